@@ -1,0 +1,41 @@
+# Development tools are built into a cache outside the tree, so that go.mod lists only what the product needs.
+CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/npuguard
+
+BUF_VERSION           := v1.75.0
+GOLANGCI_LINT_VERSION := v2.15.0
+PROTOC_GEN_GO_VERSION := v1.36.12
+
+BUF           := $(CACHE)/buf-$(BUF_VERSION)/buf
+GOLANGCI_LINT := $(CACHE)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+PROTOC_GEN_GO := $(CACHE)/protoc-gen-go-$(PROTOC_GEN_GO_VERSION)/protoc-gen-go
+
+.PHONY: build demo test lint proto
+
+build:
+	CGO_ENABLED=1 go build -o bin/npuguard ./cmd/npuguard
+
+demo: build
+	bin/npuguard demo
+
+# The tests fetch kube-apiserver and etcd by themselves: see internal/kubetest.
+test:
+	go test -count=1 -timeout 20m ./...
+
+lint: $(BUF) $(GOLANGCI_LINT)
+	go vet ./...
+	$(GOLANGCI_LINT) run ./...
+	$(BUF) lint
+	$(BUF) format --diff --exit-code
+
+proto: $(BUF) $(PROTOC_GEN_GO)
+	$(BUF) format --write
+	PATH="$(dir $(PROTOC_GEN_GO)):$$PATH" $(BUF) generate
+
+$(BUF):
+	GOBIN=$(@D) go install github.com/bufbuild/buf/cmd/buf@$(BUF_VERSION)
+
+$(GOLANGCI_LINT):
+	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+
+$(PROTOC_GEN_GO):
+	GOBIN=$(@D) go install google.golang.org/protobuf/cmd/protoc-gen-go@$(PROTOC_GEN_GO_VERSION)
