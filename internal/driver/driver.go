@@ -1,0 +1,82 @@
+// Package driver is the interface through which npuguard reaches the chips.
+package driver
+
+import (
+	"context"
+	"errors"
+
+	"github.com/npuguard/npuguard/internal/npu"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// Errors that callers act on.
+var (
+	// ErrDropped means that the chip is off the bus, or still booting.
+	ErrDropped = errors.New("the chip is off the bus")
+	// ErrUnsupported means that this product or driver version lacks the call, for good.
+	ErrUnsupported = errors.New("not supported by this product or driver")
+)
+
+// Health is the worst alarm that is active on a chip.
+type Health uint32
+
+// The values of Health.
+const (
+	Healthy Health = iota
+	Minor
+	Major
+	Critical
+)
+
+// Channel is the way a reset reaches the chip.
+type Channel uint8
+
+// The channels.
+const (
+	InBand    Channel = iota + 1 // through the driver
+	OutOfBand                    // through the BMC, between Detach and Rescan
+)
+
+// PID is a process id on the host.
+type PID int32
+
+// Event is one fault event as the driver announced it. The driver's own time
+// stamp is left out, since a chip's clock may read 1970.
+type Event struct {
+	Chip      npu.ChipID
+	Code      npu.Code
+	Assertion pb.Assertion
+	Severity  pb.Severity
+}
+
+// Driver is the Ascend driver, or a simulation of it. It is safe for concurrent use.
+// A call returns when its context ends, whatever the library is doing.
+type Driver interface {
+	// Inventory initialises the driver afresh and lists the chips.
+	Inventory(ctx context.Context) (*pb.Inventory, error)
+	// Watch calls ready once the subscription stands, then handle for each event, in
+	// order, until the context ends or the subscription is lost. Nothing is replayed.
+	Watch(ctx context.Context, ready func(), handle func(Event)) error
+
+	// Health gives [ErrDropped] for a chip that is off the bus.
+	Health(ctx context.Context, chip npu.ChipID) (Health, error)
+	// Codes lists the active fault codes.
+	Codes(ctx context.Context, chip npu.ChipID) ([]npu.Code, error)
+	// Processes lists those that hold the chip's memory.
+	Processes(ctx context.Context, chip npu.ChipID) ([]PID, error)
+	// Booted reports whether the chip's services are up. While it boots, expect errors too.
+	Booted(ctx context.Context, chip npu.ChipID) (bool, error)
+
+	// Reset takes down the chip's whole reset group. Call it on the group's reset
+	// target. Success does not mean that anything was cured.
+	Reset(ctx context.Context, target npu.ChipID, via Channel) error
+	// OutOfBandReady reports whether the BMC can be reached.
+	OutOfBandReady(ctx context.Context, chip npu.ChipID) (bool, error)
+	// Detach takes the chip's card, and its brother, off the bus until Rescan.
+	Detach(ctx context.Context, chip npu.ChipID) error
+	// Rescan attaches the chip's card again, and does not wait for it to boot.
+	Rescan(ctx context.Context, chip npu.ChipID) error
+
+	// Close ends the use of the driver.
+	Close() error
+}

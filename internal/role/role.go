@@ -1,0 +1,31 @@
+// Package role names the parties on a node's bus.
+package role
+
+// Role is a service, or a kind of outside client. Each has a credential of its own.
+type Role string
+
+// The services.
+const (
+	Bus        Role = "bus"
+	Detector   Role = "detector"
+	Upgrader   Role = "upgrader"
+	Resetter   Role = "resetter"
+	Hookrunner Role = "hookrunner"
+	Cmwriter   Role = "cmwriter"
+	Allocator  Role = "allocator"
+)
+
+// The outside clients.
+const (
+	Observer Role = "observer" // subscribes, and reads the journal and state
+	Plugin   Role = "plugin"   // answers hook calls
+	Operator Role = "operator" // an observer that may also send commands
+)
+
+// Services lists the roles that run as processes of npuguard.
+func Services() []Role {
+	return []Role{Bus, Detector, Upgrader, Resetter, Hookrunner, Cmwriter, Allocator}
+}
+
+// All lists every role.
+func All() []Role { return append(Services(), Observer, Plugin, Operator) }
