@@ -1,0 +1,11 @@
+// Package config holds a small configuration for the demo and for tests. Its table lists a dozen
+// codes, at least one for each level: a real node needs the whole table that goes with its driver.
+package config
+
+import "embed"
+
+// Files holds faultCode.json, faultCustomization.json and hotResetPluginConfiguration.json.
+// os.CopyFS(dir, config.Files) makes a configuration directory of them.
+//
+//go:embed *.json
+var Files embed.FS

@@ -1,0 +1,102 @@
+package configfile
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+	"github.com/tailscale/hujson"
+)
+
+// Object is the known fields of an object.
+type Object struct {
+	self   Value
+	fields map[string]Value
+}
+
+// Object reads an object whose fields have the given names, in any letter case.
+//
+// A field given twice is an error, and so is one that looks like a misspelling: ignoring it would
+// silently put a default in place of what was meant. Any other unknown field, such as a remark,
+// gets a warning. After an error ok is false, and the Object holds only the fields beyond doubt.
+func (v Value) Object(names ...string) (o Object, ok bool) {
+	o = Object{self: v, fields: map[string]Value{}}
+	if v.kind() != '{' {
+		v.mismatch("an object in { }")
+		return o, false
+	}
+	ok = true
+	firstLine := map[string]int{}
+	members := v.node.Value.(*hujson.Object).Members
+	for i := range members {
+		key, field := v, v
+		key.node, field.node = &members[i].Name, &members[i].Value
+		written := key.literal()
+		trimmed := strings.TrimSpace(written)
+		known := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, trimmed) })
+		if known < 0 {
+			if meant, found := Suggest(trimmed, names); found {
+				key.Errorf("unknown field %.40q: did you mean %q?", written, meant)
+				ok = false
+			} else {
+				key.Warnf("unknown field %.40q is ignored", written)
+			}
+			continue
+		}
+		field.name = names[known]
+		if line, twice := firstLine[field.name]; twice {
+			key.Errorf("%s is given twice, here and on line %d", field.name, line)
+			delete(o.fields, field.name)
+			ok = false
+			continue
+		}
+		if trimmed != written {
+			key.Forgive("spaces around a field's name", IgnoresField)
+		}
+		firstLine[field.name] = key.Line()
+		field.absent = field.kind() == 'n'
+		o.fields[field.name] = field
+	}
+	return o, ok
+}
+
+// Field gives the field of that name, which must be spelt as it was for [Value.Object].
+func (o Object) Field(name string) Value {
+	if field, ok := o.fields[name]; ok {
+		return field
+	}
+	missing := o.self
+	missing.name, missing.absent = name, true
+	return missing
+}
+
+// Suggest finds the name that word is most likely a misspelling or a part of.
+func Suggest(word string, names []string) (string, bool) {
+	const (
+		shortestPart = 4  // Anything shorter is part of too much.
+		longName     = 10 // From here on, a third slip still leaves a name recognisable.
+	)
+	word = strings.ToLower(strings.Map(func(c rune) rune {
+		if c == '_' || c == '-' || c == ' ' {
+			return -1
+		}
+		return c
+	}, word))
+	best, bestDistance := "", 0
+	for _, name := range names {
+		lower := strings.ToLower(name)
+		slips := 2
+		if len(name) >= longName {
+			slips = 3
+		}
+		if len(word) > len(name)+slips {
+			continue
+		}
+		distance := levenshtein.ComputeDistance(word, lower)
+		near := distance <= slips || len(word) >= shortestPart && strings.Contains(lower, word)
+		if near && (best == "" || distance < bestDistance) {
+			best, bestDistance = name, distance
+		}
+	}
+	return best, best != ""
+}

@@ -1,0 +1,182 @@
+package configfile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/fsnotify/fsnotify"
+)
+
+// These pace I/O and decide nothing, so they run on real time.
+const (
+	// settleTime is the quiet that marks the end of a save.
+	settleTime = 200 * time.Millisecond
+	// longestSettle keeps a writer that never pauses from hiding every change.
+	longestSettle = 2 * time.Second
+	// retryTime is how often the files are read while the kernel refuses to watch them.
+	retryTime = 5 * time.Second
+)
+
+// maxLinks is how many symbolic links Linux follows in one path.
+const maxLinks = 40
+
+// Watch calls changed once the configuration files in dir are being watched, and again after each
+// change to them, until ctx ends; it then returns nil. Calls come from the caller's goroutine. A
+// change during a call leads to another, and a call may find nothing changed.
+//
+// It watches every step of the way to each file, so neither dir nor the files need exist, and any
+// directory or link on the way may be replaced. It polls only while the kernel refuses a watch,
+// as on a node that has run out of inotify instances.
+func Watch(ctx context.Context, dir string, changed func()) error {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return fmt.Errorf("watching the configuration: %w", err)
+	}
+	polling := false
+	for ctx.Err() == nil {
+		// A new watch for each change, since the way to the files may now be another. What happens
+		// between two watches is not lost: changed reads the files after the new one stands.
+		w, err := newWatch(dir)
+		var retry <-chan time.Time
+		if err != nil {
+			retry = time.After(retryTime)
+			if !polling {
+				slog.Warn("cannot watch the configuration, so polling it; check the fs.inotify limits",
+					"dir", dir, "every", retryTime, "err", err)
+			}
+		}
+		polling = err != nil
+		changed()
+		select {
+		case <-ctx.Done():
+		case <-retry:
+		case <-w.stirred:
+			w.settle(ctx)
+		}
+		w.close()
+	}
+	return nil
+}
+
+// watch is one arrangement of kernel watches.
+type watch struct {
+	notifier *fsnotify.Watcher
+	// steps holds, as keys, the paths on the way to the files. Their neighbours' events are dropped.
+	steps   sync.Map
+	stirred chan struct{}
+	reader  sync.WaitGroup
+}
+
+// newWatch gives a watch even with an error, which means that it may miss changes.
+func newWatch(dir string) (*watch, error) {
+	w := &watch{stirred: make(chan struct{}, 1)}
+	var err error
+	if w.notifier, err = fsnotify.NewWatcher(); err != nil {
+		return w, err
+	}
+	// fsnotify can hold its lock while it hands over an error, so the reader must not be whoever adds and closes.
+	w.reader.Go(w.read)
+	for _, name := range Names() {
+		err = errors.Join(err, w.follow(filepath.Join(dir, name)))
+	}
+	return w, err
+}
+
+// follow resolves path as the kernel does. It watches each directory before it looks inside, so
+// whatever changes after the look raises an event.
+func (w *watch) follow(path string) error {
+	at, rest, links := "/", strings.Split(path, "/"), 0
+	var refused error
+	for len(rest) > 0 && links <= maxLinks {
+		next := filepath.Join(at, rest[0])
+		rest = rest[1:]
+		if next == at {
+			continue
+		}
+		w.steps.Store(next, true)
+		err := w.add(at)
+		info, statErr := os.Lstat(next)
+		// A parent that we may cross but not list is common, and a plain directory in it seldom moves.
+		if crossed := statErr == nil && info.IsDir(); !crossed || !errors.Is(err, fs.ErrPermission) {
+			refused = errors.Join(refused, err)
+		}
+		if statErr != nil {
+			break
+		}
+		if info.Mode().IsRegular() {
+			// A file that is mounted by itself is written through another directory.
+			return errors.Join(refused, w.add(next))
+		}
+		target, linkErr := os.Readlink(next)
+		if linkErr != nil {
+			at = next
+			continue
+		}
+		if filepath.IsAbs(target) {
+			at = "/"
+		}
+		rest, links = append(strings.Split(target, "/"), rest...), links+1
+	}
+	return refused
+}
+
+func (w *watch) add(path string) error {
+	// If it has just gone, the watch on its parent says so.
+	if err := w.notifier.Add(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}
+
+func (w *watch) read() {
+	for {
+		select {
+		case event, open := <-w.notifier.Events:
+			if !open {
+				return
+			}
+			if _, ours := w.steps.Load(filepath.Clean(event.Name)); !ours {
+				continue
+			}
+		case _, open := <-w.notifier.Errors:
+			// Events may have been lost, which counts as a change.
+			if !open {
+				return
+			}
+		}
+		select {
+		case w.stirred <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (w *watch) settle(ctx context.Context) {
+	limit := time.After(longestSettle)
+	for {
+		select {
+		case <-w.stirred:
+		case <-time.After(settleTime):
+			return
+		case <-limit:
+			return
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (w *watch) close() {
+	if w.notifier != nil {
+		w.notifier.Close()
+		w.reader.Wait()
+	}
+}

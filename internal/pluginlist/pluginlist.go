@@ -1,0 +1,177 @@
+// Package pluginlist compiles hotResetPluginConfiguration.json into the plugins that run around a reset.
+package pluginlist
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/npuguard/npuguard/internal/configfile"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// Limits past which the file is refused.
+const (
+	// MaxPlugins is how many entries the file may have, on or off.
+	MaxPlugins = 32
+	// MaxTimeoutSeconds is the longest that a hook may be given.
+	MaxTimeoutSeconds = 600
+)
+
+var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$`)
+
+// ValidName reports whether a plugin may be called name. Such a name is safe as a file name, as an
+// argument and as one token of a subject.
+func ValidName(name string) bool { return validName.MatchString(name) }
+
+// Default is the list when there is no file.
+func Default() *pb.PluginList {
+	return &pb.PluginList{Plugins: []*pb.PluginList_Plugin{{Name: "outbandReset"}, {Name: "resetRecord"}}}
+}
+
+// HookName is a hook's name in the file, such as "PreReset".
+func HookName(h pb.Hook) string {
+	switch h {
+	case pb.Hook_HOOK_PRE_RESET:
+		return "PreReset"
+	case pb.Hook_HOOK_CUSTOM_RESET:
+		return "CustomReset"
+	case pb.Hook_HOOK_AFTER_RESET:
+		return "AfterReset"
+	default:
+		return h.String()
+	}
+}
+
+// Load is [Compile] on the file in dir. A directory that has vanished is not taken for the
+// removal of the file: that could switch on a plugin which was off.
+func Load(dir string, lastGood *pb.PluginList) (*pb.PluginList, []*pb.Problem) {
+	src := configfile.Read(filepath.Join(dir, configfile.PluginsName))
+	if src.Missing() && lastGood != nil && !proto.Equal(lastGood, Default()) {
+		if _, err := os.Stat(dir); err != nil {
+			return proto.CloneOf(lastGood), []*pb.Problem{{
+				File: src.Name, Message: "the configuration directory is gone; the last good file stays in force",
+			}}
+		}
+	}
+	return Compile(src, lastGood)
+}
+
+// Compile gives the list that is in force after reading the file, never nil, and the file's problems.
+// With no file that is [Default]. Order matters, so any error refuses the whole file and leaves
+// lastGood in force, or Default if lastGood is nil.
+func Compile(src configfile.Source, lastGood *pb.PluginList) (*pb.PluginList, []*pb.Problem) {
+	if src.Missing() {
+		return Default(), nil
+	}
+	root, report, ok := configfile.Parse(src)
+	var list *pb.PluginList
+	if ok {
+		list = readList(root)
+	}
+	problems := report.Problems()
+	switch {
+	case !configfile.HasError(problems):
+		return list, problems
+	case lastGood != nil:
+		return proto.CloneOf(lastGood), problems
+	}
+	return Default(), problems
+}
+
+// readList gives a list that is only good if no error has been recorded. So do the functions below.
+func readList(root configfile.Value) *pb.PluginList {
+	list := &pb.PluginList{}
+	entries := root.List()
+	if len(entries) > MaxPlugins {
+		root.Errorf("more than %d plugins", MaxPlugins)
+		return list
+	}
+	listedAt := map[string]int{}
+	for _, entry := range entries {
+		o, ok := entry.Object("pluginName", "state", "hooks", "timeoutSeconds")
+		if !ok {
+			continue
+		}
+		name := readName(o.Field("pluginName"))
+		if line, twice := listedAt[name]; twice && name != "" {
+			o.Field("pluginName").Errorf("%s is listed twice, here and on line %d", name, line)
+		}
+		listedAt[name] = o.Field("pluginName").Line()
+		timeout, _ := o.Field("timeoutSeconds").Extension().Whole(0, MaxTimeoutSeconds)
+		plugin := &pb.PluginList_Plugin{Name: name, Hooks: readHooks(o.Field("hooks").Extension()), TimeoutSeconds: uint32(timeout)}
+		if readState(o.Field("state")) {
+			list.Plugins = append(list.Plugins, plugin)
+		}
+	}
+	return list
+}
+
+func readName(v configfile.Value) string {
+	written, ok := v.Text()
+	if !ok {
+		return ""
+	}
+	name := strings.TrimSpace(written)
+	if !ValidName(name) {
+		v.Errorf("%.40q cannot name a plugin: use up to 64 letters, digits, - and _, beginning with a letter or digit", written)
+		return ""
+	}
+	// Any other name is a file's, in which case matters.
+	builtIn := []string{"outbandReset", "resetRecord", "npuSnapshot"}
+	if i := slices.IndexFunc(builtIn, func(b string) bool { return strings.EqualFold(b, name) }); i >= 0 {
+		name = builtIn[i]
+	} else if meant, found := configfile.Suggest(name, builtIn); found && len(name) >= len(meant)-2 {
+		v.Warnf("%s is not built in, so it must be an executable or a remote plugin: did you mean %q?", name, meant)
+	}
+	if name != written {
+		v.Forgive("a plugin's name that is not spelt exactly", configfile.SkipsPlugin)
+	}
+	return name
+}
+
+func readState(v configfile.Value) (on bool) {
+	if bare, _ := v.Bare(); bare == "true" || bare == "false" {
+		v.Forgive("true or false as a state", configfile.RejectsFile)
+		return bare == "true"
+	}
+	if v.Absent() {
+		v.Errorf(`state is missing: it must be "ON" or "OFF"`)
+		return false
+	}
+	written, ok := v.Text()
+	switch state := strings.ToUpper(strings.TrimSpace(written)); {
+	case state == "ON":
+		if written != state {
+			v.Forgive(`a state that is not exactly "ON"`, configfile.SkipsPlugin)
+		}
+		return true
+	case ok && state != "OFF":
+		v.Errorf(`state must be "ON" or "OFF", not %.40q`, written)
+	}
+	return false
+}
+
+func readHooks(v configfile.Value) []pb.Hook {
+	all := []pb.Hook{pb.Hook_HOOK_PRE_RESET, pb.Hook_HOOK_CUSTOM_RESET, pb.Hook_HOOK_AFTER_RESET}
+	items := v.List()
+	if len(items) == 0 && !v.Absent() {
+		v.Errorf(`an empty list of hooks could mean none or the usual ones: leave it out, or set the state to "OFF"`)
+	}
+	var hooks []pb.Hook
+	for _, item := range items {
+		written, ok := item.Text()
+		i := slices.IndexFunc(all, func(h pb.Hook) bool { return strings.EqualFold(HookName(h), strings.TrimSpace(written)) })
+		if i >= 0 {
+			hooks = append(hooks, all[i])
+		} else if ok {
+			item.Errorf("%.40q is not a hook: use PreReset, CustomReset or AfterReset", written)
+		}
+	}
+	slices.Sort(hooks)
+	return slices.Compact(hooks)
+}

@@ -1,0 +1,59 @@
+// Package policy compiles faultCode.json and faultCustomization.json into the policy in force.
+//
+// A mistake in a file never takes away what worked: whatever cannot be read keeps its last good
+// value, and is reported as a problem.
+package policy
+
+import (
+	"errors"
+	"path/filepath"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/npuguard/npuguard/internal/configfile"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// Limits past which a file is refused. Together they keep a compiled policy, which travels in one
+// message beside other state, under 400 KiB.
+const (
+	// MaxTableCodes is how many different codes faultCode.json may list.
+	MaxTableCodes = 5_000
+	// MaxRules is how many rules faultCustomization.json may have, of both kinds together.
+	MaxRules = 10_000
+	// MaxRuleCodes is how many codes those rules may name in all.
+	MaxRuleCodes = 12_000
+)
+
+// ErrNoTable is why npuguard does not start when a policy's Table is nil.
+var ErrNoTable = errors.New("no usable " + configfile.TableName + " in the configuration directory: " +
+	"the table follows Huawei's driver, so take it from your MindCluster release " +
+	"(/usr/local/faultCode.json in the Ascend Device Plugin's image, or " +
+	"component/ascend-device-plugin/build in https://gitcode.com/Ascend/mind-cluster)")
+
+// Load is [Compile] on the files in dir.
+func Load(dir string, lastGood *pb.Policy) *pb.Policy {
+	return Compile(
+		configfile.Read(filepath.Join(dir, configfile.TableName)),
+		configfile.Read(filepath.Join(dir, configfile.RulesName)),
+		lastGood)
+}
+
+// Compile gives the policy that is in force after reading the two files, with their problems.
+// lastGood is the one before, or nil; it is neither changed nor shared.
+//
+// Table is nil only if there has never been a good one, and likewise Rules. The same files give an
+// equal result, also with that result as lastGood, so proto.Equal tells whether anything changed.
+// DuoFailsTogether comes from a flag, and is left for the caller to set.
+func Compile(table, rules configfile.Source, lastGood *pb.Policy) *pb.Policy {
+	lastGood = proto.CloneOf(lastGood)
+	p := &pb.Policy{}
+	var tableProblems, ruleProblems []*pb.Problem
+	p.Table, tableProblems = CompileTable(table, lastGood.GetTable())
+	p.Rules, ruleProblems = CompileRules(rules, lastGood.GetRules())
+	p.Problems = append(tableProblems, ruleProblems...)
+	return p
+}
+
+// FormatProblem writes a problem on one line, as `file:line:column: message`.
+func FormatProblem(p *pb.Problem) string { return configfile.Format(p) }

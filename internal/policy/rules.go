@@ -1,0 +1,161 @@
+package policy
+
+import (
+	"strings"
+
+	"github.com/npuguard/npuguard/internal/configfile"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// The ranges are the Ascend Device Plugin's, in seconds, but for windows under a minute.
+const (
+	maxTimeWindow     = 864_000
+	maxTimes          = 100
+	maxFaultTimeout   = 600
+	maxRecoverTimeout = 86_400
+	// neverRelease is the largest release window, and means the same as 0.
+	neverRelease = 1 << 32
+	// shortWindow is the least window that passes without a warning.
+	shortWindow = 60
+)
+
+// CompileRules is the part of [Compile] that reads faultCustomization.json. The result may share
+// memory with lastGood.
+func CompileRules(src configfile.Source, lastGood *pb.Rules) (*pb.Rules, []*pb.Problem) {
+	const noRules = "no chip is isolated for failing often or for long"
+	if src.Missing() && countRules(lastGood) == 0 && lastGood.GetAutofillReleaseSeconds() == 0 {
+		return lastGood, []*pb.Problem{{File: src.Name, Warning: true, Message: "there is no such file, so " + noRules}}
+	}
+	root, report, ok := configfile.Parse(src)
+	if !ok {
+		return lastGood, report.Problems()
+	}
+	rules := readRules(root, lastGood)
+	if rules == nil {
+		return lastGood, report.Problems()
+	}
+	if countRules(rules) == 0 {
+		report.Warnf("there are no rules, so " + noRules)
+	}
+	return rules, report.Problems()
+}
+
+func countRules(r *pb.Rules) int { return len(r.GetFrequency()) + len(r.GetDuration()) }
+
+// readRules gives nil if the file is refused.
+func readRules(root configfile.Value, lastGood *pb.Rules) *pb.Rules {
+	file, ok := root.Object("FaultFrequency", "FaultDuration", "AutofillReleaseTimeWindow", "GraceTolerance")
+	if !ok {
+		return nil
+	}
+	frequency, duration := file.Field("FaultFrequency").List(), file.Field("FaultDuration").List()
+	if len(frequency)+len(duration) > MaxRules {
+		root.Errorf("more than %d rules", MaxRules)
+		return nil
+	}
+	checkGraceTolerance(file.Field("GraceTolerance"))
+	rules := &pb.Rules{
+		Frequency: section[*pb.FrequencyRule]{
+			fields:   []string{"EventId", "TimeWindow", "Times", "FaultHandling", "ReleaseTimeWindow"},
+			read:     readFrequency,
+			setCodes: func(r *pb.FrequencyRule, codes []uint64) { r.Codes = codes },
+		}.compile(frequency, lastGood.GetFrequency()),
+		Duration: section[*pb.DurationRule]{
+			fields:   []string{"EventId", "FaultTimeout", "RecoverTimeout", "FaultHandling"},
+			read:     readDuration,
+			setCodes: func(r *pb.DurationRule, codes []uint64) { r.Codes = codes },
+		}.compile(duration, lastGood.GetDuration()),
+	}
+	autofill := file.Field("AutofillReleaseTimeWindow").Extension().Else("it keeps the value it had")
+	if rules.AutofillReleaseSeconds, ok = readRelease(autofill); !ok {
+		rules.AutofillReleaseSeconds = lastGood.GetAutofillReleaseSeconds()
+	} else if s := rules.AutofillReleaseSeconds; s > 0 && s < shortWindow {
+		autofill.Warnf("AutofillReleaseTimeWindow is in seconds, and %d is under a minute", s)
+	}
+	// Kept rules count too, or a run of bad files could grow a policy without end.
+	if countRules(rules) > MaxRules {
+		root.Errorf("more than %d rules, with those kept in place of invalid ones", MaxRules)
+		return nil
+	}
+	if countCodes(rules.Frequency)+countCodes(rules.Duration) > MaxRuleCodes {
+		root.Errorf("the rules name more than %d codes", MaxRuleCodes)
+		return nil
+	}
+	return rules
+}
+
+func readFrequency(o configfile.Object) (*pb.FrequencyRule, bool) {
+	window, windowOK := o.Field("TimeWindow").Whole(1, maxTimeWindow)
+	times, timesOK := o.Field("Times").Whole(1, maxTimes)
+	level, levelOK := readLevel(o.Field("FaultHandling"))
+	release, releaseOK := readRelease(o.Field("ReleaseTimeWindow"))
+	if !windowOK || !timesOK || !levelOK || !releaseOK {
+		return nil, false
+	}
+	if release == 0 && level != pb.Level_LEVEL_MANUALLY_SEPARATE_NPU {
+		o.Field("ReleaseTimeWindow").Errorf(
+			"%s needs a ReleaseTimeWindow from 1 to %d: only ManuallySeparateNPU may wait for a person", level.Label(), int64(neverRelease-1))
+		return nil, false
+	}
+	if window < shortWindow {
+		o.Field("TimeWindow").Forgive("a TimeWindow under 60 seconds", configfile.DropsRule)
+	}
+	if release > 0 && release < shortWindow {
+		o.Field("ReleaseTimeWindow").Forgive("a ReleaseTimeWindow under 60 seconds", configfile.DropsRule)
+	}
+	return &pb.FrequencyRule{WindowSeconds: uint32(window), Times: uint32(times), Level: level, ReleaseSeconds: release}, true
+}
+
+func readDuration(o configfile.Object) (*pb.DurationRule, bool) {
+	fault, faultOK := o.Field("FaultTimeout").Whole(0, maxFaultTimeout)
+	quiet, quietOK := o.Field("RecoverTimeout").Whole(0, maxRecoverTimeout)
+	level, levelOK := readLevel(o.Field("FaultHandling"))
+	if level == pb.Level_LEVEL_MANUALLY_SEPARATE_NPU {
+		o.Field("FaultHandling").Errorf("a duration rule goes no higher than SeparateNPU: add a frequency rule to reach ManuallySeparateNPU")
+		return nil, false
+	}
+	return &pb.DurationRule{FaultTimeoutSeconds: uint32(fault), RecoverTimeoutSeconds: uint32(quiet), Level: level},
+		faultOK && quietOK && levelOK
+}
+
+// readRelease gives 0 for never.
+func readRelease(v configfile.Value) (uint32, bool) {
+	seconds, ok := v.Whole(0, neverRelease)
+	return uint32(seconds % neverRelease), ok
+}
+
+func readLevel(v configfile.Value) (pb.Level, bool) {
+	written, ok := v.Text()
+	if !ok {
+		return 0, false
+	}
+	if level, _ := pb.ParseLevel(written); level != pb.Level_LEVEL_UNSPECIFIED {
+		if written != level.Label() {
+			v.Forgive("a level that is not spelt exactly", configfile.DropsRule)
+		}
+		return level, true
+	}
+	var labels []string
+	for l := pb.Level_LEVEL_NOT_HANDLE_FAULT; l <= pb.Level_LEVEL_MANUALLY_SEPARATE_NPU; l++ {
+		labels = append(labels, l.Label())
+	}
+	if meant, found := configfile.Suggest(written, labels); found {
+		v.Errorf("%.40q is not a level: did you mean %q?", written, meant)
+	} else {
+		v.Errorf("%.40q is not a level: use one of %s", written, strings.Join(labels, ", "))
+	}
+	return 0, false
+}
+
+// checkGraceTolerance looks at a section that serves online reset, which we do not have, only
+// because a wrong type in it makes the Ascend Device Plugin reject the file.
+func checkGraceTolerance(v configfile.Value) {
+	if v.Absent() {
+		return
+	}
+	names := []string{"WaitProcessReadCMTime", "WaitDeviceResetTime", "WaitFaultSelfHealingTime"}
+	o, _ := v.Unused().Object(names...)
+	for _, name := range names {
+		o.Field(name).Whole(0, neverRelease)
+	}
+}

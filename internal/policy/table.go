@@ -1,0 +1,118 @@
+package policy
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/npuguard/npuguard/internal/configfile"
+	"github.com/npuguard/npuguard/internal/npu"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// codeList is one field of faultCode.json.
+type codeList struct {
+	name        string
+	level       pb.Level
+	networkOnly bool
+}
+
+func codeLists() []codeList {
+	var lists []codeList
+	for level := pb.Level_LEVEL_NOT_HANDLE_FAULT; level <= pb.Level_LEVEL_SEPARATE_NPU; level++ {
+		lists = append(lists, codeList{name: level.Label() + "Codes", level: level})
+		if !level.Restartable() {
+			lists = append(lists, codeList{name: level.Label() + "NetworkCodes", level: level, networkOnly: true})
+		}
+	}
+	return lists
+}
+
+// CompileTable is the part of [Compile] that reads faultCode.json. The result may share memory with lastGood.
+func CompileTable(src configfile.Source, lastGood *pb.CodeTable) (*pb.CodeTable, []*pb.Problem) {
+	root, report, ok := configfile.Parse(src)
+	if ok {
+		if table := readTable(root, lastGood); table != nil {
+			return table, report.Problems()
+		}
+	}
+	return lastGood, report.Problems()
+}
+
+// readTable gives nil if the file is refused.
+func readTable(root configfile.Value, lastGood *pb.CodeTable) *pb.CodeTable {
+	lists := codeLists()
+	var names []string
+	for _, list := range lists {
+		names = append(names, list.name)
+	}
+	file, ok := root.Object(names...)
+	if !ok {
+		return nil
+	}
+	t := table{entries: map[npu.Code]*pb.CodeTable_Entry{}, listedAt: map[npu.Code]configfile.Value{}}
+	whole := true
+	for _, list := range lists {
+		items := file.Field(list.name).Else("it is skipped, and no code leaves the table until this is mended")
+		for _, item := range items.List() {
+			whole = t.add(item, list) && whole
+		}
+	}
+	if len(t.entries) == 0 {
+		root.Errorf("no fault code is listed")
+		return nil
+	}
+	// An unreadable item may be any code that was there before.
+	if !whole {
+		for _, old := range lastGood.GetEntries() {
+			if code := npu.Code(old.GetCode()); t.entries[code] == nil {
+				t.entries[code] = old
+			}
+		}
+	}
+	if len(t.entries) > MaxTableCodes {
+		root.Errorf("more than %d codes", MaxTableCodes)
+		return nil
+	}
+	return &pb.CodeTable{Entries: slices.SortedFunc(maps.Values(t.entries), func(a, b *pb.CodeTable_Entry) int {
+		return cmp.Compare(a.GetCode(), b.GetCode())
+	})}
+}
+
+type table struct {
+	entries map[npu.Code]*pb.CodeTable_Entry
+	// listedAt is the item that gave each code its level.
+	listedAt map[npu.Code]configfile.Value
+}
+
+// add reports whether the item could be read.
+func (t table) add(item configfile.Value, list codeList) bool {
+	code, digits, ok := readCode(item)
+	if !ok {
+		return false
+	}
+	level := list.level
+	switch {
+	case list.networkOnly && !code.Network():
+		item.Warnf("%s is not a network code, so it has no effect in %s: list it in %sCodes", code, list.name, level.Label())
+		return true
+	case code.Network() && level.Restartable():
+		level = pb.Level_LEVEL_NOT_HANDLE_FAULT
+		item.Warnf("%s is a network code, which never leads to a restart: in %s it counts as %s", code, list.name, level.Label())
+	}
+	entry := t.entries[code]
+	if entry == nil {
+		t.entries[code] = &pb.CodeTable_Entry{Code: uint64(code), Level: level, Digits: digits}
+		t.listedAt[code] = item
+		return true
+	}
+	if level == entry.Level {
+		return true
+	}
+	overruled := item
+	if level > entry.Level {
+		overruled, t.listedAt[code], entry.Level = t.listedAt[code], item, level
+	}
+	overruled.Warnf("%s is also listed on line %d, and the worse level applies: %s", code, t.listedAt[code].Line(), entry.Level.Label())
+	return true
+}
