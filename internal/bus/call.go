@@ -1,0 +1,137 @@
+package bus
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/npuguard/npuguard/internal/role"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+const (
+	maxConcurrentCalls = 32   // for one Serve; further calls queue
+	maxErrorBytes      = 1024 // of an error that is sent back
+)
+
+// Call is a request and reply: its subject after the node, and its two messages.
+type Call[Req, Resp proto.Message] string
+
+// The calls.
+const (
+	Journal  Call[*pb.JournalRequest, *pb.JournalResponse]   = "call.journal"
+	State    Call[*pb.StateRequest, *pb.StateResponse]       = "call.state"
+	Reread   Call[*pb.RereadRequest, *pb.RereadResponse]     = "call.reread"
+	RunHooks Call[*pb.RunHooksRequest, *pb.RunHooksResponse] = "call.hooks"
+	Fence    Call[*pb.FenceRequest, *pb.FenceResponse]       = "call.fence"
+	Unfence  Call[*pb.UnfenceRequest, *pb.UnfenceResponse]   = "call.unfence"
+)
+
+// PluginCalls, followed by a plugin's name, is the subject on which a remote plugin is called.
+const PluginCalls = "call.plugin."
+
+// Status returns the call that a running service answers with its readiness.
+func Status(r role.Role) Call[*pb.StatusRequest, *pb.StatusResponse] {
+	return Call[*pb.StatusRequest, *pb.StatusResponse]("call.status." + string(r))
+}
+
+// RemoteError is the error with which a call was answered.
+type RemoteError string
+
+func (e RemoteError) Error() string { return string(e) }
+
+// Ask makes the call once and waits until the context ends. It gives [ErrUnreachable]
+// at once if nobody serves the call, but a server that dies after taking it sends nothing.
+func (call Call[Req, Resp]) Ask(ctx context.Context, c *Conn, req Req) (resp Resp, err error) {
+	return call.AskTraced(ctx, c, req, "")
+}
+
+// AskTraced is [Call.Ask] with a traceparent header.
+func (call Call[Req, Resp]) AskTraced(ctx context.Context, c *Conn, req Req, traceparent string) (resp Resp, err error) {
+	msg, err := encode(Subject(Public, c.node, string(call)), req, traceparent)
+	if err != nil {
+		return resp, err
+	}
+	reply, err := c.request(ctx, msg)
+	if err != nil {
+		return resp, err
+	}
+	if text := reply.Header.Get(HeaderError); text != "" {
+		if plain, err := url.PathUnescape(text); err == nil {
+			text = plain
+		}
+		return resp, RemoteError(strings.ToValidUTF8(text, "?"))
+	}
+	return decode[Resp](reply.Data)
+}
+
+// Serve answers the call, each in a goroutine of its own, until the context ends.
+// It returns once the bus has the subscription, or will get it on reconnecting.
+func (call Call[Req, Resp]) Serve(ctx context.Context, c *Conn, answer func(context.Context, Req) (Resp, error)) error {
+	var running errgroup.Group
+	running.SetLimit(maxConcurrentCalls)
+	sub, err := c.nc.Subscribe(Subject(Public, c.node, string(call)), func(msg *nats.Msg) {
+		// Any other reply subject would let the caller publish with our permissions.
+		if !strings.HasPrefix(msg.Reply, InboxPrefix) {
+			return
+		}
+		running.Go(func() error {
+			_ = c.nc.PublishMsg(respond(ctx, msg, answer)) // a caller that hears nothing asks again
+			return nil
+		})
+	})
+	if err != nil {
+		return fmt.Errorf("serve %s: %w", call, err)
+	}
+	context.AfterFunc(ctx, func() { _ = sub.Unsubscribe() })
+	_ = c.nc.FlushTimeout(ioTimeout) // fails only while disconnected
+	return nil
+}
+
+func respond[Req, Resp proto.Message](ctx context.Context, msg *nats.Msg, answer func(context.Context, Req) (Resp, error)) *nats.Msg {
+	var resp Resp
+	var reply *nats.Msg
+	req, err := decode[Req](msg.Data)
+	if err == nil {
+		resp, err = answer(ctx, req)
+	}
+	if err == nil {
+		reply, err = encode(msg.Reply, resp, "")
+	}
+	if err != nil {
+		reply = nats.NewMsg(msg.Reply)
+		text := err.Error()
+		// Escaped, so that a line break in the text cannot begin another header.
+		reply.Header.Set(HeaderError, url.PathEscape(text[:min(len(text), maxErrorBytes)]))
+	}
+	return reply
+}
+
+func decode[M proto.Message](data []byte) (M, error) {
+	var zero M
+	m := zero.ProtoReflect().New().Interface().(M)
+	if err := proto.Unmarshal(data, m); err != nil {
+		return zero, fmt.Errorf("decode %s: %w", proto.MessageName(m), err)
+	}
+	return m, nil
+}
+
+// Snapshot returns r's newest snapshot, or nil if it has never saved one.
+func (c *Conn) Snapshot(ctx context.Context, r role.Role) (*pb.Snapshot, error) {
+	ctx, cancel := context.WithTimeout(ctx, ioTimeout)
+	defer cancel()
+	resp, err := State.Ask(ctx, c, &pb.StateRequest{Source: string(r)})
+	return resp.GetSnapshot(), err
+}
+
+// Page returns one page of the journal.
+func (c *Conn) Page(ctx context.Context, req *pb.JournalRequest) (*pb.JournalResponse, error) {
+	ctx, cancel := context.WithTimeout(ctx, ioTimeout)
+	defer cancel()
+	return Journal.Ask(ctx, c, req)
+}

@@ -1,0 +1,182 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/npuguard/npuguard/internal/role"
+)
+
+// Real time, since these bound I/O.
+const (
+	retryWait = 50 * time.Millisecond
+	ioTimeout = 10 * time.Second
+)
+
+// ErrUnreachable means that the bus, or the service called, is not there. The request may be tried again.
+var ErrUnreachable = errors.New("not reachable")
+
+// Conn is one role's connection to a node's bus. It reconnects for ever, reading
+// its credential again each time, as a restarted bus may have another port.
+type Conn struct {
+	nc   *nats.Conn
+	node string
+	role role.Role
+	log  *slog.Logger
+
+	mu      sync.Mutex
+	session context.Context // ends when messages may have been missed
+	restart context.CancelFunc
+}
+
+// Dial connects with the credential in the given file, and fails at once if the bus is not running.
+func Dial(credentialFile string, log *slog.Logger) (*Conn, error) {
+	cred, err := ReadCredential(credentialFile)
+	if err != nil {
+		return nil, err
+	}
+	c := &Conn{node: cred.Node, role: role.Role(cred.User), log: log}
+	c.interrupt()
+	d := &dialer{file: credentialFile, last: cred}
+	c.nc, err = nats.Connect(cred.URL,
+		nats.Name("npuguard "+cred.User),
+		nats.SetCustomDialer(d),
+		nats.UserInfoHandler(d.user),
+		nats.CustomInboxPrefix(cred.InboxPrefix),
+		nats.MaxReconnects(-1),
+		nats.ReconnectWait(retryWait),
+		nats.ReconnectJitter(retryWait, retryWait),
+		nats.IgnoreAuthErrorAbort(),
+		nats.ReconnectBufSize(-1), // a buffer would deliver calls after their callers gave up
+		nats.DisconnectErrHandler(func(*nats.Conn, error) { c.interrupt() }),
+		nats.ErrorHandler(c.asyncError),
+	)
+	if err != nil {
+		return nil, fmt.Errorf("the bus at %s is %w: %w", cred.URL, ErrUnreachable, err)
+	}
+	return c, nil
+}
+
+// Await is [Dial] that waits for the bus to come up.
+func Await(ctx context.Context, credentialFile string, log *slog.Logger) (*Conn, error) {
+	var c *Conn
+	err := Retry(ctx, log, "waiting for the bus", func() (err error) {
+		c, err = Dial(credentialFile, log)
+		return err
+	})
+	return c, err
+}
+
+// Retry calls try until it succeeds or the context ends. It warns once, and only if
+// the failure lasts a second, since waiting briefly for another process is routine.
+func Retry(ctx context.Context, log *slog.Logger, what string, try func() error) error {
+	start, warned := time.Now(), false
+	for wait := retryWait / 5; ; wait = min(2*wait, 5*retryWait) {
+		err := try()
+		if err == nil {
+			return nil
+		}
+		if !warned && ctx.Err() == nil && time.Since(start) > time.Second {
+			log.Warn(what, "cause", err)
+			warned = true
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(wait):
+		}
+	}
+}
+
+// Node returns the name of the node whose bus this is.
+func (c *Conn) Node() string { return c.node }
+
+// Close ends the connection.
+func (c *Conn) Close() {
+	c.nc.Close()
+	c.interrupt()
+}
+
+func (c *Conn) asyncError(_ *nats.Conn, _ *nats.Subscription, err error) {
+	if errors.Is(err, nats.ErrSlowConsumer) {
+		c.interrupt()
+		return
+	}
+	c.log.Warn("the bus reported an error", "cause", err)
+}
+
+// interrupt ends the session, which makes feeds catch up again.
+func (c *Conn) interrupt() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.restart != nil {
+		c.restart()
+	}
+	c.session, c.restart = context.WithCancel(context.Background())
+}
+
+func (c *Conn) currentSession() context.Context {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.session
+}
+
+// request gives up as soon as the session ends, as the reply may then never come.
+func (c *Conn) request(ctx context.Context, msg *nats.Msg) (*nats.Msg, error) {
+	session := c.currentSession()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(session, cancel)()
+	reply, err := c.nc.RequestMsgWithContext(ctx, msg)
+	if err != nil && (session.Err() != nil || errors.Is(err, nats.ErrNoResponders) || !c.nc.IsConnected()) {
+		return nil, fmt.Errorf("%s is %w", msg.Subject, ErrUnreachable)
+	}
+	return reply, err
+}
+
+func encode(subject string, m proto.Message, traceparent string) (*nats.Msg, error) {
+	data, err := proto.Marshal(m)
+	if err != nil {
+		return nil, fmt.Errorf("encode for %s: %w", subject, err)
+	}
+	msg := nats.NewMsg(subject)
+	msg.Data = data
+	msg.Header.Set(HeaderType, string(proto.MessageName(m)))
+	if traceparent != "" {
+		msg.Header.Set(HeaderTraceparent, traceparent)
+	}
+	return msg, nil
+}
+
+// dialer follows the credential file.
+type dialer struct {
+	file string
+	mu   sync.Mutex
+	last Credential
+}
+
+func (d *dialer) Dial(network, _ string) (net.Conn, error) {
+	cred, err := ReadCredential(d.file)
+	if err != nil {
+		return nil, err
+	}
+	d.mu.Lock()
+	d.last = cred
+	d.mu.Unlock()
+	return net.DialTimeout(network, strings.TrimPrefix(cred.URL, "nats://"), ioTimeout)
+}
+
+func (d *dialer) user() (string, string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.last.User, d.last.Password
+}

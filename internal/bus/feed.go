@@ -1,0 +1,193 @@
+package bus
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/npuguard/npuguard/internal/role"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// liveBuffer bounds the messages held for a slow reader. Past it they are dropped, and read again by page.
+const liveBuffer = 256
+
+// Update is one thing that a feed delivers: an [Entry], a [Peer], a [Jump] or a [CaughtUp].
+type Update interface{ update() }
+
+// Entry is the next entry of the journal.
+type Entry struct{ *pb.JournalEntry }
+
+// Peer is a newer snapshot of a watched service.
+type Peer struct{ *pb.Snapshot }
+
+// Jump moves the reader to another place: the first entry that follows is Sequence+1 of StoreID.
+type Jump struct {
+	StoreID  string
+	Sequence uint64
+	Lost     bool // entries that the reader never saw have expired, or its journal is gone
+}
+
+// CaughtUp is true when all that the bus held has been delivered, and false when that is no longer known.
+type CaughtUp bool
+
+func (Entry) update()    {}
+func (Peer) update()     {}
+func (Jump) update()     {}
+func (CaughtUp) update() {}
+
+// Follow delivers every journal entry after from, once and in order, and the newest
+// snapshots of the watched services, across any number of disconnects. A nil position
+// is the start of the journal. The channel is closed when the context ends.
+//
+// It needs no JetStream permission: live messages come from a plain subscription,
+// and whatever that misses is asked of the bus by page.
+func (c *Conn) Follow(ctx context.Context, from *pb.Position, watch ...role.Role) (<-chan Update, error) {
+	f := &feed{
+		conn: c, watch: watch, store: from.GetStoreId(), sequence: from.GetSequence(),
+		newest: map[string]version{}, live: make(chan *nats.Msg, liveBuffer), out: make(chan Update, liveBuffer),
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	kinds := FactFamilies()
+	for _, r := range watch {
+		kinds = append(kinds, StateKind(r))
+	}
+	for _, kind := range kinds {
+		sub, err := c.nc.ChanSubscribe(Subject(Public, c.node, kind), f.live)
+		if err != nil {
+			cancel()
+			return nil, fmt.Errorf("subscribe to %s: %w", kind, err)
+		}
+		context.AfterFunc(ctx, func() { _ = sub.Unsubscribe() })
+	}
+	go func() {
+		defer cancel()
+		defer close(f.out)
+		f.run(ctx)
+	}()
+	return f.out, nil
+}
+
+type version struct {
+	epoch    string
+	revision uint64
+}
+
+type feed struct {
+	conn     *Conn
+	watch    []role.Role
+	store    string
+	sequence uint64
+	newest   map[string]version
+	live     chan *nats.Msg
+	out      chan Update
+}
+
+func (f *feed) run(ctx context.Context) {
+	for {
+		var session context.Context
+		if Retry(ctx, f.conn.log, "waiting for the bus", func() error {
+			session = f.conn.currentSession()
+			return f.catchUp(ctx)
+		}) != nil {
+			return
+		}
+		f.send(ctx, CaughtUp(true))
+		f.stream(ctx, session)
+		f.send(ctx, CaughtUp(false))
+	}
+}
+
+// stream delivers live messages until one may have been missed.
+func (f *feed) stream(ctx, session context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-session.Done():
+			return
+		case msg := <-f.live:
+			if strings.HasPrefix(msg.Subject, Subject(Public, f.conn.node, "state.")) {
+				s, _ := decode[*pb.Snapshot](msg.Data)
+				f.peer(ctx, s)
+				continue
+			}
+			sequence, _ := strconv.ParseUint(msg.Header.Get(nats.JSSequence), 10, 64)
+			if sequence > f.sequence+1 {
+				return
+			}
+			if sequence > f.sequence {
+				fact, _ := decode[*pb.Fact](msg.Data)
+				f.sequence = sequence
+				f.send(ctx, Entry{&pb.JournalEntry{Sequence: sequence, Fact: fact}})
+			}
+		}
+	}
+}
+
+func (f *feed) catchUp(ctx context.Context) error {
+	// What is buffered may be from a journal that has since been wiped, and all of it is read again anyway.
+	for range len(f.live) {
+		<-f.live
+	}
+	for _, r := range f.watch {
+		s, err := f.conn.Snapshot(ctx, r)
+		if err != nil {
+			return err
+		}
+		f.peer(ctx, s)
+	}
+	for {
+		page, err := f.conn.Page(ctx, &pb.JournalRequest{After: f.sequence})
+		if err != nil {
+			return err
+		}
+		if page.GetStoreId() != f.store || page.GetLast() < f.sequence {
+			lost := f.store != ""
+			if page.GetStoreId() != f.store {
+				f.store, f.sequence = page.GetStoreId(), 0
+			} else {
+				f.sequence = page.GetLast() // the journal lost its tail
+			}
+			f.send(ctx, Jump{f.store, f.sequence, lost})
+			continue
+		}
+		for _, e := range page.GetEntries() {
+			f.skipTo(ctx, e.GetSequence()-1)
+			f.sequence = e.GetSequence()
+			f.send(ctx, Entry{e})
+		}
+		if len(page.GetEntries()) == 0 {
+			f.skipTo(ctx, page.GetLast())
+		}
+		if f.sequence >= page.GetLast() {
+			return nil
+		}
+	}
+}
+
+func (f *feed) skipTo(ctx context.Context, sequence uint64) {
+	if sequence > f.sequence {
+		f.sequence = sequence
+		f.send(ctx, Jump{f.store, sequence, true})
+	}
+}
+
+func (f *feed) peer(ctx context.Context, s *pb.Snapshot) {
+	seen := f.newest[s.GetSource()]
+	if s == nil || (seen.epoch == s.GetEpoch() && seen.revision > s.GetRevision()) {
+		return
+	}
+	f.newest[s.GetSource()] = version{s.GetEpoch(), s.GetRevision()}
+	f.send(ctx, Peer{s})
+}
+
+func (f *feed) send(ctx context.Context, u Update) {
+	select {
+	case f.out <- u:
+	case <-ctx.Done():
+	}
+}

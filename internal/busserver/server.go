@@ -1,0 +1,165 @@
+// Package busserver is the bus service: an embedded NATS server that keeps the
+// journal and the state on disk, and admits each role by its own credential.
+package busserver
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/netip"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+
+	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/statedir"
+	"github.com/npuguard/npuguard/internal/version"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+const (
+	startTimeout = time.Minute
+	// maxStore is stated so that a nearly full disk does not keep the existing streams from opening.
+	maxStore = 4 * journalBytes
+)
+
+// Config is what the bus needs.
+type Config struct {
+	Dir    statedir.Dir
+	Node   string
+	Listen netip.AddrPort // on loopback; port 0 picks a free one
+	Log    *slog.Logger
+}
+
+// Server is a running bus.
+type Server struct {
+	ctx     context.Context // ends, with a cause, when the bus must stop
+	cleanup []func()
+}
+
+// Start returns once the bus takes clients. It runs until the context ends or its disk fails.
+func Start(ctx context.Context, cfg Config) (*Server, error) {
+	ctx, stop := context.WithCancelCause(ctx)
+	s := &Server{ctx: ctx}
+	if err := s.start(cfg, stop); err != nil {
+		stop(err)
+		return nil, cmp.Or(s.Wait(), err)
+	}
+	return s, nil
+}
+
+// Wait returns when the bus has stopped, with the cause unless it was asked to.
+func (s *Server) Wait() error {
+	<-s.ctx.Done()
+	for i := len(s.cleanup) - 1; i >= 0; i-- {
+		s.cleanup[i]()
+	}
+	if err := context.Cause(s.ctx); !errors.Is(err, context.Canceled) {
+		return err
+	}
+	return nil
+}
+
+func (s *Server) start(cfg Config, stop func(error)) error {
+	unlock, err := cfg.Dir.Lock(role.Bus)
+	if err != nil {
+		return err
+	}
+	s.cleanup = append(s.cleanup, unlock)
+	if err := cfg.Dir.Mark(); err != nil {
+		return err
+	}
+	creds := loadCredentials(cfg.Dir, cfg.Node)
+	ns, err := server.NewServer(options(cfg, creds))
+	if err != nil {
+		return err
+	}
+	ns.SetLogger(logger{cfg.Log, stop}, false, false)
+	ns.Start()
+	s.cleanup = append(s.cleanup, ns.WaitForShutdown, ns.Shutdown)
+	for began := time.Now(); !ns.ReadyForConnections(100 * time.Millisecond); {
+		if s.ctx.Err() != nil || time.Since(began) > startTimeout {
+			return errors.New("the NATS server did not start")
+		}
+	}
+
+	own := creds[role.Bus]
+	nc, err := nats.Connect("", nats.InProcessServer(ns), nats.UserInfo(own.User, own.Password))
+	if err != nil {
+		return err
+	}
+	s.cleanup = append(s.cleanup, nc.Close)
+	streams, err := openStreams(s.ctx, nc, cfg.Node)
+	if err != nil {
+		return err
+	}
+	url := "nats://" + ns.Addr().String()
+	if err := creds.write(cfg.Dir, url); err != nil {
+		return err
+	}
+	conn, err := bus.Dial(cfg.Dir.Credential(role.Bus), cfg.Log)
+	if err != nil {
+		return err
+	}
+	s.cleanup = append(s.cleanup, conn.Close)
+	cfg.Log.Debug("listening", "url", url)
+	return errors.Join(
+		bus.Journal.Serve(s.ctx, conn, streams.page),
+		bus.State.Serve(s.ctx, conn, streams.snapshot),
+		bus.Status(role.Bus).Serve(s.ctx, conn, func(context.Context, *pb.StatusRequest) (*pb.StatusResponse, error) {
+			return &pb.StatusResponse{Version: version.String(), Pid: int32(os.Getpid())}, nil
+		}),
+	)
+}
+
+func options(cfg Config, creds credentials) *server.Options {
+	opts := &server.Options{
+		ServerName:         cfg.Node,
+		Host:               cfg.Listen.Addr().String(),
+		Port:               port(cfg.Listen, creds[role.Bus].URL),
+		NoSigs:             true,
+		MaxPayload:         bus.MaxPayload,
+		JetStream:          true,
+		StoreDir:           cfg.Dir.Service(role.Bus),
+		SyncAlways:         true,
+		JetStreamMaxStore:  maxStore,
+		JetStreamMaxMemory: 1, // no stream lives in memory; 0 would mean most of the machine's
+	}
+	for r, c := range creds {
+		opts.Users = append(opts.Users, &server.User{Username: c.User, Password: c.Password, Permissions: permissions(r, cfg.Node)})
+	}
+	return opts
+}
+
+// port prefers the previous port to a new free one, so that plain NATS clients find a restarted bus.
+func port(listen netip.AddrPort, previousURL string) int {
+	if listen.Port() != 0 {
+		return int(listen.Port())
+	}
+	previous, err := netip.ParseAddrPort(strings.TrimPrefix(previousURL, "nats://"))
+	if err != nil {
+		return server.RANDOM_PORT
+	}
+	l, err := net.Listen("tcp", netip.AddrPortFrom(listen.Addr(), previous.Port()).String())
+	if err != nil {
+		return server.RANDOM_PORT
+	}
+	_ = l.Close()
+	return int(previous.Port())
+}
+
+// ParseListen reads the address for the bus. Its traffic is not encrypted, so it must be on loopback.
+func ParseListen(address string) (netip.AddrPort, error) {
+	listen, err := netip.ParseAddrPort(strings.Replace(address, "localhost:", "127.0.0.1:", 1))
+	if err != nil || !listen.Addr().IsLoopback() {
+		return listen, fmt.Errorf("%q is not a loopback address and port, such as 127.0.0.1:4232", address)
+	}
+	return listen, nil
+}

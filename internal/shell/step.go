@@ -1,0 +1,55 @@
+package shell
+
+import (
+	"fmt"
+
+	"github.com/npuguard/npuguard/internal/span"
+	"github.com/npuguard/npuguard/internal/stamp"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// Step gathers what a service does between two commits. It is valid only during the call that it was passed to.
+type Step struct {
+	sh       *Shell
+	position *pb.Position
+	serial   uint64
+	outbox   []*pb.Fact
+	changed  bool
+	actions  []func()
+	wake     *stamp.Stamp
+}
+
+// Now reads the clock.
+func (s *Step) Now() stamp.Stamp { return s.sh.Clock.Now() }
+
+// Sequence returns the journal entry being handled, or else the last one that was.
+func (s *Step) Sequence() uint64 { return s.position.GetSequence() }
+
+// Changed has the service's state saved at the next commit.
+func (s *Step) Changed() { s.changed = true }
+
+// Publish puts a fact in the journal once the state is saved. It fills in the id, and the stamp if there is none.
+func (s *Step) Publish(f *pb.Fact) {
+	s.serial++
+	f.Epoch, f.Serial = s.sh.Epoch, s.serial
+	f.Id = fmt.Sprintf("%s-%d", f.Epoch, f.Serial)
+	if f.Stamp == nil {
+		f.Stamp = s.Now().Proto()
+	}
+	s.outbox = append(s.outbox, f)
+	s.changed = true
+}
+
+// After runs act on the loop once the state is saved and the facts are published. It must not block.
+// A crash may lose it, so the saved state must tell a restored service what is left to do.
+func (s *Step) After(act func()) { s.actions = append(s.actions, act) }
+
+// Trace exports a span once the step is committed.
+func (s *Step) Trace(sp span.Span) { s.After(func() { s.sh.Tracer.Emit(sp) }) }
+
+// WakeAt has Decide called again no later than t. It holds until Decide next runs, so only Decide should call it.
+func (s *Step) WakeAt(t stamp.Stamp) {
+	if s.wake == nil || t.Sub(*s.wake) < 0 {
+		s.wake = &t
+	}
+}
