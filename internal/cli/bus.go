@@ -1,0 +1,50 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/pflag"
+
+	"github.com/npuguard/npuguard/internal/busserver"
+	"github.com/npuguard/npuguard/internal/probe"
+	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/shell"
+)
+
+func busService() service {
+	return service{
+		role:  role.Bus,
+		port:  11252,
+		short: "Keep the journal and the state, and carry all messages",
+		long: `The bus is an embedded NATS server. It keeps the journal and each service's newest state
+in --state-dir, synced on every write, and writes one credential a role to creds/ there.
+The other services find it through those files, and may start before or after it.`,
+		bind: bindBus,
+	}
+}
+
+func bindBus(flags *pflag.FlagSet) prepare {
+	listen := flags.String("bus-listen", "127.0.0.1:4232", "loopback `address` of the NATS server; port 0 picks a free one")
+	return func(opts shell.Options) (runner, error) {
+		cfg := busserver.Config{Dir: opts.Dir, Log: opts.Log}
+		var err error
+		if cfg.Node, err = nodeName(opts.Node); err != nil {
+			return nil, err
+		}
+		if cfg.Listen, err = busserver.ParseListen(*listen); err != nil {
+			return nil, fmt.Errorf("--bus-listen: %w", err)
+		}
+		return func(ctx context.Context, opts shell.Options) error {
+			server, err := busserver.Start(ctx, cfg)
+			if err != nil {
+				return shell.BadStart(err)
+			}
+			// The probes begin only now, so answering at all means ready.
+			if _, err := probe.Serve(ctx, opts.HTTPListen, probe.Handler(func(context.Context) []string { return nil })); err != nil {
+				return shell.BadStart(err)
+			}
+			return server.Wait()
+		}, nil
+	}
+}

@@ -1,0 +1,74 @@
+// Package cli is npuguard's command line.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/npuguard/npuguard/internal/shell"
+	"github.com/npuguard/npuguard/internal/supervisor"
+	"github.com/npuguard/npuguard/internal/version"
+)
+
+// The headings of the help.
+const (
+	groupNode     = "node"
+	groupTools    = "tools"
+	groupServices = "services"
+)
+
+// Main runs npuguard with the given arguments, and returns its exit status.
+func Main(args []string) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	root := newRoot()
+	root.SetArgs(modernArgs(args))
+	err := root.ExecuteContext(ctx)
+	if err == nil {
+		return 0
+	}
+	if errors.Is(err, supervisor.ErrBadStart) {
+		return supervisor.ExitBadStart // the service has printed the one line that says why
+	}
+	fmt.Fprintln(os.Stderr, "npuguard:", strings.Join(strings.Fields(err.Error()), " "))
+	if errors.As(err, &shell.StartError{}) {
+		return supervisor.ExitBadStart
+	}
+	return 1
+}
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "npuguard",
+		Short: "Look after the Huawei Ascend NPUs of a node",
+		Long: `npuguard isolates Ascend chips that keep failing, releases them once they have been
+quiet, and hot-resets idle faulty chips under a strict budget.
+
+Start with "npuguard demo", which needs no hardware. On a real node use "npuguard run".
+Every flag can also be set in the environment: --state-dir is NPUGUARD_STATE_DIR.`,
+		Version:           version.String(),
+		SilenceUsage:      true,
+		SilenceErrors:     true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return shell.BadStart(applyEnvironment(cmd.Flags())) },
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w (see \"%s --help\")", err, cmd.CommandPath())
+	})
+	root.AddGroup(
+		&cobra.Group{ID: groupNode, Title: "Run a node:"},
+		&cobra.Group{ID: groupTools, Title: "Tools:"},
+		&cobra.Group{ID: groupServices, Title: "Run one service, as \"run\" does:"},
+	)
+	root.AddCommand(runCommand())
+	for _, s := range services() {
+		root.AddCommand(s.command())
+	}
+	return root
+}

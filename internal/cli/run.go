@@ -1,0 +1,148 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/probe"
+	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/shell"
+	"github.com/npuguard/npuguard/internal/supervisor"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+const (
+	// runFolder holds the supervisor's lock. It is no role on the bus.
+	runFolder role.Role = "run"
+	// statusTimeout is how long a service may take to say how it is, in real time.
+	statusTimeout = time.Second
+)
+
+func runCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "run",
+		Short: "Run all the services of this node",
+		Long: `Run starts each service as a process of its own, starts one again if it dies, and stops
+them all on SIGINT or SIGTERM.
+
+It needs Huawei's faultCode.json in --config-dir. Resets are off until -hotReset=2. With no
+--kubeconfig, outside a cluster, the ConfigMap is written as a file in --state-dir.`,
+		Example: `  npuguard run --config-dir /etc/npuguard -hotReset=2
+  npuguard run --kubeconfig ~/.kube/config --node-name worker-3
+  curl 127.0.0.1:11251/readyz`,
+		GroupID: groupNode,
+		Args:    cobra.NoArgs,
+	}
+	options := commonFlags(cmd.Flags(), 11251)
+	for _, s := range services() {
+		own := pflag.NewFlagSet(string(s.role), pflag.ContinueOnError)
+		s.bind(own)
+		cmd.Flags().AddFlagSet(own)
+	}
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		opts, err := options()
+		if err != nil {
+			return shell.BadStart(err)
+		}
+		children, err := planChildren(cmd.Flags(), opts)
+		if err != nil {
+			return shell.BadStart(err)
+		}
+		return supervise(cmd.Context(), opts, children)
+	}
+	return cmd
+}
+
+// planChildren gives each service the flags that concern it. It has each check them
+// first, so that a mistake is reported once, before anything has started.
+func planChildren(given *pflag.FlagSet, opts shell.Options) ([]supervisor.Child, error) {
+	if err := opts.Dir.Check(); err != nil {
+		return nil, err
+	}
+	var children []supervisor.Child
+	for _, s := range services() {
+		own := pflag.NewFlagSet(string(s.role), pflag.ContinueOnError)
+		commonFlags(own, s.port)
+		prepare := s.bind(own)
+		args := []string{string(s.role), "--http-listen="}
+		given.Visit(func(f *pflag.Flag) {
+			if own.Lookup(f.Name) != nil && f.Name != "http-listen" {
+				args = append(args, "--"+f.Name+"="+f.Value.String())
+			}
+		})
+		if err := own.Parse(args[1:]); err != nil {
+			return nil, err
+		}
+		run, err := prepare(opts)
+		if err != nil {
+			return nil, err
+		}
+		if run != nil {
+			children = append(children, supervisor.Child{Name: string(s.role), Args: args})
+		}
+	}
+	return children, nil
+}
+
+func supervise(ctx context.Context, opts shell.Options, children []supervisor.Child) error {
+	unlock, err := opts.Dir.Lock(runFolder)
+	if err != nil {
+		return shell.BadStart(err)
+	}
+	defer unlock()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	log := opts.Log.With("service", runFolder)
+
+	var conn atomic.Pointer[bus.Conn]
+	address, err := probe.Serve(ctx, opts.HTTPListen, probe.Handler(func(ctx context.Context) []string {
+		return waitingFor(ctx, conn.Load(), children)
+	}))
+	if err != nil {
+		return shell.BadStart(err)
+	}
+	go func() {
+		c, err := bus.Await(ctx, opts.Dir.Credential(role.Observer), log)
+		if err != nil {
+			return
+		}
+		defer c.Close()
+		conn.Store(c)
+		for len(waitingFor(ctx, c, children)) > 0 {
+			if opts.Clock.Sleep(ctx, 200*time.Millisecond) != nil {
+				return
+			}
+		}
+		log.Info("all services are ready", "node", c.Node(), "http", address)
+		<-ctx.Done()
+	}()
+
+	// Not the path on disk: after a package upgrade that would restart one service at another version.
+	s := supervisor.Supervisor{Executable: "/proc/self/exe", Output: os.Stderr, Log: log}
+	return s.Run(ctx, children[0], children[1:]...)
+}
+
+// waitingFor asks each service what keeps it from being ready.
+func waitingFor(ctx context.Context, conn *bus.Conn, children []supervisor.Child) (waits []string) {
+	if conn == nil {
+		return []string{"the bus"}
+	}
+	for _, c := range children {
+		ctx, cancel := context.WithTimeout(ctx, statusTimeout)
+		status, err := bus.Status(role.Role(c.Name)).Ask(ctx, conn, &pb.StatusRequest{})
+		cancel()
+		if err != nil {
+			waits = append(waits, "the "+c.Name)
+		}
+		for _, what := range status.GetWaitingFor() {
+			waits = append(waits, what+" ("+c.Name+")")
+		}
+	}
+	return waits
+}
