@@ -10,8 +10,9 @@ import (
 
 // Object is the known fields of an object.
 type Object struct {
-	self   Value
-	fields map[string]Value
+	self    Value
+	fields  map[string]Value
+	unknown bool
 }
 
 // Object reads an object whose fields have the given names, in any letter case.
@@ -40,6 +41,7 @@ func (v Value) Object(names ...string) (o Object, ok bool) {
 				ok = false
 			} else {
 				key.Warnf("unknown field %.40q is ignored", written)
+				o.unknown = true
 			}
 			continue
 		}
@@ -69,6 +71,9 @@ func (o Object) Field(name string) Value {
 	missing.name, missing.absent = name, true
 	return missing
 }
+
+// HasUnknown reports whether a field was ignored.
+func (o Object) HasUnknown() bool { return o.unknown }
 
 // Suggest finds the name that word is most likely a misspelling or a part of.
 func Suggest(word string, names []string) (string, bool) {

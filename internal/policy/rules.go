@@ -49,6 +49,11 @@ func readRules(root configfile.Value, lastGood *pb.Rules) *pb.Rules {
 		return nil
 	}
 	frequency, duration := file.Field("FaultFrequency").List(), file.Field("FaultDuration").List()
+	// Likely another file saved under this name, or the rules wrapped in something.
+	if file.Field("FaultFrequency").Absent() && file.Field("FaultDuration").Absent() && file.HasUnknown() {
+		root.Errorf(`there are unknown fields and no rules: to have none, write "FaultFrequency": []`)
+		return nil
+	}
 	if len(frequency)+len(duration) > MaxRules {
 		root.Errorf("more than %d rules", MaxRules)
 		return nil
