@@ -67,6 +67,7 @@ Every flag can also be set in the environment: --state-dir is NPUGUARD_STATE_DIR
 		&cobra.Group{ID: groupServices, Title: "Run one service, as \"run\" does:"},
 	)
 	root.AddCommand(runCommand())
+	root.AddCommand(validateCommand())
 	for _, s := range services() {
 		root.AddCommand(s.command())
 	}

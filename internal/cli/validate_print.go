@@ -1,0 +1,223 @@
+package cli
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/npuguard/npuguard/internal/configfile"
+	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/pluginlist"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// validationView is a validation as people and scripts see it: codes in hex, levels by name.
+type validationView struct {
+	Path      string              `json:"path"`
+	Valid     bool                `json:"valid"`
+	Levels    []levelCodesView    `json:"levels,omitzero"`
+	Frequency []frequencyRuleView `json:"frequency,omitzero"`
+	Duration  []durationRuleView  `json:"duration,omitzero"`
+	Autofill  uint32              `json:"autofillReleaseTimeWindow,omitzero"`
+	Plugins   []pluginEntryView   `json:"plugins,omitzero"`
+	Problems  []fileProblemView   `json:"problems"`
+}
+
+type levelCodesView struct {
+	Level string   `json:"level"`
+	Codes []string `json:"codes"`
+}
+
+type frequencyRuleView struct {
+	Codes   []string `json:"codes"`
+	Window  uint32   `json:"timeWindow"`
+	Times   uint32   `json:"times"`
+	Level   string   `json:"level"`
+	Release uint32   `json:"releaseTimeWindow"`
+}
+
+type durationRuleView struct {
+	Codes   []string `json:"codes"`
+	Fault   uint32   `json:"faultTimeout"`
+	Recover uint32   `json:"recoverTimeout"`
+	Level   string   `json:"level"`
+}
+
+type pluginEntryView struct {
+	Name    string   `json:"name"`
+	Hooks   []string `json:"hooks,omitzero"`
+	Timeout uint32   `json:"timeoutSeconds,omitzero"`
+}
+
+type fileProblemView struct {
+	File    string `json:"file"`
+	Line    uint32 `json:"line,omitzero"`
+	Column  uint32 `json:"column,omitzero"`
+	Message string `json:"message"`
+	Warning bool   `json:"warning"`
+}
+
+// view leaves a list nil if its file is missing or refused, and empty if the file lists nothing.
+func (v validation) view() validationView {
+	view := validationView{Path: configfile.Printable(v.path), Valid: !v.failed(), Problems: []fileProblemView{}}
+	byLevel := map[pb.Level][]string{}
+	for _, e := range v.table.GetEntries() {
+		byLevel[e.Level] = append(byLevel[e.Level], fmt.Sprintf("%0*X", e.Digits, e.Code))
+	}
+	for level := pb.Level_LEVEL_SEPARATE_NPU; v.table != nil && level >= pb.Level_LEVEL_NOT_HANDLE_FAULT; level-- {
+		view.Levels = append(view.Levels, levelCodesView{level.Label(), append([]string{}, byLevel[level]...)})
+	}
+	if v.rules != nil {
+		view.Frequency, view.Duration, view.Autofill = []frequencyRuleView{}, []durationRuleView{}, v.rules.AutofillReleaseSeconds
+	}
+	for _, r := range v.rules.GetFrequency() {
+		view.Frequency = append(view.Frequency, frequencyRuleView{ruleCodesInHex(r.Codes), r.WindowSeconds, r.Times, r.Level.Label(), r.ReleaseSeconds})
+	}
+	for _, r := range v.rules.GetDuration() {
+		view.Duration = append(view.Duration, durationRuleView{ruleCodesInHex(r.Codes), r.FaultTimeoutSeconds, r.RecoverTimeoutSeconds, r.Level.Label()})
+	}
+	if v.plugins != nil {
+		view.Plugins = []pluginEntryView{}
+	}
+	for _, p := range v.plugins.GetPlugins() {
+		entry := pluginEntryView{Name: p.Name, Timeout: p.TimeoutSeconds}
+		for _, h := range p.Hooks {
+			entry.Hooks = append(entry.Hooks, pluginlist.HookName(h))
+		}
+		view.Plugins = append(view.Plugins, entry)
+	}
+	for _, p := range v.problems {
+		view.Problems = append(view.Problems, fileProblemView{configfile.Printable(p.File), p.Line, p.Column, p.Message, p.Warning})
+	}
+	return view
+}
+
+func ruleCodesInHex(codes []uint64) []string {
+	hex := make([]string, len(codes))
+	for i, code := range codes {
+		hex[i] = npu.Code(code).String()
+	}
+	return hex
+}
+
+func printValidationsJSON(out io.Writer, results []validation) error {
+	views := make([]validationView, len(results))
+	for i, v := range results {
+		views[i] = v.view()
+	}
+	encoder := json.NewEncoder(out)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(views)
+}
+
+// printValidations puts the problems last, where the eye lands.
+func printValidations(out, errOut io.Writer, results []validation) error {
+	var blocks []string
+	for _, v := range results {
+		view := v.view()
+		tables := view.tables()
+		if len(results) > 1 && len(tables) > 0 {
+			blocks = append(blocks, "== "+view.Path+"\n")
+		}
+		blocks = append(blocks, tables...)
+	}
+	// Each block is aligned by itself, since a line without tabs ends a column.
+	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprint(w, strings.Join(blocks, "\n"))
+	if err := w.Flush(); err != nil {
+		return err
+	}
+	for _, v := range results {
+		for _, p := range v.problems {
+			fmt.Fprintln(errOut, configfile.Format(p))
+		}
+	}
+	return nil
+}
+
+// validateCodesPerRow keeps a table within about a hundred columns.
+const validateCodesPerRow = 5
+
+// tables gives paragraphs whose cells are separated by tabs.
+func (v validationView) tables() []string {
+	var tables []string
+	add := func(heading string, rows []string) {
+		if len(rows) > 0 {
+			tables = append(tables, heading+"\n"+strings.Join(rows, "\n")+"\n")
+		}
+	}
+	add("LEVEL\tCOUNT\tCODES", v.levelRows())
+	add("FREQUENCY RULE\tRAISES TO\tRELEASED\tCODES", v.frequencyRows())
+	add("DURATION RULE\tRAISES TO\tRELEASED\tCODES", v.durationRows())
+	if v.Autofill > 0 {
+		tables = append(tables, "An adopted chip with no reason is released after "+exactSeconds(v.Autofill)+" without a fault.\n")
+	}
+	add("PLUGIN\tHOOKS\tLIMIT", v.pluginRows())
+	if v.Plugins != nil && len(v.Plugins) == 0 {
+		tables = append(tables, "No plugin is on.\n")
+	}
+	return tables
+}
+
+func (v validationView) levelRows() (rows []string) {
+	for _, l := range v.Levels {
+		shown := strings.Join(l.Codes[:min(len(l.Codes), validateCodesPerRow)], " ")
+		if len(l.Codes) > validateCodesPerRow {
+			shown += " ..."
+		}
+		rows = append(rows, fmt.Sprintf("%s\t%d\t%s", l.Level, len(l.Codes), cmp.Or(shown, "-")))
+	}
+	return rows
+}
+
+func (v validationView) frequencyRows() (rows []string) {
+	for _, r := range v.Frequency {
+		released := "by a person"
+		if r.Release > 0 {
+			released = "after " + exactSeconds(r.Release) + " quiet"
+		}
+		rows = append(rows, ruleRows(fmt.Sprintf("%d in %s", r.Times, exactSeconds(r.Window)), r.Level, released, r.Codes)...)
+	}
+	return rows
+}
+
+func (v validationView) durationRows() (rows []string) {
+	for _, r := range v.Duration {
+		rows = append(rows, ruleRows("lasts over "+exactSeconds(r.Fault), r.Level, "after "+exactSeconds(r.Recover)+" quiet", r.Codes)...)
+	}
+	return rows
+}
+
+func (v validationView) pluginRows() (rows []string) {
+	for _, p := range v.Plugins {
+		limit := "default"
+		if p.Timeout > 0 {
+			limit = exactSeconds(p.Timeout)
+		}
+		rows = append(rows, p.Name+"\t"+cmp.Or(strings.Join(p.Hooks, " "), "default")+"\t"+limit)
+	}
+	return rows
+}
+
+func ruleRows(when, level, released string, codes []string) (rows []string) {
+	lead := when + "\t" + level + "\t" + released + "\t"
+	for chunk := range slices.Chunk(codes, validateCodesPerRow) {
+		rows, lead = append(rows, lead+strings.Join(chunk, " ")), "\t\t\t"
+	}
+	return rows
+}
+
+// exactSeconds writes a window with nothing rounded away, such as "24h" or "1h 1s".
+func exactSeconds(seconds uint32) string {
+	var parts []string
+	for i, n := range []uint32{seconds / 3600, seconds / 60 % 60, seconds % 60} {
+		if n > 0 {
+			parts = append(parts, fmt.Sprintf("%d%c", n, "hms"[i]))
+		}
+	}
+	return cmp.Or(strings.Join(parts, " "), "0s")
+}
