@@ -1,0 +1,74 @@
+// Package kube connects to the Kubernetes API. It knows core/v1 alone: every service is the
+// same binary, so each would pay in memory for the types that the full clientset registers.
+package kube
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
+
+	"github.com/npuguard/npuguard/internal/version"
+)
+
+// Client reaches the core/v1 API. It has no rate limit and retries nothing: callers pace themselves.
+type Client struct {
+	rest       *rest.RESTClient
+	parameters runtime.ParameterCodec
+}
+
+// Connect makes a client from the given kubeconfig, else from $KUBECONFIG, else from the pod's
+// service account. With none of them it returns nil: the node stands alone. It sends no request.
+func Connect(kubeconfig string) (*Client, error) {
+	config, err := load(kubeconfig)
+	if errors.Is(err, rest.ErrNotInCluster) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot tell how to reach Kubernetes (see --kubeconfig): %w", err)
+	}
+	scheme := runtime.NewScheme()
+	if err := corev1.AddToScheme(scheme); err != nil {
+		return nil, err
+	}
+	config.APIPath, config.GroupVersion = "/api", &corev1.SchemeGroupVersion
+	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+	config.ContentType = runtime.ContentTypeProtobuf
+	config.UserAgent = "npuguard/" + version.String()
+	config.QPS = -1
+	client, err := rest.RESTClientFor(config)
+	if err != nil {
+		return nil, fmt.Errorf("cannot use the Kubernetes credentials (see --kubeconfig): %w", err)
+	}
+	return &Client{rest: client, parameters: runtime.NewParameterCodec(scheme)}, nil
+}
+
+func load(kubeconfig string) (*rest.Config, error) {
+	rules := &clientcmd.ClientConfigLoadingRules{
+		ExplicitPath: kubeconfig,
+		Precedence:   filepath.SplitList(os.Getenv(clientcmd.RecommendedConfigPathEnvVar)),
+	}
+	if kubeconfig == "" && len(rules.Precedence) == 0 {
+		return rest.InClusterConfig()
+	}
+	file, err := rules.Load()
+	if err != nil {
+		return nil, err
+	}
+	config, err := clientcmd.NewNonInteractiveClientConfig(*file, "", &clientcmd.ConfigOverrides{}, rules).ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, fmt.Errorf("%v is missing or names no cluster", rules.GetLoadingPrecedence())
+	}
+	return config, err
+}
+
+// LogTo sends what client-go logs to log. It holds for the process, so call it once, before any request.
+func LogTo(log *slog.Logger) { klog.SetSlogLogger(log) }

@@ -1,0 +1,127 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/npuguard/npuguard/internal/clock"
+)
+
+const (
+	// The wait before a watch is opened again doubles between these two while reads fail.
+	leastPause = time.Second
+	mostPause  = 16 * time.Second
+	// The server ends a watch after between one and two of these, so that a dead one is not trusted for ever.
+	watchLife = 30 * time.Minute
+)
+
+// Follower is told of a set of objects, in the server's order and on one goroutine.
+type Follower[T Object] struct {
+	Listed  func(all []T)                // the whole set, at first and whenever changes were missed
+	Changed func(object T, deleted bool) // one change since
+	Failed  func(error)                  // a read failed, so what is known may be stale until the next Listed
+}
+
+// Follow keeps f told of the objects that match a field selector until the context ends. It lists
+// them once and then holds one watch. Unlike an informer it keeps no copy, and says when it is blind.
+func (r Resource[T]) Follow(ctx context.Context, clk *clock.Clock, fieldSelector string, f Follower[T]) {
+	var version string
+	for pause := leastPause; ; {
+		began := clk.Now()
+		var err error
+		if version == "" {
+			version, err = r.list(ctx, fieldSelector, f)
+		}
+		if err == nil {
+			version, err = r.watch(ctx, fieldSelector, version, f)
+		}
+		if ctx.Err() != nil {
+			return
+		}
+		if clk.Now().Sub(began) > mostPause {
+			pause = leastPause
+		}
+		if err != nil {
+			version = ""
+			if !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) {
+				f.Failed(err)
+			}
+		}
+		// The jitter spreads a cluster's nodes out after they all lost one API server.
+		if clk.Sleep(ctx, pause+rand.N(pause/2)) != nil {
+			return
+		}
+		pause = min(2*pause, mostPause)
+	}
+}
+
+// list asks for the newest state, never for what one API server happens to have cached.
+func (r Resource[T]) list(ctx context.Context, fieldSelector string, f Follower[T]) (version string, err error) {
+	list := r.newList()
+	options := &metav1.ListOptions{FieldSelector: fieldSelector}
+	if err := r.request("GET").VersionedParams(options, r.client.parameters).Timeout(requestTimeout).Do(ctx).Into(list); err != nil {
+		return "", err
+	}
+	var all []T
+	if err := meta.EachListItem(list, func(item runtime.Object) error {
+		object, err := as[T](item)
+		all = append(all, object)
+		return err
+	}); err != nil {
+		return "", err
+	}
+	f.Listed(all)
+	return meta.NewAccessor().ResourceVersion(list)
+}
+
+// watch returns the version from which the next watch should go on.
+func (r Resource[T]) watch(ctx context.Context, fieldSelector, version string, f Follower[T]) (string, error) {
+	life := watchLife + rand.N(watchLife)
+	ctx, cancel := context.WithTimeout(ctx, life+requestTimeout)
+	defer cancel()
+	options := &metav1.ListOptions{
+		FieldSelector: fieldSelector, ResourceVersion: version,
+		Watch: true, AllowWatchBookmarks: true, TimeoutSeconds: new(int64(life.Seconds())),
+	}
+	opened := time.Now()
+	stream, err := r.request("GET").VersionedParams(options, r.client.parameters).Watch(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer stream.Stop()
+	for event := range stream.ResultChan() {
+		if event.Type == watch.Error {
+			return "", apierrors.FromObject(event.Object)
+		}
+		object, err := as[T](event.Object)
+		if err != nil {
+			return "", err
+		}
+		version = object.GetResourceVersion()
+		if event.Type != watch.Bookmark {
+			f.Changed(object, event.Type == watch.Deleted)
+		}
+	}
+	// client-go reports a connection that is cut while the watch opens as a watch with no events.
+	if time.Since(opened) < time.Second {
+		return "", errors.New("the watch ended as soon as it began")
+	}
+	return version, nil
+}
+
+func as[T runtime.Object](answer runtime.Object) (T, error) {
+	object, ok := answer.(T)
+	if !ok {
+		return object, fmt.Errorf("the API server sent a %T for a %T", answer, object)
+	}
+	return object, nil
+}

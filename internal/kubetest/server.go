@@ -1,0 +1,146 @@
+// Package kubetest gives tests a real kube-apiserver and etcd on loopback.
+//
+// A start takes several seconds, so a package should have one server: call [Start] in one
+// test that runs the others as subtests, or [Launch] in TestMain. Tests stay apart by node name.
+package kubetest
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
+)
+
+// startTimeout is generous, as machines can be busy.
+const startTimeout = 3 * time.Minute
+
+// reaperScript waits for its standard input to close, as it does however the test binary ends.
+const reaperScript = `read -r _; kill -9 $(cat "$0"/*.pid); rm -rf "$0" || { sleep 1; rm -rf "$0"; }`
+
+// Server is a running control plane. It has no scheduler, controllers or kubelet.
+type Server struct {
+	Kubeconfig string               // the path of an administrator's kubeconfig
+	Config     *rest.Config         // the same administrator
+	Client     kubernetes.Interface // and again, with no rate limit to speak of
+
+	dir      string
+	reaper   *exec.Cmd
+	lifeline io.Closer
+	mu       sync.Mutex // guards env, whose certificate authority counts serial numbers
+	env      *envtest.Environment
+}
+
+// Start launches a server that is stopped when the test ends.
+func Start(t testing.TB) *Server {
+	t.Helper()
+	s, err := Launch()
+	must(t, err)
+	t.Cleanup(s.Stop)
+	return s
+}
+
+// Launch starts a server. It ends with [Server.Stop] or with this process, even a killed one.
+func Launch() (*Server, error) {
+	binaries, err := Binaries()
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{}
+	if s.dir, err = os.MkdirTemp("", "npuguard-kube-"); err != nil {
+		return nil, err
+	}
+	s.reaper = exec.Command("sh", "-c", reaperScript, s.dir)
+	s.reaper.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // out of reach of a signal to the test's group
+	if s.lifeline, err = s.reaper.StdinPipe(); err != nil {
+		return nil, err
+	}
+	if err := s.reaper.Start(); err != nil {
+		return nil, err
+	}
+	if err := s.start(binaries); err != nil {
+		log, _ := os.ReadFile(s.path("log"))
+		s.Stop()
+		return nil, fmt.Errorf("start kube-apiserver and etcd from %s: %w\n%s", binaries, err, log[max(len(log)-4096, 0):])
+	}
+	return s, nil
+}
+
+// Stop kills the server and removes its files.
+func (s *Server) Stop() {
+	_ = s.lifeline.Close()
+	_ = s.reaper.Wait()
+}
+
+func (s *Server) path(name string) string { return filepath.Join(s.dir, name) }
+
+func (s *Server) start(binaries string) error {
+	// envtest does not tell the ids of its processes, so each writes its own down for the reaper.
+	files := map[string]string{"audit-policy.yaml": auditPolicy}
+	for _, name := range []string{"etcd", "kube-apiserver"} {
+		files[name] = fmt.Sprintf("#!/bin/sh\necho $$ >\"$0.pid\"\nexec '%s' \"$@\"\n",
+			strings.ReplaceAll(filepath.Join(binaries, name), "'", `'\''`))
+	}
+	if err := writeExecutables(s.dir, files); err != nil {
+		return err
+	}
+	log, err := os.Create(s.path("log"))
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+
+	api := &envtest.APIServer{Path: s.path("kube-apiserver"), CertDir: s.dir, Out: log, Err: log}
+	api.Configure().
+		Set("bind-address", "127.0.0.1").Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none").
+		Set("audit-policy-file", s.path("audit-policy.yaml")).Set("audit-log-path", s.path(auditLog)).Set("audit-log-maxsize", "1000")
+	s.env = &envtest.Environment{UseExistingCluster: new(false), ControlPlaneStartTimeout: startTimeout}
+	s.env.ControlPlane.APIServer = api
+	s.env.ControlPlane.Etcd = &envtest.Etcd{Path: s.path("etcd"), DataDir: s.path("data"), Out: log, Err: log}
+	if s.Config, err = s.env.Start(); err != nil {
+		return err
+	}
+	if s.Client, err = kubernetes.NewForConfig(s.Config); err != nil {
+		return err
+	}
+	s.Kubeconfig = s.path("kubeconfig")
+	return os.WriteFile(s.Kubeconfig, s.env.KubeConfig, 0o600)
+}
+
+// writeExecutables holds forks back, since a child that inherits a file open for writing keeps it from being run.
+func writeExecutables(dir string, files map[string]string) error {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	for name, text := range files {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o700); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// AddNode registers a Node, as kubelet would.
+func (s *Server) AddNode(t testing.TB, name string) {
+	t.Helper()
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name}}}
+	_, err := s.Client.CoreV1().Nodes().Create(t.Context(), node, metav1.CreateOptions{})
+	must(t, err)
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
