@@ -164,7 +164,7 @@ func (v *validation) readFile(src configfile.Source) {
 }
 
 var (
-	configMapKind = regexp.MustCompile(`\bkind["']?\s*:\s*["']?ConfigMap\b`)
+	configMapKind = regexp.MustCompile(`(?m)\bkind["']?\s*:\s*["']?ConfigMap\b|^apiVersion:`)
 	// Loose on purpose: a file with a mistake in it must still reach the reader that can name the mistake.
 	pluginsField = regexp.MustCompile(`(?i)plugin.?Name\W*:`)
 	rulesField   = regexp.MustCompile(`(?i)(Fault.?(Frequency|Duration|Handling)|Grace.?Tolerance|ReleaseTimeWindow)\W*:`)

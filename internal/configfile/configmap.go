@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -29,7 +30,7 @@ func FromConfigMaps(src Source) (map[string]Source, []*pb.Problem) {
 			break
 		}
 		if err != nil {
-			m.report.Errorf("not valid YAML: %s", strings.TrimPrefix(err.Error(), "yaml: "))
+			m.report.Errorf("not valid YAML: %s%s", strings.TrimPrefix(err.Error(), "yaml: "), m.invisibleCause())
 			return nil, m.report.Problems()
 		}
 		for _, object := range document.Content {
@@ -40,7 +41,7 @@ func FromConfigMaps(src Source) (map[string]Source, []*pb.Problem) {
 		}
 	}
 	if len(m.files) == 0 && m.report.errors == 0 {
-		m.report.Errorf("no ConfigMap here has any of the keys %s", strings.Join(Names(), ", "))
+		m.report.Errorf("nothing here has `kind: ConfigMap` and any of the keys %s", strings.Join(Names(), ", "))
 	}
 	return m.files, m.report.Problems()
 }
@@ -49,6 +50,19 @@ type manifest struct {
 	report *Report
 	lines  []string
 	files  map[string]Source
+}
+
+// invisibleCause names what often breaks a manifest and cannot be seen in an editor, if there is any.
+func (m manifest) invisibleCause() string {
+	for i, line := range m.lines {
+		if strings.HasPrefix(line, "\t") {
+			return fmt.Sprintf(" (line %d is indented with a tab)", i+1)
+		}
+		if strings.ContainsAny(line, "\u00A0\u3000") {
+			return fmt.Sprintf(" (line %d has a special space character)", i+1)
+		}
+	}
+	return ""
 }
 
 // child gives the value of a mapping's key, or an empty node.

@@ -37,8 +37,9 @@ func manifestCases() map[string]string {
 		head + "  faultcode.json: '{}'":                         `cm:3:3: the key "faultcode.json" is not read: did you mean "faultCode.json"?`,
 		head + "  faultCode.json: '{}'\n  faultCode.json: '{}'": "cm:4:3: faultCode.json is given twice",
 		head + "  faultCode.json: {}":                           "cm:3:3: faultCode.json must be text",
-		head + "  other: x":                                     "cm: no ConfigMap here has any of the keys",
-		head + "\tfaultCode.json: x":                            "cm: not valid YAML: line 3",
+		head + "  other: x":                                     "cm: nothing here has `kind: ConfigMap` and any of the keys",
+		head + "\tfaultCode.json: x":                            "cm: not valid YAML: line 3: found character that cannot start any token (line 3 is indented with a tab)",
+		"apiVersion:\u00A0v1\n" + head:                          "cm: not valid YAML: line 2: mapping values are not allowed in this context (line 1 has a special space character)",
 	}
 }
 

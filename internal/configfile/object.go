@@ -6,6 +6,7 @@ import (
 
 	"github.com/agnivade/levenshtein"
 	"github.com/tailscale/hujson"
+	"golang.org/x/text/width"
 )
 
 // Object is the known fields of an object.
@@ -86,7 +87,7 @@ func Suggest(word string, names []string) (string, bool) {
 			return -1
 		}
 		return c
-	}, word))
+	}, width.Fold.String(word)))
 	best, bestDistance := "", 0
 	for _, name := range names {
 		lower := strings.ToLower(name)

@@ -132,7 +132,7 @@ func (r *Report) syntaxError(err error) {
 	at := min(r.lineStarts[line-1]+column-1, len(r.text)-1)
 	words := strings.Replace(cause.Error(), "unexpected EOF", "the file ends too soon", 1)
 	if literal, ok := strings.CutPrefix(words, "invalid literal: "); ok {
-		words = fmt.Sprintf("%.40q needs double quotes around it", literal)
+		words = fmt.Sprintf("%.40q is not a number, and text needs double quotes", literal)
 		if strings.HasPrefix(literal, `"`) {
 			words = "this text lacks its closing quote, or holds a tab or a lone backslash"
 		}

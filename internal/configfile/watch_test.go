@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"syscall"
 	"testing"
 	"time"
 
@@ -22,6 +23,10 @@ type watched struct {
 
 func newWatched(t *testing.T) *watched {
 	t.Parallel()
+	return newWatchedAlone(t)
+}
+
+func newWatchedAlone(t *testing.T) *watched {
 	root := t.TempDir()
 	dir := filepath.Join(root, "etc", "config")
 	return &watched{T: t, root: root, dir: dir, file: filepath.Join(dir, configfile.RulesName), seen: make(chan string, 1000)}
@@ -184,6 +189,24 @@ func TestWatchKeepsAChangeMadeDuringACall(t *testing.T) {
 			}
 		}
 	})
+	w.expect("second")
+}
+
+// The limit holds for the whole process, so this test does not run beside others.
+func TestWatchRecoversFromARefusal(t *testing.T) {
+	w := newWatchedAlone(t)
+	w.write(w.file, "first")
+	var limit syscall.Rlimit
+	must(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit))
+	restore := func() { must(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit)) }
+	defer restore()
+	must(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Max: limit.Max}))
+	w.start(nil)
+	w.expect(absent)
+
+	restore()
+	w.expect("first")
+	w.write(w.file, "second")
 	w.expect("second")
 }
 
