@@ -267,7 +267,9 @@ type Inventory struct {
 	// How long this product may take to boot after a reset.
 	BootTimeoutSeconds uint32 `protobuf:"varint,14,opt,name=boot_timeout_seconds,json=bootTimeoutSeconds,proto3" json:"boot_timeout_seconds,omitempty"`
 	// The product's name in Node labels, such as `Ascend910B`.
-	DriverType    string `protobuf:"bytes,15,opt,name=driver_type,json=driverType,proto3" json:"driver_type,omitempty"`
+	DriverType string `protobuf:"bytes,15,opt,name=driver_type,json=driverType,proto3" json:"driver_type,omitempty"`
+	// The node has more chips, which have not answered since it started. Ask again later.
+	Partial       bool `protobuf:"varint,16,opt,name=partial,proto3" json:"partial,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -407,6 +409,13 @@ func (x *Inventory) GetDriverType() string {
 	return ""
 }
 
+func (x *Inventory) GetPartial() bool {
+	if x != nil {
+		return x.Partial
+	}
+	return false
+}
+
 var File_npuguard_v1_inventory_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_inventory_proto_rawDesc = "" +
@@ -428,7 +437,7 @@ const file_npuguard_v1_inventory_proto_rawDesc = "" +
 	"\tnuma_node\x18\v \x01(\x05H\x01R\bnumaNode\x88\x01\x01B\x12\n" +
 	"\x10_brother_card_idB\f\n" +
 	"\n" +
-	"_numa_node\"\x9f\x04\n" +
+	"_numa_node\"\xb9\x04\n" +
 	"\tInventory\x12.\n" +
 	"\aproduct\x18\x01 \x01(\x0e2\x14.npuguard.v1.ProductR\aproduct\x12\x1f\n" +
 	"\vname_prefix\x18\x02 \x01(\tR\n" +
@@ -451,7 +460,8 @@ const file_npuguard_v1_inventory_proto_rawDesc = "" +
 	"hasNetwork\x120\n" +
 	"\x14boot_timeout_seconds\x18\x0e \x01(\rR\x12bootTimeoutSeconds\x12\x1f\n" +
 	"\vdriver_type\x18\x0f \x01(\tR\n" +
-	"driverTypeB\n" +
+	"driverType\x12\x18\n" +
+	"\apartial\x18\x10 \x01(\bR\apartialB\n" +
 	"\n" +
 	"\b_rack_id*\xae\x01\n" +
 	"\aProduct\x12\x17\n" +
