@@ -1,0 +1,98 @@
+// Package call is the driver's library seen one function call at a time. The real
+// binding and the simulator's client both implement it, and decide nothing: what
+// the answers mean is worked out once, in package worker.
+package call
+
+// Func is a function of the library, in either family. Each comment gives the
+// inputs that matter besides the chip's address, then the [Result] on success.
+type Func string
+
+// The functions.
+const (
+	Init       Func = "init"        // reads the list of cards, once
+	List       Func = "list"        // card ids, -1 for one that had not booted; V2: logic ids
+	Count      Func = "count"       // the chips on Card; V2: the chips that the host should have
+	LogicID    Func = "logic-id"    // the logic id; not in V2
+	PhysicalID Func = "physical-id" // Device is a logic id in both families; the physical id
+	ChipInfo   Func = "chip-info"   // the AI core count, and the chip's name as Text
+	BoardID    Func = "board-id"    // the board id
+	SuperPod   Func = "super-pod"   // super device id, super pod id, server index, rack id, super pod type
+	Address    Func = "address"     // Arg is IPv4 or IPv6; the 16 bytes of the RoCE address; not in V2
+	Version    Func = "version"     // the DCMI version as Text
+	Health     Func = "health"      // 0 to 3, or NoValue for a chip that is gone
+	Codes      Func = "codes"       // the active fault codes
+	Network    Func = "network"     // the result of the RoCE probe
+	Processes  Func = "processes"   // process ids
+	BootStatus Func = "boot-status" // the boot stage
+	Brother    Func = "brother"     // the brother card's id, or -1; not in V2
+	BMCState   Func = "bmc-state"   // 1 if the BMC can be used
+	Reset      Func = "reset"       // Arg is InBand or OutOfBand
+	Detach     Func = "detach"      // the library's "pre-reset"
+	Rescan     Func = "rescan"      // undoes Detach
+	Subscribe  Func = "subscribe"   // to the events of all chips, for the life of the process
+)
+
+// Funcs lists every function.
+func Funcs() []Func {
+	return []Func{
+		Init, List, Count, LogicID, PhysicalID, ChipInfo, BoardID, SuperPod, Address, Version,
+		Health, Codes, Network, Processes, BootStatus, Brother, BMCState, Reset, Detach, Rescan, Subscribe,
+	}
+}
+
+// Disrupts reports whether the function takes chips off the bus or puts them back.
+func (f Func) Disrupts() bool { return f == Reset || f == Detach || f == Rescan }
+
+// Values that the library takes and gives.
+const (
+	OutOfBand = 0
+	InBand    = 1
+
+	IPv4 = 0
+	IPv6 = 1
+
+	// NoValue is the library's "none" in an unsigned field.
+	NoValue = 0xFFFFFFFF
+	// ServicesUp is the only boot stage at which a chip is ready.
+	ServicesUp = 16
+)
+
+// Request is one call.
+type Request struct {
+	Func Func
+	// V2 selects the dcmiv2 family, which has no cards: Device is then a logic id.
+	V2           bool
+	Card, Device int32
+	Arg          int32
+}
+
+// Result is what a call gave. Values and Text mean nothing unless Status is [OK].
+type Result struct {
+	Status Status
+	Values []int64
+	Text   string
+}
+
+// Event is a fault event in the library's terms.
+type Event struct {
+	Code      uint32
+	LogicID   uint16
+	Severity  uint8 // 0 notice to 3 critical
+	Assertion Assertion
+}
+
+// Assertion says what happened to a fault.
+type Assertion uint8
+
+// The assertions.
+const (
+	Recovered Assertion = iota
+	Occurred
+	OneOff
+)
+
+// Library is a loaded library. Calls must not overlap, and may never return.
+type Library interface {
+	// Call gives an error only if the library cannot be used any more.
+	Call(Request) (Result, error)
+}

@@ -1,0 +1,194 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/npuguard/npuguard/internal/driver"
+	"github.com/npuguard/npuguard/internal/driver/call"
+	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/product"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// everyChip is the card id, and the dcmiv2 device id, that resets the whole node.
+const everyChip = 0xFF
+
+// Health implements [driver.Driver].
+func (d *Driver) Health(ctx context.Context, chip npu.ChipID) (driver.Health, error) {
+	health, err := d.value(ctx, call.Health, chip)
+	if health == call.NoValue {
+		return 0, fmt.Errorf("chip %d: %w", chip, driver.ErrDropped)
+	}
+	return driver.Health(min(health, int64(driver.Critical))), err
+}
+
+// Codes implements [driver.Driver]. A chip that has dropped gives a plain error, so ask Health first.
+func (d *Driver) Codes(ctx context.Context, chip npu.ChipID) ([]npu.Code, error) {
+	result, err := d.query(ctx, call.Codes, chip)
+	return convert[npu.Code](slices.DeleteFunc(result.Values, func(code int64) bool { return code == 0 })), err
+}
+
+// Processes implements [driver.Driver].
+func (d *Driver) Processes(ctx context.Context, chip npu.ChipID) ([]driver.PID, error) {
+	result, err := d.query(ctx, call.Processes, chip)
+	return convert[driver.PID](result.Values), err
+}
+
+// Booted implements [driver.Driver].
+func (d *Driver) Booted(ctx context.Context, chip npu.ChipID) (bool, error) {
+	stage, err := d.value(ctx, call.BootStatus, chip)
+	return stage == call.ServicesUp, err
+}
+
+// LinkUp reports whether the chip's RoCE probe succeeds, or is still starting. The probe
+// fails on a sound link too unless it was given an address to reach, with hccn_tool.
+func (d *Driver) LinkUp(ctx context.Context, chip npu.ChipID) (bool, error) {
+	const good, starting = 0, 6
+	probe, err := d.value(ctx, call.Network, chip)
+	return err == nil && (probe == good || probe == starting), err
+}
+
+// OutOfBandReady implements [driver.Driver].
+func (d *Driver) OutOfBandReady(ctx context.Context, chip npu.ChipID) (bool, error) {
+	state, err := d.value(ctx, call.BMCState, chip)
+	return state == 1, err
+}
+
+// Reset implements [driver.Driver]. It waits for the reset lock, and its child holds that until the call returns.
+func (d *Driver) Reset(ctx context.Context, target npu.ChipID, via driver.Channel) error {
+	switch via {
+	case driver.InBand:
+		return d.disrupt(ctx, call.Reset, target, call.InBand)
+	case driver.OutOfBand:
+		return d.disrupt(ctx, call.Reset, target, call.OutOfBand)
+	}
+	return fmt.Errorf("there is no reset channel %d", via)
+}
+
+// Detach implements [driver.Driver]. After a success the child keeps the reset lock until Rescan or Close.
+func (d *Driver) Detach(ctx context.Context, chip npu.ChipID) error {
+	return d.disrupt(ctx, call.Detach, chip, 0)
+}
+
+// Rescan implements [driver.Driver]. It covers the brother card only in the child that
+// detached it, so after an error or a restart call it for a chip of each card.
+func (d *Driver) Rescan(ctx context.Context, chip npu.ChipID) error {
+	return d.disrupt(ctx, call.Rescan, chip, 0)
+}
+
+func convert[T npu.Code | driver.PID | byte](values []int64) (converted []T) {
+	for _, value := range values {
+		converted = append(converted, T(value))
+	}
+	return converted
+}
+
+func (d *Driver) value(ctx context.Context, f call.Func, id npu.ChipID) (int64, error) {
+	result, err := d.query(ctx, f, id)
+	if err != nil {
+		return 0, err
+	}
+	return result.Values[0], nil
+}
+
+func (d *Driver) query(ctx context.Context, f call.Func, id npu.ChipID) (call.Result, error) {
+	return d.onChip(ctx, id, func(c *child, chip product.Chip) (call.Result, error) {
+		// The BMC is asked about chips that are down, which is when it is needed.
+		if !c.lists(chip) && f != call.BMCState {
+			return call.Result{}, driver.ErrDropped
+		}
+		return d.send(ctx, c, f, c.address(chip), 0, d.config.QueryLimit)
+	})
+}
+
+func (d *Driver) disrupt(ctx context.Context, f call.Func, id npu.ChipID, arg int32) error {
+	if d.config.ReadOnly {
+		return errReadOnly
+	}
+	_, err := d.onChip(ctx, id, func(c *child, chip product.Chip) (result call.Result, err error) {
+		if f != call.Rescan && !c.detached {
+			if c, err = d.vet(ctx, chip); err != nil {
+				return result, err
+			}
+		}
+		// The lock is kept through a Detach, so that it is not free for a moment afterwards.
+		wasDetached := c.detached
+		c.detached = wasDetached || f == call.Detach
+		result, err = d.send(ctx, c, f, c.address(chip), arg, 0)
+		if f == call.Rescan || err != nil && !wasDetached {
+			c.detached = false
+			d.settleLock(c)
+		}
+		return result, err
+	})
+	return err
+}
+
+// vet refuses to take down a chip unless it is surely the one that is meant. It returns the child to use.
+func (d *Driver) vet(ctx context.Context, chip product.Chip) (*child, error) {
+	if d.known.Load().inventory.GetProduct() == pb.Product_PRODUCT_UNSPECIFIED {
+		return nil, fmt.Errorf("%w: chips of the unknown model %q are never reset", driver.ErrUnsupported, chip.Model)
+	}
+	if chip.Card == everyChip {
+		return nil, fmt.Errorf("%w: a call on card %d would reset the whole node", driver.ErrUnsupported, chip.Card)
+	}
+	// A chip that is down cannot say who it is, and may need the reset all the more.
+	if now := d.locate(ctx, chip.Card, chip.Device); now.err == nil && now.ID != chip.ID {
+		d.known.Store(nil)
+		return nil, fmt.Errorf("its address now belongs to chip %d: the driver has renumbered the chips", now.ID)
+	}
+	return d.ready(ctx)
+}
+
+// onChip runs op in its turn, with a child that lists the chip if any can.
+func (d *Driver) onChip(ctx context.Context, id npu.ChipID, op func(*child, product.Chip) (call.Result, error)) (call.Result, error) {
+	result, err := inTurn(ctx, d, func() (none call.Result, _ error) {
+		chip, found := d.known.Load().chip(id)
+		if !found {
+			if _, err := d.survey(ctx); err != nil {
+				return none, err
+			}
+			if chip, found = d.known.Load().chip(id); !found {
+				return none, fmt.Errorf("the driver does not list it: %w", driver.ErrDropped)
+			}
+		}
+		before := d.child
+		c, err := d.ready(ctx)
+		// A card that had not booted at the last init stays unknown to the library until the next.
+		if err == nil && c == before && !c.lists(chip) && !c.detached {
+			err = d.initialise(ctx, c)
+		}
+		if err != nil {
+			return none, err
+		}
+		result, err := op(c, chip)
+		return result, classify(err)
+	})
+	if err != nil {
+		return call.Result{}, fmt.Errorf("chip %d: %w", id, err)
+	}
+	return result, nil
+}
+
+// classify adds the error that callers act on to the library's status.
+func classify(err error) error {
+	switch {
+	case errors.Is(err, call.NotReady), errors.Is(err, call.NoSuchDevice):
+		return fmt.Errorf("%w: %w", driver.ErrDropped, err)
+	case errors.Is(err, call.Unsupported):
+		return fmt.Errorf("%w: %w", driver.ErrUnsupported, err)
+	}
+	return err
+}
+
+func (c *child) lists(chip product.Chip) bool { return slices.Contains(c.listed, int64(chip.Card)) }
+
+func (c *child) address(chip product.Chip) address {
+	if c.v2 {
+		return address{chip.Logic, chip.Logic}
+	}
+	return address{chip.Card, chip.Device}
+}

@@ -1,0 +1,101 @@
+package worker
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/npuguard/npuguard/internal/clock"
+	"github.com/npuguard/npuguard/internal/product"
+)
+
+// memory is a survey on disk. A chip that is down cannot say which it is, so a process
+// that starts then could not reset or rescan it without this.
+type memory struct {
+	// Boot is the boot in which it holds: cards may be moved while a node is off.
+	Boot   string
+	Survey *survey
+}
+
+func (d *Driver) memoryFile() string {
+	return filepath.Join(filepath.Dir(d.config.StateDir.ResetLock()), "chips.json")
+}
+
+func bootID() (string, error) {
+	c, err := clock.Open()
+	if err != nil {
+		return "", err
+	}
+	return c.Now().Boot, nil
+}
+
+// recall returns the survey that any process last made in this boot, or nil.
+func (d *Driver) recall() *survey {
+	var m memory
+	data, _ := os.ReadFile(d.memoryFile()) // whatever is wrong with it, the next survey replaces it
+	if boot, err := bootID(); err != nil || json.Unmarshal(data, &m) != nil || m.Boot != boot {
+		return nil
+	}
+	return m.Survey
+}
+
+func (d *Driver) remember(s *survey) {
+	if d.config.ReadOnly {
+		return
+	}
+	if err := d.save(s); err != nil {
+		slog.Warn("cannot save the chips' addresses; a service that starts while a chip is down will not reach it", "error", err)
+	}
+}
+
+func (d *Driver) save(s *survey) error {
+	boot, err := bootID()
+	if err != nil {
+		return err
+	}
+	data, err := json.Marshal(memory{boot, s})
+	if err != nil {
+		return err
+	}
+	if old, _ := os.ReadFile(d.memoryFile()); bytes.Equal(old, data) {
+		return nil
+	}
+	if err := os.MkdirAll(filepath.Dir(d.memoryFile()), 0o755); err != nil {
+		return err
+	}
+	return renameio.WriteFile(d.memoryFile(), data, 0o644)
+}
+
+// fillFrom adds what an earlier survey knew and this one could not learn. If the two
+// disagree on any chip, the hardware has been renumbered and nothing is taken.
+func (s *survey) fillFrom(earlier *survey) {
+	if earlier == nil || slices.ContainsFunc(earlier.Chips, s.contradicts) {
+		return
+	}
+	for _, old := range earlier.Chips {
+		i := slices.IndexFunc(s.Chips, func(c product.Chip) bool { return c.ID == old.ID })
+		if i < 0 {
+			s.Chips = append(s.Chips, old)
+		} else if s.Chips[i].Brother == product.UnknownBrother {
+			s.Chips[i].Brother = old.Brother
+		}
+	}
+	s.Version = cmp.Or(s.Version, earlier.Version)
+	if s.SuperPod == noAnswer {
+		s.SuperPod, s.Server, s.Rack = earlier.SuperPod, earlier.Server, earlier.Rack
+	}
+}
+
+func (s *survey) contradicts(old product.Chip) bool {
+	return slices.ContainsFunc(s.Chips, func(c product.Chip) bool {
+		same := c.ID == old.ID
+		return same != (c.Logic == old.Logic) || same != (c.Card == old.Card && c.Device == old.Device) ||
+			same && (c.Model != old.Model || c.Board != old.Board)
+	})
+}

@@ -1,0 +1,185 @@
+package worker
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/binary"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/driver/call"
+	"github.com/npuguard/npuguard/internal/driver/dcmi"
+	"github.com/npuguard/npuguard/internal/simulator/simsocket"
+)
+
+// child is the parent's side of one worker process.
+type child struct {
+	process *os.Process
+	orders  *gob.Encoder
+	answers chan answer   // closed when no more can come
+	dead    chan struct{} // closed when the process has gone, and with it its lock
+	drained chan struct{} // closed when its last event is in the queue
+	exit    error         // set before dead is closed
+	doomed  atomic.Bool
+	queue   atomic.Pointer[queue] // of the present Watch, if any
+
+	// What the child's library remembers, guarded by the driver's turn.
+	v2         bool
+	listed     []int64 // the result of call.List
+	subscribed bool
+	detached   bool // between a Detach and its Rescan
+}
+
+func spawn(ctx context.Context, config Config) (*child, error) {
+	socket, err := filepath.Abs(cmp.Or(config.SimSocket, simsocket.Path(string(config.StateDir))))
+	if err != nil {
+		return nil, err
+	}
+	// This is the running build even after an upgrade has replaced the file.
+	cmd := exec.Command("/proc/self/exe", Subcommand)
+	cmd.Args[0] = os.Args[0]
+	cmd.Env = append(os.Environ(), simsocket.Env+"="+socket)
+	cmd.Stdout, cmd.Stderr = os.Stderr, os.Stderr
+	// In a group of its own, a Ctrl-C does not cut a reset short, and a kill reaches the library's shell commands.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	first := setup{Kind: config.Kind, Path: socket, Lock: config.StateDir.ResetLock()}
+	if config.Kind == DCMI {
+		if first.Path, err = dcmi.Find(ctx, config.Library); err != nil {
+			return nil, err
+		}
+		cmd.Env = append(cmd.Env, "LD_LIBRARY_PATH="+strings.Join(dcmi.SearchPath(), ":"))
+	}
+	calls, events, err := start(cmd)
+	if err != nil {
+		return nil, fmt.Errorf("start the driver worker: %w", err)
+	}
+	c := &child{
+		process: cmd.Process, orders: gob.NewEncoder(calls),
+		answers: make(chan answer, 1), dead: make(chan struct{}), drained: make(chan struct{}),
+	}
+	_ = c.orders.Encode(first) // if the child is dead already, the first call says how it died
+	go c.readAnswers(calls)
+	go c.readEvents(events)
+	go func() {
+		c.exit = cmp.Or(cmd.Wait(), errors.New("exit status 0"))
+		c.doomed.Store(true)
+		close(c.dead)
+	}()
+	return c, nil
+}
+
+// start runs cmd with two connections, so that a flood of events never stands before an answer.
+func start(cmd *exec.Cmd) (calls, events *os.File, err error) {
+	var ours []*os.File
+	for range 2 {
+		var pair [2]int
+		if pair, err = syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC|syscall.SOCK_NONBLOCK, 0); err != nil {
+			break
+		}
+		ours = append(ours, os.NewFile(uintptr(pair[0]), "worker"))
+		cmd.ExtraFiles = append(cmd.ExtraFiles, os.NewFile(uintptr(pair[1]), "parent"))
+	}
+	if err == nil {
+		err = cmd.Start()
+	}
+	for i, theirs := range cmd.ExtraFiles {
+		_ = theirs.Close()
+		if err != nil {
+			_ = ours[i].Close()
+		}
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	return ours[0], ours[1], nil
+}
+
+func (c *child) readAnswers(calls *os.File) {
+	defer calls.Close()
+	defer close(c.answers)
+	for answers := gob.NewDecoder(calls); ; {
+		var a answer
+		if answers.Decode(&a) != nil {
+			return
+		}
+		c.answers <- a // never blocks: there is one order at a time, and none after one is given up
+	}
+}
+
+func (c *child) readEvents(events *os.File) {
+	defer events.Close()
+	defer close(c.drained)
+	in := bufio.NewReader(events)
+	for e := (call.Event{}); binary.Read(in, binary.NativeEndian, &e) == nil; {
+		if q := c.queue.Load(); q != nil {
+			q.push(e)
+		}
+	}
+}
+
+func (c *child) alive() bool { return !c.doomed.Load() }
+
+func (c *child) kill() {
+	if c.doomed.Swap(true) {
+		return
+	}
+	_ = syscall.Kill(-c.process.Pid, syscall.SIGKILL)
+	// A child that will not die keeps its end open, and must not keep a Watch waiting.
+	if q := c.queue.Load(); q != nil {
+		time.AfterFunc(deathLimit, q.end)
+	}
+}
+
+func (c *child) awaitDeath(ctx context.Context) error {
+	select {
+	case <-c.dead:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(deathLimit):
+		return fmt.Errorf("driver worker %d is stuck in the driver, and outlives its kill", c.process.Pid)
+	}
+}
+
+// exchange sends one order and waits for its answer. If ctx ends first, the child is killed.
+func (c *child) exchange(ctx context.Context, o order) (call.Result, error) {
+	if err := context.Cause(ctx); err != nil {
+		return call.Result{}, err
+	}
+	if !c.alive() {
+		return call.Result{}, c.lost(ctx)
+	}
+	_ = c.orders.Encode(o) // a child that has died is noticed below
+	select {
+	case a, open := <-c.answers:
+		switch {
+		case !open:
+			defer c.kill()
+			return call.Result{}, c.lost(ctx)
+		case a.Fatal != "":
+			c.kill()
+			return call.Result{}, fmt.Errorf("%w: %s", ErrLost, a.Fatal)
+		}
+		return a.Result, nil
+	case <-ctx.Done():
+		c.kill()
+		return call.Result{}, fmt.Errorf("the driver did not answer, so its worker was killed: %w", context.Cause(ctx))
+	}
+}
+
+// lost says how the child ended.
+func (c *child) lost(ctx context.Context) error {
+	if err := c.awaitDeath(ctx); err != nil {
+		return fmt.Errorf("%w: %w", ErrLost, err)
+	}
+	return fmt.Errorf("%w: %w", ErrLost, c.exit)
+}

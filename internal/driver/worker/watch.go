@@ -1,0 +1,104 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"github.com/npuguard/npuguard/internal/driver"
+	"github.com/npuguard/npuguard/internal/driver/call"
+	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/product"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// Watch implements [driver.Driver]. Order is kept within each chip. ready and handle may
+// block, and may call the driver. It gives [driver.ErrUnsupported] on a product that is
+// only polled, and [ErrLost] when the child ends, after the events that it had passed on.
+func (d *Driver) Watch(ctx context.Context, ready func(), handle func(driver.Event)) error {
+	if d.watching.Swap(true) {
+		return errors.New("the driver is being watched already")
+	}
+	defer d.watching.Store(false)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	q := newQueue()
+	defer q.end()
+	c, err := inTurn(ctx, d, func() (*child, error) { return d.subscribe(ctx, q) })
+	if err != nil {
+		return fmt.Errorf("subscribe to fault events: %w", err)
+	}
+	go func() {
+		select {
+		case <-c.drained:
+		case <-ctx.Done():
+		}
+		q.end()
+	}()
+	ready()
+	strangers := map[uint16]bool{}
+	for e, ok := q.pop(); ok && ctx.Err() == nil; e, ok = q.pop() {
+		if chip, found := d.sender(ctx, e, strangers); found && e.Code != 0 {
+			handle(translate(e, chip.ID))
+		}
+	}
+	if err := context.Cause(ctx); err != nil {
+		return err
+	}
+	defer c.kill()
+	return c.lost(ctx)
+}
+
+func (d *Driver) subscribe(ctx context.Context, q *queue) (_ *child, err error) {
+	s := d.known.Load()
+	if s == nil {
+		if s, err = d.survey(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if !product.Of(s.inventory.GetProduct()).Subscribes {
+		return nil, driver.ErrUnsupported
+	}
+	c, err := d.ready(ctx)
+	if err != nil {
+		return nil, err
+	}
+	c.queue.Store(q)
+	if !c.subscribed {
+		_, err = d.send(ctx, c, call.Subscribe, wholeNode(), 0, d.config.QueryLimit)
+		c.subscribed = err == nil
+	}
+	return c, classify(err)
+}
+
+// sender finds the chip of an event. An unknown one may have booted late, so the chips
+// are listed again: once for each stranger, and whenever one announces a boot.
+func (d *Driver) sender(ctx context.Context, e call.Event, strangers map[uint16]bool) (product.Chip, bool) {
+	sent := func(c product.Chip) bool { return c.Logic == int32(e.LogicID) }
+	chip, found := d.known.Load().find(sent)
+	if found || strangers[e.LogicID] && npu.Code(e.Code) != npu.CodeResetFinished {
+		return chip, found
+	}
+	_, err := d.Inventory(ctx)
+	if chip, found = d.known.Load().find(sent); !found {
+		strangers[e.LogicID] = true
+		slog.Warn("ignoring the events of a chip that the driver does not list", "logic_id", e.LogicID, "code", npu.Code(e.Code), "error", err)
+	}
+	return chip, found
+}
+
+func translate(e call.Event, chip npu.ChipID) driver.Event {
+	event := driver.Event{Chip: chip, Code: npu.Code(e.Code)}
+	switch e.Assertion {
+	case call.Recovered:
+		event.Assertion = pb.Assertion_ASSERTION_RECOVER
+	case call.Occurred:
+		event.Assertion = pb.Assertion_ASSERTION_OCCUR
+	default: // an assertion yet to be defined is counted, and leaves nothing active
+		event.Assertion = pb.Assertion_ASSERTION_NOTICE
+	}
+	severities := [...]pb.Severity{pb.Severity_SEVERITY_HINT, pb.Severity_SEVERITY_MINOR, pb.Severity_SEVERITY_MAJOR, pb.Severity_SEVERITY_CRITICAL}
+	event.Severity = severities[min(int(e.Severity), len(severities)-1)]
+	return event
+}

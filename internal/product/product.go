@@ -1,0 +1,96 @@
+// Package product is the one table of Ascend products: how each is recognised,
+// what its chips are called, and which of them go down together in a reset.
+package product
+
+import (
+	"regexp"
+	"slices"
+	"time"
+
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// Spec is one row of the table.
+type Spec struct {
+	Product pb.Product
+	// Title is the name that people use.
+	Title string
+	// Prefix begins the names of chips, and ends the name of the Kubernetes resource.
+	Prefix string
+	// DriverType is the name in Node labels.
+	DriverType string
+	// BootTimeout is how long chips may take to come back from a reset.
+	BootTimeout time.Duration
+	// Subscribes says that fault events are worth subscribing to. Otherwise polling is the only source.
+	Subscribes bool
+	// Network says that the chips have a network side.
+	Network bool
+
+	boards []uint32       // a match on any of these settles it
+	name   *regexp.Regexp // else the chip's name must match
+	paired bool           // and, if set, every card must carry two chips
+	scope  scope
+}
+
+// Resource is the name under which Kubernetes counts the chips.
+func (s Spec) Resource() string { return "huawei.com/" + s.Prefix }
+
+// All returns the known products in the order in which they are tried, which
+// matters: an A3 is known by its board alone, and "310" is part of "310B".
+func All() []Spec {
+	name := regexp.MustCompile
+	return []Spec{{
+		Product: pb.Product_PRODUCT_A3, Title: "A3", Prefix: "Ascend910", DriverType: "Ascend910A3",
+		BootTimeout: 6 * time.Minute, Subscribes: true, Network: true,
+		boards: []uint32{0x81, 0x83, 0xB0, 0xB1, 0xB2, 0xB3, 0xB4, 0xD1, 0xD3}, scope: cardAndBrother,
+	}, {
+		Product: pb.Product_PRODUCT_A5, Title: "A5", Prefix: "npu", DriverType: "Ascend910A5",
+		BootTimeout: 10 * time.Minute, Subscribes: true, Network: true,
+		name: name(`^Ascend950`), scope: alone,
+	}, {
+		Product: pb.Product_PRODUCT_300I_DUO, Title: "300I Duo", Prefix: "Ascend310P", DriverType: "Ascend310P",
+		BootTimeout: 3 * time.Minute,
+		name:        name(`^(310P|I2)`), paired: true, scope: wholeCard,
+	}, {
+		// Cards of one and of two chips may share a node, so this too goes by the card.
+		Product: pb.Product_PRODUCT_310P, Title: "310P", Prefix: "Ascend310P", DriverType: "Ascend310P",
+		BootTimeout: 3 * time.Minute,
+		name:        name(`^(310P|I2)`), scope: wholeCard,
+	}, {
+		Product: pb.Product_PRODUCT_310B, Title: "310B", Prefix: "Ascend310", DriverType: "Ascend310B",
+		BootTimeout: 3 * time.Minute,
+		name:        name(`310B`), scope: alone,
+	}, {
+		Product: pb.Product_PRODUCT_310, Title: "310", Prefix: "Ascend310", DriverType: "Ascend310",
+		BootTimeout: 3 * time.Minute,
+		name:        name(`310`), scope: alone,
+	}, {
+		Product: pb.Product_PRODUCT_A2, Title: "A2", Prefix: "Ascend910", DriverType: "Ascend910B",
+		BootTimeout: 3 * time.Minute, Subscribes: true, Network: true,
+		name: name(`^(910B|A2G)[0-9]`), scope: hccs,
+	}, {
+		Product: pb.Product_PRODUCT_910, Title: "910", Prefix: "Ascend910", DriverType: "Ascend910",
+		BootTimeout: 3 * time.Minute, Subscribes: true, Network: true,
+		name: name(`^910`), scope: blockOfFour,
+	}}
+}
+
+// Of returns a product's row. One that is not known is watched, and never reset.
+func Of(product pb.Product) Spec {
+	for _, spec := range All() {
+		if spec.Product == product {
+			return spec
+		}
+	}
+	return Spec{Title: "unknown", Prefix: "Ascend", DriverType: "Ascend", BootTimeout: 10 * time.Minute, Subscribes: true, scope: never}
+}
+
+// Detect returns the product of a chip. paired says that every card of its node carries two chips.
+func Detect(model string, board uint32, paired bool) Spec {
+	for _, spec := range All() {
+		if slices.Contains(spec.boards, board) || spec.name != nil && spec.name.MatchString(model) && (paired || !spec.paired) {
+			return spec
+		}
+	}
+	return Of(pb.Product_PRODUCT_UNSPECIFIED)
+}

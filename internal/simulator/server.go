@@ -1,0 +1,99 @@
+package simulator
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"strconv"
+	"strings"
+
+	"github.com/npuguard/npuguard/internal/driver/call"
+)
+
+func (s *Simulator) accept(listener net.Listener) {
+	for {
+		conn, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		s.tasks.Go(func() { s.converse(conn) })
+	}
+}
+
+// converse serves one connection. Its lines are read apart, so that a client's death
+// is seen even while its call hangs. A line over 64 KiB ends the connection.
+func (s *Simulator) converse(conn net.Conn) {
+	ctx, hangUp := context.WithCancel(s.ctx)
+	defer hangUp()
+	context.AfterFunc(ctx, func() { _ = conn.Close() })
+	lines := make(chan string)
+	s.tasks.Go(func() {
+		defer close(lines)
+		defer hangUp()
+		for scanner := bufio.NewScanner(conn); scanner.Scan(); {
+			select {
+			case lines <- scanner.Text():
+			case <-ctx.Done():
+			}
+		}
+	})
+	first := <-lines
+	switch word, rest, _ := strings.Cut(first, " "); word {
+	case "control":
+		s.obey(conn, rest)
+	case "events":
+		s.deliver(ctx, conn, rest)
+	default:
+		s.answer(ctx, conn, first, lines)
+	}
+}
+
+// answer serves one process's library calls.
+func (s *Simulator) answer(ctx context.Context, w io.Writer, line string, more <-chan string) {
+	p := &session{}
+	s.change(func() {
+		s.lastID++
+		p.id, s.sessions[s.lastID] = s.lastID, p
+	})
+	defer s.change(func() { delete(s.sessions, p.id) })
+	for ; ; line = <-more {
+		var r call.Request
+		var overlapped bool
+		if _, err := fmt.Sscan(line, &r.Func, &r.V2, &r.Card, &r.Device, &r.Arg, &overlapped); err != nil {
+			return
+		}
+		reply := "crash"
+		if result, crash := s.serve(ctx, p, r, overlapped); !crash {
+			reply = fmt.Sprintf("%d %d %s %s", result.Status, len(result.Values), strings.Trim(fmt.Sprint(result.Values), "[]"), result.Text)
+		}
+		if _, err := fmt.Fprintln(w, reply); err != nil {
+			return
+		}
+	}
+}
+
+// deliver sends a subscriber its events.
+func (s *Simulator) deliver(ctx context.Context, w io.Writer, subscription string) {
+	id, err := strconv.ParseInt(subscription, 10, 64)
+	for out := bufio.NewWriter(w); err == nil; err = out.Flush() {
+		var batch []announcement
+		err := s.await(ctx, func() bool {
+			p := s.sessions[id]
+			if p != nil {
+				batch, p.backlog = p.backlog, nil
+			}
+			return p == nil || len(batch) > 0
+		})
+		if err != nil || len(batch) == 0 {
+			return
+		}
+		for _, a := range batch {
+			line := fmt.Sprintln(a.Code, a.LogicID, a.Severity, a.Assertion, a.millis)
+			for range a.count {
+				_, _ = out.WriteString(line) // Flush reports it
+			}
+		}
+	}
+}

@@ -1,0 +1,237 @@
+// A simulated libdcmi.so. It shares no declaration with the binding, and writes every
+// structure whole, by byte offset, so that a wrong layout on either side fails a test.
+//
+// OLD_DRIVER leaves out the symbols that early drivers lack. SOC_NAMES exports the
+// out-of-band calls under their deprecated names only.
+#include <pthread.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "link.h"
+
+#define V1 ((struct where){false, card, device})
+#define V2 ((struct where){true, 0, dev})
+#define NODE(v2) ((struct where){v2, 0, 0})
+#define PUT(type, base, offset, value) memcpy((char *)(base) + (offset), &(type){(type)(value)}, sizeof(type))
+
+// FILLER is in every byte that means nothing, so that reading the wrong one shows.
+enum { FILLER = 0x5A };
+
+struct filter {
+	uint64_t flags;
+	unsigned int event_id;
+	unsigned char severity, node_type, reserved[32];
+};
+_Static_assert(sizeof(struct filter) == 48, "the filter is 48 bytes");
+
+typedef void handler_fn(void *event);
+
+static int act(const char *func, struct where at, int arg) {
+	struct reply r;
+	return ask(func, at, arg, &r);
+}
+
+// word serves the calls that give one 4-byte value.
+static int word(const char *func, struct where at, void *out) {
+	struct reply r;
+	int status = ask(func, at, 0, &r);
+	PUT(uint32_t, out, 0, status == 0 ? r.values[0] : FILLER);
+	return status;
+}
+
+// items serves the calls that give a list with a 4-byte value at the start of each item.
+static int items(const char *func, struct where at, void *list, size_t item_size, int *count, long capacity) {
+	struct reply r;
+	int status = ask(func, at, 0, &r);
+	if (status != 0 || r.count > capacity) {
+		return status != 0 ? status : BAD_PARAMETER;
+	}
+	memset(list, FILLER, (size_t)r.count * item_size);
+	for (int i = 0; i < r.count; i++) {
+		PUT(uint32_t, list, (size_t)i * item_size, r.values[i]);
+	}
+	*count = r.count;
+	return 0;
+}
+
+static int processes(struct where at, void *list, int *count) { return items("processes", at, list, 16, count, 64); }
+
+static int chip_info(struct where at, char *info, size_t size) {
+	struct reply r;
+	int status = ask("chip-info", at, 0, &r);
+	memset(info, FILLER, size);
+	memcpy(info + 32, r.text, 32);
+	PUT(uint32_t, info, 96, r.values[0]);
+	return status;
+}
+
+static int board_info(struct where at, void *info) {
+	memset(info, FILLER, 16);
+	return word("board-id", at, info);
+}
+
+static int device_info(struct where at, int main_command, unsigned sub_command, void *info, unsigned *size) {
+	if (main_command != 12 || sub_command != 1 || *size != 48) {
+		return BAD_PARAMETER;
+	}
+	static const int offsets[] = {0, 8, 12, 16, 20};
+	struct reply r;
+	int status = ask("super-pod", at, 0, &r);
+	memset(info, FILLER, 48);
+	for (int i = 0; i < 5; i++) {
+		PUT(uint32_t, info, offsets[i], r.values[i]);
+	}
+	return status;
+}
+
+struct subscription {
+	FILE *events;
+	struct filter filter;
+	handler_fn *handler;
+};
+
+static void *deliver(void *arg) {
+	struct subscription *s = arg;
+	_Alignas(8) char event[360];
+	unsigned code, logic, severity, assertion;
+	unsigned long long millis;
+	memset(event, FILLER, sizeof event);
+	while (fscanf(s->events, "%u %u %u %u %llu", &code, &logic, &severity, &assertion, &millis) == 5) {
+		if ((s->filter.flags & 1 && code != s->filter.event_id) || (s->filter.flags & 2 && severity < s->filter.severity)) {
+			continue;
+		}
+		PUT(int32_t, event, 0, 0);
+		PUT(uint32_t, event, 8, code);
+		PUT(uint16_t, event, 12, logic);
+		PUT(uint8_t, event, 18, severity);
+		PUT(uint8_t, event, 19, assertion);
+		PUT(uint64_t, event, 32, millis);
+		s->handler(event);
+		memset(event, FILLER, sizeof event);
+	}
+	fclose(s->events);
+	free(s);
+	return NULL;
+}
+
+// subscribe offers the form for all chips only. Unknown flags mean that the filter was passed wrongly.
+static int subscribe(bool v2, bool all_chips, struct filter filter, handler_fn *handler) {
+	if (!all_chips || filter.flags > 7 || handler == NULL) {
+		return BAD_PARAMETER;
+	}
+	struct reply r;
+	int status = ask("subscribe", NODE(v2), 0, &r);
+	if (status != 0) {
+		return status;
+	}
+	struct subscription *s = malloc(sizeof *s);
+	if (s == NULL) {
+		return INTERNAL;
+	}
+	*s = (struct subscription){follow(r.values[0]), filter, handler};
+	pthread_t thread;
+	if (s->events == NULL || pthread_create(&thread, NULL, deliver, s) != 0) {
+		free(s);
+		return INTERNAL;
+	}
+	return pthread_detach(thread);
+}
+
+int dcmi_init(void) { return act("init", NODE(false), 0); }
+int dcmi_get_card_list(int *count, int *ids, int capacity) { return items("list", NODE(false), ids, 4, count, capacity); }
+int dcmi_get_device_num_in_card(int card, int *count) { return word("count", (struct where){false, card, 0}, count); }
+int dcmi_get_device_logic_id(int *logic, int card, int device) { return word("logic-id", V1, logic); }
+int dcmi_get_device_chip_info(int card, int device, void *info) { return chip_info(V1, info, 100); }
+int dcmi_get_device_board_info(int card, int device, void *info) { return board_info(V1, info); }
+int dcmi_get_device_health(int card, int device, unsigned *health) { return word("health", V1, health); }
+int dcmi_get_device_network_health(int card, int device, int *result) { return word("network", V1, result); }
+int dcmi_get_device_boot_status(int card, int device, int *status) { return word("boot-status", V1, status); }
+int dcmi_get_device_resource_info(int card, int device, void *list, int *count) { return processes(V1, list, count); }
+int dcmi_set_device_reset(int card, int device, int channel) { return act("reset", V1, channel); }
+
+int dcmi_get_device_phyid_from_logicid(unsigned logic, unsigned *physical) {
+	return word("physical-id", (struct where){false, 0, (int)logic}, physical);
+}
+
+int dcmi_get_device_errorcode_v2(int card, int device, int *count, unsigned *codes, unsigned capacity) {
+	return items("codes", V1, codes, 4, count, capacity);
+}
+
+int dcmi_get_device_info(int card, int device, int main_command, unsigned sub_command, void *info, unsigned *size) {
+	return device_info(V1, main_command, sub_command, info, size);
+}
+
+int dcmi_get_device_ip(int card, int device, int port_type, int port, unsigned char *ip, unsigned char *mask) {
+	if (port_type != 1 || port != 0) {
+		return BAD_PARAMETER;
+	}
+	int family;
+	memcpy(&family, ip + 16, sizeof family);
+	struct reply r;
+	int status = ask("address", V1, family, &r);
+	for (int i = 0; i < 16; i++) {
+		ip[i] = (unsigned char)r.values[i];
+	}
+	memset(mask, FILLER, 20);
+	return status;
+}
+
+int dcmi_subscribe_fault_event(int card, int device, struct filter filter, handler_fn *handler) {
+	return subscribe(false, card == -1 && device == -1, filter, handler);
+}
+
+#ifndef OLD_DRIVER
+
+static int version(bool v2, char *text, unsigned size) {
+	if (size < 16) {
+		return BAD_PARAMETER;
+	}
+	struct reply r;
+	int status = ask("version", NODE(v2), 0, &r);
+	snprintf(text, size, "%s", r.text);
+	return status;
+}
+
+int dcmi_get_dcmi_version(char *text, unsigned size) { return version(false, text, size); }
+int dcmi_get_device_chip_info_v2(int card, int device, void *info) { return chip_info(V1, info, 132); }
+int dcmi_get_netdev_brother_device(int card, int device, int *brother) { return word("brother", V1, brother); }
+int dcmi_get_device_outband_channel_state(int card, int device, int *state) { return word("bmc-state", V1, state); }
+
+#ifdef SOC_NAMES
+int dcmi_pre_reset_soc(int card, int device) { return act("detach", V1, 0); }
+int dcmi_rescan_soc(int card, int device) { return act("rescan", V1, 0); }
+#else
+int dcmi_set_device_pre_reset(int card, int device) { return act("detach", V1, 0); }
+int dcmi_set_device_rescan(int card, int device) { return act("rescan", V1, 0); }
+#endif
+
+int dcmiv2_init(void) { return act("init", NODE(true), 0); }
+int dcmiv2_get_device_list(int *ids, int *count, int capacity) { return items("list", NODE(true), ids, 4, count, capacity); }
+int dcmiv2_get_all_device_count(int *count) { return word("count", NODE(true), count); }
+int dcmiv2_get_dcmi_version(char *text, unsigned size) { return version(true, text, size); }
+int dcmiv2_get_chip_phy_id_by_dev_id(int dev, unsigned *physical) { return word("physical-id", V2, physical); }
+int dcmiv2_get_device_chip_info(int dev, void *info) { return chip_info(V2, info, 132); }
+int dcmiv2_get_device_board_info(int dev, void *info) { return board_info(V2, info); }
+int dcmiv2_get_device_health(int dev, unsigned *health) { return word("health", V2, health); }
+int dcmiv2_get_device_network_health(int dev, int *result) { return word("network", V2, result); }
+int dcmiv2_get_device_boot_status(int dev, int *status) { return word("boot-status", V2, status); }
+int dcmiv2_get_device_proc_mem_info(int dev, void *list, int *count) { return processes(V2, list, count); }
+int dcmiv2_get_device_outband_channel_state(int dev, int *state) { return word("bmc-state", V2, state); }
+int dcmiv2_reset_device(int dev, int channel) { return act("reset", V2, channel); }
+int dcmiv2_pre_reset_device(int dev) { return act("detach", V2, 0); }
+int dcmiv2_rescan_device(int dev) { return act("rescan", V2, 0); }
+
+int dcmiv2_get_device_error_code_list(int dev, int *count, unsigned *codes, unsigned capacity) {
+	return items("codes", V2, codes, 4, count, capacity);
+}
+
+int dcmiv2_get_device_info(int dev, int main_command, unsigned sub_command, void *info, unsigned *size) {
+	return device_info(V2, main_command, sub_command, info, size);
+}
+
+int dcmiv2_subscribe_fault_event(int dev, struct filter filter, handler_fn *handler) {
+	return subscribe(true, dev == -1, filter, handler);
+}
+
+#endif

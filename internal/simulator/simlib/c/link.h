@@ -1,0 +1,30 @@
+// The simulated library's line to the simulator, which holds all the state.
+#ifndef SIM_LINK_H
+#define SIM_LINK_H
+
+#include <stdbool.h>
+#include <stdio.h>
+
+#define HIDDEN __attribute__((visibility("hidden")))
+
+enum { BAD_PARAMETER = -8001, INTERNAL = -8005 };
+
+// A chip as a caller named it. The dcmiv2 family has no cards.
+struct where {
+	bool v2;
+	int card, device;
+};
+
+struct reply {
+	int count;
+	long long values[128];
+	char text[64];
+};
+
+// ask makes one call and returns its status.
+HIDDEN int ask(const char *func, struct where at, int arg, struct reply *reply);
+
+// follow returns the stream of a subscription's events, or NULL.
+HIDDEN FILE *follow(long long subscription);
+
+#endif

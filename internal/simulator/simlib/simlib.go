@@ -1,0 +1,93 @@
+// Package simlib compiles the simulated libdcmi.so for tests. The library passes each
+// call to the simulator that NPUGUARD_SIM_SOCKET names.
+package simlib
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"embed"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+)
+
+//go:embed c
+var sources embed.FS
+
+// Variant is a build of the library, named by the macro that selects it.
+type Variant string
+
+// The variants.
+const (
+	// Current has every symbol.
+	Current Variant = "CURRENT"
+	// SocNames has the out-of-band calls under their deprecated names only.
+	SocNames Variant = "SOC_NAMES"
+	// Old lacks the symbols that early drivers do.
+	Old Variant = "OLD_DRIVER"
+)
+
+// Build returns the path of the library, compiled with $CC unless the cache has it.
+func Build(t testing.TB, variant Variant) string {
+	t.Helper()
+	path, err := build(variant)
+	if err != nil {
+		t.Fatalf("build the simulated libdcmi.so: %v", err)
+	}
+	return path
+}
+
+func build(variant Variant) (string, error) {
+	command := append(strings.Fields(cmp.Or(os.Getenv("CC"), "cc")),
+		"-std=gnu11", "-O1", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", "-pthread",
+		"-D"+string(variant), "-o", "libdcmi.so", "c/libdcmi.c", "c/link.c")
+	hash := sha256.New()
+	fmt.Fprintln(hash, runtime.GOARCH, command)
+	names, err := fs.Glob(sources, "c/*")
+	if err != nil {
+		return "", err
+	}
+	for _, name := range names {
+		source, err := sources.ReadFile(name)
+		if err != nil {
+			return "", err
+		}
+		hash.Write(source)
+	}
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return "", err
+	}
+	dir := filepath.Join(cache, "npuguard", "simlib", fmt.Sprintf("%.8x", hash.Sum(nil)))
+	library := filepath.Join(dir, "libdcmi.so")
+	if _, err := os.Stat(library); err == nil {
+		return library, nil
+	}
+	return library, compile(command, library)
+}
+
+// compile builds aside and renames, since the tests of several packages may be doing the same.
+func compile(command []string, library string) error {
+	if err := os.MkdirAll(filepath.Dir(library), 0o755); err != nil {
+		return err
+	}
+	work, err := os.MkdirTemp(filepath.Dir(library), "build")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(work)
+	if err := os.CopyFS(work, sources); err != nil {
+		return err
+	}
+	cc := exec.Command(command[0], command[1:]...)
+	cc.Dir = work
+	if output, err := cc.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", cc, err, output)
+	}
+	return os.Rename(filepath.Join(work, "libdcmi.so"), library)
+}
