@@ -68,6 +68,7 @@ Every flag can also be set in the environment: --state-dir is NPUGUARD_STATE_DIR
 	)
 	root.AddCommand(runCommand())
 	root.AddCommand(validateCommand())
+	root.AddCommand(simCommand(), driverWorkerCommand())
 	for _, s := range services() {
 		root.AddCommand(s.command())
 	}

@@ -1,0 +1,18 @@
+package cli
+
+import (
+	"github.com/spf13/pflag"
+
+	"github.com/npuguard/npuguard/internal/driver/worker"
+	"github.com/npuguard/npuguard/internal/statedir"
+)
+
+// driverFlags adds the flags that choose the driver, and returns what makes it once they
+// are parsed. That starts no process and touches no file, so the driver may be installed later.
+func driverFlags(flags *pflag.FlagSet) func(statedir.Dir) (*worker.Driver, error) {
+	kind := flags.String("driver", string(worker.DCMI), "`name` of the driver: dcmi for Huawei's, or sim for the chips of \"npuguard sim serve\"")
+	library := flags.String("dcmi-library", "", "`path` of libdcmi.so, trusted as given (default: search LD_LIBRARY_PATH and the driver's folders)")
+	return func(dir statedir.Dir) (*worker.Driver, error) {
+		return worker.New(worker.Config{Kind: worker.Kind(*kind), Library: *library, StateDir: dir})
+	}
+}

@@ -1,0 +1,21 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/npuguard/npuguard/internal/driver/worker"
+)
+
+func driverWorkerCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:    worker.Subcommand,
+		Short:  "Make driver calls for the service that started this process",
+		Hidden: true,
+		Args:   cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			// SIGTERM is caught and goes unheeded. A service manager sends it to every process
+			// of a unit, and the parent may still need this one to put detached chips back.
+			return worker.Serve()
+		},
+	}
+}

@@ -1,0 +1,172 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/npuguard/npuguard/internal/simulator"
+	"github.com/npuguard/npuguard/internal/simulator/simsocket"
+)
+
+// simTimeout is how long the simulator may take to answer, in real time.
+const simTimeout = 30 * time.Second
+
+// simSocket returns the simulator's socket, once the flags are parsed.
+type simSocket func() string
+
+func (socket simSocket) send(cmd *cobra.Command, command simulator.Command) (simulator.State, error) {
+	ctx, cancel := context.WithTimeout(cmd.Context(), simTimeout)
+	defer cancel()
+	return simulator.Send(ctx, socket(), command)
+}
+
+func simCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "sim",
+		Short: "Simulate a node's chips, and make them fail",
+		Long: `Sim runs simulated Ascend chips for services started with --driver sim, and steers them.
+
+Start the simulator with "sim serve". The other subcommands reach it through the same
+--state-dir, or the socket that ` + simsocket.Env + ` names. CHIP is a physical id or a name,
+such as 3 or Ascend910-3. CODE is a fault code in hex.`,
+		Example: `  export NPUGUARD_STATE_DIR=/tmp/npuguard
+  npuguard sim serve --hardware a3 &
+  npuguard run --driver sim --config-dir examples/config -hotReset=2 &
+  npuguard sim raise 3 80E18005
+  npuguard sim list`,
+		GroupID: groupTools,
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	dir := stateDirFlag(cmd.PersistentFlags())
+	socket := simSocket(func() string { return simsocket.Path(string(*dir)) })
+	cmd.AddCommand(socket.serve(), socket.list(), socket.driver())
+	cmd.AddCommand(socket.faultCommands()...)
+	cmd.AddCommand(socket.troubleCommands()...)
+	return cmd
+}
+
+func (socket simSocket) serve() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the simulator until it is signalled",
+		Long: `Serve runs a node of healthy, idle chips. They outlive the services, so those can be killed in
+the middle of a reset. They are forgotten when the simulator stops.`,
+		Args: cobra.NoArgs,
+	}
+	var config simulator.Config
+	flags := cmd.Flags()
+	flags.StringVar((*string)(&config.Hardware), "hardware", string(simulator.A2), "`kind` of node: "+choices(simulator.AllHardware()))
+	flags.BoolVar(&config.Sparse, "sparse", false, "leave gaps between card ids, and make logic ids differ from physical ids")
+	flags.BoolVar(&config.OldDriver, "old-driver", false, "take away the calls that early drivers lack")
+	flags.DurationVar(&config.BootTime, "boot-time", 5*time.Second, "how long chips take to boot; a reset call blocks for a fifth of it")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if config.BootTime <= 0 || config.BootTime > 24*time.Hour {
+			return errors.New("--boot-time must be above 0 and at most 24h")
+		}
+		config.Socket = socket()
+		sim, err := simulator.Start(config)
+		if err != nil {
+			return err
+		}
+		defer sim.Close()
+		state := sim.State()
+		fmt.Fprintf(cmd.OutOrStdout(), "simulating %s, chips 0 to %d, at %s\n", state.Hardware, len(state.Chips)-1, config.Socket)
+		<-cmd.Context().Done()
+		return nil
+	}
+	return cmd
+}
+
+func (socket simSocket) list() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "list",
+		Short: "Show the chips as they really are, and every reset call",
+		Args:  cobra.NoArgs,
+	}
+	asJSON := cmd.Flags().Bool("json", false, "print JSON, which has the driver's settings too")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		state, err := socket.send(cmd, simulator.Command{Verb: simulator.DoState})
+		if err != nil {
+			return err
+		}
+		if !*asJSON {
+			return printSimState(cmd.OutOrStdout(), state)
+		}
+		out := json.NewEncoder(cmd.OutOrStdout())
+		out.SetIndent("", "  ")
+		return out.Encode(state)
+	}
+	return cmd
+}
+
+func printSimState(w io.Writer, state simulator.State) error {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "CHIP\tLOGIC\tCARD\tDEVICE\tSTATE\tFAULTS\tPROCESSES")
+	for _, c := range state.Chips {
+		phase := string(c.Phase)
+		if c.Loss != "" && c.Phase == simulator.Up {
+			phase = "lost: " + string(c.Loss)
+		}
+		fmt.Fprintf(table, "%d\t%d\t%d\t%d\t%s\t%s\t%s\n", c.ID, c.LogicID, c.Card, c.Device, phase, simCell(c.Codes), simCell(c.Processes))
+	}
+	if len(state.Resets) > 0 {
+		fmt.Fprintln(table, "\nRESET AT\tON CHIP\tCHANNEL\tTOOK DOWN\tRETURNED")
+	}
+	for _, r := range state.Resets {
+		channel := "in-band"
+		if r.OutOfBand {
+			channel = "out-of-band"
+		}
+		fmt.Fprintf(table, "%s\t%d\t%s\t%s\t%d\n", r.At.Format(time.TimeOnly), r.Target, channel, simCell(r.Down), r.Status)
+	}
+	return table.Flush()
+}
+
+func simCell[T any](items []T) string {
+	if len(items) == 0 {
+		return "-"
+	}
+	return strings.ReplaceAll(choices(items), " ", "")
+}
+
+func choices[T any](items []T) string {
+	return strings.ReplaceAll(strings.Trim(fmt.Sprint(items), "[]"), " ", ", ")
+}
+
+func (socket simSocket) driver() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "driver",
+		Short: "Set how the driver as a whole behaves",
+		Long:  "Driver replaces all the settings below at once. With no flag the driver is at its best again.",
+		Example: `  npuguard sim driver --absent
+  npuguard sim driver --lose-events --list-lag 2s
+  npuguard sim driver`,
+		Args: cobra.NoArgs,
+	}
+	var d simulator.Driver
+	flags := cmd.Flags()
+	flags.BoolVar(&d.Absent, "absent", false, "fail every call and lose every event")
+	flags.IntVar(&d.FailInits, "fail-inits", 0, "fail the next `n` initialisations")
+	flags.StringVar((*string)(&d.Privilege), "privilege", string(simulator.HostRoot), "treat `callers` as root, privileged-container, container or non-root")
+	flags.BoolVar(&d.BMCDown, "bmc-down", false, "make out-of-band resets impossible")
+	flags.BoolVar(&d.LoseEvents, "lose-events", false, "send no events, so that only polling finds faults")
+	flags.DurationVar(&d.ListLag, "list-lag", 0, "keep a code listed for this long after its recovery")
+	flags.BoolVar(&d.Epoch1970, "epoch-1970", false, "stamp events with a clock that was never set")
+	flags.BoolVar(&d.StaleRecoveryTime, "stale-recovery-time", false, "stamp a recovery with the time of its occurrence")
+	flags.StringVar((*string)(&d.BootNotice), "boot-notice", string(simulator.AsOneOff), "`form` of the reset-finished event: one-off, occurred, recovered or lost")
+	flags.BoolVar(&d.RecoverOnBoot, "recover-on-boot", false, "send a recovery for each fault that a reset cured")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		_, err := socket.send(cmd, simulator.Command{Verb: simulator.DoSetDriver, Driver: d})
+		return err
+	}
+	return cmd
+}

@@ -1,0 +1,123 @@
+package cli
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/npuguard/npuguard/internal/driver/call"
+	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/simulator"
+)
+
+// order makes a subcommand that sends one command. Its arguments are read by the names that use gives them.
+func (socket simSocket) order(command *simulator.Command, use, short, long string) *cobra.Command {
+	names := strings.Fields(use)[1:]
+	repeats := strings.HasSuffix(use, "...]")
+	return &cobra.Command{
+		Use: use, Short: short, Long: long,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) == len(names) || repeats && len(args) >= len(names)-1 {
+				return nil
+			}
+			return fmt.Errorf("write %q (see \"%s --help\")", cmd.Parent().CommandPath()+" "+use, cmd.CommandPath())
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			for i, arg := range args {
+				if err := readSimArg(command, names[min(i, len(names)-1)], arg); err != nil {
+					return err
+				}
+			}
+			_, err := socket.send(cmd, *command)
+			return err
+		},
+	}
+}
+
+func readSimArg(command *simulator.Command, name, arg string) (err error) {
+	switch name {
+	case "CHIP":
+		command.Chip, err = parseSimChip(arg)
+	case "[CHIP...]":
+		var chip npu.ChipID
+		chip, err = parseSimChip(arg)
+		command.Trouble.Chips = append(command.Trouble.Chips, chip)
+	case "CODE":
+		command.Code, err = npu.ParseCode(arg)
+	case "[PID...]":
+		pid, bad := strconv.ParseUint(arg, 10, 31)
+		if bad != nil {
+			return fmt.Errorf("%.40q is not a process id", arg)
+		}
+		command.PIDs = append(command.PIDs, int32(pid))
+	case "EFFECT":
+		command.Trouble.Effect = simulator.Effect(arg)
+	case "OUTCOME":
+		command.Outcome = simulator.Outcome(arg)
+	}
+	return err
+}
+
+func parseSimChip(arg string) (npu.ChipID, error) {
+	if id, err := strconv.ParseUint(arg, 10, 32); err == nil {
+		return npu.ChipID(id), nil
+	}
+	if _, id, ok := npu.ParseChipName(arg); ok {
+		return id, nil
+	}
+	return 0, fmt.Errorf("%.40q is not a chip: write its physical id or its name, such as 3 or Ascend910-3", arg)
+}
+
+func (socket simSocket) faultCommands() []*cobra.Command {
+	burst := &simulator.Command{Verb: simulator.DoBurst}
+	notice := socket.order(burst, "notice CHIP CODE", "Announce a one-off event, or a burst of them",
+		"Notice announces an event that no recovery follows, and that never shows in the chip's code list.")
+	notice.Flags().IntVar(&burst.Count, "count", 1, fmt.Sprintf("send `n` at once, at most %d", simulator.MaxBurst))
+
+	loss := &simulator.Command{Verb: simulator.DoLose}
+	lose := socket.order(loss, "lose CHIP", "Drop a chip off the bus", `Lose takes a chip away until "sim restore" or a reset, in one of the driver's three ways:
+
+  not-ready   the health query fails with -8012
+  vanished    the health query succeeds, and says that there is no such chip
+  heartbeat   health is critical, and the driver raises 40F84E00`)
+	lose.Flags().StringVar((*string)(&loss.Loss), "how", string(simulator.NotReady), "the `way`: not-ready, vanished or heartbeat")
+
+	return []*cobra.Command{
+		notice, lose,
+		socket.order(&simulator.Command{Verb: simulator.DoRaise}, "raise CHIP CODE", "Make a fault active",
+			`Raise makes a fault active until "sim clear" or a reset. Code 81078603 takes the RoCE link down.`),
+		socket.order(&simulator.Command{Verb: simulator.DoClear}, "clear CHIP CODE", "End a fault",
+			"Clear ends a fault and announces its recovery. It does nothing if the fault is not active."),
+		socket.order(&simulator.Command{Verb: simulator.DoRestore}, "restore CHIP", "Bring back a chip that is lost or did not boot",
+			"Restore brings a chip back with no reset. Its other faults stay."),
+		socket.order(&simulator.Command{Verb: simulator.DoSetProcesses}, "use CHIP [PID...]", "Say which processes hold a chip",
+			"Use makes a chip busy, so that its group is not reset. With no PID the chip is idle again."),
+	}
+}
+
+func (socket simSocket) troubleCommands() []*cobra.Command {
+	trouble := &simulator.Command{Verb: simulator.DoBreak}
+	breakCalls := socket.order(trouble, "break EFFECT [CHIP...]", "Make driver calls fail, hang or crash",
+		`Break spoils calls about the given chips, or all calls, until "sim mend". EFFECT is fail, hang or crash.`)
+	breakCalls.Example = `  npuguard sim break hang 3 --call health
+  npuguard sim break crash --times 1`
+	breakCalls.Flags().StringVar((*string)(&trouble.Trouble.Func), "call", "", "spoil only this `function`: "+choices(call.Funcs()))
+	breakCalls.Flags().IntVar(&trouble.Trouble.Times, "times", 0, "spoil only the next `n` calls")
+
+	return []*cobra.Command{
+		breakCalls,
+		socket.order(&simulator.Command{Verb: simulator.DoMend}, "mend", `Undo every "sim break"`,
+			"Mend makes calls work again, and lets those that hang go on."),
+		socket.order(&simulator.Command{Verb: simulator.DoSetResetOutcome}, "resets OUTCOME", "Decide how resets turn out", `Resets decides how every later reset turns out:
+
+  cures              the chips boot, free of faults (the default)
+  call-fails         the call gives an error, and nothing happens
+  no-effect          the call succeeds, and nothing happens
+  boot-sticks        the chips never finish booting
+  never-returns      the chips stay off the bus
+  fault-survives     the chips boot, and announce their faults again
+  only-out-of-band   an in-band reset fails, and one through the BMC cures`),
+	}
+}
