@@ -32,6 +32,7 @@ type (
 func services() []service {
 	return []service{
 		busService(),
+		detectorService(),
 	}
 }
 

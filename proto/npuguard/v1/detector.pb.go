@@ -29,9 +29,15 @@ type DetectorState struct {
 	// The active codes of each chip.
 	Chips []*ChipReading `protobuf:"bytes,2,rep,name=chips,proto3" json:"chips,omitempty"`
 	// What cannot be seen.
-	Blindness     *Blindness `protobuf:"bytes,3,opt,name=blindness,proto3" json:"blindness,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Blindness *Blindness `protobuf:"bytes,3,opt,name=blindness,proto3" json:"blindness,omitempty"`
+	// Why no events arrive, so that faults are found by polling alone; empty while the subscription stands.
+	PollingOnly string `protobuf:"bytes,4,opt,name=polling_only,json=pollingOnly,proto3" json:"polling_only,omitempty"`
+	// Events that the detector's limits made it discard, over the life of this state.
+	DiscardedEvents uint64 `protobuf:"varint,5,opt,name=discarded_events,json=discardedEvents,proto3" json:"discarded_events,omitempty"`
+	// Private: recoveries so recent that the driver's code list may still contradict them after a restart.
+	RecentRecoveries []*FaultEvent `protobuf:"bytes,6,rep,name=recent_recoveries,json=recentRecoveries,proto3" json:"recent_recoveries,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *DetectorState) Reset() {
@@ -85,15 +91,39 @@ func (x *DetectorState) GetBlindness() *Blindness {
 	return nil
 }
 
+func (x *DetectorState) GetPollingOnly() string {
+	if x != nil {
+		return x.PollingOnly
+	}
+	return ""
+}
+
+func (x *DetectorState) GetDiscardedEvents() uint64 {
+	if x != nil {
+		return x.DiscardedEvents
+	}
+	return 0
+}
+
+func (x *DetectorState) GetRecentRecoveries() []*FaultEvent {
+	if x != nil {
+		return x.RecentRecoveries
+	}
+	return nil
+}
+
 var File_npuguard_v1_detector_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_detector_proto_rawDesc = "" +
 	"\n" +
-	"\x1anpuguard/v1/detector.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/fault.proto\x1a\x1bnpuguard/v1/inventory.proto\"\xab\x01\n" +
+	"\x1anpuguard/v1/detector.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/fault.proto\x1a\x1bnpuguard/v1/inventory.proto\"\xbf\x02\n" +
 	"\rDetectorState\x124\n" +
 	"\tinventory\x18\x01 \x01(\v2\x16.npuguard.v1.InventoryR\tinventory\x12.\n" +
 	"\x05chips\x18\x02 \x03(\v2\x18.npuguard.v1.ChipReadingR\x05chips\x124\n" +
-	"\tblindness\x18\x03 \x01(\v2\x16.npuguard.v1.BlindnessR\tblindnessB;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
+	"\tblindness\x18\x03 \x01(\v2\x16.npuguard.v1.BlindnessR\tblindness\x12!\n" +
+	"\fpolling_only\x18\x04 \x01(\tR\vpollingOnly\x12)\n" +
+	"\x10discarded_events\x18\x05 \x01(\x04R\x0fdiscardedEvents\x12D\n" +
+	"\x11recent_recoveries\x18\x06 \x03(\v2\x17.npuguard.v1.FaultEventR\x10recentRecoveriesB;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
 
 var (
 	file_npuguard_v1_detector_proto_rawDescOnce sync.Once
@@ -113,16 +143,18 @@ var file_npuguard_v1_detector_proto_goTypes = []any{
 	(*Inventory)(nil),     // 1: npuguard.v1.Inventory
 	(*ChipReading)(nil),   // 2: npuguard.v1.ChipReading
 	(*Blindness)(nil),     // 3: npuguard.v1.Blindness
+	(*FaultEvent)(nil),    // 4: npuguard.v1.FaultEvent
 }
 var file_npuguard_v1_detector_proto_depIdxs = []int32{
 	1, // 0: npuguard.v1.DetectorState.inventory:type_name -> npuguard.v1.Inventory
 	2, // 1: npuguard.v1.DetectorState.chips:type_name -> npuguard.v1.ChipReading
 	3, // 2: npuguard.v1.DetectorState.blindness:type_name -> npuguard.v1.Blindness
-	3, // [3:3] is the sub-list for method output_type
-	3, // [3:3] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	4, // 3: npuguard.v1.DetectorState.recent_recoveries:type_name -> npuguard.v1.FaultEvent
+	4, // [4:4] is the sub-list for method output_type
+	4, // [4:4] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_detector_proto_init() }

@@ -1,0 +1,43 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/pflag"
+
+	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/shell"
+	"github.com/npuguard/npuguard/services/detector"
+)
+
+func detectorService() service {
+	return service{
+		role:  role.Detector,
+		port:  11253,
+		short: "Say what the driver reports: chips, faults and what cannot be seen",
+		long: `The detector subscribes to the driver's fault events, polls each chip in case one was lost,
+and writes both to the journal. It judges nothing. If the driver is missing or fails, the
+detector stays up, says what it cannot see, and carries on when the driver is back.`,
+		bind: bindDetector,
+	}
+}
+
+func bindDetector(flags *pflag.FlagSet) prepare {
+	open := driverFlags(flags)
+	poll := flags.Duration("poll-interval", detector.DefaultPoll, "`time` between two polls of a chip")
+	probe := flags.Bool("link-probe", false, "take a failing RoCE probe for a link that is down; give each chip a probe address with hccn_tool first")
+	return func(opts shell.Options) (runner, error) {
+		if err := detector.CheckPoll(*poll); err != nil {
+			return nil, fmt.Errorf("--poll-interval: %w", err)
+		}
+		chips, err := open(opts.Dir)
+		if err != nil {
+			return nil, err
+		}
+		return func(ctx context.Context, opts shell.Options) error {
+			defer chips.Close()
+			return detector.Run(ctx, opts, detector.Config{Driver: chips, Poll: *poll, LinkProbe: *probe})
+		}, nil
+	}
+}

@@ -1,0 +1,252 @@
+package core
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/stamp"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+const (
+	occur     = pb.Assertion_ASSERTION_OCCUR
+	recovered = pb.Assertion_ASSERTION_RECOVER
+	notice    = pb.Assertion_ASSERTION_NOTICE
+
+	subscribed = pb.FaultSource_FAULT_SOURCE_SUBSCRIPTION
+	polled     = pb.FaultSource_FAULT_SOURCE_POLL
+	caughtUp   = pb.FaultSource_FAULT_SOURCE_CATCH_UP
+)
+
+const (
+	// EchoWindow is how late an event may come and still be taken for the change that a poll has already found.
+	EchoWindow = 10 * time.Second
+	// StaleWindow is how long the code list may go on showing a code after its recovery.
+	StaleWindow = 5 * time.Second
+	// MissingWindow is how long the code list may lack a code after its occurrence.
+	MissingWindow = time.Second
+
+	// MaxActive is four times what the driver can list for a chip. Further occurrences count as notices.
+	MaxActive = 512
+	// MaxCodes bounds the different codes that are remembered of one chip. Events of further codes are discarded.
+	MaxCodes = 16384
+
+	// maxEchoes matters only if rereads come far faster than polls.
+	maxEchoes = 16
+)
+
+// event is a [pb.FaultEvent] before it is published.
+type event struct {
+	code      npu.Code
+	assertion pb.Assertion
+	severity  pb.Severity
+	source    pb.FaultSource
+	at        stamp.Stamp
+	repeats   uint32
+}
+
+// echo is an event that may still be on its way, for a change that a poll found first.
+type echo struct {
+	raised bool
+	found  stamp.Stamp
+}
+
+// fault is what is known of one code on one chip.
+type fault struct {
+	active   bool
+	severity pb.Severity
+	// unlisted marks an active fault that only an event has told of.
+	unlisted bool
+	// overtook is set by an event that came during the present look, whose answer may thus be older.
+	overtook bool
+	// trusted is the time until which the last event outweighs the code list.
+	trusted stamp.Stamp
+	echoes  []echo // oldest first
+	rate    bucket
+}
+
+// chip reconciles one chip's two sources, events and looks, into one history.
+type chip struct {
+	id     npu.ChipID
+	faults map[npu.Code]*fault
+	active int  // how many of faults are
+	offBus bool // at the last look
+	out    backlog
+	sight
+}
+
+func newChip(id npu.ChipID) *chip {
+	return &chip{id: id, faults: map[npu.Code]*fault{}, out: newBacklog()}
+}
+
+func (c *chip) fault(code npu.Code) *fault {
+	if c.faults[code] == nil {
+		c.faults[code] = &fault{}
+	}
+	return c.faults[code]
+}
+
+func (c *chip) has(code npu.Code) bool { return c.faults[code] != nil && c.faults[code].active }
+
+// record applies a change and queues it for the journal.
+func (c *chip) record(e event) {
+	f := c.fault(e.code)
+	switch {
+	case e.assertion == occur:
+		if !f.active {
+			c.active++
+			f.unlisted = e.source == subscribed
+		}
+		f.active, f.severity = true, e.severity
+	case e.assertion == recovered:
+		c.active--
+		f.active, e.severity = false, f.severity
+	}
+	c.out.add(e, f.rate.take(e.at, EventBurst, EventInterval))
+}
+
+// hear takes an event from the subscription.
+func (c *chip) hear(e event) {
+	f := c.fault(e.code)
+	f.overtook = true
+	raised := e.assertion != recovered
+	if f.absorb(e) {
+		if raised && f.active && f.severity != e.severity {
+			// A poll learns no severity, and only a reading can supply it without counting again.
+			f.severity, c.owesReading = e.severity, true
+			c.hurry(e.at)
+		}
+		if raised != f.active {
+			c.hurry(e.at)
+		}
+		if raised || f.active {
+			return
+		}
+	}
+	if e.assertion == occur && !f.active && c.active >= MaxActive {
+		e.assertion = notice
+	}
+	switch {
+	case !raised && e.code == npu.CodeDropped && c.offBus:
+		// The heartbeat is back before the chip has booted. A look will see the end of the drop.
+		c.hurry(e.at)
+		return
+	case raised || f.active:
+		c.record(e)
+	}
+	if !f.active {
+		f.trusted = e.at.Add(StaleWindow)
+	} else if e.assertion == occur {
+		f.trusted = e.at.Add(MissingWindow)
+	}
+}
+
+// absorb reports whether a poll has already recorded the change that e announces.
+// Events come in order, so the echoes that e passes over were lost.
+func (f *fault) absorb(e event) bool {
+	raised := e.assertion != recovered
+	i := slices.IndexFunc(f.echoes, func(x echo) bool {
+		// The driver may take long to miss the heartbeat of a chip that is known to be off the bus.
+		patient := e.code == npu.CodeDropped && f.active && raised && len(f.echoes) == 1
+		return x.raised == raised && (patient || e.at.Sub(x.found) <= EchoWindow)
+	})
+	if i < 0 {
+		f.echoes = nil
+		return false
+	}
+	f.echoes = f.echoes[i+1:]
+	return true
+}
+
+// reconcile makes the active set agree with a look, except where an event knows better.
+func (c *chip) reconcile(look Look, now stamp.Stamp) {
+	c.offBus = look.OffBus
+	shown := map[npu.Code]bool{}
+	for _, code := range look.Codes {
+		if code != 0 && code != npu.CodeResetFinished {
+			shown[code], c.fault(code).unlisted = true, false
+		}
+	}
+	if look.LinkDown {
+		shown[npu.CodeLinkDown] = true
+	}
+	if look.OffBus {
+		// Health does not lag as the list does.
+		f := c.fault(npu.CodeDropped)
+		shown[npu.CodeDropped], f.unlisted, f.trusted = true, false, stamp.Stamp{}
+	}
+	if look.Critical && c.has(npu.CodeDropped) && c.faults[npu.CodeDropped].unlisted {
+		shown[npu.CodeDropped] = true
+	}
+	for code := range shown {
+		c.fault(code)
+	}
+	for _, code := range slices.Sorted(maps.Keys(c.faults)) {
+		// What a lost chip leaves out has not ended.
+		unknown := shown[npu.CodeDropped] && !shown[code]
+		if !derived(code) && !unknown {
+			c.compare(code, shown[code], now)
+		}
+	}
+	c.forget(now)
+}
+
+func (c *chip) compare(code npu.Code, shown bool, now stamp.Stamp) {
+	f := c.faults[code]
+	switch {
+	case shown == f.active:
+		if !f.overtook {
+			f.trusted = stamp.Stamp{} // the list has caught up
+		}
+	case f.overtook:
+		c.hurry(now)
+	case c.began.Until(f.trusted) > 0:
+		c.lookBy(f.trusted)
+	default:
+		e := event{code: code, assertion: recovered, severity: pb.Severity_SEVERITY_HINT, source: c.source, at: now}
+		if shown {
+			e.assertion = occur
+		}
+		if code == npu.CodeDropped {
+			e.severity = pb.Severity_SEVERITY_CRITICAL
+		}
+		c.record(e)
+		f.echoes = slices.DeleteFunc(f.echoes, func(x echo) bool { return now.Sub(x.found) > EchoWindow })
+		f.echoes = append(f.echoes[max(len(f.echoes)-maxEchoes, 0):], echo{raised: shown, found: now})
+	}
+}
+
+// forget drops the codes of which nothing needs remembering.
+func (c *chip) forget(now stamp.Stamp) {
+	maps.DeleteFunc(c.faults, func(code npu.Code, f *fault) bool {
+		echoing := len(f.echoes) > 0 && now.Sub(f.echoes[len(f.echoes)-1].found) <= EchoWindow
+		return !f.active && !echoing && now.Until(f.trusted) == 0 && f.rate.full(now) && !c.out.merging(code)
+	})
+}
+
+// rebooted notes that the chip has started afresh, which ends faults without a word.
+func (c *chip) rebooted(now stamp.Stamp) {
+	for _, f := range c.faults {
+		if f.active {
+			f.trusted = stamp.Stamp{}
+		}
+	}
+	if f := c.faults[npu.CodeDropped]; f != nil {
+		f.unlisted = false
+	}
+	c.hung = false
+	c.hurry(now)
+}
+
+// activeCodes returns the active set, with the severity of each code.
+func (c *chip) activeCodes() map[npu.Code]pb.Severity {
+	codes := map[npu.Code]pb.Severity{}
+	for code, f := range c.faults {
+		if f.active {
+			codes[code] = f.severity
+		}
+	}
+	return codes
+}

@@ -1,0 +1,215 @@
+package core
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/span"
+	"github.com/npuguard/npuguard/internal/stamp"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+const (
+	// maxReported is the events of one report, give or take a run for each chip: about 300 KiB.
+	maxReported = 2000
+	// maxRecoveries bounds the recent recoveries that are saved for one chip.
+	maxRecoveries = 16
+
+	// SpanBurst is how many of one chip's episodes get a span before [SpanInterval] applies.
+	SpanBurst = 50
+	// SpanInterval is the steady rate of one chip's spans.
+	SpanInterval = time.Second
+)
+
+// Report is one step's news. Publish what is not nil, in this order, and save State with it.
+type Report struct {
+	Inventory *pb.Inventory
+	Blindness *pb.Blindness
+	Faults    *pb.FaultsObserved
+	Spans     []span.Span
+	State     *pb.DetectorState // nil if it has not changed
+}
+
+// reported is what the last [Report] left the journal knowing.
+type reported struct {
+	state    *pb.DetectorState // nil if all must be said again
+	episodes uint64
+	tried    bool // the driver has been asked for its inventory
+	started  bool
+}
+
+// Urgency is how soon a report is needed.
+type Urgency uint8
+
+// The urgencies.
+const (
+	Never  Urgency = iota // there is nothing to tell
+	Soon                  // only merged repeats wait, and more may join them
+	AtOnce                // anything else
+)
+
+// Start ends the first round of looks. Readings are held back until then, so that they come in one message.
+func (t *Tracker) Start() { t.started = true }
+
+// Announce has the next report repeat the inventory and the blindness.
+func (t *Tracker) Announce() { t.state = nil }
+
+// ReadingWaits reports whether a reading of the chip has yet to be reported.
+func (t *Tracker) ReadingWaits(id npu.ChipID) bool {
+	c := t.chip(id)
+	return c != nil && c.out.reading != nil
+}
+
+// HasEvents reports whether events wait that are not merged repeats.
+func (t *Tracker) HasEvents() bool {
+	return slices.ContainsFunc(t.chips, func(c *chip) bool { return len(c.out.queue) > 0 || len(c.out.order) > 1 })
+}
+
+// Urgency says whether there is anything to report.
+func (t *Tracker) Urgency() Urgency {
+	switch {
+	case !t.tried:
+		return Never
+	case t.state == nil, t.HasEvents(), t.state.GetPollingOnly() != t.pollingOnly,
+		t.started && slices.ContainsFunc(t.chips, func(c *chip) bool { return c.out.reading != nil }),
+		!proto.Equal(t.state.GetInventory(), t.inventory), !proto.Equal(t.state.GetBlindness(), t.blindness()):
+		return AtOnce
+	case t.state.GetDiscardedEvents() != t.discarded, slices.ContainsFunc(t.chips, func(c *chip) bool { return !c.out.empty() }):
+		return Soon
+	}
+	return Never
+}
+
+// Report hands over what the journal has not been told, or as much as fits one message.
+func (t *Tracker) Report(now stamp.Stamp) (r Report) {
+	if t.Urgency() == Never {
+		return r
+	}
+	r.State = &pb.DetectorState{Inventory: t.inventory, Blindness: t.blindness(), PollingOnly: t.pollingOnly, DiscardedEvents: t.discarded}
+	if !proto.Equal(t.state.GetInventory(), t.inventory) {
+		r.Inventory = t.inventory
+	}
+	if t.state == nil || !proto.Equal(t.state.GetBlindness(), r.State.GetBlindness()) {
+		r.Blindness = r.State.GetBlindness()
+	}
+	waiting := 0
+	for _, c := range t.chips {
+		if !c.out.empty() {
+			waiting++
+		}
+	}
+	faults := &pb.FaultsObserved{}
+	for _, c := range t.chips {
+		// Equal shares, so that a flood on one chip holds up no other.
+		for _, e := range c.out.take(maxReported / max(waiting, 1)) {
+			faults.Events = append(faults.Events, t.publish(c, e, now, &r))
+		}
+		if t.started && c.out.reading != nil && c.out.empty() {
+			c.out.told = c.activeCodes()
+			faults.Readings = append(faults.Readings, c.reading(c.out.reading.Proto()))
+			c.out.reading = nil
+		}
+		r.State.Chips = append(r.State.Chips, c.reading(nil))
+		r.State.RecentRecoveries = append(r.State.RecentRecoveries, c.recoveries(now)...)
+	}
+	if len(faults.Events)+len(faults.Readings) > 0 {
+		r.Faults = faults
+	}
+	t.state = r.State
+	return r
+}
+
+// publish gives an event its wire form, and its trace if it begins an episode.
+func (t *Tracker) publish(c *chip, e event, now stamp.Stamp, r *Report) *pb.FaultEvent {
+	out := &pb.FaultEvent{
+		Chip: uint32(c.id), Code: uint64(e.code), Assertion: e.assertion, Severity: e.severity,
+		Stamp: e.at.Proto(), Repeats: e.repeats, Source: e.source,
+	}
+	if !c.out.tell(e) {
+		return out
+	}
+	t.episodes++
+	trace := span.Root(fmt.Sprintf("%s/fault/%d", t.config.Seed, t.episodes))
+	out.Traceparent = string(trace)
+	if c.out.traces.take(now, SpanBurst, SpanInterval) {
+		r.Spans = append(r.Spans, span.Span{
+			Context: trace, Name: "fault", Start: e.at.Wall, End: e.at.Wall.Add(now.Sub(e.at)),
+			Attributes: map[string]string{
+				"npuguard.chip":      c.id.Name(t.inventory.GetNamePrefix()),
+				"npuguard.code":      e.code.String(),
+				"npuguard.assertion": word(e.assertion, "ASSERTION_"),
+				"npuguard.severity":  word(e.severity, "SEVERITY_"),
+				"npuguard.source":    word(e.source, "FAULT_SOURCE_"),
+				"npuguard.repeats":   strconv.FormatUint(uint64(e.repeats), 10),
+			},
+		})
+	}
+	return out
+}
+
+func word(value fmt.Stringer, prefix string) string {
+	return strings.ToLower(strings.TrimPrefix(value.String(), prefix))
+}
+
+// reading lists the active set as the journal has it.
+func (c *chip) reading(asked *pb.Stamp) *pb.ChipReading {
+	r := &pb.ChipReading{Chip: uint32(c.id), Stamp: asked}
+	for _, code := range slices.Sorted(maps.Keys(c.out.told)) {
+		r.Active = append(r.Active, &pb.ActiveCode{Code: uint64(code), Severity: c.out.told[code]})
+	}
+	return r
+}
+
+// recoveries lists the ended faults that the code list may still show.
+func (c *chip) recoveries(now stamp.Stamp) (events []*pb.FaultEvent) {
+	var codes []npu.Code
+	for code, f := range c.faults {
+		if _, told := c.out.told[code]; !f.active && !told && now.Until(f.trusted) > 0 {
+			codes = append(codes, code)
+		}
+	}
+	slices.Sort(codes)
+	for _, code := range codes[:min(len(codes), maxRecoveries)] {
+		at := c.faults[code].trusted.Add(-StaleWindow)
+		events = append(events, &pb.FaultEvent{Chip: uint32(c.id), Code: uint64(code), Assertion: recovered, Stamp: at.Proto()})
+	}
+	return events
+}
+
+func (t *Tracker) blindness() *pb.Blindness {
+	if t.listFailure != "" && !t.sighted() {
+		return &pb.Blindness{Driver: t.listFailure}
+	}
+	b := &pb.Blindness{}
+	for _, c := range t.chips {
+		if c.blind != "" {
+			b.Chips = append(b.Chips, &pb.Blindness_Chip{Chip: uint32(c.id), Cause: c.blind})
+		}
+	}
+	return b
+}
+
+// WaitingFor completes "waiting for ..." with whatever keeps the detector from seeing all that the driver lists.
+func (t *Tracker) WaitingFor() (waits []string) {
+	b := t.blindness()
+	if b.GetDriver() != "" {
+		return []string{"the driver: " + b.GetDriver()}
+	}
+	if !t.started || t.state == nil {
+		return []string{"the driver's first answers"}
+	}
+	for _, c := range t.chips {
+		// A chip that was taken out for good must not keep the service from ever being ready.
+		if c.listed && c.blind != "" {
+			waits = append(waits, c.id.Name(t.inventory.GetNamePrefix())+" to answer: "+c.blind)
+		}
+	}
+	return waits
+}

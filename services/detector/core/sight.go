@@ -1,0 +1,60 @@
+package core
+
+import (
+	"time"
+
+	"github.com/npuguard/npuguard/internal/stamp"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+const (
+	// A chip whose query fails is asked again after a wait that doubles between these.
+	failedRetry, failedRetryMax = time.Second, 30 * time.Second
+	// One whose query hangs waits longer, as each try holds up the other chips' polls and costs the subscription.
+	hungRetry, hungRetryMax = 20 * time.Second, 5 * time.Minute
+
+	// Events can bring a chip's look forward this often, so that a flood of them is no flood of driver calls.
+	hurryBurst, hurryInterval = 10, time.Second
+)
+
+// sight is whether a chip can be read, and when it is read next.
+type sight struct {
+	listed bool   // in the inventory that the driver gave this process
+	blind  string // why the last look failed
+	hung   bool   // it failed by never returning
+
+	due     stamp.Stamp // the zero value is at once
+	retry   backoff
+	hurries bucket
+
+	behind      bool // changes may have gone unseen for long
+	owesReading bool
+
+	// Of the look in progress.
+	began  stamp.Stamp
+	source pb.FaultSource
+}
+
+// lookBy brings the next look forward, unless the chip is left alone for hanging.
+func (s *sight) lookBy(t stamp.Stamp) {
+	if !s.hung && t.Until(s.due) > 0 {
+		s.due = t
+	}
+}
+
+// hurry has the chip looked at as soon as its allowance permits.
+func (s *sight) hurry(now stamp.Stamp) {
+	if now.Until(s.due) > 0 && !s.hurries.take(now, hurryBurst, hurryInterval) {
+		now = now.Add(hurryInterval)
+	}
+	s.lookBy(now)
+}
+
+func (s *sight) fail(cause string, hung bool, now stamp.Stamp) {
+	least, most := failedRetry, failedRetryMax
+	if hung {
+		least, most = hungRetry, hungRetryMax
+	}
+	s.blind, s.hung, s.behind, s.owesReading = cause, hung, true, true
+	s.due = now.Add(s.retry.next(least, most))
+}

@@ -1,0 +1,111 @@
+// Package detector is the service that says what the driver reports, and no more.
+//
+// One tracker holds all that is known. The subscription and the poller feed it without
+// ever waiting for the bus, and the publisher empties it as fast as the bus allows.
+package detector
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/driver"
+	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/shell"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	"github.com/npuguard/npuguard/services/detector/core"
+)
+
+// The default of [Config.Poll], and its range.
+const (
+	DefaultPoll      = 5 * time.Second
+	minPoll, maxPoll = 100 * time.Millisecond, 10 * time.Minute
+)
+
+// Driver is the part of the driver that the detector uses, all of it read-only.
+// Each method is as in [driver.Driver], and must give up by itself on a call that hangs.
+type Driver interface {
+	Inventory(ctx context.Context) (*pb.Inventory, error)
+	Watch(ctx context.Context, ready func(), handle func(driver.Event)) error
+	Health(ctx context.Context, chip npu.ChipID) (driver.Health, error)
+	Codes(ctx context.Context, chip npu.ChipID) ([]npu.Code, error)
+	// LinkUp gives the result of the chip's network probe.
+	LinkUp(ctx context.Context, chip npu.ChipID) (bool, error)
+}
+
+// Config is the detector's own settings.
+type Config struct {
+	Driver Driver
+	// Poll is the time between two looks at a chip; 0 means [DefaultPoll].
+	Poll time.Duration
+	// LinkProbe takes a failing network probe for a link that is down. The probe
+	// fails on a sound link too unless it was given an address to reach.
+	LinkProbe bool
+}
+
+// CheckPoll refuses a [Config.Poll] that is out of range.
+func CheckPoll(poll time.Duration) error {
+	if poll < minPoll || poll > maxPoll {
+		return fmt.Errorf("%v is out of range: poll at an interval from %v to %v", poll, minPoll, maxPoll)
+	}
+	return nil
+}
+
+// Run runs the detector until the context ends. No failure of the driver stops it.
+func Run(ctx context.Context, opts shell.Options, config Config) error {
+	config.Poll = cmp.Or(config.Poll, DefaultPoll)
+	if err := CheckPoll(config.Poll); err != nil {
+		return shell.BadStart(err)
+	}
+	restore := func(ctx context.Context, sh *shell.Shell, saved *pb.Snapshot) (shell.Service, error) {
+		d := &detector{
+			sh: sh, config: config, saved: saved.GetDetector(),
+			tracker: core.New(core.Config{Poll: config.Poll, Seed: sh.Epoch + rand.Text()}, saved.GetDetector()),
+			news:    make(signal, 1), tasks: make(signal, 1), turn: make(chan struct{}, 1), started: make(chan struct{}),
+		}
+		sh.Go(d.poll)
+		sh.Go(d.publish)
+		return d, bus.Reread.Serve(ctx, sh.Bus, d.reread)
+	}
+	return shell.Run(ctx, opts, shell.Spec{Role: role.Detector, Restore: restore})
+}
+
+type detector struct {
+	sh     *shell.Shell
+	config Config
+
+	// mu guards tracker. It is never held across a call to the driver or the bus.
+	mu      sync.Mutex
+	tracker *core.Tracker
+
+	news    signal        // wakes the publisher
+	tasks   signal        // wakes the poller
+	turn    chan struct{} // held for each look, as they must not overlap
+	started chan struct{} // closed after the first round of looks
+
+	// Only the shell's loop touches these.
+	flush bool
+	saved *pb.DetectorState
+}
+
+// track runs use under the lock.
+func (d *detector) track(use func(*core.Tracker)) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	use(d.tracker)
+}
+
+// signal wakes one goroutine, and never blocks the sender.
+type signal chan struct{}
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,171 @@
+package detector
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/driver"
+	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/services/detector/core"
+)
+
+// poll makes the driver calls that the tracker asks for, one at a time.
+func (d *detector) poll(ctx context.Context) error {
+	start := sync.OnceFunc(func() {
+		d.track((*core.Tracker).Start)
+		close(d.started)
+	})
+	for ctx.Err() == nil {
+		var (
+			task core.Task
+			chip npu.ChipID
+			rest time.Duration
+			done bool
+		)
+		now := d.sh.Clock.Now()
+		d.track(func(t *core.Tracker) {
+			task, chip, rest = t.Next(now)
+			done = t.AskedAll()
+		})
+		if done {
+			start()
+		}
+		switch task {
+		case core.List:
+			d.list(ctx)
+		case core.Subscribe:
+			d.subscribe(ctx)
+		case core.LookAt:
+			d.look(ctx, chip, false)
+		case core.Rest:
+			d.news.raise()
+			due, cancel := d.sh.Clock.WithDeadline(ctx, now.Add(rest))
+			select {
+			case <-due.Done():
+			case <-d.tasks:
+			}
+			cancel()
+		}
+	}
+	return ctx.Err()
+}
+
+func (d *detector) list(ctx context.Context) {
+	inventory, err := d.config.Driver.Inventory(ctx)
+	if ctx.Err() != nil {
+		return
+	}
+	d.track(func(t *core.Tracker) {
+		if err != nil {
+			t.ListFailed(err, d.sh.Clock.Now())
+		} else {
+			t.Listed(inventory, d.sh.Clock.Now())
+		}
+	})
+}
+
+// subscribe returns once the subscription stands or is refused.
+func (d *detector) subscribe(ctx context.Context) {
+	settled := make(signal, 1)
+	d.sh.Go(func(ctx context.Context) error {
+		err := d.config.Driver.Watch(ctx, func() {
+			d.track(func(t *core.Tracker) { t.Subscribed(d.sh.Clock.Now()) })
+			settled.raise()
+		}, d.hear)
+		if ctx.Err() == nil {
+			if err == nil {
+				err = errors.New("the subscription ended")
+			}
+			d.track(func(t *core.Tracker) { t.Unsubscribed(err, errors.Is(err, driver.ErrUnsupported), d.sh.Clock.Now()) })
+		}
+		settled.raise()
+		d.tasks.raise()
+		return nil
+	})
+	select {
+	case <-settled:
+	case <-ctx.Done():
+	}
+}
+
+func (d *detector) hear(e driver.Event) {
+	d.track(func(t *core.Tracker) {
+		if t.Event(e.Chip, e.Code, e.Assertion, e.Severity, d.sh.Clock.Now()) {
+			d.tasks.raise()
+		}
+	})
+	d.news.raise()
+}
+
+// look asks the driver about one chip, and reports whether it answered.
+func (d *detector) look(ctx context.Context, chip npu.ChipID, reading bool) (answered bool) {
+	select {
+	case d.turn <- struct{}{}:
+		defer func() { <-d.turn }()
+	case <-ctx.Done():
+		return false
+	}
+	d.track(func(t *core.Tracker) { answered = t.BeginLook(chip, reading, d.sh.Clock.Now()) })
+	if !answered {
+		return false
+	}
+	look, err := d.ask(ctx, chip)
+	if ctx.Err() != nil {
+		return false
+	}
+	hung := errors.Is(err, context.DeadlineExceeded)
+	d.track(func(t *core.Tracker) {
+		if err != nil {
+			t.LookFailed(chip, err, hung, d.sh.Clock.Now())
+		} else {
+			t.Looked(chip, look, d.sh.Clock.Now())
+		}
+		// Other news waits for the end of the round, to share a message.
+		if hung || t.HasEvents() {
+			d.news.raise()
+		}
+	})
+	return err == nil
+}
+
+func (d *detector) ask(ctx context.Context, chip npu.ChipID) (core.Look, error) {
+	health, err := d.config.Driver.Health(ctx, chip)
+	look := core.Look{Critical: health == driver.Critical}
+	if err == nil {
+		if look.Codes, err = d.config.Driver.Codes(ctx, chip); err == nil {
+			look.LinkDown, err = d.linkDown(ctx, chip, look.Codes)
+		}
+		if err != nil && !errors.Is(err, context.DeadlineExceeded) {
+			// Only the health call can tell a chip that has just dropped from one that will not answer.
+			if _, again := d.config.Driver.Health(ctx, chip); errors.Is(again, driver.ErrDropped) {
+				err = again
+			} else if look.Critical && d.heartbeatLost(chip) {
+				return core.Look{Critical: true, Codes: []npu.Code{npu.CodeDropped}}, nil
+			}
+		}
+	}
+	if errors.Is(err, driver.ErrDropped) {
+		return core.Look{OffBus: true}, nil
+	}
+	return look, err
+}
+
+func (d *detector) heartbeatLost(chip npu.ChipID) (lost bool) {
+	d.track(func(t *core.Tracker) { lost = t.Active(chip, npu.CodeDropped) })
+	return lost
+}
+
+func (d *detector) linkDown(ctx context.Context, chip npu.ChipID, codes []npu.Code) (bool, error) {
+	var probe bool
+	d.track(func(t *core.Tracker) { probe = t.HasNetwork() && (d.config.LinkProbe || t.LinkInDoubt(chip, codes)) })
+	if !probe {
+		return false, nil
+	}
+	up, err := d.config.Driver.LinkUp(ctx, chip)
+	if errors.Is(err, driver.ErrUnsupported) {
+		return false, nil
+	}
+	return err == nil && !up, err
+}
