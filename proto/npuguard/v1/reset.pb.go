@@ -106,33 +106,45 @@ const (
 	BlockCause_BLOCK_CAUSE_IDLE_WAIT BlockCause = 8
 	// A member, or the node, has no token.
 	BlockCause_BLOCK_CAUSE_BUDGET BlockCause = 9
+	// The chip would have been reset, but this is a dry run.
+	BlockCause_BLOCK_CAUSE_DRY_RUN BlockCause = 10
+	// Asked just before the reset, the driver said that the chip is healthy.
+	BlockCause_BLOCK_CAUSE_DRIVER_HEALTHY BlockCause = 11
+	// The upgrader has not yet judged the newest facts about the group.
+	BlockCause_BLOCK_CAUSE_STALE_HEALTH BlockCause = 12
 )
 
 // Enum value maps for BlockCause.
 var (
 	BlockCause_name = map[int32]string{
-		0: "BLOCK_CAUSE_UNSPECIFIED",
-		1: "BLOCK_CAUSE_DISABLED",
-		2: "BLOCK_CAUSE_LEVEL",
-		3: "BLOCK_CAUSE_PAUSED",
-		4: "BLOCK_CAUSE_OTHER_RESET",
-		5: "BLOCK_CAUSE_UNKNOWN_GROUP",
-		6: "BLOCK_CAUSE_IN_USE",
-		7: "BLOCK_CAUSE_USAGE_UNKNOWN",
-		8: "BLOCK_CAUSE_IDLE_WAIT",
-		9: "BLOCK_CAUSE_BUDGET",
+		0:  "BLOCK_CAUSE_UNSPECIFIED",
+		1:  "BLOCK_CAUSE_DISABLED",
+		2:  "BLOCK_CAUSE_LEVEL",
+		3:  "BLOCK_CAUSE_PAUSED",
+		4:  "BLOCK_CAUSE_OTHER_RESET",
+		5:  "BLOCK_CAUSE_UNKNOWN_GROUP",
+		6:  "BLOCK_CAUSE_IN_USE",
+		7:  "BLOCK_CAUSE_USAGE_UNKNOWN",
+		8:  "BLOCK_CAUSE_IDLE_WAIT",
+		9:  "BLOCK_CAUSE_BUDGET",
+		10: "BLOCK_CAUSE_DRY_RUN",
+		11: "BLOCK_CAUSE_DRIVER_HEALTHY",
+		12: "BLOCK_CAUSE_STALE_HEALTH",
 	}
 	BlockCause_value = map[string]int32{
-		"BLOCK_CAUSE_UNSPECIFIED":   0,
-		"BLOCK_CAUSE_DISABLED":      1,
-		"BLOCK_CAUSE_LEVEL":         2,
-		"BLOCK_CAUSE_PAUSED":        3,
-		"BLOCK_CAUSE_OTHER_RESET":   4,
-		"BLOCK_CAUSE_UNKNOWN_GROUP": 5,
-		"BLOCK_CAUSE_IN_USE":        6,
-		"BLOCK_CAUSE_USAGE_UNKNOWN": 7,
-		"BLOCK_CAUSE_IDLE_WAIT":     8,
-		"BLOCK_CAUSE_BUDGET":        9,
+		"BLOCK_CAUSE_UNSPECIFIED":    0,
+		"BLOCK_CAUSE_DISABLED":       1,
+		"BLOCK_CAUSE_LEVEL":          2,
+		"BLOCK_CAUSE_PAUSED":         3,
+		"BLOCK_CAUSE_OTHER_RESET":    4,
+		"BLOCK_CAUSE_UNKNOWN_GROUP":  5,
+		"BLOCK_CAUSE_IN_USE":         6,
+		"BLOCK_CAUSE_USAGE_UNKNOWN":  7,
+		"BLOCK_CAUSE_IDLE_WAIT":      8,
+		"BLOCK_CAUSE_BUDGET":         9,
+		"BLOCK_CAUSE_DRY_RUN":        10,
+		"BLOCK_CAUSE_DRIVER_HEALTHY": 11,
+		"BLOCK_CAUSE_STALE_HEALTH":   12,
 	}
 )
 
@@ -566,7 +578,7 @@ const file_npuguard_v1_reset_proto_rawDesc = "" +
 	"\x11OUTCOME_SUCCEEDED\x10\x01\x12\x12\n" +
 	"\x0eOUTCOME_FAILED\x10\x02\x12\x13\n" +
 	"\x0fOUTCOME_ABORTED\x10\x03\x12\x17\n" +
-	"\x13OUTCOME_INTERRUPTED\x10\x04*\x98\x02\n" +
+	"\x13OUTCOME_INTERRUPTED\x10\x04*\xef\x02\n" +
 	"\n" +
 	"BlockCause\x12\x1b\n" +
 	"\x17BLOCK_CAUSE_UNSPECIFIED\x10\x00\x12\x18\n" +
@@ -578,7 +590,11 @@ const file_npuguard_v1_reset_proto_rawDesc = "" +
 	"\x12BLOCK_CAUSE_IN_USE\x10\x06\x12\x1d\n" +
 	"\x19BLOCK_CAUSE_USAGE_UNKNOWN\x10\a\x12\x19\n" +
 	"\x15BLOCK_CAUSE_IDLE_WAIT\x10\b\x12\x16\n" +
-	"\x12BLOCK_CAUSE_BUDGET\x10\tB;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
+	"\x12BLOCK_CAUSE_BUDGET\x10\t\x12\x17\n" +
+	"\x13BLOCK_CAUSE_DRY_RUN\x10\n" +
+	"\x12\x1e\n" +
+	"\x1aBLOCK_CAUSE_DRIVER_HEALTHY\x10\v\x12\x1c\n" +
+	"\x18BLOCK_CAUSE_STALE_HEALTH\x10\fB;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
 
 var (
 	file_npuguard_v1_reset_proto_rawDescOnce sync.Once

@@ -21,13 +21,161 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// ResetMode is what the resetter was started to do.
+type ResetMode int32
+
+const (
+	// Never sent.
+	ResetMode_RESET_MODE_UNSPECIFIED ResetMode = 0
+	// Faulty chips are only marked for repair.
+	ResetMode_RESET_MODE_OFF ResetMode = 1
+	// Idle faulty chips are reset.
+	ResetMode_RESET_MODE_ON ResetMode = 2
+	// Resets are decided and recorded, and not carried out.
+	ResetMode_RESET_MODE_DRY_RUN ResetMode = 3
+)
+
+// Enum value maps for ResetMode.
+var (
+	ResetMode_name = map[int32]string{
+		0: "RESET_MODE_UNSPECIFIED",
+		1: "RESET_MODE_OFF",
+		2: "RESET_MODE_ON",
+		3: "RESET_MODE_DRY_RUN",
+	}
+	ResetMode_value = map[string]int32{
+		"RESET_MODE_UNSPECIFIED": 0,
+		"RESET_MODE_OFF":         1,
+		"RESET_MODE_ON":          2,
+		"RESET_MODE_DRY_RUN":     3,
+	}
+)
+
+func (x ResetMode) Enum() *ResetMode {
+	p := new(ResetMode)
+	*p = x
+	return p
+}
+
+func (x ResetMode) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ResetMode) Descriptor() protoreflect.EnumDescriptor {
+	return file_npuguard_v1_resetter_proto_enumTypes[0].Descriptor()
+}
+
+func (ResetMode) Type() protoreflect.EnumType {
+	return &file_npuguard_v1_resetter_proto_enumTypes[0]
+}
+
+func (x ResetMode) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use ResetMode.Descriptor instead.
+func (ResetMode) EnumDescriptor() ([]byte, []int) {
+	return file_npuguard_v1_resetter_proto_rawDescGZIP(), []int{0}
+}
+
+// ResetPhase is how far a reset has come.
+type ResetPhase int32
+
+const (
+	// No reset is under way.
+	ResetPhase_RESET_PHASE_UNSPECIFIED ResetPhase = 0
+	// The driver is asked whether the chip is still faulty and its group idle. The reset has not started.
+	ResetPhase_RESET_PHASE_CONFIRM ResetPhase = 1
+	// The allocator is asked to fence the group. The reset has not started.
+	ResetPhase_RESET_PHASE_FENCE ResetPhase = 2
+	// Tokens are spent, and the PreReset hooks run.
+	ResetPhase_RESET_PHASE_PRE_RESET ResetPhase = 3
+	// The allocator is asked again whether the group is free.
+	ResetPhase_RESET_PHASE_REFENCE ResetPhase = 4
+	// The driver is asked again whether the group is idle.
+	ResetPhase_RESET_PHASE_RECHECK ResetPhase = 5
+	// The driver's reset call may have been made.
+	ResetPhase_RESET_PHASE_CALL ResetPhase = 6
+	// Waiting until no reset call runs in any process.
+	ResetPhase_RESET_PHASE_DRAIN ResetPhase = 7
+	// Waiting for every member to boot.
+	ResetPhase_RESET_PHASE_BOOT ResetPhase = 8
+	// Letting the chips settle, and then reading their codes.
+	ResetPhase_RESET_PHASE_VERIFY ResetPhase = 9
+	// The CustomReset hooks run. Draining, booting and verifying then come again.
+	ResetPhase_RESET_PHASE_CUSTOM_RESET ResetPhase = 10
+	// The result is known, and the detector reads the group afresh.
+	ResetPhase_RESET_PHASE_REREAD ResetPhase = 11
+)
+
+// Enum value maps for ResetPhase.
+var (
+	ResetPhase_name = map[int32]string{
+		0:  "RESET_PHASE_UNSPECIFIED",
+		1:  "RESET_PHASE_CONFIRM",
+		2:  "RESET_PHASE_FENCE",
+		3:  "RESET_PHASE_PRE_RESET",
+		4:  "RESET_PHASE_REFENCE",
+		5:  "RESET_PHASE_RECHECK",
+		6:  "RESET_PHASE_CALL",
+		7:  "RESET_PHASE_DRAIN",
+		8:  "RESET_PHASE_BOOT",
+		9:  "RESET_PHASE_VERIFY",
+		10: "RESET_PHASE_CUSTOM_RESET",
+		11: "RESET_PHASE_REREAD",
+	}
+	ResetPhase_value = map[string]int32{
+		"RESET_PHASE_UNSPECIFIED":  0,
+		"RESET_PHASE_CONFIRM":      1,
+		"RESET_PHASE_FENCE":        2,
+		"RESET_PHASE_PRE_RESET":    3,
+		"RESET_PHASE_REFENCE":      4,
+		"RESET_PHASE_RECHECK":      5,
+		"RESET_PHASE_CALL":         6,
+		"RESET_PHASE_DRAIN":        7,
+		"RESET_PHASE_BOOT":         8,
+		"RESET_PHASE_VERIFY":       9,
+		"RESET_PHASE_CUSTOM_RESET": 10,
+		"RESET_PHASE_REREAD":       11,
+	}
+)
+
+func (x ResetPhase) Enum() *ResetPhase {
+	p := new(ResetPhase)
+	*p = x
+	return p
+}
+
+func (x ResetPhase) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ResetPhase) Descriptor() protoreflect.EnumDescriptor {
+	return file_npuguard_v1_resetter_proto_enumTypes[1].Descriptor()
+}
+
+func (ResetPhase) Type() protoreflect.EnumType {
+	return &file_npuguard_v1_resetter_proto_enumTypes[1]
+}
+
+func (x ResetPhase) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use ResetPhase.Descriptor instead.
+func (ResetPhase) EnumDescriptor() ([]byte, []int) {
+	return file_npuguard_v1_resetter_proto_rawDescGZIP(), []int{1}
+}
+
 // RepairMark says that a chip needs a person.
 type RepairMark struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The chip's physical id.
 	Chip uint32 `protobuf:"varint,1,opt,name=chip,proto3" json:"chip,omitempty"`
 	// Why, in words.
-	Cause         string `protobuf:"bytes,2,opt,name=cause,proto3" json:"cause,omitempty"`
+	Cause string `protobuf:"bytes,2,opt,name=cause,proto3" json:"cause,omitempty"`
+	// Why, for programs. `OTHER_RESET` is a reset call that will not end, or a chip that has not booted since one.
+	Kind          BlockCause `protobuf:"varint,3,opt,name=kind,proto3,enum=npuguard.v1.BlockCause" json:"kind,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -76,6 +224,150 @@ func (x *RepairMark) GetCause() string {
 	return ""
 }
 
+func (x *RepairMark) GetKind() BlockCause {
+	if x != nil {
+		return x.Kind
+	}
+	return BlockCause_BLOCK_CAUSE_UNSPECIFIED
+}
+
+// ResetPause is an operator's order to start no reset.
+type ResetPause struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who gave it.
+	Who string `protobuf:"bytes,1,opt,name=who,proto3" json:"who,omitempty"`
+	// Why.
+	Why string `protobuf:"bytes,2,opt,name=why,proto3" json:"why,omitempty"`
+	// Unix milliseconds of the order.
+	SinceMs int64 `protobuf:"varint,3,opt,name=since_ms,json=sinceMs,proto3" json:"since_ms,omitempty"`
+	// Unix milliseconds at which it ends by itself; 0 if only `resume` ends it.
+	UntilMs       int64 `protobuf:"varint,4,opt,name=until_ms,json=untilMs,proto3" json:"until_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResetPause) Reset() {
+	*x = ResetPause{}
+	mi := &file_npuguard_v1_resetter_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResetPause) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResetPause) ProtoMessage() {}
+
+func (x *ResetPause) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_resetter_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResetPause.ProtoReflect.Descriptor instead.
+func (*ResetPause) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_resetter_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *ResetPause) GetWho() string {
+	if x != nil {
+		return x.Who
+	}
+	return ""
+}
+
+func (x *ResetPause) GetWhy() string {
+	if x != nil {
+		return x.Why
+	}
+	return ""
+}
+
+func (x *ResetPause) GetSinceMs() int64 {
+	if x != nil {
+		return x.SinceMs
+	}
+	return 0
+}
+
+func (x *ResetPause) GetUntilMs() int64 {
+	if x != nil {
+		return x.UntilMs
+	}
+	return 0
+}
+
+// ResetBudget is how many more resets are allowed. In a dry run it counts the resets that would have been made too.
+type ResetBudget struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How long a spent token stays away.
+	WindowSeconds uint32 `protobuf:"varint,1,opt,name=window_seconds,json=windowSeconds,proto3" json:"window_seconds,omitempty"`
+	// The node's tokens; absent if there is no node-wide cap.
+	Node *ResetBudget_Tokens `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
+	// Each chip's tokens, by physical id.
+	Chips         map[uint32]*ResetBudget_Tokens `protobuf:"bytes,3,rep,name=chips,proto3" json:"chips,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResetBudget) Reset() {
+	*x = ResetBudget{}
+	mi := &file_npuguard_v1_resetter_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResetBudget) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResetBudget) ProtoMessage() {}
+
+func (x *ResetBudget) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_resetter_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResetBudget.ProtoReflect.Descriptor instead.
+func (*ResetBudget) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_resetter_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ResetBudget) GetWindowSeconds() uint32 {
+	if x != nil {
+		return x.WindowSeconds
+	}
+	return 0
+}
+
+func (x *ResetBudget) GetNode() *ResetBudget_Tokens {
+	if x != nil {
+		return x.Node
+	}
+	return nil
+}
+
+func (x *ResetBudget) GetChips() map[uint32]*ResetBudget_Tokens {
+	if x != nil {
+		return x.Chips
+	}
+	return nil
+}
+
 // ResetterState is what the resetter is doing, and what holds it back. Subject: `state.resetter`.
 type ResetterState struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -90,14 +382,24 @@ type ResetterState struct {
 	// The last reset that ended.
 	Last *ResetFinished `protobuf:"bytes,5,opt,name=last,proto3" json:"last,omitempty"`
 	// The newest pause and resume commands applied, oldest first.
-	Commands      []*CommandResult `protobuf:"bytes,6,rep,name=commands,proto3" json:"commands,omitempty"`
+	Commands []*CommandResult `protobuf:"bytes,6,rep,name=commands,proto3" json:"commands,omitempty"`
+	// Whether resets are on.
+	Mode ResetMode `protobuf:"varint,7,opt,name=mode,proto3,enum=npuguard.v1.ResetMode" json:"mode,omitempty"`
+	// The pause in force, if any.
+	Pause *ResetPause `protobuf:"bytes,8,opt,name=pause,proto3" json:"pause,omitempty"`
+	// The tokens left.
+	Budget *ResetBudget `protobuf:"bytes,9,opt,name=budget,proto3" json:"budget,omitempty"`
+	// How far `current` has come.
+	Phase ResetPhase `protobuf:"varint,10,opt,name=phase,proto3,enum=npuguard.v1.ResetPhase" json:"phase,omitempty"`
+	// The resetter's own notes. Others should not rely on them.
+	Memory        *ResetterMemory `protobuf:"bytes,11,opt,name=memory,proto3" json:"memory,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ResetterState) Reset() {
 	*x = ResetterState{}
-	mi := &file_npuguard_v1_resetter_proto_msgTypes[1]
+	mi := &file_npuguard_v1_resetter_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -109,7 +411,7 @@ func (x *ResetterState) String() string {
 func (*ResetterState) ProtoMessage() {}
 
 func (x *ResetterState) ProtoReflect() protoreflect.Message {
-	mi := &file_npuguard_v1_resetter_proto_msgTypes[1]
+	mi := &file_npuguard_v1_resetter_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -122,7 +424,7 @@ func (x *ResetterState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResetterState.ProtoReflect.Descriptor instead.
 func (*ResetterState) Descriptor() ([]byte, []int) {
-	return file_npuguard_v1_resetter_proto_rawDescGZIP(), []int{1}
+	return file_npuguard_v1_resetter_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ResetterState) GetCurrent() *Reset {
@@ -167,22 +469,695 @@ func (x *ResetterState) GetCommands() []*CommandResult {
 	return nil
 }
 
+func (x *ResetterState) GetMode() ResetMode {
+	if x != nil {
+		return x.Mode
+	}
+	return ResetMode_RESET_MODE_UNSPECIFIED
+}
+
+func (x *ResetterState) GetPause() *ResetPause {
+	if x != nil {
+		return x.Pause
+	}
+	return nil
+}
+
+func (x *ResetterState) GetBudget() *ResetBudget {
+	if x != nil {
+		return x.Budget
+	}
+	return nil
+}
+
+func (x *ResetterState) GetPhase() ResetPhase {
+	if x != nil {
+		return x.Phase
+	}
+	return ResetPhase_RESET_PHASE_UNSPECIFIED
+}
+
+func (x *ResetterState) GetMemory() *ResetterMemory {
+	if x != nil {
+		return x.Memory
+	}
+	return nil
+}
+
+// ResetterMemory is what the resetter needs to go on after a restart.
+type ResetterMemory struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The axis of all waits.
+	Timeline *Timeline `protobuf:"bytes,1,opt,name=timeline,proto3" json:"timeline,omitempty"`
+	// Counts the attempts of this epoch, for their ids.
+	Attempts uint64 `protobuf:"varint,2,opt,name=attempts,proto3" json:"attempts,omitempty"`
+	// The tokens that are out, oldest first.
+	Spends []*ResetterMemory_Spend `protobuf:"bytes,3,rep,name=spends,proto3" json:"spends,omitempty"`
+	// The attempt under way, if any.
+	Attempt *ResetterMemory_Attempt `protobuf:"bytes,4,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	// The fences of attempts that are over.
+	Holds []*ResetterMemory_Hold `protobuf:"bytes,5,rep,name=holds,proto3" json:"holds,omitempty"`
+	// The place on the timeline at which the pause ends, if it ends by itself.
+	PauseEndsNanos *int64 `protobuf:"varint,6,opt,name=pause_ends_nanos,json=pauseEndsNanos,proto3,oneof" json:"pause_ends_nanos,omitempty"`
+	// For each chip, the last journal entry that may change its health.
+	Concerned map[uint32]uint64 `protobuf:"bytes,7,rep,name=concerned,proto3" json:"concerned,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// The last journal entry that may change the health of any chip.
+	ConcernedAll uint64 `protobuf:"varint,8,opt,name=concerned_all,json=concernedAll,proto3" json:"concerned_all,omitempty"`
+	// For each chip, the trace context of the last fault that led to a reset.
+	Traced map[uint32]string `protobuf:"bytes,9,rep,name=traced,proto3" json:"traced,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// For each chip, the fault for which a dry run would have reset it.
+	Rehearsed     map[uint32]string `protobuf:"bytes,10,rep,name=rehearsed,proto3" json:"rehearsed,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResetterMemory) Reset() {
+	*x = ResetterMemory{}
+	mi := &file_npuguard_v1_resetter_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResetterMemory) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResetterMemory) ProtoMessage() {}
+
+func (x *ResetterMemory) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_resetter_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResetterMemory.ProtoReflect.Descriptor instead.
+func (*ResetterMemory) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_resetter_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *ResetterMemory) GetTimeline() *Timeline {
+	if x != nil {
+		return x.Timeline
+	}
+	return nil
+}
+
+func (x *ResetterMemory) GetAttempts() uint64 {
+	if x != nil {
+		return x.Attempts
+	}
+	return 0
+}
+
+func (x *ResetterMemory) GetSpends() []*ResetterMemory_Spend {
+	if x != nil {
+		return x.Spends
+	}
+	return nil
+}
+
+func (x *ResetterMemory) GetAttempt() *ResetterMemory_Attempt {
+	if x != nil {
+		return x.Attempt
+	}
+	return nil
+}
+
+func (x *ResetterMemory) GetHolds() []*ResetterMemory_Hold {
+	if x != nil {
+		return x.Holds
+	}
+	return nil
+}
+
+func (x *ResetterMemory) GetPauseEndsNanos() int64 {
+	if x != nil && x.PauseEndsNanos != nil {
+		return *x.PauseEndsNanos
+	}
+	return 0
+}
+
+func (x *ResetterMemory) GetConcerned() map[uint32]uint64 {
+	if x != nil {
+		return x.Concerned
+	}
+	return nil
+}
+
+func (x *ResetterMemory) GetConcernedAll() uint64 {
+	if x != nil {
+		return x.ConcernedAll
+	}
+	return 0
+}
+
+func (x *ResetterMemory) GetTraced() map[uint32]string {
+	if x != nil {
+		return x.Traced
+	}
+	return nil
+}
+
+func (x *ResetterMemory) GetRehearsed() map[uint32]string {
+	if x != nil {
+		return x.Rehearsed
+	}
+	return nil
+}
+
+// Tokens is the allowance of one chip, or of the node.
+type ResetBudget_Tokens struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many it has when none is spent.
+	Limit uint32 `protobuf:"varint,1,opt,name=limit,proto3" json:"limit,omitempty"`
+	// How many it has now.
+	Left uint32 `protobuf:"varint,2,opt,name=left,proto3" json:"left,omitempty"`
+	// Unix milliseconds at which `left` next grows; 0 if none is spent.
+	NextMs        int64 `protobuf:"varint,3,opt,name=next_ms,json=nextMs,proto3" json:"next_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResetBudget_Tokens) Reset() {
+	*x = ResetBudget_Tokens{}
+	mi := &file_npuguard_v1_resetter_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResetBudget_Tokens) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResetBudget_Tokens) ProtoMessage() {}
+
+func (x *ResetBudget_Tokens) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_resetter_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResetBudget_Tokens.ProtoReflect.Descriptor instead.
+func (*ResetBudget_Tokens) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_resetter_proto_rawDescGZIP(), []int{2, 0}
+}
+
+func (x *ResetBudget_Tokens) GetLimit() uint32 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
+func (x *ResetBudget_Tokens) GetLeft() uint32 {
+	if x != nil {
+		return x.Left
+	}
+	return 0
+}
+
+func (x *ResetBudget_Tokens) GetNextMs() int64 {
+	if x != nil {
+		return x.NextMs
+	}
+	return 0
+}
+
+// Spend is the tokens of one reset: one of each member's, and one of the node's.
+type ResetterMemory_Spend struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The members' physical ids.
+	Chips []uint32 `protobuf:"varint,1,rep,packed,name=chips,proto3" json:"chips,omitempty"`
+	// A place on the timeline that is not before the driver was called.
+	ElapsedNanos int64 `protobuf:"varint,2,opt,name=elapsed_nanos,json=elapsedNanos,proto3" json:"elapsed_nanos,omitempty"`
+	// Whether it was made in a dry run, outside which it does not count.
+	DryRun        bool `protobuf:"varint,3,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResetterMemory_Spend) Reset() {
+	*x = ResetterMemory_Spend{}
+	mi := &file_npuguard_v1_resetter_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResetterMemory_Spend) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResetterMemory_Spend) ProtoMessage() {}
+
+func (x *ResetterMemory_Spend) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_resetter_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResetterMemory_Spend.ProtoReflect.Descriptor instead.
+func (*ResetterMemory_Spend) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_resetter_proto_rawDescGZIP(), []int{4, 0}
+}
+
+func (x *ResetterMemory_Spend) GetChips() []uint32 {
+	if x != nil {
+		return x.Chips
+	}
+	return nil
+}
+
+func (x *ResetterMemory_Spend) GetElapsedNanos() int64 {
+	if x != nil {
+		return x.ElapsedNanos
+	}
+	return 0
+}
+
+func (x *ResetterMemory_Spend) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+// Attempt is a reset from the first guard to its result.
+type ResetterMemory_Attempt struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The reset.
+	Info *Reset `protobuf:"bytes,1,opt,name=info,proto3" json:"info,omitempty"`
+	// The chip on which the call is made.
+	Target uint32 `protobuf:"varint,2,opt,name=target,proto3" json:"target,omitempty"`
+	// How far it has come.
+	Phase ResetPhase `protobuf:"varint,3,opt,name=phase,proto3,enum=npuguard.v1.ResetPhase" json:"phase,omitempty"`
+	// When the phase began.
+	PhaseBegan *Moment `protobuf:"bytes,4,opt,name=phase_began,json=phaseBegan,proto3" json:"phase_began,omitempty"`
+	// The place on the timeline at which the phase runs out of time.
+	DeadlineNanos int64 `protobuf:"varint,5,opt,name=deadline_nanos,json=deadlineNanos,proto3" json:"deadline_nanos,omitempty"`
+	// When the idle wait began.
+	IdleSince *Moment `protobuf:"bytes,6,opt,name=idle_since,json=idleSince,proto3" json:"idle_since,omitempty"`
+	// When the idle wait ended.
+	IdleUntil *Moment `protobuf:"bytes,7,opt,name=idle_until,json=idleUntil,proto3" json:"idle_until,omitempty"`
+	// W3C trace context of the fault.
+	FaultTraceparent string `protobuf:"bytes,8,opt,name=fault_traceparent,json=faultTraceparent,proto3" json:"fault_traceparent,omitempty"`
+	// The time allowed for the CustomReset hooks, fixed at the start as the plugin list is.
+	CustomLimitNanos int64 `protobuf:"varint,9,opt,name=custom_limit_nanos,json=customLimitNanos,proto3" json:"custom_limit_nanos,omitempty"`
+	// The result so far.
+	Result *ResetResult `protobuf:"bytes,10,opt,name=result,proto3" json:"result,omitempty"`
+	// What else belongs on the record.
+	Notes []string `protobuf:"bytes,11,rep,name=notes,proto3" json:"notes,omitempty"`
+	// Whether the resetter restarted between the driver call and CustomReset.
+	Interrupted bool `protobuf:"varint,12,opt,name=interrupted,proto3" json:"interrupted,omitempty"`
+	// Whether CustomReset has been asked for.
+	Customized bool `protobuf:"varint,13,opt,name=customized,proto3" json:"customized,omitempty"`
+	// Whether a plugin says that it repaired the chips.
+	RepairClaimed bool `protobuf:"varint,14,opt,name=repair_claimed,json=repairClaimed,proto3" json:"repair_claimed,omitempty"`
+	// The members that did not boot in time.
+	Unbooted []uint32 `protobuf:"varint,15,rep,packed,name=unbooted,proto3" json:"unbooted,omitempty"`
+	// Whether a reset call would not end.
+	Stuck bool `protobuf:"varint,16,opt,name=stuck,proto3" json:"stuck,omitempty"`
+	// The place on the timeline until which an unanswered fence request may still take effect.
+	FenceOpenNanos int64 `protobuf:"varint,17,opt,name=fence_open_nanos,json=fenceOpenNanos,proto3" json:"fence_open_nanos,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *ResetterMemory_Attempt) Reset() {
+	*x = ResetterMemory_Attempt{}
+	mi := &file_npuguard_v1_resetter_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResetterMemory_Attempt) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResetterMemory_Attempt) ProtoMessage() {}
+
+func (x *ResetterMemory_Attempt) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_resetter_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResetterMemory_Attempt.ProtoReflect.Descriptor instead.
+func (*ResetterMemory_Attempt) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_resetter_proto_rawDescGZIP(), []int{4, 1}
+}
+
+func (x *ResetterMemory_Attempt) GetInfo() *Reset {
+	if x != nil {
+		return x.Info
+	}
+	return nil
+}
+
+func (x *ResetterMemory_Attempt) GetTarget() uint32 {
+	if x != nil {
+		return x.Target
+	}
+	return 0
+}
+
+func (x *ResetterMemory_Attempt) GetPhase() ResetPhase {
+	if x != nil {
+		return x.Phase
+	}
+	return ResetPhase_RESET_PHASE_UNSPECIFIED
+}
+
+func (x *ResetterMemory_Attempt) GetPhaseBegan() *Moment {
+	if x != nil {
+		return x.PhaseBegan
+	}
+	return nil
+}
+
+func (x *ResetterMemory_Attempt) GetDeadlineNanos() int64 {
+	if x != nil {
+		return x.DeadlineNanos
+	}
+	return 0
+}
+
+func (x *ResetterMemory_Attempt) GetIdleSince() *Moment {
+	if x != nil {
+		return x.IdleSince
+	}
+	return nil
+}
+
+func (x *ResetterMemory_Attempt) GetIdleUntil() *Moment {
+	if x != nil {
+		return x.IdleUntil
+	}
+	return nil
+}
+
+func (x *ResetterMemory_Attempt) GetFaultTraceparent() string {
+	if x != nil {
+		return x.FaultTraceparent
+	}
+	return ""
+}
+
+func (x *ResetterMemory_Attempt) GetCustomLimitNanos() int64 {
+	if x != nil {
+		return x.CustomLimitNanos
+	}
+	return 0
+}
+
+func (x *ResetterMemory_Attempt) GetResult() *ResetResult {
+	if x != nil {
+		return x.Result
+	}
+	return nil
+}
+
+func (x *ResetterMemory_Attempt) GetNotes() []string {
+	if x != nil {
+		return x.Notes
+	}
+	return nil
+}
+
+func (x *ResetterMemory_Attempt) GetInterrupted() bool {
+	if x != nil {
+		return x.Interrupted
+	}
+	return false
+}
+
+func (x *ResetterMemory_Attempt) GetCustomized() bool {
+	if x != nil {
+		return x.Customized
+	}
+	return false
+}
+
+func (x *ResetterMemory_Attempt) GetRepairClaimed() bool {
+	if x != nil {
+		return x.RepairClaimed
+	}
+	return false
+}
+
+func (x *ResetterMemory_Attempt) GetUnbooted() []uint32 {
+	if x != nil {
+		return x.Unbooted
+	}
+	return nil
+}
+
+func (x *ResetterMemory_Attempt) GetStuck() bool {
+	if x != nil {
+		return x.Stuck
+	}
+	return false
+}
+
+func (x *ResetterMemory_Attempt) GetFenceOpenNanos() int64 {
+	if x != nil {
+		return x.FenceOpenNanos
+	}
+	return 0
+}
+
+// Hold is a fence that has yet to be lifted.
+type ResetterMemory_Hold struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The fence's id at the allocator.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Physical ids.
+	Chips []uint32 `protobuf:"varint,2,rep,packed,name=chips,proto3" json:"chips,omitempty"`
+	// Whether it stands until its chip has booted.
+	UntilBooted bool `protobuf:"varint,3,opt,name=until_booted,json=untilBooted,proto3" json:"until_booted,omitempty"`
+	// Whether the allocator has yet to confirm it.
+	Unconfirmed bool `protobuf:"varint,4,opt,name=unconfirmed,proto3" json:"unconfirmed,omitempty"`
+	// Whether it stands because a reset call will not end.
+	Stuck bool `protobuf:"varint,5,opt,name=stuck,proto3" json:"stuck,omitempty"`
+	// The place on the timeline before which it is not lifted, since a late request could raise it again.
+	NotBeforeNanos int64 `protobuf:"varint,6,opt,name=not_before_nanos,json=notBeforeNanos,proto3" json:"not_before_nanos,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *ResetterMemory_Hold) Reset() {
+	*x = ResetterMemory_Hold{}
+	mi := &file_npuguard_v1_resetter_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResetterMemory_Hold) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResetterMemory_Hold) ProtoMessage() {}
+
+func (x *ResetterMemory_Hold) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_resetter_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResetterMemory_Hold.ProtoReflect.Descriptor instead.
+func (*ResetterMemory_Hold) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_resetter_proto_rawDescGZIP(), []int{4, 2}
+}
+
+func (x *ResetterMemory_Hold) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *ResetterMemory_Hold) GetChips() []uint32 {
+	if x != nil {
+		return x.Chips
+	}
+	return nil
+}
+
+func (x *ResetterMemory_Hold) GetUntilBooted() bool {
+	if x != nil {
+		return x.UntilBooted
+	}
+	return false
+}
+
+func (x *ResetterMemory_Hold) GetUnconfirmed() bool {
+	if x != nil {
+		return x.Unconfirmed
+	}
+	return false
+}
+
+func (x *ResetterMemory_Hold) GetStuck() bool {
+	if x != nil {
+		return x.Stuck
+	}
+	return false
+}
+
+func (x *ResetterMemory_Hold) GetNotBeforeNanos() int64 {
+	if x != nil {
+		return x.NotBeforeNanos
+	}
+	return 0
+}
+
 var File_npuguard_v1_resetter_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_resetter_proto_rawDesc = "" +
 	"\n" +
-	"\x1anpuguard/v1/resetter.proto\x12\vnpuguard.v1\x1a\x19npuguard/v1/command.proto\x1a\x17npuguard/v1/reset.proto\"6\n" +
+	"\x1anpuguard/v1/resetter.proto\x12\vnpuguard.v1\x1a\x19npuguard/v1/command.proto\x1a\x17npuguard/v1/reset.proto\x1a\x17npuguard/v1/stamp.proto\"c\n" +
 	"\n" +
 	"RepairMark\x12\x12\n" +
 	"\x04chip\x18\x01 \x01(\rR\x04chip\x12\x14\n" +
-	"\x05cause\x18\x02 \x01(\tR\x05cause\"\xab\x02\n" +
+	"\x05cause\x18\x02 \x01(\tR\x05cause\x12+\n" +
+	"\x04kind\x18\x03 \x01(\x0e2\x17.npuguard.v1.BlockCauseR\x04kind\"f\n" +
+	"\n" +
+	"ResetPause\x12\x10\n" +
+	"\x03who\x18\x01 \x01(\tR\x03who\x12\x10\n" +
+	"\x03why\x18\x02 \x01(\tR\x03why\x12\x19\n" +
+	"\bsince_ms\x18\x03 \x01(\x03R\asinceMs\x12\x19\n" +
+	"\buntil_ms\x18\x04 \x01(\x03R\auntilMs\"\xcc\x02\n" +
+	"\vResetBudget\x12%\n" +
+	"\x0ewindow_seconds\x18\x01 \x01(\rR\rwindowSeconds\x123\n" +
+	"\x04node\x18\x02 \x01(\v2\x1f.npuguard.v1.ResetBudget.TokensR\x04node\x129\n" +
+	"\x05chips\x18\x03 \x03(\v2#.npuguard.v1.ResetBudget.ChipsEntryR\x05chips\x1aK\n" +
+	"\x06Tokens\x12\x14\n" +
+	"\x05limit\x18\x01 \x01(\rR\x05limit\x12\x12\n" +
+	"\x04left\x18\x02 \x01(\rR\x04left\x12\x17\n" +
+	"\anext_ms\x18\x03 \x01(\x03R\x06nextMs\x1aY\n" +
+	"\n" +
+	"ChipsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\rR\x03key\x125\n" +
+	"\x05value\x18\x02 \x01(\v2\x1f.npuguard.v1.ResetBudget.TokensR\x05value:\x028\x01\"\x9c\x04\n" +
 	"\rResetterState\x12,\n" +
 	"\acurrent\x18\x01 \x01(\v2\x12.npuguard.v1.ResetR\acurrent\x12\x1c\n" +
 	"\tresetting\x18\x02 \x03(\rR\tresetting\x121\n" +
 	"\arepairs\x18\x03 \x03(\v2\x17.npuguard.v1.RepairMarkR\arepairs\x123\n" +
 	"\ablocked\x18\x04 \x03(\v2\x19.npuguard.v1.ResetBlockedR\ablocked\x12.\n" +
 	"\x04last\x18\x05 \x01(\v2\x1a.npuguard.v1.ResetFinishedR\x04last\x126\n" +
-	"\bcommands\x18\x06 \x03(\v2\x1a.npuguard.v1.CommandResultR\bcommandsB;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
+	"\bcommands\x18\x06 \x03(\v2\x1a.npuguard.v1.CommandResultR\bcommands\x12*\n" +
+	"\x04mode\x18\a \x01(\x0e2\x16.npuguard.v1.ResetModeR\x04mode\x12-\n" +
+	"\x05pause\x18\b \x01(\v2\x17.npuguard.v1.ResetPauseR\x05pause\x120\n" +
+	"\x06budget\x18\t \x01(\v2\x18.npuguard.v1.ResetBudgetR\x06budget\x12-\n" +
+	"\x05phase\x18\n" +
+	" \x01(\x0e2\x17.npuguard.v1.ResetPhaseR\x05phase\x123\n" +
+	"\x06memory\x18\v \x01(\v2\x1b.npuguard.v1.ResetterMemoryR\x06memory\"\xbf\r\n" +
+	"\x0eResetterMemory\x121\n" +
+	"\btimeline\x18\x01 \x01(\v2\x15.npuguard.v1.TimelineR\btimeline\x12\x1a\n" +
+	"\battempts\x18\x02 \x01(\x04R\battempts\x129\n" +
+	"\x06spends\x18\x03 \x03(\v2!.npuguard.v1.ResetterMemory.SpendR\x06spends\x12=\n" +
+	"\aattempt\x18\x04 \x01(\v2#.npuguard.v1.ResetterMemory.AttemptR\aattempt\x126\n" +
+	"\x05holds\x18\x05 \x03(\v2 .npuguard.v1.ResetterMemory.HoldR\x05holds\x12-\n" +
+	"\x10pause_ends_nanos\x18\x06 \x01(\x03H\x00R\x0epauseEndsNanos\x88\x01\x01\x12H\n" +
+	"\tconcerned\x18\a \x03(\v2*.npuguard.v1.ResetterMemory.ConcernedEntryR\tconcerned\x12#\n" +
+	"\rconcerned_all\x18\b \x01(\x04R\fconcernedAll\x12?\n" +
+	"\x06traced\x18\t \x03(\v2'.npuguard.v1.ResetterMemory.TracedEntryR\x06traced\x12H\n" +
+	"\trehearsed\x18\n" +
+	" \x03(\v2*.npuguard.v1.ResetterMemory.RehearsedEntryR\trehearsed\x1a[\n" +
+	"\x05Spend\x12\x14\n" +
+	"\x05chips\x18\x01 \x03(\rR\x05chips\x12#\n" +
+	"\relapsed_nanos\x18\x02 \x01(\x03R\felapsedNanos\x12\x17\n" +
+	"\adry_run\x18\x03 \x01(\bR\x06dryRun\x1a\xa5\x05\n" +
+	"\aAttempt\x12&\n" +
+	"\x04info\x18\x01 \x01(\v2\x12.npuguard.v1.ResetR\x04info\x12\x16\n" +
+	"\x06target\x18\x02 \x01(\rR\x06target\x12-\n" +
+	"\x05phase\x18\x03 \x01(\x0e2\x17.npuguard.v1.ResetPhaseR\x05phase\x124\n" +
+	"\vphase_began\x18\x04 \x01(\v2\x13.npuguard.v1.MomentR\n" +
+	"phaseBegan\x12%\n" +
+	"\x0edeadline_nanos\x18\x05 \x01(\x03R\rdeadlineNanos\x122\n" +
+	"\n" +
+	"idle_since\x18\x06 \x01(\v2\x13.npuguard.v1.MomentR\tidleSince\x122\n" +
+	"\n" +
+	"idle_until\x18\a \x01(\v2\x13.npuguard.v1.MomentR\tidleUntil\x12+\n" +
+	"\x11fault_traceparent\x18\b \x01(\tR\x10faultTraceparent\x12,\n" +
+	"\x12custom_limit_nanos\x18\t \x01(\x03R\x10customLimitNanos\x120\n" +
+	"\x06result\x18\n" +
+	" \x01(\v2\x18.npuguard.v1.ResetResultR\x06result\x12\x14\n" +
+	"\x05notes\x18\v \x03(\tR\x05notes\x12 \n" +
+	"\vinterrupted\x18\f \x01(\bR\vinterrupted\x12\x1e\n" +
+	"\n" +
+	"customized\x18\r \x01(\bR\n" +
+	"customized\x12%\n" +
+	"\x0erepair_claimed\x18\x0e \x01(\bR\rrepairClaimed\x12\x1a\n" +
+	"\bunbooted\x18\x0f \x03(\rR\bunbooted\x12\x14\n" +
+	"\x05stuck\x18\x10 \x01(\bR\x05stuck\x12(\n" +
+	"\x10fence_open_nanos\x18\x11 \x01(\x03R\x0efenceOpenNanos\x1a\xb1\x01\n" +
+	"\x04Hold\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
+	"\x05chips\x18\x02 \x03(\rR\x05chips\x12!\n" +
+	"\funtil_booted\x18\x03 \x01(\bR\vuntilBooted\x12 \n" +
+	"\vunconfirmed\x18\x04 \x01(\bR\vunconfirmed\x12\x14\n" +
+	"\x05stuck\x18\x05 \x01(\bR\x05stuck\x12(\n" +
+	"\x10not_before_nanos\x18\x06 \x01(\x03R\x0enotBeforeNanos\x1a<\n" +
+	"\x0eConcernedEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\x1a9\n" +
+	"\vTracedEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a<\n" +
+	"\x0eRehearsedEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x13\n" +
+	"\x11_pause_ends_nanos*f\n" +
+	"\tResetMode\x12\x1a\n" +
+	"\x16RESET_MODE_UNSPECIFIED\x10\x00\x12\x12\n" +
+	"\x0eRESET_MODE_OFF\x10\x01\x12\x11\n" +
+	"\rRESET_MODE_ON\x10\x02\x12\x16\n" +
+	"\x12RESET_MODE_DRY_RUN\x10\x03*\xb7\x02\n" +
+	"\n" +
+	"ResetPhase\x12\x1b\n" +
+	"\x17RESET_PHASE_UNSPECIFIED\x10\x00\x12\x17\n" +
+	"\x13RESET_PHASE_CONFIRM\x10\x01\x12\x15\n" +
+	"\x11RESET_PHASE_FENCE\x10\x02\x12\x19\n" +
+	"\x15RESET_PHASE_PRE_RESET\x10\x03\x12\x17\n" +
+	"\x13RESET_PHASE_REFENCE\x10\x04\x12\x17\n" +
+	"\x13RESET_PHASE_RECHECK\x10\x05\x12\x14\n" +
+	"\x10RESET_PHASE_CALL\x10\x06\x12\x15\n" +
+	"\x11RESET_PHASE_DRAIN\x10\a\x12\x14\n" +
+	"\x10RESET_PHASE_BOOT\x10\b\x12\x16\n" +
+	"\x12RESET_PHASE_VERIFY\x10\t\x12\x1c\n" +
+	"\x18RESET_PHASE_CUSTOM_RESET\x10\n" +
+	"\x12\x16\n" +
+	"\x12RESET_PHASE_REREAD\x10\vB;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
 
 var (
 	file_npuguard_v1_resetter_proto_rawDescOnce sync.Once
@@ -196,26 +1171,66 @@ func file_npuguard_v1_resetter_proto_rawDescGZIP() []byte {
 	return file_npuguard_v1_resetter_proto_rawDescData
 }
 
-var file_npuguard_v1_resetter_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_npuguard_v1_resetter_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_npuguard_v1_resetter_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_npuguard_v1_resetter_proto_goTypes = []any{
-	(*RepairMark)(nil),    // 0: npuguard.v1.RepairMark
-	(*ResetterState)(nil), // 1: npuguard.v1.ResetterState
-	(*Reset)(nil),         // 2: npuguard.v1.Reset
-	(*ResetBlocked)(nil),  // 3: npuguard.v1.ResetBlocked
-	(*ResetFinished)(nil), // 4: npuguard.v1.ResetFinished
-	(*CommandResult)(nil), // 5: npuguard.v1.CommandResult
+	(ResetMode)(0),                 // 0: npuguard.v1.ResetMode
+	(ResetPhase)(0),                // 1: npuguard.v1.ResetPhase
+	(*RepairMark)(nil),             // 2: npuguard.v1.RepairMark
+	(*ResetPause)(nil),             // 3: npuguard.v1.ResetPause
+	(*ResetBudget)(nil),            // 4: npuguard.v1.ResetBudget
+	(*ResetterState)(nil),          // 5: npuguard.v1.ResetterState
+	(*ResetterMemory)(nil),         // 6: npuguard.v1.ResetterMemory
+	(*ResetBudget_Tokens)(nil),     // 7: npuguard.v1.ResetBudget.Tokens
+	nil,                            // 8: npuguard.v1.ResetBudget.ChipsEntry
+	(*ResetterMemory_Spend)(nil),   // 9: npuguard.v1.ResetterMemory.Spend
+	(*ResetterMemory_Attempt)(nil), // 10: npuguard.v1.ResetterMemory.Attempt
+	(*ResetterMemory_Hold)(nil),    // 11: npuguard.v1.ResetterMemory.Hold
+	nil,                            // 12: npuguard.v1.ResetterMemory.ConcernedEntry
+	nil,                            // 13: npuguard.v1.ResetterMemory.TracedEntry
+	nil,                            // 14: npuguard.v1.ResetterMemory.RehearsedEntry
+	(BlockCause)(0),                // 15: npuguard.v1.BlockCause
+	(*Reset)(nil),                  // 16: npuguard.v1.Reset
+	(*ResetBlocked)(nil),           // 17: npuguard.v1.ResetBlocked
+	(*ResetFinished)(nil),          // 18: npuguard.v1.ResetFinished
+	(*CommandResult)(nil),          // 19: npuguard.v1.CommandResult
+	(*Timeline)(nil),               // 20: npuguard.v1.Timeline
+	(*Moment)(nil),                 // 21: npuguard.v1.Moment
+	(*ResetResult)(nil),            // 22: npuguard.v1.ResetResult
 }
 var file_npuguard_v1_resetter_proto_depIdxs = []int32{
-	2, // 0: npuguard.v1.ResetterState.current:type_name -> npuguard.v1.Reset
-	0, // 1: npuguard.v1.ResetterState.repairs:type_name -> npuguard.v1.RepairMark
-	3, // 2: npuguard.v1.ResetterState.blocked:type_name -> npuguard.v1.ResetBlocked
-	4, // 3: npuguard.v1.ResetterState.last:type_name -> npuguard.v1.ResetFinished
-	5, // 4: npuguard.v1.ResetterState.commands:type_name -> npuguard.v1.CommandResult
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	15, // 0: npuguard.v1.RepairMark.kind:type_name -> npuguard.v1.BlockCause
+	7,  // 1: npuguard.v1.ResetBudget.node:type_name -> npuguard.v1.ResetBudget.Tokens
+	8,  // 2: npuguard.v1.ResetBudget.chips:type_name -> npuguard.v1.ResetBudget.ChipsEntry
+	16, // 3: npuguard.v1.ResetterState.current:type_name -> npuguard.v1.Reset
+	2,  // 4: npuguard.v1.ResetterState.repairs:type_name -> npuguard.v1.RepairMark
+	17, // 5: npuguard.v1.ResetterState.blocked:type_name -> npuguard.v1.ResetBlocked
+	18, // 6: npuguard.v1.ResetterState.last:type_name -> npuguard.v1.ResetFinished
+	19, // 7: npuguard.v1.ResetterState.commands:type_name -> npuguard.v1.CommandResult
+	0,  // 8: npuguard.v1.ResetterState.mode:type_name -> npuguard.v1.ResetMode
+	3,  // 9: npuguard.v1.ResetterState.pause:type_name -> npuguard.v1.ResetPause
+	4,  // 10: npuguard.v1.ResetterState.budget:type_name -> npuguard.v1.ResetBudget
+	1,  // 11: npuguard.v1.ResetterState.phase:type_name -> npuguard.v1.ResetPhase
+	6,  // 12: npuguard.v1.ResetterState.memory:type_name -> npuguard.v1.ResetterMemory
+	20, // 13: npuguard.v1.ResetterMemory.timeline:type_name -> npuguard.v1.Timeline
+	9,  // 14: npuguard.v1.ResetterMemory.spends:type_name -> npuguard.v1.ResetterMemory.Spend
+	10, // 15: npuguard.v1.ResetterMemory.attempt:type_name -> npuguard.v1.ResetterMemory.Attempt
+	11, // 16: npuguard.v1.ResetterMemory.holds:type_name -> npuguard.v1.ResetterMemory.Hold
+	12, // 17: npuguard.v1.ResetterMemory.concerned:type_name -> npuguard.v1.ResetterMemory.ConcernedEntry
+	13, // 18: npuguard.v1.ResetterMemory.traced:type_name -> npuguard.v1.ResetterMemory.TracedEntry
+	14, // 19: npuguard.v1.ResetterMemory.rehearsed:type_name -> npuguard.v1.ResetterMemory.RehearsedEntry
+	7,  // 20: npuguard.v1.ResetBudget.ChipsEntry.value:type_name -> npuguard.v1.ResetBudget.Tokens
+	16, // 21: npuguard.v1.ResetterMemory.Attempt.info:type_name -> npuguard.v1.Reset
+	1,  // 22: npuguard.v1.ResetterMemory.Attempt.phase:type_name -> npuguard.v1.ResetPhase
+	21, // 23: npuguard.v1.ResetterMemory.Attempt.phase_began:type_name -> npuguard.v1.Moment
+	21, // 24: npuguard.v1.ResetterMemory.Attempt.idle_since:type_name -> npuguard.v1.Moment
+	21, // 25: npuguard.v1.ResetterMemory.Attempt.idle_until:type_name -> npuguard.v1.Moment
+	22, // 26: npuguard.v1.ResetterMemory.Attempt.result:type_name -> npuguard.v1.ResetResult
+	27, // [27:27] is the sub-list for method output_type
+	27, // [27:27] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_resetter_proto_init() }
@@ -225,18 +1240,21 @@ func file_npuguard_v1_resetter_proto_init() {
 	}
 	file_npuguard_v1_command_proto_init()
 	file_npuguard_v1_reset_proto_init()
+	file_npuguard_v1_stamp_proto_init()
+	file_npuguard_v1_resetter_proto_msgTypes[4].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_npuguard_v1_resetter_proto_rawDesc), len(file_npuguard_v1_resetter_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   2,
+			NumEnums:      2,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_npuguard_v1_resetter_proto_goTypes,
 		DependencyIndexes: file_npuguard_v1_resetter_proto_depIdxs,
+		EnumInfos:         file_npuguard_v1_resetter_proto_enumTypes,
 		MessageInfos:      file_npuguard_v1_resetter_proto_msgTypes,
 	}.Build()
 	File_npuguard_v1_resetter_proto = out.File

@@ -1,0 +1,153 @@
+package core
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// Each guard returns what stands in the way of a reset, or nil.
+
+// maxHolders bounds the holders that one cause lists.
+const maxHolders = 32
+
+func block(cause pb.BlockCause, format string, args ...any) *pb.ResetBlocked {
+	return &pb.ResetBlocked{Cause: cause, Detail: clip(fmt.Sprintf(format, args...))}
+}
+
+func decimal(n uint32) string { return strconv.FormatUint(uint64(n), 10) }
+
+// hopeless is the guard whose causes call for a person.
+func (m *Machine) hopeless(h *pb.ChipHealth) *pb.ResetBlocked {
+	switch {
+	case h.GetLevel() >= pb.Level_LEVEL_SEPARATE_NPU:
+		return block(pb.BlockCause_BLOCK_CAUSE_LEVEL, "its level is %s, which a reset does not cure", h.GetLevel().Label())
+	case !m.cfg.Enabled:
+		return block(pb.BlockCause_BLOCK_CAUSE_DISABLED, "its level is %s, and resets are off", h.GetLevel().Label())
+	}
+	return nil
+}
+
+// ineligible covers all that can be told of a faulty chip, short of who uses it.
+func (m *Machine) ineligible(h *pb.ChipHealth) *pb.ResetBlocked {
+	if b := m.hopeless(h); b != nil {
+		return b
+	}
+	if len(ailmentOf(h).keys) == 0 {
+		return block(pb.BlockCause_BLOCK_CAUSE_LEVEL, "its level is %s, which does not call for a reset", h.GetLevel().Label())
+	}
+	if b := m.paused(); b != nil {
+		return b
+	}
+	if m.started() {
+		return block(pb.BlockCause_BLOCK_CAUSE_OTHER_RESET, "%s is being reset", m.name(m.mem.Attempt.GetInfo().GetChip()))
+	}
+	if m.stuck() {
+		return lockHeld()
+	}
+	chip := h.GetChip()
+	if group := chip.GetResetGroup(); !slices.Contains(group, chip.GetId()) || !slices.Contains(group, chip.GetResetTarget()) {
+		return block(pb.BlockCause_BLOCK_CAUSE_UNKNOWN_GROUP, "it is not known which chips would go down with it")
+	}
+	return nil
+}
+
+func lockHeld() *pb.ResetBlocked {
+	return block(pb.BlockCause_BLOCK_CAUSE_OTHER_RESET, "an earlier reset call has not ended")
+}
+
+// occupied covers what the other services say of a group's use.
+func (m *Machine) occupied(group []uint32) *pb.ResetBlocked {
+	if m.cfg.Fence {
+		if m.allocator == nil {
+			return unknownUsage("the allocator has not reported")
+		}
+		if b := heldByPods(m.allocator.GetUsage(), group); b != nil {
+			return b
+		}
+	}
+	for _, chip := range group {
+		switch h := m.health(chip); {
+		case h == nil || h.GetAbsent():
+			return unknownUsage("the driver does not list " + m.name(chip))
+		case h.GetBlind() != "":
+			return unknownUsage(m.name(chip) + " cannot be read: " + h.GetBlind())
+		}
+	}
+	return nil
+}
+
+func unknownUsage(why string) *pb.ResetBlocked {
+	return block(pb.BlockCause_BLOCK_CAUSE_USAGE_UNKNOWN, "cannot tell whether the group is in use: %s", why)
+}
+
+func heldByPods(u *pb.Usage, group []uint32) *pb.ResetBlocked {
+	holders := slices.DeleteFunc(slices.Clone(u.GetHolders()), func(h *pb.Holder) bool { return !slices.Contains(group, h.GetChip()) })
+	switch {
+	case len(holders) > 0:
+		return inUse(holders)
+	case u.GetUnknown() != "":
+		return unknownUsage(u.GetUnknown())
+	}
+	return nil
+}
+
+func heldByProcesses(a *Answer, group []uint32) *pb.ResetBlocked {
+	var holders []*pb.Holder
+	var unknown *pb.ResetBlocked
+	for _, chip := range group {
+		s := a.sight(chip)
+		for _, pid := range s.PIDs {
+			holders = append(holders, &pb.Holder{Chip: chip, Pid: pid})
+		}
+		if s.Err != "" && !s.Dropped && unknown == nil {
+			unknown = unknownUsage(s.Err)
+		}
+	}
+	if len(holders) > 0 {
+		return inUse(holders)
+	}
+	return unknown
+}
+
+func refusedByAllocator(a *Answer) *pb.ResetBlocked {
+	switch {
+	case a.Fence == nil:
+		return unknownUsage("the allocator did not answer: " + a.Err)
+	case len(a.Fence.GetHolders()) > 0:
+		return inUse(a.Fence.GetHolders())
+	case !a.Fence.GetFree():
+		return unknownUsage("the allocator does not vouch for it")
+	}
+	return nil
+}
+
+func inUse(holders []*pb.Holder) *pb.ResetBlocked {
+	holders = holders[:min(len(holders), maxHolders)]
+	var words []string
+	for _, h := range holders {
+		who := "a pod"
+		if h.GetPod() != "" {
+			who = "pod " + h.GetPod()
+		} else if h.GetPid() != 0 {
+			who = fmt.Sprintf("process %d", h.GetPid())
+		}
+		words = append(words, who+" holds chip "+decimal(h.GetChip()))
+	}
+	b := block(pb.BlockCause_BLOCK_CAUSE_IN_USE, "%s", strings.Join(words, ", "))
+	b.Holders = holders
+	return b
+}
+
+// sight never takes silence about a chip for good news.
+func (a *Answer) sight(chip uint32) Sight {
+	for _, s := range a.Sights {
+		if uint32(s.Chip) == chip {
+			return s
+		}
+	}
+	return Sight{Err: "the driver was not asked about chip " + decimal(chip)}
+}

@@ -1,0 +1,109 @@
+package core
+
+import (
+	"math"
+	"slices"
+
+	"github.com/npuguard/npuguard/internal/stamp"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// unpublished stands for the place in the journal of a fact of ours that has not been read back yet.
+const unpublished = math.MaxUint64
+
+// Peer takes another service's snapshot.
+func (m *Machine) Peer(s *pb.Snapshot) {
+	switch body := s.GetBody().(type) {
+	case *pb.Snapshot_Upgrader:
+		m.upgrader, m.judgedUpTo = body.Upgrader, s.GetPosition().GetSequence()
+	case *pb.Snapshot_Allocator:
+		m.allocator = body.Allocator
+		m.noteUsage(body.Allocator.GetUsage())
+	case *pb.Snapshot_Hookrunner:
+		m.hookrunner = body.Hookrunner
+	}
+}
+
+// HasHealth reports whether the upgrader has given a verdict. Until then no chip is judged.
+func (m *Machine) HasHealth() bool { return m.upgrader.GetHealth() != nil }
+
+// Fact takes the journal's entry of that sequence.
+func (m *Machine) Fact(now stamp.Stamp, sequence uint64, f *pb.Fact) {
+	concerns := func(chip uint32) { m.mem.Concerned[chip] = max(m.mem.Concerned[chip], sequence) }
+	switch body := f.GetBody().(type) {
+	case *pb.Fact_Faults:
+		for _, e := range body.Faults.GetEvents() {
+			concerns(e.GetChip())
+		}
+		for _, r := range body.Faults.GetReadings() {
+			concerns(r.GetChip())
+		}
+	case *pb.Fact_Inventory, *pb.Fact_Blindness, *pb.Fact_Policy, *pb.Fact_Adoption:
+		m.mem.ConcernedAll = sequence
+	case *pb.Fact_ResetFinished:
+		for _, chip := range members(body.ResetFinished.GetInfo()) {
+			m.mem.Concerned[chip] = sequence
+		}
+	case *pb.Fact_Usage:
+		// Snapshots can be skipped, so only the journal shows every brief use.
+		m.noteUsage(body.Usage)
+	case *pb.Fact_Command:
+		switch action := body.Command.GetAction().(type) {
+		case *pb.Command_Release_:
+			concerns(action.Release.GetChip())
+		case *pb.Command_Isolate_:
+			concerns(action.Isolate.GetChip())
+		case *pb.Command_Pause_, *pb.Command_Resume_:
+			m.command(now, f)
+		}
+	}
+}
+
+// Gap says that facts were lost unread. The journal may also have been numbered afresh.
+func (m *Machine) Gap() {
+	clear(m.mem.Concerned)
+	m.mem.ConcernedAll = 0
+	m.Lapse()
+}
+
+// Lapse says that the chips have gone unwatched for a while, so every idle wait begins again.
+func (m *Machine) Lapse() {
+	for _, w := range m.waits {
+		w.idle = false
+	}
+}
+
+func (m *Machine) noteUsage(u *pb.Usage) {
+	if !m.cfg.Fence {
+		return
+	}
+	for _, w := range m.waits {
+		w.idle = w.idle && heldByPods(u, w.group) == nil
+	}
+	if a := m.mem.Attempt; a != nil && m.disturbed == nil {
+		m.disturbed = heldByPods(u, members(a.GetInfo()))
+	}
+}
+
+// behind reports whether the journal holds news of the chips that the upgrader's verdict does not reflect.
+func (m *Machine) behind(chips ...uint32) bool {
+	return m.mem.ConcernedAll > m.judgedUpTo ||
+		slices.ContainsFunc(chips, func(chip uint32) bool { return m.mem.Concerned[chip] > m.judgedUpTo })
+}
+
+// health returns the verdict on a chip, or nil.
+func (m *Machine) health(chip uint32) *pb.ChipHealth {
+	for _, h := range m.upgrader.GetHealth().GetChips() {
+		if h.GetChip().GetId() == chip {
+			return h
+		}
+	}
+	return nil
+}
+
+func (m *Machine) name(chip uint32) string {
+	if name := m.health(chip).GetChip().GetName(); name != "" {
+		return name
+	}
+	return "chip " + decimal(chip)
+}

@@ -1,0 +1,185 @@
+// Package core decides on hot resets. It does no I/O and reads no clock.
+//
+// Inputs are handed to a [Machine], and [Machine.Decide] then says what follows. The
+// caller must save [Machine.State] before it publishes a fact or begins a task. If it
+// does, a crash at any point repeats no driver call, loses no token and leaks no fence.
+package core
+
+import (
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/npuguard/npuguard/internal/span"
+	"github.com/npuguard/npuguard/internal/stamp"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+const (
+	// maxDrift is how far the wall clock may move against elapsed time before that is saved.
+	maxDrift = time.Second
+	// driftPoll is how often a step of the wall clock is looked for while tokens are out.
+	// One that went unsaved would be taken, after a reboot, for time spent powered off.
+	driftPoll = 5 * time.Minute
+)
+
+// Output is what follows from a decision.
+type Output struct {
+	Changed bool // the state must be saved
+	Facts   []*pb.Fact
+	Spans   []span.Span
+	Task    *Task
+	Wake    *stamp.Stamp // when to decide again, if nothing happens before
+	Quiet   bool         // the driver will not be needed soon
+}
+
+// Machine is the resetter's state and rules. It is not safe for concurrent use.
+type Machine struct {
+	cfg      Config
+	epoch    string
+	state    *pb.ResetterState
+	mem      *pb.ResetterMemory // state's
+	decided  *pb.ResetterState  // a copy of the state as it last changed
+	timeline stamp.Timeline
+
+	// What other services say. They say it again after a restart.
+	upgrader   *pb.UpgraderState
+	judgedUpTo uint64 // the journal entry that upgrader reflects
+	allocator  *pb.AllocatorState
+	hookrunner *pb.HookrunnerState
+
+	// Not saved, since nobody watches the chips while the resetter is down.
+	waits     map[uint32]*wait
+	restarted bool
+	disturbed *pb.ResetBlocked // a use of the attempt's group that has been heard of
+	pollAt    time.Duration    // when the driver is next asked about waits or the attempt
+	holdsAt   time.Duration    // when the holds are next seen to
+	holdsErr  string           // why the last try failed
+
+	asked  func(*Answer) // takes the answer to the task that is out
+	answer *Answer
+
+	stamp  stamp.Stamp // of this decision
+	now    stamp.Moment
+	anchor stamp.Moment // turns places on the timeline into wall times that do not jitter
+	out    Output
+}
+
+// New restores a machine from its saved state, which is nil on a first start.
+// The epoch goes into the ids of resets.
+func New(cfg Config, epoch string, saved *pb.ResetterState) *Machine {
+	state := &pb.ResetterState{Memory: &pb.ResetterMemory{}}
+	proto.Merge(state, saved)
+	mem := state.Memory
+	if mem.Concerned == nil {
+		mem.Concerned = map[uint32]uint64{}
+	}
+	if mem.Traced == nil {
+		mem.Traced = map[uint32]string{}
+	}
+	if mem.Rehearsed == nil || !cfg.DryRun {
+		mem.Rehearsed = map[uint32]string{}
+	}
+	return &Machine{
+		cfg: cfg, epoch: epoch, state: state, mem: mem, decided: saved, timeline: stamp.TimelineFrom(mem.GetTimeline()),
+		waits: map[uint32]*wait{}, restarted: true,
+	}
+}
+
+// State returns what must be saved. It is valid until the next input.
+func (m *Machine) State() *pb.ResetterState {
+	m.mem.Timeline = m.timeline.Proto()
+	return m.state
+}
+
+// Answer takes the outcome of the task that is out. It is judged by the next
+// decision, together with whatever else has been heard by then.
+func (m *Machine) Answer(a Answer) { m.answer = &a }
+
+// Decide acts on the inputs so far, and on the time.
+func (m *Machine) Decide(now stamp.Stamp) Output {
+	m.out = Output{}
+	m.setTime(now)
+	if m.restarted {
+		m.restarted = false
+		m.resume()
+	}
+	m.expirePause()
+	m.returnTokens()
+	if asked, answer := m.asked, m.answer; answer != nil {
+		m.asked, m.answer = nil, nil
+		asked(answer)
+	}
+	m.advance()
+	m.tendHolds()
+	m.review()
+	m.advance()
+	m.pollProcesses()
+
+	m.describe()
+	m.out.Quiet = m.asked == nil && m.mem.Attempt == nil && len(m.waits) == 0 && len(m.unbooted()) == 0
+	if m.out.Changed || m.differs() {
+		m.out.Changed, m.decided = true, proto.CloneOf(m.state)
+	}
+	return m.out
+}
+
+// differs reports whether the state has changed in more than its bookkeeping, which is saved along with the next change.
+func (m *Machine) differs() bool {
+	if was := m.decided.GetMemory(); was != nil {
+		was.Timeline, was.Concerned, was.ConcernedAll = m.mem.Timeline, m.mem.Concerned, m.mem.ConcernedAll
+	}
+	return !proto.Equal(m.decided, m.state)
+}
+
+func (m *Machine) setTime(now stamp.Stamp) {
+	rebooted := now.Boot != m.stamp.Boot
+	m.stamp, m.now = now, m.timeline.Place(now)
+	if rebooted || m.now.Wall.Sub(m.wall(m.now.Elapsed)).Abs() > maxDrift {
+		m.anchor, m.out.Changed = m.now, true
+	}
+}
+
+func (m *Machine) wall(at time.Duration) time.Time { return m.anchor.Wall.Add(at - m.anchor.Elapsed) }
+
+func (m *Machine) millis(at time.Duration) int64 { return m.wall(at).UnixMilli() }
+
+func (m *Machine) stampAt(at time.Duration) stamp.Stamp { return m.stamp.Add(at - m.now.Elapsed) }
+
+// reached reports whether a time has come. If not, it arranges for a decision then.
+func (m *Machine) reached(at time.Duration) bool {
+	if m.now.Elapsed >= at {
+		return true
+	}
+	if wake := m.stampAt(at); m.out.Wake == nil || wake.Sub(*m.out.Wake) < 0 {
+		m.out.Wake = &wake
+	}
+	return false
+}
+
+// ask hands out a task. No other may be out.
+func (m *Machine) ask(t Task, take func(*Answer)) {
+	m.out.Task, m.asked = &t, take
+}
+
+// describe brings up to date the fields that follow from the others.
+func (m *Machine) describe() {
+	s := m.state
+	switch {
+	case !m.cfg.Enabled:
+		s.Mode = pb.ResetMode_RESET_MODE_OFF
+	case m.cfg.DryRun:
+		s.Mode = pb.ResetMode_RESET_MODE_DRY_RUN
+	default:
+		s.Mode = pb.ResetMode_RESET_MODE_ON
+	}
+	s.Current, s.Phase = nil, pb.ResetPhase_RESET_PHASE_UNSPECIFIED
+	if m.started() {
+		s.Current, s.Phase = m.mem.Attempt.GetInfo(), m.mem.Attempt.GetPhase()
+	}
+	s.Resetting = m.resetting()
+	s.Budget = m.budget()
+	if s.Pause != nil && m.mem.PauseEndsNanos != nil {
+		s.Pause.UntilMs = m.millis(time.Duration(m.mem.GetPauseEndsNanos()))
+	}
+}

@@ -1,0 +1,242 @@
+package core
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/npuguard/npuguard/internal/stamp"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// wait is a chip that will be reset once its group has been idle for long enough.
+type wait struct {
+	ailment ailment
+	group   []uint32
+
+	idle      bool             // whether every look since the moment below found the group idle
+	since     stamp.Moment     // when the wait began
+	processes *pb.ResetBlocked // what the last look found instead
+	// refusal is why the last attempt did not start. It stays the cause during the next
+	// wait, or a refusal that lasts would be announced, and withdrawn, once a minute.
+	refusal *pb.ResetBlocked
+}
+
+// review judges every chip, and begins an attempt on the one that has waited longest.
+func (m *Machine) review() {
+	if !m.HasHealth() {
+		clear(m.waits)
+		return
+	}
+	maps.DeleteFunc(m.waits, func(chip uint32, _ *wait) bool { return m.health(chip) == nil })
+	for _, b := range slices.Clone(m.state.Blocked) {
+		if m.health(b.GetChip()) == nil {
+			m.setBlocked(b.GetChip(), nil)
+		}
+	}
+	m.state.Repairs = slices.DeleteFunc(m.state.Repairs, func(r *pb.RepairMark) bool { return m.health(r.GetChip()) == nil })
+
+	var first *pb.ChipHealth
+	for _, h := range m.upgrader.GetHealth().GetChips() {
+		if m.judge(h) && (first == nil || m.waits[h.GetChip().GetId()].since.Elapsed < m.waits[first.GetChip().GetId()].since.Elapsed) {
+			first = h
+		}
+	}
+	if first != nil && m.mem.Attempt == nil && m.asked == nil {
+		m.begin(first)
+	}
+}
+
+// judge updates one chip's wait, cause and mark, and reports whether it may be reset now.
+func (m *Machine) judge(h *pb.ChipHealth) (ready bool) {
+	chip := h.GetChip().GetId()
+	switch {
+	case m.started() && slices.Contains(members(m.mem.Attempt.GetInfo()), chip):
+		// A reset makes its chips look dropped, so nothing is concluded from them until it is over.
+		return false
+	case m.waits[chip] == nil && m.behind(chip):
+		m.markHeld(h)
+		return false
+	case !faulty(h):
+		delete(m.waits, chip)
+		delete(m.mem.Rehearsed, chip)
+		m.setBlocked(chip, nil)
+		if !h.GetUnhealthy() {
+			m.setMark(chip, nil)
+		}
+		m.markHeld(h)
+		return false
+	}
+
+	// A mark for lack of tokens outlasts their return: it goes when a reset has worked.
+	if b := m.hopeless(h); b != nil || m.mark(chip).GetKind() != pb.BlockCause_BLOCK_CAUSE_BUDGET {
+		m.setMark(chip, b)
+	}
+	m.markHeld(h)
+
+	group := h.GetChip().GetResetGroup()
+	if b := cmp.Or(m.ineligible(h), m.rehearsed(h), m.occupied(group)); b != nil {
+		delete(m.waits, chip)
+		m.setBlocked(chip, b)
+		return false
+	}
+	w, now := m.waits[chip], ailmentOf(h)
+	if w == nil || !now.continues(w.ailment) || !slices.Equal(w.group, group) {
+		w = &wait{group: group}
+		m.waits[chip] = w
+	}
+	w.ailment = now
+	return m.judgeWait(chip, w)
+}
+
+func (m *Machine) judgeWait(chip uint32, w *wait) (ready bool) {
+	if !w.idle {
+		if b := cmp.Or(w.processes, w.refusal); b != nil {
+			m.setBlocked(chip, b)
+		}
+		return false
+	}
+	due := w.since.Elapsed + m.cfg.IdleWait
+	if !m.reached(due) {
+		b := block(pb.BlockCause_BLOCK_CAUSE_IDLE_WAIT, "the group must stay idle for %v", m.cfg.IdleWait)
+		if w.refusal != nil {
+			b = proto.CloneOf(w.refusal)
+		}
+		b.UntilMs = m.millis(due)
+		m.setBlocked(chip, b)
+		return false
+	}
+	if b := m.overBudget(w.group); b != nil {
+		m.setBlocked(chip, b)
+		if !m.behind(chip) {
+			m.setMark(chip, b)
+		}
+		return false
+	}
+	// These pass within moments if all is well, so they are announced only if they last.
+	var delay *pb.ResetBlocked
+	switch {
+	case m.behind(w.group...):
+		delay = staleHealth()
+	case m.lifting():
+		delay = unknownUsage("the last fence has not been lifted: " + cmp.Or(m.holdsErr, "the allocator is slow"))
+	default:
+		return true
+	}
+	if m.reached(due+lagLimit) && m.blocked(chip).GetCause() != pb.BlockCause_BLOCK_CAUSE_BUDGET {
+		m.setBlocked(chip, delay)
+	}
+	return false
+}
+
+func staleHealth() *pb.ResetBlocked {
+	return block(pb.BlockCause_BLOCK_CAUSE_STALE_HEALTH, "the upgrader has not judged the newest facts about the group")
+}
+
+// pollProcesses asks the driver who uses the groups that are waited for.
+func (m *Machine) pollProcesses() {
+	if len(m.waits) == 0 || m.asked != nil || m.mem.Attempt != nil {
+		return
+	}
+	var chips []uint32
+	unseen := false
+	for _, w := range m.waits {
+		chips = append(chips, w.group...)
+		unseen = unseen || !w.idle && w.processes == nil
+	}
+	if !unseen && !m.reached(m.pollAt) {
+		return
+	}
+	slices.Sort(chips)
+	asked := maps.Clone(m.waits)
+	m.ask(Task{Kind: ListProcesses, Chips: chipIDs(slices.Compact(chips))}, func(a *Answer) {
+		m.pollAt = m.now.Elapsed + Poll
+		for _, w := range asked {
+			if w.processes = heldByProcesses(a, w.group); w.processes != nil {
+				w.idle, w.refusal = false, nil
+			} else if !w.idle {
+				w.idle, w.since = true, m.now
+			}
+		}
+	})
+}
+
+// rehearse stands in for a reset in a dry run. As nothing cures the fault, each is rehearsed only once.
+func (m *Machine) rehearse(h *pb.ChipHealth) {
+	group := h.GetChip().GetResetGroup()
+	m.spend(group)
+	for _, chip := range group {
+		if keys := ailmentOf(m.health(chip)).keys; len(keys) > 0 && m.waits[chip] != nil {
+			m.mem.Rehearsed[chip] = keys[0]
+		}
+	}
+}
+
+func (m *Machine) rehearsed(h *pb.ChipHealth) *pb.ResetBlocked {
+	if !slices.Contains(ailmentOf(h).keys, m.mem.Rehearsed[h.GetChip().GetId()]) {
+		return nil
+	}
+	return block(pb.BlockCause_BLOCK_CAUSE_DRY_RUN, "chips %v would have been reset, but this is a dry run", h.GetChip().GetResetGroup())
+}
+
+func (m *Machine) blocked(chip uint32) *pb.ResetBlocked { return find(m.state.Blocked, chip) }
+
+// setBlocked keeps the details current in the state, and publishes only a change of cause.
+func (m *Machine) setBlocked(chip uint32, b *pb.ResetBlocked) {
+	if b != nil {
+		b = proto.CloneOf(b)
+		b.Chip = chip
+	}
+	if b.GetCause() != m.blocked(chip).GetCause() {
+		announced := cmp.Or(proto.CloneOf(b), &pb.ResetBlocked{Chip: chip})
+		m.out.Facts = append(m.out.Facts, &pb.Fact{
+			Traceparent: string(ailmentOf(m.health(chip)).trace), Body: &pb.Fact_ResetBlocked{ResetBlocked: announced},
+		})
+	}
+	m.state.Blocked = put(m.state.Blocked, chip, b)
+}
+
+func (m *Machine) mark(chip uint32) *pb.RepairMark { return find(m.state.Repairs, chip) }
+
+func (m *Machine) setMark(chip uint32, why *pb.ResetBlocked) {
+	var mark *pb.RepairMark
+	if why != nil {
+		mark = &pb.RepairMark{Chip: chip, Cause: why.GetDetail(), Kind: why.GetCause()}
+	}
+	m.state.Repairs = put(m.state.Repairs, chip, mark)
+}
+
+// perChip is an entry of a list that is ordered by chip.
+type perChip interface {
+	comparable
+	GetChip() uint32
+}
+
+func search[T perChip](list []T, chip uint32) (int, bool) {
+	return slices.BinarySearchFunc(list, chip, func(e T, chip uint32) int { return cmp.Compare(e.GetChip(), chip) })
+}
+
+func find[T perChip](list []T, chip uint32) (none T) {
+	if i, found := search(list, chip); found {
+		return list[i]
+	}
+	return none
+}
+
+// put replaces a chip's entry. A nil one removes it.
+func put[T perChip](list []T, chip uint32, entry T) []T {
+	i, found := search(list, chip)
+	if found {
+		list = slices.Delete(list, i, i+1)
+	}
+	var none T
+	if entry == none {
+		return list
+	}
+	return slices.Insert(list, i, entry)
+}
+
+func (m *Machine) in(d time.Duration) int64 { return int64(m.now.Elapsed + d) }

@@ -1,0 +1,192 @@
+package core
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/npuguard/npuguard/internal/span"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// This file takes an attempt from the end of the idle wait up to the driver call.
+
+type attempt = pb.ResetterMemory_Attempt
+
+func members(r *pb.Reset) []uint32 {
+	ids := make([]uint32, len(r.GetGroup()))
+	for i, chip := range r.GetGroup() {
+		ids[i] = chip.GetId()
+	}
+	return ids
+}
+
+// started reports whether a reset is under way: its tokens are spent, and it must end with a result.
+func (m *Machine) started() bool {
+	return m.mem.Attempt.GetPhase() >= pb.ResetPhase_RESET_PHASE_PRE_RESET
+}
+
+func (m *Machine) begin(h *pb.ChipHealth) {
+	chip := h.GetChip()
+	w := m.waits[chip.GetId()]
+	m.mem.Attempts++
+	info := &pb.Reset{
+		Id: fmt.Sprintf("%s-r%d", m.epoch, m.mem.Attempts), Chip: chip.GetId(),
+		Product: m.upgrader.GetHealth().GetInventory().GetProduct(), Codes: w.ailment.codes,
+	}
+	for _, member := range w.group {
+		info.Group = append(info.Group, m.health(member).GetChip())
+	}
+	m.mem.Attempt, m.disturbed = &attempt{
+		Info: info, Target: chip.GetResetTarget(), FaultTraceparent: string(w.ailment.trace),
+		IdleSince: w.since.Proto(), IdleUntil: m.now.Proto(),
+	}, nil
+	m.enter(pb.ResetPhase_RESET_PHASE_CONFIRM, 0)
+}
+
+func (m *Machine) confirmed(ans *Answer) {
+	info := m.mem.Attempt.GetInfo()
+	b := heldByProcesses(ans, members(info))
+	switch s := ans.sight(info.GetChip()); {
+	case b != nil:
+	case ans.LockHeld:
+		b = lockHeld()
+	case s.Healthy:
+		b = block(pb.BlockCause_BLOCK_CAUSE_DRIVER_HEALTHY, "the driver says that it is healthy")
+	}
+	if b != nil {
+		m.withdraw(b)
+	} else if m.cfg.Fence && !m.cfg.DryRun {
+		m.enter(pb.ResetPhase_RESET_PHASE_FENCE, 0)
+	} else {
+		m.start()
+	}
+}
+
+func (m *Machine) fenced(ans *Answer) {
+	if b := m.fenceRefusal(ans); b != nil {
+		m.withdraw(b)
+		return
+	}
+	m.start()
+}
+
+func (m *Machine) fenceRefusal(ans *Answer) *pb.ResetBlocked {
+	if ans.Fence == nil {
+		m.mem.Attempt.FenceOpenNanos = m.in(FenceLife)
+	}
+	return refusedByAllocator(ans)
+}
+
+// withdraw drops an attempt that has not started. With a cause, the group's waits begin again.
+func (m *Machine) withdraw(why *pb.ResetBlocked) {
+	a := m.mem.Attempt
+	m.mem.Attempt = nil
+	if a.GetPhase() == pb.ResetPhase_RESET_PHASE_FENCE {
+		m.release(a)
+	}
+	if w := m.waits[a.GetInfo().GetChip()]; w != nil && why != nil {
+		w.idle, w.refusal = false, why
+		if why.GetCause() == pb.BlockCause_BLOCK_CAUSE_IN_USE {
+			m.noteUse(why.GetHolders())
+		}
+	}
+}
+
+func (m *Machine) noteUse(holders []*pb.Holder) {
+	for _, w := range m.waits {
+		w.idle = w.idle && heldByPods(&pb.Usage{Holders: holders}, w.group) == nil
+	}
+}
+
+// start spends the tokens, unless something has changed while the guards were asked.
+func (m *Machine) start() {
+	a := m.mem.Attempt
+	info, group := a.GetInfo(), members(a.GetInfo())
+	h, w := m.health(info.GetChip()), m.waits[info.GetChip()]
+	if w == nil || h == nil || !m.judge(h) || m.waits[info.GetChip()] != w || !slices.Equal(w.group, group) || m.disturbed != nil {
+		m.withdraw(nil)
+		return
+	}
+	if m.cfg.DryRun {
+		m.rehearse(h)
+		m.withdraw(nil)
+		return
+	}
+	m.spend(group)
+	left, _ := m.scarcest(group)
+	info.TokensLeft, info.StartedMs = uint32(left.left), m.now.Wall.UnixMilli()
+	info.Traceparent = string(span.Root(info.GetId()))
+	if fault := span.Context(a.GetFaultTraceparent()); fault.Valid() && m.mem.Traced[info.GetChip()] != string(fault) {
+		m.mem.Traced[info.GetChip()] = string(fault)
+		info.Traceparent = string(fault.Child(info.GetId()))
+	}
+	clear(m.waits)
+	for _, chip := range group {
+		m.setBlocked(chip, nil)
+	}
+	m.out.Facts = append(m.out.Facts, &pb.Fact{
+		Traceparent: info.GetTraceparent(), Body: &pb.Fact_ResetStarted{ResetStarted: &pb.ResetStarted{Info: proto.CloneOf(info)}},
+	})
+	m.traceStart()
+
+	// The hookrunner keeps to the plugins that are on now, so their limits are fixed now too.
+	limit := func(seconds uint32, fallback time.Duration) time.Duration {
+		if m.hookrunner == nil {
+			return fallback + hookSlack
+		}
+		// Even with no plugin to run, a busy hookrunner needs time to say so.
+		return max(time.Duration(seconds)*time.Second, preResetLimit) + hookSlack
+	}
+	a.CustomLimitNanos = int64(limit(m.hookrunner.GetCustomResetLimitSeconds(), customResetLimit))
+	m.enter(pb.ResetPhase_RESET_PHASE_PRE_RESET, limit(m.hookrunner.GetPreResetLimitSeconds(), preResetLimit))
+}
+
+func (m *Machine) preResetRan(ans *Answer) {
+	if ans.Hooks == nil {
+		m.note("went ahead without PreReset, as the hookrunner did not answer: " + ans.Err)
+	}
+	m.tracePhase(ans.Err)
+	m.recheck()
+}
+
+func (m *Machine) recheck() {
+	if m.cfg.Fence {
+		m.enter(pb.ResetPhase_RESET_PHASE_REFENCE, 0)
+	} else {
+		m.enter(pb.ResetPhase_RESET_PHASE_RECHECK, 0)
+	}
+}
+
+func (m *Machine) refenced(ans *Answer) {
+	if b := m.fenceRefusal(ans); b != nil {
+		m.abort(b.GetDetail())
+		return
+	}
+	m.tracePhase("")
+	m.enter(pb.ResetPhase_RESET_PHASE_RECHECK, 0)
+}
+
+func (m *Machine) rechecked(ans *Answer) {
+	info := m.mem.Attempt.GetInfo()
+	group := members(info)
+	if b := cmp.Or(heldByProcesses(ans, group), m.disturbed, m.occupied(group)); b != nil {
+		m.abort(b.GetDetail())
+	} else if !slices.Equal(m.health(info.GetChip()).GetChip().GetResetGroup(), group) {
+		m.abort("the chips that would go down with it have changed")
+	} else {
+		m.tracePhase("")
+		m.enter(pb.ResetPhase_RESET_PHASE_CALL, CallLimit)
+	}
+}
+
+// abort ends a reset whose driver call has surely not been made.
+func (m *Machine) abort(why string) {
+	m.tracePhase(why)
+	m.refund()
+	m.mem.Attempt.Result = &pb.ResetResult{Outcome: pb.Outcome_OUTCOME_ABORTED, Error: clip(why)}
+	m.finish()
+}

@@ -1,0 +1,63 @@
+package core
+
+import (
+	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/stamp"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// Kind says what a [Task] asks for.
+type Kind string
+
+// The kinds, each with the fields of [Answer] that it fills in besides Err.
+const (
+	ListProcesses Kind = "processes" // Sights: PIDs, Dropped
+	Confirm       Kind = "confirm"   // Sights: PIDs, Dropped, Healthy; LockHeld
+	Fence         Kind = "fence"     // Fence
+	RunHooks      Kind = "hooks"     // Hooks
+	Reset         Kind = "reset"     // Late. Its one chip is the target.
+	AwaitLock     Kind = "lock"      // LockHeld, after a short wait for it to be free
+	CheckBoot     Kind = "boot"      // Sights: Booted
+	ReadCodes     Kind = "codes"     // Sights: Codes
+	Reread        Kind = "reread"    // nothing
+	Lift          Kind = "lift"      // LockHeld, in which case the fence was left standing
+)
+
+// Task is work for the shell, to be begun only once the state is saved. There is one
+// at a time, and each gets one [Answer] unless the process dies.
+type Task struct {
+	Kind     Kind
+	ID       string // of the reset or the fence
+	Chips    []npu.ChipID
+	Deadline stamp.Stamp         // for Reset and RunHooks
+	Hooks    *pb.RunHooksRequest // for RunHooks
+}
+
+// Sight is what the driver said of one chip.
+type Sight struct {
+	Chip    npu.ChipID
+	Err     string // why it did not answer
+	Dropped bool   // the chip is off the bus
+	Healthy bool
+	Booted  bool
+	PIDs    []int32
+	Codes   []npu.Code
+}
+
+// Answer is the outcome of a [Task].
+type Answer struct {
+	Err      string  // why the task failed as a whole
+	Sights   []Sight // one for each of the task's chips
+	LockHeld bool    // a reset call may be running in some process
+	Late     bool    // the driver was not called, as saving the state took so long that the guards are stale
+	Fence    *pb.FenceResponse
+	Hooks    *pb.RunHooksResponse
+}
+
+func chipIDs(ids []uint32) []npu.ChipID {
+	chips := make([]npu.ChipID, len(ids))
+	for i, id := range ids {
+		chips[i] = npu.ChipID(id)
+	}
+	return chips
+}

@@ -1,0 +1,94 @@
+package core
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/span"
+	"github.com/npuguard/npuguard/internal/stamp"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// phaseName names a phase's span.
+func phaseName(phase pb.ResetPhase) string {
+	switch phase {
+	case pb.ResetPhase_RESET_PHASE_PRE_RESET:
+		return "await PreReset"
+	case pb.ResetPhase_RESET_PHASE_REFENCE:
+		return "recheck pods"
+	case pb.ResetPhase_RESET_PHASE_RECHECK:
+		return "recheck processes"
+	case pb.ResetPhase_RESET_PHASE_CALL:
+		return "driver call"
+	case pb.ResetPhase_RESET_PHASE_DRAIN:
+		return "await reset lock"
+	case pb.ResetPhase_RESET_PHASE_BOOT:
+		return "boot"
+	case pb.ResetPhase_RESET_PHASE_VERIFY:
+		return "verify"
+	case pb.ResetPhase_RESET_PHASE_CUSTOM_RESET:
+		return "await CustomReset"
+	case pb.ResetPhase_RESET_PHASE_REREAD:
+		return "reread"
+	default:
+		return "guards"
+	}
+}
+
+func (m *Machine) traceChild(name string, start, end stamp.Moment, failure string) {
+	parent := span.Context(m.mem.Attempt.GetInfo().GetTraceparent())
+	m.out.Spans = append(m.out.Spans, span.Span{
+		// A phase may come more than once.
+		Context: parent.Child(fmt.Sprint(name, start.Elapsed, m.mem.Attempt.GetCustomized(), len(m.mem.Attempt.GetNotes()))),
+		Parent:  parent, Name: name, Start: m.wall(start.Elapsed), End: m.wall(end.Elapsed), Error: clip(failure),
+	})
+}
+
+// traceStart records what came before the start, now that there is a reset for it to belong to.
+func (m *Machine) traceStart() {
+	a := m.mem.Attempt
+	m.traceChild("idle wait", stamp.MomentFrom(a.GetIdleSince()), stamp.MomentFrom(a.GetIdleUntil()), "")
+	m.traceChild(phaseName(a.GetPhase()), stamp.MomentFrom(a.GetIdleUntil()), m.now, "")
+}
+
+func (m *Machine) tracePhase(failure string) {
+	a := m.mem.Attempt
+	m.traceChild(phaseName(a.GetPhase()), stamp.MomentFrom(a.GetPhaseBegan()), m.now, failure)
+}
+
+func (m *Machine) traceEnd() {
+	a := m.mem.Attempt
+	info := a.GetInfo()
+	var codes []string
+	for _, code := range info.GetCodes() {
+		codes = append(codes, npu.Code(code).String())
+	}
+	s := span.Span{
+		Context: span.Context(info.GetTraceparent()), Name: "reset", Error: a.GetResult().GetError(),
+		Start: m.wall(stamp.MomentFrom(a.GetIdleSince()).Elapsed), End: m.wall(m.now.Elapsed),
+		Attributes: map[string]string{
+			"npuguard.reset.id":      info.GetId(),
+			"npuguard.reset.outcome": OutcomeName(a.GetResult().GetOutcome()),
+			"npuguard.reset.group":   fmt.Sprint(members(info)),
+			"npuguard.chip":          m.name(info.GetChip()),
+			"npuguard.codes":         strings.Join(codes, ","),
+		},
+	}
+	if fault := span.Context(a.GetFaultTraceparent()); fault.TraceID() == s.Context.TraceID() {
+		s.Parent = fault
+	} else {
+		s.Link = fault
+	}
+	m.out.Spans = append(m.out.Spans, s)
+}
+
+// OutcomeName is an outcome in one word, such as "succeeded".
+func OutcomeName(o pb.Outcome) string {
+	return strings.ToLower(strings.TrimPrefix(o.String(), "OUTCOME_"))
+}
+
+// CauseName is a cause in short, such as "idle_wait".
+func CauseName(c pb.BlockCause) string {
+	return strings.ToLower(strings.TrimPrefix(c.String(), "BLOCK_CAUSE_"))
+}

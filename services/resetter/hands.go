@@ -1,0 +1,185 @@
+package resetter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/driver"
+	"github.com/npuguard/npuguard/internal/driver/worker"
+	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/shell"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	"github.com/npuguard/npuguard/services/resetter/core"
+)
+
+// Time allowed for I/O, so on the real clock.
+const (
+	// callLimit bounds a call to the allocator or the detector, tries included.
+	callLimit = 10 * time.Second
+	// absentLimit is how long nobody may be serving a call before it is given up. It rides out a restart.
+	absentLimit = 3 * time.Second
+	// hookPatience is how long one request for hooks is waited on. A hookrunner that dies
+	// after taking it sends nothing, and asking again runs no plugin twice.
+	hookPatience = 20 * time.Second
+	// lockPatience lets a worker that has just been killed drop the reset lock.
+	lockPatience = time.Second
+	// maxGuardAge is how long after the last look at the processes the driver may still be called.
+	maxGuardAge = 10 * time.Second
+)
+
+// hands carries out the core's tasks, one at a time. It decides nothing.
+type hands struct {
+	sh      *shell.Shell
+	driver  driver.Driver
+	fence   bool
+	guarded time.Time // real time at which the processes were last listed
+}
+
+func (h *hands) do(ctx context.Context, t core.Task) (a core.Answer) {
+	var err error
+	switch t.Kind {
+	case core.ListProcesses:
+		a.Sights = look(ctx, t.Chips, h.processes)
+		h.guarded = time.Now()
+	case core.Confirm:
+		a.Sights = look(ctx, t.Chips, h.processesAndHealth)
+		a.LockHeld, err = h.lockHeld(ctx)
+	case core.CheckBoot:
+		a.Sights = look(ctx, t.Chips, h.booted)
+	case core.ReadCodes:
+		a.Sights = look(ctx, t.Chips, h.codes)
+	case core.Reset:
+		if a.Late = time.Since(h.guarded) > maxGuardAge; !a.Late {
+			err = h.reset(ctx, t)
+		}
+	case core.AwaitLock:
+		a.LockHeld, err = h.lockHeld(ctx)
+	case core.Fence:
+		a.Fence, err = ask(ctx, h.sh, bus.Fence, func() *pb.FenceRequest {
+			return &pb.FenceRequest{ResetId: t.ID, Chips: wire(t.Chips), Deadline: h.sh.Clock.Now().Add(core.FenceLife).Proto()}
+		})
+	case core.Lift:
+		if a.LockHeld, err = h.lockHeld(ctx); !a.LockHeld && h.fence {
+			_, err = ask(ctx, h.sh, bus.Unfence, func() *pb.UnfenceRequest { return &pb.UnfenceRequest{ResetId: t.ID} })
+		}
+	case core.RunHooks:
+		a.Hooks, err = h.runHooks(ctx, t)
+	case core.Reread:
+		_, err = ask(ctx, h.sh, bus.Reread, func() *pb.RereadRequest { return &pb.RereadRequest{Chips: wire(t.Chips)} })
+	}
+	if err != nil {
+		a.Err = err.Error()
+	}
+	return a
+}
+
+func look(ctx context.Context, chips []npu.ChipID, see func(context.Context, *core.Sight) error) []core.Sight {
+	sights := make([]core.Sight, len(chips))
+	for i, chip := range chips {
+		sights[i].Chip = chip
+		if err := see(ctx, &sights[i]); err != nil {
+			sights[i].Err = err.Error()
+		}
+	}
+	return sights
+}
+
+func (h *hands) processes(ctx context.Context, s *core.Sight) error {
+	pids, err := h.driver.Processes(ctx, s.Chip)
+	for _, pid := range pids {
+		s.PIDs = append(s.PIDs, int32(pid))
+	}
+	if err != nil {
+		// Only the health query tells a drop from other trouble.
+		_, why := h.driver.Health(ctx, s.Chip)
+		s.Dropped = errors.Is(why, driver.ErrDropped)
+	}
+	return err
+}
+
+func (h *hands) processesAndHealth(ctx context.Context, s *core.Sight) error {
+	health, err := h.driver.Health(ctx, s.Chip)
+	if err != nil && !errors.Is(err, driver.ErrDropped) {
+		return err
+	}
+	s.Healthy = err == nil && health == driver.Healthy
+	return h.processes(ctx, s)
+}
+
+func (h *hands) booted(ctx context.Context, s *core.Sight) error {
+	up, err := h.driver.Booted(ctx, s.Chip)
+	s.Booted = up && err == nil
+	return err
+}
+
+func (h *hands) codes(ctx context.Context, s *core.Sight) (err error) {
+	if _, err = h.driver.Health(ctx, s.Chip); err == nil {
+		s.Codes, err = h.driver.Codes(ctx, s.Chip)
+	}
+	return err
+}
+
+func (h *hands) reset(ctx context.Context, t core.Task) error {
+	ctx, cancel := h.sh.Clock.WithDeadline(ctx, t.Deadline)
+	defer cancel()
+	err := h.driver.Reset(ctx, t.Chips[0], driver.InBand)
+	if err != nil && errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
+		return fmt.Errorf("it did not return within %v", core.CallLimit)
+	}
+	return err
+}
+
+// lockHeld takes a lock that cannot be tried to be held.
+func (h *hands) lockHeld(ctx context.Context) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, lockPatience)
+	defer cancel()
+	err := worker.WaitResetLockFree(ctx, h.sh.Dir)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return true, nil
+	}
+	return err != nil, err
+}
+
+func (h *hands) runHooks(ctx context.Context, t core.Task) (resp *pb.RunHooksResponse, err error) {
+	ctx, cancel := h.sh.Clock.WithDeadline(ctx, t.Deadline)
+	defer cancel()
+	why := errors.New("its time ran out")
+	if bus.Retry(ctx, h.sh.Log, "waiting for the hookrunner", func() error {
+		try, cancel := context.WithTimeout(ctx, hookPatience)
+		defer cancel()
+		if resp, err = bus.RunHooks.AskTraced(try, h.sh.Bus, t.Hooks, t.Hooks.GetInfo().GetTraceparent()); err != nil && try.Err() == nil {
+			why = err
+		}
+		return err
+	}) != nil {
+		return nil, why
+	}
+	return resp, nil
+}
+
+// ask makes a call that is safe to repeat, until it is answered or its time is up.
+func ask[Req, Resp proto.Message](ctx context.Context, sh *shell.Shell, call bus.Call[Req, Resp], request func() Req) (resp Resp, err error) {
+	ctx, cancel := context.WithTimeout(ctx, callLimit)
+	defer cancel()
+	tries, stop := context.WithTimeout(ctx, absentLimit)
+	defer stop()
+	// The error to report is the last try's, not the time-out that ended the tries.
+	_ = bus.Retry(tries, sh.Log, "waiting for an answer to "+string(call), func() error {
+		resp, err = call.Ask(ctx, sh.Bus, request())
+		return err
+	})
+	return resp, err
+}
+
+func wire(chips []npu.ChipID) []uint32 {
+	ids := make([]uint32, len(chips))
+	for i, chip := range chips {
+		ids[i] = uint32(chip)
+	}
+	return ids
+}
