@@ -1,0 +1,64 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/pflag"
+
+	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/shell"
+	"github.com/npuguard/npuguard/services/resetter"
+	"github.com/npuguard/npuguard/services/resetter/core"
+)
+
+func resetterService() service {
+	return service{
+		role:  role.Resetter,
+		port:  11255,
+		short: "Reset idle faulty chips, one group at a time and within a budget",
+		long: `The resetter hot-resets a chip that has a fault of a restart level, once the chip and all that
+go down with it have been idle for --reset-idle-wait. It runs the hooks around each reset, and
+marks for repair a chip that it may not reset.
+
+Resets are off until -hotReset=2. Add --dry-run to see what it would do.`,
+		bind: bindResetter,
+	}
+}
+
+func bindResetter(flags *pflag.FlagSet) prepare {
+	cfg := core.Defaults()
+	flags.DurationVar(&cfg.IdleWait, "reset-idle-wait", cfg.IdleWait, "how long a chip must have been faulty, and its group idle, before a reset")
+	flags.DurationVar(&cfg.BootTimeout, "reset-boot-timeout", cfg.BootTimeout, "how long chips may take to boot after a reset (default: by product)")
+	flags.IntVar(&cfg.Budget, "reset-budget", cfg.Budget, "the most `resets` of one chip in any --reset-budget-window")
+	flags.IntVar(&cfg.NodeBudget, "reset-budget-per-node", cfg.NodeBudget, "the most `resets` on the node in any --reset-budget-window; 0 for no cap")
+	flags.DurationVar(&cfg.Window, "reset-budget-window", cfg.Window, "how long a reset counts against the budgets")
+	mode, dryRun, kubeletDir, newDriver := hotResetFlag(flags), dryRunFlag(flags), kubeletDirFlag(flags), driverFlags(flags)
+	return func(opts shell.Options) (runner, error) {
+		cfg.Enabled, cfg.DryRun, cfg.Fence = mode.on(), *dryRun, kubeletDir() != ""
+		if err := cfg.Check(); err != nil {
+			return nil, err
+		}
+		chips, err := newDriver(opts.Dir)
+		if err != nil {
+			return nil, err
+		}
+		return func(ctx context.Context, opts shell.Options) error {
+			return resetter.Run(ctx, opts, resetter.Config{Config: cfg, Driver: chips})
+		}, nil
+	}
+}
+
+// kubeletDirFlag adds --kubelet-dir, and returns what reads it once the flags are parsed.
+// The node has an allocator exactly if that is not empty.
+func kubeletDirFlag(flags *pflag.FlagSet) func() string {
+	dir := flags.String("kubelet-dir", "", "kubelet's `directory`; if empty there is no allocator, and only driver processes make a chip busy")
+	return func() string {
+		if flags.Changed("kubelet-dir") {
+			return *dir
+		}
+		return defaultKubeletDir(flags)
+	}
+}
+
+// defaultKubeletDir is the one rule for whether a node has an allocator when no flag says so.
+func defaultKubeletDir(*pflag.FlagSet) string { return "" }
