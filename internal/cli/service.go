@@ -33,6 +33,7 @@ func services() []service {
 	return []service{
 		busService(),
 		detectorService(),
+		upgraderService(),
 		resetterService(),
 	}
 }

@@ -6,7 +6,9 @@ package policy
 
 import (
 	"errors"
+	"fmt"
 	"path/filepath"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
@@ -30,6 +32,21 @@ var ErrNoTable = errors.New("no usable " + configfile.TableName + " in the confi
 	"the table follows Huawei's driver, so take it from your MindCluster release " +
 	"(/usr/local/faultCode.json in the Ascend Device Plugin's image, or " +
 	"component/ascend-device-plugin/build in https://gitcode.com/Ascend/mind-cluster)")
+
+// Usable returns [ErrNoTable], with what is wrong with the file, for a policy from dir that has no table.
+func Usable(dir string, p *pb.Policy) error {
+	if p.GetTable() != nil {
+		return nil
+	}
+	cause := dir
+	for _, problem := range p.GetProblems() {
+		if problem.GetFile() == configfile.TableName && !problem.GetWarning() {
+			cause = filepath.Join(dir, configfile.TableName) + strings.TrimPrefix(FormatProblem(problem), configfile.TableName)
+			break
+		}
+	}
+	return fmt.Errorf("%w [%s]", ErrNoTable, cause)
+}
 
 // Load is [Compile] on the files in dir.
 func Load(dir string, lastGood *pb.Policy) *pb.Policy {

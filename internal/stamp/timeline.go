@@ -19,6 +19,9 @@ type Moment struct {
 // Add returns the moment d later.
 func (m Moment) Add(d time.Duration) Moment { return Moment{m.Elapsed + d, m.Wall.Add(d)} }
 
+// Sub returns the time that elapsed from earlier to m.
+func (m Moment) Sub(earlier Moment) time.Duration { return m.Elapsed - earlier.Elapsed }
+
 // Proto returns the moment's wire form.
 func (m Moment) Proto() *pb.Moment {
 	return &pb.Moment{ElapsedNanos: int64(m.Elapsed), WallNanos: m.Wall.UnixNano()}
@@ -65,6 +68,15 @@ func (t *Timeline) Place(s Stamp) Moment {
 func (t *Timeline) Peek(s Stamp) Moment {
 	scratch := *t
 	return scratch.Place(s)
+}
+
+// Nearest is [Timeline.Place] for a stamp that may come from another machine. One of an
+// unknown boot must not pass for a reboot, so it is put at the furthest moment placed.
+func (t *Timeline) Nearest(s Stamp) Moment {
+	if slices.ContainsFunc(t.boots, func(b boot) bool { return b.id == s.Boot }) {
+		return t.Place(s)
+	}
+	return Moment{Elapsed: t.latest.Elapsed, Wall: s.Wall}
 }
 
 // Latest returns the furthest moment placed.

@@ -971,7 +971,9 @@ type Adoption_Chip struct {
 	// Its entries of `UpgradeFaultRelease`.
 	Releases []*Release `protobuf:"bytes,4,rep,name=releases,proto3" json:"releases,omitempty"`
 	// The id of its isolation, if we wrote the ConfigMap.
-	IsolationId   string `protobuf:"bytes,5,opt,name=isolation_id,json=isolationId,proto3" json:"isolation_id,omitempty"`
+	IsolationId string `protobuf:"bytes,5,opt,name=isolation_id,json=isolationId,proto3" json:"isolation_id,omitempty"`
+	// The chip's name in the ConfigMap, which stands until the driver lists the chip.
+	Name          string `protobuf:"bytes,6,opt,name=name,proto3" json:"name,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1037,6 +1039,13 @@ func (x *Adoption_Chip) GetReleases() []*Release {
 func (x *Adoption_Chip) GetIsolationId() string {
 	if x != nil {
 		return x.IsolationId
+	}
+	return ""
+}
+
+func (x *Adoption_Chip) GetName() string {
+	if x != nil {
+		return x.Name
 	}
 	return ""
 }
@@ -1108,15 +1117,16 @@ const file_npuguard_v1_health_proto_rawDesc = "" +
 	"\bReleased\x12\x12\n" +
 	"\x04chip\x18\x01 \x01(\rR\x04chip\x12\x1b\n" +
 	"\tchip_name\x18\x02 \x01(\tR\bchipName\x12.\n" +
-	"\arelease\x18\x03 \x01(\v2\x14.npuguard.v1.ReleaseR\arelease\"\xf5\x01\n" +
+	"\arelease\x18\x03 \x01(\v2\x14.npuguard.v1.ReleaseR\arelease\"\x89\x02\n" +
 	"\bAdoption\x120\n" +
-	"\x05chips\x18\x01 \x03(\v2\x1a.npuguard.v1.Adoption.ChipR\x05chips\x1a\xb6\x01\n" +
+	"\x05chips\x18\x01 \x03(\v2\x1a.npuguard.v1.Adoption.ChipR\x05chips\x1a\xca\x01\n" +
 	"\x04Chip\x12\x12\n" +
 	"\x04chip\x18\x01 \x01(\rR\x04chip\x12\x16\n" +
 	"\x06listed\x18\x02 \x01(\bR\x06listed\x12-\n" +
 	"\areasons\x18\x03 \x03(\v2\x13.npuguard.v1.ReasonR\areasons\x120\n" +
 	"\breleases\x18\x04 \x03(\v2\x14.npuguard.v1.ReleaseR\breleases\x12!\n" +
-	"\fisolation_id\x18\x05 \x01(\tR\visolationId*x\n" +
+	"\fisolation_id\x18\x05 \x01(\tR\visolationId\x12\x12\n" +
+	"\x04name\x18\x06 \x01(\tR\x04name*x\n" +
 	"\n" +
 	"ReasonKind\x12\x1b\n" +
 	"\x17REASON_KIND_UNSPECIFIED\x10\x00\x12\x19\n" +

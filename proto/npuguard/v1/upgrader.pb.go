@@ -30,10 +30,16 @@ type UpgraderState struct {
 	Adopted bool `protobuf:"varint,2,opt,name=adopted,proto3" json:"adopted,omitempty"`
 	// The policy in force.
 	Policy *Policy `protobuf:"bytes,3,opt,name=policy,proto3" json:"policy,omitempty"`
-	// The newest release and isolate commands that `health` reflects, oldest first; at most 256.
-	Commands      []*CommandResult `protobuf:"bytes,4,rep,name=commands,proto3" json:"commands,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// The newest releases, isolations and adoptions that `health` reflects, oldest first; at most 256.
+	Commands []*CommandResult `protobuf:"bytes,4,rep,name=commands,proto3" json:"commands,omitempty"`
+	// What the decisions rest on. Only the upgrader should read it.
+	Memory *UpgraderMemory `protobuf:"bytes,5,opt,name=memory,proto3" json:"memory,omitempty"`
+	// When the last Checkpoint was made.
+	Checkpoint *Stamp `protobuf:"bytes,6,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
+	// The journal entry that it reflected.
+	CheckpointSequence uint64 `protobuf:"varint,7,opt,name=checkpoint_sequence,json=checkpointSequence,proto3" json:"checkpoint_sequence,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *UpgraderState) Reset() {
@@ -94,6 +100,145 @@ func (x *UpgraderState) GetCommands() []*CommandResult {
 	return nil
 }
 
+func (x *UpgraderState) GetMemory() *UpgraderMemory {
+	if x != nil {
+		return x.Memory
+	}
+	return nil
+}
+
+func (x *UpgraderState) GetCheckpoint() *Stamp {
+	if x != nil {
+		return x.Checkpoint
+	}
+	return nil
+}
+
+func (x *UpgraderState) GetCheckpointSequence() uint64 {
+	if x != nil {
+		return x.CheckpointSequence
+	}
+	return 0
+}
+
+// UpgraderMemory is the rest of the upgrader's state.
+type UpgraderMemory struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The axis of every Moment here.
+	Timeline *Timeline `protobuf:"bytes,1,opt,name=timeline,proto3" json:"timeline,omitempty"`
+	// The hardware as last listed.
+	Inventory *Inventory `protobuf:"bytes,2,opt,name=inventory,proto3" json:"inventory,omitempty"`
+	// What the detector cannot see.
+	Blindness *Blindness `protobuf:"bytes,3,opt,name=blindness,proto3" json:"blindness,omitempty"`
+	// The physical ids of the chips that pods hold.
+	InUse []uint32 `protobuf:"varint,4,rep,packed,name=in_use,json=inUse,proto3" json:"in_use,omitempty"`
+	// The chips.
+	Chips []*UpgraderMemory_Record `protobuf:"bytes,5,rep,name=chips,proto3" json:"chips,omitempty"`
+	// The number of the last episode.
+	Episodes uint64 `protobuf:"varint,6,opt,name=episodes,proto3" json:"episodes,omitempty"`
+	// The last reset.
+	ResetId string `protobuf:"bytes,7,opt,name=reset_id,json=resetId,proto3" json:"reset_id,omitempty"`
+	// When it began.
+	ResetFrom *Moment `protobuf:"bytes,8,opt,name=reset_from,json=resetFrom,proto3" json:"reset_from,omitempty"`
+	// When it ended, or else when it stops excusing faults.
+	ResetUntil    *Moment `protobuf:"bytes,9,opt,name=reset_until,json=resetUntil,proto3" json:"reset_until,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpgraderMemory) Reset() {
+	*x = UpgraderMemory{}
+	mi := &file_npuguard_v1_upgrader_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpgraderMemory) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpgraderMemory) ProtoMessage() {}
+
+func (x *UpgraderMemory) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_upgrader_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpgraderMemory.ProtoReflect.Descriptor instead.
+func (*UpgraderMemory) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_upgrader_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *UpgraderMemory) GetTimeline() *Timeline {
+	if x != nil {
+		return x.Timeline
+	}
+	return nil
+}
+
+func (x *UpgraderMemory) GetInventory() *Inventory {
+	if x != nil {
+		return x.Inventory
+	}
+	return nil
+}
+
+func (x *UpgraderMemory) GetBlindness() *Blindness {
+	if x != nil {
+		return x.Blindness
+	}
+	return nil
+}
+
+func (x *UpgraderMemory) GetInUse() []uint32 {
+	if x != nil {
+		return x.InUse
+	}
+	return nil
+}
+
+func (x *UpgraderMemory) GetChips() []*UpgraderMemory_Record {
+	if x != nil {
+		return x.Chips
+	}
+	return nil
+}
+
+func (x *UpgraderMemory) GetEpisodes() uint64 {
+	if x != nil {
+		return x.Episodes
+	}
+	return 0
+}
+
+func (x *UpgraderMemory) GetResetId() string {
+	if x != nil {
+		return x.ResetId
+	}
+	return ""
+}
+
+func (x *UpgraderMemory) GetResetFrom() *Moment {
+	if x != nil {
+		return x.ResetFrom
+	}
+	return nil
+}
+
+func (x *UpgraderMemory) GetResetUntil() *Moment {
+	if x != nil {
+		return x.ResetUntil
+	}
+	return nil
+}
+
 // Checkpoint is a point from which the journal can be replayed. Subject: `input.checkpoint`.
 type Checkpoint struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -107,7 +252,7 @@ type Checkpoint struct {
 
 func (x *Checkpoint) Reset() {
 	*x = Checkpoint{}
-	mi := &file_npuguard_v1_upgrader_proto_msgTypes[1]
+	mi := &file_npuguard_v1_upgrader_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -119,7 +264,7 @@ func (x *Checkpoint) String() string {
 func (*Checkpoint) ProtoMessage() {}
 
 func (x *Checkpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_npuguard_v1_upgrader_proto_msgTypes[1]
+	mi := &file_npuguard_v1_upgrader_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -132,7 +277,7 @@ func (x *Checkpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
 func (*Checkpoint) Descriptor() ([]byte, []int) {
-	return file_npuguard_v1_upgrader_proto_rawDescGZIP(), []int{1}
+	return file_npuguard_v1_upgrader_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Checkpoint) GetState() *UpgraderState {
@@ -149,16 +294,458 @@ func (x *Checkpoint) GetSequence() uint64 {
 	return 0
 }
 
+// Occurrences is a list of them, oldest first, in columns to keep it small.
+type UpgraderMemory_Occurrences struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Each one's place on the timeline.
+	ElapsedNanos []int64 `protobuf:"varint,1,rep,packed,name=elapsed_nanos,json=elapsedNanos,proto3" json:"elapsed_nanos,omitempty"`
+	// Its Unix milliseconds.
+	WallMs []int64 `protobuf:"varint,2,rep,packed,name=wall_ms,json=wallMs,proto3" json:"wall_ms,omitempty"`
+	// How long the episode that it began is known to have lasted; 0 if it began none.
+	LastedNanos   []int64 `protobuf:"varint,3,rep,packed,name=lasted_nanos,json=lastedNanos,proto3" json:"lasted_nanos,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpgraderMemory_Occurrences) Reset() {
+	*x = UpgraderMemory_Occurrences{}
+	mi := &file_npuguard_v1_upgrader_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpgraderMemory_Occurrences) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpgraderMemory_Occurrences) ProtoMessage() {}
+
+func (x *UpgraderMemory_Occurrences) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_upgrader_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpgraderMemory_Occurrences.ProtoReflect.Descriptor instead.
+func (*UpgraderMemory_Occurrences) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_upgrader_proto_rawDescGZIP(), []int{1, 0}
+}
+
+func (x *UpgraderMemory_Occurrences) GetElapsedNanos() []int64 {
+	if x != nil {
+		return x.ElapsedNanos
+	}
+	return nil
+}
+
+func (x *UpgraderMemory_Occurrences) GetWallMs() []int64 {
+	if x != nil {
+		return x.WallMs
+	}
+	return nil
+}
+
+func (x *UpgraderMemory_Occurrences) GetLastedNanos() []int64 {
+	if x != nil {
+		return x.LastedNanos
+	}
+	return nil
+}
+
+// Track is the history of one code on one chip.
+type UpgraderMemory_Track struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The fault code.
+	Code uint64 `protobuf:"varint,1,opt,name=code,proto3" json:"code,omitempty"`
+	// The driver's last severity.
+	Severity Severity `protobuf:"varint,2,opt,name=severity,proto3,enum=npuguard.v1.Severity" json:"severity,omitempty"`
+	// Whether an episode is open.
+	Active bool `protobuf:"varint,3,opt,name=active,proto3" json:"active,omitempty"`
+	// The number of the last episode; 0 if there has been none.
+	Episode uint64 `protobuf:"varint,4,opt,name=episode,proto3" json:"episode,omitempty"`
+	// Its trace context.
+	Traceparent string `protobuf:"bytes,5,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	// When it began.
+	Since *Moment `protobuf:"bytes,6,opt,name=since,proto3" json:"since,omitempty"`
+	// From when a duration rule times it.
+	Onset *Moment `protobuf:"bytes,7,opt,name=onset,proto3" json:"onset,omitempty"`
+	// When it was last known to be active, or else when it ended.
+	Seen *Moment `protobuf:"bytes,8,opt,name=seen,proto3" json:"seen,omitempty"`
+	// Whether a reset explains it.
+	Excused bool `protobuf:"varint,9,opt,name=excused,proto3" json:"excused,omitempty"`
+	// Whether it is ignored as the echo of a memory error.
+	Muted bool `protobuf:"varint,10,opt,name=muted,proto3" json:"muted,omitempty"`
+	// The occurrences that may still count.
+	Occurrences *UpgraderMemory_Occurrences `protobuf:"bytes,11,opt,name=occurrences,proto3" json:"occurrences,omitempty"`
+	// The beginnings of the episodes that escalated by duration.
+	Long          *UpgraderMemory_Occurrences `protobuf:"bytes,12,opt,name=long,proto3" json:"long,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpgraderMemory_Track) Reset() {
+	*x = UpgraderMemory_Track{}
+	mi := &file_npuguard_v1_upgrader_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpgraderMemory_Track) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpgraderMemory_Track) ProtoMessage() {}
+
+func (x *UpgraderMemory_Track) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_upgrader_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpgraderMemory_Track.ProtoReflect.Descriptor instead.
+func (*UpgraderMemory_Track) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_upgrader_proto_rawDescGZIP(), []int{1, 1}
+}
+
+func (x *UpgraderMemory_Track) GetCode() uint64 {
+	if x != nil {
+		return x.Code
+	}
+	return 0
+}
+
+func (x *UpgraderMemory_Track) GetSeverity() Severity {
+	if x != nil {
+		return x.Severity
+	}
+	return Severity_SEVERITY_UNSPECIFIED
+}
+
+func (x *UpgraderMemory_Track) GetActive() bool {
+	if x != nil {
+		return x.Active
+	}
+	return false
+}
+
+func (x *UpgraderMemory_Track) GetEpisode() uint64 {
+	if x != nil {
+		return x.Episode
+	}
+	return 0
+}
+
+func (x *UpgraderMemory_Track) GetTraceparent() string {
+	if x != nil {
+		return x.Traceparent
+	}
+	return ""
+}
+
+func (x *UpgraderMemory_Track) GetSince() *Moment {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *UpgraderMemory_Track) GetOnset() *Moment {
+	if x != nil {
+		return x.Onset
+	}
+	return nil
+}
+
+func (x *UpgraderMemory_Track) GetSeen() *Moment {
+	if x != nil {
+		return x.Seen
+	}
+	return nil
+}
+
+func (x *UpgraderMemory_Track) GetExcused() bool {
+	if x != nil {
+		return x.Excused
+	}
+	return false
+}
+
+func (x *UpgraderMemory_Track) GetMuted() bool {
+	if x != nil {
+		return x.Muted
+	}
+	return false
+}
+
+func (x *UpgraderMemory_Track) GetOccurrences() *UpgraderMemory_Occurrences {
+	if x != nil {
+		return x.Occurrences
+	}
+	return nil
+}
+
+func (x *UpgraderMemory_Track) GetLong() *UpgraderMemory_Occurrences {
+	if x != nil {
+		return x.Long
+	}
+	return nil
+}
+
+// Standing is a reason and its wait.
+type UpgraderMemory_Standing struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The reason.
+	Reason *Reason `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
+	// When its fault last disappeared; absent until it has been seen absent.
+	QuietSince    *Moment `protobuf:"bytes,2,opt,name=quiet_since,json=quietSince,proto3" json:"quiet_since,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpgraderMemory_Standing) Reset() {
+	*x = UpgraderMemory_Standing{}
+	mi := &file_npuguard_v1_upgrader_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpgraderMemory_Standing) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpgraderMemory_Standing) ProtoMessage() {}
+
+func (x *UpgraderMemory_Standing) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_upgrader_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpgraderMemory_Standing.ProtoReflect.Descriptor instead.
+func (*UpgraderMemory_Standing) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_upgrader_proto_rawDescGZIP(), []int{1, 2}
+}
+
+func (x *UpgraderMemory_Standing) GetReason() *Reason {
+	if x != nil {
+		return x.Reason
+	}
+	return nil
+}
+
+func (x *UpgraderMemory_Standing) GetQuietSince() *Moment {
+	if x != nil {
+		return x.QuietSince
+	}
+	return nil
+}
+
+// Record is all that is known of one chip.
+type UpgraderMemory_Record struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The chip as last listed.
+	Chip *Chip `protobuf:"bytes,1,opt,name=chip,proto3" json:"chip,omitempty"`
+	// Whether the driver has ever answered for it.
+	Read bool `protobuf:"varint,2,opt,name=read,proto3" json:"read,omitempty"`
+	// Its codes.
+	Tracks []*UpgraderMemory_Track `protobuf:"bytes,3,rep,name=tracks,proto3" json:"tracks,omitempty"`
+	// Its reasons.
+	Reasons []*UpgraderMemory_Standing `protobuf:"bytes,4,rep,name=reasons,proto3" json:"reasons,omitempty"`
+	// The id of its isolation.
+	IsolationId string `protobuf:"bytes,5,opt,name=isolation_id,json=isolationId,proto3" json:"isolation_id,omitempty"`
+	// Its last releases.
+	Releases []*Release `protobuf:"bytes,6,rep,name=releases,proto3" json:"releases,omitempty"`
+	// Events that wait to see whether a memory error explains them.
+	Held []*FaultEvent `protobuf:"bytes,7,rep,name=held,proto3" json:"held,omitempty"`
+	// When its last memory error occurred.
+	MemoryError *Moment `protobuf:"bytes,8,opt,name=memory_error,json=memoryError,proto3" json:"memory_error,omitempty"`
+	// Whether it is in the group of the last reset.
+	InReset bool `protobuf:"varint,9,opt,name=in_reset,json=inReset,proto3" json:"in_reset,omitempty"`
+	// The codes that were active when that reset began.
+	BeforeReset   []uint64 `protobuf:"varint,10,rep,packed,name=before_reset,json=beforeReset,proto3" json:"before_reset,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpgraderMemory_Record) Reset() {
+	*x = UpgraderMemory_Record{}
+	mi := &file_npuguard_v1_upgrader_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpgraderMemory_Record) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpgraderMemory_Record) ProtoMessage() {}
+
+func (x *UpgraderMemory_Record) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_upgrader_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpgraderMemory_Record.ProtoReflect.Descriptor instead.
+func (*UpgraderMemory_Record) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_upgrader_proto_rawDescGZIP(), []int{1, 3}
+}
+
+func (x *UpgraderMemory_Record) GetChip() *Chip {
+	if x != nil {
+		return x.Chip
+	}
+	return nil
+}
+
+func (x *UpgraderMemory_Record) GetRead() bool {
+	if x != nil {
+		return x.Read
+	}
+	return false
+}
+
+func (x *UpgraderMemory_Record) GetTracks() []*UpgraderMemory_Track {
+	if x != nil {
+		return x.Tracks
+	}
+	return nil
+}
+
+func (x *UpgraderMemory_Record) GetReasons() []*UpgraderMemory_Standing {
+	if x != nil {
+		return x.Reasons
+	}
+	return nil
+}
+
+func (x *UpgraderMemory_Record) GetIsolationId() string {
+	if x != nil {
+		return x.IsolationId
+	}
+	return ""
+}
+
+func (x *UpgraderMemory_Record) GetReleases() []*Release {
+	if x != nil {
+		return x.Releases
+	}
+	return nil
+}
+
+func (x *UpgraderMemory_Record) GetHeld() []*FaultEvent {
+	if x != nil {
+		return x.Held
+	}
+	return nil
+}
+
+func (x *UpgraderMemory_Record) GetMemoryError() *Moment {
+	if x != nil {
+		return x.MemoryError
+	}
+	return nil
+}
+
+func (x *UpgraderMemory_Record) GetInReset() bool {
+	if x != nil {
+		return x.InReset
+	}
+	return false
+}
+
+func (x *UpgraderMemory_Record) GetBeforeReset() []uint64 {
+	if x != nil {
+		return x.BeforeReset
+	}
+	return nil
+}
+
 var File_npuguard_v1_upgrader_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_upgrader_proto_rawDesc = "" +
 	"\n" +
-	"\x1anpuguard/v1/upgrader.proto\x12\vnpuguard.v1\x1a\x19npuguard/v1/command.proto\x1a\x18npuguard/v1/health.proto\x1a\x18npuguard/v1/policy.proto\"\xbb\x01\n" +
+	"\x1anpuguard/v1/upgrader.proto\x12\vnpuguard.v1\x1a\x19npuguard/v1/command.proto\x1a\x17npuguard/v1/fault.proto\x1a\x18npuguard/v1/health.proto\x1a\x1bnpuguard/v1/inventory.proto\x1a\x18npuguard/v1/policy.proto\x1a\x17npuguard/v1/stamp.proto\"\xd5\x02\n" +
 	"\rUpgraderState\x12+\n" +
 	"\x06health\x18\x01 \x01(\v2\x13.npuguard.v1.HealthR\x06health\x12\x18\n" +
 	"\aadopted\x18\x02 \x01(\bR\aadopted\x12+\n" +
 	"\x06policy\x18\x03 \x01(\v2\x13.npuguard.v1.PolicyR\x06policy\x126\n" +
-	"\bcommands\x18\x04 \x03(\v2\x1a.npuguard.v1.CommandResultR\bcommands\"Z\n" +
+	"\bcommands\x18\x04 \x03(\v2\x1a.npuguard.v1.CommandResultR\bcommands\x123\n" +
+	"\x06memory\x18\x05 \x01(\v2\x1b.npuguard.v1.UpgraderMemoryR\x06memory\x122\n" +
+	"\n" +
+	"checkpoint\x18\x06 \x01(\v2\x12.npuguard.v1.StampR\n" +
+	"checkpoint\x12/\n" +
+	"\x13checkpoint_sequence\x18\a \x01(\x04R\x12checkpointSequence\"\x95\f\n" +
+	"\x0eUpgraderMemory\x121\n" +
+	"\btimeline\x18\x01 \x01(\v2\x15.npuguard.v1.TimelineR\btimeline\x124\n" +
+	"\tinventory\x18\x02 \x01(\v2\x16.npuguard.v1.InventoryR\tinventory\x124\n" +
+	"\tblindness\x18\x03 \x01(\v2\x16.npuguard.v1.BlindnessR\tblindness\x12\x15\n" +
+	"\x06in_use\x18\x04 \x03(\rR\x05inUse\x128\n" +
+	"\x05chips\x18\x05 \x03(\v2\".npuguard.v1.UpgraderMemory.RecordR\x05chips\x12\x1a\n" +
+	"\bepisodes\x18\x06 \x01(\x04R\bepisodes\x12\x19\n" +
+	"\breset_id\x18\a \x01(\tR\aresetId\x122\n" +
+	"\n" +
+	"reset_from\x18\b \x01(\v2\x13.npuguard.v1.MomentR\tresetFrom\x124\n" +
+	"\vreset_until\x18\t \x01(\v2\x13.npuguard.v1.MomentR\n" +
+	"resetUntil\x1an\n" +
+	"\vOccurrences\x12#\n" +
+	"\relapsed_nanos\x18\x01 \x03(\x03R\felapsedNanos\x12\x17\n" +
+	"\awall_ms\x18\x02 \x03(\x03R\x06wallMs\x12!\n" +
+	"\flasted_nanos\x18\x03 \x03(\x03R\vlastedNanos\x1a\xd9\x03\n" +
+	"\x05Track\x12\x12\n" +
+	"\x04code\x18\x01 \x01(\x04R\x04code\x121\n" +
+	"\bseverity\x18\x02 \x01(\x0e2\x15.npuguard.v1.SeverityR\bseverity\x12\x16\n" +
+	"\x06active\x18\x03 \x01(\bR\x06active\x12\x18\n" +
+	"\aepisode\x18\x04 \x01(\x04R\aepisode\x12 \n" +
+	"\vtraceparent\x18\x05 \x01(\tR\vtraceparent\x12)\n" +
+	"\x05since\x18\x06 \x01(\v2\x13.npuguard.v1.MomentR\x05since\x12)\n" +
+	"\x05onset\x18\a \x01(\v2\x13.npuguard.v1.MomentR\x05onset\x12'\n" +
+	"\x04seen\x18\b \x01(\v2\x13.npuguard.v1.MomentR\x04seen\x12\x18\n" +
+	"\aexcused\x18\t \x01(\bR\aexcused\x12\x14\n" +
+	"\x05muted\x18\n" +
+	" \x01(\bR\x05muted\x12I\n" +
+	"\voccurrences\x18\v \x01(\v2'.npuguard.v1.UpgraderMemory.OccurrencesR\voccurrences\x12;\n" +
+	"\x04long\x18\f \x01(\v2'.npuguard.v1.UpgraderMemory.OccurrencesR\x04long\x1am\n" +
+	"\bStanding\x12+\n" +
+	"\x06reason\x18\x01 \x01(\v2\x13.npuguard.v1.ReasonR\x06reason\x124\n" +
+	"\vquiet_since\x18\x02 \x01(\v2\x13.npuguard.v1.MomentR\n" +
+	"quietSince\x1a\xb6\x03\n" +
+	"\x06Record\x12%\n" +
+	"\x04chip\x18\x01 \x01(\v2\x11.npuguard.v1.ChipR\x04chip\x12\x12\n" +
+	"\x04read\x18\x02 \x01(\bR\x04read\x129\n" +
+	"\x06tracks\x18\x03 \x03(\v2!.npuguard.v1.UpgraderMemory.TrackR\x06tracks\x12>\n" +
+	"\areasons\x18\x04 \x03(\v2$.npuguard.v1.UpgraderMemory.StandingR\areasons\x12!\n" +
+	"\fisolation_id\x18\x05 \x01(\tR\visolationId\x120\n" +
+	"\breleases\x18\x06 \x03(\v2\x14.npuguard.v1.ReleaseR\breleases\x12+\n" +
+	"\x04held\x18\a \x03(\v2\x17.npuguard.v1.FaultEventR\x04held\x126\n" +
+	"\fmemory_error\x18\b \x01(\v2\x13.npuguard.v1.MomentR\vmemoryError\x12\x19\n" +
+	"\bin_reset\x18\t \x01(\bR\ainReset\x12!\n" +
+	"\fbefore_reset\x18\n" +
+	" \x03(\x04R\vbeforeReset\"Z\n" +
 	"\n" +
 	"Checkpoint\x120\n" +
 	"\x05state\x18\x01 \x01(\v2\x1a.npuguard.v1.UpgraderStateR\x05state\x12\x1a\n" +
@@ -176,24 +763,61 @@ func file_npuguard_v1_upgrader_proto_rawDescGZIP() []byte {
 	return file_npuguard_v1_upgrader_proto_rawDescData
 }
 
-var file_npuguard_v1_upgrader_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_npuguard_v1_upgrader_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_npuguard_v1_upgrader_proto_goTypes = []any{
-	(*UpgraderState)(nil), // 0: npuguard.v1.UpgraderState
-	(*Checkpoint)(nil),    // 1: npuguard.v1.Checkpoint
-	(*Health)(nil),        // 2: npuguard.v1.Health
-	(*Policy)(nil),        // 3: npuguard.v1.Policy
-	(*CommandResult)(nil), // 4: npuguard.v1.CommandResult
+	(*UpgraderState)(nil),              // 0: npuguard.v1.UpgraderState
+	(*UpgraderMemory)(nil),             // 1: npuguard.v1.UpgraderMemory
+	(*Checkpoint)(nil),                 // 2: npuguard.v1.Checkpoint
+	(*UpgraderMemory_Occurrences)(nil), // 3: npuguard.v1.UpgraderMemory.Occurrences
+	(*UpgraderMemory_Track)(nil),       // 4: npuguard.v1.UpgraderMemory.Track
+	(*UpgraderMemory_Standing)(nil),    // 5: npuguard.v1.UpgraderMemory.Standing
+	(*UpgraderMemory_Record)(nil),      // 6: npuguard.v1.UpgraderMemory.Record
+	(*Health)(nil),                     // 7: npuguard.v1.Health
+	(*Policy)(nil),                     // 8: npuguard.v1.Policy
+	(*CommandResult)(nil),              // 9: npuguard.v1.CommandResult
+	(*Stamp)(nil),                      // 10: npuguard.v1.Stamp
+	(*Timeline)(nil),                   // 11: npuguard.v1.Timeline
+	(*Inventory)(nil),                  // 12: npuguard.v1.Inventory
+	(*Blindness)(nil),                  // 13: npuguard.v1.Blindness
+	(*Moment)(nil),                     // 14: npuguard.v1.Moment
+	(Severity)(0),                      // 15: npuguard.v1.Severity
+	(*Reason)(nil),                     // 16: npuguard.v1.Reason
+	(*Chip)(nil),                       // 17: npuguard.v1.Chip
+	(*Release)(nil),                    // 18: npuguard.v1.Release
+	(*FaultEvent)(nil),                 // 19: npuguard.v1.FaultEvent
 }
 var file_npuguard_v1_upgrader_proto_depIdxs = []int32{
-	2, // 0: npuguard.v1.UpgraderState.health:type_name -> npuguard.v1.Health
-	3, // 1: npuguard.v1.UpgraderState.policy:type_name -> npuguard.v1.Policy
-	4, // 2: npuguard.v1.UpgraderState.commands:type_name -> npuguard.v1.CommandResult
-	0, // 3: npuguard.v1.Checkpoint.state:type_name -> npuguard.v1.UpgraderState
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	7,  // 0: npuguard.v1.UpgraderState.health:type_name -> npuguard.v1.Health
+	8,  // 1: npuguard.v1.UpgraderState.policy:type_name -> npuguard.v1.Policy
+	9,  // 2: npuguard.v1.UpgraderState.commands:type_name -> npuguard.v1.CommandResult
+	1,  // 3: npuguard.v1.UpgraderState.memory:type_name -> npuguard.v1.UpgraderMemory
+	10, // 4: npuguard.v1.UpgraderState.checkpoint:type_name -> npuguard.v1.Stamp
+	11, // 5: npuguard.v1.UpgraderMemory.timeline:type_name -> npuguard.v1.Timeline
+	12, // 6: npuguard.v1.UpgraderMemory.inventory:type_name -> npuguard.v1.Inventory
+	13, // 7: npuguard.v1.UpgraderMemory.blindness:type_name -> npuguard.v1.Blindness
+	6,  // 8: npuguard.v1.UpgraderMemory.chips:type_name -> npuguard.v1.UpgraderMemory.Record
+	14, // 9: npuguard.v1.UpgraderMemory.reset_from:type_name -> npuguard.v1.Moment
+	14, // 10: npuguard.v1.UpgraderMemory.reset_until:type_name -> npuguard.v1.Moment
+	0,  // 11: npuguard.v1.Checkpoint.state:type_name -> npuguard.v1.UpgraderState
+	15, // 12: npuguard.v1.UpgraderMemory.Track.severity:type_name -> npuguard.v1.Severity
+	14, // 13: npuguard.v1.UpgraderMemory.Track.since:type_name -> npuguard.v1.Moment
+	14, // 14: npuguard.v1.UpgraderMemory.Track.onset:type_name -> npuguard.v1.Moment
+	14, // 15: npuguard.v1.UpgraderMemory.Track.seen:type_name -> npuguard.v1.Moment
+	3,  // 16: npuguard.v1.UpgraderMemory.Track.occurrences:type_name -> npuguard.v1.UpgraderMemory.Occurrences
+	3,  // 17: npuguard.v1.UpgraderMemory.Track.long:type_name -> npuguard.v1.UpgraderMemory.Occurrences
+	16, // 18: npuguard.v1.UpgraderMemory.Standing.reason:type_name -> npuguard.v1.Reason
+	14, // 19: npuguard.v1.UpgraderMemory.Standing.quiet_since:type_name -> npuguard.v1.Moment
+	17, // 20: npuguard.v1.UpgraderMemory.Record.chip:type_name -> npuguard.v1.Chip
+	4,  // 21: npuguard.v1.UpgraderMemory.Record.tracks:type_name -> npuguard.v1.UpgraderMemory.Track
+	5,  // 22: npuguard.v1.UpgraderMemory.Record.reasons:type_name -> npuguard.v1.UpgraderMemory.Standing
+	18, // 23: npuguard.v1.UpgraderMemory.Record.releases:type_name -> npuguard.v1.Release
+	19, // 24: npuguard.v1.UpgraderMemory.Record.held:type_name -> npuguard.v1.FaultEvent
+	14, // 25: npuguard.v1.UpgraderMemory.Record.memory_error:type_name -> npuguard.v1.Moment
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_upgrader_proto_init() }
@@ -202,15 +826,18 @@ func file_npuguard_v1_upgrader_proto_init() {
 		return
 	}
 	file_npuguard_v1_command_proto_init()
+	file_npuguard_v1_fault_proto_init()
 	file_npuguard_v1_health_proto_init()
+	file_npuguard_v1_inventory_proto_init()
 	file_npuguard_v1_policy_proto_init()
+	file_npuguard_v1_stamp_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_npuguard_v1_upgrader_proto_rawDesc), len(file_npuguard_v1_upgrader_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   2,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

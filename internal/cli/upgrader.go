@@ -1,0 +1,39 @@
+package cli
+
+import (
+	"context"
+	"os"
+
+	"github.com/spf13/pflag"
+
+	"github.com/npuguard/npuguard/internal/policy"
+	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/shell"
+	"github.com/npuguard/npuguard/services/upgrader"
+)
+
+func upgraderService() service {
+	return service{
+		role:  role.Upgrader,
+		port:  11254,
+		short: "Turn faults into chip health, isolations and releases",
+		long: `The upgrader gives each fault its level from faultCode.json, escalates a chip by the rules
+of faultCustomization.json, and releases it once it has been quiet. It reads both files
+again when they change. A bad file leaves the last good one in force.`,
+		bind: bindUpgrader,
+	}
+}
+
+func bindUpgrader(flags *pflag.FlagSet) prepare {
+	configDir, mode := configDirFlag(flags), hotResetFlag(flags)
+	return func(opts shell.Options) (runner, error) {
+		// If no bus has ever run here, there is no last good table to fall back on.
+		if _, err := os.Stat(opts.Dir.Credential(role.Upgrader)); err != nil {
+			if err := policy.Usable(*configDir, policy.Load(*configDir, nil)); err != nil {
+				return nil, err
+			}
+		}
+		cfg := upgrader.Config{ConfigDir: *configDir, DuoFailsTogether: *mode == "0"}
+		return func(ctx context.Context, opts shell.Options) error { return upgrader.Run(ctx, opts, cfg) }, nil
+	}
+}

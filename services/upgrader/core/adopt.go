@@ -1,0 +1,58 @@
+package core
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/npu"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// adopt adds what a ConfigMap held. It never removes anything.
+func (u *Upgrader) adopt(a *pb.Adoption, now time.Time) {
+	u.adopted = true
+	for _, found := range a.GetChips() {
+		// The list of names is the authority: a chip that is not in it was released.
+		reasons := slices.DeleteFunc(slices.Clone(found.GetReasons()), func(r *pb.Reason) bool {
+			return r.GetLevel() == isolated && !found.GetListed()
+		})
+		id := npu.ChipID(found.GetChip())
+		if u.chips[id] == nil && !found.GetListed() && len(reasons)+len(found.GetReleases()) == 0 {
+			continue
+		}
+		c := u.chip(id)
+		if c.info.GetLogicId() < 0 && found.GetName() != "" {
+			c.info = &pb.Chip{Id: uint32(id), Name: found.GetName(), LogicId: -1, CardId: -1, DeviceId: -1}
+		}
+		wasListed := c.isolationID != ""
+		for _, r := range reasons {
+			u.adoptReason(c, reasonFrom(r))
+		}
+		if found.GetListed() && c.isolationID == "" {
+			u.add(c, &reason{kind: pb.ReasonKind_REASON_KIND_AUTOFILL, level: isolated, timeMs: now.UnixMilli(), adopted: true})
+		}
+		// With the old id, an edit that was made against the old ConfigMap still finds its isolation.
+		if found.GetListed() && !wasListed {
+			c.isolationID = cmp.Or(found.GetIsolationId(), c.isolationID)
+		}
+		if len(c.releases) == 0 {
+			c.releases = slices.Clone(newest(found.GetReleases(), keptReleases))
+		}
+	}
+}
+
+func (u *Upgrader) adoptReason(c *chip, r *reason) {
+	i := slices.IndexFunc(c.reasons, func(have *reason) bool {
+		return have.code == r.code && have.kind == r.kind && have.level == r.level
+	})
+	if i < 0 {
+		r.adopted = true
+		u.add(c, r)
+		return
+	}
+	// The ConfigMap knows of a later relapse, which we did not see end.
+	if have := c.reasons[i]; r.timeMs > have.timeMs {
+		have.timeMs, have.quietSince = r.timeMs, nil
+	}
+}

@@ -1,0 +1,56 @@
+package core
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/stamp"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+const (
+	keptCommands = 256
+	// maxWords bounds who and why, in bytes, as they are saved with every snapshot.
+	maxWords = 1024
+)
+
+// once carries out the current fact unless it was sent before, and records its refusal, if any.
+func (u *Upgrader) once(carryOut func() (refusal string)) {
+	if slices.ContainsFunc(u.commands, func(r *pb.CommandResult) bool { return r.GetId() == u.cause }) {
+		return
+	}
+	u.commands = newest(append(u.commands, &pb.CommandResult{Id: u.cause, Refusal: carryOut()}), keptCommands)
+}
+
+func (u *Upgrader) obey(cmd *pb.Command, at stamp.Moment) (refusal string) {
+	if len(cmd.GetWho()) > maxWords || len(cmd.GetWhy()) > maxWords {
+		return fmt.Sprintf("who and why may each have at most %d bytes", maxWords)
+	}
+	id := npu.ChipID(cmp.Or(cmd.GetRelease().GetChip(), cmd.GetIsolate().GetChip()))
+	c := u.chips[id]
+	if c == nil {
+		return fmt.Sprintf("this node has no chip %d", id)
+	}
+	// An autofill reason with no name on it would pass for an adopted one, which may expire.
+	who := cmp.Or(cmd.GetWho(), "unknown")
+	if cmd.GetIsolate() != nil {
+		c.reasons = slices.DeleteFunc(c.reasons, func(r *reason) bool { return r.kind == pb.ReasonKind_REASON_KIND_AUTOFILL })
+		u.add(c, &reason{kind: pb.ReasonKind_REASON_KIND_AUTOFILL, level: isolated, timeMs: at.Wall.UnixMilli(), who: who, why: cmd.GetWhy()})
+		return ""
+	}
+
+	order := cmd.GetRelease()
+	if want := order.GetIsolationId(); want != "" && want != c.isolationID {
+		return "that isolation of " + c.info.GetName() + " is already over"
+	}
+	refusal = c.info.GetName() + " has no reason that this would release"
+	for _, r := range slices.Clone(c.reasons) {
+		if (r.level == isolated || order.GetAllLevels()) && (order.GetCode() == 0 || npu.Code(order.GetCode()) == r.code) {
+			u.release(c, r, &pb.Release{Kind: pb.ReleaseKind_RELEASE_KIND_MANUAL, Who: who, Why: cmd.GetWhy()}, at)
+			refusal = ""
+		}
+	}
+	return refusal
+}

@@ -1,0 +1,140 @@
+package core
+
+import (
+	"slices"
+
+	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/span"
+	"github.com/npuguard/npuguard/internal/stamp"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+func (u *Upgrader) observe(seen *pb.FaultsObserved) {
+	for _, e := range seen.GetEvents() {
+		c := u.chip(npu.ChipID(e.GetChip()))
+		at := u.timeline.Place(stamp.From(e.GetStamp()))
+		if !u.holdBack(c, e, at) {
+			u.event(c, e, at)
+		}
+		// Only here can the history grow.
+		c.forget(u.rules, at)
+	}
+	for _, r := range seen.GetReadings() {
+		u.reading(u.chip(npu.ChipID(r.GetChip())), r, u.timeline.Place(stamp.From(r.GetStamp())))
+	}
+}
+
+func (u *Upgrader) event(c *chip, e *pb.FaultEvent, at stamp.Moment) {
+	t := c.track(npu.Code(e.GetCode()))
+	t.muted = false
+	switch e.GetAssertion() {
+	case pb.Assertion_ASSERTION_OCCUR:
+		u.occur(c, t, e, at)
+	case pb.Assertion_ASSERTION_NOTICE:
+		// A notice disappears at once, but does not end an episode that was already open.
+		wasActive := t.active
+		u.occur(c, t, e, at)
+		if !wasActive {
+			u.end(c, t, at, true)
+		}
+	case pb.Assertion_ASSERTION_RECOVER:
+		if t.active {
+			u.end(c, t, at, e.GetSource() != pb.FaultSource_FAULT_SOURCE_CATCH_UP)
+		}
+	default:
+	}
+}
+
+func (u *Upgrader) occur(c *chip, t *track, e *pb.FaultEvent, at stamp.Moment) {
+	t.severity = e.GetSeverity()
+	if !t.active {
+		u.begin(c, t, at)
+		u.traceDecision(c, t, span.Context(e.GetTraceparent()))
+	}
+	if !u.excuses(c, t.code, at) {
+		for range min(e.GetRepeats(), maxOccurrences-1) + 1 {
+			t.occurrences = append(t.occurrences, occurrence{at: at})
+		}
+		t.occurrences = newest(t.occurrences, maxOccurrences)
+		for _, r := range c.reasons {
+			if r.code == t.code {
+				r.timeMs = at.Wall.UnixMilli()
+			}
+		}
+		if u.rules.duration[t.code] == nil {
+			u.judgeFrequency(c, t, at)
+		}
+	}
+	t.sighted(at)
+}
+
+func (u *Upgrader) begin(c *chip, t *track, at stamp.Moment) {
+	u.episodes++
+	t.active, t.episode, t.trace = true, u.episodes, ""
+	t.since, t.onset, t.seen = at, at, at
+	if t.excused = u.excuses(c, t.code, at); t.excused {
+		t.onset = u.reset.until
+	}
+}
+
+// end closes the open episode. If it was not witnessed, the fault went at some unknown
+// time before, and only the part that was seen may count towards a duration rule.
+func (u *Upgrader) end(c *chip, t *track, at stamp.Moment, witnessed bool) {
+	if witnessed {
+		t.sighted(at)
+		u.judgeDuration(c, t)
+	}
+	t.active, t.seen = false, at
+	excused := t.excused && at.Elapsed <= u.reset.until.Elapsed
+	for _, r := range c.reasons {
+		if r.concerns(t.code) && !excused {
+			r.quietSince = &at
+		}
+	}
+}
+
+// reading brings the chip in step with the driver, and fires the deadlines that lie before it.
+func (u *Upgrader) reading(c *chip, r *pb.ChipReading, at stamp.Moment) {
+	c.read = true
+	u.letThrough(c, at)
+	for _, t := range c.tracks {
+		listed := slices.ContainsFunc(r.GetActive(), func(a *pb.ActiveCode) bool { return npu.Code(a.GetCode()) == t.code })
+		t.muted = t.muted && listed
+		if t.active && !listed && !c.holds(t.code) {
+			u.end(c, t, at, false)
+		}
+	}
+	for _, a := range r.GetActive() {
+		// Its event was lost with part of the journal. It may have been counted before, so it is not counted now.
+		if t := c.track(npu.Code(a.GetCode())); !t.active && !t.muted && !c.holds(t.code) {
+			t.severity = a.GetSeverity()
+			u.begin(c, t, at)
+		}
+	}
+	for _, t := range c.tracks {
+		if t.active && c.visible(t.code) {
+			t.sighted(at)
+			u.judgeDuration(c, t)
+		}
+	}
+	u.releaseQuiet(c, at)
+}
+
+// visible reports whether a reading says anything of the code. A chip that is off the bus lists no codes.
+func (c *chip) visible(code npu.Code) bool {
+	return code == npu.CodeDropped || !c.isActive(npu.CodeDropped)
+}
+
+func (u *Upgrader) traceDecision(c *chip, t *track, fault span.Context) {
+	if t.trace = fault.Child("decide"); t.trace == "" {
+		return
+	}
+	u.effects.Spans = append(u.effects.Spans, span.Span{
+		Context: t.trace, Parent: fault, Name: "decide", Start: t.since.Wall,
+		Attributes: map[string]string{
+			"npuguard.chip":  c.info.GetName(),
+			"npuguard.code":  t.code.String(),
+			"npuguard.level": u.rules.level(t.code, t.severity).Label(),
+		},
+	})
+}

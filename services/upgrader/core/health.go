@@ -1,0 +1,104 @@
+package core
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/npuguard/npuguard/internal/npu"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// shownEnded bounds the finished episodes that a chip's verdict lists.
+const shownEnded = 32
+
+// Health returns the verdict on the node, or nil while [Upgrader.WaitingFor] lists anything.
+func (u *Upgrader) Health() *pb.Health {
+	if !u.informed {
+		return nil
+	}
+	h := &pb.Health{Inventory: u.inventory}
+	for _, info := range u.inventory.GetChips() {
+		h.Chips = append(h.Chips, u.verdict(u.chips[npu.ChipID(info.GetId())]))
+	}
+	if u.rules.policy.GetDuoFailsTogether() && u.inventory.GetProduct() == pb.Product_PRODUCT_300I_DUO {
+		for _, v := range h.Chips {
+			v.Unhealthy = slices.ContainsFunc(h.Chips, func(other *pb.ChipHealth) bool {
+				return other.GetUnhealthy() && other.GetChip().GetCardId() == v.GetChip().GetCardId()
+			})
+		}
+	}
+	for _, c := range u.sortedChips() {
+		if !u.listed(c) {
+			h.Chips = append(h.Chips, u.verdict(c))
+		}
+	}
+	return h
+}
+
+func (u *Upgrader) verdict(c *chip) *pb.ChipHealth {
+	v := &pb.ChipHealth{
+		Chip: c.info, IsolationId: c.isolationID, Releases: c.releases,
+		Absent: !c.read || !u.listed(c), Blind: u.blind(c), InUse: slices.Contains(u.inUse, c.info.GetId()),
+	}
+	v.Unhealthy = v.Absent
+	for _, t := range c.tracks {
+		if counted := t.counted(u.rules, u.timeline.Latest()); len(counted) > 0 && !c.has(t.code, pb.ReasonKind_REASON_KIND_FREQUENCY) {
+			p := &pb.Progress{Code: uint64(t.code)}
+			for _, o := range counted {
+				p.OccurrencesMs = append(p.OccurrencesMs, o.at.Wall.UnixMilli())
+			}
+			v.Progress = append(v.Progress, p)
+		}
+		if t.episode == 0 {
+			continue
+		}
+		f := &pb.Fault{
+			Code: uint64(t.code), Spelling: u.rules.spelling(t.code), Level: u.rules.level(t.code, t.severity),
+			SinceMs: t.since.Wall.UnixMilli(), Episode: t.episode, Traceparent: string(t.trace),
+		}
+		f.Unhealthy = harms(t.code, f.Level, v.InUse)
+		if t.active {
+			v.Faults = append(v.Faults, f)
+			weigh(v, t.code, f.Level)
+		} else {
+			f.EndedMs = t.seen.Wall.UnixMilli()
+			v.Ended = append(v.Ended, f)
+		}
+	}
+	byEpisode := func(a, b *pb.Fault) int { return cmp.Compare(a.GetEpisode(), b.GetEpisode()) }
+	slices.SortFunc(v.Faults, byEpisode)
+	slices.SortFunc(v.Ended, byEpisode)
+	v.Ended = newest(v.Ended, shownEnded)
+
+	for _, r := range c.reasons {
+		v.Reasons = append(v.Reasons, u.describe(c, r))
+		weigh(v, r.code, r.level)
+	}
+	slices.SortStableFunc(v.Reasons, func(a, b *pb.Reason) int { return cmp.Compare(a.GetUpgradeTimeMs(), b.GetUpgradeTimeMs()) })
+	if c.isolationID != "" {
+		v.Unhealthy, v.Level = true, isolated
+	}
+	return v
+}
+
+// weigh adds one fault or reason to its side of the verdict. Each is judged alone, since
+// the worst level by rank, PreSeparateNPU, can be kinder to a running job than a lesser one.
+func weigh(v *pb.ChipHealth, code npu.Code, level pb.Level) {
+	harmful := harms(code, level, v.GetInUse())
+	if code.Network() {
+		v.NetworkLevel, v.NetworkUnhealthy = max(v.NetworkLevel, level), v.NetworkUnhealthy || harmful
+	} else {
+		v.Level, v.Unhealthy = max(v.Level, level), v.Unhealthy || harmful
+	}
+}
+
+// harms reports whether the level makes the code's side unhealthy.
+func harms(code npu.Code, level pb.Level, inUse bool) bool {
+	switch {
+	case code.Network():
+		return level >= pb.Level_LEVEL_SUB_HEALTH_FAULT
+	case level == pb.Level_LEVEL_PRE_SEPARATE_NPU:
+		return !inUse
+	}
+	return level > pb.Level_LEVEL_SUB_HEALTH_FAULT
+}

@@ -1,0 +1,147 @@
+package core
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"slices"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/stamp"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// keptReleases is how many releases the ConfigMap shows for a chip.
+const keptReleases = 5
+
+// reason is one escalation of a chip.
+type reason struct {
+	code          npu.Code // 0 for autofill
+	kind          pb.ReasonKind
+	level         pb.Level
+	timeMs        int64
+	occurrencesMs []int64
+	who, why      string // set if a person isolated the chip
+	adopted       bool
+	quietSince    *stamp.Moment // when its fault last disappeared; nil until it has been seen absent
+}
+
+// concerns reports whether the code keeps the reason from being released. Any code does for autofill.
+func (r *reason) concerns(code npu.Code) bool { return r.code == code || r.code == 0 }
+
+func (c *chip) has(code npu.Code, kind pb.ReasonKind) bool {
+	return slices.ContainsFunc(c.reasons, func(r *reason) bool { return r.code == code && r.kind == kind })
+}
+
+// quiet reports whether the reason's fault is known to be absent.
+func (c *chip) quiet(r *reason) bool {
+	return c.visible(r.code) &&
+		!slices.ContainsFunc(c.tracks, func(t *track) bool { return t.active && r.concerns(t.code) }) &&
+		!slices.ContainsFunc(c.held, func(e *pb.FaultEvent) bool { return r.concerns(npu.Code(e.GetCode())) })
+}
+
+// releaseDeadline returns the moment past which the reason goes, if its wait is running.
+func (u *Upgrader) releaseDeadline(c *chip, r *reason) (deadline stamp.Moment, running bool) {
+	wait, ok := u.rules.releaseAfter(r)
+	if !ok || r.quietSince == nil || !c.quiet(r) {
+		return deadline, false
+	}
+	return r.quietSince.Add(wait), true
+}
+
+// releaseQuiet follows a reading. It starts the waits that have not begun, and ends those that are over.
+func (u *Upgrader) releaseQuiet(c *chip, at stamp.Moment) {
+	for _, r := range slices.Clone(c.reasons) {
+		if r.quietSince == nil && c.quiet(r) {
+			r.quietSince = &at
+		}
+		if deadline, ok := u.releaseDeadline(c, r); ok && at.Elapsed > deadline.Elapsed {
+			u.release(c, r, &pb.Release{Kind: pb.ReleaseKind_RELEASE_KIND_AUTO}, at)
+		}
+	}
+}
+
+func (u *Upgrader) add(c *chip, r *reason) {
+	c.reasons = append(c.reasons, r)
+	u.relist(c)
+	e := &pb.Escalated{Chip: c.info.GetId(), ChipName: c.info.GetName(), Reason: u.describe(c, r)}
+	only := []uint64{uint64(r.code)}
+	if f := u.rules.frequency[r.code]; f != nil && r.kind == pb.ReasonKind_REASON_KIND_FREQUENCY {
+		e.Rule = &pb.Escalated_Frequency{Frequency: &pb.FrequencyRule{
+			Codes: only, WindowSeconds: f.GetWindowSeconds(), Times: f.GetTimes(), Level: f.GetLevel(), ReleaseSeconds: f.GetReleaseSeconds(),
+		}}
+	}
+	if d := u.rules.duration[r.code]; d != nil && r.kind == pb.ReasonKind_REASON_KIND_DURATION {
+		e.Rule = &pb.Escalated_Duration{Duration: &pb.DurationRule{
+			Codes: only, FaultTimeoutSeconds: d.GetFaultTimeoutSeconds(), RecoverTimeoutSeconds: d.GetRecoverTimeoutSeconds(), Level: d.GetLevel(),
+		}}
+	}
+	fact := &pb.Fact{Body: &pb.Fact_Escalated{Escalated: e}}
+	if t := c.find(r.code); t != nil {
+		fact.Traceparent = string(t.trace)
+	}
+	u.effects.Facts = append(u.effects.Facts, fact)
+}
+
+// release removes a reason. The record says which kind of release it is, and whose.
+func (u *Upgrader) release(c *chip, r *reason, record *pb.Release, at stamp.Moment) {
+	record.Reason, record.TimeMs = u.describe(c, r), at.Wall.UnixMilli()
+	c.reasons = slices.DeleteFunc(c.reasons, func(other *reason) bool { return other == r })
+	c.releases = newest(append(c.releases, record), keptReleases)
+	u.relist(c)
+	if t := c.find(r.code); t != nil {
+		// What led to this reason never counts again. The exception is a code with both rules:
+		// its frequency rule counts these very escalations, so their routine end must not erase them.
+		t.occurrences = nil
+		routine := r.kind == pb.ReasonKind_REASON_KIND_DURATION && record.GetKind() == pb.ReleaseKind_RELEASE_KIND_AUTO
+		if !routine || u.rules.frequency[r.code] == nil {
+			t.long = nil
+		}
+		// A fault that is still there gets a whole FaultTimeout again, not an instant escalation.
+		if t.active && at.Elapsed > t.onset.Elapsed {
+			t.onset = at
+		}
+	}
+	released := &pb.Released{Chip: c.info.GetId(), ChipName: c.info.GetName(), Release: record}
+	u.effects.Facts = append(u.effects.Facts, &pb.Fact{Body: &pb.Fact_Released{Released: released}})
+}
+
+// relist keeps the isolation id set exactly while the chip has a reason that lists it.
+func (u *Upgrader) relist(c *chip) {
+	switch {
+	case !slices.ContainsFunc(c.reasons, func(r *reason) bool { return r.level == isolated }):
+		c.isolationID = ""
+	case c.isolationID == "":
+		sum := sha256.Sum256([]byte(u.cause))
+		c.isolationID = hex.EncodeToString(sum[:8])
+	}
+}
+
+func (r *reason) proto() *pb.Reason {
+	return &pb.Reason{
+		Code: uint64(r.code), Level: r.level, Kind: r.kind, UpgradeTimeMs: r.timeMs,
+		OccurrencesMs: r.occurrencesMs, Who: r.who, Why: r.why, Adopted: r.adopted,
+	}
+}
+
+func reasonFrom(r *pb.Reason) *reason {
+	return &reason{
+		code: npu.Code(r.GetCode()), level: r.GetLevel(), kind: r.GetKind(), timeMs: r.GetUpgradeTimeMs(),
+		occurrencesMs: r.GetOccurrencesMs(), who: r.GetWho(), why: r.GetWhy(), adopted: r.GetAdopted(),
+	}
+}
+
+// describe adds what the policy says of the reason now.
+func (u *Upgrader) describe(c *chip, r *reason) *pb.Reason {
+	out := r.proto()
+	out.Spelling = u.rules.spelling(r.code)
+	if wait, ok := u.rules.releaseAfter(r); ok {
+		out.ReleaseAfterSeconds = new(uint32(wait / time.Second))
+	}
+	if deadline, ok := u.releaseDeadline(c, r); ok {
+		// From the latest reading of the wall clock, which may have been stepped since the wait began.
+		now := u.timeline.Latest()
+		out.ReleaseDueMs = now.Wall.Add(deadline.Sub(now)).UnixMilli()
+	}
+	return out
+}

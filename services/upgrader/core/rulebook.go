@@ -1,0 +1,94 @@
+package core
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/npu"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// isolated is the level that lists a chip in ManuallySeparateNPU.
+const isolated = pb.Level_LEVEL_MANUALLY_SEPARATE_NPU
+
+// rulebook is a policy, indexed by code.
+type rulebook struct {
+	policy    *pb.Policy
+	table     map[npu.Code]*pb.CodeTable_Entry
+	frequency map[npu.Code]*pb.FrequencyRule
+	duration  map[npu.Code]*pb.DurationRule
+}
+
+func index(policy *pb.Policy) rulebook {
+	b := rulebook{
+		policy:    policy,
+		table:     map[npu.Code]*pb.CodeTable_Entry{},
+		frequency: map[npu.Code]*pb.FrequencyRule{},
+		duration:  map[npu.Code]*pb.DurationRule{},
+	}
+	for _, e := range policy.GetTable().GetEntries() {
+		b.table[npu.Code(e.GetCode())] = e
+	}
+	for _, rule := range policy.GetRules().GetFrequency() {
+		for _, code := range rule.GetCodes() {
+			b.frequency[npu.Code(code)] = rule
+		}
+	}
+	for _, rule := range policy.GetRules().GetDuration() {
+		for _, code := range rule.GetCodes() {
+			b.duration[npu.Code(code)] = rule
+		}
+	}
+	return b
+}
+
+// level returns a code's own level. An unlisted one is harmless only if the driver says so.
+func (b rulebook) level(code npu.Code, severity pb.Severity) pb.Level {
+	switch e := b.table[code]; {
+	case e != nil:
+		return e.GetLevel()
+	case code.Network():
+		return pb.Level_LEVEL_PRE_SEPARATE_NPU
+	case severity == pb.Severity_SEVERITY_HINT || severity == pb.Severity_SEVERITY_MINOR:
+		return pb.Level_LEVEL_NOT_HANDLE_FAULT
+	}
+	return pb.Level_LEVEL_SEPARATE_NPU
+}
+
+// spelling keeps the leading zeros that the table has, as readers of the ConfigMap match codes as text.
+func (b rulebook) spelling(code npu.Code) string {
+	if code == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%0*X", b.table[code].GetDigits(), uint64(code))
+}
+
+// ruleLevel returns the level of the rule behind a reason, if there is such a rule.
+func (b rulebook) ruleLevel(r *reason) (level pb.Level, ok bool) {
+	switch r.kind {
+	case pb.ReasonKind_REASON_KIND_FREQUENCY:
+		level = b.frequency[r.code].GetLevel()
+	case pb.ReasonKind_REASON_KIND_DURATION:
+		level = b.duration[r.code].GetLevel()
+	default:
+	}
+	return level, level != pb.Level_LEVEL_UNSPECIFIED
+}
+
+// releaseAfter returns the quiet time that releases a reason, if any does.
+func (b rulebook) releaseAfter(r *reason) (quiet time.Duration, ok bool) {
+	switch r.kind {
+	case pb.ReasonKind_REASON_KIND_FREQUENCY:
+		quiet = seconds(b.frequency[r.code].GetReleaseSeconds())
+	case pb.ReasonKind_REASON_KIND_DURATION:
+		rule := b.duration[r.code]
+		return seconds(rule.GetRecoverTimeoutSeconds()), rule != nil
+	default:
+		if r.who == "" {
+			quiet = seconds(b.policy.GetRules().GetAutofillReleaseSeconds())
+		}
+	}
+	return quiet, quiet > 0
+}
+
+func seconds(n uint32) time.Duration { return time.Duration(n) * time.Second }

@@ -1,0 +1,119 @@
+package core
+
+import (
+	"time"
+
+	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/span"
+	"github.com/npuguard/npuguard/internal/stamp"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// State returns the verdict and all that [Restore] needs. Later facts do not change it.
+func (u *Upgrader) State() *pb.UpgraderState {
+	memory := &pb.UpgraderMemory{
+		Timeline: u.timeline.Proto(), Inventory: u.inventory, Blindness: u.blindness, InUse: u.inUse, Episodes: u.episodes,
+	}
+	if u.reset.id != "" {
+		memory.ResetId, memory.ResetFrom, memory.ResetUntil = u.reset.id, u.reset.from.Proto(), u.reset.until.Proto()
+	}
+	for _, c := range u.sortedChips() {
+		memory.Chips = append(memory.Chips, c.save())
+	}
+	return &pb.UpgraderState{Health: u.Health(), Adopted: u.adopted, Policy: u.rules.policy, Commands: u.commands, Memory: memory}
+}
+
+// Restore returns the Upgrader that gave the state, or a new one for nil.
+func Restore(state *pb.UpgraderState) *Upgrader {
+	memory := state.GetMemory()
+	u := &Upgrader{
+		timeline: stamp.TimelineFrom(memory.GetTimeline()), rules: index(state.GetPolicy()),
+		inventory: memory.GetInventory(), blindness: memory.GetBlindness(), inUse: memory.GetInUse(),
+		chips: map[npu.ChipID]*chip{}, episodes: memory.GetEpisodes(),
+		reset:    resetWindow{memory.GetResetId(), stamp.MomentFrom(memory.GetResetFrom()), stamp.MomentFrom(memory.GetResetUntil())},
+		commands: state.GetCommands(), adopted: state.GetAdopted(), informed: state.GetHealth() != nil,
+	}
+	for _, record := range memory.GetChips() {
+		u.chips[npu.ChipID(record.GetChip().GetId())] = restoreChip(record)
+	}
+	return u
+}
+
+func (c *chip) save() *pb.UpgraderMemory_Record {
+	record := &pb.UpgraderMemory_Record{
+		Chip: c.info, Read: c.read, IsolationId: c.isolationID, Releases: c.releases,
+		Held: c.held, MemoryError: saveMoment(c.memoryError), InReset: c.inReset, BeforeReset: c.beforeReset,
+	}
+	for _, t := range c.tracks {
+		saved := &pb.UpgraderMemory_Track{
+			Code: uint64(t.code), Severity: t.severity, Muted: t.muted,
+			Occurrences: saveOccurrences(t.occurrences), Long: saveOccurrences(t.long),
+		}
+		if t.episode != 0 {
+			saved.Active, saved.Episode, saved.Traceparent, saved.Excused = t.active, t.episode, string(t.trace), t.excused
+			saved.Since, saved.Onset, saved.Seen = t.since.Proto(), t.onset.Proto(), t.seen.Proto()
+		}
+		record.Tracks = append(record.Tracks, saved)
+	}
+	for _, r := range c.reasons {
+		record.Reasons = append(record.Reasons, &pb.UpgraderMemory_Standing{Reason: r.proto(), QuietSince: saveMoment(r.quietSince)})
+	}
+	return record
+}
+
+func restoreChip(record *pb.UpgraderMemory_Record) *chip {
+	c := &chip{
+		info: record.GetChip(), read: record.GetRead(), isolationID: record.GetIsolationId(), releases: record.GetReleases(),
+		held: record.GetHeld(), memoryError: restoreMoment(record.GetMemoryError()),
+		inReset: record.GetInReset(), beforeReset: record.GetBeforeReset(),
+	}
+	for _, t := range record.GetTracks() {
+		c.tracks = append(c.tracks, &track{
+			code: npu.Code(t.GetCode()), severity: t.GetSeverity(), muted: t.GetMuted(),
+			active: t.GetActive(), episode: t.GetEpisode(), trace: span.Context(t.GetTraceparent()), excused: t.GetExcused(),
+			since: stamp.MomentFrom(t.GetSince()), onset: stamp.MomentFrom(t.GetOnset()), seen: stamp.MomentFrom(t.GetSeen()),
+			occurrences: restoreOccurrences(t.GetOccurrences()), long: restoreOccurrences(t.GetLong()),
+		})
+	}
+	for _, standing := range record.GetReasons() {
+		r := reasonFrom(standing.GetReason())
+		r.quietSince = restoreMoment(standing.GetQuietSince())
+		c.reasons = append(c.reasons, r)
+	}
+	return c
+}
+
+func saveOccurrences(list []occurrence) *pb.UpgraderMemory_Occurrences {
+	if len(list) == 0 {
+		return nil
+	}
+	columns := &pb.UpgraderMemory_Occurrences{}
+	for _, o := range list {
+		columns.ElapsedNanos = append(columns.ElapsedNanos, int64(o.at.Elapsed))
+		columns.WallMs = append(columns.WallMs, o.at.Wall.UnixMilli())
+		columns.LastedNanos = append(columns.LastedNanos, int64(o.lasted))
+	}
+	return columns
+}
+
+func restoreOccurrences(columns *pb.UpgraderMemory_Occurrences) (list []occurrence) {
+	for i := range min(len(columns.GetElapsedNanos()), len(columns.GetWallMs()), len(columns.GetLastedNanos())) {
+		at := stamp.Moment{Elapsed: time.Duration(columns.ElapsedNanos[i]), Wall: time.UnixMilli(columns.WallMs[i])}
+		list = append(list, occurrence{at: at, lasted: time.Duration(columns.LastedNanos[i])})
+	}
+	return list
+}
+
+func saveMoment(m *stamp.Moment) *pb.Moment {
+	if m == nil {
+		return nil
+	}
+	return m.Proto()
+}
+
+func restoreMoment(m *pb.Moment) *stamp.Moment {
+	if m == nil {
+		return nil
+	}
+	return new(stamp.MomentFrom(m))
+}

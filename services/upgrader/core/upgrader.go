@@ -1,0 +1,155 @@
+// Package core decides which chips are healthy, which are escalated, and when they are released.
+//
+// It is a function of the journal alone: the same facts in the same order give the
+// same decisions. Time moves only with the stamps in those facts. A deadline fires
+// when a reading from the driver is stamped after it, never by itself, so nothing is
+// escalated or released while the detector is down or blind. [Upgrader.Due] says
+// when to ask for such a reading.
+package core
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/span"
+	"github.com/npuguard/npuguard/internal/stamp"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// Upgrader is the state of one node. Make one with [Restore].
+type Upgrader struct {
+	timeline  stamp.Timeline
+	rules     rulebook
+	inventory *pb.Inventory
+	blindness *pb.Blindness
+	inUse     []uint32
+	chips     map[npu.ChipID]*chip
+	episodes  uint64
+	reset     resetWindow
+	commands  []*pb.CommandResult
+	adopted   bool
+	informed  bool // it has once had all that a verdict needs, and has given one ever since
+
+	cause   string // the id of the fact being applied
+	effects Effects
+}
+
+// Effects is what follows from one fact.
+type Effects struct {
+	Changed bool        // the fact was an input, so the state must be saved
+	Facts   []*pb.Fact  // escalations and releases, to publish
+	Spans   []span.Span // with no end time, which the caller knows better
+}
+
+// Apply takes the next fact of the journal. The Upgrader keeps parts of it, so it must not be changed afterwards.
+func (u *Upgrader) Apply(f *pb.Fact) Effects {
+	u.cause, u.effects = f.GetId(), Effects{Changed: true}
+	at := stamp.From(f.GetStamp())
+	switch body := f.GetBody().(type) {
+	case *pb.Fact_Faults:
+		u.observe(body.Faults)
+	case *pb.Fact_Policy:
+		u.changePolicy(body.Policy, u.timeline.Place(at))
+	case *pb.Fact_Inventory:
+		u.list(body.Inventory)
+	case *pb.Fact_Blindness:
+		u.blindness = body.Blindness
+	case *pb.Fact_Usage:
+		u.inUse = nil
+		for _, h := range body.Usage.GetHolders() {
+			u.inUse = append(u.inUse, h.GetChip())
+		}
+	case *pb.Fact_Adoption:
+		u.once(func() string { u.adopt(body.Adoption, at.Wall); return "" })
+	case *pb.Fact_Command:
+		if body.Command.GetRelease() == nil && body.Command.GetIsolate() == nil {
+			return Effects{}
+		}
+		u.once(func() string { return u.obey(body.Command, u.timeline.Nearest(at)) })
+	case *pb.Fact_ResetStarted:
+		u.resetStarted(body.ResetStarted.GetInfo(), u.timeline.Place(at))
+	case *pb.Fact_ResetFinished:
+		u.resetFinished(body.ResetFinished.GetInfo(), u.timeline.Place(at))
+	case *pb.Fact_Checkpoint:
+		now := u.timeline.Place(at)
+		for _, c := range u.chips {
+			c.forget(u.rules, now)
+		}
+	default:
+		return Effects{}
+	}
+	u.informed = u.informed || len(u.WaitingFor()) == 0
+	return u.effects
+}
+
+// Policy returns the policy in force, or nil.
+func (u *Upgrader) Policy() *pb.Policy { return u.rules.policy }
+
+// WaitingFor lists what is missing for a first verdict.
+func (u *Upgrader) WaitingFor() (missing []string) {
+	if u.informed {
+		return nil
+	}
+	if u.rules.policy == nil {
+		missing = append(missing, "the fault configuration")
+	}
+	if !u.adopted {
+		missing = append(missing, "the cmwriter to read the isolations in the existing ConfigMap")
+	}
+	// A chip that is merely not read yet would be reported absent, and its job would be killed.
+	unread := func(info *pb.Chip) bool {
+		c := u.chips[npu.ChipID(info.GetId())]
+		return !c.read && u.blindChip(c) == ""
+	}
+	if u.inventory == nil || slices.ContainsFunc(u.inventory.GetChips(), unread) {
+		missing = append(missing, "the detector to read the chips")
+	}
+	return missing
+}
+
+func (u *Upgrader) list(inventory *pb.Inventory) {
+	u.inventory = inventory
+	for _, info := range inventory.GetChips() {
+		u.chip(npu.ChipID(info.GetId())).info = info
+	}
+}
+
+// chip returns the chip's record, which is made on first mention and kept for ever.
+func (u *Upgrader) chip(id npu.ChipID) *chip {
+	c := u.chips[id]
+	if c == nil {
+		c = newChip(id, u.inventory.GetNamePrefix())
+		u.chips[id] = c
+	}
+	return c
+}
+
+func (u *Upgrader) sortedChips() []*chip {
+	chips := make([]*chip, 0, len(u.chips))
+	for _, id := range slices.Sorted(maps.Keys(u.chips)) {
+		chips = append(chips, u.chips[id])
+	}
+	return chips
+}
+
+func (u *Upgrader) listed(c *chip) bool {
+	return slices.ContainsFunc(u.inventory.GetChips(), func(info *pb.Chip) bool { return info.GetId() == c.info.GetId() })
+}
+
+// blind returns why the chip cannot be read, or "".
+func (u *Upgrader) blind(c *chip) string {
+	if cause := u.blindness.GetDriver(); cause != "" {
+		return cause
+	}
+	return u.blindChip(c)
+}
+
+func (u *Upgrader) blindChip(c *chip) string {
+	for _, b := range u.blindness.GetChips() {
+		if b.GetChip() == c.info.GetId() {
+			return b.GetCause()
+		}
+	}
+	return ""
+}

@@ -1,0 +1,64 @@
+package upgrader
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/policy"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+func logPolicy(log *slog.Logger, p *pb.Policy) {
+	for _, problem := range p.GetProblems() {
+		level := slog.LevelError
+		if problem.GetWarning() {
+			level = slog.LevelWarn
+		}
+		log.Log(context.Background(), level, "problem in the fault configuration", "problem", policy.FormatProblem(problem))
+	}
+	log.Info("policy in force", "codes", len(p.GetTable().GetEntries()),
+		"frequency_rules", len(p.GetRules().GetFrequency()), "duration_rules", len(p.GetRules().GetDuration()))
+}
+
+func logDecision(log *slog.Logger, f *pb.Fact) {
+	if e := f.GetEscalated(); e != nil {
+		r := e.GetReason()
+		var times []string
+		for _, ms := range r.GetOccurrencesMs() {
+			times = append(times, time.UnixMilli(ms).Format("2006-01-02T15:04:05.000Z07:00"))
+		}
+		log.Warn("chip escalated", slog.String("chip", e.GetChipName()), optional("code", r.GetSpelling()),
+			slog.String("to", r.GetLevel().Label()), slog.String("rule", rule(e)),
+			optional("occurrences", strings.Join(times, " ")), optional("who", r.GetWho()), optional("why", r.GetWhy()))
+		return
+	}
+	release := f.GetReleased().GetRelease()
+	log.Info("chip released", slog.String("chip", f.GetReleased().GetChipName()), optional("code", release.GetReason().GetSpelling()),
+		slog.String("from", release.GetReason().GetLevel().Label()),
+		slog.String("kind", strings.ToLower(strings.TrimPrefix(release.GetKind().String(), "RELEASE_KIND_"))),
+		optional("who", release.GetWho()), optional("why", release.GetWhy()))
+}
+
+// rule names the rule in the words of faultCustomization.json, so that it can be found there.
+func rule(e *pb.Escalated) string {
+	switch f, d := e.GetFrequency(), e.GetDuration(); {
+	case e.GetReason().GetAdopted():
+		return "adopted from the ConfigMap"
+	case f != nil:
+		return fmt.Sprintf("FaultFrequency Times=%d TimeWindow=%d ReleaseTimeWindow=%d", f.GetTimes(), f.GetWindowSeconds(), f.GetReleaseSeconds())
+	case d != nil:
+		return fmt.Sprintf("FaultDuration FaultTimeout=%d RecoverTimeout=%d", d.GetFaultTimeoutSeconds(), d.GetRecoverTimeoutSeconds())
+	}
+	return "isolated by hand"
+}
+
+// optional returns the empty attribute, which slog leaves out, for an empty value.
+func optional(key, value string) slog.Attr {
+	if value == "" {
+		return slog.Attr{}
+	}
+	return slog.String(key, value)
+}
