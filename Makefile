@@ -9,7 +9,7 @@ BUF           := $(CACHE)/buf-$(BUF_VERSION)/buf
 GOLANGCI_LINT := $(CACHE)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 PROTOC_GEN_GO := $(CACHE)/protoc-gen-go-$(PROTOC_GEN_GO_VERSION)/protoc-gen-go
 
-.PHONY: build demo test lint proto
+.PHONY: build demo test test-arm64 lint proto
 
 build:
 	CGO_ENABLED=1 go build -o bin/npuguard ./cmd/npuguard
@@ -20,6 +20,12 @@ demo: build
 # The tests fetch kube-apiserver and etcd by themselves: see internal/kubetest.
 test:
 	go test -count=1 -timeout 20m ./...
+
+# Most Ascend servers are arm64, where the event filter is passed differently.
+# On Debian: apt-get install gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
+test-arm64:
+	GOARCH=arm64 CGO_ENABLED=1 CC=aarch64-linux-gnu-gcc \
+		go test -count=1 -exec "qemu-aarch64 -L /usr/aarch64-linux-gnu" ./internal/driver/dcmi
 
 lint: $(BUF) $(GOLANGCI_LINT)
 	go vet ./...

@@ -131,7 +131,11 @@ func (s *Simulator) admit(p *session, r call.Request, c *chip) call.Status {
 		return call.NotPermitted
 	case aboutNode(r.Func):
 		return call.OK
-	case c == nil, !p.listed[c.card] && !r.Func.Disrupts():
+	case c == nil:
+		return call.BadParameter
+	case r.Func.Disrupts(), r.Func == call.BMCState, r.Func == call.PhysicalID && !r.V2:
+		return call.OK // these do not need the card to be listed
+	case !p.listed[c.card]:
 		return call.BadParameter
 	}
 	return call.OK

@@ -39,7 +39,7 @@ type Config struct {
 	Clock *clock.Clock
 	// BootTime is how long the slowest chip takes to boot, 100 ms by default.
 	BootTime time.Duration
-	// ResetCallTime is how long a reset call blocks, a fifth of BootTime by default.
+	// ResetCallTime is how long a reset call blocks, a fifth of BootTime by default. If negative, it returns at once.
 	ResetCallTime time.Duration
 }
 

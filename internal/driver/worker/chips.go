@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -98,10 +99,40 @@ func (d *Driver) query(ctx context.Context, f call.Func, id npu.ChipID) (call.Re
 	return d.onChip(ctx, id, func(c *child, chip product.Chip) (call.Result, error) {
 		// The BMC is asked about chips that are down, which is when it is needed.
 		if !c.lists(chip) && f != call.BMCState {
-			return call.Result{}, driver.ErrDropped
+			return call.Result{}, d.whyUnlisted(ctx, c, chip)
 		}
-		return d.send(ctx, c, f, c.address(chip), 0, d.config.QueryLimit)
+		result, err := d.send(ctx, c, f, c.address(chip), 0, d.config.QueryLimit)
+		if f == call.Health {
+			d.reloadIfBlind(c, id, err)
+		}
+		return result, err
 	})
+}
+
+// whyUnlisted tells a chip that is down from one that only shares its card with such a chip.
+// The second may be running a job, so it must not pass for dropped.
+func (d *Driver) whyUnlisted(ctx context.Context, c *child, chip product.Chip) error {
+	if chip.OnCard == 1 {
+		return driver.ErrDropped
+	}
+	_, err := d.send(ctx, c, call.PhysicalID, address{chip.Card, chip.Logic}, 0, d.config.QueryLimit)
+	if status := call.OK; errors.As(err, &status) {
+		return driver.ErrDropped
+	}
+	return cmp.Or(err, fmt.Errorf("it cannot be asked until all of card %d has booted", chip.Card))
+}
+
+// reloadIfBlind ends a child whose health query has failed on every chip. If the driver was
+// restarted under it, only a fresh load of the library brings back queries and events.
+func (d *Driver) reloadIfBlind(c *child, id npu.ChipID, err error) {
+	if err == nil || errors.Is(classify(err), driver.ErrDropped) {
+		clear(c.failing)
+		return
+	}
+	c.failing[id] = true
+	if _, hope := d.known.Load().find(func(chip product.Chip) bool { return c.lists(chip) && !c.failing[chip.ID] }); !hope && !c.detached {
+		c.kill()
+	}
 }
 
 func (d *Driver) disrupt(ctx context.Context, f call.Func, id npu.ChipID, arg int32) error {

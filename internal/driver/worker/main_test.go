@@ -25,6 +25,7 @@ const (
 
 func TestMain(m *testing.M) {
 	worker.RunIfChild()
+	runIfParent()
 	os.Exit(m.Run())
 }
 
@@ -157,4 +158,14 @@ func (w watch) next() driver.Event {
 		w.t.Fatalf("Watch: %v", err)
 		return driver.Event{}
 	}
+}
+
+func (r rig) awaitClients(n int) {
+	r.t.Helper()
+	r.Await("workers to come or go", func(s simulator.State) bool { return s.Clients == n })
+}
+
+func (r rig) awaitHang() {
+	r.t.Helper()
+	r.Await("a call to hang", func(s simulator.State) bool { return s.Hung == 1 })
 }

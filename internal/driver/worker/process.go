@@ -18,6 +18,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/driver/call"
 	"github.com/npuguard/npuguard/internal/driver/dcmi"
+	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/simulator/simsocket"
 )
 
@@ -36,7 +37,8 @@ type child struct {
 	v2         bool
 	listed     []int64 // the result of call.List
 	subscribed bool
-	detached   bool // between a Detach and its Rescan
+	detached   bool                // between a Detach and its Rescan
+	failing    map[npu.ChipID]bool // the chips whose health query has failed since one was last answered
 }
 
 func spawn(ctx context.Context, config Config) (*child, error) {
@@ -63,7 +65,7 @@ func spawn(ctx context.Context, config Config) (*child, error) {
 		return nil, fmt.Errorf("start the driver worker: %w", err)
 	}
 	c := &child{
-		process: cmd.Process, orders: gob.NewEncoder(calls),
+		process: cmd.Process, orders: gob.NewEncoder(calls), failing: map[npu.ChipID]bool{},
 		answers: make(chan answer, 1), dead: make(chan struct{}), drained: make(chan struct{}),
 	}
 	_ = c.orders.Encode(first) // if the child is dead already, the first call says how it died

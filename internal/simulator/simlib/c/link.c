@@ -12,6 +12,7 @@
 
 static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 static FILE *calls; // the simulator takes this connection for the process
+static bool dialled; // a library that has lost its driver stays lost
 
 // dial goes by way of the socket's directory, as the whole path may not fit in an address.
 static FILE *dial(void) {
@@ -71,14 +72,12 @@ int ask(const char *func, struct where at, int arg, struct reply *reply) {
 	char line[4096];
 	snprintf(line, sizeof line, "%s %d %d %d %d %d\n", func, at.v2, at.card, at.device, arg, overlapped);
 	int status = INTERNAL;
-	if (calls == NULL) {
+	if (!dialled) {
 		calls = dial();
+		dialled = true;
 	}
 	if (calls != NULL && say(calls, line) && fgets(line, sizeof line, calls) != NULL) {
 		status = parse(line, reply);
-	} else if (calls != NULL) {
-		fclose(calls);
-		calls = NULL;
 	}
 	pthread_mutex_unlock(&turn);
 	return status;

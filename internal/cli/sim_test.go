@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"io"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/npuguard/npuguard/internal/driver/call"
+	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/simulator"
+)
+
+// simShell runs "npuguard sim" on one state directory.
+type simShell struct {
+	t   *testing.T
+	dir string
+}
+
+func (s simShell) execute(ctx context.Context, out io.Writer, line string) error {
+	root := newRoot()
+	root.SetOut(out)
+	root.SetArgs(append(strings.Fields("sim "+line), "--state-dir", s.dir))
+	return root.ExecuteContext(ctx)
+}
+
+func (s simShell) run(lines ...string) string {
+	s.t.Helper()
+	var out strings.Builder
+	for _, line := range lines {
+		if err := s.execute(s.t.Context(), &out, line); err != nil {
+			s.t.Fatalf("%s: %v", line, err)
+		}
+	}
+	return out.String()
+}
+
+func serveSim(t *testing.T, flags string) simShell {
+	t.Helper()
+	s := simShell{t, t.TempDir()}
+	r, w := io.Pipe()
+	go func() { w.CloseWithError(s.execute(t.Context(), w, "serve "+flags)) }()
+	if _, err := bufio.NewReader(r).ReadString('\n'); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if _, err := io.ReadAll(r); err != nil {
+			t.Error(err)
+		}
+	})
+	return s
+}
+
+func TestSimListShowsWhatWasDone(t *testing.T) {
+	s := serveSim(t, "--hardware 310p --sparse")
+	have := s.run(
+		"raise 0 80e18005", "raise Ascend310P-0 0x80C98009", "raise 1 80E18005", "clear 1 80E18005", "notice 1 80E18005 --count 5",
+		"use 2 41 42", "use 1 43", "use 1", "lose 3 --how vanished", "lose 1", "restore 1", "list")
+	want := `CHIP  LOGIC  CARD  DEVICE  STATE           FAULTS             PROCESSES
+0     3      2     0       up              80E18005,80C98009  -
+1     2      5     0       up              -                  -
+2     1      8     0       up              -                  41,42
+3     0      11    0       lost: vanished  -                  -
+`
+	if diff := cmp.Diff(want, have); diff != "" {
+		t.Error(diff)
+	}
+
+	var state simulator.State
+	listing := s.run("break crash", "mend", "break hang 1 2 --call health --times 3", "resets boot-sticks", "driver --absent", "list --json")
+	if err := json.Unmarshal([]byte(listing), &state); err != nil {
+		t.Fatal(err)
+	}
+	troubles := []simulator.Trouble{{Effect: simulator.Hang, Func: call.Health, Chips: []npu.ChipID{1, 2}, Times: 3}}
+	if !cmp.Equal(state.Troubles, troubles) || state.Outcome != simulator.BootSticks || !state.Driver.Absent {
+		t.Errorf("the state is %s", listing)
+	}
+}
+
+func TestSimSaysWhatIsWrong(t *testing.T) {
+	s := serveSim(t, "")
+	for line, want := range map[string]string{
+		"raise 3":              `write "npuguard sim raise CHIP CODE"`,
+		"raise three 80E18005": "is not a chip",
+		"raise 8 80E18005":     "has 0 to 7",
+		"raise 3 oops":         "is not a fault code",
+		"use 3 x":              "is not a process id",
+		"resets well":          "not one of [cures",
+		"serve":                "already running",
+		"serve --boot-time 0":  "above 0",
+		"rise":                 "unknown command",
+	} {
+		if err := s.execute(t.Context(), io.Discard, line); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s gave %v, want %q", line, err, want)
+		}
+	}
+	if err := (simShell{t, t.TempDir()}).execute(t.Context(), io.Discard, "list"); err == nil || !strings.Contains(err.Error(), "npuguard sim serve") {
+		t.Errorf("with no simulator, list gave %v", err)
+	}
+}
