@@ -101,7 +101,7 @@ func (d *Driver) query(ctx context.Context, f call.Func, id npu.ChipID) (call.Re
 		if !c.lists(chip) && f != call.BMCState {
 			return call.Result{}, d.whyUnlisted(ctx, c, chip)
 		}
-		result, err := d.send(ctx, c, f, c.address(chip), 0, d.config.QueryLimit)
+		result, err := d.send(ctx, c, f, d.address(chip), 0, d.config.QueryLimit)
 		if f == call.Health {
 			d.reloadIfBlind(c, id, err)
 		}
@@ -148,7 +148,7 @@ func (d *Driver) disrupt(ctx context.Context, f call.Func, id npu.ChipID, arg in
 		// The lock is kept through a Detach, so that it is not free for a moment afterwards.
 		wasDetached := c.detached
 		c.detached = wasDetached || f == call.Detach
-		result, err = d.send(ctx, c, f, c.address(chip), arg, 0)
+		result, err = d.send(ctx, c, f, d.address(chip), arg, 0)
 		if f == call.Rescan || err != nil && !wasDetached {
 			c.detached = false
 			d.settleLock(c)
@@ -217,8 +217,8 @@ func classify(err error) error {
 
 func (c *child) lists(chip product.Chip) bool { return slices.Contains(c.listed, int64(chip.Card)) }
 
-func (c *child) address(chip product.Chip) address {
-	if c.v2 {
+func (d *Driver) address(chip product.Chip) address {
+	if d.v2 {
 		return address{chip.Logic, chip.Logic}
 	}
 	return address{chip.Card, chip.Device}

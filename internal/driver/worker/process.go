@@ -34,7 +34,6 @@ type child struct {
 	queue   atomic.Pointer[queue] // of the present Watch, if any
 
 	// What the child's library remembers, guarded by the driver's turn.
-	v2         bool
 	listed     []int64 // the result of call.List
 	subscribed bool
 	detached   bool                // between a Detach and its Rescan

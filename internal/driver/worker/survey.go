@@ -70,7 +70,7 @@ func (d *Driver) survey(ctx context.Context) (*survey, error) {
 	}
 	s := &survey{SuperPod: noAnswer, Server: noAnswer}
 	cards, problem := len(c.listed), errors.New("the driver lists no card that has booted")
-	if c.v2 {
+	if d.v2 {
 		node := probe{d: d, at: wholeNode()}
 		cards = max(cards, int(node.value(ctx, call.Count)))
 		if node.err != nil && !errors.Is(node.err, call.Unsupported) {
@@ -100,7 +100,7 @@ func (d *Driver) survey(ctx context.Context) (*survey, error) {
 // surveyCard adds the chips of a card that answer, and returns why another did not.
 func (d *Driver) surveyCard(ctx context.Context, s *survey, card int32) (problem error) {
 	count := int64(1)
-	if !d.child.v2 {
+	if !d.v2 {
 		p := probe{d: d, at: address{card, -1}}
 		if count = p.value(ctx, call.Count); p.err != nil || count > maxChipsOnCard {
 			return cmp.Or(p.err, fmt.Errorf("card %d claims %d chips", card, count))
@@ -170,7 +170,7 @@ func (p *probe) optional(ctx context.Context, f call.Func, arg int32) []int64 {
 // locate finds the ids of the chip at an address. With dcmiv2, each chip passes for a card.
 func (d *Driver) locate(ctx context.Context, card, device int32) probe {
 	p := probe{Chip: product.Chip{Card: card, Device: device, Logic: card, Brother: product.UnknownBrother}, d: d, at: address{card, device}}
-	if !d.child.v2 {
+	if !d.v2 {
 		p.Logic = int32(p.value(ctx, call.LogicID))
 	}
 	p.at.device = p.Logic
@@ -178,7 +178,7 @@ func (d *Driver) locate(ctx context.Context, card, device int32) probe {
 	if id > int64(npu.MaxChipID) {
 		p.err = fmt.Errorf("card %d gives physical id %d, and the highest is %d", card, id, npu.MaxChipID)
 	}
-	p.ID, p.at = npu.ChipID(id), d.child.address(p.Chip)
+	p.ID, p.at = npu.ChipID(id), d.address(p.Chip)
 	return p
 }
 

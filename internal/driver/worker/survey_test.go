@@ -15,6 +15,7 @@ import (
 	"github.com/npuguard/npuguard/internal/simulator"
 	"github.com/npuguard/npuguard/internal/simulator/simtest"
 	"github.com/npuguard/npuguard/internal/statedir"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
 // inventoryIs checks how many chips are listed, whether more are awaited, and the group of chip 0.
@@ -152,5 +153,22 @@ func TestTooLittlePrivilege(t *testing.T) {
 		got(r.d.Health(r.ctx, 0)).is(r, driver.Healthy)
 		got(r.d.Booted(r.ctx, 0)).fails(r, call.NotPermitted)
 		r.fails(r.d.Reset(r.ctx, 0, driver.InBand), call.NotPermitted)
+	})
+}
+
+func TestAFailedInitInMidSurveyGivesNoChipAWrongAddress(t *testing.T) {
+	onBoth(t, simulator.Config{}, func(r rig) {
+		r.ok(r.Break(simulator.Trouble{Effect: simulator.Hang, Func: call.BoardID, Times: 1}))
+		var inventory *pb.Inventory
+		done := background(func() (err error) { inventory, err = r.d.Inventory(r.ctx); return err })
+		r.awaitHang()
+		r.ok(r.SetDriver(simulator.Driver{FailInits: 1}))
+		r.ok(r.d.Close())
+		r.Mend()
+		r.ok(<-done)
+		same(r, len(inventory.GetChips()), 6) // not the one that hung, nor the one that met the failed init
+		for _, chip := range inventory.GetChips() {
+			same(r, chip.GetCardId(), r.State().Chips[chip.GetId()].Card)
+		}
 	})
 }

@@ -67,7 +67,8 @@ type Driver struct {
 
 	// turn is held for each operation, and guards what follows.
 	turn  chan struct{}
-	holds int // of WithResetLock
+	holds int  // of WithResetLock
+	v2    bool // the family of the last init that succeeded
 	// killed is the children that overran a call, by what the call was about. Each is waited for before that is asked again.
 	killed map[address]*child
 
@@ -139,10 +140,11 @@ func (d *Driver) ready(ctx context.Context) (*child, error) {
 // ended, since its library is then in no known state.
 func (d *Driver) initialise(ctx context.Context, c *child) error {
 	// A failing dcmiv2_init erases what a good dcmi_init built, so it comes second.
-	c.v2 = false
+	before := d.v2
+	d.v2 = false
 	_, err := d.send(ctx, c, call.Init, wholeNode(), 0, initLimit)
 	if status := call.OK; errors.As(err, &status) {
-		c.v2 = true
+		d.v2 = true
 		if _, errV2 := d.send(ctx, c, call.Init, wholeNode(), 0, initLimit); !errors.Is(errV2, call.Unsupported) {
 			err = errV2
 		}
@@ -153,6 +155,7 @@ func (d *Driver) initialise(ctx context.Context, c *child) error {
 		c.listed = list.Values
 	}
 	if err != nil {
+		d.v2 = before
 		c.kill()
 		return fmt.Errorf("initialise the driver: %w", err)
 	}
@@ -175,7 +178,7 @@ func (d *Driver) send(ctx context.Context, c *child, f call.Func, at address, ar
 		defer cancel()
 	}
 	result, err := c.exchange(ctx, order{
-		Request:  call.Request{Func: f, V2: c.v2, Card: at.card, Device: at.device, Arg: arg},
+		Request:  call.Request{Func: f, V2: d.v2, Card: at.card, Device: at.device, Arg: arg},
 		KeepLock: d.holds > 0 || c.detached,
 	})
 	if err != nil && !c.alive() {
