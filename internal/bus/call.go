@@ -35,6 +35,11 @@ const (
 // PluginCalls, followed by a plugin's name, is the subject on which a remote plugin is called.
 const PluginCalls = "call.plugin."
 
+// Plugin returns the call that the named remote plugin answers.
+func Plugin(name string) Call[*pb.PluginRequest, *pb.PluginResponse] {
+	return Call[*pb.PluginRequest, *pb.PluginResponse](PluginCalls + name)
+}
+
 // Status returns the call that a running service answers with its readiness.
 func Status(r role.Role) Call[*pb.StatusRequest, *pb.StatusResponse] {
 	return Call[*pb.StatusRequest, *pb.StatusResponse]("call.status." + string(r))

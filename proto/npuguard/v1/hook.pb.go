@@ -94,8 +94,10 @@ const (
 	HookOutcome_HOOK_OUTCOME_CRASHED HookOutcome = 4
 	// No such plugin could be reached.
 	HookOutcome_HOOK_OUTCOME_UNREACHABLE HookOutcome = 5
-	// The hookrunner died while it ran.
+	// The hookrunner died, or the reset ended, while it ran.
 	HookOutcome_HOOK_OUTCOME_INTERRUPTED HookOutcome = 6
+	// It was never begun, as the reset had gone on before its turn came.
+	HookOutcome_HOOK_OUTCOME_SKIPPED HookOutcome = 7
 )
 
 // Enum value maps for HookOutcome.
@@ -108,6 +110,7 @@ var (
 		4: "HOOK_OUTCOME_CRASHED",
 		5: "HOOK_OUTCOME_UNREACHABLE",
 		6: "HOOK_OUTCOME_INTERRUPTED",
+		7: "HOOK_OUTCOME_SKIPPED",
 	}
 	HookOutcome_value = map[string]int32{
 		"HOOK_OUTCOME_UNSPECIFIED": 0,
@@ -117,6 +120,7 @@ var (
 		"HOOK_OUTCOME_CRASHED":     4,
 		"HOOK_OUTCOME_UNREACHABLE": 5,
 		"HOOK_OUTCOME_INTERRUPTED": 6,
+		"HOOK_OUTCOME_SKIPPED":     7,
 	}
 )
 
@@ -449,6 +453,208 @@ func (x *HookRan) GetEvents() []*NodeEvent {
 	return nil
 }
 
+// PluginRequest runs one hook of one plugin. A remote plugin gets it on `call.plugin.<name>`, and an executable
+// as JSON on standard input.
+type PluginRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Which hook.
+	Hook Hook `protobuf:"varint,1,opt,name=hook,proto3,enum=npuguard.v1.Hook" json:"hook,omitempty"`
+	// The node's name.
+	Node string `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
+	// The reset.
+	Info *Reset `protobuf:"bytes,3,opt,name=info,proto3" json:"info,omitempty"`
+	// For CustomReset the result so far, and for AfterReset the final one.
+	Result *ResetResult `protobuf:"bytes,4,opt,name=result,proto3" json:"result,omitempty"`
+	// For AfterReset, Unix milliseconds of the reset's end.
+	FinishedMs int64 `protobuf:"varint,5,opt,name=finished_ms,json=finishedMs,proto3" json:"finished_ms,omitempty"`
+	// W3C trace context of this hook's span.
+	Traceparent string `protobuf:"bytes,6,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	// How long the hook may run, from when it was sent.
+	LimitMs uint32 `protobuf:"varint,7,opt,name=limit_ms,json=limitMs,proto3" json:"limit_ms,omitempty"`
+	// When that time is up, for a plugin on the same node that reads the request late.
+	Deadline *Stamp `protobuf:"bytes,8,opt,name=deadline,proto3" json:"deadline,omitempty"`
+	// Counts from 1. Only an AfterReset that a restart of the hookrunner cut short is begun again.
+	Attempt       uint32 `protobuf:"varint,9,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PluginRequest) Reset() {
+	*x = PluginRequest{}
+	mi := &file_npuguard_v1_hook_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PluginRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PluginRequest) ProtoMessage() {}
+
+func (x *PluginRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_hook_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PluginRequest.ProtoReflect.Descriptor instead.
+func (*PluginRequest) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_hook_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *PluginRequest) GetHook() Hook {
+	if x != nil {
+		return x.Hook
+	}
+	return Hook_HOOK_UNSPECIFIED
+}
+
+func (x *PluginRequest) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *PluginRequest) GetInfo() *Reset {
+	if x != nil {
+		return x.Info
+	}
+	return nil
+}
+
+func (x *PluginRequest) GetResult() *ResetResult {
+	if x != nil {
+		return x.Result
+	}
+	return nil
+}
+
+func (x *PluginRequest) GetFinishedMs() int64 {
+	if x != nil {
+		return x.FinishedMs
+	}
+	return 0
+}
+
+func (x *PluginRequest) GetTraceparent() string {
+	if x != nil {
+		return x.Traceparent
+	}
+	return ""
+}
+
+func (x *PluginRequest) GetLimitMs() uint32 {
+	if x != nil {
+		return x.LimitMs
+	}
+	return 0
+}
+
+func (x *PluginRequest) GetDeadline() *Stamp {
+	if x != nil {
+		return x.Deadline
+	}
+	return nil
+}
+
+func (x *PluginRequest) GetAttempt() uint32 {
+	if x != nil {
+		return x.Attempt
+	}
+	return 0
+}
+
+// PluginResponse is a plugin's answer.
+type PluginResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// OK, FAILED, TIMED_OUT or CRASHED. Anything else is recorded as CRASHED.
+	Outcome HookOutcome `protobuf:"varint,1,opt,name=outcome,proto3,enum=npuguard.v1.HookOutcome" json:"outcome,omitempty"`
+	// What went wrong, if anything. The first 1 KiB is kept.
+	Error string `protobuf:"bytes,2,opt,name=error,proto3" json:"error,omitempty"`
+	// For CustomReset, the new result: SUCCEEDED claims a repair, and FAILED replaces the result so far. Leave it
+	// out to change nothing. It counts only with the outcome OK or FAILED.
+	Result *ResetResult `protobuf:"bytes,3,opt,name=result,proto3" json:"result,omitempty"`
+	// Text for the record. The first and last 8 KiB are kept.
+	Output string `protobuf:"bytes,4,opt,name=output,proto3" json:"output,omitempty"`
+	// Events to send. The first 8 are kept.
+	Events        []*NodeEvent `protobuf:"bytes,5,rep,name=events,proto3" json:"events,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PluginResponse) Reset() {
+	*x = PluginResponse{}
+	mi := &file_npuguard_v1_hook_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PluginResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PluginResponse) ProtoMessage() {}
+
+func (x *PluginResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_hook_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PluginResponse.ProtoReflect.Descriptor instead.
+func (*PluginResponse) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_hook_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *PluginResponse) GetOutcome() HookOutcome {
+	if x != nil {
+		return x.Outcome
+	}
+	return HookOutcome_HOOK_OUTCOME_UNSPECIFIED
+}
+
+func (x *PluginResponse) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
+func (x *PluginResponse) GetResult() *ResetResult {
+	if x != nil {
+		return x.Result
+	}
+	return nil
+}
+
+func (x *PluginResponse) GetOutput() string {
+	if x != nil {
+		return x.Output
+	}
+	return ""
+}
+
+func (x *PluginResponse) GetEvents() []*NodeEvent {
+	if x != nil {
+		return x.Events
+	}
+	return nil
+}
+
 var File_npuguard_v1_hook_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_hook_proto_rawDesc = "" +
@@ -474,12 +680,29 @@ const file_npuguard_v1_hook_proto_rawDesc = "" +
 	"\x05error\x18\x05 \x01(\tR\x05error\x12%\n" +
 	"\x0eduration_nanos\x18\x06 \x01(\x03R\rdurationNanos\x12\x16\n" +
 	"\x06output\x18\a \x01(\tR\x06output\x12.\n" +
-	"\x06events\x18\b \x03(\v2\x16.npuguard.v1.NodeEventR\x06events*]\n" +
+	"\x06events\x18\b \x03(\v2\x16.npuguard.v1.NodeEventR\x06events\"\xcc\x02\n" +
+	"\rPluginRequest\x12%\n" +
+	"\x04hook\x18\x01 \x01(\x0e2\x11.npuguard.v1.HookR\x04hook\x12\x12\n" +
+	"\x04node\x18\x02 \x01(\tR\x04node\x12&\n" +
+	"\x04info\x18\x03 \x01(\v2\x12.npuguard.v1.ResetR\x04info\x120\n" +
+	"\x06result\x18\x04 \x01(\v2\x18.npuguard.v1.ResetResultR\x06result\x12\x1f\n" +
+	"\vfinished_ms\x18\x05 \x01(\x03R\n" +
+	"finishedMs\x12 \n" +
+	"\vtraceparent\x18\x06 \x01(\tR\vtraceparent\x12\x19\n" +
+	"\blimit_ms\x18\a \x01(\rR\alimitMs\x12.\n" +
+	"\bdeadline\x18\b \x01(\v2\x12.npuguard.v1.StampR\bdeadline\x12\x18\n" +
+	"\aattempt\x18\t \x01(\rR\aattempt\"\xd4\x01\n" +
+	"\x0ePluginResponse\x122\n" +
+	"\aoutcome\x18\x01 \x01(\x0e2\x18.npuguard.v1.HookOutcomeR\aoutcome\x12\x14\n" +
+	"\x05error\x18\x02 \x01(\tR\x05error\x120\n" +
+	"\x06result\x18\x03 \x01(\v2\x18.npuguard.v1.ResetResultR\x06result\x12\x16\n" +
+	"\x06output\x18\x04 \x01(\tR\x06output\x12.\n" +
+	"\x06events\x18\x05 \x03(\v2\x16.npuguard.v1.NodeEventR\x06events*]\n" +
 	"\x04Hook\x12\x14\n" +
 	"\x10HOOK_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eHOOK_PRE_RESET\x10\x01\x12\x15\n" +
 	"\x11HOOK_CUSTOM_RESET\x10\x02\x12\x14\n" +
-	"\x10HOOK_AFTER_RESET\x10\x03*\xcb\x01\n" +
+	"\x10HOOK_AFTER_RESET\x10\x03*\xe5\x01\n" +
 	"\vHookOutcome\x12\x1c\n" +
 	"\x18HOOK_OUTCOME_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fHOOK_OUTCOME_OK\x10\x01\x12\x17\n" +
@@ -487,7 +710,8 @@ const file_npuguard_v1_hook_proto_rawDesc = "" +
 	"\x16HOOK_OUTCOME_TIMED_OUT\x10\x03\x12\x18\n" +
 	"\x14HOOK_OUTCOME_CRASHED\x10\x04\x12\x1c\n" +
 	"\x18HOOK_OUTCOME_UNREACHABLE\x10\x05\x12\x1c\n" +
-	"\x18HOOK_OUTCOME_INTERRUPTED\x10\x06B;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
+	"\x18HOOK_OUTCOME_INTERRUPTED\x10\x06\x12\x18\n" +
+	"\x14HOOK_OUTCOME_SKIPPED\x10\aB;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
 
 var (
 	file_npuguard_v1_hook_proto_rawDescOnce sync.Once
@@ -502,7 +726,7 @@ func file_npuguard_v1_hook_proto_rawDescGZIP() []byte {
 }
 
 var file_npuguard_v1_hook_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_npuguard_v1_hook_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_npuguard_v1_hook_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_npuguard_v1_hook_proto_goTypes = []any{
 	(Hook)(0),                // 0: npuguard.v1.Hook
 	(HookOutcome)(0),         // 1: npuguard.v1.HookOutcome
@@ -510,24 +734,33 @@ var file_npuguard_v1_hook_proto_goTypes = []any{
 	(*RunHooksResponse)(nil), // 3: npuguard.v1.RunHooksResponse
 	(*NodeEvent)(nil),        // 4: npuguard.v1.NodeEvent
 	(*HookRan)(nil),          // 5: npuguard.v1.HookRan
-	(*Reset)(nil),            // 6: npuguard.v1.Reset
-	(*ResetResult)(nil),      // 7: npuguard.v1.ResetResult
-	(*Stamp)(nil),            // 8: npuguard.v1.Stamp
+	(*PluginRequest)(nil),    // 6: npuguard.v1.PluginRequest
+	(*PluginResponse)(nil),   // 7: npuguard.v1.PluginResponse
+	(*Reset)(nil),            // 8: npuguard.v1.Reset
+	(*ResetResult)(nil),      // 9: npuguard.v1.ResetResult
+	(*Stamp)(nil),            // 10: npuguard.v1.Stamp
 }
 var file_npuguard_v1_hook_proto_depIdxs = []int32{
-	6, // 0: npuguard.v1.RunHooksRequest.info:type_name -> npuguard.v1.Reset
-	0, // 1: npuguard.v1.RunHooksRequest.hook:type_name -> npuguard.v1.Hook
-	7, // 2: npuguard.v1.RunHooksRequest.result:type_name -> npuguard.v1.ResetResult
-	8, // 3: npuguard.v1.RunHooksRequest.deadline:type_name -> npuguard.v1.Stamp
-	7, // 4: npuguard.v1.RunHooksResponse.result:type_name -> npuguard.v1.ResetResult
-	0, // 5: npuguard.v1.HookRan.hook:type_name -> npuguard.v1.Hook
-	1, // 6: npuguard.v1.HookRan.outcome:type_name -> npuguard.v1.HookOutcome
-	4, // 7: npuguard.v1.HookRan.events:type_name -> npuguard.v1.NodeEvent
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	8,  // 0: npuguard.v1.RunHooksRequest.info:type_name -> npuguard.v1.Reset
+	0,  // 1: npuguard.v1.RunHooksRequest.hook:type_name -> npuguard.v1.Hook
+	9,  // 2: npuguard.v1.RunHooksRequest.result:type_name -> npuguard.v1.ResetResult
+	10, // 3: npuguard.v1.RunHooksRequest.deadline:type_name -> npuguard.v1.Stamp
+	9,  // 4: npuguard.v1.RunHooksResponse.result:type_name -> npuguard.v1.ResetResult
+	0,  // 5: npuguard.v1.HookRan.hook:type_name -> npuguard.v1.Hook
+	1,  // 6: npuguard.v1.HookRan.outcome:type_name -> npuguard.v1.HookOutcome
+	4,  // 7: npuguard.v1.HookRan.events:type_name -> npuguard.v1.NodeEvent
+	0,  // 8: npuguard.v1.PluginRequest.hook:type_name -> npuguard.v1.Hook
+	8,  // 9: npuguard.v1.PluginRequest.info:type_name -> npuguard.v1.Reset
+	9,  // 10: npuguard.v1.PluginRequest.result:type_name -> npuguard.v1.ResetResult
+	10, // 11: npuguard.v1.PluginRequest.deadline:type_name -> npuguard.v1.Stamp
+	1,  // 12: npuguard.v1.PluginResponse.outcome:type_name -> npuguard.v1.HookOutcome
+	9,  // 13: npuguard.v1.PluginResponse.result:type_name -> npuguard.v1.ResetResult
+	4,  // 14: npuguard.v1.PluginResponse.events:type_name -> npuguard.v1.NodeEvent
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_hook_proto_init() }
@@ -543,7 +776,7 @@ func file_npuguard_v1_hook_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_npuguard_v1_hook_proto_rawDesc), len(file_npuguard_v1_hook_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   4,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -24,12 +24,19 @@ const (
 // HookrunnerState is the plugin list and the hooks under way. Subject: `state.hookrunner`.
 type HookrunnerState struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The sum of the PreReset limits of the plugins that are on: how long a resetter should wait.
+	// The sum of the PreReset limits of the plugins that are on: how long a resetter should wait. It also
+	// covers the list of a reset under way, and any AfterReset that has yet to run.
 	PreResetLimitSeconds uint32 `protobuf:"varint,1,opt,name=pre_reset_limit_seconds,json=preResetLimitSeconds,proto3" json:"pre_reset_limit_seconds,omitempty"`
 	// The same for CustomReset.
 	CustomResetLimitSeconds uint32 `protobuf:"varint,2,opt,name=custom_reset_limit_seconds,json=customResetLimitSeconds,proto3" json:"custom_reset_limit_seconds,omitempty"`
 	// What is wrong with the plugin file as it is now.
-	Problems      []*Problem `protobuf:"bytes,3,rep,name=problems,proto3" json:"problems,omitempty"`
+	Problems []*Problem `protobuf:"bytes,3,rep,name=problems,proto3" json:"problems,omitempty"`
+	// The list that the next reset gets.
+	Plugins *PluginList `protobuf:"bytes,4,opt,name=plugins,proto3" json:"plugins,omitempty"`
+	// The resets whose hooks have not all run, oldest first. At most 256.
+	Resets []*HookedReset `protobuf:"bytes,5,rep,name=resets,proto3" json:"resets,omitempty"`
+	// The ids of the last 32 resets to leave that list.
+	Done          []string `protobuf:"bytes,6,rep,name=done,proto3" json:"done,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -85,15 +92,226 @@ func (x *HookrunnerState) GetProblems() []*Problem {
 	return nil
 }
 
+func (x *HookrunnerState) GetPlugins() *PluginList {
+	if x != nil {
+		return x.Plugins
+	}
+	return nil
+}
+
+func (x *HookrunnerState) GetResets() []*HookedReset {
+	if x != nil {
+		return x.Resets
+	}
+	return nil
+}
+
+func (x *HookrunnerState) GetDone() []string {
+	if x != nil {
+		return x.Done
+	}
+	return nil
+}
+
+// HookedReset is the hookrunner's own memory of one reset.
+type HookedReset struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The reset.
+	Info *Reset `protobuf:"bytes,1,opt,name=info,proto3" json:"info,omitempty"`
+	// The list that it began with.
+	Plugins *PluginList `protobuf:"bytes,2,opt,name=plugins,proto3" json:"plugins,omitempty"`
+	// The hooks that have been called for, in order.
+	Stages []*HookedReset_Stage `protobuf:"bytes,3,rep,name=stages,proto3" json:"stages,omitempty"`
+	// Unix milliseconds of its end, once there is an AfterReset stage.
+	FinishedMs    int64 `protobuf:"varint,4,opt,name=finished_ms,json=finishedMs,proto3" json:"finished_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HookedReset) Reset() {
+	*x = HookedReset{}
+	mi := &file_npuguard_v1_hookrunner_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HookedReset) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HookedReset) ProtoMessage() {}
+
+func (x *HookedReset) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_hookrunner_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HookedReset.ProtoReflect.Descriptor instead.
+func (*HookedReset) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_hookrunner_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *HookedReset) GetInfo() *Reset {
+	if x != nil {
+		return x.Info
+	}
+	return nil
+}
+
+func (x *HookedReset) GetPlugins() *PluginList {
+	if x != nil {
+		return x.Plugins
+	}
+	return nil
+}
+
+func (x *HookedReset) GetStages() []*HookedReset_Stage {
+	if x != nil {
+		return x.Stages
+	}
+	return nil
+}
+
+func (x *HookedReset) GetFinishedMs() int64 {
+	if x != nil {
+		return x.FinishedMs
+	}
+	return 0
+}
+
+// Stage is one hook on its way through the plugins.
+type HookedReset_Stage struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Which hook.
+	Hook Hook `protobuf:"varint,1,opt,name=hook,proto3,enum=npuguard.v1.Hook" json:"hook,omitempty"`
+	// The plugins that have no record yet, in running order.
+	Todo []*PluginList_Plugin `protobuf:"bytes,2,rep,name=todo,proto3" json:"todo,omitempty"`
+	// When the first of them was begun; absent if it is not running.
+	RunningSince *Stamp `protobuf:"bytes,3,opt,name=running_since,json=runningSince,proto3" json:"running_since,omitempty"`
+	// How often it has been begun.
+	Attempts uint32 `protobuf:"varint,4,opt,name=attempts,proto3" json:"attempts,omitempty"`
+	// No plugin runs past this. Absent for AfterReset.
+	Deadline *Stamp `protobuf:"bytes,5,opt,name=deadline,proto3" json:"deadline,omitempty"`
+	// The result so far.
+	Result *ResetResult `protobuf:"bytes,6,opt,name=result,proto3" json:"result,omitempty"`
+	// Whether that result is a plugin's claim of a repair.
+	RepairClaimed bool `protobuf:"varint,7,opt,name=repair_claimed,json=repairClaimed,proto3" json:"repair_claimed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HookedReset_Stage) Reset() {
+	*x = HookedReset_Stage{}
+	mi := &file_npuguard_v1_hookrunner_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HookedReset_Stage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HookedReset_Stage) ProtoMessage() {}
+
+func (x *HookedReset_Stage) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_hookrunner_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HookedReset_Stage.ProtoReflect.Descriptor instead.
+func (*HookedReset_Stage) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_hookrunner_proto_rawDescGZIP(), []int{1, 0}
+}
+
+func (x *HookedReset_Stage) GetHook() Hook {
+	if x != nil {
+		return x.Hook
+	}
+	return Hook_HOOK_UNSPECIFIED
+}
+
+func (x *HookedReset_Stage) GetTodo() []*PluginList_Plugin {
+	if x != nil {
+		return x.Todo
+	}
+	return nil
+}
+
+func (x *HookedReset_Stage) GetRunningSince() *Stamp {
+	if x != nil {
+		return x.RunningSince
+	}
+	return nil
+}
+
+func (x *HookedReset_Stage) GetAttempts() uint32 {
+	if x != nil {
+		return x.Attempts
+	}
+	return 0
+}
+
+func (x *HookedReset_Stage) GetDeadline() *Stamp {
+	if x != nil {
+		return x.Deadline
+	}
+	return nil
+}
+
+func (x *HookedReset_Stage) GetResult() *ResetResult {
+	if x != nil {
+		return x.Result
+	}
+	return nil
+}
+
+func (x *HookedReset_Stage) GetRepairClaimed() bool {
+	if x != nil {
+		return x.RepairClaimed
+	}
+	return false
+}
+
 var File_npuguard_v1_hookrunner_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_hookrunner_proto_rawDesc = "" +
 	"\n" +
-	"\x1cnpuguard/v1/hookrunner.proto\x12\vnpuguard.v1\x1a\x18npuguard/v1/policy.proto\"\xb7\x01\n" +
+	"\x1cnpuguard/v1/hookrunner.proto\x12\vnpuguard.v1\x1a\x16npuguard/v1/hook.proto\x1a\x19npuguard/v1/plugins.proto\x1a\x18npuguard/v1/policy.proto\x1a\x17npuguard/v1/reset.proto\x1a\x17npuguard/v1/stamp.proto\"\xb0\x02\n" +
 	"\x0fHookrunnerState\x125\n" +
 	"\x17pre_reset_limit_seconds\x18\x01 \x01(\rR\x14preResetLimitSeconds\x12;\n" +
 	"\x1acustom_reset_limit_seconds\x18\x02 \x01(\rR\x17customResetLimitSeconds\x120\n" +
-	"\bproblems\x18\x03 \x03(\v2\x14.npuguard.v1.ProblemR\bproblemsB;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
+	"\bproblems\x18\x03 \x03(\v2\x14.npuguard.v1.ProblemR\bproblems\x121\n" +
+	"\aplugins\x18\x04 \x01(\v2\x17.npuguard.v1.PluginListR\aplugins\x120\n" +
+	"\x06resets\x18\x05 \x03(\v2\x18.npuguard.v1.HookedResetR\x06resets\x12\x12\n" +
+	"\x04done\x18\x06 \x03(\tR\x04done\"\x84\x04\n" +
+	"\vHookedReset\x12&\n" +
+	"\x04info\x18\x01 \x01(\v2\x12.npuguard.v1.ResetR\x04info\x121\n" +
+	"\aplugins\x18\x02 \x01(\v2\x17.npuguard.v1.PluginListR\aplugins\x126\n" +
+	"\x06stages\x18\x03 \x03(\v2\x1e.npuguard.v1.HookedReset.StageR\x06stages\x12\x1f\n" +
+	"\vfinished_ms\x18\x04 \x01(\x03R\n" +
+	"finishedMs\x1a\xc0\x02\n" +
+	"\x05Stage\x12%\n" +
+	"\x04hook\x18\x01 \x01(\x0e2\x11.npuguard.v1.HookR\x04hook\x122\n" +
+	"\x04todo\x18\x02 \x03(\v2\x1e.npuguard.v1.PluginList.PluginR\x04todo\x127\n" +
+	"\rrunning_since\x18\x03 \x01(\v2\x12.npuguard.v1.StampR\frunningSince\x12\x1a\n" +
+	"\battempts\x18\x04 \x01(\rR\battempts\x12.\n" +
+	"\bdeadline\x18\x05 \x01(\v2\x12.npuguard.v1.StampR\bdeadline\x120\n" +
+	"\x06result\x18\x06 \x01(\v2\x18.npuguard.v1.ResetResultR\x06result\x12%\n" +
+	"\x0erepair_claimed\x18\a \x01(\bR\rrepairClaimedB;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
 
 var (
 	file_npuguard_v1_hookrunner_proto_rawDescOnce sync.Once
@@ -107,18 +325,36 @@ func file_npuguard_v1_hookrunner_proto_rawDescGZIP() []byte {
 	return file_npuguard_v1_hookrunner_proto_rawDescData
 }
 
-var file_npuguard_v1_hookrunner_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
+var file_npuguard_v1_hookrunner_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
 var file_npuguard_v1_hookrunner_proto_goTypes = []any{
-	(*HookrunnerState)(nil), // 0: npuguard.v1.HookrunnerState
-	(*Problem)(nil),         // 1: npuguard.v1.Problem
+	(*HookrunnerState)(nil),   // 0: npuguard.v1.HookrunnerState
+	(*HookedReset)(nil),       // 1: npuguard.v1.HookedReset
+	(*HookedReset_Stage)(nil), // 2: npuguard.v1.HookedReset.Stage
+	(*Problem)(nil),           // 3: npuguard.v1.Problem
+	(*PluginList)(nil),        // 4: npuguard.v1.PluginList
+	(*Reset)(nil),             // 5: npuguard.v1.Reset
+	(Hook)(0),                 // 6: npuguard.v1.Hook
+	(*PluginList_Plugin)(nil), // 7: npuguard.v1.PluginList.Plugin
+	(*Stamp)(nil),             // 8: npuguard.v1.Stamp
+	(*ResetResult)(nil),       // 9: npuguard.v1.ResetResult
 }
 var file_npuguard_v1_hookrunner_proto_depIdxs = []int32{
-	1, // 0: npuguard.v1.HookrunnerState.problems:type_name -> npuguard.v1.Problem
-	1, // [1:1] is the sub-list for method output_type
-	1, // [1:1] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	3,  // 0: npuguard.v1.HookrunnerState.problems:type_name -> npuguard.v1.Problem
+	4,  // 1: npuguard.v1.HookrunnerState.plugins:type_name -> npuguard.v1.PluginList
+	1,  // 2: npuguard.v1.HookrunnerState.resets:type_name -> npuguard.v1.HookedReset
+	5,  // 3: npuguard.v1.HookedReset.info:type_name -> npuguard.v1.Reset
+	4,  // 4: npuguard.v1.HookedReset.plugins:type_name -> npuguard.v1.PluginList
+	2,  // 5: npuguard.v1.HookedReset.stages:type_name -> npuguard.v1.HookedReset.Stage
+	6,  // 6: npuguard.v1.HookedReset.Stage.hook:type_name -> npuguard.v1.Hook
+	7,  // 7: npuguard.v1.HookedReset.Stage.todo:type_name -> npuguard.v1.PluginList.Plugin
+	8,  // 8: npuguard.v1.HookedReset.Stage.running_since:type_name -> npuguard.v1.Stamp
+	8,  // 9: npuguard.v1.HookedReset.Stage.deadline:type_name -> npuguard.v1.Stamp
+	9,  // 10: npuguard.v1.HookedReset.Stage.result:type_name -> npuguard.v1.ResetResult
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_hookrunner_proto_init() }
@@ -126,14 +362,18 @@ func file_npuguard_v1_hookrunner_proto_init() {
 	if File_npuguard_v1_hookrunner_proto != nil {
 		return
 	}
+	file_npuguard_v1_hook_proto_init()
+	file_npuguard_v1_plugins_proto_init()
 	file_npuguard_v1_policy_proto_init()
+	file_npuguard_v1_reset_proto_init()
+	file_npuguard_v1_stamp_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_npuguard_v1_hookrunner_proto_rawDesc), len(file_npuguard_v1_hookrunner_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   1,
+			NumMessages:   3,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
