@@ -86,6 +86,8 @@ func (call Call[Req, Resp]) Serve(ctx context.Context, c *Conn, answer func(cont
 			return
 		}
 		running.Go(func() error {
+			c.answering.RLock()
+			defer c.answering.RUnlock()
 			_ = c.nc.PublishMsg(respond(ctx, msg, answer)) // a caller that hears nothing asks again
 			return nil
 		})
@@ -96,6 +98,13 @@ func (call Call[Req, Resp]) Serve(ctx context.Context, c *Conn, answer func(cont
 	context.AfterFunc(ctx, func() { _ = sub.Unsubscribe() })
 	_ = c.nc.FlushTimeout(ioTimeout) // fails only while disconnected
 	return nil
+}
+
+// Settle waits until the calls that are being answered have had their replies sent.
+func (c *Conn) Settle() {
+	c.answering.Lock()
+	defer c.answering.Unlock()
+	_ = c.nc.FlushTimeout(ioTimeout) // fails only while disconnected
 }
 
 func respond[Req, Resp proto.Message](ctx context.Context, msg *nats.Msg, answer func(context.Context, Req) (Resp, error)) *nats.Msg {

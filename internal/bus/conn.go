@@ -33,6 +33,8 @@ type Conn struct {
 	role role.Role
 	log  *slog.Logger
 
+	answering sync.RWMutex // read-locked for each call that is being answered
+
 	mu      sync.Mutex
 	session context.Context // ends when messages may have been missed
 	restart context.CancelFunc
