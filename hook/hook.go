@@ -1,0 +1,108 @@
+// Package hook is for writing plugins that run around the hot reset of Ascend NPUs.
+//
+// A plugin is a type that embeds [Base] and has any of three hooks. [Serve] runs it in a program
+// of your own, and package hooktest runs it in a test, with no node. The plugins that are built
+// into npuguard use this package and nothing else of npuguard.
+//
+// # Promises
+//
+//   - Hooks run one at a time: plugins in the order of hotResetPluginConfiguration.json, and all
+//     hooks of one reset before any of the next.
+//   - PreReset and CustomReset run at most once a reset. AfterReset runs for every reset that
+//     started, and is begun again only if a restart of the hookrunner cut it short.
+//   - During PreReset and CustomReset the chips are fenced: no pod is given one.
+//   - At its limit a hook's context is cancelled, and the reset goes on without waiting for it.
+//   - A hook that times out or panics leaves the result as it was. No hook can veto a reset.
+package hook
+
+import (
+	"context"
+	"io"
+	"time"
+)
+
+// Plugin is a set of hooks. Every plugin embeds [Base], so that hooks can be added without breaking it.
+type Plugin interface {
+	// PreReset runs before the chips go down, so it can save what the reset erases.
+	// Its error is only recorded. The default limit is 10 s.
+	PreReset(ctx context.Context, call *Call) error
+
+	// CustomReset runs after the in-band reset. It gets the result so far, nil for success, and
+	// returns the new one: soFar itself to change nothing, another error to fail the reset, or nil
+	// after a failure to claim a repair. npuguard checks a claim: it waits for the chips to boot and
+	// asks the driver. Aborted and interrupted resets have no CustomReset. The default limit is 5 min.
+	CustomReset(ctx context.Context, call *Call, soFar error) error
+
+	// AfterReset runs once the reset has ended, perhaps much later if the hookrunner was down. The
+	// chips may be in use again. Its error is only recorded. The default limit is 10 s.
+	AfterReset(ctx context.Context, call *Call, result Result) error
+
+	// Recover runs when the plugin's process starts, before any hook and even if the plugin is
+	// switched off, to undo what a crash left half done. Its error is logged. The limit is 2 min.
+	Recover(ctx context.Context, env Env) error
+
+	embedsBase()
+}
+
+// Base is a plugin that does nothing. Embed it, and write the hooks that you need.
+type Base struct{}
+
+// PreReset does nothing.
+func (Base) PreReset(context.Context, *Call) error { return nil }
+
+// CustomReset leaves the result as it is.
+func (Base) CustomReset(_ context.Context, _ *Call, soFar error) error { return soFar }
+
+// AfterReset does nothing.
+func (Base) AfterReset(context.Context, *Call, Result) error { return nil }
+
+// Recover does nothing.
+func (Base) Recover(context.Context, Env) error { return nil }
+
+func (Base) embedsBase() {}
+
+// Env is what a plugin is given to work with. No field is nil.
+type Env struct {
+	// Driver reaches the chips.
+	Driver Driver
+	// Clock is the one that npuguard's limits run on.
+	Clock Clock
+	// StateDir is the plugin's own directory. It outlives restarts, and nothing prunes it.
+	StateDir string
+	// Output takes text for the hook's record, which keeps the first and the last 8 KiB.
+	Output io.Writer
+}
+
+// Clock tells the time and waits. Tests replace it.
+type Clock interface {
+	// Now returns the wall time.
+	Now() time.Time
+	// Sleep waits for d, or returns the context's error.
+	Sleep(ctx context.Context, d time.Duration) error
+}
+
+// Call is one run of one hook. It is the hook's own, and must not be used after the hook returns.
+type Call struct {
+	Env
+	// Reset says which reset this is.
+	Reset Reset
+	// OutputDir is for files about this reset. The plugin's three hooks get the same directory,
+	// which is later pruned by size and age.
+	OutputDir string
+	// TraceParent is the W3C trace context of this hook's span; empty if the reset has no trace.
+	TraceParent string
+	// Attempt is 1, or more for an AfterReset that is begun again.
+	Attempt int
+	// Events starts empty. The first eight that the hook appends are sent once it returns.
+	Events []Event
+}
+
+// Event is a Kubernetes Event about the Node.
+type Event struct {
+	// Reason is in UpperCamelCase: up to 64 letters and digits. An Event with any other is dropped.
+	Reason string
+	// Message is cut at 1 KiB, the API server's limit.
+	Message string
+	// Warning makes the type Warning rather than Normal.
+	Warning bool
+}

@@ -1,0 +1,194 @@
+package hook
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/clock"
+	"github.com/npuguard/npuguard/internal/hookoutput"
+	"github.com/npuguard/npuguard/internal/pluginlist"
+	"github.com/npuguard/npuguard/internal/pluginrun"
+	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/stamp"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// Options says how [Serve] offers a plugin. Name, Credential and Dir are required.
+type Options struct {
+	// Name is the plugin's pluginName in hotResetPluginConfiguration.json, where it must be on:
+	// up to 64 letters, digits, - and _. A built-in plugin or an executable of that name comes first.
+	Name string
+	// Credential is the file creds/plugin/nats.json of npuguard's state directory.
+	Credential string
+	// Dir is a directory for this plugin alone. It will hold [Env.StateDir] and each
+	// [Call.OutputDir], of which 512 MiB and 30 days are kept.
+	Dir string
+	// Driver is what the hooks get. If it is nil, their calls give [ErrNoDriver].
+	Driver Driver
+	// Log defaults to [slog.Default].
+	Log *slog.Logger
+	// Ready, if set, is called once the plugin can be reached.
+	Ready func()
+}
+
+// Serve runs a plugin in this program, on the node, until ctx ends. It then cancels the hook that is
+// running, waits for it and returns nil.
+//
+// It waits for npuguard to start, and rides out its restarts. It fails only on bad options, or if
+// another copy is using the same Dir. A hook that falls due while the plugin cannot be reached,
+// AfterReset included, is recorded as such and not run later: to miss no reset, use package client.
+func Serve(ctx context.Context, p Plugin, opts Options) error {
+	if err := opts.check(); err != nil {
+		return err
+	}
+	clk, err := clock.Open()
+	if err != nil {
+		return err
+	}
+	s := &server{
+		plugin: p, name: opts.Name, clock: clk,
+		env:    Env{Driver: opts.Driver, Clock: pluginrun.Clock{Clock: clk}, StateDir: filepath.Join(opts.Dir, "state")},
+		output: hookoutput.New(filepath.Join(opts.Dir, "output"), hookoutput.DefaultMaxBytes, hookoutput.DefaultMaxAge, clk),
+	}
+	if opts.Driver == nil {
+		s.env.Driver = noDriver{}
+	}
+	if err := os.MkdirAll(s.env.StateDir, 0o750); err != nil {
+		return err
+	}
+	// Two copies would both be sent every hook.
+	lock := flock.New(filepath.Join(opts.Dir, "lock"))
+	if locked, err := lock.TryLock(); !locked {
+		return cmp.Or(err, fmt.Errorf("another copy of the plugin is using %s", opts.Dir))
+	}
+	defer lock.Close()
+	if err := s.serve(ctx, opts, cmp.Or(opts.Log, slog.Default()).With("plugin", opts.Name)); ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
+
+func (o Options) check() error {
+	switch {
+	case !pluginlist.ValidName(o.Name):
+		return fmt.Errorf("%.40q cannot name a plugin: use up to 64 letters, digits, - and _, beginning with a letter or digit", o.Name)
+	case o.Credential == "" || o.Dir == "":
+		return errors.New("a plugin needs a credential file and a directory of its own")
+	}
+	return nil
+}
+
+type server struct {
+	plugin Plugin
+	name   string
+	clock  *clock.Clock
+	env    Env
+	output *hookoutput.Store
+	work   sync.WaitGroup
+
+	turn   sync.Mutex // held while a call is answered
+	mu     sync.Mutex
+	cancel context.CancelFunc // of the newest call
+}
+
+func (s *server) serve(ctx context.Context, opts Options, log *slog.Logger) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer func() {
+		cancel()
+		s.turn.Lock() // calls that come after this see that ctx has ended, and start nothing
+		defer s.turn.Unlock()
+		s.work.Wait()
+	}()
+	s.work.Go(func() { s.output.Keep(ctx, log) })
+
+	recovering, stop := s.clock.WithTimeout(ctx, pluginrun.RecoverLimit)
+	pluginrun.LogRecovery(log, s.contain(recovering, func(env Env) *pb.PluginResponse {
+		return pluginrun.Outcome(s.plugin.Recover(recovering, env))
+	}))
+	stop()
+
+	var cred bus.Credential
+	var unusable error
+	if err := bus.Retry(ctx, log, "waiting for npuguard to write the credential", func() error {
+		if cred, unusable = bus.ReadCredential(opts.Credential); errors.Is(unusable, fs.ErrNotExist) {
+			return unusable
+		}
+		return nil
+	}); err != nil || unusable != nil {
+		return cmp.Or(err, unusable)
+	}
+	if cred.User != string(role.Plugin) {
+		return fmt.Errorf("%s is the credential of the %.40s, and only that of the role plugin may answer hooks", opts.Credential, cred.User)
+	}
+	conn, err := bus.Await(ctx, opts.Credential, log)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	if err := bus.Plugin(s.name).Serve(ctx, conn, s.answer); err != nil {
+		return err
+	}
+	if opts.Ready != nil {
+		opts.Ready()
+	}
+	<-ctx.Done()
+	// The hook that was running answers first, or the hookrunner would wait out its limit.
+	conn.Settle()
+	return nil
+}
+
+func (s *server) answer(serving context.Context, req *pb.PluginRequest) (*pb.PluginResponse, error) {
+	now := s.clock.Now()
+	deadline := stamp.From(req.GetDeadline())
+	if deadline.Boot != now.Boot { // a sandbox may have a boot id of its own
+		deadline = now.Add(time.Duration(req.GetLimitMs()) * time.Millisecond)
+	}
+	if now.Until(deadline) == 0 {
+		return pluginrun.Failure(pb.HookOutcome_HOOK_OUTCOME_TIMED_OUT, "the call came after its deadline"), nil
+	}
+	ctx, cancel := s.clock.WithDeadline(serving, deadline)
+	defer cancel()
+	// A new call shows that the hookrunner has given up on the one before.
+	s.mu.Lock()
+	if s.cancel != nil {
+		s.cancel()
+	}
+	s.cancel = cancel
+	s.mu.Unlock()
+
+	s.turn.Lock()
+	defer s.turn.Unlock()
+	if ctx.Err() != nil {
+		return pluginrun.Failure(pb.HookOutcome_HOOK_OUTCOME_TIMED_OUT, "stopped before it began"), nil
+	}
+	dir, done, err := s.output.Open(req.GetInfo().GetId(), s.name)
+	if err != nil {
+		return pluginrun.Clean(pluginrun.Outcome(err)), nil
+	}
+	defer done()
+	resp := s.contain(ctx, func(env Env) *pb.PluginResponse { return Invoke(ctx, s.plugin, env, dir, req) })
+	if serving.Err() != nil && resp.GetOutcome() == pb.HookOutcome_HOOK_OUTCOME_TIMED_OUT {
+		resp.Outcome, resp.Error = pb.HookOutcome_HOOK_OUTCOME_CRASHED, "the plugin's program was stopped"
+	}
+	return resp, nil
+}
+
+func (s *server) contain(ctx context.Context, run func(Env) *pb.PluginResponse) *pb.PluginResponse {
+	return pluginrun.Contain(ctx, s.work.Go, func(output io.Writer) *pb.PluginResponse {
+		env := s.env
+		env.Output = output
+		return run(env)
+	})
+}

@@ -1,0 +1,149 @@
+// Package hookoutput keeps the files that plugins save about resets, in <root>/<reset>/<plugin>/, within a size and an age.
+package hookoutput
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/clock"
+)
+
+// The usual limits. The age is that of the journal, so a record's files last as long as it does.
+const (
+	DefaultMaxBytes = 512 << 20
+	DefaultMaxAge   = 30 * 24 * time.Hour
+)
+
+const (
+	// maxName keeps a folder's name within what file systems allow.
+	maxName = 200
+	// entryBytes is the least that a file or folder counts for, so that countless empty ones are pruned too.
+	entryBytes = 4096
+)
+
+// Store is one root. It is safe for concurrent use.
+type Store struct {
+	root     string
+	maxBytes int64
+	maxAge   time.Duration
+	clock    *clock.Clock
+	grew     chan struct{}
+
+	mu     sync.Mutex
+	latest string // the folder last handed out
+	open   int    // how many hooks are writing
+}
+
+// New returns the store in root. Nothing is pruned until [Store.Keep] runs.
+func New(root string, maxBytes int64, maxAge time.Duration, clk *clock.Clock) *Store {
+	return &Store{root: root, maxBytes: maxBytes, maxAge: maxAge, clock: clk, grew: make(chan struct{}, 1)}
+}
+
+// Open makes a plugin's folder for a reset. Call done when its hook has ended.
+func (s *Store) Open(reset, plugin string) (dir string, done func(), err error) {
+	name := strings.ReplaceAll(url.PathEscape(reset), ".", "%2E")
+	if name == "" || len(name) > maxName {
+		return "", nil, fmt.Errorf("%.40q is not the id of a reset", reset)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	dir = filepath.Join(s.root, name, plugin)
+	if err := os.MkdirAll(dir, 0o750); err != nil {
+		return "", nil, fmt.Errorf("make the output directory: %w", err)
+	}
+	s.latest = name
+	s.open++
+	return dir, func() { s.done(dir) }, nil
+}
+
+func (s *Store) done(dir string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.open--
+	// Most hooks save nothing. Both removals fail, as they should, on a folder that is not empty.
+	_ = os.Remove(dir)
+	if os.Remove(filepath.Dir(dir)) != nil {
+		now := s.clock.Now().Wall
+		_ = os.Chtimes(filepath.Dir(dir), now, now)
+	}
+	select {
+	case s.grew <- struct{}{}:
+	default:
+	}
+}
+
+// Keep prunes at once, after each hook and whenever a folder comes of age, until ctx ends.
+func (s *Store) Keep(ctx context.Context, log *slog.Logger) {
+	for ctx.Err() == nil {
+		next, err := s.prune()
+		if err != nil {
+			log.Warn("cannot prune the output of plugins", "cause", err)
+		}
+		due, cancel := s.clock.WithTimeout(ctx, next)
+		select {
+		case <-s.grew:
+		case <-due.Done():
+		}
+		cancel()
+	}
+}
+
+// prune removes whole resets, oldest first, and returns how soon the next comes of age. It never removes
+// the newest for its size: that one is why somebody is looking.
+func (s *Store) prune() (next time.Duration, err error) {
+	next = s.maxAge
+	entries, err := os.ReadDir(s.root)
+	if errors.Is(err, fs.ErrNotExist) {
+		return next, nil
+	}
+	var folders []fs.FileInfo
+	for _, e := range entries {
+		if info, err := e.Info(); err == nil {
+			folders = append(folders, info)
+		}
+	}
+	slices.SortFunc(folders, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	var total int64
+	for i, f := range folders {
+		total += size(filepath.Join(s.root, f.Name()))
+		left := s.maxAge - s.clock.Now().Wall.Sub(f.ModTime())
+		if left > 0 && (i == 0 || total <= s.maxBytes) {
+			next = min(next, left)
+		} else {
+			err = errors.Join(err, s.remove(f.Name()))
+		}
+	}
+	return next, err
+}
+
+func (s *Store) remove(name string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.open > 0 && name == s.latest {
+		return nil
+	}
+	return os.RemoveAll(filepath.Join(s.root, name))
+}
+
+// size follows no link, and leaves out what cannot be read.
+func size(dir string) (total int64) {
+	_ = filepath.WalkDir(dir, func(_ string, e fs.DirEntry, err error) error {
+		if err == nil {
+			if info, err := e.Info(); err == nil {
+				total += max(info.Size(), entryBytes)
+			}
+		}
+		return nil
+	})
+	return total
+}

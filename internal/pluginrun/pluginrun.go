@@ -1,0 +1,122 @@
+// Package pluginrun keeps a plugin within bounds: of time, of output and of what it may put on the record.
+// The hookrunner and hook.Serve share it, so that a Go plugin behaves alike in both.
+package pluginrun
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"regexp"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/clock"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+const (
+	// MaxEvents is how many Events one hook may ask for.
+	MaxEvents = 8
+	// maxText bounds an error or an Event's message. It is the API server's limit for the latter.
+	maxText = 1024
+	// RecoverLimit is how long a plugin may take to recover at start.
+	RecoverLimit = 2 * time.Minute
+	// grace is how long, in real time, a cancelled hook is given to return before it is left behind.
+	grace = time.Second
+)
+
+var validReason = regexp.MustCompile(`^[A-Z][A-Za-z0-9]{0,63}$`)
+
+// Contain runs a hook in a goroutine that spawn starts. It returns when the hook does, or soon after
+// ctx ends: Go cannot stop a goroutine, so one that ignores its context is left to finish unheard.
+// A hook that outlasts ctx has timed out, whatever it returns.
+func Contain(ctx context.Context, spawn func(func()), run func(output io.Writer) *pb.PluginResponse) *pb.PluginResponse {
+	output := &Output{}
+	answer := make(chan *pb.PluginResponse, 1)
+	spawn(func() {
+		resp := Failure(pb.HookOutcome_HOOK_OUTCOME_CRASHED, "its goroutine exited")
+		defer func() {
+			if cause := recover(); cause != nil {
+				resp.Error = fmt.Sprint("panic: ", cause)
+				_, _ = output.Write(debug.Stack())
+			}
+			answer <- resp
+		}()
+		resp = run(output)
+	})
+	var resp *pb.PluginResponse
+	select {
+	case resp = <-answer:
+	case <-ctx.Done():
+		select {
+		case resp = <-answer:
+		case <-time.After(grace):
+		}
+	}
+	if ctx.Err() != nil {
+		resp = &pb.PluginResponse{Outcome: pb.HookOutcome_HOOK_OUTCOME_TIMED_OUT, Error: "stopped at its limit", Events: resp.GetEvents()}
+	}
+	resp.Output = output.String()
+	return Clean(resp)
+}
+
+// Failure is the answer for a hook that gave none.
+func Failure(outcome pb.HookOutcome, format string, args ...any) *pb.PluginResponse {
+	return &pb.PluginResponse{Outcome: outcome, Error: fmt.Sprintf(format, args...)}
+}
+
+// Outcome is the answer for work that returned err.
+func Outcome(err error) *pb.PluginResponse {
+	if err != nil {
+		return Failure(pb.HookOutcome_HOOK_OUTCOME_FAILED, "%v", err)
+	}
+	return &pb.PluginResponse{Outcome: pb.HookOutcome_HOOK_OUTCOME_OK}
+}
+
+// LogRecovery logs how a plugin's recovery went, unless it had nothing to do.
+func LogRecovery(log *slog.Logger, resp *pb.PluginResponse) {
+	if resp.GetOutcome() != pb.HookOutcome_HOOK_OUTCOME_OK {
+		log.Error("a plugin could not recover", "cause", resp.GetError(), "output", resp.GetOutput())
+	} else if resp.GetOutput() != "" {
+		log.Info("a plugin recovered", "output", resp.GetOutput())
+	}
+}
+
+// Clean returns the part of an answer that may go on the record: bounded, and valid UTF-8.
+func Clean(resp *pb.PluginResponse) *pb.PluginResponse {
+	clean := &pb.PluginResponse{Outcome: resp.GetOutcome(), Error: cut(resp.GetError())}
+	if r := resp.GetResult(); r != nil {
+		clean.Result = &pb.ResetResult{Outcome: r.GetOutcome(), Error: cut(r.GetError())}
+	}
+	for _, e := range resp.GetEvents() {
+		if len(clean.Events) < MaxEvents && validReason.MatchString(e.GetReason()) {
+			clean.Events = append(clean.Events, &pb.NodeEvent{Reason: e.GetReason(), Message: cut(e.GetMessage()), Warning: e.GetWarning()})
+		}
+	}
+	clean.Output = resp.GetOutput()
+	if dropped := len(resp.GetEvents()) - len(clean.Events); dropped > 0 {
+		clean.Output += fmt.Sprintf("[Events dropped: %d. A hook may send %d, each with a reason in UpperCamelCase]\n", dropped, MaxEvents)
+	}
+	if len(clean.Output) > MaxOutput {
+		var output Output
+		_, _ = io.WriteString(&output, clean.Output)
+		clean.Output = output.String()
+	}
+	clean.Output = strings.ToValidUTF8(clean.Output, "?")
+	return clean
+}
+
+func cut(text string) string { return strings.ToValidUTF8(text[:min(len(text), maxText)], "?") }
+
+// OutcomeName is how plugins are told a reset's outcome, such as "succeeded".
+func OutcomeName(r *pb.ResetResult) string {
+	return strings.ToLower(strings.TrimPrefix(r.GetOutcome().String(), "OUTCOME_"))
+}
+
+// Clock is npuguard's clock as plugins see it.
+type Clock struct{ *clock.Clock }
+
+// Now returns the wall time.
+func (c Clock) Now() time.Time { return c.Clock.Now().Wall }
