@@ -35,6 +35,7 @@ func services() []service {
 		detectorService(),
 		upgraderService(),
 		resetterService(),
+		hookrunnerService(),
 	}
 }
 

@@ -1,0 +1,58 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/npuguard/npuguard/internal/hookoutput"
+	"github.com/npuguard/npuguard/internal/plugindriver"
+	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/shell"
+	"github.com/npuguard/npuguard/services/hookrunner"
+)
+
+func hookrunnerService() service {
+	return service{
+		role:  role.Hookrunner,
+		port:  11256,
+		short: "Run plugins before, during and after each reset",
+		long: `The hookrunner runs the plugins that hotResetPluginConfiguration.json lists, one at a time
+and each under a time limit, and writes how each ended to the journal. A plugin is built in,
+an executable of its name in --hooks-dir, or a program on the bus. An edit of the file
+applies from the next reset. With no file, outbandReset and resetRecord are on.`,
+		bind: bindHookrunner,
+	}
+}
+
+func bindHookrunner(flags *pflag.FlagSet) prepare {
+	configDir, dryRun, open := configDirFlag(flags), dryRunFlag(flags), driverFlags(flags)
+	hooksDir := flags.String("hooks-dir", "/etc/npuguard/hooks", "`directory` of the executable plugins")
+	mebibytes := flags.Uint32("hook-output-mib", hookoutput.DefaultMaxBytes>>20, "`size` in MiB past which the oldest files that plugins saved are deleted")
+	age := flags.Duration("hook-output-age", hookoutput.DefaultMaxAge, "`age` at which the files that plugins saved are deleted")
+	return func(opts shell.Options) (runner, error) {
+		if *hooksDir == "" {
+			return nil, errors.New("--hooks-dir is empty: name a directory, which need not exist")
+		}
+		if *mebibytes == 0 {
+			return nil, errors.New("--hook-output-mib is 0: allow at least 1")
+		}
+		if *age < time.Minute {
+			return nil, fmt.Errorf("--hook-output-age is %s: allow at least 1m", *age)
+		}
+		chips, err := open(opts.Dir)
+		if err != nil {
+			return nil, err
+		}
+		return func(ctx context.Context, opts shell.Options) error {
+			defer chips.Close()
+			return hookrunner.Run(ctx, opts, hookrunner.Config{
+				ConfigDir: *configDir, HooksDir: *hooksDir, DryRun: *dryRun,
+				OutputBytes: int64(*mebibytes) << 20, OutputAge: *age, Driver: plugindriver.New(chips),
+			})
+		}, nil
+	}
+}

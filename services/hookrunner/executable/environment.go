@@ -1,0 +1,68 @@
+package executable
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/pluginlist"
+	"github.com/npuguard/npuguard/internal/pluginrun"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// inherited returns the variables that a plugin gets from the hookrunner: what it takes to find
+// Huawei's tools and the trace collector. Any other could be a secret.
+func inherited() (env []string) {
+	for _, name := range []string{
+		"PATH", "LD_LIBRARY_PATH", "HOME", "TMPDIR", "TZ", "LANG", "LC_ALL",
+		"OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_PROTOCOL",
+		"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_PROTOCOL",
+	} {
+		value, set := os.LookupEnv(name)
+		// An address can carry a password or a token.
+		if set && (!strings.HasSuffix(name, "_ENDPOINT") || !strings.ContainsAny(value, "@?")) {
+			env = append(env, name+"="+value)
+		}
+	}
+	return env
+}
+
+func environment(req *pb.PluginRequest, stateDir, outputDir, eventsFile string) []string {
+	info, env := req.GetInfo(), inherited()
+	set := func(name, value string) { env = append(env, name+"="+strings.ReplaceAll(value, "\x00", "")) }
+	var names, ids, logicIDs, codes []string
+	for _, c := range info.GetGroup() {
+		names = append(names, c.GetName())
+		ids = append(ids, fmt.Sprint(c.GetId()))
+		logicIDs = append(logicIDs, fmt.Sprint(c.GetLogicId()))
+		if c.GetId() == info.GetChip() {
+			set("NPUGUARD_CHIP", c.GetName())
+			set("NPUGUARD_CARD_ID", fmt.Sprint(c.GetCardId()))
+			set("NPUGUARD_DEVICE_ID", fmt.Sprint(c.GetDeviceId()))
+		}
+	}
+	for _, code := range info.GetCodes() {
+		codes = append(codes, npu.Code(code).String())
+	}
+	set("NPUGUARD_HOOK", pluginlist.HookName(req.GetHook()))
+	set("NPUGUARD_NODE_NAME", req.GetNode())
+	set("NPUGUARD_RESET_ID", info.GetId())
+	set("NPUGUARD_PRODUCT", strings.TrimPrefix(info.GetProduct().String(), "PRODUCT_"))
+	set("NPUGUARD_CHIP_ID", fmt.Sprint(info.GetChip()))
+	set("NPUGUARD_GROUP", strings.Join(names, " "))
+	set("NPUGUARD_GROUP_IDS", strings.Join(ids, " "))
+	set("NPUGUARD_GROUP_LOGIC_IDS", strings.Join(logicIDs, " "))
+	set("NPUGUARD_CODES", strings.Join(codes, " "))
+	set("NPUGUARD_TOKENS_LEFT", fmt.Sprint(info.GetTokensLeft()))
+	set("NPUGUARD_ATTEMPT", fmt.Sprint(req.GetAttempt()))
+	set("NPUGUARD_OUTPUT_DIR", outputDir)
+	set("NPUGUARD_PLUGIN_DIR", stateDir)
+	set("NPUGUARD_EVENTS_FILE", eventsFile)
+	set("TRACEPARENT", req.GetTraceparent())
+	if result := req.GetResult(); result != nil {
+		set("NPUGUARD_OUTCOME", pluginrun.OutcomeName(result))
+		set("NPUGUARD_ERROR", result.GetError())
+	}
+	return env
+}

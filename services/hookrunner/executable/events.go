@@ -1,0 +1,41 @@
+package executable
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	"google.golang.org/protobuf/encoding/protojson"
+
+	"github.com/npuguard/npuguard/internal/configfile"
+	"github.com/npuguard/npuguard/internal/pluginrun"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// eventsName is the file, in the output directory, to which a plugin may write Events as JSON lines.
+const eventsName = ".npuguard-events"
+
+// readEvents returns the good lines even with an error.
+func readEvents(path string) (events []*pb.NodeEvent, err error) {
+	src := configfile.Read(path)
+	if src.Missing() {
+		return nil, nil
+	}
+	number, used := 0, 0
+	for line := range bytes.Lines(src.Data) {
+		number++
+		if len(bytes.TrimSpace(line)) == 0 {
+			continue
+		}
+		if used++; used > pluginrun.MaxEvents {
+			return events, errors.Join(err, fmt.Errorf("more than %d Events", pluginrun.MaxEvents))
+		}
+		event := &pb.NodeEvent{}
+		if bad := protojson.Unmarshal(line, event); bad != nil {
+			err = errors.Join(err, fmt.Errorf("line %d: %w", number, bad))
+		} else {
+			events = append(events, event)
+		}
+	}
+	return events, errors.Join(err, src.Err)
+}

@@ -1,0 +1,97 @@
+// Package executable runs a plugin that is a file in the hooks directory.
+package executable
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+
+	"google.golang.org/protobuf/encoding/protojson"
+
+	"github.com/npuguard/npuguard/internal/pluginlist"
+	"github.com/npuguard/npuguard/internal/pluginrun"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// Dir is the absolute path of the hooks directory.
+type Dir string
+
+// Has reports whether the directory holds anything of that name, runnable or not.
+func (d Dir) Has(name string) bool {
+	_, err := os.Lstat(filepath.Join(string(d), name))
+	return err == nil
+}
+
+// Run runs one hook of the named plugin in outputDir, and returns soon after ctx ends at the latest.
+// Nothing of the plugin's process group outlives it.
+func (d Dir) Run(ctx context.Context, name, stateDir, outputDir string, req *pb.PluginRequest) *pb.PluginResponse {
+	cmd, err := d.command(name, req)
+	if err != nil {
+		return pluginrun.Failure(pb.HookOutcome_HOOK_OUTCOME_UNREACHABLE, "%v", err)
+	}
+	events := filepath.Join(outputDir, eventsName)
+	_ = os.RemoveAll(events) // left by a hook that a crash cut short
+	defer os.RemoveAll(events)
+	cmd.Dir, cmd.Env = outputDir, environment(req, stateDir, outputDir, events)
+
+	var output pluginrun.Output
+	resp := judge(runGroup(ctx, cmd, &output))
+	if req.GetHook() == pb.Hook_HOOK_CUSTOM_RESET && resp.GetOutcome() == pb.HookOutcome_HOOK_OUTCOME_OK {
+		resp.Result = &pb.ResetResult{Outcome: pb.Outcome_OUTCOME_SUCCEEDED}
+	}
+	if resp.Events, err = readEvents(events); err != nil {
+		fmt.Fprintf(&output, "[NPUGUARD_EVENTS_FILE: %v]\n", err)
+	}
+	resp.Output = output.String()
+	return resp
+}
+
+func (d Dir) command(name string, req *pb.PluginRequest) (*exec.Cmd, error) {
+	path := filepath.Join(string(d), name)
+	root, err := os.OpenRoot(string(d))
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	// A root follows the links of a ConfigMap volume, which stay inside it, and refuses any that leave.
+	switch info, err := root.Stat(name); {
+	case err != nil:
+		return nil, fmt.Errorf("%s must be a file, or a relative link that stays in its directory: %w", path, err)
+	case !info.Mode().IsRegular():
+		return nil, fmt.Errorf("%s is not a regular file", path)
+	case info.Mode().Perm()&0o111 == 0:
+		return nil, fmt.Errorf("%s is not executable: use chmod +x, or defaultMode 0755 on its volume", path)
+	}
+	// With default values, since chip 0 is a chip.
+	request, err := protojson.MarshalOptions{UseProtoNames: true, EmitDefaultValues: true}.Marshal(req)
+	if err != nil {
+		return nil, err
+	}
+	cmd := exec.Command(path, pluginlist.HookName(req.GetHook()))
+	cmd.Stdin = bytes.NewReader(append(request, '\n'))
+	return cmd, nil
+}
+
+func judge(err error) *pb.PluginResponse {
+	exit, ran := errors.AsType[*exec.ExitError](err)
+	switch {
+	case err == nil:
+		return &pb.PluginResponse{Outcome: pb.HookOutcome_HOOK_OUTCOME_OK}
+	case errors.Is(err, errStopped):
+		return pluginrun.Failure(pb.HookOutcome_HOOK_OUTCOME_TIMED_OUT, "%v", err)
+	case ran && exit.Exited():
+		return pluginrun.Failure(pb.HookOutcome_HOOK_OUTCOME_FAILED, "%v", err)
+	case ran:
+		return pluginrun.Failure(pb.HookOutcome_HOOK_OUTCOME_CRASHED, "%v", err)
+	case errors.Is(err, syscall.ENOEXEC), errors.Is(err, fs.ErrNotExist):
+		return pluginrun.Failure(pb.HookOutcome_HOOK_OUTCOME_UNREACHABLE,
+			"%v: a script must begin with a #! line that names an installed interpreter, and have Unix line ends", err)
+	}
+	return pluginrun.Failure(pb.HookOutcome_HOOK_OUTCOME_UNREACHABLE, "%v", err)
+}

@@ -1,0 +1,128 @@
+package executable
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"runtime"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Real time, since these bound I/O.
+const (
+	// deathWait is how long a killed process is waited for. One that is stuck in the driver cannot die.
+	deathWait = 2 * time.Second
+	// pipeWait is how long the pipes may stay open afterwards, held by a child that left the group.
+	pipeWait = time.Second
+)
+
+var errStopped = errors.New("stopped at its limit")
+
+// runGroup runs cmd as a process group of its own, and kills the group when cmd exits, when ctx
+// ends or when this process dies.
+func runGroup(ctx context.Context, cmd *exec.Cmd, output io.Writer) error {
+	if ctx.Err() != nil {
+		return errStopped
+	}
+	// Pdeathsig covers the moment before the lifeline is tied. It is sent when the thread that forked ends.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+	cmd.WaitDelay = pipeWait
+
+	// Our own pipe, so that Wait returns when the plugin exits, whichever children still hold it.
+	from, to, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	cmd.Stdout, cmd.Stderr = to, to
+	err = cmd.Start()
+	to.Close()
+	if err != nil {
+		return err
+	}
+	drained := make(chan struct{})
+	go func() {
+		defer close(drained)
+		_, _ = io.Copy(output, from) // ends with the last writer, or at the read deadline
+	}()
+	err = await(ctx, cmd)
+	_ = from.SetReadDeadline(time.Now().Add(pipeWait))
+	<-drained
+	return err
+}
+
+func await(ctx context.Context, cmd *exec.Cmd) error {
+	group := cmd.Process.Pid
+	cut, err := tieLifeline(group)
+	defer cut()
+	// The leader is not reaped until the group has been killed, so its id cannot have gone to another.
+	exited := make(chan struct{})
+	go func() {
+		defer close(exited)
+		for errors.Is(unix.Waitid(unix.P_PID, group, new(unix.Siginfo), unix.WEXITED|unix.WNOWAIT, nil), unix.EINTR) {
+			continue
+		}
+	}()
+	if err == nil {
+		select {
+		case <-exited:
+		case <-ctx.Done():
+			err = errStopped
+		}
+	}
+	_ = unix.Kill(-group, unix.SIGKILL)
+	_ = cmd.Process.Kill() // it may have moved to another group
+
+	status := make(chan error, 1)
+	go func() {
+		status <- cmd.Wait()
+		reapOrphans(group)
+	}()
+	if err == nil {
+		if err = <-status; errors.Is(err, exec.ErrWaitDelay) {
+			return nil // it succeeded, and a child held on to its standard input
+		}
+		return err
+	}
+	select {
+	case <-status:
+		return err
+	case <-time.After(deathWait):
+		return fmt.Errorf("%w, and process %d has not died", err, group)
+	}
+}
+
+// tieLifeline has the kernel kill a process group if this process dies. Both ends of a pipe stay here,
+// each set to signal the group on any change of the pipe; whichever is closed first makes the other fire.
+func tieLifeline(group int) (cut func(), err error) {
+	var ends [2]int
+	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
+		return func() {}, fmt.Errorf("make the plugin's lifeline: %w", err)
+	}
+	cut = func() { _, _ = unix.Close(ends[0]), unix.Close(ends[1]) }
+	for _, fd := range ends {
+		for _, set := range [][2]int{{unix.F_SETOWN, -group}, {unix.F_SETSIG, int(unix.SIGKILL)}, {unix.F_SETFL, unix.O_ASYNC}} {
+			if _, err := unix.FcntlInt(uintptr(fd), set[0], set[1]); err != nil {
+				return cut, fmt.Errorf("tie the plugin's lifeline: %w", err)
+			}
+		}
+	}
+	return cut, nil
+}
+
+// reapOrphans collects the group's other members, which fall to us if we are a container's first process.
+func reapOrphans(group int) {
+	for {
+		if _, err := unix.Wait4(-group, nil, 0, nil); err != nil && !errors.Is(err, unix.EINTR) {
+			return
+		}
+	}
+}

@@ -1,0 +1,107 @@
+// Package hookrunner runs plugins around resets, under time limits.
+//
+// The resetter calls for PreReset and CustomReset; AfterReset follows from the journal. One plugin
+// runs at a time. That it has begun is on disk before it begins, and its record is saved in the
+// same write that moves on to the next, so each plugin has one record for each hook of a reset.
+package hookrunner
+
+import (
+	"context"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/npuguard/npuguard/hook"
+	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/configfile"
+	"github.com/npuguard/npuguard/internal/hookoutput"
+	"github.com/npuguard/npuguard/internal/pluginlist"
+	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/shell"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	"github.com/npuguard/npuguard/services/hookrunner/builtin"
+	"github.com/npuguard/npuguard/services/hookrunner/executable"
+)
+
+// Config is the hookrunner's settings.
+type Config struct {
+	ConfigDir string // holds hotResetPluginConfiguration.json
+	HooksDir  string // holds the executable plugins
+	DryRun    bool   // run no plugin
+	// OutputBytes and OutputAge bound the files that plugins have saved.
+	OutputBytes int64
+	OutputAge   time.Duration
+	// Driver is what the built-in plugins get.
+	Driver hook.Driver
+}
+
+// Run runs the hookrunner until the context ends.
+func Run(ctx context.Context, opts shell.Options, cfg Config) error {
+	return shell.Run(ctx, opts, shell.Spec{
+		Role: role.Hookrunner,
+		Restore: func(ctx context.Context, sh *shell.Shell, saved *pb.Snapshot) (shell.Service, error) {
+			return restore(ctx, sh, cfg, saved.GetHookrunner())
+		},
+	})
+}
+
+func restore(ctx context.Context, sh *shell.Shell, cfg Config, state *pb.HookrunnerState) (*service, error) {
+	// Absolute, since an executable plugin runs in another directory.
+	hooks, err := filepath.Abs(cfg.HooksDir)
+	if err != nil {
+		return nil, err
+	}
+	own, err := filepath.Abs(sh.Dir.Service(role.Hookrunner))
+	if err != nil {
+		return nil, err
+	}
+	if state == nil {
+		state = &pb.HookrunnerState{}
+	}
+	s := &service{sh: sh, state: state, dirty: true, plugins: &plugins{
+		sh: sh, dryRun: cfg.DryRun, builtIn: builtin.All(), executables: executable.Dir(hooks), driver: cfg.Driver,
+		stateRoot: filepath.Join(own, "plugins"),
+		output:    hookoutput.New(filepath.Join(own, "output"), cfg.OutputBytes, cfg.OutputAge, sh.Clock),
+	}}
+	// Read now, for the resets that catching up will bring.
+	list, problems := pluginlist.Load(cfg.ConfigDir, state.GetPlugins())
+	state.Plugins, state.Problems = nil, nil
+	s.adopt(list, problems)
+
+	sh.Go(func(ctx context.Context) error {
+		return configfile.Watch(ctx, cfg.ConfigDir, func() {
+			fresh, problems := pluginlist.Load(cfg.ConfigDir, list)
+			list = fresh
+			_ = sh.Do(ctx, func(*shell.Step) { s.adopt(fresh, problems) }) // fails only when the service stops
+		})
+	})
+	sh.Go(func(ctx context.Context) error {
+		s.plugins.output.Keep(ctx, sh.Log)
+		return nil
+	})
+	sh.Go(func(ctx context.Context) error {
+		s.plugins.recoverAll(ctx)
+		return sh.Do(ctx, func(*shell.Step) { s.recovered = true })
+	})
+	return s, bus.RunHooks.Serve(ctx, sh.Bus, s.answer)
+}
+
+// adopt makes a list the one that the next reset gets.
+func (s *service) adopt(list *pb.PluginList, problems []*pb.Problem) {
+	if !slices.EqualFunc(problems, s.state.GetProblems(), func(a, b *pb.Problem) bool { return proto.Equal(a, b) }) {
+		for _, p := range problems {
+			s.sh.Log.Warn("problem in the plugin file", "file", p.GetFile(), "line", p.GetLine(), "column", p.GetColumn(), "cause", p.GetMessage())
+		}
+		s.state.Problems, s.dirty = problems, true
+	}
+	if !proto.Equal(list, s.state.GetPlugins()) {
+		var names []string
+		for _, p := range list.GetPlugins() {
+			names = append(names, p.GetName())
+		}
+		s.sh.Log.Info("plugins for the next reset", "on", names)
+		s.state.Plugins, s.dirty = list, true
+	}
+}

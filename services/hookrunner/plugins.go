@@ -1,0 +1,135 @@
+package hookrunner
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/npuguard/npuguard/hook"
+	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/hookoutput"
+	"github.com/npuguard/npuguard/internal/pluginrun"
+	"github.com/npuguard/npuguard/internal/shell"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	"github.com/npuguard/npuguard/services/hookrunner/builtin"
+	"github.com/npuguard/npuguard/services/hookrunner/executable"
+)
+
+// The limits of a plugin that sets none.
+const (
+	usualLimit       = 10 * time.Second
+	customResetLimit = 5 * time.Minute
+)
+
+// maxBacklogSeconds is the most that a reset is asked to wait for the AfterReset of earlier ones.
+const maxBacklogSeconds = 600
+
+func limitOf(p *pb.PluginList_Plugin, h pb.Hook) time.Duration {
+	switch {
+	case p.GetTimeoutSeconds() > 0:
+		return time.Duration(p.GetTimeoutSeconds()) * time.Second
+	case h == pb.Hook_HOOK_CUSTOM_RESET:
+		return customResetLimit
+	}
+	return usualLimit
+}
+
+// plugins finds a plugin by its name and runs it: built in, else an executable, else remote.
+type plugins struct {
+	sh          *shell.Shell
+	dryRun      bool
+	builtIn     map[string]builtin.Entry
+	executables executable.Dir
+	driver      hook.Driver
+	stateRoot   string
+	output      *hookoutput.Store
+}
+
+// choose returns the plugins of a list that get a hook.
+func (ps *plugins) choose(list *pb.PluginList, h pb.Hook) []*pb.PluginList_Plugin {
+	if ps.dryRun {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(list.GetPlugins()), func(p *pb.PluginList_Plugin) bool { return !ps.gets(p, h) })
+}
+
+func (ps *plugins) gets(p *pb.PluginList_Plugin, h pb.Hook) bool {
+	listed := slices.Contains(p.GetHooks(), h)
+	if len(p.GetHooks()) > 0 && !listed {
+		return false
+	}
+	if b, ok := ps.builtIn[p.GetName()]; ok {
+		return (h == pb.Hook_HOOK_PRE_RESET && b.PreReset) || (h == pb.Hook_HOOK_CUSTOM_RESET && b.CustomReset) ||
+			(h == pb.Hook_HOOK_AFTER_RESET && b.AfterReset)
+	}
+	// A script that ignores its argument exits 0, which there would claim a repair.
+	return listed || h != pb.Hook_HOOK_CUSTOM_RESET || !ps.executables.Has(p.GetName())
+}
+
+// run returns soon after ctx ends at the latest.
+func (ps *plugins) run(ctx context.Context, p *pb.PluginList_Plugin, req *pb.PluginRequest) *pb.PluginResponse {
+	name := p.GetName()
+	b, isBuiltIn := ps.builtIn[name]
+	// The file may have come since the plugin was chosen, so gets is asked again.
+	if !isBuiltIn && (!ps.executables.Has(name) || !ps.gets(p, req.GetHook())) {
+		return pluginrun.Clean(ps.callRemote(ctx, name, req))
+	}
+	stateDir := filepath.Join(ps.stateRoot, name)
+	if err := os.MkdirAll(stateDir, 0o750); err != nil {
+		return pluginrun.Clean(pluginrun.Outcome(err))
+	}
+	outputDir, done, err := ps.output.Open(req.GetInfo().GetId(), name)
+	if err != nil {
+		return pluginrun.Clean(pluginrun.Outcome(err))
+	}
+	defer done()
+	if !isBuiltIn {
+		return pluginrun.Clean(ps.executables.Run(ctx, name, stateDir, outputDir, req))
+	}
+	return ps.contain(ctx, name, func(env hook.Env) *pb.PluginResponse { return hook.Invoke(ctx, b.Plugin, env, outputDir, req) })
+}
+
+// contain runs built-in code. The service does not stop before it has returned, so that cards are rescanned.
+func (ps *plugins) contain(ctx context.Context, name string, run func(hook.Env) *pb.PluginResponse) *pb.PluginResponse {
+	spawn := func(work func()) { ps.sh.Go(func(context.Context) error { work(); return nil }) }
+	return pluginrun.Contain(ctx, spawn, func(output io.Writer) *pb.PluginResponse {
+		return run(hook.Env{Driver: ps.driver, Clock: pluginrun.Clock{Clock: ps.sh.Clock}, StateDir: filepath.Join(ps.stateRoot, name), Output: output})
+	})
+}
+
+func (ps *plugins) callRemote(ctx context.Context, name string, req *pb.PluginRequest) *pb.PluginResponse {
+	resp, err := bus.Plugin(name).AskTraced(ctx, ps.sh.Bus, req, req.GetTraceparent())
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return pluginrun.Failure(pb.HookOutcome_HOOK_OUTCOME_TIMED_OUT, "no answer within its limit")
+	case errors.Is(err, bus.ErrUnreachable):
+		return pluginrun.Failure(pb.HookOutcome_HOOK_OUTCOME_UNREACHABLE,
+			"there is no file %s, and no remote plugin of that name answered", filepath.Join(string(ps.executables), name))
+	case err != nil:
+		return pluginrun.Failure(pb.HookOutcome_HOOK_OUTCOME_CRASHED, "%v", err)
+	}
+	switch resp.GetOutcome() {
+	case pb.HookOutcome_HOOK_OUTCOME_OK, pb.HookOutcome_HOOK_OUTCOME_FAILED, pb.HookOutcome_HOOK_OUTCOME_TIMED_OUT, pb.HookOutcome_HOOK_OUTCOME_CRASHED:
+		return resp
+	default:
+		return pluginrun.Failure(pb.HookOutcome_HOOK_OUTCOME_CRASHED, "it answered with the outcome %s", resp.GetOutcome())
+	}
+}
+
+// recoverAll lets each built-in plugin, on or off, undo what a crash left half done.
+func (ps *plugins) recoverAll(ctx context.Context) {
+	if ps.dryRun {
+		return
+	}
+	for name, b := range ps.builtIn {
+		ctx, cancel := ps.sh.Clock.WithTimeout(ctx, pluginrun.RecoverLimit)
+		pluginrun.LogRecovery(ps.sh.Log.With("plugin", name), ps.contain(ctx, name, func(env hook.Env) *pb.PluginResponse {
+			return pluginrun.Outcome(b.Plugin.Recover(ctx, env))
+		}))
+		cancel()
+	}
+}
