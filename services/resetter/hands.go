@@ -70,7 +70,7 @@ func (h *hands) do(ctx context.Context, t core.Task) (a core.Answer) {
 	case core.RunHooks:
 		a.Hooks, err = h.runHooks(ctx, t)
 	case core.Reread:
-		_, err = ask(ctx, h.sh, bus.Reread, func() *pb.RereadRequest { return &pb.RereadRequest{Chips: wire(t.Chips)} })
+		err = h.reread(ctx, t.Chips)
 	}
 	if err != nil {
 		a.Err = err.Error()
@@ -160,6 +160,14 @@ func (h *hands) runHooks(ctx context.Context, t core.Task) (resp *pb.RunHooksRes
 		return nil, why
 	}
 	return resp, nil
+}
+
+func (h *hands) reread(ctx context.Context, chips []npu.ChipID) error {
+	resp, err := ask(ctx, h.sh, bus.Reread, func() *pb.RereadRequest { return &pb.RereadRequest{Chips: wire(chips)} })
+	if len(resp.GetUnread()) > 0 {
+		return fmt.Errorf("the driver did not answer for chips %v", resp.GetUnread())
+	}
+	return err
 }
 
 // ask makes a call that is safe to repeat, until it is answered or its time is up.

@@ -113,16 +113,21 @@ func (m *Machine) resetting() []uint32 {
 	return slices.Compact(chips)
 }
 
+// heldMark is the kind of the marks that holds make.
+const heldMark = pb.BlockCause_BLOCK_CAUSE_OTHER_RESET
+
 // markHeld marks a chip that a hold keeps out of service, unless another reset may yet bring it back.
 func (m *Machine) markHeld(h *pb.ChipHealth) {
-	const kind = pb.BlockCause_BLOCK_CAUSE_OTHER_RESET
 	chip := h.GetChip().GetId()
 	switch {
 	case slices.Contains(m.held((*hold).GetStuck), chip):
-		m.setMark(chip, block(kind, "a reset call on its group will not end"))
-	case !faulty(h) && !m.behind(chip) && slices.Contains(m.unbooted(), chip):
-		m.setMark(chip, block(kind, "it has not booted since its group was reset"))
-	case m.mark(chip).GetKind() == kind:
+		m.setMark(chip, block(heldMark, "a reset call on its group will not end"))
+	case !faulty(h) && slices.Contains(m.unbooted(), chip):
+		// While a look at it is due, it may be about to be found booted.
+		if m.holdsAt > m.now.Elapsed && !m.behind(chip) {
+			m.setMark(chip, block(heldMark, "it has not booted since its group was reset"))
+		}
+	case m.mark(chip).GetKind() == heldMark:
 		m.setMark(chip, nil)
 	}
 }

@@ -6,6 +6,7 @@
 package core
 
 import (
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -80,6 +81,10 @@ func New(cfg Config, epoch string, saved *pb.ResetterState) *Machine {
 	if mem.Rehearsed == nil || !cfg.DryRun {
 		mem.Rehearsed = map[uint32]string{}
 	}
+	if saved.GetMode() == pb.ResetMode_RESET_MODE_DRY_RUN && !cfg.DryRun {
+		// No real token was lacking.
+		state.Repairs = slices.DeleteFunc(state.Repairs, func(r *pb.RepairMark) bool { return r.GetKind() == pb.BlockCause_BLOCK_CAUSE_BUDGET })
+	}
 	return &Machine{
 		cfg: cfg, epoch: epoch, state: state, mem: mem, decided: saved, timeline: stamp.TimelineFrom(mem.GetTimeline()),
 		waits: map[uint32]*wait{}, restarted: true,
@@ -106,7 +111,7 @@ func (m *Machine) Decide(now stamp.Stamp) Output {
 	}
 	m.expirePause()
 	m.returnTokens()
-	if asked, answer := m.asked, m.answer; answer != nil {
+	if asked, answer := m.asked, m.answer; answer != nil && !m.awaitsVerdict() {
 		m.asked, m.answer = nil, nil
 		asked(answer)
 	}
@@ -145,6 +150,9 @@ func (m *Machine) wall(at time.Duration) time.Time { return m.anchor.Wall.Add(at
 func (m *Machine) millis(at time.Duration) int64 { return m.wall(at).UnixMilli() }
 
 func (m *Machine) stampAt(at time.Duration) stamp.Stamp { return m.stamp.Add(at - m.now.Elapsed) }
+
+// in returns the place on the timeline, as it is saved, that lies d ahead.
+func (m *Machine) in(d time.Duration) int64 { return int64(m.now.Elapsed + d) }
 
 // reached reports whether a time has come. If not, it arranges for a decision then.
 func (m *Machine) reached(at time.Duration) bool {

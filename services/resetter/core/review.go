@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -64,7 +63,7 @@ func (m *Machine) judge(h *pb.ChipHealth) (ready bool) {
 		delete(m.waits, chip)
 		delete(m.mem.Rehearsed, chip)
 		m.setBlocked(chip, nil)
-		if !h.GetUnhealthy() {
+		if !h.GetUnhealthy() && m.mark(chip).GetKind() != heldMark {
 			m.setMark(chip, nil)
 		}
 		m.markHeld(h)
@@ -120,7 +119,7 @@ func (m *Machine) judgeWait(chip uint32, w *wait) (ready bool) {
 	var delay *pb.ResetBlocked
 	switch {
 	case m.behind(w.group...):
-		delay = staleHealth()
+		delay = block(pb.BlockCause_BLOCK_CAUSE_STALE_HEALTH, "the upgrader has not judged the newest facts about the group")
 	case m.lifting():
 		delay = unknownUsage("the last fence has not been lifted: " + cmp.Or(m.holdsErr, "the allocator is slow"))
 	default:
@@ -130,10 +129,6 @@ func (m *Machine) judgeWait(chip uint32, w *wait) (ready bool) {
 		m.setBlocked(chip, delay)
 	}
 	return false
-}
-
-func staleHealth() *pb.ResetBlocked {
-	return block(pb.BlockCause_BLOCK_CAUSE_STALE_HEALTH, "the upgrader has not judged the newest facts about the group")
 }
 
 // pollProcesses asks the driver who uses the groups that are waited for.
@@ -238,5 +233,3 @@ func put[T perChip](list []T, chip uint32, entry T) []T {
 	}
 	return slices.Insert(list, i, entry)
 }
-
-func (m *Machine) in(d time.Duration) int64 { return int64(m.now.Elapsed + d) }

@@ -47,6 +47,14 @@ func (m *Machine) begin(h *pb.ChipHealth) {
 	m.enter(pb.ResetPhase_RESET_PHASE_CONFIRM, 0)
 }
 
+// awaitsVerdict holds a guard's answer back for a moment while the upgrader is behind.
+// Otherwise a chip that floods the journal would be fenced and unfenced over and over.
+func (m *Machine) awaitsVerdict() bool {
+	a := m.mem.Attempt
+	return a != nil && !m.started() && m.behind(members(a.GetInfo())...) &&
+		!m.reached(time.Duration(a.GetPhaseBegan().GetElapsedNanos())+lagLimit)
+}
+
 func (m *Machine) confirmed(ans *Answer) {
 	info := m.mem.Attempt.GetInfo()
 	b := heldByProcesses(ans, members(info))

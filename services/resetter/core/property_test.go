@@ -1,0 +1,142 @@
+package core_test
+
+import (
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	"github.com/npuguard/npuguard/services/resetter/core"
+)
+
+// TestNoHistoryBreaksTheRules drives a node at random, while the audit checks every
+// fact, driver call and fence. It then mends the node, and expects it to come to rest.
+func TestNoHistoryBreaksTheRules(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		w := newWorld(t, core.Config{
+			Enabled: true, Fence: rapid.Bool().Draw(t, "allocator"), DryRun: rapid.IntRange(0, 19).Draw(t, "dry run") == 19,
+			IdleWait: 5 * time.Second, BootTimeout: 30 * time.Second, Window: 5 * time.Minute,
+			Budget: rapid.IntRange(1, 3).Draw(t, "budget"), NodeBudget: rapid.IntRange(0, 3).Draw(t, "node budget"),
+		})
+		w.say = func(format string, args ...any) { t.Logf("%v "+format, append([]any{w.at}, args...)...) }
+		w.start()
+		w.behave["driver"] = pick(t, "driver", "useless", "cures", "fails")
+		w.raise(0, 0xA0, pb.Level_LEVEL_RESTART_NPU)
+		for range rapid.IntRange(20, 80).Draw(t, "events") {
+			disturb(t, w)
+			w.decide()
+			w.runUntil(w.at + pick(t, "then", 3*time.Second, time.Second/2, 0, 7*time.Second, 25*time.Second, 70*time.Second))
+		}
+		mend(w)
+		if s := w.saved; w.ledger.current != nil || len(w.fences) > 0 || !w.quiet ||
+			len(s.GetResetting())+len(s.GetRepairs())+len(s.GetBlocked())+len(s.GetMemory().GetHolds()) > 0 {
+			t.Fatalf("a healthy node did not come to rest: fences %v, state %v", w.fences, s)
+		}
+		if w.cfg.DryRun {
+			return
+		}
+		w.runUntil(w.at + w.cfg.Window)
+		w.raise(2, 0xA0, pb.Level_LEVEL_RESTART_NPU)
+		w.decide()
+		w.runUntil(w.at + time.Minute)
+		if last := w.saved.GetLast(); len(w.chips[2].faults) > 0 || last.GetResult().GetOutcome() != pb.Outcome_OUTCOME_SUCCEEDED {
+			t.Fatalf("a new fault was not cured: %v", w.saved)
+		}
+	})
+}
+
+func pick[T any](t *rapid.T, label string, from ...T) T {
+	return rapid.SampledFrom(from).Draw(t, label)
+}
+
+func disturb(t *rapid.T, w *world) {
+	if w.machine == nil && rapid.IntRange(0, 3).Draw(t, "stay down") < 3 {
+		w.start()
+	}
+	id := rapid.Uint32Range(0, chipCount-1).Draw(t, "chip")
+	c := &w.chips[id]
+	// Most troubles end at the next draw, so that resets do take place.
+	rarely := func() bool { return rapid.IntRange(0, 2).Draw(t, "trouble") == 2 }
+	switch pick(t, "event", "fault", "trap", "driver", "process", "pod", "crash", "plugin", "clear", "service", "chip", "pause", "reboot", "wall", "unstick") {
+	case "fault":
+		w.raise(id, 0xA0+w.episodes, pick(t, "level", pb.Level_LEVEL_RESTART_NPU, pb.Level_LEVEL_RESTART_REQUEST,
+			pb.Level_LEVEL_FREE_RESTART_NPU, pb.Level_LEVEL_SUB_HEALTH_FAULT, pb.Level_LEVEL_PRE_SEPARATE_NPU, pb.Level_LEVEL_SEPARATE_NPU))
+	case "clear":
+		w.clear(id)
+	case "process":
+		c.process = !c.process && rarely()
+	case "pod":
+		if w.cfg.Fence && !w.fenced(id) {
+			w.setPod(id, true)
+			w.setPod(id, rarely())
+			w.showUsage()
+		}
+	case "driver":
+		w.behave["driver"] = pick(t, "driver", "useless", "cures", "fails", "late", "bricks", "hangs", "sticks")
+	case "plugin":
+		w.behave["plugin"] = pick(t, "plugin", "", "repairs", "boasts", "vetoes", "sticks")
+	case "service":
+		service := pick(t, "service", "allocator", "hookrunner", "upgrader", "detector")
+		if w.behave[service] = ""; rarely() {
+			w.behave[service] = pick(t, "state", "down", "mute", "busy")
+		}
+		w.judge()
+	case "chip":
+		if c.trouble = ""; rarely() {
+			c.trouble = pick(t, "trouble", "mute", "dropped", "blind", "absent", "cured", "groupless")
+		}
+		w.observed(id)
+	case "pause":
+		if d := pick(t, "pause", -1, 20*time.Second, 0); d < 0 {
+			w.command(resume())
+			w.ledger.pausedTill = 0
+		} else if w.command(pause(d)); d == 0 {
+			w.ledger.pausedTill = never
+		} else {
+			w.ledger.pausedTill = w.at + d
+		}
+	case "crash":
+		w.crash()
+	case "trap":
+		countdown, saves := rapid.IntRange(0, 12).Draw(t, "saves until the crash"), rapid.Bool().Draw(t, "after the save")
+		w.trap = func(out core.Output) (bool, bool) {
+			if out.Changed {
+				countdown--
+			}
+			return countdown < 0, saves
+		}
+	case "reboot":
+		w.reboot(pick(t, "down", time.Second, time.Minute))
+	case "wall":
+		// A step that the resetter never sees cannot be told, after a reboot, from time spent powered off.
+		if w.machine != nil && w.trap == nil {
+			w.now.Wall = w.now.Wall.Add(pick(t, "step", 7*time.Hour, -7*time.Hour))
+		}
+	case "unstick":
+		if w.lockFree == never {
+			w.lockFree = 0
+		}
+	}
+}
+
+func mend(w *world) {
+	clear(w.behave)
+	w.trap, w.ledger.pausedTill = nil, 0
+	w.command(resume())
+	if w.lockFree == never {
+		w.lockFree = 0
+	}
+	for id := range uint32(chipCount) {
+		c := &w.chips[id]
+		c.process, c.trouble, c.upAt = false, "", min(c.upAt, w.at)
+		w.setPod(id, false)
+		w.clear(id)
+	}
+	if w.machine == nil {
+		w.start()
+	}
+	w.showUsage()
+	w.decide()
+	w.runUntil(w.at + 15*time.Minute)
+}

@@ -1,0 +1,249 @@
+package core_test
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/scenario"
+	"github.com/npuguard/npuguard/internal/span"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	"github.com/npuguard/npuguard/services/resetter/core"
+)
+
+// TestScenarios plays timelines on a node of two groups, chips 0 and 1 and chips 2 and 3.
+// What happens between two steps is listed, with its time, under the later one. The verbs:
+//
+//	start [off] [dry-run] [allocator] [budget=N] [node-budget=N] [idle=D] [window=D]
+//	kill                          the resetter dies
+//	kill-at TASK                  it dies when it has saved the state for that task, before the task begins
+//	reboot DOWN, wall STEP        the node reboots; its wall clock is stepped
+//	fault CHIP CODE LEVEL, reason CHIP CODE LEVEL, clear CHIP
+//	process CHIP, pod CHIP, brief-pod CHIP, idle CHIP, boots CHIP
+//	chip CHIP [TROUBLE]           see chip.trouble
+//	set WHO [HOW]                 how the driver, a plugin or a service behaves; see tasks_test.go
+//	unstick                       the stuck reset call ends
+//	pause [D], resume, gap
+//	status                        print the tokens, pause and causes
+//	show spans|results            list spans too; or leave out the tasks
+//	wait
+func TestScenarios(t *testing.T) {
+	scenario.Run(t, "testdata/*.txt", func(t *testing.T) func(scenario.Step) []string {
+		p := &player{t: t, world: newWorld(t, core.Config{}), traces: map[string]int{}}
+		p.say, p.onSave = p.print, p.report
+		return p.play
+	})
+}
+
+type player struct {
+	*world
+	t      *testing.T
+	lines  []string
+	spans  bool
+	traces map[string]int // numbers them in order of appearance
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func (p *player) play(s scenario.Step) []string {
+	p.lines = nil
+	p.runUntil(s.At)
+	arg := func(i int) string { return append(s.Args, "", "", "")[i] }
+	id := func() uint32 { return uint32(must(strconv.Atoi(arg(0)))) }
+	code := func() uint64 { return uint64(must(npu.ParseCode(arg(1)))) }
+	level, _ := pb.ParseLevel(arg(2))
+	switch s.Verb {
+	case "start":
+		p.configure(s.Args)
+		p.start()
+	case "kill":
+		p.crash()
+	case "kill-at":
+		p.trap = func(out core.Output) (bool, bool) { return out.Task != nil && string(out.Task.Kind) == arg(0), true }
+	case "reboot":
+		p.reboot(must(time.ParseDuration(arg(0))))
+	case "wall":
+		p.now.Wall = p.now.Wall.Add(must(time.ParseDuration(arg(0))))
+		return p.lines // nothing tells the resetter
+	case "fault":
+		p.raise(id(), code(), level)
+	case "reason":
+		p.chips[id()].reasons = []*pb.Reason{{Code: code(), Level: level}}
+		p.observed(id())
+	case "clear":
+		p.clear(id())
+	case "process":
+		p.chips[id()].process = true
+	case "pod", "brief-pod", "idle":
+		p.chips[id()].process = false
+		p.setPod(id(), s.Verb != "idle")
+		p.setPod(id(), s.Verb == "pod")
+		p.showUsage()
+	case "boots":
+		p.chips[id()].upAt = 0
+	case "chip":
+		p.chips[id()].trouble = arg(1)
+		p.observed(id())
+	case "set":
+		p.behave[arg(0)] = arg(1)
+		p.judge()
+	case "unstick":
+		p.lockFree = 0
+	case "pause":
+		p.command(pause(must(time.ParseDuration("0s" + arg(0)))))
+	case "resume":
+		p.command(resume())
+	case "gap":
+		p.machine.Gap()
+	case "status":
+		p.status()
+	case "show":
+		p.spans, p.say = arg(0) == "spans", func(string, ...any) {}
+	case "wait":
+	default:
+		p.t.Fatalf("unknown verb %q", s.Verb)
+	}
+	p.decide()
+	p.runUntil(p.at)
+	return p.lines
+}
+
+func (p *player) configure(args []string) {
+	c := core.Defaults()
+	c.Enabled, c.DryRun, c.Fence = !slices.Contains(args, "off"), slices.Contains(args, "dry-run"), slices.Contains(args, "allocator")
+	for _, arg := range args {
+		switch name, value, _ := strings.Cut(arg, "="); name {
+		case "budget":
+			c.Budget = must(strconv.Atoi(value))
+		case "node-budget":
+			c.NodeBudget = must(strconv.Atoi(value))
+		case "idle":
+			c.IdleWait = must(time.ParseDuration(value))
+		case "window":
+			c.Window = must(time.ParseDuration(value))
+		}
+	}
+	p.cfg = c
+}
+
+func (p *player) print(format string, args ...any) {
+	p.lines = append(p.lines, fmt.Sprintf("%-9v", p.at)+fmt.Sprintf(format, args...))
+}
+
+// when gives a wall time as a time of the scenario.
+func (p *player) when(prefix string, ms int64) string {
+	if ms == 0 {
+		return ""
+	}
+	return fmt.Sprint(prefix, p.at+time.UnixMilli(ms).Sub(p.now.Wall))
+}
+
+func (p *player) cause(b *pb.ResetBlocked) string {
+	if b.GetCause() == pb.BlockCause_BLOCK_CAUSE_UNSPECIFIED {
+		return fmt.Sprintf("chip %d unblocked", b.GetChip())
+	}
+	return fmt.Sprintf("chip %d blocked, %s%s: %s", b.GetChip(), core.CauseName(b.GetCause()), p.when(" until ", b.GetUntilMs()), b.GetDetail())
+}
+
+func (p *player) report(before, after *pb.ResetterState, out core.Output) {
+	if p.spans {
+		for _, s := range out.Spans {
+			p.printSpan(s)
+		}
+		return
+	}
+	for _, f := range out.Facts {
+		if info := f.GetResetStarted().GetInfo(); info != nil {
+			p.print("%s started on chip %d for %X, tokens left: %d", info.GetId(), info.GetChip(), info.GetCodes(), info.GetTokensLeft())
+		} else if end := f.GetResetFinished(); end != nil {
+			p.print("%s %s", end.GetInfo().GetId(), describeResult(end.GetResult()))
+			for _, note := range end.GetNotes() {
+				p.print("  note: %s", note)
+			}
+		} else {
+			p.print("%s", p.cause(f.GetResetBlocked()))
+		}
+	}
+	for chip := range uint32(chipCount) {
+		if was, is := markOf(before, chip), markOf(after, chip); is == "" && was != "" {
+			p.print("chip %d loses its repair mark", chip)
+		} else if is != was {
+			p.print("chip %d needs repair: %s", chip, is)
+		}
+	}
+	if !slices.Equal(kept(before), kept(after)) && after.GetCurrent() == nil {
+		p.print("kept out of service: %v", after.GetResetting())
+	}
+	for _, c := range after.GetCommands()[len(before.GetCommands()):] {
+		if c.GetRefusal() != "" {
+			p.print("command refused: %s", c.GetRefusal())
+		}
+	}
+}
+
+// kept lists the chips that are out of service though no reset is under way.
+func kept(s *pb.ResetterState) []uint32 {
+	if s.GetCurrent() != nil {
+		return nil
+	}
+	return s.GetResetting()
+}
+
+func markOf(s *pb.ResetterState, chip uint32) string {
+	for _, mark := range s.GetRepairs() {
+		if mark.GetChip() == chip {
+			return mark.GetCause()
+		}
+	}
+	return ""
+}
+
+func (p *player) printSpan(s span.Span) {
+	trace := func(c span.Context) int {
+		if p.traces[c.TraceID()] == 0 {
+			p.traces[c.TraceID()] = len(p.traces) + 1
+		}
+		return p.traces[c.TraceID()]
+	}
+	line := fmt.Sprintf("trace %d: %s, %v", trace(s.Context), s.Name, s.End.Sub(s.Start))
+	if s.Name == "reset" && s.Parent != "" {
+		line += ", under the fault"
+	}
+	if s.Link != "" {
+		line += fmt.Sprint(", linked to trace ", trace(s.Link))
+	}
+	if s.Error != "" {
+		line += ", ERROR " + s.Error
+	}
+	p.print("%s", line)
+}
+
+func (p *player) status() {
+	s := p.saved
+	tokens := func(t *pb.ResetBudget_Tokens) string {
+		if t == nil {
+			return "unlimited"
+		}
+		return fmt.Sprintf("%d/%d%s", t.GetLeft(), t.GetLimit(), p.when(", next at ", t.GetNextMs()))
+	}
+	b := s.GetBudget()
+	p.print("%v; tokens of the node %s; of chip 0 %s; of chip 2 %s", s.GetMode(), tokens(b.GetNode()), tokens(b.GetChips()[0]), tokens(b.GetChips()[2]))
+	if pause := s.GetPause(); pause != nil {
+		p.print("paused by %s (%s)%s", pause.GetWho(), pause.GetWhy(), p.when(" until ", pause.GetUntilMs()))
+	}
+	for _, b := range s.GetBlocked() {
+		p.print("now: %s", p.cause(b))
+	}
+	if p.quiet {
+		p.print("the driver is closed")
+	}
+}

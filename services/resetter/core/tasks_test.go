@@ -1,0 +1,187 @@
+package core_test
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/npu"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	"github.com/npuguard/npuguard/services/resetter/core"
+)
+
+// How long things take in the world.
+const (
+	callTime = 5 * time.Second
+	bootTime = 20 * time.Second // from the start of the call
+	hookTime = 2 * time.Second
+)
+
+// perform begins a task. What it does to the world happens at once, so a crash loses only the answer.
+func (w *world) perform(t core.Task) {
+	if w.pending != nil {
+		w.t.Fatalf("%s was asked for while another task is out", t.Kind)
+	}
+	if w.cfg.DryRun && t.Kind != core.ListProcesses && t.Kind != core.Confirm {
+		w.t.Fatalf("%s was asked for in a dry run", t.Kind)
+	}
+	var chips []uint32
+	for _, chip := range t.Chips {
+		chips = append(chips, uint32(chip))
+	}
+	var takes time.Duration
+	var a core.Answer
+	answer := func() core.Answer { return a }
+	switch t.Kind {
+	case core.ListProcesses, core.Confirm, core.CheckBoot, core.ReadCodes, core.AwaitLock:
+		// The world is read as the answer arrives: what changes after that, no guard could see.
+		answer = func() core.Answer { return core.Answer{Sights: w.look(t.Kind, chips), LockHeld: w.at < w.lockFree} }
+	case core.Fence:
+		a = w.fence(t.ID, chips)
+	case core.Lift:
+		a = w.lift(t.ID)
+	case core.RunHooks:
+		a, takes = w.runHooks(t, chips)
+	case core.Reset:
+		a, takes = w.reset(t, chips[0])
+	case core.Reread:
+		if w.behave["detector"] == "down" {
+			a.Err = "not reachable"
+			break
+		}
+		w.say("reread %v", chips)
+		for _, chip := range chips {
+			w.observed(chip)
+		}
+	}
+	w.pending, w.pendingAt = answer, w.at+takes
+}
+
+func (w *world) look(kind core.Kind, chips []uint32) (sights []core.Sight) {
+	for _, id := range chips {
+		c, s := &w.chips[id], core.Sight{Chip: npu.ChipID(id)}
+		switch {
+		case c.trouble == "dropped" || w.at < c.upAt:
+			s.Err, s.Dropped = "the chip is off the bus", true
+		case c.trouble == "mute":
+			s.Err, s.Booted = "error -8005", kind == core.CheckBoot
+		default:
+			s.Booted, s.Healthy = true, len(c.faults) == 0 || c.trouble == "cured"
+			if c.process {
+				s.PIDs, c.calm = []int32{4242}, w.at
+			}
+			for _, f := range c.faults {
+				s.Codes = append(s.Codes, npu.Code(f.GetCode()))
+			}
+		}
+		sights = append(sights, s)
+	}
+	return sights
+}
+
+func (w *world) fence(id string, chips []uint32) core.Answer {
+	if w.behave["allocator"] == "down" {
+		return core.Answer{Err: "not reachable"}
+	}
+	if w.fences[id] == nil {
+		w.say("fence %s %v", id, chips)
+	}
+	w.fences[id] = chips
+	switch w.behave["allocator"] {
+	case "mute":
+		return core.Answer{Err: "timed out"}
+	case "busy":
+		return core.Answer{Fence: &pb.FenceResponse{Holders: []*pb.Holder{{Chip: chips[0], Pod: "train/late"}}}}
+	}
+	holders := slices.DeleteFunc(w.usage().Holders, func(h *pb.Holder) bool { return !slices.Contains(chips, h.GetChip()) })
+	return core.Answer{Fence: &pb.FenceResponse{Free: len(holders) == 0, Holders: holders}}
+}
+
+func (w *world) lift(id string) core.Answer {
+	switch {
+	case w.at < w.lockFree:
+		return core.Answer{LockHeld: true}
+	case w.cfg.Fence && w.behave["allocator"] == "down":
+		return core.Answer{Err: "not reachable"}
+	case w.fences[id] != nil:
+		w.say("unfence %s", id)
+		chips := w.fences[id]
+		delete(w.fences, id)
+		w.auditLift(chips)
+	}
+	return core.Answer{}
+}
+
+func (w *world) runHooks(t core.Task, chips []uint32) (core.Answer, time.Duration) {
+	left := w.now.Until(t.Deadline)
+	if w.behave["hookrunner"] == "down" || left < hookTime {
+		return core.Answer{Err: "not reachable"}, left
+	}
+	resp := &pb.RunHooksResponse{Result: t.Hooks.GetResult()}
+	if t.Hooks.GetHook() == pb.Hook_HOOK_PRE_RESET {
+		w.say("PreReset")
+		return core.Answer{Hooks: resp}, hookTime
+	}
+	w.say("CustomReset: %s", describeResult(resp.GetResult()))
+	again := w.ledger.current.customized
+	w.ledger.current.customized = true
+	switch plugin := w.behave["plugin"]; {
+	case plugin == "vetoes":
+		resp.Result = &pb.ResetResult{Outcome: pb.Outcome_OUTCOME_FAILED, Error: "the self-test failed"}
+	case plugin == "" || resp.GetResult().GetOutcome() == pb.Outcome_OUTCOME_SUCCEEDED:
+	case plugin == "sticks":
+		w.lockFree = never
+	default:
+		resp.Result, resp.RepairClaimed = &pb.ResetResult{Outcome: pb.Outcome_OUTCOME_SUCCEEDED}, true
+		if plugin == "repairs" && !again {
+			w.takeDown(chips, true)
+		}
+	}
+	return core.Answer{Hooks: resp}, hookTime
+}
+
+func (w *world) reset(t core.Task, target uint32) (core.Answer, time.Duration) {
+	how := cmp.Or(w.behave["driver"], "cures")
+	if how == "late" {
+		delete(w.behave, "driver")
+		return core.Answer{Late: true}, 0
+	}
+	w.say("driver reset of chip %d", target)
+	w.auditCall(t.ID, target)
+	w.lockFree = w.at + callTime
+	switch how {
+	case "fails":
+		return core.Answer{Err: "error -8015"}, callTime
+	case "hangs", "sticks":
+		w.lockFree = w.at + w.now.Until(t.Deadline)
+		if how == "sticks" {
+			w.lockFree = never
+		}
+		return core.Answer{Err: "it did not return"}, w.now.Until(t.Deadline)
+	}
+	w.takeDown(groupOf(target), how != "useless")
+	if how == "bricks" {
+		w.chips[target^1].upAt = never
+	}
+	return core.Answer{}, callTime
+}
+
+func (w *world) takeDown(chips []uint32, cures bool) {
+	for _, id := range chips {
+		c := &w.chips[id]
+		c.upAt = w.at + bootTime
+		if c.trouble == "dropped" {
+			c.trouble = ""
+		}
+		if cures {
+			c.faults = slices.DeleteFunc(slices.Clone(c.faults), func(f *pb.Fault) bool { return f.GetLevel().Restartable() })
+		}
+	}
+}
+
+func describeResult(r *pb.ResetResult) string {
+	if r.GetError() == "" {
+		return core.OutcomeName(r.GetOutcome())
+	}
+	return core.OutcomeName(r.GetOutcome()) + " (" + r.GetError() + ")"
+}

@@ -1,0 +1,292 @@
+package core_test
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/npuguard/npuguard/internal/span"
+	"github.com/npuguard/npuguard/internal/stamp"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	"github.com/npuguard/npuguard/services/resetter/core"
+)
+
+const (
+	chipCount = 4 // in two groups: 0 and 1, 2 and 3
+	never     = 1000 * time.Hour
+)
+
+func groupOf(chip uint32) []uint32 { return []uint32{chip &^ 1, chip | 1} }
+
+type failer interface{ Fatalf(string, ...any) }
+
+// chip is the truth about one chip.
+type chip struct {
+	faults  []*pb.Fault
+	reasons []*pb.Reason
+	process bool
+	pod     bool
+	trouble string        // absent, blind, dropped, mute (queries fail), cured (only the driver knows), groupless or sibling
+	upAt    time.Duration // when it has booted
+	calm    time.Duration // since when it has been in no use that anyone could have seen
+	ailing  time.Duration // since when it has had a fault
+}
+
+// world is a node around a machine: its chips, the other services, and a shell that can crash.
+// It fails the test as soon as the machine breaks a rule of safety.
+type world struct {
+	t   failer
+	cfg core.Config
+	at  time.Duration // true time
+	now stamp.Stamp
+
+	chips    [chipCount]chip
+	episodes uint64
+	behave   map[string]string // how the driver's reset, the hooks and each other service behave
+	lockFree time.Duration     // when the reset lock is free
+	fences   map[string][]uint32
+	journal  []*pb.Fact
+	verdict  *pb.Snapshot
+
+	machine   *core.Machine // nil while the resetter is down
+	read      int           // journal entries that it has been given
+	saved     *pb.ResetterState
+	savedRead int
+	wake      *stamp.Stamp
+	quiet     bool
+	pending   func() core.Answer
+	pendingAt time.Duration
+	trap      func(core.Output) (dies, saves bool) // decides whether a decision is the resetter's last
+
+	ledger ledger
+	onSave func(before, after *pb.ResetterState, out core.Output)
+	say    func(format string, args ...any)
+}
+
+func newWorld(t failer, cfg core.Config) *world {
+	w := &world{
+		t: t, cfg: cfg, behave: map[string]string{}, fences: map[string][]uint32{},
+		now:    stamp.Stamp{Boot: "first", Uptime: time.Hour, Wall: time.Unix(1_800_000_000, 0)},
+		onSave: func(_, _ *pb.ResetterState, _ core.Output) {}, say: func(string, ...any) {},
+	}
+	w.judge()
+	return w
+}
+
+func (w *world) start() {
+	w.machine, w.read = core.New(w.cfg, "e", w.saved), w.savedRead
+	w.machine.Peer(w.verdict)
+	w.machine.Peer(w.usageSnapshot())
+	w.decide()
+}
+
+func (w *world) crash() { w.machine, w.pending, w.wake = nil, nil, nil }
+
+func (w *world) reboot(down time.Duration) {
+	w.crash()
+	w.at += down
+	w.now = stamp.Stamp{Boot: fmt.Sprint(w.now.Boot, "+"), Wall: w.now.Wall.Add(down)}
+	w.lockFree = 0
+}
+
+// runUntil lets time pass.
+func (w *world) runUntil(end time.Duration) {
+	for spins := 0; ; spins++ {
+		next := never
+		if w.wake != nil {
+			next = w.at + w.now.Until(*w.wake)
+		}
+		if w.pending != nil {
+			next = min(next, w.pendingAt)
+		}
+		if next > w.at {
+			spins = 0
+		} else if spins > 100 {
+			w.t.Fatalf("the machine spins at %v", w.at)
+		}
+		step := max(min(next, end)-w.at, 0)
+		w.at, w.now = w.at+step, w.now.Add(step)
+		if next > end {
+			return
+		}
+		if done := w.pending; done != nil && w.pendingAt <= w.at {
+			w.pending = nil
+			w.machine.Answer(done())
+		}
+		w.decide()
+	}
+}
+
+// decide does what the shell does: catch up, decide, save, publish, act.
+func (w *world) decide() {
+	for again := true; again && w.machine != nil; {
+		for ; w.read < len(w.journal); w.read++ {
+			w.machine.Fact(w.now, uint64(w.read+1), w.journal[w.read])
+		}
+		out := w.machine.Decide(w.now)
+		var dies, saves bool
+		if w.trap != nil {
+			dies, saves = w.trap(out)
+		}
+		if !dies || saves {
+			w.commit(out)
+		}
+		if dies {
+			w.trap = nil
+			w.crash()
+			return
+		}
+		w.wake, w.quiet, again = out.Wake, out.Quiet, len(out.Facts) > 0
+		if out.Task != nil {
+			w.perform(*out.Task)
+		}
+	}
+}
+
+func (w *world) commit(out core.Output) {
+	if !out.Changed && len(out.Facts) == 0 {
+		return
+	}
+	before := w.saved
+	w.saved, w.savedRead = w.throughDisk(w.machine.State()), w.read
+	for _, f := range out.Facts {
+		w.audit(f)
+		w.record(f)
+		if f.GetResetFinished() != nil {
+			w.judge()
+		}
+	}
+	w.onSave(before, w.saved, out)
+}
+
+func (w *world) record(f *pb.Fact) {
+	f.Stamp = w.now.Proto()
+	w.journal = append(w.journal, f)
+}
+
+// judge has the upgrader save its verdict, unless it is down.
+func (w *world) judge() {
+	if w.behave["upgrader"] == "down" {
+		return
+	}
+	health := &pb.Health{Inventory: &pb.Inventory{Product: pb.Product_PRODUCT_A3, BootTimeoutSeconds: 120}}
+	for id := range uint32(chipCount) {
+		c := &w.chips[id]
+		h := &pb.ChipHealth{
+			Chip:   &pb.Chip{Id: id, Name: fmt.Sprint("Ascend910-", id), ResetGroup: groupOf(id), ResetTarget: id},
+			Faults: slices.Clone(c.faults), Reasons: c.reasons, Absent: c.trouble == "absent",
+		}
+		for _, f := range c.faults {
+			if f.GetCode() != linkDown {
+				h.Level = max(h.Level, f.GetLevel())
+			}
+		}
+		for _, r := range c.reasons {
+			h.Level = max(h.Level, r.GetLevel())
+		}
+		h.Unhealthy = h.Absent || c.trouble == "sibling" || h.Level >= pb.Level_LEVEL_RESTART_REQUEST
+		switch c.trouble {
+		case "blind":
+			h.Blind = "the query hangs"
+		case "groupless":
+			h.Chip.ResetGroup = nil
+		}
+		health.Chips = append(health.Chips, h)
+	}
+	w.verdict = &pb.Snapshot{
+		Position: &pb.Position{Sequence: uint64(len(w.journal))},
+		Body:     &pb.Snapshot_Upgrader{Upgrader: &pb.UpgraderState{Health: health}},
+	}
+	if w.machine != nil {
+		w.machine.Peer(w.verdict)
+	}
+}
+
+const linkDown = 0x81078603
+
+func (w *world) observed(chip uint32) {
+	w.record(&pb.Fact{Body: &pb.Fact_Faults{Faults: &pb.FaultsObserved{Events: []*pb.FaultEvent{{Chip: chip}}}}})
+	w.judge()
+}
+
+func (w *world) raise(id uint32, code uint64, level pb.Level) {
+	w.episodes++
+	c := &w.chips[id]
+	if len(c.faults) == 0 {
+		c.ailing = w.at
+	}
+	c.faults = append(c.faults, &pb.Fault{
+		Code: code, Level: level, Unhealthy: level >= pb.Level_LEVEL_RESTART_REQUEST, Episode: w.episodes,
+		Traceparent: string(span.Root(fmt.Sprint("fault", w.episodes))),
+	})
+	w.observed(id)
+}
+
+func (w *world) clear(id uint32) {
+	w.chips[id].faults, w.chips[id].reasons = nil, nil
+	w.observed(id)
+}
+
+func (w *world) usage() *pb.Usage {
+	u := &pb.Usage{}
+	for id, c := range w.chips {
+		if c.pod {
+			u.Holders = append(u.Holders, &pb.Holder{Chip: uint32(id), Pod: "train/job"})
+		}
+	}
+	return u
+}
+
+func (w *world) usageSnapshot() *pb.Snapshot {
+	return &pb.Snapshot{Body: &pb.Snapshot_Allocator{Allocator: &pb.AllocatorState{Usage: w.usage()}}}
+}
+
+// setPod journals a pod's coming or going. The snapshot is left to [world.showUsage], as readers may skip one.
+func (w *world) setPod(id uint32, holds bool) {
+	if c := &w.chips[id]; c.pod != holds {
+		c.pod, c.calm = holds, w.at
+		w.record(&pb.Fact{Body: &pb.Fact_Usage{Usage: w.usage()}})
+	}
+}
+
+func (w *world) showUsage() {
+	if w.machine != nil {
+		w.machine.Peer(w.usageSnapshot())
+	}
+}
+
+func (w *world) fenced(chip uint32) bool {
+	for _, chips := range w.fences {
+		if slices.Contains(chips, chip) {
+			return true
+		}
+	}
+	return false
+}
+
+func (w *world) command(c *pb.Command) {
+	w.record(&pb.Fact{Id: fmt.Sprint("command-", len(w.journal)), Body: &pb.Fact_Command{Command: c}})
+}
+
+func pause(d time.Duration) *pb.Command {
+	return &pb.Command{Who: "on-call", Why: "firmware upgrade", Action: &pb.Command_Pause_{Pause: &pb.Command_Pause{Seconds: uint32(d.Seconds())}}}
+}
+
+func resume() *pb.Command {
+	return &pb.Command{Action: &pb.Command_Resume_{Resume: &pb.Command_Resume{}}}
+}
+
+// throughDisk returns the state as a restart would find it.
+func (w *world) throughDisk(s *pb.ResetterState) *pb.ResetterState {
+	data, err := proto.Marshal(s)
+	back := &pb.ResetterState{}
+	if err == nil {
+		err = proto.Unmarshal(data, back)
+	}
+	if err != nil {
+		w.t.Fatalf("the state cannot be saved: %v", err)
+	}
+	return back
+}
