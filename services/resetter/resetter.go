@@ -16,7 +16,7 @@ import (
 	"github.com/npuguard/npuguard/services/resetter/core"
 )
 
-// maxUnwatched is the longest stall of the loop, as when the bus is down, that leaves an
+// maxUnwatched is the longest gap between two tasks, as when the bus is down, that leaves an
 // idle spell unbroken. It is in real time, since it is I/O that stalls.
 const maxUnwatched = 30 * time.Second
 
@@ -41,7 +41,7 @@ func Run(ctx context.Context, opts shell.Options, cfg Config) error {
 				sh: sh, machine: core.New(cfg.Config, sh.Epoch, saved.GetResetter()),
 				hands: &hands{sh: sh, driver: cfg.Driver, fence: cfg.Fence},
 				// At most one task is out, so the loop never blocks on these.
-				work: make(chan func(context.Context) error, 1), quiet: make(chan struct{}, 1),
+				work: make(chan core.Task, 1), quiet: make(chan struct{}, 1),
 			}
 			sh.Go(s.labour)
 			return s, nil
@@ -53,11 +53,10 @@ type service struct {
 	sh      *shell.Shell
 	machine *core.Machine
 	hands   *hands
-	work    chan func(context.Context) error
+	work    chan core.Task
 	quiet   chan struct{}
 
 	driverUsed bool
-	decided    time.Time // real time of the last decision
 }
 
 func (s *service) Fact(step *shell.Step, f *pb.Fact)  { s.machine.Fact(step.Now(), step.Sequence(), f) }
@@ -69,10 +68,6 @@ func (s *service) Save(snapshot *pb.Snapshot) {
 }
 
 func (s *service) Decide(step *shell.Step) []string {
-	if time.Since(s.decided) > maxUnwatched {
-		s.machine.Lapse()
-	}
-	s.decided = time.Now()
 	out := s.machine.Decide(step.Now())
 	if out.Changed {
 		step.Changed()
@@ -89,8 +84,7 @@ func (s *service) Decide(step *shell.Step) []string {
 	}
 	if out.Task != nil {
 		s.driverUsed = true
-		job := s.job(*out.Task)
-		step.After(func() { s.work <- job })
+		step.After(func() { s.work <- *out.Task })
 	} else if out.Quiet && s.driverUsed {
 		s.driverUsed = false
 		select {
@@ -104,26 +98,27 @@ func (s *service) Decide(step *shell.Step) []string {
 	return nil
 }
 
-// job carries out a task and hands its answer to the loop.
-func (s *service) job(t core.Task) func(context.Context) error {
-	return func(ctx context.Context) error {
-		answer := s.hands.do(ctx, t)
-		// A task that was cut short by a shutdown has no outcome: the next start judges it.
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		return s.sh.Do(ctx, func(*shell.Step) { s.machine.Answer(answer) })
-	}
-}
-
 // labour runs the tasks, and closes the driver between them, so never during one.
 func (s *service) labour(ctx context.Context) error {
+	var rested time.Time
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
-		case job := <-s.work:
-			if err := job(ctx); err != nil {
+		case task := <-s.work:
+			stalled := time.Since(rested) > maxUnwatched
+			answer := s.hands.do(ctx, task)
+			rested = time.Now()
+			// A task that was cut short by a shutdown has no outcome: the next start judges it.
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			if err := s.sh.Do(ctx, func(*shell.Step) {
+				if stalled {
+					s.machine.Lapse()
+				}
+				s.machine.Answer(answer)
+			}); err != nil {
 				return err
 			}
 		case <-s.quiet:

@@ -82,7 +82,7 @@ func New(cfg Config, epoch string, saved *pb.ResetterState) *Machine {
 		mem.Rehearsed = map[uint32]string{}
 	}
 	if saved.GetMode() == pb.ResetMode_RESET_MODE_DRY_RUN && !cfg.DryRun {
-		// No real token was lacking.
+		// They may be for lack of tokens that were never really spent.
 		state.Repairs = slices.DeleteFunc(state.Repairs, func(r *pb.RepairMark) bool { return r.GetKind() == pb.BlockCause_BLOCK_CAUSE_BUDGET })
 	}
 	return &Machine{
