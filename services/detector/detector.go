@@ -85,7 +85,7 @@ type detector struct {
 
 	news    signal        // wakes the publisher
 	tasks   signal        // wakes the poller
-	turn    chan struct{} // held for each look, as they must not overlap
+	turn    chan struct{} // see takeTurn
 	started chan struct{} // closed after the first round of looks
 
 	// Only the shell's loop touches these.

@@ -68,6 +68,10 @@ func (d *detector) list(ctx context.Context) {
 
 // subscribe returns once the subscription stands or is refused.
 func (d *detector) subscribe(ctx context.Context) {
+	if !d.takeTurn(ctx) {
+		return
+	}
+	defer d.endTurn()
 	settled := make(signal, 1)
 	d.sh.Go(func(ctx context.Context) error {
 		err := d.config.Driver.Watch(ctx, func() {
@@ -99,14 +103,24 @@ func (d *detector) hear(e driver.Event) {
 	d.news.raise()
 }
 
-// look asks the driver about one chip, and reports whether it answered.
-func (d *detector) look(ctx context.Context, chip npu.ChipID, reading bool) (answered bool) {
+// takeTurn waits until no look is in progress and no subscription half made, or reports that the context ended.
+func (d *detector) takeTurn(ctx context.Context) bool {
 	select {
 	case d.turn <- struct{}{}:
-		defer func() { <-d.turn }()
+		return true
 	case <-ctx.Done():
 		return false
 	}
+}
+
+func (d *detector) endTurn() { <-d.turn }
+
+// look asks the driver about one chip, and reports whether it answered.
+func (d *detector) look(ctx context.Context, chip npu.ChipID, reading bool) (answered bool) {
+	if !d.takeTurn(ctx) {
+		return false
+	}
+	defer d.endTurn()
 	d.track(func(t *core.Tracker) { answered = t.BeginLook(chip, reading, d.sh.Clock.Now()) })
 	if !answered {
 		return false

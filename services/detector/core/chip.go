@@ -23,10 +23,8 @@ const (
 const (
 	// EchoWindow is how late an event may come and still be taken for the change that a poll has already found.
 	EchoWindow = 10 * time.Second
-	// StaleWindow is how long the code list may go on showing a code after its recovery.
-	StaleWindow = 5 * time.Second
-	// MissingWindow is how long the code list may lack a code after its occurrence.
-	MissingWindow = time.Second
+	// LagWindow is how long the code list may contradict an event before the list is believed.
+	LagWindow = 5 * time.Second
 
 	// MaxActive is four times what the driver can list for a chip. Further occurrences count as notices.
 	MaxActive = 512
@@ -57,7 +55,7 @@ type echo struct {
 type fault struct {
 	active   bool
 	severity pb.Severity
-	// unlisted marks an active fault that only an event has told of.
+	// unlisted says that only an event has told of the latest episode.
 	unlisted bool
 	// overtook is set by an event that came during the present look, whose answer may thus be older.
 	overtook bool
@@ -93,16 +91,19 @@ func (c *chip) has(code npu.Code) bool { return c.faults[code] != nil && c.fault
 // record applies a change and queues it for the journal.
 func (c *chip) record(e event) {
 	f := c.fault(e.code)
-	switch {
-	case e.assertion == occur:
+	if !f.active {
+		f.unlisted = e.source == subscribed
+	}
+	switch e.assertion {
+	case occur:
 		if !f.active {
 			c.active++
-			f.unlisted = e.source == subscribed
 		}
 		f.active, f.severity = true, e.severity
-	case e.assertion == recovered:
+	case recovered:
 		c.active--
 		f.active, e.severity = false, f.severity
+	default:
 	}
 	c.out.add(e, f.rate.take(e.at, EventBurst, EventInterval))
 }
@@ -113,13 +114,13 @@ func (c *chip) hear(e event) {
 	f.overtook = true
 	raised := e.assertion != recovered
 	if f.absorb(e) {
-		if raised && f.active && f.severity != e.severity {
-			// A poll learns no severity, and only a reading can supply it without counting again.
-			f.severity, c.owesReading = e.severity, true
+		// A poll learns no severity, and only a reading can supply it without counting again.
+		corrects := raised && f.active && f.severity != e.severity
+		if c.owesReading = c.owesReading || corrects; corrects || raised != f.active {
 			c.hurry(e.at)
 		}
-		if raised != f.active {
-			c.hurry(e.at)
+		if raised {
+			f.severity = e.severity
 		}
 		if raised || f.active {
 			return
@@ -136,10 +137,8 @@ func (c *chip) hear(e event) {
 	case raised || f.active:
 		c.record(e)
 	}
-	if !f.active {
-		f.trusted = e.at.Add(StaleWindow)
-	} else if e.assertion == occur {
-		f.trusted = e.at.Add(MissingWindow)
+	if !f.active || e.assertion == occur {
+		f.trusted = e.at.Add(LagWindow)
 	}
 }
 
@@ -149,7 +148,7 @@ func (f *fault) absorb(e event) bool {
 	raised := e.assertion != recovered
 	i := slices.IndexFunc(f.echoes, func(x echo) bool {
 		// The driver may take long to miss the heartbeat of a chip that is known to be off the bus.
-		patient := e.code == npu.CodeDropped && f.active && raised && len(f.echoes) == 1
+		patient := e.code == npu.CodeDropped && f.active && x == f.echoes[len(f.echoes)-1]
 		return x.raised == raised && (patient || e.at.Sub(x.found) <= EchoWindow)
 	})
 	if i < 0 {
@@ -197,15 +196,16 @@ func (c *chip) compare(code npu.Code, shown bool, now stamp.Stamp) {
 	f := c.faults[code]
 	switch {
 	case shown == f.active:
-		if !f.overtook {
-			f.trusted = stamp.Stamp{} // the list has caught up
+		// A list that never showed the episode may be behind all of it.
+		if !f.overtook && !f.unlisted {
+			f.trusted = stamp.Stamp{}
 		}
 	case f.overtook:
 		c.hurry(now)
 	case c.began.Until(f.trusted) > 0:
 		c.lookBy(f.trusted)
 	default:
-		e := event{code: code, assertion: recovered, severity: pb.Severity_SEVERITY_HINT, source: c.source, at: now}
+		e := event{code: code, assertion: recovered, severity: max(f.severity, pb.Severity_SEVERITY_HINT), source: c.source, at: now}
 		if shown {
 			e.assertion = occur
 		}

@@ -41,7 +41,6 @@ type Report struct {
 type reported struct {
 	state    *pb.DetectorState // nil if all must be said again
 	episodes uint64
-	tried    bool // the driver has been asked for its inventory
 	started  bool
 }
 
@@ -69,13 +68,13 @@ func (t *Tracker) ReadingWaits(id npu.ChipID) bool {
 
 // HasEvents reports whether events wait that are not merged repeats.
 func (t *Tracker) HasEvents() bool {
-	return slices.ContainsFunc(t.chips, func(c *chip) bool { return len(c.out.queue) > 0 || len(c.out.order) > 1 })
+	return slices.ContainsFunc(t.chips, func(c *chip) bool { return len(c.out.queue) > 0 })
 }
 
 // Urgency says whether there is anything to report.
 func (t *Tracker) Urgency() Urgency {
 	switch {
-	case !t.tried:
+	case !t.tried():
 		return Never
 	case t.state == nil, t.HasEvents(), t.state.GetPollingOnly() != t.pollingOnly,
 		t.started && slices.ContainsFunc(t.chips, func(c *chip) bool { return c.out.reading != nil }),
@@ -177,7 +176,7 @@ func (c *chip) recoveries(now stamp.Stamp) (events []*pb.FaultEvent) {
 	}
 	slices.Sort(codes)
 	for _, code := range codes[:min(len(codes), maxRecoveries)] {
-		at := c.faults[code].trusted.Add(-StaleWindow)
+		at := c.faults[code].trusted.Add(-LagWindow)
 		events = append(events, &pb.FaultEvent{Chip: uint32(c.id), Code: uint64(code), Assertion: recovered, Stamp: at.Proto()})
 	}
 	return events

@@ -60,6 +60,7 @@ type Tracker struct {
 // listing is the state of the inventory call.
 type listing struct {
 	listFailure string // of the last try
+	listTried   stamp.Stamp
 	listDue     stamp.Stamp
 	listRetry   backoff
 }
@@ -86,7 +87,7 @@ func New(config Config, saved *pb.DetectorState) *Tracker {
 	}
 	for _, e := range saved.GetRecentRecoveries() {
 		if c := t.chip(npu.ChipID(e.GetChip())); c != nil {
-			c.fault(npu.Code(e.GetCode())).trusted = stamp.From(e.GetStamp()).Add(StaleWindow)
+			c.fault(npu.Code(e.GetCode())).trusted = stamp.From(e.GetStamp()).Add(LagWindow)
 		}
 	}
 	for _, b := range saved.GetBlindness().GetChips() {
@@ -117,7 +118,7 @@ func (t *Tracker) addChip(id npu.ChipID) *chip {
 // Listed takes the driver's inventory, and keeps it.
 func (t *Tracker) Listed(inventory *pb.Inventory, now stamp.Stamp) {
 	returned := t.listFailure != ""
-	t.inventory, t.listFailure, t.tried = inventory, "", true
+	t.inventory, t.listFailure, t.listTried = inventory, "", now
 	present := map[npu.ChipID]bool{}
 	incomplete := inventory.GetPartial()
 	for _, listed := range inventory.GetChips() {
@@ -147,7 +148,7 @@ func (t *Tracker) Listed(inventory *pb.Inventory, now stamp.Stamp) {
 
 // ListFailed notes that the driver gave no inventory. Chips that still answer stay watched.
 func (t *Tracker) ListFailed(cause error, now stamp.Stamp) {
-	t.listFailure, t.tried = describe(cause), true
+	t.listFailure, t.listTried = describe(cause), now
 	t.listDue = now.Add(t.listRetry.next(driverRetry, driverRetryMax))
 }
 
@@ -190,9 +191,9 @@ func (t *Tracker) Unsubscribed(cause error, forGood bool, now stamp.Stamp) {
 func (t *Tracker) Event(id npu.ChipID, code npu.Code, assertion pb.Assertion, severity pb.Severity, now stamp.Stamp) (hurry bool) {
 	c := t.chip(id)
 	if c == nil || !c.listed {
-		hurry = t.listSoon(now)
+		hurry = t.listSoon()
 	}
-	if id > npu.MaxChipID || code == 0 || derived(code) || assertion != occur && assertion != recovered && assertion != notice {
+	if code == 0 || derived(code) || assertion != occur && assertion != recovered && assertion != notice {
 		return hurry
 	}
 	if c == nil {
@@ -214,14 +215,17 @@ func (t *Tracker) Event(id npu.ChipID, code npu.Code, assertion pb.Assertion, se
 	return hurry || c.due != due
 }
 
-// listSoon brings the inventory call forward, unless it is being retried already.
-func (t *Tracker) listSoon(now stamp.Stamp) bool {
-	sooner := t.listRetry == 0 && now.Until(t.listDue) > 0
+// listSoon brings the inventory call as far forward as is polite, and reports whether that moved it.
+func (t *Tracker) listSoon() bool {
+	soon := t.listTried.Add(driverRetry)
+	sooner := soon.Until(t.listDue) > 0
 	if sooner {
-		t.listDue = now
+		t.listDue = soon
 	}
 	return sooner
 }
+
+func (l *listing) tried() bool { return l.listTried != stamp.Stamp{} }
 
 // BeginLook is called just before the driver is asked about a chip, and is followed by
 // [Tracker.Looked] or [Tracker.LookFailed]. Looks must not overlap. With reading set, the
@@ -269,10 +273,11 @@ func (t *Tracker) Looked(id npu.ChipID, look Look, now stamp.Stamp) {
 // LookFailed notes that the driver did not answer for the chip. Its faults stay as they were.
 func (t *Tracker) LookFailed(id npu.ChipID, cause error, hung bool, now stamp.Stamp) {
 	c := t.chip(id)
+	wasSighted := c.blind == ""
 	c.fail(describe(cause), hung, now)
 	c.forget(now)
-	if !t.sighted() {
-		t.listSoon(now) // which tells whether the driver as a whole has gone
+	if wasSighted && !t.sighted() {
+		t.listSoon() // which tells whether the driver as a whole has gone
 	}
 }
 
@@ -334,5 +339,5 @@ func (t *Tracker) Active(id npu.ChipID, code npu.Code) bool { return t.chip(id).
 
 // AskedAll reports whether the driver has been asked for its inventory, and about each chip in it.
 func (t *Tracker) AskedAll() bool {
-	return t.tried && !slices.ContainsFunc(t.chips, func(c *chip) bool { return c.listed && c.began == stamp.Stamp{} })
+	return t.tried() && !slices.ContainsFunc(t.chips, func(c *chip) bool { return c.listed && c.began == stamp.Stamp{} })
 }

@@ -1,0 +1,119 @@
+package detector_test
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/bustest"
+	"github.com/npuguard/npuguard/internal/driver/call"
+	"github.com/npuguard/npuguard/internal/driver/worker"
+	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/simulator"
+	"github.com/npuguard/npuguard/internal/simulator/simlib"
+)
+
+func TestMissingLibraryIsBlindnessUntilItIsInstalled(t *testing.T) {
+	n := newNode(t, simulator.A2)
+	n.worker.Kind, n.worker.Library = worker.DCMI, filepath.Join(t.TempDir(), "libdcmi.so")
+	n.start()
+	n.awaitWaitingFor("libdcmi.so")
+	if b := n.blindness(); !strings.Contains(b.GetDriver(), "libdcmi.so") || n.reread() != nil || len(n.Facts("fault.observed")) > 0 || len(n.sim.Calls()) > 0 {
+		t.Fatalf("with no library the journal has %v, and the simulator %d calls", n.Facts(""), len(n.sim.Calls()))
+	}
+	n.must(n.sim.Raise(1, codeA), os.Symlink(simlib.Build(t, simlib.Current), n.worker.Library))
+	n.inTime("the fault", n.heard(1))
+	n.AwaitReady(role.Detector)
+	n.must(n.sim.Clear(1, codeA))
+	n.inTime("the recovery", n.heard(2))
+	if history := n.history(); history[0] != "1 80E18005 OCCUR CATCH_UP" || len(history) != 2 || !n.blindTo()() {
+		t.Errorf("events %q, blindness %v", history, n.blindness())
+	}
+}
+
+func TestLateChipJoinsTheInventory(t *testing.T) {
+	n := newNode(t, simulator.A2)
+	n.must(n.sim.Raise(5, codeA), n.sim.Unboot(5), n.sim.SetDriver(simulator.Driver{FailInits: 3}))
+	n.start()
+	n.inTime("an inventory", func() bool { return len(n.Facts("input.inventory")) > 0 })
+	n.must(n.sim.Restore(5))
+	n.inTime("the late chip's reading", func() bool { return len(n.readings(5)) > 0 })
+	facts := n.Facts("input.inventory")
+	if len(facts) != 2 || len(facts[0].GetInventory().GetChips()) != 7 || len(facts[1].GetInventory().GetChips()) != 8 {
+		t.Errorf("the inventories are %v", facts)
+	}
+	n.expect("5 80E18005 OCCUR CATCH_UP")
+}
+
+func TestDriverGoesAwayAndComesBack(t *testing.T) {
+	n := readyNode(t, simulator.A2)
+	n.must(n.sim.Raise(1, codeA))
+	n.expect("1 80E18005 OCCUR SUBSCRIPTION")
+	n.must(n.sim.SetDriver(simulator.Driver{Absent: true}), n.sim.Clear(1, codeA))
+	n.inTime("blindness", func() bool { return n.blindness().GetDriver() != "" })
+	n.awaitWaitingFor("the driver: ")
+	if unread := n.reread(); len(unread) != 8 || len(n.readings(1)) != 1 {
+		t.Errorf("with no driver %v are unread, and chip 1 has %d readings", unread, len(n.readings(1)))
+	}
+	n.expect("1 80E18005 OCCUR SUBSCRIPTION")
+
+	n.must(n.sim.SetDriver(simulator.Driver{}))
+	n.inTime("sight and events", func() bool {
+		return n.blindTo()() && n.Snapshot(role.Detector).GetDetector().GetPollingOnly() == "" && len(n.readings(1)) == 2
+	})
+	n.AwaitReady(role.Detector)
+	n.expect("1 80E18005 OCCUR SUBSCRIPTION", "1 80E18005 RECOVER CATCH_UP")
+}
+
+func TestOneBadChipLeavesTheOthersWatched(t *testing.T) {
+	t.Parallel()
+	for _, effect := range []simulator.Effect{simulator.Fail, simulator.Hang, simulator.Crash} {
+		t.Run(string(effect), func(t *testing.T) {
+			n := newNode(t, simulator.A2)
+			n.worker.QueryLimit = 3 * time.Second
+			n.start()
+			n.inTime("the start", func() bool { return len(n.readings(3)) > 0 && n.blindTo()() })
+			n.must(n.sim.Break(simulator.Trouble{Effect: effect, Func: call.Health, Chips: []npu.ChipID{3}}))
+			if unread := n.reread(3); !slices.Equal(unread, []uint32{3}) {
+				t.Fatalf("unread: %v", unread)
+			}
+			n.awaitWaitingFor("Ascend910-3 to answer")
+			n.must(n.sim.Raise(3, codeA), n.sim.Raise(4, codeB))
+			n.inTime("the other chip's fault", func() bool {
+				return slices.ContainsFunc(n.history(), func(line string) bool { return strings.HasPrefix(line, "4 80C98009 OCCUR") })
+			})
+			readings := len(n.readings(3))
+			n.sim.Mend()
+			n.inTime("sight", func() bool { return n.blindTo()() && len(n.readings(3)) > readings })
+			n.AwaitReady(role.Detector)
+			n.expectActive(3, codeA)
+		})
+	}
+}
+
+func TestEventsPassAHangingQuery(t *testing.T) {
+	n := readyNode(t, simulator.A2)
+	n.must(n.sim.Break(simulator.Trouble{Effect: simulator.Hang, Chips: []npu.ChipID{3}}))
+	n.inTime("the hang", func() bool { return n.sim.State().Hung == 1 })
+	n.must(n.sim.Raise(4, codeB))
+	n.expect("4 80C98009 OCCUR SUBSCRIPTION")
+	if n.sim.State().Hung != 1 {
+		t.Error("the event came only after the hang")
+	}
+}
+
+func TestCrashedWorkerIsReplacedAndCatchesUp(t *testing.T) {
+	n := readyNode(t, simulator.A2)
+	n.must(n.sim.SetDriver(simulator.Driver{LoseEvents: true}), n.sim.Raise(1, codeA), n.sim.SetDriver(simulator.Driver{}))
+	n.must(n.sim.Break(simulator.Trouble{Effect: simulator.Crash, Times: 1}))
+	n.reread(2)
+	n.expect("1 80E18005 OCCUR CATCH_UP")
+	bustest.Eventually(t, "the subscription", func() bool { return n.sim.State().Subscribers == 1 })
+	n.must(n.sim.Clear(1, codeA))
+	n.expect("1 80E18005 OCCUR CATCH_UP", "1 80E18005 RECOVER SUBSCRIPTION")
+	n.inTime("sight", n.blindTo())
+}
