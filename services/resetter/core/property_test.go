@@ -58,7 +58,7 @@ func disturb(t *rapid.T, w *world) {
 	c := &w.chips[id]
 	// Most troubles end at the next draw, so that resets do take place.
 	rarely := func() bool { return rapid.IntRange(0, 2).Draw(t, "trouble") == 2 }
-	switch pick(t, "event", "fault", "trap", "driver", "process", "pod", "crash", "plugin", "clear", "service", "chip", "pause", "reboot", "wall", "unstick") {
+	switch pick(t, "event", "fault", "ambush", "trap", "driver", "process", "pod", "crash", "plugin", "clear", "service", "chip", "pause", "reboot", "wall", "unstick") {
 	case "fault":
 		w.raise(id, 0xA0+w.episodes, pick(t, "level", pb.Level_LEVEL_RESTART_NPU, pb.Level_LEVEL_RESTART_REQUEST,
 			pb.Level_LEVEL_FREE_RESTART_NPU, pb.Level_LEVEL_SUB_HEALTH_FAULT, pb.Level_LEVEL_PRE_SEPARATE_NPU, pb.Level_LEVEL_SEPARATE_NPU))
@@ -106,6 +106,21 @@ func disturb(t *rapid.T, w *world) {
 			}
 			return countdown < 0, saves
 		}
+	case "ambush":
+		// A use that begins at the worst moment, which chance alone would seldom hit.
+		at, byPod := pick(t, "task", core.RunHooks, core.Confirm, core.Fence, core.ListProcesses), rapid.Bool().Draw(t, "pod")
+		w.ambush = func(kind core.Kind) {
+			if kind != at {
+				return
+			}
+			if w.ambush = nil; byPod && w.cfg.Fence {
+				w.setPod(id, true)
+				w.setPod(id, false)
+				w.showUsage()
+			} else {
+				c.process = true
+			}
+		}
 	case "reboot":
 		w.reboot(pick(t, "down", time.Second, time.Minute))
 	case "wall":
@@ -122,7 +137,7 @@ func disturb(t *rapid.T, w *world) {
 
 func mend(w *world) {
 	clear(w.behave)
-	w.trap, w.ledger.pausedTill = nil, 0
+	w.trap, w.ambush, w.ledger.pausedTill = nil, nil, 0
 	w.command(resume())
 	if w.lockFree == never {
 		w.lockFree = 0

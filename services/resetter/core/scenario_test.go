@@ -26,8 +26,11 @@ import (
 //	process CHIP, pod CHIP, brief-pod CHIP, idle CHIP, boots CHIP
 //	chip CHIP [TROUBLE]           see chip.trouble
 //	set WHO [HOW]                 how the driver, a plugin or a service behaves; see tasks_test.go
-//	unstick                       the stuck reset call ends
-//	pause [D], resume, gap
+//	stick, unstick                a reset call in another process begins; the stuck one ends
+//	news-at TASK                  as that task begins, the upgrader stops and chip 0 has an event
+//	pause [D], resume, isolate CHIP
+//	repeat                        the first pause is delivered again
+//	gap                           facts are lost unread
 //	status                        print the tokens, pause and causes
 //	show spans|results            list spans too; or leave out the tasks
 //	wait
@@ -96,6 +99,21 @@ func (p *player) play(s scenario.Step) []string {
 	case "set":
 		p.behave[arg(0)] = arg(1)
 		p.judge()
+	case "stick":
+		p.lockFree = never
+	case "isolate":
+		p.command(&pb.Command{Action: &pb.Command_Isolate_{Isolate: &pb.Command_Isolate{Chip: id()}}})
+		p.chips[id()].reasons = []*pb.Reason{{Level: pb.Level_LEVEL_MANUALLY_SEPARATE_NPU}}
+		p.judge()
+	case "news-at":
+		p.ambush = func(kind core.Kind) {
+			if string(kind) == arg(0) {
+				p.ambush, p.behave["upgrader"] = nil, "down"
+				p.observed(0)
+			}
+		}
+	case "repeat":
+		p.record(p.journal[slices.IndexFunc(p.journal, func(f *pb.Fact) bool { return f.GetCommand().GetPause() != nil })])
 	case "unstick":
 		p.lockFree = 0
 	case "pause":

@@ -25,6 +25,9 @@ func (w *world) perform(t core.Task) {
 	if w.cfg.DryRun && t.Kind != core.ListProcesses && t.Kind != core.Confirm {
 		w.t.Fatalf("%s was asked for in a dry run", t.Kind)
 	}
+	if w.ambush != nil {
+		w.ambush(t.Kind)
+	}
 	var chips []uint32
 	for _, chip := range t.Chips {
 		chips = append(chips, uint32(chip))
@@ -128,7 +131,7 @@ func (w *world) runHooks(t core.Task, chips []uint32) (core.Answer, time.Duratio
 	switch plugin := w.behave["plugin"]; {
 	case plugin == "vetoes":
 		resp.Result = &pb.ResetResult{Outcome: pb.Outcome_OUTCOME_FAILED, Error: "the self-test failed"}
-	case plugin == "" || resp.GetResult().GetOutcome() == pb.Outcome_OUTCOME_SUCCEEDED:
+	case plugin == "" || plugin == "slow" || resp.GetResult().GetOutcome() == pb.Outcome_OUTCOME_SUCCEEDED:
 	case plugin == "sticks":
 		w.lockFree = never
 	default:

@@ -58,6 +58,7 @@ type world struct {
 	quiet     bool
 	pending   func() core.Answer
 	pendingAt time.Duration
+	ambush    func(core.Kind)                      // is told of each task as it begins
 	trap      func(core.Output) (dies, saves bool) // decides whether a decision is the resetter's last
 
 	ledger ledger
@@ -78,7 +79,13 @@ func newWorld(t failer, cfg core.Config) *world {
 func (w *world) start() {
 	w.machine, w.read = core.New(w.cfg, "e", w.saved), w.savedRead
 	w.machine.Peer(w.verdict)
-	w.machine.Peer(w.usageSnapshot())
+	if w.behave["allocator"] != "new" {
+		w.machine.Peer(w.usageSnapshot())
+	}
+	if w.behave["plugin"] == "slow" {
+		limits := &pb.HookrunnerState{PreResetLimitSeconds: 120}
+		w.machine.Peer(&pb.Snapshot{Body: &pb.Snapshot_Hookrunner{Hookrunner: limits}})
+	}
 	w.decide()
 }
 
@@ -197,7 +204,9 @@ func (w *world) judge() {
 	}
 	w.verdict = &pb.Snapshot{
 		Position: &pb.Position{Sequence: uint64(len(w.journal))},
-		Body:     &pb.Snapshot_Upgrader{Upgrader: &pb.UpgraderState{Health: health}},
+		Body: &pb.Snapshot_Upgrader{Upgrader: &pb.UpgraderState{Health: health, Policy: &pb.Policy{Table: &pb.CodeTable{
+			Entries: []*pb.CodeTable_Entry{{Code: 0xB1, Level: pb.Level_LEVEL_NOT_HANDLE_FAULT}, {Code: 0xB2, Level: pb.Level_LEVEL_RESTART_BUSINESS}},
+		}}}},
 	}
 	if w.machine != nil {
 		w.machine.Peer(w.verdict)
