@@ -84,9 +84,9 @@ func (m *Machine) resume() {
 		return
 	}
 	m.note("the resetter restarted at the step: " + phaseName(phase))
-	switch {
-	case phase == pb.ResetPhase_RESET_PHASE_REREAD:
-	case phase == pb.ResetPhase_RESET_PHASE_CUSTOM_RESET:
+	switch phase {
+	case pb.ResetPhase_RESET_PHASE_REREAD:
+	case pb.ResetPhase_RESET_PHASE_CUSTOM_RESET:
 		// The plugins may be at work still, or their answer may be waiting.
 		a.DeadlineNanos = max(a.GetDeadlineNanos(), m.in(hookSlack))
 	default:
