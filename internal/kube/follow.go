@@ -64,7 +64,13 @@ func (r Resource[T]) Follow(ctx context.Context, clk *clock.Clock, fieldSelector
 	}
 }
 
-// list asks for the newest state, never for what one API server happens to have cached.
+// List returns the objects that match a field selector. It asks for the newest state,
+// never for what one API server happens to have cached.
+func (r Resource[T]) List(ctx context.Context, fieldSelector string) (all []T, err error) {
+	_, err = r.list(ctx, fieldSelector, Follower[T]{Listed: func(listed []T) { all = listed }})
+	return all, err
+}
+
 func (r Resource[T]) list(ctx context.Context, fieldSelector string, f Follower[T]) (version string, err error) {
 	list := r.newList()
 	options := &metav1.ListOptions{FieldSelector: fieldSelector}
