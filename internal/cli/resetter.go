@@ -47,18 +47,3 @@ func bindResetter(flags *pflag.FlagSet) prepare {
 		}, nil
 	}
 }
-
-// kubeletDirFlag adds --kubelet-dir, and returns what reads it once the flags are parsed.
-// The node has an allocator exactly if that is not empty.
-func kubeletDirFlag(flags *pflag.FlagSet) func() string {
-	dir := flags.String("kubelet-dir", "", "kubelet's `directory`; if empty there is no allocator, and only driver processes make a chip busy")
-	return func() string {
-		if flags.Changed("kubelet-dir") {
-			return *dir
-		}
-		return defaultKubeletDir(flags)
-	}
-}
-
-// defaultKubeletDir is the one rule for whether a node has an allocator when no flag says so.
-func defaultKubeletDir(*pflag.FlagSet) string { return "" }

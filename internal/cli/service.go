@@ -36,6 +36,7 @@ func services() []service {
 		upgraderService(),
 		resetterService(),
 		hookrunnerService(),
+		allocatorService(),
 	}
 }
 

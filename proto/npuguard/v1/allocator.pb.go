@@ -25,7 +25,11 @@ const (
 type AllocatorState struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The chips in use.
-	Usage         *Usage `protobuf:"bytes,1,opt,name=usage,proto3" json:"usage,omitempty"`
+	Usage *Usage `protobuf:"bytes,1,opt,name=usage,proto3" json:"usage,omitempty"`
+	// The fences that stand, oldest first.
+	Fences []*Fence `protobuf:"bytes,2,rep,name=fences,proto3" json:"fences,omitempty"`
+	// The allocator's own notes. Others should not rely on them.
+	Memory        *AllocatorMemory `protobuf:"bytes,3,opt,name=memory,proto3" json:"memory,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -67,6 +71,166 @@ func (x *AllocatorState) GetUsage() *Usage {
 	return nil
 }
 
+func (x *AllocatorState) GetFences() []*Fence {
+	if x != nil {
+		return x.Fences
+	}
+	return nil
+}
+
+func (x *AllocatorState) GetMemory() *AllocatorMemory {
+	if x != nil {
+		return x.Memory
+	}
+	return nil
+}
+
+// Fence keeps chips from being given out.
+type Fence struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The reset that owns it.
+	ResetId string `protobuf:"bytes,1,opt,name=reset_id,json=resetId,proto3" json:"reset_id,omitempty"`
+	// Physical ids.
+	Chips []uint32 `protobuf:"varint,2,rep,packed,name=chips,proto3" json:"chips,omitempty"`
+	// When it lifts by itself, unless the resetter's state still names it.
+	Lapses        *Stamp `protobuf:"bytes,3,opt,name=lapses,proto3" json:"lapses,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Fence) Reset() {
+	*x = Fence{}
+	mi := &file_npuguard_v1_allocator_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Fence) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Fence) ProtoMessage() {}
+
+func (x *Fence) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_allocator_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Fence.ProtoReflect.Descriptor instead.
+func (*Fence) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_allocator_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Fence) GetResetId() string {
+	if x != nil {
+		return x.ResetId
+	}
+	return ""
+}
+
+func (x *Fence) GetChips() []uint32 {
+	if x != nil {
+		return x.Chips
+	}
+	return nil
+}
+
+func (x *Fence) GetLapses() *Stamp {
+	if x != nil {
+		return x.Lapses
+	}
+	return nil
+}
+
+// AllocatorMemory is what the allocator needs to tell usage after a restart.
+type AllocatorMemory struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// At most one for each device, oldest first.
+	Grants []*AllocatorMemory_Grant `protobuf:"bytes,1,rep,name=grants,proto3" json:"grants,omitempty"`
+	// By pod and then by device.
+	Holdings []*AllocatorMemory_Holding `protobuf:"bytes,2,rep,name=holdings,proto3" json:"holdings,omitempty"`
+	// The last known pods, by name.
+	Pods []*AllocatorMemory_Pod `protobuf:"bytes,3,rep,name=pods,proto3" json:"pods,omitempty"`
+	// Whether the API server has ever listed the pods.
+	PodsKnown bool `protobuf:"varint,4,opt,name=pods_known,json=podsKnown,proto3" json:"pods_known,omitempty"`
+	// The ids of the last fences that were lifted, oldest first. They cannot be raised again.
+	Lifted        []string `protobuf:"bytes,5,rep,name=lifted,proto3" json:"lifted,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AllocatorMemory) Reset() {
+	*x = AllocatorMemory{}
+	mi := &file_npuguard_v1_allocator_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AllocatorMemory) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AllocatorMemory) ProtoMessage() {}
+
+func (x *AllocatorMemory) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_allocator_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AllocatorMemory.ProtoReflect.Descriptor instead.
+func (*AllocatorMemory) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_allocator_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *AllocatorMemory) GetGrants() []*AllocatorMemory_Grant {
+	if x != nil {
+		return x.Grants
+	}
+	return nil
+}
+
+func (x *AllocatorMemory) GetHoldings() []*AllocatorMemory_Holding {
+	if x != nil {
+		return x.Holdings
+	}
+	return nil
+}
+
+func (x *AllocatorMemory) GetPods() []*AllocatorMemory_Pod {
+	if x != nil {
+		return x.Pods
+	}
+	return nil
+}
+
+func (x *AllocatorMemory) GetPodsKnown() bool {
+	if x != nil {
+		return x.PodsKnown
+	}
+	return false
+}
+
+func (x *AllocatorMemory) GetLifted() []string {
+	if x != nil {
+		return x.Lifted
+	}
+	return nil
+}
+
 // FenceRequest stops chips from being given out, and asks whether they are free.
 // Asking again for the same reset checks again. Subject: `call.fence`.
 type FenceRequest struct {
@@ -83,7 +247,7 @@ type FenceRequest struct {
 
 func (x *FenceRequest) Reset() {
 	*x = FenceRequest{}
-	mi := &file_npuguard_v1_allocator_proto_msgTypes[1]
+	mi := &file_npuguard_v1_allocator_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -95,7 +259,7 @@ func (x *FenceRequest) String() string {
 func (*FenceRequest) ProtoMessage() {}
 
 func (x *FenceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_npuguard_v1_allocator_proto_msgTypes[1]
+	mi := &file_npuguard_v1_allocator_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -108,7 +272,7 @@ func (x *FenceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FenceRequest.ProtoReflect.Descriptor instead.
 func (*FenceRequest) Descriptor() ([]byte, []int) {
-	return file_npuguard_v1_allocator_proto_rawDescGZIP(), []int{1}
+	return file_npuguard_v1_allocator_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *FenceRequest) GetResetId() string {
@@ -138,14 +302,16 @@ type FenceResponse struct {
 	// True only if no chip is in use and none can be given out.
 	Free bool `protobuf:"varint,1,opt,name=free,proto3" json:"free,omitempty"`
 	// Who holds the chips that are not free.
-	Holders       []*Holder `protobuf:"bytes,2,rep,name=holders,proto3" json:"holders,omitempty"`
+	Holders []*Holder `protobuf:"bytes,2,rep,name=holders,proto3" json:"holders,omitempty"`
+	// Why the chips cannot be called free even if they have no holder.
+	Unknown       string `protobuf:"bytes,3,opt,name=unknown,proto3" json:"unknown,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *FenceResponse) Reset() {
 	*x = FenceResponse{}
-	mi := &file_npuguard_v1_allocator_proto_msgTypes[2]
+	mi := &file_npuguard_v1_allocator_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -157,7 +323,7 @@ func (x *FenceResponse) String() string {
 func (*FenceResponse) ProtoMessage() {}
 
 func (x *FenceResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_npuguard_v1_allocator_proto_msgTypes[2]
+	mi := &file_npuguard_v1_allocator_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -170,7 +336,7 @@ func (x *FenceResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FenceResponse.ProtoReflect.Descriptor instead.
 func (*FenceResponse) Descriptor() ([]byte, []int) {
-	return file_npuguard_v1_allocator_proto_rawDescGZIP(), []int{2}
+	return file_npuguard_v1_allocator_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *FenceResponse) GetFree() bool {
@@ -187,6 +353,13 @@ func (x *FenceResponse) GetHolders() []*Holder {
 	return nil
 }
 
+func (x *FenceResponse) GetUnknown() string {
+	if x != nil {
+		return x.Unknown
+	}
+	return ""
+}
+
 // UnfenceRequest lifts a fence. Lifting one that does not stand is no error. Subject: `call.unfence`.
 type UnfenceRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -198,7 +371,7 @@ type UnfenceRequest struct {
 
 func (x *UnfenceRequest) Reset() {
 	*x = UnfenceRequest{}
-	mi := &file_npuguard_v1_allocator_proto_msgTypes[3]
+	mi := &file_npuguard_v1_allocator_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -210,7 +383,7 @@ func (x *UnfenceRequest) String() string {
 func (*UnfenceRequest) ProtoMessage() {}
 
 func (x *UnfenceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_npuguard_v1_allocator_proto_msgTypes[3]
+	mi := &file_npuguard_v1_allocator_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -223,7 +396,7 @@ func (x *UnfenceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnfenceRequest.ProtoReflect.Descriptor instead.
 func (*UnfenceRequest) Descriptor() ([]byte, []int) {
-	return file_npuguard_v1_allocator_proto_rawDescGZIP(), []int{3}
+	return file_npuguard_v1_allocator_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *UnfenceRequest) GetResetId() string {
@@ -242,7 +415,7 @@ type UnfenceResponse struct {
 
 func (x *UnfenceResponse) Reset() {
 	*x = UnfenceResponse{}
-	mi := &file_npuguard_v1_allocator_proto_msgTypes[4]
+	mi := &file_npuguard_v1_allocator_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -254,7 +427,7 @@ func (x *UnfenceResponse) String() string {
 func (*UnfenceResponse) ProtoMessage() {}
 
 func (x *UnfenceResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_npuguard_v1_allocator_proto_msgTypes[4]
+	mi := &file_npuguard_v1_allocator_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -267,23 +440,344 @@ func (x *UnfenceResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnfenceResponse.ProtoReflect.Descriptor instead.
 func (*UnfenceResponse) Descriptor() ([]byte, []int) {
-	return file_npuguard_v1_allocator_proto_rawDescGZIP(), []int{4}
+	return file_npuguard_v1_allocator_proto_rawDescGZIP(), []int{6}
+}
+
+// Grant is a chip that was given out, and that kubelet has not yet been seen to list.
+type AllocatorMemory_Grant struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The number in the device id that kubelet asked for.
+	Device uint32 `protobuf:"varint,1,opt,name=device,proto3" json:"device,omitempty"`
+	// The physical id of the chip that was given for it.
+	Chip uint32 `protobuf:"varint,2,opt,name=chip,proto3" json:"chip,omitempty"`
+	// The pod, as `namespace/name`; known only with Volcano.
+	Pod string `protobuf:"bytes,3,opt,name=pod,proto3" json:"pod,omitempty"`
+	// When it is forgotten if kubelet still does not list it.
+	Expires       *Stamp `protobuf:"bytes,4,opt,name=expires,proto3" json:"expires,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AllocatorMemory_Grant) Reset() {
+	*x = AllocatorMemory_Grant{}
+	mi := &file_npuguard_v1_allocator_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AllocatorMemory_Grant) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AllocatorMemory_Grant) ProtoMessage() {}
+
+func (x *AllocatorMemory_Grant) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_allocator_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AllocatorMemory_Grant.ProtoReflect.Descriptor instead.
+func (*AllocatorMemory_Grant) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_allocator_proto_rawDescGZIP(), []int{2, 0}
+}
+
+func (x *AllocatorMemory_Grant) GetDevice() uint32 {
+	if x != nil {
+		return x.Device
+	}
+	return 0
+}
+
+func (x *AllocatorMemory_Grant) GetChip() uint32 {
+	if x != nil {
+		return x.Chip
+	}
+	return 0
+}
+
+func (x *AllocatorMemory_Grant) GetPod() string {
+	if x != nil {
+		return x.Pod
+	}
+	return ""
+}
+
+func (x *AllocatorMemory_Grant) GetExpires() *Stamp {
+	if x != nil {
+		return x.Expires
+	}
+	return nil
+}
+
+// Holding is a device that kubelet has listed for a pod.
+type AllocatorMemory_Holding struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The number in the device id.
+	Device uint32 `protobuf:"varint,1,opt,name=device,proto3" json:"device,omitempty"`
+	// The physical id of the chip behind it; absent while that cannot be told.
+	Chip *uint32 `protobuf:"varint,2,opt,name=chip,proto3,oneof" json:"chip,omitempty"`
+	// The pod, as `namespace/name`.
+	Pod string `protobuf:"bytes,3,opt,name=pod,proto3" json:"pod,omitempty"`
+	// The pod's UID; empty if the API server has not shown the pod.
+	Uid           string `protobuf:"bytes,4,opt,name=uid,proto3" json:"uid,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AllocatorMemory_Holding) Reset() {
+	*x = AllocatorMemory_Holding{}
+	mi := &file_npuguard_v1_allocator_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AllocatorMemory_Holding) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AllocatorMemory_Holding) ProtoMessage() {}
+
+func (x *AllocatorMemory_Holding) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_allocator_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AllocatorMemory_Holding.ProtoReflect.Descriptor instead.
+func (*AllocatorMemory_Holding) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_allocator_proto_rawDescGZIP(), []int{2, 1}
+}
+
+func (x *AllocatorMemory_Holding) GetDevice() uint32 {
+	if x != nil {
+		return x.Device
+	}
+	return 0
+}
+
+func (x *AllocatorMemory_Holding) GetChip() uint32 {
+	if x != nil && x.Chip != nil {
+		return *x.Chip
+	}
+	return 0
+}
+
+func (x *AllocatorMemory_Holding) GetPod() string {
+	if x != nil {
+		return x.Pod
+	}
+	return ""
+}
+
+func (x *AllocatorMemory_Holding) GetUid() string {
+	if x != nil {
+		return x.Uid
+	}
+	return ""
+}
+
+// Pod is a pod of this node that has not ended, and asks for chips or names some.
+type AllocatorMemory_Pod struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// `namespace/name`.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Its UID.
+	Uid string `protobuf:"bytes,2,opt,name=uid,proto3" json:"uid,omitempty"`
+	// How many chips the containers that kubelet lists ask for.
+	Asks uint32 `protobuf:"varint,3,opt,name=asks,proto3" json:"asks,omitempty"`
+	// The physical ids in `huawei.com/AscendReal`.
+	Real []uint32 `protobuf:"varint,4,rep,packed,name=real,proto3" json:"real,omitempty"`
+	// The numbers in the names of the chips that Volcano chose, in its order.
+	Chosen []uint32 `protobuf:"varint,5,rep,packed,name=chosen,proto3" json:"chosen,omitempty"`
+	// Volcano's `predicate-time`, while the pod waits for the chosen chips.
+	Queued *uint64 `protobuf:"varint,6,opt,name=queued,proto3,oneof" json:"queued,omitempty"`
+	// Whether kubelet has admitted it.
+	Admitted bool `protobuf:"varint,7,opt,name=admitted,proto3" json:"admitted,omitempty"`
+	// Whether it has an init container that asks for chips and may not have finished.
+	Initializing bool `protobuf:"varint,8,opt,name=initializing,proto3" json:"initializing,omitempty"`
+	// Whether it is being deleted.
+	Leaving bool `protobuf:"varint,9,opt,name=leaving,proto3" json:"leaving,omitempty"`
+	// Whether it has `huawei.com/AscendReal`.
+	Annotated bool `protobuf:"varint,10,opt,name=annotated,proto3" json:"annotated,omitempty"`
+	// The node's address in its status.
+	HostIp        string `protobuf:"bytes,11,opt,name=host_ip,json=hostIp,proto3" json:"host_ip,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AllocatorMemory_Pod) Reset() {
+	*x = AllocatorMemory_Pod{}
+	mi := &file_npuguard_v1_allocator_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AllocatorMemory_Pod) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AllocatorMemory_Pod) ProtoMessage() {}
+
+func (x *AllocatorMemory_Pod) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_allocator_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AllocatorMemory_Pod.ProtoReflect.Descriptor instead.
+func (*AllocatorMemory_Pod) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_allocator_proto_rawDescGZIP(), []int{2, 2}
+}
+
+func (x *AllocatorMemory_Pod) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *AllocatorMemory_Pod) GetUid() string {
+	if x != nil {
+		return x.Uid
+	}
+	return ""
+}
+
+func (x *AllocatorMemory_Pod) GetAsks() uint32 {
+	if x != nil {
+		return x.Asks
+	}
+	return 0
+}
+
+func (x *AllocatorMemory_Pod) GetReal() []uint32 {
+	if x != nil {
+		return x.Real
+	}
+	return nil
+}
+
+func (x *AllocatorMemory_Pod) GetChosen() []uint32 {
+	if x != nil {
+		return x.Chosen
+	}
+	return nil
+}
+
+func (x *AllocatorMemory_Pod) GetQueued() uint64 {
+	if x != nil && x.Queued != nil {
+		return *x.Queued
+	}
+	return 0
+}
+
+func (x *AllocatorMemory_Pod) GetAdmitted() bool {
+	if x != nil {
+		return x.Admitted
+	}
+	return false
+}
+
+func (x *AllocatorMemory_Pod) GetInitializing() bool {
+	if x != nil {
+		return x.Initializing
+	}
+	return false
+}
+
+func (x *AllocatorMemory_Pod) GetLeaving() bool {
+	if x != nil {
+		return x.Leaving
+	}
+	return false
+}
+
+func (x *AllocatorMemory_Pod) GetAnnotated() bool {
+	if x != nil {
+		return x.Annotated
+	}
+	return false
+}
+
+func (x *AllocatorMemory_Pod) GetHostIp() string {
+	if x != nil {
+		return x.HostIp
+	}
+	return ""
 }
 
 var File_npuguard_v1_allocator_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_allocator_proto_rawDesc = "" +
 	"\n" +
-	"\x1bnpuguard/v1/allocator.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/stamp.proto\x1a\x17npuguard/v1/usage.proto\":\n" +
+	"\x1bnpuguard/v1/allocator.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/stamp.proto\x1a\x17npuguard/v1/usage.proto\"\x9c\x01\n" +
 	"\x0eAllocatorState\x12(\n" +
-	"\x05usage\x18\x01 \x01(\v2\x12.npuguard.v1.UsageR\x05usage\"o\n" +
+	"\x05usage\x18\x01 \x01(\v2\x12.npuguard.v1.UsageR\x05usage\x12*\n" +
+	"\x06fences\x18\x02 \x03(\v2\x12.npuguard.v1.FenceR\x06fences\x124\n" +
+	"\x06memory\x18\x03 \x01(\v2\x1c.npuguard.v1.AllocatorMemoryR\x06memory\"d\n" +
+	"\x05Fence\x12\x19\n" +
+	"\breset_id\x18\x01 \x01(\tR\aresetId\x12\x14\n" +
+	"\x05chips\x18\x02 \x03(\rR\x05chips\x12*\n" +
+	"\x06lapses\x18\x03 \x01(\v2\x12.npuguard.v1.StampR\x06lapses\"\x81\x06\n" +
+	"\x0fAllocatorMemory\x12:\n" +
+	"\x06grants\x18\x01 \x03(\v2\".npuguard.v1.AllocatorMemory.GrantR\x06grants\x12@\n" +
+	"\bholdings\x18\x02 \x03(\v2$.npuguard.v1.AllocatorMemory.HoldingR\bholdings\x124\n" +
+	"\x04pods\x18\x03 \x03(\v2 .npuguard.v1.AllocatorMemory.PodR\x04pods\x12\x1d\n" +
+	"\n" +
+	"pods_known\x18\x04 \x01(\bR\tpodsKnown\x12\x16\n" +
+	"\x06lifted\x18\x05 \x03(\tR\x06lifted\x1as\n" +
+	"\x05Grant\x12\x16\n" +
+	"\x06device\x18\x01 \x01(\rR\x06device\x12\x12\n" +
+	"\x04chip\x18\x02 \x01(\rR\x04chip\x12\x10\n" +
+	"\x03pod\x18\x03 \x01(\tR\x03pod\x12,\n" +
+	"\aexpires\x18\x04 \x01(\v2\x12.npuguard.v1.StampR\aexpires\x1ag\n" +
+	"\aHolding\x12\x16\n" +
+	"\x06device\x18\x01 \x01(\rR\x06device\x12\x17\n" +
+	"\x04chip\x18\x02 \x01(\rH\x00R\x04chip\x88\x01\x01\x12\x10\n" +
+	"\x03pod\x18\x03 \x01(\tR\x03pod\x12\x10\n" +
+	"\x03uid\x18\x04 \x01(\tR\x03uidB\a\n" +
+	"\x05_chip\x1a\xa4\x02\n" +
+	"\x03Pod\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
+	"\x03uid\x18\x02 \x01(\tR\x03uid\x12\x12\n" +
+	"\x04asks\x18\x03 \x01(\rR\x04asks\x12\x12\n" +
+	"\x04real\x18\x04 \x03(\rR\x04real\x12\x16\n" +
+	"\x06chosen\x18\x05 \x03(\rR\x06chosen\x12\x1b\n" +
+	"\x06queued\x18\x06 \x01(\x04H\x00R\x06queued\x88\x01\x01\x12\x1a\n" +
+	"\badmitted\x18\a \x01(\bR\badmitted\x12\"\n" +
+	"\finitializing\x18\b \x01(\bR\finitializing\x12\x18\n" +
+	"\aleaving\x18\t \x01(\bR\aleaving\x12\x1c\n" +
+	"\tannotated\x18\n" +
+	" \x01(\bR\tannotated\x12\x17\n" +
+	"\ahost_ip\x18\v \x01(\tR\x06hostIpB\t\n" +
+	"\a_queued\"o\n" +
 	"\fFenceRequest\x12\x19\n" +
 	"\breset_id\x18\x01 \x01(\tR\aresetId\x12\x14\n" +
 	"\x05chips\x18\x02 \x03(\rR\x05chips\x12.\n" +
-	"\bdeadline\x18\x03 \x01(\v2\x12.npuguard.v1.StampR\bdeadline\"R\n" +
+	"\bdeadline\x18\x03 \x01(\v2\x12.npuguard.v1.StampR\bdeadline\"l\n" +
 	"\rFenceResponse\x12\x12\n" +
 	"\x04free\x18\x01 \x01(\bR\x04free\x12-\n" +
-	"\aholders\x18\x02 \x03(\v2\x13.npuguard.v1.HolderR\aholders\"+\n" +
+	"\aholders\x18\x02 \x03(\v2\x13.npuguard.v1.HolderR\aholders\x12\x18\n" +
+	"\aunknown\x18\x03 \x01(\tR\aunknown\"+\n" +
 	"\x0eUnfenceRequest\x12\x19\n" +
 	"\breset_id\x18\x01 \x01(\tR\aresetId\"\x11\n" +
 	"\x0fUnfenceResponseB;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
@@ -300,26 +794,38 @@ func file_npuguard_v1_allocator_proto_rawDescGZIP() []byte {
 	return file_npuguard_v1_allocator_proto_rawDescData
 }
 
-var file_npuguard_v1_allocator_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_npuguard_v1_allocator_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_npuguard_v1_allocator_proto_goTypes = []any{
-	(*AllocatorState)(nil),  // 0: npuguard.v1.AllocatorState
-	(*FenceRequest)(nil),    // 1: npuguard.v1.FenceRequest
-	(*FenceResponse)(nil),   // 2: npuguard.v1.FenceResponse
-	(*UnfenceRequest)(nil),  // 3: npuguard.v1.UnfenceRequest
-	(*UnfenceResponse)(nil), // 4: npuguard.v1.UnfenceResponse
-	(*Usage)(nil),           // 5: npuguard.v1.Usage
-	(*Stamp)(nil),           // 6: npuguard.v1.Stamp
-	(*Holder)(nil),          // 7: npuguard.v1.Holder
+	(*AllocatorState)(nil),          // 0: npuguard.v1.AllocatorState
+	(*Fence)(nil),                   // 1: npuguard.v1.Fence
+	(*AllocatorMemory)(nil),         // 2: npuguard.v1.AllocatorMemory
+	(*FenceRequest)(nil),            // 3: npuguard.v1.FenceRequest
+	(*FenceResponse)(nil),           // 4: npuguard.v1.FenceResponse
+	(*UnfenceRequest)(nil),          // 5: npuguard.v1.UnfenceRequest
+	(*UnfenceResponse)(nil),         // 6: npuguard.v1.UnfenceResponse
+	(*AllocatorMemory_Grant)(nil),   // 7: npuguard.v1.AllocatorMemory.Grant
+	(*AllocatorMemory_Holding)(nil), // 8: npuguard.v1.AllocatorMemory.Holding
+	(*AllocatorMemory_Pod)(nil),     // 9: npuguard.v1.AllocatorMemory.Pod
+	(*Usage)(nil),                   // 10: npuguard.v1.Usage
+	(*Stamp)(nil),                   // 11: npuguard.v1.Stamp
+	(*Holder)(nil),                  // 12: npuguard.v1.Holder
 }
 var file_npuguard_v1_allocator_proto_depIdxs = []int32{
-	5, // 0: npuguard.v1.AllocatorState.usage:type_name -> npuguard.v1.Usage
-	6, // 1: npuguard.v1.FenceRequest.deadline:type_name -> npuguard.v1.Stamp
-	7, // 2: npuguard.v1.FenceResponse.holders:type_name -> npuguard.v1.Holder
-	3, // [3:3] is the sub-list for method output_type
-	3, // [3:3] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	10, // 0: npuguard.v1.AllocatorState.usage:type_name -> npuguard.v1.Usage
+	1,  // 1: npuguard.v1.AllocatorState.fences:type_name -> npuguard.v1.Fence
+	2,  // 2: npuguard.v1.AllocatorState.memory:type_name -> npuguard.v1.AllocatorMemory
+	11, // 3: npuguard.v1.Fence.lapses:type_name -> npuguard.v1.Stamp
+	7,  // 4: npuguard.v1.AllocatorMemory.grants:type_name -> npuguard.v1.AllocatorMemory.Grant
+	8,  // 5: npuguard.v1.AllocatorMemory.holdings:type_name -> npuguard.v1.AllocatorMemory.Holding
+	9,  // 6: npuguard.v1.AllocatorMemory.pods:type_name -> npuguard.v1.AllocatorMemory.Pod
+	11, // 7: npuguard.v1.FenceRequest.deadline:type_name -> npuguard.v1.Stamp
+	12, // 8: npuguard.v1.FenceResponse.holders:type_name -> npuguard.v1.Holder
+	11, // 9: npuguard.v1.AllocatorMemory.Grant.expires:type_name -> npuguard.v1.Stamp
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_allocator_proto_init() }
@@ -329,13 +835,15 @@ func file_npuguard_v1_allocator_proto_init() {
 	}
 	file_npuguard_v1_stamp_proto_init()
 	file_npuguard_v1_usage_proto_init()
+	file_npuguard_v1_allocator_proto_msgTypes[8].OneofWrappers = []any{}
+	file_npuguard_v1_allocator_proto_msgTypes[9].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_npuguard_v1_allocator_proto_rawDesc), len(file_npuguard_v1_allocator_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,0 +1,77 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/pflag"
+
+	"github.com/npuguard/npuguard/internal/driver/worker"
+	"github.com/npuguard/npuguard/internal/kube"
+	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/shell"
+	"github.com/npuguard/npuguard/services/allocator"
+)
+
+const usualKubeletDir = "/var/lib/kubelet"
+
+func allocatorService() service {
+	return service{
+		role:  role.Allocator,
+		port:  11258,
+		short: "Offer the chips to kubelet, and know which pod holds which",
+		long: `The allocator is the node's device plugin. It tells kubelet which chips are healthy, gives them
+to pods, and keeps a group from being given out while it is reset. It runs if --kubelet-dir is not empty.
+
+With --dry-run it only learns which chips are in use, so it can run beside another plugin.`,
+		bind: bindAllocator,
+	}
+}
+
+func bindAllocator(flags *pflag.FlagSet) prepare {
+	kubeletDir, dryRun := kubeletDirFlag(flags), dryRunFlag(flags)
+	volcano := flags.Bool("volcano", false, "give each pod the chips that the Volcano scheduler chose; also written -volcanoType")
+	access := flags.String("chip-access", "auto", "`how` a container gets its chips: env for Ascend Docker Runtime's variables, devices for device nodes, "+
+		"or auto for env if $ASCEND_DOCKER_RUNTIME is True or --driver is sim")
+	devDir := flags.String("dev-dir", "/dev", "`directory` at which the allocator sees the host's /dev")
+	driverFlags(flags)
+	return func(shell.Options) (runner, error) {
+		cfg := allocator.Config{KubeletDir: kubeletDir(), Volcano: *volcano, DryRun: *dryRun}
+		simulated := flags.Lookup("driver").Value.String() == string(worker.Sim)
+		switch {
+		case *access != "auto" && *access != "env" && *access != "devices":
+			return nil, fmt.Errorf("--chip-access is %.40q: use auto, env or devices", *access)
+		case *devDir == "":
+			return nil, errors.New("--dev-dir is empty: name the directory that shows the host's /dev")
+		case cfg.KubeletDir == "":
+			return nil, nil
+		case *access == "devices", *access == "auto" && !simulated && os.Getenv("ASCEND_DOCKER_RUNTIME") != "True":
+			cfg.DevDir = *devDir
+		}
+		var err error
+		if cfg.Kube, err = kube.Connect(flags.Lookup("kubeconfig").Value.String()); err != nil {
+			return nil, err
+		}
+		return func(ctx context.Context, opts shell.Options) error {
+			kube.LogTo(opts.Log)
+			return allocator.Run(ctx, opts, cfg)
+		}, cfg.Check()
+	}
+}
+
+// kubeletDirFlag adds --kubelet-dir and the --kubeconfig on which its default depends, and returns
+// what reads it once the flags are parsed. The node has an allocator exactly if that is not empty.
+func kubeletDirFlag(flags *pflag.FlagSet) func() string {
+	dir := flags.String("kubelet-dir", "", "kubelet's `directory`; if empty there is no allocator, and only driver processes make a chip busy "+
+		"(default "+usualKubeletDir+" in a cluster, else empty)")
+	kubeconfig := flags.String("kubeconfig", "", "`file` that says how to reach Kubernetes")
+	return func() string {
+		inPod := os.Getenv("KUBERNETES_SERVICE_HOST") != "" && os.Getenv("KUBERNETES_SERVICE_PORT") != ""
+		if !flags.Changed("kubelet-dir") && (*kubeconfig != "" || os.Getenv("KUBECONFIG") != "" || inPod) {
+			return usualKubeletDir
+		}
+		return *dir
+	}
+}

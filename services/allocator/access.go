@@ -1,0 +1,77 @@
+package allocator
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	deviceplugin "k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
+
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// managerNode is the device through which every process reaches the driver.
+const managerNode = "davinci_manager"
+
+// checkDevDir fails while containers could not be given the driver's device nodes.
+func checkDevDir(dir string) error {
+	if dir == "" {
+		return nil
+	}
+	if _, err := os.Stat(filepath.Join(dir, managerNode)); err != nil {
+		return fmt.Errorf("%w (load the driver, or see --dev-dir and --chip-access)", err)
+	}
+	return nil
+}
+
+// access returns what lets a container use the chips: device nodes, or with no devDir the runtime's variables.
+func access(devDir string, product pb.Product, chips []*pb.Chip) *deviceplugin.ContainerAllocateResponse {
+	numbers := make([]string, len(chips))
+	for i, chip := range chips {
+		numbers[i] = strconv.Itoa(int(chip.GetId()))
+		if product == pb.Product_PRODUCT_A5 {
+			numbers[i] = strconv.Itoa(int(chip.GetLogicId()))
+		}
+	}
+	resp := &deviceplugin.ContainerAllocateResponse{}
+	if devDir == "" {
+		resp.Envs = map[string]string{"ASCEND_VISIBLE_DEVICES": strings.Join(numbers, ","), "ASCEND_RUNTIME_OPTIONS": ""}
+		if product == pb.Product_PRODUCT_310B {
+			resp.Envs["ASCEND_ALLOW_LINK"] = "True"
+		}
+		return resp
+	}
+	nodes := sharedNodes(devDir, product)
+	for _, n := range numbers {
+		nodes = append(nodes, "davinci"+n)
+	}
+	for _, node := range nodes {
+		path := "/dev/" + node
+		resp.Devices = append(resp.Devices, &deviceplugin.DeviceSpec{HostPath: path, ContainerPath: path, Permissions: "rw"})
+	}
+	return resp
+}
+
+// sharedNodes lists the nodes that go with any chip, as far as this driver makes them.
+func sharedNodes(devDir string, product pb.Product) []string {
+	nodes, optional := []string{managerNode}, []string{"hisi_hdc", "devmm_svm", "dvpp_cmdlist"}
+	if product == pb.Product_PRODUCT_310B {
+		optional = append(optional, "svm0", "ts_aisle", "upgrade", "sys", "vdec", "vpc", "pngd", "venc", "log_drv", "acodec", "ai", "ao", "vo", "hdmi")
+	}
+	for _, node := range optional {
+		if _, err := os.Stat(filepath.Join(devDir, node)); err == nil {
+			nodes = append(nodes, node)
+		}
+	}
+	for _, folder := range []string{"uburma", "ummu"} {
+		entries, _ := os.ReadDir(filepath.Join(devDir, folder)) // most products have neither
+		for _, e := range entries {
+			if !e.IsDir() {
+				nodes = append(nodes, folder+"/"+e.Name())
+			}
+		}
+	}
+	return nodes
+}

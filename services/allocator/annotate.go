@@ -1,0 +1,176 @@
+package allocator
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/npuguard/npuguard/internal/npu"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	"github.com/npuguard/npuguard/services/allocator/core"
+)
+
+// annotateRetry is the wait after a pod could not be annotated.
+const annotateRetry = 5 * time.Second
+
+// chores is the pods that wait for their annotations.
+type chores struct {
+	inventory *pb.Inventory
+	due       []core.Assignment
+}
+
+func (s *service) updateChores() {
+	old, _ := s.chores.get()
+	due := s.ledger.Unannotated()
+	if !slices.EqualFunc(due, old.due, func(a, b core.Assignment) bool {
+		return proto.Equal(a.Pod, b.Pod) && slices.Equal(a.Devices, b.Devices)
+	}) {
+		s.chores.set(chores{s.ledger.Inventory(), due})
+	}
+}
+
+func (s *service) keepAnnotating(ctx context.Context) error {
+	// By UID, for the pods that are due: whether the patch went through, which the watch has yet to show.
+	tried := map[string]bool{}
+	for ctx.Err() == nil {
+		c, changed := s.chores.get()
+		before, failed := tried, false
+		tried = map[string]bool{}
+		for _, a := range c.due {
+			done, again := before[a.Pod.GetUid()]
+			if !done {
+				err := s.announce(ctx, c.inventory, a)
+				if done = err == nil; !done && !again && ctx.Err() == nil {
+					s.sh.Log.Warn("cannot annotate a pod with its chips; will keep trying", "pod", a.Pod.GetName(), "cause", err)
+				}
+			}
+			tried[a.Pod.GetUid()], failed = done, failed || !done
+		}
+		wait, cancel := ctx, func() {}
+		if failed {
+			wait, cancel = s.sh.Clock.WithTimeout(ctx, annotateRetry)
+		}
+		select {
+		case <-changed:
+		case <-wait.Done():
+		}
+		cancel()
+	}
+	return nil
+}
+
+// announce tells Volcano, ClusterD and Ascend Operator what a pod was given.
+func (s *service) announce(ctx context.Context, inventory *pb.Inventory, a core.Assignment) error {
+	var devices []string
+	for _, d := range a.Devices {
+		devices = append(devices, npu.ChipID(d).Name(inventory.GetNamePrefix()))
+	}
+	annotations := map[string]string{
+		annotationDevices: strings.Join(slices.Sorted(slices.Values(devices)), ","),
+		annotationReal:    strings.Join(slices.Sorted(slices.Values(chipNames(inventory, a.Chips))), ","),
+	}
+	if key := rankKey(inventory.GetProduct()); key != "" {
+		address, err := s.nodeAddress(ctx, a.Pod)
+		if err != nil {
+			return err
+		}
+		value, err := json.Marshal(rankOf(inventory, a, address))
+		if err != nil {
+			return err
+		}
+		annotations[key] = string(value)
+	}
+	return s.annotate(ctx, a.Pod, annotations)
+}
+
+// annotate sends the UID too, so that the API server refuses the patch for another pod of the same name.
+func (s *service) annotate(ctx context.Context, pod *core.Pod, annotations map[string]string) error {
+	type metadata struct {
+		UID         string            `json:"uid"`
+		Annotations map[string]string `json:"annotations"`
+	}
+	patch, err := json.Marshal(map[string]metadata{"metadata": {pod.GetUid(), annotations}})
+	if err != nil {
+		return err
+	}
+	namespace, name, _ := strings.Cut(pod.GetName(), "/")
+	_, err = s.cfg.Kube.Pods(namespace).Patch(ctx, name, patch)
+	return err
+}
+
+// nodeAddress asks for the Node only if kubelet has not yet put its address in the pod's status.
+func (s *service) nodeAddress(ctx context.Context, pod *core.Pod) (string, error) {
+	if pod.GetHostIp() != "" {
+		return pod.GetHostIp(), nil
+	}
+	node, err := s.cfg.Kube.Nodes().Get(ctx, s.sh.Bus.Node())
+	if err != nil {
+		return "", fmt.Errorf("read the node's address: %w", err)
+	}
+	for _, a := range node.Status.Addresses {
+		if a.Type == corev1.NodeInternalIP {
+			return a.Address, nil
+		}
+	}
+	return "", errors.New("the node has no InternalIP")
+}
+
+func chipNames(inventory *pb.Inventory, chips []*pb.Chip) (names []string) {
+	for _, chip := range chips {
+		names = append(names, npu.ChipID(chip.GetId()).Name(inventory.GetNamePrefix()))
+	}
+	return names
+}
+
+// rankKey returns the annotation from which Ascend Operator builds rank tables, or "" if the product has none.
+func rankKey(p pb.Product) string {
+	switch p {
+	case pb.Product_PRODUCT_A5:
+		return "ascend.kubectl.kubernetes.io/ascend-npu-configuration"
+	case pb.Product_PRODUCT_910, pb.Product_PRODUCT_A2, pb.Product_PRODUCT_A3, pb.Product_PRODUCT_300I_DUO:
+		return "ascend.kubectl.kubernetes.io/ascend-910-configuration"
+	default:
+		return ""
+	}
+}
+
+type rank struct {
+	PodName     string       `json:"pod_name"`
+	ServerID    string       `json:"server_id"`
+	HostIP      string       `json:"host_ip"`
+	SuperPodID  int32        `json:"super_pod_id"`
+	Devices     []rankDevice `json:"devices"`
+	RackID      int32        `json:"rack_id"`
+	ServerIndex string       `json:"server_index"`
+	ServerIP    string       `json:"server_ip"`
+}
+
+type rankDevice struct {
+	ID            string `json:"device_id"`
+	IP            string `json:"device_ip"`
+	SuperDeviceID string `json:"super_device_id"`
+}
+
+func rankOf(inventory *pb.Inventory, a core.Assignment, address string) rank {
+	_, name, _ := strings.Cut(a.Pod.GetName(), "/")
+	r := rank{
+		PodName: name, ServerID: a.Pod.GetUid(), HostIP: address, SuperPodID: inventory.GetSuperPodId(),
+		RackID: inventory.GetRackId(), ServerIndex: strconv.Itoa(int(inventory.GetServerIndex())), ServerIP: address,
+	}
+	for _, chip := range a.Chips {
+		d := rankDevice{ID: strconv.Itoa(int(chip.GetId())), IP: chip.GetIp(), SuperDeviceID: strconv.Itoa(int(chip.GetSuperDeviceId()))}
+		if d.IP == "" && inventory.GetHasNetwork() {
+			d.IP = "-1"
+		}
+		r.Devices = append(r.Devices, d)
+	}
+	return r
+}

@@ -1,0 +1,106 @@
+package core
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/stamp"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+const (
+	// FenceLease is how long a fence stands that the resetter has forgotten, as when its state is
+	// wiped. It outlasts a reset call, a custom reset and the slowest boot.
+	FenceLease = 20 * time.Minute
+
+	maxFenceID = 128
+	// maxFences allows one for each chip that has not booted, and as many again.
+	maxFences = 2 * (int(npu.MaxChipID) + 1)
+)
+
+// Why a fence is not raised.
+var (
+	ErrLate     = errors.New("the request is past its deadline")
+	ErrLifted   = errors.New("that fence has been lifted")
+	ErrBadFence = errors.New("bad fence request")
+)
+
+// Fence raises a fence, or renews it, and says whether its chips are free. The answer
+// is as fresh as the last [Ledger.Listed].
+func (l *Ledger) Fence(now stamp.Stamp, req *pb.FenceRequest) (*pb.FenceResponse, error) {
+	id, chips := req.GetResetId(), req.GetChips()
+	if err := checkFenceID(id); err != nil {
+		return nil, err
+	}
+	f := find(l.fences, func(f *pb.Fence) bool { return f.GetResetId() == id })
+	switch {
+	case len(chips) == 0 || slices.Max(chips) > uint32(npu.MaxChipID):
+		return nil, fmt.Errorf("%w: it needs chips, with ids up to %d", ErrBadFence, npu.MaxChipID)
+	case now.Until(stamp.From(req.GetDeadline())) == 0:
+		return nil, ErrLate
+	case slices.Contains(l.mem.Lifted, id):
+		return nil, ErrLifted
+	case f == nil && len(l.fences) >= maxFences:
+		return nil, fmt.Errorf("%w: %d fences stand already", ErrBadFence, maxFences)
+	case f == nil:
+		f = &pb.Fence{ResetId: id}
+		l.fences = append(l.fences, f)
+	}
+	f.Chips = slices.Compact(slices.Sorted(slices.Values(slices.Concat(f.Chips, chips))))
+	f.Lapses = now.Add(FenceLease).Proto()
+
+	usage := l.currentUsage()
+	holders := slices.DeleteFunc(usage.Holders, func(h *pb.Holder) bool { return !slices.Contains(chips, h.GetChip()) })
+	return &pb.FenceResponse{Free: len(holders) == 0 && usage.Unknown == "", Holders: holders, Unknown: usage.Unknown}, nil
+}
+
+// Unfence lifts a fence for good, even one whose request has yet to arrive.
+func (l *Ledger) Unfence(id string) error {
+	if err := checkFenceID(id); err != nil {
+		return err
+	}
+	l.lift(id)
+	return nil
+}
+
+func (l *Ledger) lift(id string) {
+	l.fences = slices.DeleteFunc(l.fences, func(f *pb.Fence) bool { return f.GetResetId() == id })
+	l.mem.Lifted = remember(l.mem.Lifted, id)
+}
+
+func checkFenceID(id string) error {
+	if id == "" || len(id) > maxFenceID {
+		return fmt.Errorf("%w: it needs a reset id of at most %d bytes", ErrBadFence, maxFenceID)
+	}
+	return nil
+}
+
+// SetResetter takes the resetter's state, which says what fences it will lift itself.
+func (l *Ledger) SetResetter(s *pb.ResetterState) {
+	l.claimed = []string{s.GetCurrent().GetId(), s.GetMemory().GetAttempt().GetInfo().GetId()}
+	for _, h := range s.GetMemory().GetHolds() {
+		l.claimed = append(l.claimed, h.GetId())
+	}
+}
+
+// LapseFences lifts the forgotten fences whose lease is over. It returns their ids, and when others' leases end.
+func (l *Ledger) LapseFences(now stamp.Stamp) (lapsed []string, due []stamp.Stamp) {
+	for _, f := range slices.Clone(l.fences) {
+		switch end := stamp.From(f.GetLapses()); {
+		case slices.Contains(l.claimed, f.GetResetId()):
+		case now.Until(end) > 0:
+			due = append(due, end)
+		default:
+			l.lift(f.GetResetId())
+			lapsed = append(lapsed, f.GetResetId())
+		}
+	}
+	return lapsed, due
+}
+
+func (l *Ledger) fenced(chip uint32) bool {
+	return slices.ContainsFunc(l.fences, func(f *pb.Fence) bool { return slices.Contains(f.GetChips(), chip) })
+}

@@ -1,0 +1,80 @@
+package core
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/stamp"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// GrantLife is how long a chip that was given out counts as used if kubelet never lists it.
+const GrantLife = time.Minute
+
+// Why chips are not given out.
+var (
+	ErrNoSuchChip = errors.New("is not a chip of this node")
+	ErrUnhealthy  = errors.New("is unhealthy")
+	ErrFenced     = errors.New("is held back for a reset")
+	ErrTaken      = errors.New("is taken")
+)
+
+// Device is what kubelet is told of one device.
+type Device struct {
+	Name    string
+	Healthy bool
+	NUMA    int32 // -1 if not known
+}
+
+// Devices returns each device with the health and place of the chip behind it.
+func (l *Ledger) Devices() []Device {
+	pairs := l.pairs()
+	var devices []Device
+	for _, h := range l.health.GetChips() {
+		id := h.GetChip().GetId()
+		behind := l.chip(pairs[id])
+		d := Device{Name: l.name(id), Healthy: !behind.GetUnhealthy() && !l.fenced(pairs[id]), NUMA: -1}
+		if chip := behind.GetChip(); chip != nil && chip.NumaNode != nil {
+			d.NUMA = chip.GetNumaNode()
+		}
+		devices = append(devices, d)
+	}
+	return devices
+}
+
+// Grant gives out the chips that the devices are named for, all or none.
+func (l *Ledger) Grant(now stamp.Stamp, devices []DeviceID) ([]*pb.Chip, error) {
+	chips := make([]uint32, len(devices))
+	for i, d := range devices {
+		chips[i] = uint32(d)
+	}
+	return l.grant(now, devices, chips, "")
+}
+
+func (l *Ledger) grant(now stamp.Stamp, devices []DeviceID, chips []uint32, pod string) (given []*pb.Chip, err error) {
+	for i, id := range chips {
+		h := l.chip(id)
+		switch {
+		case h == nil:
+			err = ErrNoSuchChip
+		case slices.Contains(chips[:i], id):
+			err = fmt.Errorf("%w: it is asked for twice", ErrTaken)
+		case l.fenced(id):
+			err = ErrFenced
+		// At this level a chip is healthy only for the sake of the pod that had it.
+		case h.GetUnhealthy(), h.GetLevel() == pb.Level_LEVEL_PRE_SEPARATE_NPU:
+			err = ErrUnhealthy
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s %w", l.name(id), err)
+		}
+		given = append(given, h.GetChip())
+	}
+	for i, d := range devices {
+		l.mem.Grants = slices.DeleteFunc(l.mem.Grants, func(g *grant) bool { return g.GetDevice() == uint32(d) })
+		l.mem.Grants = append(l.mem.Grants, &grant{Device: uint32(d), Chip: chips[i], Pod: pod, Expires: now.Add(GrantLife).Proto()})
+	}
+	return given, nil
+}

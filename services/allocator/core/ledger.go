@@ -1,0 +1,109 @@
+// Package core keeps the allocator's books: which chip may be given out, who holds
+// which, and which are fenced. It does no I/O and reads no clock.
+//
+// kubelet counts devices, and a device is named like a chip. Without Volcano it is that
+// chip. With Volcano it is only a place holder, paired with the chip that Volcano chose.
+package core
+
+import (
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/npuguard/npuguard/internal/npu"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// DeviceID is the number in the name by which kubelet knows a device.
+type DeviceID uint32
+
+type (
+	// Pod is what matters of a pod that has not ended.
+	Pod     = pb.AllocatorMemory_Pod
+	grant   = pb.AllocatorMemory_Grant
+	holding = pb.AllocatorMemory_Holding
+)
+
+// Config says what surrounds the allocator.
+type Config struct {
+	Volcano bool // Volcano chooses the chips
+	API     bool // there is an API server, reachable or not
+	Shadow  bool // another plugin gives the chips out
+}
+
+// Ledger is the books. It is not safe for concurrent use.
+type Ledger struct {
+	cfg    Config
+	mem    *pb.AllocatorMemory
+	fences []*pb.Fence
+	usage  *pb.Usage // as last told
+
+	health  *pb.Health
+	claimed []string // the ids of the fences that the resetter knows of
+	served  []string // the UIDs of the last pods whose turn has come, as the watch may lag
+
+	kubeletAsked bool
+	kubeletErr   string
+	apiAsked     bool
+	apiLive      bool // the pods are being watched
+}
+
+// New opens the books at the saved state, which is nil on a first start.
+func New(cfg Config, saved *pb.AllocatorState) *Ledger {
+	saved = proto.CloneOf(saved)
+	l := &Ledger{cfg: cfg, mem: saved.GetMemory(), fences: saved.GetFences(), usage: saved.GetUsage()}
+	if l.mem == nil {
+		l.mem = &pb.AllocatorMemory{}
+	}
+	if !cfg.API {
+		l.mem.Pods, l.mem.PodsKnown = nil, false
+	}
+	if l.usage == nil {
+		l.usage = &pb.Usage{Unknown: "kubelet has not been asked yet"}
+	}
+	return l
+}
+
+// State returns a copy of all that must be saved.
+func (l *Ledger) State() *pb.AllocatorState {
+	return proto.CloneOf(&pb.AllocatorState{Usage: l.usage, Fences: l.fences, Memory: l.mem})
+}
+
+// SetHealth takes the upgrader's verdict. While it has none, its last one stands.
+func (l *Ledger) SetHealth(h *pb.Health) {
+	if h.GetInventory().GetResource() != "" {
+		l.health = h
+		l.resolve()
+	}
+}
+
+// Inventory returns the hardware, or nil before the first verdict.
+func (l *Ledger) Inventory() *pb.Inventory { return l.health.GetInventory() }
+
+// Informed reports whether each source of usage has answered or failed, or is remembered.
+func (l *Ledger) Informed() bool {
+	return l.kubeletAsked && (!l.cfg.API || l.apiAsked || l.mem.GetPodsKnown())
+}
+
+func (l *Ledger) chip(id uint32) *pb.ChipHealth {
+	return find(l.health.GetChips(), func(h *pb.ChipHealth) bool { return h.GetChip().GetId() == id })
+}
+
+func (l *Ledger) name(id uint32) string { return npu.ChipID(id).Name(l.Inventory().GetNamePrefix()) }
+
+// find returns the first item that matches, or nil.
+func find[T any](items []*T, matches func(*T) bool) *T {
+	if i := slices.IndexFunc(items, matches); i >= 0 {
+		return items[i]
+	}
+	return nil
+}
+
+// remember appends an id to a list of the most recent ones.
+func remember(ids []string, id string) []string {
+	const kept = 64
+	if slices.Contains(ids, id) {
+		return ids
+	}
+	return append(ids[max(len(ids)+1-kept, 0):], id)
+}

@@ -1,0 +1,202 @@
+package core
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/npuguard/npuguard/internal/stamp"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// kubelet announces nothing, so it is asked again at one of these paces while a change is expected.
+const (
+	QuickLook = time.Second
+	SlowLook  = 5 * time.Second
+)
+
+// Listing is kubelet's answer: the devices of each pod, by `namespace/name`.
+type Listing map[string][]DeviceID
+
+// Listed takes kubelet's answer. It must have been asked for after the last grant.
+func (l *Ledger) Listed(now stamp.Stamp, listing Listing) {
+	l.kubeletAsked, l.kubeletErr = true, ""
+	var holdings []*holding
+	listed := map[uint32]bool{}
+	for pod, devices := range listing {
+		for _, d := range devices {
+			holdings, listed[uint32(d)] = append(holdings, l.holdingFor(pod, uint32(d))), true
+		}
+	}
+	// A kubelet that has just started lists no pod until it has heard from the API server.
+	for _, h := range l.mem.Holdings {
+		if !listed[h.GetDevice()] && l.owner(h) != nil {
+			holdings = append(holdings, h)
+		}
+	}
+	slices.SortFunc(holdings, func(a, b *holding) int {
+		return cmp.Or(cmp.Compare(a.GetPod(), b.GetPod()), cmp.Compare(a.GetDevice(), b.GetDevice()))
+	})
+	l.mem.Holdings = slices.CompactFunc(holdings, func(a, b *holding) bool { return proto.Equal(a, b) })
+
+	// kubelet never lists the devices of an init container, so any grant might be one's.
+	initializing := slices.ContainsFunc(l.mem.Pods, (*Pod).GetInitializing)
+	l.mem.Grants = slices.DeleteFunc(l.mem.Grants, func(g *grant) bool {
+		return listed[g.GetDevice()] || !initializing && now.Until(stamp.From(g.GetExpires())) == 0
+	})
+	l.resolve()
+}
+
+func (l *Ledger) holdingFor(name string, device uint32) *holding {
+	pod := l.pod(name)
+	h := &holding{Pod: name, Device: device, Uid: pod.GetUid()}
+	if g := find(l.mem.Grants, func(g *grant) bool { return g.GetDevice() == device }); g != nil {
+		h.Chip = new(g.GetChip())
+		return h
+	}
+	old := find(l.mem.Holdings, func(o *holding) bool { return o.GetPod() == name && o.GetDevice() == device })
+	switch {
+	case old == nil:
+	case old.GetUid() == "" || old.GetUid() == pod.GetUid():
+		h.Chip = old.Chip
+	case !pod.GetAdmitted():
+		// kubelet names pods without their UID, and may still mean an earlier one of this name.
+		return old
+	}
+	return h
+}
+
+// NotListed says why kubelet gave no answer.
+func (l *Ledger) NotListed(why string) { l.kubeletAsked, l.kubeletErr = true, why }
+
+// SetPods takes all the pods from the API server.
+func (l *Ledger) SetPods(pods []*Pod) {
+	l.apiAsked, l.apiLive, l.mem.PodsKnown = true, true, true
+	l.mem.Pods = slices.SortedFunc(slices.Values(pods), byName)
+	l.resolve()
+}
+
+// SetPod takes the change of one pod, nil if it holds nothing any more, and reports whether that is news.
+func (l *Ledger) SetPod(name string, pod *Pod) bool {
+	if proto.Equal(l.pod(name), pod) {
+		return false
+	}
+	l.mem.Pods = slices.DeleteFunc(l.mem.Pods, func(p *Pod) bool { return p.GetName() == name })
+	if pod != nil {
+		l.mem.Pods = append(l.mem.Pods, pod)
+		slices.SortFunc(l.mem.Pods, byName)
+	}
+	l.resolve()
+	return true
+}
+
+// PodsUnwatched says that the API server is out of reach. The last known pods still count.
+func (l *Ledger) PodsUnwatched() { l.apiAsked, l.apiLive = true, false }
+
+func byName(a, b *Pod) int { return cmp.Compare(a.GetName(), b.GetName()) }
+
+func (l *Ledger) pod(name string) *Pod {
+	return find(l.mem.Pods, func(p *Pod) bool { return p.GetName() == name })
+}
+
+// owner returns the holding's pod, or nil if it has ended or was never seen.
+func (l *Ledger) owner(h *holding) *Pod {
+	if p := l.pod(h.GetPod()); p.GetUid() == h.GetUid() {
+		return p
+	}
+	return nil
+}
+
+func (l *Ledger) holdingsOf(pod string) []*holding {
+	return slices.DeleteFunc(slices.Clone(l.mem.Holdings), func(h *holding) bool { return h.GetPod() != pod })
+}
+
+// LookAgain returns how soon after a listing kubelet must be asked again, or 0 if any change will announce itself.
+func (l *Ledger) LookAgain(now stamp.Stamp) time.Duration {
+	switch {
+	case slices.ContainsFunc(l.mem.Grants, func(g *grant) bool { return now.Until(stamp.From(g.GetExpires())) > 0 }):
+		return QuickLook
+	case l.kubeletErr != "", len(l.mem.Grants) > 0, l.cfg.Shadow && !l.apiLive,
+		slices.ContainsFunc(l.mem.Holdings, func(h *holding) bool { return !l.apiLive || l.owner(h) == nil }),
+		slices.ContainsFunc(l.mem.Pods, func(p *Pod) bool { return len(l.holdingsOf(p.GetName())) < int(p.GetAsks()) }):
+		return SlowLook
+	}
+	return 0
+}
+
+// TellUsage returns the usage, and whether it differs from what was last told. Until
+// the sources have had their say, what was told before a restart stands.
+func (l *Ledger) TellUsage() (usage *pb.Usage, changed bool) {
+	if now := l.currentUsage(); l.Informed() && !proto.Equal(now, l.usage) {
+		l.usage, changed = now, true
+	}
+	return l.usage, changed
+}
+
+func (l *Ledger) currentUsage() *pb.Usage {
+	u := &pb.Usage{Unknown: l.doubt()}
+	hold := func(pod string, chips ...uint32) {
+		for _, chip := range chips {
+			if !slices.ContainsFunc(u.Holders, func(h *pb.Holder) bool { return h.GetChip() == chip && (pod == "" || h.GetPod() == pod) }) {
+				u.Holders = append(u.Holders, &pb.Holder{Chip: chip, Pod: pod})
+			}
+		}
+	}
+	for _, h := range l.mem.Holdings {
+		if h.Chip != nil {
+			hold(h.GetPod(), h.GetChip())
+		}
+	}
+	for _, p := range l.mem.Pods {
+		hold(p.GetName(), slices.Concat(p.GetReal(), l.chosen(p))...)
+	}
+	for _, g := range l.mem.Grants {
+		hold(g.GetPod(), g.GetChip())
+	}
+	slices.SortFunc(u.Holders, func(a, b *pb.Holder) int {
+		return cmp.Or(cmp.Compare(a.GetChip(), b.GetChip()), cmp.Compare(a.GetPod(), b.GetPod()))
+	})
+	return u
+}
+
+// doubt says why there may be holders that the books do not show.
+func (l *Ledger) doubt() string {
+	unpaired := find(l.mem.Holdings, func(h *holding) bool { return h.Chip == nil })
+	switch {
+	case l.kubeletErr != "":
+		return "kubelet does not list its pods: " + l.kubeletErr
+	case l.cfg.API && !l.mem.GetPodsKnown():
+		return "the API server has never listed this node's pods"
+	case unpaired != nil:
+		return "nothing says which chips Volcano gave to " + unpaired.GetPod()
+	case l.cfg.Volcano && l.health == nil:
+		return "the chips are not known yet"
+	}
+	return ""
+}
+
+// Assignment is what a pod has been given.
+type Assignment struct {
+	Pod     *Pod
+	Devices []DeviceID
+	Chips   []*pb.Chip // ascending
+}
+
+// Unannotated returns the pods that have all their chips and do not yet say so.
+func (l *Ledger) Unannotated() (due []Assignment) {
+	for _, p := range l.WatchedPods() {
+		a, own := Assignment{Pod: p}, l.holdingsOf(p.GetName())
+		for _, h := range own {
+			if chip := l.chip(h.GetChip()); h.Chip != nil && chip != nil && l.owner(h) != nil {
+				a.Devices, a.Chips = append(a.Devices, DeviceID(h.GetDevice())), append(a.Chips, chip.GetChip())
+			}
+		}
+		if !p.GetAnnotated() && len(own) > 0 && len(a.Chips) >= max(len(own), int(p.GetAsks())) {
+			slices.SortFunc(a.Chips, func(a, b *pb.Chip) int { return cmp.Compare(a.GetId(), b.GetId()) })
+			due = append(due, a)
+		}
+	}
+	return due
+}

@@ -1,0 +1,59 @@
+package allocator
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/shell"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// Time allowed for I/O, so on the real clock.
+const (
+	// callLimit is how long a call may wait for the bus. Its caller has given up by then.
+	callLimit = 30 * time.Second
+	// registerPatience lets an allocator that has just started reach kubelet before it answers a fence.
+	registerPatience = 2 * time.Second
+)
+
+func (s *service) fence(ctx context.Context, req *pb.FenceRequest) (resp *pb.FenceResponse, err error) {
+	ctx, cancel := context.WithTimeout(ctx, callLimit)
+	defer cancel()
+	inCharge := s.inCharge(ctx)
+	err = s.locked(ctx, func() error {
+		book := s.askKubelet(ctx)
+		resp, err = ask(ctx, s.sh, func(step *shell.Step) (*pb.FenceResponse, error) {
+			book(step)
+			return s.ledger.Fence(step.Now(), req)
+		})
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if !inCharge {
+		resp.Free, resp.Unknown = false, cmp.Or(resp.GetUnknown(), "kubelet does not take its chips from this allocator")
+	}
+	s.sh.Log.Info("fenced", "reset", req.GetResetId(), "chips", req.GetChips(), "free", resp.GetFree())
+	return resp, nil
+}
+
+// inCharge reports whether kubelet's Allocate calls come here. If not, a fence stops nothing.
+func (s *service) inCharge(ctx context.Context) bool {
+	if s.cfg.DryRun {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, registerPatience)
+	defer cancel()
+	_, ok := s.socket.await(ctx, func(sock *socket) bool { return sock != nil && sock.ours() })
+	return ok
+}
+
+func (s *service) unfence(ctx context.Context, req *pb.UnfenceRequest) (*pb.UnfenceResponse, error) {
+	ctx, cancel := context.WithTimeout(ctx, callLimit)
+	defer cancel()
+	return ask(ctx, s.sh, func(*shell.Step) (*pb.UnfenceResponse, error) {
+		return &pb.UnfenceResponse{}, s.ledger.Unfence(req.GetResetId())
+	})
+}

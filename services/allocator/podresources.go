@@ -1,0 +1,137 @@
+package allocator
+
+import (
+	"context"
+	"net"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/status"
+	podresources "k8s.io/kubelet/pkg/apis/podresources/v1"
+
+	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/product"
+	"github.com/npuguard/npuguard/internal/shell"
+	"github.com/npuguard/npuguard/internal/stamp"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	"github.com/npuguard/npuguard/services/allocator/core"
+)
+
+const (
+	// listLimit is how long kubelet may take to list its pods, in real time.
+	listLimit = 5 * time.Second
+	// maxListing is the size of the largest answer, in bytes.
+	maxListing = 16 << 20
+	// lookGap keeps a storm of pod changes under kubelet's rate limit, which the fence's question shares.
+	lookGap = 50 * time.Millisecond
+)
+
+// chipResources returns the resource name of each product. Usage goes by all of them, so it needs no inventory.
+func chipResources() []string {
+	names := []string{product.Of(pb.Product_PRODUCT_UNSPECIFIED).Resource()}
+	for _, spec := range product.All() {
+		if !slices.Contains(names, spec.Resource()) {
+			names = append(names, spec.Resource())
+		}
+	}
+	return names
+}
+
+// lookSoon has kubelet asked for its pods.
+func (s *service) lookSoon() {
+	select {
+	case s.look <- struct{}{}:
+	default:
+	}
+}
+
+func (s *service) planLook(step *shell.Step, now stamp.Stamp) {
+	wait := s.ledger.LookAgain(now)
+	if wait == 0 || s.lookedAt == nil {
+		return
+	}
+	if due := s.lookedAt.Add(wait); now.Until(due) > 0 {
+		step.WakeAt(due)
+		return
+	}
+	s.lookedAt = nil
+	s.lookSoon()
+}
+
+func (s *service) keepLooking(ctx context.Context) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-s.look:
+		}
+		if err := s.locked(ctx, func() error { return s.sh.Do(ctx, s.askKubelet(ctx)) }); err != nil {
+			return err
+		}
+		pause(ctx, lookGap)
+	}
+}
+
+// askKubelet lists the pods' devices, and returns the job that books the outcome. The gate must be held for both.
+func (s *service) askKubelet(ctx context.Context) (book func(*shell.Step)) {
+	asked := s.sh.Clock.Now()
+	listing, err := s.list(ctx)
+	return func(*shell.Step) {
+		s.lookedAt = &asked
+		if err != nil {
+			// The code alone: the text varies from try to try, and each change is a fact in the journal.
+			s.sh.Log.Debug("kubelet does not list its pods", "cause", err)
+			s.ledger.NotListed(status.Code(err).String() + " at " + strings.ToValidUTF8(s.podResourcesSocket(), "?"))
+			return
+		}
+		s.ledger.Listed(asked, listing)
+	}
+}
+
+func (s *service) podResourcesSocket() string {
+	return filepath.Join(s.cfg.KubeletDir, "pod-resources", "kubelet.sock")
+}
+
+func (s *service) list(ctx context.Context) (core.Listing, error) {
+	ctx, cancel := context.WithTimeout(ctx, listLimit)
+	defer cancel()
+	// A new connection each time, since a kept one would be backing off after kubelet's restart.
+	conn, err := dial(s.podResourcesSocket())
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	resp, err := podresources.NewPodResourcesListerClient(conn).List(ctx, &podresources.ListPodResourcesRequest{}, grpc.MaxCallRecvMsgSize(maxListing))
+	if err != nil {
+		return nil, err
+	}
+	listing := core.Listing{}
+	for _, pod := range resp.GetPodResources() {
+		name := pod.GetNamespace() + "/" + pod.GetName()
+		for _, container := range pod.GetContainers() {
+			for _, devices := range container.GetDevices() {
+				if !slices.Contains(s.resources, devices.GetResourceName()) {
+					continue
+				}
+				for _, id := range devices.GetDeviceIds() {
+					if _, n, ok := npu.ParseChipName(id); ok {
+						listing[name] = append(listing[name], core.DeviceID(n))
+					}
+				}
+			}
+		}
+	}
+	return listing, nil
+}
+
+// dial takes the path as it is, where a gRPC target would be read as a URL.
+func dial(path string) (*grpc.ClientConn, error) {
+	return grpc.NewClient("passthrough:///localhost", grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "unix", path)
+		}))
+}

@@ -1,0 +1,129 @@
+package allocator
+
+import (
+	"context"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/npuguard/npuguard/internal/kube"
+	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/shell"
+	"github.com/npuguard/npuguard/services/allocator/core"
+)
+
+// Pod annotations. Volcano also writes its choice of chips under the name of the resource.
+const (
+	annotationDevices = "huawei.com/kltDev"
+	annotationReal    = "huawei.com/AscendReal"
+	annotationQueued  = "predicate-time"
+	// served is the predicate-time of a pod that has had its turn.
+	served = "18446744073709551615"
+)
+
+// maxChips bounds what is read from one pod.
+const maxChips = int(npu.MaxChipID) + 1
+
+func (s *service) ownPods() string { return "spec.nodeName=" + s.sh.Bus.Node() }
+
+func (s *service) followPods(ctx context.Context) error {
+	book := func(change func() bool) {
+		// Do fails only when the service stops, and then Follow returns.
+		_ = s.sh.Do(ctx, func(*shell.Step) {
+			if change() {
+				s.podsChanged.set(struct{}{})
+				s.lookSoon()
+			}
+		})
+	}
+	var failing bool
+	s.cfg.Kube.Pods("").Follow(ctx, s.sh.Clock, s.ownPods(), kube.Follower[*corev1.Pod]{
+		Listed: func(all []*corev1.Pod) {
+			failing = false
+			pods := s.readPods(all)
+			book(func() bool { s.ledger.SetPods(pods); return true })
+		},
+		Changed: func(object *corev1.Pod, deleted bool) {
+			var pod *core.Pod
+			if !deleted {
+				pod = s.readPod(object)
+			}
+			book(func() bool { return s.ledger.SetPod(podName(object), pod) })
+		},
+		Failed: func(err error) {
+			if !failing {
+				s.sh.Log.Warn("cannot watch this node's pods; the last known ones still count", "cause", err)
+			}
+			failing = true
+			book(func() bool { s.ledger.PodsUnwatched(); return false })
+		},
+	})
+	return nil
+}
+
+func podName(pod *corev1.Pod) string { return pod.Namespace + "/" + pod.Name }
+
+func (s *service) readPods(all []*corev1.Pod) (pods []*core.Pod) {
+	for _, object := range all {
+		if pod := s.readPod(object); pod != nil {
+			pods = append(pods, pod)
+		}
+	}
+	return pods
+}
+
+// readPod returns nil for a pod that has ended or has nothing to do with chips.
+func (s *service) readPod(object *corev1.Pod) *core.Pod {
+	status := object.Status
+	if status.Phase == corev1.PodSucceeded || status.Phase == corev1.PodFailed || status.Reason == "UnexpectedAdmissionError" {
+		return nil
+	}
+	given, annotated := object.Annotations[annotationReal]
+	pod := &core.Pod{
+		Name: podName(object), Uid: string(object.UID), Real: chipNumbers(given), Annotated: annotated,
+		Admitted: status.StartTime != nil, Leaving: object.DeletionTimestamp != nil, HostIp: status.HostIP,
+	}
+	for _, resource := range s.resources {
+		asks := func(c corev1.Container) uint32 {
+			limit := c.Resources.Limits[corev1.ResourceName(resource)]
+			return uint32(min(limit.Value(), int64(maxChips)))
+		}
+		for _, c := range object.Spec.Containers {
+			pod.Asks += asks(c)
+		}
+		if slices.ContainsFunc(object.Spec.Containers, func(c corev1.Container) bool { return asks(c) > 0 }) {
+			pod.Chosen = chipNumbers(object.Annotations[resource])
+		}
+		for _, c := range object.Spec.InitContainers {
+			if c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways {
+				pod.Asks += asks(c)
+			} else if asks(c) > 0 && status.Phase != corev1.PodRunning {
+				pod.Initializing = true
+			}
+		}
+	}
+	if queued := object.Annotations[annotationQueued]; len(pod.Chosen) > 0 && !pod.Leaving && queued != served {
+		nanos, err := strconv.ParseUint(queued, 10, 64)
+		if err != nil {
+			nanos = math.MaxUint64
+		}
+		pod.Queued = &nanos
+	}
+	if pod.Asks == 0 && !pod.Initializing && len(pod.Real) == 0 {
+		return nil
+	}
+	return pod
+}
+
+// chipNumbers reads a list of chip names, and leaves out what is none.
+func chipNumbers(list string) (numbers []uint32) {
+	for name := range strings.SplitSeq(list, ",") {
+		if _, n, ok := npu.ParseChipName(strings.TrimSpace(name)); ok && len(numbers) < maxChips {
+			numbers = append(numbers, uint32(n))
+		}
+	}
+	return numbers
+}

@@ -1,0 +1,173 @@
+package allocator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/fsnotify/fsnotify"
+	"google.golang.org/grpc"
+	deviceplugin "k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
+
+	"github.com/npuguard/npuguard/internal/shell"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// Time allowed for I/O, so on the real clock.
+const (
+	// registerLimit is how long kubelet may take to accept the plugin and ask for its devices.
+	registerLimit = 15 * time.Second
+	// The wait before another try doubles between these two.
+	leastPause = 50 * time.Millisecond
+	mostPause  = time.Second
+)
+
+// keepOffering registers with kubelet once there is a verdict, and again whenever that is undone.
+func (s *service) keepOffering(ctx context.Context) error {
+	var said string
+	for wait := leastPause; pause(ctx, wait); wait = min(2*wait, mostPause) {
+		o, ok := s.offer.await(ctx, func(o offer) bool { return o.inventory != nil })
+		if !ok {
+			break
+		}
+		began := time.Now()
+		err := s.offerOnce(ctx, o.inventory)
+		if ctx.Err() != nil {
+			break
+		}
+		if time.Since(began) > mostPause {
+			wait, said = leastPause, ""
+		}
+		why := strings.ToValidUTF8(err.Error(), "?")
+		if why != said {
+			said = why
+			s.sh.Log.Warn("the chips are not on offer", "cause", err)
+		}
+		if err := s.pluginWaits(ctx, "kubelet to take the chips: "+why); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// pluginWaits also has kubelet asked for its pods, since it may have stopped or started.
+func (s *service) pluginWaits(ctx context.Context, what string) error {
+	return s.sh.Do(ctx, func(*shell.Step) {
+		if s.plugin != what {
+			s.plugin = what
+			s.lookSoon()
+		}
+	})
+}
+
+// offerOnce serves one registration, and returns why it ended.
+func (s *service) offerOnce(ctx context.Context, inventory *pb.Inventory) error {
+	if err := checkDevDir(s.cfg.DevDir); err != nil {
+		return err
+	}
+	dir := filepath.Join(s.cfg.KubeletDir, "device-plugins")
+	changes, err := fsnotify.NewWatcher()
+	if err != nil {
+		return fmt.Errorf("watch %s: %w", dir, err)
+	}
+	defer changes.Close()
+	if err := changes.Add(dir); err != nil {
+		return fmt.Errorf("watch %s: %w", dir, err)
+	}
+	sock, err := listen(filepath.Join(dir, inventory.GetNamePrefix()+".sock"))
+	if err != nil {
+		return err
+	}
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	p := &plugin{service: s, inventory: inventory, watched: make(chan struct{}, 1), end: end}
+	server := grpc.NewServer(grpc.WaitForHandlers(true))
+	deviceplugin.RegisterDevicePluginServer(server, p)
+	go func() { end(server.Serve(sock.listener)) }()
+	defer server.Stop()
+	defer sock.remove()
+
+	if err := p.register(ctx, sock); err != nil {
+		return err
+	}
+	s.socket.set(sock)
+	defer s.socket.set(nil)
+	s.sh.Log.Info("registered with kubelet", "resource", inventory.GetResource())
+	_ = s.pluginWaits(ctx, "") // fails only when the context has ended, and the loop says why
+	for sock.ours() {
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-changes.Events:
+		case <-changes.Errors:
+		}
+	}
+	return fmt.Errorf("%s was removed", sock.path)
+}
+
+// register returns once kubelet watches the devices.
+func (p *plugin) register(ctx context.Context, sock *socket) error {
+	ctx, cancel := context.WithTimeout(ctx, registerLimit)
+	defer cancel()
+	conn, err := dial(filepath.Join(filepath.Dir(sock.path), "kubelet.sock"))
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	if _, err := deviceplugin.NewRegistrationClient(conn).Register(ctx, &deviceplugin.RegisterRequest{
+		Version: deviceplugin.Version, Endpoint: filepath.Base(sock.path), ResourceName: p.inventory.GetResource(),
+	}); err != nil {
+		return fmt.Errorf("register: %w", err)
+	}
+	select {
+	case <-p.watched:
+		return nil
+	case <-ctx.Done():
+		return fmt.Errorf("kubelet did not ask for the devices: %w", context.Cause(ctx))
+	}
+}
+
+// socket is the plugin's end. kubelet removes its file at every start, and another plugin may replace it.
+type socket struct {
+	path     string
+	listener *net.UnixListener
+	file     fs.FileInfo
+}
+
+func listen(path string) (*socket, error) {
+	if conn, err := net.DialTimeout("unix", path, time.Second); err == nil {
+		conn.Close()
+		return nil, fmt.Errorf("another device plugin serves %s: stop it, or use --dry-run beside it", path)
+	}
+	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: path, Net: "unix"})
+	if err != nil {
+		return nil, err
+	}
+	listener.SetUnlinkOnClose(false)
+	file, err := os.Stat(path)
+	if err = errors.Join(err, os.Chmod(path, 0o600)); err != nil {
+		listener.Close()
+		return nil, err
+	}
+	return &socket{path, listener, file}, nil
+}
+
+func (s *socket) ours() bool {
+	file, err := os.Stat(s.path)
+	return err == nil && os.SameFile(file, s.file)
+}
+
+func (s *socket) remove() {
+	if s.ours() {
+		_ = os.Remove(s.path) // a file that stays is removed at the next start
+	}
+}

@@ -1,0 +1,66 @@
+package allocator
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/shell"
+	"github.com/npuguard/npuguard/services/allocator/core"
+)
+
+const (
+	// watchPatience is how long, in real time, the watch may lag behind kubelet's before the pods are listed afresh.
+	watchPatience = 2 * time.Second
+	// patchTries is how often a pod's turn is written before its admission is failed.
+	patchTries = 3
+	patchPause = 200 * time.Millisecond
+)
+
+// takeTurn finds the pod for which kubelet asks, and takes it out of the line. It does so even if
+// the chips are then refused, or the next pod would be mistaken for it. With no need of a pod it returns nil.
+func (s *service) takeTurn(ctx context.Context, count int) (*core.Pod, error) {
+	needed, err := ask(ctx, s.sh, func(*shell.Step) (bool, error) { return s.ledger.NeedsPod(count), nil })
+	if !needed {
+		return nil, err
+	}
+	pod, err := s.nextInLine(ctx, count)
+	if err != nil {
+		return nil, err
+	}
+	if pod == nil {
+		return nil, fmt.Errorf("no pod waits for %d chips that Volcano chose: with -volcanoType, a pod needs schedulerName volcano", count)
+	}
+	for try := 1; ; try++ {
+		if err = s.annotate(ctx, pod, map[string]string{annotationQueued: served}); err == nil {
+			return pod, nil
+		}
+		if try == patchTries || !pause(ctx, patchPause) {
+			_ = s.sh.Do(ctx, func(*shell.Step) { s.ledger.PassOver(pod) }) // the call fails either way
+			return nil, fmt.Errorf("mark %s as served: %w", pod.GetName(), err)
+		}
+	}
+}
+
+func (s *service) nextInLine(ctx context.Context, count int) (*core.Pod, error) {
+	lagging := time.After(watchPatience)
+	for {
+		_, changed := s.podsChanged.get()
+		pod, err := ask(ctx, s.sh, func(*shell.Step) (*core.Pod, error) {
+			return s.ledger.NextInLine(s.ledger.WatchedPods(), count), nil
+		})
+		if pod != nil || err != nil {
+			return pod, err
+		}
+		select {
+		case <-changed:
+		case <-lagging:
+			all, err := s.cfg.Kube.Pods("").List(ctx, s.ownPods())
+			if err != nil {
+				return nil, fmt.Errorf("list the pods, to learn which chips Volcano chose: %w", err)
+			}
+			pods := s.readPods(all)
+			return ask(ctx, s.sh, func(*shell.Step) (*core.Pod, error) { return s.ledger.NextInLine(pods, count), nil })
+		}
+	}
+}
