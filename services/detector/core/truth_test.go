@@ -1,14 +1,13 @@
 package core_test
 
 import (
-	"errors"
-	"flag"
 	"testing"
 	"time"
 
 	"pgregory.net/rapid"
 
 	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/scenario"
 	"github.com/npuguard/npuguard/internal/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/detector/core"
@@ -83,12 +82,7 @@ func (w *world) wait(d time.Duration) {
 // However events, polls and reports interleave, the journal ends with the true faults. With no
 // event lost it has each occurrence once; with some lost it never has more than there were.
 func TestJournalFollowsTheTruth(t *testing.T) {
-	if flag.Lookup("rapid.seed").Value.String() == "0" {
-		if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "3000")); err != nil {
-			t.Fatal(err)
-		}
-	}
-	rapid.Check(t, func(t *rapid.T) {
+	scenario.Random(t, 3000, func(t *rapid.T) {
 		r, j := running(t, 1)
 		w := &world{rig: r, active: map[npu.Code]bool{}, occurrences: map[npu.Code]int{}, lingering: map[npu.Code]stamp.Stamp{}}
 		lossy := rapid.Bool().Draw(t, "lossy")

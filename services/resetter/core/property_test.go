@@ -1,13 +1,12 @@
 package core_test
 
 import (
-	"errors"
-	"flag"
 	"testing"
 	"time"
 
 	"pgregory.net/rapid"
 
+	"github.com/npuguard/npuguard/internal/scenario"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/resetter/core"
 )
@@ -15,13 +14,7 @@ import (
 // TestNoHistoryBreaksTheRules drives a node at random, while the audit checks every
 // fact, driver call and fence. It then mends the node, and expects it to come to rest.
 func TestNoHistoryBreaksTheRules(t *testing.T) {
-	// The same histories every time, unless -rapid.seed asks for others.
-	if flag.Lookup("rapid.seed").Value.String() == "0" {
-		if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "400")); err != nil {
-			t.Fatal(err)
-		}
-	}
-	rapid.Check(t, func(t *rapid.T) {
+	scenario.Random(t, 400, func(t *rapid.T) {
 		w := newWorld(t, core.Config{
 			Enabled: true, Fence: rapid.Bool().Draw(t, "allocator"), DryRun: rapid.IntRange(0, 19).Draw(t, "dry run") == 19,
 			IdleWait: 5 * time.Second, BootTimeout: 30 * time.Second, Window: 5 * time.Minute,

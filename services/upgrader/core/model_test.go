@@ -1,7 +1,6 @@
 package core_test
 
 import (
-	"flag"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/scenario"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -149,14 +149,7 @@ func newModel(now int) *model {
 }
 
 func TestCoreAgreesWithTheNaiveModel(t *testing.T) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "1500"} {
-		if f := flag.Lookup(name); f.Value.String() == f.DefValue {
-			if err := f.Value.Set(value); err != nil {
-				t.Fatal(err)
-			}
-		}
-	}
-	rapid.Check(t, func(t *rapid.T) {
+	scenario.Random(t, 1500, func(t *rapid.T) {
 		codes := []npu.Code{0x80E21007, npu.CodeLinkDown}
 		n, models := newNode(1), []*model{newModel(0), newModel(0)}
 		n.start()
