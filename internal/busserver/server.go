@@ -77,7 +77,11 @@ func (s *Server) start(cfg Config, stop func(error)) error {
 		return err
 	}
 	creds := loadCredentials(cfg.Dir, cfg.Node)
-	ns, err := server.NewServer(options(cfg, creds))
+	port, err := choosePort(cfg.Listen, creds[role.Bus].URL)
+	if err != nil {
+		return err
+	}
+	ns, err := server.NewServer(options(cfg, port, creds))
 	if err != nil {
 		return err
 	}
@@ -119,11 +123,11 @@ func (s *Server) start(cfg Config, stop func(error)) error {
 	)
 }
 
-func options(cfg Config, creds credentials) *server.Options {
+func options(cfg Config, port int, creds credentials) *server.Options {
 	opts := &server.Options{
 		ServerName:         cfg.Node,
 		Host:               cfg.Listen.Addr().String(),
-		Port:               port(cfg.Listen, creds[role.Bus].URL),
+		Port:               port,
 		NoSigs:             true,
 		MaxPayload:         bus.MaxPayload,
 		JetStream:          true,
@@ -138,21 +142,22 @@ func options(cfg Config, creds credentials) *server.Options {
 	return opts
 }
 
-// port prefers the previous port to a new free one, so that plain NATS clients find a restarted bus.
-func port(listen netip.AddrPort, previousURL string) int {
+// choosePort prefers the previous port to a new free one, so that plain NATS clients find a restarted bus.
+func choosePort(listen netip.AddrPort, previousURL string) (int, error) {
+	try := func(port uint16) error {
+		l, err := net.Listen("tcp", netip.AddrPortFrom(listen.Addr(), port).String())
+		if err != nil {
+			return fmt.Errorf("%w (choose another --bus-listen)", err)
+		}
+		return l.Close()
+	}
 	if listen.Port() != 0 {
-		return int(listen.Port())
+		return int(listen.Port()), try(listen.Port())
 	}
-	previous, err := netip.ParseAddrPort(strings.TrimPrefix(previousURL, "nats://"))
-	if err != nil {
-		return server.RANDOM_PORT
+	if previous, err := netip.ParseAddrPort(strings.TrimPrefix(previousURL, "nats://")); err == nil && try(previous.Port()) == nil {
+		return int(previous.Port()), nil
 	}
-	l, err := net.Listen("tcp", netip.AddrPortFrom(listen.Addr(), previous.Port()).String())
-	if err != nil {
-		return server.RANDOM_PORT
-	}
-	_ = l.Close()
-	return int(previous.Port())
+	return server.RANDOM_PORT, nil
 }
 
 // ParseListen reads the address for the bus. Its traffic is not encrypted, so it must be on loopback.
