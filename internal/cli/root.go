@@ -66,7 +66,7 @@ Every flag can also be set in the environment: --state-dir is NPUGUARD_STATE_DIR
 		&cobra.Group{ID: groupTools, Title: "Tools:"},
 		&cobra.Group{ID: groupServices, Title: "Run one service, as \"run\" does:"},
 	)
-	root.AddCommand(runCommand())
+	root.AddCommand(demoCommand(), runCommand())
 	root.AddCommand(validateCommand())
 	root.AddCommand(simCommand(), driverWorkerCommand())
 	for _, s := range services() {

@@ -1,0 +1,28 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/npuguard/npuguard/internal/demo"
+)
+
+func demoCommand() *cobra.Command {
+	var cfg demo.Config
+	cmd := &cobra.Command{
+		Use:   "demo",
+		Short: "Watch a simulated node isolate, release and reset chips",
+		Long: `Demo runs the real services on simulated chips, with short windows. It needs no hardware,
+no cluster and no root, and leaves nothing behind.`,
+		Example: `  npuguard demo
+  npuguard demo --config-dir /etc/npuguard --stay`,
+		GroupID: groupNode,
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			cfg.Out = cmd.OutOrStdout()
+			return demo.Run(cmd.Context(), cfg)
+		},
+	}
+	cmd.Flags().StringVar(&cfg.ConfigDir, "config-dir", "", "`directory` of real configuration files (default: the demo's own)")
+	cmd.Flags().BoolVar(&cfg.Stay, "stay", false, "keep the node running afterwards, to be played with")
+	return cmd
+}

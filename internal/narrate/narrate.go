@@ -1,0 +1,125 @@
+// Package narrate tells the journal's facts in words.
+package narrate
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/stamp"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// Line is one thing that happened. Its text may hold users' words, so escape it for wherever it goes.
+type Line struct {
+	At   time.Time
+	Chip *npu.ChipID // nil if it concerns no one chip
+	Text string
+}
+
+// Fact returns what happened; nothing for a fact that is only bookkeeping.
+func Fact(f *pb.Fact) (lines []Line) {
+	at := stamp.From(f.GetStamp()).Wall
+	on := func(chip uint32, text string) []Line { return []Line{{at, new(npu.ChipID(chip)), text}} }
+	switch body := f.GetBody().(type) {
+	case *pb.Fact_Faults:
+		for _, e := range body.Faults.GetEvents() {
+			at = stamp.From(e.GetStamp()).Wall
+			lines = append(lines, on(e.GetChip(), fault(e))...)
+		}
+	case *pb.Fact_Escalated:
+		return on(body.Escalated.GetChip(), escalation(body.Escalated))
+	case *pb.Fact_Released:
+		return on(body.Released.GetChip(), release(body.Released.GetRelease()))
+	case *pb.Fact_ResetBlocked:
+		if blocked := body.ResetBlocked; blocked.GetCause() != pb.BlockCause_BLOCK_CAUSE_UNSPECIFIED {
+			return on(blocked.GetChip(), "not reset: "+blocked.GetDetail())
+		}
+	case *pb.Fact_ResetStarted:
+		info := body.ResetStarted.GetInfo()
+		return on(info.GetChip(), fmt.Sprintf("reset started on a group of %d; tokens left: %d", len(info.GetGroup()), info.GetTokensLeft()))
+	case *pb.Fact_HookRan:
+		return []Line{{At: at, Text: hook(body.HookRan)}}
+	case *pb.Fact_ResetFinished:
+		result := body.ResetFinished.GetResult()
+		return on(body.ResetFinished.GetInfo().GetChip(), withCause("reset "+Word(result.GetOutcome(), "OUTCOME_"), result.GetError()))
+	}
+	return lines
+}
+
+func fault(e *pb.FaultEvent) string {
+	text := "fault " + npu.Code(e.GetCode()).String()
+	switch e.GetAssertion() {
+	case pb.Assertion_ASSERTION_RECOVER:
+		return text + " recovered"
+	case pb.Assertion_ASSERTION_NOTICE:
+		text += " came and went"
+	default:
+		text += " occurred"
+	}
+	if e.GetRepeats() > 0 {
+		text += fmt.Sprintf(" %d times", uint64(e.GetRepeats())+1)
+	}
+	return text
+}
+
+func escalation(e *pb.Escalated) string {
+	r := e.GetReason()
+	text := "raised to " + r.GetLevel().Label()
+	if r.GetLevel() == pb.Level_LEVEL_MANUALLY_SEPARATE_NPU {
+		text = "isolated"
+	}
+	switch {
+	case r.GetAdopted():
+		return text + ", as the ConfigMap said"
+	case e.GetFrequency() != nil:
+		return fmt.Sprintf("%s: %s occurred %d times in %s", text, r.GetSpelling(), len(r.GetOccurrencesMs()), Seconds(e.GetFrequency().GetWindowSeconds()))
+	case e.GetDuration() != nil:
+		return fmt.Sprintf("%s: %s lasted over %s", text, r.GetSpelling(), Seconds(e.GetDuration().GetFaultTimeoutSeconds()))
+	}
+	return withCause(text+" by "+r.GetWho(), r.GetWhy())
+}
+
+func release(r *pb.Release) string {
+	text := "released from " + r.GetReason().GetLevel().Label()
+	switch r.GetKind() {
+	case pb.ReleaseKind_RELEASE_KIND_MANUAL:
+		return withCause(text+" by "+r.GetWho(), r.GetWhy())
+	case pb.ReleaseKind_RELEASE_KIND_POLICY_CHANGED:
+		return text + ": the rule for " + r.GetReason().GetSpelling() + " was removed"
+	default:
+		return text + ": quiet for " + Seconds(r.GetReason().GetReleaseAfterSeconds())
+	}
+}
+
+func hook(h *pb.HookRan) string {
+	name := map[pb.Hook]string{pb.Hook_HOOK_PRE_RESET: "PreReset", pb.Hook_HOOK_CUSTOM_RESET: "CustomReset", pb.Hook_HOOK_AFTER_RESET: "AfterReset"}
+	return withCause(fmt.Sprintf("%s of %s: %s", name[h.GetHook()], h.GetPlugin(), Word(h.GetOutcome(), "HOOK_OUTCOME_")), h.GetError())
+}
+
+func withCause(text, cause string) string {
+	if cause == "" {
+		return text
+	}
+	return text + ": " + cause
+}
+
+// Word turns a value of a protobuf enum into lower-case words, without the enum's prefix.
+func Word(value fmt.Stringer, prefix string) string {
+	return strings.ToLower(strings.ReplaceAll(strings.TrimPrefix(value.String(), prefix), "_", " "))
+}
+
+// Seconds writes a rule's window as briefly as is exact, such as "24h" or "1m 30s".
+func Seconds(n uint32) string {
+	var parts []string
+	for _, part := range []struct {
+		count uint32
+		unit  string
+	}{{n / 3600, "h"}, {n / 60 % 60, "m"}, {n % 60, "s"}} {
+		if part.count > 0 || (n == 0 && part.unit == "s") {
+			parts = append(parts, fmt.Sprint(part.count, part.unit))
+		}
+	}
+	return strings.Join(parts, " ")
+}
