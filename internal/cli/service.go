@@ -37,6 +37,7 @@ func services() []service {
 		resetterService(),
 		hookrunnerService(),
 		allocatorService(),
+		cmwriterService(),
 	}
 }
 

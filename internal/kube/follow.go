@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 
@@ -19,7 +20,7 @@ import (
 const (
 	// The wait before a watch is opened again doubles between these two while reads fail.
 	leastPause = time.Second
-	mostPause  = 16 * time.Second
+	mostPause  = 8 * time.Second
 	// The server ends a watch after between one and two of these, so that a dead one is not trusted for ever.
 	watchLife = 30 * time.Minute
 )
@@ -69,6 +70,22 @@ func (r Resource[T]) Follow(ctx context.Context, clk *clock.Clock, fieldSelector
 func (r Resource[T]) List(ctx context.Context, fieldSelector string) (all []T, err error) {
 	_, err = r.list(ctx, fieldSelector, Follower[T]{Listed: func(listed []T) { all = listed }})
 	return all, err
+}
+
+// FollowOne is [Resource.Follow] for the object with a name. It reports each version, nil while
+// there is no such object, or the error of a read.
+func (r Resource[T]) FollowOne(ctx context.Context, clk *clock.Clock, name string, report func(T, error)) {
+	var none T
+	r.Follow(ctx, clk, fields.OneTermEqualSelector("metadata.name", name).String(), Follower[T]{
+		Listed: func(all []T) { report(append(all, none)[0], nil) },
+		Changed: func(object T, deleted bool) {
+			if deleted {
+				object = none
+			}
+			report(object, nil)
+		},
+		Failed: func(err error) { report(none, err) },
+	})
 }
 
 func (r Resource[T]) list(ctx context.Context, fieldSelector string, f Follower[T]) (version string, err error) {

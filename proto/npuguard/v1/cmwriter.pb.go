@@ -21,11 +21,114 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// EventClass is a group of Kubernetes Events that share a rate limit.
+type EventClass int32
+
+const (
+	// Never sent.
+	EventClass_EVENT_CLASS_UNSPECIFIED EventClass = 0
+	// A fault began, ended or was noticed.
+	EventClass_EVENT_CLASS_FAULT EventClass = 1
+	// A chip got a reason.
+	EventClass_EVENT_CLASS_ESCALATION EventClass = 2
+	// A chip lost a reason.
+	EventClass_EVENT_CLASS_RELEASE EventClass = 3
+	// A repair mark was set or cleared.
+	EventClass_EVENT_CLASS_REPAIR EventClass = 4
+	// A plugin asked for it during a reset.
+	EventClass_EVENT_CLASS_RESET EventClass = 5
+	// A configuration file or an edit of the ConfigMap has a problem.
+	EventClass_EVENT_CLASS_PROBLEM EventClass = 6
+)
+
+// Enum value maps for EventClass.
+var (
+	EventClass_name = map[int32]string{
+		0: "EVENT_CLASS_UNSPECIFIED",
+		1: "EVENT_CLASS_FAULT",
+		2: "EVENT_CLASS_ESCALATION",
+		3: "EVENT_CLASS_RELEASE",
+		4: "EVENT_CLASS_REPAIR",
+		5: "EVENT_CLASS_RESET",
+		6: "EVENT_CLASS_PROBLEM",
+	}
+	EventClass_value = map[string]int32{
+		"EVENT_CLASS_UNSPECIFIED": 0,
+		"EVENT_CLASS_FAULT":       1,
+		"EVENT_CLASS_ESCALATION":  2,
+		"EVENT_CLASS_RELEASE":     3,
+		"EVENT_CLASS_REPAIR":      4,
+		"EVENT_CLASS_RESET":       5,
+		"EVENT_CLASS_PROBLEM":     6,
+	}
+)
+
+func (x EventClass) Enum() *EventClass {
+	p := new(EventClass)
+	*p = x
+	return p
+}
+
+func (x EventClass) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (EventClass) Descriptor() protoreflect.EnumDescriptor {
+	return file_npuguard_v1_cmwriter_proto_enumTypes[0].Descriptor()
+}
+
+func (EventClass) Type() protoreflect.EnumType {
+	return &file_npuguard_v1_cmwriter_proto_enumTypes[0]
+}
+
+func (x EventClass) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use EventClass.Descriptor instead.
+func (EventClass) EnumDescriptor() ([]byte, []int) {
+	return file_npuguard_v1_cmwriter_proto_rawDescGZIP(), []int{0}
+}
+
 // CmwriterState is what the cmwriter must remember between starts. Subject: `state.cmwriter`.
 type CmwriterState struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The greatest `UpdateTime` that a write may have carried.
+	UpdateTime int64 `protobuf:"varint,1,opt,name=update_time,json=updateTime,proto3" json:"update_time,omitempty"`
+	// When the last write began or, once known, ended.
+	Attempted *Stamp `protobuf:"bytes,2,opt,name=attempted,proto3" json:"attempted,omitempty"`
+	// When the last write succeeded.
+	Written *Stamp `protobuf:"bytes,3,opt,name=written,proto3" json:"written,omitempty"`
+	// Whether this state was made by a dry run.
+	DryRun bool `protobuf:"varint,4,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	// The epoch of the upgrader's state that adoptions and episodes refer to.
+	UpgraderEpoch string `protobuf:"bytes,5,opt,name=upgrader_epoch,json=upgraderEpoch,proto3" json:"upgrader_epoch,omitempty"`
+	// Whether the ConfigMap must be adopted whole, since the upgrader's state was made anew.
+	MustAdopt bool `protobuf:"varint,6,opt,name=must_adopt,json=mustAdopt,proto3" json:"must_adopt,omitempty"`
+	// What another writer's ConfigMap held when it was last adopted, without times, sorted.
+	Adopted []string `protobuf:"bytes,7,rep,name=adopted,proto3" json:"adopted,omitempty"`
+	// While there are any, the ConfigMap is not written.
+	Orders []*CmwriterState_Order `protobuf:"bytes,8,rep,name=orders,proto3" json:"orders,omitempty"`
+	// The hand edits that were last acted on.
+	Edits *CmwriterState_Edits `protobuf:"bytes,9,opt,name=edits,proto3" json:"edits,omitempty"`
+	// Every fault up to this episode has been shown for long enough; absent until that has been worked out for the epoch.
+	ShownEpisode *uint64 `protobuf:"varint,10,opt,name=shown_episode,json=shownEpisode,proto3,oneof" json:"shown_episode,omitempty"`
+	// The later episodes that are being shown, oldest first.
+	Showings []*CmwriterState_Showing `protobuf:"bytes,11,rep,name=showings,proto3" json:"showings,omitempty"`
+	// The id of the last finished reset that needs no further span.
+	ReportedReset string `protobuf:"bytes,12,opt,name=reported_reset,json=reportedReset,proto3" json:"reported_reset,omitempty"`
+	// The Events to send, oldest first; at most 64 of a class.
+	Events []*CmwriterState_Event `protobuf:"bytes,13,rep,name=events,proto3" json:"events,omitempty"`
+	// The Events dropped by a rate limit, a full queue, old age or the API server's refusal.
+	DroppedEvents []*CmwriterState_Drops `protobuf:"bytes,14,rep,name=dropped_events,json=droppedEvents,proto3" json:"dropped_events,omitempty"`
+	// The physical ids of the chips whose repair marks have been announced.
+	AnnouncedRepairs []uint32 `protobuf:"varint,15,rep,packed,name=announced_repairs,json=announcedRepairs,proto3" json:"announced_repairs,omitempty"`
+	// Hashes of the policy's problems that have been announced.
+	AnnouncedPolicyProblems []string `protobuf:"bytes,16,rep,name=announced_policy_problems,json=announcedPolicyProblems,proto3" json:"announced_policy_problems,omitempty"`
+	// The same for the plugin file.
+	AnnouncedPluginProblems []string `protobuf:"bytes,17,rep,name=announced_plugin_problems,json=announcedPluginProblems,proto3" json:"announced_plugin_problems,omitempty"`
+	unknownFields           protoimpl.UnknownFields
+	sizeCache               protoimpl.SizeCache
 }
 
 func (x *CmwriterState) Reset() {
@@ -58,12 +161,525 @@ func (*CmwriterState) Descriptor() ([]byte, []int) {
 	return file_npuguard_v1_cmwriter_proto_rawDescGZIP(), []int{0}
 }
 
+func (x *CmwriterState) GetUpdateTime() int64 {
+	if x != nil {
+		return x.UpdateTime
+	}
+	return 0
+}
+
+func (x *CmwriterState) GetAttempted() *Stamp {
+	if x != nil {
+		return x.Attempted
+	}
+	return nil
+}
+
+func (x *CmwriterState) GetWritten() *Stamp {
+	if x != nil {
+		return x.Written
+	}
+	return nil
+}
+
+func (x *CmwriterState) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+func (x *CmwriterState) GetUpgraderEpoch() string {
+	if x != nil {
+		return x.UpgraderEpoch
+	}
+	return ""
+}
+
+func (x *CmwriterState) GetMustAdopt() bool {
+	if x != nil {
+		return x.MustAdopt
+	}
+	return false
+}
+
+func (x *CmwriterState) GetAdopted() []string {
+	if x != nil {
+		return x.Adopted
+	}
+	return nil
+}
+
+func (x *CmwriterState) GetOrders() []*CmwriterState_Order {
+	if x != nil {
+		return x.Orders
+	}
+	return nil
+}
+
+func (x *CmwriterState) GetEdits() *CmwriterState_Edits {
+	if x != nil {
+		return x.Edits
+	}
+	return nil
+}
+
+func (x *CmwriterState) GetShownEpisode() uint64 {
+	if x != nil && x.ShownEpisode != nil {
+		return *x.ShownEpisode
+	}
+	return 0
+}
+
+func (x *CmwriterState) GetShowings() []*CmwriterState_Showing {
+	if x != nil {
+		return x.Showings
+	}
+	return nil
+}
+
+func (x *CmwriterState) GetReportedReset() string {
+	if x != nil {
+		return x.ReportedReset
+	}
+	return ""
+}
+
+func (x *CmwriterState) GetEvents() []*CmwriterState_Event {
+	if x != nil {
+		return x.Events
+	}
+	return nil
+}
+
+func (x *CmwriterState) GetDroppedEvents() []*CmwriterState_Drops {
+	if x != nil {
+		return x.DroppedEvents
+	}
+	return nil
+}
+
+func (x *CmwriterState) GetAnnouncedRepairs() []uint32 {
+	if x != nil {
+		return x.AnnouncedRepairs
+	}
+	return nil
+}
+
+func (x *CmwriterState) GetAnnouncedPolicyProblems() []string {
+	if x != nil {
+		return x.AnnouncedPolicyProblems
+	}
+	return nil
+}
+
+func (x *CmwriterState) GetAnnouncedPluginProblems() []string {
+	if x != nil {
+		return x.AnnouncedPluginProblems
+	}
+	return nil
+}
+
+// Order is a command or an adoption that the upgrader has not yet shown to be applied.
+type CmwriterState_Order struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The id of its Fact.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Its place in the journal; 0 until it is seen there.
+	Sequence uint64 `protobuf:"varint,2,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	// The chip whose line in the list was edited; absent for an adoption.
+	Chip          *uint32 `protobuf:"varint,3,opt,name=chip,proto3,oneof" json:"chip,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CmwriterState_Order) Reset() {
+	*x = CmwriterState_Order{}
+	mi := &file_npuguard_v1_cmwriter_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CmwriterState_Order) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CmwriterState_Order) ProtoMessage() {}
+
+func (x *CmwriterState_Order) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_cmwriter_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CmwriterState_Order.ProtoReflect.Descriptor instead.
+func (*CmwriterState_Order) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_cmwriter_proto_rawDescGZIP(), []int{0, 0}
+}
+
+func (x *CmwriterState_Order) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *CmwriterState_Order) GetSequence() uint64 {
+	if x != nil {
+		return x.Sequence
+	}
+	return 0
+}
+
+func (x *CmwriterState_Order) GetChip() uint32 {
+	if x != nil && x.Chip != nil {
+		return *x.Chip
+	}
+	return 0
+}
+
+// Edits is what has been done about the hand edits of one write of ours.
+type CmwriterState_Edits struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The `UpdateTime` of that write.
+	Written int64 `protobuf:"varint,1,opt,name=written,proto3" json:"written,omitempty"`
+	// By physical id, whether the person's last word was to list the chip.
+	Listed map[uint32]bool `protobuf:"bytes,2,rep,name=listed,proto3" json:"listed,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// The resourceVersion whose list was last refused.
+	RefusedVersion string `protobuf:"bytes,3,opt,name=refused_version,json=refusedVersion,proto3" json:"refused_version,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *CmwriterState_Edits) Reset() {
+	*x = CmwriterState_Edits{}
+	mi := &file_npuguard_v1_cmwriter_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CmwriterState_Edits) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CmwriterState_Edits) ProtoMessage() {}
+
+func (x *CmwriterState_Edits) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_cmwriter_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CmwriterState_Edits.ProtoReflect.Descriptor instead.
+func (*CmwriterState_Edits) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_cmwriter_proto_rawDescGZIP(), []int{0, 1}
+}
+
+func (x *CmwriterState_Edits) GetWritten() int64 {
+	if x != nil {
+		return x.Written
+	}
+	return 0
+}
+
+func (x *CmwriterState_Edits) GetListed() map[uint32]bool {
+	if x != nil {
+		return x.Listed
+	}
+	return nil
+}
+
+func (x *CmwriterState_Edits) GetRefusedVersion() string {
+	if x != nil {
+		return x.RefusedVersion
+	}
+	return ""
+}
+
+// Showing says that the ConfigMap has held every fault up to an episode since some time.
+type CmwriterState_Showing struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The episode.
+	Episode uint64 `protobuf:"varint,1,opt,name=episode,proto3" json:"episode,omitempty"`
+	// The time.
+	Since         *Stamp `protobuf:"bytes,2,opt,name=since,proto3" json:"since,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CmwriterState_Showing) Reset() {
+	*x = CmwriterState_Showing{}
+	mi := &file_npuguard_v1_cmwriter_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CmwriterState_Showing) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CmwriterState_Showing) ProtoMessage() {}
+
+func (x *CmwriterState_Showing) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_cmwriter_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CmwriterState_Showing.ProtoReflect.Descriptor instead.
+func (*CmwriterState_Showing) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_cmwriter_proto_rawDescGZIP(), []int{0, 2}
+}
+
+func (x *CmwriterState_Showing) GetEpisode() uint64 {
+	if x != nil {
+		return x.Episode
+	}
+	return 0
+}
+
+func (x *CmwriterState_Showing) GetSince() *Stamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+// Event is a Kubernetes Event that is still to be sent.
+type CmwriterState_Event struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its name, which is the same however often it is sent.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The rate limit that it came under.
+	Class EventClass `protobuf:"varint,2,opt,name=class,proto3,enum=npuguard.v1.EventClass" json:"class,omitempty"`
+	// When what it tells happened.
+	Stamp *Stamp `protobuf:"bytes,3,opt,name=stamp,proto3" json:"stamp,omitempty"`
+	// Whether its type is Warning rather than Normal.
+	Warning bool `protobuf:"varint,4,opt,name=warning,proto3" json:"warning,omitempty"`
+	// The reason.
+	Reason string `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
+	// The text.
+	Message string `protobuf:"bytes,6,opt,name=message,proto3" json:"message,omitempty"`
+	// For a fault, what the driver said. The text is made on sending, as the code's level may not be known before.
+	Fault         *FaultEvent `protobuf:"bytes,7,opt,name=fault,proto3" json:"fault,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CmwriterState_Event) Reset() {
+	*x = CmwriterState_Event{}
+	mi := &file_npuguard_v1_cmwriter_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CmwriterState_Event) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CmwriterState_Event) ProtoMessage() {}
+
+func (x *CmwriterState_Event) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_cmwriter_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CmwriterState_Event.ProtoReflect.Descriptor instead.
+func (*CmwriterState_Event) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_cmwriter_proto_rawDescGZIP(), []int{0, 3}
+}
+
+func (x *CmwriterState_Event) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *CmwriterState_Event) GetClass() EventClass {
+	if x != nil {
+		return x.Class
+	}
+	return EventClass_EVENT_CLASS_UNSPECIFIED
+}
+
+func (x *CmwriterState_Event) GetStamp() *Stamp {
+	if x != nil {
+		return x.Stamp
+	}
+	return nil
+}
+
+func (x *CmwriterState_Event) GetWarning() bool {
+	if x != nil {
+		return x.Warning
+	}
+	return false
+}
+
+func (x *CmwriterState_Event) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *CmwriterState_Event) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *CmwriterState_Event) GetFault() *FaultEvent {
+	if x != nil {
+		return x.Fault
+	}
+	return nil
+}
+
+// Drops counts the Events of one class that were never sent.
+type CmwriterState_Drops struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The class.
+	Class EventClass `protobuf:"varint,1,opt,name=class,proto3,enum=npuguard.v1.EventClass" json:"class,omitempty"`
+	// How many, since this state began.
+	Count         uint64 `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CmwriterState_Drops) Reset() {
+	*x = CmwriterState_Drops{}
+	mi := &file_npuguard_v1_cmwriter_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CmwriterState_Drops) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CmwriterState_Drops) ProtoMessage() {}
+
+func (x *CmwriterState_Drops) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_cmwriter_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CmwriterState_Drops.ProtoReflect.Descriptor instead.
+func (*CmwriterState_Drops) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_cmwriter_proto_rawDescGZIP(), []int{0, 4}
+}
+
+func (x *CmwriterState_Drops) GetClass() EventClass {
+	if x != nil {
+		return x.Class
+	}
+	return EventClass_EVENT_CLASS_UNSPECIFIED
+}
+
+func (x *CmwriterState_Drops) GetCount() uint64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
 var File_npuguard_v1_cmwriter_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_cmwriter_proto_rawDesc = "" +
 	"\n" +
-	"\x1anpuguard/v1/cmwriter.proto\x12\vnpuguard.v1\"\x0f\n" +
-	"\rCmwriterStateB;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
+	"\x1anpuguard/v1/cmwriter.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/fault.proto\x1a\x17npuguard/v1/stamp.proto\"\xfa\v\n" +
+	"\rCmwriterState\x12\x1f\n" +
+	"\vupdate_time\x18\x01 \x01(\x03R\n" +
+	"updateTime\x120\n" +
+	"\tattempted\x18\x02 \x01(\v2\x12.npuguard.v1.StampR\tattempted\x12,\n" +
+	"\awritten\x18\x03 \x01(\v2\x12.npuguard.v1.StampR\awritten\x12\x17\n" +
+	"\adry_run\x18\x04 \x01(\bR\x06dryRun\x12%\n" +
+	"\x0eupgrader_epoch\x18\x05 \x01(\tR\rupgraderEpoch\x12\x1d\n" +
+	"\n" +
+	"must_adopt\x18\x06 \x01(\bR\tmustAdopt\x12\x18\n" +
+	"\aadopted\x18\a \x03(\tR\aadopted\x128\n" +
+	"\x06orders\x18\b \x03(\v2 .npuguard.v1.CmwriterState.OrderR\x06orders\x126\n" +
+	"\x05edits\x18\t \x01(\v2 .npuguard.v1.CmwriterState.EditsR\x05edits\x12(\n" +
+	"\rshown_episode\x18\n" +
+	" \x01(\x04H\x00R\fshownEpisode\x88\x01\x01\x12>\n" +
+	"\bshowings\x18\v \x03(\v2\".npuguard.v1.CmwriterState.ShowingR\bshowings\x12%\n" +
+	"\x0ereported_reset\x18\f \x01(\tR\rreportedReset\x128\n" +
+	"\x06events\x18\r \x03(\v2 .npuguard.v1.CmwriterState.EventR\x06events\x12G\n" +
+	"\x0edropped_events\x18\x0e \x03(\v2 .npuguard.v1.CmwriterState.DropsR\rdroppedEvents\x12+\n" +
+	"\x11announced_repairs\x18\x0f \x03(\rR\x10announcedRepairs\x12:\n" +
+	"\x19announced_policy_problems\x18\x10 \x03(\tR\x17announcedPolicyProblems\x12:\n" +
+	"\x19announced_plugin_problems\x18\x11 \x03(\tR\x17announcedPluginProblems\x1aU\n" +
+	"\x05Order\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
+	"\bsequence\x18\x02 \x01(\x04R\bsequence\x12\x17\n" +
+	"\x04chip\x18\x03 \x01(\rH\x00R\x04chip\x88\x01\x01B\a\n" +
+	"\x05_chip\x1a\xcb\x01\n" +
+	"\x05Edits\x12\x18\n" +
+	"\awritten\x18\x01 \x01(\x03R\awritten\x12D\n" +
+	"\x06listed\x18\x02 \x03(\v2,.npuguard.v1.CmwriterState.Edits.ListedEntryR\x06listed\x12'\n" +
+	"\x0frefused_version\x18\x03 \x01(\tR\x0erefusedVersion\x1a9\n" +
+	"\vListedEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\bR\x05value:\x028\x01\x1aM\n" +
+	"\aShowing\x12\x18\n" +
+	"\aepisode\x18\x01 \x01(\x04R\aepisode\x12(\n" +
+	"\x05since\x18\x02 \x01(\v2\x12.npuguard.v1.StampR\x05since\x1a\xef\x01\n" +
+	"\x05Event\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12-\n" +
+	"\x05class\x18\x02 \x01(\x0e2\x17.npuguard.v1.EventClassR\x05class\x12(\n" +
+	"\x05stamp\x18\x03 \x01(\v2\x12.npuguard.v1.StampR\x05stamp\x12\x18\n" +
+	"\awarning\x18\x04 \x01(\bR\awarning\x12\x16\n" +
+	"\x06reason\x18\x05 \x01(\tR\x06reason\x12\x18\n" +
+	"\amessage\x18\x06 \x01(\tR\amessage\x12-\n" +
+	"\x05fault\x18\a \x01(\v2\x17.npuguard.v1.FaultEventR\x05fault\x1aL\n" +
+	"\x05Drops\x12-\n" +
+	"\x05class\x18\x01 \x01(\x0e2\x17.npuguard.v1.EventClassR\x05class\x12\x14\n" +
+	"\x05count\x18\x02 \x01(\x04R\x05countB\x10\n" +
+	"\x0e_shown_episode*\xbd\x01\n" +
+	"\n" +
+	"EventClass\x12\x1b\n" +
+	"\x17EVENT_CLASS_UNSPECIFIED\x10\x00\x12\x15\n" +
+	"\x11EVENT_CLASS_FAULT\x10\x01\x12\x1a\n" +
+	"\x16EVENT_CLASS_ESCALATION\x10\x02\x12\x17\n" +
+	"\x13EVENT_CLASS_RELEASE\x10\x03\x12\x16\n" +
+	"\x12EVENT_CLASS_REPAIR\x10\x04\x12\x15\n" +
+	"\x11EVENT_CLASS_RESET\x10\x05\x12\x17\n" +
+	"\x13EVENT_CLASS_PROBLEM\x10\x06B;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
 
 var (
 	file_npuguard_v1_cmwriter_proto_rawDescOnce sync.Once
@@ -77,16 +693,39 @@ func file_npuguard_v1_cmwriter_proto_rawDescGZIP() []byte {
 	return file_npuguard_v1_cmwriter_proto_rawDescData
 }
 
-var file_npuguard_v1_cmwriter_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
+var file_npuguard_v1_cmwriter_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_npuguard_v1_cmwriter_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_npuguard_v1_cmwriter_proto_goTypes = []any{
-	(*CmwriterState)(nil), // 0: npuguard.v1.CmwriterState
+	(EventClass)(0),               // 0: npuguard.v1.EventClass
+	(*CmwriterState)(nil),         // 1: npuguard.v1.CmwriterState
+	(*CmwriterState_Order)(nil),   // 2: npuguard.v1.CmwriterState.Order
+	(*CmwriterState_Edits)(nil),   // 3: npuguard.v1.CmwriterState.Edits
+	(*CmwriterState_Showing)(nil), // 4: npuguard.v1.CmwriterState.Showing
+	(*CmwriterState_Event)(nil),   // 5: npuguard.v1.CmwriterState.Event
+	(*CmwriterState_Drops)(nil),   // 6: npuguard.v1.CmwriterState.Drops
+	nil,                           // 7: npuguard.v1.CmwriterState.Edits.ListedEntry
+	(*Stamp)(nil),                 // 8: npuguard.v1.Stamp
+	(*FaultEvent)(nil),            // 9: npuguard.v1.FaultEvent
 }
 var file_npuguard_v1_cmwriter_proto_depIdxs = []int32{
-	0, // [0:0] is the sub-list for method output_type
-	0, // [0:0] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	8,  // 0: npuguard.v1.CmwriterState.attempted:type_name -> npuguard.v1.Stamp
+	8,  // 1: npuguard.v1.CmwriterState.written:type_name -> npuguard.v1.Stamp
+	2,  // 2: npuguard.v1.CmwriterState.orders:type_name -> npuguard.v1.CmwriterState.Order
+	3,  // 3: npuguard.v1.CmwriterState.edits:type_name -> npuguard.v1.CmwriterState.Edits
+	4,  // 4: npuguard.v1.CmwriterState.showings:type_name -> npuguard.v1.CmwriterState.Showing
+	5,  // 5: npuguard.v1.CmwriterState.events:type_name -> npuguard.v1.CmwriterState.Event
+	6,  // 6: npuguard.v1.CmwriterState.dropped_events:type_name -> npuguard.v1.CmwriterState.Drops
+	7,  // 7: npuguard.v1.CmwriterState.Edits.listed:type_name -> npuguard.v1.CmwriterState.Edits.ListedEntry
+	8,  // 8: npuguard.v1.CmwriterState.Showing.since:type_name -> npuguard.v1.Stamp
+	0,  // 9: npuguard.v1.CmwriterState.Event.class:type_name -> npuguard.v1.EventClass
+	8,  // 10: npuguard.v1.CmwriterState.Event.stamp:type_name -> npuguard.v1.Stamp
+	9,  // 11: npuguard.v1.CmwriterState.Event.fault:type_name -> npuguard.v1.FaultEvent
+	0,  // 12: npuguard.v1.CmwriterState.Drops.class:type_name -> npuguard.v1.EventClass
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_cmwriter_proto_init() }
@@ -94,18 +733,23 @@ func file_npuguard_v1_cmwriter_proto_init() {
 	if File_npuguard_v1_cmwriter_proto != nil {
 		return
 	}
+	file_npuguard_v1_fault_proto_init()
+	file_npuguard_v1_stamp_proto_init()
+	file_npuguard_v1_cmwriter_proto_msgTypes[0].OneofWrappers = []any{}
+	file_npuguard_v1_cmwriter_proto_msgTypes[1].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_npuguard_v1_cmwriter_proto_rawDesc), len(file_npuguard_v1_cmwriter_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   1,
+			NumEnums:      1,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_npuguard_v1_cmwriter_proto_goTypes,
 		DependencyIndexes: file_npuguard_v1_cmwriter_proto_depIdxs,
+		EnumInfos:         file_npuguard_v1_cmwriter_proto_enumTypes,
 		MessageInfos:      file_npuguard_v1_cmwriter_proto_msgTypes,
 	}.Build()
 	File_npuguard_v1_cmwriter_proto = out.File

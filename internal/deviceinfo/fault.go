@@ -1,0 +1,122 @@
+package deviceinfo
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/npuguard/npuguard/internal/npu"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// The values of [Fault.Type]. They name a side of the chip, and say nothing of its health.
+const (
+	ChipSide    = "CardUnhealthy"
+	NetworkSide = "CardNetworkUnhealthy"
+)
+
+// Fault is an entry of the fault list: one side of one chip.
+type Fault struct {
+	Type            string               `json:"fault_type"`
+	Chip            string               `json:"npu_name"`
+	LargeModelLevel string               `json:"large_model_fault_level"`
+	Level           string               `json:"fault_level"`
+	Handling        string               `json:"fault_handling"`
+	Codes           string               `json:"fault_code"`
+	ByCode          map[string]CodeState `json:"fault_time_and_level_map"`
+}
+
+// CodeState is what a [Fault] says of one of its codes.
+type CodeState struct {
+	Time  int64  `json:"fault_time"` // Unix milliseconds
+	Level string `json:"fault_level"`
+}
+
+// side is the part of a chip's verdict that one entry covers.
+type side struct {
+	name      string
+	unhealthy bool
+	level     pb.Level
+	raised    pb.Level // the worst level that an escalation gives the side
+	faults    []*pb.Fault
+	reasons   []*pb.Reason // those with a code
+}
+
+func faults(health *pb.Health) []Fault {
+	entries := []Fault{}
+	for _, chip := range health.GetChips() {
+		for _, s := range sides(chip) {
+			if s.unhealthy || len(s.faults) > 0 {
+				entries = append(entries, s.entry(chip.GetChip().GetName()))
+			}
+		}
+	}
+	return entries
+}
+
+// sides returns the network side and then the chip side.
+func sides(chip *pb.ChipHealth) []*side {
+	network := &side{name: NetworkSide, unhealthy: chip.GetNetworkUnhealthy(), level: chip.GetNetworkLevel()}
+	own := &side{name: ChipSide, unhealthy: unhealthy(chip), level: chip.GetLevel()}
+	if chip.GetIsolationId() != "" {
+		own.raised = pb.Level_LEVEL_MANUALLY_SEPARATE_NPU
+	}
+	of := func(code uint64) *side {
+		if npu.Code(code).Network() {
+			return network
+		}
+		return own
+	}
+	for _, f := range chip.GetFaults() {
+		s := of(f.GetCode())
+		s.faults = append(s.faults, f)
+	}
+	for _, r := range chip.GetReasons() {
+		if s := of(r.GetCode()); r.GetCode() != 0 {
+			s.reasons, s.raised = append(s.reasons, r), max(s.raised, r.GetLevel())
+		}
+	}
+	return []*side{network, own}
+}
+
+func (s *side) entry(chip string) Fault {
+	level := max(s.level, s.raised).Label()
+	entry := Fault{Type: s.name, Chip: chip, LargeModelLevel: level, Level: level, Handling: level, ByCode: map[string]CodeState{}}
+	var codes []uint64
+	var spellings []string
+	add := func(code uint64, spelling string, active *pb.Fault) {
+		if !slices.Contains(codes, code) {
+			spelling = spell(code, spelling)
+			codes, spellings = append(codes, code), append(spellings, spelling)
+			entry.ByCode[spelling] = s.state(code, active)
+		}
+	}
+	for _, f := range s.faults {
+		add(f.GetCode(), f.GetSpelling(), f)
+	}
+	for _, r := range s.reasons {
+		add(r.GetCode(), r.GetSpelling(), nil)
+	}
+	entry.Codes = strings.Join(spellings, ",")
+	return entry
+}
+
+// state gives an escalated code the time and level of its reasons, and any other the side's escalation.
+func (s *side) state(code uint64, active *pb.Fault) CodeState {
+	var own []*pb.Reason
+	for _, r := range s.reasons {
+		if r.GetCode() == code {
+			own = append(own, r)
+		}
+	}
+	if len(own) == 0 {
+		return CodeState{active.GetSinceMs(), max(active.GetLevel(), s.raised).Label()}
+	}
+	newest, level := int64(0), active.GetLevel()
+	for _, r := range own {
+		newest, level = max(newest, r.GetUpgradeTimeMs()), max(level, r.GetLevel())
+	}
+	return CodeState{newest, level.Label()}
+}
+
+func spell(code uint64, spelling string) string { return cmp.Or(spelling, npu.Code(code).String()) }

@@ -1,0 +1,84 @@
+package deviceinfo
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/npuguard/npuguard/internal/npu"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// MaxListBytes bounds ManuallySeparateNPU. Listing 256 chips takes under 4 KiB.
+const MaxListBytes = 64 << 10
+
+// The ways in which [Object.Listed] refuses a list.
+var (
+	ErrUnknownChip = errors.New("names no chip of this node")
+	ErrListTooLong = errors.New("is too long")
+)
+
+// Listed reads ManuallySeparateNPU as a person may have typed it. One bad item refuses the whole
+// list: the name that was meant is missing from it, and would be taken for a release.
+func (o Object) Listed(health *pb.Health) (map[npu.ChipID]bool, error) {
+	text := o.Data[KeyIsolated]
+	if len(text) > MaxListBytes {
+		return nil, fmt.Errorf("the list %w: %d bytes, and the limit is %d", ErrListTooLong, len(text), MaxListBytes)
+	}
+	listed := map[npu.ChipID]bool{}
+	for _, item := range items(text) {
+		i := slices.IndexFunc(health.GetChips(), func(c *pb.ChipHealth) bool { return strings.EqualFold(c.GetChip().GetName(), item) })
+		if i < 0 {
+			return nil, fmt.Errorf("%.80q %w", item, ErrUnknownChip)
+		}
+		listed[npu.ChipID(health.GetChips()[i].GetChip().GetId())] = true
+	}
+	return listed, nil
+}
+
+// items also splits on the two commas of a Chinese keyboard, and on invisible marks that come with pasted text.
+func items(list string) []string {
+	return strings.FieldsFunc(list, func(r rune) bool {
+		return r == ',' || r == '，' || r == '、' || unicode.IsSpace(r) || unicode.Is(unicode.Cf, r)
+	})
+}
+
+// Isolations returns the names that we listed in our last write, with the ids of their isolations.
+// If ours is false, someone else wrote the object or spoiled the annotation, so edits cannot be told.
+func (o Object) Isolations() (ids map[string]string, ours bool) {
+	const maxID = 128
+	if json.Unmarshal([]byte(o.Annotations[AnnotationIsolations]), &ids) != nil || ids == nil {
+		return nil, false
+	}
+	for _, id := range ids {
+		// A release with no id would free whichever isolation the chip has by then.
+		if id == "" || len(id) > maxID {
+			return nil, false
+		}
+	}
+	return ids, true
+}
+
+// Written returns the UpdateTime of our last write of the object, or 0.
+func (o Object) Written() int64 {
+	written, _ := strconv.ParseUint(o.Annotations[AnnotationWritten], 10, 64)
+	if written > maxUpdateTime {
+		return 0
+	}
+	return int64(written)
+}
+
+// chipOf reads the name of a chip of any product, for when the node's own are not known yet, and spells it properly.
+func chipOf(name string) (id npu.ChipID, proper string, ok bool) {
+	typed, id, _ := npu.ParseChipName(strings.TrimSpace(name))
+	for _, prefix := range []string{"Ascend910", "Ascend310P", "Ascend310", "npu"} {
+		if strings.EqualFold(typed, prefix) {
+			return id, id.Name(prefix), true
+		}
+	}
+	return 0, "", false
+}

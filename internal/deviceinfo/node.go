@@ -1,0 +1,130 @@
+package deviceinfo
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// AnnotationResetInfo is the Node's annotation that marks chips for repair.
+const AnnotationResetInfo = "ResetInfo"
+
+const labelServerType = "servertype"
+
+// ResetInfo is the value of [AnnotationResetInfo].
+type ResetInfo struct {
+	ThirdPartyResetDevs []ResetDevice // asked of an outside system by older plugins; we add none
+	ManualResetDevs     []ResetDevice
+}
+
+// ResetDevice is one marked chip.
+type ResetDevice struct {
+	CardID           int32 `json:"CardId"`
+	DeviceID         int32 `json:"DeviceId"`
+	AssociatedCardID int32 `json:"AssociatedCardId"`
+	PhyID            uint32
+	LogicID          int32
+}
+
+// RenderResetInfo gives the annotation that should follow old. An entry for an outside
+// system stays while its chip is unhealthy.
+func RenderResetInfo(old string, health *pb.Health, marks []*pb.RepairMark) string {
+	var before ResetInfo
+	_ = json.Unmarshal([]byte(old), &before) // what cannot be read is replaced
+	info := ResetInfo{ThirdPartyResetDevs: []ResetDevice{}, ManualResetDevs: []ResetDevice{}}
+	for _, d := range before.ThirdPartyResetDevs {
+		if unhealthy(FindChip(health, d.PhyID)) {
+			info.ThirdPartyResetDevs = append(info.ThirdPartyResetDevs, d)
+		}
+	}
+	for _, mark := range marks {
+		chip := FindChip(health, mark.GetChip()).GetChip()
+		info.ManualResetDevs = append(info.ManualResetDevs, ResetDevice{
+			CardID: chip.GetCardId(), DeviceID: chip.GetDeviceId(), PhyID: mark.GetChip(), LogicID: chip.GetLogicId(),
+		})
+	}
+	return compact(info)
+}
+
+// FindChip returns the verdict on the chip with a physical id, or nil.
+func FindChip(health *pb.Health, id uint32) *pb.ChipHealth {
+	i := slices.IndexFunc(health.GetChips(), func(c *pb.ChipHealth) bool { return c.GetChip().GetId() == id })
+	if i < 0 {
+		return nil
+	}
+	return health.GetChips()[i]
+}
+
+// NodeLabels gives the labels that describe the hardware, for a Node that has the given ones.
+// What the driver did not tell gets no label.
+func NodeLabels(inventory *pb.Inventory, present map[string]string) map[string]string {
+	product := inventory.GetProduct()
+	labels := map[string]string{
+		"node.kubernetes.io/npu.chip.name": inventory.GetChipModel(),
+		"huawei.com/driver.version":        inventory.GetDriverVersion(),
+	}
+	if product != pb.Product_PRODUCT_310B {
+		labels["accelerator"] = "huawei-" + inventory.GetNamePrefix()
+	}
+	switch cores := inventory.GetAiCores(); {
+	case cores == 0:
+	case product == pb.Product_PRODUCT_A5:
+		labels[labelServerType] = fmt.Sprintf("npu-%d", cores)
+	case present[labelServerType] == "": // operators set their own, and select by it
+		labels[labelServerType] = fmt.Sprintf("%s-%d", inventory.GetDriverType(), cores)
+	}
+	if inventory.GetHasNetwork() && inventory.GetMemoryMib() > 0 {
+		labels["mind-cluster/npu-chip-memory"] = fmt.Sprintf("%dG", inventory.GetMemoryMib()/1024)
+	}
+	if board := inventory.GetBoardId(); product == pb.Product_PRODUCT_A2 && (board == 0x28 || board == 0x29) {
+		labels["accelerator-type"] = "card-910b-infer"
+	}
+	if product == pb.Product_PRODUCT_300I_DUO {
+		labels["infer-card-type"] = "card-300i-duo"
+	}
+	place := func(level string, id int32) {
+		if id >= 0 {
+			labels["huawei.com/topotree."+level] = decimal(id)
+		}
+	}
+	if inSuperPod(inventory) {
+		place("superpodid", inventory.GetSuperPodId())
+	}
+	if product == pb.Product_PRODUCT_A5 {
+		place("serverid", inventory.GetServerIndex())
+		if inventory.RackId != nil {
+			place("rackid", inventory.GetRackId())
+		}
+	}
+	maps.DeleteFunc(labels, func(_, value string) bool { return value == "" })
+	return labels
+}
+
+// NodeAnnotations gives the annotations that describe the hardware. Volcano uses no chip of a node that lacks them.
+func NodeAnnotations(inventory *pb.Inventory) map[string]string {
+	type address struct {
+		IP            string
+		SuperDeviceID uint32
+	}
+	chips := map[string]address{}
+	for _, chip := range inventory.GetChips() {
+		chips[chip.GetName()] = address{chip.GetIp(), chip.GetSuperDeviceId()}
+	}
+	serverTypes := map[pb.Product]string{pb.Product_PRODUCT_A3: "A3", pb.Product_PRODUCT_A5: "npu"}
+	annotations := map[string]string{
+		"baseDeviceInfos": compact(chips),
+		"superPodID":      decimal(inventory.GetSuperPodId()),
+		"serverIndex":     decimal(inventory.GetServerIndex()),
+		"serverType":      serverTypes[inventory.GetProduct()],
+	}
+	if inventory.RackId != nil {
+		annotations["rackID"] = decimal(inventory.GetRackId())
+	}
+	return annotations
+}
+
+func decimal(n int32) string { return strconv.Itoa(int(n)) }

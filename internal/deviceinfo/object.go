@@ -1,0 +1,59 @@
+// Package deviceinfo reads and writes the formats that the rest of MindCluster expects of a
+// device plugin: the device-info ConfigMap, and the Node's labels and annotations. It does no I/O.
+package deviceinfo
+
+import (
+	"encoding/json"
+	"strings"
+)
+
+// Where the ConfigMap is, and the label by which its readers find it.
+const (
+	Namespace     = "kube-system"
+	ConsumerLabel = "mx-consumer-cim"
+)
+
+// The ConfigMap's keys.
+const (
+	KeyDeviceInfo  = "DeviceInfoCfg"
+	KeyIsolated    = "ManuallySeparateNPU"
+	KeyReasons     = "UpgradeFaultReason"
+	KeyReleases    = "UpgradeFaultRelease"
+	KeyDescription = "Description"
+	KeySwitchInfo  = "SwitchInfoCfg"
+)
+
+// The ConfigMap's annotations. They say what we last wrote, so the object alone shows what a person changed.
+const (
+	// AnnotationIsolations maps each chip that we listed to the id of its isolation.
+	AnnotationIsolations = "npuguard.io/isolations"
+	// AnnotationIsolatedBy maps each chip that a person isolated to who and why.
+	AnnotationIsolatedBy = "npuguard.io/isolated-by"
+	// AnnotationWritten repeats UpdateTime, which names the write.
+	AnnotationWritten = "npuguard.io/written"
+)
+
+// Name returns the name of a node's ConfigMap.
+func Name(node string) string { return "mindx-dl-deviceinfo-" + node }
+
+// Object is the part of a ConfigMap that has a format.
+type Object struct {
+	Data        map[string]string
+	Annotations map[string]string
+}
+
+// compact gives the incumbent's JSON: no spaces, and map keys in byte order.
+func compact[T any](value T) string {
+	text, _ := json.Marshal(value) // our types hold only strings and integers
+	return string(text)
+}
+
+// Clip returns valid UTF-8 of at most limit bytes, ending in "..." if text was cut.
+func Clip(text string, limit int) string {
+	const mark = "..."
+	text = strings.ToValidUTF8(text, "?")
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:max(limit-len(mark), 0)], "") + mark
+}

@@ -1,0 +1,141 @@
+package deviceinfo
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+const (
+	description = "Written by npuguard. Edit only ManuallySeparateNPU: delete a name to release that chip, or add one to isolate it. " +
+		"Volcano needs the list of free chips only if its self-maintain-available-card is off."
+	// noSwitchFaults is what readers get from a node with no switch driver.
+	noSwitchFaults = `{"FaultCode":null,"FaultLevel":"","UpdateTime":0,"NodeStatus":"","FaultTimeAndLevelMap":null}`
+)
+
+// What follows the resource's name in the keys of DeviceList.
+const (
+	suffixUnhealthy  = "-Unhealthy"
+	suffixNetwork    = "-NetworkUnhealthy"
+	suffixRecovering = "-Recovering"
+	suffixFault      = "-Fault"
+)
+
+// Config is the value of DeviceInfoCfg.
+type Config struct {
+	DeviceInfo  Info
+	SuperPodID  int32
+	ServerIndex int32
+	CheckCode   string
+	RackID      *int32 `json:",omitempty"`
+}
+
+// Info is what the CheckCode covers.
+type Info struct {
+	DeviceList map[string]string
+	UpdateTime int64 // Unix seconds; Volcano ignores a write unless this has grown
+}
+
+// CheckCode returns the hash by which ClusterD accepts the info.
+func (i Info) CheckCode() string { return fmt.Sprintf("%x", sha256.Sum256([]byte(compact(i)))) }
+
+// person is an entry of [AnnotationIsolatedBy].
+type person struct {
+	Who string `json:"who"`
+	Why string `json:"why,omitempty"`
+}
+
+// maxRemark bounds who and why, as all of an object's annotations share 256 KiB.
+const maxRemark = 256
+
+// Render gives our keys and annotations for a node's health and the physical ids of the chips being reset.
+func Render(health *pb.Health, resetting []uint32, updateTime int64) Object {
+	inventory := health.GetInventory()
+	config := Config{
+		DeviceInfo: Info{DeviceList: deviceList(health, resetting), UpdateTime: updateTime},
+		SuperPodID: inventory.GetSuperPodId(), ServerIndex: inventory.GetServerIndex(),
+	}
+	config.CheckCode = config.DeviceInfo.CheckCode()
+	if inventory != nil {
+		config.RackID = inventory.RackId
+	}
+
+	var listed []string
+	reasons, releases := map[string][]Reason{}, map[string][]Release{}
+	isolations, people := map[string]string{}, map[string]person{}
+	for _, chip := range byLogicID(health.GetChips()) {
+		name := chip.GetChip().GetName()
+		if id := chip.GetIsolationId(); id != "" {
+			listed, isolations[name] = append(listed, name), id
+		}
+		for _, r := range chip.GetReasons() {
+			reasons[name] = append(reasons[name], reasonOf(r))
+			if r.GetWho() != "" {
+				people[name] = person{Clip(r.GetWho(), maxRemark), Clip(r.GetWhy(), maxRemark)}
+			}
+		}
+		for _, r := range chip.GetReleases() {
+			releases[name] = append(releases[name], releaseOf(r))
+		}
+	}
+	o := Object{
+		Data: map[string]string{
+			KeyDeviceInfo: compact(config), KeyIsolated: strings.Join(listed, ","),
+			KeyReasons: compact(reasons), KeyReleases: compact(releases), KeyDescription: description,
+		},
+		Annotations: map[string]string{
+			AnnotationIsolations: compact(isolations), AnnotationIsolatedBy: compact(people),
+			AnnotationWritten: strconv.FormatInt(updateTime, 10),
+		},
+	}
+	if inSuperPod(inventory) {
+		o.Data[KeySwitchInfo] = noSwitchFaults
+	}
+	return o
+}
+
+func inSuperPod(inventory *pb.Inventory) bool {
+	return inventory.GetProduct() == pb.Product_PRODUCT_A3 || inventory.GetProduct() == pb.Product_PRODUCT_A5
+}
+
+// byLogicID puts the chips that the driver never listed, whose logic id is -1, last.
+func byLogicID(chips []*pb.ChipHealth) []*pb.ChipHealth {
+	return slices.SortedStableFunc(slices.Values(chips), func(a, b *pb.ChipHealth) int {
+		return cmp.Compare(uint32(a.GetChip().GetLogicId()), uint32(b.GetChip().GetLogicId()))
+	})
+}
+
+func deviceList(health *pb.Health, resetting []uint32) map[string]string {
+	names := func(keep func(*pb.ChipHealth) bool) string {
+		var kept []string
+		for _, chip := range health.GetChips() {
+			if keep(chip) {
+				kept = append(kept, chip.GetChip().GetName())
+			}
+		}
+		slices.Sort(kept)
+		return strings.Join(kept, ",")
+	}
+	recovering := func(c *pb.ChipHealth) bool { return slices.Contains(resetting, c.GetChip().GetId()) }
+	free := func(c *pb.ChipHealth) bool { return !unhealthy(c) && !c.GetInUse() && !recovering(c) }
+
+	inventory := health.GetInventory()
+	resource := inventory.GetResource()
+	list := map[string]string{resource: names(free), resource + suffixUnhealthy: names(unhealthy)}
+	if inventory.GetHasNetwork() {
+		list[resource+suffixNetwork] = names((*pb.ChipHealth).GetNetworkUnhealthy)
+		list[resource+suffixRecovering] = names(recovering)
+	}
+	if p := inventory.GetProduct(); p == pb.Product_PRODUCT_310 || p == pb.Product_PRODUCT_310B {
+		resource = "huawei.com/Ascend310P" // where the incumbent puts these products' faults
+	}
+	list[resource+suffixFault] = compact(faults(health))
+	return list
+}
+
+func unhealthy(c *pb.ChipHealth) bool { return c.GetUnhealthy() || c.GetIsolationId() != "" }

@@ -1,0 +1,105 @@
+package cmwriter
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/npuguard/npuguard/internal/deviceinfo"
+	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/shell"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// readEdits turns each difference between the list and what we listed into a command.
+//
+// What we listed is in the object's annotation, never in memory, so a chip that was isolated
+// and not yet written is not taken for a release. Memory adds only the edits already acted on,
+// so that none is acted on twice, and one that is undone before our next write is noticed.
+func (n *node) readEdits(step *shell.Step) {
+	content := n.target.content()
+	isolations, ours := content.Isolations()
+	if !ours {
+		return
+	}
+	edits := n.state.Edits
+	if edits == nil || edits.Written != content.Written() {
+		edits = &pb.CmwriterState_Edits{Written: content.Written()}
+	}
+	listed, err := content.Listed(n.health())
+	if err != nil {
+		if version := n.target.object.ResourceVersion; edits.RefusedVersion != version {
+			edits.RefusedVersion, n.state.Edits = version, edits
+			n.refuseEdit(step, fmt.Sprintf("the edit of %s was refused whole, and the list is restored: %v", deviceinfo.KeyIsolated, err))
+		}
+		return
+	}
+	for _, chip := range n.health().GetChips() {
+		id := chip.GetChip().GetId()
+		was, edited := edits.Listed[id]
+		if !edited {
+			was = isolations[chip.GetChip().GetName()] != ""
+		}
+		underWay := slices.ContainsFunc(n.state.Orders, func(o *pb.CmwriterState_Order) bool { return o.GetChip() == id })
+		if listed[npu.ChipID(id)] == was || underWay {
+			continue
+		}
+		if edits.Listed == nil {
+			edits.Listed = map[uint32]bool{}
+		}
+		edits.Listed[id], n.state.Edits = !was, edits
+		step.Changed()
+		switch {
+		case !was:
+			n.isolate(step, chip)
+		case edited:
+			n.undoIsolation(step, chip)
+		default:
+			n.release(step, chip, isolations[chip.GetChip().GetName()])
+		}
+	}
+}
+
+func (n *node) isolate(step *shell.Step, chip *pb.ChipHealth) {
+	order := &pb.Command_Isolate{Chip: chip.GetChip().GetId()}
+	n.command(step, chip, &pb.Command{Why: "added to " + deviceinfo.KeyIsolated, Action: &pb.Command_Isolate_{Isolate: order}})
+}
+
+func (n *node) release(step *shell.Step, chip *pb.ChipHealth, isolation string) {
+	order := &pb.Command_Release{Chip: chip.GetChip().GetId(), IsolationId: isolation}
+	n.command(step, chip, &pb.Command{Why: "deleted from " + deviceinfo.KeyIsolated, Action: &pb.Command_Release_{Release: order}})
+}
+
+// undoIsolation takes back an addition that we have not written yet. It must not free the chip of a reason that the person never saw.
+func (n *node) undoIsolation(step *shell.Step, chip *pb.ChipHealth) {
+	byRule := slices.ContainsFunc(chip.GetReasons(), func(r *pb.Reason) bool {
+		return r.GetLevel() == pb.Level_LEVEL_MANUALLY_SEPARATE_NPU && r.GetKind() != pb.ReasonKind_REASON_KIND_AUTOFILL
+	})
+	if byRule {
+		n.refuseEdit(step, fmt.Sprintf("%s stays in %s: a rule has isolated it meanwhile", chip.GetChip().GetName(), deviceinfo.KeyIsolated))
+	} else if chip.GetIsolationId() != "" {
+		n.release(step, chip, chip.GetIsolationId())
+	}
+}
+
+func (n *node) command(step *shell.Step, chip *pb.ChipHealth, command *pb.Command) {
+	command.Who = editor(n.target.object)
+	n.order(step, new(chip.GetChip().GetId()), &pb.Fact{Body: &pb.Fact_Command{Command: command}})
+	n.sh.Log.Info("read a hand edit", "chip", chip.GetChip().GetName(), "edit", command.Why, "who", command.Who)
+}
+
+func (n *node) refuseEdit(step *shell.Step, message string) {
+	n.announceProblem(step, "EditRefused", message)
+}
+
+// editor names the program that last set the list, which is all that the API server tells of who did.
+func editor(object *corev1.ConfigMap) string {
+	for _, entry := range object.ManagedFields {
+		if entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:`+deviceinfo.KeyIsolated+`"`)) {
+			return fmt.Sprintf("ConfigMap edit (%s)", deviceinfo.Clip(entry.Manager, 128))
+		}
+	}
+	return "ConfigMap edit"
+}

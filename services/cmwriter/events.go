@@ -1,0 +1,213 @@
+package cmwriter
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/npuguard/npuguard/internal/configfile"
+	"github.com/npuguard/npuguard/internal/deviceinfo"
+	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/shell"
+	"github.com/npuguard/npuguard/internal/span"
+	"github.com/npuguard/npuguard/internal/stamp"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+const (
+	// The API server's limits, in bytes.
+	maxMessage = 1024
+	maxWord    = 128 // a reason, an action or a reporting instance
+	// maxNamePrefix leaves room for what follows the node in an Event's name.
+	maxNamePrefix = 180
+	// maxProblems bounds the Events about one reading of a file.
+	maxProblems = 8
+
+	// component is the incumbent's, by which people's filters select these Events.
+	component = "device-plugin"
+)
+
+// announce queues an Event. Its name follows from the seed, so that the API server refuses a second copy.
+func (n *node) announce(step *shell.Step, seed string, e *event) {
+	ms := stamp.From(e.Stamp).Wall.UnixMilli()
+	name := fmt.Sprintf("%d.%s", ms, digest(n.name+" "+seed))
+	switch {
+	case e.Class == pb.EventClass_EVENT_CLASS_RELEASE:
+		name = e.Reason + "." + name
+	case e.Reason == "HotResetStart":
+		name += ".reset.start"
+	case e.Reason == "HotResetComplete" || e.Reason == "HotResetFailed":
+		name += ".reset.end"
+	}
+	e.Name = n.name[:min(len(n.name), maxNamePrefix)] + "." + name
+	n.enqueue(step, e)
+}
+
+func digest(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return fmt.Sprintf("%x", sum[:6])
+}
+
+func (n *node) announceFact(step *shell.Step, f *pb.Fact) {
+	count := 0
+	announce := func(e *event) {
+		count++
+		e.Stamp = cmp.Or(e.Stamp, f.GetStamp())
+		n.announce(step, f.GetId()+" "+strconv.Itoa(count), e)
+	}
+	switch body := f.GetBody().(type) {
+	case *pb.Fact_Faults:
+		for _, fault := range body.Faults.GetEvents() {
+			announce(&event{
+				Class: pb.EventClass_EVENT_CLASS_FAULT, Stamp: fault.GetStamp(), Fault: fault,
+				Warning: fault.GetAssertion() == pb.Assertion_ASSERTION_OCCUR,
+			})
+		}
+	case *pb.Fact_Escalated:
+		announce(&event{
+			Class: pb.EventClass_EVENT_CLASS_ESCALATION, Warning: true, Reason: "EventUpgradeFault",
+			Message: deviceinfo.ReasonText(body.Escalated.GetChipName(), body.Escalated.GetReason()),
+		})
+	case *pb.Fact_Released:
+		announce(&event{
+			Class: pb.EventClass_EVENT_CLASS_RELEASE, Reason: "EventReleaseUpgradeFault",
+			Message: deviceinfo.ReleaseText(body.Released.GetChipName(), body.Released.GetRelease()),
+		})
+	case *pb.Fact_HookRan:
+		for _, e := range body.HookRan.GetEvents() {
+			announce(&event{
+				Class: pb.EventClass_EVENT_CLASS_RESET, Warning: e.GetWarning(), Reason: cmp.Or(e.GetReason(), "HotResetHook"),
+				Message: withTrace(e.GetMessage(), span.Context(f.GetTraceparent()).TraceID()),
+			})
+		}
+	case *pb.Fact_Policy:
+		n.announceProblems(step, &n.state.AnnouncedPolicyProblems, body.Policy.GetProblems(), f.GetStamp())
+	}
+}
+
+// withTrace cuts the message rather than the trace's id.
+func withTrace(message, traceID string) string {
+	if strings.Contains(deviceinfo.Clip(message, maxMessage), traceID) {
+		return message
+	}
+	tail := ", traceID:" + traceID
+	return deviceinfo.Clip(message, maxMessage-len(tail)) + tail
+}
+
+// announceProblems tells of the problems that the last reading of a file did not have, refusals first.
+func (n *node) announceProblems(step *shell.Step, announced *[]string, problems []*pb.Problem, at *pb.Stamp) {
+	var present []string
+	for _, mild := range []bool{false, true} {
+		for _, p := range problems {
+			if p.GetWarning() != mild || len(present) == maxProblems {
+				continue
+			}
+			e := &event{Class: pb.EventClass_EVENT_CLASS_PROBLEM, Stamp: at, Warning: !mild, Reason: "ConfigRefused", Message: configfile.Format(p)}
+			if mild {
+				e.Reason = "ConfigWarning"
+			}
+			id := digest(e.Message)
+			if present = append(present, id); !slices.Contains(*announced, id) {
+				n.announce(step, id, e)
+			}
+		}
+	}
+	if !slices.Equal(present, *announced) {
+		*announced = present
+		step.Changed()
+	}
+}
+
+// announceProblem tells of something wrong with the ConfigMap.
+func (n *node) announceProblem(step *shell.Step, reason, message string) {
+	n.sh.Log.Warn("the ConfigMap has a problem", "problem", deviceinfo.Clip(message, maxMessage))
+	n.announce(step, message, &event{Class: pb.EventClass_EVENT_CLASS_PROBLEM, Stamp: step.Now().Proto(), Warning: true, Reason: reason, Message: message})
+}
+
+func (n *node) announceRepairs(step *shell.Step) {
+	if n.resetter == nil {
+		return
+	}
+	announce := func(marked bool, reason, message string) {
+		n.announce(step, message, &event{Class: pb.EventClass_EVENT_CLASS_REPAIR, Stamp: step.Now().Proto(), Warning: marked, Reason: reason, Message: message})
+	}
+	var marked []uint32
+	for _, mark := range n.resetter.GetRepairs() {
+		if marked = append(marked, mark.GetChip()); !slices.Contains(n.state.AnnouncedRepairs, mark.GetChip()) {
+			announce(true, string(conditionRepair), n.describeMark(mark))
+		}
+	}
+	for _, chip := range n.state.AnnouncedRepairs {
+		if !slices.Contains(marked, chip) {
+			announce(false, "NPURepairCleared", n.chipName(chip)+" no longer needs repair")
+		}
+	}
+	n.state.AnnouncedRepairs = marked
+}
+
+func (n *node) describeMark(mark *pb.RepairMark) string {
+	return n.chipName(mark.GetChip()) + " needs repair: " + mark.GetCause()
+}
+
+func (n *node) chipName(id uint32) string {
+	return npu.ChipID(id).Name(n.health().GetInventory().GetNamePrefix())
+}
+
+func (n *node) eventObject(e *event) *corev1.Event {
+	// kubectl describe finds a Node's Events by a UID that is its name, as kubelet gives them.
+	about := corev1.ObjectReference{Kind: "Node", Name: n.name, UID: types.UID(n.name)}
+	if pod := n.outbox.pod; pod != "" && (e.Fault != nil || e.Class == pb.EventClass_EVENT_CLASS_RELEASE) {
+		about = corev1.ObjectReference{Kind: "pod", Namespace: deviceinfo.Namespace, Name: pod}
+	}
+	object := &corev1.Event{
+		ObjectMeta:     metav1.ObjectMeta{Name: e.Name, Namespace: deviceinfo.Namespace},
+		InvolvedObject: about, Type: corev1.EventTypeNormal, Reason: e.Reason, Action: e.Reason, Message: e.Message,
+		EventTime: metav1.NewMicroTime(stamp.From(e.Stamp).Wall), Source: corev1.EventSource{Component: component, Host: n.name},
+		ReportingController: component, ReportingInstance: deviceinfo.Clip(about.Name, maxWord),
+	}
+	if e.Warning {
+		object.Type = corev1.EventTypeWarning
+	}
+	if e.Fault != nil {
+		n.wordFault(object, e.Fault)
+	}
+	return object
+}
+
+func (n *node) wordFault(object *corev1.Event, fault *pb.FaultEvent) {
+	switch fault.GetAssertion() {
+	case pb.Assertion_ASSERTION_OCCUR:
+		object.Reason = "Occur"
+	case pb.Assertion_ASSERTION_RECOVER:
+		object.Reason = "Recovery"
+	default:
+		object.Reason = "Notice"
+	}
+	chip := deviceinfo.FindChip(n.health(), fault.GetChip()).GetChip()
+	address := fmt.Sprintf("cardID:%d, deviceID:%d", chip.GetCardId(), chip.GetDeviceId())
+	if n.health().GetInventory().GetProduct() == pb.Product_PRODUCT_A5 {
+		address = fmt.Sprintf("logicID:%d", chip.GetLogicId())
+	}
+	entry := n.tableEntry(fault.GetCode())
+	object.Action = npu.Code(fault.GetCode()).Level(entry, fault.GetSeverity()).Label()
+	object.Message = fmt.Sprintf("device fault, nodeName:%s, assertion:%s, %s, faultCodes:%0*X, faultLevelName:%s, alarmRaisedTime:%s",
+		n.name, object.Reason, address, entry.GetDigits(), fault.GetCode(), object.Action, object.EventTime.Local().Format(time.DateTime))
+}
+
+// tableEntry returns nil for an unlisted code.
+func (n *node) tableEntry(code uint64) *pb.CodeTable_Entry {
+	for _, entry := range n.upgrader.GetPolicy().GetTable().GetEntries() {
+		if entry.GetCode() == code {
+			return entry
+		}
+	}
+	return nil
+}

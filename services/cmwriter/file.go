@@ -1,0 +1,128 @@
+package cmwriter
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/fsnotify/fsnotify"
+	"github.com/google/renameio/v2"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
+)
+
+const (
+	// maxFileBytes is above the most that a ConfigMap can hold.
+	maxFileBytes = 2 << 20
+	// These pace I/O and decide nothing, so they run on real time.
+	saveTime = 50 * time.Millisecond // left to an editor to finish saving
+	pollTime = time.Second           // between reads if the kernel refuses a watch
+)
+
+// fileStore keeps the ConfigMap as a YAML file. The hash of the file stands in for the resourceVersion.
+type fileStore struct {
+	path, name string
+}
+
+func (s fileStore) follow(ctx context.Context, report func(*corev1.ConfigMap, error)) {
+	var (
+		events   <-chan fsnotify.Event
+		overflow <-chan error
+		poll     <-chan time.Time
+	)
+	watcher, err := fsnotify.NewWatcher()
+	if err == nil {
+		defer watcher.Close()
+		events, overflow = watcher.Events, watcher.Errors
+		err = watcher.Add(filepath.Dir(s.path))
+	}
+	if err != nil {
+		poll = time.Tick(pollTime)
+	}
+	for due := time.After(0); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case event := <-events:
+			if due == nil && filepath.Base(event.Name) == filepath.Base(s.path) {
+				due = time.After(saveTime)
+			}
+		case <-overflow:
+			due = time.After(saveTime)
+		case <-poll:
+			due = time.After(0)
+		case <-due:
+			due = nil
+			report(s.read())
+		}
+	}
+}
+
+// read is strict, or a line indented by mistake could pass for an empty list. So is the name, which comes last in a file.
+func (s fileStore) read() (*corev1.ConfigMap, error) {
+	text, version, err := s.load()
+	if version == "" {
+		return nil, err
+	}
+	object := &corev1.ConfigMap{}
+	if err := yaml.UnmarshalStrict(text, object); err != nil {
+		return nil, fmt.Errorf("mend or delete %s: %w", s.path, err)
+	}
+	if object.Name != s.name {
+		return nil, fmt.Errorf("mend or delete %s: its metadata.name is not %s", s.path, s.name)
+	}
+	object.ResourceVersion = version
+	return object, nil
+}
+
+// load gives no version if there is no file.
+func (s fileStore) load() (text []byte, version string, err error) {
+	file, err := os.Open(s.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, "", nil
+	}
+	if err != nil {
+		return nil, "", err
+	}
+	defer file.Close()
+	if text, err = io.ReadAll(io.LimitReader(file, maxFileBytes+1)); err != nil {
+		return nil, "", err
+	}
+	if len(text) > maxFileBytes {
+		return nil, "", fmt.Errorf("mend or delete %s: it is larger than %d bytes", s.path, maxFileBytes)
+	}
+	return text, fmt.Sprintf("%x", sha256.Sum256(text)), nil
+}
+
+func (s fileStore) write(_ context.Context, object *corev1.ConfigMap) error {
+	plain := *object
+	plain.APIVersion, plain.Kind, plain.ResourceVersion = "v1", "ConfigMap", ""
+	text, err := yaml.Marshal(plain)
+	if err != nil {
+		return err
+	}
+	next, err := renameio.NewPendingFile(s.path, renameio.WithTempDir(filepath.Dir(s.path)), renameio.WithPermissions(0o644))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = next.Cleanup() }()
+	if _, err := next.Write(text); err != nil {
+		return err
+	}
+	// The slow part comes first, to leave the least time between the look and the rename.
+	if err := next.Sync(); err != nil {
+		return err
+	}
+	if _, version, err := s.load(); err != nil {
+		return err
+	} else if version != object.ResourceVersion {
+		return errChanged
+	}
+	return next.CloseAtomicallyReplace()
+}

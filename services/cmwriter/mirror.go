@@ -1,0 +1,134 @@
+package cmwriter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/npuguard/npuguard/internal/clock"
+	"github.com/npuguard/npuguard/internal/deviceinfo"
+	"github.com/npuguard/npuguard/internal/kube"
+	"github.com/npuguard/npuguard/internal/shell"
+)
+
+// echoTimeout is how long, in real time, a watch may take to report a change that we know of.
+const echoTimeout = 10 * time.Second
+
+// errChanged means that a write was refused because the object is no longer the one that was read.
+var errChanged = errors.New("the ConfigMap has changed since it was read")
+
+// store is where a ConfigMap is kept.
+type store interface {
+	// follow reports each version in order, and nil for none, until the context ends.
+	// After a failure it reports again as soon as it can read.
+	follow(ctx context.Context, report func(*corev1.ConfigMap, error))
+	// write replaces the version that the object names, or makes the object if it names none.
+	write(ctx context.Context, object *corev1.ConfigMap) error
+}
+
+// mirror is the loop's copy of a ConfigMap. Only the store's reports change it, and never the
+// answer to a write, so it cannot go back in time, and an edit cannot be seen twice.
+type mirror struct {
+	object  *corev1.ConfigMap // nil if there is none; never changed in place
+	failure error
+	reports uint64 // counts the successful ones
+	// echo is set while a write has shown the object to be out of date, and the next version has not been reported.
+	echo *time.Timer
+
+	store  store
+	reread chan struct{}
+}
+
+func newMirror(sh *shell.Shell, s store) *mirror {
+	m := &mirror{store: s, reread: make(chan struct{}, 1)}
+	sh.Go(func(ctx context.Context) error {
+		for ctx.Err() == nil {
+			following, stop := context.WithCancel(ctx)
+			go func() {
+				defer stop()
+				select {
+				case <-m.reread:
+				case <-ctx.Done():
+				}
+			}()
+			s.follow(following, func(object *corev1.ConfigMap, err error) {
+				_ = sh.Do(ctx, func(*shell.Step) { m.take(sh, object, err) }) // fails only when the service stops
+			})
+		}
+		return nil
+	})
+	return m
+}
+
+func (m *mirror) take(sh *shell.Shell, object *corev1.ConfigMap, err error) {
+	switch {
+	case err != nil && m.failure == nil:
+		sh.Log.Warn("cannot read the ConfigMap, so it is left alone; every chip stays as it is", "cause", err)
+	case err == nil && m.failure != nil:
+		sh.Log.Info("can read the ConfigMap again")
+	}
+	if m.failure = err; err != nil {
+		return
+	}
+	if m.echo != nil {
+		m.echo.Stop()
+	}
+	m.object, m.echo = object, nil
+	m.reports++
+}
+
+// outdated says that the store has moved on from a report. A watch that does not say so too is replaced.
+func (m *mirror) outdated(report uint64) {
+	if report == m.reports {
+		m.echo = time.AfterFunc(echoTimeout, func() {
+			select {
+			case m.reread <- struct{}{}:
+			default:
+			}
+		})
+	}
+}
+
+func (m *mirror) current() bool { return m.reports > 0 && m.failure == nil }
+
+func (m *mirror) waitingFor() string {
+	if m.failure != nil {
+		return "a read of the ConfigMap: " + deviceinfo.Clip(m.failure.Error(), maxMessage)
+	}
+	return "a read of the ConfigMap"
+}
+
+// content is empty if there is no object.
+func (m *mirror) content() deviceinfo.Object {
+	if m.object == nil {
+		return deviceinfo.Object{}
+	}
+	return deviceinfo.Object{Data: m.object.Data, Annotations: m.object.Annotations}
+}
+
+// apiStore keeps the ConfigMap in Kubernetes.
+type apiStore struct {
+	configMaps kube.Resource[*corev1.ConfigMap]
+	name       string
+	clock      *clock.Clock
+}
+
+func (s apiStore) follow(ctx context.Context, report func(*corev1.ConfigMap, error)) {
+	s.configMaps.FollowOne(ctx, s.clock, s.name, report)
+}
+
+func (s apiStore) write(ctx context.Context, object *corev1.ConfigMap) error {
+	write := s.configMaps.Update
+	if object.ResourceVersion == "" {
+		write = s.configMaps.Create
+	}
+	_, err := write(ctx, object)
+	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || (apierrors.IsNotFound(err) && object.ResourceVersion != "") {
+		return fmt.Errorf("%w: %w", errChanged, err)
+	}
+	return err
+}

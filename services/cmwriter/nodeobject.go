@@ -1,0 +1,154 @@
+package cmwriter
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/npuguard/npuguard/internal/deviceinfo"
+	"github.com/npuguard/npuguard/internal/kube"
+	"github.com/npuguard/npuguard/internal/shell"
+	"github.com/npuguard/npuguard/internal/stamp"
+)
+
+const (
+	conditionRepair corev1.NodeConditionType = "NPUNeedsRepair"
+	// maxConditionMessage has room for a cause for each chip of the largest node.
+	maxConditionMessage = 8 << 10
+)
+
+// nodeObject is the cache of the Node, and the progress of its patches.
+type nodeObject struct {
+	pace
+	nodes   kube.Resource[*corev1.Node]
+	cached  *corev1.Node // nil until it is read, and while there is none
+	reports uint64
+	problem error
+	settled bool // nothing has changed since the Node was last found as it should be
+
+	// A patch is not repeated merely because the watch has not reported it yet.
+	lastPatch  nodePatch
+	lastReport uint64
+}
+
+// nodePatch is what must change on the Node.
+type nodePatch struct {
+	labels, annotations map[string]string
+	condition           corev1.NodeCondition // without times; the zero value for no change
+}
+
+func (p nodePatch) equal(other nodePatch) bool {
+	return maps.Equal(p.labels, other.labels) && maps.Equal(p.annotations, other.annotations) && p.condition == other.condition
+}
+
+func followNode(sh *shell.Shell, nodes kube.Resource[*corev1.Node], name string) *nodeObject {
+	o := &nodeObject{nodes: nodes}
+	sh.Go(func(ctx context.Context) error {
+		nodes.FollowOne(ctx, sh.Clock, name, func(object *corev1.Node, err error) {
+			_ = sh.Do(ctx, func(*shell.Step) { // fails only when the service stops
+				if object == nil && err == nil {
+					err = errors.New("there is no such Node: is --node-name right?")
+				}
+				if err != nil && o.problem == nil {
+					sh.Log.Warn("cannot read the Node, so its labels and repair marks wait", "node", name, "cause", err)
+				}
+				o.cached, o.problem, o.settled = object, err, false
+				o.reports++
+			})
+		})
+		return nil
+	})
+	return o
+}
+
+func (n *node) patchNode(step *shell.Step) {
+	o := n.object
+	if o == nil || o.cached == nil || o.settled || !o.ready(step) {
+		return
+	}
+	patch, report := n.nodePatch(o.cached), o.reports
+	if patch.equal(nodePatch{}) || (report == o.lastReport && patch.equal(o.lastPatch)) {
+		o.settled = true
+		return
+	}
+	body, err := patch.encode(repairCondition(o.cached), step.Now())
+	o.busy = true
+	n.request(step, func(ctx context.Context) error {
+		if err == nil {
+			// A Node's status accepts labels and annotations too, which makes mark and condition one write.
+			_, err = o.nodes.Patch(ctx, n.name, body, "status")
+		}
+		return err
+	}, func(step *shell.Step, err error) {
+		if err == nil {
+			o.lastPatch, o.lastReport = patch, report
+		}
+		o.done(step, spacing, err, n.sh.Log, "patch the Node")
+	})
+}
+
+func (n *node) nodePatch(object *corev1.Node) (patch nodePatch) {
+	if inventory := n.health().GetInventory(); len(inventory.GetChips()) > 0 {
+		patch.labels = lacking(object.Labels, deviceinfo.NodeLabels(inventory, object.Labels))
+		// One odd string from the driver would have the whole patch refused, repair mark and all.
+		maps.DeleteFunc(patch.labels, func(_, value string) bool { return len(validation.IsValidLabelValue(value)) > 0 })
+		patch.annotations = lacking(object.Annotations, deviceinfo.NodeAnnotations(inventory))
+	}
+	if n.resetter == nil {
+		return patch
+	}
+	marks := n.resetter.GetRepairs()
+	if old, present := object.Annotations[deviceinfo.AnnotationResetInfo]; present || len(marks) > 0 {
+		if info := deviceinfo.RenderResetInfo(old, n.health(), marks); info != old {
+			patch.annotations = overlay(patch.annotations, map[string]string{deviceinfo.AnnotationResetInfo: info})
+		}
+	}
+	want := corev1.NodeCondition{Type: conditionRepair, Status: corev1.ConditionFalse, Reason: "NoChipMarked", Message: "no chip needs repair"}
+	if len(marks) > 0 {
+		var causes []string
+		for _, mark := range marks {
+			causes = append(causes, n.describeMark(mark))
+		}
+		want.Status, want.Reason, want.Message = corev1.ConditionTrue, "ChipMarked", deviceinfo.Clip(strings.Join(causes, "; "), maxConditionMessage)
+	}
+	if have := repairCondition(object); have.Status != want.Status || have.Reason != want.Reason || have.Message != want.Message {
+		patch.condition = want
+	}
+	return patch
+}
+
+func repairCondition(object *corev1.Node) corev1.NodeCondition {
+	if i := slices.IndexFunc(object.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == conditionRepair }); i >= 0 {
+		return object.Status.Conditions[i]
+	}
+	return corev1.NodeCondition{}
+}
+
+// encode does not marshal a Node, whose zero fields would erase what kubelet reports.
+func (p nodePatch) encode(old corev1.NodeCondition, now stamp.Stamp) ([]byte, error) {
+	var body struct {
+		Metadata struct {
+			Labels      map[string]string `json:"labels,omitempty"`
+			Annotations map[string]string `json:"annotations,omitempty"`
+		} `json:"metadata"`
+		Status struct {
+			Conditions []corev1.NodeCondition `json:"conditions,omitempty"`
+		} `json:"status"`
+	}
+	body.Metadata.Labels, body.Metadata.Annotations = p.labels, p.annotations
+	if c := p.condition; c.Type != "" {
+		c.LastHeartbeatTime, c.LastTransitionTime = metav1.NewTime(now.Wall), metav1.NewTime(now.Wall)
+		if c.Status == old.Status {
+			c.LastTransitionTime = old.LastTransitionTime
+		}
+		body.Status.Conditions = []corev1.NodeCondition{c}
+	}
+	return json.Marshal(body)
+}

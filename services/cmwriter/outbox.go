@@ -1,0 +1,135 @@
+package cmwriter
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"time"
+
+	"golang.org/x/time/rate"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/npuguard/npuguard/internal/deviceinfo"
+	"github.com/npuguard/npuguard/internal/kube"
+	"github.com/npuguard/npuguard/internal/shell"
+	"github.com/npuguard/npuguard/internal/stamp"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+const (
+	// Each class gets one Event every eventInterval, and a burst. Only faults come in storms; the
+	// others' burst lets every chip of a node be isolated or released at once.
+	eventInterval = 6 * time.Second
+	faultBurst    = 10
+	otherBurst    = 64
+	// maxQueued bounds each class's share of the saved state while the API server is away.
+	maxQueued = 64
+	// eventLife is how long an API server keeps an Event by default. An older one is not worth sending.
+	eventLife = time.Hour
+)
+
+type event = pb.CmwriterState_Event
+
+// outbox sends the Events of the saved queue, one at a time.
+type outbox struct {
+	pace
+	pod      string
+	send     func(context.Context, *corev1.Event) error
+	limiters map[pb.EventClass]*rate.Limiter
+	dropping map[pb.EventClass]bool
+}
+
+func newOutbox(pod string, send func(context.Context, *corev1.Event) error) outbox {
+	return outbox{pod: pod, send: send, limiters: map[pb.EventClass]*rate.Limiter{}, dropping: map[pb.EventClass]bool{}}
+}
+
+func (o *outbox) allow(class pb.EventClass, now stamp.Stamp) bool {
+	if o.limiters[class] == nil {
+		burst := otherBurst
+		if class == pb.EventClass_EVENT_CLASS_FAULT {
+			burst = faultBurst
+		}
+		o.limiters[class] = rate.NewLimiter(rate.Every(eventInterval), burst)
+	}
+	return o.limiters[class].AllowN(time.Unix(0, int64(now.Uptime)), 1)
+}
+
+func createEvent(client *kube.Client) func(context.Context, *corev1.Event) error {
+	return func(ctx context.Context, e *corev1.Event) error {
+		_, err := client.Events(deviceinfo.Namespace).Create(ctx, e)
+		if apierrors.IsAlreadyExists(err) {
+			return nil // it was sent before a restart, or its answer was lost
+		}
+		return err
+	}
+}
+
+func logEvent(log *slog.Logger) func(context.Context, *corev1.Event) error {
+	return func(_ context.Context, e *corev1.Event) error {
+		log.Info("event", "type", e.Type, "reason", e.Reason, "message", e.Message)
+		return nil
+	}
+}
+
+// enqueue saves an Event with the step, so that neither a restart nor an outage loses it.
+func (n *node) enqueue(step *shell.Step, e *event) {
+	step.Changed()
+	queued := 0
+	for _, other := range n.state.Events {
+		if other.Class == e.Class {
+			queued++
+		}
+	}
+	switch {
+	case expired(e, step.Now()):
+		n.drop(e, "it is over an hour old")
+	case queued >= maxQueued:
+		n.drop(e, "the queue is full")
+	case !n.outbox.allow(e.Class, step.Now()):
+		n.drop(e, "the rate limit is reached")
+	default:
+		e.Reason, e.Message = deviceinfo.Clip(e.Reason, maxWord), deviceinfo.Clip(e.Message, maxMessage)
+		n.state.Events = append(n.state.Events, e)
+		n.outbox.dropping[e.Class] = false
+	}
+}
+
+func expired(e *event, now stamp.Stamp) bool { return now.Sub(stamp.From(e.Stamp)) > eventLife }
+
+// drop logs only the first of a run.
+func (n *node) drop(e *event, cause string) {
+	i := slices.IndexFunc(n.state.DroppedEvents, func(d *pb.CmwriterState_Drops) bool { return d.Class == e.Class })
+	if i < 0 {
+		i, n.state.DroppedEvents = len(n.state.DroppedEvents), append(n.state.DroppedEvents, &pb.CmwriterState_Drops{Class: e.Class})
+	}
+	n.state.DroppedEvents[i].Count++
+	if !n.outbox.dropping[e.Class] {
+		n.outbox.dropping[e.Class] = true
+		n.sh.Log.Warn("dropping Events", "class", e.Class.String(), "cause", cause, "dropped_so_far", n.state.DroppedEvents[i].Count)
+	}
+}
+
+// sendEvent begins to send the oldest Event, faults last.
+func (n *node) sendEvent(step *shell.Step) {
+	if len(n.state.Events) == 0 || !n.outbox.ready(step) {
+		return
+	}
+	e := n.state.Events[max(slices.IndexFunc(n.state.Events, func(e *event) bool { return e.Fault == nil }), 0)]
+	if e.Fault != nil && n.health() == nil {
+		return
+	}
+	object := n.eventObject(e)
+	n.outbox.busy = true
+	n.request(step, func(ctx context.Context) error { return n.outbox.send(ctx, object) }, func(step *shell.Step, err error) {
+		if apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || (err != nil && expired(e, step.Now())) {
+			n.drop(e, err.Error())
+			err = nil
+		}
+		if err == nil {
+			n.state.Events = slices.DeleteFunc(n.state.Events, func(other *event) bool { return other == e })
+			step.Changed()
+		}
+		n.outbox.done(step, 0, err, n.sh.Log, "send Events")
+	})
+}

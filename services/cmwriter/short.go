@@ -1,0 +1,87 @@
+package cmwriter
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/shell"
+	"github.com/npuguard/npuguard/internal/stamp"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// leastShown is how long every fault stays in the ConfigMap, so that schedulers get to act on it.
+const leastShown = 2 * time.Second
+
+// withShortFaults returns the health as if the faults that have not been shown for long enough
+// were still active, and the newest episode in it.
+//
+// Episodes are numbered in order of their beginning, and each write holds all above ShownEpisode.
+// So that one number says which faults are done with.
+func (n *node) withShortFaults(step *shell.Step) (health *pb.Health, newest uint64) {
+	if n.state.ShownEpisode == nil {
+		n.state.ShownEpisode = new(n.endedBeforeLastWrite())
+		step.Changed()
+	}
+	for len(n.state.Showings) > 0 && reached(step, stamp.From(n.state.Showings[0].Since).Add(leastShown)) {
+		n.state.ShownEpisode, n.state.Showings = new(n.state.Showings[0].Episode), n.state.Showings[1:]
+		step.Changed()
+	}
+	health = proto.CloneOf(n.health())
+	for _, chip := range health.GetChips() {
+		for _, f := range chip.GetEnded() {
+			if f.GetEpisode() > n.state.GetShownEpisode() {
+				revive(chip, f)
+			}
+		}
+		slices.SortStableFunc(chip.Faults, func(a, b *pb.Fault) int { return cmp.Compare(a.GetEpisode(), b.GetEpisode()) })
+		for _, f := range chip.GetFaults() {
+			newest = max(newest, f.GetEpisode())
+		}
+	}
+	return health, newest
+}
+
+func revive(chip *pb.ChipHealth, f *pb.Fault) {
+	chip.Faults = append(chip.Faults, f)
+	if npu.Code(f.GetCode()).Network() {
+		chip.NetworkLevel, chip.NetworkUnhealthy = max(chip.NetworkLevel, f.GetLevel()), chip.NetworkUnhealthy || f.GetUnhealthy()
+	} else {
+		chip.Level, chip.Unhealthy = max(chip.Level, f.GetLevel()), chip.Unhealthy || f.GetUnhealthy()
+	}
+}
+
+// endedBeforeLastWrite returns the newest episode that is old news. It serves when the numbers
+// are not those that we saved: an upgrader that reads the journal again finds weeks of faults.
+func (n *node) endedBeforeLastWrite() (episode uint64) {
+	lastWrite := n.target.content().Written() * 1000
+	if n.state.Written != nil {
+		lastWrite = stamp.From(n.state.Written).Wall.UnixMilli()
+	}
+	for _, chip := range n.health().GetChips() {
+		for _, f := range chip.GetEnded() {
+			if f.GetEndedMs() < lastWrite {
+				episode = max(episode, f.GetEpisode())
+			}
+		}
+	}
+	return episode
+}
+
+// shown records that the ConfigMap now holds every fault up to an episode.
+func (n *node) shown(step *shell.Step, episode uint64) {
+	covered := n.state.GetShownEpisode()
+	if count := len(n.state.Showings); count > 0 {
+		covered = n.state.Showings[count-1].Episode
+	}
+	// With no ShownEpisode, the upgrader's epoch changed during the write, and the number is of the old one.
+	if n.state.ShownEpisode != nil && episode > covered {
+		now := step.Now()
+		n.state.Showings = append(n.state.Showings, &pb.CmwriterState_Showing{Episode: episode, Since: now.Proto()})
+		step.Changed()
+		step.WakeAt(now.Add(leastShown))
+	}
+}
