@@ -68,6 +68,7 @@ Every flag can also be set in the environment: --state-dir is NPUGUARD_STATE_DIR
 	)
 	root.AddCommand(demoCommand(), runCommand())
 	root.AddCommand(validateCommand())
+	root.AddCommand(doctorCommand())
 	root.AddCommand(simCommand(), driverWorkerCommand())
 	for _, s := range services() {
 		root.AddCommand(s.command())

@@ -1,0 +1,58 @@
+package cli
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/npuguard/npuguard/internal/doctor"
+	"github.com/npuguard/npuguard/internal/driver/worker"
+)
+
+var errUnwell = errors.New("some checks failed")
+
+func doctorCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "doctor",
+		GroupID: groupTools,
+		Short:   "Check that npuguard can work on this node, and say how to fix what fails",
+		Long: `Run this first on real hardware, with the flags that you will give to "npuguard run". It checks
+the driver's library, privileges, the inventory, reset groups, each driver call, the configuration,
+kubelet's sockets and the API permissions. It changes nothing, so it is safe beside running jobs.
+
+What only resets need is a warning, or with --hot-reset a failure. The exit status is 1 if any check fails.`,
+		Example: `  npuguard doctor --hot-reset 2
+  npuguard doctor --json > report.json`,
+		Args: cobra.NoArgs,
+	}
+	flags := cmd.Flags()
+	asJSON := flags.Bool("json", false, "print JSON, with each chip's answers and no secrets, to attach to a bug report")
+	node := flags.String("node-name", "", "the node's `name` in Kubernetes (default $NODE_NAME, else the host name)")
+	stateDir, configDir, driver := stateDirFlag(flags), configDirFlag(flags), driverConfigFlags(flags)
+	resets, kubeletDir, kubeconfig := hotResetFlag(flags), kubeletDirFlag(flags), kubeconfigFlag(flags)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		config := doctor.Config{
+			Driver: driver(*stateDir), Process: doctor.ThisProcess(), ConfigDir: *configDir,
+			KubeletDir: kubeletDir(), Kubeconfig: *kubeconfig, Resets: resets.on(),
+		}
+		if config.Node, err = nodeName(*node); err != nil {
+			return err
+		}
+		if _, err := worker.New(config.Driver); err != nil {
+			return err
+		}
+		report := doctor.Run(cmd.Context(), config)
+		if err := cmd.Context().Err(); err != nil {
+			return err // the checks that were cut short would read as failures
+		}
+		write := report.WriteText
+		if *asJSON {
+			write = report.WriteJSON
+		}
+		if err = write(cmd.OutOrStdout()); err == nil && report.Failed() {
+			return errUnwell
+		}
+		return err
+	}
+	return cmd
+}

@@ -1,0 +1,81 @@
+package doctor
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/npuguard/npuguard/internal/configfile"
+	"github.com/npuguard/npuguard/internal/pluginlist"
+	"github.com/npuguard/npuguard/internal/policy"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// maxProblems is how many of a file's are shown. "npuguard validate" has the rest.
+const maxProblems = 3
+
+func (e *exam) checkConfiguration() {
+	read := func(name string) configfile.Source { return configfile.Read(filepath.Join(e.ConfigDir, name)) }
+
+	if src := read(configfile.TableName); src.Missing() {
+		e.add("code-table", Failed, "there is no "+filepath.Join(e.ConfigDir, configfile.TableName), policy.ErrNoTable.Error())
+	} else {
+		_, problems := policy.CompileTable(src, nil)
+		e.judgeFile("code-table", configfile.TableName+" is sound", problems)
+	}
+
+	rules, problems := policy.CompileRules(read(configfile.RulesName), nil)
+	e.judgeFile("rules", fmt.Sprintf("frequency rules: %d; duration rules: %d", len(rules.GetFrequency()), len(rules.GetDuration())), problems)
+
+	plugins, problems := pluginlist.Compile(read(configfile.PluginsName), nil)
+	var names []string
+	for _, p := range plugins.GetPlugins() {
+		names = append(names, p.GetName())
+	}
+	e.judgeFile("plugins", fmt.Sprintf("switched on: %v", names), problems)
+}
+
+func (e *exam) judgeFile(name, summary string, problems []*pb.Problem) {
+	if len(problems) == 0 {
+		e.pass(name, "%s", summary)
+		return
+	}
+	var lines []string
+	for _, p := range problems[:min(len(problems), maxProblems)] {
+		lines = append(lines, configfile.Format(p))
+	}
+	status := Warning
+	if configfile.HasError(problems) {
+		status = Failed
+	}
+	e.add(name, status, strings.Join(lines, "; "), fmt.Sprintf("correct the file; \"npuguard validate %s\" lists every problem", e.ConfigDir))
+}
+
+func (e *exam) checkStateDir() {
+	const name = "state-dir"
+	// A directory that is not there yet is made in the nearest one that is.
+	dir := filepath.Clean(string(e.Driver.StateDir))
+	info, err := os.Stat(dir)
+	for errors.Is(err, fs.ErrNotExist) && dir != filepath.Dir(dir) {
+		dir = filepath.Dir(dir)
+		info, err = os.Stat(dir)
+	}
+	if err == nil && !info.IsDir() {
+		err = unix.ENOTDIR
+	}
+	if err == nil {
+		err = unix.Access(dir, unix.W_OK|unix.X_OK)
+	}
+	if err != nil {
+		e.add(name, Failed, fmt.Sprintf("cannot write in %s: %v", dir, err), "set --state-dir to a writable directory that outlives restarts")
+	} else if err := e.Driver.StateDir.Check(); err != nil {
+		e.add(name, Failed, err.Error(), "use the version of npuguard that wrote it, or another --state-dir")
+	} else {
+		e.pass(name, "%s can be written", e.Driver.StateDir)
+	}
+}
