@@ -109,6 +109,8 @@ func (u *Upgrader) reading(c *chip, r *pb.ChipReading, at stamp.Moment) {
 		if t := c.track(npu.Code(a.GetCode())); !t.active && !t.muted && !c.holds(t.code) {
 			t.severity = a.GetSeverity()
 			u.begin(c, t, at)
+		} else if t.active {
+			t.severity = max(t.severity, a.GetSeverity()) // a fault that a poll found first learns its severity here
 		}
 	}
 	for _, t := range c.tracks {
