@@ -186,7 +186,7 @@ func (n *node) awaitWaitingFor(text string) {
 // idle lets at least the given number of rounds of polls pass.
 func (n *node) idle(rounds int) {
 	n.t.Helper()
-	want := len(n.sim.Calls()) + rounds*2*len(n.sim.State().Chips)
+	want := len(n.sim.Calls()) + rounds*len(n.sim.State().Chips)
 	n.inTime("polls", func() bool { return len(n.sim.Calls()) >= want })
 }
 

@@ -121,11 +121,15 @@ func (d *detector) look(ctx context.Context, chip npu.ChipID, reading bool) (ans
 		return false
 	}
 	defer d.endTurn()
-	d.track(func(t *core.Tracker) { answered = t.BeginLook(chip, reading, d.sh.Clock.Now()) })
+	var glance bool
+	d.track(func(t *core.Tracker) {
+		answered = t.BeginLook(chip, reading, d.sh.Clock.Now())
+		glance = answered && t.Glance(chip) && !d.config.LinkProbe
+	})
 	if !answered {
 		return false
 	}
-	look, err := d.ask(ctx, chip)
+	look, err := d.ask(ctx, chip, glance)
 	if ctx.Err() != nil {
 		return false
 	}
@@ -144,10 +148,10 @@ func (d *detector) look(ctx context.Context, chip npu.ChipID, reading bool) (ans
 	return err == nil
 }
 
-func (d *detector) ask(ctx context.Context, chip npu.ChipID) (core.Look, error) {
+func (d *detector) ask(ctx context.Context, chip npu.ChipID, glance bool) (core.Look, error) {
 	health, err := d.config.Driver.Health(ctx, chip)
 	look := core.Look{Critical: health == driver.Critical}
-	if err == nil {
+	if err == nil && (!glance || health != driver.Healthy) {
 		if look.Codes, err = d.config.Driver.Codes(ctx, chip); err == nil {
 			look.LinkDown, err = d.linkDown(ctx, chip, look.Codes)
 		}

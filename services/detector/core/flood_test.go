@@ -171,6 +171,36 @@ func TestFloodOfBootNoticesIsNoFloodOfLooks(t *testing.T) {
 	}
 }
 
+func TestQuietChipHasItsListReadOnceAMinute(t *testing.T) {
+	r, _ := running(t, 1)
+	glances := func(reading bool) (n int) {
+		for range time.Minute / pollEvery {
+			r.now = r.now.Add(pollEvery)
+			if r.BeginLook(0, reading, r.now); r.Glance(0) {
+				n++
+			}
+			r.answer(0, r.answers[0])
+		}
+		return n
+	}
+	if quiet, reread := glances(false), glances(true); quiet != 11 || reread != 0 {
+		t.Errorf("of 12 looks, %d polls and %d rereads skip the list", quiet, reread)
+	}
+	r.list(0, someCode, true)
+	r.Event(0, someCode, occur, major, r.now)
+	if n := glances(false); n != 0 {
+		t.Errorf("%d looks at a faulty chip skip the list", n)
+	}
+	r.list(0, someCode, false)
+	r.pass(time.Minute)
+	r.noEvents = true
+	r.restart()
+	r.pass(0)
+	if n := glances(false); n != 0 {
+		t.Errorf("with no events, %d looks skip the list", n)
+	}
+}
+
 func BenchmarkEvent(b *testing.B) {
 	r, _ := running(b, 16)
 	for i := 0; b.Loop(); i++ {

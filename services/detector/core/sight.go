@@ -13,6 +13,9 @@ const (
 	// One whose query hangs waits longer, as each try holds up the other chips' polls and costs the subscription.
 	hungRetry, hungRetryMax = 20 * time.Second, 5 * time.Minute
 
+	// quietListInterval is how often the code list is read of a chip that is healthy and whose events say nothing.
+	quietListInterval = time.Minute
+
 	// Events can bring a chip's look forward this often, so that a flood of them is no flood of driver calls.
 	hurryBurst, hurryInterval = 10, time.Second
 )
@@ -24,6 +27,7 @@ type sight struct {
 	hung   bool   // it failed by never returning
 
 	due     stamp.Stamp // the zero value is at once
+	listDue stamp.Stamp // of the code list
 	retry   backoff
 	hurries bucket
 
@@ -33,6 +37,7 @@ type sight struct {
 	// Of the look in progress.
 	began  stamp.Stamp
 	source pb.FaultSource
+	glance bool // good health is answer enough
 }
 
 // lookBy brings the next look forward, unless the chip is left alone for hanging.

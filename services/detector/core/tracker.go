@@ -241,6 +241,10 @@ func (t *Tracker) BeginLook(id npu.ChipID, reading bool, now stamp.Stamp) bool {
 		c.source = caughtUp
 	}
 	c.behind, c.owesReading = false, c.owesReading || reading
+	c.glance = t.pollingOnly == "" && c.source == polled && !c.owesReading && len(c.faults) == 0 && now.Until(c.listDue) > 0
+	if !c.glance {
+		c.listDue = now.Add(quietListInterval)
+	}
 	// All chips fall due together, so an idle process wakes once for the lot.
 	c.due = now.Add(t.config.Poll - now.Uptime%t.config.Poll)
 	for _, f := range c.faults {
@@ -248,6 +252,10 @@ func (t *Tracker) BeginLook(id npu.ChipID, reading bool, now stamp.Stamp) bool {
 	}
 	return true
 }
+
+// Glance reports whether the look that has begun may stop at good health, and leave the
+// code list unread. That halves the driver calls of an idle node.
+func (t *Tracker) Glance(id npu.ChipID) bool { return t.chip(id).glance }
 
 // LinkInDoubt reports whether only the network probe can tell that the chip's link is
 // back: an event said that it is down, and the code list has never shown it.
