@@ -29,11 +29,12 @@ What only resets need is a warning, or with --hot-reset a failure. The exit stat
 	asJSON := flags.Bool("json", false, "print JSON, with each chip's answers and no secrets, to attach to a bug report")
 	node := flags.String("node-name", "", "the node's `name` in Kubernetes (default $NODE_NAME, else the host name)")
 	stateDir, configDir, driver := stateDirFlag(flags), configDirFlag(flags), driverConfigFlags(flags)
-	resets, kubeletDir, kubeconfig := hotResetFlag(flags), kubeletDirFlag(flags), kubeconfigFlag(flags)
+	resets, kubeletDir := hotResetFlag(flags), kubeletDirFlag(flags)
+	kubeconfig := flags.Lookup("kubeconfig").Value // it comes with --kubelet-dir
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		config := doctor.Config{
 			Driver: driver(*stateDir), Process: doctor.ThisProcess(), ConfigDir: *configDir,
-			KubeletDir: kubeletDir(), Kubeconfig: *kubeconfig, Resets: resets.on(),
+			KubeletDir: kubeletDir(), Kubeconfig: kubeconfig.String(), Resets: resets.on(),
 		}
 		if config.Node, err = nodeName(*node); err != nil {
 			return err

@@ -236,7 +236,7 @@ func (c *chip) rebooted(now stamp.Stamp) {
 	if f := c.faults[npu.CodeDropped]; f != nil {
 		f.unlisted = false
 	}
-	c.hung = false
+	c.hung, c.listDue = false, now
 	c.hurry(now)
 }
 
