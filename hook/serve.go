@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -119,15 +118,9 @@ func (s *server) serve(ctx context.Context, opts Options, log *slog.Logger) erro
 	}))
 	stop()
 
-	var cred bus.Credential
-	var unusable error
-	if err := bus.Retry(ctx, log, "waiting for npuguard to write the credential", func() error {
-		if cred, unusable = bus.ReadCredential(opts.Credential); errors.Is(unusable, fs.ErrNotExist) {
-			return unusable
-		}
-		return nil
-	}); err != nil || unusable != nil {
-		return cmp.Or(err, unusable)
+	cred, err := bus.AwaitCredential(ctx, opts.Credential, log)
+	if err != nil {
+		return err
 	}
 	if cred.User != string(role.Plugin) {
 		return fmt.Errorf("%s is the credential of the %.40s, and only that of the role plugin may answer hooks", opts.Credential, cred.User)

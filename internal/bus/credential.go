@@ -1,9 +1,13 @@
 package bus
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"log/slog"
 	"os"
 )
 
@@ -31,4 +35,19 @@ func ReadCredential(path string) (Credential, error) {
 		return c, fmt.Errorf("%s is not a credential: %w", path, err)
 	}
 	return c, nil
+}
+
+// AwaitCredential is [ReadCredential] that waits for the bus to write the file. One that
+// is there and cannot be used is an error at once, since waiting would not mend it.
+func AwaitCredential(ctx context.Context, path string, log *slog.Logger) (c Credential, err error) {
+	stopped := Retry(ctx, log, "waiting for the bus to write the credential", func() error {
+		if c, err = ReadCredential(path); errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		return nil
+	})
+	if stopped != nil {
+		return c, fmt.Errorf("%w: %w", stopped, err)
+	}
+	return c, err
 }
