@@ -10,8 +10,10 @@
 //     hooks of one reset before any of the next.
 //   - PreReset and CustomReset run at most once a reset. AfterReset runs for every reset that
 //     started, and is begun again only if a restart of the hookrunner cut it short.
-//   - During PreReset and CustomReset the chips are fenced: no pod is given one.
+//   - During PreReset and CustomReset the chips are fenced: no pod is given one. A hook that takes
+//     them down must do so inside [Driver.WithResetLock], which keeps the fence up past its limit.
 //   - At its limit a hook's context is cancelled, and the reset goes on without waiting for it.
+//     Go cannot stop a goroutine, so one that ignores this may still be running beside the next hook.
 //   - A hook that times out or panics leaves the result as it was. No hook can veto a reset.
 package hook
 

@@ -31,7 +31,7 @@ const (
 	entryBytes = 4096
 )
 
-// Store is one root. It is safe for concurrent use.
+// Store is one root. It serves one hook at a time, and is safe for concurrent use.
 type Store struct {
 	root     string
 	maxBytes int64
@@ -39,9 +39,8 @@ type Store struct {
 	clock    *clock.Clock
 	grew     chan struct{}
 
-	mu     sync.Mutex
-	latest string // the folder last handed out
-	open   int    // how many hooks are writing
+	mu    sync.Mutex
+	inUse string // the folder of the hook that is running
 }
 
 // New returns the store in root. Nothing is pruned until [Store.Keep] runs.
@@ -61,15 +60,14 @@ func (s *Store) Open(reset, plugin string) (dir string, done func(), err error) 
 	if err := os.MkdirAll(dir, 0o750); err != nil {
 		return "", nil, fmt.Errorf("make the output directory: %w", err)
 	}
-	s.latest = name
-	s.open++
+	s.inUse = name
 	return dir, func() { s.done(dir) }, nil
 }
 
 func (s *Store) done(dir string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.open--
+	s.inUse = ""
 	// Most hooks save nothing. Both removals fail, as they should, on a folder that is not empty.
 	_ = os.Remove(dir)
 	if os.Remove(filepath.Dir(dir)) != nil {
@@ -85,11 +83,12 @@ func (s *Store) done(dir string) {
 // Keep prunes at once, after each hook and whenever a folder comes of age, until ctx ends.
 func (s *Store) Keep(ctx context.Context, log *slog.Logger) {
 	for ctx.Err() == nil {
-		next, err := s.prune()
+		now := s.clock.Now()
+		next, err := s.prune(now.Wall)
 		if err != nil {
 			log.Warn("cannot prune the output of plugins", "cause", err)
 		}
-		due, cancel := s.clock.WithTimeout(ctx, next)
+		due, cancel := s.clock.WithDeadline(ctx, now.Add(next))
 		select {
 		case <-s.grew:
 		case <-due.Done():
@@ -100,23 +99,13 @@ func (s *Store) Keep(ctx context.Context, log *slog.Logger) {
 
 // prune removes whole resets, oldest first, and returns how soon the next comes of age. It never removes
 // the newest for its size: that one is why somebody is looking.
-func (s *Store) prune() (next time.Duration, err error) {
+func (s *Store) prune(now time.Time) (next time.Duration, err error) {
 	next = s.maxAge
-	entries, err := os.ReadDir(s.root)
-	if errors.Is(err, fs.ErrNotExist) {
-		return next, nil
-	}
-	var folders []fs.FileInfo
-	for _, e := range entries {
-		if info, err := e.Info(); err == nil {
-			folders = append(folders, info)
-		}
-	}
-	slices.SortFunc(folders, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	folders, err := s.list()
 	var total int64
 	for i, f := range folders {
 		total += size(filepath.Join(s.root, f.Name()))
-		left := s.maxAge - s.clock.Now().Wall.Sub(f.ModTime())
+		left := s.maxAge - now.Sub(f.ModTime())
 		if left > 0 && (i == 0 || total <= s.maxBytes) {
 			next = min(next, left)
 		} else {
@@ -126,10 +115,27 @@ func (s *Store) prune() (next time.Duration, err error) {
 	return next, err
 }
 
+// list returns the resets' folders, newest first. One in use has yet to be dated, and is left for when its hook ends.
+func (s *Store) list() (folders []fs.FileInfo, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	entries, err := os.ReadDir(s.root)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, e := range entries {
+		if info, err := e.Info(); err == nil && e.Name() != s.inUse {
+			folders = append(folders, info)
+		}
+	}
+	slices.SortFunc(folders, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	return folders, err
+}
+
 func (s *Store) remove(name string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.open > 0 && name == s.latest {
+	if name == s.inUse {
 		return nil
 	}
 	return os.RemoveAll(filepath.Join(s.root, name))

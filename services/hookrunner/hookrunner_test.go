@@ -14,6 +14,7 @@ import (
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/bustest"
 	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/scripttest"
 	"github.com/npuguard/npuguard/internal/span"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -54,6 +55,25 @@ func TestWithNoFileAResetIsRecorded(t *testing.T) {
 	if err != nil || strings.Count(string(lines), "\n") != 2 {
 		t.Errorf("the file holds %q (%v)", lines, err)
 	}
+}
+
+func TestTheScriptInTheManualWorks(t *testing.T) {
+	t.Parallel()
+	page, err := os.ReadFile("../../docs/plugins.md")
+	bustest.Must(t, err)
+	blocks := strings.Split(string(page), "```")
+	r := newRig(t)
+	scripttest.WriteFile(t, filepath.Join(r.cfg.HooksDir, "mine"), []byte(strings.TrimPrefix(blocks[1], "sh\n")))
+	r.writeList(strings.TrimPrefix(blocks[3], "json"))
+	r.start()
+	info := r.begin("a")
+	r.finish(info, succeeded())
+	r.settle(info)
+	if got := r.wantRecords("a AfterReset mine OK", "a AfterReset resetRecord OK")[0].GetOutput(); got != "AfterReset of Ascend910-0, outcome: succeeded\n" {
+		t.Errorf("it printed %q", got)
+	}
+	_, err = os.Stat(filepath.Join(r.Dir.Service(role.Hookrunner), "output/a/mine/AfterReset.json"))
+	bustest.Must(t, err)
 }
 
 func TestExecutablesAndTheResult(t *testing.T) {

@@ -18,9 +18,12 @@ import (
 const (
 	// deathWait is how long a killed process is waited for. One that is stuck in the driver cannot die.
 	deathWait = 2 * time.Second
-	// pipeWait is how long the pipes may stay open afterwards, held by a child that left the group.
+	// pipeWait is how long standard input may stay unread afterwards, held by a child that left the group.
 	pipeWait = time.Second
 )
+
+// maxPipe is what a pipe holds on a kernel with 64 KiB pages, as many arm64 servers have.
+const maxPipe = 1 << 20
 
 var errStopped = errors.New("stopped at its limit")
 
@@ -48,21 +51,38 @@ func runGroup(ctx context.Context, cmd *exec.Cmd, output io.Writer) error {
 	if err != nil {
 		return err
 	}
+	cut, err := tieLifeline(cmd.Process.Pid)
+	defer cut()
 	drained := make(chan struct{})
 	go func() {
 		defer close(drained)
 		_, _ = io.Copy(output, from) // ends with the last writer, or at the read deadline
 	}()
-	err = await(ctx, cmd)
-	_ = from.SetReadDeadline(time.Now().Add(pipeWait))
+	err = await(ctx, cmd, err)
+	// Not until the pipe's end: a child that left the group may hold it for ever.
+	_ = from.SetReadDeadline(time.Now())
 	<-drained
+	copyWaiting(output, from)
 	return err
 }
 
-func await(ctx context.Context, cmd *exec.Cmd) error {
+// copyWaiting copies what a pipe holds now, and waits for no more.
+func copyWaiting(output io.Writer, pipe *os.File) {
+	raw, err := pipe.SyscallConn()
+	if err != nil {
+		return
+	}
+	_ = raw.Control(func(fd uintptr) { // fails only on a closed file
+		held := make([]byte, maxPipe)
+		if n, err := unix.Read(int(fd), held); err == nil {
+			_, _ = output.Write(held[:n])
+		}
+	})
+}
+
+// await kills the group once its leader exits or ctx ends, or at once if there is an error already.
+func await(ctx context.Context, cmd *exec.Cmd, err error) error {
 	group := cmd.Process.Pid
-	cut, err := tieLifeline(group)
-	defer cut()
 	// The leader is not reaped until the group has been killed, so its id cannot have gone to another.
 	exited := make(chan struct{})
 	go func() {
