@@ -9,7 +9,7 @@ BUF           := $(CACHE)/buf-$(BUF_VERSION)/buf
 GOLANGCI_LINT := $(CACHE)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 PROTOC_GEN_GO := $(CACHE)/protoc-gen-go-$(PROTOC_GEN_GO_VERSION)/protoc-gen-go
 
-.PHONY: build demo test test-arm64 lint proto
+.PHONY: build demo test test-node test-arm64 lint proto
 
 build:
 	CGO_ENABLED=1 go build -o bin/npuguard ./cmd/npuguard
@@ -27,9 +27,15 @@ test-arm64:
 	GOARCH=arm64 CGO_ENABLED=1 CC=aarch64-linux-gnu-gcc \
 		go test -count=1 -exec "qemu-aarch64 -L /usr/aarch64-linux-gnu" ./internal/driver/dcmi
 
+# Needs Node.js 20.19 or later, with npm.
+test-node:
+	cd examples/node-subscriber && npm ci --ignore-scripts --no-audit --no-fund && npm run check
+	go test -count=1 -tags node ./examples/node-subscriber
+
 lint: $(BUF) $(GOLANGCI_LINT)
 	go vet ./...
 	$(GOLANGCI_LINT) run ./...
+	shellcheck examples/collector/collect
 	$(BUF) lint
 	$(BUF) format --diff --exit-code
 
