@@ -88,7 +88,7 @@ func (l *Link) handler(target *url.URL) http.HandlerFunc {
 			}
 			time.Sleep(w.Delay)
 			if answer.Request.URL.Query().Has("watch") {
-				answer.Body = laggingBody{answer.Body, l}
+				answer.Body = laggingBody{answer.Body, l, answer.Request.Context().Done()}
 			}
 			return nil
 		},
@@ -110,10 +110,14 @@ func (l *Link) handler(target *url.URL) http.HandlerFunc {
 type laggingBody struct {
 	io.ReadCloser
 	link *Link
+	gone <-chan struct{}
 }
 
 func (b laggingBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
-	time.Sleep(b.link.weather.Load().WatchDelay)
+	select {
+	case <-time.After(b.link.weather.Load().WatchDelay):
+	case <-b.gone:
+	}
 	return n, err
 }

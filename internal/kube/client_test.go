@@ -1,0 +1,57 @@
+package kube_test
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/npuguard/npuguard/internal/kube"
+)
+
+// kubeconfig names a server that answers every request with a Node of the given name.
+func kubeconfig(t *testing.T, name string) string {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprintf(w, `{"apiVersion":"v1","kind":"Node","metadata":{"name":%q}}`, name)
+	}))
+	t.Cleanup(server.Close)
+	path := filepath.Join(t.TempDir(), name)
+	text := fmt.Appendf(nil, `{"clusters":[{"name":"c","cluster":{"server":%q}}],"contexts":[{"name":"c","context":{"cluster":"c"}}],"current-context":"c"}`, server.URL)
+	if err := os.WriteFile(path, text, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func TestTheFlagComesBeforeTheEnvironment(t *testing.T) {
+	t.Setenv("KUBECONFIG", kubeconfig(t, "environment"))
+	for flag, want := range map[string]string{kubeconfig(t, "flag"): "flag", "": "environment"} {
+		client, err := kube.Connect(flag)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if node, err := client.Nodes().Get(t.Context(), "any"); err != nil || node.Name != want {
+			t.Errorf("got %v and %v, want the server of the %s", node, err, want)
+		}
+	}
+}
+
+// A mistyped path must not leave a cluster's node writing to a file that no scheduler reads.
+func TestOnlyNoSettingMeansNoCluster(t *testing.T) {
+	t.Setenv("KUBERNETES_SERVICE_HOST", "")
+	t.Setenv("KUBECONFIG", "")
+	if client, err := kube.Connect(""); client != nil || err != nil {
+		t.Errorf("with no setting: %v and %v", client, err)
+	}
+	missing := filepath.Join(t.TempDir(), "missing")
+	t.Setenv("KUBECONFIG", missing)
+	for _, flag := range []string{"", missing} {
+		if _, err := kube.Connect(flag); err == nil || !strings.Contains(err.Error(), missing) {
+			t.Errorf("with the flag %q: %v", flag, err)
+		}
+	}
+}
