@@ -23,9 +23,10 @@ const (
 	callLimit = 10 * time.Second
 	// absentLimit is how long nobody may be serving a call before it is given up. It rides out a restart.
 	absentLimit = 3 * time.Second
-	// hookPatience is how long one request for hooks is waited on. A hookrunner that dies
-	// after taking it sends nothing, and asking again runs no plugin twice.
-	hookPatience = 20 * time.Second
+	// One request for hooks is waited on for a time that doubles between these two. A hookrunner
+	// that dies after taking it sends nothing, and asking again runs no plugin twice.
+	firstHookPatience = time.Second
+	maxHookPatience   = 20 * time.Second
 	// lockPatience lets a worker that has just been killed drop the reset lock.
 	lockPatience = time.Second
 	// maxGuardAge is how long after the last look at the processes the driver may still be called.
@@ -148,11 +149,18 @@ func (h *hands) lockHeld(ctx context.Context) (bool, error) {
 func (h *hands) runHooks(ctx context.Context, t core.Task) (resp *pb.RunHooksResponse, err error) {
 	ctx, cancel := h.sh.Clock.WithDeadline(ctx, t.Deadline)
 	defer cancel()
-	why := errors.New("its time ran out")
+	why, patience := errors.New("its time ran out"), firstHookPatience
 	if bus.Retry(ctx, h.sh.Log, "waiting for the hookrunner", func() error {
-		try, cancel := context.WithTimeout(ctx, hookPatience)
-		defer cancel()
-		if resp, err = bus.RunHooks.AskTraced(try, h.sh.Bus, t.Hooks, t.Hooks.GetInfo().GetTraceparent()); err != nil && try.Err() == nil {
+		for {
+			try, cancel := context.WithTimeout(ctx, patience)
+			resp, err = bus.RunHooks.AskTraced(try, h.sh.Bus, t.Hooks, t.Hooks.GetInfo().GetTraceparent())
+			cancel()
+			if ctx.Err() != nil || !errors.Is(err, context.DeadlineExceeded) {
+				break
+			}
+			patience = min(2*patience, maxHookPatience)
+		}
+		if err != nil && ctx.Err() == nil {
 			why = err
 		}
 		return err
