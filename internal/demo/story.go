@@ -36,10 +36,11 @@ const (
 // story prints the journal as it follows the node through the demo.
 type story struct {
 	*stage
-	updates <-chan bus.Update
-	began   time.Time
-	health  *pb.Health
-	staying bool
+	updates   <-chan bus.Update
+	began     time.Time
+	health    *pb.Health
+	staying   bool
+	resetting bool
 }
 
 func (s *stage) play(ctx context.Context, rules *pb.Policy, stay bool) error {
@@ -157,14 +158,26 @@ func (st *story) until(ctx context.Context, done func(*pb.Fact) bool) error {
 			case bus.Entry:
 				f = u.GetFact()
 			}
-			// Each of the flaky chip's short faults begins a wait for a reset that never comes.
-			if blocked := f.GetResetBlocked(); blocked == nil || npu.ChipID(blocked.GetChip()) != flakyChip || st.staying {
-				st.print(narrate.Fact(f)...)
-			}
+			st.tell(f)
 			finished = done(f)
 		}
 	}
 	return nil
+}
+
+// tell prints a fact, less what would only clutter the story: the flaky chip's waits for
+// a reset that never comes, and the group's chips dropping off the bus to boot.
+func (st *story) tell(f *pb.Fact) {
+	if blocked := f.GetResetBlocked(); blocked != nil && npu.ChipID(blocked.GetChip()) == flakyChip && !st.staying {
+		return
+	}
+	if f.GetResetStarted() != nil || f.GetResetFinished() != nil {
+		st.resetting = f.GetResetStarted() != nil
+	}
+	if faults := f.GetFaults(); faults != nil && st.resetting {
+		faults.Events = slices.DeleteFunc(faults.Events, func(e *pb.FaultEvent) bool { return npu.Code(e.GetCode()) == npu.CodeDropped })
+	}
+	st.print(narrate.Fact(f)...)
 }
 
 func (st *story) pause(ctx context.Context, d time.Duration) {
