@@ -1,0 +1,160 @@
+package rig
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/npuguard/npuguard/internal/bustest"
+	"github.com/npuguard/npuguard/internal/role"
+)
+
+// Services lists the services that every node runs.
+func Services() []role.Role {
+	return []role.Role{role.Bus, role.Detector, role.Upgrader, role.Resetter, role.Hookrunner, role.Cmwriter}
+}
+
+// Command prepares a run of the binary in the node's environment.
+func (n *Node) Command(args ...string) *exec.Cmd {
+	cmd := n.rig.Command(args...)
+	cmd.Env = append(append(cmd.Env, n.Env...), "NPUGUARD_STATE_DIR="+string(n.Dir))
+	return cmd
+}
+
+// Start runs "npuguard run", and waits until every service is ready.
+func (n *Node) Start() {
+	n.t.Helper()
+	n.Launch()
+	n.AwaitReady(Services()...)
+}
+
+// Launch is [Node.Start] without the wait.
+func (n *Node) Launch() {
+	n.t.Helper()
+	log, err := os.OpenFile(n.logFile, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
+	bustest.Must(n.t, err)
+	defer log.Close()
+	run, exited := n.Command(append([]string{"run"}, n.Args...)...), make(chan struct{})
+	run.Stdout, run.Stderr = log, log
+	run.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM} // in case the test binary is killed
+	bustest.Must(n.t, run.Start())
+	n.run, n.exited = run, exited
+	go func() {
+		defer close(exited)
+		_ = run.Wait() // Stop reads the status
+	}()
+}
+
+// Stop sends SIGTERM, and fails the test unless the node stops cleanly and leaves no service behind.
+func (n *Node) Stop() {
+	n.t.Helper()
+	if n.run == nil {
+		return
+	}
+	services := children(n.run.Process.Pid)
+	for _, pid := range services {
+		_ = syscall.Kill(pid, syscall.SIGCONT) // a test may have frozen it
+	}
+	_ = n.run.Process.Signal(syscall.SIGTERM) // if it has gone already, its status says so
+	<-n.exited
+	if !n.run.ProcessState.Success() {
+		n.t.Errorf("npuguard run ended with %v", n.run.ProcessState)
+	}
+	for _, pid := range services {
+		if alive(pid) {
+			n.t.Errorf("process %d outlived npuguard run", pid)
+		}
+	}
+	n.run = nil
+}
+
+// KillAll sends SIGKILL to the supervisor, the services and their children, as a power cut would.
+func (n *Node) KillAll() {
+	n.t.Helper()
+	// Frozen first, so that none can react to the death of another.
+	all := []int{n.run.Process.Pid}
+	for i := 0; i < len(all); i++ {
+		_ = syscall.Kill(all[i], syscall.SIGSTOP)
+		all = append(all, children(all[i])...)
+	}
+	for _, pid := range all {
+		_ = syscall.Kill(pid, syscall.SIGKILL)
+	}
+	<-n.exited
+	n.run = nil
+	for _, pid := range all {
+		bustest.Eventually(n.t, "a killed process to go", func() bool { return !alive(pid) })
+	}
+}
+
+// PID returns the process of a service, once it runs.
+func (n *Node) PID(r role.Role) (pid int) {
+	n.t.Helper()
+	bustest.Eventually(n.t, "the "+string(r)+" to run", func() bool {
+		for _, pid = range children(n.run.Process.Pid) {
+			if cmdline, _ := os.ReadFile(proc(pid, "cmdline")); strings.HasPrefix(string(cmdline), "npuguard\x00"+string(r)+"\x00") {
+				return true
+			}
+		}
+		return false
+	})
+	return pid
+}
+
+// Signal sends a signal to one service.
+func (n *Node) Signal(r role.Role, signal syscall.Signal) {
+	n.t.Helper()
+	bustest.Must(n.t, syscall.Kill(n.PID(r), signal))
+}
+
+// Kill sends SIGKILL to one service, and waits until it has gone. The supervisor starts it again.
+func (n *Node) Kill(r role.Role) {
+	n.t.Helper()
+	pid := n.PID(r)
+	bustest.Must(n.t, syscall.Kill(pid, syscall.SIGKILL))
+	bustest.Eventually(n.t, "the killed "+string(r)+" to go", func() bool { return !alive(pid) })
+}
+
+// Processes returns the supervisor and all of its descendants.
+func (n *Node) Processes() []int {
+	all := []int{n.run.Process.Pid}
+	for i := 0; i < len(all); i++ {
+		all = append(all, children(all[i])...)
+	}
+	return all
+}
+
+func proc(pid int, file string) string { return filepath.Join("/proc", strconv.Itoa(pid), file) }
+
+// stat returns the fields of a process's stat file that follow its name: state, parent and so on.
+func stat(pid int) ([]string, error) {
+	text, err := os.ReadFile(proc(pid, "stat"))
+	fields := strings.Fields(string(text[strings.LastIndexByte(string(text), ')')+1:]))
+	if err == nil && len(fields) < 2 {
+		err = errors.New("the process has gone")
+	}
+	return fields, err
+}
+
+// alive is true until the last thread has gone, and with it the process's locks.
+func alive(pid int) bool {
+	fields, err := stat(pid)
+	threads, _ := os.ReadDir(proc(pid, "task"))
+	return err == nil && (fields[0] != "Z" || len(threads) > 1)
+}
+
+func children(parent int) (pids []int) {
+	entries, _ := os.ReadDir("/proc")
+	for _, e := range entries {
+		if pid, err := strconv.Atoi(e.Name()); err == nil {
+			if fields, err := stat(pid); err == nil && fields[1] == strconv.Itoa(parent) {
+				pids = append(pids, pid)
+			}
+		}
+	}
+	return pids
+}
