@@ -75,6 +75,8 @@ func (n *node) write(step *shell.Step) {
 		if err == nil || errors.Is(err, errChanged) {
 			n.target.outdated(report)
 			err = nil
+		} else {
+			n.state.FailedWrites++
 		}
 		w.done(step, spacing, err, n.sh.Log, "write the ConfigMap")
 	})

@@ -127,8 +127,10 @@ type CmwriterState struct {
 	AnnouncedPolicyProblems []string `protobuf:"bytes,16,rep,name=announced_policy_problems,json=announcedPolicyProblems,proto3" json:"announced_policy_problems,omitempty"`
 	// The same for the plugin file.
 	AnnouncedPluginProblems []string `protobuf:"bytes,17,rep,name=announced_plugin_problems,json=announcedPluginProblems,proto3" json:"announced_plugin_problems,omitempty"`
-	unknownFields           protoimpl.UnknownFields
-	sizeCache               protoimpl.SizeCache
+	// Writes of the ConfigMap that failed, since this state began. Losing a race with another writer is no failure.
+	FailedWrites  uint64 `protobuf:"varint,18,opt,name=failed_writes,json=failedWrites,proto3" json:"failed_writes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CmwriterState) Reset() {
@@ -278,6 +280,13 @@ func (x *CmwriterState) GetAnnouncedPluginProblems() []string {
 		return x.AnnouncedPluginProblems
 	}
 	return nil
+}
+
+func (x *CmwriterState) GetFailedWrites() uint64 {
+	if x != nil {
+		return x.FailedWrites
+	}
+	return 0
 }
 
 // Order is a command or an adoption that the upgrader has not yet shown to be applied.
@@ -622,7 +631,7 @@ var File_npuguard_v1_cmwriter_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_cmwriter_proto_rawDesc = "" +
 	"\n" +
-	"\x1anpuguard/v1/cmwriter.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/fault.proto\x1a\x17npuguard/v1/stamp.proto\"\xfa\v\n" +
+	"\x1anpuguard/v1/cmwriter.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/fault.proto\x1a\x17npuguard/v1/stamp.proto\"\x9f\f\n" +
 	"\rCmwriterState\x12\x1f\n" +
 	"\vupdate_time\x18\x01 \x01(\x03R\n" +
 	"updateTime\x120\n" +
@@ -643,7 +652,8 @@ const file_npuguard_v1_cmwriter_proto_rawDesc = "" +
 	"\x0edropped_events\x18\x0e \x03(\v2 .npuguard.v1.CmwriterState.DropsR\rdroppedEvents\x12+\n" +
 	"\x11announced_repairs\x18\x0f \x03(\rR\x10announcedRepairs\x12:\n" +
 	"\x19announced_policy_problems\x18\x10 \x03(\tR\x17announcedPolicyProblems\x12:\n" +
-	"\x19announced_plugin_problems\x18\x11 \x03(\tR\x17announcedPluginProblems\x1aU\n" +
+	"\x19announced_plugin_problems\x18\x11 \x03(\tR\x17announcedPluginProblems\x12#\n" +
+	"\rfailed_writes\x18\x12 \x01(\x04R\ffailedWrites\x1aU\n" +
 	"\x05Order\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\x12\x17\n" +

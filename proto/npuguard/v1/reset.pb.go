@@ -395,7 +395,9 @@ type ResetFinished struct {
 	// Unix milliseconds of the end.
 	FinishedMs int64 `protobuf:"varint,3,opt,name=finished_ms,json=finishedMs,proto3" json:"finished_ms,omitempty"`
 	// What else belongs on the record, such as a hook that could not be run.
-	Notes         []string `protobuf:"bytes,4,rep,name=notes,proto3" json:"notes,omitempty"`
+	Notes []string `protobuf:"bytes,4,rep,name=notes,proto3" json:"notes,omitempty"`
+	// Its steps in order, from the idle wait on; the first 32.
+	Steps         []*ResetStep `protobuf:"bytes,5,rep,name=steps,proto3" json:"steps,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -458,6 +460,86 @@ func (x *ResetFinished) GetNotes() []string {
 	return nil
 }
 
+func (x *ResetFinished) GetSteps() []*ResetStep {
+	if x != nil {
+		return x.Steps
+	}
+	return nil
+}
+
+// ResetStep is one step of a reset that is over.
+type ResetStep struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The name of its span, such as `driver call`.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Unix milliseconds of its beginning.
+	StartedMs int64 `protobuf:"varint,2,opt,name=started_ms,json=startedMs,proto3" json:"started_ms,omitempty"`
+	// How long it took, in elapsed time.
+	DurationNanos int64 `protobuf:"varint,3,opt,name=duration_nanos,json=durationNanos,proto3" json:"duration_nanos,omitempty"`
+	// What went wrong, if anything.
+	Error         string `protobuf:"bytes,4,opt,name=error,proto3" json:"error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResetStep) Reset() {
+	*x = ResetStep{}
+	mi := &file_npuguard_v1_reset_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResetStep) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResetStep) ProtoMessage() {}
+
+func (x *ResetStep) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_reset_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResetStep.ProtoReflect.Descriptor instead.
+func (*ResetStep) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_reset_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *ResetStep) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ResetStep) GetStartedMs() int64 {
+	if x != nil {
+		return x.StartedMs
+	}
+	return 0
+}
+
+func (x *ResetStep) GetDurationNanos() int64 {
+	if x != nil {
+		return x.DurationNanos
+	}
+	return 0
+}
+
+func (x *ResetStep) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
 // ResetBlocked is sent when what holds a reset back changes. Subject: `reset.blocked`.
 type ResetBlocked struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -477,7 +559,7 @@ type ResetBlocked struct {
 
 func (x *ResetBlocked) Reset() {
 	*x = ResetBlocked{}
-	mi := &file_npuguard_v1_reset_proto_msgTypes[4]
+	mi := &file_npuguard_v1_reset_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -489,7 +571,7 @@ func (x *ResetBlocked) String() string {
 func (*ResetBlocked) ProtoMessage() {}
 
 func (x *ResetBlocked) ProtoReflect() protoreflect.Message {
-	mi := &file_npuguard_v1_reset_proto_msgTypes[4]
+	mi := &file_npuguard_v1_reset_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -502,7 +584,7 @@ func (x *ResetBlocked) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResetBlocked.ProtoReflect.Descriptor instead.
 func (*ResetBlocked) Descriptor() ([]byte, []int) {
-	return file_npuguard_v1_reset_proto_rawDescGZIP(), []int{4}
+	return file_npuguard_v1_reset_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ResetBlocked) GetChip() uint32 {
@@ -560,13 +642,20 @@ const file_npuguard_v1_reset_proto_rawDesc = "" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x14.npuguard.v1.OutcomeR\aoutcome\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\"6\n" +
 	"\fResetStarted\x12&\n" +
-	"\x04info\x18\x01 \x01(\v2\x12.npuguard.v1.ResetR\x04info\"\xa0\x01\n" +
+	"\x04info\x18\x01 \x01(\v2\x12.npuguard.v1.ResetR\x04info\"\xce\x01\n" +
 	"\rResetFinished\x12&\n" +
 	"\x04info\x18\x01 \x01(\v2\x12.npuguard.v1.ResetR\x04info\x120\n" +
 	"\x06result\x18\x02 \x01(\v2\x18.npuguard.v1.ResetResultR\x06result\x12\x1f\n" +
 	"\vfinished_ms\x18\x03 \x01(\x03R\n" +
 	"finishedMs\x12\x14\n" +
-	"\x05notes\x18\x04 \x03(\tR\x05notes\"\xb3\x01\n" +
+	"\x05notes\x18\x04 \x03(\tR\x05notes\x12,\n" +
+	"\x05steps\x18\x05 \x03(\v2\x16.npuguard.v1.ResetStepR\x05steps\"{\n" +
+	"\tResetStep\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1d\n" +
+	"\n" +
+	"started_ms\x18\x02 \x01(\x03R\tstartedMs\x12%\n" +
+	"\x0eduration_nanos\x18\x03 \x01(\x03R\rdurationNanos\x12\x14\n" +
+	"\x05error\x18\x04 \x01(\tR\x05error\"\xb3\x01\n" +
 	"\fResetBlocked\x12\x12\n" +
 	"\x04chip\x18\x01 \x01(\rR\x04chip\x12-\n" +
 	"\x05cause\x18\x02 \x01(\x0e2\x17.npuguard.v1.BlockCauseR\x05cause\x12\x16\n" +
@@ -609,7 +698,7 @@ func file_npuguard_v1_reset_proto_rawDescGZIP() []byte {
 }
 
 var file_npuguard_v1_reset_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_npuguard_v1_reset_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_npuguard_v1_reset_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_npuguard_v1_reset_proto_goTypes = []any{
 	(Outcome)(0),          // 0: npuguard.v1.Outcome
 	(BlockCause)(0),       // 1: npuguard.v1.BlockCause
@@ -617,25 +706,27 @@ var file_npuguard_v1_reset_proto_goTypes = []any{
 	(*ResetResult)(nil),   // 3: npuguard.v1.ResetResult
 	(*ResetStarted)(nil),  // 4: npuguard.v1.ResetStarted
 	(*ResetFinished)(nil), // 5: npuguard.v1.ResetFinished
-	(*ResetBlocked)(nil),  // 6: npuguard.v1.ResetBlocked
-	(*Chip)(nil),          // 7: npuguard.v1.Chip
-	(Product)(0),          // 8: npuguard.v1.Product
-	(*Holder)(nil),        // 9: npuguard.v1.Holder
+	(*ResetStep)(nil),     // 6: npuguard.v1.ResetStep
+	(*ResetBlocked)(nil),  // 7: npuguard.v1.ResetBlocked
+	(*Chip)(nil),          // 8: npuguard.v1.Chip
+	(Product)(0),          // 9: npuguard.v1.Product
+	(*Holder)(nil),        // 10: npuguard.v1.Holder
 }
 var file_npuguard_v1_reset_proto_depIdxs = []int32{
-	7, // 0: npuguard.v1.Reset.group:type_name -> npuguard.v1.Chip
-	8, // 1: npuguard.v1.Reset.product:type_name -> npuguard.v1.Product
-	0, // 2: npuguard.v1.ResetResult.outcome:type_name -> npuguard.v1.Outcome
-	2, // 3: npuguard.v1.ResetStarted.info:type_name -> npuguard.v1.Reset
-	2, // 4: npuguard.v1.ResetFinished.info:type_name -> npuguard.v1.Reset
-	3, // 5: npuguard.v1.ResetFinished.result:type_name -> npuguard.v1.ResetResult
-	1, // 6: npuguard.v1.ResetBlocked.cause:type_name -> npuguard.v1.BlockCause
-	9, // 7: npuguard.v1.ResetBlocked.holders:type_name -> npuguard.v1.Holder
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	8,  // 0: npuguard.v1.Reset.group:type_name -> npuguard.v1.Chip
+	9,  // 1: npuguard.v1.Reset.product:type_name -> npuguard.v1.Product
+	0,  // 2: npuguard.v1.ResetResult.outcome:type_name -> npuguard.v1.Outcome
+	2,  // 3: npuguard.v1.ResetStarted.info:type_name -> npuguard.v1.Reset
+	2,  // 4: npuguard.v1.ResetFinished.info:type_name -> npuguard.v1.Reset
+	3,  // 5: npuguard.v1.ResetFinished.result:type_name -> npuguard.v1.ResetResult
+	6,  // 6: npuguard.v1.ResetFinished.steps:type_name -> npuguard.v1.ResetStep
+	1,  // 7: npuguard.v1.ResetBlocked.cause:type_name -> npuguard.v1.BlockCause
+	10, // 8: npuguard.v1.ResetBlocked.holders:type_name -> npuguard.v1.Holder
+	9,  // [9:9] is the sub-list for method output_type
+	9,  // [9:9] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_reset_proto_init() }
@@ -651,7 +742,7 @@ func file_npuguard_v1_reset_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_npuguard_v1_reset_proto_rawDesc), len(file_npuguard_v1_reset_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   5,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -796,8 +796,10 @@ type ResetterMemory_Attempt struct {
 	Stuck bool `protobuf:"varint,16,opt,name=stuck,proto3" json:"stuck,omitempty"`
 	// The place on the timeline until which an unanswered fence request may still take effect.
 	FenceOpenNanos int64 `protobuf:"varint,17,opt,name=fence_open_nanos,json=fenceOpenNanos,proto3" json:"fence_open_nanos,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The steps that are over.
+	Steps         []*ResetStep `protobuf:"bytes,18,rep,name=steps,proto3" json:"steps,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ResetterMemory_Attempt) Reset() {
@@ -949,6 +951,13 @@ func (x *ResetterMemory_Attempt) GetFenceOpenNanos() int64 {
 	return 0
 }
 
+func (x *ResetterMemory_Attempt) GetSteps() []*ResetStep {
+	if x != nil {
+		return x.Steps
+	}
+	return nil
+}
+
 // Hold is a fence that has yet to be lifted.
 type ResetterMemory_Hold struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1080,7 +1089,7 @@ const file_npuguard_v1_resetter_proto_rawDesc = "" +
 	"\x06budget\x18\t \x01(\v2\x18.npuguard.v1.ResetBudgetR\x06budget\x12-\n" +
 	"\x05phase\x18\n" +
 	" \x01(\x0e2\x17.npuguard.v1.ResetPhaseR\x05phase\x123\n" +
-	"\x06memory\x18\v \x01(\v2\x1b.npuguard.v1.ResetterMemoryR\x06memory\"\xbf\r\n" +
+	"\x06memory\x18\v \x01(\v2\x1b.npuguard.v1.ResetterMemoryR\x06memory\"\xed\r\n" +
 	"\x0eResetterMemory\x121\n" +
 	"\btimeline\x18\x01 \x01(\v2\x15.npuguard.v1.TimelineR\btimeline\x12\x1a\n" +
 	"\battempts\x18\x02 \x01(\x04R\battempts\x129\n" +
@@ -1096,7 +1105,7 @@ const file_npuguard_v1_resetter_proto_rawDesc = "" +
 	"\x05Spend\x12\x14\n" +
 	"\x05chips\x18\x01 \x03(\rR\x05chips\x12#\n" +
 	"\relapsed_nanos\x18\x02 \x01(\x03R\felapsedNanos\x12\x17\n" +
-	"\adry_run\x18\x03 \x01(\bR\x06dryRun\x1a\xa5\x05\n" +
+	"\adry_run\x18\x03 \x01(\bR\x06dryRun\x1a\xd3\x05\n" +
 	"\aAttempt\x12&\n" +
 	"\x04info\x18\x01 \x01(\v2\x12.npuguard.v1.ResetR\x04info\x12\x16\n" +
 	"\x06target\x18\x02 \x01(\rR\x06target\x12-\n" +
@@ -1120,7 +1129,8 @@ const file_npuguard_v1_resetter_proto_rawDesc = "" +
 	"\x0erepair_claimed\x18\x0e \x01(\bR\rrepairClaimed\x12\x1a\n" +
 	"\bunbooted\x18\x0f \x03(\rR\bunbooted\x12\x14\n" +
 	"\x05stuck\x18\x10 \x01(\bR\x05stuck\x12(\n" +
-	"\x10fence_open_nanos\x18\x11 \x01(\x03R\x0efenceOpenNanos\x1a\xb1\x01\n" +
+	"\x10fence_open_nanos\x18\x11 \x01(\x03R\x0efenceOpenNanos\x12,\n" +
+	"\x05steps\x18\x12 \x03(\v2\x16.npuguard.v1.ResetStepR\x05steps\x1a\xb1\x01\n" +
 	"\x04Hold\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05chips\x18\x02 \x03(\rR\x05chips\x12!\n" +
@@ -1197,6 +1207,7 @@ var file_npuguard_v1_resetter_proto_goTypes = []any{
 	(*Timeline)(nil),               // 20: npuguard.v1.Timeline
 	(*Moment)(nil),                 // 21: npuguard.v1.Moment
 	(*ResetResult)(nil),            // 22: npuguard.v1.ResetResult
+	(*ResetStep)(nil),              // 23: npuguard.v1.ResetStep
 }
 var file_npuguard_v1_resetter_proto_depIdxs = []int32{
 	15, // 0: npuguard.v1.RepairMark.kind:type_name -> npuguard.v1.BlockCause
@@ -1226,11 +1237,12 @@ var file_npuguard_v1_resetter_proto_depIdxs = []int32{
 	21, // 24: npuguard.v1.ResetterMemory.Attempt.idle_since:type_name -> npuguard.v1.Moment
 	21, // 25: npuguard.v1.ResetterMemory.Attempt.idle_until:type_name -> npuguard.v1.Moment
 	22, // 26: npuguard.v1.ResetterMemory.Attempt.result:type_name -> npuguard.v1.ResetResult
-	27, // [27:27] is the sub-list for method output_type
-	27, // [27:27] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	23, // 27: npuguard.v1.ResetterMemory.Attempt.steps:type_name -> npuguard.v1.ResetStep
+	28, // [28:28] is the sub-list for method output_type
+	28, // [28:28] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_resetter_proto_init() }

@@ -251,7 +251,7 @@ func (m *Machine) finish() {
 	}
 	info := a.GetInfo()
 	m.traceEnd()
-	m.state.Last = &pb.ResetFinished{Info: info, Result: a.GetResult(), FinishedMs: m.now.Wall.UnixMilli(), Notes: a.GetNotes()}
+	m.state.Last = &pb.ResetFinished{Info: info, Result: a.GetResult(), FinishedMs: m.now.Wall.UnixMilli(), Notes: a.GetNotes(), Steps: a.GetSteps()}
 	m.out.Facts = append(m.out.Facts, &pb.Fact{
 		Traceparent: info.GetTraceparent(), Body: &pb.Fact_ResetFinished{ResetFinished: proto.CloneOf(m.state.Last)},
 	})

@@ -10,6 +10,9 @@ import (
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
+// maxSteps is over twice what a reset takes unless the resetter keeps restarting during it.
+const maxSteps = 32
+
 // phaseName names a phase's span.
 func phaseName(phase pb.ResetPhase) string {
 	switch phase {
@@ -36,7 +39,13 @@ func phaseName(phase pb.ResetPhase) string {
 	}
 }
 
+// traceChild records a step, both as a span and for the reset's result.
 func (m *Machine) traceChild(name string, start, end stamp.Moment, failure string) {
+	if a := m.mem.Attempt; len(a.Steps) < maxSteps {
+		a.Steps = append(a.Steps, &pb.ResetStep{
+			Name: name, StartedMs: m.millis(start.Elapsed), DurationNanos: int64(end.Elapsed - start.Elapsed), Error: clip(failure),
+		})
+	}
 	parent := span.Context(m.mem.Attempt.GetInfo().GetTraceparent())
 	m.out.Spans = append(m.out.Spans, span.Span{
 		// A phase may come more than once.
