@@ -27,10 +27,11 @@ func Invoke(ctx context.Context, p Plugin, env Env, outputDir string, req *pb.Pl
 	case pb.Hook_HOOK_PRE_RESET:
 		err = p.PreReset(ctx, call)
 	case pb.Hook_HOOK_CUSTOM_RESET:
-		switch err = p.CustomReset(ctx, call, result.Err); {
-		case err == result.Err: //nolint:errorlint // an error that wraps it says more, so is a new result
+		err = p.CustomReset(ctx, call, result.Err)
+		switch err {
+		case result.Err: //nolint:errorlint // an error that wraps the result so far says more, so is a new result
 			err = nil
-		case err == nil:
+		case nil:
 			changed = &pb.ResetResult{Outcome: pb.Outcome_OUTCOME_SUCCEEDED}
 		default:
 			changed = &pb.ResetResult{Outcome: pb.Outcome_OUTCOME_FAILED, Error: err.Error()}

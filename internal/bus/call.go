@@ -32,7 +32,7 @@ const (
 	Unfence  Call[*pb.UnfenceRequest, *pb.UnfenceResponse]   = "call.unfence"
 )
 
-// PluginCalls, followed by a plugin's name, is the subject on which a remote plugin is called.
+// PluginCalls begins the subject on which a remote plugin is called. Its name follows.
 const PluginCalls = "call.plugin."
 
 // Plugin returns the call that the named remote plugin answers.

@@ -101,19 +101,22 @@ func await(ctx context.Context, cmd *exec.Cmd, err error) error {
 	_ = unix.Kill(-group, unix.SIGKILL)
 	_ = cmd.Process.Kill() // it may have moved to another group
 
-	status := make(chan error, 1)
+	var status error
+	reaped := make(chan struct{})
 	go func() {
-		status <- cmd.Wait()
+		status = cmd.Wait()
+		close(reaped)
 		reapOrphans(group)
 	}()
 	if err == nil {
-		if err = <-status; errors.Is(err, exec.ErrWaitDelay) {
+		<-reaped
+		if errors.Is(status, exec.ErrWaitDelay) {
 			return nil // it succeeded, and a child held on to its standard input
 		}
-		return err
+		return status
 	}
 	select {
-	case <-status:
+	case <-reaped:
 		return err
 	case <-time.After(deathWait):
 		return fmt.Errorf("%w, and process %d has not died", err, group)
