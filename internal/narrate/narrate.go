@@ -2,6 +2,7 @@
 package narrate
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -93,9 +94,35 @@ func release(r *pb.Release) string {
 	}
 }
 
+// Hook returns the name by which the plugin file knows a hook, such as "PreReset".
+func Hook(h pb.Hook) string {
+	return map[pb.Hook]string{pb.Hook_HOOK_PRE_RESET: "PreReset", pb.Hook_HOOK_CUSTOM_RESET: "CustomReset", pb.Hook_HOOK_AFTER_RESET: "AfterReset"}[h]
+}
+
+// Command tells what a person ordered, without naming the chip.
+func Command(c *pb.Command) string {
+	var text string
+	switch order := c.GetAction().(type) {
+	case *pb.Command_Release_:
+		text = "release"
+		if code := order.Release.GetCode(); code != 0 {
+			text += " from " + npu.Code(code).String()
+		}
+	case *pb.Command_Isolate_:
+		text = "isolation"
+	case *pb.Command_Pause_:
+		text = "pause of resets"
+		if n := order.Pause.GetSeconds(); n > 0 {
+			text += " for " + Seconds(n)
+		}
+	default:
+		text = "end of the pause"
+	}
+	return withCause(text+" ordered by "+cmp.Or(c.GetWho(), "unknown"), c.GetWhy())
+}
+
 func hook(h *pb.HookRan) string {
-	name := map[pb.Hook]string{pb.Hook_HOOK_PRE_RESET: "PreReset", pb.Hook_HOOK_CUSTOM_RESET: "CustomReset", pb.Hook_HOOK_AFTER_RESET: "AfterReset"}
-	return withCause(fmt.Sprintf("%s of %s: %s", name[h.GetHook()], h.GetPlugin(), Word(h.GetOutcome(), "HOOK_OUTCOME_")), h.GetError())
+	return withCause(fmt.Sprintf("%s of %s: %s", Hook(h.GetHook()), h.GetPlugin(), Word(h.GetOutcome(), "HOOK_OUTCOME_")), h.GetError())
 }
 
 func withCause(text, cause string) string {
@@ -122,4 +149,12 @@ func Seconds(n uint32) string {
 		}
 	}
 	return strings.Join(parts, " ")
+}
+
+// Count writes a number with its noun, such as "1 chip" or "3 chips".
+func Count[N int | uint32 | uint64](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
 }

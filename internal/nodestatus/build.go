@@ -1,0 +1,103 @@
+package nodestatus
+
+import (
+	"slices"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/product"
+	"github.com/npuguard/npuguard/internal/role"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// Input is what one node's services have said.
+type Input struct {
+	Node      string
+	Snapshots map[role.Role]*pb.Snapshot
+	// Answers has an entry for each service that is on the bus: nil if it did not answer in time.
+	Answers map[role.Role]*pb.StatusResponse
+}
+
+// Build describes the node as of now. It changes nothing in the input, and any part of that may be missing.
+func Build(in Input, now time.Time) Node {
+	detector, upgrader := in.Snapshots[role.Detector].GetDetector(), in.Snapshots[role.Upgrader].GetUpgrader()
+	resetter, usage := in.Snapshots[role.Resetter].GetResetter(), in.Snapshots[role.Allocator].GetAllocator().GetUsage()
+	n := Node{
+		Node: in.Node, Time: now.UTC().Truncate(time.Millisecond), Model: detector.GetInventory().GetChipModel(),
+		DryRun:   resetter.GetMode() == pb.ResetMode_RESET_MODE_DRY_RUN || in.Snapshots[role.Cmwriter].GetCmwriter().GetDryRun(),
+		Services: each(role.Services(), in.service),
+		Policy:   policy(upgrader.GetPolicy(), in.Snapshots[role.Hookrunner].GetHookrunner()),
+		Resets:   resets(resetter),
+		Blind:    detector.GetBlindness().GetDriver(), PollingOnly: detector.GetPollingOnly(), UsageUnknown: usage.GetUnknown(),
+	}
+	for _, spec := range product.All() {
+		if spec.Product == detector.GetInventory().GetProduct() {
+			n.Product = spec.Title
+		}
+	}
+	n.Chips = each(upgrader.GetHealth().GetChips(), chipBuilder{&n, upgrader.GetPolicy(), resetter, usage}.chip)
+	return n
+}
+
+// Chip returns the chip with that id, or nil.
+func (n *Node) Chip(id npu.ChipID) *Chip {
+	if i := slices.IndexFunc(n.Chips, func(c Chip) bool { return c.ID == id }); i >= 0 {
+		return &n.Chips[i]
+	}
+	return nil
+}
+
+// Service returns the service with that role.
+func (n *Node) Service(r role.Role) Service {
+	if i := slices.IndexFunc(n.Services, func(s Service) bool { return s.Name == r }); i >= 0 {
+		return n.Services[i]
+	}
+	return Service{Name: r, State: Unused}
+}
+
+func (in Input) service(r role.Role) Service {
+	answer, present := in.Answers[r]
+	saved := in.Snapshots[r]
+	s := Service{
+		Name: r, State: Ready, WaitingFor: answer.GetWaitingFor(), Version: answer.GetVersion(), PID: answer.GetPid(),
+		Saved: Millis(saved.GetStamp().GetWallNanos() / int64(time.Millisecond)),
+	}
+	switch {
+	case !present && saved == nil && r == role.Allocator:
+		s.State = Unused
+	case !present:
+		s.State = Down
+	case answer == nil:
+		s.State = Frozen
+	case len(s.WaitingFor) > 0:
+		s.State = Waiting
+	}
+	return s
+}
+
+func policy(p *pb.Policy, hooks *pb.HookrunnerState) Policy {
+	return Policy{
+		Loaded: p != nil, Codes: len(p.GetTable().GetEntries()),
+		FrequencyRules: len(p.GetRules().GetFrequency()), DurationRules: len(p.GetRules().GetDuration()),
+		Plugins:  each(hooks.GetPlugins().GetPlugins(), (*pb.PluginList_Plugin).GetName),
+		Problems: each(slices.Concat(p.GetProblems(), hooks.GetProblems()), ProblemFrom),
+	}
+}
+
+func resets(s *pb.ResetterState) Resets {
+	r := Resets{Mode: ResetsUnknown, Tokens: tokensFrom(s.GetBudget().GetNode()), WindowSeconds: s.GetBudget().GetWindowSeconds()}
+	if mode := Slug(s.GetMode(), "RESET_MODE_"); mode != "" {
+		r.Mode = ResetMode(mode)
+	}
+	if p := s.GetPause(); p != nil {
+		r.Pause = &Pause{Who: p.GetWho(), Why: p.GetWhy(), Since: Millis(p.GetSinceMs()), Until: Millis(p.GetUntilMs())}
+	}
+	if s.GetCurrent() != nil {
+		r.Current = new(ResetFrom(s.GetCurrent()))
+		r.Current.Phase = Slug(s.GetPhase(), "RESET_PHASE_")
+	}
+	if s.GetLast() != nil {
+		r.Last = new(FinishedFrom(s.GetLast()))
+	}
+	return r
+}

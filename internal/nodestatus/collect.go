@@ -1,0 +1,55 @@
+package nodestatus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/role"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// Collect asks a node's bus for the snapshots, and each service how it is. A service that is
+// down is known at once, and one that has not answered within patience counts as frozen.
+// It fails only if the bus does not give the snapshots.
+func Collect(ctx context.Context, conn *bus.Conn, patience time.Duration) (Input, error) {
+	in := Input{Node: conn.Node(), Snapshots: map[role.Role]*pb.Snapshot{}, Answers: map[role.Role]*pb.StatusResponse{}}
+	var mu sync.Mutex
+	var all errgroup.Group
+	for _, r := range role.Services() {
+		all.Go(func() error {
+			answer, present := Probe(ctx, conn, r, patience)
+			mu.Lock()
+			defer mu.Unlock()
+			if present {
+				in.Answers[r] = answer
+			}
+			return nil
+		})
+		all.Go(func() error {
+			s, err := conn.Snapshot(ctx, r)
+			if err != nil {
+				return fmt.Errorf("read the state of the %s: %w", r, err)
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			in.Snapshots[r] = s
+			return nil
+		})
+	}
+	err := all.Wait()
+	return in, err
+}
+
+// Probe asks one service how it is. The answer is nil if the service is down, or present and frozen.
+func Probe(ctx context.Context, conn *bus.Conn, r role.Role, patience time.Duration) (answer *pb.StatusResponse, present bool) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	answer, err := bus.Status(r).Ask(ctx, conn, &pb.StatusRequest{})
+	return answer, !errors.Is(err, bus.ErrUnreachable)
+}

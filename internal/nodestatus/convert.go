@@ -1,0 +1,139 @@
+package nodestatus
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/narrate"
+	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/span"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// Millis reads Unix milliseconds, of which 0 is no time.
+func Millis(ms int64) time.Time {
+	if ms == 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(ms).UTC()
+}
+
+// Slug is how a value of a protobuf enum is written in JSON, such as "in-use". The unspecified value is "".
+func Slug(value fmt.Stringer, prefix string) string {
+	word := narrate.Word(value, prefix)
+	if word == "unspecified" {
+		return ""
+	}
+	return strings.ReplaceAll(word, " ", "-")
+}
+
+// each never returns nil, so that an empty list is [] in JSON.
+func each[From, To any](list []From, convert func(From) To) []To {
+	out := make([]To, len(list))
+	for i, v := range list {
+		out[i] = convert(v)
+	}
+	return out
+}
+
+func chipID(id uint32) npu.ChipID { return npu.ChipID(id) }
+
+func codeText(code uint64) string { return npu.Code(code).String() }
+
+// ReasonFrom converts a reason. Either rule may be nil, and only the one of the reason's kind is used.
+func ReasonFrom(r *pb.Reason, frequency *pb.FrequencyRule, duration *pb.DurationRule) Reason {
+	out := Reason{
+		Kind: Unexplained, Code: r.GetSpelling(), Level: r.GetLevel().Label(), Time: Millis(r.GetUpgradeTimeMs()),
+		Occurrences: each(r.GetOccurrencesMs(), Millis), Who: r.GetWho(), Why: r.GetWhy(), Adopted: r.GetAdopted(),
+	}
+	if out.Code == "" && r.GetCode() != 0 {
+		out.Code = codeText(r.GetCode())
+	}
+	if r != nil {
+		out.QuietSeconds = r.ReleaseAfterSeconds
+	}
+	switch {
+	case r.GetKind() == pb.ReasonKind_REASON_KIND_FREQUENCY:
+		out.Kind, out.Rule = ByFrequency, frequencyRule(frequency)
+	case r.GetKind() == pb.ReasonKind_REASON_KIND_DURATION:
+		out.Kind, out.Rule = ByDuration, durationRule(duration)
+	case r.GetWho() != "":
+		out.Kind = ByPerson
+	}
+	return out
+}
+
+func frequencyRule(r *pb.FrequencyRule) *Rule {
+	if r == nil {
+		return nil
+	}
+	return &Rule{Level: r.GetLevel().Label(), Times: r.GetTimes(), WindowSeconds: r.GetWindowSeconds()}
+}
+
+func durationRule(r *pb.DurationRule) *Rule {
+	if r == nil {
+		return nil
+	}
+	return &Rule{Level: r.GetLevel().Label(), FaultTimeoutSeconds: r.GetFaultTimeoutSeconds()}
+}
+
+// ReleaseFrom converts a release.
+func ReleaseFrom(r *pb.Release) Release {
+	return Release{
+		Kind: Slug(r.GetKind(), "RELEASE_KIND_"), Time: Millis(r.GetTimeMs()), Who: r.GetWho(), Why: r.GetWhy(),
+		Reason: ReasonFrom(r.GetReason(), nil, nil),
+	}
+}
+
+// ResetFrom converts a reset that has not ended.
+func ResetFrom(r *pb.Reset) Reset {
+	return Reset{
+		ID: r.GetId(), Chip: chipID(r.GetChip()), Codes: each(r.GetCodes(), codeText), TokensLeft: r.GetTokensLeft(),
+		Group:   each(r.GetGroup(), func(c *pb.Chip) npu.ChipID { return chipID(c.GetId()) }),
+		TraceID: span.Context(r.GetTraceparent()).TraceID(), Started: Millis(r.GetStartedMs()),
+	}
+}
+
+// FinishedFrom converts a reset that has ended.
+func FinishedFrom(f *pb.ResetFinished) Reset {
+	r := ResetFrom(f.GetInfo())
+	r.Finished, r.Notes = Millis(f.GetFinishedMs()), f.GetNotes()
+	r.Outcome, r.Error = Slug(f.GetResult().GetOutcome(), "OUTCOME_"), f.GetResult().GetError()
+	return r
+}
+
+// BlockFrom converts what holds a reset back.
+func BlockFrom(b *pb.ResetBlocked) Block {
+	return Block{
+		Cause: Slug(b.GetCause(), "BLOCK_CAUSE_"), Detail: b.GetDetail(),
+		Holders: each(b.GetHolders(), holderFrom), Until: Millis(b.GetUntilMs()),
+	}
+}
+
+func holderFrom(h *pb.Holder) Holder {
+	return Holder{Chip: chipID(h.GetChip()), Pod: h.GetPod(), PID: h.GetPid()}
+}
+
+// String names the pod or the process.
+func (h Holder) String() string {
+	switch {
+	case h.Pod != "":
+		return h.Pod
+	case h.PID != 0:
+		return fmt.Sprint("pid ", h.PID)
+	}
+	return "an unknown pod"
+}
+
+func tokensFrom(t *pb.ResetBudget_Tokens) *Tokens {
+	if t == nil {
+		return nil
+	}
+	return &Tokens{Left: t.GetLeft(), Limit: t.GetLimit(), Next: Millis(t.GetNextMs())}
+}
+
+// ProblemFrom converts a problem in a configuration file.
+func ProblemFrom(p *pb.Problem) Problem {
+	return Problem{File: p.GetFile(), Line: p.GetLine(), Column: p.GetColumn(), Message: p.GetMessage(), Warning: p.GetWarning()}
+}
