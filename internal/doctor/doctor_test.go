@@ -241,7 +241,7 @@ func TestChipThatHangsIsAskedOnce(t *testing.T) {
 
 // kubeletDir makes a directory whose path is short enough for a socket, as a test's own may not be.
 func (p *patient) kubeletDir() string {
-	dir, err := os.MkdirTemp("", "kubelet") //nolint:usetesting // see above
+	dir, err := os.MkdirTemp("", "kubelet")
 	p.must(err)
 	p.t.Cleanup(func() { p.must(os.RemoveAll(dir)) })
 	return dir

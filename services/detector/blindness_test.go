@@ -1,6 +1,8 @@
 package detector_test
 
 import (
+	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -9,12 +11,15 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/bustest"
+	"github.com/npuguard/npuguard/internal/clock"
+	"github.com/npuguard/npuguard/internal/driver"
 	"github.com/npuguard/npuguard/internal/driver/call"
 	"github.com/npuguard/npuguard/internal/driver/worker"
 	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/simulator"
 	"github.com/npuguard/npuguard/internal/simulator/simlib"
+	"github.com/npuguard/npuguard/services/detector"
 )
 
 func TestMissingLibraryIsBlindnessUntilItIsInstalled(t *testing.T) {
@@ -95,6 +100,26 @@ func TestOneBadChipLeavesTheOthersWatched(t *testing.T) {
 	}
 }
 
+// slowDriver takes a whole poll interval over each chip.
+type slowDriver struct {
+	detector.Driver
+	clock *clock.Test
+}
+
+func (d slowDriver) Health(ctx context.Context, chip npu.ChipID) (driver.Health, error) {
+	health, err := d.Driver.Health(ctx, chip)
+	return health, errors.Join(err, d.clock.Advance(detector.DefaultPoll))
+}
+
+func TestBlindnessIsToldThoughPollsNeverRest(t *testing.T) {
+	n := newNode(t, simulator.A2)
+	n.wrap = func(d detector.Driver) detector.Driver { return slowDriver{d, n.Clock} }
+	n.start()
+	n.AwaitReady(role.Detector)
+	n.must(n.sim.Break(simulator.Trouble{Effect: simulator.Fail, Func: call.Health, Chips: []npu.ChipID{3}}))
+	bustest.Eventually(t, "blindness", n.blindTo(3))
+}
+
 func TestEventsPassAHangingQuery(t *testing.T) {
 	n := readyNode(t, simulator.A2)
 	n.must(n.sim.Break(simulator.Trouble{Effect: simulator.Hang, Chips: []npu.ChipID{3}}))
@@ -103,6 +128,27 @@ func TestEventsPassAHangingQuery(t *testing.T) {
 	n.expect("4 80C98009 OCCUR SUBSCRIPTION")
 	if n.sim.State().Hung != 1 {
 		t.Error("the event came only after the hang")
+	}
+}
+
+func TestSubscriptionIsRenewedBetweenTwoHangs(t *testing.T) {
+	n := newNode(t, simulator.A2)
+	n.worker.QueryLimit = 3 * time.Second
+	n.start()
+	n.inTime("the start", func() bool { return len(n.readings(4)) > 0 && n.blindTo()() })
+	n.reread() // all chips now fall due together, in the order of their ids
+	n.must(n.sim.Break(simulator.Trouble{Effect: simulator.Hang, Func: call.Health, Chips: []npu.ChipID{3, 4}, Times: 2}))
+	before := len(n.sim.Calls())
+	n.advance(time.Minute)
+	var calls []simulator.Call
+	second := -1
+	bustest.Eventually(t, "the second hang", func() bool {
+		calls = n.sim.Calls()[before:]
+		second = slices.IndexFunc(calls, func(c simulator.Call) bool { return c.Func == call.Health && *c.Chip == 4 })
+		return second >= 0
+	})
+	if !slices.ContainsFunc(calls[:second], func(c simulator.Call) bool { return c.Func == call.Subscribe }) {
+		t.Error("the second chip was asked with no subscription standing")
 	}
 }
 

@@ -87,6 +87,8 @@ type detector struct {
 	tasks   signal        // wakes the poller
 	turn    chan struct{} // see takeTurn
 	started chan struct{} // closed after the first round of looks
+	// unsubscribed is closed when the newest subscription has ended. It goes with the turn.
+	unsubscribed chan struct{}
 
 	// Only the shell's loop touches these.
 	flush bool

@@ -38,6 +38,7 @@ type node struct {
 	sim    *simulator.Simulator
 	worker worker.Config
 	config detector.Config
+	wrap   func(detector.Driver) detector.Driver // optional
 	stop   func()
 }
 
@@ -78,7 +79,9 @@ func (n *node) must(errs ...error) {
 func (n *node) start() {
 	chips, err := worker.New(n.worker)
 	n.must(err)
-	n.config.Driver = chips
+	if n.config.Driver = chips; n.wrap != nil {
+		n.config.Driver = n.wrap(chips)
+	}
 	n.stop = n.Run(func(ctx context.Context, opts shell.Options) error {
 		defer chips.Close()
 		return detector.Run(ctx, opts, n.config)

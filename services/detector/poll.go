@@ -8,7 +8,16 @@ import (
 
 	"github.com/npuguard/npuguard/internal/driver"
 	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/stamp"
 	"github.com/npuguard/npuguard/services/detector/core"
+)
+
+const (
+	// shareWait is how long news other than events waits for the end of a round of polls,
+	// to share a message. With a slow driver the rounds never end.
+	shareWait = time.Second
+	// lossNotice is how long the driver may take to report that a hang has cost the subscription.
+	lossNotice = 3 * time.Second
 )
 
 // poll makes the driver calls that the tracker asks for, one at a time.
@@ -17,6 +26,7 @@ func (d *detector) poll(ctx context.Context) error {
 		d.track((*core.Tracker).Start)
 		close(d.started)
 	})
+	var shared stamp.Stamp // when the round began, or its news was last passed on
 	for ctx.Err() == nil {
 		var (
 			task core.Task
@@ -32,6 +42,10 @@ func (d *detector) poll(ctx context.Context) error {
 		if done {
 			start()
 		}
+		if task == core.Rest || now.Sub(shared) >= shareWait {
+			d.news.raise()
+			shared = now
+		}
 		switch task {
 		case core.List:
 			d.list(ctx)
@@ -40,13 +54,13 @@ func (d *detector) poll(ctx context.Context) error {
 		case core.LookAt:
 			d.look(ctx, chip, false)
 		case core.Rest:
-			d.news.raise()
 			due, cancel := d.sh.Clock.WithDeadline(ctx, now.Add(rest))
 			select {
 			case <-due.Done():
 			case <-d.tasks:
 			}
 			cancel()
+			shared = d.sh.Clock.Now()
 		}
 	}
 	return ctx.Err()
@@ -72,8 +86,10 @@ func (d *detector) subscribe(ctx context.Context) {
 		return
 	}
 	defer d.endTurn()
-	settled := make(signal, 1)
+	settled, ended := make(signal, 1), make(chan struct{})
+	d.unsubscribed = ended
 	d.sh.Go(func(ctx context.Context) error {
+		defer close(ended)
 		err := d.config.Driver.Watch(ctx, func() {
 			d.track(func(t *core.Tracker) { t.Subscribed(d.sh.Clock.Now()) })
 			settled.raise()
@@ -140,11 +156,18 @@ func (d *detector) look(ctx context.Context, chip npu.ChipID, reading bool) (ans
 		} else {
 			t.Looked(chip, look, d.sh.Clock.Now())
 		}
-		// Other news waits for the end of the round, to share a message.
 		if hung || t.HasEvents() {
 			d.news.raise()
 		}
 	})
+	if hung && d.unsubscribed != nil {
+		// The subscription must be made again before the next look, which may hang too.
+		select {
+		case <-d.unsubscribed:
+		case <-time.After(lossNotice):
+		case <-ctx.Done():
+		}
+	}
 	return err == nil
 }
 

@@ -62,6 +62,11 @@ func (j *journal) read(r core.Report) {
 			j.active[k] = true
 		}
 	}
+	for _, sp := range r.Spans {
+		if sp.Name != "fault" || !sp.Context.Valid() || !j.traces[string(sp.Context)] || sp.End.Before(sp.Start) {
+			j.t.Fatalf("%+v is not the span of an episode", sp)
+		}
+	}
 	for _, reading := range append(r.Faults.GetReadings(), r.State.GetChips()...) {
 		chip, count := npu.ChipID(reading.GetChip()), 0
 		for k := range j.active {
@@ -99,7 +104,7 @@ func TestFloodIsCountedInFewEvents(t *testing.T) {
 			if j.occurrences[k] != 10_000 || j.active[k] != (cycle[len(cycle)-1] == occur) || j.newest[k].Sub(r.now) != 0 {
 				t.Errorf("%d occurrences, active %v, newest %v before the end", j.occurrences[k], j.active[k], r.now.Sub(j.newest[k]))
 			}
-			if n := len(j.events); n <= core.EventBurst || n > core.EventBurst+5 || j.spans > core.SpanBurst {
+			if n := len(j.events); n <= core.EventBurst || n > core.EventBurst+5 || j.spans == 0 || j.spans > core.SpanBurst {
 				t.Errorf("%d events and %d spans", n, j.spans)
 			}
 		})
