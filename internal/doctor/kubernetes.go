@@ -52,6 +52,7 @@ func (e *exam) needs() []kube.Access {
 		{Verb: "patch", Resource: "nodes", Subresource: "status", Name: e.Node},
 	}
 	if e.KubeletDir != "" {
+		needs = append(needs, kube.Access{Verb: "get", Resource: "nodes", Name: e.Node})
 		for _, verb := range []string{"list", "watch", "patch"} {
 			needs = append(needs, kube.Access{Verb: verb, Resource: "pods"})
 		}

@@ -42,7 +42,7 @@ func TestAPIPermissions(t *testing.T) {
 	p.KubeletDir = p.kubeletDir()
 	p.listen("device-plugins")
 	p.listen("pod-resources")
-	p.examine("failed api-permissions: may not list pods, watch pods, patch pods grant")
+	p.examine("failed api-permissions: may not get nodes, list pods, watch pods, patch pods grant")
 
 	for _, r := range user.Requests(t) {
 		if r.Resource != "selfsubjectaccessreviews" {
