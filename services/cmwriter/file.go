@@ -53,7 +53,7 @@ func (s fileStore) follow(ctx context.Context, report func(*corev1.ConfigMap, er
 			if due == nil && filepath.Base(event.Name) == filepath.Base(s.path) {
 				due = time.After(saveTime)
 			}
-		case <-overflow:
+		case <-overflow: //nolint:errcheck // whichever events were lost, a read makes up for them
 			due = time.After(saveTime)
 		case <-poll:
 			due = time.After(0)

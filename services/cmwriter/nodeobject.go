@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/npuguard/npuguard/internal/deviceinfo"
@@ -29,13 +30,22 @@ type nodeObject struct {
 	pace
 	nodes   kube.Resource[*corev1.Node]
 	cached  *corev1.Node // nil until it is read, and while there is none
-	reports uint64
 	problem error
 	settled bool // nothing has changed since the Node was last found as it should be
 
-	// A patch is not repeated merely because the watch has not reported it yet.
-	lastPatch  nodePatch
-	lastReport uint64
+	// A patch that the server accepts and a webhook undoes is not repeated until the Node changes.
+	lastPatch   nodePatch
+	lastVersion string
+}
+
+// take keeps the newer version, as the answer to a patch and the watch's report of it come in either order.
+func (o *nodeObject) take(object *corev1.Node) {
+	if object != nil && o.cached != nil {
+		if order, err := resourceversion.CompareResourceVersion(object.ResourceVersion, o.cached.ResourceVersion); err == nil && order < 0 {
+			return
+		}
+	}
+	o.cached, o.settled = object, false
 }
 
 // nodePatch is what must change on the Node.
@@ -59,8 +69,8 @@ func followNode(sh *shell.Shell, nodes kube.Resource[*corev1.Node], name string)
 				if err != nil && o.problem == nil {
 					sh.Log.Warn("cannot read the Node, so its labels and repair marks wait", "node", name, "cause", err)
 				}
-				o.cached, o.problem, o.settled = object, err, false
-				o.reports++
+				o.problem = err
+				o.take(object)
 			})
 		})
 		return nil
@@ -73,22 +83,24 @@ func (n *node) patchNode(step *shell.Step) {
 	if o == nil || o.cached == nil || o.settled || !o.ready(step) {
 		return
 	}
-	patch, report := n.nodePatch(o.cached), o.reports
-	if patch.equal(nodePatch{}) || (report == o.lastReport && patch.equal(o.lastPatch)) {
+	patch := n.nodePatch(o.cached)
+	if patch.equal(nodePatch{}) || (o.cached.ResourceVersion == o.lastVersion && patch.equal(o.lastPatch)) {
 		o.settled = true
 		return
 	}
 	body, err := patch.encode(repairCondition(o.cached), step.Now())
+	var patched *corev1.Node
 	o.busy = true
 	n.request(step, func(ctx context.Context) error {
 		if err == nil {
 			// A Node's status accepts labels and annotations too, which makes mark and condition one write.
-			_, err = o.nodes.Patch(ctx, n.name, body, "status")
+			patched, err = o.nodes.Patch(ctx, n.name, body, "status")
 		}
 		return err
 	}, func(step *shell.Step, err error) {
-		if err == nil {
-			o.lastPatch, o.lastReport = patch, report
+		if err == nil && o.cached != nil {
+			o.lastPatch, o.lastVersion = patch, patched.ResourceVersion
+			o.take(patched)
 		}
 		o.done(step, spacing, err, n.sh.Log, "patch the Node")
 	})

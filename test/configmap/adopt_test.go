@@ -21,14 +21,14 @@ func testWipedDisk(c *cluster) {
 	c.edit(list(1, 4, 5))
 
 	c.boot(c.t, c.Name, a2())
-	c.rig.startUpgrader()
-	c.rig.startWriter()
+	c.startUpgrader()
+	c.startWriter()
 	after := c.awaitIsolated(1, 4, 5)
 	c.wantCommands("-2 +5")
 	equal(c.t, "what was kept", fmt.Sprint(after.Reasons[name(1)], after.Reasons[name(4)], after.Releases[name(3)]),
 		fmt.Sprint(before.Reasons[name(1)], before.Reasons[name(4)], before.Releases[name(3)]))
 	equal(c.t, "the release made meanwhile", after.Releases[name(2)][0].ReleaseType, "Manual")
-	equal(c.t, "who isolated chip 4", c.health().GetChips()[4].GetReasons()[0].GetWho(), "ConfigMap edit (kubectl-edit)")
+	equal(c.t, "who isolated chip 4", c.health().GetChips()[4].GetReasons()[0].GetWho(), "ConfigMap edit (kubectl-replace)")
 }
 
 // A state that is older than the ConfigMap must not overwrite the isolations that it does not know of.

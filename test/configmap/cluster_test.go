@@ -37,7 +37,7 @@ func TestCluster(t *testing.T) {
 		"edit waits for the upgrader": testEditWaits, "unwritten isolation": testUnwrittenIsolation, "lost answers": testLostAnswers,
 		"wiped disk": testWipedDisk, "old backup": testOldBackup, "back from the incumbent": testBackFromIncumbent, "dry run": testDryRun,
 		"event classes": testEventClasses, "events in an outage": testEventsInOutage, "reset and problem events": testOtherEvents,
-		"repair mark": testRepairMark,
+		"repair mark": testRepairMark, "patch from the manual": testManualsPatch,
 	}
 	addExamples(t, short)
 	// The cases mostly wait, so more of them run at once than t.Parallel would allow on a small machine.
@@ -163,13 +163,13 @@ func (c *cluster) awaitIsolated(chips ...uint32) deviceinfo.View {
 	})
 }
 
-// change edits the ConfigMap as kubectl edit does.
+// change edits the ConfigMap as kubectl replace does, with its resourceVersion.
 func (c *cluster) change(edit func(*corev1.ConfigMap)) {
 	c.t.Helper()
 	for {
 		object := c.object()
 		edit(object)
-		if _, err := c.configMaps().Update(c.t.Context(), object, metav1.UpdateOptions{FieldManager: "kubectl-edit"}); !apierrors.IsConflict(err) {
+		if _, err := c.configMaps().Update(c.t.Context(), object, metav1.UpdateOptions{FieldManager: "kubectl-replace"}); !apierrors.IsConflict(err) {
 			c.must(err)
 			return
 		}

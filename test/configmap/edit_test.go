@@ -3,12 +3,16 @@ package configmap
 import (
 	"fmt"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/npuguard/npuguard/internal/deviceinfo"
 	"github.com/npuguard/npuguard/internal/kubetest"
@@ -26,8 +30,26 @@ func testEdits(c *cluster) {
 	equal(c.t, "the release's type", v.Releases[name(2)][0].ReleaseType, "Manual")
 	equal(c.t, "the added chip's reason", v.Reasons[name(6)][0].Code, deviceinfo.AutofillCode)
 	equal(c.t, "its level", v.Fault(name(6), deviceinfo.ChipSide).Level, "ManuallySeparateNPU")
-	equal(c.t, "who", c.Facts("command.>")[0].GetCommand().GetWho(), "ConfigMap edit (kubectl-edit)")
+	equal(c.t, "who", c.Facts("command.>")[0].GetCommand().GetWho(), "ConfigMap edit (kubectl-replace)")
 	contains(c.t, "the release Event", c.awaitEvents("EventReleaseUpgradeFault", 1)[0].Message, name(2), `"80e18005"`, `"release_type":"Manual"`)
+}
+
+func testManualsPatch(c *cluster) {
+	patch := regexp.MustCompile(`(?s)--type json -p '(.*?)'`).FindStringSubmatch(manual(c.t))[1]
+	apply := func() error {
+		_, err := c.configMaps().Patch(c.t.Context(), deviceinfo.Name(c.Name), types.JSONPatchType, []byte(patch), metav1.PatchOptions{})
+		return err
+	}
+	c.start()
+	c.isolateByRule(1, 5)
+	c.awaitIsolated(1, 5)
+	c.must(apply())
+	c.awaitIsolated(5)
+	c.isolateByRule(1, 2)
+	c.awaitIsolated(1, 2, 5)
+	if err := apply(); !apierrors.IsInvalid(err) {
+		c.t.Errorf("a patch that is blind to an isolation gave %v", err)
+	}
 }
 
 func testRefusedEdit(c *cluster) {

@@ -20,7 +20,9 @@ func testQuiet(c *cluster) {
 		c.await("the Events and the Node to be written", func() bool {
 			return len(c.state().GetEvents()) == 0 && c.node().Labels["accelerator"] != ""
 		})
-		c.await("the watch of the Node", func() bool { reads, _ := c.requests("nodes"); return len(reads) == 2 })
+		for _, resource := range []string{"nodes", "configmaps"} {
+			c.await("one list and one watch of "+resource, func() bool { reads, _ := c.requests(resource); return len(reads) == 2 })
+		}
 		for range 2 {
 			before, last := len(c.user.Requests(c.t)), c.view().DeviceInfo.UpdateTime
 			due := stamp.From(c.state().GetWritten()).Add(5 * time.Minute)
