@@ -32,6 +32,7 @@ func (n *node) readEdits(step *shell.Step) {
 	if err != nil {
 		if version := n.target.object.ResourceVersion; edits.RefusedVersion != version {
 			edits.RefusedVersion, n.state.Edits = version, edits
+			step.Changed()
 			n.refuseEdit(step, fmt.Sprintf("the edit of %s was refused whole, and the list is restored: %v", deviceinfo.KeyIsolated, err))
 		}
 		return

@@ -150,7 +150,10 @@ func (n *node) announceRepairs(step *shell.Step) {
 			announce(false, "NPURepairCleared", n.chipName(chip)+" no longer needs repair")
 		}
 	}
-	n.state.AnnouncedRepairs = marked
+	if !slices.Equal(marked, n.state.AnnouncedRepairs) {
+		n.state.AnnouncedRepairs = marked
+		step.Changed()
+	}
 }
 
 func (n *node) describeMark(mark *pb.RepairMark) string {

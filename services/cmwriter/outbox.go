@@ -38,6 +38,8 @@ type outbox struct {
 	send     func(context.Context, *corev1.Event) error
 	limiters map[pb.EventClass]*rate.Limiter
 	dropping map[pb.EventClass]bool
+	// saveDrops is when new drops must be on disk. A storm is not worth a synced write for each of its messages.
+	saveDrops *stamp.Stamp
 }
 
 func newOutbox(pod string, send func(context.Context, *corev1.Event) error) outbox {
@@ -74,7 +76,6 @@ func logEvent(log *slog.Logger) func(context.Context, *corev1.Event) error {
 
 // enqueue saves an Event with the step, so that neither a restart nor an outage loses it.
 func (n *node) enqueue(step *shell.Step, e *event) {
-	step.Changed()
 	queued := 0
 	for _, other := range n.state.Events {
 		if other.Class == e.Class {
@@ -83,27 +84,31 @@ func (n *node) enqueue(step *shell.Step, e *event) {
 	}
 	switch {
 	case expired(e, step.Now()):
-		n.drop(e, "it is over an hour old")
+		n.drop(step, e, "it is over an hour old")
 	case queued >= maxQueued:
-		n.drop(e, "the queue is full")
+		n.drop(step, e, "the queue is full")
 	case !n.outbox.allow(e.Class, step.Now()):
-		n.drop(e, "the rate limit is reached")
+		n.drop(step, e, "the rate limit is reached")
 	default:
 		e.Reason, e.Message = deviceinfo.Clip(e.Reason, maxWord), deviceinfo.Clip(e.Message, maxMessage)
 		n.state.Events = append(n.state.Events, e)
 		n.outbox.dropping[e.Class] = false
+		step.Changed()
 	}
 }
 
 func expired(e *event, now stamp.Stamp) bool { return now.Sub(stamp.From(e.Stamp)) > eventLife }
 
 // drop logs only the first of a run.
-func (n *node) drop(e *event, cause string) {
+func (n *node) drop(step *shell.Step, e *event, cause string) {
 	i := slices.IndexFunc(n.state.DroppedEvents, func(d *pb.CmwriterState_Drops) bool { return d.Class == e.Class })
 	if i < 0 {
 		i, n.state.DroppedEvents = len(n.state.DroppedEvents), append(n.state.DroppedEvents, &pb.CmwriterState_Drops{Class: e.Class})
 	}
 	n.state.DroppedEvents[i].Count++
+	if n.outbox.saveDrops == nil {
+		n.outbox.saveDrops = new(step.Now().Add(spacing))
+	}
 	if !n.outbox.dropping[e.Class] {
 		n.outbox.dropping[e.Class] = true
 		n.sh.Log.Warn("dropping Events", "class", e.Class.String(), "cause", cause, "dropped_so_far", n.state.DroppedEvents[i].Count)
@@ -112,6 +117,10 @@ func (n *node) drop(e *event, cause string) {
 
 // sendEvent begins to send the oldest Event, faults last.
 func (n *node) sendEvent(step *shell.Step) {
+	if due := n.outbox.saveDrops; due != nil && reached(step, *due) {
+		n.outbox.saveDrops = nil
+		step.Changed()
+	}
 	if len(n.state.Events) == 0 || !n.outbox.ready(step) {
 		return
 	}
@@ -123,7 +132,7 @@ func (n *node) sendEvent(step *shell.Step) {
 	n.outbox.busy = true
 	n.request(step, func(ctx context.Context) error { return n.outbox.send(ctx, object) }, func(step *shell.Step, err error) {
 		if apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || (err != nil && expired(e, step.Now())) {
-			n.drop(e, err.Error())
+			n.drop(step, e, err.Error())
 			err = nil
 		}
 		if err == nil {

@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -167,21 +166,7 @@ func racingEdits(weather kubetest.Weather) func(*cluster) {
 	return func(c *cluster) {
 		c.start()
 		c.link.Set(weather)
-		c.must(c.Clock.SetRate(50))
-		done := make(chan struct{})
-		var storm sync.WaitGroup
-		storm.Go(func() {
-			for {
-				select {
-				case <-done:
-					return
-				case <-time.After(30 * time.Millisecond):
-					c.report(0, harmless, off, on)
-				}
-			}
-		})
-		endStorm := sync.OnceFunc(func() { close(done); storm.Wait() })
-		defer endStorm()
+		c.must(c.Clock.SetRate(200))
 
 		random := rand.New(rand.NewPCG(1, 2))
 		var listed []uint32
@@ -189,7 +174,11 @@ func racingEdits(weather kubetest.Weather) func(*cluster) {
 		for i := range edits {
 			chip := random.Uint32N(8)
 			// An edit that is undone before it was ever read is none, so the last one of this chip must have been.
-			c.await("the last edit of "+name(chip), func() bool { return len(ofChip(c.commands(), chip)) >= len(ofChip(want, chip)) })
+			c.await("the last edit of "+name(chip), func() bool {
+				count := len(ofChip(want, chip))
+				return len(ofChip(c.commandsSeen, chip)) == count || len(ofChip(c.commands(), chip)) >= count
+			})
+			c.report(0, harmless, off, on) // a reason to write, just ahead of the edit
 			before := list(listed...)
 			if at, found := slices.BinarySearch(listed, chip); found {
 				listed, want = slices.Delete(listed, at, at+1), append(want, fmt.Sprintf("-%d", chip))
@@ -210,11 +199,10 @@ func racingEdits(weather kubetest.Weather) func(*cluster) {
 			case i%10 == 0:
 				c.await("a write between the edits", func() bool { return c.object().Annotations[deviceinfo.AnnotationWritten] != written })
 			default:
-				time.Sleep(time.Duration(random.IntN(20)) * time.Millisecond) // varies where in a cycle the next edit falls
+				time.Sleep(time.Duration(random.IntN(10)) * time.Millisecond) // varies where in a cycle the next edit falls
 			}
 		}
 		c.AwaitFacts("command.>", edits)
-		endStorm()
 		c.awaitIsolated(listed...)
 		got := c.commands()
 		for chip := range uint32(8) {

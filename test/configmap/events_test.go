@@ -33,9 +33,11 @@ func (c *cluster) dropped(class pb.EventClass) uint64 {
 func testEventClasses(c *cluster) {
 	c.start()
 	c.report(0, harmless, slices.Repeat([]pb.Assertion{notice}, 500)...)
+	c.await("the storm to be counted", func() bool { return c.dropped(pb.EventClass_EVENT_CLASS_FAULT) == 490 })
+	c.report(0, harmless, notice)
 	c.isolateByRule(0, 1, 2, 3, 4, 5, 6, 7)
 	c.await("the storm's Events", func() bool { return len(c.events("Notice")) == 10 && len(c.events("EventUpgradeFault")) == 8 })
-	equal(c.t, "dropped fault Events", c.dropped(pb.EventClass_EVENT_CLASS_FAULT), 490+8*6)
+	equal(c.t, "dropped fault Events", c.dropped(pb.EventClass_EVENT_CLASS_FAULT), 491+8*6)
 	c.awaitIsolated(0, 1, 2, 3, 4, 5, 6, 7)
 	c.edit("")
 	c.awaitEvents("EventReleaseUpgradeFault", 8)
