@@ -1,0 +1,210 @@
+// Package kubelettest stands in for kubelet's device manager: it takes a device plugin's
+// registration, admits pods through it, and serves pod-resources, all by gRPC on unix sockets.
+// It starts no container and does not talk to an API server.
+package kubelettest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"google.golang.org/grpc"
+	deviceplugin "k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
+	podresources "k8s.io/kubelet/pkg/apis/podresources/v1"
+)
+
+// patience is how long a test waits for what should happen at once.
+const patience = time.Minute
+
+// ErrNoPlugin means that no plugin is connected.
+var ErrNoPlugin = errors.New("no device plugin is connected")
+
+// Pod names a pod.
+type Pod struct{ Namespace, Name string }
+
+// View is what kubelet knows of the plugin.
+type View struct {
+	Registrations int                    // since New
+	Resource      string                 // as last registered
+	Devices       []*deviceplugin.Device // as last listed; nil while no plugin is connected
+	At            time.Time              // when that changed, in real time
+}
+
+// Healthy returns the ids of the healthy devices, in the plugin's order.
+func (v View) Healthy() (ids []string) {
+	for _, d := range v.Devices {
+		if d.GetHealth() == deviceplugin.Healthy {
+			ids = append(ids, d.GetID())
+		}
+	}
+	return ids
+}
+
+// Kubelet is the stand-in. It is safe for concurrent use, but for Start and Stop.
+type Kubelet struct {
+	Dir string // for --kubelet-dir
+
+	t         testing.TB
+	stop      func()
+	admitting sync.Mutex // kubelet admits one pod at a time
+
+	mu      sync.Mutex
+	views   []View
+	changed chan struct{}
+	plugin  deviceplugin.DevicePluginClient
+	pods    map[Pod]*podresources.ContainerDevices
+}
+
+// New starts a kubelet that is stopped when the test ends.
+func New(t testing.TB) *Kubelet {
+	t.Helper()
+	dir, err := os.MkdirTemp("", "kubelet") //nolint:usetesting // a test's name would make the sockets' paths too long
+	k := &Kubelet{Dir: dir, t: t, views: []View{{}}, changed: make(chan struct{}), pods: map[Pod]*podresources.ContainerDevices{}}
+	k.must(err)
+	t.Cleanup(func() { k.must(os.RemoveAll(dir)) })
+	k.Start()
+	t.Cleanup(k.Stop)
+	return k
+}
+
+// Start starts it again after [Kubelet.Stop]. As kubelet does, it removes the plugins' sockets and remembers its pods.
+func (k *Kubelet) Start() {
+	k.t.Helper()
+	stale, _ := filepath.Glob(filepath.Join(k.Dir, "device-plugins", "*.sock"))
+	for _, path := range stale {
+		_ = os.Remove(path) // its plugin may have been quicker
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	server := grpc.NewServer(grpc.WaitForHandlers(true))
+	deviceplugin.RegisterRegistrationServer(server, &registration{k: k, life: ctx, running: &running})
+	podresources.RegisterPodResourcesListerServer(server, &lister{k: k})
+	k.stop = func() { server.Stop(); cancel(); running.Wait() }
+	for _, folder := range []string{"pod-resources", "device-plugins"} {
+		k.must(os.MkdirAll(filepath.Join(k.Dir, folder), 0o750))
+		l, err := net.Listen("unix", filepath.Join(k.Dir, folder, "kubelet.sock"))
+		k.must(err)
+		running.Go(func() { _ = server.Serve(l) })
+	}
+}
+
+// Stop closes its sockets and hangs up on the plugin.
+func (k *Kubelet) Stop() { k.stop() }
+
+// History returns every view so far, oldest first.
+func (k *Kubelet) History() []View {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return slices.Clone(k.views)
+}
+
+// View returns the present view.
+func (k *Kubelet) View() View {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.views[len(k.views)-1]
+}
+
+// Await returns the present view once the condition holds for it. It does not poll.
+func (k *Kubelet) Await(what string, holds func(View) bool) View {
+	k.t.Helper()
+	for timeout := time.After(patience); ; {
+		k.mu.Lock()
+		v, changed := k.views[len(k.views)-1], k.changed
+		k.mu.Unlock()
+		if holds(v) {
+			return v
+		}
+		select {
+		case <-changed:
+		case <-timeout:
+			k.t.Fatalf("gave up waiting for %s; kubelet has %d devices, of which these are healthy: %v", what, len(v.Devices), v.Healthy())
+		}
+	}
+}
+
+// AwaitHealthy waits until a plugin is connected and exactly these devices are healthy.
+func (k *Kubelet) AwaitHealthy(ids ...string) View {
+	k.t.Helper()
+	return k.Await(fmt.Sprint("the healthy devices to be ", ids), func(v View) bool { return v.Devices != nil && slices.Equal(v.Healthy(), ids) })
+}
+
+// Allocate calls the plugin for one container, whatever the devices' health, and records nothing.
+// That is how an init container, or an admission that fails later, looks to a plugin.
+func (k *Kubelet) Allocate(ctx context.Context, ids ...string) (*deviceplugin.ContainerAllocateResponse, error) {
+	k.mu.Lock()
+	plugin := k.plugin
+	k.mu.Unlock()
+	if plugin == nil {
+		return nil, ErrNoPlugin
+	}
+	resp, err := plugin.Allocate(ctx, &deviceplugin.AllocateRequest{ContainerRequests: []*deviceplugin.ContainerAllocateRequest{{DevicesIds: ids}}})
+	if err != nil {
+		return nil, err
+	}
+	if n := len(resp.GetContainerResponses()); n != 1 {
+		return nil, fmt.Errorf("the plugin answered for %d containers", n)
+	}
+	return resp.GetContainerResponses()[0], nil
+}
+
+// Admit gives a pod the first count devices that are healthy and free, and lists it from then on.
+func (k *Kubelet) Admit(ctx context.Context, pod Pod, count int) (*deviceplugin.ContainerAllocateResponse, error) {
+	k.admitting.Lock()
+	defer k.admitting.Unlock()
+	v := k.View()
+	free := v.Healthy()
+	k.mu.Lock()
+	for _, held := range k.pods {
+		free = slices.DeleteFunc(free, func(id string) bool { return slices.Contains(held.GetDeviceIds(), id) })
+	}
+	k.mu.Unlock()
+	if len(free) < count {
+		return nil, fmt.Errorf("%d devices are asked for, and %d are available", count, len(free))
+	}
+	resp, err := k.Allocate(ctx, free[:count]...)
+	if err == nil {
+		k.Hold(pod, v.Resource, free[:count]...)
+	}
+	return resp, err
+}
+
+// Hold lists a pod with devices that an earlier plugin gave it.
+func (k *Kubelet) Hold(pod Pod, resource string, ids ...string) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.pods[pod] = &podresources.ContainerDevices{ResourceName: resource, DeviceIds: ids}
+}
+
+// Release forgets a pod, as when it has ended.
+func (k *Kubelet) Release(pod Pod) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	delete(k.pods, pod)
+}
+
+// update makes a new view, with k.mu held during the change.
+func (k *Kubelet) update(change func(*View)) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	v := k.views[len(k.views)-1]
+	v.At = time.Now()
+	change(&v)
+	k.views = append(k.views, v)
+	close(k.changed)
+	k.changed = make(chan struct{})
+}
+
+func (k *Kubelet) must(err error) {
+	k.t.Helper()
+	if err != nil {
+		k.t.Fatal(err)
+	}
+}
