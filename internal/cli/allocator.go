@@ -66,7 +66,7 @@ func bindAllocator(flags *pflag.FlagSet) prepare {
 func kubeletDirFlag(flags *pflag.FlagSet) func() string {
 	dir := flags.String("kubelet-dir", "", "kubelet's `directory`; if empty there is no allocator, and only driver processes make a chip busy "+
 		"(default "+usualKubeletDir+" in a cluster, else empty)")
-	kubeconfig := flags.String("kubeconfig", "", "`file` that says how to reach Kubernetes")
+	kubeconfig := kubeconfigFlag(flags)
 	return func() string {
 		inPod := os.Getenv("KUBERNETES_SERVICE_HOST") != "" && os.Getenv("KUBERNETES_SERVICE_PORT") != ""
 		if !flags.Changed("kubelet-dir") && (*kubeconfig != "" || os.Getenv("KUBECONFIG") != "" || inPod) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -57,11 +58,19 @@ func access(devDir string, product pb.Product, chips []*pb.Chip) *deviceplugin.C
 // sharedNodes lists the nodes that go with any chip, as far as this driver makes them.
 func sharedNodes(devDir string, product pb.Product) []string {
 	nodes, optional := []string{managerNode}, []string{"hisi_hdc", "devmm_svm", "dvpp_cmdlist"}
-	if product == pb.Product_PRODUCT_310B {
-		optional = append(optional, "svm0", "ts_aisle", "upgrade", "sys", "vdec", "vpc", "pngd", "venc", "log_drv", "acodec", "ai", "ao", "vo", "hdmi")
+	present := func(node string) bool {
+		_, err := os.Stat(filepath.Join(devDir, node))
+		return err == nil
+	}
+	onChip := []string{"svm0", "ts_aisle", "upgrade", "sys", "vdec", "vpc", "log_drv"}
+	switch {
+	case product == pb.Product_PRODUCT_310B:
+		optional = slices.Concat(optional, onChip, []string{"pngd", "venc", "acodec", "ai", "ao", "vo", "hdmi"})
+	case product == pb.Product_PRODUCT_310P && present("xsmem_dev"): // an Atlas 200I SoC
+		optional = slices.Concat(optional, []string{"xsmem_dev", "event_sched", "memory_bandwidth", "spi_smbus", "user_config"}, onChip)
 	}
 	for _, node := range optional {
-		if _, err := os.Stat(filepath.Join(devDir, node)); err == nil {
+		if present(node) {
 			nodes = append(nodes, node)
 		}
 	}

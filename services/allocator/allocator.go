@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"path/filepath"
 	"slices"
 	"time"
@@ -57,7 +58,7 @@ func Run(ctx context.Context, opts shell.Options, cfg Config) error {
 		Watch: []role.Role{role.Upgrader, role.Resetter},
 		Restore: func(ctx context.Context, sh *shell.Shell, saved *pb.Snapshot) (shell.Service, error) {
 			s := &service{
-				cfg: cfg, sh: sh, resources: chipResources(), gate: semaphore.NewWeighted(1), look: make(chan struct{}, 1),
+				cfg: cfg, sh: sh, resources: chipResources(), gate: semaphore.NewWeighted(exclusive), look: make(chan struct{}, 1),
 				ledger: core.New(core.Config{Volcano: cfg.Volcano, API: cfg.Kube != nil, Shadow: cfg.DryRun}, saved.GetAllocator()),
 				saved:  saved.GetAllocator(), plugin: "kubelet to take the chips",
 			}
@@ -80,8 +81,8 @@ type service struct {
 	sh        *shell.Shell
 	resources []string // that count chips
 
-	// gate is held from a question to kubelet until its answer is booked, and for each grant. So no
-	// grant falls between the two, and the fence and Allocate each see all that the other did.
+	// gate is held exclusively from a question to kubelet until its answer is booked, and shared by
+	// grants. So no grant falls between the two, and the fence and Allocate each see all that the other did.
 	gate        *semaphore.Weighted
 	look        chan struct{}
 	offer       latest[offer]
@@ -168,12 +169,18 @@ func (s *service) updateOffer() {
 	}
 }
 
+// The two ways to hold the gate.
+const (
+	shared    int64 = 1
+	exclusive int64 = math.MaxInt32
+)
+
 // locked runs work with the gate held.
-func (s *service) locked(ctx context.Context, work func() error) error {
-	if err := s.gate.Acquire(ctx, 1); err != nil {
-		return err
+func (s *service) locked(ctx context.Context, hold int64, work func() error) error {
+	if err := s.gate.Acquire(ctx, hold); err != nil {
+		return fmt.Errorf("the allocator is held up by kubelet or the bus: %w", err)
 	}
-	defer s.gate.Release(1)
+	defer s.gate.Release(hold)
 	return work()
 }
 

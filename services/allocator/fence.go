@@ -21,7 +21,7 @@ func (s *service) fence(ctx context.Context, req *pb.FenceRequest) (resp *pb.Fen
 	ctx, cancel := context.WithTimeout(ctx, callLimit)
 	defer cancel()
 	inCharge := s.inCharge(ctx)
-	err = s.locked(ctx, func() error {
+	err = s.locked(ctx, exclusive, func() error {
 		book := s.askKubelet(ctx)
 		resp, err = ask(ctx, s.sh, func(step *shell.Step) (*pb.FenceResponse, error) {
 			book(step)

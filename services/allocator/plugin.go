@@ -99,23 +99,18 @@ func (p *plugin) allocate(ctx context.Context, ids []string) (chips []*pb.Chip, 
 		}
 		devices[i] = core.DeviceID(n)
 	}
-	var pod *core.Pod
 	if p.cfg.Volcano {
-		if pod, err = p.takeTurn(ctx, len(devices)); err != nil {
+		pod, err := p.takeTurn(ctx, len(devices))
+		if err != nil {
 			return nil, err
 		}
+		if pod != nil {
+			return p.grantChosen(ctx, devices, pod)
+		}
 	}
-	err = p.locked(ctx, func() error {
-		chips, err = ask(ctx, p.sh, func(step *shell.Step) ([]*pb.Chip, error) {
-			if pod != nil {
-				return p.ledger.GrantChosen(step.Now(), devices, pod)
-			}
-			return p.ledger.Grant(step.Now(), devices)
-		})
+	err = p.locked(ctx, shared, func() error {
+		chips, err = ask(ctx, p.sh, func(step *shell.Step) ([]*pb.Chip, error) { return p.ledger.Grant(step.Now(), devices) })
 		return err
 	})
-	if err != nil && pod != nil {
-		err = fmt.Errorf("Volcano's choice for %s: %w", pod.GetName(), err) //nolint:staticcheck // a name
-	}
 	return chips, err
 }

@@ -69,7 +69,7 @@ func (s *service) keepLooking(ctx context.Context) error {
 			return nil
 		case <-s.look:
 		}
-		if err := s.locked(ctx, func() error { return s.sh.Do(ctx, s.askKubelet(ctx)) }); err != nil {
+		if err := s.locked(ctx, exclusive, func() error { return s.sh.Do(ctx, s.askKubelet(ctx)) }); err != nil {
 			return err
 		}
 		pause(ctx, lookGap)

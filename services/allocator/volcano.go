@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/shell"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/allocator/core"
 )
 
@@ -40,6 +41,21 @@ func (s *service) takeTurn(ctx context.Context, count int) (*core.Pod, error) {
 			return nil, fmt.Errorf("mark %s as served: %w", pod.GetName(), err)
 		}
 	}
+}
+
+// grantChosen asks kubelet who holds what, since kubelet vouches only for the devices and not for the chips.
+func (s *service) grantChosen(ctx context.Context, devices []core.DeviceID, pod *core.Pod) (chips []*pb.Chip, err error) {
+	if err = s.locked(ctx, exclusive, func() error {
+		book := s.askKubelet(ctx)
+		chips, err = ask(ctx, s.sh, func(step *shell.Step) ([]*pb.Chip, error) {
+			book(step)
+			return s.ledger.GrantChosen(step.Now(), devices, pod)
+		})
+		return err
+	}); err != nil {
+		return nil, fmt.Errorf("the chips that Volcano chose for %s: %w", pod.GetName(), err)
+	}
+	return chips, nil
 }
 
 func (s *service) nextInLine(ctx context.Context, count int) (*core.Pod, error) {

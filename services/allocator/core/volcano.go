@@ -108,6 +108,9 @@ func (l *Ledger) pairs() map[uint32]uint32 {
 // resolve finds the chips behind devices that were given out by another plugin, or before the state was wiped.
 func (l *Ledger) resolve() {
 	for _, h := range l.mem.Holdings {
+		if h.Uid == "" {
+			h.Uid = l.pod(h.GetPod()).GetUid()
+		}
 		if h.Chip != nil {
 			continue
 		}
