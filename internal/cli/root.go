@@ -28,9 +28,7 @@ const (
 func Main(args []string) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	root := newRoot()
-	root.SetArgs(modernArgs(args))
-	err := root.ExecuteContext(ctx)
+	err := execute(ctx, args)
 	if err == nil {
 		return 0
 	}
@@ -42,6 +40,19 @@ func Main(args []string) int {
 		return supervisor.ExitBadStart
 	}
 	return 1
+}
+
+func execute(ctx context.Context, args []string) error {
+	root := newRoot()
+	args, warnings, err := modernArgs(root, os.Args[0], args)
+	if err != nil {
+		return shell.BadStart(err)
+	}
+	for _, warning := range warnings {
+		fmt.Fprintln(os.Stderr, "npuguard: warning:", warning)
+	}
+	root.SetArgs(args)
+	return root.ExecuteContext(ctx)
 }
 
 func newRoot() *cobra.Command {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"crypto/tls"
 	"os"
 	"sync/atomic"
 	"time"
@@ -40,12 +41,22 @@ It needs Huawei's faultCode.json in --config-dir. Resets are off until -hotReset
 		Args:    cobra.NoArgs,
 	}
 	options := commonFlags(cmd.Flags(), 11251)
+	copyLog, loadTLS := logFileFlags(cmd.Flags()), tlsFlags(cmd.Flags())
 	for _, s := range services() {
 		own := pflag.NewFlagSet(string(s.role), pflag.ContinueOnError)
 		s.bind(own)
 		cmd.Flags().AddFlagSet(own)
 	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		stopCopying, err := copyLog()
+		if err != nil {
+			return shell.BadStart(err)
+		}
+		defer stopCopying()
+		secure, err := loadTLS()
+		if err != nil {
+			return shell.BadStart(err)
+		}
 		opts, err := options()
 		if err != nil {
 			return shell.BadStart(err)
@@ -54,7 +65,7 @@ It needs Huawei's faultCode.json in --config-dir. Resets are off until -hotReset
 		if err != nil {
 			return shell.BadStart(err)
 		}
-		return supervise(cmd.Context(), opts, children)
+		return supervise(cmd.Context(), opts, secure, children)
 	}
 	return cmd
 }
@@ -90,7 +101,7 @@ func planChildren(given *pflag.FlagSet, opts shell.Options) ([]supervisor.Child,
 	return children, nil
 }
 
-func supervise(ctx context.Context, opts shell.Options, children []supervisor.Child) error {
+func supervise(ctx context.Context, opts shell.Options, secure *tls.Config, children []supervisor.Child) error {
 	unlock, err := opts.Dir.Lock(runFolder)
 	if err != nil {
 		return shell.BadStart(err)
@@ -101,7 +112,7 @@ func supervise(ctx context.Context, opts shell.Options, children []supervisor.Ch
 	log := opts.Log.With("service", runFolder)
 
 	var conn atomic.Pointer[bus.Conn]
-	address, err := probe.Serve(ctx, opts.HTTPListen, probe.Handler(func(ctx context.Context) []string {
+	address, err := probe.ServeTLS(ctx, opts.HTTPListen, secure, probe.Handler(func(ctx context.Context) []string {
 		return waitingFor(ctx, conn.Load(), children)
 	}))
 	if err != nil {

@@ -3,6 +3,7 @@ package probe
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"net"
 	"net/http"
@@ -33,12 +34,20 @@ func Handler(waitingFor func(context.Context) []string) *http.ServeMux {
 // Serve listens on the address, and serves in the background until the context ends.
 // An empty address serves nothing and returns nil.
 func Serve(ctx context.Context, address string, handler http.Handler) (net.Addr, error) {
+	return ServeTLS(ctx, address, nil, handler)
+}
+
+// ServeTLS is [Serve] over HTTPS, unless secure is nil.
+func ServeTLS(ctx context.Context, address string, secure *tls.Config, handler http.Handler) (net.Addr, error) {
 	if address == "" {
 		return nil, nil
 	}
 	l, err := net.Listen("tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("%w (choose another --http-listen)", err)
+	}
+	if secure != nil {
+		l = tls.NewListener(l, secure)
 	}
 	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute, MaxHeaderBytes: 16 << 10}
 	go func() { _ = server.Serve(l) }()
