@@ -24,7 +24,8 @@ type node struct {
 	active    map[npu.ChipID]map[npu.Code]bool
 	inventory *pb.Inventory
 	policy    *pb.Policy
-	deaf      bool // the detector is down
+	deaf      bool        // the detector is down
+	severity  pb.Severity // of every code in a reading
 	facts     int
 	decided   func(*pb.Fact)
 }
@@ -110,7 +111,7 @@ func (n *node) read(chips ...npu.ChipID) {
 	for _, id := range chips {
 		r := &pb.ChipReading{Chip: uint32(id), Stamp: n.now.Proto()}
 		for _, code := range slices.Sorted(maps.Keys(n.active[id])) {
-			r.Active = append(r.Active, &pb.ActiveCode{Code: uint64(code), Severity: pb.Severity_SEVERITY_HINT})
+			r.Active = append(r.Active, &pb.ActiveCode{Code: uint64(code), Severity: max(n.severity, pb.Severity_SEVERITY_HINT)})
 		}
 		seen.Readings = append(seen.Readings, r)
 	}

@@ -109,6 +109,9 @@ func (p *player) disturb(verb string, args []string) {
 		p.deaf = true
 	case "detector-reads":
 		p.deaf = false
+		if slices.Contains(args, "major") {
+			p.severity = pb.Severity_SEVERITY_MAJOR
+		}
 		p.readAll()
 	case "journal-loses":
 		p.active[npu.ChipID(p.number(args[1]))][p.code(args[2])] = true
