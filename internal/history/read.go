@@ -3,19 +3,45 @@ package history
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
 // Read returns a node's history, and the position from which [bus.Conn.Follow] would go on.
 func Read(ctx context.Context, conn *bus.Conn, q Query) (History, *pb.Position, error) {
-	log, from := NewLog(conn.Node(), q), &pb.JournalRequest{}
-	if !q.Since.IsZero() {
-		from.SinceMs = max(q.Since.UnixMilli(), 0)
+	after, err := Locate(ctx, conn, q.Since)
+	if err != nil {
+		return History{}, nil, err
 	}
+	log, from := NewLog(conn.Node(), q), &pb.JournalRequest{After: after}
 	end, err := Scan(ctx, conn, from, func(e *pb.JournalEntry, _ uint64) error { log.Add(e); return nil })
 	return log.History(), end, err
+}
+
+// Locate returns a sequence after which the journal holds all that was stamped since the given time.
+func Locate(ctx context.Context, conn *bus.Conn, since time.Time) (after uint64, err error) {
+	if since.UnixMilli() <= 0 {
+		return 0, nil
+	}
+	page, err := conn.Page(ctx, &pb.JournalRequest{SinceMs: since.UnixMilli(), Limit: 1})
+	if after = page.GetLast(); len(page.GetEntries()) > 0 {
+		after = page.GetEntries()[0].GetSequence() - 1
+	}
+	// The bus goes by the time of storing. Stamps run ahead of that under a test clock, as in the demo.
+	for step := uint64(1); err == nil && after >= max(page.GetFirst(), 1); step *= 2 {
+		page, err = conn.Page(ctx, &pb.JournalRequest{After: after - 1, Limit: 1})
+		if before := page.GetEntries(); len(before) == 0 || stamp.From(before[0].GetFact().GetStamp()).Wall.Before(since) {
+			break
+		}
+		after -= min(step, after)
+	}
+	if err != nil {
+		return 0, fmt.Errorf("read the journal: %w", err)
+	}
+	return after, nil
 }
 
 // Scan visits each entry from the given place to last, the end of the journal when the scan began.
