@@ -34,12 +34,12 @@ func (s *service) keepOffering(ctx context.Context) error {
 	for wait := leastPause; pause(ctx, wait); wait = min(2*wait, mostPause) {
 		o, ok := s.offer.await(ctx, func(o offer) bool { return o.inventory != nil })
 		if !ok {
-			break
+			return ctx.Err()
 		}
 		began := time.Now()
 		err := s.offerOnce(ctx, o.inventory)
 		if ctx.Err() != nil {
-			break
+			return ctx.Err()
 		}
 		if time.Since(began) > mostPause {
 			wait, said = leastPause, ""
@@ -105,7 +105,8 @@ func (s *service) offerOnce(ctx context.Context, inventory *pb.Inventory) error 
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		case <-changes.Events:
-		case <-changes.Errors:
+		case err := <-changes.Errors:
+			s.sh.Log.Debug("may have missed a change of the socket", "cause", err)
 		}
 	}
 	return fmt.Errorf("%s was removed", sock.path)
