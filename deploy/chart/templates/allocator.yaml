@@ -1,0 +1,17 @@
+{{- $v := .Values }}
+{{- $access := ternary "env" $v.chipAccess $v.simulator.enabled }}
+{{- $args := list "allocator" "--kubelet-dir=/var/lib/kubelet" "--dev-dir=/host/dev"
+  (print "--chip-access=" $access) (print "--volcano=" $v.volcano.enabled) (print "--dry-run=" $v.dryRun) }}
+{{- /* Folders and not sockets, which kubelet replaces at each start. */}}
+{{- $volumes := list (dict "name" "pod-resources" "path" "/var/lib/kubelet/pod-resources" "readOnly" true
+  "source" (dict "hostPath" (dict "path" $v.hostPaths.podResources "type" "Directory"))) }}
+{{- if not $v.dryRun }}
+  {{- $volumes = append $volumes (dict "name" "device-plugins" "path" "/var/lib/kubelet/device-plugins"
+    "source" (dict "hostPath" (dict "path" $v.hostPaths.devicePlugins "type" "Directory"))) }}
+{{- end }}
+{{- if and (not $v.dryRun) (ne $access "env") }}
+  {{- /* To see which device nodes exist. It has no right to open them. */}}
+  {{- $volumes = append $volumes (dict "name" "dev" "path" "/host/dev" "readOnly" true
+    "source" (dict "hostPath" (dict "path" "/dev" "type" "Directory"))) }}
+{{- end }}
+{{- include "npuguard.daemonSet" (dict "root" . "name" "allocator" "args" $args "folders" (list "allocator") "volumes" $volumes "api" true) }}

@@ -1,0 +1,16 @@
+{{- /* What the schema cannot say, or cannot say clearly. */}}
+{{- $v := .Values }}
+{{- if not (or $v.faultConfig.configMapName $v.simulator.enabled) }}
+  {{- fail "set faultConfig.configMapName to the ConfigMap that holds Huawei's faultCode.json, such as mindx-dl-fault-config; or set simulator.enabled=true to try npuguard with no NPU" }}
+{{- end }}
+{{- if and $v.hooks.scripts $v.hooks.volume }}
+  {{- fail "set hooks.scripts or hooks.volume, not both" }}
+{{- end }}
+{{- $taken := dict (toString (int $v.services.bus.port)) "services.bus.port" }}
+{{- range $name, $service := $v.services }}
+  {{- $port := toString (int $service.httpPort) }}
+  {{- with get $taken $port }}
+    {{- fail (printf "services.%s.httpPort and %s are both %s, and the pods share the node's network" $name . $port) }}
+  {{- end }}
+  {{- $_ := set $taken $port (printf "services.%s.httpPort" $name) }}
+{{- end }}

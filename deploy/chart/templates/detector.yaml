@@ -1,0 +1,1 @@
+{{- include "npuguard.daemonSet" (dict "root" . "name" "detector" "args" (list "detector") "folders" (list "detector") "driver" true) }}

@@ -1,0 +1,35 @@
+{{- $h := .Values.hooks }}
+{{- $name := include "npuguard.name" . }}
+{{- $list := ternary (include "npuguard.faultConfig" .) (print $name "-plugins") (empty $h.plugins) }}
+{{- $executables := $h.volume | default (dict "configMap" (dict "name" (print $name "-scripts") "defaultMode" 0755)) }}
+{{- $volumes := list
+  (dict "name" "config" "path" "/etc/npuguard" "readOnly" true "source" (dict "configMap" (dict "name" $list "optional" true)))
+  (dict "name" "hooks" "path" "/opt/npuguard/hooks" "readOnly" true "source" $executables) }}
+{{- $args := list "hookrunner" "--hooks-dir=/opt/npuguard/hooks" (print "--dry-run=" .Values.dryRun) }}
+{{- include "npuguard.daemonSet" (dict "root" . "name" "hookrunner" "args" $args "folders" (list "hookrunner") "volumes" $volumes "driver" true "hostPID" true) }}
+{{- if not $h.volume }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ $name }}-scripts
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "npuguard.labels" . | nindent 4 }}
+data: {{ $h.scripts | default dict | toJson }}
+{{- end }}
+{{- if $h.plugins }}
+{{- $plugins := deepCopy $h.plugins }}
+{{- range $plugins }}
+  {{- /* YAML reads ON and OFF without quotes as true and false. */}}
+  {{- if kindIs "bool" .state }}{{ $_ := set . "state" (ternary "ON" "OFF" .state) }}{{ end }}
+{{- end }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ $name }}-plugins
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "npuguard.labels" . | nindent 4 }}
+data:
+  hotResetPluginConfiguration.json: {{ toPrettyJson $plugins | quote }}
+{{- end }}

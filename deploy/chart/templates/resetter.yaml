@@ -1,0 +1,13 @@
+{{- $r := .Values.resets }}
+{{- /* It never opens --kubelet-dir. The flag says that there is an allocator, without whose fence it must not act. */}}
+{{- $args := list "resetter" "--kubelet-dir=/var/lib/kubelet"
+  (print "--dry-run=" .Values.dryRun)
+  (print "--hot-reset=" (ternary "2" "-1" $r.enabled))
+  (print "--reset-idle-wait=" $r.idleWait)
+  (print "--reset-budget=" (int $r.budget.perChip))
+  (print "--reset-budget-per-node=" (int $r.budget.perNode))
+  (print "--reset-budget-window=" $r.budget.window) }}
+{{- with $r.bootTimeout }}
+  {{- $args = append $args (print "--reset-boot-timeout=" .) }}
+{{- end }}
+{{- include "npuguard.daemonSet" (dict "root" . "name" "resetter" "args" $args "folders" (list "resetter") "driver" true "hostPID" true) }}

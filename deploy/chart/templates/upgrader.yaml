@@ -1,0 +1,8 @@
+{{- $args := list "upgrader" }}
+{{- if and .Values.resets.enabled .Values.resets.duoFailsTogether }}
+  {{- $args = append $args "--hot-reset=0" }}
+{{- end }}
+{{- /* Optional, so that with the ConfigMap deleted it still starts, on the last good policy. */}}
+{{- $source := dict "configMap" (dict "name" (include "npuguard.faultConfig" .) "optional" true) }}
+{{- $volumes := list (dict "name" "config" "path" "/etc/npuguard" "readOnly" true "source" $source) }}
+{{- include "npuguard.daemonSet" (dict "root" . "name" "upgrader" "args" $args "folders" (list "upgrader") "volumes" $volumes) }}

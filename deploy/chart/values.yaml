@@ -1,0 +1,120 @@
+faultConfig:
+  # The ConfigMap that holds faultCode.json and faultCustomization.json, in the release's namespace.
+  # mindx-dl-fault-config will do as it is. Required, unless the simulator is on.
+  configMapName: ""
+
+# Decide and record, but write nothing to Kubernetes or kubelet, run no hook and reset nothing.
+# This is safe beside another device plugin.
+dryRun: false
+
+resets:
+  # Hot-reset idle faulty chips. While this is off they are only marked for repair.
+  enabled: false
+  # How long a chip must have been faulty, and its group idle.
+  idleWait: 60s
+  # How long a group may take to boot. Empty: by product.
+  bootTimeout: ""
+  budget:
+    perChip: 3
+    perNode: 3 # 0: no cap
+    window: 6h
+  # While resets are on, both chips of an Atlas 300I Duo are Unhealthy if either is, as with -hotReset=0.
+  duoFailsTogether: false
+
+hooks:
+  # The plugins in running order, written as in hotResetPluginConfiguration.json. Empty: that key
+  # of the fault configuration, and without it outbandReset and resetRecord.
+  plugins: []
+  # Executable plugins: the text of each by its name. One runs only if the plugins list it.
+  scripts: {}
+  # A volume that holds the executable plugins, in place of scripts, such as {hostPath: {path: /opt/hooks}}.
+  volume: {}
+
+volcano:
+  # Give each pod the chips that the Volcano scheduler chose, as -volcanoType=true does.
+  enabled: false
+
+# How a container gets its chips: "env" for Ascend Docker Runtime's variables, "devices" for
+# device nodes, or "auto" for env where that runtime is the node's default.
+chipAccess: auto
+
+tracing:
+  # The URL of an OTLP collector, such as http://collector.monitoring:4318 or http://$(HOST_IP):4318.
+  endpoint: ""
+  protocol: http/protobuf # or grpc
+
+simulator:
+  # Run on simulated chips, with no privileges, on the nodes that are not labelled as NPU nodes.
+  enabled: false
+  # See "npuguard sim serve --help".
+  hardware: a2
+  bootTime: 5s
+
+image:
+  repository: localhost/npuguard
+  tag: "" # empty: the chart's appVersion
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# Paths on the node.
+hostPaths:
+  state: /var/lib/npuguard
+  driver: /usr/local/Ascend/driver
+  devicePlugins: /var/lib/kubelet/device-plugins
+  podResources: /var/lib/kubelet/pod-resources
+
+# The nodes to run on. Empty: those labelled workerselector=dls-worker-node.
+nodeSelector: {}
+# Empty: keep off nodes labelled servertype=soc.
+affinity: {}
+# A node's chips need looking after whatever its taints are.
+tolerations:
+  - operator: Exists
+priorityClassName: system-node-critical
+# On how many nodes at once a service is replaced in an upgrade.
+maxUnavailable: 10%
+
+log:
+  level: info # debug, info, warn or error
+  format: text # or json
+
+http:
+  # Where each service's httpPort listens: 127.0.0.1, or 0.0.0.0 to let other hosts read it. It takes no commands.
+  address: 127.0.0.1
+
+probes:
+  periodSeconds: 10
+  timeoutSeconds: 5
+  failureThreshold: 6
+
+# These go to every pod. Each service takes them too, for itself alone.
+podAnnotations: {}
+podLabels: {}
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
+
+# Each service also takes image.repository, image.tag, probes and extraArgs. A change here restarts that service alone.
+services:
+  bus:
+    port: 4232 # of NATS, always on loopback
+    httpPort: 11252
+    resources: {requests: {cpu: 20m, memory: 64Mi}, limits: {memory: 512Mi}}
+  detector:
+    httpPort: 11253
+    resources: {requests: {cpu: 20m, memory: 64Mi}, limits: {memory: 512Mi}}
+  upgrader:
+    httpPort: 11254
+    resources: {requests: {cpu: 10m, memory: 32Mi}, limits: {memory: 256Mi}}
+  resetter:
+    httpPort: 11255
+    resources: {requests: {cpu: 10m, memory: 32Mi}, limits: {memory: 512Mi}}
+  hookrunner:
+    httpPort: 11256
+    resources: {requests: {cpu: 10m, memory: 32Mi}, limits: {memory: 1Gi}} # executable plugins count towards it
+  cmwriter:
+    httpPort: 11257
+    resources: {requests: {cpu: 10m, memory: 32Mi}, limits: {memory: 256Mi}}
+  allocator:
+    httpPort: 11258
+    resources: {requests: {cpu: 10m, memory: 32Mi}, limits: {memory: 256Mi}}
