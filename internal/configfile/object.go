@@ -2,6 +2,7 @@ package configfile
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
@@ -37,7 +38,11 @@ func (v Value) Object(names ...string) (o Object, ok bool) {
 		trimmed := strings.TrimSpace(written)
 		known := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, trimmed) })
 		if known < 0 {
-			if meant, found := Suggest(trimmed, names); found {
+			meant, found := Suggest(trimmed, names)
+			if !found {
+				meant, found = standsIn(trimmed, field, names, members)
+			}
+			if found {
 				key.Errorf("unknown field %.40q: did you mean %q?", written, meant)
 				ok = false
 			} else {
@@ -61,6 +66,29 @@ func (v Value) Object(names ...string) (o Object, ok bool) {
 		o.fields[field.name] = field
 	}
 	return o, ok
+}
+
+// standsIn finds an absent field that begins as word does, such as ReleaseTimeWindow for ReleaseWindow.
+// A comment's text is no threat, but a number or list that is ignored would leave that field at its default.
+func standsIn(word string, value Value, names []string, members []hujson.ObjectMember) (string, bool) {
+	const stem = len("release")
+	if _, err := strconv.ParseFloat(strings.TrimSpace(value.literal()), 64); err != nil && value.kind() != '[' {
+		return "", false
+	}
+	best, bestShared := "", stem-1
+	for _, name := range names {
+		shared := 0
+		for shared < min(len(word), len(name)) && strings.EqualFold(word[shared:shared+1], name[shared:shared+1]) {
+			shared++
+		}
+		given := func(m hujson.ObjectMember) bool {
+			return strings.EqualFold(strings.TrimSpace(m.Name.Value.(hujson.Literal).String()), name)
+		}
+		if shared > bestShared && !slices.ContainsFunc(members, given) {
+			best, bestShared = name, shared
+		}
+	}
+	return best, best != ""
 }
 
 // Field gives the field of that name, which must be spelt as it was for [Value.Object].

@@ -102,6 +102,10 @@ func ruleCases() []ruleCase {
 			`"Times": 3`, `"Times": 3, "ReleaseTimeWindows": 60`, []string{newA, newDuration, oldB, newAutofill},
 			`f:3:51: unknown field "ReleaseTimeWindows": did you mean "ReleaseTimeWindow"?`,
 		},
+		{`"Times": 3`, `"Times": 3, "ReleaseWindow": "60"`, []string{newA, newDuration, oldB, newAutofill}, `did you mean "ReleaseTimeWindow"?`},
+		{`"RecoverTimeout"`, `"RecoveryTime"`, []string{newA, oldDuration, newB, newAutofill}, `did you mean "RecoverTimeout"?`},
+		{`"FaultTimeout"`, `"FaultTimeoutSeconds"`, []string{newA, oldDuration, newB, newAutofill}, `did you mean "FaultTimeout"?`},
+		{`"FaultFrequency"`, `"FaultFrequencyRules"`, refused, `did you mean "FaultFrequency"?`},
 		{`["B"]`, `["B", "a"]`, applied, "f:3:19: A is in two rules of one section, here and on line 2; the first one applies"},
 		{`["A"], "TimeWindow": 600`, `["B"], "TimeWindow": 0`, []string{newDuration, newB, newAutofill}, "TimeWindow needs"},
 
