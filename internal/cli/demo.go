@@ -1,6 +1,9 @@
 package cli
 
 import (
+	"os/signal"
+	"syscall"
+
 	"github.com/spf13/cobra"
 
 	"github.com/npuguard/npuguard/internal/demo"
@@ -19,7 +22,11 @@ no cluster and no root, and leaves nothing behind.`,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			cfg.Out = cmd.OutOrStdout()
-			return demo.Run(cmd.Context(), cfg)
+			// A closed terminal or pipe must end it as tidily as Ctrl-C does.
+			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGHUP)
+			defer stop()
+			signal.Ignore(syscall.SIGPIPE)
+			return demo.Run(ctx, cfg)
 		},
 	}
 	cmd.Flags().StringVar(&cfg.ConfigDir, "config-dir", "", "`directory` of real configuration files (default: the demo's own)")

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/npuguard/npuguard/internal/shell"
+	"github.com/npuguard/npuguard/internal/statedir"
 	"github.com/npuguard/npuguard/internal/supervisor"
 	"github.com/npuguard/npuguard/internal/version"
 )
@@ -36,7 +37,8 @@ func Main(args []string) int {
 		return supervisor.ExitBadStart // the service has printed the one line that says why
 	}
 	fmt.Fprintln(os.Stderr, "npuguard:", strings.Join(strings.Fields(err.Error()), " "))
-	if errors.As(err, &shell.StartError{}) {
+	// The holder of a lock may be on its way out, so starting again can help.
+	if errors.As(err, &shell.StartError{}) && !errors.Is(err, statedir.ErrLocked) {
 		return supervisor.ExitBadStart
 	}
 	return 1
@@ -70,7 +72,7 @@ Every flag can also be set in the environment: --state-dir is NPUGUARD_STATE_DIR
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return shell.BadStart(applyEnvironment(cmd.Flags())) },
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w (see \"%s --help\")", err, cmd.CommandPath())
+		return shell.BadStart(fmt.Errorf("%w (see \"%s --help\")", err, cmd.CommandPath()))
 	})
 	root.AddGroup(
 		&cobra.Group{ID: groupNode, Title: "Run a node:"},

@@ -1,6 +1,7 @@
 package demo
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/configfile"
+	"github.com/npuguard/npuguard/internal/deviceinfo"
 	"github.com/npuguard/npuguard/internal/narrate"
 	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/role"
@@ -126,8 +128,13 @@ func (st *story) reset(ctx context.Context, rules *pb.Policy) error {
 	}); err != nil {
 		return err
 	}
-	// AfterReset, the last write and the last spans follow the reset's end by up to three seconds.
-	st.pause(ctx, 5*beat)
+	// The last hooks, the last write and their spans all follow the reset's end.
+	for !st.settled(ctx, trace) {
+		if st.pause(ctx, beat); ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+	}
+	st.pause(ctx, beat)
 	if err := st.printConfigMap(); err != nil {
 		return err
 	}
@@ -137,8 +144,22 @@ func (st *story) reset(ctx context.Context, rules *pb.Policy) error {
 	return nil
 }
 
+func (st *story) settled(ctx context.Context, trace string) bool {
+	hooks, _ := st.bus.Snapshot(ctx, role.Hookrunner)
+	configMap, _ := st.configMap()
+	spans := st.traces.Trace(trace)
+	has := func(name string) bool {
+		return slices.ContainsFunc(spans, func(sp tracesink.Span) bool { return sp.Name == name })
+	}
+	return len(hooks.GetHookrunner().GetDone()) > 0 && has("reset") && has("write ConfigMap") && bytes.Contains(configMap, []byte(`-Recovering":""`))
+}
+
+func (st *story) configMap() ([]byte, error) {
+	return os.ReadFile(filepath.Join(st.dir.Service(role.Cmwriter), deviceinfo.Name(nodeName)+".yaml"))
+}
+
 func (st *story) printConfigMap() error {
-	text, err := os.ReadFile(filepath.Join(st.dir.Service(role.Cmwriter), "mindx-dl-deviceinfo-"+nodeName+".yaml"))
+	text, err := st.configMap()
 	st.heading("3. The ConfigMap that schedulers read.")
 	fmt.Fprint(st.out, string(text))
 	return err

@@ -14,6 +14,7 @@ import (
 	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/shell"
 	"github.com/npuguard/npuguard/internal/stamp"
+	"github.com/npuguard/npuguard/internal/statedir"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -172,8 +173,8 @@ func TestReadinessFollowsTheDeadline(t *testing.T) {
 	bustest.Eventually(t, "the service to say what it waits for", func() bool {
 		return slices.Equal(n.Status(role.Upgrader).GetWaitingFor(), []string{"the morning"})
 	})
-	if err := new(echo).run(t.Context(), n.Options()); !errors.As(err, &shell.StartError{}) {
-		t.Errorf("a second copy: got %v, want a bad start", err)
+	if err := new(echo).run(t.Context(), n.Options()); !errors.Is(err, statedir.ErrLocked) {
+		t.Errorf("a second copy: got %v, want a refusal", err)
 	}
 	bustest.Must(t, n.Clock.Advance(8*time.Hour))
 	n.AwaitReady(role.Upgrader)
