@@ -39,8 +39,8 @@ func (s *streams) snapshot(ctx context.Context, req *pb.StateRequest) (*pb.State
 		return nil, err
 	}
 	resp := &pb.StateResponse{Snapshot: &pb.Snapshot{}}
-	if err := proto.Unmarshal(msg.Data, resp.Snapshot); err != nil {
-		return nil, fmt.Errorf("the saved state of the %s is damaged: %w", source, err)
+	if proto.Unmarshal(msg.Data, resp.Snapshot) != nil {
+		resp.Snapshot = nil // the service's receipt tells it that this is damage
 	}
 	return resp, nil
 }

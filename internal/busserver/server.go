@@ -81,6 +81,7 @@ func (s *Server) start(cfg Config, stop func(error)) error {
 	if err != nil {
 		return err
 	}
+	copied := copyState(cfg)
 	ns, err := server.NewServer(options(cfg, port, creds))
 	if err != nil {
 		return err
@@ -102,6 +103,9 @@ func (s *Server) start(cfg Config, stop func(error)) error {
 	s.cleanup = append(s.cleanup, nc.Close)
 	streams, err := openStreams(s.ctx, nc, cfg.Node)
 	if err != nil {
+		return err
+	}
+	if err := copied.settle(s.ctx, cfg, streams); err != nil {
 		return err
 	}
 	url := "nats://" + ns.Addr().String()

@@ -25,6 +25,7 @@ const (
 
 type loop struct {
 	sh       *Shell
+	role     role.Role
 	service  Service
 	step     Step
 	revision uint64
@@ -40,11 +41,18 @@ func restore(ctx context.Context, sh *Shell, spec Spec) (*loop, error) {
 	}); err != nil {
 		return nil, err
 	}
-	l := &loop{sh: sh, revision: saved.GetRevision()}
+	l := &loop{sh: sh, role: spec.Role, revision: max(saved.GetRevision(), sh.Dir.Receipt(spec.Role))}
 	l.step = Step{sh: sh, position: saved.GetPosition(), serial: saved.GetSerial(), outbox: saved.GetOutbox()}
 	sh.Epoch = saved.GetEpoch()
-	if saved == nil {
-		sh.Epoch, l.step.position, l.step.changed = rand.Text()[:16], &pb.Position{}, true
+	if sh.Damaged = l.revision > saved.GetRevision(); sh.Damaged {
+		sh.Log.Error("the saved state is damaged or gone, so it is rebuilt with caution", "saved", l.revision, "found", saved.GetRevision())
+	}
+	if saved == nil || sh.Damaged {
+		// An older snapshot would use serials again, and readers would drop the facts as repeats.
+		sh.Epoch, l.step.serial, l.step.outbox, l.step.changed = rand.Text()[:16], 0, nil, true
+	}
+	if l.step.position == nil {
+		l.step.position = &pb.Position{}
 	}
 	var err error
 	l.service, err = spec.Restore(ctx, sh, saved)
@@ -152,6 +160,7 @@ func (l *loop) commit(ctx context.Context) error {
 		if err := l.write(ctx, func() error { return l.sh.Bus.Save(ctx, snapshot) }); err != nil {
 			return fmt.Errorf("save the state: %w", err)
 		}
+		_ = l.sh.Dir.WriteReceipt(l.role, l.revision) // one that lags only makes damage harder to notice
 		step.changed, l.unsaved = false, 0
 	}
 	for _, f := range step.outbox {

@@ -42,9 +42,9 @@ type Service interface {
 	Peer(*Step, *pb.Snapshot)
 	// Gap says that facts were lost unread, so what they told must be read afresh.
 	Gap(*Step)
-	// Decide follows each batch of inputs, and each time set by [Step.WakeAt], but only
-	// while the service has caught up. It returns what the service still waits for, to
-	// complete "waiting for ..."; with nothing, the service is ready.
+	// Decide follows each batch of inputs, each time set by [Step.WakeAt] and each step of the
+	// wall clock, but only while the service has caught up. It returns what the service still
+	// waits for, to complete "waiting for ..."; with nothing, the service is ready.
 	Decide(*Step) (waitingFor []string)
 	// Save sets the snapshot's body.
 	Save(*pb.Snapshot)
@@ -89,6 +89,8 @@ type Shell struct {
 	Tracer *telemetry.Tracer
 	Dir    statedir.Dir
 	Epoch  string // names this life of the saved state; ids that include it are unique across the fleet
+	// Damaged says that state which had been saved is gone. What is restored, if anything, is older.
+	Damaged bool
 
 	ctx   context.Context
 	group *errgroup.Group
@@ -145,6 +147,9 @@ func (sh *Shell) serve(ctx context.Context, opts Options, spec Spec) (err error)
 	if err != nil {
 		return err
 	}
+	sh.Go(func(ctx context.Context) error {
+		return sh.Clock.WatchWall(ctx, func() { _ = sh.Do(ctx, func(*Step) {}) }) // fails only when the service stops
+	})
 	return l.run(ctx, spec.Watch)
 }
 

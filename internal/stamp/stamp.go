@@ -37,6 +37,11 @@ func (s Stamp) Until(deadline Stamp) time.Duration {
 	return max(deadline.Uptime-s.Uptime, 0)
 }
 
+// Stepped reports whether the wall clock was set between earlier and s, or the node rebooted.
+func (s Stamp) Stepped(earlier Stamp) bool {
+	return s.Boot != earlier.Boot || (s.Wall.Sub(earlier.Wall)-s.Sub(earlier)).Abs() > time.Second
+}
+
 // Proto returns the stamp's wire form.
 func (s Stamp) Proto() *pb.Stamp {
 	return &pb.Stamp{BootId: s.Boot, BootNanos: int64(s.Uptime), WallNanos: s.Wall.UnixNano()}

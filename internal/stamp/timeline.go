@@ -70,10 +70,15 @@ func (t *Timeline) Peek(s Stamp) Moment {
 	return scratch.Place(s)
 }
 
+// Knows reports whether a stamp of the same boot has been placed.
+func (t *Timeline) Knows(s Stamp) bool {
+	return slices.ContainsFunc(t.boots, func(b boot) bool { return b.id == s.Boot })
+}
+
 // Nearest is [Timeline.Place] for a stamp that may come from another machine. One of an
 // unknown boot must not pass for a reboot, so it is put at the furthest moment placed.
 func (t *Timeline) Nearest(s Stamp) Moment {
-	if slices.ContainsFunc(t.boots, func(b boot) bool { return b.id == s.Boot }) {
+	if t.Knows(s) {
 		return t.Place(s)
 	}
 	return Moment{Elapsed: t.latest.Elapsed, Wall: s.Wall}

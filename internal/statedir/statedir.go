@@ -2,7 +2,7 @@
 //
 //	format          the format version
 //	creds/<role>/   one credential a role, written by the bus
-//	<service>/      that service's lock and output; the bus keeps its streams in bus/
+//	<service>/      that service's lock, receipt and output; the bus keeps its streams in bus/
 //	driver/         the lock that every reset call holds
 package statedir
 

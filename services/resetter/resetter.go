@@ -43,6 +43,9 @@ func Run(ctx context.Context, opts shell.Options, cfg Config) error {
 				// At most one task is out, so the loop never blocks on these.
 				work: make(chan core.Task, 1), quiet: make(chan struct{}, 1),
 			}
+			if sh.Damaged {
+				s.machine.Forfeit()
+			}
 			sh.Go(s.labour)
 			return s, nil
 		},

@@ -30,16 +30,17 @@ func (s *service) watchPolicy(ctx context.Context, cfg Config) error {
 		}
 		loaded.DuoFailsTogether = cfg.DuoFailsTogether
 		changed := !proto.Equal(loaded, last)
-		if changed || first {
-			logPolicy(s.sh.Log, loaded)
+		if !changed && !first {
+			return
 		}
-		if last, first = loaded, false; changed {
-			// It fails only when the service is stopping.
-			_ = s.sh.Do(ctx, func(step *shell.Step) {
-				s.offered = loaded
+		last, first = loaded, false
+		logPolicy(s.sh.Log, loaded)
+		// It fails only when the service is stopping.
+		_ = s.sh.Do(ctx, func(step *shell.Step) {
+			if s.offered, s.loaded = loaded, true; changed {
 				step.Publish(&pb.Fact{Body: &pb.Fact_Policy{Policy: loaded}})
-			})
-		}
+			}
+		})
 	})
 	return errors.Join(err, context.Cause(ctx))
 }

@@ -2,6 +2,7 @@ package upgrader
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -13,7 +14,9 @@ import (
 
 // Real time, since they bound and pace I/O.
 const (
-	rereadTimeout = 15 * time.Second
+	// The time-out doubles when it strikes, or a slow driver would be asked again for ever while it still worked.
+	firstRereadTimeout = 15 * time.Second
+	maxRereadTimeout   = 10 * time.Minute
 	// rereadPause follows every request for a chip. The reading comes by way of the
 	// journal, a little after the reply, and a detector that is down must not be hammered.
 	rereadPause = 250 * time.Millisecond
@@ -25,6 +28,7 @@ type reader struct {
 	everything bool // facts may have been missed, so the whole node must be read again
 	busy       bool // with everything
 	asked      []npu.ChipID
+	timeout    time.Duration
 }
 
 func (r *reader) ask(step *shell.Step, due []npu.ChipID) {
@@ -45,16 +49,24 @@ func (r *reader) ask(step *shell.Step, due []npu.ChipID) {
 
 // call makes the request in the background, and runs done on the loop.
 func (r *reader) call(step *shell.Step, req *pb.RereadRequest, done func(error)) {
+	timeout := r.timeout
 	step.After(func() {
 		r.sh.Go(func(ctx context.Context) error {
-			limited, cancel := context.WithTimeout(ctx, rereadTimeout)
+			limited, cancel := context.WithTimeout(ctx, timeout)
 			defer cancel()
 			_, err := bus.Reread.Ask(limited, r.sh.Bus, req)
 			select {
 			case <-time.After(rereadPause):
 			case <-ctx.Done():
 			}
-			return r.sh.Do(ctx, func(*shell.Step) { done(err) })
+			return r.sh.Do(ctx, func(*shell.Step) {
+				if errors.Is(err, context.DeadlineExceeded) {
+					r.timeout = min(2*timeout, maxRereadTimeout)
+				} else if err == nil {
+					r.timeout = firstRereadTimeout
+				}
+				done(err)
+			})
 		})
 	})
 }

@@ -15,7 +15,8 @@ import (
 	"github.com/npuguard/npuguard/services/upgrader/core"
 )
 
-// A checkpoint is made daily, and sooner in a storm, which could otherwise push the last one out of the journal.
+// A checkpoint is made daily, and sooner in a storm, which could otherwise push the last one out of the
+// journal. One also follows each step of the wall clock, to tell the core from where a reboot's gap is measured.
 const (
 	checkpointEvery   = 24 * time.Hour
 	checkpointEntries = 2048
@@ -34,8 +35,8 @@ func Run(ctx context.Context, opts shell.Options, cfg Config) error {
 		Restore: func(_ context.Context, sh *shell.Shell, saved *pb.Snapshot) (shell.Service, error) {
 			state := saved.GetUpgrader()
 			s := &service{
-				sh: sh, core: core.Restore(state), reader: reader{sh: sh, everything: true},
-				checkpoint: state.GetCheckpoint(), checkpointSequence: state.GetCheckpointSequence(),
+				sh: sh, core: core.Restore(state), reader: reader{sh: sh, everything: true, timeout: firstRereadTimeout},
+				rebuilding: sh.Damaged, checkpoint: state.GetCheckpoint(), checkpointSequence: state.GetCheckpointSequence(),
 			}
 			for _, f := range saved.GetOutbox() {
 				if f.GetPolicy() != nil {
@@ -53,6 +54,9 @@ type service struct {
 	core    *core.Upgrader
 	reader  reader
 	offered *pb.Policy // the last one published, which the core gets only by way of the journal
+	loaded  bool       // the files have been read since the start
+	// rebuilding is set while the journal is read again after damage. Its decisions were published the first time.
+	rebuilding bool
 
 	checkpoint         *pb.Stamp
 	checkpointSequence uint64
@@ -62,6 +66,9 @@ func (s *service) Fact(step *shell.Step, f *pb.Fact) {
 	effects := s.core.Apply(f)
 	if effects.Changed {
 		step.Changed()
+	}
+	if s.rebuilding {
+		return
 	}
 	for _, decision := range effects.Facts {
 		step.Publish(decision)
@@ -83,12 +90,19 @@ func (s *service) Gap(step *shell.Step) {
 }
 
 func (s *service) Decide(step *shell.Step) []string {
+	if s.rebuilding {
+		s.rebuilding = false
+		s.core.Distrust()
+	}
 	now := step.Now()
 	due, next := s.core.Due(now)
 	if next > 0 {
 		step.WakeAt(now.Add(next))
 	}
-	s.reader.ask(step, due)
+	// A reading that we ask for may release a chip, so the policy on disk must be in force first.
+	if s.loaded {
+		s.reader.ask(step, due)
+	}
 	waits := s.core.WaitingFor()
 	if len(waits) == 0 {
 		s.makeCheckpoint(step, now)
@@ -99,7 +113,7 @@ func (s *service) Decide(step *shell.Step) []string {
 func (s *service) makeCheckpoint(step *shell.Step, now stamp.Stamp) {
 	age := now.Sub(stamp.From(s.checkpoint))
 	// The sequence is unsigned, so in a new journal the difference is huge, as it should be.
-	if s.checkpoint == nil || age >= checkpointEvery || step.Sequence()-s.checkpointSequence >= checkpointEntries {
+	if now.Stepped(stamp.From(s.checkpoint)) || age >= checkpointEvery || step.Sequence()-s.checkpointSequence >= checkpointEntries {
 		s.checkpoint, s.checkpointSequence, age = now.Proto(), step.Sequence(), 0
 		step.Publish(&pb.Fact{Body: &pb.Fact_Checkpoint{Checkpoint: &pb.Checkpoint{State: s.core.State(), Sequence: step.Sequence()}}})
 	}

@@ -15,6 +15,9 @@ const (
 	stuck npu.Code = 0x8C03A000
 )
 
+// harmless is at NotHandleFault in both.
+const harmless npu.Code = 0x80E21007
+
 var bench rig.Rig //nolint:gochecknoglobals // one binary and one API server serve all the tests
 
 func TestMain(m *testing.M) { os.Exit(bench.Main(m)) }

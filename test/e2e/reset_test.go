@@ -95,7 +95,9 @@ func TestFaultyIdleChipIsResetInFullView(t *testing.T) {
 		t.Errorf("the observer saw\n%q, want\n%q", got, want)
 	}
 
-	n.AwaitConfigMap("eight healthy chips", func(v rig.View) bool { return strings.Count(v.Lists[""], "Ascend910-") == 8 && v.Lists["Recovering"] == "" })
+	n.AwaitConfigMap("eight healthy chips", func(v rig.View) bool {
+		return strings.Count(v.Lists[""], "Ascend910-") == 8 && v.Lists["Recovering"] == ""
+	})
 	if resets := n.Chips.State().Resets; len(resets) != 1 || len(resets[0].Down) != 8 {
 		t.Errorf("the driver saw %+v", resets)
 	}
@@ -150,8 +152,8 @@ func TestMainJobOnEveryProduct(t *testing.T) {
 
 			// The 310 family is only polled, seconds apart.
 			bustest.Must(t, n.Clock.SetRate(20))
-			n.Flap(chip, 0x80E21007)
-			n.Flap(chip, 0x80E21007)
+			n.Flap(chip, harmless)
+			n.Flap(chip, harmless)
 			n.AwaitConfigMap("the isolation", isolates(name))
 			bustest.Must(t, n.Clock.Advance(2*time.Hour))
 			n.AwaitConfigMap("the release", isolates(""))

@@ -369,7 +369,10 @@ type ChipReading struct {
 	// Every code that is active.
 	Active []*ActiveCode `protobuf:"bytes,2,rep,name=active,proto3" json:"active,omitempty"`
 	// When the driver was asked.
-	Stamp         *Stamp `protobuf:"bytes,3,opt,name=stamp,proto3" json:"stamp,omitempty"`
+	Stamp *Stamp `protobuf:"bytes,3,opt,name=stamp,proto3" json:"stamp,omitempty"`
+	// Whether no RereadRequest lies behind it. Such a reading releases nothing: the upgrader
+	// may be down, and the policy on disk may no longer be the one in the journal.
+	Unasked       bool `protobuf:"varint,4,opt,name=unasked,proto3" json:"unasked,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -423,6 +426,13 @@ func (x *ChipReading) GetStamp() *Stamp {
 		return x.Stamp
 	}
 	return nil
+}
+
+func (x *ChipReading) GetUnasked() bool {
+	if x != nil {
+		return x.Unasked
+	}
+	return false
 }
 
 // FaultsObserved is what the detector saw since its last message. Subject: `fault.observed`.
@@ -700,11 +710,12 @@ const file_npuguard_v1_fault_proto_rawDesc = "" +
 	"\n" +
 	"ActiveCode\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\x04R\x04code\x121\n" +
-	"\bseverity\x18\x02 \x01(\x0e2\x15.npuguard.v1.SeverityR\bseverity\"|\n" +
+	"\bseverity\x18\x02 \x01(\x0e2\x15.npuguard.v1.SeverityR\bseverity\"\x96\x01\n" +
 	"\vChipReading\x12\x12\n" +
 	"\x04chip\x18\x01 \x01(\rR\x04chip\x12/\n" +
 	"\x06active\x18\x02 \x03(\v2\x17.npuguard.v1.ActiveCodeR\x06active\x12(\n" +
-	"\x05stamp\x18\x03 \x01(\v2\x12.npuguard.v1.StampR\x05stamp\"w\n" +
+	"\x05stamp\x18\x03 \x01(\v2\x12.npuguard.v1.StampR\x05stamp\x12\x18\n" +
+	"\aunasked\x18\x04 \x01(\bR\aunasked\"w\n" +
 	"\x0eFaultsObserved\x12/\n" +
 	"\x06events\x18\x01 \x03(\v2\x17.npuguard.v1.FaultEventR\x06events\x124\n" +
 	"\breadings\x18\x02 \x03(\v2\x18.npuguard.v1.ChipReadingR\breadings\"\x88\x01\n" +

@@ -698,7 +698,7 @@ func (x *ResetBudget_Tokens) GetNextMs() int64 {
 // Spend is the tokens of one reset: one of each member's, and one of the node's.
 type ResetterMemory_Spend struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The members' physical ids.
+	// The members' physical ids; none stands for every chip.
 	Chips []uint32 `protobuf:"varint,1,rep,packed,name=chips,proto3" json:"chips,omitempty"`
 	// A place on the timeline that is not before the driver was called.
 	ElapsedNanos int64 `protobuf:"varint,2,opt,name=elapsed_nanos,json=elapsedNanos,proto3" json:"elapsed_nanos,omitempty"`

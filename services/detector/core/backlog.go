@@ -28,6 +28,8 @@ type backlog struct {
 	order []npu.Code // of runs, oldest first
 	// reading is when the driver was asked, if a reading is to follow the events.
 	reading *stamp.Stamp
+	// requested says that a Reread lies behind that reading.
+	requested bool
 
 	// told is the active set as the journal has it. Only this is saved, so that what a crash loses is found again.
 	told   map[npu.Code]pb.Severity

@@ -112,8 +112,10 @@ func (t *Tracker) Report(now stamp.Stamp) (r Report) {
 		}
 		if t.started && c.out.reading != nil && c.out.empty() {
 			c.out.told = c.activeCodes()
-			faults.Readings = append(faults.Readings, c.reading(c.out.reading.Proto()))
-			c.out.reading = nil
+			reading := c.reading(c.out.reading.Proto())
+			reading.Unasked = !c.out.requested
+			faults.Readings = append(faults.Readings, reading)
+			c.out.reading, c.out.requested = nil, false
 		}
 		r.State.Chips = append(r.State.Chips, c.reading(nil))
 		r.State.RecentRecoveries = append(r.State.RecentRecoveries, c.recoveries(now)...)

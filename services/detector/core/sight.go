@@ -33,6 +33,8 @@ type sight struct {
 
 	behind      bool // changes may have gone unseen for long
 	owesReading bool
+	// requested says that the look under way is for a Reread.
+	requested bool
 
 	// Of the look in progress.
 	began  stamp.Stamp

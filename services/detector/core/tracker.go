@@ -240,7 +240,7 @@ func (t *Tracker) BeginLook(id npu.ChipID, reading bool, now stamp.Stamp) bool {
 	if c.behind {
 		c.source = caughtUp
 	}
-	c.behind, c.owesReading = false, c.owesReading || reading
+	c.behind, c.owesReading, c.requested = false, c.owesReading || reading, reading
 	c.glance = t.pollingOnly == "" && c.source == polled && !c.owesReading && len(c.faults) == 0 && now.Until(c.listDue) > 0
 	if !c.glance {
 		c.listDue = now.Add(quietListInterval)
@@ -274,7 +274,7 @@ func (t *Tracker) Looked(id npu.ChipID, look Look, now stamp.Stamp) {
 	c.reconcile(look, now)
 	t.derivePorts(c.source, now)
 	if c.owesReading {
-		c.owesReading, c.out.reading = false, new(c.began)
+		c.owesReading, c.out.reading, c.out.requested = false, new(c.began), c.out.requested || c.requested
 	}
 }
 

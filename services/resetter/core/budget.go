@@ -36,7 +36,9 @@ func (m *Machine) returnOf(s *pb.ResetterMemory_Spend) time.Duration {
 }
 
 func (m *Machine) chipTokens(chip uint32) tokens {
-	return m.count(m.cfg.Budget, func(s *pb.ResetterMemory_Spend) bool { return slices.Contains(s.GetChips(), chip) })
+	return m.count(m.cfg.Budget, func(s *pb.ResetterMemory_Spend) bool {
+		return len(s.GetChips()) == 0 || slices.Contains(s.GetChips(), chip)
+	})
 }
 
 func (m *Machine) nodeTokens() tokens {
@@ -80,7 +82,22 @@ func (m *Machine) dateSpend() { m.mem.Spends[len(m.mem.Spends)-1].ElapsedNanos =
 
 func (m *Machine) refund() { m.mem.Spends = m.mem.Spends[:len(m.mem.Spends)-1] }
 
+// Forfeit counts every token as spent at the next decision. It is for a state that
+// was damaged, and so may have forgotten resets.
+func (m *Machine) Forfeit() { m.forfeit = true }
+
 func (m *Machine) returnTokens() {
+	if m.forfeit {
+		// Ahead of the last, which is the running reset's.
+		at := len(m.mem.Spends)
+		if m.started() {
+			at--
+		}
+		for range max(m.cfg.Budget, m.cfg.NodeBudget) {
+			m.mem.Spends = slices.Insert(m.mem.Spends, at, &pb.ResetterMemory_Spend{ElapsedNanos: int64(m.now.Elapsed)})
+		}
+		m.forfeit = false
+	}
 	var running *pb.ResetterMemory_Spend
 	if m.started() {
 		running = m.mem.Spends[len(m.mem.Spends)-1]
@@ -93,7 +110,7 @@ func (m *Machine) returnTokens() {
 // budget describes the tokens, and arranges for a decision when that description will change.
 func (m *Machine) budget() *pb.ResetBudget {
 	for _, s := range m.mem.Spends {
-		m.reached(min(m.returnOf(s), m.now.Elapsed+driftPoll))
+		m.reached(m.returnOf(s))
 	}
 	describe := func(t tokens) *pb.ResetBudget_Tokens {
 		out := &pb.ResetBudget_Tokens{Limit: uint32(t.limit), Left: uint32(t.left)}

@@ -16,13 +16,9 @@ import (
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
-const (
-	// maxDrift is how far the wall clock may move against elapsed time before that is saved.
-	maxDrift = time.Second
-	// driftPoll is how often a step of the wall clock is looked for while tokens are out.
-	// One that went unsaved would be taken, after a reboot, for time spent powered off.
-	driftPoll = 5 * time.Minute
-)
+// maxDrift is how far the wall clock may move against elapsed time before that is saved.
+// A step that went unsaved would be taken, after a reboot, for time spent powered off.
+const maxDrift = time.Second
 
 // Output is what follows from a decision.
 type Output struct {
@@ -42,6 +38,7 @@ type Machine struct {
 	mem      *pb.ResetterMemory // state's
 	decided  *pb.ResetterState  // a copy of the state as it last changed
 	timeline stamp.Timeline
+	forfeit  bool // see [Machine.Forfeit]
 
 	// What other services say. They say it again after a restart.
 	upgrader   *pb.UpgraderState

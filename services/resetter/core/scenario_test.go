@@ -76,7 +76,6 @@ func (p *player) play(s scenario.Step) []string {
 		p.reboot(must(time.ParseDuration(arg(0))))
 	case "wall":
 		p.now.Wall = p.now.Wall.Add(must(time.ParseDuration(arg(0))))
-		return p.lines // nothing tells the resetter
 	case "fault":
 		p.raise(id(), code(), level)
 	case "reason":

@@ -9,6 +9,10 @@ import (
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
+// Distrust withdraws the verdict until the ConfigMap has been adopted again. It is for
+// a state that was rebuilt after damage, and may lack an isolation.
+func (u *Upgrader) Distrust() { u.adopted, u.informed = false, false }
+
 // adopt adds what a ConfigMap held. It never removes anything.
 func (u *Upgrader) adopt(a *pb.Adoption, now time.Time) {
 	u.adopted = true

@@ -46,7 +46,7 @@ type track struct {
 	episode uint64
 	trace   span.Context
 	since   stamp.Moment
-	onset   stamp.Moment // from when a duration rule times it: since, unless a reset or a person moved it
+	onset   stamp.Moment // from when a duration rule times it: since, unless a reset, a reboot or a release moved it
 	seen    stamp.Moment // while active, when that was last known; afterwards, when it ended
 	excused bool         // a reset explains it
 	muted   bool         // the code is ignored as the echo of a memory error
@@ -97,7 +97,7 @@ func (t *track) sighted(at stamp.Moment) {
 	}
 	i := slices.IndexFunc(t.occurrences, func(o occurrence) bool { return o.at.Elapsed == t.since.Elapsed })
 	if i >= 0 {
-		t.occurrences[i].lasted = t.seen.Sub(t.since)
+		t.occurrences[i].lasted = max(t.occurrences[i].lasted, t.seen.Sub(t.onset))
 	}
 }
 

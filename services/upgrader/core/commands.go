@@ -14,10 +14,15 @@ const (
 	keptCommands = 256
 	// maxWords bounds who and why, in bytes, as they are saved with every snapshot.
 	maxWords = 1024
+	maxID    = 256
 )
 
 // once carries out the current fact unless it was sent before, and records its refusal, if any.
 func (u *Upgrader) once(carryOut func() (refusal string)) {
+	if u.cause == "" || len(u.cause) > maxID {
+		u.cause = fmt.Sprintf("%.*s...", maxID/4, u.cause)
+		carryOut = func() string { return fmt.Sprintf("a command needs an id of 1 to %d bytes", maxID) }
+	}
 	if slices.ContainsFunc(u.commands, func(r *pb.CommandResult) bool { return r.GetId() == u.cause }) {
 		return
 	}

@@ -34,6 +34,9 @@ func (u *Upgrader) Due(now stamp.Stamp) (chips []npu.ChipID, next time.Duration)
 
 func (u *Upgrader) deadlines(c *chip) (deadlines []stamp.Moment) {
 	for _, t := range c.tracks {
+		if until, ending := c.mutedUntil(); t.muted && ending {
+			deadlines = append(deadlines, until)
+		}
 		if deadline, ok := u.durationDeadline(c, t); ok && c.visible(t.code) {
 			deadlines = append(deadlines, deadline)
 		}

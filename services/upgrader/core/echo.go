@@ -73,6 +73,15 @@ func (u *Upgrader) passOldest(c *chip) {
 	u.event(c, e, u.heldAt(e))
 }
 
+// mutedUntil returns when a core error that is still active stops being an echo, once the memory error is over.
+func (c *chip) mutedUntil() (until stamp.Moment, ending bool) {
+	t := c.find(memoryError)
+	if t == nil {
+		return until, true
+	}
+	return t.seen.Add(echoSpan), !t.active
+}
+
 func (u *Upgrader) heldAt(e *pb.FaultEvent) stamp.Moment {
 	return u.timeline.Peek(stamp.From(e.GetStamp()))
 }

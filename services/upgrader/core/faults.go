@@ -12,7 +12,7 @@ import (
 func (u *Upgrader) observe(seen *pb.FaultsObserved) {
 	for _, e := range seen.GetEvents() {
 		c := u.chip(npu.ChipID(e.GetChip()))
-		at := u.timeline.Place(stamp.From(e.GetStamp()))
+		at := u.place(stamp.From(e.GetStamp()))
 		if !u.holdBack(c, e, at) {
 			u.event(c, e, at)
 		}
@@ -20,7 +20,7 @@ func (u *Upgrader) observe(seen *pb.FaultsObserved) {
 		c.forget(u.rules, at)
 	}
 	for _, r := range seen.GetReadings() {
-		u.reading(u.chip(npu.ChipID(r.GetChip())), r, u.timeline.Place(stamp.From(r.GetStamp())))
+		u.reading(u.chip(npu.ChipID(r.GetChip())), r, u.place(stamp.From(r.GetStamp())))
 	}
 }
 
@@ -99,7 +99,9 @@ func (u *Upgrader) reading(c *chip, r *pb.ChipReading, at stamp.Moment) {
 	u.letThrough(c, at)
 	for _, t := range c.tracks {
 		listed := slices.ContainsFunc(r.GetActive(), func(a *pb.ActiveCode) bool { return npu.Code(a.GetCode()) == t.code })
-		t.muted = t.muted && listed
+		if until, ending := c.mutedUntil(); !listed || (ending && at.Elapsed > until.Elapsed) {
+			t.muted = false
+		}
 		if t.active && !listed && !c.holds(t.code) {
 			u.end(c, t, at, false)
 		}
@@ -119,7 +121,9 @@ func (u *Upgrader) reading(c *chip, r *pb.ChipReading, at stamp.Moment) {
 			u.judgeDuration(c, t)
 		}
 	}
-	u.releaseQuiet(c, at)
+	if !r.GetUnasked() {
+		u.releaseQuiet(c, at)
+	}
 }
 
 // visible reports whether a reading says anything of the code. A chip that is off the bus lists no codes.

@@ -26,6 +26,7 @@ type node struct {
 	policy    *pb.Policy
 	deaf      bool        // the detector is down
 	severity  pb.Severity // of every code in a reading
+	unasked   bool
 	facts     int
 	decided   func(*pb.Fact)
 }
@@ -109,7 +110,7 @@ func (n *node) event(e *pb.FaultEvent) {
 func (n *node) read(chips ...npu.ChipID) {
 	seen := &pb.FaultsObserved{}
 	for _, id := range chips {
-		r := &pb.ChipReading{Chip: uint32(id), Stamp: n.now.Proto()}
+		r := &pb.ChipReading{Chip: uint32(id), Stamp: n.now.Proto(), Unasked: n.unasked}
 		for _, code := range slices.Sorted(maps.Keys(n.active[id])) {
 			r.Active = append(r.Active, &pb.ActiveCode{Code: uint64(code), Severity: max(n.severity, pb.Severity_SEVERITY_HINT)})
 		}

@@ -31,13 +31,16 @@ func (u *Upgrader) followRules(c *chip, old rulebook, now stamp.Moment) {
 	for _, r := range slices.Clone(c.reasons) {
 		was, had := old.ruleLevel(r)
 		switch is, has := u.rules.ruleLevel(r); {
-		case has && is != was:
+		case has && is != was && is != r.level:
+			if r.level == isolated {
+				u.record(c, r, &pb.Release{Kind: pb.ReleaseKind_RELEASE_KIND_POLICY_CHANGED}, now)
+			}
 			r.level = is
+			u.announce(c, r)
 		case had && !has && r.level != isolated:
 			u.release(c, r, &pb.Release{Kind: pb.ReleaseKind_RELEASE_KIND_POLICY_CHANGED}, now)
 		}
 	}
-	u.relist(c)
 }
 
 // rejudgeEpisodes works out which of the remembered episodes a new duration rule would have escalated.

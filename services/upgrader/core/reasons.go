@@ -36,7 +36,7 @@ func (c *chip) has(code npu.Code, kind pb.ReasonKind) bool {
 // quiet reports whether the reason's fault is known to be absent.
 func (c *chip) quiet(r *reason) bool {
 	return c.visible(r.code) &&
-		!slices.ContainsFunc(c.tracks, func(t *track) bool { return t.active && r.concerns(t.code) }) &&
+		!slices.ContainsFunc(c.tracks, func(t *track) bool { return (t.active || t.muted) && r.concerns(t.code) }) &&
 		!slices.ContainsFunc(c.held, func(e *pb.FaultEvent) bool { return r.concerns(npu.Code(e.GetCode())) })
 }
 
@@ -56,13 +56,22 @@ func (u *Upgrader) releaseQuiet(c *chip, at stamp.Moment) {
 			r.quietSince = &at
 		}
 		if deadline, ok := u.releaseDeadline(c, r); ok && at.Elapsed > deadline.Elapsed {
-			u.release(c, r, &pb.Release{Kind: pb.ReleaseKind_RELEASE_KIND_AUTO}, at)
+			record := &pb.Release{Kind: pb.ReleaseKind_RELEASE_KIND_AUTO}
+			if u.rules.orphaned(r) {
+				record.Kind = pb.ReleaseKind_RELEASE_KIND_POLICY_CHANGED
+			}
+			u.release(c, r, record, at)
 		}
 	}
 }
 
 func (u *Upgrader) add(c *chip, r *reason) {
 	c.reasons = append(c.reasons, r)
+	u.announce(c, r)
+}
+
+// announce publishes that a reason stands at its level.
+func (u *Upgrader) announce(c *chip, r *reason) {
 	u.relist(c)
 	e := &pb.Escalated{Chip: c.info.GetId(), ChipName: c.info.GetName(), Reason: u.describe(c, r)}
 	only := []uint64{uint64(r.code)}
@@ -85,9 +94,8 @@ func (u *Upgrader) add(c *chip, r *reason) {
 
 // release removes a reason. The record says which kind of release it is, and whose.
 func (u *Upgrader) release(c *chip, r *reason, record *pb.Release, at stamp.Moment) {
-	record.Reason, record.TimeMs = u.describe(c, r), at.Wall.UnixMilli()
+	u.record(c, r, record, at)
 	c.reasons = slices.DeleteFunc(c.reasons, func(other *reason) bool { return other == r })
-	c.releases = newest(append(c.releases, record), keptReleases)
 	u.relist(c)
 	if t := c.find(r.code); t != nil {
 		// What led to this reason never counts again. The exception is a code with both rules:
@@ -102,6 +110,12 @@ func (u *Upgrader) release(c *chip, r *reason, record *pb.Release, at stamp.Mome
 			t.onset = at
 		}
 	}
+}
+
+// record completes the record of a release, keeps it and publishes it.
+func (u *Upgrader) record(c *chip, r *reason, record *pb.Release, at stamp.Moment) {
+	record.Reason, record.TimeMs = u.describe(c, r), at.Wall.UnixMilli()
+	c.releases = newest(append(c.releases, record), keptReleases)
 	released := &pb.Released{Chip: c.info.GetId(), ChipName: c.info.GetName(), Release: record}
 	u.effects.Facts = append(u.effects.Facts, &pb.Fact{Body: &pb.Fact_Released{Released: released}})
 }

@@ -36,6 +36,10 @@ func (u *Upgrader) resetStarted(info *pb.Reset, at stamp.Moment) {
 			t.excused = false
 			if c.inReset && t.active {
 				c.beforeReset = append(c.beforeReset, uint64(t.code))
+				// The reset keeps a link or a chip down, so its time must not make a short outage a long one.
+				if t.code == npu.CodeDropped || t.code.Network() {
+					t.onset = u.reset.until
+				}
 			}
 		}
 	}
@@ -49,7 +53,7 @@ func (u *Upgrader) resetFinished(info *pb.Reset, at stamp.Moment) {
 	for _, c := range u.chips {
 		for _, t := range c.tracks {
 			// A fault that outlives the reset is timed from here.
-			if t.active && t.excused {
+			if t.active && t.onset.Elapsed > at.Elapsed {
 				t.onset = at
 			}
 		}

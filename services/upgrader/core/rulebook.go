@@ -75,8 +75,18 @@ func (b rulebook) ruleLevel(r *reason) (level pb.Level, ok bool) {
 	return level, level != pb.Level_LEVEL_UNSPECIFIED
 }
 
+// orphaned reports whether the reason was adopted for a rule that the rules in force lack. It goes as soon as
+// its fault is seen absent. An isolation stays for a person, and so does everything until some rules have loaded.
+func (b rulebook) orphaned(r *reason) bool {
+	_, ruled := b.ruleLevel(r)
+	return !ruled && r.level != isolated && b.policy.GetRules() != nil
+}
+
 // releaseAfter returns the quiet time that releases a reason, if any does.
 func (b rulebook) releaseAfter(r *reason) (quiet time.Duration, ok bool) {
+	if b.orphaned(r) {
+		return 0, true
+	}
 	switch r.kind {
 	case pb.ReasonKind_REASON_KIND_FREQUENCY:
 		quiet = seconds(b.frequency[r.code].GetReleaseSeconds())

@@ -118,6 +118,10 @@ func (p *player) disturb(verb string, args []string) {
 		if args[0] == "recover" {
 			delete(p.active[npu.ChipID(p.number(args[1]))], p.code(args[2]))
 		}
+	case "detector-restarts":
+		p.unasked = true
+		p.readAll()
+		p.unasked = false
 	case "restart":
 		p.restart()
 	case "reboot":
@@ -128,6 +132,7 @@ func (p *player) disturb(verb string, args []string) {
 		d, err := time.ParseDuration(args[0])
 		p.check(err)
 		p.now.Wall = p.now.Wall.Add(d)
+		p.apply(&pb.Fact{Body: &pb.Fact_Checkpoint{Checkpoint: &pb.Checkpoint{}}}) // as the service does
 	case "show":
 		p.show(args[0])
 	default:

@@ -50,7 +50,7 @@ func (u *Upgrader) Apply(f *pb.Fact) Effects {
 	case *pb.Fact_Faults:
 		u.observe(body.Faults)
 	case *pb.Fact_Policy:
-		u.changePolicy(body.Policy, u.timeline.Place(at))
+		u.changePolicy(body.Policy, u.place(at))
 	case *pb.Fact_Inventory:
 		u.list(body.Inventory)
 	case *pb.Fact_Blindness:
@@ -68,11 +68,11 @@ func (u *Upgrader) Apply(f *pb.Fact) Effects {
 		}
 		u.once(func() string { return u.obey(body.Command, u.timeline.Nearest(at)) })
 	case *pb.Fact_ResetStarted:
-		u.resetStarted(body.ResetStarted.GetInfo(), u.timeline.Place(at))
+		u.resetStarted(body.ResetStarted.GetInfo(), u.place(at))
 	case *pb.Fact_ResetFinished:
-		u.resetFinished(body.ResetFinished.GetInfo(), u.timeline.Place(at))
+		u.resetFinished(body.ResetFinished.GetInfo(), u.place(at))
 	case *pb.Fact_Checkpoint:
-		now := u.timeline.Place(at)
+		now := u.place(at)
 		for _, c := range u.chips {
 			c.forget(u.rules, now)
 		}
@@ -81,6 +81,22 @@ func (u *Upgrader) Apply(f *pb.Fact) Effects {
 	}
 	u.informed = u.informed || len(u.WaitingFor()) == 0
 	return u.effects
+}
+
+// place puts a stamp on the timeline. A reboot breaks every open episode, as nobody saw it last.
+func (u *Upgrader) place(s stamp.Stamp) stamp.Moment {
+	rebooted := !u.timeline.Knows(s)
+	at := u.timeline.Place(s)
+	if rebooted {
+		for _, c := range u.chips {
+			for _, t := range c.tracks {
+				if t.active && t.onset.Elapsed < at.Elapsed {
+					t.onset = at
+				}
+			}
+		}
+	}
+	return at
 }
 
 // Policy returns the policy in force, or nil.
