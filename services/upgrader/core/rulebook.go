@@ -42,17 +42,9 @@ func index(policy *pb.Policy) rulebook {
 	return b
 }
 
-// level returns a code's own level. An unlisted one is harmless only if the driver says so.
+// level returns a code's own level.
 func (b rulebook) level(code npu.Code, severity pb.Severity) pb.Level {
-	switch e := b.table[code]; {
-	case e != nil:
-		return e.GetLevel()
-	case code.Network():
-		return pb.Level_LEVEL_PRE_SEPARATE_NPU
-	case severity == pb.Severity_SEVERITY_HINT || severity == pb.Severity_SEVERITY_MINOR:
-		return pb.Level_LEVEL_NOT_HANDLE_FAULT
-	}
-	return pb.Level_LEVEL_SEPARATE_NPU
+	return code.Level(b.table[code], severity)
 }
 
 // spelling keeps the leading zeros that the table has, as readers of the ConfigMap match codes as text.
