@@ -30,6 +30,7 @@ const (
 	RunHooks Call[*pb.RunHooksRequest, *pb.RunHooksResponse] = "call.hooks"
 	Fence    Call[*pb.FenceRequest, *pb.FenceResponse]       = "call.fence"
 	Unfence  Call[*pb.UnfenceRequest, *pb.UnfenceResponse]   = "call.unfence"
+	Slot     Call[*pb.SlotRequest, *pb.SlotResponse]         = "call.slot"
 )
 
 // PluginCalls begins the subject on which a remote plugin is called. Its name follows.
@@ -58,7 +59,7 @@ func (call Call[Req, Resp]) Ask(ctx context.Context, c *Conn, req Req) (resp Res
 
 // AskTraced is [Call.Ask] with a traceparent header.
 func (call Call[Req, Resp]) AskTraced(ctx context.Context, c *Conn, req Req, traceparent string) (resp Resp, err error) {
-	msg, err := encode(Subject(Public, c.node, string(call)), req, traceparent)
+	msg, err := Encode(Subject(Public, c.node, string(call)), req, traceparent)
 	if err != nil {
 		return resp, err
 	}
@@ -66,13 +67,22 @@ func (call Call[Req, Resp]) AskTraced(ctx context.Context, c *Conn, req Req, tra
 	if err != nil {
 		return resp, err
 	}
-	if text := reply.Header.Get(HeaderError); text != "" {
-		if plain, err := url.PathUnescape(text); err == nil {
-			text = plain
-		}
-		return resp, RemoteError(strings.ToValidUTF8(text, "?"))
+	if err := ReplyError(reply); err != nil {
+		return resp, err
 	}
-	return decode[Resp](reply.Data)
+	return Decode[Resp](reply.Data)
+}
+
+// ReplyError returns the [RemoteError] that a reply carries, or nil.
+func ReplyError(reply *nats.Msg) error {
+	text := reply.Header.Get(HeaderError)
+	if text == "" {
+		return nil
+	}
+	if plain, err := url.PathUnescape(text); err == nil {
+		text = plain
+	}
+	return RemoteError(strings.ToValidUTF8(text, "?"))
 }
 
 // Serve answers the call, each in a goroutine of its own, until the context ends.
@@ -88,7 +98,7 @@ func (call Call[Req, Resp]) Serve(ctx context.Context, c *Conn, answer func(cont
 		running.Go(func() error {
 			c.answering.RLock()
 			defer c.answering.RUnlock()
-			_ = c.nc.PublishMsg(respond(ctx, msg, answer)) // a caller that hears nothing asks again
+			_ = c.nc.PublishMsg(Respond(ctx, msg, answer)) // a caller that hears nothing asks again
 			return nil
 		})
 	})
@@ -107,15 +117,16 @@ func (c *Conn) Settle() {
 	_ = c.nc.FlushTimeout(ioTimeout) // fails only while disconnected
 }
 
-func respond[Req, Resp proto.Message](ctx context.Context, msg *nats.Msg, answer func(context.Context, Req) (Resp, error)) *nats.Msg {
+// Respond makes the reply to a call.
+func Respond[Req, Resp proto.Message](ctx context.Context, msg *nats.Msg, answer func(context.Context, Req) (Resp, error)) *nats.Msg {
 	var resp Resp
 	var reply *nats.Msg
-	req, err := decode[Req](msg.Data)
+	req, err := Decode[Req](msg.Data)
 	if err == nil {
 		resp, err = answer(ctx, req)
 	}
 	if err == nil {
-		reply, err = encode(msg.Reply, resp, "")
+		reply, err = Encode(msg.Reply, resp, "")
 	}
 	if err != nil {
 		reply = nats.NewMsg(msg.Reply)
@@ -126,7 +137,8 @@ func respond[Req, Resp proto.Message](ctx context.Context, msg *nats.Msg, answer
 	return reply
 }
 
-func decode[M proto.Message](data []byte) (M, error) {
+// Decode reads a message's data.
+func Decode[M proto.Message](data []byte) (M, error) {
 	var zero M
 	m := zero.ProtoReflect().New().Interface().(M)
 	if err := proto.Unmarshal(data, m); err != nil {

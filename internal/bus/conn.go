@@ -145,7 +145,8 @@ func (c *Conn) request(ctx context.Context, msg *nats.Msg) (*nats.Msg, error) {
 	return reply, err
 }
 
-func encode(subject string, m proto.Message, traceparent string) (*nats.Msg, error) {
+// Encode makes a message that names its type.
+func Encode(subject string, m proto.Message, traceparent string) (*nats.Msg, error) {
 	data, err := proto.Marshal(m)
 	if err != nil {
 		return nil, fmt.Errorf("encode for %s: %w", subject, err)

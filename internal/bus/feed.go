@@ -111,7 +111,7 @@ func (f *feed) stream(ctx, session context.Context) {
 			return
 		case msg := <-f.live:
 			if strings.HasPrefix(msg.Subject, Subject(Public, f.conn.node, "state.")) {
-				s, _ := decode[*pb.Snapshot](msg.Data)
+				s, _ := Decode[*pb.Snapshot](msg.Data)
 				f.peer(ctx, s)
 				continue
 			}
@@ -120,7 +120,7 @@ func (f *feed) stream(ctx, session context.Context) {
 				return
 			}
 			if sequence > f.sequence {
-				fact, _ := decode[*pb.Fact](msg.Data)
+				fact, _ := Decode[*pb.Fact](msg.Data)
 				f.sequence = sequence
 				f.send(ctx, Entry{&pb.JournalEntry{Sequence: sequence, Fact: fact}})
 			}

@@ -24,7 +24,7 @@ func (c *Conn) Publish(ctx context.Context, f *pb.Fact) error {
 		return fmt.Errorf("%w: %w", ErrUnsendable, err)
 	}
 	f.Node, f.Source = c.node, string(c.role)
-	msg, err := encode(Subject(JournalIngest, c.node, kind), f, f.GetTraceparent())
+	msg, err := Encode(Subject(JournalIngest, c.node, kind), f, f.GetTraceparent())
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrUnsendable, err)
 	}
@@ -35,7 +35,7 @@ func (c *Conn) Publish(ctx context.Context, f *pb.Fact) error {
 // Save replaces this role's snapshot, and returns once it is on disk. It fills in the node and the source.
 func (c *Conn) Save(ctx context.Context, s *pb.Snapshot) error {
 	s.Node, s.Source = c.node, string(c.role)
-	msg, err := encode(Subject(StateIngest, c.node, StateKind(c.role)), s, "")
+	msg, err := Encode(Subject(StateIngest, c.node, StateKind(c.role)), s, "")
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrUnsendable, err)
 	}

@@ -36,7 +36,9 @@ type Command struct {
 	//	*Command_Isolate_
 	//	*Command_Pause_
 	//	*Command_Resume_
-	Action        isCommand_Action `protobuf_oneof:"action"`
+	Action isCommand_Action `protobuf_oneof:"action"`
+	// On a pause or resume of the whole fleet, the serial of its FleetOrder. Otherwise 0.
+	FleetOrder    uint64 `protobuf:"varint,7,opt,name=fleet_order,json=fleetOrder,proto3" json:"fleet_order,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -126,6 +128,13 @@ func (x *Command) GetResume() *Command_Resume {
 		}
 	}
 	return nil
+}
+
+func (x *Command) GetFleetOrder() uint64 {
+	if x != nil {
+		return x.FleetOrder
+	}
+	return 0
 }
 
 type isCommand_Action interface {
@@ -421,14 +430,16 @@ var File_npuguard_v1_command_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_command_proto_rawDesc = "" +
 	"\n" +
-	"\x19npuguard/v1/command.proto\x12\vnpuguard.v1\"\xd7\x03\n" +
+	"\x19npuguard/v1/command.proto\x12\vnpuguard.v1\"\xf8\x03\n" +
 	"\aCommand\x12\x10\n" +
 	"\x03who\x18\x01 \x01(\tR\x03who\x12\x10\n" +
 	"\x03why\x18\x02 \x01(\tR\x03why\x128\n" +
 	"\arelease\x18\x03 \x01(\v2\x1c.npuguard.v1.Command.ReleaseH\x00R\arelease\x128\n" +
 	"\aisolate\x18\x04 \x01(\v2\x1c.npuguard.v1.Command.IsolateH\x00R\aisolate\x122\n" +
 	"\x05pause\x18\x05 \x01(\v2\x1a.npuguard.v1.Command.PauseH\x00R\x05pause\x125\n" +
-	"\x06resume\x18\x06 \x01(\v2\x1b.npuguard.v1.Command.ResumeH\x00R\x06resume\x1as\n" +
+	"\x06resume\x18\x06 \x01(\v2\x1b.npuguard.v1.Command.ResumeH\x00R\x06resume\x12\x1f\n" +
+	"\vfleet_order\x18\a \x01(\x04R\n" +
+	"fleetOrder\x1as\n" +
 	"\aRelease\x12\x12\n" +
 	"\x04chip\x18\x01 \x01(\rR\x04chip\x12!\n" +
 	"\fisolation_id\x18\x02 \x01(\tR\visolationId\x12\x1d\n" +

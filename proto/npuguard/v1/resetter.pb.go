@@ -241,7 +241,9 @@ type ResetPause struct {
 	// Unix milliseconds of the order.
 	SinceMs int64 `protobuf:"varint,3,opt,name=since_ms,json=sinceMs,proto3" json:"since_ms,omitempty"`
 	// Unix milliseconds at which it ends by itself; 0 if only `resume` ends it.
-	UntilMs       int64 `protobuf:"varint,4,opt,name=until_ms,json=untilMs,proto3" json:"until_ms,omitempty"`
+	UntilMs int64 `protobuf:"varint,4,opt,name=until_ms,json=untilMs,proto3" json:"until_ms,omitempty"`
+	// Whether it was given to the whole fleet.
+	Fleet         bool `protobuf:"varint,5,opt,name=fleet,proto3" json:"fleet,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -302,6 +304,13 @@ func (x *ResetPause) GetUntilMs() int64 {
 		return x.UntilMs
 	}
 	return 0
+}
+
+func (x *ResetPause) GetFleet() bool {
+	if x != nil {
+		return x.Fleet
+	}
+	return false
 }
 
 // ResetBudget is how many more resets are allowed. In a dry run it counts the resets that would have been made too.
@@ -392,7 +401,9 @@ type ResetterState struct {
 	// How far `current` has come.
 	Phase ResetPhase `protobuf:"varint,10,opt,name=phase,proto3,enum=npuguard.v1.ResetPhase" json:"phase,omitempty"`
 	// The resetter's own notes. Others should not rely on them.
-	Memory        *ResetterMemory `protobuf:"bytes,11,opt,name=memory,proto3" json:"memory,omitempty"`
+	Memory *ResetterMemory `protobuf:"bytes,11,opt,name=memory,proto3" json:"memory,omitempty"`
+	// The serial of the newest FleetOrder applied.
+	FleetOrder    uint64 `protobuf:"varint,12,opt,name=fleet_order,json=fleetOrder,proto3" json:"fleet_order,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -502,6 +513,13 @@ func (x *ResetterState) GetMemory() *ResetterMemory {
 		return x.Memory
 	}
 	return nil
+}
+
+func (x *ResetterState) GetFleetOrder() uint64 {
+	if x != nil {
+		return x.FleetOrder
+	}
+	return 0
 }
 
 // ResetterMemory is what the resetter needs to go on after a restart.
@@ -1058,13 +1076,14 @@ const file_npuguard_v1_resetter_proto_rawDesc = "" +
 	"RepairMark\x12\x12\n" +
 	"\x04chip\x18\x01 \x01(\rR\x04chip\x12\x14\n" +
 	"\x05cause\x18\x02 \x01(\tR\x05cause\x12+\n" +
-	"\x04kind\x18\x03 \x01(\x0e2\x17.npuguard.v1.BlockCauseR\x04kind\"f\n" +
+	"\x04kind\x18\x03 \x01(\x0e2\x17.npuguard.v1.BlockCauseR\x04kind\"|\n" +
 	"\n" +
 	"ResetPause\x12\x10\n" +
 	"\x03who\x18\x01 \x01(\tR\x03who\x12\x10\n" +
 	"\x03why\x18\x02 \x01(\tR\x03why\x12\x19\n" +
 	"\bsince_ms\x18\x03 \x01(\x03R\asinceMs\x12\x19\n" +
-	"\buntil_ms\x18\x04 \x01(\x03R\auntilMs\"\xcc\x02\n" +
+	"\buntil_ms\x18\x04 \x01(\x03R\auntilMs\x12\x14\n" +
+	"\x05fleet\x18\x05 \x01(\bR\x05fleet\"\xcc\x02\n" +
 	"\vResetBudget\x12%\n" +
 	"\x0ewindow_seconds\x18\x01 \x01(\rR\rwindowSeconds\x123\n" +
 	"\x04node\x18\x02 \x01(\v2\x1f.npuguard.v1.ResetBudget.TokensR\x04node\x129\n" +
@@ -1076,7 +1095,7 @@ const file_npuguard_v1_resetter_proto_rawDesc = "" +
 	"\n" +
 	"ChipsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\rR\x03key\x125\n" +
-	"\x05value\x18\x02 \x01(\v2\x1f.npuguard.v1.ResetBudget.TokensR\x05value:\x028\x01\"\x9c\x04\n" +
+	"\x05value\x18\x02 \x01(\v2\x1f.npuguard.v1.ResetBudget.TokensR\x05value:\x028\x01\"\xbd\x04\n" +
 	"\rResetterState\x12,\n" +
 	"\acurrent\x18\x01 \x01(\v2\x12.npuguard.v1.ResetR\acurrent\x12\x1c\n" +
 	"\tresetting\x18\x02 \x03(\rR\tresetting\x121\n" +
@@ -1089,7 +1108,9 @@ const file_npuguard_v1_resetter_proto_rawDesc = "" +
 	"\x06budget\x18\t \x01(\v2\x18.npuguard.v1.ResetBudgetR\x06budget\x12-\n" +
 	"\x05phase\x18\n" +
 	" \x01(\x0e2\x17.npuguard.v1.ResetPhaseR\x05phase\x123\n" +
-	"\x06memory\x18\v \x01(\v2\x1b.npuguard.v1.ResetterMemoryR\x06memory\"\xed\r\n" +
+	"\x06memory\x18\v \x01(\v2\x1b.npuguard.v1.ResetterMemoryR\x06memory\x12\x1f\n" +
+	"\vfleet_order\x18\f \x01(\x04R\n" +
+	"fleetOrder\"\xed\r\n" +
 	"\x0eResetterMemory\x121\n" +
 	"\btimeline\x18\x01 \x01(\v2\x15.npuguard.v1.TimelineR\btimeline\x12\x1a\n" +
 	"\battempts\x18\x02 \x01(\x04R\battempts\x129\n" +

@@ -1,0 +1,90 @@
+package hub
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/nats-io/nats.go"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/role"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+const (
+	maxOrderID    = 256
+	maxOrderBytes = 1 << 20
+)
+
+// checkOrder is applied by the sender, for a clear error, and by the node, which trusts nobody's.
+func checkOrder(from role.Role, f *pb.Fact) error {
+	kind, err := bus.FactKind(f)
+	switch {
+	case err != nil:
+		return err
+	case !slices.Contains(orderKinds(from), kind):
+		return fmt.Errorf("%s is %w from the %.40s", kind, ErrForbidden, from)
+	case f.GetCommand().GetFleetOrder() != 0:
+		return fmt.Errorf("a fleet's order to one node is %w", ErrForbidden)
+	case f.GetId() == "" || len(f.GetId()) > maxOrderID:
+		return fmt.Errorf("an order needs an id of 1 to %d bytes", maxOrderID)
+	case proto.Size(f) > maxOrderBytes:
+		return fmt.Errorf("an order may have %d bytes", maxOrderBytes)
+	}
+	return nil
+}
+
+// Send puts a command or an adoption in a node's journal, and returns once it is on that node's
+// disk. The node sets the source and the stamp, and clears the epoch and the serial. The result
+// shows, under the fact's id, in the Commands of the upgrader's or the resetter's snapshot.
+//
+// The hub keeps no order for a node that is away: that gives [bus.ErrUnreachable]. The fact may have
+// been stored all the same, so send it again with the same id, which is applied only once.
+func (c *Client) Send(ctx context.Context, node string, f *pb.Fact) (*pb.OrderReceipt, error) {
+	if err := checkOrder(c.id.Role, f); err != nil {
+		return nil, fmt.Errorf("the order %w: %w", bus.ErrUnsendable, err)
+	}
+	return call[*pb.OrderReceipt](ctx, c, node, orderCalls+string(c.id.Role), f)
+}
+
+// Probe asks a node how it is now. It gives [bus.ErrUnreachable] if the node is away.
+func (c *Client) Probe(ctx context.Context, node string) (*pb.Presence, error) {
+	return call[*pb.Presence](ctx, c, node, presenceKind, &pb.PresenceRequest{})
+}
+
+// call has the answer sent on a subject of the node's own, so that no other node can give it.
+func call[Resp proto.Message](ctx context.Context, c *Client, node, kind string, req proto.Message) (resp Resp, err error) {
+	if err := CheckName(node); err != nil {
+		return resp, err
+	}
+	msg, err := bus.Encode(bus.Subject(callPrefix, node, kind), req, "")
+	if err != nil {
+		return resp, err
+	}
+	msg.Reply = bus.Subject(replyPrefix, node, rand.Text())
+	sub, err := c.nc.SubscribeSync(msg.Reply)
+	if err != nil {
+		return resp, unreachable(err)
+	}
+	defer func() { _ = sub.Unsubscribe() }()
+	if err := c.nc.PublishMsg(msg); err != nil {
+		return resp, unreachable(err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, ioTimeout)
+	defer cancel()
+	reply, err := sub.NextMsgWithContext(ctx)
+	if errors.Is(err, nats.ErrNoResponders) || errors.Is(err, context.DeadlineExceeded) {
+		return resp, fmt.Errorf("node %s is %w", node, bus.ErrUnreachable)
+	}
+	if err != nil {
+		return resp, unreachable(err)
+	}
+	if err := bus.ReplyError(reply); err != nil {
+		return resp, err
+	}
+	return decode[Resp](reply)
+}

@@ -1,0 +1,80 @@
+package hub
+
+import (
+	"crypto"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+// certificateLife is long, since one that ran out unnoticed would cut off the whole fleet at once.
+const certificateLife = 10 * 365 * 24 * time.Hour
+
+// writeCertificates signs a new certificate for the servers, with a CA that is made only once.
+func (k Keys) writeCertificates(hosts []string) error {
+	caFile := k.secret("ca.pem")
+	if _, err := os.Stat(caFile); errors.Is(err, fs.ErrNotExist) {
+		ca := &x509.Certificate{Subject: pkix.Name{CommonName: "npuguard hub CA"}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign}
+		cert, key, err := sign(ca, ca, nil)
+		if err != nil {
+			return err
+		}
+		if err := writeFile(caFile, append(cert, key...), 0o600); err != nil {
+			return err
+		}
+	}
+	ca, err := tls.LoadX509KeyPair(caFile, caFile)
+	if err != nil {
+		return fmt.Errorf("read %s: %w", caFile, err)
+	}
+	own := &x509.Certificate{
+		Subject: pkix.Name{CommonName: "npuguard hub"}, KeyUsage: x509.KeyUsageDigitalSignature,
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth}, // servers are each other's clients
+	}
+	for _, host := range hosts {
+		if ip := net.ParseIP(host); ip != nil {
+			own.IPAddresses = append(own.IPAddresses, ip)
+		} else {
+			own.DNSNames = append(own.DNSNames, host)
+		}
+	}
+	cert, key, err := sign(own, ca.Leaf, ca.PrivateKey)
+	if err != nil {
+		return err
+	}
+	return errors.Join(
+		writeFile(k.CA(), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: ca.Leaf.Raw}), 0o644),
+		writeFile(filepath.Join(k.ServerDir(), "tls.key"), key, 0o600),
+		writeFile(filepath.Join(k.ServerDir(), "tls.crt"), cert, 0o644),
+	)
+}
+
+// sign makes a key and its certificate, in PEM. With no signer the certificate signs itself.
+func sign(template, parent *x509.Certificate, signer crypto.PrivateKey) (cert, key []byte, err error) {
+	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return nil, nil, err
+	}
+	if signer == nil {
+		signer = private
+	}
+	template.NotBefore, template.NotAfter = time.Now().Add(-24*time.Hour), time.Now().Add(certificateLife)
+	if cert, err = x509.CreateCertificate(rand.Reader, template, parent, private.Public(), signer); err != nil {
+		return nil, nil, err
+	}
+	if key, err = x509.MarshalPKCS8PrivateKey(private); err != nil {
+		return nil, nil, err
+	}
+	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), nil
+}

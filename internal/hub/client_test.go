@@ -1,0 +1,159 @@
+package hub_test
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/bustest"
+	"github.com/npuguard/npuguard/internal/hub"
+	"github.com/npuguard/npuguard/internal/hubtest"
+	"github.com/npuguard/npuguard/internal/role"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+func isolate(id string) *pb.Fact {
+	return &pb.Fact{Id: id, Body: &pb.Fact_Command{Command: &pb.Command{Action: &pb.Command_Isolate_{Isolate: &pb.Command_Isolate{Chip: 1}}}}}
+}
+
+func started(id string) *pb.Fact {
+	return &pb.Fact{Id: id, Body: &pb.Fact_ResetStarted{ResetStarted: &pb.ResetStarted{}}}
+}
+
+func publish(t testing.TB, n *hubtest.SimNode, facts ...*pb.Fact) {
+	t.Helper()
+	for _, f := range facts {
+		_, err := n.Publish(t.Context(), f)
+		bustest.Must(t, err)
+	}
+}
+
+func await[T any](t *testing.T, updates <-chan T, want func(T) bool) T {
+	t.Helper()
+	for limit := time.After(time.Minute); ; {
+		select {
+		case u := <-updates:
+			if want(u) {
+				return u
+			}
+		case <-limit:
+			t.Fatal("the update did not come")
+		}
+	}
+}
+
+func TestStandingFollowsPresenceAndSnapshots(t *testing.T) {
+	t.Parallel()
+	h, ctx := hubtest.Start(t, hubtest.Options{}), t.Context()
+	n, c := h.SimNode("a.rack"), h.Client(role.Observer)
+	updates, err := c.Watch(ctx)
+	bustest.Must(t, err)
+	becomes := func(want hub.Standing) {
+		t.Helper()
+		await(t, updates, func(u hub.NodeUpdate) bool { return u.Node != nil && u.Node.Standing == want })
+		one, _, err := c.Node(ctx, n.Name)
+		bustest.Must(t, err)
+		all, _, err := c.Nodes(ctx)
+		bustest.Must(t, err)
+		if one.Standing != want || len(all) != 1 || all[0].Standing != want || all[0].Name != n.Name {
+			t.Fatalf("want %v, got %v and %v", want, one, all)
+		}
+	}
+	bustest.Must(t, n.Save(ctx, role.Upgrader, &pb.Snapshot{}))
+	becomes(hub.Silent)
+	_, err = n.Uplink.Announce(ctx, &pb.Presence{Node: n.Name, ValidMs: 300_000, Services: []*pb.Presence_Service{{Source: "upgrader", Epoch: "newer", Revision: 1}}})
+	bustest.Must(t, err)
+	becomes(hub.Behind)
+	bustest.Must(t, n.Announce(ctx, 5*time.Minute))
+	becomes(hub.Current)
+	bustest.Must(t, n.Announce(ctx, 100*time.Millisecond))
+	becomes(hub.Silent)
+}
+
+func TestJournalIsFollowedAndPaged(t *testing.T) {
+	t.Parallel()
+	h, ctx := hubtest.Start(t, hubtest.Options{Servers: 3}), t.Context()
+	a, b, c := h.SimNode("a"), h.SimNode("b"), h.Client(role.Observer)
+	publish(t, a, started("a1"))
+	from, err := c.End(ctx)
+	bustest.Must(t, err)
+	publish(t, b, started("b1"))
+	updates, err := c.Follow(ctx, from)
+	bustest.Must(t, err)
+	publish(t, a, isolate("a2"), started("a3"))
+	for _, want := range []string{"b b1 1", "a a2 2", "a a3 3"} {
+		e := await(t, updates, func(u hub.JournalUpdate) bool { return u.Entry != nil }).Entry
+		if got := fmt.Sprint(e.Fact.Node, " ", e.Fact.Id, " ", e.NodeSequence); got != want {
+			t.Fatalf("got %s, want %s", got, want)
+		}
+	}
+	bustest.Eventually(t, "a's two resets in a page", func() bool {
+		page, err := c.Page(ctx, "a", &pb.JournalRequest{SinceMs: 1, Filter: "reset.>"})
+		bustest.Must(t, err)
+		return len(page.Entries) == 2 && page.Entries[0].Fact.Id == "a1" && page.Entries[1].Fact.Id == "a3"
+	})
+	if last, err := b.Uplink.Last(ctx); err != nil || last != 2 {
+		t.Errorf("b's last entry is %d, %v", last, err)
+	}
+}
+
+func TestOrdersReachOneNodeWithinTheSendersRole(t *testing.T) {
+	t.Parallel()
+	h, ctx := hubtest.Start(t, hubtest.Options{}), t.Context()
+	got := make(chan *pb.Fact, 1)
+	bustest.Must(t, h.SimNode("a").Listen(ctx, func(f *pb.Fact) { got <- f }, nil))
+	c := h.Client(role.Cmwriter)
+	receipt, err := c.Send(ctx, "a", isolate("one"))
+	bustest.Must(t, err)
+	if f := <-got; receipt.Sequence != 1 || f.Id != "one" || f.Source != "cmwriter" {
+		t.Errorf("got %v and %v", receipt, f)
+	}
+	if _, err := c.Send(ctx, "b", isolate("two")); !errors.Is(err, bus.ErrUnreachable) {
+		t.Errorf("to a node that is away: %v", err)
+	}
+	if _, err := c.Send(ctx, "a", started("three")); !errors.Is(err, hub.ErrForbidden) {
+		t.Errorf("a fact that is no order: %v", err)
+	}
+	if _, err := h.Client(role.Observer).Send(ctx, "a", isolate("four")); !errors.Is(err, hub.ErrForbidden) {
+		t.Errorf("from an observer: %v", err)
+	}
+}
+
+func TestPauseIsKeptAndConfirmed(t *testing.T) {
+	t.Parallel()
+	h, ctx := hubtest.Start(t, hubtest.Options{}), t.Context()
+	n, c := h.SimNode("a"), h.Client(role.Operator)
+	pause, err := c.Pause(ctx, "on-call", "firmware", time.Hour)
+	bustest.Must(t, err)
+	if o, err := n.Uplink.FleetOrder(ctx); err != nil || o.GetUntilMs()-o.GetSinceMs() != time.Hour.Milliseconds() {
+		t.Fatalf("a node that joins later reads %v, %v", o, err)
+	}
+	bustest.Must(t, n.Save(ctx, role.Resetter, &pb.Snapshot{Body: &pb.Snapshot_Resetter{Resetter: &pb.ResetterState{FleetOrder: pause.Serial}}}))
+	if applied, missing, err := c.Confirm(ctx, pause); err != nil || !slices.Equal(applied, []string{"a"}) || len(missing) > 0 {
+		t.Errorf("confirmed by %v, not by %v: %v", applied, missing, err)
+	}
+	resume, err := c.Resume(ctx, "on-call", "")
+	bustest.Must(t, err)
+	if o, err := c.Paused(ctx); o != nil || err != nil || resume.Serial <= pause.Serial {
+		t.Errorf("after %v the pause is %v, %v", resume, o, err)
+	}
+}
+
+func TestADeposedWriterCannotSave(t *testing.T) {
+	t.Parallel()
+	ctx, c := t.Context(), hubtest.Start(t, hubtest.Options{}).Client(role.Cmwriter)
+	for _, node := range []string{"", "a.rack"} {
+		version, err := c.SaveWriter(ctx, node, &pb.Snapshot{Revision: 7}, 0)
+		bustest.Must(t, err)
+		if _, err := c.SaveWriter(ctx, node, &pb.Snapshot{Revision: 8}, 0); !errors.Is(err, hub.ConflictError{Last: version}) {
+			t.Errorf("a stale write gave %v", err)
+		}
+		all, err := c.LoadWriter(ctx)
+		if saved := all[node]; err != nil || saved.Version != version || saved.Snapshot.GetRevision() != 7 {
+			t.Errorf("loaded %v, %v", all, err)
+		}
+	}
+}

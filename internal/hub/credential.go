@@ -1,0 +1,143 @@
+package hub
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"io"
+	"net/url"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nats-io/jwt/v2"
+
+	"github.com/npuguard/npuguard/internal/role"
+)
+
+// The roles that exist only at the hub. The others are the observer, the operator and the cmwriter.
+const (
+	NodeRole  role.Role = "node"  // one node's bus
+	AdminRole role.Role = "admin" // makes the streams
+)
+
+const (
+	maxName = 253
+	maxFile = 1 << 20 // of a credential or a bundle of certificates
+)
+
+var nameForm = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`)
+
+// CheckName refuses what Kubernetes would not call a node, and with it all that has a meaning in a subject.
+func CheckName(name string) error {
+	if len(name) > maxName || !nameForm.MatchString(name) {
+		return fmt.Errorf("%.80q is not a name: use at most %d lower-case letters, digits, dashes and dots", name, maxName)
+	}
+	return nil
+}
+
+// Identity is whom a credential speaks for.
+type Identity struct {
+	Role role.Role
+	Name string // the node's; for another role, a label by which to revoke it
+}
+
+func (id Identity) String() string { return string(id.Role) + "/" + id.Name }
+
+func (id Identity) check() error {
+	if !slices.Contains([]role.Role{NodeRole, role.Observer, role.Operator, role.Cmwriter, AdminRole}, id.Role) {
+		return fmt.Errorf("%.40q is no role at the hub: use node, observer, operator, cmwriter or admin", id.Role)
+	}
+	return CheckName(id.Name)
+}
+
+// Credential is what a credential file says of itself. Only the hub can tell whether it is valid.
+type Credential struct {
+	Identity
+	Key     string    // public, and new with each issue
+	Expires time.Time // zero for never
+}
+
+// ReadCredential reads a NATS credentials file made by [Keys.Issue].
+func ReadCredential(path string) (Credential, error) {
+	text, err := readFile(path)
+	if err != nil {
+		return Credential{}, err
+	}
+	c, err := parseCredential(text)
+	if err != nil {
+		return c, fmt.Errorf("%s is not a credential from \"npuguard hub issue\": %w", path, err)
+	}
+	return c, nil
+}
+
+func parseCredential(text []byte) (c Credential, err error) {
+	token, err := jwt.ParseDecoratedJWT(text)
+	if err != nil {
+		return c, err
+	}
+	claims, err := jwt.DecodeUserClaims(token)
+	if err != nil {
+		return c, err
+	}
+	if _, err := jwt.ParseDecoratedUserNKey(text); err != nil {
+		return c, err
+	}
+	r, name, _ := strings.Cut(claims.Name, "/")
+	c = Credential{Identity: Identity{role.Role(r), name}, Key: claims.Subject}
+	if claims.Expires != 0 {
+		c.Expires = time.Unix(claims.Expires, 0)
+	}
+	return c, c.check()
+}
+
+func readFile(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	text, err := io.ReadAll(io.LimitReader(f, maxFile+1))
+	if err == nil && len(text) > maxFile {
+		err = fmt.Errorf("%s is larger than %d bytes", path, maxFile)
+	}
+	return text, err
+}
+
+// Access says how to reach the hub.
+type Access struct {
+	URL        string // tls://host:port, or several with commas between; empty for no hub
+	Credential string // a file, read again for each connection
+	CA         string // a file of the certificates that may sign the hub's; empty for the system's
+}
+
+// URLs returns the hub's servers.
+func (a Access) URLs() ([]*url.URL, error) {
+	var urls []*url.URL
+	for text := range strings.SplitSeq(a.URL, ",") {
+		u, err := url.Parse(strings.TrimSpace(text))
+		if err != nil || u.Scheme != "tls" || u.Hostname() == "" || u.Port() == "" || u.User != nil {
+			return nil, fmt.Errorf("%.80q is not the URL of a hub server: write tls://HOST:PORT", text)
+		}
+		urls = append(urls, u)
+	}
+	return urls, nil
+}
+
+// TLS returns the settings with which to check the hub's certificate.
+func (a Access) TLS() (*tls.Config, error) {
+	cfg := &tls.Config{MinVersion: tls.VersionTLS12}
+	if a.CA == "" {
+		return cfg, nil
+	}
+	text, err := readFile(a.CA)
+	if err != nil {
+		return nil, err
+	}
+	if cfg.RootCAs = x509.NewCertPool(); !cfg.RootCAs.AppendCertsFromPEM(text) {
+		return nil, fmt.Errorf("%s holds no PEM certificate", a.CA)
+	}
+	return cfg, nil
+}

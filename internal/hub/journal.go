@@ -1,0 +1,122 @@
+package hub
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"regexp"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/npuguard/npuguard/internal/bus"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+const maxFilter = 128
+
+var filterForm = regexp.MustCompile(`^(([a-z]+|\*)\.)*([a-z]+|\*|>)$`)
+
+// Entry is an entry of the fleet's journal. Its Sequence is the hub's, and its fact's Node is
+// vouched for. Repeats were dropped on the node: do not use [bus.Advance], which knows only one node.
+type Entry struct {
+	*pb.JournalEntry
+	Stored       time.Time // by the hub's clock; after a partition, long after the fact's own stamp
+	NodeStore    string    // names the journal of the node
+	NodeSequence uint64    // the entry's place there, to which that node's snapshots refer
+}
+
+// entry has no fact if the message is none, or claims to be another node's.
+func (s stored) entry() Entry {
+	e := Entry{JournalEntry: &pb.JournalEntry{Sequence: s.sequence}, Stored: s.at, NodeStore: s.Header.Get(HeaderStore)}
+	e.NodeSequence, _ = strconv.ParseUint(s.Header.Get(HeaderSequence), 10, 64)
+	node, _ := split(s.origin)
+	if f, err := decode[*pb.Fact](s.Msg); err == nil && f.GetNode() == node {
+		e.Fact = f
+	}
+	return e
+}
+
+// JournalUpdate is one thing that [Client.Follow] delivers. One field is set.
+type JournalUpdate struct {
+	Entry    *Entry // its Fact is never nil
+	Jump     *bus.Jump
+	CaughtUp *bool // as [bus.CaughtUp]
+}
+
+// End returns the position after the newest entry of the fleet's journal.
+func (c *Client) End(ctx context.Context) (*pb.Position, error) {
+	info, err := c.info(ctx, journalStream)
+	if err != nil {
+		return nil, err
+	}
+	return &pb.Position{StoreId: storeID(info), Sequence: info.State.LastSeq}, nil
+}
+
+// Follow delivers every node's facts after from, once and in order, across any number of
+// disconnects. A nil position is the start. The channel is closed when the context ends.
+func (c *Client) Follow(ctx context.Context, from *pb.Position) (<-chan JournalUpdate, error) {
+	out := make(chan JournalUpdate, pageEntries)
+	store, caughtUp := from.GetStoreId(), false
+	t := &tail{client: c, stream: journalStream, at: from.GetSequence()}
+	jump := func(to uint64, lost bool) {
+		t.at = to
+		send(ctx, out, JournalUpdate{Jump: &bus.Jump{StoreID: store, Sequence: to, Lost: lost}})
+	}
+	t.begin = func(info *jetstream.StreamInfo) {
+		switch start, was := max(info.State.FirstSeq, 1)-1, store; {
+		case storeID(info) != store:
+			store = storeID(info)
+			jump(start, was != "")
+		case t.at < start:
+			jump(start, true)
+		}
+	}
+	t.visit = func(s stored) {
+		if e := s.entry(); e.Fact != nil {
+			send(ctx, out, JournalUpdate{Entry: &e})
+		}
+	}
+	t.reached = func(info *jetstream.StreamInfo) {
+		if now := info != nil; now != caughtUp {
+			caughtUp = now
+			send(ctx, out, JournalUpdate{CaughtUp: &now})
+		}
+	}
+	return out, t.start(ctx, bus.FactFamilies(), func() { close(out) })
+}
+
+// Page returns a page of one node's facts, or with node "" of the fleet's. Its sequences and
+// store are the hub's, and SinceMs is compared with the time at which the hub stored an entry.
+func (c *Client) Page(ctx context.Context, node string, req *pb.JournalRequest) (*pb.JournalResponse, error) {
+	if node != "" {
+		if err := CheckName(node); err != nil {
+			return nil, err
+		}
+	}
+	filter := cmp.Or(req.GetFilter(), ">")
+	if len(filter) > maxFilter || !filterForm.MatchString(filter) {
+		return nil, fmt.Errorf("%.40q is not a subject filter, such as reset.>", filter)
+	}
+	b := batch{From: req.GetAfter() + 1, Entries: pageEntries, Subject: bus.Subject(bus.JournalIngest, cmp.Or(node, "*"), filter)}
+	if limit := req.GetLimit(); limit > 0 && limit < pageEntries {
+		b.Entries = int(limit)
+	}
+	if req.GetAfter() == 0 && req.GetSinceMs() != 0 {
+		b.From, b.Since = 0, new(time.UnixMilli(req.GetSinceMs()))
+	}
+	info, err := c.info(ctx, journalStream)
+	if err != nil {
+		return nil, err
+	}
+	page, err := c.read(ctx, journalStream, b)
+	if err != nil {
+		return nil, err
+	}
+	resp := &pb.JournalResponse{StoreId: storeID(info), First: info.State.FirstSeq, Last: info.State.LastSeq}
+	for _, s := range page {
+		resp.Entries = append(resp.Entries, s.entry().JournalEntry)
+	}
+	return resp, nil
+}

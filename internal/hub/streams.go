@@ -1,0 +1,118 @@
+package hub
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/npuguard/npuguard/internal/bus"
+)
+
+const (
+	journalStream = "NPUGUARD_JOURNAL"
+	stateStream   = "NPUGUARD_STATE" // snapshots and presence
+	writerStream  = "NPUGUARD_WRITER"
+	controlStream = "NPUGUARD_CONTROL"
+	// slotStream has one message for each node that is resetting, and refuses one more than the limit.
+	slotStream = "NPUGUARD_SLOTS"
+
+	metaStoreID = "npuguard.store-id"
+
+	// maxSlotLife frees a slot whose message names no life of its own.
+	maxSlotLife = 7 * 24 * time.Hour
+)
+
+// Layout is what can be chosen about the hub's streams.
+type Layout struct {
+	Replicas     int
+	JournalAge   time.Duration
+	JournalBytes int64
+	ResetLimit   int // how many nodes may reset at once; 0 for any number
+}
+
+// DefaultLayout suits a hub of one server.
+func DefaultLayout() Layout {
+	return Layout{Replicas: 1, JournalAge: 30 * 24 * time.Hour, JournalBytes: 4 << 30}
+}
+
+// Check refuses a layout that makes no sense.
+func (l Layout) Check() error {
+	switch {
+	case l.Replicas != 1 && l.Replicas != 3 && l.Replicas != 5:
+		return fmt.Errorf("%d replicas: use 1, 3 or 5", l.Replicas)
+	case l.JournalAge < time.Hour || l.JournalBytes < 2*bus.MaxPayload:
+		return errors.New("the journal must keep at least 1h and 16 MiB")
+	case l.ResetLimit < 0:
+		return fmt.Errorf("a reset limit of %d: use 0 for none", l.ResetLimit)
+	}
+	return nil
+}
+
+func (l Layout) streams() []jetstream.StreamConfig {
+	stream := func(name, subject string) jetstream.StreamConfig {
+		return jetstream.StreamConfig{
+			Name: name, Subjects: []string{subject}, Replicas: l.Replicas, Storage: jetstream.FileStorage,
+			MaxMsgsPerSubject: 1, AllowDirect: true, DenyDelete: true, DenyPurge: true,
+		}
+	}
+	public := func(ingest string) *jetstream.RePublish {
+		return &jetstream.RePublish{Source: ingest + ".>", Destination: bus.Public + ".>"}
+	}
+	journal := stream(journalStream, bus.JournalIngest+".>")
+	journal.MaxMsgsPerSubject, journal.MaxAge, journal.MaxBytes, journal.RePublish = -1, l.JournalAge, l.JournalBytes, public(bus.JournalIngest)
+	state := stream(stateStream, bus.StateIngest+".>")
+	state.RePublish = public(bus.StateIngest)
+	control := stream(controlStream, pauseIngest)
+	control.RePublish = &jetstream.RePublish{Source: pauseIngest, Destination: pausePublic}
+	slots := stream(slotStream, slotIngest+".>")
+	slots.MaxMsgs, slots.Discard, slots.AllowMsgTTL, slots.MaxAge = int64(l.ResetLimit), jetstream.DiscardNew, true, maxSlotLife
+	return []jetstream.StreamConfig{journal, state, stream(writerStream, writerIngest+".>"), control, slots}
+}
+
+// ErrNoStreams means that the hub has not been set up.
+var ErrNoStreams = errors.New(`the hub has no streams: run "npuguard hub init"`)
+
+// Layout returns the layout in force.
+func (c *Client) Layout(ctx context.Context) (Layout, error) {
+	journal, err := c.info(ctx, journalStream)
+	if err != nil {
+		return Layout{}, err
+	}
+	slots, err := c.info(ctx, slotStream)
+	if err != nil {
+		return Layout{}, err
+	}
+	return Layout{journal.Config.Replicas, journal.Config.MaxAge, journal.Config.MaxBytes, int(max(slots.Config.MaxMsgs, 0))}, nil
+}
+
+// Init makes the streams, or changes them to the layout. It needs the admin's credential.
+func (c *Client) Init(ctx context.Context, l Layout) error {
+	if err := errors.Join(l.Check(), c.require(AdminRole)); err != nil {
+		return err
+	}
+	for _, cfg := range l.streams() {
+		cfg.Metadata = map[string]string{metaStoreID: rand.Text()}
+		write := c.js.CreateStream
+		switch old, err := c.info(ctx, cfg.Name); {
+		case errors.Is(err, ErrNoStreams):
+		case err != nil:
+			return err
+		case cfg.MaxMsgs > 0 && old.State.Msgs > uint64(cfg.MaxMsgs):
+			// The stream would drop the oldest, and so give away the slots of resets that are running.
+			return fmt.Errorf("%d nodes hold a reset slot: lower the limit to %d once they are fewer", old.State.Msgs, cfg.MaxMsgs)
+		default:
+			cfg.Metadata, write = old.Config.Metadata, c.js.UpdateStream
+		}
+		ctx, cancel := context.WithTimeout(ctx, ioTimeout)
+		_, err := write(ctx, cfg)
+		cancel()
+		if err != nil {
+			return fmt.Errorf("make the stream %s: %w", cfg.Name, unreachable(err))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,162 @@
+package hub
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/role"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// Uplink is all that one node says to the hub, and hears from it. Each method makes one attempt.
+type Uplink struct {
+	nc   *nats.Conn
+	node string
+}
+
+// NewUplink speaks on a connection that reaches the hub with the node's credential, and whose inbox is [NodeInbox].
+func NewUplink(nc *nats.Conn, node string) *Uplink { return &Uplink{nc, node} }
+
+// NodeInbox returns the only prefix on which the hub lets a node hear answers.
+func NodeInbox(node string) string { return Identity{NodeRole, node}.inbox() }
+
+func (u *Uplink) journal() string { return bus.Subject(bus.JournalIngest, u.node, ">") }
+
+// Append adds an entry of the node's journal to the fleet's, and returns its sequence there.
+// It gives a [ConflictError] unless after is the sequence of the node's last entry at the hub.
+func (u *Uplink) Append(ctx context.Context, storeID string, e *pb.JournalEntry, after uint64) (uint64, error) {
+	kind, err := bus.FactKind(e.GetFact())
+	if err != nil {
+		return 0, fmt.Errorf("%w: %w", bus.ErrUnsendable, err)
+	}
+	msg, err := bus.Encode(bus.Subject(bus.JournalIngest, u.node, kind), e.GetFact(), e.GetFact().GetTraceparent())
+	if err != nil {
+		return 0, fmt.Errorf("%w: %w", bus.ErrUnsendable, err)
+	}
+	msg.Header.Set(HeaderStore, storeID)
+	msg.Header.Set(HeaderSequence, strconv.FormatUint(e.GetSequence(), 10))
+	expect(msg, u.journal(), after)
+	return store(ctx, u.nc, msg)
+}
+
+// Last returns the sequence of the node's last entry at the hub, or 0. It learns that from
+// the refusal of a write whose condition cannot hold, so a node needs no right to read.
+func (u *Uplink) Last(ctx context.Context) (uint64, error) {
+	msg := nats.NewMsg(bus.Subject(bus.JournalIngest, u.node, "probe"))
+	expect(msg, u.journal(), math.MaxInt64/10)
+	_, err := store(ctx, u.nc, msg)
+	if conflict := (ConflictError{}); errors.As(err, &conflict) {
+		return conflict.Last, nil
+	}
+	if err == nil {
+		err = errors.New("the hub ignores the conditions of a write: it needs nats-server 2.12 or later")
+	}
+	return 0, err
+}
+
+// Save replaces a service's snapshot at the hub.
+func (u *Uplink) Save(ctx context.Context, s *pb.Snapshot) error {
+	_, err := u.put(ctx, bus.StateKind(role.Role(s.GetSource())), s)
+	return err
+}
+
+// Announce replaces the node's presence, and returns its sequence at the hub.
+func (u *Uplink) Announce(ctx context.Context, p *pb.Presence) (uint64, error) {
+	return u.put(ctx, presenceKind, p)
+}
+
+func (u *Uplink) put(ctx context.Context, kind string, m proto.Message) (uint64, error) {
+	msg, err := bus.Encode(bus.Subject(bus.StateIngest, u.node, kind), m, "")
+	if err != nil {
+		return 0, fmt.Errorf("%w: %w", bus.ErrUnsendable, err)
+	}
+	return store(ctx, u.nc, msg)
+}
+
+// FleetOrder returns the newest pause or resume of the fleet, or nil. A replica that is behind may give an older one.
+func (u *Uplink) FleetOrder(ctx context.Context) (*pb.FleetOrder, error) {
+	ctx, cancel := context.WithTimeout(ctx, ioTimeout)
+	defer cancel()
+	reply, err := u.nc.RequestWithContext(ctx, pauseQuery, nil)
+	if err != nil || reply.Header.Get("Status") == "404" {
+		return nil, unreachable(err)
+	}
+	return decode[*pb.FleetOrder](reply)
+}
+
+// Slot takes or renews one of the fleet's reset slots, or gives it back.
+func (u *Uplink) Slot(ctx context.Context, req *pb.SlotRequest) (*pb.SlotResponse, error) {
+	msg, err := bus.Encode(bus.Subject(slotIngest, u.node, "held"), req, "")
+	if err != nil {
+		return nil, err
+	}
+	// A node may delete nothing, so it gives a slot back by leaving it the shortest life that there is.
+	msg.Header.Set(jetstream.MsgTTLHeader, strconv.FormatUint(uint64(max(req.GetSeconds(), 1)), 10))
+	_, err = store(ctx, u.nc, msg)
+	if refusal := new(jetstream.APIError); errors.As(err, &refusal) && strings.Contains(refusal.Description, "maximum messages exceeded") {
+		return &pb.SlotResponse{}, nil
+	}
+	return &pb.SlotResponse{Granted: err == nil && req.GetSeconds() > 0}, err
+}
+
+// Handlers take what the hub sends to a node. Each is called by one goroutine at a time.
+type Handlers struct {
+	// Order stores a fact that its sender may send. The node and the source are filled in.
+	Order    func(context.Context, *pb.Fact) (*pb.OrderReceipt, error)
+	Presence func(context.Context, *pb.PresenceRequest) (*pb.Presence, error)
+	// Fleet takes a pause or a resume as it is given.
+	Fleet func(*pb.FleetOrder)
+	// Clock takes the hub's time, each time that the hub has stored the node's presence.
+	Clock func(time.Time)
+}
+
+// Listen calls the handlers until the connection is closed.
+func (u *Uplink) Listen(ctx context.Context, h Handlers) error {
+	subscribe := func(subject string, handle nats.MsgHandler) error {
+		_, err := u.nc.Subscribe(subject, handle)
+		return err
+	}
+	answer := func(kind string, respond func(*nats.Msg) *nats.Msg) error {
+		subject := bus.Subject(callPrefix, u.node, kind)
+		return subscribe(subject, func(msg *nats.Msg) {
+			// Any other reply subject would let the caller publish as this node.
+			if token, ok := strings.CutPrefix(msg.Reply, bus.Subject(replyPrefix, u.node, "")); ok && !strings.Contains(token, ".") && msg.Subject == subject {
+				_ = u.nc.PublishMsg(respond(msg)) // a caller that hears nothing asks again
+			}
+		})
+	}
+	orders := func(from role.Role) error {
+		return answer(orderCalls+string(from), func(msg *nats.Msg) *nats.Msg {
+			return bus.Respond(ctx, msg, func(ctx context.Context, f *pb.Fact) (*pb.OrderReceipt, error) {
+				if err := checkOrder(from, f); err != nil {
+					return nil, err
+				}
+				return h.Order(ctx, &pb.Fact{Id: f.GetId(), Node: u.node, Source: string(from), Traceparent: f.GetTraceparent(), Body: f.GetBody()})
+			})
+		})
+	}
+	return errors.Join(
+		orders(role.Operator), orders(role.Cmwriter),
+		answer(presenceKind, func(msg *nats.Msg) *nats.Msg { return bus.Respond(ctx, msg, h.Presence) }),
+		subscribe(pausePublic, func(msg *nats.Msg) {
+			if o, err := decode[*pb.FleetOrder](msg); err == nil && asStored(msg).stream == controlStream {
+				h.Fleet(o)
+			}
+		}),
+		subscribe(bus.Subject(bus.Public, u.node, presenceKind), func(msg *nats.Msg) {
+			if s := asStored(msg); s.stream == stateStream {
+				h.Clock(s.at)
+			}
+		}),
+	)
+}

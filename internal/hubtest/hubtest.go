@@ -1,0 +1,170 @@
+// Package hubtest runs a real hub for tests: stock NATS servers with TLS and credentials,
+// each on a loopback address of its own.
+package hubtest
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+
+	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/bustest"
+	"github.com/npuguard/npuguard/internal/hub"
+	"github.com/npuguard/npuguard/internal/role"
+)
+
+// Options describes a hub. The zero value is one server, in this process, with no reset limit.
+type Options struct {
+	Servers    int
+	Binary     string // if set, each server is a process of this npuguard binary, and Kill is SIGKILL
+	ResetLimit int
+}
+
+// Hub is a running hub whose streams exist. It stops when the test ends.
+type Hub struct {
+	Keys hub.Keys
+
+	t      testing.TB
+	opts   Options
+	plan   hub.Plan
+	stops  []func() // nil for a server that is down
+	issued atomic.Int64
+}
+
+// Start returns once the hub takes writes.
+func Start(t testing.TB, opts Options) *Hub {
+	t.Helper()
+	opts.Servers = max(opts.Servers, 1)
+	root := t.TempDir()
+	h := &Hub{Keys: hub.Keys(root), t: t, opts: opts, stops: make([]func(), opts.Servers)}
+	// Servers must know each other's addresses before they start, and a free port would not stay free.
+	h.plan = hub.Plan{Ports: hub.DefaultPorts(), OwnAddress: true, Aliases: []string{"127.0.0.1"}, StoreDir: filepath.Join(root, "store")}
+	network := fmt.Sprintf("127.%d.%d.", 1+rand.IntN(254), rand.IntN(256))
+	for i := range opts.Servers {
+		h.plan.Servers = append(h.plan.Servers, fmt.Sprint(network, i+1))
+	}
+	bustest.Must(t, h.Keys.Configure(h.plan))
+	t.Cleanup(func() {
+		for i := range h.stops {
+			h.Kill(i)
+		}
+	})
+	for i := range h.stops {
+		h.Restart(i)
+	}
+	h.Init(opts.ResetLimit)
+	return h
+}
+
+// Init makes the streams, or sets their reset limit.
+func (h *Hub) Init(resetLimit int) {
+	h.t.Helper()
+	layout := hub.DefaultLayout()
+	layout.Replicas, layout.JournalBytes, layout.ResetLimit = h.opts.Servers, 256<<20, resetLimit
+	admin := h.Client(hub.AdminRole)
+	defer admin.Close()
+	h.Retry("the hub's streams", func(ctx context.Context) error { return admin.Init(ctx, layout) })
+}
+
+// Retry calls try until it succeeds, as a call to a hub that is electing a leader needs. It fails the test after two minutes.
+func (h *Hub) Retry(what string, try func(context.Context) error) {
+	h.t.Helper()
+	ctx, cancel := context.WithTimeout(h.t.Context(), 2*time.Minute)
+	defer cancel()
+	var err error
+	if bus.Retry(ctx, slog.New(slog.DiscardHandler), what, func() error { err = try(ctx); return err }) != nil {
+		h.t.Fatalf("gave up waiting for %s: %v", what, err)
+	}
+}
+
+// Restart starts the i-th server, which must be down.
+func (h *Hub) Restart(i int) {
+	h.t.Helper()
+	if h.opts.Binary != "" {
+		cmd := exec.Command(h.opts.Binary, "hub", "serve", "--config", h.Keys.ServerConfig(i), "--log-level=error")
+		cmd.Stderr, cmd.SysProcAttr = os.Stderr, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+		bustest.Must(h.t, cmd.Start())
+		h.stops[i] = func() { _, _ = cmd.Process.Kill(), cmd.Wait() }
+		return
+	}
+	opts, err := server.ProcessConfigFile(h.Keys.ServerConfig(i))
+	bustest.Must(h.t, err)
+	opts.NoSigs = true
+	ns, err := server.NewServer(opts)
+	bustest.Must(h.t, err)
+	ns.Start()
+	h.stops[i] = func() { ns.Shutdown(); ns.WaitForShutdown() }
+}
+
+// Kill stops the i-th server. Its disk stays.
+func (h *Hub) Kill(i int) {
+	if stop := h.stops[i]; stop != nil {
+		stop()
+		h.stops[i] = nil
+	}
+}
+
+// Wipe deletes what the i-th server, which must be down, has stored.
+func (h *Hub) Wipe(i int) {
+	h.t.Helper()
+	bustest.Must(h.t, os.RemoveAll(filepath.Join(h.plan.StoreDir, fmt.Sprint("hub-", i))))
+}
+
+func (h *Hub) addresses(port uint16) (addresses []string) {
+	for _, host := range h.plan.Servers {
+		addresses = append(addresses, fmt.Sprintf("%s:%d", host, port))
+	}
+	return addresses
+}
+
+func urls(addresses []string) string { return "tls://" + strings.Join(addresses, ",tls://") }
+
+// Issue writes a new credential, and returns its file.
+func (h *Hub) Issue(r role.Role, name string) string {
+	h.t.Helper()
+	text, err := h.Keys.Issue(hub.Identity{Role: r, Name: name}, 0)
+	bustest.Must(h.t, err)
+	path := filepath.Join(string(h.Keys), fmt.Sprintf("%s-%d.creds", r, h.issued.Add(1)))
+	bustest.Must(h.t, os.WriteFile(path, text, 0o600))
+	return path
+}
+
+// Access returns the way to the client port, with a new credential.
+func (h *Hub) Access(r role.Role, name string) hub.Access {
+	h.t.Helper()
+	return hub.Access{URL: urls(h.addresses(h.plan.Ports.Client)), Credential: h.Issue(r, name), CA: h.Keys.CA()}
+}
+
+// NodeAccess returns the way to the leaf port, with a new credential for the node.
+func (h *Hub) NodeAccess(node string) hub.Access {
+	h.t.Helper()
+	return hub.Access{URL: urls(h.addresses(h.plan.Ports.Leaf)), Credential: h.Issue(hub.NodeRole, node), CA: h.Keys.CA()}
+}
+
+// Flags returns the command-line flags that say the same as a.
+func Flags(a hub.Access) []string {
+	return []string{"--hub-url", a.URL, "--hub-credential", a.Credential, "--hub-ca", a.CA}
+}
+
+// Client returns a client in the given role, which is closed when the test ends.
+func (h *Hub) Client(r role.Role) (c *hub.Client) {
+	h.t.Helper()
+	access := h.Access(r, "test")
+	h.Retry("the hub to listen", func(context.Context) (err error) {
+		c, err = hub.Dial(access, slog.New(slog.DiscardHandler))
+		return err
+	})
+	h.t.Cleanup(c.Close)
+	return c
+}
