@@ -64,12 +64,7 @@ func (e *exam) checkAPI(ctx context.Context) {
 	const name = "api-permissions"
 	client, err := kube.Connect(e.Kubeconfig)
 	if err != nil {
-		// client-go's other errors quote the file, credentials and all.
-		detail := `the kubeconfig cannot be used; "kubectl config view" says why`
-		if unreadable := (*fs.PathError)(nil); errors.As(err, &unreadable) {
-			detail = unreadable.Error()
-		}
-		e.add(name, Failed, detail, "correct --kubeconfig or $KUBECONFIG; in a pod, mount the service account's token")
+		e.add(name, Failed, err.Error(), "correct --kubeconfig or $KUBECONFIG; in a pod, mount the service account's token")
 		return
 	}
 	if client == nil {

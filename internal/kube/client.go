@@ -5,6 +5,7 @@ package kube
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -26,7 +27,8 @@ type Client struct {
 }
 
 // Connect makes a client from the given kubeconfig, else from $KUBECONFIG, else from the pod's
-// service account. With none of them it returns nil: the node stands alone. It sends no request.
+// service account. With none of them it returns nil: the node stands alone. It sends no request,
+// and its errors quote nothing from a kubeconfig but the names of files.
 func Connect(kubeconfig string) (*Client, error) {
 	config, err := load(kubeconfig)
 	if errors.Is(err, rest.ErrNotInCluster) {
@@ -46,7 +48,7 @@ func Connect(kubeconfig string) (*Client, error) {
 	config.QPS = -1
 	client, err := rest.RESTClientFor(config)
 	if err != nil {
-		return nil, fmt.Errorf("cannot use the Kubernetes credentials (see --kubeconfig): %w", err)
+		return nil, fmt.Errorf("cannot use the Kubernetes credentials (see --kubeconfig): %w", withhold(err, "the server's address, a certificate or a key"))
 	}
 	return &Client{rest: client, parameters: runtime.NewParameterCodec(scheme)}, nil
 }
@@ -59,15 +61,27 @@ func load(kubeconfig string) (*rest.Config, error) {
 	if kubeconfig == "" && len(rules.Precedence) == 0 {
 		return rest.InClusterConfig()
 	}
+	names := fmt.Sprint(rules.GetLoadingPrecedence())
 	file, err := rules.Load()
 	if err != nil {
-		return nil, err
+		return nil, withhold(err, names)
 	}
 	config, err := clientcmd.NewNonInteractiveClientConfig(*file, "", &clientcmd.ConfigOverrides{}, rules).ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
-		return nil, fmt.Errorf("%v is missing or names no cluster", rules.GetLoadingPrecedence())
+		return nil, fmt.Errorf("%s is missing or names no cluster", names)
 	}
-	return config, err
+	if err != nil {
+		return nil, withhold(err, names)
+	}
+	return config, nil
+}
+
+// withhold replaces an error of client-go, which may quote the kubeconfig, credentials and all.
+func withhold(err error, what string) error {
+	if unreadable := (*fs.PathError)(nil); errors.As(err, &unreadable) {
+		return unreadable
+	}
+	return fmt.Errorf(`%s cannot be read or is not valid; "kubectl version" with the same kubeconfig says why`, what)
 }
 
 // LogTo sends what client-go logs to log. It holds for the process, so call it once, before any request.

@@ -55,3 +55,21 @@ func TestOnlyNoSettingMeansNoCluster(t *testing.T) {
 		}
 	}
 }
+
+func TestErrorsQuoteNoCredential(t *testing.T) {
+	const secret, rest = "hunter2", "}\ncontexts:\n- {name: a, context: {cluster: a}}\ncurrent-context: a"
+	path := filepath.Join(t.TempDir(), "kubeconfig")
+	for _, text := range []string{
+		"users:\n- name: a\n  user:\n    token: *" + secret,
+		"users:\n- {name: a, user: {token: " + secret + "}}\n- {name: a, user: {token: " + secret + "}}",
+		"clusters:\n- name: a\n  cluster: {server: 'https://127.0.0.1:1', proxy-url: 'ftp://me:" + secret + "@127.0.0.1:1'" + rest,
+		"clusters:\n- name: a\n  cluster: {server: 'https://me:" + secret + "@127.0.0.1:port'" + rest,
+	} {
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := kube.Connect(path); err == nil || strings.Contains(err.Error(), secret) {
+			t.Errorf("%q gave %v", text, err)
+		}
+	}
+}
