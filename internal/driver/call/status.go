@@ -12,6 +12,7 @@ const (
 	NotPermitted Status = -8002
 	Internal     Status = -8005
 	Timeout      Status = -8006
+	BadDeviceID  Status = -8007
 	NoSuchDevice Status = -8008
 	NotReady     Status = -8012
 	ResetFailed  Status = -8015
@@ -26,7 +27,7 @@ func (s Status) Error() string {
 		NotPermitted: "not permitted: run as root, on the host or in a privileged container",
 		Internal:     "internal error",
 		Timeout:      "timed out, or the chip is busy",
-		-8007:        "invalid device id",
+		BadDeviceID:  "invalid device id",
 		NoSuchDevice: "no such device",
 		-8009:        "ioctl failed",
 		-8010:        "send failed",

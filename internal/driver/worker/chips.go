@@ -116,7 +116,7 @@ func (d *Driver) whyUnlisted(ctx context.Context, c *child, chip product.Chip) e
 		return driver.ErrDropped
 	}
 	_, err := d.send(ctx, c, call.PhysicalID, address{chip.Card, chip.Logic}, 0, d.config.QueryLimit)
-	if status := call.OK; errors.As(err, &status) {
+	if errors.Is(classify(err), driver.ErrDropped) || errors.Is(err, call.BadDeviceID) {
 		return driver.ErrDropped
 	}
 	return cmp.Or(err, fmt.Errorf("it cannot be asked until all of card %d has booted", chip.Card))

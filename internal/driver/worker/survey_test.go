@@ -105,6 +105,9 @@ func TestABusyChipDoesNotPassForDroppedWithItsCard(t *testing.T) {
 		if _, err := r.d.Processes(r.ctx, 1); err == nil || errors.Is(err, driver.ErrDropped) {
 			r.t.Errorf("the chip that still runs gave %v", err)
 		}
+		r.ok(r.Break(simulator.Trouble{Effect: simulator.Fail, Chips: []npu.ChipID{1}, Status: call.Timeout}))
+		got(r.d.Processes(r.ctx, 1)).fails(r, call.Timeout)
+		same(r, errors.Is(got(r.d.Health(r.ctx, 1)).err, driver.ErrDropped), false)
 	})
 }
 
