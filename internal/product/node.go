@@ -27,6 +27,8 @@ type Chip struct {
 	Brother       int32
 	IP            string
 	SuperDeviceID uint32
+	// NUMA is nil if it is not known.
+	NUMA *int32
 }
 
 // Node is the chips that are known on a node. It has at least one.
@@ -59,7 +61,7 @@ func (n Node) Inventory() *pb.Inventory {
 	for _, c := range n.Chips {
 		chip := &pb.Chip{
 			Id: uint32(c.ID), Name: c.ID.Name(spec.Prefix), LogicId: c.Logic, CardId: c.Card, DeviceId: c.Device,
-			Ip: c.IP, SuperDeviceId: c.SuperDeviceID,
+			Ip: c.IP, SuperDeviceId: c.SuperDeviceID, NumaNode: c.NUMA,
 		}
 		if spec.Product == pb.Product_PRODUCT_A3 && c.Brother >= 0 {
 			chip.BrotherCardId = &c.Brother

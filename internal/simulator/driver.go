@@ -156,7 +156,9 @@ func (s *Simulator) supports(r call.Request) bool {
 		return !r.V2
 	case call.SuperPod:
 		return s.build.superPod
-	case call.Version:
+	case call.Memory:
+		return s.build.memoryGiB > 0 && !old
+	case call.Version, call.PCIAddress:
 		return !old
 	case call.Brother:
 		return (hardware == A3 || hardware == A3NoBrother) && !old

@@ -46,6 +46,7 @@ const (
 type build struct {
 	model          string
 	board, aiCores int64
+	memoryGiB      int64 // on the chip; the 310 family has none
 	cards, perCard int
 	reach          reach
 	roce, superPod bool
@@ -58,13 +59,13 @@ func (h Hardware) build() (build, error) {
 		Ascend310B:  {model: "310B1", board: 0x44, aiCores: 1, cards: 1, perCard: 1},
 		Ascend310P:  {model: "310P3", board: 0x64, aiCores: 8, cards: 4, perCard: 1, bmc: true},
 		Duo:         {model: "310P3", board: 0x97, aiCores: 8, cards: 4, perCard: 2, reach: oneCard, bmc: true},
-		Ascend910:   {model: "910B", board: 0x28, aiCores: 32, cards: 8, perCard: 1, reach: fourChips, roce: true},
-		A2:          {model: "910B3", board: 0x30, aiCores: 20, cards: 8, perCard: 1, reach: wholeNode, roce: true},
-		A2x16:       {model: "910B2C", board: 0x50, aiCores: 24, cards: 16, perCard: 1, reach: wholeNode, roce: true},
-		A2Cards:     {model: "910B4", board: 0x28, aiCores: 20, cards: 8, perCard: 1, bmc: true},
-		A3:          {model: "Ascend910", board: 0xB0, aiCores: 24, cards: 8, perCard: 2, reach: twoCards, roce: true, superPod: true, bmc: true},
-		A3NoBrother: {model: "Ascend910", board: 0xD1, aiCores: 24, cards: 8, perCard: 2, reach: oneCard, roce: true, superPod: true, bmc: true},
-		A5:          {model: "Ascend950PR", board: 0x28, aiCores: 32, cards: 8, perCard: 1, roce: true, superPod: true, bmc: true},
+		Ascend910:   {model: "910B", board: 0x28, aiCores: 32, memoryGiB: 32, cards: 8, perCard: 1, reach: fourChips, roce: true},
+		A2:          {model: "910B3", board: 0x30, aiCores: 20, memoryGiB: 64, cards: 8, perCard: 1, reach: wholeNode, roce: true},
+		A2x16:       {model: "910B2C", board: 0x50, aiCores: 24, memoryGiB: 64, cards: 16, perCard: 1, reach: wholeNode, roce: true},
+		A2Cards:     {model: "910B4", board: 0x28, aiCores: 20, memoryGiB: 32, cards: 8, perCard: 1, bmc: true},
+		A3:          {model: "Ascend910", board: 0xB0, aiCores: 24, memoryGiB: 64, cards: 8, perCard: 2, reach: twoCards, roce: true, superPod: true, bmc: true},
+		A3NoBrother: {model: "Ascend910", board: 0xD1, aiCores: 24, memoryGiB: 64, cards: 8, perCard: 2, reach: oneCard, roce: true, superPod: true, bmc: true},
+		A5:          {model: "Ascend950PR", board: 0x28, aiCores: 32, memoryGiB: 128, cards: 8, perCard: 1, roce: true, superPod: true, bmc: true},
 		Unknown:     {model: "Ascend990", board: 0xEE, aiCores: 64, cards: 2, perCard: 1},
 	}[h]
 	if !known {

@@ -231,6 +231,11 @@ func (s *Simulator) askRunningChip(r call.Request, c *chip) (result call.Result)
 		return call.Result{Values: []int64{s.build.aiCores}, Text: s.build.model}
 	case call.BoardID:
 		return values(s.build.board)
+	case call.Memory:
+		return values(s.build.memoryGiB << 10)
+	case call.PCIAddress:
+		const domain = 0xA5CE // one that the host is unlikely to have
+		return values(domain, 0xC0+int64(c.id), 2, 1)
 	case call.SuperPod:
 		const superPod, server, rack, podType = 7, 2, 5, 1
 		return values(server<<22|int64(c.id), superPod, server, rack, podType)

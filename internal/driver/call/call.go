@@ -16,6 +16,8 @@ const (
 	PhysicalID Func = "physical-id" // Device is a logic id in both families; the physical id
 	ChipInfo   Func = "chip-info"   // the AI core count, and the chip's name as Text
 	BoardID    Func = "board-id"    // the board id
+	Memory     Func = "memory"      // the size of the on-chip memory, in MiB
+	PCIAddress Func = "pci-address" // domain, bus, device and function
 	SuperPod   Func = "super-pod"   // super device id, super pod id, server index, rack id, super pod type
 	Address    Func = "address"     // Arg is IPv4 or IPv6; the 16 bytes of the RoCE address; not in V2
 	Version    Func = "version"     // the DCMI version as Text
@@ -35,7 +37,7 @@ const (
 // Funcs lists every function.
 func Funcs() []Func {
 	return []Func{
-		Init, List, Count, LogicID, PhysicalID, ChipInfo, BoardID, SuperPod, Address, Version,
+		Init, List, Count, LogicID, PhysicalID, ChipInfo, BoardID, Memory, PCIAddress, SuperPod, Address, Version,
 		Health, Codes, Network, Processes, BootStatus, Brother, BMCState, Reset, Detach, Rescan, Subscribe,
 	}
 }

@@ -24,6 +24,22 @@ typedef struct {
 NG_SIZE(ng_board_info, 16);
 
 typedef struct {
+	uint64_t size_mib;
+	uint32_t frequency;
+	uint64_t used_mib;
+	int32_t temperature;
+	uint32_t load;
+} ng_memory;
+NG_SIZE(ng_memory, 32);
+
+typedef struct {
+	uint32_t vendor_ids[4], domain, bus, device, function;
+	uint8_t reserved[32];
+} ng_pci;
+NG_SIZE(ng_pci, 64);
+NG_OFFSET(ng_pci, domain, 16);
+
+typedef struct {
 	uint32_t device, size, pod, server, rack, kind, reserved[6];
 } ng_super_pod;
 NG_SIZE(ng_super_pod, 48);

@@ -135,6 +135,14 @@ func describe(r call.Request, t C.ng_target) call.Result {
 		var info C.ng_board_info
 		status := C.ng_get(t, unsafe.Pointer(&info))
 		return outcome(status, int64(info.board))
+	case call.Memory:
+		var memory C.ng_memory
+		status := C.ng_get(t, unsafe.Pointer(&memory))
+		return outcome(status, int64(memory.size_mib))
+	case call.PCIAddress:
+		var pci C.ng_pci
+		status := C.ng_get(t, unsafe.Pointer(&pci))
+		return outcome(status, int64(pci.domain), int64(pci.bus), int64(pci.device), int64(pci.function))
 	case call.SuperPod:
 		var pod C.ng_super_pod
 		status := C.ng_get_super_pod(t, &pod)

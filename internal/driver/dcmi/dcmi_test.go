@@ -185,7 +185,7 @@ func TestOldLibraryLacksOnlyTheOptionalCalls(t *testing.T) {
 	if info := ask(t, library, on(chip, call.ChipInfo, false)); info.Text != "Ascend910" || info.Values[0] != 24 {
 		t.Errorf("the older chip query gave %+v", info)
 	}
-	for _, f := range []call.Func{call.Version, call.Brother, call.BMCState, call.Detach, call.Rescan} {
+	for _, f := range []call.Func{call.Version, call.Memory, call.PCIAddress, call.Brother, call.BMCState, call.Detach, call.Rescan} {
 		expect(t, library, on(chip, f, false), -8255)
 	}
 }

@@ -82,11 +82,15 @@ func (s *survey) fillFrom(earlier *survey) {
 		i := slices.IndexFunc(s.Chips, func(c product.Chip) bool { return c.ID == old.ID })
 		if i < 0 {
 			s.Chips = append(s.Chips, old)
-		} else if s.Chips[i].Brother == product.UnknownBrother {
-			s.Chips[i].Brother = old.Brother
+			continue
 		}
+		c := &s.Chips[i]
+		if c.Brother == product.UnknownBrother {
+			c.Brother = old.Brother
+		}
+		c.NUMA = cmp.Or(c.NUMA, old.NUMA)
 	}
-	s.Version = cmp.Or(s.Version, earlier.Version)
+	s.Version, s.MemoryMiB = cmp.Or(s.Version, earlier.Version), cmp.Or(s.MemoryMiB, earlier.MemoryMiB)
 	if s.SuperPod == noAnswer {
 		s.SuperPod, s.Server, s.Rack = earlier.SuperPod, earlier.Server, earlier.Rack
 	}

@@ -6,7 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"os"
+	"path/filepath"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -27,6 +31,7 @@ const (
 type survey struct {
 	Chips            []product.Chip
 	Version          string
+	MemoryMiB        uint64
 	SuperPod, Server int32
 	Rack             *int32
 
@@ -190,9 +195,31 @@ func (p *probe) details(ctx context.Context, s *survey) {
 			p.Brother = int32(brother[0])
 		}
 	}
-	if !spec.Network {
-		return
+	if spec.Network {
+		p.network(ctx, s, spec)
 	}
+	// The products with a network side are those with on-chip memory.
+	if spec.Network && s.MemoryMiB == 0 {
+		if size := p.optional(ctx, call.Memory, 0); size != nil {
+			s.MemoryMiB = uint64(size[0])
+		}
+	}
+	if at := p.optional(ctx, call.PCIAddress, 0); at != nil {
+		p.NUMA = numaNode(filepath.Join(p.d.config.PCIDir, fmt.Sprintf("%04x:%02x:%02x.%x", at[0], at[1], at[2], at[3])))
+	}
+}
+
+// numaNode reads a PCI device's node, which the kernel gives as -1 if the firmware does not say.
+func numaNode(device string) *int32 {
+	text, _ := os.ReadFile(filepath.Join(device, "numa_node")) // a kernel without NUMA has no such file
+	node, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 32)
+	if err != nil || node < 0 {
+		return nil
+	}
+	return new(int32(node))
+}
+
+func (p *probe) network(ctx context.Context, s *survey, spec product.Spec) {
 	if pod := p.optional(ctx, call.SuperPod, 0); pod != nil {
 		p.SuperDeviceID = uint32(pod[0])
 		if s.SuperPod == noAnswer {
@@ -224,4 +251,5 @@ func (s *survey) conclude(cards int) {
 	}
 	s.inventory = product.Node{Chips: s.Chips, Partial: len(onCard) < cards || len(s.Chips) < expected}.Inventory()
 	s.inventory.DriverVersion, s.inventory.SuperPodId, s.inventory.ServerIndex, s.inventory.RackId = s.Version, s.SuperPod, s.Server, s.Rack
+	s.inventory.MemoryMib = s.MemoryMiB
 }

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/npuguard/npuguard/internal/clock"
 	"github.com/npuguard/npuguard/internal/driver"
@@ -174,4 +175,34 @@ func TestAFailedInitInMidSurveyGivesNoChipAWrongAddress(t *testing.T) {
 			same(r, chip.GetCardId(), r.State().Chips[chip.GetId()].Card)
 		}
 	})
+}
+
+func TestMemoryAndNUMANodes(t *testing.T) {
+	for hardware, mib := range map[simulator.Hardware]uint64{simulator.Duo: 0, simulator.A2: 65536, simulator.A5: 131072} {
+		t.Run(string(hardware), func(t *testing.T) {
+			onBoth(t, simulator.Config{Hardware: hardware}, func(r rig) {
+				config := r.Config(r.kind)
+				config.PCIDir = r.t.TempDir()
+				r.ok(os.CopyFS(config.PCIDir, fstest.MapFS{
+					"a5ce:c0:02.1/numa_node": {Data: []byte("0\n")},
+					"a5ce:c1:02.1/numa_node": {Data: []byte("-1\n")},
+					"a5ce:c7:02.1/numa_node": {Data: []byte("6\n")},
+				}))
+				d := simtest.Open(r.t, config)
+				// The second time the driver fails to say, and what it said before stands.
+				for range 2 {
+					inventory, nodes := got(d.Inventory(r.ctx)).must(r), map[uint32]int32{}
+					for _, chip := range inventory.GetChips() {
+						if chip.NumaNode != nil {
+							nodes[chip.GetId()] = chip.GetNumaNode()
+						}
+					}
+					same(r, nodes, map[uint32]int32{0: 0, 7: 6})
+					same(r, inventory.GetMemoryMib(), mib)
+					r.ok(r.Break(simulator.Trouble{Effect: simulator.Fail, Func: call.Memory}))
+					r.ok(r.Break(simulator.Trouble{Effect: simulator.Fail, Func: call.PCIAddress}))
+				}
+			})
+		})
+	}
 }

@@ -51,6 +51,8 @@ type Config struct {
 	StateDir statedir.Dir
 	// SimSocket overrides the simulator's socket.
 	SimSocket string
+	// PCIDir is where the kernel describes PCI devices, /sys/bus/pci/devices by default.
+	PCIDir string
 	// ReadOnly writes no file, and refuses Reset, Detach and Rescan.
 	ReadOnly bool
 	// QueryLimit bounds each query, whatever its context allows. Reset, Detach and
@@ -88,6 +90,7 @@ func New(config Config) (*Driver, error) {
 	case config.StateDir == "":
 		return nil, errors.New("the driver needs a state directory")
 	}
+	config.PCIDir = cmp.Or(config.PCIDir, "/sys/bus/pci/devices")
 	config.QueryLimit = cmp.Or(config.QueryLimit, DefaultQueryLimit)
 	return &Driver{config: config, turn: make(chan struct{}, 1), killed: map[address]*child{}}, nil
 }

@@ -193,6 +193,26 @@ static int version(bool v2, char *text, unsigned size) {
 	return status;
 }
 
+static int hbm_info(struct where at, void *info) {
+	struct reply r;
+	int status = ask("memory", at, 0, &r);
+	memset(info, FILLER, 32);
+	PUT(uint64_t, info, 0, r.values[0]);
+	return status;
+}
+
+static int pcie_info(struct where at, void *info) {
+	struct reply r;
+	int status = ask("pci-address", at, 0, &r);
+	memset(info, FILLER, 64);
+	for (int i = 0; i < 4; i++) {
+		PUT(uint32_t, info, 16 + 4 * i, r.values[i]);
+	}
+	return status;
+}
+
+int dcmi_get_device_hbm_info(int card, int device, void *info) { return hbm_info(V1, info); }
+int dcmi_get_device_pcie_info_v2(int card, int device, void *info) { return pcie_info(V1, info); }
 int dcmi_get_dcmi_version(char *text, unsigned size) { return version(false, text, size); }
 int dcmi_get_device_chip_info_v2(int card, int device, void *info) { return chip_info(V1, info, 132); }
 int dcmi_get_netdev_brother_device(int card, int device, int *brother) { return word("brother", V1, brother); }
@@ -213,6 +233,8 @@ int dcmiv2_get_dcmi_version(char *text, unsigned size) { return version(true, te
 int dcmiv2_get_chip_phy_id_by_dev_id(int dev, unsigned *physical) { return word("physical-id", V2, physical); }
 int dcmiv2_get_device_chip_info(int dev, void *info) { return chip_info(V2, info, 132); }
 int dcmiv2_get_device_board_info(int dev, void *info) { return board_info(V2, info); }
+int dcmiv2_get_device_hbm_info(int dev, void *info) { return hbm_info(V2, info); }
+int dcmiv2_get_device_pcie_info(int dev, void *info) { return pcie_info(V2, info); }
 int dcmiv2_get_device_health(int dev, unsigned *health) { return word("health", V2, health); }
 int dcmiv2_get_device_network_health(int dev, int *result) { return word("network", V2, result); }
 int dcmiv2_get_device_boot_status(int dev, int *status) { return word("boot-status", V2, status); }
