@@ -13,6 +13,9 @@ import (
 var (
 	// ErrDropped means that the chip is off the bus, or still booting.
 	ErrDropped = errors.New("the chip is off the bus")
+	// ErrStillHangs means that a query which hung before was tried where it could do no harm, and
+	// gave no prompt answer. Unlike a first hang, it has not cost the subscription.
+	ErrStillHangs = errors.New("the driver still does not answer")
 	// ErrUnsupported means that this product or driver version lacks the call, for good.
 	ErrUnsupported = errors.New("not supported by this product or driver")
 )

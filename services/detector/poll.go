@@ -160,7 +160,7 @@ func (d *detector) look(ctx context.Context, chip npu.ChipID, reading bool) (ans
 			d.news.raise()
 		}
 	})
-	if hung && d.unsubscribed != nil {
+	if hung && !errors.Is(err, driver.ErrStillHangs) && d.unsubscribed != nil {
 		// The subscription must be made again before the next look, which may hang too.
 		select {
 		case <-d.unsubscribed:

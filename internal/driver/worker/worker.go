@@ -3,7 +3,8 @@
 // A C call cannot be cancelled and the library may crash, so every call runs in a
 // child process, one at a time. The child starts on first use. One that overruns a
 // deadline is killed, and the next call starts another. The child only relays calls:
-// what is known of the chips is kept here, and outlives it.
+// what is known of the chips is kept here, and outlives it. A query that has hung or
+// crashed is tried in a spare child before the main one is risked on it again.
 package worker
 
 import (
@@ -74,8 +75,10 @@ type Driver struct {
 	// killed is the children that overran a call, by what the call was about. Each is waited for before that is asked again.
 	killed map[address]*child
 
-	mu    sync.Mutex // lets Close reach the child during a call; writers of child hold the turn too
+	mu    sync.Mutex // lets Close reach the children during a call; writers of what follows hold the turn too
 	child *child
+	// suspects is the queries that have hung or crashed, each with its last trial, if any.
+	suspects map[call.Request]*trial
 }
 
 var _ driver.Driver = (*Driver)(nil)
@@ -92,13 +95,18 @@ func New(config Config) (*Driver, error) {
 	}
 	config.PCIDir = cmp.Or(config.PCIDir, "/sys/bus/pci/devices")
 	config.QueryLimit = cmp.Or(config.QueryLimit, DefaultQueryLimit)
-	return &Driver{config: config, turn: make(chan struct{}, 1), killed: map[address]*child{}}, nil
+	return &Driver{config: config, turn: make(chan struct{}, 1), killed: map[address]*child{}, suspects: map[call.Request]*trial{}}, nil
 }
 
 // Close kills the child, even in the middle of a call, and waits briefly for it to go.
 func (d *Driver) Close() error {
 	d.mu.Lock()
 	c := d.child
+	for _, t := range d.suspects {
+		if t != nil {
+			t.spare.kill()
+		}
+	}
 	d.mu.Unlock()
 	if c == nil {
 		return nil
@@ -175,17 +183,27 @@ func (d *Driver) send(ctx context.Context, c *child, f call.Func, at address, ar
 	if err := d.awaitKilled(ctx, at); err != nil {
 		return call.Result{}, err
 	}
-	if limit > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, limit)
-		defer cancel()
-	}
-	result, err := c.exchange(ctx, order{
+	o := order{
 		Request:  call.Request{Func: f, V2: d.v2, Card: at.card, Device: at.device, Arg: arg},
 		KeepLock: d.holds > 0 || c.detached,
-	})
+	}
+	if !o.KeepLock { // or a spare child would wait for the lock
+		if err := d.acquit(ctx, o.Request); err != nil {
+			return call.Result{}, fmt.Errorf("%s: %w", f, err)
+		}
+	}
+	limited := ctx
+	if limit > 0 {
+		var cancel context.CancelFunc
+		limited, cancel = context.WithTimeout(ctx, limit)
+		defer cancel()
+	}
+	result, err := c.exchange(limited, o)
 	if err != nil && !c.alive() {
 		d.killed[at] = c
+		if ctx.Err() == nil && at != wholeNode() && !f.Disrupts() {
+			d.suspect(o.Request)
+		}
 	}
 	if err == nil && result.Status != call.OK {
 		err = result.Status

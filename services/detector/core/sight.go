@@ -10,7 +10,7 @@ import (
 const (
 	// A chip whose query fails is asked again after a wait that doubles between these.
 	failedRetry, failedRetryMax = time.Second, 30 * time.Second
-	// One whose query hangs waits longer, as each try holds up the other chips' polls and costs the subscription.
+	// One whose query hangs waits longer, as each try takes a process of its own and holds up the other chips' polls a little.
 	hungRetry, hungRetryMax = 20 * time.Second, 5 * time.Minute
 
 	// quietListInterval is how often the code list is read of a chip that is healthy and whose events say nothing.
