@@ -25,6 +25,11 @@ const (
 	EchoWindow = 10 * time.Second
 	// LagWindow is how long the code list may contradict an event before the list is believed.
 	LagWindow = 5 * time.Second
+	// lingerWindow is how long after that a listed code may still be the fault that the event ended.
+	lingerWindow = 30 * time.Second
+
+	// listCapacity is the most codes that the driver lists. A full list may leave some out.
+	listCapacity = 128
 
 	// MaxActive is four times what the driver can list for a chip. Further occurrences count as notices.
 	MaxActive = 512
@@ -55,6 +60,8 @@ type echo struct {
 type fault struct {
 	active   bool
 	severity pb.Severity
+	// counted is false if nothing has been heard of the code but a recovery.
+	counted bool
 	// unlisted says that only an event has told of the latest episode.
 	unlisted bool
 	// overtook is set by an event that came during the present look, whose answer may thus be older.
@@ -91,6 +98,7 @@ func (c *chip) has(code npu.Code) bool { return c.faults[code] != nil && c.fault
 // record applies a change and queues it for the journal.
 func (c *chip) record(e event) {
 	f := c.fault(e.code)
+	f.counted = true
 	if !f.active {
 		f.unlisted = e.source == subscribed
 	}
@@ -183,8 +191,8 @@ func (c *chip) reconcile(look Look, now stamp.Stamp) {
 		c.fault(code)
 	}
 	for _, code := range slices.Sorted(maps.Keys(c.faults)) {
-		// What a lost chip leaves out has not ended.
-		unknown := shown[npu.CodeDropped] && !shown[code]
+		// What a lost chip or a full list leaves out has not ended.
+		unknown := !shown[code] && (shown[npu.CodeDropped] || len(look.Codes) >= listCapacity && code != npu.CodeDropped)
 		if !derived(code) && !unknown {
 			c.compare(code, shown[code], now)
 		}
@@ -204,6 +212,11 @@ func (c *chip) compare(code npu.Code, shown bool, now stamp.Stamp) {
 		c.hurry(now)
 	case c.began.Until(f.trusted) > 0:
 		c.lookBy(f.trusted)
+	case shown && f.counted && f.trusted.Boot == now.Boot && c.began.Sub(f.trusted) <= lingerWindow:
+		// The list never let go of an occurrence that is counted. A reading makes it active without counting it again.
+		f.active, f.severity, f.trusted = true, max(f.severity, pb.Severity_SEVERITY_HINT), stamp.Stamp{}
+		c.active++
+		c.owesReading = true
 	default:
 		e := event{code: code, assertion: recovered, severity: max(f.severity, pb.Severity_SEVERITY_HINT), source: c.source, at: now}
 		if shown {

@@ -67,6 +67,14 @@ func (j *journal) read(r core.Report) {
 			j.t.Fatalf("%+v is not the span of an episode", sp)
 		}
 	}
+	// A reading may bring back a code that has been counted, and no other.
+	for _, reading := range r.Faults.GetReadings() {
+		for _, a := range reading.GetActive() {
+			if k := (key{npu.ChipID(reading.GetChip()), npu.Code(a.GetCode())}); j.occurrences[k] > 0 {
+				j.active[k] = true
+			}
+		}
+	}
 	for _, reading := range append(r.Faults.GetReadings(), r.State.GetChips()...) {
 		chip, count := npu.ChipID(reading.GetChip()), 0
 		for k := range j.active {
@@ -210,5 +218,22 @@ func BenchmarkEvent(b *testing.B) {
 	r, _ := running(b, 16)
 	for i := 0; b.Loop(); i++ {
 		r.Event(3, someCode, []pb.Assertion{occur, recovered}[i%2], major, r.now)
+	}
+}
+
+func TestFullCodeListEndsNoFault(t *testing.T) {
+	r, j := running(t, 1)
+	r.Event(0, someCode, occur, major, r.now)
+	for i := range npu.Code(128) {
+		r.list(0, someCode+1+i, true)
+	}
+	r.pass(time.Minute)
+	if !j.active[key{0, someCode}] {
+		t.Error("a fault for which the list has no room has ended")
+	}
+	r.list(0, someCode+1, false)
+	r.pass(time.Minute)
+	if j.active[key{0, someCode}] {
+		t.Error("the fault outlasts a list that has room for it")
 	}
 }

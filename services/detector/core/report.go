@@ -108,6 +108,9 @@ func (t *Tracker) Report(now stamp.Stamp) (r Report) {
 	for _, c := range t.chips {
 		// Equal shares, so that a flood on one chip holds up no other.
 		for _, e := range c.out.take(maxReported / max(waiting, 1)) {
+			if _, told := c.out.told[e.code]; !told && e.assertion == recovered {
+				continue // it ended before the reading that was to make it active again
+			}
 			faults.Events = append(faults.Events, t.publish(c, e, now, &r))
 		}
 		if t.started && c.out.reading != nil && c.out.empty() {

@@ -87,7 +87,8 @@ func New(config Config, saved *pb.DetectorState) *Tracker {
 	}
 	for _, e := range saved.GetRecentRecoveries() {
 		if c := t.chip(npu.ChipID(e.GetChip())); c != nil {
-			c.fault(npu.Code(e.GetCode())).trusted = stamp.From(e.GetStamp()).Add(LagWindow)
+			f := c.fault(npu.Code(e.GetCode()))
+			f.trusted, f.counted = stamp.From(e.GetStamp()).Add(LagWindow), true
 		}
 	}
 	for _, b := range saved.GetBlindness().GetChips() {
