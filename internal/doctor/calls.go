@@ -35,6 +35,10 @@ func (e *exam) queries(d *worker.Driver, inv *pb.Inventory) []query {
 	if inv.GetHasNetwork() {
 		queries = append(queries, query{"network-probe", worded(d.LinkUp, either("succeeds", "fails")), Warning, "--link-probe cannot be used"})
 	}
+	if inv.GetProduct() == pb.Product_PRODUCT_A5 {
+		queries = append(queries, query{"uboe-ports", worded(d.AllUBoEPortsDown, either("all down", "not all down")),
+			Warning, "the loss of every UBoE port looks like the loss of one"})
+	}
 	if inv.GetProduct() == pb.Product_PRODUCT_A3 {
 		queries = append(queries, query{"out-of-band", func(ctx context.Context, chip npu.ChipID) (string, error) {
 			ready, err := d.OutOfBandReady(ctx, chip)
@@ -90,6 +94,8 @@ func (e *exam) checkCalls(ctx context.Context, d *worker.Driver, inv *pb.Invento
 		switch {
 		case q.name == "network-probe" && errors.Is(first, driver.ErrUnsupported):
 			e.skip(q.name, "these chips have no RoCE probe")
+		case q.name == "uboe-ports" && errors.Is(first, driver.ErrUnsupported):
+			e.skip(q.name, "the driver has no tools/hccn_tool, so "+q.lost)
 		case first != nil:
 			e.add(q.name, q.status, failures.String()+"; so "+q.lost, fixCall(first))
 		case len(answers) == 0:

@@ -36,6 +36,8 @@ type Driver interface {
 	Codes(ctx context.Context, chip npu.ChipID) ([]npu.Code, error)
 	// LinkUp gives the result of the chip's network probe.
 	LinkUp(ctx context.Context, chip npu.ChipID) (bool, error)
+	// AllUBoEPortsDown reports whether an A5 chip has lost every UBoE port.
+	AllUBoEPortsDown(ctx context.Context, chip npu.ChipID) (bool, error)
 }
 
 // Config is the detector's own settings.

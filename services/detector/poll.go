@@ -176,6 +176,7 @@ func (d *detector) ask(ctx context.Context, chip npu.ChipID, glance bool) (core.
 	look := core.Look{Critical: health == driver.Critical}
 	if err == nil && (!glance || health != driver.Healthy) {
 		if look.Codes, err = d.config.Driver.Codes(ctx, chip); err == nil {
+			look.AllUBoEDown = d.allUBoEDown(ctx, chip, look.Codes)
 			look.LinkDown, err = d.linkDown(ctx, chip, look.Codes)
 		}
 		if err != nil && !errors.Is(err, context.DeadlineExceeded) {
@@ -209,4 +210,19 @@ func (d *detector) linkDown(ctx context.Context, chip npu.ChipID, codes []npu.Co
 		return false, nil
 	}
 	return err == nil && !up, err
+}
+
+// allUBoEDown gives nil rather than blind the chip, whose other faults can still be seen.
+func (d *detector) allUBoEDown(ctx context.Context, chip npu.ChipID, codes []npu.Code) *bool {
+	var ask bool
+	d.track(func(t *core.Tracker) { ask = t.UBoEInDoubt(chip, codes) })
+	if !ask {
+		return nil
+	}
+	all, err := d.config.Driver.AllUBoEPortsDown(ctx, chip)
+	if err != nil {
+		d.sh.Log.Debug("cannot tell how many UBoE ports are down", "chip", chip, "error", err)
+		return nil
+	}
+	return &all
 }

@@ -54,6 +54,8 @@ type Config struct {
 	SimSocket string
 	// PCIDir is where the kernel describes PCI devices, /sys/bus/pci/devices by default.
 	PCIDir string
+	// HCCNTool is the path of hccn_tool, by default the one that the driver installs.
+	HCCNTool string
 	// ReadOnly writes no file, and refuses Reset, Detach and Rescan.
 	ReadOnly bool
 	// QueryLimit bounds each query, whatever its context allows. Reset, Detach and
@@ -67,6 +69,7 @@ type Driver struct {
 	// known is the newest survey, or nil. It is read without the turn, so that a query that hangs holds up no event.
 	known    atomic.Pointer[survey]
 	watching atomic.Bool
+	toolRuns atomic.Bool
 
 	// turn is held for each operation, and guards what follows.
 	turn  chan struct{}
@@ -94,6 +97,7 @@ func New(config Config) (*Driver, error) {
 		return nil, errors.New("the driver needs a state directory")
 	}
 	config.PCIDir = cmp.Or(config.PCIDir, "/sys/bus/pci/devices")
+	config.HCCNTool = cmp.Or(config.HCCNTool, "/usr/local/Ascend/driver/tools/hccn_tool")
 	config.QueryLimit = cmp.Or(config.QueryLimit, DefaultQueryLimit)
 	return &Driver{config: config, turn: make(chan struct{}, 1), killed: map[address]*child{}, suspects: map[call.Request]*trial{}}, nil
 }

@@ -78,7 +78,9 @@ type chip struct {
 	faults map[npu.Code]*fault
 	active int  // how many of faults are
 	offBus bool // at the last look
-	out    backlog
+	// allUBoEDown is the last that was learnt of the ports, in this episode of their fault.
+	allUBoEDown bool
+	out         backlog
 	sight
 }
 

@@ -19,7 +19,7 @@ const (
 
 // derived reports whether the code is made here, so that no code list shows it.
 func derived(code npu.Code) bool {
-	return code == codeUBSeparate || code == codeUBSubHealth || code == npu.CodeUBoESubHealth
+	return code == codeUBSeparate || code == codeUBSubHealth || code == npu.CodeUBoESubHealth || code == npu.CodeUBoEPreSeparate
 }
 
 // derivePorts brings the derived codes of every chip into line with the driver's port codes.
@@ -43,7 +43,14 @@ func (t *Tracker) derivePorts(source pb.FaultSource, now stamp.Stamp) {
 		}
 		set(codeUBSeparate, codeUBPortDown, !fabric)
 		set(codeUBSubHealth, codeUBPortDown, fabric)
-		// DCMI does not tell how many UBoE ports are down, so the most that can be said is "some".
-		set(npu.CodeUBoESubHealth, npu.CodeUBoEPortDown, true)
+		c.allUBoEDown = c.allUBoEDown && c.has(npu.CodeUBoEPortDown)
+		set(npu.CodeUBoEPreSeparate, npu.CodeUBoEPortDown, c.allUBoEDown)
+		set(npu.CodeUBoESubHealth, npu.CodeUBoEPortDown, !c.allUBoEDown)
 	}
+}
+
+// UBoEInDoubt reports whether the look that has begun should find out how many UBoE ports are down.
+func (t *Tracker) UBoEInDoubt(id npu.ChipID, codes []npu.Code) bool {
+	return t.inventory.GetProduct() == pb.Product_PRODUCT_A5 &&
+		(t.chip(id).has(npu.CodeUBoEPortDown) || slices.Contains(codes, npu.CodeUBoEPortDown))
 }

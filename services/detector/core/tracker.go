@@ -43,6 +43,8 @@ type Look struct {
 	Critical bool       // the chip's health, which a lost heartbeat makes critical
 	Codes    []npu.Code // the code list
 	LinkDown bool       // the network probe was asked, and fails
+	// AllUBoEDown says whether every UBoE port is down. It is nil if that was not learnt.
+	AllUBoEDown *bool
 }
 
 // Tracker knows all that the detector does. It is not safe for concurrent use.
@@ -83,7 +85,7 @@ func New(config Config, saved *pb.DetectorState) *Tracker {
 			c.faults[npu.Code(a.GetCode())] = &fault{active: true, severity: a.GetSeverity()}
 		}
 		c.out.told = c.activeCodes()
-		c.active = len(c.out.told)
+		c.active, c.allUBoEDown = len(c.out.told), c.has(npu.CodeUBoEPreSeparate)
 	}
 	for _, e := range saved.GetRecentRecoveries() {
 		if c := t.chip(npu.ChipID(e.GetChip())); c != nil {
@@ -212,6 +214,9 @@ func (t *Tracker) Event(id npu.ChipID, code npu.Code, assertion pb.Assertion, se
 		if code == codeUBPortDown || code == npu.CodeUBoEPortDown {
 			t.derivePorts(subscribed, now)
 		}
+		if code == npu.CodeUBoEPortDown {
+			c.hurry(now) // only a look tells how many ports
+		}
 	}
 	return hurry || c.due != due
 }
@@ -273,6 +278,9 @@ func (t *Tracker) Looked(id npu.ChipID, look Look, now stamp.Stamp) {
 	}
 	c.blind, c.hung, c.retry = "", false, 0
 	c.reconcile(look, now)
+	if look.AllUBoEDown != nil {
+		c.allUBoEDown = *look.AllUBoEDown
+	}
 	t.derivePorts(c.source, now)
 	if c.owesReading {
 		c.owesReading, c.out.reading, c.out.requested = false, new(c.began), c.out.requested || c.requested

@@ -1,0 +1,33 @@
+package worker_test
+
+import (
+	"testing"
+
+	"github.com/npuguard/npuguard/internal/driver"
+	"github.com/npuguard/npuguard/internal/driver/worker"
+	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/simulator"
+	"github.com/npuguard/npuguard/internal/simulator/simtest"
+	"github.com/npuguard/npuguard/internal/statedir"
+)
+
+func TestUBoEPortsAreAskedOfTheTool(t *testing.T) {
+	node := simtest.Start(t, statedir.Dir(t.TempDir()), simulator.Config{Hardware: simulator.A5, Sparse: true})
+	r := rig{Node: node, t: t, ctx: t.Context()}
+	open := func(tool string) *worker.Driver {
+		config := r.Config(worker.DCMI)
+		config.HCCNTool = tool
+		d := simtest.Open(t, config)
+		got(d.Inventory(r.ctx)).must(r)
+		return d
+	}
+	d := open("testdata/hccn_tool")
+	got(d.AllUBoEPortsDown(r.ctx, 0)).is(r, true)
+	got(d.AllUBoEPortsDown(r.ctx, 1)).is(r, false)
+	for _, chip := range []npu.ChipID{2, 3, 99} {
+		if _, err := d.AllUBoEPortsDown(r.ctx, chip); err == nil {
+			t.Errorf("chip %d gave an answer", chip)
+		}
+	}
+	got(open("testdata/missing").AllUBoEPortsDown(r.ctx, 0)).fails(r, driver.ErrUnsupported)
+}
