@@ -62,7 +62,13 @@ func (s *Simulator) addressed(r call.Request) *chip {
 		return nil
 	}
 	for _, c := range s.chips {
-		if byLogic := r.V2 || r.Func == call.PhysicalID; byLogic && c.logic == r.Device || !byLogic && c.card == r.Card && c.device == r.Device {
+		meant := c.card == r.Card && c.device == r.Device
+		if r.Func == logicOf {
+			meant = int32(c.id) == r.Device
+		} else if r.V2 || r.Func == call.PhysicalID || r.Func == cardOf {
+			meant = c.logic == r.Device
+		}
+		if meant {
 			return c
 		}
 	}
@@ -202,6 +208,8 @@ func (s *Simulator) askChip(p *session, r call.Request, c *chip) call.Result {
 		return values(0)
 	case r.Func == call.BMCState:
 		return values(1)
+	case r.Func == faultEvent && p.subscribed:
+		return failed(call.Occupied)
 	case r.Func == call.Detach:
 		return failed(s.detach(p, c))
 	case r.Func == call.Rescan:
@@ -269,6 +277,6 @@ func (s *Simulator) askRunningChip(r call.Request, c *chip) (result call.Result)
 		}
 		return result
 	default:
-		return failed(call.Unsupported)
+		return s.askUnbound(r, c)
 	}
 }

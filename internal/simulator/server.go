@@ -45,19 +45,28 @@ func (s *Simulator) converse(conn net.Conn) {
 		s.obey(conn, rest)
 	case "events":
 		s.deliver(ctx, conn, rest)
+	case "wait":
+		s.lend(ctx, conn)
 	default:
 		s.answer(ctx, conn, first, lines)
 	}
 }
 
-// answer serves one process's library calls.
-func (s *Simulator) answer(ctx context.Context, w io.Writer, line string, more <-chan string) {
+func (s *Simulator) join() *session {
 	p := &session{}
 	s.change(func() {
 		s.lastID++
 		p.id, s.sessions[s.lastID] = s.lastID, p
 	})
-	defer s.change(func() { delete(s.sessions, p.id) })
+	return p
+}
+
+func (s *Simulator) leave(p *session) { s.change(func() { delete(s.sessions, p.id) }) }
+
+// answer serves one process's library calls.
+func (s *Simulator) answer(ctx context.Context, w io.Writer, line string, more <-chan string) {
+	p := s.join()
+	defer s.leave(p)
 	for ; ; line = <-more {
 		var r call.Request
 		var overlapped bool

@@ -3,10 +3,12 @@
 //
 // OLD_DRIVER leaves out the symbols that early drivers lack. SOC_NAMES exports the
 // out-of-band calls under their deprecated names only.
+#include <poll.h>
 #include <pthread.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "link.h"
 
@@ -91,24 +93,42 @@ struct subscription {
 	handler_fn *handler;
 };
 
-static void *deliver(void *arg) {
-	struct subscription *s = arg;
-	_Alignas(8) char event[360];
+struct fault {
 	unsigned code, logic, severity, assertion;
 	unsigned long long millis;
-	memset(event, FILLER, sizeof event);
-	while (fscanf(s->events, "%u %u %u %u %llu", &code, &logic, &severity, &assertion, &millis) == 5) {
-		if ((s->filter.flags & 1 && code != s->filter.event_id) || (s->filter.flags & 2 && severity < s->filter.severity)) {
-			continue;
+};
+
+enum { EVENT_SIZE = 360 };
+
+static bool read_fault(FILE *events, struct fault *f) {
+	char line[128];
+	return fgets(line, sizeof line, events) != NULL &&
+	       sscanf(line, "%u %u %u %u %llu", &f->code, &f->logic, &f->severity, &f->assertion, &f->millis) == 5;
+}
+
+static bool passes(struct fault f, struct filter filter) {
+	return !(filter.flags & 1 && f.code != filter.event_id) && !(filter.flags & 2 && f.severity < filter.severity);
+}
+
+static void put_event(char *event, struct fault f) {
+	memset(event, FILLER, EVENT_SIZE);
+	PUT(int32_t, event, 0, 0);
+	PUT(uint32_t, event, 8, f.code);
+	PUT(uint16_t, event, 12, f.logic);
+	PUT(uint8_t, event, 18, f.severity);
+	PUT(uint8_t, event, 19, f.assertion);
+	PUT(uint64_t, event, 32, f.millis);
+}
+
+static void *deliver(void *arg) {
+	struct subscription *s = arg;
+	_Alignas(8) char event[EVENT_SIZE];
+	for (struct fault f; read_fault(s->events, &f);) {
+		if (passes(f, s->filter)) {
+			put_event(event, f);
+			s->handler(event);
+			memset(event, FILLER, sizeof event);
 		}
-		PUT(int32_t, event, 0, 0);
-		PUT(uint32_t, event, 8, code);
-		PUT(uint16_t, event, 12, logic);
-		PUT(uint8_t, event, 18, severity);
-		PUT(uint8_t, event, 19, assertion);
-		PUT(uint64_t, event, 32, millis);
-		s->handler(event);
-		memset(event, FILLER, sizeof event);
 	}
 	fclose(s->events);
 	free(s);
@@ -181,7 +201,106 @@ int dcmi_subscribe_fault_event(int card, int device, struct filter filter, handl
 	return subscribe(false, card == -1 && device == -1, filter, handler);
 }
 
+int dcmi_get_device_type(int card, int device, int *type) { return word("device-type", V1, type); }
+
+int dcmi_get_device_logicid_from_phyid(unsigned physical, unsigned *logic) {
+	return word("logic-of", (struct where){false, 0, (int)physical}, logic);
+}
+
+int dcmi_get_card_id_device_id_from_logicid(int *card, int *device, unsigned logic) {
+	struct reply r;
+	int status = ask("card-of", (struct where){false, 0, (int)logic}, 0, &r);
+	*card = (int)r.values[0];
+	*device = (int)r.values[1];
+	return status;
+}
+
+int dcmi_get_product_type(int card, int device, char *text, int size) {
+	if (size < 32) {
+		return BAD_PARAMETER;
+	}
+	struct reply r;
+	int status = ask("product-type", V1, 0, &r);
+	snprintf(text, (size_t)size, "%s", r.text);
+	return status;
+}
+
+int dcmi_get_npu_work_mode(int card, unsigned char *mode) {
+	struct reply r;
+	int status = ask("work-mode", (struct where){false, card, 0}, 0, &r);
+	*mode = (unsigned char)r.values[0];
+	return status;
+}
+
 #ifndef OLD_DRIVER
+
+static long long now_ms(void) {
+	struct timespec t;
+	clock_gettime(CLOCK_MONOTONIC, &t);
+	return t.tv_sec * 1000LL + t.tv_nsec / 1000000;
+}
+
+// fault_event waits for one chip's next event, and discards those of the others. A timeout of -1 is for ever.
+static int fault_event(struct where at, int timeout_ms, struct filter filter, void *event) {
+	if (timeout_ms < -1 || timeout_ms > 30000 || filter.flags > 7) {
+		return BAD_PARAMETER;
+	}
+	unsigned logic;
+	FILE *events;
+	int status = word("fault-event", at, &logic);
+	if (status != 0 || (status = own_events(&events)) != 0) {
+		return status;
+	}
+	for (long long end = now_ms() + timeout_ms;;) {
+		long long left = end - now_ms();
+		int ready = poll(&(struct pollfd){.fd = fileno(events), .events = POLLIN}, 1, timeout_ms < 0 ? -1 : left > 0 ? (int)left : 0);
+		struct fault f;
+		if (ready == 0) {
+			return TIMEOUT;
+		} else if (ready < 0) {
+			continue;
+		} else if (!read_fault(events, &f)) {
+			return INTERNAL;
+		} else if (f.logic == logic && passes(f, filter)) {
+			put_event(event, f);
+			return 0;
+		}
+	}
+}
+
+int dcmi_get_fault_event(int card, int device, int timeout_ms, struct filter filter, void *event) {
+	return fault_event(V1, timeout_ms, filter, event);
+}
+
+int dcmiv2_get_fault_event(int dev, int timeout_ms, struct filter filter, void *event) {
+	return fault_event(V2, timeout_ms, filter, event);
+}
+
+static int active_events(struct where at, char *list, int capacity, int *count) {
+	struct reply r;
+	int status = ask("active-events", at, 0, &r);
+	if (status != 0 || capacity < 1 || capacity > 128) {
+		return status != 0 ? status : BAD_PARAMETER;
+	}
+	*count = r.count < capacity ? r.count : capacity;
+	for (int i = 0; i < *count; i++) {
+		put_event(list + i * EVENT_SIZE, (struct fault){(unsigned)r.values[i], (unsigned)at.device, (unsigned)(r.values[i] >> 32), 1, 0});
+	}
+	return 0;
+}
+
+int dcmi_get_device_current_fault_event(int card, int device, void *list, int capacity, int *count) {
+	return active_events(V1, list, capacity, count);
+}
+
+int dcmiv2_get_device_current_fault_event(int dev, void *list, int capacity, int *count) {
+	return active_events(V2, list, capacity, count);
+}
+
+int dcmi_get_mainboard_id(int card, int device, unsigned *id) { return word("mainboard-id", V1, id); }
+int dcmiv2_get_mainboard_id(int dev, unsigned *id) { return word("mainboard-id", V2, id); }
+int dcmiv2_get_device_type(int dev, int *type) { return word("device-type", V2, type); }
+int dcmiv2_get_dev_id_by_chip_phy_id(int dev, unsigned *logic) { return word("logic-of", V2, logic); }
 
 static int version(bool v2, char *text, unsigned size) {
 	if (size < 16) {

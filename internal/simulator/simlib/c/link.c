@@ -93,3 +93,23 @@ FILE *follow(long long subscription) {
 	}
 	return events;
 }
+
+int own_events(FILE **events) {
+	static _Thread_local FILE *own;
+	if (own == NULL) {
+		FILE *stream = dial();
+		if (stream == NULL) {
+			return INTERNAL;
+		}
+		setvbuf(stream, NULL, _IONBF, 0); // so that poll sees all that is unread
+		char line[16];
+		int status = say(stream, "wait\n") && fgets(line, sizeof line, stream) != NULL ? atoi(line) : INTERNAL;
+		if (status != 0) {
+			fclose(stream);
+			return status;
+		}
+		own = stream;
+	}
+	*events = own;
+	return 0;
+}

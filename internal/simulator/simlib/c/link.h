@@ -7,7 +7,7 @@
 
 #define HIDDEN __attribute__((visibility("hidden")))
 
-enum { BAD_PARAMETER = -8001, INTERNAL = -8005 };
+enum { BAD_PARAMETER = -8001, INTERNAL = -8005, TIMEOUT = -8006 };
 
 // A chip as a caller named it. The dcmiv2 family has no cards.
 struct where {
@@ -26,5 +26,8 @@ HIDDEN int ask(const char *func, struct where at, int arg, struct reply *reply);
 
 // follow returns the stream of a subscription's events, or NULL.
 HIDDEN FILE *follow(long long subscription);
+
+// own_events sets the calling thread's own stream of events, made at its first call, and returns a status.
+HIDDEN int own_events(FILE **events);
 
 #endif
