@@ -15,12 +15,14 @@ import (
 	"github.com/npuguard/npuguard/internal/shell"
 	"github.com/npuguard/npuguard/internal/statedir"
 	"github.com/npuguard/npuguard/internal/supervisor"
+	"github.com/npuguard/npuguard/internal/term"
 	"github.com/npuguard/npuguard/internal/version"
 )
 
 // The headings of the help.
 const (
 	groupNode     = "node"
+	groupOperate  = "operate"
 	groupTools    = "tools"
 	groupServices = "services"
 )
@@ -36,7 +38,10 @@ func Main(args []string) int {
 	if errors.Is(err, supervisor.ErrBadStart) {
 		return supervisor.ExitBadStart // the service has printed the one line that says why
 	}
-	fmt.Fprintln(os.Stderr, "npuguard:", strings.Join(strings.Fields(err.Error()), " "))
+	fmt.Fprintln(os.Stderr, "npuguard:", term.Safe(strings.Join(strings.Fields(err.Error()), " ")))
+	if errors.Is(err, errStored) {
+		return exitStored
+	}
 	// The holder of a lock may be on its way out, so starting again can help.
 	if errors.As(err, &shell.StartError{}) && !errors.Is(err, statedir.ErrLocked) {
 		return supervisor.ExitBadStart
@@ -76,10 +81,13 @@ Every flag can also be set in the environment: --state-dir is NPUGUARD_STATE_DIR
 	})
 	root.AddGroup(
 		&cobra.Group{ID: groupNode, Title: "Run a node:"},
+		&cobra.Group{ID: groupOperate, Title: "Look at a running node, and act on it:"},
 		&cobra.Group{ID: groupTools, Title: "Tools:"},
 		&cobra.Group{ID: groupServices, Title: "Run one service, as \"run\" does:"},
 	)
 	root.AddCommand(demoCommand(), runCommand())
+	root.AddCommand(statusCommand(), whyCommand(), historyCommand(), watchCommand(), replayCommand())
+	root.AddCommand(releaseCommand(), isolateCommand(), pauseCommand(), resumeCommand())
 	root.AddCommand(validateCommand())
 	root.AddCommand(doctorCommand())
 	root.AddCommand(simCommand(), driverWorkerCommand())

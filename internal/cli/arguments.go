@@ -1,0 +1,111 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/npuguard/npuguard/internal/nodestatus"
+	"github.com/npuguard/npuguard/internal/role"
+)
+
+// chipArgument makes the command take one chip, and completes its name.
+func chipArgument(cmd *cobra.Command, f nodeFlags, required bool, offer func(nodestatus.Chip) bool) {
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		switch {
+		case len(args) == 0 && required:
+			return fmt.Errorf(`name a chip, as in "%s 5"; "npuguard status" lists them`, cmd.CommandPath())
+		case len(args) > 1 && cmd.Flags().Lookup("reason") != nil:
+			return fmt.Errorf(`name one chip, and put a reason in quotes, as in: %s 5 --reason "new cable"`, cmd.CommandPath())
+		case len(args) > 1:
+			return fmt.Errorf(`name one chip, as in "%s 5"`, cmd.CommandPath())
+		}
+		return nil
+	}
+	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, begun string) (names []cobra.Completion, _ cobra.ShellCompDirective) {
+		if len(args) > 0 || applyEnvironment(cmd.Flags()) != nil {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		// A node that cannot be reached has no names to offer.
+		_ = f.run(cmd, role.Observer, func(_ context.Context, s *session) error {
+			for _, c := range s.node.Chips {
+				name := c.Name
+				// The name of a chip that the driver never listed is a ConfigMap's, and the shell is no place for that.
+				if !strings.HasPrefix(name, begun) || !plainName.MatchString(name) {
+					name = fmt.Sprint(c.ID)
+				}
+				if strings.HasPrefix(name, begun) && (offer == nil || offer(c)) {
+					names = append(names, cobra.CompletionWithDesc(name, string(c.State)))
+				}
+			}
+			return nil
+		})
+		return names, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
+	}
+}
+
+var plainName = regexp.MustCompile(`^[\w-]+$`)
+
+// findChip reads a chip's name, in any letter case, or its number.
+func findChip(n *nodestatus.Node, arg string) (*nodestatus.Chip, error) {
+	if len(n.Chips) == 0 {
+		upgrader := n.Service(role.Upgrader)
+		return nil, fmt.Errorf(`no chip is known yet, as the upgrader is %s: see "npuguard status"`, upgrader.State)
+	}
+	digits := arg[len(strings.TrimRight(arg, "0123456789")):]
+	number, bad := strconv.ParseUint(digits, 10, 32)
+	var near *nodestatus.Chip
+	for i, c := range n.Chips {
+		if strings.EqualFold(c.Name, arg) || bad == nil && digits == arg && uint64(c.ID) == number {
+			return &n.Chips[i], nil
+		}
+		if bad == nil && uint64(c.ID) == number {
+			near = &n.Chips[i]
+		}
+	}
+	if near != nil {
+		return nil, fmt.Errorf("%s has no chip %.40q: did you mean %s, or just %d?", n.Node, arg, near.Name, near.ID)
+	}
+	first, last := n.Chips[0], n.Chips[len(n.Chips)-1]
+	return nil, fmt.Errorf("%s has no chip %.40q: name one of %s to %s, or just its number", n.Node, arg, first.Name, last.Name)
+}
+
+var inDays = regexp.MustCompile(`^(\d{1,4})d(.*)$`)
+
+// parseSpan reads a length of time above zero, which may begin with days: 90s, 2h30m, 7d.
+func parseSpan(text string) (d time.Duration, ok bool) {
+	if m := inDays.FindStringSubmatch(text); m != nil {
+		days, _ := strconv.Atoi(m[1])
+		if d, text = time.Duration(days)*24*time.Hour, m[2]; text == "" {
+			return d, d > 0
+		}
+	}
+	rest, err := time.ParseDuration(text)
+	return d + rest, err == nil && rest >= 0 && rest < math.MaxInt64-d && d+rest > 0
+}
+
+// parseSince reads --since. "all" gives the zero time.
+func parseSince(text string, now time.Time) (time.Time, error) {
+	if text == "all" {
+		return time.Time{}, nil
+	}
+	if d, ok := parseSpan(text); ok {
+		return now.Add(-d), nil
+	}
+	for _, layout := range []string{time.RFC3339, time.DateTime, "2006-01-02 15:04", time.DateOnly} {
+		if t, err := time.ParseInLocation(layout, text, time.Local); err == nil {
+			if t.After(now) {
+				return t, errors.New("--since is in the future: give a time that has passed, or a length such as 24h")
+			}
+			return t, nil
+		}
+	}
+	return time.Time{}, fmt.Errorf(`--since is %.40q: write a length such as 90m, 24h or 7d, a local time such as "2026-03-01 04:30", or all`, text)
+}

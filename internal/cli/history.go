@@ -1,0 +1,80 @@
+package cli
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/npuguard/npuguard/internal/explain"
+	"github.com/npuguard/npuguard/internal/history"
+	"github.com/npuguard/npuguard/internal/replay"
+	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/term"
+)
+
+const sinceUsage = "a length such as 90m or 7d, a local `time` such as \"2026-03-01 04:30\", or all"
+
+func historyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "history [CHIP]",
+		Short: "List faults, escalations, releases, commands and resets",
+		Long: `History lists what happened, oldest first, each reset with its hooks' output and its trace id.
+It ends with the repeat offenders of the whole period, fit for a hardware return.
+
+With --json the output also holds a recording of the whole node's inputs, from which
+"npuguard replay" can try another policy on any machine.`,
+		Example: `  npuguard history
+  npuguard history 5 --since 30d
+  npuguard history --since all --json > node.json`,
+	}
+	flags := bindNodeFlags(cmd)
+	chipArgument(cmd, flags, false, nil)
+	since := cmd.Flags().String("since", "7d", "how far back: "+sinceUsage)
+	limit := cmd.Flags().Uint32("limit", 500, "list only the newest `n` items, or all with 0; offenders are counted over all")
+	bare := cmd.Flags().Bool("no-recording", false, "leave the recording out of the JSON")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return flags.run(cmd, role.Observer, func(ctx context.Context, s *session) error {
+			query, err := s.query(args, *since)
+			if err != nil {
+				return err
+			}
+			query.Limit = int(*limit)
+			h, _, err := history.Read(ctx, s.conn, query)
+			if err != nil {
+				return err
+			}
+			if !*s.json {
+				explain.History(s.out, s.node, h)
+				return nil
+			}
+			if explain.Notices(s.notes, s.node); !*bare {
+				recording, err := replay.FromJournal(ctx, s.conn, query.Since, s.clock.Now())
+				if err == nil {
+					return replay.WriteFile(cmd.OutOrStdout(), h, recording)
+				}
+				if !errors.Is(err, replay.ErrNoStart) {
+					return err
+				}
+				s.notes.Line(term.Warn.Textf("This output has no recording, as %v.", err))
+			}
+			return term.JSON(cmd.OutOrStdout(), h, "  ")
+		})
+	}
+	return cmd
+}
+
+// query reads an optional chip, and --since.
+func (s *session) query(args []string, since string) (q history.Query, err error) {
+	if len(args) > 0 {
+		chip, err := findChip(s.node, args[0])
+		if err != nil {
+			return q, err
+		}
+		q.Chip = &chip.ID
+	}
+	if since != "" {
+		q.Since, err = parseSince(since, s.node.Time)
+	}
+	return q, err
+}

@@ -1,0 +1,123 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/clock"
+	"github.com/npuguard/npuguard/internal/nodestatus"
+	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/statedir"
+	"github.com/npuguard/npuguard/internal/term"
+)
+
+// nodeFlags are the flags of every command that talks to a running node.
+type nodeFlags struct {
+	dir      *statedir.Dir
+	patience *time.Duration
+	json     *bool
+}
+
+func bindNodeFlags(cmd *cobra.Command) nodeFlags {
+	cmd.GroupID, cmd.ValidArgsFunction = groupOperate, cobra.NoFileCompletions
+	flags := cmd.Flags()
+	return nodeFlags{
+		dir:      stateDirFlag(flags),
+		patience: flags.Duration("timeout", 2*time.Second, "how long a service may take to answer before it counts as frozen"),
+		json:     flags.Bool("json", false, "print JSON"),
+	}
+}
+
+// session is one command's connection to its node.
+type session struct {
+	nodeFlags
+	conn  *bus.Conn
+	clock *clock.Clock
+	node  *nodestatus.Node // as of the start
+	out   *term.Printer
+	notes *term.Printer // standard error
+}
+
+// run connects as r, reads the node's status, and calls work.
+func (f nodeFlags) run(cmd *cobra.Command, r role.Role, work func(context.Context, *session) error) (err error) {
+	if *f.patience <= 0 {
+		return errors.New("--timeout must be above 0, such as 2s")
+	}
+	s := &session{nodeFlags: f, out: term.NewPrinter(cmd.OutOrStdout()), notes: term.NewPrinter(cmd.ErrOrStderr())}
+	if s.clock, err = clock.Open(); err != nil {
+		return err
+	}
+	if s.conn, err = f.dial(cmd.Context(), r); err != nil {
+		return err
+	}
+	defer s.conn.Close()
+	if s.node, err = s.status(cmd.Context()); err != nil {
+		return err
+	}
+	return errors.Join(work(cmd.Context(), s), s.out.Err())
+}
+
+func (s *session) status(ctx context.Context) (*nodestatus.Node, error) {
+	in, err := nodestatus.Collect(ctx, s.conn, *s.patience)
+	if err != nil {
+		return nil, fmt.Errorf("the bus does not answer: %w", err)
+	}
+	return new(nodestatus.Build(in, s.clock.Now().Wall)), nil
+}
+
+func (f nodeFlags) dial(ctx context.Context, r role.Role) (*bus.Conn, error) {
+	type dialed struct {
+		conn *bus.Conn
+		err  error
+	}
+	done, deadline := make(chan dialed, 1), time.Now().Add(*f.patience)
+	go func() {
+		quiet := slog.New(slog.DiscardHandler)
+		for {
+			conn, err := bus.Dial(f.dir.Credential(r), quiet)
+			if r == role.Observer && (errors.Is(err, fs.ErrPermission) || errors.Is(err, fs.ErrNotExist)) {
+				// Someone may have been given the operator's credential alone.
+				if conn, denied := bus.Dial(f.dir.Credential(role.Operator), quiet); denied == nil {
+					done <- dialed{conn, nil}
+					return
+				}
+			}
+			// The client has a limit of its own, which may be shorter than ours.
+			if !errors.Is(err, os.ErrDeadlineExceeded) {
+				done <- dialed{conn, err}
+				return
+			}
+			if time.Now().After(deadline) {
+				return
+			}
+		}
+	}()
+	select {
+	case d := <-done:
+		return d.conn, f.explainDial(d.err)
+	case <-time.After(time.Until(deadline)):
+		return nil, fmt.Errorf("the bus is frozen: it has not answered in %s (--timeout). Restart npuguard; isolations and tokens are kept", *f.patience)
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (f nodeFlags) explainDial(err error) error {
+	switch {
+	case errors.Is(err, fs.ErrPermission):
+		return fmt.Errorf("%w: run the command with sudo", err)
+	case errors.Is(err, fs.ErrNotExist):
+		return fmt.Errorf(`npuguard has not run in %s: name its directory with --state-dir, or start it with "npuguard run"`, *f.dir)
+	case errors.Is(err, bus.ErrUnreachable):
+		return fmt.Errorf(`the bus is down, so nothing can be read or sent: start npuguard, or read its log (%w)`, err)
+	}
+	return err
+}

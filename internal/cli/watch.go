@@ -1,0 +1,134 @@
+package cli
+
+import (
+	"context"
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/explain"
+	"github.com/npuguard/npuguard/internal/history"
+	"github.com/npuguard/npuguard/internal/nodestatus"
+	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/term"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// watchProbe is how often, in real time, a watch asks whether its silence means that all is well.
+const watchProbe = 2 * time.Second
+
+func watchCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "watch [CHIP]",
+		Short: "Show what happens, as it happens",
+		Long: `Watch is "history", live, until you interrupt it. It misses nothing across a restart of npuguard,
+and says on standard error when a service stops or returns. With --json each line is one item.`,
+		Example: `  npuguard watch
+  npuguard watch 5 --since 1h`,
+	}
+	flags := bindNodeFlags(cmd)
+	chipArgument(cmd, flags, false, nil)
+	since := cmd.Flags().String("since", "", "begin with the past: "+sinceUsage)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return flags.run(cmd, role.Observer, func(ctx context.Context, s *session) error {
+			query, err := s.query(args, *since)
+			if err != nil {
+				return err
+			}
+			end, err := s.conn.Page(ctx, &pb.JournalRequest{Limit: 1})
+			from := &pb.Position{StoreId: end.GetStoreId(), Sequence: end.GetLast()}
+			if err == nil && *since != "" {
+				from.Sequence, err = history.Locate(ctx, s.conn, query.Since)
+				from.Sequence = max(from.Sequence+1, end.GetFirst()) - 1
+			}
+			if err != nil {
+				return err
+			}
+			return s.watch(ctx, cmd.OutOrStdout(), query, from)
+		})
+	}
+	return cmd
+}
+
+func (s *session) watch(ctx context.Context, out io.Writer, query history.Query, at *pb.Position) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	updates, err := s.conn.Follow(ctx, at)
+	if err != nil {
+		return err
+	}
+	s.notes.Line(term.Dim.Textf("Watching %s; Ctrl-C stops.", s.node.Node))
+	explain.Notices(s.notes, s.node)
+	query.Limit = 1 // nothing is shown twice, so nothing need be kept
+	log, statuses, busAnswers := history.NewLog(s.node.Node, query), s.probe(ctx), true
+	for s.out.Err() == nil {
+		select {
+		case <-ctx.Done():
+			return nil
+		case n := <-statuses:
+			s.tellChanges(n, busAnswers)
+			busAnswers = n != nil
+		case u := <-updates:
+			if jump, ok := u.(bus.Jump); ok && jump.Lost {
+				s.notes.Line(term.Warn.Text("Part of the journal is gone unread."))
+			}
+			entry, ok := u.(bus.Entry)
+			if !ok || !bus.Advance(at, entry.JournalEntry) {
+				continue
+			}
+			for _, it := range log.Add(entry.JournalEntry) {
+				if !*s.json {
+					explain.Item(s.out, s.node, it)
+				} else if err := term.JSON(out, it, ""); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// probe delivers the node's status from time to time; nil while the bus does not answer.
+func (s *session) probe(ctx context.Context) <-chan *nodestatus.Node {
+	statuses := make(chan *nodestatus.Node)
+	go func() {
+		for {
+			select {
+			case <-time.After(watchProbe):
+			case <-ctx.Done():
+				return
+			}
+			if n, _ := s.status(ctx); ctx.Err() == nil {
+				select {
+				case statuses <- n:
+				case <-ctx.Done():
+				}
+			}
+		}
+	}()
+	return statuses
+}
+
+func (s *session) tellChanges(n *nodestatus.Node, busAnswered bool) {
+	tell := func(news term.Cell) { s.notes.Line(term.Dim.Text(term.Local(s.clock.Now().Wall)+"  "), news) }
+	switch {
+	case n == nil && busAnswered:
+		tell(term.Bad.Text("the bus does not answer; waiting for it"))
+	case n != nil && !busAnswered:
+		tell(term.Good.Text("the bus is back"))
+	}
+	if n == nil {
+		return
+	}
+	for _, is := range n.Services {
+		switch was := s.node.Service(is.Name); {
+		case is.Stopped() && is.State != was.State:
+			tell(term.Bad.Textf("the %s is %s", is.Name, is.State))
+		case was.Stopped() && !is.Stopped():
+			tell(term.Good.Textf("the %s is back", is.Name))
+		}
+	}
+	s.node = n
+}

@@ -1,0 +1,84 @@
+package explain
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/npuguard/npuguard/internal/nodestatus"
+	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/term"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// removes reports whether the release takes the reason away.
+func removes(release *pb.Command_Release, r nodestatus.Reason) bool {
+	code, _ := npu.ParseCode(r.Code) // 0 if it has none
+	return (isolates(r.Level) || release.GetAllLevels()) && (release.GetCode() == 0 || release.GetCode() == uint64(code))
+}
+
+// Futile returns why a release would remove nothing from the chip, and what to type instead; "" if it would remove something.
+func Futile(release *pb.Command_Release, c *nodestatus.Chip) string {
+	switch {
+	case slices.ContainsFunc(c.Reasons, func(r nodestatus.Reason) bool { return removes(release, r) }):
+		return ""
+	case len(c.Reasons) > 0 && release.GetCode() != 0:
+		return fmt.Sprintf("%s has no reason with the code %s, only: %s", c.Name, npu.Code(release.GetCode()), strings.Join(words(c.Reasons, cause), "; "))
+	case len(c.Reasons) > 0:
+		return fmt.Sprintf("%s is not isolated, but raised to %s as %s: add --all-levels to release it from that", c.Name, c.Reasons[0].Level, cause(c.Reasons[0]))
+	case c.State == nodestatus.Healthy:
+		return c.Name + " is healthy, so there is nothing to release"
+	}
+	return fmt.Sprintf(`%s is %s, but no rule or person made it so, and a release would change nothing: see "npuguard why %d"`, c.Name, c.State, c.ID)
+}
+
+// Applied says what a command changed, from the node before it and after it.
+func Applied(p *term.Printer, command *pb.Command, before, after *nodestatus.Node) {
+	switch order := command.GetAction().(type) {
+	case *pb.Command_Release_:
+		id := npu.ChipID(order.Release.GetChip())
+		for _, r := range before.Chip(id).Reasons {
+			if removes(order.Release, r) {
+				p.Line(term.Good.Text("Released "+name(before, id)), term.Plain.Textf(" from %s (%s).", r.Level, cause(r)))
+			}
+		}
+		if c := after.Chip(id); c != nil && c.State == nodestatus.Healthy {
+			p.Linef("It is healthy, and back in service.")
+		} else if c != nil {
+			p.Line(term.Plain.Text("It is still "), state(c.State), term.Plain.Text(": see "), term.Bold.Textf("npuguard why %d", id))
+		}
+	case *pb.Command_Isolate_:
+		c := before.Chip(npu.ChipID(order.Isolate.GetChip()))
+		p.Line(term.Warn.Text("Isolated "+c.Name), term.Plain.Text(". No job gets it until: "), term.Bold.Textf("npuguard release %d", c.ID))
+		if c.State == nodestatus.Isolated {
+			p.Linef("It was isolated already; from now on only a person can release it.")
+		}
+		if len(c.Holders) > 0 {
+			p.Linef("It is in use by %s, which the scheduler may now move.", strings.Join(words(c.Holders, nodestatus.Holder.String), ", "))
+		}
+	case *pb.Command_Pause_:
+		pausing(p, before, after)
+	default:
+		p.Line(term.Good.Text("Resumed resets"), term.Plain.Text(" on "+after.Node+"."))
+		if was := before.Resets.Pause; was != nil {
+			p.Linef("They were %s", because("paused by "+was.Who+" "+term.Relative(was.Since, after.Time), was.Why))
+		}
+	}
+	if command.GetRelease() == nil && command.GetIsolate() == nil && after.Resets.Mode == nodestatus.ResetsOff {
+		p.Linef("Resets are off on this node in any case.")
+	}
+}
+
+func pausing(p *term.Printer, before, after *nodestatus.Node) {
+	until := term.Plain.Text(` until "npuguard resume".`)
+	if now := after.Resets.Pause; now != nil && !now.Until.IsZero() {
+		until = term.Plain.Text(" until " + term.When(now.Until, after.Time) + ".")
+	}
+	p.Line(term.Warn.Text("Paused resets"), term.Plain.Text(" on "+after.Node), until)
+	if was := before.Resets.Pause; was != nil {
+		p.Linef("This replaces: %s", pause(was, after.Time))
+	}
+	if r := after.Resets.Current; r != nil && !r.Started.IsZero() {
+		p.Linef("The reset for %s has started, and goes on.", name(after, r.Chip))
+	}
+}

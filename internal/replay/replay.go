@@ -1,0 +1,200 @@
+// Package replay runs recorded inputs through the upgrader's core under another policy.
+//
+// Two cores take every input: one under the recorded policies, which is checked against the
+// recorded decisions, and one under the policy on trial. Faults, resets and commands stay as they
+// were, although under another policy some of them would not have happened.
+package replay
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/stamp"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	"github.com/npuguard/npuguard/services/upgrader/core"
+)
+
+// Recording is a stretch of one node's journal.
+type Recording struct {
+	Node string
+	// Start is the checkpoint that the facts follow; nil if they begin with the node's life.
+	Start *pb.Fact
+	// End is when the recording was made.
+	End *pb.Stamp
+	// Facts visits each fact in order, with the part of the recording that is done, from 0 to 1.
+	Facts func(visit func(f *pb.Fact, done float64) error) error
+}
+
+// Run replays the recording as if the policy had been in force throughout.
+func Run(ctx context.Context, rec Recording, policy *pb.Policy, progress func(done float64)) (Report, error) {
+	r := begin(rec, policy)
+	if err := rec.Facts(func(f *pb.Fact, done float64) error {
+		r.take(f)
+		progress(done)
+		return ctx.Err()
+	}); err != nil {
+		return Report{}, err
+	}
+	if rec.End != nil && r.now.Boot != "" {
+		r.passTo(stamp.From(rec.End))
+	}
+	return r.finish(), nil
+}
+
+type run struct {
+	recorded, trial *core.Upgrader
+	policy          *pb.Policy
+	chips           map[npu.ChipID]*chip
+	paired          bool // one chip's health may change another's
+
+	timeline stamp.Timeline
+	now      stamp.Stamp
+	wake     time.Duration // no chip's due is before this uptime
+
+	unconfirmed []*pb.Fact // decided again by the recorded core, and not yet found in the recording
+	report      Report
+}
+
+func begin(rec Recording, policy *pb.Policy) *run {
+	state := rec.Start.GetCheckpoint().GetState()
+	r := &run{
+		recorded: core.Restore(state), trial: core.Restore(proto.CloneOf(state)), policy: policy, chips: map[npu.ChipID]*chip{},
+		report: Report{Node: rec.Node, Exact: true, Chips: []ChipReport{}, Differences: []Difference{}},
+	}
+	if rec.Start == nil {
+		return r
+	}
+	r.advance(stamp.From(rec.Start.GetStamp()))
+	r.list(state.GetMemory().GetInventory())
+	for _, record := range state.GetMemory().GetChips() {
+		r.chip(record.GetChip().GetId()).restore(record)
+	}
+	// As a reload would, this judges what the checkpoint remembers by the new rules.
+	if !sameRules(state.GetPolicy(), policy) {
+		reload := &pb.Fact{Id: rec.Start.GetId(), Stamp: rec.Start.GetStamp(), Body: &pb.Fact_Policy{Policy: state.GetPolicy()}}
+		r.compare(nil, r.trial.Apply(r.translate(reload, nil)).Facts)
+	}
+	r.lookAtAll()
+	return r
+}
+
+func sameRules(a, b *pb.Policy) bool {
+	return proto.Equal(a.GetTable(), b.GetTable()) && proto.Equal(a.GetRules(), b.GetRules())
+}
+
+func (r *run) take(f *pb.Fact) {
+	switch body := f.GetBody().(type) {
+	case *pb.Fact_Escalated, *pb.Fact_Released:
+		r.confirm(f)
+		return
+	case *pb.Fact_HookRan, *pb.Fact_ResetBlocked, nil:
+		return
+	case *pb.Fact_Faults:
+		r.observe(f, body.Faults)
+		return
+	case *pb.Fact_Inventory:
+		r.list(body.Inventory)
+	case *pb.Fact_Policy:
+		if was := r.recorded.Policy(); was != nil && !sameRules(was, body.Policy) {
+			r.report.PolicyChanges++
+		}
+	}
+	// A command's stamp may be another machine's, and must not pass for a reboot.
+	if at := stamp.From(f.GetStamp()); f.GetCommand() == nil || at.Boot == r.now.Boot {
+		r.passTo(at)
+	}
+	r.apply(f)
+	r.lookAtAll()
+}
+
+func (r *run) observe(f *pb.Fact, seen *pb.FaultsObserved) {
+	// Only up to the first of them, since a reading made up for a later time would contradict it.
+	switch events, readings := seen.GetEvents(), seen.GetReadings(); {
+	case len(events) > 0:
+		r.passTo(stamp.From(events[0].GetStamp()))
+	case len(readings) > 0:
+		r.passTo(stamp.From(readings[0].GetStamp()))
+	}
+	for _, e := range seen.GetEvents() {
+		r.advance(stamp.From(e.GetStamp()))
+		r.chip(e.GetChip()).event(e)
+	}
+	for _, reading := range seen.GetReadings() {
+		r.advance(stamp.From(reading.GetStamp()))
+		r.chip(reading.GetChip()).active = slices.Clone(reading.GetActive())
+	}
+	r.report.Events += uint64(len(seen.GetEvents()))
+	r.apply(f)
+	for _, e := range seen.GetEvents() {
+		r.look(r.chip(e.GetChip()))
+	}
+	for _, reading := range seen.GetReadings() {
+		r.look(r.chip(reading.GetChip()))
+	}
+	if r.paired || len(seen.GetReadings()) > 0 { // a reading may complete the first verdict
+		r.lookAtAll()
+	}
+}
+
+func (r *run) apply(f *pb.Fact) {
+	decided := r.recorded.Apply(f).Facts
+	r.unconfirmed = append(r.unconfirmed, decided...)
+	r.compare(decided, r.trial.Apply(r.translate(f, decided)).Facts)
+}
+
+// translate returns the fact as the trial gets it, given what it led to in the recording.
+func (r *run) translate(f *pb.Fact, decided []*pb.Fact) *pb.Fact {
+	switch {
+	case f.GetPolicy() != nil:
+		// DuoFailsTogether comes from a flag, which the files on trial do not change.
+		policy := &pb.Policy{Table: r.policy.GetTable(), Rules: r.policy.GetRules(), DuoFailsTogether: f.GetPolicy().GetDuoFailsTogether()}
+		return &pb.Fact{Id: f.GetId(), Stamp: f.GetStamp(), Body: &pb.Fact_Policy{Policy: policy}}
+	case f.GetCommand().GetRelease() != nil && len(decided) > 0:
+		// The person meant the isolation that stood then, which may have another id in the trial.
+		f = proto.CloneOf(f)
+		f.GetCommand().GetRelease().IsolationId = ""
+	}
+	return f
+}
+
+// confirm checks a recorded decision. The last few may be missing, as the upgrader publishes them a moment later.
+func (r *run) confirm(f *pb.Fact) {
+	if len(r.unconfirmed) == 0 {
+		r.report.Exact = false
+		return
+	}
+	again := r.unconfirmed[0]
+	r.unconfirmed = r.unconfirmed[1:]
+	if proto.Equal(again.GetEscalated(), f.GetEscalated()) && proto.Equal(again.GetReleased(), f.GetReleased()) {
+		r.report.Confirmed++
+	} else {
+		r.report.Exact = false
+	}
+}
+
+func (r *run) list(inventory *pb.Inventory) {
+	r.paired = inventory.GetProduct() == pb.Product_PRODUCT_300I_DUO
+	for _, info := range inventory.GetChips() {
+		r.chip(info.GetId()).Name = info.GetName()
+	}
+}
+
+func (r *run) finish() Report {
+	for _, id := range slices.Sorted(maps.Keys(r.chips)) {
+		c := r.chips[id]
+		c.count(r.timeline.Latest().Elapsed)
+		c.Recorded.ChipHours, c.Replayed.ChipHours = c.lost[0].Hours(), c.lost[1].Hours()
+		r.report.Recorded.add(c.Recorded)
+		r.report.Replayed.add(c.Replayed)
+		if c.differs || c.Recorded != c.Replayed {
+			r.report.Chips = append(r.report.Chips, c.ChipReport)
+		}
+	}
+	r.report.To, r.report.Same = r.wall(), len(r.report.Chips) == 0
+	return r.report
+}
