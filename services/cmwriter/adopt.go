@@ -22,10 +22,17 @@ func (n *node) adopt(step *shell.Step) {
 	}
 	n.adoptedReport = n.source.reports
 
+	content := n.source.content()
+	_, ours := content.Isolations()
+	// Another cmwriter has written since we did, or our state is from a backup.
+	overtaken := ours && n.source == n.target && content.Written() > n.state.UpdateTime
 	var found *pb.Adoption
 	var skipped []error
-	if whole || n.writtenByAnother() {
-		found, skipped = n.source.content().Adoption()
+	if whole || overtaken || !ours || n.source != n.target {
+		found, skipped = content.Adoption()
+	}
+	if overtaken {
+		n.takeOver(step, found)
 	}
 	// Only chips with news are passed on, or each write of the other's would undo our releases and fill the journal.
 	news := &pb.Adoption{}
@@ -36,6 +43,9 @@ func (n *node) adopt(step *shell.Step) {
 			news.Chips = append(news.Chips, chip)
 		}
 		all = append(all, claims...)
+	}
+	if n.source != n.target && n.source.object != nil && len(skipped) == 0 {
+		n.followReleases(step, all)
 	}
 	if slices.Sort(all); !slices.Equal(all, n.state.Adopted) {
 		n.state.Adopted = all
@@ -51,17 +61,48 @@ func (n *node) adopt(step *shell.Step) {
 	}
 }
 
-// writtenByAnother also holds for a write of ours that the state does not know of, as after a restore from a backup.
-func (n *node) writtenByAnother() bool {
-	content := n.source.content()
-	_, ours := content.Isolations()
-	return !ours || n.source != n.target || content.Written() > n.state.UpdateTime
+// takeOver goes on from another cmwriter's last write. The faults which that one has shown
+// must not be shown again, and what has been released since must not be adopted again.
+func (n *node) takeOver(step *shell.Step, found *pb.Adoption) {
+	n.state.UpdateTime = n.source.content().Written()
+	n.state.Written, n.state.ShownEpisode, n.state.Showings = nil, nil, nil
+	step.Changed()
+	isolates := func(r *pb.Reason) bool { return r.GetLevel() == pb.Level_LEVEL_MANUALLY_SEPARATE_NPU }
+	for _, chip := range found.GetChips() {
+		releases := deviceinfo.FindChip(n.health(), chip.GetChip()).GetReleases()
+		hadCause := slices.ContainsFunc(chip.Reasons, isolates)
+		chip.Reasons = slices.DeleteFunc(chip.Reasons, func(r *pb.Reason) bool {
+			return slices.ContainsFunc(releases, func(release *pb.Release) bool {
+				gone := release.GetReason()
+				return gone.GetCode() == r.GetCode() && gone.GetKind() == r.GetKind() && gone.GetUpgradeTimeMs() >= r.GetUpgradeTimeMs()
+			})
+		})
+		if hadCause && !slices.ContainsFunc(chip.Reasons, isolates) {
+			chip.Listed = false
+		}
+	}
 }
+
+// followReleases releases, in a dry run, the chips that have left the cluster's list. Otherwise
+// every chip that was repaired meanwhile would be isolated again, under a job, when we take over.
+func (n *node) followReleases(step *shell.Step, claims []string) {
+	for _, chip := range n.health().GetChips() {
+		id := chip.GetChip().GetId()
+		if claim := listedClaim(id); chip.GetIsolationId() != "" && slices.Contains(n.state.Adopted, claim) && !slices.Contains(claims, claim) {
+			n.order(step, &id, &pb.Fact{Body: &pb.Fact_Command{Command: &pb.Command{
+				Who: "dry run", Why: "it left the cluster's " + deviceinfo.KeyIsolated,
+				Action: &pb.Command_Release_{Release: &pb.Command_Release{Chip: id, IsolationId: chip.GetIsolationId()}},
+			}}})
+		}
+	}
+}
+
+func listedClaim(chip uint32) string { return fmt.Sprintf("%d listed", chip) }
 
 // claimsOf leaves the times out, since the incumbent moves them with each relapse, which we see for ourselves.
 func claimsOf(chip *pb.Adoption_Chip) (claims []string) {
 	if chip.GetListed() {
-		claims = append(claims, fmt.Sprintf("%d listed", chip.GetChip()))
+		claims = append(claims, listedClaim(chip.GetChip()))
 	}
 	for _, r := range chip.GetReasons() {
 		claims = append(claims, fmt.Sprintf("%d %X %d %d", chip.GetChip(), r.GetCode(), r.GetLevel(), r.GetKind()))

@@ -56,6 +56,7 @@ type node struct {
 	// adoptedReport is the source's report that was last looked at for adoption.
 	adoptedReport uint64
 
+	gate   gate
 	writer writer
 	outbox outbox
 	object *nodeObject // nil if nothing is written to Kubernetes
@@ -132,8 +133,9 @@ func (n *node) Decide(step *shell.Step) []string {
 	if len(waits) == 0 {
 		n.readEdits(step)
 		n.write(step)
-		waits = n.writer.waitingFor()
+		waits = n.writingWaitsFor()
 	}
+	n.gate.open = false
 	if n.health() != nil {
 		n.announceRepairs(step)
 		n.patchNode(step)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -11,6 +12,13 @@ import (
 	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/shell"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+const (
+	// blindEditor sends the whole list, with no resourceVersion, so it also deletes the names that were added while it was open.
+	blindEditor = "kubectl-edit"
+	// editingTime is how long an editor is taken to stay open.
+	editingTime = 10 * time.Minute
 )
 
 // readEdits turns each difference between the list and what we listed into a command.
@@ -58,7 +66,7 @@ func (n *node) readEdits(step *shell.Step) {
 		case edited:
 			n.undoIsolation(step, chip)
 		default:
-			n.release(step, chip, isolations[chip.GetChip().GetName()])
+			n.release(step, chip, isolations[chip.GetChip().GetName()], n.maybeUnseen(step, chip, isolations, listed))
 		}
 	}
 }
@@ -68,9 +76,29 @@ func (n *node) isolate(step *shell.Step, chip *pb.ChipHealth) {
 	n.command(step, chip, &pb.Command{Why: "added to " + deviceinfo.KeyIsolated, Action: &pb.Command_Isolate_{Isolate: order}})
 }
 
-func (n *node) release(step *shell.Step, chip *pb.ChipHealth, isolation string) {
+// maybeUnseen reports whether the chip may have been listed after the person's editor was opened. Nothing tells
+// for sure, so it is released all the same. A lone deletion was seen: the editor sends only a list that was changed.
+func (n *node) maybeUnseen(step *shell.Step, chip *pb.ChipHealth, isolations map[string]string, listed map[npu.ChipID]bool) bool {
+	recent := slices.ContainsFunc(chip.GetReasons(), func(r *pb.Reason) bool {
+		return r.GetLevel() == pb.Level_LEVEL_MANUALLY_SEPARATE_NPU && step.Now().Wall.Sub(time.UnixMilli(r.GetUpgradeTimeMs())) < editingTime
+	})
+	return recent && manager(n.target.object) == blindEditor && slices.ContainsFunc(n.health().GetChips(), func(other *pb.ChipHealth) bool {
+		return other != chip && listed[npu.ChipID(other.GetChip().GetId())] != (isolations[other.GetChip().GetName()] != "")
+	})
+}
+
+func (n *node) release(step *shell.Step, chip *pb.ChipHealth, isolation string, maybeUnseen bool) {
+	why := "deleted from " + deviceinfo.KeyIsolated
+	if maybeUnseen {
+		why += ", perhaps by an editor that was opened before it was listed"
+		message := fmt.Sprintf("%s was %s. Unless you meant to release it, add it again", chip.GetChip().GetName(), why)
+		n.sh.Log.Warn("a release may be unintended", "problem", message)
+		n.announce(step, message, &event{
+			Class: pb.EventClass_EVENT_CLASS_RELEASE, Stamp: step.Now().Proto(), Warning: true, Reason: "ReleaseMayBeUnintended", Message: message,
+		})
+	}
 	order := &pb.Command_Release{Chip: chip.GetChip().GetId(), IsolationId: isolation}
-	n.command(step, chip, &pb.Command{Why: "deleted from " + deviceinfo.KeyIsolated, Action: &pb.Command_Release_{Release: order}})
+	n.command(step, chip, &pb.Command{Why: why, Action: &pb.Command_Release_{Release: order}})
 }
 
 // undoIsolation takes back an addition that we have not written yet. It must not free the chip of a reason that the person never saw.
@@ -81,12 +109,15 @@ func (n *node) undoIsolation(step *shell.Step, chip *pb.ChipHealth) {
 	if byRule {
 		n.refuseEdit(step, fmt.Sprintf("%s stays in %s: a rule has isolated it meanwhile", chip.GetChip().GetName(), deviceinfo.KeyIsolated))
 	} else if chip.GetIsolationId() != "" {
-		n.release(step, chip, chip.GetIsolationId())
+		n.release(step, chip, chip.GetIsolationId(), false)
 	}
 }
 
 func (n *node) command(step *shell.Step, chip *pb.ChipHealth, command *pb.Command) {
-	command.Who = editor(n.target.object)
+	command.Who = "ConfigMap edit"
+	if program := manager(n.target.object); program != "" {
+		command.Who += " (" + program + ")"
+	}
 	n.order(step, new(chip.GetChip().GetId()), &pb.Fact{Body: &pb.Fact_Command{Command: command}})
 	n.sh.Log.Info("read a hand edit", "chip", chip.GetChip().GetName(), "edit", command.Why, "who", command.Who)
 }
@@ -95,12 +126,12 @@ func (n *node) refuseEdit(step *shell.Step, message string) {
 	n.announceProblem(step, "EditRefused", message)
 }
 
-// editor names the program that last set the list, which is all that the API server tells of who did.
-func editor(object *corev1.ConfigMap) string {
+// manager names the program that last set the list, which is all that the API server tells of who did.
+func manager(object *corev1.ConfigMap) string {
 	for _, entry := range object.ManagedFields {
 		if entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:`+deviceinfo.KeyIsolated+`"`)) {
-			return fmt.Sprintf("ConfigMap edit (%s)", deviceinfo.Clip(entry.Manager, 128))
+			return deviceinfo.Clip(entry.Manager, maxWord)
 		}
 	}
-	return "ConfigMap edit"
+	return ""
 }

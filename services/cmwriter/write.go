@@ -29,8 +29,10 @@ type writer struct {
 	synced bool // whether the ConfigMap has been up to date since the start
 }
 
-func (w *writer) waitingFor() []string {
-	switch {
+func (n *node) writingWaitsFor() []string {
+	switch w := &n.writer; {
+	case n.gate.failure != nil:
+		return []string{"the health to be confirmed: " + deviceinfo.Clip(n.gate.failure.Error(), maxMessage)}
 	case w.failure != nil:
 		return []string{"a write of the ConfigMap: " + deviceinfo.Clip(w.failure.Error(), maxMessage)}
 	case !w.synced:
@@ -52,6 +54,10 @@ func (n *node) write(step *shell.Step) {
 		n.shown(step, episode)
 		n.skipOldReset(step)
 		if !reached(step, stamp.From(n.state.Written).Add(heartbeat)) {
+			n.gate.failure = nil
+			return
+		}
+		if !n.cleared(step) {
 			return
 		}
 	}

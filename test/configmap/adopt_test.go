@@ -89,7 +89,7 @@ func testDryRun(c *cluster) {
 		c.overwrite(incumbents(6, 2000+relapse))
 	}
 	c.overwrite(incumbents(7, 3000))
-	c.awaitFile(1, 6, 7)
+	c.awaitFile(1, 7)
 	equal(c.t, "adoptions", len(c.Facts("input.adoption")), 2)
 	for _, r := range c.user.Requests(c.t) {
 		if r.Verb != "list" && r.Verb != "watch" {
@@ -99,11 +99,33 @@ func testDryRun(c *cluster) {
 
 	// What was released on paper is still isolated in the cluster when npuguard takes over.
 	c.Publish(role.Operator, &pb.Fact{Body: &pb.Fact_Command{Command: &pb.Command{Action: &pb.Command_Release_{Release: &pb.Command_Release{Chip: 7}}}}})
-	c.awaitFile(1, 6)
+	c.awaitFile(1)
 	c.stopWriter()
 	c.config.DryRun = false
 	c.startWriter()
-	if v := c.awaitIsolated(1, 6, 7); slices.Contains(v.Free, name(7)) {
+	if v := c.awaitIsolated(1, 7); slices.Contains(v.Free, name(7)) {
 		c.t.Errorf("the free chips are %s", strings.Join(v.Free, ","))
 	}
+}
+
+// A cmwriter that goes on from another's write neither brings back a released chip nor shows an old fault again.
+func testOvertaken(c *cluster) {
+	c.start()
+	c.stopWriter()
+	old := c.Snapshot(role.Cmwriter)
+	c.startWriter()
+	c.isolateByRule(1, 2)
+	c.report(5, severe, on, off)
+	c.pass("the faults to have been shown", func() bool { return c.state().GetShownEpisode() == 7 })
+	c.awaitIsolated(1, 2)
+	c.stopWriter()
+	c.Publish(role.Operator, &pb.Fact{Body: &pb.Fact_Command{Command: &pb.Command{Action: &pb.Command_Release_{Release: &pb.Command_Release{Chip: 1}}}}})
+	c.await("the release", func() bool { return slices.Equal(c.isolated(), []uint32{2}) })
+
+	c.Save(role.Cmwriter, old)
+	c.advance(time.Minute)
+	last := c.view().DeviceInfo.UpdateTime
+	c.startWriter()
+	c.await("a write", func() bool { return c.view().DeviceInfo.UpdateTime > last })
+	equal(c.t, "the unhealthy chips", strings.Join(c.view().Unhealthy, ","), list(2))
 }

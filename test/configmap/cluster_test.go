@@ -37,7 +37,8 @@ func TestCluster(t *testing.T) {
 		"edit waits for the upgrader": testEditWaits, "unwritten isolation": testUnwrittenIsolation, "lost answers": testLostAnswers,
 		"wiped disk": testWipedDisk, "old backup": testOldBackup, "back from the incumbent": testBackFromIncumbent, "dry run": testDryRun,
 		"event classes": testEventClasses, "events in an outage": testEventsInOutage, "reset and problem events": testOtherEvents,
-		"repair mark": testRepairMark, "patch from the manual": testManualsPatch,
+		"repair mark": testRepairMark, "patch from the manual": testManualsPatch, "open editor": testOpenEditor,
+		"no heartbeat without the upgrader": testDeadUpgrader, "lost state of the cmwriter": testOvertaken,
 	}
 	addExamples(t, short)
 	// The cases mostly wait, so more of them run at once than t.Parallel would allow on a small machine.

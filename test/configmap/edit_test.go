@@ -216,3 +216,24 @@ func racingEdits(weather kubetest.Weather) func(*cluster) {
 func ofChip(commands []string, chip uint32) []string {
 	return slices.DeleteFunc(slices.Clone(commands), func(c string) bool { return c[1:] != fmt.Sprint(chip) })
 }
+
+func testOpenEditor(c *cluster) {
+	save := func(chips ...uint32) { // what kubectl edit sends
+		patch := fmt.Appendf(nil, `{"data":{%q:%q}}`, deviceinfo.KeyIsolated, list(chips...))
+		_, err := c.configMaps().Patch(c.t.Context(), deviceinfo.Name(c.Name), types.StrategicMergePatchType, patch, metav1.PatchOptions{FieldManager: "kubectl-edit"})
+		c.must(err)
+		c.awaitIsolated(chips...)
+	}
+	c.start()
+	c.isolateByRule(1)
+	c.advance(time.Hour)
+	c.isolateByRule(2, 3)
+	c.awaitIsolated(1, 2, 3)
+	save(1, 2)
+	save()
+	c.awaitEvents("EventReleaseUpgradeFault", 3)
+	warnings := c.awaitEvents("ReleaseMayBeUnintended", 1)
+	equal(c.t, "warnings", len(warnings), 1)
+	contains(c.t, "the warning", warnings[0].Type+" "+warnings[0].Message, "Warning "+name(2))
+	contains(c.t, "the release's record", c.health().GetChips()[2].GetReleases()[0].GetWhy(), "opened before it was listed")
+}

@@ -213,3 +213,15 @@ func testRefusedRead(c *cluster) {
 	c.awaitIsolated(2, 6)
 	c.wantCommands("")
 }
+
+func testDeadUpgrader(c *cluster) {
+	c.start()
+	last := c.view().DeviceInfo.UpdateTime
+	c.stopUpgrader()
+	c.advance(10 * time.Minute)
+	c.awaitWaiting("the upgrader does not answer")
+	equal(c.t, "the UpdateTime with no upgrader", c.view().DeviceInfo.UpdateTime, last)
+	c.startUpgrader()
+	c.awaitView("the heartbeat", func(v deviceinfo.View) bool { return v.DeviceInfo.UpdateTime > last })
+	c.AwaitReady(role.Cmwriter)
+}
