@@ -9,7 +9,7 @@ BUF           := $(CACHE)/buf-$(BUF_VERSION)/buf
 GOLANGCI_LINT := $(CACHE)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 PROTOC_GEN_GO := $(CACHE)/protoc-gen-go-$(PROTOC_GEN_GO_VERSION)/protoc-gen-go
 
-.PHONY: build demo test test-node test-arm64 lint proto
+.PHONY: build demo test chaos chaos-checker test-node test-arm64 lint proto
 
 build:
 	CGO_ENABLED=1 go build -o bin/npuguard ./cmd/npuguard
@@ -51,3 +51,16 @@ $(GOLANGCI_LINT):
 
 $(PROTOC_GEN_GO):
 	GOBIN=$(@D) go install google.golang.org/protobuf/cmd/protoc-gen-go@$(PROTOC_GEN_GO_VERSION)
+
+# A short run by default. A long one: make chaos KILLS=1000 SEED=7
+# The namespace is for the small disk that it fills.
+SEED  ?= 1
+KILLS ?= 60
+CHAOS := go test -count=1 -timeout 2h -tags chaos -v -exec 'unshare --map-root-user --mount' ./test/chaos -seed $(SEED) -kills $(KILLS)
+
+chaos:
+	$(CHAOS) -run TestChaos
+
+# Breaks each guard once, to show that the checker can fail.
+chaos-checker:
+	$(CHAOS) -run TestCheckerCanFail

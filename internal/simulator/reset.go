@@ -62,7 +62,8 @@ func resetting(c *chip) bool { return c.resetting }
 // reset logs a reset call, and begins it unless it is refused. The call blocks until returned is closed.
 func (s *Simulator) reset(p *session, c *chip, inBand bool, admitted call.Status) (_ call.Status, returned <-chan struct{}) {
 	scope, outcome := s.scope(c), s.outcome
-	entry := Reset{At: s.config.Clock.Now().Wall, Target: c.id, OutOfBand: !inBand, Busy: slices.ContainsFunc(scope, busy)}
+	now := s.config.Clock.Now()
+	entry := Reset{At: now.Wall, Uptime: now.Uptime, Target: c.id, OutOfBand: !inBand, Busy: slices.ContainsFunc(scope, busy)}
 	switch {
 	case admitted != call.OK:
 		entry.Status = admitted

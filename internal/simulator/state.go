@@ -44,10 +44,11 @@ type Chip struct {
 
 // Reset is one reset call.
 type Reset struct {
-	At        time.Time   `json:"at"`
-	Target    npu.ChipID  `json:"target"`
-	OutOfBand bool        `json:"outOfBand"`
-	Status    call.Status `json:"status"`
+	At        time.Time     `json:"at"`
+	Uptime    time.Duration `json:"-"` // of the same moment, which no step of the wall clock moves
+	Target    npu.ChipID    `json:"target"`
+	OutOfBand bool          `json:"outOfBand"`
+	Status    call.Status   `json:"status"`
 	// Down is the chips that it took down; none if it was refused or had no effect.
 	Down []npu.ChipID `json:"down"`
 	// Busy says that a process held a chip in its scope, and Overlapped that one was

@@ -6,23 +6,45 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/gofrs/flock"
 )
 
-// build compiles npuguard from this checkout. The binary has a fixed place in the
-// user's cache, so that go build can skip the link when nothing has changed.
-func build() (string, error) {
+// Root returns the top of this checkout.
+func Root() (string, error) {
 	root, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}").Output()
 	if err != nil {
 		return "", fmt.Errorf("find the module: %w", err)
+	}
+	return strings.TrimSpace(string(root)), nil
+}
+
+// Build compiles npuguard from this checkout, with any further flags for go build.
+func Build(binary string, flags ...string) error {
+	cmd := exec.Command("go", slices.Concat([]string{"build", "-o", binary}, flags, []string{"./cmd/npuguard"})...)
+	var err error
+	if cmd.Dir, err = Root(); err != nil {
+		return err
+	}
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("go build: %w\n%s", err, out)
+	}
+	return nil
+}
+
+// build gives the binary a fixed place in the user's cache, so that go build can skip the link when nothing has changed.
+func build() (string, error) {
+	root, err := Root()
+	if err != nil {
+		return "", err
 	}
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return "", err
 	}
-	dir := filepath.Join(cache, "npuguard", "test-binary", fmt.Sprintf("%.8x", sha256.Sum256(root)))
+	dir := filepath.Join(cache, "npuguard", "test-binary", fmt.Sprintf("%.8x", sha256.Sum256([]byte(root))))
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return "", err
 	}
@@ -32,10 +54,5 @@ func build() (string, error) {
 	}
 	defer func() { _ = lock.Unlock() }()
 	binary := filepath.Join(dir, "npuguard")
-	cmd := exec.Command("go", "build", "-o", binary, "./cmd/npuguard")
-	cmd.Dir = strings.TrimSpace(string(root))
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("go build: %w\n%s", err, out)
-	}
-	return binary, nil
+	return binary, Build(binary)
 }

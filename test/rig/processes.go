@@ -75,7 +75,7 @@ func (n *Node) Stop() {
 // KillAll sends SIGKILL to the supervisor, the services and their children, as a power cut would.
 func (n *Node) KillAll() {
 	n.t.Helper()
-	// Frozen first, so that none can react to the death of another.
+	// Frozen first, so that none can react to the death of another, or start one that would be missed.
 	all := []int{n.run.Process.Pid}
 	for i := 0; i < len(all); i++ {
 		_ = syscall.Kill(all[i], syscall.SIGSTOP)
@@ -117,6 +117,17 @@ func (n *Node) Kill(r role.Role) {
 	pid := n.PID(r)
 	bustest.Must(n.t, syscall.Kill(pid, syscall.SIGKILL))
 	bustest.Eventually(n.t, "the killed "+string(r)+" to go", func() bool { return !alive(pid) })
+}
+
+// Exited reports whether "npuguard run" has ended by itself. If so, it may be launched again.
+func (n *Node) Exited() bool {
+	select {
+	case <-n.exited:
+		n.run = nil
+		return true
+	default:
+		return false
+	}
 }
 
 // Processes returns the supervisor and all of its descendants.

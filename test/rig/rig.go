@@ -84,6 +84,7 @@ type Options struct {
 	Huawei    bool // use Huawei's own table and rules, if NPUGUARD_REFERENCE_DIR has them
 	Resets    bool // on, after one second of idleness
 	Args      []string
+	StateDir  string // in place of a temporary one
 }
 
 // Node is one node under "npuguard run".
@@ -110,7 +111,7 @@ func (r *Rig) NewNode(t testing.TB, opts Options) *Node {
 	root := t.TempDir()
 	clk, err := clock.NewTest(filepath.Join(root, "clock"))
 	bustest.Must(t, err)
-	dir := statedir.Dir(filepath.Join(root, "state"))
+	dir := statedir.Dir(cmp.Or(opts.StateDir, filepath.Join(root, "state")))
 	opts.Chips.Clock = clk.Clock
 	n := &Node{
 		Node:  bustest.Attach(t, fmt.Sprintf("node-%d.rack", r.nodes.Add(1)), dir, clk),

@@ -1,0 +1,225 @@
+//go:build chaos
+
+package chaos
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/npuguard/npuguard/internal/bustest"
+	"github.com/npuguard/npuguard/internal/configfile"
+	"github.com/npuguard/npuguard/internal/kubelettest"
+	"github.com/npuguard/npuguard/internal/kubetest"
+	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/simulator"
+)
+
+// beat is the real time between two actions.
+const beat = 40 * time.Millisecond
+
+// act does one thing at random. The weights leave the node working most of the time, so that there is something to break.
+func (w *world) act() {
+	actions := []struct {
+		name   string
+		weight int
+		do     func()
+	}{
+		{"rest", 120, func() {}},
+		{"fault", 30, w.flap}, {"stuck chip", 12, w.stick}, {"pod", 20, w.togglePod}, {"hand edit", 6, w.edit}, {"policy", 3, w.changePolicy},
+		{"hours pass", 3, func() { bustest.Must(w.t, w.Clock.Advance(time.Duration(10+w.random.IntN(170))*time.Minute)) }},
+		{"wall step", 2, func() { bustest.Must(w.t, w.Clock.StepWall(time.Duration(w.random.IntN(2)*48-24)*time.Hour)) }},
+		{"kill", 12, w.kill}, {"freeze", 4, w.freeze}, {"power cut", 1, w.cutPower},
+		{"API outage", 2, w.cutAPI}, {"full disk", 1, w.fillDisk}, {"driver hangs", 1, w.hangDriver},
+	}
+	total := 0
+	for _, a := range actions {
+		total += a.weight
+	}
+	pick := w.random.IntN(total)
+	for _, a := range actions {
+		if pick -= a.weight; pick < 0 {
+			w.revive()
+			w.actions[a.name]++
+			a.do()
+			break
+		}
+	}
+	w.advanceStep()
+}
+
+func (w *world) advanceStep() {
+	time.Sleep(beat)
+	w.step++
+	for _, undo := range w.undo[w.step] {
+		undo()
+	}
+	delete(w.undo, w.step)
+	w.noteKubelet()
+}
+
+// later runs undo after up to the given number of steps.
+func (w *world) later(steps int, undo func()) {
+	due := w.step + 1 + w.random.IntN(steps)
+	w.undo[due] = append(w.undo[due], undo)
+}
+
+// revive does what systemd would for a node that could not start, as on a full disk.
+func (w *world) revive() {
+	if w.Exited() {
+		w.Launch()
+	}
+}
+
+func (w *world) flap() {
+	chip := npu.ChipID(w.random.IntN(2))
+	// Some hours are quiet, or no isolation would ever end.
+	if (int(w.Clock.Now().Uptime/(3*time.Hour))+int(chip))%2 == 0 {
+		return
+	}
+	w.seen.raised[chip]++
+	if w.random.IntN(2) == 0 {
+		bustest.Must(w.t, w.Chips.Notice(chip, counted))
+		return
+	}
+	bustest.Must(w.t, w.Chips.Raise(chip, counted))
+	w.later(10, func() { bustest.Must(w.t, w.Chips.Clear(chip, counted)) })
+}
+
+func (w *world) stick() {
+	outcomes := []simulator.Outcome{simulator.Cures, simulator.Cures, simulator.Cures, simulator.CallFails, simulator.FaultSurvives}
+	bustest.Must(w.t, w.Chips.SetResetOutcome(outcomes[w.random.IntN(len(outcomes))]))
+	bustest.Must(w.t, w.Chips.Raise(npu.ChipID(4+w.random.IntN(2)), stuck))
+}
+
+func pod(chip npu.ChipID) kubelettest.Pod {
+	return kubelettest.Pod{Namespace: "jobs", Name: fmt.Sprint("on-", chip)}
+}
+
+// togglePod asks for a chip whatever kubelet knows of it, as an admission that races with a fence does.
+// The pod opens no device, so only the allocator can tell that the chip is in use.
+func (w *world) togglePod() {
+	chip := npu.ChipID(6 + w.random.IntN(2))
+	if w.pods[chip] != nil || w.random.IntN(4) > 0 {
+		w.endPod(chip)
+		return
+	}
+	ctx, cancel := context.WithTimeout(w.t.Context(), 500*time.Millisecond)
+	defer cancel()
+	if _, err := w.kubelet.Allocate(ctx, name(chip)); err == nil {
+		w.pods[chip] = &tenancy{chip: chip, from: w.Clock.Now().Uptime}
+		w.kubelet.Hold(pod(chip), resource, name(chip))
+	}
+}
+
+func (w *world) endPod(chip npu.ChipID) {
+	if p := w.pods[chip]; p != nil {
+		p.until = w.Clock.Now().Uptime
+		w.seen.tenancies = append(w.seen.tenancies, *p)
+		w.kubelet.Release(pod(chip))
+		delete(w.pods, chip)
+	}
+}
+
+func (w *world) edit() {
+	configMaps := w.Kube.Client.CoreV1().ConfigMaps(metav1.NamespaceSystem)
+	cm, err := configMaps.Get(w.t.Context(), w.ConfigMapName(), metav1.GetOptions{})
+	bustest.Must(w.t, err)
+	chip, list := name(npu.ChipID(2+w.random.IntN(2))), names(cm.Data["ManuallySeparateNPU"])
+	if i := slices.Index(list, chip); i >= 0 {
+		list = slices.Delete(list, i, i+1)
+	} else {
+		list = append(list, chip)
+	}
+	cm.Data["ManuallySeparateNPU"] = strings.Join(list, ",")
+	if cm, err = configMaps.Update(w.t.Context(), cm, metav1.UpdateOptions{FieldManager: editor}); !apierrors.IsConflict(err) {
+		bustest.Must(w.t, err)
+		w.seen.edits = append(w.seen.edits, cm.ResourceVersion)
+	}
+}
+
+func (w *world) changePolicy() {
+	if w.random.IntN(3) == 0 {
+		w.WriteConfig(configfile.RulesName, `{"FaultFrequency": [{`)
+		return
+	}
+	w.writeRules(2+w.random.IntN(4), 1800*(1+w.random.IntN(3)))
+}
+
+// victim is any process of the node but the supervisor: a service, a driver's worker or a hook.
+func (w *world) victim() (pid int, ok bool) {
+	choice := w.random.Uint()
+	all := w.Processes()[1:]
+	if len(all) == 0 {
+		return 0, false
+	}
+	return all[choice%uint(len(all))], true
+}
+
+func (w *world) kill() {
+	if pid, ok := w.victim(); ok && syscall.Kill(pid, syscall.SIGKILL) == nil {
+		w.kills++
+	}
+}
+
+func (w *world) freeze() {
+	pid, ok := w.victim()
+	if !ok {
+		return
+	}
+	// A handle, unlike an id, cannot come to mean another process.
+	if p, err := os.FindProcess(pid); err == nil && p.Signal(syscall.SIGSTOP) == nil {
+		w.later(40, func() { _ = p.Signal(syscall.SIGCONT) })
+	}
+}
+
+// cutPower kills everything, and leaves half a record at the end of each stream.
+func (w *world) cutPower() {
+	w.kills++
+	w.KillAll()
+	for _, stream := range []string{"JOURNAL", "STATE"} {
+		blocks, err := filepath.Glob(filepath.Join(w.Dir.Service(role.Bus), "jetstream/*/streams", stream, "msgs/*.blk"))
+		bustest.Must(w.t, err)
+		last := slices.MaxFunc(blocks, func(a, b string) int { return strings.Compare(fmt.Sprintf("%200s", a), fmt.Sprintf("%200s", b)) })
+		whole, err := os.ReadFile(last)
+		bustest.Must(w.t, err)
+		f, err := os.OpenFile(last, os.O_WRONLY|os.O_APPEND, 0)
+		bustest.Must(w.t, err)
+		// No record is shorter than 30 bytes. On a full disk not even this gets written.
+		_, _ = f.Write(whole[:min(len(whole), 1+w.random.IntN(29))])
+		bustest.Must(w.t, f.Close())
+	}
+	w.Launch()
+}
+
+func (w *world) cutAPI() {
+	weathers := []kubetest.Weather{{Down: true}, {RefuseReads: true}, {LoseAnswers: true}, {Delay: 200 * time.Millisecond}}
+	w.api.Set(weathers[w.random.IntN(len(weathers))])
+	w.later(50, func() { w.api.Set(kubetest.Weather{}) })
+}
+
+func (w *world) fillDisk() {
+	f, err := os.CreateTemp(string(w.Dir), "filler")
+	bustest.Must(w.t, err)
+	defer f.Close()
+	for size := 1 << 20; size > 0; {
+		if _, err := f.Write(make([]byte, size)); err != nil {
+			size /= 16
+		}
+	}
+	w.later(40, func() { bustest.Must(w.t, os.Remove(f.Name())) })
+}
+
+func (w *world) hangDriver() {
+	bustest.Must(w.t, w.Chips.Break(simulator.Trouble{Effect: simulator.Hang, Chips: []npu.ChipID{npu.ChipID(w.random.IntN(8))}}))
+	w.later(50, w.Chips.Mend)
+}

@@ -1,0 +1,269 @@
+//go:build chaos
+
+package chaos
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/simulator"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	"github.com/npuguard/npuguard/test/rig"
+)
+
+// The checker shares no logic with the services. All its times are uptimes on the node's clock.
+
+type guarantee string
+
+const (
+	isolationHolds guarantee = "no isolation is lost or released early"
+	countsAreExact guarantee = "no occurrence is lost or counted twice"
+	editsAreKept   guarantee = "no hand edit is lost or imagined"
+	busyIsSpared   guarantee = "no busy chip is reset"
+	budgetHolds    guarantee = "no six hours hold a fourth reset"
+	resetsEnd      guarantee = "every reset ends"
+	converges      guarantee = "all converges"
+)
+
+type violation struct {
+	broken guarantee
+	detail string
+}
+
+func (v violation) String() string { return fmt.Sprintf("%q is broken: %s", v.broken, v.detail) }
+
+// version and offer are what the ConfigMap and kubelet showed, no later than by.
+type (
+	version struct {
+		rig.View
+		invalid error
+		by      time.Duration
+	}
+	offer struct {
+		healthy []string
+		by      time.Duration
+	}
+	tenancy struct {
+		chip        npu.ChipID
+		from, until time.Duration
+	}
+)
+
+type evidence struct {
+	now       time.Duration
+	raised    map[npu.ChipID]int // occurrences of the counted code that the driver announced
+	edits     []string           // the resource versions that hand edits made
+	tenancies []tenancy
+	calls     []simulator.Reset
+	versions  []version
+	offers    []offer
+	journal   []*pb.Fact
+	progress  map[npu.ChipID]int // the upgrader's count
+}
+
+type findings []violation
+
+func (f *findings) add(broken guarantee, format string, args ...any) {
+	*f = append(*f, violation{broken, fmt.Sprintf(format, args...)})
+}
+
+func (e evidence) judge() []violation {
+	var found findings
+	ids := map[string]bool{}
+	e.journal = slices.DeleteFunc(slices.Clone(e.journal), func(f *pb.Fact) bool {
+		repeat := ids[f.GetId()]
+		ids[f.GetId()] = true
+		return repeat
+	})
+	isolated := append(e.judgeCounting(&found), e.judgeEdits(&found)...)
+	e.judgeResets(&found)
+
+	var healthy []string
+	for chip := range npu.ChipID(8) {
+		if !slices.Contains(isolated, name(chip)) {
+			healthy = append(healthy, name(chip))
+		}
+	}
+	last, want := e.versions[len(e.versions)-1], strings.Join(isolated, ",")
+	if last.Isolated != want || last.Lists["Unhealthy"] != want || last.Lists[""] != strings.Join(healthy, ",") {
+		found.add(converges, "%q should be isolated and the rest free; the ConfigMap lists %q and has %v", want, last.Isolated, last.Lists)
+	}
+	if got := e.offers[len(e.offers)-1].healthy; !slices.Equal(got, healthy) {
+		found.add(converges, "kubelet may use %v, want %v", got, healthy)
+	}
+	for _, v := range e.versions {
+		if v.invalid != nil {
+			found.add(converges, "version %s is invalid: %v", v.Object.ResourceVersion, v.invalid)
+		}
+	}
+	return found
+}
+
+// ledger is what the journal's inputs say should have happened to one counted chip.
+type ledger struct {
+	occurrences, count int
+	active, isolated   bool
+	gone               time.Duration
+	escalations        []int           // the count at each
+	releases           []time.Duration // when each became due and confirmed
+}
+
+func (e evidence) ledger(chip npu.ChipID) (l ledger) {
+	var rule *pb.FrequencyRule
+	overdue := func(at time.Duration) bool {
+		return !l.active && at-l.gone > time.Duration(rule.GetReleaseSeconds())*time.Second
+	}
+	weigh := func(at time.Duration) {
+		if rule != nil && !l.isolated && l.count >= int(rule.GetTimes()) && !overdue(at) {
+			l.isolated, l.escalations = true, append(l.escalations, min(l.count, 100))
+		}
+	}
+	for _, f := range e.journal {
+		if f.GetPolicy() != nil {
+			rule = f.GetPolicy().GetRules().GetFrequency()[0]
+			weigh(uptime(f.GetStamp()))
+		}
+		for _, event := range f.GetFaults().GetEvents() {
+			if npu.ChipID(event.GetChip()) != chip || npu.Code(event.GetCode()) != counted {
+				continue
+			}
+			at, wasActive := uptime(event.GetStamp()), l.active
+			if event.GetAssertion() != pb.Assertion_ASSERTION_RECOVER {
+				l.active, l.count, l.occurrences = true, l.count+1+int(event.GetRepeats()), l.occurrences+1+int(event.GetRepeats())
+				weigh(at)
+			}
+			if (event.GetAssertion() == pb.Assertion_ASSERTION_RECOVER && wasActive) || (event.GetAssertion() == pb.Assertion_ASSERTION_NOTICE && !wasActive) {
+				l.active, l.gone = false, at
+			}
+		}
+		for _, r := range f.GetFaults().GetReadings() {
+			if at := uptime(r.GetStamp()); npu.ChipID(r.GetChip()) == chip && !r.GetUnasked() && l.isolated && overdue(at) {
+				l.isolated, l.count, l.releases = false, 0, append(l.releases, at)
+			}
+		}
+	}
+	if l.isolated && overdue(e.now) {
+		l.releases = append(l.releases, e.now) // still owed, so the node has not converged
+		l.isolated, l.count = false, 0
+	}
+	return l
+}
+
+func uptime(s *pb.Stamp) time.Duration { return time.Duration(s.GetBootNanos()) }
+
+// judgeCounting returns the counted chips that should be isolated now.
+func (e evidence) judgeCounting(found *findings) (isolated []string) {
+	for chip := range npu.ChipID(2) {
+		l := e.ledger(chip)
+		if l.occurrences > e.raised[chip] {
+			found.add(countsAreExact, "the journal has %d occurrences on %s, of %d that were announced", l.occurrences, name(chip), e.raised[chip])
+		}
+		var escalations []int
+		for _, f := range e.journal {
+			if esc := f.GetEscalated(); esc != nil && npu.ChipID(esc.GetChip()) == chip {
+				escalations = append(escalations, len(esc.GetReason().GetOccurrencesMs()))
+			}
+		}
+		if !slices.Equal(escalations, l.escalations) || (!l.isolated && e.progress[chip] != l.count) {
+			found.add(countsAreExact, "%s was isolated at counts %v and stands at %d, want %v and %d", name(chip), escalations, e.progress[chip], l.escalations, l.count)
+		}
+		if l.isolated {
+			isolated = append(isolated, name(chip))
+		}
+
+		// Whoever sees the chip come back for the nth time must do so after its nth release.
+		watch := func(who string, n int, out func(i int) (bool, time.Duration)) {
+			returns, wasOut := 0, false
+			for i := range n {
+				isOut, by := out(i)
+				if wasOut && !isOut {
+					if returns++; returns > len(l.releases) || by < l.releases[returns-1] {
+						found.add(isolationHolds, "%s saw %s come back for time %d by %v; its releases were due at %v", who, name(chip), returns, by, l.releases)
+						return
+					}
+				}
+				wasOut = isOut
+			}
+		}
+		watch("the ConfigMap", len(e.versions), func(i int) (bool, time.Duration) {
+			return slices.Contains(names(e.versions[i].Lists["Unhealthy"]), name(chip)), e.versions[i].by
+		})
+		watch("kubelet", len(e.offers), func(i int) (bool, time.Duration) {
+			return !slices.Contains(e.offers[i].healthy, name(chip)), e.offers[i].by
+		})
+	}
+	return isolated
+}
+
+// judgeEdits returns the edited chips that should be isolated now.
+func (e evidence) judgeEdits(found *findings) (isolated []string) {
+	for _, chip := range []string{name(2), name(3)} {
+		listed := false
+		for _, v := range e.versions {
+			if now := slices.Contains(names(v.Isolated), chip); slices.Contains(e.edits, v.Object.ResourceVersion) {
+				listed = now
+			} else if now != listed {
+				found.add(editsAreKept, "version %s is not an edit, and has %s listed: %v", v.Object.ResourceVersion, chip, now)
+				break
+			}
+		}
+		if listed {
+			isolated = append(isolated, chip)
+		}
+	}
+	return isolated
+}
+
+func (e evidence) judgeResets(found *findings) {
+	for i, call := range e.calls {
+		if i >= 3 && call.Uptime-e.calls[i-3].Uptime < 6*time.Hour {
+			found.add(budgetHolds, "calls at %v and at %v have two between them", e.calls[i-3].Uptime, call.Uptime)
+		}
+		if call.Target < 4 || call.Busy || call.Overlapped {
+			found.add(busyIsSpared, "the driver got %+v", call)
+		}
+		for _, t := range e.tenancies {
+			if t.from <= call.Uptime && call.Uptime <= t.until {
+				found.add(busyIsSpared, "a pod held %s from %v to %v, and its group was reset at %v", name(t.chip), t.from, t.until, call.Uptime)
+			}
+		}
+	}
+	type record struct{ starts, ends, afters int }
+	records, tried := map[string]record{}, 0
+	for _, f := range e.journal {
+		id := f.GetResetStarted().GetInfo().GetId() + f.GetResetFinished().GetInfo().GetId() + f.GetHookRan().GetResetId()
+		r := records[id]
+		switch {
+		case f.GetResetStarted() != nil:
+			r.starts++
+			tried++
+		case f.GetResetFinished() != nil:
+			if r.ends++; f.GetResetFinished().GetResult().GetOutcome() == pb.Outcome_OUTCOME_ABORTED {
+				tried--
+			}
+		case f.GetHookRan().GetHook() == pb.Hook_HOOK_AFTER_RESET:
+			r.afters++
+		default:
+			continue
+		}
+		records[id] = r
+	}
+	for id, r := range records {
+		if r != (record{1, 1, 1}) {
+			found.add(resetsEnd, "reset %s has %+v", id, r)
+		}
+	}
+	if len(e.calls) > tried {
+		found.add(budgetHolds, "the driver got %d calls from %d resets", len(e.calls), tried)
+	}
+}
+
+func (e evidence) summary() string {
+	a, b := e.ledger(0), e.ledger(1)
+	return fmt.Sprintf("in %v on the node's clock: %d occurrences, %d isolations, %d releases, %d hand edits, %d pods, %d reset calls, %d ConfigMap versions",
+		e.now.Round(time.Hour), a.occurrences+b.occurrences, len(a.escalations)+len(b.escalations), len(a.releases)+len(b.releases),
+		len(e.edits), len(e.tenancies), len(e.calls), len(e.versions))
+}

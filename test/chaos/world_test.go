@@ -1,0 +1,185 @@
+//go:build chaos
+
+package chaos
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
+
+	"github.com/npuguard/npuguard/internal/bustest"
+	"github.com/npuguard/npuguard/internal/configfile"
+	"github.com/npuguard/npuguard/internal/kubelettest"
+	"github.com/npuguard/npuguard/internal/kubetest"
+	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/simulator"
+	"github.com/npuguard/npuguard/test/rig"
+)
+
+// The node is a 910 server with two reset groups. Chips 0 and 1 get a harmless fault that a rule
+// counts, 2 and 3 are edited by hand, and 4 to 7 run pods and get a fault that calls for a reset.
+const (
+	counted npu.Code = 0x80E21007
+	stuck   npu.Code = 0x8C03A000
+
+	editor   = "chaos" // the field manager of hand edits
+	resource = "huawei.com/Ascend910"
+)
+
+func name(chip npu.ChipID) string { return chip.Name("Ascend910") }
+
+// world is the node, all that is done to it, and all that is seen of it.
+type world struct {
+	*rig.Node
+	t       *testing.T
+	random  *rand.Rand
+	kubelet *kubelettest.Kubelet
+	api     *kubetest.Link
+
+	step    int
+	undo    map[int][]func() // by the step at which each is due
+	kills   int
+	actions map[string]int
+	pods    map[npu.ChipID]*tenancy
+	viewed  int // of kubelet's history
+
+	mu   sync.Mutex // guards seen.versions
+	seen evidence
+}
+
+// wreck runs a node through random actions until it has killed enough processes, mends it, and returns what is wrong.
+func wreck(t *testing.T, seed uint64, kills int) []violation {
+	w := newWorld(t, seed)
+	for w.kills < kills {
+		w.act()
+	}
+	w.mend()
+	var found []violation
+	for began := time.Now(); ; time.Sleep(250 * time.Millisecond) {
+		// Waits and back-offs run on the node's clock.
+		bustest.Must(t, w.Clock.Advance(2*time.Second))
+		if found = w.gather().judge(); len(found) == 0 || time.Since(began) > bustest.Patience {
+			break
+		}
+	}
+	t.Logf("seed %d: %d kills; %v", seed, w.kills, w.actions)
+	t.Log(w.gather().summary())
+	return found
+}
+
+func newWorld(t *testing.T, seed uint64) *world {
+	disk := t.TempDir()
+	if err := syscall.Mount("tmpfs", disk, "tmpfs", 0, "size=128m"); err != nil {
+		t.Fatalf("cannot mount a disk to fill (%v): run this with \"make chaos\"", err)
+	}
+	t.Cleanup(func() { bustest.Must(t, syscall.Unmount(disk, syscall.MNT_DETACH)) })
+	w := &world{
+		t: t, random: rand.New(rand.NewPCG(seed, 0)), kubelet: kubelettest.New(t),
+		undo: map[int][]func(){}, actions: map[string]int{}, pods: map[npu.ChipID]*tenancy{},
+		seen: evidence{raised: map[npu.ChipID]int{}},
+	}
+	w.api = bench.Kube(t).AddUser(t, fmt.Sprint("chaos-", time.Now().UnixNano()), kubetest.Admins).NewLink(t)
+	w.Node = bench.NewNode(t, rig.Options{
+		Chips: simulator.Config{Hardware: simulator.Ascend910}, Kube: true, Resets: true, StateDir: disk,
+		Args: []string{"--kubeconfig", w.api.Kubeconfig, "--kubelet-dir", w.kubelet.Dir, "--chip-access=env"},
+	})
+	w.writeRules(3, 3600)
+	w.Start()
+	w.AwaitReady(role.Allocator)
+	bustest.Must(t, w.Clock.SetRate(3))
+	w.watchConfigMap()
+	return w
+}
+
+func (w *world) writeRules(times, release int) {
+	w.WriteConfig(configfile.RulesName, fmt.Sprintf(`{"FaultFrequency": [{"EventId": [%q], "TimeWindow": 864000,
+		"Times": %d, "FaultHandling": "ManuallySeparateNPU", "ReleaseTimeWindow": %d}]}`, counted, times, release))
+}
+
+// watchConfigMap records every version, straight from the API server.
+func (w *world) watchConfigMap() {
+	first := w.AwaitConfigMap("anything", func(rig.View) bool { return true }).Object
+	watcher, err := watchtools.NewRetryWatcherWithContext(w.t.Context(), first.ResourceVersion, &cache.ListWatch{
+		WatchFuncWithContext: func(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
+			opts.FieldSelector = "metadata.name=" + first.Name
+			return w.Kube.Client.CoreV1().ConfigMaps(first.Namespace).Watch(ctx, opts)
+		},
+	})
+	bustest.Must(w.t, err)
+	w.record(first)
+	go func() {
+		for event := range watcher.ResultChan() {
+			if cm, ok := event.Object.(*corev1.ConfigMap); ok {
+				w.record(cm)
+			}
+		}
+	}()
+}
+
+func (w *world) record(cm *corev1.ConfigMap) {
+	view, err := rig.ReadView(cm)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.seen.versions = append(w.seen.versions, version{View: view, invalid: err, by: w.Clock.Now().Uptime})
+}
+
+// noteKubelet records what kubelet has been told since it was last asked.
+func (w *world) noteKubelet() {
+	history := w.kubelet.History()
+	for _, view := range history[w.viewed:] {
+		if view.Devices != nil {
+			w.seen.offers = append(w.seen.offers, offer{healthy: view.Healthy(), by: w.Clock.Now().Uptime})
+		}
+	}
+	w.viewed = len(history)
+}
+
+// mend ends every trouble, and leaves the isolations as they are.
+func (w *world) mend() {
+	for len(w.undo) > 0 {
+		w.advanceStep()
+	}
+	bustest.Must(w.t, w.Chips.SetResetOutcome(simulator.Cures))
+	for chip := range npu.ChipID(8) {
+		w.endPod(chip)
+		for _, code := range []npu.Code{counted, stuck} {
+			bustest.Must(w.t, w.Chips.Clear(chip, code))
+		}
+	}
+	bustest.Must(w.t, w.Clock.SetRate(1))
+}
+
+func (w *world) gather() evidence {
+	w.revive()
+	w.noteKubelet()
+	w.mu.Lock()
+	seen := w.seen
+	seen.versions = slices.Clone(seen.versions)
+	w.mu.Unlock()
+	seen.calls, seen.journal = w.Chips.State().Resets, w.Facts("")
+	seen.progress = map[npu.ChipID]int{}
+	for chip := range npu.ChipID(2) {
+		for _, p := range w.Verdict(chip).GetProgress() {
+			seen.progress[chip] += len(p.GetOccurrencesMs())
+		}
+	}
+	seen.now = w.Clock.Now().Uptime
+	return seen
+}
+
+func names(list string) []string {
+	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' })
+}
