@@ -46,6 +46,9 @@ func (h *hands) do(ctx context.Context, t core.Task) (a core.Answer) {
 	switch t.Kind {
 	case core.ListProcesses:
 		a.Sights = look(ctx, t.Chips, h.processes)
+	case core.Recheck:
+		a.LockHeld, err = h.lockHeld(ctx)
+		a.Sights = look(ctx, t.Chips, h.processes)
 		h.guarded = time.Now()
 	case core.Confirm:
 		a.Sights = look(ctx, t.Chips, h.processesAndHealth)

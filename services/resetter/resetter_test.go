@@ -205,6 +205,26 @@ func TestTheFenceOutlivesACallInAnotherProcess(t *testing.T) {
 	n.until("the marks to go", func(s *pb.ResetterState) bool { return len(s.GetRepairs()) == 0 })
 }
 
+func TestTheDriverIsNotCalledBehindAPluginsCall(t *testing.T) {
+	n := newNode(t)
+	lock := flock.New(n.Dir.ResetLock())
+	t.Cleanup(func() { _ = lock.Close() })
+	n.onHook = func(context.Context, *pb.RunHooksRequest) *pb.RunHooksResponse {
+		bustest.Must(t, lock.Lock())
+		return nil
+	}
+	n.begin()
+	n.awaitPhase(pb.ResetPhase_RESET_PHASE_DRAIN)
+	bustest.Must(t, n.chips.SetProcesses(target, 4242))
+	bustest.Must(t, lock.Unlock())
+	n.advance(core.Poll)
+	n.awaitEnd(pb.Outcome_OUTCOME_FAILED, 0)
+	n.awaitUnfenced()
+	if left := n.state().GetBudget().GetNode().GetLeft(); left != 2 || strings.Contains(strings.Join(n.asked(), " "), "CUSTOM") {
+		t.Errorf("%d tokens are left after the calls %v", left, n.asked())
+	}
+}
+
 func TestARestartDuringTheCallDoesNotRepeatIt(t *testing.T) {
 	n := newNode(t)
 	bustest.Must(t, n.chips.SetResetOutcome(simulator.FaultSurvives))

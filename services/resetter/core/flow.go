@@ -48,7 +48,7 @@ func (m *Machine) advance() {
 	case pb.ResetPhase_RESET_PHASE_REFENCE:
 		ask(Fence, m.refenced)
 	case pb.ResetPhase_RESET_PHASE_RECHECK:
-		ask(ListProcesses, m.rechecked)
+		ask(Recheck, m.rechecked)
 	case pb.ResetPhase_RESET_PHASE_CALL:
 		t.Chips = chipIDs([]uint32{a.GetTarget()})
 		ask(Reset, m.called)

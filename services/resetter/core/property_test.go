@@ -76,7 +76,7 @@ func disturb(t *rapid.T, w *world) {
 	case "driver":
 		w.behave["driver"] = pick(t, "driver", "useless", "cures", "fails", "late", "bricks", "hangs", "sticks")
 	case "plugin":
-		w.behave["plugin"] = pick(t, "plugin", "", "repairs", "boasts", "vetoes", "sticks")
+		w.behave["plugin"] = pick(t, "plugin", "", "repairs", "boasts", "vetoes", "sticks", "meddles")
 	case "service":
 		service := pick(t, "service", "allocator", "hookrunner", "upgrader", "detector")
 		if w.behave[service] = ""; rarely() {
@@ -109,7 +109,7 @@ func disturb(t *rapid.T, w *world) {
 		}
 	case "ambush":
 		// A use that begins at the worst moment, which chance alone would seldom hit.
-		at, byPod := pick(t, "task", core.RunHooks, core.Confirm, core.Fence, core.ListProcesses), rapid.Bool().Draw(t, "pod")
+		at, byPod := pick(t, "task", core.RunHooks, core.Confirm, core.Fence, core.ListProcesses, core.Recheck), rapid.Bool().Draw(t, "pod")
 		w.ambush = func(kind core.Kind) {
 			if kind != at {
 				return

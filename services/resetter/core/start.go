@@ -181,7 +181,9 @@ func (m *Machine) refenced(ans *Answer) {
 func (m *Machine) rechecked(ans *Answer) {
 	info := m.mem.Attempt.GetInfo()
 	group := members(info)
-	if b := cmp.Or(heldByProcesses(ans, group), m.disturbed, m.occupied(group)); b != nil {
+	if ans.LockHeld {
+		m.giveWay(cmp.Or(ans.Err, "a reset call that began during PreReset has not ended"))
+	} else if b := cmp.Or(heldByProcesses(ans, group), m.disturbed, m.occupied(group)); b != nil {
 		m.abort(b.GetDetail())
 	} else if !slices.Equal(m.health(info.GetChip()).GetChip().GetResetGroup(), group) {
 		m.abort("the chips that would go down with it have changed")
@@ -189,6 +191,15 @@ func (m *Machine) rechecked(ans *Answer) {
 		m.tracePhase("")
 		m.enter(pb.ResetPhase_RESET_PHASE_CALL, CallLimit)
 	}
+}
+
+// giveWay ends a reset that finds a plugin's reset call running. Ours would queue behind that one, and be
+// made long after the last look at the processes. The chips may be down, so the tokens stay spent.
+func (m *Machine) giveWay(why string) {
+	m.tracePhase(why)
+	m.fail(why)
+	m.mem.Attempt.Customized = true // the group has not been found idle, so no plugin may try
+	m.enter(pb.ResetPhase_RESET_PHASE_DRAIN, drainLimit)
 }
 
 // abort ends a reset whose driver call has surely not been made.

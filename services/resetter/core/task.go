@@ -15,6 +15,7 @@ const (
 	Confirm       Kind = "confirm"   // Sights: PIDs, Dropped, Healthy; LockHeld
 	Fence         Kind = "fence"     // Fence
 	RunHooks      Kind = "hooks"     // Hooks
+	Recheck       Kind = "recheck"   // Sights: PIDs, Dropped; LockHeld
 	Reset         Kind = "reset"     // Late. Its one chip is the target.
 	AwaitLock     Kind = "lock"      // LockHeld, after a short wait for it to be free
 	CheckBoot     Kind = "boot"      // Sights: Booted

@@ -36,7 +36,7 @@ func (w *world) perform(t core.Task) {
 	var a core.Answer
 	answer := func() core.Answer { return a }
 	switch t.Kind {
-	case core.ListProcesses, core.Confirm, core.CheckBoot, core.ReadCodes, core.AwaitLock:
+	case core.ListProcesses, core.Confirm, core.Recheck, core.CheckBoot, core.ReadCodes, core.AwaitLock:
 		// The world is read as the answer arrives: what changes after that, no guard could see.
 		answer = func() core.Answer { return core.Answer{Sights: w.look(t.Kind, chips), LockHeld: w.at < w.lockFree} }
 	case core.Fence:
@@ -123,6 +123,9 @@ func (w *world) runHooks(t core.Task, chips []uint32) (core.Answer, time.Duratio
 	resp := &pb.RunHooksResponse{Result: t.Hooks.GetResult()}
 	if t.Hooks.GetHook() == pb.Hook_HOOK_PRE_RESET {
 		w.say("PreReset")
+		if w.behave["plugin"] == "meddles" {
+			w.lockFree = w.at + callTime
+		}
 		return core.Answer{Hooks: resp}, hookTime
 	}
 	w.say("CustomReset: %s", describeResult(resp.GetResult()))
