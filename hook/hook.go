@@ -9,7 +9,8 @@
 //   - Hooks run one at a time: plugins in the order of hotResetPluginConfiguration.json, and all
 //     hooks of one reset before any of the next.
 //   - PreReset and CustomReset run at most once a reset. AfterReset runs for every reset that
-//     started, and is begun again only if a restart of the hookrunner cut it short.
+//     started, and is begun again only if a restart of the hookrunner cut it short. A plugin that
+//     is not running misses its hooks: see [Serve].
 //   - During PreReset and CustomReset the chips are fenced: no pod is given one. A hook that takes
 //     them down must do so inside [Driver.WithResetLock], which keeps the fence up past its limit.
 //   - At its limit a hook's context is cancelled, and the reset goes on without waiting for it.

@@ -15,7 +15,7 @@ import (
 
 // Invoke runs the hook that a request names, and turns what it returns into the answer, leaving
 // the output with env. It is how the hookrunner and [Serve] call a plugin; a plugin has no use for
-// it. It neither enforces the limit nor stops a panic.
+// it, and it may change in any release. It neither enforces the limit nor stops a panic.
 func Invoke(ctx context.Context, p Plugin, env Env, outputDir string, req *pb.PluginRequest) *pb.PluginResponse {
 	call := &Call{
 		Env: env, Reset: resetOf(req), OutputDir: outputDir,

@@ -46,8 +46,9 @@ type Options struct {
 // running, waits for it and returns nil.
 //
 // It waits for npuguard to start, and rides out its restarts. It fails only on bad options, or if
-// another copy is using the same Dir. A hook that falls due while the plugin cannot be reached,
-// AfterReset included, is recorded as such and not run later: to miss no reset, use package client.
+// another copy is using the same Dir. A hook that falls due while the plugin cannot be reached is
+// recorded as such and not run later, though AfterReset waits for it until its limit. To miss no
+// reset, use package client.
 func Serve(ctx context.Context, p Plugin, opts Options) error {
 	if err := opts.check(); err != nil {
 		return err

@@ -25,6 +25,9 @@ const (
 // ErrUnreachable means that the bus, or the service called, is not there. The request may be tried again.
 var ErrUnreachable = errors.New("not reachable")
 
+// ErrUnserved is the [ErrUnreachable] of a request that surely reached nobody. Any other may have been delivered.
+var ErrUnserved = fmt.Errorf("%w", ErrUnreachable)
+
 // Conn is one role's connection to a node's bus. It reconnects for ever, reading
 // its credential again each time, as a restarted bus may have another port.
 type Conn struct {
@@ -139,7 +142,10 @@ func (c *Conn) request(ctx context.Context, msg *nats.Msg) (*nats.Msg, error) {
 	defer cancel()
 	defer context.AfterFunc(session, cancel)()
 	reply, err := c.nc.RequestMsgWithContext(ctx, msg)
-	if err != nil && (session.Err() != nil || errors.Is(err, nats.ErrNoResponders) || !c.nc.IsConnected()) {
+	if errors.Is(err, nats.ErrNoResponders) {
+		return nil, fmt.Errorf("%s is %w", msg.Subject, ErrUnserved)
+	}
+	if err != nil && (session.Err() != nil || !c.nc.IsConnected()) {
 		return nil, fmt.Errorf("%s is %w", msg.Subject, ErrUnreachable)
 	}
 	return reply, err

@@ -102,13 +102,18 @@ func (ps *plugins) contain(ctx context.Context, name string, run func(hook.Env) 
 }
 
 func (ps *plugins) callRemote(ctx context.Context, name string, req *pb.PluginRequest) *pb.PluginResponse {
-	resp, err := bus.Plugin(name).AskTraced(ctx, ps.sh.Bus, req, req.GetTraceparent())
+	resp, err := ps.askRemote(ctx, name, req)
 	switch {
-	case err != nil && ctx.Err() != nil:
-		return pluginrun.Failure(pb.HookOutcome_HOOK_OUTCOME_TIMED_OUT, "no answer within its limit")
-	case errors.Is(err, bus.ErrUnreachable):
+	case errors.Is(err, bus.ErrUnserved):
 		return pluginrun.Failure(pb.HookOutcome_HOOK_OUTCOME_UNREACHABLE,
 			"there is no file %s, and no remote plugin of that name answered", filepath.Join(string(ps.executables), name))
+	case err != nil && ctx.Err() != nil:
+		return pluginrun.Failure(pb.HookOutcome_HOOK_OUTCOME_TIMED_OUT, "no answer within its limit")
+	case errors.Is(err, bus.ErrUnreachable) && req.GetHook() == pb.Hook_HOOK_CUSTOM_RESET:
+		<-ctx.Done() // it may yet take the chips down, so the fence must stay up
+		return pluginrun.Failure(pb.HookOutcome_HOOK_OUTCOME_TIMED_OUT, "its answer was lost with the connection to the bus")
+	case errors.Is(err, bus.ErrUnreachable):
+		return pluginrun.Failure(pb.HookOutcome_HOOK_OUTCOME_INTERRUPTED, "its answer was lost with the connection to the bus")
 	case err != nil:
 		return pluginrun.Failure(pb.HookOutcome_HOOK_OUTCOME_CRASHED, "%v", err)
 	}
@@ -118,6 +123,25 @@ func (ps *plugins) callRemote(ctx context.Context, name string, req *pb.PluginRe
 	default:
 		return pluginrun.Failure(pb.HookOutcome_HOOK_OUTCOME_CRASHED, "it answered with the outcome %s", resp.GetOutcome())
 	}
+}
+
+// askRemote waits for a plugin that is away only in AfterReset. That holds no chip, and falls due
+// just as npuguard comes back from a restart, before the plugin has connected again.
+func (ps *plugins) askRemote(ctx context.Context, name string, req *pb.PluginRequest) (resp *pb.PluginResponse, err error) {
+	_ = bus.Retry(ctx, ps.sh.Log.With("plugin", name), "waiting for a remote plugin", func() error { // err is the last try's
+		resp, err = bus.Plugin(name).AskTraced(ctx, ps.sh.Bus, req, req.GetTraceparent())
+		if errors.Is(err, bus.ErrUnserved) && req.GetHook() == pb.Hook_HOOK_AFTER_RESET {
+			return err
+		}
+		return nil
+	})
+	return resp, err
+}
+
+// remote reports whether a name is that of no plugin that the hookrunner runs itself.
+func (ps *plugins) remote(name string) bool {
+	_, builtIn := ps.builtIn[name]
+	return !builtIn && !ps.executables.Has(name)
 }
 
 // recoverAll lets each built-in plugin, on or off, undo what a crash left half done.

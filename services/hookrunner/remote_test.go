@@ -115,6 +115,71 @@ func TestARemotePluginThatHangsOrStopsChangesNothing(t *testing.T) {
 	r.wantRecords("a CustomReset hangs TIMED_OUT", "b CustomReset hangs CRASHED", "c CustomReset hangs UNREACHABLE")
 }
 
+// The resetter lifts the fence soon after the answer, so none may come while the plugin can still reset chips.
+func TestARemoteCustomResetThatIsCutOffGetsAllItsTime(t *testing.T) {
+	t.Parallel()
+	for outcome, cut := range map[string]func(*rig){
+		"INTERRUPTED": func(r *rig) { r.stop(); r.start() },
+		"TIMED_OUT":   func(r *rig) { r.StopBus(); r.StartBus(); r.AwaitReady(role.Hookrunner) },
+	} {
+		t.Run(outcome, func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t)
+			began := make(chan struct{})
+			r.serve("slow", customFunc{run: func(ctx context.Context, _ *hook.Call, soFar error) error {
+				close(began)
+				<-ctx.Done()
+				return soFar
+			}}, nil)
+			r.list("slow")
+			r.start()
+			info := r.begin("a")
+			r.ask(info, custom, failed("x"), time.Hour)
+			<-began
+			cut(r)
+			// Once the new deadline is saved, the hookrunner has decided on this call.
+			answer := r.ask(info, custom, failed("x"), 2*time.Hour)
+			deadline := r.Clock.Now().Add(2 * time.Hour).Proto()
+			bustest.Eventually(t, "the call to be taken", func() bool {
+				return r.state().GetResets()[0].GetStages()[0].GetDeadline().GetBootNanos() == deadline.GetBootNanos()
+			})
+			if todo := r.state().GetResets()[0].GetStages()[0].GetTodo(); len(todo) != 1 {
+				t.Fatal("the plugin was given up before its limit")
+			}
+			r.advance(5 * time.Minute)
+			if resp := answer(); !proto.Equal(resp, &pb.RunHooksResponse{Result: failed("x")}) {
+				t.Errorf("the answer is %v", resp)
+			}
+			r.wantRecords("a CustomReset slow " + outcome)
+		})
+	}
+}
+
+func TestAfterResetWaitsForARemotePluginThatIsAway(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.list("late", "never")
+	r.start()
+	info := r.begin("a")
+	r.finish(info, succeeded())
+	awaitTurn := func(left int) {
+		bustest.Eventually(t, "the plugin's turn", func() bool {
+			resets := r.state().GetResets()
+			return len(resets) == 1 && len(resets[0].GetStages()) == 1 && len(resets[0].GetStages()[0].GetTodo()) == left
+		})
+	}
+	awaitTurn(2)
+	r.serve("late", hook.Base{}, nil)
+	awaitTurn(1)
+	r.advance(10 * time.Second)
+	r.settle(info)
+	// The limit can fall between two tries, or during one.
+	if records := r.records(); len(records) != 2 || records[0].GetOutcome() != pb.HookOutcome_HOOK_OUTCOME_OK ||
+		records[1].GetOutcome() == pb.HookOutcome_HOOK_OUTCOME_OK {
+		t.Errorf("the records are %v", records)
+	}
+}
+
 func TestARemoteAnswerIsNotTakenOnTrust(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/shell"
+	"github.com/npuguard/npuguard/internal/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -150,6 +151,8 @@ func (s *service) advance(step *shell.Step) {
 func (s *service) advanceStage(step *shell.Step, r *pb.HookedReset, st *stage) bool {
 	after := st.GetHook() == pb.Hook_HOOK_AFTER_RESET
 	switch {
+	case s.outlives(step, r, st):
+		return false
 	case st.GetRunningSince() != nil && (!after || st.GetAttempts() >= maxAttempts || s.plugins.dryRun):
 		s.record(step, r, st, &pb.PluginResponse{
 			Outcome: pb.HookOutcome_HOOK_OUTCOME_INTERRUPTED, Error: "the hookrunner stopped while it ran",
@@ -164,6 +167,21 @@ func (s *service) advanceStage(step *shell.Step, r *pb.HookedReset, st *stage) b
 		// The call died with the last hookrunner. Unless it is made again, the chips may be down already.
 		return false
 	}
+	return true
+}
+
+// outlives reports whether a CustomReset that the last hookrunner began may be at work still, as a remote
+// one is until its limit. To answer the resetter sooner would lift the fence under a plugin that may yet reset.
+func (s *service) outlives(step *shell.Step, r *pb.HookedReset, st *stage) bool {
+	plugin := st.GetTodo()[0]
+	if st.GetRunningSince() == nil || st.GetHook() != pb.Hook_HOOK_CUSTOM_RESET || !s.plugins.remote(plugin.GetName()) {
+		return false
+	}
+	end := stamp.From(st.GetRunningSince()).Add(limitOf(plugin, st.GetHook()))
+	if s.movedOn(r, st.GetHook()) || step.Now().Until(end) == 0 {
+		return false
+	}
+	step.WakeAt(end)
 	return true
 }
 
