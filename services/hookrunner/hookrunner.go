@@ -57,13 +57,17 @@ func restore(ctx context.Context, sh *shell.Shell, cfg Config, state *pb.Hookrun
 	if err != nil {
 		return nil, err
 	}
+	resetLock, err := filepath.Abs(sh.Dir.ResetLock())
+	if err != nil {
+		return nil, err
+	}
 	if state == nil {
 		state = &pb.HookrunnerState{}
 	}
 	s := &service{sh: sh, state: state, dirty: true, plugins: &plugins{
 		sh: sh, dryRun: cfg.DryRun, builtIn: builtin.All(), executables: executable.Dir(hooks), driver: cfg.Driver,
-		stateRoot: filepath.Join(own, "plugins"),
-		output:    hookoutput.New(filepath.Join(own, "output"), cfg.OutputBytes, cfg.OutputAge, sh.Clock),
+		stateRoot: filepath.Join(own, "plugins"), resetLock: resetLock,
+		output: hookoutput.New(filepath.Join(own, "output"), cfg.OutputBytes, cfg.OutputAge, sh.Clock),
 	}}
 	// Read now, for the resets that catching up will bring.
 	list, problems := pluginlist.Load(cfg.ConfigDir, state.GetPlugins())

@@ -94,6 +94,20 @@ func TestOutbandResetWorksAsARemotePluginToo(t *testing.T) {
 	wantRepair(r, node, info)
 }
 
+func TestAScriptCanHoldTheResetLock(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	bustest.Must(t, os.MkdirAll(filepath.Dir(r.Dir.ResetLock()), 0o755)) // as the in-band call has
+	r.script("resets", `exec flock "$NPUGUARD_RESET_LOCK" sleep 600`)
+	r.list("resets " + customOnly)
+	r.start()
+	answer := r.ask(r.begin("a"), custom, failed("in-band"), time.Hour)
+	bustest.Eventually(t, "the lock to be taken", func() bool { return !r.lockFree() })
+	r.advance(5 * time.Minute)
+	answer()
+	bustest.Eventually(t, "the lock to be free", r.lockFree)
+}
+
 func TestCardsComeBackWhenTheBMCCallHangs(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)

@@ -46,6 +46,7 @@ type plugins struct {
 	executables executable.Dir
 	driver      hook.Driver
 	stateRoot   string
+	resetLock   string
 	output      *hookoutput.Store
 }
 
@@ -88,7 +89,7 @@ func (ps *plugins) run(ctx context.Context, p *pb.PluginList_Plugin, req *pb.Plu
 	}
 	defer done()
 	if !isBuiltIn {
-		return pluginrun.Clean(ps.executables.Run(ctx, name, stateDir, outputDir, req))
+		return pluginrun.Clean(ps.executables.Run(ctx, name, executable.Paths{State: stateDir, Output: outputDir, ResetLock: ps.resetLock}, req))
 	}
 	return ps.contain(ctx, name, func(env hook.Env) *pb.PluginResponse { return hook.Invoke(ctx, b.Plugin, env, outputDir, req) })
 }

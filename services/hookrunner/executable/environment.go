@@ -28,7 +28,7 @@ func inherited() (env []string) {
 	return env
 }
 
-func environment(req *pb.PluginRequest, stateDir, outputDir, eventsFile string) []string {
+func environment(req *pb.PluginRequest, paths Paths, eventsFile string) []string {
 	info, env := req.GetInfo(), inherited()
 	set := func(name, value string) { env = append(env, name+"="+strings.ReplaceAll(value, "\x00", "")) }
 	var names, ids, logicIDs, codes []string
@@ -56,8 +56,9 @@ func environment(req *pb.PluginRequest, stateDir, outputDir, eventsFile string) 
 	set("NPUGUARD_CODES", strings.Join(codes, " "))
 	set("NPUGUARD_TOKENS_LEFT", fmt.Sprint(info.GetTokensLeft()))
 	set("NPUGUARD_ATTEMPT", fmt.Sprint(req.GetAttempt()))
-	set("NPUGUARD_OUTPUT_DIR", outputDir)
-	set("NPUGUARD_PLUGIN_DIR", stateDir)
+	set("NPUGUARD_OUTPUT_DIR", paths.Output)
+	set("NPUGUARD_PLUGIN_DIR", paths.State)
+	set("NPUGUARD_RESET_LOCK", paths.ResetLock)
 	set("NPUGUARD_EVENTS_FILE", eventsFile)
 	set("TRACEPARENT", req.GetTraceparent())
 	if result := req.GetResult(); result != nil {

@@ -28,17 +28,24 @@ func (d Dir) Has(name string) bool {
 	return err == nil
 }
 
-// Run runs one hook of the named plugin in outputDir, and returns soon after ctx ends at the latest.
+// Paths are the absolute paths that a plugin is told.
+type Paths struct {
+	State     string // its own directory
+	Output    string // its directory for this reset
+	ResetLock string // the file that every reset call holds
+}
+
+// Run runs one hook of the named plugin in its output directory, and returns soon after ctx ends at the latest.
 // Nothing of the plugin's process group outlives it.
-func (d Dir) Run(ctx context.Context, name, stateDir, outputDir string, req *pb.PluginRequest) *pb.PluginResponse {
+func (d Dir) Run(ctx context.Context, name string, paths Paths, req *pb.PluginRequest) *pb.PluginResponse {
 	cmd, err := d.command(name, req)
 	if err != nil {
 		return pluginrun.Failure(pb.HookOutcome_HOOK_OUTCOME_UNREACHABLE, "%v", err)
 	}
-	events := filepath.Join(outputDir, eventsName)
+	events := filepath.Join(paths.Output, eventsName)
 	_ = os.RemoveAll(events) // left by a hook that a crash cut short
 	defer os.RemoveAll(events)
-	cmd.Dir, cmd.Env = outputDir, environment(req, stateDir, outputDir, events)
+	cmd.Dir, cmd.Env = paths.Output, environment(req, paths, events)
 
 	var output pluginrun.Output
 	resp := judge(runGroup(ctx, cmd, &output))

@@ -52,7 +52,7 @@ func install(t *testing.T, body string) string {
 }
 
 func run(ctx context.Context, dir string) *pb.PluginResponse {
-	return executable.Dir(dir).Run(ctx, "p", dir, dir, request())
+	return executable.Dir(dir).Run(ctx, "p", executable.Paths{State: dir, Output: dir}, request())
 }
 
 // pids waits for the script to write the file pids.
