@@ -29,7 +29,12 @@ const (
 	maxName = 200
 	// entryBytes is the least that a file or folder counts for, so that countless empty ones are pruned too.
 	entryBytes = 4096
+	// growthPoll is how often, in real time, a running hook's folder is measured. Nothing tells of writes deep in a tree.
+	growthPoll = 250 * time.Millisecond
 )
+
+// ErrTooMuch is why [Store.Bound] ends a context.
+var ErrTooMuch = errors.New("it saved more than is kept for all resets")
 
 // Store is one root. It serves one hook at a time, and is safe for concurrent use.
 type Store struct {
@@ -78,6 +83,26 @@ func (s *Store) done(dir string) {
 	case s.grew <- struct{}{}:
 	default:
 	}
+}
+
+// Bound returns a context that ends with [ErrTooMuch] once dir has grown by more than the store may hold.
+// The journal is on the same disk, and nothing is decided while that cannot be written.
+func (s *Store) Bound(ctx context.Context, dir string) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	allowed := size(dir) + s.maxBytes
+	go func() {
+		for tick := time.Tick(growthPoll); ; {
+			select {
+			case <-ctx.Done():
+				return
+			case <-tick:
+			}
+			if size(dir) > allowed {
+				cancel(ErrTooMuch)
+			}
+		}
+	}()
+	return ctx, func() { cancel(nil) }
 }
 
 // Keep prunes at once, after each hook and whenever a folder comes of age, until ctx ends.

@@ -137,6 +137,23 @@ func TestEachHookIsStoppedAtItsLimit(t *testing.T) {
 	}
 }
 
+func TestAScriptThatFillsTheDiskIsStopped(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.cfg.OutputBytes = 1 << 20
+	r.script("greedy", `[ "$1" = PreReset ] || exec sleep 0.6`+"\nmkdir deep; head -c 2000000 /dev/zero >deep/dump\n"+hang)
+	r.list("greedy")
+	r.start()
+	info := r.begin("a")
+	r.call(info, pre, nil)
+	r.finish(info, succeeded())
+	r.settle(info)
+	// What an earlier hook left does not count against the next.
+	if h := r.wantRecords("a PreReset greedy FAILED", "a AfterReset greedy OK")[0]; !strings.Contains(h.GetError(), "--hook-output-mib") {
+		t.Errorf("the record is %v", h)
+	}
+}
+
 func TestNothingRunsPastTheDeadline(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)

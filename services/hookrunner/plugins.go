@@ -89,9 +89,19 @@ func (ps *plugins) run(ctx context.Context, p *pb.PluginList_Plugin, req *pb.Plu
 	}
 	defer done()
 	if !isBuiltIn {
-		return pluginrun.Clean(ps.executables.Run(ctx, name, executable.Paths{State: stateDir, Output: outputDir, ResetLock: ps.resetLock}, req))
+		return pluginrun.Clean(ps.execute(ctx, name, executable.Paths{State: stateDir, Output: outputDir, ResetLock: ps.resetLock}, req))
 	}
 	return ps.contain(ctx, name, func(env hook.Env) *pb.PluginResponse { return hook.Invoke(ctx, b.Plugin, env, outputDir, req) })
+}
+
+func (ps *plugins) execute(ctx context.Context, name string, paths executable.Paths, req *pb.PluginRequest) *pb.PluginResponse {
+	ctx, cancel := ps.output.Bound(ctx, paths.Output)
+	defer cancel()
+	resp := ps.executables.Run(ctx, name, paths, req)
+	if cause := context.Cause(ctx); errors.Is(cause, hookoutput.ErrTooMuch) && resp.GetOutcome() == pb.HookOutcome_HOOK_OUTCOME_TIMED_OUT {
+		resp.Outcome, resp.Error = pb.HookOutcome_HOOK_OUTCOME_FAILED, "stopped, as "+cause.Error()+": see --hook-output-mib"
+	}
+	return resp
 }
 
 // contain runs built-in code. The service does not stop before it has returned, so that cards are rescanned.
