@@ -10,8 +10,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gofrs/flock"
+
 	"github.com/npuguard/npuguard/internal/bustest"
 	"github.com/npuguard/npuguard/internal/driver/call"
+	"github.com/npuguard/npuguard/internal/kubelettest"
 	"github.com/npuguard/npuguard/internal/narrate"
 	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/simulator"
@@ -23,21 +26,42 @@ import (
 // claims no repair, and waits in a hook for as long as that hook's gate is shut.
 type resetting struct {
 	*rig.Node
-	t *testing.T
+	t       *testing.T
+	kubelet *kubelettest.Kubelet // nil unless the node has an allocator
 }
 
 func newResetting(t *testing.T, opts rig.Options) resetting {
 	opts.Resets = true
-	n := resetting{bench.NewNode(t, opts), t}
+	n := resetting{Node: bench.NewNode(t, opts), t: t}
 	withProbe(n.Node, fmt.Sprintf(`cd %q; echo "$TRACEPARENT"; touch "in-$1"; while [ -e "gate-$1" ]; do sleep 0.05; done; [ "$1" != CustomReset ]`, n.HooksDir))
 	return n
+}
+
+// startWithKubelet starts the node with an allocator, so that resets need a fence.
+func (n *resetting) startWithKubelet() {
+	n.kubelet = kubelettest.New(n.t)
+	n.Args = append(n.Args, "--kubelet-dir="+n.kubelet.Dir, "--chip-access=env")
+	n.Start()
+	n.AwaitReady(role.Allocator)
+}
+
+func (n resetting) fences() []*pb.Fence { return n.Snapshot(role.Allocator).GetAllocator().GetFences() }
+
+func (n resetting) awaitAllOffered() {
+	n.t.Helper()
+	bustest.Eventually(n.t, "every fence to lift", func() bool {
+		return len(n.Snapshot(role.Resetter).GetResetter().GetMemory().GetHolds())+len(n.fences()) == 0
+	})
+	n.kubelet.Await("every chip to be offered", func(v kubelettest.View) bool { return len(v.Devices) > 0 && len(v.Healthy()) == len(v.Devices) })
 }
 
 func (n resetting) raise() { bustest.Must(n.t, n.Chips.Raise(1, stuck)) }
 
 func (n resetting) awaitPhase(phase pb.ResetPhase) {
 	n.t.Helper()
-	bustest.Eventually(n.t, phase.String(), func() bool { return n.Snapshot(role.Resetter).GetResetter().GetPhase() == phase })
+	bustest.Eventually(n.t, phase.String(), func() bool {
+		return n.Snapshot(role.Resetter).GetResetter().GetMemory().GetAttempt().GetPhase() == phase
+	})
 }
 
 // holdInHook raises the fault, and returns when the plugin is inside the hook.
@@ -77,6 +101,29 @@ func (n resetting) holdAt(step string) (letGo func()) {
 		letGo = n.slowClock(0)
 		n.raise()
 		awaitBlocked(n.t, n.Node, pb.BlockCause_BLOCK_CAUSE_IDLE_WAIT)
+	case "confirm":
+		restore := n.holdAt("idle wait")
+		bustest.Must(n.t, n.Chips.Break(simulator.Trouble{Effect: simulator.Hang, Func: call.Health}))
+		bustest.Must(n.t, n.Clock.Advance(time.Second))
+		n.awaitPhase(pb.ResetPhase_RESET_PHASE_CONFIRM)
+		restore()
+		letGo = n.Chips.Mend
+	case "fence":
+		letGo = n.freeze(role.Allocator)
+		n.raise()
+		n.awaitPhase(pb.ResetPhase_RESET_PHASE_FENCE)
+	case "refence":
+		open := n.holdInHook("PreReset")
+		letGo = n.freeze(role.Allocator)
+		open()
+		n.awaitPhase(pb.ResetPhase_RESET_PHASE_REFENCE)
+	case "drain":
+		open := n.holdInHook("CustomReset")
+		lock, restore := flock.New(n.Dir.ResetLock()), n.slowClock(0)
+		bustest.Must(n.t, lock.Lock())
+		open()
+		n.awaitPhase(pb.ResetPhase_RESET_PHASE_DRAIN)
+		letGo = func() { bustest.Must(n.t, lock.Close()); restore() }
 	case "recheck":
 		open := n.holdInHook("PreReset")
 		bustest.Must(n.t, n.Chips.Break(simulator.Trouble{Effect: simulator.Hang, Func: call.Processes}))
@@ -126,28 +173,33 @@ func (n resetting) record(resets int) (lines []string) {
 	return lines
 }
 
+// Two lines of a record. The plugin's CustomReset "fails" by claiming no repair.
+const (
+	whole    = "succeeded: pre reset ok, custom reset failed, after reset ok"
+	noCustom = "succeeded: pre reset ok, after reset ok"
+)
+
 func TestKillAtEveryStepOfAReset(t *testing.T) {
 	t.Parallel()
-	// The plugin's CustomReset "fails" by claiming no repair.
-	const (
-		whole    = "succeeded: pre reset ok, custom reset failed, after reset ok"
-		noCustom = "succeeded: pre reset ok, after reset ok"
-	)
 	for _, c := range []struct {
 		step                 string
 		resetter, hookrunner []string // the record, after a kill of each
 	}{
 		{"idle wait", []string{whole}, []string{whole}},
+		{"confirm", []string{whole}, []string{whole}},
+		{"fence", []string{whole}, []string{whole}},
 		{
 			"PreReset",
 			[]string{"aborted: pre reset interrupted, after reset ok", whole},
 			[]string{"succeeded: pre reset interrupted, custom reset failed, after reset ok"},
 		},
+		{"refence", []string{"aborted: pre reset ok, after reset ok", whole}, []string{whole}},
 		{"recheck", []string{"aborted: pre reset ok, after reset ok", whole}, []string{whole}},
 		{"call", []string{noCustom}, []string{whole}},
 		{"boot", []string{noCustom}, []string{whole}},
 		{"verify", []string{noCustom}, []string{whole}},
 		{"CustomReset", []string{whole}, []string{"succeeded: pre reset ok, custom reset interrupted, after reset ok"}},
+		{"drain", []string{whole}, []string{whole}},
 		{"reread", []string{whole}, []string{whole}},
 		{"AfterReset", []string{whole}, []string{whole}},
 	} {
@@ -155,9 +207,12 @@ func TestKillAtEveryStepOfAReset(t *testing.T) {
 			t.Run(string(victim)+" in "+c.step, func(t *testing.T) {
 				t.Parallel()
 				n := newResetting(t, rig.Options{})
-				n.Start()
+				n.startWithKubelet()
 				letGo := n.holdAt(c.step)
 				n.Kill(victim)
+				if slices.Contains([]string{"call", "boot", "CustomReset", "drain"}, c.step) && len(n.fences()) == 0 {
+					t.Error("the group is not fenced")
+				}
 				if c.step == "PreReset" && victim == role.Resetter {
 					n.AwaitFacts("reset.hook", 1) // or else the plugin might finish before it is called off
 				}
@@ -166,6 +221,7 @@ func TestKillAtEveryStepOfAReset(t *testing.T) {
 					t.Errorf("the record is\n%q, want\n%q", got, want)
 				}
 				n.AwaitConfigMap("all chips in service", func(v rig.View) bool { return v.Lists["Unhealthy"]+v.Lists["Recovering"] == "" })
+				n.awaitAllOffered()
 				if calls := n.Chips.State().Resets; len(calls) != 1 {
 					t.Errorf("the driver saw %+v", calls)
 				}

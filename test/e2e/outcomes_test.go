@@ -8,6 +8,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bustest"
 	"github.com/npuguard/npuguard/internal/configfile"
+	"github.com/npuguard/npuguard/internal/driver/call"
 	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/simulator"
 	"github.com/npuguard/npuguard/internal/span"
@@ -39,6 +40,51 @@ func TestOutOfBandResetFollowsItsSwitch(t *testing.T) {
 	bustest.Eventually(t, "the switch to be read", func() bool { return len(n.Snapshot(role.Hookrunner).GetHookrunner().GetPlugins().GetPlugins()) == 0 })
 	if result, calls := resetOnce(2); result.GetOutcome() != pb.Outcome_OUTCOME_FAILED || !slices.Equal(calls, []bool{false, true, false}) {
 		t.Errorf("switched off: %v, after calls that were out of band: %v", result, calls)
+	}
+}
+
+// The driver's process dies at each rescan, so the reset lock is free while the cards are off the bus.
+func TestDetachedCardsStayFenced(t *testing.T) {
+	t.Parallel()
+	n := resetting{t: t, Node: bench.NewNode(t, rig.Options{
+		Chips: simulator.Config{Hardware: simulator.A3}, Resets: true, Args: []string{"--reset-budget=1", "--reset-boot-timeout=1s"},
+	})}
+	bustest.Must(t, n.Chips.SetResetOutcome(simulator.OnlyOutOfBand))
+	bustest.Must(t, n.Chips.Break(simulator.Trouble{Effect: simulator.Crash, Func: call.Rescan}))
+	n.startWithKubelet()
+	n.raise()
+	end := n.AwaitFacts("reset.finished", 1)[0].GetResetFinished()
+	bustest.Eventually(t, "the group's fence to lift", func() bool {
+		return !slices.ContainsFunc(n.fences(), func(f *pb.Fence) bool { return f.GetResetId() == end.GetInfo().GetId() })
+	})
+	if fences := n.fences(); end.GetResult().GetOutcome() != pb.Outcome_OUTCOME_FAILED || len(fences) != 4 {
+		t.Fatalf("the result is %v, and the fences are %v", end.GetResult(), fences)
+	}
+	for _, chip := range end.GetInfo().GetGroup() {
+		if _, err := n.kubelet.Allocate(t.Context(), chip.GetName()); err == nil {
+			t.Errorf("%s was given out", chip.GetName())
+		}
+	}
+
+	n.Chips.Mend()
+	n.Kill(role.Hookrunner) // the next one rescans
+	bustest.Must(t, n.Clock.SetRate(5))
+	n.awaitAllOffered()
+}
+
+func TestAFaultDuringAfterResetGetsItsOwnReset(t *testing.T) {
+	t.Parallel()
+	n := newResetting(t, rig.Options{})
+	n.Start()
+	open := n.holdInHook("AfterReset")
+	bustest.Must(t, n.Chips.Raise(2, stuck))
+	n.AwaitFacts("reset.started", 2)
+	if hooks, calls := n.Facts("reset.hook"), n.Chips.State().Resets; len(calls) != 1 || len(hooks) > 2 {
+		t.Fatalf("the second reset did not wait for the hook: %v, %+v", hooks, calls)
+	}
+	open()
+	if got := n.record(2); !slices.Equal(got, []string{whole, whole}) || len(n.Chips.State().Resets) != 2 {
+		t.Errorf("the record is %q, after the calls %+v", got, n.Chips.State().Resets)
 	}
 }
 
