@@ -1,6 +1,7 @@
 version: "2"
 run:
   allow-parallel-runners: true
+  build-tags: [browser, monitoring]
 linters:
   default: standard
   enable:

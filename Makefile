@@ -9,7 +9,7 @@ BUF           := $(CACHE)/buf-$(BUF_VERSION)/buf
 GOLANGCI_LINT := $(CACHE)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 PROTOC_GEN_GO := $(CACHE)/protoc-gen-go-$(PROTOC_GEN_GO_VERSION)/protoc-gen-go
 
-.PHONY: build demo test chaos chaos-checker test-node test-arm64 lint proto
+.PHONY: build demo test chaos chaos-checker test-node test-monitoring test-browser test-arm64 lint proto
 
 build:
 	CGO_ENABLED=1 go build -o bin/npuguard ./cmd/npuguard
@@ -27,10 +27,26 @@ test-arm64:
 	GOARCH=arm64 CGO_ENABLED=1 CC=aarch64-linux-gnu-gcc \
 		go test -count=1 -exec "qemu-aarch64 -L /usr/aarch64-linux-gnu" ./internal/driver/dcmi
 
-# Needs Node.js 20.19 or later, with npm.
-test-node:
-	cd examples/node-subscriber && npm ci --ignore-scripts --no-audit --no-fund && npm run check
+# These need Node.js 20.19 or later, with npm. The page borrows the example's type checker and linter.
+NODE_MODULES := examples/node-subscriber/node_modules
+
+$(NODE_MODULES): examples/node-subscriber/package-lock.json
+	cd $(@D) && npm ci --ignore-scripts --no-audit --no-fund
+	touch $@
+
+test-node: $(NODE_MODULES)
+	cd examples/node-subscriber && npm run check
 	go test -count=1 -tags node ./examples/node-subscriber
+
+# On Debian: apt-get install chromium. With NPUGUARD_SCREENSHOTS=DIR it saves what it sees.
+test-browser: $(NODE_MODULES)
+	$(NODE_MODULES)/.bin/tsc -p internal/page
+	$(NODE_MODULES)/.bin/oxlint --deny-warnings -D correctness -D suspicious internal/page/static
+	go test -count=1 -tags browser ./test/browser
+
+# On Debian: apt-get install prometheus
+test-monitoring:
+	go test -count=1 -tags monitoring ./test/monitoring
 
 lint: $(BUF) $(GOLANGCI_LINT)
 	go vet ./...

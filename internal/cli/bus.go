@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/npuguard/npuguard/internal/busserver"
-	"github.com/npuguard/npuguard/internal/probe"
+	"github.com/npuguard/npuguard/internal/observer"
 	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/shell"
 )
@@ -19,7 +19,8 @@ func busService() service {
 		short: "Keep the journal and the state, and carry all messages",
 		long: `The bus is an embedded NATS server. It keeps the journal and each service's newest state
 in --state-dir, synced on every write, and writes one credential a role to creds/ there.
-The other services find it through those files, and may start before or after it.`,
+The other services find it through those files, and may start before or after it.
+Run alone, it also serves the node's /metrics and page on --http-listen.`,
 		bind: bindBus,
 	}
 }
@@ -40,9 +41,11 @@ func bindBus(flags *pflag.FlagSet) prepare {
 			if err != nil {
 				return shell.BadStart(err)
 			}
-			// The probes begin only now, so answering at all means ready.
-			if _, err := probe.Serve(ctx, opts.HTTPListen, probe.Handler(func(context.Context) []string { return nil })); err != nil {
-				return shell.BadStart(err)
+			if opts.HTTPListen != "" {
+				// The probes begin only now, so answering at all means ready.
+				if _, err := serveNode(ctx, opts, nil, observer.Start(ctx, opts, nil), func(context.Context) []string { return nil }); err != nil {
+					return shell.BadStart(err)
+				}
 			}
 			return server.Wait()
 		}, nil

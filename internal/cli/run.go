@@ -4,14 +4,13 @@ import (
 	"context"
 	"crypto/tls"
 	"os"
-	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/npuguard/npuguard/internal/bus"
-	"github.com/npuguard/npuguard/internal/probe"
+	"github.com/npuguard/npuguard/internal/observer"
 	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/shell"
 	"github.com/npuguard/npuguard/internal/supervisor"
@@ -36,7 +35,8 @@ It needs Huawei's faultCode.json in --config-dir. Resets are off until -hotReset
 --kubeconfig, outside a cluster, the ConfigMap is written as a file in --state-dir.`,
 		Example: `  npuguard run --config-dir /etc/npuguard -hotReset=2
   npuguard run --kubeconfig ~/.kube/config --node-name worker-3
-  curl 127.0.0.1:11251/readyz`,
+  curl 127.0.0.1:11251/readyz
+  curl 127.0.0.1:11251/metrics`,
 		GroupID: groupNode,
 		Args:    cobra.NoArgs,
 	}
@@ -110,28 +110,28 @@ func supervise(ctx context.Context, opts shell.Options, secure *tls.Config, chil
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	log := opts.Log.With("service", runFolder)
+	opts.Log = log
 
-	var conn atomic.Pointer[bus.Conn]
-	address, err := probe.ServeTLS(ctx, opts.HTTPListen, secure, probe.Handler(func(ctx context.Context) []string {
-		return waitingFor(ctx, conn.Load(), children)
-	}))
+	var roles []role.Role
+	for _, c := range children {
+		roles = append(roles, role.Role(c.Name))
+	}
+	o := observer.Start(ctx, opts, roles)
+	address, err := serveNode(ctx, opts, secure, o, func(ctx context.Context) []string {
+		conn, _ := o.Conn() // nil until the bus is up
+		return waitingFor(ctx, conn, children)
+	})
 	if err != nil {
 		return shell.BadStart(err)
 	}
 	go func() {
-		c, err := bus.Await(ctx, opts.Dir.Credential(role.Observer), log)
-		if err != nil {
-			return
-		}
-		defer c.Close()
-		conn.Store(c)
-		for len(waitingFor(ctx, c, children)) > 0 {
+		conn, _ := o.Conn()
+		for ; len(waitingFor(ctx, conn, children)) > 0; conn, _ = o.Conn() {
 			if opts.Clock.Sleep(ctx, 200*time.Millisecond) != nil {
 				return
 			}
 		}
-		log.Info("all services are ready", "node", c.Node(), "http", address)
-		<-ctx.Done()
+		log.Info("all services are ready", "node", conn.Node(), "http", address)
 	}()
 
 	// Not the path on disk: after a package upgrade that would restart one service at another version.

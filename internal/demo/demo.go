@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -118,6 +119,19 @@ func writeConfig(dir string) error {
 }
 
 func (s *stage) logFile() string { return filepath.Join(string(s.dir), "npuguard.log") }
+
+// pageAddress reads from the node's log which port it took.
+func (s *stage) pageAddress() (string, error) {
+	text, err := os.ReadFile(s.logFile())
+	if err != nil {
+		return "", err
+	}
+	found := regexp.MustCompile(`page=(http\S+)`).FindSubmatch(text)
+	if found == nil {
+		return "", errors.New("the demo's node did not log the address of its page")
+	}
+	return string(found[1]), nil
+}
 
 // runNode runs "npuguard run" until the context ends.
 func (s *stage) runNode(ctx context.Context) error {

@@ -403,7 +403,9 @@ type ResetterState struct {
 	// The resetter's own notes. Others should not rely on them.
 	Memory *ResetterMemory `protobuf:"bytes,11,opt,name=memory,proto3" json:"memory,omitempty"`
 	// The serial of the newest FleetOrder applied.
-	FleetOrder    uint64 `protobuf:"varint,12,opt,name=fleet_order,json=fleetOrder,proto3" json:"fleet_order,omitempty"`
+	FleetOrder uint64 `protobuf:"varint,12,opt,name=fleet_order,json=fleetOrder,proto3" json:"fleet_order,omitempty"`
+	// The steps of `current` that are over.
+	Steps         []*ResetStep `protobuf:"bytes,13,rep,name=steps,proto3" json:"steps,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -520,6 +522,13 @@ func (x *ResetterState) GetFleetOrder() uint64 {
 		return x.FleetOrder
 	}
 	return 0
+}
+
+func (x *ResetterState) GetSteps() []*ResetStep {
+	if x != nil {
+		return x.Steps
+	}
+	return nil
 }
 
 // ResetterMemory is what the resetter needs to go on after a restart.
@@ -1095,7 +1104,7 @@ const file_npuguard_v1_resetter_proto_rawDesc = "" +
 	"\n" +
 	"ChipsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\rR\x03key\x125\n" +
-	"\x05value\x18\x02 \x01(\v2\x1f.npuguard.v1.ResetBudget.TokensR\x05value:\x028\x01\"\xbd\x04\n" +
+	"\x05value\x18\x02 \x01(\v2\x1f.npuguard.v1.ResetBudget.TokensR\x05value:\x028\x01\"\xeb\x04\n" +
 	"\rResetterState\x12,\n" +
 	"\acurrent\x18\x01 \x01(\v2\x12.npuguard.v1.ResetR\acurrent\x12\x1c\n" +
 	"\tresetting\x18\x02 \x03(\rR\tresetting\x121\n" +
@@ -1110,7 +1119,8 @@ const file_npuguard_v1_resetter_proto_rawDesc = "" +
 	" \x01(\x0e2\x17.npuguard.v1.ResetPhaseR\x05phase\x123\n" +
 	"\x06memory\x18\v \x01(\v2\x1b.npuguard.v1.ResetterMemoryR\x06memory\x12\x1f\n" +
 	"\vfleet_order\x18\f \x01(\x04R\n" +
-	"fleetOrder\"\xed\r\n" +
+	"fleetOrder\x12,\n" +
+	"\x05steps\x18\r \x03(\v2\x16.npuguard.v1.ResetStepR\x05steps\"\xed\r\n" +
 	"\x0eResetterMemory\x121\n" +
 	"\btimeline\x18\x01 \x01(\v2\x15.npuguard.v1.TimelineR\btimeline\x12\x1a\n" +
 	"\battempts\x18\x02 \x01(\x04R\battempts\x129\n" +
@@ -1225,10 +1235,10 @@ var file_npuguard_v1_resetter_proto_goTypes = []any{
 	(*ResetBlocked)(nil),           // 17: npuguard.v1.ResetBlocked
 	(*ResetFinished)(nil),          // 18: npuguard.v1.ResetFinished
 	(*CommandResult)(nil),          // 19: npuguard.v1.CommandResult
-	(*Timeline)(nil),               // 20: npuguard.v1.Timeline
-	(*Moment)(nil),                 // 21: npuguard.v1.Moment
-	(*ResetResult)(nil),            // 22: npuguard.v1.ResetResult
-	(*ResetStep)(nil),              // 23: npuguard.v1.ResetStep
+	(*ResetStep)(nil),              // 20: npuguard.v1.ResetStep
+	(*Timeline)(nil),               // 21: npuguard.v1.Timeline
+	(*Moment)(nil),                 // 22: npuguard.v1.Moment
+	(*ResetResult)(nil),            // 23: npuguard.v1.ResetResult
 }
 var file_npuguard_v1_resetter_proto_depIdxs = []int32{
 	15, // 0: npuguard.v1.RepairMark.kind:type_name -> npuguard.v1.BlockCause
@@ -1244,26 +1254,27 @@ var file_npuguard_v1_resetter_proto_depIdxs = []int32{
 	4,  // 10: npuguard.v1.ResetterState.budget:type_name -> npuguard.v1.ResetBudget
 	1,  // 11: npuguard.v1.ResetterState.phase:type_name -> npuguard.v1.ResetPhase
 	6,  // 12: npuguard.v1.ResetterState.memory:type_name -> npuguard.v1.ResetterMemory
-	20, // 13: npuguard.v1.ResetterMemory.timeline:type_name -> npuguard.v1.Timeline
-	9,  // 14: npuguard.v1.ResetterMemory.spends:type_name -> npuguard.v1.ResetterMemory.Spend
-	10, // 15: npuguard.v1.ResetterMemory.attempt:type_name -> npuguard.v1.ResetterMemory.Attempt
-	11, // 16: npuguard.v1.ResetterMemory.holds:type_name -> npuguard.v1.ResetterMemory.Hold
-	12, // 17: npuguard.v1.ResetterMemory.concerned:type_name -> npuguard.v1.ResetterMemory.ConcernedEntry
-	13, // 18: npuguard.v1.ResetterMemory.traced:type_name -> npuguard.v1.ResetterMemory.TracedEntry
-	14, // 19: npuguard.v1.ResetterMemory.rehearsed:type_name -> npuguard.v1.ResetterMemory.RehearsedEntry
-	7,  // 20: npuguard.v1.ResetBudget.ChipsEntry.value:type_name -> npuguard.v1.ResetBudget.Tokens
-	16, // 21: npuguard.v1.ResetterMemory.Attempt.info:type_name -> npuguard.v1.Reset
-	1,  // 22: npuguard.v1.ResetterMemory.Attempt.phase:type_name -> npuguard.v1.ResetPhase
-	21, // 23: npuguard.v1.ResetterMemory.Attempt.phase_began:type_name -> npuguard.v1.Moment
-	21, // 24: npuguard.v1.ResetterMemory.Attempt.idle_since:type_name -> npuguard.v1.Moment
-	21, // 25: npuguard.v1.ResetterMemory.Attempt.idle_until:type_name -> npuguard.v1.Moment
-	22, // 26: npuguard.v1.ResetterMemory.Attempt.result:type_name -> npuguard.v1.ResetResult
-	23, // 27: npuguard.v1.ResetterMemory.Attempt.steps:type_name -> npuguard.v1.ResetStep
-	28, // [28:28] is the sub-list for method output_type
-	28, // [28:28] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	20, // 13: npuguard.v1.ResetterState.steps:type_name -> npuguard.v1.ResetStep
+	21, // 14: npuguard.v1.ResetterMemory.timeline:type_name -> npuguard.v1.Timeline
+	9,  // 15: npuguard.v1.ResetterMemory.spends:type_name -> npuguard.v1.ResetterMemory.Spend
+	10, // 16: npuguard.v1.ResetterMemory.attempt:type_name -> npuguard.v1.ResetterMemory.Attempt
+	11, // 17: npuguard.v1.ResetterMemory.holds:type_name -> npuguard.v1.ResetterMemory.Hold
+	12, // 18: npuguard.v1.ResetterMemory.concerned:type_name -> npuguard.v1.ResetterMemory.ConcernedEntry
+	13, // 19: npuguard.v1.ResetterMemory.traced:type_name -> npuguard.v1.ResetterMemory.TracedEntry
+	14, // 20: npuguard.v1.ResetterMemory.rehearsed:type_name -> npuguard.v1.ResetterMemory.RehearsedEntry
+	7,  // 21: npuguard.v1.ResetBudget.ChipsEntry.value:type_name -> npuguard.v1.ResetBudget.Tokens
+	16, // 22: npuguard.v1.ResetterMemory.Attempt.info:type_name -> npuguard.v1.Reset
+	1,  // 23: npuguard.v1.ResetterMemory.Attempt.phase:type_name -> npuguard.v1.ResetPhase
+	22, // 24: npuguard.v1.ResetterMemory.Attempt.phase_began:type_name -> npuguard.v1.Moment
+	22, // 25: npuguard.v1.ResetterMemory.Attempt.idle_since:type_name -> npuguard.v1.Moment
+	22, // 26: npuguard.v1.ResetterMemory.Attempt.idle_until:type_name -> npuguard.v1.Moment
+	23, // 27: npuguard.v1.ResetterMemory.Attempt.result:type_name -> npuguard.v1.ResetResult
+	20, // 28: npuguard.v1.ResetterMemory.Attempt.steps:type_name -> npuguard.v1.ResetStep
+	29, // [29:29] is the sub-list for method output_type
+	29, // [29:29] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_resetter_proto_init() }

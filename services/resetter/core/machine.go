@@ -178,9 +178,9 @@ func (m *Machine) describe() {
 	default:
 		s.Mode = pb.ResetMode_RESET_MODE_ON
 	}
-	s.Current, s.Phase = nil, pb.ResetPhase_RESET_PHASE_UNSPECIFIED
+	s.Current, s.Phase, s.Steps = nil, pb.ResetPhase_RESET_PHASE_UNSPECIFIED, nil
 	if m.started() {
-		s.Current, s.Phase = m.mem.Attempt.GetInfo(), m.mem.Attempt.GetPhase()
+		s.Current, s.Phase, s.Steps = m.mem.Attempt.GetInfo(), m.mem.Attempt.GetPhase(), m.mem.Attempt.GetSteps()
 	}
 	s.Resetting = m.resetting()
 	s.Budget = m.budget()

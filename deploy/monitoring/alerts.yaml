@@ -1,0 +1,132 @@
+# Prometheus alert rules. Each has an entry of the same name in docs/runbook.md.
+# "critical" means that faults go unhandled, or that many chips are going; "warning" can wait for the morning.
+groups:
+  - name: npuguard-services
+    rules:
+      - alert: NpuguardUnreachable
+        # Found by what the target used to export, so the scrape job may have any name.
+        expr: |
+          max by (node) (max_over_time(npuguard_build_info[1d]) and on (job, instance) up == 0)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "npuguard on {{ $labels.node }} cannot be scraped"
+          runbook: docs/runbook.md#npuguardunreachable
+      - alert: NpuguardServiceDown
+        # An average, so that a service that keeps crashing counts too.
+        expr: avg by (node, component) (avg_over_time(npuguard_service_up[5m])) < 0.5
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: "The {{ $labels.component }} on {{ $labels.node }} is down"
+          runbook: docs/runbook.md#npuguardservicedown
+      - alert: NpuguardServiceNotReady
+        expr: max by (node, component) (npuguard_service_ready == 0 and npuguard_service_up == 1)
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The {{ $labels.component }} on {{ $labels.node }} is waiting for something"
+          runbook: docs/runbook.md#npuguardservicenotready
+      - alert: NpuguardConfigRefused
+        expr: min by (node, file) (npuguard_config_last_load_successful) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.file }} on {{ $labels.node }} is not in force as written"
+          runbook: docs/runbook.md#npuguardconfigrefused
+      - alert: NpuguardConfigMapWritesFailing
+        expr: sum by (node) (increase(npuguard_configmap_write_failures_total[3m])) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The device-info ConfigMap of {{ $labels.node }} cannot be written"
+          runbook: docs/runbook.md#npuguardconfigmapwritesfailing
+      - alert: NpuguardEventsDropped
+        # Fault Events are rate-limited by design, and any busy chip loses some.
+        expr: sum by (node) (increase(npuguard_kubernetes_events_dropped_total{class!="fault"}[30m])) > 0
+        labels: {severity: info}
+        annotations:
+          summary: "Kubernetes Events about {{ $labels.node }} were dropped"
+          runbook: docs/runbook.md#npuguardeventsdropped
+
+  - name: npuguard-chips
+    rules:
+      - alert: NpuguardDriverBlind
+        expr: max by (node) (npuguard_driver_blind) == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The NPU driver on {{ $labels.node }} does not answer"
+          runbook: docs/runbook.md#npuguarddriverblind
+      - alert: NpuguardChipUnreadable
+        expr: |
+          max by (node, chip) (npuguard_chip_blind == 1 or npuguard_chip_present == 0)
+            unless on (node) npuguard_driver_blind == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.chip }} on {{ $labels.node }} cannot be read"
+          runbook: docs/runbook.md#npuguardchipunreadable
+      - alert: NpuguardChipIsolated
+        expr: max by (node, chip) (npuguard_chip_isolated) == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.chip }} on {{ $labels.node }} is isolated"
+          runbook: docs/runbook.md#npuguardchipisolated
+      - alert: NpuguardChipNeedsRepair
+        expr: max by (node, chip) (npuguard_chip_needs_repair == 1 unless npuguard_chip_isolated == 1)
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.chip }} on {{ $labels.node }} needs a person"
+          runbook: docs/runbook.md#npuguardchipneedsrepair
+      - alert: NpuguardChipUnhealthy
+        # What the three alerts above have not already told.
+        expr: |
+          max by (node, chip) (
+            (npuguard_chip_healthy == 0 or npuguard_chip_network_healthy == 0)
+              unless (npuguard_chip_isolated == 1 or npuguard_chip_needs_repair == 1 or npuguard_chip_present == 0)
+          )
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.chip }} on {{ $labels.node }} has been unhealthy for an hour"
+          runbook: docs/runbook.md#npuguardchipunhealthy
+      - alert: NpuguardIsolationWave
+        expr: |
+          count(count by (node) (increase(npuguard_isolations_total[30m]) > 0))
+            > clamp_min(0.05 * count(count by (node) (npuguard_build_info)), 2)
+        labels: {severity: critical}
+        annotations:
+          summary: "Chips were isolated on {{ $value }} nodes within 30 minutes"
+          runbook: docs/runbook.md#npuguardisolationwave
+
+  - name: npuguard-resets
+    rules:
+      - alert: NpuguardResetFailed
+        expr: sum by (node) (increase(npuguard_resets_total{outcome=~"failed|interrupted"}[30m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A reset on {{ $labels.node }} did not cure its chip"
+          runbook: docs/runbook.md#npuguardresetfailed
+      - alert: NpuguardResetStuck
+        expr: max by (node) (npuguard_chip_resetting) == 1
+        for: 45m
+        labels: {severity: warning}
+        annotations:
+          summary: "A reset has kept chips of {{ $labels.node }} out of service for 45 minutes"
+          runbook: docs/runbook.md#npuguardresetstuck
+      - alert: NpuguardHookFailing
+        expr: sum by (node, hook) (increase(npuguard_hooks_total{outcome!="ok"}[30m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A plugin's {{ $labels.hook }} hook failed on {{ $labels.node }}"
+          runbook: docs/runbook.md#npuguardhookfailing
+      - alert: NpuguardResetsPaused
+        expr: max by (node) (npuguard_reset_paused) == 1
+        for: 24h
+        labels: {severity: warning}
+        annotations:
+          summary: "Resets on {{ $labels.node }} have been paused for a day"
+          runbook: docs/runbook.md#npuguardresetspaused

@@ -1,0 +1,271 @@
+# promtool test rules alerts_test.yaml
+rule_files: [alerts.yaml]
+evaluation_interval: 1m
+tests:
+  - name: a target that was npuguard stops answering; other targets are not ours
+    interval: 1m
+    input_series:
+      - {series: 'npuguard_build_info{node="a", job="j", instance="a:1"}', values: '1x4 stale'}
+      - {series: 'up{job="j", instance="a:1"}', values: '1x4 0x30'}
+      - {series: 'up{job="j", instance="other:1"}', values: '0x35'}
+    alert_rule_test:
+      - {eval_time: 8m, alertname: NpuguardUnreachable}
+      - eval_time: 30m
+        alertname: NpuguardUnreachable
+        exp_alerts:
+          - exp_labels: {node: a, severity: critical}
+            exp_annotations:
+              summary: npuguard on a cannot be scraped
+              runbook: docs/runbook.md#npuguardunreachable
+
+  - name: a dead service and one that keeps crashing fire; one restart does not
+    interval: 1m
+    input_series:
+      - {series: 'npuguard_service_up{node="a", component="detector"}', values: '1x4 0x15'}
+      - {series: 'npuguard_service_up{node="a", component="upgrader"}', values: '1x4 0 0 0 1 0 0 0 1 0 0 0 1 0 0 0 1'}
+      - {series: 'npuguard_service_up{node="a", component="resetter"}', values: '1x8 0 1x10'}
+    alert_rule_test:
+      - {eval_time: 8m, alertname: NpuguardServiceDown}
+      - eval_time: 15m
+        alertname: NpuguardServiceDown
+        exp_alerts:
+          - exp_labels: {node: a, component: detector, severity: critical}
+            exp_annotations:
+              summary: The detector on a is down
+              runbook: docs/runbook.md#npuguardservicedown
+          - exp_labels: {node: a, component: upgrader, severity: critical}
+            exp_annotations:
+              summary: The upgrader on a is down
+              runbook: docs/runbook.md#npuguardservicedown
+
+  - name: a service that is down is not also called unready
+    interval: 1m
+    input_series:
+      - {series: 'npuguard_service_up{node="a", component="cmwriter"}', values: '1x20'}
+      - {series: 'npuguard_service_ready{node="a", component="cmwriter"}', values: '0x20'}
+      - {series: 'npuguard_service_up{node="a", component="detector"}', values: '0x20'}
+      - {series: 'npuguard_service_ready{node="a", component="detector"}', values: '0x20'}
+    alert_rule_test:
+      - {eval_time: 14m, alertname: NpuguardServiceNotReady}
+      - eval_time: 16m
+        alertname: NpuguardServiceNotReady
+        exp_alerts:
+          - exp_labels: {node: a, component: cmwriter, severity: warning}
+            exp_annotations:
+              summary: The cmwriter on a is waiting for something
+              runbook: docs/runbook.md#npuguardservicenotready
+
+  - name: a refused file fires until it is mended
+    interval: 1m
+    input_series:
+      - {series: 'npuguard_config_last_load_successful{node="a", file="faultCustomization.json"}', values: '0x9 1x5'}
+      - {series: 'npuguard_config_last_load_successful{node="a", file="faultCode.json"}', values: '1x15'}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: NpuguardConfigRefused}
+      - eval_time: 6m
+        alertname: NpuguardConfigRefused
+        exp_alerts:
+          - exp_labels: {node: a, file: faultCustomization.json, severity: warning}
+            exp_annotations:
+              summary: faultCustomization.json on a is not in force as written
+              runbook: docs/runbook.md#npuguardconfigrefused
+      - {eval_time: 11m, alertname: NpuguardConfigRefused}
+
+  - name: writes that keep failing fire; a brief outage does not
+    interval: 1m
+    input_series:
+      - {series: 'npuguard_configmap_write_failures_total{node="a"}', values: '0+7x15'}
+      - {series: 'npuguard_configmap_write_failures_total{node="b"}', values: '0 0 0 4x12'}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: NpuguardConfigMapWritesFailing}
+      - eval_time: 8m
+        alertname: NpuguardConfigMapWritesFailing
+        exp_alerts:
+          - exp_labels: {node: a, severity: critical}
+            exp_annotations:
+              summary: The device-info ConfigMap of a cannot be written
+              runbook: docs/runbook.md#npuguardconfigmapwritesfailing
+
+  - name: dropped fault Events are routine, and others are not
+    interval: 1m
+    input_series:
+      - {series: 'npuguard_kubernetes_events_dropped_total{node="a", class="release"}', values: '0x4 1x50'}
+      - {series: 'npuguard_kubernetes_events_dropped_total{node="b", class="fault"}', values: '0+9x55'}
+    alert_rule_test:
+      - eval_time: 6m
+        alertname: NpuguardEventsDropped
+        exp_alerts:
+          - exp_labels: {node: a, severity: info}
+            exp_annotations:
+              summary: Kubernetes Events about a were dropped
+              runbook: docs/runbook.md#npuguardeventsdropped
+      - {eval_time: 40m, alertname: NpuguardEventsDropped}
+
+  - name: the driver stays silent
+    interval: 1m
+    input_series:
+      - {series: 'npuguard_driver_blind{node="a"}', values: '0 1x10'}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: NpuguardDriverBlind}
+      - eval_time: 7m
+        alertname: NpuguardDriverBlind
+        exp_alerts:
+          - exp_labels: {node: a, severity: critical}
+            exp_annotations:
+              summary: The NPU driver on a does not answer
+              runbook: docs/runbook.md#npuguarddriverblind
+
+  - name: single chips fire, but not all the chips behind a silent driver
+    interval: 1m
+    input_series:
+      - {series: 'npuguard_chip_blind{node="a", chip="Ascend910-1"}', values: '1x20'}
+      - {series: 'npuguard_chip_blind{node="a", chip="Ascend910-2"}', values: '0x20'}
+      - {series: 'npuguard_chip_present{node="a", chip="Ascend910-2"}', values: '0x20'}
+      - {series: 'npuguard_driver_blind{node="a"}', values: '0x20'}
+      - {series: 'npuguard_chip_blind{node="b", chip="Ascend910-1"}', values: '1x20'}
+      - {series: 'npuguard_driver_blind{node="b"}', values: '1x20'}
+    alert_rule_test:
+      - {eval_time: 14m, alertname: NpuguardChipUnreadable}
+      - eval_time: 16m
+        alertname: NpuguardChipUnreadable
+        exp_alerts:
+          - exp_labels: {node: a, chip: Ascend910-1, severity: warning}
+            exp_annotations:
+              summary: Ascend910-1 on a cannot be read
+              runbook: docs/runbook.md#npuguardchipunreadable
+          - exp_labels: {node: a, chip: Ascend910-2, severity: warning}
+            exp_annotations:
+              summary: Ascend910-2 on a cannot be read
+              runbook: docs/runbook.md#npuguardchipunreadable
+
+  - name: an isolation fires until the release
+    interval: 1m
+    input_series:
+      - {series: 'npuguard_chip_isolated{node="a", chip="Ascend910-5"}', values: '0 1x5 0x5'}
+    alert_rule_test:
+      - eval_time: 3m
+        alertname: NpuguardChipIsolated
+        exp_alerts:
+          - exp_labels: {node: a, chip: Ascend910-5, severity: warning}
+            exp_annotations:
+              summary: Ascend910-5 on a is isolated
+              runbook: docs/runbook.md#npuguardchipisolated
+      - {eval_time: 8m, alertname: NpuguardChipIsolated}
+
+  - name: an isolated chip is told of once
+    interval: 1m
+    input_series:
+      - {series: 'npuguard_chip_needs_repair{node="a", chip="Ascend910-1"}', values: '1x15'}
+      - {series: 'npuguard_chip_isolated{node="a", chip="Ascend910-1"}', values: '0x15'}
+      - {series: 'npuguard_chip_needs_repair{node="a", chip="Ascend910-5"}', values: '1x15'}
+      - {series: 'npuguard_chip_isolated{node="a", chip="Ascend910-5"}', values: '1x15'}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: NpuguardChipNeedsRepair}
+      - eval_time: 11m
+        alertname: NpuguardChipNeedsRepair
+        exp_alerts:
+          - exp_labels: {node: a, chip: Ascend910-1, severity: warning}
+            exp_annotations:
+              summary: Ascend910-1 on a needs a person
+              runbook: docs/runbook.md#npuguardchipneedsrepair
+
+  - name: either side counts, unless another alert has the chip
+    interval: 1m
+    input_series:
+      - {series: 'npuguard_chip_healthy{node="a", chip="Ascend910-1"}', values: '0x70'}
+      - {series: 'npuguard_chip_healthy{node="a", chip="Ascend910-2"}', values: '1x70'}
+      - {series: 'npuguard_chip_network_healthy{node="a", chip="Ascend910-2"}', values: '0x70'}
+      - {series: 'npuguard_chip_healthy{node="a", chip="Ascend910-5"}', values: '0x70'}
+      - {series: 'npuguard_chip_isolated{node="a", chip="Ascend910-5"}', values: '1x70'}
+    alert_rule_test:
+      - {eval_time: 59m, alertname: NpuguardChipUnhealthy}
+      - eval_time: 61m
+        alertname: NpuguardChipUnhealthy
+        exp_alerts:
+          - exp_labels: {node: a, chip: Ascend910-1, severity: warning}
+            exp_annotations:
+              summary: Ascend910-1 on a has been unhealthy for an hour
+              runbook: docs/runbook.md#npuguardchipunhealthy
+          - exp_labels: {node: a, chip: Ascend910-2, severity: warning}
+            exp_annotations:
+              summary: Ascend910-2 on a has been unhealthy for an hour
+              runbook: docs/runbook.md#npuguardchipunhealthy
+
+  - name: three nodes are a wave; three chips of two nodes are not
+    interval: 1m
+    input_series:
+      - {series: 'npuguard_build_info{node="a"}', values: '1x20'}
+      - {series: 'npuguard_build_info{node="b"}', values: '1x20'}
+      - {series: 'npuguard_build_info{node="c"}', values: '1x20'}
+      - {series: 'npuguard_isolations_total{node="a", chip="Ascend910-1"}', values: '0 1x20'}
+      - {series: 'npuguard_isolations_total{node="a", chip="Ascend910-2"}', values: '0 1x20'}
+      - {series: 'npuguard_isolations_total{node="b", chip="Ascend910-1"}', values: '0 1x20'}
+      - {series: 'npuguard_isolations_total{node="c", chip="Ascend910-1"}', values: '0x9 1x10'}
+    alert_rule_test:
+      - {eval_time: 8m, alertname: NpuguardIsolationWave}
+      - eval_time: 12m
+        alertname: NpuguardIsolationWave
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: Chips were isolated on 3 nodes within 30 minutes
+              runbook: docs/runbook.md#npuguardisolationwave
+
+  - name: a failure fires for half an hour; an aborted reset does not
+    interval: 1m
+    input_series:
+      - {series: 'npuguard_resets_total{node="a", outcome="failed"}', values: '0x4 1x50'}
+      - {series: 'npuguard_resets_total{node="b", outcome="aborted"}', values: '0x4 1x50'}
+    alert_rule_test:
+      - eval_time: 6m
+        alertname: NpuguardResetFailed
+        exp_alerts:
+          - exp_labels: {node: a, severity: warning}
+            exp_annotations:
+              summary: A reset on a did not cure its chip
+              runbook: docs/runbook.md#npuguardresetfailed
+      - {eval_time: 40m, alertname: NpuguardResetFailed}
+
+  - name: a slow reset is not a stuck one
+    interval: 1m
+    input_series:
+      - {series: 'npuguard_chip_resetting{node="a", chip="Ascend910-1"}', values: '1x50'}
+      - {series: 'npuguard_chip_resetting{node="b", chip="Ascend910-1"}', values: '1x20 0x30'}
+    alert_rule_test:
+      - {eval_time: 19m, alertname: NpuguardResetStuck}
+      - eval_time: 46m
+        alertname: NpuguardResetStuck
+        exp_alerts:
+          - exp_labels: {node: a, severity: warning}
+            exp_annotations:
+              summary: A reset has kept chips of a out of service for 45 minutes
+              runbook: docs/runbook.md#npuguardresetstuck
+
+  - name: any outcome but ok fires
+    interval: 1m
+    input_series:
+      - {series: 'npuguard_hooks_total{node="a", hook="PreReset", outcome="timed-out"}', values: '0x4 1x5'}
+      - {series: 'npuguard_hooks_total{node="a", hook="AfterReset", outcome="ok"}', values: '0x4 1x5'}
+    alert_rule_test:
+      - {eval_time: 3m, alertname: NpuguardHookFailing}
+      - eval_time: 6m
+        alertname: NpuguardHookFailing
+        exp_alerts:
+          - exp_labels: {node: a, hook: PreReset, severity: warning}
+            exp_annotations:
+              summary: A plugin's PreReset hook failed on a
+              runbook: docs/runbook.md#npuguardhookfailing
+
+  - name: a forgotten pause
+    interval: 1m
+    input_series:
+      - {series: 'npuguard_reset_paused{node="a"}', values: '1x1450'}
+    alert_rule_test:
+      - {eval_time: 23h, alertname: NpuguardResetsPaused}
+      - eval_time: 1445m
+        alertname: NpuguardResetsPaused
+        exp_alerts:
+          - exp_labels: {node: a, severity: warning}
+            exp_annotations:
+              summary: Resets on a have been paused for a day
+              runbook: docs/runbook.md#npuguardresetspaused

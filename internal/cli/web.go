@@ -1,0 +1,32 @@
+package cli
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+
+	"github.com/npuguard/npuguard/internal/metrics"
+	"github.com/npuguard/npuguard/internal/observer"
+	"github.com/npuguard/npuguard/internal/page"
+	"github.com/npuguard/npuguard/internal/probe"
+	"github.com/npuguard/npuguard/internal/shell"
+)
+
+// serveNode serves the probes, and the metrics and the page of the whole node, on --http-listen.
+func serveNode(ctx context.Context, opts shell.Options, secure *tls.Config, o *observer.Observer, waitingFor func(context.Context) []string) (net.Addr, error) {
+	node, err := nodeName(opts.Node)
+	if err != nil {
+		return nil, err
+	}
+	mux := probe.Handler(waitingFor)
+	mux.Handle("GET /metrics", metrics.Handler(ctx, node, o))
+	address, err := probe.ServeTLS(ctx, opts.HTTPListen, secure, page.Handler(o, mux))
+	if address != nil {
+		base := "http://" + address.String()
+		if secure != nil {
+			base = "https://" + address.String()
+		}
+		opts.Log.Info("serving the node", "page", base+page.Path, "metrics", base+"/metrics")
+	}
+	return address, err
+}

@@ -1,0 +1,80 @@
+// Each reset as a waterfall of its steps and hooks.
+
+import { badge, el, place } from "./dom.js";
+import { clock, relative, took } from "./time.js";
+
+/** @typedef {{name: string, from: number, to: number, state: string, error?: string, hook?: Hook}} Row */
+
+/** @param {Scene} scene */
+export function resets(scene) {
+  const { mode, tokens } = scene.node.resets;
+  const list = scene.timeline.resets.toReversed();
+  const budget = mode !== "off" && tokens ? `; the node has ${tokens.left} of ${tokens.limit} tokens` : "";
+  return el("section", { id: "resets" },
+    el("div.heading", {}, el("h2", {}, "Resets"), el("span.muted", {}, `Mode: ${mode}${budget}`)),
+    list.length > 0 ? list.map((r, i) => card(r, i === 0, scene)) : el("p.card.empty", {}, "None in the last seven days."));
+}
+
+/**
+ * The steps in order, each followed by the hooks that it waited for.
+ * @param {RecordedReset} reset
+ * @param {Scene} scene
+ */
+function rowsOf(reset, { node, steps, now }) {
+  const current = !reset.outcome && node.resets.current?.id === reset.id ? node.resets.current : undefined;
+  /** @type {Row[]} */
+  const rows = (current ? steps : reset.steps).map(({ name, started, millis, error }) => {
+    const from = Date.parse(started);
+    return { name, from, to: from + millis, error, state: error ? "failed" : name === "idle wait" ? "idle" : "resetting" };
+  });
+  if (current) rows.push({ name: `${current.phase}…`, from: rows.at(-1)?.to ?? now, to: now, state: "waiting" });
+  for (const hook of reset.hooks) {
+    const name = `${hook.hook} ${hook.plugin}`;
+    const ok = hook.outcome === "ok";
+    const error = ok ? undefined : [hook.outcome, hook.error].filter(Boolean).join(": ");
+    const after = rows.findLastIndex((row) => row.name === `await ${hook.hook}` || row.hook?.hook === hook.hook);
+    const row = { name, from: Date.parse(hook.started), to: Date.parse(hook.finished), state: ok ? "ok" : "failed", error, hook };
+    rows.splice(after < 0 ? rows.length : after + 1, 0, row);
+  }
+  return rows;
+}
+
+/**
+ * @param {RecordedReset} reset
+ * @param {boolean} newest
+ * @param {Scene} scene
+ */
+function card(reset, newest, scene) {
+  const { node, now } = scene;
+  const rows = rowsOf(reset, scene);
+  const axis = { from: Math.min(...rows.map((r) => r.from)), to: Math.max(...rows.map((r) => r.to)) };
+  const started = Date.parse(reset.started);
+  const chip = node.chips.find((c) => c.id === reset.chip)?.name ?? `chip ${reset.chip}`;
+  return el("details.card.reset", { "data-key": reset.id, open: newest ? "" : undefined },
+    el("summary", {},
+      el("strong", {}, chip), reset.outcome ? badge(reset.outcome) : badge("resetting", "under way"),
+      el("span.muted", {}, `${reset.codes.join(", ")} · ${took((reset.finished ? Date.parse(reset.finished) : now) - started)}`),
+      el("time.muted", { datetime: reset.started }, `${clock(started, now)} · ${relative(reset.started, now)}`)),
+    el("div", {}, [reset.error, ...(reset.notes ?? [])].map((text) => text && el("p.error", {}, text))),
+    el("div.waterfall", {}, rows.map((row) => line(row, axis, scene))),
+    el("p.muted.ids", {}, `Chips ${reset.group.join(", ")}`, reset.traceId && [" · trace ", el("code", {}, reset.traceId)]));
+}
+
+/**
+ * @param {Row} row
+ * @param {{from: number, to: number}} axis
+ * @param {Scene} scene
+ */
+function line(row, axis, { local, outputs }) {
+  const at = row.hook?.outputAt;
+  const cells = [
+    el(row.hook ? "span.name.hook" : "span.name", {}, row.name,
+      at !== undefined && el("span.more", {}, local ? "output" : "output only on loopback")),
+    el("span.track", {}, el("i.bar", { "data-state": row.state, style: place(row, axis) })),
+    el("span.took", {}, took(row.to - row.from)),
+    row.error && el("span.error", {}, row.error),
+  ];
+  if (at === undefined || !local) return el("div.step", {}, cells);
+  return el("details", { "data-key": `output ${at}`, "data-output": String(at) },
+    el("summary.step", {}, cells), el("pre", { tabindex: "0" }, outputs.get(at) ?? "Fetching…"));
+}
