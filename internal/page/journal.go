@@ -27,6 +27,7 @@ var errEnough = errors.New("enough entries for one request")
 type journal struct {
 	turn   chan struct{} // a lock that a request can give up waiting for
 	forget *time.Timer
+	atOnce int // entries
 
 	timeline *timeline // nil until it is asked for
 	position *pb.Position
@@ -34,7 +35,7 @@ type journal struct {
 }
 
 func newJournal() *journal {
-	j := &journal{turn: make(chan struct{}, 1)}
+	j := &journal{turn: make(chan struct{}, 1), atOnce: entriesAtOnce}
 	j.forget = time.AfterFunc(forgetAfter, func() {
 		j.turn <- struct{}{}
 		j.timeline, j.body = nil, nil
@@ -77,7 +78,7 @@ func (j *journal) readOn(ctx context.Context, conn *bus.Conn) error {
 	// The journal is indexed by real time.
 	from := &pb.JournalRequest{After: j.position.GetSequence(), SinceMs: time.Now().Add(-reach).UnixMilli()}
 	end, err := history.Scan(ctx, conn, from, func(e *pb.JournalEntry, _ uint64) error {
-		if count++; count > entriesAtOnce {
+		if count++; count > j.atOnce {
 			return errEnough
 		}
 		if bus.Advance(j.position, e) {

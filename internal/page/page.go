@@ -2,6 +2,7 @@
 package page
 
 import (
+	"cmp"
 	"context"
 	"embed"
 	"encoding/json"
@@ -83,7 +84,7 @@ func limit(next http.Handler) http.Handler {
 }
 
 func file(w http.ResponseWriter, r *http.Request) {
-	http.ServeFileFS(w, r, static, "static/"+r.PathValue("name"))
+	http.ServeFileFS(w, r, static, "static/"+cmp.Or(r.PathValue("name"), "index.html"))
 }
 
 func (s *server) node(w http.ResponseWriter, r *http.Request) {

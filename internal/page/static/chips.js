@@ -31,12 +31,10 @@ export function chips(scene) {
   });
   return el("section", { id: "chips" },
     el("div.heading", {}, el("h2", {}, "Chips"), el("div.badges", {}, counts)),
-    shown ? el("div.split", {},
-      el("div.groups", { role: "group", "aria-label": "Chips" }, [...groups].map(([name, members]) =>
-        el(members.length > 4 ? "div.card.group.wide" : "div.card.group", { "data-key": name },
-          el("h3", {}, name), el("div.tiles", {}, members.map((c) => tile(c, c === shown, scene.now)))))),
-      details(shown, scene),
-    ) : el("p.card.empty", {}, "The upgrader has not yet judged any chip."));
+    el("div.groups", { role: "group", "aria-label": "Chips" }, [...groups].map(([name, members]) =>
+      el(members.length > 4 || groups.size === 1 ? "div.card.group.wide" : "div.card.group", { "data-key": name },
+        el("h3", {}, name), el("div.tiles", {}, members.map((c) => tile(c, c === shown, scene.now)))))),
+    !shown && el("p.card.empty", {}, "The upgrader has not yet judged any chip."));
 }
 
 /** @param {number[]} group */
@@ -57,7 +55,7 @@ function tile(chip, selected, now) {
   return el("button.tile", {
     type: "button", "data-key": chip.name, "data-chip": String(chip.id), "data-state": chip.state,
     "aria-pressed": String(selected), "aria-controls": "details", "aria-label": `${chip.name}, ${chip.state}`,
-  }, el("span.number", {}, String(chip.id)), el("span.state", {}, chip.state), el("span.hint", {}, hint));
+  }, el("span.number", {}, String(chip.id)), el("span", {}, el("span.state", {}, chip.state), el("span.hint", {}, hint)));
 }
 
 /** @param {Reason} reason */
@@ -68,11 +66,10 @@ function explain({ kind, code, who, why, rule, adopted }) {
   return rule ? `${code} lasted over ${span((rule.faultTimeoutSeconds ?? 0) * second)}` : `for ${code}`;
 }
 
-/**
- * @param {Chip} chip
- * @param {Scene} scene
- */
-function details(chip, scene) {
+/** @param {Scene} scene */
+export function details(scene) {
+  const chip = selectedChip(scene);
+  if (!chip) return undefined;
   const { now } = scene;
   const { release, blocked, tokens } = chip;
   /** @type {[string, (string | false | undefined)[]][]} */
@@ -86,7 +83,7 @@ function details(chip, scene) {
     ["Counting", chip.progress.map((p) => `${p.code}: ${p.text}`)],
     ["Held by", chip.holders.map((h) => h.pod ?? (h.pid ? `pid ${h.pid}` : "an unknown pod"))],
     ["Not reset", [blocked && blocked.detail + (blocked.until ? ` (ends ${relative(blocked.until, now)})` : "")]],
-    ["Repair", [chip.repair?.detail !== blocked?.detail && chip.repair?.detail]],
+    ["Repair", [chip.repair && (chip.repair.detail === blocked?.detail ? "marked" : `marked: ${chip.repair.detail}`)]],
     ["Tokens", [tokens && `${tokens.left} of ${tokens.limit}${tokens.next ? `, one more ${relative(tokens.next, now)}` : ""}`]],
   ];
   const events = eventsOf(chip, scene);

@@ -1,6 +1,6 @@
 // Asks the node how it is while the page is in view, and draws the answer.
 
-import { chips } from "./chips.js";
+import { chips, details } from "./chips.js";
 import { el, update } from "./dom.js";
 import { notices, services, title } from "./node.js";
 import { resets } from "./resets.js";
@@ -49,7 +49,7 @@ function draw() {
   if (!scene) return;
   document.title = `${scene.node.node} · npuguard`;
   update(part("title"), title(scene));
-  update(part("main"), el("main", {}, notices(scene), chips(scene), timeline(scene), resets(scene), services(scene)));
+  update(part("main"), el("main", {}, notices(scene), chips(scene), details(scene), timeline(scene), resets(scene), services(scene)));
 }
 
 /** @param {string} trouble why the page is out of date; empty if it is not */

@@ -5,7 +5,7 @@ import { relative } from "./time.js";
 
 /** @param {Scene} scene */
 export function title({ node }) {
-  const facts = [node.product, node.model, `${node.chips.length} ${node.chips.length === 1 ? "chip" : "chips"}`];
+  const facts = [node.product, node.model && `model ${node.model}`, `${node.chips.length} ${node.chips.length === 1 ? "chip" : "chips"}`];
   return el("div", {}, el("h1", {}, node.node), el("p.muted", {}, facts.filter(Boolean).join(" · ")));
 }
 

@@ -68,7 +68,7 @@ function card(reset, newest, scene) {
 function line(row, axis, { local, outputs }) {
   const at = row.hook?.outputAt;
   const cells = [
-    el(row.hook ? "span.name.hook" : "span.name", {}, row.name,
+    el(row.hook && row.hook.hook !== "AfterReset" ? "span.name.awaited" : "span.name", {}, row.name,
       at !== undefined && el("span.more", {}, local ? "output" : "output only on loopback")),
     el("span.track", {}, el("i.bar", { "data-state": row.state, style: place(row, axis) })),
     el("span.took", {}, took(row.to - row.from)),

@@ -16,7 +16,7 @@ export function timeline(scene) {
   const { node, now, range } = scene;
   const lanes = node.chips.map((chip) => ({ chip, bars: barsOf(chip, scene) }));
   const oldest = lanes.flatMap((l) => l.bars).reduce((time, bar) => Math.min(time, bar.from), now);
-  const length = range || (fits.find((fit) => fit > now - oldest) ?? 7 * day);
+  const length = range || (oldest < now && fits.find((fit) => fit > now - oldest)) || 7 * day;
   const axis = { from: now - length, to: now };
   const shown = selectedChip(scene);
   const cut = node.chips.filter((c) => scene.timeline.lanes[c.id]?.cut).map((c) => c.name);

@@ -1,0 +1,101 @@
+//go:build browser
+
+package browser
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/chromedp/chromedp"
+
+	"github.com/npuguard/npuguard/internal/bustest"
+	"github.com/npuguard/npuguard/internal/configfile"
+	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/simulator"
+	"github.com/npuguard/npuguard/test/rig"
+)
+
+// faintText lists the texts whose contrast with their background is under the 4.5 that WCAG asks for.
+const faintText = `(() => {
+	const pen = new OffscreenCanvas(1, 1).getContext("2d", {willReadFrequently: true});
+	const rgba = (colour) => { pen.clearRect(0, 0, 1, 1); pen.fillStyle = colour; pen.fillRect(0, 0, 1, 1); return [...pen.getImageData(0, 0, 1, 1).data]; };
+	const linear = (v) => v <= 10 ? v / 255 / 12.92 : ((v / 255 + 0.055) / 1.055) ** 2.4;
+	const light = ([r, g, b]) => 0.2126 * linear(r) + 0.7152 * linear(g) + 0.0722 * linear(b) + 0.05;
+	const ground = (e) => { const c = rgba(getComputedStyle(e).backgroundColor); return c[3] ? c : ground(e.parentElement); };
+	return [...document.querySelectorAll("header *, main *")].filter((e) => {
+		const ratio = light(rgba(getComputedStyle(e).color)) / light(ground(e));
+		return e.firstChild instanceof Text && Math.max(ratio, 1 / ratio) < 4.5;
+	}).map((e) => e.textContent);
+})()`
+
+// busyMorning gives a node an hour with a little of everything. docs/images/page.png shows it.
+func busyMorning(t *testing.T) *rig.Node {
+	n := bench.NewNode(t, rig.Options{SimDriver: true, Resets: true, Chips: simulator.Config{Hardware: simulator.Ascend910, BootTime: 2 * time.Second}})
+	n.WriteConfig(configfile.RulesName, `{"FaultFrequency": [
+		{"EventId": ["80E18005"], "TimeWindow": 86400, "Times": 3, "FaultHandling": "ManuallySeparateNPU", "ReleaseTimeWindow": 14400}]}`)
+	n.WriteHook("drain", "sleep 0.6; echo drained")
+	n.WriteConfig(configfile.PluginsName, `[{"pluginName": "drain", "state": "ON", "hooks": ["PreReset"], "timeoutSeconds": 120}, {"pluginName": "resetRecord", "state": "ON"}]`)
+	n.Start()
+	later := func(minutes time.Duration) { bustest.Must(t, n.Clock.Advance(minutes*time.Minute)) }
+	events := func() (count int) {
+		for _, f := range n.Facts("fault.>") {
+			count += len(f.GetFaults().GetEvents())
+		}
+		return count
+	}
+	fault := func(act func(npu.ChipID, npu.Code) error, chip npu.ChipID, code npu.Code) {
+		before := events()
+		bustest.Must(t, act(chip, code))
+		bustest.Eventually(t, "the fault's event", func() bool { return events() > before })
+	}
+
+	order(n, isolate(2, "on-call", "loose cable"))
+	n.AwaitFacts("upgrade.escalated", 1)
+	later(3)
+	bustest.Must(t, n.Chips.SetProcesses(5, 4242))
+	for i, minutes := range []time.Duration{8, 6, 5} {
+		fault(n.Chips.Raise, 5, flaky)
+		later(2)
+		fault(n.Chips.Clear, 5, flaky)
+		if i == 1 {
+			order(n, release(2, "on-call", "cable reseated"))
+			n.AwaitFacts("upgrade.released", 1)
+			fault(n.Chips.Notice, 7, flaky)
+		}
+		later(minutes)
+	}
+	bustest.Must(t, n.Chips.SetProcesses(0, 4243))
+	fault(n.Chips.Raise, 1, stuck)
+	later(9)
+	bustest.Must(t, n.Chips.SetProcesses(0))
+	n.AwaitFacts("reset.hook", 3)
+	n.AwaitFacts("reset.finished", 1)
+	later(6)
+	fault(n.Chips.Raise, 6, 0x81078605)
+	later(7)
+	fault(n.Chips.Notice, 7, flaky)
+	later(4)
+	return n
+}
+
+func TestPageIsLegibleInEitherSchemeAndOnAPhone(t *testing.T) {
+	b := open(t, busyMorning(t).URL())
+	b.awaitText(".reset", "AfterReset")
+	b.awaitText(`.tile[data-chip="7"]`, "2 of 3")
+	var grounds []string
+	for _, scheme := range []string{"light", "dark"} {
+		b.prefer(scheme)
+		if faint := evaluate[[]string](b, faintText); len(faint) > 0 {
+			t.Errorf("too faint in the %s scheme: %q", scheme, faint)
+		}
+		grounds = append(grounds, evaluate[string](b, "getComputedStyle(document.body).backgroundColor"))
+		b.screenshot(scheme)
+	}
+	if len(slices.Compact(grounds)) != 2 {
+		t.Errorf("both schemes have the background %s", grounds[0])
+	}
+	b.do(chromedp.EmulateViewport(360, 740))
+	b.await("innerWidth === 360 && document.documentElement.scrollWidth <= innerWidth")
+	b.screenshot("phone")
+}

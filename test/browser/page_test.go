@@ -1,0 +1,163 @@
+//go:build browser
+
+package browser
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/npuguard/npuguard/internal/bustest"
+	"github.com/npuguard/npuguard/internal/configfile"
+	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/simulator"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	"github.com/npuguard/npuguard/test/rig"
+)
+
+// Both are at RestartNPU in our example. Three of the first in a day isolate a chip.
+const (
+	flaky npu.Code = 0x80E18005
+	stuck npu.Code = 0x8C03A000
+)
+
+// start runs a node of 8 chips whose one plugin runs the script before a reset.
+func start(t *testing.T, script string) *rig.Node {
+	n := bench.NewNode(t, rig.Options{SimDriver: true, Resets: true})
+	n.WriteHook("probe", script)
+	n.WriteConfig(configfile.PluginsName, `[{"pluginName": "probe", "state": "ON", "hooks": ["PreReset"], "timeoutSeconds": 120}]`)
+	n.Start()
+	return n
+}
+
+func TestPageFollowsTheNode(t *testing.T) {
+	n := start(t, "echo drained")
+	b := open(t, n.URL())
+	b.awaitText(".group", "Reset together: 0–7")
+	b.awaitText("#chips .badges", "8 healthy")
+
+	for i := range 3 {
+		bustest.Must(t, n.Chips.Notice(5, flaky))
+		b.await(fmt.Sprintf(`document.querySelectorAll('.lane[data-key$="-5"] [data-kind=fault]').length === %d`, i+1))
+	}
+	b.awaitText(`.tile[data-chip="5"]`, "isolated")
+	b.awaitText("#details", "80E18005 occurred 3 times in 24h")
+	b.awaitElement(`.lane[data-key$="-5"] [data-kind=isolated]`)
+	order(n, release(5, "on-call", "reseated"))
+	b.awaitText(`.tile[data-chip="5"]`, "healthy")
+	b.awaitElement(`.lane[data-key$="-5"] [data-kind=release]`)
+
+	n.Chips.Hold(simulator.Booting)
+	bustest.Must(t, n.Chips.Raise(1, stuck))
+	b.awaitText("#chips .badges", "8 resetting")
+	b.awaitText(".reset summary", "under way")
+	b.awaitText(".step", "boot…")
+	n.Chips.Release(simulator.Booting)
+	b.awaitText(".reset summary", "succeeded")
+	steps := evaluate[string](b, `[...document.querySelectorAll(".step .name")].map(e => e.firstChild.data).join(", ")`)
+	if want := "idle wait, guards, await PreReset, PreReset probe, recheck processes, driver call, boot, verify, await CustomReset, reread"; steps != want {
+		t.Errorf("the waterfall has\n%s, want\n%s", steps, want)
+	}
+	b.await(`document.querySelectorAll(".lane [data-kind=reset]").length === 8`)
+	b.await(`performance.getEntriesByType("resource").every(r => r.name.startsWith(location.href))`)
+}
+
+func TestPageSaysWhenItIsStale(t *testing.T) {
+	n := start(t, "")
+	b := open(t, n.URL())
+	whileFrozen := func(pid int, selector, text string) {
+		bustest.Must(t, syscall.Kill(pid, syscall.SIGSTOP))
+		defer func() { bustest.Must(t, syscall.Kill(pid, syscall.SIGCONT)) }()
+		b.awaitText(selector, text)
+		b.awaitText("#chips .badges", "8 healthy")
+		b.screenshot("stale")
+	}
+	awaitLive := func() {
+		b.await(`document.querySelector("#link").textContent === "live" && !document.querySelector("#stale").textContent && !document.querySelector(".notice")`)
+	}
+	whileFrozen(n.PID(role.Detector), ".notice", "The detector is frozen.")
+	awaitLive()
+	whileFrozen(n.PID(role.Bus), "[role=alert]", "Not live: the node's bus does not answer. This is the node as of")
+	awaitLive()
+	whileFrozen(n.Processes()[0], "[role=alert]", "Not live: npuguard does not answer.")
+	awaitLive()
+}
+
+func TestPageWorksByKeyboard(t *testing.T) {
+	n := start(t, "echo drained")
+	bustest.Must(t, n.Chips.Raise(1, stuck))
+	b := open(t, n.URL())
+	b.awaitText(".reset summary", "succeeded")
+
+	b.tabTo(`.tile[data-chip="2"]`)
+	b.do(chromedp.KeyEvent(kb.Enter))
+	b.awaitText("#details h3", "Ascend910-2")
+	b.do(chromedp.KeyEvent(kb.ArrowRight))
+	b.awaitText("#details h3", "Ascend910-3")
+	order(n, isolate(3, "on-call", "noisy"))
+	b.awaitText(".tile:focus-visible", "isolated")
+
+	b.tabTo(".ranges button")
+	b.do(chromedp.KeyEvent(kb.ArrowRight))
+	b.awaitText(".axis", "−15m")
+
+	b.tabTo("summary.step")
+	b.do(chromedp.KeyEvent(kb.Enter))
+	b.awaitText("pre", "drained")
+	// A notice and a newer reset both go in above what the reader has open.
+	order(n, release(3, "on-call", ""))
+	bustest.Must(t, n.Chips.Raise(6, stuck))
+	b.await(`document.querySelectorAll(".reset").length === 2`)
+	order(n, &pb.Command{Who: "on-call", Action: &pb.Command_Pause_{Pause: &pb.Command_Pause{}}})
+	b.awaitText(".notice", "Resets are paused")
+	b.awaitText(".reset + .reset summary:focus + pre", "drained")
+}
+
+func TestUsersTextStaysText(t *testing.T) {
+	const markup = `<b id=made>bold</b></pre><script>document.title=1</script>&amp;`
+	const given, shown = markup + "\x1b[31mred\a\u202e", markup + `\x1b[31mred\x07\u202e`
+	n := start(t, "printf '%s' '"+given+"'")
+	bustest.Must(t, n.Chips.Raise(1, stuck))
+	n.AwaitFacts("reset.finished", 1)
+	order(n, isolate(3, "<i id=made>", given))
+	order(n, &pb.Command{Who: "on-call", Why: given, Action: &pb.Command_Pause_{Pause: &pb.Command_Pause{}}})
+
+	b := open(t, n.URL())
+	b.awaitText("#details dd", "by <i id=made>: "+shown)
+	b.awaitText(".events", shown)
+	b.awaitText(".notice", shown)
+	b.tabTo("summary.step")
+	b.do(chromedp.KeyEvent(kb.Enter))
+	b.awaitText("pre", shown)
+	b.await(`!document.querySelector("#made, body script") && document.title.endsWith("npuguard")`)
+	if html := evaluate[string](b, "document.body.outerHTML"); strings.ContainsAny(html, "\x1b\a\u202e") {
+		t.Errorf("a control character reached the page: %q", html)
+	}
+	// Should a later change assign markup, the browser itself refuses.
+	b.await(`(() => { try { document.createElement("p").innerHTML = "<b>"; } catch (e) { return e instanceof TypeError; } })()`)
+}
+
+func TestPageBehindAProxyShowsNoOutput(t *testing.T) {
+	n := start(t, "echo private")
+	bustest.Must(t, n.Chips.Raise(1, stuck))
+	target, err := url.Parse(n.URL())
+	bustest.Must(t, err)
+	proxy := httptest.NewServer(http.StripPrefix("/nodes/a", httputil.NewSingleHostReverseProxy(target)))
+	t.Cleanup(proxy.Close)
+
+	b := open(t, proxy.URL+"/nodes/a/")
+	b.awaitText(".step", "output only on loopback")
+	at := evaluate[int](b, `fetch("data/timeline").then(r => r.json()).then(t => t.resets[0].hooks[0].outputAt)`)
+	if status := evaluate[int](b, fmt.Sprintf(`fetch("data/output/%d").then(r => r.status)`, at)); status != http.StatusForbidden {
+		t.Errorf("the output was answered with %d", status)
+	}
+}
