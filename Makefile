@@ -9,7 +9,7 @@ BUF           := $(CACHE)/buf-$(BUF_VERSION)/buf
 GOLANGCI_LINT := $(CACHE)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 PROTOC_GEN_GO := $(CACHE)/protoc-gen-go-$(PROTOC_GEN_GO_VERSION)/protoc-gen-go
 
-.PHONY: build demo test chaos chaos-checker test-node test-monitoring test-browser test-arm64 lint proto
+.PHONY: build demo test chaos chaos-checker test-node test-monitoring test-browser test-arm64 test-cluster lint proto
 
 build:
 	CGO_ENABLED=1 go build -o bin/npuguard ./cmd/npuguard
@@ -47,6 +47,10 @@ test-browser: $(NODE_MODULES)
 # On Debian: apt-get install prometheus
 test-monitoring:
 	go test -count=1 -tags monitoring ./test/monitoring
+
+# Installs the chart on a real cluster that lives in namespaces of its own. It needs root, and test/cluster/install.sh once.
+test-cluster:
+	test/cluster/run.sh
 
 lint: $(BUF) $(GOLANGCI_LINT)
 	go vet ./...
