@@ -55,7 +55,7 @@ test-cluster:
 lint: $(BUF) $(GOLANGCI_LINT)
 	go vet ./...
 	$(GOLANGCI_LINT) run ./...
-	shellcheck examples/collector/collect
+	shellcheck examples/collector/collect test/cluster/*.sh
 	$(BUF) lint
 	$(BUF) format --diff --exit-code
 

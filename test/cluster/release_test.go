@@ -48,10 +48,8 @@ func (c *cluster) helm(args ...string) {
 }
 
 func (c *cluster) uninstall() {
-	c.run("helm", "uninstall", "npuguard", "--namespace", system, "--ignore-not-found", "--cascade=foreground", "--wait")
-	if left := c.pods(system, ""); len(left) > 0 {
-		c.Fatalf("%s outlasts the release", left[0].Name)
-	}
+	c.run("helm", "uninstall", "npuguard", "--namespace", system, "--ignore-not-found")
+	c.awaitNoPods(system)
 }
 
 // wipe leaves the cluster as the next test expects it.
