@@ -79,7 +79,8 @@ log:
   format: text # or json
 
 http:
-  # Where each service's httpPort listens: 127.0.0.1, or 0.0.0.0 to let other hosts read it. It takes no commands.
+  # Where each service's httpPort listens: 127.0.0.1, or 0.0.0.0 to let other hosts read the bus's
+  # /metrics and page. It takes no commands.
   address: 127.0.0.1
 
 probes:
