@@ -4,12 +4,15 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+
+	"golang.org/x/time/rate"
 )
 
 // logger passes the NATS server's log to ours, and reports the errors after which it cannot go on.
 type logger struct {
 	log    *slog.Logger
 	broken func(error)
+	link   *rate.Sometimes // a hub that refuses the node does so every second
 }
 
 func (l logger) Noticef(format string, v ...any) { l.log.Debug(fmt.Sprintf(format, v...)) }
@@ -26,6 +29,11 @@ func (l logger) Warnf(format string, v ...any) {
 
 func (l logger) Errorf(format string, v ...any) {
 	text := fmt.Sprintf(format, v...)
+	if strings.Contains(text, " - lid:") || strings.Contains(text, "as leafnode") {
+		// Nothing that the hub says stops the bus.
+		l.link.Do(func() { l.log.Warn("trouble on the link to the hub", "cause", text) })
+		return
+	}
 	l.log.Error(text)
 	// A stream refuses every write from its first failed one until the server restarts.
 	// The server offers no callback for that, and its health check does not see it.

@@ -35,7 +35,7 @@ func grantOf(r role.Role) grant {
 	case role.Resetter:
 		return grant{
 			facts: []string{"reset.started", "reset.finished", "reset.blocked"},
-			asks:  []string{string(bus.Reread), string(bus.RunHooks), string(bus.Fence), string(bus.Unfence)},
+			asks:  []string{string(bus.Reread), string(bus.RunHooks), string(bus.Fence), string(bus.Unfence), string(bus.Slot)},
 		}
 	case role.Hookrunner:
 		return grant{

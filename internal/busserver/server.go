@@ -16,8 +16,11 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
+	"golang.org/x/time/rate"
 
 	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/clock"
+	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/statedir"
 	"github.com/npuguard/npuguard/internal/version"
@@ -36,6 +39,8 @@ type Config struct {
 	Node   string
 	Listen netip.AddrPort // on loopback; port 0 picks a free one
 	Log    *slog.Logger
+	Hub    hub.Access   // the zero value for a node that stands alone
+	Clock  *clock.Clock // stamps what comes from the hub
 }
 
 // Server is a running bus.
@@ -82,16 +87,27 @@ func (s *Server) start(cfg Config, stop func(error)) error {
 		return err
 	}
 	copied := copyState(cfg)
-	ns, err := server.NewServer(options(cfg, port, creds))
+	opts := options(cfg, port, creds)
+	link, err := newLink(cfg, opts)
 	if err != nil {
 		return err
 	}
-	ns.SetLogger(logger{cfg.Log, stop}, false, false)
+	ns, err := server.NewServer(opts)
+	if err != nil {
+		return err
+	}
+	ns.SetLogger(logger{cfg.Log, stop, &rate.Sometimes{First: 3, Interval: time.Minute}}, false, false)
 	ns.Start()
 	s.cleanup = append(s.cleanup, ns.WaitForShutdown, ns.Shutdown)
 	for began := time.Now(); !ns.ReadyForConnections(100 * time.Millisecond); {
 		if s.ctx.Err() != nil || time.Since(began) > startTimeout {
 			return errors.New("the NATS server did not start")
+		}
+	}
+	// The server does this by itself only while it has no other account.
+	if global := ns.GlobalAccount(); !global.JetStreamEnabled() {
+		if err := global.EnableJetStream(nil, nil); err != nil {
+			return fmt.Errorf("open the streams: %w", err)
 		}
 	}
 
@@ -118,13 +134,21 @@ func (s *Server) start(cfg Config, stop func(error)) error {
 	}
 	s.cleanup = append(s.cleanup, conn.Close)
 	cfg.Log.Debug("listening", "url", url)
-	return errors.Join(
+	err = errors.Join(
 		bus.Journal.Serve(s.ctx, conn, streams.page),
 		bus.State.Serve(s.ctx, conn, streams.snapshot),
 		bus.Status(role.Bus).Serve(s.ctx, conn, func(context.Context, *pb.StatusRequest) (*pb.StatusResponse, error) {
 			return &pb.StatusResponse{Version: version.String(), Pid: int32(os.Getpid())}, nil
 		}),
 	)
+	if err != nil || link == nil {
+		return err
+	}
+	unlink, err := link.start(s.ctx, ns, conn, streams)
+	if err == nil {
+		s.cleanup = append(s.cleanup, unlink)
+	}
+	return err
 }
 
 func options(cfg Config, port int, creds credentials) *server.Options {

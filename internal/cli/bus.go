@@ -20,21 +20,27 @@ func busService() service {
 		long: `The bus is an embedded NATS server. It keeps the journal and each service's newest state
 in --state-dir, synced on every write, and writes one credential a role to creds/ there.
 The other services find it through those files, and may start before or after it.
-Run alone, it also serves the node's /metrics and page on --http-listen.`,
+Run alone, it also serves the node's /metrics and page on --http-listen.
+
+With --hub-url it also joins a fleet's hub, at its leaf port (see "npuguard hub").`,
 		bind: bindBus,
 	}
 }
 
 func bindBus(flags *pflag.FlagSet) prepare {
 	listen := flags.String("bus-listen", "127.0.0.1:4232", "loopback `address` of the NATS server; port 0 picks a free one")
+	fleet := hubFlags(flags)
 	return func(opts shell.Options) (runner, error) {
-		cfg := busserver.Config{Dir: opts.Dir, Log: opts.Log}
+		cfg := busserver.Config{Dir: opts.Dir, Log: opts.Log, Hub: *fleet, Clock: opts.Clock}
 		var err error
 		if cfg.Node, err = nodeName(opts.Node); err != nil {
 			return nil, err
 		}
 		if cfg.Listen, err = busserver.ParseListen(*listen); err != nil {
 			return nil, fmt.Errorf("--bus-listen: %w", err)
+		}
+		if err := busserver.CheckHub(cfg.Hub, cfg.Node); err != nil {
+			return nil, err
 		}
 		return func(ctx context.Context, opts shell.Options) error {
 			server, err := busserver.Start(ctx, cfg)

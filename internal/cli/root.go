@@ -90,6 +90,7 @@ Every flag can also be set in the environment: --state-dir is NPUGUARD_STATE_DIR
 	root.AddCommand(releaseCommand(), isolateCommand(), pauseCommand(), resumeCommand())
 	root.AddCommand(validateCommand())
 	root.AddCommand(doctorCommand())
+	root.AddCommand(hubCommand())
 	root.AddCommand(simCommand(), driverWorkerCommand())
 	for _, s := range services() {
 		root.AddCommand(s.command())

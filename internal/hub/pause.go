@@ -110,14 +110,3 @@ func (c *Client) Confirm(ctx context.Context, o *pb.FleetOrder) (applied, missin
 	}
 	return slices.Sorted(maps.Keys(has)), slices.Sorted(maps.Keys(lacks)), nil
 }
-
-// Resetting returns the nodes that hold a reset slot, in order of name.
-func (c *Client) Resetting(ctx context.Context) (nodes []string, err error) {
-	page, err := c.read(ctx, slotStream, batch{From: 1, Entries: pageEntries})
-	for _, s := range page {
-		node, _ := split(s.origin)
-		nodes = append(nodes, node)
-	}
-	slices.Sort(nodes)
-	return nodes, err
-}

@@ -17,8 +17,7 @@ const (
 	stateStream   = "NPUGUARD_STATE" // snapshots and presence
 	writerStream  = "NPUGUARD_WRITER"
 	controlStream = "NPUGUARD_CONTROL"
-	// slotStream has one message for each node that is resetting, and refuses one more than the limit.
-	slotStream = "NPUGUARD_SLOTS"
+	slotStream    = "NPUGUARD_SLOTS"
 
 	metaStoreID = "npuguard.store-id"
 
@@ -46,8 +45,8 @@ func (l Layout) Check() error {
 		return fmt.Errorf("%d replicas: use 1, 3 or 5", l.Replicas)
 	case l.JournalAge < time.Hour || l.JournalBytes < 2*bus.MaxPayload:
 		return errors.New("the journal must keep at least 1h and 16 MiB")
-	case l.ResetLimit < 0:
-		return fmt.Errorf("a reset limit of %d: use 0 for none", l.ResetLimit)
+	case l.ResetLimit < 0 || l.ResetLimit > maxResetLimit:
+		return fmt.Errorf("a reset limit of %d: use 1 to %d, or 0 for none", l.ResetLimit, maxResetLimit)
 	}
 	return nil
 }
@@ -69,7 +68,7 @@ func (l Layout) streams() []jetstream.StreamConfig {
 	control := stream(controlStream, pauseIngest)
 	control.RePublish = &jetstream.RePublish{Source: pauseIngest, Destination: pausePublic}
 	slots := stream(slotStream, slotIngest+".>")
-	slots.MaxMsgs, slots.Discard, slots.AllowMsgTTL, slots.MaxAge = int64(l.ResetLimit), jetstream.DiscardNew, true, maxSlotLife
+	slots.Subjects, slots.AllowMsgTTL, slots.MaxAge = slotSubjects(l.ResetLimit), true, maxSlotLife
 	return []jetstream.StreamConfig{journal, state, stream(writerStream, writerIngest+".>"), control, slots}
 }
 
@@ -86,7 +85,7 @@ func (c *Client) Layout(ctx context.Context) (Layout, error) {
 	if err != nil {
 		return Layout{}, err
 	}
-	return Layout{journal.Config.Replicas, journal.Config.MaxAge, journal.Config.MaxBytes, int(max(slots.Config.MaxMsgs, 0))}, nil
+	return Layout{journal.Config.Replicas, journal.Config.MaxAge, journal.Config.MaxBytes, limitOf(slots.Config.Subjects)}, nil
 }
 
 // Init makes the streams, or changes them to the layout. It needs the admin's credential.
@@ -101,9 +100,6 @@ func (c *Client) Init(ctx context.Context, l Layout) error {
 		case errors.Is(err, ErrNoStreams):
 		case err != nil:
 			return err
-		case cfg.MaxMsgs > 0 && old.State.Msgs > uint64(cfg.MaxMsgs):
-			// The stream would drop the oldest, and so give away the slots of resets that are running.
-			return fmt.Errorf("%d nodes hold a reset slot: lower the limit to %d once they are fewer", old.State.Msgs, cfg.MaxMsgs)
 		default:
 			cfg.Metadata, write = old.Config.Metadata, c.js.UpdateStream
 		}

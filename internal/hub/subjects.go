@@ -34,6 +34,7 @@ const (
 // Subjects after the node.
 const (
 	presenceKind = "presence"
+	probeKind    = "probe"  // of a write that is meant to be refused
 	orderCalls   = "order." // the sender's role follows
 )
 
@@ -72,7 +73,7 @@ func (id Identity) permissions() (publish, subscribe []string) {
 	if id.Role == NodeRole {
 		own := func(prefix, rest string) string { return bus.Subject(prefix, id.Name, rest) }
 		// No direct get of what a node wrote itself: it could have the answer sent on another node's subject.
-		return []string{own(bus.JournalIngest, ">"), own(bus.StateIngest, ">"), own(slotIngest, "held"), own(replyPrefix, "*"), pauseQuery, pauseGet},
+		return []string{own(bus.JournalIngest, ">"), own(bus.StateIngest, ">"), own(slotIngest, "*"), own(replyPrefix, "*"), pauseQuery, pauseGet},
 			append(subscribe, own(callPrefix, ">"), own(bus.Public, presenceKind))
 	}
 	subscribe = append(subscribe, bus.Public+".>", bus.Subject(replyPrefix, "*", "*"))

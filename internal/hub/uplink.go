@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/npuguard/npuguard/internal/bus"
@@ -30,8 +29,6 @@ func NewUplink(nc *nats.Conn, node string) *Uplink { return &Uplink{nc, node} }
 // NodeInbox returns the only prefix on which the hub lets a node hear answers.
 func NodeInbox(node string) string { return Identity{NodeRole, node}.inbox() }
 
-func (u *Uplink) journal() string { return bus.Subject(bus.JournalIngest, u.node, ">") }
-
 // Append adds an entry of the node's journal to the fleet's, and returns its sequence there.
 // It gives a [ConflictError] unless after is the sequence of the node's last entry at the hub.
 func (u *Uplink) Append(ctx context.Context, storeID string, e *pb.JournalEntry, after uint64) (uint64, error) {
@@ -45,15 +42,18 @@ func (u *Uplink) Append(ctx context.Context, storeID string, e *pb.JournalEntry,
 	}
 	msg.Header.Set(HeaderStore, storeID)
 	msg.Header.Set(HeaderSequence, strconv.FormatUint(e.GetSequence(), 10))
-	expect(msg, u.journal(), after)
+	expect(msg, bus.Subject(bus.JournalIngest, u.node, ">"), after)
 	return store(ctx, u.nc, msg)
 }
 
-// Last returns the sequence of the node's last entry at the hub, or 0. It learns that from
-// the refusal of a write whose condition cannot hold, so a node needs no right to read.
-func (u *Uplink) Last(ctx context.Context) (uint64, error) {
-	msg := nats.NewMsg(bus.Subject(bus.JournalIngest, u.node, "probe"))
-	expect(msg, u.journal(), math.MaxInt64/10)
+// Last returns the sequence of the node's last entry at the hub, or 0.
+func (u *Uplink) Last(ctx context.Context) (uint64, error) { return u.last(ctx, bus.JournalIngest) }
+
+// last learns the sequence of the node's last message in a stream from the refusal of a
+// write whose condition cannot hold, so that a node needs no right to read.
+func (u *Uplink) last(ctx context.Context, ingest string) (uint64, error) {
+	msg := nats.NewMsg(bus.Subject(ingest, u.node, probeKind))
+	expect(msg, bus.Subject(ingest, u.node, ">"), math.MaxInt64/10)
 	_, err := store(ctx, u.nc, msg)
 	if conflict := (ConflictError{}); errors.As(err, &conflict) {
 		return conflict.Last, nil
@@ -92,21 +92,6 @@ func (u *Uplink) FleetOrder(ctx context.Context) (*pb.FleetOrder, error) {
 		return nil, unreachable(err)
 	}
 	return decode[*pb.FleetOrder](reply)
-}
-
-// Slot takes or renews one of the fleet's reset slots, or gives it back.
-func (u *Uplink) Slot(ctx context.Context, req *pb.SlotRequest) (*pb.SlotResponse, error) {
-	msg, err := bus.Encode(bus.Subject(slotIngest, u.node, "held"), req, "")
-	if err != nil {
-		return nil, err
-	}
-	// A node may delete nothing, so it gives a slot back by leaving it the shortest life that there is.
-	msg.Header.Set(jetstream.MsgTTLHeader, strconv.FormatUint(uint64(max(req.GetSeconds(), 1)), 10))
-	_, err = store(ctx, u.nc, msg)
-	if refusal := new(jetstream.APIError); errors.As(err, &refusal) && strings.Contains(refusal.Description, "maximum messages exceeded") {
-		return &pb.SlotResponse{}, nil
-	}
-	return &pb.SlotResponse{Granted: err == nil && req.GetSeconds() > 0}, err
 }
 
 // Handlers take what the hub sends to a node. Each is called by one goroutine at a time.

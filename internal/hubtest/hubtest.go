@@ -16,8 +16,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nats-io/nats-server/v2/server"
-
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/bustest"
 	"github.com/npuguard/npuguard/internal/hub"
@@ -98,13 +96,15 @@ func (h *Hub) Restart(i int) {
 		h.stops[i] = func() { _, _ = cmd.Process.Kill(), cmd.Wait() }
 		return
 	}
-	opts, err := server.ProcessConfigFile(h.Keys.ServerConfig(i))
-	bustest.Must(h.t, err)
-	opts.NoSigs = true
-	ns, err := server.NewServer(opts)
-	bustest.Must(h.t, err)
-	ns.Start()
-	h.stops[i] = func() { ns.Shutdown(); ns.WaitForShutdown() }
+	ctx, cancel := context.WithCancel(context.Background())
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		if err := hub.Serve(ctx, h.Keys.ServerConfig(i), slog.New(slog.DiscardHandler)); err != nil {
+			h.t.Errorf("server %d of the hub: %v", i, err)
+		}
+	}()
+	h.stops[i] = func() { cancel(); <-done }
 }
 
 // Kill stops the i-th server. Its disk stays.

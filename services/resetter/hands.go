@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -73,6 +74,8 @@ func (h *hands) do(ctx context.Context, t core.Task) (a core.Answer) {
 		}
 	case core.RunHooks:
 		a.Hooks, err = h.runHooks(ctx, t)
+	case core.Slot:
+		a.Granted, err = h.slot(ctx, t)
 	case core.Reread:
 		err = h.reread(ctx, t.Chips)
 	}
@@ -171,6 +174,17 @@ func (h *hands) runHooks(ctx context.Context, t core.Task) (resp *pb.RunHooksRes
 		return nil, why
 	}
 	return resp, nil
+}
+
+// slot asks once: the core asks again, and meanwhile the chips must be watched.
+func (h *hands) slot(ctx context.Context, t core.Task) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, callLimit)
+	defer cancel()
+	resp, err := bus.Slot.Ask(ctx, h.sh.Bus, &pb.SlotRequest{Seconds: uint32(math.Ceil(t.Lease.Seconds()))})
+	if errors.Is(err, bus.ErrUnreachable) {
+		err = errors.New("the bus is down, or was started without --hub-url")
+	}
+	return resp.GetGranted(), err
 }
 
 func (h *hands) reread(ctx context.Context, chips []npu.ChipID) error {

@@ -316,10 +316,8 @@ func (x *FleetOrder) GetUntilMs() int64 {
 // SlotRequest asks for one of the fleet's reset slots, or gives it back. Subject: `call.slot`.
 type SlotRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The reset's id.
-	ResetId string `protobuf:"bytes,1,opt,name=reset_id,json=resetId,proto3" json:"reset_id,omitempty"`
 	// How long the hub is to keep the slot for this node, from now. 0 gives it back.
-	Seconds       uint32 `protobuf:"varint,2,opt,name=seconds,proto3" json:"seconds,omitempty"`
+	Seconds       uint32 `protobuf:"varint,1,opt,name=seconds,proto3" json:"seconds,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -352,13 +350,6 @@ func (x *SlotRequest) ProtoReflect() protoreflect.Message {
 // Deprecated: Use SlotRequest.ProtoReflect.Descriptor instead.
 func (*SlotRequest) Descriptor() ([]byte, []int) {
 	return file_npuguard_v1_fleet_proto_rawDescGZIP(), []int{4}
-}
-
-func (x *SlotRequest) GetResetId() string {
-	if x != nil {
-		return x.ResetId
-	}
-	return ""
 }
 
 func (x *SlotRequest) GetSeconds() uint32 {
@@ -527,10 +518,9 @@ const file_npuguard_v1_fleet_proto_rawDesc = "" +
 	"\x03who\x18\x03 \x01(\tR\x03who\x12\x10\n" +
 	"\x03why\x18\x04 \x01(\tR\x03why\x12\x19\n" +
 	"\bsince_ms\x18\x05 \x01(\x03R\asinceMs\x12\x19\n" +
-	"\buntil_ms\x18\x06 \x01(\x03R\auntilMs\"B\n" +
-	"\vSlotRequest\x12\x19\n" +
-	"\breset_id\x18\x01 \x01(\tR\aresetId\x12\x18\n" +
-	"\aseconds\x18\x02 \x01(\rR\aseconds\"(\n" +
+	"\buntil_ms\x18\x06 \x01(\x03R\auntilMs\"'\n" +
+	"\vSlotRequest\x12\x18\n" +
+	"\aseconds\x18\x01 \x01(\rR\aseconds\"(\n" +
 	"\fSlotResponse\x12\x18\n" +
 	"\agranted\x18\x01 \x01(\bR\agrantedB;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
 

@@ -112,6 +112,10 @@ const (
 	BlockCause_BLOCK_CAUSE_DRIVER_HEALTHY BlockCause = 11
 	// The upgrader has not yet judged the newest facts about the group.
 	BlockCause_BLOCK_CAUSE_STALE_HEALTH BlockCause = 12
+	// As many nodes are resetting as the fleet allows.
+	BlockCause_BLOCK_CAUSE_FLEET_LIMIT BlockCause = 13
+	// The fleet has a limit, and the hub cannot be asked about it.
+	BlockCause_BLOCK_CAUSE_HUB_UNREACHABLE BlockCause = 14
 )
 
 // Enum value maps for BlockCause.
@@ -130,21 +134,25 @@ var (
 		10: "BLOCK_CAUSE_DRY_RUN",
 		11: "BLOCK_CAUSE_DRIVER_HEALTHY",
 		12: "BLOCK_CAUSE_STALE_HEALTH",
+		13: "BLOCK_CAUSE_FLEET_LIMIT",
+		14: "BLOCK_CAUSE_HUB_UNREACHABLE",
 	}
 	BlockCause_value = map[string]int32{
-		"BLOCK_CAUSE_UNSPECIFIED":    0,
-		"BLOCK_CAUSE_DISABLED":       1,
-		"BLOCK_CAUSE_LEVEL":          2,
-		"BLOCK_CAUSE_PAUSED":         3,
-		"BLOCK_CAUSE_OTHER_RESET":    4,
-		"BLOCK_CAUSE_UNKNOWN_GROUP":  5,
-		"BLOCK_CAUSE_IN_USE":         6,
-		"BLOCK_CAUSE_USAGE_UNKNOWN":  7,
-		"BLOCK_CAUSE_IDLE_WAIT":      8,
-		"BLOCK_CAUSE_BUDGET":         9,
-		"BLOCK_CAUSE_DRY_RUN":        10,
-		"BLOCK_CAUSE_DRIVER_HEALTHY": 11,
-		"BLOCK_CAUSE_STALE_HEALTH":   12,
+		"BLOCK_CAUSE_UNSPECIFIED":     0,
+		"BLOCK_CAUSE_DISABLED":        1,
+		"BLOCK_CAUSE_LEVEL":           2,
+		"BLOCK_CAUSE_PAUSED":          3,
+		"BLOCK_CAUSE_OTHER_RESET":     4,
+		"BLOCK_CAUSE_UNKNOWN_GROUP":   5,
+		"BLOCK_CAUSE_IN_USE":          6,
+		"BLOCK_CAUSE_USAGE_UNKNOWN":   7,
+		"BLOCK_CAUSE_IDLE_WAIT":       8,
+		"BLOCK_CAUSE_BUDGET":          9,
+		"BLOCK_CAUSE_DRY_RUN":         10,
+		"BLOCK_CAUSE_DRIVER_HEALTHY":  11,
+		"BLOCK_CAUSE_STALE_HEALTH":    12,
+		"BLOCK_CAUSE_FLEET_LIMIT":     13,
+		"BLOCK_CAUSE_HUB_UNREACHABLE": 14,
 	}
 )
 
@@ -667,7 +675,7 @@ const file_npuguard_v1_reset_proto_rawDesc = "" +
 	"\x11OUTCOME_SUCCEEDED\x10\x01\x12\x12\n" +
 	"\x0eOUTCOME_FAILED\x10\x02\x12\x13\n" +
 	"\x0fOUTCOME_ABORTED\x10\x03\x12\x17\n" +
-	"\x13OUTCOME_INTERRUPTED\x10\x04*\xef\x02\n" +
+	"\x13OUTCOME_INTERRUPTED\x10\x04*\xad\x03\n" +
 	"\n" +
 	"BlockCause\x12\x1b\n" +
 	"\x17BLOCK_CAUSE_UNSPECIFIED\x10\x00\x12\x18\n" +
@@ -683,7 +691,9 @@ const file_npuguard_v1_reset_proto_rawDesc = "" +
 	"\x13BLOCK_CAUSE_DRY_RUN\x10\n" +
 	"\x12\x1e\n" +
 	"\x1aBLOCK_CAUSE_DRIVER_HEALTHY\x10\v\x12\x1c\n" +
-	"\x18BLOCK_CAUSE_STALE_HEALTH\x10\fB;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
+	"\x18BLOCK_CAUSE_STALE_HEALTH\x10\f\x12\x1b\n" +
+	"\x17BLOCK_CAUSE_FLEET_LIMIT\x10\r\x12\x1f\n" +
+	"\x1bBLOCK_CAUSE_HUB_UNREACHABLE\x10\x0eB;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
 
 var (
 	file_npuguard_v1_reset_proto_rawDescOnce sync.Once

@@ -394,7 +394,7 @@ type ResetterState struct {
 	Commands []*CommandResult `protobuf:"bytes,6,rep,name=commands,proto3" json:"commands,omitempty"`
 	// Whether resets are on.
 	Mode ResetMode `protobuf:"varint,7,opt,name=mode,proto3,enum=npuguard.v1.ResetMode" json:"mode,omitempty"`
-	// The pause in force, if any.
+	// The pause in force, if any. Of the node's own and the fleet's, the one that ends later.
 	Pause *ResetPause `protobuf:"bytes,8,opt,name=pause,proto3" json:"pause,omitempty"`
 	// The tokens left.
 	Budget *ResetBudget `protobuf:"bytes,9,opt,name=budget,proto3" json:"budget,omitempty"`
@@ -553,7 +553,15 @@ type ResetterMemory struct {
 	// For each chip, the trace context of the last fault that led to a reset.
 	Traced map[uint32]string `protobuf:"bytes,9,rep,name=traced,proto3" json:"traced,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// For each chip, the fault for which a dry run would have reset it.
-	Rehearsed     map[uint32]string `protobuf:"bytes,10,rep,name=rehearsed,proto3" json:"rehearsed,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Rehearsed map[uint32]string `protobuf:"bytes,10,rep,name=rehearsed,proto3" json:"rehearsed,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The pause that was given to this node. `pause_ends_nanos` is its end.
+	OwnPause *ResetPause `protobuf:"bytes,11,opt,name=own_pause,json=ownPause,proto3" json:"own_pause,omitempty"`
+	// The pause that was given to the fleet.
+	FleetPause *ResetPause `protobuf:"bytes,12,opt,name=fleet_pause,json=fleetPause,proto3" json:"fleet_pause,omitempty"`
+	// The place on the timeline at which that ends, if it ends by itself.
+	FleetPauseEndsNanos *int64 `protobuf:"varint,13,opt,name=fleet_pause_ends_nanos,json=fleetPauseEndsNanos,proto3,oneof" json:"fleet_pause_ends_nanos,omitempty"`
+	// Whether the node may hold one of the fleet's reset slots.
+	SlotAsked     bool `protobuf:"varint,14,opt,name=slot_asked,json=slotAsked,proto3" json:"slot_asked,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -656,6 +664,34 @@ func (x *ResetterMemory) GetRehearsed() map[uint32]string {
 		return x.Rehearsed
 	}
 	return nil
+}
+
+func (x *ResetterMemory) GetOwnPause() *ResetPause {
+	if x != nil {
+		return x.OwnPause
+	}
+	return nil
+}
+
+func (x *ResetterMemory) GetFleetPause() *ResetPause {
+	if x != nil {
+		return x.FleetPause
+	}
+	return nil
+}
+
+func (x *ResetterMemory) GetFleetPauseEndsNanos() int64 {
+	if x != nil && x.FleetPauseEndsNanos != nil {
+		return *x.FleetPauseEndsNanos
+	}
+	return 0
+}
+
+func (x *ResetterMemory) GetSlotAsked() bool {
+	if x != nil {
+		return x.SlotAsked
+	}
+	return false
 }
 
 // Tokens is the allowance of one chip, or of the node.
@@ -824,7 +860,9 @@ type ResetterMemory_Attempt struct {
 	// The place on the timeline until which an unanswered fence request may still take effect.
 	FenceOpenNanos int64 `protobuf:"varint,17,opt,name=fence_open_nanos,json=fenceOpenNanos,proto3" json:"fence_open_nanos,omitempty"`
 	// The steps that are over.
-	Steps         []*ResetStep `protobuf:"bytes,18,rep,name=steps,proto3" json:"steps,omitempty"`
+	Steps []*ResetStep `protobuf:"bytes,18,rep,name=steps,proto3" json:"steps,omitempty"`
+	// Under a fleet's limit, the place on the timeline until which the hub surely keeps the node's slot.
+	SlotEndsNanos *int64 `protobuf:"varint,19,opt,name=slot_ends_nanos,json=slotEndsNanos,proto3,oneof" json:"slot_ends_nanos,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -985,6 +1023,13 @@ func (x *ResetterMemory_Attempt) GetSteps() []*ResetStep {
 	return nil
 }
 
+func (x *ResetterMemory_Attempt) GetSlotEndsNanos() int64 {
+	if x != nil && x.SlotEndsNanos != nil {
+		return *x.SlotEndsNanos
+	}
+	return 0
+}
+
 // Hold is a fence that has yet to be lifted.
 type ResetterMemory_Hold struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1120,7 +1165,7 @@ const file_npuguard_v1_resetter_proto_rawDesc = "" +
 	"\x06memory\x18\v \x01(\v2\x1b.npuguard.v1.ResetterMemoryR\x06memory\x12\x1f\n" +
 	"\vfleet_order\x18\f \x01(\x04R\n" +
 	"fleetOrder\x12,\n" +
-	"\x05steps\x18\r \x03(\v2\x16.npuguard.v1.ResetStepR\x05steps\"\xed\r\n" +
+	"\x05steps\x18\r \x03(\v2\x16.npuguard.v1.ResetStepR\x05steps\"\x92\x10\n" +
 	"\x0eResetterMemory\x121\n" +
 	"\btimeline\x18\x01 \x01(\v2\x15.npuguard.v1.TimelineR\btimeline\x12\x1a\n" +
 	"\battempts\x18\x02 \x01(\x04R\battempts\x129\n" +
@@ -1132,11 +1177,17 @@ const file_npuguard_v1_resetter_proto_rawDesc = "" +
 	"\rconcerned_all\x18\b \x01(\x04R\fconcernedAll\x12?\n" +
 	"\x06traced\x18\t \x03(\v2'.npuguard.v1.ResetterMemory.TracedEntryR\x06traced\x12H\n" +
 	"\trehearsed\x18\n" +
-	" \x03(\v2*.npuguard.v1.ResetterMemory.RehearsedEntryR\trehearsed\x1a[\n" +
+	" \x03(\v2*.npuguard.v1.ResetterMemory.RehearsedEntryR\trehearsed\x124\n" +
+	"\town_pause\x18\v \x01(\v2\x17.npuguard.v1.ResetPauseR\bownPause\x128\n" +
+	"\vfleet_pause\x18\f \x01(\v2\x17.npuguard.v1.ResetPauseR\n" +
+	"fleetPause\x128\n" +
+	"\x16fleet_pause_ends_nanos\x18\r \x01(\x03H\x01R\x13fleetPauseEndsNanos\x88\x01\x01\x12\x1d\n" +
+	"\n" +
+	"slot_asked\x18\x0e \x01(\bR\tslotAsked\x1a[\n" +
 	"\x05Spend\x12\x14\n" +
 	"\x05chips\x18\x01 \x03(\rR\x05chips\x12#\n" +
 	"\relapsed_nanos\x18\x02 \x01(\x03R\felapsedNanos\x12\x17\n" +
-	"\adry_run\x18\x03 \x01(\bR\x06dryRun\x1a\xd3\x05\n" +
+	"\adry_run\x18\x03 \x01(\bR\x06dryRun\x1a\x94\x06\n" +
 	"\aAttempt\x12&\n" +
 	"\x04info\x18\x01 \x01(\v2\x12.npuguard.v1.ResetR\x04info\x12\x16\n" +
 	"\x06target\x18\x02 \x01(\rR\x06target\x12-\n" +
@@ -1161,7 +1212,9 @@ const file_npuguard_v1_resetter_proto_rawDesc = "" +
 	"\bunbooted\x18\x0f \x03(\rR\bunbooted\x12\x14\n" +
 	"\x05stuck\x18\x10 \x01(\bR\x05stuck\x12(\n" +
 	"\x10fence_open_nanos\x18\x11 \x01(\x03R\x0efenceOpenNanos\x12,\n" +
-	"\x05steps\x18\x12 \x03(\v2\x16.npuguard.v1.ResetStepR\x05steps\x1a\xb1\x01\n" +
+	"\x05steps\x18\x12 \x03(\v2\x16.npuguard.v1.ResetStepR\x05steps\x12+\n" +
+	"\x0fslot_ends_nanos\x18\x13 \x01(\x03H\x00R\rslotEndsNanos\x88\x01\x01B\x12\n" +
+	"\x10_slot_ends_nanos\x1a\xb1\x01\n" +
 	"\x04Hold\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05chips\x18\x02 \x03(\rR\x05chips\x12!\n" +
@@ -1178,7 +1231,8 @@ const file_npuguard_v1_resetter_proto_rawDesc = "" +
 	"\x0eRehearsedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x13\n" +
-	"\x11_pause_ends_nanos*f\n" +
+	"\x11_pause_ends_nanosB\x19\n" +
+	"\x17_fleet_pause_ends_nanos*f\n" +
 	"\tResetMode\x12\x1a\n" +
 	"\x16RESET_MODE_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eRESET_MODE_OFF\x10\x01\x12\x11\n" +
@@ -1262,19 +1316,21 @@ var file_npuguard_v1_resetter_proto_depIdxs = []int32{
 	12, // 18: npuguard.v1.ResetterMemory.concerned:type_name -> npuguard.v1.ResetterMemory.ConcernedEntry
 	13, // 19: npuguard.v1.ResetterMemory.traced:type_name -> npuguard.v1.ResetterMemory.TracedEntry
 	14, // 20: npuguard.v1.ResetterMemory.rehearsed:type_name -> npuguard.v1.ResetterMemory.RehearsedEntry
-	7,  // 21: npuguard.v1.ResetBudget.ChipsEntry.value:type_name -> npuguard.v1.ResetBudget.Tokens
-	16, // 22: npuguard.v1.ResetterMemory.Attempt.info:type_name -> npuguard.v1.Reset
-	1,  // 23: npuguard.v1.ResetterMemory.Attempt.phase:type_name -> npuguard.v1.ResetPhase
-	22, // 24: npuguard.v1.ResetterMemory.Attempt.phase_began:type_name -> npuguard.v1.Moment
-	22, // 25: npuguard.v1.ResetterMemory.Attempt.idle_since:type_name -> npuguard.v1.Moment
-	22, // 26: npuguard.v1.ResetterMemory.Attempt.idle_until:type_name -> npuguard.v1.Moment
-	23, // 27: npuguard.v1.ResetterMemory.Attempt.result:type_name -> npuguard.v1.ResetResult
-	20, // 28: npuguard.v1.ResetterMemory.Attempt.steps:type_name -> npuguard.v1.ResetStep
-	29, // [29:29] is the sub-list for method output_type
-	29, // [29:29] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	3,  // 21: npuguard.v1.ResetterMemory.own_pause:type_name -> npuguard.v1.ResetPause
+	3,  // 22: npuguard.v1.ResetterMemory.fleet_pause:type_name -> npuguard.v1.ResetPause
+	7,  // 23: npuguard.v1.ResetBudget.ChipsEntry.value:type_name -> npuguard.v1.ResetBudget.Tokens
+	16, // 24: npuguard.v1.ResetterMemory.Attempt.info:type_name -> npuguard.v1.Reset
+	1,  // 25: npuguard.v1.ResetterMemory.Attempt.phase:type_name -> npuguard.v1.ResetPhase
+	22, // 26: npuguard.v1.ResetterMemory.Attempt.phase_began:type_name -> npuguard.v1.Moment
+	22, // 27: npuguard.v1.ResetterMemory.Attempt.idle_since:type_name -> npuguard.v1.Moment
+	22, // 28: npuguard.v1.ResetterMemory.Attempt.idle_until:type_name -> npuguard.v1.Moment
+	23, // 29: npuguard.v1.ResetterMemory.Attempt.result:type_name -> npuguard.v1.ResetResult
+	20, // 30: npuguard.v1.ResetterMemory.Attempt.steps:type_name -> npuguard.v1.ResetStep
+	31, // [31:31] is the sub-list for method output_type
+	31, // [31:31] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_resetter_proto_init() }
@@ -1286,6 +1342,7 @@ func file_npuguard_v1_resetter_proto_init() {
 	file_npuguard_v1_reset_proto_init()
 	file_npuguard_v1_stamp_proto_init()
 	file_npuguard_v1_resetter_proto_msgTypes[4].OneofWrappers = []any{}
+	file_npuguard_v1_resetter_proto_msgTypes[8].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

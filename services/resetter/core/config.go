@@ -45,6 +45,7 @@ type Config struct {
 	Enabled bool // if not, faulty chips are only marked for repair
 	DryRun  bool // decide and record, but fence nothing, run no hook and reset nothing
 	Fence   bool // whether the node has an allocator
+	Fleet   bool // whether a reset needs one of the fleet's slots
 
 	IdleWait    time.Duration // how long a chip must have been faulty, and its group idle
 	BootTimeout time.Duration // 0 for the product's own

@@ -89,6 +89,9 @@ func (m *Machine) resume() {
 	case pb.ResetPhase_RESET_PHASE_CUSTOM_RESET:
 		// The plugins may be at work still, or their answer may be waiting.
 		a.DeadlineNanos = max(a.GetDeadlineNanos(), m.in(hookSlack))
+		if !m.slotCovers(time.Duration(a.GetDeadlineNanos()) - m.now.Elapsed) {
+			m.customResetRan(&Answer{Err: slotRanOut})
+		}
 	default:
 		m.tracePhase("the resetter restarted")
 		a.Interrupted = !a.GetCustomized()
@@ -214,6 +217,11 @@ func (m *Machine) verified(ans *Answer, last bool) {
 func (m *Machine) judged() {
 	a := m.mem.Attempt
 	if a.GetCustomized() || a.GetInterrupted() {
+		m.enter(pb.ResetPhase_RESET_PHASE_REREAD, 0)
+		return
+	}
+	if !m.slotCovers(time.Duration(a.GetCustomLimitNanos())) {
+		m.note("went ahead without CustomReset, as " + slotRanOut)
 		m.enter(pb.ResetPhase_RESET_PHASE_REREAD, 0)
 		return
 	}

@@ -53,6 +53,7 @@ type Machine struct {
 	pollAt    time.Duration    // when the driver is next asked about waits or the attempt
 	holdsAt   time.Duration    // when the holds are next seen to
 	holdsErr  string           // why the last try failed
+	slot      slot
 
 	asked  func(*Answer) // takes the answer to the task that is out
 	answer *Answer
@@ -71,6 +72,9 @@ func New(cfg Config, epoch string, saved *pb.ResetterState) *Machine {
 	mem := state.Memory
 	if mem.Concerned == nil {
 		mem.Concerned = map[uint32]uint64{}
+	}
+	if mem.OwnPause == nil && !state.Pause.GetFleet() {
+		mem.OwnPause = state.Pause // as an older version saved it
 	}
 	if mem.Traced == nil {
 		mem.Traced = map[uint32]string{}
@@ -106,7 +110,7 @@ func (m *Machine) Decide(now stamp.Stamp) Output {
 		m.restarted = false
 		m.resume()
 	}
-	m.expirePause()
+	m.settlePause()
 	m.returnTokens()
 	if asked, answer := m.asked, m.answer; answer != nil && !m.awaitsVerdict() {
 		m.asked, m.answer = nil, nil
@@ -184,7 +188,4 @@ func (m *Machine) describe() {
 	}
 	s.Resetting = m.resetting()
 	s.Budget = m.budget()
-	if s.Pause != nil && m.mem.PauseEndsNanos != nil {
-		s.Pause.UntilMs = m.millis(time.Duration(m.mem.GetPauseEndsNanos()))
-	}
 }

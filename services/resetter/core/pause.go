@@ -1,6 +1,8 @@
 package core
 
 import (
+	"cmp"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -15,22 +17,36 @@ const (
 	maxText = 1024
 )
 
-// command applies a pause or a resume. A new pause replaces the old one.
+// command applies a pause or a resume. The node's own pause and the fleet's are kept apart,
+// and a new one replaces the old one of its kind.
 func (m *Machine) command(now stamp.Stamp, f *pb.Fact) {
-	s, id := m.state, clip(f.GetId())
-	if slices.ContainsFunc(s.Commands, func(c *pb.CommandResult) bool { return c.GetId() == id }) {
+	s, id, c := m.state, clip(f.GetId()), f.GetCommand()
+	fleet := c.GetFleetOrder() != 0
+	if fleet && c.GetFleetOrder() <= s.FleetOrder || slices.ContainsFunc(s.Commands, func(c *pb.CommandResult) bool { return c.GetId() == id }) {
 		return
 	}
 	result := &pb.CommandResult{Id: id}
 	s.Commands = append(s.Commands[max(len(s.Commands)+1-keptCommands, 0):], result)
 
-	c := f.GetCommand()
-	if c.GetPause() == nil && s.Pause == nil {
+	pause, ends := m.pauseOf(now, f)
+	switch mem := m.mem; {
+	case fleet:
+		s.FleetOrder, mem.FleetPause, mem.FleetPauseEndsNanos = c.GetFleetOrder(), pause, ends
+	case pause != nil || mem.OwnPause != nil:
+		mem.OwnPause, mem.PauseEndsNanos = pause, ends
+	case mem.FleetPause != nil:
+		// A node must be able to get out of the fleet's pause when the hub is gone.
+		mem.FleetPause, mem.FleetPauseEndsNanos = nil, nil
+	default:
 		result.Refusal = "resets are not paused"
 	}
-	s.Pause, m.mem.PauseEndsNanos = nil, nil
+}
+
+// pauseOf returns nothing for a resume, and no end for a pause that has none.
+func (m *Machine) pauseOf(now stamp.Stamp, f *pb.Fact) (pause *pb.ResetPause, ends *int64) {
+	c := f.GetCommand()
 	if c.GetPause() == nil {
-		return
+		return nil, nil
 	}
 	// The pause runs from when it was ordered. That stamp may be another machine's, so it stays off the timeline.
 	var age time.Duration
@@ -38,15 +54,29 @@ func (m *Machine) command(now stamp.Stamp, f *pb.Fact) {
 		age = max(now.Sub(stamp.From(f.GetStamp())), 0)
 	}
 	since := m.timeline.Peek(now).Add(-age)
-	s.Pause = &pb.ResetPause{Who: clip(c.GetWho()), Why: clip(c.GetWhy()), SinceMs: since.Wall.UnixMilli()}
 	if seconds := c.GetPause().GetSeconds(); seconds > 0 {
-		m.mem.PauseEndsNanos = new(int64(m.timeline.Place(now).Elapsed - age + time.Duration(seconds)*time.Second))
+		ends = new(int64(m.timeline.Place(now).Elapsed - age + time.Duration(seconds)*time.Second))
 	}
+	return &pb.ResetPause{Who: clip(c.GetWho()), Why: clip(c.GetWhy()), SinceMs: since.Wall.UnixMilli(), Fleet: c.GetFleetOrder() != 0}, ends
 }
 
-func (m *Machine) expirePause() {
-	if ends := m.mem.PauseEndsNanos; ends != nil && m.reached(time.Duration(*ends)) {
-		m.state.Pause, m.mem.PauseEndsNanos = nil, nil
+// settlePause drops the pauses that have run out, and shows the one that ends last.
+func (m *Machine) settlePause() {
+	settle := func(pause *pb.ResetPause, ends *int64) (*pb.ResetPause, *int64) {
+		if ends != nil && pause != nil && !m.reached(time.Duration(*ends)) {
+			pause.UntilMs = m.millis(time.Duration(*ends))
+		} else if ends != nil {
+			return nil, nil
+		}
+		return pause, ends
+	}
+	mem := m.mem
+	mem.OwnPause, mem.PauseEndsNanos = settle(mem.OwnPause, mem.PauseEndsNanos)
+	mem.FleetPause, mem.FleetPauseEndsNanos = settle(mem.FleetPause, mem.FleetPauseEndsNanos)
+	end := func(p *pb.ResetPause) int64 { return cmp.Or(p.GetUntilMs(), math.MaxInt64) }
+	m.state.Pause = mem.OwnPause
+	if mem.OwnPause == nil || mem.FleetPause != nil && end(mem.FleetPause) > end(mem.OwnPause) {
+		m.state.Pause = mem.FleetPause
 	}
 }
 
@@ -57,15 +87,16 @@ func (m *Machine) paused() *pb.ResetBlocked {
 		return nil
 	}
 	b := block(pb.BlockCause_BLOCK_CAUSE_PAUSED, "resets are paused")
+	if p.GetFleet() {
+		b.Detail += " across the fleet"
+	}
 	if p.GetWho() != "" {
 		b.Detail += " by " + p.GetWho()
 	}
 	if p.GetWhy() != "" {
 		b.Detail += ": " + p.GetWhy()
 	}
-	if ends := m.mem.PauseEndsNanos; ends != nil {
-		b.UntilMs = m.millis(time.Duration(*ends))
-	}
+	b.UntilMs = p.GetUntilMs()
 	return b
 }
 

@@ -40,11 +40,18 @@ func (m *Machine) review() {
 
 	var first *pb.ChipHealth
 	for _, h := range m.upgrader.GetHealth().GetChips() {
-		if m.judge(h) && (first == nil || m.waits[h.GetChip().GetId()].since.Elapsed < m.waits[first.GetChip().GetId()].since.Elapsed) {
+		if !m.judge(h) {
+			continue
+		}
+		chip := h.GetChip().GetId()
+		if m.slot.refusal != nil {
+			m.setBlocked(chip, m.slot.refusal)
+		}
+		if first == nil || m.waits[chip].since.Elapsed < m.waits[first.GetChip().GetId()].since.Elapsed {
 			first = h
 		}
 	}
-	if first != nil && m.mem.Attempt == nil && m.asked == nil {
+	if m.mem.Attempt == nil && m.asked == nil && m.tendSlot(first != nil) {
 		m.begin(first)
 	}
 }
@@ -125,7 +132,7 @@ func (m *Machine) judgeWait(chip uint32, w *wait) (ready bool) {
 	default:
 		return true
 	}
-	if m.reached(due+lagLimit) && m.blocked(chip).GetCause() != pb.BlockCause_BLOCK_CAUSE_BUDGET {
+	if m.reached(due+lagLimit) && m.slot.refusal == nil && m.blocked(chip).GetCause() != pb.BlockCause_BLOCK_CAUSE_BUDGET {
 		m.setBlocked(chip, delay)
 	}
 	return false

@@ -42,8 +42,9 @@ func (m *Machine) begin(h *pb.ChipHealth) {
 	}
 	m.mem.Attempt, m.disturbed = &attempt{
 		Info: info, Target: chip.GetResetTarget(), FaultTraceparent: string(w.ailment.trace),
-		IdleSince: w.since.Proto(), IdleUntil: m.now.Proto(),
+		IdleSince: w.since.Proto(), IdleUntil: m.now.Proto(), SlotEndsNanos: m.slot.ends,
 	}, nil
+	m.slot = slot{}
 	m.enter(pb.ResetPhase_RESET_PHASE_CONFIRM, 0)
 }
 
@@ -142,6 +143,12 @@ func (m *Machine) start() {
 	m.traceStart()
 
 	// The hookrunner keeps to the plugins that are on now, so their limits are fixed now too.
+	pre, custom := m.hookLimits()
+	a.CustomLimitNanos = int64(custom)
+	m.enter(pb.ResetPhase_RESET_PHASE_PRE_RESET, pre)
+}
+
+func (m *Machine) hookLimits() (pre, custom time.Duration) {
 	limit := func(seconds uint32, fallback time.Duration) time.Duration {
 		if m.hookrunner == nil {
 			return fallback + hookSlack
@@ -149,8 +156,7 @@ func (m *Machine) start() {
 		// Even with no plugin to run, a busy hookrunner needs time to say so.
 		return max(time.Duration(seconds)*time.Second, preResetLimit) + hookSlack
 	}
-	a.CustomLimitNanos = int64(limit(m.hookrunner.GetCustomResetLimitSeconds(), customResetLimit))
-	m.enter(pb.ResetPhase_RESET_PHASE_PRE_RESET, limit(m.hookrunner.GetPreResetLimitSeconds(), preResetLimit))
+	return limit(m.hookrunner.GetPreResetLimitSeconds(), preResetLimit), limit(m.hookrunner.GetCustomResetLimitSeconds(), customResetLimit)
 }
 
 func (m *Machine) preResetRan(ans *Answer) {
@@ -187,6 +193,8 @@ func (m *Machine) rechecked(ans *Answer) {
 		m.abort(b.GetDetail())
 	} else if !slices.Equal(m.health(info.GetChip()).GetChip().GetResetGroup(), group) {
 		m.abort("the chips that would go down with it have changed")
+	} else if !m.slotCovers(CallLimit) {
+		m.abort(slotRanOut)
 	} else {
 		m.tracePhase("")
 		m.enter(pb.ResetPhase_RESET_PHASE_CALL, CallLimit)

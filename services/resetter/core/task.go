@@ -1,6 +1,8 @@
 package core
 
 import (
+	"time"
+
 	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -22,6 +24,7 @@ const (
 	ReadCodes     Kind = "codes"     // Sights: Codes
 	Reread        Kind = "reread"    // nothing
 	Lift          Kind = "lift"      // LockHeld, in which case the fence was left standing
+	Slot          Kind = "slot"      // Granted
 )
 
 // Task is work for the shell, to be begun only once the state is saved. There is one
@@ -32,6 +35,7 @@ type Task struct {
 	Chips    []npu.ChipID
 	Deadline stamp.Stamp         // for Reset and RunHooks
 	Hooks    *pb.RunHooksRequest // for RunHooks
+	Lease    time.Duration       // for Slot: how long to hold it; 0 gives it back
 }
 
 // Sight is what the driver said of one chip.
@@ -51,6 +55,7 @@ type Answer struct {
 	Sights   []Sight // one for each of the task's chips
 	LockHeld bool    // a reset call may be running in some process
 	Late     bool    // the driver was not called, as saving the state took so long that the guards are stale
+	Granted  bool    // the node holds a slot
 	Fence    *pb.FenceResponse
 	Hooks    *pb.RunHooksResponse
 }

@@ -1,0 +1,129 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"github.com/google/renameio/v2"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/npuguard/npuguard/internal/hub"
+	"github.com/npuguard/npuguard/internal/role"
+)
+
+func keysFlag(flags *pflag.FlagSet) *hub.Keys {
+	return (*hub.Keys)(flags.String("keys", "npuguard-hub", "`directory` of the hub's keys and its servers' configuration"))
+}
+
+func hubConfigCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "config",
+		Short: "Write the hub's keys and a nats-server configuration for each server",
+		Long: `Config fills two folders of --keys. Give "server" to the servers. Keep "secret" safe and
+backed up: it signs the credentials.
+
+Run again, it keeps the keys, so that credentials stay valid, and renews the servers' certificate.`,
+		Args: cobra.NoArgs,
+	}
+	flags, plan := cmd.Flags(), hub.Plan{Ports: hub.DefaultPorts()}
+	keys := keysFlag(flags)
+	flags.StringSliceVar(&plan.Servers, "server", nil, "`host` name or address of a server; give 1, 3 or 5")
+	flags.StringSliceVar(&plan.Aliases, "alias", nil, "another `host` name by which the servers are reached, such as a load balancer's")
+	flags.Uint16Var(&plan.Ports.Client, "client-port", plan.Ports.Client, "`port` for commands, subscribers and the cmwriter")
+	flags.Uint16Var(&plan.Ports.Leaf, "leaf-port", plan.Ports.Leaf, "`port` for the nodes' buses")
+	flags.Uint16Var(&plan.Ports.Cluster, "cluster-port", plan.Ports.Cluster, "`port` on which the servers reach each other")
+	flags.BoolVar(&plan.OwnAddress, "own-address", false, "have each server listen only on its --server, not on every address")
+	flags.StringVar(&plan.Mount, "mount", "", "`directory` in which the servers will find their folder (default: where it is written)")
+	flags.StringVar(&plan.StoreDir, "store-dir", "/var/lib/npuguard-hub", "`directory` in which the servers keep the streams")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if len(plan.Servers) == 0 {
+			return errors.New("name the hub's servers with --server")
+		}
+		if err := keys.Configure(plan); err != nil {
+			return err
+		}
+		for i, host := range plan.Servers {
+			fmt.Fprintf(cmd.OutOrStdout(), "%s\t%s\n", host, keys.ServerConfig(i))
+		}
+		return nil
+	}
+	return cmd
+}
+
+func identity(args []string) hub.Identity {
+	return hub.Identity{Role: role.Role(args[0]), Name: args[1]}
+}
+
+func hubIssueCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "issue ROLE NAME",
+		Short: "Make a credential, without touching the running hub",
+		Long: `Issue writes a standard NATS credentials file. The roles:
+
+  node       one node's bus, which can speak only for the node NAME
+  observer   reads everything
+  operator   also sends commands, and pauses the fleet
+  cmwriter   the cluster's cmwriter
+  admin      runs "npuguard hub init"
+
+For all but a node, NAME is a label by which to revoke the credential.`,
+		Args: cobra.ExactArgs(2),
+	}
+	keys := keysFlag(cmd.Flags())
+	out := cmd.Flags().String("out", "", "`file` to write, replaced in one step (default: standard output)")
+	life := cmd.Flags().Duration("valid-for", 0, "how long the credential works (default: until it is revoked)")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if *life < 0 {
+			return fmt.Errorf("--valid-for=%v has passed already", *life)
+		}
+		deliver := func(text []byte) error {
+			_, err := cmd.OutOrStdout().Write(text)
+			return err
+		}
+		if *out != "" {
+			// Opened first: a credential that was issued and lost would count as the newest when the others are revoked.
+			file, err := renameio.NewPendingFile(*out, renameio.WithTempDir(filepath.Dir(*out)), renameio.WithPermissions(0o600))
+			if err != nil {
+				return fmt.Errorf("--out: %w", err)
+			}
+			defer func() { _ = file.Cleanup() }()
+			deliver = func(text []byte) error {
+				if _, err := file.Write(text); err != nil {
+					return err
+				}
+				return file.CloseAtomicallyReplace()
+			}
+		}
+		text, err := keys.Issue(identity(args), *life)
+		if err != nil {
+			return err
+		}
+		return deliver(text)
+	}
+	return cmd
+}
+
+func hubRevokeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "revoke ROLE NAME",
+		Short: "Withdraw the credentials that were issued under a name",
+		Long: `Revoke rewrites server/accounts.conf in --keys. Each server drops the credentials, and
+the connections that use them, once it has read that file.
+
+To rotate: issue a new credential, put it in place of the old, and revoke with --keep-newest.`,
+		Args: cobra.ExactArgs(2),
+	}
+	keys, keep := keysFlag(cmd.Flags()), cmd.Flags().Bool("keep-newest", false, "spare the credential that was issued last")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		count, err := keys.Revoke(identity(args), *keep)
+		if err != nil {
+			return err
+		}
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "Credentials of %s revoked: %d. Give %s to each server; a stock nats-server then needs SIGHUP.\n",
+			identity(args), count, filepath.Join(keys.ServerDir(), hub.AccountsFile))
+		return err
+	}
+	return cmd
+}

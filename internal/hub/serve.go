@@ -1,0 +1,78 @@
+package hub
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+)
+
+// reloadPoll is how often the configuration is compared with the one in force. A mounted Secret changes by a swap of links, which a watch on the file misses.
+const reloadPoll = time.Second
+
+// Serve runs the stock server from a file that [Keys.Configure] wrote, until the context ends.
+// It reloads when that file, the accounts or the certificate change.
+func Serve(ctx context.Context, config string, log *slog.Logger) error {
+	inForce := readServerFiles(config)
+	opts, err := server.ProcessConfigFile(config)
+	if err != nil {
+		return err
+	}
+	opts.NoSigs, opts.NoLog = true, true
+	ns, err := server.NewServer(opts)
+	if err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	ns.SetLogger(serverLog{log, stop}, false, false)
+	ns.Start()
+	defer ns.WaitForShutdown()
+	defer ns.Shutdown()
+	for {
+		select {
+		case <-ctx.Done():
+			if err := context.Cause(ctx); errors.As(err, new(fatalError)) {
+				return err
+			}
+			return nil
+		case <-time.After(reloadPoll):
+		}
+		if files := readServerFiles(config); !bytes.Equal(files, inForce) {
+			inForce = files
+			if err := ns.Reload(); err != nil {
+				log.Error("the configuration has changed and cannot be used; the old one stays", "cause", err)
+			}
+		}
+	}
+}
+
+func readServerFiles(config string) (all []byte) {
+	for _, name := range []string{filepath.Base(config), AccountsFile, "tls.crt", "tls.key"} {
+		text, _ := os.ReadFile(filepath.Join(filepath.Dir(config), name)) // one that goes missing is a change like any other
+		all = append(all, text...)
+	}
+	return all
+}
+
+type fatalError string
+
+func (e fatalError) Error() string { return string(e) }
+
+type serverLog struct {
+	log  *slog.Logger
+	stop func(error)
+}
+
+func (l serverLog) Noticef(format string, v ...any) { l.log.Info(fmt.Sprintf(format, v...)) }
+func (l serverLog) Warnf(format string, v ...any)   { l.log.Warn(fmt.Sprintf(format, v...)) }
+func (l serverLog) Errorf(format string, v ...any)  { l.log.Error(fmt.Sprintf(format, v...)) }
+func (l serverLog) Fatalf(format string, v ...any)  { l.stop(fatalError(fmt.Sprintf(format, v...))) }
+func (l serverLog) Debugf(string, ...any)           {}
+func (l serverLog) Tracef(string, ...any)           {}
