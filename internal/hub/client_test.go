@@ -1,9 +1,11 @@
 package hub_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -154,6 +156,71 @@ func TestADeposedWriterCannotSave(t *testing.T) {
 		all, err := c.LoadWriter(ctx)
 		if saved := all[node]; err != nil || saved.Version != version || saved.Snapshot.GetRevision() != 7 {
 			t.Errorf("loaded %v, %v", all, err)
+		}
+	}
+}
+
+func TestSlotsAreLimitedKeptAndFreed(t *testing.T) {
+	t.Parallel()
+	h := hubtest.Start(t, hubtest.Options{Servers: 3, ResetLimit: 2})
+	ask := func(n *hubtest.SimNode, seconds uint32) (granted bool) {
+		h.Retry("a slot", func(ctx context.Context) error {
+			resp, err := n.Uplink.Slot(ctx, &pb.SlotRequest{Seconds: seconds})
+			granted = resp.GetGranted()
+			return err
+		})
+		return granted
+	}
+	var nodes []*hubtest.SimNode
+	for i := range 8 {
+		nodes = append(nodes, h.SimNode(fmt.Sprint("n", i)))
+	}
+	var racing sync.WaitGroup
+	for _, n := range nodes {
+		racing.Go(func() { ask(n, 3600) })
+	}
+	racing.Wait()
+	var holders, others []*hubtest.SimNode
+	for _, n := range nodes {
+		if ask(n, 3600) {
+			holders = append(holders, n)
+		} else {
+			others = append(others, n)
+		}
+	}
+	if len(holders) != 2 {
+		t.Fatalf("%d nodes hold one of 2 slots", len(holders))
+	}
+	ask(others[0], 0)
+	ask(holders[0], 0)
+	bustest.Eventually(t, "a slot that was given back", func() bool { return ask(others[0], 3600) })
+	ask(holders[1], 1)
+	holders[1].Conn.Close()
+	bustest.Eventually(t, "the slot of a dead node", func() bool { return ask(others[1], 3600) })
+	if ask(others[2], 3600) {
+		t.Error("a third slot was granted")
+	}
+	h.Init(0)
+	bustest.Eventually(t, "the limit to be lifted", func() bool { return ask(others[2], 3600) && ask(others[3], 3600) })
+}
+
+func BenchmarkNodes(b *testing.B) {
+	h := hubtest.Start(b, hubtest.Options{})
+	health := &pb.Health{}
+	for id := range uint32(16) {
+		health.Chips = append(health.Chips, &pb.ChipHealth{Chip: &pb.Chip{Id: id, Name: fmt.Sprint("Ascend910-", id), ResetGroup: []uint32{id}}})
+	}
+	for i := range 1000 {
+		n := h.SimNode(fmt.Sprint("node-", i))
+		for _, r := range role.Services()[1:] {
+			bustest.Must(b, n.Save(b.Context(), r, &pb.Snapshot{Body: &pb.Snapshot_Upgrader{Upgrader: &pb.UpgraderState{Health: health}}}))
+		}
+		bustest.Must(b, n.Announce(b.Context(), 5*time.Minute))
+	}
+	c := h.Client(role.Observer)
+	for b.Loop() {
+		if nodes, _, err := c.Nodes(b.Context()); err != nil || len(nodes) != 1000 {
+			b.Fatalf("%d nodes, %v", len(nodes), err)
 		}
 	}
 }

@@ -216,6 +216,7 @@ func (k Keys) writeAccounts() error {
 	account.Name, system.Name = "npuguard", "SYS"
 	account.Limits.JetStreamLimits = jwt.JetStreamLimits{DiskStorage: jwt.NoLimit, Streams: jwt.NoLimit, Consumer: jwt.NoLimit}
 	account.AddMapping(pauseQuery, jwt.WeightedMapping{Subject: pauseGet})
+	account.AddMapping(limitQuery, jwt.WeightedMapping{Subject: limitGet})
 	for _, r := range records {
 		if r.Revoked {
 			account.RevokeAt(r.Key, r.At)

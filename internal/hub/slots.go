@@ -15,31 +15,32 @@ import (
 
 // The limit on resets needs no process at the hub. A node holds slot i while the stream has its
 // message on npuguard.slot.<node>.<i>, which it writes on condition that no other node's is under
-// that number, and which expires by itself. The stream listens only on the numbers below the limit.
+// that number, and which expires by itself.
 const (
 	maxResetLimit = 100
-	anySlot       = "any" // listened on, in place of the numbers, when there is no limit
+	anySlot       = "any" // stands for the number when there is no limit
 
 	// codeWriteInFlight refuses a conditional write while another on the same subjects is being replicated.
 	codeWriteInFlight jetstream.ErrorCode = 10164
 )
 
-func slotSubjects(limit int) []string {
-	subjects := []string{bus.Subject(slotIngest, "*", probeKind)}
-	for i := range limit {
-		subjects = append(subjects, bus.Subject(slotIngest, "*", strconv.Itoa(i)))
+func (c *Client) setResetLimit(ctx context.Context, nodes int) error {
+	msg, err := bus.Encode(limitIngest, &pb.ResetLimit{Nodes: uint32(nodes)}, "")
+	if err != nil {
+		return err
 	}
-	if limit == 0 {
-		subjects = append(subjects, bus.Subject(slotIngest, "*", anySlot))
-	}
-	return subjects
+	msg.Header.Set(jetstream.MsgTTLHeader, "never")
+	_, err = store(ctx, c.nc, msg)
+	return err
 }
 
-func limitOf(subjects []string) int {
-	if slices.Equal(subjects, slotSubjects(0)) {
-		return 0
+// resetLimit gives [ErrNoStreams] until a limit has been set, so that none is never assumed.
+func resetLimit(ctx context.Context, nc *nats.Conn) (int, error) {
+	limit, err := query[*pb.ResetLimit](ctx, nc, limitQuery)
+	if err == nil && limit == nil {
+		err = ErrNoStreams
 	}
-	return len(subjects) - 1
+	return int(min(limit.GetNodes(), maxResetLimit)), err
 }
 
 // Slot takes or renews one of the fleet's reset slots, or gives it back. After an error the node may hold one.
@@ -50,37 +51,48 @@ func (u *Uplink) Slot(ctx context.Context, req *pb.SlotRequest) (*pb.SlotRespons
 	if err != nil || (own == 0 && req.GetSeconds() == 0) {
 		return &pb.SlotResponse{}, err
 	}
-	write := func(slot string) error {
-		msg, err := bus.Encode(bus.Subject(slotIngest, u.node, slot), req, "")
-		if err != nil {
-			return err
+	// The slot that the node holds may date from any limit.
+	limit := maxResetLimit
+	if own == 0 {
+		if limit, err = resetLimit(ctx, u.nc); err != nil {
+			return nil, err
 		}
-		// A node may delete nothing, so it gives a slot back by leaving it the shortest life that there is.
-		msg.Header.Set(jetstream.MsgTTLHeader, strconv.FormatUint(uint64(max(req.GetSeconds(), 1)), 10))
-		if slot != anySlot {
-			// With own at 0 this holds for a free slot, and otherwise only for the node's own.
-			expect(msg, bus.Subject(slotIngest, "*", slot), own)
-		}
-		_, err = store(ctx, u.nc, msg)
-		return err
 	}
-	for i := range maxResetLimit {
-		err := write(strconv.Itoa(i))
-		absent := errors.Is(err, nats.ErrNoResponders)
-		if absent && i == 0 {
-			err = write(anySlot)
-		} else if absent {
-			break
-		}
+	var slots []string
+	if own != 0 || limit == 0 {
+		slots = []string{anySlot}
+	}
+	for i := range limit {
+		slots = append(slots, strconv.Itoa(i))
+	}
+	for _, slot := range slots {
 		var refusal *jetstream.APIError
+		err := u.writeSlot(ctx, slot, own, req)
 		if !errors.As(err, &ConflictError{}) && (!errors.As(err, &refusal) || refusal.ErrorCode != codeWriteInFlight) {
 			return &pb.SlotResponse{Granted: err == nil && req.GetSeconds() > 0}, err
 		}
 	}
-	if own != 0 && req.GetSeconds() == 0 {
+	if req.GetSeconds() == 0 {
 		return nil, errors.New("the slot was not given back")
 	}
 	return &pb.SlotResponse{}, nil
+}
+
+// writeSlot succeeds, with own at 0, only on a free slot, and otherwise only on the one that has the node's message of that sequence.
+func (u *Uplink) writeSlot(ctx context.Context, slot string, own uint64, req *pb.SlotRequest) error {
+	msg, err := bus.Encode(bus.Subject(slotIngest, u.node, slot), req, "")
+	if err != nil {
+		return err
+	}
+	// A node may delete nothing, so it gives a slot back by leaving it the shortest life that there is.
+	msg.Header.Set(jetstream.MsgTTLHeader, strconv.FormatUint(uint64(max(req.GetSeconds(), 1)), 10))
+	rivals := bus.Subject(slotIngest, "*", slot)
+	if slot == anySlot {
+		rivals = msg.Subject
+	}
+	expect(msg, rivals, own)
+	_, err = store(ctx, u.nc, msg)
+	return err
 }
 
 // Resetting returns the nodes that hold a reset slot, in order of name.

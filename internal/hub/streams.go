@@ -68,7 +68,7 @@ func (l Layout) streams() []jetstream.StreamConfig {
 	control := stream(controlStream, pauseIngest)
 	control.RePublish = &jetstream.RePublish{Source: pauseIngest, Destination: pausePublic}
 	slots := stream(slotStream, slotIngest+".>")
-	slots.Subjects, slots.AllowMsgTTL, slots.MaxAge = slotSubjects(l.ResetLimit), true, maxSlotLife
+	slots.AllowMsgTTL, slots.MaxAge = true, maxSlotLife
 	return []jetstream.StreamConfig{journal, state, stream(writerStream, writerIngest+".>"), control, slots}
 }
 
@@ -81,11 +81,11 @@ func (c *Client) Layout(ctx context.Context) (Layout, error) {
 	if err != nil {
 		return Layout{}, err
 	}
-	slots, err := c.info(ctx, slotStream)
-	if err != nil {
+	if _, err := c.info(ctx, slotStream); err != nil {
 		return Layout{}, err
 	}
-	return Layout{journal.Config.Replicas, journal.Config.MaxAge, journal.Config.MaxBytes, limitOf(slots.Config.Subjects)}, nil
+	limit, err := resetLimit(ctx, c.nc)
+	return Layout{journal.Config.Replicas, journal.Config.MaxAge, journal.Config.MaxBytes, limit}, err
 }
 
 // Init makes the streams, or changes them to the layout. It needs the admin's credential.
@@ -110,5 +110,5 @@ func (c *Client) Init(ctx context.Context, l Layout) error {
 			return fmt.Errorf("make the stream %s: %w", cfg.Name, unreachable(err))
 		}
 	}
-	return nil
+	return c.setResetLimit(ctx, l.ResetLimit)
 }

@@ -22,13 +22,18 @@ const (
 	slotIngest   = "npuguard.slot"
 )
 
-// Subjects of the fleet's pause.
+// Subjects of the fleet's pause and its limit on resets.
 const (
 	pauseIngest = "npuguard.control.pause"
 	pausePublic = "npuguard.fleet.pause"
-	// pauseQuery is mapped by the account to a direct get, since the JetStream API does not cross a leaf link.
+	limitIngest = slotIngest + "." + fleetToken + ".limit"
+
+	// The account maps each query to its direct get, since the JetStream API does not cross a leaf link.
+	// The server checks a leaf's permission before the mapping, and a client's after it.
 	pauseQuery = "npuguard.ask.pause"
 	pauseGet   = directGet + controlStream + "." + pauseIngest
+	limitQuery = "npuguard.ask.limit"
+	limitGet   = directGet + slotStream + "." + limitIngest
 )
 
 // Subjects after the node.
@@ -73,18 +78,18 @@ func (id Identity) permissions() (publish, subscribe []string) {
 	if id.Role == NodeRole {
 		own := func(prefix, rest string) string { return bus.Subject(prefix, id.Name, rest) }
 		// No direct get of what a node wrote itself: it could have the answer sent on another node's subject.
-		return []string{own(bus.JournalIngest, ">"), own(bus.StateIngest, ">"), own(slotIngest, "*"), own(replyPrefix, "*"), pauseQuery, pauseGet},
+		return []string{own(bus.JournalIngest, ">"), own(bus.StateIngest, ">"), own(slotIngest, "*"), own(replyPrefix, "*"), pauseQuery, pauseGet, limitQuery, limitGet},
 			append(subscribe, own(callPrefix, ">"), own(bus.Public, presenceKind))
 	}
 	subscribe = append(subscribe, bus.Public+".>", bus.Subject(replyPrefix, "*", "*"))
-	publish = []string{"$JS.API.STREAM.INFO.*", directGet + "*", bus.Subject(callPrefix, "*", presenceKind)}
+	publish = []string{"$JS.API.STREAM.INFO.*", directGet + "*", limitGet, bus.Subject(callPrefix, "*", presenceKind)}
 	switch id.Role {
 	case role.Operator:
 		publish = append(publish, bus.Subject(callPrefix, "*", orderCalls+string(id.Role)), pauseIngest)
 	case role.Cmwriter:
 		publish = append(publish, bus.Subject(callPrefix, "*", orderCalls+string(id.Role)), writerIngest+".>")
 	case AdminRole:
-		publish = append(publish, "$JS.API.INFO", "$JS.API.STREAM.CREATE.*", "$JS.API.STREAM.UPDATE.*")
+		publish = append(publish, "$JS.API.INFO", "$JS.API.STREAM.CREATE.*", "$JS.API.STREAM.UPDATE.*", limitIngest)
 	default:
 	}
 	return publish, subscribe

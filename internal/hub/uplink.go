@@ -85,13 +85,7 @@ func (u *Uplink) put(ctx context.Context, kind string, m proto.Message) (uint64,
 
 // FleetOrder returns the newest pause or resume of the fleet, or nil. A replica that is behind may give an older one.
 func (u *Uplink) FleetOrder(ctx context.Context) (*pb.FleetOrder, error) {
-	ctx, cancel := context.WithTimeout(ctx, ioTimeout)
-	defer cancel()
-	reply, err := u.nc.RequestWithContext(ctx, pauseQuery, nil)
-	if err != nil || reply.Header.Get("Status") == "404" {
-		return nil, unreachable(err)
-	}
-	return decode[*pb.FleetOrder](reply)
+	return query[*pb.FleetOrder](ctx, u.nc, pauseQuery)
 }
 
 // Handlers take what the hub sends to a node. Each is called by one goroutine at a time.

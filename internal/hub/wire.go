@@ -106,3 +106,14 @@ func store(ctx context.Context, nc *nats.Conn, msg *nats.Msg) (uint64, error) {
 	}
 	return 0, fmt.Errorf("store %s: %w", msg.Subject, ack.Error)
 }
+
+// query reads the one message that the subject is mapped to. It returns nil if there is none.
+func query[M proto.Message](ctx context.Context, nc *nats.Conn, subject string) (none M, err error) {
+	ctx, cancel := context.WithTimeout(ctx, ioTimeout)
+	defer cancel()
+	reply, err := nc.RequestWithContext(ctx, subject, nil)
+	if err != nil || reply.Header.Get("Status") == "404" {
+		return none, unreachable(err)
+	}
+	return decode[M](reply)
+}

@@ -3,6 +3,7 @@
 package hubtest
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"log/slog"
@@ -90,10 +91,16 @@ func (h *Hub) Retry(what string, try func(context.Context) error) {
 func (h *Hub) Restart(i int) {
 	h.t.Helper()
 	if h.opts.Binary != "" {
-		cmd := exec.Command(h.opts.Binary, "hub", "serve", "--config", h.Keys.ServerConfig(i), "--log-level=error")
-		cmd.Stderr, cmd.SysProcAttr = os.Stderr, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+		cmd := exec.Command(h.opts.Binary, "hub", "serve", "--config", h.Keys.ServerConfig(i))
+		var log bytes.Buffer
+		cmd.Stderr, cmd.SysProcAttr = &log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 		bustest.Must(h.t, cmd.Start())
-		h.stops[i] = func() { _, _ = cmd.Process.Kill(), cmd.Wait() }
+		h.stops[i] = func() {
+			_, _ = cmd.Process.Kill(), cmd.Wait()
+			if h.t.Failed() {
+				h.t.Logf("the log of server %d of the hub ends:\n%s", i, log.Bytes()[max(log.Len()-4096, 0):])
+			}
+		}
 		return
 	}
 	ctx, cancel := context.WithCancel(context.Background())

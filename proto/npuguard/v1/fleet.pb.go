@@ -313,6 +313,52 @@ func (x *FleetOrder) GetUntilMs() int64 {
 	return 0
 }
 
+// ResetLimit is how many nodes of the fleet may reset at once.
+type ResetLimit struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The number; 0 for any.
+	Nodes         uint32 `protobuf:"varint,1,opt,name=nodes,proto3" json:"nodes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResetLimit) Reset() {
+	*x = ResetLimit{}
+	mi := &file_npuguard_v1_fleet_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResetLimit) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResetLimit) ProtoMessage() {}
+
+func (x *ResetLimit) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_fleet_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResetLimit.ProtoReflect.Descriptor instead.
+func (*ResetLimit) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_fleet_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *ResetLimit) GetNodes() uint32 {
+	if x != nil {
+		return x.Nodes
+	}
+	return 0
+}
+
 // SlotRequest asks for one of the fleet's reset slots, or gives it back. Subject: `call.slot`.
 type SlotRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -324,7 +370,7 @@ type SlotRequest struct {
 
 func (x *SlotRequest) Reset() {
 	*x = SlotRequest{}
-	mi := &file_npuguard_v1_fleet_proto_msgTypes[4]
+	mi := &file_npuguard_v1_fleet_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -336,7 +382,7 @@ func (x *SlotRequest) String() string {
 func (*SlotRequest) ProtoMessage() {}
 
 func (x *SlotRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_npuguard_v1_fleet_proto_msgTypes[4]
+	mi := &file_npuguard_v1_fleet_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -349,7 +395,7 @@ func (x *SlotRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SlotRequest.ProtoReflect.Descriptor instead.
 func (*SlotRequest) Descriptor() ([]byte, []int) {
-	return file_npuguard_v1_fleet_proto_rawDescGZIP(), []int{4}
+	return file_npuguard_v1_fleet_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *SlotRequest) GetSeconds() uint32 {
@@ -370,7 +416,7 @@ type SlotResponse struct {
 
 func (x *SlotResponse) Reset() {
 	*x = SlotResponse{}
-	mi := &file_npuguard_v1_fleet_proto_msgTypes[5]
+	mi := &file_npuguard_v1_fleet_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -382,7 +428,7 @@ func (x *SlotResponse) String() string {
 func (*SlotResponse) ProtoMessage() {}
 
 func (x *SlotResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_npuguard_v1_fleet_proto_msgTypes[5]
+	mi := &file_npuguard_v1_fleet_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -395,7 +441,7 @@ func (x *SlotResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SlotResponse.ProtoReflect.Descriptor instead.
 func (*SlotResponse) Descriptor() ([]byte, []int) {
-	return file_npuguard_v1_fleet_proto_rawDescGZIP(), []int{5}
+	return file_npuguard_v1_fleet_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *SlotResponse) GetGranted() bool {
@@ -424,7 +470,7 @@ type Presence_Service struct {
 
 func (x *Presence_Service) Reset() {
 	*x = Presence_Service{}
-	mi := &file_npuguard_v1_fleet_proto_msgTypes[6]
+	mi := &file_npuguard_v1_fleet_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -436,7 +482,7 @@ func (x *Presence_Service) String() string {
 func (*Presence_Service) ProtoMessage() {}
 
 func (x *Presence_Service) ProtoReflect() protoreflect.Message {
-	mi := &file_npuguard_v1_fleet_proto_msgTypes[6]
+	mi := &file_npuguard_v1_fleet_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -518,7 +564,10 @@ const file_npuguard_v1_fleet_proto_rawDesc = "" +
 	"\x03who\x18\x03 \x01(\tR\x03who\x12\x10\n" +
 	"\x03why\x18\x04 \x01(\tR\x03why\x12\x19\n" +
 	"\bsince_ms\x18\x05 \x01(\x03R\asinceMs\x12\x19\n" +
-	"\buntil_ms\x18\x06 \x01(\x03R\auntilMs\"'\n" +
+	"\buntil_ms\x18\x06 \x01(\x03R\auntilMs\"\"\n" +
+	"\n" +
+	"ResetLimit\x12\x14\n" +
+	"\x05nodes\x18\x01 \x01(\rR\x05nodes\"'\n" +
 	"\vSlotRequest\x12\x18\n" +
 	"\aseconds\x18\x01 \x01(\rR\aseconds\"(\n" +
 	"\fSlotResponse\x12\x18\n" +
@@ -536,22 +585,23 @@ func file_npuguard_v1_fleet_proto_rawDescGZIP() []byte {
 	return file_npuguard_v1_fleet_proto_rawDescData
 }
 
-var file_npuguard_v1_fleet_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_npuguard_v1_fleet_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_npuguard_v1_fleet_proto_goTypes = []any{
 	(*Presence)(nil),         // 0: npuguard.v1.Presence
 	(*PresenceRequest)(nil),  // 1: npuguard.v1.PresenceRequest
 	(*OrderReceipt)(nil),     // 2: npuguard.v1.OrderReceipt
 	(*FleetOrder)(nil),       // 3: npuguard.v1.FleetOrder
-	(*SlotRequest)(nil),      // 4: npuguard.v1.SlotRequest
-	(*SlotResponse)(nil),     // 5: npuguard.v1.SlotResponse
-	(*Presence_Service)(nil), // 6: npuguard.v1.Presence.Service
-	(*Stamp)(nil),            // 7: npuguard.v1.Stamp
-	(*StatusResponse)(nil),   // 8: npuguard.v1.StatusResponse
+	(*ResetLimit)(nil),       // 4: npuguard.v1.ResetLimit
+	(*SlotRequest)(nil),      // 5: npuguard.v1.SlotRequest
+	(*SlotResponse)(nil),     // 6: npuguard.v1.SlotResponse
+	(*Presence_Service)(nil), // 7: npuguard.v1.Presence.Service
+	(*Stamp)(nil),            // 8: npuguard.v1.Stamp
+	(*StatusResponse)(nil),   // 9: npuguard.v1.StatusResponse
 }
 var file_npuguard_v1_fleet_proto_depIdxs = []int32{
-	7, // 0: npuguard.v1.Presence.stamp:type_name -> npuguard.v1.Stamp
-	6, // 1: npuguard.v1.Presence.services:type_name -> npuguard.v1.Presence.Service
-	8, // 2: npuguard.v1.Presence.Service.status:type_name -> npuguard.v1.StatusResponse
+	8, // 0: npuguard.v1.Presence.stamp:type_name -> npuguard.v1.Stamp
+	7, // 1: npuguard.v1.Presence.services:type_name -> npuguard.v1.Presence.Service
+	9, // 2: npuguard.v1.Presence.Service.status:type_name -> npuguard.v1.StatusResponse
 	3, // [3:3] is the sub-list for method output_type
 	3, // [3:3] is the sub-list for method input_type
 	3, // [3:3] is the sub-list for extension type_name
@@ -572,7 +622,7 @@ func file_npuguard_v1_fleet_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_npuguard_v1_fleet_proto_rawDesc), len(file_npuguard_v1_fleet_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -13,6 +13,7 @@ type ledger struct {
 	all        []*entry
 	causes     [chipCount]pb.BlockCause
 	pausedTill time.Duration
+	fleetTill  time.Duration // when the fleet's pause ends
 }
 
 type entry struct {
@@ -45,7 +46,7 @@ func (w *world) auditStart(info *pb.Reset) {
 		w.t.Fatalf("%s started during %s", id, l.current.id)
 	case slices.ContainsFunc(l.all, func(e *entry) bool { return e.id == id }):
 		w.t.Fatalf("%s started twice", id)
-	case !w.cfg.Enabled || w.cfg.DryRun || w.at < l.pausedTill:
+	case !w.cfg.Enabled || w.cfg.DryRun || w.at < max(l.pausedTill, l.fleetTill):
 		w.t.Fatalf("%s started while resets are off or paused", id)
 	case !slices.ContainsFunc(c.faults, func(f *pb.Fault) bool { return f.GetLevel().Restartable() }) && len(c.reasons) == 0:
 		w.t.Fatalf("%s started with no fault of a restart level", id)
@@ -120,5 +121,18 @@ func (w *world) auditLift(chips []uint32) {
 		if w.at < w.chips[chip].upAt && !w.fenced(chip) {
 			w.t.Fatalf("chip %d was unfenced before it booted", chip)
 		}
+	}
+}
+
+// auditSlot wants the hub to keep the slot until what may take chips down is over, and they have booted.
+func (w *world) auditSlot(what string, lasts time.Duration) {
+	if w.cfg.Fleet && w.slotEnds < w.at+lasts+bootTime {
+		w.t.Fatalf("%s began at %v, with a slot that ends at %v", what, w.at, w.slotEnds)
+	}
+}
+
+func (w *world) auditSlotBack() {
+	if e := w.ledger.current; e != nil || w.at < w.lockFree {
+		w.t.Fatalf("the slot was given back while a reset may be running: %+v", e)
 	}
 }

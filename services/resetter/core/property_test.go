@@ -17,6 +17,7 @@ func TestNoHistoryBreaksTheRules(t *testing.T) {
 	scenario.Random(t, 400, func(t *rapid.T) {
 		w := newWorld(t, core.Config{
 			Enabled: true, Fence: rapid.Bool().Draw(t, "allocator"), DryRun: rapid.IntRange(0, 19).Draw(t, "dry run") == 19,
+			Fleet:    rapid.Bool().Draw(t, "fleet limit"),
 			IdleWait: 5 * time.Second, BootTimeout: 30 * time.Second, Window: 5 * time.Minute,
 			Budget: rapid.IntRange(1, 3).Draw(t, "budget"), NodeBudget: rapid.IntRange(0, 3).Draw(t, "node budget"),
 		})
@@ -30,7 +31,7 @@ func TestNoHistoryBreaksTheRules(t *testing.T) {
 			w.runUntil(w.at + pick(t, "then", 3*time.Second, time.Second/2, 0, 7*time.Second, 25*time.Second, 70*time.Second))
 		}
 		mend(w)
-		if s := w.saved; w.ledger.current != nil || len(w.fences) > 0 || !w.quiet ||
+		if s := w.saved; w.ledger.current != nil || len(w.fences) > 0 || !w.quiet || w.at < w.slotEnds ||
 			len(s.GetResetting())+len(s.GetRepairs())+len(s.GetBlocked())+len(s.GetMemory().GetHolds()) > 0 {
 			t.Fatalf("a healthy node did not come to rest: fences %v, state %v", w.fences, s)
 		}
@@ -59,7 +60,7 @@ func disturb(t *rapid.T, w *world) {
 	c := &w.chips[id]
 	// Most troubles end at the next draw, so that resets do take place.
 	rarely := func() bool { return rapid.IntRange(0, 2).Draw(t, "trouble") == 2 }
-	switch pick(t, "event", "fault", "ambush", "trap", "driver", "process", "pod", "crash", "plugin", "clear", "service", "chip", "pause", "reboot", "wall", "unstick") {
+	switch pick(t, "event", "fault", "ambush", "trap", "driver", "process", "pod", "crash", "plugin", "clear", "service", "chip", "pause", "reboot", "wall", "unstick", "hub", "fleet pause", "outage") {
 	case "fault":
 		w.raise(id, 0xA0+w.episodes, pick(t, "level", pb.Level_LEVEL_RESTART_NPU, pb.Level_LEVEL_RESTART_REQUEST,
 			pb.Level_LEVEL_FREE_RESTART_NPU, pb.Level_LEVEL_SUB_HEALTH_FAULT, pb.Level_LEVEL_PRE_SEPARATE_NPU, pb.Level_LEVEL_SEPARATE_NPU))
@@ -90,13 +91,29 @@ func disturb(t *rapid.T, w *world) {
 		w.observed(id)
 	case "pause":
 		if d := pick(t, "pause", -1, 20*time.Second, 0); d < 0 {
-			w.command(resume())
+			if w.command(resume()); w.ledger.pausedTill <= w.at || w.machine == nil {
+				w.ledger.fleetTill = 0 // with no pause of its own, the node leaves the fleet's
+			}
 			w.ledger.pausedTill = 0
 		} else if w.command(pause(d)); d == 0 {
 			w.ledger.pausedTill = never
 		} else {
 			w.ledger.pausedTill = w.at + d
 		}
+	case "fleet pause":
+		if d := pick(t, "pause", -1, 20*time.Second); d < 0 {
+			w.fleetCommand(resume())
+			w.ledger.fleetTill = 0
+		} else {
+			w.fleetCommand(pause(d))
+			w.ledger.fleetTill = w.at + d
+		}
+	case "hub":
+		w.behave["hub"] = pick(t, "hub", "", "full", "down", "mute")
+	case "outage":
+		// Long enough for the slot to run out in the middle of a reset.
+		w.crash()
+		w.runUntil(w.at + pick(t, "down", 10*time.Minute, time.Hour))
 	case "crash":
 		w.crash()
 	case "trap":
@@ -138,7 +155,8 @@ func disturb(t *rapid.T, w *world) {
 
 func mend(w *world) {
 	clear(w.behave)
-	w.trap, w.ambush, w.ledger.pausedTill = nil, nil, 0
+	w.trap, w.ambush, w.ledger.pausedTill, w.ledger.fleetTill = nil, nil, 0, 0
+	w.fleetCommand(resume())
 	w.command(resume())
 	if w.lockFree == never {
 		w.lockFree = 0

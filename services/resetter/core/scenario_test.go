@@ -18,7 +18,7 @@ import (
 // TestScenarios plays timelines on a node of two groups, chips 0 and 1 and chips 2 and 3.
 // What happens between two steps is listed, with its time, under the later one. The verbs:
 //
-//	start [off] [dry-run] [allocator] [budget=N] [node-budget=N] [idle=D] [window=D]
+//	start [off] [dry-run] [allocator] [fleet] [budget=N] [node-budget=N] [idle=D] [window=D]
 //	kill                          the resetter dies
 //	kill-at TASK                  it dies when it has saved the state for that task, before the task begins
 //	reboot DOWN, wall STEP        the node reboots; its wall clock is stepped
@@ -29,6 +29,8 @@ import (
 //	stick, unstick                a reset call in another process begins; the stuck one ends
 //	news-at TASK                  as that task begins, the upgrader stops and chip 0 has an event
 //	pause [D], resume, isolate CHIP
+//	fleet-pause [D], fleet-resume
+//	freeze D                      the node stands still while time passes
 //	repeat                        the first pause is delivered again
 //	gap                           facts are lost unread
 //	status                        print the tokens, pause and causes
@@ -119,6 +121,13 @@ func (p *player) play(s scenario.Step) []string {
 		p.command(pause(must(time.ParseDuration("0s" + arg(0)))))
 	case "resume":
 		p.command(resume())
+	case "fleet-pause":
+		p.fleetCommand(pause(must(time.ParseDuration("0s" + arg(0)))))
+	case "fleet-resume":
+		p.fleetCommand(resume())
+	case "freeze":
+		d := must(time.ParseDuration(arg(0)))
+		p.at, p.now = p.at+d, p.now.Add(d)
 	case "gap":
 		p.machine.Gap()
 	case "status":
@@ -137,6 +146,7 @@ func (p *player) play(s scenario.Step) []string {
 func (p *player) configure(args []string) {
 	c := core.Defaults()
 	c.Enabled, c.DryRun, c.Fence = !slices.Contains(args, "off"), slices.Contains(args, "dry-run"), slices.Contains(args, "allocator")
+	c.Fleet = slices.Contains(args, "fleet")
 	for _, arg := range args {
 		switch name, value, _ := strings.Cut(arg, "="); name {
 		case "budget":

@@ -47,6 +47,8 @@ func (w *world) perform(t core.Task) {
 		a, takes = w.runHooks(t, chips)
 	case core.Reset:
 		a, takes = w.reset(t, chips[0])
+	case core.Slot:
+		a = w.slot(t.Lease)
 	case core.Reread:
 		if w.behave["detector"] == "down" {
 			a.Err = "not reachable"
@@ -100,6 +102,26 @@ func (w *world) fence(id string, chips []uint32) core.Answer {
 	return core.Answer{Fence: &pb.FenceResponse{Free: len(holders) == 0, Holders: holders}}
 }
 
+// slot is the hub, which may be down, full (other nodes hold every slot) or mute (its answers are lost).
+func (w *world) slot(lease time.Duration) core.Answer {
+	held := w.at < w.slotEnds
+	switch how := w.behave["hub"]; {
+	case how == "down":
+		return core.Answer{Err: "not reachable"}
+	case lease == 0 && held:
+		w.say("slot given back")
+		w.auditSlotBack()
+	case how == "full" && !held:
+		return core.Answer{}
+	case lease > 0 && !held:
+		w.say("slot taken for %v", lease)
+	}
+	if w.slotEnds = w.at + lease; w.behave["hub"] == "mute" {
+		return core.Answer{Err: "timed out"}
+	}
+	return core.Answer{Granted: lease > 0}
+}
+
 func (w *world) lift(id string) core.Answer {
 	switch {
 	case w.at < w.lockFree:
@@ -129,6 +151,7 @@ func (w *world) runHooks(t core.Task, chips []uint32) (core.Answer, time.Duratio
 		return core.Answer{Hooks: resp}, hookTime
 	}
 	w.say("CustomReset: %s", describeResult(resp.GetResult()))
+	w.auditSlot("CustomReset", left)
 	again := w.ledger.current.customized
 	w.ledger.current.customized = true
 	switch plugin := w.behave["plugin"]; {
@@ -154,6 +177,7 @@ func (w *world) reset(t core.Task, target uint32) (core.Answer, time.Duration) {
 	}
 	w.say("driver reset of chip %d", target)
 	w.auditCall(t.ID, target)
+	w.auditSlot("the driver call", w.now.Until(t.Deadline))
 	w.lockFree = w.at + callTime
 	switch how {
 	case "fails":

@@ -46,6 +46,7 @@ type world struct {
 	episodes uint64
 	behave   map[string]string // how the driver's reset, the hooks and each other service behave
 	lockFree time.Duration     // when the reset lock is free
+	slotEnds time.Duration     // when the hub frees the node's slot
 	fences   map[string][]uint32
 	journal  []*pb.Fact
 	verdict  *pb.Snapshot
@@ -277,6 +278,12 @@ func (w *world) fenced(chip uint32) bool {
 
 func (w *world) command(c *pb.Command) {
 	w.record(&pb.Fact{Id: fmt.Sprint("command-", len(w.journal)), Body: &pb.Fact_Command{Command: c}})
+}
+
+// fleetCommand gives the order to the fleet, with a serial above all before.
+func (w *world) fleetCommand(c *pb.Command) {
+	c.FleetOrder = uint64(len(w.journal) + 1)
+	w.command(c)
 }
 
 func pause(d time.Duration) *pb.Command {

@@ -1,0 +1,13 @@
+// Package fleet tests real nodes joined by a real hub.
+package fleet
+
+import (
+	"os"
+	"testing"
+
+	"github.com/npuguard/npuguard/test/rig"
+)
+
+var bench rig.Rig //nolint:gochecknoglobals // one binary and one API server serve all the tests
+
+func TestMain(m *testing.M) { os.Exit(bench.Main(m)) }
