@@ -152,6 +152,30 @@ func TestRecoveryRescansOnlyCardsThatAreGone(t *testing.T) {
 	}
 }
 
+func TestCardsLeftDetachedAreRememberedPastAnotherGroupsReset(t *testing.T) {
+	first := hooktest.NewCall(t)
+	first.Driver.OnCall = func(c string) error {
+		if strings.HasPrefix(c, "Rescan") {
+			return errDriver
+		}
+		return nil
+	}
+	if err := (builtin.OutbandReset{}).CustomReset(t.Context(), first.Call, errInBand); !errors.Is(err, errDriver) {
+		t.Fatalf("got %v", err)
+	}
+	other := hooktest.NewCall(t)
+	other.StateDir, other.Reset.Faulty = first.StateDir, hook.Chip{ID: 2, CardID: 1}
+	other.Reset.Group = []hook.Chip{other.Reset.Faulty}
+	must(t, builtin.OutbandReset{}.CustomReset(t.Context(), other.Call, errInBand))
+
+	next := hooktest.NewCall(t)
+	next.StateDir, next.Driver.Chips = first.StateDir, map[hook.ChipID]hooktest.Chip{1: {Dropped: true}, 8: {Dropped: true}}
+	must(t, builtin.OutbandReset{}.Recover(t.Context(), next.Env))
+	if got := disruptions(next); got != "Lock, Rescan 1, Rescan 8, Unlock" {
+		t.Errorf("it called %q", got)
+	}
+}
+
 func TestResetRecord(t *testing.T) {
 	call, record := hooktest.NewCall(t), builtin.ResetRecord{}
 	end, trace := call.Reset.Started.Add(time.Minute), ", traceID:"+call.Reset.TraceID

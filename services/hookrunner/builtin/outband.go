@@ -8,14 +8,16 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/npuguard/npuguard/hook"
 )
 
 const (
-	// detachedName lists the cards that may be off the bus. It exists from before they are detached until they are rescanned.
-	detachedName = "detached.json"
+	// detachedPrefix begins the name of a file that lists a group's cards, from before they are detached
+	// until they are rescanned. Each group has its own, as one may be left off the bus while another is reset.
+	detachedPrefix = "detached-"
 	// powerWait lets the cards come up between the BMC's reset and the rescan.
 	powerWait = 3 * time.Second
 	// rescanTimeout bounds one rescan, in real time. The hook's own limit does not apply to it.
@@ -46,7 +48,7 @@ func resetOutOfBand(ctx context.Context, call *hook.Call) error {
 	case !ready:
 		return errNoChannel
 	}
-	marker := filepath.Join(call.StateDir, detachedName)
+	marker := filepath.Join(call.StateDir, fmt.Sprint(detachedPrefix, call.Reset.Group[0].CardID, ".json"))
 	data, err := json.Marshal(cards)
 	if err == nil {
 		err = writeSynced(marker, os.O_TRUNC, data)
@@ -102,11 +104,20 @@ func rescan(ctx context.Context, env hook.Env, cards []hook.Chip) (err error) {
 
 // Recover rescans the cards that a crash left detached. If it fails, the next start tries again.
 func (OutbandReset) Recover(ctx context.Context, env hook.Env) error {
-	marker := filepath.Join(env.StateDir, detachedName)
-	data, err := os.ReadFile(marker)
+	files, err := os.ReadDir(env.StateDir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
+	for _, f := range files {
+		if strings.HasPrefix(f.Name(), detachedPrefix) {
+			err = errors.Join(err, recoverGroup(ctx, env, filepath.Join(env.StateDir, f.Name())))
+		}
+	}
+	return err
+}
+
+func recoverGroup(ctx context.Context, env hook.Env, marker string) error {
+	data, err := os.ReadFile(marker)
 	if err != nil {
 		return err
 	}
