@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+const referenceIntro = `# Commands and flags
+
+Every flag can also be set in the environment: ` + "`--state-dir` is `NPUGUARD_STATE_DIR`" + `. [operations.md](operations.md)
+shows the commands at work. This page is made from their help, by ` + "`go test ./internal/cli -run Reference -update`" + `.
+
+| Exit status | Meaning |
+|---|---|
+| 0 | done |
+| 1 | an error, a refused command, or a failed check |
+| 3 | the command is stored, and applies when its service is back |
+| 78 | a service cannot start as it is configured |
+
+`
+
+var update = flag.Bool("update", false, "rewrite docs/reference.md") //nolint:gochecknoglobals // a flag must exist before the tests start
+
+func TestReferenceIsInStep(t *testing.T) {
+	const path = "../../docs/reference.md"
+	want := reference(newRoot())
+	if *update {
+		if err := os.WriteFile(path, []byte(want), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	got, err := os.ReadFile(path)
+	if diff := cmp.Diff(want, string(got)); err != nil || diff != "" {
+		t.Errorf("run: go test ./internal/cli -run Reference -update\n%v\n%s", err, diff)
+	}
+}
+
+func TestEveryCommandHasAHeading(t *testing.T) {
+	for _, cmd := range newRoot().Commands() {
+		if !cmd.Hidden && cmd.GroupID == "" {
+			t.Errorf("%s is under no heading of the help", cmd.Name())
+		}
+	}
+}
+
+func reference(root *cobra.Command) string {
+	var index, body strings.Builder
+	index.WriteString("| Command | Purpose |\n|---|---|\n")
+	for _, group := range root.Groups() {
+		for _, cmd := range root.Commands() {
+			if cmd.GroupID == group.ID && !cmd.Hidden {
+				fmt.Fprintf(&index, "| [`%s`](#npuguard-%[1]s) | %s |\n", cmd.Name(), markdown(cmd.Short))
+				describe(&body, cmd, "##")
+			}
+		}
+	}
+	return referenceIntro + index.String() + body.String()
+}
+
+func describe(page *strings.Builder, cmd *cobra.Command, heading string) {
+	fmt.Fprintf(page, "\n%s %s\n\n```text\n%s\n\n%s\n```\n", heading, cmd.CommandPath(), cmd.UseLine(), strings.TrimSpace(cmd.Long))
+	if cmd.Example != "" {
+		fmt.Fprintf(page, "\n```sh\n%s\n```\n", strings.ReplaceAll(strings.TrimSpace(cmd.Example), "\n  ", "\n"))
+	}
+	if cmd.HasAvailableLocalFlags() {
+		page.WriteString("\n| Flag | Default | Meaning |\n|---|---|---|\n")
+	}
+	cmd.LocalFlags().VisitAll(func(f *pflag.Flag) {
+		value, usage := pflag.UnquoteUsage(f)
+		initial := "`" + f.DefValue + "`"
+		if f.DefValue == "" || f.DefValue == "false" || f.DefValue == "[]" {
+			initial = ""
+		}
+		if !f.Hidden {
+			fmt.Fprintf(page, "| `%s` | %s | %s |\n", strings.TrimSpace("--"+f.Name+" "+value), initial, markdown(usage))
+		}
+	})
+	for _, sub := range cmd.Commands() {
+		if !sub.Hidden {
+			describe(page, sub, heading+"#")
+		}
+	}
+}
+
+func markdown(text string) string {
+	return strings.NewReplacer("|", `\|`, "<", `\<`, "*", `\*`, "$", `\$`, "\n", " ").Replace(text)
+}

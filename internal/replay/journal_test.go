@@ -1,0 +1,48 @@
+package replay_test
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/bustest"
+	"github.com/npuguard/npuguard/internal/replay"
+	"github.com/npuguard/npuguard/internal/role"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+func TestJournalIsReadFromAStartingPoint(t *testing.T) {
+	n := bustest.New(t, "node")
+	checkpoint := func(id string, reflects uint64) {
+		n.Publish(role.Upgrader, &pb.Fact{Id: id, Body: &pb.Fact_Checkpoint{Checkpoint: &pb.Checkpoint{Sequence: reflects}}})
+	}
+	fault := func(id string) {
+		n.Publish(role.Detector, &pb.Fact{Id: id, Body: &pb.Fact_Faults{Faults: &pb.FaultsObserved{}}})
+	}
+	// This upgrader is older than its journal, which so has no policy to start from.
+	fault("a")
+	checkpoint("first", 1)
+	bustest.Must(t, n.Clock.Advance(24*time.Hour))
+	fault("b")
+	fault("c")
+	n.Publish(role.Upgrader, &pb.Fact{Id: "decided on b", Body: &pb.Fact_Escalated{Escalated: &pb.Escalated{}}})
+	checkpoint("second", 3)
+	bustest.Must(t, n.Clock.Advance(2*time.Hour))
+	fault("d")
+
+	now := n.Clock.Now()
+	for since, want := range map[time.Time][]string{
+		{}:                            {"first", "first", "b", "c", "decided on b", "second", "d"},
+		now.Wall.Add(-3 * time.Hour):  {"first", "first", "b", "c", "decided on b", "second", "d"},
+		now.Wall.Add(-1 * time.Hour):  {"second", "c", "second", "d"},
+		now.Wall.Add(-99 * time.Hour): {"first", "first", "b", "c", "decided on b", "second", "d"},
+	} {
+		rec, err := replay.FromJournal(t.Context(), n.Conn(role.Observer), since, now)
+		bustest.Must(t, err)
+		got := []string{rec.Start.GetId()}
+		bustest.Must(t, rec.Facts(func(f *pb.Fact, _ float64) error { got = append(got, f.GetId()); return nil }))
+		if !slices.Equal(got, want) {
+			t.Errorf("since %v the start and the facts are %q, want %q", since, got, want)
+		}
+	}
+}

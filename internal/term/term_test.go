@@ -1,0 +1,69 @@
+package term
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestSafe(t *testing.T) {
+	for text, want := range map[string]string{
+		"plain, 芯片 é":         "plain, 芯片 é",
+		"\x1b[2J\a\r\n\t\x7f": `\x1b[2J\a\r\n\t\x7f`,
+		"\u009b\u202e\u2028":  `\u009b\u202e\u2028`,
+		"bad \x9b byte":       "bad \ufffd byte",
+	} {
+		if got := Safe(text); got != want {
+			t.Errorf("Safe(%q) = %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestJSONIsSafeAndLosesNothing(t *testing.T) {
+	const text = "\x1b\x7f\u009b\u202e <芯片>"
+	var out strings.Builder
+	var back string
+	if err := JSON(&out, text, ""); err != nil || json.Unmarshal([]byte(out.String()), &back) != nil || back != text {
+		t.Errorf("%q came back as %q: %v", out.String(), back, err)
+	}
+	if line := strings.TrimSuffix(out.String(), "\n"); Safe(line) != line {
+		t.Errorf("%q is not safe", line)
+	}
+}
+
+func TestTableAlignsWhatIsDrawn(t *testing.T) {
+	var out strings.Builder
+	p := NewPrinter(&out)
+	p.Label("Pods")
+	p.Table("", [][]Cell{{Bad.Text("芯片"), Plain.Text("a")}, {Plain.Text("x\n"), Plain.Text("b")}, {Plain.Text("one long cell")}})
+	if want := "Pods      芯片  a\n          x\\n   b\n          one long cell\n"; out.String() != want {
+		t.Errorf("got\n%swant\n%s", &out, want)
+	}
+}
+
+func TestRelative(t *testing.T) {
+	now := time.Now()
+	for d, want := range map[time.Duration]string{
+		0: "just now", -45 * time.Second: "45s ago", 90 * time.Second: "in 1m 30s", time.Hour - time.Millisecond: "in 1h",
+		3*time.Hour + 12*time.Minute + time.Second: "in 3h 12m", -30 * time.Hour: "30h ago", 50 * time.Hour: "in 2d 2h",
+	} {
+		if got := Relative(now.Add(d), now); got != want {
+			t.Errorf("%v is %q, want %q", d, got, want)
+		}
+	}
+}
+
+func TestBarIsForLongWorkOnATerminal(t *testing.T) {
+	var out strings.Builder
+	piped := NewBar(&out, "Work")
+	piped.next = time.Time{}
+	early, late := &Bar{w: &out, next: time.Now().Add(time.Hour)}, &Bar{w: &out, label: "Work"}
+	for _, b := range []*Bar{piped, early, late} {
+		b.Set(0.5)
+		b.Clear()
+	}
+	if want := "\rWork [===============               ]  50%\r\x1b[K"; out.String() != want {
+		t.Errorf("drew %q", out.String())
+	}
+}
