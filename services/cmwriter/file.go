@@ -3,12 +3,14 @@ package cmwriter
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"time"
 
 	"github.com/fsnotify/fsnotify"
@@ -103,7 +105,7 @@ func (s fileStore) load() (text []byte, version string, err error) {
 func (s fileStore) write(_ context.Context, object *corev1.ConfigMap) error {
 	plain := *object
 	plain.APIVersion, plain.Kind, plain.ResourceVersion = "v1", "ConfigMap", ""
-	text, err := yaml.Marshal(plain)
+	text, err := toYAML(plain)
 	if err != nil {
 		return err
 	}
@@ -125,4 +127,17 @@ func (s fileStore) write(_ context.Context, object *corev1.ConfigMap) error {
 		return errChanged
 	}
 	return next.CloseAtomicallyReplace()
+}
+
+// unprintable matches what JSON leaves as it is and YAML refuses to read. A person's reason may hold any of it.
+var unprintable = regexp.MustCompile(`[\x7f-\x9f\x{fffe}\x{ffff}]`)
+
+func toYAML(object corev1.ConfigMap) ([]byte, error) {
+	text, err := json.Marshal(object)
+	if err != nil {
+		return nil, err
+	}
+	return yaml.JSONToYAML(unprintable.ReplaceAllFunc(text, func(char []byte) []byte {
+		return fmt.Appendf(nil, `\u%04x`, []rune(string(char))[0])
+	}))
 }
