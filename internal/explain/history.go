@@ -56,6 +56,9 @@ func Item(p *term.Printer, n *nodestatus.Node, it history.Item) {
 			about += ", took " + took(r.Finished.Sub(r.Started))
 		}
 		p.Line(term.Dim.Text(indent + about + "; trace " + r.TraceID))
+		if list := steps(r.Steps); len(list) > 0 {
+			p.Line(term.Dim.Text(indent + "steps: " + strings.Join(list, ", ")))
+		}
 		for _, h := range r.Hooks {
 			outcome := term.Plain.Text(because(strings.ReplaceAll(h.Outcome, "-", " "), h.Error))
 			if h.Outcome != "ok" {
@@ -68,6 +71,19 @@ func Item(p *term.Printer, n *nodestatus.Node, it history.Item) {
 			p.Line(term.Warn.Text(indent + "note: " + note))
 		}
 	}
+}
+
+// steps lists those that failed, or that took long enough to matter.
+func steps(all []nodestatus.Step) (list []string) {
+	for _, s := range all {
+		switch d := s.Finished.Sub(s.Started); {
+		case s.Error != "":
+			list = append(list, s.Name+" failed after "+took(d))
+		case d >= time.Second/2:
+			list = append(list, s.Name+" "+took(d))
+		}
+	}
+	return list
 }
 
 func took(d time.Duration) string {

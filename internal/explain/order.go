@@ -39,7 +39,7 @@ func Applied(p *term.Printer, command *pb.Command, before, after *nodestatus.Nod
 		id := npu.ChipID(order.Release.GetChip())
 		for _, r := range before.Chip(id).Reasons {
 			if removes(order.Release, r) {
-				p.Line(term.Good.Text("Released "+name(before, id)), term.Plain.Textf(" from %s (%s).", r.Level, cause(r)))
+				p.Line(term.Good.Text("Released "+name(before, id)), term.Plain.Textf(" from %s. The cause was: %s", r.Level, cause(r)))
 			}
 		}
 		if c := after.Chip(id); c != nil && c.State == nodestatus.Healthy {

@@ -12,6 +12,8 @@ import (
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
+const allReadable = "every chip can be read again"
+
 // Items returns what one entry says by itself; nothing if it is only bookkeeping.
 // The start of a reset, each hook and its end are separate items here, which a [Log] joins.
 func Items(e *pb.JournalEntry) []Item {
@@ -105,7 +107,7 @@ func blindness(it Item, b *pb.Blindness) (items []Item) {
 		it.Text = "the driver is out of reach: " + b.GetDriver()
 		return []Item{it}
 	case len(b.GetChips()) == 0:
-		it.Text = "every chip can be read"
+		it.Text = allReadable
 		return []Item{it}
 	}
 	for _, c := range b.GetChips() {

@@ -34,6 +34,7 @@ type Log struct {
 	omitted int
 	records map[npu.ChipID]*Offender
 	other   string // the id of the last reset that the query leaves out
+	sight   string // the text of the last item of blindness
 
 	resetting []npu.ChipID // the group of the reset under way
 }
@@ -68,10 +69,16 @@ func (l *Log) wants(it Item) bool {
 		}
 		return false
 	}
-	if it.Hook != nil && it.Hook.ResetID == l.other {
+	if it.Hook != nil && it.Hook.ResetID == l.other || it.Time.Before(l.query.Since) {
 		return false
 	}
-	return !it.Time.Before(l.query.Since)
+	if it.Kind == KindBlindness {
+		// The detector tells it again at each start, and whenever it is asked.
+		repeated := it.Text == cmp.Or(l.sight, allReadable) && it.Chip == nil
+		l.sight = it.Text
+		return !repeated
+	}
+	return true
 }
 
 // join puts a hook or a result into the item of its reset, if that is there.

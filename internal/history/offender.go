@@ -13,7 +13,7 @@ import (
 // maxCodes bounds the codes that are listed for one chip. Faults of further ones are only counted.
 const maxCodes = 256
 
-// Offender is the record of a chip that had more than one fault, or that a rule escalated, or that was reset for its own fault.
+// Offender is the record of a chip with more than one fault or reset, an escalation by a rule, or a failed reset.
 type Offender struct {
 	Node         string      `json:"node"`
 	Chip         npu.ChipID  `json:"chip"`
@@ -33,7 +33,9 @@ type CodeCount struct {
 	Last  time.Time `json:"last"`
 }
 
-func (o Offender) repeated() bool { return o.Faults > 1 || o.Escalations > 0 || o.Resets > 0 }
+func (o Offender) repeated() bool {
+	return o.Faults > 1 || o.Escalations > 0 || o.Resets > 1 || o.FailedResets > 0
+}
 
 func worse(a, b Offender) int {
 	return cmp.Or(cmp.Compare(b.Isolations, a.Isolations), cmp.Compare(b.FailedResets, a.FailedResets),

@@ -100,6 +100,10 @@ func FinishedFrom(f *pb.ResetFinished) Reset {
 	r := ResetFrom(f.GetInfo())
 	r.Finished, r.Notes = Millis(f.GetFinishedMs()), f.GetNotes()
 	r.Outcome, r.Error = Slug(f.GetResult().GetOutcome(), "OUTCOME_"), f.GetResult().GetError()
+	r.Steps = each(f.GetSteps(), func(s *pb.ResetStep) Step {
+		end := s.GetStartedMs() + time.Duration(s.GetDurationNanos()).Milliseconds()
+		return Step{Name: s.GetName(), Started: Millis(s.GetStartedMs()), Finished: Millis(end), Error: s.GetError()}
+	})
 	return r
 }
 

@@ -125,6 +125,15 @@ type Reset struct {
 	Outcome    string       `json:"outcome,omitempty"` // "succeeded", "failed", "aborted" or "interrupted"
 	Error      string       `json:"error,omitempty"`
 	Notes      []string     `json:"notes,omitempty"`
+	Steps      []Step       `json:"steps,omitempty"` // once it has ended
+}
+
+// Step is one step of a reset, such as "driver call".
+type Step struct {
+	Name     string    `json:"name"`
+	Started  time.Time `json:"started"`
+	Finished time.Time `json:"finished"`
+	Error    string    `json:"error,omitempty"`
 }
 
 // State is a chip's condition in one word.
