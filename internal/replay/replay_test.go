@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -176,7 +177,7 @@ func (b endless) Read(p []byte) (int, error) {
 func TestFiles(t *testing.T) {
 	policy := rules(2, time.Hour, time.Minute)
 	n := newNode(2, pb.Product_PRODUCT_A2, policy)
-	n.flap(1, 5000) // more than one chunk
+	n.flap(0, 5000) // more than one chunk
 	whole := file(t, n)
 
 	var parsed map[string]any
@@ -217,10 +218,20 @@ func BenchmarkFile(b *testing.B) {
 	}
 	data, trial := file(b, n), rules(5, 2*time.Hour, 2*time.Minute)
 	n.journal = nil
+	began := cpuTime(b)
 	for b.Loop() {
 		if report, err := runFile(bytes.NewReader(data), trial); err != nil || report.Events != events {
 			b.Fatal(err, report.Events)
 		}
 	}
 	b.ReportMetric(float64(events*b.N)/b.Elapsed().Seconds(), "events/s")
+	b.ReportMetric(float64(events*b.N)/(cpuTime(b)-began).Seconds(), "events/cpu-s") // which other load hardly changes
+}
+
+func cpuTime(b *testing.B) time.Duration {
+	var used syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &used); err != nil {
+		b.Fatal(err)
+	}
+	return time.Duration(used.Utime.Nano() + used.Stime.Nano())
 }

@@ -47,7 +47,7 @@ func (s *story) stranger(ts *testscript.TestScript, args []string) {
 		defer func() { ts.Check(os.Chmod(creds, 0o755)) }()
 	} else {
 		// No mode keeps root out. Another user needs a copy of the binary that it can reach.
-		dir, err := os.MkdirTemp("", "npuguard") //nolint:usetesting // the test's own directory is closed to others
+		dir, err := os.MkdirTemp("", "npuguard") // the test's own directory is closed to others
 		ts.Check(err)
 		defer os.RemoveAll(dir)
 		binary, err := os.ReadFile(bench.Binary)
