@@ -1,0 +1,42 @@
+package e2e
+
+import (
+	"os/exec"
+	"testing"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/bustest"
+	"github.com/npuguard/npuguard/internal/role"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	"github.com/npuguard/npuguard/test/rig"
+)
+
+// testdata/format-1.tar.gz is a state directory of format 1, less its credentials. It must never be made
+// again: it stands for what users have on disk. On its node, with our example files and resets on, chip 1 had
+// the flaky fault three times and chip 2 twice, chip 3 was isolated by hand, chip 5 was reset once, resets
+// were paused, and every process was killed.
+func TestFormat1OpensWhole(t *testing.T) {
+	t.Parallel()
+	n := bench.NewNode(t, rig.Options{Resets: true, Args: []string{"--node-name=fixture", "--config-dir", t.TempDir()}})
+	n.Name = "fixture"
+	if out, err := exec.Command("tar", "-C", string(n.Dir), "-xzf", "testdata/format-1.tar.gz").CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	bustest.Must(t, n.Clock.StepWall(time.Unix(1798190803, 0).Add(time.Hour).Sub(n.Clock.Now().Wall)))
+	n.Start()
+
+	v := n.AwaitConfigMap("both isolations", isolates("Ascend910-1,Ascend910-3"))
+	if got := v.Reasons["Ascend910-1"]; len(got) != 1 || got[0].Code != "80e18005" {
+		t.Errorf("the reasons of chip 1 are %+v", got)
+	}
+	if why := n.Verdict(3).GetReasons()[0].GetWhy(); why != "a bent pin" {
+		t.Errorf("chip 3 was isolated for %q", why)
+	}
+	resets := n.Snapshot(role.Resetter).GetResetter()
+	if resets.GetBudget().GetNode().GetLeft() != 2 || resets.GetPause().GetWhy() != "maintenance" || resets.GetLast().GetResult().GetOutcome() != pb.Outcome_OUTCOME_SUCCEEDED {
+		t.Errorf("the resetter has %v", resets)
+	}
+	// The files are gone, so this takes the saved policy as well as the saved count.
+	n.Flap(2, flaky)
+	n.AwaitConfigMap("a third isolation", isolates("Ascend910-1,Ascend910-2,Ascend910-3"))
+}
