@@ -27,7 +27,7 @@ var (
 func TestMain(m *testing.M) { os.Exit(bench.Main(m)) }
 
 func TestChaos(t *testing.T) {
-	for _, v := range wreck(t, *seed, *kills) {
+	for _, v := range wreck(t, bench.Binary, *seed, *kills) {
 		t.Error(v)
 	}
 }
@@ -37,8 +37,6 @@ func TestCheckerCanFail(t *testing.T) {
 	type edit struct{ file, old, new string }
 	root, err := rig.Root()
 	bustest.Must(t, err)
-	sound := bench.Binary
-	defer func() { bench.Binary = sound }()
 	for _, c := range []struct {
 		name  string
 		want  guarantee
@@ -57,6 +55,7 @@ func TestCheckerCanFail(t *testing.T) {
 		{"stale kubelet", converges, []edit{{"services/resetter/hands.go", "!a.LockHeld && h.fence {", "!a.LockHeld && h.fence && false {"}}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
 			dir, replace := t.TempDir(), map[string]string{}
 			for _, e := range c.edits {
 				source, broken := filepath.Join(root, e.file), filepath.Join(dir, filepath.Base(e.file))
@@ -75,10 +74,10 @@ func TestCheckerCanFail(t *testing.T) {
 			overlay, err := json.Marshal(map[string]map[string]string{"Replace": replace})
 			bustest.Must(t, err)
 			bustest.Must(t, os.WriteFile(filepath.Join(dir, "overlay.json"), overlay, 0o644))
-			bench.Binary = filepath.Join(dir, "npuguard")
-			bustest.Must(t, rig.Build(bench.Binary, "-overlay", filepath.Join(dir, "overlay.json")))
+			binary := filepath.Join(dir, "npuguard")
+			bustest.Must(t, rig.Build(binary, "-overlay", filepath.Join(dir, "overlay.json")))
 
-			found := wreck(t, *seed, *kills)
+			found := wreck(t, binary, *seed, *kills)
 			i := slices.IndexFunc(found, func(v violation) bool { return v.broken == c.want })
 			if i < 0 {
 				t.Fatalf("the checker found only %v", found)

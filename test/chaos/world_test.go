@@ -61,8 +61,8 @@ type world struct {
 }
 
 // wreck runs a node through random actions until it has killed enough processes, mends it, and returns what is wrong.
-func wreck(t *testing.T, seed uint64, kills int) []violation {
-	w := newWorld(t, seed)
+func wreck(t *testing.T, binary string, seed uint64, kills int) []violation {
+	w := newWorld(t, binary, seed)
 	for w.kills < kills {
 		w.act()
 	}
@@ -80,7 +80,7 @@ func wreck(t *testing.T, seed uint64, kills int) []violation {
 	return found
 }
 
-func newWorld(t *testing.T, seed uint64) *world {
+func newWorld(t *testing.T, binary string, seed uint64) *world {
 	disk := t.TempDir()
 	if err := syscall.Mount("tmpfs", disk, "tmpfs", 0, "size=128m"); err != nil {
 		t.Fatalf("cannot mount a disk to fill (%v): run this with \"make chaos\"", err)
@@ -93,7 +93,7 @@ func newWorld(t *testing.T, seed uint64) *world {
 	}
 	w.api = bench.Kube(t).AddUser(t, fmt.Sprint("chaos-", time.Now().UnixNano()), kubetest.Admins).NewLink(t)
 	w.Node = bench.NewNode(t, rig.Options{
-		Chips: simulator.Config{Hardware: simulator.Ascend910}, Kube: true, Resets: true, StateDir: disk,
+		Chips: simulator.Config{Hardware: simulator.Ascend910}, Kube: true, Resets: true, StateDir: disk, Binary: binary,
 		Args: []string{"--kubeconfig", w.api.Kubeconfig, "--kubelet-dir", w.kubelet.Dir, "--chip-access=env"},
 	})
 	w.writeRules(3, 3600)

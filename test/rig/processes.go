@@ -21,6 +21,7 @@ func Services() []role.Role {
 // Command prepares a run of the binary in the node's environment.
 func (n *Node) Command(args ...string) *exec.Cmd {
 	cmd := n.rig.Command(args...)
+	cmd.Path = n.binary
 	cmd.Env = append(append(cmd.Env, n.Env...), "NPUGUARD_STATE_DIR="+string(n.Dir))
 	return cmd
 }

@@ -85,6 +85,7 @@ type Options struct {
 	Resets    bool // on, after one second of idleness
 	Args      []string
 	StateDir  string // in place of a temporary one
+	Binary    string // in place of the rig's
 }
 
 // Node is one node under "npuguard run".
@@ -99,6 +100,7 @@ type Node struct {
 	Env       []string
 
 	rig     *Rig
+	binary  string
 	t       testing.TB
 	logFile string
 	run     *exec.Cmd
@@ -115,7 +117,7 @@ func (r *Rig) NewNode(t testing.TB, opts Options) *Node {
 	opts.Chips.Clock = clk.Clock
 	n := &Node{
 		Node:  bustest.Attach(t, fmt.Sprintf("node-%d.rack", r.nodes.Add(1)), dir, clk),
-		Chips: simtest.Start(t, dir, opts.Chips), rig: r, t: t,
+		Chips: simtest.Start(t, dir, opts.Chips), rig: r, t: t, binary: cmp.Or(opts.Binary, r.Binary),
 		ConfigDir: filepath.Join(root, "config"), HooksDir: filepath.Join(root, "hooks"), logFile: filepath.Join(root, "log"),
 	}
 	n.Traces, err = tracesink.Start()
