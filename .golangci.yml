@@ -1,7 +1,7 @@
 version: "2"
 run:
   allow-parallel-runners: true
-  build-tags: [browser, monitoring]
+  build-tags: [bench, browser, chaos, cluster, monitoring, node, packaging]
 linters:
   default: standard
   enable:

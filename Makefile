@@ -9,7 +9,7 @@ BUF           := $(CACHE)/buf-$(BUF_VERSION)/buf
 GOLANGCI_LINT := $(CACHE)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 PROTOC_GEN_GO := $(CACHE)/protoc-gen-go-$(PROTOC_GEN_GO_VERSION)/protoc-gen-go
 
-.PHONY: build demo test chaos chaos-checker test-node test-monitoring test-browser test-arm64 test-cluster lint proto
+.PHONY: build demo test bench dist test-packaging breaking chaos chaos-checker test-node test-monitoring test-browser test-arm64 test-cluster lint proto
 
 build:
 	CGO_ENABLED=1 go build -o bin/npuguard ./cmd/npuguard
@@ -53,24 +53,15 @@ test-cluster:
 	test/cluster/run.sh
 
 lint: $(BUF) $(GOLANGCI_LINT)
-	go vet ./...
+	go vet -tags bench,browser,chaos,cluster,monitoring,node,packaging ./...
 	$(GOLANGCI_LINT) run ./...
-	shellcheck examples/collector/collect test/cluster/*.sh
+	shellcheck .ci/run deploy/dist.sh examples/collector/collect test/cluster/*.sh
 	$(BUF) lint
 	$(BUF) format --diff --exit-code
 
 proto: $(BUF) $(PROTOC_GEN_GO)
 	$(BUF) format --write
 	PATH="$(dir $(PROTOC_GEN_GO)):$$PATH" $(BUF) generate
-
-$(BUF):
-	GOBIN=$(@D) go install github.com/bufbuild/buf/cmd/buf@$(BUF_VERSION)
-
-$(GOLANGCI_LINT):
-	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
-
-$(PROTOC_GEN_GO):
-	GOBIN=$(@D) go install google.golang.org/protobuf/cmd/protoc-gen-go@$(PROTOC_GEN_GO_VERSION)
 
 # A short run by default. A long one: make chaos KILLS=1000 SEED=7
 # The namespace is for the small disk that it fills.
@@ -84,3 +75,30 @@ chaos:
 # Breaks each guard once, to show that the checker can fail.
 chaos-checker:
 	$(CHAOS) -run TestCheckerCanFail
+
+# Whole processes against a real API server, for about eight minutes. Use a quiet machine.
+bench:
+	go test -count=1 -timeout 1h -tags bench -v ./test/bench
+
+# Needs helm, and a C cross compiler for the other architecture.
+VERSION ?= $(shell git describe --tags --match 'v*' 2>/dev/null)
+DIST    ?= dist
+
+dist:
+	deploy/dist.sh '$(VERSION)' '$(DIST)'
+
+test-packaging:
+	go test -count=1 -timeout 30m -tags packaging ./test/packaging
+
+# Schemas only grow. Before the first release there is nothing to compare with.
+breaking: $(BUF)
+	release=$$(git describe --tags --abbrev=0 --match 'v*' 2>/dev/null) || exit 0; $(BUF) breaking --against ".git#tag=$$release"
+
+$(BUF):
+	GOBIN=$(@D) go install github.com/bufbuild/buf/cmd/buf@$(BUF_VERSION)
+
+$(GOLANGCI_LINT):
+	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+
+$(PROTOC_GEN_GO):
+	GOBIN=$(@D) go install google.golang.org/protobuf/cmd/protoc-gen-go@$(PROTOC_GEN_GO_VERSION)

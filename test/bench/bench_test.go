@@ -1,0 +1,99 @@
+//go:build bench
+
+// Package bench measures whole processes on the machine's own clock, with a real API server and synced
+// writes. The chips are simulated, and kubelet is a stand-in. It reports, and fails only if a step never ends.
+package bench
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/npuguard/npuguard/internal/bustest"
+	"github.com/npuguard/npuguard/internal/clock"
+	"github.com/npuguard/npuguard/internal/kubelettest"
+	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/test/rig"
+)
+
+const (
+	harmless npu.Code = 0x80E21007
+	severe   npu.Code = 0x8C03A000
+	// quiet outlasts the second that must lie between two writes of the ConfigMap.
+	quiet = 1200 * time.Millisecond
+)
+
+var bench rig.Rig //nolint:gochecknoglobals // one binary and one API server serve all the measurements
+
+func TestMain(m *testing.M) { os.Exit(bench.Main(m)) }
+
+// node is an 8-chip node with all seven services.
+type node struct {
+	*rig.Node
+	t       *testing.T
+	kubelet *kubelettest.Kubelet
+}
+
+func newNode(t *testing.T) node {
+	kubelet := kubelettest.New(t)
+	n := node{bench.NewNode(t, rig.Options{Kube: true, Huawei: true, Args: []string{"--kubelet-dir", kubelet.Dir, "--chip-access=env", "-hotReset=2"}}), t, kubelet}
+	n.Env = slices.DeleteFunc(n.Env, func(entry string) bool {
+		return strings.HasPrefix(entry, clock.EnvTestClock) || strings.HasPrefix(entry, "OTEL_")
+	})
+	return n
+}
+
+func (n node) start() {
+	n.Start()
+	n.AwaitReady(role.Allocator)
+	time.Sleep(quiet)
+}
+
+// watch returns what waits for the next version of a ConfigMap that holds, and says when it came.
+func (n node) watch(name string) func(holds func(*corev1.ConfigMap) bool) time.Time {
+	w, err := n.Kube.Client.CoreV1().ConfigMaps(metav1.NamespaceSystem).Watch(n.t.Context(), metav1.ListOptions{FieldSelector: "metadata.name=" + name})
+	bustest.Must(n.t, err)
+	n.t.Cleanup(w.Stop)
+	return func(holds func(*corev1.ConfigMap) bool) time.Time {
+		for {
+			select {
+			case event := <-w.ResultChan():
+				at := time.Now()
+				if cm, ok := event.Object.(*corev1.ConfigMap); ok && event.Type != "DELETED" && holds(cm) {
+					return at
+				}
+			case <-time.After(bustest.Patience):
+				n.t.Fatal("the ConfigMap did not change")
+			}
+		}
+	}
+}
+
+func unhealthy(count int) func(*corev1.ConfigMap) bool {
+	return func(cm *corev1.ConfigMap) bool {
+		v, err := rig.ReadView(cm)
+		return err == nil && strings.Count(v.Lists["Unhealthy"], "Ascend") == count
+	}
+}
+
+type samples []time.Duration
+
+// percentile takes the nearest rank.
+func (s samples) percentile(p int) time.Duration {
+	return slices.Sorted(slices.Values(s))[(len(s)*p+99)/100-1].Round(100 * time.Microsecond)
+}
+
+func report(what, target string, met bool, format string, args ...any) {
+	fmt.Printf("%-6s %-44s %-48s target: %s\n", map[bool]string{true: "met", false: "MISSED"}[met], what, fmt.Sprintf(format, args...), target)
+}
+
+func reportMedian(what string, s samples, target time.Duration) {
+	report(what, fmt.Sprint("p50 <= ", target), s.percentile(50) <= target, "p50 %v, worst %v, of %d", s.percentile(50), s.percentile(100), len(s))
+}

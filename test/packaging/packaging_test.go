@@ -1,0 +1,105 @@
+//go:build packaging
+
+// Package packaging uses npuguard as it is handed out, from outside the checkout. Run it with "make test-packaging".
+package packaging
+
+import (
+	"crypto/rand"
+	"debug/elf"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/npuguard/npuguard/internal/bustest"
+	"github.com/npuguard/npuguard/test/rig"
+)
+
+const module = "github.com/npuguard/npuguard"
+
+func run(t *testing.T, dir string, env []string, name string, args ...string) string {
+	t.Helper()
+	cmd := exec.Command(name, args...)
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), env...)
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%s %v: %v\n%s", name, args, err, out)
+	}
+	return string(out)
+}
+
+func checkout(t *testing.T) string {
+	root, err := rig.Root()
+	bustest.Must(t, err)
+	return root
+}
+
+func works(t *testing.T, binary, version string) {
+	t.Helper()
+	dir := t.TempDir()
+	if out := run(t, dir, nil, binary, "--version"); !strings.Contains(out, version) {
+		t.Errorf("the version is %q, want %s", out, version)
+	}
+	if out := run(t, dir, nil, binary, "demo"); !strings.Contains(out, "reset succeeded") {
+		t.Errorf("the demo printed:\n%s", out)
+	}
+}
+
+func TestArchives(t *testing.T) {
+	t.Parallel()
+	dist := t.TempDir()
+	run(t, checkout(t), nil, "make", "dist", "VERSION=v0.0.1", "DIST="+dist)
+	if out := run(t, dist, nil, "sha256sum", "--check", "SHA256SUMS"); strings.Count(out, ": OK") != 3 || !strings.Contains(out, "npuguard-0.0.1.tgz") {
+		t.Errorf("want two archives and the chart:\n%s", out)
+	}
+	for arch, machine := range map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64} {
+		name := "npuguard-v0.0.1-linux-" + arch
+		run(t, dist, nil, "tar", "xzf", name+".tar.gz")
+		binary := filepath.Join(dist, name, "npuguard")
+		f, err := elf.Open(binary)
+		bustest.Must(t, err)
+		if f.Machine != machine {
+			t.Errorf("%s is for %v", name, f.Machine)
+		}
+		bustest.Must(t, f.Close())
+		if arch == strings.TrimSpace(run(t, dist, nil, "go", "env", "GOARCH")) {
+			works(t, binary, "v0.0.1")
+		}
+	}
+}
+
+// TestModule takes the module from a tagged clone of the last commit, as the Go tool would from GitHub.
+func TestModule(t *testing.T) {
+	t.Parallel()
+	// A version of its own, since the module cache keeps what it has once seen.
+	clone, version := t.TempDir(), "v0.0.1-test"+strings.ToLower(rand.Text())
+	run(t, clone, nil, "git", "clone", "--quiet", checkout(t), ".")
+	run(t, clone, nil, "git", "tag", version)
+	bin := t.TempDir()
+	env := []string{
+		"GOPRIVATE=" + module, "GOBIN=" + bin, "GIT_ALLOW_PROTOCOL=file", "GOFLAGS=-modcacherw",
+		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://" + clone + ".insteadOf", "GIT_CONFIG_VALUE_0=https://" + module,
+	}
+	cache := strings.TrimSpace(run(t, bin, nil, "go", "env", "GOMODCACHE"))
+	t.Cleanup(func() {
+		downloads, _ := filepath.Glob(filepath.Join(cache, "cache/download", module, "@v", version+".*"))
+		for _, path := range append(downloads, filepath.Join(cache, module+"@"+version)) {
+			bustest.Must(t, os.RemoveAll(path))
+		}
+	})
+
+	run(t, bin, env, "go", "install", module+"/cmd/npuguard@"+version)
+	works(t, filepath.Join(bin, "npuguard"), version)
+
+	outside := t.TempDir()
+	for _, example := range []string{"webhook-plugin", "reset-log"} {
+		source, err := os.ReadFile(filepath.Join(clone, "examples", example, "main.go"))
+		bustest.Must(t, err)
+		bustest.Must(t, os.Mkdir(filepath.Join(outside, example), 0o755))
+		bustest.Must(t, os.WriteFile(filepath.Join(outside, example, "main.go"), source, 0o644))
+	}
+	run(t, outside, env, "go", "mod", "init", "example.com/outside")
+	run(t, outside, env, "go", "get", module+"/client@"+version, module+"/hook@"+version)
+	run(t, outside, append(env, "GOFLAGS=-modcacherw -mod=mod"), "go", "build", "./...")
+}
