@@ -39,7 +39,7 @@ status and one pause for the whole fleet. A node works the same without it.`,
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(hubConfigCommand(), hubServeCommand(), hubInitCommand(), hubIssueCommand(), hubRevokeCommand())
+	cmd.AddCommand(hubConfigCommand(), hubServeCommand(), hubInitCommand(), hubIssueCommand(), hubRevokeCommand(), hubForgetCommand())
 	return cmd
 }
 
@@ -80,9 +80,6 @@ func hubInitCommand() *cobra.Command {
 	flags.IntVar(&given.ResetLimit, "reset-limit", 0, "the most `nodes` with --reset-fleet-limit that reset at once; 0 for no limit")
 	wait := flags.Duration("wait", time.Minute, "how long to go on trying while the hub starts")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if access.URL == "" || access.Credential == "" {
-			return errors.New("name the hub with --hub-url and --hub-credential")
-		}
 		if err := given.Check(); err != nil {
 			return err
 		}
@@ -127,6 +124,25 @@ func initHub(ctx context.Context, access hub.Access, layout hub.Layout, flags *p
 		return layout, err
 	}
 	return layout, c.Init(ctx, layout)
+}
+
+func hubForgetCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "forget NODE",
+		Short: "Stop reporting a node that has left the fleet as silent",
+		Long:  `Forget needs an admin's credential. The node's facts stay, and it is listed again if it comes back.`,
+		Args:  cobra.ExactArgs(1),
+	}
+	access := hubFlags(cmd.Flags())
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		c, err := hub.Dial(*access, slog.Default())
+		if err != nil {
+			return err
+		}
+		defer c.Close()
+		return c.Forget(cmd.Context(), args[0])
+	}
+	return cmd
 }
 
 func keepUnless[T any](given bool, setting *T, old T) {

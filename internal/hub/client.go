@@ -17,6 +17,9 @@ import (
 
 // Connect opens a plain NATS connection, which reconnects for ever. It gives [bus.ErrUnreachable] if no server answers.
 func (a Access) Connect(log *slog.Logger) (*nats.Conn, Identity, error) {
+	if a.URL == "" || a.Credential == "" {
+		return nil, Identity{}, errors.New("name the hub with --hub-url and --hub-credential")
+	}
 	if _, err := a.URLs(); err != nil {
 		return nil, Identity{}, err
 	}

@@ -73,6 +73,11 @@ func TestStandingFollowsPresenceAndSnapshots(t *testing.T) {
 	becomes(hub.Current)
 	bustest.Must(t, n.Announce(ctx, 100*time.Millisecond))
 	becomes(hub.Silent)
+
+	bustest.Must(t, h.Client(hub.AdminRole).Forget(ctx, n.Name))
+	if all, _, err := c.Nodes(ctx); err != nil || len(all) > 0 {
+		t.Errorf("after it is forgotten the nodes are %v, %v", all, err)
+	}
 }
 
 func TestJournalIsFollowedAndPaged(t *testing.T) {

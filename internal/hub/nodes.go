@@ -2,6 +2,7 @@ package hub
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -128,6 +129,7 @@ func (c *Client) Nodes(ctx context.Context, roles ...role.Role) ([]Node, time.Ti
 	if err := c.readTo(ctx, info, new(uint64), func(s stored) { f.add(s) }); err != nil {
 		return nil, time.Time{}, err
 	}
+	maps.DeleteFunc(f.nodes, func(_ string, n Node) bool { return n.Presence.GetForgotten() })
 	return slices.SortedFunc(maps.Values(f.nodes), func(a, b Node) int { return strings.Compare(a.Name, b.Name) }), f.now, nil
 }
 
@@ -152,6 +154,23 @@ func (c *Client) Node(ctx context.Context, name string) (Node, time.Time, error)
 			b.From = s.sequence + 1
 		}
 	}
+}
+
+// Forget takes a silent node off the list, until it is heard from again. Its facts stay. It needs the admin's credential.
+func (c *Client) Forget(ctx context.Context, name string) error {
+	if err := c.require(AdminRole); err != nil {
+		return err
+	}
+	switch n, _, err := c.Node(ctx, name); {
+	case err != nil:
+		return err
+	case n.Presence == nil && len(n.Snapshots) == 0:
+		return fmt.Errorf("the hub has never heard of node %s", name)
+	case n.Standing != Silent:
+		return fmt.Errorf("node %s is still heard from: stop it, or revoke its credential", name)
+	}
+	_, err := NewUplink(c.nc, name).Announce(ctx, &pb.Presence{Node: name, Leaving: true, Forgotten: true})
+	return err
 }
 
 // NodeUpdate is one thing that [Client.Watch] delivers: a node, or a change of CaughtUp.
@@ -186,7 +205,10 @@ func (c *Client) Watch(ctx context.Context, roles ...role.Role) (<-chan NodeUpda
 	}
 	t.reached = func(info *jetstream.StreamInfo) {
 		for name, n := range f.nodes {
-			if standing := f.judge(n); info != nil && (unsent[name] || standing != n.Standing) {
+			if n.Presence.GetForgotten() {
+				delete(f.nodes, name)
+				delete(unsent, name)
+			} else if standing := f.judge(n); info != nil && (unsent[name] || standing != n.Standing) {
 				n.Standing = standing
 				f.nodes[name] = n
 				delete(unsent, name)

@@ -89,7 +89,7 @@ func (id Identity) permissions() (publish, subscribe []string) {
 	case role.Cmwriter:
 		publish = append(publish, bus.Subject(callPrefix, "*", orderCalls+string(id.Role)), writerIngest+".>")
 	case AdminRole:
-		publish = append(publish, "$JS.API.INFO", "$JS.API.STREAM.CREATE.*", "$JS.API.STREAM.UPDATE.*", limitIngest)
+		publish = append(publish, "$JS.API.INFO", "$JS.API.STREAM.CREATE.*", "$JS.API.STREAM.UPDATE.*", limitIngest, bus.Subject(bus.StateIngest, "*", presenceKind))
 	default:
 	}
 	return publish, subscribe

@@ -37,7 +37,7 @@ type linked struct {
 	proxy  *hubtest.Proxy
 }
 
-func newLinked(t *testing.T, h *hubtest.Hub, args ...string) *linked {
+func newLinked(t testing.TB, h *hubtest.Hub, args ...string) *linked {
 	t.Helper()
 	n := &linked{Node: bench.NewNode(t, rig.Options{SimDriver: true, Resets: true, Args: args})}
 	n.access, n.proxy = h.Proxy(h.NodeAccess(n.Name))
@@ -300,8 +300,37 @@ func TestCredentialSpeaksOnlyForItsNodeAndCanBeRotated(t *testing.T) {
 		t.Errorf("the bus was restarted, or took the orders %v", n.Facts("command.>"))
 	}
 
+	// A hub that has lost its disk is set up again, and gets the node's state back unasked.
+	h.Kill(0)
+	h.Wipe(0)
+	h.Restart(0)
+	out, err := bench.Command(append([]string{"hub", "init", "--journal-bytes=20000000"}, hubtest.Flags(h.Access(hub.AdminRole, "setup"))...)...).CombinedOutput()
+	if err != nil {
+		t.Fatalf("hub init: %v: %s", err, out)
+	}
+	bustest.Must(t, n.Chips.Notice(3, needsNone))
+	bustest.Eventually(t, "the node's state and new facts", func() bool {
+		seen, _, _ := c.Node(t.Context(), n.Name)
+		page, _ := c.Page(t.Context(), n.Name, &pb.JournalRequest{Filter: "fault.>"})
+		return seen.Standing == hub.Current && len(page.GetEntries()) > 0
+	})
+
 	n.Stop()
 	if seen, _, err := c.Node(t.Context(), n.Name); err != nil || seen.Standing != hub.Silent {
 		t.Errorf("a node that has stopped is %v, %v", seen.Standing, err)
+	}
+}
+
+// BenchmarkFleetPause times a pause from the order until the hub shows it in a real node's saved state.
+func BenchmarkFleetPause(b *testing.B) {
+	h := hubtest.Start(b, hubtest.Options{Servers: 3})
+	c, n := h.Client(role.Operator), newLinked(b, h)
+	n.Start()
+	n.awaitMirrored(h, c)
+	for b.Loop() {
+		order, err := c.Pause(b.Context(), "on-call", "", time.Hour)
+		bustest.Must(b, err)
+		_, _, err = c.Confirm(b.Context(), order)
+		bustest.Must(b, err)
 	}
 }

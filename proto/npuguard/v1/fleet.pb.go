@@ -39,7 +39,9 @@ type Presence struct {
 	// How long the hub may hear nothing before it takes the node for silent.
 	ValidMs uint32 `protobuf:"varint,7,opt,name=valid_ms,json=validMs,proto3" json:"valid_ms,omitempty"`
 	// Whether the bus was stopping.
-	Leaving       bool `protobuf:"varint,8,opt,name=leaving,proto3" json:"leaving,omitempty"`
+	Leaving bool `protobuf:"varint,8,opt,name=leaving,proto3" json:"leaving,omitempty"`
+	// Set by an admin, in the node's place, once it has left the fleet for good.
+	Forgotten     bool `protobuf:"varint,9,opt,name=forgotten,proto3" json:"forgotten,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -126,6 +128,13 @@ func (x *Presence) GetValidMs() uint32 {
 func (x *Presence) GetLeaving() bool {
 	if x != nil {
 		return x.Leaving
+	}
+	return false
+}
+
+func (x *Presence) GetForgotten() bool {
+	if x != nil {
+		return x.Forgotten
 	}
 	return false
 }
@@ -537,7 +546,7 @@ var File_npuguard_v1_fleet_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_fleet_proto_rawDesc = "" +
 	"\n" +
-	"\x17npuguard/v1/fleet.proto\x12\vnpuguard.v1\x1a\x1anpuguard/v1/snapshot.proto\x1a\x17npuguard/v1/stamp.proto\"\xc8\x03\n" +
+	"\x17npuguard/v1/fleet.proto\x12\vnpuguard.v1\x1a\x1anpuguard/v1/snapshot.proto\x1a\x17npuguard/v1/stamp.proto\"\xe6\x03\n" +
 	"\bPresence\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12(\n" +
 	"\x05stamp\x18\x02 \x01(\v2\x12.npuguard.v1.StampR\x05stamp\x129\n" +
@@ -546,7 +555,8 @@ const file_npuguard_v1_fleet_proto_rawDesc = "" +
 	"\fjournal_last\x18\x05 \x01(\x04R\vjournalLast\x12+\n" +
 	"\x11journal_forwarded\x18\x06 \x01(\x04R\x10journalForwarded\x12\x19\n" +
 	"\bvalid_ms\x18\a \x01(\rR\avalidMs\x12\x18\n" +
-	"\aleaving\x18\b \x01(\bR\aleaving\x1a\xa2\x01\n" +
+	"\aleaving\x18\b \x01(\bR\aleaving\x12\x1c\n" +
+	"\tforgotten\x18\t \x01(\bR\tforgotten\x1a\xa2\x01\n" +
 	"\aService\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12\x18\n" +
 	"\arunning\x18\x02 \x01(\bR\arunning\x123\n" +
