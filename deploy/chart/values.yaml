@@ -83,6 +83,12 @@ http:
   # /metrics and page. It takes no commands.
   address: 127.0.0.1
 
+podMonitor:
+  # Have the Prometheus Operator scrape each node's metrics. It needs http.address 0.0.0.0, which opens the page too.
+  enabled: false
+  # The labels by which your Prometheus selects PodMonitors.
+  labels: {}
+
 probes:
   periodSeconds: 10
   timeoutSeconds: 5

@@ -103,6 +103,9 @@ func (w *world) auditEnd(end *pb.ResetFinished) {
 		w.t.Fatalf("%s got its tokens back after a driver call", e.id)
 	case (outcome == pb.Outcome_OUTCOME_ABORTED || outcome == pb.Outcome_OUTCOME_INTERRUPTED) && e.customized:
 		w.t.Fatalf("%s ran CustomReset and ended as %v", e.id, outcome)
+	case len(end.GetSteps()) < 3 || end.GetSteps()[0].GetName() != "idle wait",
+		e.called && !slices.ContainsFunc(end.GetSteps(), func(s *pb.ResetStep) bool { return s.GetName() == "driver call" }):
+		w.t.Fatalf("%s lacks steps: %v", e.id, end.GetSteps())
 	}
 	for _, chip := range e.group {
 		down := w.at < w.chips[chip].upAt

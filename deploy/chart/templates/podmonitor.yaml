@@ -1,0 +1,20 @@
+{{- if .Values.podMonitor.enabled }}
+{{- if eq .Values.http.address "127.0.0.1" }}
+  {{- fail "podMonitor.enabled needs http.address=0.0.0.0, or Prometheus cannot reach the pods" }}
+{{- end }}
+# The bus serves the metrics of all the services of its node.
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  name: {{ include "npuguard.name" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- merge dict .Values.podMonitor.labels (include "npuguard.labels" . | fromYaml) | toYaml | nindent 4 }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "npuguard.podLabels" . | nindent 6 }}
+      app.kubernetes.io/component: bus
+  podMetricsEndpoints:
+    - port: http
+{{- end }}
