@@ -35,7 +35,13 @@ groups:
           summary: "{{ $labels.file }} on {{ $labels.node }} is not in force as written"
           runbook: docs/runbook.md#npuguardconfigrefused
       - alert: NpuguardConfigMapWritesFailing
-        expr: sum by (node) (increase(npuguard_configmap_write_failures_total[3m])) > 0
+        # A cmwriter that cannot read the ConfigMap tries no write, and so misses the one due every five minutes.
+        expr: |
+          sum by (node) (increase(npuguard_configmap_write_failures_total[3m])) > 0
+            or (
+              time() - max by (node) (npuguard_configmap_last_write_timestamp_seconds) > 360
+                and on (node) npuguard_service_up{component="cmwriter"} == 1
+            )
         for: 5m
         labels: {severity: critical}
         annotations:

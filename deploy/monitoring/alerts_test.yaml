@@ -86,6 +86,24 @@ tests:
               summary: The device-info ConfigMap of a cannot be written
               runbook: docs/runbook.md#npuguardconfigmapwritesfailing
 
+  - name: writes that stop fire, unless the cmwriter is down
+    interval: 1m
+    input_series:
+      - {series: 'npuguard_configmap_last_write_timestamp_seconds{node="a"}', values: '0x15'}
+      - {series: 'npuguard_service_up{node="a", component="cmwriter"}', values: '1x15'}
+      - {series: 'npuguard_configmap_last_write_timestamp_seconds{node="b"}', values: '0x4 300x4 600x5'}
+      - {series: 'npuguard_service_up{node="b", component="cmwriter"}', values: '1x15'}
+      - {series: 'npuguard_configmap_last_write_timestamp_seconds{node="c"}', values: '0x15'}
+      - {series: 'npuguard_service_up{node="c", component="cmwriter"}', values: '0x15'}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: NpuguardConfigMapWritesFailing}
+      - eval_time: 14m
+        alertname: NpuguardConfigMapWritesFailing
+        exp_alerts:
+          - exp_labels: {node: a, severity: critical}
+            exp_annotations:
+              summary: The device-info ConfigMap of a cannot be written
+              runbook: docs/runbook.md#npuguardconfigmapwritesfailing
   - name: dropped fault Events are routine, and others are not
     interval: 1m
     input_series:

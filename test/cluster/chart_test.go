@@ -16,6 +16,7 @@ func TestChartRefusesBadValues(t *testing.T) {
 	c.run("helm", "lint", "--strict", chart, "--set", enough)
 	c.run("helm", "install", "npuguard", chart, "--dry-run=server", "--set", enough)
 	for values, complaint := range map[string]string{
+		enough + ",podMonitor.enabled=true":                          "needs http.address",
 		"dryRun=true":                                                "set faultConfig.configMapName",
 		enough + ",reset.enabled=true":                               "'reset' not allowed",
 		enough + ",services.detecter.image.tag=v2":                   "'detecter' not allowed",

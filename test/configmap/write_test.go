@@ -225,3 +225,13 @@ func testDeadUpgrader(c *cluster) {
 	c.awaitView("the heartbeat", func(v deviceinfo.View) bool { return v.DeviceInfo.UpdateTime > last })
 	c.AwaitReady(role.Cmwriter)
 }
+
+func testFailedWritesAreCounted(c *cluster) {
+	c.start()
+	c.isolateByRule(3)
+	c.awaitIsolated(3)
+	before := c.state().GetFailedWrites()
+	c.link.Set(kubetest.Weather{LoseAnswers: true})
+	c.isolateByRule(4)
+	c.pass("a failed write to be counted", func() bool { return c.state().GetFailedWrites() > before })
+}
