@@ -17,7 +17,7 @@ import (
 	"github.com/npuguard/npuguard/internal/bus"
 )
 
-// AccountsFile, in the servers' folder, holds the accounts and the revoked credentials.
+// AccountsFile holds the accounts and the revoked credentials, in the servers' folder.
 const AccountsFile = "accounts.conf"
 
 // Ports are those on which each server listens.
