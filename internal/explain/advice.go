@@ -61,7 +61,9 @@ func resetAdvice(n *nodestatus.Node, c *nodestatus.Chip) []Step {
 		return []Step{{Text: "Drain the node, and reset the chip by hand."}}
 	case "budget":
 		return []Step{{Text: fmt.Sprintf("The budget is spent. Have the chip repaired, or wait for the next reset %s.", term.Relative(b.Until, n.Time))}}
-	case "idle-wait", "other-reset":
+	case "hub-unreachable":
+		return []Step{{Text: "Bring back the hub, or this node's link to it: under the fleet's limit no reset starts without it."}}
+	case "idle-wait", "other-reset", "fleet-limit":
 		return []Step{{"Wait: the reset follows by itself.", watch}}
 	case "stale-health":
 		return []Step{{"See whether the upgrader keeps up:", "npuguard status"}}

@@ -138,11 +138,18 @@ func rule(r nodestatus.Rule) string {
 }
 
 func pause(p *nodestatus.Pause, now time.Time) string {
-	text := fmt.Sprintf("paused by %s %s, until someone resumes them", p.Who, term.Relative(p.Since, now))
+	text := fmt.Sprintf("%s %s, until someone resumes them", pausedBy(p), term.Relative(p.Since, now))
 	if !p.Until.IsZero() {
-		text = fmt.Sprintf("paused by %s until %s", p.Who, term.When(p.Until, now))
+		text = fmt.Sprintf("%s until %s", pausedBy(p), term.When(p.Until, now))
 	}
 	return because(text, p.Why)
+}
+
+func pausedBy(p *nodestatus.Pause) string {
+	if p.Fleet {
+		return "paused across the fleet by " + p.Who
+	}
+	return "paused by " + p.Who
 }
 
 func tokens(t *nodestatus.Tokens, n *nodestatus.Node) string {

@@ -59,23 +59,39 @@ func Applied(p *term.Printer, command *pb.Command, before, after *nodestatus.Nod
 	case *pb.Command_Pause_:
 		pausing(p, before, after)
 	default:
-		p.Line(term.Good.Text("Resumed resets"), term.Plain.Text(" on "+after.Node+"."))
-		if was := before.Resets.Pause; was != nil {
-			p.Linef("They were %s", because("paused by "+was.Who+" "+term.Relative(was.Since, after.Time), was.Why))
-		}
+		resuming(p, before, after)
 	}
 	if command.GetRelease() == nil && command.GetIsolate() == nil && after.Resets.Mode == nodestatus.ResetsOff {
 		p.Linef("Resets are off on this node in any case.")
 	}
 }
 
-func pausing(p *term.Printer, before, after *nodestatus.Node) {
-	until := term.Plain.Text(` until "npuguard resume".`)
-	if now := after.Resets.Pause; now != nil && !now.Until.IsZero() {
-		until = term.Plain.Text(" until " + term.When(now.Until, after.Time) + ".")
+// resuming allows for a node that had two pauses, its own and the fleet's, of which a resume ends one.
+func resuming(p *term.Printer, before, after *nodestatus.Node) {
+	if still := after.Resets.Pause; still != nil {
+		p.Line(term.Warn.Text("Resets have not resumed"), term.Plain.Textf(" on %s. One pause has ended, and they are still %s", after.Node, pause(still, after.Time)))
+		p.Line(term.Plain.Text("To end that too on this node: "), term.Bold.Text("npuguard resume"))
+		return
 	}
-	p.Line(term.Warn.Text("Paused resets"), term.Plain.Text(" on "+after.Node), until)
+	p.Line(term.Good.Text("Resumed resets"), term.Plain.Text(" on "+after.Node+"."))
 	if was := before.Resets.Pause; was != nil {
+		p.Linef("They were %s", because(pausedBy(was)+" "+term.Relative(was.Since, after.Time), was.Why))
+	}
+}
+
+func pausing(p *term.Printer, before, after *nodestatus.Node) {
+	paused := term.Warn.Text("Paused resets")
+	switch now := after.Resets.Pause; {
+	case now == nil:
+		p.Linef("The pause of resets on %s was applied, and has ended already.", after.Node)
+	case now.Fleet:
+		p.Line(paused, term.Plain.Textf(" on %s. For longer than that they are %s", after.Node, pause(now, after.Time)))
+	case now.Until.IsZero():
+		p.Line(paused, term.Plain.Textf(` on %s until "npuguard resume".`, after.Node))
+	default:
+		p.Line(paused, term.Plain.Textf(" on %s until %s.", after.Node, term.When(now.Until, after.Time)))
+	}
+	if was := before.Resets.Pause; was != nil && !was.Fleet {
 		p.Linef("This replaces: %s", pause(was, after.Time))
 	}
 	if r := after.Resets.Current; r != nil && !r.Started.IsZero() {

@@ -90,7 +90,7 @@ func resets(s *pb.ResetterState) Resets {
 		r.Mode = ResetMode(mode)
 	}
 	if p := s.GetPause(); p != nil {
-		r.Pause = &Pause{Who: p.GetWho(), Why: p.GetWhy(), Since: Millis(p.GetSinceMs()), Until: Millis(p.GetUntilMs())}
+		r.Pause = &Pause{Who: p.GetWho(), Why: p.GetWhy(), Since: Millis(p.GetSinceMs()), Until: Millis(p.GetUntilMs()), Fleet: p.GetFleet()}
 	}
 	if s.GetCurrent() != nil {
 		r.Current = new(ResetFrom(s.GetCurrent()))

@@ -102,6 +102,7 @@ type Pause struct {
 	Why   string    `json:"why,omitempty"`
 	Since time.Time `json:"since"`
 	Until time.Time `json:"until,omitzero"`
+	Fleet bool      `json:"fleet,omitzero"` // it was given to the whole fleet
 }
 
 // Tokens is how many more resets the budget allows.

@@ -1,0 +1,65 @@
+package explain_test
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/explain"
+	"github.com/npuguard/npuguard/internal/nodestatus"
+	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/term"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+const nowMs = 1_800_000_000_000
+
+// input is a node with one healthy chip, whose services all answer.
+func input(resetter *pb.ResetterState) nodestatus.Input {
+	chips := []*pb.ChipHealth{{Chip: &pb.Chip{Name: "Ascend910-0"}}}
+	in := nodestatus.Input{Node: "node", Answers: map[role.Role]*pb.StatusResponse{}, Snapshots: map[role.Role]*pb.Snapshot{
+		role.Upgrader: {Body: &pb.Snapshot_Upgrader{Upgrader: &pb.UpgraderState{Health: &pb.Health{Chips: chips}}}},
+		role.Resetter: {Body: &pb.Snapshot_Resetter{Resetter: resetter}},
+	}}
+	for _, r := range role.Services() {
+		in.Answers[r] = &pb.StatusResponse{}
+	}
+	return in
+}
+
+func build(in nodestatus.Input) *nodestatus.Node {
+	return new(nodestatus.Build(in, time.UnixMilli(nowMs)))
+}
+
+func expect(t *testing.T, pattern string, write func(*term.Printer)) {
+	t.Helper()
+	var out strings.Builder
+	if write(term.NewPrinter(&out)); !regexp.MustCompile(pattern).MatchString(out.String()) {
+		t.Errorf("want %s in:\n%s", pattern, &out)
+	}
+}
+
+func TestCommandsTellThePauseThatIsInForce(t *testing.T) {
+	own, fleet := &pb.ResetPause{Who: "on-call", SinceMs: nowMs}, &pb.ResetPause{Who: "platform", SinceMs: nowMs, Fleet: true}
+	pause, resume := &pb.Command{Action: &pb.Command_Pause_{}}, &pb.Command{Action: &pb.Command_Resume_{}}
+	for _, c := range []struct {
+		command       *pb.Command
+		before, after *pb.ResetPause
+		want          string
+	}{
+		{resume, own, fleet, `^Resets have not resumed on node\. .* still paused across the fleet by platform .*\n.*: npuguard resume\n$`},
+		{resume, fleet, nil, `^Resumed resets on node\.\nThey were paused across the fleet by platform`},
+		{pause, fleet, fleet, `^Paused resets on node\. For longer than that they are paused across the fleet by platform .*\n$`},
+		{pause, fleet, own, `^Paused resets on node until "npuguard resume"\.\n$`},
+		{pause, nil, nil, `^The pause .* has ended already\.\n$`},
+	} {
+		before, after := build(input(&pb.ResetterState{Pause: c.before})), build(input(&pb.ResetterState{Pause: c.after}))
+		expect(t, c.want, func(p *term.Printer) { explain.Applied(p, c.command, before, after) })
+	}
+}
+
+func TestAdviceNamesTheHubThatHoldsAResetBack(t *testing.T) {
+	n := build(input(&pb.ResetterState{Blocked: []*pb.ResetBlocked{{Cause: pb.BlockCause_BLOCK_CAUSE_HUB_UNREACHABLE}}}))
+	expect(t, `What to do\n  Bring back the hub`, func(p *term.Printer) { explain.Why(p, n, &n.Chips[0]) })
+}
