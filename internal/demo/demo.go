@@ -99,9 +99,9 @@ func Run(ctx context.Context, cfg Config) error {
 	}
 	switch {
 	case ctx.Err() != nil:
-		return nil //nolint:nilerr // Ctrl-C is how a demo is left
+		err = nil // Ctrl-C is how a demo is left
 	case playing.Err() != nil:
-		return context.Cause(playing)
+		err = context.Cause(playing)
 	}
 	return err
 }
