@@ -80,6 +80,7 @@ func checkFenceID(id string) error {
 
 // SetResetter takes the resetter's state, which says what fences it will lift itself.
 func (l *Ledger) SetResetter(s *pb.ResetterState) {
+	l.resetting = s.GetResetting()
 	l.claimed = []string{s.GetCurrent().GetId(), s.GetMemory().GetAttempt().GetInfo().GetId()}
 	for _, h := range s.GetMemory().GetHolds() {
 		l.claimed = append(l.claimed, h.GetId())
@@ -102,5 +103,6 @@ func (l *Ledger) LapseFences(now stamp.Stamp) (lapsed []string, due []stamp.Stam
 }
 
 func (l *Ledger) fenced(chip uint32) bool {
-	return slices.ContainsFunc(l.fences, func(f *pb.Fence) bool { return slices.Contains(f.GetChips(), chip) })
+	return slices.Contains(l.resetting, chip) ||
+		slices.ContainsFunc(l.fences, func(f *pb.Fence) bool { return slices.Contains(f.GetChips(), chip) })
 }

@@ -38,9 +38,10 @@ type Ledger struct {
 	fences []*pb.Fence
 	usage  *pb.Usage // as last told
 
-	health  *pb.Health
-	claimed []string // the ids of the fences that the resetter knows of
-	served  []string // the UIDs of the last pods whose turn has come, as the watch may lag
+	health    *pb.Health
+	claimed   []string // the ids of the fences that the resetter knows of
+	resetting []uint32 // the chips that it has out of service; they stay fenced if the saved fences are lost
+	served    []string // the UIDs of the last pods whose turn has come, as the watch may lag
 
 	kubeletAsked bool
 	kubeletErr   string

@@ -1,0 +1,49 @@
+package core_test
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/stamp"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	"github.com/npuguard/npuguard/services/allocator/core"
+)
+
+// takeOver opens empty books on healthy chips, among pods that are already there.
+func takeOver(volcano bool, listing core.Listing, pods ...*core.Pod) *world {
+	w := &world{cfg: core.Config{API: true, Volcano: volcano}, now: stamp.Stamp{Boot: "boot"}, listing: listing}
+	w.start(nil)
+	w.ledger.SetPods(pods)
+	return w
+}
+
+func (w *world) wantGrant(t *testing.T, device core.DeviceID, want error) {
+	t.Helper()
+	if _, err := w.ledger.Grant(w.now, []core.DeviceID{device}); !errors.Is(err, want) {
+		t.Fatalf("asking for device %d gave %v, want %v", device, err, want)
+	}
+}
+
+func (w *world) wantFree(t *testing.T, chip uint32, want bool) {
+	t.Helper()
+	resp, err := w.ledger.Fence(w.now, &pb.FenceRequest{ResetId: "r", Chips: []uint32{chip}, Deadline: w.now.Add(time.Second).Proto()})
+	if err != nil || resp.GetFree() != want {
+		t.Fatalf("the fence on chip %d gave %v, %v; want free to be %t", chip, resp, err, want)
+	}
+}
+
+func TestAResetKeepsItsChipsWhenTheFenceIsLost(t *testing.T) {
+	w := takeOver(false, nil)
+	w.ledger.SetResetter(&pb.ResetterState{Resetting: []uint32{1}})
+	w.wantGrant(t, 1, core.ErrFenced)
+	if devices := w.ledger.Devices(); devices[1].Healthy || !devices[0].Healthy {
+		t.Errorf("kubelet is told %v", devices)
+	}
+	w.wantFree(t, 1, true) // the resetter asks again before its call
+	if err := w.ledger.Unfence("r"); err != nil {
+		t.Fatal(err)
+	}
+	w.ledger.SetResetter(&pb.ResetterState{})
+	w.wantGrant(t, 1, nil)
+}
