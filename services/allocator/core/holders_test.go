@@ -47,3 +47,20 @@ func TestAResetKeepsItsChipsWhenTheFenceIsLost(t *testing.T) {
 	w.ledger.SetResetter(&pb.ResetterState{})
 	w.wantGrant(t, 1, nil)
 }
+
+func TestVolcanoCannotGiveAChipTwiceBeforeKubeletListsIt(t *testing.T) {
+	first := &core.Pod{Name: "default/first", Uid: "1", Asks: 1, Chosen: []uint32{3}}
+	second := &core.Pod{Name: "default/second", Uid: "2", Asks: 1, Chosen: []uint32{3}}
+	w := takeOver(true, nil, first, second)
+	if _, err := w.ledger.GrantChosen(w.now, []core.DeviceID{0}, first); err != nil {
+		t.Fatal(err)
+	}
+	w.ledger.NotListed("it is busy")
+	if _, err := w.ledger.GrantChosen(w.now, []core.DeviceID{1}, second); !errors.Is(err, core.ErrTaken) {
+		t.Fatalf("the second pod got %v", err)
+	}
+	w.ledger.SetPod(first.GetName(), nil)
+	if _, err := w.ledger.GrantChosen(w.now, []core.DeviceID{1}, second); err != nil {
+		t.Fatalf("with the first pod gone: %v", err)
+	}
+}

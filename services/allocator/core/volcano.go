@@ -44,12 +44,19 @@ func (l *Ledger) GrantChosen(now stamp.Stamp, devices []DeviceID, pod *Pod) ([]*
 	if len(chips) != len(devices) {
 		return nil, fmt.Errorf("one of the numbers %v %w", pod.GetChosen(), ErrNoSuchChip)
 	}
+	// A device that kubelet offers again has lost its holder, whatever is known of that pod.
+	clash := func(other *Pod, device, chip uint32) bool {
+		return other != nil && other.GetUid() != pod.GetUid() && !other.GetLeaving() && l.apiLive &&
+			slices.Contains(chips, chip) && !slices.Contains(devices, DeviceID(device))
+	}
 	for _, h := range l.mem.Holdings {
-		// A device that kubelet offers again has lost its holder, whatever is known of that pod.
-		other := l.owner(h)
-		if other != nil && other.GetUid() != pod.GetUid() && !other.GetLeaving() && l.apiLive &&
-			h.Chip != nil && slices.Contains(chips, h.GetChip()) && !slices.Contains(devices, DeviceID(h.GetDevice())) {
+		if h.Chip != nil && clash(l.owner(h), h.GetDevice(), h.GetChip()) {
 			return nil, fmt.Errorf("%s %w by %s", l.name(h.GetChip()), ErrTaken, h.GetPod())
+		}
+	}
+	for _, g := range l.mem.Grants {
+		if clash(l.pod(g.GetPod()), g.GetDevice(), g.GetChip()) {
+			return nil, fmt.Errorf("%s %w by %s", l.name(g.GetChip()), ErrTaken, g.GetPod())
 		}
 	}
 	return l.grant(now, devices, chips, pod.GetName())
