@@ -49,6 +49,9 @@ func (l *Ledger) Grant(now stamp.Stamp, devices []DeviceID) ([]*pb.Chip, error) 
 	chips := make([]uint32, len(devices))
 	for i, d := range devices {
 		chips[i] = uint32(d)
+		if pod := l.heldThroughVolcano(chips[i]); pod != nil {
+			return nil, fmt.Errorf("%s %w by %s, for which Volcano chose it: this node needs --volcano", l.name(chips[i]), ErrTaken, pod.GetName())
+		}
 	}
 	return l.grant(now, devices, chips, "")
 }

@@ -64,3 +64,12 @@ func TestVolcanoCannotGiveAChipTwiceBeforeKubeletListsIt(t *testing.T) {
 		t.Fatalf("with the first pod gone: %v", err)
 	}
 }
+
+func TestATakeoverThatForgetsVolcanoGivesNoChipTwice(t *testing.T) {
+	old := &core.Pod{Name: "default/old", Uid: "1", Asks: 1, Chosen: []uint32{3}, Real: []uint32{3}, Admitted: true}
+	w := takeOver(false, core.Listing{old.GetName(): {0}}, old)
+	w.wantGrant(t, 3, core.ErrTaken)
+	w.wantGrant(t, 2, nil)
+	w.ledger.SetPod(old.GetName(), nil)
+	w.wantGrant(t, 3, nil)
+}

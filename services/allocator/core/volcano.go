@@ -62,6 +62,19 @@ func (l *Ledger) GrantChosen(now stamp.Stamp, devices []DeviceID, pod *Pod) ([]*
 	return l.grant(now, devices, chips, pod.GetName())
 }
 
+// heldThroughVolcano returns the pod that has the chip behind another device, from when the node's plugin
+// followed Volcano and this one does not. kubelet then takes the chip's own device to be free.
+func (l *Ledger) heldThroughVolcano(chip uint32) *Pod {
+	if l.cfg.Volcano {
+		return nil
+	}
+	return find(l.mem.Pods, func(p *Pod) bool {
+		own := l.holdingsOf(p.GetName())
+		return len(p.GetChosen()) > 0 && p.Queued == nil && slices.Contains(p.GetReal(), chip) &&
+			len(own) > 0 && !slices.ContainsFunc(own, func(h *holding) bool { return h.GetDevice() == chip })
+	})
+}
+
 // chosen returns the physical ids of Volcano's choice. On A5 it numbers chips by logic id.
 func (l *Ledger) chosen(pod *Pod) (chips []uint32) {
 	if !l.cfg.Volcano || l.health == nil {
