@@ -73,3 +73,16 @@ func TestATakeoverThatForgetsVolcanoGivesNoChipTwice(t *testing.T) {
 	w.ledger.SetPod(old.GetName(), nil)
 	w.wantGrant(t, 3, nil)
 }
+
+func TestAnInheritedInitContainerMayHoldAnyChip(t *testing.T) {
+	w := takeOver(false, nil, &core.Pod{Name: "default/check", Uid: "1", Initializing: true, Admitted: true})
+	w.wantFree(t, 0, false)
+	w.ledger.SetPod("default/check", nil)
+	w.wantFree(t, 0, true)
+
+	// One that got its chips here holds back only those.
+	w.wantGrant(t, 1, nil)
+	w.ledger.SetPod("default/later", &core.Pod{Name: "default/later", Uid: "2", Initializing: true, Admitted: true})
+	w.wantFree(t, 0, true)
+	w.wantFree(t, 1, false)
+}

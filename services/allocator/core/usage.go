@@ -164,6 +164,10 @@ func (l *Ledger) currentUsage() *pb.Usage {
 // doubt says why there may be holders that the books do not show.
 func (l *Ledger) doubt() string {
 	unpaired := find(l.mem.Holdings, func(h *holding) bool { return h.Chip == nil })
+	// Only a grant tells of an init container's chips, and there is none if another plugin gave them out.
+	unseen := find(l.mem.Pods, func(p *Pod) bool {
+		return p.GetInitializing() && p.GetAdmitted() && len(l.mem.Grants)+len(l.holdingsOf(p.GetName())) == 0
+	})
 	switch {
 	case l.kubeletErr != "":
 		return "kubelet does not list its pods: " + l.kubeletErr
@@ -171,6 +175,8 @@ func (l *Ledger) doubt() string {
 		return "the API server has never listed this node's pods"
 	case unpaired != nil:
 		return "nothing says which chips Volcano gave to " + unpaired.GetPod()
+	case unseen != nil:
+		return "nothing says which chips an init container of " + unseen.GetName() + " has"
 	case l.cfg.Volcano && l.health == nil:
 		return "the chips are not known yet"
 	}
