@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -120,7 +121,7 @@ func refusedByAllocator(a *Answer) *pb.ResetBlocked {
 	case len(a.Fence.GetHolders()) > 0:
 		return inUse(a.Fence.GetHolders())
 	case !a.Fence.GetFree():
-		return unknownUsage("the allocator does not vouch for it")
+		return unknownUsage(cmp.Or(a.Fence.GetUnknown(), "the allocator does not vouch for it"))
 	}
 	return nil
 }

@@ -95,6 +95,8 @@ func (w *world) fence(id string, chips []uint32) core.Answer {
 	switch w.behave["allocator"] {
 	case "mute":
 		return core.Answer{Err: "timed out"}
+	case "unsure":
+		return core.Answer{Fence: &pb.FenceResponse{Unknown: "kubelet does not take its chips from this allocator"}}
 	case "busy":
 		return core.Answer{Fence: &pb.FenceResponse{Holders: []*pb.Holder{{Chip: chips[0], Pod: "train/late"}}}}
 	}
