@@ -146,7 +146,7 @@ add --all-levels or name their code.`,
 			release.Code, release.AllLevels = uint64(only), true
 		}
 		c.Action = &pb.Command_Release_{Release: release}
-		return explain.Futile(release, chip), nil
+		return explain.Futile(release, n, chip), nil
 	})
 	chipArgument(cmd, flags, true, func(c nodestatus.Chip) bool { return len(c.Reasons) > 0 })
 	return cmd

@@ -49,6 +49,7 @@ type whyView struct {
 	Node     string               `json:"node"`
 	Time     time.Time            `json:"time"`
 	DryRun   bool                 `json:"dryRun"`
+	Stale    string               `json:"stale,omitempty"`
 	Chip     *nodestatus.Chip     `json:"chip"`
 	Resets   nodestatus.Resets    `json:"resets"`
 	Services []nodestatus.Service `json:"services"`
@@ -76,7 +77,7 @@ CHIP is a name or its number, such as Ascend910-5 or 5.`,
 				return err
 			}
 			if *s.json {
-				return term.JSON(cmd.OutOrStdout(), whyView{n.Node, n.Time, n.DryRun, chip, n.Resets, n.Services, explain.Advise(n, chip)}, "  ")
+				return term.JSON(cmd.OutOrStdout(), whyView{n.Node, n.Time, n.DryRun, n.Stale, chip, n.Resets, n.Services, explain.Advise(n, chip)}, "  ")
 			}
 			explain.Why(s.out, n, chip)
 			return nil

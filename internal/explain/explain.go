@@ -64,6 +64,14 @@ func state(s nodestatus.State) term.Cell {
 	}
 }
 
+// seen is [state] for a node that may be stale, where nothing vouches for a healthy chip.
+func seen(n *nodestatus.Node, s nodestatus.State) term.Cell {
+	if n.Stale != "" && s == nodestatus.Healthy {
+		return term.Warn.Text("last seen healthy")
+	}
+	return state(s)
+}
+
 func name(n *nodestatus.Node, id npu.ChipID) string {
 	if c := n.Chip(id); c != nil {
 		return c.Name

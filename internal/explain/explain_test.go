@@ -63,3 +63,30 @@ func TestAdviceNamesTheHubThatHoldsAResetBack(t *testing.T) {
 	n := build(input(&pb.ResetterState{Blocked: []*pb.ResetBlocked{{Cause: pb.BlockCause_BLOCK_CAUSE_HUB_UNREACHABLE}}}))
 	expect(t, `What to do\n  Bring back the hub`, func(p *term.Printer) { explain.Why(p, n, &n.Chips[0]) })
 }
+
+func TestNoChipIsCalledHealthyFromStaleState(t *testing.T) {
+	for _, stopped := range []role.Role{role.Detector, role.Upgrader} {
+		in := input(nil)
+		in.Answers[stopped] = nil
+		n := build(in)
+		expect(t, `^node: 1 chip, 1 last seen healthy (?s:.*)\nAscend910-0  last seen healthy `, func(p *term.Printer) { explain.Status(p, n) })
+		expect(t, `^Ascend910-0 was last seen healthy\.(?s:.*)Faults +none known`, func(p *term.Printer) { explain.Why(p, n, &n.Chips[0]) })
+		release := &pb.Command_Release{}
+		expect(t, `may have a fault`, func(p *term.Printer) {
+			explain.Applied(p, &pb.Command{Action: &pb.Command_Release_{Release: release}}, n, n)
+		})
+		if got := explain.Futile(release, n, &n.Chips[0]); strings.Contains(got, "if an isolation is waiting") != (stopped == role.Upgrader) {
+			t.Errorf("with the %s frozen, a release is refused with %q", stopped, got)
+		}
+	}
+}
+
+func TestPodsAreShownOnceAndAsText(t *testing.T) {
+	pod := &pb.Holder{Pod: "train/job-0\x1b[2J"}
+	in := input(&pb.ResetterState{Blocked: []*pb.ResetBlocked{{Cause: pb.BlockCause_BLOCK_CAUSE_IN_USE, Holders: []*pb.Holder{pod}}}})
+	usage := &pb.Usage{Holders: []*pb.Holder{pod, {Pod: "serve/web-0"}, {Chip: 1, Pod: "on/another-chip"}}}
+	in.Snapshots[role.Allocator] = &pb.Snapshot{Body: &pb.Snapshot_Allocator{Allocator: &pb.AllocatorState{Usage: usage}}}
+	n := build(in)
+	expect(t, `\nAscend910-0 +healthy +- +- +train/job-0\\x1b\[2J \+1 `, func(p *term.Printer) { explain.Status(p, n) })
+	expect(t, `\nUsed by +train/job-0\\x1b\[2J, serve/web-0\n`, func(p *term.Printer) { explain.Why(p, n, &n.Chips[0]) })
+}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/nodestatus"
 	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/term"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -18,10 +19,13 @@ func removes(release *pb.Command_Release, r nodestatus.Reason) bool {
 }
 
 // Futile returns why a release would remove nothing from the chip, and what to type instead; "" if it would remove something.
-func Futile(release *pb.Command_Release, c *nodestatus.Chip) string {
+func Futile(release *pb.Command_Release, n *nodestatus.Node, c *nodestatus.Chip) string {
 	switch {
 	case slices.ContainsFunc(c.Reasons, func(r nodestatus.Reason) bool { return removes(release, r) }):
 		return ""
+	case n.Service(role.Upgrader).Stopped():
+		// An isolation may be waiting for it in the journal, and a release that names none would free any.
+		return fmt.Sprintf("%s had nothing to release when it was last judged, but %s: if an isolation is waiting, release it once that has applied", c.Name, n.Stale)
 	case len(c.Reasons) > 0 && release.GetCode() != 0:
 		return fmt.Sprintf("%s has no reason with the code %s, only: %s", c.Name, npu.Code(release.GetCode()), strings.Join(words(c.Reasons, cause), "; "))
 	case len(c.Reasons) > 0:
@@ -42,7 +46,9 @@ func Applied(p *term.Printer, command *pb.Command, before, after *nodestatus.Nod
 				p.Line(term.Good.Text("Released "+name(before, id)), term.Plain.Textf(" from %s. The cause was: %s", r.Level, cause(r)))
 			}
 		}
-		if c := after.Chip(id); c != nil && c.State == nodestatus.Healthy {
+		if c := after.Chip(id); c != nil && c.State == nodestatus.Healthy && after.Stale != "" {
+			p.Linef("It is back in service, but may have a fault that has not been seen.")
+		} else if c != nil && c.State == nodestatus.Healthy {
 			p.Linef("It is healthy, and back in service.")
 		} else if c != nil {
 			p.Line(term.Plain.Text("It is still "), state(c.State), term.Plain.Text(": see "), term.Bold.Textf("npuguard why %d", id))

@@ -64,7 +64,7 @@ func headline(p *term.Printer, n *nodestatus.Node) {
 	}
 	for _, s := range nodestatus.States() {
 		if counts[s] > 0 {
-			line = append(line, term.Plain.Text(", "), state(s).Style.Textf("%d %s", counts[s], s))
+			line = append(line, term.Plain.Text(", "), seen(n, s).Style.Textf("%d %s", counts[s], seen(n, s).Text))
 		}
 	}
 	p.Line(append(line, term.Dim.Text("  "+term.Dated(n.Time)))...)
@@ -103,7 +103,7 @@ func chipRow(n *nodestatus.Node, c nodestatus.Chip) []term.Cell {
 	faults := slices.Clone(c.Faults)
 	slices.SortStableFunc(faults, func(a, b nodestatus.Fault) int { return cmp.Compare(rank(b.Level), rank(a.Level)) })
 	return []term.Cell{
-		term.Plain.Text(c.Name), state(c.State), level,
+		term.Plain.Text(c.Name), seen(n, c.State), level,
 		first(words(faults, func(f nodestatus.Fault) string { return f.Code })),
 		first(words(c.Holders, nodestatus.Holder.String)),
 		first(words(c.Progress, func(p nodestatus.Progress) string { return p.Text })),

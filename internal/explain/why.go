@@ -16,7 +16,11 @@ const shownOccurrences = 10
 
 // Why shows one chip, and ends with what to do next.
 func Why(p *term.Printer, n *nodestatus.Node, c *nodestatus.Chip) {
-	p.Line(term.Bold.Text(c.Name), term.Plain.Text(" is "), state(c.State), term.Plain.Text(meaning(c)),
+	verb := " is "
+	if n.Stale != "" && c.State == nodestatus.Healthy {
+		verb = " was "
+	}
+	p.Line(term.Bold.Text(c.Name), term.Plain.Text(verb), seen(n, c.State), term.Plain.Text(meaning(c)),
 		term.Dim.Textf("  %s, %s", n.Node, term.Dated(n.Time)))
 	Notices(p, n)
 	p.Paragraph()
@@ -131,7 +135,9 @@ func faults(p *term.Printer, n *nodestatus.Node, c *nodestatus.Chip) {
 		}
 		rows = append(rows, []term.Cell{code, term.Plain.Text(f.Level), term.Plain.Text(since)})
 	}
-	if p.Table("", rows); len(rows) == 0 {
+	if p.Table("", rows); len(rows) == 0 && (n.Stale != "" || c.Blind != "") {
+		p.Linef("none known")
+	} else if len(rows) == 0 {
 		p.Linef("none active")
 	}
 }

@@ -30,6 +30,11 @@ func Build(in Input, now time.Time) Node {
 		Resets:   resets(resetter),
 		Blind:    detector.GetBlindness().GetDriver(), PollingOnly: detector.GetPollingOnly(), UsageUnknown: usage.GetUnknown(),
 	}
+	for _, source := range []role.Role{role.Detector, role.Upgrader} {
+		if s := n.Service(source); s.Stopped() {
+			n.Stale = "the " + string(s.Name) + " is " + string(s.State)
+		}
+	}
 	for _, spec := range product.All() {
 		if spec.Product == detector.GetInventory().GetProduct() {
 			n.Product = spec.Title

@@ -8,7 +8,6 @@ import (
 
 	"github.com/npuguard/npuguard/internal/narrate"
 	"github.com/npuguard/npuguard/internal/npu"
-	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/span"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -137,12 +136,9 @@ func (b chipBuilder) outlook(h *pb.ChipHealth, r *pb.Reason) *Outlook {
 			return &Outlook{Obstacle: FaultActive, Detail: f.GetSpelling() + " is still active"}
 		}
 	}
-	for _, needed := range []role.Role{role.Upgrader, role.Detector} {
-		if s := b.node.Service(needed); s.Stopped() {
-			return &Outlook{Due: due, Obstacle: ServiceDown, Detail: fmt.Sprintf("the %s is %s", s.Name, s.State)}
-		}
-	}
 	switch {
+	case b.node.Stale != "":
+		return &Outlook{Due: due, Obstacle: ServiceDown, Detail: b.node.Stale}
 	case h.GetAbsent():
 		return &Outlook{Due: due, Obstacle: Unreadable, Detail: "the driver does not list the chip"}
 	case h.GetBlind() != "":

@@ -21,6 +21,8 @@ type Node struct {
 	Services []Service `json:"services"`
 	Policy   Policy    `json:"policy"`
 	Resets   Resets    `json:"resets"`
+	// Stale is why the chips' states may be out of date: a service that they come from has stopped.
+	Stale string `json:"stale,omitempty"`
 	// Blind is why the driver as a whole is out of reach.
 	Blind string `json:"blind,omitempty"`
 	// PollingOnly is why no fault events arrive.
