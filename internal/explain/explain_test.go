@@ -8,6 +8,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/explain"
 	"github.com/npuguard/npuguard/internal/nodestatus"
+	"github.com/npuguard/npuguard/internal/replay"
 	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/term"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -89,4 +90,10 @@ func TestPodsAreShownOnceAndAsText(t *testing.T) {
 	n := build(in)
 	expect(t, `\nAscend910-0 +healthy +- +- +train/job-0\\x1b\[2J \+1 `, func(p *term.Printer) { explain.Status(p, n) })
 	expect(t, `\nUsed by +train/job-0\\x1b\[2J, serve/web-0\n`, func(p *term.Printer) { explain.Why(p, n, &n.Chips[0]) })
+}
+
+func TestAnInexactReplayDoesNotClaimToGiveWhatHappened(t *testing.T) {
+	expect(t, `neither gives what happened\.\n$`, func(p *term.Printer) {
+		explain.Replay(p, replay.Report{From: time.UnixMilli(nowMs), Same: true}, "new")
+	})
 }

@@ -39,9 +39,12 @@ func Replay(p *term.Printer, r replay.Report, dir string) {
 		total("Chip-hours lost", "%.2f", r.Recorded.ChipHours, r.Replayed.ChipHours),
 	})
 	p.Paragraph()
-	if r.Same {
+	switch {
+	case r.Same && r.Exact:
 		p.Line(term.Good.Text("No difference"), term.Plain.Text(": this policy gives exactly what happened."))
-	} else {
+	case r.Same:
+		p.Line(term.Warn.Text("No difference between the policies"), term.Plain.Text(", but neither gives what happened."))
+	default:
 		p.Line(term.Warn.Textf("%s would have fared differently.", narrate.Count(len(r.Chips), "chip")),
 			term.Plain.Text(" Faults, resets and commands are taken as they were."))
 	}
