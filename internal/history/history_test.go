@@ -34,7 +34,7 @@ func TestRead(t *testing.T) {
 	n.Publish(role.Hookrunner, &pb.Fact{Body: &pb.Fact_HookRan{HookRan: &pb.HookRan{ResetId: "r", Hook: pb.Hook_HOOK_AFTER_RESET, Output: "saved"}}})
 
 	const (
-		old, reset, drop = "fault A occurred 3 times", "reset failed, AfterReset: saved", "fault 40F84E00 occurred 2 times"
+		old, reset, drop = "fault A occurred 3 times", "reset failed, AfterReset: saved", "fault 40F84E00 occurred 2 times, as expected in a reset"
 		zero, two        = "chip 0: 0 faults, 1 failed", "chip 2: 3 faults, 0 failed"
 	)
 	for name, c := range map[string]struct {

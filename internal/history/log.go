@@ -50,6 +50,9 @@ func (l *Log) Add(e *pb.JournalEntry) (wanted []Item) {
 		if !l.wants(it) {
 			continue
 		}
+		if it.Fault != nil && it.Fault.Event != "recover" && l.explained(it) {
+			it.Text += ", as expected in a reset"
+		}
 		wanted = append(wanted, it)
 		l.count(it)
 		if !l.join(it) {
