@@ -70,7 +70,8 @@ func (s *stage) play(ctx context.Context, rules *pb.Policy, stay bool) error {
 		return err
 	}
 	st.heading("The node keeps running until Ctrl-C. See it at " + address + " and in another terminal try:")
-	fmt.Fprintf(s.out, "  export NPUGUARD_STATE_DIR=%s\n  %[2]s sim raise 3 8C03A000\n  %[2]s sim list\n  tail -f %[3]s\n\n", s.dir, os.Args[0], s.logFile())
+	fmt.Fprintf(s.out, "  export NPUGUARD_STATE_DIR=%s\n  %[2]s sim raise 3 8C03A000\n  %[2]s status\n  %[2]s why 3\n  %[2]s watch\n  tail -f %[3]s\n\n",
+		s.dir, os.Args[0], s.logFile())
 	return st.until(ctx, func(*pb.Fact) bool { return false })
 }
 
