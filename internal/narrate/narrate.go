@@ -151,6 +151,14 @@ func Seconds(n uint32) string {
 	return strings.Join(parts, " ")
 }
 
+// Duration is [Seconds] for a setting, which may hold a fraction of a second.
+func Duration(d time.Duration) string {
+	if seconds := uint32(d / time.Second); time.Duration(seconds)*time.Second == d {
+		return Seconds(seconds)
+	}
+	return d.String()
+}
+
 // Count writes a number with its noun, such as "1 chip" or "3 chips".
 func Count[N int | uint32 | uint64](n N, noun string) string {
 	if n != 1 {

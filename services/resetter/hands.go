@@ -12,6 +12,7 @@ import (
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/driver"
 	"github.com/npuguard/npuguard/internal/driver/worker"
+	"github.com/npuguard/npuguard/internal/narrate"
 	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/shell"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -136,7 +137,7 @@ func (h *hands) reset(ctx context.Context, t core.Task) error {
 	defer cancel()
 	err := h.driver.Reset(ctx, t.Chips[0], driver.InBand)
 	if err != nil && errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
-		return fmt.Errorf("it did not return within %v", core.CallLimit)
+		return fmt.Errorf("it did not return within %s", narrate.Duration(core.CallLimit))
 	}
 	return err
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/narrate"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -67,7 +68,7 @@ func (m *Machine) overBudget(group []uint32) *pb.ResetBlocked {
 	if t.left > 0 {
 		return nil
 	}
-	b := block(pb.BlockCause_BLOCK_CAUSE_BUDGET, "%s has used its budget of %d in %v", owner, t.limit, m.cfg.Window)
+	b := block(pb.BlockCause_BLOCK_CAUSE_BUDGET, "%s has used its budget of %d in %s", owner, t.limit, narrate.Duration(m.cfg.Window))
 	b.UntilMs = m.millis(t.next)
 	return b
 }

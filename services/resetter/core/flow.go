@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/npuguard/npuguard/internal/narrate"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -165,7 +166,7 @@ func (m *Machine) booted(ans *Answer, last bool) {
 	}
 	a.Unbooted = down
 	if len(down) > 0 {
-		why := fmt.Sprintf("%s did not boot within %v", strings.Join(names, ", "), m.bootTimeout())
+		why := fmt.Sprintf("%s did not boot within %s", strings.Join(names, ", "), narrate.Duration(m.bootTimeout()))
 		m.tracePhase(why)
 		if !formality || !failed(a) {
 			m.fail(why)

@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/npuguard/npuguard/internal/narrate"
 	"github.com/npuguard/npuguard/internal/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -107,7 +108,7 @@ func (m *Machine) judgeWait(chip uint32, w *wait) (ready bool) {
 	}
 	due := w.since.Elapsed + m.cfg.IdleWait
 	if !m.reached(due) {
-		b := block(pb.BlockCause_BLOCK_CAUSE_IDLE_WAIT, "the group must stay idle for %v", m.cfg.IdleWait)
+		b := block(pb.BlockCause_BLOCK_CAUSE_IDLE_WAIT, "the group must stay idle for %s", narrate.Duration(m.cfg.IdleWait))
 		if w.refusal != nil {
 			b = proto.CloneOf(w.refusal)
 		}
