@@ -13,12 +13,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/npuguard/npuguard/client"
-	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/bustest"
 	"github.com/npuguard/npuguard/internal/role"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -71,20 +68,6 @@ func start(n *bustest.Node, ids ...string) {
 	for _, id := range ids {
 		n.Publish(role.Resetter, started(id))
 	}
-}
-
-// expire removes the entries before a sequence, as the bus does with age.
-func expire(t *testing.T, n *bustest.Node, before uint64) {
-	cred, err := bus.ReadCredential(n.Dir.Credential(role.Bus))
-	bustest.Must(t, err)
-	nc, err := nats.Connect(cred.URL, nats.UserInfo(cred.User, cred.Password), nats.Timeout(bustest.Patience))
-	bustest.Must(t, err)
-	defer nc.Close()
-	js, err := jetstream.New(nc, jetstream.WithDefaultTimeout(bustest.Patience))
-	bustest.Must(t, err)
-	journal, err := js.Stream(t.Context(), "JOURNAL")
-	bustest.Must(t, err)
-	bustest.Must(t, journal.Purge(t.Context(), jetstream.WithPurgeSequence(before)))
 }
 
 func TestNothingIsMissedAcrossARestartOfTheBusOrBySlowReading(t *testing.T) {
@@ -154,7 +137,7 @@ func TestAGapIsToldOnlyToThoseWhoLostSomething(t *testing.T) {
 	start(n, "a", "b", "c")
 	r := subscribe(t, c, client.Position{})
 	afterA, afterB := r.want("a"), r.want("b")
-	expire(t, n, 3)
+	n.Expire(3)
 	other, elsewhere := connect(t)
 	start(other, "x")
 	foreign := subscribe(t, elsewhere, client.Position{}).want("x")

@@ -1,6 +1,8 @@
 package replay_test
 
 import (
+	"errors"
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -44,5 +46,43 @@ func TestJournalIsReadFromAStartingPoint(t *testing.T) {
 		if !slices.Equal(got, want) {
 			t.Errorf("since %v the start and the facts are %q, want %q", since, got, want)
 		}
+	}
+}
+
+func TestReplayIsExactAfterTheJournalsStartHasExpired(t *testing.T) {
+	policy := rules(2, time.Hour, time.Hour)
+	lived := newNode(2, pb.Product_PRODUCT_UNSPECIFIED, policy)
+	lived.flap(0, 2) // isolated before the checkpoint, and released after it
+	lived.flap(1, 1) // counted before it, and isolated after
+	covered := uint64(len(lived.journal))
+	lived.apply(&pb.Fact{Body: &pb.Fact_Checkpoint{Checkpoint: &pb.Checkpoint{State: lived.core.State(), Sequence: covered}}})
+	lived.flap(1, 1)
+	lived.pass(2 * time.Hour)
+
+	n := bustest.New(t, "node")
+	for i, f := range lived.journal {
+		f.Id = fmt.Sprint("entry-", i)
+		n.Publish(role.Bus, f)
+	}
+	run := func() (replay.Report, error) {
+		rec, err := replay.FromJournal(t.Context(), n.Conn(role.Observer), time.Time{}, lived.now)
+		if err != nil {
+			return replay.Report{}, err
+		}
+		return replay.Run(t.Context(), rec, policy, func(float64) {})
+	}
+	for _, c := range []struct {
+		first      uint64
+		isolations int
+	}{{1, 2}, {2, 1}, {covered + 1, 1}} {
+		n.Expire(c.first)
+		r, err := run()
+		if err != nil || !r.Exact || !r.Same || r.Replayed.Isolations != c.isolations || r.Replayed.Releases != 2 {
+			t.Errorf("with the journal from %d: %+v, %v", c.first, r, err)
+		}
+	}
+	n.Expire(covered + 2)
+	if _, err := run(); !errors.Is(err, replay.ErrNoStart) {
+		t.Errorf("with the checkpoint gone: %v", err)
 	}
 }
