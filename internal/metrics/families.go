@@ -49,7 +49,7 @@ func rank(level string) float64 {
 
 func chipFamilies(e *events) []family {
 	return []family{
-		chipFlag("chip_healthy", "Whether the chip may be given to a job.", func(c chip) bool { return !c.Unhealthy }),
+		chipFlag("chip_healthy", "Whether the chip was healthy when last judged. One that is draining or being reset may be, and still gets no job.", func(c chip) bool { return !c.Unhealthy }),
 		chipFlag("chip_network_healthy", "Whether the chip's network is healthy.", func(c chip) bool { return !c.NetworkUnhealthy }),
 		perChip("chip_level", "The chip's level, from 0 (NormalNPU) to 9 (ManuallySeparateNPU).", func(c chip, out emit) { out(rank(c.Level)) }),
 		perChip("chip_network_level", "The level of the chip's network, on the same scale.", func(c chip, out emit) { out(rank(c.NetworkLevel)) }),
