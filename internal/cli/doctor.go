@@ -2,11 +2,14 @@ package cli
 
 import (
 	"errors"
+	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/npuguard/npuguard/internal/doctor"
 	"github.com/npuguard/npuguard/internal/driver/worker"
+	"github.com/npuguard/npuguard/internal/role"
 )
 
 var errUnwell = errors.New("some checks failed")
@@ -20,7 +23,10 @@ func doctorCommand() *cobra.Command {
 the driver's library, privileges, the inventory, reset groups, each driver call, the configuration,
 kubelet's sockets and the API permissions. It changes nothing, so it is safe beside running jobs.
 
-What only resets need is a warning, or with --hot-reset a failure. The exit status is 1 if any check fails.`,
+What only resets need is a warning, or with --hot-reset a failure. The exit status is 1 if any check fails.
+
+Where each service has its own container and account, --service keeps to what that one needs.
+The Helm chart sets it in each pod.`,
 		Example: `  npuguard doctor --hot-reset 2
   npuguard doctor --json > report.json`,
 		Args: cobra.NoArgs,
@@ -30,11 +36,17 @@ What only resets need is a warning, or with --hot-reset a failure. The exit stat
 	node := flags.String("node-name", "", "the node's `name` in Kubernetes (default $NODE_NAME, else the host name)")
 	stateDir, configDir, driver := stateDirFlag(flags), configDirFlag(flags), driverConfigFlags(flags)
 	resets, kubeletDir := hotResetFlag(flags), kubeletDirFlag(flags)
+	service := flags.String("service", "", "check only what the service of this `name` needs (default all)")
+	dryRun := flags.Bool("dry-run", false, "check only the rights and sockets that a dry run needs")
 	kubeconfig := flags.Lookup("kubeconfig").Value // it comes with --kubelet-dir
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		config := doctor.Config{
 			Driver: driver(*stateDir), Process: doctor.ThisProcess(), ConfigDir: *configDir,
 			KubeletDir: kubeletDir(), Kubeconfig: kubeconfig.String(), Resets: resets.on(),
+			DryRun: *dryRun, Service: role.Role(*service),
+		}
+		if *service != "" && !slices.Contains(role.Services(), config.Service) {
+			return fmt.Errorf("--service is %.40q: name one of %v", *service, role.Services())
 		}
 		if config.Node, err = nodeName(*node); err != nil {
 			return err

@@ -15,6 +15,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/configfile"
 	"github.com/npuguard/npuguard/internal/driver/worker"
+	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/version"
 )
 
@@ -32,6 +33,10 @@ type Config struct {
 	Kubeconfig string
 	// Resets makes a failure of what only resets need. Otherwise that is a warning.
 	Resets bool
+	// DryRun leaves out what only writing to Kubernetes and kubelet needs.
+	DryRun bool
+	// Service keeps to what one service needs, for where each has its own container and account. Empty for all.
+	Service role.Role
 }
 
 // Status is how a check came out.
@@ -79,14 +84,36 @@ func Run(ctx context.Context, config Config) Report {
 		Version: version.String(), Platform: runtime.GOOS + "/" + runtime.GOARCH,
 		Kernel: unix.ByteSliceToString(host.Release[:]), Driver: string(config.Driver.Kind),
 	}}
-	e.checkPrivileges()
-	e.checkDriver(ctx)
-	e.checkConfiguration()
+	if e.covers("driver", role.Detector, role.Resetter, role.Hookrunner) {
+		e.checkPrivileges()
+		e.checkDriver(ctx)
+	}
+	if e.covers("policy", role.Upgrader) {
+		e.checkPolicy()
+	}
+	if e.covers("plugins", role.Hookrunner) {
+		e.checkPlugins()
+	}
 	e.checkStateDir()
-	e.checkKubelet(ctx)
-	e.checkAPI(ctx)
+	if e.covers("kubelet", role.Allocator) {
+		e.checkKubelet(ctx)
+	}
+	if e.covers("api-permissions", role.Cmwriter, role.Allocator) {
+		e.checkAPI(ctx)
+	}
 	return e.report
 }
+
+// covers reports whether any of the services is being examined. If none is, it says where the checks can be made.
+func (e *exam) covers(name string, users ...role.Role) bool {
+	if slices.ContainsFunc(users, e.examines) {
+		return true
+	}
+	e.skip(name, fmt.Sprintf("the %s does not need it: run the doctor where the %s runs", e.Service, users[0]))
+	return false
+}
+
+func (e *exam) examines(service role.Role) bool { return e.Service == "" || e.Service == service }
 
 // exam is a run of checks.
 type exam struct {

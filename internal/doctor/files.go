@@ -13,26 +13,31 @@ import (
 	"github.com/npuguard/npuguard/internal/configfile"
 	"github.com/npuguard/npuguard/internal/pluginlist"
 	"github.com/npuguard/npuguard/internal/policy"
+	"github.com/npuguard/npuguard/internal/role"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
 // maxProblems is how many of a file's are shown. "npuguard validate" has the rest.
 const maxProblems = 3
 
-func (e *exam) checkConfiguration() {
-	read := func(name string) configfile.Source { return configfile.Read(filepath.Join(e.ConfigDir, name)) }
+func (e *exam) read(name string) configfile.Source {
+	return configfile.Read(filepath.Join(e.ConfigDir, name))
+}
 
-	if src := read(configfile.TableName); src.Missing() {
+func (e *exam) checkPolicy() {
+	if src := e.read(configfile.TableName); src.Missing() {
 		e.add("code-table", Failed, "there is no "+filepath.Join(e.ConfigDir, configfile.TableName), policy.ErrNoTable.Error())
 	} else {
 		_, problems := policy.CompileTable(src, nil)
 		e.judgeFile("code-table", configfile.TableName+" is sound", problems)
 	}
 
-	rules, problems := policy.CompileRules(read(configfile.RulesName), nil)
+	rules, problems := policy.CompileRules(e.read(configfile.RulesName), nil)
 	e.judgeFile("rules", fmt.Sprintf("frequency rules: %d; duration rules: %d", len(rules.GetFrequency()), len(rules.GetDuration())), problems)
+}
 
-	plugins, problems := pluginlist.Compile(read(configfile.PluginsName), nil)
+func (e *exam) checkPlugins() {
+	plugins, problems := pluginlist.Compile(e.read(configfile.PluginsName), nil)
 	var names []string
 	for _, p := range plugins.GetPlugins() {
 		names = append(names, p.GetName())
@@ -58,8 +63,12 @@ func (e *exam) judgeFile(name, summary string, problems []*pb.Problem) {
 
 func (e *exam) checkStateDir() {
 	const name = "state-dir"
+	wanted := filepath.Clean(string(e.Driver.StateDir))
+	if !e.examines(role.Bus) {
+		wanted = filepath.Join(wanted, string(e.Service)) // only the bus writes outside its own folder
+	}
 	// A directory that is not there yet is made in the nearest one that is.
-	dir := filepath.Clean(string(e.Driver.StateDir))
+	dir := wanted
 	info, err := os.Stat(dir)
 	for errors.Is(err, fs.ErrNotExist) && dir != filepath.Dir(dir) {
 		dir = filepath.Dir(dir)
@@ -76,6 +85,6 @@ func (e *exam) checkStateDir() {
 	} else if err := e.Driver.StateDir.Check(); err != nil {
 		e.add(name, Failed, err.Error(), "use the version of npuguard that wrote it, or another --state-dir")
 	} else {
-		e.pass(name, "%s can be written", e.Driver.StateDir)
+		e.pass(name, "%s can be written", wanted)
 	}
 }

@@ -7,12 +7,14 @@ import (
 	"net"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/npuguard/npuguard/internal/deviceinfo"
 	"github.com/npuguard/npuguard/internal/kube"
+	"github.com/npuguard/npuguard/internal/role"
 )
 
 func (e *exam) checkKubelet(ctx context.Context) {
@@ -20,6 +22,10 @@ func (e *exam) checkKubelet(ctx context.Context) {
 		name := "kubelet-" + service
 		if e.KubeletDir == "" {
 			e.skip(name, "--kubelet-dir is empty, so chips are not offered to kubelet")
+			continue
+		}
+		if e.DryRun && service == "device-plugins" {
+			e.skip(name, "a dry run offers no chips to kubelet")
 			continue
 		}
 		socket := filepath.Join(e.KubeletDir, service, "kubelet.sock")
@@ -51,13 +57,19 @@ func (e *exam) needs() []kube.Access {
 		{Verb: "watch", Resource: "nodes", Name: e.Node},
 		{Verb: "patch", Resource: "nodes", Subresource: "status", Name: e.Node},
 	}
-	if e.KubeletDir != "" {
+	if !e.examines(role.Cmwriter) {
+		needs = nil
+	}
+	if e.KubeletDir != "" && e.examines(role.Allocator) {
 		needs = append(needs, kube.Access{Verb: "get", Resource: "nodes", Name: e.Node})
 		for _, verb := range []string{"list", "watch", "patch"} {
 			needs = append(needs, kube.Access{Verb: verb, Resource: "pods"})
 		}
 	}
-	return needs
+	// A dry run only follows the ConfigMap and the pods.
+	return slices.DeleteFunc(needs, func(a kube.Access) bool {
+		return e.DryRun && (a.Resource == "nodes" || a.Verb != "list" && a.Verb != "watch")
+	})
 }
 
 func (e *exam) checkAPI(ctx context.Context) {

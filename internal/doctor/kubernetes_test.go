@@ -13,6 +13,7 @@ import (
 	"github.com/npuguard/npuguard/internal/bustest"
 	"github.com/npuguard/npuguard/internal/doctor"
 	"github.com/npuguard/npuguard/internal/kubetest"
+	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/simulator"
 )
 
@@ -43,6 +44,15 @@ func TestAPIPermissions(t *testing.T) {
 	p.listen("device-plugins")
 	p.listen("pod-resources")
 	p.examine("failed api-permissions: may not get nodes, list pods, watch pods, patch pods grant")
+
+	// Where each service has its own account, none is blamed for lacking another's rights.
+	p.Service = role.Cmwriter
+	p.examine("ok api-permissions: all 8", "skipped driver: where the detector runs", "skipped kubelet: allocator", "ok state-dir: state/cmwriter")
+	p.Service, p.DryRun = role.Allocator, true
+	p.examine("failed api-permissions: may not list pods, watch pods grant", "skipped kubelet-device-plugins: dry run", "skipped policy: upgrader")
+	p.Service, p.DryRun = role.Detector, false
+	p.examine("skipped api-permissions: cmwriter", "ok library: libdcmi.so")
+	p.Service = ""
 
 	for _, r := range user.Requests(t) {
 		if r.Resource != "selfsubjectaccessreviews" {

@@ -103,6 +103,10 @@ spec:
             - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
             - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
             - {name: HOST_IP, valueFrom: {fieldRef: {fieldPath: status.hostIP}}}
+            {{- if $isService }}
+            # For "npuguard doctor", which then checks only what this pod needs.
+            - {name: NPUGUARD_SERVICE, value: {{ .name }}}
+            {{- end }}
             {{- if and $v.tracing.endpoint $isService (ne .name "bus") }}
             - {name: OTEL_EXPORTER_OTLP_ENDPOINT, value: {{ quote $v.tracing.endpoint }}}
             - {name: OTEL_EXPORTER_OTLP_PROTOCOL, value: {{ quote $v.tracing.protocol }}}
