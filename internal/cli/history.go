@@ -23,7 +23,9 @@ func historyCommand() *cobra.Command {
 It ends with the repeat offenders of the whole period, fit for a hardware return.
 
 With --json the output also holds a recording of the whole node's inputs, from which
-"npuguard replay" can try another policy on any machine.`,
+"npuguard replay" can try another policy on any machine. Through the hub it holds none.
+
+With --all, --since is ` + fleetHistory + ` unless given.`,
 		Example: `  npuguard history
   npuguard history 5 --since 30d
   npuguard history --since all --json > node.json`,
@@ -40,7 +42,7 @@ With --json the output also holds a recording of the whole node's inputs, from w
 				return err
 			}
 			query.Limit = int(*limit)
-			h, _, err := history.Read(ctx, s.conn, query)
+			h, _, err := history.Read(ctx, s.source, query)
 			if err != nil {
 				return err
 			}
@@ -48,7 +50,7 @@ With --json the output also holds a recording of the whole node's inputs, from w
 				explain.History(s.out, s.node, h)
 				return nil
 			}
-			if explain.Notices(s.notes, s.node); !*bare {
+			if explain.Notices(s.notes, s.node); !*bare && s.conn != nil {
 				recording, err := replay.FromJournal(ctx, s.conn, query.Since, s.clock.Now())
 				if err == nil {
 					return replay.WriteFile(cmd.OutOrStdout(), h, recording)
@@ -61,6 +63,8 @@ With --json the output also holds a recording of the whole node's inputs, from w
 			return term.JSON(cmd.OutOrStdout(), h, "  ")
 		})
 	}
+	flags.offerNode(cmd)
+	flags.offerAll(cmd, role.Observer, func(ctx context.Context, s *fleetSession) error { return s.history(ctx, *since, int(*limit)) })
 	return cmd
 }
 

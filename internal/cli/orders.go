@@ -46,28 +46,49 @@ type orderView struct {
 // composer fills in a command's action. It may return why sending it is of no use.
 type composer func(c *pb.Command, n *nodestatus.Node, args []string) (futile string, err error)
 
+// orderFlags are the flags of every command that changes something.
+type orderFlags struct {
+	nodeFlags
+	who, why *string
+}
+
+// signed returns a command that lacks only its action.
+func (f orderFlags) signed() (*pb.Command, error) {
+	c := &pb.Command{Who: strings.ToValidUTF8(signature(*f.who), "?"), Why: strings.ToValidUTF8(*f.why, "?")}
+	if len(c.Who) > maxWords || len(c.Why) > maxWords {
+		return nil, fmt.Errorf("--reason and --who may each have at most %d bytes: link to the ticket for the rest", maxWords)
+	}
+	return c, nil
+}
+
 // bindOrder makes cmd send a command.
-func bindOrder(cmd *cobra.Command, compose composer) nodeFlags {
+func bindOrder(cmd *cobra.Command, compose composer) orderFlags {
 	cmd.Long += `
 
 It returns once the command has been applied. The exit status is 1 if it was refused, and 3 if it
 is stored until its service is back.`
-	flags := bindNodeFlags(cmd)
-	why := cmd.Flags().String("reason", "", "why, as `text` for the record")
-	who := cmd.Flags().String("who", "", "your `name`, for the record (default the user, or the one behind sudo)")
+	flags := orderFlags{
+		nodeFlags: bindNodeFlags(cmd),
+		why:       cmd.Flags().String("reason", "", "why, as `text` for the record"),
+		who:       cmd.Flags().String("who", "", "your `name`, for the record (default the user, or the one behind sudo)"),
+	}
+	flags.offerNode(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		c := &pb.Command{Who: strings.ToValidUTF8(signature(*who), "?"), Why: strings.ToValidUTF8(*why, "?")}
-		if len(c.Who) > maxWords || len(c.Why) > maxWords {
-			return fmt.Errorf("--reason and --who may each have at most %d bytes: link to the ticket for the rest", maxWords)
+		c, err := flags.signed()
+		if err != nil {
+			return err
 		}
 		return flags.run(cmd, role.Operator, func(ctx context.Context, s *session) error {
+			if s.node.Silent() {
+				return fmt.Errorf("nothing was sent: %s is silent, and the hub keeps no command for later. On the node itself the command works without the hub", s.node.Node)
+			}
 			futile, err := compose(c, s.node, args)
 			if err != nil {
 				return err
 			}
 			result := order.Result{Outcome: order.Refused, Detail: futile, Service: order.Applier(c)}
 			if futile == "" {
-				if result, err = order.Send(ctx, s.conn, c, s.clock.Now(), *s.patience); err != nil {
+				if result, err = s.source.Send(ctx, c); err != nil {
 					return err
 				}
 			}
@@ -92,7 +113,7 @@ func signature(claimed string) string {
 func (s *session) tellResult(ctx context.Context, cmd *cobra.Command, c *pb.Command, result order.Result) (err error) {
 	after := s.node
 	if result.Outcome == order.Applied {
-		if after, err = s.status(ctx); err != nil {
+		if after, err = s.source.Status(ctx); err != nil {
 			return fmt.Errorf("the command was applied, but then %w", err)
 		}
 	}
@@ -120,14 +141,18 @@ func (s *session) tellResult(ctx context.Context, cmd *cobra.Command, c *pb.Comm
 
 func releaseCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "release CHIP",
+		Use:   "release {CHIP | --code CODE --since TIME}",
 		Short: "Put an isolated chip back in service",
 		Long: `Release ends a chip's isolation, and forgets the occurrences that led to it. A fault that is still
 active keeps the chip out of service all the same. Escalations to other levels stay, unless you
-add --all-levels or name their code.`,
+add --all-levels or name their code.
+
+With --code and --since in place of a chip, it lists the chips that the code isolated in that
+period, asks, and releases those alone. With --all it does so across the fleet.`,
 		Example: `  npuguard release 5 --reason "reseated the card"
   npuguard release 5 --all-levels
-  npuguard release 5 --code 81078603`,
+  npuguard release 5 --code 81078603
+  npuguard release --code 80E18005 --since 1h --all --reason "a job's bug"`,
 	}
 	all := cmd.Flags().Bool("all-levels", false, "also remove escalations to levels other than ManuallySeparateNPU")
 	code := cmd.Flags().String("code", "", "remove only the escalations of this fault `code`, at whatever level")
@@ -148,7 +173,8 @@ add --all-levels or name their code.`,
 		c.Action = &pb.Command_Release_{Release: release}
 		return explain.Futile(release, n, chip), nil
 	})
-	chipArgument(cmd, flags, true, func(c nodestatus.Chip) bool { return len(c.Reasons) > 0 })
+	chipArgument(cmd, flags.nodeFlags, true, func(c nodestatus.Chip) bool { return len(c.Reasons) > 0 })
+	offerMany(cmd, flags, code)
 	return cmd
 }
 
@@ -167,7 +193,7 @@ that is using it. No quiet time releases it, and it is not reset.`,
 		}
 		return "", err
 	})
-	chipArgument(cmd, flags, true, nil)
+	chipArgument(cmd, flags.nodeFlags, true, nil)
 	return cmd
 }
 
@@ -183,14 +209,17 @@ func wholeNode(example string) cobra.PositionalArgs {
 func pauseCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "pause",
-		Short: "Start no more resets on this node",
+		Short: "Start no more resets on a node, or on all",
 		Long: `Pause stops new resets until "npuguard resume", or for the time given. A reset that has started goes
-on, and so do isolation and release. A pause survives restarts, and a later one replaces it.`,
+on, and so do isolation and release. A pause survives restarts, and a later one replaces it.
+
+With --all it pauses the fleet, also nodes that join later, and names those that have not
+answered within --timeout. The fleet's pause and a node's own are kept apart.`,
 		Example: `  npuguard pause --for 2h --reason "firmware upgrade"`,
 		Args:    wholeNode(`--for 2h --reason "firmware upgrade"`),
 	}
 	length := cmd.Flags().String("for", "", "end the pause after this `time`, such as 90m, 2h or 7d")
-	bindOrder(cmd, func(c *pb.Command, _ *nodestatus.Node, _ []string) (string, error) {
+	bindPause(cmd, func(c *pb.Command, _ *nodestatus.Node, _ []string) (string, error) {
 		d, ok := parseSpan(*length)
 		if cmd.Flags().Changed("for") && (!ok || d < time.Second || d > longestPause) {
 			return "", fmt.Errorf("--for is %.40q: write a time from 1s to 365d, such as 2h, or leave it out to pause until resumed", *length)
@@ -209,7 +238,7 @@ func resumeCommand() *cobra.Command {
 		Example: `  npuguard resume --reason "upgrade done"`,
 		Args:    wholeNode(`--reason "upgrade done"`),
 	}
-	bindOrder(cmd, func(c *pb.Command, _ *nodestatus.Node, _ []string) (string, error) {
+	bindPause(cmd, func(c *pb.Command, _ *nodestatus.Node, _ []string) (string, error) {
 		c.Action = &pb.Command_Resume_{Resume: &pb.Command_Resume{}}
 		return "", nil
 	})

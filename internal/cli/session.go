@@ -15,15 +15,19 @@ import (
 	"github.com/npuguard/npuguard/internal/clock"
 	"github.com/npuguard/npuguard/internal/nodestatus"
 	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/source"
 	"github.com/npuguard/npuguard/internal/statedir"
 	"github.com/npuguard/npuguard/internal/term"
 )
+
+var errNoPatience = errors.New("--timeout must be above 0, such as 2s")
 
 // nodeFlags are the flags of every command that talks to a running node.
 type nodeFlags struct {
 	dir      *statedir.Dir
 	patience *time.Duration
 	json     *bool
+	target   *hubTarget
 }
 
 func bindNodeFlags(cmd *cobra.Command) nodeFlags {
@@ -33,44 +37,56 @@ func bindNodeFlags(cmd *cobra.Command) nodeFlags {
 		dir:      stateDirFlag(flags),
 		patience: flags.Duration("timeout", 2*time.Second, "how long a service may take to answer before it counts as frozen"),
 		json:     flags.Bool("json", false, "print JSON"),
+		target:   &hubTarget{},
 	}
 }
 
 // session is one command's connection to its node.
 type session struct {
 	nodeFlags
-	conn  *bus.Conn
-	clock *clock.Clock
-	node  *nodestatus.Node // as of the start
-	out   *term.Printer
-	notes *term.Printer // standard error
+	source source.Node
+	conn   *bus.Conn // nil at the hub
+	clock  *clock.Clock
+	node   *nodestatus.Node // as of the start
+	out    *term.Printer
+	notes  *term.Printer // standard error
 }
 
 // run connects as r, reads the node's status, and calls work.
 func (f nodeFlags) run(cmd *cobra.Command, r role.Role, work func(context.Context, *session) error) (err error) {
 	if *f.patience <= 0 {
-		return errors.New("--timeout must be above 0, such as 2s")
+		return errNoPatience
 	}
 	s := &session{nodeFlags: f, out: term.NewPrinter(cmd.OutOrStdout()), notes: term.NewPrinter(cmd.ErrOrStderr())}
 	if s.clock, err = clock.Open(); err != nil {
 		return err
 	}
-	if s.conn, err = f.dial(cmd.Context(), r); err != nil {
+	leave, err := s.connect(cmd, r)
+	if err != nil {
 		return err
 	}
-	defer s.conn.Close()
-	if s.node, err = s.status(cmd.Context()); err != nil {
+	defer leave()
+	if s.node, err = s.source.Status(cmd.Context()); err != nil {
 		return err
 	}
 	return errors.Join(work(cmd.Context(), s), s.out.Err())
 }
 
-func (s *session) status(ctx context.Context) (*nodestatus.Node, error) {
-	in, err := nodestatus.Collect(ctx, s.conn, *s.patience)
+func (s *session) connect(cmd *cobra.Command, r role.Role) (leave func(), err error) {
+	remote, err := s.target.remote(cmd)
 	if err != nil {
-		return nil, fmt.Errorf("the bus does not answer: %w", err)
+		return nil, err
 	}
-	return new(nodestatus.Build(in, s.clock.Now().Wall)), nil
+	if remote {
+		client, err := dialHub(*s.target.access, r)
+		s.source = source.Hub{Client: client, Name: s.target.node}
+		return client.Close, err
+	}
+	if s.conn, err = s.dial(cmd.Context(), r); err != nil && s.target.access != nil && s.target.access.URL != "" {
+		err = fmt.Errorf("%w; to go through the hub, add --node NAME or --all", err)
+	}
+	s.source = source.Local{Conn: s.conn, Clock: s.clock, Patience: *s.patience}
+	return s.conn.Close, err
 }
 
 func (f nodeFlags) dial(ctx context.Context, r role.Role) (*bus.Conn, error) {

@@ -21,8 +21,11 @@ func statusCommand() *cobra.Command {
 count, when it will be released, and the resets that its budget still allows. Below them are the
 services, the policy and its problems, and what the resetter is doing.
 
-A service that is down is named, and what it last saved is shown.`,
+A service that is down is named, and what it last saved is shown.
+
+With --all it sums up the fleet, and lists only the nodes that need attention.`,
 		Example: `  npuguard status
+  npuguard status --all
   npuguard status --json | jq -r '.chips[] | select(.unhealthy).name'`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 {
@@ -41,6 +44,8 @@ A service that is down is named, and what it last saved is shown.`,
 			return nil
 		})
 	}
+	flags.offerNode(cmd)
+	flags.offerAll(cmd, role.Observer, fleetStatus)
 	return cmd
 }
 
@@ -54,6 +59,7 @@ type whyView struct {
 	Resets   nodestatus.Resets    `json:"resets"`
 	Services []nodestatus.Service `json:"services"`
 	Next     []explain.Step       `json:"next"`
+	Hub      *nodestatus.Link     `json:"hub,omitempty"`
 }
 
 func whyCommand() *cobra.Command {
@@ -68,6 +74,7 @@ CHIP is a name or its number, such as Ascend910-5 or 5.`,
   npuguard why Ascend910-5 --json`,
 	}
 	flags := bindNodeFlags(cmd)
+	flags.offerNode(cmd)
 	chipArgument(cmd, flags, true, nil)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return flags.run(cmd, role.Observer, func(_ context.Context, s *session) error {
@@ -77,7 +84,7 @@ CHIP is a name or its number, such as Ascend910-5 or 5.`,
 				return err
 			}
 			if *s.json {
-				return term.JSON(cmd.OutOrStdout(), whyView{n.Node, n.Time, n.DryRun, n.Stale, chip, n.Resets, n.Services, explain.Advise(n, chip)}, "  ")
+				return term.JSON(cmd.OutOrStdout(), whyView{n.Node, n.Time, n.DryRun, n.Stale, chip, n.Resets, n.Services, explain.Advise(n, chip), n.Hub}, "  ")
 			}
 			explain.Why(s.out, n, chip)
 			return nil

@@ -37,25 +37,39 @@ and says on standard error when a service stops or returns. With --json each lin
 			if err != nil {
 				return err
 			}
-			end, err := s.conn.Page(ctx, &pb.JournalRequest{Limit: 1})
-			from := &pb.Position{StoreId: end.GetStoreId(), Sequence: end.GetLast()}
-			if err == nil && *since != "" {
-				from.Sequence, err = history.Locate(ctx, s.conn, query.Since)
-				from.Sequence = max(from.Sequence+1, end.GetFirst()) - 1
-			}
+			from, err := watchFrom(ctx, s.source, query, *since != "")
 			if err != nil {
 				return err
 			}
 			return s.watch(ctx, cmd.OutOrStdout(), query, from)
 		})
 	}
+	flags.offerNode(cmd)
+	flags.offerAll(cmd, role.Observer, func(ctx context.Context, s *fleetSession) error { return s.watch(ctx, *since) })
 	return cmd
+}
+
+// watchFrom returns the end of the journal, or with past the place where the query begins.
+func watchFrom(ctx context.Context, journal history.Journal, query history.Query, past bool) (*pb.Position, error) {
+	end, err := journal.Page(ctx, &pb.JournalRequest{Limit: 1})
+	from := &pb.Position{StoreId: end.GetStoreId(), Sequence: end.GetLast()}
+	if err == nil && past {
+		from.Sequence, err = history.Locate(ctx, journal, query.Since)
+		from.Sequence = max(from.Sequence+1, end.GetFirst()) - 1
+	}
+	return from, err
+}
+
+func tellLoss(notes *term.Printer, u bus.Update) {
+	if jump, ok := u.(bus.Jump); ok && jump.Lost {
+		notes.Line(term.Warn.Text("Part of the journal is gone unread."))
+	}
 }
 
 func (s *session) watch(ctx context.Context, out io.Writer, query history.Query, at *pb.Position) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	updates, err := s.conn.Follow(ctx, at)
+	updates, err := s.source.Follow(ctx, at)
 	if err != nil {
 		return err
 	}
@@ -71,9 +85,7 @@ func (s *session) watch(ctx context.Context, out io.Writer, query history.Query,
 			s.tellChanges(n, busAnswers)
 			busAnswers = n != nil
 		case u := <-updates:
-			if jump, ok := u.(bus.Jump); ok && jump.Lost {
-				s.notes.Line(term.Warn.Text("Part of the journal is gone unread."))
-			}
+			tellLoss(s.notes, u)
 			entry, ok := u.(bus.Entry)
 			if !ok || !bus.Advance(at, entry.JournalEntry) {
 				continue
@@ -100,7 +112,7 @@ func (s *session) probe(ctx context.Context) <-chan *nodestatus.Node {
 			case <-ctx.Done():
 				return
 			}
-			if n, _ := s.status(ctx); ctx.Err() == nil {
+			if n, _ := s.source.Status(ctx); ctx.Err() == nil {
 				select {
 				case statuses <- n:
 				case <-ctx.Done():
@@ -115,12 +127,15 @@ func (s *session) tellChanges(n *nodestatus.Node, busAnswered bool) {
 	tell := func(news term.Cell) { s.notes.Line(term.Dim.Text(term.Local(s.clock.Now().Wall)+"  "), news) }
 	switch {
 	case n == nil && busAnswered:
-		tell(term.Bad.Text("the bus does not answer; waiting for it"))
+		tell(term.Bad.Textf("the %s does not answer; waiting for it", s.source.Via()))
 	case n != nil && !busAnswered:
-		tell(term.Good.Text("the bus is back"))
+		tell(term.Good.Textf("the %s is back", s.source.Via()))
 	}
 	if n == nil {
 		return
+	}
+	if n.Silent() != s.node.Silent() {
+		tell(linkNews(n.Node, n.Silent()))
 	}
 	for _, is := range n.Services {
 		switch was := s.node.Service(is.Name); {

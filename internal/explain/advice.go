@@ -34,7 +34,7 @@ func Advise(n *nodestatus.Node, c *nodestatus.Chip) (steps []Step) {
 	if c.Repair != nil && (len(c.Faults) > 0 || slices.ContainsFunc(c.Reasons, func(r nodestatus.Reason) bool { return r.Code != "" })) {
 		steps = append(steps, Step{"For a hardware return, take its record:", fmt.Sprintf("npuguard history %d --since 30d", c.ID)})
 	}
-	return steps
+	return throughHub(n, steps)
 }
 
 func resetAdvice(n *nodestatus.Node, c *nodestatus.Chip) []Step {

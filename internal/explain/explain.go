@@ -3,7 +3,6 @@ package explain
 
 import (
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/npuguard/npuguard/internal/narrate"
@@ -19,11 +18,12 @@ const DryRunNotice = "DRY RUN: npuguard decides and records, but tells Kubernete
 
 // Notices says what makes anything that is shown of the node less than it seems.
 func Notices(p *term.Printer, n *nodestatus.Node) {
+	staleness(p, n)
 	if n.DryRun {
 		p.Line(term.Warn.Text(DryRunNotice))
 	}
 	for _, s := range n.Services {
-		if s.Stopped() {
+		if s.Stopped() && !n.Silent() {
 			p.Line(term.Bad.Textf("The %s is %s", s.Name, s.State), term.Plain.Text(": "+consequence(s.Name)+"."))
 		}
 	}
@@ -77,26 +77,6 @@ func name(n *nodestatus.Node, id npu.ChipID) string {
 		return c.Name
 	}
 	return fmt.Sprint("chip ", id)
-}
-
-// group writes ascending ids with their runs joined, such as "0-3, 6".
-func group(ids []npu.ChipID) string {
-	var runs []string
-	for i := 0; i < len(ids); i++ {
-		first := ids[i]
-		for i+1 < len(ids) && ids[i+1] == ids[i]+1 {
-			i++
-		}
-		if run := fmt.Sprint(first); first == ids[i] {
-			runs = append(runs, run)
-		} else {
-			runs = append(runs, fmt.Sprint(run, "-", ids[i]))
-		}
-	}
-	if len(ids) == 1 {
-		return "chip " + runs[0]
-	}
-	return "chips " + strings.Join(runs, ", ")
 }
 
 func words[T any](list []T, word func(T) string) (out []string) {
@@ -170,7 +150,7 @@ func tokens(t *nodestatus.Tokens, n *nodestatus.Node) string {
 
 func underWay(n *nodestatus.Node) term.Cell {
 	r := n.Resets.Current
-	text := fmt.Sprintf("under way for %s, on %s: step %q", name(n, r.Chip), group(r.Group), r.Phase)
+	text := fmt.Sprintf("under way for %s, on %s: step %q", name(n, r.Chip), narrate.Chips(r.Group), r.Phase)
 	if !r.Started.IsZero() {
 		text += ", started " + term.Relative(r.Started, n.Time)
 	}

@@ -13,12 +13,24 @@ import (
 
 // History shows what happened, oldest first, and then the repeat offenders.
 func History(p *term.Printer, n *nodestatus.Node, h history.History) {
+	period(p, n.Node, h, n.Time)
+	Notices(p, n)
+	items(p, h, func(it history.Item) { Item(p, n, it) })
+	if len(h.Offenders) > 0 {
+		p.Paragraph()
+		offenders(p, n, h.Offenders)
+	}
+}
+
+func period(p *term.Printer, whose string, h history.History, now time.Time) {
 	span := "all that the journal holds, up to "
 	if !h.Since.IsZero() {
 		span = "from " + term.Dated(h.Since) + " to "
 	}
-	p.Line(term.Bold.Text(n.Node), term.Plain.Text(": "+span+term.Dated(n.Time)))
-	Notices(p, n)
+	p.Line(term.Bold.Text(whose), term.Plain.Text(": "+span+term.Dated(now)))
+}
+
+func items(p *term.Printer, h history.History, show func(history.Item)) {
 	p.Paragraph()
 	if h.Omitted > 0 {
 		p.Line(term.Dim.Textf("%s left out; --limit 0 shows all", narrate.Count(h.Omitted, "older item")))
@@ -27,16 +39,14 @@ func History(p *term.Printer, n *nodestatus.Node, h history.History) {
 		p.Linef("Nothing happened. To look further back: --since 30d")
 	}
 	for _, it := range h.Items {
-		Item(p, n, it)
-	}
-	if len(h.Offenders) > 0 {
-		p.Paragraph()
-		offenders(p, n, h.Offenders)
+		show(it)
 	}
 }
 
 // Item shows one thing that happened. Its columns depend on the node alone, so that live lines align.
-func Item(p *term.Printer, n *nodestatus.Node, it history.Item) {
+func Item(p *term.Printer, n *nodestatus.Node, it history.Item) { item(p, n, it, term.Local(it.Time)) }
+
+func item(p *term.Printer, n *nodestatus.Node, it history.Item, when string) {
 	chip, width := "", len("chip 255")
 	if it.Chip != nil {
 		chip = name(n, *it.Chip)
@@ -44,14 +54,13 @@ func Item(p *term.Printer, n *nodestatus.Node, it history.Item) {
 	for _, c := range n.Chips {
 		width = max(width, len(c.Name))
 	}
-	when := term.Local(it.Time)
 	p.Line(term.Dim.Text(when), term.Plain.Textf("  %-*s  ", width, chip), style(it).Text(it.Text))
 	indent := strings.Repeat(" ", len(when)+width+6)
 	if it.Hook != nil {
 		p.Quote(indent, it.Hook.Output)
 	}
 	if r := it.Reset; r != nil {
-		about := fmt.Sprintf("%s, for %s", group(r.Group), strings.Join(r.Codes, ", "))
+		about := fmt.Sprintf("%s, for %s", narrate.Chips(r.Group), strings.Join(r.Codes, ", "))
 		if !r.Finished.IsZero() {
 			about += ", took " + took(r.Finished.Sub(r.Started))
 		}

@@ -51,11 +51,11 @@ func Applied(p *term.Printer, command *pb.Command, before, after *nodestatus.Nod
 		} else if c != nil && c.State == nodestatus.Healthy {
 			p.Linef("It is healthy, and back in service.")
 		} else if c != nil {
-			p.Line(term.Plain.Text("It is still "), state(c.State), term.Plain.Text(": see "), term.Bold.Textf("npuguard why %d", id))
+			p.Line(term.Plain.Text("It is still "), state(c.State), term.Plain.Text(": see "), term.Bold.Textf("npuguard why %d%s", id, reach(before)))
 		}
 	case *pb.Command_Isolate_:
 		c := before.Chip(npu.ChipID(order.Isolate.GetChip()))
-		p.Line(term.Warn.Text("Isolated "+c.Name), term.Plain.Text(". No job gets it until: "), term.Bold.Textf("npuguard release %d", c.ID))
+		p.Line(term.Warn.Text("Isolated "+c.Name), term.Plain.Text(". No job gets it until: "), term.Bold.Textf("npuguard release %d%s", c.ID, reach(before)))
 		if c.State == nodestatus.Isolated {
 			p.Linef("It was isolated already; from now on only a person can release it.")
 		}
@@ -76,7 +76,7 @@ func Applied(p *term.Printer, command *pb.Command, before, after *nodestatus.Nod
 func resuming(p *term.Printer, before, after *nodestatus.Node) {
 	if still := after.Resets.Pause; still != nil {
 		p.Line(term.Warn.Text("Resets have not resumed"), term.Plain.Textf(" on %s. One pause has ended, and they are still %s", after.Node, pause(still, after.Time)))
-		p.Line(term.Plain.Text("To end that too on this node: "), term.Bold.Text("npuguard resume"))
+		p.Line(term.Plain.Text("To end that too on this node: "), term.Bold.Text("npuguard resume"+reach(after)))
 		return
 	}
 	p.Line(term.Good.Text("Resumed resets"), term.Plain.Text(" on "+after.Node+"."))
@@ -93,7 +93,7 @@ func pausing(p *term.Printer, before, after *nodestatus.Node) {
 	case now.Fleet:
 		p.Line(paused, term.Plain.Textf(" on %s. For longer than that they are %s", after.Node, pause(now, after.Time)))
 	case now.Until.IsZero():
-		p.Line(paused, term.Plain.Textf(` on %s until "npuguard resume".`, after.Node))
+		p.Line(paused, term.Plain.Textf(` on %s until "npuguard resume%s".`, after.Node, reach(after)))
 	default:
 		p.Line(paused, term.Plain.Textf(" on %s until %s.", after.Node, term.When(now.Until, after.Time)))
 	}

@@ -19,6 +19,7 @@ const shownProblems = 5
 func Status(p *term.Printer, n *nodestatus.Node) {
 	headline(p, n)
 	Notices(p, n)
+	mass(p, n.Mass, n.Time, reach(n))
 	p.Paragraph()
 	if len(n.Chips) > 0 {
 		rows := [][]term.Cell{term.Header("CHIP", "STATE", "LEVEL", "FAULTS", "USED BY", "PROGRESS", "RELEASE", "TOKENS")}
@@ -47,7 +48,7 @@ func Status(p *term.Printer, n *nodestatus.Node) {
 	for _, s := range nodestatus.States() {
 		if i := slices.IndexFunc(n.Chips, func(c nodestatus.Chip) bool { return c.State == s }); i >= 0 && s != nodestatus.Healthy {
 			p.Paragraph()
-			p.Line(term.Plain.Text("For the cause and what to do: "), term.Bold.Textf("npuguard why %d", n.Chips[i].ID))
+			p.Line(term.Plain.Text("For the cause and what to do: "), term.Bold.Textf("npuguard why %d%s", n.Chips[i].ID, reach(n)))
 			return
 		}
 	}

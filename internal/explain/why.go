@@ -167,7 +167,7 @@ func reset(p *term.Printer, n *nodestatus.Node, c *nodestatus.Chip) {
 		p.Linef("the chip has %s", tokens(t, n))
 	}
 	if len(c.Group) > 1 && rank(c.Level).Restartable() && c.State != nodestatus.Resetting {
-		p.Linef("a reset takes down %s", group(c.Group))
+		p.Linef("a reset takes down %s", narrate.Chips(c.Group))
 	}
 	if r.Last != nil && slices.Contains(r.Last.Group, c.ID) {
 		p.Linef("%s", lastReset(n))

@@ -11,7 +11,7 @@ import (
 )
 
 // Read returns a node's history, and the position from which [bus.Conn.Follow] would go on.
-func Read(ctx context.Context, conn *bus.Conn, q Query) (History, *pb.Position, error) {
+func Read(ctx context.Context, conn Journal, q Query) (History, *pb.Position, error) {
 	after, err := Locate(ctx, conn, q.Since)
 	if err != nil {
 		return History{}, nil, err
@@ -22,7 +22,7 @@ func Read(ctx context.Context, conn *bus.Conn, q Query) (History, *pb.Position, 
 }
 
 // Locate returns a sequence after which the journal holds all that was stamped since the given time.
-func Locate(ctx context.Context, conn *bus.Conn, since time.Time) (after uint64, err error) {
+func Locate(ctx context.Context, conn Journal, since time.Time) (after uint64, err error) {
 	if since.UnixMilli() <= 0 {
 		return 0, nil
 	}
@@ -46,7 +46,7 @@ func Locate(ctx context.Context, conn *bus.Conn, since time.Time) (after uint64,
 
 // Scan visits each entry from the given place to last, the end of the journal when the scan began.
 // It leaves out entries that were published twice, and returns the position that it reached.
-func Scan(ctx context.Context, conn *bus.Conn, from *pb.JournalRequest, visit func(e *pb.JournalEntry, last uint64) error) (*pb.Position, error) {
+func Scan(ctx context.Context, conn Journal, from *pb.JournalRequest, visit func(e *pb.JournalEntry, last uint64) error) (*pb.Position, error) {
 	page, err := conn.Page(ctx, from)
 	at, last := &pb.Position{StoreId: page.GetStoreId()}, page.GetLast()
 	for ; err == nil; page, err = conn.Page(ctx, &pb.JournalRequest{After: at.GetSequence(), Filter: from.GetFilter()}) {
@@ -54,6 +54,9 @@ func Scan(ctx context.Context, conn *bus.Conn, from *pb.JournalRequest, visit fu
 			return nil, fmt.Errorf("the journal of %s was replaced while it was being read", conn.Node())
 		}
 		for _, e := range page.GetEntries() {
+			if conn.Node() == "" {
+				at.Seen = nil // serials are each node's own, and a hub is sent no repeats
+			}
 			if e.GetSequence() <= last && bus.Advance(at, e) {
 				if err := visit(e, last); err != nil {
 					return nil, err

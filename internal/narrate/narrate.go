@@ -166,3 +166,23 @@ func Count[N int | uint32 | uint64](n N, noun string) string {
 	}
 	return fmt.Sprint(n, " ", noun)
 }
+
+// Chips writes ascending ids with their runs joined, such as "0-3, 6".
+func Chips(ids []npu.ChipID) string {
+	var runs []string
+	for i := 0; i < len(ids); i++ {
+		first := ids[i]
+		for i+1 < len(ids) && ids[i+1] == ids[i]+1 {
+			i++
+		}
+		if run := fmt.Sprint(first); first == ids[i] {
+			runs = append(runs, run)
+		} else {
+			runs = append(runs, fmt.Sprint(run, "-", ids[i]))
+		}
+	}
+	if len(ids) == 1 {
+		return "chip " + runs[0]
+	}
+	return "chips " + strings.Join(runs, ", ")
+}

@@ -41,6 +41,7 @@ func Build(in Input, now time.Time) Node {
 		}
 	}
 	n.Chips = each(upgrader.GetHealth().GetChips(), chipBuilder{&n, upgrader.GetPolicy(), resetter, usage}.chip)
+	n.Mass = FindMass(n.Isolations())
 	return n
 }
 

@@ -31,6 +31,9 @@ type Node struct {
 	UsageUnknown string `json:"usageUnknown,omitempty"`
 	// Chips is empty until the upgrader has given its first verdict.
 	Chips []Chip `json:"chips"`
+	Mass  []Mass `json:"massIsolations"`
+	// Hub is set if the node was seen through the hub.
+	Hub *Link `json:"hub,omitempty"`
 }
 
 // ServiceState says whether a service runs.

@@ -75,15 +75,24 @@ func Send(ctx context.Context, conn *bus.Conn, c *pb.Command, now stamp.Stamp, p
 			return r, nil
 		case u := <-updates:
 			peer, _ := u.(bus.Peer)
-			results := slices.Concat(peer.GetUpgrader().GetCommands(), peer.GetResetter().GetCommands())
-			if i := slices.IndexFunc(results, func(done *pb.CommandResult) bool { return done.GetId() == r.ID }); i >= 0 {
-				if r.Outcome, r.Detail = Applied, results[i].GetRefusal(); r.Detail != "" {
-					r.Outcome = Refused
-				}
+			if r.settle(peer.Snapshot) {
 				return r, nil
 			}
 		}
 	}
+}
+
+// settle takes the outcome from the snapshot of the command's service, and reports whether it is there.
+func (r *Result) settle(s *pb.Snapshot) bool {
+	for _, done := range slices.Concat(s.GetUpgrader().GetCommands(), s.GetResetter().GetCommands()) {
+		if done.GetId() == r.ID {
+			if r.Outcome, r.Detail = Applied, done.GetRefusal(); r.Detail != "" {
+				r.Outcome = Refused
+			}
+			return true
+		}
+	}
+	return false
 }
 
 // awaitStop returns, with the cause, once waiting for the service is of no more use.

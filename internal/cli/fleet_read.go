@@ -1,0 +1,145 @@
+package cli
+
+import (
+	"context"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/explain"
+	"github.com/npuguard/npuguard/internal/fleetstatus"
+	"github.com/npuguard/npuguard/internal/history"
+	"github.com/npuguard/npuguard/internal/hub"
+	"github.com/npuguard/npuguard/internal/nodestatus"
+	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/source"
+	"github.com/npuguard/npuguard/internal/term"
+)
+
+// fleetHistory is the default --since with --all. A week of a fleet's journal can be gigabytes.
+const fleetHistory = "1h"
+
+func fleetStatus(ctx context.Context, s *fleetSession) error {
+	f, err := fleetstatus.Read(ctx, s.client)
+	if err != nil {
+		return err
+	}
+	if *s.json {
+		return s.printJSON(f)
+	}
+	explain.Fleet(s.out, f)
+	return nil
+}
+
+// nodes describes every node, and says which of them the hub cannot vouch for.
+func (s *fleetSession) nodes(ctx context.Context) (nodes []*nodestatus.Node, now time.Time, err error) {
+	seen, now, err := s.client.Nodes(ctx)
+	var stale []string
+	for _, n := range seen {
+		if nodes = append(nodes, fleetstatus.Describe(n, now)); n.Standing != hub.Current {
+			stale = append(stale, n.Name)
+		}
+	}
+	if len(stale) > 0 {
+		s.notes.Line(term.Warn.Text("STALE"), term.Plain.Text(": the hub lacks the latest from "+explain.Names(stale)+"."))
+	}
+	return nodes, now, err
+}
+
+// query reads --since, and the nodes that the items will be about.
+func (s *fleetSession) query(ctx context.Context, since string) (q history.Query, _ explain.Nodes, now time.Time, err error) {
+	nodes, now, err := s.nodes(ctx)
+	if err == nil && since != "" {
+		q.Since, err = parseSince(since, now)
+	}
+	return q, explain.NewNodes(nodes), now, err
+}
+
+func (s *fleetSession) history(ctx context.Context, since string, limit int) error {
+	if !s.cmd.Flags().Changed("since") {
+		since = fleetHistory
+	}
+	query, nodes, now, err := s.query(ctx, since)
+	if err != nil {
+		return err
+	}
+	query.Limit = limit
+	h, err := history.ReadFleet(ctx, source.Hub{Client: s.client}, query)
+	if err != nil {
+		return err
+	}
+	if *s.json {
+		return s.printJSON(h)
+	}
+	nodes.History(s.out, h, now)
+	return nil
+}
+
+func (s *fleetSession) watch(ctx context.Context, since string) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	query, nodes, _, err := s.query(ctx, since)
+	if err != nil {
+		return err
+	}
+	fleet := source.Hub{Client: s.client}
+	from, err := watchFrom(ctx, fleet, query, since != "")
+	if err != nil {
+		return err
+	}
+	entries, err := fleet.Follow(ctx, from)
+	if err != nil {
+		return err
+	}
+	standings, err := s.client.Watch(ctx, role.Resetter) // any one service will do, and this one's snapshots are small
+	if err != nil {
+		return err
+	}
+	s.notes.Line(term.Dim.Text("Watching the fleet; Ctrl-C stops."))
+	query.Limit = 1 // nothing is shown twice, so nothing need be kept
+	logs, tell := history.NewLogs(query), s.linkTeller()
+	for s.out.Err() == nil && ctx.Err() == nil {
+		select {
+		case u, open := <-standings:
+			if open {
+				tell(u)
+			}
+		case u := <-entries:
+			tellLoss(s.notes, u)
+			entry, ok := u.(bus.Entry)
+			if !ok {
+				continue
+			}
+			for _, it := range logs.Add(entry.JournalEntry) {
+				if !*s.json {
+					nodes.Item(s.out, it)
+				} else if err := term.JSON(s.cmd.OutOrStdout(), it, ""); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// linkTeller returns what says when the hub or a node goes silent, or is back.
+func (s *fleetSession) linkTeller() func(hub.NodeUpdate) {
+	const theHub = "the hub" // no node's name has a space
+	silent := map[string]bool{}
+	return func(u hub.NodeUpdate) {
+		name, is := theHub, !u.CaughtUp
+		if u.Node != nil {
+			name, is = u.Node.Name, u.Node.Standing == hub.Silent
+		}
+		if was, known := silent[name]; known && was != is {
+			s.notes.Line(term.Dim.Text(term.Local(u.Now)+"  "), linkNews(name, is))
+		}
+		silent[name] = is
+	}
+}
+
+func linkNews(name string, silent bool) term.Cell {
+	if silent {
+		return term.Bad.Textf("%s is silent; what happens meanwhile is shown when it is back", name)
+	}
+	return term.Good.Textf("%s is back", name)
+}

@@ -1,0 +1,185 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/npuguard/npuguard/internal/explain"
+	"github.com/npuguard/npuguard/internal/narrate"
+	"github.com/npuguard/npuguard/internal/nodestatus"
+	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/order"
+	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/source"
+	"github.com/npuguard/npuguard/internal/term"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+const (
+	releasesAtOnce = 64
+	maxAnswer      = 64 // bytes of a person's yes or no
+
+	// failed is the outcome of a release that is not known to have reached its node.
+	failed order.Outcome = "failed"
+)
+
+// releaseMany is a release by code and time, in place of by chip.
+type releaseMany struct {
+	orderFlags
+	cmd         *cobra.Command
+	code, since *string
+	yes         *bool
+}
+
+// releaseOutcome is one item of its JSON.
+type releaseOutcome struct {
+	nodestatus.Isolation
+	order.Result
+}
+
+// offerMany lets "release" take --code and --since in place of a chip.
+func offerMany(cmd *cobra.Command, flags orderFlags, code *string) {
+	m := releaseMany{
+		orderFlags: flags, cmd: cmd, code: code,
+		since: cmd.Flags().String("since", "", "with --code and no chip, release all that the code isolated in this period: "+sinceUsage),
+		yes:   cmd.Flags().Bool("yes", false, "with --since, release without asking"),
+	}
+	many := func() bool { return cmd.Flags().Changed("since") || flags.target.all }
+	oneChip, one := cmd.Args, cmd.RunE
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		switch {
+		case len(args) > 0 && cmd.Flags().Changed("since"):
+			return errors.New("name a chip or give --since, not both")
+		case len(args) > 0 || !many() && *code == "":
+			return oneChip(cmd, args)
+		case *code == "" || *m.since == "":
+			return fmt.Errorf(`to release many chips give both --code and --since, as in "%s --code 80E18005 --since 1h"`, cmd.CommandPath())
+		case cmd.Flags().Changed("all-levels"):
+			return errors.New("--since releases only isolations: for --all-levels name a chip")
+		}
+		return nil
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			return one(cmd, args)
+		}
+		return flags.run(cmd, role.Operator, func(ctx context.Context, s *session) error {
+			explain.Notices(s.notes, s.node)
+			return m.release(ctx, []*nodestatus.Node{s.node}, s.node.Time, func(string) source.Node { return s.source })
+		})
+	}
+	flags.offerAll(cmd, role.Operator, func(ctx context.Context, s *fleetSession) error {
+		nodes, now, err := s.nodes(ctx)
+		if err != nil {
+			return err
+		}
+		return m.release(ctx, nodes, now, func(node string) source.Node { return source.Hub{Client: s.client, Name: node} })
+	})
+}
+
+func (m releaseMany) release(ctx context.Context, nodes []*nodestatus.Node, now time.Time, reach func(node string) source.Node) error {
+	signed, err := m.signed()
+	if err != nil {
+		return err
+	}
+	code, err := npu.ParseCode(*m.code)
+	if err != nil {
+		return fmt.Errorf("--code: %w", err)
+	}
+	since, err := parseSince(*m.since, now)
+	if err != nil {
+		return err
+	}
+	var plan []nodestatus.Isolation
+	outcomes := []releaseOutcome{}
+	for _, n := range nodes {
+		for _, i := range n.Isolations() {
+			switch {
+			case i.Code != code.String() || i.Began.Before(since):
+			case n.Silent():
+				outcomes = append(outcomes, releaseOutcome{i, order.Result{Outcome: failed, Detail: "the node is silent, so nothing was sent", Service: role.Upgrader}})
+			default:
+				plan = append(plan, i)
+			}
+		}
+	}
+	out := term.NewPrinter(m.cmd.OutOrStdout())
+	if *m.json {
+		out = term.NewPrinter(m.cmd.ErrOrStderr())
+	}
+	if len(plan)+len(outcomes) == 0 {
+		return fmt.Errorf("nothing changed: no chip stands isolated by %s from that period", code)
+	}
+	if len(plan) > 0 {
+		explain.Isolations(out, plan, now)
+		if err := errors.Join(out.Err(), m.ask(ctx, plan)); err != nil {
+			return err
+		}
+	}
+	sent := make([]releaseOutcome, len(plan))
+	var all errgroup.Group
+	all.SetLimit(releasesAtOnce)
+	for at, i := range plan {
+		all.Go(func() error {
+			// With the id, a chip that was released and isolated anew while the person thought it over stays isolated.
+			release := &pb.Command_Release{Chip: uint32(i.Chip), IsolationId: i.ID, Code: uint64(code)}
+			result, err := reach(i.Node).Send(ctx, &pb.Command{Who: signed.GetWho(), Why: signed.GetWhy(), Action: &pb.Command_Release_{Release: release}})
+			if err != nil {
+				result.Outcome, result.Detail = failed, err.Error()
+			}
+			sent[at] = releaseOutcome{i, result}
+			return nil
+		})
+	}
+	_ = all.Wait() // each error is in its outcome
+	return m.tell(out, slices.Concat(sent, outcomes))
+}
+
+func (m releaseMany) ask(ctx context.Context, plan []nodestatus.Isolation) error {
+	if *m.yes {
+		return nil
+	}
+	fmt.Fprintf(m.cmd.ErrOrStderr(), "Release %s on %s? [y/N] ", narrate.Count(len(plan), "chip"), narrate.Count(nodestatus.CountNodes(plan), "node"))
+	answer := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(io.LimitReader(m.cmd.InOrStdin(), maxAnswer)).ReadString('\n') // no answer is a no
+		answer <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case word := <-answer:
+		if word == "y" || word == "yes" {
+			return nil
+		}
+	case <-ctx.Done():
+	}
+	return errors.New("nothing changed: answer y to release them, or give --yes")
+}
+
+func (m releaseMany) tell(out *term.Printer, outcomes []releaseOutcome) (err error) {
+	counts := map[order.Outcome]int{}
+	for _, o := range outcomes {
+		if counts[o.Outcome]++; o.Outcome != order.Applied {
+			out.Line(term.Plain.Textf("%s %s: ", o.Node, o.Name), term.Bad.Text(string(o.Outcome)), term.Plain.Text(": "+o.Detail))
+		}
+	}
+	out.Linef("Released %d of %s from %s.", counts[order.Applied], narrate.Count(len(outcomes), "chip"), outcomes[0].Code)
+	if *m.json {
+		err = term.JSON(m.cmd.OutOrStdout(), map[string][]releaseOutcome{"releases": outcomes}, "  ")
+	}
+	switch left := counts[failed] + counts[order.Refused]; {
+	case left > 0:
+		return fmt.Errorf("%s not released; the same command may be given again", narrate.Count(left, "chip"))
+	case counts[order.Stored] > 0:
+		return fmt.Errorf("for %s %w", narrate.Count(counts[order.Stored], "chip"), errStored)
+	}
+	return errors.Join(err, out.Err())
+}

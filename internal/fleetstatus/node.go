@@ -1,0 +1,95 @@
+package fleetstatus
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/hub"
+	"github.com/npuguard/npuguard/internal/narrate"
+	"github.com/npuguard/npuguard/internal/nodestatus"
+	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/role"
+)
+
+// Node is one node in brief. Unless it is current, it is as the hub last knew it.
+type Node struct {
+	Node string `json:"node"`
+	nodestatus.Link
+	Chips    []Chip   `json:"chips"`
+	Concerns []string `json:"concerns"` // in words, which may change between versions
+
+	isolations        []nodestatus.Isolation
+	paused, resetting bool
+}
+
+// Chip is one chip in brief.
+type Chip struct {
+	ID    npu.ChipID       `json:"id"`
+	State nodestatus.State `json:"state"`
+}
+
+// Describe returns the node's own status, with a word on how fresh it is.
+func Describe(n hub.Node, now time.Time) *nodestatus.Node {
+	status := nodestatus.Build(nodestatus.Input{Node: n.Name, Snapshots: n.Snapshots, Answers: n.Answers()}, now)
+	status.Hub = &nodestatus.Link{Standing: nodestatus.Standing(n.Standing.String()), Heard: n.Heard.UTC().Truncate(time.Millisecond)}
+	return &status
+}
+
+func summarise(seen hub.Node, now time.Time) Node {
+	n := Describe(seen, now)
+	out := Node{
+		Node: n.Node, Link: *n.Hub, Chips: make([]Chip, len(n.Chips)), Concerns: chipConcerns(n),
+		isolations: n.Isolations(), paused: n.Resets.Pause != nil, resetting: n.Resets.Current != nil,
+	}
+	for i, c := range n.Chips {
+		out.Chips[i] = Chip{c.ID, c.State}
+	}
+	if !n.Silent() { // the services of a node that has stopped are all down, which says nothing
+		out.Concerns = append(out.Concerns, nodeConcerns(n)...)
+	}
+	if p := seen.Snapshots[role.Resetter].GetResetter().GetPause(); p != nil && !p.GetFleet() {
+		out.Concerns = append(out.Concerns, "resets paused by "+p.GetWho())
+	}
+	return out
+}
+
+func chipConcerns(n *nodestatus.Node) []string {
+	concerns := []string{}
+	say := func(what string, holds func(nodestatus.Chip) bool) {
+		var ids []npu.ChipID
+		for _, c := range n.Chips {
+			if holds(c) {
+				ids = append(ids, c.ID)
+			}
+		}
+		if len(ids) > 0 {
+			concerns = append(concerns, narrate.Chips(slices.Sorted(slices.Values(ids)))+" "+what)
+		}
+	}
+	for _, s := range nodestatus.States() {
+		if s != nodestatus.Healthy {
+			say(string(s), func(c nodestatus.Chip) bool { return c.State == s })
+		}
+	}
+	say("marked for repair", func(c nodestatus.Chip) bool { return c.Repair != nil })
+	return concerns
+}
+
+func nodeConcerns(n *nodestatus.Node) (concerns []string) {
+	for _, s := range n.Services {
+		if s.Stopped() {
+			concerns = append(concerns, fmt.Sprintf("%s is %s", s.Name, s.State))
+		} else if s.State == nodestatus.Waiting {
+			concerns = append(concerns, fmt.Sprintf("%s waits for %s", s.Name, strings.Join(s.WaitingFor, " and ")))
+		}
+	}
+	if n.Blind != "" {
+		concerns = append(concerns, "driver out of reach")
+	}
+	if slices.ContainsFunc(n.Policy.Problems, func(p nodestatus.Problem) bool { return !p.Warning }) {
+		concerns = append(concerns, "configuration has errors")
+	}
+	return concerns
+}

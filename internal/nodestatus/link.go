@@ -1,0 +1,22 @@
+package nodestatus
+
+import "time"
+
+// Standing says how far what the hub knows of a node can be trusted.
+type Standing string
+
+// The standings.
+const (
+	Current Standing = "current"
+	Behind  Standing = "behind" // the node is there, and its newest state has yet to arrive
+	Silent  Standing = "silent" // the node is stopped or cut off
+)
+
+// Link is the hub's connection to a node. All else that is known of the node is stale unless it is [Current].
+type Link struct {
+	Standing Standing  `json:"standing"`
+	Heard    time.Time `json:"heard,omitzero"`
+}
+
+// Silent reports whether the node was seen through a hub that cannot reach it.
+func (n *Node) Silent() bool { return n.Hub != nil && n.Hub.Standing == Silent }
