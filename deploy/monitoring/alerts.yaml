@@ -136,3 +136,36 @@ groups:
         annotations:
           summary: "Resets on {{ $labels.node }} have been paused for a day"
           runbook: docs/runbook.md#npuguardresetspaused
+
+  - name: npuguard-fleet
+    rules:
+      - alert: NpuguardMassIsolation
+        expr: max by (node) (npuguard_mass_isolation_chips) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "One code isolated {{ $value }} chips of {{ $labels.node }} in a burst"
+          runbook: docs/runbook.md#npuguardmassisolation
+      - alert: NpuguardFleetMassIsolation
+        expr: max by (code) (npuguard_fleet_mass_isolation_chips)
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.code }} isolated {{ $value }} chips of the fleet in a burst"
+          runbook: docs/runbook.md#npuguardfleetmassisolation
+      - alert: NpuguardHubUnreachable
+        # The second half finds a web server that has gone, and keeps quiet where there is no fleet.
+        expr: |
+          max(npuguard_fleet_hub_up) == 0
+            or (min(min_over_time(npuguard_fleet_hub_up[1d])) unless max(npuguard_fleet_hub_up))
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "Nothing is known of the fleet, as the hub or its web server does not answer"
+          runbook: docs/runbook.md#npuguardhubunreachable
+      - alert: NpuguardNodeSilent
+        # It ends after a day, since the hub also remembers nodes that are gone for good.
+        expr: max by (node) (npuguard_fleet_node_silent_seconds) < 86400
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The hub does not hear from {{ $labels.node }}"
+          runbook: docs/runbook.md#npuguardnodesilent

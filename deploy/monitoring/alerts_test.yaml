@@ -287,3 +287,65 @@ tests:
             exp_annotations:
               summary: Resets on a have been paused for a day
               runbook: docs/runbook.md#npuguardresetspaused
+
+  - name: a mass isolation fires at once, and ends with the release
+    interval: 1m
+    input_series:
+      - {series: 'npuguard_mass_isolation_chips{node="a"}', values: '0 0 5 5 0'}
+      - {series: 'npuguard_fleet_mass_isolation_chips{code="80E18005"}', values: '_ _ 12 12 stale'}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: NpuguardMassIsolation}
+      - eval_time: 2m
+        alertname: NpuguardMassIsolation
+        exp_alerts:
+          - exp_labels: {node: a, severity: critical}
+            exp_annotations:
+              summary: One code isolated 5 chips of a in a burst
+              runbook: docs/runbook.md#npuguardmassisolation
+      - eval_time: 2m
+        alertname: NpuguardFleetMassIsolation
+        exp_alerts:
+          - exp_labels: {code: "80E18005", severity: critical}
+            exp_annotations:
+              summary: 80E18005 isolated 12 chips of the fleet in a burst
+              runbook: docs/runbook.md#npuguardfleetmassisolation
+      - {eval_time: 4m, alertname: NpuguardMassIsolation}
+      - {eval_time: 4m, alertname: NpuguardFleetMassIsolation}
+      - {eval_time: 20m, alertname: NpuguardHubUnreachable}
+
+  - name: a hub that is down fires, and so does a web server that has gone; an election does not
+    interval: 1m
+    input_series:
+      - {series: 'npuguard_fleet_hub_up', values: '1 0 1x5 0x9 1x4 stale'}
+    alert_rule_test:
+      - {eval_time: 7m, alertname: NpuguardHubUnreachable}
+      - eval_time: 15m
+        alertname: NpuguardHubUnreachable
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: Nothing is known of the fleet, as the hub or its web server does not answer
+              runbook: docs/runbook.md#npuguardhubunreachable
+      - {eval_time: 20m, alertname: NpuguardHubUnreachable}
+      - eval_time: 30m
+        alertname: NpuguardHubUnreachable
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: Nothing is known of the fleet, as the hub or its web server does not answer
+              runbook: docs/runbook.md#npuguardhubunreachable
+
+  - name: a silent node fires; one that rebooted, or left long ago, does not
+    interval: 1m
+    input_series:
+      - {series: 'npuguard_fleet_node_silent_seconds{node="a"}', values: '30+60x20'}
+      - {series: 'npuguard_fleet_node_silent_seconds{node="rebooted"}', values: '30+60x5 stale'}
+      - {series: 'npuguard_fleet_node_silent_seconds{node="gone"}', values: '90000+60x20'}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: NpuguardNodeSilent
+        exp_alerts:
+          - exp_labels: {node: a, severity: warning}
+            exp_annotations:
+              summary: The hub does not hear from a
+              runbook: docs/runbook.md#npuguardnodesilent

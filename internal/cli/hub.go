@@ -40,6 +40,7 @@ status and one pause for the whole fleet. A node works the same without it.`,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(hubConfigCommand(), hubServeCommand(), hubInitCommand(), hubIssueCommand(), hubRevokeCommand(), hubForgetCommand())
+	cmd.AddCommand(hubWebCommand(), hubSetupCommand(), hubIssuerCommand(), hubJoinCommand())
 	return cmd
 }
 

@@ -17,6 +17,19 @@ func keysFlag(flags *pflag.FlagSet) *hub.Keys {
 	return (*hub.Keys)(flags.String("keys", "npuguard-hub", "`directory` of the hub's keys and its servers' configuration"))
 }
 
+func planFlags(flags *pflag.FlagSet) *hub.Plan {
+	plan := &hub.Plan{Ports: hub.DefaultPorts()}
+	flags.StringSliceVar(&plan.Servers, "server", nil, "`host` name or address of a server; give 1, 3 or 5")
+	flags.StringSliceVar(&plan.Aliases, "alias", nil, "another `host` name by which the servers are reached, such as a load balancer's")
+	flags.Uint16Var(&plan.Ports.Client, "client-port", plan.Ports.Client, "`port` for commands, subscribers and the cmwriter")
+	flags.Uint16Var(&plan.Ports.Leaf, "leaf-port", plan.Ports.Leaf, "`port` for the nodes' buses")
+	flags.Uint16Var(&plan.Ports.Cluster, "cluster-port", plan.Ports.Cluster, "`port` on which the servers reach each other")
+	flags.BoolVar(&plan.OwnAddress, "own-address", false, "have each server listen only on its --server, not on every address")
+	flags.StringVar(&plan.Mount, "mount", "", "`directory` in which the servers will find their folder (default: where it is written)")
+	flags.StringVar(&plan.StoreDir, "store-dir", "/var/lib/npuguard-hub", "`directory` in which the servers keep the streams")
+	return plan
+}
+
 func hubConfigCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "config",
@@ -27,21 +40,12 @@ backed up: it signs the credentials.
 Run again, it keeps the keys, so that credentials stay valid, and renews the servers' certificate.`,
 		Args: cobra.NoArgs,
 	}
-	flags, plan := cmd.Flags(), hub.Plan{Ports: hub.DefaultPorts()}
-	keys := keysFlag(flags)
-	flags.StringSliceVar(&plan.Servers, "server", nil, "`host` name or address of a server; give 1, 3 or 5")
-	flags.StringSliceVar(&plan.Aliases, "alias", nil, "another `host` name by which the servers are reached, such as a load balancer's")
-	flags.Uint16Var(&plan.Ports.Client, "client-port", plan.Ports.Client, "`port` for commands, subscribers and the cmwriter")
-	flags.Uint16Var(&plan.Ports.Leaf, "leaf-port", plan.Ports.Leaf, "`port` for the nodes' buses")
-	flags.Uint16Var(&plan.Ports.Cluster, "cluster-port", plan.Ports.Cluster, "`port` on which the servers reach each other")
-	flags.BoolVar(&plan.OwnAddress, "own-address", false, "have each server listen only on its --server, not on every address")
-	flags.StringVar(&plan.Mount, "mount", "", "`directory` in which the servers will find their folder (default: where it is written)")
-	flags.StringVar(&plan.StoreDir, "store-dir", "/var/lib/npuguard-hub", "`directory` in which the servers keep the streams")
+	keys, plan := keysFlag(cmd.Flags()), planFlags(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if len(plan.Servers) == 0 {
 			return errors.New("name the hub's servers with --server")
 		}
-		if err := keys.Configure(plan); err != nil {
+		if err := keys.Configure(*plan); err != nil {
 			return err
 		}
 		for i, host := range plan.Servers {

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"crypto/tls"
+	"log/slog"
 	"net"
 
 	"github.com/npuguard/npuguard/internal/metrics"
@@ -22,11 +23,15 @@ func serveNode(ctx context.Context, opts shell.Options, secure *tls.Config, o *o
 	mux.Handle("GET /metrics", metrics.Handler(ctx, node, o))
 	address, err := probe.ServeTLS(ctx, opts.HTTPListen, secure, page.Handler(o, mux))
 	if address != nil {
-		base := "http://" + address.String()
-		if secure != nil {
-			base = "https://" + address.String()
-		}
-		opts.Log.Info("serving the node", "page", base+page.Path, "metrics", base+"/metrics")
+		logPlaces(opts.Log, "serving the node", address, secure)
 	}
 	return address, err
+}
+
+func logPlaces(log *slog.Logger, what string, address net.Addr, secure *tls.Config) {
+	base := "http://" + address.String()
+	if secure != nil {
+		base = "https://" + address.String()
+	}
+	log.Info(what, "page", base+page.Path, "metrics", base+"/metrics")
 }

@@ -3,58 +3,82 @@ package fleetstatus
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
+	"golang.org/x/sync/singleflight"
+
+	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/hub"
 )
 
-var errCatchingUp = errors.New("the hub has yet to list its nodes")
+// patience is how long a look waits for the hub. Real time, and well within the ten seconds of a scrape.
+const patience = 4 * time.Second
+
+var errCatchingUp = errors.New("the hub has not listed its nodes")
 
 // Live follows the hub, so that a look costs no reading of snapshots. It is safe for concurrent use.
 type Live struct {
-	client *hub.Client
+	ctx     context.Context
+	looking singleflight.Group
 
-	mu       sync.Mutex
-	nodes    map[string]Node
-	caughtUp bool
+	mu     sync.Mutex
+	client *hub.Client // nil unless nodes is up to date
+	nodes  map[string]Node
 }
 
-// Follow keeps up until the context ends.
-func Follow(ctx context.Context, c *hub.Client) (*Live, error) {
-	updates, err := c.Watch(ctx)
+// Follow connects in the background, and keeps up until the context ends.
+func Follow(ctx context.Context, access hub.Access, log *slog.Logger) *Live {
+	l := &Live{ctx: ctx, nodes: map[string]Node{}}
+	go func() { _ = bus.Retry(ctx, log, "waiting for the hub", func() error { return l.follow(access, log) }) }()
+	return l
+}
+
+func (l *Live) follow(access hub.Access, log *slog.Logger) error {
+	client, err := hub.Dial(access, log)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	l := &Live{client: c, nodes: map[string]Node{}}
-	go func() {
-		for u := range updates {
-			l.mu.Lock()
-			if l.caughtUp = u.CaughtUp; u.Node != nil {
-				l.nodes[u.Node.Name] = summarise(*u.Node, u.Now)
-			}
-			l.mu.Unlock()
+	defer client.Close()
+	updates, err := client.Watch(l.ctx)
+	if err != nil {
+		return err
+	}
+	for u := range updates {
+		l.mu.Lock()
+		if l.client = nil; u.CaughtUp {
+			l.client = client
 		}
-	}()
-	return l, nil
+		if u.Node != nil {
+			l.nodes[u.Node.Name] = summarise(*u.Node, u.Now)
+		}
+		l.mu.Unlock()
+	}
+	return nil
 }
 
-// Look returns the fleet as it is now. While the hub is out of reach it fails, and gives nothing old.
-func (l *Live) Look(ctx context.Context) (Fleet, error) {
-	pause, err := l.client.Paused(ctx)
-	if err != nil {
-		return Fleet{}, err
-	}
-	now, err := l.client.Now(ctx)
-	if err != nil {
-		return Fleet{}, err
-	}
+// Look returns the fleet as it is now, which callers share and must not change. While the hub is out of reach it fails.
+func (l *Live) Look() (Fleet, error) {
+	f, err, _ := l.looking.Do("", func() (any, error) { return l.look() })
+	return f.(Fleet), err
+}
+
+func (l *Live) look() (Fleet, error) {
 	l.mu.Lock()
-	nodes, caughtUp := slices.Collect(maps.Values(l.nodes)), l.caughtUp
+	nodes, client := slices.Collect(maps.Values(l.nodes)), l.client
 	l.mu.Unlock()
-	if !caughtUp {
+	if client == nil {
 		return Fleet{}, errCatchingUp
 	}
-	return build(nodes, pause, now), nil
+	ctx, cancel := context.WithTimeout(l.ctx, patience)
+	defer cancel()
+	pause, err := client.Paused(ctx)
+	if err != nil {
+		return Fleet{}, err
+	}
+	now, err := client.Now(ctx)
+	return build(nodes, pause, now), err
 }

@@ -43,11 +43,7 @@ func (k Keys) writeCertificates(hosts []string) error {
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth}, // servers are each other's clients
 	}
 	for _, host := range hosts {
-		if ip := net.ParseIP(host); ip != nil {
-			own.IPAddresses = append(own.IPAddresses, ip)
-		} else {
-			own.DNSNames = append(own.DNSNames, host)
-		}
+		addHost(own, host)
 	}
 	cert, key, err := sign(own, ca.Leaf, ca.PrivateKey)
 	if err != nil {
@@ -58,6 +54,14 @@ func (k Keys) writeCertificates(hosts []string) error {
 		writeFile(filepath.Join(k.ServerDir(), "tls.key"), key, 0o600),
 		writeFile(filepath.Join(k.ServerDir(), "tls.crt"), cert, 0o644),
 	)
+}
+
+func addHost(c *x509.Certificate, host string) {
+	if ip := net.ParseIP(host); ip != nil {
+		c.IPAddresses = append(c.IPAddresses, ip)
+	} else {
+		c.DNSNames = append(c.DNSNames, host)
+	}
 }
 
 // sign makes a key and its certificate, in PEM. With no signer the certificate signs itself.

@@ -125,21 +125,30 @@ func (k Keys) ledger() (records []record, err error) {
 
 // Issue returns a new credentials file, which a running hub accepts at once. A life of 0 never ends.
 func (k Keys) Issue(id Identity, life time.Duration) ([]byte, error) {
-	if err := id.check(); err != nil {
-		return nil, err
-	}
 	unlock, err := k.lock()
 	if err != nil {
 		return nil, err
 	}
 	defer unlock()
-	account, _, err := k.key(accountKey)
+	text, public, err := k.credential(id, life)
 	if err != nil {
 		return nil, err
 	}
+	return text, k.note(record{Who: id.String(), Key: public, At: time.Now().UTC()})
+}
+
+// credential signs a credentials file, and returns its public key too.
+func (k Keys) credential(id Identity, life time.Duration) ([]byte, string, error) {
+	if err := id.check(); err != nil {
+		return nil, "", err
+	}
+	account, _, err := k.key(accountKey)
+	if err != nil {
+		return nil, "", err
+	}
 	public, seed, err := newKey(nkeys.PrefixByteUser)
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	claims := jwt.NewUserClaims(public)
 	claims.Name = id.String()
@@ -152,12 +161,10 @@ func (k Keys) Issue(id Identity, life time.Duration) ([]byte, error) {
 	}
 	token, err := claims.Encode(account)
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
-	if err := k.note(record{Who: id.String(), Key: public, At: time.Now().UTC()}); err != nil {
-		return nil, err
-	}
-	return jwt.FormatUserConfig(token, seed)
+	text, err := jwt.FormatUserConfig(token, seed)
+	return text, public, err
 }
 
 // Revoke withdraws the credentials issued to id, or all but the newest, and returns how many

@@ -66,6 +66,16 @@ func chipFamilies(e *events) []family {
 				out(unixSeconds(c.Release.Due))
 			}
 		}),
+		newFamily("mass_isolation_chips", "Chips still held by a code that isolated four or more within 30 s.", func(v view, out emit) {
+			if len(v.Node.Chips) == 0 {
+				return
+			}
+			chips := 0
+			for _, m := range v.Node.Mass {
+				chips += m.Chips
+			}
+			out(float64(chips))
+		}),
 		perChip("faults_total", "Occurrences of faults, without the drops and lost links that a reset causes.", func(c chip, out emit) {
 			out(float64(e.tally(c.ID).faults))
 		}),

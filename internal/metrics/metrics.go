@@ -33,6 +33,10 @@ func Handler(ctx context.Context, node string, o *observer.Observer) http.Handle
 	// On every series, as scrape targets are addresses and alerts must name the node.
 	labelled := prometheus.WrapRegistererWith(prometheus.Labels{"node": node}, registry)
 	labelled.MustRegister(append(events.collectors(), &collector{o, families(events)})...)
+	return serveRegistry(registry)
+}
+
+func serveRegistry(registry *prometheus.Registry) http.Handler {
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{
 		MaxRequestsInFlight: maxScrapes, ErrorHandling: promhttp.ContinueOnError,
 		DisableCompression: true, // a compressor takes more memory than the whole answer
@@ -75,13 +79,17 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 		view.Node.Services = []nodestatus.Service{{Name: role.Bus, State: nodestatus.Down}}
 	}
 	for _, f := range c.families {
-		f.read(view, func(value float64, labels ...string) {
-			m, err := prometheus.NewConstMetric(f.desc, f.kind, value, labels...)
-			if err != nil {
-				m = prometheus.NewInvalidMetric(f.desc, err)
-			}
-			out <- m
-		})
+		f.read(view, emitTo(out, f.desc, f.kind))
+	}
+}
+
+func emitTo(out chan<- prometheus.Metric, desc *prometheus.Desc, kind prometheus.ValueType) emit {
+	return func(value float64, labels ...string) {
+		m, err := prometheus.NewConstMetric(desc, kind, value, labels...)
+		if err != nil {
+			m = prometheus.NewInvalidMetric(desc, err)
+		}
+		out <- m
 	}
 }
 

@@ -42,12 +42,14 @@ type server struct {
 // Handler serves the page under [Path], sends browsers there from /, and leaves all else to rest.
 func Handler(o *observer.Observer, rest http.Handler) http.Handler {
 	s := &server{o, newJournal()}
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET "+Path+"{$}", file)
-	mux.HandleFunc("GET "+Path+"{name}", file)
+	mux := files("index.html")
 	mux.HandleFunc("GET "+Path+"data/node", s.node)
 	mux.HandleFunc("GET "+Path+"data/timeline", s.timeline)
 	mux.HandleFunc("GET "+Path+"data/output/{sequence}", s.output)
+	return mount(mux, rest)
+}
+
+func mount(mux, rest http.Handler) http.Handler {
 	page := limit(mux)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch path := r.URL.Path; {
@@ -83,8 +85,15 @@ func limit(next http.Handler) http.Handler {
 	})
 }
 
-func file(w http.ResponseWriter, r *http.Request) {
-	http.ServeFileFS(w, r, static, "static/"+cmp.Or(r.PathValue("name"), "index.html"))
+// files serves the static files, with the named one as the page itself.
+func files(index string) *http.ServeMux {
+	file := func(w http.ResponseWriter, r *http.Request) {
+		http.ServeFileFS(w, r, static, "static/"+cmp.Or(r.PathValue("name"), index))
+	}
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET "+Path+"{$}", file)
+	mux.HandleFunc("GET "+Path+"{name}", file)
+	return mux
 }
 
 func (s *server) node(w http.ResponseWriter, r *http.Request) {

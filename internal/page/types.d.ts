@@ -14,11 +14,43 @@ interface NodeStatus {
   dryRun: boolean;
   services: { name: string; state: string; waitingFor?: string[] }[];
   policy: { problems: { file: string; line?: number; message: string; warning: boolean }[] };
-  resets: { mode: string; pause?: { who: string; why?: string; until?: string }; tokens?: Tokens; current?: Reset };
+  resets: { mode: string; pause?: Pause; tokens?: Tokens; current?: Reset };
   blind?: string;
   pollingOnly?: string;
   usageUnknown?: string;
   chips: Chip[];
+  massIsolations: Mass[];
+}
+
+interface Pause {
+  who: string;
+  why?: string;
+  until?: string;
+}
+
+interface Mass {
+  code: string;
+  chips: number;
+  nodes: number;
+  first: string;
+}
+
+interface Fleet {
+  time: string;
+  nodes: Record<string, number>;
+  chips: Record<string, number>;
+  pause?: Pause;
+  resetting: string[];
+  massIsolations: Mass[];
+  attention: FleetNode[];
+}
+
+interface FleetNode {
+  node: string;
+  standing: string;
+  heard?: string;
+  chips: { id: number; state: string }[];
+  concerns: string[];
 }
 
 interface Tokens {

@@ -64,7 +64,7 @@ func TestEveryAlertHasARunbookEntryAndATest(t *testing.T) {
 
 // The table of metrics is itself held to the code, in internal/metrics.
 func TestOnlyDocumentedMetricsAreUsed(t *testing.T) {
-	documented := captures("(?m)^\\| `(npuguard_\\w+)`", read(t, "../../docs/monitoring.md"))
+	documented := captures("(?m)^\\| `(npuguard_\\w+)`", read(t, "../../docs/monitoring.md")+read(t, "../../docs/fleet-operations.md"))
 	for _, file := range []string{rulesFile, ruleTestsFile, dashboardFile} {
 		for _, name := range captures(`(npuguard_\w+)`, read(t, file)) {
 			if !slices.Contains(documented, strings.TrimSuffix(name, "_bucket")) {

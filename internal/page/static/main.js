@@ -2,36 +2,14 @@
 
 import { chips, details } from "./chips.js";
 import { el, update } from "./dom.js";
+import { ask, cause, keepLive, part } from "./live.js";
 import { notices, services, title } from "./node.js";
 import { resets } from "./resets.js";
-import { clock, second } from "./time.js";
 import { timeline } from "./timeline.js";
-
-const pause = second; // between an answer and the next question
-const patience = 6 * second; // longer than the server waits for the bus, so that its reason is heard
 
 /** @type {Scene | undefined} */
 let scene;
 let timelineVersion = "";
-let heard = 0; // by this computer's clock
-
-/** @param {string} id */
-const part = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
-
-class Refusal extends Error {}
-
-/**
- * @param {string} path
- * @param {Record<string, string>} [headers]
- */
-async function ask(path, headers) {
-  const response = await fetch(`data/${path}`, { headers, signal: AbortSignal.timeout(patience) });
-  if (!response.ok && response.status !== 304) throw new Refusal((await response.text()).trim().slice(0, 200));
-  return response;
-}
-
-/** @param {unknown} error */
-const cause = (error) => (error instanceof Refusal && error.message) || "npuguard does not answer";
 
 async function refresh() {
   /** @type {Look} */
@@ -42,7 +20,7 @@ async function refresh() {
   timelineVersion = response.headers.get("ETag") ?? timelineVersion;
   const { selected, range = 0, outputs = new Map() } = scene ?? {};
   scene = { ...look, now: Date.parse(look.node.time), timeline: past, selected, range, outputs };
-  heard = Date.now();
+  draw();
 }
 
 function draw() {
@@ -50,29 +28,6 @@ function draw() {
   document.title = `${scene.node.node} · npuguard`;
   update(part("title"), title(scene));
   update(part("main"), el("main", {}, notices(scene), chips(scene), details(scene), timeline(scene), resets(scene), services(scene)));
-}
-
-/** @param {string} trouble why the page is out of date; empty if it is not */
-function showLink(trouble) {
-  const since = heard ? ` This is the node as of ${clock(heard, Date.now())}.` : "";
-  update(part("stale"), el("p", {}, trouble && `Not live: ${trouble}.${since}`));
-  document.body.classList.toggle("stale", trouble !== "");
-  part("link").textContent = trouble ? "stale" : "live";
-  part("link").dataset.state = trouble ? "failed" : "ok";
-}
-
-async function poll() {
-  if (!document.hidden) {
-    if (heard && Date.now() - heard > 2 * patience && !document.body.classList.contains("stale")) showLink("catching up");
-    try {
-      await refresh();
-      draw();
-      showLink("");
-    } catch (error) {
-      showLink(cause(error));
-    }
-  }
-  setTimeout(poll, pause);
 }
 
 part("main").addEventListener("click", ({ target }) => {
@@ -111,4 +66,4 @@ async function fetchOutput({ target }) {
 
 part("main").addEventListener("toggle", fetchOutput, { capture: true });
 
-await poll();
+await keepLive("node", refresh);

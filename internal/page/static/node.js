@@ -10,6 +10,27 @@ export function title({ node }) {
 }
 
 /**
+ * @param {Pause} pause
+ * @param {number} now
+ */
+export function pauseNotice({ who, why, until }, now) {
+  const end = until ? `; they resume ${relative(until, now)}` : "";
+  return el("p.notice", { "data-state": "waiting" }, el("strong", {}, "Resets are paused"), ` by ${who}${why ? ` (${why})` : ""}${end}.`);
+}
+
+/**
+ * @param {Mass} mass
+ * @param {number} now
+ * @param {string} scope the last flag of the command that undoes it
+ */
+export function massNotice({ code, chips, nodes, first }, now, scope) {
+  return el("p.notice", { "data-state": "failed" },
+    el("strong", {}, `Mass isolation: ${code} isolated ${chips} chips${nodes > 1 ? ` on ${nodes} nodes` : ""}`),
+    ` ${relative(first, now)}. If a job or the driver was at fault: `,
+    el("code", {}, `npuguard release --code ${code} --since ${first.replace(/\.\d+/, "")}${scope}`));
+}
+
+/**
  * Says what an operator must know before trusting the rest.
  * @param {Scene} scene
  */
@@ -30,11 +51,8 @@ export function notices({ node, now }) {
   const errors = node.policy.problems.filter((p) => !p.warning);
   for (const { file, line, message } of errors.slice(0, 3)) say("failed", line ? `${file}:${line}` : file, message);
   if (errors.length > 3) say("failed", `${errors.length - 3} more errors.`, "npuguard validate lists them.");
-  const { pause } = node.resets;
-  if (pause) {
-    const end = pause.until ? `; they resume ${relative(pause.until, now)}` : "";
-    say("waiting", "Resets are paused", `by ${pause.who}${pause.why ? ` (${pause.why})` : ""}${end}.`);
-  }
+  list.push(...node.massIsolations.map((mass) => massNotice(mass, now, "")));
+  if (node.resets.pause) list.push(pauseNotice(node.resets.pause, now));
   if (node.dryRun) say("resetting", "This is a dry run.", "Nothing is written to Kubernetes, and nothing is reset.");
   return el("div", { id: "notices" }, list);
 }

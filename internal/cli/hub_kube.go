@@ -1,0 +1,131 @@
+package cli
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/url"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/npuguard/npuguard/internal/hub"
+	"github.com/npuguard/npuguard/internal/issuer"
+	"github.com/npuguard/npuguard/internal/kube"
+	"github.com/npuguard/npuguard/internal/probe"
+	"github.com/npuguard/npuguard/internal/shell"
+)
+
+func needCluster(kubeconfig, namespace string) (*kube.Client, error) {
+	if namespace == "" {
+		return nil, errors.New("--namespace is missing")
+	}
+	client, err := kube.Connect(kubeconfig)
+	if err == nil && client == nil {
+		err = errors.New("this needs Kubernetes: run it in a pod, or give --kubeconfig")
+	}
+	return client, err
+}
+
+func hubSetupCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "setup",
+		Short: "Do what config does, and keep the result in Kubernetes",
+		Long: `Setup keeps the folder "secret" in the Secret NAME-keys, "server" in the Secret NAME-server, and
+the CA's certificate in the ConfigMap NAME-ca. Keys that are there stay. The chart runs it.`,
+		Args: cobra.NoArgs,
+	}
+	flags := cmd.Flags()
+	plan, kubeconfig := planFlags(flags), kubeconfigFlag(flags)
+	namespace, name := flags.String("namespace", "", "the objects' `namespace`"), flags.String("name", "npuguard-hub", "the `prefix` of their names")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if plan.Mount == "" {
+			return errors.New("--mount is missing: say where the servers' pods mount their Secret")
+		}
+		client, err := needCluster(*kubeconfig, *namespace)
+		if err != nil {
+			return err
+		}
+		return issuer.Setup(cmd.Context(), client, *namespace, *name, *plan)
+	}
+	return cmd
+}
+
+func hubIssuerCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "issuer",
+		Short: "Give pods short-lived credentials, each node only its own",
+		Long: `The issuer serves HTTPS. It has the API server check a pod's token, and signs a credential for
+the role that --grant gives its service account. A node's is for the node that the token names.
+These credentials are on no record: they cannot be revoked, and run out.`,
+		Args: cobra.NoArgs,
+	}
+	flags, cfg := cmd.Flags(), issuer.Config{}
+	keys, kubeconfig, logger := keysFlag(flags), kubeconfigFlag(flags), logFlags(flags)
+	flags.StringVar(&cfg.Namespace, "namespace", "", "the service accounts' `namespace`")
+	flags.StringToStringVar(&cfg.Grants, "grant", nil, "a service account and its role at the hub, as `ACCOUNT=ROLE`")
+	flags.DurationVar(&cfg.Life, "valid-for", 24*time.Hour, "how long a credential works; it is renewed after a third of that")
+	host := flags.String("host", "localhost", "the `name` by which pods reach the issuer, for its certificate")
+	listen := flags.String("https-listen", "127.0.0.1:11261", "`address` to serve on")
+	start := func() (err error) {
+		if len(cfg.Grants) == 0 || cfg.Life < time.Second || *listen == "" {
+			return errors.New("the issuer needs a --grant, an --https-listen, and a --valid-for of at least 1s")
+		}
+		if cfg.Log, err = logger(); err != nil {
+			return err
+		}
+		if cfg.Kube, err = needCluster(*kubeconfig, cfg.Namespace); err != nil {
+			return err
+		}
+		cfg.Keys = *keys
+		certificate, err := keys.Certify(*host)
+		if err != nil {
+			return err
+		}
+		handler, err := issuer.Handler(cfg)
+		if err != nil {
+			return err
+		}
+		mux := probe.Handler(waitsForNothing)
+		mux.Handle("POST "+issuer.Path, handler)
+		address, err := probe.ServeTLS(cmd.Context(), *listen, &tls.Config{Certificates: []tls.Certificate{certificate}}, mux)
+		if err == nil {
+			cfg.Log.Info("issuing credentials", "url", "https://"+address.String())
+		}
+		return err
+	}
+	cmd.RunE = untilStopped(start)
+	return cmd
+}
+
+func hubJoinCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "join",
+		Short: "Keep a pod's credential fresh, from the issuer",
+		Long: `Join exchanges a service account's token, which must be for the audience ` + issuer.Audience + `, for a
+credential. It replaces --out in one step each time, and leaves it alone while the issuer is away.`,
+		Args: cobra.NoArgs,
+	}
+	flags, member := cmd.Flags(), issuer.Member{}
+	logger, once := logFlags(flags), flags.Bool("once", false, "exit once a credential is written")
+	flags.StringVar(&member.URL, "issuer-url", "", "the issuer, as `https://HOST:PORT`")
+	flags.StringVar(&member.TokenFile, "token-file", "", "`file` of the service account's token")
+	flags.StringVar(&member.Out, "out", "", "`file` of the credential")
+	ca := flags.String("hub-ca", "", "`file` of the certificate that signs the issuer's")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		if u, bad := url.Parse(member.URL); bad != nil || u.Host == "" || member.URL != "https://"+u.Host {
+			return shell.BadStart(fmt.Errorf("--issuer-url is %.80q: write https://HOST:PORT", member.URL))
+		}
+		if member.TokenFile == "" || member.Out == "" || *ca == "" {
+			return shell.BadStart(errors.New("join needs --token-file, --out and --hub-ca"))
+		}
+		if member.Log, err = logger(); err == nil {
+			member.TLS, err = hub.Access{CA: *ca}.TLS()
+		}
+		if err != nil {
+			return shell.BadStart(err)
+		}
+		return member.Keep(cmd.Context(), *once)
+	}
+	return cmd
+}

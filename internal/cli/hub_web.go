@@ -1,0 +1,83 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/npuguard/npuguard/internal/fleetstatus"
+	"github.com/npuguard/npuguard/internal/hub"
+	"github.com/npuguard/npuguard/internal/metrics"
+	"github.com/npuguard/npuguard/internal/page"
+	"github.com/npuguard/npuguard/internal/probe"
+	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/shell"
+)
+
+func hubWebCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "web",
+		Short: "Serve the fleet's page and metrics",
+		Long: `Web serves the fleet's page at /ui/ and its metrics at /metrics, to anyone who can reach it.
+It takes only an observer's credential, which can change nothing. It runs on while the hub is
+down, and says so in both.`,
+		Args: cobra.NoArgs,
+	}
+	flags := cmd.Flags()
+	access, logger, loadTLS := hubFlags(flags), logFlags(flags), tlsFlags(flags)
+	listen := flags.String("http-listen", "127.0.0.1:11260", "`address` to serve on; port 0 picks a free one")
+	cmd.RunE = untilStopped(func() error {
+		log, err := logger()
+		if err != nil {
+			return err
+		}
+		secure, err := loadTLS()
+		if err == nil {
+			err = checkObserver(*access)
+		}
+		if err != nil {
+			return err
+		}
+		if *listen == "" {
+			return errors.New("--http-listen is empty, so there is nothing to do")
+		}
+		fleet := fleetstatus.Follow(cmd.Context(), *access, log)
+		// Ready without the hub too: a pod that is not gets no scrape, and the outage would go untold.
+		mux := probe.Handler(waitsForNothing)
+		mux.Handle("GET /metrics", metrics.FleetHandler(fleet))
+		address, err := probe.ServeTLS(cmd.Context(), *listen, secure, page.FleetHandler(fleet, mux))
+		if err == nil {
+			logPlaces(log, "serving the fleet", address, secure)
+		}
+		return err
+	})
+	return cmd
+}
+
+func checkObserver(a hub.Access) error {
+	if err := needHub(a); err != nil {
+		return err
+	}
+	_, badURL := a.URLs()
+	_, badCA := a.TLS()
+	credential, err := hub.ReadCredential(a.Credential)
+	if err == nil && credential.Role != role.Observer {
+		err = fmt.Errorf("--hub-credential is that of %s: give a web server an observer's, which can change nothing", credential.Identity)
+	}
+	return errors.Join(badURL, badCA, err)
+}
+
+func waitsForNothing(context.Context) []string { return nil }
+
+// untilStopped makes a RunE of what starts a server in the background.
+func untilStopped(start func() error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, _ []string) error {
+		if err := start(); err != nil {
+			return shell.BadStart(err)
+		}
+		<-cmd.Context().Done()
+		return nil
+	}
+}

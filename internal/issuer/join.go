@@ -1,0 +1,91 @@
+package issuer
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"fmt"
+	"io"
+	"log/slog"
+	"math/rand/v2"
+	"net/http"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/google/renameio/v2"
+)
+
+// Real time, by which the hub's servers end a credential.
+const (
+	requestTimeout = 30 * time.Second
+	firstRetry     = time.Second
+	lastRetry      = time.Minute
+)
+
+const maxAnswer = 64 << 10 // a credential has about 2 KiB
+
+// Member keeps one credential file fresh.
+type Member struct {
+	URL       string // the issuer's
+	TLS       *tls.Config
+	TokenFile string // read again for each request, as kubelet renews it
+	Out       string
+	Log       *slog.Logger
+}
+
+// Keep renews the file until the context ends, or with once until it is written. A failure leaves the old one in place.
+func (m Member) Keep(ctx context.Context, once bool) error {
+	for retry := firstRetry; ; {
+		wait, err := m.renew(ctx)
+		switch {
+		case err != nil:
+			m.Log.Warn("the credential was not renewed; trying again", "cause", err)
+			wait, retry = retry, min(2*retry, lastRetry)
+		case once:
+			return nil
+		default:
+			m.Log.Info("renewed the credential")
+			retry = firstRetry
+		}
+		select {
+		case <-ctx.Done():
+			if once {
+				return err
+			}
+			return nil
+		case <-time.After(wait - rand.N(wait/4)): // a fleet that started together does not ask together
+		}
+	}
+}
+
+func (m Member) renew(ctx context.Context) (next time.Duration, err error) {
+	token, err := os.ReadFile(m.TokenFile)
+	if err != nil {
+		return 0, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, m.URL+Path, nil)
+	if err != nil {
+		return 0, err
+	}
+	req.Header.Set("Authorization", "Bearer "+string(bytes.TrimSpace(token)))
+	// A bare transport follows no redirect and uses no proxy, so the token goes nowhere else.
+	resp, err := (&http.Transport{TLSClientConfig: m.TLS, DisableKeepAlives: true}).RoundTrip(req)
+	if err != nil {
+		return 0, err
+	}
+	defer resp.Body.Close()
+	text, err := io.ReadAll(http.MaxBytesReader(nil, resp.Body, maxAnswer))
+	if err != nil {
+		return 0, err
+	}
+	if resp.StatusCode != http.StatusOK {
+		return 0, fmt.Errorf("the issuer answered %d: %.200q", resp.StatusCode, bytes.TrimSpace(text))
+	}
+	if next, err = time.ParseDuration(resp.Header.Get(renewHeader)); err != nil {
+		return 0, fmt.Errorf("%s is not npuguard's issuer: %w", m.URL, err)
+	}
+	return max(next, firstRetry), renameio.WriteFile(m.Out, text, 0o600, renameio.WithTempDir(filepath.Dir(m.Out)))
+}

@@ -1,0 +1,85 @@
+package issuer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/npuguard/npuguard/internal/hub"
+	"github.com/npuguard/npuguard/internal/kube"
+)
+
+// Setup is [hub.Keys.Configure] with the folders kept in Kubernetes: "secret" in the Secret NAME-keys, "server" in
+// the Secret NAME-server, and the CA's certificate in the ConfigMap NAME-ca. Keys that are there stay.
+func Setup(ctx context.Context, client *kube.Client, namespace, name string, plan hub.Plan) error {
+	dir, err := os.MkdirTemp("", "npuguard-hub")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	keys, secrets := hub.Keys(dir), client.Secrets(namespace)
+	// The keys are stored first, so that nothing is ever signed by one that was lost.
+	err = put(ctx, secrets, name+"-keys", &corev1.Secret{}, func(s *corev1.Secret) (err error) {
+		err = os.Mkdir(keys.SecretDir(), 0o700)
+		for file, text := range s.Data { // the API server allows no separator in a key
+			err = errors.Join(err, os.WriteFile(filepath.Join(keys.SecretDir(), file), text, 0o600))
+		}
+		if err == nil {
+			err = keys.Configure(plan)
+		}
+		if err == nil {
+			s.Data, err = readFolder(keys.SecretDir())
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	server, err := readFolder(keys.ServerDir())
+	if err != nil {
+		return err
+	}
+	ca := filepath.Base(keys.CA())
+	return errors.Join(
+		put(ctx, secrets, name+"-server", &corev1.Secret{}, func(s *corev1.Secret) error { s.Data = server; return nil }),
+		put(ctx, client.ConfigMaps(namespace), name+"-ca", &corev1.ConfigMap{}, func(c *corev1.ConfigMap) error {
+			c.Data = map[string]string{ca: string(server[ca])}
+			return nil
+		}),
+	)
+}
+
+// put changes the object, or blank if there is none. It fails if another has written it meanwhile.
+func put[T kube.Object](ctx context.Context, r kube.Resource[T], name string, blank T, change func(T) error) error {
+	object, err := r.Get(ctx, name)
+	write := r.Update
+	if apierrors.IsNotFound(err) {
+		blank.SetName(name)
+		object, write, err = blank, r.Create, nil
+	}
+	if err == nil {
+		err = change(object)
+	}
+	if err == nil {
+		_, err = write(ctx, object)
+	}
+	if err != nil {
+		return fmt.Errorf("write %s: %w", name, err)
+	}
+	return nil
+}
+
+func readFolder(dir string) (map[string][]byte, error) {
+	entries, err := os.ReadDir(dir)
+	files := map[string][]byte{}
+	for _, e := range entries {
+		text, bad := os.ReadFile(filepath.Join(dir, e.Name()))
+		files[e.Name()], err = text, errors.Join(err, bad)
+	}
+	return files, err
+}
