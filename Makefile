@@ -9,7 +9,7 @@ BUF           := $(CACHE)/buf-$(BUF_VERSION)/buf
 GOLANGCI_LINT := $(CACHE)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 PROTOC_GEN_GO := $(CACHE)/protoc-gen-go-$(PROTOC_GEN_GO_VERSION)/protoc-gen-go
 
-.PHONY: build demo test bench dist test-packaging breaking chaos chaos-checker test-node test-monitoring test-browser test-arm64 test-cluster lint proto
+.PHONY: build demo test bench dist test-packaging breaking chaos chaos-checker test-node test-monitoring test-browser test-arm64 test-chart test-cluster lint proto
 
 build:
 	CGO_ENABLED=1 go build -o bin/npuguard ./cmd/npuguard
@@ -52,8 +52,12 @@ test-monitoring:
 test-cluster:
 	test/cluster/run.sh
 
+# Needs helm. It checks the fleet's part of the chart on a real API server, without a kubelet.
+test-chart:
+	go test -count=1 -tags chart ./test/chart
+
 lint: $(BUF) $(GOLANGCI_LINT)
-	go vet -tags bench,browser,chaos,cluster,monitoring,node,packaging ./...
+	go vet -tags bench,browser,chaos,chart,cluster,monitoring,node,packaging ./...
 	$(GOLANGCI_LINT) run ./...
 	shellcheck .ci/run deploy/dist.sh examples/collector/collect test/cluster/*.sh
 	$(BUF) lint

@@ -30,6 +30,33 @@ hooks:
   # A volume that holds the executable plugins, in place of scripts, such as {hostPath: {path: /opt/hooks}}.
   volume: {}
 
+fleet:
+  # Join the nodes to a hub, for one status, pause, page and cmwriter. It needs Kubernetes 1.30. See docs/fleet-chart.md.
+  enabled: false
+  # Who writes the ConfigMaps: one cmwriter for the "cluster", which stops while the hub is down, or one on each "node".
+  cmwriter: cluster
+  # The most nodes that reset at once; 0: any number. On a hub that you run, also give it to "npuguard hub init".
+  resetLimit: 0
+  # How long a pod's credential for the hub works. It is renewed after a third of that.
+  credentialLife: 24h
+  hub:
+    # For a hub that you run, set these four. Empty: the chart runs one.
+    url: "" # tls://HOST:4222, or several with commas between
+    leafUrl: "" # the same, at port 7422
+    keysSecret: "" # holds account.nk and ca.pem
+    caSecret: "" # holds ca.crt
+    # The chart's own hub: 1, 3 or 5 servers. Choose before you install.
+    servers: 1
+    storage:
+      size: 10Gi # of each server; empty: an emptyDir, which is lost with the pod
+      className: ""
+  # Where the pods that are not a node's run. Root on their nodes can read the hub's keys, so choose trusted ones.
+  nodeSelector: {}
+  tolerations: []
+  resources:
+    hub: {requests: {cpu: 100m, memory: 256Mi}}
+    others: {requests: {cpu: 10m, memory: 64Mi}}
+
 volcano:
   # Give each pod the chips that the Volcano scheduler chose, as -volcanoType=true does.
   enabled: false

@@ -162,8 +162,7 @@ groups:
           summary: "Nothing is known of the fleet, as the hub or its web server does not answer"
           runbook: docs/runbook.md#npuguardhubunreachable
       - alert: NpuguardNodeSilent
-        # It ends after a day, since the hub also remembers nodes that are gone for good.
-        expr: max by (node) (npuguard_fleet_node_silent_seconds) < 86400
+        expr: max by (node) (npuguard_fleet_node_silent_seconds)
         for: 10m
         labels: {severity: warning}
         annotations:

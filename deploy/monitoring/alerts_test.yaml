@@ -335,12 +335,11 @@ tests:
               summary: Nothing is known of the fleet, as the hub or its web server does not answer
               runbook: docs/runbook.md#npuguardhubunreachable
 
-  - name: a silent node fires; one that rebooted, or left long ago, does not
+  - name: a silent node fires; one that rebooted does not
     interval: 1m
     input_series:
       - {series: 'npuguard_fleet_node_silent_seconds{node="a"}', values: '30+60x20'}
       - {series: 'npuguard_fleet_node_silent_seconds{node="rebooted"}', values: '30+60x5 stale'}
-      - {series: 'npuguard_fleet_node_silent_seconds{node="gone"}', values: '90000+60x20'}
     alert_rule_test:
       - eval_time: 15m
         alertname: NpuguardNodeSilent

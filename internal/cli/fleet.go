@@ -76,18 +76,8 @@ func (t *hubTarget) remote(cmd *cobra.Command) (bool, error) {
 	return false, nil
 }
 
-func needHub(a hub.Access) error {
-	if a.URL == "" || a.Credential == "" {
-		return errors.New("name the hub with --hub-url and --hub-credential, or NPUGUARD_HUB_URL and NPUGUARD_HUB_CREDENTIAL")
-	}
-	return nil
-}
-
 // dialHub refuses at once a credential that could not give the operator's orders, if r is the operator.
 func dialHub(a hub.Access, r role.Role) (*hub.Client, error) {
-	if err := needHub(a); err != nil {
-		return nil, err
-	}
 	c, err := hub.Dial(a, slog.New(slog.DiscardHandler))
 	if err == nil && r == role.Operator && c.Identity().Role != r {
 		c.Close()

@@ -32,7 +32,7 @@ func hubSetupCommand() *cobra.Command {
 		Use:   "setup",
 		Short: "Do what config does, and keep the result in Kubernetes",
 		Long: `Setup keeps the folder "secret" in the Secret NAME-keys, "server" in the Secret NAME-server, and
-the CA's certificate in the ConfigMap NAME-ca. Keys that are there stay. The chart runs it.`,
+the CA's certificate in the Secret NAME-ca. Keys that are there stay. The chart runs it.`,
 		Args: cobra.NoArgs,
 	}
 	flags := cmd.Flags()

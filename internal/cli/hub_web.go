@@ -57,8 +57,8 @@ down, and says so in both.`,
 }
 
 func checkObserver(a hub.Access) error {
-	if err := needHub(a); err != nil {
-		return err
+	if a.URL == "" || a.Credential == "" {
+		return errors.New("the web server needs --hub-url and --hub-credential")
 	}
 	_, badURL := a.URLs()
 	_, badCA := a.TLS()

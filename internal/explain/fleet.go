@@ -81,7 +81,7 @@ func Fleet(p *term.Printer, f fleetstatus.Fleet) {
 	p.Line(append(tally("node", fleetstatus.Standings(), f.Nodes, standingStyle), term.Dim.Text("  "+term.Dated(f.Time)))...)
 	p.Line(tally("chip", fleetstatus.States(), f.Chips, func(s nodestatus.State) term.Style { return state(s).Style })...)
 	if f.Pause != nil {
-		p.Line(term.Warn.Text("The fleet's resets are " + pause(f.Pause, f.Time)))
+		p.Line(term.Warn.Text("Resets are " + pause(f.Pause, f.Time)))
 	}
 	if len(f.Resetting) > 0 {
 		p.Line(term.Busy.Text("Resetting: " + Names(f.Resetting)))

@@ -43,21 +43,36 @@ func (l *Live) follow(access hub.Access, log *slog.Logger) error {
 		return err
 	}
 	defer client.Close()
-	updates, err := client.Watch(l.ctx)
+	ctx, cancel := context.WithCancel(l.ctx)
+	defer cancel()
+	updates, err := client.Watch(ctx)
 	if err != nil {
 		return err
 	}
 	for u := range updates {
-		l.mu.Lock()
-		if l.client = nil; u.CaughtUp {
-			l.client = client
+		if !l.apply(u, client) {
+			return errCatchingUp
 		}
-		if u.Node != nil {
-			l.nodes[u.Node.Name] = summarise(*u.Node, u.Now)
-		}
-		l.mu.Unlock()
 	}
 	return nil
+}
+
+// apply reports whether to go on. After a break all is read anew, as a node may have been forgotten during it.
+func (l *Live) apply(u hub.NodeUpdate, client *hub.Client) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch {
+	case u.Node == nil && !u.CaughtUp:
+		l.client, l.nodes = nil, map[string]Node{}
+		return false
+	case u.Node == nil:
+		l.client = client
+	case u.Node.Presence.GetForgotten():
+		delete(l.nodes, u.Node.Name)
+	default:
+		l.nodes[u.Node.Name] = summarise(*u.Node, u.Now)
+	}
+	return true
 }
 
 // Look returns the fleet as it is now, which callers share and must not change. While the hub is out of reach it fails.

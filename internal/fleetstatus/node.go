@@ -10,7 +10,6 @@ import (
 	"github.com/npuguard/npuguard/internal/narrate"
 	"github.com/npuguard/npuguard/internal/nodestatus"
 	"github.com/npuguard/npuguard/internal/npu"
-	"github.com/npuguard/npuguard/internal/role"
 )
 
 // Node is one node in brief. Unless it is current, it is as the hub last knew it.
@@ -49,8 +48,8 @@ func summarise(seen hub.Node, now time.Time) Node {
 	if !n.Silent() { // the services of a node that has stopped are all down, which says nothing
 		out.Concerns = append(out.Concerns, nodeConcerns(n)...)
 	}
-	if p := seen.Snapshots[role.Resetter].GetResetter().GetPause(); p != nil && !p.GetFleet() {
-		out.Concerns = append(out.Concerns, "resets paused by "+p.GetWho())
+	if p := n.Resets.Pause; p != nil && !p.Fleet {
+		out.Concerns = append(out.Concerns, "resets paused by "+p.Who)
 	}
 	return out
 }

@@ -60,7 +60,7 @@ func PauseFrom(o *pb.FleetOrder) *nodestatus.Pause {
 	if !o.GetPaused() {
 		return nil
 	}
-	return &nodestatus.Pause{Who: o.GetWho(), Why: o.GetWhy(), Since: nodestatus.Millis(o.GetSinceMs()), Until: nodestatus.Millis(o.GetUntilMs())}
+	return &nodestatus.Pause{Who: o.GetWho(), Why: o.GetWhy(), Since: nodestatus.Millis(o.GetSinceMs()), Until: nodestatus.Millis(o.GetUntilMs()), Fleet: true}
 }
 
 func build(nodes []Node, pause *pb.FleetOrder, now time.Time) Fleet {

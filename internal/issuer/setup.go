@@ -15,7 +15,7 @@ import (
 )
 
 // Setup is [hub.Keys.Configure] with the folders kept in Kubernetes: "secret" in the Secret NAME-keys, "server" in
-// the Secret NAME-server, and the CA's certificate in the ConfigMap NAME-ca. Keys that are there stay.
+// the Secret NAME-server, and the CA's certificate in the Secret NAME-ca. Keys that are there stay.
 func Setup(ctx context.Context, client *kube.Client, namespace, name string, plan hub.Plan) error {
 	dir, err := os.MkdirTemp("", "npuguard-hub")
 	if err != nil {
@@ -24,7 +24,7 @@ func Setup(ctx context.Context, client *kube.Client, namespace, name string, pla
 	defer os.RemoveAll(dir)
 	keys, secrets := hub.Keys(dir), client.Secrets(namespace)
 	// The keys are stored first, so that nothing is ever signed by one that was lost.
-	err = put(ctx, secrets, name+"-keys", &corev1.Secret{}, func(s *corev1.Secret) (err error) {
+	err = put(ctx, secrets, name+"-keys", func(s *corev1.Secret) (err error) {
 		err = os.Mkdir(keys.SecretDir(), 0o700)
 		for file, text := range s.Data { // the API server allows no separator in a key
 			err = errors.Join(err, os.WriteFile(filepath.Join(keys.SecretDir(), file), text, 0o600))
@@ -45,22 +45,20 @@ func Setup(ctx context.Context, client *kube.Client, namespace, name string, pla
 		return err
 	}
 	ca := filepath.Base(keys.CA())
-	return errors.Join(
-		put(ctx, secrets, name+"-server", &corev1.Secret{}, func(s *corev1.Secret) error { s.Data = server; return nil }),
-		put(ctx, client.ConfigMaps(namespace), name+"-ca", &corev1.ConfigMap{}, func(c *corev1.ConfigMap) error {
-			c.Data = map[string]string{ca: string(server[ca])}
-			return nil
-		}),
-	)
+	store := func(suffix string, files map[string][]byte) error {
+		return put(ctx, secrets, name+suffix, func(s *corev1.Secret) error { s.Data = files; return nil })
+	}
+	// The certificate is public, but a node's cmwriter could replace a ConfigMap of it.
+	return errors.Join(store("-server", server), store("-ca", map[string][]byte{ca: server[ca]}))
 }
 
-// put changes the object, or blank if there is none. It fails if another has written it meanwhile.
-func put[T kube.Object](ctx context.Context, r kube.Resource[T], name string, blank T, change func(T) error) error {
+// put changes the Secret, or makes it. It fails if another has written it meanwhile.
+func put(ctx context.Context, r kube.Resource[*corev1.Secret], name string, change func(*corev1.Secret) error) error {
 	object, err := r.Get(ctx, name)
 	write := r.Update
 	if apierrors.IsNotFound(err) {
-		blank.SetName(name)
-		object, write, err = blank, r.Create, nil
+		object, write, err = &corev1.Secret{}, r.Create, nil
+		object.Name = name
 	}
 	if err == nil {
 		err = change(object)

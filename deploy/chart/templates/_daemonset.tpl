@@ -9,6 +9,7 @@ One service's DaemonSet. It takes a dict:
   api      whether it gets a service account
   hostPID  whether it sees the host's processes
   driver   whether it calls the driver
+  joins    whether a second container keeps its credential for the hub
 */}}
 {{- define "npuguard.daemonSet" -}}
 {{- $v := .root.Values }}
@@ -90,6 +91,9 @@ spec:
       {{- else }}
       automountServiceAccountToken: false
       {{- end }}
+      {{- if .joins }}
+      serviceAccountName: {{ $name }}
+      {{- end }}
       {{- with $v.imagePullSecrets }}
       imagePullSecrets: {{- toYaml . | nindent 8 }}
       {{- end }}
@@ -146,13 +150,24 @@ spec:
             {{- toYaml $probes | nindent 12 }}
           {{- end }}
           volumeMounts:
+            {{- if .joins }}
+            - {name: hub-ca, mountPath: /etc/npuguard-hub/ca, readOnly: true}
+            {{- end }}
             {{- range $volumes }}
             - {name: {{ .name }}, mountPath: {{ quote .path }}{{ if .readOnly }}, readOnly: true{{ end }}}
             {{- end }}
             {{- with concat $v.extraVolumeMounts ($own.extraVolumeMounts | default list) }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
+        {{- if .joins }}
+        {{- /* No init container: a node must look after its chips while the issuer is away. */}}
+        {{- include "npuguard.join" (dict "root" .root "volume" "state-hub" "once" false) | nindent 8 }}
+        {{- end }}
       volumes:
+        {{- if .joins }}
+        - {name: state-hub, hostPath: {path: {{ print $state "/hub" | quote }}, type: DirectoryOrCreate}}
+        {{- include "npuguard.joinVolumes" .root | nindent 8 }}
+        {{- end }}
         {{- range $volumes }}
         - name: {{ .name }}
           {{- toYaml .source | nindent 10 }}

@@ -6,6 +6,11 @@
 {{- if and $v.hooks.scripts $v.hooks.volume }}
   {{- fail "set hooks.scripts or hooks.volume, not both" }}
 {{- end }}
+{{- with $v.fleet.hub }}
+  {{- if not (has (list .url .leafUrl .keysSecret .caSecret | compact | len) (list 0 4)) }}
+    {{- fail "for a hub that you run, set all four of fleet.hub.url, leafUrl, keysSecret and caSecret; for the chart's own, set none" }}
+  {{- end }}
+{{- end }}
 {{- $taken := dict (toString (int $v.services.bus.port)) "services.bus.port" }}
 {{- range $name, $service := $v.services }}
   {{- $port := toString (int $service.httpPort) }}

@@ -7,6 +7,9 @@
   (print "--reset-budget=" (int $r.budget.perChip))
   (print "--reset-budget-per-node=" (int $r.budget.perNode))
   (print "--reset-budget-window=" $r.budget.window) }}
+{{- if and .Values.fleet.enabled .Values.fleet.resetLimit }}
+  {{- $args = append $args "--reset-fleet-limit" }}
+{{- end }}
 {{- with $r.bootTimeout }}
   {{- $args = append $args (print "--reset-boot-timeout=" .) }}
 {{- end }}

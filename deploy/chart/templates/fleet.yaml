@@ -1,0 +1,64 @@
+{{- /* What runs beside the hub, whoever runs that. */}}
+{{- $fleet := include "npuguard.fleet" . | fromJson }}
+{{- if $fleet }}
+{{- $name := include "npuguard.name" . }}
+{{- $grants := dict "bus" "node" "web" "observer" "operator" "operator" }}
+{{- if $fleet.own }}
+  {{- $_ := set $grants "hub-init" "admin" }}
+{{- end }}
+{{- range $account, $_ := $grants }}
+{{- include "npuguard.fleetAccount" (dict "root" $ "name" $account) }}
+{{- end }}
+
+{{- if $fleet.clusterWriter }}
+{{- $_ := set $grants "cmwriter" "cmwriter" }}
+{{- include "npuguard.fleetDeployment" (dict "root" . "name" "cluster-cmwriter" "replicas" 2 "account" "cmwriter" "api" true "joins" true
+  "args" (list "cmwriter" "--cluster" "--http-listen=0.0.0.0:11257") "port" 11257 "probe" "HTTP") }}
+{{- $leases := dict "apiGroups" (list "coordination.k8s.io") "resources" (list "leases") }}
+{{- include "npuguard.fleetRights" (dict "root" . "name" "cluster-cmwriter" "namespace" "kube-system" "account" "cmwriter" "rules" (list
+  (merge (dict "verbs" (list "create")) $leases)
+  (merge (dict "verbs" (list "get" "update") "resourceNames" (list "npuguard-cmwriter")) $leases))) }}
+{{- end }}
+
+{{- include "npuguard.fleetDeployment" (dict "root" . "name" "web" "replicas" 1 "account" "web" "joins" true
+  "args" (list "hub" "web" "--http-listen=0.0.0.0:11260") "port" 11260 "probe" "HTTP" "service" true) }}
+{{- include "npuguard.fleetDeployment" (dict "root" . "name" "operator" "replicas" 1 "account" "operator" "joins" true) }}
+
+{{- $args := list "hub" "issuer" "--keys=/etc/npuguard-hub" "--https-listen=0.0.0.0:11261" (print "--host=" $fleet.issuer)
+  (print "--namespace=" .Release.Namespace) (print "--valid-for=" .Values.fleet.credentialLife) }}
+{{- range $account, $role := $grants }}
+  {{- $args = append $args (printf "--grant=%s-%s=%s" $name $account $role) }}
+{{- end }}
+{{- $items := list (dict "key" "account.nk" "path" "account.nk") (dict "key" "ca.pem" "path" "ca.pem") }}
+{{- include "npuguard.fleetAccount" (dict "root" . "name" "issuer") }}
+{{- include "npuguard.fleetRights" (dict "root" . "name" "issuer" "account" "issuer" "clusterWide" true "rules" (list
+  (dict "apiGroups" (list "authentication.k8s.io") "resources" (list "tokenreviews") "verbs" (list "create")))) }}
+{{- include "npuguard.fleetDeployment" (dict "root" . "name" "issuer" "replicas" 2 "account" "issuer" "api" true
+  "args" $args "port" 11261 "probe" "HTTPS" "service" true
+  "mounts" (list (dict "name" "keys" "mountPath" "/etc/npuguard-hub/secret" "readOnly" true))
+  "volumes" (list (dict "name" "keys" "secret" (dict "secretName" $fleet.keys "items" $items)))) }}
+---
+# RBAC lets the allocator patch any pod. With its token, one node could change the image of
+# another's bus, or of the issuer, and so read a credential that is not its own.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+{{ include "npuguard.fleetMetadata" (dict "root" . "name" "own-node" "clusterWide" true) }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods]}
+  matchConditions:
+    - name: allocator
+      expression: request.userInfo.username == "system:serviceaccount:{{ .Release.Namespace }}:{{ $name }}-allocator"
+  validations:
+    - expression: oldObject.spec.nodeName in request.userInfo.extra["authentication.kubernetes.io/node-name"]
+      message: npuguard's allocator may change only the pods of its own node
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+{{ include "npuguard.fleetMetadata" (dict "root" . "name" "own-node" "clusterWide" true) }}
+spec:
+  policyName: {{ $name }}-own-node
+  validationActions: [Deny]
+{{- end }}
