@@ -48,7 +48,7 @@ fleet:
     # The chart's own hub: 1, 3 or 5 servers. Choose before you install.
     servers: 1
     storage:
-      size: 10Gi # of each server; empty: an emptyDir, which is lost with the pod
+      size: 10Gi # of each server, at least 6Gi; empty: an emptyDir, which is lost with the pod
       className: ""
   # Where the pods that are not a node's run. Root on their nodes can read the hub's keys, so choose trusted ones.
   nodeSelector: {}

@@ -33,6 +33,9 @@ type Chip struct {
 func Describe(n hub.Node, now time.Time) *nodestatus.Node {
 	status := nodestatus.Build(nodestatus.Input{Node: n.Name, Snapshots: n.Snapshots, Answers: n.Answers()}, now)
 	status.Hub = &nodestatus.Link{Standing: nodestatus.Standing(n.Standing.String()), Heard: n.Heard.UTC().Truncate(time.Millisecond)}
+	if n.Standing != hub.Current {
+		status.Stale = "the hub finds the node " + n.Standing.String()
+	}
 	return &status
 }
 
@@ -43,7 +46,9 @@ func summarise(seen hub.Node, now time.Time) Node {
 		isolations: n.Isolations(), paused: n.Resets.Pause != nil, resetting: n.Resets.Current != nil,
 	}
 	for i, c := range n.Chips {
-		out.Chips[i] = Chip{c.ID, c.State}
+		if out.Chips[i] = (Chip{c.ID, c.State}); n.Stale != "" && c.State == nodestatus.Healthy {
+			out.Chips[i].State = Unknown
+		}
 	}
 	if !n.Silent() { // the services of a node that has stopped are all down, which says nothing
 		out.Concerns = append(out.Concerns, nodeConcerns(n)...)

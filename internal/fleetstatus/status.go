@@ -15,7 +15,7 @@ import (
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
-// Unknown is the state under which the chips of silent nodes are counted.
+// Unknown is the state of a silent node's chips in the totals, and of any chip that was only last seen healthy.
 const Unknown nodestatus.State = "unknown"
 
 // States lists all under which chips are counted.

@@ -37,7 +37,7 @@ func (c fleetCollector) Collect(out chan<- prometheus.Metric) {
 		gauge("nodes", "Nodes that are current, behind or silent.", "standing")(float64(count), string(standing))
 	}
 	for state, count := range f.Chips {
-		gauge("chips", "Chips in each state. Those of silent nodes are unknown.", "state")(float64(count), string(state))
+		gauge("chips", "Chips in each state. Those that nothing vouches for are unknown.", "state")(float64(count), string(state))
 	}
 	for _, m := range f.Mass {
 		gauge("mass_isolation_chips", "Chips that the code's mass isolation still holds. Absent if there is none.", "code")(float64(m.Chips), m.Code)
