@@ -74,7 +74,7 @@ func Dial(a Access, log *slog.Logger) (*Client, error) {
 		return nil, err
 	}
 	c := &Client{nc: nc, id: id, log: log}
-	if c.js, err = jetstream.New(nc); err == nil {
+	if c.js, err = jetstream.NewWithAPIPrefix(nc, apiPrefix); err == nil {
 		err = c.require(role.Observer, role.Operator, role.Cmwriter, AdminRole)
 	}
 	if err != nil {

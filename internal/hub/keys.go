@@ -22,7 +22,9 @@ type Keys string
 
 const (
 	operatorKey = "operator.nk"
-	accountKey  = "account.nk"
+	streamsKey  = "streams.nk"
+	nodesKey    = "nodes.nk"
+	clientsKey  = "clients.nk"
 	systemKey   = "system.nk"
 	ledgerFile  = "issued.jsonl"
 )
@@ -130,7 +132,11 @@ func (k Keys) Issue(id Identity, life time.Duration) ([]byte, error) {
 		return nil, err
 	}
 	defer unlock()
+<<<<<<< Updated upstream
 	text, public, err := k.credential(id, life)
+=======
+	account, _, err := k.key(accountKey(id.Role))
+>>>>>>> Stashed changes
 	if err != nil {
 		return nil, err
 	}
@@ -208,49 +214,4 @@ func (k Keys) Revoke(id Identity, keepNewest bool) (int, error) {
 		return 0, err
 	}
 	return len(fresh), k.writeAccounts()
-}
-
-// writeAccounts writes the part of the servers' configuration that says whom to trust.
-func (k Keys) writeAccounts() error {
-	operator, operatorID, err1 := k.key(operatorKey)
-	_, accountID, err2 := k.key(accountKey)
-	_, systemID, err3 := k.key(systemKey)
-	records, err4 := k.ledger()
-	if err := errors.Join(err1, err2, err3, err4); err != nil {
-		return err
-	}
-	account, system := jwt.NewAccountClaims(accountID), jwt.NewAccountClaims(systemID)
-	account.Name, system.Name = "npuguard", "SYS"
-	account.Limits.JetStreamLimits = jwt.JetStreamLimits{DiskStorage: jwt.NoLimit, Streams: jwt.NoLimit, Consumer: jwt.NoLimit}
-	account.AddMapping(pauseQuery, jwt.WeightedMapping{Subject: pauseGet})
-	account.AddMapping(limitQuery, jwt.WeightedMapping{Subject: limitGet})
-	for _, r := range records {
-		if r.Revoked {
-			account.RevokeAt(r.Key, r.At)
-		}
-	}
-	operatorJWT, err1 := k.operatorJWT(operator, operatorID)
-	accountJWT, err2 := account.Encode(operator)
-	systemJWT, err3 := system.Encode(operator)
-	if err := errors.Join(err1, err2, err3); err != nil {
-		return err
-	}
-	return writeFile(filepath.Join(k.ServerDir(), AccountsFile), fmt.Appendf(nil,
-		"operator: %q\nsystem_account: %q\nresolver: MEMORY\nresolver_preload {\n  %s: %q\n  %s: %q\n}\n",
-		operatorJWT, systemID, accountID, accountJWT, systemID, systemJWT), 0o644)
-}
-
-// operatorJWT is signed once, since a server refuses to reload a configuration in which it has changed.
-func (k Keys) operatorJWT(operator nkeys.KeyPair, id string) (string, error) {
-	path := k.secret("operator.jwt")
-	if old, err := readFile(path); !errors.Is(err, fs.ErrNotExist) {
-		return string(old), err
-	}
-	claims := jwt.NewOperatorClaims(id)
-	claims.Name = "npuguard"
-	token, err := claims.Encode(operator)
-	if err != nil {
-		return "", err
-	}
-	return token, writeFile(path, []byte(token), 0o600)
 }

@@ -84,7 +84,8 @@ func (k Keys) Configure(p Plan) error {
 	}
 	defer unlock()
 	if err := errors.Join(
-		k.makeKey(operatorKey, nkeys.PrefixByteOperator), k.makeKey(accountKey, nkeys.PrefixByteAccount), k.makeKey(systemKey, nkeys.PrefixByteAccount),
+		k.makeKey(operatorKey, nkeys.PrefixByteOperator), k.makeKey(systemKey, nkeys.PrefixByteAccount),
+		k.makeKey(streamsKey, nkeys.PrefixByteAccount), k.makeKey(nodesKey, nkeys.PrefixByteAccount), k.makeKey(clientsKey, nkeys.PrefixByteAccount),
 		k.writeCertificates(slices.Concat(p.Servers, p.Aliases)),
 	); err != nil {
 		return err

@@ -28,12 +28,11 @@ const (
 	pausePublic = "npuguard.fleet.pause"
 	limitIngest = slotIngest + "." + fleetToken + ".limit"
 
-	// The account maps each query to its direct get, since the JetStream API does not cross a leaf link.
-	// The server checks a leaf's permission before the mapping, and a client's after it.
+	// Each query is imported as its direct get, since the JetStream API does not cross a leaf link.
 	pauseQuery = "npuguard.ask.pause"
-	pauseGet   = directGet + controlStream + "." + pauseIngest
+	pauseGet   = streamsAPI + "DIRECT.GET." + controlStream + "." + pauseIngest
 	limitQuery = "npuguard.ask.limit"
-	limitGet   = directGet + slotStream + "." + limitIngest
+	limitGet   = streamsAPI + "DIRECT.GET." + slotStream + "." + limitIngest
 )
 
 // Subjects after the node.
@@ -49,7 +48,12 @@ const (
 	HeaderSequence = "Npuguard-Sequence"
 )
 
-const directGet = "$JS.API.DIRECT.GET."
+// The JetStream API of the streams' account, as it is named there and by the clients.
+const (
+	streamsAPI = "$JS.API."
+	apiPrefix  = "npuguard.api."
+	directGet  = apiPrefix + "DIRECT.GET."
+)
 
 // split returns the node of a subject that [bus.Subject] made with a two-token prefix, and what follows it.
 func split(subject string) (node, rest string) {
@@ -77,19 +81,19 @@ func (id Identity) permissions() (publish, subscribe []string) {
 	subscribe = []string{id.inbox() + ".>", pausePublic}
 	if id.Role == NodeRole {
 		own := func(prefix, rest string) string { return bus.Subject(prefix, id.Name, rest) }
-		// No direct get of what a node wrote itself: it could have the answer sent on another node's subject.
-		return []string{own(bus.JournalIngest, ">"), own(bus.StateIngest, ">"), own(slotIngest, "*"), own(replyPrefix, "*"), pauseQuery, pauseGet, limitQuery, limitGet},
+		// No direct get of what a node wrote itself: it could have the answer sent to the other nodes as a pause.
+		return []string{own(bus.JournalIngest, ">"), own(bus.StateIngest, ">"), own(slotIngest, "*"), own(replyPrefix, "*"), pauseQuery, limitQuery},
 			append(subscribe, own(callPrefix, ">"), own(bus.Public, presenceKind))
 	}
 	subscribe = append(subscribe, bus.Public+".>", bus.Subject(replyPrefix, "*", "*"))
-	publish = []string{"$JS.API.STREAM.INFO.*", directGet + "*", limitGet, bus.Subject(callPrefix, "*", presenceKind)}
+	publish = []string{apiPrefix + "STREAM.INFO.*", directGet + "*", limitQuery, bus.Subject(callPrefix, "*", presenceKind)}
 	switch id.Role {
 	case role.Operator:
 		publish = append(publish, bus.Subject(callPrefix, "*", orderCalls+string(id.Role)), pauseIngest)
 	case role.Cmwriter:
 		publish = append(publish, bus.Subject(callPrefix, "*", orderCalls+string(id.Role)), writerIngest+".>")
 	case AdminRole:
-		publish = append(publish, "$JS.API.INFO", "$JS.API.STREAM.CREATE.*", "$JS.API.STREAM.UPDATE.*", limitIngest, bus.Subject(bus.StateIngest, "*", presenceKind))
+		publish = append(publish, apiPrefix+"INFO", apiPrefix+"STREAM.CREATE.*", apiPrefix+"STREAM.UPDATE.*", limitIngest, bus.Subject(bus.StateIngest, "*", presenceKind))
 	default:
 	}
 	return publish, subscribe

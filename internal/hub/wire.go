@@ -29,7 +29,7 @@ func unreachable(err error) error {
 }
 
 // decode refuses a message that does not name its type. Whoever may publish to a stream can
-// have its acknowledgement sent on any subject, and that has no headers.
+// have its acknowledgement sent on any subject of their own account, and that has no headers.
 func decode[M proto.Message](msg *nats.Msg) (M, error) {
 	var zero M
 	if want := string(proto.MessageName(zero)); msg.Header.Get(bus.HeaderType) != want {

@@ -261,7 +261,7 @@ func TestCredentialSpeaksOnlyForItsNodeAndCanBeRotated(t *testing.T) {
 	for _, subject := range []string{
 		bus.Subject(bus.JournalIngest, n.Name, "command.isolate"), bus.Subject(bus.StateIngest, n.Name, "state.upgrader"),
 		bus.Subject(bus.Public, n.Name, "reset.started"), bus.Subject("npuguard.call", n.Name, "order.operator"),
-		bus.Subject("npuguard.slot", n.Name, "any"), "npuguard.control.pause", "npuguard.fleet.pause", "$JS.API.DIRECT.GET.NPUGUARD_JOURNAL",
+		bus.Subject("npuguard.slot", n.Name, "any"), "npuguard.control.pause", "npuguard.fleet.pause", "npuguard.api.DIRECT.GET.NPUGUARD_JOURNAL",
 	} {
 		msg, err := bus.Encode(subject, order, "")
 		bustest.Must(t, err)
