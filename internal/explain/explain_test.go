@@ -97,3 +97,10 @@ func TestAnInexactReplayDoesNotClaimToGiveWhatHappened(t *testing.T) {
 		explain.Replay(p, replay.Report{From: time.UnixMilli(nowMs), Same: true}, "new")
 	})
 }
+
+func TestIsolateSaysWhenTheSchedulerCannotBeTold(t *testing.T) {
+	in := input(nil)
+	in.Answers[role.Cmwriter].WaitingFor = []string{"the API server"}
+	n, isolate := build(in), &pb.Command{Action: &pb.Command_Isolate_{Isolate: &pb.Command_Isolate{}}}
+	expect(t, `\nThe ConfigMap may not say so yet: .* for the API server\n$`, func(p *term.Printer) { explain.Applied(p, isolate, n, n) })
+}

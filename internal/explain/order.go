@@ -67,7 +67,11 @@ func Applied(p *term.Printer, command *pb.Command, before, after *nodestatus.Nod
 	default:
 		resuming(p, before, after)
 	}
-	if command.GetRelease() == nil && command.GetIsolate() == nil && after.Resets.Mode == nodestatus.ResetsOff {
+	onChip := command.GetRelease() != nil || command.GetIsolate() != nil
+	if writer := after.Service(role.Cmwriter); onChip && writer.State == nodestatus.Waiting {
+		p.Line(term.Warn.Text("The ConfigMap may not say so yet"), term.Plain.Text(": the cmwriter is waiting for "+strings.Join(writer.WaitingFor, ", and for ")))
+	}
+	if !onChip && after.Resets.Mode == nodestatus.ResetsOff {
 		p.Linef("Resets are off on this node in any case.")
 	}
 }
