@@ -132,11 +132,7 @@ func (k Keys) Issue(id Identity, life time.Duration) ([]byte, error) {
 		return nil, err
 	}
 	defer unlock()
-<<<<<<< Updated upstream
 	text, public, err := k.credential(id, life)
-=======
-	account, _, err := k.key(accountKey(id.Role))
->>>>>>> Stashed changes
 	if err != nil {
 		return nil, err
 	}
@@ -148,7 +144,7 @@ func (k Keys) credential(id Identity, life time.Duration) ([]byte, string, error
 	if err := id.check(); err != nil {
 		return nil, "", err
 	}
-	account, _, err := k.key(accountKey)
+	account, _, err := k.key(accountKey(id.Role))
 	if err != nil {
 		return nil, "", err
 	}
