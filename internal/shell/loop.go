@@ -36,12 +36,15 @@ type loop struct {
 func restore(ctx context.Context, sh *Shell, spec Spec) (*loop, error) {
 	var saved *pb.Snapshot
 	if err := bus.Retry(ctx, sh.Log, "cannot read the saved state", func() (err error) {
-		saved, err = sh.Bus.Snapshot(ctx, spec.Role)
+		saved, err = sh.link.Snapshot(ctx, spec.Role)
 		return err
 	}); err != nil {
 		return nil, err
 	}
-	l := &loop{sh: sh, role: spec.Role, revision: max(saved.GetRevision(), sh.Dir.Receipt(spec.Role))}
+	l := &loop{sh: sh, role: spec.Role, revision: saved.GetRevision()}
+	if sh.Dir != "" {
+		l.revision = max(l.revision, sh.Dir.Receipt(spec.Role))
+	}
 	l.step = Step{sh: sh, position: saved.GetPosition(), serial: saved.GetSerial(), outbox: saved.GetOutbox()}
 	sh.Epoch = saved.GetEpoch()
 	if sh.Damaged = l.revision > saved.GetRevision(); sh.Damaged {
@@ -60,7 +63,7 @@ func restore(ctx context.Context, sh *Shell, spec Spec) (*loop, error) {
 }
 
 func (l *loop) run(ctx context.Context, watch []role.Role) error {
-	updates, err := l.sh.Bus.Follow(ctx, l.step.position, watch...)
+	updates, err := l.sh.link.Follow(ctx, l.step.position, watch...)
 	if err != nil {
 		return err
 	}
@@ -157,14 +160,16 @@ func (l *loop) commit(ctx context.Context) error {
 			Position: step.position, Serial: step.serial, Outbox: step.outbox,
 		}
 		l.service.Save(snapshot)
-		if err := l.write(ctx, func() error { return l.sh.Bus.Save(ctx, snapshot) }); err != nil {
+		if err := l.write(ctx, func() error { return l.sh.link.Save(ctx, snapshot) }); err != nil {
 			return fmt.Errorf("save the state: %w", err)
 		}
-		_ = l.sh.Dir.WriteReceipt(l.role, l.revision) // one that lags only makes damage harder to notice
+		if l.sh.Dir != "" {
+			_ = l.sh.Dir.WriteReceipt(l.role, l.revision) // one that lags only makes damage harder to notice
+		}
 		step.changed, l.unsaved = false, 0
 	}
 	for _, f := range step.outbox {
-		err := l.write(ctx, func() error { return l.sh.Bus.Publish(ctx, f) })
+		err := l.write(ctx, func() error { return l.sh.link.Publish(ctx, f) })
 		if errors.Is(err, bus.ErrUnsendable) {
 			// Only a newer version can have saved such a fact. Keeping it would stop the service for good.
 			l.sh.Log.Error("dropped a fact", "cause", err)

@@ -92,6 +92,7 @@ type Shell struct {
 	// Damaged says that state which had been saved is gone. What is restored, if anything, is older.
 	Damaged bool
 
+	link  Link
 	ctx   context.Context
 	group *errgroup.Group
 	jobs  chan func(*Step)
@@ -134,6 +135,7 @@ func (sh *Shell) serve(ctx context.Context, opts Options, spec Spec) (err error)
 	if sh.Bus, err = bus.Await(ctx, opts.Dir.Credential(spec.Role), sh.Log); err != nil {
 		return err
 	}
+	sh.link = sh.Bus
 	if opts.Node != "" && opts.Node != sh.Bus.Node() {
 		return BadStart(fmt.Errorf("the bus in %s serves node %q, not %q", opts.Dir, sh.Bus.Node(), opts.Node))
 	}
