@@ -65,13 +65,14 @@ type fleet struct {
 	roles []role.Role
 	nodes map[string]Node
 	now   time.Time // the newest reading of the hub's clock
+	trim  func(*pb.Snapshot)
 }
 
 func newFleet(roles []role.Role) *fleet {
 	if len(roles) == 0 {
 		roles = role.Services()
 	}
-	return &fleet{roles: roles, nodes: map[string]Node{}}
+	return &fleet{roles: roles, nodes: map[string]Node{}, trim: func(*pb.Snapshot) {}}
 }
 
 // add returns the node that the message has changed, if any.
@@ -87,6 +88,7 @@ func (f *fleet) add(s stored) (n Node, changed bool) {
 		if old := n.Snapshots[source]; old != nil && old.GetEpoch() == snapshot.GetEpoch() && old.GetRevision() == snapshot.GetRevision() {
 			return n, false
 		}
+		f.trim(snapshot)
 		snapshots := map[role.Role]*pb.Snapshot{}
 		maps.Copy(snapshots, n.Snapshots)
 		snapshots[source], n.Snapshots = snapshot, snapshots
@@ -186,8 +188,14 @@ type NodeUpdate struct {
 // a snapshot, it is heard from, or its standing changes. A snapshot that has not changed keeps its
 // pointer. The channel is closed when the context ends.
 func (c *Client) Watch(ctx context.Context, roles ...role.Role) (<-chan NodeUpdate, error) {
+	return c.WatchTrimmed(ctx, func(*pb.Snapshot) {}, roles...)
+}
+
+// WatchTrimmed is [Client.Watch] that lets trim cut down each snapshot's body before it is kept. Calls of trim never overlap.
+func (c *Client) WatchTrimmed(ctx context.Context, trim func(*pb.Snapshot), roles ...role.Role) (<-chan NodeUpdate, error) {
 	out := make(chan NodeUpdate, pageEntries)
 	f, store, caughtUp := newFleet(roles), "", false
+	f.trim = trim
 	unsent := map[string]bool{} // changed during a catch-up, in which a node is seen only in part
 	deliver := func(n Node) { send(ctx, out, NodeUpdate{Node: &n, CaughtUp: caughtUp, Now: f.now}) }
 	t := &tail{client: c, stream: stateStream}
