@@ -41,6 +41,8 @@ type Config struct {
 	Log    *slog.Logger
 	Hub    hub.Access   // the zero value for a node that stands alone
 	Clock  *clock.Clock // stamps what comes from the hub
+	// ClusterWriter tells the hub that the cluster's cmwriter is to write for this node.
+	ClusterWriter bool
 }
 
 // Server is a running bus.
@@ -138,7 +140,7 @@ func (s *Server) start(cfg Config, stop func(error)) error {
 		bus.Journal.Serve(s.ctx, conn, streams.page),
 		bus.State.Serve(s.ctx, conn, streams.snapshot),
 		bus.Status(role.Bus).Serve(s.ctx, conn, func(context.Context, *pb.StatusRequest) (*pb.StatusResponse, error) {
-			return &pb.StatusResponse{Version: version.String(), Pid: int32(os.Getpid())}, nil
+			return &pb.StatusResponse{Version: version.String(), Pid: int32(os.Getpid()), ClusterWriter: cfg.ClusterWriter}, nil
 		}),
 	)
 	if err != nil || link == nil {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/spf13/pflag"
@@ -29,9 +30,12 @@ With --hub-url it also joins a fleet's hub, at its leaf port (see "npuguard hub"
 
 func bindBus(flags *pflag.FlagSet) prepare {
 	listen := flags.String("bus-listen", "127.0.0.1:4232", "loopback `address` of the NATS server; port 0 picks a free one")
-	fleet := hubFlags(flags)
+	fleet, writer := hubFlags(flags), writerFlag(flags)
 	return func(opts shell.Options) (runner, error) {
-		cfg := busserver.Config{Dir: opts.Dir, Log: opts.Log, Hub: *fleet, Clock: opts.Clock}
+		cfg := busserver.Config{Dir: opts.Dir, Log: opts.Log, Hub: *fleet, Clock: opts.Clock, ClusterWriter: writer.cluster()}
+		if cfg.ClusterWriter && cfg.Hub.URL == "" {
+			return nil, errors.New("--writer=cluster needs --hub-url, or nobody would write the ConfigMap")
+		}
 		var err error
 		if cfg.Node, err = nodeName(opts.Node); err != nil {
 			return nil, err

@@ -1,11 +1,18 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
 	"os"
+	"time"
 
 	"github.com/spf13/pflag"
 
+	"github.com/npuguard/npuguard/internal/deviceinfo"
+	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/kube"
 	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/shell"
@@ -22,8 +29,12 @@ chips that need repair on the Node. Deleting a name from the ConfigMap's Manuall
 releases that chip, and adding one isolates it.
 
 With no cluster, or with --dry-run, it writes the same object to
-<state-dir>/cmwriter/mindx-dl-deviceinfo-<node>.yaml, and Events to the log.`,
-		bind: bindCmwriter,
+<state-dir>/cmwriter/mindx-dl-deviceinfo-<node>.yaml, and Events to the log.
+
+With --cluster it runs at the hub, and does all that for every node whose bus has
+--writer=cluster. Run two or more: one holds the Lease kube-system/npuguard-cmwriter, and the
+others stand by.`,
+		bind: bindCmwriter, bindAlone: bindEitherCmwriter,
 	}
 }
 
@@ -33,8 +44,17 @@ func kubeconfigFlag(flags *pflag.FlagSet) *string {
 }
 
 func bindCmwriter(flags *pflag.FlagSet) prepare {
-	kubeconfig, dryRun := kubeconfigFlag(flags), dryRunFlag(flags)
+	return nodeCmwriter(kubeconfigFlag(flags), dryRunFlag(flags), writerFlag(flags))
+}
+
+func nodeCmwriter(kubeconfig *string, dryRun *bool, writer *writerChoice) prepare {
 	return func(shell.Options) (runner, error) {
+		if writer.cluster() && *dryRun {
+			return nil, errors.New("--dry-run needs --writer=node: the cluster's cmwriter writes for real")
+		}
+		if writer.cluster() {
+			return nil, nil
+		}
 		client, err := kube.Connect(*kubeconfig)
 		if err != nil {
 			return nil, err
@@ -44,4 +64,86 @@ func bindCmwriter(flags *pflag.FlagSet) prepare {
 			return cmwriter.Run(ctx, opts, cmwriter.Config{Kube: client, DryRun: *dryRun, Pod: os.Getenv("POD_NAME")})
 		}, nil
 	}
+}
+
+// writerChoice says which cmwriter a node has.
+type writerChoice deviceinfo.Writer
+
+func writerFlag(flags *pflag.FlagSet) *writerChoice {
+	choice := writerChoice(deviceinfo.WriterNode)
+	flags.Var(&choice, "writer", "whose cmwriter writes this node's ConfigMap: node, or cluster for the one at the hub")
+	return &choice
+}
+
+func (w *writerChoice) cluster() bool  { return deviceinfo.Writer(*w) == deviceinfo.WriterCluster }
+func (w *writerChoice) String() string { return string(*w) }
+func (w *writerChoice) Type() string   { return "kind" }
+
+func (w *writerChoice) Set(value string) error {
+	if kind := deviceinfo.Writer(value); kind != deviceinfo.WriterNode && kind != deviceinfo.WriterCluster {
+		return errors.New("use node or cluster")
+	}
+	*w = writerChoice(value)
+	return nil
+}
+
+const (
+	leastLease, mostLease = 3 * time.Second, time.Hour
+	mostWriteRate         = 10_000
+)
+
+func bindEitherCmwriter(flags *pflag.FlagSet) prepare {
+	kubeconfig, dryRun, access := kubeconfigFlag(flags), dryRunFlag(flags), hubFlags(flags)
+	ofNode := nodeCmwriter(kubeconfig, dryRun, writerFlag(flags))
+	var cfg cmwriter.ClusterConfig
+	cluster := flags.Bool("cluster", false, "be the cmwriter of the whole cluster, at the hub")
+	flags.DurationVar(&cfg.LeaseDuration, "lease-duration", 15*time.Second, "with --cluster: how long a standby waits for a leader that has gone")
+	flags.IntVar(&cfg.WriteRate, "write-rate", 200, "with --cluster: the most `writes` of ConfigMaps a second; Events and Nodes share a quarter as many again")
+	return func(opts shell.Options) (runner, error) {
+		if !*cluster {
+			return ofNode(opts)
+		}
+		if *dryRun {
+			return nil, errors.New("--cluster has no dry run: use --dry-run on the nodes, with --writer=node")
+		}
+		cfg.Hub = *access
+		if err := checkCluster(cfg); err != nil {
+			return nil, err
+		}
+		var err error
+		if cfg.Kube, err = kube.Connect(*kubeconfig); cfg.Kube == nil {
+			return nil, cmp.Or(err, errors.New("--cluster needs Kubernetes: give --kubeconfig, or run in a pod"))
+		}
+		host, _ := os.Hostname()
+		cfg.Holder = cmp.Or(os.Getenv("POD_NAME"), host) + "_" + rand.Text()[:8]
+		return func(ctx context.Context, opts shell.Options) error {
+			kube.LogTo(opts.Log)
+			return cmwriter.RunCluster(ctx, opts, cfg)
+		}, nil
+	}
+}
+
+func checkCluster(cfg cmwriter.ClusterConfig) error {
+	switch d := cfg.LeaseDuration; {
+	case d < leastLease || d > mostLease || d%time.Second != 0:
+		return fmt.Errorf("--lease-duration is %v: use whole seconds, from %v to %v", d, leastLease, mostLease)
+	case cfg.WriteRate < 1 || cfg.WriteRate > mostWriteRate:
+		return fmt.Errorf("--write-rate is %d: use 1 to %d", cfg.WriteRate, mostWriteRate)
+	case cfg.Hub.URL == "" || cfg.Hub.Credential == "":
+		return errors.New("--cluster needs --hub-url and --hub-credential")
+	}
+	if _, err := cfg.Hub.URLs(); err != nil {
+		return fmt.Errorf("--hub-url: %w", err)
+	}
+	if _, err := cfg.Hub.TLS(); err != nil {
+		return fmt.Errorf("--hub-ca: %w", err)
+	}
+	cred, err := hub.ReadCredential(cfg.Hub.Credential)
+	if err != nil {
+		return fmt.Errorf("--hub-credential: %w", err)
+	}
+	if cred.Role != role.Cmwriter {
+		return fmt.Errorf("--hub-credential is that of %s: issue one for the role %s", cred.Identity, role.Cmwriter)
+	}
+	return nil
 }

@@ -21,6 +21,8 @@ type service struct {
 	// bind adds the service's own flags. Once they are parsed, prepare checks them, without
 	// touching the state directory, and returns what runs the service, or nil if it is not needed.
 	bind func(*pflag.FlagSet) prepare
+	// bindAlone, if set, serves the subcommand in place of bind, for flags that "run" must not have.
+	bindAlone func(*pflag.FlagSet) prepare
 }
 
 type (
@@ -44,6 +46,9 @@ func services() []service {
 func (s service) command() *cobra.Command {
 	cmd := &cobra.Command{Use: string(s.role), Short: s.short, Long: s.long, GroupID: groupServices, Args: cobra.NoArgs}
 	options := commonFlags(cmd.Flags(), s.port)
+	if s.bindAlone != nil {
+		s.bind = s.bindAlone
+	}
 	prepare := s.bind(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		opts, err := options()

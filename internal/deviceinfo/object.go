@@ -31,6 +31,17 @@ const (
 	AnnotationIsolatedBy = "npuguard.io/isolated-by"
 	// AnnotationWritten repeats UpdateTime, which names the write.
 	AnnotationWritten = "npuguard.io/written"
+	// AnnotationWriter says which kind of cmwriter has the object.
+	AnnotationWriter = "npuguard.io/writer"
+)
+
+// Writer is a value of [AnnotationWriter].
+type Writer string
+
+// The kinds of cmwriter.
+const (
+	WriterNode    Writer = "node"    // the node's own
+	WriterCluster Writer = "cluster" // the one at the hub
 )
 
 // Name returns the name of a node's ConfigMap.

@@ -23,6 +23,8 @@ type SimNode struct {
 	Name   string
 	Conn   *nats.Conn
 	Uplink *hub.Uplink
+	// ClusterWriter leaves the ConfigMap to the cluster's cmwriter. Set it before the node says anything.
+	ClusterWriter bool
 
 	mu       sync.Mutex
 	store    string
@@ -81,7 +83,7 @@ func (n *SimNode) presence(valid time.Duration) *pb.Presence {
 			s.Epoch = n.store
 		}
 		if s.Running = s.Revision > 0 || r == role.Bus; s.Running {
-			s.Status = &pb.StatusResponse{}
+			s.Status = &pb.StatusResponse{ClusterWriter: r == role.Bus && n.ClusterWriter}
 		}
 		p.Services = append(p.Services, s)
 	}

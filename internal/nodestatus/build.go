@@ -24,7 +24,7 @@ func Build(in Input, now time.Time) Node {
 	resetter, usage := in.Snapshots[role.Resetter].GetResetter(), in.Snapshots[role.Allocator].GetAllocator().GetUsage()
 	n := Node{
 		Node: in.Node, Time: now.UTC().Truncate(time.Millisecond), Model: detector.GetInventory().GetChipModel(),
-		DryRun:   resetter.GetMode() == pb.ResetMode_RESET_MODE_DRY_RUN || in.Snapshots[role.Cmwriter].GetCmwriter().GetDryRun(),
+		DryRun:   resetter.GetMode() == pb.ResetMode_RESET_MODE_DRY_RUN || (in.Snapshots[role.Cmwriter].GetCmwriter().GetDryRun() && !in.Answers[role.Bus].GetClusterWriter()),
 		Services: each(role.Services(), in.service),
 		Policy:   policy(upgrader.GetPolicy(), in.Snapshots[role.Hookrunner].GetHookrunner()),
 		Resets:   resets(resetter),
@@ -69,7 +69,7 @@ func (in Input) service(r role.Role) Service {
 		Saved: Millis(saved.GetStamp().GetWallNanos() / int64(time.Millisecond)),
 	}
 	switch {
-	case !present && saved == nil && r == role.Allocator:
+	case !present && saved == nil && r == role.Allocator, !present && r == role.Cmwriter && in.Answers[role.Bus].GetClusterWriter():
 		s.State = Unused
 	case !present:
 		s.State = Down

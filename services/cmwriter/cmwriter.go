@@ -4,11 +4,17 @@
 //
 // All decisions are made on the shell's loop. Requests run beside it, at most one each for the
 // ConfigMap, the Events and the Node, so that none of the three waits for another.
+//
+// [Run] is the cmwriter of one node. [RunCluster] runs that same loop for each node of a fleet,
+// and gives it other ports: the hub for a bus, and watches and rate limits that all nodes share.
 package cmwriter
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/npuguard/npuguard/internal/deviceinfo"
 	"github.com/npuguard/npuguard/internal/kube"
@@ -32,13 +38,52 @@ func File(dir statedir.Dir, node string) string {
 
 // Run runs the cmwriter until the context ends.
 func Run(ctx context.Context, opts shell.Options, cfg Config) error {
-	return shell.Run(ctx, opts, shell.Spec{
-		Role:  role.Cmwriter,
-		Watch: []role.Role{role.Upgrader, role.Resetter, role.Hookrunner},
+	return shell.Run(ctx, opts, spec(func(sh *shell.Shell, state *pb.CmwriterState) *node {
+		if state.DryRun != cfg.DryRun {
+			// What a dry run adopted and has since released must count again when it is for real.
+			state.DryRun, state.Adopted = cfg.DryRun, nil
+		}
+		return newNode(sh, sh.Bus.Node(), state, cfg.ports(sh))
+	}))
+}
+
+func watched() []role.Role { return []role.Role{role.Upgrader, role.Resetter, role.Hookrunner} }
+
+func spec(restore func(*shell.Shell, *pb.CmwriterState) *node) shell.Spec {
+	return shell.Spec{
+		Role: role.Cmwriter, Watch: watched(),
 		Restore: func(_ context.Context, sh *shell.Shell, saved *pb.Snapshot) (shell.Service, error) {
-			return newNode(sh, cfg, sh.Bus.Node(), saved.GetCmwriter()), nil
+			return restore(sh, cmp.Or(saved.GetCmwriter(), &pb.CmwriterState{})), nil
 		},
-	})
+	}
+}
+
+// ports are a node's ways to the outside.
+type ports struct {
+	writer deviceinfo.Writer
+	target store     // the ConfigMap that is written
+	source store     // the one that is adopted, if that is another
+	nodes  nodeStore // nil if nothing is written to Kubernetes
+	pod    string
+	send   func(context.Context, *corev1.Event) error
+	// confirm asks the node whether its health holds. The answer may name snapshots that must be waited for.
+	confirm func(context.Context) (*pb.Presence, error)
+}
+
+func (cfg Config) ports(sh *shell.Shell) ports {
+	name := sh.Bus.Node()
+	p := ports{writer: deviceinfo.WriterNode, pod: cfg.Pod, send: logEvent(sh.Log), confirm: askUpgrader(sh.Bus)}
+	if cfg.Kube != nil {
+		p.source = apiStore{cfg.Kube.ConfigMaps(deviceinfo.Namespace), deviceinfo.Name(name), sh.Clock}
+	}
+	if cfg.Kube != nil && !cfg.DryRun {
+		p.target, p.source, p.send, p.nodes = p.source, nil, createEvent(cfg.Kube), apiNode{cfg.Kube.Nodes(), name, sh.Clock}
+		return p
+	}
+	path := File(sh.Dir, name)
+	sh.Log.Info("writing the ConfigMap as a file, and Events to the log", "file", path, "dry_run", cfg.DryRun)
+	p.target = fileStore{path, deviceinfo.Name(name)}
+	return p
 }
 
 // node is all that the cmwriter knows and does for one node.
@@ -47,6 +92,10 @@ type node struct {
 	name  string
 	state *pb.CmwriterState
 
+	kind    deviceinfo.Writer
+	confirm func(context.Context) (*pb.Presence, error)
+
+	peers            map[role.Role]*pb.Snapshot
 	upgrader         *pb.UpgraderState // nil until its first snapshot, like the next
 	resetter         *pb.ResetterState
 	upgraderSequence uint64 // the last journal entry that the upgrader's snapshot reflects
@@ -62,29 +111,16 @@ type node struct {
 	object *nodeObject // nil if nothing is written to Kubernetes
 }
 
-func newNode(sh *shell.Shell, cfg Config, name string, state *pb.CmwriterState) *node {
-	if state == nil {
-		state = &pb.CmwriterState{}
+func newNode(sh *shell.Shell, name string, state *pb.CmwriterState, p ports) *node {
+	n := &node{
+		sh: sh, name: name, state: state, kind: p.writer, confirm: p.confirm, peers: map[role.Role]*pb.Snapshot{},
+		target: newMirror(sh, p.target), outbox: newOutbox(p.pod, p.send),
 	}
-	if state.DryRun != cfg.DryRun {
-		// What a dry run adopted and has since released must count again when it is for real.
-		state.DryRun, state.Adopted = cfg.DryRun, nil
+	if n.source = n.target; p.source != nil {
+		n.source = newMirror(sh, p.source)
 	}
-	n := &node{sh: sh, name: name, state: state, outbox: newOutbox(cfg.Pod, logEvent(sh.Log))}
-	if cfg.Kube != nil {
-		n.source = newMirror(sh, apiStore{cfg.Kube.ConfigMaps(deviceinfo.Namespace), deviceinfo.Name(name), sh.Clock})
-	}
-	if cfg.Kube != nil && !cfg.DryRun {
-		n.target = n.source
-		n.outbox.send = createEvent(cfg.Kube)
-		n.object = followNode(sh, cfg.Kube.Nodes(), name)
-		return n
-	}
-	path := File(sh.Dir, name)
-	sh.Log.Info("writing the ConfigMap as a file, and Events to the log", "file", path, "dry_run", cfg.DryRun)
-	n.target = newMirror(sh, fileStore{path, deviceinfo.Name(name)})
-	if n.source == nil {
-		n.source = n.target
+	if p.nodes != nil {
+		n.object = followNode(sh, p.nodes)
 	}
 	return n
 }
@@ -99,6 +135,7 @@ func (n *node) Fact(step *shell.Step, f *pb.Fact) {
 }
 
 func (n *node) Peer(step *shell.Step, s *pb.Snapshot) {
+	n.peers[role.Role(s.GetSource())] = s
 	switch body := s.GetBody().(type) {
 	case *pb.Snapshot_Upgrader:
 		n.upgrader, n.upgraderSequence = body.Upgrader, s.GetPosition().GetSequence()
@@ -128,20 +165,26 @@ func (n *node) Gap(*shell.Step) {
 
 func (n *node) Decide(step *shell.Step) []string {
 	n.settleOrders(step)
-	n.adopt(step)
-	waits := n.waitingFor()
-	if len(waits) == 0 {
-		n.readEdits(step)
-		n.write(step)
-		waits = n.writingWaitsFor()
-	}
-	n.gate.open = false
+	waits := n.tendConfigMap(step)
 	if n.health() != nil {
 		n.announceRepairs(step)
 		n.patchNode(step)
 	}
 	n.sendEvent(step)
 	return waits
+}
+
+func (n *node) tendConfigMap(step *shell.Step) (waitingFor []string) {
+	if !n.inCharge(step) {
+		return []string{"the node to confirm that it has no cmwriter"}
+	}
+	n.adopt(step)
+	if waits := n.waitingFor(); len(waits) > 0 {
+		return waits
+	}
+	n.readEdits(step)
+	n.write(step)
+	return n.writingWaitsFor()
 }
 
 // waitingFor lists what must be known before the ConfigMap may be touched.

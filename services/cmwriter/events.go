@@ -35,10 +35,15 @@ const (
 	component = "device-plugin"
 )
 
-// announce queues an Event. Its name follows from the seed, so that the API server refuses a second copy.
+// announce queues an Event.
 func (n *node) announce(step *shell.Step, seed string, e *event) {
-	ms := stamp.From(e.Stamp).Wall.UnixMilli()
-	name := fmt.Sprintf("%d.%s", ms, digest(n.name+" "+seed))
+	e.Name = eventName(n.name, stamp.From(e.Stamp).Wall, seed, e)
+	n.enqueue(step, e)
+}
+
+// eventName follows from the seed, so that the API server refuses a second copy.
+func eventName(node string, at time.Time, seed string, e *event) string {
+	name := fmt.Sprintf("%d.%s", at.UnixMilli(), digest(node+" "+seed))
 	switch {
 	case e.Class == pb.EventClass_EVENT_CLASS_RELEASE:
 		name = e.Reason + "." + name
@@ -47,8 +52,7 @@ func (n *node) announce(step *shell.Step, seed string, e *event) {
 	case e.Reason == "HotResetComplete" || e.Reason == "HotResetFailed":
 		name += ".reset.end"
 	}
-	e.Name = n.name[:min(len(n.name), maxNamePrefix)] + "." + name
-	n.enqueue(step, e)
+	return node[:min(len(node), maxNamePrefix)] + "." + name
 }
 
 func digest(text string) string {
@@ -164,23 +168,20 @@ func (n *node) chipName(id uint32) string {
 	return npu.ChipID(id).Name(n.health().GetInventory().GetNamePrefix())
 }
 
-func (n *node) eventObject(e *event) *corev1.Event {
+func eventObject(node, pod string, e *event) *corev1.Event {
 	// kubectl describe finds a Node's Events by a UID that is its name, as kubelet gives them.
-	about := corev1.ObjectReference{Kind: "Node", Name: n.name, UID: types.UID(n.name)}
-	if pod := n.outbox.pod; pod != "" && (e.Fault != nil || e.Class == pb.EventClass_EVENT_CLASS_RELEASE) {
+	about := corev1.ObjectReference{Kind: "Node", Name: node, UID: types.UID(node)}
+	if pod != "" && (e.Fault != nil || e.Class == pb.EventClass_EVENT_CLASS_RELEASE) {
 		about = corev1.ObjectReference{Kind: "pod", Namespace: deviceinfo.Namespace, Name: pod}
 	}
 	object := &corev1.Event{
 		ObjectMeta:     metav1.ObjectMeta{Name: e.Name, Namespace: deviceinfo.Namespace},
 		InvolvedObject: about, Type: corev1.EventTypeNormal, Reason: e.Reason, Action: e.Reason, Message: e.Message,
-		EventTime: metav1.NewMicroTime(stamp.From(e.Stamp).Wall), Source: corev1.EventSource{Component: component, Host: n.name},
+		EventTime: metav1.NewMicroTime(stamp.From(e.Stamp).Wall), Source: corev1.EventSource{Component: component, Host: node},
 		ReportingController: component, ReportingInstance: deviceinfo.Clip(about.Name, maxWord),
 	}
 	if e.Warning {
 		object.Type = corev1.EventTypeWarning
-	}
-	if e.Fault != nil {
-		n.wordFault(object, e.Fault)
 	}
 	return object
 }

@@ -2,41 +2,106 @@ package cmwriter
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/deviceinfo"
 	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/shell"
+	"github.com/npuguard/npuguard/internal/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
-// answerTimeout is how long, in real time, the upgrader may take to say that it is there.
-const answerTimeout = 10 * time.Second
+const (
+	// answerTimeout is how long, in real time, the upgrader may take to say that it is there.
+	answerTimeout = 10 * time.Second
+	// answerLife is how long a node's answer allows a write, and so how stale a write can be at most.
+	answerLife = 5 * time.Second
+)
 
-// gate keeps a new UpdateTime off old news: a heartbeat says that the health still holds, which only a running upgrader knows.
+var (
+	errNoUpgrader = errors.New("the upgrader does not answer")
+	errBehind     = errors.New("the node's newest state has not arrived")
+)
+
+// gate keeps a new UpdateTime off old news. The node is asked before a heartbeat, and before every write from afar.
 type gate struct {
 	pace
-	open bool // only for the decision that follows the answer
+	answer *pb.Presence // good for one write
+	until  stamp.Stamp
+	// report is the ConfigMap's when the question was put. A write replaces no later version, so it
+	// cannot follow one by a cmwriter that started on the node after the answer.
+	report uint64
+	// ceded is the last report of a ConfigMap from the node's own cmwriter after which that one was found gone.
+	ceded uint64
 }
 
-// cleared reports whether the heartbeat may be written now. If not, it asks.
+// inCharge keeps the cluster's cmwriter from acting on a ConfigMap that the node's own may still be looking after.
+func (n *node) inCharge(step *shell.Step) bool {
+	writer := deviceinfo.Writer(n.target.content().Annotations[deviceinfo.AnnotationWriter])
+	if n.kind == deviceinfo.WriterNode || writer != deviceinfo.WriterNode {
+		return true
+	}
+	if n.gate.ceded != n.target.reports && n.cleared(step) {
+		n.gate.ceded = n.target.reports
+	}
+	return n.gate.ceded == n.target.reports
+}
+
+// cleared reports whether a write may begin now. If not, it asks the node.
 func (n *node) cleared(step *shell.Step) bool {
 	g := &n.gate
-	if g.open || !g.ready(step) {
-		return g.open
-	}
-	g.busy = true
-	n.request(step, func(ctx context.Context) error {
-		ctx, cancel := context.WithTimeout(ctx, answerTimeout)
-		defer cancel()
-		if _, err := bus.Status(role.Upgrader).Ask(ctx, n.sh.Bus, &pb.StatusRequest{}); err != nil {
-			return fmt.Errorf("the upgrader does not answer: %w", err)
+	if g.answer != nil {
+		behind := slices.ContainsFunc(g.answer.GetServices(), n.lacksSnapshot)
+		valid := g.report == n.target.reports && !reached(step, g.until)
+		if valid && behind {
+			return false
 		}
-		return nil
+		if g.answer = nil; valid {
+			g.done(step, 0, nil, n.sh.Log, "confirm the health")
+			return true
+		}
+		if behind {
+			g.done(step, 0, errBehind, n.sh.Log, "confirm the health")
+		}
+	}
+	if !g.ready(step) {
+		return false
+	}
+	g.busy, g.report = true, n.target.reports
+	var answer *pb.Presence
+	n.request(step, func(ctx context.Context) (err error) {
+		answer, err = n.confirm(ctx)
+		return err
 	}, func(step *shell.Step, err error) {
-		g.open = err == nil
-		g.done(step, 0, err, n.sh.Log, "confirm the health")
+		if err != nil {
+			g.done(step, 0, err, n.sh.Log, "confirm the health")
+			return
+		}
+		g.busy, g.answer, g.until = false, answer, step.Now().Add(answerLife)
 	})
 	return false
+}
+
+// lacksSnapshot reports whether a service that the ConfigMap depends on has saved something that we have not seen.
+func (n *node) lacksSnapshot(told *pb.Presence_Service) bool {
+	source := role.Role(told.GetSource())
+	have := n.peers[source]
+	return (source == role.Upgrader || source == role.Resetter) && told.GetEpoch() != "" &&
+		(have.GetEpoch() != told.GetEpoch() || have.GetRevision() < told.GetRevision())
+}
+
+// askUpgrader confirms the health on the node itself, where no snapshot is late.
+func askUpgrader(conn *bus.Conn) func(context.Context) (*pb.Presence, error) {
+	return func(ctx context.Context) (*pb.Presence, error) {
+		ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+		defer cancel()
+		if _, err := bus.Status(role.Upgrader).Ask(ctx, conn, &pb.StatusRequest{}); err != nil {
+			return nil, fmt.Errorf("%w: %w", errNoUpgrader, err)
+		}
+		return &pb.Presence{}, nil
+	}
 }

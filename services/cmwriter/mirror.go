@@ -46,22 +46,30 @@ type mirror struct {
 func newMirror(sh *shell.Shell, s store) *mirror {
 	m := &mirror{store: s, reread: make(chan struct{}, 1)}
 	sh.Go(func(ctx context.Context) error {
-		for ctx.Err() == nil {
-			following, stop := context.WithCancel(ctx)
-			go func() {
-				defer stop()
-				select {
-				case <-m.reread:
-				case <-ctx.Done():
-				}
-			}()
+		repeat(ctx, m.reread, 0, func(following context.Context) {
 			s.follow(following, func(object *corev1.ConfigMap, err error) {
 				_ = sh.Do(ctx, func(*shell.Step) { m.take(sh, object, err) }) // fails only when the service stops
 			})
-		}
+		})
 		return nil
 	})
 	return m
+}
+
+// repeat runs follow until the context ends, and begins it anew at each signal, but only once it has run for so long.
+func repeat(ctx context.Context, anew <-chan struct{}, least time.Duration, follow func(context.Context)) {
+	for ctx.Err() == nil {
+		following, stop := context.WithCancel(ctx)
+		timer := time.AfterFunc(least, func() {
+			defer stop()
+			select {
+			case <-anew:
+			case <-ctx.Done():
+			}
+		})
+		follow(following)
+		timer.Stop()
+	}
 }
 
 func (m *mirror) take(sh *shell.Shell, object *corev1.ConfigMap, err error) {
@@ -84,12 +92,7 @@ func (m *mirror) take(sh *shell.Shell, object *corev1.ConfigMap, err error) {
 // outdated says that the store has moved on from a report. A watch that does not say so too is replaced.
 func (m *mirror) outdated(report uint64) {
 	if report == m.reports {
-		m.echo = time.AfterFunc(echoTimeout, func() {
-			select {
-			case m.reread <- struct{}{}:
-			default:
-			}
-		})
+		m.echo = time.AfterFunc(echoTimeout, func() { raise(m.reread) })
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/npuguard/npuguard/internal/clock"
 	"github.com/npuguard/npuguard/internal/deviceinfo"
 	"github.com/npuguard/npuguard/internal/kube"
 	"github.com/npuguard/npuguard/internal/shell"
@@ -25,10 +26,38 @@ const (
 	maxConditionMessage = 8 << 10
 )
 
+// nodeStore is the way to one Node.
+type nodeStore interface {
+	// follow is as that of [store].
+	follow(ctx context.Context, report func(*corev1.Node, error))
+	// patch returns the Node as it then is.
+	patch(ctx context.Context, body []byte) (*corev1.Node, error)
+}
+
+// apiNode is a Node with a watch of its own.
+type apiNode struct {
+	nodes kube.Resource[*corev1.Node]
+	name  string
+	clock *clock.Clock
+}
+
+func (a apiNode) follow(ctx context.Context, report func(*corev1.Node, error)) {
+	a.nodes.FollowOne(ctx, a.clock, a.name, report)
+}
+
+// patch goes to the status, which accepts labels and annotations too. That makes mark and condition one write.
+func (a apiNode) patch(ctx context.Context, body []byte) (*corev1.Node, error) {
+	patched, err := a.nodes.Patch(ctx, a.name, body, "status")
+	if err != nil {
+		return nil, err
+	}
+	return trimNode(patched), nil
+}
+
 // nodeObject is the cache of the Node, and the progress of its patches.
 type nodeObject struct {
 	pace
-	nodes   kube.Resource[*corev1.Node]
+	store   nodeStore
 	cached  *corev1.Node // nil until it is read, and while there is none
 	problem error
 	settled bool // nothing has changed since the Node was last found as it should be
@@ -58,16 +87,16 @@ func (p nodePatch) equal(other nodePatch) bool {
 	return maps.Equal(p.labels, other.labels) && maps.Equal(p.annotations, other.annotations) && p.condition == other.condition
 }
 
-func followNode(sh *shell.Shell, nodes kube.Resource[*corev1.Node], name string) *nodeObject {
-	o := &nodeObject{nodes: nodes}
+func followNode(sh *shell.Shell, s nodeStore) *nodeObject {
+	o := &nodeObject{store: s}
 	sh.Go(func(ctx context.Context) error {
-		nodes.FollowOne(ctx, sh.Clock, name, func(object *corev1.Node, err error) {
+		s.follow(ctx, func(object *corev1.Node, err error) {
 			_ = sh.Do(ctx, func(*shell.Step) { // fails only when the service stops
 				if object == nil && err == nil {
 					err = errors.New("there is no such Node: is --node-name right?")
 				}
 				if err != nil && o.problem == nil {
-					sh.Log.Warn("cannot read the Node, so its labels and repair marks wait", "node", name, "cause", err)
+					sh.Log.Warn("cannot read the Node, so its labels and repair marks wait", "cause", err)
 				}
 				o.problem = err
 				o.take(object)
@@ -93,8 +122,7 @@ func (n *node) patchNode(step *shell.Step) {
 	o.busy = true
 	n.request(step, func(ctx context.Context) error {
 		if err == nil {
-			// A Node's status accepts labels and annotations too, which makes mark and condition one write.
-			patched, err = o.nodes.Patch(ctx, n.name, body, "status")
+			patched, err = o.store.patch(ctx, body)
 		}
 		return err
 	}, func(step *shell.Step, err error) {

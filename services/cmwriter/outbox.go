@@ -128,7 +128,10 @@ func (n *node) sendEvent(step *shell.Step) {
 	if e.Fault != nil && n.health() == nil {
 		return
 	}
-	object := n.eventObject(e)
+	object := eventObject(n.name, n.outbox.pod, e)
+	if e.Fault != nil {
+		n.wordFault(object, e.Fault)
+	}
 	n.outbox.busy = true
 	n.request(step, func(ctx context.Context) error { return n.outbox.send(ctx, object) }, func(step *shell.Step, err error) {
 		if apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || (err != nil && expired(e, step.Now())) {

@@ -55,9 +55,10 @@ func revive(chip *pb.ChipHealth, f *pb.Fault) {
 }
 
 // endedBeforeLastWrite returns the newest episode that is old news. It serves when the numbers
-// are not those that we saved: an upgrader that reads the journal again finds weeks of faults.
+// are not those that we saved: an upgrader that reads the journal again finds weeks of faults,
+// and a cmwriter that takes over finds those that another writer has shown.
 func (n *node) endedBeforeLastWrite() (episode uint64) {
-	lastWrite := n.target.content().Written() * 1000
+	lastWrite := max(n.target.content().Written(), n.source.content().UpdateTime()) * 1000
 	if n.state.Written != nil {
 		lastWrite = stamp.From(n.state.Written).Wall.UnixMilli()
 	}

@@ -49,7 +49,8 @@ func (n *node) write(step *shell.Step) {
 	}
 	health, episode := n.withShortFaults(step)
 	live := n.target.content()
-	if n.target.object != nil && upToDate(n.target.object, deviceinfo.Render(health, n.resetter.GetResetting(), live.Written())) {
+	current := n.target.object != nil && upToDate(n.target.object, n.render(health, live.Written()))
+	if current {
 		w.synced, w.failure = true, nil
 		n.shown(step, episode)
 		n.skipOldReset(step)
@@ -57,9 +58,9 @@ func (n *node) write(step *shell.Step) {
 			n.gate.failure = nil
 			return
 		}
-		if !n.cleared(step) {
-			return
-		}
+	}
+	if (current || n.kind == deviceinfo.WriterCluster) && !n.cleared(step) {
+		return
 	}
 
 	// The time is on disk before it is used, so no restart and no step of the wall clock can repeat it.
@@ -67,7 +68,7 @@ func (n *node) write(step *shell.Step) {
 	updateTime := max(began.Wall.Unix(), n.state.UpdateTime+1, live.UpdateTime()+1)
 	n.state.UpdateTime, n.state.Attempted, w.busy = updateTime, began.Proto(), true
 	step.Changed()
-	object := n.merge(deviceinfo.Render(health, n.resetter.GetResetting(), updateTime))
+	object := n.merge(n.render(health, updateTime))
 	report, resets := n.target.reports, n.resetter
 	n.request(step, func(ctx context.Context) error { return n.target.store.write(ctx, object) }, func(step *shell.Step, err error) {
 		now := step.Now()
@@ -86,6 +87,12 @@ func (n *node) write(step *shell.Step) {
 		}
 		w.done(step, spacing, err, n.sh.Log, "write the ConfigMap")
 	})
+}
+
+func (n *node) render(health *pb.Health, updateTime int64) deviceinfo.Object {
+	object := deviceinfo.Render(health, n.resetter.GetResetting(), updateTime)
+	object.Annotations[deviceinfo.AnnotationWriter] = string(n.kind)
+	return object
 }
 
 func upToDate(object *corev1.ConfigMap, want deviceinfo.Object) bool {

@@ -122,10 +122,16 @@ func testOvertaken(c *cluster) {
 	c.Publish(role.Operator, &pb.Fact{Body: &pb.Fact_Command{Command: &pb.Command{Action: &pb.Command_Release_{Release: &pb.Command_Release{Chip: 1}}}}})
 	c.await("the release", func() bool { return slices.Equal(c.isolated(), []uint32{2}) })
 
-	c.Save(role.Cmwriter, old)
-	c.advance(time.Minute)
-	last := c.view().DeviceInfo.UpdateTime
-	c.startWriter()
-	c.await("a write", func() bool { return c.view().DeviceInfo.UpdateTime > last })
-	equal(c.t, "the unhealthy chips", strings.Join(c.view().Unhealthy, ","), list(2))
+	goOnFrom := func(saved *pb.Snapshot) {
+		c.Save(role.Cmwriter, saved)
+		c.advance(time.Minute)
+		last := c.view().DeviceInfo.UpdateTime
+		c.startWriter()
+		c.await("a write", func() bool { return c.view().DeviceInfo.UpdateTime > last })
+		equal(c.t, "the unhealthy chips", strings.Join(c.view().Unhealthy, ","), list(2))
+		c.stopWriter()
+	}
+	goOnFrom(old)
+	c.overwrite(c.object().Data)
+	goOnFrom(&pb.Snapshot{Body: &pb.Snapshot_Cmwriter{Cmwriter: &pb.CmwriterState{}}})
 }

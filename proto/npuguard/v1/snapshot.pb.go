@@ -385,7 +385,9 @@ type StatusResponse struct {
 	// The version of its binary.
 	Version string `protobuf:"bytes,2,opt,name=version,proto3" json:"version,omitempty"`
 	// Its process id.
-	Pid           int32 `protobuf:"varint,3,opt,name=pid,proto3" json:"pid,omitempty"`
+	Pid int32 `protobuf:"varint,3,opt,name=pid,proto3" json:"pid,omitempty"`
+	// From the bus: whether the node leaves its ConfigMap to the cluster's cmwriter.
+	ClusterWriter bool `protobuf:"varint,4,opt,name=cluster_writer,json=clusterWriter,proto3" json:"cluster_writer,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -441,6 +443,13 @@ func (x *StatusResponse) GetPid() int32 {
 	return 0
 }
 
+func (x *StatusResponse) GetClusterWriter() bool {
+	if x != nil {
+		return x.ClusterWriter
+	}
+	return false
+}
+
 var File_npuguard_v1_snapshot_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_snapshot_proto_rawDesc = "" +
@@ -468,12 +477,13 @@ const file_npuguard_v1_snapshot_proto_rawDesc = "" +
 	"\x06source\x18\x01 \x01(\tR\x06source\"B\n" +
 	"\rStateResponse\x121\n" +
 	"\bsnapshot\x18\x01 \x01(\v2\x15.npuguard.v1.SnapshotR\bsnapshot\"\x0f\n" +
-	"\rStatusRequest\"]\n" +
+	"\rStatusRequest\"\x84\x01\n" +
 	"\x0eStatusResponse\x12\x1f\n" +
 	"\vwaiting_for\x18\x01 \x03(\tR\n" +
 	"waitingFor\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12\x10\n" +
-	"\x03pid\x18\x03 \x01(\x05R\x03pidB;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
+	"\x03pid\x18\x03 \x01(\x05R\x03pid\x12%\n" +
+	"\x0ecluster_writer\x18\x04 \x01(\bR\rclusterWriterB;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
 
 var (
 	file_npuguard_v1_snapshot_proto_rawDescOnce sync.Once

@@ -1,0 +1,154 @@
+package cmwriter
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/hub"
+	"github.com/npuguard/npuguard/internal/role"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+const (
+	// maxInbox bounds the facts that wait for one node's loop. Faults, which come in storms, may take half.
+	maxInbox = 1024
+	// maxTables is how many different code tables are shared. A fleet has one, and two while it is changed.
+	maxTables = 8
+)
+
+// shelf is the place at the hub of one node's saved state, or with no name of the fleet's. One goroutine uses it at a time.
+type shelf struct {
+	cluster *cluster
+	name    string
+	saved   hub.Saved
+	unsure  bool // whether a save that seemed to fail may have landed
+}
+
+func (s *shelf) Snapshot(context.Context, role.Role) (*pb.Snapshot, error) {
+	return proto.CloneOf(s.saved.Snapshot), nil
+}
+
+// Save comes before every write, so a leader that another has overtaken at the hub writes no more.
+func (s *shelf) Save(ctx context.Context, snapshot *pb.Snapshot) error {
+	snapshot.Node, snapshot.Source = s.name, string(role.Cmwriter)
+	version, err := s.cluster.hub.SaveWriter(ctx, s.name, snapshot, s.saved.Version)
+	var conflict hub.ConflictError
+	switch {
+	case err == nil:
+		s.saved, s.unsure = hub.Saved{Snapshot: proto.CloneOf(snapshot), Version: version}, false
+	case !errors.As(err, &conflict):
+		s.unsure = true
+	case (s.unsure || conflict.Last == 0) && s.cluster.election.Leading(): // our own, or the hub was wiped
+		s.saved.Version = conflict.Last
+	default:
+		s.cluster.resign(errDeposed)
+	}
+	return err
+}
+
+func (m *member) Publish(ctx context.Context, f *pb.Fact) error {
+	err := m.awaitHeard(ctx)
+	if err == nil {
+		f.Node, f.Source = m.name, string(role.Cmwriter)
+		_, err = m.cluster.hub.Send(ctx, m.name, f)
+	}
+	return err
+}
+
+// deliver keeps a fact for the loop, if the loop has a use for it.
+func (m *member) deliver(e *hub.Entry) {
+	room := maxInbox
+	switch body := e.GetFact().GetBody().(type) {
+	case *pb.Fact_Faults:
+		if room /= 2; len(body.Faults.GetEvents()) == 0 {
+			return
+		}
+	case *pb.Fact_Policy:
+		body.Policy = &pb.Policy{Problems: body.Policy.GetProblems()}
+	case *pb.Fact_Escalated, *pb.Fact_Released, *pb.Fact_HookRan, *pb.Fact_Command, *pb.Fact_Adoption:
+	default:
+		return
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.unwanted() || len(m.inbox) >= room {
+		return
+	}
+	if m.inbox = append(m.inbox, e); len(m.inbox) == room {
+		m.log.Warn("the node's facts come faster than they are read, so some get no Event")
+	}
+	raise(m.news)
+}
+
+// Follow gives the facts their places in the node's own journal, to which its snapshots refer.
+func (m *member) Follow(ctx context.Context, from *pb.Position, watch ...role.Role) (<-chan bus.Update, error) {
+	out := make(chan bus.Update, 16)
+	send := func(u bus.Update) {
+		select {
+		case out <- u:
+		case <-ctx.Done():
+		}
+	}
+	store, sequence := from.GetStoreId(), from.GetSequence()
+	m.cluster.running.Go(func() {
+		sent := map[role.Role]*pb.Snapshot{}
+		for first := true; ctx.Err() == nil; first = false {
+			m.mu.Lock()
+			snapshots, entries := m.latest.Snapshots, m.inbox
+			m.inbox = nil
+			m.mu.Unlock()
+			for _, r := range watch {
+				if s := snapshots[r]; s != sent[r] {
+					sent[r] = s
+					send(bus.Peer{Snapshot: s})
+				}
+			}
+			for _, e := range entries {
+				if e.NodeStore != store {
+					send(bus.Jump{StoreID: e.NodeStore, Lost: store != ""})
+					store, sequence = e.NodeStore, 0
+				}
+				if e.NodeSequence > sequence {
+					sequence = e.NodeSequence
+					send(bus.Entry{JournalEntry: &pb.JournalEntry{Sequence: sequence, Fact: e.GetFact()}})
+				}
+			}
+			if first {
+				send(bus.CaughtUp(true))
+			}
+			select {
+			case <-m.news:
+			case <-ctx.Done():
+			}
+		}
+	})
+	return out, nil
+}
+
+// trimmer cuts snapshots down to what the cmwriter reads. Most of one is the code table, which nodes have in common.
+type trimmer struct{ tables []*pb.CodeTable }
+
+func (t *trimmer) trim(s *pb.Snapshot) {
+	s.Outbox = nil
+	if resetter := s.GetResetter(); resetter != nil {
+		resetter.Memory, resetter.Commands, resetter.Blocked = nil, nil, nil
+	}
+	upgrader := s.GetUpgrader()
+	if upgrader == nil {
+		return
+	}
+	table := upgrader.GetPolicy().GetTable()
+	i := slices.IndexFunc(t.tables, func(known *pb.CodeTable) bool {
+		return slices.EqualFunc(known.GetEntries(), table.GetEntries(), func(a, b *pb.CodeTable_Entry) bool {
+			return a.GetCode() == b.GetCode() && a.GetLevel() == b.GetLevel() && a.GetDigits() == b.GetDigits()
+		})
+	})
+	if i < 0 {
+		i, t.tables = 0, slices.Insert(t.tables[:min(len(t.tables), maxTables-1)], 0, table)
+	}
+	upgrader.Memory, upgrader.Policy = nil, &pb.Policy{Table: t.tables[i]}
+}

@@ -1,0 +1,174 @@
+package cmwriter
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/npuguard/npuguard/internal/deviceinfo"
+	"github.com/npuguard/npuguard/internal/hub"
+	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/shell"
+	"github.com/npuguard/npuguard/internal/stamp"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+var errNotOurs = errors.New("the node does not leave its ConfigMap to the cluster's cmwriter")
+
+// member is one node of the fleet, as the cluster's cmwriter has it. It is the link of that node's loop.
+type member struct {
+	shelf
+	log *slog.Logger
+
+	// These belong to the dispatcher.
+	stop    context.CancelFunc // of the loop; nil while none runs
+	stopped chan struct{}      // closed when the last loop has ended
+	silence context.CancelFunc // ends the report of a silence; nil if there is none
+
+	news    chan struct{}
+	mu      sync.Mutex
+	latest  hub.Node
+	ours    *bool // whether it is delegated; nil until its bus has said
+	inbox   []*hub.Entry
+	audible chan struct{} // closed unless the node is silent
+}
+
+func newMember(c *cluster, name string, saved hub.Saved) *member {
+	m := &member{
+		shelf: shelf{cluster: c, name: name, saved: saved}, log: c.opts.Log.With("node", name),
+		stopped: make(chan struct{}), news: make(chan struct{}, 1), audible: make(chan struct{}),
+	}
+	close(m.stopped)
+	return m
+}
+
+// delegated reports whether the node wants us to write for it. A cmwriter on the node has the right of way, whatever its bus was told.
+func delegated(n hub.Node) bool {
+	return n.Service(role.Bus).GetStatus().GetClusterWriter() && !n.Service(role.Cmwriter).GetRunning() &&
+		n.Snapshots[role.Resetter].GetResetter().GetMode() != pb.ResetMode_RESET_MODE_DRY_RUN
+}
+
+// update takes what the hub now knows of the node, and starts or stops its loop.
+func (m *member) update(ctx context.Context, n hub.Node) {
+	m.mu.Lock()
+	if silent := n.Standing == hub.Silent; silent && m.latest.Standing != hub.Silent {
+		m.audible = make(chan struct{})
+	} else if !silent && m.latest.Standing == hub.Silent {
+		close(m.audible)
+	}
+	if m.latest = n; n.Service(role.Bus).GetStatus() != nil { // a busy bus may miss its own roll call
+		m.ours = new(delegated(n))
+	}
+	if m.unwanted() {
+		m.inbox = nil
+	}
+	ours := m.ours != nil && *m.ours
+	m.mu.Unlock()
+	raise(m.news)
+
+	m.trackSilence(ctx, ours && n.Standing == hub.Silent, n.Heard)
+	switch {
+	case ours && m.stop == nil && n.Standing == hub.Current:
+		m.start(ctx)
+	case !ours && m.stop != nil:
+		m.log.Info("leaving the node to its own cmwriter")
+		m.stop()
+		m.stop = nil
+	}
+}
+
+// unwanted reports whether the node is known to have a cmwriter of its own. The lock must be held.
+func (m *member) unwanted() bool { return m.ours != nil && !*m.ours }
+
+func (m *member) start(term context.Context) {
+	ctx, stop := context.WithCancel(term)
+	previous, stopped := m.stopped, make(chan struct{})
+	m.stop, m.stopped = stop, stopped
+	m.cluster.running.Go(func() {
+		defer close(stopped)
+		<-previous
+		opts := shell.Options{Clock: m.cluster.opts.Clock, Log: m.log}
+		if err := shell.RunLinked(ctx, m, opts, m.cluster.tracer, spec(m.restore)); err != nil {
+			m.log.Error("cannot write for this node until the next leader", "cause", err)
+		}
+	})
+}
+
+func (m *member) restore(sh *shell.Shell, state *pb.CmwriterState) *node {
+	// The last leader's clocks were another machine's. Its waits would all be over, and every heartbeat due at once.
+	now := sh.Clock.Now()
+	rebase := func(s **pb.Stamp) {
+		if *s != nil {
+			*s = now.Add(-now.Sub(stamp.From(*s))).Proto()
+		}
+	}
+	rebase(&state.Attempted)
+	rebase(&state.Written)
+	for _, showing := range state.Showings {
+		rebase(&showing.Since)
+	}
+	c := m.cluster
+	return newNode(sh, m.name, state, ports{
+		writer: deviceinfo.WriterCluster, confirm: m.confirm, send: c.sendEvent,
+		target: &sharedStore{cluster: c, node: m.name}, nodes: sharedNode{c, m.name},
+	})
+}
+
+// confirm waits for the node's turn before it asks, so that what is written is as new as the turn.
+func (m *member) confirm(ctx context.Context) (*pb.Presence, error) {
+	if err := m.awaitHeard(ctx); err != nil {
+		return nil, err
+	}
+	if err := m.cluster.writes.wait(ctx); err != nil {
+		return nil, err
+	}
+	presence, err := m.cluster.hub.Probe(ctx, m.name)
+	switch n := (hub.Node{Presence: presence}); {
+	case err != nil:
+		return nil, err
+	case !delegated(n):
+		return nil, errNotOurs
+	case n.Service(role.Upgrader).GetStatus() == nil:
+		return nil, errNoUpgrader
+	}
+	return presence, nil
+}
+
+func (m *member) awaitHeard(ctx context.Context) error {
+	m.mu.Lock()
+	audible := m.audible
+	m.mu.Unlock()
+	select {
+	case <-audible:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// admit waits for a turn to send an Event or to patch a Node.
+func (c *cluster) admit(ctx context.Context) error {
+	err := c.extras.wait(ctx)
+	if err == nil && !c.election.Leading() {
+		return errNoLonger
+	}
+	return err
+}
+
+func (c *cluster) sendEvent(ctx context.Context, e *corev1.Event) error {
+	if err := c.admit(ctx); err != nil {
+		return err
+	}
+	return createEvent(c.kube)(ctx, e)
+}
+
+// raise wakes one goroutine. Calls that come while it is busy count as one.
+func raise(signal chan<- struct{}) {
+	select {
+	case signal <- struct{}{}:
+	default:
+	}
+}

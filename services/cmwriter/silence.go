@@ -1,0 +1,55 @@
+package cmwriter
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/deviceinfo"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// silenceGrace lets a bus restart, and nodes find a hub that was down, without a report.
+const silenceGrace = 10 * time.Second
+
+// trackSilence reports a node that we should write for and cannot hear, and then its return.
+func (m *member) trackSilence(term context.Context, silent bool, heard time.Time) {
+	switch {
+	case silent && m.silence == nil:
+		var lasting context.Context
+		lasting, m.silence = context.WithCancel(term)
+		m.cluster.running.Go(func() { m.reportSilence(term, lasting, heard) })
+	case !silent && m.silence != nil:
+		m.silence()
+		m.silence = nil
+	}
+}
+
+func (m *member) reportSilence(term, lasting context.Context, heard time.Time) {
+	if m.cluster.opts.Clock.Sleep(lasting, silenceGrace) != nil {
+		return
+	}
+	m.log.Warn("the node is silent, so its ConfigMap is left as it was", "last_heard", heard)
+	m.tell(lasting, heard, &event{Warning: true, Reason: "NPUGuardSilent", Message: fmt.Sprintf(
+		"npuguard on this node was last heard from at %s: %s may be out of date, and edits of it wait", heard.UTC().Format(time.RFC3339), deviceinfo.Name(m.name))})
+	if <-lasting.Done(); term.Err() == nil {
+		m.log.Info("the node is heard from again")
+		m.tell(term, heard, &event{Reason: "NPUGuardBack", Message: "npuguard on this node is heard from again"})
+	}
+}
+
+// tell sends an Event beside the node's loop, which may be waiting for the node. Every leader gives it the same name.
+func (m *member) tell(ctx context.Context, heard time.Time, e *event) {
+	c := m.cluster
+	e.Class, e.Stamp = pb.EventClass_EVENT_CLASS_PROBLEM, c.opts.Clock.Now().Proto()
+	e.Name = eventName(m.name, heard, e.Reason, e)
+	for {
+		// A node that has left the cluster stays at the hub, and is nobody's problem.
+		if object, err := c.nodes.get(m.name); object == nil && err == nil {
+			return
+		}
+		if c.sendEvent(ctx, eventObject(m.name, "", e)) == nil || c.opts.Clock.Sleep(ctx, longestPause) != nil {
+			return
+		}
+	}
+}

@@ -1,0 +1,161 @@
+package cmwriter
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/npuguard/npuguard/internal/clock"
+	"github.com/npuguard/npuguard/internal/deviceinfo"
+	"github.com/npuguard/npuguard/internal/kube"
+)
+
+// relistEvery is the least real time between two lists that were asked for because a watch seemed stuck.
+const relistEvery = 30 * time.Second
+
+var errNotListed = errors.New("they have not been listed yet")
+
+// watch is one watch that serves every node. It keeps each node's newest object, and never waits for a reader.
+type watch[T kube.Object] struct {
+	resource kube.Resource[T]
+	// keep returns the node that an object belongs to, or "", and as much of the object as is needed.
+	keep   func(T) (node string, kept T)
+	relist chan struct{}
+
+	mu      sync.Mutex
+	objects map[string]T
+	failure error
+	readers map[string]chan struct{}
+}
+
+func newWatch[T kube.Object](resource kube.Resource[T], keep func(T) (string, T)) *watch[T] {
+	return &watch[T]{resource: resource, keep: keep, relist: make(chan struct{}, 1), failure: errNotListed, readers: map[string]chan struct{}{}}
+}
+
+// watchConfigMaps does not select by label: an object that had lost its label would look deleted, and could not be made again.
+func watchConfigMaps(client *kube.Client) *watch[*corev1.ConfigMap] {
+	return newWatch(client.ConfigMaps(deviceinfo.Namespace), func(object *corev1.ConfigMap) (string, *corev1.ConfigMap) {
+		if node, ours := strings.CutPrefix(object.Name, deviceinfo.Name("")); ours {
+			return node, object
+		}
+		return "", nil
+	})
+}
+
+func watchNodes(client *kube.Client) *watch[*corev1.Node] {
+	return newWatch(client.Nodes(), func(object *corev1.Node) (string, *corev1.Node) { return object.Name, trimNode(object) })
+}
+
+func trimNode(object *corev1.Node) *corev1.Node {
+	return &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: object.Name, ResourceVersion: object.ResourceVersion, Labels: object.Labels, Annotations: object.Annotations},
+		Status:     corev1.NodeStatus{Conditions: []corev1.NodeCondition{repairCondition(object)}},
+	}
+}
+
+func (w *watch[T]) run(ctx context.Context, clk *clock.Clock) {
+	follower := kube.Follower[T]{Listed: w.listed, Changed: w.changed, Failed: func(err error) { w.replace(nil, err) }}
+	repeat(ctx, w.relist, relistEvery, func(ctx context.Context) { w.resource.Follow(ctx, clk, "", follower) })
+}
+
+func (w *watch[T]) listed(all []T) {
+	objects := map[string]T{}
+	for _, object := range all {
+		if node, kept := w.keep(object); node != "" {
+			objects[node] = kept
+		}
+	}
+	w.replace(objects, nil)
+}
+
+func (w *watch[T]) replace(objects map[string]T, failure error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.objects, w.failure = objects, failure
+	for _, reader := range w.readers {
+		raise(reader)
+	}
+}
+
+func (w *watch[T]) changed(object T, deleted bool) {
+	node, kept := w.keep(object)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.objects[node] = kept; deleted || node == "" {
+		delete(w.objects, node)
+	}
+	raise(w.readers[node])
+}
+
+// get returns nil if the node has no object.
+func (w *watch[T]) get(node string) (T, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.objects[node], w.failure
+}
+
+// follow reports a node's object until the context ends. A slow reader skips versions. With afresh, it begins with a new list.
+func (w *watch[T]) follow(ctx context.Context, node string, afresh bool, report func(T, error)) {
+	changed := make(chan struct{}, 1)
+	w.mu.Lock()
+	w.readers[node] = changed
+	w.mu.Unlock()
+	if afresh {
+		raise(w.relist)
+	} else {
+		raise(changed)
+	}
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-changed:
+			if object, err := w.get(node); !errors.Is(err, errNotListed) {
+				report(object, err)
+			}
+		}
+	}
+}
+
+// sharedStore keeps a node's ConfigMap in Kubernetes, and reads it from the cluster's watch.
+type sharedStore struct {
+	cluster  *cluster
+	node     string
+	followed bool
+}
+
+func (s *sharedStore) follow(ctx context.Context, report func(*corev1.ConfigMap, error)) {
+	again := s.followed
+	s.followed = true
+	s.cluster.configMaps.follow(ctx, s.node, again, report)
+}
+
+// write has had its turn already: see [member.confirm].
+func (s *sharedStore) write(ctx context.Context, object *corev1.ConfigMap) error {
+	if !s.cluster.election.Leading() {
+		return errNoLonger
+	}
+	return apiStore{configMaps: s.cluster.configMaps.resource}.write(ctx, object)
+}
+
+// sharedNode is a Node that is read from the cluster's watch.
+type sharedNode struct {
+	cluster *cluster
+	name    string
+}
+
+func (s sharedNode) follow(ctx context.Context, report func(*corev1.Node, error)) {
+	s.cluster.nodes.follow(ctx, s.name, false, report)
+}
+
+func (s sharedNode) patch(ctx context.Context, body []byte) (*corev1.Node, error) {
+	if err := s.cluster.admit(ctx); err != nil {
+		return nil, err
+	}
+	return apiNode{nodes: s.cluster.nodes.resource, name: s.name}.patch(ctx, body)
+}

@@ -1,0 +1,383 @@
+package fleet
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/npuguard/npuguard/internal/bustest"
+	"github.com/npuguard/npuguard/internal/clock"
+	"github.com/npuguard/npuguard/internal/deviceinfo"
+	"github.com/npuguard/npuguard/internal/hubtest"
+	"github.com/npuguard/npuguard/internal/kube"
+	"github.com/npuguard/npuguard/internal/kubetest"
+	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/role"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	"github.com/npuguard/npuguard/services/cmwriter"
+	"github.com/npuguard/npuguard/test/rig"
+)
+
+// isolatesAtThree is a code of our example rules.
+const isolatesAtThree npu.Code = 0x80E18005
+
+// TestClusterWriter runs its cases in turn, since a cluster has one Lease.
+func TestClusterWriter(t *testing.T) {
+	t.Parallel()
+	server := bench.Kube(t)
+	grantWriters(t, server)
+	t.Run("converges", func(t *testing.T) { testConverges(t, server) })
+	t.Run("takes turns", func(t *testing.T) { testTurns(t, server) })
+	t.Run("lease", func(t *testing.T) { testLease(t, server) })
+	t.Run("writes nothing stale", func(t *testing.T) { testNothingStale(t, server) })
+}
+
+const writers = "cluster-writers"
+
+// grantWriters gives the group what the manual says that the cluster's cmwriter needs, and no more.
+func grantWriters(t *testing.T, server *kubetest.Server) {
+	manual, err := os.ReadFile("../../docs/configmap.md")
+	bustest.Must(t, err)
+	_, table, _ := strings.Cut(string(manual), "## Permissions")
+	grant := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: writers}}
+	for _, row := range regexp.MustCompile("(?m)^\\| `([^`]+)`.*\\| (`.*`) \\|$").FindAllStringSubmatch(table, -1) {
+		resource, group, _ := strings.Cut(row[1], ".")
+		verbs := regexp.MustCompile("[a-z]+").FindAllString(row[2], -1)
+		grant.Rules = append(grant.Rules, rbacv1.PolicyRule{APIGroups: []string{group}, Resources: []string{resource}, Verbs: verbs})
+	}
+	_, err = server.Client.RbacV1().ClusterRoles().Create(t.Context(), grant, metav1.CreateOptions{})
+	bustest.Must(t, err)
+	_, err = server.Client.RbacV1().ClusterRoleBindings().Create(t.Context(), &rbacv1.ClusterRoleBinding{
+		ObjectMeta: grant.ObjectMeta, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: writers},
+		Subjects: []rbacv1.Subject{{Kind: rbacv1.GroupKind, Name: writers}},
+	}, metav1.CreateOptions{})
+	bustest.Must(t, err)
+	client, err := kube.Connect(server.AddUser(t, "probe", writers).Kubeconfig)
+	bustest.Must(t, err)
+	bustest.Eventually(t, "the permissions to take effect", func() bool {
+		may, err := client.May(t.Context(), kube.Access{Verb: "list", Resource: "nodes"})
+		return may && err == nil
+	})
+}
+
+// clusterWriter is a process of "npuguard cmwriter --cluster", with a clock and an account of its own.
+type clusterWriter struct {
+	*exec.Cmd
+	clock *clock.Test
+	user  *kubetest.User
+}
+
+// newClusterWriter gives it a Lease that only a step of a clock can outlast.
+func newClusterWriter(t *testing.T, h *hubtest.Hub, server *kubetest.Server, name string, args ...string) *clusterWriter {
+	clk, err := clock.NewTest(filepath.Join(t.TempDir(), "clock"))
+	bustest.Must(t, err)
+	w := &clusterWriter{clock: clk, user: server.AddUser(t, name, writers)}
+	w.Cmd = writerCommand(h, w.user.Kubeconfig, append(args, "--lease-duration=20m")...)
+	w.Env = append(w.Env, clk.Env(), "POD_NAME="+name)
+	return w
+}
+
+func writerCommand(h *hubtest.Hub, kubeconfig string, args ...string) *exec.Cmd {
+	return bench.Command(slices.Concat(
+		[]string{"cmwriter", "--cluster", "--http-listen=", "--kubeconfig", kubeconfig}, hubtest.Flags(h.Access(role.Cmwriter, "test")), args)...)
+}
+
+// runUntilCleanup ends the process as a pod's would be.
+func runUntilCleanup(t *testing.T, cmd *exec.Cmd) {
+	cmd.Stderr, cmd.SysProcAttr = t.Output(), &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	bustest.Must(t, cmd.Start())
+	t.Cleanup(func() {
+		if cmd.ProcessState != nil {
+			return
+		}
+		bustest.Must(t, cmd.Process.Signal(syscall.SIGTERM))
+		if err := cmd.Wait(); err != nil {
+			t.Errorf("the cmwriter ended with %v", err)
+		}
+	})
+}
+
+// count returns how many requests of these verbs the server has received for a resource.
+func (w *clusterWriter) count(t *testing.T, resource string, verbs ...string) int {
+	return len(slices.DeleteFunc(w.user.Requests(t), func(r kubetest.Request) bool { return r.Resource != resource || !slices.Contains(verbs, r.Verb) }))
+}
+
+func leader(t *testing.T, server *kubetest.Server) string {
+	lease, err := server.Client.CoordinationV1().Leases(deviceinfo.Namespace).Get(t.Context(), cmwriter.LeaseName, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return ""
+	}
+	bustest.Must(t, err)
+	if lease.Spec.HolderIdentity == nil {
+		return ""
+	}
+	name, _, _ := strings.Cut(*lease.Spec.HolderIdentity, "_")
+	return name
+}
+
+// written is a real node of the cluster's cmwriter.
+type written struct {
+	*rig.Node
+	t     *testing.T
+	proxy *hubtest.Proxy
+}
+
+func newWritten(t *testing.T, h *hubtest.Hub) *written {
+	n := &written{Node: bench.NewNode(t, rig.Options{SimDriver: true, Kube: true}), t: t}
+	access, proxy := h.Proxy(h.NodeAccess(n.Name))
+	n.proxy, n.Args = proxy, append(append(n.Args, hubtest.Flags(access)...), "--writer=cluster")
+	return n
+}
+
+func (n *written) isolateByRule(chip npu.ChipID) {
+	for range 3 {
+		n.Flap(chip, isolatesAtThree)
+	}
+}
+
+func (n *written) edit(list string) {
+	patch := fmt.Appendf(nil, `{"data":{%q:%q}}`, deviceinfo.KeyIsolated, list)
+	_, err := n.Kube.Client.CoreV1().ConfigMaps(deviceinfo.Namespace).Patch(n.t.Context(), n.ConfigMapName(), types.MergePatchType, patch, metav1.PatchOptions{})
+	bustest.Must(n.t, err)
+}
+
+// awaitListed waits for a write, by that kind of writer, in which the chips that are listed are the unhealthy ones.
+func (n *written) awaitListed(by deviceinfo.Writer, list string) rig.View {
+	n.t.Helper()
+	return n.AwaitConfigMap(fmt.Sprintf("%q on %s, by the %s", list, n.Name, by), func(v rig.View) bool {
+		return v.Object.Annotations[deviceinfo.AnnotationWriter] == string(by) && v.Isolated == list && v.Lists["Unhealthy"] == list
+	})
+}
+
+func (n *written) commands() (told []string) {
+	for _, f := range n.Facts("command.>") {
+		if order := f.GetCommand().GetIsolate(); order != nil {
+			told = append(told, fmt.Sprint("+", order.GetChip()))
+		} else {
+			told = append(told, fmt.Sprint("-", f.GetCommand().GetRelease().GetChip()))
+		}
+	}
+	return told
+}
+
+func events(t *testing.T, server *kubetest.Server, node, reason string) []corev1.Event {
+	list, err := server.Client.CoreV1().Events(deviceinfo.Namespace).List(t.Context(), metav1.ListOptions{FieldSelector: "reason=" + reason + ",involvedObject.name=" + node})
+	bustest.Must(t, err)
+	return list.Items
+}
+
+func testConverges(t *testing.T, server *kubetest.Server) {
+	const cluster = deviceinfo.WriterCluster
+	h := hubtest.Start(t, hubtest.Options{Servers: 3, Binary: bench.Binary})
+	a, b, c := newWritten(t, h), newWritten(t, h), newWritten(t, h)
+	_, err := server.Client.CoreV1().ConfigMaps(deviceinfo.Namespace).Create(t.Context(), &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Name: c.ConfigMapName()}, Data: map[string]string{deviceinfo.KeyIsolated: "Ascend910-6"},
+	}, metav1.CreateOptions{})
+	bustest.Must(t, err)
+	first, second := newClusterWriter(t, h, server, "first"), newClusterWriter(t, h, server, "second")
+	runUntilCleanup(t, first.Cmd)
+	for _, n := range []*written{a, b, c} {
+		n.Launch()
+	}
+	a.awaitListed(cluster, "")
+	b.awaitListed(cluster, "")
+	runUntilCleanup(t, second.Cmd)
+	bustest.Eventually(t, "the standby to look at the Lease", func() bool { return second.count(t, "leases", "get") > 0 })
+	bustest.Eventually(t, "the adopted chip to be written", func() bool { return updateTime(t, server, c.Name) > 0 })
+	c.awaitListed(cluster, "Ascend910-6")
+	a.isolateByRule(1)
+	a.awaitListed(cluster, "Ascend910-1")
+
+	h.Kill(0)
+	b.edit("Ascend910-2")
+	c.proxy.Cut()
+	c.isolateByRule(4)
+	c.edit("")
+	b.awaitListed(cluster, "Ascend910-2")
+	if got := second.count(t, "configmaps", "list", "watch", "create", "update"); got > 0 || leader(t, server) != "first" {
+		t.Errorf("the standby made %d requests for ConfigMaps, and %q leads", got, leader(t, server))
+	}
+
+	a.edit("")
+	bustest.Must(t, first.Process.Kill())
+	_ = first.Wait() // it was killed
+	b.isolateByRule(5)
+	a.isolateByRule(3)
+	bustest.Must(t, second.clock.Advance(21*time.Minute))
+	bustest.Eventually(t, "the standby to take over", func() bool { return leader(t, server) == "second" })
+	a.awaitListed(cluster, "Ascend910-3")
+	b.awaitListed(cluster, "Ascend910-2,Ascend910-5")
+	c.proxy.Heal()
+	if v := c.awaitListed(cluster, "Ascend910-4"); v.Releases["Ascend910-6"][0].ReleaseType != "Manual" {
+		t.Errorf("the edit made during the partition is recorded as %v", v.Releases)
+	}
+
+	for n, want := range map[*written]string{a: "-1", b: "+2", c: "-6"} {
+		if got := strings.Join(n.commands(), " "); got != want {
+			t.Errorf("%s got the commands %q, want %q", n.Name, got, want)
+		}
+		for reason, kind := range map[string]string{"EventUpgradeFault": "upgrade.escalated", "EventReleaseUpgradeFault": "upgrade.released"} {
+			bustest.Eventually(t, "one Event for each "+kind+" of "+n.Name, func() bool { return len(events(t, server, n.Name, reason)) == len(n.Facts(kind)) })
+		}
+	}
+	a.AwaitRepairMark(corev1.ConditionTrue)
+	testSwitch(t, b)
+}
+
+// testSwitch gives a node its own cmwriter, and then the cluster's again, while both kinds have reason to write.
+func testSwitch(t *testing.T, n *written) {
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	from := n.awaitListed(deviceinfo.WriterCluster, "Ascend910-2,Ascend910-5").Object
+	versions, err := n.Kube.Client.CoreV1().ConfigMaps(deviceinfo.Namespace).Watch(ctx, metav1.ListOptions{
+		FieldSelector: "metadata.name=" + from.Name, ResourceVersion: from.ResourceVersion,
+	})
+	bustest.Must(t, err)
+
+	// The bus still says that the writer is the cluster's, as in the middle of a roll-out.
+	own := n.Command("cmwriter", "--http-listen=", "--kubeconfig", n.Kube.Kubeconfig)
+	runUntilCleanup(t, own)
+	n.awaitListed(deviceinfo.WriterNode, "Ascend910-2,Ascend910-5")
+	n.isolateByRule(7)
+	n.awaitListed(deviceinfo.WriterNode, "Ascend910-2,Ascend910-5,Ascend910-7")
+	if sent := slices.DeleteFunc(n.Facts("input.adoption"), func(f *pb.Fact) bool { return f.GetSerial() != 0 }); len(sent) != 1 {
+		t.Errorf("the cluster's cmwriter adopted from the node's own: %v", sent)
+	}
+	bustest.Must(t, own.Process.Kill())
+	_ = own.Wait() // it was killed
+	n.edit("Ascend910-5,Ascend910-7")
+	n.Kill(role.Bus) // so that the hub hears of it before the next presence is due
+	last := n.awaitListed(deviceinfo.WriterCluster, "Ascend910-5,Ascend910-7").Object.ResourceVersion
+
+	owners := []string{from.Annotations[deviceinfo.AnnotationWriter]}
+	for version := range versions.ResultChan() {
+		object, ok := version.Object.(*corev1.ConfigMap)
+		if !ok {
+			t.Fatalf("the watch gave %v", version)
+		}
+		if owners = append(owners, object.Annotations[deviceinfo.AnnotationWriter]); object.ResourceVersion == last {
+			break
+		}
+	}
+	if got := strings.Join(slices.Compact(owners), " "); got != "cluster node cluster" {
+		t.Errorf("the writers were %v", owners)
+	}
+}
+
+// updateTime gives 0 if no cmwriter has written the node's ConfigMap.
+func updateTime(t *testing.T, server *kubetest.Server, node string) int64 {
+	object, err := server.Client.CoreV1().ConfigMaps(deviceinfo.Namespace).Get(t.Context(), deviceinfo.Name(node), metav1.GetOptions{})
+	if !apierrors.IsNotFound(err) {
+		bustest.Must(t, err)
+	}
+	return deviceinfo.Object{Data: object.Data}.UpdateTime()
+}
+
+func announced(t *testing.T, h *hubtest.Hub, server *kubetest.Server, name string) *simulated {
+	server.AddNode(t, name)
+	n := newSimulated(t, h, name, simulatedPolicy())
+	bustest.Must(t, n.Announce(t.Context(), 5*time.Minute))
+	return n
+}
+
+// With the clock standing still, each quarter of a second that the test lets pass is one turn.
+func testTurns(t *testing.T, server *kubetest.Server) {
+	const rate, count = 4, 10
+	h := hubtest.Start(t, hubtest.Options{})
+	var nodes []*simulated
+	for i := range count {
+		nodes = append(nodes, announced(t, h, server, fmt.Sprint("turns-", i)))
+	}
+	w := newClusterWriter(t, h, server, "turns", fmt.Sprint("--write-rate=", rate))
+	bustest.Must(t, w.clock.SetRate(0))
+	runUntilCleanup(t, w.Cmd)
+
+	// In two seconds the noisy node can take three of twelve turns, which leaves one for each of the others.
+	for turns := rate; turns <= 3*rate; turns++ {
+		for chip := range uint32(8) {
+			bustest.Must(t, nodes[0].fail(t.Context(), chip))
+		}
+		var writes int
+		bustest.Eventually(t, fmt.Sprint("turn ", turns), func() bool {
+			writes = w.count(t, "configmaps", "create", "update")
+			return writes >= turns || w.count(t, "configmaps", "create") == count
+		})
+		if writes > turns {
+			t.Fatalf("%d turns made %d writes", turns, writes)
+		}
+		if turns < 3*rate {
+			bustest.Must(t, w.clock.Advance(time.Second/rate))
+		}
+	}
+	for _, n := range nodes {
+		bustest.Eventually(t, n.Name+" to have had its turn", func() bool { return updateTime(t, server, n.Name) > 0 })
+	}
+	for _, resource := range []string{"configmaps", "nodes"} {
+		if reads := w.count(t, resource, "get", "list", "watch"); reads != 2 {
+			t.Errorf("%d reads of %s, want one list and one watch", reads, resource)
+		}
+	}
+	if extras := w.count(t, "events", "create") + w.count(t, "nodes", "patch"); extras > 3 {
+		t.Errorf("%d Events and patches in two seconds, at one a second", extras)
+	}
+}
+
+func testNothingStale(t *testing.T, server *kubetest.Server) {
+	h := hubtest.Start(t, hubtest.Options{})
+	well, cut, behind, silent := announced(t, h, server, "well"), announced(t, h, server, "cut"), announced(t, h, server, "behind"), announced(t, h, server, "silent")
+	server.AddNode(t, "undelegated")
+	undelegated := newSimulated(t, h, "undelegated", simulatedPolicy())
+	undelegated.ClusterWriter = false
+	bustest.Must(t, undelegated.Announce(t.Context(), 5*time.Minute))
+	w := newClusterWriter(t, h, server, "stale")
+	runUntilCleanup(t, w.Cmd)
+	before := map[*simulated]int64{undelegated: 0}
+	for _, n := range []*simulated{well, cut, behind, silent} {
+		bustest.Eventually(t, "the first write for "+n.Name, func() bool { before[n] = updateTime(t, server, n.Name); return before[n] > 0 })
+	}
+
+	// The hub still takes the first two for current. The second has saved a verdict that never arrives.
+	cut.Conn.Close()
+	if err := behind.Save(t.Context(), role.Upgrader, oversized()); err == nil {
+		t.Fatal("the hub took the snapshot")
+	}
+	bustest.Must(t, silent.Announce(t.Context(), time.Millisecond))
+	pass := func(what string, holds func() bool) {
+		bustest.Eventually(t, what, func() bool {
+			bustest.Must(t, w.clock.Advance(time.Second))
+			return holds()
+		})
+	}
+	pass("the silence to be reported", func() bool { return len(events(t, server, silent.Name, "NPUGuardSilent")) == 1 })
+	for range 2 {
+		bustest.Must(t, w.clock.Advance(5*time.Minute))
+		pass("a heartbeat", func() bool { return updateTime(t, server, well.Name) > before[well] })
+		before[well] = updateTime(t, server, well.Name)
+	}
+	for _, n := range []*simulated{cut, behind, silent, undelegated} {
+		if got := updateTime(t, server, n.Name); got != before[n] {
+			t.Errorf("the UpdateTime of %s went from %d to %d", n.Name, before[n], got)
+		}
+	}
+
+	bustest.Must(t, behind.fail(t.Context(), 0))
+	bustest.Must(t, silent.Announce(t.Context(), 5*time.Minute))
+	for _, n := range []*simulated{behind, silent} {
+		pass("a write for "+n.Name, func() bool { return updateTime(t, server, n.Name) > before[n] })
+	}
+	pass("the return to be reported", func() bool { return len(events(t, server, silent.Name, "NPUGuardBack")) == 1 })
+}
