@@ -21,6 +21,11 @@ demo: build
 test:
 	go test -count=1 -timeout 20m ./...
 
+# Takes a few minutes, and fails if a target is missed. The figures mean something only on an idle machine.
+.PHONY: bench-fleet
+bench-fleet:
+	go test -count=1 -timeout 30m -tags bench -v -run TestBenchFleet ./test/fleet
+
 # Most Ascend servers are arm64, where the event filter is passed differently.
 # On Debian: apt-get install gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 test-arm64:
