@@ -43,7 +43,7 @@ fleet:
     # For a hub that you run, set these four. Empty: the chart runs one.
     url: "" # tls://HOST:4222, or several with commas between
     leafUrl: "" # the same, at port 7422
-    keysSecret: "" # holds account.nk and ca.pem
+    keysSecret: "" # holds nodes.nk, clients.nk and ca.pem
     caSecret: "" # holds ca.crt
     # The chart's own hub: 1, 3 or 5 servers. Choose before you install.
     servers: 1

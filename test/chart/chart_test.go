@@ -185,7 +185,7 @@ func (c cluster) runSetupHook() {
 		}
 		secret, err := c.Client.CoreV1().Secrets(namespace).Get(c.Context(), "npuguard-hub-keys", metav1.GetOptions{})
 		bustest.Must(c, err)
-		keys[string(secret.Data["account.nk"])+string(secret.Data["ca.pem"])] = true
+		keys[string(secret.Data["nodes.nk"])+string(secret.Data["clients.nk"])+string(secret.Data["ca.pem"])] = true
 	}
 	if len(keys) != 1 {
 		c.Error("an upgrade replaced the keys")

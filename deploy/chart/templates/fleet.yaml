@@ -29,7 +29,7 @@
 {{- range $account, $role := $grants }}
   {{- $args = append $args (printf "--grant=%s-%s=%s" $name $account $role) }}
 {{- end }}
-{{- $items := list (dict "key" "account.nk" "path" "account.nk") (dict "key" "ca.pem" "path" "ca.pem") }}
+{{- $items := list (dict "key" "nodes.nk" "path" "nodes.nk") (dict "key" "clients.nk" "path" "clients.nk") (dict "key" "ca.pem" "path" "ca.pem") }}
 {{- include "npuguard.fleetAccount" (dict "root" . "name" "issuer") }}
 {{- include "npuguard.fleetRights" (dict "root" . "name" "issuer" "account" "issuer" "clusterWide" true "rules" (list
   (dict "apiGroups" (list "authentication.k8s.io") "resources" (list "tokenreviews") "verbs" (list "create")))) }}
