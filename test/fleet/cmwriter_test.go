@@ -32,9 +32,6 @@ import (
 	"github.com/npuguard/npuguard/test/rig"
 )
 
-// isolatesAtThree is a code of our example rules.
-const isolatesAtThree npu.Code = 0x80E18005
-
 // TestClusterWriter runs its cases in turn, since a cluster has one Lease.
 func TestClusterWriter(t *testing.T) {
 	t.Parallel()
