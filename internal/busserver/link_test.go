@@ -1,15 +1,22 @@
 package busserver_test
 
 import (
+	"context"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/busserver"
 	"github.com/npuguard/npuguard/internal/bustest"
+	"github.com/npuguard/npuguard/internal/clock"
 	"github.com/npuguard/npuguard/internal/hub"
+	"github.com/npuguard/npuguard/internal/hubtest"
 	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/statedir"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
 func TestAWayToTheHubThatCannotWorkIsRefused(t *testing.T) {
@@ -41,4 +48,35 @@ func TestAWayToTheHubThatCannotWorkIsRefused(t *testing.T) {
 			t.Errorf("%v gave %v, not %q", access, err, want)
 		}
 	}
+}
+
+func TestNoSlotIsTakenAheadOfTheFleetsPause(t *testing.T) {
+	t.Parallel()
+	h, root := hubtest.Start(t, hubtest.Options{ResetLimit: 1}), t.TempDir()
+	operator := h.Client(role.Operator)
+	pause, err := operator.Pause(t.Context(), "on-call", "", 0)
+	bustest.Must(t, err)
+
+	clk, err := clock.NewTest(filepath.Join(root, "clock"))
+	bustest.Must(t, err)
+	n := bustest.Attach(t, "n", statedir.Dir(filepath.Join(root, "state")), clk)
+	s, err := busserver.Start(t.Context(), busserver.Config{
+		Dir: n.Dir, Node: n.Name, Listen: netip.MustParseAddrPort("127.0.0.1:0"), Log: n.Log, Clock: clk.Clock, Hub: h.NodeAccess(n.Name),
+	})
+	bustest.Must(t, err)
+	t.Cleanup(func() { bustest.Must(t, s.Wait()) })
+	ask := func(ctx context.Context) (*pb.SlotResponse, error) {
+		return bus.Slot.Ask(ctx, n.Conn(role.Resetter), &pb.SlotRequest{Seconds: 60})
+	}
+
+	// The pause is in the journal, and no resetter has read it.
+	n.AwaitFacts("command.pause", 1)
+	if slot, err := ask(t.Context()); err == nil {
+		t.Fatalf("a resetter that has not had the pause was told %v", slot)
+	}
+	n.Save(role.Resetter, &pb.Snapshot{Body: &pb.Snapshot_Resetter{Resetter: &pb.ResetterState{FleetOrder: pause.GetSerial()}}})
+	bustest.Eventually(t, "a slot once the order is applied", func() bool {
+		slot, _ := ask(t.Context())
+		return slot.GetGranted()
+	})
 }

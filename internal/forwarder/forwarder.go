@@ -99,5 +99,10 @@ func (f *forwarder) slot(ctx context.Context, req *pb.SlotRequest) (*pb.SlotResp
 	if f.Link() == 0 {
 		return nil, errNoLink
 	}
+	if req.GetSeconds() > 0 {
+		if err := f.checkOrderApplied(ctx); err != nil {
+			return nil, err
+		}
+	}
 	return f.Uplink.Slot(ctx, req)
 }
