@@ -16,11 +16,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	envlog "sigs.k8s.io/controller-runtime/pkg/log"
 )
 
 // startTimeout is generous, as machines can be busy.
@@ -53,6 +55,7 @@ func Start(t testing.TB) *Server {
 
 // Launch starts a server. It ends with [Server.Stop] or with this process, even a killed one.
 func Launch() (*Server, error) {
+	envlog.SetLogger(logr.Discard()) // with none set, envtest prints a stack trace
 	binaries, err := Binaries()
 	if err != nil {
 		return nil, err
