@@ -29,8 +29,10 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bustest"
 	"github.com/npuguard/npuguard/internal/hub"
+	"github.com/npuguard/npuguard/internal/hubtest"
 	"github.com/npuguard/npuguard/internal/issuer"
 	"github.com/npuguard/npuguard/internal/kubetest"
+	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/test/rig"
 )
 
@@ -233,6 +235,10 @@ func TestEachPodGetsOnlyItsOwnCredential(t *testing.T) {
 		}
 	}
 
+	n := bench.NewNode(t, rig.Options{SimDriver: true})
+	c.AddNode(t, n.Name)
+	c.checkRotation(n, issuerPod, onNode("bus", n.Name))
+
 	before, err := os.ReadFile(out)
 	must(err)
 	secure, err := hub.Access{CA: ca}.TLS()
@@ -263,6 +269,29 @@ func TestEachPodGetsOnlyItsOwnCredential(t *testing.T) {
 	}
 	bustest.Eventually(t, "the allocator to be kept to its node", func() bool { return strings.Contains(fmt.Sprint(annotate(issuerPod)), "its own node") })
 	must(annotate(busA))
+}
+
+// checkRotation sees a node start with no credential, get one, and outlive it.
+func (c cluster) checkRotation(n *rig.Node, issuerPod, busPod *corev1.Pod) {
+	h, dir := hubtest.Start(c.T, hubtest.Options{}), c.TempDir()
+	access, token := h.NodeAccess("unused"), filepath.Join(dir, "token")
+	access.Credential = filepath.Join(dir, "credential")
+	n.Args = append(n.Args, hubtest.Flags(access)...)
+	n.Start()
+	pid, client := n.PID(role.Bus), h.Client(role.Observer)
+	url := bench.Serve(c.T, `url=(\S+)`, append(issuerPod.Spec.Containers[0].Args,
+		"--keys", string(h.Keys), "--valid-for=6s", "--https-listen=127.0.0.1:0", "--host=127.0.0.1", "--kubeconfig", c.kubeconfig(issuerPod))...)
+	bustest.Must(c, os.WriteFile(token, []byte(c.token(busPod, issuer.Audience)), 0o600))
+	bench.Background(c.T, append(busPod.Spec.Containers[1].Args, "--issuer-url", url, "--token-file", token, "--out", access.Credential, "--hub-ca", access.CA)...)
+	reachable := func() bool { _, err := client.Probe(c.Context(), n.Name); return err == nil }
+	bustest.Eventually(c, "the node to join", reachable)
+	newest, err := hub.ReadCredential(access.Credential)
+	bustest.Must(c, err)
+	bustest.Eventually(c, "the node to outlive that credential", func() bool { return time.Since(newest.Expires) > 2*time.Second && reachable() })
+	if n.PID(role.Bus) != pid {
+		c.Error("the bus was restarted")
+	}
+	n.Stop()
 }
 
 // onWrite ends a member's tries at its first complaint.
