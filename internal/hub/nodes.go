@@ -62,17 +62,18 @@ func (n Node) Answers() map[role.Role]*pb.StatusResponse {
 
 // fleet folds the state stream into nodes.
 type fleet struct {
-	roles []role.Role
-	nodes map[string]Node
-	now   time.Time // the newest reading of the hub's clock
-	trim  func(*pb.Snapshot)
+	roles  []role.Role
+	nodes  map[string]Node
+	tables tables
+	now    time.Time // the newest reading of the hub's clock
+	trim   func(*pb.Snapshot)
 }
 
 func newFleet(roles []role.Role) *fleet {
 	if len(roles) == 0 {
 		roles = role.Services()
 	}
-	return &fleet{roles: roles, nodes: map[string]Node{}, trim: func(*pb.Snapshot) {}}
+	return &fleet{roles: roles, nodes: map[string]Node{}, trim: func(*pb.Snapshot) {}, tables: tables{}}
 }
 
 // add returns the node that the message has changed, if any.
@@ -80,7 +81,7 @@ func (f *fleet) add(s stored) (n Node, changed bool) {
 	name, kind := split(s.origin)
 	n = f.nodes[name]
 	if source := role.Role(strings.TrimPrefix(kind, "state.")); slices.Contains(f.roles, source) {
-		snapshot, err := decode[*pb.Snapshot](s.Msg)
+		snapshot, err := f.tables.snapshot(s.Msg)
 		if err != nil || snapshot.GetNode() != name || snapshot.GetSource() != string(source) {
 			return n, false
 		}
