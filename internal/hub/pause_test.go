@@ -48,3 +48,34 @@ func TestOnePauseReachesManyNodesAndNamesTheOneAway(t *testing.T) {
 		return o.GetSerial() == pause.GetSerial()
 	})
 }
+
+func TestThePauseAndTheSlotsOutliveARestartOfEveryServer(t *testing.T) {
+	t.Parallel()
+	for _, servers := range []int{1, 3} {
+		t.Run(fmt.Sprint(servers), func(t *testing.T) {
+			t.Parallel()
+			h := hubtest.Start(t, hubtest.Options{Servers: servers, ResetLimit: 1})
+			c, a, b := h.Client(role.Operator), h.SimNode("a"), h.SimNode("b")
+			granted := func(n *hubtest.SimNode) bool {
+				var slot *pb.SlotResponse
+				h.Retry("a slot", func(ctx context.Context) (err error) {
+					slot, err = n.Uplink.Slot(ctx, &pb.SlotRequest{Seconds: 3600})
+					return err
+				})
+				return slot.GetGranted()
+			}
+			h.Retry("the pause", func(ctx context.Context) error { _, err := c.Pause(ctx, "on-call", "", 0); return err })
+			bustest.Eventually(t, "a's slot", func() bool { return granted(a) })
+			for i := range servers {
+				h.Kill(i)
+			}
+			for i := range servers {
+				h.Restart(i)
+			}
+			if granted(b) {
+				t.Error("a second slot was granted")
+			}
+			bustest.Eventually(t, "the pause", func() bool { o, _ := b.Uplink.FleetOrder(t.Context()); return o.GetPaused() })
+		})
+	}
+}
