@@ -115,7 +115,7 @@ func (r Resource[T]) watch(ctx context.Context, fieldSelector, version string, f
 		FieldSelector: fieldSelector, ResourceVersion: version,
 		Watch: true, AllowWatchBookmarks: true, TimeoutSeconds: new(int64(life.Seconds())),
 	}
-	opened := time.Now()
+	opened, from := time.Now(), version
 	stream, err := r.request("GET").VersionedParams(options, r.client.parameters).Watch(ctx)
 	if err != nil {
 		return "", err
@@ -135,7 +135,7 @@ func (r Resource[T]) watch(ctx context.Context, fieldSelector, version string, f
 		}
 	}
 	// client-go reports a connection that is cut while the watch opens as a watch with no events.
-	if time.Since(opened) < time.Second {
+	if version == from && time.Since(opened) < time.Second {
 		return "", errors.New("the watch ended as soon as it began")
 	}
 	return version, nil

@@ -61,7 +61,7 @@ func RunCluster(ctx context.Context, opts shell.Options, cfg ClusterConfig) erro
 		client, err = hub.Dial(cfg.Hub, opts.Log)
 		return err
 	}) != nil {
-		return nil //nolint:nilerr // it was told to stop
+		return nil // it was told to stop
 	}
 	defer client.Close()
 	dialled.Store(true)
@@ -130,8 +130,8 @@ var (
 func (c *cluster) lead(term context.Context) error {
 	ctx, resign := context.WithCancelCause(term)
 	c.resign = resign
-	c.running.Go(func() { c.configMaps.run(ctx, c.opts.Clock) })
-	c.running.Go(func() { c.nodes.run(ctx, c.opts.Clock) })
+	c.running.Go(func() { c.configMaps.run(ctx, c.opts.Clock, c.opts.Log.With("kind", "ConfigMap")) })
+	c.running.Go(func() { c.nodes.run(ctx, c.opts.Clock, c.opts.Log.With("kind", "Node")) })
 	c.running.Go(func() { c.resignIfCutOff(ctx) })
 	resign(c.followHub(ctx))
 	c.running.Wait()

@@ -1,6 +1,7 @@
 package cmwriter
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -74,6 +75,7 @@ func repeat(ctx context.Context, anew <-chan struct{}, least time.Duration, foll
 
 func (m *mirror) take(sh *shell.Shell, object *corev1.ConfigMap, err error) {
 	switch {
+	case errors.As(cmp.Or(err, m.failure), &loggedError{}):
 	case err != nil && m.failure == nil:
 		sh.Log.Warn("cannot read the ConfigMap, so it is left alone; every chip stays as it is", "cause", err)
 	case err == nil && m.failure != nil:

@@ -95,7 +95,7 @@ func followNode(sh *shell.Shell, s nodeStore) *nodeObject {
 				if object == nil && err == nil {
 					err = errors.New("there is no such Node: is --node-name right?")
 				}
-				if err != nil && o.problem == nil {
+				if err != nil && o.problem == nil && !errors.As(err, &loggedError{}) {
 					sh.Log.Warn("cannot read the Node, so its labels and repair marks wait", "cause", err)
 				}
 				o.problem = err

@@ -3,6 +3,7 @@ package cmwriter
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"strings"
 	"sync"
 	"time"
@@ -19,6 +20,9 @@ import (
 const relistEvery = 30 * time.Second
 
 var errNotListed = errors.New("they have not been listed yet")
+
+// loggedError is a failure that all nodes share, and that each need not log again.
+type loggedError struct{ error }
 
 // watch is one watch that serves every node. It keeps each node's newest object, and never waits for a reader.
 type watch[T kube.Object] struct {
@@ -58,8 +62,11 @@ func trimNode(object *corev1.Node) *corev1.Node {
 	}
 }
 
-func (w *watch[T]) run(ctx context.Context, clk *clock.Clock) {
-	follower := kube.Follower[T]{Listed: w.listed, Changed: w.changed, Failed: func(err error) { w.replace(nil, err) }}
+func (w *watch[T]) run(ctx context.Context, clk *clock.Clock, log *slog.Logger) {
+	follower := kube.Follower[T]{Listed: w.listed, Changed: w.changed, Failed: func(err error) {
+		log.Warn("cannot read from Kubernetes, so nothing of that kind is written; trying again", "cause", err)
+		w.replace(nil, loggedError{err})
+	}}
 	repeat(ctx, w.relist, relistEvery, func(ctx context.Context) { w.resource.Follow(ctx, clk, "", follower) })
 }
 

@@ -18,11 +18,12 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/npuguard/npuguard/internal/bustest"
+	"github.com/npuguard/npuguard/internal/clock"
 	"github.com/npuguard/npuguard/internal/deviceinfo"
 	"github.com/npuguard/npuguard/internal/hubtest"
+	"github.com/npuguard/npuguard/internal/kube"
 	"github.com/npuguard/npuguard/internal/kubetest"
 	"github.com/npuguard/npuguard/internal/role"
 )
@@ -179,21 +180,28 @@ type writeLog struct {
 
 func watchWrites(t *testing.T, server *kubetest.Server) *writeLog {
 	log := &writeLog{first: map[[2]string]time.Time{}}
-	stream, err := server.Client.CoreV1().ConfigMaps(deviceinfo.Namespace).Watch(t.Context(), metav1.ListOptions{LabelSelector: deviceinfo.ConsumerLabel, ResourceVersion: "0"})
+	client, err := kube.Connect(server.Kubeconfig)
 	bustest.Must(t, err)
-	go func() {
-		for change := range stream.ResultChan() {
-			now := time.Now()
-			if object, ok := change.Object.(*corev1.ConfigMap); ok {
-				v, err := deviceinfo.Parse(object.Data)
-				log.mu.Lock()
-				if key := [2]string{object.Name, strings.Join(v.Unhealthy, ",")}; err == nil && log.first[key].IsZero() {
-					log.first[key] = now
-				}
-				log.mu.Unlock()
-			}
+	clk, err := clock.Open()
+	bustest.Must(t, err)
+	note := func(object *corev1.ConfigMap, _ bool) {
+		now := time.Now()
+		v, err := deviceinfo.Parse(object.Data)
+		log.mu.Lock()
+		defer log.mu.Unlock()
+		if key := [2]string{object.Name, strings.Join(v.Unhealthy, ",")}; err == nil && log.first[key].IsZero() {
+			log.first[key] = now
 		}
-	}()
+	}
+	// The server ends a watch that falls behind, so this one must be able to go on.
+	go client.ConfigMaps(deviceinfo.Namespace).Follow(t.Context(), clk, "", kube.Follower[*corev1.ConfigMap]{
+		Listed: func(all []*corev1.ConfigMap) {
+			for _, object := range all {
+				note(object, false)
+			}
+		},
+		Changed: note, Failed: func(error) {}, // a list follows
+	})
 	return log
 }
 
