@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime/debug"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -91,8 +90,6 @@ func (w *writerChoice) Set(value string) error {
 const (
 	leastLease, mostLease = 3 * time.Second, time.Hour
 	mostWriteRate         = 10_000
-	// clusterGCPercent lowers the peak at a start, when every node is read and written at once.
-	clusterGCPercent = 40
 )
 
 func bindEitherCmwriter(flags *pflag.FlagSet) prepare {
@@ -121,9 +118,6 @@ func bindEitherCmwriter(flags *pflag.FlagSet) prepare {
 		cfg.Holder = cmp.Or(os.Getenv("POD_NAME"), host) + "_" + rand.Text()[:8]
 		return func(ctx context.Context, opts shell.Options) error {
 			kube.LogTo(opts.Log)
-			if os.Getenv("GOGC") == "" {
-				debug.SetGCPercent(clusterGCPercent)
-			}
 			return cmwriter.RunCluster(ctx, opts, cfg)
 		}, nil
 	}
