@@ -159,11 +159,13 @@ func alive(pid int) bool {
 	return err == nil && (fields[0] != "Z" || len(threads) > 1)
 }
 
+// children reads each thread's list, as a child belongs to the thread that started it.
 func children(parent int) (pids []int) {
-	entries, _ := os.ReadDir("/proc")
-	for _, e := range entries {
-		if pid, err := strconv.Atoi(e.Name()); err == nil {
-			if fields, err := stat(pid); err == nil && fields[1] == strconv.Itoa(parent) {
+	lists, _ := filepath.Glob(proc(parent, "task/*/children"))
+	for _, list := range lists {
+		text, _ := os.ReadFile(list)
+		for word := range strings.FieldsSeq(string(text)) {
+			if pid, err := strconv.Atoi(word); err == nil {
 				pids = append(pids, pid)
 			}
 		}
