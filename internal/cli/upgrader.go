@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"os"
 
 	"github.com/spf13/pflag"
 
@@ -28,7 +27,7 @@ func bindUpgrader(flags *pflag.FlagSet) prepare {
 	configDir, mode := configDirFlag(flags), hotResetFlag(flags)
 	return func(opts shell.Options) (runner, error) {
 		// If no bus has ever run here, there is no last good table to fall back on.
-		if _, err := os.Stat(opts.Dir.Credential(role.Upgrader)); err != nil {
+		if !opts.Dir.Used(role.Upgrader) {
 			if err := policy.Usable(*configDir, policy.Load(*configDir, nil)); err != nil {
 				return nil, err
 			}

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"log/slog"
 	"net"
+	"time"
 
 	"github.com/npuguard/npuguard/internal/metrics"
 	"github.com/npuguard/npuguard/internal/observer"
@@ -23,7 +24,17 @@ func serveNode(ctx context.Context, opts shell.Options, secure *tls.Config, o *o
 	mux.Handle("GET /metrics", metrics.Handler(ctx, node, o))
 	address, err := probe.ServeTLS(ctx, opts.HTTPListen, secure, page.Handler(o, mux))
 	if address != nil {
-		logPlaces(opts.Log, "serving the node", address, secure)
+		// Not before the bus is up, or a start that the bus refuses would print more than its one line.
+		go func() {
+			for conn, _ := o.Conn(); conn == nil; conn, _ = o.Conn() {
+				select {
+				case <-ctx.Done():
+					return
+				case <-time.After(50 * time.Millisecond):
+				}
+			}
+			logPlaces(opts.Log, "serving the node", address, secure)
+		}()
 	}
 	return address, err
 }

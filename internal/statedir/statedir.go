@@ -62,6 +62,13 @@ func (d Dir) Check() error {
 	return nil
 }
 
+// Used reports whether a bus has ever run here, as far as r can see: in a pod, that is only its own credential.
+func (d Dir) Used(r role.Role) bool {
+	_, noFormat := os.Stat(d.formatFile())
+	_, noCredential := os.Stat(d.Credential(r))
+	return noFormat == nil || noCredential == nil
+}
+
 // Mark records this build's format in a directory that has none. Call it holding the bus's lock.
 func (d Dir) Mark() error {
 	if _, err := os.Stat(d.formatFile()); !errors.Is(err, fs.ErrNotExist) {
