@@ -58,13 +58,16 @@ func (n node) start() {
 
 // watch returns what waits for the next version of a ConfigMap that holds, and says when it came.
 func (n node) watch(name string) func(holds func(*corev1.ConfigMap) bool) time.Time {
-	w, err := n.Kube.Client.CoreV1().ConfigMaps(metav1.NamespaceSystem).Watch(n.t.Context(), metav1.ListOptions{FieldSelector: "metadata.name=" + name})
+	w, err := n.Kube.Client.CoreV1().ConfigMaps(metav1.NamespaceSystem).Watch(n.t.Context(), metav1.ListOptions{FieldSelector: "metadata.name=" + name, ResourceVersion: "0"})
 	bustest.Must(n.t, err)
 	n.t.Cleanup(w.Stop)
 	return func(holds func(*corev1.ConfigMap) bool) time.Time {
 		for {
 			select {
-			case event := <-w.ResultChan():
+			case event, open := <-w.ResultChan():
+				if !open {
+					n.t.Fatal("the server ended the watch")
+				}
 				at := time.Now()
 				if cm, ok := event.Object.(*corev1.ConfigMap); ok && event.Type != "DELETED" && holds(cm) {
 					return at
