@@ -15,8 +15,12 @@ import (
 	"github.com/npuguard/npuguard/internal/role"
 )
 
+// replyQueue is the room, in messages, of a client's synchronous subscriptions. Only calls make them, each for
+// one answer, and the library's default would allocate 512 KiB for each.
+const replyQueue = 4
+
 // Connect opens a plain NATS connection, which reconnects for ever. It gives [bus.ErrUnreachable] if no server answers.
-func (a Access) Connect(log *slog.Logger) (*nats.Conn, Identity, error) {
+func (a Access) Connect(log *slog.Logger, extra ...nats.Option) (*nats.Conn, Identity, error) {
 	if a.URL == "" || a.Credential == "" {
 		return nil, Identity{}, errors.New("name the hub with --hub-url and --hub-credential")
 	}
@@ -31,15 +35,15 @@ func (a Access) Connect(log *slog.Logger) (*nats.Conn, Identity, error) {
 	if err != nil {
 		return nil, Identity{}, err
 	}
-	nc, err := nats.Connect(a.URL,
-		nats.Name("npuguard "+cred.String()),
+	nc, err := nats.Connect(a.URL, append([]nats.Option{
+		nats.Name("npuguard " + cred.String()),
 		nats.Secure(secure),
 		nats.UserCredentials(a.Credential),
 		nats.CustomInboxPrefix(cred.inbox()),
 		nats.Timeout(ioTimeout),
 		nats.PingInterval(ioTimeout),
 		nats.MaxReconnects(-1),
-		nats.ReconnectWait(250*time.Millisecond),
+		nats.ReconnectWait(250 * time.Millisecond),
 		nats.ReconnectJitter(250*time.Millisecond, 250*time.Millisecond),
 		nats.IgnoreAuthErrorAbort(), // the file may be renewed
 		nats.ReconnectBufSize(-1),   // a buffer would deliver orders after their senders gave up
@@ -48,7 +52,7 @@ func (a Access) Connect(log *slog.Logger) (*nats.Conn, Identity, error) {
 				log.Warn("the hub reported an error", "cause", err)
 			}
 		}),
-	)
+	}, extra...)...)
 	if errors.Is(err, nats.ErrAuthorization) {
 		return nil, Identity{}, fmt.Errorf("the hub refuses %s, which may be revoked, expired or another hub's: %w", a.Credential, err)
 	}
@@ -69,7 +73,7 @@ type Client struct {
 
 // Dial connects with any credential but a node's, and fails at once if no server answers.
 func Dial(a Access, log *slog.Logger) (*Client, error) {
-	nc, id, err := a.Connect(log)
+	nc, id, err := a.Connect(log, nats.SyncQueueLen(replyQueue))
 	if err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"sync"
 	"testing"
@@ -146,6 +147,24 @@ func TestPauseIsKeptAndConfirmed(t *testing.T) {
 	bustest.Must(t, err)
 	if o, err := c.Paused(ctx); o != nil || err != nil || resume.Serial <= pause.Serial {
 		t.Errorf("after %v the pause is %v, %v", resume, o, err)
+	}
+}
+
+// It runs alone, as it counts all that the process allocates.
+func TestAProbeAllocatesLittle(t *testing.T) {
+	const probes, limit = 200, 128 << 10
+	h := hubtest.Start(t, hubtest.Options{})
+	c := h.Client(role.Cmwriter)
+	bustest.Must(t, h.SimNode("a").Listen(t.Context(), func(*pb.Fact) {}, func(*pb.FleetOrder) {}))
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	for range probes {
+		_, err := c.Probe(t.Context(), "a")
+		bustest.Must(t, err)
+	}
+	runtime.ReadMemStats(&after)
+	if each := (after.TotalAlloc - before.TotalAlloc) / probes; each > limit {
+		t.Errorf("a probe allocates %d bytes", each)
 	}
 }
 
