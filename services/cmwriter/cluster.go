@@ -167,7 +167,7 @@ func (c *cluster) followHub(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("follow the journal: %w", err)
 	}
-	nodes, err := c.hub.WatchTrimmed(ctx, new(trimmer).trim, watched()...)
+	nodes, err := c.hub.WatchTrimmed(ctx, trim, watched()...)
 	if err != nil {
 		return fmt.Errorf("watch the nodes: %w", err)
 	}

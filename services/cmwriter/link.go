@@ -3,7 +3,6 @@ package cmwriter
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"google.golang.org/protobuf/proto"
 
@@ -13,12 +12,8 @@ import (
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
-const (
-	// maxInbox bounds the facts that wait for one node's loop. Faults, which come in storms, may take half.
-	maxInbox = 1024
-	// maxTables is how many different code tables are shared. A fleet has one, and two while it is changed.
-	maxTables = 8
-)
+// maxInbox bounds the facts that wait for one node's loop. Faults, which come in storms, may take half.
+const maxInbox = 1024
 
 // shelf is the place at the hub of one node's saved state, or with no name of the fleet's. One goroutine uses it at a time.
 type shelf struct {
@@ -129,26 +124,13 @@ func (m *member) Follow(ctx context.Context, from *pb.Position, watch ...role.Ro
 	return out, nil
 }
 
-// trimmer cuts snapshots down to what the cmwriter reads. Most of one is the code table, which nodes have in common.
-type trimmer struct{ tables []*pb.CodeTable }
-
-func (t *trimmer) trim(s *pb.Snapshot) {
+// trim cuts a snapshot down to what the cmwriter reads.
+func trim(s *pb.Snapshot) {
 	s.Outbox = nil
 	if resetter := s.GetResetter(); resetter != nil {
 		resetter.Memory, resetter.Commands, resetter.Blocked = nil, nil, nil
 	}
-	upgrader := s.GetUpgrader()
-	if upgrader == nil {
-		return
+	if upgrader := s.GetUpgrader(); upgrader != nil {
+		upgrader.Memory, upgrader.Policy = nil, &pb.Policy{Table: upgrader.GetPolicy().GetTable()}
 	}
-	table := upgrader.GetPolicy().GetTable()
-	i := slices.IndexFunc(t.tables, func(known *pb.CodeTable) bool {
-		return slices.EqualFunc(known.GetEntries(), table.GetEntries(), func(a, b *pb.CodeTable_Entry) bool {
-			return a.GetCode() == b.GetCode() && a.GetLevel() == b.GetLevel() && a.GetDigits() == b.GetDigits()
-		})
-	})
-	if i < 0 {
-		i, t.tables = 0, slices.Insert(t.tables[:min(len(t.tables), maxTables-1)], 0, table)
-	}
-	upgrader.Memory, upgrader.Policy = nil, &pb.Policy{Table: t.tables[i]}
 }
