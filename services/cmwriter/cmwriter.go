@@ -165,19 +165,20 @@ func (n *node) Gap(*shell.Step) {
 
 func (n *node) Decide(step *shell.Step) []string {
 	n.settleOrders(step)
-	waits := n.tendConfigMap(step)
-	if n.health() != nil {
-		n.announceRepairs(step)
-		n.patchNode(step)
+	waits := []string{"the node to confirm that it has no cmwriter"}
+	if n.inCharge(step) {
+		waits = n.tendConfigMap(step)
+		// From afar, only the ConfigMap tells whether a node that is cut off has started a cmwriter of its own.
+		if n.health() != nil && (n.kind == deviceinfo.WriterNode || n.target.current()) {
+			n.announceRepairs(step)
+			n.patchNode(step)
+		}
 	}
 	n.sendEvent(step)
 	return waits
 }
 
 func (n *node) tendConfigMap(step *shell.Step) (waitingFor []string) {
-	if !n.inCharge(step) {
-		return []string{"the node to confirm that it has no cmwriter"}
-	}
 	n.adopt(step)
 	if waits := n.waitingFor(); len(waits) > 0 {
 		return waits

@@ -39,7 +39,7 @@ type gate struct {
 	ceded uint64
 }
 
-// inCharge keeps the cluster's cmwriter from acting on a ConfigMap that the node's own may still be looking after.
+// inCharge keeps the cluster's cmwriter from acting on a ConfigMap and a Node that the node's own may still be looking after.
 func (n *node) inCharge(step *shell.Step) bool {
 	writer := deviceinfo.Writer(n.target.content().Annotations[deviceinfo.AnnotationWriter])
 	if n.kind == deviceinfo.WriterNode || writer != deviceinfo.WriterNode {

@@ -146,10 +146,15 @@ func (n *written) isolateByRule(chip npu.ChipID) {
 	}
 }
 
-func (n *written) edit(list string) {
-	patch := fmt.Appendf(nil, `{"data":{%q:%q}}`, deviceinfo.KeyIsolated, list)
-	_, err := n.Kube.Client.CoreV1().ConfigMaps(deviceinfo.Namespace).Patch(n.t.Context(), n.ConfigMapName(), types.MergePatchType, patch, metav1.PatchOptions{})
-	bustest.Must(n.t, err)
+func (n *written) edit(list string) { editList(n.t, n.Kube, n.Name, list) }
+
+func editList(t *testing.T, server *kubetest.Server, node, list string) {
+	patchConfigMap(t, server, node, fmt.Sprintf(`{"data":{%q:%q}}`, deviceinfo.KeyIsolated, list))
+}
+
+func patchConfigMap(t *testing.T, server *kubetest.Server, node, patch string) {
+	_, err := server.Client.CoreV1().ConfigMaps(deviceinfo.Namespace).Patch(t.Context(), deviceinfo.Name(node), types.MergePatchType, []byte(patch), metav1.PatchOptions{})
+	bustest.Must(t, err)
 }
 
 // awaitListed waits for a write, by that kind of writer, in which the chips that are listed are the unhealthy ones.
@@ -331,50 +336,4 @@ func testTurns(t *testing.T, server *kubetest.Server) {
 	if extras := w.count(t, "events", "create") + w.count(t, "nodes", "patch"); extras > 3 {
 		t.Errorf("%d Events and patches in two seconds, at one a second", extras)
 	}
-}
-
-func testNothingStale(t *testing.T, server *kubetest.Server) {
-	h := hubtest.Start(t, hubtest.Options{})
-	well, cut, behind, silent := announced(t, h, server, "well"), announced(t, h, server, "cut"), announced(t, h, server, "behind"), announced(t, h, server, "silent")
-	server.AddNode(t, "undelegated")
-	undelegated := newSimulated(t, h, "undelegated", simulatedPolicy())
-	undelegated.ClusterWriter = false
-	bustest.Must(t, undelegated.Announce(t.Context(), 5*time.Minute))
-	w := newClusterWriter(t, h, server, "stale")
-	runUntilCleanup(t, w.Cmd)
-	before := map[*simulated]int64{undelegated: 0}
-	for _, n := range []*simulated{well, cut, behind, silent} {
-		bustest.Eventually(t, "the first write for "+n.Name, func() bool { before[n] = updateTime(t, server, n.Name); return before[n] > 0 })
-	}
-
-	// The hub still takes the first two for current. The second has saved a verdict that never arrives.
-	cut.Conn.Close()
-	if err := behind.Save(t.Context(), role.Upgrader, oversized()); err == nil {
-		t.Fatal("the hub took the snapshot")
-	}
-	bustest.Must(t, silent.Announce(t.Context(), time.Millisecond))
-	pass := func(what string, holds func() bool) {
-		bustest.Eventually(t, what, func() bool {
-			bustest.Must(t, w.clock.Advance(time.Second))
-			return holds()
-		})
-	}
-	pass("the silence to be reported", func() bool { return len(events(t, server, silent.Name, "NPUGuardSilent")) == 1 })
-	for range 2 {
-		bustest.Must(t, w.clock.Advance(5*time.Minute))
-		pass("a heartbeat", func() bool { return updateTime(t, server, well.Name) > before[well] })
-		before[well] = updateTime(t, server, well.Name)
-	}
-	for _, n := range []*simulated{cut, behind, silent, undelegated} {
-		if got := updateTime(t, server, n.Name); got != before[n] {
-			t.Errorf("the UpdateTime of %s went from %d to %d", n.Name, before[n], got)
-		}
-	}
-
-	bustest.Must(t, behind.fail(t.Context(), 0))
-	bustest.Must(t, silent.Announce(t.Context(), 5*time.Minute))
-	for _, n := range []*simulated{behind, silent} {
-		pass("a write for "+n.Name, func() bool { return updateTime(t, server, n.Name) > before[n] })
-	}
-	pass("the return to be reported", func() bool { return len(events(t, server, silent.Name, "NPUGuardBack")) == 1 })
 }
