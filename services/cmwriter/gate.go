@@ -25,6 +25,7 @@ const (
 var (
 	errNoUpgrader = errors.New("the upgrader does not answer")
 	errBehind     = errors.New("the node's newest state has not arrived")
+	errLapsed     = errors.New("the node's answer is too old to allow a write")
 )
 
 // gate keeps a new UpdateTime off old news. The node is asked before a heartbeat, and before every write from afar.

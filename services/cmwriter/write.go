@@ -69,8 +69,14 @@ func (n *node) write(step *shell.Step) {
 	n.state.UpdateTime, n.state.Attempted, w.busy = updateTime, began.Proto(), true
 	step.Changed()
 	object := n.merge(n.render(health, updateTime))
-	report, resets := n.target.reports, n.resetter
-	n.request(step, func(ctx context.Context) error { return n.target.store.write(ctx, object) }, func(step *shell.Step, err error) {
+	report, resets, until := n.target.reports, n.resetter, n.gate.until
+	n.request(step, func(ctx context.Context) error {
+		// The step has been saved since the node answered, and that lasts as long as the hub is away.
+		if n.kind == deviceinfo.WriterCluster && n.sh.Clock.Now().Until(until) == 0 {
+			return errLapsed
+		}
+		return n.target.store.write(ctx, object)
+	}, func(step *shell.Step, err error) {
 		now := step.Now()
 		n.state.Attempted = now.Proto()
 		step.Changed()

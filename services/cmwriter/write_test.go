@@ -1,0 +1,84 @@
+package cmwriter
+
+import (
+	"context"
+	"log/slog"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/bustest"
+	"github.com/npuguard/npuguard/internal/clock"
+	"github.com/npuguard/npuguard/internal/deviceinfo"
+	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/shell"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// stalling is a link and a store. The save that comes before the first write outlasts the
+// node's answer, which is a moment at which no real hub can be made to fail.
+type stalling struct {
+	shell.Link
+	clock   *clock.Test
+	stalled atomic.Bool
+	asked   atomic.Int32
+	wrote   atomic.Int32 // after how many questions the first write came
+}
+
+func (*stalling) Snapshot(context.Context, role.Role) (*pb.Snapshot, error) {
+	return &pb.Snapshot{}, nil
+}
+
+func (*stalling) Follow(context.Context, *pb.Position, ...role.Role) (<-chan bus.Update, error) {
+	updates := make(chan bus.Update, 2)
+	upgrader := &pb.UpgraderState{Adopted: true, Health: &pb.Health{}}
+	updates <- bus.Peer{Snapshot: &pb.Snapshot{Source: string(role.Upgrader), Body: &pb.Snapshot_Upgrader{Upgrader: upgrader}}}
+	updates <- bus.CaughtUp(true)
+	return updates, nil
+}
+
+func (s *stalling) Save(_ context.Context, snapshot *pb.Snapshot) error {
+	if snapshot.GetCmwriter().GetAttempted() != nil && !s.stalled.Swap(true) {
+		return s.clock.Advance(answerLife)
+	}
+	return nil
+}
+
+func (s *stalling) confirm(context.Context) (*pb.Presence, error) {
+	s.asked.Add(1)
+	return &pb.Presence{}, nil
+}
+
+func (*stalling) follow(ctx context.Context, report func(*corev1.ConfigMap, error)) {
+	report(nil, nil)
+	<-ctx.Done()
+}
+
+func (s *stalling) write(context.Context, *corev1.ConfigMap) error {
+	s.wrote.CompareAndSwap(0, s.asked.Load())
+	return nil
+}
+
+func TestAnAnswerThatLapsesDuringASaveAllowsNoWrite(t *testing.T) {
+	clk, err := clock.NewTest(filepath.Join(t.TempDir(), "clock"))
+	bustest.Must(t, err)
+	s := &stalling{clock: clk}
+	var running sync.WaitGroup
+	t.Cleanup(running.Wait)
+	running.Go(func() {
+		opts := shell.Options{Clock: clk.Clock, Log: slog.New(slog.NewTextHandler(t.Output(), nil))}
+		if err := shell.RunLinked(t.Context(), s, opts, nil, spec(func(sh *shell.Shell, state *pb.CmwriterState) *node {
+			return newNode(sh, "a", state, ports{writer: deviceinfo.WriterCluster, target: s, confirm: s.confirm})
+		})); err != nil {
+			t.Error(err)
+		}
+	})
+	bustest.Eventually(t, "a write", func() bool { return s.wrote.Load() > 0 })
+	if s.wrote.Load() == 1 {
+		t.Error("it wrote without asking the node again")
+	}
+}
