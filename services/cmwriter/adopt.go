@@ -11,16 +11,15 @@ import (
 )
 
 // adopt hands the upgrader what the ConfigMap holds: all of it if the upgrader's state is
-// new, and otherwise whatever another writer has added.
-func (n *node) adopt(step *shell.Step) {
+// new, and otherwise whatever another writer has added. It reports false if that must wait for the node.
+func (n *node) adopt(step *shell.Step) bool {
 	if n.upgrader == nil || !n.source.current() || n.adopting() {
-		return
+		return true
 	}
 	whole := !n.upgrader.GetAdopted() || n.state.MustAdopt
 	if !whole && n.adoptedReport == n.source.reports {
-		return
+		return true
 	}
-	n.adoptedReport = n.source.reports
 
 	content := n.source.content()
 	_, ours := content.Isolations()
@@ -31,6 +30,10 @@ func (n *node) adopt(step *shell.Step) {
 	if whole || overtaken || !ours || n.source != n.target {
 		found, skipped = content.Adoption()
 	}
+	if (whole || len(found.GetChips()) > 0) && !n.mayOrder(step) {
+		return false
+	}
+	n.adoptedReport = n.source.reports
 	if overtaken {
 		n.takeOver(step, found)
 	}
@@ -59,6 +62,7 @@ func (n *node) adopt(step *shell.Step) {
 	if len(skipped) > 0 && (whole || len(news.Chips) > 0 || n.source == n.target) {
 		n.announceProblem(step, "AdoptionIncomplete", fmt.Sprintf("parts of %s were skipped: %v", deviceinfo.Name(n.name), errors.Join(skipped...)))
 	}
+	return true
 }
 
 // takeOver goes on from another cmwriter's last write. The faults which that one has shown

@@ -179,11 +179,15 @@ func (n *node) Decide(step *shell.Step) []string {
 }
 
 func (n *node) tendConfigMap(step *shell.Step) (waitingFor []string) {
-	n.adopt(step)
+	if !n.adopt(step) {
+		return []string{"the node to answer, for an adoption"}
+	}
 	if waits := n.waitingFor(); len(waits) > 0 {
 		return waits
 	}
-	n.readEdits(step)
+	if !n.readEdits(step) {
+		return []string{"the node to answer, for an edit"}
+	}
 	n.write(step)
 	return n.writingWaitsFor()
 }

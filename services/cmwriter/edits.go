@@ -22,15 +22,16 @@ const (
 )
 
 // readEdits turns each difference between the list and what we listed into a command.
+// It reports false if one must wait for the node. A write would then erase it.
 //
 // What we listed is in the object's annotation, never in memory, so a chip that was isolated
 // and not yet written is not taken for a release. Memory adds only the edits already acted on,
 // so that none is acted on twice, and one that is undone before our next write is noticed.
-func (n *node) readEdits(step *shell.Step) {
+func (n *node) readEdits(step *shell.Step) bool {
 	content := n.target.content()
 	isolations, ours := content.Isolations()
 	if !ours {
-		return
+		return true
 	}
 	edits := n.state.Edits
 	if edits == nil || edits.Written != content.Written() {
@@ -43,8 +44,9 @@ func (n *node) readEdits(step *shell.Step) {
 			step.Changed()
 			n.refuseEdit(step, fmt.Sprintf("the edit of %s was refused whole, and the list is restored: %v", deviceinfo.KeyIsolated, err))
 		}
-		return
+		return true
 	}
+	allowed := false
 	for _, chip := range n.health().GetChips() {
 		id := chip.GetChip().GetId()
 		was, edited := edits.Listed[id]
@@ -54,6 +56,9 @@ func (n *node) readEdits(step *shell.Step) {
 		underWay := slices.ContainsFunc(n.state.Orders, func(o *pb.CmwriterState_Order) bool { return o.GetChip() == id })
 		if listed[npu.ChipID(id)] == was || underWay {
 			continue
+		}
+		if allowed = allowed || n.mayOrder(step); !allowed {
+			return false
 		}
 		if edits.Listed == nil {
 			edits.Listed = map[uint32]bool{}
@@ -69,6 +74,7 @@ func (n *node) readEdits(step *shell.Step) {
 			n.release(step, chip, isolations[chip.GetChip().GetName()], n.maybeUnseen(step, chip, isolations, listed))
 		}
 	}
+	return true
 }
 
 func (n *node) isolate(step *shell.Step, chip *pb.ChipHealth) {

@@ -28,7 +28,7 @@ var (
 	errLapsed     = errors.New("the node's answer is too old to allow a write")
 )
 
-// gate keeps a new UpdateTime off old news. The node is asked before a heartbeat, and before every write from afar.
+// gate keeps a new UpdateTime off old news. The node is asked before a heartbeat, and before every write or order from afar.
 type gate struct {
 	pace
 	answer *pb.Presence // good for one write
@@ -50,6 +50,12 @@ func (n *node) inCharge(step *shell.Step) bool {
 		n.gate.ceded = n.target.reports
 	}
 	return n.gate.ceded == n.target.reports
+}
+
+// mayOrder reports whether a command or an adoption may be given now. One for a node that is away would
+// wait in the saved state, and could outlive its cause. So the cause waits in the ConfigMap instead.
+func (n *node) mayOrder(step *shell.Step) bool {
+	return n.kind == deviceinfo.WriterNode || n.cleared(step)
 }
 
 // cleared reports whether a write may begin now. If not, it asks the node.

@@ -3,6 +3,7 @@ package cmwriter
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"google.golang.org/protobuf/proto"
 
@@ -45,12 +46,31 @@ func (s *shelf) Save(ctx context.Context, snapshot *pb.Snapshot) error {
 	return err
 }
 
-func (m *member) Publish(ctx context.Context, f *pb.Fact) error {
-	err := m.awaitHeard(ctx)
-	if err == nil {
-		f.Node, f.Source = m.name, string(role.Cmwriter)
-		_, err = m.cluster.hub.Send(ctx, m.name, f)
+// dropOrders forgets what was still to be ordered. The node's own cmwriter reads the same from the
+// ConfigMap, so by the time that the node is ours again it is old, and may have been undone.
+func (s *shelf) dropOrders(ctx context.Context) error {
+	snapshot := proto.CloneOf(s.saved.Snapshot)
+	state := snapshot.GetCmwriter()
+	if state == nil || (!s.unsure && len(snapshot.Outbox) == 0 && len(state.Orders) == 0 && state.Edits == nil) {
+		return nil
 	}
+	state.MustAdopt = state.MustAdopt || slices.ContainsFunc(state.Orders, isAdoption)
+	snapshot.Outbox, state.Orders, state.Edits = nil, nil, nil
+	return s.Save(ctx, snapshot)
+}
+
+func (m *member) Publish(ctx context.Context, f *pb.Fact) error {
+	if err := m.awaitHeard(ctx); err != nil {
+		return err
+	}
+	m.mu.Lock()
+	unwanted := m.unwanted()
+	m.mu.Unlock()
+	if unwanted {
+		return errNotOurs // it is back with a cmwriter of its own, and this loop is about to be stopped
+	}
+	f.Node, f.Source = m.name, string(role.Cmwriter)
+	_, err := m.cluster.hub.Send(ctx, m.name, f)
 	return err
 }
 

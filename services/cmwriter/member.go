@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/deviceinfo"
 	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/role"
@@ -25,7 +26,8 @@ type member struct {
 
 	// These belong to the dispatcher.
 	stop    context.CancelFunc // of the loop; nil while none runs
-	stopped chan struct{}      // closed when the last loop has ended
+	stopped chan struct{}      // closed when the last user of the shelf has ended
+	left    bool               // whether the node has been left to its own cmwriter since the last loop
 	silence context.CancelFunc // ends the report of a silence; nil if there is none
 
 	news    chan struct{}
@@ -65,7 +67,7 @@ func (m *member) update(ctx context.Context, n hub.Node) {
 	if m.unwanted() {
 		m.inbox = nil
 	}
-	ours := m.ours != nil && *m.ours
+	ours, unwanted := m.ours != nil && *m.ours, m.unwanted()
 	m.mu.Unlock()
 	raise(m.news)
 
@@ -73,10 +75,8 @@ func (m *member) update(ctx context.Context, n hub.Node) {
 	switch {
 	case ours && m.stop == nil && n.Standing == hub.Current:
 		m.start(ctx)
-	case !ours && m.stop != nil:
-		m.log.Info("leaving the node to its own cmwriter")
-		m.stop()
-		m.stop = nil
+	case unwanted && !m.left:
+		m.leave(ctx)
 	}
 }
 
@@ -85,15 +85,35 @@ func (m *member) unwanted() bool { return m.ours != nil && !*m.ours }
 
 func (m *member) start(term context.Context) {
 	ctx, stop := context.WithCancel(term)
-	previous, stopped := m.stopped, make(chan struct{})
-	m.stop, m.stopped = stop, stopped
-	m.cluster.running.Go(func() {
-		defer close(stopped)
-		<-previous
+	m.stop, m.left = stop, false
+	m.next(func() {
 		opts := shell.Options{Clock: m.cluster.opts.Clock, Log: m.log}
 		if err := shell.RunLinked(ctx, m, opts, m.cluster.tracer, spec(m.restore)); err != nil {
 			m.log.Error("cannot write for this node until the next leader", "cause", err)
 		}
+	})
+}
+
+// leave also serves when no loop has run, as the orders may be those of an earlier leader.
+func (m *member) leave(term context.Context) {
+	if m.stop != nil {
+		m.log.Info("leaving the node to its own cmwriter")
+		m.stop()
+	}
+	m.stop, m.left = nil, true
+	m.next(func() {
+		_ = bus.Retry(term, m.log, "cannot drop the node's orders", func() error { return m.dropOrders(term) }) // fails only when the term ends
+	})
+}
+
+// next runs work once the last user of the shelf has ended.
+func (m *member) next(work func()) {
+	previous, stopped := m.stopped, make(chan struct{})
+	m.stopped = stopped
+	m.cluster.running.Go(func() {
+		defer close(stopped)
+		<-previous
+		work()
 	})
 }
 

@@ -51,6 +51,6 @@ func (n *node) explainRefusal(step *shell.Step, o *pb.CmwriterState_Order, refus
 	}
 }
 
-func (n *node) adopting() bool {
-	return slices.ContainsFunc(n.state.Orders, func(o *pb.CmwriterState_Order) bool { return o.Chip == nil })
-}
+func (n *node) adopting() bool { return slices.ContainsFunc(n.state.Orders, isAdoption) }
+
+func isAdoption(o *pb.CmwriterState_Order) bool { return o.Chip == nil }

@@ -13,6 +13,7 @@ import (
 	"github.com/npuguard/npuguard/internal/hubtest"
 	"github.com/npuguard/npuguard/internal/kubetest"
 	"github.com/npuguard/npuguard/internal/role"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
 func repairMark(t *testing.T, server *kubetest.Server, node string) corev1.ConditionStatus {
@@ -33,6 +34,18 @@ func testNothingStale(t *testing.T, server *kubetest.Server) {
 	undelegated := newSimulated(t, h, "undelegated", simulatedPolicy())
 	undelegated.ClusterWriter = false
 	bustest.Must(t, undelegated.Announce(t.Context(), 5*time.Minute))
+	shelves := h.Client(role.Cmwriter)
+	hasOrders := func(n *simulated) bool {
+		saved, err := shelves.LoadWriter(t.Context())
+		bustest.Must(t, err)
+		s := saved[n.Name].Snapshot
+		return len(s.GetOutbox()) > 0 || len(s.GetCmwriter().GetOrders()) > 0 || s.GetCmwriter().GetEdits() != nil
+	}
+	_, err := shelves.SaveWriter(t.Context(), undelegated.Name, &pb.Snapshot{
+		Outbox: []*pb.Fact{{Id: "old"}},
+		Body:   &pb.Snapshot_Cmwriter{Cmwriter: &pb.CmwriterState{Orders: []*pb.CmwriterState_Order{{Id: "old"}}, Edits: &pb.CmwriterState_Edits{}}},
+	}, 0)
+	bustest.Must(t, err)
 	taken := announced(t, h, server, "taken")
 	w := newClusterWriter(t, h, server, "stale")
 	runUntilCleanup(t, w.Cmd)
@@ -48,6 +61,7 @@ func testNothingStale(t *testing.T, server *kubetest.Server) {
 
 	// The hub still takes the first two for current. The second has saved a verdict that never arrives.
 	cut.Conn.Close()
+	editList(t, server, cut.Name, "Ascend910-1")
 	if err := behind.Save(t.Context(), role.Upgrader, oversized()); err == nil {
 		t.Fatal("the hub took the snapshot")
 	}
@@ -67,9 +81,13 @@ func testNothingStale(t *testing.T, server *kubetest.Server) {
 		}
 	}
 	heartbeats()
-	_, err := server.Client.CoreV1().Nodes().PatchStatus(t.Context(), taken.Name, []byte(`{"status":{"conditions":[{"type":"NPUNeedsRepair","status":"True"}]}}`))
+	_, err = server.Client.CoreV1().Nodes().PatchStatus(t.Context(), taken.Name, []byte(`{"status":{"conditions":[{"type":"NPUNeedsRepair","status":"True"}]}}`))
 	bustest.Must(t, err)
 	heartbeats()
+	if hasOrders(cut) {
+		t.Error("an edit was ordered for a node that does not answer")
+	}
+	bustest.Eventually(t, "the orders for a node that is not ours to be dropped", func() bool { return !hasOrders(undelegated) })
 	if repairMark(t, server, taken.Name) != corev1.ConditionTrue {
 		t.Error("the mark of the node's own cmwriter was undone")
 	}
