@@ -83,6 +83,15 @@ func TestChartRefusesBadFleetValues(t *testing.T) {
 	}
 }
 
+func TestTheClusterWriterIsReadyOnlyWhenItCanWork(t *testing.T) {
+	manifest := cluster{t, bench.Kube(t)}.mustHelm("template", chart, "--set", fleetOn)
+	for probe, path := range map[string]string{"livenessProbe": "/healthz", "readinessProbe": "/readyz"} {
+		if !regexp.MustCompile(probe + `: .*"path":"` + path + `","port":11257,"scheme":"HTTP"`).MatchString(manifest) {
+			t.Errorf("its %s does not ask %s", probe, path)
+		}
+	}
+}
+
 // An upgrade has the API server check each object in full, which a dry run does not.
 func TestEveryShapeOfTheFleetIsAccepted(t *testing.T) {
 	c := cluster{t, bench.Kube(t)}

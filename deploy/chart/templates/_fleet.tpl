@@ -90,6 +90,7 @@ The template of a pod that is not a node's. It takes a dict:
   joins       whether it gets a credential for the hub
   job         whether it runs once
   port, probe where it serves, and the scheme of its /healthz
+  ready       the path of its readiness, if that is another
   env, mounts, volumes
 */}}
 {{- define "npuguard.fleetPod" -}}
@@ -157,7 +158,7 @@ spec:
       {{- $get := dict "port" .port "path" "/healthz" "scheme" .probe }}
       ports: [{name: {{ lower .probe }}, containerPort: {{ .port }}}]
       livenessProbe: {{ toJson (merge (dict "httpGet" $get) $v.probes) }}
-      readinessProbe: {{ toJson (merge (dict "httpGet" $get) $v.probes) }}
+      readinessProbe: {{ toJson (merge (dict "httpGet" (merge (dict "path" (.ready | default "/healthz")) $get)) $v.probes) }}
       {{- end }}
       volumeMounts:
         - {name: tmp, mountPath: /tmp}
