@@ -168,3 +168,10 @@ groups:
         annotations:
           summary: "The hub does not hear from {{ $labels.node }}"
           runbook: docs/runbook.md#npuguardnodesilent
+      - alert: NpuguardFleetConfigMapsStale
+        expr: max(npuguard_fleet_nodes_unwritten) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The cluster's cmwriter does not write the ConfigMaps of {{ $value }} nodes"
+          runbook: docs/runbook.md#npuguardfleetconfigmapsstale

@@ -348,3 +348,20 @@ tests:
             exp_annotations:
               summary: The hub does not hear from a
               runbook: docs/runbook.md#npuguardnodesilent
+
+  - name: nodes that stay unwritten fire; one that has just joined does not
+    interval: 1m
+    input_series:
+      - {series: 'npuguard_fleet_nodes_unwritten', values: '0 1 1 0x6 40x10'}
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: NpuguardFleetConfigMapsStale
+      - eval_time: 9m
+        alertname: NpuguardFleetConfigMapsStale
+      - eval_time: 16m
+        alertname: NpuguardFleetConfigMapsStale
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: The cluster's cmwriter does not write the ConfigMaps of 40 nodes
+              runbook: docs/runbook.md#npuguardfleetconfigmapsstale

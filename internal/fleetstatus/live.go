@@ -28,11 +28,13 @@ type Live struct {
 	mu     sync.Mutex
 	client *hub.Client // nil unless nodes is up to date
 	nodes  map[string]Node
+	// delegated holds the current nodes that leave their ConfigMaps to the cluster's cmwriter.
+	delegated map[string]bool
 }
 
 // Follow connects in the background, and keeps up until the context ends.
 func Follow(ctx context.Context, access hub.Access, log *slog.Logger) *Live {
-	l := &Live{ctx: ctx, nodes: map[string]Node{}}
+	l := &Live{ctx: ctx, nodes: map[string]Node{}, delegated: map[string]bool{}}
 	go func() { _ = bus.Retry(ctx, log, "waiting for the hub", func() error { return l.follow(access, log) }) }()
 	return l
 }
@@ -63,14 +65,18 @@ func (l *Live) apply(u hub.NodeUpdate, client *hub.Client) bool {
 	defer l.mu.Unlock()
 	switch {
 	case u.Node == nil && !u.CaughtUp:
-		l.client, l.nodes = nil, map[string]Node{}
+		l.client, l.nodes, l.delegated = nil, map[string]Node{}, map[string]bool{}
 		return false
 	case u.Node == nil:
 		l.client = client
 	case u.Node.Presence.GetForgotten():
 		delete(l.nodes, u.Node.Name)
+		delete(l.delegated, u.Node.Name)
 	default:
 		l.nodes[u.Node.Name] = summarise(*u.Node, u.Now)
+		if delete(l.delegated, u.Node.Name); u.Node.Standing == hub.Current && u.Node.Delegated() {
+			l.delegated[u.Node.Name] = true
+		}
 	}
 	return true
 }

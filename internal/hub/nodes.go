@@ -49,6 +49,13 @@ func (n Node) Service(r role.Role) *pb.Presence_Service {
 	return nil
 }
 
+// Delegated reports whether the node leaves its ConfigMap to the cluster's cmwriter. A cmwriter
+// on the node has the right of way, whatever its bus was told.
+func (n Node) Delegated() bool {
+	return n.Service(role.Bus).GetStatus().GetClusterWriter() && !n.Service(role.Cmwriter).GetRunning() &&
+		n.Snapshots[role.Resetter].GetResetter().GetMode() != pb.ResetMode_RESET_MODE_DRY_RUN
+}
+
 // Answers returns the readiness of the services that were running. A frozen one's is nil.
 func (n Node) Answers() map[role.Role]*pb.StatusResponse {
 	answers := map[role.Role]*pb.StatusResponse{}

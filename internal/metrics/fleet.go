@@ -26,6 +26,10 @@ func (c fleetCollector) Collect(out chan<- prometheus.Metric) {
 		return emitTo(out, prometheus.NewDesc(prefix+"fleet_"+name, help, labels, nil), prometheus.GaugeValue)
 	}
 	f, err := c.fleet.Look()
+	unwritten := 0
+	if err == nil {
+		unwritten, err = c.fleet.Unwritten(f.Time)
+	}
 	gauge("hub_up", "Whether the hub answers. If not, the other series are absent.")(truth(err == nil))
 	if err != nil {
 		return
@@ -33,6 +37,7 @@ func (c fleetCollector) Collect(out chan<- prometheus.Metric) {
 	gauge("paused", "Whether the fleet's resets are paused.")(truth(f.Pause != nil))
 	gauge("nodes_resetting", "Nodes with a reset under way.")(float64(len(f.Resetting)))
 	gauge("nodes_needing_attention", "Nodes that status --all lists.")(float64(len(f.Attention)))
+	gauge("nodes_unwritten", "Current nodes that rely on the cluster's cmwriter, and have had no write of their ConfigMap in the last 6 minutes.")(float64(unwritten))
 	for standing, count := range f.Nodes {
 		gauge("nodes", "Nodes that are current, behind or silent.", "standing")(float64(count), string(standing))
 	}

@@ -47,12 +47,6 @@ func newMember(c *cluster, name string, saved hub.Saved) *member {
 	return m
 }
 
-// delegated reports whether the node wants us to write for it. A cmwriter on the node has the right of way, whatever its bus was told.
-func delegated(n hub.Node) bool {
-	return n.Service(role.Bus).GetStatus().GetClusterWriter() && !n.Service(role.Cmwriter).GetRunning() &&
-		n.Snapshots[role.Resetter].GetResetter().GetMode() != pb.ResetMode_RESET_MODE_DRY_RUN
-}
-
 // update takes what the hub now knows of the node, and starts or stops its loop.
 func (m *member) update(ctx context.Context, n hub.Node) {
 	m.mu.Lock()
@@ -62,7 +56,7 @@ func (m *member) update(ctx context.Context, n hub.Node) {
 		close(m.audible)
 	}
 	if m.latest = n; n.Service(role.Bus).GetStatus() != nil { // a busy bus may miss its own roll call
-		m.ours = new(delegated(n))
+		m.ours = new(n.Delegated())
 	}
 	if m.unwanted() {
 		m.inbox = nil
@@ -149,7 +143,7 @@ func (m *member) confirm(ctx context.Context) (*pb.Presence, error) {
 	switch n := (hub.Node{Presence: presence}); {
 	case err != nil:
 		return nil, err
-	case !delegated(n):
+	case !n.Delegated():
 		return nil, errNotOurs
 	case n.Service(role.Upgrader).GetStatus() == nil:
 		return nil, errNoUpgrader

@@ -14,6 +14,7 @@ import (
 	"github.com/npuguard/npuguard/internal/kubetest"
 	"github.com/npuguard/npuguard/internal/role"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	"github.com/npuguard/npuguard/test/rig"
 )
 
 func repairMark(t *testing.T, server *kubetest.Server, node string) corev1.ConditionStatus {
@@ -103,4 +104,26 @@ func testNothingStale(t *testing.T, server *kubetest.Server) {
 		pass("a write for "+n.Name, func() bool { return updateTime(t, server, n.Name) > before[n] })
 	}
 	pass("the return to be reported", func() bool { return len(events(t, server, silent.Name, "NPUGuardBack")) == 1 })
+}
+
+func TestNodesThatTheClusterWriterMissesAreCounted(t *testing.T) {
+	t.Parallel()
+	h := hubtest.Start(t, hubtest.Options{})
+	shelves := h.Client(role.Cmwriter)
+	for _, name := range []string{"fresh", "old", "never", "own", "silent"} {
+		n, valid := newSimulated(t, h, name, simulatedPolicy()), 5*time.Minute
+		if n.ClusterWriter = name != "own"; name == "silent" {
+			valid = time.Millisecond
+		}
+		bustest.Must(t, n.Announce(t.Context(), valid))
+	}
+	for name, age := range map[string]time.Duration{"fresh": 0, "old": 7 * time.Minute} {
+		state := &pb.CmwriterState{Written: &pb.Stamp{WallNanos: time.Now().Add(-age).UnixNano()}}
+		_, err := shelves.SaveWriter(t.Context(), name, &pb.Snapshot{Body: &pb.Snapshot_Cmwriter{Cmwriter: state}}, 0)
+		bustest.Must(t, err)
+	}
+	web := bench.ServeFleet(t, hubtest.Flags(h.Access(role.Observer, "web")))
+	bustest.Eventually(t, "two nodes to be counted", func() bool {
+		return mismatch(rig.Get(t, web+"/metrics"), []string{`^npuguard_fleet_nodes{standing="current"} 4$`, `^npuguard_fleet_nodes_unwritten 2$`}) == nil
+	})
 }
