@@ -80,12 +80,12 @@ func (s *Server) start(cfg Config, stop func(error)) error {
 		return err
 	}
 	s.cleanup = append(s.cleanup, unlock)
-	if err := cfg.Dir.Mark(); err != nil {
-		return err
-	}
 	creds := loadCredentials(cfg.Dir, cfg.Node)
 	port, err := choosePort(cfg.Listen, creds[role.Bus].URL)
 	if err != nil {
+		return err
+	}
+	if err := cfg.Dir.Mark(); err != nil {
 		return err
 	}
 	copied := copyState(cfg)

@@ -77,7 +77,7 @@ func (s Supervisor) keep(ctx context.Context, c Child) error {
 		began := time.Now()
 		err := cmd.Run()
 		if ctx.Err() != nil {
-			return nil //nolint:nilerr // it was asked to stop, so how it went is of no interest
+			return nil // it was asked to stop, so how it went is of no interest
 		}
 		// Later on, a service that cannot start must not take the others down with it.
 		if first && cmd.ProcessState.ExitCode() == ExitBadStart {
