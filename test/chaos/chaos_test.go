@@ -43,7 +43,10 @@ func TestCheckerCanFail(t *testing.T) {
 		edits []edit
 	}{
 		{"short wait", isolationHolds, []edit{{"services/upgrader/core/reasons.go", "r.quietSince.Add(wait)", "r.quietSince.Add(wait / 50)"}}},
-		{"forgotten reasons", isolationHolds, []edit{{"services/upgrader/core/state.go", "c.reasons = append(c.reasons, r)", "_ = r"}}},
+		{"forgotten reasons", isolationHolds, []edit{
+			{"services/upgrader/core/state.go", "c.reasons = append(c.reasons, r)", "_ = r"},
+			{"services/upgrader/core/state.go", "isolationID: record.GetIsolationId(),", ""},
+		}},
 		{"forgotten counts", countsAreExact, []edit{{"services/upgrader/core/state.go", "occurrences: restoreOccurrences(t.GetOccurrences()),", ""}}},
 		{"journal read twice", countsAreExact, []edit{{"internal/shell/loop.go", "Position: step.position,", "Position: rewound(step.position),"}, {
 			"internal/shell/loop.go", "type loop struct", "func rewound(p *pb.Position) *pb.Position {\n" +
@@ -52,7 +55,7 @@ func TestCheckerCanFail(t *testing.T) {
 		{"pods ignored", busyIsSpared, []edit{{"internal/cli/resetter.go", `kubeletDir() != ""`, `kubeletDir() == "never"`}}},
 		{"no budget", budgetHolds, []edit{{"services/resetter/core/budget.go", "if t.left > 0 {", "if t.left >= 0 {"}}},
 		{"forgotten reset", resetsEnd, []edit{{"services/resetter/core/flow.go", "func (m *Machine) resume() {", "func (m *Machine) resume() { m.mem.Attempt = nil"}}},
-		{"stale kubelet", converges, []edit{{"services/resetter/hands.go", "!a.LockHeld && h.fence {", "!a.LockHeld && h.fence && false {"}}},
+		{"no release", converges, []edit{{"services/upgrader/core/faults.go", "if !r.GetUnasked() {", "if false {"}}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
