@@ -84,7 +84,7 @@ func loadTrial(dir string, notes *term.Printer) (*pb.Policy, error) {
 		return nil, err
 	}
 	for _, problem := range trial.GetProblems() {
-		notes.Line(term.Warn.Text(policy.FormatProblem(problem)))
+		notes.Line(term.Warn.Text(configfile.Format(problem)))
 	}
 	if configfile.HasError(trial.GetProblems()) {
 		return nil, fmt.Errorf("the policy in %s has errors: mend them first", dir)

@@ -12,6 +12,7 @@ import (
 	"github.com/npuguard/npuguard/internal/configfile"
 	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/pluginlist"
+	"github.com/npuguard/npuguard/internal/term"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -63,7 +64,7 @@ type fileProblemView struct {
 
 // view leaves a list nil if its file is missing or refused, and empty if the file lists nothing.
 func (v validation) view() validationView {
-	view := validationView{Path: configfile.Printable(v.path), Valid: !v.failed(), Problems: []fileProblemView{}}
+	view := validationView{Path: term.Safe(v.path), Valid: !v.failed(), Problems: []fileProblemView{}}
 	byLevel := map[pb.Level][]string{}
 	for _, e := range v.table.GetEntries() {
 		byLevel[e.Level] = append(byLevel[e.Level], fmt.Sprintf("%0*X", e.Digits, e.Code))
@@ -91,7 +92,7 @@ func (v validation) view() validationView {
 		view.Plugins = append(view.Plugins, entry)
 	}
 	for _, p := range v.problems {
-		view.Problems = append(view.Problems, fileProblemView{configfile.Printable(p.File), p.Line, p.Column, p.Message, p.Warning})
+		view.Problems = append(view.Problems, fileProblemView{term.Safe(p.File), p.Line, p.Column, p.Message, p.Warning})
 	}
 	return view
 }

@@ -157,12 +157,6 @@ func TestLongMessageIsCutBetweenCharacters(t *testing.T) {
 	}
 }
 
-func TestPrintable(t *testing.T) {
-	if got, want := configfile.Printable("a\x1b[1m\n\u202e\xff'障"), `a\x1b[1m\n\u202e`+"\uFFFD'障"; got != want {
-		t.Errorf("got %q, want %q", got, want)
-	}
-}
-
 func TestReadRefusesWhatIsNoFile(t *testing.T) {
 	dir := t.TempDir()
 	at := func(name string) string { return filepath.Join(dir, name) }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/npuguard/npuguard/internal/configfile"
+	"github.com/npuguard/npuguard/internal/term"
 )
 
 // firstProblem is the manifest's first problem, or else that of its faultCode.json.
@@ -56,7 +57,7 @@ func FuzzFromConfigMaps(f *testing.F) {
 		f.Add(manifest)
 	}
 	f.Fuzz(func(t *testing.T, manifest string) {
-		if problem := firstProblem(manifest); problem != configfile.Printable(problem) {
+		if problem := firstProblem(manifest); problem != term.Safe(problem) {
 			t.Errorf("%q is not plain text", problem)
 		}
 	})

@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
+	"github.com/npuguard/npuguard/internal/term"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -135,10 +134,10 @@ func (r *Report) forgive(at int, form string, effect Effect) {
 }
 
 func (r *Report) problem(at int, warning bool, message string) *pb.Problem {
-	if message = Printable(message); len(message) > MaxMessageBytes {
+	if message = term.Safe(message); len(message) > MaxMessageBytes {
 		message = strings.ToValidUTF8(message[:MaxMessageBytes-len("...")], "") + "..."
 	}
-	p := &pb.Problem{File: Printable(r.file), Message: message, Warning: warning}
+	p := &pb.Problem{File: term.Safe(r.file), Message: message, Warning: warning}
 	if at != wholeFile && r.text != nil {
 		line := r.line(at)
 		p.Line, p.Column = uint32(line), uint32(utf8.RuneCount(r.text[r.lineStarts[line-1]:at])+1)
@@ -155,23 +154,10 @@ func Format(p *pb.Problem) string {
 	if p.GetWarning() {
 		place += ": warning"
 	}
-	return Printable(place + ": " + p.GetMessage())
+	return term.Safe(place + ": " + p.GetMessage())
 }
 
 // HasError reports whether any of the problems is more than a warning.
 func HasError(problems []*pb.Problem) bool {
 	return slices.ContainsFunc(problems, func(p *pb.Problem) bool { return !p.GetWarning() })
-}
-
-// Printable gives s as valid UTF-8 on one line, with whatever a terminal would act on spelt as an escape.
-func Printable(s string) string {
-	var b strings.Builder
-	for _, c := range s {
-		if unicode.IsPrint(c) {
-			b.WriteRune(c)
-		} else {
-			b.WriteString(strings.Trim(strconv.QuoteRune(c), "'"))
-		}
-	}
-	return b.String()
 }

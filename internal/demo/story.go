@@ -11,12 +11,12 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/bus"
-	"github.com/npuguard/npuguard/internal/configfile"
 	"github.com/npuguard/npuguard/internal/deviceinfo"
 	"github.com/npuguard/npuguard/internal/narrate"
 	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/span"
+	"github.com/npuguard/npuguard/internal/term"
 	"github.com/npuguard/npuguard/internal/tracesink"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -220,7 +220,7 @@ func (st *story) print(lines ...narrate.Line) {
 		if line.Chip != nil {
 			chip = line.Chip.Name(st.health.GetInventory().GetNamePrefix())
 		}
-		fmt.Fprintf(st.out, "  %5.1fs  %-12s %s\n", line.At.Sub(st.began).Seconds(), chip, configfile.Printable(line.Text))
+		fmt.Fprintf(st.out, "  %5.1fs  %-12s %s\n", line.At.Sub(st.began).Seconds(), chip, term.Safe(line.Text))
 	}
 }
 

@@ -13,9 +13,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/npuguard/npuguard/internal/configfile"
 	"github.com/npuguard/npuguard/internal/driver/worker"
 	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/term"
 	"github.com/npuguard/npuguard/internal/version"
 )
 
@@ -123,7 +123,7 @@ type exam struct {
 
 // add makes the text safe for a terminal, as much of it comes from the driver, from files or from a server.
 func (e *exam) add(name string, status Status, detail, fix string) {
-	e.report.Checks = append(e.report.Checks, Check{Name: name, Status: status, Detail: configfile.Printable(detail), Fix: configfile.Printable(fix)})
+	e.report.Checks = append(e.report.Checks, Check{Name: name, Status: status, Detail: term.Safe(detail), Fix: term.Safe(fix)})
 }
 
 func (e *exam) pass(name, format string, args ...any) {

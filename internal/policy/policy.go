@@ -41,7 +41,7 @@ func Usable(dir string, p *pb.Policy) error {
 	cause := dir
 	for _, problem := range p.GetProblems() {
 		if problem.GetFile() == configfile.TableName && !problem.GetWarning() {
-			cause = filepath.Join(dir, configfile.TableName) + strings.TrimPrefix(FormatProblem(problem), configfile.TableName)
+			cause = filepath.Join(dir, configfile.TableName) + strings.TrimPrefix(configfile.Format(problem), configfile.TableName)
 			break
 		}
 	}
@@ -71,6 +71,3 @@ func Compile(table, rules configfile.Source, lastGood *pb.Policy) *pb.Policy {
 	p.Problems = append(tableProblems, ruleProblems...)
 	return p
 }
-
-// FormatProblem writes a problem on one line, as `file:line:column: message`.
-func FormatProblem(p *pb.Problem) string { return configfile.Format(p) }

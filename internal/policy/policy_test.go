@@ -13,6 +13,7 @@ import (
 	"github.com/npuguard/npuguard/examples/config"
 	"github.com/npuguard/npuguard/internal/configfile"
 	"github.com/npuguard/npuguard/internal/policy"
+	"github.com/npuguard/npuguard/internal/term"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -32,7 +33,7 @@ func wantProblems(t *testing.T, problems []*pb.Problem, want ...string) {
 	t.Helper()
 	var got []string
 	for _, p := range problems {
-		got = append(got, policy.FormatProblem(p))
+		got = append(got, configfile.Format(p))
 	}
 	if !slices.EqualFunc(got, want, strings.Contains) {
 		t.Errorf("problems are\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
@@ -205,7 +206,7 @@ func FuzzCompile(f *testing.F) {
 			}
 		}
 		for _, problem := range p.Problems {
-			if m := problem.Message; m != configfile.Printable(m) || len(m) > configfile.MaxMessageBytes {
+			if m := problem.Message; m != term.Safe(m) || len(m) > configfile.MaxMessageBytes {
 				t.Errorf("bad message %q", m)
 			}
 		}
