@@ -256,3 +256,11 @@ func (p *patient) listen(service string) net.Listener {
 	p.t.Cleanup(func() { _ = l.Close() })
 	return l
 }
+
+func TestWhatTheDriverSaysCannotSteerATerminal(t *testing.T) {
+	var out strings.Builder
+	err := doctor.Report{Hardware: &doctor.Hardware{Model: "910\u009b2J"}}.WriteJSON(&out)
+	if err != nil || !strings.Contains(out.String(), `"910\u009b2J"`) {
+		t.Errorf("the report is %q (%v)", &out, err)
+	}
+}

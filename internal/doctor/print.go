@@ -1,10 +1,11 @@
 package doctor
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
+
+	"github.com/npuguard/npuguard/internal/term"
 )
 
 // WriteText writes the report for people: a line for each check, and one for its fix.
@@ -28,9 +29,4 @@ func (r Report) WriteText(w io.Writer) error {
 }
 
 // WriteJSON writes the whole report, with each chip's answers.
-func (r Report) WriteJSON(w io.Writer) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(r)
-}
+func (r Report) WriteJSON(w io.Writer) error { return term.JSON(w, r, "  ") }
