@@ -4,15 +4,11 @@ import (
 	"bytes"
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/tailscale/hujson"
 )
-
-// decimal leaves out what else strconv reads: hex, underscores, "Inf".
-var decimal = regexp.MustCompile(`^[+-]?[0-9]+(\.[0-9]*)?([eE][+-]?[0-9]+)?$`)
 
 // Value is a place in a file. A method that cannot give what it is asked for records why, there.
 // A field that is absent or null is a Value too, placed at its object.
@@ -114,7 +110,7 @@ func (v Value) Whole(least, most int64) (int64, bool) {
 	text := strings.TrimSpace(v.literal())
 	// Every range in use is far below 2^53, where floats stop being exact.
 	n, err := strconv.ParseFloat(text, 64)
-	if err != nil || !decimal.MatchString(text) || n != math.Trunc(n) || n < float64(least) || n > float64(most) {
+	if err != nil || !decimal(text) || n != math.Trunc(n) || n < float64(least) || n > float64(most) {
 		v.mismatch(fmt.Sprintf("a whole number from %d to %d", least, most))
 		return 0, false
 	}
@@ -129,6 +125,11 @@ func (v Value) Whole(least, most int64) (int64, bool) {
 		v.Forgive("a whole number with a point or an exponent", RejectsFile)
 	}
 	return int64(n), true
+}
+
+// decimal rules out what else strconv reads as a number: hex, underscores, "Inf", a leading point.
+func decimal(number string) bool {
+	return strings.Trim(number, "0123456789+-.eE") == "" && !strings.HasPrefix(strings.TrimLeft(number, "+-"), ".")
 }
 
 func (v Value) kind() hujson.Kind {

@@ -26,9 +26,9 @@ type Spec struct {
 	// Network says that the chips have a network side.
 	Network bool
 
-	boards []uint32       // a match on any of these settles it
-	name   *regexp.Regexp // else the chip's name must match
-	paired bool           // and, if set, every card must carry two chips
+	boards []uint32 // a match on any of these settles it
+	name   string   // else the chip's name must match this pattern
+	paired bool     // and, if set, every card must carry two chips
 	scope  scope
 }
 
@@ -38,7 +38,6 @@ func (s Spec) Resource() string { return "huawei.com/" + s.Prefix }
 // All returns the known products in the order in which they are tried, which
 // matters: an A3 is known by its board alone, and "310" is part of "310B".
 func All() []Spec {
-	name := regexp.MustCompile
 	return []Spec{{
 		Product: pb.Product_PRODUCT_A3, Title: "A3", Prefix: "Ascend910", DriverType: "Ascend910A3",
 		BootTimeout: 6 * time.Minute, Subscribes: true, Network: true,
@@ -46,32 +45,32 @@ func All() []Spec {
 	}, {
 		Product: pb.Product_PRODUCT_A5, Title: "A5", Prefix: "npu", DriverType: "Ascend910A5",
 		BootTimeout: 10 * time.Minute, Subscribes: true, Network: true,
-		name: name(`^Ascend950`), scope: alone,
+		name: `^Ascend950`, scope: alone,
 	}, {
 		Product: pb.Product_PRODUCT_300I_DUO, Title: "300I Duo", Prefix: "Ascend310P", DriverType: "Ascend310P",
 		BootTimeout: 3 * time.Minute,
-		name:        name(`^(310P|I2)`), paired: true, scope: wholeCard,
+		name:        `^(310P|I2)`, paired: true, scope: wholeCard,
 	}, {
 		// Cards of one and of two chips may share a node, so this too goes by the card.
 		Product: pb.Product_PRODUCT_310P, Title: "310P", Prefix: "Ascend310P", DriverType: "Ascend310P",
 		BootTimeout: 3 * time.Minute,
-		name:        name(`^(310P|I2)`), scope: wholeCard,
+		name:        `^(310P|I2)`, scope: wholeCard,
 	}, {
 		Product: pb.Product_PRODUCT_310B, Title: "310B", Prefix: "Ascend310", DriverType: "Ascend310B",
 		BootTimeout: 3 * time.Minute,
-		name:        name(`310B`), scope: alone,
+		name:        `310B`, scope: alone,
 	}, {
 		Product: pb.Product_PRODUCT_310, Title: "310", Prefix: "Ascend310", DriverType: "Ascend310",
 		BootTimeout: 3 * time.Minute,
-		name:        name(`310`), scope: alone,
+		name:        `310`, scope: alone,
 	}, {
 		Product: pb.Product_PRODUCT_A2, Title: "A2", Prefix: "Ascend910", DriverType: "Ascend910B",
 		BootTimeout: 3 * time.Minute, Subscribes: true, Network: true,
-		name: name(`^(910B|A2G)[0-9]`), scope: hccs,
+		name: `^(910B|A2G)[0-9]`, scope: hccs,
 	}, {
 		Product: pb.Product_PRODUCT_910, Title: "910", Prefix: "Ascend910", DriverType: "Ascend910",
 		BootTimeout: 3 * time.Minute, Subscribes: true, Network: true,
-		name: name(`^910`), scope: blockOfFour,
+		name: `^910`, scope: blockOfFour,
 	}}
 }
 
@@ -88,7 +87,7 @@ func Of(product pb.Product) Spec {
 // Detect returns the product of a chip. paired says that every card of its node carries two chips.
 func Detect(model string, board uint32, paired bool) Spec {
 	for _, spec := range All() {
-		if slices.Contains(spec.boards, board) || spec.name != nil && spec.name.MatchString(model) && (paired || !spec.paired) {
+		if slices.Contains(spec.boards, board) || spec.name != "" && regexp.MustCompile(spec.name).MatchString(model) && (paired || !spec.paired) {
 			return spec
 		}
 	}
