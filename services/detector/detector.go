@@ -9,7 +9,6 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/npuguard/npuguard/internal/bus"
@@ -59,49 +58,22 @@ func CheckPoll(poll time.Duration) error {
 }
 
 // Run runs the detector until the context ends. No failure of the driver stops it.
-func Run(ctx context.Context, opts shell.Options, config Config) error {
-	config.Poll = cmp.Or(config.Poll, DefaultPoll)
-	if err := CheckPoll(config.Poll); err != nil {
+func Run(ctx context.Context, opts shell.Options, cfg Config) error {
+	cfg.Poll = cmp.Or(cfg.Poll, DefaultPoll)
+	if err := CheckPoll(cfg.Poll); err != nil {
 		return shell.BadStart(err)
 	}
 	restore := func(ctx context.Context, sh *shell.Shell, saved *pb.Snapshot) (shell.Service, error) {
-		d := &detector{
-			sh: sh, config: config, saved: saved.GetDetector(),
-			tracker: core.New(core.Config{Poll: config.Poll, Seed: sh.Epoch + rand.Text()}, saved.GetDetector()),
+		s := &service{
+			sh: sh, cfg: cfg, saved: saved.GetDetector(),
+			tracker: core.New(core.Config{Poll: cfg.Poll, Seed: sh.Epoch + rand.Text()}, saved.GetDetector()),
 			news:    make(signal, 1), tasks: make(signal, 1), turn: make(chan struct{}, 1), started: make(chan struct{}),
 		}
-		sh.Go(d.poll)
-		sh.Go(d.publish)
-		return d, bus.Reread.Serve(ctx, sh.Bus, d.reread)
+		sh.Go(s.poll)
+		sh.Go(s.publish)
+		return s, bus.Reread.Serve(ctx, sh.Bus, s.reread)
 	}
 	return shell.Run(ctx, opts, shell.Spec{Role: role.Detector, Restore: restore})
-}
-
-type detector struct {
-	sh     *shell.Shell
-	config Config
-
-	// mu guards tracker. It is never held across a call to the driver or the bus.
-	mu      sync.Mutex
-	tracker *core.Tracker
-
-	news    signal        // wakes the publisher
-	tasks   signal        // wakes the poller
-	turn    chan struct{} // see takeTurn
-	started chan struct{} // closed after the first round of looks
-	// unsubscribed is closed when the newest subscription has ended. It goes with the turn.
-	unsubscribed chan struct{}
-
-	// Only the shell's loop touches these.
-	flush bool
-	saved *pb.DetectorState
-}
-
-// track runs use under the lock.
-func (d *detector) track(use func(*core.Tracker)) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	use(d.tracker)
 }
 
 // signal wakes one goroutine, and never blocks the sender.

@@ -15,12 +15,12 @@ import (
 const maxReread = 1024
 
 // reread looks at chips now, and answers once their readings are in the journal.
-func (d *detector) reread(ctx context.Context, req *pb.RereadRequest) (*pb.RereadResponse, error) {
+func (s *service) reread(ctx context.Context, req *pb.RereadRequest) (*pb.RereadResponse, error) {
 	if len(req.GetChips()) > maxReread {
 		return nil, fmt.Errorf("%d chips are named, and the limit is %d", len(req.GetChips()), maxReread)
 	}
 	select {
-	case <-d.started:
+	case <-s.started:
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
@@ -29,24 +29,24 @@ func (d *detector) reread(ctx context.Context, req *pb.RereadRequest) (*pb.Rerea
 		chips = append(chips, npu.ChipID(chip))
 	}
 	if len(chips) == 0 {
-		d.track(func(t *core.Tracker) {
+		s.track(func(t *core.Tracker) {
 			t.Announce()
 			chips = t.Chips()
 		})
 	}
 	resp := &pb.RereadResponse{}
 	for _, chip := range chips {
-		if !d.look(ctx, chip, true) {
+		if !s.look(ctx, chip, true) {
 			resp.Unread = append(resp.Unread, uint32(chip))
 		}
 	}
-	d.tasks.raise() // a look may have brought the next one forward
+	s.tasks.raise() // a look may have brought the next one forward
 	// A reading follows its chip's events, which in a flood take several commits.
 	for waits := true; waits; {
-		if err := d.sh.Do(ctx, func(step *shell.Step) {
-			d.flush = true
+		if err := s.sh.Do(ctx, func(step *shell.Step) {
+			s.flush = true
 			step.After(func() {
-				d.track(func(t *core.Tracker) { waits = slices.ContainsFunc(chips, t.ReadingWaits) })
+				s.track(func(t *core.Tracker) { waits = slices.ContainsFunc(chips, t.ReadingWaits) })
 			})
 		}); err != nil {
 			return nil, err

@@ -32,8 +32,7 @@ const (
 
 // Time allowed for I/O, so on the real clock.
 const (
-	// DefaultQueryLimit is the default of [Config.QueryLimit].
-	DefaultQueryLimit = 10 * time.Second
+	defaultQueryLimit = 10 * time.Second
 	// initLimit allows for the shell commands that the library runs as it starts.
 	initLimit = 2 * time.Minute
 	// deathLimit is how long a killed child is waited for. One in an uninterruptible call may never go.
@@ -98,7 +97,7 @@ func New(config Config) (*Driver, error) {
 	}
 	config.PCIDir = cmp.Or(config.PCIDir, "/sys/bus/pci/devices")
 	config.HCCNTool = cmp.Or(config.HCCNTool, "/usr/local/Ascend/driver/tools/hccn_tool")
-	config.QueryLimit = cmp.Or(config.QueryLimit, DefaultQueryLimit)
+	config.QueryLimit = cmp.Or(config.QueryLimit, defaultQueryLimit)
 	return &Driver{config: config, turn: make(chan struct{}, 1), killed: map[address]*child{}, suspects: map[call.Request]*trial{}}, nil
 }
 

@@ -14,8 +14,8 @@ const (
 	// EventBurst is how many events of one code on one chip keep their own stamps before
 	// repeats merge: the most occurrences that a rule can ask for, each with its recovery.
 	EventBurst = 200
-	// EventInterval is the steady rate at which that allowance returns.
-	EventInterval = 100 * time.Millisecond
+	// eventInterval is the steady rate at which that allowance returns.
+	eventInterval = 100 * time.Millisecond
 	// maxQueued bounds a chip's unmerged events, as while the bus is down. Past it all repeats merge.
 	maxQueued = 2048
 )

@@ -21,10 +21,10 @@ const (
 )
 
 const (
-	// EchoWindow is how late an event may come and still be taken for the change that a poll has already found.
-	EchoWindow = 10 * time.Second
-	// LagWindow is how long the code list may contradict an event before the list is believed.
-	LagWindow = 5 * time.Second
+	// echoWindow is how late an event may come and still be taken for the change that a poll has already found.
+	echoWindow = 10 * time.Second
+	// lagWindow is how long the code list may contradict an event before the list is believed.
+	lagWindow = 5 * time.Second
 	// lingerWindow is how long after that a listed code may still be the fault that the event ended.
 	lingerWindow = 30 * time.Second
 
@@ -115,7 +115,7 @@ func (c *chip) record(e event) {
 		f.active, e.severity = false, f.severity
 	default:
 	}
-	c.out.add(e, f.rate.take(e.at, EventBurst, EventInterval))
+	c.out.add(e, f.rate.take(e.at, EventBurst, eventInterval))
 }
 
 // hear takes an event from the subscription.
@@ -148,7 +148,7 @@ func (c *chip) hear(e event) {
 		c.record(e)
 	}
 	if !f.active || e.assertion == occur {
-		f.trusted = e.at.Add(LagWindow)
+		f.trusted = e.at.Add(lagWindow)
 	}
 }
 
@@ -159,7 +159,7 @@ func (f *fault) absorb(e event) bool {
 	i := slices.IndexFunc(f.echoes, func(x echo) bool {
 		// The driver may take long to miss the heartbeat of a chip that is known to be off the bus.
 		patient := e.code == npu.CodeDropped && f.active && x == f.echoes[len(f.echoes)-1]
-		return x.raised == raised && (patient || e.at.Sub(x.found) <= EchoWindow)
+		return x.raised == raised && (patient || e.at.Sub(x.found) <= echoWindow)
 	})
 	if i < 0 {
 		f.echoes = nil
@@ -228,7 +228,7 @@ func (c *chip) compare(code npu.Code, shown bool, now stamp.Stamp) {
 			e.severity = pb.Severity_SEVERITY_CRITICAL
 		}
 		c.record(e)
-		f.echoes = slices.DeleteFunc(f.echoes, func(x echo) bool { return now.Sub(x.found) > EchoWindow })
+		f.echoes = slices.DeleteFunc(f.echoes, func(x echo) bool { return now.Sub(x.found) > echoWindow })
 		f.echoes = append(f.echoes[max(len(f.echoes)-maxEchoes, 0):], echo{raised: shown, found: now})
 	}
 }
@@ -236,7 +236,7 @@ func (c *chip) compare(code npu.Code, shown bool, now stamp.Stamp) {
 // forget drops the codes of which nothing needs remembering.
 func (c *chip) forget(now stamp.Stamp) {
 	maps.DeleteFunc(c.faults, func(code npu.Code, f *fault) bool {
-		echoing := len(f.echoes) > 0 && now.Sub(f.echoes[len(f.echoes)-1].found) <= EchoWindow
+		echoing := len(f.echoes) > 0 && now.Sub(f.echoes[len(f.echoes)-1].found) <= echoWindow
 		return !f.active && !echoing && now.Until(f.trusted) == 0 && f.rate.full(now) && !c.out.merging(code)
 	})
 }

@@ -22,10 +22,10 @@ const (
 	// maxRecoveries bounds the recent recoveries that are saved for one chip.
 	maxRecoveries = 16
 
-	// SpanBurst is how many of one chip's episodes get a span before [SpanInterval] applies.
+	// SpanBurst is how many of one chip's episodes get a span before spanInterval applies.
 	SpanBurst = 50
-	// SpanInterval is the steady rate of one chip's spans.
-	SpanInterval = time.Second
+	// spanInterval is the steady rate of one chip's spans.
+	spanInterval = time.Second
 )
 
 // Report is one step's news. Publish what is not nil, in this order, and save State with it.
@@ -142,7 +142,7 @@ func (t *Tracker) publish(c *chip, e event, now stamp.Stamp, r *Report) *pb.Faul
 	t.episodes++
 	trace := span.Root(fmt.Sprintf("%s/fault/%d", t.config.Seed, t.episodes))
 	out.Traceparent = string(trace)
-	if c.out.traces.take(now, SpanBurst, SpanInterval) {
+	if c.out.traces.take(now, SpanBurst, spanInterval) {
 		r.Spans = append(r.Spans, span.Span{
 			Context: trace, Name: "fault", Start: e.at.Wall, End: e.at.Wall.Add(now.Sub(e.at)),
 			Attributes: map[string]string{
@@ -181,7 +181,7 @@ func (c *chip) recoveries(now stamp.Stamp) (events []*pb.FaultEvent) {
 	}
 	slices.Sort(codes)
 	for _, code := range codes[:min(len(codes), maxRecoveries)] {
-		at := c.faults[code].trusted.Add(-LagWindow)
+		at := c.faults[code].trusted.Add(-lagWindow)
 		events = append(events, &pb.FaultEvent{Chip: uint32(c.id), Code: uint64(code), Assertion: recovered, Stamp: at.Proto()})
 	}
 	return events

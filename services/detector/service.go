@@ -1,0 +1,81 @@
+package detector
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/npuguard/npuguard/internal/shell"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	"github.com/npuguard/npuguard/services/detector/core"
+)
+
+type service struct {
+	sh  *shell.Shell
+	cfg Config
+
+	// mu guards tracker. It is never held across a call to the driver or the bus.
+	mu      sync.Mutex
+	tracker *core.Tracker
+
+	news    signal        // wakes the publisher
+	tasks   signal        // wakes the poller
+	turn    chan struct{} // see takeTurn
+	started chan struct{} // closed after the first round of looks
+	// unsubscribed is closed when the newest subscription has ended. It goes with the turn.
+	unsubscribed chan struct{}
+
+	// Only the shell's loop touches these.
+	flush bool
+	saved *pb.DetectorState
+}
+
+// track runs use under the lock.
+func (s *service) track(use func(*core.Tracker)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	use(s.tracker)
+}
+
+// The detector's only input is the driver.
+
+func (*service) Fact(*shell.Step, *pb.Fact)     {}
+func (*service) Peer(*shell.Step, *pb.Snapshot) {}
+func (*service) Gap(*shell.Step)                {}
+
+// Decide makes one report for each commit, however many have asked for one, which bounds the snapshot.
+func (s *service) Decide(step *shell.Step) (waitingFor []string) {
+	var r core.Report
+	s.track(func(t *core.Tracker) {
+		if s.flush {
+			r, s.flush = t.Report(step.Now()), false
+		}
+		waitingFor = t.WaitingFor()
+	})
+	if r.State == nil {
+		return waitingFor
+	}
+	s.log(r)
+	s.saved = r.State
+	step.Changed()
+	if r.Inventory != nil {
+		step.Publish(&pb.Fact{Body: &pb.Fact_Inventory{Inventory: r.Inventory}})
+	}
+	if r.Blindness != nil {
+		step.Publish(&pb.Fact{Body: &pb.Fact_Blindness{Blindness: r.Blindness}})
+	}
+	if r.Faults != nil {
+		fact := &pb.Fact{Body: &pb.Fact_Faults{Faults: r.Faults}}
+		if i := slices.IndexFunc(r.Faults.GetEvents(), func(e *pb.FaultEvent) bool { return e.GetTraceparent() != "" }); i >= 0 {
+			fact.Traceparent = r.Faults.GetEvents()[i].GetTraceparent()
+		}
+		step.Publish(fact)
+	}
+	for _, sp := range r.Spans {
+		step.Trace(sp)
+	}
+	return waitingFor
+}
+
+func (s *service) Save(snapshot *pb.Snapshot) {
+	snapshot.Body = &pb.Snapshot_Detector{Detector: s.saved}
+}
