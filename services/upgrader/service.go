@@ -1,0 +1,96 @@
+package upgrader
+
+import (
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/npuguard/npuguard/internal/shell"
+	"github.com/npuguard/npuguard/internal/stamp"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	"github.com/npuguard/npuguard/services/upgrader/core"
+)
+
+// A checkpoint is made daily, and sooner in a storm, which could otherwise push the last one out of the
+// journal. One also follows each step of the wall clock, to tell the core from where a reboot's gap is measured.
+const (
+	checkpointEvery   = 24 * time.Hour
+	checkpointEntries = 2048
+)
+
+type service struct {
+	sh      *shell.Shell
+	core    *core.Upgrader
+	reader  reader
+	offered *pb.Policy // the last one published, which the core gets only by way of the journal
+	loaded  bool       // the files have been read since the start
+	// rebuilding is set while the journal is read again after damage. Its decisions were published the first time.
+	rebuilding bool
+
+	checkpoint         *pb.Stamp
+	checkpointSequence uint64
+}
+
+func (s *service) Fact(step *shell.Step, f *pb.Fact) {
+	effects := s.core.Apply(f)
+	if effects.Changed {
+		step.Changed()
+	}
+	if s.rebuilding {
+		return
+	}
+	for _, decision := range effects.Facts {
+		step.Publish(decision)
+		step.After(func() { logDecision(s.sh.Log, decision) })
+	}
+	for _, sp := range effects.Spans {
+		sp.End = step.Now().Wall
+		step.Trace(sp)
+	}
+}
+
+func (s *service) Peer(*shell.Step, *pb.Snapshot) {}
+
+func (s *service) Gap(step *shell.Step) {
+	s.reader.everything = true
+	if s.offered != nil && !proto.Equal(s.offered, s.core.Policy()) {
+		step.Publish(&pb.Fact{Body: &pb.Fact_Policy{Policy: s.offered}})
+	}
+}
+
+func (s *service) Decide(step *shell.Step) []string {
+	if s.rebuilding {
+		s.rebuilding = false
+		s.core.Distrust()
+	}
+	now := step.Now()
+	due, next := s.core.Due(now)
+	if next > 0 {
+		step.WakeAt(now.Add(next))
+	}
+	// A reading that we ask for may release a chip, so the policy on disk must be in force first.
+	if s.loaded {
+		s.reader.ask(step, due)
+	}
+	waits := s.core.WaitingFor()
+	if len(waits) == 0 {
+		s.makeCheckpoint(step, now)
+	}
+	return waits
+}
+
+func (s *service) makeCheckpoint(step *shell.Step, now stamp.Stamp) {
+	age := now.Sub(stamp.From(s.checkpoint))
+	// The sequence is unsigned, so in a new journal the difference is huge, as it should be.
+	if now.Stepped(stamp.From(s.checkpoint)) || age >= checkpointEvery || step.Sequence()-s.checkpointSequence >= checkpointEntries {
+		s.checkpoint, s.checkpointSequence, age = now.Proto(), step.Sequence(), 0
+		step.Publish(&pb.Fact{Body: &pb.Fact_Checkpoint{Checkpoint: &pb.Checkpoint{State: s.core.State(), Sequence: step.Sequence()}}})
+	}
+	step.WakeAt(now.Add(checkpointEvery - age))
+}
+
+func (s *service) Save(snapshot *pb.Snapshot) {
+	state := s.core.State()
+	state.Checkpoint, state.CheckpointSequence = s.checkpoint, s.checkpointSequence
+	snapshot.Body = &pb.Snapshot_Upgrader{Upgrader: state}
+}
