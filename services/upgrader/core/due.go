@@ -1,6 +1,8 @@
 package core
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/npuguard/npuguard/internal/npu"
@@ -8,28 +10,34 @@ import (
 )
 
 // Due returns the chips on which a reading would decide something now, and how long it is
-// until the next such moment on any other; 0 if there is none. It leaves out chips that
-// cannot be read, as the detector reads those by itself when they return.
+// until the next such moment on any other; 0 if there is none.
 func (u *Upgrader) Due(now stamp.Stamp) (chips []npu.ChipID, next time.Duration) {
-	at := u.timeline.Peek(now)
-	for _, c := range u.sortedChips() {
-		if !u.listed(c) || u.blind(c) != "" {
-			continue
-		}
-		due := false
-		for _, deadline := range u.deadlines(c) {
-			// A deadline fires once it has been exceeded, not reached.
-			if left := deadline.Sub(at) + time.Nanosecond; left <= 0 {
-				due = true
-			} else if next == 0 || left < next {
-				next = left
-			}
-		}
-		if due {
-			chips = append(chips, npu.ChipID(c.info.GetId()))
+	for _, id := range slices.Sorted(maps.Keys(u.chips)) {
+		switch left, ever := u.DueIn(id, now); {
+		case !ever:
+		case left == 0:
+			chips = append(chips, id)
+		case next == 0 || left < next:
+			next = left
 		}
 	}
 	return chips, next
+}
+
+// DueIn returns how long it is until a reading of the chip would decide something, which is 0 if one
+// would now. A chip that cannot be read is never due, as the detector reads it unasked when it returns.
+func (u *Upgrader) DueIn(id npu.ChipID, now stamp.Stamp) (left time.Duration, ever bool) {
+	c := u.chips[id]
+	if c == nil || !u.listed(c) || u.blind(c) != "" {
+		return 0, false
+	}
+	for _, deadline := range u.deadlines(c) {
+		// A deadline fires once it has been exceeded, not reached.
+		if until := max(deadline.Sub(u.timeline.Peek(now))+time.Nanosecond, 0); !ever || until < left {
+			left, ever = until, true
+		}
+	}
+	return left, ever
 }
 
 func (u *Upgrader) deadlines(c *chip) (deadlines []stamp.Moment) {

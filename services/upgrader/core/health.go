@@ -20,13 +20,6 @@ func (u *Upgrader) Health() *pb.Health {
 	for _, info := range u.inventory.GetChips() {
 		h.Chips = append(h.Chips, u.verdict(u.chips[npu.ChipID(info.GetId())]))
 	}
-	if u.rules.policy.GetDuoFailsTogether() && u.inventory.GetProduct() == pb.Product_PRODUCT_300I_DUO {
-		for _, v := range h.Chips {
-			v.Unhealthy = slices.ContainsFunc(h.Chips, func(other *pb.ChipHealth) bool {
-				return other.GetUnhealthy() && other.GetChip().GetCardId() == v.GetChip().GetCardId()
-			})
-		}
-	}
 	for _, c := range u.sortedChips() {
 		if !u.listed(c) {
 			h.Chips = append(h.Chips, u.verdict(c))
@@ -35,12 +28,36 @@ func (u *Upgrader) Health() *pb.Health {
 	return h
 }
 
+// Unhealthy reports whether the chip is out of service, which none is before the first verdict.
+func (u *Upgrader) Unhealthy(id npu.ChipID) bool {
+	c := u.chips[id]
+	if c == nil || !u.informed {
+		return false
+	}
+	if u.rules.policy.GetDuoFailsTogether() && u.inventory.GetProduct() == pb.Product_PRODUCT_300I_DUO && u.listed(c) {
+		return slices.ContainsFunc(u.inventory.GetChips(), func(other *pb.Chip) bool {
+			return other.GetCardId() == c.info.GetCardId() && u.harmed(u.chips[npu.ChipID(other.GetId())])
+		})
+	}
+	return u.harmed(c)
+}
+
+// harmed judges each fault and reason alone, since the worst level by rank, PreSeparateNPU,
+// can be kinder to a running job than a lesser one.
+func (u *Upgrader) harmed(c *chip) bool {
+	inUse := slices.Contains(u.inUse, c.info.GetId())
+	harmful := func(code npu.Code, level pb.Level) bool { return !code.Network() && harms(code, level, inUse) }
+	return !c.read || !u.listed(c) || c.isolationID != "" ||
+		slices.ContainsFunc(c.tracks, func(t *track) bool { return t.active && harmful(t.code, u.rules.level(t.code, t.severity)) }) ||
+		slices.ContainsFunc(c.reasons, func(r *reason) bool { return harmful(r.code, r.level) })
+}
+
 func (u *Upgrader) verdict(c *chip) *pb.ChipHealth {
 	v := &pb.ChipHealth{
 		Chip: c.info, IsolationId: c.isolationID, Releases: c.releases,
 		Absent: !c.read || !u.listed(c), Blind: u.blind(c), InUse: slices.Contains(u.inUse, c.info.GetId()),
 	}
-	v.Unhealthy = v.Absent
+	v.Unhealthy = u.Unhealthy(npu.ChipID(c.info.GetId()))
 	for _, t := range c.tracks {
 		if counted := t.counted(u.rules, u.timeline.Latest()); len(counted) > 0 && !c.has(t.code, pb.ReasonKind_REASON_KIND_FREQUENCY) {
 			p := &pb.Progress{Code: uint64(t.code)}
@@ -76,19 +93,17 @@ func (u *Upgrader) verdict(c *chip) *pb.ChipHealth {
 	}
 	slices.SortStableFunc(v.Reasons, func(a, b *pb.Reason) int { return cmp.Compare(a.GetUpgradeTimeMs(), b.GetUpgradeTimeMs()) })
 	if c.isolationID != "" {
-		v.Unhealthy, v.Level = true, isolated
+		v.Level = isolated
 	}
 	return v
 }
 
-// weigh adds one fault or reason to its side of the verdict. Each is judged alone, since
-// the worst level by rank, PreSeparateNPU, can be kinder to a running job than a lesser one.
+// weigh adds one fault or reason to its side of the verdict.
 func weigh(v *pb.ChipHealth, code npu.Code, level pb.Level) {
-	harmful := harms(code, level, v.GetInUse())
 	if code.Network() {
-		v.NetworkLevel, v.NetworkUnhealthy = max(v.NetworkLevel, level), v.NetworkUnhealthy || harmful
+		v.NetworkLevel, v.NetworkUnhealthy = max(v.NetworkLevel, level), v.NetworkUnhealthy || harms(code, level, v.GetInUse())
 	} else {
-		v.Level, v.Unhealthy = max(v.Level, level), v.Unhealthy || harmful
+		v.Level = max(v.Level, level)
 	}
 }
 
