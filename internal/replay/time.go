@@ -2,85 +2,11 @@ package replay
 
 import (
 	"fmt"
-	"math"
-	"slices"
 	"time"
 
-	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
-
-const never = time.Duration(math.MaxInt64)
-
-// chip is what a replay keeps of one chip, beside the cores.
-type chip struct {
-	ChipReport
-	differs bool
-	active  []*pb.ActiveCode // as the detector knew them
-	due     time.Duration    // the uptime at which the trial wants a reading
-
-	// For the recorded core and the trial: whether the chip is out of service, and for how long it has been in all.
-	out     [2]bool
-	lost    [2]time.Duration
-	counted time.Duration // the place on the timeline up to which lost is counted
-}
-
-func (r *run) chip(id uint32) *chip {
-	c := r.chips[npu.ChipID(id)]
-	if c == nil {
-		c = &chip{ChipReport: ChipReport{Chip: npu.ChipID(id), Name: fmt.Sprint("chip ", id)}, due: never}
-		r.chips[c.Chip] = c
-	}
-	return c
-}
-
-func (c *chip) restore(record *pb.UpgraderMemory_Record) {
-	c.Name = record.GetChip().GetName()
-	for _, t := range record.GetTracks() {
-		if t.GetActive() || t.GetMuted() {
-			c.active = append(c.active, &pb.ActiveCode{Code: t.GetCode(), Severity: t.GetSeverity()})
-		}
-	}
-	for _, held := range record.GetHeld() {
-		c.event(held)
-	}
-}
-
-func (c *chip) event(e *pb.FaultEvent) {
-	switch i := slices.IndexFunc(c.active, func(a *pb.ActiveCode) bool { return a.GetCode() == e.GetCode() }); {
-	case i < 0 && e.GetAssertion() == pb.Assertion_ASSERTION_OCCUR:
-		c.active = append(c.active, &pb.ActiveCode{Code: e.GetCode(), Severity: e.GetSeverity()})
-	case i >= 0 && e.GetAssertion() == pb.Assertion_ASSERTION_RECOVER:
-		c.active = slices.Delete(c.active, i, i+1)
-	}
-}
-
-func (c *chip) count(until time.Duration) {
-	for i, out := range c.out {
-		if out {
-			c.lost[i] += until - c.counted
-		}
-	}
-	c.counted = until
-}
-
-// look follows anything that may have changed a chip's health or deadlines.
-func (r *run) look(c *chip) {
-	c.count(r.timeline.Latest().Elapsed)
-	c.out = [2]bool{r.recorded.Unhealthy(c.Chip), r.trial.Unhealthy(c.Chip)}
-	c.due = never
-	if left, ever := r.trial.DueIn(c.Chip, r.now); ever {
-		c.due = r.now.Uptime + left
-		r.wake = min(r.wake, c.due)
-	}
-}
-
-func (r *run) lookAtAll() {
-	for _, c := range r.chips {
-		r.look(c)
-	}
-}
 
 // advance moves the clock, which never goes back within a boot.
 func (r *run) advance(to stamp.Stamp) {

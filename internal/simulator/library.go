@@ -9,13 +9,6 @@ import (
 	"github.com/npuguard/npuguard/internal/npu"
 )
 
-// Limits of the driver's event service.
-const (
-	maxSubscribers = 64
-	// maxBacklog is the runs of equal events that wait for one subscriber. Past it the oldest are lost.
-	maxBacklog = 100_000
-)
-
 // session is what the library remembers within one process.
 type session struct {
 	id         int64
@@ -24,36 +17,6 @@ type session struct {
 	backlog    []announcement
 	detached   *chip // the chip of the last Detach, until its Rescan
 	hung       bool
-}
-
-type announcement struct {
-	call.Event
-	millis int64
-	count  int
-}
-
-func (s *Simulator) announce(c *chip, f fault, how call.Assertion, count int) {
-	if s.driver.Absent || s.driver.LoseEvents || !c.answers() {
-		return
-	}
-	a := announcement{call.Event{Code: uint32(f.code), LogicID: uint16(c.logic), Severity: severity(f.code), Assertion: how}, f.at.Wall.UnixMilli(), count}
-	if s.driver.Epoch1970 {
-		a.millis = f.at.Uptime.Milliseconds()
-	}
-	for _, p := range s.sessions {
-		if p.subscribed {
-			p.backlog = append(p.backlog[max(len(p.backlog)+1-maxBacklog, 0):], a)
-		}
-	}
-}
-
-func (s *Simulator) subscribers() (n int) {
-	for _, p := range s.sessions {
-		if p.subscribed {
-			n++
-		}
-	}
-	return n
 }
 
 // addressed returns the chip that a request is about, if any.

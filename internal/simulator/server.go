@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"strconv"
 	"strings"
 
 	"github.com/npuguard/npuguard/internal/driver/call"
@@ -79,30 +78,6 @@ func (s *Simulator) answer(ctx context.Context, w io.Writer, line string, more <
 		}
 		if _, err := fmt.Fprintln(w, reply); err != nil {
 			return
-		}
-	}
-}
-
-// deliver sends a subscriber its events.
-func (s *Simulator) deliver(ctx context.Context, w io.Writer, subscription string) {
-	id, err := strconv.ParseInt(subscription, 10, 64)
-	for out := bufio.NewWriter(w); err == nil; err = out.Flush() {
-		var batch []announcement
-		err := s.await(ctx, func() bool {
-			p := s.sessions[id]
-			if p != nil {
-				batch, p.backlog = p.backlog, nil
-			}
-			return p == nil || len(batch) > 0
-		})
-		if err != nil || len(batch) == 0 {
-			return
-		}
-		for _, a := range batch {
-			line := fmt.Sprintln(a.Code, a.LogicID, a.Severity, a.Assertion, a.millis)
-			for range a.count {
-				_, _ = out.WriteString(line) // Flush reports it
-			}
 		}
 	}
 }

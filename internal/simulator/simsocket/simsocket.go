@@ -6,6 +6,7 @@
 //	<func> <v2> <card> <device> <arg> <overlapped>  one process's library calls, each answered by
 //	                                                "<status> <n> <n values> <text>", or by "crash"
 //	events <subscription>                           "<code> <logic id> <severity> <assertion> <ms>", for ever
+//	wait                                            a status, and then events, for a thread that subscribes itself
 //	control <JSON>                                  one command, answered in JSON
 package simsocket
 

@@ -1,0 +1,76 @@
+package worker
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/npuguard/npuguard/internal/driver"
+	"github.com/npuguard/npuguard/internal/driver/call"
+	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/product"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// everyChip is the card id, and the dcmiv2 device id, that resets the whole node.
+const everyChip = 0xFF
+
+// Reset implements [driver.Driver]. It waits for the reset lock, and its child holds that until the call returns.
+func (d *Driver) Reset(ctx context.Context, target npu.ChipID, via driver.Channel) error {
+	switch via {
+	case driver.InBand:
+		return d.disrupt(ctx, call.Reset, target, call.InBand)
+	case driver.OutOfBand:
+		return d.disrupt(ctx, call.Reset, target, call.OutOfBand)
+	}
+	return fmt.Errorf("there is no reset channel %d", via)
+}
+
+// Detach implements [driver.Driver]. After a success the child keeps the reset lock until Rescan or Close.
+func (d *Driver) Detach(ctx context.Context, chip npu.ChipID) error {
+	return d.disrupt(ctx, call.Detach, chip, 0)
+}
+
+// Rescan implements [driver.Driver]. It covers the brother card only in the child that
+// detached it, so after an error or a restart call it for a chip of each card.
+func (d *Driver) Rescan(ctx context.Context, chip npu.ChipID) error {
+	return d.disrupt(ctx, call.Rescan, chip, 0)
+}
+
+func (d *Driver) disrupt(ctx context.Context, f call.Func, id npu.ChipID, arg int32) error {
+	if d.config.ReadOnly {
+		return errReadOnly
+	}
+	_, err := d.onChip(ctx, id, func(c *child, chip product.Chip) (result call.Result, err error) {
+		if f != call.Rescan && !c.detached {
+			if c, err = d.vet(ctx, chip); err != nil {
+				return result, err
+			}
+		}
+		// The lock is kept through a Detach, so that it is not free for a moment afterwards.
+		wasDetached := c.detached
+		c.detached = wasDetached || f == call.Detach
+		result, err = d.send(ctx, c, f, d.address(chip), arg, 0)
+		if f == call.Rescan || err != nil && !wasDetached {
+			c.detached = false
+			d.settleLock(c)
+		}
+		return result, err
+	})
+	return err
+}
+
+// vet refuses to take down a chip unless it is surely the one that is meant. It returns the child to use.
+func (d *Driver) vet(ctx context.Context, chip product.Chip) (*child, error) {
+	if d.known.Load().inventory.GetProduct() == pb.Product_PRODUCT_UNSPECIFIED {
+		return nil, fmt.Errorf("%w: chips of the unknown model %q are never reset", driver.ErrUnsupported, chip.Model)
+	}
+	if chip.Card == everyChip {
+		return nil, fmt.Errorf("%w: a call on card %d would reset the whole node", driver.ErrUnsupported, chip.Card)
+	}
+	// A chip that is down cannot say who it is, and may need the reset all the more.
+	if now := d.locate(ctx, chip.Card, chip.Device); now.err == nil && now.ID != chip.ID {
+		d.known.Store(nil)
+		return nil, fmt.Errorf("its address now belongs to chip %d: the driver has renumbered the chips", now.ID)
+	}
+	return d.ready(ctx)
+}
