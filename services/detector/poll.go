@@ -39,7 +39,11 @@ func (s *service) poll(ctx context.Context) error {
 			start()
 		}
 		if task == core.Rest || now.Sub(shared) >= shareWait {
-			s.news.raise()
+			s.track(func(t *core.Tracker) {
+				if t.Urgency() != core.Never { // or each idle round would wake the publisher
+					s.news.raise()
+				}
+			})
 			shared = now
 		}
 		switch task {

@@ -8,6 +8,7 @@ import (
 	"encoding/gob"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -25,8 +26,9 @@ import (
 // child is the parent's side of one worker process.
 type child struct {
 	process *os.Process
+	calls   io.Closer // under orders and answers
 	orders  *gob.Encoder
-	answers chan answer   // closed when no more can come
+	answers *gob.Decoder
 	dead    chan struct{} // closed when the process has gone, and with it its lock
 	drained chan struct{} // closed when its last event is in the queue
 	exit    error         // set before dead is closed
@@ -64,15 +66,15 @@ func spawn(ctx context.Context, config Config) (*child, error) {
 		return nil, fmt.Errorf("start the driver worker: %w", err)
 	}
 	c := &child{
-		process: cmd.Process, orders: gob.NewEncoder(calls), failing: map[npu.ChipID]bool{},
-		answers: make(chan answer, 1), dead: make(chan struct{}), drained: make(chan struct{}),
+		process: cmd.Process, calls: calls, orders: gob.NewEncoder(calls), answers: gob.NewDecoder(calls),
+		dead: make(chan struct{}), drained: make(chan struct{}), failing: map[npu.ChipID]bool{},
 	}
 	_ = c.orders.Encode(first) // if the child is dead already, the first call says how it died
-	go c.readAnswers(calls)
 	go c.readEvents(events)
 	go func() {
 		c.exit = cmp.Or(cmd.Wait(), errors.New("exit status 0"))
 		c.doomed.Store(true)
+		_ = calls.Close()
 		close(c.dead)
 	}()
 	return c, nil
@@ -104,18 +106,6 @@ func start(cmd *exec.Cmd) (calls, events *os.File, err error) {
 	return ours[0], ours[1], nil
 }
 
-func (c *child) readAnswers(calls *os.File) {
-	defer calls.Close()
-	defer close(c.answers)
-	for answers := gob.NewDecoder(calls); ; {
-		var a answer
-		if answers.Decode(&a) != nil {
-			return
-		}
-		c.answers <- a // never blocks: there is one order at a time, and none after one is given up
-	}
-}
-
 func (c *child) readEvents(events *os.File) {
 	defer events.Close()
 	defer close(c.drained)
@@ -134,7 +124,8 @@ func (c *child) kill() {
 		return
 	}
 	_ = syscall.Kill(-c.process.Pid, syscall.SIGKILL)
-	// A child that will not die keeps its end open, and must not keep a Watch waiting.
+	// A child that will not die keeps its ends open, and must not keep a call or a Watch waiting.
+	_ = c.calls.Close()
 	if q := c.queue.Load(); q != nil {
 		time.AfterFunc(deathLimit, q.end)
 	}
@@ -159,22 +150,22 @@ func (c *child) exchange(ctx context.Context, o order) (call.Result, error) {
 	if !c.alive() {
 		return call.Result{}, c.lost(ctx)
 	}
+	reprieve := context.AfterFunc(ctx, c.kill)
 	_ = c.orders.Encode(o) // a child that has died is noticed below
-	select {
-	case a, open := <-c.answers:
-		switch {
-		case !open:
-			defer c.kill()
-			return call.Result{}, c.lost(ctx)
-		case a.Fatal != "":
-			c.kill()
-			return call.Result{}, fmt.Errorf("%w: %s", ErrLost, a.Fatal)
-		}
-		return a.Result, nil
-	case <-ctx.Done():
-		c.kill()
+	var a answer
+	err := c.answers.Decode(&a)
+	switch {
+	case !reprieve():
+		c.kill() // the caller must find it doomed, and the other kill may not have begun
 		return call.Result{}, fmt.Errorf("the driver did not answer, so its worker was killed: %w", context.Cause(ctx))
+	case err != nil:
+		defer c.kill()
+		return call.Result{}, c.lost(ctx)
+	case a.Fatal != "":
+		c.kill()
+		return call.Result{}, fmt.Errorf("%w: %s", ErrLost, a.Fatal)
 	}
+	return a.Result, nil
 }
 
 // lost says how the child ended.

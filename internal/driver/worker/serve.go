@@ -72,19 +72,17 @@ func Serve() error {
 	if err := orders.Decode(&first); err != nil {
 		return fmt.Errorf("read the worker's set-up: %w", err)
 	}
-	pending := make(chan order, 1)
-	go relay(first, pending, gob.NewEncoder(calls), events)
-	for o := (order{}); orders.Decode(&o) == nil; o = (order{}) {
-		pending <- o
-	}
+	go relay(first, orders, gob.NewEncoder(calls), events)
+	_, _ = events.Read(make([]byte, 1)) // the parent sends nothing here, so this ends when it has gone
 	return nil
 }
 
-// relay carries out orders, one at a time. Writes fail only once the parent has gone, which Serve sees.
-func relay(first setup, orders <-chan order, answers *gob.Encoder, events *os.File) {
+// relay reads orders and carries them out, in one goroutine, so that a call wakes no second thread.
+// Reads and writes fail only once the parent has gone, which Serve sees.
+func relay(first setup, orders *gob.Decoder, answers *gob.Encoder, events *os.File) {
 	library, err := open(first, func(e call.Event) { _ = binary.Write(events, binary.NativeEndian, e) })
 	lock := flock.New(first.Lock)
-	for o := range orders {
+	for o := (order{}); orders.Decode(&o) == nil; o = (order{}) {
 		var a answer
 		if err == nil {
 			a.Result, err = o.carryOut(library, lock)

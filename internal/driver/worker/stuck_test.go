@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"bytes"
 	"context"
 	"encoding/gob"
 	"errors"
@@ -14,14 +15,16 @@ import (
 	"github.com/npuguard/npuguard/internal/driver/call"
 )
 
-// No real process can be made to outlive SIGKILL, so the children here are only their channels.
+// No real process can be made to outlive SIGKILL, so the children here are stand-ins.
 func TestNoCallIsPiledOnAChildThatWillNotDie(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		chip, neighbour := address{2, 0}, address{5, 0}
 		stuck := &child{process: &os.Process{Pid: 4242}, dead: make(chan struct{})}
-		fresh := &child{orders: gob.NewEncoder(io.Discard), answers: make(chan answer, 2)}
-		fresh.answers <- answer{}
-		fresh.answers <- answer{}
+		var said bytes.Buffer
+		if answers := gob.NewEncoder(&said); errors.Join(answers.Encode(answer{}), answers.Encode(answer{})) != nil {
+			t.Fatal("an answer cannot be encoded")
+		}
+		fresh := &child{orders: gob.NewEncoder(io.Discard), answers: gob.NewDecoder(&said)}
 		d := &Driver{killed: map[address]*child{chip: stuck}}
 		ask := func(ctx context.Context, at address) error {
 			_, err := d.send(ctx, fresh, call.Health, at, 0, time.Minute)
