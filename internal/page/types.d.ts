@@ -15,6 +15,7 @@ interface NodeStatus {
   services: { name: string; state: string; waitingFor?: string[] }[];
   policy: { problems: { file: string; line?: number; message: string; warning: boolean }[] };
   resets: { mode: string; pause?: Pause; tokens?: Tokens; current?: Reset };
+  stale?: string;
   blind?: string;
   pollingOnly?: string;
   usageUnknown?: string;

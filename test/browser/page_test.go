@@ -74,21 +74,23 @@ func TestPageFollowsTheNode(t *testing.T) {
 func TestPageSaysWhenItIsStale(t *testing.T) {
 	n := start(t, "")
 	b := open(t, n.URL())
-	whileFrozen := func(pid int, selector, text string) {
+	whileFrozen := func(pid int, selector, text, state string) {
 		bustest.Must(t, syscall.Kill(pid, syscall.SIGSTOP))
 		defer func() { bustest.Must(t, syscall.Kill(pid, syscall.SIGCONT)) }()
 		b.awaitText(selector, text)
-		b.awaitText("#chips .badges", "8 healthy")
-		b.screenshot("stale")
+		b.awaitText("#chips .badges", "8 "+state)
+		b.awaitText(".tile", state)
+		b.awaitText("#details .badge", state)
+		b.screenshot("stale-" + strings.Fields(state)[0])
 	}
 	awaitLive := func() {
 		b.await(`document.querySelector("#link").textContent === "live" && !document.querySelector("#stale").textContent && !document.querySelector(".notice")`)
 	}
-	whileFrozen(n.PID(role.Detector), ".notice", "The detector is frozen.")
+	whileFrozen(n.PID(role.Detector), ".notice", "The detector is frozen.", "last seen healthy")
 	awaitLive()
-	whileFrozen(n.PID(role.Bus), "[role=alert]", "Not live: the node's bus does not answer. This is the node as of")
+	whileFrozen(n.PID(role.Bus), "[role=alert]", "Not live: the node's bus does not answer. This is the node as of", "healthy")
 	awaitLive()
-	whileFrozen(n.Processes()[0], "[role=alert]", "Not live: npuguard does not answer.")
+	whileFrozen(n.Processes()[0], "[role=alert]", "Not live: npuguard does not answer.", "healthy")
 	awaitLive()
 }
 

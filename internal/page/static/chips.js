@@ -15,6 +15,15 @@ export function selectedChip({ node, selected }) {
     node.chips.toSorted((a, b) => urgency.indexOf(a.state) - urgency.indexOf(b.state))[0];
 }
 
+/**
+ * How a state is coloured and worded. Nothing vouches for a healthy chip while the detector or the upgrader has stopped.
+ * @param {string} state
+ * @param {NodeStatus} node
+ */
+function seen(state, { stale }) {
+  return stale && state === "healthy" ? { tone: "unknown", words: "last seen healthy" } : { tone: state, words: state };
+}
+
 /** @param {Scene} scene */
 export function chips(scene) {
   const { node } = scene;
@@ -27,13 +36,14 @@ export function chips(scene) {
   const shown = selectedChip(scene);
   const counts = urgency.flatMap((state) => {
     const count = node.chips.filter((c) => c.state === state).length;
-    return count > 0 ? [badge(state, `${count} ${state}`)] : [];
+    const { tone, words } = seen(state, node);
+    return count > 0 ? [badge(tone, `${count} ${words}`)] : [];
   });
   return el("section", { id: "chips" },
     el("div.heading", {}, el("h2", {}, "Chips"), el("div.badges", {}, counts)),
     el("div.groups", { role: "group", "aria-label": "Chips" }, [...groups].map(([name, members]) =>
       el(members.length > 4 || groups.size === 1 ? "div.card.group.wide" : "div.card.group", { "data-key": name },
-        el("h3", {}, name), el("div.tiles", {}, members.map((c) => tile(c, c === shown, scene.now)))))),
+        el("h3", {}, name), el("div.tiles", {}, members.map((c) => tile(c, c === shown, scene)))))),
     !shown && el("p.card.empty", {}, "The upgrader has not yet judged any chip."));
 }
 
@@ -47,15 +57,16 @@ function groupName(group) {
 /**
  * @param {Chip} chip
  * @param {boolean} selected
- * @param {number} now
+ * @param {Scene} scene
  */
-function tile(chip, selected, now) {
+function tile(chip, selected, { node, now }) {
+  const { tone, words } = seen(chip.state, node);
   const hint = (chip.release?.due && !chip.release.obstacle && `ends ${relative(chip.release.due, now)}`) ||
     (chip.repair && "needs repair") || chip.faults[0]?.code || chip.progress[0]?.text || (chip.holders.length > 0 ? "in use" : "");
   return el("button.tile", {
-    type: "button", "data-key": chip.name, "data-chip": String(chip.id), "data-state": chip.state,
-    "aria-pressed": String(selected), "aria-controls": "details", "aria-label": `${chip.name}, ${chip.state}`,
-  }, el("span.number", {}, String(chip.id)), el("span", {}, el("span.state", {}, chip.state), el("span.hint", {}, hint)));
+    type: "button", "data-key": chip.name, "data-chip": String(chip.id), "data-state": tone,
+    "aria-pressed": String(selected), "aria-controls": "details", "aria-label": `${chip.name}, ${words}`,
+  }, el("span.number", {}, String(chip.id)), el("span", {}, el("span.state", {}, words), el("span.hint", {}, hint)));
 }
 
 /** @param {Reason} reason */
@@ -72,6 +83,7 @@ export function details(scene) {
   if (!chip) return undefined;
   const { now } = scene;
   const { release, blocked, tokens } = chip;
+  const { tone, words } = seen(chip.state, scene.node);
   /** @type {[string, (string | false | undefined)[]][]} */
   const facts = [
     ["Level", [chip.level]],
@@ -88,7 +100,7 @@ export function details(scene) {
   ];
   const events = eventsOf(chip, scene);
   return el("aside.card", { id: "details", "aria-label": "The selected chip" },
-    el("div.heading", {}, el("h3", {}, chip.name), badge(chip.state)),
+    el("div.heading", {}, el("h3", {}, chip.name), badge(tone, words)),
     el("dl", {}, facts.flatMap(([name, lines]) => lines.some(Boolean)
       ? [el("div", { "data-key": name }, el("dt", {}, name), el("dd", {}, lines.map((line) => line && el("p", {}, line))))] : [])),
     events.length > 0 && el("ol.events", { tabindex: "0", "aria-label": "Its events, newest first" },
