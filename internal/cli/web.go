@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"log/slog"
 	"net"
-	"time"
 
 	"github.com/npuguard/npuguard/internal/metrics"
 	"github.com/npuguard/npuguard/internal/observer"
@@ -26,14 +25,9 @@ func serveNode(ctx context.Context, opts shell.Options, secure *tls.Config, o *o
 	if address != nil {
 		// Not before the bus is up, or a start that the bus refuses would print more than its one line.
 		go func() {
-			for conn, _ := o.Conn(); conn == nil; conn, _ = o.Conn() {
-				select {
-				case <-ctx.Done():
-					return
-				case <-time.After(50 * time.Millisecond):
-				}
+			if _, err := o.Await(ctx); err == nil {
+				logPlaces(opts.Log, "serving the node", address, secure)
 			}
-			logPlaces(opts.Log, "serving the node", address, secure)
 		}()
 	}
 	return address, err

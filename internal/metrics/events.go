@@ -76,14 +76,14 @@ func (e *events) tally(id npu.ChipID) tally {
 // follow counts the facts stored since a real time. It does not begin at the journal's start: entries
 // expire, so after a restart the totals could be lower, which Prometheus would take for as many new events.
 func (e *events) follow(ctx context.Context, o *observer.Observer, since time.Time) {
+	conn, err := o.Await(ctx)
+	if err != nil {
+		return
+	}
 	var position *pb.Position
 	var updates <-chan bus.Update
-	// The observer logs a missing bus.
+	// The services log a missing bus.
 	if bus.Retry(ctx, slog.New(slog.DiscardHandler), "", func() error {
-		conn, err := o.Conn()
-		if err != nil {
-			return err
-		}
 		page, err := conn.Page(ctx, &pb.JournalRequest{SinceMs: since.UnixMilli(), Limit: 1})
 		if err != nil {
 			return err

@@ -63,6 +63,16 @@ func (o *Observer) Conn() (*bus.Conn, error) {
 	}
 }
 
+// Await is [Observer.Conn] that waits until the bus has been reached, or the context ends.
+func (o *Observer) Await(ctx context.Context) (*bus.Conn, error) {
+	select {
+	case <-o.joined:
+		return o.conn, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
 // Look asks how the node is. Callers that come together share one round of questions.
 func (o *Observer) Look() (View, error) {
 	view, err, _ := o.looking.Do("", func() (any, error) { return o.look() })
