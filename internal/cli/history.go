@@ -42,7 +42,7 @@ With --all, --since is ` + fleetHistory + ` unless given.`,
 				return err
 			}
 			query.Limit = int(*limit)
-			h, _, err := history.Read(ctx, s.source, query)
+			h, err := history.Read(ctx, s.source, query)
 			if err != nil {
 				return err
 			}

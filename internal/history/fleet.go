@@ -2,18 +2,10 @@ package history
 
 import (
 	"cmp"
-	"context"
 	"slices"
 
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
-
-// Journal is one node's journal, or a fleet's, that can be read by page.
-type Journal interface {
-	// Node is empty for a fleet.
-	Node() string
-	Page(context.Context, *pb.JournalRequest) (*pb.JournalResponse, error)
-}
 
 // Logs is a [Log] for each node of a fleet.
 type Logs struct {
@@ -46,15 +38,4 @@ func (l *Logs) History() History {
 		all.Items, all.Omitted = all.Items[extra:], all.Omitted+extra
 	}
 	return all
-}
-
-// ReadFleet is [Read] for a journal of many nodes.
-func ReadFleet(ctx context.Context, fleet Journal, q Query) (History, error) {
-	after, err := Locate(ctx, fleet, q.Since)
-	if err != nil {
-		return History{}, err
-	}
-	logs := NewLogs(q)
-	_, err = Scan(ctx, fleet, &pb.JournalRequest{After: after}, func(e *pb.JournalEntry, _ uint64) error { logs.Add(e); return nil })
-	return logs.History(), err
 }

@@ -47,7 +47,7 @@ func TestRead(t *testing.T) {
 		"an outsider": {history.Query{Chip: new(npu.ChipID(2))}, []string{old, two}},
 		"limit":       {history.Query{Limit: 2}, []string{reset, drop, zero, two}},
 	} {
-		h, _, err := history.Read(t.Context(), n.Conn(role.Observer), c.query)
+		h, err := history.Read(t.Context(), n.Conn(role.Observer), c.query)
 		bustest.Must(t, err)
 		var got []string
 		for _, it := range h.Items {

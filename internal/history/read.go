@@ -10,15 +10,33 @@ import (
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
-// Read returns a node's history, and the position from which [bus.Conn.Follow] would go on.
-func Read(ctx context.Context, conn Journal, q Query) (History, *pb.Position, error) {
-	after, err := Locate(ctx, conn, q.Since)
-	if err != nil {
-		return History{}, nil, err
+// Journal is one node's journal, or a fleet's, that can be read by page.
+type Journal interface {
+	// Node is empty for a fleet.
+	Node() string
+	Page(context.Context, *pb.JournalRequest) (*pb.JournalResponse, error)
+}
+
+// Read returns a node's history.
+func Read(ctx context.Context, node Journal, q Query) (History, error) {
+	log := NewLog(node.Node(), q)
+	err := readSince(ctx, node, q.Since, log.Add)
+	return log.History(), err
+}
+
+// ReadFleet is [Read] for a journal of many nodes.
+func ReadFleet(ctx context.Context, fleet Journal, q Query) (History, error) {
+	logs := NewLogs(q)
+	err := readSince(ctx, fleet, q.Since, logs.Add)
+	return logs.History(), err
+}
+
+func readSince(ctx context.Context, conn Journal, since time.Time, add func(*pb.JournalEntry) []Item) error {
+	after, err := Locate(ctx, conn, since)
+	if err == nil {
+		_, err = Scan(ctx, conn, &pb.JournalRequest{After: after}, func(e *pb.JournalEntry, _ uint64) error { add(e); return nil })
 	}
-	log, from := NewLog(conn.Node(), q), &pb.JournalRequest{After: after}
-	end, err := Scan(ctx, conn, from, func(e *pb.JournalEntry, _ uint64) error { log.Add(e); return nil })
-	return log.History(), end, err
+	return err
 }
 
 // Locate returns a sequence after which the journal holds all that was stamped since the given time.
