@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/simulator"
 	"github.com/npuguard/npuguard/internal/simulator/simsocket"
+	"github.com/npuguard/npuguard/internal/term"
 )
 
 // simTimeout is how long the simulator may take to answer, in real time.
@@ -101,9 +101,7 @@ func (socket simSocket) list() *cobra.Command {
 		if !*asJSON {
 			return printSimState(cmd.OutOrStdout(), state)
 		}
-		out := json.NewEncoder(cmd.OutOrStdout())
-		out.SetIndent("", "  ")
-		return out.Encode(state)
+		return term.JSON(cmd.OutOrStdout(), state, "  ")
 	}
 	return cmd
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
@@ -10,6 +9,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/npuguard/npuguard/internal/configfile"
+	"github.com/npuguard/npuguard/internal/narrate"
 	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/pluginlist"
 	"github.com/npuguard/npuguard/internal/term"
@@ -110,9 +110,7 @@ func printValidationsJSON(out io.Writer, results []validation) error {
 	for i, v := range results {
 		views[i] = v.view()
 	}
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(views)
+	return term.JSON(out, views, "  ")
 }
 
 // printValidations puts the problems last, where the eye lands.
@@ -155,7 +153,7 @@ func (v validationView) tables() []string {
 	add("FREQUENCY RULE\tRAISES TO\tRELEASED\tCODES", v.frequencyRows())
 	add("DURATION RULE\tRAISES TO\tRELEASED\tCODES", v.durationRows())
 	if v.Autofill > 0 {
-		tables = append(tables, "An adopted chip with no reason is released after "+exactSeconds(v.Autofill)+" without a fault.\n")
+		tables = append(tables, "An adopted chip with no reason is released after "+narrate.Seconds(v.Autofill)+" without a fault.\n")
 	}
 	add("PLUGIN\tHOOKS\tLIMIT", v.pluginRows())
 	if v.Plugins != nil && len(v.Plugins) == 0 {
@@ -179,16 +177,16 @@ func (v validationView) frequencyRows() (rows []string) {
 	for _, r := range v.Frequency {
 		released := "by a person"
 		if r.Release > 0 {
-			released = "after " + exactSeconds(r.Release) + " quiet"
+			released = "after " + narrate.Seconds(r.Release) + " quiet"
 		}
-		rows = append(rows, ruleRows(fmt.Sprintf("%d in %s", r.Times, exactSeconds(r.Window)), r.Level, released, r.Codes)...)
+		rows = append(rows, ruleRows(fmt.Sprintf("%d in %s", r.Times, narrate.Seconds(r.Window)), r.Level, released, r.Codes)...)
 	}
 	return rows
 }
 
 func (v validationView) durationRows() (rows []string) {
 	for _, r := range v.Duration {
-		rows = append(rows, ruleRows("lasts over "+exactSeconds(r.Fault), r.Level, "after "+exactSeconds(r.Recover)+" quiet", r.Codes)...)
+		rows = append(rows, ruleRows("lasts over "+narrate.Seconds(r.Fault), r.Level, "after "+narrate.Seconds(r.Recover)+" quiet", r.Codes)...)
 	}
 	return rows
 }
@@ -197,7 +195,7 @@ func (v validationView) pluginRows() (rows []string) {
 	for _, p := range v.Plugins {
 		limit := "default"
 		if p.Timeout > 0 {
-			limit = exactSeconds(p.Timeout)
+			limit = narrate.Seconds(p.Timeout)
 		}
 		rows = append(rows, p.Name+"\t"+cmp.Or(strings.Join(p.Hooks, " "), "default")+"\t"+limit)
 	}
@@ -210,15 +208,4 @@ func ruleRows(when, level, released string, codes []string) (rows []string) {
 		rows, lead = append(rows, lead+strings.Join(chunk, " ")), "\t\t\t"
 	}
 	return rows
-}
-
-// exactSeconds writes a window with nothing rounded away, such as "24h" or "1h 1s".
-func exactSeconds(seconds uint32) string {
-	var parts []string
-	for i, n := range []uint32{seconds / 3600, seconds / 60 % 60, seconds % 60} {
-		if n > 0 {
-			parts = append(parts, fmt.Sprintf("%d%c", n, "hms"[i]))
-		}
-	}
-	return cmp.Or(strings.Join(parts, " "), "0s")
 }

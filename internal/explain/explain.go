@@ -13,14 +13,14 @@ import (
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
-// DryRunNotice is what every command says of a node that is in a dry run.
-const DryRunNotice = "DRY RUN: npuguard decides and records, but tells Kubernetes nothing, runs no hook and resets nothing."
+// dryRunNotice is what every command says of a node that is in a dry run.
+const dryRunNotice = "DRY RUN: npuguard decides and records, but tells Kubernetes nothing, runs no hook and resets nothing."
 
 // Notices says what makes anything that is shown of the node less than it seems.
 func Notices(p *term.Printer, n *nodestatus.Node) {
 	staleness(p, n)
 	if n.DryRun {
-		p.Line(term.Warn.Text(DryRunNotice))
+		p.Line(term.Warn.Text(dryRunNotice))
 	}
 	for _, s := range n.Services {
 		if s.Stopped() && !n.Silent() {
@@ -86,13 +86,6 @@ func words[T any](list []T, word func(T) string) (out []string) {
 	return out
 }
 
-func because(text, why string) string {
-	if why == "" {
-		return text
-	}
-	return text + ": " + why
-}
-
 func isolates(level string) bool { return level == pb.Level_LEVEL_MANUALLY_SEPARATE_NPU.Label() }
 
 // effect is what a rule does, as in "a rule that ...".
@@ -107,7 +100,7 @@ func effect(level string) string {
 func cause(r nodestatus.Reason) string {
 	switch {
 	case r.Kind == nodestatus.ByPerson:
-		return because("isolated by "+r.Who, r.Why)
+		return narrate.Because("isolated by "+r.Who, r.Why)
 	case r.Kind == nodestatus.Unexplained:
 		return "the ConfigMap listed the chip, with no reason"
 	case r.Adopted:
@@ -130,7 +123,7 @@ func pause(p *nodestatus.Pause, now time.Time) string {
 	if !p.Until.IsZero() {
 		text = fmt.Sprintf("%s until %s", pausedBy(p), term.When(p.Until, now))
 	}
-	return because(text, p.Why)
+	return narrate.Because(text, p.Why)
 }
 
 func pausedBy(p *nodestatus.Pause) string {
@@ -159,7 +152,7 @@ func underWay(n *nodestatus.Node) term.Cell {
 
 func lastReset(n *nodestatus.Node) string {
 	r := n.Resets.Last
-	return because(fmt.Sprintf("the last, for %s, %s %s", name(n, r.Chip), r.Outcome, term.Relative(r.Finished, n.Time)), r.Error)
+	return narrate.Because(fmt.Sprintf("the last, for %s, %s %s", name(n, r.Chip), r.Outcome, term.Relative(r.Finished, n.Time)), r.Error)
 }
 
 func blocked(b *nodestatus.Block, now time.Time) string {

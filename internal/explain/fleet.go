@@ -96,7 +96,7 @@ func Fleet(p *term.Printer, f fleetstatus.Fleet) {
 	for _, n := range f.Attention {
 		concerns := term.Plain.Text(strings.Join(n.Concerns, "; "))
 		if n.Standing != nodestatus.Current {
-			concerns = term.Dim.Text(because("stale", concerns.Text))
+			concerns = term.Dim.Text(narrate.Because("stale", concerns.Text))
 		}
 		rows = append(rows, []term.Cell{term.Plain.Text(n.Node), standingStyle(n.Standing).Text(string(n.Standing)), term.Plain.Text(heard(n.Link, f.Time)), concerns})
 	}

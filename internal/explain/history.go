@@ -69,7 +69,7 @@ func item(p *term.Printer, n *nodestatus.Node, it history.Item, when string) {
 			p.Line(term.Dim.Text(indent + "steps: " + strings.Join(list, ", ")))
 		}
 		for _, h := range r.Hooks {
-			outcome := term.Plain.Text(because(strings.ReplaceAll(h.Outcome, "-", " "), h.Error))
+			outcome := term.Plain.Text(narrate.Because(strings.ReplaceAll(h.Outcome, "-", " "), h.Error))
 			if h.Outcome != "ok" {
 				outcome.Style = term.Warn
 			}

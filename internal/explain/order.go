@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/npuguard/npuguard/internal/narrate"
 	"github.com/npuguard/npuguard/internal/nodestatus"
 	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/role"
@@ -85,7 +86,7 @@ func resuming(p *term.Printer, before, after *nodestatus.Node) {
 	}
 	p.Line(term.Good.Text("Resumed resets"), term.Plain.Text(" on "+after.Node+"."))
 	if was := before.Resets.Pause; was != nil {
-		p.Linef("They were %s", because(pausedBy(was)+" "+term.Relative(was.Since, after.Time), was.Why))
+		p.Linef("They were %s", narrate.Because(pausedBy(was)+" "+term.Relative(was.Since, after.Time), was.Why))
 	}
 }
 

@@ -186,7 +186,7 @@ func released(r nodestatus.Release) string {
 	}
 	switch r.Kind {
 	case "manual":
-		return because(from+" by "+r.Who, r.Why)
+		return narrate.Because(from+" by "+r.Who, r.Why)
 	case "policy-changed":
 		return from + ", as its rule was removed"
 	}

@@ -44,7 +44,7 @@ func Fact(f *pb.Fact) (lines []Line) {
 		return []Line{{At: at, Text: hook(body.HookRan)}}
 	case *pb.Fact_ResetFinished:
 		result := body.ResetFinished.GetResult()
-		return on(body.ResetFinished.GetInfo().GetChip(), withCause("reset "+Word(result.GetOutcome(), "OUTCOME_"), result.GetError()))
+		return on(body.ResetFinished.GetInfo().GetChip(), Because("reset "+Word(result.GetOutcome(), "OUTCOME_"), result.GetError()))
 	}
 	return lines
 }
@@ -79,14 +79,14 @@ func escalation(e *pb.Escalated) string {
 	case e.GetDuration() != nil:
 		return fmt.Sprintf("%s: %s lasted over %s", text, r.GetSpelling(), Seconds(e.GetDuration().GetFaultTimeoutSeconds()))
 	}
-	return withCause(text+" by "+r.GetWho(), r.GetWhy())
+	return Because(text+" by "+r.GetWho(), r.GetWhy())
 }
 
 func release(r *pb.Release) string {
 	text := "released from " + r.GetReason().GetLevel().Label()
 	switch r.GetKind() {
 	case pb.ReleaseKind_RELEASE_KIND_MANUAL:
-		return withCause(text+" by "+r.GetWho(), r.GetWhy())
+		return Because(text+" by "+r.GetWho(), r.GetWhy())
 	case pb.ReleaseKind_RELEASE_KIND_POLICY_CHANGED:
 		return text + ": the rule for " + r.GetReason().GetSpelling() + " was removed"
 	default:
@@ -118,14 +118,15 @@ func Command(c *pb.Command) string {
 	default:
 		text = "end of the pause"
 	}
-	return withCause(text+" ordered by "+cmp.Or(c.GetWho(), "unknown"), c.GetWhy())
+	return Because(text+" ordered by "+cmp.Or(c.GetWho(), "unknown"), c.GetWhy())
 }
 
 func hook(h *pb.HookRan) string {
-	return withCause(fmt.Sprintf("%s of %s: %s", Hook(h.GetHook()), h.GetPlugin(), Word(h.GetOutcome(), "HOOK_OUTCOME_")), h.GetError())
+	return Because(fmt.Sprintf("%s of %s: %s", Hook(h.GetHook()), h.GetPlugin(), Word(h.GetOutcome(), "HOOK_OUTCOME_")), h.GetError())
 }
 
-func withCause(text, cause string) string {
+// Because puts a cause, if there is one, after a text.
+func Because(text, cause string) string {
 	if cause == "" {
 		return text
 	}

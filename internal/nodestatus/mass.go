@@ -11,8 +11,8 @@ import (
 
 // Chips seldom break together, so this many isolations by one code, this close, point to a job or a driver.
 const (
-	MassChips  = 4
-	MassWindow = 30 * time.Second
+	massChips  = 4
+	massWindow = 30 * time.Second
 )
 
 // Isolation is one code's hold on one chip.
@@ -68,7 +68,7 @@ func (r Reason) began() time.Time {
 	return at
 }
 
-// FindMass counts, for each code, the isolations that share a [MassWindow] with enough others. The largest comes first.
+// FindMass counts, for each code, the isolations that share a window of 30 s with enough others. The largest comes first.
 func FindMass(all []Isolation) []Mass {
 	byCode := map[string][]Isolation{}
 	for _, i := range all {
@@ -78,8 +78,8 @@ func FindMass(all []Isolation) []Mass {
 	for code, list := range byCode {
 		slices.SortFunc(list, func(a, b Isolation) int { return a.Began.Compare(b.Began) })
 		var burst []Isolation
-		for from, taken := 0, 0; from+MassChips <= len(list); from++ {
-			if to := from + MassChips; list[to-1].Began.Sub(list[from].Began) <= MassWindow {
+		for from, taken := 0, 0; from+massChips <= len(list); from++ {
+			if to := from + massChips; list[to-1].Began.Sub(list[from].Began) <= massWindow {
 				burst, taken = append(burst, list[max(from, taken):to]...), to
 			}
 		}
