@@ -11,7 +11,6 @@ import (
 
 	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/role"
-	"github.com/npuguard/npuguard/internal/term"
 )
 
 // hubTarget says which nodes a command is to reach through the hub. With neither it talks to the local bus.
@@ -29,11 +28,8 @@ func (f nodeFlags) offerNode(cmd *cobra.Command) {
 
 // fleetSession is one command's connection to the hub, for every node.
 type fleetSession struct {
-	nodeFlags
-	cmd    *cobra.Command
+	console
 	client *hub.Client
-	out    *term.Printer
-	notes  *term.Printer // standard error
 }
 
 // offerAll adds --all, with which work takes the place of the RunE that cmd has now.
@@ -51,7 +47,7 @@ func (f nodeFlags) offerAll(cmd *cobra.Command, r role.Role, work func(context.C
 		case *f.patience <= 0:
 			return errNoPatience
 		}
-		s := &fleetSession{nodeFlags: f, cmd: cmd, out: term.NewPrinter(cmd.OutOrStdout()), notes: term.NewPrinter(cmd.ErrOrStderr())}
+		s := &fleetSession{console: f.console(cmd)}
 		if s.client, err = dialHub(*f.target.access, r); err != nil {
 			return err
 		}
@@ -85,5 +81,3 @@ func dialHub(a hub.Access, r role.Role) (*hub.Client, error) {
 	}
 	return c, err
 }
-
-func (s *fleetSession) printJSON(v any) error { return term.JSON(s.cmd.OutOrStdout(), v, "  ") }

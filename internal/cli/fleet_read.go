@@ -104,17 +104,13 @@ func (s *fleetSession) watch(ctx context.Context, since string) error {
 				tell(u)
 			}
 		case u := <-entries:
-			tellLoss(s.notes, u)
+			s.tellLoss(u)
 			entry, ok := u.(bus.Entry)
 			if !ok {
 				continue
 			}
-			for _, it := range logs.Add(entry.JournalEntry) {
-				if !*s.json {
-					nodes.Item(s.out, it)
-				} else if err := term.JSON(s.cmd.OutOrStdout(), it, ""); err != nil {
-					return err
-				}
+			if err := s.tellItems(logs.Add(entry.JournalEntry), func(it history.Item) { nodes.Item(s.out, it) }); err != nil {
+				return err
 			}
 		}
 	}

@@ -60,7 +60,7 @@ With --all, --since is ` + fleetHistory + ` unless given.`,
 				}
 				s.notes.Line(term.Warn.Textf("This output has no recording, as %v.", err))
 			}
-			return term.JSON(cmd.OutOrStdout(), h, "  ")
+			return s.printJSON(h)
 		})
 	}
 	flags.offerNode(cmd)

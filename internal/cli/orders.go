@@ -18,7 +18,6 @@ import (
 	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/order"
 	"github.com/npuguard/npuguard/internal/role"
-	"github.com/npuguard/npuguard/internal/term"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -92,7 +91,7 @@ is stored until its service is back.`
 					return err
 				}
 			}
-			return s.tellResult(ctx, cmd, c, result)
+			return s.tellResult(ctx, c, result)
 		})
 	}
 	return flags
@@ -110,7 +109,7 @@ func signature(claimed string) string {
 	return account
 }
 
-func (s *session) tellResult(ctx context.Context, cmd *cobra.Command, c *pb.Command, result order.Result) (err error) {
+func (s *session) tellResult(ctx context.Context, c *pb.Command, result order.Result) (err error) {
 	after := s.node
 	if result.Outcome == order.Applied {
 		if after, err = s.source.Status(ctx); err != nil {
@@ -123,7 +122,7 @@ func (s *session) tellResult(ctx context.Context, cmd *cobra.Command, c *pb.Comm
 		if result.Service == role.Upgrader {
 			view.Chip, view.Resets = after.Chip(npu.ChipID(cmp.Or(c.GetRelease().GetChip(), c.GetIsolate().GetChip()))), nil
 		}
-		err = term.JSON(cmd.OutOrStdout(), view, "  ")
+		err = s.printJSON(view)
 	} else if result.Outcome == order.Applied {
 		explain.Applied(s.out, c, s.node, after)
 		notices = s.out

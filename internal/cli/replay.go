@@ -42,7 +42,8 @@ one, replay needs no running node.`,
 	cmd.ValidArgsFunction = nil // files
 	dir := cmd.Flags().String("config-dir", "", "`directory` of the faultCode.json and faultCustomization.json to try")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		trial, err := loadTrial(*dir, term.NewPrinter(cmd.ErrOrStderr()))
+		c := flags.console(cmd)
+		trial, err := loadTrial(*dir, c.notes)
 		if err != nil {
 			return err
 		}
@@ -53,11 +54,10 @@ one, replay needs no running node.`,
 				return err
 			}
 			if *flags.json {
-				return term.JSON(cmd.OutOrStdout(), report, "  ")
+				return c.printJSON(report)
 			}
-			out := term.NewPrinter(cmd.OutOrStdout())
-			explain.Replay(out, report, *dir)
-			return out.Err()
+			explain.Replay(c.out, report, *dir)
+			return c.out.Err()
 		}
 		if len(args) > 0 {
 			return replayFile(cmd, args[0], run)

@@ -41,15 +41,27 @@ func bindNodeFlags(cmd *cobra.Command) nodeFlags {
 	}
 }
 
+// console is where such a command prints.
+type console struct {
+	nodeFlags
+	cmd   *cobra.Command
+	out   *term.Printer
+	notes *term.Printer // standard error
+}
+
+func (f nodeFlags) console(cmd *cobra.Command) console {
+	return console{f, cmd, term.NewPrinter(cmd.OutOrStdout()), term.NewPrinter(cmd.ErrOrStderr())}
+}
+
+func (c console) printJSON(v any) error { return term.JSON(c.cmd.OutOrStdout(), v, "  ") }
+
 // session is one command's connection to its node.
 type session struct {
-	nodeFlags
+	console
 	source source.Node
 	conn   *bus.Conn // nil at the hub
 	clock  *clock.Clock
 	node   *nodestatus.Node // as of the start
-	out    *term.Printer
-	notes  *term.Printer // standard error
 }
 
 // run connects as r, reads the node's status, and calls work.
@@ -57,11 +69,11 @@ func (f nodeFlags) run(cmd *cobra.Command, r role.Role, work func(context.Contex
 	if *f.patience <= 0 {
 		return errNoPatience
 	}
-	s := &session{nodeFlags: f, out: term.NewPrinter(cmd.OutOrStdout()), notes: term.NewPrinter(cmd.ErrOrStderr())}
+	s := &session{console: f.console(cmd)}
 	if s.clock, err = clock.Open(); err != nil {
 		return err
 	}
-	leave, err := s.connect(cmd, r)
+	leave, err := s.connect(r)
 	if err != nil {
 		return err
 	}
@@ -72,8 +84,8 @@ func (f nodeFlags) run(cmd *cobra.Command, r role.Role, work func(context.Contex
 	return errors.Join(work(cmd.Context(), s), s.out.Err())
 }
 
-func (s *session) connect(cmd *cobra.Command, r role.Role) (leave func(), err error) {
-	remote, err := s.target.remote(cmd)
+func (s *session) connect(r role.Role) (leave func(), err error) {
+	remote, err := s.target.remote(s.cmd)
 	if err != nil {
 		return nil, err
 	}
@@ -82,7 +94,7 @@ func (s *session) connect(cmd *cobra.Command, r role.Role) (leave func(), err er
 		s.source = source.Hub{Client: client, Name: s.target.node}
 		return client.Close, err
 	}
-	if s.conn, err = s.dial(cmd.Context(), r); err != nil && s.target.access != nil && s.target.access.URL != "" {
+	if s.conn, err = s.dial(s.cmd.Context(), r); err != nil && s.target.access != nil && s.target.access.URL != "" {
 		err = fmt.Errorf("%w; to go through the hub, add --node NAME or --all", err)
 	}
 	s.source = source.Local{Conn: s.conn, Clock: s.clock, Patience: *s.patience}

@@ -10,7 +10,6 @@ import (
 	"github.com/npuguard/npuguard/internal/explain"
 	"github.com/npuguard/npuguard/internal/nodestatus"
 	"github.com/npuguard/npuguard/internal/role"
-	"github.com/npuguard/npuguard/internal/term"
 )
 
 func statusCommand() *cobra.Command {
@@ -38,7 +37,7 @@ With --all it sums up the fleet, and lists only the nodes that need attention.`,
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return flags.run(cmd, role.Observer, func(_ context.Context, s *session) error {
 			if *s.json {
-				return term.JSON(cmd.OutOrStdout(), s.node, "  ")
+				return s.printJSON(s.node)
 			}
 			explain.Status(s.out, s.node)
 			return nil
@@ -84,7 +83,7 @@ CHIP is a name or its number, such as Ascend910-5 or 5.`,
 				return err
 			}
 			if *s.json {
-				return term.JSON(cmd.OutOrStdout(), whyView{n.Node, n.Time, n.DryRun, n.Stale, chip, n.Resets, n.Services, explain.Advise(n, chip), n.Hub}, "  ")
+				return s.printJSON(whyView{n.Node, n.Time, n.DryRun, n.Stale, chip, n.Resets, n.Services, explain.Advise(n, chip), n.Hub})
 			}
 			explain.Why(s.out, n, chip)
 			return nil

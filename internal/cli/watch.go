@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"io"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -41,7 +40,7 @@ and says on standard error when a service stops or returns. With --json each lin
 			if err != nil {
 				return err
 			}
-			return s.watch(ctx, cmd.OutOrStdout(), query, from)
+			return s.watch(ctx, query, from)
 		})
 	}
 	flags.offerNode(cmd)
@@ -60,13 +59,25 @@ func watchFrom(ctx context.Context, journal history.Journal, query history.Query
 	return from, err
 }
 
-func tellLoss(notes *term.Printer, u bus.Update) {
+func (c console) tellLoss(u bus.Update) {
 	if jump, ok := u.(bus.Jump); ok && jump.Lost {
-		notes.Line(term.Warn.Text("Part of the journal is gone unread."))
+		c.notes.Line(term.Warn.Text("Part of the journal is gone unread."))
 	}
 }
 
-func (s *session) watch(ctx context.Context, out io.Writer, query history.Query, at *pb.Position) error {
+// tellItems prints each item as a line of JSON, or else has show tell it.
+func (c console) tellItems(items []history.Item, show func(history.Item)) error {
+	for _, it := range items {
+		if !*c.json {
+			show(it)
+		} else if err := term.JSON(c.cmd.OutOrStdout(), it, ""); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *session) watch(ctx context.Context, query history.Query, at *pb.Position) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	updates, err := s.source.Follow(ctx, at)
@@ -85,17 +96,13 @@ func (s *session) watch(ctx context.Context, out io.Writer, query history.Query,
 			s.tellChanges(n, busAnswers)
 			busAnswers = n != nil
 		case u := <-updates:
-			tellLoss(s.notes, u)
+			s.tellLoss(u)
 			entry, ok := u.(bus.Entry)
 			if !ok || !bus.Advance(at, entry.JournalEntry) {
 				continue
 			}
-			for _, it := range log.Add(entry.JournalEntry) {
-				if !*s.json {
-					explain.Item(s.out, s.node, it)
-				} else if err := term.JSON(out, it, ""); err != nil {
-					return err
-				}
+			if err := s.tellItems(log.Add(entry.JournalEntry), func(it history.Item) { explain.Item(s.out, s.node, it) }); err != nil {
+				return err
 			}
 		}
 	}
