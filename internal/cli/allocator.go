@@ -15,8 +15,6 @@ import (
 	"github.com/npuguard/npuguard/services/allocator"
 )
 
-const usualKubeletDir = "/var/lib/kubelet"
-
 func allocatorService() service {
 	return service{
 		role:  role.Allocator,
@@ -31,15 +29,15 @@ With --dry-run it only learns which chips are in use, so it can run beside anoth
 }
 
 func bindAllocator(flags *pflag.FlagSet) prepare {
-	kubeletDir, dryRun := kubeletDirFlag(flags), dryRunFlag(flags)
+	kubeconfig, dryRun, driver := kubeconfigFlag(flags), dryRunFlag(flags), driverConfigFlags(flags)
+	kubeletDir := kubeletDirFlag(flags, kubeconfig)
 	volcano := flags.Bool("volcano", false, "give each pod the chips that the Volcano scheduler chose; also written -volcanoType")
 	access := flags.String("chip-access", "auto", "`how` a container gets its chips: env for Ascend Docker Runtime's variables, devices for device nodes, "+
 		"or auto for env if $ASCEND_DOCKER_RUNTIME is True or --driver is sim")
 	devDir := flags.String("dev-dir", "/dev", "`directory` at which the allocator sees the host's /dev")
-	driverFlags(flags)
-	return func(shell.Options) (runner, error) {
+	return func(opts shell.Options) (runner, error) {
 		cfg := allocator.Config{KubeletDir: kubeletDir(), Volcano: *volcano, DryRun: *dryRun}
-		simulated := flags.Lookup("driver").Value.String() == string(worker.Sim)
+		simulated := driver(opts.Dir).Kind == worker.Sim
 		switch {
 		case *access != "auto" && *access != "env" && *access != "devices":
 			return nil, fmt.Errorf("--chip-access is %.40q: use auto, env or devices", *access)
@@ -51,27 +49,12 @@ func bindAllocator(flags *pflag.FlagSet) prepare {
 			cfg.DevDir = *devDir
 		}
 		var err error
-		if cfg.Kube, err = kube.Connect(flags.Lookup("kubeconfig").Value.String()); err != nil {
+		if cfg.Kube, err = kube.Connect(*kubeconfig); err != nil {
 			return nil, err
 		}
 		return func(ctx context.Context, opts shell.Options) error {
 			kube.LogTo(opts.Log)
 			return allocator.Run(ctx, opts, cfg)
 		}, cfg.Check()
-	}
-}
-
-// kubeletDirFlag adds --kubelet-dir and the --kubeconfig on which its default depends, and returns
-// what reads it once the flags are parsed. The node has an allocator exactly if that is not empty.
-func kubeletDirFlag(flags *pflag.FlagSet) func() string {
-	dir := flags.String("kubelet-dir", "", "kubelet's `directory`; if empty there is no allocator, and only driver processes make a chip busy "+
-		"(default "+usualKubeletDir+" in a cluster, else empty)")
-	kubeconfig := kubeconfigFlag(flags)
-	return func() string {
-		inPod := os.Getenv("KUBERNETES_SERVICE_HOST") != "" && os.Getenv("KUBERNETES_SERVICE_PORT") != ""
-		if !flags.Changed("kubelet-dir") && (*kubeconfig != "" || os.Getenv("KUBECONFIG") != "" || inPod) {
-			return usualKubeletDir
-		}
-		return *dir
 	}
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/npuguard/npuguard/internal/deviceinfo"
-	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/kube"
 	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/shell"
@@ -36,11 +35,6 @@ With --cluster it runs at the hub, and does all that for every node whose bus ha
 others stand by.`,
 		bind: bindCmwriter, bindAlone: bindEitherCmwriter,
 	}
-}
-
-// kubeconfigFlag adds the flag whose value is for [kube.Connect].
-func kubeconfigFlag(flags *pflag.FlagSet) *string {
-	return flags.String("kubeconfig", "", "`file` that says how to reach Kubernetes (default $KUBECONFIG, else the pod's account, else no cluster)")
 }
 
 func bindCmwriter(flags *pflag.FlagSet) prepare {
@@ -129,21 +123,6 @@ func checkCluster(cfg cmwriter.ClusterConfig) error {
 		return fmt.Errorf("--lease-duration is %v: use whole seconds, from %v to %v", d, leastLease, mostLease)
 	case cfg.WriteRate < 1 || cfg.WriteRate > mostWriteRate:
 		return fmt.Errorf("--write-rate is %d: use 1 to %d", cfg.WriteRate, mostWriteRate)
-	case cfg.Hub.URL == "" || cfg.Hub.Credential == "":
-		return errors.New("--cluster needs --hub-url and --hub-credential")
 	}
-	if _, err := cfg.Hub.URLs(); err != nil {
-		return fmt.Errorf("--hub-url: %w", err)
-	}
-	if _, err := cfg.Hub.TLS(); err != nil {
-		return fmt.Errorf("--hub-ca: %w", err)
-	}
-	cred, err := hub.ReadCredential(cfg.Hub.Credential)
-	if err != nil {
-		return fmt.Errorf("--hub-credential: %w", err)
-	}
-	if cred.Role != role.Cmwriter {
-		return fmt.Errorf("--hub-credential is that of %s: issue one for the role %s", cred.Identity, role.Cmwriter)
-	}
-	return nil
+	return checkAccess(cfg.Hub, role.Cmwriter, "--cluster")
 }

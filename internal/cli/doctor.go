@@ -33,16 +33,16 @@ The Helm chart sets it in each pod.`,
 	}
 	flags := cmd.Flags()
 	asJSON := flags.Bool("json", false, "print JSON, with each chip's answers and no secrets, to attach to a bug report")
-	node := flags.String("node-name", "", "the node's `name` in Kubernetes (default $NODE_NAME, else the host name)")
+	node := nodeNameFlag(flags)
 	stateDir, configDir, driver := stateDirFlag(flags), configDirFlag(flags), driverConfigFlags(flags)
-	resets, kubeletDir := hotResetFlag(flags), kubeletDirFlag(flags)
+	resets, kubeconfig := hotResetFlag(flags), kubeconfigFlag(flags)
+	kubeletDir := kubeletDirFlag(flags, kubeconfig)
 	service := flags.String("service", "", "check only what the service of this `name` needs (default all)")
 	dryRun := flags.Bool("dry-run", false, "check only the rights and sockets that a dry run needs")
-	kubeconfig := flags.Lookup("kubeconfig").Value // it comes with --kubelet-dir
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		config := doctor.Config{
 			Driver: driver(*stateDir), Process: doctor.ThisProcess(), ConfigDir: *configDir,
-			KubeletDir: kubeletDir(), Kubeconfig: kubeconfig.String(), Resets: resets.on(),
+			KubeletDir: kubeletDir(), Kubeconfig: *kubeconfig, Resets: resets.on(),
 			DryRun: *dryRun, Service: role.Role(*service),
 		}
 		if *service != "" && !slices.Contains(role.Services(), config.Service) {

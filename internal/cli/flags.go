@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"regexp"
 	"strings"
 
 	"github.com/spf13/pflag"
 
+	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/statedir"
 )
 
@@ -20,12 +20,37 @@ func stateDirFlag(flags *pflag.FlagSet) *statedir.Dir {
 	return (*statedir.Dir)(flags.String("state-dir", "/var/lib/npuguard", "`directory` for the journal, the saved state and the credentials"))
 }
 
+func nodeNameFlag(flags *pflag.FlagSet) *string {
+	return flags.String("node-name", "", "the node's `name` in Kubernetes (default $NODE_NAME, else the host name)")
+}
+
 func configDirFlag(flags *pflag.FlagSet) *string {
 	return flags.String("config-dir", "/etc/npuguard", "`directory` of faultCode.json, faultCustomization.json and hotResetPluginConfiguration.json")
 }
 
 func dryRunFlag(flags *pflag.FlagSet) *bool {
 	return flags.Bool("dry-run", false, "decide and record, but write nothing to Kubernetes or kubelet, run no hook and reset nothing")
+}
+
+// kubeconfigFlag adds the flag whose value is for [kube.Connect].
+func kubeconfigFlag(flags *pflag.FlagSet) *string {
+	return flags.String("kubeconfig", "", "`file` that says how to reach Kubernetes (default $KUBECONFIG, else the pod's account, else no cluster)")
+}
+
+const usualKubeletDir = "/var/lib/kubelet"
+
+// kubeletDirFlag returns what reads --kubelet-dir once the flags are parsed, as its default depends
+// on --kubeconfig. The node has an allocator exactly if that is not empty.
+func kubeletDirFlag(flags *pflag.FlagSet, kubeconfig *string) func() string {
+	dir := flags.String("kubelet-dir", "", "kubelet's `directory`; if empty there is no allocator, and only driver processes make a chip busy "+
+		"(default "+usualKubeletDir+" in a cluster, else empty)")
+	return func() string {
+		inPod := os.Getenv("KUBERNETES_SERVICE_HOST") != "" && os.Getenv("KUBERNETES_SERVICE_PORT") != ""
+		if !flags.Changed("kubelet-dir") && (*kubeconfig != "" || os.Getenv("KUBECONFIG") != "" || inPod) {
+			return usualKubeletDir
+		}
+		return *dir
+	}
 }
 
 // hotReset is the incumbent's switch: -1 is off, and 0 and 2 are on.
@@ -75,13 +100,11 @@ func logFlags(flags *pflag.FlagSet) func() (*slog.Logger, error) {
 // maxNodeName leaves room for the prefix in the ConfigMap's name, which stops at 253.
 const maxNodeName = 253 - len("mindx-dl-deviceinfo-")
 
-var nodeNameForm = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`)
-
 // nodeName applies the defaults. The name goes into subjects, so only what Kubernetes allows will do.
 func nodeName(given string) (string, error) {
 	host, _ := os.Hostname()
 	name := cmp.Or(given, os.Getenv("NODE_NAME"), strings.ToLower(host))
-	if len(name) > maxNodeName || !nodeNameForm.MatchString(name) {
+	if len(name) > maxNodeName || hub.CheckName(name) != nil {
 		return "", fmt.Errorf("%.80q is not a node name: set --node-name to at most %d lower-case letters, digits, dashes and dots", name, maxNodeName)
 	}
 	return name, nil

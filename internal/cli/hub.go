@@ -12,6 +12,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/hub"
+	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/shell"
 )
 
@@ -22,6 +23,27 @@ func hubFlags(flags *pflag.FlagSet) *hub.Access {
 	flags.StringVar(&a.Credential, "hub-credential", "", "`file` from \"npuguard hub issue\"; read again for each connection")
 	flags.StringVar(&a.CA, "hub-ca", "", "`file` of the certificate that signs the hub's (default: the system's)")
 	return a
+}
+
+// checkAccess refuses, before any connection, hub flags with which a server that needs the role could not work.
+func checkAccess(a hub.Access, r role.Role, server string) error {
+	if a.URL == "" || a.Credential == "" {
+		return fmt.Errorf("%s needs --hub-url and --hub-credential", server)
+	}
+	if _, err := a.URLs(); err != nil {
+		return fmt.Errorf("--hub-url: %w", err)
+	}
+	if _, err := a.TLS(); err != nil {
+		return fmt.Errorf("--hub-ca: %w", err)
+	}
+	cred, err := hub.ReadCredential(a.Credential)
+	if err != nil {
+		return fmt.Errorf("--hub-credential: %w", err)
+	}
+	if cred.Role != r {
+		return fmt.Errorf("--hub-credential is that of %s: give %s one for the role %s", cred.Identity, server, r)
+	}
+	return nil
 }
 
 func hubCommand() *cobra.Command {

@@ -3,12 +3,10 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/npuguard/npuguard/internal/fleetstatus"
-	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/metrics"
 	"github.com/npuguard/npuguard/internal/page"
 	"github.com/npuguard/npuguard/internal/probe"
@@ -35,7 +33,7 @@ down, and says so in both.`,
 		}
 		secure, err := loadTLS()
 		if err == nil {
-			err = checkObserver(*access)
+			err = checkAccess(*access, role.Observer, "the web server")
 		}
 		if err != nil {
 			return err
@@ -54,19 +52,6 @@ down, and says so in both.`,
 		return err
 	})
 	return cmd
-}
-
-func checkObserver(a hub.Access) error {
-	if a.URL == "" || a.Credential == "" {
-		return errors.New("the web server needs --hub-url and --hub-credential")
-	}
-	_, badURL := a.URLs()
-	_, badCA := a.TLS()
-	credential, err := hub.ReadCredential(a.Credential)
-	if err == nil && credential.Role != role.Observer {
-		err = fmt.Errorf("--hub-credential is that of %s: give a web server an observer's, which can change nothing", credential.Identity)
-	}
-	return errors.Join(badURL, badCA, err)
 }
 
 func waitsForNothing(context.Context) []string { return nil }

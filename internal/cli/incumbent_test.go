@@ -109,7 +109,7 @@ func TestTheKubeletDirFollowsTheCluster(t *testing.T) {
 		t.Setenv("KUBECONFIG", c.kubeconfig)
 		t.Setenv("KUBERNETES_SERVICE_HOST", c.service)
 		t.Setenv("KUBERNETES_SERVICE_PORT", c.service)
-		if got := parsed(t, kubeletDirFlag, c.args...)(); got != c.want {
+		if got := parsed(t, func(f *pflag.FlagSet) func() string { return kubeletDirFlag(f, kubeconfigFlag(f)) }, c.args...)(); got != c.want {
 			t.Errorf("%+v gave %q", c, got)
 		}
 	}

@@ -33,7 +33,7 @@ func bindResetter(flags *pflag.FlagSet) prepare {
 	flags.IntVar(&cfg.NodeBudget, "reset-budget-per-node", cfg.NodeBudget, "the most `resets` on the node in any --reset-budget-window; 0 for no cap")
 	flags.DurationVar(&cfg.Window, "reset-budget-window", cfg.Window, "how long a reset counts against the budgets")
 	flags.BoolVar(&cfg.Fleet, "reset-fleet-limit", false, "reset only with one of the slots of \"npuguard hub init --reset-limit\", and so never while the hub is away")
-	mode, dryRun, kubeletDir, newDriver := hotResetFlag(flags), dryRunFlag(flags), kubeletDirFlag(flags), driverFlags(flags)
+	mode, dryRun, kubeletDir, newDriver := hotResetFlag(flags), dryRunFlag(flags), kubeletDirFlag(flags, kubeconfigFlag(flags)), driverFlags(flags)
 	return func(opts shell.Options) (runner, error) {
 		cfg.Enabled, cfg.DryRun, cfg.Fence = mode.on(), *dryRun, kubeletDir() != ""
 		if err := cfg.Check(); err != nil {

@@ -70,7 +70,7 @@ func (s service) command() *cobra.Command {
 
 // commonFlags adds the flags of every service, and returns what reads them once they are parsed.
 func commonFlags(flags *pflag.FlagSet, port int) func() (shell.Options, error) {
-	node := flags.String("node-name", "", "the node's `name` in Kubernetes (default $NODE_NAME, else the host name)")
+	node := nodeNameFlag(flags)
 	dir := stateDirFlag(flags)
 	listen := flags.String("http-listen", fmt.Sprintf("127.0.0.1:%d", port), "`address` for /healthz and /readyz, and in run and bus for /metrics and the page; port 0 picks a free one, and empty serves none")
 	logger := logFlags(flags)

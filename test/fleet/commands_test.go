@@ -141,7 +141,7 @@ func TestMassIsolationAcrossTheFleetIsToldAndUndone(t *testing.T) {
 	d, a, b := twoNodes(t)
 	web := bench.ServeFleet(t, hubtest.Flags(d.hub.Access(role.Observer, "web")))
 	scrape := func() string { return rig.Get(t, web+"/metrics") }
-	if out, err := bench.Command(append([]string{"hub", "web"}, hubtest.Flags(d.access)...)...).CombinedOutput(); err == nil || !strings.Contains(string(out), "an observer's") {
+	if out, err := bench.Command(append([]string{"hub", "web"}, hubtest.Flags(d.access)...)...).CombinedOutput(); err == nil || !strings.Contains(string(out), "one for the role observer") {
 		t.Errorf("with an operator's credential the web server said %s, %v", out, err)
 	}
 
