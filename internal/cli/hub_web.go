@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"errors"
 
 	"github.com/spf13/cobra"
@@ -11,7 +10,6 @@ import (
 	"github.com/npuguard/npuguard/internal/page"
 	"github.com/npuguard/npuguard/internal/probe"
 	"github.com/npuguard/npuguard/internal/role"
-	"github.com/npuguard/npuguard/internal/shell"
 )
 
 func hubWebCommand() *cobra.Command {
@@ -52,17 +50,4 @@ down, and says so in both.`,
 		return err
 	})
 	return cmd
-}
-
-func waitsForNothing(context.Context) []string { return nil }
-
-// untilStopped makes a RunE of what starts a server in the background.
-func untilStopped(start func() error) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, _ []string) error {
-		if err := start(); err != nil {
-			return shell.BadStart(err)
-		}
-		<-cmd.Context().Done()
-		return nil
-	}
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -11,8 +10,6 @@ import (
 	"github.com/spf13/pflag"
 	"gopkg.in/natefinch/lumberjack.v2"
 )
-
-// What "run" offers beyond its services, because the incumbent's manifests rely on it.
 
 const (
 	logFileMiB = 20
@@ -65,20 +62,4 @@ type lossy struct{ io.Writer }
 func (l lossy) Write(p []byte) (int, error) {
 	_, _ = l.Writer.Write(p)
 	return len(p), nil
-}
-
-// tlsFlags adds the flags that make --http-listen serve HTTPS, and returns what loads them; nil for plain HTTP.
-func tlsFlags(flags *pflag.FlagSet) func() (*tls.Config, error) {
-	cert := flags.String("tls-cert-file", "", "`file` of a certificate with which --http-listen serves HTTPS")
-	key := flags.String("tls-private-key-file", "", "`file` of that certificate's key")
-	return func() (*tls.Config, error) {
-		if *cert == "" && *key == "" {
-			return nil, nil
-		}
-		pair, err := tls.LoadX509KeyPair(*cert, *key)
-		if err != nil {
-			return nil, fmt.Errorf("--tls-cert-file and --tls-private-key-file must name a certificate and its key: %w", err)
-		}
-		return &tls.Config{Certificates: []tls.Certificate{pair}}, nil
-	}
 }

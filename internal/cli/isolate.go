@@ -1,0 +1,27 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/npuguard/npuguard/internal/nodestatus"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+func isolateCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "isolate CHIP",
+		Short: "Take a chip out of service until someone releases it",
+		Long: `Isolate lists a chip in ManuallySeparateNPU. It is then unhealthy, so a scheduler may move the job
+that is using it. No quiet time releases it, and it is not reset.`,
+		Example: `  npuguard isolate 5 --reason "wrong results, ticket 4711"`,
+	}
+	flags := bindOrder(cmd, func(c *pb.Command, n *nodestatus.Node, args []string) (string, error) {
+		chip, err := findChip(n, args[0])
+		if err == nil {
+			c.Action = &pb.Command_Isolate_{Isolate: &pb.Command_Isolate{Chip: uint32(chip.ID)}}
+		}
+		return "", err
+	})
+	chipArgument(cmd, flags.nodeFlags, true, nil)
+	return cmd
+}

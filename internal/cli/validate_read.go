@@ -1,0 +1,191 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/npuguard/npuguard/internal/configfile"
+	"github.com/npuguard/npuguard/internal/pluginlist"
+	"github.com/npuguard/npuguard/internal/policy"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// validation is what one argument holds. A part is nil if it is not there, or was refused.
+type validation struct {
+	path     string
+	table    *pb.CodeTable
+	rules    *pb.Rules
+	plugins  *pb.PluginList
+	problems []*pb.Problem
+}
+
+func (v validation) failed() bool { return configfile.HasError(v.problems) }
+
+func validateArgument(ctx context.Context, arg string, stdin io.Reader) validation {
+	v := validation{path: arg}
+	if arg == "-" {
+		v.path = "stdin"
+		v.readFile(readConfigFrom(ctx, v.path, stdin))
+	} else if info, err := os.Stat(arg); err == nil && info.IsDir() {
+		v.readDirectory()
+	} else {
+		v.readFile(readConfigAt(arg))
+	}
+	return v
+}
+
+// readConfigFrom gives up when ctx ends, or Ctrl-C could not stop a wait for the terminal.
+func readConfigFrom(ctx context.Context, name string, r io.Reader) configfile.Source {
+	read := make(chan configfile.Source, 1)
+	go func() {
+		data, err := configfile.ReadAll(r)
+		read <- configfile.Source{Name: name, Data: data, Err: err}
+	}()
+	select {
+	case src := <-read:
+		return src
+	case <-ctx.Done():
+		return configfile.Source{Name: name, Err: context.Cause(ctx)}
+	}
+}
+
+// readConfigAt reads a file whose problems are to carry its whole path, for an editor to jump to.
+func readConfigAt(path string) configfile.Source {
+	src := configfile.Read(path)
+	src.Name = path
+	return src
+}
+
+func (v *validation) refuse(file, format string, args ...any) {
+	v.problems = append(v.problems, &pb.Problem{File: file, Message: fmt.Sprintf(format, args...)})
+}
+
+func (v *validation) readDirectory() {
+	for _, name := range configfile.Names() {
+		src := readConfigAt(filepath.Join(v.path, name))
+		if src.Missing() {
+			v.findMisnamed(name)
+		}
+		if src.Missing() && name == configfile.TableName {
+			v.refuse(src.Name, "%v", policy.ErrNoTable)
+			continue
+		}
+		v.compile(name, src)
+	}
+}
+
+// findMisnamed points out a file that was probably meant to be the missing one.
+func (v *validation) findMisnamed(missing string) {
+	// If the directory cannot be listed, there is just no hint.
+	entries, _ := os.ReadDir(v.path)
+	for _, entry := range entries {
+		// Notepad adds its own extension.
+		if _, near := configfile.Suggest(strings.TrimSuffix(entry.Name(), ".txt"), []string{missing}); near && entry.Name() != missing {
+			v.problems = append(v.problems, &pb.Problem{
+				File: filepath.Join(v.path, entry.Name()), Warning: true, Message: "this file is not read: did you mean to call it " + missing + "?",
+			})
+			return
+		}
+	}
+}
+
+func (v *validation) readFile(src configfile.Source) {
+	if errors.Is(src.Err, configfile.ErrNotRegular) {
+		v.refuse(src.Name, `%v: to check a stream, send it to standard input and name "-"`, src.Err)
+		return
+	}
+	if src.Err != nil {
+		v.refuse(src.Name, "cannot be read: %v", src.Err)
+		return
+	}
+	// A service goes by the name alone, so under one of the three names the content has no say.
+	if name := filepath.Base(src.Name); slices.Contains(configfile.Names(), name) {
+		v.compile(name, src)
+		return
+	}
+	text, _ := configfile.Decode(src.Data)
+	if configMapKind.Match(text) {
+		v.readConfigMaps(src)
+	} else if name, ok := guessConfigName(text); ok {
+		v.compile(name, src)
+	} else {
+		v.refuse(src.Name, "this is not a ConfigMap, and has no field of %s", strings.Join(configfile.Names(), " or "))
+	}
+}
+
+var (
+	configMapKind = regexp.MustCompile(`(?m)\bkind["']?\s*:\s*["']?ConfigMap\b|^apiVersion:`)
+	// Loose on purpose: a file with a mistake in it must still reach the reader that can name the mistake.
+	pluginsField = regexp.MustCompile(`(?i)plugin.?Name\W*:`)
+	rulesField   = regexp.MustCompile(`(?i)(Fault.?(Frequency|Duration|Handling)|Grace.?Tolerance|ReleaseTimeWindow)\W*:`)
+	tableField   = regexp.MustCompile(`(?i)Codes\W*:`)
+)
+
+// guessConfigName tells which of the three files a text is by the first field that it knows.
+func guessConfigName(text []byte) (name string, ok bool) {
+	switch string(bytes.Join(bytes.Fields(text), nil)) {
+	case "[]":
+		return configfile.PluginsName, true
+	case "{}":
+		return configfile.RulesName, true
+	}
+	first := len(text)
+	for candidate, field := range map[string]*regexp.Regexp{
+		configfile.TableName: tableField, configfile.RulesName: rulesField, configfile.PluginsName: pluginsField,
+	} {
+		if at := field.FindIndex(text); at != nil && at[0] < first {
+			name, first = candidate, at[0]
+		}
+	}
+	return name, name != ""
+}
+
+func (v *validation) readConfigMaps(manifest configfile.Source) {
+	files, problems := configfile.FromConfigMaps(manifest)
+	v.problems = problems
+	for _, name := range configfile.Names() {
+		src, ok := files[name]
+		if !ok {
+			continue
+		}
+		known := len(v.problems)
+		v.compile(name, src)
+		for _, p := range v.problems[known:] {
+			// With no line, only the key tells which of the files is meant.
+			if p.Line == 0 {
+				p.File = manifest.Name + "[" + name + "]"
+			}
+		}
+	}
+	// The Ascend Device Plugin falls back on a copy in its image, so many such ConfigMaps have none.
+	if _, ok := files[configfile.TableName]; !ok && v.rules != nil {
+		v.problems = append(v.problems, &pb.Problem{
+			File: manifest.Name, Warning: true,
+			Message: "there is no key " + configfile.TableName + ": npuguard has no table built in, so it must get one from elsewhere",
+		})
+	}
+}
+
+// compile reads src as the file of that name, as a service would at its first start.
+func (v *validation) compile(name string, src configfile.Source) {
+	var problems []*pb.Problem
+	switch name {
+	case configfile.TableName:
+		v.table, problems = policy.CompileTable(src, nil)
+	case configfile.RulesName:
+		v.rules, problems = policy.CompileRules(src, nil)
+	case configfile.PluginsName:
+		if v.plugins, problems = pluginlist.Compile(src, nil); configfile.HasError(problems) {
+			v.plugins = nil
+		}
+	}
+	v.problems = append(v.problems, problems...)
+}

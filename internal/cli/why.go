@@ -1,0 +1,56 @@
+package cli
+
+import (
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/npuguard/npuguard/internal/explain"
+	"github.com/npuguard/npuguard/internal/nodestatus"
+	"github.com/npuguard/npuguard/internal/role"
+)
+
+// whyView is the JSON of "why".
+type whyView struct {
+	Node     string               `json:"node"`
+	Time     time.Time            `json:"time"`
+	DryRun   bool                 `json:"dryRun"`
+	Stale    string               `json:"stale,omitempty"`
+	Chip     *nodestatus.Chip     `json:"chip"`
+	Resets   nodestatus.Resets    `json:"resets"`
+	Services []nodestatus.Service `json:"services"`
+	Next     []explain.Step       `json:"next"`
+	Hub      *nodestatus.Link     `json:"hub,omitempty"`
+}
+
+func whyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "why CHIP",
+		Short: "Explain one chip's state, and say what to do next",
+		Long: `Why shows the rule that escalated a chip and each occurrence behind it, when the chip will be
+released or what prevents that, why it is or is not being reset, and what to do next.
+
+CHIP is a name or its number, such as Ascend910-5 or 5.`,
+		Example: `  npuguard why 5
+  npuguard why Ascend910-5 --json`,
+	}
+	flags := bindNodeFlags(cmd)
+	flags.offerNode(cmd)
+	chipArgument(cmd, flags, true, nil)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return flags.run(cmd, role.Observer, func(_ context.Context, s *session) error {
+			n := s.node
+			chip, err := findChip(n, args[0])
+			if err != nil {
+				return err
+			}
+			if *s.json {
+				return s.printJSON(whyView{n.Node, n.Time, n.DryRun, n.Stale, chip, n.Resets, n.Services, explain.Advise(n, chip), n.Hub})
+			}
+			explain.Why(s.out, n, chip)
+			return nil
+		})
+	}
+	return cmd
+}
