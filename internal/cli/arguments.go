@@ -33,6 +33,7 @@ func chipArgument(cmd *cobra.Command, f nodeFlags, required bool, offer func(nod
 		if len(args) > 0 || applyEnvironment(cmd.Flags()) != nil {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
+		plainName := regexp.MustCompile(`^[\w-]+$`)
 		// A node that cannot be reached has no names to offer.
 		_ = f.run(cmd, role.Observer, func(_ context.Context, s *session) error {
 			for _, c := range s.node.Chips {
@@ -50,8 +51,6 @@ func chipArgument(cmd *cobra.Command, f nodeFlags, required bool, offer func(nod
 		return names, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
 	}
 }
-
-var plainName = regexp.MustCompile(`^[\w-]+$`)
 
 // findChip reads a chip's name, in any letter case, or its number.
 func findChip(n *nodestatus.Node, arg string) (*nodestatus.Chip, error) {
@@ -77,11 +76,9 @@ func findChip(n *nodestatus.Node, arg string) (*nodestatus.Chip, error) {
 	return nil, fmt.Errorf("%s has no chip %.40q: name one of %s to %s, or just its number", n.Node, arg, first.Name, last.Name)
 }
 
-var inDays = regexp.MustCompile(`^(\d{1,4})d(.*)$`)
-
 // parseSpan reads a length of time above zero, which may begin with days: 90s, 2h30m, 7d.
 func parseSpan(text string) (d time.Duration, ok bool) {
-	if m := inDays.FindStringSubmatch(text); m != nil {
+	if m := regexp.MustCompile(`^(\d{1,4})d(.*)$`).FindStringSubmatch(text); m != nil {
 		days, _ := strconv.Atoi(m[1])
 		if d, text = time.Duration(days)*24*time.Hour, m[2]; text == "" {
 			return d, d > 0

@@ -112,7 +112,7 @@ func (v *validation) readFile(src configfile.Source) {
 		return
 	}
 	text, _ := configfile.Decode(src.Data)
-	if configMapKind.Match(text) {
+	if regexp.MustCompile(`(?m)\bkind["']?\s*:\s*["']?ConfigMap\b|^apiVersion:`).Match(text) {
 		v.readConfigMaps(src)
 	} else if name, ok := guessConfigName(text); ok {
 		v.compile(name, src)
@@ -120,14 +120,6 @@ func (v *validation) readFile(src configfile.Source) {
 		v.refuse(src.Name, "this is not a ConfigMap, and has no field of %s", strings.Join(configfile.Names(), " or "))
 	}
 }
-
-var (
-	configMapKind = regexp.MustCompile(`(?m)\bkind["']?\s*:\s*["']?ConfigMap\b|^apiVersion:`)
-	// Loose on purpose: a file with a mistake in it must still reach the reader that can name the mistake.
-	pluginsField = regexp.MustCompile(`(?i)plugin.?Name\W*:`)
-	rulesField   = regexp.MustCompile(`(?i)(Fault.?(Frequency|Duration|Handling)|Grace.?Tolerance|ReleaseTimeWindow)\W*:`)
-	tableField   = regexp.MustCompile(`(?i)Codes\W*:`)
-)
 
 // guessConfigName tells which of the three files a text is by the first field that it knows.
 func guessConfigName(text []byte) (name string, ok bool) {
@@ -138,10 +130,13 @@ func guessConfigName(text []byte) (name string, ok bool) {
 		return configfile.RulesName, true
 	}
 	first := len(text)
-	for candidate, field := range map[string]*regexp.Regexp{
-		configfile.TableName: tableField, configfile.RulesName: rulesField, configfile.PluginsName: pluginsField,
+	// Loose on purpose: a file with a mistake in it must still reach the reader that can name the mistake.
+	for candidate, field := range map[string]string{
+		configfile.TableName:   `Codes`,
+		configfile.RulesName:   `Fault.?(Frequency|Duration|Handling)|Grace.?Tolerance|ReleaseTimeWindow`,
+		configfile.PluginsName: `plugin.?Name`,
 	} {
-		if at := field.FindIndex(text); at != nil && at[0] < first {
+		if at := regexp.MustCompile(`(?i)(` + field + `)\W*:`).FindIndex(text); at != nil && at[0] < first {
 			name, first = candidate, at[0]
 		}
 	}
