@@ -13,8 +13,8 @@
 //     fact that it handled.
 //   - The journal keeps 30 days or 256 MiB. If facts have gone unread, you are told: see [ErrGap].
 //
-// One exception: a command that a person's tool sends again after more than two minutes
-// is in the journal twice, with the same id.
+// One exception: a command that is sent again after more than two minutes is in the journal twice,
+// with the same id. The services apply only the first.
 package client
 
 import (
