@@ -3,7 +3,9 @@ package cli
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -50,43 +52,65 @@ func TestEveryCommandHasAHeading(t *testing.T) {
 	}
 }
 
+// sharedFrom is the number of commands from which a flag is described once, and only named under each.
+const sharedFrom = 4
+
+const flagHeader = "\n| Flag | Default | Meaning |\n|---|---|---|\n"
+
 func reference(root *cobra.Command) string {
 	var index, body strings.Builder
+	var commands []*cobra.Command
 	index.WriteString("| Command | Purpose |\n|---|---|\n")
 	for _, group := range root.Groups() {
 		for _, cmd := range root.Commands() {
 			if cmd.GroupID == group.ID && !cmd.Hidden {
 				fmt.Fprintf(&index, "| [`%s`](#npuguard-%[1]s) | %s |\n", cmd.Name(), markdown(cmd.Short))
-				describe(&body, cmd, "##")
+				commands = append(append(commands, cmd), cmd.Commands()...)
 			}
 		}
 	}
-	return referenceIntro + index.String() + body.String()
+	uses := map[string]int{} // by row, as flags of one name may differ in meaning
+	for _, cmd := range commands {
+		cmd.LocalFlags().VisitAll(func(f *pflag.Flag) { uses[flagRow(f)]++ })
+	}
+	maps.DeleteFunc(uses, func(_ string, n int) bool { return n < sharedFrom })
+	for _, cmd := range commands {
+		describe(&body, cmd, uses)
+	}
+	shared := "\n## Shared flags\n" + flagHeader + strings.Join(slices.Sorted(maps.Keys(uses)), "")
+	return referenceIntro + index.String() + shared + body.String()
 }
 
-func describe(page *strings.Builder, cmd *cobra.Command, heading string) {
-	fmt.Fprintf(page, "\n%s %s\n\n```text\n%s\n\n%s\n```\n", heading, cmd.CommandPath(), cmd.UseLine(), strings.TrimSpace(cmd.Long))
+func describe(page *strings.Builder, cmd *cobra.Command, shared map[string]int) {
+	heading := strings.Repeat("#", len(strings.Fields(cmd.CommandPath())))
+	text := strings.TrimSpace(cmd.UseLine() + "\n\n" + cmd.Long)
+	fmt.Fprintf(page, "\n%s %s\n\n```text\n%s\n```\n", heading, cmd.CommandPath(), text)
 	if cmd.Example != "" {
 		fmt.Fprintf(page, "\n```sh\n%s\n```\n", strings.ReplaceAll(strings.TrimSpace(cmd.Example), "\n  ", "\n"))
 	}
-	if cmd.HasAvailableLocalFlags() {
-		page.WriteString("\n| Flag | Default | Meaning |\n|---|---|---|\n")
-	}
+	var rows, names []string
 	cmd.LocalFlags().VisitAll(func(f *pflag.Flag) {
-		value, usage := pflag.UnquoteUsage(f)
-		initial := "`" + f.DefValue + "`"
-		if f.DefValue == "" || f.DefValue == "false" || f.DefValue == "[]" {
-			initial = ""
-		}
-		if !f.Hidden {
-			fmt.Fprintf(page, "| `%s` | %s | %s |\n", strings.TrimSpace("--"+f.Name+" "+value), initial, markdown(usage))
+		if row := flagRow(f); shared[row] > 0 {
+			names = append(names, "`--"+f.Name+"`")
+		} else {
+			rows = append(rows, row)
 		}
 	})
-	for _, sub := range cmd.Commands() {
-		if !sub.Hidden {
-			describe(page, sub, heading+"#")
-		}
+	if len(rows) > 0 {
+		page.WriteString(flagHeader + strings.Join(rows, ""))
 	}
+	if len(names) > 0 {
+		fmt.Fprintf(page, "\n[Shared flags](#shared-flags): %s\n", strings.Join(names, ", "))
+	}
+}
+
+func flagRow(f *pflag.Flag) string {
+	value, usage := pflag.UnquoteUsage(f)
+	initial := "`" + f.DefValue + "`"
+	if f.DefValue == "" || f.DefValue == "false" || f.DefValue == "[]" {
+		initial = ""
+	}
+	return fmt.Sprintf("| `%s` | %s | %s |\n", strings.TrimSpace("--"+f.Name+" "+value), initial, markdown(usage))
 }
 
 func markdown(text string) string {
