@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -128,49 +127,4 @@ func chipNames(inventory *pb.Inventory, chips []*pb.Chip) (names []string) {
 		names = append(names, npu.ChipID(chip.GetId()).Name(inventory.GetNamePrefix()))
 	}
 	return names
-}
-
-// rankKey returns the annotation from which Ascend Operator builds rank tables, or "" if the product has none.
-func rankKey(p pb.Product) string {
-	switch p {
-	case pb.Product_PRODUCT_A5:
-		return "ascend.kubectl.kubernetes.io/ascend-npu-configuration"
-	case pb.Product_PRODUCT_910, pb.Product_PRODUCT_A2, pb.Product_PRODUCT_A3, pb.Product_PRODUCT_300I_DUO:
-		return "ascend.kubectl.kubernetes.io/ascend-910-configuration"
-	default:
-		return ""
-	}
-}
-
-type rank struct {
-	PodName     string       `json:"pod_name"`
-	ServerID    string       `json:"server_id"`
-	HostIP      string       `json:"host_ip"`
-	SuperPodID  int32        `json:"super_pod_id"`
-	Devices     []rankDevice `json:"devices"`
-	RackID      int32        `json:"rack_id"`
-	ServerIndex string       `json:"server_index"`
-	ServerIP    string       `json:"server_ip"`
-}
-
-type rankDevice struct {
-	ID            string `json:"device_id"`
-	IP            string `json:"device_ip"`
-	SuperDeviceID string `json:"super_device_id"`
-}
-
-func rankOf(inventory *pb.Inventory, a core.Assignment, address string) rank {
-	_, name, _ := strings.Cut(a.Pod.GetName(), "/")
-	r := rank{
-		PodName: name, ServerID: a.Pod.GetUid(), HostIP: address, SuperPodID: inventory.GetSuperPodId(),
-		RackID: inventory.GetRackId(), ServerIndex: strconv.Itoa(int(inventory.GetServerIndex())), ServerIP: address,
-	}
-	for _, chip := range a.Chips {
-		d := rankDevice{ID: strconv.Itoa(int(chip.GetId())), IP: chip.GetIp(), SuperDeviceID: strconv.Itoa(int(chip.GetSuperDeviceId()))}
-		if d.IP == "" && inventory.GetHasNetwork() {
-			d.IP = "-1"
-		}
-		r.Devices = append(r.Devices, d)
-	}
-	return r
 }

@@ -17,18 +17,11 @@ const (
 	registerPatience = 2 * time.Second
 )
 
-func (s *service) fence(ctx context.Context, req *pb.FenceRequest) (resp *pb.FenceResponse, err error) {
+func (s *service) fence(ctx context.Context, req *pb.FenceRequest) (*pb.FenceResponse, error) {
 	ctx, cancel := context.WithTimeout(ctx, callLimit)
 	defer cancel()
 	inCharge := s.inCharge(ctx)
-	err = s.locked(ctx, exclusive, func() error {
-		book := s.askKubelet(ctx)
-		resp, err = ask(ctx, s.sh, func(step *shell.Step) (*pb.FenceResponse, error) {
-			book(step)
-			return s.ledger.Fence(step.Now(), req)
-		})
-		return err
-	})
+	resp, err := askAfresh(ctx, s, func(step *shell.Step) (*pb.FenceResponse, error) { return s.ledger.Fence(step.Now(), req) })
 	if err != nil {
 		return nil, err
 	}

@@ -2,11 +2,7 @@ package allocator
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
-	"net"
-	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -49,18 +45,18 @@ func (s *service) keepOffering(ctx context.Context) error {
 			said = why
 			s.sh.Log.Warn("the chips are not on offer", "cause", err)
 		}
-		if err := s.pluginWaits(ctx, "kubelet to take the chips: "+why); err != nil {
+		if err := s.setOfferAwaits(ctx, "kubelet to take the chips: "+why); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// pluginWaits also has kubelet asked for its pods, since it may have stopped or started.
-func (s *service) pluginWaits(ctx context.Context, what string) error {
+// setOfferAwaits also has kubelet asked for its pods, since it may have stopped or started.
+func (s *service) setOfferAwaits(ctx context.Context, what string) error {
 	return s.sh.Do(ctx, func(*shell.Step) {
-		if s.plugin != what {
-			s.plugin = what
+		if s.offerAwaits != what {
+			s.offerAwaits = what
 			s.lookSoon()
 		}
 	})
@@ -99,7 +95,7 @@ func (s *service) offerOnce(ctx context.Context, inventory *pb.Inventory) error 
 	s.socket.set(sock)
 	defer s.socket.set(nil)
 	s.sh.Log.Info("registered with kubelet", "resource", inventory.GetResource())
-	_ = s.pluginWaits(ctx, "") // fails only when the context has ended, and the loop says why
+	_ = s.setOfferAwaits(ctx, "") // fails only when the context has ended, and the loop says why
 	for sock.ours() {
 		select {
 		case <-ctx.Done():
@@ -131,44 +127,5 @@ func (p *plugin) register(ctx context.Context, sock *socket) error {
 		return nil
 	case <-ctx.Done():
 		return fmt.Errorf("kubelet did not ask for the devices: %w", context.Cause(ctx))
-	}
-}
-
-// socket is the plugin's end. kubelet removes its file at every start, and another plugin may replace it.
-type socket struct {
-	path     string
-	listener *net.UnixListener
-	file     fs.FileInfo
-}
-
-func listen(path string) (*socket, error) {
-	if conn, err := net.DialTimeout("unix", path, time.Second); err == nil {
-		conn.Close()
-		return nil, fmt.Errorf("another device plugin serves %s: stop it, or use --dry-run beside it", path)
-	}
-	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: path, Net: "unix"})
-	if err != nil {
-		return nil, err
-	}
-	listener.SetUnlinkOnClose(false)
-	file, err := os.Stat(path)
-	if err = errors.Join(err, os.Chmod(path, 0o600)); err != nil {
-		listener.Close()
-		return nil, err
-	}
-	return &socket{path, listener, file}, nil
-}
-
-func (s *socket) ours() bool {
-	file, err := os.Stat(s.path)
-	return err == nil && os.SameFile(file, s.file)
-}
-
-func (s *socket) remove() {
-	if s.ours() {
-		_ = os.Remove(s.path) // a file that stays is removed at the next start
 	}
 }

@@ -44,15 +44,9 @@ func (s *service) takeTurn(ctx context.Context, count int) (*core.Pod, error) {
 }
 
 // grantChosen asks kubelet who holds what, since kubelet vouches only for the devices and not for the chips.
-func (s *service) grantChosen(ctx context.Context, devices []core.DeviceID, pod *core.Pod) (chips []*pb.Chip, err error) {
-	if err = s.locked(ctx, exclusive, func() error {
-		book := s.askKubelet(ctx)
-		chips, err = ask(ctx, s.sh, func(step *shell.Step) ([]*pb.Chip, error) {
-			book(step)
-			return s.ledger.GrantChosen(step.Now(), devices, pod)
-		})
-		return err
-	}); err != nil {
+func (s *service) grantChosen(ctx context.Context, devices []core.DeviceID, pod *core.Pod) ([]*pb.Chip, error) {
+	chips, err := askAfresh(ctx, s, func(step *shell.Step) ([]*pb.Chip, error) { return s.ledger.GrantChosen(step.Now(), devices, pod) })
+	if err != nil {
 		return nil, fmt.Errorf("the chips that Volcano chose for %s: %w", pod.GetName(), err)
 	}
 	return chips, nil

@@ -8,14 +8,10 @@ package hookrunner
 import (
 	"context"
 	"path/filepath"
-	"slices"
 	"time"
-
-	"google.golang.org/protobuf/proto"
 
 	"github.com/npuguard/npuguard/hook"
 	"github.com/npuguard/npuguard/internal/bus"
-	"github.com/npuguard/npuguard/internal/configfile"
 	"github.com/npuguard/npuguard/internal/hookoutput"
 	"github.com/npuguard/npuguard/internal/pluginlist"
 	"github.com/npuguard/npuguard/internal/role"
@@ -74,13 +70,7 @@ func restore(ctx context.Context, sh *shell.Shell, cfg Config, state *pb.Hookrun
 	state.Plugins, state.Problems = nil, nil
 	s.adopt(list, problems)
 
-	sh.Go(func(ctx context.Context) error {
-		return configfile.Watch(ctx, cfg.ConfigDir, func() {
-			fresh, problems := pluginlist.Load(cfg.ConfigDir, list)
-			list = fresh
-			_ = sh.Do(ctx, func(*shell.Step) { s.adopt(fresh, problems) }) // fails only when the service stops
-		})
-	})
+	sh.Go(func(ctx context.Context) error { return s.followList(ctx, cfg.ConfigDir, list) })
 	sh.Go(func(ctx context.Context) error {
 		s.plugins.output.Keep(ctx, sh.Log)
 		return nil
@@ -90,22 +80,4 @@ func restore(ctx context.Context, sh *shell.Shell, cfg Config, state *pb.Hookrun
 		return sh.Do(ctx, func(*shell.Step) { s.recovered = true })
 	})
 	return s, bus.RunHooks.Serve(ctx, sh.Bus, s.answer)
-}
-
-// adopt makes a list the one that the next reset gets.
-func (s *service) adopt(list *pb.PluginList, problems []*pb.Problem) {
-	if !slices.EqualFunc(problems, s.state.GetProblems(), func(a, b *pb.Problem) bool { return proto.Equal(a, b) }) {
-		for _, p := range problems {
-			s.sh.Log.Warn("problem in the plugin file", "file", p.GetFile(), "line", p.GetLine(), "column", p.GetColumn(), "cause", p.GetMessage())
-		}
-		s.state.Problems, s.dirty = problems, true
-	}
-	if !proto.Equal(list, s.state.GetPlugins()) {
-		var names []string
-		for _, p := range list.GetPlugins() {
-			names = append(names, p.GetName())
-		}
-		s.sh.Log.Info("plugins for the next reset", "on", names)
-		s.state.Plugins, s.dirty = list, true
-	}
 }

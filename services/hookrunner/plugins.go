@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"github.com/npuguard/npuguard/hook"
 	"github.com/npuguard/npuguard/internal/bus"
@@ -18,25 +17,6 @@ import (
 	"github.com/npuguard/npuguard/services/hookrunner/builtin"
 	"github.com/npuguard/npuguard/services/hookrunner/executable"
 )
-
-// The limits of a plugin that sets none.
-const (
-	usualLimit       = 10 * time.Second
-	customResetLimit = 5 * time.Minute
-)
-
-// maxBacklogSeconds is the most that a reset is asked to wait for the AfterReset of earlier ones.
-const maxBacklogSeconds = 600
-
-func limitOf(p *pb.PluginList_Plugin, h pb.Hook) time.Duration {
-	switch {
-	case p.GetTimeoutSeconds() > 0:
-		return time.Duration(p.GetTimeoutSeconds()) * time.Second
-	case h == pb.Hook_HOOK_CUSTOM_RESET:
-		return customResetLimit
-	}
-	return usualLimit
-}
 
 // plugins finds a plugin by its name and runs it: built in, else an executable, else remote.
 type plugins struct {

@@ -2,7 +2,6 @@ package hookrunner
 
 import (
 	"slices"
-	"time"
 
 	"github.com/npuguard/npuguard/internal/shell"
 	"github.com/npuguard/npuguard/internal/stamp"
@@ -183,28 +182,4 @@ func (s *service) outlives(step *shell.Step, r *pb.HookedReset, st *stage) bool 
 	}
 	step.WakeAt(end)
 	return true
-}
-
-// sumLimits tells the resetter how long to wait, for the reset under way as for the next.
-func (s *service) sumLimits() {
-	sum := func(list []*pb.PluginList_Plugin, h pb.Hook) (seconds uint32) {
-		for _, p := range list {
-			seconds += uint32(limitOf(p, h) / time.Second)
-		}
-		return seconds
-	}
-	var pre, custom, backlog uint32
-	cover := func(list *pb.PluginList) {
-		pre = max(pre, sum(s.plugins.choose(list, pb.Hook_HOOK_PRE_RESET), pb.Hook_HOOK_PRE_RESET))
-		custom = max(custom, sum(s.plugins.choose(list, pb.Hook_HOOK_CUSTOM_RESET), pb.Hook_HOOK_CUSTOM_RESET))
-	}
-	cover(s.state.GetPlugins())
-	for _, r := range s.state.GetResets() {
-		if after := stageOf(r, pb.Hook_HOOK_AFTER_RESET); after != nil {
-			backlog += sum(after.GetTodo(), after.GetHook())
-		} else {
-			cover(r.GetPlugins())
-		}
-	}
-	s.state.PreResetLimitSeconds, s.state.CustomResetLimitSeconds = pre+min(backlog, maxBacklogSeconds), custom
 }

@@ -1,0 +1,119 @@
+package allocator
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/npuguard/npuguard/internal/shell"
+	"github.com/npuguard/npuguard/internal/stamp"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	"github.com/npuguard/npuguard/services/allocator/core"
+)
+
+// service keeps the ledger on the loop, and hands what follows from it to the goroutines that do the talking.
+type service struct {
+	cfg       Config
+	sh        *shell.Shell
+	resources []string // that count chips
+
+	// gate is held exclusively from a question to kubelet until its answer is booked, and shared by
+	// grants. So no grant falls between the two, and the fence and Allocate each see all that the other did.
+	gate        *semaphore.Weighted
+	look        chan struct{}
+	offer       latest[offer]
+	chores      latest[chores]
+	podsChanged latest[struct{}]
+	socket      latest[*socket] // set while kubelet takes its chips from us
+
+	// These belong to the loop.
+	ledger      *core.Ledger
+	saved       *pb.AllocatorState
+	retell      bool         // the journal may have lost the usage
+	lookedAt    *stamp.Stamp // nil while a look is on its way
+	offerAwaits string       // what keeps the chips from being on offer, if anything
+}
+
+// offer is what kubelet should be told.
+type offer struct {
+	inventory *pb.Inventory
+	devices   []core.Device
+}
+
+func (s *service) Fact(*shell.Step, *pb.Fact) {}
+
+func (s *service) Gap(*shell.Step) { s.retell = true }
+
+func (s *service) Peer(_ *shell.Step, p *pb.Snapshot) {
+	switch body := p.GetBody().(type) {
+	case *pb.Snapshot_Upgrader:
+		s.ledger.SetHealth(body.Upgrader.GetHealth())
+	case *pb.Snapshot_Resetter:
+		s.ledger.SetResetter(body.Resetter)
+	}
+}
+
+func (s *service) Save(snapshot *pb.Snapshot) {
+	snapshot.Body = &pb.Snapshot_Allocator{Allocator: s.ledger.State()}
+}
+
+func (s *service) Decide(step *shell.Step) (waitingFor []string) {
+	now := step.Now()
+	lapsed, due := s.ledger.LapseFences(now)
+	for _, id := range lapsed {
+		s.sh.Log.Warn("lifted a fence that the resetter has forgotten", "reset", id)
+	}
+	for _, t := range due {
+		step.WakeAt(t)
+	}
+	// kubelet is told without waiting for the write: the verdict is on disk already, and Allocate has the last word.
+	s.updateOffer()
+	s.updateChores()
+	s.planLook(step, now)
+
+	usage, changed := s.ledger.TellUsage()
+	if changed || s.retell {
+		s.retell = false
+		step.Publish(&pb.Fact{Body: &pb.Fact_Usage{Usage: usage}})
+	}
+	if state := s.ledger.State(); !proto.Equal(state, s.saved) {
+		s.saved = state
+		step.Changed()
+	}
+
+	if s.ledger.Inventory() == nil {
+		waitingFor = append(waitingFor, "the upgrader's verdict")
+	} else if !s.cfg.DryRun && s.offerAwaits != "" {
+		waitingFor = append(waitingFor, s.offerAwaits)
+	}
+	if !s.ledger.Informed() {
+		waitingFor = append(waitingFor, "the pods of this node")
+	} else if usage.GetUnknown() != "" {
+		waitingFor = append(waitingFor, "usage: "+usage.GetUnknown())
+	}
+	return waitingFor
+}
+
+func (s *service) updateOffer() {
+	if s.ledger.Inventory() == nil || !s.ledger.Informed() {
+		return
+	}
+	old, _ := s.offer.get()
+	o := offer{s.ledger.Inventory(), s.ledger.Devices()}
+	if !slices.Equal(o.devices, old.devices) || o.inventory.GetResource() != old.inventory.GetResource() {
+		s.offer.set(o)
+	}
+}
+
+// pause waits in real time, which paces I/O, and reports whether to go on.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}

@@ -1,0 +1,43 @@
+package resetter
+
+import (
+	"log/slog"
+
+	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/span"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	"github.com/npuguard/npuguard/services/resetter/core"
+)
+
+func logFact(log *slog.Logger, f *pb.Fact) {
+	if id := span.Context(f.GetTraceparent()).TraceID(); id != "" {
+		log = log.With("trace_id", id)
+	}
+	switch body := f.GetBody().(type) {
+	case *pb.Fact_ResetStarted:
+		info := body.ResetStarted.GetInfo()
+		var group, codes []string
+		for _, chip := range info.GetGroup() {
+			group = append(group, chip.GetName())
+		}
+		for _, code := range info.GetCodes() {
+			codes = append(codes, npu.Code(code).String())
+		}
+		log.Info("reset started", "reset", info.GetId(), "chip", info.GetChip(), "group", group, "codes", codes, "tokens_left", info.GetTokensLeft())
+	case *pb.Fact_ResetFinished:
+		end := body.ResetFinished
+		log = log.With("reset", end.GetInfo().GetId(), "chip", end.GetInfo().GetChip())
+		if len(end.GetNotes()) > 0 {
+			log = log.With("notes", end.GetNotes())
+		}
+		if result := end.GetResult(); result.GetOutcome() == pb.Outcome_OUTCOME_SUCCEEDED {
+			log.Info("reset succeeded")
+		} else {
+			log.Warn("reset did not succeed", "outcome", core.OutcomeName(result.GetOutcome()), "cause", result.GetError())
+		}
+	case *pb.Fact_ResetBlocked:
+		if b := body.ResetBlocked; b.GetCause() != pb.BlockCause_BLOCK_CAUSE_UNSPECIFIED {
+			log.Info("reset held back", "chip", b.GetChip(), "cause", core.CauseName(b.GetCause()), "detail", b.GetDetail())
+		}
+	}
+}

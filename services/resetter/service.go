@@ -1,0 +1,95 @@
+package resetter
+
+import (
+	"context"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/shell"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	"github.com/npuguard/npuguard/services/resetter/core"
+)
+
+// maxUnwatched is the longest gap between two tasks, as when the bus is down, that leaves an
+// idle spell unbroken. It is in real time, since it is I/O that stalls.
+const maxUnwatched = 30 * time.Second
+
+// service feeds the machine, and hands its tasks to one goroutine.
+type service struct {
+	sh      *shell.Shell
+	machine *core.Machine
+	hands   *hands
+	work    chan core.Task
+	quiet   chan struct{} // asks for the driver to be closed
+
+	driverUsed bool // since it was last closed
+}
+
+func (s *service) Fact(step *shell.Step, f *pb.Fact)  { s.machine.Fact(step.Now(), step.Sequence(), f) }
+func (s *service) Peer(_ *shell.Step, p *pb.Snapshot) { s.machine.Peer(p) }
+func (s *service) Gap(*shell.Step)                    { s.machine.Gap() }
+
+func (s *service) Save(snapshot *pb.Snapshot) {
+	snapshot.Body = &pb.Snapshot_Resetter{Resetter: s.machine.State()}
+}
+
+func (s *service) Decide(step *shell.Step) []string {
+	out := s.machine.Decide(step.Now())
+	if out.Changed {
+		step.Changed()
+	}
+	for _, f := range out.Facts {
+		step.Publish(f)
+		step.After(func() { logFact(s.sh.Log, f) })
+	}
+	for _, sp := range out.Spans {
+		step.Trace(sp)
+	}
+	if out.Wake != nil {
+		step.WakeAt(*out.Wake)
+	}
+	if out.Task != nil {
+		s.driverUsed = true
+		step.After(func() { s.work <- *out.Task })
+	} else if out.Quiet && s.driverUsed {
+		s.driverUsed = false
+		select {
+		case s.quiet <- struct{}{}:
+		default:
+		}
+	}
+	if !s.machine.HasHealth() {
+		return []string{"the upgrader's verdict"}
+	}
+	return nil
+}
+
+// labour runs the tasks, and closes the driver between them, so never during one.
+func (s *service) labour(ctx context.Context) error {
+	var rested time.Time
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case task := <-s.work:
+			stalled := time.Since(rested) > maxUnwatched
+			answer := s.hands.do(ctx, task)
+			rested = time.Now()
+			// A task that was cut short by a shutdown has no outcome: the next start judges it.
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			if err := s.sh.Do(ctx, func(*shell.Step) {
+				if stalled {
+					s.machine.Lapse()
+				}
+				s.machine.Answer(answer)
+			}); err != nil {
+				return err
+			}
+		case <-s.quiet:
+			if err := s.hands.driver.Close(); err != nil {
+				s.sh.Log.Warn("cannot close the driver", "cause", err)
+			}
+		}
+	}
+}
