@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/narrate"
 	"github.com/npuguard/npuguard/internal/pluginrun"
 	"github.com/npuguard/npuguard/internal/span"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -72,7 +73,7 @@ func resetOf(req *pb.PluginRequest) Reset {
 }
 
 func resultOf(req *pb.PluginRequest) Result {
-	r := Result{Outcome: Outcome(pluginrun.OutcomeName(req.GetResult())), Finished: time.UnixMilli(req.GetFinishedMs())}
+	r := Result{Outcome: Outcome(narrate.Word(req.GetResult().GetOutcome(), "OUTCOME_")), Finished: time.UnixMilli(req.GetFinishedMs())}
 	if r.Outcome != Succeeded {
 		r.Err = errors.New(cmp.Or(req.GetResult().GetError(), fmt.Sprintf("the reset ended as %s", r.Outcome)))
 	}

@@ -81,13 +81,10 @@ func Serve(ctx context.Context, p Plugin, opts Options) error {
 }
 
 func (o Options) check() error {
-	switch {
-	case !pluginlist.ValidName(o.Name):
-		return fmt.Errorf("%.40q cannot name a plugin: use up to 64 letters, digits, - and _, beginning with a letter or digit", o.Name)
-	case o.Credential == "" || o.Dir == "":
+	if o.Credential == "" || o.Dir == "" {
 		return errors.New("a plugin needs a credential file and a directory of its own")
 	}
-	return nil
+	return pluginlist.CheckName(o.Name)
 }
 
 type server struct {

@@ -11,7 +11,6 @@ import (
 	"github.com/npuguard/npuguard/internal/configfile"
 	"github.com/npuguard/npuguard/internal/narrate"
 	"github.com/npuguard/npuguard/internal/npu"
-	"github.com/npuguard/npuguard/internal/pluginlist"
 	"github.com/npuguard/npuguard/internal/term"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -87,7 +86,7 @@ func (v validation) view() validationView {
 	for _, p := range v.plugins.GetPlugins() {
 		entry := pluginEntryView{Name: p.Name, Timeout: p.TimeoutSeconds}
 		for _, h := range p.Hooks {
-			entry.Hooks = append(entry.Hooks, pluginlist.HookName(h))
+			entry.Hooks = append(entry.Hooks, narrate.Hook(h))
 		}
 		view.Plugins = append(view.Plugins, entry)
 	}

@@ -23,9 +23,6 @@ import (
 // patience is how long a test waits for what should happen at once.
 const patience = time.Minute
 
-// ErrNoPlugin means that no plugin is connected.
-var ErrNoPlugin = errors.New("no device plugin is connected")
-
 // Pod names a pod.
 type Pod struct{ Namespace, Name string }
 
@@ -143,7 +140,7 @@ func (k *Kubelet) Allocate(ctx context.Context, ids ...string) (*deviceplugin.Co
 	plugin := k.plugin
 	k.mu.Unlock()
 	if plugin == nil {
-		return nil, ErrNoPlugin
+		return nil, errors.New("no device plugin is connected")
 	}
 	resp, err := plugin.Allocate(ctx, &deviceplugin.AllocateRequest{ContainerRequests: []*deviceplugin.ContainerAllocateRequest{{DevicesIds: ids}}})
 	if err != nil {

@@ -2,6 +2,7 @@
 package pluginlist
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -11,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/npuguard/npuguard/internal/configfile"
+	"github.com/npuguard/npuguard/internal/narrate"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -24,27 +26,18 @@ const (
 
 var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$`)
 
-// ValidName reports whether a plugin may be called name. Such a name is safe as a file name, as an
+// CheckName says why a plugin may not be called name. One that passes is safe as a file name, as an
 // argument and as one token of a subject.
-func ValidName(name string) bool { return validName.MatchString(name) }
+func CheckName(name string) error {
+	if !validName.MatchString(name) {
+		return fmt.Errorf("%.40q cannot name a plugin: use up to 64 letters, digits, - and _, beginning with a letter or digit", name)
+	}
+	return nil
+}
 
 // Default is the list when there is no file.
 func Default() *pb.PluginList {
 	return &pb.PluginList{Plugins: []*pb.PluginList_Plugin{{Name: "outbandReset"}, {Name: "resetRecord"}}}
-}
-
-// HookName is a hook's name in the file, such as "PreReset".
-func HookName(h pb.Hook) string {
-	switch h {
-	case pb.Hook_HOOK_PRE_RESET:
-		return "PreReset"
-	case pb.Hook_HOOK_CUSTOM_RESET:
-		return "CustomReset"
-	case pb.Hook_HOOK_AFTER_RESET:
-		return "AfterReset"
-	default:
-		return h.String()
-	}
 }
 
 // Load is [Compile] on the file in dir. A directory that has vanished is not taken for the
@@ -117,8 +110,8 @@ func readName(v configfile.Value) string {
 		return ""
 	}
 	name := strings.TrimSpace(written)
-	if !ValidName(name) {
-		v.Errorf("%.40q cannot name a plugin: use up to 64 letters, digits, - and _, beginning with a letter or digit", written)
+	if err := CheckName(name); err != nil {
+		v.Errorf("%v", err)
 		return ""
 	}
 	// Any other name is a file's, in which case matters.
@@ -165,7 +158,7 @@ func readHooks(v configfile.Value) []pb.Hook {
 	var hooks []pb.Hook
 	for _, item := range items {
 		written, ok := item.Text()
-		i := slices.IndexFunc(all, func(h pb.Hook) bool { return strings.EqualFold(HookName(h), strings.TrimSpace(written)) })
+		i := slices.IndexFunc(all, func(h pb.Hook) bool { return strings.EqualFold(narrate.Hook(h), strings.TrimSpace(written)) })
 		if i >= 0 {
 			hooks = append(hooks, all[i])
 		} else if ok {

@@ -110,11 +110,6 @@ func Clean(resp *pb.PluginResponse) *pb.PluginResponse {
 
 func cut(text string) string { return strings.ToValidUTF8(text[:min(len(text), maxText)], "?") }
 
-// OutcomeName is how plugins are told a reset's outcome, such as "succeeded".
-func OutcomeName(r *pb.ResetResult) string {
-	return strings.ToLower(strings.TrimPrefix(r.GetOutcome().String(), "OUTCOME_"))
-}
-
 // Clock is npuguard's clock as plugins see it.
 type Clock struct{ *clock.Clock }
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/npuguard/npuguard/internal/pluginlist"
+	"github.com/npuguard/npuguard/internal/narrate"
 	"github.com/npuguard/npuguard/internal/pluginrun"
 	"github.com/npuguard/npuguard/internal/shell"
 	"github.com/npuguard/npuguard/internal/span"
@@ -79,7 +79,7 @@ func (s *service) record(step *shell.Step, r *pb.HookedReset, st *stage, resp *p
 		ResetId: r.GetInfo().GetId(), Hook: st.GetHook(), Plugin: st.GetTodo()[0].GetName(), Outcome: resp.GetOutcome(),
 		Error: resp.GetError(), DurationNanos: int64(took), Output: resp.GetOutput(), Events: resp.GetEvents(),
 	}
-	hookName := pluginlist.HookName(ran.GetHook())
+	hookName := narrate.Hook(ran.GetHook())
 	outcome := strings.ToLower(strings.TrimPrefix(ran.GetOutcome().String(), "HOOK_OUTCOME_"))
 	sp := span.Span{
 		Context: spanOf(r, st), Parent: span.Context(r.GetInfo().GetTraceparent()), Name: hookName + " " + ran.GetPlugin(), Start: step.Now().Wall,

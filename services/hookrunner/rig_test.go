@@ -18,7 +18,7 @@ import (
 	"github.com/npuguard/npuguard/internal/bustest"
 	"github.com/npuguard/npuguard/internal/configfile"
 	"github.com/npuguard/npuguard/internal/hookoutput"
-	"github.com/npuguard/npuguard/internal/pluginlist"
+	"github.com/npuguard/npuguard/internal/narrate"
 	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/scripttest"
 	"github.com/npuguard/npuguard/internal/shell"
@@ -195,7 +195,7 @@ func (r *rig) wantRecords(want ...string) []*pb.HookRan {
 	records := r.records()
 	var got []string
 	for _, h := range records {
-		got = append(got, fmt.Sprint(h.GetResetId(), " ", pluginlist.HookName(h.GetHook()), " ", h.GetPlugin(), " ",
+		got = append(got, fmt.Sprint(h.GetResetId(), " ", narrate.Hook(h.GetHook()), " ", h.GetPlugin(), " ",
 			strings.TrimPrefix(h.GetOutcome().String(), "HOOK_OUTCOME_")))
 	}
 	if !slices.Equal(got, want) {

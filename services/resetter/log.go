@@ -3,6 +3,7 @@ package resetter
 import (
 	"log/slog"
 
+	"github.com/npuguard/npuguard/internal/narrate"
 	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/span"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -33,7 +34,7 @@ func logFact(log *slog.Logger, f *pb.Fact) {
 		if result := end.GetResult(); result.GetOutcome() == pb.Outcome_OUTCOME_SUCCEEDED {
 			log.Info("reset succeeded")
 		} else {
-			log.Warn("reset did not succeed", "outcome", core.OutcomeName(result.GetOutcome()), "cause", result.GetError())
+			log.Warn("reset did not succeed", "outcome", narrate.Word(result.GetOutcome(), "OUTCOME_"), "cause", result.GetError())
 		}
 	case *pb.Fact_ResetBlocked:
 		if b := body.ResetBlocked; b.GetCause() != pb.BlockCause_BLOCK_CAUSE_UNSPECIFIED {

@@ -13,8 +13,8 @@ import (
 
 // kubelet announces nothing, so it is asked again at one of these paces while a change is expected.
 const (
-	QuickLook = time.Second
-	SlowLook  = 5 * time.Second
+	quickLook = time.Second
+	slowLook  = 5 * time.Second
 )
 
 // Listing is kubelet's answer: the devices of each pod, by `namespace/name`.
@@ -117,11 +117,11 @@ func (l *Ledger) holdingsOf(pod string) []*holding {
 func (l *Ledger) LookAgain(now stamp.Stamp) time.Duration {
 	switch {
 	case slices.ContainsFunc(l.mem.Grants, func(g *grant) bool { return now.Until(stamp.From(g.GetExpires())) > 0 }):
-		return QuickLook
+		return quickLook
 	case l.kubeletErr != "", len(l.mem.Grants) > 0, l.cfg.Shadow && !l.apiLive,
 		slices.ContainsFunc(l.mem.Holdings, func(h *holding) bool { return !l.apiLive || l.owner(h) == nil }),
 		slices.ContainsFunc(l.mem.Pods, func(p *Pod) bool { return len(l.holdingsOf(p.GetName())) < int(p.GetAsks()) }):
-		return SlowLook
+		return slowLook
 	}
 	return 0
 }

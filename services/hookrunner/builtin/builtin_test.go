@@ -15,6 +15,7 @@ import (
 
 	"github.com/npuguard/npuguard/hook"
 	"github.com/npuguard/npuguard/hook/hooktest"
+	"github.com/npuguard/npuguard/internal/bustest"
 	"github.com/npuguard/npuguard/services/hookrunner/builtin"
 )
 
@@ -23,16 +24,9 @@ var (
 	errDriver = errors.New("driver trouble")
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func TestOnlyThePublicPackageIsUsed(t *testing.T) {
 	pkg, err := build.ImportDir(".", 0)
-	must(t, err)
+	bustest.Must(t, err)
 	for _, path := range pkg.Imports {
 		if strings.Contains(path, ".") && path != "github.com/npuguard/npuguard/hook" {
 			t.Errorf("the built-in plugins import %s", path)
@@ -144,7 +138,7 @@ func TestRecoveryRescansOnlyCardsThatAreGone(t *testing.T) {
 		next := hooktest.NewCall(t)
 		next.StateDir, next.Driver.Chips = crashed.StateDir, chips
 		for range 2 {
-			must(t, builtin.OutbandReset{}.Recover(t.Context(), next.Env))
+			bustest.Must(t, builtin.OutbandReset{}.Recover(t.Context(), next.Env))
 		}
 		if got := disruptions(next); got != want {
 			t.Errorf("it called %q, want %q", got, want)
@@ -166,11 +160,11 @@ func TestCardsLeftDetachedAreRememberedPastAnotherGroupsReset(t *testing.T) {
 	other := hooktest.NewCall(t)
 	other.StateDir, other.Reset.Faulty = first.StateDir, hook.Chip{ID: 2, CardID: 1}
 	other.Reset.Group = []hook.Chip{other.Reset.Faulty}
-	must(t, builtin.OutbandReset{}.CustomReset(t.Context(), other.Call, errInBand))
+	bustest.Must(t, builtin.OutbandReset{}.CustomReset(t.Context(), other.Call, errInBand))
 
 	next := hooktest.NewCall(t)
 	next.StateDir, next.Driver.Chips = first.StateDir, map[hook.ChipID]hooktest.Chip{1: {Dropped: true}, 8: {Dropped: true}}
-	must(t, builtin.OutbandReset{}.Recover(t.Context(), next.Env))
+	bustest.Must(t, builtin.OutbandReset{}.Recover(t.Context(), next.Env))
 	if got := disruptions(next); got != "Lock, Rescan 1, Rescan 8, Unlock" {
 		t.Errorf("it called %q", got)
 	}
@@ -179,10 +173,10 @@ func TestCardsLeftDetachedAreRememberedPastAnotherGroupsReset(t *testing.T) {
 func TestResetRecord(t *testing.T) {
 	call, record := hooktest.NewCall(t), builtin.ResetRecord{}
 	end, trace := call.Reset.Started.Add(time.Minute), ", traceID:"+call.Reset.TraceID
-	must(t, record.PreReset(t.Context(), call.Call))
-	must(t, record.AfterReset(t.Context(), call.Call, hook.Result{Outcome: hook.Succeeded, Finished: end}))
+	bustest.Must(t, record.PreReset(t.Context(), call.Call))
+	bustest.Must(t, record.AfterReset(t.Context(), call.Call, hook.Result{Outcome: hook.Succeeded, Finished: end}))
 	for range 2 { // the second as a further attempt
-		must(t, record.AfterReset(t.Context(), call.Call, hook.Result{Outcome: hook.Aborted, Err: errors.New("in\nuse"), Finished: end}))
+		bustest.Must(t, record.AfterReset(t.Context(), call.Call, hook.Result{Outcome: hook.Aborted, Err: errors.New("in\nuse"), Finished: end}))
 	}
 	want := []hook.Event{
 		{Reason: "HotResetStart", Warning: true, Message: "hot reset start, nodeName:node-1, ringDevs:0,1,8,9, faultDev:1, tokensLeft:2, time:2026-01-02 03:04:05" + trace},
@@ -193,13 +187,13 @@ func TestResetRecord(t *testing.T) {
 		t.Errorf("the Events are %v", call.Events)
 	}
 	data, err := os.ReadFile(filepath.Join(call.StateDir, "resets.jsonl"))
-	must(t, err)
+	bustest.Must(t, err)
 	lines := slices.Collect(strings.Lines(string(data)))
 	if len(lines) != 3 || !strings.Contains(lines[2], `"outcome":"aborted","error":"in\nuse","duration_ms":60000`) {
 		t.Errorf("the file holds\n%s", data)
 	}
 
-	must(t, record.AfterReset(t.Context(), call.Call, hook.Result{Outcome: hook.Failed, Err: errors.New(strings.Repeat("é", 600))}))
+	bustest.Must(t, record.AfterReset(t.Context(), call.Call, hook.Result{Outcome: hook.Failed, Err: errors.New(strings.Repeat("é", 600))}))
 	if m := call.Events[4].Message; len(m) > 1024 || !strings.HasSuffix(m, trace) {
 		t.Errorf("a long error gave an Event of %d bytes", len(m))
 	}
@@ -209,8 +203,8 @@ func TestTheRecordFileIsBoundedAndSurvivesATornLine(t *testing.T) {
 	for _, old := range []string{`{"torn`, strings.Repeat("x", 1<<20-1) + "\n"} {
 		call := hooktest.NewCall(t)
 		path := filepath.Join(call.StateDir, "resets.jsonl")
-		must(t, os.WriteFile(path, []byte(old), 0o640))
-		must(t, builtin.ResetRecord{}.PreReset(t.Context(), call.Call))
+		bustest.Must(t, os.WriteFile(path, []byte(old), 0o640))
+		bustest.Must(t, builtin.ResetRecord{}.PreReset(t.Context(), call.Call))
 		now, _ := os.ReadFile(path)
 		before, _ := os.ReadFile(path + ".1")
 		line, kept := strings.CutPrefix(string(before)+string(now), strings.TrimSpace(old)+"\n")
@@ -235,7 +229,7 @@ func TestSnapshotKeepsWhatItCouldRead(t *testing.T) {
 		t.Errorf("it ended with %v", err)
 	}
 	data, err := os.ReadFile(filepath.Join(call.OutputDir, "snapshot.json"))
-	must(t, err)
+	bustest.Must(t, err)
 	var got struct {
 		Chips []struct {
 			Name   string
@@ -244,7 +238,7 @@ func TestSnapshotKeepsWhatItCouldRead(t *testing.T) {
 			Errors map[string]string
 		}
 	}
-	must(t, json.Unmarshal(data, &got))
+	bustest.Must(t, json.Unmarshal(data, &got))
 	if c := got.Chips; len(c) != 2 || c[0].Name != "Ascend910-1" || *c[0].Health != 2 || c[0].Codes[0] != "80E01801" ||
 		c[1].Health != nil || c[1].Errors["health"] == "" {
 		t.Errorf("the snapshot is %s", data)

@@ -5,9 +5,8 @@ import (
 	"os"
 	"strings"
 
+	"github.com/npuguard/npuguard/internal/narrate"
 	"github.com/npuguard/npuguard/internal/npu"
-	"github.com/npuguard/npuguard/internal/pluginlist"
-	"github.com/npuguard/npuguard/internal/pluginrun"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -45,7 +44,7 @@ func environment(req *pb.PluginRequest, paths Paths, eventsFile string) []string
 	for _, code := range info.GetCodes() {
 		codes = append(codes, npu.Code(code).String())
 	}
-	set("NPUGUARD_HOOK", pluginlist.HookName(req.GetHook()))
+	set("NPUGUARD_HOOK", narrate.Hook(req.GetHook()))
 	set("NPUGUARD_NODE_NAME", req.GetNode())
 	set("NPUGUARD_RESET_ID", info.GetId())
 	set("NPUGUARD_PRODUCT", strings.TrimPrefix(info.GetProduct().String(), "PRODUCT_"))
@@ -62,7 +61,7 @@ func environment(req *pb.PluginRequest, paths Paths, eventsFile string) []string
 	set("NPUGUARD_EVENTS_FILE", eventsFile)
 	set("TRACEPARENT", req.GetTraceparent())
 	if result := req.GetResult(); result != nil {
-		set("NPUGUARD_OUTCOME", pluginrun.OutcomeName(result))
+		set("NPUGUARD_OUTCOME", narrate.Word(result.GetOutcome(), "OUTCOME_"))
 		set("NPUGUARD_ERROR", result.GetError())
 	}
 	return env

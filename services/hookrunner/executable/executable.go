@@ -14,7 +14,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protojson"
 
-	"github.com/npuguard/npuguard/internal/pluginlist"
+	"github.com/npuguard/npuguard/internal/narrate"
 	"github.com/npuguard/npuguard/internal/pluginrun"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -80,7 +80,7 @@ func (d Dir) command(name string, req *pb.PluginRequest) (*exec.Cmd, error) {
 	if err != nil {
 		return nil, err
 	}
-	cmd := exec.Command(path, pluginlist.HookName(req.GetHook()))
+	cmd := exec.Command(path, narrate.Hook(req.GetHook()))
 	cmd.Stdin = bytes.NewReader(append(request, '\n'))
 	return cmd, nil
 }

@@ -10,8 +10,8 @@ import (
 const (
 	// CallLimit is how long the driver's reset call may take.
 	CallLimit = 3 * time.Minute
-	// Settle is how long booted chips are left to raise their codes again.
-	Settle = 3 * time.Second
+	// settleTime is how long booted chips are left to raise their codes again.
+	settleTime = 3 * time.Second
 	// Poll is how often the driver is asked for processes, and for the boot status.
 	Poll = time.Second
 	// FenceLife is how long after it was sent a fence request may take effect.

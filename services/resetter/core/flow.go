@@ -180,8 +180,8 @@ func (m *Machine) booted(ans *Answer, last bool) {
 		return
 	}
 	m.tracePhase("")
-	m.enter(pb.ResetPhase_RESET_PHASE_VERIFY, Settle+drainLimit)
-	m.pollAt += Settle
+	m.enter(pb.ResetPhase_RESET_PHASE_VERIFY, settleTime+drainLimit)
+	m.pollAt += settleTime
 }
 
 func (m *Machine) verified(ans *Answer, last bool) {

@@ -16,10 +16,6 @@ import (
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
-// maxDrift is how far the wall clock may move against elapsed time before that is saved.
-// A step that went unsaved would be taken, after a reboot, for time spent powered off.
-const maxDrift = time.Second
-
 // Output is what follows from a decision.
 type Output struct {
 	Changed bool // the state must be saved
@@ -58,10 +54,11 @@ type Machine struct {
 	asked  func(*Answer) // takes the answer to the task that is out
 	answer *Answer
 
-	stamp  stamp.Stamp // of this decision
-	now    stamp.Moment
-	anchor stamp.Moment // turns places on the timeline into wall times that do not jitter
-	out    Output
+	stamp      stamp.Stamp // of this decision
+	now        stamp.Moment
+	anchor     stamp.Moment // turns places on the timeline into wall times that do not jitter
+	anchoredAt stamp.Stamp  // the reading that anchor was made from
+	out        Output
 }
 
 // New restores a machine from its saved state, which is nil on a first start.
@@ -139,10 +136,10 @@ func (m *Machine) differs() bool {
 }
 
 func (m *Machine) setTime(now stamp.Stamp) {
-	rebooted := now.Boot != m.stamp.Boot
 	m.stamp, m.now = now, m.timeline.Place(now)
-	if rebooted || m.now.Wall.Sub(m.wall(m.now.Elapsed)).Abs() > maxDrift {
-		m.anchor, m.out.Changed = m.now, true
+	// A step that went unsaved would be taken, after a reboot, for time spent powered off.
+	if now.Stepped(m.anchoredAt) {
+		m.anchor, m.anchoredAt, m.out.Changed = m.now, now, true
 	}
 }
 

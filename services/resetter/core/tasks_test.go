@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/narrate"
 	"github.com/npuguard/npuguard/internal/npu"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/resetter/core"
@@ -213,7 +214,7 @@ func (w *world) takeDown(chips []uint32, cures bool) {
 
 func describeResult(r *pb.ResetResult) string {
 	if r.GetError() == "" {
-		return core.OutcomeName(r.GetOutcome())
+		return narrate.Word(r.GetOutcome(), "OUTCOME_")
 	}
-	return core.OutcomeName(r.GetOutcome()) + " (" + r.GetError() + ")"
+	return narrate.Word(r.GetOutcome(), "OUTCOME_") + " (" + r.GetError() + ")"
 }

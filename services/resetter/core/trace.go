@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/npuguard/npuguard/internal/narrate"
 	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/span"
 	"github.com/npuguard/npuguard/internal/stamp"
@@ -78,7 +79,7 @@ func (m *Machine) traceEnd() {
 		Start: m.wall(stamp.MomentFrom(a.GetIdleSince()).Elapsed), End: m.wall(m.now.Elapsed),
 		Attributes: map[string]string{
 			"npuguard.reset.id":      info.GetId(),
-			"npuguard.reset.outcome": OutcomeName(a.GetResult().GetOutcome()),
+			"npuguard.reset.outcome": narrate.Word(a.GetResult().GetOutcome(), "OUTCOME_"),
 			"npuguard.reset.group":   fmt.Sprint(members(info)),
 			"npuguard.chip":          m.name(info.GetChip()),
 			"npuguard.codes":         strings.Join(codes, ","),
@@ -90,11 +91,6 @@ func (m *Machine) traceEnd() {
 		s.Link = fault
 	}
 	m.out.Spans = append(m.out.Spans, s)
-}
-
-// OutcomeName is an outcome in one word, such as "succeeded".
-func OutcomeName(o pb.Outcome) string {
-	return strings.ToLower(strings.TrimPrefix(o.String(), "OUTCOME_"))
 }
 
 // CauseName is a cause in short, such as "idle_wait".
