@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/npu"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -131,7 +132,7 @@ func (a *adopter) creditPeople(annotation string) {
 	for _, name := range slices.Sorted(maps.Keys(people)) {
 		for _, r := range a.named(AnnotationIsolatedBy, name).GetReasons() {
 			if r.Kind == pb.ReasonKind_REASON_KIND_AUTOFILL {
-				r.Who, r.Why = Clip(people[name].Who, maxRemark), Clip(people[name].Why, maxRemark)
+				r.Who, r.Why = clip.Text(people[name].Who, maxRemark), clip.Text(people[name].Why, maxRemark)
 			}
 		}
 	}

@@ -4,7 +4,6 @@ package deviceinfo
 
 import (
 	"encoding/json"
-	"strings"
 )
 
 // Where the ConfigMap is, and the label by which its readers find it.
@@ -57,14 +56,4 @@ type Object struct {
 func compact[T any](value T) string {
 	text, _ := json.Marshal(value) // our types hold only strings and integers
 	return string(text)
-}
-
-// Clip returns valid UTF-8 of at most limit bytes, ending in "..." if text was cut.
-func Clip(text string, limit int) string {
-	const mark = "..."
-	text = strings.ToValidUTF8(text, "?")
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:max(limit-len(mark), 0)], "") + mark
 }

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/npuguard/npuguard/internal/clip"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -76,7 +77,7 @@ func Render(health *pb.Health, resetting []uint32, updateTime int64) Object {
 		for _, r := range chip.GetReasons() {
 			reasons[name] = append(reasons[name], reasonOf(r))
 			if r.GetWho() != "" {
-				people[name] = person{Clip(r.GetWho(), maxRemark), Clip(r.GetWhy(), maxRemark)}
+				people[name] = person{clip.Text(r.GetWho(), maxRemark), clip.Text(r.GetWhy(), maxRemark)}
 			}
 		}
 		for _, r := range chip.GetReleases() {

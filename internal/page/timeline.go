@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/npuguard/npuguard/internal/deviceinfo"
+	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/history"
 	"github.com/npuguard/npuguard/internal/nodestatus"
 	"github.com/npuguard/npuguard/internal/npu"
@@ -83,7 +83,7 @@ func (t *timeline) add(e *pb.JournalEntry) {
 				if h.Output != "" {
 					h.OutputAt = it.Sequence
 				}
-				h.Output, h.Error = "", clip(h.Error)
+				h.Output, h.Error = "", clip.Text(h.Error, maxText)
 				r.Hooks = append(r.Hooks, h)
 			}
 		case it.Chip != nil && it.Command == nil: // what a command changed is an item of its own
@@ -101,7 +101,7 @@ func (t *timeline) addToLane(it history.Item) {
 		l = &lane{}
 		t.Lanes[*it.Chip] = l
 	}
-	e := event{Sequence: it.Sequence, Time: it.Time, Kind: string(it.Kind), Text: clip(it.Text)}
+	e := event{Sequence: it.Sequence, Time: it.Time, Kind: string(it.Kind), Text: clip.Text(it.Text, maxText)}
 	list, limit := &l.Decisions, maxOthers
 	switch {
 	case it.Fault != nil:
@@ -137,9 +137,7 @@ func keepNewest[T any](list []T, newest T, limit int) (kept []T, cut bool) {
 func stepsFrom(steps []*pb.ResetStep) []step {
 	out := make([]step, len(steps))
 	for i, s := range steps {
-		out[i] = step{s.GetName(), nodestatus.Millis(s.GetStartedMs()), float64(s.GetDurationNanos()) / 1e6, clip(s.GetError())}
+		out[i] = step{s.GetName(), nodestatus.Millis(s.GetStartedMs()), float64(s.GetDurationNanos()) / 1e6, clip.Text(s.GetError(), maxText)}
 	}
 	return out
 }
-
-func clip(text string) string { return deviceinfo.Clip(text, maxText) }

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/clock"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -86,13 +87,13 @@ func LogRecovery(log *slog.Logger, resp *pb.PluginResponse) {
 
 // Clean returns the part of an answer that may go on the record: bounded, and valid UTF-8.
 func Clean(resp *pb.PluginResponse) *pb.PluginResponse {
-	clean := &pb.PluginResponse{Outcome: resp.GetOutcome(), Error: cut(resp.GetError())}
+	clean := &pb.PluginResponse{Outcome: resp.GetOutcome(), Error: clip.Text(resp.GetError(), maxText)}
 	if r := resp.GetResult(); r != nil {
-		clean.Result = &pb.ResetResult{Outcome: r.GetOutcome(), Error: cut(r.GetError())}
+		clean.Result = &pb.ResetResult{Outcome: r.GetOutcome(), Error: clip.Text(r.GetError(), maxText)}
 	}
 	for _, e := range resp.GetEvents() {
 		if len(clean.Events) < MaxEvents && validReason.MatchString(e.GetReason()) {
-			clean.Events = append(clean.Events, &pb.NodeEvent{Reason: e.GetReason(), Message: cut(e.GetMessage()), Warning: e.GetWarning()})
+			clean.Events = append(clean.Events, &pb.NodeEvent{Reason: e.GetReason(), Message: clip.Text(e.GetMessage(), maxText), Warning: e.GetWarning()})
 		}
 	}
 	clean.Output = resp.GetOutput()
@@ -107,8 +108,6 @@ func Clean(resp *pb.PluginResponse) *pb.PluginResponse {
 	clean.Output = strings.ToValidUTF8(clean.Output, "?")
 	return clean
 }
-
-func cut(text string) string { return strings.ToValidUTF8(text[:min(len(text), maxText)], "?") }
 
 // Clock is npuguard's clock as plugins see it.
 type Clock struct{ *clock.Clock }

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/deviceinfo"
 	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/kube"
@@ -116,7 +117,7 @@ func (c *cluster) waitingFor() (waits []string) {
 		waits = append(waits, "the hub")
 	}
 	if _, err := c.configMaps.get(""); err != nil {
-		waits = append(waits, "a read of the ConfigMaps: "+deviceinfo.Clip(err.Error(), maxMessage))
+		waits = append(waits, "a read of the ConfigMaps: "+clip.Text(err.Error(), maxMessage))
 	}
 	return waits
 }

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/deviceinfo"
 	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/shell"
@@ -136,7 +137,7 @@ func (n *node) refuseEdit(step *shell.Step, message string) {
 func manager(object *corev1.ConfigMap) string {
 	for _, entry := range object.ManagedFields {
 		if entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:`+deviceinfo.KeyIsolated+`"`)) {
-			return deviceinfo.Clip(entry.Manager, maxWord)
+			return clip.Text(entry.Manager, maxWord)
 		}
 	}
 	return ""

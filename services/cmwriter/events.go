@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/configfile"
 	"github.com/npuguard/npuguard/internal/deviceinfo"
 	"github.com/npuguard/npuguard/internal/npu"
@@ -99,11 +100,11 @@ func (n *node) announceFact(step *shell.Step, f *pb.Fact) {
 
 // withTrace cuts the message rather than the trace's id.
 func withTrace(message, traceID string) string {
-	if strings.Contains(deviceinfo.Clip(message, maxMessage), traceID) {
+	if strings.Contains(clip.Text(message, maxMessage), traceID) {
 		return message
 	}
 	tail := ", traceID:" + traceID
-	return deviceinfo.Clip(message, maxMessage-len(tail)) + tail
+	return clip.Text(message, maxMessage-len(tail)) + tail
 }
 
 // announceProblems tells of the problems that the last reading of a file did not have, refusals first.
@@ -132,7 +133,7 @@ func (n *node) announceProblems(step *shell.Step, announced *[]string, problems 
 
 // announceProblem tells of something wrong with the ConfigMap.
 func (n *node) announceProblem(step *shell.Step, reason, message string) {
-	n.sh.Log.Warn("the ConfigMap has a problem", "problem", deviceinfo.Clip(message, maxMessage))
+	n.sh.Log.Warn("the ConfigMap has a problem", "problem", clip.Text(message, maxMessage))
 	n.announce(step, message, &event{Class: pb.EventClass_EVENT_CLASS_PROBLEM, Stamp: step.Now().Proto(), Warning: true, Reason: reason, Message: message})
 }
 
@@ -178,7 +179,7 @@ func eventObject(node, pod string, e *event) *corev1.Event {
 		ObjectMeta:     metav1.ObjectMeta{Name: e.Name, Namespace: deviceinfo.Namespace},
 		InvolvedObject: about, Type: corev1.EventTypeNormal, Reason: e.Reason, Action: e.Reason, Message: e.Message,
 		EventTime: metav1.NewMicroTime(stamp.From(e.Stamp).Wall), Source: corev1.EventSource{Component: component, Host: node},
-		ReportingController: component, ReportingInstance: deviceinfo.Clip(about.Name, maxWord),
+		ReportingController: component, ReportingInstance: clip.Text(about.Name, maxWord),
 	}
 	if e.Warning {
 		object.Type = corev1.EventTypeWarning

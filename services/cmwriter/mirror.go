@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/clock"
 	"github.com/npuguard/npuguard/internal/deviceinfo"
 	"github.com/npuguard/npuguard/internal/kube"
@@ -102,7 +103,7 @@ func (m *mirror) current() bool { return m.reports > 0 && m.failure == nil }
 
 func (m *mirror) waitingFor() string {
 	if m.failure != nil {
-		return "a read of the ConfigMap: " + deviceinfo.Clip(m.failure.Error(), maxMessage)
+		return "a read of the ConfigMap: " + clip.Text(m.failure.Error(), maxMessage)
 	}
 	return "a read of the ConfigMap"
 }

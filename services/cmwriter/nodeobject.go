@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/clock"
 	"github.com/npuguard/npuguard/internal/deviceinfo"
 	"github.com/npuguard/npuguard/internal/kube"
@@ -156,7 +157,7 @@ func (n *node) nodePatch(object *corev1.Node) (patch nodePatch) {
 		for _, mark := range marks {
 			causes = append(causes, n.describeMark(mark))
 		}
-		want.Status, want.Reason, want.Message = corev1.ConditionTrue, "ChipMarked", deviceinfo.Clip(strings.Join(causes, "; "), maxConditionMessage)
+		want.Status, want.Reason, want.Message = corev1.ConditionTrue, "ChipMarked", clip.Text(strings.Join(causes, "; "), maxConditionMessage)
 	}
 	if have := repairCondition(object); have.Status != want.Status || have.Reason != want.Reason || have.Message != want.Message {
 		patch.condition = want

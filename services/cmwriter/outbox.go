@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/deviceinfo"
 	"github.com/npuguard/npuguard/internal/kube"
 	"github.com/npuguard/npuguard/internal/shell"
@@ -90,7 +91,7 @@ func (n *node) enqueue(step *shell.Step, e *event) {
 	case !n.outbox.allow(e.Class, step.Now()):
 		n.drop(step, e, "the rate limit is reached")
 	default:
-		e.Reason, e.Message = deviceinfo.Clip(e.Reason, maxWord), deviceinfo.Clip(e.Message, maxMessage)
+		e.Reason, e.Message = clip.Text(e.Reason, maxWord), clip.Text(e.Message, maxMessage)
 		n.state.Events = append(n.state.Events, e)
 		n.outbox.dropping[e.Class] = false
 		step.Changed()

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/deviceinfo"
 	"github.com/npuguard/npuguard/internal/shell"
 	"github.com/npuguard/npuguard/internal/span"
@@ -32,9 +33,9 @@ type writer struct {
 func (n *node) writingWaitsFor() []string {
 	switch w := &n.writer; {
 	case n.gate.failure != nil:
-		return []string{"the health to be confirmed: " + deviceinfo.Clip(n.gate.failure.Error(), maxMessage)}
+		return []string{"the health to be confirmed: " + clip.Text(n.gate.failure.Error(), maxMessage)}
 	case w.failure != nil:
-		return []string{"a write of the ConfigMap: " + deviceinfo.Clip(w.failure.Error(), maxMessage)}
+		return []string{"a write of the ConfigMap: " + clip.Text(w.failure.Error(), maxMessage)}
 	case !w.synced:
 		return []string{"the first write of the ConfigMap"}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/narrate"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -274,11 +275,11 @@ func (m *Machine) finish() {
 func failed(a *attempt) bool { return a.GetResult().GetOutcome() == pb.Outcome_OUTCOME_FAILED }
 
 func (m *Machine) fail(why string) {
-	m.mem.Attempt.Result = &pb.ResetResult{Outcome: pb.Outcome_OUTCOME_FAILED, Error: clip(why)}
+	m.mem.Attempt.Result = &pb.ResetResult{Outcome: pb.Outcome_OUTCOME_FAILED, Error: clip.Text(why, maxText)}
 }
 
 func (m *Machine) note(text string) {
 	if a := m.mem.Attempt; len(a.Notes) < maxNotes {
-		a.Notes = append(a.Notes, clip(text))
+		a.Notes = append(a.Notes, clip.Text(text, maxText))
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/npuguard/npuguard/internal/clip"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -16,7 +17,7 @@ import (
 const maxHolders = 32
 
 func block(cause pb.BlockCause, format string, args ...any) *pb.ResetBlocked {
-	return &pb.ResetBlocked{Cause: cause, Detail: clip(fmt.Sprintf(format, args...))}
+	return &pb.ResetBlocked{Cause: cause, Detail: clip.Text(fmt.Sprintf(format, args...), maxText)}
 }
 
 func decimal(n uint32) string { return strconv.FormatUint(uint64(n), 10) }

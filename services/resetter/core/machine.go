@@ -16,6 +16,9 @@ import (
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
+// maxText bounds, in bytes, each text from outside that is kept in the state.
+const maxText = 1024
+
 // Output is what follows from a decision.
 type Output struct {
 	Changed bool // the state must be saved

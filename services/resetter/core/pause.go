@@ -4,23 +4,20 @@ import (
 	"cmp"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
-const (
-	keptCommands = 256
-	// maxText bounds, in bytes, each text from outside that is kept in the state.
-	maxText = 1024
-)
+// keptCommands is how many commands are remembered, so that one which is sent again is applied once.
+const keptCommands = 256
 
 // command applies a pause or a resume. The node's own pause and the fleet's are kept apart,
 // and a new one replaces the old one of its kind.
 func (m *Machine) command(now stamp.Stamp, f *pb.Fact) {
-	s, id, c := m.state, clip(f.GetId()), f.GetCommand()
+	s, id, c := m.state, clip.Text(f.GetId(), maxText), f.GetCommand()
 	fleet := c.GetFleetOrder() != 0
 	if fleet && c.GetFleetOrder() <= s.FleetOrder || slices.ContainsFunc(s.Commands, func(c *pb.CommandResult) bool { return c.GetId() == id }) {
 		return
@@ -57,7 +54,7 @@ func (m *Machine) pauseOf(now stamp.Stamp, f *pb.Fact) (pause *pb.ResetPause, en
 	if seconds := c.GetPause().GetSeconds(); seconds > 0 {
 		ends = new(int64(m.timeline.Place(now).Elapsed - age + time.Duration(seconds)*time.Second))
 	}
-	return &pb.ResetPause{Who: clip(c.GetWho()), Why: clip(c.GetWhy()), SinceMs: since.Wall.UnixMilli(), Fleet: c.GetFleetOrder() != 0}, ends
+	return &pb.ResetPause{Who: clip.Text(c.GetWho(), maxText), Why: clip.Text(c.GetWhy(), maxText), SinceMs: since.Wall.UnixMilli(), Fleet: c.GetFleetOrder() != 0}, ends
 }
 
 // settlePause drops the pauses that have run out, and shows the one that ends last.
@@ -99,6 +96,3 @@ func (m *Machine) paused() *pb.ResetBlocked {
 	b.UntilMs = p.GetUntilMs()
 	return b
 }
-
-// clip makes text from outside fit to be saved.
-func clip(text string) string { return strings.ToValidUTF8(text[:min(len(text), maxText)], "?") }

@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/span"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -214,6 +215,6 @@ func (m *Machine) giveWay(why string) {
 func (m *Machine) abort(why string) {
 	m.tracePhase(why)
 	m.refund()
-	m.mem.Attempt.Result = &pb.ResetResult{Outcome: pb.Outcome_OUTCOME_ABORTED, Error: clip(why)}
+	m.mem.Attempt.Result = &pb.ResetResult{Outcome: pb.Outcome_OUTCOME_ABORTED, Error: clip.Text(why, maxText)}
 	m.finish()
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/narrate"
 	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/span"
@@ -44,14 +45,14 @@ func phaseName(phase pb.ResetPhase) string {
 func (m *Machine) traceChild(name string, start, end stamp.Moment, failure string) {
 	if a := m.mem.Attempt; len(a.Steps) < maxSteps {
 		a.Steps = append(a.Steps, &pb.ResetStep{
-			Name: name, StartedMs: m.millis(start.Elapsed), DurationNanos: int64(end.Elapsed - start.Elapsed), Error: clip(failure),
+			Name: name, StartedMs: m.millis(start.Elapsed), DurationNanos: int64(end.Elapsed - start.Elapsed), Error: clip.Text(failure, maxText),
 		})
 	}
 	parent := span.Context(m.mem.Attempt.GetInfo().GetTraceparent())
 	m.out.Spans = append(m.out.Spans, span.Span{
 		// A phase may come more than once.
 		Context: parent.Child(fmt.Sprint(name, start.Elapsed, m.mem.Attempt.GetCustomized(), len(m.mem.Attempt.GetNotes()))),
-		Parent:  parent, Name: name, Start: m.wall(start.Elapsed), End: m.wall(end.Elapsed), Error: clip(failure),
+		Parent:  parent, Name: name, Start: m.wall(start.Elapsed), End: m.wall(end.Elapsed), Error: clip.Text(failure, maxText),
 	})
 }
 
