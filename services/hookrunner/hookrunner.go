@@ -1,8 +1,5 @@
-// Package hookrunner runs plugins around resets, under time limits.
-//
-// The resetter calls for PreReset and CustomReset; AfterReset follows from the journal. One plugin
-// runs at a time. That it has begun is on disk before it begins, and its record is saved in the
-// same write that moves on to the next, so each plugin has one record for each hook of a reset.
+// Package hookrunner runs plugins around resets, under time limits. The resetter calls for PreReset and
+// CustomReset; AfterReset follows from the journal. The rules are in package core; this package does the running.
 package hookrunner
 
 import (
@@ -18,6 +15,7 @@ import (
 	"github.com/npuguard/npuguard/internal/shell"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/hookrunner/builtin"
+	"github.com/npuguard/npuguard/services/hookrunner/core"
 	"github.com/npuguard/npuguard/services/hookrunner/executable"
 )
 
@@ -43,7 +41,7 @@ func Run(ctx context.Context, opts shell.Options, cfg Config) error {
 	})
 }
 
-func restore(ctx context.Context, sh *shell.Shell, cfg Config, state *pb.HookrunnerState) (*service, error) {
+func restore(ctx context.Context, sh *shell.Shell, cfg Config, saved *pb.HookrunnerState) (*service, error) {
 	// Absolute, since an executable plugin runs in another directory.
 	hooks, err := filepath.Abs(cfg.HooksDir)
 	if err != nil {
@@ -57,27 +55,30 @@ func restore(ctx context.Context, sh *shell.Shell, cfg Config, state *pb.Hookrun
 	if err != nil {
 		return nil, err
 	}
-	if state == nil {
-		state = &pb.HookrunnerState{}
-	}
-	s := &service{sh: sh, state: state, dirty: true, plugins: &plugins{
-		sh: sh, dryRun: cfg.DryRun, builtIn: builtin.All(), executables: executable.Dir(hooks), driver: cfg.Driver,
+	ps := &plugins{
+		sh: sh, builtIn: builtin.All(), executables: executable.Dir(hooks), driver: cfg.Driver,
 		stateRoot: filepath.Join(own, "plugins"), resetLock: resetLock,
 		output: hookoutput.New(filepath.Join(own, "output"), cfg.OutputBytes, cfg.OutputAge, sh.Clock),
-	}}
+	}
+	s := &service{
+		sh: sh, plugins: ps, machine: core.New(core.Config{Node: sh.Bus.Node(), DryRun: cfg.DryRun, Catalog: ps}, saved),
+		replies: map[*pb.RunHooksRequest]chan<- *pb.RunHooksResponse{},
+	}
 	// Read now, for the resets that catching up will bring.
-	list, problems := pluginlist.Load(cfg.ConfigDir, state.GetPlugins())
-	state.Plugins, state.Problems = nil, nil
+	list, problems := pluginlist.Load(cfg.ConfigDir, saved.GetPlugins())
+	s.machine.SetList(nil, nil) // so that every start logs them
 	s.adopt(list, problems)
 
 	sh.Go(func(ctx context.Context) error { return s.followList(ctx, cfg.ConfigDir, list) })
 	sh.Go(func(ctx context.Context) error {
-		s.plugins.output.Keep(ctx, sh.Log)
+		ps.output.Keep(ctx, sh.Log)
 		return nil
 	})
 	sh.Go(func(ctx context.Context) error {
-		s.plugins.recoverAll(ctx)
-		return sh.Do(ctx, func(*shell.Step) { s.recovered = true })
+		if !cfg.DryRun {
+			ps.recoverAll(ctx)
+		}
+		return sh.Do(ctx, func(*shell.Step) { s.machine.Recovered() })
 	})
 	return s, bus.RunHooks.Serve(ctx, sh.Bus, s.answer)
 }

@@ -21,20 +21,24 @@ func (s *service) followList(ctx context.Context, dir string, lastGood *pb.Plugi
 	})
 }
 
-// adopt makes a list the one that the next reset gets.
+// adopt hands the machine a list, and logs what is new about it.
 func (s *service) adopt(list *pb.PluginList, problems []*pb.Problem) {
-	if !slices.EqualFunc(problems, s.state.GetProblems(), func(a, b *pb.Problem) bool { return proto.Equal(a, b) }) {
+	was := s.machine.State()
+	sameProblems := slices.EqualFunc(problems, was.GetProblems(), func(a, b *pb.Problem) bool { return proto.Equal(a, b) })
+	if !sameProblems {
 		for _, p := range problems {
 			s.sh.Log.Warn("problem in the plugin file", "file", p.GetFile(), "line", p.GetLine(), "column", p.GetColumn(), "cause", p.GetMessage())
 		}
-		s.state.Problems, s.dirty = problems, true
 	}
-	if !proto.Equal(list, s.state.GetPlugins()) {
+	sameList := proto.Equal(list, was.GetPlugins())
+	if !sameList {
 		var names []string
 		for _, p := range list.GetPlugins() {
 			names = append(names, p.GetName())
 		}
 		s.sh.Log.Info("plugins for the next reset", "on", names)
-		s.state.Plugins, s.dirty = list, true
+	}
+	if !sameProblems || !sameList {
+		s.machine.SetList(list, problems)
 	}
 }

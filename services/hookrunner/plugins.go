@@ -21,7 +21,6 @@ import (
 // plugins finds a plugin by its name and runs it: built in, else an executable, else remote.
 type plugins struct {
 	sh          *shell.Shell
-	dryRun      bool
 	builtIn     map[string]builtin.Entry
 	executables executable.Dir
 	driver      hook.Driver
@@ -30,15 +29,8 @@ type plugins struct {
 	output      *hookoutput.Store
 }
 
-// choose returns the plugins of a list that get a hook.
-func (ps *plugins) choose(list *pb.PluginList, h pb.Hook) []*pb.PluginList_Plugin {
-	if ps.dryRun {
-		return nil
-	}
-	return slices.DeleteFunc(slices.Clone(list.GetPlugins()), func(p *pb.PluginList_Plugin) bool { return !ps.gets(p, h) })
-}
-
-func (ps *plugins) gets(p *pb.PluginList_Plugin, h pb.Hook) bool {
+// Gets reports whether a plugin is to be given a hook.
+func (ps *plugins) Gets(p *pb.PluginList_Plugin, h pb.Hook) bool {
 	listed := slices.Contains(p.GetHooks(), h)
 	if len(p.GetHooks()) > 0 && !listed {
 		return false
@@ -55,8 +47,8 @@ func (ps *plugins) gets(p *pb.PluginList_Plugin, h pb.Hook) bool {
 func (ps *plugins) run(ctx context.Context, p *pb.PluginList_Plugin, req *pb.PluginRequest) *pb.PluginResponse {
 	name := p.GetName()
 	b, isBuiltIn := ps.builtIn[name]
-	// The file may have come since the plugin was chosen, so gets is asked again.
-	if !isBuiltIn && (!ps.executables.Has(name) || !ps.gets(p, req.GetHook())) {
+	// The file may have come since the plugin was chosen, so Gets is asked again.
+	if !isBuiltIn && (!ps.executables.Has(name) || !ps.Gets(p, req.GetHook())) {
 		return pluginrun.Clean(ps.callRemote(ctx, name, req))
 	}
 	stateDir := filepath.Join(ps.stateRoot, name)
@@ -129,17 +121,14 @@ func (ps *plugins) askRemote(ctx context.Context, name string, req *pb.PluginReq
 	return resp, err
 }
 
-// remote reports whether a name is that of no plugin that the hookrunner runs itself.
-func (ps *plugins) remote(name string) bool {
+// Remote reports whether a name is that of no plugin that the hookrunner runs itself.
+func (ps *plugins) Remote(name string) bool {
 	_, builtIn := ps.builtIn[name]
 	return !builtIn && !ps.executables.Has(name)
 }
 
 // recoverAll lets each built-in plugin, on or off, undo what a crash left half done.
 func (ps *plugins) recoverAll(ctx context.Context) {
-	if ps.dryRun {
-		return
-	}
 	for name, b := range ps.builtIn {
 		ctx, cancel := ps.sh.Clock.WithTimeout(ctx, pluginrun.RecoverLimit)
 		pluginrun.LogRecovery(ps.sh.Log.With("plugin", name), ps.contain(ctx, name, func(env hook.Env) *pb.PluginResponse {

@@ -1,4 +1,4 @@
-package hookrunner
+package core
 
 import (
 	"time"
@@ -26,7 +26,7 @@ func limitOf(p *pb.PluginList_Plugin, h pb.Hook) time.Duration {
 }
 
 // sumLimits tells the resetter how long to wait, for the reset under way as for the next.
-func (s *service) sumLimits() {
+func (m *Machine) sumLimits() {
 	sum := func(list []*pb.PluginList_Plugin, h pb.Hook) (seconds uint32) {
 		for _, p := range list {
 			seconds += uint32(limitOf(p, h) / time.Second)
@@ -35,16 +35,16 @@ func (s *service) sumLimits() {
 	}
 	var pre, custom, backlog uint32
 	cover := func(list *pb.PluginList) {
-		pre = max(pre, sum(s.plugins.choose(list, pb.Hook_HOOK_PRE_RESET), pb.Hook_HOOK_PRE_RESET))
-		custom = max(custom, sum(s.plugins.choose(list, pb.Hook_HOOK_CUSTOM_RESET), pb.Hook_HOOK_CUSTOM_RESET))
+		pre = max(pre, sum(m.choose(list, pb.Hook_HOOK_PRE_RESET), pb.Hook_HOOK_PRE_RESET))
+		custom = max(custom, sum(m.choose(list, pb.Hook_HOOK_CUSTOM_RESET), pb.Hook_HOOK_CUSTOM_RESET))
 	}
-	cover(s.state.GetPlugins())
-	for _, r := range s.state.GetResets() {
+	cover(m.state.GetPlugins())
+	for _, r := range m.state.GetResets() {
 		if after := stageOf(r, pb.Hook_HOOK_AFTER_RESET); after != nil {
 			backlog += sum(after.GetTodo(), after.GetHook())
 		} else {
 			cover(r.GetPlugins())
 		}
 	}
-	s.state.PreResetLimitSeconds, s.state.CustomResetLimitSeconds = pre+min(backlog, maxBacklogSeconds), custom
+	m.state.PreResetLimitSeconds, m.state.CustomResetLimitSeconds = pre+min(backlog, maxBacklogSeconds), custom
 }

@@ -1,0 +1,80 @@
+package core
+
+import (
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/npuguard/npuguard/internal/stamp"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// Answer is the reply to a request that [Machine.Ask] took.
+type Answer struct {
+	To       *pb.RunHooksRequest
+	Response *pb.RunHooksResponse
+}
+
+// call is a request of the resetter that has no answer yet.
+type call struct {
+	req *pb.RunHooksRequest
+	// journalEnd is where the journal ended when the call came. Calls overtake facts, so the call is
+	// not looked at until that much has been read: only then is it known whether its reset is under way.
+	journalEnd uint64
+	admitted   bool
+	stage      *stage // nil if the call is to do nothing
+}
+
+// Ask takes a request for PreReset or CustomReset, which came when the journal ended at journalEnd.
+func (m *Machine) Ask(req *pb.RunHooksRequest, journalEnd uint64) {
+	m.calls = append(m.calls, &call{req: req, journalEnd: journalEnd})
+}
+
+// admitCalls joins each call to its stage, which it begins if the call is the first and still in time.
+func (m *Machine) admitCalls(sequence uint64) {
+	for _, c := range m.calls {
+		late := m.expired(c.req.GetDeadline())
+		if c.admitted || (sequence < c.journalEnd && !late) {
+			continue
+		}
+		c.admitted = true
+		r, h := m.find(c.req.GetInfo().GetId()), c.req.GetHook()
+		if r == nil {
+			continue
+		}
+		c.stage = stageOf(r, h)
+		if late || m.movedOn(r, h) {
+			continue
+		}
+		if c.stage == nil {
+			c.stage = m.addStage(r, h, nil)
+			if h == pb.Hook_HOOK_CUSTOM_RESET {
+				c.stage.Result = c.req.GetResult()
+			}
+		}
+		if !proto.Equal(c.stage.GetDeadline(), c.req.GetDeadline()) {
+			c.stage.Deadline, m.dirty = c.req.GetDeadline(), true
+		}
+	}
+}
+
+// answerCalls answers those whose plugins all have a record, and those whose time is up.
+func (m *Machine) answerCalls() {
+	m.calls = slices.DeleteFunc(m.calls, func(c *call) bool {
+		if !c.admitted || len(c.stage.GetTodo()) > 0 {
+			if !m.expired(c.req.GetDeadline()) {
+				m.wakeAt(stamp.From(c.req.GetDeadline()))
+				return false
+			}
+			if m.running != nil && m.running.stage == c.stage {
+				return false // it is being stopped, and its record is about to come
+			}
+		}
+		resp := &pb.RunHooksResponse{Result: c.req.GetResult()}
+		if c.stage != nil {
+			resp.Result, resp.RepairClaimed = c.stage.GetResult(), c.stage.GetRepairClaimed()
+		}
+		m.out.Answers = append(m.out.Answers, Answer{c.req, resp})
+		return true
+	})
+}

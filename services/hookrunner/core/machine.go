@@ -1,0 +1,106 @@
+// Package core decides which plugin runs next, and what goes on the record. It does no I/O and reads no clock.
+//
+// One plugin runs at a time. The caller must save [Machine.State] before it begins a [Run] or sends an
+// [Answer], and in one write with the records. If it does, each plugin has one record for each hook of a reset.
+package core
+
+import (
+	"google.golang.org/protobuf/proto"
+
+	"github.com/npuguard/npuguard/internal/stamp"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// Catalog tells what stands behind the plugins' names. Its answers may change at any time.
+type Catalog interface {
+	// Gets reports whether a plugin is to be given a hook.
+	Gets(*pb.PluginList_Plugin, pb.Hook) bool
+	// Remote reports whether a plugin is a program of its own, which outlives the hookrunner.
+	Remote(name string) bool
+}
+
+// Config is what surrounds the machine.
+type Config struct {
+	Node    string
+	DryRun  bool // run no plugin
+	Catalog Catalog
+}
+
+// Output is what follows from a decision.
+type Output struct {
+	Changed bool // the state must be saved
+	Records []Record
+	Run     *Run
+	Stop    bool // the reset has gone on, so the plugin that is running must be stopped
+	Answers []Answer
+	Wake    []stamp.Stamp // when to decide again, if nothing happens before
+}
+
+// Machine is the hookrunner's state and rules. It is not safe for concurrent use.
+type Machine struct {
+	cfg       Config
+	state     *pb.HookrunnerState
+	dirty     bool // state has changed since the last decision
+	recovered bool
+	calls     []*call
+	running   *turn
+
+	now stamp.Stamp // of this input or decision
+	out Output
+}
+
+// New restores a machine from its saved state, which is nil on a first start.
+func New(cfg Config, saved *pb.HookrunnerState) *Machine {
+	state := &pb.HookrunnerState{}
+	proto.Merge(state, saved)
+	return &Machine{cfg: cfg, state: state, dirty: true}
+}
+
+// State returns what must be saved. It is valid until the next input.
+func (m *Machine) State() *pb.HookrunnerState { return m.state }
+
+// SetList makes a list the one that the next reset gets.
+func (m *Machine) SetList(list *pb.PluginList, problems []*pb.Problem) {
+	m.state.Plugins, m.state.Problems, m.dirty = list, problems, true
+}
+
+// Recovered says that the plugins have undone what a crash left half done. None runs until then.
+func (m *Machine) Recovered() { m.recovered = true }
+
+// Ready reports whether plugins may run.
+func (m *Machine) Ready() bool { return m.recovered }
+
+// Fact takes an entry of the journal, and returns the records of the hooks that it crowds out.
+func (m *Machine) Fact(now stamp.Stamp, f *pb.Fact) []Record {
+	m.now, m.out = now, Output{}
+	if started := f.GetResetStarted(); started != nil {
+		m.track(started.GetInfo())
+	}
+	if finished := f.GetResetFinished(); finished != nil {
+		if r := m.track(finished.GetInfo()); r != nil && !ended(r) {
+			r.FinishedMs, m.dirty = finished.GetFinishedMs(), true
+			m.addStage(r, pb.Hook_HOOK_AFTER_RESET, finished.GetResult())
+		}
+	}
+	return m.out.Records
+}
+
+// Decide acts on the inputs so far, and on the time. The journal has been read up to sequence.
+func (m *Machine) Decide(now stamp.Stamp, sequence uint64) Output {
+	m.now, m.out = now, Output{}
+	m.admitCalls(sequence)
+	m.out.Stop = m.running != nil && m.movedOn(m.running.reset, m.running.stage.GetHook())
+	if m.recovered {
+		m.advance()
+	}
+	m.answerCalls()
+	if m.dirty {
+		m.sumLimits()
+		m.out.Changed, m.dirty = true, false
+	}
+	return m.out
+}
+
+func (m *Machine) wakeAt(t stamp.Stamp) { m.out.Wake = append(m.out.Wake, t) }
+
+func (m *Machine) expired(deadline *pb.Stamp) bool { return m.now.Until(stamp.From(deadline)) == 0 }

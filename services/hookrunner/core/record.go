@@ -1,0 +1,75 @@
+package core
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/narrate"
+	"github.com/npuguard/npuguard/internal/span"
+	"github.com/npuguard/npuguard/internal/stamp"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// Record is how one hook of one plugin ended, for the journal and for the trace.
+type Record struct {
+	Ran  *pb.HookRan
+	Span span.Span
+}
+
+// OutcomeName is an outcome in short, such as "timed_out".
+func OutcomeName(o pb.HookOutcome) string {
+	return strings.ToLower(strings.TrimPrefix(o.String(), "HOOK_OUTCOME_"))
+}
+
+// skip records each plugin that a stage has left as not run.
+func (m *Machine) skip(r *pb.HookedReset, st *stage, why string) {
+	for len(st.GetTodo()) > 0 {
+		m.record(r, st, &pb.PluginResponse{Outcome: pb.HookOutcome_HOOK_OUTCOME_SKIPPED, Error: why}, 0)
+	}
+}
+
+// record notes how a stage's next plugin ended, and moves past it.
+func (m *Machine) record(r *pb.HookedReset, st *stage, resp *pb.PluginResponse, took time.Duration) {
+	ran := &pb.HookRan{
+		ResetId: r.GetInfo().GetId(), Hook: st.GetHook(), Plugin: st.GetTodo()[0].GetName(), Outcome: resp.GetOutcome(),
+		Error: resp.GetError(), DurationNanos: int64(took), Output: resp.GetOutput(), Events: resp.GetEvents(),
+	}
+	hookName, outcome := narrate.Hook(ran.GetHook()), OutcomeName(ran.GetOutcome())
+	sp := span.Span{
+		Context: spanOf(r, st), Parent: span.Context(r.GetInfo().GetTraceparent()), Name: hookName + " " + ran.GetPlugin(), Start: m.now.Wall,
+		Attributes: map[string]string{
+			"npuguard.reset.id": ran.GetResetId(), "npuguard.hook": hookName, "npuguard.plugin": ran.GetPlugin(), "npuguard.hook.outcome": outcome,
+		},
+	}
+	if st.GetRunningSince() != nil {
+		sp.Start = stamp.From(st.GetRunningSince()).Wall
+	}
+	sp.End = sp.Start.Add(took)
+	if ran.GetOutcome() != pb.HookOutcome_HOOK_OUTCOME_OK {
+		sp.Error = cmp.Or(ran.GetError(), outcome)
+	}
+	m.out.Records = append(m.out.Records, Record{ran, sp})
+
+	if st.GetHook() == pb.Hook_HOOK_CUSTOM_RESET {
+		takeResult(st, resp)
+	}
+	st.Todo, st.RunningSince, st.Attempts, m.dirty = st.GetTodo()[1:], nil, 0, true
+}
+
+// takeResult lets only a hook that ran to its end change the result, and only to success or failure.
+func takeResult(st *stage, resp *pb.PluginResponse) {
+	ok := resp.GetOutcome() == pb.HookOutcome_HOOK_OUTCOME_OK
+	switch outcome := resp.GetResult().GetOutcome(); {
+	case ok && outcome == pb.Outcome_OUTCOME_SUCCEEDED:
+		st.Result, st.RepairClaimed = &pb.ResetResult{Outcome: outcome}, true
+	case (ok || resp.GetOutcome() == pb.HookOutcome_HOOK_OUTCOME_FAILED) && outcome == pb.Outcome_OUTCOME_FAILED:
+		cause := cmp.Or(resp.GetResult().GetError(), "failed by the plugin "+st.GetTodo()[0].GetName())
+		st.Result, st.RepairClaimed = &pb.ResetResult{Outcome: outcome, Error: cause}, false
+	}
+}
+
+// spanOf names the span of a stage's next plugin. It is the same after a restart.
+func spanOf(r *pb.HookedReset, st *stage) span.Context {
+	return span.Context(r.GetInfo().GetTraceparent()).Child(st.GetHook().String() + "/" + st.GetTodo()[0].GetName())
+}

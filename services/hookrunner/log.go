@@ -1,0 +1,20 @@
+package hookrunner
+
+import (
+	"log/slog"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/narrate"
+	"github.com/npuguard/npuguard/services/hookrunner/core"
+)
+
+func logRecord(log *slog.Logger, r core.Record) {
+	log = log.With("reset", r.Ran.GetResetId(), "hook", narrate.Hook(r.Ran.GetHook()), "plugin", r.Ran.GetPlugin(),
+		"outcome", core.OutcomeName(r.Ran.GetOutcome()), "took", time.Duration(r.Ran.GetDurationNanos()).Round(time.Millisecond),
+		"trace_id", r.Span.Context.TraceID())
+	if r.Span.Error == "" {
+		log.Info("hook ended")
+	} else {
+		log.Warn("hook ended", "cause", r.Span.Error)
+	}
+}
