@@ -50,7 +50,7 @@ func bindHookrunner(flags *pflag.FlagSet) prepare {
 		return func(ctx context.Context, opts shell.Options) error {
 			defer chips.Close()
 			return hookrunner.Run(ctx, opts, hookrunner.Config{
-				ConfigDir: *configDir, HooksDir: *hooksDir, DryRun: *dryRun,
+				ConfigDir: *configDir, HooksDir: *hooksDir, DryRun: *dryRun, OwnProcess: true,
 				OutputBytes: int64(*mebibytes) << 20, OutputAge: *age, Driver: plugindriver.New(chips),
 			})
 		}, nil

@@ -29,6 +29,8 @@ type Config struct {
 	OutputAge   time.Duration
 	// Driver is what the built-in plugins get.
 	Driver hook.Driver
+	// OwnProcess says that nothing else runs in this process, so it can adopt and kill the orphans of executables.
+	OwnProcess bool
 }
 
 // Run runs the hookrunner until the context ends.
@@ -42,6 +44,11 @@ func Run(ctx context.Context, opts shell.Options, cfg Config) error {
 }
 
 func restore(ctx context.Context, sh *shell.Shell, cfg Config, saved *pb.HookrunnerState) (*service, error) {
+	if cfg.OwnProcess {
+		if err := executable.AdoptOrphans(); err != nil {
+			sh.Log.Warn("what leaves a plugin's process group will outlive its hook", "cause", err)
+		}
+	}
 	// Absolute, since an executable plugin runs in another directory.
 	hooks, err := filepath.Abs(cfg.HooksDir)
 	if err != nil {

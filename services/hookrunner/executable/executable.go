@@ -36,7 +36,7 @@ type Paths struct {
 }
 
 // Run runs one hook of the named plugin in its output directory, and returns soon after ctx ends at the latest.
-// Nothing of the plugin's process group outlives it.
+// Nothing of the plugin's process group outlives it, and after [AdoptOrphans] nothing that the plugin started.
 func (d Dir) Run(ctx context.Context, name string, paths Paths, req *pb.PluginRequest) *pb.PluginResponse {
 	cmd, err := d.command(name, req)
 	if err != nil {

@@ -3,8 +3,10 @@ package executable_test
 import (
 	"context"
 	"fmt"
+	"log"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -22,12 +24,23 @@ import (
 	"github.com/npuguard/npuguard/services/hookrunner/executable"
 )
 
-// envRunner makes the test binary stand in for a hookrunner that is to be killed.
+// envRunner makes the test binary stand in for a hookrunner that has a process to itself.
 const envRunner = "TEST_RUN_PLUGIN_IN"
 
 func TestMain(m *testing.M) {
 	if dir := os.Getenv(envRunner); dir != "" {
-		run(context.Background(), dir)
+		if err := executable.AdoptOrphans(); err != nil {
+			log.Fatal(err)
+		}
+		worker := exec.Command("sleep", "600") // as the driver's is: a child, and no plugin's
+		worker.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+		if err := worker.Start(); err != nil {
+			log.Fatal(err)
+		}
+		limit, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+		resp := run(limit, dir)
+		stop()
+		fmt.Printf("%s %q, worker: %v", resp.GetOutcome(), resp.GetOutput(), syscall.Kill(worker.Process.Pid, 0))
 		return
 	}
 	os.Exit(m.Run())
@@ -53,6 +66,16 @@ func install(t *testing.T, body string) string {
 
 func run(ctx context.Context, dir string) *pb.PluginResponse {
 	return executable.Dir(dir).Run(ctx, "p", executable.Paths{State: dir, Output: dir}, request())
+}
+
+// startRunner runs the plugin from another process, which takes SIGTERM for the limit and prints how it went.
+func startRunner(t *testing.T, dir string) (*exec.Cmd, *strings.Builder) {
+	self, err := os.Executable()
+	bustest.Must(t, err)
+	runner, printed := exec.CommandContext(t.Context(), self), &strings.Builder{}
+	runner.Env, runner.Stdout = append(os.Environ(), envRunner+"="+dir), printed
+	bustest.Must(t, runner.Start())
+	return runner, printed
 }
 
 // pids waits for the script to write the file pids.
@@ -130,22 +153,45 @@ func TestAChildThatHoldsThePipeDelaysNothing(t *testing.T) {
 	dir := install(t, "sleep 600 &\nkept=$!\nsetsid sh -c \"echo $kept \\$\\$ >pids; exec sleep 600\" &\nuntil [ -s pids ]; do sleep 0.01; done\necho done")
 	resp := run(t.Context(), dir)
 	ids := pids(t, dir)
-	bustest.Must(t, syscall.Kill(ids[1], syscall.SIGKILL)) // it left the group, so it is ours to end
+	bustest.Must(t, syscall.Kill(ids[1], syscall.SIGKILL)) // the test adopts no orphans, so Run has missed it
 	if resp.GetOutcome() != pb.HookOutcome_HOOK_OUTCOME_OK || resp.GetOutput() != "done\n" {
 		t.Errorf("the answer is %v", resp)
 	}
 	awaitDeath(t, ids)
 }
 
+func TestWhatLeavesTheGroupIsKilledToo(t *testing.T) {
+	t.Parallel()
+	// A daemon with a child in a third session, and a command under timeout, which makes a group of its own.
+	const escape = `setsid -f sh -c 'setsid sh -c "echo \$PPID \$\$ >a; exec sleep 120" & wait'
+timeout 120 sh -c 'echo $PPID $$ >b; exec sleep 120' &
+until [ -s a ] && [ -s b ]; do sleep 0.01; done
+echo $(cat a b) >pids
+`
+	for outcome, end := range map[string]string{"OK": "exit 0", "TIMED_OUT": "wait"} {
+		dir := install(t, escape+end)
+		runner, printed := startRunner(t, dir)
+		ids := pids(t, dir)
+		if end == "wait" {
+			bustest.Must(t, runner.Process.Signal(syscall.SIGTERM))
+		}
+		bustest.Must(t, runner.Wait())
+		if want := "HOOK_OUTCOME_" + outcome + ` "", worker: <nil>`; printed.String() != want || len(ids) != 4 {
+			t.Errorf("with processes %v the runner printed %s, want %s", ids, printed, want)
+		}
+		for _, id := range ids {
+			if syscall.Kill(id, 0) == nil {
+				t.Errorf("process %d outlived a hook that ended as %s", id, outcome)
+			}
+		}
+	}
+}
+
 func TestAPluginDiesWithTheHookrunner(t *testing.T) {
 	t.Parallel()
 	// Its output is read only once the lifeline is tied, and this much does not fit in the pipe.
 	dir := install(t, "trap '' TERM INT HUP IO\nhead -c 2000000 /dev/zero\nsleep 600 &\necho $$ $! >pids\nwait")
-	self, err := os.Executable()
-	bustest.Must(t, err)
-	runner := exec.CommandContext(t.Context(), self)
-	runner.Env = append(os.Environ(), envRunner+"="+dir)
-	bustest.Must(t, runner.Start())
+	runner, _ := startRunner(t, dir)
 	ids := pids(t, dir)
 	bustest.Must(t, runner.Process.Kill())
 	_ = runner.Wait() // killed

@@ -27,8 +27,8 @@ const maxPipe = 1 << 20
 
 var errStopped = errors.New("stopped at its limit")
 
-// runGroup runs cmd as a process group of its own, and kills the group when cmd exits, when ctx
-// ends or when this process dies.
+// runGroup runs cmd as a session and process group of its own. It kills the group and its strays
+// when cmd exits or ctx ends, and the kernel kills the group if this process dies.
 func runGroup(ctx context.Context, cmd *exec.Cmd, output io.Writer) error {
 	if ctx.Err() != nil {
 		return errStopped
@@ -36,7 +36,7 @@ func runGroup(ctx context.Context, cmd *exec.Cmd, output io.Writer) error {
 	// Pdeathsig covers the moment before the lifeline is tied. It is sent when the thread that forked ends.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
 	cmd.WaitDelay = pipeWait
 
 	// Our own pipe, so that Wait returns when the plugin exits, whichever children still hold it.
@@ -46,6 +46,7 @@ func runGroup(ctx context.Context, cmd *exec.Cmd, output io.Writer) error {
 	}
 	defer from.Close()
 	cmd.Stdout, cmd.Stderr = to, to
+	stuck := strays() // of earlier plugins, and waited for in vain already
 	err = cmd.Start()
 	to.Close()
 	if err != nil {
@@ -59,10 +60,14 @@ func runGroup(ctx context.Context, cmd *exec.Cmd, output io.Writer) error {
 		_, _ = io.Copy(output, from) // ends with the last writer, or at the read deadline
 	}()
 	err = await(ctx, cmd, err)
-	// Not until the pipe's end: a child that left the group may hold it for ever.
+	survivors := killStrays(append(stuck, cmd.Process.Pid))
+	// Not until the pipe's end: a process that cannot be killed may hold it for ever.
 	_ = from.SetReadDeadline(time.Now())
 	<-drained
 	copyWaiting(output, from)
+	if survivors != nil {
+		fmt.Fprintf(output, "[%v]\n", survivors)
+	}
 	return err
 }
 
@@ -99,14 +104,12 @@ func await(ctx context.Context, cmd *exec.Cmd, err error) error {
 		}
 	}
 	_ = unix.Kill(-group, unix.SIGKILL)
-	_ = cmd.Process.Kill() // it may have moved to another group
 
 	var status error
 	reaped := make(chan struct{})
 	go func() {
 		status = cmd.Wait()
 		close(reaped)
-		reapOrphans(group)
 	}()
 	if err == nil {
 		<-reaped
@@ -139,13 +142,4 @@ func tieLifeline(group int) (cut func(), err error) {
 		}
 	}
 	return cut, nil
-}
-
-// reapOrphans collects the group's other members, which fall to us if we are a container's first process.
-func reapOrphans(group int) {
-	for {
-		if _, err := unix.Wait4(-group, nil, 0, nil); err != nil && !errors.Is(err, unix.EINTR) {
-			return
-		}
-	}
 }
