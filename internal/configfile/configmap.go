@@ -30,7 +30,7 @@ func FromConfigMaps(src Source) (map[string]Source, []*pb.Problem) {
 			break
 		}
 		if err != nil {
-			m.report.Errorf("not valid YAML: %s%s", strings.TrimPrefix(err.Error(), "yaml: "), m.invisibleCause())
+			m.report.Errorf("not valid YAML: %s%s", strings.TrimPrefix(err.Error(), "yaml: "), m.likelyCause())
 			return nil, m.report.Problems()
 		}
 		for _, object := range document.Content {
@@ -52,11 +52,14 @@ type manifest struct {
 	files  map[string]Source
 }
 
-// invisibleCause names what often breaks a manifest and cannot be seen in an editor, if there is any.
-func (m manifest) invisibleCause() string {
+// likelyCause names what often breaks a pasted manifest, if there is any. The parser may give not even a line.
+func (m manifest) likelyCause() string {
 	for i, line := range m.lines {
 		if strings.HasPrefix(line, "\t") {
 			return fmt.Sprintf(" (line %d is indented with a tab)", i+1)
+		}
+		if strings.HasPrefix(line, "```") {
+			return fmt.Sprintf(" (line %d is a Markdown fence)", i+1)
 		}
 		if strings.ContainsAny(line, "\u00A0\u3000") {
 			return fmt.Sprintf(" (line %d has a special space character)", i+1)

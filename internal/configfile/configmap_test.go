@@ -40,6 +40,7 @@ func manifestCases() map[string]string {
 		head + "  faultCode.json: {}":                           "cm:3:3: faultCode.json must be text",
 		head + "  other: x":                                     "cm: nothing here has `kind: ConfigMap` and any of the keys",
 		head + "\tfaultCode.json: x":                            "cm: not valid YAML: line 3: found character that cannot start any token (line 3 is indented with a tab)",
+		"```yaml\n" + head:                                      "cm: not valid YAML: found character that cannot start any token (line 1 is a Markdown fence)",
 		"apiVersion:\u00A0v1\n" + head:                          "cm: not valid YAML: line 2: mapping values are not allowed in this context (line 1 has a special space character)",
 	}
 }
