@@ -6,8 +6,11 @@ import (
 	"encoding/gob"
 	"errors"
 	"io"
+	"net"
 	"os"
+	"os/exec"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -40,4 +43,25 @@ func TestNoCallIsPiledOnAChildThatWillNotDie(t *testing.T) {
 			t.Error(err)
 		}
 	})
+}
+
+// The test holds the child's end of the connection open, as a child that is stuck in the kernel does.
+func TestACallEndsOnTimeThoughItsChildStays(t *testing.T) {
+	victim := exec.Command("sleep", "600")
+	victim.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	if err := victim.Start(); err != nil {
+		t.Fatal(err)
+	}
+	ours, theirs := net.Pipe()
+	defer theirs.Close()
+	c := &child{process: victim.Process, calls: ours, orders: gob.NewEncoder(io.Discard), answers: gob.NewDecoder(ours)}
+	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
+	defer cancel()
+	if _, err := c.exchange(ctx, order{}); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("the call gave %v", err)
+	}
+	c.kill() // in case the time was up before the call began
+	if err := victim.Wait(); err == nil {
+		t.Error("the child was not killed")
+	}
 }
