@@ -1,5 +1,5 @@
-// Package kube connects to the Kubernetes API. It knows core/v1 alone: every service is the
-// same binary, so each would pay in memory for the types that the full clientset registers.
+// Package kube connects to the Kubernetes API. It registers the types of core/v1 alone: every
+// service is the same binary, so each would pay in memory for those of the full clientset.
 package kube
 
 import (
@@ -20,7 +20,7 @@ import (
 	"github.com/npuguard/npuguard/internal/version"
 )
 
-// Client reaches the core/v1 API. It has no rate limit and retries nothing: callers pace themselves.
+// Client reaches the API server. It has no rate limit and retries nothing: callers pace themselves.
 type Client struct {
 	rest       *rest.RESTClient
 	parameters runtime.ParameterCodec

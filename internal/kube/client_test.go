@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/npuguard/npuguard/internal/kube"
@@ -14,12 +15,17 @@ import (
 
 // kubeconfig names a server that answers every request with a Node of the given name.
 func kubeconfig(t *testing.T, name string) string {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	return serve(t, func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		fmt.Fprintf(w, `{"apiVersion":"v1","kind":"Node","metadata":{"name":%q}}`, name)
-	}))
+	})
+}
+
+// serve returns the path of a kubeconfig that leads to the handler.
+func serve(t *testing.T, handler http.HandlerFunc) string {
+	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
-	path := filepath.Join(t.TempDir(), name)
+	path := filepath.Join(t.TempDir(), "kubeconfig")
 	text := fmt.Appendf(nil, `{"clusters":[{"name":"c","cluster":{"server":%q}}],"contexts":[{"name":"c","context":{"cluster":"c"}}],"current-context":"c"}`, server.URL)
 	if err := os.WriteFile(path, text, 0o600); err != nil {
 		t.Fatal(err)
@@ -71,5 +77,22 @@ func TestErrorsQuoteNoCredential(t *testing.T) {
 		if _, err := kube.Connect(path); err == nil || strings.Contains(err.Error(), secret) {
 			t.Errorf("%q gave %v", text, err)
 		}
+	}
+}
+
+func TestAnAccessReviewIsBoundedAndNotRepeated(t *testing.T) {
+	var asked atomic.Int32
+	client, err := kube.Connect(serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if asked.Add(1); !r.URL.Query().Has("timeout") {
+			t.Errorf("%s has no time limit", r.URL)
+		}
+		w.Header().Set("Retry-After", "0")
+		w.WriteHeader(http.StatusTooManyRequests)
+	}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if may, err := client.May(t.Context(), kube.Access{Verb: "list", Resource: "nodes"}); may || err == nil || asked.Load() != 1 {
+		t.Errorf("%d requests gave %t and %v", asked.Load(), may, err)
 	}
 }

@@ -2,7 +2,6 @@ package kube
 
 import (
 	"context"
-	"encoding/json"
 	"log/slog"
 	"sync/atomic"
 	"time"
@@ -10,7 +9,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
 
 	"github.com/npuguard/npuguard/internal/clock"
@@ -78,13 +77,13 @@ func (e *Election) resign(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), resignTimeout)
 	defer cancel()
 	for {
-		lease, err := e.request(ctx, "GET", nil)
+		lease, err := e.read(ctx)
 		if err != nil || ptr.Deref(lease.Spec.HolderIdentity, "") != e.Holder {
 			return
 		}
 		lease.Spec.HolderIdentity = nil
 		// A renewal that was cut short may still land.
-		if _, err := e.request(ctx, "PUT", lease); !apierrors.IsConflict(err) {
+		if !apierrors.IsConflict(e.write(ctx, lease)) {
 			return
 		}
 	}
@@ -111,10 +110,10 @@ func (e *Election) renew(term context.Context) {
 
 // claim takes or renews the Lease, unless another holds it.
 func (e *Election) claim(ctx context.Context) (won bool, err error) {
-	began, verb := e.Clock.Now(), "PUT"
-	lease, err := e.request(ctx, "GET", nil)
+	began := e.Clock.Now()
+	lease, err := e.read(ctx)
 	if apierrors.IsNotFound(err) {
-		verb, lease, err = "POST", &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: e.Name}}, nil
+		lease, err = &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: e.Name}}, nil
 	}
 	if err != nil {
 		return false, err
@@ -130,32 +129,27 @@ func (e *Election) claim(ctx context.Context) (won bool, err error) {
 		spec.HolderIdentity, spec.AcquireTime, spec.LeaseTransitions = &e.Holder, &now, new(ptr.Deref(spec.LeaseTransitions, -1)+1)
 	}
 	spec.RenewTime, spec.LeaseDurationSeconds = &now, new(int32(e.Duration/time.Second))
-	if _, err := e.request(ctx, verb, lease); err != nil {
+	if err := e.write(ctx, lease); err != nil {
 		return false, err
 	}
 	e.until.Store(new(began.Add(e.Duration * 2 / 3)))
 	return true, nil
 }
 
-// request speaks JSON, since the client's scheme knows only core/v1.
-func (e *Election) request(ctx context.Context, verb string, lease *coordinationv1.Lease) (*coordinationv1.Lease, error) {
-	request := e.Client.rest.Verb(verb).AbsPath("/apis", coordinationv1.SchemeGroupVersion.String()).Namespace(e.Namespace).Resource("leases").
-		SetHeader("Content-Type", runtime.ContentTypeJSON).SetHeader("Accept", runtime.ContentTypeJSON).MaxRetries(0).Timeout(requestTimeout)
-	if verb != "POST" {
-		request.Name(e.Name)
+func (e *Election) leases(verb string) *rest.Request {
+	return e.Client.rest.Verb(verb).AbsPath("/apis", coordinationv1.SchemeGroupVersion.String()).Namespace(e.Namespace).Resource("leases")
+}
+
+func (e *Election) read(ctx context.Context) (*coordinationv1.Lease, error) {
+	lease := &coordinationv1.Lease{}
+	return lease, exchangeJSON(ctx, e.leases("GET").Name(e.Name), nil, lease)
+}
+
+// write creates a Lease that has no version, and otherwise replaces that version.
+func (e *Election) write(ctx context.Context, lease *coordinationv1.Lease) error {
+	request := e.leases("PUT").Name(e.Name)
+	if lease.ResourceVersion == "" {
+		request = e.leases("POST")
 	}
-	if lease != nil {
-		body, err := json.Marshal(lease)
-		if err != nil {
-			return nil, err
-		}
-		request.Body(body)
-	}
-	result := request.Do(ctx)
-	if err := result.Error(); err != nil {
-		return nil, err
-	}
-	data, _ := result.Raw()
-	stored := &coordinationv1.Lease{}
-	return stored, json.Unmarshal(data, stored)
+	return exchangeJSON(ctx, request, lease, &struct{}{})
 }
