@@ -28,13 +28,11 @@ type Live struct {
 	mu     sync.Mutex
 	client *hub.Client // nil unless nodes is up to date
 	nodes  map[string]Node
-	// delegated holds the current nodes that leave their ConfigMaps to the cluster's cmwriter.
-	delegated map[string]bool
 }
 
 // Follow connects in the background, and keeps up until the context ends.
 func Follow(ctx context.Context, access hub.Access, log *slog.Logger) *Live {
-	l := &Live{ctx: ctx, nodes: map[string]Node{}, delegated: map[string]bool{}}
+	l := &Live{ctx: ctx, nodes: map[string]Node{}}
 	go func() { _ = bus.Retry(ctx, log, "waiting for the hub", func() error { return l.follow(access, log) }) }()
 	return l
 }
@@ -65,18 +63,14 @@ func (l *Live) apply(u hub.NodeUpdate, client *hub.Client) bool {
 	defer l.mu.Unlock()
 	switch {
 	case u.Node == nil && !u.CaughtUp:
-		l.client, l.nodes, l.delegated = nil, map[string]Node{}, map[string]bool{}
+		l.client, l.nodes = nil, map[string]Node{}
 		return false
 	case u.Node == nil:
 		l.client = client
 	case u.Node.Presence.GetForgotten():
 		delete(l.nodes, u.Node.Name)
-		delete(l.delegated, u.Node.Name)
 	default:
 		l.nodes[u.Node.Name] = summarise(*u.Node, u.Now)
-		if delete(l.delegated, u.Node.Name); u.Node.Standing == hub.Current && u.Node.Delegated() {
-			l.delegated[u.Node.Name] = true
-		}
 	}
 	return true
 }
@@ -87,12 +81,20 @@ func (l *Live) Look() (Fleet, error) {
 	return f.(Fleet), err
 }
 
-func (l *Live) look() (Fleet, error) {
+// known returns the nodes, and the client through which they are kept up to date.
+func (l *Live) known() ([]Node, *hub.Client, error) {
 	l.mu.Lock()
-	nodes, client := slices.Collect(maps.Values(l.nodes)), l.client
-	l.mu.Unlock()
-	if client == nil {
-		return Fleet{}, errCatchingUp
+	defer l.mu.Unlock()
+	if l.client == nil {
+		return nil, nil, errCatchingUp
+	}
+	return slices.Collect(maps.Values(l.nodes)), l.client, nil
+}
+
+func (l *Live) look() (Fleet, error) {
+	nodes, client, err := l.known()
+	if err != nil {
+		return Fleet{}, err
 	}
 	ctx, cancel := context.WithTimeout(l.ctx, patience)
 	defer cancel()

@@ -21,6 +21,7 @@ type Node struct {
 
 	isolations        []nodestatus.Isolation
 	paused, resetting bool
+	delegated         bool // leaves its ConfigMap to the cluster's cmwriter
 }
 
 // Chip is one chip in brief.
@@ -43,7 +44,7 @@ func summarise(seen hub.Node, now time.Time) Node {
 	n := Describe(seen, now)
 	out := Node{
 		Node: n.Node, Link: *n.Hub, Chips: make([]Chip, len(n.Chips)), Concerns: chipConcerns(n),
-		isolations: n.Isolations(), paused: n.Resets.Pause != nil, resetting: n.Resets.Current != nil,
+		isolations: n.Isolations(), paused: n.Resets.Pause != nil, resetting: n.Resets.Current != nil, delegated: seen.Delegated(),
 	}
 	for i, c := range n.Chips {
 		if out.Chips[i] = (Chip{c.ID, c.State}); n.Stale != "" && c.State == nodestatus.Healthy {

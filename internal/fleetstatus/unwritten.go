@@ -2,10 +2,10 @@ package fleetstatus
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/nodestatus"
 	"github.com/npuguard/npuguard/internal/stamp"
 )
 
@@ -15,14 +15,10 @@ const overdue = 6 * time.Minute
 // Unwritten counts the current nodes whose ConfigMap the cluster's cmwriter should have written
 // by now, the hub's time, and has not. A node that it has never written counts.
 func (l *Live) Unwritten(now time.Time) (int, error) {
-	l.mu.Lock()
-	names, client := slices.Collect(maps.Keys(l.delegated)), l.client
-	l.mu.Unlock()
-	if client == nil {
-		return 0, errCatchingUp
-	}
-	if len(names) == 0 {
-		return 0, nil
+	nodes, client, err := l.known()
+	nodes = slices.DeleteFunc(nodes, func(n Node) bool { return !n.delegated || n.Standing != nodestatus.Current })
+	if len(nodes) == 0 {
+		return 0, err
 	}
 	ctx, cancel := context.WithTimeout(l.ctx, patience)
 	defer cancel()
@@ -31,8 +27,8 @@ func (l *Live) Unwritten(now time.Time) (int, error) {
 		return 0, err
 	}
 	count := 0
-	for _, name := range names {
-		if now.Sub(stamp.From(saved[name].Snapshot.GetCmwriter().GetWritten()).Wall) > overdue {
+	for _, n := range nodes {
+		if now.Sub(stamp.From(saved[n.Node].Snapshot.GetCmwriter().GetWritten()).Wall) > overdue {
 			count++
 		}
 	}

@@ -56,7 +56,6 @@ func (id Identity) check() error {
 // Credential is what a credential file says of itself. Only the hub can tell whether it is valid.
 type Credential struct {
 	Identity
-	Key     string    // public, and new with each issue
 	Expires time.Time // zero for never
 }
 
@@ -86,7 +85,7 @@ func parseCredential(text []byte) (c Credential, err error) {
 		return c, err
 	}
 	r, name, _ := strings.Cut(claims.Name, "/")
-	c = Credential{Identity: Identity{role.Role(r), name}, Key: claims.Subject}
+	c = Credential{Identity: Identity{role.Role(r), name}}
 	if claims.Expires != 0 {
 		c.Expires = time.Unix(claims.Expires, 0)
 	}

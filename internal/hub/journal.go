@@ -22,15 +22,14 @@ var filterForm = regexp.MustCompile(`^(([a-z]+|\*)\.)*([a-z]+|\*|>)$`)
 // vouched for. Repeats were dropped on the node: do not use [bus.Advance], which knows only one node.
 type Entry struct {
 	*pb.JournalEntry
-	Stored       time.Time // by the hub's clock; after a partition, long after the fact's own stamp
-	NodeStore    string    // names the journal of the node
-	NodeSequence uint64    // the entry's place there, to which that node's snapshots refer
+	NodeStore    string // names the journal of the node
+	NodeSequence uint64 // the entry's place there, to which that node's snapshots refer
 }
 
 // entry has no fact if the message is none, or claims to be another node's.
 func (s stored) entry() Entry {
-	e := Entry{JournalEntry: &pb.JournalEntry{Sequence: s.sequence}, Stored: s.at, NodeStore: s.Header.Get(HeaderStore)}
-	e.NodeSequence, _ = strconv.ParseUint(s.Header.Get(HeaderSequence), 10, 64)
+	e := Entry{JournalEntry: &pb.JournalEntry{Sequence: s.sequence}, NodeStore: s.Header.Get(headerStore)}
+	e.NodeSequence, _ = strconv.ParseUint(s.Header.Get(headerSequence), 10, 64)
 	node, _ := split(s.origin)
 	if f, err := decode[*pb.Fact](s.Msg); err == nil && f.GetNode() == node {
 		e.Fact = f

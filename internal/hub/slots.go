@@ -3,7 +3,6 @@ package hub
 import (
 	"context"
 	"errors"
-	"slices"
 	"strconv"
 
 	"github.com/nats-io/nats.go"
@@ -93,17 +92,4 @@ func (u *Uplink) writeSlot(ctx context.Context, slot string, own uint64, req *pb
 	expect(msg, rivals, own)
 	_, err = store(ctx, u.nc, msg)
 	return err
-}
-
-// Resetting returns the nodes that hold a reset slot, in order of name.
-func (c *Client) Resetting(ctx context.Context) (nodes []string, err error) {
-	page, err := c.read(ctx, slotStream, batch{From: 1, Entries: pageEntries})
-	for _, s := range page {
-		if req, _ := decode[*pb.SlotRequest](s.Msg); req.GetSeconds() > 0 {
-			node, _ := split(s.origin)
-			nodes = append(nodes, node)
-		}
-	}
-	slices.Sort(nodes)
-	return slices.Compact(nodes), err
 }

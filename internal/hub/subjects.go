@@ -44,8 +44,8 @@ const (
 
 // Headers of a forwarded fact, which say where it lies in its node's journal.
 const (
-	HeaderStore    = "Npuguard-Store"
-	HeaderSequence = "Npuguard-Sequence"
+	headerStore    = "Npuguard-Store"
+	headerSequence = "Npuguard-Sequence"
 )
 
 // The JetStream API of the streams' account, as it is named there and by the clients.

@@ -40,8 +40,8 @@ func (u *Uplink) Append(ctx context.Context, storeID string, e *pb.JournalEntry,
 	if err != nil {
 		return 0, fmt.Errorf("%w: %w", bus.ErrUnsendable, err)
 	}
-	msg.Header.Set(HeaderStore, storeID)
-	msg.Header.Set(HeaderSequence, strconv.FormatUint(e.GetSequence(), 10))
+	msg.Header.Set(headerStore, storeID)
+	msg.Header.Set(headerSequence, strconv.FormatUint(e.GetSequence(), 10))
 	expect(msg, bus.Subject(bus.JournalIngest, u.node, ">"), after)
 	return store(ctx, u.nc, msg)
 }

@@ -236,8 +236,8 @@ func TestOnlyAsManyNodesResetAsTheFleetAllows(t *testing.T) {
 	a.proxy.Cut()
 	b.proxy.Heal()
 	b.awaitCause(t, pb.BlockCause_BLOCK_CAUSE_FLEET_LIMIT)
-	if got, err := h.Client(role.Observer).Resetting(t.Context()); err != nil || !slices.Equal(got, []string{a.Name}) || len(b.Facts("reset.started")) > 0 {
-		t.Fatalf("while the holder is cut off, the slot is held by %v, %v", got, err)
+	if got := b.Facts("reset.started"); len(got) > 0 {
+		t.Fatalf("while the slot's holder is cut off, the other node has started %v", got)
 	}
 	a.proxy.Heal()
 	bustest.Must(t, os.WriteFile(gate, nil, 0o600))
