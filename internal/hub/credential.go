@@ -7,12 +7,12 @@ import (
 	"io"
 	"net/url"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/nats-io/jwt/v2"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/npuguard/npuguard/internal/role"
 )
@@ -23,17 +23,13 @@ const (
 	AdminRole role.Role = "admin" // makes the streams
 )
 
-const (
-	maxName = 253
-	maxFile = 1 << 20 // of a credential or a bundle of certificates
-)
-
-var nameForm = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`)
+// maxFile bounds a credential or a bundle of certificates, in bytes.
+const maxFile = 1 << 20
 
 // CheckName refuses what Kubernetes would not call a node, and with it all that has a meaning in a subject.
 func CheckName(name string) error {
-	if len(name) > maxName || !nameForm.MatchString(name) {
-		return fmt.Errorf("%.80q is not a name: use at most %d lower-case letters, digits, dashes and dots", name, maxName)
+	if len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return fmt.Errorf("%.80q is not a name: use at most %d lower-case letters, digits, dashes and dots", name, validation.DNS1123SubdomainMaxLength)
 	}
 	return nil
 }

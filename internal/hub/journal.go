@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 	"strconv"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/npuguard/npuguard/internal/bus"
@@ -15,8 +15,6 @@ import (
 )
 
 const maxFilter = 128
-
-var filterForm = regexp.MustCompile(`^(([a-z]+|\*)\.)*([a-z]+|\*|>)$`)
 
 // Entry is an entry of the fleet's journal. Its Sequence is the hub's, and its fact's Node is
 // vouched for. Repeats were dropped on the node: do not use [bus.Advance], which knows only one node.
@@ -95,7 +93,7 @@ func (c *Client) Page(ctx context.Context, node string, req *pb.JournalRequest) 
 		}
 	}
 	filter := cmp.Or(req.GetFilter(), ">")
-	if len(filter) > maxFilter || !filterForm.MatchString(filter) {
+	if len(filter) > maxFilter || !server.IsValidSubject(filter) {
 		return nil, fmt.Errorf("%.40q is not a subject filter, such as reset.>", filter)
 	}
 	b := batch{From: req.GetAfter() + 1, Entries: pageEntries, Subject: bus.Subject(bus.JournalIngest, cmp.Or(node, "*"), filter)}

@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -71,8 +71,6 @@ func (e ConflictError) Error() string {
 	return fmt.Sprintf("the hub holds another write, of sequence %d", e.Last)
 }
 
-var conflictText = regexp.MustCompile(`^wrong last sequence: (\d+)$`)
-
 // expect makes a write conditional on the sequence of the last message whose subject matches.
 func expect(msg *nats.Msg, pattern string, last uint64) {
 	msg.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(last, 10))
@@ -100,9 +98,10 @@ func store(ctx context.Context, nc *nats.Conn, msg *nats.Msg) (uint64, error) {
 	if ack.Error == nil {
 		return ack.Seq, nil
 	}
-	if found := conflictText.FindStringSubmatch(ack.Error.Description); found != nil {
-		last, err := strconv.ParseUint(found[1], 10, 64)
-		return 0, errors.Join(ConflictError{last}, err)
+	if number, ok := strings.CutPrefix(ack.Error.Description, "wrong last sequence: "); ok {
+		if last, err := strconv.ParseUint(number, 10, 64); err == nil {
+			return 0, ConflictError{last}
+		}
 	}
 	return 0, fmt.Errorf("store %s: %w", msg.Subject, ack.Error)
 }
