@@ -94,15 +94,3 @@ func (f *forwarder) append(ctx context.Context, fact *pb.Fact) (*pb.OrderReceipt
 }
 
 var errNoLink = errors.New("the bus is not connected to the hub")
-
-func (f *forwarder) slot(ctx context.Context, req *pb.SlotRequest) (*pb.SlotResponse, error) {
-	if f.Link() == 0 {
-		return nil, errNoLink
-	}
-	if req.GetSeconds() > 0 {
-		if err := f.checkOrderApplied(ctx); err != nil {
-			return nil, err
-		}
-	}
-	return f.Uplink.Slot(ctx, req)
-}

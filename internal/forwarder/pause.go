@@ -2,7 +2,6 @@ package forwarder
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"time"
@@ -26,23 +25,6 @@ func (f *forwarder) heardTime(t time.Time) {
 	defer f.mu.Unlock()
 	f.hubTime, f.heardAt = t, time.Now()
 	f.orders.raise()
-}
-
-var errOrderPending = errors.New("the fleet's newest pause or resume has yet to reach the resetter")
-
-// checkOrderApplied keeps a node that has waited for the hub from starting its reset the
-// moment that the link is back, ahead of a pause that was given meanwhile.
-func (f *forwarder) checkOrderApplied(ctx context.Context) error {
-	order, err := f.Uplink.FleetOrder(ctx)
-	if err != nil || order == nil {
-		return err
-	}
-	f.heardOrder(order)
-	resetter, err := f.Bus.Snapshot(ctx, role.Resetter)
-	if err == nil && resetter.GetResetter().GetFleetOrder() < order.GetSerial() {
-		err = errOrderPending
-	}
-	return err
 }
 
 // applyOrders puts the fleet's newest order in the journal, unless the resetter has had it.

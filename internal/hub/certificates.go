@@ -23,20 +23,19 @@ const certificateLife = 10 * 365 * 24 * time.Hour
 
 // writeCertificates signs a new certificate for the servers, with a CA that is made only once.
 func (k Keys) writeCertificates(hosts []string) error {
-	caFile := k.secret("ca.pem")
-	if _, err := os.Stat(caFile); errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Stat(k.secret(caFile)); errors.Is(err, fs.ErrNotExist) {
 		ca := &x509.Certificate{Subject: pkix.Name{CommonName: "npuguard hub CA"}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign}
 		cert, key, err := sign(ca, ca, nil)
 		if err != nil {
 			return err
 		}
-		if err := writeFile(caFile, append(cert, key...), 0o600); err != nil {
+		if err := writeFile(k.secret(caFile), append(cert, key...), 0o600); err != nil {
 			return err
 		}
 	}
-	ca, err := tls.LoadX509KeyPair(caFile, caFile)
+	ca, err := k.authority()
 	if err != nil {
-		return fmt.Errorf("read %s: %w", caFile, err)
+		return err
 	}
 	own := &x509.Certificate{
 		Subject: pkix.Name{CommonName: "npuguard hub"}, KeyUsage: x509.KeyUsageDigitalSignature,
@@ -54,6 +53,30 @@ func (k Keys) writeCertificates(hosts []string) error {
 		writeFile(filepath.Join(k.ServerDir(), "tls.key"), key, 0o600),
 		writeFile(filepath.Join(k.ServerDir(), "tls.crt"), cert, 0o644),
 	)
+}
+
+// Certify signs a certificate for a server beside the hub. It is no client's, so the hub's servers do not admit it as one of them.
+func (k Keys) Certify(host string) (tls.Certificate, error) {
+	ca, err := k.authority()
+	if err != nil {
+		return ca, err
+	}
+	own := &x509.Certificate{Subject: pkix.Name{CommonName: "npuguard issuer"}, KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}}
+	addHost(own, host)
+	cert, key, err := sign(own, ca.Leaf, ca.PrivateKey)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	return tls.X509KeyPair(cert, key)
+}
+
+func (k Keys) authority() (tls.Certificate, error) {
+	path := k.secret(caFile)
+	ca, err := tls.LoadX509KeyPair(path, path)
+	if err != nil {
+		return ca, fmt.Errorf("read the hub's CA from %s: %w", path, err)
+	}
+	return ca, nil
 }
 
 func addHost(c *x509.Certificate, host string) {

@@ -11,56 +11,12 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/role"
 )
 
 // replyQueue is the room, in messages, of a client's synchronous subscriptions. Only calls make them, each for
 // one answer, and the library's default would allocate 512 KiB for each.
 const replyQueue = 4
-
-// Connect opens a plain NATS connection, which reconnects for ever. It gives [bus.ErrUnreachable] if no server answers.
-func (a Access) Connect(log *slog.Logger, extra ...nats.Option) (*nats.Conn, Identity, error) {
-	if a.URL == "" || a.Credential == "" {
-		return nil, Identity{}, errors.New("name the hub with --hub-url and --hub-credential")
-	}
-	if _, err := a.URLs(); err != nil {
-		return nil, Identity{}, err
-	}
-	cred, err := ReadCredential(a.Credential)
-	if err != nil {
-		return nil, Identity{}, err
-	}
-	secure, err := a.TLS()
-	if err != nil {
-		return nil, Identity{}, err
-	}
-	nc, err := nats.Connect(a.URL, append([]nats.Option{
-		nats.Name("npuguard " + cred.String()),
-		nats.Secure(secure),
-		nats.UserCredentials(a.Credential),
-		nats.CustomInboxPrefix(cred.inbox()),
-		nats.Timeout(ioTimeout),
-		nats.PingInterval(ioTimeout),
-		nats.MaxReconnects(-1),
-		nats.ReconnectWait(250 * time.Millisecond),
-		nats.ReconnectJitter(250*time.Millisecond, 250*time.Millisecond),
-		nats.IgnoreAuthErrorAbort(), // the file may be renewed
-		nats.ReconnectBufSize(-1),   // a buffer would deliver orders after their senders gave up
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
-			if !errors.Is(err, nats.ErrSlowConsumer) { // what is dropped is read again
-				log.Warn("the hub reported an error", "cause", err)
-			}
-		}),
-	}, extra...)...)
-	if errors.Is(err, nats.ErrAuthorization) {
-		return nil, Identity{}, fmt.Errorf("the hub refuses %s, which may be revoked, expired or another hub's: %w", a.Credential, err)
-	}
-	if err != nil {
-		return nil, Identity{}, fmt.Errorf("the hub at %s is %w: %w", a.URL, bus.ErrUnreachable, err)
-	}
-	return nc, cred.Identity, nil
-}
 
 // Client sees the whole fleet. It is safe for concurrent use. A method that gives
 // [bus.ErrUnreachable] may be called again; feeds go on by themselves.

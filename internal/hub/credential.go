@@ -1,11 +1,8 @@
 package hub
 
 import (
-	"crypto/tls"
-	"crypto/x509"
 	"fmt"
 	"io"
-	"net/url"
 	"os"
 	"slices"
 	"strings"
@@ -99,40 +96,4 @@ func readFile(path string) ([]byte, error) {
 		err = fmt.Errorf("%s is larger than %d bytes", path, maxFile)
 	}
 	return text, err
-}
-
-// Access says how to reach the hub.
-type Access struct {
-	URL        string // tls://host:port, or several with commas between; empty for no hub
-	Credential string // a file, read again for each connection
-	CA         string // a file of the certificates that may sign the hub's; empty for the system's
-}
-
-// URLs returns the hub's servers.
-func (a Access) URLs() ([]*url.URL, error) {
-	var urls []*url.URL
-	for text := range strings.SplitSeq(a.URL, ",") {
-		u, err := url.Parse(strings.TrimSpace(text))
-		if err != nil || u.Scheme != "tls" || u.Hostname() == "" || u.Port() == "" || u.User != nil {
-			return nil, fmt.Errorf("%.80q is not the URL of a hub server: write tls://HOST:PORT", text)
-		}
-		urls = append(urls, u)
-	}
-	return urls, nil
-}
-
-// TLS returns the settings with which to check the hub's certificate.
-func (a Access) TLS() (*tls.Config, error) {
-	cfg := &tls.Config{MinVersion: tls.VersionTLS12}
-	if a.CA == "" {
-		return cfg, nil
-	}
-	text, err := readFile(a.CA)
-	if err != nil {
-		return nil, err
-	}
-	if cfg.RootCAs = x509.NewCertPool(); !cfg.RootCAs.AppendCertsFromPEM(text) {
-		return nil, fmt.Errorf("%s holds no PEM certificate", a.CA)
-	}
-	return cfg, nil
 }

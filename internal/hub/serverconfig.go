@@ -75,7 +75,7 @@ func (k Keys) Configure(p Plan) error {
 	if err := p.check(); err != nil {
 		return err
 	}
-	if err := errors.Join(os.MkdirAll(k.ServerDir(), 0o755), os.MkdirAll(k.secret(""), 0o700)); err != nil {
+	if err := errors.Join(os.MkdirAll(k.ServerDir(), 0o755), os.MkdirAll(k.SecretDir(), 0o700)); err != nil {
 		return err
 	}
 	unlock, err := k.lock()

@@ -1,0 +1,95 @@
+package hub
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/npuguard/npuguard/internal/bus"
+)
+
+const (
+	// liveBuffer bounds the messages held for a slow reader. Past it they are dropped, and read again by page.
+	liveBuffer = 4096
+	// checkEvery is how often a feed asks whether it has missed something, and what time it is at the hub.
+	checkEvery = time.Second
+)
+
+// tail follows a stream as a node's feed does: live from a plain subscription, and by page
+// where that leaves a hole. It keeps nothing on a server, so losing one costs it no set-up.
+type tail struct {
+	client *Client
+	stream string
+	at     uint64
+
+	begin   func(*jetstream.StreamInfo) // before each catch-up; it may move at
+	visit   func(stored)
+	reached func(*jetstream.StreamInfo) // after each; with nil if it failed
+}
+
+// start subscribes to the kinds, and calls done once the context has ended.
+func (t *tail) start(ctx context.Context, kinds []string, done func()) error {
+	ctx, cancel := context.WithCancel(ctx)
+	live := make(chan *nats.Msg, liveBuffer)
+	for _, kind := range kinds {
+		sub, err := t.client.nc.ChanSubscribe(bus.Subject(bus.Public, "*", kind), live)
+		if err != nil {
+			cancel()
+			return fmt.Errorf("subscribe to %s: %w", kind, err)
+		}
+		context.AfterFunc(ctx, func() { _ = sub.Unsubscribe() })
+	}
+	go func() {
+		defer cancel()
+		defer done()
+		for bus.Retry(ctx, t.client.log, "waiting for the hub", func() error { return t.catchUp(ctx) }) == nil {
+			t.follow(ctx, live)
+		}
+	}()
+	return nil
+}
+
+func (t *tail) catchUp(ctx context.Context) error {
+	info, err := t.client.info(ctx, t.stream)
+	if err == nil {
+		t.begin(info)
+		err = t.client.readTo(ctx, info, &t.at, t.visit)
+	}
+	if err != nil {
+		info = nil
+	}
+	t.reached(info)
+	return err
+}
+
+// follow visits live messages until one may have been missed, or it is time to check.
+func (t *tail) follow(ctx context.Context, live <-chan *nats.Msg) {
+	check := time.After(checkEvery)
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-check:
+			return
+		case msg := <-live:
+			switch s := asStored(msg); {
+			case s.stream != t.stream || s.sequence <= t.at:
+			case s.sequence > t.at+1:
+				return
+			default:
+				t.visit(s)
+				t.at = s.sequence
+			}
+		}
+	}
+}
+
+func send[T any](ctx context.Context, out chan<- T, value T) {
+	select {
+	case out <- value:
+	case <-ctx.Done():
+	}
+}
