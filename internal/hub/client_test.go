@@ -108,6 +108,46 @@ func TestJournalIsFollowedAndPaged(t *testing.T) {
 	}
 }
 
+// A power cut takes the writes that a server has not synced, and the stream then gives out their sequences again.
+func TestFeedsGoOnAfterTheHubLosesItsLastWrites(t *testing.T) {
+	t.Parallel()
+	h, ctx := hubtest.Start(t, hubtest.Options{}), t.Context()
+	h.Kill(0)
+	powerCut := h.Backup(0)
+	h.Restart(0)
+	c := h.Client(role.Observer)
+	nodes, err := c.Watch(ctx)
+	bustest.Must(t, err)
+	facts, err := c.Follow(ctx, nil)
+	bustest.Must(t, err)
+	speak := func(name string, times int) {
+		n := h.SimNode(name)
+		for range times {
+			h.Retry("a snapshot", func(ctx context.Context) error { return n.Save(ctx, role.Upgrader, &pb.Snapshot{}) })
+			publish(t, n, started(""))
+		}
+		await(t, nodes, func(u hub.NodeUpdate) bool {
+			return u.Node != nil && u.Node.Name == name && u.Node.Snapshots[role.Upgrader].GetRevision() >= uint64(times)
+		})
+		await(t, facts, func(u hub.JournalUpdate) bool {
+			return u.Entry != nil && u.Entry.Fact.Node == name && u.Entry.NodeSequence == uint64(times)
+		})
+	}
+	await(t, nodes, func(u hub.NodeUpdate) bool { return u.CaughtUp })
+	await(t, facts, func(u hub.JournalUpdate) bool { return u.CaughtUp != nil })
+	speak("before", 5)
+
+	h.Kill(0)
+	await(t, nodes, func(u hub.NodeUpdate) bool { return !u.CaughtUp })
+	await(t, facts, func(u hub.JournalUpdate) bool { return u.CaughtUp != nil && !*u.CaughtUp })
+	powerCut()
+	h.Restart(0)
+	if jump := await(t, facts, func(u hub.JournalUpdate) bool { return u.Jump != nil }).Jump; !jump.Lost || jump.Sequence != 0 {
+		t.Errorf("the journal's feed goes on with %+v", jump)
+	}
+	speak("after", 1)
+}
+
 func TestOrdersReachOneNodeWithinTheSendersRole(t *testing.T) {
 	t.Parallel()
 	h, ctx := hubtest.Start(t, hubtest.Options{}), t.Context()

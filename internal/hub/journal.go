@@ -68,6 +68,8 @@ func (c *Client) Follow(ctx context.Context, from *pb.Position) (<-chan JournalU
 			jump(start, was != "")
 		case t.at < start:
 			jump(start, true)
+		case t.at > info.State.LastSeq && !caughtUp: // the hub has lost its last writes, and will use their sequences again
+			jump(info.State.LastSeq, true)
 		}
 	}
 	t.visit = func(s stored) {

@@ -35,7 +35,8 @@ func (c *Client) WatchTrimmed(ctx context.Context, trim func(*pb.Snapshot), role
 	deliver := func(n Node) { send(ctx, out, NodeUpdate{Node: &n, CaughtUp: caughtUp, Now: f.now}) }
 	t := &tail{client: c, stream: stateStream}
 	t.begin = func(info *jetstream.StreamInfo) {
-		if f.now = info.TimeStamp; storeID(info) != store {
+		// A hub that was out of reach may have lost its last writes, and given their sequences to others.
+		if f.now = info.TimeStamp; storeID(info) != store || !caughtUp {
 			store, t.at = storeID(info), 0
 		}
 	}

@@ -125,8 +125,22 @@ func (h *Hub) Kill(i int) {
 // Wipe deletes what the i-th server, which must be down, has stored.
 func (h *Hub) Wipe(i int) {
 	h.t.Helper()
-	bustest.Must(h.t, os.RemoveAll(filepath.Join(h.plan.StoreDir, fmt.Sprint("hub-", i))))
+	bustest.Must(h.t, os.RemoveAll(h.store(i)))
 }
+
+// Backup copies what the i-th server has stored, and returns what puts it back. The server must be down for both.
+func (h *Hub) Backup(i int) (restore func()) {
+	h.t.Helper()
+	backup := h.t.TempDir()
+	bustest.Must(h.t, os.CopyFS(backup, os.DirFS(h.store(i))))
+	return func() {
+		h.t.Helper()
+		h.Wipe(i)
+		bustest.Must(h.t, os.CopyFS(h.store(i), os.DirFS(backup)))
+	}
+}
+
+func (h *Hub) store(i int) string { return filepath.Join(h.plan.StoreDir, fmt.Sprint("hub-", i)) }
 
 func (h *Hub) addresses(port uint16) (addresses []string) {
 	for _, host := range h.plan.Servers {
