@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2"
 )
 
 const (
@@ -16,8 +17,8 @@ const (
 	setupEnvtest = "sigs.k8s.io/controller-runtime/tools/setup-envtest@v0.25.3"
 )
 
-// Binaries returns a directory that holds kube-apiserver and etcd, and fetches them if need be.
-func Binaries() (string, error) {
+// binaries returns a directory that holds kube-apiserver and etcd, and fetches them if need be.
+func binaries() (string, error) {
 	if dir := os.Getenv("KUBEBUILDER_ASSETS"); dir != "" {
 		if !complete(dir) {
 			return "", fmt.Errorf("KUBEBUILDER_ASSETS is %s, which lacks kube-apiserver or etcd", dir)
@@ -28,36 +29,44 @@ func Binaries() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	prefix := filepath.Join(cache, "npuguard", "kube-"+kubeVersion)
-	if err := os.MkdirAll(filepath.Dir(prefix), 0o755); err != nil {
+	home := filepath.Join(cache, "npuguard", "apiserver-"+kubeVersion)
+	if err := os.MkdirAll(home, 0o755); err != nil {
 		return "", err
 	}
 	// The test binaries of several packages start at once.
-	lock := flock.New(prefix + ".lock")
+	lock := flock.New(filepath.Join(home, "lock"))
 	if err := lock.Lock(); err != nil {
 		return "", fmt.Errorf("lock %s: %w", lock.Path(), err)
 	}
 	defer lock.Close()
 
-	bin := filepath.Join(prefix, "bin")
-	if installed(prefix, "kubernetes-server") && installed(prefix, "etcd") && complete(bin) {
-		return bin, nil
+	// The link is made last, so a fetch that was cut short is begun again, and one that was not needs no network.
+	link := filepath.Join(home, "bin")
+	if complete(link) {
+		return link, nil
 	}
+	dir, err := fetch(home)
+	if err == nil && !complete(dir) {
+		err = fmt.Errorf("%s lacks one of them", dir)
+	}
+	if err != nil {
+		return "", fmt.Errorf("fetch kube-apiserver and etcd (or name their directory in KUBEBUILDER_ASSETS): %w", err)
+	}
+	return link, renameio.Symlink(dir, link)
+}
+
+// fetch installs the binaries somewhere under home, and returns their directory.
+func fetch(home string) (string, error) {
 	if _, err := exec.LookPath("micromamba"); err != nil {
-		return output("go", "run", setupEnvtest, "use", kubeVersion+".x", "--bin-dir", prefix+"-envtest", "--print", "path")
+		return output("go", "run", setupEnvtest, "use", kubeVersion+".x", "--force", "--bin-dir", filepath.Join(home, "envtest"), "--print", "path")
 	}
+	prefix := filepath.Join(home, "conda")
 	if err := os.RemoveAll(prefix); err != nil {
 		return "", err
 	}
-	_, err = output("micromamba", "create", "--yes", "--quiet", "--prefix", prefix,
+	_, err := output("micromamba", "create", "--yes", "--quiet", "--prefix", prefix,
 		"--override-channels", "--channel", "conda-forge", "kubernetes-server="+kubeVersion, "etcd")
-	return bin, err
-}
-
-// installed looks for the record that micromamba writes after a package's last file.
-func installed(prefix, pkg string) bool {
-	records, _ := filepath.Glob(filepath.Join(prefix, "conda-meta", pkg+"-*.json"))
-	return len(records) > 0
+	return filepath.Join(prefix, "bin"), err
 }
 
 func complete(dir string) bool {
@@ -75,7 +84,7 @@ func output(name string, args ...string) (string, error) {
 	cmd.Stderr = &complaint
 	out, err := cmd.Output()
 	if err != nil {
-		return "", fmt.Errorf("fetch kube-apiserver and etcd (or name their directory in KUBEBUILDER_ASSETS): %s: %w\n%s", cmd, err, &complaint)
+		return "", fmt.Errorf("%s: %w\n%s", cmd, err, &complaint)
 	}
 	return strings.TrimSpace(string(out)), nil
 }

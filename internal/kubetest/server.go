@@ -56,7 +56,7 @@ func Start(t testing.TB) *Server {
 // Launch starts a server. It ends with [Server.Stop] or with this process, even a killed one.
 func Launch() (*Server, error) {
 	envlog.SetLogger(logr.Discard()) // with none set, envtest prints a stack trace
-	binaries, err := Binaries()
+	bin, err := binaries()
 	if err != nil {
 		return nil, err
 	}
@@ -72,10 +72,10 @@ func Launch() (*Server, error) {
 	if err := s.reaper.Start(); err != nil {
 		return nil, err
 	}
-	if err := s.start(binaries); err != nil {
+	if err := s.start(bin); err != nil {
 		log, _ := os.ReadFile(s.path("log"))
 		s.Stop()
-		return nil, fmt.Errorf("start kube-apiserver and etcd from %s: %w\n%s", binaries, err, log[max(len(log)-4096, 0):])
+		return nil, fmt.Errorf("start kube-apiserver and etcd from %s: %w\n%s", bin, err, log[max(len(log)-4096, 0):])
 	}
 	return s, nil
 }
@@ -88,12 +88,12 @@ func (s *Server) Stop() {
 
 func (s *Server) path(name string) string { return filepath.Join(s.dir, name) }
 
-func (s *Server) start(binaries string) error {
+func (s *Server) start(bin string) error {
 	// envtest does not tell the ids of its processes, so each writes its own down for the reaper.
 	files := map[string]string{"audit-policy.yaml": auditPolicy}
 	for _, name := range []string{"etcd", "kube-apiserver"} {
 		files[name] = fmt.Sprintf("#!/bin/sh\necho $$ >\"$0.pid\"\nexec '%s' \"$@\"\n",
-			strings.ReplaceAll(filepath.Join(binaries, name), "'", `'\''`))
+			strings.ReplaceAll(filepath.Join(bin, name), "'", `'\''`))
 	}
 	if err := writeExecutables(s.dir, files); err != nil {
 		return err
