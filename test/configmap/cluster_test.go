@@ -1,7 +1,6 @@
 package configmap
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -14,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	typedv1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
-	"github.com/npuguard/npuguard/internal/bustest"
 	"github.com/npuguard/npuguard/internal/deviceinfo"
 	"github.com/npuguard/npuguard/internal/kube"
 	"github.com/npuguard/npuguard/internal/kubetest"
@@ -24,7 +22,8 @@ import (
 // TestCluster runs all that needs the API server, each case on a node of its own.
 func TestCluster(t *testing.T) {
 	server := kubetest.Start(t)
-	grantPermissions(t, server)
+	// What the manual says that a node's cmwriter needs, and no more: the Lease is for the cluster's.
+	server.Grant(t, writers, slices.DeleteFunc(kubetest.Permissions(manual(t)), func(r rbacv1.PolicyRule) bool { return r.APIGroups[0] != "" }))
 	long := map[string]func(*cluster){
 		"racing edits":                racingEdits(kubetest.Weather{}),
 		"racing edits on a slow link": racingEdits(kubetest.Weather{Delay: 15 * time.Millisecond, WatchDelay: 5 * time.Millisecond}),
@@ -58,29 +57,6 @@ func TestCluster(t *testing.T) {
 }
 
 const writers = "cmwriters"
-
-// grantPermissions gives the group what the manual says that a cmwriter needs, and no more.
-func grantPermissions(t *testing.T, server *kubetest.Server) {
-	role := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: writers}}
-	_, table, _ := strings.Cut(manual(t), "## Permissions")
-	quoted := regexp.MustCompile("[^`, ]+")
-	for _, row := range regexp.MustCompile("(?m)^\\| `([^`]+)`.*\\| (`.*`) \\|$").FindAllStringSubmatch(table, -1) {
-		role.Rules = append(role.Rules, rbacv1.PolicyRule{APIGroups: []string{""}, Resources: row[1:2], Verbs: quoted.FindAllString(row[2], -1)})
-	}
-	_, err := server.Client.RbacV1().ClusterRoles().Create(t.Context(), role, metav1.CreateOptions{})
-	bustest.Must(t, err)
-	_, err = server.Client.RbacV1().ClusterRoleBindings().Create(t.Context(), &rbacv1.ClusterRoleBinding{
-		ObjectMeta: role.ObjectMeta, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: writers},
-		Subjects: []rbacv1.Subject{{Kind: rbacv1.GroupKind, Name: writers}},
-	}, metav1.CreateOptions{})
-	bustest.Must(t, err)
-	client, err := kube.Connect(server.AddUser(t, "probe", writers).Kubeconfig)
-	bustest.Must(t, err)
-	bustest.Eventually(t, "the permissions to take effect", func() bool {
-		_, err := client.Nodes().List(t.Context(), "")
-		return err == nil
-	})
-}
 
 func newCluster(t *testing.T, server *kubetest.Server, node string) *cluster {
 	server.AddNode(t, node)

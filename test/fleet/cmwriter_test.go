@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -14,7 +13,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -23,7 +21,6 @@ import (
 	"github.com/npuguard/npuguard/internal/clock"
 	"github.com/npuguard/npuguard/internal/deviceinfo"
 	"github.com/npuguard/npuguard/internal/hubtest"
-	"github.com/npuguard/npuguard/internal/kube"
 	"github.com/npuguard/npuguard/internal/kubetest"
 	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/role"
@@ -36,7 +33,9 @@ import (
 func TestClusterWriter(t *testing.T) {
 	t.Parallel()
 	server := bench.Kube(t)
-	grantWriters(t, server)
+	manual, err := os.ReadFile("../../docs/configmap.md")
+	bustest.Must(t, err)
+	server.Grant(t, writers, kubetest.Permissions(string(manual)))
 	t.Run("converges", func(t *testing.T) { testConverges(t, server) })
 	t.Run("takes turns", func(t *testing.T) { testTurns(t, server) })
 	t.Run("lease", func(t *testing.T) { testLease(t, server) })
@@ -44,32 +43,6 @@ func TestClusterWriter(t *testing.T) {
 }
 
 const writers = "cluster-writers"
-
-// grantWriters gives the group what the manual says that the cluster's cmwriter needs, and no more.
-func grantWriters(t *testing.T, server *kubetest.Server) {
-	manual, err := os.ReadFile("../../docs/configmap.md")
-	bustest.Must(t, err)
-	_, table, _ := strings.Cut(string(manual), "## Permissions")
-	grant := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: writers}}
-	for _, row := range regexp.MustCompile("(?m)^\\| `([^`]+)`.*\\| (`.*`) \\|$").FindAllStringSubmatch(table, -1) {
-		resource, group, _ := strings.Cut(row[1], ".")
-		verbs := regexp.MustCompile("[a-z]+").FindAllString(row[2], -1)
-		grant.Rules = append(grant.Rules, rbacv1.PolicyRule{APIGroups: []string{group}, Resources: []string{resource}, Verbs: verbs})
-	}
-	_, err = server.Client.RbacV1().ClusterRoles().Create(t.Context(), grant, metav1.CreateOptions{})
-	bustest.Must(t, err)
-	_, err = server.Client.RbacV1().ClusterRoleBindings().Create(t.Context(), &rbacv1.ClusterRoleBinding{
-		ObjectMeta: grant.ObjectMeta, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: writers},
-		Subjects: []rbacv1.Subject{{Kind: rbacv1.GroupKind, Name: writers}},
-	}, metav1.CreateOptions{})
-	bustest.Must(t, err)
-	client, err := kube.Connect(server.AddUser(t, "probe", writers).Kubeconfig)
-	bustest.Must(t, err)
-	bustest.Eventually(t, "the permissions to take effect", func() bool {
-		may, err := client.May(t.Context(), kube.Access{Verb: "list", Resource: "nodes"})
-		return may && err == nil
-	})
-}
 
 // clusterWriter is a process of "npuguard cmwriter --cluster", with a clock and an account of its own.
 type clusterWriter struct {
