@@ -43,7 +43,7 @@ const (
 	usersHub  = fleetOn + ",fleet.hub.url=tls://hub:4222,fleet.hub.leafUrl=tls://hub:7422,fleet.hub.keysSecret=keys,fleet.hub.caSecret=ca"
 )
 
-var bench rig.Rig //nolint:gochecknoglobals // one binary and one API server serve all the tests
+var bench rig.Rig //nolint:gochecknoglobals // one binary serves all the tests
 
 func TestMain(m *testing.M) { os.Exit(bench.Main(m)) }
 
@@ -204,9 +204,8 @@ func (c cluster) runSetupHook() {
 }
 
 func TestEachPodGetsOnlyItsOwnCredential(t *testing.T) {
-	c, dir := cluster{t, bench.Kube(t)}, t.TempDir()
+	c, dir := cluster{t, kubetest.Start(t)}, t.TempDir() // its own, as it leaves Nodes, pods and the hook's objects behind
 	c.mustHelm("install", "npuguard", chart, "--no-hooks", "--set", fleetOn+",fleet.credentialLife=1h")
-	defer c.mustHelm("uninstall", "npuguard", "--no-hooks")
 	for _, node := range []string{"control", "a", "b"} {
 		c.AddNode(t, node)
 	}

@@ -29,10 +29,11 @@ import (
 	"github.com/npuguard/npuguard/test/rig"
 )
 
-// TestClusterWriter runs its cases in turn, since a cluster has one Lease.
+// TestClusterWriter runs its cases in turn, since a cluster has one Lease. Its API server is its own:
+// the cases use fixed names, and count requests from the server's start.
 func TestClusterWriter(t *testing.T) {
 	t.Parallel()
-	server := bench.Kube(t)
+	server := kubetest.Start(t)
 	manual, err := os.ReadFile("../../docs/configmap.md")
 	bustest.Must(t, err)
 	server.Grant(t, writers, kubetest.Permissions(string(manual)))
@@ -106,8 +107,10 @@ type written struct {
 	proxy *hubtest.Proxy
 }
 
-func newWritten(t *testing.T, h *hubtest.Hub) *written {
-	n := &written{Node: bench.NewNode(t, rig.Options{SimDriver: true, Kube: true}), t: t}
+func newWritten(t *testing.T, h *hubtest.Hub, server *kubetest.Server) *written {
+	n := &written{Node: bench.NewNode(t, rig.Options{SimDriver: true}), t: t}
+	n.Kube = server // for the test to read; the node needs no way to it
+	server.AddNode(t, n.Name)
 	access, proxy := h.Proxy(h.NodeAccess(n.Name))
 	n.proxy, n.Args = proxy, append(append(n.Args, hubtest.Flags(access)...), "--writer=cluster")
 	return n
@@ -158,7 +161,7 @@ func events(t *testing.T, server *kubetest.Server, node, reason string) []corev1
 func testConverges(t *testing.T, server *kubetest.Server) {
 	const cluster = deviceinfo.WriterCluster
 	h := hubtest.Start(t, hubtest.Options{Servers: 3, Binary: bench.Binary})
-	a, b, c := newWritten(t, h), newWritten(t, h), newWritten(t, h)
+	a, b, c := newWritten(t, h, server), newWritten(t, h, server), newWritten(t, h, server)
 	_, err := server.Client.CoreV1().ConfigMaps(deviceinfo.Namespace).Create(t.Context(), &corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{Name: c.ConfigMapName()}, Data: map[string]string{deviceinfo.KeyIsolated: "Ascend910-6"},
 	}, metav1.CreateOptions{})
