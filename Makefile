@@ -57,7 +57,7 @@ test-monitoring:
 test-cluster:
 	test/cluster/run.sh
 
-# Needs helm. It checks the fleet's part of the chart on a real API server, without a kubelet.
+# Needs helm. It checks the chart's values and its fleet on a real API server, without a kubelet.
 test-chart:
 	go test -count=1 -tags chart ./test/chart
 

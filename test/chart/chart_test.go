@@ -1,6 +1,6 @@
 //go:build chart
 
-// Package chart tests the fleet's part of the chart on a real API server. There is no kubelet: the
+// Package chart tests the chart's values, and its fleet, on a real API server. There is no kubelet: the
 // test plays it, and runs the pods' own command lines on loopback, with their service accounts' tokens.
 package chart
 
@@ -39,7 +39,8 @@ import (
 const (
 	chart     = "../../deploy/chart"
 	namespace = "kube-system"
-	fleetOn   = "faultConfig.configMapName=faults,fleet.enabled=true"
+	enough    = "faultConfig.configMapName=faults"
+	fleetOn   = enough + ",fleet.enabled=true"
 	usersHub  = fleetOn + ",fleet.hub.url=tls://hub:4222,fleet.hub.leafUrl=tls://hub:7422,fleet.hub.keysSecret=keys,fleet.hub.caSecret=ca"
 )
 
@@ -66,9 +67,19 @@ func (c cluster) mustHelm(args ...string) string {
 	return out
 }
 
-func TestChartRefusesBadFleetValues(t *testing.T) {
+func TestChartRefusesBadValues(t *testing.T) {
 	c := cluster{t, bench.Kube(t)}
 	for values, complaint := range map[string]string{
+		"dryRun=true":                                                "set faultConfig.configMapName",
+		enough + ",podMonitor.enabled=true":                          "needs http.address",
+		enough + ",reset.enabled=true":                               "'reset' not allowed",
+		enough + ",services.detecter.image.tag=v2":                   "'detecter' not allowed",
+		enough + ",resets.idleWait=60":                               "/resets/idleWait",
+		enough + ",resets.budget.perChip=0":                          "/resets/budget/perChip",
+		enough + ",tracing.endpoint=collector:4318":                  "/tracing/endpoint",
+		enough + ",services.upgrader.httpPort=4232":                  "are both 4232",
+		enough + ",hooks.scripts.a=b,hooks.volume.hostPath.path=/ab": "not both",
+
 		fleetOn + ",fleet.hub.servers=2":           "servers",
 		fleetOn + ",fleet.enable=true":             "enable",
 		fleetOn + ",fleet.cmwriter=both":           "cmwriter",
@@ -95,14 +106,16 @@ func TestTheClusterWriterIsReadyOnlyWhenItCanWork(t *testing.T) {
 // An upgrade has the API server check each object in full, which a dry run does not.
 func TestEveryShapeOfTheFleetIsAccepted(t *testing.T) {
 	c := cluster{t, bench.Kube(t)}
-	c.mustHelm("lint", "--strict", chart, "--set", fleetOn)
-	c.mustHelm("install", "npuguard", chart, "--dry-run=server", "--set", fleetOn)
+	for _, values := range []string{enough, fleetOn} {
+		c.mustHelm("lint", "--strict", chart, "--set", values)
+		c.mustHelm("install", "npuguard", chart, "--dry-run=server", "--set", values)
+	}
 	defer c.mustHelm("uninstall", "npuguard", "--no-hooks")
 	for _, shape := range []struct{ values, has, lacks string }{
 		{fleetOn + ",fleet.hub.servers=3,fleet.resetLimit=2", `--writer=cluster(?s).*--reset-fleet-limit(?s).*--replicas=3`, `DaemonSet\nmetadata:\n  name: npuguard-cmwriter`},
 		{usersHub + ",fleet.cmwriter=node", `--hub-url=tls://hub:7422`, `StatefulSet|--cluster|--writer|=admin|=cmwriter`},
 		{fleetOn + ",dryRun=true,fleet.hub.storage.size=", `--dry-run=true`, `--cluster|--writer|volumeClaim`},
-		{"faultConfig.configMapName=faults", `name: npuguard-cmwriter`, `--hub|Deployment`},
+		{enough, `name: npuguard-cmwriter`, `--hub|Deployment`},
 	} {
 		c.mustHelm("upgrade", "--install", "npuguard", chart, "--no-hooks", "--set", shape.values)
 		manifest := c.mustHelm("get", "manifest", "npuguard")

@@ -10,28 +10,6 @@ import (
 	"github.com/npuguard/npuguard/internal/deviceinfo"
 )
 
-func TestChartRefusesBadValues(t *testing.T) {
-	const enough = "faultConfig.configMapName=mindx-dl-fault-config"
-	c := connect(t)
-	c.run("helm", "lint", "--strict", chart, "--set", enough)
-	c.run("helm", "install", "npuguard", chart, "--dry-run=server", "--set", enough)
-	for values, complaint := range map[string]string{
-		enough + ",podMonitor.enabled=true":                          "needs http.address",
-		"dryRun=true":                                                "set faultConfig.configMapName",
-		enough + ",reset.enabled=true":                               "'reset' not allowed",
-		enough + ",services.detecter.image.tag=v2":                   "'detecter' not allowed",
-		enough + ",resets.idleWait=60":                               "/resets/idleWait",
-		enough + ",resets.budget.perChip=0":                          "/resets/budget/perChip",
-		enough + ",tracing.endpoint=collector:4318":                  "/tracing/endpoint",
-		enough + ",services.upgrader.httpPort=4232":                  "are both 4232",
-		enough + ",hooks.scripts.a=b,hooks.volume.hostPath.path=/ab": "not both",
-	} {
-		if out, err := try("helm", "template", chart, "--set", values); err == nil || !strings.Contains(out, complaint) {
-			t.Errorf("%s: want a refusal with %q, got %.300s", values, complaint, out)
-		}
-	}
-}
-
 // TestSimulatedMode does what the install page tells somebody with no NPU to do.
 func TestSimulatedMode(t *testing.T) {
 	c := connect(t)
