@@ -53,6 +53,7 @@ fleet:
   # Where the pods that are not a node's run. Root on their nodes can read the hub's keys, so choose trusted ones.
   nodeSelector: {}
   tolerations: []
+  # Also takes cluster-cmwriter, web, issuer and operator, each in place of "others".
   resources:
     hub: {requests: {cpu: 100m, memory: 256Mi}}
     others: {requests: {cpu: 10m, memory: 64Mi}}
