@@ -8,38 +8,32 @@ import (
 	"testing"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/bustest"
 	"github.com/npuguard/npuguard/internal/clock"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func TestFollowerSeesEveryChange(t *testing.T) {
 	control, err := clock.NewTest(filepath.Join(t.TempDir(), "clock"))
-	must(t, err)
-	must(t, control.SetRate(0))
+	bustest.Must(t, err)
+	bustest.Must(t, control.SetRate(0))
 	name, path, _ := strings.Cut(control.Env(), "=")
 	t.Setenv(name, path)
 	clk, err := clock.Open()
-	must(t, err)
+	bustest.Must(t, err)
 
 	start := clk.Now()
 	ctx, cancel := clk.WithTimeout(t.Context(), 6*time.Hour)
 	defer cancel()
-	must(t, control.StepWall(24*time.Hour))
+	bustest.Must(t, control.StepWall(24*time.Hour))
 	if now := clk.Now(); now.Sub(start) != 0 || now.Wall.Sub(start.Wall) != 24*time.Hour {
 		t.Errorf("after a wall step: %+v, from %+v", now, start)
 	}
-	must(t, control.Advance(6*time.Hour))
+	bustest.Must(t, control.Advance(6*time.Hour))
 	<-ctx.Done()
 	if cause := context.Cause(ctx); !errors.Is(cause, context.DeadlineExceeded) {
 		t.Errorf("cause %v", cause)
 	}
-	must(t, control.Reboot(time.Minute))
+	bustest.Must(t, control.Reboot(time.Minute))
 	if now := clk.Now(); now.Boot == start.Boot || now.Sub(start) != 30*time.Hour+time.Minute {
 		t.Errorf("after a reboot: %+v, from %+v", now, start)
 	}
@@ -47,9 +41,9 @@ func TestFollowerSeesEveryChange(t *testing.T) {
 
 func TestMachineClockSleepsUntilTheDeadline(t *testing.T) {
 	clk, err := clock.Open()
-	must(t, err)
+	bustest.Must(t, err)
 	start := clk.Now()
-	must(t, clk.Sleep(t.Context(), 5*time.Millisecond))
+	bustest.Must(t, clk.Sleep(t.Context(), 5*time.Millisecond))
 	if got := clk.Now().Sub(start); got < 5*time.Millisecond || start.Boot == "" {
 		t.Errorf("slept %v in boot %q", got, start.Boot)
 	}

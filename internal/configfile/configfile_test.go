@@ -16,20 +16,14 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/encoding/unicode/utf32"
 
+	"github.com/npuguard/npuguard/internal/bustest"
 	"github.com/npuguard/npuguard/internal/configfile"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func encode(t *testing.T, enc encoding.Encoding, text string) string {
 	t.Helper()
 	encoded, err := enc.NewEncoder().String(text)
-	must(t, err)
+	bustest.Must(t, err)
 	return encoded
 }
 
@@ -160,12 +154,12 @@ func TestLongMessageIsCutBetweenCharacters(t *testing.T) {
 func TestReadRefusesWhatIsNoFile(t *testing.T) {
 	dir := t.TempDir()
 	at := func(name string) string { return filepath.Join(dir, name) }
-	must(t, syscall.Mkfifo(at("pipe"), 0o600))
-	must(t, os.Mkdir(at("directory"), 0o700))
-	must(t, os.Symlink("loop", at("loop")))
-	must(t, os.Symlink("nowhere", at("dangling")))
-	must(t, os.WriteFile(at("huge"), nil, 0o600))
-	must(t, os.Truncate(at("huge"), 1<<30))
+	bustest.Must(t, syscall.Mkfifo(at("pipe"), 0o600))
+	bustest.Must(t, os.Mkdir(at("directory"), 0o700))
+	bustest.Must(t, os.Symlink("loop", at("loop")))
+	bustest.Must(t, os.Symlink("nowhere", at("dangling")))
+	bustest.Must(t, os.WriteFile(at("huge"), nil, 0o600))
+	bustest.Must(t, os.Truncate(at("huge"), 1<<30))
 	for name, want := range map[string]error{
 		"pipe":      configfile.ErrNotRegular,
 		"directory": configfile.ErrNotRegular,

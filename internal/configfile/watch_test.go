@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/bustest"
 	"github.com/npuguard/npuguard/internal/configfile"
 )
 
@@ -51,7 +52,7 @@ func (w *watched) start(during func(text string)) {
 	}()
 	w.Cleanup(func() {
 		cancel()
-		must(w.T, <-done)
+		bustest.Must(w.T, <-done)
 	})
 }
 
@@ -72,16 +73,16 @@ func (w *watched) expect(want string) {
 
 func (w *watched) write(path, text string) {
 	w.Helper()
-	must(w.T, os.MkdirAll(filepath.Dir(path), 0o700))
-	must(w.T, os.WriteFile(path, []byte(text), 0o600))
+	bustest.Must(w.T, os.MkdirAll(filepath.Dir(path), 0o700))
+	bustest.Must(w.T, os.WriteFile(path, []byte(text), 0o600))
 }
 
 // relink points link at target in one step.
 func (w *watched) relink(target, link string) {
 	w.Helper()
-	must(w.T, os.MkdirAll(filepath.Dir(link), 0o700))
-	must(w.T, os.Symlink(target, link+"_tmp"))
-	must(w.T, os.Rename(link+"_tmp", link))
+	bustest.Must(w.T, os.MkdirAll(filepath.Dir(link), 0o700))
+	bustest.Must(w.T, os.Symlink(target, link+"_tmp"))
+	bustest.Must(w.T, os.Rename(link+"_tmp", link))
 }
 
 func TestWatchSeesEveryWayOfSaving(t *testing.T) {
@@ -94,14 +95,14 @@ func TestWatchSeesEveryWayOfSaving(t *testing.T) {
 	w.expect("in place")
 
 	w.write(w.file+".new", "renamed over")
-	must(t, os.Rename(w.file+".new", w.file))
+	bustest.Must(t, os.Rename(w.file+".new", w.file))
 	w.expect("renamed over")
 
-	must(t, os.Rename(w.file, w.file+"~"))
+	bustest.Must(t, os.Rename(w.file, w.file+"~"))
 	w.write(w.file, "after a backup")
 	w.expect("after a backup")
 
-	must(t, os.Remove(w.file))
+	bustest.Must(t, os.Remove(w.file))
 	w.expect(absent)
 	w.write(w.file, "back")
 	w.expect("back")
@@ -113,7 +114,7 @@ func TestWatchFollowsKubelet(t *testing.T) {
 	project := func(n int) {
 		w.write(filepath.Join(w.dir, version(n), configfile.RulesName), version(n))
 		w.relink(version(n), filepath.Join(w.dir, "..data"))
-		must(t, os.RemoveAll(filepath.Join(w.dir, version(n-1))))
+		bustest.Must(t, os.RemoveAll(filepath.Join(w.dir, version(n-1))))
 	}
 	project(1)
 	w.relink(filepath.Join("..data", configfile.RulesName), w.file)
@@ -151,7 +152,7 @@ func TestWatchSeesAWriteThroughAnotherName(t *testing.T) {
 	w := newWatched(t)
 	other := filepath.Join(t.TempDir(), "other")
 	w.write(w.file, "first")
-	must(t, os.Link(w.file, other))
+	bustest.Must(t, os.Link(w.file, other))
 	w.start(nil)
 	w.expect("first")
 	w.write(other, "second")
@@ -166,14 +167,14 @@ func TestWatchOutlivesItsDirectory(t *testing.T) {
 	w.write(w.file, "made")
 	w.expect("made")
 
-	must(t, os.RemoveAll(filepath.Dir(w.dir)))
+	bustest.Must(t, os.RemoveAll(filepath.Dir(w.dir)))
 	w.expect(absent)
 	w.write(w.file, "made again")
 	w.expect("made again")
 
 	w.write(filepath.Join(w.root, "next", "config", configfile.RulesName), "replaced")
-	must(t, os.Rename(filepath.Dir(w.dir), filepath.Join(w.root, "old")))
-	must(t, os.Rename(filepath.Join(w.root, "next"), filepath.Dir(w.dir)))
+	bustest.Must(t, os.Rename(filepath.Dir(w.dir), filepath.Join(w.root, "old")))
+	bustest.Must(t, os.Rename(filepath.Join(w.root, "next"), filepath.Dir(w.dir)))
 	w.expect("replaced")
 	w.write(w.file, "edited")
 	w.expect("edited")
@@ -197,10 +198,10 @@ func TestWatchRecoversFromARefusal(t *testing.T) {
 	w := newWatchedAlone(t)
 	w.write(w.file, "first")
 	var limit syscall.Rlimit
-	must(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit))
-	restore := func() { must(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit)) }
+	bustest.Must(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit))
+	restore := func() { bustest.Must(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit)) }
 	defer restore()
-	must(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Max: limit.Max}))
+	bustest.Must(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Max: limit.Max}))
 	w.start(nil)
 	w.expect(absent)
 

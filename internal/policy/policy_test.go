@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/npuguard/npuguard/examples/config"
+	"github.com/npuguard/npuguard/internal/bustest"
 	"github.com/npuguard/npuguard/internal/configfile"
 	"github.com/npuguard/npuguard/internal/policy"
 	"github.com/npuguard/npuguard/internal/term"
@@ -20,13 +21,6 @@ import (
 const exampleDir = "../../examples/config"
 
 func source(text string) configfile.Source { return configfile.Source{Name: "f", Data: []byte(text)} }
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // wantProblems checks that there is one problem for each text, and that it holds that text.
 func wantProblems(t *testing.T, problems []*pb.Problem, want ...string) {
@@ -82,19 +76,19 @@ func TestEachFileFallsBackByItself(t *testing.T) {
 	}
 	wantProblems(t, p.Problems, "faultCode.json: cannot be read: no such file", "faultCustomization.json: warning: there is no such file")
 
-	must(t, os.CopyFS(dir, config.Files))
+	bustest.Must(t, os.CopyFS(dir, config.Files))
 	good := policy.Load(dir, p)
 	wantProblems(t, good.Problems)
 
-	must(t, os.Remove(filepath.Join(dir, configfile.RulesName)))
-	must(t, os.WriteFile(filepath.Join(dir, configfile.TableName), []byte(`{"SeparateNPUCodes": ["AB"]}`), 0o600))
+	bustest.Must(t, os.Remove(filepath.Join(dir, configfile.RulesName)))
+	bustest.Must(t, os.WriteFile(filepath.Join(dir, configfile.TableName), []byte(`{"SeparateNPUCodes": ["AB"]}`), 0o600))
 	p = policy.Load(dir, good)
 	if !proto.Equal(p.Rules, good.Rules) || len(p.Table.Entries) != 1 {
 		t.Errorf("vanished rules gave %v", p)
 	}
 	wantProblems(t, p.Problems, "faultCustomization.json: cannot be read: no such file")
 
-	must(t, os.RemoveAll(dir))
+	bustest.Must(t, os.RemoveAll(dir))
 	p = policy.Load(dir, good)
 	if !proto.Equal(p.Rules, good.Rules) || !proto.Equal(p.Table, good.Table) {
 		t.Errorf("a vanished directory gave %v", p)
