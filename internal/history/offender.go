@@ -78,7 +78,7 @@ func (l *Log) explained(it Item) bool {
 		return false
 	}
 	code, _ := npu.ParseCode(it.Fault.Code)
-	return code == npu.CodeDropped || code.Network()
+	return code.Outage()
 }
 
 func (o *Offender) occurred(it Item) {

@@ -146,8 +146,7 @@ func (e *events) add(id uint32, more tally) {
 }
 
 func (e *events) causedByReset(event *pb.FaultEvent) bool {
-	code := npu.Code(event.GetCode())
-	return (code == npu.CodeDropped || code.Network()) &&
+	return npu.Code(event.GetCode()).Outage() &&
 		slices.ContainsFunc(e.resetting, func(c *pb.Chip) bool { return c.GetId() == event.GetChip() })
 }
 

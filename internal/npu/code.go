@@ -30,6 +30,9 @@ func (c Code) Network() bool {
 	return c == CodeLinkDown || c == CodeUBoEPortDown || c == CodeUBoESubHealth || c == CodeUBoEPreSeparate
 }
 
+// Outage reports whether the code says that a chip or one of its links is away, as they all are during a reset.
+func (c Code) Outage() bool { return c == CodeDropped || c.Network() }
+
 // String gives upper-case hex with no prefix and no leading zeros.
 func (c Code) String() string { return strings.ToUpper(strconv.FormatUint(uint64(c), 16)) }
 

@@ -23,7 +23,7 @@ type resetWindow struct {
 // It goes by the event's stamp, as the event may be journalled after the reset's end.
 func (u *Upgrader) excuses(c *chip, code npu.Code, at stamp.Moment) bool {
 	return c.inReset && u.reset.from.Elapsed <= at.Elapsed && at.Elapsed <= u.reset.until.Elapsed &&
-		(code == npu.CodeDropped || code.Network() || slices.Contains(c.beforeReset, uint64(code)))
+		(code.Outage() || slices.Contains(c.beforeReset, uint64(code)))
 }
 
 func (u *Upgrader) resetStarted(info *pb.Reset, at stamp.Moment) {
@@ -37,7 +37,7 @@ func (u *Upgrader) resetStarted(info *pb.Reset, at stamp.Moment) {
 			if c.inReset && t.active {
 				c.beforeReset = append(c.beforeReset, uint64(t.code))
 				// The reset keeps a link or a chip down, so its time must not make a short outage a long one.
-				if t.code == npu.CodeDropped || t.code.Network() {
+				if t.code.Outage() {
 					t.onset = u.reset.until
 				}
 			}
