@@ -38,7 +38,7 @@ func (c Config) Check() error {
 	case c.KubeletDir == "" || len(filepath.Clean(c.KubeletDir)) > maxKubeletDir:
 		return fmt.Errorf("--kubelet-dir must be a path of 1 to %d bytes, as it holds sockets", maxKubeletDir)
 	case c.Volcano && c.Kube == nil:
-		return errors.New("-volcanoType needs the API server, where Volcano leaves its choice of chips: set --kubeconfig")
+		return errors.New("--volcano needs the API server, where Volcano leaves its choice of chips: set --kubeconfig")
 	}
 	return nil
 }

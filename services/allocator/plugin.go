@@ -88,8 +88,8 @@ func (p *plugin) Allocate(ctx context.Context, req *deviceplugin.AllocateRequest
 }
 
 func (p *plugin) allocate(ctx context.Context, ids []string) (chips []*pb.Chip, err error) {
-	if len(ids) == 0 || len(ids) > int(npu.MaxChipID)+1 {
-		return nil, fmt.Errorf("a container may ask for 1 to %d devices, not %d", npu.MaxChipID+1, len(ids))
+	if len(ids) == 0 || len(ids) > maxChips {
+		return nil, fmt.Errorf("a container may ask for 1 to %d devices, not %d", maxChips, len(ids))
 	}
 	devices := make([]core.DeviceID, len(ids))
 	for i, id := range ids {

@@ -24,7 +24,7 @@ const (
 	served = "18446744073709551615"
 )
 
-// maxChips bounds what is read from one pod.
+// maxChips bounds what is read from one pod or one request.
 const maxChips = int(npu.MaxChipID) + 1
 
 func (s *service) ownPods() string { return "spec.nodeName=" + s.sh.Bus.Node() }

@@ -30,7 +30,7 @@ func (s *service) takeTurn(ctx context.Context, count int) (*core.Pod, error) {
 		return nil, err
 	}
 	if pod == nil {
-		return nil, fmt.Errorf("no pod waits for %d chips that Volcano chose: with -volcanoType, a pod needs schedulerName volcano", count)
+		return nil, fmt.Errorf("no pod waits for %d chips that Volcano chose: with --volcano, a pod needs schedulerName volcano", count)
 	}
 	for try := 1; ; try++ {
 		if err = s.annotate(ctx, pod, map[string]string{annotationQueued: served}); err == nil {

@@ -74,7 +74,7 @@ func New(cfg Config, epoch string, saved *pb.ResetterState) *Machine {
 		mem.Concerned = map[uint32]uint64{}
 	}
 	if mem.OwnPause == nil && !state.Pause.GetFleet() {
-		mem.OwnPause = state.Pause // as an older version saved it
+		mem.OwnPause = state.Pause // the earliest states of format 1 hold it only there
 	}
 	if mem.Traced == nil {
 		mem.Traced = map[uint32]string{}
