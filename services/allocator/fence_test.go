@@ -87,6 +87,9 @@ func TestOnlyAForgottenFenceLapses(t *testing.T) {
 	n.wantRefusal("held back", "Ascend910-1")
 	n.advance(core.FenceLease / 2)
 	n.kubelet.AwaitHealthy(names(1, 2, 3)...)
+	n.restart() // the resetter's claim must be known before a lease that is long over is looked at
+	n.kubelet.AwaitHealthy(names(1, 2, 3)...)
+	n.wantRefusal("held back", "Ascend910-0")
 
 	n.Save(role.Resetter, &pb.Snapshot{Epoch: "WIPED", Body: &pb.Snapshot_Resetter{Resetter: &pb.ResetterState{}}})
 	n.kubelet.AwaitHealthy(names(0, 1, 2, 3)...)

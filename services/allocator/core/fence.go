@@ -13,7 +13,7 @@ import (
 
 const (
 	// FenceLease is how long a fence stands that the resetter has forgotten, as when its state is
-	// wiped. It outlasts a reset call, a custom reset and the slowest boot.
+	// wiped. It outlasts a reset call, one CustomReset and a boot, each at its default limit.
 	FenceLease = 20 * time.Minute
 
 	maxFenceID = 128
