@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -24,12 +23,11 @@ const (
 	MaxTimeoutSeconds = 600
 )
 
-var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$`)
-
 // CheckName says why a plugin may not be called name. One that passes is safe as a file name, as an
 // argument and as one token of a subject.
 func CheckName(name string) error {
-	if !validName.MatchString(name) {
+	const first = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
+	if len(name) > 64 || strings.IndexAny(name, first) != 0 || strings.Trim(name, first+"-_") != "" {
 		return fmt.Errorf("%.40q cannot name a plugin: use up to 64 letters, digits, - and _, beginning with a letter or digit", name)
 	}
 	return nil

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"regexp"
 	"runtime/debug"
 	"strings"
 	"time"
@@ -27,8 +26,6 @@ const (
 	// grace is how long, in real time, a cancelled hook is given to return before it is left behind.
 	grace = time.Second
 )
-
-var validReason = regexp.MustCompile(`^[A-Z][A-Za-z0-9]{0,63}$`)
 
 // Contain runs a hook in a goroutine that spawn starts. It returns when the hook does, or soon after
 // ctx ends: Go cannot stop a goroutine, so one that ignores its context is left to finish unheard.
@@ -92,7 +89,7 @@ func Clean(resp *pb.PluginResponse) *pb.PluginResponse {
 		clean.Result = &pb.ResetResult{Outcome: r.GetOutcome(), Error: clip.Text(r.GetError(), maxText)}
 	}
 	for _, e := range resp.GetEvents() {
-		if len(clean.Events) < MaxEvents && validReason.MatchString(e.GetReason()) {
+		if len(clean.Events) < MaxEvents && validReason(e.GetReason()) {
 			clean.Events = append(clean.Events, &pb.NodeEvent{Reason: e.GetReason(), Message: clip.Text(e.GetMessage(), maxText), Warning: e.GetWarning()})
 		}
 	}
@@ -107,6 +104,11 @@ func Clean(resp *pb.PluginResponse) *pb.PluginResponse {
 	}
 	clean.Output = strings.ToValidUTF8(clean.Output, "?")
 	return clean
+}
+
+func validReason(reason string) bool {
+	const capitals, others = "ABCDEFGHIJKLMNOPQRSTUVWXYZ", "abcdefghijklmnopqrstuvwxyz0123456789"
+	return len(reason) <= 64 && strings.IndexAny(reason, capitals) == 0 && strings.Trim(reason, capitals+others) == ""
 }
 
 // Clock is npuguard's clock as plugins see it.

@@ -5,14 +5,12 @@ package span
 import (
 	"crypto/sha256"
 	"fmt"
-	"regexp"
+	"strings"
 	"time"
 )
 
 // Context is a W3C traceparent. The empty one belongs to no trace.
 type Context string
-
-var form = regexp.MustCompile(`^00-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$`)
 
 // Root begins a trace. The seed must be unique across the fleet, as a fact's id is.
 func Root(seed string) Context {
@@ -31,7 +29,13 @@ func (c Context) Child(seed string) Context {
 }
 
 // Valid reports whether c names a span.
-func (c Context) Valid() bool { return form.MatchString(string(c)) }
+func (c Context) Valid() bool {
+	hex := func(field string, digits int) bool {
+		return len(field) == digits && strings.Trim(field, "0123456789abcdef") == ""
+	}
+	fields := strings.SplitN(string(c), "-", 4)
+	return len(fields) == 4 && fields[0] == "00" && hex(fields[1], 32) && hex(fields[2], 16) && hex(fields[3], 2)
+}
 
 // TraceID returns the trace's id in hex, or "" if c is not valid.
 func (c Context) TraceID() string {
