@@ -5,6 +5,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/npuguard/npuguard/internal/bustest"
 )
 
 func TestBinariesAreFetchedUntilOneFetchEnds(t *testing.T) {
@@ -16,7 +18,7 @@ mkdir -p "$dir" && touch "$dir/etcd" "$dir/kube-apiserver" && chmod +x "$dir"/* 
 	path := os.Getenv("PATH")
 	for tool, flag := range map[string]string{"micromamba": "--prefix", "go": "--bin-dir"} {
 		tools := t.TempDir()
-		must(t, writeExecutables(tools, map[string]string{tool: fmt.Sprintf("#!/bin/sh\nPATH='%s'\n"+install, path, flag)}))
+		bustest.Must(t, writeExecutables(tools, map[string]string{tool: fmt.Sprintf("#!/bin/sh\nPATH='%s'\n"+install, path, flag)}))
 		t.Setenv("PATH", tools)
 		t.Setenv("KUBEBUILDER_ASSETS", "")
 		t.Setenv("XDG_CACHE_HOME", t.TempDir())

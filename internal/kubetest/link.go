@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"k8s.io/client-go/rest"
+
+	"github.com/npuguard/npuguard/internal/bustest"
 )
 
 // Weather is how a [Link] treats traffic. The zero value passes everything at once.
@@ -40,17 +42,17 @@ type Link struct {
 func (u *User) NewLink(t testing.TB) *Link {
 	t.Helper()
 	target, err := url.Parse(u.Config.Host)
-	must(t, err)
+	bustest.Must(t, err)
 	l := &Link{Kubeconfig: filepath.Join(t.TempDir(), "kubeconfig")}
 	l.weather.Store(&Weather{})
 	l.upstream, err = rest.TransportFor(u.Config)
-	must(t, err)
+	bustest.Must(t, err)
 	l.front = httptest.NewServer(l.handler(target))
 	t.Cleanup(func() {
 		l.Set(Weather{Down: true})
 		l.front.Close()
 	})
-	must(t, os.WriteFile(l.Kubeconfig, fmt.Appendf(nil, `apiVersion: v1
+	bustest.Must(t, os.WriteFile(l.Kubeconfig, fmt.Appendf(nil, `apiVersion: v1
 kind: Config
 clusters: [{name: link, cluster: {server: %q}}]
 contexts: [{name: link, context: {cluster: link}}]

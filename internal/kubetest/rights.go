@@ -11,6 +11,8 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/npuguard/npuguard/internal/bustest"
 )
 
 // Permissions reads the table under that heading in a page of the manual. A resource's API group follows its first dot.
@@ -33,17 +35,17 @@ func (s *Server) Grant(t testing.TB, group string, rules []rbacv1.PolicyRule) {
 	}
 	name := metav1.ObjectMeta{Name: group}
 	_, err := s.Client.RbacV1().ClusterRoles().Create(t.Context(), &rbacv1.ClusterRole{ObjectMeta: name, Rules: rules}, metav1.CreateOptions{})
-	must(t, err)
+	bustest.Must(t, err)
 	_, err = s.Client.RbacV1().ClusterRoleBindings().Create(t.Context(), &rbacv1.ClusterRoleBinding{
 		ObjectMeta: name, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: group},
 		Subjects: []rbacv1.Subject{{Kind: rbacv1.GroupKind, Name: group}},
 	}, metav1.CreateOptions{})
-	must(t, err)
+	bustest.Must(t, err)
 	question := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
 		Groups:             []string{group},
 		ResourceAttributes: &authorizationv1.ResourceAttributes{Group: rules[0].APIGroups[0], Resource: rules[0].Resources[0], Verb: rules[0].Verbs[0]},
 	}}
-	must(t, wait.PollUntilContextTimeout(t.Context(), 20*time.Millisecond, startTimeout, true, func(ctx context.Context) (bool, error) {
+	bustest.Must(t, wait.PollUntilContextTimeout(t.Context(), 20*time.Millisecond, startTimeout, true, func(ctx context.Context) (bool, error) {
 		answer, err := s.Client.AuthorizationV1().SubjectAccessReviews().Create(ctx, question, metav1.CreateOptions{})
 		return err == nil && answer.Status.Allowed, err
 	}))

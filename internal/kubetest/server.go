@@ -23,6 +23,8 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 	envlog "sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/npuguard/npuguard/internal/bustest"
 )
 
 // startTimeout is generous, as machines can be busy.
@@ -48,7 +50,7 @@ type Server struct {
 func Start(t testing.TB) *Server {
 	t.Helper()
 	s, err := Launch()
-	must(t, err)
+	bustest.Must(t, err)
 	t.Cleanup(s.Stop)
 	return s
 }
@@ -138,12 +140,5 @@ func (s *Server) AddNode(t testing.TB, name string) {
 	t.Helper()
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name}}}
 	_, err := s.Client.CoreV1().Nodes().Create(t.Context(), node, metav1.CreateOptions{})
-	must(t, err)
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
+	bustest.Must(t, err)
 }

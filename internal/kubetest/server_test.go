@@ -13,6 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/npuguard/npuguard/internal/bustest"
 )
 
 func TestServer(t *testing.T) {
@@ -21,11 +23,11 @@ func TestServer(t *testing.T) {
 	user := s.AddUser(t, "reader", Admins)
 	link := user.NewLink(t)
 	config, err := clientcmd.BuildConfigFromFlags("", link.Kubeconfig)
-	must(t, err)
+	bustest.Must(t, err)
 	nodes := kubernetes.NewForConfigOrDie(config).CoreV1().Nodes()
 
 	_, err = nodes.Get(t.Context(), "a", metav1.GetOptions{})
-	must(t, err)
+	bustest.Must(t, err)
 	link.Set(Weather{RefuseReads: true})
 	if _, err := nodes.Get(t.Context(), "a", metav1.GetOptions{}); !apierrors.IsForbidden(err) {
 		t.Errorf("a refused read gave %v", err)
@@ -38,12 +40,12 @@ func TestServer(t *testing.T) {
 	var pids []int
 	for _, name := range []string{"etcd.pid", "kube-apiserver.pid"} {
 		text, err := os.ReadFile(s.path(name))
-		must(t, err)
+		bustest.Must(t, err)
 		pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
-		must(t, err)
+		bustest.Must(t, err)
 		pids = append(pids, pid)
 	}
-	must(t, s.lifeline.Close()) // all that the kernel does when the test binary is killed
+	bustest.Must(t, s.lifeline.Close()) // all that the kernel does when the test binary is killed
 	for began := time.Now(); slices.ContainsFunc(pids, func(pid int) bool { return syscall.Kill(pid, 0) == nil }); time.Sleep(20 * time.Millisecond) {
 		if time.Since(began) > time.Minute {
 			t.Fatal("the server outlived its test")

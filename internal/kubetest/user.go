@@ -10,6 +10,8 @@ import (
 
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
+
+	"github.com/npuguard/npuguard/internal/bustest"
 )
 
 // Admins is the group that may do anything.
@@ -42,11 +44,11 @@ func (s *Server) AddUser(t testing.TB, name string, groups ...string) *User {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	account, err := s.env.AddUser(envtest.User{Name: name, Groups: append([]string{usersOnly}, groups...)}, nil)
-	must(t, err)
+	bustest.Must(t, err)
 	kubeconfig, err := account.KubeConfig()
-	must(t, err)
+	bustest.Must(t, err)
 	u := &User{Name: name, Kubeconfig: filepath.Join(t.TempDir(), "kubeconfig"), Config: account.Config(), server: s}
-	must(t, os.WriteFile(u.Kubeconfig, kubeconfig, 0o600))
+	bustest.Must(t, os.WriteFile(u.Kubeconfig, kubeconfig, 0o600))
 	return u
 }
 
@@ -61,7 +63,7 @@ type Request struct {
 func (u *User) Requests(t testing.TB) (requests []Request) {
 	t.Helper()
 	log, err := os.ReadFile(u.server.path(auditLog))
-	must(t, err)
+	bustest.Must(t, err)
 	log = log[:bytes.LastIndexByte(log, '\n')+1] // the last line may be half written
 	for line := range bytes.Lines(log) {
 		if !bytes.Contains(line, []byte(`"username":"`+u.Name+`"`)) {
@@ -72,7 +74,7 @@ func (u *User) Requests(t testing.TB) (requests []Request) {
 			ObjectRef                struct{ Resource string }
 			RequestReceivedTimestamp time.Time
 		}
-		must(t, json.Unmarshal(line, &entry))
+		bustest.Must(t, json.Unmarshal(line, &entry))
 		requests = append(requests, Request{entry.Verb, entry.ObjectRef.Resource, entry.RequestReceivedTimestamp})
 	}
 	return requests
