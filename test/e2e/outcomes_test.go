@@ -88,6 +88,19 @@ func TestAFaultDuringAfterResetGetsItsOwnReset(t *testing.T) {
 	}
 }
 
+func TestAHooksDaemonCannotKeepTheResetLock(t *testing.T) {
+	t.Parallel()
+	n := newResetting(t, rig.Options{})
+	withProbe(n.Node, `[ "$1" = PreReset ] || exec [ "$1" = AfterReset ]
+setsid -f flock "$NPUGUARD_RESET_LOCK" sh -c 'touch locked; sleep 120'
+until [ -e locked ]; do sleep 0.01; done`)
+	n.Start()
+	n.raise()
+	if got := n.record(1); !slices.Equal(got, []string{whole}) {
+		t.Errorf("the record is %q", got)
+	}
+}
+
 func TestEachBadOutcomeIsOneTraceThatShowsWhere(t *testing.T) {
 	t.Parallel()
 	for outcome, c := range map[pb.Outcome]struct {
