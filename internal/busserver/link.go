@@ -11,13 +11,11 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/forwarder"
 	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/role"
-	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
 const (
@@ -105,23 +103,4 @@ func (l *link) start(ctx context.Context, ns *server.Server, conn *bus.Conn, str
 		return nil, err
 	}
 	return func() { wait(); nc.Close() }, nil
-}
-
-// append stores a fact from the hub, whose source is not the bus.
-func (s *streams) append(ctx context.Context, f *pb.Fact) (*pb.OrderReceipt, error) {
-	kind, err := bus.FactKind(f)
-	if err != nil {
-		return nil, err
-	}
-	msg, err := bus.Encode(bus.Subject(bus.JournalIngest, s.node, kind), f, "")
-	if err != nil {
-		return nil, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
-	defer cancel()
-	ack, err := s.js.PublishMsg(ctx, msg, jetstream.WithMsgID(f.GetId()))
-	if err != nil {
-		return nil, fmt.Errorf("store %s: %w", kind, err)
-	}
-	return &pb.OrderReceipt{StoreId: s.storeID, Sequence: ack.Sequence}, nil
 }

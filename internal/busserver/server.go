@@ -22,6 +22,7 @@ import (
 	"github.com/npuguard/npuguard/internal/clock"
 	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/shell"
 	"github.com/npuguard/npuguard/internal/statedir"
 	"github.com/npuguard/npuguard/internal/version"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -52,6 +53,7 @@ type Server struct {
 }
 
 // Start returns once the bus takes clients. It runs until the context ends or its disk fails.
+// Only a failure that a person must mend is a [shell.StartError].
 func Start(ctx context.Context, cfg Config) (*Server, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	s := &Server{ctx: ctx}
@@ -77,22 +79,24 @@ func (s *Server) Wait() error {
 func (s *Server) start(cfg Config, stop func(error)) error {
 	unlock, err := cfg.Dir.Lock(role.Bus)
 	if err != nil {
-		return err
+		return shell.BadStart(err)
 	}
 	s.cleanup = append(s.cleanup, unlock)
 	creds := loadCredentials(cfg.Dir, cfg.Node)
 	port, err := choosePort(cfg.Listen, creds[role.Bus].URL)
 	if err != nil {
-		return err
+		return shell.BadStart(err)
 	}
 	if err := cfg.Dir.Mark(); err != nil {
 		return err
 	}
-	copied := copyState(cfg)
+	if err := salvage(cfg.Dir.Service(role.Bus), cfg.Log); err != nil {
+		return err
+	}
 	opts := options(cfg, port, creds)
 	link, err := newLink(cfg, opts)
 	if err != nil {
-		return err
+		return shell.BadStart(err)
 	}
 	ns, err := server.NewServer(opts)
 	if err != nil {
@@ -119,11 +123,8 @@ func (s *Server) start(cfg Config, stop func(error)) error {
 		return err
 	}
 	s.cleanup = append(s.cleanup, nc.Close)
-	streams, err := openStreams(s.ctx, nc, cfg.Node)
+	streams, err := openStreams(s.ctx, nc, cfg.Dir.Service(role.Bus), cfg.Node)
 	if err != nil {
-		return err
-	}
-	if err := copied.settle(s.ctx, cfg, streams); err != nil {
 		return err
 	}
 	url := "nats://" + ns.Addr().String()

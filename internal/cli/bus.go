@@ -49,7 +49,7 @@ func bindBus(flags *pflag.FlagSet) prepare {
 		return func(ctx context.Context, opts shell.Options) error {
 			server, err := busserver.Start(ctx, cfg)
 			if err != nil {
-				return shell.BadStart(err)
+				return err
 			}
 			if opts.HTTPListen != "" {
 				// The probes begin only now, so answering at all means ready.

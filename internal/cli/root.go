@@ -42,8 +42,9 @@ func Main(args []string) int {
 	if errors.Is(err, errStored) {
 		return exitStored
 	}
-	// The holder of a lock may be on its way out, so starting again can help.
-	if errors.As(err, &shell.StartError{}) && !errors.Is(err, statedir.ErrLocked) {
+	// The holder of a lock may be on its way out, and a full disk may be cleared, so starting again can help.
+	passing := errors.Is(err, statedir.ErrLocked) || errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
+	if errors.As(err, &shell.StartError{}) && !passing {
 		return supervisor.ExitBadStart
 	}
 	return 1

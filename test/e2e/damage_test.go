@@ -42,7 +42,7 @@ func TestUnreadableStateIsSetAsideAndCostsNoIsolation(t *testing.T) {
 	if v := n.Verdict(1); v.GetIsolationId() == "" {
 		t.Errorf("the first verdict is %v", v)
 	}
-	kept, _ := filepath.Glob(filepath.Join(n.Dir.Service(role.Bus), "damaged-*/msgs/*.blk"))
+	kept, _ := filepath.Glob(filepath.Join(n.Dir.Service(role.Bus), "damaged-*/STATE/*.blk.from-0"))
 	if len(kept) == 0 {
 		t.Fatal("nothing was set aside")
 	}

@@ -1,0 +1,138 @@
+package busserver_test
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/bustest"
+	"github.com/npuguard/npuguard/internal/role"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// stoppedBus has a journal of two blocks, whose entries begin with "entry 0;" to "entry 11;", and one snapshot.
+func stoppedBus(t *testing.T) (n *bustest.Node, streams string) {
+	n = bustest.New(t, "n")
+	for i := range 12 {
+		n.Publish(role.Resetter, blocked(fmt.Sprintf("entry %d;%s", i, strings.Repeat(" ", 900<<10))))
+	}
+	n.Save(role.Resetter, &pb.Snapshot{Epoch: "saved"})
+	bustest.Must(t, n.Dir.WriteReceipt(role.Resetter, 1))
+	n.StopBus()
+	return n, filepath.Join(n.Dir.Service(role.Bus), "jetstream", "$G", "streams")
+}
+
+func entries(n *bustest.Node) (numbers []int) {
+	for _, f := range n.Facts("") {
+		number := -1
+		_, _ = fmt.Sscanf(f.GetResetBlocked().GetDetail(), "entry %d;", &number) // -1 fails the comparison
+		numbers = append(numbers, number)
+	}
+	return numbers
+}
+
+func setAside(t *testing.T, n *bustest.Node, pattern string) (paths []string) {
+	paths, err := filepath.Glob(filepath.Join(n.Dir.Service(role.Bus), "damaged-*", pattern))
+	bustest.Must(t, err)
+	return paths
+}
+
+// It also shows if a new version of NATS has changed the format of its blocks.
+func TestSoundStreamsSetNothingAside(t *testing.T) {
+	t.Parallel()
+	n, _ := stoppedBus(t)
+	n.StartBus()
+	n.Expire(3)
+	n.StopBus()
+	n.StartBus()
+	if kept := setAside(t, n, ""); len(kept) > 0 || len(entries(n)) != 10 {
+		t.Errorf("%v was set aside, and the journal holds %v", kept, entries(n))
+	}
+}
+
+func TestUnreadableJournalIsSetAsideAndTheRestIsRead(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		block  string
+		damage func([]byte) []byte
+		left   []int
+	}{
+		"a changed letter": {"1.blk", func(b []byte) []byte { return bytes.Replace(b, []byte("entry 2;"), []byte("entry 2:"), 1) }, []int{0, 1, 9, 10, 11}},
+		"a bad length":     {"1.blk", func(b []byte) []byte { return slices.Concat([]byte{1, 0, 0, 0}, b[4:]) }, []int{9, 10, 11}},
+		"a torn write":     {"2.blk", func(b []byte) []byte { return b[:len(b)-5] }, []int{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			n, streams := stoppedBus(t)
+			block := filepath.Join(streams, "JOURNAL", "msgs", c.block)
+			found, err := os.ReadFile(block)
+			bustest.Must(t, err)
+			found = c.damage(found)
+			bustest.Must(t, os.WriteFile(block, found, 0o600))
+
+			n.StartBus()
+			if got := entries(n); !slices.Equal(got, c.left) {
+				t.Errorf("the journal holds %v, want %v", got, c.left)
+			}
+			n.StopBus()
+			n.StartBus()
+			kept := setAside(t, n, "JOURNAL/*")
+			if len(kept) != 1 {
+				t.Fatalf("two starts set aside %v", kept)
+			}
+			head, _ := os.ReadFile(block) // NATS removes a block that is left empty
+			tail, err := os.ReadFile(kept[0])
+			if err != nil || !bytes.Equal(slices.Concat(head, tail), found) {
+				t.Errorf("%d bytes are left and %d set aside, of %d: %v", len(head), len(tail), len(found), err)
+			}
+		})
+	}
+}
+
+// A folder stands in for a bad sector: it opens, and every read fails.
+func TestBlockThatTheDiskCannotReadIsSetAsideWhole(t *testing.T) {
+	t.Parallel()
+	n, streams := stoppedBus(t)
+	block := filepath.Join(streams, "JOURNAL", "msgs", "1.blk")
+	bustest.Must(t, errors.Join(os.Remove(block), os.Mkdir(block, 0o700)))
+	n.StartBus()
+	if got, kept := entries(n), setAside(t, n, "JOURNAL/1.blk"); !slices.Equal(got, []int{9, 10, 11}) || len(kept) != 1 {
+		t.Errorf("the journal holds %v, and %v was set aside", got, kept)
+	}
+}
+
+func TestUnreadableSettingsReplayNothingAndLoseNoState(t *testing.T) {
+	t.Parallel()
+	n, streams := stoppedBus(t)
+	for _, stream := range []string{"JOURNAL", "STATE"} {
+		bustest.Must(t, os.WriteFile(filepath.Join(streams, stream, "meta.inf"), []byte("garbage"), 0o600))
+	}
+	n.StartBus()
+	if got, epoch := entries(n), n.Snapshot(role.Resetter).GetEpoch(); len(got) != 0 || epoch != "saved" {
+		t.Errorf("the journal holds %v, and the snapshot is of %q", got, epoch)
+	}
+	if blocks, settings := setAside(t, n, "JOURNAL/msgs/*.blk"), setAside(t, n, "*/meta.inf"); len(blocks) != 2 || len(settings) != 2 {
+		t.Errorf("%v and %v were set aside", blocks, settings)
+	}
+}
+
+func TestStartLeavesTheSettingsAlone(t *testing.T) {
+	t.Parallel()
+	n, streams := stoppedBus(t)
+	long := time.Unix(1, 0)
+	for _, stream := range []string{"JOURNAL", "STATE"} {
+		bustest.Must(t, os.Chtimes(filepath.Join(streams, stream, "meta.inf"), long, long))
+	}
+	n.StartBus()
+	for _, stream := range []string{"JOURNAL", "STATE"} {
+		if info, err := os.Stat(filepath.Join(streams, stream, "meta.inf")); err != nil || !info.ModTime().Equal(long) {
+			t.Errorf("the settings of %s were written again: %v", stream, err)
+		}
+	}
+}
