@@ -12,68 +12,68 @@ import (
 
 // adopt hands the upgrader what the ConfigMap holds: all of it if the upgrader's state is
 // new, and otherwise whatever another writer has added. It reports false if that must wait for the node.
-func (n *node) adopt(step *shell.Step) bool {
-	if n.upgrader == nil || !n.source.current() || n.adopting() {
+func (s *service) adopt(step *shell.Step) bool {
+	if s.upgrader == nil || !s.source.current() || s.adopting() {
 		return true
 	}
-	whole := !n.upgrader.GetAdopted() || n.state.MustAdopt
-	if !whole && n.adoptedReport == n.source.reports {
+	whole := !s.upgrader.GetAdopted() || s.state.MustAdopt
+	if !whole && s.adoptedReport == s.source.reports {
 		return true
 	}
 
-	content := n.source.content()
+	content := s.source.content()
 	_, ours := content.Isolations()
 	// Another cmwriter has written since we did, or our state is from a backup.
-	overtaken := ours && n.source == n.target && content.Written() > n.state.UpdateTime
+	overtaken := ours && s.source == s.target && content.Written() > s.state.UpdateTime
 	var found *pb.Adoption
 	var skipped []error
-	if whole || overtaken || !ours || n.source != n.target {
+	if whole || overtaken || !ours || s.source != s.target {
 		found, skipped = content.Adoption()
 	}
-	if (whole || len(found.GetChips()) > 0) && !n.mayOrder(step) {
+	if (whole || len(found.GetChips()) > 0) && !s.mayOrder(step) {
 		return false
 	}
-	n.adoptedReport = n.source.reports
+	s.adoptedReport = s.source.reports
 	if overtaken {
-		n.takeOver(step, found)
+		s.takeOver(step, found)
 	}
 	// Only chips with news are passed on, or each write of the other's would undo our releases and fill the journal.
 	news := &pb.Adoption{}
 	var all []string
 	for _, chip := range found.GetChips() {
 		claims := claimsOf(chip)
-		if whole || slices.ContainsFunc(claims, func(c string) bool { return !slices.Contains(n.state.Adopted, c) }) {
+		if whole || slices.ContainsFunc(claims, func(c string) bool { return !slices.Contains(s.state.Adopted, c) }) {
 			news.Chips = append(news.Chips, chip)
 		}
 		all = append(all, claims...)
 	}
-	if n.source != n.target && n.source.object != nil && len(skipped) == 0 {
-		n.followReleases(step, all)
+	if s.source != s.target && s.source.object != nil && len(skipped) == 0 {
+		s.followReleases(step, all)
 	}
-	if slices.Sort(all); !slices.Equal(all, n.state.Adopted) {
-		n.state.Adopted = all
+	if slices.Sort(all); !slices.Equal(all, s.state.Adopted) {
+		s.state.Adopted = all
 		step.Changed()
 	}
 	if whole || len(news.Chips) > 0 {
-		n.state.MustAdopt = false
-		n.order(step, nil, &pb.Fact{Body: &pb.Fact_Adoption{Adoption: news}})
-		n.sh.Log.Info("adopting what the ConfigMap lists", "chips", len(news.Chips))
+		s.state.MustAdopt = false
+		s.order(step, nil, &pb.Fact{Body: &pb.Fact_Adoption{Adoption: news}})
+		s.sh.Log.Info("adopting what the ConfigMap lists", "chips", len(news.Chips))
 	}
-	if len(skipped) > 0 && (whole || len(news.Chips) > 0 || n.source == n.target) {
-		n.announceProblem(step, "AdoptionIncomplete", fmt.Sprintf("parts of %s were skipped: %v", deviceinfo.Name(n.name), errors.Join(skipped...)))
+	if len(skipped) > 0 && (whole || len(news.Chips) > 0 || s.source == s.target) {
+		s.announceProblem(step, "AdoptionIncomplete", fmt.Sprintf("parts of %s were skipped: %v", deviceinfo.Name(s.name), errors.Join(skipped...)))
 	}
 	return true
 }
 
 // takeOver goes on from another cmwriter's last write. The faults which that one has shown
 // must not be shown again, and what has been released since must not be adopted again.
-func (n *node) takeOver(step *shell.Step, found *pb.Adoption) {
-	n.state.UpdateTime = n.source.content().Written()
-	n.state.Written, n.state.ShownEpisode, n.state.Showings = nil, nil, nil
+func (s *service) takeOver(step *shell.Step, found *pb.Adoption) {
+	s.state.UpdateTime = s.source.content().Written()
+	s.state.Written, s.state.ShownEpisode, s.state.Showings = nil, nil, nil
 	step.Changed()
 	isolates := func(r *pb.Reason) bool { return r.GetLevel() == pb.Level_LEVEL_MANUALLY_SEPARATE_NPU }
 	for _, chip := range found.GetChips() {
-		releases := deviceinfo.FindChip(n.health(), chip.GetChip()).GetReleases()
+		releases := deviceinfo.FindChip(s.health(), chip.GetChip()).GetReleases()
 		hadCause := slices.ContainsFunc(chip.Reasons, isolates)
 		chip.Reasons = slices.DeleteFunc(chip.Reasons, func(r *pb.Reason) bool {
 			return slices.ContainsFunc(releases, func(release *pb.Release) bool {
@@ -89,11 +89,11 @@ func (n *node) takeOver(step *shell.Step, found *pb.Adoption) {
 
 // followReleases releases, in a dry run, the chips that have left the cluster's list. Otherwise
 // every chip that was repaired meanwhile would be isolated again, under a job, when we take over.
-func (n *node) followReleases(step *shell.Step, claims []string) {
-	for _, chip := range n.health().GetChips() {
+func (s *service) followReleases(step *shell.Step, claims []string) {
+	for _, chip := range s.health().GetChips() {
 		id := chip.GetChip().GetId()
-		if claim := listedClaim(id); chip.GetIsolationId() != "" && slices.Contains(n.state.Adopted, claim) && !slices.Contains(claims, claim) {
-			n.order(step, &id, &pb.Fact{Body: &pb.Fact_Command{Command: &pb.Command{
+		if claim := listedClaim(id); chip.GetIsolationId() != "" && slices.Contains(s.state.Adopted, claim) && !slices.Contains(claims, claim) {
+			s.order(step, &id, &pb.Fact{Body: &pb.Fact_Command{Command: &pb.Command{
 				Who: "dry run", Why: "it left the cluster's " + deviceinfo.KeyIsolated,
 				Action: &pb.Command_Release_{Release: &pb.Command_Release{Chip: id, IsolationId: chip.GetIsolationId()}},
 			}}})

@@ -28,109 +28,109 @@ const (
 // What we listed is in the object's annotation, never in memory, so a chip that was isolated
 // and not yet written is not taken for a release. Memory adds only the edits already acted on,
 // so that none is acted on twice, and one that is undone before our next write is noticed.
-func (n *node) readEdits(step *shell.Step) bool {
-	content := n.target.content()
+func (s *service) readEdits(step *shell.Step) bool {
+	content := s.target.content()
 	isolations, ours := content.Isolations()
 	if !ours {
 		return true
 	}
-	edits := n.state.Edits
+	edits := s.state.Edits
 	if edits == nil || edits.Written != content.Written() {
 		edits = &pb.CmwriterState_Edits{Written: content.Written()}
 	}
-	listed, err := content.Listed(n.health())
+	listed, err := content.Listed(s.health())
 	if err != nil {
-		if version := n.target.object.ResourceVersion; edits.RefusedVersion != version {
-			edits.RefusedVersion, n.state.Edits = version, edits
+		if version := s.target.object.ResourceVersion; edits.RefusedVersion != version {
+			edits.RefusedVersion, s.state.Edits = version, edits
 			step.Changed()
-			n.refuseEdit(step, fmt.Sprintf("the edit of %s was refused whole, and the list is restored: %v", deviceinfo.KeyIsolated, err))
+			s.refuseEdit(step, fmt.Sprintf("the edit of %s was refused whole, and the list is restored: %v", deviceinfo.KeyIsolated, err))
 		}
 		return true
 	}
 	allowed := false
-	for _, chip := range n.health().GetChips() {
+	for _, chip := range s.health().GetChips() {
 		id := chip.GetChip().GetId()
 		was, edited := edits.Listed[id]
 		if !edited {
 			was = isolations[chip.GetChip().GetName()] != ""
 		}
-		underWay := slices.ContainsFunc(n.state.Orders, func(o *pb.CmwriterState_Order) bool { return o.GetChip() == id })
+		underWay := slices.ContainsFunc(s.state.Orders, func(o *pb.CmwriterState_Order) bool { return o.GetChip() == id })
 		if listed[npu.ChipID(id)] == was || underWay {
 			continue
 		}
-		if allowed = allowed || n.mayOrder(step); !allowed {
+		if allowed = allowed || s.mayOrder(step); !allowed {
 			return false
 		}
 		if edits.Listed == nil {
 			edits.Listed = map[uint32]bool{}
 		}
-		edits.Listed[id], n.state.Edits = !was, edits
+		edits.Listed[id], s.state.Edits = !was, edits
 		step.Changed()
 		switch {
 		case !was:
-			n.isolate(step, chip)
+			s.isolate(step, chip)
 		case edited:
-			n.undoIsolation(step, chip)
+			s.undoIsolation(step, chip)
 		default:
-			n.release(step, chip, isolations[chip.GetChip().GetName()], n.maybeUnseen(step, chip, isolations, listed))
+			s.release(step, chip, isolations[chip.GetChip().GetName()], s.maybeUnseen(step, chip, isolations, listed))
 		}
 	}
 	return true
 }
 
-func (n *node) isolate(step *shell.Step, chip *pb.ChipHealth) {
+func (s *service) isolate(step *shell.Step, chip *pb.ChipHealth) {
 	order := &pb.Command_Isolate{Chip: chip.GetChip().GetId()}
-	n.command(step, chip, &pb.Command{Why: "added to " + deviceinfo.KeyIsolated, Action: &pb.Command_Isolate_{Isolate: order}})
+	s.command(step, chip, &pb.Command{Why: "added to " + deviceinfo.KeyIsolated, Action: &pb.Command_Isolate_{Isolate: order}})
 }
 
 // maybeUnseen reports whether the chip may have been listed after the person's editor was opened. Nothing tells
 // for sure, so it is released all the same. A lone deletion was seen: the editor sends only a list that was changed.
-func (n *node) maybeUnseen(step *shell.Step, chip *pb.ChipHealth, isolations map[string]string, listed map[npu.ChipID]bool) bool {
+func (s *service) maybeUnseen(step *shell.Step, chip *pb.ChipHealth, isolations map[string]string, listed map[npu.ChipID]bool) bool {
 	recent := slices.ContainsFunc(chip.GetReasons(), func(r *pb.Reason) bool {
 		return r.GetLevel() == pb.Level_LEVEL_MANUALLY_SEPARATE_NPU && step.Now().Wall.Sub(time.UnixMilli(r.GetUpgradeTimeMs())) < editingTime
 	})
-	return recent && manager(n.target.object) == blindEditor && slices.ContainsFunc(n.health().GetChips(), func(other *pb.ChipHealth) bool {
+	return recent && manager(s.target.object) == blindEditor && slices.ContainsFunc(s.health().GetChips(), func(other *pb.ChipHealth) bool {
 		return other != chip && listed[npu.ChipID(other.GetChip().GetId())] != (isolations[other.GetChip().GetName()] != "")
 	})
 }
 
-func (n *node) release(step *shell.Step, chip *pb.ChipHealth, isolation string, maybeUnseen bool) {
+func (s *service) release(step *shell.Step, chip *pb.ChipHealth, isolation string, maybeUnseen bool) {
 	why := "deleted from " + deviceinfo.KeyIsolated
 	if maybeUnseen {
 		why += ", perhaps by an editor that was opened before it was listed"
 		message := fmt.Sprintf("%s was %s. Unless you meant to release it, add it again", chip.GetChip().GetName(), why)
-		n.sh.Log.Warn("a release may be unintended", "problem", message)
-		n.announce(step, message, &event{
+		s.sh.Log.Warn("a release may be unintended", "problem", message)
+		s.announce(step, message, &event{
 			Class: pb.EventClass_EVENT_CLASS_RELEASE, Stamp: step.Now().Proto(), Warning: true, Reason: "ReleaseMayBeUnintended", Message: message,
 		})
 	}
 	order := &pb.Command_Release{Chip: chip.GetChip().GetId(), IsolationId: isolation}
-	n.command(step, chip, &pb.Command{Why: why, Action: &pb.Command_Release_{Release: order}})
+	s.command(step, chip, &pb.Command{Why: why, Action: &pb.Command_Release_{Release: order}})
 }
 
 // undoIsolation takes back an addition that we have not written yet. It must not free the chip of a reason that the person never saw.
-func (n *node) undoIsolation(step *shell.Step, chip *pb.ChipHealth) {
+func (s *service) undoIsolation(step *shell.Step, chip *pb.ChipHealth) {
 	byRule := slices.ContainsFunc(chip.GetReasons(), func(r *pb.Reason) bool {
 		return r.GetLevel() == pb.Level_LEVEL_MANUALLY_SEPARATE_NPU && r.GetKind() != pb.ReasonKind_REASON_KIND_AUTOFILL
 	})
 	if byRule {
-		n.refuseEdit(step, fmt.Sprintf("%s stays in %s: a rule has isolated it meanwhile", chip.GetChip().GetName(), deviceinfo.KeyIsolated))
+		s.refuseEdit(step, fmt.Sprintf("%s stays in %s: a rule has isolated it meanwhile", chip.GetChip().GetName(), deviceinfo.KeyIsolated))
 	} else if chip.GetIsolationId() != "" {
-		n.release(step, chip, chip.GetIsolationId(), false)
+		s.release(step, chip, chip.GetIsolationId(), false)
 	}
 }
 
-func (n *node) command(step *shell.Step, chip *pb.ChipHealth, command *pb.Command) {
+func (s *service) command(step *shell.Step, chip *pb.ChipHealth, command *pb.Command) {
 	command.Who = "ConfigMap edit"
-	if program := manager(n.target.object); program != "" {
+	if program := manager(s.target.object); program != "" {
 		command.Who += " (" + program + ")"
 	}
-	n.order(step, new(chip.GetChip().GetId()), &pb.Fact{Body: &pb.Fact_Command{Command: command}})
-	n.sh.Log.Info("read a hand edit", "chip", chip.GetChip().GetName(), "edit", command.Why, "who", command.Who)
+	s.order(step, new(chip.GetChip().GetId()), &pb.Fact{Body: &pb.Fact_Command{Command: command}})
+	s.sh.Log.Info("read a hand edit", "chip", chip.GetChip().GetName(), "edit", command.Why, "who", command.Who)
 }
 
-func (n *node) refuseEdit(step *shell.Step, message string) {
-	n.announceProblem(step, "EditRefused", message)
+func (s *service) refuseEdit(step *shell.Step, message string) {
+	s.announceProblem(step, "EditRefused", message)
 }
 
 // manager names the program that last set the list, which is all that the API server tells of who did.

@@ -37,9 +37,9 @@ const (
 )
 
 // announce queues an Event.
-func (n *node) announce(step *shell.Step, seed string, e *event) {
-	e.Name = eventName(n.name, stamp.From(e.Stamp).Wall, seed, e)
-	n.enqueue(step, e)
+func (s *service) announce(step *shell.Step, seed string, e *event) {
+	e.Name = eventName(s.name, stamp.From(e.Stamp).Wall, seed, e)
+	s.enqueue(step, e)
 }
 
 // eventName follows from the seed, so that the API server refuses a second copy.
@@ -61,12 +61,12 @@ func digest(text string) string {
 	return fmt.Sprintf("%x", sum[:6])
 }
 
-func (n *node) announceFact(step *shell.Step, f *pb.Fact) {
+func (s *service) announceFact(step *shell.Step, f *pb.Fact) {
 	count := 0
 	announce := func(e *event) {
 		count++
 		e.Stamp = cmp.Or(e.Stamp, f.GetStamp())
-		n.announce(step, f.GetId()+" "+strconv.Itoa(count), e)
+		s.announce(step, f.GetId()+" "+strconv.Itoa(count), e)
 	}
 	switch body := f.GetBody().(type) {
 	case *pb.Fact_Faults:
@@ -94,7 +94,7 @@ func (n *node) announceFact(step *shell.Step, f *pb.Fact) {
 			})
 		}
 	case *pb.Fact_Policy:
-		n.announceProblems(step, &n.state.AnnouncedPolicyProblems, body.Policy.GetProblems(), f.GetStamp())
+		s.announceProblems(step, &s.state.AnnouncedPolicyProblems, body.Policy.GetProblems(), f.GetStamp())
 	}
 }
 
@@ -108,7 +108,7 @@ func withTrace(message, traceID string) string {
 }
 
 // announceProblems tells of the problems that the last reading of a file did not have, refusals first.
-func (n *node) announceProblems(step *shell.Step, announced *[]string, problems []*pb.Problem, at *pb.Stamp) {
+func (s *service) announceProblems(step *shell.Step, announced *[]string, problems []*pb.Problem, at *pb.Stamp) {
 	var present []string
 	for _, mild := range []bool{false, true} {
 		for _, p := range problems {
@@ -121,7 +121,7 @@ func (n *node) announceProblems(step *shell.Step, announced *[]string, problems 
 			}
 			id := digest(e.Message)
 			if present = append(present, id); !slices.Contains(*announced, id) {
-				n.announce(step, id, e)
+				s.announce(step, id, e)
 			}
 		}
 	}
@@ -132,41 +132,41 @@ func (n *node) announceProblems(step *shell.Step, announced *[]string, problems 
 }
 
 // announceProblem tells of something wrong with the ConfigMap.
-func (n *node) announceProblem(step *shell.Step, reason, message string) {
-	n.sh.Log.Warn("the ConfigMap has a problem", "problem", clip.Text(message, maxMessage))
-	n.announce(step, message, &event{Class: pb.EventClass_EVENT_CLASS_PROBLEM, Stamp: step.Now().Proto(), Warning: true, Reason: reason, Message: message})
+func (s *service) announceProblem(step *shell.Step, reason, message string) {
+	s.sh.Log.Warn("the ConfigMap has a problem", "problem", clip.Text(message, maxMessage))
+	s.announce(step, message, &event{Class: pb.EventClass_EVENT_CLASS_PROBLEM, Stamp: step.Now().Proto(), Warning: true, Reason: reason, Message: message})
 }
 
-func (n *node) announceRepairs(step *shell.Step) {
-	if n.resetter == nil {
+func (s *service) announceRepairs(step *shell.Step) {
+	if s.resetter == nil {
 		return
 	}
 	announce := func(marked bool, reason, message string) {
-		n.announce(step, message, &event{Class: pb.EventClass_EVENT_CLASS_REPAIR, Stamp: step.Now().Proto(), Warning: marked, Reason: reason, Message: message})
+		s.announce(step, message, &event{Class: pb.EventClass_EVENT_CLASS_REPAIR, Stamp: step.Now().Proto(), Warning: marked, Reason: reason, Message: message})
 	}
 	var marked []uint32
-	for _, mark := range n.resetter.GetRepairs() {
-		if marked = append(marked, mark.GetChip()); !slices.Contains(n.state.AnnouncedRepairs, mark.GetChip()) {
-			announce(true, string(conditionRepair), n.describeMark(mark))
+	for _, mark := range s.resetter.GetRepairs() {
+		if marked = append(marked, mark.GetChip()); !slices.Contains(s.state.AnnouncedRepairs, mark.GetChip()) {
+			announce(true, string(conditionRepair), s.describeMark(mark))
 		}
 	}
-	for _, chip := range n.state.AnnouncedRepairs {
+	for _, chip := range s.state.AnnouncedRepairs {
 		if !slices.Contains(marked, chip) {
-			announce(false, "NPURepairCleared", n.chipName(chip)+" no longer needs repair")
+			announce(false, "NPURepairCleared", s.chipName(chip)+" no longer needs repair")
 		}
 	}
-	if !slices.Equal(marked, n.state.AnnouncedRepairs) {
-		n.state.AnnouncedRepairs = marked
+	if !slices.Equal(marked, s.state.AnnouncedRepairs) {
+		s.state.AnnouncedRepairs = marked
 		step.Changed()
 	}
 }
 
-func (n *node) describeMark(mark *pb.RepairMark) string {
-	return n.chipName(mark.GetChip()) + " needs repair: " + mark.GetCause()
+func (s *service) describeMark(mark *pb.RepairMark) string {
+	return s.chipName(mark.GetChip()) + " needs repair: " + mark.GetCause()
 }
 
-func (n *node) chipName(id uint32) string {
-	return npu.ChipID(id).Name(n.health().GetInventory().GetNamePrefix())
+func (s *service) chipName(id uint32) string {
+	return npu.ChipID(id).Name(s.health().GetInventory().GetNamePrefix())
 }
 
 func eventObject(node, pod string, e *event) *corev1.Event {
@@ -187,7 +187,7 @@ func eventObject(node, pod string, e *event) *corev1.Event {
 	return object
 }
 
-func (n *node) wordFault(object *corev1.Event, fault *pb.FaultEvent) {
+func (s *service) wordFault(object *corev1.Event, fault *pb.FaultEvent) {
 	switch fault.GetAssertion() {
 	case pb.Assertion_ASSERTION_OCCUR:
 		object.Reason = "Occur"
@@ -196,20 +196,20 @@ func (n *node) wordFault(object *corev1.Event, fault *pb.FaultEvent) {
 	default:
 		object.Reason = "Notice"
 	}
-	chip := deviceinfo.FindChip(n.health(), fault.GetChip()).GetChip()
+	chip := deviceinfo.FindChip(s.health(), fault.GetChip()).GetChip()
 	address := fmt.Sprintf("cardID:%d, deviceID:%d", chip.GetCardId(), chip.GetDeviceId())
-	if n.health().GetInventory().GetProduct() == pb.Product_PRODUCT_A5 {
+	if s.health().GetInventory().GetProduct() == pb.Product_PRODUCT_A5 {
 		address = fmt.Sprintf("logicID:%d", chip.GetLogicId())
 	}
-	entry := n.tableEntry(fault.GetCode())
+	entry := s.tableEntry(fault.GetCode())
 	object.Action = npu.Code(fault.GetCode()).Level(entry, fault.GetSeverity()).Label()
 	object.Message = fmt.Sprintf("device fault, nodeName:%s, assertion:%s, %s, faultCodes:%0*X, faultLevelName:%s, alarmRaisedTime:%s",
-		n.name, object.Reason, address, entry.GetDigits(), fault.GetCode(), object.Action, object.EventTime.Local().Format(time.DateTime))
+		s.name, object.Reason, address, entry.GetDigits(), fault.GetCode(), object.Action, object.EventTime.Local().Format(time.DateTime))
 }
 
 // tableEntry returns nil for an unlisted code.
-func (n *node) tableEntry(code uint64) *pb.CodeTable_Entry {
-	for _, entry := range n.upgrader.GetPolicy().GetTable().GetEntries() {
+func (s *service) tableEntry(code uint64) *pb.CodeTable_Entry {
+	for _, entry := range s.upgrader.GetPolicy().GetTable().GetEntries() {
 		if entry.GetCode() == code {
 			return entry
 		}

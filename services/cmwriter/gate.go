@@ -41,51 +41,51 @@ type gate struct {
 }
 
 // inCharge keeps the cluster's cmwriter from acting on a ConfigMap and a Node that the node's own may still be looking after.
-func (n *node) inCharge(step *shell.Step) bool {
-	writer := deviceinfo.Writer(n.target.content().Annotations[deviceinfo.AnnotationWriter])
-	if n.kind == deviceinfo.WriterNode || writer != deviceinfo.WriterNode {
+func (s *service) inCharge(step *shell.Step) bool {
+	writer := deviceinfo.Writer(s.target.content().Annotations[deviceinfo.AnnotationWriter])
+	if s.kind == deviceinfo.WriterNode || writer != deviceinfo.WriterNode {
 		return true
 	}
-	if n.gate.ceded != n.target.reports && n.cleared(step) {
-		n.gate.ceded = n.target.reports
+	if s.gate.ceded != s.target.reports && s.cleared(step) {
+		s.gate.ceded = s.target.reports
 	}
-	return n.gate.ceded == n.target.reports
+	return s.gate.ceded == s.target.reports
 }
 
 // mayOrder reports whether a command or an adoption may be given now. One for a node that is away would
 // wait in the saved state, and could outlive its cause. So the cause waits in the ConfigMap instead.
-func (n *node) mayOrder(step *shell.Step) bool {
-	return n.kind == deviceinfo.WriterNode || n.cleared(step)
+func (s *service) mayOrder(step *shell.Step) bool {
+	return s.kind == deviceinfo.WriterNode || s.cleared(step)
 }
 
 // cleared reports whether a write may begin now. If not, it asks the node.
-func (n *node) cleared(step *shell.Step) bool {
-	g := &n.gate
+func (s *service) cleared(step *shell.Step) bool {
+	g := &s.gate
 	if g.answer != nil {
-		behind := slices.ContainsFunc(g.answer.GetServices(), n.lacksSnapshot)
-		valid := g.report == n.target.reports && !reached(step, g.until)
+		behind := slices.ContainsFunc(g.answer.GetServices(), s.lacksSnapshot)
+		valid := g.report == s.target.reports && !reached(step, g.until)
 		if valid && behind {
 			return false
 		}
 		if g.answer = nil; valid {
-			g.done(step, 0, nil, n.sh.Log, "confirm the health")
+			g.done(step, 0, nil, s.sh.Log, "confirm the health")
 			return true
 		}
 		if behind {
-			g.done(step, 0, errBehind, n.sh.Log, "confirm the health")
+			g.done(step, 0, errBehind, s.sh.Log, "confirm the health")
 		}
 	}
 	if !g.ready(step) {
 		return false
 	}
-	g.busy, g.report = true, n.target.reports
+	g.busy, g.report = true, s.target.reports
 	var answer *pb.Presence
-	n.request(step, func(ctx context.Context) (err error) {
-		answer, err = n.confirm(ctx)
+	s.request(step, func(ctx context.Context) (err error) {
+		answer, err = s.confirm(ctx)
 		return err
 	}, func(step *shell.Step, err error) {
 		if err != nil {
-			g.done(step, 0, err, n.sh.Log, "confirm the health")
+			g.done(step, 0, err, s.sh.Log, "confirm the health")
 			return
 		}
 		g.busy, g.answer, g.until = false, answer, step.Now().Add(answerLife)
@@ -94,9 +94,9 @@ func (n *node) cleared(step *shell.Step) bool {
 }
 
 // lacksSnapshot reports whether a service that the ConfigMap depends on has saved something that we have not seen.
-func (n *node) lacksSnapshot(told *pb.Presence_Service) bool {
+func (s *service) lacksSnapshot(told *pb.Presence_Service) bool {
 	source := role.Role(told.GetSource())
-	have := n.peers[source]
+	have := s.peers[source]
 	return (source == role.Upgrader || source == role.Resetter) && told.GetEpoch() != "" &&
 		(have.GetEpoch() != told.GetEpoch() || have.GetRevision() < told.GetRevision())
 }

@@ -6,14 +6,13 @@ import (
 	"log/slog"
 	"sync"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/deviceinfo"
 	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/shell"
 	"github.com/npuguard/npuguard/internal/stamp"
+	"github.com/npuguard/npuguard/internal/wake"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -30,7 +29,7 @@ type member struct {
 	left    bool               // whether the node has been left to its own cmwriter since the last loop
 	silence context.CancelFunc // ends the report of a silence; nil if there is none
 
-	news    chan struct{}
+	news    wake.Signal
 	mu      sync.Mutex
 	latest  hub.Node
 	ours    *bool // whether it is delegated; nil until its bus has said
@@ -41,7 +40,7 @@ type member struct {
 func newMember(c *cluster, name string, saved hub.Saved) *member {
 	m := &member{
 		shelf: shelf{cluster: c, name: name, saved: saved}, log: c.opts.Log.With("node", name),
-		stopped: make(chan struct{}), news: make(chan struct{}, 1), audible: make(chan struct{}),
+		stopped: make(chan struct{}), news: wake.New(), audible: make(chan struct{}),
 	}
 	close(m.stopped)
 	return m
@@ -63,7 +62,7 @@ func (m *member) update(ctx context.Context, n hub.Node) {
 	}
 	ours, unwanted := m.ours != nil && *m.ours, m.unwanted()
 	m.mu.Unlock()
-	raise(m.news)
+	m.news.Raise()
 
 	m.trackSilence(ctx, ours && n.Standing == hub.Silent, n.Heard)
 	switch {
@@ -111,7 +110,7 @@ func (m *member) next(work func()) {
 	})
 }
 
-func (m *member) restore(sh *shell.Shell, state *pb.CmwriterState) *node {
+func (m *member) restore(sh *shell.Shell, state *pb.CmwriterState) *service {
 	// The last leader's clocks were another machine's. Its waits would all be over, and every heartbeat due at once.
 	now := sh.Clock.Now()
 	rebase := func(s **pb.Stamp) {
@@ -125,7 +124,7 @@ func (m *member) restore(sh *shell.Shell, state *pb.CmwriterState) *node {
 		rebase(&showing.Since)
 	}
 	c := m.cluster
-	return newNode(sh, m.name, state, ports{
+	return newService(sh, m.name, state, ports{
 		writer: deviceinfo.WriterCluster, confirm: m.confirm, send: c.sendEvent,
 		target: &sharedStore{cluster: c, node: m.name}, nodes: sharedNode{c, m.name},
 	})
@@ -160,29 +159,5 @@ func (m *member) awaitHeard(ctx context.Context) error {
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
-	}
-}
-
-// admit waits for a turn to send an Event or to patch a Node.
-func (c *cluster) admit(ctx context.Context) error {
-	err := c.extras.wait(ctx)
-	if err == nil && !c.election.Leading() {
-		return errNoLonger
-	}
-	return err
-}
-
-func (c *cluster) sendEvent(ctx context.Context, e *corev1.Event) error {
-	if err := c.admit(ctx); err != nil {
-		return err
-	}
-	return createEvent(c.kube)(ctx, e)
-}
-
-// raise wakes one goroutine. Calls that come while it is busy count as one.
-func raise(signal chan<- struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
 	}
 }

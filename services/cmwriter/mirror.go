@@ -4,17 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/npuguard/npuguard/internal/clip"
-	"github.com/npuguard/npuguard/internal/clock"
 	"github.com/npuguard/npuguard/internal/deviceinfo"
-	"github.com/npuguard/npuguard/internal/kube"
 	"github.com/npuguard/npuguard/internal/shell"
+	"github.com/npuguard/npuguard/internal/wake"
 )
 
 // echoTimeout is how long, in real time, a watch may take to report a change that we know of.
@@ -42,11 +39,11 @@ type mirror struct {
 	echo *time.Timer
 
 	store  store
-	reread chan struct{}
+	reread wake.Signal
 }
 
 func newMirror(sh *shell.Shell, s store) *mirror {
-	m := &mirror{store: s, reread: make(chan struct{}, 1)}
+	m := &mirror{store: s, reread: wake.New()}
 	sh.Go(func(ctx context.Context) error {
 		repeat(ctx, m.reread, 0, func(following context.Context) {
 			s.follow(following, func(object *corev1.ConfigMap, err error) {
@@ -95,7 +92,7 @@ func (m *mirror) take(sh *shell.Shell, object *corev1.ConfigMap, err error) {
 // outdated says that the store has moved on from a report. A watch that does not say so too is replaced.
 func (m *mirror) outdated(report uint64) {
 	if report == m.reports {
-		m.echo = time.AfterFunc(echoTimeout, func() { raise(m.reread) })
+		m.echo = time.AfterFunc(echoTimeout, func() { m.reread.Raise() })
 	}
 }
 
@@ -114,27 +111,4 @@ func (m *mirror) content() deviceinfo.Object {
 		return deviceinfo.Object{}
 	}
 	return deviceinfo.Object{Data: m.object.Data, Annotations: m.object.Annotations}
-}
-
-// apiStore keeps the ConfigMap in Kubernetes.
-type apiStore struct {
-	configMaps kube.Resource[*corev1.ConfigMap]
-	name       string
-	clock      *clock.Clock
-}
-
-func (s apiStore) follow(ctx context.Context, report func(*corev1.ConfigMap, error)) {
-	s.configMaps.FollowOne(ctx, s.clock, s.name, report)
-}
-
-func (s apiStore) write(ctx context.Context, object *corev1.ConfigMap) error {
-	write := s.configMaps.Update
-	if object.ResourceVersion == "" {
-		write = s.configMaps.Create
-	}
-	_, err := write(ctx, object)
-	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || (apierrors.IsNotFound(err) && object.ResourceVersion != "") {
-		return fmt.Errorf("%w: %w", errChanged, err)
-	}
-	return err
 }

@@ -14,9 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/npuguard/npuguard/internal/clip"
-	"github.com/npuguard/npuguard/internal/clock"
 	"github.com/npuguard/npuguard/internal/deviceinfo"
-	"github.com/npuguard/npuguard/internal/kube"
 	"github.com/npuguard/npuguard/internal/shell"
 	"github.com/npuguard/npuguard/internal/stamp"
 )
@@ -33,26 +31,6 @@ type nodeStore interface {
 	follow(ctx context.Context, report func(*corev1.Node, error))
 	// patch returns the Node as it then is.
 	patch(ctx context.Context, body []byte) (*corev1.Node, error)
-}
-
-// apiNode is a Node with a watch of its own.
-type apiNode struct {
-	nodes kube.Resource[*corev1.Node]
-	name  string
-	clock *clock.Clock
-}
-
-func (a apiNode) follow(ctx context.Context, report func(*corev1.Node, error)) {
-	a.nodes.FollowOne(ctx, a.clock, a.name, report)
-}
-
-// patch goes to the status, which accepts labels and annotations too. That makes mark and condition one write.
-func (a apiNode) patch(ctx context.Context, body []byte) (*corev1.Node, error) {
-	patched, err := a.nodes.Patch(ctx, a.name, body, "status")
-	if err != nil {
-		return nil, err
-	}
-	return trimNode(patched), nil
 }
 
 // nodeObject is the cache of the Node, and the progress of its patches.
@@ -108,12 +86,12 @@ func followNode(sh *shell.Shell, s nodeStore) *nodeObject {
 	return o
 }
 
-func (n *node) patchNode(step *shell.Step) {
-	o := n.object
+func (s *service) patchNode(step *shell.Step) {
+	o := s.object
 	if o == nil || o.cached == nil || o.settled || !o.ready(step) {
 		return
 	}
-	patch := n.nodePatch(o.cached)
+	patch := s.nodePatch(o.cached)
 	if patch.equal(nodePatch{}) || (o.cached.ResourceVersion == o.lastVersion && patch.equal(o.lastPatch)) {
 		o.settled = true
 		return
@@ -121,7 +99,7 @@ func (n *node) patchNode(step *shell.Step) {
 	body, err := patch.encode(repairCondition(o.cached), step.Now())
 	var patched *corev1.Node
 	o.busy = true
-	n.request(step, func(ctx context.Context) error {
+	s.request(step, func(ctx context.Context) error {
 		if err == nil {
 			patched, err = o.store.patch(ctx, body)
 		}
@@ -131,23 +109,23 @@ func (n *node) patchNode(step *shell.Step) {
 			o.lastPatch, o.lastVersion = patch, patched.ResourceVersion
 			o.take(patched)
 		}
-		o.done(step, spacing, err, n.sh.Log, "patch the Node")
+		o.done(step, spacing, err, s.sh.Log, "patch the Node")
 	})
 }
 
-func (n *node) nodePatch(object *corev1.Node) (patch nodePatch) {
-	if inventory := n.health().GetInventory(); len(inventory.GetChips()) > 0 {
+func (s *service) nodePatch(object *corev1.Node) (patch nodePatch) {
+	if inventory := s.health().GetInventory(); len(inventory.GetChips()) > 0 {
 		patch.labels = lacking(object.Labels, deviceinfo.NodeLabels(inventory, object.Labels))
 		// One odd string from the driver would have the whole patch refused, repair mark and all.
 		maps.DeleteFunc(patch.labels, func(_, value string) bool { return len(validation.IsValidLabelValue(value)) > 0 })
 		patch.annotations = lacking(object.Annotations, deviceinfo.NodeAnnotations(inventory))
 	}
-	if n.resetter == nil {
+	if s.resetter == nil {
 		return patch
 	}
-	marks := n.resetter.GetRepairs()
+	marks := s.resetter.GetRepairs()
 	if old, present := object.Annotations[deviceinfo.AnnotationResetInfo]; present || len(marks) > 0 {
-		if info := deviceinfo.RenderResetInfo(old, n.health(), marks); info != old {
+		if info := deviceinfo.RenderResetInfo(old, s.health(), marks); info != old {
 			patch.annotations = overlay(patch.annotations, map[string]string{deviceinfo.AnnotationResetInfo: info})
 		}
 	}
@@ -155,7 +133,7 @@ func (n *node) nodePatch(object *corev1.Node) (patch nodePatch) {
 	if len(marks) > 0 {
 		var causes []string
 		for _, mark := range marks {
-			causes = append(causes, n.describeMark(mark))
+			causes = append(causes, s.describeMark(mark))
 		}
 		want.Status, want.Reason, want.Message = corev1.ConditionTrue, "ChipMarked", clip.Text(strings.Join(causes, "; "), maxConditionMessage)
 	}

@@ -11,8 +11,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/npuguard/npuguard/internal/clip"
-	"github.com/npuguard/npuguard/internal/deviceinfo"
-	"github.com/npuguard/npuguard/internal/kube"
 	"github.com/npuguard/npuguard/internal/shell"
 	"github.com/npuguard/npuguard/internal/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -58,16 +56,6 @@ func (o *outbox) allow(class pb.EventClass, now stamp.Stamp) bool {
 	return o.limiters[class].AllowN(time.Unix(0, int64(now.Uptime)), 1)
 }
 
-func createEvent(client *kube.Client) func(context.Context, *corev1.Event) error {
-	return func(ctx context.Context, e *corev1.Event) error {
-		_, err := client.Events(deviceinfo.Namespace).Create(ctx, e)
-		if apierrors.IsAlreadyExists(err) {
-			return nil // it was sent before a restart, or its answer was lost
-		}
-		return err
-	}
-}
-
 func logEvent(log *slog.Logger) func(context.Context, *corev1.Event) error {
 	return func(_ context.Context, e *corev1.Event) error {
 		log.Info("event", "type", e.Type, "reason", e.Reason, "message", e.Message)
@@ -76,24 +64,24 @@ func logEvent(log *slog.Logger) func(context.Context, *corev1.Event) error {
 }
 
 // enqueue saves an Event with the step, so that neither a restart nor an outage loses it.
-func (n *node) enqueue(step *shell.Step, e *event) {
+func (s *service) enqueue(step *shell.Step, e *event) {
 	queued := 0
-	for _, other := range n.state.Events {
+	for _, other := range s.state.Events {
 		if other.Class == e.Class {
 			queued++
 		}
 	}
 	switch {
 	case expired(e, step.Now()):
-		n.drop(step, e, "it is over an hour old")
+		s.drop(step, e, "it is over an hour old")
 	case queued >= maxQueued:
-		n.drop(step, e, "the queue is full")
-	case !n.outbox.allow(e.Class, step.Now()):
-		n.drop(step, e, "the rate limit is reached")
+		s.drop(step, e, "the queue is full")
+	case !s.outbox.allow(e.Class, step.Now()):
+		s.drop(step, e, "the rate limit is reached")
 	default:
 		e.Reason, e.Message = clip.Text(e.Reason, maxWord), clip.Text(e.Message, maxMessage)
-		n.state.Events = append(n.state.Events, e)
-		n.outbox.dropping[e.Class] = false
+		s.state.Events = append(s.state.Events, e)
+		s.outbox.dropping[e.Class] = false
 		step.Changed()
 	}
 }
@@ -101,48 +89,48 @@ func (n *node) enqueue(step *shell.Step, e *event) {
 func expired(e *event, now stamp.Stamp) bool { return now.Sub(stamp.From(e.Stamp)) > eventLife }
 
 // drop logs only the first of a run.
-func (n *node) drop(step *shell.Step, e *event, cause string) {
-	i := slices.IndexFunc(n.state.DroppedEvents, func(d *pb.CmwriterState_Drops) bool { return d.Class == e.Class })
+func (s *service) drop(step *shell.Step, e *event, cause string) {
+	i := slices.IndexFunc(s.state.DroppedEvents, func(d *pb.CmwriterState_Drops) bool { return d.Class == e.Class })
 	if i < 0 {
-		i, n.state.DroppedEvents = len(n.state.DroppedEvents), append(n.state.DroppedEvents, &pb.CmwriterState_Drops{Class: e.Class})
+		i, s.state.DroppedEvents = len(s.state.DroppedEvents), append(s.state.DroppedEvents, &pb.CmwriterState_Drops{Class: e.Class})
 	}
-	n.state.DroppedEvents[i].Count++
-	if n.outbox.saveDrops == nil {
-		n.outbox.saveDrops = new(step.Now().Add(spacing))
+	s.state.DroppedEvents[i].Count++
+	if s.outbox.saveDrops == nil {
+		s.outbox.saveDrops = new(step.Now().Add(spacing))
 	}
-	if !n.outbox.dropping[e.Class] {
-		n.outbox.dropping[e.Class] = true
-		n.sh.Log.Warn("dropping Events", "class", e.Class.String(), "cause", cause, "dropped_so_far", n.state.DroppedEvents[i].Count)
+	if !s.outbox.dropping[e.Class] {
+		s.outbox.dropping[e.Class] = true
+		s.sh.Log.Warn("dropping Events", "class", e.Class.String(), "cause", cause, "dropped_so_far", s.state.DroppedEvents[i].Count)
 	}
 }
 
 // sendEvent begins to send the oldest Event, faults last.
-func (n *node) sendEvent(step *shell.Step) {
-	if due := n.outbox.saveDrops; due != nil && reached(step, *due) {
-		n.outbox.saveDrops = nil
+func (s *service) sendEvent(step *shell.Step) {
+	if due := s.outbox.saveDrops; due != nil && reached(step, *due) {
+		s.outbox.saveDrops = nil
 		step.Changed()
 	}
-	if len(n.state.Events) == 0 || !n.outbox.ready(step) {
+	if len(s.state.Events) == 0 || !s.outbox.ready(step) {
 		return
 	}
-	e := n.state.Events[max(slices.IndexFunc(n.state.Events, func(e *event) bool { return e.Fault == nil }), 0)]
-	if e.Fault != nil && n.health() == nil {
+	e := s.state.Events[max(slices.IndexFunc(s.state.Events, func(e *event) bool { return e.Fault == nil }), 0)]
+	if e.Fault != nil && s.health() == nil {
 		return
 	}
-	object := eventObject(n.name, n.outbox.pod, e)
+	object := eventObject(s.name, s.outbox.pod, e)
 	if e.Fault != nil {
-		n.wordFault(object, e.Fault)
+		s.wordFault(object, e.Fault)
 	}
-	n.outbox.busy = true
-	n.request(step, func(ctx context.Context) error { return n.outbox.send(ctx, object) }, func(step *shell.Step, err error) {
+	s.outbox.busy = true
+	s.request(step, func(ctx context.Context) error { return s.outbox.send(ctx, object) }, func(step *shell.Step, err error) {
 		if apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || (err != nil && expired(e, step.Now())) {
-			n.drop(step, e, err.Error())
+			s.drop(step, e, err.Error())
 			err = nil
 		}
 		if err == nil {
-			n.state.Events = slices.DeleteFunc(n.state.Events, func(other *event) bool { return other == e })
+			s.state.Events = slices.DeleteFunc(s.state.Events, func(other *event) bool { return other == e })
 			step.Changed()
 		}
-		n.outbox.done(step, 0, err, n.sh.Log, "send Events")
+		s.outbox.done(step, 0, err, s.sh.Log, "send Events")
 	})
 }

@@ -21,19 +21,19 @@ const leastShown = 2 * time.Second
 //
 // Episodes are numbered in order of their beginning, and each write holds all above ShownEpisode.
 // So that one number says which faults are done with.
-func (n *node) withShortFaults(step *shell.Step) (health *pb.Health, newest uint64) {
-	if n.state.ShownEpisode == nil {
-		n.state.ShownEpisode = new(n.endedBeforeLastWrite())
+func (s *service) withShortFaults(step *shell.Step) (health *pb.Health, newest uint64) {
+	if s.state.ShownEpisode == nil {
+		s.state.ShownEpisode = new(s.endedBeforeLastWrite())
 		step.Changed()
 	}
-	for len(n.state.Showings) > 0 && reached(step, stamp.From(n.state.Showings[0].Since).Add(leastShown)) {
-		n.state.ShownEpisode, n.state.Showings = new(n.state.Showings[0].Episode), n.state.Showings[1:]
+	for len(s.state.Showings) > 0 && reached(step, stamp.From(s.state.Showings[0].Since).Add(leastShown)) {
+		s.state.ShownEpisode, s.state.Showings = new(s.state.Showings[0].Episode), s.state.Showings[1:]
 		step.Changed()
 	}
-	health = proto.CloneOf(n.health())
+	health = proto.CloneOf(s.health())
 	for _, chip := range health.GetChips() {
 		for _, f := range chip.GetEnded() {
-			if f.GetEpisode() > n.state.GetShownEpisode() {
+			if f.GetEpisode() > s.state.GetShownEpisode() {
 				revive(chip, f)
 			}
 		}
@@ -57,12 +57,12 @@ func revive(chip *pb.ChipHealth, f *pb.Fault) {
 // endedBeforeLastWrite returns the newest episode that is old news. It serves when the numbers
 // are not those that we saved: an upgrader that reads the journal again finds weeks of faults,
 // and a cmwriter that takes over finds those that another writer has shown.
-func (n *node) endedBeforeLastWrite() (episode uint64) {
-	lastWrite := max(n.target.content().Written(), n.source.content().UpdateTime()) * 1000
-	if n.state.Written != nil {
-		lastWrite = stamp.From(n.state.Written).Wall.UnixMilli()
+func (s *service) endedBeforeLastWrite() (episode uint64) {
+	lastWrite := max(s.target.content().Written(), s.source.content().UpdateTime()) * 1000
+	if s.state.Written != nil {
+		lastWrite = stamp.From(s.state.Written).Wall.UnixMilli()
 	}
-	for _, chip := range n.health().GetChips() {
+	for _, chip := range s.health().GetChips() {
 		for _, f := range chip.GetEnded() {
 			if f.GetEndedMs() < lastWrite {
 				episode = max(episode, f.GetEpisode())
@@ -73,15 +73,15 @@ func (n *node) endedBeforeLastWrite() (episode uint64) {
 }
 
 // shown records that the ConfigMap now holds every fault up to an episode.
-func (n *node) shown(step *shell.Step, episode uint64) {
-	covered := n.state.GetShownEpisode()
-	if count := len(n.state.Showings); count > 0 {
-		covered = n.state.Showings[count-1].Episode
+func (s *service) shown(step *shell.Step, episode uint64) {
+	covered := s.state.GetShownEpisode()
+	if count := len(s.state.Showings); count > 0 {
+		covered = s.state.Showings[count-1].Episode
 	}
 	// With no ShownEpisode, the upgrader's epoch changed during the write, and the number is of the old one.
-	if n.state.ShownEpisode != nil && episode > covered {
+	if s.state.ShownEpisode != nil && episode > covered {
 		now := step.Now()
-		n.state.Showings = append(n.state.Showings, &pb.CmwriterState_Showing{Episode: episode, Since: now.Proto()})
+		s.state.Showings = append(s.state.Showings, &pb.CmwriterState_Showing{Episode: episode, Since: now.Proto()})
 		step.Changed()
 		step.WakeAt(now.Add(leastShown))
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/npuguard/npuguard/internal/clock"
 	"github.com/npuguard/npuguard/internal/deviceinfo"
 	"github.com/npuguard/npuguard/internal/kube"
+	"github.com/npuguard/npuguard/internal/wake"
 )
 
 // relistEvery is the least real time between two lists that were asked for because a watch seemed stuck.
@@ -29,16 +30,16 @@ type watch[T kube.Object] struct {
 	resource kube.Resource[T]
 	// keep returns the node that an object belongs to, or "", and as much of the object as is needed.
 	keep   func(T) (node string, kept T)
-	relist chan struct{}
+	relist wake.Signal
 
 	mu      sync.Mutex
 	objects map[string]T
 	failure error
-	readers map[string]chan struct{}
+	readers map[string]wake.Signal
 }
 
 func newWatch[T kube.Object](resource kube.Resource[T], keep func(T) (string, T)) *watch[T] {
-	return &watch[T]{resource: resource, keep: keep, relist: make(chan struct{}, 1), failure: errNotListed, readers: map[string]chan struct{}{}}
+	return &watch[T]{resource: resource, keep: keep, relist: wake.New(), failure: errNotListed, readers: map[string]wake.Signal{}}
 }
 
 // watchConfigMaps does not select by label: an object that had lost its label would look deleted, and could not be made again.
@@ -85,7 +86,7 @@ func (w *watch[T]) replace(objects map[string]T, failure error) {
 	defer w.mu.Unlock()
 	w.objects, w.failure = objects, failure
 	for _, reader := range w.readers {
-		raise(reader)
+		reader.Raise()
 	}
 }
 
@@ -96,7 +97,7 @@ func (w *watch[T]) changed(object T, deleted bool) {
 	if w.objects[node] = kept; deleted || node == "" {
 		delete(w.objects, node)
 	}
-	raise(w.readers[node])
+	w.readers[node].Raise()
 }
 
 // get returns nil if the node has no object.
@@ -108,14 +109,14 @@ func (w *watch[T]) get(node string) (T, error) {
 
 // follow reports a node's object until the context ends. A slow reader skips versions. With afresh, it begins with a new list.
 func (w *watch[T]) follow(ctx context.Context, node string, afresh bool, report func(T, error)) {
-	changed := make(chan struct{}, 1)
+	changed := wake.New()
 	w.mu.Lock()
 	w.readers[node] = changed
 	w.mu.Unlock()
 	if afresh {
-		raise(w.relist)
+		w.relist.Raise()
 	} else {
-		raise(changed)
+		changed.Raise()
 	}
 	for {
 		select {
@@ -127,42 +128,4 @@ func (w *watch[T]) follow(ctx context.Context, node string, afresh bool, report 
 			}
 		}
 	}
-}
-
-// sharedStore keeps a node's ConfigMap in Kubernetes, and reads it from the cluster's watch.
-type sharedStore struct {
-	cluster  *cluster
-	node     string
-	followed bool
-}
-
-func (s *sharedStore) follow(ctx context.Context, report func(*corev1.ConfigMap, error)) {
-	again := s.followed
-	s.followed = true
-	s.cluster.configMaps.follow(ctx, s.node, again, report)
-}
-
-// write has had its turn already: see [member.confirm].
-func (s *sharedStore) write(ctx context.Context, object *corev1.ConfigMap) error {
-	if !s.cluster.election.Leading() {
-		return errNoLonger
-	}
-	return apiStore{configMaps: s.cluster.configMaps.resource}.write(ctx, object)
-}
-
-// sharedNode is a Node that is read from the cluster's watch.
-type sharedNode struct {
-	cluster *cluster
-	name    string
-}
-
-func (s sharedNode) follow(ctx context.Context, report func(*corev1.Node, error)) {
-	s.cluster.nodes.follow(ctx, s.name, false, report)
-}
-
-func (s sharedNode) patch(ctx context.Context, body []byte) (*corev1.Node, error) {
-	if err := s.cluster.admit(ctx); err != nil {
-		return nil, err
-	}
-	return apiNode{nodes: s.cluster.nodes.resource, name: s.name}.patch(ctx, body)
 }

@@ -30,10 +30,10 @@ type writer struct {
 	synced bool // whether the ConfigMap has been up to date since the start
 }
 
-func (n *node) writingWaitsFor() []string {
-	switch w := &n.writer; {
-	case n.gate.failure != nil:
-		return []string{"the health to be confirmed: " + clip.Text(n.gate.failure.Error(), maxMessage)}
+func (s *service) writingWaitsFor() []string {
+	switch w := &s.writer; {
+	case s.gate.failure != nil:
+		return []string{"the health to be confirmed: " + clip.Text(s.gate.failure.Error(), maxMessage)}
 	case w.failure != nil:
 		return []string{"a write of the ConfigMap: " + clip.Text(w.failure.Error(), maxMessage)}
 	case !w.synced:
@@ -43,62 +43,62 @@ func (n *node) writingWaitsFor() []string {
 }
 
 // write begins a write if the ConfigMap is out of date or the heartbeat is due, and one is allowed.
-func (n *node) write(step *shell.Step) {
-	w := &n.writer
-	if len(n.state.Orders) > 0 || n.target.echo != nil || !w.ready(step) || !reached(step, stamp.From(n.state.Attempted).Add(spacing)) {
+func (s *service) write(step *shell.Step) {
+	w := &s.writer
+	if len(s.state.Orders) > 0 || s.target.echo != nil || !w.ready(step) || !reached(step, stamp.From(s.state.Attempted).Add(spacing)) {
 		return
 	}
-	health, episode := n.withShortFaults(step)
-	live := n.target.content()
-	current := n.target.object != nil && upToDate(n.target.object, n.render(health, live.Written()))
+	health, episode := s.withShortFaults(step)
+	live := s.target.content()
+	current := s.target.object != nil && upToDate(s.target.object, s.render(health, live.Written()))
 	if current {
 		w.synced, w.failure = true, nil
-		n.shown(step, episode)
-		n.skipOldReset(step)
-		if !reached(step, stamp.From(n.state.Written).Add(heartbeat)) {
-			n.gate.failure = nil
+		s.shown(step, episode)
+		s.skipOldReset(step)
+		if !reached(step, stamp.From(s.state.Written).Add(heartbeat)) {
+			s.gate.failure = nil
 			return
 		}
 	}
-	if (current || n.kind == deviceinfo.WriterCluster) && !n.cleared(step) {
+	if (current || s.kind == deviceinfo.WriterCluster) && !s.cleared(step) {
 		return
 	}
 
 	// The time is on disk before it is used, so no restart and no step of the wall clock can repeat it.
 	began := step.Now()
-	updateTime := max(began.Wall.Unix(), n.state.UpdateTime+1, live.UpdateTime()+1)
-	n.state.UpdateTime, n.state.Attempted, w.busy = updateTime, began.Proto(), true
+	updateTime := max(began.Wall.Unix(), s.state.UpdateTime+1, live.UpdateTime()+1)
+	s.state.UpdateTime, s.state.Attempted, w.busy = updateTime, began.Proto(), true
 	step.Changed()
-	object := n.merge(n.render(health, updateTime))
-	report, resets, until := n.target.reports, n.resetter, n.gate.until
-	n.request(step, func(ctx context.Context) error {
+	object := s.merge(s.render(health, updateTime))
+	report, resets, until := s.target.reports, s.resetter, s.gate.until
+	s.request(step, func(ctx context.Context) error {
 		// The step has been saved since the node answered, and that lasts as long as the hub is away.
-		if n.kind == deviceinfo.WriterCluster && n.sh.Clock.Now().Until(until) == 0 {
+		if s.kind == deviceinfo.WriterCluster && s.sh.Clock.Now().Until(until) == 0 {
 			return errLapsed
 		}
-		return n.target.store.write(ctx, object)
+		return s.target.store.write(ctx, object)
 	}, func(step *shell.Step, err error) {
 		now := step.Now()
-		n.state.Attempted = now.Proto()
+		s.state.Attempted = now.Proto()
 		step.Changed()
 		if err == nil {
-			n.state.Written, w.synced = now.Proto(), true
-			n.shown(step, episode)
-			n.traceResets(step, resets, began, updateTime)
+			s.state.Written, w.synced = now.Proto(), true
+			s.shown(step, episode)
+			s.traceResets(step, resets, began, updateTime)
 		}
 		if err == nil || errors.Is(err, errChanged) {
-			n.target.outdated(report)
+			s.target.outdated(report)
 			err = nil
 		} else {
-			n.state.FailedWrites++
+			s.state.FailedWrites++
 		}
-		w.done(step, spacing, err, n.sh.Log, "write the ConfigMap")
+		w.done(step, spacing, err, s.sh.Log, "write the ConfigMap")
 	})
 }
 
-func (n *node) render(health *pb.Health, updateTime int64) deviceinfo.Object {
-	object := deviceinfo.Render(health, n.resetter.GetResetting(), updateTime)
-	object.Annotations[deviceinfo.AnnotationWriter] = string(n.kind)
+func (s *service) render(health *pb.Health, updateTime int64) deviceinfo.Object {
+	object := deviceinfo.Render(health, s.resetter.GetResetting(), updateTime)
+	object.Annotations[deviceinfo.AnnotationWriter] = string(s.kind)
 	return object
 }
 
@@ -119,10 +119,10 @@ func lacking(have, want map[string]string) map[string]string {
 }
 
 // merge lays our entries over the mirrored object, which keeps those of others and its resourceVersion.
-func (n *node) merge(ours deviceinfo.Object) *corev1.ConfigMap {
-	object := n.target.object.DeepCopy()
+func (s *service) merge(ours deviceinfo.Object) *corev1.ConfigMap {
+	object := s.target.object.DeepCopy()
 	if object == nil {
-		object = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: deviceinfo.Name(n.name), Namespace: deviceinfo.Namespace}}
+		object = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: deviceinfo.Name(s.name), Namespace: deviceinfo.Namespace}}
 	}
 	object.Labels = overlay(object.Labels, map[string]string{deviceinfo.ConsumerLabel: "true"})
 	object.Annotations = overlay(object.Annotations, ours.Annotations)
@@ -139,30 +139,30 @@ func overlay(base, top map[string]string) map[string]string {
 }
 
 // traceResets gives a write a span in the reset that was under way, and in one whose end it is the first to report.
-func (n *node) traceResets(step *shell.Step, resets *pb.ResetterState, began stamp.Stamp, updateTime int64) {
+func (s *service) traceResets(step *shell.Step, resets *pb.ResetterState, began stamp.Stamp, updateTime int64) {
 	trace := func(reset *pb.Reset, phase string) {
 		parent, name := span.Context(reset.GetTraceparent()), strconv.FormatInt(updateTime, 10)
 		if parent.Valid() {
 			step.Trace(span.Span{
 				Context: parent.Child("write " + name), Parent: parent, Name: "write ConfigMap", Start: began.Wall, End: step.Now().Wall,
-				Attributes: map[string]string{"configmap": deviceinfo.Name(n.name), "update_time": name, "reset.id": reset.GetId(), "reset.phase": phase},
+				Attributes: map[string]string{"configmap": deviceinfo.Name(s.name), "update_time": name, "reset.id": reset.GetId(), "reset.phase": phase},
 			})
 		}
 	}
 	trace(resets.GetCurrent(), "under way")
-	if last := resets.GetLast().GetInfo(); last != nil && last.GetId() != n.state.ReportedReset {
-		n.state.ReportedReset = last.GetId()
+	if last := resets.GetLast().GetInfo(); last != nil && last.GetId() != s.state.ReportedReset {
+		s.state.ReportedReset = last.GetId()
 		trace(last, "finished")
 	}
 }
 
 // skipOldReset keeps a later, unrelated write out of the trace of a reset that changed nothing.
-func (n *node) skipOldReset(step *shell.Step) {
-	last := n.resetter.GetLast()
-	if id := last.GetInfo().GetId(); last != nil && id != n.state.ReportedReset {
+func (s *service) skipOldReset(step *shell.Step) {
+	last := s.resetter.GetLast()
+	if id := last.GetInfo().GetId(); last != nil && id != s.state.ReportedReset {
 		left := min(time.UnixMilli(last.GetFinishedMs()).Add(resetAftermath).Sub(step.Now().Wall), resetAftermath)
 		if reached(step, step.Now().Add(left)) {
-			n.state.ReportedReset = id
+			s.state.ReportedReset = id
 			step.Changed()
 		}
 	}

@@ -71,8 +71,8 @@ func TestAnAnswerThatLapsesDuringASaveAllowsNoWrite(t *testing.T) {
 	t.Cleanup(running.Wait)
 	running.Go(func() {
 		opts := shell.Options{Clock: clk.Clock, Log: slog.New(slog.NewTextHandler(t.Output(), nil))}
-		if err := shell.RunLinked(t.Context(), s, opts, nil, spec(func(sh *shell.Shell, state *pb.CmwriterState) *node {
-			return newNode(sh, "a", state, ports{writer: deviceinfo.WriterCluster, target: s, confirm: s.confirm})
+		if err := shell.RunLinked(t.Context(), s, opts, nil, spec(func(sh *shell.Shell, state *pb.CmwriterState) *service {
+			return newService(sh, "a", state, ports{writer: deviceinfo.WriterCluster, target: s, confirm: s.confirm})
 		})); err != nil {
 			t.Error(err)
 		}

@@ -1,0 +1,61 @@
+package cmwriter
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// sharedStore keeps a node's ConfigMap in Kubernetes, and reads it from the cluster's watch.
+type sharedStore struct {
+	cluster  *cluster
+	node     string
+	followed bool
+}
+
+func (s *sharedStore) follow(ctx context.Context, report func(*corev1.ConfigMap, error)) {
+	again := s.followed
+	s.followed = true
+	s.cluster.configMaps.follow(ctx, s.node, again, report)
+}
+
+// write has had its turn already: see [member.confirm].
+func (s *sharedStore) write(ctx context.Context, object *corev1.ConfigMap) error {
+	if !s.cluster.election.Leading() {
+		return errNoLonger
+	}
+	return apiStore{configMaps: s.cluster.configMaps.resource}.write(ctx, object)
+}
+
+// sharedNode is a Node that is read from the cluster's watch.
+type sharedNode struct {
+	cluster *cluster
+	name    string
+}
+
+func (s sharedNode) follow(ctx context.Context, report func(*corev1.Node, error)) {
+	s.cluster.nodes.follow(ctx, s.name, false, report)
+}
+
+func (s sharedNode) patch(ctx context.Context, body []byte) (*corev1.Node, error) {
+	if err := s.cluster.admit(ctx); err != nil {
+		return nil, err
+	}
+	return apiNode{nodes: s.cluster.nodes.resource, name: s.name}.patch(ctx, body)
+}
+
+// admit waits for a turn to send an Event or to patch a Node.
+func (c *cluster) admit(ctx context.Context) error {
+	err := c.extras.wait(ctx)
+	if err == nil && !c.election.Leading() {
+		return errNoLonger
+	}
+	return err
+}
+
+func (c *cluster) sendEvent(ctx context.Context, e *corev1.Event) error {
+	if err := c.admit(ctx); err != nil {
+		return err
+	}
+	return createEvent(c.kube)(ctx, e)
+}
