@@ -26,6 +26,8 @@ const (
 	maxQueued = 64
 	// eventLife is how long an API server keeps an Event by default. An older one is not worth sending.
 	eventLife = time.Hour
+	// faultDelay, in real time, keeps a fault's Event and the save that queues it out of the way of the ConfigMap's write.
+	faultDelay = 100 * time.Millisecond
 )
 
 type event = pb.CmwriterState_Event
@@ -39,6 +41,7 @@ type outbox struct {
 	dropping map[pb.EventClass]bool
 	// saveDrops is when new drops must be on disk. A storm is not worth a synced write for each of its messages.
 	saveDrops *stamp.Stamp
+	holding   bool // fault Events, for faultDelay
 }
 
 func newOutbox(pod string, send func(context.Context, *corev1.Event) error) outbox {
@@ -63,7 +66,7 @@ func logEvent(log *slog.Logger) func(context.Context, *corev1.Event) error {
 	}
 }
 
-// enqueue saves an Event with the step, so that neither a restart nor an outage loses it.
+// enqueue puts an Event in the saved state, so that neither a restart nor an outage loses it.
 func (s *service) enqueue(step *shell.Step, e *event) {
 	queued := 0
 	for _, other := range s.state.Events {
@@ -82,8 +85,21 @@ func (s *service) enqueue(step *shell.Step, e *event) {
 		e.Reason, e.Message = clip.Text(e.Reason, maxWord), clip.Text(e.Message, maxMessage)
 		s.state.Events = append(s.state.Events, e)
 		s.outbox.dropping[e.Class] = false
-		step.Changed()
+		if e.Fault == nil {
+			step.Changed()
+		} else if !s.outbox.holding {
+			s.holdFaults(step)
+		}
 	}
+}
+
+// holdFaults puts off the save. A crash meanwhile loses nothing, as the saved position is still before the fault.
+func (s *service) holdFaults(step *shell.Step) {
+	s.outbox.holding = true
+	s.request(step, func(context.Context) error { time.Sleep(faultDelay); return nil }, func(step *shell.Step, _ error) {
+		s.outbox.holding = false
+		step.Changed()
+	})
 }
 
 func expired(e *event, now stamp.Stamp) bool { return now.Sub(stamp.From(e.Stamp)) > eventLife }
@@ -114,7 +130,7 @@ func (s *service) sendEvent(step *shell.Step) {
 		return
 	}
 	e := s.state.Events[max(slices.IndexFunc(s.state.Events, func(e *event) bool { return e.Fault == nil }), 0)]
-	if e.Fault != nil && s.health() == nil {
+	if e.Fault != nil && (s.health() == nil || s.outbox.holding) {
 		return
 	}
 	object := eventObject(s.name, s.outbox.pod, e)
