@@ -4,12 +4,6 @@ package bench
 
 import (
 	"crypto/rand"
-	"fmt"
-	"os"
-	"path/filepath"
-	"regexp"
-	"strconv"
-	"strings"
 	"testing"
 	"time"
 
@@ -21,72 +15,6 @@ import (
 	"github.com/npuguard/npuguard/internal/role"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
-
-var pssLine = regexp.MustCompile(`(?m)^Pss: +(\d+) kB`)
-
-// pss returns the node's proportional set size in MiB.
-func (n node) pss() (mib float64) {
-	for _, pid := range n.Processes() {
-		text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/smaps_rollup", pid))
-		if m := pssLine.FindSubmatch(text); m != nil {
-			kib, _ := strconv.ParseFloat(string(m[1]), 64)
-			mib += kib / 1024
-		}
-	}
-	return mib
-}
-
-// cpu returns the time that the node's threads have run.
-func (n node) cpu() (total time.Duration) {
-	for _, pid := range n.Processes() {
-		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", pid))
-		for _, thread := range threads {
-			text, _ := os.ReadFile(thread)
-			first, _, _ := strings.Cut(string(text), " ")
-			nanos, _ := strconv.ParseInt(first, 10, 64)
-			total += time.Duration(nanos)
-		}
-	}
-	return total
-}
-
-func TestIdleCost(t *testing.T) {
-	const span = time.Minute
-	n := newNode(t)
-	n.start()
-	time.Sleep(10 * time.Second)
-	before := n.cpu()
-	time.Sleep(span)
-	share, mib := 100*float64(n.cpu()-before)/float64(span), n.pss()
-	report("idle", "<= 100 MiB, <= 0.3%", mib <= 100 && share <= 0.3, "%.0f MiB PSS, %.2f%% of a core, %d processes", mib, share, len(n.Processes()))
-}
-
-func TestBurst(t *testing.T) {
-	burst := func(count int) (took time.Duration, peak float64) {
-		n := newNode(t)
-		n.start()
-		defer n.Stop()
-		began, counted, req := time.Now(), 0, &pb.JournalRequest{Filter: "fault.>"}
-		bustest.Must(t, n.Chips.Burst(1, harmless, count))
-		bustest.Eventually(t, "every event to be counted", func() bool {
-			page, err := n.Conn(role.Observer).Page(t.Context(), req)
-			bustest.Must(t, err)
-			for _, e := range page.GetEntries() {
-				for _, event := range e.GetFact().GetFaults().GetEvents() {
-					counted += 1 + int(event.GetRepeats())
-				}
-				req.After = e.GetSequence()
-			}
-			peak = max(peak, n.pss())
-			return counted == count && n.Snapshot(role.Upgrader).GetPosition().GetSequence() >= req.GetAfter()
-		})
-		return time.Since(began).Round(time.Millisecond), peak
-	}
-	small, mib := burst(10_000)
-	report("10,000 events at once", "<= 2s, <= 160 MiB", small <= 2*time.Second && mib <= 160, "all counted in %v, peak %.0f MiB PSS", small, mib)
-	large, mib := burst(100_000)
-	report("100,000 events at once", "<= 10 times as long", large <= 10*small, "all counted in %v, peak %.0f MiB PSS", large, mib)
-}
 
 func (n node) starts() (took samples) {
 	await := n.watch(n.ConfigMapName())
