@@ -23,7 +23,6 @@ func stoppedBus(t *testing.T) (n *bustest.Node, streams string) {
 		n.Publish(role.Resetter, blocked(fmt.Sprintf("entry %d;%s", i, strings.Repeat(" ", 900<<10))))
 	}
 	n.Save(role.Resetter, &pb.Snapshot{Epoch: "saved"})
-	bustest.Must(t, n.Dir.WriteReceipt(role.Resetter, 1))
 	n.StopBus()
 	return n, filepath.Join(n.Dir.Service(role.Bus), "jetstream", "$G", "streams")
 }

@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/npuguard/npuguard/internal/driver/worker"
+	"github.com/npuguard/npuguard/internal/footprint"
 )
 
 func driverWorkerCommand() *cobra.Command {
@@ -13,6 +14,7 @@ func driverWorkerCommand() *cobra.Command {
 		Hidden: true,
 		Args:   cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
+			footprint.Shrink()
 			// SIGTERM is caught and goes unheeded. A service manager sends it to every process
 			// of a unit, and the parent may still need this one to put detached chips back.
 			return worker.Serve()

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/footprint"
 	"github.com/npuguard/npuguard/internal/observer"
 	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/shell"
@@ -65,6 +66,7 @@ It needs Huawei's faultCode.json in --config-dir. Resets are off until -hotReset
 		if err != nil {
 			return shell.BadStart(err)
 		}
+		footprint.Shrink()
 		return supervise(cmd.Context(), opts, secure, children)
 	}
 	return cmd

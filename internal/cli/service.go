@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/npuguard/npuguard/internal/clock"
+	"github.com/npuguard/npuguard/internal/footprint"
 	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/shell"
 )
@@ -62,6 +63,9 @@ func (s service) command() *cobra.Command {
 		}
 		if err != nil {
 			return shell.BadStart(err)
+		}
+		if cluster, _ := cmd.Flags().GetBool("cluster"); !cluster { // a cluster's cmwriter does the work of many nodes
+			footprint.Shrink()
 		}
 		return run(cmd.Context(), opts)
 	}
