@@ -48,7 +48,6 @@ func (w *world) act() {
 	pick := w.random.IntN(total)
 	for _, a := range actions {
 		if pick -= a.weight; pick < 0 {
-			w.revive()
 			w.actions[a.name]++
 			a.do()
 			break
@@ -59,6 +58,9 @@ func (w *world) act() {
 
 func (w *world) advanceStep() {
 	time.Sleep(beat)
+	if w.Exited() {
+		w.t.Fatal("npuguard run gave up") // none of this is bad configuration
+	}
 	w.step++
 	for _, undo := range w.undo[w.step] {
 		undo()
@@ -71,13 +73,6 @@ func (w *world) advanceStep() {
 func (w *world) later(steps int, undo func()) {
 	due := w.step + 1 + w.random.IntN(steps)
 	w.undo[due] = append(w.undo[due], undo)
-}
-
-// revive does what systemd would for a node that could not start, as on a full disk.
-func (w *world) revive() {
-	if w.Exited() {
-		w.Launch()
-	}
 }
 
 func (w *world) flap() {
@@ -155,37 +150,42 @@ func (w *world) changePolicy() {
 	w.writeRules(2+w.random.IntN(4), 1800*(1+w.random.IntN(3)))
 }
 
-// victim is any process of the node but the supervisor: a service, a driver's worker or a hook.
-func (w *world) victim() (pid int, ok bool) {
-	choice := w.random.Uint()
-	all := w.Processes()[1:]
-	if len(all) == 0 {
-		return 0, false
-	}
-	return all[choice%uint(len(all))], true
+// victim is any process of the node: the supervisor, a service, a driver's worker or a hook.
+func (w *world) victim() (pid int, supervisor bool) {
+	all := w.Processes()
+	i := w.random.Uint() % uint(len(all))
+	return all[i], i == 0
 }
 
 func (w *world) kill() {
-	if pid, ok := w.victim(); ok && syscall.Kill(pid, syscall.SIGKILL) == nil {
+	switch pid, supervisor := w.victim(); {
+	case supervisor:
+		w.actions["kill of the supervisor"]++
+		w.kills++
+		w.KillSupervisor()
+		w.Launch() // while the old services are still on their way out
+	case syscall.Kill(pid, syscall.SIGKILL) == nil:
 		w.kills++
 	}
 }
 
 func (w *world) freeze() {
-	pid, ok := w.victim()
-	if !ok {
-		return
-	}
+	pid, _ := w.victim()
 	// A handle, unlike an id, cannot come to mean another process.
 	if p, err := os.FindProcess(pid); err == nil && p.Signal(syscall.SIGSTOP) == nil {
 		w.later(40, func() { _ = p.Signal(syscall.SIGCONT) })
 	}
 }
 
-// cutPower kills everything, and leaves half a record at the end of each stream.
 func (w *world) cutPower() {
 	w.kills++
 	w.KillAll()
+	w.tear()
+	w.Launch()
+}
+
+// tear leaves half a record at the end of each stream.
+func (w *world) tear() {
 	for _, stream := range []string{"JOURNAL", "STATE"} {
 		blocks, err := filepath.Glob(filepath.Join(w.Dir.Service(role.Bus), "jetstream/*/streams", stream, "msgs/*.blk"))
 		bustest.Must(w.t, err)
@@ -198,7 +198,6 @@ func (w *world) cutPower() {
 		_, _ = f.Write(whole[:min(len(whole), 1+w.random.IntN(29))])
 		bustest.Must(w.t, f.Close())
 	}
-	w.Launch()
 }
 
 func (w *world) cutAPI() {

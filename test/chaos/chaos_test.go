@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/npuguard/npuguard/internal/bustest"
+	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/test/rig"
 )
 
@@ -29,6 +30,20 @@ func TestMain(m *testing.M) { os.Exit(bench.Main(m)) }
 func TestChaos(t *testing.T) {
 	for _, v := range wreck(t, bench.Binary, *seed, *kills) {
 		t.Error(v)
+	}
+}
+
+func TestChaosStartWaitsForRoomToSetDamageAside(t *testing.T) {
+	w := newWorld(t, bench.Binary, *seed)
+	w.KillAll()
+	w.tear()
+	w.fillDisk()
+	w.Launch()
+	bustest.Eventually(t, "the bus to find the disk full", func() bool { return strings.Contains(w.Log(), "no space left") })
+	w.mend()
+	w.AwaitReady(rig.Services()...)
+	if kept, _ := filepath.Glob(filepath.Join(w.Dir.Service(role.Bus), "damaged-*/*/*.blk.from-*")); len(kept) != 2 {
+		t.Errorf("of two torn writes, %v was set aside", kept)
 	}
 }
 
@@ -52,6 +67,7 @@ func TestCheckerCanFail(t *testing.T) {
 			"internal/shell/loop.go", "type loop struct", "func rewound(p *pb.Position) *pb.Position {\n" +
 				"return &pb.Position{StoreId: p.StoreId, Sequence: p.Sequence - min(p.Sequence, 60)} }\ntype loop struct",
 		}}},
+		{"edits overwritten", editsAreKept, []edit{{"services/cmwriter/edits.go", "== was || underWay {", "== was || underWay || !was {"}}},
 		{"pods ignored", busyIsSpared, []edit{{"internal/cli/resetter.go", `kubeletDir() != ""`, `kubeletDir() == "never"`}}},
 		{"no budget", budgetHolds, []edit{{"services/resetter/core/budget.go", "if t.left > 0 {", "if t.left >= 0 {"}}},
 		{"forgotten reset", resetsEnd, []edit{{"services/resetter/core/flow.go", "func (m *Machine) resume() {", "func (m *Machine) resume() { m.mem.Attempt = nil"}}},

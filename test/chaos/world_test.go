@@ -163,7 +163,6 @@ func (w *world) mend() {
 }
 
 func (w *world) gather() evidence {
-	w.revive()
 	w.noteKubelet()
 	w.mu.Lock()
 	seen := w.seen

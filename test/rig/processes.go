@@ -78,6 +78,12 @@ func (n *Node) KillAll() {
 	n.t.Helper()
 	// Frozen first, so that none can react to the death of another, or start one that would be missed.
 	all := []int{n.run.Process.Pid}
+	for _, p := range n.orphans {
+		if p.Signal(syscall.SIGSTOP) == nil {
+			all = append(all, p.Pid)
+		}
+	}
+	n.orphans = nil
 	for i := 0; i < len(all); i++ {
 		_ = syscall.Kill(all[i], syscall.SIGSTOP)
 		all = append(all, children(all[i])...)
@@ -90,6 +96,20 @@ func (n *Node) KillAll() {
 	for _, pid := range all {
 		bustest.Eventually(n.t, "a killed process to go", func() bool { return !alive(pid) })
 	}
+}
+
+// KillSupervisor sends SIGKILL to "npuguard run" alone. Its services are left to notice.
+func (n *Node) KillSupervisor() {
+	n.t.Helper()
+	bustest.Must(n.t, n.run.Process.Signal(syscall.SIGSTOP)) // so that it starts no service that would be missed
+	for _, pid := range children(n.run.Process.Pid) {
+		if p, err := os.FindProcess(pid); err == nil {
+			n.orphans = append(n.orphans, p)
+		}
+	}
+	bustest.Must(n.t, n.run.Process.Kill())
+	<-n.exited
+	n.run = nil
 }
 
 // PID returns the process of a service, once it runs.

@@ -105,6 +105,7 @@ type Node struct {
 	logFile string
 	run     *exec.Cmd
 	exited  chan struct{}
+	orphans []*os.Process // services of a supervisor that was killed
 }
 
 // NewNode prepares a node. Call [Node.Start] once its files are as the test wants them.
