@@ -124,6 +124,7 @@ func (s *service) merge(ours deviceinfo.Object) *corev1.ConfigMap {
 	if object == nil {
 		object = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: deviceinfo.Name(s.name), Namespace: deviceinfo.Namespace}}
 	}
+	object.ManagedFields = nil // which tells the server to keep them
 	object.Labels = overlay(object.Labels, map[string]string{deviceinfo.ConsumerLabel: "true"})
 	object.Annotations = overlay(object.Annotations, ours.Annotations)
 	object.Data = overlay(object.Data, ours.Data)

@@ -13,6 +13,10 @@ import (
 // idle spell unbroken. It is in real time, since it is I/O that stalls.
 const maxUnwatched = 30 * time.Second
 
+// lookDelay, in real time, lets news reach kubelet and the ConfigMap before we begin to look for
+// processes. That starts a driver worker and leads to writes, and only begins a long idle wait.
+const lookDelay = 30 * time.Millisecond
+
 // service feeds the machine, and hands its tasks to one goroutine.
 type service struct {
 	sh      *shell.Shell
@@ -21,11 +25,12 @@ type service struct {
 	work    chan core.Task
 	quiet   chan struct{} // asks for the driver to be closed
 
-	driverUsed bool // since it was last closed
+	driverUsed bool      // since it was last closed
+	heard      time.Time // when a peer last had news
 }
 
 func (s *service) Fact(step *shell.Step, f *pb.Fact)  { s.machine.Fact(step.Now(), step.Sequence(), f) }
-func (s *service) Peer(_ *shell.Step, p *pb.Snapshot) { s.machine.Peer(p) }
+func (s *service) Peer(_ *shell.Step, p *pb.Snapshot) { s.heard = time.Now(); s.machine.Peer(p) }
 func (s *service) Gap(*shell.Step)                    { s.machine.Gap() }
 
 func (s *service) Save(snapshot *pb.Snapshot) {
@@ -49,7 +54,11 @@ func (s *service) Decide(step *shell.Step) []string {
 	}
 	if out.Task != nil {
 		s.driverUsed = true
-		step.After(func() { s.work <- *out.Task })
+		var delay time.Duration
+		if out.Task.Kind == core.ListProcesses {
+			delay = lookDelay - time.Since(s.heard)
+		}
+		step.After(func() { time.AfterFunc(delay, func() { s.work <- *out.Task }) })
 	} else if out.Quiet && s.driverUsed {
 		s.driverUsed = false
 		select {
