@@ -53,7 +53,7 @@ func bindBus(flags *pflag.FlagSet) prepare {
 			}
 			if opts.HTTPListen != "" {
 				// The probes begin only now, so answering at all means ready.
-				if _, err := serveNode(ctx, opts, nil, observer.Start(ctx, opts, nil), func(context.Context) []string { return nil }); err != nil {
+				if _, err := serveNode(ctx, opts, nil, observer.Start(ctx, opts, nil), waitsForNothing); err != nil {
 					return shell.BadStart(err)
 				}
 			}

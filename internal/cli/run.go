@@ -23,6 +23,8 @@ const (
 	runFolder role.Role = "run"
 	// statusTimeout is how long a service may take to say how it is, in real time.
 	statusTimeout = time.Second
+
+	firstReadyPause, longestReadyPause = 100 * time.Millisecond, 10 * time.Second
 )
 
 func runCommand() *cobra.Command {
@@ -128,8 +130,9 @@ func supervise(ctx context.Context, opts shell.Options, secure *tls.Config, chil
 	}
 	go func() {
 		conn, _ := o.Conn()
-		for ; len(waitingFor(ctx, conn, children)) > 0; conn, _ = o.Conn() {
-			if opts.Clock.Sleep(ctx, 200*time.Millisecond) != nil {
+		// Ever more slowly, as a node without a driver never gets ready.
+		for pause := firstReadyPause; len(waitingFor(ctx, conn, children)) > 0; conn, _ = o.Conn() {
+			if pause = min(pause+pause/8, longestReadyPause); opts.Clock.Sleep(ctx, pause) != nil {
 				return
 			}
 		}

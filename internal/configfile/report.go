@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/term"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -134,10 +135,7 @@ func (r *Report) forgive(at int, form string, effect Effect) {
 }
 
 func (r *Report) problem(at int, warning bool, message string) *pb.Problem {
-	if message = term.Safe(message); len(message) > MaxMessageBytes {
-		message = strings.ToValidUTF8(message[:MaxMessageBytes-len("...")], "") + "..."
-	}
-	p := &pb.Problem{File: term.Safe(r.file), Message: message, Warning: warning}
+	p := &pb.Problem{File: term.Safe(r.file), Message: clip.Text(term.Safe(message), MaxMessageBytes), Warning: warning}
 	if at != wholeFile && r.text != nil {
 		line := r.line(at)
 		p.Line, p.Column = uint32(line), uint32(utf8.RuneCount(r.text[r.lineStarts[line-1]:at])+1)

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/fsnotify/fsnotify"
+
+	"github.com/npuguard/npuguard/internal/wake"
 )
 
 // These pace I/O and decide nothing, so they run on real time.
@@ -71,13 +73,13 @@ type watch struct {
 	notifier *fsnotify.Watcher
 	// steps holds, as keys, the paths on the way to the files. Their neighbours' events are dropped.
 	steps   sync.Map
-	stirred chan struct{}
+	stirred wake.Signal
 	reader  sync.WaitGroup
 }
 
 // newWatch gives a watch even with an error, which means that it may miss changes.
 func newWatch(dir string) (*watch, error) {
-	w := &watch{stirred: make(chan struct{}, 1)}
+	w := &watch{stirred: wake.New()}
 	var err error
 	if w.notifier, err = fsnotify.NewWatcher(); err != nil {
 		return w, err
@@ -152,10 +154,7 @@ func (w *watch) read() {
 				return
 			}
 		}
-		select {
-		case w.stirred <- struct{}{}:
-		default:
-		}
+		w.stirred.Raise()
 	}
 }
 

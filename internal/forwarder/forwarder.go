@@ -17,6 +17,7 @@ import (
 	"github.com/npuguard/npuguard/internal/clock"
 	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/wake"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -37,9 +38,9 @@ type Config struct {
 type forwarder struct {
 	Config
 	forwarded atomic.Uint64 // the last entry that the hub has acknowledged
-	facts     signal
-	saves     signal
-	orders    signal
+	facts     wake.Signal
+	saves     wake.Signal
+	orders    wake.Signal
 
 	mu      sync.Mutex
 	changed map[role.Role]bool // services that have saved since their snapshot was last read
@@ -48,25 +49,15 @@ type forwarder struct {
 	heardAt time.Time          // and when it arrived
 }
 
-// signal wakes one goroutine. Those that come while it is busy count as one.
-type signal chan struct{}
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
-
 // Start runs the link until the context ends. The function returned waits for it to stop.
 func Start(ctx context.Context, cfg Config) (wait func(), err error) {
-	f := &forwarder{Config: cfg, facts: make(signal, 1), saves: make(signal, 1), orders: make(signal, 1), changed: map[role.Role]bool{}}
+	f := &forwarder{Config: cfg, facts: wake.New(), saves: wake.New(), orders: wake.New(), changed: map[role.Role]bool{}}
 	watch := func(kind string, heard func()) {
 		_, failed := f.Local.Subscribe(bus.Subject(bus.Public, f.Bus.Node(), kind), func(*nats.Msg) { heard() })
 		err = errors.Join(err, failed)
 	}
 	for _, family := range bus.FactFamilies() {
-		watch(family, f.facts.raise)
+		watch(family, f.facts.Raise)
 	}
 	for _, r := range role.Services() {
 		watch(bus.StateKind(r), func() { f.saved(r) })

@@ -17,14 +17,14 @@ func (f *forwarder) heardOrder(o *pb.FleetOrder) {
 	if o.GetSerial() > f.order.GetSerial() {
 		f.order = o
 	}
-	f.orders.raise()
+	f.orders.Raise()
 }
 
 func (f *forwarder) heardTime(t time.Time) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.hubTime, f.heardAt = t, time.Now()
-	f.orders.raise()
+	f.orders.Raise()
 }
 
 // applyOrders puts the fleet's newest order in the journal, unless the resetter has had it.

@@ -32,7 +32,7 @@ func (f *forwarder) saved(r role.Role) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.changed[r] = true
-	f.saves.raise()
+	f.saves.Raise()
 }
 
 // mirror is what the hub is known to have of the node's state.

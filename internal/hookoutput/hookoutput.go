@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/clock"
+	"github.com/npuguard/npuguard/internal/wake"
 )
 
 // The usual limits. The age is that of the journal, so a record's files last as long as it does.
@@ -42,7 +43,7 @@ type Store struct {
 	maxBytes int64
 	maxAge   time.Duration
 	clock    *clock.Clock
-	grew     chan struct{}
+	grew     wake.Signal
 
 	mu    sync.Mutex
 	inUse string // the folder of the hook that is running
@@ -50,7 +51,7 @@ type Store struct {
 
 // New returns the store in root. Nothing is pruned until [Store.Keep] runs.
 func New(root string, maxBytes int64, maxAge time.Duration, clk *clock.Clock) *Store {
-	return &Store{root: root, maxBytes: maxBytes, maxAge: maxAge, clock: clk, grew: make(chan struct{}, 1)}
+	return &Store{root: root, maxBytes: maxBytes, maxAge: maxAge, clock: clk, grew: wake.New()}
 }
 
 // Open makes a plugin's folder for a reset. Call done when its hook has ended.
@@ -79,10 +80,7 @@ func (s *Store) done(dir string) {
 		now := s.clock.Now().Wall
 		_ = os.Chtimes(filepath.Dir(dir), now, now)
 	}
-	select {
-	case s.grew <- struct{}{}:
-	default:
-	}
+	s.grew.Raise()
 }
 
 // Bound returns a context that ends with [ErrTooMuch] once dir has grown by more than the store may hold.

@@ -14,6 +14,7 @@ import (
 	"github.com/npuguard/npuguard/internal/kube"
 	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/shell"
+	"github.com/npuguard/npuguard/internal/wake"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/allocator/core"
 )
@@ -53,11 +54,11 @@ func Run(ctx context.Context, opts shell.Options, cfg Config) error {
 		Watch: []role.Role{role.Upgrader, role.Resetter},
 		Restore: func(ctx context.Context, sh *shell.Shell, saved *pb.Snapshot) (shell.Service, error) {
 			s := &service{
-				cfg: cfg, sh: sh, resources: chipResources(), gate: semaphore.NewWeighted(exclusive), look: make(chan struct{}, 1),
+				cfg: cfg, sh: sh, resources: chipResources(), gate: semaphore.NewWeighted(exclusive), look: wake.New(),
 				ledger: core.New(core.Config{Volcano: cfg.Volcano, API: cfg.Kube != nil, Shadow: cfg.DryRun}, saved.GetAllocator()),
 				saved:  saved.GetAllocator(), offerAwaits: "kubelet to take the chips",
 			}
-			s.lookSoon()
+			s.look.Raise()
 			sh.Go(s.keepLooking)
 			if cfg.Kube != nil {
 				sh.Go(s.followPods)

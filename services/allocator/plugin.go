@@ -11,6 +11,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/shell"
+	"github.com/npuguard/npuguard/internal/wake"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/allocator/core"
 )
@@ -20,7 +21,7 @@ type plugin struct {
 	deviceplugin.UnimplementedDevicePluginServer
 	*service
 	inventory *pb.Inventory
-	watched   chan struct{}
+	watched   wake.Signal
 	end       context.CancelCauseFunc
 }
 
@@ -43,10 +44,7 @@ func (p *plugin) stream(stream deviceplugin.DevicePlugin_ListAndWatchServer) err
 		if err := stream.Send(deviceList(o.devices)); err != nil {
 			return fmt.Errorf("tell kubelet of the devices: %w", err)
 		}
-		select {
-		case p.watched <- struct{}{}:
-		default:
-		}
+		p.watched.Raise()
 		select {
 		case <-changed:
 		case <-stream.Context().Done():

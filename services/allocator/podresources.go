@@ -41,14 +41,6 @@ func chipResources() []string {
 	return names
 }
 
-// lookSoon has kubelet asked for its pods.
-func (s *service) lookSoon() {
-	select {
-	case s.look <- struct{}{}:
-	default:
-	}
-}
-
 func (s *service) planLook(step *shell.Step, now stamp.Stamp) {
 	wait := s.ledger.LookAgain(now)
 	if wait == 0 || s.lookedAt == nil {
@@ -59,7 +51,7 @@ func (s *service) planLook(step *shell.Step, now stamp.Stamp) {
 		return
 	}
 	s.lookedAt = nil
-	s.lookSoon()
+	s.look.Raise()
 }
 
 func (s *service) keepLooking(ctx context.Context) error {

@@ -35,7 +35,7 @@ func (s *service) followPods(ctx context.Context) error {
 		_ = s.sh.Do(ctx, func(*shell.Step) {
 			if change() {
 				s.podsChanged.set(struct{}{})
-				s.lookSoon()
+				s.look.Raise()
 			}
 		})
 	}

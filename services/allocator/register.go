@@ -12,6 +12,7 @@ import (
 	deviceplugin "k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
 
 	"github.com/npuguard/npuguard/internal/shell"
+	"github.com/npuguard/npuguard/internal/wake"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -57,7 +58,7 @@ func (s *service) setOfferAwaits(ctx context.Context, what string) error {
 	return s.sh.Do(ctx, func(*shell.Step) {
 		if s.offerAwaits != what {
 			s.offerAwaits = what
-			s.lookSoon()
+			s.look.Raise()
 		}
 	})
 }
@@ -82,7 +83,7 @@ func (s *service) offerOnce(ctx context.Context, inventory *pb.Inventory) error 
 	}
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
-	p := &plugin{service: s, inventory: inventory, watched: make(chan struct{}, 1), end: end}
+	p := &plugin{service: s, inventory: inventory, watched: wake.New(), end: end}
 	server := grpc.NewServer(grpc.WaitForHandlers(true))
 	deviceplugin.RegisterDevicePluginServer(server, p)
 	go func() { end(server.Serve(sock.listener)) }()

@@ -16,6 +16,7 @@ import (
 	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/shell"
+	"github.com/npuguard/npuguard/internal/wake"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/detector/core"
 )
@@ -67,21 +68,11 @@ func Run(ctx context.Context, opts shell.Options, cfg Config) error {
 		s := &service{
 			sh: sh, cfg: cfg, saved: saved.GetDetector(),
 			tracker: core.New(core.Config{Poll: cfg.Poll, Seed: sh.Epoch + rand.Text()}, saved.GetDetector()),
-			news:    make(signal, 1), tasks: make(signal, 1), turn: make(chan struct{}, 1), started: make(chan struct{}),
+			news:    wake.New(), tasks: wake.New(), turn: make(chan struct{}, 1), started: make(chan struct{}),
 		}
 		sh.Go(s.poll)
 		sh.Go(s.publish)
 		return s, bus.Reread.Serve(ctx, sh.Bus, s.reread)
 	}
 	return shell.Run(ctx, opts, shell.Spec{Role: role.Detector, Restore: restore})
-}
-
-// signal wakes one goroutine, and never blocks the sender.
-type signal chan struct{}
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
 }

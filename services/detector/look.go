@@ -39,7 +39,7 @@ func (s *service) look(ctx context.Context, chip npu.ChipID, reading bool) (answ
 			t.Looked(chip, look, s.sh.Clock.Now())
 		}
 		if hung || t.HasEvents() {
-			s.news.raise()
+			s.news.Raise()
 		}
 	})
 	if hung && !errors.Is(err, driver.ErrStillHangs) && s.unsubscribed != nil {

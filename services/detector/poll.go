@@ -9,6 +9,7 @@ import (
 	"github.com/npuguard/npuguard/internal/driver"
 	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/stamp"
+	"github.com/npuguard/npuguard/internal/wake"
 	"github.com/npuguard/npuguard/services/detector/core"
 )
 
@@ -41,7 +42,7 @@ func (s *service) poll(ctx context.Context) error {
 		if task == core.Rest || now.Sub(shared) >= shareWait {
 			s.track(func(t *core.Tracker) {
 				if t.Urgency() != core.Never { // or each idle round would wake the publisher
-					s.news.raise()
+					s.news.Raise()
 				}
 			})
 			shared = now
@@ -86,13 +87,13 @@ func (s *service) subscribe(ctx context.Context) {
 		return
 	}
 	defer s.endTurn()
-	settled, ended := make(signal, 1), make(chan struct{})
+	settled, ended := wake.New(), make(chan struct{})
 	s.unsubscribed = ended
 	s.sh.Go(func(ctx context.Context) error {
 		defer close(ended)
 		err := s.cfg.Driver.Watch(ctx, func() {
 			s.track(func(t *core.Tracker) { t.Subscribed(s.sh.Clock.Now()) })
-			settled.raise()
+			settled.Raise()
 		}, s.hear)
 		if ctx.Err() == nil {
 			if err == nil {
@@ -100,8 +101,8 @@ func (s *service) subscribe(ctx context.Context) {
 			}
 			s.track(func(t *core.Tracker) { t.Unsubscribed(err, errors.Is(err, driver.ErrUnsupported), s.sh.Clock.Now()) })
 		}
-		settled.raise()
-		s.tasks.raise()
+		settled.Raise()
+		s.tasks.Raise()
 		return nil
 	})
 	select {
@@ -113,10 +114,10 @@ func (s *service) subscribe(ctx context.Context) {
 func (s *service) hear(e driver.Event) {
 	s.track(func(t *core.Tracker) {
 		if t.Event(e.Chip, e.Code, e.Assertion, e.Severity, s.sh.Clock.Now()) {
-			s.tasks.raise()
+			s.tasks.Raise()
 		}
 	})
-	s.news.raise()
+	s.news.Raise()
 }
 
 // takeTurn waits until no look is in progress and no subscription half made, or reports that the context ended.

@@ -40,7 +40,7 @@ func (s *service) reread(ctx context.Context, req *pb.RereadRequest) (*pb.Reread
 			resp.Unread = append(resp.Unread, uint32(chip))
 		}
 	}
-	s.tasks.raise() // a look may have brought the next one forward
+	s.tasks.Raise() // a look may have brought the next one forward
 	// A reading follows its chip's events, which in a flood take several commits.
 	for waits := true; waits; {
 		if err := s.sh.Do(ctx, func(step *shell.Step) {

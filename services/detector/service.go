@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/npuguard/npuguard/internal/shell"
+	"github.com/npuguard/npuguard/internal/wake"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/detector/core"
 )
@@ -17,8 +18,8 @@ type service struct {
 	mu      sync.Mutex
 	tracker *core.Tracker
 
-	news    signal        // wakes the publisher
-	tasks   signal        // wakes the poller
+	news    wake.Signal   // wakes the publisher
+	tasks   wake.Signal   // wakes the poller
 	turn    chan struct{} // see takeTurn
 	started chan struct{} // closed after the first round of looks
 	// unsubscribed is closed when the newest subscription has ended. It goes with the turn.

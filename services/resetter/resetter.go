@@ -8,6 +8,7 @@ import (
 	"github.com/npuguard/npuguard/internal/driver"
 	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/shell"
+	"github.com/npuguard/npuguard/internal/wake"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/resetter/core"
 )
@@ -33,7 +34,7 @@ func Run(ctx context.Context, opts shell.Options, cfg Config) error {
 				sh: sh, machine: core.New(cfg.Config, sh.Epoch, saved.GetResetter()),
 				hands: &hands{sh: sh, driver: cfg.Driver, fence: cfg.Fence},
 				// At most one task is out, so the loop never blocks on these.
-				work: make(chan core.Task, 1), quiet: make(chan struct{}, 1),
+				work: make(chan core.Task, 1), quiet: wake.New(),
 			}
 			if sh.Damaged {
 				s.machine.Forfeit()

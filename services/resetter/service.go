@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/shell"
+	"github.com/npuguard/npuguard/internal/wake"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/resetter/core"
 )
@@ -23,7 +24,7 @@ type service struct {
 	machine *core.Machine
 	hands   *hands
 	work    chan core.Task
-	quiet   chan struct{} // asks for the driver to be closed
+	quiet   wake.Signal // asks for the driver to be closed
 
 	driverUsed bool      // since it was last closed
 	heard      time.Time // when a peer last had news
@@ -61,10 +62,7 @@ func (s *service) Decide(step *shell.Step) []string {
 		step.After(func() { time.AfterFunc(delay, func() { s.work <- *out.Task }) })
 	} else if out.Quiet && s.driverUsed {
 		s.driverUsed = false
-		select {
-		case s.quiet <- struct{}{}:
-		default:
-		}
+		s.quiet.Raise()
 	}
 	if !s.machine.HasHealth() {
 		return []string{"the upgrader's verdict"}

@@ -8,9 +8,9 @@ package core
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -131,7 +131,7 @@ const maxCause = 500
 
 func describe(cause error) string {
 	text := cmp.Or(cause.Error(), "no cause was given")
-	return strings.ToValidUTF8(text[:min(len(text), maxCause)], "?")
+	return clip.Text(text, maxCause)
 }
 
 // AskedAll reports whether the driver has been asked for its inventory, and about each chip in it.
