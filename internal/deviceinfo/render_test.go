@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/testing/protocmp"
 
 	"github.com/npuguard/npuguard/internal/deviceinfo"
+	"github.com/npuguard/npuguard/internal/deviceinfo/deviceinfotest"
 	"github.com/npuguard/npuguard/internal/npu"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -35,9 +36,9 @@ func node(product pb.Product, prefix string, chips uint32) *pb.Health {
 
 func a3() *pb.Health { return node(pb.Product_PRODUCT_A3, "Ascend910", 16) }
 
-func view(t *testing.T, health *pb.Health, resetting ...uint32) deviceinfo.View {
+func view(t *testing.T, health *pb.Health, resetting ...uint32) deviceinfotest.View {
 	t.Helper()
-	v, err := deviceinfo.Parse(deviceinfo.Render(health, resetting, 1).Data)
+	v, err := deviceinfotest.Parse(deviceinfo.Render(health, resetting, 1).Data)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -58,7 +59,7 @@ func TestCheckCode(t *testing.T) {
 	o := deviceinfo.Render(a3(), nil, 77)
 	check(t, "the times", []int64{o.UpdateTime(), o.Written()}, []int64{77, 77})
 	o.Data[deviceinfo.KeyDeviceInfo] = strings.Replace(o.Data[deviceinfo.KeyDeviceInfo], "Ascend910-0,", "", 1)
-	if _, err := deviceinfo.Parse(o.Data); !errors.Is(err, deviceinfo.ErrCheckCode) || o.UpdateTime() != 0 {
+	if _, err := deviceinfotest.Parse(o.Data); !errors.Is(err, deviceinfo.ErrCheckCode) || o.UpdateTime() != 0 {
 		t.Errorf("a changed list gave %v and the time %d", err, o.UpdateTime())
 	}
 	check(t, "a time that could overflow", deviceinfo.Render(a3(), nil, 1<<63-1).UpdateTime(), 0)

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/npuguard/npuguard/internal/deviceinfo"
+	"github.com/npuguard/npuguard/internal/deviceinfo/deviceinfotest"
 )
 
 // TestSimulatedMode does what the install page tells somebody with no NPU to do.
@@ -27,6 +27,6 @@ func TestSimulatedMode(t *testing.T) {
 	}
 
 	c.exec("simulator", "npuguard", "sim", "notice", "3", "80E18005", "--count", "3")
-	c.awaitDeviceInfo("the isolation", func(v deviceinfo.View) bool { return slices.Equal(v.Isolated, []string{chipName(3)}) })
+	c.awaitDeviceInfo("the isolation", func(v deviceinfotest.View) bool { return slices.Equal(v.Isolated, []string{chipName(3)}) })
 	c.awaitAllocatable(chipCount - 1)
 }

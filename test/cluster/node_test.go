@@ -15,7 +15,7 @@ import (
 	"google.golang.org/protobuf/testing/protocmp"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/npuguard/npuguard/internal/deviceinfo"
+	"github.com/npuguard/npuguard/internal/deviceinfo/deviceinfotest"
 	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/simulator"
@@ -72,7 +72,7 @@ func (b *bench) allocate() {
 	b.must(b.chips.Burst(isolatedChip, flaky, 3))
 	b.must(b.chips.Burst(countingChip, flaky, 2))
 	b.awaitAllocatable(chipCount - 1)
-	b.awaitDeviceInfo("the isolation", func(v deviceinfo.View) bool { return slices.Equal(v.Isolated, []string{chipName(isolatedChip)}) })
+	b.awaitDeviceInfo("the isolation", func(v deviceinfotest.View) bool { return slices.Equal(v.Isolated, []string{chipName(isolatedChip)}) })
 
 	b.createPod("two", 2, nil)
 	b.createPod("rest", chipCount-3, nil)
@@ -225,5 +225,5 @@ func (b *bench) release() {
 	}
 
 	b.must(b.chips.Notice(countingChip, flaky))
-	b.awaitDeviceInfo("an isolation at the third fault", func(v deviceinfo.View) bool { return slices.Equal(v.Isolated, []string{chipName(countingChip)}) })
+	b.awaitDeviceInfo("an isolation at the third fault", func(v deviceinfotest.View) bool { return slices.Equal(v.Isolated, []string{chipName(countingChip)}) })
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/clock"
 	"github.com/npuguard/npuguard/internal/deviceinfo"
+	"github.com/npuguard/npuguard/internal/deviceinfo/deviceinfotest"
 	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/simulator"
 	"github.com/npuguard/npuguard/internal/simulator/simlib"
@@ -84,10 +85,10 @@ func (c *cluster) deviceInfo() map[string]string {
 	return object.Data
 }
 
-func (c *cluster) awaitDeviceInfo(what string, holds func(deviceinfo.View) bool) {
+func (c *cluster) awaitDeviceInfo(what string, holds func(deviceinfotest.View) bool) {
 	c.Helper()
 	c.await("the ConfigMap to show "+what, func() bool {
-		view, err := deviceinfo.Parse(c.deviceInfo())
+		view, err := deviceinfotest.Parse(c.deviceInfo())
 		c.must(err)
 		return holds(view)
 	})

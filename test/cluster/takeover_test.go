@@ -17,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/npuguard/npuguard/internal/deviceinfo"
+	"github.com/npuguard/npuguard/internal/deviceinfo/deviceinfotest"
 	"github.com/npuguard/npuguard/internal/role"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -63,7 +64,7 @@ func (b *bench) migrate(found *corev1.ConfigMap, shadowFirst bool) {
 	b.awaitAllocatable(0)
 	b.install("--set=dryRun=false,volcano.enabled=" + strconv.FormatBool(!shadowFirst))
 	b.awaitAllocatable(int64(healthy))
-	b.awaitDeviceInfo("the old pod's chips as taken", func(v deviceinfo.View) bool {
+	b.awaitDeviceInfo("the old pod's chips as taken", func(v deviceinfotest.View) bool {
 		return len(v.Free) == healthy-len(held) && !slices.Contains(v.Free, held[0]) && b.deviceInfo()["Description"] != found.Data["Description"]
 	})
 	var free []string
@@ -112,7 +113,7 @@ func (b *bench) shadow(found map[string]string, isolated []string) {
 func (b *bench) rollBack(inherited []string, inheritedReasons map[string][]savedReason, running ...*corev1.Pod) {
 	const ours = chipCount - 1
 	b.must(b.chips.Burst(ours, flaky, 3))
-	b.awaitDeviceInfo("our isolation", func(v deviceinfo.View) bool { return slices.Contains(v.Isolated, chipName(ours)) })
+	b.awaitDeviceInfo("our isolation", func(v deviceinfotest.View) bool { return slices.Contains(v.Isolated, chipName(ours)) })
 	marked := func() bool {
 		return slices.ContainsFunc(b.nodeObject().Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == "NPUNeedsRepair" })
 	}

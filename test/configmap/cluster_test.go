@@ -14,6 +14,7 @@ import (
 	typedv1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/npuguard/npuguard/internal/deviceinfo"
+	"github.com/npuguard/npuguard/internal/deviceinfo/deviceinfotest"
 	"github.com/npuguard/npuguard/internal/kube"
 	"github.com/npuguard/npuguard/internal/kubetest"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -113,30 +114,30 @@ func (c *cluster) object() *corev1.ConfigMap {
 	return object
 }
 
-func (c *cluster) view() deviceinfo.View {
+func (c *cluster) view() deviceinfotest.View {
 	c.t.Helper()
-	v, err := deviceinfo.Parse(c.object().Data)
+	v, err := deviceinfotest.Parse(c.object().Data)
 	c.must(err)
 	return v
 }
 
 // awaitView lets time pass until there is a ConfigMap of ours, with a right CheckCode, for which the condition holds.
-func (c *cluster) awaitView(what string, holds func(deviceinfo.View) bool) (v deviceinfo.View) {
+func (c *cluster) awaitView(what string, holds func(deviceinfotest.View) bool) (v deviceinfotest.View) {
 	c.t.Helper()
 	c.pass(what, func() bool {
 		object := c.object()
 		var err error
-		v, err = deviceinfo.Parse(object.Data)
+		v, err = deviceinfotest.Parse(object.Data)
 		return err == nil && object.Annotations[deviceinfo.AnnotationIsolations] != "" && holds(v)
 	})
 	return v
 }
 
 // awaitIsolated waits for a write of ours in which these chips, and no others, are listed and unhealthy.
-func (c *cluster) awaitIsolated(chips ...uint32) deviceinfo.View {
+func (c *cluster) awaitIsolated(chips ...uint32) deviceinfotest.View {
 	c.t.Helper()
 	want := list(chips...)
-	return c.awaitView("the ConfigMap to list "+want, func(v deviceinfo.View) bool {
+	return c.awaitView("the ConfigMap to list "+want, func(v deviceinfotest.View) bool {
 		return strings.Join(v.Isolated, ",") == want && strings.Join(v.Unhealthy, ",") == want
 	})
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bustest"
 	"github.com/npuguard/npuguard/internal/deviceinfo"
+	"github.com/npuguard/npuguard/internal/deviceinfo/deviceinfotest"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -116,7 +117,7 @@ func (c *cluster) enact(situation string) (marked []*pb.RepairMark) {
 		marked = []*pb.RepairMark{{Chip: 1}}
 	case "auto-released":
 		c.isolateByRule(0, 1, 2, 3, 4, 5, 6, 7)
-		c.awaitView("the isolations", func(v deviceinfo.View) bool { return len(v.Isolated) == 8 })
+		c.awaitView("the isolations", func(v deviceinfotest.View) bool { return len(v.Isolated) == 8 })
 		c.advance(601 * time.Second)
 		c.AwaitFacts("upgrade.released", 8)
 	default:
@@ -127,7 +128,7 @@ func (c *cluster) enact(situation string) (marked []*pb.RepairMark) {
 
 func (c *cluster) comeAndGo(chip uint32) {
 	c.report(chip, severe, on)
-	c.awaitView("the fault", func(v deviceinfo.View) bool { return len(v.Faults) == 1 })
+	c.awaitView("the fault", func(v deviceinfotest.View) bool { return len(v.Faults) == 1 })
 	c.report(chip, severe, off)
 }
 
@@ -142,7 +143,7 @@ func timeless(text string) string { return times.ReplaceAllString(text, "$1*") }
 func writes(situation string, want recording) func(*cluster) {
 	return func(c *cluster) {
 		// With our own code right for our own text, this shows that both plugins hash alike.
-		_, err := deviceinfo.Parse(want.ConfigMap.Data)
+		_, err := deviceinfotest.Parse(want.ConfigMap.Data)
 		c.must(err)
 		keys := []string{deviceinfo.KeyDeviceInfo, deviceinfo.KeyIsolated, deviceinfo.KeyReasons, deviceinfo.KeySwitchInfo}
 		switch situation {

@@ -18,7 +18,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/npuguard/npuguard/internal/deviceinfo"
+	"github.com/npuguard/npuguard/internal/deviceinfo/deviceinfotest"
 	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/span"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -27,13 +27,13 @@ import (
 
 func (r *rig) file() string { return cmwriter.File(r.Dir, r.Name) }
 
-func (r *rig) awaitFileView(what string, holds func(deviceinfo.View) bool) {
+func (r *rig) awaitFileView(what string, holds func(deviceinfotest.View) bool) {
 	r.t.Helper()
 	r.pass(what, func() bool {
 		var object corev1.ConfigMap
 		text, _ := os.ReadFile(r.file())
 		r.must(yaml.Unmarshal(text, &object))
-		v, err := deviceinfo.Parse(object.Data)
+		v, err := deviceinfotest.Parse(object.Data)
 		return err == nil && holds(v)
 	})
 }
@@ -41,7 +41,7 @@ func (r *rig) awaitFileView(what string, holds func(deviceinfo.View) bool) {
 func (r *rig) awaitFile(chips ...uint32) {
 	r.t.Helper()
 	want := list(chips...)
-	r.awaitFileView("the file to list "+want, func(v deviceinfo.View) bool {
+	r.awaitFileView("the file to list "+want, func(v deviceinfotest.View) bool {
 		return strings.Join(v.Isolated, ",") == want && strings.Join(v.Unhealthy, ",") == want
 	})
 }
@@ -104,7 +104,7 @@ func TestWritesAreInTheResetsTrace(t *testing.T) {
 	reported := func(id string) { r.pass("the end of "+id, func() bool { return r.state().GetReportedReset() == id }) }
 
 	r.resetter(&pb.ResetterState{Current: reset("long"), Resetting: []uint32{1}})
-	r.awaitFileView("the reset", func(v deviceinfo.View) bool { return slices.Equal(v.Recovering, []string{name(1)}) })
+	r.awaitFileView("the reset", func(v deviceinfotest.View) bool { return slices.Equal(v.Recovering, []string{name(1)}) })
 	finish("long", 0)
 	reported("long")
 

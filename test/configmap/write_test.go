@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/npuguard/npuguard/internal/deviceinfo"
+	"github.com/npuguard/npuguard/internal/deviceinfo/deviceinfotest"
 	"github.com/npuguard/npuguard/internal/kubetest"
 	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/stamp"
@@ -83,7 +84,7 @@ func testUpdateTime(c *cluster) {
 	last := c.view().DeviceInfo.UpdateTime
 	grows := func(chip uint32) {
 		c.report(chip, severe, on)
-		v := c.awaitView("the fault", func(v deviceinfo.View) bool { return slices.Contains(v.Unhealthy, name(chip)) })
+		v := c.awaitView("the fault", func(v deviceinfotest.View) bool { return slices.Contains(v.Unhealthy, name(chip)) })
 		if v.DeviceInfo.UpdateTime <= last {
 			c.t.Errorf("with chip %d UpdateTime went from %d to %d", chip, last, v.DeviceInfo.UpdateTime)
 		}
@@ -121,8 +122,8 @@ func testForeignEntries(c *cluster) {
 
 func testShortFault(c *cluster) {
 	c.start()
-	shows := func(chip uint32) func(deviceinfo.View) bool {
-		return func(v deviceinfo.View) bool {
+	shows := func(chip uint32) func(deviceinfotest.View) bool {
+		return func(v deviceinfotest.View) bool {
 			return slices.Equal(v.Unhealthy, []string{name(chip)}) && v.Fault(name(chip), deviceinfo.ChipSide).Codes == severe.String()
 		}
 	}
@@ -222,7 +223,7 @@ func testDeadUpgrader(c *cluster) {
 	c.awaitWaiting("the upgrader does not answer")
 	equal(c.t, "the UpdateTime with no upgrader", c.view().DeviceInfo.UpdateTime, last)
 	c.startUpgrader()
-	c.awaitView("the heartbeat", func(v deviceinfo.View) bool { return v.DeviceInfo.UpdateTime > last })
+	c.awaitView("the heartbeat", func(v deviceinfotest.View) bool { return v.DeviceInfo.UpdateTime > last })
 	c.AwaitReady(role.Cmwriter)
 }
 

@@ -22,6 +22,7 @@ import (
 	"github.com/npuguard/npuguard/internal/bustest"
 	"github.com/npuguard/npuguard/internal/clock"
 	"github.com/npuguard/npuguard/internal/deviceinfo"
+	"github.com/npuguard/npuguard/internal/deviceinfo/deviceinfotest"
 	"github.com/npuguard/npuguard/internal/hubtest"
 	"github.com/npuguard/npuguard/internal/kube"
 	"github.com/npuguard/npuguard/internal/kubetest"
@@ -186,7 +187,7 @@ func watchWrites(t *testing.T, server *kubetest.Server) *writeLog {
 	bustest.Must(t, err)
 	note := func(object *corev1.ConfigMap, _ bool) {
 		now := time.Now()
-		v, err := deviceinfo.Parse(object.Data)
+		v, err := deviceinfotest.Parse(object.Data)
 		log.mu.Lock()
 		defer log.mu.Unlock()
 		if key := [2]string{object.Name, strings.Join(v.Unhealthy, ",")}; err == nil && log.first[key].IsZero() {
