@@ -125,9 +125,9 @@ func (source tree) violations() (found []string) {
 
 func TestServicesStandAloneAndCoresArePure(t *testing.T) {
 	source := parse(t, os.DirFS("../.."))
-	for _, core := range []string{"services/upgrader/core", "services/resetter/core"} {
-		if len(source[core]) == 0 {
-			t.Errorf("%s is not there to be checked", core)
+	for _, service := range []string{"detector", "upgrader", "resetter", "hookrunner", "allocator"} {
+		if len(source["services/"+service+"/core"]) == 0 {
+			t.Errorf("the %s has no core to be checked", service)
 		}
 	}
 	for _, violation := range source.violations() {
