@@ -12,8 +12,12 @@ import (
 	_ "github.com/nats-io/nats-server/v2/server/pse" // for sampledFile
 )
 
-// startTime outlasts a start. An idle process allocates too little for Go to return that garbage by itself.
-const startTime = 5 * time.Second
+// An idle process allocates too little for Go to return its garbage to the system.
+const (
+	firstSweep = 5 * time.Second // outlasts a start
+	// sweepEvery is within the two minutes after which Go would collect anyway.
+	sweepEvery = 110 * time.Second
+)
 
 // sampledFile is read every second by a timer that nats-server starts in each program that links it,
 // for a CPU figure that a node never asks for. The timer has no switch, but ends when a read fails.
@@ -29,5 +33,10 @@ func Shrink() {
 		runtime.GOMAXPROCS(1)
 	}
 	sampledFile = sampledFile[:0] // only the length changes, so the timer cannot see half a string
-	time.AfterFunc(startTime, debug.FreeOSMemory)
+	time.AfterFunc(firstSweep, sweep)
+}
+
+func sweep() {
+	debug.FreeOSMemory()
+	time.AfterFunc(sweepEvery, sweep)
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/npuguard/npuguard/test/rig"
 )
 
 // usage is what one process has, and has used so far.
@@ -53,8 +55,15 @@ func (n node) pss() (mib float64) {
 	return mib
 }
 
+func (n node) cpu() (total time.Duration) {
+	for _, pid := range n.Processes() {
+		total += readUsage(pid).cpu
+	}
+	return total
+}
+
 func TestIdleCost(t *testing.T) {
-	const span = time.Minute
+	const span = 4 * time.Minute // long enough to hold every periodic task but the heartbeat
 	n := newNode(t)
 	n.start()
 	time.Sleep(10 * time.Second)
@@ -72,4 +81,11 @@ func TestIdleCost(t *testing.T) {
 			u.name, u.pss, u.heap, share, float64(u.timeslices-before[pid].timeslices)/span.Seconds())
 	}
 	report("idle", "<= 100 MiB, <= 0.3%", mib <= 100 && total <= 0.3, "%.0f MiB PSS, %.2f%% of a core, %d processes", mib, total, len(n.Processes()))
+
+	const scrapes = 100
+	url, idle := n.URL()+"/metrics", n.cpu()
+	for range scrapes {
+		rig.Get(t, url)
+	}
+	fmt.Printf("       a scrape takes %v of CPU; after %d in a row the node has %.0f MiB PSS\n", ((n.cpu() - idle) / scrapes).Round(100*time.Microsecond), scrapes, n.pss())
 }
