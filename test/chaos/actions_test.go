@@ -129,16 +129,20 @@ func (w *world) edit() {
 	configMaps := w.Kube.Client.CoreV1().ConfigMaps(metav1.NamespaceSystem)
 	cm, err := configMaps.Get(w.t.Context(), w.ConfigMapName(), metav1.GetOptions{})
 	bustest.Must(w.t, err)
-	chip, list := name(npu.ChipID(2+w.random.IntN(2))), names(cm.Data["ManuallySeparateNPU"])
-	if i := slices.Index(list, chip); i >= 0 {
+	chip, list, began := npu.ChipID(2+w.random.IntN(2)), names(cm.Data["ManuallySeparateNPU"]), w.Clock.Now().Uptime
+	i := slices.Index(list, name(chip))
+	if i >= 0 {
 		list = slices.Delete(list, i, i+1)
 	} else {
-		list = append(list, chip)
+		list = append(list, name(chip))
 	}
 	cm.Data["ManuallySeparateNPU"] = strings.Join(list, ",")
 	if cm, err = configMaps.Update(w.t.Context(), cm, metav1.UpdateOptions{FieldManager: editor}); !apierrors.IsConflict(err) {
 		bustest.Must(w.t, err)
 		w.seen.edits = append(w.seen.edits, cm.ResourceVersion)
+		if i >= 0 {
+			w.seen.freed[chip] = append(w.seen.freed[chip], began)
+		}
 	}
 }
 
@@ -177,6 +181,7 @@ func (w *world) freeze() {
 	}
 }
 
+// cutPower kills every process at once. What they wrote stays, synced or not.
 func (w *world) cutPower() {
 	w.kills++
 	w.KillAll()

@@ -21,11 +21,13 @@ type guarantee string
 const (
 	isolationHolds guarantee = "no isolation is lost or released early"
 	countsAreExact guarantee = "no occurrence is lost or counted twice"
+	journalKeeps   guarantee = "no fault that the bus stored is lost"
 	editsAreKept   guarantee = "no hand edit is lost or imagined"
 	busyIsSpared   guarantee = "no busy chip is reset"
 	budgetHolds    guarantee = "no six hours hold a fourth reset"
 	resetsEnd      guarantee = "every reset ends"
 	converges      guarantee = "all converges"
+	stillWorks     guarantee = "a mended node cures a new fault"
 )
 
 type violation struct {
@@ -54,8 +56,11 @@ type (
 
 type evidence struct {
 	now       time.Duration
-	raised    map[npu.ChipID]int // occurrences of the counted code that the driver announced
-	edits     []string           // the resource versions that hand edits made
+	raised    map[npu.ChipID]int             // occurrences of the counted code that the driver announced
+	edits     []string                       // the resource versions that hand edits made
+	freed     map[npu.ChipID][]time.Duration // when each edit that released the chip began
+	heard     []string                       // the ids of the fault reports that a subscriber got
+	lastFault time.Duration                  // when a fault was raised on the mended node; 0 before that
 	tenancies []tenancy
 	calls     []simulator.Reset
 	versions  []version
@@ -78,6 +83,9 @@ func (e evidence) judge() []violation {
 		ids[f.GetId()] = true
 		return repeat
 	})
+	if lost := slices.DeleteFunc(slices.Clone(e.heard), func(id string) bool { return ids[id] }); len(lost) > 0 {
+		found.add(journalKeeps, "the journal lacks %d of the %d reports that a subscriber got", len(lost), len(e.heard))
+	}
 	isolated := append(e.judgeCounting(&found), e.judgeEdits(&found)...)
 	e.judgeResets(&found)
 
@@ -173,40 +181,47 @@ func (e evidence) judgeCounting(found *findings) (isolated []string) {
 		if l.isolated {
 			isolated = append(isolated, name(chip))
 		}
-
-		// Whoever sees the chip come back for the nth time must do so after its nth release.
-		watch := func(who string, n int, out func(i int) (bool, time.Duration)) {
-			returns, wasOut := 0, false
-			for i := range n {
-				isOut, by := out(i)
-				if wasOut && !isOut {
-					if returns++; returns > len(l.releases) || by < l.releases[returns-1] {
-						found.add(isolationHolds, "%s saw %s come back for time %d by %v; its releases were due at %v", who, name(chip), returns, by, l.releases)
-						return
-					}
-				}
-				wasOut = isOut
-			}
-		}
-		watch("the ConfigMap", len(e.versions), func(i int) (bool, time.Duration) {
-			return slices.Contains(names(e.versions[i].Lists["Unhealthy"]), name(chip)), e.versions[i].by
-		})
-		watch("kubelet", len(e.offers), func(i int) (bool, time.Duration) {
-			return !slices.Contains(e.offers[i].healthy, name(chip)), e.offers[i].by
-		})
+		e.judgeReturns(found, chip, l.releases)
 	}
 	return isolated
 }
 
+// judgeReturns holds that whoever sees the chip come back for the nth time does so after its nth release.
+func (e evidence) judgeReturns(found *findings, chip npu.ChipID, releases []time.Duration) {
+	watch := func(who string, n int, out func(i int) (bool, time.Duration)) {
+		returns, wasOut := 0, false
+		for i := range n {
+			isOut, by := out(i)
+			if wasOut && !isOut {
+				if returns++; returns > len(releases) || by < releases[returns-1] {
+					found.add(isolationHolds, "%s saw %s come back for time %d by %v; its releases were due at %v", who, name(chip), returns, by, releases)
+					return
+				}
+			}
+			wasOut = isOut
+		}
+	}
+	watch("the ConfigMap", len(e.versions), func(i int) (bool, time.Duration) {
+		return slices.Contains(names(e.versions[i].Lists["Unhealthy"]), name(chip)), e.versions[i].by
+	})
+	watch("kubelet", len(e.offers), func(i int) (bool, time.Duration) {
+		return !slices.Contains(e.offers[i].healthy, name(chip)), e.offers[i].by
+	})
+}
+
 // judgeEdits returns the edited chips that should be isolated now.
 func (e evidence) judgeEdits(found *findings) (isolated []string) {
-	for _, chip := range []string{name(2), name(3)} {
-		listed := false
+	for _, id := range []npu.ChipID{2, 3} {
+		e.judgeReturns(found, id, e.freed[id])
+		chip, listed := name(id), false
 		for _, v := range e.versions {
 			if now := slices.Contains(names(v.Isolated), chip); slices.Contains(e.edits, v.Object.ResourceVersion) {
 				listed = now
 			} else if now != listed {
 				found.add(editsAreKept, "version %s is not an edit, and has %s listed: %v", v.Object.ResourceVersion, chip, now)
+				break
+			} else if listed && !slices.Contains(names(v.Lists["Unhealthy"]), chip) {
+				found.add(isolationHolds, "version %s has %s listed, and not unhealthy", v.Object.ResourceVersion, chip)
 				break
 			}
 		}
@@ -231,6 +246,9 @@ func (e evidence) judgeResets(found *findings) {
 			}
 		}
 	}
+	if e.lastFault > 0 && !slices.ContainsFunc(e.calls, func(call simulator.Reset) bool { return call.Uptime > e.lastFault }) {
+		found.add(stillWorks, "no reset followed the fault at %v", e.lastFault)
+	}
 	type record struct{ starts, ends, afters int }
 	records, tried := map[string]record{}, 0
 	for _, f := range e.journal {
@@ -252,7 +270,7 @@ func (e evidence) judgeResets(found *findings) {
 		records[id] = r
 	}
 	for id, r := range records {
-		if r != (record{1, 1, 1}) {
+		if r != (record{1, 1, 2}) { // two plugins have an AfterReset
 			found.add(resetsEnd, "reset %s has %+v", id, r)
 		}
 	}
@@ -263,7 +281,7 @@ func (e evidence) judgeResets(found *findings) {
 
 func (e evidence) summary() string {
 	a, b := e.ledger(0), e.ledger(1)
-	return fmt.Sprintf("in %v on the node's clock: %d occurrences, %d isolations, %d releases, %d hand edits, %d pods, %d reset calls, %d ConfigMap versions",
-		e.now.Round(time.Hour), a.occurrences+b.occurrences, len(a.escalations)+len(b.escalations), len(a.releases)+len(b.releases),
+	return fmt.Sprintf("in %v on the node's clock: %d reports heard live, %d occurrences, %d isolations, %d releases, %d hand edits, %d pods, %d reset calls, %d ConfigMap versions",
+		e.now.Round(time.Hour), len(e.heard), a.occurrences+b.occurrences, len(a.escalations)+len(b.escalations), len(a.releases)+len(b.releases),
 		len(e.edits), len(e.tenancies), len(e.calls), len(e.versions))
 }

@@ -3,21 +3,13 @@
 package chaos
 
 import (
-	"context"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"strings"
 	"sync"
 	"syscall"
 	"testing"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/tools/cache"
-	watchtools "k8s.io/client-go/tools/watch"
 
 	"github.com/npuguard/npuguard/internal/bustest"
 	"github.com/npuguard/npuguard/internal/configfile"
@@ -56,7 +48,7 @@ type world struct {
 	pods    map[npu.ChipID]*tenancy
 	viewed  int // of kubelet's history
 
-	mu   sync.Mutex // guards seen.versions
+	mu   sync.Mutex // guards seen.versions and seen.heard
 	seen evidence
 }
 
@@ -67,17 +59,28 @@ func wreck(t *testing.T, binary string, seed uint64, kills int) []violation {
 		w.act()
 	}
 	w.mend()
-	var found []violation
-	for began := time.Now(); ; time.Sleep(250 * time.Millisecond) {
-		// Waits and back-offs run on the node's clock.
-		bustest.Must(t, w.Clock.Advance(2*time.Second))
-		if found = w.gather().judge(); len(found) == 0 || time.Since(began) > bustest.Patience {
-			break
-		}
+	found := w.settle()
+	if len(found) == 0 {
+		// A node that has stopped acting breaks no other rule.
+		bustest.Must(t, w.Clock.Advance(7*time.Hour)) // every token is back
+		w.seen.lastFault = w.Clock.Now().Uptime
+		bustest.Must(t, w.Chips.Raise(4, stuck))
+		found = w.settle()
 	}
 	t.Logf("seed %d: %d kills; %v", seed, w.kills, w.actions)
 	t.Log(w.gather().summary())
 	return found
+}
+
+// settle waits until nothing is wrong, or returns what stays wrong.
+func (w *world) settle() []violation {
+	for began := time.Now(); ; time.Sleep(250 * time.Millisecond) {
+		// Waits and back-offs run on the node's clock.
+		bustest.Must(w.t, w.Clock.Advance(2*time.Second))
+		if found := w.gather().judge(); len(found) == 0 || time.Since(began) > bustest.Patience {
+			return found
+		}
+	}
 }
 
 func newWorld(t *testing.T, binary string, seed uint64) *world {
@@ -89,7 +92,7 @@ func newWorld(t *testing.T, binary string, seed uint64) *world {
 	w := &world{
 		t: t, random: rand.New(rand.NewPCG(seed, 0)), kubelet: kubelettest.New(t),
 		undo: map[int][]func(){}, actions: map[string]int{}, pods: map[npu.ChipID]*tenancy{},
-		seen: evidence{raised: map[npu.ChipID]int{}},
+		seen: evidence{raised: map[npu.ChipID]int{}, freed: map[npu.ChipID][]time.Duration{}},
 	}
 	w.api = bench.Kube(t).AddUser(t, fmt.Sprint("chaos-", time.Now().UnixNano()), kubetest.Admins).NewLink(t)
 	w.Node = bench.NewNode(t, rig.Options{
@@ -97,54 +100,20 @@ func newWorld(t *testing.T, binary string, seed uint64) *world {
 		Args: []string{"--kubeconfig", w.api.Kubeconfig, "--kubelet-dir", w.kubelet.Dir, "--chip-access=env"},
 	})
 	w.writeRules(3, 3600)
+	w.WriteHook("slow", "sleep 0.3") // long enough to be hit
+	w.WriteConfig(configfile.PluginsName, `[{"pluginName": "slow", "state": "ON"},
+		{"pluginName": "outbandReset", "state": "ON"}, {"pluginName": "resetRecord", "state": "ON"}]`)
 	w.Start()
 	w.AwaitReady(role.Allocator)
 	bustest.Must(t, w.Clock.SetRate(3))
 	w.watchConfigMap()
+	w.listen()
 	return w
 }
 
 func (w *world) writeRules(times, release int) {
 	w.WriteConfig(configfile.RulesName, fmt.Sprintf(`{"FaultFrequency": [{"EventId": [%q], "TimeWindow": 864000,
 		"Times": %d, "FaultHandling": "ManuallySeparateNPU", "ReleaseTimeWindow": %d}]}`, counted, times, release))
-}
-
-// watchConfigMap records every version, straight from the API server.
-func (w *world) watchConfigMap() {
-	first := w.AwaitConfigMap("anything", func(rig.View) bool { return true }).Object
-	watcher, err := watchtools.NewRetryWatcherWithContext(w.t.Context(), first.ResourceVersion, &cache.ListWatch{
-		WatchFuncWithContext: func(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
-			opts.FieldSelector = "metadata.name=" + first.Name
-			return w.Kube.Client.CoreV1().ConfigMaps(first.Namespace).Watch(ctx, opts)
-		},
-	})
-	bustest.Must(w.t, err)
-	w.record(first)
-	go func() {
-		for event := range watcher.ResultChan() {
-			if cm, ok := event.Object.(*corev1.ConfigMap); ok {
-				w.record(cm)
-			}
-		}
-	}()
-}
-
-func (w *world) record(cm *corev1.ConfigMap) {
-	view, err := rig.ReadView(cm)
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.seen.versions = append(w.seen.versions, version{View: view, invalid: err, by: w.Clock.Now().Uptime})
-}
-
-// noteKubelet records what kubelet has been told since it was last asked.
-func (w *world) noteKubelet() {
-	history := w.kubelet.History()
-	for _, view := range history[w.viewed:] {
-		if view.Devices != nil {
-			w.seen.offers = append(w.seen.offers, offer{healthy: view.Healthy(), by: w.Clock.Now().Uptime})
-		}
-	}
-	w.viewed = len(history)
 }
 
 // mend ends every trouble, and leaves the isolations as they are.
@@ -160,23 +129,6 @@ func (w *world) mend() {
 		}
 	}
 	bustest.Must(w.t, w.Clock.SetRate(1))
-}
-
-func (w *world) gather() evidence {
-	w.noteKubelet()
-	w.mu.Lock()
-	seen := w.seen
-	seen.versions = slices.Clone(seen.versions)
-	w.mu.Unlock()
-	seen.calls, seen.journal = w.Chips.State().Resets, w.Facts("")
-	seen.progress = map[npu.ChipID]int{}
-	for chip := range npu.ChipID(2) {
-		for _, p := range w.Verdict(chip).GetProgress() {
-			seen.progress[chip] += len(p.GetOccurrencesMs())
-		}
-	}
-	seen.now = w.Clock.Now().Uptime
-	return seen
 }
 
 func names(list string) []string {

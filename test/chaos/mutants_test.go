@@ -1,0 +1,97 @@
+//go:build chaos
+
+package chaos
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/npuguard/npuguard/internal/bustest"
+	"github.com/npuguard/npuguard/test/rig"
+)
+
+type edit struct{ file, old, new string }
+
+// mutant is npuguard with one guard broken.
+type mutant struct {
+	name  string
+	want  guarantee // the one that the checker must find broken
+	edits []edit
+}
+
+func mutants() []mutant {
+	return []mutant{
+		{"short wait", isolationHolds, []edit{{"services/upgrader/core/reasons.go", "r.quietSince.Add(wait)", "r.quietSince.Add(wait / 50)"}}},
+		{"forgotten reasons", isolationHolds, []edit{
+			{"services/upgrader/core/state.go", "c.reasons = append(c.reasons, r)", "_ = r"},
+			{"services/upgrader/core/state.go", "isolationID: record.GetIsolationId(),", ""},
+		}},
+		{"forgotten counts", countsAreExact, []edit{{"services/upgrader/core/state.go", "occurrences: restoreOccurrences(t.GetOccurrences()),", ""}}},
+		{"journal read twice", countsAreExact, []edit{{"internal/shell/loop.go", "Position: step.position,", "Position: rewound(step.position),"}, {
+			"internal/shell/loop.go", "type loop struct", "func rewound(p *pb.Position) *pb.Position {\n" +
+				"return &pb.Position{StoreId: p.StoreId, Sequence: p.Sequence - min(p.Sequence, 60)} }\ntype loop struct",
+		}}},
+		{"journal cut short", journalKeeps, []edit{{"internal/busserver/damage.go", "	block, err := os.Open(",
+			`if i, err := os.Stat(s.folder + "/msgs/" + file); err == nil && s.name == journalStream { _ = os.Truncate(s.folder+"/msgs/"+file, i.Size()*9/10) }` + "\n	block, err := os.Open("}}},
+		{"edits overwritten", editsAreKept, []edit{{"services/cmwriter/edits.go", "== was || underWay {", "== was || underWay || !was {"}}},
+		{"pods ignored", busyIsSpared, []edit{{"internal/cli/resetter.go", `kubeletDir() != ""`, `kubeletDir() == "never"`}}},
+		{"no budget", budgetHolds, []edit{{"services/resetter/core/budget.go", "if t.left > 0 {", "if t.left >= 0 {"}}},
+		{"no tokens", stillWorks, []edit{{"services/resetter/core/budget.go", "if t.left > 0 {", "if t.left > 3 {"}}},
+		{"forgotten reset", resetsEnd, []edit{{"services/resetter/core/flow.go", "func (m *Machine) resume() {", "func (m *Machine) resume() { m.mem.Attempt = nil"}}},
+		{"no release", converges, []edit{{"services/upgrader/core/faults.go", "if !r.GetUnasked() {", "if false {"}}},
+	}
+}
+
+// overlay writes the edited sources, and returns the file that tells "go build" of them.
+func (m mutant) overlay(t *testing.T) string {
+	root, err := rig.Root()
+	bustest.Must(t, err)
+	dir, replace := t.TempDir(), map[string]string{}
+	for _, e := range m.edits {
+		source, broken := filepath.Join(root, e.file), filepath.Join(dir, filepath.Base(e.file))
+		from := source
+		if replace[source] != "" {
+			from = broken
+		}
+		text, err := os.ReadFile(from)
+		bustest.Must(t, err)
+		if !strings.Contains(string(text), e.old) {
+			t.Fatalf("%s no longer has %q", e.file, e.old)
+		}
+		bustest.Must(t, os.WriteFile(broken, []byte(strings.Replace(string(text), e.old, e.new, 1)), 0o644))
+		replace[source] = broken
+	}
+	overlay, err := json.Marshal(map[string]map[string]string{"Replace": replace})
+	bustest.Must(t, err)
+	file := filepath.Join(dir, "overlay.json")
+	bustest.Must(t, os.WriteFile(file, overlay, 0o644))
+	return file
+}
+
+// The mutants are too slow to run at every change, and must not go stale meanwhile.
+func TestChaosMutantsFitTheSource(t *testing.T) {
+	for _, m := range mutants() {
+		m.overlay(t)
+	}
+}
+
+func TestCheckerCanFail(t *testing.T) {
+	for _, m := range mutants() {
+		t.Run(m.name, func(t *testing.T) {
+			t.Parallel()
+			binary := filepath.Join(t.TempDir(), "npuguard")
+			bustest.Must(t, rig.Build(binary, "-overlay", m.overlay(t)))
+
+			found := wreck(t, binary, *seed, *kills)
+			i := slices.IndexFunc(found, func(v violation) bool { return v.broken == m.want })
+			if i < 0 {
+				t.Fatalf("the checker found only %v", found)
+			}
+			t.Log(found[i])
+		})
+	}
+}

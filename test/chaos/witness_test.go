@@ -1,0 +1,95 @@
+//go:build chaos
+
+package chaos
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
+
+	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/bustest"
+	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/role"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	"github.com/npuguard/npuguard/test/rig"
+)
+
+// listen records the fault reports that the bus passes on, which it does only once it has stored them.
+func (w *world) listen() {
+	cred, err := bus.ReadCredential(w.Dir.Credential(role.Observer))
+	bustest.Must(w.t, err)
+	nc, err := nats.Connect(cred.URL, nats.UserInfo(cred.User, cred.Password), nats.MaxReconnects(-1), nats.ReconnectWait(20*time.Millisecond))
+	bustest.Must(w.t, err)
+	w.t.Cleanup(nc.Close)
+	_, err = nc.Subscribe("npuguard.v1.*.fault.>", func(msg *nats.Msg) {
+		f, _ := bus.Decode[*pb.Fact](msg.Data) // what cannot be read has no id, and so counts as lost
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.seen.heard = append(w.seen.heard, f.GetId())
+	})
+	bustest.Must(w.t, errors.Join(err, nc.Flush()))
+}
+
+// watchConfigMap records every version, straight from the API server.
+func (w *world) watchConfigMap() {
+	first := w.AwaitConfigMap("anything", func(rig.View) bool { return true }).Object
+	watcher, err := watchtools.NewRetryWatcherWithContext(w.t.Context(), first.ResourceVersion, &cache.ListWatch{
+		WatchFuncWithContext: func(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
+			opts.FieldSelector = "metadata.name=" + first.Name
+			return w.Kube.Client.CoreV1().ConfigMaps(first.Namespace).Watch(ctx, opts)
+		},
+	})
+	bustest.Must(w.t, err)
+	w.record(first)
+	go func() {
+		for event := range watcher.ResultChan() {
+			if cm, ok := event.Object.(*corev1.ConfigMap); ok {
+				w.record(cm)
+			}
+		}
+	}()
+}
+
+func (w *world) record(cm *corev1.ConfigMap) {
+	view, err := rig.ReadView(cm)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.seen.versions = append(w.seen.versions, version{View: view, invalid: err, by: w.Clock.Now().Uptime})
+}
+
+// noteKubelet records what kubelet has been told since it was last asked.
+func (w *world) noteKubelet() {
+	history := w.kubelet.History()
+	for _, view := range history[w.viewed:] {
+		if view.Devices != nil {
+			w.seen.offers = append(w.seen.offers, offer{healthy: view.Healthy(), by: w.Clock.Now().Uptime})
+		}
+	}
+	w.viewed = len(history)
+}
+
+func (w *world) gather() evidence {
+	w.noteKubelet()
+	w.mu.Lock()
+	seen := w.seen
+	seen.versions, seen.heard = slices.Clone(seen.versions), slices.Clone(seen.heard)
+	w.mu.Unlock()
+	seen.calls, seen.journal = w.Chips.State().Resets, w.Facts("")
+	seen.progress = map[npu.ChipID]int{}
+	for chip := range npu.ChipID(2) {
+		for _, p := range w.Verdict(chip).GetProgress() {
+			seen.progress[chip] += len(p.GetOccurrencesMs())
+		}
+	}
+	seen.now = w.Clock.Now().Uptime
+	return seen
+}
