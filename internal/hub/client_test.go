@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"runtime"
 	"slices"
 	"sync"
@@ -146,6 +147,56 @@ func TestFeedsGoOnAfterTheHubLosesItsLastWrites(t *testing.T) {
 		t.Errorf("the journal's feed goes on with %+v", jump)
 	}
 	speak("after", 1)
+}
+
+func TestFeedsNeitherSkipNorGoBackWhenTheHubHasRegrown(t *testing.T) {
+	t.Parallel()
+	h, ctx := hubtest.Start(t, hubtest.Options{}), t.Context()
+	speak := func(n *hubtest.SimNode, times int) {
+		for range times {
+			h.Retry("a snapshot", func(ctx context.Context) error { return n.Save(ctx, role.Upgrader, &pb.Snapshot{}) })
+			publish(t, n, started(""))
+		}
+	}
+	before := h.SimNode("before")
+	speak(before, 1)
+	h.Kill(0)
+	powerCut := h.Backup(0)
+	h.Restart(0)
+	speak(before, 2)
+
+	access, link := h.Proxy(h.Access(role.Observer, "behind-a-proxy"))
+	c, err := hub.Dial(access, slog.New(slog.DiscardHandler))
+	bustest.Must(t, err)
+	defer c.Close()
+	nodes, err := c.Watch(ctx)
+	bustest.Must(t, err)
+	facts, err := c.Follow(ctx, nil)
+	bustest.Must(t, err)
+	await(t, nodes, func(u hub.NodeUpdate) bool { return u.CaughtUp })
+	await(t, facts, func(u hub.JournalUpdate) bool { return u.CaughtUp != nil && *u.CaughtUp })
+
+	link.Cut()
+	await(t, nodes, func(u hub.NodeUpdate) bool { return !u.CaughtUp })
+	await(t, facts, func(u hub.JournalUpdate) bool { return u.CaughtUp != nil && !*u.CaughtUp })
+	h.Kill(0)
+	powerCut()
+	h.Restart(0)
+	h.Client(role.Observer) // waits for the hub to listen
+	speak(h.SimNode("after"), 4)
+	link.Heal()
+
+	for want := uint64(1); want <= 4; want++ {
+		if e := await(t, facts, func(u hub.JournalUpdate) bool { return u.Entry != nil }).Entry; e.Fact.Node != "after" || e.NodeSequence != want {
+			t.Fatalf("got entry %d of %s, want %d of the new node", e.NodeSequence, e.Fact.Node, want)
+		}
+	}
+	await(t, nodes, func(u hub.NodeUpdate) bool {
+		if u.Node != nil && u.Node.Name == "before" && u.Node.Snapshots[role.Upgrader].GetRevision() < 3 {
+			t.Errorf("the watch went back to %v", u.Node.Snapshots[role.Upgrader])
+		}
+		return u.CaughtUp
+	})
 }
 
 func TestOrdersReachOneNodeWithinTheSendersRole(t *testing.T) {

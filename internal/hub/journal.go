@@ -57,22 +57,29 @@ func (c *Client) Follow(ctx context.Context, from *pb.Position) (<-chan JournalU
 	out := make(chan JournalUpdate, pageEntries)
 	store, caughtUp := from.GetStoreId(), false
 	t := &tail{client: c, stream: journalStream, at: from.GetSequence()}
+	var seen time.Time // when the entry at t.at was stored, if this feed has read it
 	jump := func(to uint64, lost bool) {
-		t.at = to
+		t.at, seen = to, time.Time{}
 		send(ctx, out, JournalUpdate{Jump: &bus.Jump{StoreID: store, Sequence: to, Lost: lost}})
 	}
-	t.begin = func(info *jetstream.StreamInfo) {
+	t.begin = func(info *jetstream.StreamInfo) error {
 		switch start, was := max(info.State.FirstSeq, 1)-1, store; {
 		case storeID(info) != store:
 			store = storeID(info)
 			jump(start, was != "")
 		case t.at < start:
 			jump(start, true)
-		case t.at > info.State.LastSeq && !caughtUp: // the hub has lost its last writes, and will use their sequences again
-			jump(info.State.LastSeq, true)
+		case !caughtUp:
+			kept, err := c.keptUpTo(ctx, info, t.at, seen)
+			if err != nil || kept == t.at {
+				return err
+			}
+			jump(kept, true)
 		}
+		return nil
 	}
 	t.visit = func(s stored) {
+		seen = s.at
 		if e := s.entry(); e.Fact != nil {
 			send(ctx, out, JournalUpdate{Entry: &e})
 		}
@@ -84,6 +91,24 @@ func (c *Client) Follow(ctx context.Context, from *pb.Position) (<-chan JournalU
 		}
 	}
 	return out, t.start(ctx, bus.FactFamilies(), func() { close(out) })
+}
+
+// keptUpTo returns how far the journal is still what a reader saw, whose last entry had the given sequence and
+// time of storing. A hub that has lost its last writes gives their sequences to new entries.
+func (c *Client) keptUpTo(ctx context.Context, info *jetstream.StreamInfo, sequence uint64, storedAt time.Time) (uint64, error) {
+	kept := min(sequence, info.State.LastSeq)
+	if storedAt.IsZero() {
+		return kept, nil
+	}
+	page, err := c.read(ctx, journalStream, batch{From: sequence, Entries: 1})
+	if err != nil || len(page) > 0 && page[0].at.Equal(storedAt) {
+		return kept, err
+	}
+	page, err = c.read(ctx, journalStream, batch{Since: new(storedAt.Add(time.Nanosecond)), Entries: 1})
+	if len(page) > 0 {
+		kept = min(kept, page[0].sequence-1)
+	}
+	return kept, err
 }
 
 // Page returns a page of one node's facts, or with node "" of the fleet's. Its sequences and

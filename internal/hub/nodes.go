@@ -20,6 +20,7 @@ type fleet struct {
 	nodes  map[string]Node
 	tables tables
 	now    time.Time // the newest reading of the hub's clock
+	latest time.Time // when the newest message that was added had been stored
 	trim   func(*pb.Snapshot)
 }
 
@@ -34,13 +35,19 @@ func newFleet(roles []role.Role) *fleet {
 func (f *fleet) add(s stored) (n Node, changed bool) {
 	name, kind := split(s.origin)
 	n = f.nodes[name]
+	readAgain := !s.at.After(f.latest)
+	if !readAgain {
+		f.latest = s.at
+	}
 	if source := role.Role(strings.TrimPrefix(kind, "state.")); slices.Contains(f.roles, source) {
 		snapshot, err := f.tables.snapshot(s.Msg)
 		if err != nil || snapshot.GetNode() != name || snapshot.GetSource() != string(source) {
 			return n, false
 		}
-		// A node sends all of its snapshots again after a break.
-		if old := n.Snapshots[source]; old != nil && old.GetEpoch() == snapshot.GetEpoch() && old.GetRevision() == snapshot.GetRevision() {
+		// A node sends all of its snapshots again after a break, and a hub that has lost its last writes holds
+		// older ones. An older one that is newly stored does count: its node was restored from a backup.
+		if old := n.Snapshots[source]; old != nil && old.GetEpoch() == snapshot.GetEpoch() &&
+			(snapshot.GetRevision() == old.GetRevision() || readAgain && snapshot.GetRevision() < old.GetRevision()) {
 			return n, false
 		}
 		f.trim(snapshot)

@@ -25,7 +25,7 @@ type tail struct {
 	stream string
 	at     uint64
 
-	begin   func(*jetstream.StreamInfo) // before each catch-up; it may move at
+	begin   func(*jetstream.StreamInfo) error // before each catch-up; it may move at
 	visit   func(stored)
 	reached func(*jetstream.StreamInfo) // after each; with nil if it failed
 }
@@ -55,7 +55,9 @@ func (t *tail) start(ctx context.Context, kinds []string, done func()) error {
 func (t *tail) catchUp(ctx context.Context) error {
 	info, err := t.client.info(ctx, t.stream)
 	if err == nil {
-		t.begin(info)
+		err = t.begin(info)
+	}
+	if err == nil {
 		err = t.client.readTo(ctx, info, &t.at, t.visit)
 	}
 	if err != nil {
