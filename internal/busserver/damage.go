@@ -3,13 +3,11 @@ package busserver
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"log/slog"
-	"math"
 	"os"
 	"path/filepath"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/google/renameio/v2"
@@ -38,21 +36,50 @@ type storedStream struct {
 }
 
 func (s storedStream) check() error {
-	files, err := os.ReadDir(filepath.Join(s.folder, "msgs"))
-	if errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Stat(s.folder); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
+	blocks, err := s.readBlocks()
 	if err != nil {
 		return err
 	}
-	for _, file := range files {
-		if number, isBlock := strings.CutSuffix(file.Name(), ".blk"); isBlock {
-			if err := s.checkBlock(file.Name(), s.name+"-"+number); err != nil {
+	if slices.ContainsFunc(blocks, block.damaged) {
+		// With its index, NATS would take every block for sound, and every reader would stop at the bad record.
+		if err := os.RemoveAll(filepath.Join(s.folder, "msgs", "index.db")); err != nil {
+			return err
+		}
+		if s.name == journalStream {
+			if err := s.retireSequences(blocks); err != nil {
 				return err
 			}
 		}
 	}
+	for _, b := range blocks {
+		if err := s.mend(b); err != nil {
+			return err
+		}
+	}
 	return s.checkSettings()
+}
+
+// retireSequences sees to it that no sequence which the journal's end may have held is given out again.
+// A reader that had passed it would skip the new entry.
+func (s storedStream) retireSequences(blocks []block) error {
+	var last, lost uint64
+	for _, b := range blocks {
+		if b.last > 0 {
+			last, lost = max(last, b.last), 0
+		}
+		lost += b.lostAtEnd(last)
+	}
+	switch {
+	case lost == 0:
+		return nil
+	case last == 0: // there is no telling how far it had come
+		return s.move(server.JetStreamMetaFile) // and so a new journal begins
+	}
+	next := blocks[len(blocks)-1].number + 1
+	return renameio.WriteFile(s.blockPath(next), tombstone(s.blockName(next), last+lost, time.Now()), 0o600)
 }
 
 func (s storedStream) checkSettings() error {
@@ -65,47 +92,54 @@ func (s storedStream) checkSettings() error {
 		return nil
 	}
 	s.log.Error("a stream's settings cannot be read", "stream", s.name, "set_aside", s.kept)
-	if s.name == journalStream {
-		// They hold its id. Under a new one, every reader would take the old entries for news, and obey old commands again.
-		if err := s.move("msgs"); err != nil {
-			return err
-		}
+	// The settings go first, so that a start which is cut short here finds them missing next time.
+	if err := errors.Join(s.move(server.JetStreamMetaFile), s.move(server.JetStreamMetaFileSum)); err != nil || s.name != journalStream {
+		return err
 	}
-	return errors.Join(s.move(server.JetStreamMetaFile), s.move(server.JetStreamMetaFileSum))
+	// They hold its id. Under a new one, every reader would take the old entries for news, and obey old commands again.
+	return s.move("msgs")
 }
 
-// checkBlock keeps a block's bytes from its first bad record on, or all of it if the disk cannot read it.
-func (s storedStream) checkBlock(file, key string) error {
-	block, err := os.Open(filepath.Join(s.folder, "msgs", file))
-	if err != nil {
-		return err
+// mend leaves only sound records in a block. It sets aside the bytes from the first bad record on, or all if the disk cannot read them.
+func (s storedStream) mend(b block) error {
+	path := s.blockPath(b.number)
+	if b.unreadable != nil {
+		s.log.Error("a block of a stream cannot be read", "stream", s.name, "cause", b.unreadable, "set_aside", s.kept)
+		return s.move(filepath.Join("msgs", filepath.Base(path)))
 	}
-	defer block.Close()
-	var rest []byte
-	sound, err := soundLength(key, block)
-	if err == nil {
-		rest, err = io.ReadAll(io.NewSectionReader(block, sound, math.MaxInt64-sound))
-	}
-	if err == nil && len(rest) == 0 {
+	if !b.damaged() {
 		return nil
-	}
-	// With its index, NATS would take the block for sound, and every reader would stop at the bad record.
-	if err := os.RemoveAll(filepath.Join(s.folder, "msgs", "index.db")); err != nil {
-		return err
-	}
-	if err != nil {
-		s.log.Error("a block of a stream cannot be read", "stream", s.name, "cause", err, "set_aside", s.kept)
-		return s.move(filepath.Join("msgs", file))
 	}
 	if err := os.MkdirAll(s.kept, 0o750); err != nil {
 		return err
 	}
-	kept := filepath.Join(s.kept, fmt.Sprintf("%s.from-%d", file, sound))
-	if err := renameio.WriteFile(kept, rest, 0o600, renameio.WithTempDir(s.kept)); err != nil {
+	kept := filepath.Join(s.kept, fmt.Sprintf("%s.from-%d", filepath.Base(path), b.sound))
+	if err := renameio.WriteFile(kept, b.rest, 0o600, renameio.WithTempDir(s.kept)); err != nil {
 		return err
 	}
-	s.log.Warn("the end of a block cannot be read, as after a torn write", "stream", s.name, "bytes", len(rest), "set_aside", kept)
+	folder, err := os.Open(s.kept)
+	if err == nil {
+		err = errors.Join(folder.Sync(), folder.Close())
+	}
+	if err == nil {
+		err = cutBlock(path, b, s.kept)
+	}
+	if err != nil {
+		return errors.Join(err, os.Remove(kept)) // the block is as it was, and a copy at each try would fill the disk
+	}
+	s.log.Warn("part of a block cannot be read, as after a torn write", "stream", s.name, "bytes", len(b.rest)-len(b.rescued), "set_aside", kept)
 	return nil
+}
+
+func cutBlock(path string, b block, tempDir string) error {
+	if len(b.rescued) == 0 {
+		return os.Truncate(path, b.sound) // needs no room
+	}
+	whole, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	return renameio.WriteFile(path, append(whole[:b.sound], b.rescued...), 0o600, renameio.WithTempDir(tempDir))
 }
 
 // move sets aside a file or folder of the stream, if it is there.

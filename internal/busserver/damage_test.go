@@ -42,6 +42,20 @@ func setAside(t *testing.T, n *bustest.Node, pattern string) (paths []string) {
 	return paths
 }
 
+func misspell(entry int) func([]byte) []byte {
+	return func(b []byte) []byte {
+		return bytes.Replace(b, fmt.Appendf(nil, "entry %d;", entry), fmt.Appendf(nil, "entry %d:", entry), 1)
+	}
+}
+
+func end(t *testing.T, n *bustest.Node) (page *pb.JournalResponse) {
+	bustest.Eventually(t, "the bus to answer", func() bool {
+		page, _ = n.Conn(role.Observer).Page(t.Context(), &pb.JournalRequest{Limit: 1})
+		return page != nil
+	})
+	return page
+}
+
 // It also shows if a new version of NATS has changed the format of its blocks.
 func TestSoundStreamsSetNothingAside(t *testing.T) {
 	t.Parallel()
@@ -61,10 +75,14 @@ func TestUnreadableJournalIsSetAsideAndTheRestIsRead(t *testing.T) {
 		block  string
 		damage func([]byte) []byte
 		left   []int
+		gap    bool // before the next entry
 	}{
-		"a changed letter": {"1.blk", func(b []byte) []byte { return bytes.Replace(b, []byte("entry 2;"), []byte("entry 2:"), 1) }, []int{0, 1, 9, 10, 11}},
-		"a bad length":     {"1.blk", func(b []byte) []byte { return slices.Concat([]byte{1, 0, 0, 0}, b[4:]) }, []int{9, 10, 11}},
-		"a torn write":     {"2.blk", func(b []byte) []byte { return b[:len(b)-5] }, []int{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10}},
+		"a changed letter":    {"1.blk", misspell(2), []int{0, 1, 3, 4, 5, 6, 7, 8, 9, 10, 11}, false},
+		"two changed letters": {"1.blk", func(b []byte) []byte { return misspell(2)(misspell(5)(b)) }, []int{0, 1, 3, 4, 6, 7, 8, 9, 10, 11}, false},
+		"a bad length":        {"1.blk", func(b []byte) []byte { return slices.Concat([]byte{1, 0, 0, 0}, b[4:]) }, []int{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}, false},
+		"a torn write":        {"2.blk", func(b []byte) []byte { return b[:len(b)-5] }, []int{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10}, false},
+		"a bad last entry":    {"2.blk", misspell(11), []int{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10}, true},
+		"a zeroed block":      {"2.blk", func(b []byte) []byte { return make([]byte, len(b)) }, []int{0, 1, 2, 3, 4, 5, 6, 7, 8}, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -85,10 +103,18 @@ func TestUnreadableJournalIsSetAsideAndTheRestIsRead(t *testing.T) {
 			if len(kept) != 1 {
 				t.Fatalf("two starts set aside %v", kept)
 			}
-			head, _ := os.ReadFile(block) // NATS removes a block that is left empty
 			tail, err := os.ReadFile(kept[0])
-			if err != nil || !bytes.Equal(slices.Concat(head, tail), found) {
-				t.Errorf("%d bytes are left and %d set aside, of %d: %v", len(head), len(tail), len(found), err)
+			if from := len(found) - len(tail); err != nil || !bytes.HasSuffix(found, tail) || !strings.HasSuffix(kept[0], fmt.Sprint("from-", from)) {
+				t.Errorf("%s has %d bytes, which are not the block's from there on: %v", kept[0], len(tail), err)
+			}
+			before := end(t, n).GetLast()
+			n.Publish(role.Resetter, blocked("entry 12;"))
+			if got := entries(n); !slices.Equal(got, append(c.left, 12)) {
+				t.Errorf("with a new entry the journal holds %v", got)
+			}
+			// Entry i had the sequence i+1.
+			if gapless := uint64(slices.Max(c.left) + 1); c.gap && before < 12 || !c.gap && before != gapless {
+				t.Errorf("the journal went on after sequence %d", before)
 			}
 		})
 	}
@@ -103,6 +129,47 @@ func TestBlockThatTheDiskCannotReadIsSetAsideWhole(t *testing.T) {
 	n.StartBus()
 	if got, kept := entries(n), setAside(t, n, "JOURNAL/1.blk"); !slices.Equal(got, []int{9, 10, 11}) || len(kept) != 1 {
 		t.Errorf("the journal holds %v, and %v was set aside", got, kept)
+	}
+}
+
+func TestJournalWithNoSoundRecordBeginsAnew(t *testing.T) {
+	t.Parallel()
+	n := bustest.New(t, "n")
+	n.Publish(role.Resetter, blocked("entry 0;"))
+	was := end(t, n).GetStoreId()
+	n.StopBus()
+	block := filepath.Join(n.Dir.Service(role.Bus), "jetstream/$G/streams/JOURNAL/msgs/1.blk")
+	bustest.Must(t, os.WriteFile(block, make([]byte, 100), 0o600))
+	n.StartBus()
+	if now, kept := end(t, n).GetStoreId(), setAside(t, n, "JOURNAL/1.blk.from-0"); now == was || len(kept) != 1 {
+		t.Errorf("the journal %s is now %s, and %v was set aside", was, now, kept)
+	}
+}
+
+func TestBadOldSnapshotCostsNoNewerOne(t *testing.T) {
+	t.Parallel()
+	n := bustest.New(t, "n")
+	n.Save(role.Upgrader, &pb.Snapshot{Epoch: "upgrader"})
+	n.Save(role.Resetter, &pb.Snapshot{Epoch: "entry 0;"})
+	n.Save(role.Resetter, &pb.Snapshot{Epoch: "newest"})
+	n.StopBus()
+	block := filepath.Join(n.Dir.Service(role.Bus), "jetstream/$G/streams/STATE/msgs/1.blk")
+	found, err := os.ReadFile(block)
+	bustest.Must(t, errors.Join(err, os.WriteFile(block, misspell(0)(found), 0o600)))
+	n.StartBus()
+	if epoch, kept := n.Snapshot(role.Resetter).GetEpoch(), setAside(t, n, "STATE/*"); epoch != "newest" || len(kept) != 1 {
+		t.Errorf("the snapshot is of %q, and %v was set aside", epoch, kept)
+	}
+}
+
+func TestBadSettingsWithoutEntriesStopNoStart(t *testing.T) {
+	t.Parallel()
+	n, streams := stoppedBus(t)
+	bustest.Must(t, os.RemoveAll(filepath.Join(streams, "JOURNAL", "msgs")))
+	bustest.Must(t, os.WriteFile(filepath.Join(streams, "JOURNAL", "meta.inf"), []byte("garbage"), 0o600))
+	n.StartBus()
+	if kept := setAside(t, n, "JOURNAL/meta.inf"); len(kept) != 1 {
+		t.Errorf("%v was set aside", kept)
 	}
 }
 

@@ -35,8 +35,8 @@ func mutants() []mutant {
 			"internal/shell/loop.go", "type loop struct", "func rewound(p *pb.Position) *pb.Position {\n" +
 				"return &pb.Position{StoreId: p.StoreId, Sequence: p.Sequence - min(p.Sequence, 60)} }\ntype loop struct",
 		}}},
-		{"journal cut short", journalKeeps, []edit{{"internal/busserver/damage.go", "	block, err := os.Open(",
-			`if i, err := os.Stat(s.folder + "/msgs/" + file); err == nil && s.name == journalStream { _ = os.Truncate(s.folder+"/msgs/"+file, i.Size()*9/10) }` + "\n	block, err := os.Open("}}},
+		{"journal cut short", journalKeeps, []edit{{"internal/busserver/survey.go", "	file, err := os.Open(",
+			`if i, err := os.Stat(s.blockPath(number)); err == nil && s.name == journalStream { _ = os.Truncate(s.blockPath(number), i.Size()*9/10) }` + "\n	file, err := os.Open("}}},
 		{"edits overwritten", editsAreKept, []edit{{"services/cmwriter/edits.go", "== was || underWay {", "== was || underWay || !was {"}}},
 		{"pods ignored", busyIsSpared, []edit{{"internal/cli/resetter.go", `kubeletDir() != ""`, `kubeletDir() == "never"`}}},
 		{"no budget", budgetHolds, []edit{{"services/resetter/core/budget.go", "if t.left > 0 {", "if t.left >= 0 {"}}},

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"os/exec"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -35,6 +36,12 @@ func TestFormat1OpensWhole(t *testing.T) {
 	resets := n.Snapshot(role.Resetter).GetResetter()
 	if resets.GetBudget().GetNode().GetLeft() != 2 || resets.GetPause().GetWhy() != "maintenance" || resets.GetLast().GetResult().GetOutcome() != pb.Outcome_OUTCOME_SUCCEEDED {
 		t.Errorf("the resetter has %v", resets)
+	}
+	if kept, _ := filepath.Glob(filepath.Join(n.Dir.Service(role.Bus), "damaged-*")); len(kept) > 0 {
+		t.Errorf("%v was set aside", kept)
+	}
+	if old := n.Facts("reset.finished"); len(old) != 1 {
+		t.Errorf("the journal has %d resets", len(old))
 	}
 	// The files are gone, so this takes the saved policy as well as the saved count.
 	n.Flap(2, flaky)
