@@ -56,7 +56,7 @@ func TestArchives(t *testing.T) {
 	for arch, machine := range map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64} {
 		name := "npuguard-v0.0.1-linux-" + arch
 		run(t, dist, nil, "tar", "xzf", name+".tar.gz")
-		binary := filepath.Join(dist, name, "npuguard")
+		binary := filepath.Join(dist, name, "bin", "npuguard")
 		f, err := elf.Open(binary)
 		bustest.Must(t, err)
 		if f.Machine != machine {
