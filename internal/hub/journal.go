@@ -57,24 +57,33 @@ func (c *Client) Follow(ctx context.Context, from *pb.Position) (<-chan JournalU
 	out := make(chan JournalUpdate, pageEntries)
 	store, caughtUp := from.GetStoreId(), false
 	t := &tail{client: c, stream: journalStream, at: from.GetSequence()}
-	var seen time.Time // when the entry at t.at was stored, if this feed has read it
+	var seen time.Time // when the entry at t.at was stored; zero if that is not known
 	jump := func(to uint64, lost bool) {
 		t.at, seen = to, time.Time{}
 		send(ctx, out, JournalUpdate{Jump: &bus.Jump{StoreID: store, Sequence: to, Lost: lost}})
 	}
-	t.begin = func(info *jetstream.StreamInfo) error {
+	t.begin = func(info *jetstream.StreamInfo, afterBreak bool) error {
 		switch start, was := max(info.State.FirstSeq, 1)-1, store; {
 		case storeID(info) != store:
 			store = storeID(info)
 			jump(start, was != "")
 		case t.at < start:
 			jump(start, true)
-		case !caughtUp:
+		case afterBreak:
 			kept, err := c.keptUpTo(ctx, info, t.at, seen)
-			if err != nil || kept == t.at {
+			if err != nil {
 				return err
 			}
-			jump(kept, true)
+			if kept < t.at {
+				jump(kept, true)
+			}
+		}
+		if seen.IsZero() && t.at >= max(info.State.FirstSeq, 1) {
+			page, err := c.read(ctx, journalStream, batch{From: t.at, Entries: 1})
+			if len(page) > 0 && page[0].sequence == t.at {
+				seen = page[0].at
+			}
+			return err
 		}
 		return nil
 	}
@@ -96,19 +105,24 @@ func (c *Client) Follow(ctx context.Context, from *pb.Position) (<-chan JournalU
 // keptUpTo returns how far the journal is still what a reader saw, whose last entry had the given sequence and
 // time of storing. A hub that has lost its last writes gives their sequences to new entries.
 func (c *Client) keptUpTo(ctx context.Context, info *jetstream.StreamInfo, sequence uint64, storedAt time.Time) (uint64, error) {
-	kept := min(sequence, info.State.LastSeq)
-	if storedAt.IsZero() {
+	state := info.State
+	kept := min(sequence, state.LastSeq)
+	if storedAt.IsZero() || state.Msgs == 0 {
 		return kept, nil
 	}
 	page, err := c.read(ctx, journalStream, batch{From: sequence, Entries: 1})
-	if err != nil || len(page) > 0 && page[0].at.Equal(storedAt) {
-		return kept, err
+	switch {
+	case err != nil || len(page) > 0 && page[0].at.Equal(storedAt):
+		return sequence, err
+	case len(page) == 0 && sequence <= state.LastSeq:
+		return 0, unreachable(errBehind)
+	case !state.LastTime.After(storedAt):
+		return kept, nil
 	}
-	page, err = c.read(ctx, journalStream, batch{Since: new(storedAt.Add(time.Nanosecond)), Entries: 1})
-	if len(page) > 0 {
-		kept = min(kept, page[0].sequence-1)
+	if page, err = c.read(ctx, journalStream, batch{Since: new(storedAt.Add(time.Nanosecond)), Entries: 1}); len(page) == 0 {
+		return 0, cmp.Or(err, unreachable(errBehind))
 	}
-	return kept, err
+	return min(kept, page[0].sequence-1), nil
 }
 
 // Page returns a page of one node's facts, or with node "" of the fleet's. Its sequences and

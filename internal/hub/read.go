@@ -25,6 +25,8 @@ type batch struct {
 	MaxBytes int        `json:"max_bytes"`
 }
 
+var errBehind = errors.New("its replicas are behind")
+
 // read returns one page. Any replica may answer, so it may lack the very newest messages.
 func (c *Client) read(ctx context.Context, stream string, b batch) ([]stored, error) {
 	b.MaxBytes = pageBytes
@@ -77,7 +79,7 @@ func (c *Client) readTo(ctx context.Context, info *jetstream.StreamInfo, at *uin
 		}
 		if len(page) == 0 {
 			if time.Since(began) > ioTimeout {
-				return unreachable(errors.New("its replicas are behind"))
+				return unreachable(errBehind)
 			}
 			time.Sleep(5 * time.Millisecond) // a replica is about to apply what its leader has
 		}

@@ -25,7 +25,11 @@ type tail struct {
 	stream string
 	at     uint64
 
-	begin   func(*jetstream.StreamInfo) error // before each catch-up; it may move at
+	following  bool   // the last catch-up succeeded
+	reconnects uint64 // of the connection, when that began
+
+	// begin comes before each catch-up, and may move at. After a break the hub may have lost its last writes.
+	begin   func(info *jetstream.StreamInfo, afterBreak bool) error
 	visit   func(stored)
 	reached func(*jetstream.StreamInfo) // after each; with nil if it failed
 }
@@ -45,17 +49,22 @@ func (t *tail) start(ctx context.Context, kinds []string, done func()) error {
 	go func() {
 		defer cancel()
 		defer done()
-		for bus.Retry(ctx, t.client.log, "waiting for the hub", func() error { return t.catchUp(ctx) }) == nil {
+		for bus.Retry(ctx, t.client.log, "waiting for the hub", func() error { return t.catchUp(ctx, live) }) == nil {
 			t.follow(ctx, live)
 		}
 	}()
 	return nil
 }
 
-func (t *tail) catchUp(ctx context.Context) error {
+func (t *tail) catchUp(ctx context.Context, live <-chan *nats.Msg) error {
+	// The hub may have lost what is buffered, and the rest is read again anyway.
+	for range len(live) {
+		<-live
+	}
+	reconnects := t.client.nc.Stats().Reconnects
 	info, err := t.client.info(ctx, t.stream)
 	if err == nil {
-		err = t.begin(info)
+		err = t.begin(info, !t.following || reconnects != t.reconnects)
 	}
 	if err == nil {
 		err = t.client.readTo(ctx, info, &t.at, t.visit)
@@ -63,6 +72,7 @@ func (t *tail) catchUp(ctx context.Context) error {
 	if err != nil {
 		info = nil
 	}
+	t.following, t.reconnects = err == nil, reconnects
 	t.reached(info)
 	return err
 }
@@ -79,7 +89,7 @@ func (t *tail) follow(ctx context.Context, live <-chan *nats.Msg) {
 		case msg := <-live:
 			switch s := asStored(msg); {
 			case s.stream != t.stream || s.sequence <= t.at:
-			case s.sequence > t.at+1:
+			case s.sequence > t.at+1 || t.client.nc.Stats().Reconnects != t.reconnects:
 				return
 			default:
 				t.visit(s)

@@ -34,9 +34,8 @@ func (c *Client) WatchTrimmed(ctx context.Context, trim func(*pb.Snapshot), role
 	unsent := map[string]bool{} // changed during a catch-up, in which a node is seen only in part
 	deliver := func(n Node) { send(ctx, out, NodeUpdate{Node: &n, CaughtUp: caughtUp, Now: f.now}) }
 	t := &tail{client: c, stream: stateStream}
-	t.begin = func(info *jetstream.StreamInfo) error {
-		// A hub that was out of reach may have lost its last writes, and given their sequences to others.
-		if f.now = info.TimeStamp; storeID(info) != store || !caughtUp {
+	t.begin = func(info *jetstream.StreamInfo, afterBreak bool) error {
+		if f.now = info.TimeStamp; storeID(info) != store || afterBreak {
 			store, t.at = storeID(info), 0
 		}
 		return nil
