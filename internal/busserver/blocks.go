@@ -94,9 +94,19 @@ func rescue(name string, damaged []byte) (records []byte, last uint64, tail []by
 	return records, last, tail
 }
 
-// torn reports whether the bytes are the start of the record that was due after the given sequence.
-func torn(tail []byte, after uint64) bool {
-	return len(tail) < emptyRecord || sequenceOf(tail) == after+1 && int(binary.LittleEndian.Uint32(tail)&^hasHeaders) > len(tail)
+// torn reports whether the bytes are only the start of the record that was due after the given sequence.
+func torn(name string, tail []byte, after uint64) bool {
+	if len(tail) < emptyRecord {
+		return true
+	}
+	first := binary.LittleEndian.Uint32(tail)
+	if sequenceOf(tail) != after+1 || int(first&^hasHeaders) <= len(tail) {
+		return false
+	}
+	// The length is not hashed, and may be all that is wrong with a whole record.
+	whole := binary.LittleEndian.AppendUint32(nil, uint32(len(tail))|first&hasHeaders)
+	sound, _ := soundRun(name, bytes.NewReader(append(whole, tail[4:]...))) // memory is always readable
+	return sound.length == 0
 }
 
 // tombstone returns a record that holds no message. NATS goes on after its sequence if it is alone in the last block.

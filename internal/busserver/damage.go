@@ -21,6 +21,7 @@ func salvage(folder string, log *slog.Logger) error {
 	for _, name := range []string{stateStream, journalStream} {
 		s := storedStream{name, streamFolder(folder, name), filepath.Join(kept, name), log}
 		if err := s.check(); err != nil {
+			_, _ = os.Remove(s.kept), os.Remove(kept) // only if they are empty, as each try would leave two more
 			return fmt.Errorf("check the %s stream before opening it: %w", name, err)
 		}
 	}
@@ -70,7 +71,7 @@ func (s storedStream) retireSequences(blocks []block) error {
 		if b.last > 0 {
 			last, lost = max(last, b.last), 0
 		}
-		lost += b.lostAtEnd(last)
+		lost += b.lostAtEnd()
 	}
 	switch {
 	case lost == 0:

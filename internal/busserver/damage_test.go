@@ -82,6 +82,7 @@ func TestUnreadableJournalIsSetAsideAndTheRestIsRead(t *testing.T) {
 		"a bad length":        {"1.blk", func(b []byte) []byte { return slices.Concat([]byte{1, 0, 0, 0}, b[4:]) }, []int{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}, false},
 		"a torn write":        {"2.blk", func(b []byte) []byte { return b[:len(b)-5] }, []int{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10}, false},
 		"a bad last entry":    {"2.blk", misspell(11), []int{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10}, true},
+		"a bad last length":   {"2.blk", func(b []byte) []byte { b[bytes.LastIndex(b, []byte("npuguard.journal."))-22+2] |= 0x80; return b }, []int{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10}, true},
 		"a zeroed block":      {"2.blk", func(b []byte) []byte { return make([]byte, len(b)) }, []int{0, 1, 2, 3, 4, 5, 6, 7, 8}, true},
 	} {
 		t.Run(name, func(t *testing.T) {

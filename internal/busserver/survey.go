@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"github.com/nats-io/nats-server/v2/server"
 )
@@ -24,17 +23,18 @@ type block struct {
 	rest       []byte // all from there on
 	rescued    []byte // the sound records in rest
 	tail       []byte // what follows the last sound record
+	torn       bool   // the tail is a record that was never finished
 	last       uint64 // the highest sequence of a sound record; 0 if there is none
 }
 
 func (b block) damaged() bool { return b.unreadable != nil || len(b.rest) > 0 }
 
-// lostAtEnd returns how many acknowledged records, at most, followed the last sound one, which had the given sequence.
-func (b block) lostAtEnd(last uint64) uint64 {
+// lostAtEnd returns how many acknowledged records, at most, followed the last sound one.
+func (b block) lostAtEnd() uint64 {
 	switch {
 	case b.unreadable != nil:
 		return server.FileStoreMaxBlkSize / emptyRecord
-	case torn(b.tail, last):
+	case b.torn:
 		return 0
 	}
 	return uint64(len(b.tail) / emptyRecord)
@@ -68,10 +68,6 @@ func (s storedStream) readBlocks() (blocks []block, err error) {
 
 func (s storedStream) readBlock(number int) (block, error) {
 	file, err := os.Open(s.blockPath(number))
-	// The last two are how file systems report a damaged inode.
-	if errors.Is(err, syscall.EIO) || errors.Is(err, syscall.EUCLEAN) || errors.Is(err, syscall.EBADMSG) {
-		return block{number: number, unreadable: err}, nil
-	}
 	if err != nil {
 		return block{}, err
 	}
@@ -84,6 +80,7 @@ func (s storedStream) readBlock(number int) (block, error) {
 	if b.unreadable = err; err == nil {
 		b.rescued, b.last, b.tail = rescue(s.blockName(number), b.rest)
 		b.last = max(b.last, sound.last)
+		b.torn = torn(s.blockName(number), b.tail, b.last)
 	}
 	return b, nil
 }
