@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/history"
 	"github.com/npuguard/npuguard/internal/stamp"
@@ -17,6 +19,8 @@ const (
 	checkpointGap = 25 * time.Hour
 	// lookBack is how many entries before the start are read, to know a fact that is published again after it.
 	lookBack = 2048
+	// aheadFacts is a few pages of the largest batches of events.
+	aheadFacts = 32
 )
 
 // ErrNoStart means that the journal's beginning has expired, and that no checkpoint can stand in for it.
@@ -31,7 +35,7 @@ func FromJournal(ctx context.Context, conn *bus.Conn, since time.Time, now stamp
 		return Recording{}, err
 	}
 	from := start.GetFact().GetCheckpoint().GetSequence()
-	facts := func(visit func(*pb.Fact, float64) error) error {
+	scan := func(ctx context.Context, visit func(*pb.Fact, float64) error) error {
 		_, err := history.Scan(ctx, conn, &pb.JournalRequest{After: from - min(from, lookBack)}, func(e *pb.JournalEntry, last uint64) error {
 			// The upgrader publishes in order, so its decisions before the checkpoint's own entry are part of that state.
 			decision := e.GetFact().GetEscalated() != nil || e.GetFact().GetReleased() != nil
@@ -42,7 +46,39 @@ func FromJournal(ctx context.Context, conn *bus.Conn, since time.Time, now stamp
 		})
 		return err
 	}
-	return Recording{Node: conn.Node(), Start: start.GetFact(), End: now.Proto(), Facts: facts}, nil
+	return Recording{Node: conn.Node(), Start: start.GetFact(), End: now.Proto(), Facts: readAhead(ctx, scan)}, nil
+}
+
+// readAhead lets the bus prepare the next page while this one is replayed.
+func readAhead(ctx context.Context, scan func(context.Context, func(*pb.Fact, float64) error) error) func(func(*pb.Fact, float64) error) error {
+	type item struct {
+		fact *pb.Fact
+		done float64
+	}
+	return func(visit func(*pb.Fact, float64) error) error {
+		group, ctx := errgroup.WithContext(ctx)
+		queue := make(chan item, aheadFacts)
+		group.Go(func() error {
+			defer close(queue)
+			return scan(ctx, func(f *pb.Fact, done float64) error {
+				select {
+				case queue <- item{f, done}:
+					return nil
+				case <-ctx.Done():
+					return ctx.Err()
+				}
+			})
+		})
+		group.Go(func() error {
+			for next := range queue {
+				if err := visit(next.fact, next.done); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		return group.Wait()
+	}
 }
 
 // findStart returns a checkpoint's entry, or nil for the start of the journal.

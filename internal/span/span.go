@@ -30,6 +30,9 @@ func (c Context) Child(seed string) Context {
 
 // Valid reports whether c names a span.
 func (c Context) Valid() bool {
+	if c == "" { // the usual case in a flood, which then allocates nothing
+		return false
+	}
 	hex := func(field string, digits int) bool {
 		return len(field) == digits && strings.Trim(field, "0123456789abcdef") == ""
 	}

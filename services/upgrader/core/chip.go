@@ -95,7 +95,12 @@ func (t *track) sighted(at stamp.Moment) {
 	if at.Elapsed > t.seen.Elapsed {
 		t.seen = at
 	}
-	i := slices.IndexFunc(t.occurrences, func(o occurrence) bool { return o.at.Elapsed == t.since.Elapsed })
+	// The first of the occurrences that began it. In a flood they are the newest, so the search goes backwards.
+	began := func(i int) bool { return t.occurrences[i].at.Elapsed == t.since.Elapsed }
+	i := len(t.occurrences) - 1
+	for i >= 0 && (!began(i) || i > 0 && began(i-1)) {
+		i--
+	}
 	if i >= 0 {
 		t.occurrences[i].lasted = max(t.occurrences[i].lasted, t.seen.Sub(t.onset))
 	}
