@@ -19,6 +19,8 @@ const (
 	maxBatch = 256
 	// maxUnsaved is how far the position may run ahead of the saved one while nothing else changes.
 	maxUnsaved = 1024
+	// eventsPerEntry is how many events of a batch count as one more entry, as a start must read them all again.
+	eventsPerEntry = 16
 	// maxOutbox forces a commit in the middle of a long catch-up, to keep the snapshot small.
 	maxOutbox = 1024
 )
@@ -138,7 +140,7 @@ func (l *loop) handle(u bus.Update) {
 			l.service.Gap(&l.step)
 		}
 	case bus.Entry:
-		l.unsaved++
+		l.unsaved += 1 + len(u.GetFact().GetFaults().GetEvents())/eventsPerEntry
 		if !bus.Advance(l.step.position, u.JournalEntry) {
 			return
 		}

@@ -38,8 +38,9 @@ const (
 
 // announce queues an Event.
 func (s *service) announce(step *shell.Step, seed string, e *event) {
-	e.Name = eventName(s.name, stamp.From(e.Stamp).Wall, seed, e)
-	s.enqueue(step, e)
+	if s.enqueue(step, e) { // in a flood nearly all are dropped, and a name costs a hash
+		e.Name = eventName(s.name, stamp.From(e.Stamp).Wall, seed, e)
+	}
 }
 
 // eventName follows from the seed, so that the API server refuses a second copy.

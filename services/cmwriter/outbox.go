@@ -66,20 +66,20 @@ func logEvent(log *slog.Logger) func(context.Context, *corev1.Event) error {
 	}
 }
 
-// enqueue puts an Event in the saved state, so that neither a restart nor an outage loses it.
-func (s *service) enqueue(step *shell.Step, e *event) {
-	queued := 0
+// enqueue puts an Event in the saved state, so that neither a restart nor an outage loses it, or else drops it.
+func (s *service) enqueue(step *shell.Step, e *event) (kept bool) {
+	queued, now := 0, step.Now()
 	for _, other := range s.state.Events {
 		if other.Class == e.Class {
 			queued++
 		}
 	}
 	switch {
-	case expired(e, step.Now()):
+	case expired(e, now):
 		s.drop(step, e, "it is over an hour old")
 	case queued >= maxQueued:
 		s.drop(step, e, "the queue is full")
-	case !s.outbox.allow(e.Class, step.Now()):
+	case !s.outbox.allow(e.Class, now):
 		s.drop(step, e, "the rate limit is reached")
 	default:
 		e.Reason, e.Message = clip.Text(e.Reason, maxWord), clip.Text(e.Message, maxMessage)
@@ -90,7 +90,9 @@ func (s *service) enqueue(step *shell.Step, e *event) {
 		} else if !s.outbox.holding {
 			s.holdFaults(step)
 		}
+		return true
 	}
+	return false
 }
 
 // holdFaults puts off the save. A crash meanwhile loses nothing, as the saved position is still before the fault.
