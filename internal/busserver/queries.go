@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/npuguard/npuguard/internal/bus"
@@ -98,13 +99,20 @@ func (s *streams) readBatch(ctx context.Context, get server.JSApiMsgGetRequest) 
 		default:
 			return nil, fmt.Errorf("read the journal: %s %s", status, msg.Header.Get("Description"))
 		}
-		e := &pb.JournalEntry{Fact: &pb.Fact{}}
+		e := &pb.JournalEntry{}
 		if e.Sequence, err = strconv.ParseUint(msg.Header.Get(nats.JSSequence), 10, 64); err != nil {
 			return nil, fmt.Errorf("read the journal: %w", err)
 		}
-		if proto.Unmarshal(msg.Data, e.Fact) != nil {
-			e.Fact = nil
+		if proto.Unmarshal(msg.Data, &pb.Fact{}) == nil {
+			setEncodedFact(e, msg.Data)
 		}
 		entries = append(entries, e)
 	}
+}
+
+// setEncodedFact gives an entry its fact as it is stored, which saves encoding it again. Only the entry's receiver sees it as a field.
+func setEncodedFact(e *pb.JournalEntry, fact []byte) {
+	m := e.ProtoReflect()
+	tag := protowire.AppendTag(nil, m.Descriptor().Fields().ByName("fact").Number(), protowire.BytesType)
+	m.SetUnknown(protowire.AppendBytes(tag, fact))
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -48,6 +49,8 @@ one, replay needs no running node.`,
 			return err
 		}
 		run := func(recording replay.Recording) error {
+			// Little stays alive, so at Go's own pace the collector would hardly ever rest.
+			defer debug.SetGCPercent(debug.SetGCPercent(400))
 			bar := term.NewBar(cmd.ErrOrStderr(), "Replaying")
 			report, err := replay.Run(cmd.Context(), recording, trial, bar.Set)
 			if bar.Clear(); err != nil {
