@@ -100,20 +100,25 @@ func pod(chip npu.ChipID) kubelettest.Pod {
 	return kubelettest.Pod{Namespace: "jobs", Name: fmt.Sprint("on-", chip)}
 }
 
-// togglePod asks for a chip whatever kubelet knows of it, as an admission that races with a fence does.
-// The pod opens no device, so only the allocator can tell that the chip is in use.
 func (w *world) togglePod() {
 	chip := npu.ChipID(6 + w.random.IntN(2))
 	if w.pods[chip] != nil || w.random.IntN(4) > 0 {
 		w.endPod(chip)
 		return
 	}
+	w.startPod(chip)
+}
+
+// startPod asks for a chip whatever kubelet knows of it, as an admission that races with a fence does.
+// The pod opens no device, so only the allocator can tell that the chip is in use.
+func (w *world) startPod(chip npu.ChipID) (admitted bool) {
 	ctx, cancel := context.WithTimeout(w.t.Context(), 500*time.Millisecond)
 	defer cancel()
 	if _, err := w.kubelet.Allocate(ctx, name(chip)); err == nil {
 		w.pods[chip] = &tenancy{chip: chip, from: w.Clock.Now().Uptime}
 		w.kubelet.Hold(pod(chip), resource, name(chip))
 	}
+	return w.pods[chip] != nil
 }
 
 func (w *world) endPod(chip npu.ChipID) {

@@ -61,15 +61,26 @@ func wreck(t *testing.T, binary string, seed uint64, kills int) []violation {
 	w.mend()
 	found := w.settle()
 	if len(found) == 0 {
-		// A node that has stopped acting breaks no other rule.
-		bustest.Must(t, w.Clock.Advance(7*time.Hour)) // every token is back
-		w.seen.lastFault = w.Clock.Now().Uptime
-		bustest.Must(t, w.Chips.Raise(4, stuck))
+		w.failUnderAPod()
 		found = w.settle()
 	}
 	t.Logf("seed %d: %d kills; %v", seed, w.kills, w.actions)
 	t.Log(w.gather().summary())
 	return found
+}
+
+// failUnderAPod makes sure of what chance may leave out: a fault beside a running pod, and its cure once the pod has gone.
+// A node that has stopped acting would break no other rule.
+func (w *world) failUnderAPod() {
+	bustest.Must(w.t, w.Clock.Advance(7*time.Hour)) // every token is back
+	bustest.Eventually(w.t, "a pod to be admitted", func() bool { return w.startPod(6) })
+	w.seen.lastFault = w.Clock.Now().Uptime
+	bustest.Must(w.t, w.Chips.Raise(4, stuck))
+	for range 100 { // far longer than a reset takes to reach the driver
+		bustest.Must(w.t, w.Clock.Advance(100*time.Millisecond))
+		w.advanceStep()
+	}
+	w.endPod(6)
 }
 
 // settle waits until nothing is wrong, or returns what stays wrong.
