@@ -85,7 +85,7 @@ chaos:
 chaos-checker:
 	$(CHAOS) -run TestCheckerCanFail
 
-# Whole processes against a real API server, for about eight minutes. Use a quiet machine.
+# Whole processes against a real API server, for about twelve minutes. Use a quiet machine.
 bench:
 	go test -count=1 -timeout 1h -tags bench -v ./test/bench
 

@@ -25,7 +25,7 @@ func TestFaultLatency(t *testing.T) {
 	bustest.Must(t, err)
 	ours, theirs := n.watch(n.ConfigMapName()), n.watch(bare.Name)
 	var toConfigMap, toKubelet, bareUpdate samples
-	for range 5 {
+	for range 25 { // enough that the 99th percentile is not just the worst
 		for chip := range 8 {
 			began := time.Now()
 			bustest.Must(t, n.Chips.Raise(npu.ChipID(chip), severe))
@@ -49,7 +49,7 @@ func TestFaultLatency(t *testing.T) {
 	}
 	p50, p99, base := toConfigMap.percentile(50), toConfigMap.percentile(99), bareUpdate.percentile(50)
 	report("driver event to ConfigMap", "p50 <= 20ms and <= 3x bare, p99 <= 100ms", p50 <= min(20*time.Millisecond, 3*base) && p99 <= 100*time.Millisecond,
-		"p50 %v (bare %v), p99 %v, of %d", p50, base, p99, len(toConfigMap))
+		"p50 %v (bare %v), p99 %v, worst %v, of %d", p50, base, p99, toConfigMap.percentile(100), len(toConfigMap))
 	reportMedian("driver event to kubelet", toKubelet, 10*time.Millisecond)
 }
 
