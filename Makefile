@@ -9,7 +9,7 @@ BUF           := $(CACHE)/buf-$(BUF_VERSION)/buf
 GOLANGCI_LINT := $(CACHE)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 PROTOC_GEN_GO := $(CACHE)/protoc-gen-go-$(PROTOC_GEN_GO_VERSION)/protoc-gen-go
 
-.PHONY: build demo test bench dist test-packaging breaking chaos chaos-checker test-node test-monitoring test-browser test-arm64 test-chart test-cluster lint proto
+.PHONY: build demo test bench dist test-packaging breaking chaos chaos-checker test-node test-monitoring test-browser test-arm64 test-chart test-cluster lint-tools lint proto
 
 build:
 	CGO_ENABLED=1 go build -o bin/npuguard ./cmd/npuguard
@@ -61,7 +61,9 @@ test-cluster:
 test-chart:
 	go test -count=1 -tags chart ./test/chart
 
-lint: $(BUF) $(GOLANGCI_LINT)
+lint-tools: $(BUF) $(GOLANGCI_LINT)
+
+lint: lint-tools
 	go vet -tags bench,browser,chaos,chart,cluster,monitoring,node,packaging ./...
 	$(GOLANGCI_LINT) run ./...
 	shellcheck .ci/run deploy/dist.sh examples/collector/collect test/cluster/*.sh
