@@ -109,6 +109,14 @@ func TestJournalIsFollowedAndPaged(t *testing.T) {
 	}
 }
 
+func saveAndPublish(t *testing.T, h *hubtest.Hub, n *hubtest.SimNode, times int) {
+	t.Helper()
+	for range times {
+		h.Retry("a snapshot", func(ctx context.Context) error { return n.Save(ctx, role.Upgrader, &pb.Snapshot{}) })
+		publish(t, n, started(""))
+	}
+}
+
 // A power cut takes the writes that a server has not synced, and the stream then gives out their sequences again.
 func TestFeedsGoOnAfterTheHubLosesItsLastWrites(t *testing.T) {
 	t.Parallel()
@@ -122,11 +130,7 @@ func TestFeedsGoOnAfterTheHubLosesItsLastWrites(t *testing.T) {
 	facts, err := c.Follow(ctx, nil)
 	bustest.Must(t, err)
 	speak := func(name string, times int) {
-		n := h.SimNode(name)
-		for range times {
-			h.Retry("a snapshot", func(ctx context.Context) error { return n.Save(ctx, role.Upgrader, &pb.Snapshot{}) })
-			publish(t, n, started(""))
-		}
+		saveAndPublish(t, h, h.SimNode(name), times)
 		await(t, nodes, func(u hub.NodeUpdate) bool {
 			return u.Node != nil && u.Node.Name == name && u.Node.Snapshots[role.Upgrader].GetRevision() >= uint64(times)
 		})
@@ -152,18 +156,12 @@ func TestFeedsGoOnAfterTheHubLosesItsLastWrites(t *testing.T) {
 func TestFeedsNeitherSkipNorGoBackWhenTheHubHasRegrown(t *testing.T) {
 	t.Parallel()
 	h, ctx := hubtest.Start(t, hubtest.Options{}), t.Context()
-	speak := func(n *hubtest.SimNode, times int) {
-		for range times {
-			h.Retry("a snapshot", func(ctx context.Context) error { return n.Save(ctx, role.Upgrader, &pb.Snapshot{}) })
-			publish(t, n, started(""))
-		}
-	}
 	before := h.SimNode("before")
-	speak(before, 1)
+	saveAndPublish(t, h, before, 1)
 	h.Kill(0)
 	powerCut := h.Backup(0)
 	h.Restart(0)
-	speak(before, 2)
+	saveAndPublish(t, h, before, 2)
 
 	access, link := h.Proxy(h.Access(role.Observer, "behind-a-proxy"))
 	c, err := hub.Dial(access, slog.New(slog.DiscardHandler))
@@ -183,7 +181,7 @@ func TestFeedsNeitherSkipNorGoBackWhenTheHubHasRegrown(t *testing.T) {
 	powerCut()
 	h.Restart(0)
 	h.Client(role.Observer) // waits for the hub to listen
-	speak(h.SimNode("after"), 4)
+	saveAndPublish(t, h, h.SimNode("after"), 4)
 	link.Heal()
 
 	for want := uint64(1); want <= 4; want++ {
