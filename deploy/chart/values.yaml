@@ -130,26 +130,27 @@ extraVolumes: []
 extraVolumeMounts: []
 
 # Each service also takes image.repository, image.tag, probes and extraArgs. A change here restarts that service alone.
+# The ports are on the host's network, where MindCluster's components hold 11251 to 11257.
 services:
   bus:
     port: 4232 # of NATS, always on loopback
-    httpPort: 11252
+    httpPort: 11272
     resources: {requests: {cpu: 20m, memory: 64Mi}, limits: {memory: 512Mi}}
   detector:
-    httpPort: 11253
+    httpPort: 11273
     resources: {requests: {cpu: 20m, memory: 64Mi}, limits: {memory: 512Mi}}
   upgrader:
-    httpPort: 11254
+    httpPort: 11274
     resources: {requests: {cpu: 10m, memory: 32Mi}, limits: {memory: 256Mi}}
   resetter:
-    httpPort: 11255
+    httpPort: 11275
     resources: {requests: {cpu: 10m, memory: 32Mi}, limits: {memory: 512Mi}}
   hookrunner:
-    httpPort: 11256
+    httpPort: 11276
     resources: {requests: {cpu: 10m, memory: 32Mi}, limits: {memory: 1Gi}} # executable plugins count towards it
   cmwriter:
-    httpPort: 11257
+    httpPort: 11277
     resources: {requests: {cpu: 10m, memory: 32Mi}, limits: {memory: 256Mi}}
   allocator:
-    httpPort: 11258
+    httpPort: 11278
     resources: {requests: {cpu: 10m, memory: 32Mi}, limits: {memory: 256Mi}}

@@ -18,7 +18,7 @@ import (
 func allocatorService() service {
 	return service{
 		role:  role.Allocator,
-		port:  11258,
+		port:  11278,
 		short: "Offer the chips to kubelet, and know which pod holds which",
 		long: `The allocator is the node's device plugin. It tells kubelet which chips are healthy, gives them
 to pods, and keeps a group from being given out while it is reset. It runs if --kubelet-dir is not empty.

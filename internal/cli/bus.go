@@ -16,7 +16,7 @@ import (
 func busService() service {
 	return service{
 		role:  role.Bus,
-		port:  11252,
+		port:  11272,
 		short: "Keep the journal and the state, and carry all messages",
 		long: `The bus is an embedded NATS server. It keeps the journal and each service's newest state
 in --state-dir, synced on every write, and writes one credential a role to creds/ there.

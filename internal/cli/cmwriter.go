@@ -21,7 +21,7 @@ import (
 func cmwriterService() service {
 	return service{
 		role:  role.Cmwriter,
-		port:  11257,
+		port:  11277,
 		short: "Write the ConfigMap, the Events and the Node, and read hand edits",
 		long: `The cmwriter keeps kube-system/mindx-dl-deviceinfo-<node> up to date, sends Events, and marks
 chips that need repair on the Node. Deleting a name from the ConfigMap's ManuallySeparateNPU

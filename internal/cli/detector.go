@@ -14,7 +14,7 @@ import (
 func detectorService() service {
 	return service{
 		role:  role.Detector,
-		port:  11253,
+		port:  11273,
 		short: "Say what the driver reports: chips, faults and what cannot be seen",
 		long: `The detector subscribes to the driver's fault events, polls each chip in case one was lost,
 and writes both to the journal. It judges nothing. If the driver is missing or fails, the

@@ -18,7 +18,7 @@ import (
 func hookrunnerService() service {
 	return service{
 		role:  role.Hookrunner,
-		port:  11256,
+		port:  11276,
 		short: "Run plugins before, during and after each reset",
 		long: `The hookrunner runs the plugins that hotResetPluginConfiguration.json lists, one at a time
 and each under a time limit, and writes how each ended to the journal. A plugin is built in,

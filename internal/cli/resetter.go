@@ -14,7 +14,7 @@ import (
 func resetterService() service {
 	return service{
 		role:  role.Resetter,
-		port:  11255,
+		port:  11275,
 		short: "Reset idle faulty chips, one group at a time and within a budget",
 		long: `The resetter hot-resets a chip that has a fault of a restart level, once the chip and all that
 go down with it have been idle for --reset-idle-wait. It runs the hooks around each reset, and

@@ -14,7 +14,7 @@ import (
 func upgraderService() service {
 	return service{
 		role:  role.Upgrader,
-		port:  11254,
+		port:  11274,
 		short: "Turn faults into chip health, isolations and releases",
 		long: `The upgrader gives each fault its level from faultCode.json, escalates a chip by the rules
 of faultCustomization.json, and releases it once it has been quiet. It reads both files

@@ -97,7 +97,7 @@ func TestChartRefusesBadValues(t *testing.T) {
 func TestTheClusterWriterIsReadyOnlyWhenItCanWork(t *testing.T) {
 	manifest := cluster{t, bench.Kube(t)}.mustHelm("template", chart, "--set", fleetOn)
 	for probe, path := range map[string]string{"livenessProbe": "/healthz", "readinessProbe": "/readyz"} {
-		if !regexp.MustCompile(probe + `: .*"path":"` + path + `","port":11257,"scheme":"HTTP"`).MatchString(manifest) {
+		if !regexp.MustCompile(probe + `: .*"path":"` + path + `","port":11277,"scheme":"HTTP"`).MatchString(manifest) {
 			t.Errorf("its %s does not ask %s", probe, path)
 		}
 	}

@@ -13,7 +13,7 @@
 {{- if $fleet.clusterWriter }}
 {{- $_ := set $grants "cmwriter" "cmwriter" }}
 {{- include "npuguard.fleetDeployment" (dict "root" . "name" "cluster-cmwriter" "replicas" 2 "account" "cmwriter" "api" true "joins" true
-  "args" (list "cmwriter" "--cluster" "--http-listen=0.0.0.0:11257") "port" 11257 "probe" "HTTP" "ready" "/readyz") }}
+  "args" (list "cmwriter" "--cluster" "--http-listen=0.0.0.0:11277") "port" 11277 "probe" "HTTP" "ready" "/readyz") }}
 {{- $leases := dict "apiGroups" (list "coordination.k8s.io") "resources" (list "leases") }}
 {{- include "npuguard.fleetRights" (dict "root" . "name" "cluster-cmwriter" "namespace" "kube-system" "account" "cmwriter" "rules" (list
   (merge (dict "verbs" (list "create")) $leases)
