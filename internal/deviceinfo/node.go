@@ -107,12 +107,17 @@ func NodeLabels(inventory *pb.Inventory, present map[string]string) map[string]s
 // NodeAnnotations gives the annotations that describe the hardware. Volcano uses no chip of a node that lacks them.
 func NodeAnnotations(inventory *pb.Inventory) map[string]string {
 	type address struct {
+		DeviceID      *int32 `json:",omitempty"` // the logic id; Volcano drops an A5 node that lacks one
 		IP            string
 		SuperDeviceID uint32
 	}
 	chips := map[string]address{}
 	for _, chip := range inventory.GetChips() {
-		chips[chip.GetName()] = address{chip.GetIp(), chip.GetSuperDeviceId()}
+		entry := address{IP: chip.GetIp(), SuperDeviceID: chip.GetSuperDeviceId()}
+		if inventory.GetProduct() == pb.Product_PRODUCT_A5 {
+			entry.DeviceID = new(chip.GetLogicId())
+		}
+		chips[chip.GetName()] = entry
 	}
 	serverTypes := map[pb.Product]string{pb.Product_PRODUCT_A3: "A3", pb.Product_PRODUCT_A5: "npu"}
 	annotations := map[string]string{

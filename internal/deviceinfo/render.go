@@ -54,11 +54,12 @@ type person struct {
 // maxRemark bounds who and why, as all of an object's annotations share 256 KiB.
 const maxRemark = 256
 
-// Render gives our keys and annotations for a node's health and the physical ids of the chips being reset.
-func Render(health *pb.Health, resetting []uint32, updateTime int64) Object {
+// Render gives our keys and annotations for a node's health. withheld holds the physical ids of the chips that are
+// kept from kubelet for any cause but their health. Volcano refuses a node whose free chips outnumber kubelet's.
+func Render(health *pb.Health, withheld []uint32, updateTime int64) Object {
 	inventory := health.GetInventory()
 	config := Config{
-		DeviceInfo: Info{DeviceList: deviceList(health, resetting), UpdateTime: updateTime},
+		DeviceInfo: Info{DeviceList: deviceList(health, withheld), UpdateTime: updateTime},
 		SuperPodID: inventory.GetSuperPodId(), ServerIndex: inventory.GetServerIndex(),
 	}
 	config.CheckCode = config.DeviceInfo.CheckCode()
@@ -111,7 +112,7 @@ func byLogicID(chips []*pb.ChipHealth) []*pb.ChipHealth {
 	})
 }
 
-func deviceList(health *pb.Health, resetting []uint32) map[string]string {
+func deviceList(health *pb.Health, withheld []uint32) map[string]string {
 	names := func(keep func(*pb.ChipHealth) bool) string {
 		var kept []string
 		for _, chip := range health.GetChips() {
@@ -122,20 +123,18 @@ func deviceList(health *pb.Health, resetting []uint32) map[string]string {
 		slices.Sort(kept)
 		return strings.Join(kept, ",")
 	}
-	recovering := func(c *pb.ChipHealth) bool { return slices.Contains(resetting, c.GetChip().GetId()) }
+	recovering := func(c *pb.ChipHealth) bool { return slices.Contains(withheld, c.GetChip().GetId()) }
 	free := func(c *pb.ChipHealth) bool { return !unhealthy(c) && !c.GetInUse() && !recovering(c) }
 
 	inventory := health.GetInventory()
 	resource := inventory.GetResource()
-	list := map[string]string{resource: names(free), resource + suffixUnhealthy: names(unhealthy)}
+	list := map[string]string{
+		resource: names(free), resource + suffixUnhealthy: names(unhealthy),
+		resource + suffixRecovering: names(recovering), resource + suffixFault: compact(faults(health)),
+	}
 	if inventory.GetHasNetwork() {
 		list[resource+suffixNetwork] = names((*pb.ChipHealth).GetNetworkUnhealthy)
-		list[resource+suffixRecovering] = names(recovering)
 	}
-	if p := inventory.GetProduct(); p == pb.Product_PRODUCT_310 || p == pb.Product_PRODUCT_310B {
-		resource = "huawei.com/Ascend310P" // where the incumbent puts these products' faults
-	}
-	list[resource+suffixFault] = compact(faults(health))
 	return list
 }
 

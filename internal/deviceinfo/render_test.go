@@ -36,9 +36,9 @@ func node(product pb.Product, prefix string, chips uint32) *pb.Health {
 
 func a3() *pb.Health { return node(pb.Product_PRODUCT_A3, "Ascend910", 16) }
 
-func view(t *testing.T, health *pb.Health, resetting ...uint32) deviceinfotest.View {
+func view(t *testing.T, health *pb.Health, withheld ...uint32) deviceinfotest.View {
 	t.Helper()
-	v, err := deviceinfotest.Parse(deviceinfo.Render(health, resetting, 1).Data)
+	v, err := deviceinfotest.Parse(deviceinfo.Render(health, withheld, 1).Data)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -66,16 +66,16 @@ func TestCheckCode(t *testing.T) {
 }
 
 func TestKeysOfEachProduct(t *testing.T) {
-	const training = "R R-Fault R-NetworkUnhealthy R-Recovering R-Unhealthy"
+	const training, inference = "R R-Fault R-NetworkUnhealthy R-Recovering R-Unhealthy", "R R-Fault R-Recovering R-Unhealthy"
 	for _, c := range []struct {
 		product      pb.Product
 		prefix, keys string
 		switchInfo   bool
 	}{
-		{pb.Product_PRODUCT_310, "Ascend310", "R R-Unhealthy RP-Fault", false},
-		{pb.Product_PRODUCT_310B, "Ascend310", "R R-Unhealthy RP-Fault", false},
-		{pb.Product_PRODUCT_310P, "Ascend310P", "R R-Fault R-Unhealthy", false},
-		{pb.Product_PRODUCT_300I_DUO, "Ascend310P", "R R-Fault R-Unhealthy", false},
+		{pb.Product_PRODUCT_310, "Ascend310", inference, false},
+		{pb.Product_PRODUCT_310B, "Ascend310", inference, false},
+		{pb.Product_PRODUCT_310P, "Ascend310P", inference, false},
+		{pb.Product_PRODUCT_300I_DUO, "Ascend310P", inference, false},
 		{pb.Product_PRODUCT_910, "Ascend910", training, false},
 		{pb.Product_PRODUCT_A2, "Ascend910", training, false},
 		{pb.Product_PRODUCT_A3, "Ascend910", training, true},
@@ -86,6 +86,8 @@ func TestKeysOfEachProduct(t *testing.T) {
 		check(t, c.product.String(), strings.ReplaceAll(strings.Join(keys, " "), "huawei.com/"+c.prefix, "R"), c.keys)
 		_, present := deviceinfo.Render(health, nil, 1).Data[deviceinfo.KeySwitchInfo]
 		check(t, c.product.String()+" has switch info", present, c.switchInfo)
+		v := view(t, health, 1)
+		check(t, c.product.String()+" with a chip withheld", [][]string{v.Free, v.Recovering, v.Unhealthy}, [][]string{{c.prefix + "-0"}, {c.prefix + "-1"}, nil})
 	}
 
 	health := node(pb.Product_PRODUCT_A5, "npu", 1)
@@ -168,12 +170,14 @@ func TestNodeLabels(t *testing.T) {
 		map[string]string{"accelerator": "huawei-Ascend910", "accelerator-type": "card-910b-infer", "mind-cluster/npu-chip-memory": "32G"})
 	a5 := inventory(pb.Product_PRODUCT_A5, "npu")
 	a5.RackId = new(int32(5))
+	a5.Chips = append(a5.Chips, &pb.Chip{Id: 4, Name: "npu-4", LogicId: 1})
 	check(t, "A5", deviceinfo.NodeLabels(a5, theirs), map[string]string{
 		"accelerator": "huawei-npu", "servertype": "npu-8", "mind-cluster/npu-chip-memory": "32G",
 		"huawei.com/topotree.superpodid": "3", "huawei.com/topotree.serverid": "4", "huawei.com/topotree.rackid": "5",
 	})
 	check(t, "A5's annotations", deviceinfo.NodeAnnotations(a5), map[string]string{
-		"baseDeviceInfos": `{"npu-0":{"IP":"","SuperDeviceID":0}}`, "superPodID": "3", "serverIndex": "4", "serverType": "npu", "rackID": "5",
+		"baseDeviceInfos": `{"npu-0":{"DeviceID":0,"IP":"","SuperDeviceID":0},"npu-4":{"DeviceID":1,"IP":"","SuperDeviceID":0}}`,
+		"superPodID":      "3", "serverIndex": "4", "serverType": "npu", "rackID": "5",
 	})
 }
 

@@ -47,7 +47,9 @@ func Run(ctx context.Context, opts shell.Options, cfg Config) error {
 	}))
 }
 
-func watched() []role.Role { return []role.Role{role.Upgrader, role.Resetter, role.Hookrunner} }
+func watched() []role.Role {
+	return []role.Role{role.Upgrader, role.Resetter, role.Allocator, role.Hookrunner}
+}
 
 func spec(restore func(*shell.Shell, *pb.CmwriterState) *service) shell.Spec {
 	return shell.Spec{

@@ -103,6 +103,9 @@ func trim(s *pb.Snapshot) {
 	if resetter := s.GetResetter(); resetter != nil {
 		resetter.Memory, resetter.Commands, resetter.Blocked = nil, nil, nil
 	}
+	if allocator := s.GetAllocator(); allocator != nil {
+		allocator.Memory, allocator.Usage = nil, nil
+	}
 	if upgrader := s.GetUpgrader(); upgrader != nil {
 		upgrader.Memory, upgrader.Policy = nil, &pb.Policy{Table: upgrader.GetPolicy().GetTable()}
 	}

@@ -19,8 +19,9 @@ type service struct {
 	confirm func(context.Context) (*pb.Presence, error)
 
 	peers            map[role.Role]*pb.Snapshot
-	upgrader         *pb.UpgraderState // nil until its first snapshot, like the next
+	upgrader         *pb.UpgraderState // nil until its first snapshot, like the next two
 	resetter         *pb.ResetterState
+	allocator        *pb.AllocatorState
 	upgraderSequence uint64 // the last journal entry that the upgrader's snapshot reflects
 
 	target *mirror // the ConfigMap that is written
@@ -70,6 +71,8 @@ func (s *service) Peer(step *shell.Step, peer *pb.Snapshot) {
 		}
 	case *pb.Snapshot_Resetter:
 		s.resetter = body.Resetter
+	case *pb.Snapshot_Allocator:
+		s.allocator = body.Allocator
 	case *pb.Snapshot_Hookrunner:
 		s.announceProblems(step, &s.state.AnnouncedPluginProblems, body.Hookrunner.GetProblems(), peer.GetStamp())
 	}

@@ -49,8 +49,8 @@ func (s *service) write(step *shell.Step) {
 		return
 	}
 	health, episode := s.withShortFaults(step)
-	live := s.target.content()
-	current := s.target.object != nil && upToDate(s.target.object, s.render(health, live.Written()))
+	live, withheld := s.target.content(), s.withheld(step)
+	current := s.target.object != nil && upToDate(s.target.object, s.render(health, withheld, live.Written()))
 	if current {
 		w.synced, w.failure = true, nil
 		s.shown(step, episode)
@@ -69,7 +69,7 @@ func (s *service) write(step *shell.Step) {
 	updateTime := max(began.Wall.Unix(), s.state.UpdateTime+1, live.UpdateTime()+1)
 	s.state.UpdateTime, s.state.Attempted, w.busy = updateTime, began.Proto(), true
 	step.Changed()
-	object := s.merge(s.render(health, updateTime))
+	object := s.merge(s.render(health, withheld, updateTime))
 	report, resets, until := s.target.reports, s.resetter, s.gate.until
 	s.request(step, func(ctx context.Context) error {
 		// The step has been saved since the node answered, and that lasts as long as the hub is away.
@@ -96,8 +96,8 @@ func (s *service) write(step *shell.Step) {
 	})
 }
 
-func (s *service) render(health *pb.Health, updateTime int64) deviceinfo.Object {
-	object := deviceinfo.Render(health, s.resetter.GetResetting(), updateTime)
+func (s *service) render(health *pb.Health, withheld []uint32, updateTime int64) deviceinfo.Object {
+	object := deviceinfo.Render(health, withheld, updateTime)
 	object.Annotations[deviceinfo.AnnotationWriter] = string(s.kind)
 	return object
 }

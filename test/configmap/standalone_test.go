@@ -71,6 +71,26 @@ func TestStandalone(t *testing.T) {
 	r.wantCommands("-1 +5")
 }
 
+// Volcano takes every chip for free that is neither unhealthy nor recovering, so a fence counts for as long as it stands.
+func TestFencedChipsAreRecovering(t *testing.T) {
+	r := newRig(t, "fenced", a2())
+	r.start()
+	recovering := func(chips ...uint32) {
+		t.Helper()
+		r.awaitFileView("the recovery of "+list(chips...), func(v deviceinfotest.View) bool {
+			return strings.Join(v.Recovering, ",") == list(chips...) && len(v.Free) == 8-len(chips)
+		})
+	}
+	fence := &pb.Fence{ResetId: "forgotten", Chips: []uint32{2, 3}, Lapses: r.Clock.Now().Add(time.Hour).Proto()}
+	r.Save(role.Allocator, &pb.Snapshot{Body: &pb.Snapshot_Allocator{Allocator: &pb.AllocatorState{Fences: []*pb.Fence{fence}}}})
+	r.resetter(&pb.ResetterState{Resetting: []uint32{3, 4}})
+	recovering(2, 3, 4)
+	r.resetter(&pb.ResetterState{})
+	recovering(2, 3)
+	r.advance(time.Hour)
+	recovering()
+}
+
 func TestWritesAreInTheResetsTrace(t *testing.T) {
 	var mu sync.Mutex
 	var traces [][]byte
