@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/role"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -82,7 +83,7 @@ func ReplyError(reply *nats.Msg) error {
 	if plain, err := url.PathUnescape(text); err == nil {
 		text = plain
 	}
-	return RemoteError(strings.ToValidUTF8(text, "?"))
+	return RemoteError(clip.Valid(text))
 }
 
 // Serve answers the call, each in a goroutine of its own, until the context ends.

@@ -8,10 +8,10 @@ import (
 	"os"
 	"os/user"
 	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/explain"
 	"github.com/npuguard/npuguard/internal/nodestatus"
 	"github.com/npuguard/npuguard/internal/npu"
@@ -51,9 +51,9 @@ type orderFlags struct {
 
 // signed returns a command that lacks only its action.
 func (f orderFlags) signed() (*pb.Command, error) {
-	c := &pb.Command{Who: strings.ToValidUTF8(signature(*f.who), "?"), Why: strings.ToValidUTF8(*f.why, "?")}
+	c := &pb.Command{Who: clip.Valid(signature(*f.who)), Why: clip.Valid(*f.why)}
 	if len(c.Who) > maxWords || len(c.Why) > maxWords {
-		return nil, fmt.Errorf("--reason and --who may each have at most %d bytes: link to the ticket for the rest", maxWords)
+		return nil, fmt.Errorf("--reason and --who may each have at most %d bytes, and a byte that is not UTF-8 counts as four: link to the ticket for the rest", maxWords)
 	}
 	return c, nil
 }

@@ -7,10 +7,10 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/role"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -35,10 +35,10 @@ func (c *Client) order(ctx context.Context, o *pb.FleetOrder, d time.Duration) (
 	if err := c.require(role.Operator); err != nil {
 		return nil, err
 	}
+	o.Who, o.Why = clip.Valid(o.Who), clip.Valid(o.Why)
 	if max(len(o.Who), len(o.Why)) > maxText {
 		return nil, fmt.Errorf("who and why may have %d bytes each", maxText)
 	}
-	o.Who, o.Why = strings.ToValidUTF8(o.Who, "?"), strings.ToValidUTF8(o.Why, "?")
 	for {
 		old, sequence, now, err := c.lastOrder(ctx)
 		if err != nil {

@@ -2,8 +2,10 @@ package pluginrun
 
 import (
 	"fmt"
-	"strings"
+	"sort"
 	"sync"
+
+	"github.com/npuguard/npuguard/internal/clip"
 )
 
 const (
@@ -34,15 +36,20 @@ func (o *Output) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// String returns what was kept, as valid UTF-8.
+// String returns what was kept, as valid UTF-8. A byte that is spelled out takes four of the room.
 func (o *Output) String() string {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	note := ""
-	if lost := o.total - 2*keptEnd; lost > 0 {
-		note = fmt.Sprintf("\n[%d bytes left out]\n", lost)
+	head, tail := string(o.head), string(lastKept(o.tail))
+	if int64(len(head)+len(tail)) == o.total {
+		if whole := clip.Valid(head + tail); len(whole) <= 2*keptEnd {
+			return whole
+		}
+		head, tail = head+tail, head+tail
 	}
-	return strings.ToValidUTF8(string(o.head)+note+string(lastKept(o.tail)), "?")
+	first := sort.Search(len(head), func(n int) bool { return len(clip.Valid(head[:n+1])) > keptEnd })
+	last := sort.Search(len(tail), func(n int) bool { return len(clip.Valid(tail[len(tail)-n-1:])) > keptEnd })
+	return fmt.Sprintf("%s\n[%d bytes left out]\n%s", clip.Valid(head[:first]), o.total-int64(first+last), clip.Valid(tail[len(tail)-last:]))
 }
 
 func lastKept(p []byte) []byte { return p[max(len(p)-keptEnd, 0):] }

@@ -93,7 +93,7 @@ func Clean(resp *pb.PluginResponse) *pb.PluginResponse {
 			clean.Events = append(clean.Events, &pb.NodeEvent{Reason: e.GetReason(), Message: clip.Text(e.GetMessage(), maxText), Warning: e.GetWarning()})
 		}
 	}
-	clean.Output = resp.GetOutput()
+	clean.Output = clip.Valid(resp.GetOutput())
 	if dropped := len(resp.GetEvents()) - len(clean.Events); dropped > 0 {
 		clean.Output += fmt.Sprintf("[Events dropped: %d. A hook may send %d, each with a reason in UpperCamelCase]\n", dropped, MaxEvents)
 	}
@@ -102,7 +102,6 @@ func Clean(resp *pb.PluginResponse) *pb.PluginResponse {
 		_, _ = io.WriteString(&output, clean.Output)
 		clean.Output = output.String()
 	}
-	clean.Output = strings.ToValidUTF8(clean.Output, "?")
 	return clean
 }
 

@@ -76,3 +76,15 @@ func TestContain(t *testing.T) {
 		})
 	}
 }
+
+func TestOutputInAnotherEncodingKeepsItsBytesAndBothEnds(t *testing.T) {
+	const gbk, spelled = "\xb9\xca\xd5\xcf", `\xb9\xca\xd5\xcf`
+	for _, repeats := range []int{1, 1500, 100_000} {
+		var output pluginrun.Output
+		fmt.Fprint(&output, "first ", strings.Repeat(gbk, repeats), " last")
+		got := output.String()
+		if !strings.HasPrefix(got, "first "+spelled) || !strings.HasSuffix(got, spelled+" last") || len(got) > pluginrun.MaxOutput {
+			t.Errorf("of %d words, %d bytes are kept: %.40q ... %q", repeats, len(got), got, got[max(len(got)-40, 0):])
+		}
+	}
+}

@@ -10,9 +10,10 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
-	"unicode/utf8"
 
 	"golang.org/x/text/width"
+
+	"github.com/npuguard/npuguard/internal/clip"
 )
 
 // steers reports whether r controls the terminal or the direction of text, in place of showing.
@@ -22,7 +23,7 @@ func steers(r rune) bool {
 
 // Safe returns the text on one line, with each control character spelled out as Go would, such as \x1b.
 func Safe(text string) string {
-	if utf8.ValidString(text) && !strings.ContainsFunc(text, steers) {
+	if text = clip.Valid(text); !strings.ContainsFunc(text, steers) {
 		return text
 	}
 	var b strings.Builder

@@ -5,7 +5,6 @@ import (
 	"net"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"google.golang.org/grpc"
@@ -13,6 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 	podresources "k8s.io/kubelet/pkg/apis/podresources/v1"
 
+	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/product"
 	"github.com/npuguard/npuguard/internal/shell"
@@ -77,7 +77,7 @@ func (s *service) askKubelet(ctx context.Context) (book func(*shell.Step)) {
 		if err != nil {
 			// The code alone: the text varies from try to try, and each change is a fact in the journal.
 			s.sh.Log.Debug("kubelet does not list its pods", "cause", err)
-			s.ledger.NotListed(status.Code(err).String() + " at " + strings.ToValidUTF8(s.podResourcesSocket(), "?"))
+			s.ledger.NotListed(status.Code(err).String() + " at " + clip.Valid(s.podResourcesSocket()))
 			return
 		}
 		s.ledger.Listed(asked, listing)

@@ -4,13 +4,13 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/fsnotify/fsnotify"
 	"google.golang.org/grpc"
 	deviceplugin "k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
 
+	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/shell"
 	"github.com/npuguard/npuguard/internal/wake"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -41,7 +41,7 @@ func (s *service) keepOffering(ctx context.Context) error {
 		if time.Since(began) > mostPause {
 			wait, said = leastPause, ""
 		}
-		why := strings.ToValidUTF8(err.Error(), "?")
+		why := clip.Valid(err.Error())
 		if why != said {
 			said = why
 			s.sh.Log.Warn("the chips are not on offer", "cause", err)

@@ -65,7 +65,7 @@ func TestTheResultPassesThroughRemotePlugins(t *testing.T) {
 	if h := records[1]; h.GetOutput() != "x node-1 Ascend910-0 A2 [80E01801]\n" || len(h.GetEvents()) != 1 {
 		t.Errorf("the record is %v", h)
 	}
-	if h := records[2]; h.GetError() != "panic: bad ?" || !strings.Contains(h.GetOutput(), "remote_test.go") {
+	if h := records[2]; h.GetError() != `panic: bad \xff` || !strings.Contains(h.GetOutput(), "remote_test.go") {
 		t.Errorf("the record is %v", h)
 	}
 

@@ -58,6 +58,7 @@ func TestScripts(t *testing.T) {
 		env.Setenv("SUDO_USER", "on-call")
 		env.Setenv("ESC", "\x1b")
 		env.Setenv("CSI", "\u009b")
+		env.Setenv("GBK", "\xb9\xca\xd5\xcf")
 		env.Setenv("NL", "\n")
 		env.Setenv("LONG", strings.Repeat("x", 1025))
 		return nil

@@ -19,6 +19,7 @@ import (
 	"strings"
 	"unsafe"
 
+	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/driver/call"
 )
 
@@ -182,5 +183,5 @@ func list[T any](status C.int, items []T, count C.int, value func(T) int64) call
 // text reads a field that ends at its first NUL, or has none.
 func text(field []C.char) string {
 	s, _, _ := strings.Cut(C.GoStringN(&field[0], C.int(len(field))), "\x00")
-	return strings.ToValidUTF8(s, "?")
+	return clip.Valid(s)
 }

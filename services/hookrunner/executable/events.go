@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"unicode/utf8"
 
 	"google.golang.org/protobuf/encoding/protojson"
 
+	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/configfile"
 	"github.com/npuguard/npuguard/internal/pluginrun"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -31,11 +33,23 @@ func readEvents(path string) (events []*pb.NodeEvent, err error) {
 			return events, errors.Join(err, fmt.Errorf("more than %d Events", pluginrun.MaxEvents))
 		}
 		event := &pb.NodeEvent{}
-		if bad := protojson.Unmarshal(line, event); bad != nil {
+		if bad := protojson.Unmarshal(validJSON(line), event); bad != nil {
 			err = errors.Join(err, fmt.Errorf("line %d: %w", number, bad))
 		} else {
 			events = append(events, event)
 		}
 	}
 	return events, errors.Join(err, src.Err)
+}
+
+// validJSON spells out the bytes that are not UTF-8, with the doubled backslash that a JSON string needs.
+func validJSON(line []byte) (valid []byte) {
+	for len(line) > 0 {
+		r, size := utf8.DecodeRune(line)
+		if r == utf8.RuneError && size == 1 {
+			valid = append(valid, '\\')
+		}
+		valid, line = append(valid, clip.Valid(string(line[:size]))...), line[size:]
+	}
+	return valid
 }

@@ -241,3 +241,11 @@ func TestEventsComeFromAFile(t *testing.T) {
 		t.Errorf("a pipe in its place gave %v", resp)
 	}
 }
+
+func TestOutputAndEventsInGBKAreKept(t *testing.T) {
+	t.Parallel()
+	resp := run(t.Context(), install(t, `printf '\271\312\325\317'; printf '{"reason":"Saved","message":"\271\312\325\317"}' >"$NPUGUARD_EVENTS_FILE"`))
+	if want := `\xb9\xca\xd5\xcf`; resp.GetOutput() != want || len(resp.GetEvents()) != 1 || resp.GetEvents()[0].GetMessage() != want {
+		t.Errorf("the answer is %v", resp)
+	}
+}
