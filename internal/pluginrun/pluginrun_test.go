@@ -78,7 +78,7 @@ func TestContain(t *testing.T) {
 }
 
 func TestOutputInAnotherEncodingKeepsItsBytesAndBothEnds(t *testing.T) {
-	const gbk, spelled = "\xb9\xca\xd5\xcf", `\xb9\xca\xd5\xcf`
+	const gbk, spelled = "\xb9\xca\xd5\xcf.", `\xb9\xca\xd5\xcf.`
 	for _, repeats := range []int{1, 1500, 100_000} {
 		var output pluginrun.Output
 		fmt.Fprint(&output, "first ", strings.Repeat(gbk, repeats), " last")

@@ -12,7 +12,7 @@ func TestSafe(t *testing.T) {
 		"plain, 芯片 é":         "plain, 芯片 é",
 		"\x1b[2J\a\r\n\t\x7f": `\x1b[2J\a\r\n\t\x7f`,
 		"\u009b\u202e\u2028":  `\u009b\u202e\u2028`,
-		"bad \x9b byte":       "bad \ufffd byte",
+		"bad \x9b byte":       `bad \x9b byte`,
 	} {
 		if got := Safe(text); got != want {
 			t.Errorf("Safe(%q) = %q, want %q", text, got, want)
