@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -11,6 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/npuguard/npuguard/internal/configfile"
 )
 
 // incumbentName is the executable that the manifests of Huawei's Ascend Device Plugin start.
@@ -72,6 +75,10 @@ func (t *translation) read(ours *pflag.FlagSet, args []string) error {
 		// Go's flag package takes one dash or two.
 		name, value, hasValue := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(arg, "-"), "-"), "=")
 		flag, known := theirs[name]
+		// Left to our own parser, it would be read as a row of one-letter flags.
+		if !known && len(name) > 1 && strings.HasPrefix(arg, "-"+name) {
+			return unknownFlag(name, ours)
+		}
 		if isFlag := strings.HasPrefix(arg, "-"); !isFlag || !known {
 			t.args, t.positional = append(t.args, arg), t.positional || !isFlag
 			if own := ours.Lookup(name); isFlag && own != nil && own.NoOptDefVal == "" && !hasValue && i+1 < len(args) {
@@ -96,6 +103,19 @@ func (t *translation) read(ours *pflag.FlagSet, args []string) error {
 		}
 	}
 	return nil
+}
+
+// unknownFlag names a word that was given after one dash, and the flag that was likely meant.
+func unknownFlag(name string, ours *pflag.FlagSet) error {
+	var flags []string
+	ours.VisitAll(func(f *pflag.Flag) { flags = append(flags, f.Name) })
+	if slices.Contains(flags, name) || name == "help" {
+		return fmt.Errorf("unknown flag -%s: did you mean --%[1]s?", name)
+	}
+	if meant, found := configfile.Suggest(name, slices.Sorted(maps.Keys(incumbentFlags()))); found {
+		return fmt.Errorf("unknown flag -%.80s: did you mean -%s?", name, meant)
+	}
+	return fmt.Errorf("unknown flag -%.80s: neither npuguard nor a known release of Ascend Device Plugin has it", name)
 }
 
 func (t *translation) set(flag, value string) { t.args = append(t.args, "--"+flag+"="+value) }

@@ -6,7 +6,7 @@ import (
 	"strconv"
 )
 
-// incumbentFlags lists every flag of Huawei's Ascend Device Plugin, with its ranges.
+// incumbentFlags lists every flag of Huawei's Ascend Device Plugin, with its ranges. Old releases' are among them.
 func incumbentFlags() map[string]incumbentFlag {
 	const podCache = "this node's pods are watched, and kubelet is asked as well"
 	return map[string]incumbentFlag{
@@ -23,6 +23,7 @@ func incumbentFlags() map[string]incumbentFlag {
 			t.set("log-level", []string{"debug", "info", "warn", "error", "error"}[n+1])
 			return nil
 		}),
+		"kubeConfig":           textFlag(renamed[string]("kubeconfig")),
 		"tls-cert-file":        textFlag(renamed[string]("tls-cert-file")),
 		"tls-private-key-file": textFlag(renamed[string]("tls-private-key-file")),
 		"enable-healthz":       boolFlag(func(t *translation, _ string, on bool) error { t.healthz = on; return nil }),
@@ -44,6 +45,9 @@ func incumbentFlags() map[string]incumbentFlag {
 		"checkCachedPods":     boolFlag(ignored[bool](podCache)),
 		"dealWatchHandler":    boolFlag(ignored[bool](podCache)),
 		"edgeLogFile":         textFlag(ignored[string]("there is no edge mode")),
+		"mode":                textFlag(ignored[string]("the driver tells the product")),
+		"useLargeModel":       boolFlag(ignored[bool]("a code has one level, for every kind of job")),
+		"cacheExpirePeriod":   intFlag(0, math.MaxInt32, ignored[int](podCache)),
 
 		"presetVirtualDevice":   boolFlag(only(true, "dynamic vNPU")),
 		"autoStowing":           boolFlag(only(true, "recovery through Node labels")),

@@ -32,6 +32,10 @@ func TestTheIncumbentsCommandLines(t *testing.T) {
 			"run --volcano=true --log-file=" + logFile + " --log-level=info", "-useAscendDocker -presetVirtualDevice",
 		},
 		{"/usr/local/bin/device-plugin -useAscendDocker=true -logFile=" + logFile + " -logLevel=0", "run --log-file=" + logFile + " --log-level=info", "-useAscendDocker"},
+		{
+			"device-plugin -mode ascend910 -useLargeModel=true -cacheExpirePeriod 5 -kubeConfig=/k",
+			"run --kubeconfig=/k", "-mode -useLargeModel -cacheExpirePeriod",
+		},
 
 		{"device-plugin", "run", ""},
 		{"device-plugin --dry-run", "run --dry-run", ""},
@@ -81,6 +85,18 @@ func TestTheIncumbentsFlagsAreRefusedByName(t *testing.T) {
 		name, _, _ := strings.Cut(arg, "=")
 		if _, _, err := modernArgs(newRoot(), "npuguard", []string{arg}); err == nil || !strings.HasPrefix(err.Error(), name) || errors.Is(err, errLacking) != lacks {
 			t.Errorf("%s gave %v", arg, err)
+		}
+	}
+}
+
+func TestAnUnknownFlagIsNamedWhole(t *testing.T) {
+	for line, want := range map[string]string{
+		"-useNextThing=true":      "unknown flag -useNextThing: neither",
+		"run -hotreset 2":         "unknown flag -hotreset: did you mean -hotReset?",
+		"upgrader -config-dir=/c": "unknown flag -config-dir: did you mean --config-dir?",
+	} {
+		if _, _, err := modernArgs(newRoot(), "npuguard", strings.Fields(line)); err == nil || !strings.HasPrefix(err.Error(), want) {
+			t.Errorf("%s gave %v", line, err)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -169,14 +170,24 @@ func (v *validation) readConfigMaps(manifest configfile.Source) {
 	}
 }
 
+// tableBeside gives the table in the directory of a file that is checked alone, or nil. Its problems are not that file's.
+func (v *validation) tableBeside() *pb.CodeTable {
+	if info, err := os.Stat(v.path); err != nil || info.IsDir() {
+		return nil
+	}
+	table, _ := policy.CompileTable(configfile.Read(filepath.Join(filepath.Dir(v.path), configfile.TableName)), nil)
+	return table
+}
+
 // compile reads src as the file of that name, as a service would at its first start.
 func (v *validation) compile(name string, src configfile.Source) {
 	var problems []*pb.Problem
+	src.Thorough = true
 	switch name {
 	case configfile.TableName:
 		v.table, problems = policy.CompileTable(src, nil)
 	case configfile.RulesName:
-		v.rules, problems = policy.CompileRules(src, nil)
+		v.rules, problems = policy.CompileRules(src, nil, cmp.Or(v.table, v.tableBeside()))
 	case configfile.PluginsName:
 		if v.plugins, problems = pluginlist.Compile(src, nil); configfile.HasError(problems) {
 			v.plugins = nil

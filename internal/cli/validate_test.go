@@ -138,3 +138,22 @@ func TestValidateSaysWhatIsWrong(t *testing.T) {
 		t.Error("no argument gave no error")
 	}
 }
+
+func TestValidateAloneMentionsWhatStockFilesHave(t *testing.T) {
+	_, stderr, err := runValidate("{\"RestartBusinessCodes\": [\"A2301001\"],\n\"SeparateNPUCodes\": [\"A2301001\"]}", "-")
+	if want := "stdin:1:27: warning: A2301001 is also listed on line 2, and the worse level applies: SeparateNPU\n"; err != nil || stderr != want {
+		t.Errorf("got %v and %q", err, stderr)
+	}
+}
+
+func TestValidateChecksARulesFileAgainstTheTableBesideIt(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "config")
+	rules := filepath.Join(dir, "new.json")
+	text := `{"FaultDuration": [{"EventId": ["80E18006"], "FaultHandling": "SeparateNPU"}]}`
+	if err := errors.Join(os.CopyFS(dir, config.Files), os.WriteFile(rules, []byte(text), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	if _, stderr, err := runValidate("", rules); err != nil || !strings.HasSuffix(stderr, "the nearest there is 80E18005\n") {
+		t.Errorf("got %v and %q", err, stderr)
+	}
+}

@@ -94,7 +94,7 @@ func TestErrorsNameTheirPlace(t *testing.T) {
 		{`[60]`, "f:1:1: expected an object in { }, not a list"},
 		{`null`, "f:1:1: expected an object in { }, not null"},
 		{"{\"TimeWindows\": [60],\n \"timewindows\": [61]}", "f:2:2: TimeWindows is given twice, here and on line 1"},
-		{`{"TimeWindow": [60]}`, `f:1:2: unknown field "TimeWindow": did you mean "TimeWindows"?`},
+		{`{"TimeWindos": [60]}`, `f:1:2: unknown field "TimeWindos": did you mean "TimeWindows"?`},
 		{`{"time_windows": [60]}`, `f:1:2: unknown field "time_windows": did you mean "TimeWindows"?`},
 		{`{"ＴｉｍｅWindows": [60]}`, `f:1:2: unknown field "ＴｉｍｅWindows": did you mean "TimeWindows"?`},
 		{`{"Windows": [60]}`, `f:1:2: unknown field "Windows": did you mean "TimeWindows"?`},
@@ -172,5 +172,22 @@ func TestReadRefusesWhatIsNoFile(t *testing.T) {
 		if !errors.Is(src.Err, want) || src.Name != name || src.Missing() != errors.Is(want, os.ErrNotExist) {
 			t.Errorf("%s gave %+v, want %v", name, src, want)
 		}
+	}
+}
+
+func TestAManifestInPlaceOfAFileIsCalledOne(t *testing.T) {
+	for name, text := range map[string]string{
+		"YAML":        "apiVersion: v1\nkind: ConfigMap\ndata:\n  faultCode.json: |\n    {\"RestartNPUCodes\": [\"AB\"]} // x\n",
+		"with a head": "# ours\n---\ndata: {}\nkind: ConfigMap\n",
+		"UTF-16":      encode(t, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), "apiVersion: v1\r\nkind: ConfigMap\r\n"),
+		"JSON":        `{"apiVersion": "v1", "data": {}, "kind": "ConfigMap"}`,
+		"JSON list":   `{"apiVersion": "v1", "items": [], "kind": "List"}`,
+	} {
+		if _, problems := readWindows(text); len(problems) != 1 || !strings.HasPrefix(problems[0], "f: this is a Kubernetes manifest") {
+			t.Errorf("%s gave %q", name, problems)
+		}
+	}
+	if windows, _ := readWindows("/*\nkind: ConfigMap\n*/ {\"kind\": {}, \"TimeWindows\": [60]}"); len(windows) != 1 {
+		t.Error("a remark was taken for a manifest")
 	}
 }

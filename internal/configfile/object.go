@@ -19,14 +19,14 @@ type Object struct {
 
 // Object reads an object whose fields have the given names, in any letter case.
 //
-// A field given twice is an error, and so is one that looks like a misspelling: ignoring it would
-// silently put a default in place of what was meant. Any other unknown field, such as a remark,
-// gets a warning. After an error ok is false, and the Object holds only the fields beyond doubt.
+// A field given twice is an error, and so is one that belongs elsewhere or looks like a misspelling:
+// ignoring it would silently put a default in place of what was meant. Any other unknown field, such as
+// a remark, gets a warning. After an error ok is false, and the Object holds only the fields beyond doubt.
 func (v Value) Object(names ...string) (o Object, ok bool) {
 	o = Object{self: v, fields: map[string]Value{}}
 	if v.kind() != '{' {
 		v.mismatch("an object in { }")
-		return o, false
+		return o, v.harmless
 	}
 	ok = true
 	firstLine := map[string]int{}
@@ -38,24 +38,15 @@ func (v Value) Object(names ...string) (o Object, ok bool) {
 		trimmed := strings.TrimSpace(written)
 		known := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, trimmed) })
 		if known < 0 {
-			meant, found := Suggest(trimmed, names)
-			if !found {
-				meant, found = standsIn(trimmed, field, names, members)
-			}
-			if found {
-				key.Errorf("unknown field %.40q: did you mean %q?", written, meant)
-				ok = false
-			} else {
-				key.Warnf("unknown field %.40q is ignored", written)
-				o.unknown = true
-			}
+			ignored := key.stray(field, names, members)
+			o.unknown, ok = o.unknown || ignored, ok && ignored
 			continue
 		}
 		field.name = names[known]
 		if line, twice := firstLine[field.name]; twice {
 			key.Errorf("%s is given twice, here and on line %d", field.name, line)
 			delete(o.fields, field.name)
-			ok = false
+			ok = ok && v.harmless
 			continue
 		}
 		if trimmed != written {
@@ -68,11 +59,46 @@ func (v Value) Object(names ...string) (o Object, ok bool) {
 	return o, ok
 }
 
+// stray reports the key v of a field that its object does not have, and whether it may be ignored.
+func (v Value) stray(field Value, names []string, members []hujson.ObjectMember) (ignored bool) {
+	written := v.literal()
+	word := strings.TrimSpace(written)
+	meant, found := Suggest(word, names)
+	if !found {
+		meant, found = standsIn(word, field, names, members)
+	}
+	// A remark may be called anything, so only a setting is matched loosely.
+	if name, place, elsewhere := placeOf(word, !found && field.isSetting()); elsewhere {
+		v.report.add(v.node.StartOffset, false, v.misplaced(), "%s belongs %s, not here", name, place)
+		return false
+	}
+	if found {
+		v.Errorf("unknown field %.40q: did you mean %q?", written, meant)
+		return v.harmless
+	}
+	v.Warnf("unknown field %.40q is ignored", written)
+	return true
+}
+
+// misplaced gives the outcome of a field in the wrong place. Even in a part with no effect, it was meant to have one.
+func (v Value) misplaced() string {
+	if v.harmless {
+		return fileRefused
+	}
+	return v.outcome
+}
+
+// isSetting reports whether v is a number or a list, as opposed to a remark.
+func (v Value) isSetting() bool {
+	_, err := strconv.ParseFloat(strings.TrimSpace(v.literal()), 64)
+	return err == nil || v.kind() == '['
+}
+
 // standsIn finds an absent field that begins as word does, such as ReleaseTimeWindow for ReleaseWindow.
 // A comment's text is no threat, but a number or list that is ignored would leave that field at its default.
 func standsIn(word string, value Value, names []string, members []hujson.ObjectMember) (string, bool) {
 	const stem = len("release")
-	if _, err := strconv.ParseFloat(strings.TrimSpace(value.literal()), 64); err != nil && value.kind() != '[' {
+	if !value.isSetting() {
 		return "", false
 	}
 	best, bestShared := "", stem-1

@@ -17,7 +17,7 @@ const fileRefused = "the file is not used, and the last good one, if any, stays 
 // Parse reads the syntax of a file. The report is never nil, and goes on to collect what the
 // methods of root find. If ok is false it says why, and root must not be used.
 func Parse(src Source) (root Value, report *Report, ok bool) {
-	r := &Report{file: src.Name}
+	r := &Report{file: src.Name, thorough: src.Thorough}
 	if src.Err == nil && len(src.Data) > MaxBytes {
 		src.Err = ErrTooLarge
 	}
@@ -44,11 +44,17 @@ func Parse(src Source) (root Value, report *Report, ok bool) {
 		return Value{}, r, false
 	}
 	node, err := hujson.Parse(text)
-	if err != nil {
+	root = Value{report: r, node: &node, outcome: fileRefused}
+	switch {
+	case err != nil && looksLikeManifest(text), err == nil && root.isManifest():
+		r.forgiven = nil
+		r.add(wholeFile, false, fileRefused, manifestInPlace)
+	case err != nil:
 		r.syntaxError(err)
-		return Value{}, r, false
+	default:
+		return root, r, true
 	}
-	return Value{report: r, node: &node, outcome: fileRefused}, r, true
+	return Value{}, r, false
 }
 
 // screen goes over the text before the parser, which recurses and allocates without limit. It

@@ -39,6 +39,7 @@ const (
 // Report collects the problems of one file.
 type Report struct {
 	file       string
+	thorough   bool
 	text       []byte
 	lineStarts []int
 

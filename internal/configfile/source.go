@@ -46,6 +46,8 @@ type Source struct {
 	Name string
 	Data []byte
 	Err  error
+	// Thorough adds the warnings of [Value.Notef], for a person who has asked for a check.
+	Thorough bool
 }
 
 // Missing reports whether there is no such file, as opposed to one that cannot be read.

@@ -20,7 +20,7 @@ type Value struct {
 	absent bool
 	// outcome ends each error: it says what becomes of the text.
 	outcome string
-	// harmless turns errors into warnings.
+	// harmless turns errors into warnings, but for a field that belongs elsewhere.
 	harmless bool
 	// extension silences Forgive.
 	extension bool
@@ -60,6 +60,14 @@ func (v Value) Warnf(format string, args ...any) {
 	v.report.add(v.node.StartOffset, true, "", format, args...)
 }
 
+// Notef is Warnf for an oddity that Huawei's own files have. A node that runs on those must
+// raise no warning, so only a [Source] that is Thorough gets it.
+func (v Value) Notef(format string, args ...any) {
+	if v.report.thorough {
+		v.Warnf(format, args...)
+	}
+}
+
 // Forgive records that v has a form which only we accept. The form must not quote the file.
 func (v Value) Forgive(form string, effect Effect) {
 	if !v.extension {
@@ -84,6 +92,20 @@ func (v Value) List() []Value {
 	}
 	return items
 }
+
+// Empty reports whether v is a list with no item. It records nothing.
+func (v Value) Empty() bool {
+	array, ok := v.node.Value.(*hujson.Array)
+	return !v.absent && ok && len(array.Elements) == 0
+}
+
+// Is reports whether v is that string, in any letter case. It records nothing.
+func (v Value) Is(text string) bool {
+	return v.kind() == '"' && strings.EqualFold(strings.TrimSpace(v.literal()), text)
+}
+
+// Spelling gives a string or a number as it is written, without quotes. It records nothing.
+func (v Value) Spelling() string { return v.literal() }
 
 // Text gives a string as it is written, with any spaces around it.
 func (v Value) Text() (string, bool) {

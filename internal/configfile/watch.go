@@ -25,6 +25,9 @@ const (
 	longestSettle = 2 * time.Second
 	// retryTime is how often the files are read while the kernel refuses to watch them.
 	retryTime = 5 * time.Second
+	// recheckTime is how often they are read all the same. The kernel does not hear of an edit
+	// on another host of a network file system, nor of a mount over the directory.
+	recheckTime = time.Minute
 )
 
 // maxLinks is how many symbolic links Linux follows in one path.
@@ -35,9 +38,13 @@ const maxLinks = 40
 // change during a call leads to another, and a call may find nothing changed.
 //
 // It watches every step of the way to each file, so neither dir nor the files need exist, and any
-// directory or link on the way may be replaced. It polls only while the kernel refuses a watch,
-// as on a node that has run out of inotify instances.
+// directory or link on the way may be replaced. It also polls: seldom, but often while the kernel
+// refuses a watch, as on a node that has run out of inotify instances.
 func Watch(ctx context.Context, dir string, changed func()) error {
+	return watchAndPoll(ctx, dir, recheckTime, changed)
+}
+
+func watchAndPoll(ctx context.Context, dir string, recheck time.Duration, changed func()) error {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return fmt.Errorf("watching the configuration: %w", err)
@@ -47,9 +54,9 @@ func Watch(ctx context.Context, dir string, changed func()) error {
 		// A new watch for each change, since the way to the files may now be another. What happens
 		// between two watches is not lost: changed reads the files after the new one stands.
 		w, err := newWatch(dir)
-		var retry <-chan time.Time
+		pause := recheck
 		if err != nil {
-			retry = time.After(retryTime)
+			pause = retryTime
 			if !polling {
 				slog.Warn("cannot watch the configuration, so polling it; check the fs.inotify limits",
 					"dir", dir, "every", retryTime, "err", err)
@@ -59,7 +66,7 @@ func Watch(ctx context.Context, dir string, changed func()) error {
 		changed()
 		select {
 		case <-ctx.Done():
-		case <-retry:
+		case <-time.After(pause):
 		case <-w.stirred:
 			w.settle(ctx)
 		}

@@ -25,14 +25,16 @@ func (e *exam) read(name string) configfile.Source {
 }
 
 func (e *exam) checkPolicy() {
+	var table *pb.CodeTable
 	if src := e.read(configfile.TableName); src.Missing() {
 		e.add("code-table", Failed, "there is no "+filepath.Join(e.ConfigDir, configfile.TableName), policy.ErrNoTable.Error())
 	} else {
-		_, problems := policy.CompileTable(src, nil)
+		var problems []*pb.Problem
+		table, problems = policy.CompileTable(src, nil)
 		e.judgeFile("code-table", configfile.TableName+" is sound", problems)
 	}
 
-	rules, problems := policy.CompileRules(e.read(configfile.RulesName), nil)
+	rules, problems := policy.CompileRules(e.read(configfile.RulesName), nil, table)
 	e.judgeFile("rules", fmt.Sprintf("frequency rules: %d; duration rules: %d", len(rules.GetFrequency()), len(rules.GetDuration())), problems)
 }
 

@@ -41,3 +41,12 @@ func readCode(v configfile.Value) (code npu.Code, digits uint32, ok bool) {
 	}
 	return code, digits, true
 }
+
+// checkLength warns of a code that has lost a digit, or is in decimal, where no table can tell.
+func checkLength(v configfile.Value) {
+	const tooFew, tooMany = 7, 10
+	hex := strings.TrimPrefix(strings.ToLower(strings.TrimSpace(v.Spelling())), "0x")
+	if len(hex) == tooFew || len(hex) == tooMany {
+		v.Warnf("%s has %d digits, and Huawei's codes have 8 or 9 in hex: it may never be reported", strings.ToUpper(hex), len(hex))
+	}
+}

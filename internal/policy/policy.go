@@ -67,7 +67,7 @@ func Compile(table, rules configfile.Source, lastGood *pb.Policy) *pb.Policy {
 	p := &pb.Policy{}
 	var tableProblems, ruleProblems []*pb.Problem
 	p.Table, tableProblems = CompileTable(table, lastGood.GetTable())
-	p.Rules, ruleProblems = CompileRules(rules, lastGood.GetRules())
+	p.Rules, ruleProblems = CompileRules(rules, lastGood.GetRules(), p.Table)
 	p.Problems = append(tableProblems, ruleProblems...)
 	return p
 }

@@ -57,7 +57,7 @@ func TestShippedFilesLoad(t *testing.T) {
 	}
 	for _, dir := range dirs {
 		p := policy.Load(dir, nil)
-		if configfile.HasError(p.Problems) {
+		if len(p.Problems) > 0 {
 			t.Errorf("%s: %v", dir, p.Problems)
 		}
 		if !slices.Contains(describeTable(p.Table), "80E18005 RestartNPU") ||
@@ -65,6 +65,44 @@ func TestShippedFilesLoad(t *testing.T) {
 			!slices.Contains(describeRules(p.Rules), "81078603: for 20 PreSeparateNPU recover 60") {
 			t.Errorf("%s gave %q", dir, describeRules(p.Rules))
 		}
+	}
+}
+
+// The files have the shapes of MindCluster 5.0's, with a few codes each.
+func TestOldFormsLoadWithoutAProblem(t *testing.T) {
+	const rules = `{"GraceTolerance": {"WaitFlushingCMTime": 45, "WaitDeviceResetTime": 70},
+"FaultFrequency": [{"EventId": [], "TimeWindow": 600, "Times": 2, "FaultHandling": "NotHandleFault"}],
+"FaultDuration": [{"EventId": ["81078603"], "FaultTimeout": 10, "RecoverTimeout": 20, "FaultHandling": "PreSeparateNPU"}]}`
+	for table, want := range map[string][]string{
+		`{"PreSeparateNPUNetworkCodes":["Disconnected"]}`: {"81078603 PreSeparateNPU"},
+		`{"RestartNPUCodes": [2162262021], "RecoverRestartBusinessCodes": [2160689160], "SeparateNPUNetworkCodes": ["Disconnected"]}`: {
+			"80C98008 RestartBusiness", "80E18005 RestartNPU", "81078603 SeparateNPU",
+		},
+		`{"RestartBusinessCodes": ["A2301001"], "SeparateNPUCodes": ["A2301001"], "NotHandleFaultNetworkCodes": [],
+"LargeModelNotHandleFaultCodes": ["A2301001"], "LargeModelPreSeparateNPUCodes": [], "LargeModelSeparateNPUCodes": ["80E18005"]}`: {
+			"A2301001 SeparateNPU",
+		},
+	} {
+		p := policy.Compile(source(table), source(rules), nil)
+		wantProblems(t, p.Problems)
+		if got := describeTable(p.Table); !slices.Equal(got, want) {
+			t.Errorf("%s gave %q", table, got)
+		}
+		if got := describeRules(p.Rules); !slices.Equal(got, []string{"81078603: for 10 PreSeparateNPU recover 20"}) {
+			t.Errorf("the rules are %q", got)
+		}
+	}
+}
+
+func TestARuleForACodeThatTheTableLacksWarnsAndApplies(t *testing.T) {
+	p := policy.Compile(source(`{"RestartNPUCodes": ["80E18005", "80E01805", "8C03A000"]}`), source(`{
+"FaultFrequency": [{"EventId": ["80E1805", "80E18005"], "TimeWindow": 600, "Times": 2, "FaultHandling": "ManuallySeparateNPU"}],
+"FaultDuration": [{"EventId": ["8C03A00D"], "FaultHandling": "SeparateNPU"}]}`), nil)
+	wantProblems(t, p.Problems,
+		"f:2:33: warning: 80E1805 is not in faultCode.json, so this rule may never fire for it: the nearest there is 80E01805 or 80E18005",
+		"f:3:32: warning: 8C03A00D is not in faultCode.json, so this rule may never fire for it: the nearest there is 8C03A000")
+	if got := describeRules(p.Rules); len(got) != 3 {
+		t.Errorf("the rules are %q", got)
 	}
 }
 
@@ -137,7 +175,7 @@ func TestPastALimitTheLastGoodFileStays(t *testing.T) {
 		"the rules name more than 12000 codes": {1, policy.MaxRuleCodes + 1},
 	} {
 		_, src := largest(0, size[0], size[1])
-		rules, problems := policy.CompileRules(src, good.Rules)
+		rules, problems := policy.CompileRules(src, good.Rules, nil)
 		if !proto.Equal(rules, good.Rules) {
 			t.Errorf("%s were accepted", want)
 		}
@@ -156,9 +194,9 @@ func TestPastALimitTheLastGoodFileStays(t *testing.T) {
 
 func TestKeptRulesCountTowardsTheLimit(t *testing.T) {
 	_, src := largest(0, policy.MaxRules, policy.MaxRules)
-	full, _ := policy.CompileRules(src, nil)
+	full, _ := policy.CompileRules(src, nil, nil)
 	rules, problems := policy.CompileRules(source(
-		`{"FaultFrequency":[{}],"FaultDuration":[{"EventId":["AB"],"FaultHandling":"RestartNPU"}]}`), full)
+		`{"FaultFrequency":[{}],"FaultDuration":[{"EventId":["AB"],"FaultHandling":"RestartNPU"}]}`), full, nil)
 	if !proto.Equal(rules, full) {
 		t.Error("the policy grew past its limit")
 	}

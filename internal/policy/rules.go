@@ -19,9 +19,9 @@ const (
 	shortWindow = 60
 )
 
-// CompileRules is the part of [Compile] that reads faultCustomization.json. The result may share
-// memory with lastGood.
-func CompileRules(src configfile.Source, lastGood *pb.Rules) (*pb.Rules, []*pb.Problem) {
+// CompileRules is the part of [Compile] that reads faultCustomization.json. Its codes are checked
+// against table, which may be nil. The result may share memory with lastGood.
+func CompileRules(src configfile.Source, lastGood *pb.Rules, table *pb.CodeTable) (*pb.Rules, []*pb.Problem) {
 	const noRules = "no chip is isolated for failing often or for long"
 	if src.Missing() && countRules(lastGood) == 0 && lastGood.GetAutofillReleaseSeconds() == 0 {
 		return lastGood, []*pb.Problem{{File: src.Name, Warning: true, Message: "there is no such file, so " + noRules}}
@@ -30,7 +30,7 @@ func CompileRules(src configfile.Source, lastGood *pb.Rules) (*pb.Rules, []*pb.P
 	if !ok {
 		return lastGood, report.Problems()
 	}
-	rules := readRules(root, lastGood)
+	rules := readRules(root, lastGood, &codeCheck{table: table})
 	if rules == nil {
 		return lastGood, report.Problems()
 	}
@@ -43,7 +43,7 @@ func CompileRules(src configfile.Source, lastGood *pb.Rules) (*pb.Rules, []*pb.P
 func countRules(r *pb.Rules) int { return len(r.GetFrequency()) + len(r.GetDuration()) }
 
 // readRules gives nil if the file is refused.
-func readRules(root configfile.Value, lastGood *pb.Rules) *pb.Rules {
+func readRules(root configfile.Value, lastGood *pb.Rules, codes *codeCheck) *pb.Rules {
 	file, ok := root.Object("FaultFrequency", "FaultDuration", "AutofillReleaseTimeWindow", "GraceTolerance")
 	if !ok {
 		return nil
@@ -58,16 +58,20 @@ func readRules(root configfile.Value, lastGood *pb.Rules) *pb.Rules {
 		root.Errorf("more than %d rules", MaxRules)
 		return nil
 	}
-	checkGraceTolerance(file.Field("GraceTolerance"))
+	if !checkGraceTolerance(file.Field("GraceTolerance")) {
+		return nil
+	}
 	rules := &pb.Rules{
 		Frequency: section[*pb.FrequencyRule]{
 			fields:   []string{"EventId", "TimeWindow", "Times", "FaultHandling", "ReleaseTimeWindow"},
 			read:     readFrequency,
+			codes:    codes,
 			setCodes: func(r *pb.FrequencyRule, codes []uint64) { r.Codes = codes },
 		}.compile(frequency, lastGood.GetFrequency()),
 		Duration: section[*pb.DurationRule]{
 			fields:   []string{"EventId", "FaultTimeout", "RecoverTimeout", "FaultHandling"},
 			read:     readDuration,
+			codes:    codes,
 			setCodes: func(r *pb.DurationRule, codes []uint64) { r.Codes = codes },
 		}.compile(duration, lastGood.GetDuration()),
 	}
@@ -93,11 +97,12 @@ func readFrequency(o configfile.Object) (*pb.FrequencyRule, bool) {
 	window, windowOK := o.Field("TimeWindow").Whole(1, maxTimeWindow)
 	times, timesOK := o.Field("Times").Whole(1, maxTimes)
 	level, levelOK := readLevel(o.Field("FaultHandling"))
-	release, releaseOK := readRelease(o.Field("ReleaseTimeWindow"))
+	release, releaseOK := o.Field("ReleaseTimeWindow").Whole(0, neverRelease)
 	if !windowOK || !timesOK || !levelOK || !releaseOK {
 		return nil, false
 	}
-	if release == 0 && level != pb.Level_LEVEL_MANUALLY_SEPARATE_NPU {
+	mayWait := level == pb.Level_LEVEL_MANUALLY_SEPARATE_NPU
+	if release == neverRelease && !mayWait {
 		o.Field("ReleaseTimeWindow").Errorf(
 			"%s needs a ReleaseTimeWindow from 1 to %d: only ManuallySeparateNPU may wait for a person", level.Label(), int64(neverRelease-1))
 		return nil, false
@@ -108,7 +113,13 @@ func readFrequency(o configfile.Object) (*pb.FrequencyRule, bool) {
 	if release > 0 && release < shortWindow {
 		o.Field("ReleaseTimeWindow").Forgive("a ReleaseTimeWindow under 60 seconds", configfile.DropsRule)
 	}
-	return &pb.FrequencyRule{WindowSeconds: uint32(window), Times: uint32(times), Level: level, ReleaseSeconds: release}, true
+	// Up to MindCluster 7.3 there was no such field.
+	if release == 0 && !mayWait {
+		release = window
+		o.Field("ReleaseTimeWindow").Warnf(
+			"this %s rule has no ReleaseTimeWindow, so it releases a chip after its TimeWindow, %d s, without the fault", level.Label(), window)
+	}
+	return &pb.FrequencyRule{WindowSeconds: uint32(window), Times: uint32(times), Level: level, ReleaseSeconds: uint32(release % neverRelease)}, true
 }
 
 func readDuration(o configfile.Object) (*pb.DurationRule, bool) {
@@ -153,14 +164,16 @@ func readLevel(v configfile.Value) (pb.Level, bool) {
 }
 
 // checkGraceTolerance looks at a section that serves online reset, which we do not have, only
-// because a wrong type in it makes the Ascend Device Plugin reject the file.
-func checkGraceTolerance(v configfile.Value) {
+// because a wrong type in it makes the Ascend Device Plugin reject the file. It reports false if
+// the section has swallowed a field that belongs elsewhere.
+func checkGraceTolerance(v configfile.Value) bool {
 	if v.Absent() {
-		return
+		return true
 	}
-	names := []string{"WaitProcessReadCMTime", "WaitDeviceResetTime", "WaitFaultSelfHealingTime"}
-	o, _ := v.Unused().Object(names...)
+	names := []string{"WaitProcessReadCMTime", "WaitDeviceResetTime", "WaitFaultSelfHealingTime", "WaitFlushingCMTime"}
+	o, ok := v.Unused().Object(names...)
 	for _, name := range names {
 		o.Field(name).Whole(0, neverRelease)
 	}
+	return ok
 }

@@ -85,6 +85,9 @@ func ruleCases() []ruleCase {
 		{`: 600`, `: 1`, withA("A: 2 in 1 SeparateNPU release 900"), "f:2:34: warning: a TimeWindow under 60 seconds"},
 		{`: 900`, `: 59`, withA("A: 2 in 600 SeparateNPU release 59"), "warning: a ReleaseTimeWindow under 60 seconds"},
 		{`: 200`, `: 5`, []string{newA, newDuration, newB, "autofill 5"}, "warning: AutofillReleaseTimeWindow is in seconds"},
+		{`, "ReleaseTimeWindow": 900`, ``, withA("A: 2 in 600 SeparateNPU release 600"), "f:2:1: warning: this SeparateNPU rule has no ReleaseTimeWindow"},
+		{`: 900`, `: 0`, withA("A: 2 in 600 SeparateNPU release 600"), "after its TimeWindow, 600 s, without the fault"},
+		{`["B"]`, `["80E1805"]`, []string{"80E1805: 3 in 700 ManuallySeparateNPU release 0", newA, newDuration, newAutofill}, "warning: 80E1805 has 7 digits"},
 		{after, `{}`, nil, "f: warning: there are no rules"},
 
 		{`: 600`, `: 0`, keptA, "f:2:34: TimeWindow needs a whole number from 1 to 864000, not 0; the rule is skipped"},
@@ -92,7 +95,6 @@ func ruleCases() []ruleCase {
 		{`"Times": 2`, `"Times": 101`, keptA, "Times needs a whole number from 1 to 100"},
 		{`"Times": 2,`, ``, keptA, "f:2:1: Times is missing"},
 		{`"Times": 2`, `"Times": 2, "Times": 3`, keptA, "Times is given twice"},
-		{`: 900`, `: 0`, keptA, "SeparateNPU needs a ReleaseTimeWindow"},
 		{`: 900`, `: 4294967296`, keptA, "SeparateNPU needs a ReleaseTimeWindow"},
 		{`: 900`, `: 4294967297`, keptA, "ReleaseTimeWindow needs a whole number"},
 		{`: 900`, `: -1`, keptA, "ReleaseTimeWindow needs a whole number"},
@@ -114,6 +116,14 @@ func ruleCases() []ruleCase {
 		{`"EventId"`, `"EventIds"`, keptAll, `did you mean "EventId"?`},
 		{`"EventId": ["A"]`, `"EventId": ["A"], "EventId": ["D"]`, keptAll, "EventId is given twice"},
 
+		{`"RecoverTimeout"`, `"ReleaseTimeWindow"`, keptDuration, "f:4:40: ReleaseTimeWindow belongs in a FaultFrequency rule, not here; the rule is skipped"},
+		{`"RecoverTimeout"`, `"release_time_windows"`, keptDuration, "ReleaseTimeWindow belongs in a FaultFrequency rule"},
+		{`"Times": 2`, `"Times": 2, "FaultTimeout": 5`, keptA, "FaultTimeout belongs in a FaultDuration rule"},
+		{`"Times": 2`, `"Times": 2, "state": "OFF"`, keptA, "state belongs in an entry of hotResetPluginConfiguration.json"},
+		{`"AutofillReleaseTimeWindow"`, `"ReleaseTimeWindow"`, refused, "ReleaseTimeWindow belongs in a FaultFrequency rule, not here; the file is not used"},
+		{`{"Auto`, `{"SeparateNPUCodes": ["A"], "Auto`, refused, "SeparateNPUCodes belongs at the top of faultCode.json"},
+		{`{"Auto`, `{"GraceTolerance": {"FaultDuration": []}, "Auto`, refused, "FaultDuration belongs at the top of faultCustomization.json, not here; the file is not used"},
+
 		{`: 20,`, `: 601,`, keptDuration, "FaultTimeout needs a whole number from 0 to 600"},
 		{`: 60,`, `: 86401,`, keptDuration, "RecoverTimeout needs a whole number from 0 to 86400"},
 		{`"PreSeparateNPU"`, `"ManuallySeparateNPU"`, keptDuration, "a duration rule goes no higher than SeparateNPU"},
@@ -127,10 +137,10 @@ func ruleCases() []ruleCase {
 }
 
 func TestRules(t *testing.T) {
-	lastGood, _ := policy.CompileRules(source(before), nil)
+	lastGood, _ := policy.CompileRules(source(before), nil, nil)
 	for _, c := range ruleCases() {
 		t.Run(c.with, func(t *testing.T) {
-			rules, problems := policy.CompileRules(source(c.text()), lastGood)
+			rules, problems := policy.CompileRules(source(c.text()), lastGood, nil)
 			if diff := cmp.Diff(c.want, describeRules(rules)); diff != "" {
 				t.Error(diff)
 			}
@@ -144,8 +154,8 @@ func TestRules(t *testing.T) {
 }
 
 func TestAnotherFileInItsPlaceRemovesNoRule(t *testing.T) {
-	lastGood, _ := policy.CompileRules(source(before), nil)
-	rules, problems := policy.CompileRules(source(`{"RestartNPUCodes": ["A"]}`), lastGood)
+	lastGood, _ := policy.CompileRules(source(before), nil, nil)
+	rules, problems := policy.CompileRules(source(`{"rules": {"FaultFrequency": []}}`), lastGood, nil)
 	if diff := cmp.Diff(describeRules(lastGood), describeRules(rules)); diff != "" {
 		t.Error(diff)
 	}

@@ -6,6 +6,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/npuguard/npuguard/internal/configfile"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
 type rule interface {
@@ -20,6 +21,7 @@ type section[R rule] struct {
 	// read reads all but the codes.
 	read     func(configfile.Object) (R, bool)
 	setCodes func(R, []uint64)
+	codes    *codeCheck
 }
 
 // compile gives each code the first valid rule that names it. A code that only an invalid rule
@@ -32,6 +34,10 @@ func (s section[R]) compile(items []configfile.Value, lastGood []R) []R {
 	keepAll := false
 	for _, item := range items {
 		o, fieldsOK := item.Else("the rule is skipped, and its codes keep the rule they had").Object(s.fields...)
+		if fieldsOK && isPlaceholder(o) {
+			item.Notef("this rule names no code, so it does nothing")
+			continue
+		}
 		codes, codesOK := readEventIDs(o.Field("EventId"), fieldsOK)
 		var r R
 		ok := fieldsOK
@@ -52,6 +58,7 @@ func (s section[R]) compile(items []configfile.Value, lastGood []R) []R {
 				continue
 			}
 			ruledAt[c.code] = c.at.Line()
+			s.codes.check(c)
 			own = append(own, c.code)
 		}
 		rules = s.appendRule(rules, r, own)
@@ -64,6 +71,11 @@ func (s section[R]) compile(items []configfile.Value, lastGood []R) []R {
 		rules = s.appendRule(rules, proto.CloneOf(old), kept)
 	}
 	return rules
+}
+
+// isPlaceholder tells the rule that early stock files hold as a pattern. Any other with no code is a slip.
+func isPlaceholder(o configfile.Object) bool {
+	return o.Field("FaultHandling").Is(pb.Level_LEVEL_NOT_HANDLE_FAULT.Label()) && o.Field("EventId").Empty()
 }
 
 func (s section[R]) appendRule(rules []R, r R, codes []uint64) []R {

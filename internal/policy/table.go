@@ -15,6 +15,7 @@ type codeList struct {
 	name        string
 	level       pb.Level
 	networkOnly bool
+	items       []configfile.Value
 }
 
 func codeLists() []codeList {
@@ -25,7 +26,7 @@ func codeLists() []codeList {
 			lists = append(lists, codeList{name: level.Label() + "NetworkCodes", level: level, networkOnly: true})
 		}
 	}
-	return lists
+	return append(lists, legacyLists()...)
 }
 
 // CompileTable is the part of [Compile] that reads faultCode.json. The result may share memory with lastGood.
@@ -51,10 +52,18 @@ func readTable(root configfile.Value, lastGood *pb.CodeTable) *pb.CodeTable {
 		return nil
 	}
 	t := table{entries: map[npu.Code]*pb.CodeTable_Entry{}, listedAt: map[npu.Code]configfile.Value{}}
+	for i, list := range lists {
+		field := file.Field(list.name).Else("it is skipped, and no code leaves the table until this is mended")
+		if list.level != pb.Level_LEVEL_UNSPECIFIED {
+			lists[i].items = field.List()
+		} else if !field.Absent() {
+			field.Notef("%s is not used: a code's level comes from the other lists", list.name)
+		}
+	}
+	t.decimal = inDecimal(lists)
 	whole := true
 	for _, list := range lists {
-		items := file.Field(list.name).Else("it is skipped, and no code leaves the table until this is mended")
-		for _, item := range items.List() {
+		for _, item := range list.items {
 			whole = t.add(item, list) && whole
 		}
 	}
@@ -83,11 +92,26 @@ type table struct {
 	entries map[npu.Code]*pb.CodeTable_Entry
 	// listedAt is the item that gave each code its level.
 	listedAt map[npu.Code]configfile.Value
+	decimal  bool
+}
+
+// read is [readCode] with the forms that only a table has.
+func (t table) read(item configfile.Value, list codeList) (code npu.Code, digits uint32, ok bool) {
+	if list.networkOnly && item.Is(linkDownWord) {
+		return npu.CodeLinkDown, 0, true
+	}
+	if code, ok = decimalCode(item); ok && t.decimal {
+		return code, 0, true
+	}
+	if code, digits, ok = readCode(item); ok {
+		checkLength(item)
+	}
+	return code, digits, ok
 }
 
 // add reports whether the item could be read.
 func (t table) add(item configfile.Value, list codeList) bool {
-	code, digits, ok := readCode(item)
+	code, digits, ok := t.read(item, list)
 	if !ok {
 		return false
 	}
@@ -113,6 +137,6 @@ func (t table) add(item configfile.Value, list codeList) bool {
 	if level > entry.Level {
 		overruled, t.listedAt[code], entry.Level = t.listedAt[code], item, level
 	}
-	overruled.Warnf("%s is also listed on line %d, and the worse level applies: %s", code, t.listedAt[code].Line(), entry.Level.Label())
+	overruled.Notef("%s is also listed on line %d, and the worse level applies: %s", code, t.listedAt[code].Line(), entry.Level.Label())
 	return true
 }

@@ -33,12 +33,12 @@ func tableCases() []tableCase {
 		},
 		{
 			"the worst level wins", "{\"PreSeparateNPUCodes\": [\"BB\"],\n\"RestartNPUCodes\": [\"bb\"]}",
-			[]string{"BB PreSeparateNPU"}, []string{"f:2:21: warning: BB is also listed on line 1, and the worse level applies: PreSeparateNPU"},
+			[]string{"BB PreSeparateNPU"}, nil,
 		},
 		{
 			"a network code restarts nothing", `{"RestartNPUCodes": ["81078603", "81078607"], "SubHealthFaultNetworkCodes": ["81078607"]}`,
 			[]string{"81078603 NotHandleFault", "81078607 SubHealthFault"},
-			[]string{"81078603 is a network code", "81078607 is a network code", "the worse level applies: SubHealthFault"},
+			[]string{"81078603 is a network code", "81078607 is a network code"},
 		},
 		{
 			"network lists are for network codes", `{"SeparateNPUNetworkCodes": ["110001024", "BB"]}`,
@@ -56,7 +56,12 @@ func tableCases() []tableCase {
 		},
 		{"a misspelt list", `{"SeperateNPUCodes": ["BB"], "RestartNPUCodes": ["CC"]}`, lastGood, []string{`did you mean "SeparateNPUCodes"?`}},
 		{"a list twice", `{"SeparateNPUCodes": ["BB"], "SeparateNPUCodes": ["CC"]}`, lastGood, []string{"given twice"}},
-		{"no codes", `{"FaultFrequency": []}`, lastGood, []string{"no fault code is listed", "warning: unknown field"}},
+		{"no codes", `{"note": ""}`, lastGood, []string{"no fault code is listed", "warning: unknown field"}},
+		{"rules in the table", `{"SeparateNPUCodes": ["BB"], "FaultFrequency": []}`, lastGood, []string{"FaultFrequency belongs at the top of faultCustomization.json"}},
+		{
+			"a lost digit, and decimal in quotes", `{"SeparateNPUCodes": ["80E1805", "2162262021"]}`,
+			[]string{"80E1805 SeparateNPU", "2162262021 SeparateNPU"}, []string{"warning: 80E1805 has 7 digits", "warning: 2162262021 has 10 digits"},
+		},
 	}
 }
 
