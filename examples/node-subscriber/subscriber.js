@@ -10,7 +10,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { connect } from "@nats-io/transport-node";
 import protobuf from "protobufjs";
 
-/** @typedef {{url: string, user: string, password: string, inbox_prefix: string, node: string}} Credential */
+/** @typedef {{url: string, user: string, password: string, inbox_prefix: string, node: string, certificate: string}} Credential */
 /** @typedef {{source: string, epoch?: string, serial?: string}} Fact */
 /** @typedef {{storeId: string, first?: string, last?: string, entries?: {sequence: string, fact?: Fact}[]}} Page */
 /** @typedef {{storeId: string, sequence: number, seen: Record<string, {epoch?: string, serial: number}>}} Position */
@@ -39,6 +39,8 @@ const position = existsSync(positionFile)
 
 const nats = await connect({
   servers: credential.url,
+  // The bus proves itself first, so that the password goes to nothing else that listens on its port.
+  tls: { ca: credential.certificate, handshakeFirst: true },
   user: credential.user,
   pass: credential.password,
   inboxPrefix: credential.inbox_prefix,

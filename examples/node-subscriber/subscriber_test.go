@@ -21,6 +21,21 @@ import (
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
+// This client switches to TLS whenever a server offers it, and would then refuse the bus's certificate.
+func TestStockClientConnectsWithThePasswordAlone(t *testing.T) {
+	n := bustest.New(t, "n")
+	const script = `
+		import { readFileSync } from "node:fs";
+		import { connect } from "@nats-io/transport-node";
+		const c = JSON.parse(readFileSync(process.argv[1], "utf8"));
+		const nats = await connect({ servers: c.url, user: c.user, pass: c.password, inboxPrefix: c.inbox_prefix });
+		await nats.request("npuguard.v1.n.call.journal", "", { timeout: 60000 });
+		await nats.close();`
+	if out, err := exec.CommandContext(t.Context(), "node", "--input-type=module", "-e", script, n.Dir.Credential(role.Observer)).CombinedOutput(); err != nil {
+		t.Errorf("%v: %s", err, out)
+	}
+}
+
 func TestEachFactIsPrintedOnceAcrossRestarts(t *testing.T) {
 	n := bustest.New(t, "node.example")
 	credential, position := n.Dir.Credential(role.Observer), filepath.Join(t.TempDir(), "position.json")

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
-	"strings"
 	"sync"
 	"time"
 
@@ -22,6 +20,9 @@ const (
 	ioTimeout = 10 * time.Second
 )
 
+// plainTries is how often a first handshake is tried. The bus greets a client that was slow to begin one in plain text.
+const plainTries = 5
+
 // ErrUnreachable means that the bus, or the service called, is not there. The request may be tried again.
 var ErrUnreachable = errors.New("not reachable")
 
@@ -29,7 +30,7 @@ var ErrUnreachable = errors.New("not reachable")
 var ErrUnserved = fmt.Errorf("%w", ErrUnreachable)
 
 // Conn is one role's connection to a node's bus. It reconnects for ever, reading
-// its credential again each time, as a restarted bus may have another port.
+// its credential again each time, as a restarted bus has new passwords and may have another port.
 type Conn struct {
 	nc   *nats.Conn
 	node string
@@ -44,18 +45,17 @@ type Conn struct {
 }
 
 // Dial connects with the credential in the given file, and fails at once if the bus is not running.
+// Nothing is sent to, or taken from, a listener that has not proved to be the bus.
 func Dial(credentialFile string, log *slog.Logger) (*Conn, error) {
-	cred, err := ReadCredential(credentialFile)
+	d := &dialer{file: credentialFile}
+	cred, err := d.read()
 	if err != nil {
 		return nil, err
 	}
 	c := &Conn{node: cred.Node, role: role.Role(cred.User), log: log}
 	c.interrupt()
-	d := &dialer{file: credentialFile, last: cred}
-	c.nc, err = nats.Connect(cred.URL,
+	options := append(d.options(),
 		nats.Name("npuguard "+cred.User),
-		nats.SetCustomDialer(d),
-		nats.UserInfoHandler(d.user),
 		nats.CustomInboxPrefix(cred.InboxPrefix),
 		nats.MaxReconnects(-1),
 		nats.ReconnectWait(retryWait),
@@ -65,7 +65,15 @@ func Dial(credentialFile string, log *slog.Logger) (*Conn, error) {
 		nats.DisconnectErrHandler(func(*nats.Conn, error) { c.interrupt() }),
 		nats.ErrorHandler(c.asyncError),
 	)
-	if err != nil {
+	for range plainTries {
+		if c.nc, err = nats.Connect(cred.URL, options...); !spokePlain(err) {
+			break
+		}
+	}
+	switch {
+	case unproven(err):
+		return nil, fmt.Errorf("the bus is %w, and what listens at %s is %w: %w", ErrUnreachable, cred.URL, ErrUnverified, err)
+	case err != nil:
 		return nil, fmt.Errorf("the bus at %s is %w: %w", cred.URL, ErrUnreachable, err)
 	}
 	return c, nil
@@ -164,28 +172,4 @@ func Encode(subject string, m proto.Message, traceparent string) (*nats.Msg, err
 		msg.Header.Set(HeaderTraceparent, traceparent)
 	}
 	return msg, nil
-}
-
-// dialer follows the credential file.
-type dialer struct {
-	file string
-	mu   sync.Mutex
-	last Credential
-}
-
-func (d *dialer) Dial(network, _ string) (net.Conn, error) {
-	cred, err := ReadCredential(d.file)
-	if err != nil {
-		return nil, err
-	}
-	d.mu.Lock()
-	d.last = cred
-	d.mu.Unlock()
-	return net.DialTimeout(network, strings.TrimPrefix(cred.URL, "nats://"), ioTimeout)
-}
-
-func (d *dialer) user() (string, string) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return d.last.User, d.last.Password
 }

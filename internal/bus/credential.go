@@ -11,7 +11,7 @@ import (
 	"os"
 )
 
-// maxCredential is far above the 200 bytes that the bus writes.
+// maxCredential is far above the 800 bytes that the bus writes.
 const maxCredential = 64 << 10
 
 // Credential is the content of creds/<role>/nats.json: all that a client needs to join a node's bus.
@@ -21,6 +21,8 @@ type Credential struct {
 	Password    string `json:"password"`
 	InboxPrefix string `json:"inbox_prefix"`
 	Node        string `json:"node"`
+	// Certificate is the bus's own, in PEM. Trust it alone, and begin each connection with the TLS handshake.
+	Certificate string `json:"certificate"`
 }
 
 // ReadCredential reads the file at path.

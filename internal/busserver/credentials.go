@@ -1,11 +1,15 @@
 package busserver
 
 import (
+	"bytes"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"syscall"
 
 	"github.com/google/renameio/v2"
 
@@ -16,39 +20,76 @@ import (
 
 type credentials map[role.Role]bus.Credential
 
-// loadCredentials keeps the passwords that exist, so that copies given to outside
-// clients go on working. Deleting a role's file and restarting the bus rotates it.
-func loadCredentials(dir statedir.Dir, node string) credentials {
+// loadCredentials gives the services new passwords. Another program can hold the port only while the
+// bus is down, so whatever a service has told it is worthless from here on. Outside roles keep theirs,
+// so that copies go on working: deleting such a file and restarting the bus changes it.
+func loadCredentials(dir statedir.Dir, node string, id identity) credentials {
 	creds := credentials{}
 	for _, r := range role.All() {
 		c, err := bus.ReadCredential(dir.Credential(r))
-		if err != nil || c.Password == "" {
+		if err != nil || c.Password == "" || isService(r) {
 			c.Password = rand.Text()
 		}
-		c.User, c.InboxPrefix, c.Node = string(r), bus.Inbox(r), node
+		c.User, c.InboxPrefix, c.Node, c.Certificate = string(r), bus.Inbox(r), node, id.public()
 		creds[r] = c
 	}
 	return creds
 }
 
-// write leaves a file that is already right alone, and with it any owner or mode that an administrator gave it.
+func isService(r role.Role) bool { return slices.Contains(role.Services(), r) }
+
+// write is for a bus that holds its port: before that, a new password could be sent to another program.
 func (creds credentials) write(dir statedir.Dir, url string) error {
 	for r, c := range creds {
 		c.URL = url
 		path := dir.Credential(r)
-		if old, err := bus.ReadCredential(path); err == nil && old == c {
+		old, unreadable := bus.ReadCredential(path)
+		if unreadable == nil && old == c {
 			continue
 		}
-		data, err := json.MarshalIndent(c, "", "  ")
+		text, err := json.MarshalIndent(c, "", "  ")
 		if err != nil {
 			return err
 		}
-		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-			return err
+		text = append(text, '\n')
+		if unreadable == nil && overwrite(path, text, !isService(r)) == nil {
+			continue
 		}
-		if err := renameio.WriteFile(path, append(data, '\n'), 0o600, renameio.WithTempDir(filepath.Dir(path))); err != nil {
+		if err := replaceSecret(path, text); err != nil {
 			return fmt.Errorf("write the %s credential: %w", r, err)
 		}
 	}
 	return nil
+}
+
+// overwrite keeps the owner, group and ACL that an administrator gave a file, and needs no room on a
+// full disk. It is one write within one block, padded so that nothing of the old text is left.
+func overwrite(path string, text []byte, durable bool) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|syscall.O_NOFOLLOW, 0)
+	if err != nil {
+		return err
+	}
+	info, err := f.Stat()
+	if err == nil {
+		_, err = f.Write(append(text, bytes.Repeat([]byte{' '}, max(0, int(info.Size())-len(text)))...))
+	}
+	if err == nil && durable {
+		err = f.Sync()
+	}
+	return errors.Join(err, f.Close())
+}
+
+func replaceSecret(path string, text []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(0o600))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Cleanup() }()
+	if _, err := file.Write(text); err != nil {
+		return err
+	}
+	return file.CloseAtomicallyReplace()
 }

@@ -34,6 +34,11 @@ func (l logger) Errorf(format string, v ...any) {
 		l.link.Do(func() { l.log.Warn("trouble on the link to the hub", "cause", text) })
 		return
 	}
+	if strings.Contains(text, "TLS handshake error") {
+		// A client gave up or was slow, and says so itself.
+		l.log.Debug(text)
+		return
+	}
 	l.log.Error(text)
 	// A stream refuses every write from its first failed one until the server restarts.
 	// The server offers no callback for that, and its health check does not see it.

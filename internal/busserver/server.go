@@ -82,7 +82,14 @@ func (s *Server) start(cfg Config, stop func(error)) error {
 		return shell.BadStart(err)
 	}
 	s.cleanup = append(s.cleanup, unlock)
-	creds := loadCredentials(cfg.Dir, cfg.Node)
+	if _, err := mend(cfg.Dir, cfg.Log); err != nil {
+		return shell.BadStart(err)
+	}
+	id, err := loadIdentity(cfg.Dir, cfg.Listen.Addr())
+	if err != nil {
+		return err
+	}
+	creds := loadCredentials(cfg.Dir, cfg.Node, id)
 	port, err := choosePort(cfg.Listen, creds[role.Bus].URL)
 	if err != nil {
 		return shell.BadStart(err)
@@ -102,6 +109,8 @@ func (s *Server) start(cfg Config, stop func(error)) error {
 	if err != nil {
 		return err
 	}
+	written := make(chan struct{})
+	id.offer(s.ctx, opts, written)
 	ns.SetLogger(logger{cfg.Log, stop, &rate.Sometimes{First: 3, Interval: time.Minute}}, false, false)
 	ns.Start()
 	s.cleanup = append(s.cleanup, ns.WaitForShutdown, ns.Shutdown)
@@ -131,6 +140,8 @@ func (s *Server) start(cfg Config, stop func(error)) error {
 	if err := creds.write(cfg.Dir, url); err != nil {
 		return err
 	}
+	close(written)
+	s.cleanup = append(s.cleanup, guard(s.ctx, cfg.Dir, cfg.Log, stop))
 	conn, err := bus.Dial(cfg.Dir.Credential(role.Bus), cfg.Log)
 	if err != nil {
 		return err
@@ -191,7 +202,7 @@ func choosePort(listen netip.AddrPort, previousURL string) (int, error) {
 	return server.RANDOM_PORT, nil
 }
 
-// ParseListen reads the address for the bus. Its traffic is not encrypted, so it must be on loopback.
+// ParseListen reads the address for the bus. It also takes clients that do not encrypt, so it must be on loopback.
 func ParseListen(address string) (netip.AddrPort, error) {
 	listen, err := netip.ParseAddrPort(strings.Replace(address, "localhost:", "127.0.0.1:", 1))
 	if err != nil || !listen.Addr().IsLoopback() {

@@ -47,17 +47,16 @@ func bindBus(flags *pflag.FlagSet) prepare {
 			return nil, err
 		}
 		return func(ctx context.Context, opts shell.Options) error {
-			server, err := busserver.Start(ctx, cfg)
-			if err != nil {
-				return err
-			}
-			if opts.HTTPListen != "" {
+			return busserver.Run(ctx, cfg, func() error {
+				if opts.HTTPListen == "" {
+					return nil
+				}
 				// The probes begin only now, so answering at all means ready.
 				if _, err := serveNode(ctx, opts, nil, observer.Start(ctx, opts, nil), waitsForNothing); err != nil {
 					return shell.BadStart(err)
 				}
-			}
-			return server.Wait()
+				return nil
+			})
 		}, nil
 	}
 }

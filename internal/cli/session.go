@@ -144,6 +144,8 @@ func (f nodeFlags) explainDial(err error) error {
 		return fmt.Errorf("%w: run the command with sudo", err)
 	case errors.Is(err, fs.ErrNotExist):
 		return fmt.Errorf(`npuguard has not run in %s: name its directory with --state-dir, or start it with "npuguard run"`, *f.dir)
+	case errors.Is(err, bus.ErrUnverified):
+		return fmt.Errorf("nothing was sent: %w", err)
 	case errors.Is(err, bus.ErrUnreachable):
 		return fmt.Errorf(`the bus is down, so nothing can be read or sent: start npuguard, or read its log (%w)`, err)
 	}

@@ -24,6 +24,11 @@ import (
 // Format is the version of the layout, and of the streams, that this build writes.
 const Format = 1
 
+const (
+	formatName  = "format"
+	credsFolder = "creds"
+)
+
 // ErrLocked means that another copy of the process runs on this state directory.
 var ErrLocked = errors.New("already running")
 
@@ -35,13 +40,16 @@ func (d Dir) Service(r role.Role) string { return filepath.Join(string(d), strin
 
 // Credential returns the file that lets r on the bus.
 func (d Dir) Credential(r role.Role) string {
-	return filepath.Join(string(d), "creds", string(r), "nats.json")
+	return filepath.Join(string(d), credsFolder, string(r), "nats.json")
 }
+
+// BusKey returns the file of the key by which clients know the bus.
+func (d Dir) BusKey() string { return filepath.Join(filepath.Dir(d.Credential(role.Bus)), "key.pem") }
 
 // ResetLock returns the file that every reset call holds, in whichever process it runs.
 func (d Dir) ResetLock() string { return filepath.Join(string(d), "driver", "reset.lock") }
 
-func (d Dir) formatFile() string { return filepath.Join(string(d), "format") }
+func (d Dir) formatFile() string { return filepath.Join(string(d), formatName) }
 
 // Check refuses a directory that a newer npuguard wrote. It changes nothing.
 func (d Dir) Check() error {

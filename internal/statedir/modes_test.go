@@ -1,0 +1,72 @@
+package statedir_test
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/npuguard/npuguard/internal/bustest"
+	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/statedir"
+)
+
+func write(t *testing.T, path string, mode fs.FileMode) string {
+	t.Helper()
+	bustest.Must(t, errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, nil, mode), os.Chmod(path, mode)))
+	return path
+}
+
+func TestMendLeavesAloneWhatIsNotOurs(t *testing.T) {
+	top := t.TempDir()
+	dir := statedir.Dir(top)
+	neighbour, outside := write(t, filepath.Join(top, "notes"), 0o666), write(t, filepath.Join(t.TempDir(), "file"), 0o666)
+	granted, receipt := write(t, dir.Credential(role.Observer), 0o640), write(t, filepath.Join(top, "upgrader", "revision"), 0o777)
+	bustest.Must(t, errors.Join(os.Symlink(outside, filepath.Join(top, "upgrader", "link")), os.Chmod(top, fs.ModeSticky|0o777)))
+	done, err := dir.Mend()
+	if err != nil || len(done.Removed) > 0 {
+		t.Fatal(done, err)
+	}
+	for path, want := range map[string]fs.FileMode{
+		top: 0o777, neighbour: 0o666, outside: 0o666, granted: 0o640, receipt: 0o640, filepath.Dir(receipt): 0o750,
+	} {
+		if info, err := os.Stat(path); err != nil {
+			t.Error(err)
+		} else if info.Mode().Perm() != want {
+			t.Errorf("%s has mode %v, want %v", path, info.Mode(), want)
+		}
+	}
+}
+
+func TestWhatAnotherUserLeftInAnOpenFolderIsNotTrusted(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("only root can make another user's files")
+	}
+	dir := statedir.Dir(t.TempDir())
+	planted, link := write(t, dir.Credential(role.Operator), 0o600), filepath.Join(dir.Service(role.Upgrader), "revision")
+	granted := write(t, dir.Credential(role.Observer), 0o600)
+	bustest.Must(t, errors.Join(
+		os.Mkdir(filepath.Dir(link), 0o750), os.Symlink(write(t, filepath.Join(t.TempDir(), "file"), 0o600), link),
+		os.Chmod(filepath.Dir(planted), 0o777), os.Chmod(filepath.Dir(link), 0o777),
+		os.Lchown(planted, 4242, 4242), os.Lchown(link, 4242, 4242), os.Lchown(granted, 4242, 4242),
+	))
+	if err := statedir.CheckCredential(planted); !errors.Is(err, statedir.ErrExposed) {
+		t.Errorf("a client would use it: %v", err)
+	}
+	_, err := dir.Mend()
+	bustest.Must(t, err)
+	for path, want := range map[string]bool{planted: false, link: false, granted: true} {
+		if _, err := os.Lstat(path); (err == nil) != want {
+			t.Errorf("%s: kept %v, want %v", path, err == nil, want)
+		}
+	}
+}
+
+func TestCopyOfACredentialMayBeReadableButNotWritable(t *testing.T) {
+	for mode, want := range map[fs.FileMode]error{0o644: nil, 0o666: statedir.ErrExposed} {
+		if err := statedir.CheckCredential(write(t, filepath.Join(t.TempDir(), "nats.json"), mode)); !errors.Is(err, want) {
+			t.Errorf("mode %v: %v", mode, err)
+		}
+	}
+}
