@@ -28,6 +28,7 @@ const (
 	Journal  Call[*pb.JournalRequest, *pb.JournalResponse]   = "call.journal"
 	State    Call[*pb.StateRequest, *pb.StateResponse]       = "call.state"
 	Reread   Call[*pb.RereadRequest, *pb.RereadResponse]     = "call.reread"
+	Active   Call[*pb.ActiveRequest, *pb.ActiveResponse]     = "call.active"
 	RunHooks Call[*pb.RunHooksRequest, *pb.RunHooksResponse] = "call.hooks"
 	Fence    Call[*pb.FenceRequest, *pb.FenceResponse]       = "call.fence"
 	Unfence  Call[*pb.UnfenceRequest, *pb.UnfenceResponse]   = "call.unfence"

@@ -25,7 +25,7 @@ func grantOf(r role.Role) grant {
 	case role.Detector:
 		return grant{
 			facts:   []string{"fault.*", "input.inventory", "input.blindness"},
-			answers: []string{string(bus.Reread)},
+			answers: []string{string(bus.Reread), string(bus.Active)},
 		}
 	case role.Upgrader:
 		return grant{
@@ -44,9 +44,9 @@ func grantOf(r role.Role) grant {
 			answers: []string{string(bus.RunHooks)},
 		}
 	case role.Cmwriter:
-		return grant{facts: []string{"input.adoption", "command.release", "command.isolate"}}
+		return grant{facts: []string{"input.adoption", "command.release", "command.isolate"}, asks: []string{string(bus.Active)}}
 	case role.Allocator:
-		return grant{facts: []string{"input.usage"}, answers: []string{string(bus.Fence), string(bus.Unfence)}}
+		return grant{facts: []string{"input.usage"}, asks: []string{string(bus.Active)}, answers: []string{string(bus.Fence), string(bus.Unfence)}}
 	case role.Plugin:
 		return grant{answers: []string{bus.PluginCalls + "*"}}
 	case role.Operator:

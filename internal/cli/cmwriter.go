@@ -38,10 +38,10 @@ others stand by.`,
 }
 
 func bindCmwriter(flags *pflag.FlagSet) prepare {
-	return nodeCmwriter(kubeconfigFlag(flags), dryRunFlag(flags), writerFlag(flags))
+	return nodeCmwriter(kubeconfigFlag(flags), dryRunFlag(flags), writerFlag(flags), blindLimitFlag(flags))
 }
 
-func nodeCmwriter(kubeconfig *string, dryRun *bool, writer *writerChoice) prepare {
+func nodeCmwriter(kubeconfig *string, dryRun *bool, writer *writerChoice, blindLimit *time.Duration) prepare {
 	return func(shell.Options) (runner, error) {
 		if writer.cluster() && *dryRun {
 			return nil, errors.New("--dry-run needs --writer=node: the cluster's cmwriter writes for real")
@@ -55,7 +55,7 @@ func nodeCmwriter(kubeconfig *string, dryRun *bool, writer *writerChoice) prepar
 		}
 		return func(ctx context.Context, opts shell.Options) error {
 			kube.LogTo(opts.Log)
-			return cmwriter.Run(ctx, opts, cmwriter.Config{Kube: client, DryRun: *dryRun, Pod: os.Getenv("POD_NAME")})
+			return cmwriter.Run(ctx, opts, cmwriter.Config{Kube: client, DryRun: *dryRun, Pod: os.Getenv("POD_NAME"), BlindLimit: *blindLimit})
 		}, nil
 	}
 }
@@ -88,7 +88,7 @@ const (
 
 func bindEitherCmwriter(flags *pflag.FlagSet) prepare {
 	kubeconfig, dryRun, access := kubeconfigFlag(flags), dryRunFlag(flags), hubFlags(flags)
-	ofNode := nodeCmwriter(kubeconfig, dryRun, writerFlag(flags))
+	ofNode := nodeCmwriter(kubeconfig, dryRun, writerFlag(flags), blindLimitFlag(flags))
 	var cfg cmwriter.ClusterConfig
 	cluster := flags.Bool("cluster", false, "be the cmwriter of the whole cluster, at the hub")
 	flags.DurationVar(&cfg.LeaseDuration, "lease-duration", 15*time.Second, "with --cluster: how long a standby waits for a leader that has gone")

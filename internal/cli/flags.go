@@ -7,10 +7,12 @@ import (
 	"log/slog"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/spf13/pflag"
 
 	"github.com/npuguard/npuguard/internal/hub"
+	"github.com/npuguard/npuguard/internal/sentry"
 	"github.com/npuguard/npuguard/internal/statedir"
 )
 
@@ -30,6 +32,27 @@ func configDirFlag(flags *pflag.FlagSet) *string {
 
 func dryRunFlag(flags *pflag.FlagSet) *bool {
 	return flags.Bool("dry-run", false, "decide and record, but write nothing to Kubernetes or kubelet, run no hook and reset nothing")
+}
+
+// blindLimit is how long good news holds without being confirmed.
+type blindLimit time.Duration
+
+func blindLimitFlag(flags *pflag.FlagSet) *time.Duration {
+	limit := sentry.DefaultLimit
+	flags.Var((*blindLimit)(&limit), "blind-limit", "how long a chip with no fresh verdict stays on offer to new pods; 0 for ever")
+	return &limit
+}
+
+func (l *blindLimit) String() string { return time.Duration(*l).String() }
+func (l *blindLimit) Type() string   { return "duration" }
+
+func (l *blindLimit) Set(value string) error {
+	limit, err := time.ParseDuration(value)
+	if err != nil {
+		return err
+	}
+	*l = blindLimit(limit)
+	return sentry.CheckLimit(limit)
 }
 
 // kubeconfigFlag adds the flag whose value is for [kube.Connect].

@@ -15,3 +15,24 @@ func (c Code) Level(entry *pb.CodeTable_Entry, severity pb.Severity) pb.Level {
 	}
 	return pb.Level_LEVEL_SEPARATE_NPU
 }
+
+// Harms reports whether the level makes the code's side of a chip unhealthy.
+func (c Code) Harms(level pb.Level, inUse bool) bool {
+	switch {
+	case c.Network():
+		return level >= pb.Level_LEVEL_SUB_HEALTH_FAULT
+	case level == pb.Level_LEVEL_PRE_SEPARATE_NPU:
+		return !inUse
+	}
+	return level > pb.Level_LEVEL_SUB_HEALTH_FAULT
+}
+
+// AddFault makes a fault that has been judged count in a chip's verdict.
+func AddFault(chip *pb.ChipHealth, f *pb.Fault) {
+	chip.Faults = append(chip.Faults, f)
+	if Code(f.GetCode()).Network() {
+		chip.NetworkLevel, chip.NetworkUnhealthy = max(chip.NetworkLevel, f.GetLevel()), chip.NetworkUnhealthy || f.GetUnhealthy()
+	} else {
+		chip.Level, chip.Unhealthy = max(chip.Level, f.GetLevel()), chip.Unhealthy || f.GetUnhealthy()
+	}
+}

@@ -22,7 +22,7 @@ type Link interface {
 // RunLinked runs a service away from its node, where one process may run it for many nodes. Of the
 // options it takes the clock and the log. The service's shell has no Bus and no Dir.
 func RunLinked(ctx context.Context, link Link, opts Options, tracer *telemetry.Tracer, spec Spec) error {
-	sh := &Shell{Clock: opts.Clock, Log: opts.Log, Tracer: tracer, link: link, jobs: make(chan func(*Step))}
+	sh := &Shell{Clock: opts.Clock, Log: opts.Log, Tracer: tracer, link: link, jobs: make(chan func(*Step)), news: make(chan func(*Step))}
 	sh.group, sh.ctx = errgroup.WithContext(ctx)
 	sh.Go(func(ctx context.Context) error {
 		l, err := restore(ctx, sh, spec)

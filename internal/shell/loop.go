@@ -3,8 +3,6 @@ package shell
 import (
 	"context"
 	"crypto/rand"
-	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/npuguard/npuguard/internal/bus"
@@ -26,13 +24,14 @@ const (
 )
 
 type loop struct {
-	sh       *Shell
-	role     role.Role
-	service  Service
-	step     Step
-	revision uint64
-	unsaved  int
-	caughtUp bool
+	sh          *Shell
+	undeterred  bool
+	service     Service
+	step        Step
+	unsaved     int
+	caughtUp    bool
+	hasCaughtUp bool    // at least once
+	stuck       *commit // the one that is still being written; only an undeterred service goes on meanwhile
 }
 
 func restore(ctx context.Context, sh *Shell, spec Spec) (*loop, error) {
@@ -43,14 +42,14 @@ func restore(ctx context.Context, sh *Shell, spec Spec) (*loop, error) {
 	}); err != nil {
 		return nil, err
 	}
-	l := &loop{sh: sh, role: spec.Role, revision: saved.GetRevision()}
+	l := &loop{sh: sh, undeterred: spec.Undeterred}
+	l.step = Step{sh: sh, role: spec.Role, revision: saved.GetRevision(), position: saved.GetPosition(), serial: saved.GetSerial(), outbox: saved.GetOutbox()}
 	if sh.Dir != "" {
-		l.revision = max(l.revision, sh.Dir.Receipt(spec.Role))
+		l.step.revision = max(l.step.revision, sh.Dir.Receipt(spec.Role))
 	}
-	l.step = Step{sh: sh, position: saved.GetPosition(), serial: saved.GetSerial(), outbox: saved.GetOutbox()}
 	sh.Epoch = saved.GetEpoch()
-	if sh.Damaged = l.revision > saved.GetRevision(); sh.Damaged {
-		sh.Log.Error("the saved state is damaged or gone, so it is rebuilt with caution", "saved", l.revision, "found", saved.GetRevision())
+	if sh.Damaged = l.step.revision > saved.GetRevision(); sh.Damaged {
+		sh.Log.Error("the saved state is damaged or gone, so it is rebuilt with caution", "saved", l.step.revision, "found", saved.GetRevision())
 	}
 	if saved == nil || sh.Damaged {
 		// An older snapshot would use serials again, and readers would drop the facts as repeats.
@@ -61,6 +60,7 @@ func restore(ctx context.Context, sh *Shell, spec Spec) (*loop, error) {
 	}
 	var err error
 	l.service, err = spec.Restore(ctx, sh, saved)
+	sh.gatherer, _ = l.service.(Gatherer)
 	return l, BadStart(err)
 }
 
@@ -71,34 +71,54 @@ func (l *loop) run(ctx context.Context, watch []role.Role) error {
 	}
 	for l.await(ctx, updates) {
 		l.drain(updates)
-		waits := []string{waitingForBus}
-		if l.caughtUp {
+		l.sh.current.Store(l.current())
+		var waits []string
+		if l.deciding() {
 			l.step.wake = nil
 			waits = l.service.Decide(&l.step)
 		}
-		if l.caughtUp || len(l.step.outbox) >= maxOutbox {
+		if l.deciding() || len(l.step.outbox) >= maxOutbox {
 			if err := l.commit(ctx); err != nil {
 				return err
 			}
+			prompt := l.step.prompt
+			l.step.prompt = nil
+			run(prompt)
+		}
+		if l.sh.current.Store(l.current()); !l.current() {
+			waits = []string{waitingForBus}
 		}
 		l.sh.setWaiting(waits)
 	}
 	return ctx.Err()
 }
 
+func (l *loop) current() bool { return l.caughtUp && l.stuck == nil }
+
+func (l *loop) deciding() bool { return l.caughtUp || (l.undeterred && l.hasCaughtUp) }
+
 // await blocks for one input or the wake-up time, and reports whether to go on.
 func (l *loop) await(ctx context.Context, updates <-chan bus.Update) bool {
 	wake := ctx
-	if l.caughtUp && l.step.wake != nil {
+	if l.deciding() && l.step.wake != nil {
 		var cancel context.CancelFunc
 		wake, cancel = l.sh.Clock.WithDeadline(ctx, *l.step.wake)
 		defer cancel()
 	}
+	var unstuck <-chan struct{}
+	if l.stuck != nil {
+		unstuck = l.stuck.written
+	}
 	select {
 	case u := <-updates:
 		l.handle(u)
-	case job := <-l.jobs():
+	case job := <-only(l.current(), l.sh.jobs):
 		job(&l.step)
+	case job := <-only(l.deciding(), l.sh.news):
+		job(&l.step)
+	case <-unstuck:
+		run(l.stuck.actions)
+		l.stuck = nil
 	case <-wake.Done():
 	}
 	return ctx.Err() == nil
@@ -110,7 +130,9 @@ func (l *loop) drain(updates <-chan bus.Update) {
 		select {
 		case u := <-updates:
 			l.handle(u)
-		case job := <-l.jobs():
+		case job := <-only(l.current(), l.sh.jobs):
+			job(&l.step)
+		case job := <-only(l.deciding(), l.sh.news):
 			job(&l.step)
 		default:
 			return
@@ -118,18 +140,18 @@ func (l *loop) drain(updates <-chan bus.Update) {
 	}
 }
 
-// jobs holds background work back until the service has caught up.
-func (l *loop) jobs() <-chan func(*Step) {
-	if !l.caughtUp {
+// only holds background work back unless the condition holds.
+func only(condition bool, jobs <-chan func(*Step)) <-chan func(*Step) {
+	if !condition {
 		return nil
 	}
-	return l.sh.jobs
+	return jobs
 }
 
 func (l *loop) handle(u bus.Update) {
 	switch u := u.(type) {
 	case bus.CaughtUp:
-		l.caughtUp = bool(u)
+		l.caughtUp, l.hasCaughtUp = bool(u), l.hasCaughtUp || bool(u)
 	case bus.Peer:
 		l.service.Peer(&l.step, u.Snapshot)
 	case bus.Jump:
@@ -151,53 +173,4 @@ func (l *loop) handle(u bus.Update) {
 		}
 		l.service.Fact(&l.step, f)
 	}
-}
-
-func (l *loop) commit(ctx context.Context) error {
-	step := &l.step
-	if step.changed || l.unsaved >= maxUnsaved {
-		l.revision++
-		snapshot := &pb.Snapshot{
-			Epoch: l.sh.Epoch, Revision: l.revision, Stamp: step.Now().Proto(),
-			Position: step.position, Serial: step.serial, Outbox: step.outbox,
-		}
-		l.service.Save(snapshot)
-		if err := l.write(ctx, func() error { return l.sh.link.Save(ctx, snapshot) }); err != nil {
-			return fmt.Errorf("save the state: %w", err)
-		}
-		if l.sh.Dir != "" {
-			_ = l.sh.Dir.WriteReceipt(l.role, l.revision) // one that lags only makes damage harder to notice
-		}
-		step.changed, l.unsaved = false, 0
-	}
-	for _, f := range step.outbox {
-		err := l.write(ctx, func() error { return l.sh.link.Publish(ctx, f) })
-		if errors.Is(err, bus.ErrUnsendable) {
-			// Only a newer version can have saved such a fact. Keeping it would stop the service for good.
-			l.sh.Log.Error("dropped a fact", "cause", err)
-		} else if err != nil {
-			return err
-		}
-	}
-	actions := step.actions
-	step.outbox, step.actions = nil, nil
-	for _, act := range actions {
-		act()
-	}
-	return nil
-}
-
-// write tries until the bus has the message, unless the message itself is at fault.
-func (l *loop) write(ctx context.Context, try func() error) error {
-	var err error
-	if stopped := bus.Retry(ctx, l.sh.Log, "cannot write to the bus", func() error {
-		if err = try(); err == nil || errors.Is(err, bus.ErrUnsendable) {
-			return nil
-		}
-		l.sh.setWaiting([]string{waitingForBus})
-		return err
-	}); stopped != nil {
-		return stopped
-	}
-	return err
 }

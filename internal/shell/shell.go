@@ -11,6 +11,8 @@
 // position. So it sees each fact exactly once as far as its saved state can tell, each
 // fact that it saved is published, and an action runs at most once, and only after
 // the state that led to it is on disk.
+//
+// Bad news must not wait for a disk. So a service may be undeterred: see [Spec].
 package shell
 
 import (
@@ -18,9 +20,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
-	"slices"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -30,7 +31,6 @@ import (
 	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/statedir"
 	"github.com/npuguard/npuguard/internal/telemetry"
-	"github.com/npuguard/npuguard/internal/version"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -43,8 +43,8 @@ type Service interface {
 	// Gap says that facts were lost unread, so what they told must be read afresh.
 	Gap(*Step)
 	// Decide follows each batch of inputs, each time set by [Step.WakeAt] and each step of the
-	// wall clock, but only while the service has caught up. It returns what the service still
-	// waits for, to complete "waiting for ..."; with nothing, the service is ready.
+	// wall clock, but only while the service has caught up or is undeterred. It returns what the
+	// service still waits for, to complete "waiting for ..."; with nothing, the service is ready.
 	Decide(*Step) (waitingFor []string)
 	// Save sets the snapshot's body.
 	Save(*pb.Snapshot)
@@ -63,6 +63,9 @@ type Options struct {
 type Spec struct {
 	Role  role.Role
 	Watch []role.Role // whose snapshots it gets
+	// Undeterred lets a service that has once caught up go on deciding while the bus is away or a write is stuck.
+	// [Shell.Tell] and [Step.Promptly] then go ahead, while [Shell.Do] and [Step.After] wait as ever.
+	Undeterred bool
 	// Restore makes the service from its last snapshot, which is nil on a first start.
 	// It may begin background work with [Shell.Go] and serve calls.
 	Restore func(ctx context.Context, sh *Shell, saved *pb.Snapshot) (Service, error)
@@ -95,7 +98,11 @@ type Shell struct {
 	link  Link
 	ctx   context.Context
 	group *errgroup.Group
-	jobs  chan func(*Step)
+	jobs  chan func(*Step) // from Do
+	news  chan func(*Step) // from Tell
+
+	current  atomic.Bool
+	gatherer Gatherer // nil if the service is none; set before current first is
 
 	mu      sync.Mutex
 	waiting []string
@@ -111,7 +118,7 @@ func Run(ctx context.Context, opts Options, spec Spec) error {
 
 	inner, cancel := context.WithCancel(ctx)
 	defer cancel()
-	sh := &Shell{Clock: opts.Clock, Log: opts.Log, Dir: opts.Dir, jobs: make(chan func(*Step)), waiting: []string{waitingForBus}}
+	sh := &Shell{Clock: opts.Clock, Log: opts.Log, Dir: opts.Dir, jobs: make(chan func(*Step)), news: make(chan func(*Step)), waiting: []string{waitingForBus}}
 	sh.group, sh.ctx = errgroup.WithContext(inner)
 	sh.Go(func(ctx context.Context) error { return sh.serve(ctx, opts, spec) })
 	err = sh.group.Wait()
@@ -170,39 +177,30 @@ func (sh *Shell) Go(work func(context.Context) error) {
 // it did is committed. After an error the job may have run all the same, or be running.
 // It must not be called from the loop.
 func (sh *Shell) Do(ctx context.Context, job func(*Step)) error {
-	committed := make(chan struct{})
+	return sh.submit(ctx, sh.jobs, job, (*Step).After)
+}
+
+// Tell is [Shell.Do] for news that must not wait for the bus. In an undeterred service it
+// runs job while the bus is away too, and may return with nothing saved.
+func (sh *Shell) Tell(ctx context.Context, job func(*Step)) error {
+	return sh.submit(ctx, sh.news, job, (*Step).Promptly)
+}
+
+func (sh *Shell) submit(ctx context.Context, to chan<- func(*Step), job func(*Step), when func(*Step, func())) error {
+	done := make(chan struct{})
 	select {
-	case sh.jobs <- func(step *Step) { job(step); step.After(func() { close(committed) }) }:
+	case to <- func(step *Step) { job(step); when(step, func() { close(done) }) }:
 	case <-ctx.Done():
 		return ctx.Err()
 	case <-sh.ctx.Done():
 		return sh.ctx.Err()
 	}
 	select {
-	case <-committed:
+	case <-done:
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
 	case <-sh.ctx.Done():
 		return sh.ctx.Err()
-	}
-}
-
-func (sh *Shell) status(context.Context, *pb.StatusRequest) (*pb.StatusResponse, error) {
-	return &pb.StatusResponse{WaitingFor: sh.waitingFor(), Version: version.String(), Pid: int32(os.Getpid())}, nil
-}
-
-func (sh *Shell) waitingFor() []string {
-	sh.mu.Lock()
-	defer sh.mu.Unlock()
-	return sh.waiting
-}
-
-func (sh *Shell) setWaiting(waits []string) {
-	sh.mu.Lock()
-	defer sh.mu.Unlock()
-	if !slices.Equal(waits, sh.waiting) {
-		sh.Log.Debug("readiness changed", "waiting_for", waits)
-		sh.waiting = waits
 	}
 }

@@ -3,6 +3,7 @@ package shell
 import (
 	"fmt"
 
+	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/span"
 	"github.com/npuguard/npuguard/internal/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -11,11 +12,14 @@ import (
 // Step gathers what a service does between two commits. It is valid only during the call that it was passed to.
 type Step struct {
 	sh       *Shell
+	role     role.Role
+	revision uint64 // of the last snapshot
 	position *pb.Position
 	serial   uint64
 	outbox   []*pb.Fact
 	changed  bool
 	actions  []func()
+	prompt   []func()
 	wake     *stamp.Stamp
 }
 
@@ -43,6 +47,9 @@ func (s *Step) Publish(f *pb.Fact) {
 // After runs act on the loop once the state is saved and the facts are published. It must not block.
 // A crash may lose it, so the saved state must tell a restored service what is left to do.
 func (s *Step) After(act func()) { s.actions = append(s.actions, act) }
+
+// Promptly is [Step.After], but in an undeterred service act runs even if the write is stuck.
+func (s *Step) Promptly(act func()) { s.prompt = append(s.prompt, act) }
 
 // Trace exports a span once the step is committed.
 func (s *Step) Trace(sp span.Span) { s.After(func() { s.sh.Tracer.Emit(sp) }) }

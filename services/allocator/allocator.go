@@ -7,12 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/kube"
 	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/sentry"
 	"github.com/npuguard/npuguard/internal/shell"
 	"github.com/npuguard/npuguard/internal/wake"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -31,6 +33,8 @@ type Config struct {
 	// Ascend Docker Runtime in place of device nodes.
 	DevDir string
 	DryRun bool // learn usage, but offer nothing and patch no pod
+	// BlindLimit is how long a chip stays on offer with no fresh verdict; 0 is for ever.
+	BlindLimit time.Duration
 }
 
 // Check says what is wrong with the configuration.
@@ -50,13 +54,15 @@ func Run(ctx context.Context, opts shell.Options, cfg Config) error {
 		return shell.BadStart(err)
 	}
 	return shell.Run(ctx, opts, shell.Spec{
-		Role:  role.Allocator,
-		Watch: []role.Role{role.Upgrader, role.Resetter},
+		Role:       role.Allocator,
+		Watch:      []role.Role{role.Upgrader, role.Resetter},
+		Undeterred: true,
 		Restore: func(ctx context.Context, sh *shell.Shell, saved *pb.Snapshot) (shell.Service, error) {
 			s := &service{
 				cfg: cfg, sh: sh, resources: chipResources(), gate: semaphore.NewWeighted(exclusive), look: wake.New(),
 				ledger: core.New(core.Config{Volcano: cfg.Volcano, API: cfg.Kube != nil, Shadow: cfg.DryRun}, saved.GetAllocator()),
 				saved:  saved.GetAllocator(), offerAwaits: "kubelet to take the chips",
+				sentry: sentry.Start(sh, cfg.BlindLimit, saved.GetAllocator().GetDoubts()),
 			}
 			s.look.Raise()
 			sh.Go(s.keepLooking)

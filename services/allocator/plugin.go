@@ -85,6 +85,18 @@ func (p *plugin) Allocate(ctx context.Context, req *deviceplugin.AllocateRequest
 	return resp, nil
 }
 
+// refuseEarly spares kubelet the wait for a bus that is away, where the answer would be no.
+func (p *plugin) refuseEarly(ctx context.Context, devices []core.DeviceID) error {
+	if p.sh.Current() {
+		return nil
+	}
+	var refusal error
+	if err := p.sh.Tell(ctx, func(*shell.Step) { refusal = p.ledger.Refusal(devices) }); err != nil {
+		return err
+	}
+	return refusal
+}
+
 func (p *plugin) allocate(ctx context.Context, ids []string) (chips []*pb.Chip, err error) {
 	if len(ids) == 0 || len(ids) > maxChips {
 		return nil, fmt.Errorf("a container may ask for 1 to %d devices, not %d", maxChips, len(ids))
@@ -96,6 +108,9 @@ func (p *plugin) allocate(ctx context.Context, ids []string) (chips []*pb.Chip, 
 			return nil, fmt.Errorf("%.40q %w", id, core.ErrNoSuchChip)
 		}
 		devices[i] = core.DeviceID(n)
+	}
+	if err := p.refuseEarly(ctx, devices); err != nil {
+		return nil, err
 	}
 	if p.cfg.Volcano {
 		pod, err := p.takeTurn(ctx, len(devices))

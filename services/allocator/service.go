@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/semaphore"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/npuguard/npuguard/internal/sentry"
 	"github.com/npuguard/npuguard/internal/shell"
 	"github.com/npuguard/npuguard/internal/stamp"
 	"github.com/npuguard/npuguard/internal/wake"
@@ -32,6 +33,7 @@ type service struct {
 
 	// These belong to the loop.
 	ledger      *core.Ledger
+	sentry      *sentry.Sentry
 	saved       *pb.AllocatorState
 	retell      bool         // the journal may have lost the usage
 	lookedAt    *stamp.Stamp // nil while a look is on its way
@@ -51,7 +53,8 @@ func (s *service) Gap(*shell.Step) { s.retell = true }
 func (s *service) Peer(_ *shell.Step, p *pb.Snapshot) {
 	switch body := p.GetBody().(type) {
 	case *pb.Snapshot_Upgrader:
-		s.ledger.SetHealth(body.Upgrader.GetHealth())
+		s.sentry.SetVerdict(p)
+		s.ledger.SetHealth(s.sentry.Health())
 	case *pb.Snapshot_Resetter:
 		s.ledger.SetResetter(body.Resetter)
 	}
@@ -70,8 +73,12 @@ func (s *service) Decide(step *shell.Step) (waitingFor []string) {
 	for _, t := range due {
 		step.WakeAt(t)
 	}
-	// kubelet is told without waiting for the write: the verdict is on disk already, and Allocate has the last word.
-	s.updateOffer()
+	s.ledger.SetHealth(s.sentry.Health())
+	s.ledger.SetDoubts(s.sentry.Doubts(step, s.ledger.Health()))
+	// kubelet is told without waiting for the write: good news is on disk already, and Allocate has the last word.
+	if !s.sentry.Starting(now) {
+		s.updateOffer()
+	}
 	s.updateChores()
 	s.planLook(step, now)
 
@@ -87,6 +94,8 @@ func (s *service) Decide(step *shell.Step) (waitingFor []string) {
 
 	if s.ledger.Inventory() == nil {
 		waitingFor = append(waitingFor, "the upgrader's verdict")
+	} else if s.sentry.Starting(now) {
+		waitingFor = append(waitingFor, "the detector and the upgrader to confirm the verdict")
 	} else if !s.cfg.DryRun && s.offerAwaits != "" {
 		waitingFor = append(waitingFor, s.offerAwaits)
 	}

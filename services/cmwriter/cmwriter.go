@@ -13,12 +13,14 @@ import (
 	"cmp"
 	"context"
 	"path/filepath"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/npuguard/npuguard/internal/deviceinfo"
 	"github.com/npuguard/npuguard/internal/kube"
 	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/sentry"
 	"github.com/npuguard/npuguard/internal/shell"
 	"github.com/npuguard/npuguard/internal/statedir"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -29,6 +31,8 @@ type Config struct {
 	Kube   *kube.Client // nil on a node that stands alone
 	DryRun bool         // read the cluster's ConfigMap, but write as if standing alone
 	Pod    string       // the pod that fault and release Events are about; if empty, they are about the Node
+	// BlindLimit is how long a chip is listed as free with no fresh verdict; 0 is for ever.
+	BlindLimit time.Duration
 }
 
 // File returns where the ConfigMap is written on a node that stands alone, and in a dry run.
@@ -38,13 +42,17 @@ func File(dir statedir.Dir, node string) string {
 
 // Run runs the cmwriter until the context ends.
 func Run(ctx context.Context, opts shell.Options, cfg Config) error {
-	return shell.Run(ctx, opts, spec(func(sh *shell.Shell, state *pb.CmwriterState) *service {
+	onNode := spec(func(sh *shell.Shell, state *pb.CmwriterState) *service {
 		if state.DryRun != cfg.DryRun {
 			// What a dry run adopted and has since released must count again when it is for real.
 			state.DryRun, state.Adopted = cfg.DryRun, nil
 		}
-		return newService(sh, sh.Bus.Node(), state, cfg.ports(sh))
-	}))
+		s := newService(sh, sh.Bus.Node(), state, cfg.ports(sh))
+		s.sentry = sentry.Start(sh, cfg.BlindLimit, state.Doubts)
+		return s
+	})
+	onNode.Undeterred = true
+	return shell.Run(ctx, opts, onNode)
 }
 
 func watched() []role.Role {

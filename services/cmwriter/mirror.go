@@ -47,7 +47,7 @@ func newMirror(sh *shell.Shell, s store) *mirror {
 	sh.Go(func(ctx context.Context) error {
 		repeat(ctx, m.reread, 0, func(following context.Context) {
 			s.follow(following, func(object *corev1.ConfigMap, err error) {
-				_ = sh.Do(ctx, func(*shell.Step) { m.take(sh, object, err) }) // fails only when the service stops
+				_ = sh.Tell(ctx, func(*shell.Step) { m.take(sh, object, err) }) // fails only when the service stops
 			})
 		})
 		return nil

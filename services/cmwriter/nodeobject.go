@@ -70,7 +70,7 @@ func followNode(sh *shell.Shell, s nodeStore) *nodeObject {
 	o := &nodeObject{store: s}
 	sh.Go(func(ctx context.Context) error {
 		s.follow(ctx, func(object *corev1.Node, err error) {
-			_ = sh.Do(ctx, func(*shell.Step) { // fails only when the service stops
+			_ = sh.Tell(ctx, func(*shell.Step) { // fails only when the service stops
 				if object == nil && err == nil {
 					err = errors.New("there is no such Node: is --node-name right?")
 				}

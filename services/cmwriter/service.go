@@ -5,6 +5,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/deviceinfo"
 	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/sentry"
 	"github.com/npuguard/npuguard/internal/shell"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -17,6 +18,7 @@ type service struct {
 
 	kind    deviceinfo.Writer
 	confirm func(context.Context) (*pb.Presence, error)
+	sentry  *sentry.Sentry // nil away from the node
 
 	peers            map[role.Role]*pb.Snapshot
 	upgrader         *pb.UpgraderState // nil until its first snapshot, like the next two
@@ -63,6 +65,9 @@ func (s *service) Peer(step *shell.Step, peer *pb.Snapshot) {
 	switch body := peer.GetBody().(type) {
 	case *pb.Snapshot_Upgrader:
 		s.upgrader, s.upgraderSequence = body.Upgrader, peer.GetPosition().GetSequence()
+		if s.sentry != nil {
+			s.sentry.SetVerdict(peer)
+		}
 		if known := s.state.UpgraderEpoch; known != peer.GetEpoch() {
 			// An upgrader that rebuilt its state from the journal lacks whatever has expired from it.
 			s.state.MustAdopt = known != ""
@@ -91,12 +96,14 @@ func (s *service) Gap(*shell.Step) {
 
 func (s *service) Decide(step *shell.Step) []string {
 	s.settleOrders(step)
+	s.reviewDoubts(step)
 	waits := []string{"the node to confirm that it has no cmwriter"}
 	if s.inCharge(step) {
 		waits = s.tendConfigMap(step)
 		// From afar, only the ConfigMap tells whether a node that is cut off has started a cmwriter of its own.
 		if s.health() != nil && (s.kind == deviceinfo.WriterNode || s.target.current()) {
 			s.announceRepairs(step)
+			s.announceWithheld(step)
 			s.patchNode(step)
 		}
 	}
@@ -135,17 +142,23 @@ func (s *service) waitingFor() []string {
 
 func (s *service) Save(to *pb.Snapshot) { to.Body = &pb.Snapshot_Cmwriter{Cmwriter: s.state} }
 
-func (s *service) health() *pb.Health { return s.upgrader.GetHealth() }
+func (s *service) health() *pb.Health {
+	if s.sentry != nil {
+		return s.sentry.Health()
+	}
+	return s.upgrader.GetHealth()
+}
 
 // request makes a call beside the loop once the step is on disk, and hands its result back to the loop.
+// On the node it does not wait for a disk that is stuck: what a crash then loses, the ConfigMap itself still tells.
 func (s *service) request(step *shell.Step, call func(context.Context) error, done func(*shell.Step, error)) {
-	step.After(func() {
+	step.Promptly(func() {
 		s.sh.Go(func(ctx context.Context) error {
 			err := call(ctx)
 			if ctx.Err() != nil {
 				return ctx.Err()
 			}
-			return s.sh.Do(ctx, func(step *shell.Step) { done(step, err) })
+			return s.sh.Tell(ctx, func(step *shell.Step) { done(step, err) })
 		})
 	})
 }

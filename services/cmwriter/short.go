@@ -34,7 +34,7 @@ func (s *service) withShortFaults(step *shell.Step) (health *pb.Health, newest u
 	for _, chip := range health.GetChips() {
 		for _, f := range chip.GetEnded() {
 			if f.GetEpisode() > s.state.GetShownEpisode() {
-				revive(chip, f)
+				npu.AddFault(chip, f)
 			}
 		}
 		slices.SortStableFunc(chip.Faults, func(a, b *pb.Fault) int { return cmp.Compare(a.GetEpisode(), b.GetEpisode()) })
@@ -43,15 +43,6 @@ func (s *service) withShortFaults(step *shell.Step) (health *pb.Health, newest u
 		}
 	}
 	return health, newest
-}
-
-func revive(chip *pb.ChipHealth, f *pb.Fault) {
-	chip.Faults = append(chip.Faults, f)
-	if npu.Code(f.GetCode()).Network() {
-		chip.NetworkLevel, chip.NetworkUnhealthy = max(chip.NetworkLevel, f.GetLevel()), chip.NetworkUnhealthy || f.GetUnhealthy()
-	} else {
-		chip.Level, chip.Unhealthy = max(chip.Level, f.GetLevel()), chip.Unhealthy || f.GetUnhealthy()
-	}
 }
 
 // endedBeforeLastWrite returns the newest episode that is old news. It serves when the numbers

@@ -3,6 +3,7 @@ package cmwriter
 import (
 	"slices"
 
+	"github.com/npuguard/npuguard/internal/offer"
 	"github.com/npuguard/npuguard/internal/shell"
 	"github.com/npuguard/npuguard/internal/stamp"
 )
@@ -17,6 +18,9 @@ func (s *service) withheld(step *shell.Step) []uint32 {
 			chips = append(chips, fence.GetChips()...)
 			step.WakeAt(now.Add(left))
 		}
+	}
+	for id := range offer.Withheld(s.health(), s.state.Doubts) {
+		chips = append(chips, uint32(id))
 	}
 	return chips
 }

@@ -45,12 +45,21 @@ func (s *service) writingWaitsFor() []string {
 // write begins a write if the ConfigMap is out of date or the heartbeat is due, and one is allowed.
 func (s *service) write(step *shell.Step) {
 	w := &s.writer
-	if len(s.state.Orders) > 0 || s.target.echo != nil || !w.ready(step) || !reached(step, stamp.From(s.state.Attempted).Add(spacing)) {
+	// An edit waits in the object until it is applied. While that cannot happen, bad news is written around it.
+	aroundEdit := len(s.state.Orders) > 0
+	if aroundEdit && (s.sentry == nil || !s.sentry.Troubled() || s.target.object == nil) {
+		return
+	}
+	if s.target.echo != nil || !w.ready(step) || !reached(step, stamp.From(s.state.Attempted).Add(spacing)) {
 		return
 	}
 	health, episode := s.withShortFaults(step)
 	live, withheld := s.target.content(), s.withheld(step)
-	current := s.target.object != nil && upToDate(s.target.object, s.render(health, withheld, live.Written()))
+	render, written := s.render, live.Written()
+	if aroundEdit {
+		render, written = s.renderLists, live.UpdateTime()
+	}
+	current := s.target.object != nil && upToDate(s.target.object, render(health, withheld, written))
 	if current {
 		w.synced, w.failure = true, nil
 		s.shown(step, episode)
@@ -69,7 +78,7 @@ func (s *service) write(step *shell.Step) {
 	updateTime := max(began.Wall.Unix(), s.state.UpdateTime+1, live.UpdateTime()+1)
 	s.state.UpdateTime, s.state.Attempted, w.busy = updateTime, began.Proto(), true
 	step.Changed()
-	object := s.merge(s.render(health, withheld, updateTime))
+	object := s.merge(render(health, withheld, updateTime))
 	report, resets, until := s.target.reports, s.resetter, s.gate.until
 	s.request(step, func(ctx context.Context) error {
 		// The step has been saved since the node answered, and that lasts as long as the hub is away.
@@ -100,6 +109,12 @@ func (s *service) render(health *pb.Health, withheld []uint32, updateTime int64)
 	object := deviceinfo.Render(health, withheld, updateTime)
 	object.Annotations[deviceinfo.AnnotationWriter] = string(s.kind)
 	return object
+}
+
+// renderLists gives only what schedulers read, and nothing by which an edit is told.
+func (s *service) renderLists(health *pb.Health, withheld []uint32, updateTime int64) deviceinfo.Object {
+	lists := s.render(health, withheld, updateTime).Data[deviceinfo.KeyDeviceInfo]
+	return deviceinfo.Object{Data: map[string]string{deviceinfo.KeyDeviceInfo: lists}}
 }
 
 func upToDate(object *corev1.ConfigMap, want deviceinfo.Object) bool {

@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"time"
 
@@ -72,7 +73,7 @@ func Run(ctx context.Context, opts shell.Options, cfg Config) error {
 		}
 		sh.Go(s.poll)
 		sh.Go(s.publish)
-		return s, bus.Reread.Serve(ctx, sh.Bus, s.reread)
+		return s, errors.Join(bus.Reread.Serve(ctx, sh.Bus, s.reread), bus.Active.Serve(ctx, sh.Bus, s.active))
 	}
 	return shell.Run(ctx, opts, shell.Spec{Role: role.Detector, Restore: restore})
 }

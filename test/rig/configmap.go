@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
 	"github.com/npuguard/npuguard/internal/bustest"
@@ -99,6 +100,14 @@ func (n *Node) AwaitConfigMap(what string, holds func(View) bool) (v View) {
 		return holds(v)
 	})
 	return v
+}
+
+// EditList sets the ConfigMap's list of isolated chips, as a person would with kubectl patch.
+func (n *Node) EditList(list string) {
+	n.t.Helper()
+	patch := fmt.Appendf(nil, `{"data": {"ManuallySeparateNPU": %q}}`, list)
+	_, err := n.Kube.Client.CoreV1().ConfigMaps(metav1.NamespaceSystem).Patch(n.t.Context(), n.ConfigMapName(), types.MergePatchType, patch, metav1.PatchOptions{})
+	bustest.Must(n.t, err)
 }
 
 // AwaitEvent waits for one of the node's Events with the given reason, and returns it.

@@ -29,7 +29,9 @@ type AllocatorState struct {
 	// The fences that stand, oldest first.
 	Fences []*Fence `protobuf:"bytes,2,rep,name=fences,proto3" json:"fences,omitempty"`
 	// The allocator's own notes. Others should not rely on them.
-	Memory        *AllocatorMemory `protobuf:"bytes,3,opt,name=memory,proto3" json:"memory,omitempty"`
+	Memory *AllocatorMemory `protobuf:"bytes,3,opt,name=memory,proto3" json:"memory,omitempty"`
+	// The chips whose verdict is not confirmed.
+	Doubts        []*Doubt `protobuf:"bytes,8,rep,name=doubts,proto3" json:"doubts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -81,6 +83,13 @@ func (x *AllocatorState) GetFences() []*Fence {
 func (x *AllocatorState) GetMemory() *AllocatorMemory {
 	if x != nil {
 		return x.Memory
+	}
+	return nil
+}
+
+func (x *AllocatorState) GetDoubts() []*Doubt {
+	if x != nil {
+		return x.Doubts
 	}
 	return nil
 }
@@ -729,11 +738,12 @@ var File_npuguard_v1_allocator_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_allocator_proto_rawDesc = "" +
 	"\n" +
-	"\x1bnpuguard/v1/allocator.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/stamp.proto\x1a\x17npuguard/v1/usage.proto\"\x9c\x01\n" +
+	"\x1bnpuguard/v1/allocator.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/doubt.proto\x1a\x17npuguard/v1/stamp.proto\x1a\x17npuguard/v1/usage.proto\"\xc8\x01\n" +
 	"\x0eAllocatorState\x12(\n" +
 	"\x05usage\x18\x01 \x01(\v2\x12.npuguard.v1.UsageR\x05usage\x12*\n" +
 	"\x06fences\x18\x02 \x03(\v2\x12.npuguard.v1.FenceR\x06fences\x124\n" +
-	"\x06memory\x18\x03 \x01(\v2\x1c.npuguard.v1.AllocatorMemoryR\x06memory\"d\n" +
+	"\x06memory\x18\x03 \x01(\v2\x1c.npuguard.v1.AllocatorMemoryR\x06memory\x12*\n" +
+	"\x06doubts\x18\b \x03(\v2\x12.npuguard.v1.DoubtR\x06doubts\"d\n" +
 	"\x05Fence\x12\x19\n" +
 	"\breset_id\x18\x01 \x01(\tR\aresetId\x12\x14\n" +
 	"\x05chips\x18\x02 \x03(\rR\x05chips\x12*\n" +
@@ -807,25 +817,27 @@ var file_npuguard_v1_allocator_proto_goTypes = []any{
 	(*AllocatorMemory_Holding)(nil), // 8: npuguard.v1.AllocatorMemory.Holding
 	(*AllocatorMemory_Pod)(nil),     // 9: npuguard.v1.AllocatorMemory.Pod
 	(*Usage)(nil),                   // 10: npuguard.v1.Usage
-	(*Stamp)(nil),                   // 11: npuguard.v1.Stamp
-	(*Holder)(nil),                  // 12: npuguard.v1.Holder
+	(*Doubt)(nil),                   // 11: npuguard.v1.Doubt
+	(*Stamp)(nil),                   // 12: npuguard.v1.Stamp
+	(*Holder)(nil),                  // 13: npuguard.v1.Holder
 }
 var file_npuguard_v1_allocator_proto_depIdxs = []int32{
 	10, // 0: npuguard.v1.AllocatorState.usage:type_name -> npuguard.v1.Usage
 	1,  // 1: npuguard.v1.AllocatorState.fences:type_name -> npuguard.v1.Fence
 	2,  // 2: npuguard.v1.AllocatorState.memory:type_name -> npuguard.v1.AllocatorMemory
-	11, // 3: npuguard.v1.Fence.lapses:type_name -> npuguard.v1.Stamp
-	7,  // 4: npuguard.v1.AllocatorMemory.grants:type_name -> npuguard.v1.AllocatorMemory.Grant
-	8,  // 5: npuguard.v1.AllocatorMemory.holdings:type_name -> npuguard.v1.AllocatorMemory.Holding
-	9,  // 6: npuguard.v1.AllocatorMemory.pods:type_name -> npuguard.v1.AllocatorMemory.Pod
-	11, // 7: npuguard.v1.FenceRequest.deadline:type_name -> npuguard.v1.Stamp
-	12, // 8: npuguard.v1.FenceResponse.holders:type_name -> npuguard.v1.Holder
-	11, // 9: npuguard.v1.AllocatorMemory.Grant.expires:type_name -> npuguard.v1.Stamp
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	11, // 3: npuguard.v1.AllocatorState.doubts:type_name -> npuguard.v1.Doubt
+	12, // 4: npuguard.v1.Fence.lapses:type_name -> npuguard.v1.Stamp
+	7,  // 5: npuguard.v1.AllocatorMemory.grants:type_name -> npuguard.v1.AllocatorMemory.Grant
+	8,  // 6: npuguard.v1.AllocatorMemory.holdings:type_name -> npuguard.v1.AllocatorMemory.Holding
+	9,  // 7: npuguard.v1.AllocatorMemory.pods:type_name -> npuguard.v1.AllocatorMemory.Pod
+	12, // 8: npuguard.v1.FenceRequest.deadline:type_name -> npuguard.v1.Stamp
+	13, // 9: npuguard.v1.FenceResponse.holders:type_name -> npuguard.v1.Holder
+	12, // 10: npuguard.v1.AllocatorMemory.Grant.expires:type_name -> npuguard.v1.Stamp
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_allocator_proto_init() }
@@ -833,6 +845,7 @@ func file_npuguard_v1_allocator_proto_init() {
 	if File_npuguard_v1_allocator_proto != nil {
 		return
 	}
+	file_npuguard_v1_doubt_proto_init()
 	file_npuguard_v1_stamp_proto_init()
 	file_npuguard_v1_usage_proto_init()
 	file_npuguard_v1_allocator_proto_msgTypes[8].OneofWrappers = []any{}

@@ -128,9 +128,13 @@ type CmwriterState struct {
 	// The same for the plugin file.
 	AnnouncedPluginProblems []string `protobuf:"bytes,17,rep,name=announced_plugin_problems,json=announcedPluginProblems,proto3" json:"announced_plugin_problems,omitempty"`
 	// Writes of the ConfigMap that failed, since this state began. Losing a race with another writer is no failure.
-	FailedWrites  uint64 `protobuf:"varint,18,opt,name=failed_writes,json=failedWrites,proto3" json:"failed_writes,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	FailedWrites uint64 `protobuf:"varint,18,opt,name=failed_writes,json=failedWrites,proto3" json:"failed_writes,omitempty"`
+	// The chips whose verdict is not confirmed.
+	Doubts []*Doubt `protobuf:"bytes,30,rep,name=doubts,proto3" json:"doubts,omitempty"`
+	// The physical ids of the chips that have been announced as withheld.
+	AnnouncedWithheld []uint32 `protobuf:"varint,31,rep,packed,name=announced_withheld,json=announcedWithheld,proto3" json:"announced_withheld,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *CmwriterState) Reset() {
@@ -287,6 +291,20 @@ func (x *CmwriterState) GetFailedWrites() uint64 {
 		return x.FailedWrites
 	}
 	return 0
+}
+
+func (x *CmwriterState) GetDoubts() []*Doubt {
+	if x != nil {
+		return x.Doubts
+	}
+	return nil
+}
+
+func (x *CmwriterState) GetAnnouncedWithheld() []uint32 {
+	if x != nil {
+		return x.AnnouncedWithheld
+	}
+	return nil
 }
 
 // Order is a command or an adoption that the upgrader has not yet shown to be applied.
@@ -631,7 +649,7 @@ var File_npuguard_v1_cmwriter_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_cmwriter_proto_rawDesc = "" +
 	"\n" +
-	"\x1anpuguard/v1/cmwriter.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/fault.proto\x1a\x17npuguard/v1/stamp.proto\"\x9f\f\n" +
+	"\x1anpuguard/v1/cmwriter.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/doubt.proto\x1a\x17npuguard/v1/fault.proto\x1a\x17npuguard/v1/stamp.proto\"\xfa\f\n" +
 	"\rCmwriterState\x12\x1f\n" +
 	"\vupdate_time\x18\x01 \x01(\x03R\n" +
 	"updateTime\x120\n" +
@@ -653,7 +671,9 @@ const file_npuguard_v1_cmwriter_proto_rawDesc = "" +
 	"\x11announced_repairs\x18\x0f \x03(\rR\x10announcedRepairs\x12:\n" +
 	"\x19announced_policy_problems\x18\x10 \x03(\tR\x17announcedPolicyProblems\x12:\n" +
 	"\x19announced_plugin_problems\x18\x11 \x03(\tR\x17announcedPluginProblems\x12#\n" +
-	"\rfailed_writes\x18\x12 \x01(\x04R\ffailedWrites\x1aU\n" +
+	"\rfailed_writes\x18\x12 \x01(\x04R\ffailedWrites\x12*\n" +
+	"\x06doubts\x18\x1e \x03(\v2\x12.npuguard.v1.DoubtR\x06doubts\x12-\n" +
+	"\x12announced_withheld\x18\x1f \x03(\rR\x11announcedWithheld\x1aU\n" +
 	"\x05Order\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\x12\x17\n" +
@@ -715,7 +735,8 @@ var file_npuguard_v1_cmwriter_proto_goTypes = []any{
 	(*CmwriterState_Drops)(nil),   // 6: npuguard.v1.CmwriterState.Drops
 	nil,                           // 7: npuguard.v1.CmwriterState.Edits.ListedEntry
 	(*Stamp)(nil),                 // 8: npuguard.v1.Stamp
-	(*FaultEvent)(nil),            // 9: npuguard.v1.FaultEvent
+	(*Doubt)(nil),                 // 9: npuguard.v1.Doubt
+	(*FaultEvent)(nil),            // 10: npuguard.v1.FaultEvent
 }
 var file_npuguard_v1_cmwriter_proto_depIdxs = []int32{
 	8,  // 0: npuguard.v1.CmwriterState.attempted:type_name -> npuguard.v1.Stamp
@@ -725,17 +746,18 @@ var file_npuguard_v1_cmwriter_proto_depIdxs = []int32{
 	4,  // 4: npuguard.v1.CmwriterState.showings:type_name -> npuguard.v1.CmwriterState.Showing
 	5,  // 5: npuguard.v1.CmwriterState.events:type_name -> npuguard.v1.CmwriterState.Event
 	6,  // 6: npuguard.v1.CmwriterState.dropped_events:type_name -> npuguard.v1.CmwriterState.Drops
-	7,  // 7: npuguard.v1.CmwriterState.Edits.listed:type_name -> npuguard.v1.CmwriterState.Edits.ListedEntry
-	8,  // 8: npuguard.v1.CmwriterState.Showing.since:type_name -> npuguard.v1.Stamp
-	0,  // 9: npuguard.v1.CmwriterState.Event.class:type_name -> npuguard.v1.EventClass
-	8,  // 10: npuguard.v1.CmwriterState.Event.stamp:type_name -> npuguard.v1.Stamp
-	9,  // 11: npuguard.v1.CmwriterState.Event.fault:type_name -> npuguard.v1.FaultEvent
-	0,  // 12: npuguard.v1.CmwriterState.Drops.class:type_name -> npuguard.v1.EventClass
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	9,  // 7: npuguard.v1.CmwriterState.doubts:type_name -> npuguard.v1.Doubt
+	7,  // 8: npuguard.v1.CmwriterState.Edits.listed:type_name -> npuguard.v1.CmwriterState.Edits.ListedEntry
+	8,  // 9: npuguard.v1.CmwriterState.Showing.since:type_name -> npuguard.v1.Stamp
+	0,  // 10: npuguard.v1.CmwriterState.Event.class:type_name -> npuguard.v1.EventClass
+	8,  // 11: npuguard.v1.CmwriterState.Event.stamp:type_name -> npuguard.v1.Stamp
+	10, // 12: npuguard.v1.CmwriterState.Event.fault:type_name -> npuguard.v1.FaultEvent
+	0,  // 13: npuguard.v1.CmwriterState.Drops.class:type_name -> npuguard.v1.EventClass
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_cmwriter_proto_init() }
@@ -743,6 +765,7 @@ func file_npuguard_v1_cmwriter_proto_init() {
 	if File_npuguard_v1_cmwriter_proto != nil {
 		return
 	}
+	file_npuguard_v1_doubt_proto_init()
 	file_npuguard_v1_fault_proto_init()
 	file_npuguard_v1_stamp_proto_init()
 	file_npuguard_v1_cmwriter_proto_msgTypes[0].OneofWrappers = []any{}

@@ -112,6 +112,89 @@ func (x *DetectorState) GetRecentRecoveries() []*FaultEvent {
 	return nil
 }
 
+// ActiveRequest asks the detector which faults are active, whether or not that could be saved. Subject: `call.active`.
+type ActiveRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ActiveRequest) Reset() {
+	*x = ActiveRequest{}
+	mi := &file_npuguard_v1_detector_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ActiveRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ActiveRequest) ProtoMessage() {}
+
+func (x *ActiveRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_detector_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ActiveRequest.ProtoReflect.Descriptor instead.
+func (*ActiveRequest) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_detector_proto_rawDescGZIP(), []int{1}
+}
+
+// ActiveResponse comes from the detector's memory. It needs no disk, and no call of the driver.
+type ActiveResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The chips that have active codes.
+	Chips         []*ChipReading `protobuf:"bytes,1,rep,name=chips,proto3" json:"chips,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ActiveResponse) Reset() {
+	*x = ActiveResponse{}
+	mi := &file_npuguard_v1_detector_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ActiveResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ActiveResponse) ProtoMessage() {}
+
+func (x *ActiveResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_detector_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ActiveResponse.ProtoReflect.Descriptor instead.
+func (*ActiveResponse) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_detector_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ActiveResponse) GetChips() []*ChipReading {
+	if x != nil {
+		return x.Chips
+	}
+	return nil
+}
+
 var File_npuguard_v1_detector_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_detector_proto_rawDesc = "" +
@@ -123,7 +206,10 @@ const file_npuguard_v1_detector_proto_rawDesc = "" +
 	"\tblindness\x18\x03 \x01(\v2\x16.npuguard.v1.BlindnessR\tblindness\x12!\n" +
 	"\fpolling_only\x18\x04 \x01(\tR\vpollingOnly\x12)\n" +
 	"\x10discarded_events\x18\x05 \x01(\x04R\x0fdiscardedEvents\x12D\n" +
-	"\x11recent_recoveries\x18\x06 \x03(\v2\x17.npuguard.v1.FaultEventR\x10recentRecoveriesB;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
+	"\x11recent_recoveries\x18\x06 \x03(\v2\x17.npuguard.v1.FaultEventR\x10recentRecoveries\"\x0f\n" +
+	"\rActiveRequest\"@\n" +
+	"\x0eActiveResponse\x12.\n" +
+	"\x05chips\x18\x01 \x03(\v2\x18.npuguard.v1.ChipReadingR\x05chipsB;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
 
 var (
 	file_npuguard_v1_detector_proto_rawDescOnce sync.Once
@@ -137,24 +223,27 @@ func file_npuguard_v1_detector_proto_rawDescGZIP() []byte {
 	return file_npuguard_v1_detector_proto_rawDescData
 }
 
-var file_npuguard_v1_detector_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
+var file_npuguard_v1_detector_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
 var file_npuguard_v1_detector_proto_goTypes = []any{
-	(*DetectorState)(nil), // 0: npuguard.v1.DetectorState
-	(*Inventory)(nil),     // 1: npuguard.v1.Inventory
-	(*ChipReading)(nil),   // 2: npuguard.v1.ChipReading
-	(*Blindness)(nil),     // 3: npuguard.v1.Blindness
-	(*FaultEvent)(nil),    // 4: npuguard.v1.FaultEvent
+	(*DetectorState)(nil),  // 0: npuguard.v1.DetectorState
+	(*ActiveRequest)(nil),  // 1: npuguard.v1.ActiveRequest
+	(*ActiveResponse)(nil), // 2: npuguard.v1.ActiveResponse
+	(*Inventory)(nil),      // 3: npuguard.v1.Inventory
+	(*ChipReading)(nil),    // 4: npuguard.v1.ChipReading
+	(*Blindness)(nil),      // 5: npuguard.v1.Blindness
+	(*FaultEvent)(nil),     // 6: npuguard.v1.FaultEvent
 }
 var file_npuguard_v1_detector_proto_depIdxs = []int32{
-	1, // 0: npuguard.v1.DetectorState.inventory:type_name -> npuguard.v1.Inventory
-	2, // 1: npuguard.v1.DetectorState.chips:type_name -> npuguard.v1.ChipReading
-	3, // 2: npuguard.v1.DetectorState.blindness:type_name -> npuguard.v1.Blindness
-	4, // 3: npuguard.v1.DetectorState.recent_recoveries:type_name -> npuguard.v1.FaultEvent
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	3, // 0: npuguard.v1.DetectorState.inventory:type_name -> npuguard.v1.Inventory
+	4, // 1: npuguard.v1.DetectorState.chips:type_name -> npuguard.v1.ChipReading
+	5, // 2: npuguard.v1.DetectorState.blindness:type_name -> npuguard.v1.Blindness
+	6, // 3: npuguard.v1.DetectorState.recent_recoveries:type_name -> npuguard.v1.FaultEvent
+	4, // 4: npuguard.v1.ActiveResponse.chips:type_name -> npuguard.v1.ChipReading
+	5, // [5:5] is the sub-list for method output_type
+	5, // [5:5] is the sub-list for method input_type
+	5, // [5:5] is the sub-list for extension type_name
+	5, // [5:5] is the sub-list for extension extendee
+	0, // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_detector_proto_init() }
@@ -170,7 +259,7 @@ func file_npuguard_v1_detector_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_npuguard_v1_detector_proto_rawDesc), len(file_npuguard_v1_detector_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   1,
+			NumMessages:   3,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

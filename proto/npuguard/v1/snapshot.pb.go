@@ -342,7 +342,11 @@ func (x *StateResponse) GetSnapshot() *Snapshot {
 
 // StatusRequest asks a running service how it is. Subjects: `call.status.<service>`.
 type StatusRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Answer only once all that the service knows is saved and published, and else with an error.
+	Settled bool `protobuf:"varint,1,opt,name=settled,proto3" json:"settled,omitempty"`
+	// With `settled`: a fact that the service must have read by then.
+	After         *Position_Seen `protobuf:"bytes,2,opt,name=after,proto3" json:"after,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -377,6 +381,20 @@ func (*StatusRequest) Descriptor() ([]byte, []int) {
 	return file_npuguard_v1_snapshot_proto_rawDescGZIP(), []int{3}
 }
 
+func (x *StatusRequest) GetSettled() bool {
+	if x != nil {
+		return x.Settled
+	}
+	return false
+}
+
+func (x *StatusRequest) GetAfter() *Position_Seen {
+	if x != nil {
+		return x.After
+	}
+	return nil
+}
+
 // StatusResponse is its answer.
 type StatusResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -388,6 +406,12 @@ type StatusResponse struct {
 	Pid int32 `protobuf:"varint,3,opt,name=pid,proto3" json:"pid,omitempty"`
 	// From the bus: whether the node leaves its ConfigMap to the cluster's cmwriter.
 	ClusterWriter bool `protobuf:"varint,4,opt,name=cluster_writer,json=clusterWriter,proto3" json:"cluster_writer,omitempty"`
+	// With `settled`: the last fact that the service has made.
+	LastFact *Position_Seen `protobuf:"bytes,5,opt,name=last_fact,json=lastFact,proto3" json:"last_fact,omitempty"`
+	// With `settled`: the revision of its newest snapshot, whose epoch is that of `last_fact`.
+	Revision uint64 `protobuf:"varint,6,opt,name=revision,proto3" json:"revision,omitempty"`
+	// From the bus: the disk of the state directory.
+	Disk          *Disk `protobuf:"bytes,7,opt,name=disk,proto3" json:"disk,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -450,6 +474,109 @@ func (x *StatusResponse) GetClusterWriter() bool {
 	return false
 }
 
+func (x *StatusResponse) GetLastFact() *Position_Seen {
+	if x != nil {
+		return x.LastFact
+	}
+	return nil
+}
+
+func (x *StatusResponse) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *StatusResponse) GetDisk() *Disk {
+	if x != nil {
+		return x.Disk
+	}
+	return nil
+}
+
+// Disk is how the bus fares with its disk.
+type Disk struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The state directory.
+	Path string `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	// What the file system has free for anyone.
+	FreeBytes uint64 `protobuf:"varint,2,opt,name=free_bytes,json=freeBytes,proto3" json:"free_bytes,omitempty"`
+	// What the bus still holds in reserve, for when others fill the disk.
+	ReserveBytes uint64 `protobuf:"varint,3,opt,name=reserve_bytes,json=reserveBytes,proto3" json:"reserve_bytes,omitempty"`
+	// Whether the disk is so full that the bus lives on its reserve.
+	Full bool `protobuf:"varint,4,opt,name=full,proto3" json:"full,omitempty"`
+	// Why nothing can be saved; empty if it can.
+	Failure       string `protobuf:"bytes,5,opt,name=failure,proto3" json:"failure,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Disk) Reset() {
+	*x = Disk{}
+	mi := &file_npuguard_v1_snapshot_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Disk) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Disk) ProtoMessage() {}
+
+func (x *Disk) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_snapshot_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Disk.ProtoReflect.Descriptor instead.
+func (*Disk) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_snapshot_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Disk) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *Disk) GetFreeBytes() uint64 {
+	if x != nil {
+		return x.FreeBytes
+	}
+	return 0
+}
+
+func (x *Disk) GetReserveBytes() uint64 {
+	if x != nil {
+		return x.ReserveBytes
+	}
+	return 0
+}
+
+func (x *Disk) GetFull() bool {
+	if x != nil {
+		return x.Full
+	}
+	return false
+}
+
+func (x *Disk) GetFailure() string {
+	if x != nil {
+		return x.Failure
+	}
+	return ""
+}
+
 var File_npuguard_v1_snapshot_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_snapshot_proto_rawDesc = "" +
@@ -476,14 +603,26 @@ const file_npuguard_v1_snapshot_proto_rawDesc = "" +
 	"\fStateRequest\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\"B\n" +
 	"\rStateResponse\x121\n" +
-	"\bsnapshot\x18\x01 \x01(\v2\x15.npuguard.v1.SnapshotR\bsnapshot\"\x0f\n" +
-	"\rStatusRequest\"\x84\x01\n" +
+	"\bsnapshot\x18\x01 \x01(\v2\x15.npuguard.v1.SnapshotR\bsnapshot\"[\n" +
+	"\rStatusRequest\x12\x18\n" +
+	"\asettled\x18\x01 \x01(\bR\asettled\x120\n" +
+	"\x05after\x18\x02 \x01(\v2\x1a.npuguard.v1.Position.SeenR\x05after\"\x80\x02\n" +
 	"\x0eStatusResponse\x12\x1f\n" +
 	"\vwaiting_for\x18\x01 \x03(\tR\n" +
 	"waitingFor\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12\x10\n" +
 	"\x03pid\x18\x03 \x01(\x05R\x03pid\x12%\n" +
-	"\x0ecluster_writer\x18\x04 \x01(\bR\rclusterWriterB;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
+	"\x0ecluster_writer\x18\x04 \x01(\bR\rclusterWriter\x127\n" +
+	"\tlast_fact\x18\x05 \x01(\v2\x1a.npuguard.v1.Position.SeenR\blastFact\x12\x1a\n" +
+	"\brevision\x18\x06 \x01(\x04R\brevision\x12%\n" +
+	"\x04disk\x18\a \x01(\v2\x11.npuguard.v1.DiskR\x04disk\"\x8c\x01\n" +
+	"\x04Disk\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\x12\x1d\n" +
+	"\n" +
+	"free_bytes\x18\x02 \x01(\x04R\tfreeBytes\x12#\n" +
+	"\rreserve_bytes\x18\x03 \x01(\x04R\freserveBytes\x12\x12\n" +
+	"\x04full\x18\x04 \x01(\bR\x04full\x12\x18\n" +
+	"\afailure\x18\x05 \x01(\tR\afailureB;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
 
 var (
 	file_npuguard_v1_snapshot_proto_rawDescOnce sync.Once
@@ -497,39 +636,44 @@ func file_npuguard_v1_snapshot_proto_rawDescGZIP() []byte {
 	return file_npuguard_v1_snapshot_proto_rawDescData
 }
 
-var file_npuguard_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_npuguard_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_npuguard_v1_snapshot_proto_goTypes = []any{
 	(*Snapshot)(nil),        // 0: npuguard.v1.Snapshot
 	(*StateRequest)(nil),    // 1: npuguard.v1.StateRequest
 	(*StateResponse)(nil),   // 2: npuguard.v1.StateResponse
 	(*StatusRequest)(nil),   // 3: npuguard.v1.StatusRequest
 	(*StatusResponse)(nil),  // 4: npuguard.v1.StatusResponse
-	(*Stamp)(nil),           // 5: npuguard.v1.Stamp
-	(*Position)(nil),        // 6: npuguard.v1.Position
-	(*Fact)(nil),            // 7: npuguard.v1.Fact
-	(*DetectorState)(nil),   // 8: npuguard.v1.DetectorState
-	(*UpgraderState)(nil),   // 9: npuguard.v1.UpgraderState
-	(*ResetterState)(nil),   // 10: npuguard.v1.ResetterState
-	(*HookrunnerState)(nil), // 11: npuguard.v1.HookrunnerState
-	(*CmwriterState)(nil),   // 12: npuguard.v1.CmwriterState
-	(*AllocatorState)(nil),  // 13: npuguard.v1.AllocatorState
+	(*Disk)(nil),            // 5: npuguard.v1.Disk
+	(*Stamp)(nil),           // 6: npuguard.v1.Stamp
+	(*Position)(nil),        // 7: npuguard.v1.Position
+	(*Fact)(nil),            // 8: npuguard.v1.Fact
+	(*DetectorState)(nil),   // 9: npuguard.v1.DetectorState
+	(*UpgraderState)(nil),   // 10: npuguard.v1.UpgraderState
+	(*ResetterState)(nil),   // 11: npuguard.v1.ResetterState
+	(*HookrunnerState)(nil), // 12: npuguard.v1.HookrunnerState
+	(*CmwriterState)(nil),   // 13: npuguard.v1.CmwriterState
+	(*AllocatorState)(nil),  // 14: npuguard.v1.AllocatorState
+	(*Position_Seen)(nil),   // 15: npuguard.v1.Position.Seen
 }
 var file_npuguard_v1_snapshot_proto_depIdxs = []int32{
-	5,  // 0: npuguard.v1.Snapshot.stamp:type_name -> npuguard.v1.Stamp
-	6,  // 1: npuguard.v1.Snapshot.position:type_name -> npuguard.v1.Position
-	7,  // 2: npuguard.v1.Snapshot.outbox:type_name -> npuguard.v1.Fact
-	8,  // 3: npuguard.v1.Snapshot.detector:type_name -> npuguard.v1.DetectorState
-	9,  // 4: npuguard.v1.Snapshot.upgrader:type_name -> npuguard.v1.UpgraderState
-	10, // 5: npuguard.v1.Snapshot.resetter:type_name -> npuguard.v1.ResetterState
-	11, // 6: npuguard.v1.Snapshot.hookrunner:type_name -> npuguard.v1.HookrunnerState
-	12, // 7: npuguard.v1.Snapshot.cmwriter:type_name -> npuguard.v1.CmwriterState
-	13, // 8: npuguard.v1.Snapshot.allocator:type_name -> npuguard.v1.AllocatorState
+	6,  // 0: npuguard.v1.Snapshot.stamp:type_name -> npuguard.v1.Stamp
+	7,  // 1: npuguard.v1.Snapshot.position:type_name -> npuguard.v1.Position
+	8,  // 2: npuguard.v1.Snapshot.outbox:type_name -> npuguard.v1.Fact
+	9,  // 3: npuguard.v1.Snapshot.detector:type_name -> npuguard.v1.DetectorState
+	10, // 4: npuguard.v1.Snapshot.upgrader:type_name -> npuguard.v1.UpgraderState
+	11, // 5: npuguard.v1.Snapshot.resetter:type_name -> npuguard.v1.ResetterState
+	12, // 6: npuguard.v1.Snapshot.hookrunner:type_name -> npuguard.v1.HookrunnerState
+	13, // 7: npuguard.v1.Snapshot.cmwriter:type_name -> npuguard.v1.CmwriterState
+	14, // 8: npuguard.v1.Snapshot.allocator:type_name -> npuguard.v1.AllocatorState
 	0,  // 9: npuguard.v1.StateResponse.snapshot:type_name -> npuguard.v1.Snapshot
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	15, // 10: npuguard.v1.StatusRequest.after:type_name -> npuguard.v1.Position.Seen
+	15, // 11: npuguard.v1.StatusResponse.last_fact:type_name -> npuguard.v1.Position.Seen
+	5,  // 12: npuguard.v1.StatusResponse.disk:type_name -> npuguard.v1.Disk
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_snapshot_proto_init() }
@@ -560,7 +704,7 @@ func file_npuguard_v1_snapshot_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_npuguard_v1_snapshot_proto_rawDesc), len(file_npuguard_v1_snapshot_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

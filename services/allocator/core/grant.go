@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/offer"
 	"github.com/npuguard/npuguard/internal/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -18,6 +20,7 @@ var (
 	ErrNoSuchChip = errors.New("is not a chip of this node")
 	ErrUnhealthy  = errors.New("is unhealthy")
 	ErrFenced     = errors.New("is held back for a reset")
+	ErrWithheld   = errors.New("is withheld")
 	ErrTaken      = errors.New("is taken")
 )
 
@@ -30,12 +33,12 @@ type Device struct {
 
 // Devices returns each device with the health and place of the chip behind it.
 func (l *Ledger) Devices() []Device {
-	pairs := l.pairs()
+	pairs, withheld := l.pairs(), offer.Withheld(l.health, l.doubts)
 	var devices []Device
 	for _, h := range l.health.GetChips() {
 		id := h.GetChip().GetId()
 		behind := l.chip(pairs[id])
-		d := Device{Name: l.name(id), Healthy: !behind.GetUnhealthy() && !l.fenced(pairs[id]), NUMA: -1}
+		d := Device{Name: l.name(id), Healthy: !behind.GetUnhealthy() && !l.fenced(pairs[id]) && withheld[npu.ChipID(pairs[id])] == "", NUMA: -1}
 		if chip := behind.GetChip(); chip != nil && chip.NumaNode != nil {
 			d.NUMA = chip.GetNumaNode()
 		}
@@ -56,24 +59,47 @@ func (l *Ledger) Grant(now stamp.Stamp, devices []DeviceID) ([]*pb.Chip, error) 
 	return l.grant(now, devices, chips, "")
 }
 
+// Refusal says why the chips behind the devices cannot be given out now, if they cannot.
+func (l *Ledger) Refusal(devices []DeviceID) error {
+	pairs := l.pairs()
+	for _, d := range devices {
+		chip, paired := pairs[uint32(d)]
+		if !paired {
+			chip = uint32(d)
+		}
+		if err := l.refusal(chip); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *Ledger) refusal(id uint32) (err error) {
+	switch h, cause := l.chip(id), offer.Withheld(l.health, l.doubts)[npu.ChipID(id)]; {
+	case h == nil:
+		err = ErrNoSuchChip
+	case l.fenced(id):
+		err = ErrFenced
+	// At this level a chip is healthy only for the sake of the pod that had it.
+	case h.GetUnhealthy(), h.GetLevel() == pb.Level_LEVEL_PRE_SEPARATE_NPU:
+		err = ErrUnhealthy
+	case cause != "":
+		err = fmt.Errorf("%w: %s", ErrWithheld, cause)
+	default:
+		return nil
+	}
+	return fmt.Errorf("%s %w", l.name(id), err)
+}
+
 func (l *Ledger) grant(now stamp.Stamp, devices []DeviceID, chips []uint32, pod string) (given []*pb.Chip, err error) {
 	for i, id := range chips {
-		h := l.chip(id)
-		switch {
-		case h == nil:
-			err = ErrNoSuchChip
-		case slices.Contains(chips[:i], id):
-			err = fmt.Errorf("%w: it is asked for twice", ErrTaken)
-		case l.fenced(id):
-			err = ErrFenced
-		// At this level a chip is healthy only for the sake of the pod that had it.
-		case h.GetUnhealthy(), h.GetLevel() == pb.Level_LEVEL_PRE_SEPARATE_NPU:
-			err = ErrUnhealthy
+		if slices.Contains(chips[:i], id) {
+			return nil, fmt.Errorf("%s %w: it is asked for twice", l.name(id), ErrTaken)
 		}
-		if err != nil {
-			return nil, fmt.Errorf("%s %w", l.name(id), err)
+		if err := l.refusal(id); err != nil {
+			return nil, err
 		}
-		given = append(given, h.GetChip())
+		given = append(given, l.chip(id).GetChip())
 	}
 	for i, d := range devices {
 		l.mem.Grants = slices.DeleteFunc(l.mem.Grants, func(g *grant) bool { return g.GetDevice() == uint32(d) })

@@ -39,6 +39,7 @@ type Ledger struct {
 	usage  *pb.Usage // as last told
 
 	health    *pb.Health
+	doubts    []*pb.Doubt
 	claimed   []string // the ids of the fences that the resetter knows of
 	resetting []uint32 // the chips that it has out of service; they stay fenced if the saved fences are lost
 	served    []string // the UIDs of the last pods whose turn has come, as the watch may lag
@@ -52,7 +53,7 @@ type Ledger struct {
 // New opens the books at the saved state, which is nil on a first start.
 func New(cfg Config, saved *pb.AllocatorState) *Ledger {
 	saved = proto.CloneOf(saved)
-	l := &Ledger{cfg: cfg, mem: saved.GetMemory(), fences: saved.GetFences(), usage: saved.GetUsage()}
+	l := &Ledger{cfg: cfg, mem: saved.GetMemory(), fences: saved.GetFences(), usage: saved.GetUsage(), doubts: saved.GetDoubts()}
 	if l.mem == nil {
 		l.mem = &pb.AllocatorMemory{}
 	}
@@ -67,16 +68,22 @@ func New(cfg Config, saved *pb.AllocatorState) *Ledger {
 
 // State returns a copy of all that must be saved.
 func (l *Ledger) State() *pb.AllocatorState {
-	return proto.CloneOf(&pb.AllocatorState{Usage: l.usage, Fences: l.fences, Memory: l.mem})
+	return proto.CloneOf(&pb.AllocatorState{Usage: l.usage, Fences: l.fences, Memory: l.mem, Doubts: l.doubts})
 }
 
 // SetHealth takes the upgrader's verdict. While it has none, its last one stands.
 func (l *Ledger) SetHealth(h *pb.Health) {
-	if h.GetInventory().GetResource() != "" {
+	if h != l.health && h.GetInventory().GetResource() != "" {
 		l.health = h
 		l.resolve()
 	}
 }
+
+// Health returns the last verdict that there was, or nil.
+func (l *Ledger) Health() *pb.Health { return l.health }
+
+// SetDoubts takes the chips whose verdict is not confirmed.
+func (l *Ledger) SetDoubts(doubts []*pb.Doubt) { l.doubts = doubts }
 
 // Inventory returns the hardware, or nil before the first verdict.
 func (l *Ledger) Inventory() *pb.Inventory { return l.health.GetInventory() }

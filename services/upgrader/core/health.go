@@ -46,7 +46,7 @@ func (u *Upgrader) Unhealthy(id npu.ChipID) bool {
 // can be kinder to a running job than a lesser one.
 func (u *Upgrader) harmed(c *chip) bool {
 	inUse := slices.Contains(u.inUse, c.info.GetId())
-	harmful := func(code npu.Code, level pb.Level) bool { return !code.Network() && harms(code, level, inUse) }
+	harmful := func(code npu.Code, level pb.Level) bool { return !code.Network() && code.Harms(level, inUse) }
 	return !c.read || !u.listed(c) || c.isolationID != "" ||
 		slices.ContainsFunc(c.tracks, func(t *track) bool { return t.active && harmful(t.code, u.rules.level(t.code, t.severity)) }) ||
 		slices.ContainsFunc(c.reasons, func(r *reason) bool { return harmful(r.code, r.level) })
@@ -73,7 +73,7 @@ func (u *Upgrader) verdict(c *chip) *pb.ChipHealth {
 			Code: uint64(t.code), Spelling: u.rules.spelling(t.code), Level: u.rules.level(t.code, t.severity),
 			SinceMs: t.since.Wall.UnixMilli(), Episode: t.episode, Traceparent: string(t.trace),
 		}
-		f.Unhealthy = harms(t.code, f.Level, v.InUse)
+		f.Unhealthy = t.code.Harms(f.Level, v.InUse)
 		if t.active {
 			v.Faults = append(v.Faults, f)
 			weigh(v, t.code, f.Level)
@@ -101,19 +101,8 @@ func (u *Upgrader) verdict(c *chip) *pb.ChipHealth {
 // weigh adds one fault or reason to its side of the verdict.
 func weigh(v *pb.ChipHealth, code npu.Code, level pb.Level) {
 	if code.Network() {
-		v.NetworkLevel, v.NetworkUnhealthy = max(v.NetworkLevel, level), v.NetworkUnhealthy || harms(code, level, v.GetInUse())
+		v.NetworkLevel, v.NetworkUnhealthy = max(v.NetworkLevel, level), v.NetworkUnhealthy || code.Harms(level, v.GetInUse())
 	} else {
 		v.Level = max(v.Level, level)
 	}
-}
-
-// harms reports whether the level makes the code's side unhealthy.
-func harms(code npu.Code, level pb.Level, inUse bool) bool {
-	switch {
-	case code.Network():
-		return level >= pb.Level_LEVEL_SUB_HEALTH_FAULT
-	case level == pb.Level_LEVEL_PRE_SEPARATE_NPU:
-		return !inUse
-	}
-	return level > pb.Level_LEVEL_SUB_HEALTH_FAULT
 }
