@@ -23,6 +23,8 @@ const (
 	mostPause  = 8 * time.Second
 	// The server ends a watch after between one and two of these, so that a dead one is not trusted for ever.
 	watchLife = 30 * time.Minute
+	// pageSize is in objects. A real Node has about 20 KiB.
+	pageSize = 250
 )
 
 // Follower is told of a set of objects, in the server's order and on one goroutine.
@@ -30,6 +32,14 @@ type Follower[T Object] struct {
 	Listed  func(all []T)                // the whole set, at first and whenever changes were missed
 	Changed func(object T, deleted bool) // one change since
 	Failed  func(error)                  // a read failed, so what is known may be stale until the next Listed
+	Trim    func(T) T                    // if set, cuts each object down as soon as it is read
+}
+
+func (f Follower[T]) kept(object T) T {
+	if f.Trim == nil {
+		return object
+	}
+	return f.Trim(object)
 }
 
 // Follow keeps f told of the objects that match a field selector until the context ends. It lists
@@ -88,22 +98,34 @@ func (r Resource[T]) FollowOne(ctx context.Context, clk *clock.Clock, name strin
 	})
 }
 
+// list reads page by page, so that neither the time nor the memory of one request grows with the cluster.
+// All pages are of one version. If the server has let go of that before the last, the error is "expired".
 func (r Resource[T]) list(ctx context.Context, fieldSelector string, f Follower[T]) (version string, err error) {
-	list := r.newList()
-	options := &metav1.ListOptions{FieldSelector: fieldSelector}
-	if err := r.request("GET").VersionedParams(options, r.client.parameters).Timeout(requestTimeout).Do(ctx).Into(list); err != nil {
-		return "", err
-	}
 	var all []T
-	if err := meta.EachListItem(list, func(item runtime.Object) error {
-		object, err := as[T](item)
-		all = append(all, object)
-		return err
-	}); err != nil {
-		return "", err
+	for options := (&metav1.ListOptions{FieldSelector: fieldSelector, Limit: pageSize}); ; {
+		list := r.newList()
+		if err := r.request("GET").VersionedParams(options, r.client.parameters).Timeout(requestTimeout).Do(ctx).Into(list); err != nil {
+			return "", err
+		}
+		// With a copy of each, an object that is kept does not hold on to its page.
+		if err := meta.EachListItemWithAlloc(list, func(item runtime.Object) error {
+			object, err := as[T](item)
+			if err == nil {
+				all = append(all, f.kept(object))
+			}
+			return err
+		}); err != nil {
+			return "", err
+		}
+		page, err := meta.ListAccessor(list)
+		if err != nil {
+			return "", err
+		}
+		if options.Continue = page.GetContinue(); options.Continue == "" {
+			f.Listed(all)
+			return page.GetResourceVersion(), nil
+		}
 	}
-	f.Listed(all)
-	return meta.NewAccessor().ResourceVersion(list)
 }
 
 // watch returns the version from which the next watch should go on.
@@ -131,7 +153,7 @@ func (r Resource[T]) watch(ctx context.Context, fieldSelector, version string, f
 		}
 		version = object.GetResourceVersion()
 		if event.Type != watch.Bookmark {
-			f.Changed(object, event.Type == watch.Deleted)
+			f.Changed(f.kept(object), event.Type == watch.Deleted)
 		}
 	}
 	// client-go reports a connection that is cut while the watch opens as a watch with no events.

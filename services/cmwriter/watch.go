@@ -28,9 +28,10 @@ type loggedError struct{ error }
 // watch is one watch that serves every node. It keeps each node's newest object, and never waits for a reader.
 type watch[T kube.Object] struct {
 	resource kube.Resource[T]
-	// keep returns the node that an object belongs to, or "", and as much of the object as is needed.
-	keep   func(T) (node string, kept T)
-	relist wake.Signal
+	owner    func(T) string // the node that an object belongs to, or ""
+	trim     func(T) T      // as much of an object as is needed
+	relist   wake.Signal
+	shrunk   wake.Signal // raised when an object may have gone
 
 	mu      sync.Mutex
 	objects map[string]T
@@ -38,22 +39,31 @@ type watch[T kube.Object] struct {
 	readers map[string]wake.Signal
 }
 
-func newWatch[T kube.Object](resource kube.Resource[T], keep func(T) (string, T)) *watch[T] {
-	return &watch[T]{resource: resource, keep: keep, relist: wake.New(), failure: errNotListed, readers: map[string]wake.Signal{}}
+func newWatch[T kube.Object](resource kube.Resource[T], owner func(T) string, trim func(T) T) *watch[T] {
+	return &watch[T]{
+		resource: resource, owner: owner, trim: trim, relist: wake.New(), shrunk: wake.New(),
+		failure: errNotListed, readers: map[string]wake.Signal{},
+	}
 }
 
 // watchConfigMaps does not select by label: an object that had lost its label would look deleted, and could not be made again.
 func watchConfigMaps(client *kube.Client) *watch[*corev1.ConfigMap] {
-	return newWatch(client.ConfigMaps(deviceinfo.Namespace), func(object *corev1.ConfigMap) (string, *corev1.ConfigMap) {
+	owner := func(object *corev1.ConfigMap) string {
 		if node, ours := strings.CutPrefix(object.Name, deviceinfo.Name("")); ours {
-			return node, object
+			return node
 		}
-		return "", nil
+		return ""
+	}
+	return newWatch(client.ConfigMaps(deviceinfo.Namespace), owner, func(object *corev1.ConfigMap) *corev1.ConfigMap {
+		if owner(object) == "" {
+			return &corev1.ConfigMap{}
+		}
+		return object
 	})
 }
 
 func watchNodes(client *kube.Client) *watch[*corev1.Node] {
-	return newWatch(client.Nodes(), func(object *corev1.Node) (string, *corev1.Node) { return object.Name, trimNode(object) })
+	return newWatch(client.Nodes(), (*corev1.Node).GetName, trimNode)
 }
 
 func trimNode(object *corev1.Node) *corev1.Node {
@@ -64,7 +74,7 @@ func trimNode(object *corev1.Node) *corev1.Node {
 }
 
 func (w *watch[T]) run(ctx context.Context, clk *clock.Clock, log *slog.Logger) {
-	follower := kube.Follower[T]{Listed: w.listed, Changed: w.changed, Failed: func(err error) {
+	follower := kube.Follower[T]{Listed: w.listed, Changed: w.changed, Trim: w.trim, Failed: func(err error) {
 		log.Warn("cannot read from Kubernetes, so nothing of that kind is written; trying again", "cause", err)
 		w.replace(nil, loggedError{err})
 	}}
@@ -74,11 +84,12 @@ func (w *watch[T]) run(ctx context.Context, clk *clock.Clock, log *slog.Logger) 
 func (w *watch[T]) listed(all []T) {
 	objects := map[string]T{}
 	for _, object := range all {
-		if node, kept := w.keep(object); node != "" {
-			objects[node] = kept
+		if node := w.owner(object); node != "" {
+			objects[node] = object
 		}
 	}
 	w.replace(objects, nil)
+	w.shrunk.Raise()
 }
 
 func (w *watch[T]) replace(objects map[string]T, failure error) {
@@ -91,11 +102,12 @@ func (w *watch[T]) replace(objects map[string]T, failure error) {
 }
 
 func (w *watch[T]) changed(object T, deleted bool) {
-	node, kept := w.keep(object)
+	node := w.owner(object)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.objects[node] = kept; deleted || node == "" {
+	if w.objects[node] = object; deleted || node == "" {
 		delete(w.objects, node)
+		w.shrunk.Raise()
 	}
 	w.readers[node].Raise()
 }
@@ -107,12 +119,27 @@ func (w *watch[T]) get(node string) (T, error) {
 	return w.objects[node], w.failure
 }
 
+// lacks reports whether the node is known to have no object.
+func (w *watch[T]) lacks(node string) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	_, has := w.objects[node]
+	return !has && w.failure == nil
+}
+
 // follow reports a node's object until the context ends. A slow reader skips versions. With afresh, it begins with a new list.
 func (w *watch[T]) follow(ctx context.Context, node string, afresh bool, report func(T, error)) {
 	changed := wake.New()
 	w.mu.Lock()
 	w.readers[node] = changed
 	w.mu.Unlock()
+	defer func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if w.readers[node] == changed { // its successor may have begun
+			delete(w.readers, node)
+		}
+	}()
 	if afresh {
 		w.relist.Raise()
 	} else {
