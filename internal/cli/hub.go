@@ -153,7 +153,8 @@ func hubForgetCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "forget NODE",
 		Short: "Stop reporting a node that has left the fleet as silent",
-		Long:  `Forget needs an admin's credential. The node's facts stay, and it is listed again if it comes back.`,
+		Long:  `Forget needs an admin's credential. It frees the node's reset slots. The node's facts stay, and it is
+listed again if it comes back.`,
 		Args:  cobra.ExactArgs(1),
 	}
 	access := hubFlags(cmd.Flags())

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"strconv"
 
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
@@ -120,13 +121,25 @@ To rotate: issue a new credential, put it in place of the old, and revoke with -
 		Args: cobra.ExactArgs(2),
 	}
 	keys, keep := keysFlag(cmd.Flags()), cmd.Flags().Bool("keep-newest", false, "spare the credential that was issued last")
+	lent := cmd.Flags().Bool("lent", false, "withdraw only what \"hub issuer\" has given, of which there is no record")
+	cmd.MarkFlagsMutuallyExclusive("keep-newest", "lent")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		count, err := keys.Revoke(identity(args), *keep)
+		revoke := func() (string, error) {
+			if *lent {
+				return "all that the issuer has given", keys.RevokeLent(identity(args))
+			}
+			count, err := keys.Revoke(identity(args), *keep)
+			return strconv.Itoa(count), err
+		}
+		which, err := revoke()
+		if errors.Is(err, hub.ErrNotOnRecord) {
+			return fmt.Errorf("%w: check the name, or add --lent for those from the issuer", err)
+		}
 		if err != nil {
 			return err
 		}
-		_, err = fmt.Fprintf(cmd.OutOrStdout(), "Credentials of %s revoked: %d. Give %s to each server; a stock nats-server then needs SIGHUP.\n",
-			identity(args), count, filepath.Join(keys.ServerDir(), hub.AccountsFile))
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "Credentials of %s revoked: %s. Give %s to each server; a stock nats-server then needs SIGHUP.\n",
+			identity(args), which, filepath.Join(keys.ServerDir(), hub.AccountsFile))
 		return err
 	}
 	return cmd

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/issuer"
@@ -27,6 +28,21 @@ func needCluster(kubeconfig, namespace string) (*kube.Client, error) {
 	return client, err
 }
 
+// revokedFlag adds the list of those who are shut out, and returns what reads it once it is parsed.
+func revokedFlag(flags *pflag.FlagSet, usage string) func() ([]hub.Identity, error) {
+	names := flags.StringSlice("revoked", nil, usage)
+	return func() (ids []hub.Identity, err error) {
+		for _, name := range *names {
+			id, err := hub.ParseIdentity(name)
+			if err != nil {
+				return nil, fmt.Errorf("--revoked takes ROLE/NAME, such as node/worker-3: %w", err)
+			}
+			ids = append(ids, id)
+		}
+		return ids, nil
+	}
+}
+
 func hubSetupCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "setup",
@@ -38,15 +54,20 @@ the CA's certificate in the Secret NAME-ca. Keys that are there stay. The chart 
 	flags := cmd.Flags()
 	plan, kubeconfig := planFlags(flags), kubeconfigFlag(flags)
 	namespace, name := flags.String("namespace", "", "the objects' `namespace`"), flags.String("name", "npuguard-hub", "the `prefix` of their names")
+	revoked := revokedFlag(flags, "a `ROLE/NAME` whose credentials from the issuer the servers refuse; those given while it was listed never work again")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if plan.Mount == "" {
 			return errors.New("--mount is missing: say where the servers' pods mount their Secret")
+		}
+		ids, err := revoked()
+		if err != nil {
+			return err
 		}
 		client, err := needCluster(*kubeconfig, *namespace)
 		if err != nil {
 			return err
 		}
-		return issuer.Setup(cmd.Context(), client, *namespace, *name, *plan)
+		return issuer.Setup(cmd.Context(), client, *namespace, *name, *plan, ids)
 	}
 	return cmd
 }
@@ -57,7 +78,7 @@ func hubIssuerCommand() *cobra.Command {
 		Short: "Give pods short-lived credentials, each node only its own",
 		Long: `The issuer serves HTTPS. It has the API server check a pod's token, and signs a credential for
 the role that --grant gives its service account. A node's is for the node that the token names.
-These credentials are on no record: they cannot be revoked, and run out.`,
+These credentials are on no record, and run out. "npuguard hub revoke --lent" withdraws them sooner.`,
 		Args: cobra.NoArgs,
 	}
 	flags, cfg := cmd.Flags(), issuer.Config{}
@@ -67,9 +88,13 @@ These credentials are on no record: they cannot be revoked, and run out.`,
 	flags.DurationVar(&cfg.Life, "valid-for", 24*time.Hour, "how long a credential works; it is renewed after a third of that")
 	host := flags.String("host", "localhost", "the `name` by which pods reach the issuer, for its certificate")
 	listen := flags.String("https-listen", "127.0.0.1:11261", "`address` to serve on")
+	revoked := revokedFlag(flags, "a `ROLE/NAME` that gets no credential, such as node/worker-3")
 	start := func() (err error) {
 		if len(cfg.Grants) == 0 || cfg.Life < time.Second || *listen == "" {
 			return errors.New("the issuer needs a --grant, an --https-listen, and a --valid-for of at least 1s")
+		}
+		if cfg.Revoked, err = revoked(); err != nil {
+			return err
 		}
 		if cfg.Log, err = logger(); err != nil {
 			return err

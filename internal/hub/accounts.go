@@ -53,7 +53,7 @@ func joinAccounts(streams, nodes, clients *jwt.AccountClaims) {
 	open(nodesDoor, jwt.ResponseTypeSingleton, nodes, map[string]string{pauseQuery: pauseGet, limitQuery: limitGet},
 		bus.JournalIngest+".>", bus.StateIngest+".>", slotIngest+".>")
 	open(clientsDoor, jwt.ResponseTypeStream, clients, map[string]string{apiPrefix + ">": streamsAPI + ">", limitQuery: limitGet},
-		bus.StateIngest+".>", writerIngest+".>", pauseIngest, limitIngest)
+		bus.StateIngest+".>", writerIngest+".>", pauseIngest, slotIngest+".>")
 
 	// These cross as plain messages, so a call keeps the reply subject that its node checks.
 	share := func(subject string, from *jwt.AccountClaims, to ...*jwt.AccountClaims) {
@@ -85,11 +85,7 @@ func (k Keys) writeAccounts() error {
 		accounts[name].Name = "npuguard-" + strings.TrimSuffix(name, ".nk")
 	}
 	joinAccounts(accounts[streamsKey], accounts[nodesKey], accounts[clientsKey])
-	for _, r := range records {
-		if who, _, _ := strings.Cut(r.Who, "/"); r.Revoked {
-			accounts[accountKey(role.Role(who))].RevokeAt(r.Key, r.At)
-		}
-	}
+	applyRevocations(records, accounts)
 	operatorJWT, err := k.operatorJWT(operator, operatorID)
 	if err != nil {
 		return err

@@ -39,6 +39,13 @@ type Identity struct {
 
 func (id Identity) String() string { return string(id.Role) + "/" + id.Name }
 
+// ParseIdentity reads ROLE/NAME.
+func ParseIdentity(text string) (Identity, error) {
+	r, name, _ := strings.Cut(text, "/")
+	id := Identity{role.Role(r), name}
+	return id, id.check()
+}
+
 func (id Identity) check() error {
 	if !slices.Contains([]role.Role{NodeRole, role.Observer, role.Operator, role.Cmwriter, AdminRole}, id.Role) {
 		return fmt.Errorf("%.40q is no role at the hub: use node, observer, operator, cmwriter or admin", id.Role)
@@ -77,12 +84,11 @@ func parseCredential(text []byte) (c Credential, err error) {
 	if _, err := jwt.ParseDecoratedUserNKey(text); err != nil {
 		return c, err
 	}
-	r, name, _ := strings.Cut(claims.Name, "/")
-	c = Credential{Identity: Identity{role.Role(r), name}}
 	if claims.Expires != 0 {
 		c.Expires = time.Unix(claims.Expires, 0)
 	}
-	return c, c.check()
+	c.Identity, err = ParseIdentity(claims.Name)
+	return c, err
 }
 
 func readFile(path string) ([]byte, error) {

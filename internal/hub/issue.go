@@ -1,6 +1,9 @@
 package hub
 
 import (
+	"crypto/ed25519"
+	"crypto/hkdf"
+	"crypto/sha256"
 	"errors"
 	"time"
 
@@ -15,33 +18,60 @@ func (k Keys) Issue(id Identity, life time.Duration) ([]byte, error) {
 		return nil, err
 	}
 	defer unlock()
-	text, public, err := k.credential(id, life)
+	user, err := nkeys.CreateUser()
+	if err != nil {
+		return nil, err
+	}
+	text, public, err := k.credential(id, user, life)
 	if err != nil {
 		return nil, err
 	}
 	return text, k.note(record{Who: id.String(), Key: public, At: time.Now().UTC()})
 }
 
-// Lend is [Keys.Issue] for a credential that is on no record, and so ends only by running out. It writes nothing.
+// Lend is [Keys.Issue] for a credential that is on no record, and so must run out. It writes nothing.
 func (k Keys) Lend(id Identity, life time.Duration) ([]byte, error) {
 	if life <= 0 {
-		return nil, errors.New("a credential that cannot be revoked must expire")
+		return nil, errors.New("a credential that is on no record must expire")
 	}
-	text, _, err := k.credential(id, life)
+	user, err := k.lentKey(id)
+	if err != nil {
+		return nil, err
+	}
+	text, _, err := k.credential(id, user, life)
 	return text, err
 }
 
-// credential signs a credentials file, and returns its public key too.
-func (k Keys) credential(id Identity, life time.Duration) ([]byte, string, error) {
+// lentKey is in every credential that is lent to id. NATS revokes by key and time of issue, so with
+// a key that follows from the name and the account's secret, a name is enough to revoke them all.
+func (k Keys) lentKey(id Identity) (nkeys.KeyPair, error) {
 	if err := id.check(); err != nil {
-		return nil, "", err
+		return nil, err
 	}
 	account, _, err := k.key(accountKey(id.Role))
 	if err != nil {
+		return nil, err
+	}
+	secret, err := account.Seed()
+	if err != nil {
+		return nil, err
+	}
+	seed, err := hkdf.Key(sha256.New, secret, nil, "npuguard lent credential "+id.String(), ed25519.SeedSize)
+	if err != nil {
+		return nil, err
+	}
+	return nkeys.FromRawSeed(nkeys.PrefixByteUser, seed)
+}
+
+// credential signs a credentials file, and returns its public key too.
+func (k Keys) credential(id Identity, user nkeys.KeyPair, life time.Duration) ([]byte, string, error) {
+	if err := id.check(); err != nil {
 		return nil, "", err
 	}
-	public, seed, err := newKey(nkeys.PrefixByteUser)
-	if err != nil {
+	account, _, err1 := k.key(accountKey(id.Role))
+	public, err2 := user.PublicKey()
+	seed, err3 := user.Seed()
+	if err := errors.Join(err1, err2, err3); err != nil {
 		return nil, "", err
 	}
 	claims := jwt.NewUserClaims(public)

@@ -48,7 +48,19 @@ func (k Keys) lock() (unlock func(), err error) {
 }
 
 func writeFile(path string, data []byte, mode fs.FileMode) error {
-	return renameio.WriteFile(path, data, mode, renameio.WithTempDir(filepath.Dir(path)))
+	if err := renameio.WriteFile(path, data, mode, renameio.WithTempDir(filepath.Dir(path))); err != nil {
+		return err
+	}
+	return syncDir(filepath.Dir(path))
+}
+
+// syncDir makes the names of a folder's new files outlast a power cut.
+func syncDir(path string) error {
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
 }
 
 // makeKey leaves a key that exists alone.
@@ -56,23 +68,15 @@ func (k Keys) makeKey(name string, kind nkeys.PrefixByte) error {
 	if _, err := os.Stat(k.secret(name)); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	_, seed, err := newKey(kind)
+	pair, err := nkeys.CreatePair(kind)
+	if err != nil {
+		return err
+	}
+	seed, err := pair.Seed()
 	if err != nil {
 		return err
 	}
 	return writeFile(k.secret(name), seed, 0o600)
-}
-
-func newKey(kind nkeys.PrefixByte) (public string, seed []byte, err error) {
-	pair, err := nkeys.CreatePair(kind)
-	if err != nil {
-		return "", nil, err
-	}
-	if public, err = pair.PublicKey(); err != nil {
-		return "", nil, err
-	}
-	seed, err = pair.Seed()
-	return public, seed, err
 }
 
 func (k Keys) key(name string) (pair nkeys.KeyPair, public string, err error) {

@@ -133,19 +133,29 @@ func (c *Client) Fresh(ctx context.Context, name string) (Node, time.Time, error
 	}
 }
 
-// Forget takes a silent node off the list, until it is heard from again. Its facts stay. It needs the admin's credential.
+// Forget takes a silent node off the list, until it is heard from again, and frees its reset slots.
+// Its facts stay. It needs the admin's credential.
 func (c *Client) Forget(ctx context.Context, name string) error {
 	if err := c.require(AdminRole); err != nil {
+		return err
+	}
+	held, err := c.Slots(ctx)
+	if err != nil {
 		return err
 	}
 	switch n, _, err := c.Node(ctx, name); {
 	case err != nil:
 		return err
-	case n.Presence == nil && len(n.Snapshots) == 0:
+	case n.Presence == nil && len(n.Snapshots) == 0 && len(held[name]) == 0:
 		return fmt.Errorf("the hub has never heard of node %s", name)
 	case n.Standing != Silent:
 		return fmt.Errorf("node %s is still heard from: stop it, or revoke its credential", name)
 	}
-	_, err := NewUplink(c.nc, name).Announce(ctx, &pb.Presence{Node: name, Leaving: true, Forgotten: true})
+	for _, slot := range held[name] {
+		if err := c.freeSlot(ctx, name, slot); err != nil {
+			return fmt.Errorf("free a reset slot of node %s: %w", name, err)
+		}
+	}
+	_, err = NewUplink(c.nc, name).Announce(ctx, &pb.Presence{Node: name, Leaving: true, Forgotten: true})
 	return err
 }

@@ -94,7 +94,10 @@ func (c *Client) Confirm(ctx context.Context, o *pb.FleetOrder) (applied, missin
 	}
 	has, lacks, listed := map[string]bool{}, map[string]bool{}, false
 	for u := range updates {
-		if n := u.Node; n != nil && n.Snapshots[role.Resetter].GetResetter().GetFleetOrder() >= o.GetSerial() {
+		if n := u.Node; n != nil && n.Presence.GetForgotten() {
+			delete(has, n.Name)
+			delete(lacks, n.Name)
+		} else if n != nil && n.Snapshots[role.Resetter].GetResetter().GetFleetOrder() >= o.GetSerial() {
 			has[n.Name] = true
 			delete(lacks, n.Name)
 		} else if n != nil {

@@ -36,7 +36,7 @@ func (id Identity) permissions() (publish, subscribe []string) {
 	case role.Cmwriter:
 		publish = append(publish, bus.Subject(callPrefix, "*", orderCalls+string(id.Role)), writerIngest+".>")
 	case AdminRole:
-		publish = append(publish, apiPrefix+"INFO", apiPrefix+"STREAM.CREATE.*", apiPrefix+"STREAM.UPDATE.*", limitIngest, bus.Subject(bus.StateIngest, "*", presenceKind))
+		publish = append(publish, apiPrefix+"INFO", apiPrefix+"STREAM.CREATE.*", apiPrefix+"STREAM.UPDATE.*", slotIngest+".>", bus.Subject(bus.StateIngest, "*", presenceKind))
 	default:
 	}
 	return publish, subscribe

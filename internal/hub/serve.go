@@ -20,11 +20,10 @@ const reloadPoll = time.Second
 // It reloads when that file, the accounts or the certificate change.
 func Serve(ctx context.Context, config string, log *slog.Logger) error {
 	inForce := readServerFiles(config)
-	opts, err := server.ProcessConfigFile(config)
+	opts, err := serverOptions(config)
 	if err != nil {
 		return err
 	}
-	opts.NoSigs, opts.NoLog = true, true
 	ns, err := server.NewServer(opts)
 	if err != nil {
 		return err
@@ -46,11 +45,29 @@ func Serve(ctx context.Context, config string, log *slog.Logger) error {
 		}
 		if files := readServerFiles(config); !bytes.Equal(files, inForce) {
 			inForce = files
-			if err := ns.Reload(); err != nil {
+			if err := reload(ns, config); err != nil {
 				log.Error("the configuration has changed and cannot be used; the old one stays", "cause", err)
 			}
 		}
 	}
+}
+
+// serverOptions syncs each write before its acknowledgement whatever the file says, which an earlier release may have written.
+func serverOptions(config string) (*server.Options, error) {
+	opts, err := server.ProcessConfigFile(config)
+	if err != nil {
+		return nil, err
+	}
+	opts.NoSigs, opts.NoLog, opts.SyncAlways = true, true, true
+	return opts, nil
+}
+
+func reload(ns *server.Server, config string) error {
+	opts, err := serverOptions(config)
+	if err != nil {
+		return err
+	}
+	return ns.ReloadOptions(opts)
 }
 
 func readServerFiles(config string) (all []byte) {

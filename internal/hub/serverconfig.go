@@ -112,7 +112,8 @@ max_payload: %d
 ping_interval: "10s"
 tls { %s }
 authorization { timeout: 10 }
-jetstream { store_dir: %q }
+# What the hub has acknowledged is on disk.
+jetstream { store_dir: %q, sync_interval: always }
 include %q
 
 leafnodes {

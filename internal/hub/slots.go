@@ -3,6 +3,7 @@ package hub
 import (
 	"context"
 	"errors"
+	"slices"
 	"strconv"
 
 	"github.com/nats-io/nats.go"
@@ -22,6 +23,56 @@ const (
 	// codeWriteInFlight refuses a conditional write while another on the same subjects is being replicated.
 	codeWriteInFlight jetstream.ErrorCode = 10164
 )
+
+func numberedSlots(count int) (slots []string) {
+	for i := range count {
+		slots = append(slots, strconv.Itoa(i))
+	}
+	return slots
+}
+
+// Slots returns the slots that count towards a limit, by the node that holds them. A sound node holds one at most.
+func (c *Client) Slots(ctx context.Context) (map[string][]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, ioTimeout)
+	defer cancel()
+	stream, err := c.js.Stream(ctx, slotStream)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return nil, ErrNoStreams
+	}
+	if err != nil {
+		return nil, unreachable(err)
+	}
+	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(slotIngest+".>"))
+	if err != nil {
+		return nil, unreachable(err)
+	}
+	held, numbered := map[string][]string{}, numberedSlots(maxResetLimit)
+	for subject := range info.State.Subjects {
+		if node, slot := split(subject); slices.Contains(numbered, slot) {
+			held[node] = append(held[node], slot)
+		}
+	}
+	return held, nil
+}
+
+// freeSlot gives a node's slot back in its place, whatever life the node has asked for.
+func (c *Client) freeSlot(ctx context.Context, node, slot string) error {
+	msg, err := slotMessage(node, slot, &pb.SlotRequest{})
+	if err == nil {
+		_, err = store(ctx, c.nc, msg)
+	}
+	return err
+}
+
+func slotMessage(node, slot string, req *pb.SlotRequest) (*nats.Msg, error) {
+	msg, err := bus.Encode(bus.Subject(slotIngest, node, slot), req, "")
+	if err != nil {
+		return nil, err
+	}
+	// Nobody may delete, so a slot is given back by leaving it the shortest life that there is.
+	msg.Header.Set(jetstream.MsgTTLHeader, strconv.FormatUint(uint64(max(req.GetSeconds(), 1)), 10))
+	return msg, nil
+}
 
 func (c *Client) setResetLimit(ctx context.Context, nodes int) error {
 	msg, err := bus.Encode(limitIngest, &pb.ResetLimit{Nodes: uint32(nodes)}, "")
@@ -57,12 +108,9 @@ func (u *Uplink) Slot(ctx context.Context, req *pb.SlotRequest) (*pb.SlotRespons
 			return nil, err
 		}
 	}
-	var slots []string
+	slots := numberedSlots(limit)
 	if own != 0 || limit == 0 {
-		slots = []string{anySlot}
-	}
-	for i := range limit {
-		slots = append(slots, strconv.Itoa(i))
+		slots = slices.Insert(slots, 0, anySlot)
 	}
 	for _, slot := range slots {
 		var refusal *jetstream.APIError
@@ -79,12 +127,10 @@ func (u *Uplink) Slot(ctx context.Context, req *pb.SlotRequest) (*pb.SlotRespons
 
 // writeSlot succeeds, with own at 0, only on a free slot, and otherwise only on the one that has the node's message of that sequence.
 func (u *Uplink) writeSlot(ctx context.Context, slot string, own uint64, req *pb.SlotRequest) error {
-	msg, err := bus.Encode(bus.Subject(slotIngest, u.node, slot), req, "")
+	msg, err := slotMessage(u.node, slot, req)
 	if err != nil {
 		return err
 	}
-	// A node may delete nothing, so it gives a slot back by leaving it the shortest life that there is.
-	msg.Header.Set(jetstream.MsgTTLHeader, strconv.FormatUint(uint64(max(req.GetSeconds(), 1)), 10))
 	rivals := bus.Subject(slotIngest, "*", slot)
 	if slot == anySlot {
 		rivals = msg.Subject

@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/role"
 )
 
 const (
@@ -23,6 +24,11 @@ const (
 
 	// maxSlotLife frees a slot whose message names no life of its own.
 	maxSlotLife = 7 * 24 * time.Hour
+	// maxSlotBytes is ample for a slot's message and its headers.
+	maxSlotBytes = 4 << 10
+	// bytesPerKept gives one kind of fact from one node one entry for so many bytes of the journal. A fact has
+	// a few hundred, so a node in a storm turns over its own tenth of the journal, and not everyone's history.
+	bytesPerKept = 4 << 10
 )
 
 // Layout is what can be chosen about the hub's streams.
@@ -62,13 +68,21 @@ func (l Layout) streams() []jetstream.StreamConfig {
 		return &jetstream.RePublish{Source: ingest + ".>", Destination: bus.Public + ".>"}
 	}
 	journal := stream(journalStream, bus.JournalIngest+".>")
-	journal.MaxMsgsPerSubject, journal.MaxAge, journal.MaxBytes, journal.RePublish = -1, l.JournalAge, l.JournalBytes, public(bus.JournalIngest)
-	state := stream(stateStream, bus.StateIngest+".>")
+	journal.MaxAge, journal.MaxBytes, journal.RePublish = l.JournalAge, l.JournalBytes, public(bus.JournalIngest)
+	journal.MaxMsgsPerSubject = l.JournalBytes / bytesPerKept
+	// The state and the slots keep one message on each subject, so naming the subjects bounds what a node can store.
+	state := stream(stateStream, bus.Subject(bus.StateIngest, "*", presenceKind))
+	for _, r := range role.Services() {
+		state.Subjects = append(state.Subjects, bus.Subject(bus.StateIngest, "*", bus.StateKind(r)))
+	}
 	state.RePublish = public(bus.StateIngest)
 	control := stream(controlStream, pauseIngest)
 	control.RePublish = &jetstream.RePublish{Source: pauseIngest, Destination: pausePublic}
-	slots := stream(slotStream, slotIngest+".>")
-	slots.AllowMsgTTL, slots.MaxAge = true, maxSlotLife
+	slots := stream(slotStream, limitIngest)
+	for _, slot := range append(numberedSlots(maxResetLimit), anySlot, probeKind) {
+		slots.Subjects = append(slots.Subjects, bus.Subject(slotIngest, "*", slot))
+	}
+	slots.AllowMsgTTL, slots.MaxAge, slots.MaxMsgSize = true, maxSlotLife, maxSlotBytes
 	return []jetstream.StreamConfig{journal, state, stream(writerStream, writerIngest+".>"), control, slots}
 }
 

@@ -21,7 +21,7 @@ type NodeUpdate struct {
 
 // Watch delivers every node, and then each again whenever one of the given services (or any) saves
 // a snapshot, it is heard from, or its standing changes. A snapshot that has not changed keeps its
-// pointer. The channel is closed when the context ends.
+// pointer. A node that is forgotten is delivered once more, with a presence that says so. The channel is closed when the context ends.
 func (c *Client) Watch(ctx context.Context, roles ...role.Role) (<-chan NodeUpdate, error) {
 	return c.WatchTrimmed(ctx, func(*pb.Snapshot) {}, roles...)
 }
@@ -32,7 +32,18 @@ func (c *Client) WatchTrimmed(ctx context.Context, trim func(*pb.Snapshot), role
 	f, store, caughtUp := newFleet(roles), "", false
 	f.trim = trim
 	unsent := map[string]bool{} // changed during a catch-up, in which a node is seen only in part
-	deliver := func(n Node) { send(ctx, out, NodeUpdate{Node: &n, CaughtUp: caughtUp, Now: f.now}) }
+	listed := map[string]bool{} // delivered, and not forgotten since
+	deliver := func(n Node) {
+		switch {
+		case !n.Presence.GetForgotten():
+			listed[n.Name] = true
+		case listed[n.Name]:
+			delete(listed, n.Name)
+		default:
+			return
+		}
+		send(ctx, out, NodeUpdate{Node: &n, CaughtUp: caughtUp, Now: f.now})
+	}
 	t := &tail{client: c, stream: stateStream}
 	t.begin = func(info *jetstream.StreamInfo, afterBreak bool) error {
 		if f.now = info.TimeStamp; storeID(info) != store || afterBreak {
@@ -52,6 +63,7 @@ func (c *Client) WatchTrimmed(ctx context.Context, trim func(*pb.Snapshot), role
 			if n.Presence.GetForgotten() {
 				delete(f.nodes, name)
 				delete(unsent, name)
+				deliver(n)
 			} else if standing := n.judge(f.now, f.roles); info != nil && (unsent[name] || standing != n.Standing) {
 				n.Standing = standing
 				f.nodes[name] = n

@@ -39,6 +39,7 @@ type Config struct {
 	Kube      *kube.Client
 	Namespace string
 	Grants    map[string]string // the role of each service account of Namespace, by its name
+	Revoked   []hub.Identity    // these get nothing
 	Life      time.Duration
 	Log       *slog.Logger
 }
@@ -100,6 +101,9 @@ func (cfg Config) identify(ctx context.Context, token string) (hub.Identity, err
 		return id, fmt.Errorf("%w: the token names no node; a pod's does, from Kubernetes 1.30", errRefused)
 	default:
 		id.Name = node[0]
+	}
+	if slices.Contains(cfg.Revoked, id) {
+		return id, fmt.Errorf("%w: %s is revoked", errRefused, id)
 	}
 	return id, nil
 }

@@ -16,7 +16,8 @@ import (
 
 // Setup is [hub.Keys.Configure] with the folders kept in Kubernetes: "secret" in the Secret NAME-keys, "server" in
 // the Secret NAME-server, and the CA's certificate in the Secret NAME-ca. Keys that are there stay.
-func Setup(ctx context.Context, client *kube.Client, namespace, name string, plan hub.Plan) error {
+// The servers are told to refuse what an issuer gives to the revoked: see [hub.Keys.Bar].
+func Setup(ctx context.Context, client *kube.Client, namespace, name string, plan hub.Plan, revoked []hub.Identity) error {
 	dir, err := os.MkdirTemp("", "npuguard-hub")
 	if err != nil {
 		return err
@@ -31,6 +32,9 @@ func Setup(ctx context.Context, client *kube.Client, namespace, name string, pla
 		}
 		if err == nil {
 			err = keys.Configure(plan)
+		}
+		if err == nil {
+			err = keys.Bar(revoked)
 		}
 		if err == nil {
 			s.Data, err = readFolder(keys.SecretDir())
