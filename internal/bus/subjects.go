@@ -88,6 +88,8 @@ func FactKind(f *pb.Fact) (string, error) {
 		return "command.release", nil
 	case *pb.Command_Isolate_:
 		return "command.isolate", nil
+	case *pb.Command_Forget_:
+		return "command.forget", nil
 	case *pb.Command_Pause_:
 		return "command.pause", nil
 	case *pb.Command_Resume_:

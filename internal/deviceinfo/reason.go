@@ -39,6 +39,7 @@ func releaseTypes() map[pb.ReleaseKind]string {
 		pb.ReleaseKind_RELEASE_KIND_AUTO:           "Auto",
 		pb.ReleaseKind_RELEASE_KIND_MANUAL:         "Manual",
 		pb.ReleaseKind_RELEASE_KIND_POLICY_CHANGED: "PolicyChanged",
+		pb.ReleaseKind_RELEASE_KIND_SET_ASIDE:      "SetAside",
 	}
 }
 

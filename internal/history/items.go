@@ -76,6 +76,8 @@ func command(it Item, id string, c *pb.Command) []Item {
 		}
 	case *pb.Command_Isolate_:
 		out.Action, it.Chip = "isolate", new(npu.ChipID(order.Isolate.GetChip()))
+	case *pb.Command_Forget_:
+		out.Action, it.Chip = "forget", new(npu.ChipID(order.Forget.GetChip()))
 	case *pb.Command_Pause_:
 		out.Action, out.Seconds = "pause", order.Pause.GetSeconds()
 	case *pb.Command_Resume_:

@@ -75,7 +75,8 @@ func escalation(e *pb.Escalated) string {
 	case r.GetAdopted():
 		return text + ", as the ConfigMap said"
 	case e.GetFrequency() != nil:
-		return fmt.Sprintf("%s: %s occurred %d times in %s", text, r.GetSpelling(), len(r.GetOccurrencesMs()), Seconds(e.GetFrequency().GetWindowSeconds()))
+		return fmt.Sprintf("%s: %s occurred %d times in %s", text, r.GetSpelling(), len(r.GetOccurrencesMs())+int(r.GetEarlierOccurrences()),
+			Seconds(e.GetFrequency().GetWindowSeconds()))
 	case e.GetDuration() != nil:
 		return fmt.Sprintf("%s: %s lasted over %s", text, r.GetSpelling(), Seconds(e.GetDuration().GetFaultTimeoutSeconds()))
 	}
@@ -89,6 +90,8 @@ func release(r *pb.Release) string {
 		return Because(text+" by "+r.GetWho(), r.GetWhy())
 	case pb.ReleaseKind_RELEASE_KIND_POLICY_CHANGED:
 		return text + ": the rule for " + r.GetReason().GetSpelling() + " was removed"
+	case pb.ReleaseKind_RELEASE_KIND_SET_ASIDE:
+		return "no longer at " + r.GetReason().GetLevel().Label() + ": the node has another product now, so the old chip's reason is set aside"
 	default:
 		return text + ": quiet for " + Seconds(r.GetReason().GetReleaseAfterSeconds())
 	}
@@ -110,6 +113,8 @@ func Command(c *pb.Command) string {
 		}
 	case *pb.Command_Isolate_:
 		text = "isolation"
+	case *pb.Command_Forget_:
+		text = "forgetting"
 	case *pb.Command_Pause_:
 		text = "pause of resets"
 		if n := order.Pause.GetSeconds(); n > 0 {

@@ -43,7 +43,7 @@ type Result struct {
 
 // Applier returns the service that applies the command.
 func Applier(c *pb.Command) role.Role {
-	if c.GetRelease() != nil || c.GetIsolate() != nil {
+	if c.GetRelease() != nil || c.GetIsolate() != nil || c.GetForget() != nil {
 		return role.Upgrader
 	}
 	return role.Resetter

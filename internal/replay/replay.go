@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/product"
 	"github.com/npuguard/npuguard/internal/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/upgrader/core"
@@ -50,6 +51,7 @@ type run struct {
 	recorded, trial *core.Upgrader
 	policy          *pb.Policy
 	chips           map[npu.ChipID]*chip
+	hardware        *pb.Inventory
 	paired          bool // one chip's health may change another's
 
 	timeline stamp.Timeline
@@ -178,6 +180,12 @@ func (r *run) confirm(f *pb.Fact) {
 }
 
 func (r *run) list(inventory *pb.Inventory) {
+	if product.Replaced(r.hardware, inventory) {
+		for _, c := range r.chips {
+			c.active = nil
+		}
+	}
+	r.hardware = product.Identity(r.hardware, inventory)
 	r.paired = inventory.GetProduct() == pb.Product_PRODUCT_300I_DUO
 	for _, info := range inventory.GetChips() {
 		r.chip(info.GetId()).Name = info.GetName()

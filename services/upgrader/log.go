@@ -36,6 +36,11 @@ func logDecision(log *slog.Logger, f *pb.Fact) {
 		return
 	}
 	release := f.GetReleased().GetRelease()
+	if release.GetKind() == pb.ReleaseKind_RELEASE_KIND_SET_ASIDE {
+		log.Warn("the node has another product, so a reason of the old chip is set aside", slog.String("chip", f.GetReleased().GetChipName()),
+			optional("code", release.GetReason().GetSpelling()), slog.String("level", release.GetReason().GetLevel().Label()))
+		return
+	}
 	log.Info("chip released", slog.String("chip", f.GetReleased().GetChipName()), optional("code", release.GetReason().GetSpelling()),
 		slog.String("from", release.GetReason().GetLevel().Label()),
 		slog.String("kind", strings.ToLower(strings.TrimPrefix(release.GetKind().String(), "RELEASE_KIND_"))),

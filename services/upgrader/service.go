@@ -1,6 +1,7 @@
 package upgrader
 
 import (
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -17,6 +18,9 @@ const (
 	checkpointEvery   = 24 * time.Hour
 	checkpointEntries = 2048
 )
+
+// maxSavedCheckpoint is the size in bytes past which a checkpoint is published without being saved first, as it doubles the snapshot.
+const maxSavedCheckpoint = 256 << 10
 
 type service struct {
 	sh      *shell.Shell
@@ -92,5 +96,10 @@ func (s *service) makeCheckpoint(step *shell.Step, now stamp.Stamp) {
 func (s *service) Save(snapshot *pb.Snapshot) {
 	state := s.core.State()
 	state.Checkpoint, state.CheckpointSequence = s.checkpoint, s.checkpointSequence
+	// If a crash loses the checkpoint, the restored service makes another.
+	large := func(f *pb.Fact) bool { return f.GetCheckpoint() != nil && proto.Size(f) > maxSavedCheckpoint }
+	if i := slices.IndexFunc(snapshot.GetOutbox(), large); i >= 0 {
+		snapshot.Outbox, state.Checkpoint = slices.Delete(slices.Clone(snapshot.GetOutbox()), i, i+1), nil
+	}
 	snapshot.Body = &pb.Snapshot_Upgrader{Upgrader: state}
 }

@@ -36,6 +36,7 @@ type Command struct {
 	//	*Command_Isolate_
 	//	*Command_Pause_
 	//	*Command_Resume_
+	//	*Command_Forget_
 	Action isCommand_Action `protobuf_oneof:"action"`
 	// On a pause or resume of the whole fleet, the serial of its FleetOrder. Otherwise 0.
 	FleetOrder    uint64 `protobuf:"varint,7,opt,name=fleet_order,json=fleetOrder,proto3" json:"fleet_order,omitempty"`
@@ -130,6 +131,15 @@ func (x *Command) GetResume() *Command_Resume {
 	return nil
 }
 
+func (x *Command) GetForget() *Command_Forget {
+	if x != nil {
+		if x, ok := x.Action.(*Command_Forget_); ok {
+			return x.Forget
+		}
+	}
+	return nil
+}
+
 func (x *Command) GetFleetOrder() uint64 {
 	if x != nil {
 		return x.FleetOrder
@@ -161,6 +171,11 @@ type Command_Resume_ struct {
 	Resume *Command_Resume `protobuf:"bytes,6,opt,name=resume,proto3,oneof"`
 }
 
+type Command_Forget_ struct {
+	// `command.forget`, applied by the upgrader.
+	Forget *Command_Forget `protobuf:"bytes,8,opt,name=forget,proto3,oneof"`
+}
+
 func (*Command_Release_) isCommand_Action() {}
 
 func (*Command_Isolate_) isCommand_Action() {}
@@ -168,6 +183,8 @@ func (*Command_Isolate_) isCommand_Action() {}
 func (*Command_Pause_) isCommand_Action() {}
 
 func (*Command_Resume_) isCommand_Action() {}
+
+func (*Command_Forget_) isCommand_Action() {}
 
 // CommandResult says that a command has been dealt with.
 type CommandResult struct {
@@ -343,6 +360,52 @@ func (x *Command_Isolate) GetChip() uint32 {
 	return 0
 }
 
+// Forget drops a chip that the driver no longer lists, with its reasons and its history.
+type Command_Forget struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The chip's physical id.
+	Chip          uint32 `protobuf:"varint,1,opt,name=chip,proto3" json:"chip,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Command_Forget) Reset() {
+	*x = Command_Forget{}
+	mi := &file_npuguard_v1_command_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Command_Forget) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Command_Forget) ProtoMessage() {}
+
+func (x *Command_Forget) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_command_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Command_Forget.ProtoReflect.Descriptor instead.
+func (*Command_Forget) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_command_proto_rawDescGZIP(), []int{0, 2}
+}
+
+func (x *Command_Forget) GetChip() uint32 {
+	if x != nil {
+		return x.Chip
+	}
+	return 0
+}
+
 // Pause stops new resets.
 type Command_Pause struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -354,7 +417,7 @@ type Command_Pause struct {
 
 func (x *Command_Pause) Reset() {
 	*x = Command_Pause{}
-	mi := &file_npuguard_v1_command_proto_msgTypes[4]
+	mi := &file_npuguard_v1_command_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -366,7 +429,7 @@ func (x *Command_Pause) String() string {
 func (*Command_Pause) ProtoMessage() {}
 
 func (x *Command_Pause) ProtoReflect() protoreflect.Message {
-	mi := &file_npuguard_v1_command_proto_msgTypes[4]
+	mi := &file_npuguard_v1_command_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -379,7 +442,7 @@ func (x *Command_Pause) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command_Pause.ProtoReflect.Descriptor instead.
 func (*Command_Pause) Descriptor() ([]byte, []int) {
-	return file_npuguard_v1_command_proto_rawDescGZIP(), []int{0, 2}
+	return file_npuguard_v1_command_proto_rawDescGZIP(), []int{0, 3}
 }
 
 func (x *Command_Pause) GetSeconds() uint32 {
@@ -398,7 +461,7 @@ type Command_Resume struct {
 
 func (x *Command_Resume) Reset() {
 	*x = Command_Resume{}
-	mi := &file_npuguard_v1_command_proto_msgTypes[5]
+	mi := &file_npuguard_v1_command_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -410,7 +473,7 @@ func (x *Command_Resume) String() string {
 func (*Command_Resume) ProtoMessage() {}
 
 func (x *Command_Resume) ProtoReflect() protoreflect.Message {
-	mi := &file_npuguard_v1_command_proto_msgTypes[5]
+	mi := &file_npuguard_v1_command_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -423,21 +486,22 @@ func (x *Command_Resume) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command_Resume.ProtoReflect.Descriptor instead.
 func (*Command_Resume) Descriptor() ([]byte, []int) {
-	return file_npuguard_v1_command_proto_rawDescGZIP(), []int{0, 3}
+	return file_npuguard_v1_command_proto_rawDescGZIP(), []int{0, 4}
 }
 
 var File_npuguard_v1_command_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_command_proto_rawDesc = "" +
 	"\n" +
-	"\x19npuguard/v1/command.proto\x12\vnpuguard.v1\"\xf8\x03\n" +
+	"\x19npuguard/v1/command.proto\x12\vnpuguard.v1\"\xcd\x04\n" +
 	"\aCommand\x12\x10\n" +
 	"\x03who\x18\x01 \x01(\tR\x03who\x12\x10\n" +
 	"\x03why\x18\x02 \x01(\tR\x03why\x128\n" +
 	"\arelease\x18\x03 \x01(\v2\x1c.npuguard.v1.Command.ReleaseH\x00R\arelease\x128\n" +
 	"\aisolate\x18\x04 \x01(\v2\x1c.npuguard.v1.Command.IsolateH\x00R\aisolate\x122\n" +
 	"\x05pause\x18\x05 \x01(\v2\x1a.npuguard.v1.Command.PauseH\x00R\x05pause\x125\n" +
-	"\x06resume\x18\x06 \x01(\v2\x1b.npuguard.v1.Command.ResumeH\x00R\x06resume\x12\x1f\n" +
+	"\x06resume\x18\x06 \x01(\v2\x1b.npuguard.v1.Command.ResumeH\x00R\x06resume\x125\n" +
+	"\x06forget\x18\b \x01(\v2\x1b.npuguard.v1.Command.ForgetH\x00R\x06forget\x12\x1f\n" +
 	"\vfleet_order\x18\a \x01(\x04R\n" +
 	"fleetOrder\x1as\n" +
 	"\aRelease\x12\x12\n" +
@@ -447,6 +511,8 @@ const file_npuguard_v1_command_proto_rawDesc = "" +
 	"all_levels\x18\x03 \x01(\bR\tallLevels\x12\x12\n" +
 	"\x04code\x18\x04 \x01(\x04R\x04code\x1a\x1d\n" +
 	"\aIsolate\x12\x12\n" +
+	"\x04chip\x18\x01 \x01(\rR\x04chip\x1a\x1c\n" +
+	"\x06Forget\x12\x12\n" +
 	"\x04chip\x18\x01 \x01(\rR\x04chip\x1a!\n" +
 	"\x05Pause\x12\x18\n" +
 	"\aseconds\x18\x01 \x01(\rR\aseconds\x1a\b\n" +
@@ -468,25 +534,27 @@ func file_npuguard_v1_command_proto_rawDescGZIP() []byte {
 	return file_npuguard_v1_command_proto_rawDescData
 }
 
-var file_npuguard_v1_command_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_npuguard_v1_command_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_npuguard_v1_command_proto_goTypes = []any{
 	(*Command)(nil),         // 0: npuguard.v1.Command
 	(*CommandResult)(nil),   // 1: npuguard.v1.CommandResult
 	(*Command_Release)(nil), // 2: npuguard.v1.Command.Release
 	(*Command_Isolate)(nil), // 3: npuguard.v1.Command.Isolate
-	(*Command_Pause)(nil),   // 4: npuguard.v1.Command.Pause
-	(*Command_Resume)(nil),  // 5: npuguard.v1.Command.Resume
+	(*Command_Forget)(nil),  // 4: npuguard.v1.Command.Forget
+	(*Command_Pause)(nil),   // 5: npuguard.v1.Command.Pause
+	(*Command_Resume)(nil),  // 6: npuguard.v1.Command.Resume
 }
 var file_npuguard_v1_command_proto_depIdxs = []int32{
 	2, // 0: npuguard.v1.Command.release:type_name -> npuguard.v1.Command.Release
 	3, // 1: npuguard.v1.Command.isolate:type_name -> npuguard.v1.Command.Isolate
-	4, // 2: npuguard.v1.Command.pause:type_name -> npuguard.v1.Command.Pause
-	5, // 3: npuguard.v1.Command.resume:type_name -> npuguard.v1.Command.Resume
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	5, // 2: npuguard.v1.Command.pause:type_name -> npuguard.v1.Command.Pause
+	6, // 3: npuguard.v1.Command.resume:type_name -> npuguard.v1.Command.Resume
+	4, // 4: npuguard.v1.Command.forget:type_name -> npuguard.v1.Command.Forget
+	5, // [5:5] is the sub-list for method output_type
+	5, // [5:5] is the sub-list for method input_type
+	5, // [5:5] is the sub-list for extension type_name
+	5, // [5:5] is the sub-list for extension extendee
+	0, // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_command_proto_init() }
@@ -499,6 +567,7 @@ func file_npuguard_v1_command_proto_init() {
 		(*Command_Isolate_)(nil),
 		(*Command_Pause_)(nil),
 		(*Command_Resume_)(nil),
+		(*Command_Forget_)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -506,7 +575,7 @@ func file_npuguard_v1_command_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_npuguard_v1_command_proto_rawDesc), len(file_npuguard_v1_command_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

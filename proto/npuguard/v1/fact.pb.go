@@ -344,7 +344,7 @@ type Fact_ResetBlocked struct {
 }
 
 type Fact_Command struct {
-	// `command.release`, `command.isolate`, `command.pause` and `command.resume`.
+	// `command.release`, `command.isolate`, `command.forget`, `command.pause` and `command.resume`.
 	Command *Command `protobuf:"bytes,29,opt,name=command,proto3,oneof"`
 }
 

@@ -90,6 +90,8 @@ const (
 	ReleaseKind_RELEASE_KIND_MANUAL ReleaseKind = 2
 	// Its rule was removed; written `PolicyChanged`.
 	ReleaseKind_RELEASE_KIND_POLICY_CHANGED ReleaseKind = 3
+	// The node now has another product, and the reason is kept in a SetAside; written `SetAside`, in Events only.
+	ReleaseKind_RELEASE_KIND_SET_ASIDE ReleaseKind = 4
 )
 
 // Enum value maps for ReleaseKind.
@@ -99,12 +101,14 @@ var (
 		1: "RELEASE_KIND_AUTO",
 		2: "RELEASE_KIND_MANUAL",
 		3: "RELEASE_KIND_POLICY_CHANGED",
+		4: "RELEASE_KIND_SET_ASIDE",
 	}
 	ReleaseKind_value = map[string]int32{
 		"RELEASE_KIND_UNSPECIFIED":    0,
 		"RELEASE_KIND_AUTO":           1,
 		"RELEASE_KIND_MANUAL":         2,
 		"RELEASE_KIND_POLICY_CHANGED": 3,
+		"RELEASE_KIND_SET_ASIDE":      4,
 	}
 )
 
@@ -159,9 +163,11 @@ type Reason struct {
 	// Unix milliseconds of the release if all stays quiet; 0 while the wait has not begun.
 	ReleaseDueMs int64 `protobuf:"varint,10,opt,name=release_due_ms,json=releaseDueMs,proto3" json:"release_due_ms,omitempty"`
 	// How the code is written in the fault list, such as `80E18005`.
-	Spelling      string `protobuf:"bytes,11,opt,name=spelling,proto3" json:"spelling,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Spelling string `protobuf:"bytes,11,opt,name=spelling,proto3" json:"spelling,omitempty"`
+	// How many more occurrences caused it, whose times a chip with very many reasons leaves to the journal.
+	EarlierOccurrences uint32 `protobuf:"varint,12,opt,name=earlier_occurrences,json=earlierOccurrences,proto3" json:"earlier_occurrences,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *Reason) Reset() {
@@ -269,6 +275,13 @@ func (x *Reason) GetSpelling() string {
 		return x.Spelling
 	}
 	return ""
+}
+
+func (x *Reason) GetEarlierOccurrences() uint32 {
+	if x != nil {
+		return x.EarlierOccurrences
+	}
+	return 0
 }
 
 // Release is a reason that was removed.
@@ -530,7 +543,7 @@ type ChipHealth struct {
 	NetworkUnhealthy bool `protobuf:"varint,4,opt,name=network_unhealthy,json=networkUnhealthy,proto3" json:"network_unhealthy,omitempty"`
 	// The worst level among the network side's faults and reasons.
 	NetworkLevel Level `protobuf:"varint,5,opt,name=network_level,json=networkLevel,proto3,enum=npuguard.v1.Level" json:"network_level,omitempty"`
-	// The active faults of both sides, in order of arrival.
+	// The active faults of both sides, in order of arrival; in a storm, the 128 worst.
 	Faults []*Fault `protobuf:"bytes,6,rep,name=faults,proto3" json:"faults,omitempty"`
 	// The last episode of each code that is over, for the 32 newest, so that no short fault goes unseen.
 	Ended []*Fault `protobuf:"bytes,7,rep,name=ended,proto3" json:"ended,omitempty"`
@@ -546,7 +559,7 @@ type ChipHealth struct {
 	Blind string `protobuf:"bytes,12,opt,name=blind,proto3" json:"blind,omitempty"`
 	// Whether a pod holds the chip.
 	InUse bool `protobuf:"varint,13,opt,name=in_use,json=inUse,proto3" json:"in_use,omitempty"`
-	// The codes that are on their way to an escalation.
+	// The codes that are on their way to an escalation; in a storm, the nearest.
 	Progress      []*Progress `protobuf:"bytes,14,rep,name=progress,proto3" json:"progress,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -735,6 +748,97 @@ func (x *Health) GetChips() []*ChipHealth {
 	return nil
 }
 
+// SetAside is what stood against a chip of another product than the node has now.
+type SetAside struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The chip's physical id.
+	Chip uint32 `protobuf:"varint,1,opt,name=chip,proto3" json:"chip,omitempty"`
+	// Its name.
+	ChipName string `protobuf:"bytes,2,opt,name=chip_name,json=chipName,proto3" json:"chip_name,omitempty"`
+	// Its product; unspecified if only a ConfigMap told of the chip.
+	Product Product `protobuf:"varint,3,opt,name=product,proto3,enum=npuguard.v1.Product" json:"product,omitempty"`
+	// Unix milliseconds at which it was set aside.
+	TimeMs int64 `protobuf:"varint,4,opt,name=time_ms,json=timeMs,proto3" json:"time_ms,omitempty"`
+	// The id of its isolation, if it had one.
+	IsolationId string `protobuf:"bytes,5,opt,name=isolation_id,json=isolationId,proto3" json:"isolation_id,omitempty"`
+	// Its reasons, worst first; at most 16.
+	Reasons       []*Reason `protobuf:"bytes,6,rep,name=reasons,proto3" json:"reasons,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetAside) Reset() {
+	*x = SetAside{}
+	mi := &file_npuguard_v1_health_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetAside) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetAside) ProtoMessage() {}
+
+func (x *SetAside) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_health_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetAside.ProtoReflect.Descriptor instead.
+func (*SetAside) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_health_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *SetAside) GetChip() uint32 {
+	if x != nil {
+		return x.Chip
+	}
+	return 0
+}
+
+func (x *SetAside) GetChipName() string {
+	if x != nil {
+		return x.ChipName
+	}
+	return ""
+}
+
+func (x *SetAside) GetProduct() Product {
+	if x != nil {
+		return x.Product
+	}
+	return Product_PRODUCT_UNSPECIFIED
+}
+
+func (x *SetAside) GetTimeMs() int64 {
+	if x != nil {
+		return x.TimeMs
+	}
+	return 0
+}
+
+func (x *SetAside) GetIsolationId() string {
+	if x != nil {
+		return x.IsolationId
+	}
+	return ""
+}
+
+func (x *SetAside) GetReasons() []*Reason {
+	if x != nil {
+		return x.Reasons
+	}
+	return nil
+}
+
 // Escalated says that a chip got a new reason. Subject: `upgrade.escalated`.
 type Escalated struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -757,7 +861,7 @@ type Escalated struct {
 
 func (x *Escalated) Reset() {
 	*x = Escalated{}
-	mi := &file_npuguard_v1_health_proto_msgTypes[6]
+	mi := &file_npuguard_v1_health_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -769,7 +873,7 @@ func (x *Escalated) String() string {
 func (*Escalated) ProtoMessage() {}
 
 func (x *Escalated) ProtoReflect() protoreflect.Message {
-	mi := &file_npuguard_v1_health_proto_msgTypes[6]
+	mi := &file_npuguard_v1_health_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -782,7 +886,7 @@ func (x *Escalated) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Escalated.ProtoReflect.Descriptor instead.
 func (*Escalated) Descriptor() ([]byte, []int) {
-	return file_npuguard_v1_health_proto_rawDescGZIP(), []int{6}
+	return file_npuguard_v1_health_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Escalated) GetChip() uint32 {
@@ -864,7 +968,7 @@ type Released struct {
 
 func (x *Released) Reset() {
 	*x = Released{}
-	mi := &file_npuguard_v1_health_proto_msgTypes[7]
+	mi := &file_npuguard_v1_health_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -876,7 +980,7 @@ func (x *Released) String() string {
 func (*Released) ProtoMessage() {}
 
 func (x *Released) ProtoReflect() protoreflect.Message {
-	mi := &file_npuguard_v1_health_proto_msgTypes[7]
+	mi := &file_npuguard_v1_health_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -889,7 +993,7 @@ func (x *Released) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Released.ProtoReflect.Descriptor instead.
 func (*Released) Descriptor() ([]byte, []int) {
-	return file_npuguard_v1_health_proto_rawDescGZIP(), []int{7}
+	return file_npuguard_v1_health_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Released) GetChip() uint32 {
@@ -924,7 +1028,7 @@ type Adoption struct {
 
 func (x *Adoption) Reset() {
 	*x = Adoption{}
-	mi := &file_npuguard_v1_health_proto_msgTypes[8]
+	mi := &file_npuguard_v1_health_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -936,7 +1040,7 @@ func (x *Adoption) String() string {
 func (*Adoption) ProtoMessage() {}
 
 func (x *Adoption) ProtoReflect() protoreflect.Message {
-	mi := &file_npuguard_v1_health_proto_msgTypes[8]
+	mi := &file_npuguard_v1_health_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -949,7 +1053,7 @@ func (x *Adoption) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Adoption.ProtoReflect.Descriptor instead.
 func (*Adoption) Descriptor() ([]byte, []int) {
-	return file_npuguard_v1_health_proto_rawDescGZIP(), []int{8}
+	return file_npuguard_v1_health_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Adoption) GetChips() []*Adoption_Chip {
@@ -980,7 +1084,7 @@ type Adoption_Chip struct {
 
 func (x *Adoption_Chip) Reset() {
 	*x = Adoption_Chip{}
-	mi := &file_npuguard_v1_health_proto_msgTypes[9]
+	mi := &file_npuguard_v1_health_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -992,7 +1096,7 @@ func (x *Adoption_Chip) String() string {
 func (*Adoption_Chip) ProtoMessage() {}
 
 func (x *Adoption_Chip) ProtoReflect() protoreflect.Message {
-	mi := &file_npuguard_v1_health_proto_msgTypes[9]
+	mi := &file_npuguard_v1_health_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1005,7 +1109,7 @@ func (x *Adoption_Chip) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Adoption_Chip.ProtoReflect.Descriptor instead.
 func (*Adoption_Chip) Descriptor() ([]byte, []int) {
-	return file_npuguard_v1_health_proto_rawDescGZIP(), []int{8, 0}
+	return file_npuguard_v1_health_proto_rawDescGZIP(), []int{9, 0}
 }
 
 func (x *Adoption_Chip) GetChip() uint32 {
@@ -1054,7 +1158,7 @@ var File_npuguard_v1_health_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_health_proto_rawDesc = "" +
 	"\n" +
-	"\x18npuguard/v1/health.proto\x12\vnpuguard.v1\x1a\x1bnpuguard/v1/inventory.proto\x1a\x17npuguard/v1/level.proto\x1a\x18npuguard/v1/policy.proto\"\x95\x03\n" +
+	"\x18npuguard/v1/health.proto\x12\vnpuguard.v1\x1a\x1bnpuguard/v1/inventory.proto\x1a\x17npuguard/v1/level.proto\x1a\x18npuguard/v1/policy.proto\"\xc6\x03\n" +
 	"\x06Reason\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\x04R\x04code\x12(\n" +
 	"\x05level\x18\x02 \x01(\x0e2\x12.npuguard.v1.LevelR\x05level\x12+\n" +
@@ -1067,7 +1171,8 @@ const file_npuguard_v1_health_proto_rawDesc = "" +
 	"\x15release_after_seconds\x18\t \x01(\rH\x00R\x13releaseAfterSeconds\x88\x01\x01\x12$\n" +
 	"\x0erelease_due_ms\x18\n" +
 	" \x01(\x03R\freleaseDueMs\x12\x1a\n" +
-	"\bspelling\x18\v \x01(\tR\bspellingB\x18\n" +
+	"\bspelling\x18\v \x01(\tR\bspelling\x12/\n" +
+	"\x13earlier_occurrences\x18\f \x01(\rR\x12earlierOccurrencesB\x18\n" +
 	"\x16_release_after_seconds\"\xa1\x01\n" +
 	"\aRelease\x12+\n" +
 	"\x06reason\x18\x01 \x01(\v2\x13.npuguard.v1.ReasonR\x06reason\x12,\n" +
@@ -1106,7 +1211,14 @@ const file_npuguard_v1_health_proto_rawDesc = "" +
 	"\bprogress\x18\x0e \x03(\v2\x15.npuguard.v1.ProgressR\bprogress\"m\n" +
 	"\x06Health\x124\n" +
 	"\tinventory\x18\x01 \x01(\v2\x16.npuguard.v1.InventoryR\tinventory\x12-\n" +
-	"\x05chips\x18\x02 \x03(\v2\x17.npuguard.v1.ChipHealthR\x05chips\"\xe6\x01\n" +
+	"\x05chips\x18\x02 \x03(\v2\x17.npuguard.v1.ChipHealthR\x05chips\"\xd6\x01\n" +
+	"\bSetAside\x12\x12\n" +
+	"\x04chip\x18\x01 \x01(\rR\x04chip\x12\x1b\n" +
+	"\tchip_name\x18\x02 \x01(\tR\bchipName\x12.\n" +
+	"\aproduct\x18\x03 \x01(\x0e2\x14.npuguard.v1.ProductR\aproduct\x12\x17\n" +
+	"\atime_ms\x18\x04 \x01(\x03R\x06timeMs\x12!\n" +
+	"\fisolation_id\x18\x05 \x01(\tR\visolationId\x12-\n" +
+	"\areasons\x18\x06 \x03(\v2\x13.npuguard.v1.ReasonR\areasons\"\xe6\x01\n" +
 	"\tEscalated\x12\x12\n" +
 	"\x04chip\x18\x01 \x01(\rR\x04chip\x12\x1b\n" +
 	"\tchip_name\x18\x02 \x01(\tR\bchipName\x12+\n" +
@@ -1132,12 +1244,13 @@ const file_npuguard_v1_health_proto_rawDesc = "" +
 	"\x17REASON_KIND_UNSPECIFIED\x10\x00\x12\x19\n" +
 	"\x15REASON_KIND_FREQUENCY\x10\x01\x12\x18\n" +
 	"\x14REASON_KIND_DURATION\x10\x02\x12\x18\n" +
-	"\x14REASON_KIND_AUTOFILL\x10\x03*|\n" +
+	"\x14REASON_KIND_AUTOFILL\x10\x03*\x98\x01\n" +
 	"\vReleaseKind\x12\x1c\n" +
 	"\x18RELEASE_KIND_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11RELEASE_KIND_AUTO\x10\x01\x12\x17\n" +
 	"\x13RELEASE_KIND_MANUAL\x10\x02\x12\x1f\n" +
-	"\x1bRELEASE_KIND_POLICY_CHANGED\x10\x03B;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
+	"\x1bRELEASE_KIND_POLICY_CHANGED\x10\x03\x12\x1a\n" +
+	"\x16RELEASE_KIND_SET_ASIDE\x10\x04B;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
 
 var (
 	file_npuguard_v1_health_proto_rawDescOnce sync.Once
@@ -1152,7 +1265,7 @@ func file_npuguard_v1_health_proto_rawDescGZIP() []byte {
 }
 
 var file_npuguard_v1_health_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_npuguard_v1_health_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_npuguard_v1_health_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_npuguard_v1_health_proto_goTypes = []any{
 	(ReasonKind)(0),       // 0: npuguard.v1.ReasonKind
 	(ReleaseKind)(0),      // 1: npuguard.v1.ReleaseKind
@@ -1162,44 +1275,48 @@ var file_npuguard_v1_health_proto_goTypes = []any{
 	(*Progress)(nil),      // 5: npuguard.v1.Progress
 	(*ChipHealth)(nil),    // 6: npuguard.v1.ChipHealth
 	(*Health)(nil),        // 7: npuguard.v1.Health
-	(*Escalated)(nil),     // 8: npuguard.v1.Escalated
-	(*Released)(nil),      // 9: npuguard.v1.Released
-	(*Adoption)(nil),      // 10: npuguard.v1.Adoption
-	(*Adoption_Chip)(nil), // 11: npuguard.v1.Adoption.Chip
-	(Level)(0),            // 12: npuguard.v1.Level
-	(*Chip)(nil),          // 13: npuguard.v1.Chip
-	(*Inventory)(nil),     // 14: npuguard.v1.Inventory
-	(*FrequencyRule)(nil), // 15: npuguard.v1.FrequencyRule
-	(*DurationRule)(nil),  // 16: npuguard.v1.DurationRule
+	(*SetAside)(nil),      // 8: npuguard.v1.SetAside
+	(*Escalated)(nil),     // 9: npuguard.v1.Escalated
+	(*Released)(nil),      // 10: npuguard.v1.Released
+	(*Adoption)(nil),      // 11: npuguard.v1.Adoption
+	(*Adoption_Chip)(nil), // 12: npuguard.v1.Adoption.Chip
+	(Level)(0),            // 13: npuguard.v1.Level
+	(*Chip)(nil),          // 14: npuguard.v1.Chip
+	(*Inventory)(nil),     // 15: npuguard.v1.Inventory
+	(Product)(0),          // 16: npuguard.v1.Product
+	(*FrequencyRule)(nil), // 17: npuguard.v1.FrequencyRule
+	(*DurationRule)(nil),  // 18: npuguard.v1.DurationRule
 }
 var file_npuguard_v1_health_proto_depIdxs = []int32{
-	12, // 0: npuguard.v1.Reason.level:type_name -> npuguard.v1.Level
+	13, // 0: npuguard.v1.Reason.level:type_name -> npuguard.v1.Level
 	0,  // 1: npuguard.v1.Reason.kind:type_name -> npuguard.v1.ReasonKind
 	2,  // 2: npuguard.v1.Release.reason:type_name -> npuguard.v1.Reason
 	1,  // 3: npuguard.v1.Release.kind:type_name -> npuguard.v1.ReleaseKind
-	12, // 4: npuguard.v1.Fault.level:type_name -> npuguard.v1.Level
-	13, // 5: npuguard.v1.ChipHealth.chip:type_name -> npuguard.v1.Chip
-	12, // 6: npuguard.v1.ChipHealth.level:type_name -> npuguard.v1.Level
-	12, // 7: npuguard.v1.ChipHealth.network_level:type_name -> npuguard.v1.Level
+	13, // 4: npuguard.v1.Fault.level:type_name -> npuguard.v1.Level
+	14, // 5: npuguard.v1.ChipHealth.chip:type_name -> npuguard.v1.Chip
+	13, // 6: npuguard.v1.ChipHealth.level:type_name -> npuguard.v1.Level
+	13, // 7: npuguard.v1.ChipHealth.network_level:type_name -> npuguard.v1.Level
 	4,  // 8: npuguard.v1.ChipHealth.faults:type_name -> npuguard.v1.Fault
 	4,  // 9: npuguard.v1.ChipHealth.ended:type_name -> npuguard.v1.Fault
 	2,  // 10: npuguard.v1.ChipHealth.reasons:type_name -> npuguard.v1.Reason
 	3,  // 11: npuguard.v1.ChipHealth.releases:type_name -> npuguard.v1.Release
 	5,  // 12: npuguard.v1.ChipHealth.progress:type_name -> npuguard.v1.Progress
-	14, // 13: npuguard.v1.Health.inventory:type_name -> npuguard.v1.Inventory
+	15, // 13: npuguard.v1.Health.inventory:type_name -> npuguard.v1.Inventory
 	6,  // 14: npuguard.v1.Health.chips:type_name -> npuguard.v1.ChipHealth
-	2,  // 15: npuguard.v1.Escalated.reason:type_name -> npuguard.v1.Reason
-	15, // 16: npuguard.v1.Escalated.frequency:type_name -> npuguard.v1.FrequencyRule
-	16, // 17: npuguard.v1.Escalated.duration:type_name -> npuguard.v1.DurationRule
-	3,  // 18: npuguard.v1.Released.release:type_name -> npuguard.v1.Release
-	11, // 19: npuguard.v1.Adoption.chips:type_name -> npuguard.v1.Adoption.Chip
-	2,  // 20: npuguard.v1.Adoption.Chip.reasons:type_name -> npuguard.v1.Reason
-	3,  // 21: npuguard.v1.Adoption.Chip.releases:type_name -> npuguard.v1.Release
-	22, // [22:22] is the sub-list for method output_type
-	22, // [22:22] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	16, // 15: npuguard.v1.SetAside.product:type_name -> npuguard.v1.Product
+	2,  // 16: npuguard.v1.SetAside.reasons:type_name -> npuguard.v1.Reason
+	2,  // 17: npuguard.v1.Escalated.reason:type_name -> npuguard.v1.Reason
+	17, // 18: npuguard.v1.Escalated.frequency:type_name -> npuguard.v1.FrequencyRule
+	18, // 19: npuguard.v1.Escalated.duration:type_name -> npuguard.v1.DurationRule
+	3,  // 20: npuguard.v1.Released.release:type_name -> npuguard.v1.Release
+	12, // 21: npuguard.v1.Adoption.chips:type_name -> npuguard.v1.Adoption.Chip
+	2,  // 22: npuguard.v1.Adoption.Chip.reasons:type_name -> npuguard.v1.Reason
+	3,  // 23: npuguard.v1.Adoption.Chip.releases:type_name -> npuguard.v1.Release
+	24, // [24:24] is the sub-list for method output_type
+	24, // [24:24] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_health_proto_init() }
@@ -1211,7 +1328,7 @@ func file_npuguard_v1_health_proto_init() {
 	file_npuguard_v1_level_proto_init()
 	file_npuguard_v1_policy_proto_init()
 	file_npuguard_v1_health_proto_msgTypes[0].OneofWrappers = []any{}
-	file_npuguard_v1_health_proto_msgTypes[6].OneofWrappers = []any{
+	file_npuguard_v1_health_proto_msgTypes[7].OneofWrappers = []any{
 		(*Escalated_Frequency)(nil),
 		(*Escalated_Duration)(nil),
 	}
@@ -1221,7 +1338,7 @@ func file_npuguard_v1_health_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_npuguard_v1_health_proto_rawDesc), len(file_npuguard_v1_health_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   10,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

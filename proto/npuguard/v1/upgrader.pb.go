@@ -38,8 +38,12 @@ type UpgraderState struct {
 	Checkpoint *Stamp `protobuf:"bytes,6,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
 	// The journal entry that it reflected.
 	CheckpointSequence uint64 `protobuf:"varint,7,opt,name=checkpoint_sequence,json=checkpointSequence,proto3" json:"checkpoint_sequence,omitempty"`
-	unknownFields      protoimpl.UnknownFields
-	sizeCache          protoimpl.SizeCache
+	// What stood against the chips of other products, oldest first; at most 64. It applies again if the product returns.
+	SetAside []*SetAside `protobuf:"bytes,8,rep,name=set_aside,json=setAside,proto3" json:"set_aside,omitempty"`
+	// Whether this upgrader applies `command.forget`. One that does not passes over it in silence.
+	Forgets       bool `protobuf:"varint,9,opt,name=forgets,proto3" json:"forgets,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *UpgraderState) Reset() {
@@ -121,6 +125,20 @@ func (x *UpgraderState) GetCheckpointSequence() uint64 {
 	return 0
 }
 
+func (x *UpgraderState) GetSetAside() []*SetAside {
+	if x != nil {
+		return x.SetAside
+	}
+	return nil
+}
+
+func (x *UpgraderState) GetForgets() bool {
+	if x != nil {
+		return x.Forgets
+	}
+	return false
+}
+
 // UpgraderMemory is the rest of the upgrader's state.
 type UpgraderMemory struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -141,7 +159,9 @@ type UpgraderMemory struct {
 	// When it began.
 	ResetFrom *Moment `protobuf:"bytes,8,opt,name=reset_from,json=resetFrom,proto3" json:"reset_from,omitempty"`
 	// When it ended, or else when it stops excusing faults.
-	ResetUntil    *Moment `protobuf:"bytes,9,opt,name=reset_until,json=resetUntil,proto3" json:"reset_until,omitempty"`
+	ResetUntil *Moment `protobuf:"bytes,9,opt,name=reset_until,json=resetUntil,proto3" json:"reset_until,omitempty"`
+	// The product and the model that were last recognised.
+	Hardware      *Inventory `protobuf:"bytes,10,opt,name=hardware,proto3" json:"hardware,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -239,6 +259,13 @@ func (x *UpgraderMemory) GetResetUntil() *Moment {
 	return nil
 }
 
+func (x *UpgraderMemory) GetHardware() *Inventory {
+	if x != nil {
+		return x.Hardware
+	}
+	return nil
+}
+
 // Checkpoint is a point from which the journal can be replayed. Subject: `input.checkpoint`.
 type Checkpoint struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -302,7 +329,9 @@ type UpgraderMemory_Occurrences struct {
 	// Its Unix milliseconds.
 	WallMs []int64 `protobuf:"varint,2,rep,packed,name=wall_ms,json=wallMs,proto3" json:"wall_ms,omitempty"`
 	// How long the episode that it began is known to have lasted; 0 if it began none.
-	LastedNanos   []int64 `protobuf:"varint,3,rep,packed,name=lasted_nanos,json=lastedNanos,proto3" json:"lasted_nanos,omitempty"`
+	LastedNanos []int64 `protobuf:"varint,3,rep,packed,name=lasted_nanos,json=lastedNanos,proto3" json:"lasted_nanos,omitempty"`
+	// How many earlier occurrences were merged into it; empty if none of the list has any.
+	Merged        []uint32 `protobuf:"varint,4,rep,packed,name=merged,proto3" json:"merged,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -354,6 +383,13 @@ func (x *UpgraderMemory_Occurrences) GetWallMs() []int64 {
 func (x *UpgraderMemory_Occurrences) GetLastedNanos() []int64 {
 	if x != nil {
 		return x.LastedNanos
+	}
+	return nil
+}
+
+func (x *UpgraderMemory_Occurrences) GetMerged() []uint32 {
+	if x != nil {
+		return x.Merged
 	}
 	return nil
 }
@@ -580,7 +616,11 @@ type UpgraderMemory_Record struct {
 	// Whether it is in the group of the last reset.
 	InReset bool `protobuf:"varint,9,opt,name=in_reset,json=inReset,proto3" json:"in_reset,omitempty"`
 	// The codes that were active when that reset began.
-	BeforeReset   []uint64 `protobuf:"varint,10,rep,packed,name=before_reset,json=beforeReset,proto3" json:"before_reset,omitempty"`
+	BeforeReset []uint64 `protobuf:"varint,10,rep,packed,name=before_reset,json=beforeReset,proto3" json:"before_reset,omitempty"`
+	// How many occurrences of any one code may have been dropped with its track.
+	LostCount uint32 `protobuf:"varint,11,opt,name=lost_count,json=lostCount,proto3" json:"lost_count,omitempty"`
+	// When some last were.
+	LostAt        *Moment `protobuf:"bytes,12,opt,name=lost_at,json=lostAt,proto3" json:"lost_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -685,11 +725,25 @@ func (x *UpgraderMemory_Record) GetBeforeReset() []uint64 {
 	return nil
 }
 
+func (x *UpgraderMemory_Record) GetLostCount() uint32 {
+	if x != nil {
+		return x.LostCount
+	}
+	return 0
+}
+
+func (x *UpgraderMemory_Record) GetLostAt() *Moment {
+	if x != nil {
+		return x.LostAt
+	}
+	return nil
+}
+
 var File_npuguard_v1_upgrader_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_upgrader_proto_rawDesc = "" +
 	"\n" +
-	"\x1anpuguard/v1/upgrader.proto\x12\vnpuguard.v1\x1a\x19npuguard/v1/command.proto\x1a\x17npuguard/v1/fault.proto\x1a\x18npuguard/v1/health.proto\x1a\x1bnpuguard/v1/inventory.proto\x1a\x18npuguard/v1/policy.proto\x1a\x17npuguard/v1/stamp.proto\"\xd5\x02\n" +
+	"\x1anpuguard/v1/upgrader.proto\x12\vnpuguard.v1\x1a\x19npuguard/v1/command.proto\x1a\x17npuguard/v1/fault.proto\x1a\x18npuguard/v1/health.proto\x1a\x1bnpuguard/v1/inventory.proto\x1a\x18npuguard/v1/policy.proto\x1a\x17npuguard/v1/stamp.proto\"\xa3\x03\n" +
 	"\rUpgraderState\x12+\n" +
 	"\x06health\x18\x01 \x01(\v2\x13.npuguard.v1.HealthR\x06health\x12\x18\n" +
 	"\aadopted\x18\x02 \x01(\bR\aadopted\x12+\n" +
@@ -699,7 +753,9 @@ const file_npuguard_v1_upgrader_proto_rawDesc = "" +
 	"\n" +
 	"checkpoint\x18\x06 \x01(\v2\x12.npuguard.v1.StampR\n" +
 	"checkpoint\x12/\n" +
-	"\x13checkpoint_sequence\x18\a \x01(\x04R\x12checkpointSequence\"\x95\f\n" +
+	"\x13checkpoint_sequence\x18\a \x01(\x04R\x12checkpointSequence\x122\n" +
+	"\tset_aside\x18\b \x03(\v2\x15.npuguard.v1.SetAsideR\bsetAside\x12\x18\n" +
+	"\aforgets\x18\t \x01(\bR\aforgets\"\xaf\r\n" +
 	"\x0eUpgraderMemory\x121\n" +
 	"\btimeline\x18\x01 \x01(\v2\x15.npuguard.v1.TimelineR\btimeline\x124\n" +
 	"\tinventory\x18\x02 \x01(\v2\x16.npuguard.v1.InventoryR\tinventory\x124\n" +
@@ -711,11 +767,14 @@ const file_npuguard_v1_upgrader_proto_rawDesc = "" +
 	"\n" +
 	"reset_from\x18\b \x01(\v2\x13.npuguard.v1.MomentR\tresetFrom\x124\n" +
 	"\vreset_until\x18\t \x01(\v2\x13.npuguard.v1.MomentR\n" +
-	"resetUntil\x1an\n" +
+	"resetUntil\x122\n" +
+	"\bhardware\x18\n" +
+	" \x01(\v2\x16.npuguard.v1.InventoryR\bhardware\x1a\x86\x01\n" +
 	"\vOccurrences\x12#\n" +
 	"\relapsed_nanos\x18\x01 \x03(\x03R\felapsedNanos\x12\x17\n" +
 	"\awall_ms\x18\x02 \x03(\x03R\x06wallMs\x12!\n" +
-	"\flasted_nanos\x18\x03 \x03(\x03R\vlastedNanos\x1a\xd9\x03\n" +
+	"\flasted_nanos\x18\x03 \x03(\x03R\vlastedNanos\x12\x16\n" +
+	"\x06merged\x18\x04 \x03(\rR\x06merged\x1a\xd9\x03\n" +
 	"\x05Track\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\x04R\x04code\x121\n" +
 	"\bseverity\x18\x02 \x01(\x0e2\x15.npuguard.v1.SeverityR\bseverity\x12\x16\n" +
@@ -733,7 +792,7 @@ const file_npuguard_v1_upgrader_proto_rawDesc = "" +
 	"\bStanding\x12+\n" +
 	"\x06reason\x18\x01 \x01(\v2\x13.npuguard.v1.ReasonR\x06reason\x124\n" +
 	"\vquiet_since\x18\x02 \x01(\v2\x13.npuguard.v1.MomentR\n" +
-	"quietSince\x1a\xb6\x03\n" +
+	"quietSince\x1a\x83\x04\n" +
 	"\x06Record\x12%\n" +
 	"\x04chip\x18\x01 \x01(\v2\x11.npuguard.v1.ChipR\x04chip\x12\x12\n" +
 	"\x04read\x18\x02 \x01(\bR\x04read\x129\n" +
@@ -745,7 +804,10 @@ const file_npuguard_v1_upgrader_proto_rawDesc = "" +
 	"\fmemory_error\x18\b \x01(\v2\x13.npuguard.v1.MomentR\vmemoryError\x12\x19\n" +
 	"\bin_reset\x18\t \x01(\bR\ainReset\x12!\n" +
 	"\fbefore_reset\x18\n" +
-	" \x03(\x04R\vbeforeReset\"Z\n" +
+	" \x03(\x04R\vbeforeReset\x12\x1d\n" +
+	"\n" +
+	"lost_count\x18\v \x01(\rR\tlostCount\x12,\n" +
+	"\alost_at\x18\f \x01(\v2\x13.npuguard.v1.MomentR\x06lostAt\"Z\n" +
 	"\n" +
 	"Checkpoint\x120\n" +
 	"\x05state\x18\x01 \x01(\v2\x1a.npuguard.v1.UpgraderStateR\x05state\x12\x1a\n" +
@@ -776,15 +838,16 @@ var file_npuguard_v1_upgrader_proto_goTypes = []any{
 	(*Policy)(nil),                     // 8: npuguard.v1.Policy
 	(*CommandResult)(nil),              // 9: npuguard.v1.CommandResult
 	(*Stamp)(nil),                      // 10: npuguard.v1.Stamp
-	(*Timeline)(nil),                   // 11: npuguard.v1.Timeline
-	(*Inventory)(nil),                  // 12: npuguard.v1.Inventory
-	(*Blindness)(nil),                  // 13: npuguard.v1.Blindness
-	(*Moment)(nil),                     // 14: npuguard.v1.Moment
-	(Severity)(0),                      // 15: npuguard.v1.Severity
-	(*Reason)(nil),                     // 16: npuguard.v1.Reason
-	(*Chip)(nil),                       // 17: npuguard.v1.Chip
-	(*Release)(nil),                    // 18: npuguard.v1.Release
-	(*FaultEvent)(nil),                 // 19: npuguard.v1.FaultEvent
+	(*SetAside)(nil),                   // 11: npuguard.v1.SetAside
+	(*Timeline)(nil),                   // 12: npuguard.v1.Timeline
+	(*Inventory)(nil),                  // 13: npuguard.v1.Inventory
+	(*Blindness)(nil),                  // 14: npuguard.v1.Blindness
+	(*Moment)(nil),                     // 15: npuguard.v1.Moment
+	(Severity)(0),                      // 16: npuguard.v1.Severity
+	(*Reason)(nil),                     // 17: npuguard.v1.Reason
+	(*Chip)(nil),                       // 18: npuguard.v1.Chip
+	(*Release)(nil),                    // 19: npuguard.v1.Release
+	(*FaultEvent)(nil),                 // 20: npuguard.v1.FaultEvent
 }
 var file_npuguard_v1_upgrader_proto_depIdxs = []int32{
 	7,  // 0: npuguard.v1.UpgraderState.health:type_name -> npuguard.v1.Health
@@ -792,32 +855,35 @@ var file_npuguard_v1_upgrader_proto_depIdxs = []int32{
 	9,  // 2: npuguard.v1.UpgraderState.commands:type_name -> npuguard.v1.CommandResult
 	1,  // 3: npuguard.v1.UpgraderState.memory:type_name -> npuguard.v1.UpgraderMemory
 	10, // 4: npuguard.v1.UpgraderState.checkpoint:type_name -> npuguard.v1.Stamp
-	11, // 5: npuguard.v1.UpgraderMemory.timeline:type_name -> npuguard.v1.Timeline
-	12, // 6: npuguard.v1.UpgraderMemory.inventory:type_name -> npuguard.v1.Inventory
-	13, // 7: npuguard.v1.UpgraderMemory.blindness:type_name -> npuguard.v1.Blindness
-	6,  // 8: npuguard.v1.UpgraderMemory.chips:type_name -> npuguard.v1.UpgraderMemory.Record
-	14, // 9: npuguard.v1.UpgraderMemory.reset_from:type_name -> npuguard.v1.Moment
-	14, // 10: npuguard.v1.UpgraderMemory.reset_until:type_name -> npuguard.v1.Moment
-	0,  // 11: npuguard.v1.Checkpoint.state:type_name -> npuguard.v1.UpgraderState
-	15, // 12: npuguard.v1.UpgraderMemory.Track.severity:type_name -> npuguard.v1.Severity
-	14, // 13: npuguard.v1.UpgraderMemory.Track.since:type_name -> npuguard.v1.Moment
-	14, // 14: npuguard.v1.UpgraderMemory.Track.onset:type_name -> npuguard.v1.Moment
-	14, // 15: npuguard.v1.UpgraderMemory.Track.seen:type_name -> npuguard.v1.Moment
-	3,  // 16: npuguard.v1.UpgraderMemory.Track.occurrences:type_name -> npuguard.v1.UpgraderMemory.Occurrences
-	3,  // 17: npuguard.v1.UpgraderMemory.Track.long:type_name -> npuguard.v1.UpgraderMemory.Occurrences
-	16, // 18: npuguard.v1.UpgraderMemory.Standing.reason:type_name -> npuguard.v1.Reason
-	14, // 19: npuguard.v1.UpgraderMemory.Standing.quiet_since:type_name -> npuguard.v1.Moment
-	17, // 20: npuguard.v1.UpgraderMemory.Record.chip:type_name -> npuguard.v1.Chip
-	4,  // 21: npuguard.v1.UpgraderMemory.Record.tracks:type_name -> npuguard.v1.UpgraderMemory.Track
-	5,  // 22: npuguard.v1.UpgraderMemory.Record.reasons:type_name -> npuguard.v1.UpgraderMemory.Standing
-	18, // 23: npuguard.v1.UpgraderMemory.Record.releases:type_name -> npuguard.v1.Release
-	19, // 24: npuguard.v1.UpgraderMemory.Record.held:type_name -> npuguard.v1.FaultEvent
-	14, // 25: npuguard.v1.UpgraderMemory.Record.memory_error:type_name -> npuguard.v1.Moment
-	26, // [26:26] is the sub-list for method output_type
-	26, // [26:26] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	11, // 5: npuguard.v1.UpgraderState.set_aside:type_name -> npuguard.v1.SetAside
+	12, // 6: npuguard.v1.UpgraderMemory.timeline:type_name -> npuguard.v1.Timeline
+	13, // 7: npuguard.v1.UpgraderMemory.inventory:type_name -> npuguard.v1.Inventory
+	14, // 8: npuguard.v1.UpgraderMemory.blindness:type_name -> npuguard.v1.Blindness
+	6,  // 9: npuguard.v1.UpgraderMemory.chips:type_name -> npuguard.v1.UpgraderMemory.Record
+	15, // 10: npuguard.v1.UpgraderMemory.reset_from:type_name -> npuguard.v1.Moment
+	15, // 11: npuguard.v1.UpgraderMemory.reset_until:type_name -> npuguard.v1.Moment
+	13, // 12: npuguard.v1.UpgraderMemory.hardware:type_name -> npuguard.v1.Inventory
+	0,  // 13: npuguard.v1.Checkpoint.state:type_name -> npuguard.v1.UpgraderState
+	16, // 14: npuguard.v1.UpgraderMemory.Track.severity:type_name -> npuguard.v1.Severity
+	15, // 15: npuguard.v1.UpgraderMemory.Track.since:type_name -> npuguard.v1.Moment
+	15, // 16: npuguard.v1.UpgraderMemory.Track.onset:type_name -> npuguard.v1.Moment
+	15, // 17: npuguard.v1.UpgraderMemory.Track.seen:type_name -> npuguard.v1.Moment
+	3,  // 18: npuguard.v1.UpgraderMemory.Track.occurrences:type_name -> npuguard.v1.UpgraderMemory.Occurrences
+	3,  // 19: npuguard.v1.UpgraderMemory.Track.long:type_name -> npuguard.v1.UpgraderMemory.Occurrences
+	17, // 20: npuguard.v1.UpgraderMemory.Standing.reason:type_name -> npuguard.v1.Reason
+	15, // 21: npuguard.v1.UpgraderMemory.Standing.quiet_since:type_name -> npuguard.v1.Moment
+	18, // 22: npuguard.v1.UpgraderMemory.Record.chip:type_name -> npuguard.v1.Chip
+	4,  // 23: npuguard.v1.UpgraderMemory.Record.tracks:type_name -> npuguard.v1.UpgraderMemory.Track
+	5,  // 24: npuguard.v1.UpgraderMemory.Record.reasons:type_name -> npuguard.v1.UpgraderMemory.Standing
+	19, // 25: npuguard.v1.UpgraderMemory.Record.releases:type_name -> npuguard.v1.Release
+	20, // 26: npuguard.v1.UpgraderMemory.Record.held:type_name -> npuguard.v1.FaultEvent
+	15, // 27: npuguard.v1.UpgraderMemory.Record.memory_error:type_name -> npuguard.v1.Moment
+	15, // 28: npuguard.v1.UpgraderMemory.Record.lost_at:type_name -> npuguard.v1.Moment
+	29, // [29:29] is the sub-list for method output_type
+	29, // [29:29] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_upgrader_proto_init() }

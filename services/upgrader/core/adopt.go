@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/product"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -17,15 +18,19 @@ func (u *Upgrader) Distrust() { u.adopted, u.informed = false, false }
 func (u *Upgrader) adopt(a *pb.Adoption, now time.Time) {
 	u.adopted = true
 	for _, found := range a.GetChips() {
+		listed, reasons := u.withoutSetAside(found)
 		// The list of names is the authority: a chip that is not in it was released.
-		reasons := slices.DeleteFunc(slices.Clone(found.GetReasons()), func(r *pb.Reason) bool {
-			return r.GetLevel() == isolated && !found.GetListed()
-		})
+		reasons = slices.DeleteFunc(reasons, func(r *pb.Reason) bool { return r.GetLevel() == isolated && !listed })
 		id := npu.ChipID(found.GetChip())
-		if u.chips[id] == nil && !found.GetListed() && len(reasons)+len(found.GetReleases()) == 0 {
+		// Old releases alone must not bring back a chip that is gone.
+		gone := u.chips[id] == nil && (u.inventory != nil && !u.inventory.GetPartial() || len(found.GetReleases()) == 0)
+		if id > npu.MaxChipID || gone && !listed && len(reasons) == 0 {
 			continue
 		}
-		c := u.chip(id)
+		c, foreign := newChip(id, ""), product.Foreign(found.GetName(), u.inventory)
+		if !foreign {
+			c = u.chip(id)
+		}
 		if c.info.GetLogicId() < 0 && found.GetName() != "" {
 			c.info = &pb.Chip{Id: uint32(id), Name: found.GetName(), LogicId: -1, CardId: -1, DeviceId: -1}
 		}
@@ -33,15 +38,18 @@ func (u *Upgrader) adopt(a *pb.Adoption, now time.Time) {
 		for _, r := range reasons {
 			u.adoptReason(c, reasonFrom(r))
 		}
-		if found.GetListed() && c.isolationID == "" {
+		if listed && c.isolationID == "" {
 			u.add(c, &reason{kind: pb.ReasonKind_REASON_KIND_AUTOFILL, level: isolated, timeMs: now.UnixMilli(), adopted: true})
 		}
 		// With the old id, an edit that was made against the old ConfigMap still finds its isolation.
-		if found.GetListed() && !wasListed {
+		if listed && !wasListed {
 			c.isolationID = cmp.Or(found.GetIsolationId(), c.isolationID)
 		}
 		if len(c.releases) == 0 {
 			c.releases = slices.Clone(newest(found.GetReleases(), keptReleases))
+		}
+		if foreign {
+			u.setAside(c, pb.Product_PRODUCT_UNSPECIFIED, now)
 		}
 	}
 }

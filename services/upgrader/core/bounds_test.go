@@ -1,6 +1,9 @@
 package core_test
 
 import (
+	"fmt"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -9,6 +12,7 @@ import (
 	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/span"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	"github.com/npuguard/npuguard/services/upgrader/core"
 )
 
 func TestStormOfCodesNeitherOutgrowsAMessageNorCostsARuleItsCount(t *testing.T) {
@@ -47,5 +51,195 @@ func TestHistoryEndsAfterTenDays(t *testing.T) {
 		if got := len(n.core.State().GetMemory().GetChips()[0].GetTracks()); got != c.tracks {
 			t.Errorf("%d codes are remembered, want %d", got, c.tracks)
 		}
+	}
+}
+
+const firstCode = 0x90000000
+
+func codes(n int) (list []uint64) {
+	for i := range uint64(n) {
+		list = append(list, firstCode+i)
+	}
+	return list
+}
+
+// storm reports each code once on each of the first chips, in one fact, a millisecond apart.
+func (n *node) storm(chips int, codes []uint64, assertion pb.Assertion, repeats uint32) {
+	seen, trace := &pb.FaultsObserved{}, string(span.Root("fault"))
+	for _, code := range codes {
+		n.now = n.now.Add(time.Millisecond)
+		for chip := range uint32(chips) {
+			seen.Events = append(seen.Events, &pb.FaultEvent{
+				Chip: chip, Code: code, Assertion: assertion, Repeats: repeats, Severity: pb.Severity_SEVERITY_MINOR, Stamp: n.now.Proto(), Traceparent: trace,
+			})
+		}
+	}
+	n.apply(&pb.Fact{Body: &pb.Fact_Faults{Faults: seen}})
+}
+
+func ruledNode(chips int, rule *pb.FrequencyRule) *node {
+	n := newNode(chips)
+	n.policy.Rules.Frequency = []*pb.FrequencyRule{rule}
+	n.start()
+	return n
+}
+
+func (n *node) release(chip uint32, words string) {
+	order := &pb.Command_Release_{Release: &pb.Command_Release{Chip: chip}}
+	n.apply(&pb.Fact{Body: &pb.Fact_Command{Command: &pb.Command{Who: words, Why: words, Action: order}}})
+}
+
+func TestAStormUnderOneWideRuleFitsAndEscalatesEachCodeOnItsCount(t *testing.T) {
+	n := ruledNode(16, &pb.FrequencyRule{Codes: codes(120), Times: 100, WindowSeconds: 86400, Level: isolated})
+	for round := 1; round <= 100; round++ {
+		if n.core.Unhealthy(0) {
+			t.Fatalf("isolated after %d occurrences", round-1)
+		}
+		n.storm(15, codes(120), pb.Assertion_ASSERTION_NOTICE, 0)
+		if round%10 == 9 {
+			n.restart()
+			if size := proto.Size(n.core.State()); size > 1<<20 {
+				t.Fatalf("after round %d the state has %d bytes", round, size)
+			}
+		}
+	}
+	if size := proto.Size(n.core.State()); size > 1<<20 {
+		t.Errorf("the state has %d bytes", size)
+	}
+	for i, chip := range n.core.Health().GetChips() {
+		if want := 120 * min(15-i, 1); len(chip.GetReasons()) != want {
+			t.Errorf("chip %d has %d reasons, want %d", i, len(chip.GetReasons()), want)
+		}
+		for _, r := range chip.GetReasons() {
+			if got := len(r.GetOccurrencesMs()) + int(r.GetEarlierOccurrences()); got != 100 {
+				t.Fatalf("%X is said to have occurred %d times", r.GetCode(), got)
+			}
+		}
+	}
+}
+
+func TestMergedOccurrencesStillLeaveTheirWindow(t *testing.T) {
+	n := ruledNode(1, &pb.FrequencyRule{Codes: codes(120), Times: 100, WindowSeconds: 60, Level: isolated})
+	for range 300 {
+		n.now = n.now.Add(time.Second)
+		n.storm(1, codes(120), pb.Assertion_ASSERTION_NOTICE, 0)
+	}
+	if n.core.Unhealthy(0) {
+		t.Error("isolated by 54 occurrences in a window")
+	}
+}
+
+func TestMoreCodesThanCanBeCountedLoseNoIsolation(t *testing.T) {
+	n := ruledNode(1, &pb.FrequencyRule{Codes: codes(1000), Times: 3, WindowSeconds: 86400, Level: isolated, ReleaseSeconds: 60})
+	if n.storm(1, codes(1000), pb.Assertion_ASSERTION_NOTICE, 0); n.core.Unhealthy(0) {
+		t.Fatal("isolated by one occurrence of each code")
+	}
+	n.restart()
+	n.storm(1, codes(1), pb.Assertion_ASSERTION_NOTICE, 1) // the first code is among those that were dropped
+	n.passTo(time.Hour, func() {})
+	if reasons := n.core.Health().GetChips()[0].GetReasons(); len(reasons) != 1 || reasons[0].GetWho() != "npuguard" {
+		t.Fatalf("the reasons are %v", reasons)
+	}
+	n.release(0, "on-call")
+	if n.storm(1, codes(2)[1:], pb.Assertion_ASSERTION_NOTICE, 1); n.core.Unhealthy(0) {
+		t.Error("what was dropped before the release still counts")
+	}
+}
+
+func TestReasonsPastTheBoundIsolateOnlyIfTheyCouldKeepTheChipOut(t *testing.T) {
+	for level, out := range map[pb.Level]bool{pb.Level_LEVEL_SUB_HEALTH_FAULT: false, pb.Level_LEVEL_SEPARATE_NPU: true} {
+		n := newNode(1)
+		n.policy.Rules.Duration = []*pb.DurationRule{{Codes: codes(200), FaultTimeoutSeconds: 1, Level: level}}
+		n.start()
+		for _, code := range codes(200) {
+			n.event(&pb.FaultEvent{Code: code, Assertion: pb.Assertion_ASSERTION_OCCUR, Severity: pb.Severity_SEVERITY_MINOR})
+		}
+		n.passTo(time.Minute, func() {})
+		// The codes that have a reason end, and the others go on.
+		for _, code := range codes(128) {
+			n.event(&pb.FaultEvent{Code: code, Assertion: pb.Assertion_ASSERTION_RECOVER})
+		}
+		if n.now = n.now.Add(time.Second); n.core.Unhealthy(0) != out {
+			t.Errorf("at %s the chip is out: %v", level.Label(), !out)
+		}
+		if n.read(0); n.core.Unhealthy(0) != out {
+			t.Errorf("at %s, after the releases, the chip is out: %v", level.Label(), !out)
+		}
+	}
+}
+
+// With 0.4 MiB each for the policy and a new one, and the facts of one step, this leaves a snapshot under the bus's 8 MiB.
+func TestTheWorstStateIsBoundedOnAnyNode(t *testing.T) {
+	for _, chips := range []int{16, 64, 256} {
+		t.Run(fmt.Sprint(chips, " chips"), func(t *testing.T) {
+			perChip := func(n int) int { return n * 16 / chips }
+			all, words := codes(perChip(1200)), strings.Repeat("w", 1024)
+			n := newNode(chips)
+			n.policy.Rules.Frequency = []*pb.FrequencyRule{
+				{Codes: all[:perChip(150)], Times: 100, WindowSeconds: 864000, Level: pb.Level_LEVEL_SEPARATE_NPU, ReleaseSeconds: 864000},
+				{Codes: all[perChip(150):], Times: 100, WindowSeconds: 864000, Level: pb.Level_LEVEL_SUB_HEALTH_FAULT, ReleaseSeconds: 864000},
+			}
+			n.policy.Rules.Duration = []*pb.DurationRule{{Codes: []uint64{0x80E01801}, FaultTimeoutSeconds: 600, Level: pb.Level_LEVEL_SEPARATE_NPU}}
+			n.start()
+			for chip := range uint32(chips) {
+				for i := range 6 {
+					isolate := &pb.Command_Isolate_{Isolate: &pb.Command_Isolate{Chip: chip}}
+					n.apply(&pb.Fact{Body: &pb.Fact_Command{Command: &pb.Command{Who: words, Why: words, Action: isolate}}})
+					if i < 5 {
+						n.release(chip, words)
+					}
+				}
+			}
+			n.storm(chips, all[:perChip(200)], pb.Assertion_ASSERTION_NOTICE, 99)
+			for range 4 {
+				n.storm(chips, all[perChip(200):perChip(456)], pb.Assertion_ASSERTION_NOTICE, 0)
+			}
+			n.storm(chips, all[perChip(600):], pb.Assertion_ASSERTION_OCCUR, 0)
+			n.storm(chips, slices.Repeat([]uint64{0x80C98009}, 200), pb.Assertion_ASSERTION_NOTICE, 0)
+			state := n.core.State()
+			if size := proto.Size(state); size > 4<<20 {
+				t.Errorf("the state has %d bytes", size)
+			} else {
+				t.Logf("%d bytes", size)
+			}
+			if !proto.Equal(core.Restore(state).State(), state) {
+				t.Error("a restart changes the state")
+			}
+		})
+	}
+}
+
+func TestAStateFromBeforeTheBoundsShrinksAndKeepsItsChipsOut(t *testing.T) {
+	n := ruledNode(16, &pb.FrequencyRule{Codes: codes(400), Times: 100, WindowSeconds: 86400, Level: pb.Level_LEVEL_SEPARATE_NPU, ReleaseSeconds: 60})
+	n.storm(16, codes(1), pb.Assertion_ASSERTION_NOTICE, 98)
+	state := n.core.State()
+	for chip, record := range state.GetMemory().GetChips() {
+		for _, code := range codes(200)[1:] {
+			track := proto.CloneOf(record.GetTracks()[0])
+			track.Code = code
+			record.Tracks = append(record.Tracks, track)
+			if chip > 0 {
+				record.Reasons = append(record.Reasons, &pb.UpgraderMemory_Standing{Reason: &pb.Reason{
+					Code: code, Kind: pb.ReasonKind_REASON_KIND_FREQUENCY, Level: pb.Level_LEVEL_SEPARATE_NPU, OccurrencesMs: track.GetOccurrences().GetWallMs(),
+				}})
+			}
+		}
+	}
+	n.core = core.Restore(state)
+	if before, after := proto.Size(state), proto.Size(n.core.State()); before < 6<<20 || after > 1<<20 {
+		t.Errorf("%d bytes became %d", before, after)
+	}
+	announced := 0
+	n.decided = func(f *pb.Fact) {
+		if f.GetEscalated().GetReason().GetWho() == "npuguard" {
+			announced++
+		}
+	}
+	n.storm(1, codes(200)[199:], pb.Assertion_ASSERTION_NOTICE, 0)
+	if !n.core.Unhealthy(0) {
+		t.Error("a count of 99 was lost")
+	}
+	if n.passTo(time.Hour, func() {}); announced != 15 || !n.core.Unhealthy(15) || n.core.Unhealthy(0) {
+		t.Errorf("%d isolations stand in for the reasons that were dropped", announced)
 	}
 }

@@ -3,21 +3,11 @@ package core
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/span"
 	"github.com/npuguard/npuguard/internal/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
-)
-
-// The bounds of the history. The first two are the largest Times and TimeWindow of a rule;
-// the others keep a node's snapshot small, and never cost the rules in force an occurrence.
-const (
-	maxOccurrences     = 100
-	maxAge             = 10 * 24 * time.Hour
-	maxChipOccurrences = 2000
-	maxChipTracks      = 128
 )
 
 // chip is all that is known of one chip.
@@ -34,6 +24,9 @@ type chip struct {
 
 	inReset     bool // see reset.go
 	beforeReset []uint64
+
+	lostCount int // see bounds.go
+	lostAt    stamp.Moment
 }
 
 // track is the history of one code on one chip.
@@ -49,15 +42,11 @@ type track struct {
 	onset   stamp.Moment // from when a duration rule times it: since, unless a reset, a reboot or a release moved it
 	seen    stamp.Moment // while active, when that was last known; afterwards, when it ended
 	excused bool         // a reset explains it
+	faded   bool         // it is over and too old to be shown, so since, onset and trace are not kept
 	muted   bool         // the code is ignored as the echo of a memory error
 
 	occurrences []occurrence // all that may still count, oldest first
 	long        []occurrence // the onsets of the episodes that escalated by duration
-}
-
-type occurrence struct {
-	at     stamp.Moment
-	lasted time.Duration // how long the episode that it began is known to have lasted
 }
 
 func newChip(id npu.ChipID, prefix string) *chip {
@@ -85,10 +74,25 @@ func (c *chip) track(code npu.Code) *track {
 	return c.tracks[i]
 }
 
+// where returns a list of its own.
+func (c *chip) where(keep func(*track) bool) []*track {
+	return slices.DeleteFunc(slices.Clone(c.tracks), func(t *track) bool { return !keep(t) })
+}
+
+func (c *chip) drop(tracks []*track) {
+	for _, t := range tracks {
+		i, _ := c.search(t.code)
+		c.tracks = slices.Delete(c.tracks, i, i+1)
+	}
+}
+
 func (c *chip) isActive(code npu.Code) bool {
 	t := c.find(code)
 	return t != nil && t.active
 }
+
+// shown reports whether the track has an episode for the verdict.
+func (t *track) shown() bool { return t.episode != 0 && !t.faded }
 
 // sighted notes that the open episode was still going on at the given moment.
 func (t *track) sighted(at stamp.Moment) {
@@ -116,38 +120,4 @@ func (t *track) counted(rules rulebook, now stamp.Moment) []occurrence {
 		return within(t.long, now, seconds(rule.GetWindowSeconds()))
 	}
 	return within(t.occurrences, now, seconds(rule.GetWindowSeconds()))
-}
-
-func within(list []occurrence, now stamp.Moment, window time.Duration) []occurrence {
-	for len(list) > 0 && now.Sub(list[0].at) > window {
-		list = list[1:]
-	}
-	return list
-}
-
-func newest[T any](list []T, n int) []T { return list[max(len(list)-n, 0):] }
-
-// forget applies the bounds of the history.
-func (c *chip) forget(rules rulebook, now stamp.Moment) {
-	total := 0
-	c.tracks = slices.DeleteFunc(c.tracks, func(t *track) bool {
-		t.occurrences, t.long = within(t.occurrences, now, maxAge), within(t.long, now, maxAge)
-		total += len(t.occurrences)
-		return !t.active && !t.muted && now.Sub(t.seen) > maxAge
-	})
-	if total <= maxChipOccurrences && len(c.tracks) <= maxChipTracks {
-		return
-	}
-	stalest := slices.SortedStableFunc(slices.Values(c.tracks), func(a, b *track) int { return cmp.Compare(a.seen.Elapsed, b.seen.Elapsed) })
-	for _, t := range stalest {
-		if total > maxChipOccurrences {
-			total -= len(t.occurrences)
-			t.occurrences = newest(t.occurrences, int(rules.frequency[t.code].GetTimes()))
-			total += len(t.occurrences)
-		}
-		if len(c.tracks) > maxChipTracks && !t.active && !t.muted && len(t.counted(rules, now)) == 0 {
-			total -= len(t.occurrences)
-			c.tracks = slices.DeleteFunc(c.tracks, func(other *track) bool { return other == t })
-		}
-	}
 }

@@ -33,7 +33,7 @@ func (u *Upgrader) obey(cmd *pb.Command, at stamp.Moment) (refusal string) {
 	if len(cmd.GetWho()) > maxWords || len(cmd.GetWhy()) > maxWords {
 		return fmt.Sprintf("who and why may each have at most %d bytes", maxWords)
 	}
-	id := npu.ChipID(cmp.Or(cmd.GetRelease().GetChip(), cmd.GetIsolate().GetChip()))
+	id := npu.ChipID(cmp.Or(cmd.GetRelease().GetChip(), cmd.GetIsolate().GetChip(), cmd.GetForget().GetChip()))
 	c := u.chips[id]
 	if c == nil {
 		return fmt.Sprintf("this node has no chip %d", id)
@@ -41,9 +41,11 @@ func (u *Upgrader) obey(cmd *pb.Command, at stamp.Moment) (refusal string) {
 	// An autofill reason with no name on it would pass for an adopted one, which may expire.
 	who := cmp.Or(cmd.GetWho(), "unknown")
 	if cmd.GetIsolate() != nil {
-		c.reasons = slices.DeleteFunc(c.reasons, func(r *reason) bool { return r.kind == pb.ReasonKind_REASON_KIND_AUTOFILL })
-		u.add(c, &reason{kind: pb.ReasonKind_REASON_KIND_AUTOFILL, level: isolated, timeMs: at.Wall.UnixMilli(), who: who, why: cmd.GetWhy()})
+		u.isolate(c, who, cmd.GetWhy(), at)
 		return ""
+	}
+	if cmd.GetForget() != nil {
+		return u.forget(c, who, cmd.GetWhy(), at)
 	}
 
 	order := cmd.GetRelease()
@@ -58,4 +60,21 @@ func (u *Upgrader) obey(cmd *pb.Command, at stamp.Moment) (refusal string) {
 		}
 	}
 	return refusal
+}
+
+// forget drops a chip that has been taken out. Its reasons end as releases, so that their record is closed.
+func (u *Upgrader) forget(c *chip, who, why string, at stamp.Moment) (refusal string) {
+	switch {
+	case u.inventory == nil:
+		return "the driver has yet to say which chips the node has"
+	case u.listed(c):
+		return c.info.GetName() + " is present: only a chip that the driver does not list can be forgotten"
+	case c.inReset && at.Elapsed < u.reset.until.Elapsed:
+		return c.info.GetName() + " is being reset, and may come back"
+	}
+	for _, r := range c.reasons {
+		u.record(c, r, &pb.Release{Kind: pb.ReleaseKind_RELEASE_KIND_MANUAL, Who: who, Why: why}, at)
+	}
+	delete(u.chips, npu.ChipID(c.info.GetId()))
+	return ""
 }

@@ -43,7 +43,7 @@ func (u *Upgrader) holdBack(c *chip, e *pb.FaultEvent, at stamp.Moment) bool {
 	case !c.holds(code) && (recovery || !ruled):
 		return false
 	}
-	if c.held = append(c.held, e); len(c.held) > maxHeld {
+	if c.held = append(c.held, e); len(c.held) > u.share(maxHeld) {
 		u.passOldest(c)
 	}
 	return true

@@ -9,15 +9,18 @@ import (
 func (u *Upgrader) judgeFrequency(c *chip, t *track, now stamp.Moment) {
 	rule := u.rules.frequency[t.code]
 	counted := t.counted(u.rules, now)
-	if len(counted) == 0 || len(counted) < int(rule.GetTimes()) || c.has(t.code, pb.ReasonKind_REASON_KIND_FREQUENCY) {
+	if len(counted) == 0 || c.has(t.code, pb.ReasonKind_REASON_KIND_FREQUENCY) {
 		return
 	}
 	r := &reason{code: t.code, kind: pb.ReasonKind_REASON_KIND_FREQUENCY, level: rule.GetLevel()}
-	for _, o := range counted {
-		r.timeMs = o.at.Wall.UnixMilli()
-		r.occurrencesMs = append(r.occurrencesMs, r.timeMs)
+	switch toGo := int(rule.GetTimes()) - count(counted); {
+	case toGo <= 0:
+		r.occurrencesMs = millis(counted)
+		r.timeMs = r.occurrencesMs[len(r.occurrencesMs)-1]
+		u.escalate(c, t, r, now)
+	case toGo <= c.mayHaveLost(now, seconds(rule.GetWindowSeconds())) && r.bounded() && severe(r.level):
+		u.overflow(c)
 	}
-	u.escalate(c, t, r, now)
 }
 
 // judgeDuration escalates if the open episode has been seen to last too long.
@@ -26,7 +29,7 @@ func (u *Upgrader) judgeDuration(c *chip, t *track) {
 	if !timed || t.seen.Elapsed <= deadline.Elapsed {
 		return
 	}
-	t.long = newest(append(t.long, occurrence{at: t.onset}), maxOccurrences)
+	t.long = latest(append(t.long, occurrence{at: t.onset}), maxOccurrences)
 	u.escalateByDuration(c, t, t.onset, t.seen)
 	u.judgeFrequency(c, t, t.onset)
 }
@@ -34,7 +37,7 @@ func (u *Upgrader) judgeDuration(c *chip, t *track) {
 // durationDeadline returns the moment past which the open episode escalates, if it can.
 func (u *Upgrader) durationDeadline(c *chip, t *track) (deadline stamp.Moment, timed bool) {
 	rule := u.rules.duration[t.code]
-	if rule == nil || !t.active || c.has(t.code, pb.ReasonKind_REASON_KIND_DURATION) {
+	if rule == nil || !t.active || c.has(t.code, pb.ReasonKind_REASON_KIND_DURATION) || u.pointless(c, &reason{code: t.code, level: rule.GetLevel()}) {
 		return deadline, false
 	}
 	return t.onset.Add(seconds(rule.GetFaultTimeoutSeconds())), true

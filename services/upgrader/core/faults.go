@@ -16,8 +16,7 @@ func (u *Upgrader) observe(seen *pb.FaultsObserved) {
 		if !u.holdBack(c, e, at) {
 			u.event(c, e, at)
 		}
-		// Only here can the history grow.
-		c.forget(u.rules, at)
+		c.expire(at)
 	}
 	for _, r := range seen.GetReadings() {
 		u.reading(u.chip(npu.ChipID(r.GetChip())), r, u.place(stamp.From(r.GetStamp())))
@@ -55,7 +54,7 @@ func (u *Upgrader) occur(c *chip, t *track, e *pb.FaultEvent, at stamp.Moment) {
 		for range min(e.GetRepeats(), maxOccurrences-1) + 1 {
 			t.occurrences = append(t.occurrences, occurrence{at: at})
 		}
-		t.occurrences = newest(t.occurrences, maxOccurrences)
+		t.occurrences = latest(t.occurrences, maxOccurrences)
 		for _, r := range c.reasons {
 			if r.code == t.code {
 				r.timeMs = at.Wall.UnixMilli()
@@ -70,7 +69,7 @@ func (u *Upgrader) occur(c *chip, t *track, e *pb.FaultEvent, at stamp.Moment) {
 
 func (u *Upgrader) begin(c *chip, t *track, at stamp.Moment) {
 	u.episodes++
-	t.active, t.episode, t.trace = true, u.episodes, ""
+	t.active, t.faded, t.episode, t.trace = true, false, u.episodes, ""
 	t.since, t.onset, t.seen = at, at, at
 	if t.excused = u.excuses(c, t.code, at); t.excused {
 		t.onset = u.reset.until

@@ -60,13 +60,9 @@ func (u *Upgrader) verdict(c *chip) *pb.ChipHealth {
 	v.Unhealthy = u.Unhealthy(npu.ChipID(c.info.GetId()))
 	for _, t := range c.tracks {
 		if counted := t.counted(u.rules, u.timeline.Latest()); len(counted) > 0 && !c.has(t.code, pb.ReasonKind_REASON_KIND_FREQUENCY) {
-			p := &pb.Progress{Code: uint64(t.code)}
-			for _, o := range counted {
-				p.OccurrencesMs = append(p.OccurrencesMs, o.at.Wall.UnixMilli())
-			}
-			v.Progress = append(v.Progress, p)
+			v.Progress = append(v.Progress, &pb.Progress{Code: uint64(t.code), OccurrencesMs: millis(counted)})
 		}
-		if t.episode == 0 {
+		if !t.shown() {
 			continue
 		}
 		f := &pb.Fault{
@@ -85,7 +81,7 @@ func (u *Upgrader) verdict(c *chip) *pb.ChipHealth {
 	byEpisode := func(a, b *pb.Fault) int { return cmp.Compare(a.GetEpisode(), b.GetEpisode()) }
 	slices.SortFunc(v.Faults, byEpisode)
 	slices.SortFunc(v.Ended, byEpisode)
-	v.Ended = newest(v.Ended, shownEnded)
+	u.boundVerdict(v)
 
 	for _, r := range c.reasons {
 		v.Reasons = append(v.Reasons, u.describe(c, r))

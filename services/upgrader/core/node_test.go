@@ -34,7 +34,7 @@ type node struct {
 func newNode(chips int) *node {
 	n := &node{
 		core: core.Restore(nil), now: stamp.Stamp{Boot: "first", Uptime: time.Hour, Wall: time.UnixMilli(startMs)},
-		active: map[npu.ChipID]map[npu.Code]bool{}, inventory: &pb.Inventory{NamePrefix: "Ascend910", Product: pb.Product_PRODUCT_A2},
+		active: map[npu.ChipID]map[npu.Code]bool{}, inventory: &pb.Inventory{NamePrefix: "Ascend910", Product: pb.Product_PRODUCT_A2, ChipModel: "first"},
 		policy: &pb.Policy{Table: &pb.CodeTable{}, Rules: &pb.Rules{}}, decided: func(*pb.Fact) {},
 	}
 	for id := range npu.ChipID(chips) {
@@ -150,4 +150,16 @@ func (n *node) restart() {
 		panic(fmt.Sprint("the state does not survive encoding: ", err))
 	}
 	n.core = core.Restore(state)
+}
+
+// replace puts other chips in the node.
+func (n *node) replace(product pb.Product, prefix string, chips int) {
+	other := newNode(chips)
+	n.active, n.inventory = other.active, other.inventory
+	n.inventory.Product, n.inventory.NamePrefix, n.inventory.ChipModel = product, prefix, product.String()
+	for _, c := range n.inventory.Chips {
+		c.Name = npu.ChipID(c.Id).Name(prefix)
+	}
+	n.list()
+	n.readAll()
 }

@@ -56,7 +56,7 @@ func (u *Upgrader) rejudgeEpisodes(c *chip, t *track, now stamp.Moment) {
 		if escalated = escalated && o.at.Sub(end) <= seconds(rule.GetRecoverTimeoutSeconds()); !escalated {
 			if escalated = o.lasted > seconds(rule.GetFaultTimeoutSeconds()); escalated {
 				onset = o.at
-				t.long = newest(append(t.long, occurrence{at: onset}), maxOccurrences)
+				t.long = latest(append(t.long, occurrence{at: onset}), maxOccurrences)
 			}
 		}
 		if last := o.at.Add(o.lasted); last.Elapsed > end.Elapsed {

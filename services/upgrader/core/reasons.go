@@ -21,6 +21,7 @@ type reason struct {
 	level         pb.Level
 	timeMs        int64
 	occurrencesMs []int64
+	earlier       uint32 // occurrences besides those
 	who, why      string // set if a person isolated the chip
 	adopted       bool
 	quietSince    *stamp.Moment // when its fault last disappeared; nil until it has been seen absent
@@ -66,8 +67,18 @@ func (u *Upgrader) releaseQuiet(c *chip, at stamp.Moment) {
 }
 
 func (u *Upgrader) add(c *chip, r *reason) {
-	c.reasons = append(c.reasons, r)
-	u.announce(c, r)
+	if !u.full(c, r) {
+		c.reasons = append(c.reasons, r)
+		u.announce(c, r)
+	} else if severe(r.level) {
+		u.overflow(c)
+	}
+}
+
+// isolate lists the chip until a person releases it.
+func (u *Upgrader) isolate(c *chip, who, why string, at stamp.Moment) {
+	c.reasons = slices.DeleteFunc(c.reasons, func(r *reason) bool { return r.kind == pb.ReasonKind_REASON_KIND_AUTOFILL })
+	u.add(c, &reason{kind: pb.ReasonKind_REASON_KIND_AUTOFILL, level: isolated, timeMs: at.Wall.UnixMilli(), who: who, why: why})
 }
 
 // announce publishes that a reason stands at its level.
@@ -97,6 +108,9 @@ func (u *Upgrader) release(c *chip, r *reason, record *pb.Release, at stamp.Mome
 	u.record(c, r, record, at)
 	c.reasons = slices.DeleteFunc(c.reasons, func(other *reason) bool { return other == r })
 	u.relist(c)
+	if r.who != "" {
+		c.lostCount = 0 // or the next occurrence would undo the release
+	}
 	if t := c.find(r.code); t != nil {
 		// What led to this reason never counts again. The exception is a code with both rules:
 		// its frequency rule counts these very escalations, so their routine end must not erase them.
@@ -134,21 +148,26 @@ func (u *Upgrader) relist(c *chip) {
 func (r *reason) proto() *pb.Reason {
 	return &pb.Reason{
 		Code: uint64(r.code), Level: r.level, Kind: r.kind, UpgradeTimeMs: r.timeMs,
-		OccurrencesMs: r.occurrencesMs, Who: r.who, Why: r.why, Adopted: r.adopted,
+		OccurrencesMs: r.occurrencesMs, EarlierOccurrences: r.earlier, Who: r.who, Why: r.why, Adopted: r.adopted,
 	}
 }
 
 func reasonFrom(r *pb.Reason) *reason {
 	return &reason{
 		code: npu.Code(r.GetCode()), level: r.GetLevel(), kind: r.GetKind(), timeMs: r.GetUpgradeTimeMs(),
-		occurrencesMs: r.GetOccurrencesMs(), who: r.GetWho(), why: r.GetWhy(), adopted: r.GetAdopted(),
+		occurrencesMs: r.GetOccurrencesMs(), earlier: r.GetEarlierOccurrences(), who: r.GetWho(), why: r.GetWhy(), adopted: r.GetAdopted(),
 	}
+}
+
+func (u *Upgrader) spelt(r *reason) *pb.Reason {
+	out := r.proto()
+	out.Spelling = u.rules.spelling(r.code)
+	return out
 }
 
 // describe adds what the policy says of the reason now.
 func (u *Upgrader) describe(c *chip, r *reason) *pb.Reason {
-	out := r.proto()
-	out.Spelling = u.rules.spelling(r.code)
+	out := u.spelt(r)
 	if wait, ok := u.rules.releaseAfter(r); ok {
 		out.ReleaseAfterSeconds = new(uint32(wait / time.Second))
 	}

@@ -66,10 +66,10 @@ func (p *player) do(verb string, args []string) {
 		p.policy.Rules.AutofillReleaseSeconds = p.seconds(args[0])
 		p.loadPolicy()
 	case "duo":
-		p.policy.DuoFailsTogether, p.inventory.Product = true, pb.Product_PRODUCT_300I_DUO
+		p.policy.DuoFailsTogether, p.inventory.Product = true, pb.Product_PRODUCT_300I_DUO // of the same model, so the chips stay
 		p.loadPolicy()
 		p.list()
-	case "release", "isolate":
+	case "release", "isolate", "forget":
 		p.command(verb, args)
 	case "adopt":
 		p.adopt(args)
@@ -99,6 +99,13 @@ func (p *player) disturb(verb string, args []string) {
 		all := newNode(4).inventory.Chips
 		p.inventory.Chips = slices.DeleteFunc(all, func(c *pb.Chip) bool { return !slices.Contains(args, fmt.Sprint(c.Id)) })
 		p.list()
+	case "product":
+		p.replace(pb.Product(pb.Product_value["PRODUCT_"+args[0]]), args[1], int(p.number(args[2])))
+		clear(p.verdicts)
+	case "set-aside":
+		for _, aside := range p.core.State().GetSetAside() {
+			p.out = append(p.out, fmt.Sprintf("%s of %s: %s", aside.GetChipName(), aside.GetProduct(), describeReason(aside.GetReasons()[0])))
+		}
 	case "blind":
 		blindness := &pb.Blindness{}
 		for _, chip := range args {
@@ -133,6 +140,10 @@ func (p *player) disturb(verb string, args []string) {
 		p.check(err)
 		p.now.Wall = p.now.Wall.Add(d)
 		p.apply(&pb.Fact{Body: &pb.Fact_Checkpoint{Checkpoint: &pb.Checkpoint{}}}) // as the service does
+	case "chips":
+		for _, v := range p.core.Health().GetChips() {
+			p.out = append(p.out, v.GetChip().GetName()+": "+describeVerdict(v))
+		}
 	case "show":
 		p.show(args[0])
 	default:
@@ -175,6 +186,9 @@ func (p *player) rules(args []string) {
 // command reads "CHIP [all-levels] [stale] [CODE]".
 func (p *player) command(verb string, args []string) {
 	cmd := &pb.Command{Who: "on-call", Action: &pb.Command_Isolate_{Isolate: &pb.Command_Isolate{Chip: p.number(args[0])}}}
+	if verb == "forget" {
+		cmd.Action = &pb.Command_Forget_{Forget: &pb.Command_Forget{Chip: p.number(args[0])}}
+	}
 	if verb == "release" {
 		order := &pb.Command_Release{Chip: p.number(args[0])}
 		for _, word := range args[1:] {

@@ -1,9 +1,11 @@
 package core
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/product"
 	"github.com/npuguard/npuguard/internal/span"
 	"github.com/npuguard/npuguard/internal/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -13,6 +15,7 @@ import (
 func (u *Upgrader) State() *pb.UpgraderState {
 	memory := &pb.UpgraderMemory{
 		Timeline: u.timeline.Proto(), Inventory: u.inventory, Blindness: u.blindness, InUse: u.inUse, Episodes: u.episodes,
+		Hardware: u.hardware,
 	}
 	if u.reset.id != "" {
 		memory.ResetId, memory.ResetFrom, memory.ResetUntil = u.reset.id, u.reset.from.Proto(), u.reset.until.Proto()
@@ -20,7 +23,9 @@ func (u *Upgrader) State() *pb.UpgraderState {
 	for _, c := range u.sortedChips() {
 		memory.Chips = append(memory.Chips, c.save())
 	}
-	return &pb.UpgraderState{Health: u.Health(), Adopted: u.adopted, Policy: u.rules.policy, Commands: u.commands, Memory: memory}
+	return &pb.UpgraderState{
+		Health: u.Health(), Adopted: u.adopted, Policy: u.rules.policy, Commands: u.commands, Memory: memory, SetAside: u.aside, Forgets: true,
+	}
 }
 
 // Restore returns the Upgrader that gave the state, or a new one for nil.
@@ -32,10 +37,14 @@ func Restore(state *pb.UpgraderState) *Upgrader {
 		chips: map[npu.ChipID]*chip{}, episodes: memory.GetEpisodes(),
 		reset:    resetWindow{memory.GetResetId(), stamp.MomentFrom(memory.GetResetFrom()), stamp.MomentFrom(memory.GetResetUntil())},
 		commands: state.GetCommands(), adopted: state.GetAdopted(), informed: state.GetHealth() != nil,
+		hardware: product.Identity(memory.GetHardware(), memory.GetInventory()), aside: state.GetSetAside(),
 	}
 	for _, record := range memory.GetChips() {
 		u.chips[npu.ChipID(record.GetChip().GetId())] = restoreChip(record)
 	}
+	// A state may have been saved before there were bounds. What this decides is published with the next input.
+	u.cause = fmt.Sprint("restored at ", u.timeline.Latest().Elapsed)
+	u.enforceBounds()
 	return u
 }
 
@@ -44,6 +53,9 @@ func (c *chip) save() *pb.UpgraderMemory_Record {
 		Chip: c.info, Read: c.read, IsolationId: c.isolationID, Releases: c.releases,
 		Held: c.held, MemoryError: saveMoment(c.memoryError), InReset: c.inReset, BeforeReset: c.beforeReset,
 	}
+	if c.lostCount > 0 {
+		record.LostCount, record.LostAt = uint32(c.lostCount), c.lostAt.Proto()
+	}
 	for _, t := range c.tracks {
 		saved := &pb.UpgraderMemory_Track{
 			Code: uint64(t.code), Severity: t.severity, Muted: t.muted,
@@ -51,7 +63,10 @@ func (c *chip) save() *pb.UpgraderMemory_Record {
 		}
 		if t.episode != 0 {
 			saved.Active, saved.Episode, saved.Traceparent, saved.Excused = t.active, t.episode, string(t.trace), t.excused
-			saved.Since, saved.Onset, saved.Seen = t.since.Proto(), t.onset.Proto(), t.seen.Proto()
+			saved.Seen = t.seen.Proto()
+		}
+		if t.shown() {
+			saved.Since, saved.Onset = t.since.Proto(), t.onset.Proto()
 		}
 		record.Tracks = append(record.Tracks, saved)
 	}
@@ -66,12 +81,13 @@ func restoreChip(record *pb.UpgraderMemory_Record) *chip {
 		info: record.GetChip(), read: record.GetRead(), isolationID: record.GetIsolationId(), releases: record.GetReleases(),
 		held: record.GetHeld(), memoryError: restoreMoment(record.GetMemoryError()),
 		inReset: record.GetInReset(), beforeReset: record.GetBeforeReset(),
+		lostCount: int(record.GetLostCount()), lostAt: stamp.MomentFrom(record.GetLostAt()),
 	}
 	for _, t := range record.GetTracks() {
 		c.tracks = append(c.tracks, &track{
 			code: npu.Code(t.GetCode()), severity: t.GetSeverity(), muted: t.GetMuted(),
 			active: t.GetActive(), episode: t.GetEpisode(), trace: span.Context(t.GetTraceparent()), excused: t.GetExcused(),
-			since: stamp.MomentFrom(t.GetSince()), onset: stamp.MomentFrom(t.GetOnset()), seen: stamp.MomentFrom(t.GetSeen()),
+			faded: t.GetSince() == nil, since: stamp.MomentFrom(t.GetSince()), onset: stamp.MomentFrom(t.GetOnset()), seen: stamp.MomentFrom(t.GetSeen()),
 			occurrences: restoreOccurrences(t.GetOccurrences()), long: restoreOccurrences(t.GetLong()),
 		})
 	}
@@ -92,6 +108,10 @@ func saveOccurrences(list []occurrence) *pb.UpgraderMemory_Occurrences {
 		columns.ElapsedNanos = append(columns.ElapsedNanos, int64(o.at.Elapsed))
 		columns.WallMs = append(columns.WallMs, o.at.Wall.UnixMilli())
 		columns.LastedNanos = append(columns.LastedNanos, int64(o.lasted))
+		columns.Merged = append(columns.Merged, uint32(o.merged))
+	}
+	if count(list) == len(list) {
+		columns.Merged = nil
 	}
 	return columns
 }
@@ -100,6 +120,9 @@ func restoreOccurrences(columns *pb.UpgraderMemory_Occurrences) (list []occurren
 	for i := range min(len(columns.GetElapsedNanos()), len(columns.GetWallMs()), len(columns.GetLastedNanos())) {
 		at := stamp.Moment{Elapsed: time.Duration(columns.ElapsedNanos[i]), Wall: time.UnixMilli(columns.WallMs[i])}
 		list = append(list, occurrence{at: at, lasted: time.Duration(columns.LastedNanos[i])})
+		if i < len(columns.GetMerged()) {
+			list[i].merged = int(columns.Merged[i])
+		}
 	}
 	return list
 }

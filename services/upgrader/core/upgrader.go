@@ -22,6 +22,8 @@ type Upgrader struct {
 	timeline  stamp.Timeline
 	rules     rulebook
 	inventory *pb.Inventory
+	hardware  *pb.Inventory // see hardware.go
+	aside     []*pb.SetAside
 	blindness *pb.Blindness
 	inUse     []uint32
 	chips     map[npu.ChipID]*chip
@@ -31,8 +33,8 @@ type Upgrader struct {
 	adopted   bool
 	informed  bool // it has once had all that a verdict needs, and has given one ever since
 
-	cause   string // the id of the fact being applied
-	effects Effects
+	cause   string  // the id of the fact being applied
+	effects Effects // not yet handed out
 }
 
 // Effects is what follows from one fact.
@@ -44,7 +46,7 @@ type Effects struct {
 
 // Apply takes the next fact of the journal. The Upgrader keeps parts of it, so it must not be changed afterwards.
 func (u *Upgrader) Apply(f *pb.Fact) Effects {
-	u.cause, u.effects = f.GetId(), Effects{Changed: true}
+	u.cause = f.GetId()
 	at := stamp.From(f.GetStamp())
 	switch body := f.GetBody().(type) {
 	case *pb.Fact_Faults:
@@ -52,7 +54,7 @@ func (u *Upgrader) Apply(f *pb.Fact) Effects {
 	case *pb.Fact_Policy:
 		u.changePolicy(body.Policy, u.place(at))
 	case *pb.Fact_Inventory:
-		u.list(body.Inventory)
+		u.list(body.Inventory, at.Wall)
 	case *pb.Fact_Blindness:
 		u.blindness = body.Blindness
 	case *pb.Fact_Usage:
@@ -63,7 +65,7 @@ func (u *Upgrader) Apply(f *pb.Fact) Effects {
 	case *pb.Fact_Adoption:
 		u.once(func() string { u.adopt(body.Adoption, at.Wall); return "" })
 	case *pb.Fact_Command:
-		if body.Command.GetRelease() == nil && body.Command.GetIsolate() == nil {
+		if c := body.Command; c.GetRelease() == nil && c.GetIsolate() == nil && c.GetForget() == nil {
 			return Effects{}
 		}
 		u.once(func() string { return u.obey(body.Command, u.timeline.Nearest(at)) })
@@ -74,13 +76,16 @@ func (u *Upgrader) Apply(f *pb.Fact) Effects {
 	case *pb.Fact_Checkpoint:
 		now := u.place(at)
 		for _, c := range u.chips {
-			c.forget(u.rules, now)
+			c.expire(now)
 		}
 	default:
 		return Effects{}
 	}
+	u.enforceBounds()
 	u.informed = u.informed || len(u.WaitingFor()) == 0
-	return u.effects
+	effects := u.effects
+	effects.Changed, u.effects = true, Effects{}
+	return effects
 }
 
 // place puts a stamp on the timeline. A reboot breaks every open episode, as nobody saw it last.
@@ -124,14 +129,7 @@ func (u *Upgrader) WaitingFor() (missing []string) {
 	return missing
 }
 
-func (u *Upgrader) list(inventory *pb.Inventory) {
-	u.inventory = inventory
-	for _, info := range inventory.GetChips() {
-		u.chip(npu.ChipID(info.GetId())).info = info
-	}
-}
-
-// chip returns the chip's record, which is made on first mention and kept for ever.
+// chip returns the chip's record, which is made on first mention and kept until it is forgotten or set aside.
 func (u *Upgrader) chip(id npu.ChipID) *chip {
 	c := u.chips[id]
 	if c == nil {

@@ -1,0 +1,108 @@
+package core
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/product"
+	"github.com/npuguard/npuguard/internal/stamp"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// What stood against the chips of one product says nothing of another's, although their numbers are the same.
+// It is set aside, and applies again if that product comes back.
+
+// The bounds of what is set aside: the newest chips, and the worst reasons of each.
+const (
+	maxAsideChips   = 64
+	maxAsideReasons = 16
+)
+
+// list takes the driver's inventory.
+func (u *Upgrader) list(inventory *pb.Inventory, now time.Time) {
+	replaced := product.Replaced(u.hardware, inventory)
+	for _, c := range u.sortedChips() {
+		onlyAdopted := !c.read && len(c.tracks) == 0 && c.info.GetLogicId() < 0
+		switch {
+		case replaced:
+			u.setAside(c, u.hardware.GetProduct(), now)
+		case onlyAdopted && product.Foreign(c.info.GetName(), inventory):
+			u.setAside(c, pb.Product_PRODUCT_UNSPECIFIED, now)
+		default:
+			continue
+		}
+		delete(u.chips, npu.ChipID(c.info.GetId()))
+	}
+	if replaced {
+		// There is no verdict until the new chips are read, or they would be reported absent.
+		u.informed, u.blindness, u.reset = false, nil, resetWindow{}
+	}
+	u.inventory, u.hardware = inventory, product.Identity(u.hardware, inventory)
+	for _, info := range inventory.GetChips() {
+		u.chip(npu.ChipID(info.GetId())).info = info
+	}
+	if replaced {
+		u.takeBack()
+	}
+}
+
+// setAside keeps the chip's reasons for its product, which is unspecified if only the chip's name tells it.
+func (u *Upgrader) setAside(c *chip, of pb.Product, now time.Time) {
+	if len(c.reasons) == 0 {
+		return
+	}
+	aside := &pb.SetAside{Chip: c.info.GetId(), ChipName: c.info.GetName(), Product: of, IsolationId: c.isolationID, TimeMs: now.UnixMilli()}
+	for i, r := range worstFirst(c.reasons) {
+		if i < maxAsideReasons {
+			u.record(c, r, &pb.Release{Kind: pb.ReleaseKind_RELEASE_KIND_SET_ASIDE}, stamp.Moment{Wall: now})
+			r.keepLastTime()
+			aside.Reasons = append(aside.Reasons, u.spelt(r))
+		}
+	}
+	u.aside = newest(append(slices.Clone(u.aside), aside), maxAsideChips)
+}
+
+// takeBack restores what was set aside for the product that is here now. Each wait for a release begins again.
+func (u *Upgrader) takeBack() {
+	u.aside = slices.DeleteFunc(slices.Clone(u.aside), func(aside *pb.SetAside) bool {
+		if product.Foreign(aside.GetChipName(), u.inventory) || product.Replaced(&pb.Inventory{Product: aside.GetProduct()}, u.inventory) {
+			return false
+		}
+		c := u.chip(npu.ChipID(aside.GetChip()))
+		c.isolationID = cmp.Or(c.isolationID, aside.GetIsolationId())
+		for _, r := range aside.GetReasons() {
+			if !c.has(npu.Code(r.GetCode()), r.GetKind()) {
+				u.add(c, reasonFrom(r))
+			}
+		}
+		return true
+	})
+}
+
+// withoutSetAside returns what a ConfigMap says of a chip, less what it only repeats of the product before.
+func (u *Upgrader) withoutSetAside(found *pb.Adoption_Chip) (listed bool, reasons []*pb.Reason) {
+	listed, reasons = found.GetListed(), slices.Clone(found.GetReasons())
+	isolates := func(r *pb.Reason) bool { return r.GetLevel() == isolated }
+	// A bare name that fits the new product too may well mean the new chip.
+	explained := slices.ContainsFunc(reasons, isolates) || product.Foreign(found.GetName(), u.inventory)
+	for _, aside := range u.aside {
+		if aside.GetChip() != found.GetChip() || aside.GetChipName() != found.GetName() {
+			continue
+		}
+		reasons = slices.DeleteFunc(reasons, func(r *pb.Reason) bool {
+			return slices.ContainsFunc(aside.GetReasons(), func(old *pb.Reason) bool {
+				return old.GetCode() == r.GetCode() && old.GetKind() == r.GetKind() && old.GetUpgradeTimeMs() >= r.GetUpgradeTimeMs()
+			})
+		})
+		switch id := found.GetIsolationId(); {
+		case aside.GetIsolationId() == "":
+		case id == aside.GetIsolationId():
+			return false, nil
+		case id == "" && explained && !slices.ContainsFunc(reasons, isolates):
+			listed = false
+		}
+	}
+	return listed, reasons
+}
