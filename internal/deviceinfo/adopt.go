@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	maxReasons  = 64 // of one chip; a real one has a few
+	maxReasons  = 256 // of one chip; a real one has a few
 	maxReleases = 5
 	maxSkipped  = 16 // reported; more say nothing new
 )

@@ -42,12 +42,12 @@ type side struct {
 	reasons   []*pb.Reason // those with a code
 }
 
-func faults(health *pb.Health) []Fault {
+func faults(health *pb.Health, maxCodes int) []Fault {
 	entries := []Fault{}
 	for _, chip := range health.GetChips() {
 		for _, s := range sides(chip) {
 			if s.unhealthy || len(s.faults) > 0 {
-				entries = append(entries, s.entry(chip.GetChip().GetName()))
+				entries = append(entries, s.entry(chip.GetChip().GetName(), maxCodes))
 			}
 		}
 	}
@@ -79,23 +79,32 @@ func sides(chip *pb.ChipHealth) []*side {
 	return []*side{network, own}
 }
 
-func (s *side) entry(chip string) Fault {
+func (s *side) entry(chip string, maxCodes int) Fault {
 	level := max(s.level, s.raised).Label()
 	entry := Fault{Type: s.name, Chip: chip, LargeModelLevel: level, Level: level, Handling: level, ByCode: map[string]CodeState{}}
-	var codes []uint64
-	var spellings []string
-	add := func(code uint64, spelling string, active *pb.Fault) {
-		if !slices.Contains(codes, code) {
-			spelling = spell(code, spelling)
-			codes, spellings = append(codes, code), append(spellings, spelling)
-			entry.ByCode[spelling] = s.state(code, active)
+	type code struct {
+		value    uint64
+		spelling string
+		level    pb.Level
+		active   *pb.Fault
+	}
+	var codes []code
+	add := func(c code) {
+		if !slices.ContainsFunc(codes, func(other code) bool { return other.value == c.value }) {
+			codes = append(codes, c)
 		}
 	}
 	for _, f := range s.faults {
-		add(f.GetCode(), f.GetSpelling(), f)
+		add(code{f.GetCode(), f.GetSpelling(), f.GetLevel(), f})
 	}
 	for _, r := range s.reasons {
-		add(r.GetCode(), r.GetSpelling(), nil)
+		add(code{r.GetCode(), r.GetSpelling(), r.GetLevel(), nil})
+	}
+	var spellings []string
+	// The newest weigh most, as the others have had their turn to be seen.
+	for _, c := range weightiest(codes, maxCodes, func(c code) (pb.Level, int64) { return c.level, c.active.GetSinceMs() }) {
+		spelling := spell(c.value, c.spelling)
+		spellings, entry.ByCode[spelling] = append(spellings, spelling), s.state(c.value, c.active)
 	}
 	entry.Codes = strings.Join(spellings, ",")
 	return entry

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -29,15 +30,23 @@ func (o Object) Listed(health *pb.Health) (map[npu.ChipID]bool, error) {
 	if len(text) > MaxListBytes {
 		return nil, fmt.Errorf("the list %w: %d bytes, and the limit is %d", ErrListTooLong, len(text), MaxListBytes)
 	}
+	// A name that we wrote is no slip, though the chip may have been forgotten since.
+	isolations, _ := o.Isolations()
+	written := slices.Collect(maps.Keys(isolations))
 	listed := map[npu.ChipID]bool{}
 	for _, item := range items(text) {
 		i := slices.IndexFunc(health.GetChips(), func(c *pb.ChipHealth) bool { return strings.EqualFold(c.GetChip().GetName(), item) })
-		if i < 0 {
+		if i >= 0 {
+			listed[npu.ChipID(health.GetChips()[i].GetChip().GetId())] = true
+		} else if !containsFold(written, item) {
 			return nil, fmt.Errorf("%.80q %w", item, ErrUnknownChip)
 		}
-		listed[npu.ChipID(health.GetChips()[i].GetChip().GetId())] = true
 	}
 	return listed, nil
+}
+
+func containsFold(list []string, item string) bool {
+	return slices.ContainsFunc(list, func(other string) bool { return strings.EqualFold(other, item) })
 }
 
 // items also splits on the two commas of a Chinese keyboard, and on invisible marks that come with pasted text.

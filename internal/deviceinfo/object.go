@@ -28,6 +28,8 @@ const (
 	AnnotationIsolations = "npuguard.io/isolations"
 	// AnnotationIsolatedBy maps each chip that a person isolated to who and why.
 	AnnotationIsolatedBy = "npuguard.io/isolated-by"
+	// AnnotationRecent says when chips came into the list and left it, for as long as an editor may have an earlier list open.
+	AnnotationRecent = "npuguard.io/recent"
 	// AnnotationWritten repeats UpdateTime, which names the write.
 	AnnotationWritten = "npuguard.io/written"
 	// AnnotationWriter says which kind of cmwriter has the object.

@@ -57,9 +57,14 @@ const maxRemark = 256
 // Render gives our keys and annotations for a node's health. withheld holds the physical ids of the chips that are
 // kept from kubelet for any cause but their health. Volcano refuses a node whose free chips outnumber kubelet's.
 func Render(health *pb.Health, withheld []uint32, updateTime int64) Object {
+	return RenderWithin(MaxBytes, health, withheld, updateTime)
+}
+
+// render shows, of each chip, at most detail codes on a side and detail reasons.
+func render(health *pb.Health, withheld []uint32, updateTime int64, detail int) Object {
 	inventory := health.GetInventory()
 	config := Config{
-		DeviceInfo: Info{DeviceList: deviceList(health, withheld), UpdateTime: updateTime},
+		DeviceInfo: Info{DeviceList: deviceList(health, withheld, detail), UpdateTime: updateTime},
 		SuperPodID: inventory.GetSuperPodId(), ServerIndex: inventory.GetServerIndex(),
 	}
 	config.CheckCode = config.DeviceInfo.CheckCode()
@@ -68,6 +73,7 @@ func Render(health *pb.Health, withheld []uint32, updateTime int64) Object {
 	}
 
 	var listed []string
+	remark := min(maxRemark, 16*detail)
 	reasons, releases := map[string][]Reason{}, map[string][]Release{}
 	isolations, people := map[string]string{}, map[string]person{}
 	for _, chip := range byLogicID(health.GetChips()) {
@@ -75,13 +81,13 @@ func Render(health *pb.Health, withheld []uint32, updateTime int64) Object {
 		if id := chip.GetIsolationId(); id != "" {
 			listed, isolations[name] = append(listed, name), id
 		}
-		for _, r := range chip.GetReasons() {
+		for _, r := range weightiest(chip.GetReasons(), detail, weighReason) {
 			reasons[name] = append(reasons[name], reasonOf(r))
 			if r.GetWho() != "" {
-				people[name] = person{clip.Text(r.GetWho(), maxRemark), clip.Text(r.GetWhy(), maxRemark)}
+				people[name] = person{clip.Text(r.GetWho(), remark), clip.Text(r.GetWhy(), remark)}
 			}
 		}
-		for _, r := range chip.GetReleases() {
+		for _, r := range chip.GetReleases()[max(len(chip.GetReleases())-(detail-1), 0):] {
 			releases[name] = append(releases[name], releaseOf(r))
 		}
 	}
@@ -112,7 +118,7 @@ func byLogicID(chips []*pb.ChipHealth) []*pb.ChipHealth {
 	})
 }
 
-func deviceList(health *pb.Health, withheld []uint32) map[string]string {
+func deviceList(health *pb.Health, withheld []uint32, detail int) map[string]string {
 	names := func(keep func(*pb.ChipHealth) bool) string {
 		var kept []string
 		for _, chip := range health.GetChips() {
@@ -130,7 +136,7 @@ func deviceList(health *pb.Health, withheld []uint32) map[string]string {
 	resource := inventory.GetResource()
 	list := map[string]string{
 		resource: names(free), resource + suffixUnhealthy: names(unhealthy),
-		resource + suffixRecovering: names(recovering), resource + suffixFault: compact(faults(health)),
+		resource + suffixRecovering: names(recovering), resource + suffixFault: compact(faults(health, detail)),
 	}
 	if inventory.GetHasNetwork() {
 		list[resource+suffixNetwork] = names((*pb.ChipHealth).GetNetworkUnhealthy)

@@ -21,11 +21,12 @@ import (
 
 // Weather is how a [Link] treats traffic. The zero value passes everything at once.
 type Weather struct {
-	Delay       time.Duration // added to each request and to each answer
-	WatchDelay  time.Duration // added to each piece of a watch's stream
-	Down        bool          // connections are cut
-	RefuseReads bool          // lists, gets and watches are answered with 403
-	LoseAnswers bool          // writes reach the server, and then the connection is cut
+	Delay        time.Duration // added to each request and to each answer
+	WatchDelay   time.Duration // added to each piece of a watch's stream
+	Down         bool          // connections are cut
+	RefuseReads  bool          // lists, gets and watches are answered with 403
+	RefuseWrites bool          // all other requests are answered with 503
+	LoseAnswers  bool          // writes reach the server, and then the connection is cut
 }
 
 // Link is a proxy on loopback between a user and the server, which a test can slow down or break.
@@ -102,6 +103,9 @@ func (l *Link) handler(target *url.URL) http.HandlerFunc {
 		case w.RefuseReads && r.Method == http.MethodGet:
 			l.spoiled.Add(1)
 			http.Error(out, "the link refuses reads", http.StatusForbidden)
+		case w.RefuseWrites && r.Method != http.MethodGet:
+			l.spoiled.Add(1)
+			http.Error(out, "the link refuses writes", http.StatusServiceUnavailable)
 		default:
 			time.Sleep(w.Delay)
 			proxy.ServeHTTP(out, r)

@@ -92,6 +92,6 @@ func (cfg Config) ports(sh *shell.Shell) ports {
 	}
 	path := File(sh.Dir, name)
 	sh.Log.Info("writing the ConfigMap as a file, and Events to the log", "file", path, "dry_run", cfg.DryRun)
-	p.target = fileStore{path, deviceinfo.Name(name)}
+	p.target = &fileStore{path: path, name: deviceinfo.Name(name)}
 	return p
 }

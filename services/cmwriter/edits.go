@@ -3,8 +3,8 @@ package cmwriter
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -15,12 +15,8 @@ import (
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
-const (
-	// blindEditor sends the whole list, with no resourceVersion, so it also deletes the names that were added while it was open.
-	blindEditor = "kubectl-edit"
-	// editingTime is how long an editor is taken to stay open.
-	editingTime = 10 * time.Minute
-)
+// blindEditor sends the whole list, with no resourceVersion, so it also deletes the names that were added while it was open.
+const blindEditor = "kubectl-edit"
 
 // readEdits turns each difference between the list and what we listed into a command.
 // It reports false if one must wait for the node. A write would then erase it.
@@ -47,7 +43,7 @@ func (s *service) readEdits(step *shell.Step) bool {
 		}
 		return true
 	}
-	allowed := false
+	allowed, spared := false, s.unseen(step, edits, listed)
 	for _, chip := range s.health().GetChips() {
 		id := chip.GetChip().GetId()
 		was, edited := edits.Listed[id]
@@ -55,7 +51,7 @@ func (s *service) readEdits(step *shell.Step) bool {
 			was = isolations[chip.GetChip().GetName()] != ""
 		}
 		underWay := slices.ContainsFunc(s.state.Orders, func(o *pb.CmwriterState_Order) bool { return o.GetChip() == id })
-		if listed[npu.ChipID(id)] == was || underWay {
+		if listed[npu.ChipID(id)] == was || underWay || spared[npu.ChipID(id)] {
 			continue
 		}
 		if allowed = allowed || s.mayOrder(step); !allowed {
@@ -72,7 +68,7 @@ func (s *service) readEdits(step *shell.Step) bool {
 		case edited:
 			s.undoIsolation(step, chip)
 		default:
-			s.release(step, chip, isolations[chip.GetChip().GetName()], s.maybeUnseen(step, chip, isolations, listed))
+			s.release(step, chip, isolations[chip.GetChip().GetName()])
 		}
 	}
 	return true
@@ -83,29 +79,36 @@ func (s *service) isolate(step *shell.Step, chip *pb.ChipHealth) {
 	s.command(step, chip, &pb.Command{Why: "added to " + deviceinfo.KeyIsolated, Action: &pb.Command_Isolate_{Isolate: order}})
 }
 
-// maybeUnseen reports whether the chip may have been listed after the person's editor was opened. Nothing tells
-// for sure, so it is released all the same. A lone deletion was seen: the editor sends only a list that was changed.
-func (s *service) maybeUnseen(step *shell.Step, chip *pb.ChipHealth, isolations map[string]string, listed map[npu.ChipID]bool) bool {
-	recent := slices.ContainsFunc(chip.GetReasons(), func(r *pb.Reason) bool {
-		return r.GetLevel() == pb.Level_LEVEL_MANUALLY_SEPARATE_NPU && step.Now().Wall.Sub(time.UnixMilli(r.GetUpgradeTimeMs())) < editingTime
-	})
-	return recent && manager(s.target.object) == blindEditor && slices.ContainsFunc(s.health().GetChips(), func(other *pb.ChipHealth) bool {
-		return other != chip && listed[npu.ChipID(other.GetChip().GetId())] != (isolations[other.GetChip().GetName()] != "")
-	})
+// unseen returns the chips that the edit may have deleted by accident, and which therefore stay. It says so once.
+func (s *service) unseen(step *shell.Step, edits *pb.CmwriterState_Edits, listed map[npu.ChipID]bool) map[npu.ChipID]bool {
+	object := s.target.object
+	// The API server does not record who deleted a key.
+	_, present := object.Data[deviceinfo.KeyIsolated]
+	if len(object.ManagedFields) == 0 || (present && manager(object) != blindEditor) {
+		return nil
+	}
+	deleted, added := s.target.content().Unseen(listed)
+	// What an earlier edit has done since our last write is no accident.
+	maps.DeleteFunc(deleted, func(id npu.ChipID, _ bool) bool { _, edited := edits.Listed[uint32(id)]; return edited })
+	maps.DeleteFunc(added, func(id npu.ChipID, _ bool) bool { _, edited := edits.Listed[uint32(id)]; return edited })
+	if len(deleted)+len(added) == 0 || edits.RefusedVersion == object.ResourceVersion {
+		return deleted
+	}
+	edits.RefusedVersion, s.state.Edits = object.ResourceVersion, edits
+	step.Changed()
+	warn := func(chips map[npu.ChipID]bool, reason, format string) {
+		for _, id := range slices.Sorted(maps.Keys(chips)) {
+			s.announceProblem(step, reason, fmt.Sprintf(format, s.chipName(uint32(id))))
+		}
+	}
+	warn(deleted, "ReleaseMayBeUnintended", "%s stays isolated, as it may have been listed after your editor was opened. To release it, repeat the edit")
+	warn(added, "IsolationMayBeUnintended", "%s is isolated again, though it may have been released after your editor was opened. If you did not mean that, delete it from the list")
+	return deleted
 }
 
-func (s *service) release(step *shell.Step, chip *pb.ChipHealth, isolation string, maybeUnseen bool) {
-	why := "deleted from " + deviceinfo.KeyIsolated
-	if maybeUnseen {
-		why += ", perhaps by an editor that was opened before it was listed"
-		message := fmt.Sprintf("%s was %s. Unless you meant to release it, add it again", chip.GetChip().GetName(), why)
-		s.sh.Log.Warn("a release may be unintended", "problem", message)
-		s.announce(step, message, &event{
-			Class: pb.EventClass_EVENT_CLASS_RELEASE, Stamp: step.Now().Proto(), Warning: true, Reason: "ReleaseMayBeUnintended", Message: message,
-		})
-	}
+func (s *service) release(step *shell.Step, chip *pb.ChipHealth, isolation string) {
 	order := &pb.Command_Release{Chip: chip.GetChip().GetId(), IsolationId: isolation}
-	s.command(step, chip, &pb.Command{Why: why, Action: &pb.Command_Release_{Release: order}})
+	s.command(step, chip, &pb.Command{Why: "deleted from " + deviceinfo.KeyIsolated, Action: &pb.Command_Release_{Release: order}})
 }
 
 // undoIsolation takes back an addition that we have not written yet. It must not free the chip of a reason that the person never saw.
@@ -116,7 +119,7 @@ func (s *service) undoIsolation(step *shell.Step, chip *pb.ChipHealth) {
 	if byRule {
 		s.refuseEdit(step, fmt.Sprintf("%s stays in %s: a rule has isolated it meanwhile", chip.GetChip().GetName(), deviceinfo.KeyIsolated))
 	} else if chip.GetIsolationId() != "" {
-		s.release(step, chip, chip.GetIsolationId(), false)
+		s.release(step, chip, chip.GetIsolationId())
 	}
 }
 

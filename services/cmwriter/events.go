@@ -38,7 +38,11 @@ const (
 
 // announce queues an Event.
 func (s *service) announce(step *shell.Step, seed string, e *event) {
-	if s.enqueue(step, e) { // in a flood nearly all are dropped, and a name costs a hash
+	s.announceAs(step, seed, e, false)
+}
+
+func (s *service) announceAs(step *shell.Step, seed string, e *event, isHeadline bool) {
+	if s.enqueue(step, e, isHeadline) { // in a flood nearly all are dropped, and a name costs a hash
 		e.Name = eventName(s.name, stamp.From(e.Stamp).Wall, seed, e)
 	}
 }
@@ -63,11 +67,11 @@ func digest(text string) string {
 }
 
 func (s *service) announceFact(step *shell.Step, f *pb.Fact) {
-	count := 0
+	count, isHeadline := 0, false
 	announce := func(e *event) {
 		count++
 		e.Stamp = cmp.Or(e.Stamp, f.GetStamp())
-		s.announce(step, f.GetId()+" "+strconv.Itoa(count), e)
+		s.announceAs(step, f.GetId()+" "+strconv.Itoa(count), e, isHeadline)
 	}
 	switch body := f.GetBody().(type) {
 	case *pb.Fact_Faults:
@@ -78,6 +82,7 @@ func (s *service) announceFact(step *shell.Step, f *pb.Fact) {
 			})
 		}
 	case *pb.Fact_Escalated:
+		isHeadline = s.outbox.fresh(headline{body.Escalated.GetChip(), body.Escalated.GetReason().GetLevel()}, step.Now())
 		announce(&event{
 			Class: pb.EventClass_EVENT_CLASS_ESCALATION, Warning: true, Reason: "EventUpgradeFault",
 			Message: deviceinfo.ReasonText(body.Escalated.GetChipName(), body.Escalated.GetReason()),

@@ -11,6 +11,8 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/fsnotify/fsnotify"
@@ -30,9 +32,10 @@ const (
 // fileStore keeps the ConfigMap as a YAML file. The hash of the file stands in for the resourceVersion.
 type fileStore struct {
 	path, name string
+	mu         sync.Mutex // keeps a read from finding a write half done
 }
 
-func (s fileStore) follow(ctx context.Context, report func(*corev1.ConfigMap, error)) {
+func (s *fileStore) follow(ctx context.Context, report func(*corev1.ConfigMap, error)) {
 	var (
 		events   <-chan fsnotify.Event
 		overflow <-chan error
@@ -52,7 +55,7 @@ func (s fileStore) follow(ctx context.Context, report func(*corev1.ConfigMap, er
 		case <-ctx.Done():
 			return
 		case event := <-events:
-			if due == nil && filepath.Base(event.Name) == filepath.Base(s.path) {
+			if name := filepath.Base(event.Name); due == nil && (name == filepath.Base(s.path) || strings.HasPrefix(name, replacedPrefix)) {
 				due = time.After(saveTime)
 			}
 		case <-overflow: //nolint:errcheck // whichever events were lost, a read makes up for them
@@ -67,8 +70,13 @@ func (s fileStore) follow(ctx context.Context, report func(*corev1.ConfigMap, er
 }
 
 // read is strict, or a line indented by mistake could pass for an empty list. So is the name, which comes last in a file.
-func (s fileStore) read() (*corev1.ConfigMap, error) {
-	text, version, err := s.load()
+func (s *fileStore) read() (*corev1.ConfigMap, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if _, err := s.restore(false); err != nil {
+		return nil, err
+	}
+	text, version, err := load(s.path)
 	if version == "" {
 		return nil, err
 	}
@@ -84,8 +92,8 @@ func (s fileStore) read() (*corev1.ConfigMap, error) {
 }
 
 // load gives no version if there is no file.
-func (s fileStore) load() (text []byte, version string, err error) {
-	file, err := os.Open(s.path)
+func load(path string) (text []byte, version string, err error) {
+	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, "", nil
 	}
@@ -97,12 +105,14 @@ func (s fileStore) load() (text []byte, version string, err error) {
 		return nil, "", err
 	}
 	if len(text) > maxFileBytes {
-		return nil, "", fmt.Errorf("mend or delete %s: it is larger than %d bytes", s.path, maxFileBytes)
+		return nil, "", fmt.Errorf("mend or delete %s: it is larger than %d bytes", path, maxFileBytes)
 	}
-	return text, fmt.Sprintf("%x", sha256.Sum256(text)), nil
+	return text, versionOf(text), nil
 }
 
-func (s fileStore) write(_ context.Context, object *corev1.ConfigMap) error {
+func versionOf(text []byte) string { return fmt.Sprintf("%x", sha256.Sum256(text)) }
+
+func (s *fileStore) write(_ context.Context, object *corev1.ConfigMap) error {
 	plain := *object
 	plain.APIVersion, plain.Kind, plain.ResourceVersion = "v1", "ConfigMap", ""
 	text, err := toYAML(plain)
@@ -117,16 +127,20 @@ func (s fileStore) write(_ context.Context, object *corev1.ConfigMap) error {
 	if _, err := next.Write(text); err != nil {
 		return err
 	}
-	// The slow part comes first, to leave the least time between the look and the rename.
 	if err := next.Sync(); err != nil {
 		return err
 	}
-	if _, version, err := s.load(); err != nil {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if _, err := s.restore(true); err != nil {
+		return err
+	}
+	if _, version, err := load(s.path); err != nil {
 		return err
 	} else if version != object.ResourceVersion {
 		return errChanged
 	}
-	return next.CloseAtomicallyReplace()
+	return s.replace(next.Name(), object.ResourceVersion, versionOf(text))
 }
 
 // unprintable matches what JSON leaves as it is and YAML refuses to read. A person's reason may hold any of it.

@@ -11,6 +11,7 @@ import (
 	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/deviceinfo"
 	"github.com/npuguard/npuguard/internal/shell"
+	"github.com/npuguard/npuguard/internal/stamp"
 	"github.com/npuguard/npuguard/internal/wake"
 )
 
@@ -34,7 +35,8 @@ type store interface {
 type mirror struct {
 	object  *corev1.ConfigMap // nil if there is none; never changed in place
 	failure error
-	reports uint64 // counts the successful ones
+	retry   *stamp.Stamp // after a failure, when a hurried read may begin; nil once it has
+	reports uint64       // counts the successful ones
 	// echo is set while a write has shown the object to be out of date, and the next version has not been reported.
 	echo *time.Timer
 
@@ -79,7 +81,8 @@ func (m *mirror) take(sh *shell.Shell, object *corev1.ConfigMap, err error) {
 	case err == nil && m.failure != nil:
 		sh.Log.Info("can read the ConfigMap again")
 	}
-	if m.failure = err; err != nil {
+	if m.failure, m.retry = err, nil; err != nil {
+		m.retry = new(sh.Clock.Now().Add(hurriedPause))
 		return
 	}
 	if m.echo != nil {

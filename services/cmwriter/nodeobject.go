@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -24,6 +25,8 @@ const (
 	// maxConditionMessage has room for a cause for each chip of the largest node.
 	maxConditionMessage = 8 << 10
 )
+
+var errNoNode = errors.New("the cluster has no Node named")
 
 // nodeStore is the way to one Node.
 type nodeStore interface {
@@ -46,6 +49,25 @@ type nodeObject struct {
 	lastVersion string
 }
 
+// mayNotExist is false for a Node that cannot be read: the chips are offered all the same.
+func (o *nodeObject) mayNotExist() bool {
+	return o != nil && o.cached == nil && (o.problem == nil || errors.Is(o.problem, errNoNode))
+}
+
+// waitingFor says what keeps the Node from being as it should be. Volcano uses no chip of a node that lacks our annotations.
+func (o *nodeObject) waitingFor() []string {
+	switch {
+	case o == nil:
+	case o.problem != nil:
+		return []string{"a read of the Node: " + clip.Text(o.problem.Error(), maxMessage)}
+	case o.cached == nil:
+		return []string{"a read of the Node"}
+	case o.failure != nil && !o.settled:
+		return []string{"a patch of the Node: " + clip.Text(o.failure.Error(), maxMessage)}
+	}
+	return nil
+}
+
 // take keeps the newer version, as the answer to a patch and the watch's report of it come in either order.
 func (o *nodeObject) take(object *corev1.Node) {
 	if object != nil && o.cached != nil {
@@ -66,13 +88,13 @@ func (p nodePatch) equal(other nodePatch) bool {
 	return maps.Equal(p.labels, other.labels) && maps.Equal(p.annotations, other.annotations) && p.condition == other.condition
 }
 
-func followNode(sh *shell.Shell, s nodeStore) *nodeObject {
+func followNode(sh *shell.Shell, name string, s nodeStore) *nodeObject {
 	o := &nodeObject{store: s}
 	sh.Go(func(ctx context.Context) error {
 		s.follow(ctx, func(object *corev1.Node, err error) {
 			_ = sh.Tell(ctx, func(*shell.Step) { // fails only when the service stops
 				if object == nil && err == nil {
-					err = errors.New("there is no such Node: is --node-name right?")
+					err = fmt.Errorf("%w %q: is --node-name right?", errNoNode, name)
 				}
 				if err != nil && o.problem == nil && !errors.As(err, &loggedError{}) {
 					sh.Log.Warn("cannot read the Node, so its labels and repair marks wait", "cause", err)

@@ -24,6 +24,9 @@ const (
 	otherBurst    = 64
 	// maxQueued bounds each class's share of the saved state while the API server is away.
 	maxQueued = 64
+	// headlineEvery is how often a chip's escalation to a level may pass the rate limit, and maxHeadlines how many more places those have in the queue.
+	headlineEvery = 10 * time.Minute
+	maxHeadlines  = 64
 	// eventLife is how long an API server keeps an Event by default. An older one is not worth sending.
 	eventLife = time.Hour
 	// faultDelay, in real time, keeps a fault's Event and the save that queues it out of the way of the ConfigMap's write.
@@ -39,13 +42,31 @@ type outbox struct {
 	send     func(context.Context, *corev1.Event) error
 	limiters map[pb.EventClass]*rate.Limiter
 	dropping map[pb.EventClass]bool
+	told     map[headline]stamp.Stamp
 	// saveDrops is when new drops must be on disk. A storm is not worth a synced write for each of its messages.
 	saveDrops *stamp.Stamp
 	holding   bool // fault Events, for faultDelay
 }
 
 func newOutbox(pod string, send func(context.Context, *corev1.Event) error) outbox {
-	return outbox{pod: pod, send: send, limiters: map[pb.EventClass]*rate.Limiter{}, dropping: map[pb.EventClass]bool{}}
+	return outbox{
+		pod: pod, send: send, limiters: map[pb.EventClass]*rate.Limiter{}, dropping: map[pb.EventClass]bool{}, told: map[headline]stamp.Stamp{},
+	}
+}
+
+// headline is the news that a chip stands at a level. A storm of escalations on one chip must not crowd out another's.
+type headline struct {
+	chip  uint32
+	level pb.Level
+}
+
+// fresh reports whether the headline has not been told of late, and takes it as told.
+func (o *outbox) fresh(h headline, now stamp.Stamp) bool {
+	if last, told := o.told[h]; told && now.Sub(last) < headlineEvery {
+		return false
+	}
+	o.told[h] = now
+	return true
 }
 
 func (o *outbox) allow(class pb.EventClass, now stamp.Stamp) bool {
@@ -67,7 +88,7 @@ func logEvent(log *slog.Logger) func(context.Context, *corev1.Event) error {
 }
 
 // enqueue puts an Event in the saved state, so that neither a restart nor an outage loses it, or else drops it.
-func (s *service) enqueue(step *shell.Step, e *event) (kept bool) {
+func (s *service) enqueue(step *shell.Step, e *event, isHeadline bool) (kept bool) {
 	queued, now := 0, step.Now()
 	for _, other := range s.state.Events {
 		if other.Class == e.Class {
@@ -77,9 +98,9 @@ func (s *service) enqueue(step *shell.Step, e *event) (kept bool) {
 	switch {
 	case expired(e, now):
 		s.drop(step, e, "it is over an hour old")
-	case queued >= maxQueued:
+	case queued >= maxQueued+maxHeadlines, queued >= maxQueued && !isHeadline:
 		s.drop(step, e, "the queue is full")
-	case !s.outbox.allow(e.Class, now):
+	case !s.outbox.allow(e.Class, now) && !isHeadline:
 		s.drop(step, e, "the rate limit is reached")
 	default:
 		e.Reason, e.Message = clip.Text(e.Reason, maxWord), clip.Text(e.Message, maxMessage)

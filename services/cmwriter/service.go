@@ -46,7 +46,7 @@ func newService(sh *shell.Shell, name string, state *pb.CmwriterState, p ports) 
 		s.source = newMirror(sh, p.source)
 	}
 	if p.nodes != nil {
-		s.object = followNode(sh, p.nodes)
+		s.object = followNode(sh, name, p.nodes)
 	}
 	return s
 }
@@ -97,6 +97,7 @@ func (s *service) Gap(*shell.Step) {
 func (s *service) Decide(step *shell.Step) []string {
 	s.settleOrders(step)
 	s.reviewDoubts(step)
+	s.hurry(step)
 	waits := []string{"the node to confirm that it has no cmwriter"}
 	if s.inCharge(step) {
 		waits = s.tendConfigMap(step)
@@ -108,10 +109,13 @@ func (s *service) Decide(step *shell.Step) []string {
 		}
 	}
 	s.sendEvent(step)
-	return waits
+	return append(waits, s.object.waitingFor()...)
 }
 
 func (s *service) tendConfigMap(step *shell.Step) (waitingFor []string) {
+	if s.mayBeMisnamed() {
+		return nil // the Node says what is waited for
+	}
 	if !s.adopt(step) {
 		return []string{"the node to answer, for an adoption"}
 	}
@@ -123,6 +127,11 @@ func (s *service) tendConfigMap(step *shell.Step) (waitingFor []string) {
 	}
 	s.write(step)
 	return s.writingWaitsFor()
+}
+
+// mayBeMisnamed keeps a wrong --node-name from passing for a node with no ConfigMap, whose isolated chips would all be offered.
+func (s *service) mayBeMisnamed() bool {
+	return s.kind == deviceinfo.WriterNode && s.object.mayNotExist() && s.source.object == nil && !s.upgrader.GetAdopted()
 }
 
 // waitingFor lists what must be known before the ConfigMap may be touched.

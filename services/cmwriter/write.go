@@ -59,7 +59,7 @@ func (s *service) write(step *shell.Step) {
 	if aroundEdit {
 		render, written = s.renderLists, live.UpdateTime()
 	}
-	current := s.target.object != nil && upToDate(s.target.object, render(health, withheld, written))
+	current := s.target.object != nil && !s.state.MustRepeat && upToDate(s.target.object, render(health, withheld, written))
 	if current {
 		w.synced, w.failure = true, nil
 		s.shown(step, episode)
@@ -77,8 +77,10 @@ func (s *service) write(step *shell.Step) {
 	began := step.Now()
 	updateTime := max(began.Wall.Unix(), s.state.UpdateTime+1, live.UpdateTime()+1)
 	s.state.UpdateTime, s.state.Attempted, w.busy = updateTime, began.Proto(), true
-	step.Changed()
 	object := s.merge(render(health, withheld, updateTime))
+	mends := s.target.object != nil && live.Spoiled() && !(deviceinfo.Object{Data: object.Data}).Spoiled()
+	s.state.MustRepeat = s.state.MustRepeat || mends
+	step.Changed()
 	report, resets, until := s.target.reports, s.resetter, s.gate.until
 	s.request(step, func(ctx context.Context) error {
 		// The step has been saved since the node answered, and that lasts as long as the hub is away.
@@ -91,7 +93,7 @@ func (s *service) write(step *shell.Step) {
 		s.state.Attempted = now.Proto()
 		step.Changed()
 		if err == nil {
-			s.state.Written, w.synced = now.Proto(), true
+			s.state.Written, s.state.MustRepeat, w.synced = now.Proto(), mends, true
 			s.shown(step, episode)
 			s.traceResets(step, resets, began, updateTime)
 		}
@@ -106,9 +108,21 @@ func (s *service) write(step *shell.Step) {
 }
 
 func (s *service) render(health *pb.Health, withheld []uint32, updateTime int64) deviceinfo.Object {
-	object := deviceinfo.Render(health, withheld, updateTime)
+	object := deviceinfo.RenderWithin(s.room(), health, withheld, updateTime)
+	object.Follow(s.target.content(), health)
 	object.Annotations[deviceinfo.AnnotationWriter] = string(s.kind)
 	return object
+}
+
+// room is how many bytes of the ConfigMap are ours.
+func (s *service) room() int {
+	binary := 0
+	if s.target.object != nil {
+		for _, value := range s.target.object.BinaryData {
+			binary += len(value)
+		}
+	}
+	return s.target.content().Room(binary)
 }
 
 // renderLists gives only what schedulers read, and nothing by which an edit is told.

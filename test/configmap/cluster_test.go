@@ -40,6 +40,8 @@ func TestCluster(t *testing.T) {
 		"event classes": testEventClasses, "events in an outage": testEventsInOutage, "reset and problem events": testOtherEvents,
 		"repair mark": testRepairMark, "patch from the manual": testManualsPatch, "open editor": testOpenEditor,
 		"no heartbeat without the upgrader": testDeadUpgrader, "lost state of the cmwriter": testOvertaken,
+		"open editor deletes the key": testOpenEditorDeletesTheKey, "seen edits": testSeenEdits, "spoiled check code": testSpoiledCheckCode,
+		"prompt after an outage": testPromptAfterOutage, "wrong node name": testWrongNodeName, "full": testFullConfigMap,
 	}
 	addExamples(t, short)
 	// The cases mostly wait, so more of them run at once than t.Parallel would allow on a small machine.

@@ -1,6 +1,7 @@
 package configmap
 
 import (
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"regexp"
@@ -217,23 +218,75 @@ func ofChip(commands []string, chip uint32) []string {
 	return slices.DeleteFunc(slices.Clone(commands), func(c string) bool { return c[1:] != fmt.Sprint(chip) })
 }
 
+// saveEditor sends what kubectl edit sends, and waits for the list to be as wanted. A nil list deletes the key.
+func (c *cluster) saveEditor(list *string, want ...uint32) {
+	c.t.Helper()
+	patch, err := json.Marshal(map[string]any{"data": map[string]*string{deviceinfo.KeyIsolated: list}})
+	c.must(err)
+	_, err = c.configMaps().Patch(c.t.Context(), deviceinfo.Name(c.Name), types.StrategicMergePatchType, patch, metav1.PatchOptions{FieldManager: "kubectl-edit"})
+	c.must(err)
+	c.awaitIsolated(want...)
+}
+
 func testOpenEditor(c *cluster) {
-	save := func(chips ...uint32) { // what kubectl edit sends
-		patch := fmt.Appendf(nil, `{"data":{%q:%q}}`, deviceinfo.KeyIsolated, list(chips...))
-		_, err := c.configMaps().Patch(c.t.Context(), deviceinfo.Name(c.Name), types.StrategicMergePatchType, patch, metav1.PatchOptions{FieldManager: "kubectl-edit"})
-		c.must(err)
-		c.awaitIsolated(chips...)
-	}
 	c.start()
 	c.isolateByRule(1)
-	c.advance(time.Hour)
-	c.isolateByRule(2, 3)
-	c.awaitIsolated(1, 2, 3)
-	save(1, 2)
-	save()
-	c.awaitEvents("EventReleaseUpgradeFault", 3)
-	warnings := c.awaitEvents("ReleaseMayBeUnintended", 1)
-	equal(c.t, "warnings", len(warnings), 1)
-	contains(c.t, "the warning", warnings[0].Type+" "+warnings[0].Message, "Warning "+name(2))
-	contains(c.t, "the release's record", c.health().GetChips()[2].GetReleases()[0].GetWhy(), "opened before it was listed")
+	c.awaitIsolated(1) // the editor is opened
+	c.isolateByRule(5)
+	c.awaitIsolated(1, 5)
+	c.stopWriter()
+	c.startWriter()
+	c.saveEditor(new(""), 5)
+	c.wantCommands("-1")
+	warning := c.awaitEvents("ReleaseMayBeUnintended", 1)[0]
+	contains(c.t, "the warning", warning.Type+" "+warning.Message, "Warning "+name(5)+" stays isolated", "repeat the edit")
+
+	c.saveEditor(new(""))
+	c.wantCommands("-1 -5")
+	equal(c.t, "warnings", len(c.events("ReleaseMayBeUnintended")), 1)
+}
+
+func testOpenEditorDeletesTheKey(c *cluster) {
+	c.start()
+	c.isolateByRule(1)
+	c.awaitIsolated(1)
+	c.isolateByRule(5)
+	c.awaitIsolated(1, 5)
+	c.saveEditor(nil, 5)
+}
+
+// An edit that no recent list explains is applied as it is.
+func testSeenEdits(c *cluster) {
+	c.start()
+	for chip := range uint32(3) {
+		c.isolateByRule(chip)
+		c.awaitIsolated([]uint32{0, 1, 2}[:chip+1]...)
+	}
+	c.saveEditor(new(list(0, 1)), 0, 1)
+	c.advance(61 * time.Minute)
+	c.pass("the heartbeat", func() bool { return c.object().Annotations[deviceinfo.AnnotationRecent] == "[]" })
+	c.saveEditor(new(""))
+	c.wantCommands("-2 -0 -1")
+	equal(c.t, "warnings", len(c.events("ReleaseMayBeUnintended")), 0)
+}
+
+// ClusterD takes a version only if both it and the one before have a right CheckCode.
+func testSpoiledCheckCode(c *cluster) {
+	c.start()
+	c.isolateByRule(1)
+	c.pass("the fault to have been shown", func() bool { return c.state().GetShownEpisode() == 3 })
+	c.awaitIsolated(1)
+	c.holdWrites()
+	c.pass("the harmless fault to have been shown", func() bool { return c.state().GetShownEpisode() == 4 })
+	c.change(func(object *corev1.ConfigMap) {
+		object.Data[deviceinfo.KeyIsolated] = ""
+		object.Data[deviceinfo.KeyDeviceInfo] = strings.Replace(object.Data[deviceinfo.KeyDeviceInfo], `-Unhealthy":"`+name(1), `-Unhealthy":"`, 1)
+	})
+	c.await("the write that mends it", func() bool { return !deviceinfo.Object{Data: c.object().Data}.Spoiled() })
+	c.awaitRecorded()
+	first := c.view().DeviceInfo.UpdateTime
+	c.advance(time.Second)
+	c.await("a second write", func() bool { return c.view().DeviceInfo.UpdateTime > first })
+	c.await("no more to be due", func() bool { return !c.state().GetMustRepeat() })
+	equal(c.t, "the unhealthy chips", len(c.view().Unhealthy), 0)
 }

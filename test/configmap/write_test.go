@@ -1,17 +1,24 @@
 package configmap
 
 import (
+	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
+	"google.golang.org/protobuf/proto"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/npuguard/npuguard/internal/deviceinfo"
 	"github.com/npuguard/npuguard/internal/deviceinfo/deviceinfotest"
 	"github.com/npuguard/npuguard/internal/kubetest"
+	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/stamp"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
 func testQuiet(c *cluster) {
@@ -235,4 +242,78 @@ func testFailedWritesAreCounted(c *cluster) {
 	c.link.Set(kubetest.Weather{LoseAnswers: true})
 	c.isolateByRule(4)
 	c.pass("a failed write to be counted", func() bool { return c.state().GetFailedWrites() > before })
+}
+
+// After a long outage the back-offs are at their longest. With the clock standing still, only what is due within 2 s happens.
+func testPromptAfterOutage(c *cluster) {
+	c.start()
+	c.pass("the Node to be written", func() bool { return c.node().Labels["accelerator"] != "" })
+	for chip, weather := range []kubetest.Weather{{Down: true}, {RefuseWrites: true}} {
+		c.link.Set(weather)
+		c.report(7, harmless, off, on)
+		c.awaitSpoiled(16)
+		c.report(uint32(chip), severe, on)
+		c.await("the verdict", func() bool { return c.health().GetChips()[chip].GetUnhealthy() })
+		c.awaitSpoiled(4)
+		c.link.Set(kubetest.Weather{})
+		written := func() bool { return slices.Contains(c.view().Unhealthy, name(uint32(chip))) }
+		for range 20 {
+			c.advance(100 * time.Millisecond)
+			c.Status(role.Cmwriter)
+			time.Sleep(25 * time.Millisecond) // lets a failure that was on its way be stamped before the time is up
+		}
+		c.await("the bad news", written)
+	}
+}
+
+func testWrongNodeName(c *cluster) {
+	c.boot(c.t, "misspelt", a2())
+	c.startUpgrader()
+	c.startWriter()
+	c.awaitWaiting(`the cluster has no Node named "misspelt": is --node-name right?`)
+	c.await("the upgrader to wait for nothing else", func() bool { return len(c.Status(role.Upgrader).GetWaitingFor()) == 1 })
+	if c.health() != nil || c.object().ResourceVersion != "" {
+		c.t.Error("a node that does not exist got a verdict or a ConfigMap")
+	}
+	_, err := c.api.Nodes().Create(c.t.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: c.Name}}, metav1.CreateOptions{})
+	c.must(err)
+	c.AwaitReady(role.Upgrader, role.Cmwriter)
+
+	c.must(c.api.Nodes().Delete(c.t.Context(), c.Name, metav1.DeleteOptions{}))
+	c.awaitWaiting("no Node named")
+	c.isolateByRule(2)
+	c.awaitIsolated(2)
+}
+
+// One rule for many codes, a storm on every chip but the last, and a ConfigMap that someone else has nearly filled.
+func testFullConfigMap(c *cluster) {
+	var codes []string
+	storm := func(chip uint32) *pb.Fact {
+		observed := &pb.FaultsObserved{}
+		for _, code := range codes {
+			value, err := npu.ParseCode(code)
+			c.must(err)
+			observed.Events = append(observed.Events, &pb.FaultEvent{Chip: chip, Code: uint64(value), Assertion: notice, Stamp: c.Clock.Now().Proto()})
+		}
+		return &pb.Fact{Body: &pb.Fact_Faults{Faults: observed}}
+	}
+	for i := range 120 {
+		codes = append(codes, fmt.Sprintf("%X", 0x70000000+i))
+	}
+	rule := fmt.Sprintf(`{"FaultFrequency":[{"EventId":["%s"],"TimeWindow":600,"Times":1,"FaultHandling":"ManuallySeparateNPU"}]}`, strings.Join(codes, `","`))
+	c.must(os.WriteFile(filepath.Join(c.configDir, "faultCustomization.json"), []byte(rule), 0o644))
+	c.start()
+	c.change(func(object *corev1.ConfigMap) { object.Data["theirs"] = strings.Repeat("x", 960<<10) })
+	for chip := range uint32(8) {
+		c.Publish(role.Detector, storm(chip))
+	}
+	c.awaitIsolated(0, 1, 2, 3, 4, 5, 6, 7)
+	equal(c.t, "failed writes", c.state().GetFailedWrites(), 0)
+	equal(c.t, "the size of what is theirs", len(c.object().Data["theirs"]), 960<<10)
+	if size := proto.Size(c.state()); size > 128<<10 {
+		c.t.Errorf("the cmwriter's state has %d bytes", size)
+	}
+	c.await("the Event about the last chip", func() bool {
+		return slices.ContainsFunc(c.events("EventUpgradeFault"), func(e corev1.Event) bool { return strings.Contains(e.Message, name(7)) })
+	})
 }

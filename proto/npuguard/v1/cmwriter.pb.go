@@ -117,7 +117,7 @@ type CmwriterState struct {
 	Showings []*CmwriterState_Showing `protobuf:"bytes,11,rep,name=showings,proto3" json:"showings,omitempty"`
 	// The id of the last finished reset that needs no further span.
 	ReportedReset string `protobuf:"bytes,12,opt,name=reported_reset,json=reportedReset,proto3" json:"reported_reset,omitempty"`
-	// The Events to send, oldest first; at most 64 of a class.
+	// The Events to send, oldest first; at most 64 of a class, and 128 of escalations.
 	Events []*CmwriterState_Event `protobuf:"bytes,13,rep,name=events,proto3" json:"events,omitempty"`
 	// The Events dropped by a rate limit, a full queue, old age or the API server's refusal.
 	DroppedEvents []*CmwriterState_Drops `protobuf:"bytes,14,rep,name=dropped_events,json=droppedEvents,proto3" json:"dropped_events,omitempty"`
@@ -133,8 +133,10 @@ type CmwriterState struct {
 	Doubts []*Doubt `protobuf:"bytes,30,rep,name=doubts,proto3" json:"doubts,omitempty"`
 	// The physical ids of the chips that have been announced as withheld.
 	AnnouncedWithheld []uint32 `protobuf:"varint,31,rep,packed,name=announced_withheld,json=announcedWithheld,proto3" json:"announced_withheld,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// Whether the last write replaced a version that ClusterD refused. It drops that write too, so another must follow.
+	MustRepeat    bool `protobuf:"varint,40,opt,name=must_repeat,json=mustRepeat,proto3" json:"must_repeat,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CmwriterState) Reset() {
@@ -307,6 +309,13 @@ func (x *CmwriterState) GetAnnouncedWithheld() []uint32 {
 	return nil
 }
 
+func (x *CmwriterState) GetMustRepeat() bool {
+	if x != nil {
+		return x.MustRepeat
+	}
+	return false
+}
+
 // Order is a command or an adoption that the upgrader has not yet shown to be applied.
 type CmwriterState_Order struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -378,7 +387,7 @@ type CmwriterState_Edits struct {
 	Written int64 `protobuf:"varint,1,opt,name=written,proto3" json:"written,omitempty"`
 	// By physical id, whether the person's last word was to list the chip.
 	Listed map[uint32]bool `protobuf:"bytes,2,rep,name=listed,proto3" json:"listed,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
-	// The resourceVersion whose list was last refused.
+	// The resourceVersion whose list was last refused, in whole or in part.
 	RefusedVersion string `protobuf:"bytes,3,opt,name=refused_version,json=refusedVersion,proto3" json:"refused_version,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
@@ -649,7 +658,7 @@ var File_npuguard_v1_cmwriter_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_cmwriter_proto_rawDesc = "" +
 	"\n" +
-	"\x1anpuguard/v1/cmwriter.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/doubt.proto\x1a\x17npuguard/v1/fault.proto\x1a\x17npuguard/v1/stamp.proto\"\xfa\f\n" +
+	"\x1anpuguard/v1/cmwriter.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/doubt.proto\x1a\x17npuguard/v1/fault.proto\x1a\x17npuguard/v1/stamp.proto\"\x9b\r\n" +
 	"\rCmwriterState\x12\x1f\n" +
 	"\vupdate_time\x18\x01 \x01(\x03R\n" +
 	"updateTime\x120\n" +
@@ -673,7 +682,9 @@ const file_npuguard_v1_cmwriter_proto_rawDesc = "" +
 	"\x19announced_plugin_problems\x18\x11 \x03(\tR\x17announcedPluginProblems\x12#\n" +
 	"\rfailed_writes\x18\x12 \x01(\x04R\ffailedWrites\x12*\n" +
 	"\x06doubts\x18\x1e \x03(\v2\x12.npuguard.v1.DoubtR\x06doubts\x12-\n" +
-	"\x12announced_withheld\x18\x1f \x03(\rR\x11announcedWithheld\x1aU\n" +
+	"\x12announced_withheld\x18\x1f \x03(\rR\x11announcedWithheld\x12\x1f\n" +
+	"\vmust_repeat\x18( \x01(\bR\n" +
+	"mustRepeat\x1aU\n" +
 	"\x05Order\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\x12\x17\n" +
