@@ -26,8 +26,9 @@ import (
 
 // Options says how [Serve] offers a plugin. Name, Credential and Dir are required.
 type Options struct {
-	// Name is the plugin's pluginName in hotResetPluginConfiguration.json, where it must be on:
-	// up to 64 letters, digits, - and _. A built-in plugin or an executable of that name comes first.
+	// Name is the plugin's pluginName in hotResetPluginConfiguration.json, where it must be on, and should
+	// have "remote": true: up to 64 letters, digits, - and _.
+	// A built-in plugin or an executable of that name comes first.
 	Name string
 	// Credential is the file creds/plugin/nats.json of npuguard's state directory.
 	Credential string

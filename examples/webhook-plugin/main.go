@@ -1,7 +1,7 @@
 // Webhook-plugin is a remote plugin that posts the start and the end of each reset to a URL.
 // Run it on the node, and list it in hotResetPluginConfiguration.json:
 //
-//	{"pluginName": "webhook", "state": "ON", "hooks": ["PreReset", "AfterReset"]}
+//	{"pluginName": "webhook", "state": "ON", "remote": true, "hooks": ["PreReset", "AfterReset"]}
 package main
 
 import (

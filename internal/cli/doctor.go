@@ -35,13 +35,13 @@ The Helm chart sets it in each pod.`,
 	asJSON := flags.Bool("json", false, "print JSON, with each chip's answers and no secrets, to attach to a bug report")
 	node := nodeNameFlag(flags)
 	stateDir, configDir, driver := stateDirFlag(flags), configDirFlag(flags), driverConfigFlags(flags)
-	resets, kubeconfig := hotResetFlag(flags), kubeconfigFlag(flags)
+	hooksDir, resets, kubeconfig := hooksDirFlag(flags), hotResetFlag(flags), kubeconfigFlag(flags)
 	kubeletDir := kubeletDirFlag(flags, kubeconfig)
 	service := flags.String("service", "", "check only what the service of this `name` needs (default all)")
 	dryRun := flags.Bool("dry-run", false, "check only the rights and sockets that a dry run needs")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		config := doctor.Config{
-			Driver: driver(*stateDir), Process: doctor.ThisProcess(), ConfigDir: *configDir,
+			Driver: driver(*stateDir), Process: doctor.ThisProcess(), ConfigDir: *configDir, HooksDir: *hooksDir,
 			KubeletDir: kubeletDir(), Kubeconfig: *kubeconfig, Resets: resets.on(),
 			DryRun: *dryRun, Service: role.Role(*service),
 		}

@@ -30,6 +30,10 @@ func configDirFlag(flags *pflag.FlagSet) *string {
 	return flags.String("config-dir", "/etc/npuguard", "`directory` of faultCode.json, faultCustomization.json and hotResetPluginConfiguration.json")
 }
 
+func hooksDirFlag(flags *pflag.FlagSet) *string {
+	return flags.String("hooks-dir", "/etc/npuguard/hooks", "`directory` of the executable plugins")
+}
+
 func dryRunFlag(flags *pflag.FlagSet) *bool {
 	return flags.Bool("dry-run", false, "decide and record, but write nothing to Kubernetes or kubelet, run no hook and reset nothing")
 }

@@ -30,7 +30,7 @@ applies from the next reset. With no file, outbandReset and resetRecord are on.`
 
 func bindHookrunner(flags *pflag.FlagSet) prepare {
 	configDir, dryRun, open := configDirFlag(flags), dryRunFlag(flags), driverFlags(flags)
-	hooksDir := flags.String("hooks-dir", "/etc/npuguard/hooks", "`directory` of the executable plugins")
+	hooksDir := hooksDirFlag(flags)
 	mebibytes := flags.Uint32("hook-output-mib", hookoutput.DefaultMaxBytes>>20, "`size` in MiB past which the oldest files that plugins saved are deleted")
 	age := flags.Duration("hook-output-age", hookoutput.DefaultMaxAge, "`age` at which the files that plugins saved are deleted")
 	return func(opts shell.Options) (runner, error) {

@@ -11,6 +11,7 @@ var errInvalidConfig = errors.New("the configuration has errors")
 
 func validateCommand() *cobra.Command {
 	var asJSON bool
+	var hooksDir string
 	cmd := &cobra.Command{
 		Use:     "validate <file or directory>...",
 		GroupID: groupTools,
@@ -29,7 +30,7 @@ Problems go to standard error as file:line:column. The exit status is 1 if any i
 			}
 			results := make([]validation, len(args))
 			for i, arg := range args {
-				results[i] = validateArgument(cmd.Context(), arg, cmd.InOrStdin())
+				results[i] = validateArgument(cmd.Context(), arg, hooksDir, cmd.InOrStdin())
 			}
 			var err error
 			if asJSON {
@@ -44,5 +45,6 @@ Problems go to standard error as file:line:column. The exit status is 1 if any i
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON, with every code and problem, in place of tables")
+	cmd.Flags().StringVar(&hooksDir, "hooks-dir", "", "`directory` of the executable plugins to check (default hooks, beside the plugin file)")
 	return cmd
 }

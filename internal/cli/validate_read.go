@@ -22,6 +22,7 @@ import (
 // validation is what one argument holds. A part is nil if it is not there, or was refused.
 type validation struct {
 	path     string
+	hooksDir string // as given; empty for the one beside the plugin file
 	table    *pb.CodeTable
 	rules    *pb.Rules
 	plugins  *pb.PluginList
@@ -30,8 +31,8 @@ type validation struct {
 
 func (v validation) failed() bool { return configfile.HasError(v.problems) }
 
-func validateArgument(ctx context.Context, arg string, stdin io.Reader) validation {
-	v := validation{path: arg}
+func validateArgument(ctx context.Context, arg, hooksDir string, stdin io.Reader) validation {
+	v := validation{path: arg, hooksDir: hooksDir}
 	if arg == "-" {
 		v.path = "stdin"
 		v.readFile(readConfigFrom(ctx, v.path, stdin))
@@ -191,6 +192,10 @@ func (v *validation) compile(name string, src configfile.Source) {
 	case configfile.PluginsName:
 		if v.plugins, problems = pluginlist.Compile(src, nil); configfile.HasError(problems) {
 			v.plugins = nil
+		}
+		// Of a stream or a manifest, nothing says where the executables are.
+		if filepath.Base(src.Name) == name || v.hooksDir != "" {
+			problems = append(problems, pluginlist.CheckFiles(v.plugins, src.Name, cmp.Or(v.hooksDir, filepath.Join(filepath.Dir(src.Name), "hooks")))...)
 		}
 	}
 	v.problems = append(v.problems, problems...)

@@ -24,7 +24,7 @@ func places() map[string]string {
 		"TimeWindow": frequency, "Times": frequency, "ReleaseTimeWindow": frequency,
 		"FaultTimeout": duration, "RecoverTimeout": duration,
 		"WaitProcessReadCMTime": grace, "WaitDeviceResetTime": grace, "WaitFaultSelfHealingTime": grace,
-		"pluginName": plugin, "state": plugin, "hooks": plugin, "timeoutSeconds": plugin,
+		"pluginName": plugin, "state": plugin, "hooks": plugin, "timeoutSeconds": plugin, "remote": plugin,
 	}
 	for level := pb.Level_LEVEL_NOT_HANDLE_FAULT; level <= pb.Level_LEVEL_SEPARATE_NPU; level++ {
 		known[level.Label()+"Codes"] = "at the top of " + TableName

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -49,17 +51,32 @@ func watchAndPoll(ctx context.Context, dir string, recheck time.Duration, change
 	if err != nil {
 		return fmt.Errorf("watching the configuration: %w", err)
 	}
+	var paths []string
+	for _, name := range Names() {
+		paths = append(paths, filepath.Join(dir, name))
+	}
+	watchPaths(ctx, slices.Values(paths), recheck, changed)
+	return nil
+}
+
+// WatchPaths is [Watch] on files at absolute paths, which are listed anew after each change.
+// Each is being watched before the next is asked for, so one file may name the others.
+func WatchPaths(ctx context.Context, paths iter.Seq[string], changed func()) {
+	watchPaths(ctx, paths, recheckTime, changed)
+}
+
+func watchPaths(ctx context.Context, paths iter.Seq[string], recheck time.Duration, changed func()) {
 	polling := false
 	for ctx.Err() == nil {
 		// A new watch for each change, since the way to the files may now be another. What happens
 		// between two watches is not lost: changed reads the files after the new one stands.
-		w, err := newWatch(dir)
+		w, err := newWatch(paths)
 		pause := recheck
 		if err != nil {
 			pause = retryTime
 			if !polling {
 				slog.Warn("cannot watch the configuration, so polling it; check the fs.inotify limits",
-					"dir", dir, "every", retryTime, "err", err)
+					"every", retryTime, "err", err)
 			}
 		}
 		polling = err != nil
@@ -72,7 +89,6 @@ func watchAndPoll(ctx context.Context, dir string, recheck time.Duration, change
 		}
 		w.close()
 	}
-	return nil
 }
 
 // watch is one arrangement of kernel watches.
@@ -85,7 +101,7 @@ type watch struct {
 }
 
 // newWatch gives a watch even with an error, which means that it may miss changes.
-func newWatch(dir string) (*watch, error) {
+func newWatch(paths iter.Seq[string]) (*watch, error) {
 	w := &watch{stirred: wake.New()}
 	var err error
 	if w.notifier, err = fsnotify.NewWatcher(); err != nil {
@@ -93,8 +109,8 @@ func newWatch(dir string) (*watch, error) {
 	}
 	// fsnotify can hold its lock while it hands over an error, so the reader must not be whoever adds and closes.
 	w.reader.Go(w.read)
-	for _, name := range Names() {
-		err = errors.Join(err, w.follow(filepath.Join(dir, name)))
+	for path := range paths {
+		err = errors.Join(err, w.follow(path))
 	}
 	return w, err
 }

@@ -29,6 +29,7 @@ type Config struct {
 	Driver     worker.Config
 	Process    Process
 	ConfigDir  string
+	HooksDir   string
 	KubeletDir string // empty if there is to be no allocator
 	Kubeconfig string
 	// Resets makes a failure of what only resets need. Otherwise that is a warning.

@@ -40,6 +40,7 @@ func (e *exam) checkPolicy() {
 
 func (e *exam) checkPlugins() {
 	plugins, problems := pluginlist.Compile(e.read(configfile.PluginsName), nil)
+	problems = append(problems, pluginlist.CheckFiles(plugins, configfile.PluginsName, e.HooksDir)...)
 	var names []string
 	for _, p := range plugins.GetPlugins() {
 		names = append(names, p.GetName())

@@ -33,6 +33,8 @@ func CheckName(name string) error {
 	return nil
 }
 
+func builtIn() []string { return []string{"outbandReset", "resetRecord", "npuSnapshot"} }
+
 // Default is the list when there is no file.
 func Default() *pb.PluginList {
 	return &pb.PluginList{Plugins: []*pb.PluginList_Plugin{{Name: "outbandReset"}, {Name: "resetRecord"}}}
@@ -84,7 +86,7 @@ func readList(root configfile.Value) *pb.PluginList {
 	}
 	listedAt := map[string]int{}
 	for _, entry := range entries {
-		o, ok := entry.Object("pluginName", "state", "hooks", "timeoutSeconds")
+		o, ok := entry.Object("pluginName", "state", "hooks", "timeoutSeconds", "remote")
 		if !ok {
 			continue
 		}
@@ -95,6 +97,7 @@ func readList(root configfile.Value) *pb.PluginList {
 		listedAt[name] = o.Field("pluginName").Line()
 		timeout, _ := o.Field("timeoutSeconds").Extension().Whole(0, MaxTimeoutSeconds)
 		plugin := &pb.PluginList_Plugin{Name: name, Hooks: readHooks(o.Field("hooks").Extension()), TimeoutSeconds: uint32(timeout)}
+		plugin.Remote = readRemote(o.Field("remote").Extension())
 		if readState(o.Field("state")) {
 			list.Plugins = append(list.Plugins, plugin)
 		}
@@ -113,7 +116,7 @@ func readName(v configfile.Value) string {
 		return ""
 	}
 	// Any other name is a file's, in which case matters.
-	builtIn := []string{"outbandReset", "resetRecord", "npuSnapshot"}
+	builtIn := builtIn()
 	if i := slices.IndexFunc(builtIn, func(b string) bool { return strings.EqualFold(b, name) }); i >= 0 {
 		name = builtIn[i]
 	} else if meant, found := configfile.Suggest(name, builtIn); found && len(name) >= len(meant)-2 {
@@ -145,6 +148,14 @@ func readState(v configfile.Value) (on bool) {
 		v.Errorf(`state must be "ON" or "OFF", not %.40q`, written)
 	}
 	return false
+}
+
+func readRemote(v configfile.Value) bool {
+	bare, _ := v.Bare()
+	if !v.Absent() && bare != "true" && bare != "false" {
+		v.Errorf("remote must be true or false")
+	}
+	return bare == "true"
 }
 
 func readHooks(v configfile.Value) []pb.Hook {

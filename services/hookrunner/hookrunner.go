@@ -10,7 +10,6 @@ import (
 	"github.com/npuguard/npuguard/hook"
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/hookoutput"
-	"github.com/npuguard/npuguard/internal/pluginlist"
 	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/shell"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -54,6 +53,10 @@ func restore(ctx context.Context, sh *shell.Shell, cfg Config, saved *pb.Hookrun
 	if err != nil {
 		return nil, err
 	}
+	config, err := filepath.Abs(cfg.ConfigDir)
+	if err != nil {
+		return nil, err
+	}
 	own, err := filepath.Abs(sh.Dir.Service(role.Hookrunner))
 	if err != nil {
 		return nil, err
@@ -72,11 +75,15 @@ func restore(ctx context.Context, sh *shell.Shell, cfg Config, saved *pb.Hookrun
 		replies: map[*pb.RunHooksRequest]chan<- *pb.RunHooksResponse{},
 	}
 	// Read now, for the resets that catching up will bring.
-	list, problems := pluginlist.Load(cfg.ConfigDir, saved.GetPlugins())
+	files := listFiles{config: config, hooks: hooks}
+	list, problems := files.load(saved.GetPlugins())
 	s.machine.SetList(nil, nil) // so that every start logs them
 	s.adopt(list, problems)
 
-	sh.Go(func(ctx context.Context) error { return s.followList(ctx, cfg.ConfigDir, list) })
+	sh.Go(func(ctx context.Context) error {
+		s.followList(ctx, files, list)
+		return nil
+	})
 	sh.Go(func(ctx context.Context) error {
 		ps.output.Keep(ctx, sh.Log)
 		return nil

@@ -367,6 +367,32 @@ func TestAnEditAppliesFromTheNextReset(t *testing.T) {
 	bustest.Eventually(t, "the problem to go", func() bool { return len(r.state().GetProblems()) == 0 })
 }
 
+func TestAPluginThatCannotRunIsReportedBeforeAnyReset(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.list("resetRecord")
+	r.start()
+	awaitProblem := func(want string) {
+		t.Helper()
+		bustest.Eventually(t, "the problem "+want, func() bool {
+			problems := r.state().GetProblems()
+			return len(problems) == min(len(want), 1) && (want == "" || strings.Contains(problems[0].GetMessage(), want))
+		})
+	}
+	r.list("late", "resetRecord")
+	awaitProblem("there is no file")
+	path := filepath.Join(r.cfg.HooksDir, "late")
+	bustest.Must(t, os.WriteFile(path, []byte("#!/bin/sh\r\n"), 0o644))
+	awaitProblem("not executable")
+	bustest.Must(t, os.Chmod(path, 0o755))
+	awaitProblem("CRLF")
+	if plugins := r.state().GetPlugins().GetPlugins(); len(plugins) != 2 {
+		t.Errorf("the list in force is %v", plugins)
+	}
+	r.script("late", "")
+	awaitProblem("")
+}
+
 func TestADryRunRunsNoHook(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)

@@ -2,6 +2,7 @@ package hookrunner
 
 import (
 	"context"
+	"path/filepath"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -12,10 +13,29 @@ import (
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
-// followList reads the plugin file again at each change. A bad one leaves the last good list in force.
-func (s *service) followList(ctx context.Context, dir string, lastGood *pb.PluginList) error {
-	return configfile.Watch(ctx, dir, func() {
-		list, problems := pluginlist.Load(dir, lastGood)
+// listFiles are the absolute paths of the plugin file's directory, and of the executables'.
+type listFiles struct{ config, hooks string }
+
+// load gives the list in force, and what is wrong with the file and with the executables that the list names.
+func (f listFiles) load(lastGood *pb.PluginList) (*pb.PluginList, []*pb.Problem) {
+	list, problems := pluginlist.Load(f.config, lastGood)
+	for _, p := range pluginlist.CheckFiles(list, configfile.PluginsName, f.hooks) {
+		p.Warning = true // an error would say that the file was refused, and the other plugins do run
+		problems = append(problems, p)
+	}
+	return list, problems
+}
+
+// followList loads the list again at each change of the file or of an executable. A bad file leaves the last good list in force.
+func (s *service) followList(ctx context.Context, f listFiles, lastGood *pb.PluginList) {
+	paths := func(yield func(string) bool) {
+		if yield(filepath.Join(f.config, configfile.PluginsName)) {
+			list, _ := pluginlist.Load(f.config, lastGood)
+			slices.Values(pluginlist.Files(list, f.hooks))(yield)
+		}
+	}
+	configfile.WatchPaths(ctx, paths, func() {
+		list, problems := f.load(lastGood)
 		lastGood = list
 		_ = s.sh.Do(ctx, func(*shell.Step) { s.adopt(list, problems) }) // fails only when the service stops
 	})

@@ -76,8 +76,10 @@ type PluginList_Plugin struct {
 	Hooks []Hook `protobuf:"varint,2,rep,packed,name=hooks,proto3,enum=npuguard.v1.Hook" json:"hooks,omitempty"`
 	// `timeoutSeconds`: the limit of each of its hooks; 0 for the hook's default.
 	TimeoutSeconds uint32 `protobuf:"varint,3,opt,name=timeout_seconds,json=timeoutSeconds,proto3" json:"timeout_seconds,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// `remote`: it answers on the bus, so no file of its name is expected.
+	Remote        bool `protobuf:"varint,4,opt,name=remote,proto3" json:"remote,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PluginList_Plugin) Reset() {
@@ -131,18 +133,26 @@ func (x *PluginList_Plugin) GetTimeoutSeconds() uint32 {
 	return 0
 }
 
+func (x *PluginList_Plugin) GetRemote() bool {
+	if x != nil {
+		return x.Remote
+	}
+	return false
+}
+
 var File_npuguard_v1_plugins_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_plugins_proto_rawDesc = "" +
 	"\n" +
-	"\x19npuguard/v1/plugins.proto\x12\vnpuguard.v1\x1a\x16npuguard/v1/hook.proto\"\xb6\x01\n" +
+	"\x19npuguard/v1/plugins.proto\x12\vnpuguard.v1\x1a\x16npuguard/v1/hook.proto\"\xcf\x01\n" +
 	"\n" +
 	"PluginList\x128\n" +
-	"\aplugins\x18\x01 \x03(\v2\x1e.npuguard.v1.PluginList.PluginR\aplugins\x1an\n" +
+	"\aplugins\x18\x01 \x03(\v2\x1e.npuguard.v1.PluginList.PluginR\aplugins\x1a\x86\x01\n" +
 	"\x06Plugin\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12'\n" +
 	"\x05hooks\x18\x02 \x03(\x0e2\x11.npuguard.v1.HookR\x05hooks\x12'\n" +
-	"\x0ftimeout_seconds\x18\x03 \x01(\rR\x0etimeoutSecondsB;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
+	"\x0ftimeout_seconds\x18\x03 \x01(\rR\x0etimeoutSeconds\x12\x16\n" +
+	"\x06remote\x18\x04 \x01(\bR\x06remoteB;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
 
 var (
 	file_npuguard_v1_plugins_proto_rawDescOnce sync.Once

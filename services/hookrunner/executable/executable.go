@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/npuguard/npuguard/internal/narrate"
+	"github.com/npuguard/npuguard/internal/pluginlist"
 	"github.com/npuguard/npuguard/internal/pluginrun"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -60,27 +61,15 @@ func (d Dir) Run(ctx context.Context, name string, paths Paths, req *pb.PluginRe
 }
 
 func (d Dir) command(name string, req *pb.PluginRequest) (*exec.Cmd, error) {
-	path := filepath.Join(string(d), name)
-	root, err := os.OpenRoot(string(d))
-	if err != nil {
+	if err := pluginlist.Runnable(string(d), name); err != nil {
 		return nil, err
-	}
-	defer root.Close()
-	// A root follows the links of a ConfigMap volume, which stay inside it, and refuses any that leave.
-	switch info, err := root.Stat(name); {
-	case err != nil:
-		return nil, fmt.Errorf("%s must be a file, or a relative link that stays in its directory: %w", path, err)
-	case !info.Mode().IsRegular():
-		return nil, fmt.Errorf("%s is not a regular file", path)
-	case info.Mode().Perm()&0o111 == 0:
-		return nil, fmt.Errorf("%s is not executable: use chmod +x, or defaultMode 0755 on its volume", path)
 	}
 	// With default values, since chip 0 is a chip.
 	request, err := protojson.MarshalOptions{UseProtoNames: true, EmitDefaultValues: true}.Marshal(req)
 	if err != nil {
 		return nil, err
 	}
-	cmd := exec.Command(path, narrate.Hook(req.GetHook()))
+	cmd := exec.Command(filepath.Join(string(d), name), narrate.Hook(req.GetHook()))
 	cmd.Stdin = bytes.NewReader(append(request, '\n'))
 	return cmd, nil
 }
