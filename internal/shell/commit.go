@@ -67,7 +67,7 @@ func (l *loop) takeCommit() *commit {
 		l.service.Save(c.snapshot)
 		step.changed, l.unsaved = false, 0
 	}
-	step.outbox, step.actions = nil, nil
+	step.outbox, step.weight, step.actions = nil, 0, nil
 	return c
 }
 

@@ -5,6 +5,8 @@ import (
 	"crypto/rand"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/role"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -19,8 +21,9 @@ const (
 	maxUnsaved = 1024
 	// eventsPerEntry is how many events of a batch count as one more entry, as a start must read them all again.
 	eventsPerEntry = 16
-	// maxOutbox forces a commit in the middle of a long catch-up, to keep the snapshot small.
-	maxOutbox = 1024
+	// Either of these ends a batch, and forces a commit in the middle of a long catch-up, to keep the snapshot small.
+	maxOutbox      = 1024
+	maxOutboxBytes = 512 << 10
 )
 
 type loop struct {
@@ -55,6 +58,7 @@ func restore(ctx context.Context, sh *Shell, spec Spec) (*loop, error) {
 		// An older snapshot would use serials again, and readers would drop the facts as repeats.
 		sh.Epoch, l.step.serial, l.step.outbox, l.step.changed = rand.Text()[:16], 0, nil, true
 	}
+	l.step.weight = proto.Size(&pb.Snapshot{Outbox: l.step.outbox})
 	if l.step.position == nil {
 		l.step.position = &pb.Position{}
 	}
@@ -77,7 +81,7 @@ func (l *loop) run(ctx context.Context, watch []role.Role) error {
 			l.step.wake = nil
 			waits = l.service.Decide(&l.step)
 		}
-		if l.deciding() || len(l.step.outbox) >= maxOutbox {
+		if l.deciding() || l.step.heavy() {
 			if err := l.commit(ctx); err != nil {
 				return err
 			}
@@ -127,6 +131,9 @@ func (l *loop) await(ctx context.Context, updates <-chan bus.Update) bool {
 // drain takes what else has queued up, so that a burst shares one synced write.
 func (l *loop) drain(updates <-chan bus.Update) {
 	for range maxBatch {
+		if l.step.heavy() {
+			return
+		}
 		select {
 		case u := <-updates:
 			l.handle(u)

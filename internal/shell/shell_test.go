@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -24,6 +25,7 @@ type echo struct {
 	acted  func(id string)
 	gaps   atomic.Int32
 	wakeAt *stamp.Stamp
+	words  string // goes into each answer
 }
 
 func (e *echo) Fact(step *shell.Step, f *pb.Fact) {
@@ -31,7 +33,9 @@ func (e *echo) Fact(step *shell.Step, f *pb.Fact) {
 		return
 	}
 	e.state.Commands = append(e.state.Commands, &pb.CommandResult{Id: f.GetId()})
-	step.Publish(answer(f.GetId()))
+	reply := answer(f.GetId())
+	reply.GetReleased().Release = &pb.Release{Why: e.words}
+	step.Publish(reply)
 	if e.acted != nil {
 		step.After(func() { e.acted(f.GetId()) })
 	}
@@ -93,6 +97,19 @@ func TestEachFactIsHandledOnceAcrossRestarts(t *testing.T) {
 	}
 	if got := len(n.Snapshot(role.Upgrader).GetUpgrader().GetCommands()); got != len(want) {
 		t.Errorf("the state holds %d commands, want %d", got, len(want))
+	}
+}
+
+func TestACatchUpThatPublishesMoreThanAMessageHoldsIsSavedInParts(t *testing.T) {
+	t.Parallel()
+	n := bustest.New(t, "node")
+	for i := range 40 {
+		n.Publish(role.Operator, command(fmt.Sprint("c", i)))
+	}
+	n.Run((&echo{words: strings.Repeat("w", 256<<10)}).run)
+	n.AwaitReady(role.Upgrader)
+	if got := len(n.Snapshot(role.Upgrader).GetUpgrader().GetCommands()); got != 40 {
+		t.Errorf("the state holds %d commands", got)
 	}
 }
 

@@ -3,6 +3,8 @@ package shell
 import (
 	"fmt"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/span"
 	"github.com/npuguard/npuguard/internal/stamp"
@@ -17,6 +19,7 @@ type Step struct {
 	position *pb.Position
 	serial   uint64
 	outbox   []*pb.Fact
+	weight   int // bytes that have gone into the outbox
 	changed  bool
 	actions  []func()
 	prompt   []func()
@@ -40,9 +43,12 @@ func (s *Step) Publish(f *pb.Fact) {
 	if f.Stamp == nil {
 		f.Stamp = s.Now().Proto()
 	}
-	s.outbox = append(s.outbox, f)
+	s.outbox, s.weight = append(s.outbox, f), s.weight+proto.Size(f)
 	s.changed = true
 }
+
+// heavy reports whether the outbox must be committed before it grows any more.
+func (s *Step) heavy() bool { return len(s.outbox) >= maxOutbox || s.weight >= maxOutboxBytes }
 
 // After runs act on the loop once the state is saved and the facts are published. It must not block.
 // A crash may lose it, so the saved state must tell a restored service what is left to do.

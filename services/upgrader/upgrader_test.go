@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -116,5 +117,37 @@ func TestNoTableIsABadStart(t *testing.T) {
 	n.configDir = t.TempDir()
 	if err := n.run(t.Context(), n.Options()); !errors.Is(err, policy.ErrNoTable) || !errors.As(err, &shell.StartError{}) {
 		t.Errorf("got %v", err)
+	}
+}
+
+// The state is as an earlier version left it: too large to be saved again with a checkpoint, or with the next fault.
+func TestAStateAtTheBussLimitRecovers(t *testing.T) {
+	t.Parallel()
+	n := newNode(t)
+	stop := n.Run(n.run)
+	n.AwaitReady(role.Upgrader)
+	stop()
+	saved := n.Snapshot(role.Upgrader)
+	state, at := saved.GetUpgrader(), saved.GetUpgrader().GetMemory().GetTimeline().GetLatest()
+	record := state.GetMemory().GetChips()[0]
+	times := slices.Repeat([]int64{at.GetWallNanos() / 1e6}, 100)
+	for code := range uint64(12_000) {
+		record.Reasons = append(record.Reasons, &pb.UpgraderMemory_Standing{Reason: &pb.Reason{
+			Code: 0x90000000 + code, Kind: pb.ReasonKind_REASON_KIND_FREQUENCY, Level: pb.Level_LEVEL_MANUALLY_SEPARATE_NPU, OccurrencesMs: times,
+		}})
+	}
+	record.IsolationId, state.Checkpoint, saved.Outbox = "old", nil, nil
+	if size := proto.Size(saved); size < bus.MaxPayload*7/8 {
+		t.Fatalf("the state has only %d bytes", size)
+	}
+	saved.Revision++
+	n.Save(role.Upgrader, saved)
+
+	n.Run(n.run)
+	n.AwaitReady(role.Upgrader)
+	n.AwaitFacts("upgrade.escalated", 1)
+	saved = n.Snapshot(role.Upgrader)
+	if size, id := proto.Size(saved), saved.GetUpgrader().GetHealth().GetChips()[0].GetIsolationId(); size > 1<<20 || id != "old" {
+		t.Errorf("the state has %d bytes, and the isolation is %q", size, id)
 	}
 }
