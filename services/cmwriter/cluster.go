@@ -188,6 +188,12 @@ func (c *cluster) dispatch(ctx context.Context, nodes <-chan hub.NodeUpdate, fac
 			if c.caughtUp.Store(u.CaughtUp); u.Node != nil {
 				c.member(u.Node.Name).update(ctx, *u.Node)
 			}
+		case <-c.nodes.shrunk:
+			for _, m := range c.members {
+				if m.departed() {
+					m.retire()
+				}
+			}
 		case u := <-facts:
 			if jump := u.Jump; jump != nil {
 				if c.position.Store(&pb.Position{StoreId: jump.StoreID, Sequence: jump.Sequence}); jump.Lost {

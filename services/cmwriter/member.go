@@ -16,7 +16,10 @@ import (
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
-var errNotOurs = errors.New("the node does not leave its ConfigMap to the cluster's cmwriter")
+var (
+	errNotOurs  = errors.New("the node does not leave its ConfigMap to the cluster's cmwriter")
+	errDeparted = errors.New("the node has left the fleet")
+)
 
 // member is one node of the fleet, as the cluster's cmwriter has it. It is the link of that node's loop.
 type member struct {
@@ -24,10 +27,10 @@ type member struct {
 	log *slog.Logger
 
 	// These belong to the dispatcher.
-	stop    context.CancelFunc // of the loop; nil while none runs
-	stopped chan struct{}      // closed when the last user of the shelf has ended
-	left    bool               // whether the node has been left to its own cmwriter since the last loop
-	silence context.CancelFunc // ends the report of a silence; nil if there is none
+	stop    context.CancelFunc      // of the loop; nil while none runs
+	stopped chan struct{}           // closed when the last user of the shelf has ended
+	left    bool                    // whether the node has been left to its own cmwriter since the last loop
+	silence context.CancelCauseFunc // ends the report of a silence; nil if there is none
 
 	news    wake.Signal
 	mu      sync.Mutex
@@ -64,13 +67,39 @@ func (m *member) update(ctx context.Context, n hub.Node) {
 	m.mu.Unlock()
 	m.news.Raise()
 
-	m.trackSilence(ctx, ours && n.Standing == hub.Silent, n.Heard)
+	if m.departed() {
+		m.retire()
+	} else {
+		m.trackSilence(ctx, ours && n.Standing == hub.Silent, n.Heard)
+	}
 	switch {
 	case ours && m.stop == nil && n.Standing == hub.Current:
 		m.start(ctx)
 	case unwanted && !m.left:
 		m.leave(ctx)
 	}
+}
+
+// departed reports whether the node was forgotten at the hub, or is silent and gone from Kubernetes.
+func (m *member) departed() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.latest.Presence.GetForgotten() || (m.latest.Presence != nil && m.latest.Standing == hub.Silent && m.cluster.nodes.lacks(m.name))
+}
+
+// retire ends all work for a node that has departed. Its saved state stays, so that it can come back.
+func (m *member) retire() {
+	if m.stop != nil {
+		m.log.Info("the node has left the fleet, so nothing more is written for it")
+		m.stop()
+	}
+	if m.silence != nil {
+		m.silence(errDeparted)
+	}
+	m.stop, m.silence = nil, nil
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.latest, m.inbox = hub.Node{Name: m.name, Standing: hub.Silent}, nil
 }
 
 // unwanted reports whether the node is known to have a cmwriter of its own. The lock must be held.

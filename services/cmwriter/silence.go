@@ -2,6 +2,7 @@ package cmwriter
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -17,10 +18,10 @@ func (m *member) trackSilence(term context.Context, silent bool, heard time.Time
 	switch {
 	case silent && m.silence == nil:
 		var lasting context.Context
-		lasting, m.silence = context.WithCancel(term)
+		lasting, m.silence = context.WithCancelCause(term)
 		m.cluster.running.Go(func() { m.reportSilence(term, lasting, heard) })
 	case !silent && m.silence != nil:
-		m.silence()
+		m.silence(nil)
 		m.silence = nil
 	}
 }
@@ -32,7 +33,7 @@ func (m *member) reportSilence(term, lasting context.Context, heard time.Time) {
 	m.log.Warn("the node is silent, so its ConfigMap is left as it was", "last_heard", heard)
 	m.tell(lasting, heard, &event{Warning: true, Reason: "NPUGuardSilent", Message: fmt.Sprintf(
 		"npuguard on this node was last heard from at %s: %s may be out of date, and edits of it wait", heard.UTC().Format(time.RFC3339), deviceinfo.Name(m.name))})
-	if <-lasting.Done(); term.Err() == nil {
+	if <-lasting.Done(); term.Err() == nil && !errors.Is(context.Cause(lasting), errDeparted) {
 		m.log.Info("the node is heard from again")
 		m.tell(term, heard, &event{Reason: "NPUGuardBack", Message: "npuguard on this node is heard from again"})
 	}
@@ -45,7 +46,7 @@ func (m *member) tell(ctx context.Context, heard time.Time, e *event) {
 	e.Name = eventName(m.name, heard, e.Reason, e)
 	for {
 		// A node that has left the cluster stays at the hub, and is nobody's problem.
-		if object, err := c.nodes.get(m.name); object == nil && err == nil {
+		if c.nodes.lacks(m.name) {
 			return
 		}
 		if c.sendEvent(ctx, eventObject(m.name, "", e)) == nil || c.opts.Clock.Sleep(ctx, longestPause) != nil {
