@@ -71,11 +71,13 @@ func newLink(cfg Config, opts *server.Options) (*link, error) {
 	if err != nil {
 		return nil, err
 	}
-	l, account := &link{cfg, rand.Text()}, server.NewAccount(linkAccount)
+	// The hub replaces a link by a new one with the same names of server and account, whatever its
+	// credential. With a name that no other node can guess, only this bus can replace its own.
+	l, account := &link{cfg, rand.Text()}, server.NewAccount(linkAccount+"-"+rand.Text())
 	opts.Accounts = append(opts.Accounts, account)
 	opts.Users = append(opts.Users, &server.User{Username: linkAccount, Password: l.password, Account: account})
 	opts.LeafNode = server.LeafNodeOpts{PingInterval: linkPing, Remotes: []*server.RemoteLeafOpts{{
-		LocalAccount: linkAccount, URLs: urls, Credentials: cfg.Hub.Credential, // read again for each connection
+		LocalAccount: account.Name, URLs: urls, Credentials: cfg.Hub.Credential, // read again for each connection
 		TLS: true, TLSConfig: secure, TLSTimeout: linkTimeout.Seconds(), FirstInfoTimeout: linkTimeout, DialTimeout: linkTimeout / 2,
 		Compression: server.CompressionOpts{Mode: server.CompressionOff},
 	}}}

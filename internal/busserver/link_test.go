@@ -2,11 +2,15 @@ package busserver_test
 
 import (
 	"context"
+	"errors"
+	"log/slog"
 	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/busserver"
@@ -79,4 +83,43 @@ func TestNoSlotIsTakenAheadOfTheFleetsPause(t *testing.T) {
 		slot, _ := ask(t.Context())
 		return slot.GetGranted()
 	})
+}
+
+// A machine that was given another's name, with a credential of its own, must not take that one's place.
+func TestANodeIsNotPushedOffTheHubByANamesake(t *testing.T) {
+	t.Parallel()
+	h, root := hubtest.Start(t, hubtest.Options{}), t.TempDir()
+	clk, err := clock.NewTest(filepath.Join(root, "clock"))
+	bustest.Must(t, err)
+	s, err := busserver.Start(t.Context(), busserver.Config{
+		Dir: statedir.Dir(filepath.Join(root, "state")), Node: "n", Listen: netip.MustParseAddrPort("127.0.0.1:0"),
+		Log: slog.New(slog.DiscardHandler), Clock: clk.Clock, Hub: h.NodeAccess("n"),
+	})
+	bustest.Must(t, err)
+	t.Cleanup(func() { bustest.Must(t, s.Wait()) })
+	observer := h.Client(role.Observer)
+	probe := func() error { _, err := observer.Probe(t.Context(), "n"); return err }
+	bustest.Eventually(t, "the node to join", func() bool { return probe() == nil })
+
+	other := h.NodeAccess("other")
+	urls, err1 := other.URLs()
+	secure, err2 := other.TLS()
+	bustest.Must(t, errors.Join(err1, err2))
+	namesake, err := server.NewServer(&server.Options{
+		ServerName: "n", DontListen: true, NoSigs: true, NoLog: true, Accounts: []*server.Account{server.NewAccount("HUB")},
+		LeafNode: server.LeafNodeOpts{Remotes: []*server.RemoteLeafOpts{{
+			LocalAccount: "HUB", URLs: urls, Credentials: other.Credential, TLS: true, TLSConfig: secure, TLSTimeout: 30,
+		}}},
+	})
+	bustest.Must(t, err)
+	namesake.Start()
+	defer namesake.WaitForShutdown()
+	defer namesake.Shutdown()
+	bustest.Eventually(t, "the namesake to join", func() bool {
+		leafs, err := namesake.Leafz(nil)
+		return err == nil && len(leafs.Leafs) == 1 && leafs.Leafs[0].NumSubs > 0
+	})
+	if err := probe(); err != nil {
+		t.Errorf("the node has lost its link: %v", err)
+	}
 }
