@@ -15,6 +15,7 @@ import (
 	"github.com/npuguard/npuguard/internal/shell"
 	"github.com/npuguard/npuguard/internal/statedir"
 	"github.com/npuguard/npuguard/internal/supervisor"
+	"github.com/npuguard/npuguard/internal/telemetry"
 	"github.com/npuguard/npuguard/internal/term"
 	"github.com/npuguard/npuguard/internal/version"
 )
@@ -51,6 +52,9 @@ func Main(args []string) int {
 }
 
 func execute(ctx context.Context, args []string) error {
+	if err := telemetry.BracketEndpoints(); err != nil {
+		return err
+	}
 	root := newRoot()
 	args, warnings, err := modernArgs(root, os.Args[0], args)
 	if err != nil {
