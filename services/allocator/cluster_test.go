@@ -41,7 +41,7 @@ func TestInACluster(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, *member){
 		"annotations": testAnnotations, "sources": testEachSourceOfUsage, "outage": testAPIServerDown, "shadow": testDryRun,
 		"handshake": testVolcanoHandshake, "refusals": testVolcanoRefusals, "takeover": testVolcanoTakeover,
-		"lag": testVolcanoWithALaggingWatch, "a5": testVolcanoOnA5,
+		"lag": testVolcanoWithALaggingWatch, "a5": testVolcanoOnA5, "late": testVolcanoSwitchedOnLate,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -231,6 +231,18 @@ func testVolcanoHandshake(t *testing.T, m *member) {
 	m.judge()
 	m.kubelet.AwaitHealthy(names(0, 1, 2, 3)...)
 	want(t, m.admit("whole", 4), "0,1,2,3")
+}
+
+func testVolcanoSwitchedOnLate(t *testing.T, m *member) {
+	m.bind("early", 1, m.placed(1, "Ascend910-0"))
+	m.ready()
+	want(t, m.admit("early", 1), "0")
+	m.report("early", corev1.PodRunning)
+	m.awaitAnnotations("early")
+	m.cfg.Volcano = true
+	m.restart()
+	m.bind("newcomer", 1, m.placed(2, "Ascend910-2"))
+	want(t, m.admit("newcomer", 1), "2")
 }
 
 func testVolcanoRefusals(t *testing.T, m *member) {

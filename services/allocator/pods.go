@@ -97,11 +97,12 @@ func (s *service) readPod(object *corev1.Pod) *core.Pod {
 		if slices.ContainsFunc(object.Spec.Containers, func(c corev1.Container) bool { return asks(c) > 0 }) {
 			pod.Chosen = chipNumbers(object.Annotations[resource])
 		}
+		var sidecars uint32
 		for _, c := range object.Spec.InitContainers {
 			if c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways {
-				pod.Asks += asks(c)
+				pod.Asks, sidecars = pod.Asks+asks(c), sidecars+asks(c)
 			} else if asks(c) > 0 && status.Phase != corev1.PodRunning {
-				pod.Initializing = true
+				pod.Initializing, pod.InitAsks = true, max(pod.InitAsks, sidecars+asks(c))
 			}
 		}
 	}

@@ -622,7 +622,9 @@ type AllocatorMemory_Pod struct {
 	// Whether it has `huawei.com/AscendReal`.
 	Annotated bool `protobuf:"varint,10,opt,name=annotated,proto3" json:"annotated,omitempty"`
 	// The node's address in its status.
-	HostIp        string `protobuf:"bytes,11,opt,name=host_ip,json=hostIp,proto3" json:"host_ip,omitempty"`
+	HostIp string `protobuf:"bytes,11,opt,name=host_ip,json=hostIp,proto3" json:"host_ip,omitempty"`
+	// While it is initializing, the most chips that an init container and the sidecars before it ask for.
+	InitAsks      uint32 `protobuf:"varint,12,opt,name=init_asks,json=initAsks,proto3" json:"init_asks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -734,6 +736,13 @@ func (x *AllocatorMemory_Pod) GetHostIp() string {
 	return ""
 }
 
+func (x *AllocatorMemory_Pod) GetInitAsks() uint32 {
+	if x != nil {
+		return x.InitAsks
+	}
+	return 0
+}
+
 var File_npuguard_v1_allocator_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_allocator_proto_rawDesc = "" +
@@ -747,7 +756,7 @@ const file_npuguard_v1_allocator_proto_rawDesc = "" +
 	"\x05Fence\x12\x19\n" +
 	"\breset_id\x18\x01 \x01(\tR\aresetId\x12\x14\n" +
 	"\x05chips\x18\x02 \x03(\rR\x05chips\x12*\n" +
-	"\x06lapses\x18\x03 \x01(\v2\x12.npuguard.v1.StampR\x06lapses\"\x81\x06\n" +
+	"\x06lapses\x18\x03 \x01(\v2\x12.npuguard.v1.StampR\x06lapses\"\x9e\x06\n" +
 	"\x0fAllocatorMemory\x12:\n" +
 	"\x06grants\x18\x01 \x03(\v2\".npuguard.v1.AllocatorMemory.GrantR\x06grants\x12@\n" +
 	"\bholdings\x18\x02 \x03(\v2$.npuguard.v1.AllocatorMemory.HoldingR\bholdings\x124\n" +
@@ -765,7 +774,7 @@ const file_npuguard_v1_allocator_proto_rawDesc = "" +
 	"\x04chip\x18\x02 \x01(\rH\x00R\x04chip\x88\x01\x01\x12\x10\n" +
 	"\x03pod\x18\x03 \x01(\tR\x03pod\x12\x10\n" +
 	"\x03uid\x18\x04 \x01(\tR\x03uidB\a\n" +
-	"\x05_chip\x1a\xa4\x02\n" +
+	"\x05_chip\x1a\xc1\x02\n" +
 	"\x03Pod\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\tR\x03uid\x12\x12\n" +
@@ -778,7 +787,8 @@ const file_npuguard_v1_allocator_proto_rawDesc = "" +
 	"\aleaving\x18\t \x01(\bR\aleaving\x12\x1c\n" +
 	"\tannotated\x18\n" +
 	" \x01(\bR\tannotated\x12\x17\n" +
-	"\ahost_ip\x18\v \x01(\tR\x06hostIpB\t\n" +
+	"\ahost_ip\x18\v \x01(\tR\x06hostIp\x12\x1b\n" +
+	"\tinit_asks\x18\f \x01(\rR\binitAsksB\t\n" +
 	"\a_queued\"o\n" +
 	"\fFenceRequest\x12\x19\n" +
 	"\breset_id\x18\x01 \x01(\tR\aresetId\x12\x14\n" +

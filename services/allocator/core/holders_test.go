@@ -86,3 +86,10 @@ func TestAnInheritedInitContainerMayHoldAnyChip(t *testing.T) {
 	w.wantFree(t, 0, true)
 	w.wantFree(t, 1, false)
 }
+
+func TestAnInheritedInitContainerMayHoldMoreThanItsPodKeeps(t *testing.T) {
+	for asks, free := range map[uint32]bool{1: true, 2: false} {
+		pod := &core.Pod{Name: "default/check", Uid: "1", Asks: 1, InitAsks: asks, Initializing: true, Admitted: true}
+		takeOver(false, core.Listing{pod.GetName(): {0}}, pod).wantFree(t, 1, free)
+	}
+}

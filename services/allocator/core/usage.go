@@ -164,10 +164,7 @@ func (l *Ledger) currentUsage() *pb.Usage {
 // doubt says why there may be holders that the books do not show.
 func (l *Ledger) doubt() string {
 	unpaired := find(l.mem.Holdings, func(h *holding) bool { return h.Chip == nil })
-	// Only a grant tells of an init container's chips, and there is none if another plugin gave them out.
-	unseen := find(l.mem.Pods, func(p *Pod) bool {
-		return p.GetInitializing() && p.GetAdmitted() && len(l.mem.Grants)+len(l.holdingsOf(p.GetName())) == 0
-	})
+	unseen := l.unseenInit()
 	switch {
 	case l.kubeletErr != "":
 		return "kubelet does not list its pods: " + l.kubeletErr
@@ -181,6 +178,21 @@ func (l *Ledger) doubt() string {
 		return "the chips are not known yet"
 	}
 	return ""
+}
+
+// unseenInit returns a pod whose init container may have chips that the books do not show. Only a grant
+// tells of those that its other containers do not take over, and there is none if another plugin gave them out.
+func (l *Ledger) unseenInit() (unseen *Pod) {
+	unlisted := 0
+	for _, p := range l.mem.Pods {
+		if more := max(int(p.GetInitAsks()), 1) - len(l.holdingsOf(p.GetName())); p.GetInitializing() && p.GetAdmitted() && more > 0 {
+			unseen, unlisted = p, unlisted+more
+		}
+	}
+	if unlisted <= len(l.mem.Grants) {
+		return nil
+	}
+	return unseen
 }
 
 // Assignment is what a pod has been given.

@@ -23,15 +23,43 @@ func (l *Ledger) WatchedPods() []*Pod {
 }
 
 // NextInLine returns the pod that has waited longest for count chips, or nil. kubelet
-// does not say whom it asks for, so this order is all that there is to go by.
+// does not say whom it asks for, so this order is all that there is to go by. A pod that kubelet has
+// admitted is not in line, whatever its annotations say.
 func (l *Ledger) NextInLine(pods []*Pod, count int) (next *Pod) {
 	for _, p := range pods {
-		if p.Queued != nil && len(p.GetChosen()) == count && !slices.Contains(l.served, p.GetUid()) &&
+		if len(p.GetChosen()) == count && !l.hadTurn(p) && (!l.admitted(p) || l.owesTurn(p, pods)) &&
 			(next == nil || p.GetQueued() < next.GetQueued()) {
 			next = p
 		}
 	}
 	return next
+}
+
+func (l *Ledger) hadTurn(p *Pod) bool {
+	return p.Queued == nil || slices.Contains(l.served, p.GetUid())
+}
+
+// admitted also goes by kubelet's list, as a pod's status follows its admission only later.
+func (l *Ledger) admitted(p *Pod) bool { return p.GetAdmitted() || len(l.heldBy(p)) > 0 }
+
+// heldBy returns the pod's holdings, without those of an earlier pod of its name.
+func (l *Ledger) heldBy(p *Pod) []*holding {
+	return slices.DeleteFunc(l.holdingsOf(p.GetName()), func(h *holding) bool { return h.GetUid() != "" && h.GetUid() != p.GetUid() })
+}
+
+// owesTurn reports whether kubelet admitted p out of order, on another pod's turn, and a pod whose turn
+// was used that way still waits. That one gets the chips that were chosen for p, or it would get none.
+func (l *Ledger) owesTurn(p *Pod, pods []*Pod) bool {
+	var took, waits bool
+	held := l.heldBy(p)
+	for _, other := range pods {
+		if !l.hadTurn(other) || other.GetLeaving() || len(other.GetChosen()) != len(p.GetChosen()) {
+			continue
+		}
+		waits = waits || !l.admitted(other)
+		took = took || slices.ContainsFunc(held, func(h *holding) bool { return h.Chip != nil && slices.Contains(l.chosen(other), h.GetChip()) })
+	}
+	return took && waits
 }
 
 // PassOver takes a pod out of the line.
