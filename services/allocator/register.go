@@ -6,11 +6,11 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/fsnotify/fsnotify"
 	"google.golang.org/grpc"
 	deviceplugin "k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
 
 	"github.com/npuguard/npuguard/internal/clip"
+	"github.com/npuguard/npuguard/internal/dirwatch"
 	"github.com/npuguard/npuguard/internal/shell"
 	"github.com/npuguard/npuguard/internal/wake"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -69,14 +69,6 @@ func (s *service) offerOnce(ctx context.Context, inventory *pb.Inventory) error 
 		return err
 	}
 	dir := filepath.Join(s.cfg.KubeletDir, "device-plugins")
-	changes, err := fsnotify.NewWatcher()
-	if err != nil {
-		return fmt.Errorf("watch %s: %w", dir, err)
-	}
-	defer changes.Close()
-	if err := changes.Add(dir); err != nil {
-		return fmt.Errorf("watch %s: %w", dir, err)
-	}
 	sock, err := listen(filepath.Join(dir, inventory.GetNamePrefix()+".sock"))
 	if err != nil {
 		return err
@@ -97,13 +89,13 @@ func (s *service) offerOnce(ctx context.Context, inventory *pb.Inventory) error 
 	defer s.socket.set(nil)
 	s.sh.Log.Info("registered with kubelet", "resource", inventory.GetResource())
 	_ = s.setOfferAwaits(ctx, "") // fails only when the context has ended, and the loop says why
+	changed, unwatch := dirwatch.Watch(s.sh.Log, dir)
+	defer unwatch()
 	for sock.ours() {
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
-		case <-changes.Events:
-		case err := <-changes.Errors:
-			s.sh.Log.Debug("may have missed a change of the socket", "cause", err)
+		case <-changed:
 		}
 	}
 	return fmt.Errorf("%s was removed", sock.path)
