@@ -48,17 +48,29 @@ func Open(ctx context.Context, service role.Role, node string, log *slog.Logger)
 	if err != nil {
 		return nil, err
 	}
+	origin, err := describe(ctx, service, node)
+	if err != nil {
+		log.Warn("ignoring part of OTEL_RESOURCE_ATTRIBUTES: write it as key=value,key=value", "cause", err)
+	}
 	return &Tracer{sdktrace.NewTracerProvider(
 		sdktrace.WithBatcher(exporter),
 		sdktrace.WithIDGenerator(givenIDs{}),
 		// Resets are rare, and processes that each sampled for themselves would leave holes in them.
 		sdktrace.WithSampler(sdktrace.AlwaysSample()),
-		sdktrace.WithResource(resource.NewSchemaless(
-			attribute.String("service.name", "npuguard-"+string(service)),
-			attribute.String("service.version", version.String()),
-			attribute.String("k8s.node.name", node),
-		)),
+		sdktrace.WithResource(origin),
 	)}, nil
+}
+
+// describe lets OTEL_RESOURCE_ATTRIBUTES override what we know, and OTEL_SERVICE_NAME both.
+// With an error it still returns all that could be understood.
+func describe(ctx context.Context, service role.Role, node string) (*resource.Resource, error) {
+	return resource.New(ctx, resource.WithAttributes(
+		attribute.String("service.name", "npuguard-"+string(service)),
+		attribute.String("service.version", version.String()),
+		attribute.String("k8s.node.name", node),
+		// Tells the services apart where one OTEL_SERVICE_NAME covers them all.
+		attribute.String("npuguard.service", string(service)),
+	), resource.WithFromEnv())
 }
 
 func otlpSetting(name string) string {
