@@ -223,7 +223,7 @@ func TestExposedCredentialsAreReplacedUnderARunningBus(t *testing.T) {
 	ended, started := make(chan error), make(chan struct{})
 	go func() {
 		cfg := busserver.Config{Dir: n.Dir, Node: n.Name, Listen: netip.MustParseAddrPort("127.0.0.1:0"), Log: n.Log}
-		ended <- busserver.Run(ctx, cfg, func() error { close(started); return nil })
+		ended <- busserver.Run(ctx, cfg, func(func() []string) error { close(started); return nil })
 	}()
 	defer func() { cancel(); bustest.Must(t, <-ended) }()
 	<-started

@@ -23,11 +23,12 @@ type credentials map[role.Role]bus.Credential
 // loadCredentials gives the services new passwords. Another program can hold the port only while the
 // bus is down, so whatever a service has told it is worthless from here on. Outside roles keep theirs,
 // so that copies go on working: deleting such a file and restarting the bus changes it.
-func loadCredentials(dir statedir.Dir, node string, id identity) credentials {
+// On a disk that takes no write, all keep theirs.
+func loadCredentials(dir statedir.Dir, node string, id identity, writable bool) credentials {
 	creds := credentials{}
 	for _, r := range role.All() {
 		c, err := bus.ReadCredential(dir.Credential(r))
-		if err != nil || c.Password == "" || isService(r) {
+		if err != nil || c.Password == "" || (isService(r) && writable) {
 			c.Password = rand.Text()
 		}
 		c.User, c.InboxPrefix, c.Node, c.Certificate = string(r), bus.Inbox(r), node, id.public()

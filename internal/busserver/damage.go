@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/google/renameio/v2"
@@ -19,7 +20,7 @@ import (
 func salvage(folder string, log *slog.Logger) error {
 	kept := filepath.Join(folder, "damaged-"+time.Now().UTC().Format("20060102T150405.000Z"))
 	for _, name := range []string{stateStream, journalStream} {
-		s := storedStream{name, streamFolder(folder, name), filepath.Join(kept, name), log}
+		s := storedStream{name, streamFolder(folder, name), filepath.Join(kept, name), filepath.Join(folder, "retired"), log}
 		if err := s.check(); err != nil {
 			_, _ = os.Remove(s.kept), os.Remove(kept) // only if they are empty, as each try would leave two more
 			return fmt.Errorf("check the %s stream before opening it: %w", name, err)
@@ -30,10 +31,11 @@ func salvage(folder string, log *slog.Logger) error {
 
 // storedStream is a stream's files.
 type storedStream struct {
-	name   string
-	folder string
-	kept   string // the folder for what is set aside; made when it is needed
-	log    *slog.Logger
+	name    string
+	folder  string
+	kept    string // the folder for what is set aside; made when it is needed
+	retired string // the file that holds the last sequence that was retired
+	log     *slog.Logger
 }
 
 func (s storedStream) check() error {
@@ -79,8 +81,15 @@ func (s storedStream) retireSequences(blocks []block) error {
 	case last == 0: // there is no telling how far it had come
 		return s.move(server.JetStreamMetaFile) // and so a new journal begins
 	}
+	// The mark may be damaged in its turn, so it has a copy. One that is left from another journal only widens the gap.
+	text, _ := os.ReadFile(s.retired)
+	earlier, _ := strconv.ParseUint(string(text), 10, 64)
+	last = max(last+lost, earlier)
+	if err := renameio.WriteFile(s.retired, strconv.AppendUint(nil, last, 10), 0o600); err != nil {
+		return err
+	}
 	next := blocks[len(blocks)-1].number + 1
-	return renameio.WriteFile(s.blockPath(next), tombstone(s.blockName(next), last+lost, time.Now()), 0o600)
+	return renameio.WriteFile(s.blockPath(next), tombstone(s.blockName(next), last, time.Now()), 0o600)
 }
 
 func (s storedStream) checkSettings() error {

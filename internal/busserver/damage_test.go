@@ -121,6 +121,21 @@ func TestUnreadableJournalIsSetAsideAndTheRestIsRead(t *testing.T) {
 	}
 }
 
+func TestASecondDamageBringsNoRetiredSequenceBack(t *testing.T) {
+	t.Parallel()
+	n, streams := stoppedBus(t)
+	for _, name := range []string{"2.blk", "3.blk"} { // the second holds the mark that the first start leaves
+		block := filepath.Join(streams, "JOURNAL", "msgs", name)
+		found, err := os.ReadFile(block)
+		bustest.Must(t, errors.Join(err, os.WriteFile(block, make([]byte, len(found)), 0o600)))
+		n.StartBus()
+		if last := end(t, n).GetLast(); last < 12 {
+			t.Errorf("after the loss of %s the journal goes on from %d, and it had reached 12", name, last)
+		}
+		n.StopBus()
+	}
+}
+
 // A folder stands in for a bad sector: it opens, and every read fails.
 func TestBlockThatTheDiskCannotReadIsSetAsideWhole(t *testing.T) {
 	t.Parallel()

@@ -19,23 +19,6 @@ const chmodTime = 200 * time.Millisecond
 // errExposed stops a bus whose credentials were laid open. That ends every session made with them.
 var errExposed = errors.New("credentials were exposed")
 
-// Run runs a bus until the context ends or it fails, and calls started once it takes clients.
-// If its credentials are exposed meanwhile, it starts again with new ones.
-func Run(ctx context.Context, cfg Config, started func() error) error {
-	for started = sync.OnceValue(started); ; {
-		s, err := Start(ctx, cfg)
-		if err == nil {
-			if err := started(); err != nil {
-				return err
-			}
-			err = s.Wait()
-		}
-		if !errors.Is(err, errExposed) {
-			return err
-		}
-	}
-}
-
 // mend puts the state directory's modes right, and reports whether credentials had to go.
 func mend(dir statedir.Dir, log *slog.Logger) (exposed bool, err error) {
 	done, err := dir.Mend()

@@ -43,6 +43,6 @@ func (l logger) Errorf(format string, v ...any) {
 	// A stream refuses every write from its first failed one until the server restarts.
 	// The server offers no callback for that, and its health check does not see it.
 	if strings.Contains(text, "Critical write error") || strings.Contains(text, "out of resources") {
-		l.broken(fmt.Errorf("the bus cannot write to its disk: %s", text))
+		l.broken(fmt.Errorf("%w: %s", errWrite, text))
 	}
 }

@@ -12,11 +12,13 @@ import (
 	"net/netip"
 	"os"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"golang.org/x/time/rate"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/clock"
@@ -25,6 +27,7 @@ import (
 	"github.com/npuguard/npuguard/internal/shell"
 	"github.com/npuguard/npuguard/internal/statedir"
 	"github.com/npuguard/npuguard/internal/version"
+	"github.com/npuguard/npuguard/internal/wake"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -54,10 +57,13 @@ type Server struct {
 
 // Start returns once the bus takes clients. It runs until the context ends or its disk fails.
 // Only a failure that a person must mend is a [shell.StartError].
-func Start(ctx context.Context, cfg Config) (*Server, error) {
+func Start(ctx context.Context, cfg Config) (*Server, error) { return start(ctx, cfg, "") }
+
+// start opens no store if it is given the reason why it cannot.
+func start(ctx context.Context, cfg Config, storeless string) (*Server, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	s := &Server{ctx: ctx}
-	if err := s.start(cfg, stop); err != nil {
+	if err := s.start(cfg, storeless, stop); err != nil {
 		stop(err)
 		return nil, cmp.Or(s.Wait(), err)
 	}
@@ -76,12 +82,14 @@ func (s *Server) Wait() error {
 	return nil
 }
 
-func (s *Server) start(cfg Config, stop func(error)) error {
+func (s *Server) start(cfg Config, storeless string, stop func(error)) error {
 	unlock, err := cfg.Dir.Lock(role.Bus)
 	if err != nil {
 		return shell.BadStart(err)
 	}
 	s.cleanup = append(s.cleanup, unlock)
+	disk := &reserve{dir: cfg.Dir}
+	_ = disk.makeRoom(startRoom) // the write that fails says why
 	if _, err := mend(cfg.Dir, cfg.Log); err != nil {
 		return shell.BadStart(err)
 	}
@@ -89,18 +97,19 @@ func (s *Server) start(cfg Config, stop func(error)) error {
 	if err != nil {
 		return err
 	}
-	creds := loadCredentials(cfg.Dir, cfg.Node, id)
+	creds := loadCredentials(cfg.Dir, cfg.Node, id, storeless == "")
 	port, err := choosePort(cfg.Listen, creds[role.Bus].URL)
 	if err != nil {
 		return shell.BadStart(err)
 	}
-	if err := cfg.Dir.Mark(); err != nil {
-		return err
-	}
-	if err := salvage(cfg.Dir.Service(role.Bus), cfg.Log); err != nil {
-		return err
-	}
 	opts := options(cfg, port, creds)
+	if storeless != "" {
+		opts.JetStream, opts.StoreDir, cfg.Hub = false, "", hub.Access{}
+	} else if err := cfg.Dir.Mark(); err != nil {
+		return err
+	} else if err := salvage(cfg.Dir.Service(role.Bus), cfg.Log); err != nil {
+		return err
+	}
 	link, err := newLink(cfg, opts)
 	if err != nil {
 		return shell.BadStart(err)
@@ -119,22 +128,11 @@ func (s *Server) start(cfg Config, stop func(error)) error {
 			return errors.New("the NATS server did not start")
 		}
 	}
-	// The server does this by itself only while it has no other account.
-	if global := ns.GlobalAccount(); !global.JetStreamEnabled() {
-		if err := global.EnableJetStream(nil, nil); err != nil {
-			return fmt.Errorf("open the streams: %w", err)
+	var streams *streams
+	if storeless == "" {
+		if streams, err = s.openStore(cfg, ns, creds[role.Bus], disk); err != nil {
+			return err
 		}
-	}
-
-	own := creds[role.Bus]
-	nc, err := nats.Connect("", nats.InProcessServer(ns), nats.UserInfo(own.User, own.Password))
-	if err != nil {
-		return err
-	}
-	s.cleanup = append(s.cleanup, nc.Close)
-	streams, err := openStreams(s.ctx, nc, cfg.Dir.Service(role.Bus), cfg.Node)
-	if err != nil {
-		return err
 	}
 	url := "nats://" + ns.Addr().String()
 	if err := creds.write(cfg.Dir, url); err != nil {
@@ -148,13 +146,17 @@ func (s *Server) start(cfg Config, stop func(error)) error {
 	}
 	s.cleanup = append(s.cleanup, conn.Close)
 	cfg.Log.Debug("listening", "url", url)
-	err = errors.Join(
-		bus.Journal.Serve(s.ctx, conn, streams.page),
-		bus.State.Serve(s.ctx, conn, streams.snapshot),
-		bus.Status(role.Bus).Serve(s.ctx, conn, func(context.Context, *pb.StatusRequest) (*pb.StatusResponse, error) {
-			return &pb.StatusResponse{Version: version.String(), Pid: int32(os.Getpid()), ClusterWriter: cfg.ClusterWriter}, nil
-		}),
-	)
+	err = bus.Status(role.Bus).Serve(s.ctx, conn, func(context.Context, *pb.StatusRequest) (*pb.StatusResponse, error) {
+		status := &pb.StatusResponse{Version: version.String(), Pid: int32(os.Getpid()), ClusterWriter: cfg.ClusterWriter, Disk: disk.describe()}
+		if status.Disk.Failure = storeless; storeless != "" {
+			status.WaitingFor = []string{"its disk"}
+		}
+		return status, nil
+	})
+	if storeless != "" {
+		return errors.Join(err, refuse(s.ctx, conn, bus.Journal, storeless), refuse(s.ctx, conn, bus.State, storeless))
+	}
+	err = errors.Join(err, bus.Journal.Serve(s.ctx, conn, streams.page), bus.State.Serve(s.ctx, conn, streams.snapshot))
 	if err != nil || link == nil {
 		return err
 	}
@@ -163,6 +165,48 @@ func (s *Server) start(cfg Config, stop func(error)) error {
 		s.cleanup = append(s.cleanup, unlink)
 	}
 	return err
+}
+
+func (s *Server) openStore(cfg Config, ns *server.Server, own bus.Credential, disk *reserve) (*streams, error) {
+	// The server does this by itself only while it has no other account.
+	if global := ns.GlobalAccount(); !global.JetStreamEnabled() {
+		if err := global.EnableJetStream(nil, nil); err != nil {
+			return nil, fmt.Errorf("open the streams: %w", err)
+		}
+	}
+	nc, err := nats.Connect("", nats.InProcessServer(ns), nats.UserInfo(own.User, own.Password))
+	if err != nil {
+		return nil, err
+	}
+	s.cleanup = append(s.cleanup, nc.Close)
+	streams, err := openStreams(s.ctx, nc, cfg.Dir.Service(role.Bus), cfg.Node)
+	if err != nil {
+		return nil, err
+	}
+	disk.tend()
+	// Each commit of a service begins with a snapshot.
+	saved := wake.New()
+	if _, err := nc.Subscribe(bus.Subject(bus.Public, cfg.Node, "state.*"), func(*nats.Msg) { saved.Raise() }); err != nil {
+		return nil, err
+	}
+	var tending sync.WaitGroup
+	s.cleanup = append(s.cleanup, tending.Wait)
+	tending.Go(func() {
+		for {
+			select {
+			case <-saved:
+				disk.tend()
+			case <-s.ctx.Done():
+				return
+			}
+		}
+	})
+	return streams, nil
+}
+
+// refuse answers a call that needs the store with the reason why there is none.
+func refuse[Req, Resp proto.Message](ctx context.Context, conn *bus.Conn, call bus.Call[Req, Resp], cause string) error {
+	return call.Serve(ctx, conn, func(context.Context, Req) (none Resp, _ error) { return none, errors.New(cause) })
 }
 
 func options(cfg Config, port int, creds credentials) *server.Options {

@@ -47,15 +47,12 @@ func bindBus(flags *pflag.FlagSet) prepare {
 			return nil, err
 		}
 		return func(ctx context.Context, opts shell.Options) error {
-			return busserver.Run(ctx, cfg, func() error {
+			return busserver.Run(ctx, cfg, func(waitingFor func() []string) error {
 				if opts.HTTPListen == "" {
 					return nil
 				}
-				// The probes begin only now, so answering at all means ready.
-				if _, err := serveNode(ctx, opts, nil, observer.Start(ctx, opts, nil), waitsForNothing); err != nil {
-					return shell.BadStart(err)
-				}
-				return nil
+				_, err := serveNode(ctx, opts, nil, observer.Start(ctx, opts, nil), func(context.Context) []string { return waitingFor() })
+				return shell.BadStart(err)
 			})
 		}, nil
 	}
