@@ -7,6 +7,9 @@ faultConfig:
 # This is safe beside another device plugin.
 dryRun: false
 
+# How long a chip with no fresh verdict stays on offer to new pods. "0s": for ever.
+blindLimit: 2m
+
 resets:
   # Hot-reset idle faulty chips. While this is off they are only marked for repair.
   enabled: false

@@ -27,6 +27,20 @@ groups:
         annotations:
           summary: "The {{ $labels.component }} on {{ $labels.node }} is waiting for something"
           runbook: docs/runbook.md#npuguardservicenotready
+      - alert: NpuguardDiskFull
+        expr: max by (node) (npuguard_disk_full == 1 and npuguard_disk_writable == 1)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The state directory's disk on {{ $labels.node }} is full, and npuguard lives on its reserve"
+          runbook: docs/runbook.md#npuguarddiskfull
+      - alert: NpuguardDiskUnwritable
+        expr: min by (node) (npuguard_disk_writable) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "npuguard on {{ $labels.node }} cannot write to its disk, so no new pod gets a chip"
+          runbook: docs/runbook.md#npuguarddiskunwritable
       - alert: NpuguardConfigRefused
         expr: min by (node, file) (npuguard_config_last_load_successful) == 0
         for: 5m
@@ -64,6 +78,13 @@ groups:
         annotations:
           summary: "The NPU driver on {{ $labels.node }} does not answer"
           runbook: docs/runbook.md#npuguarddriverblind
+      - alert: NpuguardChipsWithheld
+        expr: count by (node, cause) (npuguard_chip_withheld{cause=~"driver|detector|upgrader|bus|disk"})
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "No new pod gets {{ $value }} chips of {{ $labels.node }}, as the {{ $labels.cause }} gives no fresh verdict"
+          runbook: docs/runbook.md#npuguardchipswithheld
       - alert: NpuguardChipUnreadable
         expr: |
           max by (node, chip) (npuguard_chip_blind == 1 or npuguard_chip_present == 0)

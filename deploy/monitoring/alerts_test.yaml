@@ -55,6 +55,45 @@ tests:
               summary: The cmwriter on a is waiting for something
               runbook: docs/runbook.md#npuguardservicenotready
 
+  - name: a full disk warns, and one that takes no write pages in its place
+    interval: 1m
+    input_series:
+      - {series: 'npuguard_disk_full{node="a"}', values: '1x15'}
+      - {series: 'npuguard_disk_writable{node="a"}', values: '1x7 0x7'}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: NpuguardDiskFull}
+      - eval_time: 6m
+        alertname: NpuguardDiskFull
+        exp_alerts:
+          - exp_labels: {node: a, severity: warning}
+            exp_annotations:
+              summary: The state directory's disk on a is full, and npuguard lives on its reserve
+              runbook: docs/runbook.md#npuguarddiskfull
+      - {eval_time: 6m, alertname: NpuguardDiskUnwritable}
+      - {eval_time: 10m, alertname: NpuguardDiskFull}
+      - eval_time: 10m
+        alertname: NpuguardDiskUnwritable
+        exp_alerts:
+          - exp_labels: {node: a, severity: critical}
+            exp_annotations:
+              summary: npuguard on a cannot write to its disk, so no new pod gets a chip
+              runbook: docs/runbook.md#npuguarddiskunwritable
+
+  - name: chips without a fresh verdict fire once, with the cause
+    interval: 1m
+    input_series:
+      - {series: 'npuguard_chip_withheld{node="a", chip="Ascend910-0", cause="detector"}', values: '1x5'}
+      - {series: 'npuguard_chip_withheld{node="a", chip="Ascend910-1", cause="detector"}', values: '1x5'}
+    alert_rule_test:
+      - {eval_time: 0m, alertname: NpuguardChipsWithheld}
+      - eval_time: 2m
+        alertname: NpuguardChipsWithheld
+        exp_alerts:
+          - exp_labels: {node: a, cause: detector, severity: warning}
+            exp_annotations:
+              summary: No new pod gets 2 chips of a, as the detector gives no fresh verdict
+              runbook: docs/runbook.md#npuguardchipswithheld
+
   - name: a refused file fires until it is mended
     interval: 1m
     input_series:

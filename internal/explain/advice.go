@@ -105,6 +105,8 @@ func releaseAdvice(n *nodestatus.Node, c *nodestatus.Chip) (steps []Step) {
 // quietAdvice is for a chip about which nothing else is to be done.
 func quietAdvice(c *nodestatus.Chip) Step {
 	switch {
+	case c.Withheld != nil:
+		return Step{"It is offered again by itself once the cause is gone. Follow it with:", "npuguard status"}
 	case c.State == nodestatus.Draining:
 		return Step{Text: "Let its job finish, and then have the chip checked."}
 	case c.Unhealthy && rank(c.Level) == 0:

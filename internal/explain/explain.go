@@ -27,6 +27,12 @@ func Notices(p *term.Printer, n *nodestatus.Node) {
 			p.Line(term.Bad.Textf("The %s is %s", s.Name, s.State), term.Plain.Text(": "+consequence(s.Name)+"."))
 		}
 	}
+	switch d := n.Disk; {
+	case d != nil && d.Failure != "":
+		p.Line(term.Bad.Text("Nothing can be saved"), term.Plain.Text(": "+d.Failure+". Faults still reach kubelet and the ConfigMap. Free the disk, or mend it."))
+	case d != nil && d.Full:
+		p.Line(term.Warn.Textf("The disk of %s is full", d.Path), term.Plain.Textf(": npuguard lives on its reserve, of which %d MiB are left.", d.ReserveBytes>>20))
+	}
 	if n.Blind != "" {
 		p.Line(term.Bad.Text("The driver is out of reach"), term.Plain.Text(", so the chips are shown as last seen: "+n.Blind))
 	}
@@ -57,7 +63,7 @@ func state(s nodestatus.State) term.Cell {
 		return term.Good.Text(string(s))
 	case nodestatus.Resetting:
 		return term.Busy.Text(string(s))
-	case nodestatus.Blind, nodestatus.Draining, nodestatus.Degraded:
+	case nodestatus.Blind, nodestatus.Withheld, nodestatus.Draining, nodestatus.Degraded:
 		return term.Warn.Text(string(s))
 	default:
 		return term.Bad.Text(string(s))

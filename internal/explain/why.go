@@ -31,6 +31,11 @@ func Why(p *term.Printer, n *nodestatus.Node, c *nodestatus.Chip) {
 	if c.Blind != "" {
 		p.Linef("cannot read the chip, so this is how it was last seen: %s", c.Blind)
 	}
+	if p.Label("Offer"); c.Withheld != nil {
+		p.Line(term.Warn.Text("withheld from new pods"), term.Plain.Text(": "+c.Withheld.Detail))
+	} else if !c.WithheldAt.IsZero() {
+		p.Linef("ends %s, if nothing confirms the verdict by then", term.When(c.WithheldAt, n.Time))
+	}
 	for _, r := range c.Reasons {
 		reason(p, n, r)
 	}
@@ -68,6 +73,8 @@ func meaning(c *nodestatus.Chip) string {
 			return ", as the other chip of its card is: no job gets it."
 		}
 		return ", at " + c.Level + ": no job gets it."
+	case nodestatus.Withheld:
+		return ": a running job keeps it, and no other gets it."
 	case nodestatus.Draining:
 		return ": its job may finish, and no other gets it."
 	case nodestatus.Degraded:

@@ -90,6 +90,9 @@ func nodeConcerns(n *nodestatus.Node) (concerns []string) {
 			concerns = append(concerns, fmt.Sprintf("%s waits for %s", s.Name, strings.Join(s.WaitingFor, " and ")))
 		}
 	}
+	if n.Disk != nil && n.Disk.Full {
+		concerns = append(concerns, "disk full")
+	}
 	if n.Blind != "" {
 		concerns = append(concerns, "driver out of reach")
 	}

@@ -33,6 +33,26 @@ func chipFlag(name, help string, holds func(chip) bool) family {
 	return perChip(name, help, func(c chip, out emit) { out(truth(holds(c))) })
 }
 
+// goodNews is a [chipFlag] that is 1 only while the verdict is current. Bad news stands.
+func goodNews(name, help string, holds func(chip) bool) family {
+	return newFamily(name, help, func(v view, out emit) {
+		for _, c := range v.Node.Chips {
+			if !holds(c) || v.Node.Known(c) {
+				out(truth(holds(c)), c.Name)
+			}
+		}
+	}, "chip")
+}
+
+// ofDisk makes a family that is absent unless the bus answers.
+func ofDisk(name, help string, read func(*nodestatus.Disk) float64) family {
+	return newFamily(name, help, func(v view, out emit) {
+		if v.Node.Disk != nil {
+			out(read(v.Node.Disk))
+		}
+	})
+}
+
 // savedBy makes a family that is absent until the service has saved a snapshot.
 func savedBy(r role.Role, name, help string, read func(*pb.Snapshot, emit), labels ...string) family {
 	return newFamily(name, help, func(v view, out emit) {
@@ -49,8 +69,13 @@ func rank(level string) float64 {
 
 func chipFamilies(e *events) []family {
 	return []family{
-		chipFlag("chip_healthy", "Whether the chip was healthy when last judged. One that is draining or being reset may be, and still gets no job.", func(c chip) bool { return !c.Unhealthy }),
-		chipFlag("chip_network_healthy", "Whether the chip's network is healthy.", func(c chip) bool { return !c.NetworkUnhealthy }),
+		goodNews("chip_healthy", "Whether the chip is healthy. Absent if that is not known. One that is draining or being reset may be, and still gets no job.", func(c chip) bool { return !c.Unhealthy }),
+		goodNews("chip_network_healthy", "Whether the chip's network is healthy. Absent if that is not known.", func(c chip) bool { return !c.NetworkUnhealthy }),
+		perChip("chip_withheld", "1 for what keeps a chip that is not faulty from new pods. Absent if nothing does.", func(c chip, out emit) {
+			if c.Withheld != nil {
+				out(1, c.Withheld.Cause)
+			}
+		}, "cause"),
 		perChip("chip_level", "The chip's level, from 0 (NormalNPU) to 9 (ManuallySeparateNPU).", func(c chip, out emit) { out(rank(c.Level)) }),
 		perChip("chip_network_level", "The level of the chip's network, on the same scale.", func(c chip, out emit) { out(rank(c.NetworkLevel)) }),
 		chipFlag("chip_isolated", "Whether the chip is isolated.", func(c chip) bool { return c.IsolationID != "" }),
@@ -130,6 +155,9 @@ func nodeFamilies() []family {
 		savedBy(role.Detector, "driver_events_discarded_total", "Events from the driver that the detector's limits made it discard.", func(s *pb.Snapshot, out emit) {
 			out(float64(s.GetDetector().GetDiscardedEvents()))
 		}),
+		ofDisk("disk_full", "Whether the state directory's disk is full, so that the bus lives on its reserve.", func(d *nodestatus.Disk) float64 { return truth(d.Full) }),
+		ofDisk("disk_reserve_bytes", "Room that the bus still holds in reserve.", func(d *nodestatus.Disk) float64 { return float64(d.ReserveBytes) }),
+		ofDisk("disk_writable", "Whether the bus can save.", func(d *nodestatus.Disk) float64 { return truth(d.Failure == "") }),
 		savedBy(role.Allocator, "usage_known", "Whether the allocator can tell which chips are in use.", func(s *pb.Snapshot, out emit) {
 			out(truth(s.GetAllocator().GetUsage().GetUnknown() == ""))
 		}),

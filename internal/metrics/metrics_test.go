@@ -69,7 +69,7 @@ func troubled(t *testing.T) *bustest.Node {
 			Chip: &pb.Chip{Id: 1, Name: "c1"}, Unhealthy: true, Level: pb.Level_LEVEL_MANUALLY_SEPARATE_NPU, IsolationId: "i", Blind: "silent",
 			NetworkUnhealthy: true, NetworkLevel: pb.Level_LEVEL_PRE_SEPARATE_NPU, Faults: []*pb.Fault{{Code: 7}},
 			Reasons: []*pb.Reason{{ReleaseAfterSeconds: new(uint32(60)), ReleaseDueMs: 90_500}},
-		}}},
+		}, {Chip: &pb.Chip{Id: 2, Name: "c2"}, Blind: "silent"}}},
 	}}})
 	n.Save(role.Resetter, &pb.Snapshot{Body: &pb.Snapshot_Resetter{Resetter: &pb.ResetterState{
 		Mode: pb.ResetMode_RESET_MODE_DRY_RUN, Pause: &pb.ResetPause{}, Resetting: []uint32{0}, Repairs: []*pb.RepairMark{{Chip: 1}},
@@ -80,8 +80,16 @@ func troubled(t *testing.T) *bustest.Node {
 	n.Save(role.Allocator, &pb.Snapshot{Body: &pb.Snapshot_Allocator{Allocator: &pb.AllocatorState{Usage: &pb.Usage{Holders: []*pb.Holder{{Pod: "a/b"}}}}}})
 	n.Save(role.Cmwriter, &pb.Snapshot{Body: &pb.Snapshot_Cmwriter{Cmwriter: &pb.CmwriterState{
 		FailedWrites: 6, Written: &pb.Stamp{WallNanos: 5e9}, DroppedEvents: []*pb.CmwriterState_Drops{{Class: pb.EventClass_EVENT_CLASS_RELEASE, Count: 3}},
+		Doubts: []*pb.Doubt{{Chip: 2, Cause: pb.WithholdCause_WITHHOLD_CAUSE_DRIVER, Withheld: true}},
 	}}})
+	answerAs(t, n, role.Cmwriter)
 	return n
+}
+
+func answerAs(t *testing.T, n *bustest.Node, r role.Role) {
+	bustest.Must(t, bus.Status(r).Serve(t.Context(), n.Conn(r), func(context.Context, *pb.StatusRequest) (*pb.StatusResponse, error) {
+		return &pb.StatusResponse{}, nil
+	}))
 }
 
 func TestStatesComeFromTheSnapshots(t *testing.T) {
@@ -89,8 +97,17 @@ func TestStatesComeFromTheSnapshots(t *testing.T) {
 	bustest.Must(t, bus.Status(role.Upgrader).Serve(t.Context(), n.Conn(role.Upgrader), func(context.Context, *pb.StatusRequest) (*pb.StatusResponse, error) {
 		return &pb.StatusResponse{WaitingFor: []string{"the policy"}}, nil
 	}))
-	serve(t, n).await(strings.Split(`chip_healthy{chip="c0"} 1
+	s := serve(t, n)
+	if text := s.await(`chip_healthy{chip="c1"} 0`, `service_up{component="detector"} 0`); strings.Contains(text, `_healthy{chip="c0"}`) {
+		t.Error("a chip is called healthy while the detector is down")
+	}
+	answerAs(t, n, role.Detector)
+	s.await(strings.Split(`chip_healthy{chip="c0"} 1
 chip_healthy{chip="c1"} 0
+chip_withheld{cause="driver",chip="c2"} 1
+disk_full 0
+disk_reserve_bytes 6.7108864e+07
+disk_writable 1
 chip_network_healthy{chip="c1"} 0
 chip_level{chip="c1"} 9
 chip_network_level{chip="c1"} 7

@@ -1,10 +1,12 @@
 package nodestatus
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/offer"
 	"github.com/npuguard/npuguard/internal/product"
 	"github.com/npuguard/npuguard/internal/role"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -35,15 +37,38 @@ func Build(in Input, now time.Time) Node {
 			n.Stale = "the " + string(s.Name) + " is " + string(s.State)
 		}
 	}
+	if d := in.Answers[role.Bus].GetDisk(); d != nil {
+		n.Disk = &Disk{d.GetPath(), d.GetFreeBytes(), d.GetReserveBytes(), d.GetFull(), d.GetFailure()}
+		n.Stale = cmp.Or(d.GetFailure(), n.Stale)
+	}
 	for _, spec := range product.All() {
 		if spec.Product == detector.GetInventory().GetProduct() {
 			n.Product = spec.Title
 		}
 	}
-	n.Chips = each(upgrader.GetHealth().GetChips(), chipBuilder{&n, upgrader.GetPolicy(), resetter, usage}.chip)
+	doubts := in.doubts(&n)
+	n.Chips = each(upgrader.GetHealth().GetChips(), chipBuilder{&n, upgrader.GetPolicy(), resetter, usage, doubts, offer.Withheld(upgrader.GetHealth(), doubts)}.chip)
 	n.Mass = FindMass(n.Isolations())
 	return n
 }
+
+// doubts are those of the services that offer chips. One that has stopped would never take its own back.
+func (in Input) doubts(n *Node) (doubts []*pb.Doubt) {
+	for r, own := range map[role.Role][]*pb.Doubt{
+		role.Allocator: in.Snapshots[role.Allocator].GetAllocator().GetDoubts(), role.Cmwriter: in.Snapshots[role.Cmwriter].GetCmwriter().GetDoubts(),
+	} {
+		if state := n.Service(r).State; state == Ready || state == Waiting {
+			doubts = append(doubts, own...)
+		}
+	}
+	slices.SortFunc(doubts, func(a, b *pb.Doubt) int {
+		return cmp.Or(cmp.Compare(a.GetLapses().GetWallNanos(), b.GetLapses().GetWallNanos()), cmp.Compare(a.GetDetail(), b.GetDetail()))
+	})
+	return doubts
+}
+
+// Known reports whether the chip's verdict is current, as good news must be to be told.
+func (n *Node) Known(c Chip) bool { return n.Stale == "" && c.Blind == "" }
 
 // Chip returns the chip with that id, or nil.
 func (n *Node) Chip(id npu.ChipID) *Chip {

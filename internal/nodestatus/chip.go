@@ -8,6 +8,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/narrate"
 	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/offer"
 	"github.com/npuguard/npuguard/internal/span"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -17,6 +18,8 @@ type chipBuilder struct {
 	policy   *pb.Policy
 	resetter *pb.ResetterState
 	usage    *pb.Usage
+	doubts   []*pb.Doubt // the soonest to lapse first
+	withheld map[npu.ChipID]offer.Why
 }
 
 func (b chipBuilder) chip(h *pb.ChipHealth) Chip {
@@ -35,6 +38,11 @@ func (b chipBuilder) chip(h *pb.ChipHealth) Chip {
 		return out
 	})
 	c.Release = lastOutlook(c.Reasons)
+	if why, withheld := b.withheld[c.ID]; withheld {
+		c.Withheld = &Withholding{Slug(why.Cause, "WITHHOLD_CAUSE_"), why.Detail}
+	} else if i := slices.IndexFunc(b.doubts, func(d *pb.Doubt) bool { return d.GetChip() == id }); i >= 0 && !c.Unhealthy {
+		c.WithheldAt = Millis(b.doubts[i].GetLapses().GetWallNanos() / int64(time.Millisecond))
+	}
 
 	holders := slices.Clone(b.usage.GetHolders())
 	for _, blocked := range b.resetter.GetBlocked() {
@@ -68,6 +76,8 @@ func (b chipBuilder) state(h *pb.ChipHealth) State {
 		return Unhealthy
 	case h.GetBlind() != "":
 		return Blind
+	case b.withheld[chipID(h.GetChip().GetId())] != offer.Why{}:
+		return Withheld
 	case h.GetLevel() == pb.Level_LEVEL_PRE_SEPARATE_NPU:
 		return Draining
 	case h.GetLevel() == pb.Level_LEVEL_SUB_HEALTH_FAULT || h.GetNetworkUnhealthy():

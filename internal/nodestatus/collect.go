@@ -16,7 +16,7 @@ import (
 
 // Collect asks a node's bus for the snapshots, and each service how it is. A service that is
 // down is known at once, and one that has not answered within patience counts as frozen.
-// It fails only if the bus does not give the snapshots.
+// It fails only if the bus gives neither the snapshots nor a reason why it has none.
 func Collect(ctx context.Context, conn *bus.Conn, patience time.Duration) (Input, error) {
 	in := Input{Node: conn.Node(), Snapshots: map[role.Role]*pb.Snapshot{}, Answers: map[role.Role]*pb.StatusResponse{}}
 	var mu sync.Mutex
@@ -42,8 +42,10 @@ func Collect(ctx context.Context, conn *bus.Conn, patience time.Duration) (Input
 			return nil
 		})
 	}
-	err := all.Wait()
-	return in, err
+	if err := all.Wait(); in.Answers[role.Bus].GetDisk().GetFailure() == "" {
+		return in, err
+	}
+	return in, nil
 }
 
 // Probe asks one service how it is. The answer is nil if the service is down, or present and frozen.

@@ -25,6 +25,8 @@ type Node struct {
 	Stale string `json:"stale,omitempty"`
 	// Blind is why the driver as a whole is out of reach.
 	Blind string `json:"blind,omitempty"`
+	// Disk is the disk of the state directory; nil if the bus does not say.
+	Disk *Disk `json:"disk,omitempty"`
 	// PollingOnly is why no fault events arrive.
 	PollingOnly string `json:"pollingOnly,omitempty"`
 	// UsageUnknown is why the holders may be out of date.
@@ -34,6 +36,15 @@ type Node struct {
 	Mass  []Mass `json:"massIsolations"`
 	// Hub is set if the node was seen through the hub.
 	Hub *Link `json:"hub,omitempty"`
+}
+
+// Disk is how the bus fares with its disk.
+type Disk struct {
+	Path         string `json:"path"`
+	FreeBytes    uint64 `json:"freeBytes"`
+	ReserveBytes uint64 `json:"reserveBytes"` // held for when others fill the disk
+	Full         bool   `json:"full"`
+	Failure      string `json:"failure,omitempty"` // why nothing can be saved
 }
 
 // ServiceState says whether a service runs.
@@ -152,6 +163,7 @@ const (
 	Absent    State = "absent"    // the driver does not list it
 	Unhealthy State = "unhealthy" // given to no job
 	Blind     State = "blind"     // in service when last seen, and unreadable now
+	Withheld  State = "withheld"  // not faulty, and kept from new pods all the same
 	Draining  State = "draining"  // its job may finish, and no other will get it
 	Degraded  State = "degraded"  // in service, and sub-healthy or with an unhealthy network
 	Healthy   State = "healthy"
@@ -159,7 +171,7 @@ const (
 
 // States lists them all.
 func States() []State {
-	return []State{Resetting, Isolated, Absent, Unhealthy, Blind, Draining, Degraded, Healthy}
+	return []State{Resetting, Isolated, Absent, Unhealthy, Blind, Withheld, Draining, Degraded, Healthy}
 }
 
 // Chip is one NPU.
@@ -175,6 +187,8 @@ type Chip struct {
 	NetworkLevel     string       `json:"networkLevel"`
 	Absent           bool         `json:"absent"`
 	Blind            string       `json:"blind,omitempty"` // why it cannot be read
+	Withheld         *Withholding `json:"withheld,omitempty"`
+	WithheldAt       time.Time    `json:"withheldAt,omitzero"` // when it will be, if its verdict stays unconfirmed
 	IsolationID      string       `json:"isolationId,omitempty"`
 	Faults           []Fault      `json:"faults"`
 	Reasons          []Reason     `json:"reasons"`
@@ -186,6 +200,12 @@ type Chip struct {
 	Blocked  *Block    `json:"blocked,omitempty"`
 	Repair   *Repair   `json:"repair,omitempty"`
 	Tokens   *Tokens   `json:"tokens,omitempty"`
+}
+
+// Withholding is why a chip that is not faulty is kept from new pods.
+type Withholding struct {
+	Cause  string `json:"cause"` // such as "driver" or "disk"
+	Detail string `json:"detail"`
 }
 
 // Fault is an active code.

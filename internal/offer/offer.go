@@ -7,22 +7,28 @@ import (
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
-// Withheld returns the chips that are withheld, each with the cause in words. A chip that is unhealthy is out anyway, and not among them.
-func Withheld(health *pb.Health, doubts []*pb.Doubt) map[npu.ChipID]string {
-	withheld := map[npu.ChipID]string{}
+// Why is what keeps a chip from being offered. The zero value is nothing.
+type Why struct {
+	Cause  pb.WithholdCause
+	Detail string // the cause in words
+}
+
+// Withheld returns the chips that are withheld. A chip that is unhealthy is out anyway, and not among them.
+func Withheld(health *pb.Health, doubts []*pb.Doubt) map[npu.ChipID]Why {
+	withheld := map[npu.ChipID]Why{}
 	for _, chip := range health.GetChips() {
-		if cause := whyWithheld(chip, doubts); cause != "" && !chip.GetUnhealthy() {
-			withheld[npu.ChipID(chip.GetChip().GetId())] = cause
+		if why := whyWithheld(chip, doubts); why != (Why{}) && !chip.GetUnhealthy() {
+			withheld[npu.ChipID(chip.GetChip().GetId())] = why
 		}
 	}
 	return withheld
 }
 
-func whyWithheld(chip *pb.ChipHealth, doubts []*pb.Doubt) string {
+func whyWithheld(chip *pb.ChipHealth, doubts []*pb.Doubt) Why {
 	for _, d := range doubts {
 		if d.GetChip() == chip.GetChip().GetId() && d.GetWithheld() {
-			return d.GetCause()
+			return Why{d.GetCause(), d.GetDetail()}
 		}
 	}
-	return ""
+	return Why{}
 }

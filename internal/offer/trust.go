@@ -11,6 +11,8 @@ import (
 
 const noVerdict = "the upgrader gives no verdict"
 
+func byUpgrader(detail string) Why { return Why{pb.WithholdCause_WITHHOLD_CAUSE_UPGRADER, detail} }
+
 // Confirmation says that a snapshot of the upgrader reflects all that the detector knew at some time.
 type Confirmation struct {
 	AsOf     stamp.Stamp
@@ -30,7 +32,7 @@ type Trust struct {
 	verdict   *pb.Snapshot
 	pending   *Confirmation // of a snapshot that has not arrived
 	confirmed bool          // at least once since the start
-	trouble   string        // why the last try to confirm failed
+	trouble   Why           // why the last try to confirm failed
 	fresh     map[npu.ChipID]stamp.Stamp
 	doubts    []*pb.Doubt
 
@@ -50,8 +52,8 @@ func NewTrust(limit time.Duration, saved []*pb.Doubt, now stamp.Stamp) *Trust {
 
 // SetVerdict takes the upgrader's newest snapshot.
 func (t *Trust) SetVerdict(s *pb.Snapshot) {
-	if t.verdict = s; t.trouble == noVerdict && s.GetUpgrader().GetHealth() != nil {
-		t.trouble = ""
+	if t.verdict = s; t.trouble == byUpgrader(noVerdict) && s.GetUpgrader().GetHealth() != nil {
+		t.trouble = Why{}
 	}
 	t.applyPending()
 }
@@ -60,7 +62,7 @@ func (t *Trust) SetVerdict(s *pb.Snapshot) {
 func (t *Trust) Confirmed(c Confirmation) {
 	if t.pending != nil && t.pending.Epoch == c.Epoch {
 		// The older one is kept, or a reader that is always a little behind would never meet any.
-		t.trouble = "the upgrader's newest verdict has not arrived"
+		t.trouble = byUpgrader("the upgrader's newest verdict has not arrived")
 		return
 	}
 	t.pending = &c
@@ -68,7 +70,7 @@ func (t *Trust) Confirmed(c Confirmation) {
 }
 
 // Unconfirmed takes the cause of a try that failed.
-func (t *Trust) Unconfirmed(cause string) { t.trouble, t.pending = cause, nil }
+func (t *Trust) Unconfirmed(why Why) { t.trouble, t.pending = why, nil }
 
 // SetActive takes the faults that the detector has just said are active. They count until a later confirmation.
 func (t *Trust) SetActive(chips []*pb.ChipReading, now stamp.Stamp) {
@@ -90,10 +92,10 @@ func (t *Trust) apply(c Confirmation) {
 	}
 	health := t.verdict.GetUpgrader().GetHealth()
 	if health == nil {
-		t.trouble = noVerdict
+		t.trouble = byUpgrader(noVerdict)
 		return
 	}
-	t.confirmed, t.trouble = true, ""
+	t.confirmed, t.trouble = true, Why{}
 	for _, chip := range health.GetChips() {
 		if id := chip.GetChip().GetId(); chip.GetBlind() == "" {
 			t.fresh[npu.ChipID(id)] = c.AsOf
@@ -106,7 +108,7 @@ func (t *Trust) apply(c Confirmation) {
 func (t *Trust) Health() *pb.Health { return t.health }
 
 // Troubled reports whether the last try to confirm the verdict failed.
-func (t *Trust) Troubled() bool { return t.trouble != "" }
+func (t *Trust) Troubled() bool { return t.trouble != Why{} }
 
 // Starting reports whether the verdict has yet to be confirmed for the first time, and may still be.
 func (t *Trust) Starting(now stamp.Stamp) bool {
@@ -115,7 +117,7 @@ func (t *Trust) Starting(now stamp.Stamp) bool {
 
 // Eager reports whether a confirmation now would end a doubt, or the use of the detector's own word.
 func (t *Trust) Eager() bool {
-	if t.trouble != "" || t.pending != nil {
+	if t.Troubled() || t.pending != nil {
 		return false
 	}
 	return len(t.active) > 0 || slices.ContainsFunc(t.verdict.GetUpgrader().GetHealth().GetChips(), func(chip *pb.ChipHealth) bool {
@@ -148,20 +150,21 @@ func (t *Trust) review(chip *pb.ChipHealth, now stamp.Stamp) *pb.Doubt {
 	id := chip.GetChip().GetId()
 	old := t.doubt(id)
 	fresh, confirmed := t.fresh[npu.ChipID(id)]
-	d := &pb.Doubt{Chip: id, Cause: old.GetCause(), Lapses: old.GetLapses()}
+	why := Why{old.GetCause(), old.GetDetail()}
 	switch {
 	case chip.GetUnhealthy():
 		return nil
 	case t.Starting(now):
-	case t.trouble != "":
-		d.Cause = t.trouble
+	case t.Troubled():
+		why = t.trouble
 	case chip.GetBlind() != "":
-		d.Cause = "the chip cannot be read: " + chip.GetBlind()
+		why = Why{pb.WithholdCause_WITHHOLD_CAUSE_DRIVER, "the chip cannot be read: " + chip.GetBlind()}
 	case !confirmed && old == nil:
-		d.Cause = "its verdict has not been confirmed yet"
+		why = byUpgrader("its verdict has not been confirmed yet")
 	}
+	d := &pb.Doubt{Chip: id, Cause: why.Cause, Detail: why.Detail, Lapses: old.GetLapses()}
 	switch {
-	case d.Cause == "":
+	case why == Why{}:
 		return nil
 	case old != nil:
 	case confirmed:

@@ -17,6 +17,7 @@ interface NodeStatus {
   resets: { mode: string; pause?: Pause; tokens?: Tokens; current?: Reset };
   stale?: string;
   blind?: string;
+  disk?: { path: string; reserveBytes: number; full: boolean; failure?: string };
   pollingOnly?: string;
   usageUnknown?: string;
   chips: Chip[];
@@ -69,6 +70,8 @@ interface Chip {
   networkUnhealthy: boolean;
   networkLevel: string;
   blind?: string;
+  withheld?: { detail: string };
+  withheldAt?: string;
   faults: { code: string; level: string; since: string }[];
   reasons: Reason[];
   progress: { code: string; text: string; rule: { level: string } }[];

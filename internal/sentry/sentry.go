@@ -80,9 +80,9 @@ func (s *Sentry) Doubts(step *shell.Step, health *pb.Health) []*pb.Doubt {
 func (s *Sentry) watch(ctx context.Context) error {
 	for retry := firstRetry; ctx.Err() == nil; {
 		confirmation, trouble := s.confirmOrListen(ctx)
-		if trouble != nil {
+		if trouble != (offer.Why{}) {
 			s.listen(ctx)
-			s.tell(ctx, func() { s.Unconfirmed(trouble.Error()) })
+			s.tell(ctx, func() { s.Unconfirmed(trouble) })
 			select {
 			case <-ctx.Done():
 			case <-s.hurry:
@@ -109,7 +109,7 @@ func (s *Sentry) tell(ctx context.Context, job func()) {
 }
 
 // confirmOrListen lets no bad news wait for a confirmation that is slow.
-func (s *Sentry) confirmOrListen(ctx context.Context) (c offer.Confirmation, trouble error) {
+func (s *Sentry) confirmOrListen(ctx context.Context) (c offer.Confirmation, trouble offer.Why) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -135,33 +135,37 @@ func (s *Sentry) listen(ctx context.Context) {
 	}
 }
 
-func (s *Sentry) confirm(ctx context.Context) (offer.Confirmation, error) {
+func (s *Sentry) confirm(ctx context.Context) (offer.Confirmation, offer.Why) {
 	asOf := s.sh.Clock.Now()
 	detector, err := s.settled(ctx, role.Detector, nil)
 	if err != nil {
-		return offer.Confirmation{}, err
+		return offer.Confirmation{}, s.blame(ctx, role.Detector, pb.WithholdCause_WITHHOLD_CAUSE_DETECTOR, err)
 	}
 	upgrader, err := s.settled(ctx, role.Upgrader, detector.GetLastFact())
-	return offer.Confirmation{AsOf: asOf, Epoch: upgrader.GetLastFact().GetEpoch(), Revision: upgrader.GetRevision()}, err
+	if err != nil {
+		return offer.Confirmation{}, s.blame(ctx, role.Upgrader, pb.WithholdCause_WITHHOLD_CAUSE_UPGRADER, err)
+	}
+	return offer.Confirmation{AsOf: asOf, Epoch: upgrader.GetLastFact().GetEpoch(), Revision: upgrader.GetRevision()}, offer.Why{}
 }
 
-// settled fails with words that stay the same while the trouble does, as each change of them is saved.
 func (s *Sentry) settled(ctx context.Context, r role.Role, after *pb.Position_Seen) (*pb.StatusResponse, error) {
-	limited, cancel := context.WithTimeout(ctx, confirmTimeout)
+	ctx, cancel := context.WithTimeout(ctx, confirmTimeout)
 	defer cancel()
-	status, err := bus.Status(r).Ask(limited, s.sh.Bus, &pb.StatusRequest{Settled: true, After: after})
-	if err == nil {
-		return status, nil
-	}
-	limited, cancel = context.WithTimeout(ctx, listenEvery)
+	return bus.Status(r).Ask(ctx, s.sh.Bus, &pb.StatusRequest{Settled: true, After: after})
+}
+
+// blame finds out whether a service that did not settle is itself at fault. Its words stay the same
+// while the trouble does, as each change of them is saved.
+func (s *Sentry) blame(ctx context.Context, r role.Role, own pb.WithholdCause, err error) offer.Why {
+	ctx, cancel := context.WithTimeout(ctx, confirmTimeout)
 	defer cancel()
-	switch busStatus, busErr := bus.Status(role.Bus).Ask(limited, s.sh.Bus, &pb.StatusRequest{}); {
+	switch status, busErr := bus.Status(role.Bus).Ask(ctx, s.sh.Bus, &pb.StatusRequest{}); {
 	case busErr != nil:
-		return nil, errors.New("the bus does not answer")
-	case busStatus.GetDisk().GetFailure() != "":
-		return nil, errors.New(busStatus.GetDisk().GetFailure())
+		return offer.Why{Cause: pb.WithholdCause_WITHHOLD_CAUSE_BUS, Detail: "the bus does not answer"}
+	case status.GetDisk().GetFailure() != "":
+		return offer.Why{Cause: pb.WithholdCause_WITHHOLD_CAUSE_DISK, Detail: status.GetDisk().GetFailure()}
 	case errors.As(err, new(bus.RemoteError)):
-		return nil, fmt.Errorf("the %s %w", r, err)
+		return offer.Why{Cause: own, Detail: fmt.Sprintf("the %s %s", r, err)}
 	}
-	return nil, fmt.Errorf("the %s does not answer", r)
+	return offer.Why{Cause: own, Detail: fmt.Sprintf("the %s does not answer", r)}
 }

@@ -9,7 +9,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/npuguard/npuguard/internal/deviceinfo"
-	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/offer"
 	"github.com/npuguard/npuguard/internal/shell"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -36,7 +35,7 @@ func (s *service) announceWithheld(step *shell.Step) {
 	var ids []uint32
 	for _, id := range slices.Sorted(maps.Keys(withheld)) {
 		if ids = append(ids, uint32(id)); !slices.Contains(s.state.AnnouncedWithheld, uint32(id)) {
-			byCause[withheld[id]] = append(byCause[withheld[id]], s.chipName(uint32(id)))
+			byCause[withheld[id].Detail] = append(byCause[withheld[id].Detail], s.chipName(uint32(id)))
 		}
 	}
 	if slices.Equal(ids, s.state.AnnouncedWithheld) {
@@ -47,7 +46,7 @@ func (s *service) announceWithheld(step *shell.Step) {
 	}
 	var back []string
 	for _, id := range s.state.AnnouncedWithheld {
-		if chip := deviceinfo.FindChip(s.health(), id); withheld[npu.ChipID(id)] == "" && chip != nil && !chip.GetUnhealthy() {
+		if chip := deviceinfo.FindChip(s.health(), id); !slices.Contains(ids, id) && chip != nil && !chip.GetUnhealthy() {
 			back = append(back, s.chipName(id))
 		}
 	}

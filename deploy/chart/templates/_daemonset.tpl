@@ -111,6 +111,9 @@ spec:
             # For "npuguard doctor", which then checks only what this pod needs.
             - {name: NPUGUARD_SERVICE, value: {{ .name }}}
             {{- end }}
+            {{- if and $v.blindLimit (has .name (list "allocator" "cmwriter")) }}
+            - {name: NPUGUARD_BLIND_LIMIT, value: {{ quote $v.blindLimit }}}
+            {{- end }}
             {{- if and $v.tracing.endpoint $isService (ne .name "bus") }}
             - {name: OTEL_EXPORTER_OTLP_ENDPOINT, value: {{ quote $v.tracing.endpoint }}}
             - {name: OTEL_EXPORTER_OTLP_PROTOCOL, value: {{ quote $v.tracing.protocol }}}

@@ -4,7 +4,7 @@ import { badge, el } from "./dom.js";
 import { clock, relative, second, span } from "./time.js";
 
 /** The states, the one that most deserves a look first. */
-const urgency = ["isolated", "unhealthy", "absent", "blind", "resetting", "draining", "degraded", "healthy"];
+const urgency = ["isolated", "unhealthy", "absent", "blind", "withheld", "resetting", "draining", "degraded", "healthy"];
 
 /**
  * The chip that the reader chose, or else the worst.
@@ -89,6 +89,7 @@ export function details(scene) {
     ["Level", [chip.level]],
     ["Network", [chip.networkUnhealthy && `unhealthy, at ${chip.networkLevel}`]],
     ["Unreadable", [chip.blind]],
+    ["Withheld", [chip.withheld?.detail, chip.withheldAt && `${relative(chip.withheldAt, now)}, if nothing confirms the verdict by then`]],
     ["Why", chip.reasons.map(explain)],
     ["Release", [release?.due && `${relative(release.due, now)}, if it stays quiet`, release?.detail]],
     ["Faults", chip.faults.map((f) => `${f.code} (${f.level}) for ${span(now - Date.parse(f.since))}`)],

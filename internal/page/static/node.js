@@ -45,6 +45,8 @@ export function notices({ node, now }) {
     if (state === "down" || state === "frozen") say(state, `The ${name} is ${state}.`, "What it last saved is shown.");
     if (state === "waiting") say(state, `The ${name} is waiting`, `for ${waitingFor.join(", ")}.`);
   }
+  if (node.disk?.failure) say("failed", "Nothing can be saved:", node.disk.failure);
+  else if (node.disk?.full) say("waiting", `The disk of ${node.disk.path} is full.`, `${Math.floor(node.disk.reserveBytes / 2 ** 20)} MiB of the reserve are left.`);
   if (node.blind) say("failed", "The driver is out of reach:", node.blind);
   else if (node.pollingOnly) say("waiting", "Faults are found by polling alone:", node.pollingOnly);
   if (node.usageUnknown) say("waiting", "It is not known which chips are in use:", node.usageUnknown);

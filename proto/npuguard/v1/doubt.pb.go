@@ -21,17 +21,84 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// WithholdCause is why a chip that is not faulty is kept from new pods.
+type WithholdCause int32
+
+const (
+	// Never sent.
+	WithholdCause_WITHHOLD_CAUSE_UNSPECIFIED WithholdCause = 0
+	// The driver does not answer for the chip.
+	WithholdCause_WITHHOLD_CAUSE_DRIVER WithholdCause = 1
+	// The detector does not answer, or is behind.
+	WithholdCause_WITHHOLD_CAUSE_DETECTOR WithholdCause = 2
+	// The upgrader does not answer, is behind, or gives no verdict.
+	WithholdCause_WITHHOLD_CAUSE_UPGRADER WithholdCause = 3
+	// The bus does not answer.
+	WithholdCause_WITHHOLD_CAUSE_BUS WithholdCause = 4
+	// The bus cannot write to its disk.
+	WithholdCause_WITHHOLD_CAUSE_DISK WithholdCause = 5
+)
+
+// Enum value maps for WithholdCause.
+var (
+	WithholdCause_name = map[int32]string{
+		0: "WITHHOLD_CAUSE_UNSPECIFIED",
+		1: "WITHHOLD_CAUSE_DRIVER",
+		2: "WITHHOLD_CAUSE_DETECTOR",
+		3: "WITHHOLD_CAUSE_UPGRADER",
+		4: "WITHHOLD_CAUSE_BUS",
+		5: "WITHHOLD_CAUSE_DISK",
+	}
+	WithholdCause_value = map[string]int32{
+		"WITHHOLD_CAUSE_UNSPECIFIED": 0,
+		"WITHHOLD_CAUSE_DRIVER":      1,
+		"WITHHOLD_CAUSE_DETECTOR":    2,
+		"WITHHOLD_CAUSE_UPGRADER":    3,
+		"WITHHOLD_CAUSE_BUS":         4,
+		"WITHHOLD_CAUSE_DISK":        5,
+	}
+)
+
+func (x WithholdCause) Enum() *WithholdCause {
+	p := new(WithholdCause)
+	*p = x
+	return p
+}
+
+func (x WithholdCause) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (WithholdCause) Descriptor() protoreflect.EnumDescriptor {
+	return file_npuguard_v1_doubt_proto_enumTypes[0].Descriptor()
+}
+
+func (WithholdCause) Type() protoreflect.EnumType {
+	return &file_npuguard_v1_doubt_proto_enumTypes[0]
+}
+
+func (x WithholdCause) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use WithholdCause.Descriptor instead.
+func (WithholdCause) EnumDescriptor() ([]byte, []int) {
+	return file_npuguard_v1_doubt_proto_rawDescGZIP(), []int{0}
+}
+
 // Doubt says that a chip was in service when last judged, and that nothing confirms this now.
 type Doubt struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The chip's physical id.
 	Chip uint32 `protobuf:"varint,1,opt,name=chip,proto3" json:"chip,omitempty"`
-	// What has stopped, for people.
-	Cause string `protobuf:"bytes,2,opt,name=cause,proto3" json:"cause,omitempty"`
+	// What has stopped.
+	Cause WithholdCause `protobuf:"varint,2,opt,name=cause,proto3,enum=npuguard.v1.WithholdCause" json:"cause,omitempty"`
 	// When the last verdict runs out.
 	Lapses *Stamp `protobuf:"bytes,3,opt,name=lapses,proto3" json:"lapses,omitempty"`
 	// Whether it has run out, so that no new pod gets the chip.
-	Withheld      bool `protobuf:"varint,4,opt,name=withheld,proto3" json:"withheld,omitempty"`
+	Withheld bool `protobuf:"varint,4,opt,name=withheld,proto3" json:"withheld,omitempty"`
+	// The cause in words.
+	Detail        string `protobuf:"bytes,5,opt,name=detail,proto3" json:"detail,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -73,11 +140,11 @@ func (x *Doubt) GetChip() uint32 {
 	return 0
 }
 
-func (x *Doubt) GetCause() string {
+func (x *Doubt) GetCause() WithholdCause {
 	if x != nil {
 		return x.Cause
 	}
-	return ""
+	return WithholdCause_WITHHOLD_CAUSE_UNSPECIFIED
 }
 
 func (x *Doubt) GetLapses() *Stamp {
@@ -94,16 +161,31 @@ func (x *Doubt) GetWithheld() bool {
 	return false
 }
 
+func (x *Doubt) GetDetail() string {
+	if x != nil {
+		return x.Detail
+	}
+	return ""
+}
+
 var File_npuguard_v1_doubt_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_doubt_proto_rawDesc = "" +
 	"\n" +
-	"\x17npuguard/v1/doubt.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/stamp.proto\"y\n" +
+	"\x17npuguard/v1/doubt.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/stamp.proto\"\xad\x01\n" +
 	"\x05Doubt\x12\x12\n" +
-	"\x04chip\x18\x01 \x01(\rR\x04chip\x12\x14\n" +
-	"\x05cause\x18\x02 \x01(\tR\x05cause\x12*\n" +
+	"\x04chip\x18\x01 \x01(\rR\x04chip\x120\n" +
+	"\x05cause\x18\x02 \x01(\x0e2\x1a.npuguard.v1.WithholdCauseR\x05cause\x12*\n" +
 	"\x06lapses\x18\x03 \x01(\v2\x12.npuguard.v1.StampR\x06lapses\x12\x1a\n" +
-	"\bwithheld\x18\x04 \x01(\bR\bwithheldB;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
+	"\bwithheld\x18\x04 \x01(\bR\bwithheld\x12\x16\n" +
+	"\x06detail\x18\x05 \x01(\tR\x06detail*\xb5\x01\n" +
+	"\rWithholdCause\x12\x1e\n" +
+	"\x1aWITHHOLD_CAUSE_UNSPECIFIED\x10\x00\x12\x19\n" +
+	"\x15WITHHOLD_CAUSE_DRIVER\x10\x01\x12\x1b\n" +
+	"\x17WITHHOLD_CAUSE_DETECTOR\x10\x02\x12\x1b\n" +
+	"\x17WITHHOLD_CAUSE_UPGRADER\x10\x03\x12\x16\n" +
+	"\x12WITHHOLD_CAUSE_BUS\x10\x04\x12\x17\n" +
+	"\x13WITHHOLD_CAUSE_DISK\x10\x05B;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
 
 var (
 	file_npuguard_v1_doubt_proto_rawDescOnce sync.Once
@@ -117,18 +199,21 @@ func file_npuguard_v1_doubt_proto_rawDescGZIP() []byte {
 	return file_npuguard_v1_doubt_proto_rawDescData
 }
 
+var file_npuguard_v1_doubt_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
 var file_npuguard_v1_doubt_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
 var file_npuguard_v1_doubt_proto_goTypes = []any{
-	(*Doubt)(nil), // 0: npuguard.v1.Doubt
-	(*Stamp)(nil), // 1: npuguard.v1.Stamp
+	(WithholdCause)(0), // 0: npuguard.v1.WithholdCause
+	(*Doubt)(nil),      // 1: npuguard.v1.Doubt
+	(*Stamp)(nil),      // 2: npuguard.v1.Stamp
 }
 var file_npuguard_v1_doubt_proto_depIdxs = []int32{
-	1, // 0: npuguard.v1.Doubt.lapses:type_name -> npuguard.v1.Stamp
-	1, // [1:1] is the sub-list for method output_type
-	1, // [1:1] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	0, // 0: npuguard.v1.Doubt.cause:type_name -> npuguard.v1.WithholdCause
+	2, // 1: npuguard.v1.Doubt.lapses:type_name -> npuguard.v1.Stamp
+	2, // [2:2] is the sub-list for method output_type
+	2, // [2:2] is the sub-list for method input_type
+	2, // [2:2] is the sub-list for extension type_name
+	2, // [2:2] is the sub-list for extension extendee
+	0, // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_doubt_proto_init() }
@@ -142,13 +227,14 @@ func file_npuguard_v1_doubt_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_npuguard_v1_doubt_proto_rawDesc), len(file_npuguard_v1_doubt_proto_rawDesc)),
-			NumEnums:      0,
+			NumEnums:      1,
 			NumMessages:   1,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_npuguard_v1_doubt_proto_goTypes,
 		DependencyIndexes: file_npuguard_v1_doubt_proto_depIdxs,
+		EnumInfos:         file_npuguard_v1_doubt_proto_enumTypes,
 		MessageInfos:      file_npuguard_v1_doubt_proto_msgTypes,
 	}.Build()
 	File_npuguard_v1_doubt_proto = out.File

@@ -38,7 +38,7 @@ func (l *Ledger) Devices() []Device {
 	for _, h := range l.health.GetChips() {
 		id := h.GetChip().GetId()
 		behind := l.chip(pairs[id])
-		d := Device{Name: l.name(id), Healthy: !behind.GetUnhealthy() && !l.fenced(pairs[id]) && withheld[npu.ChipID(pairs[id])] == "", NUMA: -1}
+		d := Device{Name: l.name(id), Healthy: !behind.GetUnhealthy() && !l.fenced(pairs[id]) && withheld[npu.ChipID(pairs[id])] == offer.Why{}, NUMA: -1}
 		if chip := behind.GetChip(); chip != nil && chip.NumaNode != nil {
 			d.NUMA = chip.GetNumaNode()
 		}
@@ -75,7 +75,7 @@ func (l *Ledger) Refusal(devices []DeviceID) error {
 }
 
 func (l *Ledger) refusal(id uint32) (err error) {
-	switch h, cause := l.chip(id), offer.Withheld(l.health, l.doubts)[npu.ChipID(id)]; {
+	switch h, why := l.chip(id), offer.Withheld(l.health, l.doubts)[npu.ChipID(id)]; {
 	case h == nil:
 		err = ErrNoSuchChip
 	case l.fenced(id):
@@ -83,8 +83,8 @@ func (l *Ledger) refusal(id uint32) (err error) {
 	// At this level a chip is healthy only for the sake of the pod that had it.
 	case h.GetUnhealthy(), h.GetLevel() == pb.Level_LEVEL_PRE_SEPARATE_NPU:
 		err = ErrUnhealthy
-	case cause != "":
-		err = fmt.Errorf("%w: %s", ErrWithheld, cause)
+	case why != offer.Why{}:
+		err = fmt.Errorf("%w: %s", ErrWithheld, why.Detail)
 	default:
 		return nil
 	}
