@@ -141,7 +141,7 @@ func TestAStateAtTheBussLimitRecovers(t *testing.T) {
 		t.Fatalf("the state has only %d bytes", size)
 	}
 	saved.Revision++
-	n.Save(role.Upgrader, saved)
+	bustest.Must(t, n.Conn(role.Upgrader).Save(t.Context(), saved))
 
 	n.Run(n.run)
 	n.AwaitReady(role.Upgrader)
