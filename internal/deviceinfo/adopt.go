@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/npu"
@@ -18,31 +19,33 @@ const (
 	maxSkipped  = 16 // reported; more say nothing new
 )
 
-// Adoption returns the isolations, reasons and releases that the object records, and what had to be skipped.
-// A bad entry loses no other. Of an object that we wrote it gives the list as we wrote it, so that an
-// edit made since is judged and recorded like any other.
+// Adoption returns the isolations, reasons and releases that the object records, and what it could not read.
+// A bad entry loses no other, and frees no chip: see unread.go. Of an object that we wrote it gives the list
+// as we wrote it, so that an edit made since is judged and recorded like any other.
 func (o Object) Adoption() (*pb.Adoption, []error) {
 	a := adopter{chips: map[npu.ChipID]*pb.Adoption_Chip{}}
 	isolations, ours := o.Isolations()
-	for _, name := range slices.Sorted(maps.Keys(isolations)) {
-		if chip := a.named(AnnotationIsolations, name); chip != nil {
-			chip.Listed, chip.IsolationId = true, isolations[name]
-		}
-	}
-	if !ours {
-		for _, item := range items(o.Data[KeyIsolated]) {
-			if chip := a.named(KeyIsolated, item); chip != nil {
-				chip.Listed = true
-			}
-		}
-	}
-	readEntries(&a, KeyReasons, o.Data, addReason)
-	readEntries(&a, KeyReleases, o.Data, addRelease)
+	list := items(o.Data[KeyIsolated])
 	if ours {
-		a.creditPeople(o.Annotations[AnnotationIsolatedBy])
+		list = slices.Sorted(maps.Keys(isolations))
+		for _, item := range o.Unread() {
+			a.keep(item, "")
+		}
 	}
+	for _, item := range list {
+		if chip := a.named(KeyIsolated, item); chip != nil {
+			chip.Listed, chip.IsolationId = true, isolations[item]
+		} else {
+			a.keep(item, "")
+		}
+	}
+	if !readEntries(&a, KeyReasons, o.Data, addReason, a.doubt) {
+		a.keep(itemReasons, "")
+	}
+	readEntries(&a, KeyReleases, o.Data, addRelease, func(string, json.RawMessage) {}) // they are only a record
+	a.creditPeople(o.Annotations[AnnotationIsolatedBy])
 
-	adoption := &pb.Adoption{}
+	adoption := &pb.Adoption{Unread: a.unread}
 	for _, id := range slices.Sorted(maps.Keys(a.chips)) {
 		chip := a.chips[id]
 		slices.SortStableFunc(chip.Reasons, func(a, b *pb.Reason) int { return cmp.Compare(a.UpgradeTimeMs, b.UpgradeTimeMs) })
@@ -55,6 +58,7 @@ func (o Object) Adoption() (*pb.Adoption, []error) {
 
 type adopter struct {
 	chips   map[npu.ChipID]*pb.Adoption_Chip
+	unread  []string
 	skipped []error
 }
 
@@ -76,27 +80,65 @@ func (a *adopter) named(key, name string) *pb.Adoption_Chip {
 	return a.chips[id]
 }
 
-// readEntries decodes a key of the form {"chip":[entry,...]} one entry at a time.
-func readEntries[E Reason | Release](a *adopter, key string, data map[string]string, add func(*pb.Adoption_Chip, E) error) {
+// readEntries decodes a key of the form {"chip":[entry,...]} one entry at a time, and reports whether it has that form.
+func readEntries[E Reason | Release](
+	a *adopter, key string, data map[string]string, add func(*pb.Adoption_Chip, E) error, lost func(name string, entry json.RawMessage),
+) bool {
 	var byName map[string]json.RawMessage
-	a.skip(key, json.Unmarshal([]byte(cmp.Or(data[key], "{}")), &byName))
+	malformed := json.Unmarshal([]byte(cmp.Or(strings.TrimSpace(data[key]), "{}")), &byName)
+	a.skip(key, malformed)
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
-		chip := a.named(key, name)
-		if chip == nil {
-			continue
-		}
-		where := fmt.Sprintf("%s of %.80q", key, name)
+		chip, where := a.named(key, name), fmt.Sprintf("%s of %.80q", key, name)
 		var entries []json.RawMessage
-		a.skip(where, json.Unmarshal(byName[name], &entries))
+		if err := json.Unmarshal(byName[name], &entries); err != nil {
+			a.skip(where, err)
+			lost(name, byName[name])
+		}
 		for _, text := range entries {
 			var entry E
 			err := json.Unmarshal(text, &entry)
-			if err == nil {
+			if err == nil && chip != nil {
 				err = add(chip, entry)
 			}
-			a.skip(where, err)
+			if a.skip(where, err); err != nil || chip == nil {
+				lost(name, text)
+			}
 		}
 	}
+	return malformed == nil
+}
+
+// doubt deals with a reason that cannot be read. It might never end, so a listed chip waits for a person.
+// One that is not listed is not isolated for it, as that would move the job that runs on it.
+func (a *adopter) doubt(name string, entry json.RawMessage) {
+	var partly struct {
+		Level string `json:"fault_level"`
+	}
+	_ = json.Unmarshal(entry, &partly) // without a level it is taken for any
+	level, _ := pb.ParseLevel(partly.Level)
+	switch id, proper, known := chipOf(name); {
+	case known && a.chips[id].GetListed():
+		if r := autofillOf(a.chips[id]); r.Who == "" {
+			r.Who, r.Why = "adoption", clip.Text("a reason cannot be read: "+string(entry), maxRemark)
+		}
+	case level == pb.Level_LEVEL_MANUALLY_SEPARATE_NPU: // for this level, the list is the authority
+	case known:
+		a.keep(proper, suffixReason)
+	case !containsFold(a.unread, name):
+		a.keep(name, suffixReason)
+	}
+}
+
+// autofillOf returns the chip's autofill reason, which it makes if there is none.
+func autofillOf(chip *pb.Adoption_Chip) *pb.Reason {
+	for _, r := range chip.Reasons {
+		if r.Kind == pb.ReasonKind_REASON_KIND_AUTOFILL && r.Level == pb.Level_LEVEL_MANUALLY_SEPARATE_NPU {
+			return r
+		}
+	}
+	r := &pb.Reason{Kind: pb.ReasonKind_REASON_KIND_AUTOFILL, Level: pb.Level_LEVEL_MANUALLY_SEPARATE_NPU}
+	chip.Reasons = append(chip.Reasons, r)
+	return r
 }
 
 func addReason(chip *pb.Adoption_Chip, entry Reason) error {
@@ -110,7 +152,7 @@ func addReason(chip *pb.Adoption_Chip, entry Reason) error {
 			return nil
 		}
 	}
-	if len(chip.Reasons) == maxReasons {
+	if len(chip.Reasons) >= maxReasons {
 		return fmt.Errorf("more than %d reasons", maxReasons)
 	}
 	chip.Reasons = append(chip.Reasons, reason)
@@ -125,14 +167,21 @@ func addRelease(chip *pb.Adoption_Chip, entry Release) error {
 	return err
 }
 
-// creditPeople marks the reasons that only a person may release.
+// creditPeople marks the reasons that only a person may release. If the annotation is spoiled, any autofill reason may be one.
 func (a *adopter) creditPeople(annotation string) {
 	var people map[string]person
-	a.skip(AnnotationIsolatedBy, json.Unmarshal([]byte(cmp.Or(annotation, "{}")), &people))
+	spoiled := json.Unmarshal([]byte(cmp.Or(annotation, "{}")), &people)
+	a.skip(AnnotationIsolatedBy, spoiled)
 	for _, name := range slices.Sorted(maps.Keys(people)) {
-		for _, r := range a.named(AnnotationIsolatedBy, name).GetReasons() {
-			if r.Kind == pb.ReasonKind_REASON_KIND_AUTOFILL {
-				r.Who, r.Why = clip.Text(people[name].Who, maxRemark), clip.Text(people[name].Why, maxRemark)
+		if chip := a.named(AnnotationIsolatedBy, name); chip.GetListed() {
+			r := autofillOf(chip)
+			r.Who, r.Why = clip.Text(cmp.Or(people[name].Who, "unknown"), maxRemark), clip.Text(people[name].Why, maxRemark)
+		}
+	}
+	for _, chip := range a.chips {
+		for _, r := range chip.Reasons {
+			if spoiled != nil && r.Kind == pb.ReasonKind_REASON_KIND_AUTOFILL {
+				r.Who = cmp.Or(r.Who, "unknown")
 			}
 		}
 	}

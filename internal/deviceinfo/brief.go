@@ -22,8 +22,11 @@ const (
 // Room returns how many bytes our entries may take in the object, beside the keys of others and so many bytes of binary data.
 func (o Object) Room(binaryBytes int) int {
 	room := maxDataBytes - spareBytes - binaryBytes
+	_, ours := o.Isolations()
 	for key, value := range o.Data {
-		if !slices.Contains([]string{KeyDeviceInfo, KeyIsolated, KeyReasons, KeyReleases, KeyDescription}, key) {
+		if !ours && (key == KeyIsolated || key == KeyReasons) {
+			room -= min(len(value), maxCopyBytes) // a copy may be kept
+		} else if !slices.Contains([]string{KeyDeviceInfo, KeyIsolated, KeyReasons, KeyReleases, KeyDescription}, key) {
 			room -= len(value)
 		}
 	}

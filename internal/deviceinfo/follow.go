@@ -14,6 +14,7 @@ import (
 func (o Object) Follow(previous Object, health *pb.Health) {
 	listed, refused := previous.Listed(health)
 	o.Annotations[AnnotationRecent] = o.recentAfter(previous, func(chip npu.ChipID) bool { return refused == nil && !listed[chip] })
+	o.copyUnread(previous)
 }
 
 // Spoiled reports whether ClusterD refuses the object. It then drops the next version too, however sound.

@@ -30,9 +30,9 @@ func (o Object) Listed(health *pb.Health) (map[npu.ChipID]bool, error) {
 	if len(text) > MaxListBytes {
 		return nil, fmt.Errorf("the list %w: %d bytes, and the limit is %d", ErrListTooLong, len(text), MaxListBytes)
 	}
-	// A name that we wrote is no slip, though the chip may have been forgotten since.
+	// A name that we wrote is no slip, though it was never understood or its chip has been forgotten since.
 	isolations, _ := o.Isolations()
-	written := slices.Collect(maps.Keys(isolations))
+	written := slices.AppendSeq(o.Unread(), maps.Keys(isolations))
 	listed := map[npu.ChipID]bool{}
 	for _, item := range items(text) {
 		i := slices.IndexFunc(health.GetChips(), func(c *pb.ChipHealth) bool { return strings.EqualFold(c.GetChip().GetName(), item) })
@@ -70,6 +70,13 @@ func (o Object) Isolations() (ids map[string]string, ours bool) {
 		}
 	}
 	return ids, true
+}
+
+// Edited reports whether the object is ours, and its list is not as we wrote it.
+func (o Object) Edited() bool {
+	isolations, ours := o.Isolations()
+	written := slices.AppendSeq(o.Unread(), maps.Keys(isolations))
+	return ours && !slices.Equal(slices.Sorted(slices.Values(written)), slices.Sorted(slices.Values(items(o.Data[KeyIsolated]))))
 }
 
 // Written returns the UpdateTime of our last write of the object, or 0.

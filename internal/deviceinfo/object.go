@@ -30,6 +30,8 @@ const (
 	AnnotationIsolatedBy = "npuguard.io/isolated-by"
 	// AnnotationRecent says when chips came into the list and left it, for as long as an editor may have an earlier list open.
 	AnnotationRecent = "npuguard.io/recent"
+	// AnnotationUnread lists the items that we kept in the list because we could not understand them.
+	AnnotationUnread = "npuguard.io/unread"
 	// AnnotationWritten repeats UpdateTime, which names the write.
 	AnnotationWritten = "npuguard.io/written"
 	// AnnotationWriter says which kind of cmwriter has the object.

@@ -121,14 +121,64 @@ func TestOneBadEntryLosesNoOther(t *testing.T) {
 	got, skipped := deviceinfo.Object{Data: map[string]string{
 		deviceinfo.KeyIsolated: "ascend910-2, gpu-3,Ascend910-1,Ascend910-999", deviceinfo.KeyReasons: damagedReasons, deviceinfo.KeyReleases: "{",
 	}}.Adoption()
-	check(t, "the adoption", got, &pb.Adoption{Chips: []*pb.Adoption_Chip{
+	unread := func(text string) *pb.Reason {
+		return &pb.Reason{Level: isolated, Kind: autofill, Who: "adoption", Why: "a reason cannot be read: " + text}
+	}
+	check(t, "the adoption", got, &pb.Adoption{Unread: []string{"gpu-3", "Ascend910-999"}, Chips: []*pb.Adoption_Chip{
 		{Chip: 1, Name: "Ascend910-1", Listed: true, Reasons: []*pb.Reason{
+			unread(`{"upgrade_time": "soon"}`),
 			{Code: linkDown, Spelling: "81078603", Level: pb.Level_LEVEL_PRE_SEPARATE_NPU, Kind: pb.ReasonKind_REASON_KIND_DURATION, UpgradeTimeMs: 2},
 			{Code: 0x80E18005, Spelling: "80E18005", Level: isolated, Kind: frequency, UpgradeTimeMs: 9},
 		}},
-		{Chip: 2, Name: "Ascend910-2", Listed: true},
+		{Chip: 2, Name: "Ascend910-2", Listed: true, Reasons: []*pb.Reason{unread("7")}},
 	}})
 	check(t, fmt.Sprint("skipped: ", skipped), len(skipped), 7)
+}
+
+func TestWhatIsNotUnderstoodStaysInTheList(t *testing.T) {
+	reason := func(name, level, kind string) string {
+		return fmt.Sprintf(`{%q:[{"upgrade_time":5,"fault_code":"a","fault_level":%q,"upgrade_type":%q}]}`, name, level, kind)
+	}
+	var many []string
+	for i := range 1000 {
+		many = append(many, fmt.Sprint(i, strings.Repeat("<", 100)))
+	}
+	for title, c := range map[string]struct{ list, reasons, want string }{
+		"a custom name":                  {"acme-3,Ascend910-1", reason("acme-3", "SeparateNPU", "FaultDuration"), "acme-3"},
+		"a custom name with a reason":    {"", reason("acme, 3", "SeparateNPU", "FaultDuration"), "acme_3:unreadable-reason"},
+		"a custom name that is released": {"", reason("acme-3", "ManuallySeparateNPU", "FaultFrequency"), ""},
+		"a new kind of reason":           {"", reason("Ascend910-2", "SeparateNPU", "FaultNovel"), "Ascend910-2:unreadable-reason"},
+		"the same, released":             {"", reason("Ascend910-2", "ManuallySeparateNPU", "FaultNovel"), ""},
+		"no JSON":                        {"Ascend910-1", `{"Ascend910-1":[`, "unreadable-UpgradeFaultReason"},
+		"no reasons":                     {"Ascend910-1", " \n", ""},
+		"too many":                       {strings.Join(many, ","), "", "more-in-UnreadManuallySeparateNPU"},
+	} {
+		theirs := deviceinfo.Object{Data: map[string]string{deviceinfo.KeyIsolated: c.list, deviceinfo.KeyReasons: c.reasons}}
+		got, _ := theirs.Adoption()
+		check(t, title, strings.Join(got.Unread[max(len(got.Unread)-1, 0):], ""), c.want)
+
+		health := a3()
+		health.Unread = got.Unread
+		ours := deviceinfo.Render(health, nil, 1)
+		ours.Follow(theirs, health)
+		again, _ := ours.Adoption()
+		_, refused := ours.Listed(health)
+		if !slices.Equal(again.Unread, got.Unread) || refused != nil || ours.Edited() || len(ours.DealtWith()) > 0 {
+			t.Errorf("%s is read back as %v, with the error %v", title, again.Unread, refused)
+		}
+		if c.want != "" {
+			check(t, title+": the copy", ours.Data["UnreadUpgradeFaultReason"], c.reasons)
+		}
+		ours.Data[deviceinfo.KeyIsolated] = ""
+		check(t, title+": what is dealt with", strings.Join(ours.DealtWith(), ","), strings.Join(got.Unread, ","))
+	}
+}
+
+func TestASpoiledRecordOfPeopleFreesNoChip(t *testing.T) {
+	o, _ := ourObject()
+	o.Annotations[deviceinfo.AnnotationIsolatedBy] = "{"
+	got, _ := o.Adoption()
+	check(t, "who", got.GetChips()[0].GetReasons()[1].GetWho(), "unknown")
 }
 
 // FuzzAdoption holds that no damage to the other keys loses a listed chip, or gives a message that the bus cannot carry.

@@ -93,12 +93,12 @@ func render(health *pb.Health, withheld []uint32, updateTime int64, detail int) 
 	}
 	o := Object{
 		Data: map[string]string{
-			KeyDeviceInfo: compact(config), KeyIsolated: strings.Join(listed, ","),
+			KeyDeviceInfo: compact(config), KeyIsolated: strings.Join(append(listed, health.GetUnread()...), ","),
 			KeyReasons: compact(reasons), KeyReleases: compact(releases), KeyDescription: description,
 		},
 		Annotations: map[string]string{
 			AnnotationIsolations: compact(isolations), AnnotationIsolatedBy: compact(people),
-			AnnotationWritten: strconv.FormatInt(updateTime, 10),
+			AnnotationUnread: compact(append([]string{}, health.GetUnread()...)), AnnotationWritten: strconv.FormatInt(updateTime, 10),
 		},
 	}
 	if inSuperPod(inventory) {

@@ -31,3 +31,9 @@ func ParseChipName(name string) (prefix string, id ChipID, ok bool) {
 	}
 	return name[:dash], ChipID(n), true
 }
+
+// The bounds on the items of an adopted list that name no chip: how many are kept, and how long each may be.
+const (
+	MaxUnread      = 128
+	MaxUnreadBytes = 64
+)

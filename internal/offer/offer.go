@@ -3,6 +3,10 @@
 package offer
 
 import (
+	"cmp"
+	"fmt"
+	"strings"
+
 	"github.com/npuguard/npuguard/internal/npu"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -17,11 +21,21 @@ type Why struct {
 func Withheld(health *pb.Health, doubts []*pb.Doubt) map[npu.ChipID]Why {
 	withheld := map[npu.ChipID]Why{}
 	for _, chip := range health.GetChips() {
-		if why := whyWithheld(chip, doubts); why != (Why{}) && !chip.GetUnhealthy() {
+		if why := cmp.Or(unread(health), whyWithheld(chip, doubts)); why != (Why{}) && !chip.GetUnhealthy() {
 			withheld[npu.ChipID(chip.GetChip().GetId())] = why
 		}
 	}
 	return withheld
+}
+
+// unread withholds every chip, since what is not understood may stand for any.
+func unread(health *pb.Health) Why {
+	if len(health.GetUnread()) == 0 {
+		return Why{}
+	}
+	return Why{pb.WithholdCause_WITHHOLD_CAUSE_CONFIGMAP, fmt.Sprintf(
+		"the ConfigMap lists %.200q, which is not understood: in ManuallySeparateNPU, replace each item with its chip's name, or delete it",
+		strings.Join(health.GetUnread(), ","))}
 }
 
 func whyWithheld(chip *pb.ChipHealth, doubts []*pb.Doubt) Why {

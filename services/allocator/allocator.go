@@ -64,6 +64,7 @@ func Run(ctx context.Context, opts shell.Options, cfg Config) error {
 				saved:  saved.GetAllocator(), offerAwaits: "kubelet to take the chips",
 				sentry: sentry.Start(sh, cfg.BlindLimit, saved.GetAllocator().GetDoubts()),
 			}
+			s.tenure = loadTenure(filepath.Join(sh.Dir.Service(role.Allocator), "tenure.json"))
 			s.look.Raise()
 			sh.Go(s.keepLooking)
 			if cfg.Kube != nil {

@@ -3,6 +3,7 @@ package allocator_test
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -81,7 +82,10 @@ func (n *node) judge(unhealthy ...uint32) {
 		health.Inventory.Chips = append(health.Inventory.Chips, chip)
 		health.Chips = append(health.Chips, &pb.ChipHealth{Chip: chip, Unhealthy: slices.Contains(unhealthy, id)})
 	}
-	n.Save(role.Upgrader, &pb.Snapshot{Body: &pb.Snapshot_Upgrader{Upgrader: &pb.UpgraderState{Health: health}}})
+	n.Save(role.Upgrader, &pb.Snapshot{
+		Position: &pb.Position{Sequence: math.MaxUint64}, // it has read whatever the allocator may come to say
+		Body:     &pb.Snapshot_Upgrader{Upgrader: &pb.UpgraderState{Health: health, Adopted: true}},
+	})
 }
 
 func (n *node) tryFence(id string, life time.Duration, chips ...uint32) (*pb.FenceResponse, error) {

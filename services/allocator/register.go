@@ -69,10 +69,18 @@ func (s *service) offerOnce(ctx context.Context, inventory *pb.Inventory) error 
 		return err
 	}
 	dir := filepath.Join(s.cfg.KubeletDir, "device-plugins")
-	sock, err := listen(filepath.Join(dir, inventory.GetNamePrefix()+".sock"))
+	path := filepath.Join(dir, inventory.GetNamePrefix()+".sock")
+	s.tenure.inspect(path, s.sh.Clock.Now())
+	sock, err := listen(path)
 	if err != nil {
 		return err
 	}
+	defer sock.listener.Close() // its file stays: see [tenure]
+	stopNoting, err := s.holdTenure(ctx, sock)
+	if err != nil {
+		return err
+	}
+	defer stopNoting()
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
 	p := &plugin{service: s, inventory: inventory, watched: wake.New(), end: end}
@@ -80,7 +88,6 @@ func (s *service) offerOnce(ctx context.Context, inventory *pb.Inventory) error 
 	deviceplugin.RegisterDevicePluginServer(server, p)
 	go func() { end(server.Serve(sock.listener)) }()
 	defer server.Stop()
-	defer sock.remove()
 
 	if err := p.register(ctx, sock); err != nil {
 		return err

@@ -31,7 +31,11 @@ type service struct {
 	podsChanged latest[struct{}]
 	socket      latest[*socket] // set while kubelet takes its chips from us
 
+	tenure *tenure // belongs to the goroutine that offers
+
 	// These belong to the loop.
+	upgrader    *pb.Snapshot
+	resumption  *resumption // nil unless the offer waits for the ConfigMap
 	ledger      *core.Ledger
 	sentry      *sentry.Sentry
 	saved       *pb.AllocatorState
@@ -46,13 +50,18 @@ type offer struct {
 	devices   []core.Device
 }
 
-func (s *service) Fact(*shell.Step, *pb.Fact) {}
+func (s *service) Fact(step *shell.Step, f *pb.Fact) {
+	if r := s.resumption; r != nil && f.GetId() == r.fact {
+		r.sequence = step.Sequence()
+	}
+}
 
 func (s *service) Gap(*shell.Step) { s.retell = true }
 
 func (s *service) Peer(_ *shell.Step, p *pb.Snapshot) {
 	switch body := p.GetBody().(type) {
 	case *pb.Snapshot_Upgrader:
+		s.upgrader = p
 		s.sentry.SetVerdict(p)
 		s.ledger.SetHealth(s.sentry.Health())
 	case *pb.Snapshot_Resetter:
@@ -84,8 +93,11 @@ func (s *service) Decide(step *shell.Step) (waitingFor []string) {
 
 	usage, changed := s.ledger.TellUsage()
 	if changed || s.retell {
-		s.retell = false
-		step.Publish(&pb.Fact{Body: &pb.Fact_Usage{Usage: usage}})
+		s.tellUsage(step, usage)
+	}
+	if r := s.resumption; r != nil && r.answeredBy(s.upgrader) {
+		s.resumption = nil
+		close(r.done)
 	}
 	if state := s.ledger.State(); !proto.Equal(state, s.saved) {
 		s.saved = state
@@ -96,6 +108,8 @@ func (s *service) Decide(step *shell.Step) (waitingFor []string) {
 		waitingFor = append(waitingFor, "the upgrader's verdict")
 	} else if s.sentry.Starting(now) {
 		waitingFor = append(waitingFor, "the detector and the upgrader to confirm the verdict")
+	} else if s.resumption != nil {
+		waitingFor = append(waitingFor, "the cmwriter to read the ConfigMap, which may have changed while we were away")
 	} else if !s.cfg.DryRun && s.offerAwaits != "" {
 		waitingFor = append(waitingFor, s.offerAwaits)
 	}
@@ -105,6 +119,16 @@ func (s *service) Decide(step *shell.Step) (waitingFor []string) {
 		waitingFor = append(waitingFor, "usage: "+usage.GetUnknown())
 	}
 	return waitingFor
+}
+
+func (s *service) tellUsage(step *shell.Step, usage *pb.Usage) {
+	told := proto.CloneOf(usage)
+	told.Resumed = s.resumption != nil && s.retell
+	f := &pb.Fact{Body: &pb.Fact_Usage{Usage: told}}
+	step.Publish(f)
+	if s.retell = false; told.Resumed {
+		s.resumption.fact, s.resumption.sequence = f.GetId(), 0
+	}
 }
 
 func (s *service) updateOffer() {

@@ -41,9 +41,3 @@ func (s *socket) ours() bool {
 	file, err := os.Stat(s.path)
 	return err == nil && os.SameFile(file, s.file)
 }
-
-func (s *socket) remove() {
-	if s.ours() {
-		_ = os.Remove(s.path) // a file that stays is removed at the next start
-	}
-}

@@ -699,7 +699,9 @@ type Health struct {
 	// The hardware as last listed.
 	Inventory *Inventory `protobuf:"bytes,1,opt,name=inventory,proto3" json:"inventory,omitempty"`
 	// Every chip ever seen or adopted, in the driver's order, with those that it never listed last.
-	Chips         []*ChipHealth `protobuf:"bytes,2,rep,name=chips,proto3" json:"chips,omitempty"`
+	Chips []*ChipHealth `protobuf:"bytes,2,rep,name=chips,proto3" json:"chips,omitempty"`
+	// What an adopted ConfigMap held that cannot be understood. While there is any, no chip is given to a new pod.
+	Unread        []string `protobuf:"bytes,20,rep,name=unread,proto3" json:"unread,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -744,6 +746,13 @@ func (x *Health) GetInventory() *Inventory {
 func (x *Health) GetChips() []*ChipHealth {
 	if x != nil {
 		return x.Chips
+	}
+	return nil
+}
+
+func (x *Health) GetUnread() []string {
+	if x != nil {
+		return x.Unread
 	}
 	return nil
 }
@@ -1017,11 +1026,17 @@ func (x *Released) GetRelease() *Release {
 	return nil
 }
 
-// Adoption is what a ConfigMap held that we did not know. It only ever adds. Subject: `input.adoption`.
+// Adoption is what a ConfigMap held that we did not know. It releases no chip. Subject: `input.adoption`.
 type Adoption struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The chips that it mentions; none if there was no ConfigMap.
-	Chips         []*Adoption_Chip `protobuf:"bytes,1,rep,name=chips,proto3" json:"chips,omitempty"`
+	Chips []*Adoption_Chip `protobuf:"bytes,1,rep,name=chips,proto3" json:"chips,omitempty"`
+	// What may stand for an isolation and cannot be understood, each as an item for `ManuallySeparateNPU`.
+	Unread []string `protobuf:"bytes,20,rep,name=unread,proto3" json:"unread,omitempty"`
+	// Such items that a person has since deleted from the list.
+	DealtWith []string `protobuf:"bytes,21,rep,name=dealt_with,json=dealtWith,proto3" json:"dealt_with,omitempty"`
+	// Whether the list has been edited, which can be judged only once there is a verdict. Another adoption follows that.
+	Provisional   bool `protobuf:"varint,22,opt,name=provisional,proto3" json:"provisional,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1061,6 +1076,27 @@ func (x *Adoption) GetChips() []*Adoption_Chip {
 		return x.Chips
 	}
 	return nil
+}
+
+func (x *Adoption) GetUnread() []string {
+	if x != nil {
+		return x.Unread
+	}
+	return nil
+}
+
+func (x *Adoption) GetDealtWith() []string {
+	if x != nil {
+		return x.DealtWith
+	}
+	return nil
+}
+
+func (x *Adoption) GetProvisional() bool {
+	if x != nil {
+		return x.Provisional
+	}
+	return false
 }
 
 // Chip is what the ConfigMap says of one chip.
@@ -1208,10 +1244,11 @@ const file_npuguard_v1_health_proto_rawDesc = "" +
 	"\x06absent\x18\v \x01(\bR\x06absent\x12\x14\n" +
 	"\x05blind\x18\f \x01(\tR\x05blind\x12\x15\n" +
 	"\x06in_use\x18\r \x01(\bR\x05inUse\x121\n" +
-	"\bprogress\x18\x0e \x03(\v2\x15.npuguard.v1.ProgressR\bprogress\"m\n" +
+	"\bprogress\x18\x0e \x03(\v2\x15.npuguard.v1.ProgressR\bprogress\"\x85\x01\n" +
 	"\x06Health\x124\n" +
 	"\tinventory\x18\x01 \x01(\v2\x16.npuguard.v1.InventoryR\tinventory\x12-\n" +
-	"\x05chips\x18\x02 \x03(\v2\x17.npuguard.v1.ChipHealthR\x05chips\"\xd6\x01\n" +
+	"\x05chips\x18\x02 \x03(\v2\x17.npuguard.v1.ChipHealthR\x05chips\x12\x16\n" +
+	"\x06unread\x18\x14 \x03(\tR\x06unread\"\xd6\x01\n" +
 	"\bSetAside\x12\x12\n" +
 	"\x04chip\x18\x01 \x01(\rR\x04chip\x12\x1b\n" +
 	"\tchip_name\x18\x02 \x01(\tR\bchipName\x12.\n" +
@@ -1229,9 +1266,13 @@ const file_npuguard_v1_health_proto_rawDesc = "" +
 	"\bReleased\x12\x12\n" +
 	"\x04chip\x18\x01 \x01(\rR\x04chip\x12\x1b\n" +
 	"\tchip_name\x18\x02 \x01(\tR\bchipName\x12.\n" +
-	"\arelease\x18\x03 \x01(\v2\x14.npuguard.v1.ReleaseR\arelease\"\x89\x02\n" +
+	"\arelease\x18\x03 \x01(\v2\x14.npuguard.v1.ReleaseR\arelease\"\xe2\x02\n" +
 	"\bAdoption\x120\n" +
-	"\x05chips\x18\x01 \x03(\v2\x1a.npuguard.v1.Adoption.ChipR\x05chips\x1a\xca\x01\n" +
+	"\x05chips\x18\x01 \x03(\v2\x1a.npuguard.v1.Adoption.ChipR\x05chips\x12\x16\n" +
+	"\x06unread\x18\x14 \x03(\tR\x06unread\x12\x1d\n" +
+	"\n" +
+	"dealt_with\x18\x15 \x03(\tR\tdealtWith\x12 \n" +
+	"\vprovisional\x18\x16 \x01(\bR\vprovisional\x1a\xca\x01\n" +
 	"\x04Chip\x12\x12\n" +
 	"\x04chip\x18\x01 \x01(\rR\x04chip\x12\x16\n" +
 	"\x06listed\x18\x02 \x01(\bR\x06listed\x12-\n" +

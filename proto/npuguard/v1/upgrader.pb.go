@@ -26,8 +26,10 @@ type UpgraderState struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The verdict; absent until the policy, the inventory and the old ConfigMap have all been read.
 	Health *Health `protobuf:"bytes,1,opt,name=health,proto3" json:"health,omitempty"`
-	// False while the upgrader waits for an Adoption, as it does when its state is new.
+	// False while the upgrader waits for an Adoption, as it does when its state is new, and when the allocator is back after a break.
 	Adopted bool `protobuf:"varint,2,opt,name=adopted,proto3" json:"adopted,omitempty"`
+	// Whether the last Adoption was provisional, which is enough for a verdict.
+	Provisional bool `protobuf:"varint,20,opt,name=provisional,proto3" json:"provisional,omitempty"`
 	// The policy in force.
 	Policy *Policy `protobuf:"bytes,3,opt,name=policy,proto3" json:"policy,omitempty"`
 	// The newest releases, isolations and adoptions that `health` reflects, oldest first; at most 256.
@@ -86,6 +88,13 @@ func (x *UpgraderState) GetHealth() *Health {
 func (x *UpgraderState) GetAdopted() bool {
 	if x != nil {
 		return x.Adopted
+	}
+	return false
+}
+
+func (x *UpgraderState) GetProvisional() bool {
+	if x != nil {
+		return x.Provisional
 	}
 	return false
 }
@@ -160,6 +169,8 @@ type UpgraderMemory struct {
 	ResetFrom *Moment `protobuf:"bytes,8,opt,name=reset_from,json=resetFrom,proto3" json:"reset_from,omitempty"`
 	// When it ended, or else when it stops excusing faults.
 	ResetUntil *Moment `protobuf:"bytes,9,opt,name=reset_until,json=resetUntil,proto3" json:"reset_until,omitempty"`
+	// What was adopted and is not understood.
+	Unread []string `protobuf:"bytes,20,rep,name=unread,proto3" json:"unread,omitempty"`
 	// The product and the model that were last recognised.
 	Hardware      *Inventory `protobuf:"bytes,10,opt,name=hardware,proto3" json:"hardware,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -255,6 +266,13 @@ func (x *UpgraderMemory) GetResetFrom() *Moment {
 func (x *UpgraderMemory) GetResetUntil() *Moment {
 	if x != nil {
 		return x.ResetUntil
+	}
+	return nil
+}
+
+func (x *UpgraderMemory) GetUnread() []string {
+	if x != nil {
+		return x.Unread
 	}
 	return nil
 }
@@ -743,10 +761,11 @@ var File_npuguard_v1_upgrader_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_upgrader_proto_rawDesc = "" +
 	"\n" +
-	"\x1anpuguard/v1/upgrader.proto\x12\vnpuguard.v1\x1a\x19npuguard/v1/command.proto\x1a\x17npuguard/v1/fault.proto\x1a\x18npuguard/v1/health.proto\x1a\x1bnpuguard/v1/inventory.proto\x1a\x18npuguard/v1/policy.proto\x1a\x17npuguard/v1/stamp.proto\"\xa3\x03\n" +
+	"\x1anpuguard/v1/upgrader.proto\x12\vnpuguard.v1\x1a\x19npuguard/v1/command.proto\x1a\x17npuguard/v1/fault.proto\x1a\x18npuguard/v1/health.proto\x1a\x1bnpuguard/v1/inventory.proto\x1a\x18npuguard/v1/policy.proto\x1a\x17npuguard/v1/stamp.proto\"\xc5\x03\n" +
 	"\rUpgraderState\x12+\n" +
 	"\x06health\x18\x01 \x01(\v2\x13.npuguard.v1.HealthR\x06health\x12\x18\n" +
-	"\aadopted\x18\x02 \x01(\bR\aadopted\x12+\n" +
+	"\aadopted\x18\x02 \x01(\bR\aadopted\x12 \n" +
+	"\vprovisional\x18\x14 \x01(\bR\vprovisional\x12+\n" +
 	"\x06policy\x18\x03 \x01(\v2\x13.npuguard.v1.PolicyR\x06policy\x126\n" +
 	"\bcommands\x18\x04 \x03(\v2\x1a.npuguard.v1.CommandResultR\bcommands\x123\n" +
 	"\x06memory\x18\x05 \x01(\v2\x1b.npuguard.v1.UpgraderMemoryR\x06memory\x122\n" +
@@ -755,7 +774,7 @@ const file_npuguard_v1_upgrader_proto_rawDesc = "" +
 	"checkpoint\x12/\n" +
 	"\x13checkpoint_sequence\x18\a \x01(\x04R\x12checkpointSequence\x122\n" +
 	"\tset_aside\x18\b \x03(\v2\x15.npuguard.v1.SetAsideR\bsetAside\x12\x18\n" +
-	"\aforgets\x18\t \x01(\bR\aforgets\"\xaf\r\n" +
+	"\aforgets\x18\t \x01(\bR\aforgets\"\xc7\r\n" +
 	"\x0eUpgraderMemory\x121\n" +
 	"\btimeline\x18\x01 \x01(\v2\x15.npuguard.v1.TimelineR\btimeline\x124\n" +
 	"\tinventory\x18\x02 \x01(\v2\x16.npuguard.v1.InventoryR\tinventory\x124\n" +
@@ -767,7 +786,8 @@ const file_npuguard_v1_upgrader_proto_rawDesc = "" +
 	"\n" +
 	"reset_from\x18\b \x01(\v2\x13.npuguard.v1.MomentR\tresetFrom\x124\n" +
 	"\vreset_until\x18\t \x01(\v2\x13.npuguard.v1.MomentR\n" +
-	"resetUntil\x122\n" +
+	"resetUntil\x12\x16\n" +
+	"\x06unread\x18\x14 \x03(\tR\x06unread\x122\n" +
 	"\bhardware\x18\n" +
 	" \x01(\v2\x16.npuguard.v1.InventoryR\bhardware\x1a\x86\x01\n" +
 	"\vOccurrences\x12#\n" +

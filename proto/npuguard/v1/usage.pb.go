@@ -91,7 +91,9 @@ type Usage struct {
 	// One entry for each chip and holder.
 	Holders []*Holder `protobuf:"bytes,1,rep,name=holders,proto3" json:"holders,omitempty"`
 	// Why usage cannot be told now; empty if it can. The holders are then the last known ones.
-	Unknown       string `protobuf:"bytes,2,opt,name=unknown,proto3" json:"unknown,omitempty"`
+	Unknown string `protobuf:"bytes,2,opt,name=unknown,proto3" json:"unknown,omitempty"`
+	// Whether the allocator is back after a break, and offers nothing until the ConfigMap has been adopted again.
+	Resumed       bool `protobuf:"varint,20,opt,name=resumed,proto3" json:"resumed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -140,6 +142,13 @@ func (x *Usage) GetUnknown() string {
 	return ""
 }
 
+func (x *Usage) GetResumed() bool {
+	if x != nil {
+		return x.Resumed
+	}
+	return false
+}
+
 var File_npuguard_v1_usage_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_usage_proto_rawDesc = "" +
@@ -148,10 +157,11 @@ const file_npuguard_v1_usage_proto_rawDesc = "" +
 	"\x06Holder\x12\x12\n" +
 	"\x04chip\x18\x01 \x01(\rR\x04chip\x12\x10\n" +
 	"\x03pod\x18\x02 \x01(\tR\x03pod\x12\x10\n" +
-	"\x03pid\x18\x03 \x01(\x05R\x03pid\"P\n" +
+	"\x03pid\x18\x03 \x01(\x05R\x03pid\"j\n" +
 	"\x05Usage\x12-\n" +
 	"\aholders\x18\x01 \x03(\v2\x13.npuguard.v1.HolderR\aholders\x12\x18\n" +
-	"\aunknown\x18\x02 \x01(\tR\aunknownB;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
+	"\aunknown\x18\x02 \x01(\tR\aunknown\x12\x18\n" +
+	"\aresumed\x18\x14 \x01(\bR\aresumedB;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
 
 var (
 	file_npuguard_v1_usage_proto_rawDescOnce sync.Once

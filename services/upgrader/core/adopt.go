@@ -12,11 +12,12 @@ import (
 
 // Distrust withdraws the verdict until the ConfigMap has been adopted again. It is for
 // a state that was rebuilt after damage, and may lack an isolation.
-func (u *Upgrader) Distrust() { u.adopted, u.informed = false, false }
+func (u *Upgrader) Distrust() { u.adopted, u.provisional, u.informed = false, false, false }
 
-// adopt adds what a ConfigMap held. It never removes anything.
+// adopt adds what a ConfigMap held. It releases no chip.
 func (u *Upgrader) adopt(a *pb.Adoption, now time.Time) {
-	u.adopted = true
+	u.adopted, u.provisional = !a.GetProvisional(), a.GetProvisional()
+	u.noteUnread(a)
 	for _, found := range a.GetChips() {
 		listed, reasons := u.withoutSetAside(found)
 		// The list of names is the authority: a chip that is not in it was released.
@@ -36,7 +37,11 @@ func (u *Upgrader) adopt(a *pb.Adoption, now time.Time) {
 		}
 		wasListed := c.isolationID != ""
 		for _, r := range reasons {
-			u.adoptReason(c, reasonFrom(r))
+			taken := reasonFrom(r)
+			if taken.who != "" {
+				taken.timeMs = cmp.Or(taken.timeMs, now.UnixMilli())
+			}
+			u.adoptReason(c, taken)
 		}
 		if listed && c.isolationID == "" {
 			u.add(c, &reason{kind: pb.ReasonKind_REASON_KIND_AUTOFILL, level: isolated, timeMs: now.UnixMilli(), adopted: true})

@@ -179,7 +179,7 @@ func (u *Upgrader) boundCounted(c *chip) {
 	over := c.where(func(t *track) bool { return !t.active && !t.muted })
 	slices.SortFunc(over, func(a, b *track) int { return cmp.Compare(a.episode, b.episode) })
 	// No verdict shows these again.
-	for _, t := range over[:max(len(over)-u.share(shownEnded), 0)] {
+	for _, t := range crowdedOut(over, u.share(shownEnded), func(t *track) bool { return t.code.Harms(u.rules.level(t.code, t.severity), false) }) {
 		t.faded, t.trace = true, ""
 	}
 	if len(c.tracks) <= u.share(maxChipTracks) {
@@ -284,9 +284,27 @@ func (r *reason) keepLastTime() {
 	r.occurrencesMs = newest(r.occurrencesMs, 1)
 }
 
+// crowdedOut takes finished episodes, oldest first, and returns those that exceed the limit. The newest have half
+// the places. The rest go first to the harmful, or a storm of harmless codes could hide one before it is written.
+func crowdedOut[T any](ended []T, limit int, harmful func(T) bool) []T {
+	if len(ended) <= limit {
+		return nil
+	}
+	var harmless, others []T
+	for _, e := range ended[:len(ended)-limit/2] {
+		if harmful(e) {
+			others = append(others, e)
+		} else {
+			harmless = append(harmless, e)
+		}
+	}
+	return append(harmless, others...)[:len(ended)-limit]
+}
+
 // boundVerdict shortens the lists of a verdict that has been reached.
 func (u *Upgrader) boundVerdict(v *pb.ChipHealth) {
-	v.Ended = newest(v.Ended, u.share(shownEnded))
+	gone := crowdedOut(v.Ended, u.share(shownEnded), func(f *pb.Fault) bool { return npu.Code(f.GetCode()).Harms(f.GetLevel(), false) })
+	v.Ended = slices.DeleteFunc(v.Ended, func(f *pb.Fault) bool { return slices.Contains(gone, f) })
 	if limit := u.share(maxFaultsShown); len(v.Faults) > limit {
 		worst := slices.SortedStableFunc(slices.Values(v.Faults), func(a, b *pb.Fault) int { return cmp.Compare(b.GetLevel(), a.GetLevel()) })[:limit]
 		v.Faults = slices.DeleteFunc(v.Faults, func(f *pb.Fault) bool { return !npu.Code(f.GetCode()).Outage() && !slices.Contains(worst, f) })

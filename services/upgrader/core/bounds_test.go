@@ -38,6 +38,20 @@ func TestStormOfCodesNeitherOutgrowsAMessageNorCostsARuleItsCount(t *testing.T) 
 	}
 }
 
+func TestStormOfHarmlessCodesHidesNoShortFault(t *testing.T) {
+	const severe = 0x80E3A201
+	n := newNode(1)
+	n.start()
+	n.event(&pb.FaultEvent{Code: severe, Assertion: pb.Assertion_ASSERTION_NOTICE})
+	for _, code := range codes(300) {
+		n.now = n.now.Add(time.Millisecond)
+		n.event(&pb.FaultEvent{Code: code, Severity: pb.Severity_SEVERITY_MINOR, Assertion: pb.Assertion_ASSERTION_NOTICE})
+	}
+	if ended := n.core.Health().GetChips()[0].GetEnded(); len(ended) != 32 || ended[0].GetCode() != severe || ended[31].GetCode() != firstCode+299 {
+		t.Errorf("the verdict has %d ended faults, from %X", len(ended), ended[0].GetCode())
+	}
+}
+
 func TestHistoryEndsAfterTenDays(t *testing.T) {
 	n := newNode(1)
 	n.start()

@@ -16,7 +16,7 @@ func (u *Upgrader) Health() *pb.Health {
 	if !u.informed {
 		return nil
 	}
-	h := &pb.Health{Inventory: u.inventory}
+	h := &pb.Health{Inventory: u.inventory, Unread: u.unread}
 	for _, info := range u.inventory.GetChips() {
 		h.Chips = append(h.Chips, u.verdict(u.chips[npu.ChipID(info.GetId())]))
 	}

@@ -15,7 +15,7 @@ import (
 func (u *Upgrader) State() *pb.UpgraderState {
 	memory := &pb.UpgraderMemory{
 		Timeline: u.timeline.Proto(), Inventory: u.inventory, Blindness: u.blindness, InUse: u.inUse, Episodes: u.episodes,
-		Hardware: u.hardware,
+		Hardware: u.hardware, Unread: u.unread,
 	}
 	if u.reset.id != "" {
 		memory.ResetId, memory.ResetFrom, memory.ResetUntil = u.reset.id, u.reset.from.Proto(), u.reset.until.Proto()
@@ -25,6 +25,7 @@ func (u *Upgrader) State() *pb.UpgraderState {
 	}
 	return &pb.UpgraderState{
 		Health: u.Health(), Adopted: u.adopted, Policy: u.rules.policy, Commands: u.commands, Memory: memory, SetAside: u.aside, Forgets: true,
+		Provisional: u.provisional,
 	}
 }
 
@@ -38,6 +39,7 @@ func Restore(state *pb.UpgraderState) *Upgrader {
 		reset:    resetWindow{memory.GetResetId(), stamp.MomentFrom(memory.GetResetFrom()), stamp.MomentFrom(memory.GetResetUntil())},
 		commands: state.GetCommands(), adopted: state.GetAdopted(), informed: state.GetHealth() != nil,
 		hardware: product.Identity(memory.GetHardware(), memory.GetInventory()), aside: state.GetSetAside(),
+		unread: memory.GetUnread(), provisional: state.GetProvisional(),
 	}
 	for _, record := range memory.GetChips() {
 		u.chips[npu.ChipID(record.GetChip().GetId())] = restoreChip(record)

@@ -19,19 +19,21 @@ import (
 
 // Upgrader is the state of one node. Make one with [Restore].
 type Upgrader struct {
-	timeline  stamp.Timeline
-	rules     rulebook
-	inventory *pb.Inventory
-	hardware  *pb.Inventory // see hardware.go
-	aside     []*pb.SetAside
-	blindness *pb.Blindness
-	inUse     []uint32
-	chips     map[npu.ChipID]*chip
-	episodes  uint64
-	reset     resetWindow
-	commands  []*pb.CommandResult
-	adopted   bool
-	informed  bool // it has once had all that a verdict needs, and has given one ever since
+	timeline    stamp.Timeline
+	rules       rulebook
+	inventory   *pb.Inventory
+	hardware    *pb.Inventory // see hardware.go
+	aside       []*pb.SetAside
+	blindness   *pb.Blindness
+	inUse       []uint32
+	chips       map[npu.ChipID]*chip
+	episodes    uint64
+	reset       resetWindow
+	commands    []*pb.CommandResult
+	unread      []string // see unread.go
+	adopted     bool
+	provisional bool // the ConfigMap is adopted but for a hand edit
+	informed    bool // it has once had all that a verdict needs, and has given one ever since
 
 	cause   string  // the id of the fact being applied
 	effects Effects // not yet handed out
@@ -58,7 +60,7 @@ func (u *Upgrader) Apply(f *pb.Fact) Effects {
 	case *pb.Fact_Blindness:
 		u.blindness = body.Blindness
 	case *pb.Fact_Usage:
-		u.inUse = nil
+		u.inUse, u.adopted = nil, u.adopted && !body.Usage.GetResumed()
 		for _, h := range body.Usage.GetHolders() {
 			u.inUse = append(u.inUse, h.GetChip())
 		}
@@ -81,6 +83,7 @@ func (u *Upgrader) Apply(f *pb.Fact) Effects {
 	default:
 		return Effects{}
 	}
+	u.dropUnderstood()
 	u.enforceBounds()
 	u.informed = u.informed || len(u.WaitingFor()) == 0
 	effects := u.effects
@@ -115,7 +118,7 @@ func (u *Upgrader) WaitingFor() (missing []string) {
 	if u.rules.policy == nil {
 		missing = append(missing, "the fault configuration")
 	}
-	if !u.adopted {
+	if !u.adopted && !u.provisional {
 		missing = append(missing, "the cmwriter to read the isolations in the existing ConfigMap")
 	}
 	// A chip that is merely not read yet would be reported absent, and its job would be killed.

@@ -1,0 +1,101 @@
+package allocator
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/shell"
+	"github.com/npuguard/npuguard/internal/stamp"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+const (
+	// longAbsence is how old the last note of a tenure may be. Past that, the list may well have been edited meanwhile.
+	longAbsence = 15 * time.Minute
+	noteEvery   = 5 * time.Minute
+)
+
+// tenure is the time for which kubelet has had its chips from us and from no other plugin. After a break in it, the
+// ConfigMap may list chips that the saved verdict calls healthy.
+//
+// Every plugin for these chips must replace the socket, and we leave ours in place when we stop. So
+// to find it again shows that none has served. A note that is lost or torn only costs a read of the ConfigMap.
+type tenure struct {
+	path     string // of the note
+	last     tenureNote
+	unbroken bool // it has held at some time since the start, and no other socket has been seen since
+}
+
+type tenureNote struct {
+	SocketMade int64 // Unix nanoseconds; unlike an inode's number, it is not used again
+	At         stamp.Stamp
+}
+
+func loadTenure(path string) *tenure {
+	t := &tenure{path: path}
+	if text, err := os.ReadFile(path); err != nil || json.Unmarshal(text, &t.last) != nil {
+		t.last = tenureNote{}
+	}
+	return t
+}
+
+// inspect looks at the socket's place before we take it. While we run, an empty place only means that kubelet has restarted.
+func (t *tenure) inspect(socketPath string, now stamp.Stamp) {
+	found, err := os.Stat(socketPath)
+	if err == nil {
+		t.unbroken = found.ModTime().UnixNano() == t.last.SocketMade && (t.unbroken || now.Sub(t.last.At) < longAbsence)
+	}
+}
+
+func (t *tenure) note(socket fs.FileInfo, now stamp.Stamp) {
+	t.last, t.unbroken = tenureNote{socket.ModTime().UnixNano(), now}, true
+	if text, err := json.Marshal(t.last); err == nil {
+		_ = os.WriteFile(t.path, text, 0o600) // see [tenure]
+	}
+}
+
+// holdTenure returns once the verdict may be offered on the socket. It notes that until stop is called.
+func (s *service) holdTenure(ctx context.Context, sock *socket) (stop func(), err error) {
+	if !s.tenure.unbroken {
+		s.sh.Log.Info("another plugin may have served, or the ConfigMap been edited, so it is read before any chip is offered")
+		done := make(chan struct{})
+		if err := s.sh.Do(ctx, func(*shell.Step) { s.resumption, s.retell = &resumption{done: done}, true }); err != nil {
+			return nil, err
+		}
+		select {
+		case <-done:
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+		if !sock.ours() {
+			return nil, fmt.Errorf("%s was removed", sock.path)
+		}
+	}
+	s.tenure.note(sock.file, s.sh.Clock.Now())
+	noting, cancel := context.WithCancel(ctx)
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		for s.sh.Clock.Sleep(noting, noteEvery) == nil {
+			s.tenure.note(sock.file, s.sh.Clock.Now())
+		}
+	}()
+	return func() { cancel(); <-stopped }, nil
+}
+
+// resumption is a request, made through the journal, that the ConfigMap be adopted again.
+type resumption struct {
+	fact     string // its id
+	sequence uint64 // its place in the journal; 0 until it is seen there
+	done     chan struct{}
+}
+
+// answeredBy reports whether the upgrader has read the request, and then the ConfigMap.
+func (r *resumption) answeredBy(upgrader *pb.Snapshot) bool {
+	state := upgrader.GetUpgrader()
+	return r.sequence != 0 && upgrader.GetPosition().GetSequence() >= r.sequence && state.GetAdopted() && state.GetHealth() != nil
+}
