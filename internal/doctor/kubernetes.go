@@ -2,47 +2,18 @@ package doctor
 
 import (
 	"context"
-	"errors"
-	"io/fs"
-	"net"
+	"fmt"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/fields"
 
 	"github.com/npuguard/npuguard/internal/deviceinfo"
 	"github.com/npuguard/npuguard/internal/kube"
 	"github.com/npuguard/npuguard/internal/role"
 )
-
-func (e *exam) checkKubelet(ctx context.Context) {
-	for _, service := range []string{"device-plugins", "pod-resources"} {
-		name := "kubelet-" + service
-		if e.KubeletDir == "" {
-			e.skip(name, "--kubelet-dir is empty, so chips are not offered to kubelet")
-			continue
-		}
-		if e.DryRun && service == "device-plugins" {
-			e.skip(name, "a dry run offers no chips to kubelet")
-			continue
-		}
-		socket := filepath.Join(e.KubeletDir, service, "kubelet.sock")
-		conn, err := (&net.Dialer{Timeout: ioTimeout}).DialContext(ctx, "unix", socket)
-		switch {
-		case err == nil:
-			_ = conn.Close()
-			e.pass(name, "%s accepts connections", socket)
-		case errors.Is(err, fs.ErrNotExist):
-			e.add(name, Failed, err.Error(), "set --kubelet-dir to kubelet's --root-dir; in a container, mount the host's "+filepath.Dir(socket))
-		case errors.Is(err, fs.ErrPermission):
-			e.add(name, Failed, err.Error(), "run as root")
-		default:
-			e.add(name, Failed, err.Error(), "start kubelet; in a container, mount the socket's directory and not the socket, which kubelet replaces")
-		}
-	}
-}
 
 // needs lists what the services do in the API.
 func (e *exam) needs() []kube.Access {
@@ -99,11 +70,35 @@ func (e *exam) checkAPI(ctx context.Context) {
 			refused = append(refused, describe(need))
 		}
 	}
+	e.checkNode(ctx, client)
 	if len(refused) > 0 {
 		e.add(name, Failed, "may not "+strings.Join(refused, ", "), "grant these to this user or service account, by a Role for those in a namespace and a ClusterRole for the rest")
 		return
 	}
 	e.pass(name, "all %d that are needed are granted", len(e.needs()))
+}
+
+// checkNode tries both ways, as the cmwriter's account may only list Nodes, and the allocator's only get one.
+func (e *exam) checkNode(ctx context.Context, client *kube.Client) {
+	const name = "node-name"
+	ctx, cancel := context.WithTimeout(ctx, ioTimeout)
+	defer cancel()
+	nodes, err := client.Nodes().List(ctx, "metadata.name="+fields.EscapeValue(e.Node))
+	found := len(nodes) > 0
+	if apierrors.IsForbidden(err) {
+		_, err = client.Nodes().Get(ctx, e.Node)
+		found = err == nil
+	}
+	switch {
+	case found:
+		e.pass(name, "the cluster has a Node %s", e.Node)
+	case err == nil, apierrors.IsNotFound(err):
+		e.add(name, Failed, fmt.Sprintf("the cluster has no Node %q", e.Node), `set --node-name to this host's name in "kubectl get nodes"`)
+	case apierrors.IsForbidden(err):
+		e.skip(name, "this account may not read the Node")
+	default:
+		e.add(name, Failed, err.Error(), "check --node-name, and that this node can reach the server")
+	}
 }
 
 func describe(a kube.Access) string {

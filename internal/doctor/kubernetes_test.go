@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"google.golang.org/grpc"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bustest"
 	"github.com/npuguard/npuguard/internal/doctor"
+	"github.com/npuguard/npuguard/internal/kubelettest"
 	"github.com/npuguard/npuguard/internal/kubetest"
 	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/simulator"
@@ -23,7 +25,8 @@ func TestAPIPermissions(t *testing.T) {
 	user := server.AddUser(t, "npuguard")
 	p := newPatient(t, simulator.Ascend310B)
 	p.Kubeconfig = user.Kubeconfig
-	p.examine("failed api-permissions: create events in kube-system")
+	server.AddNode(t, p.Node)
+	p.examine("failed api-permissions: create events in kube-system", "skipped node-name: may not")
 
 	meta, rbac := metav1.ObjectMeta{Name: "npuguard"}, server.Client.RbacV1()
 	_, roleErr := rbac.ClusterRoles().Create(t.Context(), &rbacv1.ClusterRole{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{
@@ -38,11 +41,9 @@ func TestAPIPermissions(t *testing.T) {
 	}, metav1.CreateOptions{})
 	p.must(roleErr, bindErr)
 	bustest.Eventually(t, "the grant to apply", func() bool { return !doctor.Run(t.Context(), p.Config).Failed() })
-	p.examine("ok api-permissions: granted")
+	p.examine("ok api-permissions: granted", "ok node-name: node-1")
 
-	p.KubeletDir = p.kubeletDir()
-	p.listen("device-plugins")
-	p.listen("pod-resources")
+	p.KubeletDir = kubelettest.New(t).Dir
 	p.examine("failed api-permissions: may not get nodes, list pods, watch pods, patch pods grant")
 
 	// Where each service has its own account, none is blamed for lacking another's rights.
@@ -55,10 +56,14 @@ func TestAPIPermissions(t *testing.T) {
 	p.Service = ""
 
 	for _, r := range user.Requests(t) {
-		if r.Resource != "selfsubjectaccessreviews" {
+		if reads := r.Verb == "list" || r.Verb == "get"; r.Resource != "selfsubjectaccessreviews" && (r.Resource != "nodes" || !reads) {
 			t.Errorf("the doctor sent %+v", r)
 		}
 	}
+
+	stray := newPatient(t, simulator.Ascend310B)
+	stray.Kubeconfig, stray.Node = server.Kubeconfig, "node-1.example"
+	stray.examine("failed node-name: set --node-name")
 
 	link := user.NewLink(t)
 	link.Set(kubetest.Weather{Down: true})
@@ -76,6 +81,24 @@ func TestAPIPermissions(t *testing.T) {
 	if report := p.examine("failed api-permissions: renew"); strings.Contains(report, secret) {
 		t.Errorf("the report holds the token:\n%s", report)
 	}
+}
+
+func TestKubeletMustListItsPods(t *testing.T) {
+	t.Parallel()
+	p, kubelet := newPatient(t, simulator.Ascend310B), kubelettest.New(t)
+	kubelet.Hold(kubelettest.Pod{Namespace: "default", Name: "job"}, "huawei.com/Ascend310", "Ascend310-0")
+	p.KubeletDir = kubelet.Dir
+	p.examine("ok kubelet-pod-resources: lists 1 pods")
+	if kubelet.View().Registrations > 0 {
+		t.Error("the doctor registered a plugin")
+	}
+
+	p.KubeletDir = p.kubeletDir()
+	p.listen("device-plugins")
+	old, socket := grpc.NewServer(), p.listen("pod-resources")
+	go func() { _ = old.Serve(socket) }()
+	defer old.Stop()
+	p.examine("failed kubelet-pod-resources: upgrade Kubernetes")
 }
 
 func TestReportQuotesNoKubeconfig(t *testing.T) {
