@@ -153,9 +153,9 @@ func hubForgetCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "forget NODE",
 		Short: "Stop reporting a node that has left the fleet as silent",
-		Long:  `Forget needs an admin's credential. It frees the node's reset slots. The node's facts stay, and it is
+		Long: `Forget needs an admin's credential. It frees the node's reset slots. The node's facts stay, and it is
 listed again if it comes back.`,
-		Args:  cobra.ExactArgs(1),
+		Args: cobra.ExactArgs(1),
 	}
 	access := hubFlags(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

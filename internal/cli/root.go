@@ -91,7 +91,7 @@ Every flag can also be set in the environment: --state-dir is NPUGUARD_STATE_DIR
 		&cobra.Group{ID: groupServices, Title: "Run one service, as \"run\" does:"},
 	)
 	root.AddCommand(demoCommand(), runCommand())
-	root.AddCommand(statusCommand(), whyCommand(), historyCommand(), watchCommand(), replayCommand())
+	root.AddCommand(statusCommand(), whyCommand(), historyCommand(), watchCommand(), replayCommand(), pageKeyCommand())
 	root.AddCommand(releaseCommand(), isolateCommand(), pauseCommand(), resumeCommand())
 	root.AddCommand(validateCommand())
 	root.AddCommand(doctorCommand())

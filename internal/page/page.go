@@ -13,9 +13,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/clock"
 	"github.com/npuguard/npuguard/internal/nodestatus"
 	"github.com/npuguard/npuguard/internal/observer"
 	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/statedir"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -37,11 +39,13 @@ var static embed.FS
 type server struct {
 	observer *observer.Observer
 	journal  *journal
+	dir      statedir.Dir
+	clock    *clock.Clock
 }
 
 // Handler serves the page under [Path], sends browsers there from /, and leaves all else to rest.
-func Handler(o *observer.Observer, rest http.Handler) http.Handler {
-	s := &server{o, newJournal()}
+func Handler(o *observer.Observer, dir statedir.Dir, clk *clock.Clock, rest http.Handler) http.Handler {
+	s := &server{o, newJournal(), dir, clk}
 	mux := files("index.html")
 	mux.HandleFunc("GET "+Path+"data/node", s.node)
 	mux.HandleFunc("GET "+Path+"data/timeline", s.timeline)
@@ -105,7 +109,7 @@ func (s *server) node(w http.ResponseWriter, r *http.Request) {
 	writeJSON(w, struct {
 		Node  nodestatus.Node `json:"node"`
 		Steps []step          `json:"steps"` // of the reset under way
-		Local bool            `json:"local"` // whether this client may read hook output
+		Local bool            `json:"local"` // whether this client may read hook output, given a key
 	}{view.Node, stepsFrom(view.Input.Snapshots[role.Resetter].GetResetter().GetSteps()), local(r)})
 }
 
@@ -131,10 +135,16 @@ func (s *server) timeline(w http.ResponseWriter, r *http.Request) {
 	_, _ = w.Write(body) // the client has gone
 }
 
-// output answers with what the hook of one journal entry printed. No other answer holds any.
+// output answers with what the hook of one journal entry printed, and its error. No other answer holds any.
 func (s *server) output(w http.ResponseWriter, r *http.Request) {
+	// A key that has crossed a network in the clear is not to be relied on.
 	if !local(r) {
 		http.Error(w, "hook output is shown only on loopback", http.StatusForbidden)
+		return
+	}
+	if !hasKey(r, s.dir, s.clock.Now().Wall) {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+		http.Error(w, `the key is missing, wrong or too old; "npuguard page-key" prints one`, http.StatusUnauthorized)
 		return
 	}
 	sequence, err := strconv.ParseUint(r.PathValue("sequence"), 10, 63)
@@ -159,7 +169,12 @@ func (s *server) output(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "the journal holds no such hook", http.StatusNotFound)
 		return
 	}
-	writeJSON(w, found.GetEntries()[0].GetFact().GetHookRan().GetOutput())
+	ran := found.GetEntries()[0].GetFact().GetHookRan()
+	text := ran.GetOutput()
+	if ran.GetError() != "" {
+		text = "Error: " + ran.GetError() + "\n" + text
+	}
+	writeJSON(w, text)
 }
 
 func noBus(w http.ResponseWriter) {

@@ -10,7 +10,9 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
+	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/bustest"
 	"github.com/npuguard/npuguard/internal/observer"
 	"github.com/npuguard/npuguard/internal/probe"
@@ -28,7 +30,7 @@ func newSite(t *testing.T) site {
 	n := bustest.New(t, "n")
 	opts := n.Options()
 	opts.Log = slog.New(slog.DiscardHandler) // the observer may outlive the test by a moment
-	return site{n, t, Handler(observer.Start(t.Context(), opts, nil), probe.Handler(nil))}
+	return site{n, t, Handler(observer.Start(t.Context(), opts, nil), n.Dir, n.Clock.Clock, probe.Handler(nil))}
 }
 
 // get hands the handler a request as from a browser on the node, but for the changes.
@@ -81,6 +83,44 @@ func TestProbesGetOKAndBrowsersThePage(t *testing.T) {
 	}
 }
 
+func (s site) credential(r role.Role) bus.Credential {
+	cred, err := bus.ReadCredential(s.Dir.Credential(r))
+	bustest.Must(s.t, err)
+	return cred
+}
+
+func (s site) key(r role.Role) string { return NewKey(s.credential(r), s.Clock.Now().Wall) }
+
+func bearing(key string) func(*http.Request) { return header("Authorization", "Bearer "+key) }
+
+func TestHookOutputNeedsAKey(t *testing.T) {
+	s := newSite(t)
+	s.startReset("r")
+	s.Publish(role.Hookrunner, &pb.Fact{Body: &pb.Fact_HookRan{HookRan: &pb.HookRan{ResetId: "r", Output: "private", Error: "private too"}}})
+	s.timeline()
+	if open := s.get("/ui/data/timeline").Body.String(); strings.Contains(open, "private") {
+		t.Errorf("anyone can read %s", open)
+	}
+	old := NewKey(s.credential(role.Observer), s.Clock.Now().Wall.Add(-KeyLife-time.Second))
+	for name, c := range map[string]struct {
+		key   string
+		shown bool
+	}{
+		"the observer's": {s.key(role.Observer), true},
+		"the operator's": {s.key(role.Operator), true},
+		"a plugin's":     {s.key(role.Plugin), false},
+		"none":           {"", false},
+		"an old one":     {old, false},
+		"a longer life":  {"1" + old, false},
+		"a huge one":     {strings.Repeat("9", 1<<16), false},
+	} {
+		answer := s.get("/ui/data/output/2", bearing(c.key))
+		if shown := strings.Count(answer.Body.String(), "private") == 2; shown != c.shown || !shown && answer.Code != http.StatusUnauthorized {
+			t.Errorf("%s: got %d %q", name, answer.Code, answer.Body)
+		}
+	}
+}
+
 func TestHookOutputIsOnlyForLoopback(t *testing.T) {
 	s := newSite(t)
 	s.startReset("r")
@@ -112,13 +152,13 @@ func TestHookOutputIsOnlyForLoopback(t *testing.T) {
 		"via a proxy":             {header("Via", "1.1 proxy"), false},
 		"by a proxy's old manner": {func(r *http.Request) { r.ProtoMinor = 0 }, false},
 	} {
-		answer := s.get("/ui/data/output/2", c.change)
+		answer := s.get("/ui/data/output/2", bearing(s.key(role.Observer)), c.change)
 		if shown := strings.Contains(answer.Body.String(), "private"); shown != c.shown || !shown && answer.Code != http.StatusForbidden {
 			t.Errorf("%s: got %d %q", name, answer.Code, answer.Body)
 		}
 	}
 	for entry, want := range map[string]int{"1": 404, "3": 404, "0": 400, "-1": 400, "x": 400, strings.Repeat("9", 30): 400} {
-		if code := s.get("/ui/data/output/" + entry).Code; code != want {
+		if code := s.get("/ui/data/output/"+entry, bearing(s.key(role.Observer))).Code; code != want {
 			t.Errorf("entry %s: got %d, want %d", entry, code, want)
 		}
 	}
@@ -164,7 +204,7 @@ func TestTimelineIsSentOnChangeAndBeginsAgainWithTheJournal(t *testing.T) {
 
 	s.StopBus()
 	for _, path := range []string{"node", "timeline", "output/1"} {
-		if code := s.get("/ui/data/" + path).Code; code != http.StatusServiceUnavailable {
+		if code := s.get("/ui/data/"+path, bearing(s.key(role.Observer))).Code; code != http.StatusServiceUnavailable {
 			t.Errorf("without the bus, %s got %d", path, code)
 		}
 	}

@@ -59,7 +59,7 @@ type step struct {
 	Error   string    `json:"error,omitempty"`
 }
 
-// hook holds no output, only the journal entry from which a local client may fetch it.
+// hook holds neither output nor error, which may quote a secret, only the journal entry from which to fetch them.
 type hook struct {
 	history.Hook
 	OutputAt uint64 `json:"outputAt,omitzero"`
@@ -80,10 +80,10 @@ func (t *timeline) add(e *pb.JournalEntry) {
 		case it.Hook != nil:
 			if r := t.reset(it.Hook.ResetID); r != nil && len(r.Hooks) < maxHooks {
 				h := hook{Hook: *it.Hook}
-				if h.Output != "" {
+				if h.Output != "" || h.Error != "" {
 					h.OutputAt = it.Sequence
 				}
-				h.Output, h.Error = "", clip.Text(h.Error, maxText)
+				h.Output, h.Error = "", ""
 				r.Hooks = append(r.Hooks, h)
 			}
 		case it.Chip != nil && it.Command == nil: // what a command changed is an item of its own

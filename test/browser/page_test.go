@@ -39,6 +39,18 @@ func start(t *testing.T, script string) *rig.Node {
 	return n
 }
 
+func pageKey(t *testing.T, n *rig.Node) string {
+	key, err := n.Command("page-key", "--state-dir", string(n.Dir)).Output()
+	bustest.Must(t, err)
+	return strings.TrimSpace(string(key))
+}
+
+func (b *tab) giveKey(key string) {
+	b.awaitText("form", "npuguard page-key")
+	b.tabTo("form input")
+	b.do(chromedp.KeyEvent(key + kb.Enter))
+}
+
 func TestPageFollowsTheNode(t *testing.T) {
 	n := start(t, "echo drained")
 	b := open(t, n.URL())
@@ -114,7 +126,12 @@ func TestPageWorksByKeyboard(t *testing.T) {
 
 	b.tabTo("summary.step")
 	b.do(chromedp.KeyEvent(kb.Enter))
+	b.giveKey("1-bad")
+	b.awaitText("form", "wrong or too old")
+	b.await(`(document.querySelector("form input").select(), true)`)
+	b.do(chromedp.KeyEvent(pageKey(t, n) + kb.Enter))
 	b.awaitText("pre", "drained")
+	b.tabTo("summary.step")
 	// A notice and a newer reset both go in above what the reader has open.
 	order(n, release(3, "on-call", ""))
 	bustest.Must(t, n.Chips.Raise(6, stuck))
@@ -139,6 +156,7 @@ func TestUsersTextStaysText(t *testing.T) {
 	b.awaitText(".notice", shown)
 	b.tabTo("summary.step")
 	b.do(chromedp.KeyEvent(kb.Enter))
+	b.giveKey(pageKey(t, n))
 	b.awaitText("pre", shown)
 	b.await(`!document.querySelector("#made, body script") && document.title.endsWith("npuguard")`)
 	if html := evaluate[string](b, "document.body.outerHTML"); strings.ContainsAny(html, "\x1b\a\u202e") {

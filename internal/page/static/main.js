@@ -2,8 +2,9 @@
 
 import { chips, details } from "./chips.js";
 import { el, update } from "./dom.js";
-import { ask, cause, keepLive, part } from "./live.js";
+import { ask, keepLive, part } from "./live.js";
 import { notices, services, title } from "./node.js";
+import { fetchOutputs, takeKey } from "./output.js";
 import { resets } from "./resets.js";
 import { timeline } from "./timeline.js";
 
@@ -51,19 +52,14 @@ part("main").addEventListener("keydown", (event) => {
   to?.click();
 });
 
-/** @param {Event} event */
-async function fetchOutput({ target }) {
-  if (!scene || !(target instanceof HTMLDetailsElement) || !target.open || !target.dataset.output) return;
-  const { outputs } = scene;
-  const at = Number(target.dataset.output);
-  try {
-    outputs.set(at, await (await ask(`output/${at}`)).json());
-  } catch (error) {
-    outputs.set(at, `Cannot fetch the output: ${cause(error)}.`);
-  }
+async function showOutputs() {
+  if (!scene) return;
+  await fetchOutputs(scene.outputs);
   draw();
 }
 
-part("main").addEventListener("toggle", fetchOutput, { capture: true });
+part("main").addEventListener("toggle", showOutputs, { capture: true });
+part("main").addEventListener("submit", takeKey);
+part("main").addEventListener("submit", showOutputs);
 
 await keepLive("node", refresh);

@@ -1,6 +1,7 @@
 // Each reset as a waterfall of its steps and hooks.
 
 import { badge, el, place } from "./dom.js";
+import { output } from "./output.js";
 import { clock, relative, took } from "./time.js";
 
 /** @typedef {{name: string, from: number, to: number, state: string, error?: string, hook?: Hook}} Row */
@@ -31,7 +32,7 @@ function rowsOf(reset, { node, steps, now }) {
   for (const hook of reset.hooks) {
     const name = `${hook.hook} ${hook.plugin}`;
     const ok = hook.outcome === "ok";
-    const error = ok ? undefined : [hook.outcome, hook.error].filter(Boolean).join(": ");
+    const error = ok ? undefined : hook.outcome;
     const after = rows.findLastIndex((row) => row.name === `await ${hook.hook}` || row.hook?.hook === hook.hook);
     const row = { name, from: Date.parse(hook.started), to: Date.parse(hook.finished), state: ok ? "ok" : "failed", error, hook };
     rows.splice(after < 0 ? rows.length : after + 1, 0, row);
@@ -76,5 +77,5 @@ function line(row, axis, { local, outputs }) {
   ];
   if (at === undefined || !local) return el("div.step", {}, cells);
   return el("details", { "data-key": `output ${at}`, "data-output": String(at) },
-    el("summary.step", {}, cells), el("pre", { tabindex: "0" }, outputs.get(at) ?? "Fetching…"));
+    el("summary.step", {}, cells), output(outputs.get(at)));
 }
