@@ -29,7 +29,7 @@ const (
 
 var errStored = errors.New("the command is stored, and will apply by itself: do not send it again")
 
-// orderView is the JSON of release, isolate, pause and resume.
+// orderView is the JSON of release, isolate, forget, pause and resume.
 type orderView struct {
 	Node   string `json:"node"`
 	DryRun bool   `json:"dryRun"`
@@ -118,7 +118,7 @@ func (s *session) tellResult(ctx context.Context, c *pb.Command, result order.Re
 	if *s.json {
 		view := orderView{Node: after.Node, DryRun: after.DryRun, Result: result, Who: c.GetWho(), Why: c.GetWhy(), Resets: &after.Resets}
 		if result.Service == role.Upgrader {
-			view.Chip, view.Resets = after.Chip(npu.ChipID(cmp.Or(c.GetRelease().GetChip(), c.GetIsolate().GetChip()))), nil
+			view.Chip, view.Resets = after.Chip(npu.ChipID(cmp.Or(c.GetRelease().GetChip(), c.GetIsolate().GetChip(), c.GetForget().GetChip()))), nil
 		}
 		err = s.printJSON(view)
 	} else if result.Outcome == order.Applied {

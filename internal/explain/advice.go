@@ -26,6 +26,9 @@ func Advise(n *nodestatus.Node, c *nodestatus.Chip) (steps []Step) {
 	if c.Absent || c.Blind != "" {
 		steps = append(steps, Step{"Find out why the driver does not answer for the chip:", "npuguard doctor"})
 	}
+	if Unforgettable(n, c) == "" {
+		steps = append(steps, Step{"If it was taken out for good, drop it from the node:", fmt.Sprintf(`npuguard forget %d --reason "..."`, c.ID)})
+	}
 	steps = append(steps, resetAdvice(n, c)...)
 	steps = append(steps, releaseAdvice(n, c)...)
 	if len(steps) == 0 {
@@ -86,6 +89,12 @@ func releaseAdvice(n *nodestatus.Node, c *nodestatus.Chip) (steps []Step) {
 	}
 	if c.Release == nil {
 		return steps
+	}
+	if i := slices.IndexFunc(c.Reasons, func(r nodestatus.Reason) bool { return isolates(r.Level) && r.Code != "" && r.Rule == nil }); i >= 0 {
+		steps = append(steps, Step{
+			"The rule that isolated it is gone. If that rule was wrong, release every chip that it isolated here:",
+			fmt.Sprintf(`npuguard release --code %s --since all --reason "..."`, c.Reasons[i].Code),
+		})
 	}
 	release := fmt.Sprint("npuguard release ", c.ID)
 	if slices.ContainsFunc(c.Reasons, func(r nodestatus.Reason) bool { return !isolates(r.Level) }) {

@@ -112,7 +112,7 @@ func cause(r nodestatus.Reason) string {
 	case r.Adopted:
 		return fmt.Sprintf("the ConfigMap named %s, by a %s rule", r.Code, r.Kind)
 	case r.Kind == nodestatus.ByFrequency:
-		return fmt.Sprintf("%s occurred %s", r.Code, narrate.Count(len(r.Occurrences), "time"))
+		return fmt.Sprintf("%s occurred %s", r.Code, narrate.Count(len(r.Occurrences)+int(r.Earlier), "time"))
 	}
 	return r.Code + " lasted too long"
 }

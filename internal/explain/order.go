@@ -37,6 +37,19 @@ func Futile(release *pb.Command_Release, n *nodestatus.Node, c *nodestatus.Chip)
 	return fmt.Sprintf(`%s is %s, but no rule or person made it so, and a release would change nothing: see "npuguard why %d"`, c.Name, c.State, c.ID)
 }
 
+// Unforgettable returns why the chip cannot be forgotten; "" if it can.
+func Unforgettable(n *nodestatus.Node, c *nodestatus.Chip) string {
+	switch r := n.Resets.Current; {
+	case !c.Absent:
+		return c.Name + " is present: only a chip that the driver does not list can be forgotten"
+	case r != nil && slices.Contains(r.Group, c.ID):
+		return c.Name + " is being reset, and may come back"
+	case !n.Forgets:
+		return "the node's upgrader is of a version that cannot forget a chip: upgrade it first"
+	}
+	return ""
+}
+
 // Applied says what a command changed, from the node before it and after it.
 func Applied(p *term.Printer, command *pb.Command, before, after *nodestatus.Node) {
 	switch order := command.GetAction().(type) {
@@ -63,12 +76,18 @@ func Applied(p *term.Printer, command *pb.Command, before, after *nodestatus.Nod
 		if len(c.Holders) > 0 {
 			p.Linef("It is in use by %s, which the scheduler may now move.", strings.Join(words(c.Holders, nodestatus.Holder.String), ", "))
 		}
+	case *pb.Command_Forget_:
+		c := before.Chip(npu.ChipID(order.Forget.GetChip()))
+		p.Line(term.Good.Text("Forgot "+c.Name), term.Plain.Text(". A chip that appears in its place starts clean."))
+		for _, r := range c.Reasons {
+			p.Linef("It was at %s. The cause was: %s", r.Level, cause(r))
+		}
 	case *pb.Command_Pause_:
 		pausing(p, before, after)
 	default:
 		resuming(p, before, after)
 	}
-	onChip := command.GetRelease() != nil || command.GetIsolate() != nil
+	onChip := command.GetRelease() != nil || command.GetIsolate() != nil || command.GetForget() != nil
 	if writer := after.Service(role.Cmwriter); onChip && writer.State == nodestatus.Waiting {
 		p.Line(term.Warn.Text("The ConfigMap may not say so yet"), term.Plain.Text(": the cmwriter is waiting for "+strings.Join(writer.WaitingFor, ", and for ")))
 	}

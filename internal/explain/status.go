@@ -42,6 +42,7 @@ func Status(p *term.Printer, n *nodestatus.Node) {
 	if n.PollingOnly != "" {
 		p.Linef("faults are found by polling alone: %s", n.PollingOnly)
 	}
+	setAside(p, n)
 	if n.UsageUnknown != "" {
 		p.Linef("USED BY may be out of date: %s", n.UsageUnknown)
 	}
@@ -52,6 +53,17 @@ func Status(p *term.Printer, n *nodestatus.Node) {
 			return
 		}
 	}
+}
+
+func setAside(p *term.Printer, n *nodestatus.Node) {
+	if len(n.SetAside) == 0 {
+		return
+	}
+	names := words(n.SetAside, func(s nodestatus.SetAside) string {
+		return fmt.Sprintf("%s (%s)", s.Name, cmp.Or(s.Product, "from the ConfigMap"))
+	})
+	p.Linef("another product's isolations and escalations were set aside %s: %s",
+		term.Relative(n.SetAside[len(n.SetAside)-1].Time, n.Time), strings.Join(names, ", "))
 }
 
 func headline(p *term.Printer, n *nodestatus.Node) {

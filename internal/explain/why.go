@@ -43,7 +43,7 @@ func Why(p *term.Printer, n *nodestatus.Node, c *nodestatus.Chip) {
 	for _, progress := range c.Progress {
 		p.Label("Counting")
 		p.Line(term.Warn.Textf("%s: %s", progress.Code, progress.Text), term.Plain.Text("; "+rule(progress.Rule)))
-		occurrences(p, progress.Occurrences, n.Time)
+		occurrences(p, progress.Occurrences, 0, n.Time)
 	}
 	p.Label("Used by")
 	if len(c.Holders) > 0 {
@@ -93,7 +93,7 @@ func reason(p *term.Printer, n *nodestatus.Node, r nodestatus.Reason) {
 		p.Line(term.Plain.Text(cause(r)), term.Dim.Text("  "+term.When(r.Time, n.Time)))
 	} else {
 		p.Linef("%s:", cause(r))
-		occurrences(p, r.Occurrences, n.Time)
+		occurrences(p, r.Occurrences, int(r.Earlier), n.Time)
 		if r.Kind == nodestatus.ByFrequency && r.Time.After(r.Occurrences[len(r.Occurrences)-1]) {
 			p.Linef("and again since, most recently %s", term.When(r.Time, n.Time))
 		}
@@ -118,11 +118,11 @@ func reason(p *term.Printer, n *nodestatus.Node, r nodestatus.Reason) {
 	}
 }
 
-func occurrences(p *term.Printer, times []time.Time, now time.Time) {
+func occurrences(p *term.Printer, times []time.Time, earlier int, now time.Time) {
 	var rows [][]term.Cell
 	for i, t := range times {
 		if i >= len(times)-shownOccurrences {
-			rows = append(rows, []term.Cell{term.Dim.Textf("%d.", i+1), term.Plain.Text(term.Local(t)), term.Dim.Text(term.Relative(t, now))})
+			rows = append(rows, []term.Cell{term.Dim.Textf("%d.", earlier+i+1), term.Plain.Text(term.Local(t)), term.Dim.Text(term.Relative(t, now))})
 		}
 	}
 	p.Table("  ", rows)

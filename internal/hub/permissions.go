@@ -11,7 +11,7 @@ import (
 func orderKinds(r role.Role) []string {
 	switch r {
 	case role.Operator:
-		return []string{"command.release", "command.isolate", "command.pause", "command.resume"}
+		return []string{"command.release", "command.isolate", "command.forget", "command.pause", "command.resume"}
 	case role.Cmwriter:
 		return []string{"command.release", "command.isolate", "input.adoption"}
 	default:

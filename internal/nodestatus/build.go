@@ -48,6 +48,7 @@ func Build(in Input, now time.Time) Node {
 	}
 	doubts := in.doubts(&n)
 	n.Chips = each(upgrader.GetHealth().GetChips(), chipBuilder{&n, upgrader.GetPolicy(), resetter, usage, doubts, offer.Withheld(upgrader.GetHealth(), doubts)}.chip)
+	n.SetAside, n.Forgets = each(upgrader.GetSetAside(), setAsideFrom), upgrader.GetForgets()
 	n.Mass = FindMass(n.Isolations())
 	return n
 }

@@ -45,7 +45,8 @@ func codeText(code uint64) string { return npu.Code(code).String() }
 func ReasonFrom(r *pb.Reason, frequency *pb.FrequencyRule, duration *pb.DurationRule) Reason {
 	out := Reason{
 		Kind: Unexplained, Code: r.GetSpelling(), Level: r.GetLevel().Label(), Time: Millis(r.GetUpgradeTimeMs()),
-		Occurrences: each(r.GetOccurrencesMs(), Millis), Who: r.GetWho(), Why: r.GetWhy(), Adopted: r.GetAdopted(),
+		Occurrences: each(r.GetOccurrencesMs(), Millis), Earlier: r.GetEarlierOccurrences(),
+		Who: r.GetWho(), Why: r.GetWhy(), Adopted: r.GetAdopted(),
 	}
 	if out.Code == "" && r.GetCode() != 0 {
 		out.Code = codeText(r.GetCode())

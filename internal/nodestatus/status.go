@@ -34,6 +34,10 @@ type Node struct {
 	// Chips is empty until the upgrader has given its first verdict.
 	Chips []Chip `json:"chips"`
 	Mass  []Mass `json:"massIsolations"`
+	// SetAside is what stood against the chips of products that the node had before.
+	SetAside []SetAside `json:"setAside,omitempty"`
+	// Forgets says that the node's upgrader knows the command to forget a chip.
+	Forgets bool `json:"-"`
 	// Hub is set if the node was seen through the hub.
 	Hub *Link `json:"hub,omitempty"`
 }
@@ -246,6 +250,7 @@ type Reason struct {
 	Level       string      `json:"level"`
 	Time        time.Time   `json:"time"` // a relapse moves it
 	Occurrences []time.Time `json:"occurrences,omitempty"`
+	Earlier     uint32      `json:"earlierOccurrences,omitzero"` // besides those, whose times only the journal has
 	Who         string      `json:"who,omitempty"`
 	Why         string      `json:"why,omitempty"`
 	Adopted     bool        `json:"adopted,omitzero"`

@@ -1,0 +1,27 @@
+package nodestatus
+
+import (
+	"time"
+
+	"github.com/npuguard/npuguard/internal/product"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// SetAside is what stood against a chip of another product than the node has now.
+type SetAside struct {
+	Name    string    `json:"name"`
+	Product string    `json:"product,omitempty"` // empty if only a ConfigMap told of the chip
+	Time    time.Time `json:"time"`
+	Reasons []Reason  `json:"reasons"`
+}
+
+func setAsideFrom(s *pb.SetAside) SetAside {
+	out := SetAside{
+		Name: s.GetChipName(), Time: Millis(s.GetTimeMs()),
+		Reasons: each(s.GetReasons(), func(r *pb.Reason) Reason { return ReasonFrom(r, nil, nil) }),
+	}
+	if s.GetProduct() != pb.Product_PRODUCT_UNSPECIFIED {
+		out.Product = product.Of(s.GetProduct()).Title
+	}
+	return out
+}
