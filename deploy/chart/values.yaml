@@ -42,6 +42,8 @@ fleet:
   resetLimit: 0
   # How long a pod's credential for the hub works. It is renewed after a third of that.
   credentialLife: 24h
+  # Who is shut out of the hub, as ROLE/NAME, such as node/worker-3. What was issued to it stays revoked when it is taken off.
+  revoked: []
   hub:
     # For a hub that you run, set these four. Empty: the chart runs one.
     url: "" # tls://HOST:4222, or several with commas between
@@ -60,6 +62,10 @@ fleet:
   resources:
     hub: {requests: {cpu: 100m, memory: 256Mi}}
     others: {requests: {cpu: 10m, memory: 64Mi}}
+
+# Let each node's service accounts write only that node's ConfigMap, status, pods and Events.
+# It is an admission policy, so before Kubernetes 1.30 it has no effect.
+ownNodeOnly: true
 
 volcano:
   # Give each pod the chips that the Volcano scheduler chose, as -volcanoType=true does.
@@ -110,8 +116,8 @@ log:
   format: text # or json
 
 http:
-  # Where each service's httpPort listens: 127.0.0.1, or 0.0.0.0 to let other hosts read the bus's
-  # /metrics and page. It takes no commands.
+  # Where each service's httpPort and the fleet's page listen: 127.0.0.1, or 0.0.0.0 to let other hosts
+  # read /metrics and the pages, by IPv4 and IPv6. They take no commands.
   address: 127.0.0.1
 
 podMonitor:

@@ -6,6 +6,7 @@ package chart
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"log/slog"
 	"os"
@@ -20,9 +21,8 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"sigs.k8s.io/yaml"
@@ -68,7 +68,6 @@ func (c cluster) mustHelm(args ...string) string {
 }
 
 func TestChartRefusesBadValues(t *testing.T) {
-	c := cluster{t, bench.Kube(t)}
 	for values, complaint := range map[string]string{
 		"dryRun=true":                                                "set faultConfig.configMapName",
 		enough + ",podMonitor.enabled=true":                          "needs http.address",
@@ -86,16 +85,18 @@ func TestChartRefusesBadValues(t *testing.T) {
 		fleetOn + ",fleet.hub.url=nats://hub:4222": "url",
 		fleetOn + ",fleet.hub.url=tls://hub:4222":  "all four",
 		fleetOn + ",fleet.hub.caSecret=ca":         "all four",
+		fleetOn + ",fleet.revoked={worker-3}":      "/fleet/revoked",
+		fleetOn + ",ownNodeOnly=false":             "needs ownNodeOnly",
 		usersHub + ",fleet.resetLimit=3":           "",
 	} {
-		if out, err := c.helm("template", chart, "--set", values); (err == nil) != (complaint == "") || !strings.Contains(out, complaint) {
+		if out, err := render("1.34.0", values); (err == nil) != (complaint == "") || !strings.Contains(out, complaint) {
 			t.Errorf("%s: want a refusal with %q, got %v: %.300s", values, complaint, err, out)
 		}
 	}
 }
 
 func TestTheClusterWriterIsReadyOnlyWhenItCanWork(t *testing.T) {
-	manifest := cluster{t, bench.Kube(t)}.mustHelm("template", chart, "--set", fleetOn)
+	manifest := mustRender(t, "1.34.0", fleetOn)
 	for probe, path := range map[string]string{"livenessProbe": "/healthz", "readinessProbe": "/readyz"} {
 		if !regexp.MustCompile(probe + `: .*"path":"` + path + `","port":11277,"scheme":"HTTP"`).MatchString(manifest) {
 			t.Errorf("its %s does not ask %s", probe, path)
@@ -125,6 +126,18 @@ func TestEveryShapeOfTheFleetIsAccepted(t *testing.T) {
 	}
 }
 
+func TestNodesKeepTheirWritersUntilTheyHaveJoined(t *testing.T) {
+	c := cluster{t, bench.Kube(t)}
+	c.mustHelm("install", "npuguard", chart, "--set", enough)
+	defer c.mustHelm("uninstall", "npuguard", "--no-hooks")
+	if out, err := c.helm("upgrade", "npuguard", chart, "--no-hooks", "--set", fleetOn); err == nil || !strings.Contains(out, "fleet.cmwriter=node first") {
+		t.Errorf("a switch in one step gave %v: %.300s", err, out)
+	}
+	for _, values := range []string{fleetOn + ",fleet.cmwriter=node", fleetOn, fleetOn} {
+		c.mustHelm("upgrade", "npuguard", chart, "--no-hooks", "--set", values)
+	}
+}
+
 // pod makes one as a controller and the scheduler would.
 func (c cluster) pod(name, node string, template corev1.PodTemplateSpec) *corev1.Pod {
 	c.Helper()
@@ -132,6 +145,22 @@ func (c cluster) pod(name, node string, template corev1.PodTemplateSpec) *corev1
 	pod, err := c.Client.CoreV1().Pods(namespace).Create(c.Context(), &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: template.Spec}, metav1.CreateOptions{})
 	bustest.Must(c, err)
 	return pod
+}
+
+// deployed makes a pod of the Deployment.
+func (c cluster) deployed(name string) *corev1.Pod {
+	c.Helper()
+	d, err := c.Client.AppsV1().Deployments(namespace).Get(c.Context(), "npuguard-"+name, metav1.GetOptions{})
+	bustest.Must(c, err)
+	return c.pod(name, "control", d.Spec.Template)
+}
+
+// onNode makes a pod of the DaemonSet.
+func (c cluster) onNode(name, node string) *corev1.Pod {
+	c.Helper()
+	d, err := c.Client.AppsV1().DaemonSets(namespace).Get(c.Context(), "npuguard-"+name, metav1.GetOptions{})
+	bustest.Must(c, err)
+	return c.pod(name+"-"+node, node, d.Spec.Template)
 }
 
 func (c cluster) token(pod *corev1.Pod, audiences ...string) string {
@@ -199,9 +228,11 @@ func (c cluster) runSetupHook() {
 			parse(&job)
 			_, err = c.Client.BatchV1().Jobs(namespace).Create(c.Context(), &job, create)
 		}
-		bustest.Must(c, err)
+		if !apierrors.IsAlreadyExists(err) { // from before an upgrade
+			bustest.Must(c, err)
+		}
 	}
-	pod := c.pod("setup", "control", job.Spec.Template)
+	pod := c.pod("setup-"+strings.ToLower(rand.Text()), "control", job.Spec.Template)
 	keys := map[string]bool{}
 	for range 2 {
 		if out, err := bench.Command(append(pod.Spec.Containers[0].Args, "--kubeconfig", c.kubeconfig(pod))...).CombinedOutput(); err != nil {
@@ -224,17 +255,7 @@ func TestEachPodGetsOnlyItsOwnCredential(t *testing.T) {
 	}
 	c.runSetupHook()
 	must := func(err error) { t.Helper(); bustest.Must(t, err) }
-	deployed := func(name string) *corev1.Pod {
-		d, err := c.Client.AppsV1().Deployments(namespace).Get(t.Context(), "npuguard-"+name, metav1.GetOptions{})
-		must(err)
-		return c.pod(name, "control", d.Spec.Template)
-	}
-	onNode := func(name, node string) *corev1.Pod {
-		d, err := c.Client.AppsV1().DaemonSets(namespace).Get(t.Context(), "npuguard-"+name, metav1.GetOptions{})
-		must(err)
-		return c.pod(name+"-"+node, node, d.Spec.Template)
-	}
-	issuerPod, busA, busB, allocator := deployed("issuer"), onNode("bus", "a"), onNode("bus", "b"), onNode("allocator", "a")
+	issuerPod, busA, busB, allocator := c.deployed("issuer"), c.onNode("bus", "a"), c.onNode("bus", "b"), c.onNode("allocator", "a")
 	c.mount(filepath.Join(dir, "secret"), secretOf(c, issuerPod, "keys"))
 	c.mount(dir, secretOf(c, busA, "hub-ca"))
 	url := bench.Serve(t, `url=(\S+)`, append(issuerPod.Spec.Containers[0].Args,
@@ -242,8 +263,8 @@ func TestEachPodGetsOnlyItsOwnCredential(t *testing.T) {
 	tokenFile, out, ca := filepath.Join(dir, "token"), filepath.Join(dir, "credential"), filepath.Join(dir, "ca.crt")
 
 	for want, pod := range map[string]*corev1.Pod{
-		"node/a": busA, "node/b": busB, "observer/npuguard-web": deployed("web"),
-		"operator/npuguard-operator": deployed("operator"), "cmwriter/npuguard-cmwriter": deployed("cluster-cmwriter"),
+		"node/a": busA, "node/b": busB, "observer/npuguard-web": c.deployed("web"),
+		"operator/npuguard-operator": c.deployed("operator"), "cmwriter/npuguard-cmwriter": c.deployed("cluster-cmwriter"),
 	} {
 		must(os.WriteFile(tokenFile, []byte(c.token(pod, issuer.Audience)), 0o600))
 		args := append(pod.Spec.Containers[1].Args, "--once", "--issuer-url", url, "--token-file", tokenFile, "--out", out, "--hub-ca", ca)
@@ -258,7 +279,7 @@ func TestEachPodGetsOnlyItsOwnCredential(t *testing.T) {
 
 	n := bench.NewNode(t, rig.Options{SimDriver: true})
 	c.AddNode(t, n.Name)
-	c.checkRotation(n, issuerPod, onNode("bus", n.Name))
+	c.checkRotation(n, issuerPod, c.onNode("bus", n.Name))
 
 	before, err := os.ReadFile(out)
 	must(err)
@@ -278,18 +299,6 @@ func TestEachPodGetsOnlyItsOwnCredential(t *testing.T) {
 			t.Errorf("%s: %v", what, err)
 		}
 	}
-
-	config, err := clientcmd.BuildConfigFromFlags("", c.kubeconfig(allocator))
-	must(err)
-	asAllocator, err := kubernetes.NewForConfig(config)
-	must(err)
-	annotate := func(pod *corev1.Pod) error {
-		_, err := asAllocator.CoreV1().Pods(namespace).Patch(t.Context(), pod.Name, types.MergePatchType,
-			[]byte(`{"metadata": {"annotations": {"a": "b"}}}`), metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}})
-		return err
-	}
-	bustest.Eventually(t, "the allocator to be kept to its node", func() bool { return strings.Contains(fmt.Sprint(annotate(issuerPod)), "its own node") })
-	must(annotate(busA))
 }
 
 // checkRotation sees a node start with no credential, get one, and outlive it.

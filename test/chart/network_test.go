@@ -15,6 +15,9 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bustest"
 	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/span"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	"github.com/npuguard/npuguard/test/rig"
 )
 
 // render needs no API server.
@@ -23,14 +26,19 @@ func render(version, values string) (string, error) {
 	return string(out), err
 }
 
+func mustRender(t *testing.T, version, values string) string {
+	t.Helper()
+	manifest, err := render(version, values)
+	if err != nil {
+		t.Fatalf("%s on %s: %v: %s", values, version, err, manifest)
+	}
+	return manifest
+}
+
 // onHostNetwork returns the main container of each pod that shares the node's network.
 func onHostNetwork(t *testing.T, values string) (containers []corev1.Container) {
 	t.Helper()
-	manifest, err := render("1.34.0", values)
-	if err != nil {
-		t.Fatalf("%s: %v: %s", values, err, manifest)
-	}
-	for text := range strings.SplitSeq(manifest, "\n---\n") {
+	for text := range strings.SplitSeq(mustRender(t, "1.34.0", values), "\n---\n") {
 		if strings.Contains(text, "hostNetwork: true") {
 			var set appsv1.DaemonSet
 			bustest.Must(t, yaml.Unmarshal([]byte(text), &set))
@@ -59,4 +67,38 @@ func TestNoPodTakesANeighboursPort(t *testing.T) {
 			t.Errorf("outside the chart the %s does not listen on %s: %v", c.Name, listen, err)
 		}
 	}
+}
+
+func TestTheFleetsPageIsClosedToOtherPodsByDefault(t *testing.T) {
+	for values, want := range map[string]string{fleetOn: "127.0.0.1", fleetOn + ",http.address=0.0.0.0": "0.0.0.0"} {
+		manifest := mustRender(t, "1.34.0", values)
+		// kubelet probes from outside the pod.
+		if probed := strings.Contains(manifest, `"port":11260`); !strings.Contains(manifest, "--http-listen="+want+":11260") || probed != (want == "0.0.0.0") {
+			t.Errorf("%s: the page is not on %s, or probed is %t", values, want, probed)
+		}
+	}
+}
+
+func TestTracesReachTheNodesCollectorOnIPv6(t *testing.T) {
+	const hostIP = "::ffff:127.0.0.1" // IPv6 as text, on a machine that may have none
+	n := bench.NewNode(t, rig.Options{SimDriver: true})
+	port := n.Traces.Env()[0][strings.LastIndexByte(n.Traces.Env()[0], ':'):]
+	n.Env = append(n.Env, "HOST_IP="+hostIP)
+	for _, c := range onHostNetwork(t, enough+",tracing.endpoint=http://$(HOST_IP)"+port) {
+		for _, v := range c.Env {
+			if c.Name == string(role.Detector) && strings.HasPrefix(v.Name, "OTEL_") {
+				n.Env = append(n.Env, v.Name+"="+strings.ReplaceAll(v.Value, "$(HOST_IP)", hostIP)) // as kubelet does
+			}
+		}
+	}
+	if !slices.Contains(n.Env, "OTEL_EXPORTER_OTLP_ENDPOINT=http://"+hostIP+port) {
+		t.Fatalf("the chart names no collector: %v", n.Env)
+	}
+	n.Start()
+	n.Flap(0, 0x80E18005)
+	bustest.Eventually(t, "a span of the fault", func() bool {
+		return slices.ContainsFunc(n.Facts("fault.>"), func(f *pb.Fact) bool {
+			return len(n.Traces.Trace(span.Context(f.GetTraceparent()).TraceID())) > 0
+		})
+	})
 }

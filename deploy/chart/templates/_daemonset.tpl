@@ -9,6 +9,7 @@ One service's DaemonSet. It takes a dict:
   api      whether it gets a service account
   hostPID  whether it sees the host's processes
   driver   whether it calls the driver
+  env      its own variables, which the commands that are run in its pod see too
   joins    whether a second container keeps its credential for the hub
 */}}
 {{- define "npuguard.daemonSet" -}}
@@ -113,6 +114,9 @@ spec:
             {{- end }}
             {{- if and $v.blindLimit (has .name (list "allocator" "cmwriter")) }}
             - {name: NPUGUARD_BLIND_LIMIT, value: {{ quote $v.blindLimit }}}
+            {{- end }}
+            {{- range $key, $value := .env }}
+            - {name: {{ $key }}, value: {{ quote $value }}}
             {{- end }}
             {{- if and $v.tracing.endpoint $isService (ne .name "bus") }}
             - {name: OTEL_EXPORTER_OTLP_ENDPOINT, value: {{ quote $v.tracing.endpoint }}}

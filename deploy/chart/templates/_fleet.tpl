@@ -8,7 +8,12 @@
     "keys" ($f.hub.keysSecret | default (print $name "-hub-keys"))
     "ca" ($f.hub.caSecret | default (print $name "-hub-ca"))
     "issuer" (printf "%s-issuer.%s.svc" $name .Release.Namespace)
+    "revoked" list
     "clusterWriter" (and (eq $f.cmwriter "cluster") (not .Values.dryRun)) }}
+  {{- /* A flag, and no variable: an image that cannot revoke must fail, not pass it over. */}}
+  {{- range $f.revoked }}
+    {{- $_ := set $out "revoked" (append $out.revoked (print "--revoked=" .)) }}
+  {{- end }}
   {{- if $out.own }}
     {{- $servers := list }}
     {{- range until (int $f.hub.servers) }}
@@ -91,6 +96,7 @@ The template of a pod that is not a node's. It takes a dict:
   job         whether it runs once
   port, probe where it serves, and the scheme of its /healthz
   ready       the path of its readiness, if that is another
+  loopback    whether it serves only inside the pod, where kubelet cannot probe it
   env, mounts, volumes
 */}}
 {{- define "npuguard.fleetPod" -}}
@@ -157,8 +163,10 @@ spec:
       {{- if .probe }}
       {{- $get := dict "port" .port "path" "/healthz" "scheme" .probe }}
       ports: [{name: {{ lower .probe }}, containerPort: {{ .port }}}]
+      {{- if not .loopback }}
       livenessProbe: {{ toJson (merge (dict "httpGet" $get) $v.probes) }}
       readinessProbe: {{ toJson (merge (dict "httpGet" (merge (dict "path" (.ready | default "/healthz")) $get)) $v.probes) }}
+      {{- end }}
       {{- end }}
       volumeMounts:
         - {name: tmp, mountPath: /tmp}

@@ -23,3 +23,13 @@ helm.sh/chart: {{ print .Chart.Name "-" .Chart.Version | replace "+" "_" }}
 {{- define "npuguard.faultConfig" -}}
 {{ .Values.faultConfig.configMapName | default (print (include "npuguard.name" .) "-example-faults") }}
 {{- end }}
+
+{{/* Not empty if the cluster has admission policies, and tokens that name a pod's node. */}}
+{{- define "npuguard.knowsNodes" -}}
+{{ if semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version }}true{{ end }}
+{{- end }}
+
+{{/* Not empty if each node is held to its own objects. "helm upgrade --reuse-values" may leave the value out. */}}
+{{- define "npuguard.ownNodeOnly" -}}
+{{ if ne (toString .Values.ownNodeOnly) "false" }}{{ include "npuguard.knowsNodes" . }}{{ end }}
+{{- end }}

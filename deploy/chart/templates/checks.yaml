@@ -11,6 +11,22 @@
     {{- fail "for a hub that you run, set all four of fleet.hub.url, leafUrl, keysSecret and caSecret; for the chart's own, set none" }}
   {{- end }}
 {{- end }}
+{{- if $v.fleet.enabled }}
+  {{- if not (include "npuguard.knowsNodes" .) }}
+    {{- fail (print "a fleet needs Kubernetes 1.30, whose tokens name a pod's node, and this is " .Capabilities.KubeVersion.Version) }}
+  {{- end }}
+  {{- if not (include "npuguard.ownNodeOnly" .) }}
+    {{- fail "a fleet needs ownNodeOnly, or one node could change the issuer's pod and read every credential" }}
+  {{- end }}
+{{- end }}
+{{- if and .Release.IsUpgrade (include "npuguard.fleet" . | fromJson).clusterWriter }}
+  {{- $name := include "npuguard.name" . }}
+  {{- $bus := lookup "apps/v1" "DaemonSet" .Release.Namespace (print $name "-bus") | toJson }}
+  {{- $writer := lookup "apps/v1" "DaemonSet" .Release.Namespace (print $name "-cmwriter") | toJson }}
+  {{- if and (contains "--dry-run=false" $writer) (not (contains "--hub-url=" $bus)) }}
+    {{- fail "this would remove the nodes' cmwriters before any node has joined the hub: upgrade with fleet.cmwriter=node first, and again without it once \"npuguard status --all\" shows every node as current" }}
+  {{- end }}
+{{- end }}
 {{- $taken := dict (toString (int $v.services.bus.port)) "services.bus.port" }}
 {{- range $name, $service := $v.services }}
   {{- $port := toString (int $service.httpPort) }}

@@ -20,8 +20,10 @@
   (merge (dict "verbs" (list "get" "update") "resourceNames" (list "npuguard-cmwriter")) $leases))) }}
 {{- end }}
 
+{{- /* It has no login. On loopback only a port forward reaches it. */}}
 {{- include "npuguard.fleetDeployment" (dict "root" . "name" "web" "replicas" 1 "account" "web" "joins" true
-  "args" (list "hub" "web" "--http-listen=0.0.0.0:11260") "port" 11260 "probe" "HTTP" "service" true) }}
+  "args" (list "hub" "web" (print "--http-listen=" .Values.http.address ":11260")) "port" 11260 "probe" "HTTP" "service" true
+  "loopback" (eq .Values.http.address "127.0.0.1")) }}
 {{- include "npuguard.fleetDeployment" (dict "root" . "name" "operator" "replicas" 1 "account" "operator" "joins" true) }}
 
 {{- $args := list "hub" "issuer" "--keys=/etc/npuguard-hub" "--https-listen=0.0.0.0:11261" (print "--host=" $fleet.issuer)
@@ -29,6 +31,7 @@
 {{- range $account, $role := $grants }}
   {{- $args = append $args (printf "--grant=%s-%s=%s" $name $account $role) }}
 {{- end }}
+{{- $args = concat $args $fleet.revoked }}
 {{- $items := list (dict "key" "nodes.nk" "path" "nodes.nk") (dict "key" "clients.nk" "path" "clients.nk") (dict "key" "ca.pem" "path" "ca.pem") }}
 {{- include "npuguard.fleetAccount" (dict "root" . "name" "issuer") }}
 {{- include "npuguard.fleetRights" (dict "root" . "name" "issuer" "account" "issuer" "clusterWide" true "rules" (list
@@ -37,28 +40,4 @@
   "args" $args "port" 11261 "probe" "HTTPS" "service" true
   "mounts" (list (dict "name" "keys" "mountPath" "/etc/npuguard-hub/secret" "readOnly" true))
   "volumes" (list (dict "name" "keys" "secret" (dict "secretName" $fleet.keys "items" $items)))) }}
----
-# RBAC lets the allocator patch any pod. With its token, one node could change the image of
-# another's bus, or of the issuer, and so read a credential that is not its own.
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-{{ include "npuguard.fleetMetadata" (dict "root" . "name" "own-node" "clusterWide" true) }}
-spec:
-  failurePolicy: Fail
-  matchConstraints:
-    resourceRules:
-      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods]}
-  matchConditions:
-    - name: allocator
-      expression: request.userInfo.username == "system:serviceaccount:{{ .Release.Namespace }}:{{ $name }}-allocator"
-  validations:
-    - expression: oldObject.spec.nodeName in request.userInfo.extra["authentication.kubernetes.io/node-name"]
-      message: npuguard's allocator may change only the pods of its own node
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-{{ include "npuguard.fleetMetadata" (dict "root" . "name" "own-node" "clusterWide" true) }}
-spec:
-  policyName: {{ $name }}-own-node
-  validationActions: [Deny]
 {{- end }}

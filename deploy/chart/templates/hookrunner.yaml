@@ -5,8 +5,9 @@
 {{- $volumes := list
   (dict "name" "config" "path" "/etc/npuguard" "readOnly" true "source" (dict "configMap" (dict "name" $list "optional" true)))
   (dict "name" "hooks" "path" "/opt/npuguard/hooks" "readOnly" true "source" $executables) }}
-{{- $args := list "hookrunner" "--hooks-dir=/opt/npuguard/hooks" (print "--dry-run=" .Values.dryRun) }}
-{{- include "npuguard.daemonSet" (dict "root" . "name" "hookrunner" "args" $args "folders" (list "hookrunner") "volumes" $volumes "driver" true "hostPID" true) }}
+{{- $args := list "hookrunner" (print "--dry-run=" .Values.dryRun) }}
+{{- include "npuguard.daemonSet" (dict "root" . "name" "hookrunner" "args" $args "folders" (list "hookrunner") "volumes" $volumes "driver" true "hostPID" true
+  "env" (dict "NPUGUARD_HOOKS_DIR" "/opt/npuguard/hooks")) }}
 {{- if not $h.volume }}
 ---
 apiVersion: v1

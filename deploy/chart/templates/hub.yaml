@@ -7,8 +7,8 @@
 {{- /* A hook, so that no bus is replaced before its CA exists, and so that the right to make Secrets does not last. */}}
 {{- $secrets := dict "apiGroups" (list "") "resources" (list "secrets") }}
 {{- $setup := dict "root" . "name" "hub-setup" "account" "hub-setup" "hook" 1 "api" true "job" true
-  "args" (list "hub" "setup" (print "--namespace=" .Release.Namespace) (print "--name=" $name) (print "--server=" (join "," $fleet.servers))
-    "--alias=localhost" "--mount=/etc/npuguard-hub/server" "--store-dir=/var/lib/npuguard-hub")
+  "args" (concat (list "hub" "setup" (print "--namespace=" .Release.Namespace) (print "--name=" $name) (print "--server=" (join "," $fleet.servers))
+    "--alias=localhost" "--mount=/etc/npuguard-hub/server" "--store-dir=/var/lib/npuguard-hub") $fleet.revoked)
   "rules" (list
     (merge (dict "verbs" (list "create")) $secrets)
     (merge (dict "verbs" (list "get" "update") "resourceNames" (list (print $name "-keys") (print $name "-server") (print $name "-ca"))) $secrets)) }}
