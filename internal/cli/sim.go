@@ -113,8 +113,10 @@ func printSimState(w io.Writer, state simulator.State) error {
 		phase := string(c.Phase)
 		if c.Loss != "" && c.Phase == simulator.Up {
 			phase = "lost: " + string(c.Loss)
+		} else if c.VNPUs > 0 && c.Phase == simulator.Up {
+			phase = fmt.Sprintf("split in %d", c.VNPUs)
 		}
-		fmt.Fprintf(table, "%d\t%d\t%d\t%d\t%s\t%s\t%s\n", c.ID, c.LogicID, c.Card, c.Device, phase, simCell(c.Codes), simCell(c.Processes))
+		fmt.Fprintf(table, "%d\t%d\t%d\t%d\t%s\t%s\t%s\n", c.ID, c.LogicID, c.Card, c.Device, phase, simCell(c.Codes), simCell(append(c.Processes, c.Openers...)))
 	}
 	if len(state.Resets) > 0 {
 		fmt.Fprintln(table, "\nRESET AT\tON CHIP\tCHANNEL\tTOOK DOWN\tRETURNED")
@@ -157,6 +159,7 @@ func (socket simSocket) driver() *cobra.Command {
 	flags.StringVar((*string)(&d.Privilege), "privilege", string(simulator.HostRoot), "treat `callers` as root, privileged-container, container or non-root")
 	flags.BoolVar(&d.BMCDown, "bmc-down", false, "make out-of-band resets impossible")
 	flags.BoolVar(&d.LoseEvents, "lose-events", false, "send no events, so that only polling finds faults")
+	flags.BoolVar(&d.UnlistedLinks, "unlisted-links", false, "keep a link that is down out of the code list")
 	flags.DurationVar(&d.ListLag, "list-lag", 0, "keep a code listed for this long after its recovery")
 	flags.BoolVar(&d.Epoch1970, "epoch-1970", false, "stamp events with a clock that was never set")
 	flags.BoolVar(&d.StaleRecoveryTime, "stale-recovery-time", false, "stamp a recovery with the time of its occurrence")

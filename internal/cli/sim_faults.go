@@ -2,12 +2,12 @@ package cli
 
 import (
 	"fmt"
+	"net/netip"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/npuguard/npuguard/internal/driver/call"
 	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/simulator"
 )
@@ -52,6 +52,14 @@ func readSimArg(command *simulator.Command, name, arg string) (err error) {
 			return fmt.Errorf("%.40q is not a process id", arg)
 		}
 		command.PIDs = append(command.PIDs, int32(pid))
+	case "COUNT":
+		if command.Count, err = strconv.Atoi(arg); err != nil {
+			return fmt.Errorf("%.40q is not a number", arg)
+		}
+	case "IP":
+		if command.Address, err = netip.ParseAddr(arg); err != nil {
+			return fmt.Errorf("%.40q is not an IP address", arg)
+		}
 	case "EFFECT":
 		command.Trouble.Effect = simulator.Effect(arg)
 	case "OUTCOME":
@@ -94,6 +102,12 @@ func (socket simSocket) faultCommands() []*cobra.Command {
 			"Restore brings a chip back with no reset. Its other faults stay."),
 		socket.order(&simulator.Command{Verb: simulator.DoSetProcesses}, "use CHIP [PID...]", "Say which processes hold a chip",
 			"Use makes a chip busy, so that its group is not reset. With no PID the chip is idle again."),
+		socket.order(&simulator.Command{Verb: simulator.DoSetOpeners}, "open CHIP [PID...]", "Say which processes have a chip open and hold no memory",
+			`Open is like "sim use", for processes that the driver's library does not list.`),
+		socket.order(&simulator.Command{Verb: simulator.DoSplit}, "split CHIP COUNT", "Split a chip into vNPUs",
+			"Split makes static vNPUs on a chip, as npu-smi does. With 0 the chip is whole again."),
+		socket.order(&simulator.Command{Verb: simulator.DoSetAddress}, "address CHIP IP", "Change a chip's address",
+			"Address sets the IPv4 address of the chip's RoCE port, as hccn_tool does."),
 	}
 }
 
@@ -103,7 +117,7 @@ func (socket simSocket) troubleCommands() []*cobra.Command {
 		`Break spoils calls about the given chips, or all calls, until "sim mend". EFFECT is fail, hang or crash.`)
 	breakCalls.Example = `  npuguard sim break hang 3 --call health
   npuguard sim break crash --times 1`
-	breakCalls.Flags().StringVar((*string)(&trouble.Trouble.Func), "call", "", "spoil only this `function`: "+choices(call.Funcs()))
+	breakCalls.Flags().StringVar((*string)(&trouble.Trouble.Func), "call", "", "spoil only this `function`: "+choices(simulator.Breakable()))
 	breakCalls.Flags().IntVar(&trouble.Trouble.Times, "times", 0, "spoil only the next `n` calls")
 
 	return []*cobra.Command{

@@ -13,9 +13,8 @@ import (
 var (
 	// ErrDropped means that the chip is off the bus, or still booting.
 	ErrDropped = errors.New("the chip is off the bus")
-	// ErrStillHangs means that a query which hung before was tried where it could do no harm, and
-	// gave no prompt answer. Unlike a first hang, it has not cost the subscription.
-	ErrStillHangs = errors.New("the driver still does not answer")
+	// ErrHidden means that the chip runs, but the driver will not answer for it while another chip of its card is down.
+	ErrHidden = errors.New("it cannot be asked while another chip of its card is down")
 	// ErrUnsupported means that this product or driver version lacks the call, for good.
 	ErrUnsupported = errors.New("not supported by this product or driver")
 )
@@ -30,6 +29,11 @@ const (
 	Major
 	Critical
 )
+
+// Severity is that of the worst alarm. A healthy chip may still have hints.
+func (h Health) Severity() pb.Severity {
+	return [...]pb.Severity{pb.Severity_SEVERITY_HINT, pb.Severity_SEVERITY_MINOR, pb.Severity_SEVERITY_MAJOR, pb.Severity_SEVERITY_CRITICAL}[min(h, Critical)]
+}
 
 // Channel is the way a reset reaches the chip.
 type Channel uint8
@@ -65,7 +69,8 @@ type Driver interface {
 	Health(ctx context.Context, chip npu.ChipID) (Health, error)
 	// Codes lists the active fault codes.
 	Codes(ctx context.Context, chip npu.ChipID) ([]npu.Code, error)
-	// Processes lists those that hold the chip's memory.
+	// Processes lists those that hold the chip's memory, or have its device file open.
+	// It gives an error if it finds none and cannot rule them out, as on a chip that is split into vNPUs.
 	Processes(ctx context.Context, chip npu.ChipID) ([]PID, error)
 	// Booted reports whether the chip's services are up. While it boots, expect errors too.
 	Booted(ctx context.Context, chip npu.ChipID) (bool, error)

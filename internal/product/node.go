@@ -1,6 +1,7 @@
 package product
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -12,6 +13,12 @@ import (
 const (
 	NoBrother      = -1
 	UnknownBrother = -2
+)
+
+// Limits of [Chip.VNPUs].
+const (
+	UnknownVNPUs = -1
+	MaxVNPUs     = 32
 )
 
 // Chip is what the driver says of one chip.
@@ -29,13 +36,23 @@ type Chip struct {
 	SuperDeviceID uint32
 	// NUMA is nil if it is not known.
 	NUMA *int32
+	// Mainboard matters on A5 only, and is nil if it is not known.
+	Mainboard *uint32
+	// VNPUs is how many virtual NPUs the chip is split into.
+	VNPUs int32
 }
+
+// Splits reports whether the chip is of a kind that can be split into vNPUs.
+func (c Chip) Splits() bool { return Detect(c.Model, c.Board, false).splits && !c.virtual() }
+
+// virtual reports whether this is itself a vNPU, as a virtual machine sees one.
+func (c Chip) virtual() bool { return strings.Contains(c.Model, "vir") }
 
 // Node is the chips that are known on a node. It has at least one.
 type Node struct {
 	Chips []Chip
-	// Partial says that the node has more chips, which could not be identified.
-	Partial bool
+	// Missing is how many more chips the driver counts, which could not be identified.
+	Missing int
 }
 
 // Spec returns the node's product, which is that of its first chip.
@@ -52,21 +69,22 @@ func (n Node) Inventory() *pb.Inventory {
 	inventory := &pb.Inventory{
 		Product: spec.Product, NamePrefix: spec.Prefix, Resource: spec.Resource(), DriverType: spec.DriverType,
 		ChipModel: first.Model, BoardId: first.Board, AiCores: first.AICores,
-		HasNetwork: spec.Network, BootTimeoutSeconds: uint32(spec.BootTimeout.Seconds()), Partial: n.Partial,
-	}
-	// A virtual NPU shares its chip with tenants that we cannot see.
-	if slices.ContainsFunc(n.Chips, func(c Chip) bool { return n.specOf(c).Product != spec.Product || strings.Contains(c.Model, "vir") }) {
-		spec.scope = never
+		HasNetwork: spec.Network, BootTimeoutSeconds: uint32(spec.BootTimeout.Seconds()),
+		Partial: n.Missing > 0, MissingChips: uint32(n.Missing),
 	}
 	for _, c := range n.Chips {
 		chip := &pb.Chip{
 			Id: uint32(c.ID), Name: c.ID.Name(spec.Prefix), LogicId: c.Logic, CardId: c.Card, DeviceId: c.Device,
 			Ip: c.IP, SuperDeviceId: c.SuperDeviceID, NumaNode: c.NUMA,
+			Vnpus: uint32(max(c.VNPUs, 0)), VnpusUnknown: c.VNPUs == UnknownVNPUs,
 		}
 		if spec.Product == pb.Product_PRODUCT_A3 && c.Brother >= 0 {
 			chip.BrotherCardId = &c.Brother
 		}
 		group, target := spec.scope(n, c)
+		if chip.NoGroupCause = n.doubt(spec, c, group); chip.NoGroupCause != "" {
+			group = nil
+		}
 		for _, member := range group {
 			chip.ResetGroup = append(chip.ResetGroup, uint32(member.ID))
 		}
@@ -77,61 +95,26 @@ func (n Node) Inventory() *pb.Inventory {
 	return inventory
 }
 
-// scope gives the chips that go down with c, or none if that is not known, and the one to call the reset on.
-type scope func(n Node, c Chip) (group []Chip, target Chip)
-
-func (n Node) where(keep func(Chip) bool) []Chip {
-	return slices.DeleteFunc(slices.Clone(n.Chips), func(c Chip) bool { return !keep(c) })
-}
-
-// card returns all the chips of a card, or none if one of them is missing.
-func (n Node) card(id int32) []Chip {
-	chips := n.where(func(c Chip) bool { return c.Card == id })
-	if len(chips) == 0 || len(chips) != int(chips[0].OnCard) {
-		return nil
-	}
-	return chips
-}
-
-func never(_ Node, c Chip) ([]Chip, Chip) { return nil, c }
-
-func alone(_ Node, c Chip) ([]Chip, Chip) { return []Chip{c}, c }
-
-// wholeCard resets through device 0, since the driver refuses the other.
-func wholeCard(n Node, c Chip) ([]Chip, Chip) {
-	group := n.card(c.Card)
-	if i := slices.IndexFunc(group, func(m Chip) bool { return m.Device == 0 }); i >= 0 {
-		return group, group[i]
-	}
-	return nil, c
-}
-
-func blockOfFour(n Node, c Chip) ([]Chip, Chip) {
-	group := n.where(func(m Chip) bool { return m.Logic/4 == c.Logic/4 })
-	if n.Partial && len(group) < 4 {
-		return nil, c
-	}
-	return group, c
-}
-
-// hccs is the whole node, which the driver resets if any HCCS link is up. Inference boards have no such links.
-func hccs(n Node, c Chip) ([]Chip, Chip) {
+// doubt says why a chip, for which its product's scope gives this group, must not be reset. It is empty if it may.
+func (n Node) doubt(spec Spec, c Chip, group []Chip) string {
+	split := slices.IndexFunc(group, func(m Chip) bool { return m.VNPUs != 0 })
 	switch {
-	case slices.Contains([]uint32{0x28, 0x29, 0x33, 0x3C}, c.Board):
-		return alone(n, c)
-	case n.Partial:
-		return nil, c
+	case spec.Product == pb.Product_PRODUCT_UNSPECIFIED:
+		return "npuguard does not know this product"
+	case slices.ContainsFunc(n.Chips, func(m Chip) bool { return n.specOf(m).Product != spec.Product }):
+		return "the node mixes products"
+	case slices.ContainsFunc(n.Chips, Chip.virtual):
+		return "the node's chips are vNPUs, whose other tenants cannot be seen"
+	case split >= 0 && group[split].VNPUs > 0:
+		return group[split].ID.Name(spec.Prefix) + " is split into vNPUs, whose use cannot be told"
+	case split >= 0:
+		return "the driver does not say whether " + group[split].ID.Name(spec.Prefix) + " is split into vNPUs"
+	case len(group) > 0:
+		return ""
+	case spec.Product == pb.Product_PRODUCT_A3 && c.Brother == UnknownBrother:
+		return "the driver does not name the brother of its card"
+	case n.Missing > 0:
+		return fmt.Sprintf("only %d of %d chips answer, and one that does not may be in its group", len(n.Chips), len(n.Chips)+n.Missing)
 	}
-	return n.Chips, c
-}
-
-func cardAndBrother(n Node, c Chip) ([]Chip, Chip) {
-	own := n.card(c.Card)
-	if c.Brother == NoBrother || c.Brother == c.Card {
-		return own, c
-	}
-	if brother := n.card(c.Brother); own != nil && brother != nil {
-		return append(own, brother...), c
-	}
-	return nil, c
+	return "the driver does not list all of its group"
 }

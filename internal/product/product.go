@@ -3,8 +3,8 @@
 package product
 
 import (
-	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -26,9 +26,10 @@ type Spec struct {
 	// Network says that the chips have a network side.
 	Network bool
 
-	boards []uint32 // a match on any of these settles it
-	name   string   // else the chip's name must match this pattern
-	paired bool     // and, if set, every card must carry two chips
+	splits bool              // the chips can be split into vNPUs
+	boards []uint32          // a match on any of these settles it
+	name   func(string) bool // else the chip's name must pass this
+	paired bool              // and, if set, every card must carry two chips
 	scope  scope
 }
 
@@ -41,37 +42,57 @@ func All() []Spec {
 	return []Spec{{
 		Product: pb.Product_PRODUCT_A3, Title: "A3", Prefix: "Ascend910", DriverType: "Ascend910A3",
 		BootTimeout: 6 * time.Minute, Subscribes: true, Network: true,
-		boards: []uint32{0x81, 0x83, 0xB0, 0xB1, 0xB2, 0xB3, 0xB4, 0xD1, 0xD3}, scope: cardAndBrother,
+		boards: []uint32{0x81, 0x83, 0xB0, 0xB1, 0xB2, 0xB3, 0xB4, 0xD1, 0xD3}, splits: true, scope: cardAndBrother,
 	}, {
 		Product: pb.Product_PRODUCT_A5, Title: "A5", Prefix: "npu", DriverType: "Ascend910A5",
 		BootTimeout: 10 * time.Minute, Subscribes: true, Network: true,
-		name: `^Ascend950`, scope: alone,
+		name: startsWith("Ascend950"), scope: linkedCards,
 	}, {
 		Product: pb.Product_PRODUCT_300I_DUO, Title: "300I Duo", Prefix: "Ascend310P", DriverType: "Ascend310P",
 		BootTimeout: 3 * time.Minute,
-		name:        `^(310P|I2)`, paired: true, scope: wholeCard,
+		name:        startsWith("310P", "I2"), paired: true, splits: true, scope: wholeCard,
 	}, {
 		// Cards of one and of two chips may share a node, so this too goes by the card.
 		Product: pb.Product_PRODUCT_310P, Title: "310P", Prefix: "Ascend310P", DriverType: "Ascend310P",
 		BootTimeout: 3 * time.Minute,
-		name:        `^(310P|I2)`, scope: wholeCard,
+		name:        startsWith("310P", "I2"), splits: true, scope: wholeCard,
 	}, {
 		Product: pb.Product_PRODUCT_310B, Title: "310B", Prefix: "Ascend310", DriverType: "Ascend310B",
 		BootTimeout: 3 * time.Minute,
-		name:        `310B`, scope: alone,
+		name:        contains("310B"), scope: alone,
 	}, {
 		Product: pb.Product_PRODUCT_310, Title: "310", Prefix: "Ascend310", DriverType: "Ascend310",
 		BootTimeout: 3 * time.Minute,
-		name:        `310`, scope: alone,
+		name:        contains("310"), scope: sharedCard,
 	}, {
 		Product: pb.Product_PRODUCT_A2, Title: "A2", Prefix: "Ascend910", DriverType: "Ascend910B",
 		BootTimeout: 3 * time.Minute, Subscribes: true, Network: true,
-		name: `^(910B|A2G)[0-9]`, scope: hccs,
+		name: numbered("910B", "A2G"), splits: true, scope: hccs,
 	}, {
 		Product: pb.Product_PRODUCT_910, Title: "910", Prefix: "Ascend910", DriverType: "Ascend910",
 		BootTimeout: 3 * time.Minute, Subscribes: true, Network: true,
-		name: `^910`, scope: blockOfFour,
+		name: startsWith("910"), splits: true, scope: blockOfFour,
 	}}
+}
+
+func contains(part string) func(string) bool {
+	return func(name string) bool { return strings.Contains(name, part) }
+}
+
+func startsWith(prefixes ...string) func(string) bool {
+	return func(name string) bool {
+		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+	}
+}
+
+// numbered wants a digit after the prefix.
+func numbered(prefixes ...string) func(string) bool {
+	return func(name string) bool {
+		return slices.ContainsFunc(prefixes, func(prefix string) bool {
+			rest, found := strings.CutPrefix(name, prefix)
+			return found && rest != "" && '0' <= rest[0] && rest[0] <= '9'
+		})
+	}
 }
 
 // Of returns a product's row. One that is not known is watched, and never reset.
@@ -87,7 +108,7 @@ func Of(product pb.Product) Spec {
 // Detect returns the product of a chip. paired says that every card of its node carries two chips.
 func Detect(model string, board uint32, paired bool) Spec {
 	for _, spec := range All() {
-		if slices.Contains(spec.boards, board) || spec.name != "" && regexp.MustCompile(spec.name).MatchString(model) && (paired || !spec.paired) {
+		if slices.Contains(spec.boards, board) || spec.name != nil && spec.name(model) && (paired || !spec.paired) {
 			return spec
 		}
 	}

@@ -54,6 +54,11 @@ func TestGroupOfTheLastChip(t *testing.T) {
 	mixed := node("310P3", 0x97, 2, 2)
 	mixed.Chips = mixed.Chips[1:]
 	mixed.Chips[0].Device, mixed.Chips[0].OnCard = 0, 1
+	// Card 2 is out, and the logic ids have closed the gap.
+	short := node("910A", 0x20, 5, 1)
+	short.Chips = slices.Delete(short.Chips, 2, 3)
+	short.Chips[2].Logic, short.Chips[3].Logic = 2, 3
+	short.Chips[2], short.Chips[3] = short.Chips[3], short.Chips[2]
 	for name, c := range map[string]struct {
 		node product.Node
 		want string
@@ -63,10 +68,18 @@ func TestGroupOfTheLastChip(t *testing.T) {
 		"A2 with a high logic id": {
 			edit(node("910B4", 0x30, 3, 1), func(c *product.Chip) { c.Logic = 9 }), "[0 1 2] on 2",
 		},
-		"910 goes by logic id": {
+		"910 with an odd physical id": {
 			edit(node("910A", 0x20, 6, 1), func(c *product.Chip) { c.ID = 40 }), "[4 40] on 40",
 		},
-		"a Duo among single cards": {mixed, "[2 3] on 2"},
+		"910 with a card missing takes every numbering's block": {short, "[0 1 3 4] on 3"},
+		"310 goes by the card":             {node("310", 1, 2, 4), "[4 5 6 7] on 7"},
+		"A5 server":                        {edit(node("Ascend950PR", 0x28, 4, 1), func(c *product.Chip) { c.Mainboard = new(uint32(0x20)) }), "[3] on 3"},
+		"Atlas 350 of one chip":            {edit(node("Ascend950PR", 0x28, 4, 1), func(c *product.Chip) { c.Mainboard = new(uint32(0x68)) }), "[3] on 3"},
+		"Atlas 350 of two":                 {edit(node("Ascend950PR", 0x28, 4, 1), func(c *product.Chip) { c.Mainboard = new(uint32(0x6B)) }), "[0 1 2 3] on 3"},
+		"A5 that does not say which it is": {node("Ascend950PR", 0x28, 4, 1), "[0 1 2 3] on 3"},
+		"a split chip":                     {edit(node("310P3", 0x64, 2, 1), func(c *product.Chip) { c.VNPUs = 2 }), "[] on 1"},
+		"a chip that may be split":         {edit(node("310P3", 0x64, 2, 1), func(c *product.Chip) { c.VNPUs = product.UnknownVNPUs }), "[] on 1"},
+		"a Duo among single cards":         {mixed, "[2 3] on 2"},
 		"A3 whose brother is not known": {
 			edit(node("Ascend910", 0xB0, 8, 2), func(c *product.Chip) { c.Brother = product.UnknownBrother }), "[] on 15",
 		},
@@ -77,6 +90,9 @@ func TestGroupOfTheLastChip(t *testing.T) {
 		last := chips[len(chips)-1]
 		if have := fmt.Sprint(last.GetResetGroup(), " on ", last.GetResetTarget()); have != c.want {
 			t.Errorf("%s: the group is %s, want %s", name, have, c.want)
+		}
+		if (len(last.GetResetGroup()) == 0) != (last.GetNoGroupCause() != "") {
+			t.Errorf("%s: the cause is %q", name, last.GetNoGroupCause())
 		}
 	}
 }
@@ -89,7 +105,7 @@ func TestAMissingChipNeverShrinksAGroup(t *testing.T) {
 			node("910B2", 0x50, 16, 1), node("Ascend910", 0xB0, 8, 2), node("Ascend950PR", 0x28, 8, 1),
 		}).Draw(t, "node")
 		shuffled := rapid.Permutation(whole.Chips).Draw(t, "order")
-		part := product.Node{Chips: shuffled[:rapid.IntRange(1, len(shuffled)-1).Draw(t, "left")], Partial: true}
+		part := product.Node{Chips: shuffled[:rapid.IntRange(1, len(shuffled)-1).Draw(t, "left")], Missing: 1}
 		for _, chip := range part.Inventory().GetChips() {
 			want := whole.Inventory().GetChips()[chip.GetId()]
 			if !slices.Contains(want.GetResetGroup(), chip.GetId()) || !slices.Contains(want.GetResetGroup(), want.GetResetTarget()) {

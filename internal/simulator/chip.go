@@ -3,6 +3,7 @@ package simulator
 import (
 	"fmt"
 	"math"
+	"net/netip"
 	"slices"
 
 	"github.com/npuguard/npuguard/internal/driver/call"
@@ -10,10 +11,11 @@ import (
 	"github.com/npuguard/npuguard/internal/stamp"
 )
 
-// Limits on what a chip can be made to do. The first two are the driver's own.
+// Limits on what a chip can be made to do. The first three are the driver's own.
 const (
 	MaxCodes     = 128
 	MaxProcesses = 64
+	MaxVNPUs     = 32
 	MaxBurst     = 100_000
 )
 
@@ -49,6 +51,9 @@ type chip struct {
 	faults    []fault
 	lingering []fault // recovered, and still listed until their time
 	pids      []int32
+	openers   []int32 // have the device file open, and hold no memory
+	vnpus     int
+	address   netip.Addr
 	resetting bool    // from a reset call until its boot has ended, well or badly
 	pending   Outcome // of the reset that the next boot completes; empty if there was none
 }
@@ -153,6 +158,33 @@ func (s *Simulator) SetProcesses(id npu.ChipID, pids ...int32) error {
 	return s.onChip(id, func(c *chip) error { c.pids = slices.Clone(pids); return nil })
 }
 
+// SetOpeners says which processes have the chip's device file open and hold no memory. The library does not list them.
+func (s *Simulator) SetOpeners(id npu.ChipID, pids ...int32) error {
+	if len(pids) > MaxProcesses {
+		return fmt.Errorf("a chip has at most %d such processes, not %d", MaxProcesses, len(pids))
+	}
+	return s.onChip(id, func(c *chip) error { c.openers = slices.Clone(pids); return nil })
+}
+
+// Split splits the chip into that many vNPUs. With 0 it is whole.
+func (s *Simulator) Split(id npu.ChipID, vnpus int) error {
+	switch {
+	case !s.splits():
+		return fmt.Errorf("%s chips have no vNPUs", s.config.Hardware)
+	case vnpus < 0 || vnpus > MaxVNPUs:
+		return fmt.Errorf("a chip has 0 to %d vNPUs, not %d", MaxVNPUs, vnpus)
+	}
+	return s.onChip(id, func(c *chip) error { c.vnpus = vnpus; return nil })
+}
+
+// SetAddress changes the IPv4 address of the chip's RoCE port.
+func (s *Simulator) SetAddress(id npu.ChipID, address netip.Addr) error {
+	if !address.Is4() {
+		return fmt.Errorf("%s is not an IPv4 address", address)
+	}
+	return s.onChip(id, func(c *chip) error { c.address = address; return nil })
+}
+
 // SetLink brings the RoCE link up or down, which the probe, the events and the code list all show.
 func (s *Simulator) SetLink(id npu.ChipID, up bool) error {
 	switch {
@@ -201,9 +233,14 @@ func oneOf[T ~string](value T, choices ...T) error {
 	return nil
 }
 
+// shown returns the active faults that the chip's health and code list tell of.
+func (s *Simulator) shown(c *chip) []fault {
+	return slices.DeleteFunc(slices.Clone(c.faults), func(f fault) bool { return s.driver.UnlistedLinks && f.code == npu.CodeLinkDown })
+}
+
 // listed returns the chip's code list.
 func (s *Simulator) listed(c *chip) (codes []int64) {
-	for _, f := range c.faults {
+	for _, f := range s.shown(c) {
 		codes = append(codes, int64(f.code))
 	}
 	for _, f := range c.lingering {

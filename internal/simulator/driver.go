@@ -23,6 +23,8 @@ type Driver struct {
 
 	// LoseEvents discards events, so that only polling finds faults.
 	LoseEvents bool `json:"loseEvents"`
+	// UnlistedLinks keeps a link that is down out of the code list and the chip's health.
+	UnlistedLinks bool `json:"unlistedLinks"`
 	// ListLag is how long a code stays listed after its recovery.
 	ListLag time.Duration `json:"listLag"`
 	// Epoch1970 stamps events with a clock that was never set.
@@ -95,9 +97,12 @@ type Trouble struct {
 // maxTroubles is far more than any test needs at once.
 const maxTroubles = 1000
 
+// Breakable lists the calls that a [Trouble] may name.
+func Breakable() []call.Func { return append(call.Funcs(), call.Port, call.Openers) }
+
 // Break adds a trouble. The first that matches a call strikes it.
 func (s *Simulator) Break(t Trouble) error {
-	err := cmp.Or(oneOf(t.Effect, Fail, Hang, Crash), oneOf(cmp.Or(t.Func, call.Init), call.Funcs()...))
+	err := cmp.Or(oneOf(t.Effect, Fail, Hang, Crash), oneOf(cmp.Or(t.Func, call.Init), Breakable()...))
 	for _, id := range t.Chips {
 		err = cmp.Or(err, s.onChip(id, func(*chip) error { return nil }))
 	}
@@ -142,7 +147,7 @@ func (s *Simulator) strike(f call.Func, c *chip) Trouble {
 // supports reports whether this hardware and driver have the function.
 func (s *Simulator) supports(r call.Request) bool {
 	hardware, old := s.config.Hardware, s.config.OldDriver
-	if r.V2 != (hardware == A5) || r.V2 && old {
+	if r.V2 != s.build.v2 || r.V2 && old {
 		return false
 	}
 	switch r.Func {
@@ -150,15 +155,17 @@ func (s *Simulator) supports(r call.Request) bool {
 		return hardware != Ascend310
 	case call.Network:
 		return s.build.roce
-	case call.Address:
+	case call.Address, call.Port:
 		return s.build.roce && !r.V2
 	case call.LogicID:
 		return !r.V2
+	case call.VNPUs:
+		return s.splits()
 	case call.SuperPod:
 		return s.build.superPod
 	case call.Memory:
 		return s.build.memoryGiB > 0 && !old
-	case call.Version, call.PCIAddress:
+	case call.Version, call.PCIAddress, call.MainboardID:
 		return !old
 	case call.Brother:
 		return (hardware == A3 || hardware == A3NoBrother) && !old
@@ -171,6 +178,11 @@ func (s *Simulator) supports(r call.Request) bool {
 	}
 }
 
+// splits reports whether the chips can be split into vNPUs.
+func (s *Simulator) splits() bool {
+	return !s.build.v2 && !slices.Contains([]Hardware{Ascend310, Ascend310B, Unknown}, s.config.Hardware)
+}
+
 // permits reports whether the callers' privilege allows the function.
 func (s *Simulator) permits(r call.Request) bool {
 	inBand := r.Func == call.Reset && r.Arg == call.InBand
@@ -180,9 +192,9 @@ func (s *Simulator) permits(r call.Request) bool {
 		return (!inBand || s.config.Hardware != A2Cards) && (!outOfBand || s.build.superPod)
 	case PlainContainer:
 		early := slices.Contains([]Hardware{Ascend310, Ascend310B, Ascend310P, Duo, Ascend910}, s.config.Hardware)
-		return (!inBand || early) && !outOfBand && r.Func != call.BootStatus && r.Func != call.Brother
+		return (!inBand || early) && !outOfBand && r.Func != call.BootStatus && r.Func != call.Brother && r.Func != call.Openers
 	case NonRoot:
-		return !inBand && !outOfBand && r.Func != call.BootStatus
+		return !inBand && !outOfBand && r.Func != call.BootStatus && r.Func != call.Openers
 	default:
 		return true
 	}

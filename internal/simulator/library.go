@@ -87,6 +87,13 @@ func failed(status call.Status) call.Result { return call.Result{Status: status}
 
 func values(v ...int64) call.Result { return call.Result{Values: v} }
 
+func wide[T byte | int32](narrow []T) (v []int64) {
+	for _, n := range narrow {
+		v = append(v, int64(n))
+	}
+	return v
+}
+
 // admit makes the checks that all calls share.
 func (s *Simulator) admit(p *session, r call.Request, c *chip) call.Status {
 	switch {
@@ -102,7 +109,7 @@ func (s *Simulator) admit(p *session, r call.Request, c *chip) call.Status {
 		return call.OK
 	case c == nil:
 		return call.BadParameter
-	case r.Func.Disrupts(), r.Func == call.BMCState, r.Func == call.PhysicalID && !r.V2:
+	case r.Func.Disrupts(), r.Func == call.BMCState, r.Func == call.Openers, r.Func == call.PhysicalID && !r.V2:
 		return call.OK // these do not need the card to be listed
 	case !p.listed[c.card]:
 		return call.BadParameter
@@ -167,6 +174,8 @@ func (s *Simulator) askChip(p *session, r call.Request, c *chip) call.Result {
 	switch {
 	case r.Func == call.LogicID:
 		return values(int64(c.logic))
+	case r.Func == call.Openers:
+		return values(wide(slices.Concat(c.pids, c.openers))...)
 	case r.Func == call.BMCState && s.driver.BMCDown:
 		return values(0)
 	case r.Func == call.BMCState:
@@ -214,12 +223,19 @@ func (s *Simulator) askRunningChip(r call.Request, c *chip) (result call.Result)
 		if r.Arg != call.IPv4 {
 			return failed(call.NotSet)
 		}
-		return values(192, 0, 2, 10+int64(c.id), 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0)
+		return values(wide(append(c.address.AsSlice(), make([]byte, 12)...))...)
+	case call.VNPUs:
+		return values(int64(c.vnpus))
+	case call.Port:
+		if c.find(npu.CodeLinkDown) >= 0 {
+			return values(0)
+		}
+		return values(1)
 	case call.Brother:
 		return values(int64(s.brother(c)))
 	case call.Health:
 		var worst uint8
-		for _, f := range c.faults {
+		for _, f := range s.shown(c) {
 			worst = max(worst, severity(f.code))
 		}
 		return values(int64(worst))
@@ -235,10 +251,7 @@ func (s *Simulator) askRunningChip(r call.Request, c *chip) (result call.Result)
 		if s.driver.Privilege == PlainContainer {
 			return result // it sees only its own
 		}
-		for _, pid := range c.pids {
-			result.Values = append(result.Values, int64(pid))
-		}
-		return result
+		return values(wide(c.pids)...)
 	default:
 		return s.askUnbound(r, c)
 	}

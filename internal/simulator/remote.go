@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/netip"
 
 	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/simulator/simsocket"
@@ -21,6 +22,9 @@ const (
 	DoClear           Verb = "clear"
 	DoBurst           Verb = "burst"
 	DoSetProcesses    Verb = "processes"
+	DoSetOpeners      Verb = "openers"
+	DoSplit           Verb = "split"
+	DoSetAddress      Verb = "address"
 	DoLose            Verb = "lose"
 	DoRestore         Verb = "restore"
 	DoBreak           Verb = "break"
@@ -36,6 +40,7 @@ type Command struct {
 	Code    npu.Code
 	Count   int
 	PIDs    []int32
+	Address netip.Addr
 	Loss    Loss
 	Trouble Trouble
 	Driver  Driver
@@ -97,6 +102,12 @@ func (s *Simulator) apply(c Command) error {
 		return s.Burst(c.Chip, c.Code, c.Count)
 	case DoSetProcesses:
 		return s.SetProcesses(c.Chip, c.PIDs...)
+	case DoSetOpeners:
+		return s.SetOpeners(c.Chip, c.PIDs...)
+	case DoSplit:
+		return s.Split(c.Chip, c.Count)
+	case DoSetAddress:
+		return s.SetAddress(c.Chip, c.Address)
 	case DoLose:
 		return s.Lose(c.Chip, c.Loss)
 	case DoRestore:

@@ -55,7 +55,7 @@ func (s *Simulator) pass(at Point) bool {
 	return s.await(s.ctx, func() bool { return !s.held[at] }) == nil
 }
 
-func busy(c *chip) bool { return len(c.pids) > 0 }
+func busy(c *chip) bool { return len(c.pids)+len(c.openers)+c.vnpus > 0 }
 
 func resetting(c *chip) bool { return c.resetting }
 

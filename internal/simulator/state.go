@@ -40,6 +40,8 @@ type Chip struct {
 	Loss      Loss       `json:"loss,omitempty"`
 	Codes     []string   `json:"codes"` // the active faults, in hex
 	Processes []int32    `json:"processes"`
+	Openers   []int32    `json:"openers,omitempty"` // the processes that hold no memory
+	VNPUs     int        `json:"vnpus,omitempty"`
 }
 
 // Reset is one reset call.
@@ -51,7 +53,7 @@ type Reset struct {
 	Status    call.Status   `json:"status"`
 	// Down is the chips that it took down; none if it was refused or had no effect.
 	Down []npu.ChipID `json:"down"`
-	// Busy says that a process held a chip in its scope, and Overlapped that one was
+	// Busy says that a process or a vNPU held a chip in its scope, and Overlapped that one was
 	// still being reset. Either has it refused, and is the caller's mistake.
 	Busy       bool `json:"busy"`
 	Overlapped bool `json:"overlapped"`
@@ -118,7 +120,7 @@ func (s *Simulator) state() State {
 	for _, c := range s.chips {
 		chip := Chip{
 			ID: c.id, LogicID: c.logic, Card: c.card, Device: c.device, Phase: c.phase, Loss: c.loss,
-			Codes: []string{}, Processes: append([]int32{}, c.pids...),
+			Codes: []string{}, Processes: append([]int32{}, c.pids...), Openers: slices.Clone(c.openers), VNPUs: c.vnpus,
 		}
 		for _, f := range c.faults {
 			chip.Codes = append(chip.Codes, f.code.String())

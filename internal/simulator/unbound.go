@@ -14,7 +14,6 @@ const (
 	cardOf       call.Func = "card-of"       // Device is a logic id; the card and device ids
 	logicOf      call.Func = "logic-of"      // Device is a physical id; the logic id
 	deviceType   call.Func = "device-type"   // 0, for an NPU
-	mainboardID  call.Func = "mainboard-id"  // the mainboard id
 	productType  call.Func = "product-type"  // the card's name as Text
 	workMode     call.Func = "work-mode"     // 1, for SMP
 	faultEvent   call.Func = "fault-event"   // the logic id whose events the caller may wait for
@@ -23,7 +22,7 @@ const (
 
 func (s *Simulator) askUnbound(r call.Request, c *chip) (result call.Result) {
 	hardware := s.config.Hardware
-	mainboard, hasMainboard := map[Hardware]int64{A2: 0, A2x16: 0, A2Cards: 0, A3: 0x18, A3NoBrother: 0x1C, A5: 0x20}[hardware]
+	mainboard, hasMainboard := map[Hardware]int64{A2: 0, A2x16: 0, A2Cards: 0, A3: 0x18, A3NoBrother: 0x1C, A5: 0x20, Atlas350: 0x6C}[hardware]
 	name := map[Hardware]string{Ascend310: "Atlas 300I", Ascend310B: "Atlas 200I A2", Ascend310P: "Atlas 300I Pro", Duo: "Atlas 300I Duo"}[hardware]
 	switch {
 	case r.Func == cardOf:
@@ -32,7 +31,7 @@ func (s *Simulator) askUnbound(r call.Request, c *chip) (result call.Result) {
 		return values(int64(c.logic))
 	case r.Func == deviceType:
 		return values(0)
-	case r.Func == mainboardID && hasMainboard:
+	case r.Func == call.MainboardID && hasMainboard:
 		return values(mainboard)
 	case r.Func == productType && name != "":
 		return call.Result{Text: name}

@@ -131,35 +131,70 @@ func TestEventsPassAHangingQuery(t *testing.T) {
 	}
 }
 
-func TestSubscriptionIsRenewedBetweenTwoHangs(t *testing.T) {
+func TestAFirstHangDelaysNoOtherChipsPoll(t *testing.T) {
 	n := newNode(t, simulator.A2)
-	n.worker.QueryLimit = 3 * time.Second
+	n.worker.Patience = 200 * time.Millisecond
 	n.start()
-	n.inTime("the start", func() bool { return len(n.readings(4)) > 0 && n.blindTo()() })
-	n.reread() // all chips now fall due together, in the order of their ids
-	n.must(n.sim.Break(simulator.Trouble{Effect: simulator.Hang, Func: call.Health, Chips: []npu.ChipID{3, 4}, Times: 2}))
-	before := len(n.sim.Calls())
-	n.advance(time.Minute)
-	var calls []simulator.Call
-	second := -1
-	bustest.Eventually(t, "the second hang", func() bool {
-		calls = n.sim.Calls()[before:]
-		second = slices.IndexFunc(calls, func(c simulator.Call) bool { return c.Func == call.Health && *c.Chip == 4 })
-		return second >= 0
-	})
-	if !slices.ContainsFunc(calls[:second], func(c simulator.Call) bool { return c.Func == call.Subscribe }) {
-		t.Error("the second chip was asked with no subscription standing")
+	n.AwaitReady(role.Detector)
+	n.must(n.sim.Break(simulator.Trouble{Effect: simulator.Hang, Func: call.Health, Chips: []npu.ChipID{2, 3}}))
+	n.must(n.sim.SetDriver(simulator.Driver{LoseEvents: true}), n.sim.Raise(4, codeB))
+	n.advance(detector.DefaultPoll)
+	n.expect("4 80C98009 OCCUR POLL")
+	n.expectActive(5)
+	bustest.Eventually(t, "both queries to be hanging still", func() bool { return n.sim.State().Hung == 2 })
+	if !n.blindTo()() {
+		t.Errorf("the poll came only after the limit: %v", n.blindness())
 	}
 }
 
-func TestCrashedWorkerIsReplacedAndCatchesUp(t *testing.T) {
+// The worker's own limits are far off, so only the detector's can make these chips blind.
+func TestEveryChipIsBlindWhileTheWholeDriverHangs(t *testing.T) {
+	n := newNode(t, simulator.A2)
+	n.config.AnswerLimit = 2 * time.Second
+	n.start()
+	n.inTime("the start", func() bool {
+		return len(n.readings(7)) > 0 && n.blindTo()() && n.sim.State().Subscribers == 1
+	})
+	n.must(n.sim.Break(simulator.Trouble{Effect: simulator.Hang}))
+	n.inTime("blindness", func() bool { return n.blindness().GetDriver() != "" || n.blindTo(0, 1, 2, 3, 4, 5, 6, 7)() })
+	if unread := n.reread(); len(unread) != 8 {
+		t.Errorf("only %v are unread", unread)
+	}
+	n.must(n.sim.Raise(3, codeA))
+	n.expect("3 80E18005 OCCUR SUBSCRIPTION")
+	n.sim.Mend()
+	n.inTime("sight", n.blindTo())
+}
+
+func TestADriverThatHangsFromTheStartIsBlindness(t *testing.T) {
+	n := newNode(t, simulator.A2)
+	n.config.AnswerLimit = 500 * time.Millisecond
+	n.must(n.sim.Break(simulator.Trouble{Effect: simulator.Hang}))
+	n.start()
+	n.awaitWaitingFor("the driver has not answered for 1s")
+	n.sim.Mend()
+	n.inTime("sight", func() bool { return n.blindTo()() && len(n.readings(7)) > 0 })
+}
+
+func TestNoNoticeIsLostToAQueryThatCrashes(t *testing.T) {
 	n := readyNode(t, simulator.A2)
-	n.must(n.sim.SetDriver(simulator.Driver{LoseEvents: true}), n.sim.Raise(1, codeA), n.sim.SetDriver(simulator.Driver{}))
-	n.must(n.sim.Break(simulator.Trouble{Effect: simulator.Crash, Times: 1}))
+	n.must(n.sim.Break(simulator.Trouble{Effect: simulator.Crash, Times: 1}), n.sim.Break(simulator.Trouble{Effect: simulator.Hang, Func: call.Init}))
 	n.reread(2)
+	n.must(n.sim.Notice(1, codeA)) // while no new worker can start
+	n.expect("1 80E18005 NOTICE SUBSCRIPTION")
+	n.sim.Mend()
+	n.inTime("sight", n.blindTo())
+}
+
+func TestALostSubscriptionIsMadeAgainAndCatchesUp(t *testing.T) {
+	n := newNode(t, simulator.A2)
+	var chips *worker.Driver
+	n.wrap = func(d detector.Driver) detector.Driver { chips = d.(*worker.Driver); return d }
+	n.start()
+	n.AwaitReady(role.Detector)
+	n.must(n.sim.SetDriver(simulator.Driver{LoseEvents: true}), n.sim.Raise(1, codeA), n.sim.SetDriver(simulator.Driver{}), chips.Close())
 	n.expect("1 80E18005 OCCUR CATCH_UP")
 	bustest.Eventually(t, "the subscription", func() bool { return n.sim.State().Subscribers == 1 })
 	n.must(n.sim.Clear(1, codeA))
 	n.expect("1 80E18005 OCCUR CATCH_UP", "1 80E18005 RECOVER SUBSCRIPTION")
-	n.inTime("sight", n.blindTo())
 }

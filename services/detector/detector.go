@@ -32,9 +32,13 @@ const (
 // Each method is as in [driver.Driver], and must give up by itself on a call that hangs.
 type Driver interface {
 	Inventory(ctx context.Context) (*pb.Inventory, error)
+	// Refresh gives the inventory with the chips' addresses and vNPUs read again, at little cost.
+	Refresh(ctx context.Context) (*pb.Inventory, error)
 	Watch(ctx context.Context, ready func(), handle func(driver.Event)) error
 	Health(ctx context.Context, chip npu.ChipID) (driver.Health, error)
 	Codes(ctx context.Context, chip npu.ChipID) ([]npu.Code, error)
+	// PortUp reports whether the chip's RoCE port has a link.
+	PortUp(ctx context.Context, chip npu.ChipID) (bool, error)
 	// LinkUp gives the result of the chip's network probe.
 	LinkUp(ctx context.Context, chip npu.ChipID) (bool, error)
 	// AllUBoEPortsDown reports whether an A5 chip has lost every UBoE port.
@@ -46,6 +50,8 @@ type Config struct {
 	Driver Driver
 	// Poll is the time between two looks at a chip; 0 means [DefaultPoll].
 	Poll time.Duration
+	// AnswerLimit is how long a look may take, in real time, before its chip is blind; 0 means 10 s.
+	AnswerLimit time.Duration
 	// LinkProbe takes a failing network probe for a link that is down. The probe
 	// fails on a sound link too unless it was given an address to reach.
 	LinkProbe bool
@@ -61,7 +67,7 @@ func CheckPoll(poll time.Duration) error {
 
 // Run runs the detector until the context ends. No failure of the driver stops it.
 func Run(ctx context.Context, opts shell.Options, cfg Config) error {
-	cfg.Poll = cmp.Or(cfg.Poll, DefaultPoll)
+	cfg.Poll, cfg.AnswerLimit = cmp.Or(cfg.Poll, DefaultPoll), cmp.Or(cfg.AnswerLimit, defaultAnswerLimit)
 	if err := CheckPoll(cfg.Poll); err != nil {
 		return shell.BadStart(err)
 	}
@@ -69,7 +75,7 @@ func Run(ctx context.Context, opts shell.Options, cfg Config) error {
 		s := &service{
 			sh: sh, cfg: cfg, saved: saved.GetDetector(),
 			tracker: core.New(core.Config{Poll: cfg.Poll, Seed: sh.Epoch + rand.Text()}, saved.GetDetector()),
-			news:    wake.New(), tasks: wake.New(), turn: make(chan struct{}, 1), started: make(chan struct{}),
+			news:    wake.New(), tasks: wake.New(), requests: map[npu.ChipID][]request{}, started: make(chan struct{}),
 		}
 		sh.Go(s.poll)
 		sh.Go(s.publish)

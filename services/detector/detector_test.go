@@ -3,6 +3,7 @@ package detector_test
 import (
 	"context"
 	"errors"
+	"net/netip"
 	"slices"
 	"strings"
 	"testing"
@@ -112,6 +113,49 @@ func TestLostEventsAreFoundByPolling(t *testing.T) {
 	n.must(n.sim.Clear(2, codeA))
 	n.inTime("the recovery", n.heard(2))
 	n.expect("2 80E18005 OCCUR POLL", "2 80E18005 RECOVER POLL")
+	if level := codeA.Level(nil, n.events()[0].GetSeverity()); level != pb.Level_LEVEL_SEPARATE_NPU {
+		t.Errorf("in no list, on a chip whose health is major, the code is at %v", level)
+	}
+}
+
+func TestALinkThatNoListShowsIsFoundAtTheStartAndOutlivesARestart(t *testing.T) {
+	n := newNode(t, simulator.A2)
+	n.must(n.sim.SetDriver(simulator.Driver{UnlistedLinks: true, LoseEvents: true}), n.sim.SetLink(1, false))
+	n.start()
+	n.AwaitReady(role.Detector)
+	n.expect("1 81078603 OCCUR CATCH_UP")
+	n.stop()
+	n.must(n.sim.Break(simulator.Trouble{Effect: simulator.Fail, Func: call.Port}))
+	n.start()
+	n.AwaitReady(role.Detector)
+	n.expectActive(1, npu.CodeLinkDown)
+	n.sim.Mend()
+	n.must(n.sim.SetLink(1, true))
+	n.expectActive(1)
+	n.expect("1 81078603 OCCUR CATCH_UP", "1 81078603 RECOVER POLL")
+}
+
+func TestAnAddressIsAskedForAgainSoonAndAChangeIsSeenWithinAMinute(t *testing.T) {
+	n := newNode(t, simulator.A3)
+	n.must(n.sim.Break(simulator.Trouble{Effect: simulator.Fail, Func: call.Address, Chips: []npu.ChipID{3}}))
+	n.start()
+	n.AwaitReady(role.Detector)
+	await := func(within time.Duration, want string) {
+		n.advance(within)
+		bustest.Eventually(t, want, func() bool {
+			return slices.ContainsFunc(n.Snapshot(role.Detector).GetDetector().GetInventory().GetChips(), func(c *pb.Chip) bool { return c.GetId() == 3 && c.GetIp() == want })
+		})
+	}
+	n.sim.Mend()
+	await(5*time.Second, "192.0.2.13")
+	for i := range byte(4) {
+		address := netip.AddrFrom4([4]byte{192, 0, 2, 100 + i})
+		n.must(n.sim.SetAddress(3, address))
+		await(30*time.Second, address.String())
+	}
+	if inits := slices.DeleteFunc(n.sim.Calls(), func(c simulator.Call) bool { return c.Func != call.Init }); len(inits) > 2 {
+		t.Errorf("that took %d inits", len(inits))
+	}
 }
 
 func TestRestartCountsNothingTwice(t *testing.T) {

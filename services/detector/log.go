@@ -17,6 +17,9 @@ func (s *service) log(r core.Report) {
 	name := func(chip uint32) string { return npu.ChipID(chip).Name(r.State.GetInventory().GetNamePrefix()) }
 	if inv := r.Inventory; inv != nil {
 		log.Info("inventory", "product", inv.GetProduct(), "model", inv.GetChipModel(), "chips", len(inv.GetChips()), "partial", inv.GetPartial())
+		if missing := inv.GetMissingChips(); missing > 0 {
+			log.Warn("the driver counts chips that do not answer", "missing", missing, "overdue", inv.GetMissingOverdue())
+		}
 	}
 	if b := r.Blindness; b != nil {
 		was := s.saved.GetBlindness()

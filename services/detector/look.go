@@ -3,76 +3,83 @@ package detector
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/npuguard/npuguard/internal/driver"
 	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/services/detector/core"
 )
 
-// lossNotice is how long the driver may take to report that a hang has cost the subscription.
-const lossNotice = 3 * time.Second
-
-// look asks the driver about one chip, and reports whether it answered.
-func (s *service) look(ctx context.Context, chip npu.ChipID, reading bool) (answered bool) {
-	if !s.takeTurn(ctx) {
-		return false
-	}
-	defer s.endTurn()
-	var glance bool
+// beginLook has the driver asked about one chip, and answers the requests that wait for that.
+func (s *service) beginLook(ctx context.Context, chip npu.ChipID) {
+	var (
+		requests      []request
+		begun, glance bool
+		wait          = s.patience()
+	)
 	s.track(func(t *core.Tracker) {
-		answered = t.BeginLook(chip, reading, s.sh.Clock.Now())
-		glance = answered && t.Glance(chip) && !s.cfg.LinkProbe
+		if t.Hangs(chip) {
+			wait = 0
+		}
+		if begun = t.BeginLook(chip, len(s.requests[chip]) > 0, s.sh.Clock.Now()); begun {
+			requests, glance = s.requests[chip], t.Glance(chip) && !s.cfg.LinkProbe
+			delete(s.requests, chip)
+		}
 	})
-	if !answered {
-		return false
+	if !begun {
+		return
 	}
+	s.run(ctx, task{
+		work: func(ctx context.Context) { answer(requests, s.look(ctx, chip, glance)) }, wait: wait, limit: s.cfg.AnswerLimit,
+		overdue: func(cause error) {
+			s.track(func(t *core.Tracker) { t.LookOverdue(chip, cause) })
+			answer(requests, false)
+		},
+	})
+}
+
+// look reports whether the driver answered.
+func (s *service) look(ctx context.Context, chip npu.ChipID, glance bool) bool {
 	look, err := s.ask(ctx, chip, glance)
 	if ctx.Err() != nil {
 		return false
 	}
-	hung := errors.Is(err, context.DeadlineExceeded)
 	s.track(func(t *core.Tracker) {
 		if err != nil {
-			t.LookFailed(chip, err, hung, s.sh.Clock.Now())
+			t.LookFailed(chip, err, errors.Is(err, context.DeadlineExceeded), s.sh.Clock.Now())
 		} else {
 			t.Looked(chip, look, s.sh.Clock.Now())
 		}
-		if hung || t.HasEvents() {
+		if t.HasEvents() {
 			s.news.Raise()
 		}
 	})
-	if hung && !errors.Is(err, driver.ErrStillHangs) && s.unsubscribed != nil {
-		// The subscription must be made again before the next look, which may hang too.
-		select {
-		case <-s.unsubscribed:
-		case <-time.After(lossNotice):
-		case <-ctx.Done():
-		}
-	}
 	return err == nil
 }
 
-func (s *service) ask(ctx context.Context, chip npu.ChipID, glance bool) (core.Look, error) {
+func (s *service) ask(ctx context.Context, chip npu.ChipID, glance bool) (look core.Look, _ error) {
 	health, err := s.cfg.Driver.Health(ctx, chip)
-	look := core.Look{Critical: health == driver.Critical}
 	if err == nil && (!glance || health != driver.Healthy) {
-		if look.Codes, err = s.cfg.Driver.Codes(ctx, chip); err == nil {
+		look.Codes, err = s.cfg.Driver.Codes(ctx, chip)
+		if err == nil && len(look.Codes) > 0 && health == driver.Healthy {
+			health, err = s.cfg.Driver.Health(ctx, chip) // the fault may have come between the two calls
+		}
+		if err == nil {
 			look.AllUBoEDown = s.allUBoEDown(ctx, chip, look.Codes)
-			look.LinkDown, err = s.linkDown(ctx, chip, look.Codes)
+			err = s.askLink(ctx, chip, &look)
 		}
 		if err != nil && !errors.Is(err, context.DeadlineExceeded) {
 			// Only the health call can tell a chip that has just dropped from one that will not answer.
 			if _, again := s.cfg.Driver.Health(ctx, chip); errors.Is(again, driver.ErrDropped) {
 				err = again
-			} else if look.Critical && s.heartbeatLost(chip) {
-				return core.Look{Critical: true, Codes: []npu.Code{npu.CodeDropped}}, nil
+			} else if health == driver.Critical && s.heartbeatLost(chip) {
+				look, err = core.Look{Codes: []npu.Code{npu.CodeDropped}}, nil
 			}
 		}
 	}
 	if errors.Is(err, driver.ErrDropped) {
 		return core.Look{OffBus: true}, nil
 	}
+	look.Health = health.Severity()
 	return look, err
 }
 
@@ -81,17 +88,33 @@ func (s *service) heartbeatLost(chip npu.ChipID) (lost bool) {
 	return lost
 }
 
-func (s *service) linkDown(ctx context.Context, chip npu.ChipID, codes []npu.Code) (bool, error) {
-	var probe bool
-	s.track(func(t *core.Tracker) { probe = t.HasNetwork() && (s.cfg.LinkProbe || t.LinkInDoubt(chip, codes)) })
-	if !probe {
-		return false, nil
+// askLink goes by the port where it can, and else by the network probe.
+func (s *service) askLink(ctx context.Context, chip npu.ChipID, look *core.Look) error {
+	var port, doubt, always bool
+	s.track(func(t *core.Tracker) {
+		port, doubt, always = t.PortInDoubt(chip, look.Codes), t.LinkInDoubt(chip, look.Codes), t.HasNetwork() && s.cfg.LinkProbe
+	})
+	if port {
+		switch up, err := s.cfg.Driver.PortUp(ctx, chip); {
+		case err == nil && !up:
+			look.LinkDown = true
+			return nil
+		case err == nil:
+			doubt = false
+		case !errors.Is(err, driver.ErrUnsupported):
+			s.sh.Log.Debug("cannot tell whether the port has a link", "chip", chip, "error", err)
+			look.PortUnknown, look.LinkDown = true, doubt
+		}
+	}
+	if !doubt && !always {
+		return nil
 	}
 	up, err := s.cfg.Driver.LinkUp(ctx, chip)
 	if errors.Is(err, driver.ErrUnsupported) {
-		return false, nil
+		return nil
 	}
-	return err == nil && !up, err
+	look.LinkDown = err == nil && !up
+	return err
 }
 
 // allUBoEDown gives nil rather than blind the chip, whose other faults can still be seen.

@@ -57,6 +57,7 @@ func newNode(t *testing.T, hardware simulator.Hardware) *node {
 		n.sim.Close()
 	})
 	n.worker = worker.Config{Kind: worker.Sim, StateDir: n.Dir, QueryLimit: bustest.Patience}
+	n.config.AnswerLimit = bustest.Patience
 	return n
 }
 

@@ -17,7 +17,7 @@ import (
 // to share a message. With a slow driver the rounds never end.
 const shareWait = time.Second
 
-// poll makes the driver calls that the tracker asks for, one at a time.
+// poll begins the tasks that the tracker asks for. One that is slow holds up no other.
 func (s *service) poll(ctx context.Context) error {
 	start := sync.OnceFunc(func() {
 		s.track((*core.Tracker).Start)
@@ -26,20 +26,22 @@ func (s *service) poll(ctx context.Context) error {
 	var shared stamp.Stamp // when the round began, or its news was last passed on
 	for ctx.Err() == nil {
 		var (
-			task core.Task
+			next core.Task
 			chip npu.ChipID
 			rest time.Duration
 			done bool
 		)
 		now := s.sh.Clock.Now()
 		s.track(func(t *core.Tracker) {
-			task, chip, rest = t.Next(now)
+			s.hasten(now)
+			next, chip, rest = t.Next(now)
+			t.Begin(next)
 			done = t.AskedAll()
 		})
 		if done {
 			start()
 		}
-		if task == core.Rest || now.Sub(shared) >= shareWait {
+		if next == core.Rest || now.Sub(shared) >= shareWait {
 			s.track(func(t *core.Tracker) {
 				if t.Urgency() != core.Never { // or each idle round would wake the publisher
 					s.news.Raise()
@@ -47,13 +49,20 @@ func (s *service) poll(ctx context.Context) error {
 			})
 			shared = now
 		}
-		switch task {
+		switch next {
 		case core.List:
-			s.list(ctx)
+			// An inventory waits out a chip that hangs, so it is given longer than a look.
+			s.run(ctx, task{work: s.list, wait: s.patience(), overdue: s.listOverdue, limit: 2 * s.cfg.AnswerLimit})
 		case core.Subscribe:
-			s.subscribe(ctx)
+			wait := s.patience()
+			if !done {
+				wait = s.cfg.AnswerLimit // or the first round of looks would have to be made again
+			}
+			s.run(ctx, task{work: s.subscribe, wait: wait})
+		case core.Refresh:
+			s.run(ctx, task{work: s.refresh, wait: s.patience()})
 		case core.LookAt:
-			s.look(ctx, chip, false)
+			s.beginLook(ctx, chip)
 		case core.Rest:
 			due, cancel := s.sh.Clock.WithDeadline(ctx, now.Add(rest))
 			select {
@@ -81,16 +90,22 @@ func (s *service) list(ctx context.Context) {
 	})
 }
 
+func (s *service) listOverdue(cause error) {
+	s.track(func(t *core.Tracker) { t.ListOverdue(cause, s.sh.Clock.Now()) })
+}
+
+func (s *service) refresh(ctx context.Context) {
+	inventory, err := s.cfg.Driver.Refresh(ctx)
+	if err != nil {
+		s.sh.Log.Debug("cannot read the chips' addresses and vNPUs", "error", err)
+	}
+	s.track(func(t *core.Tracker) { t.Refreshed(inventory, s.sh.Clock.Now()) })
+}
+
 // subscribe returns once the subscription stands or is refused.
 func (s *service) subscribe(ctx context.Context) {
-	if !s.takeTurn(ctx) {
-		return
-	}
-	defer s.endTurn()
-	settled, ended := wake.New(), make(chan struct{})
-	s.unsubscribed = ended
+	settled := wake.New()
 	s.sh.Go(func(ctx context.Context) error {
-		defer close(ended)
 		err := s.cfg.Driver.Watch(ctx, func() {
 			s.track(func(t *core.Tracker) { t.Subscribed(s.sh.Clock.Now()) })
 			settled.Raise()
@@ -119,15 +134,3 @@ func (s *service) hear(e driver.Event) {
 	})
 	s.news.Raise()
 }
-
-// takeTurn waits until no look is in progress and no subscription half made, or reports that the context ended.
-func (s *service) takeTurn(ctx context.Context) bool {
-	select {
-	case s.turn <- struct{}{}:
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
-func (s *service) endTurn() { <-s.turn }

@@ -7,12 +7,36 @@ import (
 
 	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/shell"
+	"github.com/npuguard/npuguard/internal/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/detector/core"
 )
 
 // maxReread is four times the chips that a node can have.
 const maxReread = 1024
+
+// request waits for a look at one chip, and is told whether the driver answered.
+type request chan bool
+
+// answer leaves a request that has its answer as it is.
+func answer(requests []request, read bool) {
+	for _, r := range requests {
+		select {
+		case r <- read:
+		default:
+		}
+	}
+}
+
+// hasten brings forward the looks that are waited for, and refuses those that cannot come. It needs the lock.
+func (s *service) hasten(now stamp.Stamp) {
+	for chip, requests := range s.requests {
+		if !s.tracker.Hasten(chip, now) {
+			answer(requests, false)
+			delete(s.requests, chip)
+		}
+	}
+}
 
 // reread looks at chips now, and answers once their readings are in the journal.
 func (s *service) reread(ctx context.Context, req *pb.RereadRequest) (*pb.RereadResponse, error) {
@@ -34,13 +58,25 @@ func (s *service) reread(ctx context.Context, req *pb.RereadRequest) (*pb.Reread
 			chips = t.Chips()
 		})
 	}
+	requests := make([]request, len(chips))
+	s.track(func(*core.Tracker) {
+		for i, chip := range chips {
+			requests[i] = make(request, 1)
+			s.requests[chip] = append(s.requests[chip], requests[i])
+		}
+	})
+	s.tasks.Raise()
 	resp := &pb.RereadResponse{}
-	for _, chip := range chips {
-		if !s.look(ctx, chip, true) {
-			resp.Unread = append(resp.Unread, uint32(chip))
+	for i, chip := range chips {
+		select {
+		case read := <-requests[i]:
+			if !read {
+				resp.Unread = append(resp.Unread, uint32(chip))
+			}
+		case <-ctx.Done():
+			return nil, ctx.Err()
 		}
 	}
-	s.tasks.Raise() // a look may have brought the next one forward
 	// A reading follows its chip's events, which in a flood take several commits.
 	for waits := true; waits; {
 		if err := s.sh.Do(ctx, func(step *shell.Step) {

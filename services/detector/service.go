@@ -3,7 +3,9 @@ package detector
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 
+	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/shell"
 	"github.com/npuguard/npuguard/internal/wake"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -14,16 +16,15 @@ type service struct {
 	sh  *shell.Shell
 	cfg Config
 
-	// mu guards tracker. It is never held across a call to the driver or the bus.
-	mu      sync.Mutex
-	tracker *core.Tracker
+	// mu guards tracker and requests. It is never held across a call to the driver or the bus.
+	mu       sync.Mutex
+	tracker  *core.Tracker
+	requests map[npu.ChipID][]request // that wait for a look to begin
 
-	news    wake.Signal   // wakes the publisher
-	tasks   wake.Signal   // wakes the poller
-	turn    chan struct{} // see takeTurn
-	started chan struct{} // closed after the first round of looks
-	// unsubscribed is closed when the newest subscription has ended. It goes with the turn.
-	unsubscribed chan struct{}
+	news     wake.Signal   // wakes the publisher
+	tasks    wake.Signal   // wakes the poller
+	started  chan struct{} // closed after the first round of looks
+	underWay atomic.Int32  // tasks that have begun and not ended
 
 	// Only the shell's loop touches these.
 	flush bool

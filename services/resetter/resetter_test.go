@@ -70,8 +70,8 @@ func TestUseOfASiblingHoldsTheResetBack(t *testing.T) {
 	}
 
 	bustest.Must(t, n.chips.Break(simulator.Trouble{Effect: simulator.Fail, Func: call.Processes, Chips: []npu.ChipID{target}}))
-	n.awaitCause(pb.BlockCause_BLOCK_CAUSE_USAGE_UNKNOWN)
 	bustest.Must(t, n.chips.SetProcesses(target))
+	n.awaitCause(pb.BlockCause_BLOCK_CAUSE_USAGE_UNKNOWN)
 	n.chips.Mend()
 	n.awaitCause(pb.BlockCause_BLOCK_CAUSE_IDLE_WAIT)
 

@@ -127,10 +127,10 @@ func TestMainJobOnEveryProduct(t *testing.T) {
 		down int
 		last string
 	}{
-		simulator.Ascend310: {1, "Ascend310-7"}, simulator.Ascend310B: {1, "Ascend310-0"}, simulator.Ascend310P: {1, "Ascend310P-3"},
+		simulator.Ascend310: {4, "Ascend310-7"}, simulator.Ascend310B: {1, "Ascend310-0"}, simulator.Ascend310P: {1, "Ascend310P-3"},
 		simulator.Duo: {2, "Ascend310P-7"}, simulator.Ascend910: {4, "Ascend910-7"}, simulator.A2: {8, "Ascend910-7"},
 		simulator.A2x16: {16, "Ascend910-15"}, simulator.A2Cards: {1, "Ascend910-7"}, simulator.A3: {4, "Ascend910-15"},
-		simulator.A3NoBrother: {2, "Ascend910-15"}, simulator.A5: {1, "npu-7"}, simulator.Unknown: {0, ""},
+		simulator.A3NoBrother: {2, "Ascend910-15"}, simulator.A5: {1, "npu-7"}, simulator.Atlas350: {4, "npu-7"}, simulator.Unknown: {0, ""},
 	}
 	for _, hardware := range simulator.AllHardware() {
 		t.Run(string(hardware), func(t *testing.T) {

@@ -9,35 +9,43 @@ type Func string
 
 // The functions.
 const (
-	Init       Func = "init"        // reads the list of cards, once
-	List       Func = "list"        // card ids, -1 for one that had not booted; V2: logic ids
-	Count      Func = "count"       // the chips on Card; V2: the chips that the host should have
-	LogicID    Func = "logic-id"    // the logic id; not in V2
-	PhysicalID Func = "physical-id" // Device is a logic id in both families; the physical id
-	ChipInfo   Func = "chip-info"   // the AI core count, and the chip's name as Text
-	BoardID    Func = "board-id"    // the board id
-	Memory     Func = "memory"      // the size of the on-chip memory, in MiB
-	PCIAddress Func = "pci-address" // domain, bus, device and function
-	SuperPod   Func = "super-pod"   // super device id, super pod id, server index, rack id, super pod type
-	Address    Func = "address"     // Arg is IPv4 or IPv6; the 16 bytes of the RoCE address; not in V2
-	Version    Func = "version"     // the DCMI version as Text
-	Health     Func = "health"      // 0 to 3, or NoValue for a chip that is gone
-	Codes      Func = "codes"       // the active fault codes
-	Network    Func = "network"     // the result of the RoCE probe
-	Processes  Func = "processes"   // process ids
-	BootStatus Func = "boot-status" // the boot stage
-	Brother    Func = "brother"     // the brother card's id, or -1; not in V2
-	BMCState   Func = "bmc-state"   // 1 if the BMC can be used
-	Reset      Func = "reset"       // Arg is InBand or OutOfBand
-	Detach     Func = "detach"      // the library's "pre-reset"
-	Rescan     Func = "rescan"      // undoes Detach
-	Subscribe  Func = "subscribe"   // to the events of all chips, for the life of the process
+	Init        Func = "init"         // reads the list of cards, once
+	List        Func = "list"         // card ids, -1 for one that had not booted; V2: logic ids
+	Count       Func = "count"        // the chips on Card; V2: the chips that the host should have
+	LogicID     Func = "logic-id"     // the logic id; not in V2
+	PhysicalID  Func = "physical-id"  // Device is a logic id in both families; the physical id
+	ChipInfo    Func = "chip-info"    // the AI core count, and the chip's name as Text
+	BoardID     Func = "board-id"     // the board id
+	MainboardID Func = "mainboard-id" // the mainboard id
+	VNPUs       Func = "vnpus"        // how many virtual NPUs the chip is split into; not in V2
+	Memory      Func = "memory"       // the size of the on-chip memory, in MiB
+	PCIAddress  Func = "pci-address"  // domain, bus, device and function
+	SuperPod    Func = "super-pod"    // super device id, super pod id, server index, rack id, super pod type
+	Address     Func = "address"      // Arg is IPv4 or IPv6; the 16 bytes of the RoCE address; not in V2
+	Version     Func = "version"      // the DCMI version as Text
+	Health      Func = "health"       // 0 to 3, or NoValue for a chip that is gone
+	Codes       Func = "codes"        // the active fault codes
+	Network     Func = "network"      // the result of the RoCE probe
+	Processes   Func = "processes"    // process ids
+	BootStatus  Func = "boot-status"  // the boot stage
+	Brother     Func = "brother"      // the brother card's id, or -1; not in V2
+	BMCState    Func = "bmc-state"    // 1 if the BMC can be used
+	Reset       Func = "reset"        // Arg is InBand or OutOfBand
+	Detach      Func = "detach"       // the library's "pre-reset"
+	Rescan      Func = "rescan"       // undoes Detach
+	Subscribe   Func = "subscribe"    // to the events of all chips, for the life of the process
 )
 
-// Funcs lists every function.
+// What a real node learns outside the library, and only the simulator answers as a call.
+const (
+	Port    Func = "port"    // 1 if the RoCE port has a link, as hccn_tool tells
+	Openers Func = "openers" // the ids of the processes that have the device file open, as /proc tells
+)
+
+// Funcs lists every function of the library.
 func Funcs() []Func {
 	return []Func{
-		Init, List, Count, LogicID, PhysicalID, ChipInfo, BoardID, Memory, PCIAddress, SuperPod, Address, Version,
+		Init, List, Count, LogicID, PhysicalID, ChipInfo, BoardID, MainboardID, VNPUs, Memory, PCIAddress, SuperPod, Address, Version,
 		Health, Codes, Network, Processes, BootStatus, Brother, BMCState, Reset, Detach, Rescan, Subscribe,
 	}
 }

@@ -105,7 +105,7 @@ func (l *Library) invoke(r call.Request, t C.ng_target) call.Result {
 	case call.Network, call.BootStatus, call.Brother, call.BMCState:
 		status := C.ng_get(t, unsafe.Pointer(&n))
 		return outcome(status, int64(n))
-	case call.PhysicalID, call.Health:
+	case call.PhysicalID, call.Health, call.MainboardID:
 		status := C.ng_get(t, unsafe.Pointer(&n))
 		return outcome(status, int64(uint32(n)))
 	case call.List:
@@ -148,6 +148,10 @@ func describe(r call.Request, t C.ng_target) call.Result {
 		var pod C.ng_super_pod
 		status := C.ng_get_super_pod(t, &pod)
 		return outcome(status, int64(pod.device), int64(pod.pod), int64(pod.server), int64(pod.rack), int64(pod.kind))
+	case call.VNPUs:
+		var totals C.ng_vnpu_totals
+		status := C.ng_get_vnpu_totals(t, &totals)
+		return outcome(status, int64(totals.count))
 	case call.Address:
 		address := C.ng_address{family: C.int32_t(r.Arg)}
 		status := C.ng_get_address(t, &address)

@@ -28,12 +28,6 @@ func (d *Driver) Codes(ctx context.Context, chip npu.ChipID) ([]npu.Code, error)
 	return convert[npu.Code](slices.DeleteFunc(result.Values, func(code int64) bool { return code == 0 })), err
 }
 
-// Processes implements [driver.Driver].
-func (d *Driver) Processes(ctx context.Context, chip npu.ChipID) ([]driver.PID, error) {
-	result, err := d.query(ctx, call.Processes, chip)
-	return convert[driver.PID](result.Values), err
-}
-
 // Booted implements [driver.Driver].
 func (d *Driver) Booted(ctx context.Context, chip npu.ChipID) (bool, error) {
 	stage, err := d.value(ctx, call.BootStatus, chip)
@@ -70,14 +64,14 @@ func (d *Driver) value(ctx context.Context, f call.Func, id npu.ChipID) (int64, 
 }
 
 func (d *Driver) query(ctx context.Context, f call.Func, id npu.ChipID) (call.Result, error) {
-	return d.onChip(ctx, id, func(c *child, chip product.Chip) (call.Result, error) {
-		// The BMC is asked about chips that are down, which is when it is needed.
-		if !c.lists(chip) && f != call.BMCState {
-			return call.Result{}, d.whyUnlisted(ctx, c, chip)
+	return d.onChip(ctx, f, id, func(v *visit, chip product.Chip) (call.Result, error) {
+		// These two are asked about chips that are down, which is when they are needed.
+		if !v.c.table.Load().lists(chip.Card) && f != call.BMCState && f != call.Openers {
+			return call.Result{}, v.whyUnlisted(ctx, chip)
 		}
-		result, err := d.send(ctx, c, f, d.address(chip), 0, d.config.QueryLimit)
-		if f == call.Health {
-			d.reloadIfBlind(c, id, err)
+		result, err := v.send(ctx, f, 0, d.config.QueryLimit)
+		if f == call.Health && v.main && v.c.alive() {
+			d.reloadIfBlind(v.c, id, err)
 		}
 		return result, err
 	})
@@ -85,15 +79,15 @@ func (d *Driver) query(ctx context.Context, f call.Func, id npu.ChipID) (call.Re
 
 // whyUnlisted tells a chip that is down from one that only shares its card with such a chip.
 // The second may be running a job, so it must not pass for dropped.
-func (d *Driver) whyUnlisted(ctx context.Context, c *child, chip product.Chip) error {
+func (v *visit) whyUnlisted(ctx context.Context, chip product.Chip) error {
 	if chip.OnCard == 1 {
 		return driver.ErrDropped
 	}
-	_, err := d.send(ctx, c, call.PhysicalID, address{chip.Card, chip.Logic}, 0, d.config.QueryLimit)
+	_, err := v.send(ctx, call.PhysicalID, chip.Logic, v.d.config.QueryLimit)
 	if errors.Is(classify(err), driver.ErrDropped) || errors.Is(err, call.BadDeviceID) {
 		return driver.ErrDropped
 	}
-	return cmp.Or(err, fmt.Errorf("it cannot be asked until all of card %d has booted", chip.Card))
+	return cmp.Or(err, driver.ErrHidden)
 }
 
 // reloadIfBlind ends a child whose health query has failed on every chip. If the driver was
@@ -104,39 +98,45 @@ func (d *Driver) reloadIfBlind(c *child, id npu.ChipID, err error) {
 		return
 	}
 	c.failing[id] = true
-	if _, hope := d.known.Load().find(func(chip product.Chip) bool { return c.lists(chip) && !c.failing[chip.ID] }); !hope && !c.detached {
+	_, hope := d.known.Load().find(func(chip product.Chip) bool { return c.table.Load().lists(chip.Card) && !c.failing[chip.ID] })
+	if !hope && !c.detached.Load() {
 		c.kill()
+		d.dropListener()
 	}
 }
 
-// onChip runs op in its turn, with a child that lists the chip if any can.
-func (d *Driver) onChip(ctx context.Context, id npu.ChipID, op func(*child, product.Chip) (call.Result, error)) (call.Result, error) {
-	result, err := inTurn(ctx, d, func() (none call.Result, _ error) {
-		chip, found := d.known.Load().chip(id)
-		if !found {
-			if _, err := d.survey(ctx); err != nil {
-				return none, err
-			}
-			if chip, found = d.known.Load().chip(id); !found {
-				return none, fmt.Errorf("the driver does not list it: %w", driver.ErrDropped)
-			}
-		}
-		before := d.child
-		c, err := d.ready(ctx)
-		// A card that had not booted at the last init stays unknown to the library until the next.
-		if err == nil && c == before && !c.lists(chip) && !c.detached {
-			err = d.initialise(ctx, c)
-		}
-		if err != nil {
-			return none, err
-		}
-		result, err := op(c, chip)
-		return result, classify(err)
-	})
+// onChip runs op with a child that lists the chip if any can.
+func (d *Driver) onChip(ctx context.Context, f call.Func, id npu.ChipID, op func(*visit, product.Chip) (call.Result, error)) (call.Result, error) {
+	var result call.Result
+	chip, err := d.reach(ctx, f, id)
+	if err == nil {
+		result, err = d.visit(ctx, subject{f, addressOf(chip)}, func(v *visit) (call.Result, error) {
+			result, err := op(v, chip)
+			return result, classify(err)
+		})
+	}
 	if err != nil {
 		return call.Result{}, fmt.Errorf("chip %d: %w", id, err)
 	}
 	return result, nil
+}
+
+// reach finds a chip, and has the library look again if it did not see the chip's card.
+func (d *Driver) reach(ctx context.Context, f call.Func, id npu.ChipID) (product.Chip, error) {
+	chip, found := d.known.Load().chip(id)
+	if !found {
+		s, err := d.survey(ctx)
+		if chip, found = s.chip(id); err == nil && !found {
+			err = fmt.Errorf("the driver does not list it: %w", driver.ErrDropped)
+		}
+		return chip, err
+	}
+	// A card that had not booted at the last init stays unknown to the library until the next.
+	if c := d.child.Load(); c != nil && c.alive() && !c.table.Load().lists(chip.Card) && f != call.Openers {
+		_, err := d.renew(ctx)
+		return chip, err
+	}
+	return chip, nil
 }
 
 // classify adds the error that callers act on to the library's status.
@@ -150,11 +150,4 @@ func classify(err error) error {
 	return err
 }
 
-func (c *child) lists(chip product.Chip) bool { return slices.Contains(c.listed, int64(chip.Card)) }
-
-func (d *Driver) address(chip product.Chip) address {
-	if d.v2 {
-		return address{chip.Logic, chip.Logic}
-	}
-	return address{chip.Card, chip.Device}
-}
+func addressOf(chip product.Chip) address { return address{chip.Card, chip.Device} }

@@ -40,37 +40,42 @@ func (d *Driver) disrupt(ctx context.Context, f call.Func, id npu.ChipID, arg in
 	if d.config.ReadOnly {
 		return errReadOnly
 	}
-	_, err := d.onChip(ctx, id, func(c *child, chip product.Chip) (result call.Result, err error) {
-		if f != call.Rescan && !c.detached {
-			if c, err = d.vet(ctx, chip); err != nil {
+	_, err := d.onChip(ctx, f, id, func(v *visit, chip product.Chip) (result call.Result, err error) {
+		if f != call.Rescan && !v.c.detached.Load() {
+			if err = v.vet(ctx, chip); err != nil {
 				return result, err
 			}
 		}
 		// The lock is kept through a Detach, so that it is not free for a moment afterwards.
-		wasDetached := c.detached
-		c.detached = wasDetached || f == call.Detach
-		result, err = d.send(ctx, c, f, d.address(chip), arg, 0)
+		wasDetached := v.c.detached.Load()
+		v.c.detached.Store(wasDetached || f == call.Detach)
+		result, err = v.send(ctx, f, arg, 0)
 		if f == call.Rescan || err != nil && !wasDetached {
-			c.detached = false
-			d.settleLock(c)
+			v.c.detached.Store(false)
+			d.settleLock(v.c)
 		}
 		return result, err
 	})
 	return err
 }
 
-// vet refuses to take down a chip unless it is surely the one that is meant. It returns the child to use.
-func (d *Driver) vet(ctx context.Context, chip product.Chip) (*child, error) {
-	if d.known.Load().inventory.GetProduct() == pb.Product_PRODUCT_UNSPECIFIED {
-		return nil, fmt.Errorf("%w: chips of the unknown model %q are never reset", driver.ErrUnsupported, chip.Model)
+// vet refuses to take down a chip unless it is surely the one that is meant.
+func (v *visit) vet(ctx context.Context, chip product.Chip) (err error) {
+	d := v.d
+	if s := d.known.Load(); s == nil || s.inventory.GetProduct() == pb.Product_PRODUCT_UNSPECIFIED {
+		return fmt.Errorf("%w: chips of the unknown model %q are never reset", driver.ErrUnsupported, chip.Model)
 	}
 	if chip.Card == everyChip {
-		return nil, fmt.Errorf("%w: a call on card %d would reset the whole node", driver.ErrUnsupported, chip.Card)
+		return fmt.Errorf("%w: a call on card %d would reset the whole node", driver.ErrUnsupported, chip.Card)
 	}
 	// A chip that is down cannot say who it is, and may need the reset all the more.
-	if now := d.locate(ctx, chip.Card, chip.Device); now.err == nil && now.ID != chip.ID {
+	now := d.probeBy(v.at, func(f call.Func, arg int32) (call.Result, error) { return v.send(ctx, f, arg, d.config.QueryLimit) })
+	if now.locate(v.c.table.Load().v2); now.err == nil && now.ID != chip.ID {
 		d.known.Store(nil)
-		return nil, fmt.Errorf("its address now belongs to chip %d: the driver has renumbered the chips", now.ID)
+		return fmt.Errorf("its address now belongs to chip %d: the driver has renumbered the chips", now.ID)
 	}
-	return d.ready(ctx)
+	if err = d.awaitKilled(ctx, v.at); err == nil {
+		v.c, err = d.ready(ctx)
+	}
+	return err
 }

@@ -72,7 +72,7 @@ func (d *Driver) WithResetLock(ctx context.Context, sequence func() error) error
 			_, err = c.exchange(ctx, order{KeepLock: true})
 		}
 		if err == nil {
-			d.holds++
+			d.holds.Add(1)
 		}
 		return c, err
 	})
@@ -82,15 +82,18 @@ func (d *Driver) WithResetLock(ctx context.Context, sequence func() error) error
 	defer func() {
 		d.turn <- struct{}{}
 		defer func() { <-d.turn }()
-		d.holds--
-		d.settleLock(d.child)
+		d.holds.Add(-1)
+		d.settleLock(d.child.Load())
 	}()
 	return sequence()
 }
 
+// keepsLock reports whether the main child holds the reset lock between calls.
+func (d *Driver) keepsLock(c *child) bool { return d.holds.Load() > 0 || c.detached.Load() }
+
 // settleLock has c drop the lock unless something still needs it. A child that fails to is killed, which drops it too.
 func (d *Driver) settleLock(c *child) {
-	if d.holds > 0 || c.detached || !c.alive() {
+	if c == nil || d.keepsLock(c) || !c.alive() {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), d.config.QueryLimit)

@@ -12,6 +12,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/npuguard/npuguard/internal/clock"
+	"github.com/npuguard/npuguard/internal/driver/call"
 	"github.com/npuguard/npuguard/internal/product"
 )
 
@@ -35,14 +36,15 @@ func bootID() (string, error) {
 	return c.Now().Boot, nil
 }
 
-// recall returns the survey that any process last made in this boot, or nil.
-func (d *Driver) recall() *survey {
+// recall returns the survey that any process last made, or nil.
+func (d *Driver) recall() (_ *survey, thisBoot bool) {
 	var m memory
 	data, _ := os.ReadFile(d.memoryFile()) // whatever is wrong with it, the next survey replaces it
-	if boot, err := bootID(); err != nil || json.Unmarshal(data, &m) != nil || m.Boot != boot {
-		return nil
+	boot, err := bootID()
+	if err != nil || json.Unmarshal(data, &m) != nil {
+		return nil, false
 	}
-	return m.Survey
+	return m.Survey, m.Boot == boot
 }
 
 func (d *Driver) remember(s *survey) {
@@ -88,9 +90,31 @@ func (s *survey) fillFrom(earlier *survey) {
 		if c.Brother == product.UnknownBrother {
 			c.Brother = old.Brother
 		}
-		c.NUMA = cmp.Or(c.NUMA, old.NUMA)
+		if c.VNPUs == product.UnknownVNPUs {
+			c.VNPUs = old.VNPUs
+		}
+		c.NUMA, c.Mainboard = cmp.Or(c.NUMA, old.NUMA), cmp.Or(c.Mainboard, old.Mainboard)
 	}
+	s.fillAddressesFrom(earlier)
 	s.Version, s.MemoryMiB = cmp.Or(s.Version, earlier.Version), cmp.Or(s.MemoryMiB, earlier.MemoryMiB)
+}
+
+// fillAddressesFrom keeps the network addresses that could not be read. Those are set for a
+// slot, so they outlast a reboot. A blank one would go into the rank tables of jobs.
+func (s *survey) fillAddressesFrom(earlier *survey) {
+	if earlier == nil || slices.ContainsFunc(earlier.Chips, s.contradicts) {
+		return
+	}
+	for i := range s.Chips {
+		c, answered := &s.Chips[i], s.answered[s.Chips[i].ID]
+		old, _ := earlier.chip(c.ID)
+		if answered != nil && !answered[call.Address] && old.IP != "" {
+			c.IP, answered[call.Address] = old.IP, true
+		}
+		if !answered[call.SuperPod] {
+			c.SuperDeviceID = cmp.Or(c.SuperDeviceID, old.SuperDeviceID)
+		}
+	}
 	if s.SuperPod == noAnswer {
 		s.SuperPod, s.Server, s.Rack = earlier.SuperPod, earlier.Server, earlier.Rack
 	}

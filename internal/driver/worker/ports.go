@@ -1,26 +1,37 @@
 package worker
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"os/exec"
+	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/npuguard/npuguard/internal/driver"
-	"github.com/npuguard/npuguard/internal/driver/dcmi"
+	"github.com/npuguard/npuguard/internal/driver/call"
 	"github.com/npuguard/npuguard/internal/npu"
 )
 
-// toolShare is the part of the query limit that hccn_tool is given, as it is run at each poll of a chip with a port down.
-const toolShare = 4
+// PortUp reports whether the chip's RoCE port has a link. DCMI does not say, so it asks
+// the driver's hccn_tool, and gives [driver.ErrUnsupported] if there is none.
+func (d *Driver) PortUp(ctx context.Context, id npu.ChipID) (bool, error) {
+	if d.config.Kind == Sim {
+		up, err := d.value(ctx, call.Port, id)
+		return up == 1, err
+	}
+	answer, err := d.runTool(ctx, id, "-i", strconv.Itoa(int(id)), "-link", "-g")
+	if err != nil {
+		return false, err
+	}
+	state := regexp.MustCompile(`(?m)^\s*link status:\s*(UP|DOWN)\s*$`).FindStringSubmatch(answer)
+	if state == nil {
+		return false, fmt.Errorf("chip %d: hccn_tool gives no link status, but %.80q", id, answer)
+	}
+	return state[1] == "UP", nil
+}
 
-// AllUBoEPortsDown reports whether an A5 chip has lost every UBoE port. DCMI does not say,
-// so it asks the driver's hccn_tool, and gives [driver.ErrUnsupported] if there is none.
+// AllUBoEPortsDown reports whether an A5 chip has lost every UBoE port. It too asks hccn_tool.
 func (d *Driver) AllUBoEPortsDown(ctx context.Context, id npu.ChipID) (bool, error) {
 	chip, found := d.known.Load().chip(id)
 	switch {
@@ -28,42 +39,19 @@ func (d *Driver) AllUBoEPortsDown(ctx context.Context, id npu.ChipID) (bool, err
 		return false, driver.ErrUnsupported
 	case !found:
 		return false, fmt.Errorf("chip %d is not in the inventory", id)
-	case d.toolRuns.Swap(true):
-		return false, errors.New("an earlier hccn_tool is still running")
 	}
-	ctx, cancel := context.WithTimeout(ctx, d.config.QueryLimit/toolShare)
-	defer cancel()
-	cmd := exec.CommandContext(ctx, d.config.HCCNTool, "-g", "-dev_info", "-i", strconv.Itoa(int(chip.Logic)))
-	cmd.Env = append(os.Environ(), "LD_LIBRARY_PATH="+strings.Join(dcmi.SearchPath(), ":"))
-	var table bytes.Buffer
-	cmd.Stdout, cmd.WaitDelay = &table, deathLimit
-	// A process that is stuck in the driver outlives its kill, and must not keep the caller.
-	ended := make(chan error, 1)
-	go func() {
-		err := cmd.Run()
-		d.toolRuns.Store(false)
-		ended <- err
-	}()
-	var err error
-	select {
-	case err = <-ended:
-	case <-ctx.Done():
-		err = context.Cause(ctx)
-	}
-	if errors.Is(err, fs.ErrNotExist) {
-		err = fmt.Errorf("%w: %w", driver.ErrUnsupported, err)
-	}
+	ports, err := d.runTool(ctx, id, "-g", "-dev_info", "-i", strconv.Itoa(int(chip.Logic)))
 	if err != nil {
-		return false, fmt.Errorf("chip %d: hccn_tool: %w", id, err)
+		return false, err
 	}
-	return allDown(table.String())
+	return allDown(ports)
 }
 
 // allDown reads rows of die, port, speed, type, link state and medium. UBoE ports have the type ETH.
-func allDown(table string) (bool, error) {
+func allDown(ports string) (bool, error) {
 	const kind, state = 3, 4
 	links := map[string]int{}
-	for row := range strings.Lines(table) {
+	for row := range strings.Lines(ports) {
 		if cells := strings.Split(strings.Trim(row, "| \t\r\n"), "|"); len(cells) > state && strings.TrimSpace(cells[kind]) == "ETH" {
 			links[strings.TrimSpace(cells[state])]++
 		}

@@ -31,3 +31,17 @@ func TestUBoEPortsAreAskedOfTheTool(t *testing.T) {
 	}
 	got(open("testdata/missing").AllUBoEPortsDown(r.ctx, 0)).fails(r, driver.ErrUnsupported)
 }
+
+func TestTheLinkIsAskedOfTheToolByPhysicalID(t *testing.T) {
+	r := rig{Node: simtest.Start(t, statedir.Dir(t.TempDir()), simulator.Config{Sparse: true}), t: t, ctx: t.Context()}
+	config := r.Config(worker.DCMI)
+	config.HCCNTool = "testdata/hccn_tool"
+	d := simtest.Open(t, config)
+	got(d.PortUp(r.ctx, 0)).is(r, true)
+	got(d.PortUp(r.ctx, 1)).is(r, false)
+	for _, chip := range []npu.ChipID{2, 3} {
+		if _, err := d.PortUp(r.ctx, chip); err == nil {
+			t.Errorf("chip %d gave an answer", chip)
+		}
+	}
+}

@@ -17,6 +17,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/npuguard/npuguard/internal/driver/call"
 	"github.com/npuguard/npuguard/internal/driver/dcmi"
 	"github.com/npuguard/npuguard/internal/npu"
@@ -35,11 +37,11 @@ type child struct {
 	doomed  atomic.Bool
 	queue   atomic.Pointer[queue] // of the present Watch, if any
 
-	// What the child's library remembers, guarded by the driver's turn.
-	listed     []int64 // the result of call.List
-	subscribed bool
-	detached   bool                // between a Detach and its Rescan
-	failing    map[npu.ChipID]bool // the chips whose health query has failed since one was last answered
+	// What the child's library remembers.
+	table    atomic.Pointer[table]
+	detached atomic.Bool // between a Detach and its Rescan
+	// failing is the chips whose health query has failed since one was last answered. It goes with the driver's turn.
+	failing map[npu.ChipID]bool
 }
 
 func spawn(ctx context.Context, config Config) (*child, error) {
@@ -61,7 +63,7 @@ func spawn(ctx context.Context, config Config) (*child, error) {
 		}
 		cmd.Env = append(cmd.Env, "LD_LIBRARY_PATH="+strings.Join(dcmi.SearchPath(), ":"))
 	}
-	calls, events, err := start(cmd)
+	calls, events, err := connect(cmd)
 	if err != nil {
 		return nil, fmt.Errorf("start the driver worker: %w", err)
 	}
@@ -76,12 +78,27 @@ func spawn(ctx context.Context, config Config) (*child, error) {
 		c.doomed.Store(true)
 		_ = calls.Close()
 		close(c.dead)
+		reapGroup(cmd.Process.Pid)
 	}()
 	return c, nil
 }
 
-// start runs cmd with two connections, so that a flood of events never stands before an answer.
-func start(cmd *exec.Cmd) (calls, events *os.File, err error) {
+// reapGroup ends and collects what a process that has gone left of its group. Those fall to
+// us where we are a container's first process, and would else stay zombies.
+func reapGroup(group int) {
+	// While the group has a child of ours, its id cannot have passed to another.
+	var info unix.Siginfo
+	if unix.Waitid(unix.P_PGID, group, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil) != nil {
+		return
+	}
+	_ = syscall.Kill(-group, syscall.SIGKILL)
+	for err := error(nil); err == nil || errors.Is(err, syscall.EINTR); {
+		_, err = syscall.Wait4(-group, nil, 0, nil)
+	}
+}
+
+// connect runs cmd with two connections, so that a flood of events never stands before an answer.
+func connect(cmd *exec.Cmd) (calls, events *os.File, err error) {
 	var ours []*os.File
 	for range 2 {
 		var pair [2]int
@@ -118,6 +135,15 @@ func (c *child) readEvents(events *os.File) {
 }
 
 func (c *child) alive() bool { return !c.doomed.Load() }
+
+func (c *child) gone() bool {
+	select {
+	case <-c.dead:
+		return true
+	default:
+		return false
+	}
+}
 
 func (c *child) kill() {
 	if c.doomed.Swap(true) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/driver/call"
 	"github.com/npuguard/npuguard/internal/driver/dcmi"
+	"github.com/npuguard/npuguard/internal/driver/openfiles"
 	"github.com/npuguard/npuguard/internal/driver/sim"
 )
 
@@ -65,7 +66,7 @@ func Serve() error {
 		}
 		syscall.CloseOnExec(fd) // the library runs shell commands
 	}
-	_ = os.WriteFile("/proc/self/comm", []byte("npuguard-driver"), 0) // or ps shows "exe"
+	_ = os.WriteFile("/proc/self/comm", []byte(openfiles.WorkerName), 0) // or ps shows "exe"
 	calls, events := os.NewFile(callsFD, "calls"), os.NewFile(eventsFD, "events")
 	orders := gob.NewDecoder(calls)
 	var first setup

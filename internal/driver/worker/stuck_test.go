@@ -28,16 +28,22 @@ func TestNoCallIsPiledOnAChildThatWillNotDie(t *testing.T) {
 			t.Fatal("an answer cannot be encoded")
 		}
 		fresh := &child{orders: gob.NewEncoder(io.Discard), answers: gob.NewDecoder(&said)}
-		d := &Driver{killed: map[address]*child{chip: stuck}}
+		fresh.table.Store(&table{})
+		d, err := New(Config{Kind: Sim, StateDir: "unused"})
+		if err != nil {
+			t.Fatal(err)
+		}
+		d.child.Store(fresh)
+		d.noteKilled(chip, stuck)
 		ask := func(ctx context.Context, at address) error {
-			_, err := d.send(ctx, fresh, call.Health, at, 0, time.Minute)
+			_, err := d.probe(ctx, at, time.Minute).send(call.Health, 0)
 			return err
 		}
 
 		if err := ask(t.Context(), chip); err == nil || !strings.Contains(err.Error(), "worker 4242 is stuck") {
 			t.Errorf("the stuck chip gave %v", err)
 		}
-		err := ask(t.Context(), neighbour)
+		err = ask(t.Context(), neighbour)
 		close(stuck.dead)
 		if err = errors.Join(err, ask(t.Context(), chip)); err != nil {
 			t.Error(err)

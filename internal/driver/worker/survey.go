@@ -5,12 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/netip"
-	"os"
-	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
+	"sync"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -25,6 +21,8 @@ const (
 	maxChipsOnCard = 4
 	// noAnswer stands for a super pod id or a server index that no chip gave.
 	noAnswer = -2
+	// knownPatience is how many times the patience a survey waits for a card that it could do without hearing from.
+	knownPatience = 2
 )
 
 // survey is what is known of the node. It is not changed once made.
@@ -35,6 +33,9 @@ type survey struct {
 	SuperPod, Server int32
 	Rack             *int32
 
+	cards int // that the driver counts, booted or not
+	// answered is [probe.answered] of each chip that was asked.
+	answered  map[npu.ChipID]map[call.Func]bool
 	inventory *pb.Inventory
 }
 
@@ -55,201 +56,173 @@ func (s *survey) chip(id npu.ChipID) (product.Chip, bool) {
 // been seen since the node started, so that reset groups stay whole. It is partial
 // while the driver counts chips that have never answered.
 func (d *Driver) Inventory(ctx context.Context) (*pb.Inventory, error) {
-	return inTurn(ctx, d, func() (*pb.Inventory, error) {
-		s, err := d.survey(ctx)
-		if err != nil {
-			return nil, err
-		}
-		return proto.CloneOf(s.inventory), nil
-	})
-}
-
-func (d *Driver) survey(ctx context.Context) (*survey, error) {
-	before := d.child
-	c, err := d.ready(ctx)
-	if err == nil && c == before && !c.detached {
-		err = d.initialise(ctx, c)
-	}
+	s, err := d.survey(ctx)
 	if err != nil {
 		return nil, err
 	}
-	s := &survey{SuperPod: noAnswer, Server: noAnswer}
-	cards, problem := len(c.listed), errors.New("the driver lists no card that has booted")
-	if d.v2 {
-		node := probe{d: d, at: wholeNode()}
-		cards = max(cards, int(node.value(ctx, call.Count)))
-		if node.err != nil && !errors.Is(node.err, call.Unsupported) {
-			return nil, fmt.Errorf("count the chips: %w", node.err)
+	return proto.CloneOf(s.inventory), nil
+}
+
+// Refresh is Inventory at a fraction of the cost. It asks the known chips only what an operator
+// may change: their addresses and their vNPUs. What a chip does not answer stays as it was.
+func (d *Driver) Refresh(ctx context.Context) (*pb.Inventory, error) {
+	if err := take(ctx, d.surveying); err != nil {
+		return nil, err
+	}
+	defer func() { <-d.surveying }()
+	earlier := d.known.Load()
+	if earlier == nil {
+		return nil, errors.New("the chips have not been listed")
+	}
+	s := newSurvey(earlier.cards)
+	for _, p := range together(earlier.Chips, func(chip product.Chip) *probe {
+		p := d.probe(ctx, addressOf(chip), d.config.QueryLimit)
+		p.Chip, p.IP = chip, ""
+		p.settings()
+		return p
+	}) {
+		s.add(p)
+	}
+	if err := context.Cause(ctx); err != nil {
+		return nil, err
+	}
+	s.fillFrom(earlier)
+	d.adopt(s)
+	return proto.CloneOf(s.inventory), nil
+}
+
+func newSurvey(cards int) *survey {
+	return &survey{SuperPod: noAnswer, Server: noAnswer, cards: cards, answered: map[npu.ChipID]map[call.Func]bool{}}
+}
+
+// together does the work for all items at once, so that those which hang are waited for only once.
+func together[In, Out any](items []In, work func(In) Out) []Out {
+	results := make([]Out, len(items))
+	var all sync.WaitGroup
+	for i, item := range items {
+		all.Go(func() { results[i] = work(item) })
+	}
+	all.Wait()
+	return results
+}
+
+func (d *Driver) survey(ctx context.Context) (*survey, error) {
+	if err := take(ctx, d.surveying); err != nil {
+		return nil, err
+	}
+	defer func() { <-d.surveying }()
+	t, err := d.renew(ctx)
+	if err != nil {
+		return nil, err
+	}
+	d.updateListener(ctx, t)
+	s, node := newSurvey(len(t.cards)), d.probe(ctx, wholeNode(), d.config.QueryLimit)
+	if t.v2 {
+		count, err := node.optional(call.Count, 0)
+		if err == nil {
+			s.cards = max(s.cards, int(count[0]))
+		} else if !errors.Is(err, call.Unsupported) {
+			return nil, fmt.Errorf("count the chips: %w", err)
 		}
 	}
-	for _, card := range c.listed {
-		if card >= 0 {
-			problem = cmp.Or(d.surveyCard(ctx, s, int32(card)), problem)
-		}
+	s.Version = node.ask(call.Version, 0).Text
+	saved, thisBoot := d.recall()
+	earlier := []*survey{d.known.Load()}
+	if thisBoot {
+		earlier = append(earlier, saved)
 	}
-	s.Version = (&probe{d: d, at: wholeNode()}).ask(ctx, call.Version, 0).Text
+	problem := cmp.Or(d.surveyCards(ctx, s, t, earlier), errors.New("the driver lists no card that has booted"))
 	if err := context.Cause(ctx); err != nil {
 		return nil, fmt.Errorf("list the chips: %w", err)
 	}
-	s.fillFrom(d.known.Load())
-	s.fillFrom(d.recall())
+	for _, e := range earlier {
+		s.fillFrom(e)
+	}
+	if !thisBoot {
+		s.fillAddressesFrom(saved)
+	}
 	if len(s.Chips) == 0 {
 		return nil, fmt.Errorf("no chip answers: %w", problem)
 	}
-	s.conclude(cards)
-	d.remember(s)
-	d.known.Store(s)
+	d.adopt(s)
 	return s, nil
 }
 
-// surveyCard adds the chips of a card that answer, and returns why another did not.
-func (d *Driver) surveyCard(ctx context.Context, s *survey, card int32) (problem error) {
-	count := int64(1)
-	if !d.v2 {
-		p := probe{d: d, at: address{card, -1}}
-		if count = p.value(ctx, call.Count); p.err != nil || count > maxChipsOnCard {
-			return cmp.Or(p.err, fmt.Errorf("card %d claims %d chips", card, count))
+// surveyCards adds the chips that answer, and returns why another did not.
+func (d *Driver) surveyCards(ctx context.Context, s *survey, t *table, earlier []*survey) (problem error) {
+	cards := slices.DeleteFunc(slices.Clone(t.cards), func(card int64) bool { return card < 0 })
+	for _, p := range slices.Concat(together(cards, func(card int64) []*probe {
+		limit := d.config.QueryLimit
+		for _, e := range earlier {
+			if _, known := e.find(func(c product.Chip) bool { return c.Card == int32(card) }); known {
+				limit = min(limit, knownPatience*d.config.Patience)
+			}
 		}
-	}
-	for device := range int32(count) {
-		p := d.locate(ctx, card, device)
-		p.OnCard = int32(count)
-		if info := p.ask(ctx, call.ChipInfo, 0); p.err == nil {
-			p.Model, p.AICores = info.Text, uint32(info.Values[0])
+		return d.surveyCard(ctx, int32(card), t.v2, limit)
+	})...) {
+		if _, twice := s.chip(p.ID); p.err == nil && twice {
+			p.err = fmt.Errorf("card %d gives physical id %d, which another has", p.Card, p.ID)
 		}
-		p.Board = uint32(p.value(ctx, call.BoardID))
-		if _, twice := s.chip(p.ID); p.err == nil && (twice || p.Board == call.NoValue) {
-			p.err = fmt.Errorf("card %d gives physical id %d and board id %#x, which cannot be right", card, p.ID, p.Board)
+		if problem = cmp.Or(problem, p.err); p.err == nil {
+			s.add(p)
 		}
-		if p.err != nil {
-			problem = p.err
-			continue
-		}
-		p.details(ctx, s)
-		s.Chips = append(s.Chips, p.Chip)
 	}
 	return problem
 }
 
-// probe asks a run of questions about one chip, and stops at the first error.
-type probe struct {
-	product.Chip
-	d   *Driver
-	at  address
-	err error
-}
-
-func (p *probe) ask(ctx context.Context, f call.Func, arg int32) (result call.Result) {
-	if p.err != nil {
-		return result
-	}
-	var c *child
-	if c, p.err = p.d.ready(ctx); p.err != nil {
-		return result
-	}
-	// One chip that hangs must leave time for the others.
-	limit := p.d.config.QueryLimit
-	if deadline, ok := ctx.Deadline(); ok {
-		limit = max(min(limit, time.Until(deadline)/2), time.Millisecond)
-	}
-	result, p.err = p.d.send(ctx, c, f, p.at, arg, limit)
-	return result
-}
-
-func (p *probe) value(ctx context.Context, f call.Func) int64 {
-	if result := p.ask(ctx, f, 0); p.err == nil {
-		return result.Values[0]
-	}
-	return 0
-}
-
-// optional is ask for what a chip may refuse to tell. After a hang or a crash it is asked nothing more.
-func (p *probe) optional(ctx context.Context, f call.Func, arg int32) []int64 {
-	result := p.ask(ctx, f, arg)
-	if status := call.OK; errors.As(p.err, &status) {
-		p.err = nil
-	}
-	return result.Values
-}
-
-// locate finds the ids of the chip at an address. With dcmiv2, each chip passes for a card.
-func (d *Driver) locate(ctx context.Context, card, device int32) probe {
-	p := probe{Chip: product.Chip{Card: card, Device: device, Logic: card, Brother: product.UnknownBrother}, d: d, at: address{card, device}}
-	if !d.v2 {
-		p.Logic = int32(p.value(ctx, call.LogicID))
-	}
-	p.at.device = p.Logic
-	id := p.value(ctx, call.PhysicalID)
-	if id > int64(npu.MaxChipID) {
-		p.err = fmt.Errorf("card %d gives physical id %d, and the highest is %d", card, id, npu.MaxChipID)
-	}
-	p.ID, p.at = npu.ChipID(id), d.address(p.Chip)
-	return p
-}
-
-// details asks what only some products know.
-func (p *probe) details(ctx context.Context, s *survey) {
-	spec := product.Detect(p.Model, p.Board, false)
-	if spec.Product == pb.Product_PRODUCT_A3 {
-		if brother := p.optional(ctx, call.Brother, 0); brother != nil {
-			p.Brother = int32(brother[0])
+// surveyCard returns a probe for each chip of a card. One with an error found no chip.
+func (d *Driver) surveyCard(ctx context.Context, card int32, v2 bool, limit time.Duration) (probes []*probe) {
+	count := int64(1)
+	if !v2 {
+		p := d.probe(ctx, address{card, -1}, limit)
+		if count = p.value(call.Count, 0); count > maxChipsOnCard {
+			p.err = fmt.Errorf("card %d claims %d chips", card, count)
+		}
+		if p.err != nil {
+			return []*probe{p}
 		}
 	}
-	if spec.Network {
-		p.network(ctx, s, spec)
-	}
-	// The products with a network side are those with on-chip memory.
-	if spec.Network && s.MemoryMiB == 0 {
-		if size := p.optional(ctx, call.Memory, 0); size != nil {
-			s.MemoryMiB = uint64(size[0])
+	for device := range int32(count) {
+		p := d.probe(ctx, address{card, device}, limit)
+		p.OnCard = int32(count)
+		if p.identify(v2); p.err == nil {
+			p.fixtures()
+			p.err = nil // a chip that hangs on one of those may still say whether it is split
+			p.settings()
+			p.err = nil
 		}
+		probes = append(probes, p)
 	}
-	if at := p.optional(ctx, call.PCIAddress, 0); at != nil {
-		p.NUMA = numaNode(filepath.Join(p.d.config.PCIDir, fmt.Sprintf("%04x:%02x:%02x.%x", at[0], at[1], at[2], at[3])))
-	}
+	return probes
 }
 
-// numaNode reads a PCI device's node, which the kernel gives as -1 if the firmware does not say.
-func numaNode(device string) *int32 {
-	text, _ := os.ReadFile(filepath.Join(device, "numa_node")) // a kernel without NUMA has no such file
-	node, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 32)
-	if err != nil || node < 0 {
-		return nil
-	}
-	return new(int32(node))
-}
-
-func (p *probe) network(ctx context.Context, s *survey, spec product.Spec) {
-	if pod := p.optional(ctx, call.SuperPod, 0); pod != nil {
-		p.SuperDeviceID = uint32(pod[0])
-		if s.SuperPod == noAnswer {
-			s.SuperPod, s.Server = int32(pod[1]), int32(pod[2]) // call.NoValue becomes -1
-			if hasRacks := pod[4] == 1 || pod[4] == 2; hasRacks && spec.Product == pb.Product_PRODUCT_A5 {
-				s.Rack = new(int32(pod[3]))
-			}
-		}
-	}
-	for family, size := range []int{call.IPv4: 4, call.IPv6: 16} {
-		if bytes := convert[byte](p.optional(ctx, call.Address, int32(family))); len(bytes) >= size {
-			if ip, _ := netip.AddrFromSlice(bytes[:size]); !ip.IsUnspecified() && (ip.Is4() || !ip.IsLinkLocalUnicast()) {
-				p.IP = ip.String()
-				return
-			}
+// add takes a chip. What belongs to the node comes from the first that tells it.
+func (s *survey) add(p *probe) {
+	s.Chips, s.answered[p.ID] = append(s.Chips, p.Chip), p.answered
+	s.MemoryMiB = cmp.Or(s.MemoryMiB, p.memoryMiB)
+	if p.pod != nil && s.SuperPod == noAnswer {
+		s.SuperPod, s.Server = int32(p.pod[1]), int32(p.pod[2]) // call.NoValue becomes -1
+		if hasRacks := p.pod[4] == 1 || p.pod[4] == 2; hasRacks && product.Detect(p.Model, p.Board, false).Product == pb.Product_PRODUCT_A5 {
+			s.Rack = new(int32(p.pod[3]))
 		}
 	}
 }
 
-// conclude makes the inventory. cards is how many the driver counts, booted or not.
-func (s *survey) conclude(cards int) {
+// adopt makes the inventory, and the survey the one that is known.
+func (d *Driver) adopt(s *survey) {
 	slices.SortFunc(s.Chips, func(a, b product.Chip) int { return cmp.Compare(a.Logic, b.Logic) })
-	onCard, expected := map[int32]int32{}, 0
+	onCard, expected, largest := map[int32]int{}, 0, 0
 	for _, chip := range s.Chips {
-		onCard[chip.Card] = chip.OnCard
+		onCard[chip.Card] = int(chip.OnCard)
 	}
 	for _, count := range onCard {
-		expected += int(count)
+		expected, largest = expected+count, max(largest, count)
 	}
-	s.inventory = product.Node{Chips: s.Chips, Partial: len(onCard) < cards || len(s.Chips) < expected}.Inventory()
+	// A card that has never answered is taken to be like the others.
+	expected += max(s.cards-len(onCard), 0) * largest
+	s.inventory = product.Node{Chips: s.Chips, Missing: max(expected-len(s.Chips), 0)}.Inventory()
 	s.inventory.DriverVersion, s.inventory.SuperPodId, s.inventory.ServerIndex, s.inventory.RackId = s.Version, s.SuperPod, s.Server, s.Rack
 	s.inventory.MemoryMib = s.MemoryMiB
+	d.remember(s)
+	d.known.Store(s)
 }

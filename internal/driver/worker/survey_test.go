@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -27,6 +28,9 @@ func (r rig) inventoryIs(chips int, partial bool, group ...npu.ChipID) {
 	same(r, len(inventory.GetChips()), chips)
 	same(r, inventory.GetPartial(), partial)
 	same(r, have, group)
+	if same(r, inventory.GetMissingChips() > 0, partial); partial {
+		same(r, chips+int(inventory.GetMissingChips()), len(r.State().Chips))
+	}
 }
 
 func TestNoGroupIsGuessedWhileACardHasNotBooted(t *testing.T) {
@@ -101,11 +105,10 @@ func TestABusyChipDoesNotPassForDroppedWithItsCard(t *testing.T) {
 		r.inventoryIs(8, false, 0, 1)
 		r.ok(r.SetProcesses(1, 4242))
 		r.ok(r.Lose(0, simulator.Vanished))
+		r.ok(r.SetDriver(simulator.Driver{Privilege: simulator.PlainContainer}))
 		r.d = r.Driver(r.kind)
 		got(r.d.Processes(r.ctx, 0)).fails(r, driver.ErrDropped)
-		if _, err := r.d.Processes(r.ctx, 1); err == nil || errors.Is(err, driver.ErrDropped) {
-			r.t.Errorf("the chip that still runs gave %v", err)
-		}
+		got(r.d.Processes(r.ctx, 1)).fails(r, driver.ErrHidden)
 		r.ok(r.Break(simulator.Trouble{Effect: simulator.Fail, Chips: []npu.ChipID{1}, Status: call.Timeout}))
 		got(r.d.Processes(r.ctx, 1)).fails(r, call.Timeout)
 		same(r, errors.Is(got(r.d.Health(r.ctx, 1)).err, driver.ErrDropped), false)
@@ -163,6 +166,9 @@ func TestTooLittlePrivilege(t *testing.T) {
 func TestAFailedInitInMidSurveyGivesNoChipAWrongAddress(t *testing.T) {
 	onBoth(t, simulator.Config{}, func(r rig) {
 		r.ok(r.Break(simulator.Trouble{Effect: simulator.Hang, Func: call.BoardID, Times: 1}))
+		config := r.Config(r.kind)
+		config.Patience = simtest.Patience
+		r.d = simtest.Open(r.t, config)
 		var inventory *pb.Inventory
 		done := background(func() (err error) { inventory, err = r.d.Inventory(r.ctx); return err })
 		r.awaitHang()
@@ -170,7 +176,8 @@ func TestAFailedInitInMidSurveyGivesNoChipAWrongAddress(t *testing.T) {
 		r.ok(r.d.Close())
 		r.Mend()
 		r.ok(<-done)
-		same(r, len(inventory.GetChips()), 6) // not the one that hung, nor the one that met the failed init
+		// Not the one that hung, nor the one that met the failed init, unless that was asked for what it can do without.
+		same(r, slices.Contains([]int{6, 7}, len(inventory.GetChips())), true)
 		for _, chip := range inventory.GetChips() {
 			same(r, chip.GetCardId(), r.State().Chips[chip.GetId()].Card)
 		}

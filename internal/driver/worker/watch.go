@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 
 	"github.com/npuguard/npuguard/internal/driver"
 	"github.com/npuguard/npuguard/internal/driver/call"
@@ -15,7 +16,7 @@ import (
 
 // Watch implements [driver.Driver]. Order is kept within each chip. ready and handle may
 // block, and may call the driver. It gives [driver.ErrUnsupported] on a product that is
-// only polled, and [ErrLost] when the child ends, after the events that it had passed on.
+// only polled, and [ErrLost] when its child ends, after the events that it had passed on.
 func (d *Driver) Watch(ctx context.Context, ready func(), handle func(driver.Event)) error {
 	if d.watching.Swap(true) {
 		return errors.New("the driver is being watched already")
@@ -25,10 +26,13 @@ func (d *Driver) Watch(ctx context.Context, ready func(), handle func(driver.Eve
 	defer cancel()
 	q := newQueue()
 	defer q.end()
-	c, err := inTurn(ctx, d, func() (*child, error) { return d.subscribe(ctx, q) })
+	c, err := d.subscribe(ctx, q)
 	if err != nil {
 		return fmt.Errorf("subscribe to fault events: %w", err)
 	}
+	defer c.kill()
+	d.listener.Store(c)
+	defer d.listener.Store(nil)
 	go func() {
 		select {
 		case <-c.drained:
@@ -46,7 +50,6 @@ func (d *Driver) Watch(ctx context.Context, ready func(), handle func(driver.Eve
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}
-	defer c.kill()
 	return c.lost(ctx)
 }
 
@@ -60,16 +63,31 @@ func (d *Driver) subscribe(ctx context.Context, q *queue) (_ *child, err error) 
 	if !product.Of(s.inventory.GetProduct()).Subscribes {
 		return nil, driver.ErrUnsupported
 	}
-	c, err := d.ready(ctx)
+	c, err := d.launch(ctx)
 	if err != nil {
 		return nil, err
 	}
 	c.queue.Store(q)
-	if !c.subscribed {
-		_, err = d.send(ctx, c, call.Subscribe, wholeNode(), 0, d.config.QueryLimit)
-		c.subscribed = err == nil
+	o := order{Request: c.table.Load().request(call.Subscribe, wholeNode(), 0)}
+	if _, err = d.send(ctx, c, wholeNode(), o, d.config.QueryLimit); err != nil {
+		c.kill()
 	}
 	return c, classify(err)
+}
+
+// dropListener ends the subscription, which does not outlast a restart of the driver.
+func (d *Driver) dropListener() {
+	if c := d.listener.Load(); c != nil {
+		c.kill()
+	}
+}
+
+// updateListener tells the subscription's library of cards that have booted since it began. Only a survey calls it.
+func (d *Driver) updateListener(ctx context.Context, now *table) {
+	c := d.listener.Load()
+	if c != nil && slices.ContainsFunc(now.cards, func(card int64) bool { return card >= 0 && !c.table.Load().lists(int32(card)) }) {
+		_ = d.initialise(ctx, c, false) // a failure ends the child, which Watch reports
+	}
 }
 
 // sender finds the chip of an event. An unknown one may have booted late, so the chips
@@ -98,7 +116,6 @@ func translate(e call.Event, chip npu.ChipID) driver.Event {
 	default: // an assertion yet to be defined is counted, and leaves nothing active
 		event.Assertion = pb.Assertion_ASSERTION_NOTICE
 	}
-	severities := [...]pb.Severity{pb.Severity_SEVERITY_HINT, pb.Severity_SEVERITY_MINOR, pb.Severity_SEVERITY_MAJOR, pb.Severity_SEVERITY_CRITICAL}
-	event.Severity = severities[min(int(e.Severity), len(severities)-1)]
+	event.Severity = driver.Health(e.Severity).Severity() // the two share a scale
 	return event
 }

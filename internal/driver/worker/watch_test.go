@@ -30,7 +30,7 @@ func TestABurstIsCountedInFullAndHoldsUpNoQuery(t *testing.T) {
 	})
 }
 
-func TestWatchCanBeginAgainInTheSameChild(t *testing.T) {
+func TestWatchCanBeginAgain(t *testing.T) {
 	onBoth(t, simulator.Config{}, func(r rig) {
 		w := r.watch()
 		if r.d.Watch(r.ctx, nil, nil) == nil {
@@ -42,9 +42,7 @@ func TestWatchCanBeginAgainInTheSameChild(t *testing.T) {
 		w = r.watch()
 		r.ok(r.Notice(1, fault))
 		same(r, w.next().Code, fault)
-		for _, c := range r.Calls() {
-			same(r, c.Client, 1)
-		}
+		r.Await("the first subscriber to go", func(s simulator.State) bool { return s.Subscribers == 1 })
 	})
 }
 

@@ -1,10 +1,11 @@
 // Package worker is the [driver.Driver] that services use.
 //
-// A C call cannot be cancelled and the library may crash, so every call runs in a
-// child process, one at a time. The child starts on first use. One that overruns a
-// deadline is killed, and the next call starts another. The child only relays calls:
-// what is known of the chips is kept here, and outlives it. A query that has hung or
-// crashed is tried in a spare child before the main one is risked on it again.
+// A C call cannot be cancelled and the library may crash, so calls run in child processes,
+// which only relay them: what is known of the chips is kept here, and outlives them.
+//
+// The main child starts on first use, and takes one call at a time. A query that is slow keeps
+// that child until its deadline, while a new main child serves the other chips. Events come
+// through a child that is asked about no chip, so that no hang or crash of a query loses one.
 package worker
 
 import (
@@ -12,12 +13,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/npuguard/npuguard/internal/driver"
-	"github.com/npuguard/npuguard/internal/driver/call"
+	"github.com/npuguard/npuguard/internal/driver/openfiles"
 	"github.com/npuguard/npuguard/internal/statedir"
 )
 
@@ -33,6 +35,8 @@ const (
 // Time allowed for I/O, so on the real clock.
 const (
 	defaultQueryLimit = 10 * time.Second
+	// patienceShare is the part of the query limit that is the default patience.
+	patienceShare = 20
 	// initLimit allows for the shell commands that the library runs as it starts.
 	initLimit = 2 * time.Minute
 	// deathLimit is how long a killed child is waited for. One in an uninterruptible call may never go.
@@ -53,6 +57,8 @@ type Config struct {
 	SimSocket string
 	// PCIDir is where the kernel describes PCI devices, /sys/bus/pci/devices by default.
 	PCIDir string
+	// ProcDir and DevDir are where the kernel lists processes and devices, /proc and /dev by default.
+	ProcDir, DevDir string
 	// HCCNTool is the path of hccn_tool, by default the one that the driver installs.
 	HCCNTool string
 	// ReadOnly writes no file, and refuses Reset, Detach and Rescan.
@@ -60,27 +66,32 @@ type Config struct {
 	// QueryLimit bounds each query, whatever its context allows. Reset, Detach and
 	// Rescan are bounded by their context alone.
 	QueryLimit time.Duration
+	// Patience is how long one query may keep the others waiting.
+	Patience time.Duration
 }
 
 // Driver implements [driver.Driver]. It can be used again after Close.
 type Driver struct {
 	config Config
-	// known is the newest survey, or nil. It is read without the turn, so that a query that hangs holds up no event.
-	known    atomic.Pointer[survey]
-	watching atomic.Bool
-	toolRuns atomic.Bool
+	files  openfiles.Finder
+	// known is the newest survey, or nil.
+	known     atomic.Pointer[survey]
+	surveying chan struct{} // held for each survey
+	watching  atomic.Bool
+	listener  atomic.Pointer[child] // of the subscription that stands
+	tools     sync.Map              // the chips for which hccn_tool runs
 
-	// turn is held for each operation, and guards what follows.
+	// turn is held to use the main child, and to change the two fields that follow.
 	turn  chan struct{}
-	holds int  // of WithResetLock
-	v2    bool // the family of the last init that succeeded
-	// killed is the children that overran a call, by what the call was about. Each is waited for before that is asked again.
-	killed map[address]*child
+	child atomic.Pointer[child]
+	holds atomic.Int32 // of WithResetLock
 
-	mu    sync.Mutex // lets Close reach the children during a call; writers of what follows hold the turn too
-	child *child
-	// suspects is the queries that have hung or crashed, each with its last trial, if any.
-	suspects map[call.Request]*trial
+	mu       sync.Mutex
+	children []*child // all that may be alive
+	// killed is the children that overran a call, by what the call was about. Each is waited for before that is asked again.
+	killed map[address][]*child
+	// suspects says which queries were slow, or crashed, when last made.
+	suspects map[subject]bool
 }
 
 var _ driver.Driver = (*Driver)(nil)
@@ -98,132 +109,45 @@ func New(config Config) (*Driver, error) {
 	config.PCIDir = cmp.Or(config.PCIDir, "/sys/bus/pci/devices")
 	config.HCCNTool = cmp.Or(config.HCCNTool, "/usr/local/Ascend/driver/tools/hccn_tool")
 	config.QueryLimit = cmp.Or(config.QueryLimit, defaultQueryLimit)
-	return &Driver{config: config, turn: make(chan struct{}, 1), killed: map[address]*child{}, suspects: map[call.Request]*trial{}}, nil
+	config.Patience = cmp.Or(config.Patience, config.QueryLimit/patienceShare)
+	config.DevDir = cmp.Or(config.DevDir, "/dev")
+	return &Driver{
+		config: config, files: openfiles.Finder{Proc: cmp.Or(config.ProcDir, "/proc"), Dev: config.DevDir},
+		surveying: make(chan struct{}, 1), turn: make(chan struct{}, 1), killed: map[address][]*child{}, suspects: map[subject]bool{},
+	}, nil
 }
 
-// Close kills the child, even in the middle of a call, and waits briefly for it to go.
+// Close kills the children, even in the middle of a call, and waits briefly for them to go.
 func (d *Driver) Close() error {
 	d.mu.Lock()
-	c := d.child
-	for _, t := range d.suspects {
-		if t != nil {
-			t.spare.kill()
-		}
-	}
+	children := slices.Clone(d.children)
 	d.mu.Unlock()
-	if c == nil {
-		return nil
-	}
-	c.kill()
-	return c.awaitDeath(context.Background())
-}
-
-// inTurn runs op when no other operation is running.
-func inTurn[T any](ctx context.Context, d *Driver, op func() (T, error)) (none T, _ error) {
-	select {
-	case d.turn <- struct{}{}:
-		defer func() { <-d.turn }()
-		return op()
-	case <-ctx.Done():
-		return none, fmt.Errorf("wait for an earlier driver call: %w", context.Cause(ctx))
-	}
-}
-
-// ready returns a child whose library is initialised.
-func (d *Driver) ready(ctx context.Context) (*child, error) {
-	if d.child != nil && d.child.alive() {
-		return d.child, nil
-	}
-	if err := context.Cause(ctx); err != nil {
-		return nil, err
-	}
-	if err := d.awaitKilled(ctx, wholeNode()); err != nil {
-		return nil, err
-	}
-	c, err := spawn(ctx, d.config)
-	if err != nil {
-		return nil, err
-	}
-	d.mu.Lock()
-	d.child = c
-	d.mu.Unlock()
-	return c, d.initialise(ctx, c)
-}
-
-// initialise has the library read the list of cards afresh. On failure the child is
-// ended, since its library is then in no known state.
-func (d *Driver) initialise(ctx context.Context, c *child) error {
-	// A failing dcmiv2_init erases what a good dcmi_init built, so it comes second.
-	before := d.v2
-	d.v2 = false
-	_, err := d.send(ctx, c, call.Init, wholeNode(), 0, initLimit)
-	if status := call.OK; errors.As(err, &status) {
-		d.v2 = true
-		if _, errV2 := d.send(ctx, c, call.Init, wholeNode(), 0, initLimit); !errors.Is(errV2, call.Unsupported) {
-			err = errV2
-		}
-	}
-	if err == nil {
-		var list call.Result
-		list, err = d.send(ctx, c, call.List, wholeNode(), 0, d.config.QueryLimit)
-		c.listed = list.Values
-	}
-	if err != nil {
-		d.v2 = before
+	for _, c := range children {
 		c.kill()
-		return fmt.Errorf("initialise the driver: %w", err)
 	}
-	return nil
-}
-
-// address is a chip as the library's functions take it. A dcmiv2 chip is given its logic id as both.
-type address struct{ card, device int32 }
-
-func wholeNode() address { return address{-1, -1} }
-
-// send makes one call in c. A limit of 0 leaves the deadline to ctx.
-func (d *Driver) send(ctx context.Context, c *child, f call.Func, at address, arg int32, limit time.Duration) (call.Result, error) {
-	if err := d.awaitKilled(ctx, at); err != nil {
-		return call.Result{}, err
-	}
-	o := order{
-		Request:  call.Request{Func: f, V2: d.v2, Card: at.card, Device: at.device, Arg: arg},
-		KeepLock: d.holds > 0 || c.detached,
-	}
-	if !o.KeepLock { // or a spare child would wait for the lock
-		if err := d.acquit(ctx, o.Request); err != nil {
-			return call.Result{}, fmt.Errorf("%s: %w", f, err)
-		}
-	}
-	limited := ctx
-	if limit > 0 {
-		var cancel context.CancelFunc
-		limited, cancel = context.WithTimeout(ctx, limit)
-		defer cancel()
-	}
-	result, err := c.exchange(limited, o)
-	if err != nil && !c.alive() {
-		d.killed[at] = c
-		if ctx.Err() == nil && at != wholeNode() && !f.Disrupts() {
-			d.suspect(o.Request)
-		}
-	}
-	if err == nil && result.Status != call.OK {
-		err = result.Status
-	}
-	if err != nil {
-		return call.Result{}, fmt.Errorf("%s: %w", f, err)
-	}
-	return result, nil
-}
-
-// awaitKilled keeps children that will not die from piling up behind one chip.
-func (d *Driver) awaitKilled(ctx context.Context, at address) error {
-	if c := d.killed[at]; c != nil {
-		if err := c.awaitDeath(ctx); err != nil {
+	for _, c := range children {
+		if err := c.awaitDeath(context.Background()); err != nil {
 			return err
 		}
-		delete(d.killed, at)
 	}
 	return nil
+}
+
+// take waits for a lock that is a channel with room for one.
+func take(ctx context.Context, lock chan<- struct{}) error {
+	select {
+	case lock <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return fmt.Errorf("wait for an earlier driver call: %w", context.Cause(ctx))
+	}
+}
+
+// inTurn runs op when nothing else is using the main child.
+func inTurn[T any](ctx context.Context, d *Driver, op func() (T, error)) (none T, _ error) {
+	if err := take(ctx, d.turn); err != nil {
+		return none, err
+	}
+	defer func() { <-d.turn }()
+	return op()
 }

@@ -27,7 +27,7 @@ func TestTheChildLivesFromFirstUseToClose(t *testing.T) {
 		same(r, r.Calls(), nil)
 		for range 2 {
 			got(r.d.Health(r.ctx, 0)).is(r, driver.Healthy)
-			same(r, r.State().Clients, 1)
+			r.awaitClients(1)
 			r.ok(r.d.Close())
 			r.awaitClients(0)
 		}
@@ -46,7 +46,7 @@ func TestConcurrentCallersTakeTurns(t *testing.T) {
 			})
 		}
 		r.ok(callers.Wait())
-		same(r, r.State().Clients, 1)
+		r.awaitClients(1)
 	})
 }
 
@@ -67,8 +67,9 @@ func TestAHangCostsOnlyItsWorker(t *testing.T) {
 
 		cancel()
 		r.fails(<-hung, context.Canceled)
-		r.fails(<-w.ended, worker.ErrLost)
-		r.awaitClients(0)
+		r.awaitClients(1)
+		r.ok(r.Notice(4, fault))
+		same(r, w.next().Chip, 4)
 		got(r.d.Health(r.ctx, 4)).is(r, driver.Healthy)
 		r.Mend()
 		got(r.d.Health(r.ctx, 3)).is(r, driver.Healthy)
@@ -100,9 +101,6 @@ func TestACrashCostsOnlyItsWorker(t *testing.T) {
 		w := r.watch()
 		r.ok(r.Break(simulator.Trouble{Effect: simulator.Crash, Func: call.Codes, Times: 1}))
 		got(r.d.Codes(r.ctx, 3)).fails(r, worker.ErrLost)
-		r.fails(<-w.ended, worker.ErrLost)
-
-		w = r.watch()
 		r.ok(r.Raise(3, fault))
 		same(r, w.next().Chip, 3)
 		got(r.d.Codes(r.ctx, 3)).is(r, []npu.Code{fault})

@@ -36,8 +36,10 @@ type DetectorState struct {
 	DiscardedEvents uint64 `protobuf:"varint,5,opt,name=discarded_events,json=discardedEvents,proto3" json:"discarded_events,omitempty"`
 	// Private: recoveries so recent that the driver's code list may still contradict them after a restart.
 	RecentRecoveries []*FaultEvent `protobuf:"bytes,6,rep,name=recent_recoveries,json=recentRecoveries,proto3" json:"recent_recoveries,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// Private: the lost links and heartbeats that are active though no code list has shown them.
+	Unlisted      []*FaultEvent `protobuf:"bytes,7,rep,name=unlisted,proto3" json:"unlisted,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *DetectorState) Reset() {
@@ -108,6 +110,13 @@ func (x *DetectorState) GetDiscardedEvents() uint64 {
 func (x *DetectorState) GetRecentRecoveries() []*FaultEvent {
 	if x != nil {
 		return x.RecentRecoveries
+	}
+	return nil
+}
+
+func (x *DetectorState) GetUnlisted() []*FaultEvent {
+	if x != nil {
+		return x.Unlisted
 	}
 	return nil
 }
@@ -199,14 +208,15 @@ var File_npuguard_v1_detector_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_detector_proto_rawDesc = "" +
 	"\n" +
-	"\x1anpuguard/v1/detector.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/fault.proto\x1a\x1bnpuguard/v1/inventory.proto\"\xbf\x02\n" +
+	"\x1anpuguard/v1/detector.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/fault.proto\x1a\x1bnpuguard/v1/inventory.proto\"\xf4\x02\n" +
 	"\rDetectorState\x124\n" +
 	"\tinventory\x18\x01 \x01(\v2\x16.npuguard.v1.InventoryR\tinventory\x12.\n" +
 	"\x05chips\x18\x02 \x03(\v2\x18.npuguard.v1.ChipReadingR\x05chips\x124\n" +
 	"\tblindness\x18\x03 \x01(\v2\x16.npuguard.v1.BlindnessR\tblindness\x12!\n" +
 	"\fpolling_only\x18\x04 \x01(\tR\vpollingOnly\x12)\n" +
 	"\x10discarded_events\x18\x05 \x01(\x04R\x0fdiscardedEvents\x12D\n" +
-	"\x11recent_recoveries\x18\x06 \x03(\v2\x17.npuguard.v1.FaultEventR\x10recentRecoveries\"\x0f\n" +
+	"\x11recent_recoveries\x18\x06 \x03(\v2\x17.npuguard.v1.FaultEventR\x10recentRecoveries\x123\n" +
+	"\bunlisted\x18\a \x03(\v2\x17.npuguard.v1.FaultEventR\bunlisted\"\x0f\n" +
 	"\rActiveRequest\"@\n" +
 	"\x0eActiveResponse\x12.\n" +
 	"\x05chips\x18\x01 \x03(\v2\x18.npuguard.v1.ChipReadingR\x05chipsB;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
@@ -238,12 +248,13 @@ var file_npuguard_v1_detector_proto_depIdxs = []int32{
 	4, // 1: npuguard.v1.DetectorState.chips:type_name -> npuguard.v1.ChipReading
 	5, // 2: npuguard.v1.DetectorState.blindness:type_name -> npuguard.v1.Blindness
 	6, // 3: npuguard.v1.DetectorState.recent_recoveries:type_name -> npuguard.v1.FaultEvent
-	4, // 4: npuguard.v1.ActiveResponse.chips:type_name -> npuguard.v1.ChipReading
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	6, // 4: npuguard.v1.DetectorState.unlisted:type_name -> npuguard.v1.FaultEvent
+	4, // 5: npuguard.v1.ActiveResponse.chips:type_name -> npuguard.v1.ChipReading
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_detector_proto_init() }

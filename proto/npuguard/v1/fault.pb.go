@@ -79,12 +79,13 @@ func (Assertion) EnumDescriptor() ([]byte, []int) {
 }
 
 // Severity is the driver's own opinion of a code. It decides the level of unlisted codes.
+// A code that was found by polling has that of the chip's health.
 type Severity int32
 
 const (
 	// The driver gave none that we know.
 	Severity_SEVERITY_UNSPECIFIED Severity = 0
-	// A hint. Codes found by polling have this too.
+	// A hint.
 	Severity_SEVERITY_HINT Severity = 1
 	// Minor.
 	Severity_SEVERITY_MINOR Severity = 2

@@ -111,7 +111,7 @@ type Chip struct {
 	CardId int32 `protobuf:"varint,4,opt,name=card_id,json=cardId,proto3" json:"card_id,omitempty"`
 	// The chip's index on its card.
 	DeviceId int32 `protobuf:"varint,5,opt,name=device_id,json=deviceId,proto3" json:"device_id,omitempty"`
-	// The chips that go down in a reset of this one, itself included, ascending.
+	// The chips that may go down in a reset of this one, itself included, ascending.
 	// Empty if that is not known, and then the chip is never reset.
 	ResetGroup []uint32 `protobuf:"varint,6,rep,packed,name=reset_group,json=resetGroup,proto3" json:"reset_group,omitempty"`
 	// The chip on which the reset call is made.
@@ -123,7 +123,13 @@ type Chip struct {
 	// The chip's id within its super pod.
 	SuperDeviceId uint32 `protobuf:"varint,10,opt,name=super_device_id,json=superDeviceId,proto3" json:"super_device_id,omitempty"`
 	// The NUMA node nearest to the chip, if known.
-	NumaNode      *int32 `protobuf:"varint,11,opt,name=numa_node,json=numaNode,proto3,oneof" json:"numa_node,omitempty"`
+	NumaNode *int32 `protobuf:"varint,11,opt,name=numa_node,json=numaNode,proto3,oneof" json:"numa_node,omitempty"`
+	// How many virtual NPUs the chip is split into. A chip with any is not offered whole.
+	Vnpus uint32 `protobuf:"varint,12,opt,name=vnpus,proto3" json:"vnpus,omitempty"`
+	// Whether the driver has yet to say if the chip is split. It is then not offered either.
+	VnpusUnknown bool `protobuf:"varint,13,opt,name=vnpus_unknown,json=vnpusUnknown,proto3" json:"vnpus_unknown,omitempty"`
+	// Why `reset_group` is empty, for people.
+	NoGroupCause  string `protobuf:"bytes,14,opt,name=no_group_cause,json=noGroupCause,proto3" json:"no_group_cause,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -235,6 +241,27 @@ func (x *Chip) GetNumaNode() int32 {
 	return 0
 }
 
+func (x *Chip) GetVnpus() uint32 {
+	if x != nil {
+		return x.Vnpus
+	}
+	return 0
+}
+
+func (x *Chip) GetVnpusUnknown() bool {
+	if x != nil {
+		return x.VnpusUnknown
+	}
+	return false
+}
+
+func (x *Chip) GetNoGroupCause() string {
+	if x != nil {
+		return x.NoGroupCause
+	}
+	return ""
+}
+
 // Inventory is the hardware that the driver lists on a node.
 type Inventory struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -269,9 +296,13 @@ type Inventory struct {
 	// The product's name in Node labels, such as `Ascend910B`.
 	DriverType string `protobuf:"bytes,15,opt,name=driver_type,json=driverType,proto3" json:"driver_type,omitempty"`
 	// The node has more chips, which have not answered since it started. Ask again later.
-	Partial       bool `protobuf:"varint,16,opt,name=partial,proto3" json:"partial,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Partial bool `protobuf:"varint,16,opt,name=partial,proto3" json:"partial,omitempty"`
+	// How many those are. They have no id, as only a chip that answers can tell its own.
+	MissingChips uint32 `protobuf:"varint,17,opt,name=missing_chips,json=missingChips,proto3" json:"missing_chips,omitempty"`
+	// Whether they have been missing for longer than a boot takes, so that the node needs repair.
+	MissingOverdue bool `protobuf:"varint,18,opt,name=missing_overdue,json=missingOverdue,proto3" json:"missing_overdue,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Inventory) Reset() {
@@ -416,11 +447,25 @@ func (x *Inventory) GetPartial() bool {
 	return false
 }
 
+func (x *Inventory) GetMissingChips() uint32 {
+	if x != nil {
+		return x.MissingChips
+	}
+	return 0
+}
+
+func (x *Inventory) GetMissingOverdue() bool {
+	if x != nil {
+		return x.MissingOverdue
+	}
+	return false
+}
+
 var File_npuguard_v1_inventory_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_inventory_proto_rawDesc = "" +
 	"\n" +
-	"\x1bnpuguard/v1/inventory.proto\x12\vnpuguard.v1\"\xe8\x02\n" +
+	"\x1bnpuguard/v1/inventory.proto\x12\vnpuguard.v1\"\xc9\x03\n" +
 	"\x04Chip\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x19\n" +
@@ -434,10 +479,13 @@ const file_npuguard_v1_inventory_proto_rawDesc = "" +
 	"\x02ip\x18\t \x01(\tR\x02ip\x12&\n" +
 	"\x0fsuper_device_id\x18\n" +
 	" \x01(\rR\rsuperDeviceId\x12 \n" +
-	"\tnuma_node\x18\v \x01(\x05H\x01R\bnumaNode\x88\x01\x01B\x12\n" +
+	"\tnuma_node\x18\v \x01(\x05H\x01R\bnumaNode\x88\x01\x01\x12\x14\n" +
+	"\x05vnpus\x18\f \x01(\rR\x05vnpus\x12#\n" +
+	"\rvnpus_unknown\x18\r \x01(\bR\fvnpusUnknown\x12$\n" +
+	"\x0eno_group_cause\x18\x0e \x01(\tR\fnoGroupCauseB\x12\n" +
 	"\x10_brother_card_idB\f\n" +
 	"\n" +
-	"_numa_node\"\xb9\x04\n" +
+	"_numa_node\"\x87\x05\n" +
 	"\tInventory\x12.\n" +
 	"\aproduct\x18\x01 \x01(\x0e2\x14.npuguard.v1.ProductR\aproduct\x12\x1f\n" +
 	"\vname_prefix\x18\x02 \x01(\tR\n" +
@@ -461,7 +509,9 @@ const file_npuguard_v1_inventory_proto_rawDesc = "" +
 	"\x14boot_timeout_seconds\x18\x0e \x01(\rR\x12bootTimeoutSeconds\x12\x1f\n" +
 	"\vdriver_type\x18\x0f \x01(\tR\n" +
 	"driverType\x12\x18\n" +
-	"\apartial\x18\x10 \x01(\bR\apartialB\n" +
+	"\apartial\x18\x10 \x01(\bR\apartial\x12#\n" +
+	"\rmissing_chips\x18\x11 \x01(\rR\fmissingChips\x12'\n" +
+	"\x0fmissing_overdue\x18\x12 \x01(\bR\x0emissingOverdueB\n" +
 	"\n" +
 	"\b_rack_id*\xae\x01\n" +
 	"\aProduct\x12\x17\n" +

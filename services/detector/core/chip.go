@@ -60,9 +60,11 @@ type echo struct {
 type fault struct {
 	active   bool
 	severity pb.Severity
+	// guessed says that the severity is the chip's health, and not the driver's word on this code.
+	guessed bool
 	// counted is false if nothing has been heard of the code but a recovery.
 	counted bool
-	// unlisted says that only an event has told of the latest episode.
+	// unlisted says that no code list has shown the latest episode.
 	unlisted bool
 	// overtook is set by an event that came during the present look, whose answer may thus be older.
 	overtook bool
@@ -95,7 +97,9 @@ func (c *chip) fault(code npu.Code) *fault {
 	return c.faults[code]
 }
 
-func (c *chip) has(code npu.Code) bool { return c.faults[code] != nil && c.faults[code].active }
+func (c *chip) has(code npu.Code) bool {
+	return c != nil && c.faults[code] != nil && c.faults[code].active
+}
 
 // record applies a change and queues it for the journal.
 func (c *chip) record(e event) {
@@ -109,7 +113,7 @@ func (c *chip) record(e event) {
 		if !f.active {
 			c.active++
 		}
-		f.active, f.severity = true, e.severity
+		f.active, f.severity, f.guessed = true, e.severity, f.guessed && e.source != subscribed
 	case recovered:
 		c.active--
 		f.active, e.severity = false, f.severity
@@ -124,13 +128,13 @@ func (c *chip) hear(e event) {
 	f.overtook = true
 	raised := e.assertion != recovered
 	if f.absorb(e) {
-		// A poll learns no severity, and only a reading can supply it without counting again.
+		// A poll only guesses the severity, and only a reading can supply it without counting again.
 		corrects := raised && f.active && f.severity != e.severity
 		if c.owesReading = c.owesReading || corrects; corrects || raised != f.active {
 			c.hurry(e.at)
 		}
 		if raised {
-			f.severity = e.severity
+			f.severity, f.guessed = e.severity, false
 		}
 		if raised || f.active {
 			return
@@ -186,7 +190,7 @@ func (c *chip) reconcile(look Look, now stamp.Stamp) {
 		f := c.fault(npu.CodeDropped)
 		shown[npu.CodeDropped], f.unlisted, f.trusted = true, false, stamp.Stamp{}
 	}
-	if look.Critical && c.has(npu.CodeDropped) && c.faults[npu.CodeDropped].unlisted {
+	if look.Health == pb.Severity_SEVERITY_CRITICAL && c.onlyHeard(npu.CodeDropped) {
 		shown[npu.CodeDropped] = true
 	}
 	for code := range shown {
@@ -196,13 +200,17 @@ func (c *chip) reconcile(look Look, now stamp.Stamp) {
 		// What a lost chip or a full list leaves out has not ended.
 		unknown := !shown[code] && (shown[npu.CodeDropped] || len(look.Codes) >= listCapacity && code != npu.CodeDropped)
 		if !derived(code) && !unknown {
-			c.compare(code, shown[code], now)
+			c.compare(code, shown[code], look, now)
 		}
 	}
+	if look.LinkDown && !slices.Contains(look.Codes, npu.CodeLinkDown) {
+		c.faults[npu.CodeLinkDown].unlisted = true
+	}
+	c.reassess(look)
 	c.forget(now)
 }
 
-func (c *chip) compare(code npu.Code, shown bool, now stamp.Stamp) {
+func (c *chip) compare(code npu.Code, shown bool, look Look, now stamp.Stamp) {
 	f := c.faults[code]
 	switch {
 	case shown == f.active:
@@ -216,16 +224,15 @@ func (c *chip) compare(code npu.Code, shown bool, now stamp.Stamp) {
 		c.lookBy(f.trusted)
 	case shown && f.counted && f.trusted.Boot == now.Boot && c.began.Sub(f.trusted) <= lingerWindow:
 		// The list never let go of an occurrence that is counted. A reading makes it active without counting it again.
-		f.active, f.severity, f.trusted = true, max(f.severity, pb.Severity_SEVERITY_HINT), stamp.Stamp{}
+		f.assess(code, look)
+		f.active, f.trusted = true, stamp.Stamp{}
 		c.active++
 		c.owesReading = true
 	default:
-		e := event{code: code, assertion: recovered, severity: max(f.severity, pb.Severity_SEVERITY_HINT), source: c.source, at: now}
+		e := event{code: code, assertion: recovered, source: c.source, at: now}
 		if shown {
-			e.assertion = occur
-		}
-		if code == npu.CodeDropped {
-			e.severity = pb.Severity_SEVERITY_CRITICAL
+			f.assess(code, look)
+			e.assertion, e.severity = occur, f.severity
 		}
 		c.record(e)
 		f.echoes = slices.DeleteFunc(f.echoes, func(x echo) bool { return now.Sub(x.found) > echoWindow })

@@ -1,8 +1,11 @@
 package core
 
 import (
+	"cmp"
 	"slices"
 	"time"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/stamp"
@@ -14,7 +17,10 @@ const (
 	driverRetry, driverRetryMax = time.Second, 10 * time.Second
 	// The same for an inventory that lacks something, and for a subscription that is refused.
 	partialRetry, partialRetryMax = 5 * time.Second, 30 * time.Second
-	// relistInterval finds what changes without a sign, such as a chip's address.
+	// Addresses and vNPUs change without a sign. They are asked for soon after an inventory, which may
+	// have missed one, and then after a wait that doubles.
+	refreshSoon, refreshInterval = 5 * time.Second, 30 * time.Second
+	// relistInterval finds the rest of what may change.
 	relistInterval = time.Hour
 
 	notListed = "the driver does not list it"
@@ -26,14 +32,21 @@ type listing struct {
 	listTried   stamp.Stamp
 	listDue     stamp.Stamp
 	listRetry   backoff
+	surveying   bool // a List or a Refresh is under way
+
+	refreshDue   stamp.Stamp
+	refreshWait  backoff
+	missingSince stamp.Stamp // zero while every chip that the driver counts has answered
 }
 
 // Listed takes the driver's inventory, and keeps it.
 func (t *Tracker) Listed(inventory *pb.Inventory, now stamp.Stamp) {
 	returned := t.listFailure != ""
-	t.inventory, t.listFailure, t.listTried = inventory, "", now
+	t.keep(inventory, now)
+	t.surveying, t.listFailure, t.listTried, t.refreshWait = false, "", now, 0
+	t.planRefresh(now)
 	present := map[npu.ChipID]bool{}
-	incomplete := inventory.GetPartial()
+	incomplete := inventory.GetPartial() || lacksGroups(inventory)
 	for _, listed := range inventory.GetChips() {
 		c := t.addChip(npu.ChipID(listed.GetId()))
 		present[c.id] = true
@@ -41,7 +54,6 @@ func (t *Tracker) Listed(inventory *pb.Inventory, now stamp.Stamp) {
 			c.listed, c.behind, c.owesReading = true, true, true
 			c.hung, c.retry, c.due = false, 0, now
 		}
-		incomplete = incomplete || len(listed.GetResetGroup()) == 0 && inventory.GetProduct() != pb.Product_PRODUCT_UNSPECIFIED
 	}
 	for _, c := range t.chips {
 		if !present[c.id] {
@@ -59,9 +71,51 @@ func (t *Tracker) Listed(inventory *pb.Inventory, now stamp.Stamp) {
 	}
 }
 
+// lacksGroups reports whether another inventory might give a reset group to a chip that has none.
+func lacksGroups(inventory *pb.Inventory) bool {
+	return inventory.GetProduct() != pb.Product_PRODUCT_UNSPECIFIED &&
+		!slices.ContainsFunc(inventory.GetChips(), func(c *pb.Chip) bool { return c.GetVnpus() > 0 }) &&
+		slices.ContainsFunc(inventory.GetChips(), func(c *pb.Chip) bool { return len(c.GetResetGroup()) == 0 })
+}
+
+// keep stores an inventory. Chips are missing on every node that boots, so that calls for repair only once it lasts.
+func (t *Tracker) keep(inventory *pb.Inventory, now stamp.Stamp) {
+	inventory = proto.CloneOf(inventory)
+	if inventory.GetMissingChips() == 0 {
+		t.missingSince = stamp.Stamp{}
+	} else {
+		t.missingSince = cmp.Or(t.missingSince, now)
+		inventory.MissingOverdue = t.inventory.GetMissingOverdue() || now.Sub(t.missingSince) >= time.Duration(inventory.GetBootTimeoutSeconds())*time.Second
+	}
+	t.inventory = inventory
+}
+
+// Refreshed takes the inventory with the chips' settings read again, or nil if that failed.
+func (t *Tracker) Refreshed(inventory *pb.Inventory, now stamp.Stamp) {
+	t.surveying = false
+	t.planRefresh(now)
+	if slices.EqualFunc(inventory.GetChips(), t.inventory.GetChips(), func(a, b *pb.Chip) bool { return a.GetId() == b.GetId() }) {
+		t.keep(inventory, now)
+	} else {
+		t.listSoon()
+	}
+}
+
+// planRefresh picks a moment at which the chips are polled, so that an idle process wakes no more often.
+func (t *Tracker) planRefresh(now stamp.Stamp) {
+	t.refreshDue = now.Add(t.refreshWait.next(refreshSoon, refreshInterval) - now.Uptime%min(t.config.Poll, refreshSoon))
+}
+
+// ListOverdue notes that the inventory call has gone on for too long.
+func (t *Tracker) ListOverdue(cause error, now stamp.Stamp) {
+	if t.surveying {
+		t.listFailure, t.listTried = cmp.Or(t.listFailure, describe(cause)), now
+	}
+}
+
 // ListFailed notes that the driver gave no inventory. Chips that still answer stay watched.
 func (t *Tracker) ListFailed(cause error, now stamp.Stamp) {
-	t.listFailure, t.listTried = describe(cause), now
+	t.surveying, t.listFailure, t.listTried = false, describe(cause), now
 	t.listDue = now.Add(t.listRetry.next(driverRetry, driverRetryMax))
 }
 

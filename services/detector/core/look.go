@@ -1,37 +1,43 @@
 package core
 
 import (
-	"slices"
+	"cmp"
 
 	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/stamp"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
 // Look is the driver's answer about one chip.
 type Look struct {
-	OffBus   bool       // nothing else is then known
-	Critical bool       // the chip's health, which a lost heartbeat makes critical
-	Codes    []npu.Code // the code list
-	LinkDown bool       // the network probe was asked, and fails
+	OffBus   bool        // nothing else is then known
+	Health   pb.Severity // of the worst alarm, read before the code list; a lost heartbeat makes it critical
+	Codes    []npu.Code  // the code list
+	LinkDown bool        // the port or the network probe was asked, and says so
+	// PortUnknown says that the port was asked about in vain.
+	PortUnknown bool
 	// AllUBoEDown says whether every UBoE port is down. It is nil if that was not learnt.
 	AllUBoEDown *bool
 }
 
 // BeginLook is called just before the driver is asked about a chip, and is followed by
-// [Tracker.Looked] or [Tracker.LookFailed]. Looks must not overlap. With reading set, the
+// [Tracker.Looked] or [Tracker.LookFailed]. With reading set, the
 // answer goes into the journal. It returns false if the chip is not to be asked: the
-// driver does not list it, or it hung and its wait is not over.
+// driver does not list it, a look at it is under way, or it hung and its wait is not over.
 func (t *Tracker) BeginLook(id npu.ChipID, reading bool, now stamp.Stamp) bool {
 	c := t.chip(id)
-	if c == nil || !c.listed || c.hung && now.Until(c.due) > 0 {
+	if c == nil || !c.listed || c.looking || c.hung && now.Until(c.due) > 0 {
 		return false
 	}
-	c.began, c.source = now, polled
+	c.looking, c.began, c.source = true, now, polled
 	if c.behind {
 		c.source = caughtUp
 	}
 	c.behind, c.owesReading, c.requested = false, c.owesReading || reading, reading
-	c.glance = t.pollingOnly == "" && c.source == polled && !c.owesReading && len(c.faults) == 0 && now.Until(c.listDue) > 0
+	if c.askPort = t.hasRoCE() && (c.source == caughtUp || now.Until(c.portDue) == 0); c.askPort {
+		c.portDue = now.Add(portInterval)
+	}
+	c.glance = t.pollingOnly == "" && !c.askPort && c.source == polled && !c.owesReading && len(c.faults) == 0 && now.Until(c.listDue) > 0
 	if !c.glance {
 		c.listDue = now.Add(quietListInterval)
 	}
@@ -43,20 +49,35 @@ func (t *Tracker) BeginLook(id npu.ChipID, reading bool, now stamp.Stamp) bool {
 	return true
 }
 
+// Hasten has the chip looked at next. It returns false if no answer is to be expected soon.
+func (t *Tracker) Hasten(id npu.ChipID, now stamp.Stamp) bool {
+	c := t.chip(id)
+	if c == nil || !c.listed || c.hung {
+		return false
+	}
+	c.lookBy(now)
+	return true
+}
+
+// Hangs reports whether the chip's last look never returned.
+func (t *Tracker) Hangs(id npu.ChipID) bool {
+	c := t.chip(id)
+	return c != nil && c.hung
+}
+
 // Glance reports whether the look that has begun may stop at good health, and leave the
 // code list unread. That halves the driver calls of an idle node.
 func (t *Tracker) Glance(id npu.ChipID) bool { return t.chip(id).glance }
 
-// LinkInDoubt reports whether only the network probe can tell that the chip's link is
-// back: an event said that it is down, and the code list has never shown it.
-func (t *Tracker) LinkInDoubt(id npu.ChipID, codes []npu.Code) bool {
-	c := t.chip(id)
-	return c.has(npu.CodeLinkDown) && c.faults[npu.CodeLinkDown].unlisted && !slices.Contains(codes, npu.CodeLinkDown)
-}
-
 // Looked takes the answer to [Tracker.BeginLook].
 func (t *Tracker) Looked(id npu.ChipID, look Look, now stamp.Stamp) {
-	c := t.chip(id)
+	c := t.endLook(id)
+	if c == nil {
+		return
+	}
+	if look.PortUnknown {
+		c.portDue = now.Add(quietListInterval)
+	}
 	if c.blind != "" && !t.watching {
 		t.watchDue = now // what kept the chip from answering may have kept the subscription too
 	}
@@ -73,10 +94,35 @@ func (t *Tracker) Looked(id npu.ChipID, look Look, now stamp.Stamp) {
 
 // LookFailed notes that the driver did not answer for the chip. Its faults stay as they were.
 func (t *Tracker) LookFailed(id npu.ChipID, cause error, hung bool, now stamp.Stamp) {
+	if c := t.endLook(id); c != nil {
+		t.loseSight(c, describe(cause), hung)
+		c.backOff(now)
+		c.forget(now)
+	}
+}
+
+// LookOverdue notes that a look has gone on for too long. The chip is blind, whatever holds the look up.
+func (t *Tracker) LookOverdue(id npu.ChipID, cause error) {
+	if c := t.chip(id); c != nil && c.looking && c.listed {
+		t.loseSight(c, cmp.Or(c.blind, describe(cause)), true)
+	}
+}
+
+// endLook returns nil for a chip that has left the inventory during its look.
+func (t *Tracker) endLook(id npu.ChipID) *chip {
 	c := t.chip(id)
+	if c == nil || !c.looking {
+		return nil
+	}
+	if c.looking, c.asked = false, true; !c.listed {
+		return nil
+	}
+	return c
+}
+
+func (t *Tracker) loseSight(c *chip, cause string, hung bool) {
 	wasSighted := c.blind == ""
-	c.fail(describe(cause), hung, now)
-	c.forget(now)
+	c.blind, c.hung, c.asked, c.behind, c.owesReading = cause, hung, true, true, true
 	if wasSighted && !t.sighted() {
 		t.listSoon() // which tells whether the driver as a whole has gone
 	}

@@ -80,7 +80,8 @@ func (t *Tracker) Urgency() Urgency {
 		t.started && slices.ContainsFunc(t.chips, func(c *chip) bool { return c.out.reading != nil }),
 		!proto.Equal(t.state.GetInventory(), t.inventory), !proto.Equal(t.state.GetBlindness(), t.blindness()):
 		return AtOnce
-	case t.state.GetDiscardedEvents() != t.discarded, slices.ContainsFunc(t.chips, func(c *chip) bool { return !c.out.empty() }):
+	case t.state.GetDiscardedEvents() != t.discarded, slices.ContainsFunc(t.chips, func(c *chip) bool { return !c.out.empty() }),
+		!slices.EqualFunc(t.state.GetUnlisted(), t.unlisted(), func(a, b *pb.FaultEvent) bool { return proto.Equal(a, b) }):
 		return Soon
 	}
 	return Never
@@ -91,7 +92,7 @@ func (t *Tracker) Report(now stamp.Stamp) (r Report) {
 	if t.Urgency() == Never {
 		return r
 	}
-	r.State = &pb.DetectorState{Inventory: t.inventory, Blindness: t.blindness(), PollingOnly: t.pollingOnly, DiscardedEvents: t.discarded}
+	r.State = &pb.DetectorState{Inventory: t.inventory, Blindness: t.blindness(), PollingOnly: t.pollingOnly, DiscardedEvents: t.discarded, Unlisted: t.unlisted()}
 	if !proto.Equal(t.state.GetInventory(), t.inventory) {
 		r.Inventory = t.inventory
 	}

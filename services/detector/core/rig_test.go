@@ -30,6 +30,7 @@ type rig struct {
 	inventory  *pb.Inventory
 	answers    map[npu.ChipID]core.Look
 	trouble    map[npu.ChipID]string // "fail" or "hang"
+	portDown   map[npu.ChipID]bool
 	driverGone bool
 	noEvents   bool
 	looks      map[npu.ChipID]int
@@ -41,7 +42,7 @@ type rig struct {
 func newRig(product pb.Product, chips int) *rig {
 	r := &rig{
 		now:     stamp.Stamp{Boot: "boot", Uptime: time.Hour, Wall: time.Unix(1_800_000_000, 0)},
-		answers: map[npu.ChipID]core.Look{}, trouble: map[npu.ChipID]string{}, looks: map[npu.ChipID]int{},
+		answers: map[npu.ChipID]core.Look{}, trouble: map[npu.ChipID]string{}, looks: map[npu.ChipID]int{}, portDown: map[npu.ChipID]bool{},
 	}
 	r.install(product, chips, false)
 	r.restart()
@@ -49,7 +50,10 @@ func newRig(product pb.Product, chips int) *rig {
 }
 
 func (r *rig) install(product pb.Product, chips int, partial bool) {
-	r.inventory = &pb.Inventory{Product: product, NamePrefix: "npu", HasNetwork: true, Partial: partial}
+	r.inventory = &pb.Inventory{Product: product, NamePrefix: "npu", HasNetwork: true, Partial: partial, BootTimeoutSeconds: 180}
+	if partial {
+		r.inventory.MissingChips = 1
+	}
 	for id := range uint32(chips) {
 		r.inventory.Chips = append(r.inventory.Chips, &pb.Chip{Id: id, ResetGroup: []uint32{id}})
 	}
@@ -66,7 +70,10 @@ func (r *rig) pass(d time.Duration) {
 			r.Start()
 		}
 		task, chip, rest := r.Next(r.now)
+		r.Begin(task)
 		switch {
+		case task == core.Refresh:
+			r.Refreshed(r.inventory, r.now)
 		case task == core.List && r.driverGone:
 			r.ListFailed(errors.New("no driver"), r.now)
 		case task == core.List:
@@ -98,7 +105,7 @@ func (r *rig) answer(chip npu.ChipID, look core.Look) bool {
 		r.LookFailed(chip, errors.New("no answer"), r.trouble[chip] == "hang", r.now)
 		return false
 	}
-	look.LinkDown = look.LinkDown && r.LinkInDoubt(chip, look.Codes)
+	look.LinkDown = look.LinkDown && r.LinkInDoubt(chip, look.Codes) || r.portDown[chip] && r.PortInDoubt(chip, look.Codes)
 	r.Looked(chip, look, r.now)
 	return true
 }

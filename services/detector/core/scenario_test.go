@@ -21,7 +21,7 @@ import (
 //	raise, clear CHIP CODE             the event and the code list together
 //	occur, recover, notice CHIP CODE   the event alone
 //	show, hide CHIP CODE               the code list alone
-//	chip CHIP [off-bus] [critical] [probe-fails] [fail] [hang]   how it answers from now on
+//	chip CHIP [off-bus] [minor|major|critical] [probe-fails] [port-down] [fail] [hang]   how it answers from now on
 //	ask CHIP, answer CHIP              a look whose answer is fixed at the first and arrives at the second
 //	reread CHIP, looks CHIP            ask for a reading; count the looks since the last count
 //	unsubscribe, restart, ready, wait
@@ -79,7 +79,11 @@ func (p *player) actOnChip(verb string, chip npu.ChipID, args []string) {
 	has := func(word string) bool { return slices.Contains(args, word) }
 	switch verb {
 	case "chip":
-		p.answers[chip] = core.Look{Codes: p.answers[chip].Codes, OffBus: has("off-bus"), Critical: has("critical"), LinkDown: has("probe-fails")}
+		look := core.Look{Codes: p.answers[chip].Codes, OffBus: has("off-bus"), LinkDown: has("probe-fails")}
+		for _, word := range args {
+			look.Health = max(look.Health, pb.Severity(pb.Severity_value["SEVERITY_"+strings.ToUpper(word)]))
+		}
+		p.answers[chip], p.portDown[chip] = look, has("port-down")
 		delete(p.trouble, chip)
 		if has("fail") || has("hang") {
 			p.trouble[chip] = args[0]
@@ -127,7 +131,7 @@ func (p *player) say(format string, args ...any) {
 
 func (p *player) print(r core.Report) {
 	if r.Inventory != nil {
-		p.say("inventory of %d", len(r.Inventory.GetChips()))
+		p.say("inventory of %d%s", len(r.Inventory.GetChips()), map[bool]string{true: ", and more are overdue"}[r.Inventory.GetMissingOverdue()])
 	}
 	if b := r.Blindness; b != nil {
 		var blind []string

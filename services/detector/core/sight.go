@@ -10,8 +10,8 @@ import (
 const (
 	// A chip whose query fails is asked again after a wait that doubles between these.
 	failedRetry, failedRetryMax = time.Second, 30 * time.Second
-	// One whose query hangs waits longer, as each try takes a process of its own and holds up the other chips' polls a little.
-	hungRetry, hungRetryMax = 20 * time.Second, 5 * time.Minute
+	// One whose query hangs waits longer, as each try takes a process of its own.
+	hungRetry, hungRetryMax = 10 * time.Second, 30 * time.Second
 
 	// quietListInterval is how often the code list is read of a chip that is healthy and whose events say nothing.
 	quietListInterval = time.Minute
@@ -25,9 +25,11 @@ type sight struct {
 	listed bool   // in the inventory that the driver gave this process
 	blind  string // why the last look failed
 	hung   bool   // it failed by never returning
+	asked  bool   // a look has ended, or is overdue
 
 	due     stamp.Stamp // the zero value is at once
 	listDue stamp.Stamp // of the code list
+	portDue stamp.Stamp // of the RoCE port
 	retry   backoff
 	hurries bucket
 
@@ -37,9 +39,11 @@ type sight struct {
 	requested bool
 
 	// Of the look in progress.
-	began  stamp.Stamp
-	source pb.FaultSource
-	glance bool // good health is answer enough
+	looking bool
+	askPort bool
+	began   stamp.Stamp
+	source  pb.FaultSource
+	glance  bool // good health is answer enough
 }
 
 // lookBy brings the next look forward, unless the chip is left alone for hanging.
@@ -57,11 +61,11 @@ func (s *sight) hurry(now stamp.Stamp) {
 	s.lookBy(now)
 }
 
-func (s *sight) fail(cause string, hung bool, now stamp.Stamp) {
+// backOff puts off the next look, after one that has failed.
+func (s *sight) backOff(now stamp.Stamp) {
 	least, most := failedRetry, failedRetryMax
-	if hung {
+	if s.hung {
 		least, most = hungRetry, hungRetryMax
 	}
-	s.blind, s.hung, s.behind, s.owesReading = cause, hung, true, true
 	s.due = now.Add(s.retry.next(least, most))
 }

@@ -12,6 +12,7 @@ import (
 type subscription struct {
 	pollingOnly string // why there are none
 	watching    bool   // or there is no use in trying
+	subscribing bool
 	watchBegan  stamp.Stamp
 	watchDue    stamp.Stamp
 	watchRetry  backoff
@@ -19,7 +20,7 @@ type subscription struct {
 
 // Subscribed notes that events arrive from now on. None is replayed, so every chip is read again.
 func (t *Tracker) Subscribed(now stamp.Stamp) {
-	t.watching, t.watchBegan, t.pollingOnly = true, now, ""
+	t.subscribing, t.watching, t.watchBegan, t.pollingOnly = false, true, now, ""
 	for _, c := range t.chips {
 		c.behind = true
 		if c.blind == "" {
@@ -44,7 +45,7 @@ func (t *Tracker) Unsubscribed(cause error, forGood bool, now stamp.Stamp) {
 	}
 	wait := time.Duration(t.watchRetry) // none at first, as every moment may lose an event
 	t.watchRetry.next(driverRetry, partialRetryMax)
-	t.watching, t.pollingOnly, t.watchDue = forGood, describe(cause), now.Add(wait)
+	t.subscribing, t.watching, t.pollingOnly, t.watchDue = false, forGood, describe(cause), now.Add(wait)
 }
 
 // Event takes an event of the subscription, received now. It reports whether a task has come forward.

@@ -42,7 +42,8 @@ func New(config Config, saved *pb.DetectorState) *Tracker {
 	for _, reading := range saved.GetChips() {
 		c := t.addChip(npu.ChipID(reading.GetChip()))
 		for _, a := range reading.GetActive() {
-			c.faults[npu.Code(a.GetCode())] = &fault{active: true, severity: a.GetSeverity()}
+			// Whether a severity was a guess is not saved. A mild one may be raised, and a grave one is never lowered.
+			c.faults[npu.Code(a.GetCode())] = &fault{active: true, severity: a.GetSeverity(), guessed: a.GetSeverity() <= pb.Severity_SEVERITY_MINOR}
 		}
 		c.out.told = c.activeCodes()
 		c.active, c.allUBoEDown = len(c.out.told), c.has(npu.CodeUBoEPreSeparate)
@@ -51,6 +52,11 @@ func New(config Config, saved *pb.DetectorState) *Tracker {
 		if c := t.chip(npu.ChipID(e.GetChip())); c != nil {
 			f := c.fault(npu.Code(e.GetCode()))
 			f.trusted, f.counted = stamp.From(e.GetStamp()).Add(lagWindow), true
+		}
+	}
+	for _, e := range saved.GetUnlisted() {
+		if c := t.chip(npu.ChipID(e.GetChip())); c.has(npu.Code(e.GetCode())) {
+			c.faults[npu.Code(e.GetCode())].unlisted = true
 		}
 	}
 	for _, b := range saved.GetBlindness().GetChips() {
@@ -81,38 +87,49 @@ func (t *Tracker) addChip(id npu.ChipID) *chip {
 // Task is a call that the driver is due.
 type Task uint8
 
-// The tasks, in the order in which they are done.
+// The tasks, in the order in which they are begun. Any may take long, and the others go on meanwhile.
 const (
 	Rest      Task = iota // nothing is due
 	List                  // answered by Listed or ListFailed
 	Subscribe             // answered by Subscribed or Unsubscribed
 	LookAt                // begun by BeginLook
+	Refresh               // answered by Refreshed
 )
 
 // Next returns the task to do now, and its chip. With [Rest] it returns how long nothing is due.
 func (t *Tracker) Next(now stamp.Stamp) (task Task, id npu.ChipID, rest time.Duration) {
-	if rest = now.Until(t.listDue); rest == 0 {
+	rest = relistInterval
+	due := func(at stamp.Stamp) bool {
+		rest = min(rest, now.Until(at))
+		return rest == 0
+	}
+	if !t.surveying && due(t.listDue) {
 		return List, 0, 0
 	}
 	var first *chip
 	for _, c := range t.chips {
 		// The longest overdue goes first, so that none is starved.
-		if c.listed && (first == nil || c.due.Sub(first.due) < 0 || c.due.Boot != now.Boot) {
+		if c.listed && !c.looking && (first == nil || c.due.Sub(first.due) < 0 || c.due.Boot != now.Boot) {
 			first = c
 		}
 	}
-	if first == nil {
-		return Rest, 0, rest
-	}
-	if !t.watching {
-		if rest = min(rest, now.Until(t.watchDue)); rest == 0 {
-			return Subscribe, 0, 0
-		}
-	}
-	if rest = min(rest, now.Until(first.due)); rest == 0 {
+	switch {
+	case first == nil:
+	case !t.watching && !t.subscribing && due(t.watchDue):
+		return Subscribe, 0, 0
+	// A refresh comes after the round of looks, unless rounds never end.
+	case !t.surveying && t.sighted() && (now.Until(first.due) > 0 || now.Sub(t.refreshDue) > t.config.Poll) && due(t.refreshDue):
+		return Refresh, 0, 0
+	case due(first.due):
 		return LookAt, first.id, 0
 	}
 	return Rest, 0, rest
+}
+
+// Begin notes that a task other than [LookAt] is under way, so that it is not due again until it is answered.
+func (t *Tracker) Begin(task Task) {
+	t.surveying = t.surveying || task == List || task == Refresh
+	t.subscribing = t.subscribing || task == Subscribe
 }
 
 // Chips returns the chips that have ever been listed.
@@ -123,9 +140,6 @@ func (t *Tracker) Chips() (ids []npu.ChipID) {
 	return ids
 }
 
-// HasNetwork reports whether the chips have a network side.
-func (t *Tracker) HasNetwork() bool { return t.inventory.GetHasNetwork() }
-
 // maxCause bounds the text of a cause, in bytes.
 const maxCause = 500
 
@@ -134,7 +148,7 @@ func describe(cause error) string {
 	return clip.Text(text, maxCause)
 }
 
-// AskedAll reports whether the driver has been asked for its inventory, and about each chip in it.
+// AskedAll reports whether the driver has answered, or failed to, for its inventory and each chip in it.
 func (t *Tracker) AskedAll() bool {
-	return t.tried() && !slices.ContainsFunc(t.chips, func(c *chip) bool { return c.listed && c.began == stamp.Stamp{} })
+	return t.tried() && !slices.ContainsFunc(t.chips, func(c *chip) bool { return c.listed && !c.asked })
 }

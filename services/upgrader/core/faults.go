@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/npuguard/npuguard/internal/npu"
@@ -111,7 +112,7 @@ func (u *Upgrader) reading(c *chip, r *pb.ChipReading, at stamp.Moment) {
 			t.severity = a.GetSeverity()
 			u.begin(c, t, at)
 		} else if t.active {
-			t.severity = max(t.severity, a.GetSeverity()) // a fault that a poll found first learns its severity here
+			t.severity = cmp.Or(a.GetSeverity(), t.severity) // a poll only guesses the severity, which is corrected here
 		}
 	}
 	for _, t := range c.tracks {

@@ -74,6 +74,10 @@ static int board_info(struct where at, void *info) {
 }
 
 static int device_info(struct where at, int main_command, unsigned sub_command, void *info, unsigned *size) {
+	if (main_command == 52 && sub_command == 1 && *size == 360) {
+		memset(info, FILLER, 360);
+		return word("vnpus", at, info);
+	}
 	if (main_command != 12 || sub_command != 1 || *size != 48) {
 		return BAD_PARAMETER;
 	}

@@ -1,0 +1,177 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/driver/call"
+	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/product"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// probe asks a run of questions about one chip, and stops at the first error.
+type probe struct {
+	product.Chip
+	d    *Driver
+	send func(f call.Func, arg int32) (call.Result, error)
+	err  error
+	// answered is the optional calls that gave a value, or said that there is none.
+	answered  map[call.Func]bool
+	memoryMiB uint64
+	pod       []int64 // the result of call.SuperPod
+}
+
+// probe gives each question a visit of its own, so that other callers' calls come in between.
+func (d *Driver) probe(ctx context.Context, at address, limit time.Duration) *probe {
+	return d.probeBy(at, func(f call.Func, arg int32) (call.Result, error) {
+		// One chip that hangs must leave time to use the others' answers.
+		if deadline, ok := ctx.Deadline(); ok {
+			limit = max(min(limit, time.Until(deadline)/2), time.Millisecond)
+		}
+		return d.visit(ctx, subject{f, at}, func(v *visit) (call.Result, error) { return v.send(ctx, f, arg, limit) })
+	})
+}
+
+func (d *Driver) probeBy(at address, send func(call.Func, int32) (call.Result, error)) *probe {
+	return &probe{
+		Chip: product.Chip{Card: at.card, Device: at.device, Logic: at.card, Brother: product.UnknownBrother},
+		d:    d, send: send, answered: map[call.Func]bool{},
+	}
+}
+
+func (p *probe) ask(f call.Func, arg int32) (result call.Result) {
+	if p.err == nil {
+		result, p.err = p.send(f, arg)
+	}
+	return result
+}
+
+func (p *probe) value(f call.Func, arg int32) int64 {
+	if result := p.ask(f, arg); p.err == nil {
+		return result.Values[0]
+	}
+	return 0
+}
+
+// optional is ask for what a chip may refuse to tell. After a hang or a crash it is asked nothing more.
+func (p *probe) optional(f call.Func, arg int32) ([]int64, error) {
+	result := p.ask(f, arg)
+	err := p.err
+	if refused(err) {
+		p.err = nil
+	}
+	p.answered[f] = err == nil || errors.Is(err, call.Unsupported) || errors.Is(err, call.NotSet)
+	return result.Values, err
+}
+
+// locate finds the chip's ids.
+func (p *probe) locate(v2 bool) {
+	if !v2 {
+		p.Logic = int32(p.value(call.LogicID, 0))
+	}
+	id := p.value(call.PhysicalID, p.Logic)
+	if id > int64(npu.MaxChipID) {
+		p.err = fmt.Errorf("card %d gives physical id %d, and the highest is %d", p.Card, id, npu.MaxChipID)
+	}
+	p.ID = npu.ChipID(id)
+}
+
+// identify finds which chip it is, and of what product.
+func (p *probe) identify(v2 bool) {
+	p.locate(v2)
+	if info := p.ask(call.ChipInfo, 0); p.err == nil {
+		p.Model, p.AICores = info.Text, uint32(info.Values[0])
+	}
+	if p.Board = uint32(p.value(call.BoardID, 0)); p.Board == call.NoValue {
+		p.err = fmt.Errorf("card %d gives board id %#x, which cannot be right", p.Card, p.Board)
+	}
+}
+
+// fixtures asks what only some products know, and stays as it is while the node runs.
+func (p *probe) fixtures() {
+	spec := product.Detect(p.Model, p.Board, false)
+	if spec.Product == pb.Product_PRODUCT_A3 {
+		if brother, err := p.optional(call.Brother, 0); err == nil {
+			p.Brother = int32(brother[0])
+		}
+	}
+	if spec.Product == pb.Product_PRODUCT_A5 {
+		if id, err := p.optional(call.MainboardID, 0); err == nil && id[0] != call.NoValue {
+			p.Mainboard = new(uint32(id[0]))
+		}
+	}
+	// The products with a network side are those with on-chip memory.
+	if spec.Network {
+		if size, err := p.optional(call.Memory, 0); err == nil {
+			p.memoryMiB = uint64(size[0])
+		}
+	}
+	if at, err := p.optional(call.PCIAddress, 0); err == nil {
+		p.NUMA = numaNode(filepath.Join(p.d.config.PCIDir, fmt.Sprintf("%04x:%02x:%02x.%x", at[0], at[1], at[2], at[3])))
+	}
+}
+
+// numaNode reads a PCI device's node, which the kernel gives as -1 if the firmware does not say.
+func numaNode(device string) *int32 {
+	text, _ := os.ReadFile(filepath.Join(device, "numa_node")) // a kernel without NUMA has no such file
+	node, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 32)
+	if err != nil || node < 0 {
+		return nil
+	}
+	return new(int32(node))
+}
+
+// settings asks what an operator may change at any time.
+func (p *probe) settings() {
+	spec := product.Detect(p.Model, p.Board, false)
+	if p.VNPUs = 0; p.Splits() {
+		p.VNPUs = product.UnknownVNPUs
+		if result, err := p.optional(call.VNPUs, 0); err == nil {
+			p.VNPUs = int32(min(result[0], product.MaxVNPUs))
+		} else if p.d.rulesOutVNPUs(err) {
+			p.VNPUs = 0
+		}
+	}
+	if spec.Product == pb.Product_PRODUCT_A3 || spec.Product == pb.Product_PRODUCT_A5 {
+		if p.pod, _ = p.optional(call.SuperPod, 0); p.pod != nil {
+			p.SuperDeviceID = uint32(p.pod[0])
+		}
+	}
+	if spec.Network && spec.Product != pb.Product_PRODUCT_A5 {
+		p.address()
+	}
+}
+
+// address prefers IPv4. It counts as answered only if no family that was asked for gave an error.
+func (p *probe) address() {
+	answered := true
+	defer func() { p.answered[call.Address] = answered }()
+	for family, size := range []int{call.IPv4: 4, call.IPv6: 16} {
+		values, _ := p.optional(call.Address, int32(family))
+		answered = answered && p.answered[call.Address]
+		if bytes := convert[byte](values); len(bytes) >= size {
+			if ip, _ := netip.AddrFromSlice(bytes[:size]); !ip.IsUnspecified() && (ip.Is4() || !ip.IsLinkLocalUnicast()) {
+				p.IP = ip.String()
+				return
+			}
+		}
+	}
+}
+
+// rulesOutVNPUs reports whether a failed count still means that the chip is whole. Where
+// the count is not allowed, as in a virtual machine, a vNPU shows by its device file.
+func (d *Driver) rulesOutVNPUs(err error) bool {
+	if errors.Is(err, call.NotPermitted) || errors.Is(err, call.NotInContainer) {
+		files, _ := filepath.Glob(filepath.Join(d.config.DevDir, "vdavinci[0-9]*"))
+		return len(files) == 0
+	}
+	return errors.Is(err, call.Unsupported)
+}

@@ -1,0 +1,131 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/driver/call"
+)
+
+// address is a chip by its card and its index there. With dcmiv2, each chip passes for a card.
+type address struct{ card, device int32 }
+
+func wholeNode() address { return address{-1, -1} }
+
+// subject is a function, and what it is called on.
+type subject struct {
+	f  call.Func
+	at address
+}
+
+// anyCall stands for whichever call was last made on the same address.
+func (s subject) anyCall() subject { return subject{at: s.at} }
+
+// visit is one operation's use of a child: the main one, in its turn, or one that serves nothing else.
+type visit struct {
+	d  *Driver
+	at address
+	c  *child
+	// main says that the visit holds the turn. If not, its child ends with it.
+	main bool
+	// pinned keeps it in the main child however long it takes, as that child holds the reset lock.
+	pinned bool
+	// asked says that a call was made, and troubled that one was slow or ended the child.
+	asked, troubled bool
+}
+
+// visit runs op with an initialised child. A query that has been slow or has crashed gets a
+// child of its own until it is seen to return promptly, and so does the chip's next call.
+func (d *Driver) visit(ctx context.Context, about subject, op func(*visit) (call.Result, error)) (none call.Result, err error) {
+	if err := d.awaitKilled(ctx, about.at); err != nil {
+		return none, err
+	}
+	v := &visit{d: d, at: about.at}
+	if !about.f.Disrupts() && d.suspected(about) {
+		v.c, err = d.launch(ctx)
+	} else if err = take(ctx, d.turn); err == nil {
+		v.c, err = d.ready(ctx)
+		v.main, v.pinned = true, about.f.Disrupts() || err == nil && d.keepsLock(v.c)
+	}
+	defer v.end(about)
+	if err != nil {
+		return none, err
+	}
+	return op(v)
+}
+
+func (v *visit) end(about subject) {
+	if v.asked && !about.f.Disrupts() {
+		v.d.judge(about, v.troubled)
+	}
+	if v.main {
+		<-v.d.turn
+	} else if v.c != nil {
+		v.c.kill()
+	}
+}
+
+// send makes one call on the visit's address. A limit of 0 leaves the deadline to ctx.
+func (v *visit) send(ctx context.Context, f call.Func, arg int32, limit time.Duration) (call.Result, error) {
+	o := order{Request: v.c.table.Load().request(f, v.at, arg), KeepLock: v.main && v.d.keepsLock(v.c)}
+	aside := make(chan struct{})
+	slow := time.AfterFunc(v.d.config.Patience, func() {
+		defer close(aside)
+		v.stepAside()
+	})
+	result, err := v.d.send(ctx, v.c, v.at, o, limit)
+	if !slow.Stop() {
+		<-aside
+	}
+	v.asked, v.troubled = true, v.troubled || !v.c.alive() && ctx.Err() == nil
+	return result, err
+}
+
+// stepAside leaves the child to the call that it is in. Whoever has the turn next starts another.
+func (v *visit) stepAside() {
+	if v.troubled = true; v.main && !v.pinned {
+		v.main = false
+		v.d.child.Store(nil)
+		<-v.d.turn
+	}
+}
+
+// send has c carry out one order, and gives a status other than [call.OK] as the error.
+func (d *Driver) send(ctx context.Context, c *child, at address, o order, limit time.Duration) (call.Result, error) {
+	if limit > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, limit)
+		defer cancel()
+	}
+	result, err := c.exchange(ctx, o)
+	if err != nil && !c.alive() {
+		d.noteKilled(at, c)
+	}
+	if err == nil && result.Status != call.OK {
+		err = result.Status
+	}
+	if err != nil {
+		return call.Result{}, fmt.Errorf("%s: %w", o.Func, err)
+	}
+	return result, nil
+}
+
+// refused reports whether the library answered with an error, as against hanging or crashing.
+func refused(err error) bool {
+	var status call.Status
+	return errors.As(err, &status)
+}
+
+func (d *Driver) suspected(s subject) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.suspects[s] || d.suspects[s.anyCall()]
+}
+
+func (d *Driver) judge(s subject, troubled bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.suspects[s], d.suspects[s.anyCall()] = troubled, troubled
+}
