@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"strings"
 
 	"github.com/npuguard/npuguard/internal/driver"
@@ -11,6 +12,7 @@ import (
 	"github.com/npuguard/npuguard/internal/driver/worker"
 	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/product"
+	"github.com/npuguard/npuguard/internal/role"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -31,6 +33,13 @@ func (e *exam) queries(d *worker.Driver, inv *pb.Inventory) []query {
 		{"processes", worded(d.Processes, func(pids []driver.PID) string { return fmt.Sprint(len(pids)) }),
 			e.forResets(), "the chip counts as busy, and is never reset"},
 		{"boot-status", worded(d.Booted, either("booted", "booting")), e.forResets(), "no reset can be seen to succeed"},
+	}
+	if e.Resets && (e.examines(role.Resetter) || e.examines(role.Hookrunner)) {
+		queries = append(queries, query{"open-files", worded(d.Openers, func(pids []driver.PID) string { return fmt.Sprint(len(pids)) }),
+			Warning, "a process that has a chip open and holds no memory goes unseen"})
+	}
+	if inv.GetHasNetwork() && inv.GetProduct() != pb.Product_PRODUCT_A5 {
+		queries = append(queries, query{"link", worded(d.PortUp, either("up", "down")), Warning, "a link that fell before the start may go unseen"})
 	}
 	if inv.GetHasNetwork() {
 		queries = append(queries, query{"network-probe", worded(d.LinkUp, either("succeeds", "fails")), Warning, "--link-probe cannot be used"})
@@ -75,7 +84,7 @@ func (e *exam) checkCalls(ctx context.Context, d *worker.Driver, inv *pb.Invento
 		var first error
 		for i, c := range inv.GetChips() {
 			id := npu.ChipID(c.GetId())
-			if spared[id] {
+			if spared[id] || q.name == "processes" && (c.GetVnpus() > 0 || c.GetVnpusUnknown()) {
 				continue
 			}
 			answer, err := q.ask(ctx, id)
@@ -94,8 +103,12 @@ func (e *exam) checkCalls(ctx context.Context, d *worker.Driver, inv *pb.Invento
 		switch {
 		case q.name == "network-probe" && errors.Is(first, driver.ErrUnsupported):
 			e.skip(q.name, "these chips have no RoCE probe")
-		case q.name == "uboe-ports" && errors.Is(first, driver.ErrUnsupported):
-			e.skip(q.name, "the driver has no tools/hccn_tool, so "+q.lost)
+		case (q.name == "uboe-ports" || q.name == "link") && errors.Is(first, driver.ErrUnsupported):
+			e.skip(q.name, "hccn_tool is missing or cannot tell, so "+q.lost)
+		case q.name == "open-files" && errors.Is(first, fs.ErrNotExist):
+			e.skip(q.name, "the chips have no device files here, so "+q.lost)
+		case q.name == "open-files" && first != nil:
+			e.add(q.name, q.status, failures.String()+"; so "+q.lost, "run as root on the host, or in a privileged pod with hostPID: true")
 		case first != nil:
 			e.add(q.name, q.status, failures.String()+"; so "+q.lost, fixCall(first))
 		case len(answers) == 0:

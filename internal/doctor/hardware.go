@@ -10,11 +10,15 @@ import (
 	"github.com/npuguard/npuguard/internal/driver/call"
 	"github.com/npuguard/npuguard/internal/driver/dcmi"
 	"github.com/npuguard/npuguard/internal/driver/worker"
+	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/product"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
-const fixReport = `send the output of "npuguard doctor --json" with a bug report`
+const (
+	fixReport = `send the output of "npuguard doctor --json" with a bug report`
+	fixVNPUs  = "npuguard serves whole chips only: destroy the vNPUs with npu-smi"
+)
 
 // Hardware is what the driver lists.
 type Hardware struct {
@@ -56,6 +60,7 @@ func (e *exam) checkDriver(ctx context.Context) {
 		return
 	}
 	e.checkInventory(inventory)
+	e.checkVNPUs(inventory)
 	e.checkGroups(inventory)
 	e.checkEvents(ctx, chips, inventory)
 	e.checkCalls(ctx, chips, inventory)
@@ -103,7 +108,7 @@ func (e *exam) checkInventory(inv *pb.Inventory) {
 	found := fmt.Sprintf("%d of %s (%s, board %s), as %s", len(h.Chips), h.Product, h.Model, h.BoardID, h.Resource)
 	switch {
 	case inv.GetPartial():
-		e.add("inventory", Failed, found+"; the driver counts more chips, which do not answer",
+		e.add("inventory", Failed, fmt.Sprintf("%s; only %d of %d chips answer", found, len(h.Chips), len(h.Chips)+int(inv.GetMissingChips())),
 			`wait for the node to finish booting; if "npu-smi info" still lacks a chip, it needs repair`)
 	case inv.GetProduct() == pb.Product_PRODUCT_UNSPECIFIED:
 		e.add("inventory", Warning, found+"; npuguard does not know this product", fixReport)
@@ -112,11 +117,31 @@ func (e *exam) checkInventory(inv *pb.Inventory) {
 	}
 }
 
+func (e *exam) checkVNPUs(inv *pb.Inventory) {
+	var split, unknown []string
+	for _, c := range inv.GetChips() {
+		if c.GetVnpusUnknown() {
+			unknown = append(unknown, c.GetName())
+		} else if c.GetVnpus() > 0 {
+			split = append(split, c.GetName())
+		}
+	}
+	switch {
+	case len(unknown) > 0:
+		e.add("vnpus", Failed, "not offered, as the driver does not say whether they are split: "+strings.Join(unknown, ", "), fixReport)
+	case len(split) > 0:
+		e.add("vnpus", Warning, "not offered, as they are split into vNPUs: "+strings.Join(split, ", "), fixVNPUs)
+	default:
+		e.pass("vnpus", "no chip is split")
+	}
+}
+
 func (e *exam) checkGroups(inv *pb.Inventory) {
-	var groups, without []string
+	var groups []string
+	var without tally
 	for _, c := range inv.GetChips() {
 		if group := fmt.Sprint(c.GetResetGroup()); len(c.GetResetGroup()) == 0 {
-			without = append(without, c.GetName())
+			without.add(c.GetNoGroupCause(), npu.ChipID(c.GetId()))
 		} else if !slices.Contains(groups, group) {
 			groups = append(groups, group)
 		}
@@ -126,10 +151,13 @@ func (e *exam) checkGroups(inv *pb.Inventory) {
 		return
 	}
 	fix := fixReport
-	if inv.GetPartial() {
+	switch {
+	case inv.GetPartial():
 		fix = "get every chip to answer"
-	} else if inv.GetProduct() == pb.Product_PRODUCT_A3 {
-		fix = "the driver does not name each card's brother: upgrade it, and " + fixPrivileges
+	case slices.ContainsFunc(inv.GetChips(), func(c *pb.Chip) bool { return c.GetVnpus() > 0 }):
+		fix = fixVNPUs
+	case inv.GetProduct() == pb.Product_PRODUCT_A3:
+		fix = "upgrade the driver, and " + fixPrivileges
 	}
-	e.add("reset-groups", e.forResets(), "never reset, as what would go down with them is not known: "+strings.Join(without, ", "), fix)
+	e.add("reset-groups", e.forResets(), "never reset: "+without.String(), fix)
 }
