@@ -25,14 +25,15 @@ type Call[Req, Resp proto.Message] string
 
 // The calls.
 const (
-	Journal  Call[*pb.JournalRequest, *pb.JournalResponse]   = "call.journal"
-	State    Call[*pb.StateRequest, *pb.StateResponse]       = "call.state"
-	Reread   Call[*pb.RereadRequest, *pb.RereadResponse]     = "call.reread"
-	Active   Call[*pb.ActiveRequest, *pb.ActiveResponse]     = "call.active"
-	RunHooks Call[*pb.RunHooksRequest, *pb.RunHooksResponse] = "call.hooks"
-	Fence    Call[*pb.FenceRequest, *pb.FenceResponse]       = "call.fence"
-	Unfence  Call[*pb.UnfenceRequest, *pb.UnfenceResponse]   = "call.unfence"
-	Slot     Call[*pb.SlotRequest, *pb.SlotResponse]         = "call.slot"
+	Journal    Call[*pb.JournalRequest, *pb.JournalResponse]       = "call.journal"
+	State      Call[*pb.StateRequest, *pb.StateResponse]           = "call.state"
+	Reread     Call[*pb.RereadRequest, *pb.RereadResponse]         = "call.reread"
+	Active     Call[*pb.ActiveRequest, *pb.ActiveResponse]         = "call.active"
+	RunHooks   Call[*pb.RunHooksRequest, *pb.RunHooksResponse]     = "call.hooks"
+	Fence      Call[*pb.FenceRequest, *pb.FenceResponse]           = "call.fence"
+	Unfence    Call[*pb.UnfenceRequest, *pb.UnfenceResponse]       = "call.unfence"
+	AwaitWrite Call[*pb.AwaitWriteRequest, *pb.AwaitWriteResponse] = "call.write"
+	Slot       Call[*pb.SlotRequest, *pb.SlotResponse]             = "call.slot"
 )
 
 // PluginCalls begins the subject on which a remote plugin is called. Its name follows.

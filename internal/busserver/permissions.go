@@ -35,7 +35,7 @@ func grantOf(r role.Role) grant {
 	case role.Resetter:
 		return grant{
 			facts: []string{"reset.started", "reset.finished", "reset.blocked"},
-			asks:  []string{string(bus.Reread), string(bus.RunHooks), string(bus.Fence), string(bus.Unfence), string(bus.Slot)},
+			asks:  []string{string(bus.Reread), string(bus.RunHooks), string(bus.Fence), string(bus.Unfence), string(bus.Slot), string(bus.AwaitWrite)},
 		}
 	case role.Hookrunner:
 		return grant{
@@ -44,7 +44,11 @@ func grantOf(r role.Role) grant {
 			answers: []string{string(bus.RunHooks)},
 		}
 	case role.Cmwriter:
-		return grant{facts: []string{"input.adoption", "command.release", "command.isolate"}, asks: []string{string(bus.Active)}}
+		return grant{
+			facts:   []string{"input.adoption", "command.release", "command.isolate"},
+			asks:    []string{string(bus.Active)},
+			answers: []string{string(bus.AwaitWrite)},
+		}
 	case role.Allocator:
 		return grant{facts: []string{"input.usage"}, asks: []string{string(bus.Active)}, answers: []string{string(bus.Fence), string(bus.Unfence)}}
 	case role.Plugin:

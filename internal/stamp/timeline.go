@@ -64,6 +64,15 @@ func (t *Timeline) Place(s Stamp) Moment {
 	return m
 }
 
+// Unvouched returns how much of the way to s only the wall clock would tell: for a stamp of a new boot,
+// the time from the latest moment until that boot began. A wait that protects something must not count it.
+func (t *Timeline) Unvouched(s Stamp) time.Duration {
+	if len(t.boots) == 0 || t.Knows(s) {
+		return 0
+	}
+	return max(max(s.Wall.Sub(t.latest.Wall), 0)-s.Uptime, 0)
+}
+
 // Peek returns where s would lie, and leaves the timeline as it is.
 func (t *Timeline) Peek(s Stamp) Moment {
 	scratch := *t

@@ -40,3 +40,22 @@ func TestDeadlineFromAnotherBootHasPassed(t *testing.T) {
 		t.Errorf("%v left, want none", left)
 	}
 }
+
+func TestOnlyUptimeIsVouchedForAcrossAReboot(t *testing.T) {
+	noon := time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
+	var line stamp.Timeline
+	first := stamp.Stamp{Boot: "a", Uptime: time.Hour, Wall: noon}
+	if got := line.Unvouched(first); got != 0 {
+		t.Errorf("on an empty timeline: %v", got)
+	}
+	line.Place(first)
+	for s, want := range map[stamp.Stamp]time.Duration{
+		{Boot: "a", Uptime: 2 * time.Hour, Wall: noon.Add(48 * time.Hour)}: 0,
+		{Boot: "b", Uptime: time.Hour, Wall: noon.Add(48 * time.Hour)}:     47 * time.Hour,
+		{Boot: "b", Uptime: time.Hour, Wall: noon.Add(-time.Hour)}:         0,
+	} {
+		if got := line.Unvouched(s); got != want {
+			t.Errorf("%+v: %v, want %v", s, got, want)
+		}
+	}
+}

@@ -55,6 +55,9 @@ func (s *service) adopt(step *shell.Step) bool {
 		step.Changed()
 	}
 	if whole || len(news.Chips) > 0 {
+		if whole {
+			news.Resets = content.Resets()
+		}
 		s.state.MustAdopt = false
 		s.order(step, nil, &pb.Fact{Body: &pb.Fact_Adoption{Adoption: news}})
 		s.sh.Log.Info("adopting what the ConfigMap lists", "chips", len(news.Chips))

@@ -17,6 +17,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/deviceinfo"
 	"github.com/npuguard/npuguard/internal/kube"
 	"github.com/npuguard/npuguard/internal/role"
@@ -49,6 +50,7 @@ func Run(ctx context.Context, opts shell.Options, cfg Config) error {
 		}
 		s := newService(sh, sh.Bus.Node(), state, cfg.ports(sh))
 		s.sentry = sentry.Start(sh, cfg.BlindLimit, state.Doubts)
+		sh.Go(func(ctx context.Context) error { return bus.AwaitWrite.Serve(ctx, sh.Bus, s.awaitWrite) })
 		return s
 	})
 	onNode.Undeterred = true

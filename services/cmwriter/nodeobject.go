@@ -145,16 +145,16 @@ func (s *service) nodePatch(object *corev1.Node) (patch nodePatch) {
 	if s.resetter == nil {
 		return patch
 	}
-	marks := s.resetter.GetRepairs()
+	marks := deviceinfo.Marked(s.resetter)
 	if old, present := object.Annotations[deviceinfo.AnnotationResetInfo]; present || len(marks) > 0 {
 		if info := deviceinfo.RenderResetInfo(old, s.health(), marks); info != old {
 			patch.annotations = overlay(patch.annotations, map[string]string{deviceinfo.AnnotationResetInfo: info})
 		}
 	}
 	want := corev1.NodeCondition{Type: conditionRepair, Status: corev1.ConditionFalse, Reason: "NoChipMarked", Message: "no chip needs repair"}
-	if len(marks) > 0 {
+	if repairs := s.resetter.GetRepairs(); len(repairs) > 0 {
 		var causes []string
-		for _, mark := range marks {
+		for _, mark := range repairs {
 			causes = append(causes, s.describeMark(mark))
 		}
 		want.Status, want.Reason, want.Message = corev1.ConditionTrue, "ChipMarked", clip.Text(strings.Join(causes, "; "), maxConditionMessage)

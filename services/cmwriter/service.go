@@ -34,7 +34,9 @@ type service struct {
 	gate   gate
 	writer writer
 	outbox outbox
-	object *nodeObject // nil if nothing is written to Kubernetes
+	// awaited is the write that a reset waits for, if any.
+	awaited *awaitedWrite
+	object  *nodeObject // nil if nothing is written to Kubernetes
 }
 
 func newService(sh *shell.Shell, name string, state *pb.CmwriterState, p ports) *service {
@@ -108,6 +110,7 @@ func (s *service) Decide(step *shell.Step) []string {
 			s.patchNode(step)
 		}
 	}
+	s.tellResetter()
 	s.sendEvent(step)
 	return append(waits, s.object.waitingFor()...)
 }

@@ -110,6 +110,7 @@ func (s *service) write(step *shell.Step) {
 func (s *service) render(health *pb.Health, withheld []uint32, updateTime int64) deviceinfo.Object {
 	object := deviceinfo.RenderWithin(s.room(), health, withheld, updateTime)
 	object.Follow(s.target.content(), health)
+	object.KeepResets(s.target.content(), s.resetter.GetLedger())
 	object.Annotations[deviceinfo.AnnotationWriter] = string(s.kind)
 	return object
 }

@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"sync"
 	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/driver"
-	"github.com/npuguard/npuguard/internal/driver/worker"
 	"github.com/npuguard/npuguard/internal/narrate"
 	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/shell"
@@ -29,8 +29,6 @@ const (
 	// that dies after taking it sends nothing, and asking again runs no plugin twice.
 	firstHookPatience = time.Second
 	maxHookPatience   = 20 * time.Second
-	// lockPatience lets a worker that has just been killed drop the reset lock.
-	lockPatience = time.Second
 	// maxGuardAge is how long after the last look at the processes the driver may still be called.
 	maxGuardAge = 10 * time.Second
 )
@@ -49,12 +47,12 @@ func (h *hands) do(ctx context.Context, t core.Task) (a core.Answer) {
 	case core.ListProcesses:
 		a.Sights = look(ctx, t.Chips, h.processes)
 	case core.Recheck:
-		a.LockHeld, err = h.lockHeld(ctx)
+		a.LockHeld, err = lockHeld(ctx, h.sh.Dir)
 		a.Sights = look(ctx, t.Chips, h.processes)
 		h.guarded = time.Now()
 	case core.Confirm:
 		a.Sights = look(ctx, t.Chips, h.processesAndHealth)
-		a.LockHeld, err = h.lockHeld(ctx)
+		a.LockHeld, err = lockHeld(ctx, h.sh.Dir)
 	case core.CheckBoot:
 		a.Sights = look(ctx, t.Chips, h.booted)
 	case core.ReadCodes:
@@ -64,17 +62,22 @@ func (h *hands) do(ctx context.Context, t core.Task) (a core.Answer) {
 			err = h.reset(ctx, t)
 		}
 	case core.AwaitLock:
-		a.LockHeld, err = h.lockHeld(ctx)
+		a.LockHeld, err = lockHeld(ctx, h.sh.Dir)
 	case core.Fence:
 		a.Fence, err = ask(ctx, h.sh, bus.Fence, func() *pb.FenceRequest {
 			return &pb.FenceRequest{ResetId: t.ID, Chips: wire(t.Chips), Deadline: h.sh.Clock.Now().Add(core.FenceLife).Proto()}
 		})
 	case core.Lift:
-		if a.LockHeld, err = h.lockHeld(ctx); !a.LockHeld && h.fence {
+		if a.LockHeld, err = lockHeld(ctx, h.sh.Dir); !a.LockHeld && h.fence {
 			_, err = ask(ctx, h.sh, bus.Unfence, func() *pb.UnfenceRequest { return &pb.UnfenceRequest{ResetId: t.ID} })
 		}
 	case core.RunHooks:
+		var written sync.WaitGroup
+		if t.Hooks.GetHook() == pb.Hook_HOOK_PRE_RESET {
+			written.Go(func() { h.awaitWrite(ctx, t.ID) })
+		}
 		a.Hooks, err = h.runHooks(ctx, t)
+		written.Wait()
 	case core.Slot:
 		a.Granted, err = h.slot(ctx, t)
 	case core.Reread:
@@ -113,7 +116,7 @@ func (h *hands) processes(ctx context.Context, s *core.Sight) error {
 func (h *hands) processesAndHealth(ctx context.Context, s *core.Sight) error {
 	health, err := h.driver.Health(ctx, s.Chip)
 	if err != nil && !errors.Is(err, driver.ErrDropped) {
-		return err
+		s.Unjudged = err.Error()
 	}
 	s.Healthy = err == nil && health == driver.Healthy
 	return h.processes(ctx, s)
@@ -140,17 +143,6 @@ func (h *hands) reset(ctx context.Context, t core.Task) error {
 		return fmt.Errorf("it did not return within %s", narrate.Duration(core.CallLimit))
 	}
 	return err
-}
-
-// lockHeld takes a lock that cannot be tried to be held.
-func (h *hands) lockHeld(ctx context.Context) (bool, error) {
-	ctx, cancel := context.WithTimeout(ctx, lockPatience)
-	defer cancel()
-	err := worker.WaitResetLockFree(ctx, h.sh.Dir)
-	if errors.Is(err, context.DeadlineExceeded) {
-		return true, nil
-	}
-	return err != nil, err
 }
 
 func (h *hands) runHooks(ctx context.Context, t core.Task) (resp *pb.RunHooksResponse, err error) {

@@ -37,7 +37,7 @@ func Run(ctx context.Context, opts shell.Options, cfg Config) error {
 				work: make(chan core.Task, 1), quiet: wake.New(),
 			}
 			if sh.Damaged {
-				s.machine.Forfeit()
+				s.machine.Damaged()
 			}
 			sh.Go(s.labour)
 			return s, nil

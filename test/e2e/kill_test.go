@@ -244,13 +244,15 @@ func TestBudgetOutlivesKillsAndReboots(t *testing.T) {
 	n.AwaitRepairMark("True")
 
 	n.KillAll()
-	bustest.Must(t, n.Clock.Reboot(5*time.Hour))
+	bustest.Must(t, n.Clock.StepWall(48*time.Hour))
+	bustest.Must(t, n.Clock.Reboot(time.Minute))
 	n.Start()
+	bustest.Must(t, n.Clock.Advance(5*time.Hour))
 	bustest.Must(t, n.Clock.StepWall(48*time.Hour))
 	bustest.Must(t, n.Clock.Advance(30*time.Minute))
 	bustest.Eventually(t, "the resetter to decide again", func() bool {
 		saved := n.Snapshot(role.Resetter)
-		return saved.GetStamp().GetBootId() == n.Clock.Now().Boot && saved.GetStamp().GetBootNanos() > int64(30*time.Minute)
+		return saved.GetStamp().GetBootId() == n.Clock.Now().Boot && saved.GetStamp().GetBootNanos() > int64(330*time.Minute)
 	})
 	if state := n.Snapshot(role.Resetter).GetResetter(); len(n.Chips.State().Resets) != 3 || state.GetBudget().GetNode().GetLeft() != 0 {
 		t.Fatalf("within six hours: %d resets, and the budget %v", len(n.Chips.State().Resets), state.GetBudget())

@@ -213,6 +213,7 @@ func testConverges(t *testing.T, server *kubetest.Server) {
 			bustest.Eventually(t, "one Event for each "+kind+" of "+n.Name, func() bool { return len(events(t, server, n.Name, reason)) == len(n.Facts(kind)) })
 		}
 	}
+	bustest.Must(t, a.Chips.Raise(7, 0x80E3A201)) // SeparateNPU; the isolation alone would end by itself
 	a.AwaitRepairMark(corev1.ConditionTrue)
 	testSwitch(t, b)
 }

@@ -1031,6 +1031,8 @@ type Adoption struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The chips that it mentions; none if there was no ConfigMap.
 	Chips []*Adoption_Chip `protobuf:"bytes,1,rep,name=chips,proto3" json:"chips,omitempty"`
+	// What it keeps for the resetter, if it is adopted whole. Only a resetter with a new state takes this.
+	Resets *ResetLedger `protobuf:"bytes,2,opt,name=resets,proto3" json:"resets,omitempty"`
 	// What may stand for an isolation and cannot be understood, each as an item for `ManuallySeparateNPU`.
 	Unread []string `protobuf:"bytes,20,rep,name=unread,proto3" json:"unread,omitempty"`
 	// Such items that a person has since deleted from the list.
@@ -1074,6 +1076,13 @@ func (*Adoption) Descriptor() ([]byte, []int) {
 func (x *Adoption) GetChips() []*Adoption_Chip {
 	if x != nil {
 		return x.Chips
+	}
+	return nil
+}
+
+func (x *Adoption) GetResets() *ResetLedger {
+	if x != nil {
+		return x.Resets
 	}
 	return nil
 }
@@ -1194,7 +1203,7 @@ var File_npuguard_v1_health_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_health_proto_rawDesc = "" +
 	"\n" +
-	"\x18npuguard/v1/health.proto\x12\vnpuguard.v1\x1a\x1bnpuguard/v1/inventory.proto\x1a\x17npuguard/v1/level.proto\x1a\x18npuguard/v1/policy.proto\"\xc6\x03\n" +
+	"\x18npuguard/v1/health.proto\x12\vnpuguard.v1\x1a\x1bnpuguard/v1/inventory.proto\x1a\x17npuguard/v1/level.proto\x1a\x18npuguard/v1/policy.proto\x1a\x17npuguard/v1/reset.proto\"\xc6\x03\n" +
 	"\x06Reason\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\x04R\x04code\x12(\n" +
 	"\x05level\x18\x02 \x01(\x0e2\x12.npuguard.v1.LevelR\x05level\x12+\n" +
@@ -1266,9 +1275,10 @@ const file_npuguard_v1_health_proto_rawDesc = "" +
 	"\bReleased\x12\x12\n" +
 	"\x04chip\x18\x01 \x01(\rR\x04chip\x12\x1b\n" +
 	"\tchip_name\x18\x02 \x01(\tR\bchipName\x12.\n" +
-	"\arelease\x18\x03 \x01(\v2\x14.npuguard.v1.ReleaseR\arelease\"\xe2\x02\n" +
+	"\arelease\x18\x03 \x01(\v2\x14.npuguard.v1.ReleaseR\arelease\"\x94\x03\n" +
 	"\bAdoption\x120\n" +
-	"\x05chips\x18\x01 \x03(\v2\x1a.npuguard.v1.Adoption.ChipR\x05chips\x12\x16\n" +
+	"\x05chips\x18\x01 \x03(\v2\x1a.npuguard.v1.Adoption.ChipR\x05chips\x120\n" +
+	"\x06resets\x18\x02 \x01(\v2\x18.npuguard.v1.ResetLedgerR\x06resets\x12\x16\n" +
 	"\x06unread\x18\x14 \x03(\tR\x06unread\x12\x1d\n" +
 	"\n" +
 	"dealt_with\x18\x15 \x03(\tR\tdealtWith\x12 \n" +
@@ -1327,6 +1337,7 @@ var file_npuguard_v1_health_proto_goTypes = []any{
 	(Product)(0),          // 16: npuguard.v1.Product
 	(*FrequencyRule)(nil), // 17: npuguard.v1.FrequencyRule
 	(*DurationRule)(nil),  // 18: npuguard.v1.DurationRule
+	(*ResetLedger)(nil),   // 19: npuguard.v1.ResetLedger
 }
 var file_npuguard_v1_health_proto_depIdxs = []int32{
 	13, // 0: npuguard.v1.Reason.level:type_name -> npuguard.v1.Level
@@ -1351,13 +1362,14 @@ var file_npuguard_v1_health_proto_depIdxs = []int32{
 	18, // 19: npuguard.v1.Escalated.duration:type_name -> npuguard.v1.DurationRule
 	3,  // 20: npuguard.v1.Released.release:type_name -> npuguard.v1.Release
 	12, // 21: npuguard.v1.Adoption.chips:type_name -> npuguard.v1.Adoption.Chip
-	2,  // 22: npuguard.v1.Adoption.Chip.reasons:type_name -> npuguard.v1.Reason
-	3,  // 23: npuguard.v1.Adoption.Chip.releases:type_name -> npuguard.v1.Release
-	24, // [24:24] is the sub-list for method output_type
-	24, // [24:24] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	19, // 22: npuguard.v1.Adoption.resets:type_name -> npuguard.v1.ResetLedger
+	2,  // 23: npuguard.v1.Adoption.Chip.reasons:type_name -> npuguard.v1.Reason
+	3,  // 24: npuguard.v1.Adoption.Chip.releases:type_name -> npuguard.v1.Release
+	25, // [25:25] is the sub-list for method output_type
+	25, // [25:25] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_health_proto_init() }
@@ -1368,6 +1380,7 @@ func file_npuguard_v1_health_proto_init() {
 	file_npuguard_v1_inventory_proto_init()
 	file_npuguard_v1_level_proto_init()
 	file_npuguard_v1_policy_proto_init()
+	file_npuguard_v1_reset_proto_init()
 	file_npuguard_v1_health_proto_msgTypes[0].OneofWrappers = []any{}
 	file_npuguard_v1_health_proto_msgTypes[7].OneofWrappers = []any{
 		(*Escalated_Frequency)(nil),

@@ -630,6 +630,244 @@ func (x *ResetBlocked) GetUntilMs() int64 {
 	return 0
 }
 
+// ResetLedger is what a resetter with no state must learn of the one before it. The ConfigMap keeps a copy.
+type ResetLedger struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The boot that `boot_nanos` refers to; empty if no token is spent.
+	BootId string `protobuf:"bytes,1,opt,name=boot_id,json=bootId,proto3" json:"boot_id,omitempty"`
+	// The tokens that are out, but for those of `running`.
+	Spends []*ResetLedger_Spend `protobuf:"bytes,2,rep,name=spends,proto3" json:"spends,omitempty"`
+	// The reset under way, if any.
+	Running *Reset `protobuf:"bytes,3,opt,name=running,proto3" json:"running,omitempty"`
+	// The physical ids of the chips that stay out of service after a reset.
+	Held []uint32 `protobuf:"varint,4,rep,packed,name=held,proto3" json:"held,omitempty"`
+	// The ConfigMap's copy could not be read, so any token may be spent.
+	Unreadable    bool `protobuf:"varint,5,opt,name=unreadable,proto3" json:"unreadable,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResetLedger) Reset() {
+	*x = ResetLedger{}
+	mi := &file_npuguard_v1_reset_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResetLedger) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResetLedger) ProtoMessage() {}
+
+func (x *ResetLedger) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_reset_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResetLedger.ProtoReflect.Descriptor instead.
+func (*ResetLedger) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_reset_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ResetLedger) GetBootId() string {
+	if x != nil {
+		return x.BootId
+	}
+	return ""
+}
+
+func (x *ResetLedger) GetSpends() []*ResetLedger_Spend {
+	if x != nil {
+		return x.Spends
+	}
+	return nil
+}
+
+func (x *ResetLedger) GetRunning() *Reset {
+	if x != nil {
+		return x.Running
+	}
+	return nil
+}
+
+func (x *ResetLedger) GetHeld() []uint32 {
+	if x != nil {
+		return x.Held
+	}
+	return nil
+}
+
+func (x *ResetLedger) GetUnreadable() bool {
+	if x != nil {
+		return x.Unreadable
+	}
+	return false
+}
+
+// AwaitWriteRequest asks the node's cmwriter to answer once the ConfigMap shows a reset. Subject: `call.write`.
+type AwaitWriteRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The reset.
+	ResetId       string `protobuf:"bytes,1,opt,name=reset_id,json=resetId,proto3" json:"reset_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AwaitWriteRequest) Reset() {
+	*x = AwaitWriteRequest{}
+	mi := &file_npuguard_v1_reset_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AwaitWriteRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AwaitWriteRequest) ProtoMessage() {}
+
+func (x *AwaitWriteRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_reset_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AwaitWriteRequest.ProtoReflect.Descriptor instead.
+func (*AwaitWriteRequest) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_reset_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *AwaitWriteRequest) GetResetId() string {
+	if x != nil {
+		return x.ResetId
+	}
+	return ""
+}
+
+// AwaitWriteResponse says that it does. If it cannot soon, the answer is an error.
+type AwaitWriteResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AwaitWriteResponse) Reset() {
+	*x = AwaitWriteResponse{}
+	mi := &file_npuguard_v1_reset_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AwaitWriteResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AwaitWriteResponse) ProtoMessage() {}
+
+func (x *AwaitWriteResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_reset_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AwaitWriteResponse.ProtoReflect.Descriptor instead.
+func (*AwaitWriteResponse) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_reset_proto_rawDescGZIP(), []int{8}
+}
+
+// Spend is the tokens of resets of one group.
+type ResetLedger_Spend struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The members' physical ids; none stands for every chip.
+	Chips []uint32 `protobuf:"varint,1,rep,packed,name=chips,proto3" json:"chips,omitempty"`
+	// CLOCK_BOOTTIME from which they count. It is negative for a reset of an earlier boot.
+	BootNanos int64 `protobuf:"varint,2,opt,name=boot_nanos,json=bootNanos,proto3" json:"boot_nanos,omitempty"`
+	// How many resets.
+	Count uint32 `protobuf:"varint,3,opt,name=count,proto3" json:"count,omitempty"`
+	// The chip that they were for, if known.
+	Lead          *uint32 `protobuf:"varint,4,opt,name=lead,proto3,oneof" json:"lead,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResetLedger_Spend) Reset() {
+	*x = ResetLedger_Spend{}
+	mi := &file_npuguard_v1_reset_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResetLedger_Spend) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResetLedger_Spend) ProtoMessage() {}
+
+func (x *ResetLedger_Spend) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_reset_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResetLedger_Spend.ProtoReflect.Descriptor instead.
+func (*ResetLedger_Spend) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_reset_proto_rawDescGZIP(), []int{6, 0}
+}
+
+func (x *ResetLedger_Spend) GetChips() []uint32 {
+	if x != nil {
+		return x.Chips
+	}
+	return nil
+}
+
+func (x *ResetLedger_Spend) GetBootNanos() int64 {
+	if x != nil {
+		return x.BootNanos
+	}
+	return 0
+}
+
+func (x *ResetLedger_Spend) GetCount() uint32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *ResetLedger_Spend) GetLead() uint32 {
+	if x != nil && x.Lead != nil {
+		return *x.Lead
+	}
+	return 0
+}
+
 var File_npuguard_v1_reset_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_reset_proto_rawDesc = "" +
@@ -669,7 +907,25 @@ const file_npuguard_v1_reset_proto_rawDesc = "" +
 	"\x05cause\x18\x02 \x01(\x0e2\x17.npuguard.v1.BlockCauseR\x05cause\x12\x16\n" +
 	"\x06detail\x18\x03 \x01(\tR\x06detail\x12-\n" +
 	"\aholders\x18\x04 \x03(\v2\x13.npuguard.v1.HolderR\aholders\x12\x19\n" +
-	"\buntil_ms\x18\x05 \x01(\x03R\auntilMs*{\n" +
+	"\buntil_ms\x18\x05 \x01(\x03R\auntilMs\"\xb6\x02\n" +
+	"\vResetLedger\x12\x17\n" +
+	"\aboot_id\x18\x01 \x01(\tR\x06bootId\x126\n" +
+	"\x06spends\x18\x02 \x03(\v2\x1e.npuguard.v1.ResetLedger.SpendR\x06spends\x12,\n" +
+	"\arunning\x18\x03 \x01(\v2\x12.npuguard.v1.ResetR\arunning\x12\x12\n" +
+	"\x04held\x18\x04 \x03(\rR\x04held\x12\x1e\n" +
+	"\n" +
+	"unreadable\x18\x05 \x01(\bR\n" +
+	"unreadable\x1at\n" +
+	"\x05Spend\x12\x14\n" +
+	"\x05chips\x18\x01 \x03(\rR\x05chips\x12\x1d\n" +
+	"\n" +
+	"boot_nanos\x18\x02 \x01(\x03R\tbootNanos\x12\x14\n" +
+	"\x05count\x18\x03 \x01(\rR\x05count\x12\x17\n" +
+	"\x04lead\x18\x04 \x01(\rH\x00R\x04lead\x88\x01\x01B\a\n" +
+	"\x05_lead\".\n" +
+	"\x11AwaitWriteRequest\x12\x19\n" +
+	"\breset_id\x18\x01 \x01(\tR\aresetId\"\x14\n" +
+	"\x12AwaitWriteResponse*{\n" +
 	"\aOutcome\x12\x17\n" +
 	"\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11OUTCOME_SUCCEEDED\x10\x01\x12\x12\n" +
@@ -708,35 +964,41 @@ func file_npuguard_v1_reset_proto_rawDescGZIP() []byte {
 }
 
 var file_npuguard_v1_reset_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_npuguard_v1_reset_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_npuguard_v1_reset_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_npuguard_v1_reset_proto_goTypes = []any{
-	(Outcome)(0),          // 0: npuguard.v1.Outcome
-	(BlockCause)(0),       // 1: npuguard.v1.BlockCause
-	(*Reset)(nil),         // 2: npuguard.v1.Reset
-	(*ResetResult)(nil),   // 3: npuguard.v1.ResetResult
-	(*ResetStarted)(nil),  // 4: npuguard.v1.ResetStarted
-	(*ResetFinished)(nil), // 5: npuguard.v1.ResetFinished
-	(*ResetStep)(nil),     // 6: npuguard.v1.ResetStep
-	(*ResetBlocked)(nil),  // 7: npuguard.v1.ResetBlocked
-	(*Chip)(nil),          // 8: npuguard.v1.Chip
-	(Product)(0),          // 9: npuguard.v1.Product
-	(*Holder)(nil),        // 10: npuguard.v1.Holder
+	(Outcome)(0),               // 0: npuguard.v1.Outcome
+	(BlockCause)(0),            // 1: npuguard.v1.BlockCause
+	(*Reset)(nil),              // 2: npuguard.v1.Reset
+	(*ResetResult)(nil),        // 3: npuguard.v1.ResetResult
+	(*ResetStarted)(nil),       // 4: npuguard.v1.ResetStarted
+	(*ResetFinished)(nil),      // 5: npuguard.v1.ResetFinished
+	(*ResetStep)(nil),          // 6: npuguard.v1.ResetStep
+	(*ResetBlocked)(nil),       // 7: npuguard.v1.ResetBlocked
+	(*ResetLedger)(nil),        // 8: npuguard.v1.ResetLedger
+	(*AwaitWriteRequest)(nil),  // 9: npuguard.v1.AwaitWriteRequest
+	(*AwaitWriteResponse)(nil), // 10: npuguard.v1.AwaitWriteResponse
+	(*ResetLedger_Spend)(nil),  // 11: npuguard.v1.ResetLedger.Spend
+	(*Chip)(nil),               // 12: npuguard.v1.Chip
+	(Product)(0),               // 13: npuguard.v1.Product
+	(*Holder)(nil),             // 14: npuguard.v1.Holder
 }
 var file_npuguard_v1_reset_proto_depIdxs = []int32{
-	8,  // 0: npuguard.v1.Reset.group:type_name -> npuguard.v1.Chip
-	9,  // 1: npuguard.v1.Reset.product:type_name -> npuguard.v1.Product
+	12, // 0: npuguard.v1.Reset.group:type_name -> npuguard.v1.Chip
+	13, // 1: npuguard.v1.Reset.product:type_name -> npuguard.v1.Product
 	0,  // 2: npuguard.v1.ResetResult.outcome:type_name -> npuguard.v1.Outcome
 	2,  // 3: npuguard.v1.ResetStarted.info:type_name -> npuguard.v1.Reset
 	2,  // 4: npuguard.v1.ResetFinished.info:type_name -> npuguard.v1.Reset
 	3,  // 5: npuguard.v1.ResetFinished.result:type_name -> npuguard.v1.ResetResult
 	6,  // 6: npuguard.v1.ResetFinished.steps:type_name -> npuguard.v1.ResetStep
 	1,  // 7: npuguard.v1.ResetBlocked.cause:type_name -> npuguard.v1.BlockCause
-	10, // 8: npuguard.v1.ResetBlocked.holders:type_name -> npuguard.v1.Holder
-	9,  // [9:9] is the sub-list for method output_type
-	9,  // [9:9] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	14, // 8: npuguard.v1.ResetBlocked.holders:type_name -> npuguard.v1.Holder
+	11, // 9: npuguard.v1.ResetLedger.spends:type_name -> npuguard.v1.ResetLedger.Spend
+	2,  // 10: npuguard.v1.ResetLedger.running:type_name -> npuguard.v1.Reset
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_reset_proto_init() }
@@ -746,13 +1008,14 @@ func file_npuguard_v1_reset_proto_init() {
 	}
 	file_npuguard_v1_inventory_proto_init()
 	file_npuguard_v1_usage_proto_init()
+	file_npuguard_v1_reset_proto_msgTypes[9].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_npuguard_v1_reset_proto_rawDesc), len(file_npuguard_v1_reset_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   6,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

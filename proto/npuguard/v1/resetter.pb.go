@@ -167,7 +167,7 @@ func (ResetPhase) EnumDescriptor() ([]byte, []int) {
 	return file_npuguard_v1_resetter_proto_rawDescGZIP(), []int{1}
 }
 
-// RepairMark says that a chip needs a person.
+// RepairMark says why no reset will bring a chip back for now.
 type RepairMark struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The chip's physical id.
@@ -384,7 +384,7 @@ type ResetterState struct {
 	Current *Reset `protobuf:"bytes,1,opt,name=current,proto3" json:"current,omitempty"`
 	// The physical ids of the chips that are being reset, or are still fenced after a reset.
 	Resetting []uint32 `protobuf:"varint,2,rep,packed,name=resetting,proto3" json:"resetting,omitempty"`
-	// The chips marked for repair, ascending.
+	// The chips that need a person, ascending.
 	Repairs []*RepairMark `protobuf:"bytes,3,rep,name=repairs,proto3" json:"repairs,omitempty"`
 	// What holds back each faulty chip.
 	Blocked []*ResetBlocked `protobuf:"bytes,4,rep,name=blocked,proto3" json:"blocked,omitempty"`
@@ -405,7 +405,12 @@ type ResetterState struct {
 	// The serial of the newest FleetOrder applied.
 	FleetOrder uint64 `protobuf:"varint,12,opt,name=fleet_order,json=fleetOrder,proto3" json:"fleet_order,omitempty"`
 	// The steps of `current` that are over.
-	Steps         []*ResetStep `protobuf:"bytes,13,rep,name=steps,proto3" json:"steps,omitempty"`
+	Steps []*ResetStep `protobuf:"bytes,13,rep,name=steps,proto3" json:"steps,omitempty"`
+	// The marked chips that need nobody, ascending: they will come back by themselves, or a person isolated them.
+	// The Node's `ResetInfo` lists these and `repairs`.
+	Sidelined []*RepairMark `protobuf:"bytes,14,rep,name=sidelined,proto3" json:"sidelined,omitempty"`
+	// What the ConfigMap keeps in case this state is lost.
+	Ledger        *ResetLedger `protobuf:"bytes,15,opt,name=ledger,proto3" json:"ledger,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -531,6 +536,20 @@ func (x *ResetterState) GetSteps() []*ResetStep {
 	return nil
 }
 
+func (x *ResetterState) GetSidelined() []*RepairMark {
+	if x != nil {
+		return x.Sidelined
+	}
+	return nil
+}
+
+func (x *ResetterState) GetLedger() *ResetLedger {
+	if x != nil {
+		return x.Ledger
+	}
+	return nil
+}
+
 // ResetterMemory is what the resetter needs to go on after a restart.
 type ResetterMemory struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -561,7 +580,11 @@ type ResetterMemory struct {
 	// The place on the timeline at which that ends, if it ends by itself.
 	FleetPauseEndsNanos *int64 `protobuf:"varint,13,opt,name=fleet_pause_ends_nanos,json=fleetPauseEndsNanos,proto3,oneof" json:"fleet_pause_ends_nanos,omitempty"`
 	// Whether the node may hold one of the fleet's reset slots.
-	SlotAsked     bool `protobuf:"varint,14,opt,name=slot_asked,json=slotAsked,proto3" json:"slot_asked,omitempty"`
+	SlotAsked bool `protobuf:"varint,14,opt,name=slot_asked,json=slotAsked,proto3" json:"slot_asked,omitempty"`
+	// For each chip that a reset failed to cure or left ill, the chip that the reset was for.
+	Uncured map[uint32]uint32 `protobuf:"bytes,15,rep,name=uncured,proto3" json:"uncured,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// Whether this state is new, and has yet to learn what the one before it left undone.
+	Inheriting    bool `protobuf:"varint,16,opt,name=inheriting,proto3" json:"inheriting,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -694,6 +717,20 @@ func (x *ResetterMemory) GetSlotAsked() bool {
 	return false
 }
 
+func (x *ResetterMemory) GetUncured() map[uint32]uint32 {
+	if x != nil {
+		return x.Uncured
+	}
+	return nil
+}
+
+func (x *ResetterMemory) GetInheriting() bool {
+	if x != nil {
+		return x.Inheriting
+	}
+	return false
+}
+
 // Tokens is the allowance of one chip, or of the node.
 type ResetBudget_Tokens struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -766,7 +803,9 @@ type ResetterMemory_Spend struct {
 	// A place on the timeline that is not before the driver was called.
 	ElapsedNanos int64 `protobuf:"varint,2,opt,name=elapsed_nanos,json=elapsedNanos,proto3" json:"elapsed_nanos,omitempty"`
 	// Whether it was made in a dry run, outside which it does not count.
-	DryRun        bool `protobuf:"varint,3,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	DryRun bool `protobuf:"varint,3,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	// The chip that the reset was for, if known.
+	Lead          *uint32 `protobuf:"varint,4,opt,name=lead,proto3,oneof" json:"lead,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -820,6 +859,13 @@ func (x *ResetterMemory_Spend) GetDryRun() bool {
 		return x.DryRun
 	}
 	return false
+}
+
+func (x *ResetterMemory_Spend) GetLead() uint32 {
+	if x != nil && x.Lead != nil {
+		return *x.Lead
+	}
+	return 0
 }
 
 // Attempt is a reset from the first guard to its result.
@@ -1045,8 +1091,10 @@ type ResetterMemory_Hold struct {
 	Stuck bool `protobuf:"varint,5,opt,name=stuck,proto3" json:"stuck,omitempty"`
 	// The place on the timeline before which it is not lifted, since a late request could raise it again.
 	NotBeforeNanos int64 `protobuf:"varint,6,opt,name=not_before_nanos,json=notBeforeNanos,proto3" json:"not_before_nanos,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// For the fence of a reset that was forgotten, the place on the timeline by which that reset should be over.
+	DueNanos      *int64 `protobuf:"varint,7,opt,name=due_nanos,json=dueNanos,proto3,oneof" json:"due_nanos,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ResetterMemory_Hold) Reset() {
@@ -1121,6 +1169,13 @@ func (x *ResetterMemory_Hold) GetNotBeforeNanos() int64 {
 	return 0
 }
 
+func (x *ResetterMemory_Hold) GetDueNanos() int64 {
+	if x != nil && x.DueNanos != nil {
+		return *x.DueNanos
+	}
+	return 0
+}
+
 var File_npuguard_v1_resetter_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_resetter_proto_rawDesc = "" +
@@ -1149,7 +1204,7 @@ const file_npuguard_v1_resetter_proto_rawDesc = "" +
 	"\n" +
 	"ChipsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\rR\x03key\x125\n" +
-	"\x05value\x18\x02 \x01(\v2\x1f.npuguard.v1.ResetBudget.TokensR\x05value:\x028\x01\"\xeb\x04\n" +
+	"\x05value\x18\x02 \x01(\v2\x1f.npuguard.v1.ResetBudget.TokensR\x05value:\x028\x01\"\xd4\x05\n" +
 	"\rResetterState\x12,\n" +
 	"\acurrent\x18\x01 \x01(\v2\x12.npuguard.v1.ResetR\acurrent\x12\x1c\n" +
 	"\tresetting\x18\x02 \x03(\rR\tresetting\x121\n" +
@@ -1165,7 +1220,9 @@ const file_npuguard_v1_resetter_proto_rawDesc = "" +
 	"\x06memory\x18\v \x01(\v2\x1b.npuguard.v1.ResetterMemoryR\x06memory\x12\x1f\n" +
 	"\vfleet_order\x18\f \x01(\x04R\n" +
 	"fleetOrder\x12,\n" +
-	"\x05steps\x18\r \x03(\v2\x16.npuguard.v1.ResetStepR\x05steps\"\x92\x10\n" +
+	"\x05steps\x18\r \x03(\v2\x16.npuguard.v1.ResetStepR\x05steps\x125\n" +
+	"\tsidelined\x18\x0e \x03(\v2\x17.npuguard.v1.RepairMarkR\tsidelined\x120\n" +
+	"\x06ledger\x18\x0f \x01(\v2\x18.npuguard.v1.ResetLedgerR\x06ledger\"\x84\x12\n" +
 	"\x0eResetterMemory\x121\n" +
 	"\btimeline\x18\x01 \x01(\v2\x15.npuguard.v1.TimelineR\btimeline\x12\x1a\n" +
 	"\battempts\x18\x02 \x01(\x04R\battempts\x129\n" +
@@ -1183,11 +1240,17 @@ const file_npuguard_v1_resetter_proto_rawDesc = "" +
 	"fleetPause\x128\n" +
 	"\x16fleet_pause_ends_nanos\x18\r \x01(\x03H\x01R\x13fleetPauseEndsNanos\x88\x01\x01\x12\x1d\n" +
 	"\n" +
-	"slot_asked\x18\x0e \x01(\bR\tslotAsked\x1a[\n" +
+	"slot_asked\x18\x0e \x01(\bR\tslotAsked\x12B\n" +
+	"\auncured\x18\x0f \x03(\v2(.npuguard.v1.ResetterMemory.UncuredEntryR\auncured\x12\x1e\n" +
+	"\n" +
+	"inheriting\x18\x10 \x01(\bR\n" +
+	"inheriting\x1a}\n" +
 	"\x05Spend\x12\x14\n" +
 	"\x05chips\x18\x01 \x03(\rR\x05chips\x12#\n" +
 	"\relapsed_nanos\x18\x02 \x01(\x03R\felapsedNanos\x12\x17\n" +
-	"\adry_run\x18\x03 \x01(\bR\x06dryRun\x1a\x94\x06\n" +
+	"\adry_run\x18\x03 \x01(\bR\x06dryRun\x12\x17\n" +
+	"\x04lead\x18\x04 \x01(\rH\x00R\x04lead\x88\x01\x01B\a\n" +
+	"\x05_lead\x1a\x94\x06\n" +
 	"\aAttempt\x12&\n" +
 	"\x04info\x18\x01 \x01(\v2\x12.npuguard.v1.ResetR\x04info\x12\x16\n" +
 	"\x06target\x18\x02 \x01(\rR\x06target\x12-\n" +
@@ -1214,14 +1277,17 @@ const file_npuguard_v1_resetter_proto_rawDesc = "" +
 	"\x10fence_open_nanos\x18\x11 \x01(\x03R\x0efenceOpenNanos\x12,\n" +
 	"\x05steps\x18\x12 \x03(\v2\x16.npuguard.v1.ResetStepR\x05steps\x12+\n" +
 	"\x0fslot_ends_nanos\x18\x13 \x01(\x03H\x00R\rslotEndsNanos\x88\x01\x01B\x12\n" +
-	"\x10_slot_ends_nanos\x1a\xb1\x01\n" +
+	"\x10_slot_ends_nanos\x1a\xe1\x01\n" +
 	"\x04Hold\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05chips\x18\x02 \x03(\rR\x05chips\x12!\n" +
 	"\funtil_booted\x18\x03 \x01(\bR\vuntilBooted\x12 \n" +
 	"\vunconfirmed\x18\x04 \x01(\bR\vunconfirmed\x12\x14\n" +
 	"\x05stuck\x18\x05 \x01(\bR\x05stuck\x12(\n" +
-	"\x10not_before_nanos\x18\x06 \x01(\x03R\x0enotBeforeNanos\x1a<\n" +
+	"\x10not_before_nanos\x18\x06 \x01(\x03R\x0enotBeforeNanos\x12 \n" +
+	"\tdue_nanos\x18\a \x01(\x03H\x00R\bdueNanos\x88\x01\x01B\f\n" +
+	"\n" +
+	"_due_nanos\x1a<\n" +
 	"\x0eConcernedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\x1a9\n" +
@@ -1230,7 +1296,10 @@ const file_npuguard_v1_resetter_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a<\n" +
 	"\x0eRehearsedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x13\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a:\n" +
+	"\fUncuredEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01B\x13\n" +
 	"\x11_pause_ends_nanosB\x19\n" +
 	"\x17_fleet_pause_ends_nanos*f\n" +
 	"\tResetMode\x12\x1a\n" +
@@ -1267,7 +1336,7 @@ func file_npuguard_v1_resetter_proto_rawDescGZIP() []byte {
 }
 
 var file_npuguard_v1_resetter_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_npuguard_v1_resetter_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_npuguard_v1_resetter_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_npuguard_v1_resetter_proto_goTypes = []any{
 	(ResetMode)(0),                 // 0: npuguard.v1.ResetMode
 	(ResetPhase)(0),                // 1: npuguard.v1.ResetPhase
@@ -1284,53 +1353,58 @@ var file_npuguard_v1_resetter_proto_goTypes = []any{
 	nil,                            // 12: npuguard.v1.ResetterMemory.ConcernedEntry
 	nil,                            // 13: npuguard.v1.ResetterMemory.TracedEntry
 	nil,                            // 14: npuguard.v1.ResetterMemory.RehearsedEntry
-	(BlockCause)(0),                // 15: npuguard.v1.BlockCause
-	(*Reset)(nil),                  // 16: npuguard.v1.Reset
-	(*ResetBlocked)(nil),           // 17: npuguard.v1.ResetBlocked
-	(*ResetFinished)(nil),          // 18: npuguard.v1.ResetFinished
-	(*CommandResult)(nil),          // 19: npuguard.v1.CommandResult
-	(*ResetStep)(nil),              // 20: npuguard.v1.ResetStep
-	(*Timeline)(nil),               // 21: npuguard.v1.Timeline
-	(*Moment)(nil),                 // 22: npuguard.v1.Moment
-	(*ResetResult)(nil),            // 23: npuguard.v1.ResetResult
+	nil,                            // 15: npuguard.v1.ResetterMemory.UncuredEntry
+	(BlockCause)(0),                // 16: npuguard.v1.BlockCause
+	(*Reset)(nil),                  // 17: npuguard.v1.Reset
+	(*ResetBlocked)(nil),           // 18: npuguard.v1.ResetBlocked
+	(*ResetFinished)(nil),          // 19: npuguard.v1.ResetFinished
+	(*CommandResult)(nil),          // 20: npuguard.v1.CommandResult
+	(*ResetStep)(nil),              // 21: npuguard.v1.ResetStep
+	(*ResetLedger)(nil),            // 22: npuguard.v1.ResetLedger
+	(*Timeline)(nil),               // 23: npuguard.v1.Timeline
+	(*Moment)(nil),                 // 24: npuguard.v1.Moment
+	(*ResetResult)(nil),            // 25: npuguard.v1.ResetResult
 }
 var file_npuguard_v1_resetter_proto_depIdxs = []int32{
-	15, // 0: npuguard.v1.RepairMark.kind:type_name -> npuguard.v1.BlockCause
+	16, // 0: npuguard.v1.RepairMark.kind:type_name -> npuguard.v1.BlockCause
 	7,  // 1: npuguard.v1.ResetBudget.node:type_name -> npuguard.v1.ResetBudget.Tokens
 	8,  // 2: npuguard.v1.ResetBudget.chips:type_name -> npuguard.v1.ResetBudget.ChipsEntry
-	16, // 3: npuguard.v1.ResetterState.current:type_name -> npuguard.v1.Reset
+	17, // 3: npuguard.v1.ResetterState.current:type_name -> npuguard.v1.Reset
 	2,  // 4: npuguard.v1.ResetterState.repairs:type_name -> npuguard.v1.RepairMark
-	17, // 5: npuguard.v1.ResetterState.blocked:type_name -> npuguard.v1.ResetBlocked
-	18, // 6: npuguard.v1.ResetterState.last:type_name -> npuguard.v1.ResetFinished
-	19, // 7: npuguard.v1.ResetterState.commands:type_name -> npuguard.v1.CommandResult
+	18, // 5: npuguard.v1.ResetterState.blocked:type_name -> npuguard.v1.ResetBlocked
+	19, // 6: npuguard.v1.ResetterState.last:type_name -> npuguard.v1.ResetFinished
+	20, // 7: npuguard.v1.ResetterState.commands:type_name -> npuguard.v1.CommandResult
 	0,  // 8: npuguard.v1.ResetterState.mode:type_name -> npuguard.v1.ResetMode
 	3,  // 9: npuguard.v1.ResetterState.pause:type_name -> npuguard.v1.ResetPause
 	4,  // 10: npuguard.v1.ResetterState.budget:type_name -> npuguard.v1.ResetBudget
 	1,  // 11: npuguard.v1.ResetterState.phase:type_name -> npuguard.v1.ResetPhase
 	6,  // 12: npuguard.v1.ResetterState.memory:type_name -> npuguard.v1.ResetterMemory
-	20, // 13: npuguard.v1.ResetterState.steps:type_name -> npuguard.v1.ResetStep
-	21, // 14: npuguard.v1.ResetterMemory.timeline:type_name -> npuguard.v1.Timeline
-	9,  // 15: npuguard.v1.ResetterMemory.spends:type_name -> npuguard.v1.ResetterMemory.Spend
-	10, // 16: npuguard.v1.ResetterMemory.attempt:type_name -> npuguard.v1.ResetterMemory.Attempt
-	11, // 17: npuguard.v1.ResetterMemory.holds:type_name -> npuguard.v1.ResetterMemory.Hold
-	12, // 18: npuguard.v1.ResetterMemory.concerned:type_name -> npuguard.v1.ResetterMemory.ConcernedEntry
-	13, // 19: npuguard.v1.ResetterMemory.traced:type_name -> npuguard.v1.ResetterMemory.TracedEntry
-	14, // 20: npuguard.v1.ResetterMemory.rehearsed:type_name -> npuguard.v1.ResetterMemory.RehearsedEntry
-	3,  // 21: npuguard.v1.ResetterMemory.own_pause:type_name -> npuguard.v1.ResetPause
-	3,  // 22: npuguard.v1.ResetterMemory.fleet_pause:type_name -> npuguard.v1.ResetPause
-	7,  // 23: npuguard.v1.ResetBudget.ChipsEntry.value:type_name -> npuguard.v1.ResetBudget.Tokens
-	16, // 24: npuguard.v1.ResetterMemory.Attempt.info:type_name -> npuguard.v1.Reset
-	1,  // 25: npuguard.v1.ResetterMemory.Attempt.phase:type_name -> npuguard.v1.ResetPhase
-	22, // 26: npuguard.v1.ResetterMemory.Attempt.phase_began:type_name -> npuguard.v1.Moment
-	22, // 27: npuguard.v1.ResetterMemory.Attempt.idle_since:type_name -> npuguard.v1.Moment
-	22, // 28: npuguard.v1.ResetterMemory.Attempt.idle_until:type_name -> npuguard.v1.Moment
-	23, // 29: npuguard.v1.ResetterMemory.Attempt.result:type_name -> npuguard.v1.ResetResult
-	20, // 30: npuguard.v1.ResetterMemory.Attempt.steps:type_name -> npuguard.v1.ResetStep
-	31, // [31:31] is the sub-list for method output_type
-	31, // [31:31] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	21, // 13: npuguard.v1.ResetterState.steps:type_name -> npuguard.v1.ResetStep
+	2,  // 14: npuguard.v1.ResetterState.sidelined:type_name -> npuguard.v1.RepairMark
+	22, // 15: npuguard.v1.ResetterState.ledger:type_name -> npuguard.v1.ResetLedger
+	23, // 16: npuguard.v1.ResetterMemory.timeline:type_name -> npuguard.v1.Timeline
+	9,  // 17: npuguard.v1.ResetterMemory.spends:type_name -> npuguard.v1.ResetterMemory.Spend
+	10, // 18: npuguard.v1.ResetterMemory.attempt:type_name -> npuguard.v1.ResetterMemory.Attempt
+	11, // 19: npuguard.v1.ResetterMemory.holds:type_name -> npuguard.v1.ResetterMemory.Hold
+	12, // 20: npuguard.v1.ResetterMemory.concerned:type_name -> npuguard.v1.ResetterMemory.ConcernedEntry
+	13, // 21: npuguard.v1.ResetterMemory.traced:type_name -> npuguard.v1.ResetterMemory.TracedEntry
+	14, // 22: npuguard.v1.ResetterMemory.rehearsed:type_name -> npuguard.v1.ResetterMemory.RehearsedEntry
+	3,  // 23: npuguard.v1.ResetterMemory.own_pause:type_name -> npuguard.v1.ResetPause
+	3,  // 24: npuguard.v1.ResetterMemory.fleet_pause:type_name -> npuguard.v1.ResetPause
+	15, // 25: npuguard.v1.ResetterMemory.uncured:type_name -> npuguard.v1.ResetterMemory.UncuredEntry
+	7,  // 26: npuguard.v1.ResetBudget.ChipsEntry.value:type_name -> npuguard.v1.ResetBudget.Tokens
+	17, // 27: npuguard.v1.ResetterMemory.Attempt.info:type_name -> npuguard.v1.Reset
+	1,  // 28: npuguard.v1.ResetterMemory.Attempt.phase:type_name -> npuguard.v1.ResetPhase
+	24, // 29: npuguard.v1.ResetterMemory.Attempt.phase_began:type_name -> npuguard.v1.Moment
+	24, // 30: npuguard.v1.ResetterMemory.Attempt.idle_since:type_name -> npuguard.v1.Moment
+	24, // 31: npuguard.v1.ResetterMemory.Attempt.idle_until:type_name -> npuguard.v1.Moment
+	25, // 32: npuguard.v1.ResetterMemory.Attempt.result:type_name -> npuguard.v1.ResetResult
+	21, // 33: npuguard.v1.ResetterMemory.Attempt.steps:type_name -> npuguard.v1.ResetStep
+	34, // [34:34] is the sub-list for method output_type
+	34, // [34:34] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_resetter_proto_init() }
@@ -1342,14 +1416,16 @@ func file_npuguard_v1_resetter_proto_init() {
 	file_npuguard_v1_reset_proto_init()
 	file_npuguard_v1_stamp_proto_init()
 	file_npuguard_v1_resetter_proto_msgTypes[4].OneofWrappers = []any{}
+	file_npuguard_v1_resetter_proto_msgTypes[7].OneofWrappers = []any{}
 	file_npuguard_v1_resetter_proto_msgTypes[8].OneofWrappers = []any{}
+	file_npuguard_v1_resetter_proto_msgTypes[9].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_npuguard_v1_resetter_proto_rawDesc), len(file_npuguard_v1_resetter_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   13,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

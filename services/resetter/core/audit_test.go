@@ -22,6 +22,7 @@ type entry struct {
 	called     bool
 	calledAt   time.Duration
 	customized bool
+	inherited  bool // the state that began it is lost, and with it how far it had come
 }
 
 func (w *world) audit(f *pb.Fact) {
@@ -52,6 +53,10 @@ func (w *world) auditStart(info *pb.Reset) {
 		w.t.Fatalf("%s started with no fault of a restart level", id)
 	case slices.ContainsFunc(c.faults, func(f *pb.Fault) bool { return f.GetLevel() >= pb.Level_LEVEL_SEPARATE_NPU }):
 		w.t.Fatalf("%s started on a chip that needs repair", id)
+	case slices.ContainsFunc(c.reasons, func(r *pb.Reason) bool {
+		return r.GetLevel() >= pb.Level_LEVEL_SEPARATE_NPU && r.ReleaseAfterSeconds == nil
+	}):
+		w.t.Fatalf("%s started on a chip that only a person can release", id)
 	case w.at-c.ailing < w.cfg.IdleWait:
 		w.t.Fatalf("%s started %v after the fault", id, w.at-c.ailing)
 	}
@@ -101,6 +106,7 @@ func (w *world) auditEnd(end *pb.ResetFinished) {
 		w.t.Fatalf("%s ended with %v", e.id, end.GetResult())
 	case outcome == pb.Outcome_OUTCOME_ABORTED && e.called:
 		w.t.Fatalf("%s got its tokens back after a driver call", e.id)
+	case e.inherited:
 	case (outcome == pb.Outcome_OUTCOME_ABORTED || outcome == pb.Outcome_OUTCOME_INTERRUPTED) && e.customized:
 		w.t.Fatalf("%s ran CustomReset and ended as %v", e.id, outcome)
 	case len(end.GetSteps()) < 3 || end.GetSteps()[0].GetName() != "idle wait",

@@ -1,10 +1,12 @@
 package core
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	"github.com/npuguard/npuguard/internal/narrate"
+	"github.com/npuguard/npuguard/internal/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -62,9 +64,9 @@ func (m *Machine) scarcest(group []uint32) (least tokens, owner string) {
 	return least, owner
 }
 
-// overBudget returns the lack of a token as a cause, or nil.
-func (m *Machine) overBudget(group []uint32) *pb.ResetBlocked {
-	t, owner := m.scarcest(group)
+// overBudget returns the lack of a token as a cause, or nil. Of members that are equally short, it names the chip itself.
+func (m *Machine) overBudget(chip uint32, group []uint32) *pb.ResetBlocked {
+	t, owner := m.scarcest(append([]uint32{chip}, group...))
 	if t.left > 0 {
 		return nil
 	}
@@ -73,8 +75,40 @@ func (m *Machine) overBudget(group []uint32) *pb.ResetBlocked {
 	return b
 }
 
-func (m *Machine) spend(group []uint32) {
-	m.mem.Spends = append(m.mem.Spends, &pb.ResetterMemory_Spend{Chips: group, ElapsedNanos: int64(m.now.Elapsed), DryRun: m.cfg.DryRun})
+// spentAll reports whether the resets that were made for this chip use up a budget by themselves.
+func (m *Machine) spentAll(chip uint32) bool {
+	limit := min(m.cfg.Budget, cmp.Or(m.cfg.NodeBudget, m.cfg.Budget))
+	return m.count(limit, func(s *pb.ResetterMemory_Spend) bool { return s.Lead != nil && s.GetLead() == chip }).left == 0
+}
+
+func (m *Machine) spend(lead uint32, group []uint32) {
+	m.mem.Spends = append(m.mem.Spends, &pb.ResetterMemory_Spend{Chips: group, ElapsedNanos: int64(m.now.Elapsed), DryRun: m.cfg.DryRun, Lead: &lead})
+}
+
+// settledSpends leaves out the last spend if it is the running reset's.
+func (m *Machine) settledSpends() []*pb.ResetterMemory_Spend {
+	if m.started() {
+		return m.mem.Spends[:len(m.mem.Spends)-1]
+	}
+	return m.mem.Spends
+}
+
+// insertSpend adds a spend of the past in its place.
+func (m *Machine) insertSpend(s *pb.ResetterMemory_Spend) {
+	at, _ := slices.BinarySearchFunc(m.settledSpends(), s.GetElapsedNanos(), func(e *pb.ResetterMemory_Spend, nanos int64) int {
+		return cmp.Compare(e.GetElapsedNanos(), nanos)
+	})
+	m.mem.Spends = slices.Insert(m.mem.Spends, at, s)
+}
+
+// place puts a stamp on the timeline. The spends move on by the time that only the wall clock tells of,
+// so a clock that is set forward across a reboot returns no token.
+func (m *Machine) place(now stamp.Stamp) stamp.Moment {
+	unvouched := m.timeline.Unvouched(now)
+	for _, s := range m.mem.Spends {
+		s.ElapsedNanos += int64(unvouched)
+	}
+	return m.timeline.Place(now)
 }
 
 // dateSpend moves the running reset's spend to now. Tokens are spent before the hooks,
@@ -83,19 +117,14 @@ func (m *Machine) dateSpend() { m.mem.Spends[len(m.mem.Spends)-1].ElapsedNanos =
 
 func (m *Machine) refund() { m.mem.Spends = m.mem.Spends[:len(m.mem.Spends)-1] }
 
-// Forfeit counts every token as spent at the next decision. It is for a state that
-// was damaged, and so may have forgotten resets.
-func (m *Machine) Forfeit() { m.forfeit = true }
+// Damaged says that saved state was lost, so that resets may have been forgotten. Every token counts
+// as spent at the next decision, and a reset that the journal shows under way is taken over.
+func (m *Machine) Damaged() { m.forfeit, m.mem.Inheriting = true, true }
 
 func (m *Machine) returnTokens() {
 	if m.forfeit {
-		// Ahead of the last, which is the running reset's.
-		at := len(m.mem.Spends)
-		if m.started() {
-			at--
-		}
 		for range max(m.cfg.Budget, m.cfg.NodeBudget) {
-			m.mem.Spends = slices.Insert(m.mem.Spends, at, &pb.ResetterMemory_Spend{ElapsedNanos: int64(m.now.Elapsed)})
+			m.insertSpend(&pb.ResetterMemory_Spend{ElapsedNanos: int64(m.now.Elapsed)})
 		}
 		m.forfeit = false
 	}

@@ -21,6 +21,32 @@ func faulty(h *pb.ChipHealth) bool {
 	return h.GetUnhealthy() && !h.GetAbsent() && h.GetLevel() >= pb.Level_LEVEL_RESTART_REQUEST
 }
 
+// ailing reports whether the chip is faulty in a way that a reset might cure.
+func ailing(h *pb.ChipHealth) bool { return faulty(h) && len(ailmentOf(h).keys) > 0 }
+
+// ill reports whether an active fault keeps the chip out of service, and not only an escalation.
+func ill(h *pb.ChipHealth) bool {
+	return slices.ContainsFunc(h.GetFaults(), func(f *pb.Fault) bool { return f.GetUnhealthy() && !npu.Code(f.GetCode()).Network() })
+}
+
+// beyondReset reports whether the chip would stay out after a reset that worked. An escalation with a
+// release window does not count, whatever its level: its wait cannot even begin until the fault is cured.
+func beyondReset(h *pb.ChipHealth) bool {
+	separates := func(code uint64, level pb.Level) bool {
+		return level == pb.Level_LEVEL_MANUALLY_SEPARATE_NPU || level == pb.Level_LEVEL_SEPARATE_NPU && !npu.Code(code).Network()
+	}
+	return slices.ContainsFunc(h.GetFaults(), func(f *pb.Fault) bool { return separates(f.GetCode(), f.GetLevel()) }) ||
+		slices.ContainsFunc(h.GetReasons(), func(r *pb.Reason) bool { return r.ReleaseAfterSeconds == nil && separates(r.GetCode(), r.GetLevel()) })
+}
+
+func isolatedByPerson(h *pb.ChipHealth) bool {
+	return slices.ContainsFunc(h.GetReasons(), func(r *pb.Reason) bool { return r.GetWho() != "" })
+}
+
+func dropped(h *pb.ChipHealth) bool {
+	return slices.ContainsFunc(h.GetFaults(), func(f *pb.Fault) bool { return npu.Code(f.GetCode()) == npu.CodeDropped })
+}
+
 // ailmentOf has no keys if no fault or escalation of the chip side is at a restart level.
 func ailmentOf(h *pb.ChipHealth) (a ailment) {
 	add := func(code uint64, key string) {

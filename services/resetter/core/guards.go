@@ -22,12 +22,12 @@ func block(cause pb.BlockCause, format string, args ...any) *pb.ResetBlocked {
 
 func decimal(n uint32) string { return strconv.FormatUint(uint64(n), 10) }
 
-// hopeless is the guard whose causes call for a person.
+// hopeless is the guard for a chip that npuguard will not bring back.
 func (m *Machine) hopeless(h *pb.ChipHealth) *pb.ResetBlocked {
 	switch {
-	case h.GetLevel() >= pb.Level_LEVEL_SEPARATE_NPU:
+	case beyondReset(h):
 		return block(pb.BlockCause_BLOCK_CAUSE_LEVEL, "its level is %s, which a reset does not cure", h.GetLevel().Label())
-	case !m.cfg.Enabled:
+	case !m.cfg.Enabled && ill(h):
 		return block(pb.BlockCause_BLOCK_CAUSE_DISABLED, "its level is %s, and resets are off", h.GetLevel().Label())
 	}
 	return nil
@@ -38,7 +38,10 @@ func (m *Machine) ineligible(h *pb.ChipHealth) *pb.ResetBlocked {
 	if b := m.hopeless(h); b != nil {
 		return b
 	}
-	if len(ailmentOf(h).keys) == 0 {
+	if !m.cfg.Enabled || !ailing(h) && h.GetLevel() >= pb.Level_LEVEL_SEPARATE_NPU {
+		return block(pb.BlockCause_BLOCK_CAUSE_LEVEL, "it has no fault that calls for a reset")
+	}
+	if !ailing(h) {
 		return block(pb.BlockCause_BLOCK_CAUSE_LEVEL, "its level is %s, which does not call for a reset", h.GetLevel().Label())
 	}
 	if b := m.paused(); b != nil {
@@ -75,11 +78,20 @@ func (m *Machine) occupied(group []uint32) *pb.ResetBlocked {
 		switch h := m.health(chip); {
 		case h == nil || h.GetAbsent():
 			return unknownUsage("the driver does not list " + m.name(chip))
-		case h.GetBlind() != "":
+		case h.GetBlind() != "" && !m.hidden(h, group):
 			return unknownUsage(m.name(chip) + " cannot be read: " + h.GetBlind())
 		}
 	}
 	return nil
+}
+
+// hidden reports whether a chip shares its card with a member that is off the bus. The driver then answers for
+// neither, and only a reset brings the card back. The process query must still find the chip idle.
+func (m *Machine) hidden(h *pb.ChipHealth, group []uint32) bool {
+	return slices.ContainsFunc(group, func(member uint32) bool {
+		other := m.health(member)
+		return other != h && dropped(other) && other.GetChip().GetCardId() == h.GetChip().GetCardId()
+	})
 }
 
 func unknownUsage(why string) *pb.ResetBlocked {

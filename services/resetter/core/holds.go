@@ -12,22 +12,56 @@ import (
 // allocator has confirmed its lifting, so that no crash leaks it.
 type hold = pb.ResetterMemory_Hold
 
+// keptLifted is how many lifted fences are remembered, as the allocator's snapshot may show them a little longer.
+const keptLifted = 256
+
+// keepsOut reports whether a hold is more than a fence that is about to be lifted.
+func keepsOut(h *hold) bool { return h.GetUntilBooted() || h.GetStuck() }
+
 // release turns the attempt's fence into holds: one that lifts once no reset call runs,
 // and one for each member that has not booted, so that it keeps no other out of service.
 func (m *Machine) release(a *attempt) {
-	for _, chip := range a.GetUnbooted() {
-		if !slices.Contains(m.unbooted(), chip) {
-			m.mem.Holds = append(m.mem.Holds, &hold{
-				Id: a.GetInfo().GetId() + "-" + decimal(chip), Chips: []uint32{chip}, UntilBooted: true, Unconfirmed: true,
-			})
-		}
-	}
+	m.holdUntilBooted(a.GetInfo().GetId(), a.GetUnbooted(), nil)
 	if m.cfg.Fence || a.GetStuck() {
 		m.mem.Holds = append(m.mem.Holds, &hold{
 			Id: a.GetInfo().GetId(), Chips: members(a.GetInfo()), Stuck: a.GetStuck(), NotBeforeNanos: a.GetFenceOpenNanos(),
 		})
 	}
 	m.holdsAt = 0
+}
+
+func (m *Machine) holdUntilBooted(id string, chips []uint32, due *int64) {
+	for _, chip := range chips {
+		if !slices.Contains(m.unbooted(), chip) {
+			m.mem.Holds = append(m.mem.Holds, &hold{Id: id + "-" + decimal(chip), Chips: []uint32{chip}, UntilBooted: true, Unconfirmed: true, DueNanos: due})
+		}
+	}
+}
+
+// claimFences takes over the allocator's fences that a lost state knew of. Nothing else ever lifts them.
+func (m *Machine) claimFences() {
+	if !m.cfg.Fence || m.cfg.DryRun {
+		return
+	}
+	for _, f := range m.allocator.GetFences() {
+		id := f.GetResetId()
+		if id != m.mem.Attempt.GetInfo().GetId() && !slices.Contains(m.lifted, id) && !slices.ContainsFunc(m.mem.Holds, func(h *hold) bool { return h.GetId() == id }) {
+			m.takeOver(id, f.GetChips())
+		}
+	}
+}
+
+// takeOver holds the chips of a forgotten reset, which may be running still, until no reset call runs and they have booted.
+func (m *Machine) takeOver(id string, chips []uint32) {
+	due := m.in(m.longestCall() + m.bootTimeout())
+	m.holdUntilBooted(m.nextID(), chips, &due)
+	m.mem.Holds = append(m.mem.Holds, &hold{Id: id, Chips: chips, DueNanos: &due})
+	m.holdsAt = 0
+}
+
+// overdue reports whether the reset behind a hold has had its time.
+func (m *Machine) overdue(h *hold) bool {
+	return h.DueNanos == nil || m.now.Elapsed >= time.Duration(h.GetDueNanos())
 }
 
 // tendHolds raises the narrow fences before it lifts the wide one, so that no chip is free in between.
@@ -72,7 +106,7 @@ func (m *Machine) raise(h *hold) {
 
 func (m *Machine) lift(h *hold) {
 	m.ask(Task{Kind: Lift, ID: h.GetId(), Chips: chipIDs(h.GetChips())}, func(a *Answer) {
-		h.Stuck = h.GetStuck() && a.LockHeld
+		h.Stuck = a.LockHeld && (h.GetStuck() || h.DueNanos != nil && m.overdue(h))
 		m.holdsErr = a.Err
 		if a.LockHeld {
 			m.holdsErr = cmp.Or(a.Err, lockHeld().GetDetail())
@@ -82,6 +116,7 @@ func (m *Machine) lift(h *hold) {
 			return
 		}
 		m.mem.Holds = slices.DeleteFunc(m.mem.Holds, func(other *hold) bool { return other == h })
+		m.lifted = append(m.lifted[max(len(m.lifted)+1-keptLifted, 0):], h.GetId())
 	})
 }
 
@@ -105,29 +140,10 @@ func (m *Machine) unbooted() []uint32 { return m.held((*hold).GetUntilBooted) }
 
 // resetting lists the chips that are out of service on a reset's account.
 func (m *Machine) resetting() []uint32 {
-	chips := append(m.unbooted(), m.held((*hold).GetStuck)...)
+	chips := m.held(keepsOut)
 	if m.started() {
 		chips = append(chips, members(m.mem.Attempt.GetInfo())...)
 	}
 	slices.Sort(chips)
 	return slices.Compact(chips)
-}
-
-// heldMark is the kind of the marks that holds make.
-const heldMark = pb.BlockCause_BLOCK_CAUSE_OTHER_RESET
-
-// markHeld marks a chip that a hold keeps out of service, unless another reset may yet bring it back.
-func (m *Machine) markHeld(h *pb.ChipHealth) {
-	chip := h.GetChip().GetId()
-	switch {
-	case slices.Contains(m.held((*hold).GetStuck), chip):
-		m.setMark(chip, block(heldMark, "a reset call on its group will not end"))
-	case !faulty(h) && slices.Contains(m.unbooted(), chip):
-		// While a look at it is due, it may be about to be found booted.
-		if m.holdsAt > m.now.Elapsed && !m.behind(chip) {
-			m.setMark(chip, block(heldMark, "it has not booted since its group was reset"))
-		}
-	case m.mark(chip).GetKind() == heldMark:
-		m.setMark(chip, nil)
-	}
 }

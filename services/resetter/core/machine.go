@@ -6,7 +6,6 @@
 package core
 
 import (
-	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -37,7 +36,7 @@ type Machine struct {
 	mem      *pb.ResetterMemory // state's
 	decided  *pb.ResetterState  // a copy of the state as it last changed
 	timeline stamp.Timeline
-	forfeit  bool // see [Machine.Forfeit]
+	forfeit  bool // see [Machine.Damaged]
 
 	// What other services say. They say it again after a restart.
 	upgrader   *pb.UpgraderState
@@ -52,7 +51,11 @@ type Machine struct {
 	pollAt    time.Duration    // when the driver is next asked about waits or the attempt
 	holdsAt   time.Duration    // when the holds are next seen to
 	holdsErr  string           // why the last try failed
+	lifted    []string         // the ids of the last fences that were lifted
 	slot      slot
+	legacy    legacy
+	read      uint64        // the last journal entry that was taken
+	savedAt   time.Duration // when the state last had to be saved
 
 	asked  func(*Answer) // takes the answer to the task that is out
 	answer *Answer
@@ -79,17 +82,22 @@ func New(cfg Config, epoch string, saved *pb.ResetterState) *Machine {
 	if mem.Traced == nil {
 		mem.Traced = map[uint32]string{}
 	}
+	if mem.Uncured == nil {
+		mem.Uncured = map[uint32]uint32{}
+	}
+	mem.Inheriting = mem.Inheriting || saved == nil
 	if mem.Rehearsed == nil || !cfg.DryRun {
 		mem.Rehearsed = map[uint32]string{}
 	}
-	if saved.GetMode() == pb.ResetMode_RESET_MODE_DRY_RUN && !cfg.DryRun {
-		// They may be for lack of tokens that were never really spent.
-		state.Repairs = slices.DeleteFunc(state.Repairs, func(r *pb.RepairMark) bool { return r.GetKind() == pb.BlockCause_BLOCK_CAUSE_BUDGET })
-	}
-	return &Machine{
+	m := &Machine{
 		cfg: cfg, epoch: epoch, state: state, mem: mem, decided: saved, timeline: stamp.TimelineFrom(mem.GetTimeline()),
 		waits: map[uint32]*wait{}, restarted: true,
 	}
+	if saved.GetMode() == pb.ResetMode_RESET_MODE_DRY_RUN && !cfg.DryRun {
+		// They may be for lack of tokens that were never really spent.
+		m.dropMarks(func(r *pb.RepairMark) bool { return r.GetKind() == pb.BlockCause_BLOCK_CAUSE_BUDGET })
+	}
+	return m
 }
 
 // State returns what must be saved. It is valid until the next input.
@@ -110,6 +118,8 @@ func (m *Machine) Decide(now stamp.Stamp) Output {
 		m.restarted = false
 		m.resume()
 	}
+	m.inherit()
+	m.claimFences()
 	m.settlePause()
 	m.returnTokens()
 	if asked, answer := m.asked, m.answer; answer != nil && !m.awaitsVerdict() {
@@ -124,8 +134,12 @@ func (m *Machine) Decide(now stamp.Stamp) Output {
 
 	m.describe()
 	m.out.Quiet = m.asked == nil && m.mem.Attempt == nil && len(m.waits) == 0 && len(m.unbooted()) == 0
-	if m.out.Changed || m.differs() {
-		m.out.Changed, m.decided = true, proto.CloneOf(m.state)
+	// After a reboot, only the time up to the last save counts towards the tokens' return.
+	if m.out.Changed || m.differs() || len(m.mem.Spends) > 0 && m.now.Elapsed >= m.savedAt+stampEvery {
+		m.out.Changed, m.decided, m.savedAt = true, proto.CloneOf(m.state), m.now.Elapsed
+	}
+	if len(m.mem.Spends) > 0 {
+		m.reached(m.savedAt + stampEvery)
 	}
 	return m.out
 }
@@ -139,8 +153,8 @@ func (m *Machine) differs() bool {
 }
 
 func (m *Machine) setTime(now stamp.Stamp) {
-	m.stamp, m.now = now, m.timeline.Place(now)
-	// A step that went unsaved would be taken, after a reboot, for time spent powered off.
+	m.stamp, m.now = now, m.place(now)
+	// The wall times in the state follow a step of the wall clock.
 	if now.Stepped(m.anchoredAt) {
 		m.anchor, m.anchoredAt, m.out.Changed = m.now, now, true
 	}
@@ -187,5 +201,5 @@ func (m *Machine) describe() {
 		s.Current, s.Phase, s.Steps = m.mem.Attempt.GetInfo(), m.mem.Attempt.GetPhase(), m.mem.Attempt.GetSteps()
 	}
 	s.Resetting = m.resetting()
-	s.Budget = m.budget()
+	s.Budget, s.Ledger = m.budget(), m.ledger()
 }

@@ -4,66 +4,93 @@ import (
 	"cmp"
 	"slices"
 
-	"google.golang.org/protobuf/proto"
-
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
-// This file keeps the state's two lists by chip: why each is not reset, and which need a person.
+// A chip that no reset will bring back for now has a mark, which the Node's ResetInfo shows. Only some
+// marks ask for a person. Repair systems reboot or delete a node for those, so a chip that will come
+// back by itself, or that a person took out, must not have one.
 
-func (m *Machine) blocked(chip uint32) *pb.ResetBlocked { return find(m.state.Blocked, chip) }
-
-// setBlocked keeps the details current in the state, and publishes only a change of cause.
-func (m *Machine) setBlocked(chip uint32, b *pb.ResetBlocked) {
-	if b != nil {
-		b = proto.CloneOf(b)
-		b.Chip = chip
-	}
-	if b.GetCause() != m.blocked(chip).GetCause() {
-		announced := cmp.Or(proto.CloneOf(b), &pb.ResetBlocked{Chip: chip})
-		m.out.Facts = append(m.out.Facts, &pb.Fact{
-			Traceparent: string(ailmentOf(m.health(chip)).trace), Body: &pb.Fact_ResetBlocked{ResetBlocked: announced},
-		})
-	}
-	m.state.Blocked = put(m.state.Blocked, chip, b)
+func (m *Machine) mark(chip uint32) *pb.RepairMark {
+	return cmp.Or(find(m.state.Repairs, chip), find(m.state.Sidelined, chip))
 }
 
-func (m *Machine) mark(chip uint32) *pb.RepairMark { return find(m.state.Repairs, chip) }
-
-func (m *Machine) setMark(chip uint32, why *pb.ResetBlocked) {
-	var mark *pb.RepairMark
+// setMark replaces a chip's mark. With no cause it removes it.
+func (m *Machine) setMark(chip uint32, why *pb.ResetBlocked, needsPerson bool) {
+	var repair, sidelined *pb.RepairMark
 	if why != nil {
-		mark = &pb.RepairMark{Chip: chip, Cause: why.GetDetail(), Kind: why.GetCause()}
+		sidelined = &pb.RepairMark{Chip: chip, Cause: why.GetDetail(), Kind: why.GetCause()}
 	}
-	m.state.Repairs = put(m.state.Repairs, chip, mark)
+	if needsPerson {
+		repair, sidelined = sidelined, nil
+	}
+	m.state.Repairs, m.state.Sidelined = put(m.state.Repairs, chip, repair), put(m.state.Sidelined, chip, sidelined)
 }
 
-// perChip is an entry of a list that is ordered by chip.
-type perChip interface {
-	comparable
-	GetChip() uint32
+func (m *Machine) clearMark(chip uint32) { m.setMark(chip, nil, false) }
+
+func (m *Machine) dropMarks(unwanted func(*pb.RepairMark) bool) {
+	m.state.Repairs, m.state.Sidelined = slices.DeleteFunc(m.state.Repairs, unwanted), slices.DeleteFunc(m.state.Sidelined, unwanted)
 }
 
-func search[T perChip](list []T, chip uint32) (int, bool) {
-	return slices.BinarySearchFunc(list, chip, func(e T, chip uint32) int { return cmp.Compare(e.GetChip(), chip) })
+func causeOf(mark *pb.RepairMark) *pb.ResetBlocked {
+	return &pb.ResetBlocked{Cause: mark.GetKind(), Detail: mark.GetCause()}
 }
 
-func find[T perChip](list []T, chip uint32) (none T) {
-	if i, found := search(list, chip); found {
-		return list[i]
+// markFaulty gives a faulty chip the mark that its verdict calls for.
+func (m *Machine) markFaulty(h *pb.ChipHealth) {
+	chip := h.GetChip().GetId()
+	switch b, old := m.hopeless(h), m.mark(chip); {
+	case b != nil:
+		m.setMark(chip, b, !isolatedByPerson(h))
+	case old.GetKind() == pb.BlockCause_BLOCK_CAUSE_BUDGET && ailing(h):
+		// It outlasts the tokens' return, and goes when a reset has worked.
+		m.markSpent(h, causeOf(old))
+	case h.GetLevel() >= pb.Level_LEVEL_SEPARATE_NPU || !m.cfg.Enabled:
+		m.setMark(chip, block(pb.BlockCause_BLOCK_CAUSE_LEVEL, "it stands at %s until it is released", h.GetLevel().Label()), false)
+	default:
+		m.clearMark(chip)
 	}
-	return none
 }
 
-// put replaces a chip's entry. A nil one removes it.
-func put[T perChip](list []T, chip uint32, entry T) []T {
-	i, found := search(list, chip)
-	if found {
-		list = slices.Delete(list, i, i+1)
+// markSpent marks a chip that lacks a token. It needs a person if a reset has failed to cure it, or
+// if it took all the resets itself. One that only waits for what others have spent is reset in its turn.
+func (m *Machine) markSpent(h *pb.ChipHealth, why *pb.ResetBlocked) {
+	chip := h.GetChip().GetId()
+	_, tried := m.mem.Uncured[chip]
+	known := find(m.state.Repairs, chip).GetKind() == pb.BlockCause_BLOCK_CAUSE_BUDGET
+	m.setMark(chip, why, (known || tried || m.spentAll(chip)) && ill(h) && !m.casualty(h))
+}
+
+// markSound is for a chip that is not faulty. While it is absent, nothing shows that it is any better.
+func (m *Machine) markSound(h *pb.ChipHealth) {
+	chip := h.GetChip().GetId()
+	if old := m.mark(chip); old == nil || !h.GetAbsent() {
+		m.clearMark(chip)
+	} else if isolatedByPerson(h) {
+		m.setMark(chip, causeOf(old), false)
 	}
-	var none T
-	if entry == none {
-		return list
+}
+
+// heldMark is the kind of the marks that holds make.
+const heldMark = pb.BlockCause_BLOCK_CAUSE_OTHER_RESET
+
+// markHeld marks a chip that a hold keeps out of service, unless another reset may yet bring it back.
+// It reports whether the chip's mark is the hold's to decide.
+func (m *Machine) markHeld(h *pb.ChipHealth) bool {
+	chip := h.GetChip().GetId()
+	switch {
+	case slices.Contains(m.held((*hold).GetStuck), chip):
+		m.setMark(chip, block(heldMark, "a reset call on its group will not end"), true)
+		return true
+	case slices.Contains(m.unbooted(), chip) && (!faulty(h) || !ailing(h) && m.hopeless(h) == nil):
+		// While a look at it is due, it may be about to be found booted.
+		if m.holdsAt > m.now.Elapsed && !m.behind(chip) && slices.Contains(m.held(m.overdue), chip) {
+			m.setMark(chip, block(heldMark, "it has not booted since its group was reset"), true)
+		}
+		return true
+	case m.mark(chip).GetKind() == heldMark:
+		m.clearMark(chip)
 	}
-	return slices.Insert(list, i, entry)
+	return false
 }

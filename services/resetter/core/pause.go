@@ -52,7 +52,7 @@ func (m *Machine) pauseOf(now stamp.Stamp, f *pb.Fact) (pause *pb.ResetPause, en
 	}
 	since := m.timeline.Peek(now).Add(-age)
 	if seconds := c.GetPause().GetSeconds(); seconds > 0 {
-		ends = new(int64(m.timeline.Place(now).Elapsed - age + time.Duration(seconds)*time.Second))
+		ends = new(int64(m.place(now).Elapsed - age + time.Duration(seconds)*time.Second))
 	}
 	return &pb.ResetPause{Who: clip.Text(c.GetWho(), maxText), Why: clip.Text(c.GetWhy(), maxText), SinceMs: since.Wall.UnixMilli(), Fleet: c.GetFleetOrder() != 0}, ends
 }

@@ -32,7 +32,7 @@ func TestNoHistoryBreaksTheRules(t *testing.T) {
 		}
 		mend(w)
 		if s := w.saved; w.ledger.current != nil || len(w.fences) > 0 || !w.quiet || w.at < w.slotEnds ||
-			len(s.GetResetting())+len(s.GetRepairs())+len(s.GetBlocked())+len(s.GetMemory().GetHolds()) > 0 {
+			len(s.GetResetting())+len(s.GetRepairs())+len(s.GetSidelined())+len(s.GetBlocked())+len(s.GetMemory().GetHolds()) > 0 {
 			t.Fatalf("a healthy node did not come to rest: fences %v, state %v", w.fences, s)
 		}
 		if w.cfg.DryRun {
@@ -60,10 +60,19 @@ func disturb(t *rapid.T, w *world) {
 	c := &w.chips[id]
 	// Most troubles end at the next draw, so that resets do take place.
 	rarely := func() bool { return rapid.IntRange(0, 2).Draw(t, "trouble") == 2 }
-	switch pick(t, "event", "fault", "ambush", "trap", "driver", "process", "pod", "crash", "plugin", "clear", "service", "chip", "pause", "reboot", "wall", "unstick", "hub", "fleet pause", "outage") {
+	switch pick(t, "event", "fault", "ambush", "trap", "driver", "process", "pod", "crash", "plugin", "clear", "service", "chip", "pause", "reboot", "wall", "unstick", "hub", "fleet pause", "outage", "isolation", "wipe") {
 	case "fault":
 		w.raise(id, 0xA0+w.episodes, pick(t, "level", pb.Level_LEVEL_RESTART_NPU, pb.Level_LEVEL_RESTART_REQUEST,
 			pb.Level_LEVEL_FREE_RESTART_NPU, pb.Level_LEVEL_SUB_HEALTH_FAULT, pb.Level_LEVEL_PRE_SEPARATE_NPU, pb.Level_LEVEL_SEPARATE_NPU))
+	case "isolation":
+		c.reasons = []*pb.Reason{{Code: 0xA0, Level: pb.Level_LEVEL_MANUALLY_SEPARATE_NPU, ReleaseAfterSeconds: pick(t, "window", new(uint32(3600)), nil)}}
+		w.observed(id)
+	case "wipe":
+		// The ledger is in the ConfigMap only once a resetter has saved it. The hub's lease is not in it.
+		if w.saved != nil && !w.cfg.Fleet {
+			w.wipe()
+			w.start()
+		}
 	case "clear":
 		w.clear(id)
 	case "process":
@@ -142,8 +151,8 @@ func disturb(t *rapid.T, w *world) {
 	case "reboot":
 		w.reboot(pick(t, "down", time.Second, time.Minute))
 	case "wall":
-		// A step that the resetter never sees cannot be told, after a reboot, from time spent powered off.
-		if w.machine != nil && w.trap == nil {
+		// A pause ends by the wall clock across a reboot, so the audit cannot follow it through a step that goes unseen.
+		if w.machine != nil && w.trap == nil || w.ledger.pausedTill == 0 && w.ledger.fleetTill == 0 {
 			w.now.Wall = w.now.Wall.Add(pick(t, "step", 7*time.Hour, -7*time.Hour))
 		}
 	case "unstick":

@@ -14,8 +14,8 @@ import (
 
 // wait is a chip that will be reset once its group has been idle for long enough.
 type wait struct {
-	ailment ailment
-	group   []uint32
+	course
+	group []uint32
 
 	idle      bool             // whether every look since the moment below found the group idle
 	since     stamp.Moment     // when the wait began
@@ -37,18 +37,22 @@ func (m *Machine) review() {
 			m.setBlocked(b.GetChip(), nil)
 		}
 	}
-	m.state.Repairs = slices.DeleteFunc(m.state.Repairs, func(r *pb.RepairMark) bool { return m.health(r.GetChip()) == nil })
+	m.dropMarks(func(r *pb.RepairMark) bool { return m.health(r.GetChip()) == nil })
+	maps.DeleteFunc(m.mem.Uncured, func(chip, _ uint32) bool { return m.health(chip) == nil })
 
-	var first *pb.ChipHealth
+	var ready []*pb.ChipHealth
 	for _, h := range m.upgrader.GetHealth().GetChips() {
-		if !m.judge(h) {
-			continue
+		if m.judge(h) {
+			ready = append(ready, h)
 		}
+	}
+	var first *pb.ChipHealth
+	for _, h := range ready {
 		chip := h.GetChip().GetId()
 		if m.slot.refusal != nil {
 			m.setBlocked(chip, m.slot.refusal)
 		}
-		if first == nil || m.waits[chip].since.Elapsed < m.waits[first.GetChip().GetId()].since.Elapsed {
+		if !m.yields(chip) && (first == nil || m.waits[chip].since.Elapsed < m.waits[first.GetChip().GetId()].since.Elapsed) {
 			first = h
 		}
 	}
@@ -67,22 +71,25 @@ func (m *Machine) judge(h *pb.ChipHealth) (ready bool) {
 	case m.waits[chip] == nil && m.behind(chip):
 		m.markHeld(h)
 		return false
-	case !faulty(h):
+	case m.inLull(h):
+		return false
+	}
+	if !ill(h) {
+		delete(m.mem.Uncured, chip)
+	}
+	held := m.markHeld(h)
+	if !faulty(h) {
 		delete(m.waits, chip)
 		delete(m.mem.Rehearsed, chip)
 		m.setBlocked(chip, nil)
-		if !h.GetUnhealthy() && m.mark(chip).GetKind() != heldMark {
-			m.setMark(chip, nil)
+		if !held {
+			m.markSound(h)
 		}
-		m.markHeld(h)
 		return false
 	}
-
-	// A mark for lack of tokens outlasts their return: it goes when a reset has worked.
-	if b := m.hopeless(h); b != nil || m.mark(chip).GetKind() != pb.BlockCause_BLOCK_CAUSE_BUDGET {
-		m.setMark(chip, b)
+	if !held {
+		m.markFaulty(h)
 	}
-	m.markHeld(h)
 
 	group := h.GetChip().GetResetGroup()
 	if b := cmp.Or(m.ineligible(h), m.rehearsed(h), m.occupied(group)); b != nil {
@@ -90,16 +97,17 @@ func (m *Machine) judge(h *pb.ChipHealth) (ready bool) {
 		m.setBlocked(chip, b)
 		return false
 	}
-	w, now := m.waits[chip], ailmentOf(h)
-	if w == nil || !now.continues(w.ailment) || !slices.Equal(w.group, group) {
+	w := m.waits[chip]
+	if w == nil || !slices.Equal(w.group, group) {
 		w = &wait{group: group}
 		m.waits[chip] = w
 	}
-	w.ailment = now
-	return m.judgeWait(chip, w)
+	m.noteAiling(h, w)
+	return m.judgeWait(h, w)
 }
 
-func (m *Machine) judgeWait(chip uint32, w *wait) (ready bool) {
+func (m *Machine) judgeWait(h *pb.ChipHealth, w *wait) (ready bool) {
+	chip := h.GetChip().GetId()
 	if !w.idle {
 		if b := cmp.Or(w.processes, w.refusal); b != nil {
 			m.setBlocked(chip, b)
@@ -116,10 +124,10 @@ func (m *Machine) judgeWait(chip uint32, w *wait) (ready bool) {
 		m.setBlocked(chip, b)
 		return false
 	}
-	if b := m.overBudget(w.group); b != nil {
+	if b := m.overBudget(chip, w.group); b != nil {
 		m.setBlocked(chip, b)
 		if !m.behind(chip) {
-			m.setMark(chip, b)
+			m.markSpent(h, b)
 		}
 		return false
 	}
@@ -131,7 +139,7 @@ func (m *Machine) judgeWait(chip uint32, w *wait) (ready bool) {
 	case m.lifting():
 		delay = unknownUsage("the last fence has not been lifted: " + cmp.Or(m.holdsErr, "the allocator is slow"))
 	default:
-		return true
+		return w.retryAt == 0 || m.reached(w.retryAt)
 	}
 	if m.reached(due+lagLimit) && m.slot.refusal == nil && m.blocked(chip).GetCause() != pb.BlockCause_BLOCK_CAUSE_BUDGET {
 		m.setBlocked(chip, delay)
@@ -170,7 +178,7 @@ func (m *Machine) pollProcesses() {
 // rehearse stands in for a reset in a dry run. As nothing cures the fault, each is rehearsed only once.
 func (m *Machine) rehearse(h *pb.ChipHealth) {
 	group := h.GetChip().GetResetGroup()
-	m.spend(group)
+	m.spend(h.GetChip().GetId(), group)
 	for _, chip := range group {
 		if keys := ailmentOf(m.health(chip)).keys; len(keys) > 0 && m.waits[chip] != nil {
 			m.mem.Rehearsed[chip] = keys[0]

@@ -22,7 +22,10 @@ import (
 //	kill                          the resetter dies
 //	kill-at TASK                  it dies when it has saved the state for that task, before the task begins
 //	reboot DOWN, wall STEP        the node reboots; its wall clock is stepped
-//	fault CHIP CODE LEVEL, reason CHIP CODE LEVEL, clear CHIP
+//	lose, wipe                    the resetter dies, and its state is lost; or the whole state directory is
+//	forget                        as lose, and the journal has expired too
+//	fault CHIP CODE LEVEL, reason CHIP CODE LEVEL [WINDOW], clear CHIP
+//	cure CHIP                     its faults go, and its reasons stay
 //	process CHIP, pod CHIP, brief-pod CHIP, idle CHIP, boots CHIP
 //	chip CHIP [TROUBLE]           see chip.trouble
 //	set WHO [HOW]                 how the driver, a plugin or a service behaves; see tasks_test.go
@@ -62,7 +65,7 @@ func must[T any](value T, err error) T {
 func (p *player) play(s scenario.Step) []string {
 	p.lines = nil
 	p.runUntil(s.At)
-	arg := func(i int) string { return append(s.Args, "", "", "")[i] }
+	arg := func(i int) string { return append(s.Args, "", "", "", "")[i] }
 	id := func() uint32 { return uint32(must(strconv.Atoi(arg(0)))) }
 	code := func() uint64 { return uint64(must(npu.ParseCode(arg(1)))) }
 	level, _ := pb.ParseLevel(arg(2))
@@ -72,6 +75,14 @@ func (p *player) play(s scenario.Step) []string {
 		p.start()
 	case "kill":
 		p.crash()
+	case "lose":
+		p.lose()
+	case "forget":
+		p.lose()
+		p.journal = nil
+		p.judge()
+	case "wipe":
+		p.wipe()
 	case "kill-at":
 		p.trap = func(out core.Output) (bool, bool) { return out.Task != nil && string(out.Task.Kind) == arg(0), true }
 	case "reboot":
@@ -81,7 +92,14 @@ func (p *player) play(s scenario.Step) []string {
 	case "fault":
 		p.raise(id(), code(), level)
 	case "reason":
-		p.chips[id()].reasons = []*pb.Reason{{Code: code(), Level: level}}
+		reason := &pb.Reason{Code: code(), Level: level}
+		if arg(3) != "" {
+			reason.ReleaseAfterSeconds = new(uint32(must(time.ParseDuration(arg(3))).Seconds()))
+		}
+		p.chips[id()].reasons = []*pb.Reason{reason}
+		p.observed(id())
+	case "cure":
+		p.chips[id()].faults = nil
 		p.observed(id())
 	case "clear":
 		p.clear(id())
@@ -104,7 +122,7 @@ func (p *player) play(s scenario.Step) []string {
 		p.lockFree = never
 	case "isolate":
 		p.command(&pb.Command{Action: &pb.Command_Isolate_{Isolate: &pb.Command_Isolate{Chip: id()}}})
-		p.chips[id()].reasons = []*pb.Reason{{Level: pb.Level_LEVEL_MANUALLY_SEPARATE_NPU}}
+		p.chips[id()].reasons = []*pb.Reason{{Level: pb.Level_LEVEL_MANUALLY_SEPARATE_NPU, Who: "on-call"}}
 		p.judge()
 	case "news-at":
 		p.ambush = func(kind core.Kind) {
@@ -204,7 +222,7 @@ func (p *player) report(before, after *pb.ResetterState, out core.Output) {
 		if was, is := markOf(before, chip), markOf(after, chip); is == "" && was != "" {
 			p.print("chip %d loses its repair mark", chip)
 		} else if is != was {
-			p.print("chip %d needs repair: %s", chip, is)
+			p.print("chip %d %s", chip, is)
 		}
 	}
 	if !slices.Equal(kept(before), kept(after)) && after.GetCurrent() == nil {
@@ -228,7 +246,12 @@ func kept(s *pb.ResetterState) []uint32 {
 func markOf(s *pb.ResetterState, chip uint32) string {
 	for _, mark := range s.GetRepairs() {
 		if mark.GetChip() == chip {
-			return mark.GetCause()
+			return "needs repair: " + mark.GetCause()
+		}
+	}
+	for _, mark := range s.GetSidelined() {
+		if mark.GetChip() == chip {
+			return "is marked, and needs nobody: " + mark.GetCause()
 		}
 	}
 	return ""

@@ -30,12 +30,17 @@ func (m *Machine) started() bool {
 	return m.mem.Attempt.GetPhase() >= pb.ResetPhase_RESET_PHASE_PRE_RESET
 }
 
+// nextID names a reset or a fence.
+func (m *Machine) nextID() string {
+	m.mem.Attempts++
+	return fmt.Sprintf("%s-r%d", m.epoch, m.mem.Attempts)
+}
+
 func (m *Machine) begin(h *pb.ChipHealth) {
 	chip := h.GetChip()
 	w := m.waits[chip.GetId()]
-	m.mem.Attempts++
 	info := &pb.Reset{
-		Id: fmt.Sprintf("%s-r%d", m.epoch, m.mem.Attempts), Chip: chip.GetId(),
+		Id: m.nextID(), Chip: chip.GetId(),
 		Product: m.upgrader.GetHealth().GetInventory().GetProduct(), Codes: w.ailment.codes,
 	}
 	for _, member := range w.group {
@@ -64,6 +69,11 @@ func (m *Machine) confirmed(ans *Answer) {
 	case b != nil:
 	case ans.LockHeld:
 		b = lockHeld()
+	case s.Unjudged != "":
+		b = unknownUsage(s.Unjudged)
+	case s.Healthy && m.retrySoon(info.GetChip()):
+		m.withdraw(nil)
+		return
 	case s.Healthy:
 		b = block(pb.BlockCause_BLOCK_CAUSE_DRIVER_HEALTHY, "the driver says that it is healthy")
 	}
@@ -118,6 +128,7 @@ func (m *Machine) start() {
 	info, group := a.GetInfo(), members(a.GetInfo())
 	h, w := m.health(info.GetChip()), m.waits[info.GetChip()]
 	if w == nil || h == nil || !m.judge(h) || m.waits[info.GetChip()] != w || !slices.Equal(w.group, group) || m.disturbed != nil {
+		m.retrySoon(info.GetChip())
 		m.withdraw(nil)
 		return
 	}
@@ -126,7 +137,8 @@ func (m *Machine) start() {
 		m.withdraw(nil)
 		return
 	}
-	m.spend(group)
+	m.spend(info.GetChip(), group)
+	m.mem.Inheriting = false // or it would take its own reset for a forgotten one
 	left, _ := m.scarcest(group)
 	info.TokensLeft, info.StartedMs = uint32(left.left), m.now.Wall.UnixMilli()
 	info.Traceparent = string(span.Root(info.GetId()))

@@ -14,9 +14,9 @@ type Kind string
 // The kinds, each with the fields of [Answer] that it fills in besides Err.
 const (
 	ListProcesses Kind = "processes" // Sights: PIDs, Dropped
-	Confirm       Kind = "confirm"   // Sights: PIDs, Dropped, Healthy; LockHeld
+	Confirm       Kind = "confirm"   // Sights: PIDs, Dropped, Healthy, Unjudged; LockHeld
 	Fence         Kind = "fence"     // Fence
-	RunHooks      Kind = "hooks"     // Hooks
+	RunHooks      Kind = "hooks"     // Hooks. PreReset also lets the ConfigMap show the reset.
 	Recheck       Kind = "recheck"   // Sights: PIDs, Dropped; LockHeld
 	Reset         Kind = "reset"     // Late. Its one chip is the target.
 	AwaitLock     Kind = "lock"      // LockHeld, after a short wait for it to be free
@@ -44,9 +44,11 @@ type Sight struct {
 	Err     string // why it did not answer
 	Dropped bool   // the chip is off the bus
 	Healthy bool
-	Booted  bool
-	PIDs    []int32
-	Codes   []npu.Code
+	// Unjudged is why the health query failed. Only the faulty chip must answer it.
+	Unjudged string
+	Booted   bool
+	PIDs     []int32
+	Codes    []npu.Code
 }
 
 // Answer is the outcome of a [Task].

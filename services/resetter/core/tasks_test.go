@@ -192,9 +192,16 @@ func (w *world) reset(t core.Task, target uint32) (core.Answer, time.Duration) {
 		}
 		return core.Answer{Err: "it did not return"}, w.now.Until(t.Deadline)
 	}
-	w.takeDown(groupOf(target), how != "useless")
+	w.takeDown(groupOf(target), how != "useless" && how != "loses")
 	if how == "bricks" {
 		w.chips[target^1].upAt = never
+	}
+	if how == "loses" {
+		for _, id := range groupOf(target) {
+			if w.chips[id].upAt = never; !slices.ContainsFunc(w.chips[id].faults, func(f *pb.Fault) bool { return f.GetCode() == drop }) {
+				w.raise(id, drop, pb.Level_LEVEL_RESTART_NPU)
+			}
+		}
 	}
 	return core.Answer{}, callTime
 }

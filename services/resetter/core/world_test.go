@@ -2,6 +2,7 @@ package core_test
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -31,7 +32,8 @@ type chip struct {
 	trouble string        // absent, blind, dropped, mute (queries fail), cured (only the driver knows), groupless or sibling
 	upAt    time.Duration // when it has booted
 	calm    time.Duration // since when it has been in no use that anyone could have seen
-	ailing  time.Duration // since when it has had a fault
+	ailing  time.Duration // since when it has had a fault, but for gaps under 5 s
+	cleared time.Duration // when its last fault went, if ever
 }
 
 // world is a node around a machine: its chips, the other services, and a shell that can crash.
@@ -52,7 +54,9 @@ type world struct {
 	verdict  *pb.Snapshot
 
 	machine   *core.Machine // nil while the resetter is down
-	read      int           // journal entries that it has been given
+	epoch     string
+	damaged   bool
+	read      int // journal entries that it has been given
 	saved     *pb.ResetterState
 	savedRead int
 	wake      *stamp.Stamp
@@ -69,7 +73,7 @@ type world struct {
 
 func newWorld(t failer, cfg core.Config) *world {
 	w := &world{
-		t: t, cfg: cfg, behave: map[string]string{}, fences: map[string][]uint32{},
+		t: t, cfg: cfg, epoch: "e", behave: map[string]string{}, fences: map[string][]uint32{},
 		now:    stamp.Stamp{Boot: "first", Uptime: time.Hour, Wall: time.Unix(1_800_000_000, 0)},
 		onSave: func(_, _ *pb.ResetterState, _ core.Output) {}, say: func(string, ...any) {},
 	}
@@ -78,7 +82,10 @@ func newWorld(t failer, cfg core.Config) *world {
 }
 
 func (w *world) start() {
-	w.machine, w.read = core.New(w.cfg, "e", w.saved), w.savedRead
+	w.machine, w.read = core.New(w.cfg, w.epoch, w.saved), w.savedRead
+	if w.damaged && w.saved == nil {
+		w.machine.Damaged()
+	}
 	w.machine.Peer(w.verdict)
 	if w.behave["allocator"] != "new" {
 		w.machine.Peer(w.usageSnapshot())
@@ -91,6 +98,29 @@ func (w *world) start() {
 }
 
 func (w *world) crash() { w.machine, w.pending, w.wake = nil, nil, nil }
+
+// lose takes the resetter's state, and leaves the journal and the fences.
+func (w *world) lose() {
+	w.crash()
+	w.saved, w.savedRead, w.damaged, w.epoch = nil, 0, true, w.epoch+"'"
+	w.ledger.causes = [chipCount]pb.BlockCause{}
+	if e := w.ledger.current; e != nil {
+		e.inherited = true
+	}
+}
+
+// wipe takes the whole state directory. Only the ConfigMap's copy of the ledger is left.
+func (w *world) wipe() {
+	ledger := w.saved.GetLedger()
+	w.lose()
+	clear(w.fences)
+	w.journal, w.damaged, w.ledger.pausedTill, w.ledger.fleetTill = nil, false, 0, 0
+	w.record(&pb.Fact{Body: &pb.Fact_Adoption{Adoption: &pb.Adoption{Resets: ledger}}})
+	upgrader := w.behave["upgrader"]
+	delete(w.behave, "upgrader") // its old verdict has gone too
+	w.judge()
+	w.behave["upgrader"] = upgrader
+}
 
 func (w *world) reboot(down time.Duration) {
 	w.crash()
@@ -183,7 +213,7 @@ func (w *world) judge() {
 	for id := range uint32(chipCount) {
 		c := &w.chips[id]
 		h := &pb.ChipHealth{
-			Chip:   &pb.Chip{Id: id, Name: fmt.Sprint("Ascend910-", id), ResetGroup: groupOf(id), ResetTarget: id},
+			Chip:   &pb.Chip{Id: id, Name: fmt.Sprint("Ascend910-", id), CardId: int32(id / 2), ResetGroup: groupOf(id), ResetTarget: id},
 			Faults: slices.Clone(c.faults), Reasons: c.reasons, Absent: c.trouble == "absent",
 		}
 		for _, f := range c.faults {
@@ -214,7 +244,10 @@ func (w *world) judge() {
 	}
 }
 
-const linkDown = 0x81078603
+const (
+	linkDown = 0x81078603
+	drop     = 0x40F84E00
+)
 
 func (w *world) observed(chip uint32) {
 	w.record(&pb.Fact{Body: &pb.Fact_Faults{Faults: &pb.FaultsObserved{Events: []*pb.FaultEvent{{Chip: chip}}}}})
@@ -224,7 +257,7 @@ func (w *world) observed(chip uint32) {
 func (w *world) raise(id uint32, code uint64, level pb.Level) {
 	w.episodes++
 	c := &w.chips[id]
-	if len(c.faults) == 0 {
+	if len(c.faults) == 0 && (c.cleared == 0 || w.at-c.cleared >= 5*time.Second) {
 		c.ailing = w.at
 	}
 	c.faults = append(c.faults, &pb.Fault{
@@ -235,6 +268,9 @@ func (w *world) raise(id uint32, code uint64, level pb.Level) {
 }
 
 func (w *world) clear(id uint32) {
+	if len(w.chips[id].faults) > 0 {
+		w.chips[id].cleared = w.at
+	}
 	w.chips[id].faults, w.chips[id].reasons = nil, nil
 	w.observed(id)
 }
@@ -250,7 +286,11 @@ func (w *world) usage() *pb.Usage {
 }
 
 func (w *world) usageSnapshot() *pb.Snapshot {
-	return &pb.Snapshot{Body: &pb.Snapshot_Allocator{Allocator: &pb.AllocatorState{Usage: w.usage()}}}
+	state := &pb.AllocatorState{Usage: w.usage()}
+	for _, id := range slices.Sorted(maps.Keys(w.fences)) {
+		state.Fences = append(state.Fences, &pb.Fence{ResetId: id, Chips: w.fences[id]})
+	}
+	return &pb.Snapshot{Body: &pb.Snapshot_Allocator{Allocator: state}}
 }
 
 // setPod journals a pod's coming or going. The snapshot is left to [world.showUsage], as readers may skip one.

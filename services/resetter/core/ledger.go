@@ -1,0 +1,110 @@
+package core
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// The ledger is what must outlive the loss of the resetter's state: the spent tokens, the reset under way
+// and the chips that are held after one. The cmwriter keeps it in the ConfigMap, and a new state takes it over.
+
+// exactSpends is how many spends a ledger lists one by one. With more, each group's count from its newest.
+const exactSpends = 16
+
+// legacy is what the journal has told a new state of the one before it.
+type legacy struct {
+	adopted bool // the ConfigMap has been read
+	ledger  *pb.ResetLedger
+	running *pb.Reset // has started and not ended
+}
+
+func (m *Machine) ledger() *pb.ResetLedger {
+	ledger := &pb.ResetLedger{Running: m.state.GetCurrent(), Held: m.held(keepsOut)}
+	spends := m.settledSpends()
+	for _, s := range spends {
+		if s.GetDryRun() {
+			continue
+		}
+		ledger.BootId = m.stamp.Boot
+		entry := &pb.ResetLedger_Spend{Chips: s.GetChips(), BootNanos: int64(m.stampAt(time.Duration(s.GetElapsedNanos())).Uptime), Count: 1, Lead: s.Lead}
+		i := slices.IndexFunc(ledger.Spends, func(e *pb.ResetLedger_Spend) bool { return slices.Equal(e.GetChips(), s.GetChips()) })
+		if i < 0 || len(spends) <= exactSpends {
+			ledger.Spends = append(ledger.Spends, entry)
+			continue
+		}
+		entry.Count, entry.Lead = ledger.Spends[i].GetCount()+1, nil
+		ledger.Spends[i] = entry
+	}
+	return ledger
+}
+
+// noteLegacy takes a fact that a new state reads before it knows what came before it.
+func (m *Machine) noteLegacy(f *pb.Fact) {
+	switch l := &m.legacy; {
+	case !m.mem.Inheriting:
+	case f.GetAdoption() != nil:
+		l.adopted = true
+		if ledger := f.GetAdoption().GetResets(); ledger != nil {
+			l.ledger, l.running = ledger, cmp.Or(l.running, ledger.GetRunning())
+		}
+	case f.GetResetStarted() != nil:
+		l.running = f.GetResetStarted().GetInfo()
+	case f.GetResetFinished() != nil && f.GetResetFinished().GetInfo().GetId() == l.running.GetId():
+		l.running = nil
+	}
+}
+
+// inherit takes over what the last state left undone.
+func (m *Machine) inherit() {
+	if !m.mem.Inheriting {
+		return
+	}
+	l := m.legacy
+	// The upgrader gives no verdict before the adoption, so a reader that has come as far has passed it.
+	m.legacy, m.mem.Inheriting = legacy{}, !l.adopted && (!m.HasHealth() || m.read < m.judgedUpTo)
+	m.forfeit = m.forfeit || l.ledger.GetUnreadable()
+	m.inheritSpends(l.ledger)
+	if m.cfg.DryRun {
+		return
+	}
+	if held := l.ledger.GetHeld(); len(held) > 0 {
+		m.takeOver(m.nextID(), held)
+	}
+	if l.running != nil && m.mem.Attempt == nil && l.running.GetId() != m.state.GetLast().GetInfo().GetId() {
+		m.inheritReset(l.running)
+	}
+}
+
+func (m *Machine) inheritSpends(ledger *pb.ResetLedger) {
+	for _, s := range ledger.GetSpends() {
+		// Of the time since another boot, only this one's can be vouched for.
+		age := m.stamp.Uptime
+		if ledger.GetBootId() == m.stamp.Boot {
+			age = max(age-time.Duration(s.GetBootNanos()), 0)
+		}
+		for range min(int64(s.GetCount()), int64(max(m.cfg.Budget, m.cfg.NodeBudget))) {
+			m.insertSpend(&pb.ResetterMemory_Spend{Chips: s.GetChips(), ElapsedNanos: m.in(-age), Lead: s.Lead})
+		}
+	}
+}
+
+// inheritReset goes on as after a restart. How far the reset had come is not known, so the driver counts as called.
+func (m *Machine) inheritReset(info *pb.Reset) {
+	clear(m.waits)
+	m.spend(info.GetChip(), members(info))
+	m.mem.Attempt = &attempt{Info: proto.CloneOf(info), IdleSince: m.now.Proto(), IdleUntil: m.now.Proto()}
+	m.note("the resetter's state was lost during this reset")
+	m.enter(pb.ResetPhase_RESET_PHASE_CALL, m.longestCall())
+	m.resume()
+}
+
+// longestCall is how long a reset whose step is not known may rightly hold the reset lock.
+func (m *Machine) longestCall() time.Duration {
+	_, custom := m.hookLimits()
+	return max(CallLimit, custom)
+}
