@@ -102,6 +102,10 @@ func (l *Live) look() (Fleet, error) {
 	if err != nil {
 		return Fleet{}, err
 	}
+	slots, err := client.Slots(ctx)
+	if err != nil {
+		return Fleet{}, err
+	}
 	now, err := client.Now(ctx)
-	return build(nodes, pause, now), err
+	return build(nodes, pause, slots, now), err
 }

@@ -34,6 +34,9 @@ type Chip struct {
 func Describe(n hub.Node, now time.Time) *nodestatus.Node {
 	status := nodestatus.Build(nodestatus.Input{Node: n.Name, Snapshots: n.Snapshots, Answers: n.Answers()}, now)
 	status.Hub = &nodestatus.Link{Standing: nodestatus.Standing(n.Standing.String()), Heard: n.Heard.UTC().Truncate(time.Millisecond)}
+	if status.Hub.ClockAhead = int64(n.ClockAhead() / time.Second); status.Hub.ClockAhead != 0 {
+		status.Mass = nodestatus.FindMass(status.Isolations())
+	}
 	if n.Standing != hub.Current {
 		status.Stale = "the hub finds the node " + n.Standing.String()
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/hub"
+	"github.com/npuguard/npuguard/internal/narrate"
 	"github.com/npuguard/npuguard/internal/nodestatus"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -44,6 +45,10 @@ func Read(ctx context.Context, c *hub.Client) (Fleet, error) {
 	if err != nil {
 		return Fleet{}, err
 	}
+	slots, err := c.Slots(ctx)
+	if err != nil {
+		return Fleet{}, err
+	}
 	seen, now, err := c.Nodes(ctx)
 	if err != nil {
 		return Fleet{}, err
@@ -52,7 +57,7 @@ func Read(ctx context.Context, c *hub.Client) (Fleet, error) {
 	for i, n := range seen {
 		nodes[i] = summarise(n, now)
 	}
-	return build(nodes, pause, now), nil
+	return build(nodes, pause, slots, now), nil
 }
 
 // PauseFrom converts the fleet's order; nil unless it is a pause.
@@ -63,7 +68,17 @@ func PauseFrom(o *pb.FleetOrder) *nodestatus.Pause {
 	return &nodestatus.Pause{Who: o.GetWho(), Why: o.GetWhy(), Since: nodestatus.Millis(o.GetSinceMs()), Until: nodestatus.Millis(o.GetUntilMs()), Fleet: true}
 }
 
-func build(nodes []Node, pause *pb.FleetOrder, now time.Time) Fleet {
+// withHolders adds, as silent, those that hold a reset slot and have said nothing else.
+func withHolders(nodes []Node, slots map[string][]string) []Node {
+	for name := range slots {
+		if !slices.ContainsFunc(nodes, func(n Node) bool { return n.Node == name }) {
+			nodes = append(nodes, Node{Node: name, Link: nodestatus.Link{Standing: nodestatus.Silent}, Chips: []Chip{}})
+		}
+	}
+	return nodes
+}
+
+func build(nodes []Node, pause *pb.FleetOrder, slots map[string][]string, now time.Time) Fleet {
 	f := Fleet{
 		Time: now.UTC().Truncate(time.Millisecond), Nodes: map[nodestatus.Standing]int{}, Chips: map[nodestatus.State]int{},
 		Pause: PauseFrom(pause), Resetting: []string{}, Attention: []Node{},
@@ -75,7 +90,7 @@ func build(nodes []Node, pause *pb.FleetOrder, now time.Time) Fleet {
 		f.Chips[s] = 0
 	}
 	var isolations []nodestatus.Isolation
-	for _, n := range nodes {
+	for _, n := range withHolders(nodes, slots) {
 		f.Nodes[n.Standing]++
 		if n.Standing == nodestatus.Silent {
 			f.Chips[Unknown] += len(n.Chips)
@@ -89,6 +104,9 @@ func build(nodes []Node, pause *pb.FleetOrder, now time.Time) Fleet {
 		}
 		if f.Pause != nil && !n.paused {
 			n.Concerns = append(slices.Clip(n.Concerns), "the fleet's pause is not in force")
+		}
+		if held := len(slots[n.Node]); held > 1 || (held == 1 && !n.resetting) {
+			n.Concerns = append(slices.Clip(n.Concerns), "holds "+narrate.Count(held, "reset slot")+" of the fleet's limit")
 		}
 		if n.Standing != nodestatus.Current || len(n.Concerns) > 0 {
 			f.Attention = append(f.Attention, n)

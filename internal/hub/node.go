@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -39,6 +40,22 @@ func (n Node) Service(r role.Role) *pb.Presence_Service {
 		}
 	}
 	return nil
+}
+
+// The time in transit, up to [ioTimeout] for each of two exchanges, looks like a clock that is behind. So an
+// offset counts only from leastOffset on, and is rounded, so that two looks at a node agree on it.
+const leastOffset, offsetStep = 15 * time.Second, 10 * time.Second
+
+// ClockAhead returns how far the node's wall clock was ahead of the hub's when it was last heard from.
+func (n Node) ClockAhead() time.Duration {
+	if n.Presence.GetStamp() == nil {
+		return 0
+	}
+	ahead := stamp.From(n.Presence.GetStamp()).Wall.Sub(n.Heard)
+	if ahead.Abs() < leastOffset {
+		return 0
+	}
+	return ahead.Round(offsetStep)
 }
 
 // Delegated reports whether the node leaves its ConfigMap to the cluster's cmwriter. A cmwriter

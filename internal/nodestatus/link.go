@@ -16,6 +16,8 @@ const (
 type Link struct {
 	Standing Standing  `json:"standing"`
 	Heard    time.Time `json:"heard,omitzero"`
+	// ClockAhead is by how many seconds the node's clock is ahead of the hub's; 0 if they agree closely.
+	ClockAhead int64 `json:"clockAheadSeconds,omitzero"`
 }
 
 // Silent reports whether the node was seen through a hub that cannot reach it.

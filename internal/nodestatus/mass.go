@@ -36,8 +36,12 @@ type Mass struct {
 	Last  time.Time `json:"last"`
 }
 
-// Isolations lists what codes, and not people, have isolated.
+// Isolations lists what codes, and not people, have isolated. Through a hub the times are by the hub's clock, so that nodes can be compared.
 func (n *Node) Isolations() (list []Isolation) {
+	var ahead time.Duration
+	if n.Hub != nil {
+		ahead = time.Duration(n.Hub.ClockAhead) * time.Second
+	}
 	for _, c := range n.Chips {
 		began := map[npu.Code]time.Time{} // under 0, the reasons that have no code
 		for _, r := range c.Reasons {
@@ -48,7 +52,7 @@ func (n *Node) Isolations() (list []Isolation) {
 		}
 		for code, at := range began {
 			if code != 0 {
-				list = append(list, Isolation{n.Node, c.ID, c.Name, c.IsolationID, code.String(), at, len(began) > 1})
+				list = append(list, Isolation{n.Node, c.ID, c.Name, c.IsolationID, code.String(), at.Add(-ahead), len(began) > 1})
 			}
 		}
 	}

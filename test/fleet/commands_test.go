@@ -188,6 +188,31 @@ func TestMassIsolationAcrossTheFleetIsToldAndUndone(t *testing.T) {
 	d.awaitText(scrape, `^npuguard_fleet_nodes{standing="current"} 1$`)
 }
 
+func TestAMassIsolationIsSeenAcrossClocksThatDisagree(t *testing.T) {
+	t.Parallel()
+	d, a, b := twoNodes(t)
+	bustest.Must(t, b.Clock.StepWall(-time.Hour))
+	a.isolate(t, 0, 1)
+	b.isolate(t, 0, 1)
+	b.Kill(role.Bus) // so that the hub hears of its clock before the next presence is due
+	status := d.await("status --all", `^MASS ISOLATION: 80E18005 isolated 4 chips on 2 nodes`, "!is down|waits for")
+	d.run(0, regexp.MustCompile(`npuguard (release .*)`).FindStringSubmatch(status)[1]+" --yes", `^Released 4 of 4 chips`)
+}
+
+func TestANodeThatHoldsSlotsWithoutNeedIsNamed(t *testing.T) {
+	t.Parallel()
+	h := hubtest.Start(t, hubtest.Options{ResetLimit: 2})
+	idle, mute := h.SimNode("idle"), h.SimNode("mute")
+	bustest.Must(t, idle.Announce(t.Context(), 5*time.Minute))
+	for _, n := range []*hubtest.SimNode{idle, mute} {
+		_, err := n.Uplink.Slot(t.Context(), &pb.SlotRequest{Seconds: 3600})
+		bustest.Must(t, err)
+	}
+	out, err := bench.Command(append([]string{"status", "--all"}, hubtest.Flags(h.Access(role.Observer, "test"))...)...).CombinedOutput()
+	bustest.Must(t, err)
+	bustest.Must(t, mismatch(string(out), []string{`idle .*holds 1 reset slot`, `mute .*holds 1 reset slot`}))
+}
+
 // BenchmarkStatusAll times the whole command. Each simulated node has the snapshots of one real node.
 func BenchmarkStatusAll(b *testing.B) {
 	model := bench.NewNode(b, rig.Options{SimDriver: true, Huawei: true})
