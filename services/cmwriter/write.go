@@ -12,6 +12,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/deviceinfo"
+	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/shell"
 	"github.com/npuguard/npuguard/internal/span"
 	"github.com/npuguard/npuguard/internal/stamp"
@@ -128,6 +129,11 @@ func (s *service) room() int {
 
 // renderLists gives only what schedulers read, and nothing by which an edit is told.
 func (s *service) renderLists(health *pb.Health, withheld []uint32, updateTime int64) deviceinfo.Object {
+	// A name that was added is bad news already. One that was deleted stays out until that is applied.
+	listed, _ := s.target.content().Listed(health) // a list that is refused adds nothing
+	for _, chip := range health.GetChips() {
+		chip.Unhealthy = chip.Unhealthy || listed[npu.ChipID(chip.GetChip().GetId())]
+	}
 	lists := s.render(health, withheld, updateTime).Data[deviceinfo.KeyDeviceInfo]
 	return deviceinfo.Object{Data: map[string]string{deviceinfo.KeyDeviceInfo: lists}}
 }

@@ -67,6 +67,7 @@ func (w *world) advanceStep() {
 	}
 	delete(w.undo, w.step)
 	w.noteKubelet()
+	w.watchOffers()
 }
 
 // later runs undo after up to the given number of steps.
@@ -216,17 +217,7 @@ func (w *world) cutAPI() {
 	w.later(50, func() { w.api.Set(kubetest.Weather{}) })
 }
 
-func (w *world) fillDisk() {
-	f, err := os.CreateTemp(string(w.Dir), "filler")
-	bustest.Must(w.t, err)
-	defer f.Close()
-	for size := 1 << 20; size > 0; {
-		if _, err := f.Write(make([]byte, size)); err != nil {
-			size /= 16
-		}
-	}
-	w.later(40, func() { bustest.Must(w.t, os.Remove(f.Name())) })
-}
+func (w *world) fillDisk() { w.later(40, w.fill()) }
 
 func (w *world) hangDriver() {
 	bustest.Must(w.t, w.Chips.Break(simulator.Trouble{Effect: simulator.Hang, Chips: []npu.ChipID{npu.ChipID(w.random.IntN(8))}}))

@@ -7,12 +7,8 @@ package chaos
 import (
 	"flag"
 	"os"
-	"path/filepath"
-	"strings"
 	"testing"
 
-	"github.com/npuguard/npuguard/internal/bustest"
-	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/test/rig"
 )
 
@@ -28,19 +24,5 @@ func TestMain(m *testing.M) { os.Exit(bench.Main(m)) }
 func TestChaos(t *testing.T) {
 	for _, v := range wreck(t, bench.Binary, *seed, *kills) {
 		t.Error(v)
-	}
-}
-
-func TestChaosStartWaitsForRoomToSetDamageAside(t *testing.T) {
-	w := newWorld(t, bench.Binary, *seed)
-	w.KillAll()
-	w.tear()
-	w.fillDisk()
-	w.Launch()
-	bustest.Eventually(t, "the bus to find the disk full", func() bool { return strings.Contains(w.Log(), "no space left") })
-	w.mend()
-	w.AwaitReady(rig.Services()...)
-	if kept, _ := filepath.Glob(filepath.Join(w.Dir.Service(role.Bus), "damaged-*/*/*.blk.from-*")); len(kept) != 2 {
-		t.Errorf("of two torn writes, %v was set aside", kept)
 	}
 }

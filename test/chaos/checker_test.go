@@ -23,6 +23,7 @@ const (
 	countsAreExact guarantee = "no occurrence is lost or counted twice"
 	journalKeeps   guarantee = "no fault that the bus stored is lost"
 	editsAreKept   guarantee = "no hand edit is lost or imagined"
+	faultsGetOut   guarantee = "no faulty chip stays on offer past the blind limit"
 	busyIsSpared   guarantee = "no busy chip is reset"
 	budgetHolds    guarantee = "no six hours hold a fourth reset"
 	resetsEnd      guarantee = "every reset ends"
@@ -62,6 +63,7 @@ type evidence struct {
 	heard     []string                       // the ids of the fault reports that a subscriber got
 	lastFault time.Duration                  // when a fault was raised on the mended node; 0 before that
 	tenancies []tenancy
+	exposures []*exposure // those that lasted for the limit
 	calls     []simulator.Reset
 	versions  []version
 	offers    []offer
@@ -88,6 +90,11 @@ func (e evidence) judge() []violation {
 	}
 	isolated := append(e.judgeCounting(&found), e.judgeEdits(&found)...)
 	e.judgeResets(&found)
+	for _, x := range e.exposures {
+		if x.over > leeway {
+			found.add(faultsGetOut, "%s offered %s with a fault from %v, and still %v after the limit", x.to, name(x.chip), x.from, x.over.Round(time.Second))
+		}
+	}
 
 	var healthy []string
 	for chip := range npu.ChipID(8) {
@@ -188,12 +195,14 @@ func (e evidence) judgeCounting(found *findings) (isolated []string) {
 
 // judgeReturns holds that whoever sees the chip come back for the nth time does so after its nth release.
 func (e evidence) judgeReturns(found *findings, chip npu.ChipID, releases []time.Duration) {
-	watch := func(who string, n int, out func(i int) (bool, time.Duration)) {
+	watch := func(who string, excuses []time.Duration, n int, out func(i int) (bool, time.Duration)) {
 		returns, wasOut := 0, false
 		for i := range n {
 			isOut, by := out(i)
 			if wasOut && !isOut {
-				if returns++; returns > len(releases) || by < releases[returns-1] {
+				if len(excuses) > 0 && excuses[0] <= by {
+					excuses = excuses[1:]
+				} else if returns++; returns > len(releases) || by < releases[returns-1] {
 					found.add(isolationHolds, "%s saw %s come back for time %d by %v; its releases were due at %v", who, name(chip), returns, by, releases)
 					return
 				}
@@ -201,12 +210,28 @@ func (e evidence) judgeReturns(found *findings, chip npu.ChipID, releases []time
 			wasOut = isOut
 		}
 	}
-	watch("the ConfigMap", len(e.versions), func(i int) (bool, time.Duration) {
+	watch("the ConfigMap", nil, len(e.versions), func(i int) (bool, time.Duration) {
 		return slices.Contains(names(e.versions[i].Lists["Unhealthy"]), name(chip)), e.versions[i].by
 	})
-	watch("kubelet", len(e.offers), func(i int) (bool, time.Duration) {
-		return !slices.Contains(e.offers[i].healthy, name(chip)), e.offers[i].by
+	// kubelet cannot tell a withheld chip from a bad one. All are withheld together, or one once for each time that it went blind.
+	offers := slices.DeleteFunc(slices.Clone(e.offers), func(o offer) bool { return len(o.healthy) == 0 })
+	watch("kubelet", e.wentBlind(chip), len(offers), func(i int) (bool, time.Duration) {
+		return !slices.Contains(offers[i].healthy, name(chip)), offers[i].by
 	})
+}
+
+func (e evidence) wentBlind(chip npu.ChipID) (times []time.Duration) {
+	was := false
+	for _, f := range e.journal {
+		if b := f.GetBlindness(); b != nil {
+			blind := b.GetDriver() != "" || slices.ContainsFunc(b.GetChips(), func(c *pb.Blindness_Chip) bool { return npu.ChipID(c.GetChip()) == chip })
+			if blind && !was {
+				times = append(times, uptime(f.GetStamp()))
+			}
+			was = blind
+		}
+	}
+	return times
 }
 
 // judgeEdits returns the edited chips that should be isolated now.

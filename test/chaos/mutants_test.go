@@ -31,17 +31,18 @@ func mutants() []mutant {
 			{"services/upgrader/core/state.go", "isolationID: record.GetIsolationId(),", ""},
 		}},
 		{"forgotten counts", countsAreExact, []edit{{"services/upgrader/core/state.go", "occurrences: restoreOccurrences(t.GetOccurrences()),", ""}}},
-		{"journal read twice", countsAreExact, []edit{{"internal/shell/loop.go", "Position: step.position,", "Position: rewound(step.position),"}, {
+		{"journal read twice", countsAreExact, []edit{{"internal/shell/commit.go", "Position: step.position,", "Position: rewound(step.position),"}, {
 			"internal/shell/loop.go", "type loop struct", "func rewound(p *pb.Position) *pb.Position {\n" +
 				"return &pb.Position{StoreId: p.StoreId, Sequence: p.Sequence - min(p.Sequence, 60)} }\ntype loop struct",
 		}}},
 		{"journal cut short", journalKeeps, []edit{{"internal/busserver/survey.go", "	file, err := os.Open(",
 			`if i, err := os.Stat(s.blockPath(number)); err == nil && s.name == journalStream { _ = os.Truncate(s.blockPath(number), i.Size()*9/10) }` + "\n	file, err := os.Open("}}},
-		{"edits overwritten", editsAreKept, []edit{{"services/cmwriter/edits.go", "== was || underWay {", "== was || underWay || !was {"}}},
+		{"edits overwritten", editsAreKept, []edit{{"services/cmwriter/edits.go", "== was || underWay ||", "== was || underWay || !was ||"}}},
 		{"pods ignored", busyIsSpared, []edit{{"internal/cli/resetter.go", `kubeletDir() != ""`, `kubeletDir() == "never"`}}},
 		{"no budget", budgetHolds, []edit{{"services/resetter/core/budget.go", "if t.left > 0 {", "if t.left >= 0 {"}}},
 		{"no tokens", stillWorks, []edit{{"services/resetter/core/budget.go", "if t.left > 0 {", "if t.left > 3 {"}}},
 		{"forgotten reset", resetsEnd, []edit{{"services/resetter/core/flow.go", "func (m *Machine) resume() {", "func (m *Machine) resume() { m.mem.Attempt = nil"}}},
+		{"stale good news", faultsGetOut, []edit{{"internal/offer/offer.go", "d.GetWithheld() {", "false {"}}},
 		{"no release", converges, []edit{{"services/upgrader/core/faults.go", "if !r.GetUnasked() {", "if false {"}}},
 	}
 }

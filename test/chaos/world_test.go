@@ -26,6 +26,7 @@ import (
 const (
 	counted npu.Code = 0x80E21007
 	stuck   npu.Code = 0x8C03A000
+	fatal   npu.Code = 0x80E3A201 // no reset cures it
 
 	editor   = "chaos" // the field manager of hand edits
 	resource = "huawei.com/Ascend910"
@@ -41,12 +42,14 @@ type world struct {
 	kubelet *kubelettest.Kubelet
 	api     *kubetest.Link
 
-	step    int
-	undo    map[int][]func() // by the step at which each is due
-	kills   int
-	actions map[string]int
-	pods    map[npu.ChipID]*tenancy
-	viewed  int // of kubelet's history
+	step     int
+	undo     map[int][]func() // by the step at which each is due
+	kills    int
+	actions  map[string]int
+	pods     map[npu.ChipID]*tenancy
+	viewed   int         // of kubelet's history
+	exposed  []*exposure // those that go on
+	besieged bool
 
 	mu   sync.Mutex // guards seen.versions and seen.heard
 	seen evidence
@@ -60,9 +63,11 @@ func wreck(t *testing.T, binary string, seed uint64, kills int) []violation {
 	}
 	w.mend()
 	found := w.settle()
-	if len(found) == 0 {
-		w.failUnderAPod()
-		found = w.settle()
+	for _, ending := range []func(){w.besiege, w.failUnderAPod} {
+		if len(found) == 0 {
+			ending()
+			found = w.settle()
+		}
 	}
 	t.Logf("seed %d: %d kills; %v", seed, w.kills, w.actions)
 	t.Log(w.gather().summary())

@@ -130,7 +130,10 @@ func TestBadNewsPassesAFrozenUpgraderAndAnEditThatWaitsForIt(t *testing.T) {
 	n.AwaitFacts("command.isolate", 1)
 	bustest.Must(t, n.Chips.Raise(2, fatal))
 	bustest.Must(t, n.Clock.Advance(time.Hour))
-	n.await([]npu.ChipID{2}, nil)
+	n.kubelet.AwaitHealthy(chipNames(allBut(2))...)
+	n.AwaitConfigMap("the fault and the edit", func(v rig.View) bool {
+		return v.Lists["Unhealthy"] == "Ascend910-2,Ascend910-5" && v.Isolated == "Ascend910-5"
+	})
 	n.Signal(role.Upgrader, syscall.SIGCONT)
 	n.await([]npu.ChipID{2, 5}, nil)
 }
