@@ -9,7 +9,10 @@ BUF           := $(CACHE)/buf-$(BUF_VERSION)/buf
 GOLANGCI_LINT := $(CACHE)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 PROTOC_GEN_GO := $(CACHE)/protoc-gen-go-$(PROTOC_GEN_GO_VERSION)/protoc-gen-go
 
-.PHONY: build demo test bench dist test-packaging breaking chaos chaos-checker test-node test-monitoring test-browser test-arm64 test-chart test-cluster lint-tools lint proto
+# The last release. Its schemas, its state and its services must go on working with ours.
+RELEASE := 8ce32dc
+
+.PHONY: build demo test test-race test-upgrade bench dist test-packaging breaking chaos chaos-checker test-node test-monitoring test-browser test-arm64 test-chart test-cluster lint-tools lint proto
 
 build:
 	CGO_ENABLED=1 go build -o bin/npuguard ./cmd/npuguard
@@ -20,6 +23,14 @@ demo: build
 # The tests fetch kube-apiserver and etcd by themselves: see internal/kubetest.
 test:
 	go test -count=1 -timeout 20m ./...
+
+# The same tests under the race detector, which then also watches the processes that they start.
+test-race:
+	go test -count=1 -timeout 40m -race ./...
+
+# Needs the repository's history, from which it builds the last release.
+test-upgrade:
+	go test -count=1 -timeout 20m -tags upgrade ./test/upgrade -release $(RELEASE)
 
 # Takes a few minutes, and fails if a target is missed. The figures mean something only on an idle machine.
 .PHONY: bench-fleet
@@ -64,7 +75,7 @@ test-chart:
 lint-tools: $(BUF) $(GOLANGCI_LINT)
 
 lint: lint-tools
-	go vet -tags bench,browser,chaos,chart,cluster,monitoring,node,packaging ./...
+	go vet -tags bench,browser,chaos,chart,cluster,monitoring,node,packaging,upgrade ./...
 	$(GOLANGCI_LINT) run ./...
 	shellcheck .ci/run deploy/dist.sh examples/collector/collect test/cluster/*.sh
 	$(BUF) lint
@@ -101,9 +112,9 @@ dist:
 test-packaging:
 	go test -count=1 -timeout 30m -tags packaging ./test/packaging
 
-# Schemas only grow. Before the first release there is nothing to compare with.
+# Schemas only grow.
 breaking: $(BUF)
-	release=$$(git describe --tags --abbrev=0 --match 'v*' 2>/dev/null) || exit 0; $(BUF) breaking --against ".git#tag=$$release"
+	$(BUF) breaking --against "$$(git rev-parse --git-common-dir)#format=git,ref=$$(git rev-parse $(RELEASE))"
 
 $(BUF):
 	GOBIN=$(@D) go install github.com/bufbuild/buf/cmd/buf@$(BUF_VERSION)

@@ -5,7 +5,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"strings"
 	"testing"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/npuguard/npuguard/hook/nodedriver"
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/bustest"
+	"github.com/npuguard/npuguard/internal/leaktest"
 	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/simulator"
 	"github.com/npuguard/npuguard/internal/simulator/simtest"
@@ -22,7 +22,7 @@ import (
 
 func TestMain(m *testing.M) {
 	nodedriver.RunIfWorker()
-	os.Exit(m.Run())
+	leaktest.Main(m)
 }
 
 func receiver(t *testing.T) (server *httptest.Server, posts chan string) {

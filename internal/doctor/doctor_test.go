@@ -17,6 +17,7 @@ import (
 	"github.com/npuguard/npuguard/internal/doctor"
 	"github.com/npuguard/npuguard/internal/driver/call"
 	"github.com/npuguard/npuguard/internal/driver/worker"
+	"github.com/npuguard/npuguard/internal/leaktest"
 	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/simulator"
 	"github.com/npuguard/npuguard/internal/simulator/simlib"
@@ -28,7 +29,7 @@ func TestMain(m *testing.M) {
 	// No test may reach a cluster that it did not start.
 	_ = os.Unsetenv("KUBECONFIG")
 	_ = os.Unsetenv("KUBERNETES_SERVICE_HOST")
-	os.Exit(m.Run())
+	leaktest.Main(m)
 }
 
 // patient is a sound node with the simulated library, until a test breaks it.

@@ -3,7 +3,6 @@ package detector_test
 import (
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -12,6 +11,7 @@ import (
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/bustest"
 	"github.com/npuguard/npuguard/internal/driver/worker"
+	"github.com/npuguard/npuguard/internal/leaktest"
 	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/shell"
@@ -28,7 +28,7 @@ const (
 
 func TestMain(m *testing.M) {
 	worker.RunIfChild()
-	os.Exit(m.Run())
+	leaktest.Main(m)
 }
 
 // node is a bus, simulated chips and a detector with a real worker. Its clock moves only when a test moves it.

@@ -18,6 +18,7 @@ import (
 	"github.com/npuguard/npuguard/internal/bustest"
 	"github.com/npuguard/npuguard/internal/configfile"
 	"github.com/npuguard/npuguard/internal/hookoutput"
+	"github.com/npuguard/npuguard/internal/leaktest"
 	"github.com/npuguard/npuguard/internal/narrate"
 	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/scripttest"
@@ -34,7 +35,7 @@ const (
 
 func TestMain(m *testing.M) {
 	nodedriver.RunIfWorker()
-	os.Exit(m.Run())
+	leaktest.Main(m)
 }
 
 // rig is a hookrunner on a real bus, with the test as its resetter. Its clock stands still until it is stepped.

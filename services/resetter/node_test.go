@@ -3,7 +3,6 @@ package resetter_test
 import (
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"sync"
 	"testing"
@@ -14,6 +13,7 @@ import (
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/bustest"
 	"github.com/npuguard/npuguard/internal/driver/worker"
+	"github.com/npuguard/npuguard/internal/leaktest"
 	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/shell"
 	"github.com/npuguard/npuguard/internal/simulator"
@@ -26,7 +26,7 @@ import (
 
 func TestMain(m *testing.M) {
 	worker.RunIfChild()
-	os.Exit(m.Run())
+	leaktest.Main(m)
 }
 
 // The fault of every test. Its chip is the second of a Duo card, so the reset call must go to the first.

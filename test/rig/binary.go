@@ -2,10 +2,12 @@ package rig
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -35,6 +37,7 @@ func Build(binary string, flags ...string) error {
 }
 
 // build gives the binary a fixed place in the user's cache, so that go build can skip the link when nothing has changed.
+// It has the race detector if the tests have.
 func build() (string, error) {
 	root, err := Root()
 	if err != nil {
@@ -44,7 +47,11 @@ func build() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	dir := filepath.Join(cache, "npuguard", "test-binary", fmt.Sprintf("%.8x", sha256.Sum256([]byte(root))))
+	var flags []string
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		flags = []string{"-race"}
+	}
+	dir := filepath.Join(cache, "npuguard", "test-binary", fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(nil, root, flags))))
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return "", err
 	}
@@ -54,5 +61,22 @@ func build() (string, error) {
 	}
 	defer func() { _ = lock.Unlock() }()
 	binary := filepath.Join(dir, "npuguard")
-	return binary, Build(binary)
+	return binary, Build(binary, flags...)
+}
+
+// watchRaces has every process that the tests start report its data races, as a service that is started again would hide them.
+func watchRaces() (found func() error, err error) {
+	dir, err := os.MkdirTemp("", "npuguard-races")
+	if err != nil {
+		return nil, err
+	}
+	return func() error {
+		defer os.RemoveAll(dir)
+		reports, err := filepath.Glob(filepath.Join(dir, "race.*"))
+		for _, report := range reports {
+			text, unread := os.ReadFile(report)
+			err = errors.Join(err, unread, errors.New(string(text)))
+		}
+		return err
+	}, os.Setenv("GORACE", "atexit_sleep_ms=0 log_path="+filepath.Join(dir, "race"))
 }

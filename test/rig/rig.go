@@ -21,6 +21,7 @@ import (
 	"github.com/npuguard/npuguard/internal/clock"
 	"github.com/npuguard/npuguard/internal/configfile"
 	"github.com/npuguard/npuguard/internal/kubetest"
+	"github.com/npuguard/npuguard/internal/leaktest"
 	"github.com/npuguard/npuguard/internal/simulator"
 	"github.com/npuguard/npuguard/internal/simulator/simlib"
 	"github.com/npuguard/npuguard/internal/simulator/simtest"
@@ -43,8 +44,11 @@ func (r *Rig) Main(m *testing.M) int {
 	if err := flag.Set("test.parallel", "6"); err != nil {
 		panic(err)
 	}
-	var err error
-	if r.Binary, err = build(); err != nil {
+	races, err := watchRaces()
+	if err == nil {
+		r.Binary, err = build()
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		return 1
 	}
@@ -56,7 +60,11 @@ func (r *Rig) Main(m *testing.M) int {
 	if r.started != nil {
 		r.started.Stop()
 	}
-	return status
+	if err := races(); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1
+	}
+	return leaktest.Check(status)
 }
 
 // Kube returns the package's API server, which is started on first use.

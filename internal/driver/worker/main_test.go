@@ -3,7 +3,6 @@ package worker_test
 import (
 	"context"
 	"errors"
-	"os"
 	"testing"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/driver"
 	"github.com/npuguard/npuguard/internal/driver/worker"
+	"github.com/npuguard/npuguard/internal/leaktest"
 	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/simulator"
 	"github.com/npuguard/npuguard/internal/simulator/simtest"
@@ -26,7 +26,7 @@ const (
 func TestMain(m *testing.M) {
 	worker.RunIfChild()
 	runIfParent()
-	os.Exit(m.Run())
+	leaktest.Main(m)
 }
 
 // rig is a simulated node and one driver for it.

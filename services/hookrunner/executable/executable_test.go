@@ -18,6 +18,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/npuguard/npuguard/internal/bustest"
+	"github.com/npuguard/npuguard/internal/leaktest"
 	"github.com/npuguard/npuguard/internal/pluginrun"
 	"github.com/npuguard/npuguard/internal/scripttest"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -43,7 +44,7 @@ func TestMain(m *testing.M) {
 		fmt.Printf("%s %q, worker: %v", resp.GetOutcome(), resp.GetOutput(), syscall.Kill(worker.Process.Pid, 0))
 		return
 	}
-	os.Exit(m.Run())
+	leaktest.Main(m)
 }
 
 func request() *pb.PluginRequest {

@@ -1,0 +1,9 @@
+package forwarder
+
+import (
+	"testing"
+
+	"github.com/npuguard/npuguard/internal/leaktest"
+)
+
+func TestMain(m *testing.M) { leaktest.Main(m) }

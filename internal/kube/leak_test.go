@@ -1,0 +1,9 @@
+package kube_test
+
+import (
+	"testing"
+
+	"github.com/npuguard/npuguard/internal/leaktest"
+)
+
+func TestMain(m *testing.M) { leaktest.Main(m) }
