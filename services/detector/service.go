@@ -38,9 +38,14 @@ func (s *service) track(use func(*core.Tracker)) {
 	use(s.tracker)
 }
 
-// The detector's only input is the driver.
+// Fact takes the detector's only input besides the driver.
+func (s *service) Fact(_ *shell.Step, f *pb.Fact) {
+	if order := f.GetCommand().GetForget(); order != nil {
+		s.track(func(t *core.Tracker) { t.Forget(npu.ChipID(order.GetChip())) })
+		s.news.Raise()
+	}
+}
 
-func (*service) Fact(*shell.Step, *pb.Fact)     {}
 func (*service) Peer(*shell.Step, *pb.Snapshot) {}
 func (*service) Gap(*shell.Step)                {}
 

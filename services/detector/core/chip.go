@@ -83,6 +83,7 @@ type chip struct {
 	// allUBoEDown is the last that was learnt of the ports, in this episode of their fault.
 	allUBoEDown bool
 	out         backlog
+	wiped       bool // see forget.go
 	sight
 }
 

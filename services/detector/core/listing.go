@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/product"
 	"github.com/npuguard/npuguard/internal/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -42,6 +43,11 @@ type listing struct {
 // Listed takes the driver's inventory, and keeps it.
 func (t *Tracker) Listed(inventory *pb.Inventory, now stamp.Stamp) {
 	returned := t.listFailure != ""
+	if product.Replaced(t.inventory, inventory) {
+		for _, c := range t.chips {
+			c.wipe()
+		}
+	}
 	t.keep(inventory, now)
 	t.surveying, t.listFailure, t.listTried, t.refreshWait = false, "", now, 0
 	t.planRefresh(now)
@@ -49,12 +55,13 @@ func (t *Tracker) Listed(inventory *pb.Inventory, now stamp.Stamp) {
 	incomplete := inventory.GetPartial() || lacksGroups(inventory)
 	for _, listed := range inventory.GetChips() {
 		c := t.addChip(npu.ChipID(listed.GetId()))
-		present[c.id] = true
+		present[c.id], c.wiped = true, false
 		if !c.listed || returned && c.blind != "" {
 			c.listed, c.behind, c.owesReading = true, true, true
 			c.hung, c.retry, c.due = false, 0, now
 		}
 	}
+	t.sweep()
 	for _, c := range t.chips {
 		if !present[c.id] {
 			c.listed, c.blind, incomplete = false, notListed, true

@@ -127,7 +127,7 @@ func (w *world) auditEnd(end *pb.ResetFinished) {
 
 func (w *world) auditLift(chips []uint32) {
 	for _, chip := range chips {
-		if w.at < w.chips[chip].upAt && !w.fenced(chip) {
+		if w.at < w.chips[chip].upAt && !w.fenced(chip) && w.chips[chip].trouble != "forgotten" {
 			w.t.Fatalf("chip %d was unfenced before it booted", chip)
 		}
 	}

@@ -66,6 +66,12 @@ func (m *Machine) overdue(h *hold) bool {
 
 // tendHolds raises the narrow fences before it lifts the wide one, so that no chip is free in between.
 func (m *Machine) tendHolds() {
+	for _, h := range m.mem.Holds {
+		// A forgotten chip will never boot. After a loss of state, one may be unknown only because its reset still runs.
+		if h.GetUntilBooted() && m.HasHealth() && m.health(h.GetChips()[0]) == nil && m.overdue(h) {
+			h.UntilBooted, h.Unconfirmed, m.holdsAt = false, false, 0
+		}
+	}
 	if len(m.mem.Holds) == 0 || m.asked != nil || m.mem.Attempt != nil || !m.reached(m.holdsAt) {
 		return
 	}

@@ -31,14 +31,7 @@ func (m *Machine) review() {
 		clear(m.waits)
 		return
 	}
-	maps.DeleteFunc(m.waits, func(chip uint32, _ *wait) bool { return m.health(chip) == nil })
-	for _, b := range slices.Clone(m.state.Blocked) {
-		if m.health(b.GetChip()) == nil {
-			m.setBlocked(b.GetChip(), nil)
-		}
-	}
-	m.dropMarks(func(r *pb.RepairMark) bool { return m.health(r.GetChip()) == nil })
-	maps.DeleteFunc(m.mem.Uncured, func(chip, _ uint32) bool { return m.health(chip) == nil })
+	m.dropGone()
 
 	var ready []*pb.ChipHealth
 	for _, h := range m.upgrader.GetHealth().GetChips() {
@@ -59,6 +52,22 @@ func (m *Machine) review() {
 	if m.mem.Attempt == nil && m.asked == nil && m.tendSlot(first != nil) {
 		m.begin(first)
 	}
+}
+
+// dropGone drops what is kept of chips that have been forgotten, or were another product's.
+func (m *Machine) dropGone() {
+	gone := func(chip uint32) bool { return m.health(chip) == nil }
+	maps.DeleteFunc(m.waits, func(chip uint32, _ *wait) bool { return gone(chip) })
+	for _, b := range slices.Clone(m.state.Blocked) {
+		if gone(b.GetChip()) {
+			m.setBlocked(b.GetChip(), nil)
+		}
+	}
+	m.dropMarks(func(r *pb.RepairMark) bool { return gone(r.GetChip()) })
+	maps.DeleteFunc(m.mem.Uncured, func(chip, _ uint32) bool { return gone(chip) })
+	maps.DeleteFunc(m.mem.Traced, func(chip uint32, _ string) bool { return gone(chip) })
+	maps.DeleteFunc(m.mem.Rehearsed, func(chip uint32, _ string) bool { return gone(chip) })
+	maps.DeleteFunc(m.mem.Concerned, func(chip uint32, _ uint64) bool { return gone(chip) && !m.behind(chip) })
 }
 
 // judge updates one chip's wait, cause and mark, and reports whether it may be reset now.

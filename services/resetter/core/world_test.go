@@ -29,7 +29,7 @@ type chip struct {
 	reasons []*pb.Reason
 	process bool
 	pod     bool
-	trouble string        // absent, blind, dropped, mute (queries fail), cured (only the driver knows), groupless or sibling
+	trouble string        // absent, forgotten, blind, dropped, mute (queries fail), cured (only the driver knows), groupless or sibling
 	upAt    time.Duration // when it has booted
 	calm    time.Duration // since when it has been in no use that anyone could have seen
 	ailing  time.Duration // since when it has had a fault, but for gaps under 5 s
@@ -231,7 +231,9 @@ func (w *world) judge() {
 		case "groupless":
 			h.Chip.ResetGroup = nil
 		}
-		health.Chips = append(health.Chips, h)
+		if c.trouble != "forgotten" {
+			health.Chips = append(health.Chips, h)
+		}
 	}
 	w.verdict = &pb.Snapshot{
 		Position: &pb.Position{Sequence: uint64(len(w.journal))},

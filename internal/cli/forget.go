@@ -1,0 +1,30 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/npuguard/npuguard/internal/explain"
+	"github.com/npuguard/npuguard/internal/nodestatus"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+func forgetCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "forget CHIP",
+		Short: "Drop a chip that has been taken out for good",
+		Long: `Forget drops an absent chip from the node, with its isolation, its counts and its repair mark.
+A chip that the driver still lists is refused. If a chip appears in its place later, it starts clean.
+The journal keeps the old one's history.`,
+		Example: `  npuguard forget 7 --reason "card removed, ticket 4711"`,
+	}
+	flags := bindOrder(cmd, func(c *pb.Command, n *nodestatus.Node, args []string) (string, error) {
+		chip, err := findChip(n, args[0])
+		if err != nil {
+			return "", err
+		}
+		c.Action = &pb.Command_Forget_{Forget: &pb.Command_Forget{Chip: uint32(chip.ID)}}
+		return explain.Unforgettable(n, chip), nil
+	})
+	chipArgument(cmd, flags.nodeFlags, true, func(c nodestatus.Chip) bool { return c.Absent })
+	return cmd
+}
