@@ -79,11 +79,11 @@ groups:
           summary: "The NPU driver on {{ $labels.node }} does not answer"
           runbook: docs/runbook.md#npuguarddriverblind
       - alert: NpuguardChipsWithheld
-        expr: count by (node, cause) (npuguard_chip_withheld{cause=~"driver|detector|upgrader|bus|disk"})
+        expr: count by (node, cause) (npuguard_chip_withheld{cause=~"driver|detector|upgrader|bus|disk|configmap"})
         for: 1m
         labels: {severity: warning}
         annotations:
-          summary: "No new pod gets {{ $value }} chips of {{ $labels.node }}, as the {{ $labels.cause }} gives no fresh verdict"
+          summary: "No new pod gets {{ $value }} chips of {{ $labels.node }}, because of the {{ $labels.cause }}"
           runbook: docs/runbook.md#npuguardchipswithheld
       - alert: NpuguardChipUnreadable
         expr: |

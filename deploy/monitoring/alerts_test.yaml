@@ -84,6 +84,7 @@ tests:
     input_series:
       - {series: 'npuguard_chip_withheld{node="a", chip="Ascend910-0", cause="detector"}', values: '1x5'}
       - {series: 'npuguard_chip_withheld{node="a", chip="Ascend910-1", cause="detector"}', values: '1x5'}
+      - {series: 'npuguard_chip_withheld{node="b", chip="Ascend910-0", cause="configmap"}', values: '1x5'}
     alert_rule_test:
       - {eval_time: 0m, alertname: NpuguardChipsWithheld}
       - eval_time: 2m
@@ -91,7 +92,11 @@ tests:
         exp_alerts:
           - exp_labels: {node: a, cause: detector, severity: warning}
             exp_annotations:
-              summary: No new pod gets 2 chips of a, as the detector gives no fresh verdict
+              summary: No new pod gets 2 chips of a, because of the detector
+              runbook: docs/runbook.md#npuguardchipswithheld
+          - exp_labels: {node: b, cause: configmap, severity: warning}
+            exp_annotations:
+              summary: No new pod gets 1 chips of b, because of the configmap
               runbook: docs/runbook.md#npuguardchipswithheld
 
   - name: a refused file fires until it is mended

@@ -19,6 +19,9 @@ import (
 // resignTimeout is all that an absent API server can add to a shutdown, in real time.
 const resignTimeout = 10 * time.Second
 
+// failingPause is the longest pause between two claims that fail.
+const failingPause = 500 * time.Millisecond
+
 // Election chooses one leader by a Lease. It follows the protocol of client-go's leaderelection,
 // which cannot be imported without the whole clientset. No two clocks are ever compared: a standby
 // takes over when it has seen no renewal for Duration, and a leader stops at two thirds of that.
@@ -44,7 +47,7 @@ func (e *Election) Leading() bool {
 // Run calls lead for each term that this process wins, until the context ends. The term's context
 // ends with the term. If lead returns before that, the Lease is given up.
 func (e *Election) Run(ctx context.Context, lead func(context.Context)) {
-	for failing := false; ctx.Err() == nil; _ = e.Clock.Sleep(ctx, e.Duration/5) {
+	for failing := false; ctx.Err() == nil; _ = e.Clock.Sleep(ctx, e.pause(failing)) {
 		won, err := e.claim(ctx)
 		if err != nil && !failing && ctx.Err() == nil {
 			e.Log.Warn("cannot read or take the Lease; trying again", "lease", e.Name, "cause", err)
@@ -53,6 +56,14 @@ func (e *Election) Run(ctx context.Context, lead func(context.Context)) {
 			e.serve(ctx, lead)
 		}
 	}
+}
+
+// pause is short while the API server is away, as no node's news gets out until someone leads again.
+func (e *Election) pause(failing bool) time.Duration {
+	if failing {
+		return min(e.Duration/5, failingPause)
+	}
+	return e.Duration / 5
 }
 
 func (e *Election) serve(ctx context.Context, lead func(context.Context)) {

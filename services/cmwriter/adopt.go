@@ -25,12 +25,19 @@ func (s *service) adopt(step *shell.Step) bool {
 	_, ours := content.Isolations()
 	// Another cmwriter has written since we did, or our state is from a backup.
 	overtaken := ours && s.source == s.target && content.Written() > s.state.UpdateTime
+	if known := s.health() != nil || s.upgrader.GetProvisional(); whole && known && ours && s.source == s.target && !overtaken && !s.state.MustAdopt {
+		return s.confirmAdoption(step)
+	}
 	var found *pb.Adoption
 	var skipped []error
 	if whole || overtaken || !ours || s.source != s.target {
 		found, skipped = content.Adoption()
 	}
-	if (whole || len(found.GetChips()) > 0) && !s.mayOrder(step) {
+	news := &pb.Adoption{Provisional: whole && s.source == s.target && content.Edited()}
+	if s.source != s.target && s.source.object != nil {
+		news.DealtWith = s.noLongerUnread(found)
+	}
+	if (whole || len(found.GetChips())+len(found.GetUnread())+len(news.DealtWith) > 0) && !s.mayOrder(step) {
 		return false
 	}
 	s.adoptedReport = s.source.reports
@@ -38,7 +45,6 @@ func (s *service) adopt(step *shell.Step) bool {
 		s.takeOver(step, found)
 	}
 	// Only chips with news are passed on, or each write of the other's would undo our releases and fill the journal.
-	news := &pb.Adoption{}
 	var all []string
 	for _, chip := range found.GetChips() {
 		claims := claimsOf(chip)
@@ -47,6 +53,12 @@ func (s *service) adopt(step *shell.Step) bool {
 		}
 		all = append(all, claims...)
 	}
+	for _, item := range found.GetUnread() {
+		claim := "unread " + item
+		if all = append(all, claim); whole || !slices.Contains(s.state.Adopted, claim) {
+			news.Unread = append(news.Unread, item)
+		}
+	}
 	if s.source != s.target && s.source.object != nil && len(skipped) == 0 {
 		s.followReleases(step, all)
 	}
@@ -54,7 +66,8 @@ func (s *service) adopt(step *shell.Step) bool {
 		s.state.Adopted = all
 		step.Changed()
 	}
-	if whole || len(news.Chips) > 0 {
+	tells := whole || len(news.Chips)+len(news.Unread)+len(news.DealtWith) > 0
+	if tells {
 		if whole {
 			news.Resets = content.Resets()
 		}
@@ -62,10 +75,31 @@ func (s *service) adopt(step *shell.Step) bool {
 		s.order(step, nil, &pb.Fact{Body: &pb.Fact_Adoption{Adoption: news}})
 		s.sh.Log.Info("adopting what the ConfigMap lists", "chips", len(news.Chips))
 	}
-	if len(skipped) > 0 && (whole || len(news.Chips) > 0 || s.source == s.target) {
-		s.announceProblem(step, "AdoptionIncomplete", fmt.Sprintf("parts of %s were skipped: %v", deviceinfo.Name(s.name), errors.Join(skipped...)))
+	if len(skipped) > 0 && (tells || s.source == s.target) {
+		s.announceProblem(step, "AdoptionIncomplete", fmt.Sprintf("parts of %s cannot be read: %v", deviceinfo.Name(s.name), errors.Join(skipped...)))
 	}
 	return true
+}
+
+// confirmAdoption serves when the object is our last write, which the upgrader knows. To adopt it again would undo
+// the releases made since. Only a hand edit is news, and it goes first, as the allocator offers chips upon the adoption.
+func (s *service) confirmAdoption(step *shell.Step) bool {
+	if s.health() == nil {
+		return true
+	}
+	if !s.readEdits(step) || !s.mayOrder(step) {
+		return false
+	}
+	s.order(step, nil, &pb.Fact{Body: &pb.Fact_Adoption{Adoption: &pb.Adoption{Resets: s.source.content().Resets()}}})
+	return true
+}
+
+// noLongerUnread returns, in a dry run, the items that were not understood and have left the cluster's ConfigMap.
+func (s *service) noLongerUnread(found *pb.Adoption) []string {
+	return slices.DeleteFunc(slices.Clone(s.health().GetUnread()), func(item string) bool {
+		return slices.Contains(found.GetUnread(), item) ||
+			slices.ContainsFunc(found.GetChips(), func(c *pb.Adoption_Chip) bool { return c.GetListed() && c.GetName() == item })
+	})
 }
 
 // takeOver goes on from another cmwriter's last write. The faults which that one has shown

@@ -71,6 +71,15 @@ func (s *service) readEdits(step *shell.Step) bool {
 			s.release(step, chip, isolations[chip.GetChip().GetName()])
 		}
 	}
+	// This comes last, so that a chip whose name has taken an item's place is isolated before any chip is offered.
+	dealtWith := slices.DeleteFunc(content.DealtWith(), func(item string) bool { return !slices.Contains(s.health().GetUnread(), item) })
+	if len(dealtWith) > 0 {
+		if !allowed && !s.mayOrder(step) {
+			return false
+		}
+		s.order(step, nil, &pb.Fact{Body: &pb.Fact_Adoption{Adoption: &pb.Adoption{DealtWith: dealtWith}}})
+		s.sh.Log.Info("a person has dealt with what was not understood", "items", dealtWith)
+	}
 	return true
 }
 

@@ -11,12 +11,19 @@ type sharedStore struct {
 	cluster  *cluster
 	node     string
 	followed bool
+	failing  bool // whether the last report was of a failure
 }
 
 func (s *sharedStore) follow(ctx context.Context, report func(*corev1.ConfigMap, error)) {
-	again := s.followed
+	if s.failing {
+		s.cluster.configMaps.hurry()
+	}
+	stuck := s.followed && !s.failing
 	s.followed = true
-	s.cluster.configMaps.follow(ctx, s.node, again, report)
+	s.cluster.configMaps.follow(ctx, s.node, stuck, func(object *corev1.ConfigMap, err error) {
+		s.failing = err != nil
+		report(object, err)
+	})
 }
 
 // write has had its turn already: see [member.confirm].

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -27,11 +28,13 @@ type loggedError struct{ error }
 
 // watch is one watch that serves every node. It keeps each node's newest object, and never waits for a reader.
 type watch[T kube.Object] struct {
-	resource kube.Resource[T]
-	owner    func(T) string // the node that an object belongs to, or ""
-	trim     func(T) T      // as much of an object as is needed
-	relist   wake.Signal
-	shrunk   wake.Signal // raised when an object may have gone
+	resource   kube.Resource[T]
+	owner      func(T) string // the node that an object belongs to, or ""
+	trim       func(T) T      // as much of an object as is needed
+	relist     wake.Signal
+	shrunk     wake.Signal // raised when an object may have gone
+	retry      wake.Signal
+	backingOff atomic.Bool
 
 	mu      sync.Mutex
 	objects map[string]T
@@ -41,7 +44,7 @@ type watch[T kube.Object] struct {
 
 func newWatch[T kube.Object](resource kube.Resource[T], owner func(T) string, trim func(T) T) *watch[T] {
 	return &watch[T]{
-		resource: resource, owner: owner, trim: trim, relist: wake.New(), shrunk: wake.New(),
+		resource: resource, owner: owner, trim: trim, relist: wake.New(), shrunk: wake.New(), retry: wake.New(),
 		failure: errNotListed, readers: map[string]wake.Signal{},
 	}
 }
@@ -75,10 +78,22 @@ func trimNode(object *corev1.Node) *corev1.Node {
 
 func (w *watch[T]) run(ctx context.Context, clk *clock.Clock, log *slog.Logger) {
 	follower := kube.Follower[T]{Listed: w.listed, Changed: w.changed, Trim: w.trim, Failed: func(err error) {
-		log.Warn("cannot read from Kubernetes, so nothing of that kind is written; trying again", "cause", err)
+		if _, before := w.get(""); !errors.As(before, &loggedError{}) {
+			log.Warn("cannot read from Kubernetes, so nothing of that kind is written; trying again", "cause", err)
+		}
+		w.backingOff.Store(true)
 		w.replace(nil, loggedError{err})
 	}}
-	repeat(ctx, w.relist, relistEvery, func(ctx context.Context) { w.resource.Follow(ctx, clk, "", follower) })
+	repeat(ctx, w.relist, relistEvery, func(ctx context.Context) {
+		repeat(ctx, w.retry, hurriedPause, func(ctx context.Context) { w.resource.Follow(ctx, clk, "", follower) })
+	})
+}
+
+// hurry ends the pause after a failure. However many nodes ask, it does so once, or it would cancel the read that follows.
+func (w *watch[T]) hurry() {
+	if w.backingOff.Swap(false) {
+		w.retry.Raise()
+	}
 }
 
 func (w *watch[T]) listed(all []T) {
@@ -88,6 +103,7 @@ func (w *watch[T]) listed(all []T) {
 			objects[node] = object
 		}
 	}
+	w.backingOff.Store(false)
 	w.replace(objects, nil)
 	w.shrunk.Raise()
 }

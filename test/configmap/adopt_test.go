@@ -67,7 +67,7 @@ func testBackFromIncumbent(c *cluster) {
 	c.stopWriter()
 	c.stopUpgrader()
 	data := incumbents(6, 1000)
-	data[deviceinfo.KeyIsolated] += ",nonsense"
+	data[deviceinfo.KeyReleases] = `{"nonsense":[]}`
 	c.overwrite(data)
 	c.startWriter()
 	c.awaitWaiting("adopt")

@@ -42,6 +42,8 @@ func TestCluster(t *testing.T) {
 		"no heartbeat without the upgrader": testDeadUpgrader, "lost state of the cmwriter": testOvertaken,
 		"open editor deletes the key": testOpenEditorDeletesTheKey, "seen edits": testSeenEdits, "spoiled check code": testSpoiledCheckCode,
 		"prompt after an outage": testPromptAfterOutage, "wrong node name": testWrongNodeName, "full": testFullConfigMap,
+		"switch back": withKubelet(testSwitchBack), "absence": withKubelet(testAbsence), "not understood": withKubelet(testNotUnderstood),
+		"not understood in a dry run": testDryRunNotUnderstood,
 	}
 	addExamples(t, short)
 	// The cases mostly wait, so more of them run at once than t.Parallel would allow on a small machine.
