@@ -72,6 +72,10 @@ func findChip(n *nodestatus.Node, arg string) (*nodestatus.Chip, error) {
 	if near != nil {
 		return nil, fmt.Errorf("%s has no chip %.40q: did you mean %s, or just %d?", n.Node, arg, near.Name, near.ID)
 	}
+	if m := n.Missing; m != nil && bad == nil {
+		return nil, fmt.Errorf(`%s knows no chip %.40q, but only %d of %d chips answer: if it is one of the rest, drain and reboot the node, and see "npuguard doctor"`,
+			n.Node, arg, m.Answering, m.Expected)
+	}
 	first, last := n.Chips[0], n.Chips[len(n.Chips)-1]
 	return nil, fmt.Errorf("%s has no chip %.40q: name one of %s to %s, or just its number", n.Node, arg, first.Name, last.Name)
 }

@@ -31,6 +31,9 @@ func Advise(n *nodestatus.Node, c *nodestatus.Chip) (steps []Step) {
 	}
 	steps = append(steps, resetAdvice(n, c)...)
 	steps = append(steps, releaseAdvice(n, c)...)
+	if n.Missing != nil {
+		steps = append(steps, Step{"If the node has finished booting, drain and reboot it for its missing chips. See what the driver finds:", "npuguard doctor"})
+	}
 	if len(steps) == 0 {
 		steps = append(steps, quietAdvice(c))
 	}
@@ -114,6 +117,8 @@ func releaseAdvice(n *nodestatus.Node, c *nodestatus.Chip) (steps []Step) {
 // quietAdvice is for a chip about which nothing else is to be done.
 func quietAdvice(c *nodestatus.Chip) Step {
 	switch {
+	case c.Withheld != nil && c.Withheld.Cause == "vnpu":
+		return Step{"To have it offered whole, destroy its vNPUs with npu-smi. See what the driver says of them:", "npuguard doctor"}
 	case c.Withheld != nil:
 		return Step{"It is offered again by itself once the cause is gone. Follow it with:", "npuguard status"}
 	case c.State == nodestatus.Draining:

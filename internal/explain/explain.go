@@ -36,6 +36,11 @@ func Notices(p *term.Printer, n *nodestatus.Node) {
 	if n.Blind != "" {
 		p.Line(term.Bad.Text("The driver is out of reach"), term.Plain.Text(", so the chips are shown as last seen: "+n.Blind))
 	}
+	if m := n.Missing; m != nil && m.Overdue {
+		p.Line(term.Bad.Textf("Only %d of %d chips answer", m.Answering, m.Expected), term.Plain.Text(": the node is marked for repair."))
+	} else if m != nil {
+		p.Line(term.Warn.Textf("Only %d of %d chips answer", m.Answering, m.Expected), term.Plain.Text(": the node is marked for repair if the rest do not boot."))
+	}
 }
 
 func consequence(r role.Role) string {

@@ -68,7 +68,9 @@ func setAside(p *term.Printer, n *nodestatus.Node) {
 
 func headline(p *term.Printer, n *nodestatus.Node) {
 	line := []term.Cell{term.Bold.Text(n.Node), term.Plain.Text(": no verdict on the chips yet")}
-	if len(n.Chips) > 0 {
+	if m := n.Missing; m != nil && len(n.Chips) > 0 {
+		line[1] = term.Bad.Textf(": %d of %s", m.Answering, narrate.Count(m.Expected, strings.TrimSpace(n.Product+" chip")))
+	} else if len(n.Chips) > 0 {
 		line[1] = term.Plain.Text(": " + narrate.Count(len(n.Chips), strings.TrimSpace(n.Product+" chip")))
 	}
 	counts := map[nodestatus.State]int{}

@@ -167,6 +167,8 @@ func reset(p *term.Printer, n *nodestatus.Node, c *nodestatus.Chip) {
 		p.Linef("no: a chip that the driver does not list is never reset")
 	case c.Unhealthy && rank(c.Level) != 0:
 		p.Linef("the resetter has yet to judge the chip")
+	case c.NoGroup != "" && r.Mode != nodestatus.ResetsOff:
+		p.Linef("not needed, and none could be made: %s", c.NoGroup)
 	default:
 		p.Linef("not needed")
 	}

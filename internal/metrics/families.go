@@ -146,6 +146,16 @@ func nodeFamilies() []family {
 				out(1, label(i.GetProduct()), i.GetChipModel(), i.GetDriverVersion())
 			}
 		}, "product", "chip_model", "driver_version"),
+		savedBy(role.Detector, "chips_expected", "Chips that the driver counts, whether or not they answer.", func(s *pb.Snapshot, out emit) {
+			if i := s.GetDetector().GetInventory(); i != nil {
+				out(float64(len(i.GetChips()) + int(i.GetMissingChips())))
+			}
+		}),
+		savedBy(role.Detector, "chips_missing", "Chips that the driver counts, and that have not answered since the node started.", func(s *pb.Snapshot, out emit) {
+			if i := s.GetDetector().GetInventory(); i != nil {
+				out(float64(i.GetMissingChips()))
+			}
+		}),
 		savedBy(role.Detector, "driver_blind", "Whether the driver as a whole is out of reach.", func(s *pb.Snapshot, out emit) {
 			out(truth(s.GetDetector().GetBlindness().GetDriver() != ""))
 		}),

@@ -41,6 +41,10 @@ func Build(in Input, now time.Time) Node {
 		n.Disk = &Disk{d.GetPath(), d.GetFreeBytes(), d.GetReserveBytes(), d.GetFull(), d.GetFailure()}
 		n.Stale = cmp.Or(d.GetFailure(), n.Stale)
 	}
+	if inventory := detector.GetInventory(); inventory.GetMissingChips() > 0 {
+		answering := len(inventory.GetChips())
+		n.Missing = &Missing{answering, answering + int(inventory.GetMissingChips()), inventory.GetMissingOverdue()}
+	}
 	for _, spec := range product.All() {
 		if spec.Product == detector.GetInventory().GetProduct() {
 			n.Product = spec.Title

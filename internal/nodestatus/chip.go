@@ -26,7 +26,7 @@ func (b chipBuilder) chip(h *pb.ChipHealth) Chip {
 	id := h.GetChip().GetId()
 	c := Chip{
 		ID: chipID(id), Name: h.GetChip().GetName(), Card: h.GetChip().GetCardId(), Group: each(h.GetChip().GetResetGroup(), chipID),
-		State: b.state(h), Unhealthy: h.GetUnhealthy(), Level: h.GetLevel().Label(),
+		NoGroup: h.GetChip().GetNoGroupCause(), State: b.state(h), Unhealthy: h.GetUnhealthy(), Level: h.GetLevel().Label(),
 		NetworkUnhealthy: h.GetNetworkUnhealthy(), NetworkLevel: h.GetNetworkLevel().Label(),
 		Absent: h.GetAbsent(), Blind: h.GetBlind(), IsolationID: h.GetIsolationId(),
 		Faults: each(h.GetFaults(), b.fault), Progress: b.progress(h), Holders: []Holder{},

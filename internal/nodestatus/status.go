@@ -31,6 +31,8 @@ type Node struct {
 	PollingOnly string `json:"pollingOnly,omitempty"`
 	// UsageUnknown is why the holders may be out of date.
 	UsageUnknown string `json:"usageUnknown,omitempty"`
+	// Missing is set while the driver counts chips that have not answered since the node started.
+	Missing *Missing `json:"missing,omitempty"`
 	// Chips is empty until the upgrader has given its first verdict.
 	Chips []Chip `json:"chips"`
 	Mass  []Mass `json:"massIsolations"`
@@ -49,6 +51,14 @@ type Disk struct {
 	ReserveBytes uint64 `json:"reserveBytes"` // held for when others fill the disk
 	Full         bool   `json:"full"`
 	Failure      string `json:"failure,omitempty"` // why nothing can be saved
+}
+
+// Missing counts chips that cannot be named, as only one that answers can tell its id.
+type Missing struct {
+	Answering int `json:"answering"`
+	Expected  int `json:"expected"`
+	// Overdue says that a boot would have ended by now, so the node is marked for repair.
+	Overdue bool `json:"overdue"`
 }
 
 // ServiceState says whether a service runs.
@@ -183,7 +193,8 @@ type Chip struct {
 	ID               npu.ChipID   `json:"id"`
 	Name             string       `json:"name"`
 	Card             int32        `json:"card"`
-	Group            []npu.ChipID `json:"group"` // the chips that go down in its reset; empty if not known
+	Group            []npu.ChipID `json:"group"`             // the chips that go down in its reset; empty if not known
+	NoGroup          string       `json:"noGroup,omitempty"` // why that is empty, so that it is never reset
 	State            State        `json:"state"`
 	Unhealthy        bool         `json:"unhealthy"`
 	Level            string       `json:"level"`

@@ -21,7 +21,7 @@ type Why struct {
 func Withheld(health *pb.Health, doubts []*pb.Doubt) map[npu.ChipID]Why {
 	withheld := map[npu.ChipID]Why{}
 	for _, chip := range health.GetChips() {
-		if why := cmp.Or(unread(health), whyWithheld(chip, doubts)); why != (Why{}) && !chip.GetUnhealthy() {
+		if why := cmp.Or(unread(health), split(chip.GetChip()), whyWithheld(chip, doubts)); why != (Why{}) && !chip.GetUnhealthy() {
 			withheld[npu.ChipID(chip.GetChip().GetId())] = why
 		}
 	}
@@ -36,6 +36,17 @@ func unread(health *pb.Health) Why {
 	return Why{pb.WithholdCause_WITHHOLD_CAUSE_CONFIGMAP, fmt.Sprintf(
 		"the ConfigMap lists %.200q, which is not understood: in ManuallySeparateNPU, replace each item with its chip's name, or delete it",
 		strings.Join(health.GetUnread(), ","))}
+}
+
+// split keeps a pod from getting the whole of a chip whose parts others may be using.
+func split(chip *pb.Chip) Why {
+	switch {
+	case chip.GetVnpus() > 0:
+		return Why{pb.WithholdCause_WITHHOLD_CAUSE_VNPU, "it is split into vNPUs"}
+	case chip.GetVnpusUnknown():
+		return Why{pb.WithholdCause_WITHHOLD_CAUSE_VNPU, "the driver does not say whether it is split into vNPUs"}
+	}
+	return Why{}
 }
 
 func whyWithheld(chip *pb.ChipHealth, doubts []*pb.Doubt) Why {

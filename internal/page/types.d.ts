@@ -18,6 +18,7 @@ interface NodeStatus {
   stale?: string;
   blind?: string;
   disk?: { path: string; reserveBytes: number; full: boolean; failure?: string };
+  missing?: { answering: number; expected: number; overdue: boolean };
   pollingOnly?: string;
   usageUnknown?: string;
   chips: Chip[];

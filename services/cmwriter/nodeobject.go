@@ -152,12 +152,15 @@ func (s *service) nodePatch(object *corev1.Node) (patch nodePatch) {
 		}
 	}
 	want := corev1.NodeCondition{Type: conditionRepair, Status: corev1.ConditionFalse, Reason: "NoChipMarked", Message: "no chip needs repair"}
-	if repairs := s.resetter.GetRepairs(); len(repairs) > 0 {
-		var causes []string
-		for _, mark := range repairs {
-			causes = append(causes, s.describeMark(mark))
-		}
-		want.Status, want.Reason, want.Message = corev1.ConditionTrue, "ChipMarked", clip.Text(strings.Join(causes, "; "), maxConditionMessage)
+	var causes []string
+	if inventory := s.health().GetInventory(); inventory.GetMissingOverdue() {
+		want.Reason, causes = "ChipsMissing", []string{describeMissing(inventory)}
+	}
+	for _, mark := range s.resetter.GetRepairs() {
+		want.Reason, causes = "ChipMarked", append(causes, s.describeMark(mark))
+	}
+	if len(causes) > 0 {
+		want.Status, want.Message = corev1.ConditionTrue, clip.Text(strings.Join(causes, "; "), maxConditionMessage)
 	}
 	if have := repairCondition(object); have.Status != want.Status || have.Reason != want.Reason || have.Message != want.Message {
 		patch.condition = want

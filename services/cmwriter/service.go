@@ -107,6 +107,7 @@ func (s *service) Decide(step *shell.Step) []string {
 		if s.health() != nil && (s.kind == deviceinfo.WriterNode || s.target.current()) {
 			s.announceRepairs(step)
 			s.announceWithheld(step)
+			s.announceMissing(step)
 			s.patchNode(step)
 		}
 	}

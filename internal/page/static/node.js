@@ -5,7 +5,9 @@ import { relative } from "./time.js";
 
 /** @param {Scene} scene */
 export function title({ node }) {
-  const facts = [node.product, node.model && `model ${node.model}`, `${node.chips.length} ${node.chips.length === 1 ? "chip" : "chips"}`];
+  const { missing, chips } = node;
+  const count = missing ? `${missing.answering} of ${missing.expected} chips` : `${chips.length} ${chips.length === 1 ? "chip" : "chips"}`;
+  const facts = [node.product, node.model && `model ${node.model}`, count];
   return el("div", {}, el("h1", {}, node.node), el("p.muted", {}, facts.filter(Boolean).join(" · ")));
 }
 
@@ -49,6 +51,10 @@ export function notices({ node, now }) {
   else if (node.disk?.full) say("waiting", `The disk of ${node.disk.path} is full.`, `${Math.floor(node.disk.reserveBytes / 2 ** 20)} MiB of the reserve are left.`);
   if (node.blind) say("failed", "The driver is out of reach:", node.blind);
   else if (node.pollingOnly) say("waiting", "Faults are found by polling alone:", node.pollingOnly);
+  if (node.missing) {
+    const { answering, expected, overdue } = node.missing;
+    say(overdue ? "failed" : "waiting", `Only ${answering} of ${expected} chips answer.`, `The node is marked for repair${overdue ? "" : " if the rest do not boot"}.`);
+  }
   if (node.usageUnknown) say("waiting", "It is not known which chips are in use:", node.usageUnknown);
   const errors = node.policy.problems.filter((p) => !p.warning);
   for (const { file, line, message } of errors.slice(0, 3)) say("failed", line ? `${file}:${line}` : file, message);

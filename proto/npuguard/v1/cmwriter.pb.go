@@ -133,6 +133,8 @@ type CmwriterState struct {
 	Doubts []*Doubt `protobuf:"bytes,30,rep,name=doubts,proto3" json:"doubts,omitempty"`
 	// The physical ids of the chips that have been announced as withheld.
 	AnnouncedWithheld []uint32 `protobuf:"varint,31,rep,packed,name=announced_withheld,json=announcedWithheld,proto3" json:"announced_withheld,omitempty"`
+	// How many chips were last announced as missing.
+	AnnouncedMissing uint32 `protobuf:"varint,32,opt,name=announced_missing,json=announcedMissing,proto3" json:"announced_missing,omitempty"`
 	// Whether the last write replaced a version that ClusterD refused. It drops that write too, so another must follow.
 	MustRepeat    bool `protobuf:"varint,40,opt,name=must_repeat,json=mustRepeat,proto3" json:"must_repeat,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -307,6 +309,13 @@ func (x *CmwriterState) GetAnnouncedWithheld() []uint32 {
 		return x.AnnouncedWithheld
 	}
 	return nil
+}
+
+func (x *CmwriterState) GetAnnouncedMissing() uint32 {
+	if x != nil {
+		return x.AnnouncedMissing
+	}
+	return 0
 }
 
 func (x *CmwriterState) GetMustRepeat() bool {
@@ -658,7 +667,7 @@ var File_npuguard_v1_cmwriter_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_cmwriter_proto_rawDesc = "" +
 	"\n" +
-	"\x1anpuguard/v1/cmwriter.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/doubt.proto\x1a\x17npuguard/v1/fault.proto\x1a\x17npuguard/v1/stamp.proto\"\x9b\r\n" +
+	"\x1anpuguard/v1/cmwriter.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/doubt.proto\x1a\x17npuguard/v1/fault.proto\x1a\x17npuguard/v1/stamp.proto\"\xc8\r\n" +
 	"\rCmwriterState\x12\x1f\n" +
 	"\vupdate_time\x18\x01 \x01(\x03R\n" +
 	"updateTime\x120\n" +
@@ -682,7 +691,8 @@ const file_npuguard_v1_cmwriter_proto_rawDesc = "" +
 	"\x19announced_plugin_problems\x18\x11 \x03(\tR\x17announcedPluginProblems\x12#\n" +
 	"\rfailed_writes\x18\x12 \x01(\x04R\ffailedWrites\x12*\n" +
 	"\x06doubts\x18\x1e \x03(\v2\x12.npuguard.v1.DoubtR\x06doubts\x12-\n" +
-	"\x12announced_withheld\x18\x1f \x03(\rR\x11announcedWithheld\x12\x1f\n" +
+	"\x12announced_withheld\x18\x1f \x03(\rR\x11announcedWithheld\x12+\n" +
+	"\x11announced_missing\x18  \x01(\rR\x10announcedMissing\x12\x1f\n" +
 	"\vmust_repeat\x18( \x01(\bR\n" +
 	"mustRepeat\x1aU\n" +
 	"\x05Order\x12\x0e\n" +

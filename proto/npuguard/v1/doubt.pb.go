@@ -39,6 +39,8 @@ const (
 	WithholdCause_WITHHOLD_CAUSE_DISK WithholdCause = 5
 	// The ConfigMap that was adopted holds what cannot be understood. Only a person ends this.
 	WithholdCause_WITHHOLD_CAUSE_CONFIGMAP WithholdCause = 6
+	// The chip is split into vNPUs, or the driver has yet to say that it is not.
+	WithholdCause_WITHHOLD_CAUSE_VNPU WithholdCause = 7
 )
 
 // Enum value maps for WithholdCause.
@@ -51,6 +53,7 @@ var (
 		4: "WITHHOLD_CAUSE_BUS",
 		5: "WITHHOLD_CAUSE_DISK",
 		6: "WITHHOLD_CAUSE_CONFIGMAP",
+		7: "WITHHOLD_CAUSE_VNPU",
 	}
 	WithholdCause_value = map[string]int32{
 		"WITHHOLD_CAUSE_UNSPECIFIED": 0,
@@ -60,6 +63,7 @@ var (
 		"WITHHOLD_CAUSE_BUS":         4,
 		"WITHHOLD_CAUSE_DISK":        5,
 		"WITHHOLD_CAUSE_CONFIGMAP":   6,
+		"WITHHOLD_CAUSE_VNPU":        7,
 	}
 )
 
@@ -182,7 +186,7 @@ const file_npuguard_v1_doubt_proto_rawDesc = "" +
 	"\x05cause\x18\x02 \x01(\x0e2\x1a.npuguard.v1.WithholdCauseR\x05cause\x12*\n" +
 	"\x06lapses\x18\x03 \x01(\v2\x12.npuguard.v1.StampR\x06lapses\x12\x1a\n" +
 	"\bwithheld\x18\x04 \x01(\bR\bwithheld\x12\x16\n" +
-	"\x06detail\x18\x05 \x01(\tR\x06detail*\xd3\x01\n" +
+	"\x06detail\x18\x05 \x01(\tR\x06detail*\xec\x01\n" +
 	"\rWithholdCause\x12\x1e\n" +
 	"\x1aWITHHOLD_CAUSE_UNSPECIFIED\x10\x00\x12\x19\n" +
 	"\x15WITHHOLD_CAUSE_DRIVER\x10\x01\x12\x1b\n" +
@@ -190,7 +194,8 @@ const file_npuguard_v1_doubt_proto_rawDesc = "" +
 	"\x17WITHHOLD_CAUSE_UPGRADER\x10\x03\x12\x16\n" +
 	"\x12WITHHOLD_CAUSE_BUS\x10\x04\x12\x17\n" +
 	"\x13WITHHOLD_CAUSE_DISK\x10\x05\x12\x1c\n" +
-	"\x18WITHHOLD_CAUSE_CONFIGMAP\x10\x06B;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
+	"\x18WITHHOLD_CAUSE_CONFIGMAP\x10\x06\x12\x17\n" +
+	"\x13WITHHOLD_CAUSE_VNPU\x10\aB;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
 
 var (
 	file_npuguard_v1_doubt_proto_rawDescOnce sync.Once

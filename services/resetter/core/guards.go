@@ -55,7 +55,7 @@ func (m *Machine) ineligible(h *pb.ChipHealth) *pb.ResetBlocked {
 	}
 	chip := h.GetChip()
 	if group := chip.GetResetGroup(); !slices.Contains(group, chip.GetId()) || !slices.Contains(group, chip.GetResetTarget()) {
-		return block(pb.BlockCause_BLOCK_CAUSE_UNKNOWN_GROUP, "it is not known which chips would go down with it")
+		return block(pb.BlockCause_BLOCK_CAUSE_UNKNOWN_GROUP, "%s", cmp.Or(chip.GetNoGroupCause(), "it is not known which chips would go down with it"))
 	}
 	return nil
 }
