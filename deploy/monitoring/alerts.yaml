@@ -85,6 +85,13 @@ groups:
         annotations:
           summary: "No new pod gets {{ $value }} chips of {{ $labels.node }}, because of the {{ $labels.cause }}"
           runbook: docs/runbook.md#npuguardchipswithheld
+      - alert: NpuguardChipsMissing
+        expr: max by (node) (npuguard_chips_missing) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} of the chips on {{ $labels.node }} never answered"
+          runbook: docs/runbook.md#npuguardchipsmissing
       - alert: NpuguardChipUnreadable
         expr: |
           max by (node, chip) (npuguard_chip_blind == 1 or npuguard_chip_present == 0)

@@ -357,6 +357,21 @@ tests:
       - {eval_time: 4m, alertname: NpuguardFleetMassIsolation}
       - {eval_time: 20m, alertname: NpuguardHubUnreachable}
 
+  - name: a chip that never boots fires; one that boots late does not
+    interval: 1m
+    input_series:
+      - {series: 'npuguard_chips_missing{node="a"}', values: '1x15'}
+      - {series: 'npuguard_chips_missing{node="b"}', values: '2x5 0x10'}
+    alert_rule_test:
+      - {eval_time: 5m, alertname: NpuguardChipsMissing}
+      - eval_time: 11m
+        alertname: NpuguardChipsMissing
+        exp_alerts:
+          - exp_labels: {node: a, severity: warning}
+            exp_annotations:
+              summary: 1 of the chips on a never answered
+              runbook: docs/runbook.md#npuguardchipsmissing
+
   - name: a hub that is down fires, and so does a web server that has gone; an election does not
     interval: 1m
     input_series:

@@ -96,6 +96,9 @@ func nodeConcerns(n *nodestatus.Node) (concerns []string) {
 	if n.Disk != nil && n.Disk.Full {
 		concerns = append(concerns, "disk full")
 	}
+	if m := n.Missing; m != nil {
+		concerns = append(concerns, fmt.Sprintf("only %d of %d chips answer", m.Answering, m.Expected))
+	}
 	if n.Blind != "" {
 		concerns = append(concerns, "driver out of reach")
 	}
