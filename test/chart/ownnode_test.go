@@ -44,6 +44,20 @@ func TestWhatEachVersionOfKubernetesGets(t *testing.T) {
 	}
 }
 
+func TestAnInstallWarnsOnlyOfWhatIsUnsafe(t *testing.T) {
+	c := cluster{t, bench.Kube(t)}
+	for values, want := range map[string]string{
+		enough:                        "",
+		enough + ",ownNodeOnly=false": "Set ownNodeOnly=true",
+		enough + ",services.resetter.httpPort=11255": "services.resetter.httpPort is 11255", // as after --reuse-values
+	} {
+		_, notes, _ := strings.Cut(c.mustHelm("install", "npuguard", chart, "--dry-run=server", "--set", values), "\nNOTES:")
+		if strings.Contains(notes, "WARNING") != (want != "") || !strings.Contains(notes, want) {
+			t.Errorf("%s: want a warning with %q, got %s", values, want, notes)
+		}
+	}
+}
+
 // writer makes each write of the chart's accounts, as a dry run, which passes through admission all the same.
 type writer struct {
 	cluster
