@@ -119,6 +119,8 @@ func quietAdvice(c *nodestatus.Chip) Step {
 	switch {
 	case c.Withheld != nil && c.Withheld.Cause == "vnpu":
 		return Step{"To have it offered whole, destroy its vNPUs with npu-smi. See what the driver says of them:", "npuguard doctor"}
+	case c.Withheld != nil && c.Withheld.Cause == "configmap":
+		return Step{Text: "Edit ManuallySeparateNPU in this node's ConfigMap. Replace each item that is not understood with its chip's name, or delete it."}
 	case c.Withheld != nil:
 		return Step{"It is offered again by itself once the cause is gone. Follow it with:", "npuguard status"}
 	case c.State == nodestatus.Draining:

@@ -104,3 +104,13 @@ func TestIsolateSaysWhenTheSchedulerCannotBeTold(t *testing.T) {
 	n, isolate := build(in), &pb.Command{Action: &pb.Command_Isolate_{Isolate: &pb.Command_Isolate{}}}
 	expect(t, `\nThe ConfigMap may not say so yet: .* for the API server\n$`, func(p *term.Printer) { explain.Applied(p, isolate, n, n) })
 }
+
+func TestWhatIsNotUnderstoodAsksForAnEdit(t *testing.T) {
+	in := input(&pb.ResetterState{})
+	in.Snapshots[role.Upgrader].GetUpgrader().Health.Unread = []string{"acme-3"}
+	n := build(in)
+	chip := &n.Chips[0]
+	if steps := explain.Advise(n, chip); chip.State != nodestatus.Withheld || !strings.Contains(chip.Withheld.Detail, "acme-3") || !strings.HasPrefix(steps[0].Text, "Edit") {
+		t.Errorf("the chip is %s for %+v, and the advice is %v", chip.State, chip.Withheld, steps)
+	}
+}

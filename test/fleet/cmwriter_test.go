@@ -41,6 +41,7 @@ func TestClusterWriter(t *testing.T) {
 	t.Run("takes turns", func(t *testing.T) { testTurns(t, server) })
 	t.Run("lease", func(t *testing.T) { testLease(t, server) })
 	t.Run("writes nothing stale", func(t *testing.T) { testNothingStale(t, server) })
+	t.Run("prompt after an outage", func(t *testing.T) { testPromptAfterOutage(t, server) })
 	t.Run("lets go of departed nodes", func(t *testing.T) { testDeparted(t, server) })
 }
 
