@@ -15,8 +15,10 @@ import (
 // A checkpoint is made daily, and sooner in a storm, which could otherwise push the last one out of the
 // journal. One also follows each step of the wall clock, to tell the core from where a reboot's gap is measured.
 const (
-	checkpointEvery   = 24 * time.Hour
-	checkpointEntries = 2048
+	checkpointEvery = 24 * time.Hour
+	// quietCheckpointEvery applies while a release is awaited. A reboot loses the quiet time since the last stamp in the journal.
+	quietCheckpointEvery = time.Hour
+	checkpointEntries    = 2048
 )
 
 // maxSavedCheckpoint is the size in bytes past which a checkpoint is published without being saved first, as it doubles the snapshot.
@@ -84,13 +86,16 @@ func (s *service) Decide(step *shell.Step) []string {
 }
 
 func (s *service) makeCheckpoint(step *shell.Step, now stamp.Stamp) {
-	age := now.Sub(stamp.From(s.checkpoint))
+	age, every := now.Sub(stamp.From(s.checkpoint)), checkpointEvery
+	if s.core.AwaitsRelease() {
+		every = quietCheckpointEvery
+	}
 	// The sequence is unsigned, so in a new journal the difference is huge, as it should be.
-	if now.Stepped(stamp.From(s.checkpoint)) || age >= checkpointEvery || step.Sequence()-s.checkpointSequence >= checkpointEntries {
+	if now.Stepped(stamp.From(s.checkpoint)) || age >= every || step.Sequence()-s.checkpointSequence >= checkpointEntries {
 		s.checkpoint, s.checkpointSequence, age = now.Proto(), step.Sequence(), 0
 		step.Publish(&pb.Fact{Body: &pb.Fact_Checkpoint{Checkpoint: &pb.Checkpoint{State: s.core.State(), Sequence: step.Sequence()}}})
 	}
-	step.WakeAt(now.Add(checkpointEvery - age))
+	step.WakeAt(now.Add(every - age))
 }
 
 func (s *service) Save(snapshot *pb.Snapshot) {

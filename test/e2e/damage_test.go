@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -65,6 +66,26 @@ func TestWallStepBeforeARebootReleasesNothing(t *testing.T) {
 	if confirm(t, n); n.Verdict(1).GetIsolationId() == "" {
 		t.Error("the chip was released")
 	}
+}
+
+func TestWallStepAcrossARebootReleasesNothingAndCostsLittleQuietTime(t *testing.T) {
+	t.Parallel()
+	n := bench.NewNode(t, rig.Options{})
+	n.WriteConfig(configfile.RulesName, strings.Replace(isolateAtOnce, "3600", "21600", 1))
+	n.Start()
+	n.Flap(1, harmless)
+	checkpoints := len(n.AwaitFacts("input.checkpoint", 1))
+	bustest.Must(t, n.Clock.Advance(5*time.Hour))
+	n.AwaitFacts("input.checkpoint", checkpoints+1)
+	n.KillAll()
+	bustest.Must(t, n.Clock.StepWall(72*time.Hour))
+	bustest.Must(t, n.Clock.Reboot(time.Minute))
+	n.Start()
+	if confirm(t, n); n.Verdict(1).GetIsolationId() == "" {
+		t.Fatal("the chip was released")
+	}
+	bustest.Must(t, n.Clock.Advance(61*time.Minute))
+	bustest.Eventually(t, "the release, after six quiet hours in all", func() bool { return n.Verdict(1).GetIsolationId() == "" })
 }
 
 func TestOverdueReleaseObeysThePolicyOnDisk(t *testing.T) {

@@ -133,6 +133,11 @@ func (p *player) disturb(verb string, args []string) {
 		p.restart()
 	case "reboot":
 		p.now = stamp.Stamp{Boot: fmt.Sprint("boot at ", p.elapsed), Wall: p.now.Wall}
+		if len(args) > 0 {
+			step, err := time.ParseDuration(args[0])
+			p.check(err)
+			p.now.Wall = p.now.Wall.Add(step)
+		}
 		p.restart()
 		p.readAll()
 	case "wall-steps":

@@ -92,8 +92,9 @@ func (u *Upgrader) Apply(f *pb.Fact) Effects {
 }
 
 // place puts a stamp on the timeline. A reboot breaks every open episode, as nobody saw it last.
+// The time that the node was off is no quiet time: only the wall clock tells it, and that may have been set.
 func (u *Upgrader) place(s stamp.Stamp) stamp.Moment {
-	rebooted := !u.timeline.Knows(s)
+	rebooted, off := !u.timeline.Knows(s), u.timeline.Unvouched(s)
 	at := u.timeline.Place(s)
 	if rebooted {
 		for _, c := range u.chips {
@@ -102,9 +103,26 @@ func (u *Upgrader) place(s stamp.Stamp) stamp.Moment {
 					t.onset = at
 				}
 			}
+			for _, r := range c.reasons {
+				if r.quietSince != nil {
+					r.quietSince = new(r.quietSince.Add(off))
+				}
+			}
 		}
 	}
 	return at
+}
+
+// AwaitsRelease reports whether the quiet time of any reason is running.
+func (u *Upgrader) AwaitsRelease() bool {
+	for _, c := range u.chips {
+		for _, r := range c.reasons {
+			if _, running := u.releaseDeadline(c, r); running {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // Policy returns the policy in force, or nil.
