@@ -74,24 +74,17 @@ func TestALateOrBadCallRaisesNoFence(t *testing.T) {
 	want(t, n.admit("job", 4), "0,1,2,3")
 }
 
-func TestOnlyAForgottenFenceLapses(t *testing.T) {
+func TestAFenceStandsUntilItIsLiftedThoughTheResetterForgetsIt(t *testing.T) {
 	t.Parallel()
 	n := newNode(t, "node")
-	n.Save(role.Resetter, &pb.Snapshot{Body: &pb.Snapshot_Resetter{Resetter: &pb.ResetterState{
-		Memory: &pb.ResetterMemory{Holds: []*pb.ResetterMemory_Hold{{Id: "stuck", Stuck: true}}},
-	}}})
 	n.ready()
-	want(t, n.fence("stuck", 0), "free")
 	want(t, n.fence("forgotten", 1), "free")
-	n.advance(core.FenceLease / 2)
-	n.wantRefusal("held back", "Ascend910-1")
-	n.advance(core.FenceLease / 2)
-	n.kubelet.AwaitHealthy(names(1, 2, 3)...)
-	n.restart() // the resetter's claim must be known before a lease that is long over is looked at
-	n.kubelet.AwaitHealthy(names(1, 2, 3)...)
-	n.wantRefusal("held back", "Ascend910-0")
-
 	n.Save(role.Resetter, &pb.Snapshot{Epoch: "WIPED", Body: &pb.Snapshot_Resetter{Resetter: &pb.ResetterState{}}})
+	n.advance(24 * time.Hour)
+	n.restart()
+	n.kubelet.AwaitHealthy(names(0, 2, 3)...)
+	n.wantRefusal("held back", "Ascend910-1")
+	n.unfence("forgotten")
 	n.kubelet.AwaitHealthy(names(0, 1, 2, 3)...)
 }
 

@@ -75,13 +75,6 @@ func (s *service) Save(snapshot *pb.Snapshot) {
 
 func (s *service) Decide(step *shell.Step) (waitingFor []string) {
 	now := step.Now()
-	lapsed, due := s.ledger.LapseFences(now)
-	for _, id := range lapsed {
-		s.sh.Log.Warn("lifted a fence that the resetter has forgotten", "reset", id)
-	}
-	for _, t := range due {
-		step.WakeAt(t)
-	}
 	s.ledger.SetHealth(s.sentry.Health())
 	s.ledger.SetDoubts(s.sentry.Doubts(step, s.ledger.Health()))
 	// kubelet is told without waiting for the write: good news is on disk already, and Allocate has the last word.

@@ -101,7 +101,7 @@ type Fence struct {
 	ResetId string `protobuf:"bytes,1,opt,name=reset_id,json=resetId,proto3" json:"reset_id,omitempty"`
 	// Physical ids.
 	Chips []uint32 `protobuf:"varint,2,rep,packed,name=chips,proto3" json:"chips,omitempty"`
-	// When it lifts by itself, unless the resetter's state still names it.
+	// When a reader may doubt it, in case the allocator has been removed. It stands until the resetter lifts it.
 	Lapses        *Stamp `protobuf:"bytes,3,opt,name=lapses,proto3" json:"lapses,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

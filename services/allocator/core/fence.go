@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	// FenceLease is how long a fence stands that the resetter has forgotten, as when its state is
-	// wiped. It outlasts a reset call, one CustomReset and a boot, each at its default limit.
-	FenceLease = 20 * time.Minute
+	// fenceLease is how long readers may take a fence to stand without word of it, in case the allocator has been
+	// removed. Here it stands until it is lifted: only the resetter can tell that no reset call runs.
+	fenceLease = 20 * time.Minute
 
 	maxFenceID = 128
 	// maxFences allows one for each chip that has not booted, and as many again.
@@ -50,7 +50,7 @@ func (l *Ledger) Fence(now stamp.Stamp, req *pb.FenceRequest) (*pb.FenceResponse
 		l.fences = append(l.fences, f)
 	}
 	f.Chips = slices.Compact(slices.Sorted(slices.Values(slices.Concat(f.Chips, chips))))
-	f.Lapses = now.Add(FenceLease).Proto()
+	f.Lapses = now.Add(fenceLease).Proto()
 
 	usage := l.currentUsage()
 	holders := slices.DeleteFunc(usage.Holders, func(h *pb.Holder) bool { return !slices.Contains(chips, h.GetChip()) })
@@ -62,13 +62,9 @@ func (l *Ledger) Unfence(id string) error {
 	if err := checkFenceID(id); err != nil {
 		return err
 	}
-	l.lift(id)
-	return nil
-}
-
-func (l *Ledger) lift(id string) {
 	l.fences = slices.DeleteFunc(l.fences, func(f *pb.Fence) bool { return f.GetResetId() == id })
 	l.mem.Lifted = remember(l.mem.Lifted, id)
+	return nil
 }
 
 func checkFenceID(id string) error {
@@ -78,29 +74,8 @@ func checkFenceID(id string) error {
 	return nil
 }
 
-// SetResetter takes the resetter's state, which says what fences it will lift itself.
-func (l *Ledger) SetResetter(s *pb.ResetterState) {
-	l.resetting = s.GetResetting()
-	l.claimed = []string{s.GetCurrent().GetId(), s.GetMemory().GetAttempt().GetInfo().GetId()}
-	for _, h := range s.GetMemory().GetHolds() {
-		l.claimed = append(l.claimed, h.GetId())
-	}
-}
-
-// LapseFences lifts the forgotten fences whose lease is over. It returns their ids, and when others' leases end.
-func (l *Ledger) LapseFences(now stamp.Stamp) (lapsed []string, due []stamp.Stamp) {
-	for _, f := range slices.Clone(l.fences) {
-		switch end := stamp.From(f.GetLapses()); {
-		case slices.Contains(l.claimed, f.GetResetId()):
-		case now.Until(end) > 0:
-			due = append(due, end)
-		default:
-			l.lift(f.GetResetId())
-			lapsed = append(lapsed, f.GetResetId())
-		}
-	}
-	return lapsed, due
-}
+// SetResetter takes the resetter's state. What it lists as resetting is fenced, even if our own state has been lost.
+func (l *Ledger) SetResetter(s *pb.ResetterState) { l.resetting = s.GetResetting() }
 
 func (l *Ledger) fenced(chip uint32) bool {
 	return slices.Contains(l.resetting, chip) ||

@@ -40,7 +40,6 @@ type Ledger struct {
 
 	health    *pb.Health
 	doubts    []*pb.Doubt
-	claimed   []string // the ids of the fences that the resetter knows of
 	resetting []uint32 // the chips that it has out of service; they stay fenced if the saved fences are lost
 	served    []string // the UIDs of the last pods whose turn has come, as the watch may lag
 
