@@ -45,7 +45,7 @@ func (e *exam) queries(d *worker.Driver, inv *pb.Inventory) []query {
 		queries = append(queries, query{"network-probe", worded(d.LinkUp, either("succeeds", "fails")), Warning, "--link-probe cannot be used"})
 	}
 	if inv.GetProduct() == pb.Product_PRODUCT_A5 {
-		queries = append(queries, query{"uboe-ports", worded(d.AllUBoEPortsDown, either("all down", "not all down")),
+		queries = append(queries, query{"uboe-ports", worded(d.Ports, func(p driver.Ports) string { return either("all down", "not all down")(p.AllUBoEDown) }),
 			Warning, "the loss of every UBoE port looks like the loss of one"})
 	}
 	if inv.GetProduct() == pb.Product_PRODUCT_A3 {

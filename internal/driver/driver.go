@@ -44,6 +44,9 @@ const (
 	OutOfBand                    // through the BMC, between Detach and Rescan
 )
 
+// Ports says which of an A5 chip's ports are down. A UB port that is switched off does not count.
+type Ports struct{ UBDown, UBoEDown, AllUBoEDown bool }
+
 // PID is a process id on the host.
 type PID int32
 

@@ -41,8 +41,8 @@ type Driver interface {
 	PortUp(ctx context.Context, chip npu.ChipID) (bool, error)
 	// LinkUp gives the result of the chip's network probe.
 	LinkUp(ctx context.Context, chip npu.ChipID) (bool, error)
-	// AllUBoEPortsDown reports whether an A5 chip has lost every UBoE port.
-	AllUBoEPortsDown(ctx context.Context, chip npu.ChipID) (bool, error)
+	// Ports reports which ports of an A5 chip are down.
+	Ports(ctx context.Context, chip npu.ChipID) (driver.Ports, error)
 }
 
 // Config is the detector's own settings.

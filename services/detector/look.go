@@ -64,7 +64,7 @@ func (s *service) ask(ctx context.Context, chip npu.ChipID, glance bool) (look c
 			health, err = s.cfg.Driver.Health(ctx, chip) // the fault may have come between the two calls
 		}
 		if err == nil {
-			look.AllUBoEDown = s.allUBoEDown(ctx, chip, look.Codes)
+			look.Ports = s.ports(ctx, chip, look.Codes)
 			err = s.askLink(ctx, chip, &look)
 		}
 		if err != nil && !errors.Is(err, context.DeadlineExceeded) {
@@ -117,17 +117,17 @@ func (s *service) askLink(ctx context.Context, chip npu.ChipID, look *core.Look)
 	return err
 }
 
-// allUBoEDown gives nil rather than blind the chip, whose other faults can still be seen.
-func (s *service) allUBoEDown(ctx context.Context, chip npu.ChipID, codes []npu.Code) *bool {
+// ports gives nil rather than blind the chip, whose other faults can still be seen.
+func (s *service) ports(ctx context.Context, chip npu.ChipID, codes []npu.Code) *core.Ports {
 	var ask bool
-	s.track(func(t *core.Tracker) { ask = t.UBoEInDoubt(chip, codes) })
+	s.track(func(t *core.Tracker) { ask = t.A5PortsInDoubt(chip, codes) })
 	if !ask {
 		return nil
 	}
-	all, err := s.cfg.Driver.AllUBoEPortsDown(ctx, chip)
+	ports, err := s.cfg.Driver.Ports(ctx, chip)
 	if err != nil {
-		s.sh.Log.Debug("cannot tell how many UBoE ports are down", "chip", chip, "error", err)
+		s.sh.Log.Debug("cannot tell which ports are down", "chip", chip, "error", err)
 		return nil
 	}
-	return &all
+	return new(core.Ports(ports))
 }

@@ -6,42 +6,58 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/npuguard/npuguard/internal/bustest"
+	"github.com/npuguard/npuguard/internal/driver"
 	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/simulator"
 	"github.com/npuguard/npuguard/services/detector"
 )
 
-// portsDriver adds the UBoE ports, which the simulator does not model. A nil answer is a failure.
+// portsDriver adds the A5's ports, which the simulator does not model. A nil answer is a failure.
 type portsDriver struct {
 	detector.Driver
-	allDown *atomic.Pointer[bool]
+	ports *atomic.Pointer[driver.Ports]
 }
 
-func (d portsDriver) AllUBoEPortsDown(context.Context, npu.ChipID) (bool, error) {
-	if all := d.allDown.Load(); all != nil {
-		return *all, nil
+func (d portsDriver) Ports(context.Context, npu.ChipID) (driver.Ports, error) {
+	if ports := d.ports.Load(); ports != nil {
+		return *ports, nil
 	}
-	return false, errors.New("no answer")
+	return driver.Ports{}, errors.New("no answer")
 }
 
 func TestUBoEFaultFollowsThePortsThatAreDown(t *testing.T) {
 	n := newNode(t, simulator.A5)
-	var allDown atomic.Pointer[bool]
-	n.wrap = func(d detector.Driver) detector.Driver { return portsDriver{d, &allDown} }
+	var ports atomic.Pointer[driver.Ports]
+	n.wrap = func(d detector.Driver) detector.Driver { return portsDriver{d, &ports} }
 	n.start()
 	n.AwaitReady(role.Detector)
 	n.must(n.sim.Raise(1, npu.CodeUBoEPortDown))
 	n.expect("1 81078607 OCCUR SUBSCRIPTION", "1 110000002 OCCUR SUBSCRIPTION")
 
-	allDown.Store(new(true))
+	ports.Store(&driver.Ports{UBoEDown: true, AllUBoEDown: true})
 	n.expectActive(1, npu.CodeUBoEPortDown, npu.CodeUBoEPreSeparate)
-	allDown.Store(nil)
+	ports.Store(nil)
 	n.stop()
 	n.start()
 	n.AwaitReady(role.Detector)
 	n.expectActive(1, npu.CodeUBoEPortDown, npu.CodeUBoEPreSeparate)
 
-	allDown.Store(new(false))
+	ports.Store(&driver.Ports{UBoEDown: true})
 	n.expectActive(1, npu.CodeUBoEPortDown, npu.CodeUBoESubHealth)
+
+	// One port's recovery, and a restart, leave the fault standing while another port is down.
+	events := len(n.events())
+	n.must(n.sim.Clear(1, npu.CodeUBoEPortDown), n.sim.Notice(1, codeA))
+	bustest.Eventually(t, "the event after the recovery", n.heard(events+1))
+	n.stop()
+	n.start()
+	n.AwaitReady(role.Detector)
+	n.expectActive(1, npu.CodeUBoEPortDown, npu.CodeUBoESubHealth)
+	if later := n.history()[events:]; len(later) != 1 {
+		t.Errorf("the fault did not stand: %q", later)
+	}
+	ports.Store(&driver.Ports{})
+	n.expectActive(1)
 }

@@ -2,11 +2,9 @@ package worker
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"regexp"
 	"strconv"
-	"strings"
 
 	"github.com/npuguard/npuguard/internal/driver"
 	"github.com/npuguard/npuguard/internal/driver/call"
@@ -31,33 +29,47 @@ func (d *Driver) PortUp(ctx context.Context, id npu.ChipID) (bool, error) {
 	return state[1] == "UP", nil
 }
 
-// AllUBoEPortsDown reports whether an A5 chip has lost every UBoE port. It too asks hccn_tool.
-func (d *Driver) AllUBoEPortsDown(ctx context.Context, id npu.ChipID) (bool, error) {
+// Ports reports which ports of an A5 chip are down. It too asks hccn_tool.
+func (d *Driver) Ports(ctx context.Context, id npu.ChipID) (ports driver.Ports, _ error) {
 	chip, found := d.known.Load().chip(id)
 	switch {
 	case d.config.Kind != DCMI:
-		return false, driver.ErrUnsupported
+		return ports, driver.ErrUnsupported
 	case !found:
-		return false, fmt.Errorf("chip %d is not in the inventory", id)
+		return ports, fmt.Errorf("chip %d is not in the inventory", id)
 	}
-	ports, err := d.runTool(ctx, id, "-g", "-dev_info", "-i", strconv.Itoa(int(chip.Logic)))
+	logic := strconv.Itoa(int(chip.Logic))
+	answer, err := d.runTool(ctx, id, "-g", "-dev_info", "-i", logic)
 	if err != nil {
-		return false, err
+		return ports, err
 	}
-	return allDown(ports)
-}
-
-// allDown reads rows of die, port, speed, type, link state and medium. UBoE ports have the type ETH.
-func allDown(ports string) (bool, error) {
-	const kind, state = 3, 4
-	links := map[string]int{}
-	for row := range strings.Lines(ports) {
-		if cells := strings.Split(strings.Trim(row, "| \t\r\n"), "|"); len(cells) > state && strings.TrimSpace(cells[kind]) == "ETH" {
-			links[strings.TrimSpace(cells[state])]++
+	rows, uboeUp := portRows(answer), false
+	if len(rows) == 0 {
+		return ports, fmt.Errorf("chip %d: hccn_tool lists no port", id)
+	}
+	for _, row := range rows {
+		switch {
+		case row.uboe:
+			ports.UBoEDown, uboeUp = ports.UBoEDown || row.down, uboeUp || !row.down
+		case row.down && !ports.UBDown:
+			// A port that cannot be shown to be in use does not count, and does not spoil the rest.
+			info, _ := d.runTool(ctx, id, "-g", "-port_info", "-i", logic, "-u", row.die, "-p", row.port)
+			ports.UBDown = regexp.MustCompile(`port_enable\W+on\b`).MatchString(info)
 		}
 	}
-	if len(links) == 0 {
-		return false, errors.New("hccn_tool lists no UBoE port")
+	ports.AllUBoEDown = ports.UBoEDown && !uboeUp
+	return ports, nil
+}
+
+type portRow struct {
+	die, port  string
+	uboe, down bool
+}
+
+// portRows reads rows of die, port, speed, type, link state and medium. UBoE ports have the type ETH.
+func portRows(answer string) (rows []portRow) {
+	for _, cells := range regexp.MustCompile(`(?m)^\s*\| *(\d+) *\| *(\d+) *\|[^|\n]*\| *(ETH|UB) *\| *(\w+)`).FindAllStringSubmatch(answer, -1) {
+		rows = append(rows, portRow{cells[1], cells[2], cells[3] == "ETH", cells[4] == "DOWN"})
 	}
-	return len(links) == 1 && links["DOWN"] > 0, nil
+	return rows
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/npuguard/npuguard/internal/statedir"
 )
 
-func TestUBoEPortsAreAskedOfTheTool(t *testing.T) {
+func TestA5PortsAreAskedOfTheTool(t *testing.T) {
 	node := simtest.Start(t, statedir.Dir(t.TempDir()), simulator.Config{Hardware: simulator.A5, Sparse: true})
 	r := rig{Node: node, t: t, ctx: t.Context()}
 	open := func(tool string) *worker.Driver {
@@ -22,14 +22,14 @@ func TestUBoEPortsAreAskedOfTheTool(t *testing.T) {
 		return d
 	}
 	d := open("testdata/hccn_tool")
-	got(d.AllUBoEPortsDown(r.ctx, 0)).is(r, true)
-	got(d.AllUBoEPortsDown(r.ctx, 1)).is(r, false)
+	got(d.Ports(r.ctx, 0)).is(r, driver.Ports{UBDown: true, UBoEDown: true, AllUBoEDown: true})
+	got(d.Ports(r.ctx, 1)).is(r, driver.Ports{UBoEDown: true})
 	for _, chip := range []npu.ChipID{2, 3, 99} {
-		if _, err := d.AllUBoEPortsDown(r.ctx, chip); err == nil {
+		if _, err := d.Ports(r.ctx, chip); err == nil {
 			t.Errorf("chip %d gave an answer", chip)
 		}
 	}
-	got(open("testdata/missing").AllUBoEPortsDown(r.ctx, 0)).fails(r, driver.ErrUnsupported)
+	got(open("testdata/missing").Ports(r.ctx, 0)).fails(r, driver.ErrUnsupported)
 }
 
 func TestTheLinkIsAskedOfTheToolByPhysicalID(t *testing.T) {

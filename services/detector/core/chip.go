@@ -82,6 +82,7 @@ type chip struct {
 	offBus bool // at the last look
 	// allUBoEDown is the last that was learnt of the ports, in this episode of their fault.
 	allUBoEDown bool
+	portsTold   bool // by the last look
 	out         backlog
 	wiped       bool // see forget.go
 	sight
@@ -149,6 +150,10 @@ func (c *chip) hear(e event) {
 		// The heartbeat is back before the chip has booted. A look will see the end of the drop.
 		c.hurry(e.at)
 		return
+	case !raised && portCode(e.code) && f.active && c.portsTold:
+		// One port is back, and others may not be. A look will tell.
+		f.trusted = stamp.Stamp{}
+		return
 	case raised || f.active:
 		c.record(e)
 	}
@@ -193,6 +198,11 @@ func (c *chip) reconcile(look Look, now stamp.Stamp) {
 	}
 	if look.Health == pb.Severity_SEVERITY_CRITICAL && c.onlyHeard(npu.CodeDropped) {
 		shown[npu.CodeDropped] = true
+	}
+	for code, f := range c.faults {
+		if f.active && look.Ports.keep(code) {
+			shown[code] = true
+		}
 	}
 	for code := range shown {
 		c.fault(code)

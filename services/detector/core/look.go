@@ -16,8 +16,8 @@ type Look struct {
 	LinkDown bool        // the port or the network probe was asked, and says so
 	// PortUnknown says that the port was asked about in vain.
 	PortUnknown bool
-	// AllUBoEDown says whether every UBoE port is down. It is nil if that was not learnt.
-	AllUBoEDown *bool
+	// Ports is nil unless those of an A5 chip were asked about, with success.
+	Ports *Ports
 }
 
 // BeginLook is called just before the driver is asked about a chip, and is followed by
@@ -83,8 +83,8 @@ func (t *Tracker) Looked(id npu.ChipID, look Look, now stamp.Stamp) {
 	}
 	c.blind, c.hung, c.retry = "", false, 0
 	c.reconcile(look, now)
-	if look.AllUBoEDown != nil {
-		c.allUBoEDown = *look.AllUBoEDown
+	if c.portsTold = look.Ports != nil; c.portsTold {
+		c.allUBoEDown = look.Ports.AllUBoEDown
 	}
 	t.derivePorts(c.source, now)
 	if c.owesReading {

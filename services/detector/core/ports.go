@@ -49,8 +49,19 @@ func (t *Tracker) derivePorts(source pb.FaultSource, now stamp.Stamp) {
 	}
 }
 
-// UBoEInDoubt reports whether the look that has begun should find out how many UBoE ports are down.
-func (t *Tracker) UBoEInDoubt(id npu.ChipID, codes []npu.Code) bool {
+// Ports says which of an A5 chip's ports are down.
+type Ports struct{ UBDown, UBoEDown, AllUBoEDown bool }
+
+// keep reports whether the ports prolong a fault. They begin none, as a port may never have had a cable.
+func (p *Ports) keep(code npu.Code) bool {
+	return p != nil && (code == codeUBPortDown && p.UBDown || code == npu.CodeUBoEPortDown && p.UBoEDown)
+}
+
+func portCode(code npu.Code) bool { return code == codeUBPortDown || code == npu.CodeUBoEPortDown }
+
+// A5PortsInDoubt reports whether the look that has begun should find out which ports are down.
+func (t *Tracker) A5PortsInDoubt(id npu.ChipID, codes []npu.Code) bool {
+	c := t.chip(id)
 	return t.inventory.GetProduct() == pb.Product_PRODUCT_A5 &&
-		(t.chip(id).has(npu.CodeUBoEPortDown) || slices.Contains(codes, npu.CodeUBoEPortDown))
+		(c.has(codeUBPortDown) || c.has(npu.CodeUBoEPortDown) || slices.ContainsFunc(codes, portCode))
 }

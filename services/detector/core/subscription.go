@@ -69,10 +69,8 @@ func (t *Tracker) Event(id npu.ChipID, code npu.Code, assertion pb.Assertion, se
 		c.hurry(now)
 	default:
 		c.hear(event{code: code, assertion: assertion, severity: severity, source: subscribed, at: now})
-		if code == codeUBPortDown || code == npu.CodeUBoEPortDown {
+		if portCode(code) {
 			t.derivePorts(subscribed, now)
-		}
-		if code == npu.CodeUBoEPortDown {
 			c.hurry(now) // only a look tells how many ports
 		}
 	}
