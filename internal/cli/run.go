@@ -140,7 +140,7 @@ func supervise(ctx context.Context, opts shell.Options, secure *tls.Config, chil
 	}()
 
 	// Not the path on disk: after a package upgrade that would restart one service at another version.
-	s := supervisor.Supervisor{Executable: "/proc/self/exe", Output: os.Stderr, Log: log}
+	s := supervisor.Supervisor{Executable: "/proc/self/exe", Output: os.Stderr, Log: log, Init: os.Getpid() == 1}
 	return s.Run(ctx, children[0], children[1:]...)
 }
 

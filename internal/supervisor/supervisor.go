@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"os/exec"
 	"runtime"
+	"sync"
 	"syscall"
 	"time"
 
@@ -41,27 +42,38 @@ type Supervisor struct {
 	Env        []string // nil for this process's own
 	Output     io.Writer
 	Log        *slog.Logger
+	// Init is for a container's first process, to which fall the workers of a service that was
+	// killed. It has them reaped, so the process must start no children but the supervised ones.
+	Init bool
 }
 
 // Run keeps base and the others running until the context ends. It stops base last,
 // since the others need it until they have gone.
 func (s Supervisor) Run(ctx context.Context, base Child, others ...Child) error {
+	b := &brood{kept: map[int]bool{}}
+	if s.Init {
+		var reaper sync.WaitGroup
+		reaping, stop := context.WithCancel(context.WithoutCancel(ctx))
+		reaper.Go(func() { b.reapOrphans(reaping) })
+		defer reaper.Wait()
+		defer stop()
+	}
 	baseCtx, stopBase := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopBase()
 	all, ctx := errgroup.WithContext(ctx)
-	all.Go(func() error { return s.keep(baseCtx, base) })
+	all.Go(func() error { return s.keep(baseCtx, b, base) })
 	all.Go(func() error {
 		defer stopBase()
 		rest, ctx := errgroup.WithContext(ctx)
 		for _, c := range others {
-			rest.Go(func() error { return s.keep(ctx, c) })
+			rest.Go(func() error { return s.keep(ctx, b, c) })
 		}
 		return rest.Wait()
 	})
 	return all.Wait()
 }
 
-func (s Supervisor) keep(ctx context.Context, c Child) error {
+func (s Supervisor) keep(ctx context.Context, b *brood, c Child) error {
 	// The kernel sends Pdeathsig when the thread that forked ends, so that thread must be kept.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
@@ -75,7 +87,7 @@ func (s Supervisor) keep(ctx context.Context, c Child) error {
 		cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 		cmd.WaitDelay = stopGrace
 		began := time.Now()
-		err := cmd.Run()
+		err := b.run(cmd)
 		if ctx.Err() != nil {
 			return nil // it was asked to stop, so how it went is of no interest
 		}
