@@ -3,11 +3,15 @@ package cli
 import (
 	"context"
 	"errors"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/npuguard/npuguard/internal/explain"
 	"github.com/npuguard/npuguard/internal/history"
+	"github.com/npuguard/npuguard/internal/nodestatus"
+	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/replay"
 	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/term"
@@ -37,14 +41,23 @@ With --all, --since is ` + fleetHistory + ` unless given.`,
 	bare := cmd.Flags().Bool("no-recording", false, "leave the recording out of the JSON")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return flags.run(cmd, role.Observer, func(ctx context.Context, s *session) error {
-			query, err := s.query(args, *since)
+			query, err := s.query(nil, *since)
 			if err != nil {
 				return err
+			}
+			var unknown error
+			if len(args) > 0 {
+				if query.Chip, unknown = pastChip(s.node, args[0]); query.Chip == nil {
+					return unknown
+				}
 			}
 			query.Limit = int(*limit)
 			h, err := history.Read(ctx, s.source, query)
 			if err != nil {
 				return err
+			}
+			if unknown != nil && !slices.ContainsFunc(h.Items, func(it history.Item) bool { return it.Chip != nil && *it.Chip == *query.Chip }) {
+				return unknown
 			}
 			if !*s.json {
 				explain.History(s.out, s.node, h)
@@ -66,6 +79,18 @@ With --all, --since is ` + fleetHistory + ` unless given.`,
 	flags.offerNode(cmd)
 	flags.offerAll(cmd, role.Observer, func(ctx context.Context, s *fleetSession) error { return s.history(ctx, *since, int(*limit)) })
 	return cmd
+}
+
+// pastChip is [findChip], but with its error it still gives a bare number, which may be that of a forgotten chip.
+func pastChip(n *nodestatus.Node, arg string) (*npu.ChipID, error) {
+	chip, err := findChip(n, arg)
+	if err == nil {
+		return &chip.ID, nil
+	}
+	if _, id, ok := npu.ParseChipName("chip-" + arg); ok && !strings.Contains(arg, "-") {
+		return &id, err
+	}
+	return nil, err
 }
 
 // query reads an optional chip, and --since.

@@ -8,9 +8,12 @@ import (
 	"github.com/npuguard/npuguard/internal/term"
 )
 
+// shownMass keeps a storm of codes from pushing the chips off the screen.
+const shownMass = 3
+
 // mass tells of mass isolations, each with the command that undoes it. Scope is that command's last flag, if any.
 func mass(p *term.Printer, list []nodestatus.Mass, now time.Time, scope string) {
-	for _, m := range list {
+	for _, m := range list[:min(len(list), shownMass)] {
 		where := ""
 		if m.Nodes > 1 {
 			where = " on " + narrate.Count(m.Nodes, "node")
@@ -20,6 +23,10 @@ func mass(p *term.Printer, list []nodestatus.Mass, now time.Time, scope string) 
 			term.Plain.Textf(" in %s, from %s.", term.Span(max(m.Last.Sub(m.First), time.Second)), term.When(m.First, now)))
 		p.Linef("Chips seldom break together. If a job or the driver was at fault, see what this would release:")
 		p.Line(term.Bold.Textf("  npuguard release --code %s --since %s%s", m.Code, m.First.UTC().Format(time.RFC3339), scope))
+	}
+	if more := len(list) - shownMass; more > 0 {
+		p.Paragraph()
+		p.Line(term.Bad.Textf("%s did the same", narrate.Count(more, "more code")), term.Plain.Text(": --json lists them all."))
 	}
 }
 

@@ -72,7 +72,9 @@ func TestAForgottenChipLeavesEveryStateAndView(t *testing.T) {
 	n.KillAll()
 	n.Start()
 	check()
-	operate(t, n, 0, "forgetting ordered by", "history")
+	operate(t, n, 0, "fault 80E3A201 occurred", "history", "12")
+	operate(t, n, 0, "forgetting ordered by", "history", "12")
+	operate(t, n, 1, "has no chip", "history", "16")
 	if strings.Contains(n.Log(), "refused whole") {
 		t.Error("the old list was taken for a bad edit")
 	}

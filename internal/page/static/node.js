@@ -59,7 +59,8 @@ export function notices({ node, now }) {
   const errors = node.policy.problems.filter((p) => !p.warning);
   for (const { file, line, message } of errors.slice(0, 3)) say("failed", line ? `${file}:${line}` : file, message);
   if (errors.length > 3) say("failed", `${errors.length - 3} more errors.`, "npuguard validate lists them.");
-  list.push(...node.massIsolations.map((mass) => massNotice(mass, now, "")));
+  list.push(...node.massIsolations.slice(0, 3).map((mass) => massNotice(mass, now, "")));
+  if (node.massIsolations.length > 3) say("failed", "More codes did the same.", "npuguard status --json lists them.");
   if (node.resets.pause) list.push(pauseNotice(node.resets.pause, now));
   if (node.dryRun) say("resetting", "This is a dry run.", "Nothing is written to Kubernetes, and nothing is reset.");
   return el("div", { id: "notices" }, list);
