@@ -12,6 +12,7 @@ import (
 	"github.com/npuguard/npuguard/internal/hookoutput"
 	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/shell"
+	"github.com/npuguard/npuguard/internal/wake"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/hookrunner/builtin"
 	"github.com/npuguard/npuguard/services/hookrunner/core"
@@ -67,13 +68,14 @@ func restore(ctx context.Context, sh *shell.Shell, cfg Config, saved *pb.Hookrun
 	}
 	ps := &plugins{
 		sh: sh, builtIn: builtin.All(), executables: executable.Dir(hooks), driver: cfg.Driver,
-		stateRoot: filepath.Join(own, "plugins"), resetLock: resetLock,
+		stateRoot: filepath.Join(own, "plugins"), resetLock: resetLock, failed: wake.New(),
 		output: hookoutput.New(filepath.Join(own, "output"), cfg.OutputBytes, cfg.OutputAge, sh.Clock),
 	}
 	s := &service{
 		sh: sh, plugins: ps, machine: core.New(core.Config{Node: sh.Bus.Node(), DryRun: cfg.DryRun, Catalog: ps}, saved),
 		replies: map[*pb.RunHooksRequest]chan<- *pb.RunHooksResponse{},
 	}
+	s.killLeftovers()
 	// Read now, for the resets that catching up will bring.
 	files := listFiles{config: config, hooks: hooks}
 	list, problems := files.load(saved.GetPlugins())
@@ -88,11 +90,6 @@ func restore(ctx context.Context, sh *shell.Shell, cfg Config, saved *pb.Hookrun
 		ps.output.Keep(ctx, sh.Log)
 		return nil
 	})
-	sh.Go(func(ctx context.Context) error {
-		if !cfg.DryRun {
-			ps.recoverAll(ctx)
-		}
-		return sh.Do(ctx, func(*shell.Step) { s.machine.Recovered() })
-	})
+	sh.Go(func(ctx context.Context) error { return s.keepRecovering(ctx, cfg.DryRun) })
 	return s, bus.RunHooks.Serve(ctx, sh.Bus, s.answer)
 }

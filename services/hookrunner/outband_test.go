@@ -151,3 +151,25 @@ func TestARestartRescansCardsThatWereLeftDetached(t *testing.T) {
 	defer cancel()
 	bustest.Must(t, worker.WaitResetLockFree(ctx, r.Dir))
 }
+
+func TestAFailedRescanIsTriedAgainWithNoRestart(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	node, _, info := a3(r)
+	bustest.Must(t, node.Break(simulator.Trouble{Effect: simulator.Fail, Func: call.Rescan}))
+	r.start()
+	answer := r.ask(info, custom, failed("in-band"), time.Hour)
+	bustest.Eventually(t, "the hook to fail", func() bool {
+		r.advance(100 * time.Millisecond)
+		return len(r.Facts("reset.hook")) > 0
+	})
+	r.finish(info, answer().GetResult())
+	if !detached(node.State()) {
+		t.Fatal("the cards were not left detached")
+	}
+	node.Mend()
+	bustest.Eventually(t, "the rescan", func() bool {
+		r.advance(5 * time.Second)
+		return !detached(node.State())
+	})
+}

@@ -13,6 +13,7 @@ import (
 	"github.com/npuguard/npuguard/internal/hookoutput"
 	"github.com/npuguard/npuguard/internal/pluginrun"
 	"github.com/npuguard/npuguard/internal/shell"
+	"github.com/npuguard/npuguard/internal/wake"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/hookrunner/builtin"
 	"github.com/npuguard/npuguard/services/hookrunner/executable"
@@ -27,6 +28,7 @@ type plugins struct {
 	stateRoot   string
 	resetLock   string
 	output      *hookoutput.Store
+	failed      wake.Signal // a built-in plugin may have left something half done
 }
 
 // Gets reports whether a plugin is to be given a hook.
@@ -63,7 +65,11 @@ func (ps *plugins) run(ctx context.Context, p *pb.PluginList_Plugin, req *pb.Plu
 	if !isBuiltIn {
 		return pluginrun.Clean(ps.execute(ctx, name, executable.Paths{State: stateDir, Output: outputDir, ResetLock: ps.resetLock}, req))
 	}
-	return ps.contain(ctx, name, func(env hook.Env) *pb.PluginResponse { return hook.Invoke(ctx, b.Plugin, env, outputDir, req) })
+	resp := ps.contain(ctx, name, func(env hook.Env) *pb.PluginResponse { return hook.Invoke(ctx, b.Plugin, env, outputDir, req) })
+	if resp.GetOutcome() != pb.HookOutcome_HOOK_OUTCOME_OK {
+		ps.failed.Raise()
+	}
+	return resp
 }
 
 func (ps *plugins) execute(ctx context.Context, name string, paths executable.Paths, req *pb.PluginRequest) *pb.PluginResponse {
@@ -125,15 +131,4 @@ func (ps *plugins) askRemote(ctx context.Context, name string, req *pb.PluginReq
 func (ps *plugins) Remote(name string) bool {
 	_, builtIn := ps.builtIn[name]
 	return !builtIn && !ps.executables.Has(name)
-}
-
-// recoverAll lets each built-in plugin, on or off, undo what a crash left half done.
-func (ps *plugins) recoverAll(ctx context.Context) {
-	for name, b := range ps.builtIn {
-		ctx, cancel := ps.sh.Clock.WithTimeout(ctx, pluginrun.RecoverLimit)
-		pluginrun.LogRecovery(ps.sh.Log.With("plugin", name), ps.contain(ctx, name, func(env hook.Env) *pb.PluginResponse {
-			return pluginrun.Outcome(b.Plugin.Recover(ctx, env))
-		}))
-		cancel()
-	}
 }

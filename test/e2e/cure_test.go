@@ -2,11 +2,13 @@ package e2e
 
 import (
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/gofrs/flock"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -195,4 +197,20 @@ func (n resetting) holdSecondResetInBoot() (release func()) {
 	n.raise()
 	n.awaitPhase(pb.ResetPhase_RESET_PHASE_BOOT)
 	return func() { n.Chips.Release(simulator.Booting) }
+}
+
+func TestWhatAHookLeftBehindDiesWhenTheHookrunnerIsBack(t *testing.T) {
+	t.Parallel()
+	n := newResetting(t, rig.Options{})
+	withProbe(n.Node, `[ "$1" = PreReset ] || exec [ "$1" = AfterReset ]
+setsid -f flock "$NPUGUARD_PLUGIN_DIR/held" sh -c 'touch "$NPUGUARD_PLUGIN_DIR/locked"; sleep 120'
+sleep 120`)
+	n.Start()
+	n.raise()
+	own := filepath.Join(n.Dir.Service(role.Hookrunner), "plugins", "probe")
+	bustest.Eventually(t, "the daemon", func() bool { _, err := os.Stat(filepath.Join(own, "locked")); return err == nil })
+	n.Kill(role.Hookrunner)
+	lock := flock.New(filepath.Join(own, "held"))
+	defer lock.Close()
+	bustest.Eventually(t, "the daemon to die", func() bool { free, _ := lock.TryLock(); return free })
 }

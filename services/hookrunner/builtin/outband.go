@@ -102,7 +102,7 @@ func rescan(ctx context.Context, env hook.Env, cards []hook.Chip) (err error) {
 	return err
 }
 
-// Recover rescans the cards that a crash left detached. If it fails, the next start tries again.
+// Recover rescans the cards that a crash or a failed rescan left detached. The hookrunner repeats it until it succeeds.
 func (OutbandReset) Recover(ctx context.Context, env hook.Env) error {
 	files, err := os.ReadDir(env.StateDir)
 	if errors.Is(err, fs.ErrNotExist) {

@@ -1,0 +1,68 @@
+package hookrunner
+
+import (
+	"context"
+	"time"
+
+	"github.com/npuguard/npuguard/hook"
+	"github.com/npuguard/npuguard/internal/pluginrun"
+	"github.com/npuguard/npuguard/internal/shell"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	"github.com/npuguard/npuguard/services/hookrunner/executable"
+)
+
+// recoverAgain is the pause before built-in plugins try again to undo what they have left half done.
+const recoverAgain = time.Minute
+
+// killLeftovers ends what an executable had started when the last hookrunner died.
+func (s *service) killLeftovers() {
+	for _, r := range s.machine.State().GetResets() {
+		for _, stage := range r.GetStages() {
+			if stage.GetRunningSince() == nil {
+				continue
+			}
+			if killed := executable.KillLeftovers(r.GetInfo().GetId()); len(killed) > 0 {
+				s.sh.Log.Warn("killed what a plugin left running when the hookrunner died", "reset", r.GetInfo().GetId(), "processes", killed)
+			}
+		}
+	}
+}
+
+// keepRecovering has the built-in plugins recover before any plugin runs, and again after one has failed, until they succeed.
+func (s *service) keepRecovering(ctx context.Context, dryRun bool) error {
+	recovered := dryRun || s.plugins.recoverAll(ctx)
+	if err := s.sh.Do(ctx, func(*shell.Step) { s.machine.Recovered() }); err != nil {
+		return err
+	}
+	for {
+		if recovered {
+			select {
+			case <-s.plugins.failed:
+			case <-ctx.Done():
+				return nil
+			}
+		}
+		if err := s.sh.Clock.Sleep(ctx, recoverAgain); err != nil {
+			return err
+		}
+		// A recovery takes the reset lock, which would fail a reset that is under way.
+		var idle bool
+		if err := s.sh.Do(ctx, func(*shell.Step) { idle = len(s.machine.State().GetResets()) == 0 }); err != nil {
+			return err
+		}
+		recovered = idle && s.plugins.recoverAll(ctx)
+	}
+}
+
+// recoverAll lets each built-in plugin, on or off, undo what it has left half done, and reports whether all could.
+func (ps *plugins) recoverAll(ctx context.Context) bool {
+	all := true
+	for name, b := range ps.builtIn {
+		ctx, cancel := ps.sh.Clock.WithTimeout(ctx, pluginrun.RecoverLimit)
+		resp := ps.contain(ctx, name, func(env hook.Env) *pb.PluginResponse { return pluginrun.Outcome(b.Plugin.Recover(ctx, env)) })
+		cancel()
+		pluginrun.LogRecovery(ps.sh.Log.With("plugin", name), resp)
+		all = all && resp.GetOutcome() == pb.HookOutcome_HOOK_OUTCOME_OK
+	}
+	return all
+}
