@@ -88,6 +88,19 @@ func TestAFenceStandsUntilItIsLiftedThoughTheResetterForgetsIt(t *testing.T) {
 	n.kubelet.AwaitHealthy(names(0, 1, 2, 3)...)
 }
 
+func TestAResetThatTheConfigMapShowsIsFencedBeforeTheResetterIsBack(t *testing.T) {
+	t.Parallel()
+	n := newNode(t, "node")
+	adoption := n.Publish(role.Cmwriter, &pb.Fact{Body: &pb.Fact_Adoption{Adoption: &pb.Adoption{Resets: &pb.ResetLedger{
+		Running: &pb.Reset{Id: "running", Group: []*pb.Chip{{Id: 0}, {Id: 1}}}, Held: []uint32{3},
+	}}}})
+	n.ready()
+	n.kubelet.AwaitHealthy(names(2)...)
+	n.unfence("running")
+	n.unfence(adoption)
+	n.kubelet.AwaitHealthy(names(0, 1, 2, 3)...)
+}
+
 // TestAllocateRacesTheFence sets one Allocate for each chip against one fence for each group, in a random order.
 func TestAllocateRacesTheFence(t *testing.T) {
 	t.Parallel()

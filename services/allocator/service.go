@@ -54,6 +54,9 @@ func (s *service) Fact(step *shell.Step, f *pb.Fact) {
 	if r := s.resumption; r != nil && f.GetId() == r.fact {
 		r.sequence = step.Sequence()
 	}
+	if resets := f.GetAdoption().GetResets(); resets != nil && !s.cfg.DryRun {
+		s.ledger.Inherit(step.Now(), f.GetId(), resets)
+	}
 }
 
 func (s *service) Gap(*shell.Step) { s.retell = true }

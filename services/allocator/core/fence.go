@@ -57,6 +57,21 @@ func (l *Ledger) Fence(now stamp.Stamp, req *pb.FenceRequest) (*pb.FenceResponse
 	return &pb.FenceResponse{Free: len(holders) == 0 && usage.Unknown == "", Holders: holders, Unknown: usage.Unknown}, nil
 }
 
+// Inherit fences the chips that an adopted ConfigMap shows in a reset, or held after one. After a wipe
+// the resetter may be slow to come back, and it lifts these fences as it does any that it has forgotten.
+func (l *Ledger) Inherit(now stamp.Stamp, adoption string, resets *pb.ResetLedger) {
+	raise := func(id string, chips []uint32) {
+		// With no chips, or lifted already, there is nothing to fence.
+		_, _ = l.Fence(now, &pb.FenceRequest{ResetId: id, Chips: chips, Deadline: now.Add(fenceLease).Proto()})
+	}
+	var group []uint32
+	for _, member := range resets.GetRunning().GetGroup() {
+		group = append(group, member.GetId())
+	}
+	raise(resets.GetRunning().GetId(), group)
+	raise(adoption, resets.GetHeld())
+}
+
 // Unfence lifts a fence for good, even one whose request has yet to arrive.
 func (l *Ledger) Unfence(id string) error {
 	if err := checkFenceID(id); err != nil {

@@ -22,7 +22,8 @@ type entry struct {
 	called     bool
 	calledAt   time.Duration
 	customized bool
-	inherited  bool // the state that began it is lost, and with it how far it had come
+	custom     *pb.RunHooksRequest // the call for CustomReset
+	inherited  bool                // the state that began it is lost, and with it how far it had come
 }
 
 func (w *world) audit(f *pb.Fact) {

@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/npuguard/npuguard/internal/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -100,7 +101,24 @@ func (m *Machine) inheritReset(info *pb.Reset) {
 	m.mem.Attempt = &attempt{Info: proto.CloneOf(info), IdleSince: m.now.Proto(), IdleUntil: m.now.Proto()}
 	m.note("the resetter's state was lost during this reset")
 	m.enter(pb.ResetPhase_RESET_PHASE_CALL, m.longestCall())
+	// A remote plugin cannot be stopped, and may yet take the chips down, so its answer is waited for.
+	if stage := m.customStage(info.GetId()); stage != nil {
+		m.mem.Attempt.Result, m.mem.Attempt.Customized = proto.CloneOf(stage.GetResult()), true
+		m.enter(pb.ResetPhase_RESET_PHASE_CUSTOM_RESET, m.stamp.Until(stamp.From(stage.GetDeadline())))
+	}
 	m.resume()
+}
+
+// customStage returns the reset's CustomReset, if the hookrunner has been asked for it.
+func (m *Machine) customStage(id string) *pb.HookedReset_Stage {
+	for _, r := range m.hookrunner.GetResets() {
+		for _, stage := range r.GetStages() {
+			if r.GetInfo().GetId() == id && stage.GetHook() == pb.Hook_HOOK_CUSTOM_RESET && stage.GetResult() != nil {
+				return stage
+			}
+		}
+	}
+	return nil
 }
 
 // longestCall is how long a reset whose step is not known may rightly hold the reset lock.

@@ -156,7 +156,7 @@ func (w *world) runHooks(t core.Task, chips []uint32) (core.Answer, time.Duratio
 	w.say("CustomReset: %s", describeResult(resp.GetResult()))
 	w.auditSlot("CustomReset", left)
 	again := w.ledger.current.customized
-	w.ledger.current.customized = true
+	w.ledger.current.customized, w.ledger.current.custom = true, t.Hooks
 	switch plugin := w.behave["plugin"]; {
 	case plugin == "vetoes":
 		resp.Result = &pb.ResetResult{Outcome: pb.Outcome_OUTCOME_FAILED, Error: "the self-test failed"}

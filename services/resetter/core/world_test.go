@@ -94,6 +94,12 @@ func (w *world) start() {
 		limits := &pb.HookrunnerState{PreResetLimitSeconds: 120}
 		w.machine.Peer(&pb.Snapshot{Body: &pb.Snapshot_Hookrunner{Hookrunner: limits}})
 	}
+	if e := w.ledger.current; w.damaged && e != nil && e.custom != nil {
+		hooked := &pb.HookedReset{Info: e.custom.GetInfo(), Stages: []*pb.HookedReset_Stage{
+			{Hook: e.custom.GetHook(), Result: e.custom.GetResult(), Deadline: e.custom.GetDeadline()},
+		}}
+		w.machine.Peer(&pb.Snapshot{Body: &pb.Snapshot_Hookrunner{Hookrunner: &pb.HookrunnerState{Resets: []*pb.HookedReset{hooked}}}})
+	}
 	w.decide()
 }
 
