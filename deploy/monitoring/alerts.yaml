@@ -109,7 +109,7 @@ groups:
           summary: "{{ $labels.chip }} on {{ $labels.node }} is isolated"
           runbook: docs/runbook.md#npuguardchipisolated
       - alert: NpuguardChipNeedsRepair
-        expr: max by (node, chip) (npuguard_chip_needs_repair == 1 unless npuguard_chip_isolated == 1)
+        expr: max by (node, chip) (npuguard_chip_needs_repair) == 1
         for: 10m
         labels: {severity: warning}
         annotations:

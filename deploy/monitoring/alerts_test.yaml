@@ -214,12 +214,12 @@ tests:
               runbook: docs/runbook.md#npuguardchipisolated
       - {eval_time: 8m, alertname: NpuguardChipIsolated}
 
-  - name: an isolated chip is told of once
+  - name: an isolated chip needs a person only if it will not come back by itself
     interval: 1m
     input_series:
       - {series: 'npuguard_chip_needs_repair{node="a", chip="Ascend910-1"}', values: '1x15'}
-      - {series: 'npuguard_chip_isolated{node="a", chip="Ascend910-1"}', values: '0x15'}
-      - {series: 'npuguard_chip_needs_repair{node="a", chip="Ascend910-5"}', values: '1x15'}
+      - {series: 'npuguard_chip_isolated{node="a", chip="Ascend910-1"}', values: '1x15'}
+      - {series: 'npuguard_chip_needs_repair{node="a", chip="Ascend910-5"}', values: '0x15'}
       - {series: 'npuguard_chip_isolated{node="a", chip="Ascend910-5"}', values: '1x15'}
     alert_rule_test:
       - {eval_time: 9m, alertname: NpuguardChipNeedsRepair}

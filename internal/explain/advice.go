@@ -7,7 +7,6 @@ import (
 
 	"github.com/npuguard/npuguard/internal/nodestatus"
 	"github.com/npuguard/npuguard/internal/term"
-	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
 // Step is one thing to do. Its JSON form is public, and its words may change.
@@ -81,8 +80,8 @@ func resetAdvice(n *nodestatus.Node, c *nodestatus.Chip) []Step {
 
 func releaseAdvice(n *nodestatus.Node, c *nodestatus.Chip) (steps []Step) {
 	for _, f := range c.Faults {
-		// Any other harmful fault is the resetter's business, unless a reason rules a reset out.
-		if f.Unhealthy && (f.Network || !rank(f.Level).Restartable() || rank(c.Level) >= pb.Level_LEVEL_SEPARATE_NPU) {
+		// Any other harmful fault is the resetter's business, unless its level rules a reset out.
+		if f.Unhealthy && (f.Network || !rank(f.Level).Restartable() || c.Blocked != nil && c.Blocked.Cause == "level") {
 			text := fmt.Sprintf("Have the chip checked: %s keeps it out of service for as long as it is active.", f.Code)
 			if f.Network {
 				text = fmt.Sprintf("Check the chip's cable, optics and switch port: %s is a network fault.", f.Code)

@@ -197,8 +197,8 @@ func resets(p *term.Printer, n *nodestatus.Node) {
 		p.Line(underWay(n))
 	}
 	for _, c := range n.Chips {
-		// A mark says the same, and the pause has been told.
-		if b := c.Blocked; b != nil && (c.Repair == nil || c.Repair.Cause != b.Cause) && b.Cause != "paused" {
+		// A mark says the same, the pause has been told, and the table shows who waits for a release.
+		if b := c.Blocked; b != nil && (c.Repair == nil || c.Repair.Cause != b.Cause) && b.Cause != "paused" && (b.Cause != "level" || c.Release == nil) {
 			p.Linef("%s is not being reset: %s", c.Name, blocked(b, n.Time))
 		}
 	}

@@ -172,10 +172,10 @@ func reset(p *term.Printer, n *nodestatus.Node, c *nodestatus.Chip) {
 	default:
 		p.Linef("not needed")
 	}
-	if t := c.Tokens; t != nil && r.Mode != nodestatus.ResetsOff && (rank(c.Level).Restartable() || t.Left < t.Limit) {
+	if t := c.Tokens; t != nil && r.Mode != nodestatus.ResetsOff && (resettable(c) || t.Left < t.Limit) {
 		p.Linef("the chip has %s", tokens(t, n))
 	}
-	if len(c.Group) > 1 && rank(c.Level).Restartable() && c.State != nodestatus.Resetting {
+	if len(c.Group) > 1 && resettable(c) && c.State != nodestatus.Resetting {
 		p.Linef("a reset takes down %s", narrate.Chips(c.Group))
 	}
 	if r.Last != nil && slices.Contains(r.Last.Group, c.ID) {
@@ -186,6 +186,11 @@ func reset(p *term.Printer, n *nodestatus.Node, c *nodestatus.Chip) {
 	} else if c.Repair != nil {
 		p.Line(term.Bad.Text("marked"), term.Plain.Text(" as needing a person"))
 	}
+}
+
+// resettable reports whether the chip's level calls for a reset, or the resetter has one in mind though the chip is isolated.
+func resettable(c *nodestatus.Chip) bool {
+	return rank(c.Level).Restartable() || c.Blocked != nil && c.Blocked.Cause != "level"
 }
 
 func released(r nodestatus.Release) string {

@@ -84,7 +84,7 @@ func chipFamilies(e *events) []family {
 		chipFlag("chip_in_use", "Whether a pod holds the chip.", func(c chip) bool {
 			return slices.ContainsFunc(c.Holders, func(h nodestatus.Holder) bool { return h.PID == 0 })
 		}),
-		chipFlag("chip_needs_repair", "Whether the chip is marked for repair.", func(c chip) bool { return c.Repair != nil }),
+		chipFlag("chip_needs_repair", "Whether the chip needs a person: it will not come back by itself.", func(c chip) bool { return c.Repair != nil }),
 		perChip("chip_active_faults", "Fault codes that are active on the chip.", func(c chip, out emit) { out(float64(len(c.Faults))) }),
 		perChip("chip_release_timestamp_seconds", "When the chip's last escalation ends if it stays quiet. Absent if no release is due.", func(c chip, out emit) {
 			if c.Release != nil && !c.Release.Due.IsZero() {
