@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -25,6 +26,7 @@ type standIn struct {
 
 func (c *cluster) startStandIn(isolated []string) (stop func()) {
 	const endpoint = "Ascend910.sock"
+	c.must(os.RemoveAll(deviceplugin.DevicePluginPath + endpoint)) // as the incumbent does with a socket that it finds
 	listener, err := net.Listen("unix", deviceplugin.DevicePluginPath+endpoint)
 	c.must(err)
 	server := grpc.NewServer()
