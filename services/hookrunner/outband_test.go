@@ -92,6 +92,7 @@ func TestOutbandResetWorksAsARemotePluginToo(t *testing.T) {
 	r.list("ownOutband")
 	r.start()
 	wantRepair(r, node, info)
+	node.Await("the plugin's idle worker to end by itself", func(s simulator.State) bool { return s.Clients == 0 })
 }
 
 func TestAScriptCanHoldTheResetLock(t *testing.T) {
