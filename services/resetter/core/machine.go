@@ -46,6 +46,7 @@ type Machine struct {
 
 	// Not saved, since nobody watches the chips while the resetter is down.
 	waits     map[uint32]*wait
+	illSince  map[uint32]time.Duration // when each chip was last marked because resets are off
 	restarted bool
 	disturbed *pb.ResetBlocked // a use of the attempt's group that has been heard of
 	pollAt    time.Duration    // when the driver is next asked about waits or the attempt
@@ -91,7 +92,7 @@ func New(cfg Config, epoch string, saved *pb.ResetterState) *Machine {
 	}
 	m := &Machine{
 		cfg: cfg, epoch: epoch, state: state, mem: mem, decided: saved, timeline: stamp.TimelineFrom(mem.GetTimeline()),
-		waits: map[uint32]*wait{}, restarted: true,
+		waits: map[uint32]*wait{}, illSince: map[uint32]time.Duration{}, restarted: true,
 	}
 	if saved.GetMode() == pb.ResetMode_RESET_MODE_DRY_RUN && !cfg.DryRun {
 		// They may be for lack of tokens that were never really spent.

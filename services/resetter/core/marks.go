@@ -41,6 +41,12 @@ func causeOf(mark *pb.RepairMark) *pb.ResetBlocked {
 func (m *Machine) markFaulty(h *pb.ChipHealth) {
 	chip := h.GetChip().GetId()
 	switch b, old := m.hopeless(h), m.mark(chip); {
+	case b.GetCause() == pb.BlockCause_BLOCK_CAUSE_DISABLED:
+		// Many faults are gone in a moment, and those need nobody.
+		if _, timed := m.illSince[chip]; !timed || old.GetKind() != b.GetCause() {
+			m.illSince[chip] = m.now.Elapsed
+		}
+		m.setMark(chip, b, find(m.state.Repairs, chip) != nil || m.reached(m.illSince[chip]+leastRecovery))
 	case b != nil:
 		m.setMark(chip, b, !isolatedByPerson(h))
 	case old.GetKind() == pb.BlockCause_BLOCK_CAUSE_BUDGET && ailing(h):
