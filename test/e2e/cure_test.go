@@ -89,9 +89,7 @@ func TestAChipThatAPersonIsolatedNeedsNoRepair(t *testing.T) {
 		t.Errorf("the conditions are %v", node.Status.Conditions)
 	}
 	bustest.Must(t, n.Chips.Raise(2, stuck)) // and resets are off
-	if node := awaitResetInfo(t, n, `"PhyID":2`); !needsRepair(node) {
-		t.Errorf("the conditions are %v", node.Status.Conditions)
-	}
+	n.AwaitRepairMark(corev1.ConditionTrue)
 }
 
 func TestLaterResetsAreBookedToTheChipThatBeganThem(t *testing.T) {
@@ -133,11 +131,17 @@ func TestACardWithOneChipGoneIsResetOnceTheOtherIsIdle(t *testing.T) {
 
 func TestTheDriverIsCalledOnceTheConfigMapShowsTheReset(t *testing.T) {
 	t.Parallel()
-	n := newResetting(t, rig.Options{})
+	n := newResetting(t, rig.Options{Args: []string{"--reset-idle-wait=10s"}})
 	n.Start()
 	n.Chips.Hold(simulator.InCall)
-	// Writes are a second apart, and the fault's own is the last: the reset starts as the next becomes due.
-	n.raise()
+	// Writes are a second apart, so one that is made just before the reset starts holds back the reset's own.
+	restore := n.holdAt("idle wait")
+	bustest.Must(t, n.Clock.Advance(2*time.Second))
+	n.AwaitConfigMap("the fault", func(v rig.View) bool { return v.Lists["Unhealthy"] == "Ascend910-1" })
+	bustest.Must(t, n.Clock.Advance(7900*time.Millisecond))
+	bustest.Must(t, n.Chips.Raise(5, stuck))
+	n.AwaitConfigMap("another", func(v rig.View) bool { return strings.Contains(v.Lists["Unhealthy"], "Ascend910-5") })
+	restore()
 	n.Chips.Await("the reset call", func(s simulator.State) bool { return len(s.Resets) > 0 })
 	thaw := n.freeze(role.Cmwriter)
 	v := n.AwaitConfigMap("anything", func(rig.View) bool { return true })
@@ -151,6 +155,7 @@ func TestTheDriverIsCalledOnceTheConfigMapShowsTheReset(t *testing.T) {
 	n.record(1)
 
 	// A cmwriter that does not answer holds no reset up.
+	bustest.Must(t, n.Clock.SetRate(5))
 	n.raise()
 	if got := n.record(2); !slices.Equal(got, []string{whole, whole}) || !strings.Contains(n.Log(), "going ahead before the ConfigMap shows the reset") {
 		t.Errorf("the record is %q", got)
