@@ -228,6 +228,7 @@ func testSwitch(t *testing.T, n *written) {
 		FieldSelector: "metadata.name=" + from.Name, ResourceVersion: from.ResourceVersion,
 	})
 	bustest.Must(t, err)
+	defer versions.Stop()
 
 	// The bus still says that the writer is the cluster's, as in the middle of a roll-out.
 	own := n.Command("cmwriter", "--http-listen=", "--kubeconfig", n.Kube.Kubeconfig)
