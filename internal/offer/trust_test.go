@@ -139,9 +139,14 @@ func TestNoHistoryKeepsAnUnconfirmedChipOnOffer(t *testing.T) {
 		var confirmed [2]stamp.Stamp
 		blind, failing := "", false
 		t.Repeat(map[string]func(*rapid.T){
-			"wait":  func(t *rapid.T) { r.now = r.now.Add(time.Duration(rapid.IntRange(1, 90).Draw(t, "seconds")) * time.Second) },
-			"fail":  func(*rapid.T) { r.fail(); failing = true },
-			"sight": func(t *rapid.T) { blind = rapid.SampledFrom([]string{"", "it hangs"}).Draw(t, "blind"); r.verdict(blind) },
+			"wait": func(t *rapid.T) {
+				r.now = r.now.Add(time.Duration(rapid.IntRange(1, 90).Draw(t, "seconds")) * time.Second)
+			},
+			"fail": func(*rapid.T) { r.fail(); failing = true },
+			"sight": func(t *rapid.T) {
+				blind = rapid.SampledFrom([]string{"", "it hangs"}).Draw(t, "blind")
+				r.verdict(blind)
+			},
 			"confirm": func(t *rapid.T) {
 				r.confirm(r.revision)
 				if failing, confirmed[0] = false, r.now; blind == "" {
