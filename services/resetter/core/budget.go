@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/narrate"
-	"github.com/npuguard/npuguard/internal/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -99,16 +98,6 @@ func (m *Machine) insertSpend(s *pb.ResetterMemory_Spend) {
 		return cmp.Compare(e.GetElapsedNanos(), nanos)
 	})
 	m.mem.Spends = slices.Insert(m.mem.Spends, at, s)
-}
-
-// place puts a stamp on the timeline. The spends move on by the time that only the wall clock tells of,
-// so a clock that is set forward across a reboot returns no token.
-func (m *Machine) place(now stamp.Stamp) stamp.Moment {
-	unvouched := m.timeline.Unvouched(now)
-	for _, s := range m.mem.Spends {
-		s.ElapsedNanos += int64(unvouched)
-	}
-	return m.timeline.Place(now)
 }
 
 // dateSpend moves the running reset's spend to now. Tokens are spent before the hooks,

@@ -29,7 +29,7 @@ const (
 	lagLimit = 5 * time.Second
 	// leastRecovery is how long a chip must be without a fault to have recovered.
 	leastRecovery = 5 * time.Second
-	// stampEvery is how often the time is saved while tokens are out. A reboot keeps them away for at most this much longer.
+	// stampEvery is how often the time is saved while tokens are out or a timed pause runs. A reboot loses at most this much of it.
 	stampEvery = 10 * time.Minute
 	// holdPoll is how often a fence that could not be lifted is tried again.
 	holdPoll = 5 * time.Second

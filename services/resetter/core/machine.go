@@ -6,6 +6,7 @@
 package core
 
 import (
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -135,11 +136,12 @@ func (m *Machine) Decide(now stamp.Stamp) Output {
 
 	m.describe()
 	m.out.Quiet = m.asked == nil && m.mem.Attempt == nil && len(m.waits) == 0 && len(m.unbooted()) == 0
-	// After a reboot, only the time up to the last save counts towards the tokens' return.
-	if m.out.Changed || m.differs() || len(m.mem.Spends) > 0 && m.now.Elapsed >= m.savedAt+stampEvery {
+	// After a reboot, only the time up to the last save counts towards a token's return or a pause's end.
+	timed := len(m.safeguards()) > 0
+	if m.out.Changed || m.differs() || timed && m.now.Elapsed >= m.savedAt+stampEvery {
 		m.out.Changed, m.decided, m.savedAt = true, proto.CloneOf(m.state), m.now.Elapsed
 	}
-	if len(m.mem.Spends) > 0 {
+	if timed {
 		m.reached(m.savedAt + stampEvery)
 	}
 	return m.out
@@ -159,6 +161,25 @@ func (m *Machine) setTime(now stamp.Stamp) {
 	if now.Stepped(m.anchoredAt) {
 		m.anchor, m.anchoredAt, m.out.Changed = m.now, now, true
 	}
+}
+
+// place puts a stamp on the timeline. The spends and the pauses' ends move on by the time that only the
+// wall clock tells of, so a clock that is set forward across a reboot returns no token and ends no pause.
+func (m *Machine) place(now stamp.Stamp) stamp.Moment {
+	unvouched := m.timeline.Unvouched(now)
+	for _, at := range m.safeguards() {
+		*at += int64(unvouched)
+	}
+	return m.timeline.Place(now)
+}
+
+// safeguards returns the places on the timeline that hold resets back until they are far enough behind.
+func (m *Machine) safeguards() []*int64 {
+	places := []*int64{m.mem.PauseEndsNanos, m.mem.FleetPauseEndsNanos}
+	for _, s := range m.mem.Spends {
+		places = append(places, &s.ElapsedNanos)
+	}
+	return slices.DeleteFunc(places, func(at *int64) bool { return at == nil })
 }
 
 func (m *Machine) wall(at time.Duration) time.Time { return m.anchor.Wall.Add(at - m.anchor.Elapsed) }

@@ -46,15 +46,19 @@ func (m *Machine) pauseOf(now stamp.Stamp, f *pb.Fact) (pause *pb.ResetPause, en
 		return nil, nil
 	}
 	// The pause runs from when it was ordered. That stamp may be another machine's, so it stays off the timeline.
-	var age time.Duration
+	var age, vouched time.Duration
 	if f.GetStamp() != nil {
-		age = max(now.Sub(stamp.From(f.GetStamp())), 0)
+		given := stamp.From(f.GetStamp())
+		age = max(now.Sub(given), 0)
+		// An order of an earlier boot is read before the first decision. Any later one from another boot is another machine's, and new.
+		if given.Boot == now.Boot || m.restarted {
+			vouched = min(age, now.Uptime)
+		}
 	}
-	since := m.timeline.Peek(now).Add(-age)
 	if seconds := c.GetPause().GetSeconds(); seconds > 0 {
-		ends = new(int64(m.place(now).Elapsed - age + time.Duration(seconds)*time.Second))
+		ends = new(int64(m.place(now).Elapsed - vouched + time.Duration(seconds)*time.Second))
 	}
-	return &pb.ResetPause{Who: clip.Text(c.GetWho(), maxText), Why: clip.Text(c.GetWhy(), maxText), SinceMs: since.Wall.UnixMilli(), Fleet: c.GetFleetOrder() != 0}, ends
+	return &pb.ResetPause{Who: clip.Text(c.GetWho(), maxText), Why: clip.Text(c.GetWhy(), maxText), SinceMs: now.Wall.Add(-age).UnixMilli(), Fleet: c.GetFleetOrder() != 0}, ends
 }
 
 // settlePause drops the pauses that have run out, and shows the one that ends last.

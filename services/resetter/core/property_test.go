@@ -151,10 +151,7 @@ func disturb(t *rapid.T, w *world) {
 	case "reboot":
 		w.reboot(pick(t, "down", time.Second, time.Minute))
 	case "wall":
-		// A pause ends by the wall clock across a reboot, so the audit cannot follow it through a step that goes unseen.
-		if w.machine != nil && w.trap == nil || w.ledger.pausedTill == 0 && w.ledger.fleetTill == 0 {
-			w.now.Wall = w.now.Wall.Add(pick(t, "step", 7*time.Hour, -7*time.Hour))
-		}
+		w.now.Wall = w.now.Wall.Add(pick(t, "step", 7*time.Hour, -7*time.Hour))
 	case "unstick":
 		if w.lockFree == never {
 			w.lockFree = 0

@@ -32,6 +32,7 @@ import (
 //	stick, unstick                a reset call in another process begins; the stuck one ends
 //	news-at TASK                  as that task begins, the upgrader stops and chip 0 has an event
 //	pause [D], resume, isolate CHIP
+//	pause-from-afar D             the order is stamped by another machine, whose clock is a day behind
 //	fleet-pause [D], fleet-resume
 //	freeze D                      the node stands still while time passes
 //	repeat                        the first pause is delivered again
@@ -137,6 +138,9 @@ func (p *player) play(s scenario.Step) []string {
 		p.lockFree = 0
 	case "pause":
 		p.command(pause(must(time.ParseDuration("0s" + arg(0)))))
+	case "pause-from-afar":
+		p.command(pause(must(time.ParseDuration(arg(0)))))
+		p.journal[len(p.journal)-1].Stamp = &pb.Stamp{BootId: "a laptop's", WallNanos: p.now.Wall.Add(-24 * time.Hour).UnixNano()}
 	case "resume":
 		p.command(resume())
 	case "fleet-pause":
