@@ -9,12 +9,16 @@ import (
 
 // noteUnread keeps what an adoption could not understand, and drops what a person has dealt with.
 //
-// Another plugin may have been told to name its chips like those of another product. So
-// each name in its list counts as not understood until the inventory has a chip for it.
+// Another plugin may have been told to name its chips like those of another product. So each name that
+// it lists, or keeps out for a lesser reason, counts as not understood until the inventory has a chip for it.
 func (u *Upgrader) noteUnread(a *pb.Adoption) {
 	found := slices.Clone(a.GetUnread())
+	keepsOut := func(r *pb.Reason) bool {
+		return r.GetLevel() != isolated && npu.Code(r.GetCode()).Harms(r.GetLevel(), false)
+	}
 	for _, c := range a.GetChips() {
-		if listed, _ := u.withoutSetAside(c); listed && c.GetIsolationId() == "" && c.GetName() != "" {
+		_, reasons := u.withoutSetAside(c)
+		if (c.GetListed() || slices.ContainsFunc(reasons, keepsOut)) && c.GetIsolationId() == "" && c.GetName() != "" {
 			found = append(found, c.GetName())
 		}
 	}
