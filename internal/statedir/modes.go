@@ -32,6 +32,10 @@ type Mending struct {
 // Mend takes from other users what they should not have, and removes each credential that they could
 // reach. It touches only what npuguard keeps here, as the directory may be shared. Call it holding the bus's lock.
 func (d Dir) Mend() (Mending, error) {
+	return d.mend(func(top fs.FileInfo) []int { return []int{0, os.Geteuid(), owner(top)} })
+}
+
+func (d Dir) mend(trusted func(top fs.FileInfo) (users []int)) (Mending, error) {
 	if d.firstOpen() == "" {
 		return Mending{}, nil
 	}
@@ -44,7 +48,7 @@ func (d Dir) Mend() (Mending, error) {
 		return Mending{}, err
 	}
 	defer root.Close()
-	m := mender{root: root, trusted: []int{0, os.Geteuid(), owner(top)}}
+	m := mender{root: root, trusted: trusted(top)}
 	if replaceable(top) {
 		m.chmod(".", top.Mode()&^0o022)
 	}

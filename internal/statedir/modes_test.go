@@ -39,26 +39,24 @@ func TestMendLeavesAloneWhatIsNotOurs(t *testing.T) {
 	}
 }
 
-func TestWhatAnotherUserLeftInAnOpenFolderIsNotTrusted(t *testing.T) {
-	if os.Geteuid() != 0 {
-		t.Skip("only root can make another user's files")
-	}
-	dir := statedir.Dir(t.TempDir())
-	planted, link := write(t, dir.Credential(role.Operator), 0o600), filepath.Join(dir.Service(role.Upgrader), "revision")
-	granted := write(t, dir.Credential(role.Observer), 0o600)
-	bustest.Must(t, errors.Join(
-		os.Mkdir(filepath.Dir(link), 0o750), os.Symlink(write(t, filepath.Join(t.TempDir(), "file"), 0o600), link),
-		os.Chmod(filepath.Dir(planted), 0o777), os.Chmod(filepath.Dir(link), 0o777),
-		os.Lchown(planted, 4242, 4242), os.Lchown(link, 4242, 4242), os.Lchown(granted, 4242, 4242),
-	))
-	if err := statedir.CheckCredential(planted); !errors.Is(err, statedir.ErrExposed) {
-		t.Errorf("a client would use it: %v", err)
-	}
-	_, err := dir.Mend()
-	bustest.Must(t, err)
-	for path, want := range map[string]bool{planted: false, link: false, granted: true} {
-		if _, err := os.Lstat(path); (err == nil) != want {
-			t.Errorf("%s: kept %v, want %v", path, err == nil, want)
+func TestOnlyWhatAnotherUserLeftInAnOpenFolderIsRemoved(t *testing.T) {
+	for ours, mend := range map[bool]func(statedir.Dir) (statedir.Mending, error){true: statedir.Dir.Mend, false: statedir.Dir.MendAsAnotherUser} {
+		dir := statedir.Dir(t.TempDir())
+		inOpen, link := write(t, dir.Credential(role.Operator), 0o600), filepath.Join(dir.Service(role.Upgrader), "revision")
+		granted := write(t, dir.Credential(role.Observer), 0o600)
+		bustest.Must(t, errors.Join(
+			os.Mkdir(filepath.Dir(link), 0o750), os.Symlink(write(t, filepath.Join(t.TempDir(), "file"), 0o600), link),
+			os.Chmod(filepath.Dir(inOpen), 0o777), os.Chmod(filepath.Dir(link), 0o777),
+		))
+		if err := statedir.CheckCredential(inOpen); !errors.Is(err, statedir.ErrExposed) {
+			t.Errorf("a client would use it: %v", err)
+		}
+		_, err := mend(dir)
+		bustest.Must(t, err)
+		for path, want := range map[string]bool{inOpen: ours, link: ours, granted: true} {
+			if _, err := os.Lstat(path); (err == nil) != want {
+				t.Errorf("%s, ours %v: kept %v, want %v", path, ours, err == nil, want)
+			}
 		}
 	}
 }
