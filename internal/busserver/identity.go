@@ -80,10 +80,9 @@ func (id identity) public() string { return string(certificatePEM(id.Leaf.Raw)) 
 //
 // Call it between [server.NewServer] and Start. A server that is made with a TLS configuration
 // announces it in its plain greeting. The Node.js client then switches to TLS unasked, and one that
-// was never given the certificate fails.
+// was never given the certificate fails. No option leaves that announcement out. The server keeps
+// the options' pointer, reads this field for each connection, and has no goroutine before Start.
 func (id identity) offer(ctx context.Context, opts *server.Options, written <-chan struct{}) {
-	opts.AllowNonTLS, opts.TLSHandshakeFirst, opts.TLSHandshakeFirstFallback = true, true, plainAfter
-	opts.TLSTimeout = handshakeLimit.Seconds()
 	opts.TLSConfig = bus.TLSConfig()
 	opts.TLSConfig.GetCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 		select {

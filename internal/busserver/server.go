@@ -221,6 +221,9 @@ func options(cfg Config, port int, creds credentials) *server.Options {
 		SyncAlways:         true,
 		JetStreamMaxStore:  maxStore,
 		JetStreamMaxMemory: 1, // no stream lives in memory; 0 would mean most of the machine's
+
+		// These take effect with [identity.offer].
+		AllowNonTLS: true, TLSHandshakeFirst: true, TLSHandshakeFirstFallback: plainAfter, TLSTimeout: handshakeLimit.Seconds(),
 	}
 	for r, c := range creds {
 		opts.Users = append(opts.Users, &server.User{Username: c.User, Password: c.Password, Permissions: permissions(r, cfg.Node)})
