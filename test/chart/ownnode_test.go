@@ -19,6 +19,7 @@ import (
 	"github.com/npuguard/npuguard/internal/bustest"
 	"github.com/npuguard/npuguard/internal/deviceinfo"
 	"github.com/npuguard/npuguard/internal/kubetest"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/test/rig"
 )
 
@@ -91,13 +92,17 @@ func (w writer) updateConfigMap(name string) error {
 	return err
 }
 
-func (w writer) patchNode(name string) error {
-	_, err := w.api.CoreV1().Nodes().Patch(w.Context(), name, types.StrategicMergePatchType, []byte(annotation), metav1.PatchOptions{DryRun: dryRun()}, "status")
+func label(key, jsonValue string) string {
+	return fmt.Sprintf(`{"metadata": {"labels": {%q: %s}}}`, key, jsonValue)
+}
+
+func (w writer) patchNode(name, patch string) error {
+	_, err := w.api.CoreV1().Nodes().Patch(w.Context(), name, types.StrategicMergePatchType, []byte(patch), metav1.PatchOptions{DryRun: dryRun()}, "status")
 	return err
 }
 
-func (w writer) patchPod(pod *corev1.Pod) error {
-	_, err := w.api.CoreV1().Pods(namespace).Patch(w.Context(), pod.Name, types.StrategicMergePatchType, []byte(annotation), metav1.PatchOptions{DryRun: dryRun()})
+func (w writer) patchPod(pod *corev1.Pod, patch string) error {
+	_, err := w.api.CoreV1().Pods(namespace).Patch(w.Context(), pod.Name, types.StrategicMergePatchType, []byte(patch), metav1.PatchOptions{DryRun: dryRun()})
 	return err
 }
 
@@ -152,14 +157,15 @@ func TestEachNodeWritesOnlyItsOwnObjects(t *testing.T) {
 		bustest.Must(t, err)
 	}
 	c.expect([]error{
-		cmwriter.updateConfigMap(ownMap), cmwriter.patchNode(own), allocator.patchPod(writerPod),
+		cmwriter.updateConfigMap(ownMap), cmwriter.patchNode(own, annotation), allocator.patchPod(writerPod, annotation),
 		cmwriter.sendEvent(own, "Node", own), cmwriter.sendEvent(own, "pod", writerPod.Name),
 	}, []error{
-		cmwriter.updateConfigMap(otherMap), cmwriter.updateConfigMap("coredns"), cmwriter.patchNode(other),
-		allocator.patchPod(otherPod), allocator.patchPod(pending),
+		cmwriter.updateConfigMap(otherMap), cmwriter.updateConfigMap("coredns"), cmwriter.patchNode(other, annotation),
+		allocator.patchPod(otherPod, annotation), allocator.patchPod(pending, annotation),
 		cmwriter.sendEvent(own, "Node", other), cmwriter.sendEvent(other, "pod", otherPod.Name), cmwriter.sendEvent("", "Node", own),
-		unbound.updateConfigMap(ownMap), unbound.patchNode(own), unbound.sendEvent("", "pod", writerPod.Name),
+		unbound.updateConfigMap(ownMap), unbound.patchNode(own, annotation), unbound.sendEvent("", "pod", writerPod.Name),
 	})
+	c.checkLabelsThatOthersTrust(cmwriter, allocator, writerPod)
 	c.checkEveryWriteIsJudged()
 	c.checkARealWriterGetsThrough()
 
@@ -168,8 +174,34 @@ func TestEachNodeWritesOnlyItsOwnObjects(t *testing.T) {
 	}
 	forAll := c.as(c.token(c.deployed("cluster-cmwriter")))
 	bustest.Eventually(t, "the fleet's policy to take hold", func() bool { return forAll.updateConfigMap(otherMap) == nil })
-	c.expect([]error{forAll.patchNode(other), forAll.sendEvent(other, "Node", other), allocator.patchPod(writerPod)},
-		[]error{forAll.updateConfigMap("coredns"), allocator.patchPod(c.deployed("issuer"))})
+	c.expect([]error{forAll.patchNode(other, annotation), forAll.sendEvent(other, "Node", other), allocator.patchPod(writerPod, annotation)},
+		[]error{forAll.updateConfigMap("coredns"), allocator.patchPod(c.deployed("issuer"), annotation)})
+}
+
+// checkLabelsThatOthersTrust tries, on a node's own objects, what NodeRestriction denies to its kubelet.
+func (c cluster) checkLabelsThatOthersTrust(cmwriter, allocator writer, pod *corev1.Pod) {
+	const given, owner = "node-restriction.kubernetes.io/tenant", `{"metadata": {"ownerReferences": [{"apiVersion": "v1", "kind": "Node", "name": "gone", "uid": "1"}]}}`
+	node := pod.Spec.NodeName
+	set := func(key, jsonValue string) error { return cmwriter.patchNode(node, label(key, jsonValue)) }
+	c.expect(nil, []error{set(given, `"a"`)})
+	_, err := c.Client.CoreV1().Nodes().Patch(c.Context(), node, types.StrategicMergePatchType, []byte(label(given, `"a"`)), metav1.PatchOptions{})
+	bustest.Must(c, err)
+
+	allowed := []error{set(given, `"a"`), set("example.com/kubernetes.io", `"a"`), set("not-k8s.io/any", `"a"`)}
+	for _, product := range pb.Product_value {
+		inventory := &pb.Inventory{
+			Product: pb.Product(product), ChipModel: "a", DriverVersion: "1", DriverType: "a", NamePrefix: "a",
+			AiCores: 1, HasNetwork: true, MemoryMib: 1 << 10, BoardId: 0x28, RackId: new(int32(1)),
+		}
+		for key := range deviceinfo.NodeLabels(inventory, nil) {
+			allowed = append(allowed, set(key, `"a"`))
+		}
+	}
+	c.expect(allowed, []error{
+		set(given, `"b"`), set(given, "null"), set("a.node-restriction.kubernetes.io/any", `""`),
+		set("node-role.kubernetes.io/control-plane", `""`), set("k8s.io/any", `"a"`), cmwriter.patchNode(node, owner),
+		allocator.patchPod(pod, label("k8s-app", `"kube-dns"`)),
+	})
 }
 
 // checkEveryWriteIsJudged keeps a right that is added later from escaping the policy.

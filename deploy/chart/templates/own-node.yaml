@@ -1,6 +1,6 @@
 {{- /*
 RBAC cannot say "this node only". Without this policy, one node's token could release another's chips, or change the
-image of another's pod. It asks whose an object is, and never what it holds. Each resource that rbac.yaml lets be written is here.
+image of another's pod. Each resource that rbac.yaml lets be written is here.
 */}}
 {{- if include "npuguard.ownNodeOnly" . }}
 {{- $name := include "npuguard.name" . }}
@@ -25,6 +25,15 @@ spec:
       expression: {{ if (include "npuguard.fleet" . | fromJson).clusterWriter }}request.userInfo.username == "{{ $account }}cmwriter"{{ else }}"false"{{ end }}
     - name: resource
       expression: request.resource.resource
+    # These three need an update. A variable is evaluated only where it is used.
+    - name: labels
+      expression: dyn(object).metadata.?labels.orValue({})
+    - name: oldLabels
+      expression: dyn(oldObject).metadata.?labels.orValue({})
+    - name: changedLabels
+      expression: >-
+        variables.labels.filter(key, !(key in variables.oldLabels) || variables.oldLabels[key] != variables.labels[key]) +
+        variables.oldLabels.filter(key, !(key in variables.labels))
   validations:
     - expression: variables.anyNode || variables.node != ""
       reason: Forbidden
@@ -46,6 +55,22 @@ spec:
         (dyn(object).involvedObject.?kind.orValue("") != "Node" || dyn(object).involvedObject.?name.orValue("") == variables.node))
       reason: Forbidden
       message: npuguard may send only the Events of its own node
+    # NodeRestriction denies the next three to a kubelet, and clusters rely on that. A Node's reserved labels attract pods.
+    - expression: >-
+        variables.resource != "nodes" ||
+        variables.changedLabels.all(key, !key.matches(r"^([^/]*\.)?(kubernetes|k8s)\.io/") || key.startsWith("node.kubernetes.io/"))
+      reason: Forbidden
+      message: npuguard may change no label that Kubernetes reserves, even on its own node
+    # A Node whose owner does not exist is deleted, and its kubelet can then make it again without its taints.
+    - expression: >-
+        variables.resource != "nodes" ||
+        dyn(object).metadata.?ownerReferences.orValue([]) == dyn(oldObject).metadata.?ownerReferences.orValue([])
+      reason: Forbidden
+      message: npuguard may not change the owners of its own node
+    # A pod's labels attract a Service's traffic.
+    - expression: variables.resource != "pods" || size(variables.changedLabels) == 0
+      reason: Forbidden
+      message: npuguard may change no pod's labels, even on its own node
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
