@@ -69,8 +69,9 @@ test-cluster:
 	test/cluster/run.sh
 
 # Needs helm. It checks the chart's values and its fleet on a real API server, without a kubelet.
+# It takes the last release's chart from the repository's history.
 test-chart:
-	go test -count=1 -tags chart ./test/chart
+	go test -count=1 -tags chart ./test/chart -release $(RELEASE)
 
 lint-tools: $(BUF) $(GOLANGCI_LINT)
 
