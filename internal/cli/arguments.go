@@ -55,6 +55,9 @@ func chipArgument(cmd *cobra.Command, f nodeFlags, required bool, offer func(nod
 // findChip reads a chip's name, in any letter case, or its number.
 func findChip(n *nodestatus.Node, arg string) (*nodestatus.Chip, error) {
 	if len(n.Chips) == 0 {
+		if n.Disk != nil && n.Disk.Failure != "" {
+			return nil, fmt.Errorf(`no chip can be shown, as %s: see "npuguard status"`, n.Disk.Failure)
+		}
 		upgrader := n.Service(role.Upgrader)
 		return nil, fmt.Errorf(`no chip is known yet, as the upgrader is %s: see "npuguard status"`, upgrader.State)
 	}

@@ -29,7 +29,7 @@ func Notices(p *term.Printer, n *nodestatus.Node) {
 	}
 	switch d := n.Disk; {
 	case d != nil && d.Failure != "":
-		p.Line(term.Bad.Text("Nothing can be saved"), term.Plain.Text(": "+d.Failure+". Faults still reach kubelet and the ConfigMap. Free the disk, or mend it."))
+		p.Line(term.Bad.Text("Nothing can be saved"), term.Plain.Text(": "+d.Failure+". No new pod gets a chip. Free the disk, or mend it."))
 	case d != nil && d.Full:
 		p.Line(term.Warn.Textf("The disk of %s is full", d.Path), term.Plain.Textf(": npuguard lives on its reserve, of which %d MiB are left.", d.ReserveBytes>>20))
 	}

@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"github.com/fsnotify/fsnotify"
-	"github.com/google/renameio/v2"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 )
@@ -119,15 +118,9 @@ func (s *fileStore) write(_ context.Context, object *corev1.ConfigMap) error {
 	if err != nil {
 		return err
 	}
-	next, err := renameio.NewPendingFile(s.path, renameio.WithTempDir(filepath.Dir(s.path)), renameio.WithPermissions(0o644))
+	next, done, err := s.stage(text)
+	defer done()
 	if err != nil {
-		return err
-	}
-	defer func() { _ = next.Cleanup() }()
-	if _, err := next.Write(text); err != nil {
-		return err
-	}
-	if err := next.Sync(); err != nil {
 		return err
 	}
 	s.mu.Lock()
@@ -140,7 +133,7 @@ func (s *fileStore) write(_ context.Context, object *corev1.ConfigMap) error {
 	} else if version != object.ResourceVersion {
 		return errChanged
 	}
-	return s.replace(next.Name(), object.ResourceVersion, versionOf(text))
+	return s.replace(next, object.ResourceVersion, versionOf(text))
 }
 
 // unprintable matches what JSON leaves as it is and YAML refuses to read. A person's reason may hold any of it.

@@ -92,12 +92,12 @@ func TestASaveIntoTheReplacedFileIsKept(t *testing.T) {
 	await("person")
 }
 
-func TestWritesLeaveOneReplacedFile(t *testing.T) {
+func TestWritesLeaveOneReplacedFileAndRoomForTheNext(t *testing.T) {
 	f := newEditedFile(t)
 	for _, by := range []string{"second", "third", "fourth"} {
 		f.writeAgain(by)
 	}
-	if entries, _ := os.ReadDir(filepath.Dir(f.path)); len(entries) != 2 || f.object().Data["by"] != "fourth" {
+	if entries, _ := os.ReadDir(filepath.Dir(f.path)); len(entries) != 3 || f.object().Data["by"] != "fourth" {
 		t.Errorf("the folder holds %v, and the file %v", entries, f.object().Data)
 	}
 }

@@ -92,6 +92,24 @@ func TestChaosBadNewsGetsOutThoughNothingCanBeSaved(t *testing.T) {
 	}
 }
 
+func TestChaosBadNewsReachesTheFileOfAStandaloneNodeOnAFullDisk(t *testing.T) {
+	w := &world{t: t, Node: bench.NewNode(t, rig.Options{StateDir: smallDisk(t)})}
+	w.Start()
+	w.fillReserveToo()
+	bustest.Must(t, w.Chips.Burst(0, counted, 300))
+	w.awaitStatus("Nothing can be saved")
+	if out, _ := w.Command("why", "2").CombinedOutput(); !strings.Contains(string(out), "no space left on device") {
+		t.Errorf("why says %q", out)
+	}
+	for _, chip := range []npu.ChipID{2, 3, 4} {
+		w.fill() // whatever a write has given back
+		bustest.Must(t, w.Chips.Raise(chip, fatal))
+		w.AwaitConfigMap("the fault", func(v rig.View) bool { return strings.Contains(v.Lists["Unhealthy"], name(chip)) })
+	}
+	bustest.Must(t, w.Clock.Advance(blindLimit))
+	w.AwaitConfigMap("no free chip", func(v rig.View) bool { return v.Lists[""] == "" })
+}
+
 func TestChaosStartWaitsForRoomToSetDamageAside(t *testing.T) {
 	w := newWorld(t, bench.Binary, *seed)
 	w.KillAll()

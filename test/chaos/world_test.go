@@ -99,12 +99,18 @@ func (w *world) settle() []violation {
 	}
 }
 
-func newWorld(t *testing.T, binary string, seed uint64) *world {
+// smallDisk returns the path of a disk that is quick to fill.
+func smallDisk(t *testing.T) string {
 	disk := t.TempDir()
 	if err := syscall.Mount("tmpfs", disk, "tmpfs", 0, "size=128m"); err != nil {
 		t.Fatalf("cannot mount a disk to fill (%v): run this with \"make chaos\"", err)
 	}
 	t.Cleanup(func() { bustest.Must(t, syscall.Unmount(disk, syscall.MNT_DETACH)) })
+	return disk
+}
+
+func newWorld(t *testing.T, binary string, seed uint64) *world {
+	disk := smallDisk(t)
 	w := &world{
 		t: t, random: rand.New(rand.NewPCG(seed, 0)), kubelet: kubelettest.New(t),
 		undo: map[int][]func(){}, actions: map[string]int{}, pods: map[npu.ChipID]*tenancy{},
