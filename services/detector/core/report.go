@@ -210,11 +210,15 @@ func (t *Tracker) WaitingFor() (waits []string) {
 	if !t.started || t.state == nil {
 		return []string{"the driver's first answers"}
 	}
+	byCause := map[string][]string{}
 	for _, c := range t.chips {
 		// A chip that was taken out for good must not keep the service from ever being ready.
 		if c.listed && c.blind != "" {
-			waits = append(waits, c.id.Name(t.inventory.GetNamePrefix())+" to answer: "+c.blind)
+			byCause[c.blind] = append(byCause[c.blind], c.id.Name(t.inventory.GetNamePrefix()))
 		}
+	}
+	for _, cause := range slices.Sorted(maps.Keys(byCause)) {
+		waits = append(waits, strings.Join(byCause[cause], ", ")+" to answer: "+cause)
 	}
 	return waits
 }
