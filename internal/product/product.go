@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/npu"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -35,6 +36,14 @@ type Spec struct {
 
 // Resource is the name under which Kubernetes counts the chips.
 func (s Spec) Resource() string { return "huawei.com/" + s.Prefix }
+
+// DeviceNumber returns the N by which /dev/davinciN and the container runtime know a chip.
+func (s Spec) DeviceNumber(id npu.ChipID, logic int32) int {
+	if s.Product == pb.Product_PRODUCT_A5 {
+		return int(logic)
+	}
+	return int(id)
+}
 
 // All returns the known products in the order in which they are tried, which
 // matters: an A3 is known by its board alone, and "310" is part of "310B".

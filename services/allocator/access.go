@@ -10,6 +10,8 @@ import (
 
 	deviceplugin "k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
 
+	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/product"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -28,23 +30,20 @@ func checkDevDir(dir string) error {
 }
 
 // access returns what lets a container use the chips: device nodes, or with no devDir the runtime's variables.
-func access(devDir string, product pb.Product, chips []*pb.Chip) *deviceplugin.ContainerAllocateResponse {
+func access(devDir string, kind pb.Product, chips []*pb.Chip) *deviceplugin.ContainerAllocateResponse {
 	numbers := make([]string, len(chips))
 	for i, chip := range chips {
-		numbers[i] = strconv.Itoa(int(chip.GetId()))
-		if product == pb.Product_PRODUCT_A5 {
-			numbers[i] = strconv.Itoa(int(chip.GetLogicId()))
-		}
+		numbers[i] = strconv.Itoa(product.Of(kind).DeviceNumber(npu.ChipID(chip.GetId()), chip.GetLogicId()))
 	}
 	resp := &deviceplugin.ContainerAllocateResponse{}
 	if devDir == "" {
 		resp.Envs = map[string]string{"ASCEND_VISIBLE_DEVICES": strings.Join(numbers, ","), "ASCEND_RUNTIME_OPTIONS": ""}
-		if product == pb.Product_PRODUCT_310B {
+		if kind == pb.Product_PRODUCT_310B {
 			resp.Envs["ASCEND_ALLOW_LINK"] = "True"
 		}
 		return resp
 	}
-	nodes := sharedNodes(devDir, product)
+	nodes := sharedNodes(devDir, kind)
 	for _, n := range numbers {
 		nodes = append(nodes, "davinci"+n)
 	}
@@ -56,7 +55,7 @@ func access(devDir string, product pb.Product, chips []*pb.Chip) *deviceplugin.C
 }
 
 // sharedNodes lists the nodes that go with any chip, as far as this driver makes them.
-func sharedNodes(devDir string, product pb.Product) []string {
+func sharedNodes(devDir string, kind pb.Product) []string {
 	nodes, optional := []string{managerNode}, []string{"hisi_hdc", "devmm_svm", "dvpp_cmdlist"}
 	present := func(node string) bool {
 		_, err := os.Stat(filepath.Join(devDir, node))
@@ -64,9 +63,9 @@ func sharedNodes(devDir string, product pb.Product) []string {
 	}
 	onChip := []string{"svm0", "ts_aisle", "upgrade", "sys", "vdec", "vpc", "log_drv"}
 	switch {
-	case product == pb.Product_PRODUCT_310B:
+	case kind == pb.Product_PRODUCT_310B:
 		optional = slices.Concat(optional, onChip, []string{"pngd", "venc", "acodec", "ai", "ao", "vo", "hdmi"})
-	case product == pb.Product_PRODUCT_310P && present("xsmem_dev"): // an Atlas 200I SoC
+	case kind == pb.Product_PRODUCT_310P && present("xsmem_dev"): // an Atlas 200I SoC
 		optional = slices.Concat(optional, []string{"xsmem_dev", "event_sched", "memory_bandwidth", "spi_smbus", "user_config"}, onChip)
 	}
 	for _, node := range optional {

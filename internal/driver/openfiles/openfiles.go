@@ -17,7 +17,6 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/driver"
-	"github.com/npuguard/npuguard/internal/npu"
 )
 
 // WorkerName is the command name of npuguard's own driver workers, which are no users of a chip.
@@ -48,26 +47,29 @@ type scan struct {
 	ended   time.Time
 	openers map[file][]driver.PID
 	gap     error // why processes may be missing
-	served  map[npu.ChipID]bool
+	served  map[int]bool
 }
 
-// Openers lists the processes that have the chip open. With an error there may be more.
-func (f *Finder) Openers(ctx context.Context, chip npu.ChipID) ([]driver.PID, error) {
-	device, err := identify(filepath.Join(f.Dev, devicePrefix+strconv.Itoa(int(chip))))
+// Openers lists the processes that have /dev/davinci<number> open. With an error there may be more.
+func (f *Finder) Openers(ctx context.Context, number int) ([]driver.PID, error) {
+	device, err := identify(filepath.Join(f.Dev, devicePrefix+strconv.Itoa(number)))
 	if err != nil {
 		return nil, fmt.Errorf("its device file cannot be seen: %w", err)
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.last == nil || f.last.served[chip] || time.Since(f.last.ended) > scanLife {
-		f.last = f.scan(ctx)
+	s := f.last
+	if s == nil || s.served[number] || time.Since(s.ended) > scanLife {
+		s = f.scan(ctx)
 	}
-	f.last.served[chip] = true
-	return f.last.openers[device], f.last.gap
+	if s.served[number] = true; ctx.Err() == nil { // one that was cut short answers for no other chip
+		f.last = s
+	}
+	return s.openers[device], s.gap
 }
 
 func (f *Finder) scan(ctx context.Context) *scan {
-	s := &scan{openers: map[file][]driver.PID{}, served: map[npu.ChipID]bool{}}
+	s := &scan{openers: map[file][]driver.PID{}, served: map[int]bool{}}
 	processes, err := os.ReadDir(f.Proc)
 	if namespace, _ := os.Readlink(filepath.Join(f.Proc, "self/ns/pid")); err == nil && namespace != hostNamespace {
 		err = errors.New("this is not the host's PID namespace")

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"github.com/npuguard/npuguard/internal/driver"
 	"github.com/npuguard/npuguard/internal/driver/call"
 	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/product"
 )
 
 // Processes implements [driver.Driver].
@@ -29,6 +31,8 @@ func (d *Driver) Processes(ctx context.Context, id npu.ChipID) ([]driver.PID, er
 	switch {
 	case len(pids) > 0:
 		return pids, nil
+	case ctx.Err() != nil: // the search for open files may have been cut short
+		return nil, cmp.Or(err, context.Cause(ctx))
 	case hidden && unseen != nil:
 		return nil, fmt.Errorf("%w, and %w", err, unseen)
 	case hidden && chip.VNPUs == 0:
@@ -53,5 +57,6 @@ func (d *Driver) Openers(ctx context.Context, id npu.ChipID) ([]driver.PID, erro
 		result, err := d.query(ctx, call.Openers, id)
 		return convert[driver.PID](result.Values), err
 	}
-	return d.files.Openers(ctx, id)
+	chip, _ := d.known.Load().chip(id)
+	return d.files.Openers(ctx, product.Detect(chip.Model, chip.Board, false).DeviceNumber(id, chip.Logic))
 }

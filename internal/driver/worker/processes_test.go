@@ -1,10 +1,12 @@
 package worker_test
 
 import (
+	"context"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"syscall"
 	"testing"
 
 	"github.com/npuguard/npuguard/internal/driver"
@@ -33,8 +35,11 @@ func newHost(r rig) host {
 }
 
 // open starts a process that has the chip open and holds none of its memory.
-func (h host) open(chip npu.ChipID) (_ driver.PID, end func()) {
-	device := got(os.Open(filepath.Join(h.config.DevDir, "davinci"+strconv.Itoa(int(chip))))).must(h.rig)
+func (h host) open(chip npu.ChipID) (_ driver.PID, end func()) { return h.openAs(chip, int(chip)) }
+
+// openAs is open for a chip whose device file has the given number.
+func (h host) openAs(chip npu.ChipID, number int) (_ driver.PID, end func()) {
+	device := got(os.Open(filepath.Join(h.config.DevDir, "davinci"+strconv.Itoa(number)))).must(h.rig)
 	defer device.Close()
 	cmd := exec.Command("sleep", "600")
 	cmd.Stdin = device
@@ -63,6 +68,39 @@ func TestAProcessThatHoldsNoMemoryMakesTheChipBusy(t *testing.T) {
 		got(h.d.Processes(r.ctx, 3)).is(r, []driver.PID{pid})
 		end()
 		got(h.d.Processes(r.ctx, 3)).fails(r, driver.ErrDropped)
+	})
+}
+
+func TestAnA5IsBusyByTheDeviceFileThatItsPodsGet(t *testing.T) {
+	onBoth(t, simulator.Config{Hardware: simulator.A5}, func(r rig) {
+		h := newHost(r)
+		pid, _ := h.openAs(2, 5) // its logic id
+		got(h.d.Processes(r.ctx, 2)).is(r, []driver.PID{pid})
+		got(h.d.Processes(r.ctx, 5)).is(r, nil)
+	})
+}
+
+func TestASearchForOpenFilesThatIsCutShortFindsNoChipIdle(t *testing.T) {
+	onBoth(t, simulator.Config{Hardware: simulator.Ascend310}, func(r rig) {
+		if r.kind == worker.Sim {
+			return // it makes no search
+		}
+		h := newHost(r)
+		pid, _ := h.open(3)
+		// The search comes to this process first, and waits for its name.
+		first := filepath.Join(h.config.ProcDir, "1")
+		r.ok(os.MkdirAll(filepath.Join(first, "fd"), 0o755))
+		r.ok(os.Symlink(filepath.Join(h.config.DevDir, "davinci0"), filepath.Join(first, "fd/0")))
+		r.ok(syscall.Mkfifo(filepath.Join(first, "comm"), 0o644))
+		ctx, cancel := context.WithCancel(r.ctx)
+		defer cancel()
+		go func() {
+			name, _ := os.OpenFile(filepath.Join(first, "comm"), os.O_WRONLY, 0)
+			cancel()
+			_, _ = os.RemoveAll(first), name.Close()
+		}()
+		got(h.d.Processes(ctx, 2)).fails(r, context.Canceled)
+		got(h.d.Processes(r.ctx, 3)).is(r, []driver.PID{pid})
 	})
 }
 
