@@ -116,7 +116,7 @@ func widest(name string, isDir bool) (mode, forbidden fs.FileMode) {
 		return 0o750, anyone
 	case isDir:
 		return 0o750, anyoneWrites
-	case top == credsFolder, top == "hub":
+	case top == credsFolder, top == "hub", name == resetLockName: // to open a lock is enough to hold it
 		return 0o600, anyone
 	case top == "sim", top == string(role.Hookrunner): // these may hold programs
 		return 0o740, anyoneWrites

@@ -68,3 +68,18 @@ func TestCopyOfACredentialMayBeReadableButNotWritable(t *testing.T) {
 		}
 	}
 }
+
+// Whoever can open the lock can hold it, and so stop every reset.
+func TestOthersCannotOpenTheResetLock(t *testing.T) {
+	for _, mode := range []fs.FileMode{0o777, 0o755} {
+		dir := statedir.Dir(t.TempDir())
+		lock := write(t, dir.ResetLock(), mode)
+		_, err := dir.Mend()
+		bustest.Must(t, err)
+		info, err := os.Stat(lock)
+		bustest.Must(t, err)
+		if info.Mode().Perm() != 0o600 {
+			t.Errorf("mode %v became %v", mode, info.Mode())
+		}
+	}
+}

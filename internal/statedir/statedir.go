@@ -25,8 +25,9 @@ import (
 const Format = 1
 
 const (
-	formatName  = "format"
-	credsFolder = "creds"
+	formatName    = "format"
+	credsFolder   = "creds"
+	resetLockName = "driver/reset.lock"
 )
 
 // ErrLocked means that another copy of the process runs on this state directory.
@@ -47,7 +48,7 @@ func (d Dir) Credential(r role.Role) string {
 func (d Dir) BusKey() string { return filepath.Join(filepath.Dir(d.Credential(role.Bus)), "key.pem") }
 
 // ResetLock returns the file that every reset call holds, in whichever process it runs.
-func (d Dir) ResetLock() string { return filepath.Join(string(d), "driver", "reset.lock") }
+func (d Dir) ResetLock() string { return filepath.Join(string(d), resetLockName) }
 
 func (d Dir) formatFile() string { return filepath.Join(string(d), formatName) }
 
