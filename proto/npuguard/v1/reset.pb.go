@@ -633,7 +633,7 @@ func (x *ResetBlocked) GetUntilMs() int64 {
 // ResetLedger is what a resetter with no state must learn of the one before it. The ConfigMap keeps a copy.
 type ResetLedger struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The boot that `boot_nanos` refers to; empty if no token is spent.
+	// The boot that `boot_nanos` refers to; empty if there is none.
 	BootId string `protobuf:"bytes,1,opt,name=boot_id,json=bootId,proto3" json:"boot_id,omitempty"`
 	// The tokens that are out, but for those of `running`.
 	Spends []*ResetLedger_Spend `protobuf:"bytes,2,rep,name=spends,proto3" json:"spends,omitempty"`
@@ -642,7 +642,9 @@ type ResetLedger struct {
 	// The physical ids of the chips that stay out of service after a reset.
 	Held []uint32 `protobuf:"varint,4,rep,packed,name=held,proto3" json:"held,omitempty"`
 	// The ConfigMap's copy could not be read, so any token may be spent.
-	Unreadable    bool `protobuf:"varint,5,opt,name=unreadable,proto3" json:"unreadable,omitempty"`
+	Unreadable bool `protobuf:"varint,5,opt,name=unreadable,proto3" json:"unreadable,omitempty"`
+	// The node's own pause, if it has one.
+	Pause         *ResetLedger_Pause `protobuf:"bytes,6,opt,name=pause,proto3" json:"pause,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -710,6 +712,13 @@ func (x *ResetLedger) GetUnreadable() bool {
 		return x.Unreadable
 	}
 	return false
+}
+
+func (x *ResetLedger) GetPause() *ResetLedger_Pause {
+	if x != nil {
+		return x.Pause
+	}
+	return nil
 }
 
 // AwaitWriteRequest asks the node's cmwriter to answer once the ConfigMap shows a reset. Subject: `call.write`.
@@ -868,6 +877,88 @@ func (x *ResetLedger_Spend) GetLead() uint32 {
 	return 0
 }
 
+// Pause is the node's own pause. The hub keeps the fleet's.
+type ResetLedger_Pause struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who gave it.
+	Who string `protobuf:"bytes,1,opt,name=who,proto3" json:"who,omitempty"`
+	// Why.
+	Why string `protobuf:"bytes,2,opt,name=why,proto3" json:"why,omitempty"`
+	// Unix milliseconds of the order.
+	SinceMs int64 `protobuf:"varint,3,opt,name=since_ms,json=sinceMs,proto3" json:"since_ms,omitempty"`
+	// How long it was given for; 0 if it has no end, or that is not known.
+	Seconds uint32 `protobuf:"varint,4,opt,name=seconds,proto3" json:"seconds,omitempty"`
+	// CLOCK_BOOTTIME at which it ends, if it does by itself.
+	BootNanos     *int64 `protobuf:"varint,5,opt,name=boot_nanos,json=bootNanos,proto3,oneof" json:"boot_nanos,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResetLedger_Pause) Reset() {
+	*x = ResetLedger_Pause{}
+	mi := &file_npuguard_v1_reset_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResetLedger_Pause) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResetLedger_Pause) ProtoMessage() {}
+
+func (x *ResetLedger_Pause) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_reset_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResetLedger_Pause.ProtoReflect.Descriptor instead.
+func (*ResetLedger_Pause) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_reset_proto_rawDescGZIP(), []int{6, 1}
+}
+
+func (x *ResetLedger_Pause) GetWho() string {
+	if x != nil {
+		return x.Who
+	}
+	return ""
+}
+
+func (x *ResetLedger_Pause) GetWhy() string {
+	if x != nil {
+		return x.Why
+	}
+	return ""
+}
+
+func (x *ResetLedger_Pause) GetSinceMs() int64 {
+	if x != nil {
+		return x.SinceMs
+	}
+	return 0
+}
+
+func (x *ResetLedger_Pause) GetSeconds() uint32 {
+	if x != nil {
+		return x.Seconds
+	}
+	return 0
+}
+
+func (x *ResetLedger_Pause) GetBootNanos() int64 {
+	if x != nil && x.BootNanos != nil {
+		return *x.BootNanos
+	}
+	return 0
+}
+
 var File_npuguard_v1_reset_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_reset_proto_rawDesc = "" +
@@ -907,7 +998,7 @@ const file_npuguard_v1_reset_proto_rawDesc = "" +
 	"\x05cause\x18\x02 \x01(\x0e2\x17.npuguard.v1.BlockCauseR\x05cause\x12\x16\n" +
 	"\x06detail\x18\x03 \x01(\tR\x06detail\x12-\n" +
 	"\aholders\x18\x04 \x03(\v2\x13.npuguard.v1.HolderR\aholders\x12\x19\n" +
-	"\buntil_ms\x18\x05 \x01(\x03R\auntilMs\"\xb6\x02\n" +
+	"\buntil_ms\x18\x05 \x01(\x03R\auntilMs\"\x82\x04\n" +
 	"\vResetLedger\x12\x17\n" +
 	"\aboot_id\x18\x01 \x01(\tR\x06bootId\x126\n" +
 	"\x06spends\x18\x02 \x03(\v2\x1e.npuguard.v1.ResetLedger.SpendR\x06spends\x12,\n" +
@@ -915,14 +1006,23 @@ const file_npuguard_v1_reset_proto_rawDesc = "" +
 	"\x04held\x18\x04 \x03(\rR\x04held\x12\x1e\n" +
 	"\n" +
 	"unreadable\x18\x05 \x01(\bR\n" +
-	"unreadable\x1at\n" +
+	"unreadable\x124\n" +
+	"\x05pause\x18\x06 \x01(\v2\x1e.npuguard.v1.ResetLedger.PauseR\x05pause\x1at\n" +
 	"\x05Spend\x12\x14\n" +
 	"\x05chips\x18\x01 \x03(\rR\x05chips\x12\x1d\n" +
 	"\n" +
 	"boot_nanos\x18\x02 \x01(\x03R\tbootNanos\x12\x14\n" +
 	"\x05count\x18\x03 \x01(\rR\x05count\x12\x17\n" +
 	"\x04lead\x18\x04 \x01(\rH\x00R\x04lead\x88\x01\x01B\a\n" +
-	"\x05_lead\".\n" +
+	"\x05_lead\x1a\x93\x01\n" +
+	"\x05Pause\x12\x10\n" +
+	"\x03who\x18\x01 \x01(\tR\x03who\x12\x10\n" +
+	"\x03why\x18\x02 \x01(\tR\x03why\x12\x19\n" +
+	"\bsince_ms\x18\x03 \x01(\x03R\asinceMs\x12\x18\n" +
+	"\aseconds\x18\x04 \x01(\rR\aseconds\x12\"\n" +
+	"\n" +
+	"boot_nanos\x18\x05 \x01(\x03H\x00R\tbootNanos\x88\x01\x01B\r\n" +
+	"\v_boot_nanos\".\n" +
 	"\x11AwaitWriteRequest\x12\x19\n" +
 	"\breset_id\x18\x01 \x01(\tR\aresetId\"\x14\n" +
 	"\x12AwaitWriteResponse*{\n" +
@@ -964,7 +1064,7 @@ func file_npuguard_v1_reset_proto_rawDescGZIP() []byte {
 }
 
 var file_npuguard_v1_reset_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_npuguard_v1_reset_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_npuguard_v1_reset_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_npuguard_v1_reset_proto_goTypes = []any{
 	(Outcome)(0),               // 0: npuguard.v1.Outcome
 	(BlockCause)(0),            // 1: npuguard.v1.BlockCause
@@ -978,27 +1078,29 @@ var file_npuguard_v1_reset_proto_goTypes = []any{
 	(*AwaitWriteRequest)(nil),  // 9: npuguard.v1.AwaitWriteRequest
 	(*AwaitWriteResponse)(nil), // 10: npuguard.v1.AwaitWriteResponse
 	(*ResetLedger_Spend)(nil),  // 11: npuguard.v1.ResetLedger.Spend
-	(*Chip)(nil),               // 12: npuguard.v1.Chip
-	(Product)(0),               // 13: npuguard.v1.Product
-	(*Holder)(nil),             // 14: npuguard.v1.Holder
+	(*ResetLedger_Pause)(nil),  // 12: npuguard.v1.ResetLedger.Pause
+	(*Chip)(nil),               // 13: npuguard.v1.Chip
+	(Product)(0),               // 14: npuguard.v1.Product
+	(*Holder)(nil),             // 15: npuguard.v1.Holder
 }
 var file_npuguard_v1_reset_proto_depIdxs = []int32{
-	12, // 0: npuguard.v1.Reset.group:type_name -> npuguard.v1.Chip
-	13, // 1: npuguard.v1.Reset.product:type_name -> npuguard.v1.Product
+	13, // 0: npuguard.v1.Reset.group:type_name -> npuguard.v1.Chip
+	14, // 1: npuguard.v1.Reset.product:type_name -> npuguard.v1.Product
 	0,  // 2: npuguard.v1.ResetResult.outcome:type_name -> npuguard.v1.Outcome
 	2,  // 3: npuguard.v1.ResetStarted.info:type_name -> npuguard.v1.Reset
 	2,  // 4: npuguard.v1.ResetFinished.info:type_name -> npuguard.v1.Reset
 	3,  // 5: npuguard.v1.ResetFinished.result:type_name -> npuguard.v1.ResetResult
 	6,  // 6: npuguard.v1.ResetFinished.steps:type_name -> npuguard.v1.ResetStep
 	1,  // 7: npuguard.v1.ResetBlocked.cause:type_name -> npuguard.v1.BlockCause
-	14, // 8: npuguard.v1.ResetBlocked.holders:type_name -> npuguard.v1.Holder
+	15, // 8: npuguard.v1.ResetBlocked.holders:type_name -> npuguard.v1.Holder
 	11, // 9: npuguard.v1.ResetLedger.spends:type_name -> npuguard.v1.ResetLedger.Spend
 	2,  // 10: npuguard.v1.ResetLedger.running:type_name -> npuguard.v1.Reset
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	12, // 11: npuguard.v1.ResetLedger.pause:type_name -> npuguard.v1.ResetLedger.Pause
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_reset_proto_init() }
@@ -1009,13 +1111,14 @@ func file_npuguard_v1_reset_proto_init() {
 	file_npuguard_v1_inventory_proto_init()
 	file_npuguard_v1_usage_proto_init()
 	file_npuguard_v1_reset_proto_msgTypes[9].OneofWrappers = []any{}
+	file_npuguard_v1_reset_proto_msgTypes[10].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_npuguard_v1_reset_proto_rawDesc), len(file_npuguard_v1_reset_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   10,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

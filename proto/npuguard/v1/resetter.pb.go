@@ -243,7 +243,9 @@ type ResetPause struct {
 	// Unix milliseconds at which it ends by itself; 0 if only `resume` ends it.
 	UntilMs int64 `protobuf:"varint,4,opt,name=until_ms,json=untilMs,proto3" json:"until_ms,omitempty"`
 	// Whether it was given to the whole fleet.
-	Fleet         bool `protobuf:"varint,5,opt,name=fleet,proto3" json:"fleet,omitempty"`
+	Fleet bool `protobuf:"varint,5,opt,name=fleet,proto3" json:"fleet,omitempty"`
+	// How long it was given for; 0 if only `resume` ends it.
+	Seconds       uint32 `protobuf:"varint,6,opt,name=seconds,proto3" json:"seconds,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -311,6 +313,13 @@ func (x *ResetPause) GetFleet() bool {
 		return x.Fleet
 	}
 	return false
+}
+
+func (x *ResetPause) GetSeconds() uint32 {
+	if x != nil {
+		return x.Seconds
+	}
+	return 0
 }
 
 // ResetBudget is how many more resets are allowed. In a dry run it counts the resets that would have been made too.
@@ -1185,14 +1194,15 @@ const file_npuguard_v1_resetter_proto_rawDesc = "" +
 	"RepairMark\x12\x12\n" +
 	"\x04chip\x18\x01 \x01(\rR\x04chip\x12\x14\n" +
 	"\x05cause\x18\x02 \x01(\tR\x05cause\x12+\n" +
-	"\x04kind\x18\x03 \x01(\x0e2\x17.npuguard.v1.BlockCauseR\x04kind\"|\n" +
+	"\x04kind\x18\x03 \x01(\x0e2\x17.npuguard.v1.BlockCauseR\x04kind\"\x96\x01\n" +
 	"\n" +
 	"ResetPause\x12\x10\n" +
 	"\x03who\x18\x01 \x01(\tR\x03who\x12\x10\n" +
 	"\x03why\x18\x02 \x01(\tR\x03why\x12\x19\n" +
 	"\bsince_ms\x18\x03 \x01(\x03R\asinceMs\x12\x19\n" +
 	"\buntil_ms\x18\x04 \x01(\x03R\auntilMs\x12\x14\n" +
-	"\x05fleet\x18\x05 \x01(\bR\x05fleet\"\xcc\x02\n" +
+	"\x05fleet\x18\x05 \x01(\bR\x05fleet\x12\x18\n" +
+	"\aseconds\x18\x06 \x01(\rR\aseconds\"\xcc\x02\n" +
 	"\vResetBudget\x12%\n" +
 	"\x0ewindow_seconds\x18\x01 \x01(\rR\rwindowSeconds\x123\n" +
 	"\x04node\x18\x02 \x01(\v2\x1f.npuguard.v1.ResetBudget.TokensR\x04node\x129\n" +

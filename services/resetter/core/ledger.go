@@ -7,12 +7,13 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
-// The ledger is what must outlive the loss of the resetter's state: the spent tokens, the reset under way
-// and the chips that are held after one. The cmwriter keeps it in the ConfigMap, and a new state takes it over.
+// The ledger is what must outlive the loss of the resetter's state: the spent tokens, the reset under way,
+// the chips that are held after one, and the node's pause. The cmwriter keeps it in the ConfigMap, and a new state takes it over.
 
 // exactSpends is how many spends a ledger lists one by one. With more, each group's count from its newest.
 const exactSpends = 16
@@ -26,6 +27,12 @@ type legacy struct {
 
 func (m *Machine) ledger() *pb.ResetLedger {
 	ledger := &pb.ResetLedger{Running: m.state.GetCurrent(), Held: m.held(keepsOut)}
+	if p := m.mem.OwnPause; p != nil {
+		ledger.Pause = &pb.ResetLedger_Pause{Who: p.GetWho(), Why: p.GetWhy(), SinceMs: p.GetSinceMs(), Seconds: p.GetSeconds()}
+		if ends := m.mem.PauseEndsNanos; ends != nil {
+			ledger.BootId, ledger.Pause.BootNanos = m.stamp.Boot, new(int64(m.stampAt(time.Duration(*ends)).Uptime))
+		}
+	}
 	spends := m.settledSpends()
 	for _, s := range spends {
 		if s.GetDryRun() {
@@ -45,18 +52,35 @@ func (m *Machine) ledger() *pb.ResetLedger {
 }
 
 // noteLegacy takes a fact that a new state reads before it knows what came before it.
-func (m *Machine) noteLegacy(f *pb.Fact) {
+func (m *Machine) noteLegacy(now stamp.Stamp, f *pb.Fact) {
 	switch l := &m.legacy; {
 	case !m.mem.Inheriting:
 	case f.GetAdoption() != nil:
 		l.adopted = true
 		if ledger := f.GetAdoption().GetResets(); ledger != nil {
 			l.ledger, l.running = ledger, cmp.Or(l.running, ledger.GetRunning())
+			m.inheritPause(now, ledger)
 		}
 	case f.GetResetStarted() != nil:
 		l.running = f.GetResetStarted().GetInfo()
 	case f.GetResetFinished() != nil && f.GetResetFinished().GetInfo().GetId() == l.running.GetId():
 		l.running = nil
+	}
+}
+
+// inheritPause takes the pause at its place in the journal, so that a later resume ends it.
+func (m *Machine) inheritPause(now stamp.Stamp, ledger *pb.ResetLedger) {
+	p := ledger.GetPause()
+	if p == nil || m.mem.OwnPause != nil {
+		return
+	}
+	m.mem.OwnPause = &pb.ResetPause{Who: clip.Text(p.GetWho(), maxText), Why: clip.Text(p.GetWhy(), maxText), SinceMs: p.GetSinceMs(), Seconds: p.GetSeconds()}
+	switch booted := m.place(now).Elapsed - now.Uptime; {
+	case p.BootNanos != nil && ledger.GetBootId() == now.Boot:
+		m.mem.PauseEndsNanos = new(int64(booted) + p.GetBootNanos())
+	case p.GetSeconds() > 0:
+		// Of the time since another boot, only this one's can be vouched for.
+		m.mem.PauseEndsNanos = new(int64(booted + time.Duration(p.GetSeconds())*time.Second))
 	}
 }
 

@@ -58,7 +58,10 @@ func (m *Machine) pauseOf(now stamp.Stamp, f *pb.Fact) (pause *pb.ResetPause, en
 	if seconds := c.GetPause().GetSeconds(); seconds > 0 {
 		ends = new(int64(m.place(now).Elapsed - vouched + time.Duration(seconds)*time.Second))
 	}
-	return &pb.ResetPause{Who: clip.Text(c.GetWho(), maxText), Why: clip.Text(c.GetWhy(), maxText), SinceMs: now.Wall.Add(-age).UnixMilli(), Fleet: c.GetFleetOrder() != 0}, ends
+	return &pb.ResetPause{
+		Who: clip.Text(c.GetWho(), maxText), Why: clip.Text(c.GetWhy(), maxText),
+		SinceMs: now.Wall.Add(-age).UnixMilli(), Seconds: c.GetPause().GetSeconds(), Fleet: c.GetFleetOrder() != 0,
+	}, ends
 }
 
 // settlePause drops the pauses that have run out, and shows the one that ends last.

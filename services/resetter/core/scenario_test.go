@@ -1,6 +1,7 @@
 package core_test
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -30,8 +31,9 @@ import (
 //	chip CHIP [TROUBLE]           see chip.trouble
 //	set WHO [HOW]                 how the driver, a plugin or a service behaves; see tasks_test.go
 //	stick, unstick                a reset call in another process begins; the stuck one ends
+//	stray-fence ID                the allocator raises that fence on chips 0 and 1, unasked
 //	news-at TASK                  as that task begins, the upgrader stops and chip 0 has an event
-//	pause [D], resume, isolate CHIP
+//	pause [D], resume, isolate CHIP [WHO]
 //	pause-from-afar D             the order is stamped by another machine, whose clock is a day behind
 //	fleet-pause [D], fleet-resume
 //	freeze D                      the node stands still while time passes
@@ -119,11 +121,14 @@ func (p *player) play(s scenario.Step) []string {
 	case "set":
 		p.behave[arg(0)] = arg(1)
 		p.judge()
+	case "stray-fence":
+		p.fences[arg(0)] = groupOf(0)
+		p.showUsage()
 	case "stick":
 		p.lockFree = never
 	case "isolate":
 		p.command(&pb.Command{Action: &pb.Command_Isolate_{Isolate: &pb.Command_Isolate{Chip: id()}}})
-		p.chips[id()].reasons = []*pb.Reason{{Level: pb.Level_LEVEL_MANUALLY_SEPARATE_NPU, Who: "on-call"}}
+		p.chips[id()].reasons = []*pb.Reason{{Level: pb.Level_LEVEL_MANUALLY_SEPARATE_NPU, Who: cmp.Or(arg(1), "on-call")}}
 		p.judge()
 	case "news-at":
 		p.ambush = func(kind core.Kind) {

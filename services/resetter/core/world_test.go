@@ -118,9 +118,12 @@ func (w *world) lose() {
 // wipe takes the whole state directory. Only the ConfigMap's copy of the ledger is left.
 func (w *world) wipe() {
 	ledger := w.saved.GetLedger()
+	if slices.ContainsFunc(w.journal[min(w.savedRead, len(w.journal)):], func(f *pb.Fact) bool { return f.GetCommand().GetPause() != nil }) {
+		w.ledger.pausedTill = 0 // the resetter never took it up
+	}
 	w.lose()
 	clear(w.fences)
-	w.journal, w.damaged, w.ledger.pausedTill, w.ledger.fleetTill = nil, false, 0, 0
+	w.journal, w.damaged, w.ledger.fleetTill = nil, false, 0 // the hub gives its pause again
 	w.record(&pb.Fact{Body: &pb.Fact_Adoption{Adoption: &pb.Adoption{Resets: ledger}}})
 	upgrader := w.behave["upgrader"]
 	delete(w.behave, "upgrader") // its old verdict has gone too
