@@ -12,6 +12,7 @@ import (
 	"github.com/npuguard/npuguard/internal/bustest"
 	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/allocator/core"
 )
@@ -81,6 +82,11 @@ func TestAFenceStandsUntilItIsLiftedThoughTheResetterForgetsIt(t *testing.T) {
 	want(t, n.fence("forgotten", 1), "free")
 	n.Save(role.Resetter, &pb.Snapshot{Epoch: "WIPED", Body: &pb.Snapshot_Resetter{Resetter: &pb.ResetterState{}}})
 	n.advance(24 * time.Hour)
+	// The cmwriter stops listing a fence that has lapsed, and Volcano would then give out a chip that kubelet does not have.
+	bustest.Eventually(t, "the fence to be renewed", func() bool {
+		fences := n.Snapshot(role.Allocator).GetAllocator().GetFences()
+		return len(fences) == 1 && n.Clock.Now().Until(stamp.From(fences[0].GetLapses())) > 0
+	})
 	n.restart()
 	n.kubelet.AwaitHealthy(names(0, 2, 3)...)
 	n.wantRefusal("held back", "Ascend910-1")

@@ -86,6 +86,9 @@ func (s *service) Decide(step *shell.Step) (waitingFor []string) {
 	}
 	s.updateChores()
 	s.planLook(step, now)
+	if next := s.ledger.RenewFences(now); next > 0 {
+		step.WakeAt(now.Add(next))
+	}
 
 	usage, changed := s.ledger.TellUsage()
 	if changed || s.retell {

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -55,6 +56,18 @@ func (l *Ledger) Fence(now stamp.Stamp, req *pb.FenceRequest) (*pb.FenceResponse
 	usage := l.currentUsage()
 	holders := slices.DeleteFunc(usage.Holders, func(h *pb.Holder) bool { return !slices.Contains(chips, h.GetChip()) })
 	return &pb.FenceResponse{Free: len(holders) == 0 && usage.Unknown == "", Holders: holders, Unknown: usage.Unknown}, nil
+}
+
+// RenewFences moves on each lease that is half over, and returns how long it is until the next one is; 0 if no fence stands.
+func (l *Ledger) RenewFences(now stamp.Stamp) (next time.Duration) {
+	for _, f := range l.fences {
+		left := now.Until(stamp.From(f.GetLapses())) - fenceLease/2
+		if left <= 0 {
+			f.Lapses, left = now.Add(fenceLease).Proto(), fenceLease/2
+		}
+		next = min(cmp.Or(next, left), left)
+	}
+	return next
 }
 
 // Inherit fences the chips that an adopted ConfigMap shows in a reset, or held after one. After a wipe
