@@ -15,11 +15,13 @@ import (
 // A checkpoint is made daily, and sooner in a storm, which could otherwise push the last one out of the
 // journal. One also follows each step of the wall clock, to tell the core from where a reboot's gap is measured.
 const (
-	checkpointEvery = 24 * time.Hour
-	// quietCheckpointEvery applies while a release is awaited. A reboot loses the quiet time since the last stamp in the journal.
-	quietCheckpointEvery = time.Hour
-	checkpointEntries    = 2048
+	checkpointEvery   = 24 * time.Hour
+	checkpointEntries = 2048
 )
+
+// A reboot loses the quiet time since the last stamp in the journal. So while a release
+// is awaited, a checkpoint is made after each tenth of its window, within these limits.
+const leastQuietLoss, mostQuietLoss = 5 * time.Minute, time.Hour
 
 // maxSavedCheckpoint is the size in bytes past which a checkpoint is published without being saved first, as it doubles the snapshot.
 const maxSavedCheckpoint = 256 << 10
@@ -87,8 +89,10 @@ func (s *service) Decide(step *shell.Step) []string {
 
 func (s *service) makeCheckpoint(step *shell.Step, now stamp.Stamp) {
 	age, every := now.Sub(stamp.From(s.checkpoint)), checkpointEvery
-	if s.core.AwaitsRelease() {
-		every = quietCheckpointEvery
+	for _, window := range s.core.QuietWindows() {
+		if window > leastQuietLoss {
+			every = min(every, max(window/10, leastQuietLoss), mostQuietLoss)
+		}
 	}
 	// The sequence is unsigned, so in a new journal the difference is huge, as it should be.
 	if now.Stepped(stamp.From(s.checkpoint)) || age >= every || step.Sequence()-s.checkpointSequence >= checkpointEntries {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -70,12 +69,9 @@ func TestWallStepBeforeARebootReleasesNothing(t *testing.T) {
 
 func TestWallStepAcrossARebootReleasesNothingAndCostsLittleQuietTime(t *testing.T) {
 	t.Parallel()
-	n := bench.NewNode(t, rig.Options{})
-	n.WriteConfig(configfile.RulesName, strings.Replace(isolateAtOnce, "3600", "21600", 1))
-	n.Start()
-	n.Flap(1, harmless)
+	n := isolatedNode(t, rig.Options{})
 	checkpoints := len(n.AwaitFacts("input.checkpoint", 1))
-	bustest.Must(t, n.Clock.Advance(5*time.Hour))
+	bustest.Must(t, n.Clock.Advance(50*time.Minute))
 	n.AwaitFacts("input.checkpoint", checkpoints+1)
 	n.KillAll()
 	bustest.Must(t, n.Clock.StepWall(72*time.Hour))
@@ -84,8 +80,12 @@ func TestWallStepAcrossARebootReleasesNothingAndCostsLittleQuietTime(t *testing.
 	if confirm(t, n); n.Verdict(1).GetIsolationId() == "" {
 		t.Fatal("the chip was released")
 	}
-	bustest.Must(t, n.Clock.Advance(61*time.Minute))
-	bustest.Eventually(t, "the release, after six quiet hours in all", func() bool { return n.Verdict(1).GetIsolationId() == "" })
+	due := time.UnixMilli(n.Verdict(1).GetReasons()[0].GetReleaseDueMs())
+	if left := due.Sub(n.Clock.Now().Wall); left < 8*time.Minute || left > 11*time.Minute {
+		t.Errorf("the release is said to be due in %v, want the rest of its hour", left)
+	}
+	bustest.Must(t, n.Clock.Advance(11*time.Minute))
+	bustest.Eventually(t, "the release, after a quiet hour in all", func() bool { return n.Verdict(1).GetIsolationId() == "" })
 }
 
 func TestOverdueReleaseObeysThePolicyOnDisk(t *testing.T) {

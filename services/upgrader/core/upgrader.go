@@ -10,6 +10,7 @@ package core
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/span"
@@ -113,16 +114,16 @@ func (u *Upgrader) place(s stamp.Stamp) stamp.Moment {
 	return at
 }
 
-// AwaitsRelease reports whether the quiet time of any reason is running.
-func (u *Upgrader) AwaitsRelease() bool {
+// QuietWindows returns the release window of each reason whose quiet time is running.
+func (u *Upgrader) QuietWindows() (windows []time.Duration) {
 	for _, c := range u.chips {
 		for _, r := range c.reasons {
-			if _, running := u.releaseDeadline(c, r); running {
-				return true
+			if deadline, running := u.releaseDeadline(c, r); running {
+				windows = append(windows, deadline.Sub(*r.quietSince))
 			}
 		}
 	}
-	return false
+	return windows
 }
 
 // Policy returns the policy in force, or nil.
