@@ -12,9 +12,6 @@ import (
 // allocator has confirmed its lifting, so that no crash leaks it.
 type hold = pb.ResetterMemory_Hold
 
-// keptLifted is how many lifted fences are remembered, as the allocator's snapshot may show them a little longer.
-const keptLifted = 256
-
 // keepsOut reports whether a hold is more than a fence that is about to be lifted.
 func keepsOut(h *hold) bool { return h.GetUntilBooted() || h.GetStuck() }
 
@@ -45,7 +42,7 @@ func (m *Machine) claimFences() {
 	}
 	for _, f := range m.allocator.GetFences() {
 		id := f.GetResetId()
-		if id != m.mem.Attempt.GetInfo().GetId() && !slices.Contains(m.lifted, id) && !slices.ContainsFunc(m.mem.Holds, func(h *hold) bool { return h.GetId() == id }) {
+		if _, lifted := m.lifted[id]; !lifted && id != m.mem.Attempt.GetInfo().GetId() && !slices.ContainsFunc(m.mem.Holds, func(h *hold) bool { return h.GetId() == id }) {
 			m.takeOver(id, f.GetChips())
 		}
 	}
@@ -122,7 +119,7 @@ func (m *Machine) lift(h *hold) {
 			return
 		}
 		m.mem.Holds = slices.DeleteFunc(m.mem.Holds, func(other *hold) bool { return other == h })
-		m.lifted = append(m.lifted[max(len(m.lifted)+1-keptLifted, 0):], h.GetId())
+		m.lifted[h.GetId()] = m.stamp
 	})
 }
 

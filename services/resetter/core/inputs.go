@@ -1,6 +1,7 @@
 package core
 
 import (
+	"maps"
 	"math"
 	"slices"
 
@@ -18,6 +19,8 @@ func (m *Machine) Peer(s *pb.Snapshot) {
 		m.upgrader, m.judgedUpTo = body.Upgrader, s.GetPosition().GetSequence()
 	case *pb.Snapshot_Allocator:
 		m.allocator = body.Allocator
+		// A fence that a snapshot from after its lifting shows has been raised again.
+		maps.DeleteFunc(m.lifted, func(_ string, at stamp.Stamp) bool { return at.Until(stamp.From(s.GetStamp())) > 0 })
 		m.noteUsage(body.Allocator.GetUsage())
 	case *pb.Snapshot_Hookrunner:
 		m.hookrunner = body.Hookrunner

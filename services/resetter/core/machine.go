@@ -49,11 +49,11 @@ type Machine struct {
 	waits     map[uint32]*wait
 	illSince  map[uint32]time.Duration // when each chip was last marked because resets are off
 	restarted bool
-	disturbed *pb.ResetBlocked // a use of the attempt's group that has been heard of
-	pollAt    time.Duration    // when the driver is next asked about waits or the attempt
-	holdsAt   time.Duration    // when the holds are next seen to
-	holdsErr  string           // why the last try failed
-	lifted    []string         // the ids of the last fences that were lifted
+	disturbed *pb.ResetBlocked       // a use of the attempt's group that has been heard of
+	pollAt    time.Duration          // when the driver is next asked about waits or the attempt
+	holdsAt   time.Duration          // when the holds are next seen to
+	holdsErr  string                 // why the last try failed
+	lifted    map[string]stamp.Stamp // when fences were lifted that the allocator's snapshot may still show
 	slot      slot
 	legacy    legacy
 	read      uint64        // the last journal entry that was taken
@@ -93,7 +93,7 @@ func New(cfg Config, epoch string, saved *pb.ResetterState) *Machine {
 	}
 	m := &Machine{
 		cfg: cfg, epoch: epoch, state: state, mem: mem, decided: saved, timeline: stamp.TimelineFrom(mem.GetTimeline()),
-		waits: map[uint32]*wait{}, illSince: map[uint32]time.Duration{}, restarted: true,
+		waits: map[uint32]*wait{}, illSince: map[uint32]time.Duration{}, lifted: map[string]stamp.Stamp{}, restarted: true,
 	}
 	if saved.GetMode() == pb.ResetMode_RESET_MODE_DRY_RUN && !cfg.DryRun {
 		// They may be for lack of tokens that were never really spent.

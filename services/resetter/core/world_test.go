@@ -301,7 +301,7 @@ func (w *world) usageSnapshot() *pb.Snapshot {
 	for _, id := range slices.Sorted(maps.Keys(w.fences)) {
 		state.Fences = append(state.Fences, &pb.Fence{ResetId: id, Chips: w.fences[id]})
 	}
-	return &pb.Snapshot{Body: &pb.Snapshot_Allocator{Allocator: state}}
+	return &pb.Snapshot{Stamp: w.now.Proto(), Body: &pb.Snapshot_Allocator{Allocator: state}}
 }
 
 // setPod journals a pod's coming or going. The snapshot is left to [world.showUsage], as readers may skip one.
