@@ -163,6 +163,31 @@ func TestTheDriverIsCalledOnceTheConfigMapShowsTheReset(t *testing.T) {
 	thaw()
 }
 
+// wipe kills the node and removes what it has stored.
+func (n *resetting) wipe(t *testing.T) {
+	t.Helper()
+	n.KillAll()
+	// The simulator's socket and the credentials stay, as the test needs them.
+	for _, r := range role.Services() {
+		bustest.Must(t, os.RemoveAll(n.Dir.Service(r)))
+	}
+	bustest.Must(t, os.RemoveAll(n.Dir.Service(role.Bus)))
+}
+
+func TestAWipedStateDirectoryForgetsNoPause(t *testing.T) {
+	t.Parallel()
+	n := newResetting(t, rig.Options{Kube: true})
+	n.startWithKubelet()
+	if out, err := n.Command("pause", "--for", "2h", "--reason", "firmware").CombinedOutput(); err != nil {
+		t.Fatalf("pause: %v: %s", err, out)
+	}
+	n.AwaitConfigMap("the pause", func(v rig.View) bool { return strings.Contains(v.Object.Annotations["npuguard.io/resets"], "firmware") })
+	n.wipe(t)
+	n.Start()
+	n.raise()
+	awaitBlocked(t, n.Node, pb.BlockCause_BLOCK_CAUSE_PAUSED)
+}
+
 func TestAWipedStateDirectoryForgetsNoTokenAndNoReset(t *testing.T) {
 	t.Parallel()
 	n := newResetting(t, rig.Options{Kube: true, Args: []string{"--reset-budget=2"}})
@@ -172,12 +197,7 @@ func TestAWipedStateDirectoryForgetsNoTokenAndNoReset(t *testing.T) {
 	boot := n.holdSecondResetInBoot()
 	running := n.Snapshot(role.Resetter).GetResetter().GetCurrent().GetId()
 	n.AwaitConfigMap("the reset", func(v rig.View) bool { return strings.Contains(v.Object.Annotations["npuguard.io/resets"], running) })
-	n.KillAll()
-	// The simulator's socket and the credentials stay, as the test needs them.
-	for _, r := range role.Services() {
-		bustest.Must(t, os.RemoveAll(n.Dir.Service(r)))
-	}
-	bustest.Must(t, os.RemoveAll(n.Dir.Service(role.Bus)))
+	n.wipe(t)
 
 	n.Launch()
 	n.awaitPhase(pb.ResetPhase_RESET_PHASE_BOOT)
