@@ -119,7 +119,7 @@ func (a *adopter) doubt(name string, entry json.RawMessage) {
 	switch id, proper, known := chipOf(name); {
 	case known && a.chips[id].GetListed():
 		if r := autofillOf(a.chips[id]); r.Who == "" {
-			r.Who, r.Why = "adoption", clip.Text("a reason cannot be read: "+string(entry), maxRemark)
+			r.Who, r.Why = npu.WhoAdoption, clip.Text("a reason cannot be read: "+string(entry), maxRemark)
 		}
 	case level == pb.Level_LEVEL_MANUALLY_SEPARATE_NPU: // for this level, the list is the authority
 	case known:

@@ -40,7 +40,7 @@ func beyondReset(h *pb.ChipHealth) bool {
 }
 
 func isolatedByPerson(h *pb.ChipHealth) bool {
-	return slices.ContainsFunc(h.GetReasons(), func(r *pb.Reason) bool { return r.GetWho() != "" })
+	return slices.ContainsFunc(h.GetReasons(), func(r *pb.Reason) bool { return npu.ByPerson(r.GetWho()) })
 }
 
 func dropped(h *pb.ChipHealth) bool {

@@ -39,11 +39,8 @@ const (
 	maxTimesShown      = 512 // of the occurrences behind reasons, and likewise in releases and in progress
 )
 
-// The words of an isolation by [Upgrader.overflow].
-const (
-	overflowWho = "npuguard"
-	overflowWhy = "it has reported more different faults than can be followed"
-)
+// overflowWhy is the reason given for an isolation by [Upgrader.overflow].
+const overflowWhy = "it has reported more different faults than can be followed"
 
 // share returns a chip's part of a bound.
 func (u *Upgrader) share(bound int) int { return bound * fullChips / max(len(u.chips), fullChips) }
@@ -54,7 +51,7 @@ func severe(level pb.Level) bool { return level > pb.Level_LEVEL_SUB_HEALTH_FAUL
 // overflow isolates the chip until a person releases it, which no rule can outdo.
 func (u *Upgrader) overflow(c *chip) {
 	if !c.heldByHand() {
-		u.isolate(c, overflowWho, overflowWhy, u.timeline.Latest())
+		u.isolate(c, npu.WhoOverflow, overflowWhy, u.timeline.Latest())
 	}
 }
 
