@@ -33,10 +33,15 @@ func (o Object) Adoption() (*pb.Adoption, []error) {
 		}
 	}
 	for _, item := range list {
-		if chip := a.named(KeyIsolated, item); chip != nil {
-			chip.Listed, chip.IsolationId = true, isolations[item]
-		} else {
+		_, proper, _ := chipOf(item)
+		switch chip := a.named(KeyIsolated, item); {
+		case chip == nil:
 			a.keep(item, "")
+		case chip.Name != proper: // only one of the two can be this node's chip, and it may be this one
+			a.skip(KeyIsolated, fmt.Errorf("%s has the same number as %s", proper, chip.Name))
+			a.keep(proper, suffixNumber)
+		default:
+			chip.Listed, chip.IsolationId = true, isolations[item]
 		}
 	}
 	if !readEntries(&a, KeyReasons, o.Data, addReason, a.doubt) {

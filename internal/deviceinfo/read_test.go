@@ -145,6 +145,8 @@ func TestWhatIsNotUnderstoodStaysInTheList(t *testing.T) {
 	}
 	for title, c := range map[string]struct{ list, reasons, want string }{
 		"a custom name":                  {"acme-3,Ascend910-1", reason("acme-3", "SeparateNPU", "FaultDuration"), "acme-3"},
+		"two names with one number":      {"npu-4,Ascend910-4", "", "Ascend910-4:same-number"},
+		"one name twice":                 {"ascend910-4,Ascend910-04", "", ""},
 		"a custom name with a reason":    {"", reason("acme, 3", "SeparateNPU", "FaultDuration"), "acme_3:unreadable-reason"},
 		"a custom name that is released": {"", reason("acme-3", "ManuallySeparateNPU", "FaultFrequency"), ""},
 		"a new kind of reason":           {"", reason("Ascend910-2", "SeparateNPU", "FaultNovel"), "Ascend910-2:unreadable-reason"},

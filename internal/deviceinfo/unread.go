@@ -19,6 +19,7 @@ const (
 	itemReasons  = "unreadable-" + KeyReasons
 	itemOverflow = "more-in-" + unreadPrefix + KeyIsolated
 	suffixReason = ":unreadable-reason"
+	suffixNumber = ":same-number"
 )
 
 // keep notes an item that a person must deal with. Whatever it was made from, it is read back from the list as that one item.
