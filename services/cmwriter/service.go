@@ -124,6 +124,9 @@ func (s *service) tendConfigMap(step *shell.Step) (waitingFor []string) {
 		return []string{"the node to answer, for an adoption"}
 	}
 	if waits := s.waitingFor(); len(waits) > 0 {
+		if s.adopting() && s.health() != nil && s.wroteLast() {
+			s.write(step) // only bad news, and only while the upgrader cannot answer
+		}
 		return waits
 	}
 	if !s.readEdits(step) {
@@ -131,6 +134,13 @@ func (s *service) tendConfigMap(step *shell.Step) (waitingFor []string) {
 	}
 	s.write(step)
 	return s.writingWaitsFor()
+}
+
+// wroteLast reports whether the ConfigMap is our own last write but for hand edits, so that the verdict lacks nothing that it shows.
+func (s *service) wroteLast() bool {
+	content := s.target.content()
+	_, ours := content.Isolations()
+	return s.target.current() && ours && s.state.Written != nil && content.Written() <= s.state.UpdateTime
 }
 
 // mayBeMisnamed keeps a wrong --node-name from passing for a node with no ConfigMap, whose isolated chips would all be offered.

@@ -1,12 +1,15 @@
 package configmap
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/deviceinfo"
+	"github.com/npuguard/npuguard/internal/deviceinfo/deviceinfotest"
 	"github.com/npuguard/npuguard/internal/role"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -134,4 +137,20 @@ func testOvertaken(c *cluster) {
 	goOnFrom(old)
 	c.overwrite(c.object().Data)
 	goOnFrom(&pb.Snapshot{Body: &pb.Snapshot_Cmwriter{Cmwriter: &pb.CmwriterState{}}})
+}
+
+// An adoption that the upgrader cannot answer holds up no bad news, and the list is left as the person saved it.
+func testBadNewsPassesAnAdoption(c *cluster) {
+	c.overwrite(map[string]string{deviceinfo.KeyIsolated: "acme-3"})
+	c.start()
+	c.stopUpgrader()
+	c.edit("")
+	c.awaitWaiting("the upgrader to adopt")
+	c.must(bus.Active.Serve(c.t.Context(), c.Conn(role.Detector), func(context.Context, *pb.ActiveRequest) (*pb.ActiveResponse, error) {
+		fault := &pb.ActiveCode{Code: 0x80E3A201}
+		return &pb.ActiveResponse{Chips: []*pb.ChipReading{{Chip: 2, Active: []*pb.ActiveCode{fault}}}}, nil
+	}))
+	c.awaitView("the fault", func(v deviceinfotest.View) bool { return slices.Contains(v.Unhealthy, name(2)) })
+	equal(c.t, "the list while the upgrader is away", c.object().Data[deviceinfo.KeyIsolated], "")
+	equal(c.t, "what was not understood", c.object().Annotations[deviceinfo.AnnotationUnread], `["acme-3"]`)
 }

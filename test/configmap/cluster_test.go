@@ -43,7 +43,7 @@ func TestCluster(t *testing.T) {
 		"open editor deletes the key": testOpenEditorDeletesTheKey, "seen edits": testSeenEdits, "spoiled check code": testSpoiledCheckCode,
 		"prompt after an outage": testPromptAfterOutage, "wrong node name": testWrongNodeName, "full": testFullConfigMap,
 		"switch back": withKubelet(testSwitchBack), "absence": withKubelet(testAbsence), "not understood": withKubelet(testNotUnderstood),
-		"not understood in a dry run": testDryRunNotUnderstood,
+		"not understood in a dry run": testDryRunNotUnderstood, "bad news passes an adoption": testBadNewsPassesAnAdoption,
 	}
 	addExamples(t, short)
 	// The cases mostly wait, so more of them run at once than t.Parallel would allow on a small machine.

@@ -151,7 +151,8 @@ func testNotUnderstood(o *offering) {
 	held("Ascend910-1,Ascend910-2,acme-3")
 	o.edit(list(1, 2, 3))
 	o.awaitOffered(1, 2, 3)
-	equal(o.t, "the free chips", len(o.awaitIsolated(1, 2, 3).Free), 5)
+	o.awaitView("the other chips to be free", func(v deviceinfotest.View) bool { return len(v.Free) == 5 })
+	o.awaitIsolated(1, 2, 3)
 	equal(o.t, "refusals", len(o.events("EditRefused")), 0)
 }
 
