@@ -24,9 +24,16 @@ demo: build
 test:
 	go test -count=1 -timeout 20m ./...
 
-# The same tests under the race detector, which then also watches the processes that they start.
+# The tests that run services in their own process, under the race detector. The cores start no goroutine.
+WHOLE_NODES := ./test/commands ./test/e2e ./test/fleet
+
 test-race:
-	go test -count=1 -timeout 40m -race ./...
+	go test -count=1 -timeout 20m -race $$(go list ./... | grep -Ev -e '/core$$' $(WHOLE_NODES:.%=-e '%$$'))
+
+# The rest, with the detector in every process of each node. Those are then slow, so few run at once.
+.PHONY: test-race-nodes
+test-race-nodes:
+	go test -count=1 -timeout 1h -race -p 1 $(WHOLE_NODES) -parallel 2
 
 # Needs the repository's history, from which it builds the last release.
 test-upgrade:
