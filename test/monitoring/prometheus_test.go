@@ -17,7 +17,9 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bustest"
 	"github.com/npuguard/npuguard/internal/configfile"
+	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/simulator"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/test/rig"
 )
@@ -97,7 +99,7 @@ func (p prometheus) await(query string) map[string]string {
 
 func TestDashboardAndAlertsSeeARealRun(t *testing.T) {
 	t.Parallel()
-	n := bench.NewNode(t, rig.Options{Resets: true})
+	n := bench.NewNode(t, rig.Options{Resets: true, Args: []string{"--blind-limit=1s"}})
 	n.WriteConfig(configfile.RulesName, `{"FaultFrequency": [
 		{"EventId": ["80E18005"], "TimeWindow": 86400, "Times": 3, "FaultHandling": "ManuallySeparateNPU", "ReleaseTimeWindow": 3600}]}`)
 	n.WriteHook("probe", "exit 1")
@@ -111,12 +113,13 @@ func TestDashboardAndAlertsSeeARealRun(t *testing.T) {
 	bustest.Must(t, n.Chips.Burst(5, 0x80E18005, 3))
 	n.Publish(role.Operator, &pb.Fact{Body: &pb.Fact_Command{Command: &pb.Command{Who: "on-call", Action: &pb.Command_Pause_{Pause: &pb.Command_Pause{}}}}})
 	n.WriteConfig(configfile.TableName, "{")
+	bustest.Must(t, n.Chips.Break(simulator.Trouble{Effect: simulator.Fail, Chips: []npu.ChipID{7}}))
 
 	p.await(`npuguard_resets_total{outcome="succeeded"} == 1`)
 	p.await(`npuguard_isolations_total{chip="Ascend910-5"} == 1`)
 	for _, alert := range []string{
 		`"NpuguardChipIsolated", chip="Ascend910-5"`, `"NpuguardHookFailing", hook="PreReset", alertstate="firing"`,
-		`"NpuguardResetsPaused"`, `"NpuguardConfigRefused", file="faultCode.json"`,
+		`"NpuguardResetsPaused"`, `"NpuguardConfigRefused", file="faultCode.json"`, `"NpuguardChipsWithheld", cause="driver"`,
 	} {
 		p.await(fmt.Sprintf(`ALERTS{node=%q, alertname=%s}`, n.Name, alert))
 	}
