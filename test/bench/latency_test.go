@@ -19,6 +19,7 @@ import (
 
 func TestFaultLatency(t *testing.T) {
 	n := newNode(t)
+	n.Args = append(n.Args, "--reset-idle-wait=1h") // the gaps between the faults are too short to count as recoveries
 	n.start()
 	configMaps := n.Kube.Client.CoreV1().ConfigMaps(metav1.NamespaceSystem)
 	bare, err := configMaps.Create(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "bare"}}, metav1.CreateOptions{})
