@@ -5,6 +5,7 @@ package chaos
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -18,6 +19,7 @@ import (
 	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/simulator"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/test/rig"
 )
 
@@ -63,7 +65,7 @@ func wreck(t *testing.T, binary string, seed uint64, kills int) []violation {
 	}
 	w.mend()
 	found := w.settle()
-	for _, ending := range []func(){w.besiege, w.failUnderAPod} {
+	for _, ending := range []func(){w.besiege, w.outlastTheBudget, w.failUnderAPod} {
 		if len(found) == 0 {
 			ending()
 			found = w.settle()
@@ -72,6 +74,20 @@ func wreck(t *testing.T, binary string, seed uint64, kills int) []violation {
 	t.Logf("seed %d: %d kills; %v", seed, w.kills, w.actions)
 	t.Log(w.gather().summary())
 	return found
+}
+
+// outlastTheBudget raises a fault that no reset cures, as chance may never ask for a fourth reset within six hours.
+func (w *world) outlastTheBudget() {
+	bustest.Must(w.t, w.Chips.SetResetOutcome(simulator.FaultSurvives))
+	bustest.Must(w.t, w.Chips.Raise(4, stuck))
+	before := len(w.Chips.State().Resets)
+	refused := func(b *pb.ResetBlocked) bool { return b.GetCause() == pb.BlockCause_BLOCK_CAUSE_BUDGET }
+	bustest.Eventually(w.t, "a refusal, or a fourth reset", func() bool {
+		bustest.Must(w.t, w.Clock.Advance(200*time.Millisecond))
+		w.advanceStep()
+		return len(w.Chips.State().Resets) > before+3 || slices.ContainsFunc(w.Snapshot(role.Resetter).GetResetter().GetBlocked(), refused)
+	})
+	w.mend()
 }
 
 // failUnderAPod makes sure of what chance may leave out: a fault beside a running pod, and its cure once the pod has gone.
