@@ -4,9 +4,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"slices"
 	"strconv"
 
+	"github.com/npuguard/npuguard/internal/npu"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -37,26 +37,17 @@ func RenderResetInfo(old string, health *pb.Health, marks []*pb.RepairMark) stri
 	_ = json.Unmarshal([]byte(old), &before) // what cannot be read is replaced
 	info := ResetInfo{ThirdPartyResetDevs: []ResetDevice{}, ManualResetDevs: []ResetDevice{}}
 	for _, d := range before.ThirdPartyResetDevs {
-		if unhealthy(FindChip(health, d.PhyID)) {
+		if unhealthy(npu.FindChip(health, d.PhyID)) {
 			info.ThirdPartyResetDevs = append(info.ThirdPartyResetDevs, d)
 		}
 	}
 	for _, mark := range marks {
-		chip := FindChip(health, mark.GetChip()).GetChip()
+		chip := npu.FindChip(health, mark.GetChip()).GetChip()
 		info.ManualResetDevs = append(info.ManualResetDevs, ResetDevice{
 			CardID: chip.GetCardId(), DeviceID: chip.GetDeviceId(), PhyID: mark.GetChip(), LogicID: chip.GetLogicId(),
 		})
 	}
 	return compact(info)
-}
-
-// FindChip returns the verdict on the chip with a physical id, or nil.
-func FindChip(health *pb.Health, id uint32) *pb.ChipHealth {
-	i := slices.IndexFunc(health.GetChips(), func(c *pb.ChipHealth) bool { return c.GetChip().GetId() == id })
-	if i < 0 {
-		return nil
-	}
-	return health.GetChips()[i]
 }
 
 // NodeLabels gives the labels that describe the hardware, for a Node that has the given ones.

@@ -26,13 +26,3 @@ func (c Code) Harms(level pb.Level, inUse bool) bool {
 	}
 	return level > pb.Level_LEVEL_SUB_HEALTH_FAULT
 }
-
-// AddFault makes a fault that has been judged count in a chip's verdict.
-func AddFault(chip *pb.ChipHealth, f *pb.Fault) {
-	chip.Faults = append(chip.Faults, f)
-	if Code(f.GetCode()).Network() {
-		chip.NetworkLevel, chip.NetworkUnhealthy = max(chip.NetworkLevel, f.GetLevel()), chip.NetworkUnhealthy || f.GetUnhealthy()
-	} else {
-		chip.Level, chip.Unhealthy = max(chip.Level, f.GetLevel()), chip.Unhealthy || f.GetUnhealthy()
-	}
-}

@@ -19,7 +19,7 @@ func withActive(upgrader *pb.UpgraderState, active []*pb.ChipReading, at stamp.S
 	}
 	health, table := proto.CloneOf(upgrader.GetHealth()), upgrader.GetPolicy().GetTable().GetEntries()
 	for _, reading := range active {
-		chip := findChip(health, reading.GetChip())
+		chip := npu.FindChip(health, reading.GetChip())
 		for _, a := range reading.GetActive() {
 			if chip == nil || findFault(chip, a.GetCode()) != nil {
 				continue
@@ -30,7 +30,7 @@ func withActive(upgrader *pb.UpgraderState, active []*pb.ChipReading, at stamp.S
 				Code: a.GetCode(), Spelling: fmt.Sprintf("%0*X", entry.GetDigits(), a.GetCode()),
 				Level: code.Level(entry, a.GetSeverity()), SinceMs: at.Wall.UnixMilli(),
 			}
-			if known := findFault(findChip(last, reading.GetChip()), a.GetCode()); known != nil {
+			if known := findFault(npu.FindChip(last, reading.GetChip()), a.GetCode()); known != nil {
 				f.SinceMs = known.GetSinceMs()
 			}
 			f.Unhealthy = code.Harms(f.Level, chip.GetInUse())
@@ -38,10 +38,6 @@ func withActive(upgrader *pb.UpgraderState, active []*pb.ChipReading, at stamp.S
 		}
 	}
 	return health
-}
-
-func findChip(health *pb.Health, id uint32) *pb.ChipHealth {
-	return find(health.GetChips(), func(c *pb.ChipHealth) bool { return c.GetChip().GetId() == id })
 }
 
 func findFault(chip *pb.ChipHealth, code uint64) *pb.Fault {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/npuguard/npuguard/internal/deviceinfo"
+	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/shell"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -110,7 +111,7 @@ func (s *service) takeOver(step *shell.Step, found *pb.Adoption) {
 	step.Changed()
 	isolates := func(r *pb.Reason) bool { return r.GetLevel() == pb.Level_LEVEL_MANUALLY_SEPARATE_NPU }
 	for _, chip := range found.GetChips() {
-		releases := deviceinfo.FindChip(s.health(), chip.GetChip()).GetReleases()
+		releases := npu.FindChip(s.health(), chip.GetChip()).GetReleases()
 		hadCause := slices.ContainsFunc(chip.Reasons, isolates)
 		chip.Reasons = slices.DeleteFunc(chip.Reasons, func(r *pb.Reason) bool {
 			return slices.ContainsFunc(releases, func(release *pb.Release) bool {

@@ -8,7 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/npuguard/npuguard/internal/deviceinfo"
+	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/offer"
 	"github.com/npuguard/npuguard/internal/shell"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -46,7 +46,7 @@ func (s *service) announceWithheld(step *shell.Step) {
 	}
 	var back []string
 	for _, id := range s.state.AnnouncedWithheld {
-		if chip := deviceinfo.FindChip(s.health(), id); !slices.Contains(ids, id) && chip != nil && !chip.GetUnhealthy() {
+		if chip := npu.FindChip(s.health(), id); !slices.Contains(ids, id) && chip != nil && !chip.GetUnhealthy() {
 			back = append(back, s.chipName(id))
 		}
 	}

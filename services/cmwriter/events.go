@@ -202,7 +202,7 @@ func (s *service) wordFault(object *corev1.Event, fault *pb.FaultEvent) {
 	default:
 		object.Reason = "Notice"
 	}
-	chip := deviceinfo.FindChip(s.health(), fault.GetChip()).GetChip()
+	chip := npu.FindChip(s.health(), fault.GetChip()).GetChip()
 	address := fmt.Sprintf("cardID:%d, deviceID:%d", chip.GetCardId(), chip.GetDeviceId())
 	if s.health().GetInventory().GetProduct() == pb.Product_PRODUCT_A5 {
 		address = fmt.Sprintf("logicID:%d", chip.GetLogicId())

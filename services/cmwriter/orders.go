@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/npuguard/npuguard/internal/deviceinfo"
+	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/shell"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -45,7 +46,7 @@ func (s *service) retract(o *pb.CmwriterState_Order) {
 
 // explainRefusal says nothing if the chip is as the person wanted all the same.
 func (s *service) explainRefusal(step *shell.Step, o *pb.CmwriterState_Order, refusal string) {
-	chip := deviceinfo.FindChip(s.health(), o.GetChip())
+	chip := npu.FindChip(s.health(), o.GetChip())
 	if refusal != "" && o.Chip != nil && (chip.GetIsolationId() != "") != s.state.GetEdits().GetListed()[o.GetChip()] {
 		s.refuseEdit(step, fmt.Sprintf("the edit of %s in %s was not applied: %s", chip.GetChip().GetName(), deviceinfo.KeyIsolated, refusal))
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/npuguard/npuguard/internal/clock"
 	"github.com/npuguard/npuguard/internal/deviceinfo"
 	"github.com/npuguard/npuguard/internal/deviceinfo/deviceinfotest"
+	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/simulator"
 	"github.com/npuguard/npuguard/internal/simulator/simlib"
@@ -141,7 +142,7 @@ func (c *cluster) snapshot(r role.Role) *pb.Snapshot {
 func (c *cluster) resetter() *pb.ResetterState { return c.snapshot(role.Resetter).GetResetter() }
 
 func (c *cluster) health(chip uint32) *pb.ChipHealth {
-	return deviceinfo.FindChip(c.snapshot(role.Upgrader).GetUpgrader().GetHealth(), chip)
+	return npu.FindChip(c.snapshot(role.Upgrader).GetUpgrader().GetHealth(), chip)
 }
 
 func (c *cluster) journal(filter string) []*pb.JournalEntry {

@@ -92,9 +92,7 @@ func (l *Ledger) Informed() bool {
 	return l.kubeletAsked && (!l.cfg.API || l.apiAsked || l.mem.GetPodsKnown())
 }
 
-func (l *Ledger) chip(id uint32) *pb.ChipHealth {
-	return find(l.health.GetChips(), func(h *pb.ChipHealth) bool { return h.GetChip().GetId() == id })
-}
+func (l *Ledger) chip(id uint32) *pb.ChipHealth { return npu.FindChip(l.health, id) }
 
 func (l *Ledger) name(id uint32) string { return npu.ChipID(id).Name(l.Inventory().GetNamePrefix()) }
 
