@@ -20,7 +20,7 @@ build:
 demo: build
 	bin/npuguard demo
 
-# The tests fetch kube-apiserver and etcd by themselves: see internal/kubetest.
+# The tests fetch kube-apiserver and etcd by themselves: see internal/testkit/kubetest.
 test:
 	go test -count=1 -timeout 20m ./...
 

@@ -3,7 +3,7 @@ package hook_test
 import (
 	"testing"
 
-	"github.com/npuguard/npuguard/internal/leaktest"
+	"github.com/npuguard/npuguard/internal/testkit/leaktest"
 )
 
 func TestMain(m *testing.M) { leaktest.Main(m) }

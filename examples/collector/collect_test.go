@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/npuguard/npuguard/internal/bustest"
-	"github.com/npuguard/npuguard/internal/scripttest"
+	"github.com/npuguard/npuguard/internal/testkit/bustest"
+	"github.com/npuguard/npuguard/internal/testkit/scripttest"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/hookrunner/executable"
 )

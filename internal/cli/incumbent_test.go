@@ -15,8 +15,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/npuguard/npuguard/internal/bustest"
 	"github.com/npuguard/npuguard/internal/probe"
+	"github.com/npuguard/npuguard/internal/testkit/bustest"
 )
 
 func TestTheIncumbentsCommandLines(t *testing.T) {

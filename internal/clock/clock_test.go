@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/npuguard/npuguard/internal/bustest"
 	"github.com/npuguard/npuguard/internal/clock"
+	"github.com/npuguard/npuguard/internal/testkit/bustest"
 )
 
 func TestFollowerSeesEveryChange(t *testing.T) {

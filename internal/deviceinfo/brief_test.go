@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/npuguard/npuguard/internal/deviceinfo"
-	"github.com/npuguard/npuguard/internal/deviceinfo/deviceinfotest"
+	"github.com/npuguard/npuguard/internal/testkit/deviceinfotest"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/npuguard/npuguard/internal/bustest"
 	"github.com/npuguard/npuguard/internal/dirwatch"
+	"github.com/npuguard/npuguard/internal/testkit/bustest"
 )
 
 func TestChangesAreSeenWithInotifyAndWithout(t *testing.T) {

@@ -17,11 +17,11 @@ import (
 	"github.com/npuguard/npuguard/internal/doctor"
 	"github.com/npuguard/npuguard/internal/driver/call"
 	"github.com/npuguard/npuguard/internal/driver/worker"
-	"github.com/npuguard/npuguard/internal/leaktest"
 	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/simulator"
-	"github.com/npuguard/npuguard/internal/simulator/simlib"
 	"github.com/npuguard/npuguard/internal/statedir"
+	"github.com/npuguard/npuguard/internal/testkit/leaktest"
+	"github.com/npuguard/npuguard/internal/testkit/simlib"
 )
 
 func TestMain(m *testing.M) {

@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/npuguard/npuguard/internal/bustest"
 	"github.com/npuguard/npuguard/internal/clock"
 	"github.com/npuguard/npuguard/internal/hookoutput"
+	"github.com/npuguard/npuguard/internal/testkit/bustest"
 )
 
 func TestOldOutputGoesBySizeAndAge(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 
 	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/offer"
-	"github.com/npuguard/npuguard/internal/scenario"
 	"github.com/npuguard/npuguard/internal/stamp"
+	"github.com/npuguard/npuguard/internal/testkit/scenario"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 

@@ -7,9 +7,9 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/npuguard/npuguard/internal/bustest"
 	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/statedir"
+	"github.com/npuguard/npuguard/internal/testkit/bustest"
 )
 
 func write(t *testing.T, path string, mode fs.FileMode) string {

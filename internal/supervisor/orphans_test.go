@@ -13,8 +13,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/npuguard/npuguard/internal/bustest"
 	"github.com/npuguard/npuguard/internal/supervisor"
+	"github.com/npuguard/npuguard/internal/testkit/bustest"
 )
 
 // A subreaper is given orphans as a container's first process is.

@@ -11,10 +11,10 @@ import (
 	collector "go.opentelemetry.io/proto/otlp/collector/trace/v1"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/npuguard/npuguard/internal/bustest"
 	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/span"
 	"github.com/npuguard/npuguard/internal/telemetry"
+	"github.com/npuguard/npuguard/internal/testkit/bustest"
 )
 
 // exportedResource sends one span, and returns the attributes that came with it.

@@ -12,10 +12,10 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/npuguard/npuguard/internal/bus"
-	"github.com/npuguard/npuguard/internal/bustest"
 	"github.com/npuguard/npuguard/internal/role"
-	"github.com/npuguard/npuguard/internal/scripttest"
 	"github.com/npuguard/npuguard/internal/span"
+	"github.com/npuguard/npuguard/internal/testkit/bustest"
+	"github.com/npuguard/npuguard/internal/testkit/scripttest"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/npuguard/npuguard/internal/deviceinfo/deviceinfotest"
+	"github.com/npuguard/npuguard/internal/testkit/deviceinfotest"
 )
 
 // TestSimulatedMode does what the install page tells somebody with no NPU to do.

@@ -17,12 +17,12 @@ import (
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/clock"
 	"github.com/npuguard/npuguard/internal/deviceinfo"
-	"github.com/npuguard/npuguard/internal/deviceinfo/deviceinfotest"
 	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/simulator"
-	"github.com/npuguard/npuguard/internal/simulator/simlib"
 	"github.com/npuguard/npuguard/internal/statedir"
+	"github.com/npuguard/npuguard/internal/testkit/deviceinfotest"
+	"github.com/npuguard/npuguard/internal/testkit/simlib"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 

@@ -13,10 +13,10 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/npuguard/npuguard/internal/bustest"
-	"github.com/npuguard/npuguard/internal/kubetest"
 	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/testkit/bustest"
+	"github.com/npuguard/npuguard/internal/testkit/kubetest"
 	"github.com/npuguard/npuguard/test/rig"
 )
 

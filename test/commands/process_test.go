@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/npuguard/npuguard/internal/role"
-	"github.com/npuguard/npuguard/internal/scripttest"
+	"github.com/npuguard/npuguard/internal/testkit/scripttest"
 )
 
 // terminal ARG... runs npuguard on a pseudo-terminal, and gives what that received as standard output.

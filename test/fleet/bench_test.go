@@ -19,14 +19,14 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/npuguard/npuguard/internal/bustest"
 	"github.com/npuguard/npuguard/internal/clock"
 	"github.com/npuguard/npuguard/internal/deviceinfo"
-	"github.com/npuguard/npuguard/internal/deviceinfo/deviceinfotest"
-	"github.com/npuguard/npuguard/internal/hubtest"
 	"github.com/npuguard/npuguard/internal/kube"
-	"github.com/npuguard/npuguard/internal/kubetest"
 	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/testkit/bustest"
+	"github.com/npuguard/npuguard/internal/testkit/deviceinfotest"
+	"github.com/npuguard/npuguard/internal/testkit/hubtest"
+	"github.com/npuguard/npuguard/internal/testkit/kubetest"
 )
 
 const (

@@ -3,11 +3,11 @@ package fleet
 import (
 	"testing"
 
-	"github.com/npuguard/npuguard/internal/bustest"
-	"github.com/npuguard/npuguard/internal/hubtest"
 	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/simulator"
-	"github.com/npuguard/npuguard/internal/simulator/simtest"
+	"github.com/npuguard/npuguard/internal/testkit/bustest"
+	"github.com/npuguard/npuguard/internal/testkit/hubtest"
+	"github.com/npuguard/npuguard/internal/testkit/simtest"
 )
 
 func TestAChipIsForgottenThroughTheHub(t *testing.T) {

@@ -5,10 +5,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/npuguard/npuguard/internal/bustest"
 	"github.com/npuguard/npuguard/internal/clock"
-	"github.com/npuguard/npuguard/internal/hubtest"
-	"github.com/npuguard/npuguard/internal/kubetest"
+	"github.com/npuguard/npuguard/internal/testkit/bustest"
+	"github.com/npuguard/npuguard/internal/testkit/hubtest"
+	"github.com/npuguard/npuguard/internal/testkit/kubetest"
 )
 
 // The clock stands still after the outage, so only what is due within 2 s of its end happens.

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/npuguard/npuguard/internal/bustest"
 	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/testkit/bustest"
 )
 
 // Services lists the services that every node runs.

@@ -17,15 +17,15 @@ import (
 	"testing"
 
 	"github.com/npuguard/npuguard/examples/config"
-	"github.com/npuguard/npuguard/internal/bustest"
 	"github.com/npuguard/npuguard/internal/clock"
 	"github.com/npuguard/npuguard/internal/configfile"
-	"github.com/npuguard/npuguard/internal/kubetest"
-	"github.com/npuguard/npuguard/internal/leaktest"
 	"github.com/npuguard/npuguard/internal/simulator"
-	"github.com/npuguard/npuguard/internal/simulator/simlib"
-	"github.com/npuguard/npuguard/internal/simulator/simtest"
 	"github.com/npuguard/npuguard/internal/statedir"
+	"github.com/npuguard/npuguard/internal/testkit/bustest"
+	"github.com/npuguard/npuguard/internal/testkit/kubetest"
+	"github.com/npuguard/npuguard/internal/testkit/leaktest"
+	"github.com/npuguard/npuguard/internal/testkit/simlib"
+	"github.com/npuguard/npuguard/internal/testkit/simtest"
 	"github.com/npuguard/npuguard/internal/tracesink"
 )
 

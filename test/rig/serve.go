@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/npuguard/npuguard/internal/bustest"
+	"github.com/npuguard/npuguard/internal/testkit/bustest"
 )
 
 // Background runs the binary until the test ends, and returns what reads all that it has printed.

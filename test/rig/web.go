@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/npuguard/npuguard/internal/bustest"
+	"github.com/npuguard/npuguard/internal/testkit/bustest"
 )
 
 // URL returns where the node last began to serve its probes, metrics and page, such as "http://127.0.0.1:41234".

@@ -11,11 +11,11 @@ import (
 
 	"github.com/npuguard/npuguard/internal/driver"
 	"github.com/npuguard/npuguard/internal/driver/worker"
-	"github.com/npuguard/npuguard/internal/leaktest"
 	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/simulator"
-	"github.com/npuguard/npuguard/internal/simulator/simtest"
 	"github.com/npuguard/npuguard/internal/statedir"
+	"github.com/npuguard/npuguard/internal/testkit/leaktest"
+	"github.com/npuguard/npuguard/internal/testkit/simtest"
 )
 
 const (

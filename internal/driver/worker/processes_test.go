@@ -13,7 +13,7 @@ import (
 	"github.com/npuguard/npuguard/internal/driver/worker"
 	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/simulator"
-	"github.com/npuguard/npuguard/internal/simulator/simtest"
+	"github.com/npuguard/npuguard/internal/testkit/simtest"
 )
 
 // host is a node whose device files are plain files, and whose /proc shows only what the test starts.

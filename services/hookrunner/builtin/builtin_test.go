@@ -15,7 +15,7 @@ import (
 
 	"github.com/npuguard/npuguard/hook"
 	"github.com/npuguard/npuguard/hook/hooktest"
-	"github.com/npuguard/npuguard/internal/bustest"
+	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/services/hookrunner/builtin"
 )
 

@@ -17,10 +17,10 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/npuguard/npuguard/internal/bustest"
-	"github.com/npuguard/npuguard/internal/leaktest"
 	"github.com/npuguard/npuguard/internal/pluginrun"
-	"github.com/npuguard/npuguard/internal/scripttest"
+	"github.com/npuguard/npuguard/internal/testkit/bustest"
+	"github.com/npuguard/npuguard/internal/testkit/leaktest"
+	"github.com/npuguard/npuguard/internal/testkit/scripttest"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/hookrunner/executable"
 )

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/npu"
-	"github.com/npuguard/npuguard/internal/scenario"
 	"github.com/npuguard/npuguard/internal/span"
+	"github.com/npuguard/npuguard/internal/testkit/scenario"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/resetter/core"
 )

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/npu"
-	"github.com/npuguard/npuguard/internal/scenario"
 	"github.com/npuguard/npuguard/internal/stamp"
+	"github.com/npuguard/npuguard/internal/testkit/scenario"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 

@@ -11,7 +11,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
-	"github.com/npuguard/npuguard/internal/bustest"
+	"github.com/npuguard/npuguard/internal/testkit/bustest"
 )
 
 // Admins is the group that may do anything.

@@ -16,7 +16,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/npuguard/npuguard/internal/bustest"
+	"github.com/npuguard/npuguard/internal/testkit/bustest"
 )
 
 // Weather is how a [Link] treats traffic. The zero value passes everything at once.

@@ -6,8 +6,8 @@ import (
 	"net"
 	"sync"
 
-	"github.com/npuguard/npuguard/internal/bustest"
 	"github.com/npuguard/npuguard/internal/hub"
+	"github.com/npuguard/npuguard/internal/testkit/bustest"
 )
 
 // Proxy stands on loopback between one party and the hub, so that a test can part them.

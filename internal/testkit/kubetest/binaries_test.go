@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/npuguard/npuguard/internal/bustest"
+	"github.com/npuguard/npuguard/internal/testkit/bustest"
 )
 
 func TestBinariesAreFetchedUntilOneFetchEnds(t *testing.T) {

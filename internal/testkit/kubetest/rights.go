@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/npuguard/npuguard/internal/bustest"
+	"github.com/npuguard/npuguard/internal/testkit/bustest"
 )
 
 // Permissions reads the table under that heading in a page of the manual. A resource's API group follows its first dot.

@@ -9,9 +9,9 @@ import (
 
 	"github.com/npuguard/npuguard/internal/driver/worker"
 	"github.com/npuguard/npuguard/internal/simulator"
-	"github.com/npuguard/npuguard/internal/simulator/simlib"
 	"github.com/npuguard/npuguard/internal/simulator/simsocket"
 	"github.com/npuguard/npuguard/internal/statedir"
+	"github.com/npuguard/npuguard/internal/testkit/simlib"
 )
 
 // Patience is how long a test waits for what must happen, on a machine that may be loaded.

@@ -10,9 +10,9 @@ import (
 
 	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/simulator"
-	"github.com/npuguard/npuguard/internal/simulator/simlib"
-	"github.com/npuguard/npuguard/internal/simulator/simtest"
 	"github.com/npuguard/npuguard/internal/statedir"
+	"github.com/npuguard/npuguard/internal/testkit/simlib"
+	"github.com/npuguard/npuguard/internal/testkit/simtest"
 )
 
 func TestCallsThatOnlyOtherProgramsMake(t *testing.T) {
