@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/model/tracespan"
 	"github.com/npuguard/npuguard/internal/narrate"
 	"github.com/npuguard/npuguard/internal/pluginrun"
-	"github.com/npuguard/npuguard/internal/span"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -54,7 +54,7 @@ func resetOf(req *pb.PluginRequest) Reset {
 	r := Reset{
 		ID: info.GetId(), Node: req.GetNode(), Product: Product(strings.TrimPrefix(info.GetProduct().String(), "PRODUCT_")),
 		TokensLeft: int(info.GetTokensLeft()), Started: time.UnixMilli(info.GetStartedMs()),
-		TraceID: span.Context(info.GetTraceparent()).TraceID(),
+		TraceID: tracespan.Context(info.GetTraceparent()).TraceID(),
 	}
 	for _, c := range info.GetGroup() {
 		chip := Chip{

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/model/npu"
 )
 
 // Reset describes one hot reset.

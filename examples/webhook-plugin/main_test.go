@@ -12,7 +12,7 @@ import (
 	"github.com/npuguard/npuguard/hook/hooktest"
 	"github.com/npuguard/npuguard/hook/nodedriver"
 	"github.com/npuguard/npuguard/internal/bus"
-	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/simulator"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/testkit/leaktest"

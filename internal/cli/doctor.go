@@ -9,7 +9,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/doctor"
 	"github.com/npuguard/npuguard/internal/driver/worker"
-	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/model/role"
 )
 
 var errUnwell = errors.New("some checks failed")

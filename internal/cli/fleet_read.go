@@ -9,8 +9,8 @@ import (
 	"github.com/npuguard/npuguard/internal/fleetstatus"
 	"github.com/npuguard/npuguard/internal/history"
 	"github.com/npuguard/npuguard/internal/hub"
+	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/nodestatus"
-	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/source"
 	"github.com/npuguard/npuguard/internal/term"
 )

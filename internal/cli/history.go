@@ -10,10 +10,10 @@ import (
 
 	"github.com/npuguard/npuguard/internal/explain"
 	"github.com/npuguard/npuguard/internal/history"
+	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/nodestatus"
-	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/replay"
-	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/term"
 )
 

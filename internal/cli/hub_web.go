@@ -7,9 +7,9 @@ import (
 
 	"github.com/npuguard/npuguard/internal/fleetstatus"
 	"github.com/npuguard/npuguard/internal/metrics"
+	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/page"
 	"github.com/npuguard/npuguard/internal/probe"
-	"github.com/npuguard/npuguard/internal/role"
 )
 
 func hubWebCommand() *cobra.Command {

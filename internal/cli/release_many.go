@@ -14,11 +14,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/npuguard/npuguard/internal/explain"
+	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/narrate"
 	"github.com/npuguard/npuguard/internal/nodestatus"
-	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/order"
-	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/source"
 	"github.com/npuguard/npuguard/internal/term"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"

@@ -11,8 +11,8 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/footprint"
+	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/observer"
-	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/shell"
 	"github.com/npuguard/npuguard/internal/supervisor"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"

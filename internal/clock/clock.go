@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/npuguard/npuguard/internal/stamp"
+	"github.com/npuguard/npuguard/internal/model/stamp"
 )
 
 // EnvTestClock names the file of a [Test] clock that this process should follow.

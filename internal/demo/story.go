@@ -11,11 +11,11 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/bus"
-	"github.com/npuguard/npuguard/internal/deviceinfo"
+	"github.com/npuguard/npuguard/internal/model/deviceinfo"
+	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/tracespan"
 	"github.com/npuguard/npuguard/internal/narrate"
-	"github.com/npuguard/npuguard/internal/npu"
-	"github.com/npuguard/npuguard/internal/role"
-	"github.com/npuguard/npuguard/internal/span"
 	"github.com/npuguard/npuguard/internal/term"
 	"github.com/npuguard/npuguard/internal/tracesink"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -128,7 +128,7 @@ func (st *story) reset(ctx context.Context, rules *pb.Policy) error {
 	}
 	var trace string
 	if err := st.until(ctx, func(f *pb.Fact) bool {
-		trace = span.Context(f.GetResetFinished().GetInfo().GetTraceparent()).TraceID()
+		trace = tracespan.Context(f.GetResetFinished().GetInfo().GetTraceparent()).TraceID()
 		return trace != ""
 	}); err != nil {
 		return err

@@ -11,9 +11,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/npuguard/npuguard/internal/configfile"
+	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/pluginlist"
 	"github.com/npuguard/npuguard/internal/policy"
-	"github.com/npuguard/npuguard/internal/role"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/explain"
+	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/nodestatus"
 	"github.com/npuguard/npuguard/internal/replay"
-	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/term"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )

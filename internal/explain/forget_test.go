@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/explain"
+	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/nodestatus"
-	"github.com/npuguard/npuguard/internal/role"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 

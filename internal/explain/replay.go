@@ -3,8 +3,8 @@ package explain
 import (
 	"fmt"
 
+	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/narrate"
-	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/replay"
 	"github.com/npuguard/npuguard/internal/term"
 )

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/hub"
+	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/narrate"
 	"github.com/npuguard/npuguard/internal/nodestatus"
-	"github.com/npuguard/npuguard/internal/npu"
 )
 
 // Node is one node in brief. Unless it is current, it is as the hub last knew it.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/nodestatus"
-	"github.com/npuguard/npuguard/internal/stamp"
 )
 
 // overdue is a minute more than the cmwriter's heartbeat.

@@ -16,7 +16,7 @@ import (
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/clock"
 	"github.com/npuguard/npuguard/internal/hub"
-	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/wake"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/model/role"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 

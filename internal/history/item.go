@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/nodestatus"
-	"github.com/npuguard/npuguard/internal/npu"
 )
 
 // Kind says which of an [Item]'s details is set.

@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/tracespan"
 	"github.com/npuguard/npuguard/internal/narrate"
 	"github.com/npuguard/npuguard/internal/nodestatus"
-	"github.com/npuguard/npuguard/internal/npu"
-	"github.com/npuguard/npuguard/internal/span"
-	"github.com/npuguard/npuguard/internal/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -37,7 +37,7 @@ func Items(e *pb.JournalEntry) []Item {
 			event := body.Faults.GetEvents()[i]
 			it.Kind, it.Fault = KindFault, &Fault{
 				Code: npu.Code(event.GetCode()).String(), Event: nodestatus.Slug(event.GetAssertion(), "ASSERTION_"),
-				Count: uint64(event.GetRepeats()) + 1, TraceID: span.Context(event.GetTraceparent()).TraceID(),
+				Count: uint64(event.GetRepeats()) + 1, TraceID: tracespan.Context(event.GetTraceparent()).TraceID(),
 			}
 		case *pb.Fact_Escalated:
 			raised := body.Escalated

@@ -11,7 +11,7 @@ import (
 	"github.com/nats-io/jwt/v2"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/model/role"
 )
 
 // The roles that exist only at the hub. The others are the observer, the operator and the cmwriter.

@@ -3,8 +3,8 @@ package hub
 import (
 	"time"
 
-	"github.com/npuguard/npuguard/internal/role"
-	"github.com/npuguard/npuguard/internal/stamp"
+	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 

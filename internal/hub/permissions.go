@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"github.com/npuguard/npuguard/internal/bus"
-	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/model/role"
 )
 
 // orderKinds lists the facts that a role at the hub may put in a node's journal.

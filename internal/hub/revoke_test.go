@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/hub"
-	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/testkit/hubtest"
 )

@@ -10,8 +10,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/narrate"
-	"github.com/npuguard/npuguard/internal/npu"
 	"github.com/npuguard/npuguard/internal/observer"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )

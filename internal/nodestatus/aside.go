@@ -3,7 +3,7 @@ package nodestatus
 import (
 	"time"
 
-	"github.com/npuguard/npuguard/internal/product"
+	"github.com/npuguard/npuguard/internal/model/product"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 

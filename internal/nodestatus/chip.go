@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/offer"
+	"github.com/npuguard/npuguard/internal/model/tracespan"
 	"github.com/npuguard/npuguard/internal/narrate"
-	"github.com/npuguard/npuguard/internal/npu"
-	"github.com/npuguard/npuguard/internal/offer"
-	"github.com/npuguard/npuguard/internal/span"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -98,7 +98,7 @@ func ruleFor[R interface{ GetCodes() []uint64 }](rules []R, code uint64) (none R
 func (b chipBuilder) fault(f *pb.Fault) Fault {
 	return Fault{
 		Code: f.GetSpelling(), Level: f.GetLevel().Label(), Network: npu.Code(f.GetCode()).Network(), Unhealthy: f.GetUnhealthy(),
-		Since: Millis(f.GetSinceMs()), TraceID: span.Context(f.GetTraceparent()).TraceID(),
+		Since: Millis(f.GetSinceMs()), TraceID: tracespan.Context(f.GetTraceparent()).TraceID(),
 		Rule: durationRule(ruleFor(b.policy.GetRules().GetDuration(), f.GetCode())),
 	}
 }

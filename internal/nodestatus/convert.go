@@ -5,9 +5,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/tracespan"
 	"github.com/npuguard/npuguard/internal/narrate"
-	"github.com/npuguard/npuguard/internal/npu"
-	"github.com/npuguard/npuguard/internal/span"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -92,7 +92,7 @@ func ResetFrom(r *pb.Reset) Reset {
 	return Reset{
 		ID: r.GetId(), Chip: chipID(r.GetChip()), Codes: each(r.GetCodes(), codeText), TokensLeft: r.GetTokensLeft(),
 		Group:   each(r.GetGroup(), func(c *pb.Chip) npu.ChipID { return chipID(c.GetId()) }),
-		TraceID: span.Context(r.GetTraceparent()).TraceID(), Started: Millis(r.GetStartedMs()),
+		TraceID: tracespan.Context(r.GetTraceparent()).TraceID(), Started: Millis(r.GetStartedMs()),
 	}
 }
 

@@ -7,8 +7,8 @@ package nodestatus
 import (
 	"time"
 
-	"github.com/npuguard/npuguard/internal/npu"
-	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/role"
 )
 
 // Node is all that is known of a node at one time.

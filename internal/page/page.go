@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/clock"
+	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/nodestatus"
 	"github.com/npuguard/npuguard/internal/observer"
-	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/statedir"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )

@@ -6,8 +6,8 @@ import (
 
 	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/history"
+	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/nodestatus"
-	"github.com/npuguard/npuguard/internal/npu"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 

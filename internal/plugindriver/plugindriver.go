@@ -10,7 +10,7 @@ import (
 	"github.com/npuguard/npuguard/hook"
 	"github.com/npuguard/npuguard/internal/driver"
 	"github.com/npuguard/npuguard/internal/driver/worker"
-	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/model/npu"
 )
 
 // linger is how long, in real time, the worker outlives the last call: long enough to serve a

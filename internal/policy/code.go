@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"github.com/npuguard/npuguard/internal/configfile"
-	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/model/npu"
 )
 
 // readCode reads a fault code. digits is the length of its spelling if that begins with a zero, else 0.

@@ -17,9 +17,9 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/npuguard/npuguard/internal/history"
-	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/replay"
-	"github.com/npuguard/npuguard/internal/stamp"
 	"github.com/npuguard/npuguard/internal/testkit/scenario"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )

@@ -27,8 +27,8 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/clock"
+	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/probe"
-	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/statedir"
 	"github.com/npuguard/npuguard/internal/telemetry"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"

@@ -11,9 +11,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/shell"
-	"github.com/npuguard/npuguard/internal/stamp"
 	"github.com/npuguard/npuguard/internal/statedir"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"

@@ -5,9 +5,9 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/npuguard/npuguard/internal/role"
-	"github.com/npuguard/npuguard/internal/span"
-	"github.com/npuguard/npuguard/internal/stamp"
+	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/tracespan"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -58,7 +58,7 @@ func (s *Step) After(act func()) { s.actions = append(s.actions, act) }
 func (s *Step) Promptly(act func()) { s.prompt = append(s.prompt, act) }
 
 // Trace exports a span once the step is committed.
-func (s *Step) Trace(sp span.Span) { s.After(func() { s.sh.Tracer.Emit(sp) }) }
+func (s *Step) Trace(sp tracespan.Span) { s.After(func() { s.sh.Tracer.Emit(sp) }) }
 
 // WakeAt has Decide called again no later than t. It holds until Decide next runs, so only Decide should call it.
 func (s *Step) WakeAt(t stamp.Stamp) {

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/driver/call"
-	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/model/npu"
 )
 
 // Driver is how the driver behaves as a whole. The zero value is at its best.

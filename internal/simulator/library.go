@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/npuguard/npuguard/internal/driver/call"
-	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/model/npu"
 )
 
 // session is what the library remembers within one process.

@@ -8,7 +8,7 @@ import (
 	"io"
 	"net/netip"
 
-	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/simulator/simsocket"
 )
 

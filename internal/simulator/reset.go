@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/driver/call"
-	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/model/npu"
 )
 
 // Outcome is how resets turn out.

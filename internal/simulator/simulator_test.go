@@ -13,7 +13,7 @@ import (
 	"github.com/npuguard/npuguard/internal/clock"
 	"github.com/npuguard/npuguard/internal/driver/call"
 	"github.com/npuguard/npuguard/internal/driver/sim"
-	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/simulator"
 	"github.com/npuguard/npuguard/internal/simulator/simsocket"
 )

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/driver/call"
-	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/model/npu"
 )
 
 // maxLog is how many entries each log keeps.

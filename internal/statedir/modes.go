@@ -10,7 +10,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/model/role"
 )
 
 // Only what a mode gives to everyone is judged. An owner or a group is an administrator's grant.

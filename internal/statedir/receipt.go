@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/model/role"
 )
 
 // A receipt is the revision of a service's last snapshot, kept outside the bus's files. NATS drops a

@@ -18,7 +18,7 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
 
-	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/model/role"
 )
 
 // Format is the version of the layout, and of the streams, that this build writes.

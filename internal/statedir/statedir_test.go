@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/statedir"
 )
 

@@ -21,8 +21,8 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	"golang.org/x/time/rate"
 
-	"github.com/npuguard/npuguard/internal/role"
-	"github.com/npuguard/npuguard/internal/span"
+	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/tracespan"
 	"github.com/npuguard/npuguard/internal/version"
 )
 
@@ -89,7 +89,7 @@ func newExporter(ctx context.Context) (sdktrace.SpanExporter, error) {
 }
 
 // Emit queues a span. One that belongs to no trace is ignored.
-func (t *Tracer) Emit(s span.Span) {
+func (t *Tracer) Emit(s tracespan.Span) {
 	if t.provider == nil || !s.Context.Valid() {
 		return
 	}
@@ -117,7 +117,7 @@ func (t *Tracer) Close() {
 	}
 }
 
-func parse(c span.Context) trace.SpanContext {
+func parse(c tracespan.Context) trace.SpanContext {
 	carrier := propagation.MapCarrier{"traceparent": string(c)}
 	return trace.SpanContextFromContext(propagation.TraceContext{}.Extract(context.Background(), carrier))
 }

@@ -11,8 +11,8 @@ import (
 	collector "go.opentelemetry.io/proto/otlp/collector/trace/v1"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/npuguard/npuguard/internal/role"
-	"github.com/npuguard/npuguard/internal/span"
+	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/tracespan"
 	"github.com/npuguard/npuguard/internal/telemetry"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 )
@@ -31,7 +31,7 @@ func exportedResource(t *testing.T) map[string]string {
 	tracer, err := telemetry.Open(t.Context(), role.Resetter, "n1", slog.New(slog.DiscardHandler))
 	bustest.Must(t, err)
 	defer tracer.Close()
-	tracer.Emit(span.Span{Context: "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01", Name: "reset", Start: time.Now(), End: time.Now()})
+	tracer.Emit(tracespan.Span{Context: "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01", Name: "reset", Start: time.Now(), End: time.Now()})
 	var req collector.ExportTraceServiceRequest
 	bustest.Must(t, proto.Unmarshal(<-bodies, &req))
 	got := map[string]string{}

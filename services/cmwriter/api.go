@@ -8,8 +8,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/npuguard/npuguard/internal/clock"
-	"github.com/npuguard/npuguard/internal/deviceinfo"
 	"github.com/npuguard/npuguard/internal/kube"
+	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 )
 
 // apiStore keeps the ConfigMap in Kubernetes.

@@ -15,11 +15,11 @@ import (
 
 	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/configfile"
-	"github.com/npuguard/npuguard/internal/deviceinfo"
-	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/model/deviceinfo"
+	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/tracespan"
 	"github.com/npuguard/npuguard/internal/shell"
-	"github.com/npuguard/npuguard/internal/span"
-	"github.com/npuguard/npuguard/internal/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -96,7 +96,7 @@ func (s *service) announceFact(step *shell.Step, f *pb.Fact) {
 		for _, e := range body.HookRan.GetEvents() {
 			announce(&event{
 				Class: pb.EventClass_EVENT_CLASS_RESET, Warning: e.GetWarning(), Reason: cmp.Or(e.GetReason(), "HotResetHook"),
-				Message: withTrace(e.GetMessage(), span.Context(f.GetTraceparent()).TraceID()),
+				Message: withTrace(e.GetMessage(), tracespan.Context(f.GetTraceparent()).TraceID()),
 			})
 		}
 	case *pb.Fact_Policy:

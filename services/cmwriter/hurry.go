@@ -3,7 +3,7 @@ package cmwriter
 import (
 	"time"
 
-	"github.com/npuguard/npuguard/internal/deviceinfo"
+	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/internal/shell"
 )
 

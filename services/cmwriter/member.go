@@ -7,11 +7,11 @@ import (
 	"sync"
 
 	"github.com/npuguard/npuguard/internal/bus"
-	"github.com/npuguard/npuguard/internal/deviceinfo"
 	"github.com/npuguard/npuguard/internal/hub"
-	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/model/deviceinfo"
+	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/shell"
-	"github.com/npuguard/npuguard/internal/stamp"
 	"github.com/npuguard/npuguard/internal/wake"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )

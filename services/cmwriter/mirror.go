@@ -9,9 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/npuguard/npuguard/internal/clip"
-	"github.com/npuguard/npuguard/internal/deviceinfo"
+	"github.com/npuguard/npuguard/internal/model/deviceinfo"
+	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/shell"
-	"github.com/npuguard/npuguard/internal/stamp"
 	"github.com/npuguard/npuguard/internal/wake"
 )
 

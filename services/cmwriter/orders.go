@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/npuguard/npuguard/internal/deviceinfo"
-	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/model/deviceinfo"
+	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/shell"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/npuguard/npuguard/internal/deviceinfo"
+	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 

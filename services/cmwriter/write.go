@@ -11,11 +11,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/npuguard/npuguard/internal/clip"
-	"github.com/npuguard/npuguard/internal/deviceinfo"
-	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/model/deviceinfo"
+	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/tracespan"
 	"github.com/npuguard/npuguard/internal/shell"
-	"github.com/npuguard/npuguard/internal/span"
-	"github.com/npuguard/npuguard/internal/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -178,9 +178,9 @@ func overlay(base, top map[string]string) map[string]string {
 // traceResets gives a write a span in the reset that was under way, and in one whose end it is the first to report.
 func (s *service) traceResets(step *shell.Step, resets *pb.ResetterState, began stamp.Stamp, updateTime int64) {
 	trace := func(reset *pb.Reset, phase string) {
-		parent, name := span.Context(reset.GetTraceparent()), strconv.FormatInt(updateTime, 10)
+		parent, name := tracespan.Context(reset.GetTraceparent()), strconv.FormatInt(updateTime, 10)
 		if parent.Valid() {
-			step.Trace(span.Span{
+			step.Trace(tracespan.Span{
 				Context: parent.Child("write " + name), Parent: parent, Name: "write ConfigMap", Start: began.Wall, End: step.Now().Wall,
 				Attributes: map[string]string{"configmap": deviceinfo.Name(s.name), "update_time": name, "reset.id": reset.GetId(), "reset.phase": phase},
 			})

@@ -13,12 +13,12 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/driver/call"
-	"github.com/npuguard/npuguard/internal/npu"
-	"github.com/npuguard/npuguard/internal/product"
-	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/product"
+	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/tracespan"
 	"github.com/npuguard/npuguard/internal/simulator"
-	"github.com/npuguard/npuguard/internal/span"
-	"github.com/npuguard/npuguard/internal/stamp"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -61,7 +61,7 @@ func TestQuickSequenceIsStampedOnReceipt(t *testing.T) {
 	const occur, recovered = "1 80E18005 OCCUR SUBSCRIPTION", "1 80E18005 RECOVER SUBSCRIPTION"
 	n.expect(occur, recovered, occur, occur, recovered)
 	for i, e := range n.events() {
-		if !proto.Equal(e.GetStamp(), n.Clock.Now().Proto()) || span.Context(e.GetTraceparent()).Valid() != (i == 0 || i == 2) {
+		if !proto.Equal(e.GetStamp(), n.Clock.Now().Proto()) || tracespan.Context(e.GetTraceparent()).Valid() != (i == 0 || i == 2) {
 			t.Errorf("event %d has the wrong stamp or trace: %v", i, e)
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"github.com/npuguard/npuguard/internal/driver"
-	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/services/detector/core"
 )
 

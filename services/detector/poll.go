@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/driver"
-	"github.com/npuguard/npuguard/internal/npu"
-	"github.com/npuguard/npuguard/internal/stamp"
+	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/wake"
 	"github.com/npuguard/npuguard/services/detector/core"
 )

@@ -12,8 +12,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/npuguard/npuguard/internal/bus"
-	"github.com/npuguard/npuguard/internal/role"
-	"github.com/npuguard/npuguard/internal/span"
+	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/tracespan"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/testkit/scripttest"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -42,12 +42,12 @@ func TestWithNoFileAResetIsRecorded(t *testing.T) {
 	r.settle(info)
 	records := r.wantRecords("a PreReset resetRecord OK", "a CustomReset outbandReset OK", "a AfterReset resetRecord OK")
 
-	trace := span.Context(info.GetTraceparent()).TraceID()
+	trace := tracespan.Context(info.GetTraceparent()).TraceID()
 	if e := records[2].GetEvents()[0]; e.GetReason() != "HotResetComplete" || !strings.HasSuffix(e.GetMessage(), trace) {
 		t.Errorf("the Event is %v", e)
 	}
 	for _, f := range r.Facts("reset.hook") {
-		if span.Context(f.GetTraceparent()).TraceID() != trace {
+		if tracespan.Context(f.GetTraceparent()).TraceID() != trace {
 			t.Errorf("%v is not in the reset's trace", f)
 		}
 	}

@@ -17,10 +17,10 @@ import (
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/configfile"
 	"github.com/npuguard/npuguard/internal/hookoutput"
+	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/tracespan"
 	"github.com/npuguard/npuguard/internal/narrate"
-	"github.com/npuguard/npuguard/internal/role"
 	"github.com/npuguard/npuguard/internal/shell"
-	"github.com/npuguard/npuguard/internal/span"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/testkit/leaktest"
 	"github.com/npuguard/npuguard/internal/testkit/scripttest"
@@ -125,7 +125,7 @@ func (r *rig) advance(d time.Duration) { bustest.Must(r.t, r.Clock.Advance(d)) }
 func (r *rig) reset(id string) *pb.Reset {
 	return &pb.Reset{
 		Id: id, Chip: 0, Product: pb.Product_PRODUCT_A2, Codes: []uint64{0x80E01801}, TokensLeft: 2,
-		StartedMs: r.Clock.Now().Wall.UnixMilli(), Traceparent: string(span.Root(id)),
+		StartedMs: r.Clock.Now().Wall.UnixMilli(), Traceparent: string(tracespan.Root(id)),
 		Group: []*pb.Chip{{Id: 0, Name: "Ascend910-0", LogicId: 4}, {Id: 1, Name: "Ascend910-1", LogicId: 5, CardId: 1}},
 	}
 }

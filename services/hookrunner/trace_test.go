@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/npuguard/npuguard/internal/span"
+	"github.com/npuguard/npuguard/internal/model/tracespan"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/tracesink"
 )
@@ -28,7 +28,7 @@ func TestEachHookIsASpanThatItsScriptCanJoin(t *testing.T) {
 
 	var spans []tracesink.Span
 	bustest.Eventually(t, "both spans", func() bool {
-		spans = sink.Trace(span.Context(info.GetTraceparent()).TraceID())
+		spans = sink.Trace(tracespan.Context(info.GetTraceparent()).TraceID())
 		return len(spans) == 2
 	})
 	records := r.wantRecords("a PreReset p OK", "a AfterReset p FAILED")

@@ -3,15 +3,15 @@ package resetter
 import (
 	"log/slog"
 
+	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/tracespan"
 	"github.com/npuguard/npuguard/internal/narrate"
-	"github.com/npuguard/npuguard/internal/npu"
-	"github.com/npuguard/npuguard/internal/span"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/resetter/core"
 )
 
 func logFact(log *slog.Logger, f *pb.Fact) {
-	if id := span.Context(f.GetTraceparent()).TraceID(); id != "" {
+	if id := tracespan.Context(f.GetTraceparent()).TraceID(); id != "" {
 		log = log.With("trace_id", id)
 	}
 	switch body := f.GetBody().(type) {

@@ -12,10 +12,10 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/driver/worker"
-	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/tracespan"
 	"github.com/npuguard/npuguard/internal/shell"
 	"github.com/npuguard/npuguard/internal/simulator"
-	"github.com/npuguard/npuguard/internal/span"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/testkit/leaktest"
 	"github.com/npuguard/npuguard/internal/testkit/simtest"
@@ -130,7 +130,7 @@ func (n *node) judge() {
 		h := &pb.ChipHealth{Chip: chip}
 		if len(chips[chip.GetId()].Codes) > 0 {
 			h.Unhealthy, h.Level = true, pb.Level_LEVEL_RESTART_NPU
-			h.Faults = []*pb.Fault{{Code: faultCode, Level: h.Level, Unhealthy: true, Episode: 1, Traceparent: string(span.Root("fault"))}}
+			h.Faults = []*pb.Fault{{Code: faultCode, Level: h.Level, Unhealthy: true, Episode: 1, Traceparent: string(tracespan.Root("fault"))}}
 		}
 		health.Chips = append(health.Chips, h)
 	}

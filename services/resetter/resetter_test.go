@@ -14,10 +14,10 @@ import (
 	"github.com/npuguard/npuguard/internal/driver"
 	"github.com/npuguard/npuguard/internal/driver/call"
 	"github.com/npuguard/npuguard/internal/driver/worker"
-	"github.com/npuguard/npuguard/internal/npu"
-	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/tracespan"
 	"github.com/npuguard/npuguard/internal/simulator"
-	"github.com/npuguard/npuguard/internal/span"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/resetter/core"
@@ -49,7 +49,7 @@ func TestAnIdleFaultyChipIsResetOnce(t *testing.T) {
 		t.Errorf("the driver got %+v", r)
 	}
 	for _, f := range slices.Concat(n.Facts("reset.started"), n.Facts("reset.finished")) {
-		if got := span.Context(f.GetTraceparent()); got.TraceID() != span.Root("fault").TraceID() || string(got) != end.GetInfo().GetTraceparent() {
+		if got := tracespan.Context(f.GetTraceparent()); got.TraceID() != tracespan.Root("fault").TraceID() || string(got) != end.GetInfo().GetTraceparent() {
 			t.Errorf("%v is not in the fault's trace", f)
 		}
 	}

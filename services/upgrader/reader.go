@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/bus"
-	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/shell"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )

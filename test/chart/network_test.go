@@ -13,8 +13,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/npuguard/npuguard/internal/role"
-	"github.com/npuguard/npuguard/internal/span"
+	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/tracespan"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/test/rig"
@@ -98,7 +98,7 @@ func TestTracesReachTheNodesCollectorOnIPv6(t *testing.T) {
 	n.Flap(0, 0x80E18005)
 	bustest.Eventually(t, "a span of the fault", func() bool {
 		return slices.ContainsFunc(n.Facts("fault.>"), func(f *pb.Fact) bool {
-			return len(n.Traces.Trace(span.Context(f.GetTraceparent()).TraceID())) > 0
+			return len(n.Traces.Trace(tracespan.Context(f.GetTraceparent()).TraceID())) > 0
 		})
 	})
 }

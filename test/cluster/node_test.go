@@ -15,10 +15,10 @@ import (
 	"google.golang.org/protobuf/testing/protocmp"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/npuguard/npuguard/internal/npu"
-	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/tracespan"
 	"github.com/npuguard/npuguard/internal/simulator"
-	"github.com/npuguard/npuguard/internal/span"
 	"github.com/npuguard/npuguard/internal/testkit/deviceinfotest"
 	"github.com/npuguard/npuguard/internal/tracesink"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -207,7 +207,7 @@ func (b *bench) checkRecord(sink *tracesink.Sink) {
 	b.await("the Event", func() bool {
 		return b.run("kubectl", "get", "events", "--namespace", system, "--field-selector=reason=HotResetComplete", "--output=name") != ""
 	})
-	trace := span.Context(b.resetter().GetLast().GetInfo().GetTraceparent()).TraceID()
+	trace := tracespan.Context(b.resetter().GetLast().GetInfo().GetTraceparent()).TraceID()
 	b.await("spans from five services", func() bool { return len(tracesink.Services(sink.Trace(trace))) >= 5 })
 }
 

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/bus"
-	"github.com/npuguard/npuguard/internal/deviceinfo"
-	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/model/deviceinfo"
+	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/testkit/deviceinfotest"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )

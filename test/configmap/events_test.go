@@ -10,9 +10,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/npuguard/npuguard/internal/deviceinfo"
-	"github.com/npuguard/npuguard/internal/role"
-	"github.com/npuguard/npuguard/internal/span"
+	"github.com/npuguard/npuguard/internal/model/deviceinfo"
+	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/tracespan"
 	"github.com/npuguard/npuguard/internal/testkit/kubetest"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -74,7 +74,7 @@ func testEventsInOutage(c *cluster) {
 
 func testOtherEvents(c *cluster) {
 	c.start()
-	trace := span.Root("a reset")
+	trace := tracespan.Root("a reset")
 	c.Publish(role.Hookrunner, &pb.Fact{Traceparent: string(trace), Body: &pb.Fact_HookRan{HookRan: &pb.HookRan{Events: []*pb.NodeEvent{
 		{Reason: "HotResetStart", Message: "hot reset start", Warning: true},
 		{Reason: "Collected", Message: strings.Repeat("日志", 1000)},

@@ -11,8 +11,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/npuguard/npuguard/internal/deviceinfo"
-	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/model/deviceinfo"
+	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/shell"
 	"github.com/npuguard/npuguard/internal/testkit/deviceinfotest"
 	"github.com/npuguard/npuguard/internal/testkit/kubelettest"

@@ -18,8 +18,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/npuguard/npuguard/internal/role"
-	"github.com/npuguard/npuguard/internal/span"
+	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/tracespan"
 	"github.com/npuguard/npuguard/internal/testkit/deviceinfotest"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/cmwriter"
@@ -117,7 +117,7 @@ func TestWritesAreInTheResetsTrace(t *testing.T) {
 	r := newRig(t, "traced", a2())
 	r.start()
 	r.awaitFile()
-	reset := func(id string) *pb.Reset { return &pb.Reset{Id: id, Traceparent: string(span.Root(id))} }
+	reset := func(id string) *pb.Reset { return &pb.Reset{Id: id, Traceparent: string(tracespan.Root(id))} }
 	finish := func(id string, ago time.Duration) {
 		r.resetter(&pb.ResetterState{Last: &pb.ResetFinished{Info: reset(id), FinishedMs: r.Clock.Now().Wall.Add(ago).UnixMilli()}})
 	}
@@ -148,7 +148,7 @@ func TestWritesAreInTheResetsTrace(t *testing.T) {
 	for id, want := range map[string]int{"long": 2, "changed nothing": 0, "short": 1} {
 		got := 0
 		for _, trace := range traces {
-			if hex.EncodeToString(trace) == span.Root(id).TraceID() {
+			if hex.EncodeToString(trace) == tracespan.Root(id).TraceID() {
 				got++
 			}
 		}

@@ -5,7 +5,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/test/rig"
 )
 

@@ -8,9 +8,9 @@ import (
 
 	"github.com/npuguard/npuguard/internal/configfile"
 	"github.com/npuguard/npuguard/internal/driver/call"
-	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/tracespan"
 	"github.com/npuguard/npuguard/internal/simulator"
-	"github.com/npuguard/npuguard/internal/span"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/tracesink"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -143,7 +143,7 @@ func TestEachBadOutcomeIsOneTraceThatShowsWhere(t *testing.T) {
 				}
 			}
 			// What the script was given is its own span, under which it can hang others.
-			given := span.Context(strings.TrimSpace(n.Facts("reset.hook")[0].GetHookRan().GetOutput()))
+			given := tracespan.Context(strings.TrimSpace(n.Facts("reset.hook")[0].GetHookRan().GetOutput()))
 			if !slices.ContainsFunc(spans, func(sp tracesink.Span) bool {
 				return sp.Name == "PreReset probe" && string(given) == "00-"+sp.Trace+"-"+sp.ID+"-01"
 			}) {

@@ -13,10 +13,10 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/configfile"
-	"github.com/npuguard/npuguard/internal/npu"
-	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/tracespan"
 	"github.com/npuguard/npuguard/internal/simulator"
-	"github.com/npuguard/npuguard/internal/span"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/tracesink"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -33,7 +33,7 @@ func withProbe(n *rig.Node, script string) {
 func awaitTrace(t *testing.T, n *rig.Node, info *pb.Reset, what string, holds func([]tracesink.Span) bool) (spans []tracesink.Span) {
 	t.Helper()
 	bustest.Eventually(t, "a trace with "+what, func() bool {
-		spans = n.Traces.Trace(span.Context(info.GetTraceparent()).TraceID())
+		spans = n.Traces.Trace(tracespan.Context(info.GetTraceparent()).TraceID())
 		return holds(spans)
 	})
 	return spans
@@ -87,7 +87,7 @@ func TestFaultyIdleChipIsResetInFullView(t *testing.T) {
 		default:
 			continue
 		}
-		if trace := span.Context(msg.Header.Get("traceparent")).TraceID(); trace != span.Context(info.GetTraceparent()).TraceID() {
+		if trace := tracespan.Context(msg.Header.Get("traceparent")).TraceID(); trace != tracespan.Context(info.GetTraceparent()).TraceID() {
 			t.Errorf("%s is in trace %q", msg.Subject, trace)
 		}
 	}
@@ -101,7 +101,7 @@ func TestFaultyIdleChipIsResetInFullView(t *testing.T) {
 	if resets := n.Chips.State().Resets; len(resets) != 1 || len(resets[0].Down) != 8 {
 		t.Errorf("the driver saw %+v", resets)
 	}
-	trace := span.Context(info.GetTraceparent()).TraceID()
+	trace := tracespan.Context(info.GetTraceparent()).TraceID()
 	for _, reason := range []string{"HotResetStart", "HotResetComplete"} {
 		if e := n.AwaitEvent(reason); !strings.Contains(e.Message, trace) {
 			t.Errorf("%s does not name the trace: %q", reason, e.Message)

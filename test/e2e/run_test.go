@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/test/rig"
 )

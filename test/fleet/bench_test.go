@@ -20,9 +20,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/npuguard/npuguard/internal/clock"
-	"github.com/npuguard/npuguard/internal/deviceinfo"
 	"github.com/npuguard/npuguard/internal/kube"
-	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/model/deviceinfo"
+	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/testkit/deviceinfotest"
 	"github.com/npuguard/npuguard/internal/testkit/hubtest"

@@ -12,10 +12,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/npuguard/npuguard/internal/clock"
-	"github.com/npuguard/npuguard/internal/deviceinfo"
 	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/kube"
-	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/model/deviceinfo"
+	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/shell"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/testkit/hubtest"

@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/clock"
-	"github.com/npuguard/npuguard/internal/deviceinfo"
 	"github.com/npuguard/npuguard/internal/kube"
-	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/model/deviceinfo"
+	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/testkit/hubtest"
 	"github.com/npuguard/npuguard/internal/testkit/kubetest"

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 )
 

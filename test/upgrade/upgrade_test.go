@@ -15,8 +15,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/npuguard/npuguard/internal/npu"
-	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/simulator"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/testkit/kubelettest"

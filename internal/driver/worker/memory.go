@@ -13,7 +13,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/clock"
 	"github.com/npuguard/npuguard/internal/driver/call"
-	"github.com/npuguard/npuguard/internal/product"
+	"github.com/npuguard/npuguard/internal/model/product"
 )
 
 // memory is a survey on disk. A chip that is down cannot say which it is, so a process

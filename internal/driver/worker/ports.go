@@ -8,7 +8,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/driver"
 	"github.com/npuguard/npuguard/internal/driver/call"
-	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/model/npu"
 )
 
 // PortUp reports whether the chip's RoCE port has a link. DCMI does not say, so it asks

@@ -13,7 +13,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/driver"
 	"github.com/npuguard/npuguard/internal/driver/dcmi"
-	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/model/npu"
 )
 
 // toolShare is the part of the query limit that hccn_tool is given, as it is run at each poll of a chip with a port down.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/npuguard/npuguard/internal/driver"
 	"github.com/npuguard/npuguard/internal/driver/call"
-	"github.com/npuguard/npuguard/internal/npu"
-	"github.com/npuguard/npuguard/internal/product"
+	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/product"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 

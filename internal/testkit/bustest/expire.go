@@ -5,7 +5,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/npuguard/npuguard/internal/bus"
-	"github.com/npuguard/npuguard/internal/role"
+	"github.com/npuguard/npuguard/internal/model/role"
 )
 
 // Expire removes the entries before a sequence, as the bus does with age.

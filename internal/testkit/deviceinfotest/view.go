@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/npuguard/npuguard/internal/deviceinfo"
+	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 )
 
 // View is a ConfigMap's data, taken apart. The lists hold chip names.

@@ -3,7 +3,7 @@ package core
 import (
 	"time"
 
-	"github.com/npuguard/npuguard/internal/stamp"
+	"github.com/npuguard/npuguard/internal/model/stamp"
 )
 
 // bucket is a token bucket. The zero value is full.

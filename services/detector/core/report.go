@@ -10,9 +10,9 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/npuguard/npuguard/internal/npu"
-	"github.com/npuguard/npuguard/internal/span"
-	"github.com/npuguard/npuguard/internal/stamp"
+	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/tracespan"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -33,7 +33,7 @@ type Report struct {
 	Inventory *pb.Inventory
 	Blindness *pb.Blindness
 	Faults    *pb.FaultsObserved
-	Spans     []span.Span
+	Spans     []tracespan.Span
 	State     *pb.DetectorState // nil if it has not changed
 }
 
@@ -141,10 +141,10 @@ func (t *Tracker) publish(c *chip, e event, now stamp.Stamp, r *Report) *pb.Faul
 		return out
 	}
 	t.episodes++
-	trace := span.Root(fmt.Sprintf("%s/fault/%d", t.config.Seed, t.episodes))
+	trace := tracespan.Root(fmt.Sprintf("%s/fault/%d", t.config.Seed, t.episodes))
 	out.Traceparent = string(trace)
 	if c.out.traces.take(now, SpanBurst, spanInterval) {
-		r.Spans = append(r.Spans, span.Span{
+		r.Spans = append(r.Spans, tracespan.Span{
 			Context: trace, Name: "fault", Start: e.at.Wall, End: e.at.Wall.Add(now.Sub(e.at)),
 			Attributes: map[string]string{
 				"npuguard.chip":      c.id.Name(t.inventory.GetNamePrefix()),

@@ -5,16 +5,16 @@ import (
 	"strings"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/tracespan"
 	"github.com/npuguard/npuguard/internal/narrate"
-	"github.com/npuguard/npuguard/internal/span"
-	"github.com/npuguard/npuguard/internal/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
 // Record is how one hook of one plugin ended, for the journal and for the trace.
 type Record struct {
 	Ran  *pb.HookRan
-	Span span.Span
+	Span tracespan.Span
 }
 
 // OutcomeName is an outcome in short, such as "timed_out".
@@ -36,8 +36,8 @@ func (m *Machine) record(r *pb.HookedReset, st *stage, resp *pb.PluginResponse, 
 		Error: resp.GetError(), DurationNanos: int64(took), Output: resp.GetOutput(), Events: resp.GetEvents(),
 	}
 	hookName, outcome := narrate.Hook(ran.GetHook()), OutcomeName(ran.GetOutcome())
-	sp := span.Span{
-		Context: spanOf(r, st), Parent: span.Context(r.GetInfo().GetTraceparent()), Name: hookName + " " + ran.GetPlugin(), Start: m.now.Wall,
+	sp := tracespan.Span{
+		Context: spanOf(r, st), Parent: tracespan.Context(r.GetInfo().GetTraceparent()), Name: hookName + " " + ran.GetPlugin(), Start: m.now.Wall,
 		Attributes: map[string]string{
 			"npuguard.reset.id": ran.GetResetId(), "npuguard.hook": hookName, "npuguard.plugin": ran.GetPlugin(), "npuguard.hook.outcome": outcome,
 		},
@@ -70,6 +70,6 @@ func takeResult(st *stage, resp *pb.PluginResponse) {
 }
 
 // spanOf names the span of a stage's next plugin. It is the same after a restart.
-func spanOf(r *pb.HookedReset, st *stage) span.Context {
-	return span.Context(r.GetInfo().GetTraceparent()).Child(st.GetHook().String() + "/" + st.GetTodo()[0].GetName())
+func spanOf(r *pb.HookedReset, st *stage) tracespan.Context {
+	return tracespan.Context(r.GetInfo().GetTraceparent()).Child(st.GetHook().String() + "/" + st.GetTodo()[0].GetName())
 }

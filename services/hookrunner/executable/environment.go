@@ -5,8 +5,8 @@ import (
 	"os"
 	"strings"
 
+	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/narrate"
-	"github.com/npuguard/npuguard/internal/npu"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 

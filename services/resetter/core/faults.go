@@ -4,16 +4,16 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/npuguard/npuguard/internal/npu"
-	"github.com/npuguard/npuguard/internal/span"
+	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/tracespan"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
 // ailment is what a reset might cure on one chip.
 type ailment struct {
 	codes []uint64
-	keys  []string     // one for each episode and escalation, oldest first
-	trace span.Context // of the oldest fault that has one
+	keys  []string          // one for each episode and escalation, oldest first
+	trace tracespan.Context // of the oldest fault that has one
 }
 
 // faulty reports whether the chip is unhealthy on its own account, and not through a sibling or its absence.
@@ -67,7 +67,7 @@ func ailmentOf(h *pb.ChipHealth) (a ailment) {
 	}
 	for _, f := range h.GetFaults() {
 		if !a.trace.Valid() && slices.Contains(a.codes, f.GetCode()) {
-			a.trace = span.Context(f.GetTraceparent())
+			a.trace = tracespan.Context(f.GetTraceparent())
 		}
 	}
 	return a

@@ -11,8 +11,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/npuguard/npuguard/internal/span"
-	"github.com/npuguard/npuguard/internal/stamp"
+	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/tracespan"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -23,7 +23,7 @@ const maxText = 1024
 type Output struct {
 	Changed bool // the state must be saved
 	Facts   []*pb.Fact
-	Spans   []span.Span
+	Spans   []tracespan.Span
 	Task    *Task
 	Wake    *stamp.Stamp // when to decide again, if nothing happens before
 	Quiet   bool         // the driver will not be needed soon

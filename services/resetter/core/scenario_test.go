@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/npuguard/npuguard/internal/npu"
-	"github.com/npuguard/npuguard/internal/span"
+	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/tracespan"
 	"github.com/npuguard/npuguard/internal/testkit/scenario"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/resetter/core"
@@ -266,8 +266,8 @@ func markOf(s *pb.ResetterState, chip uint32) string {
 	return ""
 }
 
-func (p *player) printSpan(s span.Span) {
-	trace := func(c span.Context) int {
+func (p *player) printSpan(s tracespan.Span) {
+	trace := func(c tracespan.Context) int {
 		if p.traces[c.TraceID()] == 0 {
 			p.traces[c.TraceID()] = len(p.traces) + 1
 		}

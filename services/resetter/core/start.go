@@ -9,7 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/npuguard/npuguard/internal/clip"
-	"github.com/npuguard/npuguard/internal/span"
+	"github.com/npuguard/npuguard/internal/model/tracespan"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -141,8 +141,8 @@ func (m *Machine) start() {
 	m.mem.Inheriting = false // or it would take its own reset for a forgotten one
 	left, _ := m.scarcest(group)
 	info.TokensLeft, info.StartedMs = uint32(left.left), m.now.Wall.UnixMilli()
-	info.Traceparent = string(span.Root(info.GetId()))
-	if fault := span.Context(a.GetFaultTraceparent()); fault.Valid() && m.mem.Traced[info.GetChip()] != string(fault) {
+	info.Traceparent = string(tracespan.Root(info.GetId()))
+	if fault := tracespan.Context(a.GetFaultTraceparent()); fault.Valid() && m.mem.Traced[info.GetChip()] != string(fault) {
 		m.mem.Traced[info.GetChip()] = string(fault)
 		info.Traceparent = string(fault.Child(info.GetId()))
 	}

@@ -5,10 +5,10 @@ import (
 	"strings"
 
 	"github.com/npuguard/npuguard/internal/clip"
+	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/tracespan"
 	"github.com/npuguard/npuguard/internal/narrate"
-	"github.com/npuguard/npuguard/internal/npu"
-	"github.com/npuguard/npuguard/internal/span"
-	"github.com/npuguard/npuguard/internal/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -48,8 +48,8 @@ func (m *Machine) traceChild(name string, start, end stamp.Moment, failure strin
 			Name: name, StartedMs: m.millis(start.Elapsed), DurationNanos: int64(end.Elapsed - start.Elapsed), Error: clip.Text(failure, maxText),
 		})
 	}
-	parent := span.Context(m.mem.Attempt.GetInfo().GetTraceparent())
-	m.out.Spans = append(m.out.Spans, span.Span{
+	parent := tracespan.Context(m.mem.Attempt.GetInfo().GetTraceparent())
+	m.out.Spans = append(m.out.Spans, tracespan.Span{
 		// A phase may come more than once.
 		Context: parent.Child(fmt.Sprint(name, start.Elapsed, m.mem.Attempt.GetCustomized(), len(m.mem.Attempt.GetNotes()))),
 		Parent:  parent, Name: name, Start: m.wall(start.Elapsed), End: m.wall(end.Elapsed), Error: clip.Text(failure, maxText),
@@ -75,8 +75,8 @@ func (m *Machine) traceEnd() {
 	for _, code := range info.GetCodes() {
 		codes = append(codes, npu.Code(code).String())
 	}
-	s := span.Span{
-		Context: span.Context(info.GetTraceparent()), Name: "reset", Error: a.GetResult().GetError(),
+	s := tracespan.Span{
+		Context: tracespan.Context(info.GetTraceparent()), Name: "reset", Error: a.GetResult().GetError(),
 		Start: m.wall(stamp.MomentFrom(a.GetIdleSince()).Elapsed), End: m.wall(m.now.Elapsed),
 		Attributes: map[string]string{
 			"npuguard.reset.id":      info.GetId(),
@@ -86,7 +86,7 @@ func (m *Machine) traceEnd() {
 			"npuguard.codes":         strings.Join(codes, ","),
 		},
 	}
-	if fault := span.Context(a.GetFaultTraceparent()); fault.TraceID() == s.Context.TraceID() {
+	if fault := tracespan.Context(a.GetFaultTraceparent()); fault.TraceID() == s.Context.TraceID() {
 		s.Parent = fault
 	} else {
 		s.Link = fault

@@ -8,8 +8,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/npuguard/npuguard/internal/span"
-	"github.com/npuguard/npuguard/internal/stamp"
+	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/tracespan"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/resetter/core"
 )
@@ -273,7 +273,7 @@ func (w *world) raise(id uint32, code uint64, level pb.Level) {
 	}
 	c.faults = append(c.faults, &pb.Fault{
 		Code: code, Level: level, Unhealthy: level >= pb.Level_LEVEL_RESTART_REQUEST, Episode: w.episodes,
-		Traceparent: string(span.Root(fmt.Sprint("fault", w.episodes))),
+		Traceparent: string(tracespan.Root(fmt.Sprint("fault", w.episodes))),
 	})
 	w.observed(id)
 }

@@ -9,8 +9,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/npuguard/npuguard/internal/npu"
-	"github.com/npuguard/npuguard/internal/span"
+	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/tracespan"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/upgrader/core"
 )
@@ -22,7 +22,7 @@ func TestStormOfCodesNeitherOutgrowsAMessageNorCostsARuleItsCount(t *testing.T) 
 	n.setRules(ruled, &pb.FrequencyRule{Times: 3, WindowSeconds: 86400, Level: isolated}, nil)
 	notice := func(chip uint32, code uint64, repeats uint32) {
 		n.now = n.now.Add(time.Second)
-		n.event(&pb.FaultEvent{Chip: chip, Code: code, Repeats: repeats, Assertion: pb.Assertion_ASSERTION_NOTICE, Traceparent: string(span.Root("fault"))})
+		n.event(&pb.FaultEvent{Chip: chip, Code: code, Repeats: repeats, Assertion: pb.Assertion_ASSERTION_NOTICE, Traceparent: string(tracespan.Root("fault"))})
 	}
 	notice(0, ruled, 1)
 	for code := range uint64(300) {
@@ -79,7 +79,7 @@ func codes(n int) (list []uint64) {
 
 // storm reports each code once on each of the first chips, in one fact, a millisecond apart.
 func (n *node) storm(chips int, codes []uint64, assertion pb.Assertion, repeats uint32) {
-	seen, trace := &pb.FaultsObserved{}, string(span.Root("fault"))
+	seen, trace := &pb.FaultsObserved{}, string(tracespan.Root("fault"))
 	for _, code := range codes {
 		n.now = n.now.Add(time.Millisecond)
 		for chip := range uint32(chips) {

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/npuguard/npuguard/internal/npu"
-	"github.com/npuguard/npuguard/internal/span"
-	"github.com/npuguard/npuguard/internal/stamp"
+	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/tracespan"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -37,7 +37,7 @@ type track struct {
 	// The open episode, or else the last one.
 	active  bool
 	episode uint64
-	trace   span.Context
+	trace   tracespan.Context
 	since   stamp.Moment
 	onset   stamp.Moment // from when a duration rule times it: since, unless a reset, a reboot or a release moved it
 	seen    stamp.Moment // while active, when that was last known; afterwards, when it ended

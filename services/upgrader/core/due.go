@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/npuguard/npuguard/internal/npu"
-	"github.com/npuguard/npuguard/internal/stamp"
+	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/stamp"
 )
 
 // Due returns the chips on which a reading would decide something now, and how long it is

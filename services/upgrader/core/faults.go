@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/npuguard/npuguard/internal/npu"
-	"github.com/npuguard/npuguard/internal/span"
-	"github.com/npuguard/npuguard/internal/stamp"
+	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/tracespan"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -49,7 +49,7 @@ func (u *Upgrader) occur(c *chip, t *track, e *pb.FaultEvent, at stamp.Moment) {
 	t.severity = e.GetSeverity()
 	if !t.active {
 		u.begin(c, t, at)
-		u.traceDecision(c, t, span.Context(e.GetTraceparent()))
+		u.traceDecision(c, t, tracespan.Context(e.GetTraceparent()))
 	}
 	if !u.excuses(c, t.code, at) {
 		for range min(e.GetRepeats(), maxOccurrences-1) + 1 {
@@ -131,11 +131,11 @@ func (c *chip) visible(code npu.Code) bool {
 	return code == npu.CodeDropped || !c.isActive(npu.CodeDropped)
 }
 
-func (u *Upgrader) traceDecision(c *chip, t *track, fault span.Context) {
+func (u *Upgrader) traceDecision(c *chip, t *track, fault tracespan.Context) {
 	if t.trace = fault.Child("decide"); t.trace == "" {
 		return
 	}
-	u.effects.Spans = append(u.effects.Spans, span.Span{
+	u.effects.Spans = append(u.effects.Spans, tracespan.Span{
 		Context: t.trace, Parent: fault, Name: "decide", Start: t.since.Wall,
 		Attributes: map[string]string{
 			"npuguard.chip":  c.info.GetName(),

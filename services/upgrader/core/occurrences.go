@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/npuguard/npuguard/internal/stamp"
+	"github.com/npuguard/npuguard/internal/model/stamp"
 )
 
 // occurrence is one, or in a storm several that were merged.

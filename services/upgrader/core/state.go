@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/npuguard/npuguard/internal/npu"
-	"github.com/npuguard/npuguard/internal/product"
-	"github.com/npuguard/npuguard/internal/span"
-	"github.com/npuguard/npuguard/internal/stamp"
+	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/product"
+	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/tracespan"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -88,7 +88,7 @@ func restoreChip(record *pb.UpgraderMemory_Record) *chip {
 	for _, t := range record.GetTracks() {
 		c.tracks = append(c.tracks, &track{
 			code: npu.Code(t.GetCode()), severity: t.GetSeverity(), muted: t.GetMuted(),
-			active: t.GetActive(), episode: t.GetEpisode(), trace: span.Context(t.GetTraceparent()), excused: t.GetExcused(),
+			active: t.GetActive(), episode: t.GetEpisode(), trace: tracespan.Context(t.GetTraceparent()), excused: t.GetExcused(),
 			faded: t.GetSince() == nil, since: stamp.MomentFrom(t.GetSince()), onset: stamp.MomentFrom(t.GetOnset()), seen: stamp.MomentFrom(t.GetSeen()),
 			occurrences: restoreOccurrences(t.GetOccurrences()), long: restoreOccurrences(t.GetLong()),
 		})

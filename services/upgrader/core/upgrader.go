@@ -12,9 +12,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/npuguard/npuguard/internal/npu"
-	"github.com/npuguard/npuguard/internal/span"
-	"github.com/npuguard/npuguard/internal/stamp"
+	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/tracespan"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -42,9 +42,9 @@ type Upgrader struct {
 
 // Effects is what follows from one fact.
 type Effects struct {
-	Changed bool        // the fact was an input, so the state must be saved
-	Facts   []*pb.Fact  // escalations and releases, to publish
-	Spans   []span.Span // with no end time, which the caller knows better
+	Changed bool             // the fact was an input, so the state must be saved
+	Facts   []*pb.Fact       // escalations and releases, to publish
+	Spans   []tracespan.Span // with no end time, which the caller knows better
 }
 
 // Apply takes the next fact of the journal. The Upgrader keeps parts of it, so it must not be changed afterwards.

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/model/npu"
 )
 
 const (

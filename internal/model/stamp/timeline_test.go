@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/npuguard/npuguard/internal/stamp"
+	"github.com/npuguard/npuguard/internal/model/stamp"
 )
 
 func TestTimeline(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/npuguard/npuguard/internal/deviceinfo"
+	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/internal/testkit/deviceinfotest"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/npuguard/npuguard/internal/clip"
-	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/model/npu"
 )
 
 // What adoption cannot understand may stand for any chip. It becomes an item of the list, which a person must delete.

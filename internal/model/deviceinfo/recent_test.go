@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/npuguard/npuguard/internal/deviceinfo"
-	"github.com/npuguard/npuguard/internal/npu"
+	"github.com/npuguard/npuguard/internal/model/deviceinfo"
+	"github.com/npuguard/npuguard/internal/model/npu"
 )
 
 // written plays writes a second apart. In each, a digit is a listed chip, and a letter after it another isolation of that chip.

@@ -1,6 +1,6 @@
-// Package span describes trace spans as plain values, with ids derived from a seed.
+// Package tracespan describes trace spans as plain values, with ids derived from a seed.
 // So a pure core can make them, and a restarted service ends the span that it began.
-package span
+package tracespan
 
 import (
 	"crypto/sha256"
