@@ -21,8 +21,8 @@ import (
 
 	"github.com/npuguard/npuguard/hook"
 	"github.com/npuguard/npuguard/internal/driver/worker"
+	"github.com/npuguard/npuguard/internal/host/statedir"
 	"github.com/npuguard/npuguard/internal/plugindriver"
-	"github.com/npuguard/npuguard/internal/statedir"
 )
 
 // Config repeats the flags that npuguard runs with.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/npuguard/npuguard/internal/statedir"
+	"github.com/npuguard/npuguard/internal/host/statedir"
 )
 
 // ErrUnverified means that what listens at the bus's address has not proved to be the bus. It was sent nothing.

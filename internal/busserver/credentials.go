@@ -14,8 +14,8 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/host/statedir"
 	"github.com/npuguard/npuguard/internal/model/role"
-	"github.com/npuguard/npuguard/internal/statedir"
 )
 
 type credentials map[role.Role]bus.Credential

@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/npuguard/npuguard/internal/dirwatch"
-	"github.com/npuguard/npuguard/internal/statedir"
+	"github.com/npuguard/npuguard/internal/host/dirwatch"
+	"github.com/npuguard/npuguard/internal/host/statedir"
 )
 
 // chmodTime lets a recursive chmod finish, so that it is undone in one go.

@@ -21,13 +21,13 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/npuguard/npuguard/internal/bus"
-	"github.com/npuguard/npuguard/internal/clock"
+	"github.com/npuguard/npuguard/internal/host/clock"
+	"github.com/npuguard/npuguard/internal/host/statedir"
+	"github.com/npuguard/npuguard/internal/host/version"
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/shell"
-	"github.com/npuguard/npuguard/internal/statedir"
-	"github.com/npuguard/npuguard/internal/version"
-	"github.com/npuguard/npuguard/internal/wake"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -185,7 +185,7 @@ func (s *Server) openStore(cfg Config, ns *server.Server, own bus.Credential, di
 	}
 	disk.tend()
 	// Each commit of a service begins with a snapshot.
-	saved := wake.New()
+	saved := wakeup.New()
 	if _, err := nc.Subscribe(bus.Subject(bus.Public, cfg.Node, "state.*"), func(*nats.Msg) { saved.Raise() }); err != nil {
 		return nil, err
 	}

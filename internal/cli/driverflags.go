@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/npuguard/npuguard/internal/driver/worker"
-	"github.com/npuguard/npuguard/internal/statedir"
+	"github.com/npuguard/npuguard/internal/host/statedir"
 )
 
 // driverFlags adds the flags that choose the driver, and returns what makes it once they

@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/npuguard/npuguard/internal/driver/worker"
-	"github.com/npuguard/npuguard/internal/footprint"
+	"github.com/npuguard/npuguard/internal/host/footprint"
 )
 
 func driverWorkerCommand() *cobra.Command {

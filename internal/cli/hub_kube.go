@@ -10,10 +10,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/npuguard/npuguard/internal/host/healthz"
 	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/issuer"
 	"github.com/npuguard/npuguard/internal/kube"
-	"github.com/npuguard/npuguard/internal/probe"
 	"github.com/npuguard/npuguard/internal/shell"
 )
 
@@ -111,9 +111,9 @@ These credentials are on no record, and run out. "npuguard hub revoke --lent" wi
 		if err != nil {
 			return err
 		}
-		mux := probe.Handler(waitsForNothing)
+		mux := healthz.Handler(waitsForNothing)
 		mux.Handle("POST "+issuer.Path, handler)
-		address, err := probe.ServeTLS(cmd.Context(), *listen, &tls.Config{Certificates: []tls.Certificate{certificate}}, mux)
+		address, err := healthz.ServeTLS(cmd.Context(), *listen, &tls.Config{Certificates: []tls.Certificate{certificate}}, mux)
 		if err == nil {
 			cfg.Log.Info("issuing credentials", "url", "https://"+address.String())
 		}

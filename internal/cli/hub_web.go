@@ -6,10 +6,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/npuguard/npuguard/internal/fleetstatus"
+	"github.com/npuguard/npuguard/internal/host/healthz"
 	"github.com/npuguard/npuguard/internal/metrics"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/page"
-	"github.com/npuguard/npuguard/internal/probe"
 )
 
 func hubWebCommand() *cobra.Command {
@@ -41,9 +41,9 @@ down, and says so in both.`,
 		}
 		fleet := fleetstatus.Follow(cmd.Context(), *access, log)
 		// Ready without the hub too: a pod that is not gets no scrape, and the outage would go untold.
-		mux := probe.Handler(waitsForNothing)
+		mux := healthz.Handler(waitsForNothing)
 		mux.Handle("GET /metrics", metrics.FleetHandler(fleet))
-		address, err := probe.ServeTLS(cmd.Context(), *listen, secure, page.FleetHandler(fleet, mux))
+		address, err := healthz.ServeTLS(cmd.Context(), *listen, secure, page.FleetHandler(fleet, mux))
 		if err == nil {
 			logPlaces(log, "serving the fleet", address, secure)
 		}

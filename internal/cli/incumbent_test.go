@@ -15,7 +15,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/npuguard/npuguard/internal/probe"
+	"github.com/npuguard/npuguard/internal/host/healthz"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 )
 
@@ -162,7 +162,7 @@ func TestTheProbeOverHTTPS(t *testing.T) {
 	}
 	secure, err := parsed(t, tlsFlags, "--tls-cert-file", path, "--tls-private-key-file", path)()
 	bustest.Must(t, err)
-	address, err := probe.ServeTLS(t.Context(), "127.0.0.1:0", secure, probe.Handler(nil))
+	address, err := healthz.ServeTLS(t.Context(), "127.0.0.1:0", secure, healthz.Handler(nil))
 	bustest.Must(t, err)
 	resp, err := donor.Client().Get("https://" + address.String())
 	bustest.Must(t, err)

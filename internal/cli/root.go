@@ -12,12 +12,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/npuguard/npuguard/internal/host/statedir"
+	"github.com/npuguard/npuguard/internal/host/supervisor"
+	"github.com/npuguard/npuguard/internal/host/telemetry"
+	"github.com/npuguard/npuguard/internal/host/version"
 	"github.com/npuguard/npuguard/internal/shell"
-	"github.com/npuguard/npuguard/internal/statedir"
-	"github.com/npuguard/npuguard/internal/supervisor"
-	"github.com/npuguard/npuguard/internal/telemetry"
 	"github.com/npuguard/npuguard/internal/term"
-	"github.com/npuguard/npuguard/internal/version"
 )
 
 // The headings of the help.

@@ -10,10 +10,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/npuguard/npuguard/internal/host/healthz"
 	"github.com/npuguard/npuguard/internal/metrics"
 	"github.com/npuguard/npuguard/internal/observer"
 	"github.com/npuguard/npuguard/internal/page"
-	"github.com/npuguard/npuguard/internal/probe"
 	"github.com/npuguard/npuguard/internal/shell"
 )
 
@@ -23,9 +23,9 @@ func serveNode(ctx context.Context, opts shell.Options, secure *tls.Config, o *o
 	if err != nil {
 		return nil, err
 	}
-	mux := probe.Handler(waitingFor)
+	mux := healthz.Handler(waitingFor)
 	mux.Handle("GET /metrics", metrics.Handler(ctx, node, o))
-	address, err := probe.ServeTLS(ctx, opts.HTTPListen, secure, page.Handler(o, opts.Dir, opts.Clock, mux))
+	address, err := healthz.ServeTLS(ctx, opts.HTTPListen, secure, page.Handler(o, opts.Dir, opts.Clock, mux))
 	if address != nil {
 		// Not before the bus is up, or a start that the bus refuses would print more than its one line.
 		go func() {

@@ -16,7 +16,7 @@ import (
 
 	"github.com/fsnotify/fsnotify"
 
-	"github.com/npuguard/npuguard/internal/wake"
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 )
 
 // These pace I/O and decide nothing, so they run on real time.
@@ -96,13 +96,13 @@ type watch struct {
 	notifier *fsnotify.Watcher
 	// steps holds, as keys, the paths on the way to the files. Their neighbours' events are dropped.
 	steps   sync.Map
-	stirred wake.Signal
+	stirred wakeup.Signal
 	reader  sync.WaitGroup
 }
 
 // newWatch gives a watch even with an error, which means that it may miss changes.
 func newWatch(paths iter.Seq[string]) (*watch, error) {
-	w := &watch{stirred: wake.New()}
+	w := &watch{stirred: wakeup.New()}
 	var err error
 	if w.notifier, err = fsnotify.NewWatcher(); err != nil {
 		return w, err

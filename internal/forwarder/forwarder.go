@@ -14,10 +14,10 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/npuguard/npuguard/internal/bus"
-	"github.com/npuguard/npuguard/internal/clock"
+	"github.com/npuguard/npuguard/internal/host/clock"
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/model/role"
-	"github.com/npuguard/npuguard/internal/wake"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -38,9 +38,9 @@ type Config struct {
 type forwarder struct {
 	Config
 	forwarded atomic.Uint64 // the last entry that the hub has acknowledged
-	facts     wake.Signal
-	saves     wake.Signal
-	orders    wake.Signal
+	facts     wakeup.Signal
+	saves     wakeup.Signal
+	orders    wakeup.Signal
 
 	mu      sync.Mutex
 	changed map[role.Role]bool // services that have saved since their snapshot was last read
@@ -51,7 +51,7 @@ type forwarder struct {
 
 // Start runs the link until the context ends. The function returned waits for it to stop.
 func Start(ctx context.Context, cfg Config) (wait func(), err error) {
-	f := &forwarder{Config: cfg, facts: wake.New(), saves: wake.New(), orders: wake.New(), changed: map[role.Role]bool{}}
+	f := &forwarder{Config: cfg, facts: wakeup.New(), saves: wakeup.New(), orders: wakeup.New(), changed: map[role.Role]bool{}}
 	watch := func(kind string, heard func()) {
 		_, failed := f.Local.Subscribe(bus.Subject(bus.Public, f.Bus.Node(), kind), func(*nats.Msg) { heard() })
 		err = errors.Join(err, failed)

@@ -15,8 +15,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/npuguard/npuguard/internal/clock"
-	"github.com/npuguard/npuguard/internal/wake"
+	"github.com/npuguard/npuguard/internal/host/clock"
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 )
 
 // The usual limits. The age is that of the journal, so a record's files last as long as it does.
@@ -43,7 +43,7 @@ type Store struct {
 	maxBytes int64
 	maxAge   time.Duration
 	clock    *clock.Clock
-	grew     wake.Signal
+	grew     wakeup.Signal
 
 	mu    sync.Mutex
 	inUse string // the folder of the hook that is running
@@ -51,7 +51,7 @@ type Store struct {
 
 // New returns the store in root. Nothing is pruned until [Store.Keep] runs.
 func New(root string, maxBytes int64, maxAge time.Duration, clk *clock.Clock) *Store {
-	return &Store{root: root, maxBytes: maxBytes, maxAge: maxAge, clock: clk, grew: wake.New()}
+	return &Store{root: root, maxBytes: maxBytes, maxAge: maxAge, clock: clk, grew: wakeup.New()}
 }
 
 // Open makes a plugin's folder for a reset. Call done when its hook has ended.

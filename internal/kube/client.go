@@ -17,7 +17,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 
-	"github.com/npuguard/npuguard/internal/version"
+	"github.com/npuguard/npuguard/internal/host/version"
 )
 
 // Client reaches the API server. It has no rate limit and retries nothing: callers pace themselves.

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"github.com/npuguard/npuguard/internal/clock"
+	"github.com/npuguard/npuguard/internal/host/clock"
 )
 
 const (

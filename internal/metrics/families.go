@@ -4,10 +4,10 @@ import (
 	"slices"
 
 	"github.com/npuguard/npuguard/internal/configfile"
+	"github.com/npuguard/npuguard/internal/host/version"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/nodestatus"
 	"github.com/npuguard/npuguard/internal/observer"
-	"github.com/npuguard/npuguard/internal/version"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/clip"
-	"github.com/npuguard/npuguard/internal/clock"
+	"github.com/npuguard/npuguard/internal/host/clock"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 

@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/model/offer"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/shell"
-	"github.com/npuguard/npuguard/internal/wake"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -50,14 +50,14 @@ type Sentry struct {
 	*offer.Trust
 	sh       *shell.Shell
 	interval time.Duration
-	hurry    wake.Signal
+	hurry    wakeup.Signal
 	current  bool // the shell was, at the last review
 }
 
 // Start watches until the service stops. The limit is how long good news holds; 0 is for ever.
 func Start(sh *shell.Shell, limit time.Duration, saved []*pb.Doubt) *Sentry {
 	s := &Sentry{
-		Trust: offer.NewTrust(limit, saved, sh.Clock.Now()), sh: sh, hurry: wake.New(),
+		Trust: offer.NewTrust(limit, saved, sh.Clock.Now()), sh: sh, hurry: wakeup.New(),
 		interval: min(cmp.Or(limit/8, longestInterval), longestInterval),
 	}
 	sh.Go(s.watch)

@@ -26,11 +26,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/npuguard/npuguard/internal/bus"
-	"github.com/npuguard/npuguard/internal/clock"
+	"github.com/npuguard/npuguard/internal/host/clock"
+	"github.com/npuguard/npuguard/internal/host/healthz"
+	"github.com/npuguard/npuguard/internal/host/statedir"
+	"github.com/npuguard/npuguard/internal/host/telemetry"
 	"github.com/npuguard/npuguard/internal/model/role"
-	"github.com/npuguard/npuguard/internal/probe"
-	"github.com/npuguard/npuguard/internal/statedir"
-	"github.com/npuguard/npuguard/internal/telemetry"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -136,7 +136,7 @@ func Run(ctx context.Context, opts Options, spec Spec) error {
 
 func (sh *Shell) serve(ctx context.Context, opts Options, spec Spec) (err error) {
 	waits := func(context.Context) []string { return sh.waitingFor() }
-	if _, err := probe.Serve(ctx, opts.HTTPListen, probe.Handler(waits)); err != nil {
+	if _, err := healthz.Serve(ctx, opts.HTTPListen, healthz.Handler(waits)); err != nil {
 		return BadStart(err)
 	}
 	if sh.Bus, err = bus.Await(ctx, opts.Dir.Credential(spec.Role), sh.Log); err != nil {

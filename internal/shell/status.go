@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/npuguard/npuguard/internal/version"
+	"github.com/npuguard/npuguard/internal/host/version"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 

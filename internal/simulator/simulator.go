@@ -20,8 +20,8 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/npuguard/npuguard/internal/clock"
 	"github.com/npuguard/npuguard/internal/driver/call"
+	"github.com/npuguard/npuguard/internal/host/clock"
 	"github.com/npuguard/npuguard/internal/simulator/simsocket"
 )
 

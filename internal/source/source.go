@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/bus"
-	"github.com/npuguard/npuguard/internal/clock"
 	"github.com/npuguard/npuguard/internal/history"
+	"github.com/npuguard/npuguard/internal/host/clock"
 	"github.com/npuguard/npuguard/internal/nodestatus"
 	"github.com/npuguard/npuguard/internal/order"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"

@@ -9,9 +9,9 @@ import (
 	"google.golang.org/grpc/status"
 	deviceplugin "k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
 
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/shell"
-	"github.com/npuguard/npuguard/internal/wake"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/allocator/core"
 )
@@ -21,7 +21,7 @@ type plugin struct {
 	deviceplugin.UnimplementedDevicePluginServer
 	*service
 	inventory *pb.Inventory
-	watched   wake.Signal
+	watched   wakeup.Signal
 	end       context.CancelCauseFunc
 }
 

@@ -10,9 +10,9 @@ import (
 	deviceplugin "k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
 
 	"github.com/npuguard/npuguard/internal/clip"
-	"github.com/npuguard/npuguard/internal/dirwatch"
+	"github.com/npuguard/npuguard/internal/host/dirwatch"
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/shell"
-	"github.com/npuguard/npuguard/internal/wake"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -83,7 +83,7 @@ func (s *service) offerOnce(ctx context.Context, inventory *pb.Inventory) error 
 	defer stopNoting()
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
-	p := &plugin{service: s, inventory: inventory, watched: wake.New(), end: end}
+	p := &plugin{service: s, inventory: inventory, watched: wakeup.New(), end: end}
 	server := grpc.NewServer(grpc.WaitForHandlers(true))
 	deviceplugin.RegisterDevicePluginServer(server, p)
 	go func() { end(server.Serve(sock.listener)) }()

@@ -8,10 +8,10 @@ import (
 	"golang.org/x/sync/semaphore"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/sentry"
 	"github.com/npuguard/npuguard/internal/shell"
-	"github.com/npuguard/npuguard/internal/wake"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/allocator/core"
 )
@@ -25,7 +25,7 @@ type service struct {
 	// gate is held exclusively from a question to kubelet until its answer is booked, and shared by
 	// grants. So no grant falls between the two, and the fence and Allocate each see all that the other did.
 	gate        *semaphore.Weighted
-	look        wake.Signal // has kubelet asked for its pods
+	look        wakeup.Signal // has kubelet asked for its pods
 	offer       latest[offer]
 	chores      latest[chores]
 	podsChanged latest[struct{}]

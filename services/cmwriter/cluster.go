@@ -12,13 +12,13 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/clip"
+	"github.com/npuguard/npuguard/internal/host/healthz"
+	"github.com/npuguard/npuguard/internal/host/telemetry"
 	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/kube"
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/internal/model/role"
-	"github.com/npuguard/npuguard/internal/probe"
 	"github.com/npuguard/npuguard/internal/shell"
-	"github.com/npuguard/npuguard/internal/telemetry"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -44,7 +44,7 @@ type ClusterConfig struct {
 func RunCluster(ctx context.Context, opts shell.Options, cfg ClusterConfig) error {
 	var leading atomic.Pointer[cluster]
 	var dialled atomic.Bool
-	if _, err := probe.Serve(ctx, opts.HTTPListen, probe.Handler(func(context.Context) []string {
+	if _, err := healthz.Serve(ctx, opts.HTTPListen, healthz.Handler(func(context.Context) []string {
 		if !dialled.Load() {
 			return []string{"the hub"}
 		}

@@ -7,12 +7,12 @@ import (
 	"sync"
 
 	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/shell"
-	"github.com/npuguard/npuguard/internal/wake"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -32,7 +32,7 @@ type member struct {
 	left    bool                    // whether the node has been left to its own cmwriter since the last loop
 	silence context.CancelCauseFunc // ends the report of a silence; nil if there is none
 
-	news    wake.Signal
+	news    wakeup.Signal
 	mu      sync.Mutex
 	latest  hub.Node
 	ours    *bool // whether it is delegated; nil until its bus has said
@@ -43,7 +43,7 @@ type member struct {
 func newMember(c *cluster, name string, saved hub.Saved) *member {
 	m := &member{
 		shelf: shelf{cluster: c, name: name, saved: saved}, log: c.opts.Log.With("node", name),
-		stopped: make(chan struct{}), news: wake.New(), audible: make(chan struct{}),
+		stopped: make(chan struct{}), news: wakeup.New(), audible: make(chan struct{}),
 	}
 	close(m.stopped)
 	return m

@@ -9,10 +9,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/npuguard/npuguard/internal/clip"
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/shell"
-	"github.com/npuguard/npuguard/internal/wake"
 )
 
 // echoTimeout is how long, in real time, a watch may take to report a change that we know of.
@@ -41,11 +41,11 @@ type mirror struct {
 	echo *time.Timer
 
 	store  store
-	reread wake.Signal
+	reread wakeup.Signal
 }
 
 func newMirror(sh *shell.Shell, s store) *mirror {
-	m := &mirror{store: s, reread: wake.New()}
+	m := &mirror{store: s, reread: wakeup.New()}
 	sh.Go(func(ctx context.Context) error {
 		repeat(ctx, m.reread, 0, func(following context.Context) {
 			s.follow(following, func(object *corev1.ConfigMap, err error) {

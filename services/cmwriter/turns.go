@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/npuguard/npuguard/internal/clock"
+	"github.com/npuguard/npuguard/internal/host/clock"
 )
 
 // turns hands out so many turns a second, in the order in which they were asked for. A node asks

@@ -12,10 +12,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/npuguard/npuguard/internal/clock"
+	"github.com/npuguard/npuguard/internal/host/clock"
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/kube"
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
-	"github.com/npuguard/npuguard/internal/wake"
 )
 
 // relistEvery is the least real time between two lists that were asked for because a watch seemed stuck.
@@ -31,21 +31,21 @@ type watch[T kube.Object] struct {
 	resource   kube.Resource[T]
 	owner      func(T) string // the node that an object belongs to, or ""
 	trim       func(T) T      // as much of an object as is needed
-	relist     wake.Signal
-	shrunk     wake.Signal // raised when an object may have gone
-	retry      wake.Signal
+	relist     wakeup.Signal
+	shrunk     wakeup.Signal // raised when an object may have gone
+	retry      wakeup.Signal
 	backingOff atomic.Bool
 
 	mu      sync.Mutex
 	objects map[string]T
 	failure error
-	readers map[string]wake.Signal
+	readers map[string]wakeup.Signal
 }
 
 func newWatch[T kube.Object](resource kube.Resource[T], owner func(T) string, trim func(T) T) *watch[T] {
 	return &watch[T]{
-		resource: resource, owner: owner, trim: trim, relist: wake.New(), shrunk: wake.New(), retry: wake.New(),
-		failure: errNotListed, readers: map[string]wake.Signal{},
+		resource: resource, owner: owner, trim: trim, relist: wakeup.New(), shrunk: wakeup.New(), retry: wakeup.New(),
+		failure: errNotListed, readers: map[string]wakeup.Signal{},
 	}
 }
 
@@ -145,7 +145,7 @@ func (w *watch[T]) lacks(node string) bool {
 
 // follow reports a node's object until the context ends. A slow reader skips versions. With afresh, it begins with a new list.
 func (w *watch[T]) follow(ctx context.Context, node string, afresh bool, report func(T, error)) {
-	changed := wake.New()
+	changed := wakeup.New()
 	w.mu.Lock()
 	w.readers[node] = changed
 	w.mu.Unlock()

@@ -14,10 +14,10 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/driver"
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/shell"
-	"github.com/npuguard/npuguard/internal/wake"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/detector/core"
 )
@@ -75,7 +75,7 @@ func Run(ctx context.Context, opts shell.Options, cfg Config) error {
 		s := &service{
 			sh: sh, cfg: cfg, saved: saved.GetDetector(),
 			tracker: core.New(core.Config{Poll: cfg.Poll, Seed: sh.Epoch + rand.Text()}, saved.GetDetector()),
-			news:    wake.New(), tasks: wake.New(), requests: map[npu.ChipID][]request{}, started: make(chan struct{}),
+			news:    wakeup.New(), tasks: wakeup.New(), requests: map[npu.ChipID][]request{}, started: make(chan struct{}),
 		}
 		sh.Go(s.poll)
 		sh.Go(s.publish)

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/driver"
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/stamp"
-	"github.com/npuguard/npuguard/internal/wake"
 	"github.com/npuguard/npuguard/services/detector/core"
 )
 
@@ -104,7 +104,7 @@ func (s *service) refresh(ctx context.Context) {
 
 // subscribe returns once the subscription stands or is refused.
 func (s *service) subscribe(ctx context.Context) {
-	settled := wake.New()
+	settled := wakeup.New()
 	s.sh.Go(func(ctx context.Context) error {
 		err := s.cfg.Driver.Watch(ctx, func() {
 			s.track(func(t *core.Tracker) { t.Subscribed(s.sh.Clock.Now()) })

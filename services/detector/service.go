@@ -5,9 +5,9 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/shell"
-	"github.com/npuguard/npuguard/internal/wake"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/detector/core"
 )
@@ -21,8 +21,8 @@ type service struct {
 	tracker  *core.Tracker
 	requests map[npu.ChipID][]request // that wait for a look to begin
 
-	news     wake.Signal   // wakes the publisher
-	tasks    wake.Signal   // wakes the poller
+	news     wakeup.Signal // wakes the publisher
+	tasks    wakeup.Signal // wakes the poller
 	started  chan struct{} // closed after the first round of looks
 	underWay atomic.Int32  // tasks that have begun and not ended
 

@@ -10,9 +10,9 @@ import (
 	"github.com/npuguard/npuguard/hook"
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/hookoutput"
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/shell"
-	"github.com/npuguard/npuguard/internal/wake"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/hookrunner/builtin"
 	"github.com/npuguard/npuguard/services/hookrunner/core"
@@ -68,7 +68,7 @@ func restore(ctx context.Context, sh *shell.Shell, cfg Config, saved *pb.Hookrun
 	}
 	ps := &plugins{
 		sh: sh, builtIn: builtin.All(), executables: executable.Dir(hooks), driver: cfg.Driver,
-		stateRoot: filepath.Join(own, "plugins"), resetLock: resetLock, failed: wake.New(),
+		stateRoot: filepath.Join(own, "plugins"), resetLock: resetLock, failed: wakeup.New(),
 		output: hookoutput.New(filepath.Join(own, "output"), cfg.OutputBytes, cfg.OutputAge, sh.Clock),
 	}
 	s := &service{

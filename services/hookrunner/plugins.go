@@ -11,9 +11,9 @@ import (
 	"github.com/npuguard/npuguard/hook"
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/hookoutput"
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/pluginrun"
 	"github.com/npuguard/npuguard/internal/shell"
-	"github.com/npuguard/npuguard/internal/wake"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/hookrunner/builtin"
 	"github.com/npuguard/npuguard/services/hookrunner/executable"
@@ -28,7 +28,7 @@ type plugins struct {
 	stateRoot   string
 	resetLock   string
 	output      *hookoutput.Store
-	failed      wake.Signal // a built-in plugin may have left something half done
+	failed      wakeup.Signal // a built-in plugin may have left something half done
 }
 
 // Gets reports whether a plugin is to be given a hook.

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/driver/worker"
-	"github.com/npuguard/npuguard/internal/statedir"
+	"github.com/npuguard/npuguard/internal/host/statedir"
 )
 
 // lockPatience, in real time, lets a worker that has just been killed drop the reset lock.

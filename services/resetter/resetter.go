@@ -6,9 +6,9 @@ import (
 	"context"
 
 	"github.com/npuguard/npuguard/internal/driver"
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/shell"
-	"github.com/npuguard/npuguard/internal/wake"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/resetter/core"
 )
@@ -34,7 +34,7 @@ func Run(ctx context.Context, opts shell.Options, cfg Config) error {
 				sh: sh, machine: core.New(cfg.Config, sh.Epoch, saved.GetResetter()),
 				hands: &hands{sh: sh, driver: cfg.Driver, fence: cfg.Fence},
 				// At most one task is out, so the loop never blocks on these.
-				work: make(chan core.Task, 1), quiet: wake.New(),
+				work: make(chan core.Task, 1), quiet: wakeup.New(),
 			}
 			if sh.Damaged {
 				s.machine.Damaged()

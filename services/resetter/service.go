@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/shell"
-	"github.com/npuguard/npuguard/internal/wake"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/resetter/core"
 )
@@ -24,7 +24,7 @@ type service struct {
 	machine *core.Machine
 	hands   *hands
 	work    chan core.Task
-	quiet   wake.Signal // asks for the driver to be closed
+	quiet   wakeup.Signal // asks for the driver to be closed
 
 	driverUsed bool      // since it was last closed
 	heard      time.Time // when a peer last had news

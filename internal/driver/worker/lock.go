@@ -11,7 +11,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/npuguard/npuguard/internal/statedir"
+	"github.com/npuguard/npuguard/internal/host/statedir"
 )
 
 // lockPoll is how often the lock is tried. A blocking flock could not be cancelled.

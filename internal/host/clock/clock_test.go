@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/npuguard/npuguard/internal/clock"
+	"github.com/npuguard/npuguard/internal/host/clock"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 )
 

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/npuguard/npuguard/internal/dirwatch"
+	"github.com/npuguard/npuguard/internal/host/dirwatch"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 )
 

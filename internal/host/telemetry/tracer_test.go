@@ -11,9 +11,9 @@ import (
 	collector "go.opentelemetry.io/proto/otlp/collector/trace/v1"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/npuguard/npuguard/internal/host/telemetry"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/tracespan"
-	"github.com/npuguard/npuguard/internal/telemetry"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 )
 

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/npuguard/npuguard/internal/host/statedir"
 	"github.com/npuguard/npuguard/internal/model/role"
-	"github.com/npuguard/npuguard/internal/statedir"
 )
 
 func TestNewerFormatIsRefusedUntouched(t *testing.T) {

@@ -1,5 +1,5 @@
-// Package probe serves liveness and readiness over HTTP.
-package probe
+// Package healthz serves liveness and readiness over HTTP.
+package healthz
 
 import (
 	"context"

@@ -4,7 +4,7 @@ import (
 	"runtime"
 	"testing"
 
-	"github.com/npuguard/npuguard/internal/footprint"
+	"github.com/npuguard/npuguard/internal/host/footprint"
 )
 
 func TestEnvironmentWins(t *testing.T) {

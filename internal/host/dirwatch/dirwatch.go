@@ -10,7 +10,7 @@ import (
 
 	"github.com/fsnotify/fsnotify"
 
-	"github.com/npuguard/npuguard/internal/wake"
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 )
 
 // pollEvery is real time, as it only paces I/O.
@@ -19,8 +19,8 @@ const pollEvery = time.Second
 // Watch raises changed after each change to one of the directories or to an entry of it, until stop
 // is called. If the kernel refuses a watch, as on a node that has run out of inotify instances, it
 // raises changed every second instead.
-func Watch(log *slog.Logger, dirs ...string) (changed wake.Signal, stop func()) {
-	changed = wake.New()
+func Watch(log *slog.Logger, dirs ...string) (changed wakeup.Signal, stop func()) {
+	changed = wakeup.New()
 	var raiser sync.WaitGroup
 	notifier, err := notify(dirs)
 	if err == nil {

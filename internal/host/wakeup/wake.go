@@ -1,5 +1,5 @@
-// Package wake lets one goroutine tell another that there is work, without waiting for it.
-package wake
+// Package wakeup lets one goroutine tell another that there is work, without waiting for it.
+package wakeup
 
 // Signal is received from by the goroutine that does the work. Raises that come while it is busy count as one.
 type Signal chan struct{}
