@@ -8,9 +8,9 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/busserver"
+	"github.com/npuguard/npuguard/internal/config/pluginlist"
 	"github.com/npuguard/npuguard/internal/host/statedir"
 	"github.com/npuguard/npuguard/internal/model/role"
-	"github.com/npuguard/npuguard/internal/pluginlist"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/tracespan"
 	"github.com/npuguard/npuguard/internal/narrate"
-	"github.com/npuguard/npuguard/internal/pluginrun"
+	"github.com/npuguard/npuguard/internal/plugin/pluginrun"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 

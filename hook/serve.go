@@ -15,12 +15,12 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/npuguard/npuguard/internal/bus"
-	"github.com/npuguard/npuguard/internal/hookoutput"
+	"github.com/npuguard/npuguard/internal/config/pluginlist"
 	"github.com/npuguard/npuguard/internal/host/clock"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/stamp"
-	"github.com/npuguard/npuguard/internal/pluginlist"
-	"github.com/npuguard/npuguard/internal/pluginrun"
+	"github.com/npuguard/npuguard/internal/plugin/hookoutput"
+	"github.com/npuguard/npuguard/internal/plugin/pluginrun"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 

@@ -22,7 +22,7 @@ import (
 	"github.com/npuguard/npuguard/hook"
 	"github.com/npuguard/npuguard/internal/driver/worker"
 	"github.com/npuguard/npuguard/internal/host/statedir"
-	"github.com/npuguard/npuguard/internal/plugindriver"
+	"github.com/npuguard/npuguard/internal/plugin/plugindriver"
 )
 
 // Config repeats the flags that npuguard runs with.

@@ -12,10 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/npuguard/npuguard/internal/configfile"
+	"github.com/npuguard/npuguard/internal/config/configfile"
+	"github.com/npuguard/npuguard/internal/config/policy"
 	"github.com/npuguard/npuguard/internal/explain"
 	"github.com/npuguard/npuguard/internal/model/role"
-	"github.com/npuguard/npuguard/internal/policy"
 	"github.com/npuguard/npuguard/internal/replay"
 	"github.com/npuguard/npuguard/internal/term"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"

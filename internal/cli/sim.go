@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/npuguard/npuguard/internal/simulator"
-	"github.com/npuguard/npuguard/internal/simulator/simsocket"
+	"github.com/npuguard/npuguard/internal/driver/simsocket"
+	"github.com/npuguard/npuguard/internal/driver/simulator"
 	"github.com/npuguard/npuguard/internal/term"
 )
 

@@ -13,9 +13,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/npuguard/npuguard/internal/configfile"
-	"github.com/npuguard/npuguard/internal/pluginlist"
-	"github.com/npuguard/npuguard/internal/policy"
+	"github.com/npuguard/npuguard/internal/config/configfile"
+	"github.com/npuguard/npuguard/internal/config/pluginlist"
+	"github.com/npuguard/npuguard/internal/config/policy"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 

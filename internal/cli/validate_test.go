@@ -13,7 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/npuguard/npuguard/examples/config"
-	"github.com/npuguard/npuguard/internal/configfile"
+	"github.com/npuguard/npuguard/internal/config/configfile"
 )
 
 func runValidate(stdin string, args ...string) (stdout, stderr string, err error) {

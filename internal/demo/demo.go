@@ -20,13 +20,13 @@ import (
 
 	"github.com/npuguard/npuguard/examples/config"
 	"github.com/npuguard/npuguard/internal/bus"
-	"github.com/npuguard/npuguard/internal/configfile"
+	"github.com/npuguard/npuguard/internal/config/configfile"
+	"github.com/npuguard/npuguard/internal/config/policy"
+	"github.com/npuguard/npuguard/internal/driver/simsocket"
+	"github.com/npuguard/npuguard/internal/driver/simulator"
 	"github.com/npuguard/npuguard/internal/host/clock"
 	"github.com/npuguard/npuguard/internal/host/statedir"
 	"github.com/npuguard/npuguard/internal/model/role"
-	"github.com/npuguard/npuguard/internal/policy"
-	"github.com/npuguard/npuguard/internal/simulator"
-	"github.com/npuguard/npuguard/internal/simulator/simsocket"
 	"github.com/npuguard/npuguard/internal/tracesink"
 )
 

@@ -13,13 +13,13 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/examples/config"
-	"github.com/npuguard/npuguard/internal/configfile"
+	"github.com/npuguard/npuguard/internal/config/configfile"
 	"github.com/npuguard/npuguard/internal/doctor"
 	"github.com/npuguard/npuguard/internal/driver/call"
+	"github.com/npuguard/npuguard/internal/driver/simulator"
 	"github.com/npuguard/npuguard/internal/driver/worker"
 	"github.com/npuguard/npuguard/internal/host/statedir"
 	"github.com/npuguard/npuguard/internal/model/npu"
-	"github.com/npuguard/npuguard/internal/simulator"
 	"github.com/npuguard/npuguard/internal/testkit/leaktest"
 	"github.com/npuguard/npuguard/internal/testkit/simlib"
 )

@@ -10,10 +10,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/npuguard/npuguard/internal/configfile"
+	"github.com/npuguard/npuguard/internal/config/configfile"
+	"github.com/npuguard/npuguard/internal/config/pluginlist"
+	"github.com/npuguard/npuguard/internal/config/policy"
 	"github.com/npuguard/npuguard/internal/model/role"
-	"github.com/npuguard/npuguard/internal/pluginlist"
-	"github.com/npuguard/npuguard/internal/policy"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 

@@ -4,8 +4,8 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/npuguard/npuguard/internal/driver/simulator"
 	"github.com/npuguard/npuguard/internal/driver/worker"
-	"github.com/npuguard/npuguard/internal/simulator"
 )
 
 func TestASplitChipIsNamed(t *testing.T) {

@@ -16,7 +16,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 
 	"github.com/npuguard/npuguard/internal/bus"
-	"github.com/npuguard/npuguard/internal/configfile"
+	"github.com/npuguard/npuguard/internal/config/configfile"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/observer"

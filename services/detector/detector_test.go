@@ -13,12 +13,12 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/driver/call"
+	"github.com/npuguard/npuguard/internal/driver/simulator"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/product"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/tracespan"
-	"github.com/npuguard/npuguard/internal/simulator"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )

@@ -7,9 +7,9 @@ import (
 	"testing"
 
 	"github.com/npuguard/npuguard/internal/driver"
+	"github.com/npuguard/npuguard/internal/driver/simulator"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/role"
-	"github.com/npuguard/npuguard/internal/simulator"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/services/detector"
 )

@@ -7,8 +7,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/npuguard/npuguard/internal/configfile"
-	"github.com/npuguard/npuguard/internal/pluginlist"
+	"github.com/npuguard/npuguard/internal/config/configfile"
+	"github.com/npuguard/npuguard/internal/config/pluginlist"
 	"github.com/npuguard/npuguard/internal/shell"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )

@@ -11,10 +11,10 @@ import (
 
 	"github.com/npuguard/npuguard/hook/nodedriver"
 	"github.com/npuguard/npuguard/internal/driver/call"
+	"github.com/npuguard/npuguard/internal/driver/simulator"
 	"github.com/npuguard/npuguard/internal/driver/worker"
 	"github.com/npuguard/npuguard/internal/model/role"
-	"github.com/npuguard/npuguard/internal/plugindriver"
-	"github.com/npuguard/npuguard/internal/simulator"
+	"github.com/npuguard/npuguard/internal/plugin/plugindriver"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/testkit/simtest"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/hook"
-	"github.com/npuguard/npuguard/internal/pluginrun"
+	"github.com/npuguard/npuguard/internal/plugin/pluginrun"
 	"github.com/npuguard/npuguard/internal/shell"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/hookrunner/executable"

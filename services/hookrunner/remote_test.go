@@ -13,7 +13,7 @@ import (
 	"github.com/npuguard/npuguard/hook"
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/model/role"
-	"github.com/npuguard/npuguard/internal/pluginrun"
+	"github.com/npuguard/npuguard/internal/plugin/pluginrun"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/npuguard/npuguard/internal/configfile"
+	"github.com/npuguard/npuguard/internal/config/configfile"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 

@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/npuguard/npuguard/internal/configfile"
+	"github.com/npuguard/npuguard/internal/config/configfile"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/testkit/kubelettest"

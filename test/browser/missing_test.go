@@ -5,7 +5,7 @@ package browser
 import (
 	"testing"
 
-	"github.com/npuguard/npuguard/internal/simulator"
+	"github.com/npuguard/npuguard/internal/driver/simulator"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/test/rig"
 )

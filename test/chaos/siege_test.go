@@ -9,9 +9,9 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/driver/simulator"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/role"
-	"github.com/npuguard/npuguard/internal/simulator"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 )
 

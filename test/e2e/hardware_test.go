@@ -8,9 +8,9 @@ import (
 
 	"google.golang.org/protobuf/encoding/prototext"
 
+	"github.com/npuguard/npuguard/internal/driver/simulator"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/nodestatus"
-	"github.com/npuguard/npuguard/internal/simulator"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/testkit/simtest"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"

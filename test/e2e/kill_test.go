@@ -13,9 +13,9 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/npuguard/npuguard/internal/driver/call"
+	"github.com/npuguard/npuguard/internal/driver/simulator"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/narrate"
-	"github.com/npuguard/npuguard/internal/simulator"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/testkit/kubelettest"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"

@@ -3,8 +3,8 @@ package fleet
 import (
 	"testing"
 
+	"github.com/npuguard/npuguard/internal/driver/simulator"
 	"github.com/npuguard/npuguard/internal/model/role"
-	"github.com/npuguard/npuguard/internal/simulator"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/testkit/hubtest"
 	"github.com/npuguard/npuguard/internal/testkit/simtest"

@@ -17,10 +17,10 @@ import (
 	"testing"
 
 	"github.com/npuguard/npuguard/examples/config"
-	"github.com/npuguard/npuguard/internal/configfile"
+	"github.com/npuguard/npuguard/internal/config/configfile"
+	"github.com/npuguard/npuguard/internal/driver/simulator"
 	"github.com/npuguard/npuguard/internal/host/clock"
 	"github.com/npuguard/npuguard/internal/host/statedir"
-	"github.com/npuguard/npuguard/internal/simulator"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/testkit/kubetest"
 	"github.com/npuguard/npuguard/internal/testkit/leaktest"

@@ -12,8 +12,8 @@ import (
 
 	"github.com/npuguard/npuguard/internal/driver/call"
 	"github.com/npuguard/npuguard/internal/driver/sim"
-	"github.com/npuguard/npuguard/internal/simulator"
-	"github.com/npuguard/npuguard/internal/simulator/simsocket"
+	"github.com/npuguard/npuguard/internal/driver/simsocket"
+	"github.com/npuguard/npuguard/internal/driver/simulator"
 	"github.com/npuguard/npuguard/internal/testkit/simlib"
 )
 

@@ -10,7 +10,7 @@ import (
 	"sync"
 
 	"github.com/npuguard/npuguard/internal/driver/call"
-	"github.com/npuguard/npuguard/internal/simulator/simsocket"
+	"github.com/npuguard/npuguard/internal/driver/simsocket"
 )
 
 // Library is a connection to the simulator, which takes it for one process. Like a

@@ -13,9 +13,9 @@ import (
 
 	"github.com/npuguard/npuguard/internal/driver"
 	"github.com/npuguard/npuguard/internal/driver/call"
+	"github.com/npuguard/npuguard/internal/driver/simulator"
 	"github.com/npuguard/npuguard/internal/driver/worker"
 	"github.com/npuguard/npuguard/internal/host/statedir"
-	"github.com/npuguard/npuguard/internal/simulator"
 )
 
 func (r rig) lockIsFree(want bool) {

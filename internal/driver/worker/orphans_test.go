@@ -13,9 +13,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/npuguard/npuguard/internal/driver/simulator"
 	"github.com/npuguard/npuguard/internal/driver/worker"
 	"github.com/npuguard/npuguard/internal/host/statedir"
-	"github.com/npuguard/npuguard/internal/simulator"
 	"github.com/npuguard/npuguard/internal/testkit/simtest"
 )
 

@@ -21,8 +21,8 @@ import (
 
 	"github.com/npuguard/npuguard/internal/driver/call"
 	"github.com/npuguard/npuguard/internal/driver/dcmi"
+	"github.com/npuguard/npuguard/internal/driver/simsocket"
 	"github.com/npuguard/npuguard/internal/model/npu"
-	"github.com/npuguard/npuguard/internal/simulator/simsocket"
 )
 
 // child is the parent's side of one worker process.

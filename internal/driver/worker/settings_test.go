@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/npuguard/npuguard/internal/driver/call"
+	"github.com/npuguard/npuguard/internal/driver/simulator"
 	"github.com/npuguard/npuguard/internal/model/npu"
-	"github.com/npuguard/npuguard/internal/simulator"
 	"github.com/npuguard/npuguard/internal/testkit/simtest"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )

@@ -11,11 +11,11 @@ import (
 
 	"github.com/npuguard/npuguard/internal/driver"
 	"github.com/npuguard/npuguard/internal/driver/call"
+	"github.com/npuguard/npuguard/internal/driver/simulator"
 	"github.com/npuguard/npuguard/internal/driver/worker"
 	"github.com/npuguard/npuguard/internal/host/clock"
 	"github.com/npuguard/npuguard/internal/host/statedir"
 	"github.com/npuguard/npuguard/internal/model/npu"
-	"github.com/npuguard/npuguard/internal/simulator"
 	"github.com/npuguard/npuguard/internal/testkit/simtest"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )

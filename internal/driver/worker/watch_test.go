@@ -5,10 +5,10 @@ import (
 	"testing"
 
 	"github.com/npuguard/npuguard/internal/driver"
+	"github.com/npuguard/npuguard/internal/driver/simulator"
 	"github.com/npuguard/npuguard/internal/driver/worker"
 	"github.com/npuguard/npuguard/internal/host/statedir"
 	"github.com/npuguard/npuguard/internal/model/npu"
-	"github.com/npuguard/npuguard/internal/simulator"
 	"github.com/npuguard/npuguard/internal/testkit/simtest"
 )
 

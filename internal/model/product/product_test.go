@@ -119,7 +119,7 @@ func TestAMissingChipNeverShrinksAGroup(t *testing.T) {
 }
 
 func TestTheProductsPageAgreesWithTheTable(t *testing.T) {
-	page, err := os.ReadFile("../../docs/products.md")
+	page, err := os.ReadFile("../../../docs/products.md")
 	if err != nil {
 		t.Fatal(err)
 	}

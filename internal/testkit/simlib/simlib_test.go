@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/npuguard/npuguard/internal/driver/simulator"
 	"github.com/npuguard/npuguard/internal/host/statedir"
 	"github.com/npuguard/npuguard/internal/model/npu"
-	"github.com/npuguard/npuguard/internal/simulator"
 	"github.com/npuguard/npuguard/internal/testkit/simlib"
 	"github.com/npuguard/npuguard/internal/testkit/simtest"
 )

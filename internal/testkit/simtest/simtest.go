@@ -7,10 +7,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/driver/simsocket"
+	"github.com/npuguard/npuguard/internal/driver/simulator"
 	"github.com/npuguard/npuguard/internal/driver/worker"
 	"github.com/npuguard/npuguard/internal/host/statedir"
-	"github.com/npuguard/npuguard/internal/simulator"
-	"github.com/npuguard/npuguard/internal/simulator/simsocket"
 	"github.com/npuguard/npuguard/internal/testkit/simlib"
 )
 

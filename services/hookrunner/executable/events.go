@@ -9,8 +9,8 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/npuguard/npuguard/internal/clip"
-	"github.com/npuguard/npuguard/internal/configfile"
-	"github.com/npuguard/npuguard/internal/pluginrun"
+	"github.com/npuguard/npuguard/internal/config/configfile"
+	"github.com/npuguard/npuguard/internal/plugin/pluginrun"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 

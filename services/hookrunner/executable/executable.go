@@ -14,9 +14,9 @@ import (
 
 	"google.golang.org/protobuf/encoding/protojson"
 
+	"github.com/npuguard/npuguard/internal/config/pluginlist"
 	"github.com/npuguard/npuguard/internal/narrate"
-	"github.com/npuguard/npuguard/internal/pluginlist"
-	"github.com/npuguard/npuguard/internal/pluginrun"
+	"github.com/npuguard/npuguard/internal/plugin/pluginrun"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 

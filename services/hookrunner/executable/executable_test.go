@@ -17,7 +17,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/npuguard/npuguard/internal/pluginrun"
+	"github.com/npuguard/npuguard/internal/plugin/pluginrun"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/testkit/leaktest"
 	"github.com/npuguard/npuguard/internal/testkit/scripttest"

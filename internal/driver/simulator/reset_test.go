@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/driver/call"
-	"github.com/npuguard/npuguard/internal/simulator"
+	"github.com/npuguard/npuguard/internal/driver/simulator"
 )
 
 func TestABootPassesThroughItsStagesChipByChip(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/npuguard/npuguard/internal/configfile"
+	"github.com/npuguard/npuguard/internal/config/configfile"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )

@@ -14,7 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"pgregory.net/rapid"
 
-	"github.com/npuguard/npuguard/internal/pluginrun"
+	"github.com/npuguard/npuguard/internal/plugin/pluginrun"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/npuguard/npuguard/internal/configfile"
+	"github.com/npuguard/npuguard/internal/config/configfile"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )

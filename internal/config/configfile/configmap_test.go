@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/npuguard/npuguard/internal/configfile"
+	"github.com/npuguard/npuguard/internal/config/configfile"
 	"github.com/npuguard/npuguard/internal/term"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/npuguard/npuguard/internal/configfile"
-	"github.com/npuguard/npuguard/internal/pluginlist"
+	"github.com/npuguard/npuguard/internal/config/configfile"
+	"github.com/npuguard/npuguard/internal/config/pluginlist"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -107,7 +107,7 @@ func TestNoFileMeansTheDefaultButNoDirectoryDoesNot(t *testing.T) {
 }
 
 func TestShippedFileLoads(t *testing.T) {
-	dirs := []string{"../../examples/config"}
+	dirs := []string{"../../../examples/config"}
 	if reference := os.Getenv("NPUGUARD_REFERENCE_DIR"); reference != "" {
 		dirs = append(dirs, filepath.Join(reference, "data", "master"))
 	}

@@ -3,7 +3,7 @@ package policy
 import (
 	"strings"
 
-	"github.com/npuguard/npuguard/internal/configfile"
+	"github.com/npuguard/npuguard/internal/config/configfile"
 	"github.com/npuguard/npuguard/internal/model/npu"
 )
 

@@ -3,7 +3,7 @@ package policy
 import (
 	"strings"
 
-	"github.com/npuguard/npuguard/internal/configfile"
+	"github.com/npuguard/npuguard/internal/config/configfile"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 

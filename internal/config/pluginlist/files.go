@@ -12,7 +12,7 @@ import (
 	"syscall"
 
 	"github.com/npuguard/npuguard/internal/clip"
-	"github.com/npuguard/npuguard/internal/configfile"
+	"github.com/npuguard/npuguard/internal/config/configfile"
 	"github.com/npuguard/npuguard/internal/term"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )

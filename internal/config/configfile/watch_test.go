@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/npuguard/npuguard/internal/configfile"
+	"github.com/npuguard/npuguard/internal/config/configfile"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 )
 

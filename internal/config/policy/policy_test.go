@@ -11,14 +11,14 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/npuguard/npuguard/examples/config"
-	"github.com/npuguard/npuguard/internal/configfile"
-	"github.com/npuguard/npuguard/internal/policy"
+	"github.com/npuguard/npuguard/internal/config/configfile"
+	"github.com/npuguard/npuguard/internal/config/policy"
 	"github.com/npuguard/npuguard/internal/term"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
-const exampleDir = "../../examples/config"
+const exampleDir = "../../../examples/config"
 
 func source(text string) configfile.Source { return configfile.Source{Name: "f", Data: []byte(text)} }
 

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/npuguard/npuguard/internal/hookoutput"
 	"github.com/npuguard/npuguard/internal/host/clock"
+	"github.com/npuguard/npuguard/internal/plugin/hookoutput"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 )
 

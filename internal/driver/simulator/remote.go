@@ -8,8 +8,8 @@ import (
 	"io"
 	"net/netip"
 
+	"github.com/npuguard/npuguard/internal/driver/simsocket"
 	"github.com/npuguard/npuguard/internal/model/npu"
-	"github.com/npuguard/npuguard/internal/simulator/simsocket"
 )
 
 // Verb names the method of [Simulator] that a [Command] calls.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/npuguard/npuguard/internal/policy"
+	"github.com/npuguard/npuguard/internal/config/policy"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 

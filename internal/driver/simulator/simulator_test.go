@@ -12,10 +12,10 @@ import (
 
 	"github.com/npuguard/npuguard/internal/driver/call"
 	"github.com/npuguard/npuguard/internal/driver/sim"
+	"github.com/npuguard/npuguard/internal/driver/simsocket"
+	"github.com/npuguard/npuguard/internal/driver/simulator"
 	"github.com/npuguard/npuguard/internal/host/clock"
 	"github.com/npuguard/npuguard/internal/model/npu"
-	"github.com/npuguard/npuguard/internal/simulator"
-	"github.com/npuguard/npuguard/internal/simulator/simsocket"
 )
 
 const (

@@ -21,8 +21,8 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/npuguard/npuguard/internal/driver/call"
+	"github.com/npuguard/npuguard/internal/driver/simsocket"
 	"github.com/npuguard/npuguard/internal/host/clock"
-	"github.com/npuguard/npuguard/internal/simulator/simsocket"
 )
 
 // Config describes a simulated node. Only Socket is required.
