@@ -7,11 +7,11 @@ import (
 	"os"
 
 	"github.com/npuguard/npuguard/internal/bus"
-	"github.com/npuguard/npuguard/internal/busserver"
 	"github.com/npuguard/npuguard/internal/config/pluginlist"
 	"github.com/npuguard/npuguard/internal/host/statedir"
 	"github.com/npuguard/npuguard/internal/model/role"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	busserver "github.com/npuguard/npuguard/services/bus"
 )
 
 // exampleNode starts a bus that has seen two resets. Examples have no testing.T, so it panics.

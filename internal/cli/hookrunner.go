@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/plugin/hookoutput"
 	"github.com/npuguard/npuguard/internal/plugin/plugindriver"
-	"github.com/npuguard/npuguard/internal/shell"
 	"github.com/npuguard/npuguard/services/hookrunner"
 )
 

@@ -10,11 +10,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/host/healthz"
 	"github.com/npuguard/npuguard/internal/metrics"
 	"github.com/npuguard/npuguard/internal/observer"
 	"github.com/npuguard/npuguard/internal/page"
-	"github.com/npuguard/npuguard/internal/shell"
 )
 
 // serveNode serves the probes, and the metrics and the page of the whole node, on --http-listen.

@@ -10,9 +10,9 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/nodestatus"
-	"github.com/npuguard/npuguard/internal/shell"
 )
 
 // Real time, and well within the ten seconds that Prometheus gives a scrape.

@@ -5,7 +5,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/npuguard/npuguard/internal/shell"
+	"github.com/npuguard/npuguard/internal/bus/shell"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/npuguard/npuguard/internal/shell"
+	"github.com/npuguard/npuguard/internal/bus/shell"
 )
 
 // This file is how calls from kubelet and the resetter reach the books, which belong to the loop.

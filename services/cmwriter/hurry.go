@@ -3,8 +3,8 @@ package cmwriter
 import (
 	"time"
 
+	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
-	"github.com/npuguard/npuguard/internal/shell"
 )
 
 // hurriedPause is the pause between reads that fail while bad news waits.

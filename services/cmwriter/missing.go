@@ -3,7 +3,7 @@ package cmwriter
 import (
 	"fmt"
 
-	"github.com/npuguard/npuguard/internal/shell"
+	"github.com/npuguard/npuguard/internal/bus/shell"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 

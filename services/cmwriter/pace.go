@@ -4,8 +4,8 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/model/stamp"
-	"github.com/npuguard/npuguard/internal/shell"
 )
 
 const (

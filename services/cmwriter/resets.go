@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/npuguard/npuguard/internal/shell"
+	"github.com/npuguard/npuguard/internal/bus/shell"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 

@@ -3,9 +3,9 @@ package cmwriter
 import (
 	"slices"
 
+	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/model/offer"
 	"github.com/npuguard/npuguard/internal/model/stamp"
-	"github.com/npuguard/npuguard/internal/shell"
 )
 
 // withheld returns the physical ids of the chips that are kept from kubelet, whatever their health.

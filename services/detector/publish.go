@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/npuguard/npuguard/internal/shell"
+	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/services/detector/core"
 )
 

@@ -3,7 +3,7 @@ package detector
 import (
 	"context"
 
-	"github.com/npuguard/npuguard/internal/shell"
+	"github.com/npuguard/npuguard/internal/bus/shell"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/detector/core"
 )

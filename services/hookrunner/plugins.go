@@ -10,10 +10,10 @@ import (
 
 	"github.com/npuguard/npuguard/hook"
 	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/plugin/hookoutput"
 	"github.com/npuguard/npuguard/internal/plugin/pluginrun"
-	"github.com/npuguard/npuguard/internal/shell"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/hookrunner/builtin"
 	"github.com/npuguard/npuguard/services/hookrunner/executable"

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/hook"
+	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/plugin/pluginrun"
-	"github.com/npuguard/npuguard/internal/shell"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/hookrunner/executable"
 )

@@ -31,11 +31,11 @@ func mutants() []mutant {
 			{"services/upgrader/core/state.go", "isolationID: record.GetIsolationId(),", ""},
 		}},
 		{"forgotten counts", countsAreExact, []edit{{"services/upgrader/core/state.go", "occurrences: restoreOccurrences(t.GetOccurrences()),", ""}}},
-		{"journal read twice", countsAreExact, []edit{{"internal/shell/loop.go", "position: saved.GetPosition(),", "position: rewound(saved.GetPosition()),"}, {
-			"internal/shell/loop.go", "type loop struct", "func rewound(p *pb.Position) *pb.Position {\n" +
+		{"journal read twice", countsAreExact, []edit{{"internal/bus/shell/loop.go", "position: saved.GetPosition(),", "position: rewound(saved.GetPosition()),"}, {
+			"internal/bus/shell/loop.go", "type loop struct", "func rewound(p *pb.Position) *pb.Position {\n" +
 				"return &pb.Position{StoreId: p.GetStoreId(), Sequence: p.GetSequence() - min(p.GetSequence(), 60)} }\ntype loop struct",
 		}}},
-		{"journal cut short", journalKeeps, []edit{{"internal/busserver/survey.go", "	file, err := os.Open(",
+		{"journal cut short", journalKeeps, []edit{{"services/bus/survey.go", "	file, err := os.Open(",
 			`if i, err := os.Stat(s.blockPath(number)); err == nil && s.name == journalStream { _ = os.Truncate(s.blockPath(number), i.Size()*9/10) }` + "\n	file, err := os.Open("}}},
 		{"edits overwritten", editsAreKept, []edit{{"services/cmwriter/edits.go", "== was || underWay ||", "== was || underWay || !was ||"}}},
 		{"pods ignored", busyIsSpared, []edit{{"internal/cli/resetter.go", `kubeletDir() != ""`, `kubeletDir() == "never"`}}},

@@ -1,9 +1,0 @@
-package forwarder
-
-import (
-	"testing"
-
-	"github.com/npuguard/npuguard/internal/testkit/leaktest"
-)
-
-func TestMain(m *testing.M) { leaktest.Main(m) }

@@ -1,0 +1,95 @@
+package bus
+
+import (
+	"context"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"fmt"
+	"net"
+	"net/netip"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+
+	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/host/statedir"
+)
+
+const (
+	// plainAfter is how long a client may take to begin a handshake. A silent one is then greeted in plain text.
+	plainAfter     = 100 * time.Millisecond
+	handshakeLimit = 10 * time.Second
+)
+
+// identity is the key by which clients know the bus, and its self-signed certificate.
+type identity struct{ tls.Certificate }
+
+// loadIdentity keeps the key that exists, so that copies of a credential go on working.
+func loadIdentity(dir statedir.Dir, address netip.Addr) (identity, error) {
+	path := dir.BusKey()
+	if pair, err := tls.LoadX509KeyPair(path, path); err == nil && pair.Leaf.VerifyHostname(address.String()) == nil {
+		return identity{pair}, nil
+	}
+	text, err := newIdentity(address)
+	if err != nil {
+		return identity{}, err
+	}
+	if err := replaceSecret(path, text); err != nil {
+		return identity{}, fmt.Errorf("write the bus's key: %w", err)
+	}
+	pair, err := tls.X509KeyPair(text, text)
+	return identity{pair}, err
+}
+
+func newIdentity(address netip.Addr) (text []byte, err error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return nil, err
+	}
+	template := &x509.Certificate{
+		Subject:     pkix.Name{CommonName: "npuguard bus"},
+		DNSNames:    []string{bus.ServerName},
+		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1), net.IPv6loopback, address.AsSlice()},
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+		// Valid at any time, so that no wrong clock parts the services from their bus.
+		NotBefore: time.Unix(0, 0), NotAfter: time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC),
+	}
+	certificate, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	if err != nil {
+		return nil, err
+	}
+	private, err := x509.MarshalPKCS8PrivateKey(key)
+	if err != nil {
+		return nil, err
+	}
+	return append(certificatePEM(certificate), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})...), nil
+}
+
+func certificatePEM(der []byte) []byte {
+	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
+}
+
+func (id identity) public() string { return string(certificatePEM(id.Leaf.Raw)) }
+
+// offer lets clients begin with a TLS handshake, which is held until the credentials are written.
+//
+// Call it between [server.NewServer] and Start. A server that is made with a TLS configuration
+// announces it in its plain greeting. The Node.js client then switches to TLS unasked, and one that
+// was never given the certificate fails. No option leaves that announcement out. The server keeps
+// the options' pointer, reads this field for each connection, and has no goroutine before Start.
+func (id identity) offer(ctx context.Context, opts *server.Options, written <-chan struct{}) {
+	opts.TLSConfig = bus.TLSConfig()
+	opts.TLSConfig.GetCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+		select {
+		case <-written:
+			return &id.Certificate, nil
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}

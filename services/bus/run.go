@@ -1,0 +1,112 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/bus/shell"
+)
+
+// Real time, since these pace I/O.
+const (
+	// The time without a store doubles between these while the store keeps failing. The first failure costs none.
+	leastOutage, longestOutage = time.Second, 8 * time.Second
+	// steadyAfter is how long a store must have worked for its failure to count as the first.
+	steadyAfter = 5 * time.Second
+)
+
+// errWrite stops a bus after a failed write, as a stream then refuses all others until it is opened again.
+var errWrite = errors.New("a write has failed")
+
+// Run runs a bus until the context ends, or it fails in a way that it cannot outlast. It calls started once
+// it takes clients, with what tells its readiness.
+//
+// It starts again with new credentials if they are exposed, and with a new store if a write fails. While the
+// disk takes no write it runs without a store. It then still carries calls, by which bad news gets out.
+func Run(ctx context.Context, cfg Config, started func(waitingFor func() []string) error) error {
+	var outage atomic.Pointer[string] // the cause, while there is no store
+	announce := sync.OnceValue(func() error {
+		return started(func() []string {
+			if cause := outage.Load(); cause != nil {
+				return []string{"its disk: " + *cause}
+			}
+			return nil
+		})
+	})
+	disk := &reserve{dir: cfg.Dir}
+	for least := time.Duration(0); ; {
+		began := time.Now()
+		err := serve(ctx, cfg, "", announce, nil)
+		if errors.Is(err, errExposed) {
+			continue
+		}
+		if err == nil || errors.As(err, new(shell.StartError)) {
+			return err
+		}
+		unwritable := disk.writable()
+		if unwritable == nil && !errors.Is(err, errWrite) && !outOfRoom(err) {
+			return err
+		}
+		if time.Since(began) > steadyAfter {
+			least = 0
+		}
+		if unwritable == nil && least == 0 {
+			cfg.Log.Warn("opening the store again", "cause", err, "reserve_bytes", disk.held())
+		} else {
+			cause := fmt.Sprintf("the bus cannot write to the disk of %s: %s", cfg.Dir, diskTrouble(unwritable))
+			cfg.Log.Error("nothing can be saved, so the bus carries only bad news", "disk", cause, "cause", err)
+			outage.Store(&cause)
+			err := serve(ctx, cfg, cause, announce, func(ctx context.Context) { awaitDisk(ctx, disk, max(least, leastOutage)) })
+			if err != nil && !errors.Is(err, errExposed) || ctx.Err() != nil {
+				return err
+			}
+			outage.Store(nil)
+		}
+		least = min(max(2*least, leastOutage), longestOutage)
+	}
+}
+
+// serve runs one server, until it stops or any given wait is over.
+func serve(ctx context.Context, cfg Config, storeless string, announce func() error, wait func(context.Context)) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	s, err := start(ctx, cfg, storeless)
+	if err != nil {
+		return err
+	}
+	if err := announce(); err != nil {
+		stop()
+		return errors.Join(err, s.Wait())
+	}
+	if wait != nil {
+		wait(s.ctx)
+		stop()
+	}
+	return s.Wait()
+}
+
+func awaitDisk(ctx context.Context, disk *reserve, least time.Duration) {
+	for pause := least; ; pause = leastOutage {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause):
+		}
+		if disk.writable() == nil {
+			return
+		}
+	}
+}
+
+// diskTrouble gives the system's own words, without the name of the file that was tried.
+func diskTrouble(unwritable error) string {
+	if errno, ok := errors.AsType[syscall.Errno](unwritable); ok {
+		return errno.Error()
+	}
+	return "its writes keep failing"
+}

@@ -1,0 +1,87 @@
+// Package uplink is a bus's link to the hub. It sends the journal, the snapshots and the
+// node's presence up, and brings orders and the fleet's pause down. Nothing on the node waits for it.
+package uplink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/host/clock"
+	"github.com/npuguard/npuguard/internal/host/wakeup"
+	"github.com/npuguard/npuguard/internal/hub"
+	"github.com/npuguard/npuguard/internal/model/role"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// Config is what the forwarder needs of the bus that it runs in.
+type Config struct {
+	Bus    *bus.Conn
+	Local  *nats.Conn // in the node's own account
+	Uplink *hub.Uplink
+	// Link names the connection to the hub, and is 0 while there is none.
+	Link func() uint64
+	// Append stores a fact as it is, under its id.
+	Append       func(context.Context, *pb.Fact) (*pb.OrderReceipt, error)
+	PositionFile string
+	Clock        *clock.Clock
+	Log          *slog.Logger
+}
+
+type forwarder struct {
+	Config
+	forwarded atomic.Uint64 // the last entry that the hub has acknowledged
+	facts     wakeup.Signal
+	saves     wakeup.Signal
+	orders    wakeup.Signal
+
+	mu      sync.Mutex
+	changed map[role.Role]bool // services that have saved since their snapshot was last read
+	order   *pb.FleetOrder     // the newest heard of
+	hubTime time.Time          // a reading of the hub's clock,
+	heardAt time.Time          // and when it arrived
+}
+
+// Start runs the link until the context ends. The function returned waits for it to stop.
+func Start(ctx context.Context, cfg Config) (wait func(), err error) {
+	f := &forwarder{Config: cfg, facts: wakeup.New(), saves: wakeup.New(), orders: wakeup.New(), changed: map[role.Role]bool{}}
+	watch := func(kind string, heard func()) {
+		_, failed := f.Local.Subscribe(bus.Subject(bus.Public, f.Bus.Node(), kind), func(*nats.Msg) { heard() })
+		err = errors.Join(err, failed)
+	}
+	for _, family := range bus.FactFamilies() {
+		watch(family, f.facts.Raise)
+	}
+	for _, r := range role.Services() {
+		watch(bus.StateKind(r), func() { f.saved(r) })
+	}
+	if err = errors.Join(err, f.Local.Flush(), bus.Slot.Serve(ctx, f.Bus, f.slot), f.Uplink.Listen(ctx, hub.Handlers{
+		Order: f.append, Fleet: f.heardOrder, Clock: f.heardTime,
+		Presence: func(ctx context.Context, _ *pb.PresenceRequest) (*pb.Presence, error) {
+			p, _, err := f.survey(ctx)
+			return p, err
+		},
+	})); err != nil {
+		return nil, fmt.Errorf("start the link to the hub: %w", err)
+	}
+	var running sync.WaitGroup
+	running.Go(func() { f.forwardJournal(ctx) })
+	running.Go(func() { f.forwardState(ctx) })
+	running.Go(func() { f.applyOrders(ctx) })
+	return running.Wait, nil
+}
+
+func (f *forwarder) append(ctx context.Context, fact *pb.Fact) (*pb.OrderReceipt, error) {
+	// The sender's clocks mean nothing here.
+	fact.Stamp = f.Clock.Now().Proto()
+	return f.Append(ctx, fact)
+}
+
+var errNoLink = errors.New("the bus is not connected to the hub")

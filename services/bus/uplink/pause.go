@@ -1,0 +1,75 @@
+package uplink
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/model/role"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+func (f *forwarder) heardOrder(o *pb.FleetOrder) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if o.GetSerial() > f.order.GetSerial() {
+		f.order = o
+	}
+	f.orders.Raise()
+}
+
+func (f *forwarder) heardTime(t time.Time) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.hubTime, f.heardAt = t, time.Now()
+	f.orders.Raise()
+}
+
+// applyOrders puts the fleet's newest order in the journal, unless the resetter has had it.
+func (f *forwarder) applyOrders(ctx context.Context) {
+	var given, epoch string // the id of the last fact, and the life of the resetter's state for which it was meant
+	apply := func() error {
+		f.mu.Lock()
+		order, known, now := f.order, !f.heardAt.IsZero(), f.hubTime.Add(time.Since(f.heardAt))
+		f.mu.Unlock()
+		if order == nil || (order.GetUntilMs() != 0 && !known) {
+			return nil
+		}
+		resetter, err := f.Bus.Snapshot(ctx, role.Resetter)
+		id := fmt.Sprint("fleet-", order.GetSerial())
+		if err != nil || resetter.GetResetter().GetFleetOrder() >= order.GetSerial() || (id == given && resetter.GetEpoch() == epoch) {
+			return err
+		}
+		fact := &pb.Fact{Id: id, Node: f.Bus.Node(), Source: string(role.Operator), Body: &pb.Fact_Command{Command: command(order, now)}}
+		if _, err := f.append(ctx, fact); err != nil {
+			return err
+		}
+		given, epoch = id, resetter.GetEpoch()
+		return nil
+	}
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-f.orders:
+			_ = bus.Retry(ctx, f.Log, "cannot apply the fleet's pause", apply) // fails only when the context ends
+		}
+	}
+}
+
+// command gives a pause the time that it has left by the hub's clock, so that the node's own plays no part.
+// One that has run out still ends the pause that it replaced.
+func command(o *pb.FleetOrder, now time.Time) *pb.Command {
+	c := &pb.Command{Who: o.GetWho(), Why: o.GetWhy(), FleetOrder: o.GetSerial(), Action: &pb.Command_Resume_{Resume: &pb.Command_Resume{}}}
+	left := time.Duration(o.GetUntilMs()-max(now.UnixMilli(), o.GetSinceMs())) * time.Millisecond
+	switch {
+	case !o.GetPaused():
+	case o.GetUntilMs() == 0:
+		c.Action = &pb.Command_Pause_{Pause: &pb.Command_Pause{}}
+	case left > 0:
+		c.Action = &pb.Command_Pause_{Pause: &pb.Command_Pause{Seconds: uint32(min(math.Ceil(left.Seconds()), math.MaxUint32))}}
+	}
+	return c
+}
