@@ -63,8 +63,8 @@ test-node: $(NODE_MODULES)
 
 # On Debian: apt-get install chromium. With NPUGUARD_SCREENSHOTS=DIR it saves what it sees.
 test-browser: $(NODE_MODULES)
-	$(NODE_MODULES)/.bin/tsc -p internal/page
-	$(NODE_MODULES)/.bin/oxlint --deny-warnings -D correctness -D suspicious internal/page/static
+	$(NODE_MODULES)/.bin/tsc -p internal/view/page
+	$(NODE_MODULES)/.bin/oxlint --deny-warnings -D correctness -D suspicious internal/view/page/static
 	go test -count=1 -tags browser ./test/browser
 
 # On Debian: apt-get install prometheus

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/npuguard/npuguard/internal/model/role"
-	"github.com/npuguard/npuguard/internal/nodestatus"
+	"github.com/npuguard/npuguard/internal/view/nodestatus"
 )
 
 // chipArgument makes the command take one chip, and completes its name.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/model/role"
-	"github.com/npuguard/npuguard/internal/observer"
+	"github.com/npuguard/npuguard/internal/view/observer"
 	busserver "github.com/npuguard/npuguard/services/bus"
 )
 

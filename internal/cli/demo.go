@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/npuguard/npuguard/internal/demo"
+	"github.com/npuguard/npuguard/internal/cli/demo"
 )
 
 func demoCommand() *cobra.Command {

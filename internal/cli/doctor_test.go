@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/npuguard/npuguard/internal/doctor"
+	"github.com/npuguard/npuguard/internal/cli/doctor"
 )
 
 func TestDoctorReportsAndFails(t *testing.T) {

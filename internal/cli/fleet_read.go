@@ -5,14 +5,14 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/bus"
-	"github.com/npuguard/npuguard/internal/explain"
-	"github.com/npuguard/npuguard/internal/fleetstatus"
-	"github.com/npuguard/npuguard/internal/history"
 	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/model/role"
-	"github.com/npuguard/npuguard/internal/nodestatus"
-	"github.com/npuguard/npuguard/internal/source"
-	"github.com/npuguard/npuguard/internal/term"
+	"github.com/npuguard/npuguard/internal/view/explain"
+	"github.com/npuguard/npuguard/internal/view/fleetstatus"
+	"github.com/npuguard/npuguard/internal/view/history"
+	"github.com/npuguard/npuguard/internal/view/nodelink"
+	"github.com/npuguard/npuguard/internal/view/nodestatus"
+	"github.com/npuguard/npuguard/internal/view/term"
 )
 
 // fleetHistory is the default --since with --all. A week of a fleet's journal can be gigabytes.
@@ -63,7 +63,7 @@ func (s *fleetSession) history(ctx context.Context, since string, limit int) err
 		return err
 	}
 	query.Limit = limit
-	h, err := history.ReadFleet(ctx, source.Hub{Client: s.client}, query)
+	h, err := history.ReadFleet(ctx, nodelink.Hub{Client: s.client}, query)
 	if err != nil {
 		return err
 	}
@@ -81,7 +81,7 @@ func (s *fleetSession) watch(ctx context.Context, since string) error {
 	if err != nil {
 		return err
 	}
-	fleet := source.Hub{Client: s.client}
+	fleet := nodelink.Hub{Client: s.client}
 	from, err := watchFrom(ctx, fleet, query, since != "")
 	if err != nil {
 		return err

@@ -3,8 +3,8 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/npuguard/npuguard/internal/explain"
-	"github.com/npuguard/npuguard/internal/nodestatus"
+	"github.com/npuguard/npuguard/internal/view/explain"
+	"github.com/npuguard/npuguard/internal/view/nodestatus"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 

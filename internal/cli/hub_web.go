@@ -5,11 +5,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/npuguard/npuguard/internal/fleetstatus"
 	"github.com/npuguard/npuguard/internal/host/healthz"
-	"github.com/npuguard/npuguard/internal/metrics"
 	"github.com/npuguard/npuguard/internal/model/role"
-	"github.com/npuguard/npuguard/internal/page"
+	"github.com/npuguard/npuguard/internal/view/fleetstatus"
+	"github.com/npuguard/npuguard/internal/view/metrics"
+	"github.com/npuguard/npuguard/internal/view/page"
 )
 
 func hubWebCommand() *cobra.Command {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/host/clock"
-	"github.com/npuguard/npuguard/internal/page"
+	"github.com/npuguard/npuguard/internal/view/page"
 )
 
 func pageKeyCommand() *cobra.Command {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/npuguard/npuguard/internal/nodestatus"
+	"github.com/npuguard/npuguard/internal/view/nodestatus"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 

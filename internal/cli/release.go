@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/npuguard/npuguard/internal/explain"
 	"github.com/npuguard/npuguard/internal/model/npu"
-	"github.com/npuguard/npuguard/internal/nodestatus"
+	"github.com/npuguard/npuguard/internal/view/explain"
+	"github.com/npuguard/npuguard/internal/view/nodestatus"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 

@@ -13,14 +13,14 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/npuguard/npuguard/internal/explain"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/narrate"
-	"github.com/npuguard/npuguard/internal/nodestatus"
-	"github.com/npuguard/npuguard/internal/order"
-	"github.com/npuguard/npuguard/internal/source"
-	"github.com/npuguard/npuguard/internal/term"
+	"github.com/npuguard/npuguard/internal/view/explain"
+	"github.com/npuguard/npuguard/internal/view/nodelink"
+	"github.com/npuguard/npuguard/internal/view/nodestatus"
+	"github.com/npuguard/npuguard/internal/view/order"
+	"github.com/npuguard/npuguard/internal/view/term"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -74,7 +74,7 @@ func offerMany(cmd *cobra.Command, flags orderFlags, code *string) {
 		}
 		return flags.run(cmd, role.Operator, func(ctx context.Context, s *session) error {
 			explain.Notices(s.notes, s.node)
-			return m.release(ctx, []*nodestatus.Node{s.node}, s.node.Time, func(string) source.Node { return s.source })
+			return m.release(ctx, []*nodestatus.Node{s.node}, s.node.Time, func(string) nodelink.Node { return s.source })
 		})
 	}
 	flags.offerAll(cmd, role.Operator, func(ctx context.Context, s *fleetSession) error {
@@ -82,11 +82,11 @@ func offerMany(cmd *cobra.Command, flags orderFlags, code *string) {
 		if err != nil {
 			return err
 		}
-		return m.release(ctx, nodes, now, func(node string) source.Node { return source.Hub{Client: s.client, Name: node} })
+		return m.release(ctx, nodes, now, func(node string) nodelink.Node { return nodelink.Hub{Client: s.client, Name: node} })
 	})
 }
 
-func (m releaseMany) release(ctx context.Context, nodes []*nodestatus.Node, now time.Time, reach func(node string) source.Node) error {
+func (m releaseMany) release(ctx context.Context, nodes []*nodestatus.Node, now time.Time, reach func(node string) nodelink.Node) error {
 	signed, err := m.signed()
 	if err != nil {
 		return err

@@ -17,7 +17,7 @@ import (
 	"github.com/npuguard/npuguard/internal/host/supervisor"
 	"github.com/npuguard/npuguard/internal/host/telemetry"
 	"github.com/npuguard/npuguard/internal/host/version"
-	"github.com/npuguard/npuguard/internal/term"
+	"github.com/npuguard/npuguard/internal/view/term"
 )
 
 // The headings of the help.

@@ -14,7 +14,7 @@ import (
 	"github.com/npuguard/npuguard/internal/host/footprint"
 	"github.com/npuguard/npuguard/internal/host/supervisor"
 	"github.com/npuguard/npuguard/internal/model/role"
-	"github.com/npuguard/npuguard/internal/observer"
+	"github.com/npuguard/npuguard/internal/view/observer"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 

@@ -15,9 +15,9 @@ import (
 	"github.com/npuguard/npuguard/internal/host/clock"
 	"github.com/npuguard/npuguard/internal/host/statedir"
 	"github.com/npuguard/npuguard/internal/model/role"
-	"github.com/npuguard/npuguard/internal/nodestatus"
-	"github.com/npuguard/npuguard/internal/source"
-	"github.com/npuguard/npuguard/internal/term"
+	"github.com/npuguard/npuguard/internal/view/nodelink"
+	"github.com/npuguard/npuguard/internal/view/nodestatus"
+	"github.com/npuguard/npuguard/internal/view/term"
 )
 
 var errNoPatience = errors.New("--timeout must be above 0, such as 2s")
@@ -58,7 +58,7 @@ func (c console) printJSON(v any) error { return term.JSON(c.cmd.OutOrStdout(), 
 // session is one command's connection to its node.
 type session struct {
 	console
-	source source.Node
+	source nodelink.Node
 	conn   *bus.Conn // nil at the hub
 	clock  *clock.Clock
 	node   *nodestatus.Node // as of the start
@@ -91,13 +91,13 @@ func (s *session) connect(r role.Role) (leave func(), err error) {
 	}
 	if remote {
 		client, err := dialHub(*s.target.access, r)
-		s.source = source.Hub{Client: client, Name: s.target.node}
+		s.source = nodelink.Hub{Client: client, Name: s.target.node}
 		return client.Close, err
 	}
 	if s.conn, err = s.dial(s.cmd.Context(), r); err != nil && s.target.access != nil && s.target.access.URL != "" {
 		err = fmt.Errorf("%w; to go through the hub, add --node NAME or --all", err)
 	}
-	s.source = source.Local{Conn: s.conn, Clock: s.clock, Patience: *s.patience}
+	s.source = nodelink.Local{Conn: s.conn, Clock: s.clock, Patience: *s.patience}
 	return s.conn.Close, err
 }
 

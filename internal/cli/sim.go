@@ -13,7 +13,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/driver/simsocket"
 	"github.com/npuguard/npuguard/internal/driver/simulator"
-	"github.com/npuguard/npuguard/internal/term"
+	"github.com/npuguard/npuguard/internal/view/term"
 )
 
 // simTimeout is how long the simulator may take to answer, in real time.

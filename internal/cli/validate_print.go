@@ -11,7 +11,7 @@ import (
 	"github.com/npuguard/npuguard/internal/config/configfile"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/narrate"
-	"github.com/npuguard/npuguard/internal/term"
+	"github.com/npuguard/npuguard/internal/view/term"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 

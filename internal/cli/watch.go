@@ -7,11 +7,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/npuguard/npuguard/internal/bus"
-	"github.com/npuguard/npuguard/internal/explain"
-	"github.com/npuguard/npuguard/internal/history"
 	"github.com/npuguard/npuguard/internal/model/role"
-	"github.com/npuguard/npuguard/internal/nodestatus"
-	"github.com/npuguard/npuguard/internal/term"
+	"github.com/npuguard/npuguard/internal/view/explain"
+	"github.com/npuguard/npuguard/internal/view/history"
+	"github.com/npuguard/npuguard/internal/view/nodestatus"
+	"github.com/npuguard/npuguard/internal/view/term"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 

@@ -12,9 +12,9 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/host/healthz"
-	"github.com/npuguard/npuguard/internal/metrics"
-	"github.com/npuguard/npuguard/internal/observer"
-	"github.com/npuguard/npuguard/internal/page"
+	"github.com/npuguard/npuguard/internal/view/metrics"
+	"github.com/npuguard/npuguard/internal/view/observer"
+	"github.com/npuguard/npuguard/internal/view/page"
 )
 
 // serveNode serves the probes, and the metrics and the page of the whole node, on --http-listen.

@@ -4,9 +4,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/npuguard/npuguard/internal/cli/demo/tracesink"
 	"github.com/npuguard/npuguard/internal/model/tracespan"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
-	"github.com/npuguard/npuguard/internal/tracesink"
 )
 
 func TestEachHookIsASpanThatItsScriptCanJoin(t *testing.T) {

@@ -15,12 +15,12 @@ import (
 	"google.golang.org/protobuf/testing/protocmp"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/npuguard/npuguard/internal/cli/demo/tracesink"
 	"github.com/npuguard/npuguard/internal/driver/simulator"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/tracespan"
 	"github.com/npuguard/npuguard/internal/testkit/deviceinfotest"
-	"github.com/npuguard/npuguard/internal/tracesink"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 

@@ -6,13 +6,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/npuguard/npuguard/internal/cli/demo/tracesink"
 	"github.com/npuguard/npuguard/internal/config/configfile"
 	"github.com/npuguard/npuguard/internal/driver/call"
 	"github.com/npuguard/npuguard/internal/driver/simulator"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/tracespan"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
-	"github.com/npuguard/npuguard/internal/tracesink"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/test/rig"
 )

@@ -14,12 +14,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/npuguard/npuguard/internal/fleetstatus"
 	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/testkit/hubtest"
+	"github.com/npuguard/npuguard/internal/view/fleetstatus"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/test/rig"
 )

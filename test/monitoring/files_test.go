@@ -62,7 +62,7 @@ func TestEveryAlertHasARunbookEntryAndATest(t *testing.T) {
 	}
 }
 
-// The table of metrics is itself held to the code, in internal/metrics.
+// The table of metrics is itself held to the code, in internal/view/metrics.
 func TestOnlyDocumentedMetricsAreUsed(t *testing.T) {
 	documented := captures("(?m)^\\| `(npuguard_\\w+)`", read(t, "../../docs/monitoring.md")+read(t, "../../docs/fleet-operations.md"))
 	for _, file := range []string{rulesFile, ruleTestsFile, dashboardFile} {

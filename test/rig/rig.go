@@ -17,6 +17,7 @@ import (
 	"testing"
 
 	"github.com/npuguard/npuguard/examples/config"
+	"github.com/npuguard/npuguard/internal/cli/demo/tracesink"
 	"github.com/npuguard/npuguard/internal/config/configfile"
 	"github.com/npuguard/npuguard/internal/driver/simulator"
 	"github.com/npuguard/npuguard/internal/host/clock"
@@ -26,7 +27,6 @@ import (
 	"github.com/npuguard/npuguard/internal/testkit/leaktest"
 	"github.com/npuguard/npuguard/internal/testkit/simlib"
 	"github.com/npuguard/npuguard/internal/testkit/simtest"
-	"github.com/npuguard/npuguard/internal/tracesink"
 )
 
 // Rig is what the tests of one package share.

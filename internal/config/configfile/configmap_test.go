@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/npuguard/npuguard/internal/config/configfile"
-	"github.com/npuguard/npuguard/internal/term"
+	"github.com/npuguard/npuguard/internal/view/term"
 )
 
 // firstProblem is the manifest's first problem, or else that of its faultCode.json.

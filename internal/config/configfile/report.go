@@ -8,7 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/npuguard/npuguard/internal/clip"
-	"github.com/npuguard/npuguard/internal/term"
+	"github.com/npuguard/npuguard/internal/view/term"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 

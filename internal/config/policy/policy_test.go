@@ -13,8 +13,8 @@ import (
 	"github.com/npuguard/npuguard/examples/config"
 	"github.com/npuguard/npuguard/internal/config/configfile"
 	"github.com/npuguard/npuguard/internal/config/policy"
-	"github.com/npuguard/npuguard/internal/term"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
+	"github.com/npuguard/npuguard/internal/view/term"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 

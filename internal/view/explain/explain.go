@@ -1,0 +1,174 @@
+// Package explain lays out a node's status, its history and a replay for a person at a terminal.
+package explain
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/narrate"
+	"github.com/npuguard/npuguard/internal/view/nodestatus"
+	"github.com/npuguard/npuguard/internal/view/term"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// dryRunNotice is what every command says of a node that is in a dry run.
+const dryRunNotice = "DRY RUN: npuguard decides and records, but tells Kubernetes nothing, runs no hook and resets nothing."
+
+// Notices says what makes anything that is shown of the node less than it seems.
+func Notices(p *term.Printer, n *nodestatus.Node) {
+	staleness(p, n)
+	if n.DryRun {
+		p.Line(term.Warn.Text(dryRunNotice))
+	}
+	for _, s := range n.Services {
+		if s.Stopped() && !n.Silent() {
+			p.Line(term.Bad.Textf("The %s is %s", s.Name, s.State), term.Plain.Text(": "+consequence(s.Name)+"."))
+		}
+	}
+	switch d := n.Disk; {
+	case d != nil && d.Failure != "":
+		p.Line(term.Bad.Text("Nothing can be saved"), term.Plain.Text(": "+d.Failure+". No new pod gets a chip. Free the disk, or mend it."))
+	case d != nil && d.Full:
+		p.Line(term.Warn.Textf("The disk of %s is full", d.Path), term.Plain.Textf(": npuguard lives on its reserve, of which %d MiB are left.", d.ReserveBytes>>20))
+	}
+	if n.Blind != "" {
+		p.Line(term.Bad.Text("The driver is out of reach"), term.Plain.Text(", so the chips are shown as last seen: "+n.Blind))
+	}
+	if m := n.Missing; m != nil && m.Overdue {
+		p.Line(term.Bad.Textf("Only %d of %d chips answer", m.Answering, m.Expected), term.Plain.Text(": the node is marked for repair."))
+	} else if m != nil {
+		p.Line(term.Warn.Textf("Only %d of %d chips answer", m.Answering, m.Expected), term.Plain.Text(": the node is marked for repair if the rest do not boot."))
+	}
+}
+
+func consequence(r role.Role) string {
+	switch r {
+	case role.Detector:
+		return "no fault is seen, and nothing is released by time"
+	case role.Upgrader:
+		return "the chips are shown as it last judged them"
+	case role.Resetter:
+		return "no chip is reset"
+	case role.Hookrunner:
+		return "resets go ahead without their hooks"
+	case role.Cmwriter:
+		return "the ConfigMap is not kept up to date"
+	case role.Allocator:
+		return "no pod gets a chip, and no chip is reset"
+	default:
+		return "what is shown may be out of date"
+	}
+}
+
+func state(s nodestatus.State) term.Cell {
+	switch s {
+	case nodestatus.Healthy:
+		return term.Good.Text(string(s))
+	case nodestatus.Resetting:
+		return term.Busy.Text(string(s))
+	case nodestatus.Blind, nodestatus.Withheld, nodestatus.Draining, nodestatus.Degraded:
+		return term.Warn.Text(string(s))
+	default:
+		return term.Bad.Text(string(s))
+	}
+}
+
+// seen is [state] for a node that may be stale, where nothing vouches for a healthy chip.
+func seen(n *nodestatus.Node, s nodestatus.State) term.Cell {
+	if n.Stale != "" && s == nodestatus.Healthy {
+		return term.Warn.Text("last seen healthy")
+	}
+	return state(s)
+}
+
+func name(n *nodestatus.Node, id npu.ChipID) string {
+	if c := n.Chip(id); c != nil {
+		return c.Name
+	}
+	return fmt.Sprint("chip ", id)
+}
+
+func words[T any](list []T, word func(T) string) (out []string) {
+	for _, v := range list {
+		out = append(out, word(v))
+	}
+	return out
+}
+
+func isolates(level string) bool { return level == pb.Level_LEVEL_MANUALLY_SEPARATE_NPU.Label() }
+
+// effect is what a rule does, as in "a rule that ...".
+func effect(level string) string {
+	if isolates(level) {
+		return "isolates the chip"
+	}
+	return "raises the chip to " + level
+}
+
+// cause tells what made a reason.
+func cause(r nodestatus.Reason) string {
+	switch {
+	case r.Kind == nodestatus.ByPerson:
+		return narrate.Because("isolated by "+r.Who, r.Why)
+	case r.Kind == nodestatus.Unexplained:
+		return "the ConfigMap listed the chip, with no reason"
+	case r.Adopted:
+		return fmt.Sprintf("the ConfigMap named %s, by a %s rule", r.Code, r.Kind)
+	case r.Kind == nodestatus.ByFrequency:
+		return fmt.Sprintf("%s occurred %s", r.Code, narrate.Count(len(r.Occurrences)+int(r.Earlier), "time"))
+	}
+	return r.Code + " lasted too long"
+}
+
+func rule(r nodestatus.Rule) string {
+	if r.Times > 0 {
+		return fmt.Sprintf("%s in %s %s", narrate.Count(r.Times, "time"), narrate.Seconds(r.WindowSeconds), effect(r.Level))
+	}
+	return fmt.Sprintf("lasting over %s %s", narrate.Seconds(r.FaultTimeoutSeconds), effect(r.Level))
+}
+
+func pause(p *nodestatus.Pause, now time.Time) string {
+	text := fmt.Sprintf("%s %s, until someone resumes them", pausedBy(p), term.Relative(p.Since, now))
+	if !p.Until.IsZero() {
+		text = fmt.Sprintf("%s until %s", pausedBy(p), term.When(p.Until, now))
+	}
+	return narrate.Because(text, p.Why)
+}
+
+func pausedBy(p *nodestatus.Pause) string {
+	if p.Fleet {
+		return "paused across the fleet by " + p.Who
+	}
+	return "paused by " + p.Who
+}
+
+func tokens(t *nodestatus.Tokens, n *nodestatus.Node) string {
+	text := fmt.Sprintf("%d of %s left per %s", t.Left, narrate.Count(t.Limit, "reset"), narrate.Seconds(n.Resets.WindowSeconds))
+	if !t.Next.IsZero() {
+		text += "; one returns " + term.Relative(t.Next, n.Time)
+	}
+	return text
+}
+
+func underWay(n *nodestatus.Node) term.Cell {
+	r := n.Resets.Current
+	text := fmt.Sprintf("under way for %s, on %s: step %q", name(n, r.Chip), narrate.Chips(r.Group), r.Phase)
+	if !r.Started.IsZero() {
+		text += ", started " + term.Relative(r.Started, n.Time)
+	}
+	return term.Busy.Text(text)
+}
+
+func lastReset(n *nodestatus.Node) string {
+	r := n.Resets.Last
+	return narrate.Because(fmt.Sprintf("the last, for %s, %s %s", name(n, r.Chip), r.Outcome, term.Relative(r.Finished, n.Time)), r.Error)
+}
+
+func blocked(b *nodestatus.Block, now time.Time) string {
+	if b.Until.IsZero() {
+		return b.Detail
+	}
+	return b.Detail + ", until " + term.When(b.Until, now)
+}

@@ -1,0 +1,116 @@
+package explain_test
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/cli/replay"
+	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/view/explain"
+	"github.com/npuguard/npuguard/internal/view/nodestatus"
+	"github.com/npuguard/npuguard/internal/view/term"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+const nowMs = 1_800_000_000_000
+
+// input is a node with one healthy chip, whose services all answer.
+func input(resetter *pb.ResetterState) nodestatus.Input {
+	chips := []*pb.ChipHealth{{Chip: &pb.Chip{Name: "Ascend910-0"}}}
+	in := nodestatus.Input{Node: "node", Answers: map[role.Role]*pb.StatusResponse{}, Snapshots: map[role.Role]*pb.Snapshot{
+		role.Upgrader: {Body: &pb.Snapshot_Upgrader{Upgrader: &pb.UpgraderState{Health: &pb.Health{Chips: chips}}}},
+		role.Resetter: {Body: &pb.Snapshot_Resetter{Resetter: resetter}},
+	}}
+	for _, r := range role.Services() {
+		in.Answers[r] = &pb.StatusResponse{}
+	}
+	return in
+}
+
+func build(in nodestatus.Input) *nodestatus.Node {
+	return new(nodestatus.Build(in, time.UnixMilli(nowMs)))
+}
+
+func expect(t *testing.T, pattern string, write func(*term.Printer)) {
+	t.Helper()
+	var out strings.Builder
+	if write(term.NewPrinter(&out)); !regexp.MustCompile(pattern).MatchString(out.String()) {
+		t.Errorf("want %s in:\n%s", pattern, &out)
+	}
+}
+
+func TestCommandsTellThePauseThatIsInForce(t *testing.T) {
+	own, fleet := &pb.ResetPause{Who: "on-call", SinceMs: nowMs}, &pb.ResetPause{Who: "platform", SinceMs: nowMs, Fleet: true}
+	pause, resume := &pb.Command{Action: &pb.Command_Pause_{}}, &pb.Command{Action: &pb.Command_Resume_{}}
+	for _, c := range []struct {
+		command       *pb.Command
+		before, after *pb.ResetPause
+		want          string
+	}{
+		{resume, own, fleet, `^Resets have not resumed on node\. .* still paused across the fleet by platform .*\n.*: npuguard resume\n$`},
+		{resume, fleet, nil, `^Resumed resets on node\.\nThey were paused across the fleet by platform`},
+		{pause, fleet, fleet, `^Paused resets on node\. For longer than that they are paused across the fleet by platform .*\n$`},
+		{pause, fleet, own, `^Paused resets on node until "npuguard resume"\.\n$`},
+		{pause, nil, nil, `^The pause .* has ended already\.\n$`},
+	} {
+		before, after := build(input(&pb.ResetterState{Pause: c.before})), build(input(&pb.ResetterState{Pause: c.after}))
+		expect(t, c.want, func(p *term.Printer) { explain.Applied(p, c.command, before, after) })
+	}
+}
+
+func TestAdviceNamesTheHubThatHoldsAResetBack(t *testing.T) {
+	n := build(input(&pb.ResetterState{Blocked: []*pb.ResetBlocked{{Cause: pb.BlockCause_BLOCK_CAUSE_HUB_UNREACHABLE}}}))
+	expect(t, `What to do\n  Bring back the hub`, func(p *term.Printer) { explain.Why(p, n, &n.Chips[0]) })
+}
+
+func TestNoChipIsCalledHealthyFromStaleState(t *testing.T) {
+	for _, stopped := range []role.Role{role.Detector, role.Upgrader} {
+		in := input(nil)
+		in.Answers[stopped] = nil
+		n := build(in)
+		expect(t, `^node: 1 chip, 1 last seen healthy (?s:.*)\nAscend910-0  last seen healthy `, func(p *term.Printer) { explain.Status(p, n) })
+		expect(t, `^Ascend910-0 was last seen healthy\.(?s:.*)Faults +none known`, func(p *term.Printer) { explain.Why(p, n, &n.Chips[0]) })
+		release := &pb.Command_Release{}
+		expect(t, `may have a fault`, func(p *term.Printer) {
+			explain.Applied(p, &pb.Command{Action: &pb.Command_Release_{Release: release}}, n, n)
+		})
+		if got := explain.Futile(release, n, &n.Chips[0]); strings.Contains(got, "if an isolation is waiting") != (stopped == role.Upgrader) {
+			t.Errorf("with the %s frozen, a release is refused with %q", stopped, got)
+		}
+	}
+}
+
+func TestPodsAreShownOnceAndAsText(t *testing.T) {
+	pod := &pb.Holder{Pod: "train/job-0\x1b[2J"}
+	in := input(&pb.ResetterState{Blocked: []*pb.ResetBlocked{{Cause: pb.BlockCause_BLOCK_CAUSE_IN_USE, Holders: []*pb.Holder{pod}}}})
+	usage := &pb.Usage{Holders: []*pb.Holder{pod, {Pod: "serve/web-0"}, {Chip: 1, Pod: "on/another-chip"}}}
+	in.Snapshots[role.Allocator] = &pb.Snapshot{Body: &pb.Snapshot_Allocator{Allocator: &pb.AllocatorState{Usage: usage}}}
+	n := build(in)
+	expect(t, `\nAscend910-0 +healthy +- +- +train/job-0\\x1b\[2J \+1 `, func(p *term.Printer) { explain.Status(p, n) })
+	expect(t, `\nUsed by +train/job-0\\x1b\[2J, serve/web-0\n`, func(p *term.Printer) { explain.Why(p, n, &n.Chips[0]) })
+}
+
+func TestAnInexactReplayDoesNotClaimToGiveWhatHappened(t *testing.T) {
+	expect(t, `neither gives what happened\.\n$`, func(p *term.Printer) {
+		explain.Replay(p, replay.Report{From: time.UnixMilli(nowMs), Same: true}, "new")
+	})
+}
+
+func TestIsolateSaysWhenTheSchedulerCannotBeTold(t *testing.T) {
+	in := input(nil)
+	in.Answers[role.Cmwriter].WaitingFor = []string{"the API server"}
+	n, isolate := build(in), &pb.Command{Action: &pb.Command_Isolate_{Isolate: &pb.Command_Isolate{}}}
+	expect(t, `\nThe ConfigMap may not say so yet: .* for the API server\n$`, func(p *term.Printer) { explain.Applied(p, isolate, n, n) })
+}
+
+func TestWhatIsNotUnderstoodAsksForAnEdit(t *testing.T) {
+	in := input(&pb.ResetterState{})
+	in.Snapshots[role.Upgrader].GetUpgrader().Health.Unread = []string{"acme-3"}
+	n := build(in)
+	chip := &n.Chips[0]
+	if steps := explain.Advise(n, chip); chip.State != nodestatus.Withheld || !strings.Contains(chip.Withheld.Detail, "acme-3") || !strings.HasPrefix(steps[0].Text, "Edit") {
+		t.Errorf("the chip is %s for %+v, and the advice is %v", chip.State, chip.Withheld, steps)
+	}
+}

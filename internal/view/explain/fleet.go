@@ -1,0 +1,154 @@
+package explain
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/narrate"
+	"github.com/npuguard/npuguard/internal/view/fleetstatus"
+	"github.com/npuguard/npuguard/internal/view/history"
+	"github.com/npuguard/npuguard/internal/view/nodestatus"
+	"github.com/npuguard/npuguard/internal/view/term"
+)
+
+// shownNames keeps a list of nodes to a few lines.
+const shownNames = 20
+
+// reach is what a suggested command needs, to get to the node as this one did.
+func reach(n *nodestatus.Node) string {
+	if n.Hub == nil {
+		return ""
+	}
+	return " --node " + n.Node
+}
+
+// throughHub makes steps fit for someone who is not on the node.
+func throughHub(n *nodestatus.Node, steps []Step) []Step {
+	for i, s := range steps {
+		if n.Hub != nil && s.Command == "npuguard doctor" {
+			steps[i].Text = strings.TrimSuffix(s.Text, ":") + ", on the node itself:"
+		} else if s.Command != "" {
+			steps[i].Command += reach(n)
+		}
+	}
+	if n.Silent() {
+		return append([]Step{{Text: "Find out why the node is silent. Until it is back, no command reaches it through the hub."}}, steps...)
+	}
+	return steps
+}
+
+func heard(l nodestatus.Link, now time.Time) string {
+	if l.Heard.IsZero() {
+		return "never"
+	}
+	return term.Relative(l.Heard, now)
+}
+
+func staleness(p *term.Printer, n *nodestatus.Node) {
+	if n.Silent() {
+		p.Line(term.Bad.Textf("STALE: %s is silent", n.Node), term.Plain.Textf(" (last heard %s). This is what the hub knew then.", heard(*n.Hub, n.Time)))
+	} else if n.Hub != nil && n.Hub.Standing == nodestatus.Behind {
+		p.Line(term.Warn.Textf("STALE: the hub is behind %s", n.Node), term.Plain.Text(", whose newest state has yet to arrive."))
+	}
+}
+
+// Names lists nodes, or the first of many.
+func Names(nodes []string) string {
+	if more := len(nodes) - shownNames; more > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(nodes[:shownNames], ", "), more)
+	}
+	return strings.Join(nodes, ", ")
+}
+
+func tally[K ~string](noun string, order []K, counts map[K]int, style func(K) term.Style) []term.Cell {
+	total, cells := 0, []term.Cell{{}}
+	for _, key := range order {
+		if total += counts[key]; counts[key] > 0 {
+			cells = append(cells, term.Plain.Text(", "), style(key).Textf("%d %s", counts[key], key))
+		}
+	}
+	cells[0] = term.Bold.Text(narrate.Count(total, noun))
+	return cells
+}
+
+func standingStyle(s nodestatus.Standing) term.Style {
+	return map[nodestatus.Standing]term.Style{nodestatus.Current: term.Good, nodestatus.Behind: term.Warn, nodestatus.Silent: term.Bad}[s]
+}
+
+// Fleet shows the totals, and the nodes that need attention.
+func Fleet(p *term.Printer, f fleetstatus.Fleet) {
+	p.Line(append(tally("node", fleetstatus.Standings(), f.Nodes, standingStyle), term.Dim.Text("  "+term.Dated(f.Time)))...)
+	p.Line(tally("chip", fleetstatus.States(), f.Chips, func(s nodestatus.State) term.Style { return state(s).Style })...)
+	if f.Pause != nil {
+		p.Line(term.Warn.Text("Resets are " + pause(f.Pause, f.Time)))
+	}
+	if len(f.Resetting) > 0 {
+		p.Line(term.Busy.Text("Resetting: " + Names(f.Resetting)))
+	}
+	mass(p, f.Mass, f.Time, " --all")
+	p.Paragraph()
+	if len(f.Attention) == 0 {
+		p.Linef("No node needs attention.")
+		return
+	}
+	rows := [][]term.Cell{term.Header("NODE", "LINK", "HEARD", "NEEDS ATTENTION")}
+	for _, n := range f.Attention {
+		concerns := term.Plain.Text(strings.Join(n.Concerns, "; "))
+		if n.Standing != nodestatus.Current {
+			concerns = term.Dim.Text(narrate.Because("stale", concerns.Text))
+		}
+		rows = append(rows, []term.Cell{term.Plain.Text(n.Node), standingStyle(n.Standing).Text(string(n.Standing)), term.Plain.Text(heard(n.Link, f.Time)), concerns})
+	}
+	p.Table("", rows)
+	p.Paragraph()
+	p.Line(term.Plain.Text("For one node: "), term.Bold.Text("npuguard status --node "+f.Attention[0].Node))
+}
+
+// Nodes is the nodes of a fleet, as needed to tell their history.
+type Nodes struct {
+	byName map[string]*nodestatus.Node
+	width  int
+}
+
+// NewNodes takes the nodes that are known at the start. The chips of any other are shown by number.
+func NewNodes(list []*nodestatus.Node) Nodes {
+	nodes := Nodes{byName: map[string]*nodestatus.Node{}}
+	for _, n := range list {
+		nodes.byName[n.Node], nodes.width = n, max(nodes.width, len(n.Node))
+	}
+	return nodes
+}
+
+func (nodes Nodes) find(name string) *nodestatus.Node {
+	if n := nodes.byName[name]; n != nil {
+		return n
+	}
+	return &nodestatus.Node{Node: name}
+}
+
+// Item is the function of that name, with the node after the time.
+func (nodes Nodes) Item(p *term.Printer, it history.Item) {
+	item(p, nodes.find(it.Node), it, fmt.Sprintf("%s  %-*s", term.Local(it.Time), nodes.width, it.Node))
+}
+
+// History is the function of that name, for the fleet.
+func (nodes Nodes) History(p *term.Printer, h history.History, now time.Time) {
+	period(p, "The fleet", h, now)
+	items(p, h, func(it history.Item) { nodes.Item(p, it) })
+	var order []string // by each node's worst chip
+	byNode := map[string][]history.Offender{}
+	for _, o := range h.Offenders {
+		if byNode[o.Node] == nil {
+			order = append(order, o.Node)
+		}
+		byNode[o.Node] = append(byNode[o.Node], o)
+	}
+	for _, name := range order[:min(len(order), shownNames)] {
+		p.Paragraph()
+		offenders(p, nodes.find(name), byNode[name])
+	}
+	if more := len(order) - shownNames; more > 0 {
+		p.Linef("and on %s more; --json lists all", narrate.Count(more, "node"))
+	}
+}

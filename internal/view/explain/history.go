@@ -1,0 +1,143 @@
+package explain
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/narrate"
+	"github.com/npuguard/npuguard/internal/view/history"
+	"github.com/npuguard/npuguard/internal/view/nodestatus"
+	"github.com/npuguard/npuguard/internal/view/term"
+)
+
+// History shows what happened, oldest first, and then the repeat offenders.
+func History(p *term.Printer, n *nodestatus.Node, h history.History) {
+	period(p, n.Node, h, n.Time)
+	Notices(p, n)
+	items(p, h, func(it history.Item) { Item(p, n, it) })
+	if len(h.Offenders) > 0 {
+		p.Paragraph()
+		offenders(p, n, h.Offenders)
+	}
+}
+
+func period(p *term.Printer, whose string, h history.History, now time.Time) {
+	span := "all that the journal holds, up to "
+	if !h.Since.IsZero() {
+		span = "from " + term.Dated(h.Since) + " to "
+	}
+	p.Line(term.Bold.Text(whose), term.Plain.Text(": "+span+term.Dated(now)))
+}
+
+func items(p *term.Printer, h history.History, show func(history.Item)) {
+	p.Paragraph()
+	if h.Omitted > 0 {
+		p.Line(term.Dim.Textf("%s left out; --limit 0 shows all", narrate.Count(h.Omitted, "older item")))
+	}
+	if len(h.Items) == 0 {
+		p.Linef("Nothing happened. To look further back: --since 30d")
+	}
+	for _, it := range h.Items {
+		show(it)
+	}
+}
+
+// Item shows one thing that happened. Its columns depend on the node alone, so that live lines align.
+func Item(p *term.Printer, n *nodestatus.Node, it history.Item) { item(p, n, it, term.Local(it.Time)) }
+
+func item(p *term.Printer, n *nodestatus.Node, it history.Item, when string) {
+	chip, width := "", len("chip 255")
+	if it.Chip != nil {
+		chip = name(n, *it.Chip)
+	}
+	for _, c := range n.Chips {
+		width = max(width, len(c.Name))
+	}
+	p.Line(term.Dim.Text(when), term.Plain.Textf("  %-*s  ", width, chip), style(it).Text(it.Text))
+	indent := strings.Repeat(" ", len(when)+width+6)
+	if it.Hook != nil {
+		p.Quote(indent, it.Hook.Output)
+	}
+	if r := it.Reset; r != nil {
+		about := fmt.Sprintf("%s, for %s", narrate.Chips(r.Group), strings.Join(r.Codes, ", "))
+		if !r.Finished.IsZero() {
+			about += ", took " + took(r.Finished.Sub(r.Started))
+		}
+		p.Line(term.Dim.Text(indent + about + "; trace " + r.TraceID))
+		if list := steps(r.Steps); len(list) > 0 {
+			p.Line(term.Dim.Text(indent + "steps: " + strings.Join(list, ", ")))
+		}
+		for _, h := range r.Hooks {
+			outcome := term.Plain.Text(narrate.Because(strings.ReplaceAll(h.Outcome, "-", " "), h.Error))
+			if h.Outcome != "ok" {
+				outcome.Style = term.Warn
+			}
+			p.Line(term.Plain.Textf("%s%s of %s: ", indent, h.Hook, h.Plugin), outcome, term.Dim.Text(" ("+took(h.Finished.Sub(h.Started))+")"))
+			p.Quote(indent+"  ", h.Output)
+		}
+		for _, note := range r.Notes {
+			p.Line(term.Warn.Text(indent + "note: " + note))
+		}
+	}
+}
+
+// steps lists those that failed, or that took long enough to matter.
+func steps(all []nodestatus.Step) (list []string) {
+	for _, s := range all {
+		switch d := s.Finished.Sub(s.Started); {
+		case s.Error != "":
+			list = append(list, s.Name+" failed after "+took(d))
+		case d >= time.Second/2:
+			list = append(list, s.Name+" "+took(d))
+		}
+	}
+	return list
+}
+
+func took(d time.Duration) string {
+	if d < time.Second {
+		return fmt.Sprint(d.Milliseconds(), "ms")
+	}
+	return term.Span(d)
+}
+
+func style(it history.Item) term.Style {
+	switch {
+	case it.Reset != nil && it.Reset.Outcome == "":
+		return term.Busy
+	case it.Release != nil, it.Reset != nil && it.Reset.Outcome == "succeeded":
+		return term.Good
+	case it.Escalation != nil, it.Reset != nil:
+		return term.Bad
+	case it.Fault != nil && it.Fault.Event != "recover", it.Hook != nil && it.Hook.Outcome != "ok":
+		return term.Warn
+	case it.Command != nil:
+		return term.Bold
+	}
+	return term.Plain
+}
+
+func offenders(p *term.Printer, n *nodestatus.Node, list []history.Offender) {
+	p.Line(term.Bold.Text("Repeat offenders"), term.Plain.Text(" on "+strings.TrimSuffix(n.Node+", "+strings.TrimSpace(n.Product+" "+n.Model), ", ")))
+	rows := [][]term.Cell{term.Header("CHIP", "CARD", "FAULTS", "ISOLATIONS", "RESETS", "CODE", "TIMES", "FIRST", "LAST")}
+	for _, o := range list {
+		card, resets := first(nil), term.Plain.Textf("%d", o.Resets)
+		if c := n.Chip(o.Chip); c != nil && c.Card >= 0 {
+			card = term.Plain.Textf("%d", c.Card)
+		}
+		if o.FailedResets > 0 {
+			resets = term.Bad.Textf("%d (%d failed)", o.Resets, o.FailedResets)
+		}
+		row := []term.Cell{term.Plain.Text(name(n, o.Chip)), card, term.Plain.Textf("%d", o.Faults), term.Plain.Textf("%d", o.Isolations), resets}
+		if len(o.Codes) == 0 {
+			rows = append(rows, append(row, first(nil)))
+		}
+		for _, c := range o.Codes {
+			rows = append(rows, append(row,
+				term.Plain.Text(c.Code), term.Plain.Textf("%d", c.Count), term.Plain.Text(term.Local(c.First)), term.Plain.Text(term.Local(c.Last))))
+			row = make([]term.Cell, len(row))
+		}
+	}
+	p.Table("", rows)
+}

@@ -1,0 +1,130 @@
+package explain
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/narrate"
+	"github.com/npuguard/npuguard/internal/view/nodestatus"
+	"github.com/npuguard/npuguard/internal/view/term"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// removes reports whether the release takes the reason away.
+func removes(release *pb.Command_Release, r nodestatus.Reason) bool {
+	code, _ := npu.ParseCode(r.Code) // 0 if it has none
+	return (isolates(r.Level) || release.GetAllLevels()) && (release.GetCode() == 0 || release.GetCode() == uint64(code))
+}
+
+// Futile returns why a release would remove nothing from the chip, and what to type instead; "" if it would remove something.
+func Futile(release *pb.Command_Release, n *nodestatus.Node, c *nodestatus.Chip) string {
+	switch {
+	case slices.ContainsFunc(c.Reasons, func(r nodestatus.Reason) bool { return removes(release, r) }):
+		return ""
+	case n.Service(role.Upgrader).Stopped():
+		// An isolation may be waiting for it in the journal, and a release that names none would free any.
+		return fmt.Sprintf("%s had nothing to release when it was last judged, but %s: if an isolation is waiting, release it once that has applied", c.Name, n.Stale)
+	case len(c.Reasons) > 0 && release.GetCode() != 0:
+		return fmt.Sprintf("%s has no reason with the code %s, only: %s", c.Name, npu.Code(release.GetCode()), strings.Join(words(c.Reasons, cause), "; "))
+	case len(c.Reasons) > 0:
+		return fmt.Sprintf("%s is not isolated, but raised to %s as %s: add --all-levels to release it from that", c.Name, c.Reasons[0].Level, cause(c.Reasons[0]))
+	case c.State == nodestatus.Healthy:
+		return c.Name + " is healthy, so there is nothing to release"
+	}
+	return fmt.Sprintf(`%s is %s, but no rule or person made it so, and a release would change nothing: see "npuguard why %d"`, c.Name, c.State, c.ID)
+}
+
+// Unforgettable returns why the chip cannot be forgotten; "" if it can.
+func Unforgettable(n *nodestatus.Node, c *nodestatus.Chip) string {
+	switch r := n.Resets.Current; {
+	case !c.Absent:
+		return c.Name + " is present: only a chip that the driver does not list can be forgotten"
+	case r != nil && slices.Contains(r.Group, c.ID):
+		return c.Name + " is being reset, and may come back"
+	case !n.Forgets:
+		return "the node's upgrader is of a version that cannot forget a chip: upgrade it first"
+	}
+	return ""
+}
+
+// Applied says what a command changed, from the node before it and after it.
+func Applied(p *term.Printer, command *pb.Command, before, after *nodestatus.Node) {
+	switch order := command.GetAction().(type) {
+	case *pb.Command_Release_:
+		id := npu.ChipID(order.Release.GetChip())
+		for _, r := range before.Chip(id).Reasons {
+			if removes(order.Release, r) {
+				p.Line(term.Good.Text("Released "+name(before, id)), term.Plain.Textf(" from %s. The cause was: %s", r.Level, cause(r)))
+			}
+		}
+		if c := after.Chip(id); c != nil && c.State == nodestatus.Healthy && after.Stale != "" {
+			p.Linef("It is back in service, but may have a fault that has not been seen.")
+		} else if c != nil && c.State == nodestatus.Healthy {
+			p.Linef("It is healthy, and back in service.")
+		} else if c != nil {
+			p.Line(term.Plain.Text("It is still "), state(c.State), term.Plain.Text(": see "), term.Bold.Textf("npuguard why %d%s", id, reach(before)))
+		}
+	case *pb.Command_Isolate_:
+		c := before.Chip(npu.ChipID(order.Isolate.GetChip()))
+		p.Line(term.Warn.Text("Isolated "+c.Name), term.Plain.Text(". No job gets it until: "), term.Bold.Textf("npuguard release %d%s", c.ID, reach(before)))
+		if c.State == nodestatus.Isolated {
+			p.Linef("It was isolated already; from now on only a person can release it.")
+		}
+		if len(c.Holders) > 0 {
+			p.Linef("It is in use by %s, which the scheduler may now move.", strings.Join(words(c.Holders, nodestatus.Holder.String), ", "))
+		}
+	case *pb.Command_Forget_:
+		c := before.Chip(npu.ChipID(order.Forget.GetChip()))
+		p.Line(term.Good.Text("Forgot "+c.Name), term.Plain.Text(". A chip that appears in its place starts clean."))
+		for _, r := range c.Reasons {
+			p.Linef("It was at %s. The cause was: %s", r.Level, cause(r))
+		}
+	case *pb.Command_Pause_:
+		pausing(p, before, after)
+	default:
+		resuming(p, before, after)
+	}
+	onChip := command.GetRelease() != nil || command.GetIsolate() != nil || command.GetForget() != nil
+	if writer := after.Service(role.Cmwriter); onChip && writer.State == nodestatus.Waiting {
+		p.Line(term.Warn.Text("The ConfigMap may not say so yet"), term.Plain.Text(": the cmwriter is waiting for "+strings.Join(writer.WaitingFor, ", and for ")))
+	}
+	if !onChip && after.Resets.Mode == nodestatus.ResetsOff {
+		p.Linef("Resets are off on this node in any case.")
+	}
+}
+
+// resuming allows for a node that had two pauses, its own and the fleet's, of which a resume ends one.
+func resuming(p *term.Printer, before, after *nodestatus.Node) {
+	if still := after.Resets.Pause; still != nil {
+		p.Line(term.Warn.Text("Resets have not resumed"), term.Plain.Textf(" on %s. One pause has ended, and they are still %s", after.Node, pause(still, after.Time)))
+		p.Line(term.Plain.Text("To end that too on this node: "), term.Bold.Text("npuguard resume"+reach(after)))
+		return
+	}
+	p.Line(term.Good.Text("Resumed resets"), term.Plain.Text(" on "+after.Node+"."))
+	if was := before.Resets.Pause; was != nil {
+		p.Linef("They were %s", narrate.Because(pausedBy(was)+" "+term.Relative(was.Since, after.Time), was.Why))
+	}
+}
+
+func pausing(p *term.Printer, before, after *nodestatus.Node) {
+	paused := term.Warn.Text("Paused resets")
+	switch now := after.Resets.Pause; {
+	case now == nil:
+		p.Linef("The pause of resets on %s was applied, and has ended already.", after.Node)
+	case now.Fleet:
+		p.Line(paused, term.Plain.Textf(" on %s. For longer than that they are %s", after.Node, pause(now, after.Time)))
+	case now.Until.IsZero():
+		p.Line(paused, term.Plain.Textf(` on %s until "npuguard resume%s".`, after.Node, reach(after)))
+	default:
+		p.Line(paused, term.Plain.Textf(" on %s until %s.", after.Node, term.When(now.Until, after.Time)))
+	}
+	if was := before.Resets.Pause; was != nil && !was.Fleet {
+		p.Linef("This replaces: %s", pause(was, after.Time))
+	}
+	if r := after.Resets.Current; r != nil && !r.Started.IsZero() {
+		p.Linef("The reset for %s has started, and goes on.", name(after, r.Chip))
+	}
+}

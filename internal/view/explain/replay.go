@@ -1,0 +1,95 @@
+package explain
+
+import (
+	"fmt"
+
+	"github.com/npuguard/npuguard/internal/cli/replay"
+	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/narrate"
+	"github.com/npuguard/npuguard/internal/view/term"
+)
+
+// shownDifferences leaves the totals on the same few screens. The JSON has more.
+const shownDifferences = 100
+
+// Replay shows what the policy in dir would have changed, with the totals last.
+func Replay(p *term.Printer, r replay.Report, dir string) {
+	if r.From.IsZero() {
+		p.Linef("%s: nothing has been recorded yet.", r.Node)
+		return
+	}
+	p.Line(term.Bold.Text(r.Node), term.Plain.Textf(": %s from %s to %s, replayed under %s",
+		narrate.Count(r.Events, "fault event"), term.Dated(r.From), term.Dated(r.To), dir))
+	if !r.Exact {
+		p.Line(term.Bad.Text("The recorded policy does not give the recorded decisions again"),
+			term.Plain.Text(", perhaps as another version made them. RECORDED is what this version makes of it."))
+	}
+	if r.PolicyChanges > 0 {
+		p.Line(term.Warn.Textf("The policy changed %s in this time; the replay uses the new one throughout.", narrate.Count(r.PolicyChanges, "time")))
+	}
+	p.Paragraph()
+	if !r.Same {
+		differences(p, r)
+	}
+	p.Table("", [][]term.Cell{
+		term.Header("", "RECORDED", "REPLAYED", "CHANGE"),
+		total("Isolations", "%.0f", float64(r.Recorded.Isolations), float64(r.Replayed.Isolations)),
+		total("Other escalations", "%.0f", float64(r.Recorded.Escalations), float64(r.Replayed.Escalations)),
+		total("Releases", "%.0f", float64(r.Recorded.Releases), float64(r.Replayed.Releases)),
+		total("Chip-hours lost", "%.2f", r.Recorded.ChipHours, r.Replayed.ChipHours),
+	})
+	p.Paragraph()
+	switch {
+	case r.Same && r.Exact:
+		p.Line(term.Good.Text("No difference"), term.Plain.Text(": this policy gives exactly what happened."))
+	case r.Same:
+		p.Line(term.Warn.Text("No difference between the policies"), term.Plain.Text(", but neither gives what happened."))
+	default:
+		p.Line(term.Warn.Textf("%s would have fared differently.", narrate.Count(len(r.Chips), "chip")),
+			term.Plain.Text(" Faults, resets and commands are taken as they were."))
+	}
+}
+
+func differences(p *term.Printer, r replay.Report) {
+	names := map[npu.ChipID]string{}
+	chips := [][]term.Cell{term.Header("CHIP", "ISOLATIONS", "OTHER ESCALATIONS", "RELEASES", "CHIP-HOURS LOST")}
+	for _, c := range r.Chips {
+		names[c.Chip] = c.Name
+		chips = append(chips, []term.Cell{
+			term.Plain.Text(c.Name), change("%d", c.Recorded.Isolations, c.Replayed.Isolations),
+			change("%d", c.Recorded.Escalations, c.Replayed.Escalations), change("%d", c.Recorded.Releases, c.Replayed.Releases),
+			change("%.2f", c.Recorded.ChipHours, c.Replayed.ChipHours),
+		})
+	}
+	var rows [][]term.Cell
+	for _, d := range r.Differences[:min(len(r.Differences), shownDifferences)] {
+		side := term.Warn.Text("+ new")
+		if d.Only == replay.OnlyRecorded {
+			side = term.Busy.Text("- gone")
+		}
+		rows = append(rows, []term.Cell{side, term.Dim.Text(term.Local(d.Time)), term.Plain.Text(names[d.Chip]), term.Plain.Text(d.Text)})
+	}
+	if more := len(r.Differences) + r.Omitted - len(rows); more > 0 {
+		rows = append(rows, []term.Cell{term.Dim.Textf("and %d more; --json lists up to %d", more, replay.MaxDifferences)})
+	}
+	if p.Table("", rows); len(rows) > 0 {
+		p.Paragraph()
+	}
+	p.Table("", chips)
+	p.Paragraph()
+}
+
+func change[N int | float64](format string, recorded, replayed N) term.Cell {
+	if recorded == replayed {
+		return term.Dim.Textf(format, recorded)
+	}
+	return term.Plain.Textf(format+" -> "+format, recorded, replayed)
+}
+
+func total(label, format string, recorded, replayed float64) []term.Cell {
+	difference := first(nil)
+	if replayed != recorded {
+		difference = term.Bold.Text(fmt.Sprintf("%+"+format[1:], replayed-recorded))
+	}
+	return []term.Cell{term.Plain.Text(label), term.Plain.Textf(format, recorded), term.Plain.Textf(format, replayed), difference}
+}

@@ -1,0 +1,208 @@
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/npuguard/npuguard/internal/narrate"
+	"github.com/npuguard/npuguard/internal/view/nodestatus"
+	"github.com/npuguard/npuguard/internal/view/term"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// shownProblems keeps a badly broken file from pushing the chips off the screen.
+const shownProblems = 5
+
+// Status shows the whole node.
+func Status(p *term.Printer, n *nodestatus.Node) {
+	headline(p, n)
+	Notices(p, n)
+	mass(p, n.Mass, n.Time, reach(n))
+	p.Paragraph()
+	if len(n.Chips) > 0 {
+		rows := [][]term.Cell{term.Header("CHIP", "STATE", "LEVEL", "FAULTS", "USED BY", "PROGRESS", "RELEASE", "TOKENS")}
+		for _, c := range n.Chips {
+			rows = append(rows, chipRow(n, c))
+		}
+		p.Table("", rows)
+		p.Paragraph()
+	}
+	services(p, n)
+	policy(p, n.Policy)
+	resets(p, n)
+	p.Label("Repair")
+	for _, c := range n.Chips {
+		if c.Repair != nil {
+			p.Line(term.Bad.Text(c.Name), term.Plain.Text(": "+c.Repair.Detail))
+		}
+	}
+	p.Label("Note")
+	if n.PollingOnly != "" {
+		p.Linef("faults are found by polling alone: %s", n.PollingOnly)
+	}
+	setAside(p, n)
+	if n.UsageUnknown != "" {
+		p.Linef("USED BY may be out of date: %s", n.UsageUnknown)
+	}
+	for _, s := range nodestatus.States() {
+		if i := slices.IndexFunc(n.Chips, func(c nodestatus.Chip) bool { return c.State == s }); i >= 0 && s != nodestatus.Healthy {
+			p.Paragraph()
+			p.Line(term.Plain.Text("For the cause and what to do: "), term.Bold.Textf("npuguard why %d%s", n.Chips[i].ID, reach(n)))
+			return
+		}
+	}
+}
+
+func setAside(p *term.Printer, n *nodestatus.Node) {
+	if len(n.SetAside) == 0 {
+		return
+	}
+	names := words(n.SetAside, func(s nodestatus.SetAside) string {
+		return fmt.Sprintf("%s (%s)", s.Name, cmp.Or(s.Product, "from the ConfigMap"))
+	})
+	p.Linef("another product's isolations and escalations were set aside %s: %s",
+		term.Relative(n.SetAside[len(n.SetAside)-1].Time, n.Time), strings.Join(names, ", "))
+}
+
+func headline(p *term.Printer, n *nodestatus.Node) {
+	line := []term.Cell{term.Bold.Text(n.Node), term.Plain.Text(": no verdict on the chips yet")}
+	if m := n.Missing; m != nil && len(n.Chips) > 0 {
+		line[1] = term.Bad.Textf(": %d of %s", m.Answering, narrate.Count(m.Expected, strings.TrimSpace(n.Product+" chip")))
+	} else if len(n.Chips) > 0 {
+		line[1] = term.Plain.Text(": " + narrate.Count(len(n.Chips), strings.TrimSpace(n.Product+" chip")))
+	}
+	counts := map[nodestatus.State]int{}
+	for _, c := range n.Chips {
+		counts[c.State]++
+	}
+	for _, s := range nodestatus.States() {
+		if counts[s] > 0 {
+			line = append(line, term.Plain.Text(", "), seen(n, s).Style.Textf("%d %s", counts[s], seen(n, s).Text))
+		}
+	}
+	p.Line(append(line, term.Dim.Text("  "+term.Dated(n.Time)))...)
+}
+
+// first shows one of a list, and how many more there are.
+func first(list []string) term.Cell {
+	switch len(list) {
+	case 0:
+		return term.Dim.Text("-")
+	case 1:
+		return term.Plain.Text(list[0])
+	}
+	return term.Plain.Textf("%s +%d", list[0], len(list)-1)
+}
+
+func chipRow(n *nodestatus.Node, c nodestatus.Chip) []term.Cell {
+	level, release, left := first(nil), first(nil), first(nil)
+	switch normal := pb.Level_LEVEL_UNSPECIFIED.Label(); {
+	case c.Level != normal:
+		level = term.Plain.Text(c.Level)
+	case c.NetworkLevel != normal:
+		level = term.Plain.Text(c.NetworkLevel + " (network)")
+	}
+	if o := c.Release; o != nil {
+		release = term.Plain.Text(cmp.Or(map[nodestatus.Obstacle]string{
+			nodestatus.NeedsPerson: "by hand", nodestatus.FaultActive: "not while faulty",
+			nodestatus.Unreadable: "not while unread", nodestatus.ServiceDown: "service down",
+		}[o.Obstacle], term.Relative(o.Due, n.Time)))
+	}
+	if t := c.Tokens; t != nil && n.Resets.Mode != nodestatus.ResetsOff {
+		if left = term.Plain.Textf("%d/%d", t.Left, t.Limit); t.Left == 0 {
+			left.Style = term.Bad
+		}
+	}
+	faults := slices.Clone(c.Faults)
+	slices.SortStableFunc(faults, func(a, b nodestatus.Fault) int { return cmp.Compare(rank(b.Level), rank(a.Level)) })
+	return []term.Cell{
+		term.Plain.Text(c.Name), seen(n, c.State), level,
+		first(words(faults, func(f nodestatus.Fault) string { return f.Code })),
+		first(words(c.Holders, nodestatus.Holder.String)),
+		first(words(c.Progress, func(p nodestatus.Progress) string { return p.Text })),
+		release, left,
+	}
+}
+
+func rank(label string) pb.Level {
+	level, _ := pb.ParseLevel(label)
+	return level
+}
+
+func services(p *term.Printer, n *nodestatus.Node) {
+	p.Label("Services")
+	var ready []string
+	for _, s := range n.Services {
+		switch s.State {
+		case nodestatus.Ready:
+			ready = append(ready, string(s.Name))
+		case nodestatus.Waiting:
+			p.Line(term.Warn.Textf("%s is waiting", s.Name), term.Plain.Text(" for "+strings.Join(s.WaitingFor, ", and for ")))
+		case nodestatus.Down:
+			p.Line(term.Bad.Textf("%s is down", s.Name), term.Plain.Text(": its log says why"))
+		case nodestatus.Frozen:
+			p.Line(term.Bad.Textf("%s is frozen", s.Name), term.Plain.Text(": it is on the bus and does not answer, so restart it"))
+		case nodestatus.Unused:
+		}
+	}
+	if len(ready) > 0 {
+		p.Line(term.Good.Text("ready"), term.Plain.Text(": "+strings.Join(ready, ", ")))
+	}
+}
+
+func policy(p *term.Printer, policy nodestatus.Policy) {
+	p.Label("Policy")
+	summary := term.Plain.Textf(": %s, %s; plugins: %s", narrate.Count(policy.Codes, "code"),
+		narrate.Count(policy.FrequencyRules+policy.DurationRules, "rule"), cmp.Or(strings.Join(policy.Plugins, ", "), "none"))
+	switch {
+	case !policy.Loaded:
+		p.Line(term.Bad.Text("not loaded"))
+	case slices.ContainsFunc(policy.Problems, func(problem nodestatus.Problem) bool { return !problem.Warning }):
+		p.Line(term.Bad.Text("loaded with errors"), summary)
+	default:
+		p.Line(term.Good.Text("loaded"), summary)
+	}
+	for _, problem := range policy.Problems[:min(len(policy.Problems), shownProblems)] {
+		place, style := problem.File, term.Bad
+		if problem.Line > 0 {
+			place += fmt.Sprintf(":%d:%d", problem.Line, problem.Column)
+		}
+		if problem.Warning {
+			style = term.Warn
+		}
+		p.Line(style.Text(place), term.Plain.Text(": "+problem.Message))
+	}
+	if more := len(policy.Problems) - shownProblems; more > 0 {
+		p.Linef(`and %d more: see "npuguard validate"`, more)
+	}
+}
+
+func resets(p *term.Printer, n *nodestatus.Node) {
+	p.Label("Resets")
+	r := n.Resets
+	switch mode := strings.ReplaceAll(string(r.Mode), "-", " "); {
+	case r.Mode == nodestatus.ResetsOff:
+		p.Linef("off; -hotReset=2 switches them on")
+	case r.Tokens != nil:
+		p.Linef("%s; the node has %s", mode, tokens(r.Tokens, n))
+	default:
+		p.Linef("%s", mode)
+	}
+	if r.Pause != nil {
+		p.Line(term.Warn.Text(pause(r.Pause, n.Time)))
+	}
+	if r.Current != nil {
+		p.Line(underWay(n))
+	}
+	for _, c := range n.Chips {
+		// A mark says the same, the pause has been told, and the table shows who waits for a release.
+		if b := c.Blocked; b != nil && (c.Repair == nil || c.Repair.Cause != b.Cause) && b.Cause != "paused" && (b.Cause != "level" || c.Release == nil) {
+			p.Linef("%s is not being reset: %s", c.Name, blocked(b, n.Time))
+		}
+	}
+	if r.Last != nil {
+		p.Linef("%s", lastReset(n))
+	}
+}

@@ -1,0 +1,208 @@
+package explain
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/narrate"
+	"github.com/npuguard/npuguard/internal/view/nodestatus"
+	"github.com/npuguard/npuguard/internal/view/term"
+)
+
+// shownOccurrences bounds each list of them. A rule may count a hundred.
+const shownOccurrences = 10
+
+// Why shows one chip, and ends with what to do next.
+func Why(p *term.Printer, n *nodestatus.Node, c *nodestatus.Chip) {
+	verb := " is "
+	if n.Stale != "" && c.State == nodestatus.Healthy {
+		verb = " was "
+	}
+	p.Line(term.Bold.Text(c.Name), term.Plain.Text(verb), seen(n, c.State), term.Plain.Text(meaning(c)),
+		term.Dim.Textf("  %s, %s", n.Node, term.Dated(n.Time)))
+	Notices(p, n)
+	p.Paragraph()
+	p.Label("Driver")
+	if c.Absent {
+		p.Linef("does not list the chip, or has never answered for it")
+	}
+	if c.Blind != "" {
+		p.Linef("cannot read the chip, so this is how it was last seen: %s", c.Blind)
+	}
+	if p.Label("Offer"); c.Withheld != nil {
+		p.Line(term.Warn.Text("withheld from new pods"), term.Plain.Text(": "+c.Withheld.Detail))
+	} else if !c.WithheldAt.IsZero() {
+		p.Linef("ends %s, if nothing confirms the verdict by then", term.When(c.WithheldAt, n.Time))
+	}
+	for _, r := range c.Reasons {
+		reason(p, n, r)
+	}
+	faults(p, n, c)
+	for _, progress := range c.Progress {
+		p.Label("Counting")
+		p.Line(term.Warn.Textf("%s: %s", progress.Code, progress.Text), term.Plain.Text("; "+rule(progress.Rule)))
+		occurrences(p, progress.Occurrences, 0, n.Time)
+	}
+	p.Label("Used by")
+	if len(c.Holders) > 0 {
+		p.Linef("%s", strings.Join(words(c.Holders, nodestatus.Holder.String), ", "))
+	}
+	reset(p, n, c)
+	p.Label("Earlier")
+	for _, r := range slices.Backward(c.Releases) {
+		p.Linef("released %s %s", term.Relative(r.Time, n.Time), released(r))
+	}
+	p.Paragraph()
+	p.Line(term.Bold.Text("What to do"))
+	for _, step := range Advise(n, c) {
+		p.Linef("  %s", step.Text)
+		if step.Command != "" {
+			p.Line(term.Busy.Text("      " + step.Command))
+		}
+	}
+}
+
+func meaning(c *nodestatus.Chip) string {
+	switch c.State {
+	case nodestatus.Isolated, nodestatus.Resetting, nodestatus.Absent:
+		return ": no job gets it."
+	case nodestatus.Unhealthy:
+		if rank(c.Level) == 0 {
+			return ", as the other chip of its card is: no job gets it."
+		}
+		return ", at " + c.Level + ": no job gets it."
+	case nodestatus.Withheld:
+		return ": a running job keeps it, and no other gets it."
+	case nodestatus.Draining:
+		return ": its job may finish, and no other gets it."
+	case nodestatus.Degraded:
+		if c.NetworkUnhealthy {
+			return ": it is in service, but its network is at " + c.NetworkLevel + "."
+		}
+		return ", at " + c.Level + ": it is in service."
+	default:
+		return "."
+	}
+}
+
+func reason(p *term.Printer, n *nodestatus.Node, r nodestatus.Reason) {
+	p.Label("Cause")
+	if len(r.Occurrences) == 0 {
+		p.Line(term.Plain.Text(cause(r)), term.Dim.Text("  "+term.When(r.Time, n.Time)))
+	} else {
+		p.Linef("%s:", cause(r))
+		occurrences(p, r.Occurrences, int(r.Earlier), n.Time)
+		if r.Kind == nodestatus.ByFrequency && r.Time.After(r.Occurrences[len(r.Occurrences)-1]) {
+			p.Linef("and again since, most recently %s", term.When(r.Time, n.Time))
+		}
+	}
+	p.Label("Rule")
+	switch {
+	case r.Rule != nil:
+		p.Linef("%s %s", r.Code, rule(*r.Rule))
+	case r.Code != "":
+		p.Linef("the policy has none for %s now; the reason stands at %s", r.Code, r.Level)
+	}
+	p.Label("Release")
+	switch o := r.Release; {
+	case r.QuietSeconds == nil:
+		p.Line(term.Warn.Text(o.Detail))
+	case o.Obstacle == "":
+		p.Line(term.Good.Text(term.When(o.Due, n.Time)), term.Plain.Textf(", after %s without the fault", narrate.Seconds(*r.QuietSeconds)))
+	case o.Due.IsZero():
+		p.Line(term.Warn.Text("not while "+o.Detail), term.Plain.Textf("; it takes %s without the fault", narrate.Seconds(*r.QuietSeconds)))
+	default:
+		p.Line(term.Warn.Text("not while "+o.Detail), term.Plain.Text("; due "+term.When(o.Due, n.Time)))
+	}
+}
+
+func occurrences(p *term.Printer, times []time.Time, earlier int, now time.Time) {
+	var rows [][]term.Cell
+	for i, t := range times {
+		if i >= len(times)-shownOccurrences {
+			rows = append(rows, []term.Cell{term.Dim.Textf("%d.", earlier+i+1), term.Plain.Text(term.Local(t)), term.Dim.Text(term.Relative(t, now))})
+		}
+	}
+	p.Table("  ", rows)
+}
+
+func faults(p *term.Printer, n *nodestatus.Node, c *nodestatus.Chip) {
+	p.Label("Faults")
+	var rows [][]term.Cell
+	for _, f := range c.Faults {
+		code, since := term.Warn.Text(f.Code), "active since "+term.When(f.Since, n.Time)
+		if f.Unhealthy {
+			code.Style = term.Bad
+		}
+		escalated := slices.ContainsFunc(c.Reasons, func(r nodestatus.Reason) bool { return r.Kind == nodestatus.ByDuration && r.Code == f.Code })
+		if f.Rule != nil && !escalated {
+			since += "; " + rule(*f.Rule)
+		}
+		rows = append(rows, []term.Cell{code, term.Plain.Text(f.Level), term.Plain.Text(since)})
+	}
+	if p.Table("", rows); len(rows) == 0 && (n.Stale != "" || c.Blind != "") {
+		p.Linef("none known")
+	} else if len(rows) == 0 {
+		p.Linef("none active")
+	}
+}
+
+func reset(p *term.Printer, n *nodestatus.Node, c *nodestatus.Chip) {
+	p.Label("Reset")
+	r := n.Resets
+	switch {
+	case r.Current != nil && slices.Contains(r.Current.Group, c.ID):
+		p.Line(underWay(n))
+	case c.State == nodestatus.Resetting:
+		p.Line(term.Busy.Text("it has ended, and the chip is still fenced"))
+	case c.Blocked != nil && c.Blocked.Cause == "paused" && r.Pause != nil:
+		p.Line(term.Warn.Text("not now"), term.Plain.Text(": resets are "+pause(r.Pause, n.Time)))
+	case c.Blocked != nil && c.Blocked.Cause == "level":
+		p.Linef("no: %s", c.Blocked.Detail)
+	case c.Blocked != nil:
+		p.Line(term.Warn.Text("not now"), term.Plain.Text(": "+blocked(c.Blocked, n.Time)))
+	case c.Absent:
+		p.Linef("no: a chip that the driver does not list is never reset")
+	case c.Unhealthy && rank(c.Level) != 0:
+		p.Linef("the resetter has yet to judge the chip")
+	case c.NoGroup != "" && r.Mode != nodestatus.ResetsOff:
+		p.Linef("not needed, and none could be made: %s", c.NoGroup)
+	default:
+		p.Linef("not needed")
+	}
+	if t := c.Tokens; t != nil && r.Mode != nodestatus.ResetsOff && (resettable(c) || t.Left < t.Limit) {
+		p.Linef("the chip has %s", tokens(t, n))
+	}
+	if len(c.Group) > 1 && resettable(c) && c.State != nodestatus.Resetting {
+		p.Linef("a reset takes down %s", narrate.Chips(c.Group))
+	}
+	if r.Last != nil && slices.Contains(r.Last.Group, c.ID) {
+		p.Linef("%s", lastReset(n))
+	}
+	if p.Label("Repair"); c.Repair != nil && (c.Blocked == nil || c.Blocked.Detail != c.Repair.Detail) {
+		p.Line(term.Bad.Text("marked"), term.Plain.Text(": "+c.Repair.Detail))
+	} else if c.Repair != nil {
+		p.Line(term.Bad.Text("marked"), term.Plain.Text(" as needing a person"))
+	}
+}
+
+// resettable reports whether the chip's level calls for a reset, or the resetter has one in mind though the chip is isolated.
+func resettable(c *nodestatus.Chip) bool {
+	return rank(c.Level).Restartable() || c.Blocked != nil && c.Blocked.Cause != "level"
+}
+
+func released(r nodestatus.Release) string {
+	from := "from " + r.Reason.Level
+	if r.Reason.Code != "" {
+		from += fmt.Sprintf(" (%s)", r.Reason.Code)
+	}
+	switch r.Kind {
+	case "manual":
+		return narrate.Because(from+" by "+r.Who, r.Why)
+	case "policy-changed":
+		return from + ", as its rule was removed"
+	}
+	return from + ", once quiet"
+}

@@ -1,0 +1,95 @@
+// Package history reads one node's journal into what happened, for people and programs.
+//
+// The JSON form of these types is public: fields are added, and never renamed or removed. Texts may
+// hold users' words, so escape them for wherever they go.
+package history
+
+import (
+	"slices"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/view/nodestatus"
+)
+
+// Kind says which of an [Item]'s details is set.
+type Kind string
+
+// The kinds. A reader should expect ones that it does not know.
+const (
+	KindFault      Kind = "fault"
+	KindEscalation Kind = "escalation"
+	KindRelease    Kind = "release"
+	KindCommand    Kind = "command"
+	KindBlocked    Kind = "blocked"
+	KindReset      Kind = "reset"
+	KindHook       Kind = "hook" // in a [Log], only if the start of its reset is not there to hold it
+	KindPolicy     Kind = "policy"
+	KindBlindness  Kind = "blindness" // it has only its text
+)
+
+// Item is one thing that happened.
+type Item struct {
+	Node     string      `json:"node"`
+	Sequence uint64      `json:"sequence"` // of its journal entry, which may give several items
+	Time     time.Time   `json:"time"`
+	Kind     Kind        `json:"kind"`
+	Chip     *npu.ChipID `json:"chip,omitempty"` // nil if it concerns no one chip
+	Text     string      `json:"text"`           // in words, which may change between versions
+
+	Fault      *Fault              `json:"fault,omitempty"`
+	Escalation *nodestatus.Reason  `json:"escalation,omitempty"`
+	Release    *nodestatus.Release `json:"release,omitempty"`
+	Command    *Command            `json:"command,omitempty"`
+	Blocked    *nodestatus.Block   `json:"blocked,omitempty"`
+	Reset      *Reset              `json:"reset,omitempty"`
+	Hook       *Hook               `json:"hook,omitempty"`
+	Policy     *Policy             `json:"policy,omitempty"`
+}
+
+// Concerns reports whether the item is about the chip, a reset of its group, or the whole node.
+func (it Item) Concerns(chip npu.ChipID) bool {
+	return it.Chip == nil || *it.Chip == chip || it.Reset != nil && slices.Contains(it.Reset.Group, chip)
+}
+
+// Fault is one event from the driver.
+type Fault struct {
+	Code    string `json:"code"`
+	Event   string `json:"event"` // "occur", "recover", or "notice" for one that has no recovery
+	Count   uint64 `json:"count"` // above 1 if repeats were merged
+	TraceID string `json:"traceId,omitempty"`
+}
+
+// Command is a person's order. What it changed is an item of its own.
+type Command struct {
+	ID        string `json:"id"`
+	Action    string `json:"action"` // "release", "isolate", "pause" or "resume"
+	Who       string `json:"who"`
+	Why       string `json:"why,omitempty"`
+	Code      string `json:"code,omitempty"`
+	AllLevels bool   `json:"allLevels,omitzero"`
+	Seconds   uint32 `json:"seconds,omitzero"`
+}
+
+// Reset is a reset and its hooks.
+type Reset struct {
+	nodestatus.Reset
+	Hooks []Hook `json:"hooks"`
+}
+
+// Hook is one run of one plugin.
+type Hook struct {
+	ResetID  string    `json:"resetId"`
+	Hook     string    `json:"hook"` // "PreReset", "CustomReset" or "AfterReset"
+	Plugin   string    `json:"plugin"`
+	Outcome  string    `json:"outcome"` // such as "ok" or "timed-out"
+	Error    string    `json:"error,omitempty"`
+	Started  time.Time `json:"started"`
+	Finished time.Time `json:"finished"`
+	Output   string    `json:"output,omitempty"`
+}
+
+// Policy is a change of the configuration.
+type Policy struct {
+	Problems []nodestatus.Problem `json:"problems,omitempty"`
+}

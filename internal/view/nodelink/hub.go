@@ -1,0 +1,77 @@
+package nodelink
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/hub"
+	"github.com/npuguard/npuguard/internal/view/fleetstatus"
+	"github.com/npuguard/npuguard/internal/view/nodestatus"
+	"github.com/npuguard/npuguard/internal/view/order"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// Hub is one node, seen from the hub. With no name its journal is that of the whole fleet.
+type Hub struct {
+	Client *hub.Client
+	Name   string
+}
+
+// Via implements [Node].
+func (Hub) Via() string { return "hub" }
+
+// Node implements [Node].
+func (h Hub) Node() string { return h.Name }
+
+// Page implements [Node].
+func (h Hub) Page(ctx context.Context, req *pb.JournalRequest) (*pb.JournalResponse, error) {
+	return h.Client.Page(ctx, h.Name, req)
+}
+
+// Status implements [Node]. A node that is away is described as it was, and marked.
+func (h Hub) Status(ctx context.Context) (*nodestatus.Node, error) {
+	n, now, err := h.Client.Fresh(ctx, h.Name)
+	if err != nil {
+		return nil, err
+	}
+	if n.Presence == nil && len(n.Snapshots) == 0 {
+		return nil, fmt.Errorf("the hub has never heard of the node %s: check the name, and the log of that node's bus", h.Name)
+	}
+	return fleetstatus.Describe(n, now), nil
+}
+
+// Follow implements [Node].
+func (h Hub) Follow(ctx context.Context, from *pb.Position) (<-chan bus.Update, error) {
+	all, err := h.Client.Follow(ctx, from)
+	if err != nil {
+		return nil, err
+	}
+	out := make(chan bus.Update)
+	go func() {
+		defer close(out)
+		for u := range all {
+			var update bus.Update
+			switch {
+			case u.Jump != nil:
+				update = *u.Jump
+			case u.CaughtUp != nil:
+				update = bus.CaughtUp(*u.CaughtUp)
+			case h.Name == "" || u.Entry.GetFact().GetNode() == h.Name:
+				update = bus.Entry{JournalEntry: u.Entry.JournalEntry}
+			default:
+				continue
+			}
+			select {
+			case out <- update:
+			case <-ctx.Done():
+			}
+		}
+	}()
+	return out, nil
+}
+
+// Send implements [Node].
+func (h Hub) Send(ctx context.Context, c *pb.Command) (order.Result, error) {
+	return order.Relay(ctx, h.Client, h.Name, c)
+}

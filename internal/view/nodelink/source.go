@@ -1,0 +1,56 @@
+// Package nodelink is where a command gets one node's data and sends its orders: the node's own bus, or the hub.
+package nodelink
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/host/clock"
+	"github.com/npuguard/npuguard/internal/view/history"
+	"github.com/npuguard/npuguard/internal/view/nodestatus"
+	"github.com/npuguard/npuguard/internal/view/order"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// Node is the way to one node. Sequences and positions mean something only to the source that gave them.
+type Node interface {
+	history.Journal
+	// Via names what is asked: "bus" or "hub".
+	Via() string
+	Status(context.Context) (*nodestatus.Node, error)
+	// Follow delivers the entries after the position, as [bus.Conn.Follow] does.
+	Follow(context.Context, *pb.Position) (<-chan bus.Update, error)
+	// Send fails only if the command is not known to be stored.
+	Send(context.Context, *pb.Command) (order.Result, error)
+}
+
+// Local is a node's own bus.
+type Local struct {
+	*bus.Conn
+	Clock    *clock.Clock
+	Patience time.Duration // after which a service counts as frozen
+}
+
+// Via implements [Node].
+func (Local) Via() string { return "bus" }
+
+// Status implements [Node].
+func (l Local) Status(ctx context.Context) (*nodestatus.Node, error) {
+	in, err := nodestatus.Collect(ctx, l.Conn, l.Patience)
+	if err != nil {
+		return nil, fmt.Errorf("the bus does not answer: %w", err)
+	}
+	return new(nodestatus.Build(in, l.Clock.Now().Wall)), nil
+}
+
+// Follow implements [Node].
+func (l Local) Follow(ctx context.Context, from *pb.Position) (<-chan bus.Update, error) {
+	return l.Conn.Follow(ctx, from)
+}
+
+// Send implements [Node].
+func (l Local) Send(ctx context.Context, c *pb.Command) (order.Result, error) {
+	return order.Send(ctx, l.Conn, c, l.Clock.Now(), l.Patience)
+}

@@ -1,0 +1,97 @@
+package nodestatus_test
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/view/nodestatus"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+const nowMs = 1_800_000_000_000
+
+func build(h *pb.ChipHealth, down ...role.Role) nodestatus.Chip {
+	in := nodestatus.Input{Answers: map[role.Role]*pb.StatusResponse{}, Snapshots: map[role.Role]*pb.Snapshot{
+		role.Upgrader: {Body: &pb.Snapshot_Upgrader{Upgrader: &pb.UpgraderState{
+			Health: &pb.Health{Chips: []*pb.ChipHealth{h}},
+			Policy: &pb.Policy{
+				Table: &pb.CodeTable{Entries: []*pb.CodeTable_Entry{{Code: 0xB, Digits: 4}}},
+				Rules: &pb.Rules{Frequency: []*pb.FrequencyRule{{Codes: []uint64{0xA, 0xB, 0xC}, Times: 3, WindowSeconds: 60}}},
+			},
+		}}},
+	}}
+	for _, r := range role.Services() {
+		in.Answers[r] = &pb.StatusResponse{}
+	}
+	for _, r := range down {
+		delete(in.Answers, r)
+	}
+	return nodestatus.Build(in, time.UnixMilli(nowMs)).Chips[0]
+}
+
+func TestNothingKnown(t *testing.T) {
+	n := nodestatus.Build(nodestatus.Input{Answers: map[role.Role]*pb.StatusResponse{role.Bus: {}, role.Detector: nil, role.Upgrader: {WaitingFor: []string{"x"}}}}, time.Now())
+	for r, want := range map[role.Role]nodestatus.ServiceState{
+		role.Bus: nodestatus.Ready, role.Detector: nodestatus.Frozen, role.Upgrader: nodestatus.Waiting,
+		role.Resetter: nodestatus.Down, role.Allocator: nodestatus.Unused,
+	} {
+		if got := n.Service(r).State; got != want {
+			t.Errorf("the %s is %s, want %s", r, got, want)
+		}
+	}
+	if text, err := json.Marshal(n); err != nil || strings.Contains(string(text), "null") {
+		t.Errorf("%s, %v", text, err)
+	}
+}
+
+func TestState(t *testing.T) {
+	for want, h := range map[nodestatus.State]*pb.ChipHealth{
+		nodestatus.Isolated:  {IsolationId: "x", Absent: true, Unhealthy: true},
+		nodestatus.Absent:    {Absent: true, Unhealthy: true},
+		nodestatus.Unhealthy: {Unhealthy: true, Blind: "x"},
+		nodestatus.Blind:     {Blind: "x"},
+		nodestatus.Draining:  {Level: pb.Level_LEVEL_PRE_SEPARATE_NPU, InUse: true},
+		nodestatus.Degraded:  {NetworkUnhealthy: true},
+		nodestatus.Healthy:   {Level: pb.Level_LEVEL_NOT_HANDLE_FAULT},
+	} {
+		if got := build(h).State; got != want {
+			t.Errorf("%v is %s, want %s", h, got, want)
+		}
+	}
+}
+
+func TestProgressAgesWithoutANewSnapshot(t *testing.T) {
+	var got []string
+	for _, p := range build(&pb.ChipHealth{Progress: []*pb.Progress{
+		{Code: 0xA, OccurrencesMs: []int64{nowMs - 60_001, nowMs - 60_000}},
+		{Code: 0xB, OccurrencesMs: []int64{nowMs - 1, nowMs}},
+		{Code: 0xC, OccurrencesMs: []int64{nowMs - 60_001}},
+	}}).Progress {
+		got = append(got, p.Code+": "+p.Text)
+	}
+	if diff := cmp.Diff([]string{"000B: 2 of 3 in 1m", "A: 1 of 3 in 1m"}, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestReleaseGoesByTheLastReason(t *testing.T) {
+	timed := func(dueMs int64) *pb.Reason {
+		return &pb.Reason{Code: 0xA, ReleaseAfterSeconds: new(uint32(60)), ReleaseDueMs: dueMs}
+	}
+	check := func(h *pb.ChipHealth, obstacle nodestatus.Obstacle, dueMs int64, down ...role.Role) {
+		t.Helper()
+		if got := build(h, down...).Release; got.Obstacle != obstacle || !got.Due.Equal(nodestatus.Millis(dueMs)) {
+			t.Errorf("got %+v", got)
+		}
+	}
+	check(&pb.ChipHealth{Reasons: []*pb.Reason{timed(nowMs + 9), timed(nowMs + 1)}}, "", nowMs+9)
+	check(&pb.ChipHealth{Reasons: []*pb.Reason{timed(nowMs), {Who: "on-call"}}}, nodestatus.NeedsPerson, 0)
+	check(&pb.ChipHealth{Reasons: []*pb.Reason{timed(nowMs), timed(0)}, Faults: []*pb.Fault{{Code: 0xA}}}, nodestatus.FaultActive, 0)
+	check(&pb.ChipHealth{Reasons: []*pb.Reason{timed(nowMs)}, Blind: "x"}, nodestatus.Unreadable, nowMs)
+	check(&pb.ChipHealth{Reasons: []*pb.Reason{timed(nowMs)}}, nodestatus.ServiceDown, nowMs, role.Detector)
+}

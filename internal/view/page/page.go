@@ -1,0 +1,187 @@
+// Package page serves one read-only page about a node. Its files are embedded as they are written.
+package page
+
+import (
+	"cmp"
+	"context"
+	"embed"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/host/clock"
+	"github.com/npuguard/npuguard/internal/host/statedir"
+	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/view/nodestatus"
+	"github.com/npuguard/npuguard/internal/view/observer"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// Path is where the page is. All of its links are relative, so a proxy may put it elsewhere.
+const Path = "/ui/"
+
+const (
+	maxRequests = 32 // at once; an open page makes one at a time
+	// writeLimit frees the place of a client that does not read.
+	writeLimit = 20 * time.Second
+
+	securityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+		"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+)
+
+//go:embed static
+var static embed.FS
+
+type server struct {
+	observer *observer.Observer
+	journal  *journal
+	dir      statedir.Dir
+	clock    *clock.Clock
+}
+
+// Handler serves the page under [Path], sends browsers there from /, and leaves all else to rest.
+func Handler(o *observer.Observer, dir statedir.Dir, clk *clock.Clock, rest http.Handler) http.Handler {
+	s := &server{o, newJournal(), dir, clk}
+	mux := files("index.html")
+	mux.HandleFunc("GET "+Path+"data/node", s.node)
+	mux.HandleFunc("GET "+Path+"data/timeline", s.timeline)
+	mux.HandleFunc("GET "+Path+"data/output/{sequence}", s.output)
+	return mount(mux, rest)
+}
+
+func mount(mux, rest http.Handler) http.Handler {
+	page := limit(mux)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch path := r.URL.Path; {
+		case strings.HasPrefix(path, Path):
+			page.ServeHTTP(w, r)
+		case path+"/" == Path, path == "/" && strings.Contains(r.Header.Get("Accept"), "text/html"):
+			w.Header().Set("Location", "."+Path) // http.Redirect would make it absolute
+			w.WriteHeader(http.StatusFound)
+		default:
+			rest.ServeHTTP(w, r)
+		}
+	})
+}
+
+// limit sets what every answer carries, and refuses requests past [maxRequests].
+func limit(next http.Handler) http.Handler {
+	places := make(chan struct{}, maxRequests)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Security-Policy", securityPolicy)
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Cross-Origin-Resource-Policy", "same-origin")
+		w.Header().Set("Referrer-Policy", "no-referrer")
+		w.Header().Set("Cache-Control", "no-store")
+		select {
+		case places <- struct{}{}:
+			defer func() { <-places }()
+		default:
+			http.Error(w, fmt.Sprintf("more than %d requests at once", maxRequests), http.StatusServiceUnavailable)
+			return
+		}
+		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(writeLimit)) // fails only without a connection
+		next.ServeHTTP(w, r)
+	})
+}
+
+// files serves the static files, with the named one as the page itself.
+func files(index string) *http.ServeMux {
+	file := func(w http.ResponseWriter, r *http.Request) {
+		http.ServeFileFS(w, r, static, "static/"+cmp.Or(r.PathValue("name"), index))
+	}
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET "+Path+"{$}", file)
+	mux.HandleFunc("GET "+Path+"{name}", file)
+	return mux
+}
+
+func (s *server) node(w http.ResponseWriter, r *http.Request) {
+	view, err := s.observer.Look()
+	if err != nil {
+		noBus(w)
+		return
+	}
+	writeJSON(w, struct {
+		Node  nodestatus.Node `json:"node"`
+		Steps []step          `json:"steps"` // of the reset under way
+		Local bool            `json:"local"` // whether this client may read hook output, given a key
+	}{view.Node, stepsFrom(view.Input.Snapshots[role.Resetter].GetResetter().GetSteps()), local(r)})
+}
+
+func (s *server) timeline(w http.ResponseWriter, r *http.Request) {
+	ctx, cancel := context.WithTimeout(r.Context(), observer.BusPatience)
+	defer cancel()
+	conn, err := s.observer.Conn()
+	var body []byte
+	var version string
+	if err == nil {
+		body, version, err = s.journal.read(ctx, conn)
+	}
+	if err != nil {
+		noBus(w)
+		return
+	}
+	w.Header().Set("ETag", version)
+	if r.Header.Get("If-None-Match") == version {
+		w.WriteHeader(http.StatusNotModified)
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	_, _ = w.Write(body) // the client has gone
+}
+
+// output answers with what the hook of one journal entry printed, and its error. No other answer holds any.
+func (s *server) output(w http.ResponseWriter, r *http.Request) {
+	// A key that has crossed a network in the clear is not to be relied on.
+	if !local(r) {
+		http.Error(w, "hook output is shown only on loopback", http.StatusForbidden)
+		return
+	}
+	if !hasKey(r, s.dir, s.clock.Now().Wall) {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+		http.Error(w, `the key is missing, wrong or too old; "npuguard page-key" prints one`, http.StatusUnauthorized)
+		return
+	}
+	sequence, err := strconv.ParseUint(r.PathValue("sequence"), 10, 63)
+	if err != nil || sequence == 0 {
+		http.Error(w, "that is not the number of a journal entry", http.StatusBadRequest)
+		return
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), observer.BusPatience)
+	defer cancel()
+	conn, err := s.observer.Conn()
+	var found *pb.JournalResponse
+	if err == nil {
+		found, err = conn.Page(ctx, &pb.JournalRequest{After: sequence - 1, Limit: 1})
+	}
+	if err != nil {
+		noBus(w)
+		return
+	}
+	if !slices.ContainsFunc(found.GetEntries(), func(e *pb.JournalEntry) bool {
+		return e.GetSequence() == sequence && e.GetFact().GetHookRan() != nil
+	}) {
+		http.Error(w, "the journal holds no such hook", http.StatusNotFound)
+		return
+	}
+	ran := found.GetEntries()[0].GetFact().GetHookRan()
+	text := ran.GetOutput()
+	if ran.GetError() != "" {
+		text = "Error: " + ran.GetError() + "\n" + text
+	}
+	writeJSON(w, text)
+}
+
+func noBus(w http.ResponseWriter) {
+	http.Error(w, "the node's bus does not answer", http.StatusServiceUnavailable)
+}
+
+func writeJSON(w http.ResponseWriter, value any) {
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(value) // the client has gone
+}

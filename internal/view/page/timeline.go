@@ -1,0 +1,143 @@
+package page
+
+import (
+	"slices"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/clip"
+	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/view/history"
+	"github.com/npuguard/npuguard/internal/view/nodestatus"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// Each list has a bound of its own, so that a flood of faults pushes out no isolation, no reset and no other chip.
+const (
+	maxLanes  = 64
+	maxFaults = 200 // of one chip
+	maxOthers = 50  // of one chip, for each of its other two lists
+	maxResets = 20
+	maxHooks  = 64  // of one reset
+	maxText   = 400 // bytes
+)
+
+// timeline is the newest of a node's history, as the page draws it. types.d.ts mirrors it.
+type timeline struct {
+	Lanes   map[npu.ChipID]*lane `json:"lanes"`
+	Resets  []*reset             `json:"resets"`  // oldest first, like all lists here
+	Partial bool                 `json:"partial"` // the newest entries have yet to be read
+}
+
+type lane struct {
+	Faults    []event `json:"faults,omitempty"`
+	Decisions []event `json:"decisions,omitempty"` // escalations and releases
+	Notes     []event `json:"notes,omitempty"`     // what held a reset back, and blindness
+	Cut       bool    `json:"cut"`                 // older events were dropped
+}
+
+type event struct {
+	Sequence uint64    `json:"sequence"`
+	Time     time.Time `json:"time"`
+	Kind     string    `json:"kind"` // a history.Kind, or for a fault its event
+	Text     string    `json:"text"`
+	Code     string    `json:"code,omitempty"`
+	Level    string    `json:"level,omitempty"`
+	Rule     string    `json:"rule,omitempty"` // the kind of reason
+	Since    time.Time `json:"since,omitzero"` // for a release, when its reason was last raised
+}
+
+type reset struct {
+	nodestatus.Reset
+	Steps []step `json:"steps"`
+	Hooks []hook `json:"hooks"`
+}
+
+type step struct {
+	Name    string    `json:"name"`
+	Started time.Time `json:"started"`
+	Millis  float64   `json:"millis"`
+	Error   string    `json:"error,omitempty"`
+}
+
+// hook holds neither output nor error, which may quote a secret, only the journal entry from which to fetch them.
+type hook struct {
+	history.Hook
+	OutputAt uint64 `json:"outputAt,omitzero"`
+}
+
+func newTimeline() *timeline { return &timeline{Lanes: map[npu.ChipID]*lane{}, Resets: []*reset{}} }
+
+func (t *timeline) add(e *pb.JournalEntry) {
+	for _, it := range history.Items(e) {
+		switch {
+		case it.Reset != nil:
+			r := t.reset(it.Reset.ID)
+			if r == nil {
+				r = &reset{Hooks: []hook{}}
+				t.Resets, _ = keepNewest(t.Resets, r, maxResets)
+			}
+			r.Reset, r.Steps = it.Reset.Reset, stepsFrom(e.GetFact().GetResetFinished().GetSteps())
+		case it.Hook != nil:
+			if r := t.reset(it.Hook.ResetID); r != nil && len(r.Hooks) < maxHooks {
+				h := hook{Hook: *it.Hook}
+				if h.Output != "" || h.Error != "" {
+					h.OutputAt = it.Sequence
+				}
+				h.Output, h.Error = "", ""
+				r.Hooks = append(r.Hooks, h)
+			}
+		case it.Chip != nil && it.Command == nil: // what a command changed is an item of its own
+			t.addToLane(it)
+		}
+	}
+}
+
+func (t *timeline) addToLane(it history.Item) {
+	l := t.Lanes[*it.Chip]
+	if l == nil {
+		if len(t.Lanes) == maxLanes {
+			return
+		}
+		l = &lane{}
+		t.Lanes[*it.Chip] = l
+	}
+	e := event{Sequence: it.Sequence, Time: it.Time, Kind: string(it.Kind), Text: clip.Text(it.Text, maxText)}
+	list, limit := &l.Decisions, maxOthers
+	switch {
+	case it.Fault != nil:
+		e.Kind, e.Code = it.Fault.Event, it.Fault.Code
+		list, limit = &l.Faults, maxFaults
+	case it.Escalation != nil:
+		e.Code, e.Level, e.Rule = it.Escalation.Code, it.Escalation.Level, string(it.Escalation.Kind)
+	case it.Release != nil:
+		r := it.Release.Reason
+		e.Code, e.Level, e.Rule, e.Since = r.Code, r.Level, string(r.Kind), r.Time
+	default:
+		list = &l.Notes
+	}
+	var cut bool
+	*list, cut = keepNewest(*list, e, limit)
+	l.Cut = l.Cut || cut
+}
+
+func (t *timeline) reset(id string) *reset {
+	if i := slices.IndexFunc(t.Resets, func(r *reset) bool { return r.ID == id }); i >= 0 {
+		return t.Resets[i]
+	}
+	return nil
+}
+
+func keepNewest[T any](list []T, newest T, limit int) (kept []T, cut bool) {
+	if cut = len(list) == limit; cut {
+		list = list[1:]
+	}
+	return append(list, newest), cut
+}
+
+func stepsFrom(steps []*pb.ResetStep) []step {
+	out := make([]step, len(steps))
+	for i, s := range steps {
+		out[i] = step{s.GetName(), nodestatus.Millis(s.GetStartedMs()), float64(s.GetDurationNanos()) / 1e6, clip.Text(s.GetError(), maxText)}
+	}
+	return out
+}
