@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/tracespan"
-	"github.com/npuguard/npuguard/internal/narrate"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/plugin/pluginrun"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -73,7 +73,7 @@ func resetOf(req *pb.PluginRequest) Reset {
 }
 
 func resultOf(req *pb.PluginRequest) Result {
-	r := Result{Outcome: Outcome(narrate.Word(req.GetResult().GetOutcome(), "OUTCOME_")), Finished: time.UnixMilli(req.GetFinishedMs())}
+	r := Result{Outcome: Outcome(words.Enum(req.GetResult().GetOutcome(), "OUTCOME_")), Finished: time.UnixMilli(req.GetFinishedMs())}
 	if r.Outcome != Succeeded {
 		r.Err = errors.New(cmp.Or(req.GetResult().GetError(), fmt.Sprintf("the reset ended as %s", r.Outcome)))
 	}

@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -85,7 +85,7 @@ func ReplyError(reply *nats.Msg) error {
 	if plain, err := url.PathUnescape(text); err == nil {
 		text = plain
 	}
-	return RemoteError(clip.Valid(text))
+	return RemoteError(words.Valid(text))
 }
 
 // Serve answers the call, each in a goroutine of its own, until the context ends.

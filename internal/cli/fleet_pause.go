@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/npuguard/npuguard/internal/model/role"
-	"github.com/npuguard/npuguard/internal/narrate"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/explain"
 	"github.com/npuguard/npuguard/internal/view/fleetstatus"
 	"github.com/npuguard/npuguard/internal/view/nodestatus"
@@ -59,7 +59,7 @@ func pauseFleet(o orderFlags, compose composer) func(context.Context, *fleetSess
 			view.tell(s.out, now)
 		}
 		if len(view.Missing) > 0 {
-			return fmt.Errorf("%s did not answer in %s; %w", narrate.Count(len(view.Missing), "node"), *s.patience, errStored)
+			return fmt.Errorf("%s did not answer in %s; %w", words.Count(len(view.Missing), "node"), *s.patience, errStored)
 		}
 		return err
 	}
@@ -85,7 +85,7 @@ func (s *fleetSession) confirm(ctx context.Context, order *pb.FleetOrder) (fleet
 }
 
 func (v fleetPauseView) tell(p *term.Printer, now time.Time) {
-	where := fmt.Sprintf(" on %d of %s", len(v.Applied), narrate.Count(len(v.Applied)+len(v.Missing), "node"))
+	where := fmt.Sprintf(" on %d of %s", len(v.Applied), words.Count(len(v.Applied)+len(v.Missing), "node"))
 	switch {
 	case v.Pause == nil:
 		p.Line(term.Good.Text("Ended the fleet's pause"), term.Plain.Text(where+"."))

@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/explain"
 	"github.com/npuguard/npuguard/internal/view/nodestatus"
 	"github.com/npuguard/npuguard/internal/view/order"
@@ -51,7 +51,7 @@ type orderFlags struct {
 
 // signed returns a command that lacks only its action.
 func (f orderFlags) signed() (*pb.Command, error) {
-	c := &pb.Command{Who: clip.Valid(signature(*f.who)), Why: clip.Valid(*f.why)}
+	c := &pb.Command{Who: words.Valid(signature(*f.who)), Why: words.Valid(*f.why)}
 	if len(c.Who) > maxWords || len(c.Why) > maxWords {
 		return nil, fmt.Errorf("--reason and --who may each have at most %d bytes, and a byte that is not UTF-8 counts as four: link to the ticket for the rest", maxWords)
 	}

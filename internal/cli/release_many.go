@@ -15,7 +15,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/role"
-	"github.com/npuguard/npuguard/internal/narrate"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/explain"
 	"github.com/npuguard/npuguard/internal/view/nodelink"
 	"github.com/npuguard/npuguard/internal/view/nodestatus"
@@ -148,7 +148,7 @@ func (m releaseMany) ask(ctx context.Context, plan []nodestatus.Isolation) error
 	if *m.yes {
 		return nil
 	}
-	fmt.Fprintf(m.cmd.ErrOrStderr(), "Release %s on %s? [y/N] ", narrate.Count(len(plan), "chip"), narrate.Count(nodestatus.CountNodes(plan), "node"))
+	fmt.Fprintf(m.cmd.ErrOrStderr(), "Release %s on %s? [y/N] ", words.Count(len(plan), "chip"), words.Count(nodestatus.CountNodes(plan), "node"))
 	answer := make(chan string, 1)
 	go func() {
 		line, _ := bufio.NewReader(io.LimitReader(m.cmd.InOrStdin(), maxAnswer)).ReadString('\n') // no answer is a no
@@ -171,15 +171,15 @@ func (m releaseMany) tell(out *term.Printer, outcomes []releaseOutcome) (err err
 			out.Line(term.Plain.Textf("%s %s: ", o.Node, o.Name), term.Bad.Text(string(o.Outcome)), term.Plain.Text(": "+o.Detail))
 		}
 	}
-	out.Linef("Released %d of %s from %s.", counts[order.Applied], narrate.Count(len(outcomes), "chip"), outcomes[0].Code)
+	out.Linef("Released %d of %s from %s.", counts[order.Applied], words.Count(len(outcomes), "chip"), outcomes[0].Code)
 	if *m.json {
 		err = term.JSON(m.cmd.OutOrStdout(), map[string][]releaseOutcome{"releases": outcomes}, "  ")
 	}
 	switch left := counts[failed] + counts[order.Refused]; {
 	case left > 0:
-		return fmt.Errorf("%s not released; the same command may be given again", narrate.Count(left, "chip"))
+		return fmt.Errorf("%s not released; the same command may be given again", words.Count(left, "chip"))
 	case counts[order.Stored] > 0:
-		return fmt.Errorf("for %s %w", narrate.Count(counts[order.Stored], "chip"), errStored)
+		return fmt.Errorf("for %s %w", words.Count(counts[order.Stored], "chip"), errStored)
 	}
 	return errors.Join(err, out.Err())
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/npuguard/npuguard/internal/host/supervisor"
 	"github.com/npuguard/npuguard/internal/host/telemetry"
 	"github.com/npuguard/npuguard/internal/host/version"
-	"github.com/npuguard/npuguard/internal/view/term"
+	"github.com/npuguard/npuguard/internal/model/words"
 )
 
 // The headings of the help.
@@ -39,7 +39,7 @@ func Main(args []string) int {
 	if errors.Is(err, supervisor.ErrBadStart) {
 		return supervisor.ExitBadStart // the service has printed the one line that says why
 	}
-	fmt.Fprintln(os.Stderr, "npuguard:", term.Safe(strings.Join(strings.Fields(err.Error()), " ")))
+	fmt.Fprintln(os.Stderr, "npuguard:", words.Safe(strings.Join(strings.Fields(err.Error()), " ")))
 	if errors.Is(err, errStored) {
 		return exitStored
 	}

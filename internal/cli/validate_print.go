@@ -10,7 +10,8 @@ import (
 
 	"github.com/npuguard/npuguard/internal/config/configfile"
 	"github.com/npuguard/npuguard/internal/model/npu"
-	"github.com/npuguard/npuguard/internal/narrate"
+	"github.com/npuguard/npuguard/internal/model/occasion"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/term"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -63,7 +64,7 @@ type fileProblemView struct {
 
 // view leaves a list nil if its file is missing or refused, and empty if the file lists nothing.
 func (v validation) view() validationView {
-	view := validationView{Path: term.Safe(v.path), Valid: !v.failed(), Problems: []fileProblemView{}}
+	view := validationView{Path: words.Safe(v.path), Valid: !v.failed(), Problems: []fileProblemView{}}
 	byLevel := map[pb.Level][]string{}
 	for _, e := range v.table.GetEntries() {
 		byLevel[e.Level] = append(byLevel[e.Level], fmt.Sprintf("%0*X", e.Digits, e.Code))
@@ -86,12 +87,12 @@ func (v validation) view() validationView {
 	for _, p := range v.plugins.GetPlugins() {
 		entry := pluginEntryView{Name: p.Name, Timeout: p.TimeoutSeconds}
 		for _, h := range p.Hooks {
-			entry.Hooks = append(entry.Hooks, narrate.Hook(h))
+			entry.Hooks = append(entry.Hooks, occasion.HookName(h))
 		}
 		view.Plugins = append(view.Plugins, entry)
 	}
 	for _, p := range v.problems {
-		view.Problems = append(view.Problems, fileProblemView{term.Safe(p.File), p.Line, p.Column, p.Message, p.Warning})
+		view.Problems = append(view.Problems, fileProblemView{words.Safe(p.File), p.Line, p.Column, p.Message, p.Warning})
 	}
 	return view
 }
@@ -152,7 +153,7 @@ func (v validationView) tables() []string {
 	add("FREQUENCY RULE\tRAISES TO\tRELEASED\tCODES", v.frequencyRows())
 	add("DURATION RULE\tRAISES TO\tRELEASED\tCODES", v.durationRows())
 	if v.Autofill > 0 {
-		tables = append(tables, "An adopted chip with no reason is released after "+narrate.Seconds(v.Autofill)+" without a fault.\n")
+		tables = append(tables, "An adopted chip with no reason is released after "+words.Seconds(v.Autofill)+" without a fault.\n")
 	}
 	add("PLUGIN\tHOOKS\tLIMIT", v.pluginRows())
 	if v.Plugins != nil && len(v.Plugins) == 0 {
@@ -176,16 +177,16 @@ func (v validationView) frequencyRows() (rows []string) {
 	for _, r := range v.Frequency {
 		released := "by a person"
 		if r.Release > 0 {
-			released = "after " + narrate.Seconds(r.Release) + " quiet"
+			released = "after " + words.Seconds(r.Release) + " quiet"
 		}
-		rows = append(rows, ruleRows(fmt.Sprintf("%d in %s", r.Times, narrate.Seconds(r.Window)), r.Level, released, r.Codes)...)
+		rows = append(rows, ruleRows(fmt.Sprintf("%d in %s", r.Times, words.Seconds(r.Window)), r.Level, released, r.Codes)...)
 	}
 	return rows
 }
 
 func (v validationView) durationRows() (rows []string) {
 	for _, r := range v.Duration {
-		rows = append(rows, ruleRows("lasts over "+narrate.Seconds(r.Fault), r.Level, "after "+narrate.Seconds(r.Recover)+" quiet", r.Codes)...)
+		rows = append(rows, ruleRows("lasts over "+words.Seconds(r.Fault), r.Level, "after "+words.Seconds(r.Recover)+" quiet", r.Codes)...)
 	}
 	return rows
 }
@@ -194,7 +195,7 @@ func (v validationView) pluginRows() (rows []string) {
 	for _, p := range v.Plugins {
 		limit := "default"
 		if p.Timeout > 0 {
-			limit = narrate.Seconds(p.Timeout)
+			limit = words.Seconds(p.Timeout)
 		}
 		rows = append(rows, p.Name+"\t"+cmp.Or(strings.Join(p.Hooks, " "), "default")+"\t"+limit)
 	}

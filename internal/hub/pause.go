@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/bus"
-	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -35,7 +35,7 @@ func (c *Client) order(ctx context.Context, o *pb.FleetOrder, d time.Duration) (
 	if err := c.require(role.Operator); err != nil {
 		return nil, err
 	}
-	o.Who, o.Why = clip.Valid(o.Who), clip.Valid(o.Why)
+	o.Who, o.Why = words.Valid(o.Who), words.Valid(o.Why)
 	if max(len(o.Who), len(o.Why)) > maxText {
 		return nil, fmt.Errorf("who and why may have %d bytes each", maxText)
 	}

@@ -13,10 +13,10 @@ import (
 	podresources "k8s.io/kubelet/pkg/apis/podresources/v1"
 
 	"github.com/npuguard/npuguard/internal/bus/shell"
-	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/product"
 	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/allocator/core"
 )
@@ -77,7 +77,7 @@ func (s *service) askKubelet(ctx context.Context) (book func(*shell.Step)) {
 		if err != nil {
 			// The code alone: the text varies from try to try, and each change is a fact in the journal.
 			s.sh.Log.Debug("kubelet does not list its pods", "cause", err)
-			s.ledger.NotListed(status.Code(err).String() + " at " + clip.Valid(s.podResourcesSocket()))
+			s.ledger.NotListed(status.Code(err).String() + " at " + words.Valid(s.podResourcesSocket()))
 			return
 		}
 		s.ledger.Listed(asked, listing)

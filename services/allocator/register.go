@@ -10,9 +10,9 @@ import (
 	deviceplugin "k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
 
 	"github.com/npuguard/npuguard/internal/bus/shell"
-	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/host/dirwatch"
 	"github.com/npuguard/npuguard/internal/host/wakeup"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -41,7 +41,7 @@ func (s *service) keepOffering(ctx context.Context) error {
 		if time.Since(began) > mostPause {
 			wait, said = leastPause, ""
 		}
-		why := clip.Valid(err.Error())
+		why := words.Valid(err.Error())
 		if why != said {
 			said = why
 			s.sh.Log.Warn("the chips are not on offer", "cause", err)

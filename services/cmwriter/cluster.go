@@ -12,13 +12,13 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/bus/shell"
-	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/host/healthz"
 	"github.com/npuguard/npuguard/internal/host/telemetry"
 	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/kube"
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -117,7 +117,7 @@ func (c *cluster) waitingFor() (waits []string) {
 		waits = append(waits, "the hub")
 	}
 	if _, err := c.configMaps.get(""); err != nil {
-		waits = append(waits, "a read of the ConfigMaps: "+clip.Text(err.Error(), maxMessage))
+		waits = append(waits, "a read of the ConfigMaps: "+words.Clip(err.Error(), maxMessage))
 	}
 	return waits
 }

@@ -14,12 +14,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/npuguard/npuguard/internal/bus/shell"
-	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/config/configfile"
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/tracespan"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -106,11 +106,11 @@ func (s *service) announceFact(step *shell.Step, f *pb.Fact) {
 
 // withTrace cuts the message rather than the trace's id.
 func withTrace(message, traceID string) string {
-	if strings.Contains(clip.Text(message, maxMessage), traceID) {
+	if strings.Contains(words.Clip(message, maxMessage), traceID) {
 		return message
 	}
 	tail := ", traceID:" + traceID
-	return clip.Text(message, maxMessage-len(tail)) + tail
+	return words.Clip(message, maxMessage-len(tail)) + tail
 }
 
 // announceProblems tells of the problems that the last reading of a file did not have, refusals first.
@@ -139,7 +139,7 @@ func (s *service) announceProblems(step *shell.Step, announced *[]string, proble
 
 // announceProblem tells of something wrong with the ConfigMap.
 func (s *service) announceProblem(step *shell.Step, reason, message string) {
-	s.sh.Log.Warn("the ConfigMap has a problem", "problem", clip.Text(message, maxMessage))
+	s.sh.Log.Warn("the ConfigMap has a problem", "problem", words.Clip(message, maxMessage))
 	s.announce(step, message, &event{Class: pb.EventClass_EVENT_CLASS_PROBLEM, Stamp: step.Now().Proto(), Warning: true, Reason: reason, Message: message})
 }
 
@@ -185,7 +185,7 @@ func eventObject(node, pod string, e *event) *corev1.Event {
 		ObjectMeta:     metav1.ObjectMeta{Name: e.Name, Namespace: deviceinfo.Namespace},
 		InvolvedObject: about, Type: corev1.EventTypeNormal, Reason: e.Reason, Action: e.Reason, Message: e.Message,
 		EventTime: metav1.NewMicroTime(stamp.From(e.Stamp).Wall), Source: corev1.EventSource{Component: component, Host: node},
-		ReportingController: component, ReportingInstance: clip.Text(about.Name, maxWord),
+		ReportingController: component, ReportingInstance: words.Clip(about.Name, maxWord),
 	}
 	if e.Warning {
 		object.Type = corev1.EventTypeWarning

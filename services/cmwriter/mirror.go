@@ -9,10 +9,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/npuguard/npuguard/internal/bus/shell"
-	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/words"
 )
 
 // echoTimeout is how long, in real time, a watch may take to report a change that we know of.
@@ -103,7 +103,7 @@ func (m *mirror) current() bool { return m.reports > 0 && m.failure == nil }
 
 func (m *mirror) waitingFor() string {
 	if m.failure != nil {
-		return "a read of the ConfigMap: " + clip.Text(m.failure.Error(), maxMessage)
+		return "a read of the ConfigMap: " + words.Clip(m.failure.Error(), maxMessage)
 	}
 	return "a read of the ConfigMap"
 }

@@ -15,9 +15,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/npuguard/npuguard/internal/bus/shell"
-	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/words"
 )
 
 const (
@@ -59,11 +59,11 @@ func (o *nodeObject) waitingFor() []string {
 	switch {
 	case o == nil:
 	case o.problem != nil:
-		return []string{"a read of the Node: " + clip.Text(o.problem.Error(), maxMessage)}
+		return []string{"a read of the Node: " + words.Clip(o.problem.Error(), maxMessage)}
 	case o.cached == nil:
 		return []string{"a read of the Node"}
 	case o.failure != nil && !o.settled:
-		return []string{"a patch of the Node: " + clip.Text(o.failure.Error(), maxMessage)}
+		return []string{"a patch of the Node: " + words.Clip(o.failure.Error(), maxMessage)}
 	}
 	return nil
 }
@@ -160,7 +160,7 @@ func (s *service) nodePatch(object *corev1.Node) (patch nodePatch) {
 		want.Reason, causes = "ChipMarked", append(causes, s.describeMark(mark))
 	}
 	if len(causes) > 0 {
-		want.Status, want.Message = corev1.ConditionTrue, clip.Text(strings.Join(causes, "; "), maxConditionMessage)
+		want.Status, want.Message = corev1.ConditionTrue, words.Clip(strings.Join(causes, "; "), maxConditionMessage)
 	}
 	if have := repairCondition(object); have.Status != want.Status || have.Reason != want.Reason || have.Message != want.Message {
 		patch.condition = want

@@ -11,8 +11,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/npuguard/npuguard/internal/bus/shell"
-	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -103,7 +103,7 @@ func (s *service) enqueue(step *shell.Step, e *event, isHeadline bool) (kept boo
 	case !s.outbox.allow(e.Class, now) && !isHeadline:
 		s.drop(step, e, "the rate limit is reached")
 	default:
-		e.Reason, e.Message = clip.Text(e.Reason, maxWord), clip.Text(e.Message, maxMessage)
+		e.Reason, e.Message = words.Clip(e.Reason, maxWord), words.Clip(e.Message, maxMessage)
 		s.state.Events = append(s.state.Events, e)
 		s.outbox.dropping[e.Class] = false
 		if e.Fault == nil {

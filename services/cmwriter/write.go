@@ -11,11 +11,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/npuguard/npuguard/internal/bus/shell"
-	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/tracespan"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -34,9 +34,9 @@ type writer struct {
 func (s *service) writingWaitsFor() []string {
 	switch w := &s.writer; {
 	case s.gate.failure != nil:
-		return []string{"the health to be confirmed: " + clip.Text(s.gate.failure.Error(), maxMessage)}
+		return []string{"the health to be confirmed: " + words.Clip(s.gate.failure.Error(), maxMessage)}
 	case w.failure != nil:
-		return []string{"a write of the ConfigMap: " + clip.Text(w.failure.Error(), maxMessage)}
+		return []string{"a write of the ConfigMap: " + words.Clip(w.failure.Error(), maxMessage)}
 	case !w.synced:
 		return []string{"the first write of the ConfigMap"}
 	}

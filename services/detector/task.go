@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/npuguard/npuguard/internal/narrate"
+	"github.com/npuguard/npuguard/internal/model/words"
 )
 
 // Time allowed for the driver's I/O, so on the real clock.
@@ -31,7 +31,7 @@ func (s *service) run(ctx context.Context, t task) {
 	s.sh.Go(func(ctx context.Context) error {
 		if t.overdue != nil {
 			defer time.AfterFunc(t.limit, func() {
-				t.overdue(fmt.Errorf("the driver has not answered for %s", narrate.Duration(t.limit)))
+				t.overdue(fmt.Errorf("the driver has not answered for %s", words.Duration(t.limit)))
 				s.tasks.Raise()
 			}).Stop()
 		}

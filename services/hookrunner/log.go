@@ -4,12 +4,12 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/npuguard/npuguard/internal/narrate"
+	"github.com/npuguard/npuguard/internal/model/occasion"
 	"github.com/npuguard/npuguard/services/hookrunner/core"
 )
 
 func logRecord(log *slog.Logger, r core.Record) {
-	log = log.With("reset", r.Ran.GetResetId(), "hook", narrate.Hook(r.Ran.GetHook()), "plugin", r.Ran.GetPlugin(),
+	log = log.With("reset", r.Ran.GetResetId(), "hook", occasion.HookName(r.Ran.GetHook()), "plugin", r.Ran.GetPlugin(),
 		"outcome", core.OutcomeName(r.Ran.GetOutcome()), "took", time.Duration(r.Ran.GetDurationNanos()).Round(time.Millisecond),
 		"trace_id", r.Span.Context.TraceID())
 	if r.Span.Error == "" {

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/model/occasion"
 	"github.com/npuguard/npuguard/internal/model/role"
-	"github.com/npuguard/npuguard/internal/narrate"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -55,7 +55,7 @@ func TestRestartsAtAnyMomentLeaveOneRecordEach(t *testing.T) {
 	var got []string
 	runs := r.runs()
 	for _, h := range r.records() {
-		name := fmt.Sprint(h.GetResetId(), " ", narrate.Hook(h.GetHook()), " ", h.GetPlugin())
+		name := fmt.Sprint(h.GetResetId(), " ", occasion.HookName(h.GetHook()), " ", h.GetPlugin())
 		got = append(got, name)
 		if h.GetOutcome() != pb.HookOutcome_HOOK_OUTCOME_INTERRUPTED && !slices.Contains(runs, name) {
 			t.Errorf("%s is recorded as %s, and never ran", name, h.GetOutcome())

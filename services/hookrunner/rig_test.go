@@ -17,9 +17,9 @@ import (
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/config/configfile"
+	"github.com/npuguard/npuguard/internal/model/occasion"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/tracespan"
-	"github.com/npuguard/npuguard/internal/narrate"
 	"github.com/npuguard/npuguard/internal/plugin/hookoutput"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/testkit/leaktest"
@@ -196,7 +196,7 @@ func (r *rig) wantRecords(want ...string) []*pb.HookRan {
 	records := r.records()
 	var got []string
 	for _, h := range records {
-		got = append(got, fmt.Sprint(h.GetResetId(), " ", narrate.Hook(h.GetHook()), " ", h.GetPlugin(), " ",
+		got = append(got, fmt.Sprint(h.GetResetId(), " ", occasion.HookName(h.GetHook()), " ", h.GetPlugin(), " ",
 			strings.TrimPrefix(h.GetOutcome().String(), "HOOK_OUTCOME_")))
 	}
 	if !slices.Equal(got, want) {

@@ -14,7 +14,7 @@ import (
 	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/driver"
 	"github.com/npuguard/npuguard/internal/model/npu"
-	"github.com/npuguard/npuguard/internal/narrate"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/resetter/core"
 )
@@ -140,7 +140,7 @@ func (h *hands) reset(ctx context.Context, t core.Task) error {
 	defer cancel()
 	err := h.driver.Reset(ctx, t.Chips[0], driver.InBand)
 	if err != nil && errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
-		return fmt.Errorf("it did not return within %s", narrate.Duration(core.CallLimit))
+		return fmt.Errorf("it did not return within %s", words.Duration(core.CallLimit))
 	}
 	return err
 }

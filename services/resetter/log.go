@@ -5,7 +5,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/tracespan"
-	"github.com/npuguard/npuguard/internal/narrate"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/resetter/core"
 )
@@ -34,7 +34,7 @@ func logFact(log *slog.Logger, f *pb.Fact) {
 		if result := end.GetResult(); result.GetOutcome() == pb.Outcome_OUTCOME_SUCCEEDED {
 			log.Info("reset succeeded")
 		} else {
-			log.Warn("reset did not succeed", "outcome", narrate.Word(result.GetOutcome(), "OUTCOME_"), "cause", result.GetError())
+			log.Warn("reset did not succeed", "outcome", words.Enum(result.GetOutcome(), "OUTCOME_"), "cause", result.GetError())
 		}
 	case *pb.Fact_ResetBlocked:
 		if b := body.ResetBlocked; b.GetCause() != pb.BlockCause_BLOCK_CAUSE_UNSPECIFIED {

@@ -15,7 +15,7 @@ import (
 	"github.com/npuguard/npuguard/internal/driver/call"
 	"github.com/npuguard/npuguard/internal/driver/simulator"
 	"github.com/npuguard/npuguard/internal/model/role"
-	"github.com/npuguard/npuguard/internal/narrate"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/testkit/kubelettest"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -162,10 +162,10 @@ func (n resetting) record(resets int) (lines []string) {
 		var hooks, results []string
 		for _, f := range n.Facts("reset.>") {
 			if h := f.GetHookRan(); h.GetResetId() == id {
-				hooks = append(hooks, narrate.Word(h.GetHook(), "HOOK_")+" "+narrate.Word(h.GetOutcome(), "HOOK_OUTCOME_"))
+				hooks = append(hooks, words.Enum(h.GetHook(), "HOOK_")+" "+words.Enum(h.GetOutcome(), "HOOK_OUTCOME_"))
 			}
 			if end := f.GetResetFinished(); end.GetInfo().GetId() == id {
-				results = append(results, narrate.Word(end.GetResult().GetOutcome(), "OUTCOME_"))
+				results = append(results, words.Enum(end.GetResult().GetOutcome(), "OUTCOME_"))
 			}
 		}
 		lines = append(lines, strings.Join(results, " and ")+": "+strings.Join(hooks, ", "))

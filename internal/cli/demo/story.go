@@ -16,8 +16,8 @@ import (
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/tracespan"
-	"github.com/npuguard/npuguard/internal/narrate"
-	"github.com/npuguard/npuguard/internal/view/term"
+	"github.com/npuguard/npuguard/internal/model/words"
+	"github.com/npuguard/npuguard/internal/view/narrate"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -220,7 +220,7 @@ func (st *story) print(lines ...narrate.Line) {
 		if line.Chip != nil {
 			chip = line.Chip.Name(st.health.GetInventory().GetNamePrefix())
 		}
-		fmt.Fprintf(st.out, "  %5.1fs  %-12s %s\n", line.At.Sub(st.began).Seconds(), chip, term.Safe(line.Text))
+		fmt.Fprintf(st.out, "  %5.1fs  %-12s %s\n", line.At.Sub(st.began).Seconds(), chip, words.Safe(line.Text))
 	}
 }
 

@@ -16,7 +16,7 @@ import (
 	"github.com/npuguard/npuguard/internal/driver/worker"
 	"github.com/npuguard/npuguard/internal/host/version"
 	"github.com/npuguard/npuguard/internal/model/role"
-	"github.com/npuguard/npuguard/internal/view/term"
+	"github.com/npuguard/npuguard/internal/model/words"
 )
 
 // ioTimeout is how long kubelet and the API server have for each answer.
@@ -124,7 +124,7 @@ type exam struct {
 
 // add makes the text safe for a terminal, as much of it comes from the driver, from files or from a server.
 func (e *exam) add(name string, status Status, detail, fix string) {
-	e.report.Checks = append(e.report.Checks, Check{Name: name, Status: status, Detail: term.Safe(detail), Fix: term.Safe(fix)})
+	e.report.Checks = append(e.report.Checks, Check{Name: name, Status: status, Detail: words.Safe(detail), Fix: words.Safe(fix)})
 }
 
 func (e *exam) pass(name, format string, args ...any) {

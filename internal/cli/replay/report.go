@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
-	"github.com/npuguard/npuguard/internal/narrate"
 	"github.com/npuguard/npuguard/internal/view/history"
+	"github.com/npuguard/npuguard/internal/view/narrate"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/npuguard/npuguard/internal/config/configfile"
-	"github.com/npuguard/npuguard/internal/view/term"
+	"github.com/npuguard/npuguard/internal/model/words"
 )
 
 // firstProblem is the manifest's first problem, or else that of its faultCode.json.
@@ -58,7 +58,7 @@ func FuzzFromConfigMaps(f *testing.F) {
 		f.Add(manifest)
 	}
 	f.Fuzz(func(t *testing.T, manifest string) {
-		if problem := firstProblem(manifest); problem != term.Safe(problem) {
+		if problem := firstProblem(manifest); problem != words.Safe(problem) {
 			t.Errorf("%q is not plain text", problem)
 		}
 	})

@@ -136,12 +136,12 @@ func (r *Report) syntaxError(err error) {
 		return
 	}
 	at := min(r.lineStarts[line-1]+column-1, len(r.text)-1)
-	words := strings.Replace(cause.Error(), "unexpected EOF", "the file ends too soon", 1)
-	if literal, ok := strings.CutPrefix(words, "invalid literal: "); ok {
-		words = fmt.Sprintf("%.40q is not a number, and text needs double quotes", literal)
+	text := strings.Replace(cause.Error(), "unexpected EOF", "the file ends too soon", 1)
+	if literal, ok := strings.CutPrefix(text, "invalid literal: "); ok {
+		text = fmt.Sprintf("%.40q is not a number, and text needs double quotes", literal)
 		if strings.HasPrefix(literal, `"`) {
-			words = "this text lacks its closing quote, or holds a tab or a lone backslash"
+			text = "this text lacks its closing quote, or holds a tab or a lone backslash"
 		}
 	}
-	r.add(at, false, fileRefused, "not valid JSON: %s", words)
+	r.add(at, false, fileRefused, "not valid JSON: %s", text)
 }

@@ -7,8 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/npuguard/npuguard/internal/clip"
-	"github.com/npuguard/npuguard/internal/view/term"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -136,7 +135,7 @@ func (r *Report) forgive(at int, form string, effect Effect) {
 }
 
 func (r *Report) problem(at int, warning bool, message string) *pb.Problem {
-	p := &pb.Problem{File: term.Safe(r.file), Message: clip.Text(term.Safe(message), MaxMessageBytes), Warning: warning}
+	p := &pb.Problem{File: words.Safe(r.file), Message: words.Clip(words.Safe(message), MaxMessageBytes), Warning: warning}
 	if at != wholeFile && r.text != nil {
 		line := r.line(at)
 		p.Line, p.Column = uint32(line), uint32(utf8.RuneCount(r.text[r.lineStarts[line-1]:at])+1)
@@ -153,7 +152,7 @@ func Format(p *pb.Problem) string {
 	if p.GetWarning() {
 		place += ": warning"
 	}
-	return term.Safe(place + ": " + p.GetMessage())
+	return words.Safe(place + ": " + p.GetMessage())
 }
 
 // HasError reports whether any of the problems is more than a warning.

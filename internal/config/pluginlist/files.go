@@ -11,9 +11,8 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/config/configfile"
-	"github.com/npuguard/npuguard/internal/view/term"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -38,8 +37,8 @@ func CheckFiles(list *pb.PluginList, file, hooksDir string) (problems []*pb.Prob
 			continue
 		}
 		if warning, err := checkFile(p, hooksDir); err != nil {
-			message := clip.Text(term.Safe(fmt.Sprintf("plugin %s will not run: %v", p.GetName(), err)), configfile.MaxMessageBytes)
-			problems = append(problems, &pb.Problem{File: term.Safe(file), Message: message, Warning: warning})
+			message := words.Clip(words.Safe(fmt.Sprintf("plugin %s will not run: %v", p.GetName(), err)), configfile.MaxMessageBytes)
+			problems = append(problems, &pb.Problem{File: words.Safe(file), Message: message, Warning: warning})
 		}
 	}
 	return problems
@@ -58,17 +57,17 @@ func checkFile(p *pb.PluginList_Plugin, dir string) (warning bool, err error) {
 	// A program may be run by one who cannot read it, so a file that cannot be read is given the benefit of the doubt.
 	line, read := firstLine(path)
 	rest, script := bytes.CutPrefix(line, []byte("#!"))
-	words := bytes.Fields(rest)
+	fields := bytes.Fields(rest)
 	switch {
 	case !read || bytes.HasPrefix(line, []byte("\x7fELF")):
 		return false, nil
-	case !script || len(words) == 0:
+	case !script || len(fields) == 0:
 		return false, fmt.Errorf("%s does not begin with a line such as #!/bin/sh; a byte order mark must not come first", path)
 	case bytes.HasSuffix(line, []byte("\r")):
 		return false, fmt.Errorf("%s has CRLF line ends: convert it with dos2unix", path)
 	}
-	if _, err := os.Stat(string(words[0])); errors.Is(err, fs.ErrNotExist) {
-		return true, fmt.Errorf("%s needs %s, which is not installed", path, words[0])
+	if _, err := os.Stat(string(fields[0])); errors.Is(err, fs.ErrNotExist) {
+		return true, fmt.Errorf("%s needs %s, which is not installed", path, fields[0])
 	}
 	return false, nil
 }

@@ -11,7 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/npuguard/npuguard/internal/config/configfile"
-	"github.com/npuguard/npuguard/internal/narrate"
+	"github.com/npuguard/npuguard/internal/model/occasion"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -167,7 +167,7 @@ func readHooks(v configfile.Value) []pb.Hook {
 	var hooks []pb.Hook
 	for _, item := range items {
 		written, ok := item.Text()
-		i := slices.IndexFunc(all, func(h pb.Hook) bool { return strings.EqualFold(narrate.Hook(h), strings.TrimSpace(written)) })
+		i := slices.IndexFunc(all, func(h pb.Hook) bool { return strings.EqualFold(occasion.HookName(h), strings.TrimSpace(written)) })
 		if i >= 0 {
 			hooks = append(hooks, all[i])
 		} else if ok {

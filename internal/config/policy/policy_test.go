@@ -13,8 +13,8 @@ import (
 	"github.com/npuguard/npuguard/examples/config"
 	"github.com/npuguard/npuguard/internal/config/configfile"
 	"github.com/npuguard/npuguard/internal/config/policy"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
-	"github.com/npuguard/npuguard/internal/view/term"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -238,7 +238,7 @@ func FuzzCompile(f *testing.F) {
 			}
 		}
 		for _, problem := range p.Problems {
-			if m := problem.Message; m != term.Safe(m) || len(m) > configfile.MaxMessageBytes {
+			if m := problem.Message; m != words.Safe(m) || len(m) > configfile.MaxMessageBytes {
 				t.Errorf("bad message %q", m)
 			}
 		}

@@ -19,8 +19,8 @@ import (
 	"strings"
 	"unsafe"
 
-	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/driver/call"
+	"github.com/npuguard/npuguard/internal/model/words"
 )
 
 // Room for the library's lists.
@@ -187,5 +187,5 @@ func list[T any](status C.int, items []T, count C.int, value func(T) int64) call
 // text reads a field that ends at its first NUL, or has none.
 func text(field []C.char) string {
 	s, _, _ := strings.Cut(C.GoStringN(&field[0], C.int(len(field))), "\x00")
-	return clip.Valid(s)
+	return words.Valid(s)
 }

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -124,7 +124,7 @@ func (a *adopter) doubt(name string, entry json.RawMessage) {
 	switch id, proper, known := chipOf(name); {
 	case known && a.chips[id].GetListed():
 		if r := autofillOf(a.chips[id]); r.Who == "" {
-			r.Who, r.Why = npu.WhoAdoption, clip.Text("a reason cannot be read: "+string(entry), maxRemark)
+			r.Who, r.Why = npu.WhoAdoption, words.Clip("a reason cannot be read: "+string(entry), maxRemark)
 		}
 	case level == pb.Level_LEVEL_MANUALLY_SEPARATE_NPU: // for this level, the list is the authority
 	case known:
@@ -180,7 +180,7 @@ func (a *adopter) creditPeople(annotation string) {
 	for _, name := range slices.Sorted(maps.Keys(people)) {
 		if chip := a.named(AnnotationIsolatedBy, name); chip.GetListed() {
 			r := autofillOf(chip)
-			r.Who, r.Why = clip.Text(cmp.Or(people[name].Who, "unknown"), maxRemark), clip.Text(people[name].Why, maxRemark)
+			r.Who, r.Why = words.Clip(cmp.Or(people[name].Who, "unknown"), maxRemark), words.Clip(people[name].Why, maxRemark)
 		}
 	}
 	for _, chip := range a.chips {

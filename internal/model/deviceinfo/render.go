@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/npuguard/npuguard/internal/clip"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -84,7 +84,7 @@ func render(health *pb.Health, withheld []uint32, updateTime int64, detail int) 
 		for _, r := range weightiest(chip.GetReasons(), detail, weighReason) {
 			reasons[name] = append(reasons[name], reasonOf(r))
 			if r.GetWho() != "" {
-				people[name] = person{clip.Text(r.GetWho(), remark), clip.Text(r.GetWhy(), remark)}
+				people[name] = person{words.Clip(r.GetWho(), remark), words.Clip(r.GetWhy(), remark)}
 			}
 		}
 		for _, r := range chip.GetReleases()[max(len(chip.GetReleases())-(detail-1), 0):] {

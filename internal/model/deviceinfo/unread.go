@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/words"
 )
 
 // What adoption cannot understand may stand for any chip. It becomes an item of the list, which a person must delete.
@@ -24,7 +24,7 @@ const (
 
 // keep notes an item that a person must deal with. Whatever it was made from, it is read back from the list as that one item.
 func (a *adopter) keep(name, suffix string) {
-	item := clip.Text(strings.Join(items(name), "_"), npu.MaxUnreadBytes-len(suffix)) + suffix
+	item := words.Clip(strings.Join(items(name), "_"), npu.MaxUnreadBytes-len(suffix)) + suffix
 	if item == "" || containsFold(a.unread, item) {
 		return
 	}
@@ -60,7 +60,7 @@ func (o Object) copyUnread(previous Object) {
 	}
 	for _, key := range []string{KeyIsolated, KeyReasons} {
 		if text := previous.Data[key]; text != "" {
-			o.Data[unreadPrefix+key] = clip.Text(text, maxCopyBytes)
+			o.Data[unreadPrefix+key] = words.Clip(text, maxCopyBytes)
 		}
 	}
 }

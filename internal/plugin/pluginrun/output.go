@@ -5,7 +5,7 @@ import (
 	"sort"
 	"sync"
 
-	"github.com/npuguard/npuguard/internal/clip"
+	"github.com/npuguard/npuguard/internal/model/words"
 )
 
 const (
@@ -42,14 +42,14 @@ func (o *Output) String() string {
 	defer o.mu.Unlock()
 	head, tail := string(o.head), string(lastKept(o.tail))
 	if int64(len(head)+len(tail)) == o.total {
-		if whole := clip.Valid(head + tail); len(whole) <= 2*keptEnd {
+		if whole := words.Valid(head + tail); len(whole) <= 2*keptEnd {
 			return whole
 		}
 		head, tail = head+tail, head+tail
 	}
-	first := sort.Search(len(head), func(n int) bool { return len(clip.Valid(head[:n+1])) > keptEnd })
-	last := sort.Search(len(tail), func(n int) bool { return len(clip.Valid(tail[len(tail)-n-1:])) > keptEnd })
-	return fmt.Sprintf("%s\n[%d bytes left out]\n%s", clip.Valid(head[:first]), o.total-int64(first+last), clip.Valid(tail[len(tail)-last:]))
+	first := sort.Search(len(head), func(n int) bool { return len(words.Valid(head[:n+1])) > keptEnd })
+	last := sort.Search(len(tail), func(n int) bool { return len(words.Valid(tail[len(tail)-n-1:])) > keptEnd })
+	return fmt.Sprintf("%s\n[%d bytes left out]\n%s", words.Valid(head[:first]), o.total-int64(first+last), words.Valid(tail[len(tail)-last:]))
 }
 
 func lastKept(p []byte) []byte { return p[max(len(p)-keptEnd, 0):] }

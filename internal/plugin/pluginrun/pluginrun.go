@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/host/clock"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -84,16 +84,16 @@ func LogRecovery(log *slog.Logger, resp *pb.PluginResponse) {
 
 // Clean returns the part of an answer that may go on the record: bounded, and valid UTF-8.
 func Clean(resp *pb.PluginResponse) *pb.PluginResponse {
-	clean := &pb.PluginResponse{Outcome: resp.GetOutcome(), Error: clip.Text(resp.GetError(), maxText)}
+	clean := &pb.PluginResponse{Outcome: resp.GetOutcome(), Error: words.Clip(resp.GetError(), maxText)}
 	if r := resp.GetResult(); r != nil {
-		clean.Result = &pb.ResetResult{Outcome: r.GetOutcome(), Error: clip.Text(r.GetError(), maxText)}
+		clean.Result = &pb.ResetResult{Outcome: r.GetOutcome(), Error: words.Clip(r.GetError(), maxText)}
 	}
 	for _, e := range resp.GetEvents() {
 		if len(clean.Events) < MaxEvents && validReason(e.GetReason()) {
-			clean.Events = append(clean.Events, &pb.NodeEvent{Reason: e.GetReason(), Message: clip.Text(e.GetMessage(), maxText), Warning: e.GetWarning()})
+			clean.Events = append(clean.Events, &pb.NodeEvent{Reason: e.GetReason(), Message: words.Clip(e.GetMessage(), maxText), Warning: e.GetWarning()})
 		}
 	}
-	clean.Output = clip.Valid(resp.GetOutput())
+	clean.Output = words.Valid(resp.GetOutput())
 	if dropped := len(resp.GetEvents()) - len(clean.Events); dropped > 0 {
 		clean.Output += fmt.Sprintf("[Events dropped: %d. A hook may send %d, each with a reason in UpperCamelCase]\n", dropped, MaxEvents)
 	}

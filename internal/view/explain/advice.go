@@ -58,7 +58,7 @@ func resetAdvice(n *nodestatus.Node, c *nodestatus.Chip) []Step {
 	case "paused":
 		return []Step{{"If the cause of the pause is over, let resets go on:", "npuguard resume"}}
 	case "in-use":
-		holders := slices.Compact(slices.Sorted(slices.Values(words(b.Holders, nodestatus.Holder.String))))
+		holders := slices.Compact(slices.Sorted(slices.Values(each(b.Holders, nodestatus.Holder.String))))
 		return []Step{{Text: fmt.Sprintf("Wait for %s to finish, or drain the node. The reset follows once the group is idle.", strings.Join(holders, ", "))}}
 	case "usage-unknown":
 		return []Step{{"Find out why the use of its group cannot be told:", "npuguard doctor"}}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/role"
-	"github.com/npuguard/npuguard/internal/narrate"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/nodestatus"
 	"github.com/npuguard/npuguard/internal/view/term"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -90,7 +90,7 @@ func name(n *nodestatus.Node, id npu.ChipID) string {
 	return fmt.Sprint("chip ", id)
 }
 
-func words[T any](list []T, word func(T) string) (out []string) {
+func each[T any](list []T, word func(T) string) (out []string) {
 	for _, v := range list {
 		out = append(out, word(v))
 	}
@@ -111,22 +111,22 @@ func effect(level string) string {
 func cause(r nodestatus.Reason) string {
 	switch {
 	case r.Kind == nodestatus.ByPerson:
-		return narrate.Because("isolated by "+r.Who, r.Why)
+		return words.Because("isolated by "+r.Who, r.Why)
 	case r.Kind == nodestatus.Unexplained:
 		return "the ConfigMap listed the chip, with no reason"
 	case r.Adopted:
 		return fmt.Sprintf("the ConfigMap named %s, by a %s rule", r.Code, r.Kind)
 	case r.Kind == nodestatus.ByFrequency:
-		return fmt.Sprintf("%s occurred %s", r.Code, narrate.Count(len(r.Occurrences)+int(r.Earlier), "time"))
+		return fmt.Sprintf("%s occurred %s", r.Code, words.Count(len(r.Occurrences)+int(r.Earlier), "time"))
 	}
 	return r.Code + " lasted too long"
 }
 
 func rule(r nodestatus.Rule) string {
 	if r.Times > 0 {
-		return fmt.Sprintf("%s in %s %s", narrate.Count(r.Times, "time"), narrate.Seconds(r.WindowSeconds), effect(r.Level))
+		return fmt.Sprintf("%s in %s %s", words.Count(r.Times, "time"), words.Seconds(r.WindowSeconds), effect(r.Level))
 	}
-	return fmt.Sprintf("lasting over %s %s", narrate.Seconds(r.FaultTimeoutSeconds), effect(r.Level))
+	return fmt.Sprintf("lasting over %s %s", words.Seconds(r.FaultTimeoutSeconds), effect(r.Level))
 }
 
 func pause(p *nodestatus.Pause, now time.Time) string {
@@ -134,7 +134,7 @@ func pause(p *nodestatus.Pause, now time.Time) string {
 	if !p.Until.IsZero() {
 		text = fmt.Sprintf("%s until %s", pausedBy(p), term.When(p.Until, now))
 	}
-	return narrate.Because(text, p.Why)
+	return words.Because(text, p.Why)
 }
 
 func pausedBy(p *nodestatus.Pause) string {
@@ -145,7 +145,7 @@ func pausedBy(p *nodestatus.Pause) string {
 }
 
 func tokens(t *nodestatus.Tokens, n *nodestatus.Node) string {
-	text := fmt.Sprintf("%d of %s left per %s", t.Left, narrate.Count(t.Limit, "reset"), narrate.Seconds(n.Resets.WindowSeconds))
+	text := fmt.Sprintf("%d of %s left per %s", t.Left, words.Count(t.Limit, "reset"), words.Seconds(n.Resets.WindowSeconds))
 	if !t.Next.IsZero() {
 		text += "; one returns " + term.Relative(t.Next, n.Time)
 	}
@@ -154,7 +154,7 @@ func tokens(t *nodestatus.Tokens, n *nodestatus.Node) string {
 
 func underWay(n *nodestatus.Node) term.Cell {
 	r := n.Resets.Current
-	text := fmt.Sprintf("under way for %s, on %s: step %q", name(n, r.Chip), narrate.Chips(r.Group), r.Phase)
+	text := fmt.Sprintf("under way for %s, on %s: step %q", name(n, r.Chip), words.Chips(r.Group), r.Phase)
 	if !r.Started.IsZero() {
 		text += ", started " + term.Relative(r.Started, n.Time)
 	}
@@ -163,7 +163,7 @@ func underWay(n *nodestatus.Node) term.Cell {
 
 func lastReset(n *nodestatus.Node) string {
 	r := n.Resets.Last
-	return narrate.Because(fmt.Sprintf("the last, for %s, %s %s", name(n, r.Chip), r.Outcome, term.Relative(r.Finished, n.Time)), r.Error)
+	return words.Because(fmt.Sprintf("the last, for %s, %s %s", name(n, r.Chip), r.Outcome, term.Relative(r.Finished, n.Time)), r.Error)
 }
 
 func blocked(b *nodestatus.Block, now time.Time) string {

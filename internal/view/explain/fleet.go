@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/npuguard/npuguard/internal/narrate"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/fleetstatus"
 	"github.com/npuguard/npuguard/internal/view/history"
 	"github.com/npuguard/npuguard/internal/view/nodestatus"
@@ -68,7 +68,7 @@ func tally[K ~string](noun string, order []K, counts map[K]int, style func(K) te
 			cells = append(cells, term.Plain.Text(", "), style(key).Textf("%d %s", counts[key], key))
 		}
 	}
-	cells[0] = term.Bold.Text(narrate.Count(total, noun))
+	cells[0] = term.Bold.Text(words.Count(total, noun))
 	return cells
 }
 
@@ -96,7 +96,7 @@ func Fleet(p *term.Printer, f fleetstatus.Fleet) {
 	for _, n := range f.Attention {
 		concerns := term.Plain.Text(strings.Join(n.Concerns, "; "))
 		if n.Standing != nodestatus.Current {
-			concerns = term.Dim.Text(narrate.Because("stale", concerns.Text))
+			concerns = term.Dim.Text(words.Because("stale", concerns.Text))
 		}
 		rows = append(rows, []term.Cell{term.Plain.Text(n.Node), standingStyle(n.Standing).Text(string(n.Standing)), term.Plain.Text(heard(n.Link, f.Time)), concerns})
 	}
@@ -149,6 +149,6 @@ func (nodes Nodes) History(p *term.Printer, h history.History, now time.Time) {
 		offenders(p, nodes.find(name), byNode[name])
 	}
 	if more := len(order) - shownNames; more > 0 {
-		p.Linef("and on %s more; --json lists all", narrate.Count(more, "node"))
+		p.Linef("and on %s more; --json lists all", words.Count(more, "node"))
 	}
 }

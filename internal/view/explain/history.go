@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/npuguard/npuguard/internal/narrate"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/history"
 	"github.com/npuguard/npuguard/internal/view/nodestatus"
 	"github.com/npuguard/npuguard/internal/view/term"
@@ -33,7 +33,7 @@ func period(p *term.Printer, whose string, h history.History, now time.Time) {
 func items(p *term.Printer, h history.History, show func(history.Item)) {
 	p.Paragraph()
 	if h.Omitted > 0 {
-		p.Line(term.Dim.Textf("%s left out; --limit 0 shows all", narrate.Count(h.Omitted, "older item")))
+		p.Line(term.Dim.Textf("%s left out; --limit 0 shows all", words.Count(h.Omitted, "older item")))
 	}
 	if len(h.Items) == 0 {
 		p.Linef("Nothing happened. To look further back: --since 30d")
@@ -60,7 +60,7 @@ func item(p *term.Printer, n *nodestatus.Node, it history.Item, when string) {
 		p.Quote(indent, it.Hook.Output)
 	}
 	if r := it.Reset; r != nil {
-		about := fmt.Sprintf("%s, for %s", narrate.Chips(r.Group), strings.Join(r.Codes, ", "))
+		about := fmt.Sprintf("%s, for %s", words.Chips(r.Group), strings.Join(r.Codes, ", "))
 		if !r.Finished.IsZero() {
 			about += ", took " + took(r.Finished.Sub(r.Started))
 		}
@@ -69,7 +69,7 @@ func item(p *term.Printer, n *nodestatus.Node, it history.Item, when string) {
 			p.Line(term.Dim.Text(indent + "steps: " + strings.Join(list, ", ")))
 		}
 		for _, h := range r.Hooks {
-			outcome := term.Plain.Text(narrate.Because(strings.ReplaceAll(h.Outcome, "-", " "), h.Error))
+			outcome := term.Plain.Text(words.Because(strings.ReplaceAll(h.Outcome, "-", " "), h.Error))
 			if h.Outcome != "ok" {
 				outcome.Style = term.Warn
 			}

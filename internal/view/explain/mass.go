@@ -3,7 +3,7 @@ package explain
 import (
 	"time"
 
-	"github.com/npuguard/npuguard/internal/narrate"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/nodestatus"
 	"github.com/npuguard/npuguard/internal/view/term"
 )
@@ -16,7 +16,7 @@ func mass(p *term.Printer, list []nodestatus.Mass, now time.Time, scope string) 
 	for _, m := range list[:min(len(list), shownMass)] {
 		where := ""
 		if m.Nodes > 1 {
-			where = " on " + narrate.Count(m.Nodes, "node")
+			where = " on " + words.Count(m.Nodes, "node")
 		}
 		p.Paragraph()
 		p.Line(term.Bad.Textf("MASS ISOLATION: %s isolated %d chips%s", m.Code, m.Chips, where),
@@ -26,7 +26,7 @@ func mass(p *term.Printer, list []nodestatus.Mass, now time.Time, scope string) 
 	}
 	if more := len(list) - shownMass; more > 0 {
 		p.Paragraph()
-		p.Line(term.Bad.Textf("%s did the same", narrate.Count(more, "more code")), term.Plain.Text(": --json lists them all."))
+		p.Line(term.Bad.Textf("%s did the same", words.Count(more, "more code")), term.Plain.Text(": --json lists them all."))
 	}
 }
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/role"
-	"github.com/npuguard/npuguard/internal/narrate"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/nodestatus"
 	"github.com/npuguard/npuguard/internal/view/term"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -28,7 +28,7 @@ func Futile(release *pb.Command_Release, n *nodestatus.Node, c *nodestatus.Chip)
 		// An isolation may be waiting for it in the journal, and a release that names none would free any.
 		return fmt.Sprintf("%s had nothing to release when it was last judged, but %s: if an isolation is waiting, release it once that has applied", c.Name, n.Stale)
 	case len(c.Reasons) > 0 && release.GetCode() != 0:
-		return fmt.Sprintf("%s has no reason with the code %s, only: %s", c.Name, npu.Code(release.GetCode()), strings.Join(words(c.Reasons, cause), "; "))
+		return fmt.Sprintf("%s has no reason with the code %s, only: %s", c.Name, npu.Code(release.GetCode()), strings.Join(each(c.Reasons, cause), "; "))
 	case len(c.Reasons) > 0:
 		return fmt.Sprintf("%s is not isolated, but raised to %s as %s: add --all-levels to release it from that", c.Name, c.Reasons[0].Level, cause(c.Reasons[0]))
 	case c.State == nodestatus.Healthy:
@@ -74,7 +74,7 @@ func Applied(p *term.Printer, command *pb.Command, before, after *nodestatus.Nod
 			p.Linef("It was isolated already; from now on only a person can release it.")
 		}
 		if len(c.Holders) > 0 {
-			p.Linef("It is in use by %s, which the scheduler may now move.", strings.Join(words(c.Holders, nodestatus.Holder.String), ", "))
+			p.Linef("It is in use by %s, which the scheduler may now move.", strings.Join(each(c.Holders, nodestatus.Holder.String), ", "))
 		}
 	case *pb.Command_Forget_:
 		c := before.Chip(npu.ChipID(order.Forget.GetChip()))
@@ -105,7 +105,7 @@ func resuming(p *term.Printer, before, after *nodestatus.Node) {
 	}
 	p.Line(term.Good.Text("Resumed resets"), term.Plain.Text(" on "+after.Node+"."))
 	if was := before.Resets.Pause; was != nil {
-		p.Linef("They were %s", narrate.Because(pausedBy(was)+" "+term.Relative(was.Since, after.Time), was.Why))
+		p.Linef("They were %s", words.Because(pausedBy(was)+" "+term.Relative(was.Since, after.Time), was.Why))
 	}
 }
 

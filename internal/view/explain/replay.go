@@ -5,7 +5,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/cli/replay"
 	"github.com/npuguard/npuguard/internal/model/npu"
-	"github.com/npuguard/npuguard/internal/narrate"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/term"
 )
 
@@ -19,13 +19,13 @@ func Replay(p *term.Printer, r replay.Report, dir string) {
 		return
 	}
 	p.Line(term.Bold.Text(r.Node), term.Plain.Textf(": %s from %s to %s, replayed under %s",
-		narrate.Count(r.Events, "fault event"), term.Dated(r.From), term.Dated(r.To), dir))
+		words.Count(r.Events, "fault event"), term.Dated(r.From), term.Dated(r.To), dir))
 	if !r.Exact {
 		p.Line(term.Bad.Text("The recorded policy does not give the recorded decisions again"),
 			term.Plain.Text(", perhaps as another version made them. RECORDED is what this version makes of it."))
 	}
 	if r.PolicyChanges > 0 {
-		p.Line(term.Warn.Textf("The policy changed %s in this time; the replay uses the new one throughout.", narrate.Count(r.PolicyChanges, "time")))
+		p.Line(term.Warn.Textf("The policy changed %s in this time; the replay uses the new one throughout.", words.Count(r.PolicyChanges, "time")))
 	}
 	p.Paragraph()
 	if !r.Same {
@@ -45,7 +45,7 @@ func Replay(p *term.Printer, r replay.Report, dir string) {
 	case r.Same:
 		p.Line(term.Warn.Text("No difference between the policies"), term.Plain.Text(", but neither gives what happened."))
 	default:
-		p.Line(term.Warn.Textf("%s would have fared differently.", narrate.Count(len(r.Chips), "chip")),
+		p.Line(term.Warn.Textf("%s would have fared differently.", words.Count(len(r.Chips), "chip")),
 			term.Plain.Text(" Faults, resets and commands are taken as they were."))
 	}
 }

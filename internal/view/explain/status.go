@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/npuguard/npuguard/internal/narrate"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/nodestatus"
 	"github.com/npuguard/npuguard/internal/view/term"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -59,7 +59,7 @@ func setAside(p *term.Printer, n *nodestatus.Node) {
 	if len(n.SetAside) == 0 {
 		return
 	}
-	names := words(n.SetAside, func(s nodestatus.SetAside) string {
+	names := each(n.SetAside, func(s nodestatus.SetAside) string {
 		return fmt.Sprintf("%s (%s)", s.Name, cmp.Or(s.Product, "from the ConfigMap"))
 	})
 	p.Linef("another product's isolations and escalations were set aside %s: %s",
@@ -69,9 +69,9 @@ func setAside(p *term.Printer, n *nodestatus.Node) {
 func headline(p *term.Printer, n *nodestatus.Node) {
 	line := []term.Cell{term.Bold.Text(n.Node), term.Plain.Text(": no verdict on the chips yet")}
 	if m := n.Missing; m != nil && len(n.Chips) > 0 {
-		line[1] = term.Bad.Textf(": %d of %s", m.Answering, narrate.Count(m.Expected, strings.TrimSpace(n.Product+" chip")))
+		line[1] = term.Bad.Textf(": %d of %s", m.Answering, words.Count(m.Expected, strings.TrimSpace(n.Product+" chip")))
 	} else if len(n.Chips) > 0 {
-		line[1] = term.Plain.Text(": " + narrate.Count(len(n.Chips), strings.TrimSpace(n.Product+" chip")))
+		line[1] = term.Plain.Text(": " + words.Count(len(n.Chips), strings.TrimSpace(n.Product+" chip")))
 	}
 	counts := map[nodestatus.State]int{}
 	for _, c := range n.Chips {
@@ -119,9 +119,9 @@ func chipRow(n *nodestatus.Node, c nodestatus.Chip) []term.Cell {
 	slices.SortStableFunc(faults, func(a, b nodestatus.Fault) int { return cmp.Compare(rank(b.Level), rank(a.Level)) })
 	return []term.Cell{
 		term.Plain.Text(c.Name), seen(n, c.State), level,
-		first(words(faults, func(f nodestatus.Fault) string { return f.Code })),
-		first(words(c.Holders, nodestatus.Holder.String)),
-		first(words(c.Progress, func(p nodestatus.Progress) string { return p.Text })),
+		first(each(faults, func(f nodestatus.Fault) string { return f.Code })),
+		first(each(c.Holders, nodestatus.Holder.String)),
+		first(each(c.Progress, func(p nodestatus.Progress) string { return p.Text })),
 		release, left,
 	}
 }
@@ -154,8 +154,8 @@ func services(p *term.Printer, n *nodestatus.Node) {
 
 func policy(p *term.Printer, policy nodestatus.Policy) {
 	p.Label("Policy")
-	summary := term.Plain.Textf(": %s, %s; plugins: %s", narrate.Count(policy.Codes, "code"),
-		narrate.Count(policy.FrequencyRules+policy.DurationRules, "rule"), cmp.Or(strings.Join(policy.Plugins, ", "), "none"))
+	summary := term.Plain.Textf(": %s, %s; plugins: %s", words.Count(policy.Codes, "code"),
+		words.Count(policy.FrequencyRules+policy.DurationRules, "rule"), cmp.Or(strings.Join(policy.Plugins, ", "), "none"))
 	switch {
 	case !policy.Loaded:
 		p.Line(term.Bad.Text("not loaded"))

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/npuguard/npuguard/internal/narrate"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/nodestatus"
 	"github.com/npuguard/npuguard/internal/view/term"
 )
@@ -47,7 +47,7 @@ func Why(p *term.Printer, n *nodestatus.Node, c *nodestatus.Chip) {
 	}
 	p.Label("Used by")
 	if len(c.Holders) > 0 {
-		p.Linef("%s", strings.Join(words(c.Holders, nodestatus.Holder.String), ", "))
+		p.Linef("%s", strings.Join(each(c.Holders, nodestatus.Holder.String), ", "))
 	}
 	reset(p, n, c)
 	p.Label("Earlier")
@@ -110,9 +110,9 @@ func reason(p *term.Printer, n *nodestatus.Node, r nodestatus.Reason) {
 	case r.QuietSeconds == nil:
 		p.Line(term.Warn.Text(o.Detail))
 	case o.Obstacle == "":
-		p.Line(term.Good.Text(term.When(o.Due, n.Time)), term.Plain.Textf(", after %s without the fault", narrate.Seconds(*r.QuietSeconds)))
+		p.Line(term.Good.Text(term.When(o.Due, n.Time)), term.Plain.Textf(", after %s without the fault", words.Seconds(*r.QuietSeconds)))
 	case o.Due.IsZero():
-		p.Line(term.Warn.Text("not while "+o.Detail), term.Plain.Textf("; it takes %s without the fault", narrate.Seconds(*r.QuietSeconds)))
+		p.Line(term.Warn.Text("not while "+o.Detail), term.Plain.Textf("; it takes %s without the fault", words.Seconds(*r.QuietSeconds)))
 	default:
 		p.Line(term.Warn.Text("not while "+o.Detail), term.Plain.Text("; due "+term.When(o.Due, n.Time)))
 	}
@@ -176,7 +176,7 @@ func reset(p *term.Printer, n *nodestatus.Node, c *nodestatus.Chip) {
 		p.Linef("the chip has %s", tokens(t, n))
 	}
 	if len(c.Group) > 1 && resettable(c) && c.State != nodestatus.Resetting {
-		p.Linef("a reset takes down %s", narrate.Chips(c.Group))
+		p.Linef("a reset takes down %s", words.Chips(c.Group))
 	}
 	if r.Last != nil && slices.Contains(r.Last.Group, c.ID) {
 		p.Linef("%s", lastReset(n))
@@ -200,7 +200,7 @@ func released(r nodestatus.Release) string {
 	}
 	switch r.Kind {
 	case "manual":
-		return narrate.Because(from+" by "+r.Who, r.Why)
+		return words.Because(from+" by "+r.Who, r.Why)
 	case "policy-changed":
 		return from + ", as its rule was removed"
 	}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/model/npu"
-	"github.com/npuguard/npuguard/internal/narrate"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/nodestatus"
 )
 
@@ -73,7 +73,7 @@ func chipConcerns(n *nodestatus.Node) []string {
 			}
 		}
 		if len(ids) > 0 {
-			concerns = append(concerns, narrate.Chips(slices.Sorted(slices.Values(ids)))+" "+what)
+			concerns = append(concerns, words.Chips(slices.Sorted(slices.Values(ids)))+" "+what)
 		}
 	}
 	for _, s := range nodestatus.States() {

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/hub"
-	"github.com/npuguard/npuguard/internal/narrate"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/nodestatus"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -106,7 +106,7 @@ func build(nodes []Node, pause *pb.FleetOrder, slots map[string][]string, now ti
 			n.Concerns = append(slices.Clip(n.Concerns), "the fleet's pause is not in force")
 		}
 		if held := len(slots[n.Node]); held > 1 || (held == 1 && !n.resetting) {
-			n.Concerns = append(slices.Clip(n.Concerns), "holds "+narrate.Count(held, "reset slot")+" of the fleet's limit")
+			n.Concerns = append(slices.Clip(n.Concerns), "holds "+words.Count(held, "reset slot")+" of the fleet's limit")
 		}
 		if n.Standing != nodestatus.Current || len(n.Concerns) > 0 {
 			f.Attention = append(f.Attention, n)

@@ -5,9 +5,11 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/occasion"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/tracespan"
-	"github.com/npuguard/npuguard/internal/narrate"
+	"github.com/npuguard/npuguard/internal/model/words"
+	"github.com/npuguard/npuguard/internal/view/narrate"
 	"github.com/npuguard/npuguard/internal/view/nodestatus"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -53,7 +55,7 @@ func Items(e *pb.JournalEntry) []Item {
 		case *pb.Fact_HookRan:
 			h := body.HookRan
 			it.Kind, it.Hook = KindHook, &Hook{
-				ResetID: h.GetResetId(), Hook: narrate.Hook(h.GetHook()), Plugin: h.GetPlugin(),
+				ResetID: h.GetResetId(), Hook: occasion.HookName(h.GetHook()), Plugin: h.GetPlugin(),
 				Outcome: nodestatus.Slug(h.GetOutcome(), "HOOK_OUTCOME_"), Error: h.GetError(), Output: h.GetOutput(),
 				Started: exact(line.At.Add(-time.Duration(h.GetDurationNanos()))), Finished: it.Time,
 			}
@@ -91,13 +93,13 @@ func command(it Item, id string, c *pb.Command) []Item {
 
 func policy(it Item, p *pb.Policy) Item {
 	it.Kind, it.Policy = KindPolicy, &Policy{}
-	it.Text = fmt.Sprintf("policy loaded: %s, %s", narrate.Count(len(p.GetTable().GetEntries()), "code"),
-		narrate.Count(len(p.GetRules().GetFrequency())+len(p.GetRules().GetDuration()), "rule"))
+	it.Text = fmt.Sprintf("policy loaded: %s, %s", words.Count(len(p.GetTable().GetEntries()), "code"),
+		words.Count(len(p.GetRules().GetFrequency())+len(p.GetRules().GetDuration()), "rule"))
 	for _, problem := range p.GetProblems() {
 		it.Policy.Problems = append(it.Policy.Problems, nodestatus.ProblemFrom(problem))
 	}
 	if n := len(p.GetProblems()); n > 0 {
-		it.Text += ", " + narrate.Count(n, "problem")
+		it.Text += ", " + words.Count(n, "problem")
 	}
 	return it
 }

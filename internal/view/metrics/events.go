@@ -11,7 +11,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/model/npu"
-	"github.com/npuguard/npuguard/internal/narrate"
+	"github.com/npuguard/npuguard/internal/model/occasion"
 	"github.com/npuguard/npuguard/internal/view/observer"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -55,9 +55,9 @@ func newEvents() *events {
 		e.resetSeconds.WithLabelValues(label(outcome))
 	}
 	for _, hook := range valuesOf[pb.Hook]() {
-		e.hookSeconds.WithLabelValues(narrate.Hook(hook))
+		e.hookSeconds.WithLabelValues(occasion.HookName(hook))
 		for _, outcome := range valuesOf[pb.HookOutcome]() {
-			e.hooks.WithLabelValues(narrate.Hook(hook), label(outcome))
+			e.hooks.WithLabelValues(occasion.HookName(hook), label(outcome))
 		}
 	}
 	return e
@@ -133,9 +133,9 @@ func (e *events) count(f *pb.Fact) {
 		e.resetSeconds.WithLabelValues(outcome).Observe(float64(took) / 1000)
 	case *pb.Fact_HookRan:
 		ran := body.HookRan
-		e.hooks.WithLabelValues(narrate.Hook(ran.GetHook()), label(ran.GetOutcome())).Inc()
+		e.hooks.WithLabelValues(occasion.HookName(ran.GetHook()), label(ran.GetOutcome())).Inc()
 		if ran.GetOutcome() != pb.HookOutcome_HOOK_OUTCOME_SKIPPED {
-			e.hookSeconds.WithLabelValues(narrate.Hook(ran.GetHook())).Observe(time.Duration(ran.GetDurationNanos()).Seconds())
+			e.hookSeconds.WithLabelValues(occasion.HookName(ran.GetHook())).Observe(time.Duration(ran.GetDurationNanos()).Seconds())
 		}
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/offer"
 	"github.com/npuguard/npuguard/internal/model/tracespan"
-	"github.com/npuguard/npuguard/internal/narrate"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -116,7 +116,7 @@ func (b chipBuilder) progress(h *pb.ChipHealth) []Progress {
 		if len(counted) > 0 {
 			list = append(list, Progress{
 				Code: b.spelling(p.GetCode()), Occurrences: counted, Rule: *rule,
-				Text: fmt.Sprintf("%d of %d in %s", len(counted), rule.Times, narrate.Seconds(rule.WindowSeconds)),
+				Text: fmt.Sprintf("%d of %d in %s", len(counted), rule.Times, words.Seconds(rule.WindowSeconds)),
 			})
 		}
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/tracespan"
-	"github.com/npuguard/npuguard/internal/narrate"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -21,7 +21,7 @@ func Millis(ms int64) time.Time {
 
 // Slug is how a value of a protobuf enum is written in JSON, such as "in-use". The unspecified value is "".
 func Slug(value fmt.Stringer, prefix string) string {
-	word := narrate.Word(value, prefix)
+	word := words.Enum(value, prefix)
 	if word == "unspecified" {
 		return ""
 	}

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/history"
 	"github.com/npuguard/npuguard/internal/view/nodestatus"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -101,7 +101,7 @@ func (t *timeline) addToLane(it history.Item) {
 		l = &lane{}
 		t.Lanes[*it.Chip] = l
 	}
-	e := event{Sequence: it.Sequence, Time: it.Time, Kind: string(it.Kind), Text: clip.Text(it.Text, maxText)}
+	e := event{Sequence: it.Sequence, Time: it.Time, Kind: string(it.Kind), Text: words.Clip(it.Text, maxText)}
 	list, limit := &l.Decisions, maxOthers
 	switch {
 	case it.Fault != nil:
@@ -137,7 +137,7 @@ func keepNewest[T any](list []T, newest T, limit int) (kept []T, cut bool) {
 func stepsFrom(steps []*pb.ResetStep) []step {
 	out := make([]step, len(steps))
 	for i, s := range steps {
-		out[i] = step{s.GetName(), nodestatus.Millis(s.GetStartedMs()), float64(s.GetDurationNanos()) / 1e6, clip.Text(s.GetError(), maxText)}
+		out[i] = step{s.GetName(), nodestatus.Millis(s.GetStartedMs()), float64(s.GetDurationNanos()) / 1e6, words.Clip(s.GetError(), maxText)}
 	}
 	return out
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"golang.org/x/term"
+
+	"github.com/npuguard/npuguard/internal/model/words"
 )
 
 // labelWidth is the margin that [Printer.Label] leaves.
@@ -95,13 +97,13 @@ func (p *Printer) Table(indent string, rows [][]Cell) {
 	widths := map[int]int{}
 	for _, row := range rows {
 		for i, c := range row[:max(len(row)-1, 0)] {
-			widths[i] = max(widths[i], columns(Safe(c.Text)))
+			widths[i] = max(widths[i], columns(words.Safe(c.Text)))
 		}
 	}
 	for _, row := range rows {
 		line := []Cell{Plain.Text(indent)}
 		for i, c := range row {
-			line = append(line, c, Plain.Text(strings.Repeat(" ", max(widths[i]-columns(Safe(c.Text)), 0)+2)))
+			line = append(line, c, Plain.Text(strings.Repeat(" ", max(widths[i]-columns(words.Safe(c.Text)), 0)+2)))
 		}
 		p.Line(line...)
 	}
@@ -117,7 +119,7 @@ func Header(names ...string) (row []Cell) {
 
 func (p *Printer) styled(c Cell) string {
 	if !p.colour || c.Style == Plain || c.Text == "" {
-		return Safe(c.Text)
+		return words.Safe(c.Text)
 	}
-	return "\x1b[" + string(c.Style) + "m" + Safe(c.Text) + "\x1b[0m"
+	return "\x1b[" + string(c.Style) + "m" + words.Safe(c.Text) + "\x1b[0m"
 }

@@ -5,6 +5,8 @@ import (
 	"io"
 	"strings"
 	"time"
+
+	"github.com/npuguard/npuguard/internal/model/words"
 )
 
 // Real time, as it is a person who waits.
@@ -27,7 +29,7 @@ func NewBar(w io.Writer, label string) *Bar {
 	if !interactive(w) {
 		w = nil
 	}
-	return &Bar{w: w, label: Safe(label), next: time.Now().Add(barDelay)}
+	return &Bar{w: w, label: words.Safe(label), next: time.Now().Add(barDelay)}
 }
 
 // Set says what part is done, from 0 to 1. It is cheap enough to call for every item.

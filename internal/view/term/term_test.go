@@ -5,20 +5,9 @@ import (
 	"strings"
 	"testing"
 	"time"
-)
 
-func TestSafe(t *testing.T) {
-	for text, want := range map[string]string{
-		"plain, 芯片 é":         "plain, 芯片 é",
-		"\x1b[2J\a\r\n\t\x7f": `\x1b[2J\a\r\n\t\x7f`,
-		"\u009b\u202e\u2028":  `\u009b\u202e\u2028`,
-		"bad \x9b byte":       `bad \x9b byte`,
-	} {
-		if got := Safe(text); got != want {
-			t.Errorf("Safe(%q) = %q, want %q", text, got, want)
-		}
-	}
-}
+	"github.com/npuguard/npuguard/internal/model/words"
+)
 
 func TestJSONIsSafeAndLosesNothing(t *testing.T) {
 	const text = "\x1b\x7f\u009b\u202e <芯片>"
@@ -27,7 +16,7 @@ func TestJSONIsSafeAndLosesNothing(t *testing.T) {
 	if err := JSON(&out, text, ""); err != nil || json.Unmarshal([]byte(out.String()), &back) != nil || back != text {
 		t.Errorf("%q came back as %q: %v", out.String(), back, err)
 	}
-	if line := strings.TrimSuffix(out.String(), "\n"); Safe(line) != line {
+	if line := strings.TrimSuffix(out.String(), "\n"); words.Safe(line) != line {
 		t.Errorf("%q is not safe", line)
 	}
 }

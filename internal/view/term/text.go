@@ -1,4 +1,4 @@
-// Package term writes for a person at a terminal. All text passes through [Safe] on its way
+// Package term writes for a person at a terminal. All text passes through [words.Safe] on its way
 // out, so nothing that a user, a pod or a plugin wrote can move the cursor or forge a line.
 package term
 
@@ -7,35 +7,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"strconv"
-	"strings"
 	"unicode"
 
 	"golang.org/x/text/width"
 
-	"github.com/npuguard/npuguard/internal/clip"
+	"github.com/npuguard/npuguard/internal/model/words"
 )
-
-// steers reports whether r controls the terminal or the direction of text, in place of showing.
-func steers(r rune) bool {
-	return unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
-}
-
-// Safe returns the text on one line, with each control character spelled out as Go would, such as \x1b.
-func Safe(text string) string {
-	if text = clip.Valid(text); !strings.ContainsFunc(text, steers) {
-		return text
-	}
-	var b strings.Builder
-	for _, r := range text {
-		if steers(r) {
-			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		} else {
-			b.WriteRune(r)
-		}
-	}
-	return b.String()
-}
 
 // columns returns how wide a terminal draws safe text.
 func columns(text string) (n int) {
@@ -62,7 +39,7 @@ func JSON(w io.Writer, v any, indent string) error {
 		return err
 	}
 	for _, r := range raw.String() {
-		if r > '~' && steers(r) {
+		if r > '~' && words.Steers(r) {
 			fmt.Fprintf(&safe, `\u%04x`, r)
 		} else {
 			safe.WriteRune(r)

@@ -10,9 +10,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -145,7 +145,7 @@ const maxCause = 500
 
 func describe(cause error) string {
 	text := cmp.Or(cause.Error(), "no cause was given")
-	return clip.Text(text, maxCause)
+	return words.Clip(text, maxCause)
 }
 
 // AskedAll reports whether the driver has answered, or failed to, for its inventory and each chip in it.

@@ -5,9 +5,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/model/occasion"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/tracespan"
-	"github.com/npuguard/npuguard/internal/narrate"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -35,7 +35,7 @@ func (m *Machine) record(r *pb.HookedReset, st *stage, resp *pb.PluginResponse, 
 		ResetId: r.GetInfo().GetId(), Hook: st.GetHook(), Plugin: st.GetTodo()[0].GetName(), Outcome: resp.GetOutcome(),
 		Error: resp.GetError(), DurationNanos: int64(took), Output: resp.GetOutput(), Events: resp.GetEvents(),
 	}
-	hookName, outcome := narrate.Hook(ran.GetHook()), OutcomeName(ran.GetOutcome())
+	hookName, outcome := occasion.HookName(ran.GetHook()), OutcomeName(ran.GetOutcome())
 	sp := tracespan.Span{
 		Context: spanOf(r, st), Parent: tracespan.Context(r.GetInfo().GetTraceparent()), Name: hookName + " " + ran.GetPlugin(), Start: m.now.Wall,
 		Attributes: map[string]string{

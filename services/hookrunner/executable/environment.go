@@ -6,7 +6,8 @@ import (
 	"strings"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
-	"github.com/npuguard/npuguard/internal/narrate"
+	"github.com/npuguard/npuguard/internal/model/occasion"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -44,7 +45,7 @@ func environment(req *pb.PluginRequest, paths Paths, eventsFile string) []string
 	for _, code := range info.GetCodes() {
 		codes = append(codes, npu.Code(code).String())
 	}
-	set("NPUGUARD_HOOK", narrate.Hook(req.GetHook()))
+	set("NPUGUARD_HOOK", occasion.HookName(req.GetHook()))
 	set("NPUGUARD_NODE_NAME", req.GetNode())
 	set("NPUGUARD_RESET_ID", info.GetId())
 	set("NPUGUARD_PRODUCT", strings.TrimPrefix(info.GetProduct().String(), "PRODUCT_"))
@@ -61,7 +62,7 @@ func environment(req *pb.PluginRequest, paths Paths, eventsFile string) []string
 	set("NPUGUARD_EVENTS_FILE", eventsFile)
 	set("TRACEPARENT", req.GetTraceparent())
 	if result := req.GetResult(); result != nil {
-		set("NPUGUARD_OUTCOME", narrate.Word(result.GetOutcome(), "OUTCOME_"))
+		set("NPUGUARD_OUTCOME", words.Enum(result.GetOutcome(), "OUTCOME_"))
 		set("NPUGUARD_ERROR", result.GetError())
 	}
 	return env

@@ -8,8 +8,8 @@ import (
 
 	"google.golang.org/protobuf/encoding/protojson"
 
-	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/config/configfile"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/plugin/pluginrun"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -49,7 +49,7 @@ func validJSON(line []byte) (valid []byte) {
 		if r == utf8.RuneError && size == 1 {
 			valid = append(valid, '\\')
 		}
-		valid, line = append(valid, clip.Valid(string(line[:size]))...), line[size:]
+		valid, line = append(valid, words.Valid(string(line[:size]))...), line[size:]
 	}
 	return valid
 }

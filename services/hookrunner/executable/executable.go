@@ -15,7 +15,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/npuguard/npuguard/internal/config/pluginlist"
-	"github.com/npuguard/npuguard/internal/narrate"
+	"github.com/npuguard/npuguard/internal/model/occasion"
 	"github.com/npuguard/npuguard/internal/plugin/pluginrun"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -69,7 +69,7 @@ func (d Dir) command(name string, req *pb.PluginRequest) (*exec.Cmd, error) {
 	if err != nil {
 		return nil, err
 	}
-	cmd := exec.Command(filepath.Join(string(d), name), narrate.Hook(req.GetHook()))
+	cmd := exec.Command(filepath.Join(string(d), name), occasion.HookName(req.GetHook()))
 	cmd.Stdin = bytes.NewReader(append(request, '\n'))
 	return cmd, nil
 }

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/npuguard/npuguard/internal/narrate"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -69,7 +69,7 @@ func (m *Machine) overBudget(chip uint32, group []uint32) *pb.ResetBlocked {
 	if t.left > 0 {
 		return nil
 	}
-	b := block(pb.BlockCause_BLOCK_CAUSE_BUDGET, "%s has used its budget of %d in %s", owner, t.limit, narrate.Duration(m.cfg.Window))
+	b := block(pb.BlockCause_BLOCK_CAUSE_BUDGET, "%s has used its budget of %d in %s", owner, t.limit, words.Duration(m.cfg.Window))
 	b.UntilMs = m.millis(t.next)
 	return b
 }

@@ -8,8 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/npuguard/npuguard/internal/clip"
-	"github.com/npuguard/npuguard/internal/narrate"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -167,7 +166,7 @@ func (m *Machine) booted(ans *Answer, last bool) {
 	}
 	a.Unbooted = down
 	if len(down) > 0 {
-		why := fmt.Sprintf("%s did not boot within %s", strings.Join(names, ", "), narrate.Duration(m.bootTimeout()))
+		why := fmt.Sprintf("%s did not boot within %s", strings.Join(names, ", "), words.Duration(m.bootTimeout()))
 		m.tracePhase(why)
 		if !formality || !failed(a) {
 			m.fail(why)
@@ -276,11 +275,11 @@ func (m *Machine) finish() {
 func failed(a *attempt) bool { return a.GetResult().GetOutcome() == pb.Outcome_OUTCOME_FAILED }
 
 func (m *Machine) fail(why string) {
-	m.mem.Attempt.Result = &pb.ResetResult{Outcome: pb.Outcome_OUTCOME_FAILED, Error: clip.Text(why, maxText)}
+	m.mem.Attempt.Result = &pb.ResetResult{Outcome: pb.Outcome_OUTCOME_FAILED, Error: words.Clip(why, maxText)}
 }
 
 func (m *Machine) note(text string) {
 	if a := m.mem.Attempt; len(a.Notes) < maxNotes {
-		a.Notes = append(a.Notes, clip.Text(text, maxText))
+		a.Notes = append(a.Notes, words.Clip(text, maxText))
 	}
 }

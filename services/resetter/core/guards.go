@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/npuguard/npuguard/internal/clip"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -17,7 +17,7 @@ import (
 const maxHolders = 32
 
 func block(cause pb.BlockCause, format string, args ...any) *pb.ResetBlocked {
-	return &pb.ResetBlocked{Cause: cause, Detail: clip.Text(fmt.Sprintf(format, args...), maxText)}
+	return &pb.ResetBlocked{Cause: cause, Detail: words.Clip(fmt.Sprintf(format, args...), maxText)}
 }
 
 func decimal(n uint32) string { return strconv.FormatUint(uint64(n), 10) }
@@ -141,7 +141,7 @@ func refusedByAllocator(a *Answer) *pb.ResetBlocked {
 
 func inUse(holders []*pb.Holder) *pb.ResetBlocked {
 	holders = holders[:min(len(holders), maxHolders)]
-	var words []string
+	var each []string
 	for _, h := range holders {
 		who := "a pod"
 		if h.GetPod() != "" {
@@ -149,9 +149,9 @@ func inUse(holders []*pb.Holder) *pb.ResetBlocked {
 		} else if h.GetPid() != 0 {
 			who = fmt.Sprintf("process %d", h.GetPid())
 		}
-		words = append(words, who+" holds chip "+decimal(h.GetChip()))
+		each = append(each, who+" holds chip "+decimal(h.GetChip()))
 	}
-	b := block(pb.BlockCause_BLOCK_CAUSE_IN_USE, "%s", strings.Join(words, ", "))
+	b := block(pb.BlockCause_BLOCK_CAUSE_IN_USE, "%s", strings.Join(each, ", "))
 	b.Holders = holders
 	return b
 }

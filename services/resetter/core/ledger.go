@@ -7,8 +7,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -74,7 +74,7 @@ func (m *Machine) inheritPause(now stamp.Stamp, ledger *pb.ResetLedger) {
 	if p == nil || m.mem.OwnPause != nil {
 		return
 	}
-	m.mem.OwnPause = &pb.ResetPause{Who: clip.Text(p.GetWho(), maxText), Why: clip.Text(p.GetWhy(), maxText), SinceMs: p.GetSinceMs(), Seconds: p.GetSeconds()}
+	m.mem.OwnPause = &pb.ResetPause{Who: words.Clip(p.GetWho(), maxText), Why: words.Clip(p.GetWhy(), maxText), SinceMs: p.GetSinceMs(), Seconds: p.GetSeconds()}
 	switch booted := m.place(now).Elapsed - now.Uptime; {
 	case p.BootNanos != nil && ledger.GetBootId() == now.Boot:
 		m.mem.PauseEndsNanos = new(int64(booted) + p.GetBootNanos())

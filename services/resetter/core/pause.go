@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -17,7 +17,7 @@ const keptCommands = 256
 // command applies a pause or a resume. The node's own pause and the fleet's are kept apart,
 // and a new one replaces the old one of its kind.
 func (m *Machine) command(now stamp.Stamp, f *pb.Fact) {
-	s, id, c := m.state, clip.Text(f.GetId(), maxText), f.GetCommand()
+	s, id, c := m.state, words.Clip(f.GetId(), maxText), f.GetCommand()
 	fleet := c.GetFleetOrder() != 0
 	if fleet && c.GetFleetOrder() <= s.FleetOrder || slices.ContainsFunc(s.Commands, func(c *pb.CommandResult) bool { return c.GetId() == id }) {
 		return
@@ -59,7 +59,7 @@ func (m *Machine) pauseOf(now stamp.Stamp, f *pb.Fact) (pause *pb.ResetPause, en
 		ends = new(int64(m.place(now).Elapsed - vouched + time.Duration(seconds)*time.Second))
 	}
 	return &pb.ResetPause{
-		Who: clip.Text(c.GetWho(), maxText), Why: clip.Text(c.GetWhy(), maxText),
+		Who: words.Clip(c.GetWho(), maxText), Why: words.Clip(c.GetWhy(), maxText),
 		SinceMs: now.Wall.Add(-age).UnixMilli(), Seconds: c.GetPause().GetSeconds(), Fleet: c.GetFleetOrder() != 0,
 	}, ends
 }

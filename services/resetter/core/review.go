@@ -8,7 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/npuguard/npuguard/internal/model/stamp"
-	"github.com/npuguard/npuguard/internal/narrate"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -125,7 +125,7 @@ func (m *Machine) judgeWait(h *pb.ChipHealth, w *wait) (ready bool) {
 	}
 	due := w.since.Elapsed + m.cfg.IdleWait
 	if !m.reached(due) {
-		b := block(pb.BlockCause_BLOCK_CAUSE_IDLE_WAIT, "the group must stay idle for %s", narrate.Duration(m.cfg.IdleWait))
+		b := block(pb.BlockCause_BLOCK_CAUSE_IDLE_WAIT, "the group must stay idle for %s", words.Duration(m.cfg.IdleWait))
 		if w.refusal != nil {
 			b = proto.CloneOf(w.refusal)
 		}

@@ -8,8 +8,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/model/tracespan"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -227,6 +227,6 @@ func (m *Machine) giveWay(why string) {
 func (m *Machine) abort(why string) {
 	m.tracePhase(why)
 	m.refund()
-	m.mem.Attempt.Result = &pb.ResetResult{Outcome: pb.Outcome_OUTCOME_ABORTED, Error: clip.Text(why, maxText)}
+	m.mem.Attempt.Result = &pb.ResetResult{Outcome: pb.Outcome_OUTCOME_ABORTED, Error: words.Clip(why, maxText)}
 	m.finish()
 }

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
-	"github.com/npuguard/npuguard/internal/narrate"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/resetter/core"
 )
@@ -221,7 +221,7 @@ func (w *world) takeDown(chips []uint32, cures bool) {
 
 func describeResult(r *pb.ResetResult) string {
 	if r.GetError() == "" {
-		return narrate.Word(r.GetOutcome(), "OUTCOME_")
+		return words.Enum(r.GetOutcome(), "OUTCOME_")
 	}
-	return narrate.Word(r.GetOutcome(), "OUTCOME_") + " (" + r.GetError() + ")"
+	return words.Enum(r.GetOutcome(), "OUTCOME_") + " (" + r.GetError() + ")"
 }

@@ -4,11 +4,10 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/tracespan"
-	"github.com/npuguard/npuguard/internal/narrate"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -45,14 +44,14 @@ func phaseName(phase pb.ResetPhase) string {
 func (m *Machine) traceChild(name string, start, end stamp.Moment, failure string) {
 	if a := m.mem.Attempt; len(a.Steps) < maxSteps {
 		a.Steps = append(a.Steps, &pb.ResetStep{
-			Name: name, StartedMs: m.millis(start.Elapsed), DurationNanos: int64(end.Elapsed - start.Elapsed), Error: clip.Text(failure, maxText),
+			Name: name, StartedMs: m.millis(start.Elapsed), DurationNanos: int64(end.Elapsed - start.Elapsed), Error: words.Clip(failure, maxText),
 		})
 	}
 	parent := tracespan.Context(m.mem.Attempt.GetInfo().GetTraceparent())
 	m.out.Spans = append(m.out.Spans, tracespan.Span{
 		// A phase may come more than once.
 		Context: parent.Child(fmt.Sprint(name, start.Elapsed, m.mem.Attempt.GetCustomized(), len(m.mem.Attempt.GetNotes()))),
-		Parent:  parent, Name: name, Start: m.wall(start.Elapsed), End: m.wall(end.Elapsed), Error: clip.Text(failure, maxText),
+		Parent:  parent, Name: name, Start: m.wall(start.Elapsed), End: m.wall(end.Elapsed), Error: words.Clip(failure, maxText),
 	})
 }
 
@@ -80,7 +79,7 @@ func (m *Machine) traceEnd() {
 		Start: m.wall(stamp.MomentFrom(a.GetIdleSince()).Elapsed), End: m.wall(m.now.Elapsed),
 		Attributes: map[string]string{
 			"npuguard.reset.id":      info.GetId(),
-			"npuguard.reset.outcome": narrate.Word(a.GetResult().GetOutcome(), "OUTCOME_"),
+			"npuguard.reset.outcome": words.Enum(a.GetResult().GetOutcome(), "OUTCOME_"),
 			"npuguard.reset.group":   fmt.Sprint(members(info)),
 			"npuguard.chip":          m.name(info.GetChip()),
 			"npuguard.codes":         strings.Join(codes, ","),

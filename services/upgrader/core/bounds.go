@@ -7,9 +7,9 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/npuguard/npuguard/internal/clip"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -256,17 +256,17 @@ func (u *Upgrader) boundDetail(c *chip) {
 	if len(u.chips) <= fullChips {
 		return
 	}
-	words, times := u.share(maxWords), u.share(maxTimesShown)/keptReleases
+	length, times := u.share(maxWords), u.share(maxTimesShown)/keptReleases
 	for i, release := range c.releases {
 		was := release.GetReason()
-		if max(len(release.GetWho()), len(release.GetWhy()), len(was.GetWho()), len(was.GetWhy())) <= words && len(was.GetOccurrencesMs()) <= times {
+		if max(len(release.GetWho()), len(release.GetWhy()), len(was.GetWho()), len(was.GetWhy())) <= length && len(was.GetOccurrencesMs()) <= times {
 			continue
 		}
 		// States that were handed out share the record and the list.
 		short := proto.CloneOf(release)
-		short.Who, short.Why = clip.Text(short.GetWho(), words), clip.Text(short.GetWhy(), words)
+		short.Who, short.Why = words.Clip(short.GetWho(), length), words.Clip(short.GetWhy(), length)
 		if r := short.GetReason(); r != nil {
-			r.Who, r.Why = clip.Text(r.GetWho(), words), clip.Text(r.GetWhy(), words)
+			r.Who, r.Why = words.Clip(r.GetWho(), length), words.Clip(r.GetWhy(), length)
 			r.EarlierOccurrences += uint32(max(len(r.GetOccurrencesMs())-times, 0))
 			r.OccurrencesMs = newest(r.GetOccurrencesMs(), times)
 		}

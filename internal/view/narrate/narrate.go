@@ -4,11 +4,12 @@ package narrate
 import (
 	"cmp"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/occasion"
 	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -44,7 +45,7 @@ func Fact(f *pb.Fact) (lines []Line) {
 		return []Line{{At: at, Text: hook(body.HookRan)}}
 	case *pb.Fact_ResetFinished:
 		result := body.ResetFinished.GetResult()
-		return on(body.ResetFinished.GetInfo().GetChip(), Because("reset "+Word(result.GetOutcome(), "OUTCOME_"), result.GetError()))
+		return on(body.ResetFinished.GetInfo().GetChip(), words.Because("reset "+words.Enum(result.GetOutcome(), "OUTCOME_"), result.GetError()))
 	}
 	return lines
 }
@@ -76,30 +77,25 @@ func escalation(e *pb.Escalated) string {
 		return text + ", as the ConfigMap said"
 	case e.GetFrequency() != nil:
 		return fmt.Sprintf("%s: %s occurred %d times in %s", text, r.GetSpelling(), len(r.GetOccurrencesMs())+int(r.GetEarlierOccurrences()),
-			Seconds(e.GetFrequency().GetWindowSeconds()))
+			words.Seconds(e.GetFrequency().GetWindowSeconds()))
 	case e.GetDuration() != nil:
-		return fmt.Sprintf("%s: %s lasted over %s", text, r.GetSpelling(), Seconds(e.GetDuration().GetFaultTimeoutSeconds()))
+		return fmt.Sprintf("%s: %s lasted over %s", text, r.GetSpelling(), words.Seconds(e.GetDuration().GetFaultTimeoutSeconds()))
 	}
-	return Because(text+" by "+r.GetWho(), r.GetWhy())
+	return words.Because(text+" by "+r.GetWho(), r.GetWhy())
 }
 
 func release(r *pb.Release) string {
 	text := "released from " + r.GetReason().GetLevel().Label()
 	switch r.GetKind() {
 	case pb.ReleaseKind_RELEASE_KIND_MANUAL:
-		return Because(text+" by "+r.GetWho(), r.GetWhy())
+		return words.Because(text+" by "+r.GetWho(), r.GetWhy())
 	case pb.ReleaseKind_RELEASE_KIND_POLICY_CHANGED:
 		return text + ": the rule for " + r.GetReason().GetSpelling() + " was removed"
 	case pb.ReleaseKind_RELEASE_KIND_SET_ASIDE:
 		return "no longer at " + r.GetReason().GetLevel().Label() + ": the node has another product now, so the old chip's reason is set aside"
 	default:
-		return text + ": quiet for " + Seconds(r.GetReason().GetReleaseAfterSeconds())
+		return text + ": quiet for " + words.Seconds(r.GetReason().GetReleaseAfterSeconds())
 	}
-}
-
-// Hook returns the name by which the plugin file knows a hook, such as "PreReset".
-func Hook(h pb.Hook) string {
-	return map[pb.Hook]string{pb.Hook_HOOK_PRE_RESET: "PreReset", pb.Hook_HOOK_CUSTOM_RESET: "CustomReset", pb.Hook_HOOK_AFTER_RESET: "AfterReset"}[h]
 }
 
 // Command tells what a person ordered, without naming the chip.
@@ -118,77 +114,14 @@ func Command(c *pb.Command) string {
 	case *pb.Command_Pause_:
 		text = "pause of resets"
 		if n := order.Pause.GetSeconds(); n > 0 {
-			text += " for " + Seconds(n)
+			text += " for " + words.Seconds(n)
 		}
 	default:
 		text = "end of the pause"
 	}
-	return Because(text+" ordered by "+cmp.Or(c.GetWho(), "unknown"), c.GetWhy())
+	return words.Because(text+" ordered by "+cmp.Or(c.GetWho(), "unknown"), c.GetWhy())
 }
 
 func hook(h *pb.HookRan) string {
-	return Because(fmt.Sprintf("%s of %s: %s", Hook(h.GetHook()), h.GetPlugin(), Word(h.GetOutcome(), "HOOK_OUTCOME_")), h.GetError())
-}
-
-// Because puts a cause, if there is one, after a text.
-func Because(text, cause string) string {
-	if cause == "" {
-		return text
-	}
-	return text + ": " + cause
-}
-
-// Word turns a value of a protobuf enum into lower-case words, without the enum's prefix.
-func Word(value fmt.Stringer, prefix string) string {
-	return strings.ToLower(strings.ReplaceAll(strings.TrimPrefix(value.String(), prefix), "_", " "))
-}
-
-// Seconds writes a rule's window as briefly as is exact, such as "24h" or "1m 30s".
-func Seconds(n uint32) string {
-	var parts []string
-	for _, part := range []struct {
-		count uint32
-		unit  string
-	}{{n / 3600, "h"}, {n / 60 % 60, "m"}, {n % 60, "s"}} {
-		if part.count > 0 || (n == 0 && part.unit == "s") {
-			parts = append(parts, fmt.Sprint(part.count, part.unit))
-		}
-	}
-	return strings.Join(parts, " ")
-}
-
-// Duration is [Seconds] for a setting, which may hold a fraction of a second.
-func Duration(d time.Duration) string {
-	if seconds := uint32(d / time.Second); time.Duration(seconds)*time.Second == d {
-		return Seconds(seconds)
-	}
-	return d.String()
-}
-
-// Count writes a number with its noun, such as "1 chip" or "3 chips".
-func Count[N int | uint32 | uint64](n N, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
-}
-
-// Chips writes ascending ids with their runs joined, such as "0-3, 6".
-func Chips(ids []npu.ChipID) string {
-	var runs []string
-	for i := 0; i < len(ids); i++ {
-		first := ids[i]
-		for i+1 < len(ids) && ids[i+1] == ids[i]+1 {
-			i++
-		}
-		if run := fmt.Sprint(first); first == ids[i] {
-			runs = append(runs, run)
-		} else {
-			runs = append(runs, fmt.Sprint(run, "-", ids[i]))
-		}
-	}
-	if len(ids) == 1 {
-		return "chip " + runs[0]
-	}
-	return "chips " + strings.Join(runs, ", ")
+	return words.Because(fmt.Sprintf("%s of %s: %s", occasion.HookName(h.GetHook()), h.GetPlugin(), words.Enum(h.GetOutcome(), "HOOK_OUTCOME_")), h.GetError())
 }

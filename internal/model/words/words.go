@@ -1,0 +1,73 @@
+// Package words writes values as people read them, and makes text from outside fit to be saved, sent and shown.
+package words
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/model/npu"
+)
+
+// Because puts a cause, if there is one, after a text.
+func Because(text, cause string) string {
+	if cause == "" {
+		return text
+	}
+	return text + ": " + cause
+}
+
+// Enum turns a value of a protobuf enum into lower-case words, without the enum's prefix.
+func Enum(value fmt.Stringer, prefix string) string {
+	return strings.ToLower(strings.ReplaceAll(strings.TrimPrefix(value.String(), prefix), "_", " "))
+}
+
+// Seconds writes a rule's window as briefly as is exact, such as "24h" or "1m 30s".
+func Seconds(n uint32) string {
+	var parts []string
+	for _, part := range []struct {
+		count uint32
+		unit  string
+	}{{n / 3600, "h"}, {n / 60 % 60, "m"}, {n % 60, "s"}} {
+		if part.count > 0 || (n == 0 && part.unit == "s") {
+			parts = append(parts, fmt.Sprint(part.count, part.unit))
+		}
+	}
+	return strings.Join(parts, " ")
+}
+
+// Duration is [Seconds] for a setting, which may hold a fraction of a second.
+func Duration(d time.Duration) string {
+	if seconds := uint32(d / time.Second); time.Duration(seconds)*time.Second == d {
+		return Seconds(seconds)
+	}
+	return d.String()
+}
+
+// Count writes a number with its noun, such as "1 chip" or "3 chips".
+func Count[N int | uint32 | uint64](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}
+
+// Chips writes ascending ids with their runs joined, such as "0-3, 6".
+func Chips(ids []npu.ChipID) string {
+	var runs []string
+	for i := 0; i < len(ids); i++ {
+		first := ids[i]
+		for i+1 < len(ids) && ids[i+1] == ids[i]+1 {
+			i++
+		}
+		if run := fmt.Sprint(first); first == ids[i] {
+			runs = append(runs, run)
+		} else {
+			runs = append(runs, fmt.Sprint(run, "-", ids[i]))
+		}
+	}
+	if len(ids) == 1 {
+		return "chip " + runs[0]
+	}
+	return "chips " + strings.Join(runs, ", ")
+}
