@@ -59,7 +59,7 @@ one, replay needs no running node.`,
 			if *flags.json {
 				return c.printJSON(report)
 			}
-			explain.Replay(c.out, report, *dir)
+			report.Print(c.out, *dir)
 			return c.out.Err()
 		}
 		if len(args) > 0 {

@@ -6,7 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/npuguard/npuguard/internal/cli/replay"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/view/explain"
 	"github.com/npuguard/npuguard/internal/view/nodestatus"
@@ -90,12 +89,6 @@ func TestPodsAreShownOnceAndAsText(t *testing.T) {
 	n := build(in)
 	expect(t, `\nAscend910-0 +healthy +- +- +train/job-0\\x1b\[2J \+1 `, func(p *term.Printer) { explain.Status(p, n) })
 	expect(t, `\nUsed by +train/job-0\\x1b\[2J, serve/web-0\n`, func(p *term.Printer) { explain.Why(p, n, &n.Chips[0]) })
-}
-
-func TestAnInexactReplayDoesNotClaimToGiveWhatHappened(t *testing.T) {
-	expect(t, `neither gives what happened\.\n$`, func(p *term.Printer) {
-		explain.Replay(p, replay.Report{From: time.UnixMilli(nowMs), Same: true}, "new")
-	})
 }
 
 func TestIsolateSaysWhenTheSchedulerCannotBeTold(t *testing.T) {

@@ -1,9 +1,8 @@
-package explain
+package replay
 
 import (
 	"fmt"
 
-	"github.com/npuguard/npuguard/internal/cli/replay"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/term"
@@ -12,8 +11,8 @@ import (
 // shownDifferences leaves the totals on the same few screens. The JSON has more.
 const shownDifferences = 100
 
-// Replay shows what the policy in dir would have changed, with the totals last.
-func Replay(p *term.Printer, r replay.Report, dir string) {
+// Print shows what the policy in dir would have changed, with the totals last.
+func (r Report) Print(p *term.Printer, dir string) {
 	if r.From.IsZero() {
 		p.Linef("%s: nothing has been recorded yet.", r.Node)
 		return
@@ -29,14 +28,14 @@ func Replay(p *term.Printer, r replay.Report, dir string) {
 	}
 	p.Paragraph()
 	if !r.Same {
-		differences(p, r)
+		printDifferences(p, r)
 	}
 	p.Table("", [][]term.Cell{
 		term.Header("", "RECORDED", "REPLAYED", "CHANGE"),
-		total("Isolations", "%.0f", float64(r.Recorded.Isolations), float64(r.Replayed.Isolations)),
-		total("Other escalations", "%.0f", float64(r.Recorded.Escalations), float64(r.Replayed.Escalations)),
-		total("Releases", "%.0f", float64(r.Recorded.Releases), float64(r.Replayed.Releases)),
-		total("Chip-hours lost", "%.2f", r.Recorded.ChipHours, r.Replayed.ChipHours),
+		totalRow("Isolations", "%.0f", float64(r.Recorded.Isolations), float64(r.Replayed.Isolations)),
+		totalRow("Other escalations", "%.0f", float64(r.Recorded.Escalations), float64(r.Replayed.Escalations)),
+		totalRow("Releases", "%.0f", float64(r.Recorded.Releases), float64(r.Replayed.Releases)),
+		totalRow("Chip-hours lost", "%.2f", r.Recorded.ChipHours, r.Replayed.ChipHours),
 	})
 	p.Paragraph()
 	switch {
@@ -50,27 +49,27 @@ func Replay(p *term.Printer, r replay.Report, dir string) {
 	}
 }
 
-func differences(p *term.Printer, r replay.Report) {
+func printDifferences(p *term.Printer, r Report) {
 	names := map[npu.ChipID]string{}
 	chips := [][]term.Cell{term.Header("CHIP", "ISOLATIONS", "OTHER ESCALATIONS", "RELEASES", "CHIP-HOURS LOST")}
 	for _, c := range r.Chips {
 		names[c.Chip] = c.Name
 		chips = append(chips, []term.Cell{
-			term.Plain.Text(c.Name), change("%d", c.Recorded.Isolations, c.Replayed.Isolations),
-			change("%d", c.Recorded.Escalations, c.Replayed.Escalations), change("%d", c.Recorded.Releases, c.Replayed.Releases),
-			change("%.2f", c.Recorded.ChipHours, c.Replayed.ChipHours),
+			term.Plain.Text(c.Name), changeCell("%d", c.Recorded.Isolations, c.Replayed.Isolations),
+			changeCell("%d", c.Recorded.Escalations, c.Replayed.Escalations), changeCell("%d", c.Recorded.Releases, c.Replayed.Releases),
+			changeCell("%.2f", c.Recorded.ChipHours, c.Replayed.ChipHours),
 		})
 	}
 	var rows [][]term.Cell
 	for _, d := range r.Differences[:min(len(r.Differences), shownDifferences)] {
 		side := term.Warn.Text("+ new")
-		if d.Only == replay.OnlyRecorded {
+		if d.Only == OnlyRecorded {
 			side = term.Busy.Text("- gone")
 		}
 		rows = append(rows, []term.Cell{side, term.Dim.Text(term.Local(d.Time)), term.Plain.Text(names[d.Chip]), term.Plain.Text(d.Text)})
 	}
 	if more := len(r.Differences) + r.Omitted - len(rows); more > 0 {
-		rows = append(rows, []term.Cell{term.Dim.Textf("and %d more; --json lists up to %d", more, replay.MaxDifferences)})
+		rows = append(rows, []term.Cell{term.Dim.Textf("and %d more; --json lists up to %d", more, MaxDifferences)})
 	}
 	if p.Table("", rows); len(rows) > 0 {
 		p.Paragraph()
@@ -79,15 +78,15 @@ func differences(p *term.Printer, r replay.Report) {
 	p.Paragraph()
 }
 
-func change[N int | float64](format string, recorded, replayed N) term.Cell {
+func changeCell[N int | float64](format string, recorded, replayed N) term.Cell {
 	if recorded == replayed {
 		return term.Dim.Textf(format, recorded)
 	}
 	return term.Plain.Textf(format+" -> "+format, recorded, replayed)
 }
 
-func total(label, format string, recorded, replayed float64) []term.Cell {
-	difference := first(nil)
+func totalRow(label, format string, recorded, replayed float64) []term.Cell {
+	difference := term.Dim.Text("-")
 	if replayed != recorded {
 		difference = term.Bold.Text(fmt.Sprintf("%+"+format[1:], replayed-recorded))
 	}
