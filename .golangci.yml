@@ -7,6 +7,7 @@ linters:
   enable:
     - bodyclose
     - copyloopvar
+    - depguard
     - errorlint
     - exhaustive
     - gochecknoglobals
@@ -19,6 +20,121 @@ linters:
     - unparam
     - usetesting
   settings:
+    # Who may import whom. ARCHITECTURE.md shows the same as a table. Tests may import anything.
+    depguard:
+      rules:
+        pure:
+          list-mode: strict
+          files: ["${config-path}/internal/model/**", "${config-path}/services/*/core/**", "!$test"]
+          allow:
+            - &proto github.com/npuguard/npuguard/proto/
+            - &model github.com/npuguard/npuguard/internal/model/
+            - bytes$
+            - cmp$
+            - crypto/sha256$
+            - encoding/binary$
+            - encoding/hex$
+            - encoding/json$
+            - errors$
+            - fmt$
+            - iter$
+            - maps$
+            - math$
+            - regexp$
+            - slices$
+            - sort$
+            - strconv$
+            - strings$
+            - time$
+            - unicode$
+            - unicode/utf8$
+            - google.golang.org/protobuf/encoding/protojson$
+            - google.golang.org/protobuf/proto$
+            - google.golang.org/protobuf/reflect/protoreflect$
+        host:
+          list-mode: lax
+          files: ["${config-path}/internal/host/**", "!$test"]
+          deny: &ours [{pkg: github.com/npuguard/npuguard, desc: see the table of imports in ARCHITECTURE.md}]
+          allow: [*proto, *model, &host github.com/npuguard/npuguard/internal/host/]
+        config:
+          list-mode: lax
+          files: ["${config-path}/internal/config/**", "!$test"]
+          deny: *ours
+          allow: [*proto, *model, *host, &config github.com/npuguard/npuguard/internal/config/]
+        driver:
+          list-mode: lax
+          files: ["${config-path}/internal/driver/**", "!$test"]
+          deny: *ours
+          allow: [*proto, *model, *host, &driver github.com/npuguard/npuguard/internal/driver]
+        kube:
+          list-mode: lax
+          files: ["${config-path}/internal/kube/**", "!$test"]
+          deny: *ours
+          allow: [*proto, *model, *host, &kube github.com/npuguard/npuguard/internal/kube]
+        bus:
+          list-mode: lax
+          files: ["${config-path}/internal/bus/**", "!$test"]
+          deny: *ours
+          allow: [*proto, *model, *host, &bus github.com/npuguard/npuguard/internal/bus]
+        hub:
+          list-mode: lax
+          files: ["${config-path}/internal/hub/**", "!$test"]
+          deny: *ours
+          allow: [*proto, *model, *host, *bus, *kube, &hub github.com/npuguard/npuguard/internal/hub]
+        plugin:
+          list-mode: lax
+          files: ["${config-path}/internal/plugin/**", "${config-path}/hook/**", "!$test"]
+          deny: *ours
+          allow: [*proto, *model, *host, *config, *driver, *bus, &plugin github.com/npuguard/npuguard/internal/plugin/, &hook github.com/npuguard/npuguard/hook]
+        client:
+          list-mode: lax
+          files: ["${config-path}/client/**", "!$test"]
+          deny: *ours
+          allow: [*proto, *model, *bus]
+        view:
+          list-mode: lax
+          files: ["${config-path}/internal/view/**", "!$test"]
+          deny: *ours
+          allow: [*proto, *model, *host, *config, *bus, *hub, &view github.com/npuguard/npuguard/internal/view/]
+        bus-service:
+          list-mode: lax
+          files: ["${config-path}/services/bus/**", "!$test"]
+          deny: *ours
+          allow: [*proto, *model, *host, *config, *driver, *kube, *bus, *hub, *plugin, *hook, github.com/npuguard/npuguard/services/bus]
+        detector-service:
+          list-mode: lax
+          files: ["${config-path}/services/detector/**", "!$test"]
+          deny: *ours
+          allow: [*proto, *model, *host, *config, *driver, *kube, *bus, *hub, *plugin, *hook, github.com/npuguard/npuguard/services/detector]
+        upgrader-service:
+          list-mode: lax
+          files: ["${config-path}/services/upgrader/**", "!$test"]
+          deny: *ours
+          allow: [*proto, *model, *host, *config, *driver, *kube, *bus, *hub, *plugin, *hook, github.com/npuguard/npuguard/services/upgrader]
+        resetter-service:
+          list-mode: lax
+          files: ["${config-path}/services/resetter/**", "!$test"]
+          deny: *ours
+          allow: [*proto, *model, *host, *config, *driver, *kube, *bus, *hub, *plugin, *hook, github.com/npuguard/npuguard/services/resetter]
+        hookrunner-service:
+          list-mode: lax
+          files: ["${config-path}/services/hookrunner/**", "!$test"]
+          deny: *ours
+          allow: [*proto, *model, *host, *config, *driver, *kube, *bus, *hub, *plugin, *hook, github.com/npuguard/npuguard/services/hookrunner]
+        cmwriter-service:
+          list-mode: lax
+          files: ["${config-path}/services/cmwriter/**", "!$test"]
+          deny: *ours
+          allow: [*proto, *model, *host, *config, *driver, *kube, *bus, *hub, *plugin, *hook, github.com/npuguard/npuguard/services/cmwriter]
+        allocator-service:
+          list-mode: lax
+          files: ["${config-path}/services/allocator/**", "!$test"]
+          deny: *ours
+          allow: [*proto, *model, *host, *config, *driver, *kube, *bus, *hub, *plugin, *hook, github.com/npuguard/npuguard/services/allocator]
+        cli:
+          list-mode: lax
+          files: ["${config-path}/internal/cli/**", "${config-path}/cmd/**", "!$test"]
+          deny: [{pkg: github.com/npuguard/npuguard/internal/testkit, desc: it is for tests}]
     exhaustive:
       default-signifies-exhaustive: true
     nolintlint:
