@@ -13,6 +13,7 @@ import (
 	podresources "k8s.io/kubelet/pkg/apis/podresources/v1"
 
 	"github.com/npuguard/npuguard/internal/bus/shell"
+	"github.com/npuguard/npuguard/internal/host/retry"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/product"
 	"github.com/npuguard/npuguard/internal/model/stamp"
@@ -64,7 +65,7 @@ func (s *service) keepLooking(ctx context.Context) error {
 		if err := s.locked(ctx, exclusive, func() error { return s.sh.Do(ctx, s.askKubelet(ctx)) }); err != nil {
 			return err
 		}
-		pause(ctx, lookGap)
+		retry.Pause(ctx, lookGap)
 	}
 }
 

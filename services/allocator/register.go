@@ -11,6 +11,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/host/dirwatch"
+	"github.com/npuguard/npuguard/internal/host/retry"
 	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -28,7 +29,7 @@ const (
 // keepOffering registers with kubelet once there is a verdict, and again whenever that is undone.
 func (s *service) keepOffering(ctx context.Context) error {
 	var said string
-	for wait := leastPause; pause(ctx, wait); wait = min(2*wait, mostPause) {
+	for backoff := retry.Doubling(leastPause, mostPause); retry.Pause(ctx, backoff.NextBackOff()); {
 		o, ok := s.offer.await(ctx, func(o offer) bool { return o.inventory != nil })
 		if !ok {
 			return ctx.Err()
@@ -39,7 +40,8 @@ func (s *service) keepOffering(ctx context.Context) error {
 			return ctx.Err()
 		}
 		if time.Since(began) > mostPause {
-			wait, said = leastPause, ""
+			backoff.Reset()
+			said = ""
 		}
 		why := words.Valid(err.Error())
 		if why != said {

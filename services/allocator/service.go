@@ -1,9 +1,7 @@
 package allocator
 
 import (
-	"context"
 	"slices"
-	"time"
 
 	"golang.org/x/sync/semaphore"
 	"google.golang.org/protobuf/proto"
@@ -138,15 +136,5 @@ func (s *service) updateOffer() {
 	o := offer{s.ledger.Inventory(), s.ledger.Devices()}
 	if !slices.Equal(o.devices, old.devices) || o.inventory.GetResource() != old.inventory.GetResource() {
 		s.offer.set(o)
-	}
-}
-
-// pause waits in real time, which paces I/O, and reports whether to go on.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }

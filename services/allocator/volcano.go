@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/bus/shell"
+	"github.com/npuguard/npuguard/internal/host/retry"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/allocator/core"
 )
@@ -36,7 +37,7 @@ func (s *service) takeTurn(ctx context.Context, count int) (*core.Pod, error) {
 		if err = s.annotate(ctx, pod, map[string]string{annotationQueued: served}); err == nil {
 			return pod, nil
 		}
-		if try == patchTries || !pause(ctx, patchPause) {
+		if try == patchTries || !retry.Pause(ctx, patchPause) {
 			_ = s.sh.Do(ctx, func(*shell.Step) { s.ledger.PassOver(pod) }) // the call fails either way
 			return nil, fmt.Errorf("mark %s as served: %w", pod.GetName(), err)
 		}

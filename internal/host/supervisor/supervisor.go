@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/npuguard/npuguard/internal/host/retry"
 )
 
 // ExitBadStart is the status of a process that starting again will not help (EX_CONFIG).
@@ -77,7 +79,7 @@ func (s Supervisor) keep(ctx context.Context, b *brood, c Child) error {
 	// The kernel sends Pdeathsig when the thread that forked ends, so that thread must be kept.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	backoff := firstBackoff
+	backoff := retry.Doubling(firstBackoff, maxBackoff)
 	for first := true; ; first = false {
 		cmd := exec.CommandContext(ctx, s.Executable, c.Args...)
 		cmd.Args[0] = "npuguard"
@@ -96,14 +98,12 @@ func (s Supervisor) keep(ctx context.Context, b *brood, c Child) error {
 			return fmt.Errorf("the %s %w", c.Name, ErrBadStart)
 		}
 		if time.Since(began) > steadyAfter {
-			backoff = firstBackoff
+			backoff.Reset()
 		}
-		s.Log.Warn("a service ended, and will be started again", "name", c.Name, "cause", err, "in", backoff)
-		select {
-		case <-ctx.Done():
+		wait := backoff.NextBackOff()
+		s.Log.Warn("a service ended, and will be started again", "name", c.Name, "cause", err, "in", wait.Round(time.Millisecond))
+		if !retry.Pause(ctx, wait) {
 			return nil
-		case <-time.After(backoff):
 		}
-		backoff = min(2*backoff, maxBackoff)
 	}
 }
