@@ -19,7 +19,6 @@ import (
 	"github.com/npuguard/npuguard/internal/host/clock"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/stamp"
-	"github.com/npuguard/npuguard/internal/plugin/hookoutput"
 	"github.com/npuguard/npuguard/internal/plugin/pluginrun"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -61,7 +60,7 @@ func Serve(ctx context.Context, p Plugin, opts Options) error {
 	s := &server{
 		plugin: p, name: opts.Name, clock: clk,
 		env:    Env{Driver: opts.Driver, Clock: pluginrun.Clock{Clock: clk}, StateDir: filepath.Join(opts.Dir, "state")},
-		output: hookoutput.New(filepath.Join(opts.Dir, "output"), hookoutput.DefaultMaxBytes, hookoutput.DefaultMaxAge, clk),
+		output: pluginrun.NewFolders(filepath.Join(opts.Dir, "output"), pluginrun.DefaultMaxBytes, pluginrun.DefaultMaxAge, clk),
 	}
 	if opts.Driver == nil {
 		s.env.Driver = noDriver{}
@@ -93,7 +92,7 @@ type server struct {
 	name   string
 	clock  *clock.Clock
 	env    Env
-	output *hookoutput.Store
+	output *pluginrun.Folders
 	work   sync.WaitGroup
 
 	turn   sync.Mutex // held while a call is answered

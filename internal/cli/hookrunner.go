@@ -10,8 +10,8 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/model/role"
-	"github.com/npuguard/npuguard/internal/plugin/hookoutput"
 	"github.com/npuguard/npuguard/internal/plugin/plugindriver"
+	"github.com/npuguard/npuguard/internal/plugin/pluginrun"
 	"github.com/npuguard/npuguard/services/hookrunner"
 )
 
@@ -31,8 +31,8 @@ applies from the next reset. With no file, outbandReset and resetRecord are on.`
 func bindHookrunner(flags *pflag.FlagSet) prepare {
 	configDir, dryRun, open := configDirFlag(flags), dryRunFlag(flags), driverFlags(flags)
 	hooksDir := hooksDirFlag(flags)
-	mebibytes := flags.Uint32("hook-output-mib", hookoutput.DefaultMaxBytes>>20, "`size` in MiB past which the oldest files that plugins saved are deleted")
-	age := flags.Duration("hook-output-age", hookoutput.DefaultMaxAge, "`age` at which the files that plugins saved are deleted")
+	mebibytes := flags.Uint32("hook-output-mib", pluginrun.DefaultMaxBytes>>20, "`size` in MiB past which the oldest files that plugins saved are deleted")
+	age := flags.Duration("hook-output-age", pluginrun.DefaultMaxAge, "`age` at which the files that plugins saved are deleted")
 	return func(opts shell.Options) (runner, error) {
 		if *hooksDir == "" {
 			return nil, errors.New("--hooks-dir is empty: name a directory, which need not exist")

@@ -12,7 +12,7 @@ import (
 	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/model/role"
-	"github.com/npuguard/npuguard/internal/plugin/hookoutput"
+	"github.com/npuguard/npuguard/internal/plugin/pluginrun"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/hookrunner/builtin"
 	"github.com/npuguard/npuguard/services/hookrunner/core"
@@ -69,7 +69,7 @@ func restore(ctx context.Context, sh *shell.Shell, cfg Config, saved *pb.Hookrun
 	ps := &plugins{
 		sh: sh, builtIn: builtin.All(), executables: executable.Dir(hooks), driver: cfg.Driver,
 		stateRoot: filepath.Join(own, "plugins"), resetLock: resetLock, failed: wakeup.New(),
-		output: hookoutput.New(filepath.Join(own, "output"), cfg.OutputBytes, cfg.OutputAge, sh.Clock),
+		output: pluginrun.NewFolders(filepath.Join(own, "output"), cfg.OutputBytes, cfg.OutputAge, sh.Clock),
 	}
 	s := &service{
 		sh: sh, plugins: ps, machine: core.New(core.Config{Node: sh.Bus.Node(), DryRun: cfg.DryRun, Catalog: ps}, saved),

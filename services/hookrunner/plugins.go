@@ -12,7 +12,6 @@ import (
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/host/wakeup"
-	"github.com/npuguard/npuguard/internal/plugin/hookoutput"
 	"github.com/npuguard/npuguard/internal/plugin/pluginrun"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/hookrunner/builtin"
@@ -27,7 +26,7 @@ type plugins struct {
 	driver      hook.Driver
 	stateRoot   string
 	resetLock   string
-	output      *hookoutput.Store
+	output      *pluginrun.Folders
 	failed      wakeup.Signal // a built-in plugin may have left something half done
 }
 
@@ -76,7 +75,7 @@ func (ps *plugins) execute(ctx context.Context, name string, paths executable.Pa
 	ctx, cancel := ps.output.Bound(ctx, paths.Output)
 	defer cancel()
 	resp := ps.executables.Run(ctx, name, paths, req)
-	if cause := context.Cause(ctx); errors.Is(cause, hookoutput.ErrTooMuch) && resp.GetOutcome() == pb.HookOutcome_HOOK_OUTCOME_TIMED_OUT {
+	if cause := context.Cause(ctx); errors.Is(cause, pluginrun.ErrTooMuch) && resp.GetOutcome() == pb.HookOutcome_HOOK_OUTCOME_TIMED_OUT {
 		resp.Outcome, resp.Error = pb.HookOutcome_HOOK_OUTCOME_FAILED, "stopped, as "+cause.Error()+": see --hook-output-mib"
 	}
 	return resp

@@ -20,7 +20,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/occasion"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/tracespan"
-	"github.com/npuguard/npuguard/internal/plugin/hookoutput"
+	"github.com/npuguard/npuguard/internal/plugin/pluginrun"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/testkit/leaktest"
 	"github.com/npuguard/npuguard/internal/testkit/scripttest"
@@ -52,7 +52,7 @@ func newRig(t *testing.T) *rig {
 	bustest.Must(t, r.Clock.SetRate(0))
 	r.cfg = hookrunner.Config{
 		ConfigDir: t.TempDir(), HooksDir: t.TempDir(), Driver: &hooktest.Driver{},
-		OutputBytes: hookoutput.DefaultMaxBytes, OutputAge: hookoutput.DefaultMaxAge,
+		OutputBytes: pluginrun.DefaultMaxBytes, OutputAge: pluginrun.DefaultMaxAge,
 	}
 	return r
 }

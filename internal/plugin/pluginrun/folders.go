@@ -1,5 +1,4 @@
-// Package hookoutput keeps the files that plugins save about resets, in <root>/<reset>/<plugin>/, within a size and an age.
-package hookoutput
+package pluginrun
 
 import (
 	"context"
@@ -34,11 +33,12 @@ const (
 	growthPoll = 250 * time.Millisecond
 )
 
-// ErrTooMuch is why [Store.Bound] ends a context.
+// ErrTooMuch is why [Folders.Bound] ends a context.
 var ErrTooMuch = errors.New("it saved more than is kept for all resets")
 
-// Store is one root. It serves one hook at a time, and is safe for concurrent use.
-type Store struct {
+// Folders keeps the files that plugins save, in <root>/<reset>/<plugin>/, within a size and an age.
+// It serves one hook at a time, and is safe for concurrent use.
+type Folders struct {
 	root     string
 	maxBytes int64
 	maxAge   time.Duration
@@ -49,13 +49,13 @@ type Store struct {
 	inUse string // the folder of the hook that is running
 }
 
-// New returns the store in root. Nothing is pruned until [Store.Keep] runs.
-func New(root string, maxBytes int64, maxAge time.Duration, clk *clock.Clock) *Store {
-	return &Store{root: root, maxBytes: maxBytes, maxAge: maxAge, clock: clk, grew: wakeup.New()}
+// NewFolders returns the folders in root. Nothing is pruned until [Folders.Keep] runs.
+func NewFolders(root string, maxBytes int64, maxAge time.Duration, clk *clock.Clock) *Folders {
+	return &Folders{root: root, maxBytes: maxBytes, maxAge: maxAge, clock: clk, grew: wakeup.New()}
 }
 
 // Open makes a plugin's folder for a reset. Call done when its hook has ended.
-func (s *Store) Open(reset, plugin string) (dir string, done func(), err error) {
+func (s *Folders) Open(reset, plugin string) (dir string, done func(), err error) {
 	name := strings.ReplaceAll(url.PathEscape(reset), ".", "%2E")
 	if name == "" || len(name) > maxName {
 		return "", nil, fmt.Errorf("%.40q is not the id of a reset", reset)
@@ -70,7 +70,7 @@ func (s *Store) Open(reset, plugin string) (dir string, done func(), err error) 
 	return dir, func() { s.done(dir) }, nil
 }
 
-func (s *Store) done(dir string) {
+func (s *Folders) done(dir string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.inUse = ""
@@ -83,9 +83,9 @@ func (s *Store) done(dir string) {
 	s.grew.Raise()
 }
 
-// Bound returns a context that ends with [ErrTooMuch] once dir has grown by more than the store may hold.
+// Bound returns a context that ends with [ErrTooMuch] once dir has grown by more than all folders may hold.
 // The journal is on the same disk, and nothing is decided while that cannot be written.
-func (s *Store) Bound(ctx context.Context, dir string) (context.Context, context.CancelFunc) {
+func (s *Folders) Bound(ctx context.Context, dir string) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	allowed := size(dir) + s.maxBytes
 	go func() {
@@ -104,7 +104,7 @@ func (s *Store) Bound(ctx context.Context, dir string) (context.Context, context
 }
 
 // Keep prunes at once, after each hook and whenever a folder comes of age, until ctx ends.
-func (s *Store) Keep(ctx context.Context, log *slog.Logger) {
+func (s *Folders) Keep(ctx context.Context, log *slog.Logger) {
 	for ctx.Err() == nil {
 		now := s.clock.Now()
 		next, err := s.prune(now.Wall)
@@ -122,7 +122,7 @@ func (s *Store) Keep(ctx context.Context, log *slog.Logger) {
 
 // prune removes whole resets, oldest first, and returns how soon the next comes of age. It never removes
 // the newest for its size: that one is why somebody is looking.
-func (s *Store) prune(now time.Time) (next time.Duration, err error) {
+func (s *Folders) prune(now time.Time) (next time.Duration, err error) {
 	next = s.maxAge
 	folders, err := s.list()
 	var total int64
@@ -139,7 +139,7 @@ func (s *Store) prune(now time.Time) (next time.Duration, err error) {
 }
 
 // list returns the resets' folders, newest first. One in use has yet to be dated, and is left for when its hook ends.
-func (s *Store) list() (folders []fs.FileInfo, err error) {
+func (s *Folders) list() (folders []fs.FileInfo, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	entries, err := os.ReadDir(s.root)
@@ -155,7 +155,7 @@ func (s *Store) list() (folders []fs.FileInfo, err error) {
 	return folders, err
 }
 
-func (s *Store) remove(name string) error {
+func (s *Folders) remove(name string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if name == s.inUse {

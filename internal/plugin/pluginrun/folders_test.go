@@ -1,4 +1,4 @@
-package hookoutput_test
+package pluginrun_test
 
 import (
 	"log/slog"
@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/host/clock"
-	"github.com/npuguard/npuguard/internal/plugin/hookoutput"
+	"github.com/npuguard/npuguard/internal/plugin/pluginrun"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 )
 
@@ -20,7 +20,7 @@ func TestOldOutputGoesBySizeAndAge(t *testing.T) {
 	bustest.Must(t, err)
 	root, outside := t.TempDir(), filepath.Join(t.TempDir(), "outside")
 	bustest.Must(t, os.WriteFile(outside, make([]byte, 2<<20), 0o600))
-	store := hookoutput.New(root, 1<<20, 24*time.Hour, clk.Clock)
+	store := pluginrun.NewFolders(root, 1<<20, 24*time.Hour, clk.Clock)
 	var keeping sync.WaitGroup
 	keeping.Go(func() { store.Keep(t.Context(), slog.New(slog.NewTextHandler(t.Output(), nil))) })
 	t.Cleanup(keeping.Wait)

@@ -1,9 +1,0 @@
-package hookoutput_test
-
-import (
-	"testing"
-
-	"github.com/npuguard/npuguard/internal/testkit/leaktest"
-)
-
-func TestMain(m *testing.M) { leaktest.Main(m) }
