@@ -11,15 +11,16 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/npuguard/npuguard/internal/hub"
+	"github.com/npuguard/npuguard/internal/hub/admin"
 	"github.com/npuguard/npuguard/internal/model/role"
 )
 
-func keysFlag(flags *pflag.FlagSet) *hub.Keys {
-	return (*hub.Keys)(flags.String("keys", "npuguard-hub", "`directory` of the hub's keys and its servers' configuration"))
+func keysFlag(flags *pflag.FlagSet) *admin.Keys {
+	return (*admin.Keys)(flags.String("keys", "npuguard-hub", "`directory` of the hub's keys and its servers' configuration"))
 }
 
-func planFlags(flags *pflag.FlagSet) *hub.Plan {
-	plan := &hub.Plan{Ports: hub.DefaultPorts()}
+func planFlags(flags *pflag.FlagSet) *admin.Plan {
+	plan := &admin.Plan{Ports: admin.DefaultPorts()}
 	flags.StringSliceVar(&plan.Servers, "server", nil, "`host` name or address of a server; give 1, 3 or 5")
 	flags.StringSliceVar(&plan.Aliases, "alias", nil, "another `host` name by which the servers are reached, such as a load balancer's")
 	flags.Uint16Var(&plan.Ports.Client, "client-port", plan.Ports.Client, "`port` for commands, subscribers and the cmwriter")
@@ -132,14 +133,14 @@ To rotate: issue a new credential, put it in place of the old, and revoke with -
 			return strconv.Itoa(count), err
 		}
 		which, err := revoke()
-		if errors.Is(err, hub.ErrNotOnRecord) {
+		if errors.Is(err, admin.ErrNotOnRecord) {
 			return fmt.Errorf("%w: check the name, or add --lent for those from the issuer", err)
 		}
 		if err != nil {
 			return err
 		}
 		_, err = fmt.Fprintf(cmd.OutOrStdout(), "Credentials of %s revoked: %s. Give %s to each server; a stock nats-server then needs SIGHUP.\n",
-			identity(args), which, filepath.Join(keys.ServerDir(), hub.AccountsFile))
+			identity(args), which, filepath.Join(keys.ServerDir(), admin.AccountsFile))
 		return err
 	}
 	return cmd

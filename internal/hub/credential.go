@@ -43,10 +43,11 @@ func (id Identity) String() string { return string(id.Role) + "/" + id.Name }
 func ParseIdentity(text string) (Identity, error) {
 	r, name, _ := strings.Cut(text, "/")
 	id := Identity{role.Role(r), name}
-	return id, id.check()
+	return id, id.Check()
 }
 
-func (id Identity) check() error {
+// Check refuses a role that the hub does not have, and a name that is none.
+func (id Identity) Check() error {
 	if !slices.Contains([]role.Role{NodeRole, role.Observer, role.Operator, role.Cmwriter, AdminRole}, id.Role) {
 		return fmt.Errorf("%.40q is no role at the hub: use node, observer, operator, cmwriter or admin", id.Role)
 	}
@@ -59,7 +60,7 @@ type Credential struct {
 	Expires time.Time // zero for never
 }
 
-// ReadCredential reads a NATS credentials file made by [Keys.Issue].
+// ReadCredential reads a NATS credentials file made by package admin.
 func ReadCredential(path string) (Credential, error) {
 	text, err := readFile(path)
 	if err != nil {

@@ -19,8 +19,8 @@ func orderKinds(r role.Role) []string {
 	}
 }
 
-// permissions returns the subjects on which a party may publish, and those to which it may subscribe.
-func (id Identity) permissions() (publish, subscribe []string) {
+// Permissions returns the subjects on which a party may publish, and those to which it may subscribe.
+func (id Identity) Permissions() (publish, subscribe []string) {
 	subscribe = []string{id.inbox() + ".>", pausePublic}
 	if id.Role == NodeRole {
 		own := func(prefix, rest string) string { return bus.Subject(prefix, id.Name, rest) }

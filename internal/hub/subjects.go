@@ -1,5 +1,5 @@
 // Package hub is a fleet's meeting place: a stock NATS cluster that every node's bus joins.
-// It holds the hub's subjects, streams and credentials, the [Client] of those who look at
+// It holds the hub's subjects, streams and permissions, the [Client] of those who look at
 // the whole fleet, and the [Uplink] through which one node speaks.
 //
 // A node is known by the subject that its credential allows, never by what its messages

@@ -16,6 +16,7 @@ import (
 	"github.com/npuguard/npuguard/internal/host/clock"
 	"github.com/npuguard/npuguard/internal/host/statedir"
 	"github.com/npuguard/npuguard/internal/hub"
+	"github.com/npuguard/npuguard/internal/hub/admin"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/testkit/hubtest"
@@ -26,8 +27,8 @@ import (
 func TestAWayToTheHubThatCannotWorkIsRefused(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	keys := hub.Keys(dir)
-	bustest.Must(t, keys.Configure(hub.Plan{Servers: []string{"127.0.0.1"}, Ports: hub.DefaultPorts(), StoreDir: dir}))
+	keys := admin.Keys(dir)
+	bustest.Must(t, keys.Configure(admin.Plan{Servers: []string{"127.0.0.1"}, Ports: admin.DefaultPorts(), StoreDir: dir}))
 	issue := func(r role.Role, name string) string {
 		text, err := keys.Issue(hub.Identity{Role: r, Name: name}, 0)
 		bustest.Must(t, err)

@@ -18,6 +18,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/npuguard/npuguard/internal/hub"
+	"github.com/npuguard/npuguard/internal/hub/admin"
 	"github.com/npuguard/npuguard/internal/hub/issuer"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/testkit/kubetest"
@@ -29,8 +30,8 @@ func TestANodeThatTheChartAdmittedCanBeRevoked(t *testing.T) {
 	for _, node := range []string{"control", "a", "b"} {
 		c.AddNode(t, node)
 	}
-	host, keys := fmt.Sprintf("127.%d.%d.1", 1+rand.IntN(254), rand.IntN(256)), hub.Keys(filepath.Join(dir, "hub"))
-	bustest.Must(t, keys.Configure(hub.Plan{Servers: []string{host}, Ports: hub.DefaultPorts(), OwnAddress: true, StoreDir: dir}))
+	host, keys := fmt.Sprintf("127.%d.%d.1", 1+rand.IntN(254), rand.IntN(256)), admin.Keys(filepath.Join(dir, "hub"))
+	bustest.Must(t, keys.Configure(admin.Plan{Servers: []string{host}, Ports: admin.DefaultPorts(), OwnAddress: true, StoreDir: dir}))
 	var url string
 	upgrade := func(values string) {
 		t.Helper()
@@ -38,8 +39,8 @@ func TestANodeThatTheChartAdmittedCanBeRevoked(t *testing.T) {
 		c.runSetupHook()
 		server, err := c.Client.CoreV1().Secrets(namespace).Get(t.Context(), "npuguard-hub-server", metav1.GetOptions{})
 		bustest.Must(t, err)
-		bustest.Must(t, os.WriteFile(filepath.Join(dir, "next"), server.Data[hub.AccountsFile], 0o600))
-		bustest.Must(t, os.Rename(filepath.Join(dir, "next"), filepath.Join(keys.ServerDir(), hub.AccountsFile)))
+		bustest.Must(t, os.WriteFile(filepath.Join(dir, "next"), server.Data[admin.AccountsFile], 0o600))
+		bustest.Must(t, os.Rename(filepath.Join(dir, "next"), filepath.Join(keys.ServerDir(), admin.AccountsFile)))
 		_ = c.Client.CoreV1().Pods(namespace).Delete(t.Context(), "issuer", *metav1.NewDeleteOptions(0)) // at first there is none
 		pod := c.deployed("issuer")
 		c.mount(filepath.Join(dir, "secret"), secretOf(c, pod, "keys"))

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/hub"
+	"github.com/npuguard/npuguard/internal/hub/admin"
 	"github.com/npuguard/npuguard/internal/kube"
 	"github.com/npuguard/npuguard/internal/model/role"
 )
@@ -35,7 +36,7 @@ var errRefused = errors.New("refused")
 
 // Config describes an issuer.
 type Config struct {
-	Keys      hub.Keys
+	Keys      admin.Keys
 	Kube      *kube.Client
 	Namespace string
 	Grants    map[string]string // the role of each service account of Namespace, by its name

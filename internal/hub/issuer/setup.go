@@ -11,19 +11,20 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/npuguard/npuguard/internal/hub"
+	"github.com/npuguard/npuguard/internal/hub/admin"
 	"github.com/npuguard/npuguard/internal/kube"
 )
 
-// Setup is [hub.Keys.Configure] with the folders kept in Kubernetes: "secret" in the Secret NAME-keys, "server" in
+// Setup is [admin.Keys.Configure] with the folders kept in Kubernetes: "secret" in the Secret NAME-keys, "server" in
 // the Secret NAME-server, and the CA's certificate in the Secret NAME-ca. Keys that are there stay.
-// The servers are told to refuse what an issuer gives to the revoked: see [hub.Keys.Bar].
-func Setup(ctx context.Context, client *kube.Client, namespace, name string, plan hub.Plan, revoked []hub.Identity) error {
+// The servers are told to refuse what an issuer gives to the revoked: see [admin.Keys.Bar].
+func Setup(ctx context.Context, client *kube.Client, namespace, name string, plan admin.Plan, revoked []hub.Identity) error {
 	dir, err := os.MkdirTemp("", "npuguard-hub")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	keys, secrets := hub.Keys(dir), client.Secrets(namespace)
+	keys, secrets := admin.Keys(dir), client.Secrets(namespace)
 	// The keys are stored first, so that nothing is ever signed by one that was lost.
 	err = put(ctx, secrets, name+"-keys", func(s *corev1.Secret) (err error) {
 		err = os.Mkdir(keys.SecretDir(), 0o700)

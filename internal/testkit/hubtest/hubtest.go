@@ -19,6 +19,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/hub"
+	"github.com/npuguard/npuguard/internal/hub/admin"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 )
@@ -32,11 +33,11 @@ type Options struct {
 
 // Hub is a running hub whose streams exist. It stops when the test ends.
 type Hub struct {
-	Keys hub.Keys
+	Keys admin.Keys
 
 	t      testing.TB
 	opts   Options
-	plan   hub.Plan
+	plan   admin.Plan
 	stops  []func() // nil for a server that is down
 	issued atomic.Int64
 }
@@ -46,9 +47,9 @@ func Start(t testing.TB, opts Options) *Hub {
 	t.Helper()
 	opts.Servers = max(opts.Servers, 1)
 	root := t.TempDir()
-	h := &Hub{Keys: hub.Keys(root), t: t, opts: opts, stops: make([]func(), opts.Servers)}
+	h := &Hub{Keys: admin.Keys(root), t: t, opts: opts, stops: make([]func(), opts.Servers)}
 	// Servers must know each other's addresses before they start, and a free port would not stay free.
-	h.plan = hub.Plan{Ports: hub.DefaultPorts(), OwnAddress: true, Aliases: []string{"127.0.0.1"}, StoreDir: filepath.Join(root, "store")}
+	h.plan = admin.Plan{Ports: admin.DefaultPorts(), OwnAddress: true, Aliases: []string{"127.0.0.1"}, StoreDir: filepath.Join(root, "store")}
 	network := fmt.Sprintf("127.%d.%d.", 1+rand.IntN(254), rand.IntN(256))
 	for i := range opts.Servers {
 		h.plan.Servers = append(h.plan.Servers, fmt.Sprint(network, i+1))
@@ -71,9 +72,9 @@ func (h *Hub) Init(resetLimit int) {
 	h.t.Helper()
 	layout := hub.DefaultLayout()
 	layout.Replicas, layout.JournalBytes, layout.ResetLimit = h.opts.Servers, 256<<20, resetLimit
-	admin := h.Client(hub.AdminRole)
-	defer admin.Close()
-	h.Retry("the hub's streams", func(ctx context.Context) error { return admin.Init(ctx, layout) })
+	c := h.Client(hub.AdminRole)
+	defer c.Close()
+	h.Retry("the hub's streams", func(ctx context.Context) error { return c.Init(ctx, layout) })
 }
 
 // Retry calls try until it succeeds, as a call to a hub that is electing a leader needs. It fails the test after two minutes.
@@ -107,7 +108,7 @@ func (h *Hub) Restart(i int) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		if err := hub.Serve(ctx, h.Keys.ServerConfig(i), slog.New(slog.DiscardHandler)); err != nil {
+		if err := admin.Serve(ctx, h.Keys.ServerConfig(i), slog.New(slog.DiscardHandler)); err != nil {
 			h.t.Errorf("server %d of the hub: %v", i, err)
 		}
 	}()

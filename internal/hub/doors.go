@@ -1,18 +1,11 @@
 package hub
 
 import (
-	"errors"
-	"fmt"
-	"io/fs"
-	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/nats-io/jwt/v2"
-	"github.com/nats-io/nkeys"
 
 	"github.com/npuguard/npuguard/internal/bus"
-	"github.com/npuguard/npuguard/internal/model/role"
 )
 
 // NATS sends an answer on whatever subject a request names, and checks no permission for that. So
@@ -29,16 +22,8 @@ const (
 	answerLife = 30 * time.Second
 )
 
-// accountKey names the key that signs a role's credentials.
-func accountKey(r role.Role) string {
-	if r == NodeRole {
-		return nodesKey
-	}
-	return clientsKey
-}
-
-// joinAccounts says what may cross between the accounts. Each credential's permissions narrow that.
-func joinAccounts(streams, nodes, clients *jwt.AccountClaims) {
+// JoinAccounts says what may cross between the accounts. Each credential's permissions narrow that.
+func JoinAccounts(streams, nodes, clients *jwt.AccountClaims) {
 	streams.Limits.JetStreamLimits = jwt.JetStreamLimits{DiskStorage: jwt.NoLimit, Streams: jwt.NoLimit, Consumer: jwt.NoLimit}
 	open := func(door string, answers jwt.ResponseType, to *jwt.AccountClaims, renamed map[string]string, same ...string) {
 		streams.Exports.Add(&jwt.Export{Subject: jwt.Subject(door + ">"), Type: jwt.Service, ResponseType: answers, ResponseThreshold: answerLife})
@@ -66,52 +51,4 @@ func joinAccounts(streams, nodes, clients *jwt.AccountClaims) {
 	share(pausePublic, streams, nodes, clients)
 	share(callPrefix+".>", clients, nodes)
 	share(replyPrefix+".>", nodes, clients)
-}
-
-// writeAccounts writes the part of the servers' configuration that says whom to trust.
-func (k Keys) writeAccounts() error {
-	operator, operatorID, err1 := k.key(operatorKey)
-	records, err2 := k.ledger()
-	if err := errors.Join(err1, err2); err != nil {
-		return err
-	}
-	names, accounts := []string{systemKey, streamsKey, nodesKey, clientsKey}, map[string]*jwt.AccountClaims{}
-	for _, name := range names {
-		_, id, err := k.key(name)
-		if err != nil {
-			return err
-		}
-		accounts[name] = jwt.NewAccountClaims(id)
-		accounts[name].Name = "npuguard-" + strings.TrimSuffix(name, ".nk")
-	}
-	joinAccounts(accounts[streamsKey], accounts[nodesKey], accounts[clientsKey])
-	applyRevocations(records, accounts)
-	operatorJWT, err := k.operatorJWT(operator, operatorID)
-	if err != nil {
-		return err
-	}
-	text := fmt.Appendf(nil, "operator: %q\nsystem_account: %q\nresolver: MEMORY\nresolver_preload {\n", operatorJWT, accounts[systemKey].Subject)
-	for _, name := range names {
-		token, err := accounts[name].Encode(operator)
-		if err != nil {
-			return err
-		}
-		text = fmt.Appendf(text, "  %s: %q\n", accounts[name].Subject, token)
-	}
-	return writeFile(filepath.Join(k.ServerDir(), AccountsFile), append(text, "}\n"...), 0o644)
-}
-
-// operatorJWT is signed once, since a server refuses to reload a configuration in which it has changed.
-func (k Keys) operatorJWT(operator nkeys.KeyPair, id string) (string, error) {
-	path := k.secret("operator.jwt")
-	if old, err := readFile(path); !errors.Is(err, fs.ErrNotExist) {
-		return string(old), err
-	}
-	claims := jwt.NewOperatorClaims(id)
-	claims.Name = "npuguard"
-	token, err := claims.Encode(operator)
-	if err != nil {
-		return "", err
-	}
-	return token, writeFile(path, []byte(token), 0o600)
 }

@@ -1,4 +1,4 @@
-package hub
+package admin
 
 import (
 	"crypto/ed25519"
@@ -9,10 +9,12 @@ import (
 
 	"github.com/nats-io/jwt/v2"
 	"github.com/nats-io/nkeys"
+
+	"github.com/npuguard/npuguard/internal/hub"
 )
 
 // Issue returns a new credentials file, which a running hub accepts at once. A life of 0 never ends.
-func (k Keys) Issue(id Identity, life time.Duration) ([]byte, error) {
+func (k Keys) Issue(id hub.Identity, life time.Duration) ([]byte, error) {
 	unlock, err := k.lock()
 	if err != nil {
 		return nil, err
@@ -30,7 +32,7 @@ func (k Keys) Issue(id Identity, life time.Duration) ([]byte, error) {
 }
 
 // Lend is [Keys.Issue] for a credential that is on no record, and so must run out. It writes nothing.
-func (k Keys) Lend(id Identity, life time.Duration) ([]byte, error) {
+func (k Keys) Lend(id hub.Identity, life time.Duration) ([]byte, error) {
 	if life <= 0 {
 		return nil, errors.New("a credential that is on no record must expire")
 	}
@@ -44,8 +46,8 @@ func (k Keys) Lend(id Identity, life time.Duration) ([]byte, error) {
 
 // lentKey is in every credential that is lent to id. NATS revokes by key and time of issue, so with
 // a key that follows from the name and the account's secret, a name is enough to revoke them all.
-func (k Keys) lentKey(id Identity) (nkeys.KeyPair, error) {
-	if err := id.check(); err != nil {
+func (k Keys) lentKey(id hub.Identity) (nkeys.KeyPair, error) {
+	if err := id.Check(); err != nil {
 		return nil, err
 	}
 	account, _, err := k.key(accountKey(id.Role))
@@ -64,8 +66,8 @@ func (k Keys) lentKey(id Identity) (nkeys.KeyPair, error) {
 }
 
 // credential signs a credentials file, and returns its public key too.
-func (k Keys) credential(id Identity, user nkeys.KeyPair, life time.Duration) ([]byte, string, error) {
-	if err := id.check(); err != nil {
+func (k Keys) credential(id hub.Identity, user nkeys.KeyPair, life time.Duration) ([]byte, string, error) {
+	if err := id.Check(); err != nil {
 		return nil, "", err
 	}
 	account, _, err1 := k.key(accountKey(id.Role))
@@ -76,8 +78,8 @@ func (k Keys) credential(id Identity, user nkeys.KeyPair, life time.Duration) ([
 	}
 	claims := jwt.NewUserClaims(public)
 	claims.Name = id.String()
-	claims.Pub.Allow, claims.Sub.Allow = id.permissions()
-	if id.Role != NodeRole {
+	claims.Pub.Allow, claims.Sub.Allow = id.Permissions()
+	if id.Role != hub.NodeRole {
 		claims.AllowedConnectionTypes.Add(jwt.ConnectionTypeStandard)
 	}
 	if life != 0 {

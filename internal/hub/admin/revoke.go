@@ -1,4 +1,4 @@
-package hub
+package admin
 
 import (
 	"errors"
@@ -10,6 +10,7 @@ import (
 
 	"github.com/nats-io/jwt/v2"
 
+	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/model/role"
 )
 
@@ -21,9 +22,9 @@ var ErrNotOnRecord = errors.New("no credential is on record")
 
 // Revoke withdraws the credentials that were issued or lent to id, or only those issued before the newest.
 // It returns how many of the issued it withdrew. That takes effect when the servers have read their folder again.
-func (k Keys) Revoke(id Identity, keepNewest bool) (count int, err error) {
+func (k Keys) Revoke(id hub.Identity, keepNewest bool) (count int, err error) {
 	err = k.amend(func(records []record) (fresh []record, err error) {
-		if err := id.check(); err != nil {
+		if err := id.Check(); err != nil {
 			return nil, err
 		}
 		issued := slices.DeleteFunc(slices.Clone(records), func(r record) bool { return r.Revoked || r.Who != id.String() })
@@ -49,7 +50,7 @@ func (k Keys) Revoke(id Identity, keepNewest bool) (count int, err error) {
 }
 
 // RevokeLent withdraws all that [Keys.Lend] has given to id so far, wherever it ran.
-func (k Keys) RevokeLent(id Identity) error {
+func (k Keys) RevokeLent(id hub.Identity) error {
 	return k.amend(func(records []record) ([]record, error) {
 		lent, err := k.lentRecord(id, revocations(records))
 		return []record{lent.revoked()}, err
@@ -58,7 +59,7 @@ func (k Keys) RevokeLent(id Identity) error {
 
 // Bar makes the hub refuse whatever has been lent to these, and whatever will be. For one that
 // was barred and is not among them, what has been lent so far stays revoked.
-func (k Keys) Bar(ids []Identity) error {
+func (k Keys) Bar(ids []hub.Identity) error {
 	return k.amend(func(records []record) (fresh []record, err error) {
 		revoked, barred := revocations(records), map[string]record{}
 		for _, id := range ids {
@@ -102,7 +103,7 @@ func (k Keys) amend(choose func([]record) ([]record, error)) error {
 }
 
 // lentRecord returns where the key that is lent to id stands.
-func (k Keys) lentRecord(id Identity, revoked map[string]record) (record, error) {
+func (k Keys) lentRecord(id hub.Identity, revoked map[string]record) (record, error) {
 	pair, err := k.lentKey(id)
 	if err != nil {
 		return record{}, err

@@ -1,4 +1,4 @@
-package hub
+package admin
 
 import (
 	"os"

@@ -1,4 +1,4 @@
-package hub
+package admin
 
 import (
 	"cmp"
@@ -15,6 +15,7 @@ import (
 	"github.com/nats-io/nkeys"
 
 	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/hub"
 )
 
 // AccountsFile holds the accounts and the revoked credentials, in the servers' folder.
@@ -44,7 +45,7 @@ func (p Plan) check() error {
 		return errors.New("a server is named twice")
 	}
 	for _, host := range slices.Concat(p.Servers, p.Aliases) {
-		if net.ParseIP(host) == nil && CheckName(host) != nil {
+		if net.ParseIP(host) == nil && hub.CheckName(host) != nil {
 			return fmt.Errorf("%.80q is neither a host name nor an address", host)
 		}
 	}

@@ -1,4 +1,4 @@
-package hub
+package admin
 
 import (
 	"bytes"
@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/npuguard/npuguard/internal/hub"
 )
 
 func newKeys(t *testing.T) Keys {
@@ -17,7 +19,7 @@ func newKeys(t *testing.T) Keys {
 
 func TestATornRecordCostsNoOther(t *testing.T) {
 	t.Parallel()
-	k, id := newKeys(t), Identity{NodeRole, "a"}
+	k, id := newKeys(t), hub.Identity{Role: hub.NodeRole, Name: "a"}
 	_, err := k.Issue(id, 0)
 	must(t, err)
 	path := k.secret(ledgerFile)
@@ -44,7 +46,7 @@ func TestATornRecordCostsNoOther(t *testing.T) {
 
 func TestADamagedRecordIsNotPassedOver(t *testing.T) {
 	t.Parallel()
-	k, id := newKeys(t), Identity{NodeRole, "a"}
+	k, id := newKeys(t), hub.Identity{Role: hub.NodeRole, Name: "a"}
 	_, err := k.Issue(id, 0)
 	must(t, err)
 	_, err = k.Revoke(id, false)

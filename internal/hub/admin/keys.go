@@ -1,4 +1,5 @@
-package hub
+// Package admin is for whoever runs a hub: its keys, the credentials that they sign, and its servers.
+package admin
 
 import (
 	"bytes"
@@ -80,7 +81,7 @@ func (k Keys) makeKey(name string, kind nkeys.PrefixByte) error {
 }
 
 func (k Keys) key(name string) (pair nkeys.KeyPair, public string, err error) {
-	seed, err := readFile(k.secret(name))
+	seed, err := os.ReadFile(k.secret(name))
 	if err != nil {
 		return nil, "", err
 	}
