@@ -16,6 +16,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/services/cmwriter"
+	"github.com/npuguard/npuguard/services/cmwriter/cluster"
 )
 
 func cmwriterService() service {
@@ -89,12 +90,12 @@ const (
 func bindEitherCmwriter(flags *pflag.FlagSet) prepare {
 	kubeconfig, dryRun, access := kubeconfigFlag(flags), dryRunFlag(flags), hubFlags(flags)
 	ofNode := nodeCmwriter(kubeconfig, dryRun, writerFlag(flags), blindLimitFlag(flags))
-	var cfg cmwriter.ClusterConfig
-	cluster := flags.Bool("cluster", false, "be the cmwriter of the whole cluster, at the hub")
+	var cfg cluster.Config
+	ofCluster := flags.Bool("cluster", false, "be the cmwriter of the whole cluster, at the hub")
 	flags.DurationVar(&cfg.LeaseDuration, "lease-duration", 15*time.Second, "with --cluster: how long a standby waits for a leader that has gone")
 	flags.IntVar(&cfg.WriteRate, "write-rate", 200, "with --cluster: the most `writes` of ConfigMaps a second; Events and Nodes share a quarter as many again")
 	return func(opts shell.Options) (runner, error) {
-		if !*cluster {
+		if !*ofCluster {
 			return ofNode(opts)
 		}
 		if *dryRun {
@@ -112,12 +113,12 @@ func bindEitherCmwriter(flags *pflag.FlagSet) prepare {
 		cfg.Holder = cmp.Or(os.Getenv("POD_NAME"), host) + "_" + rand.Text()[:8]
 		return func(ctx context.Context, opts shell.Options) error {
 			kube.LogTo(opts.Log)
-			return cmwriter.RunCluster(ctx, opts, cfg)
+			return cluster.Run(ctx, opts, cfg)
 		}, nil
 	}
 }
 
-func checkCluster(cfg cmwriter.ClusterConfig) error {
+func checkCluster(cfg cluster.Config) error {
 	switch d := cfg.LeaseDuration; {
 	case d < leastLease || d > mostLease || d%time.Second != 0:
 		return fmt.Errorf("--lease-duration is %v: use whole seconds, from %v to %v", d, leastLease, mostLease)

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/npuguard/npuguard/internal/host/clock"
 	"github.com/npuguard/npuguard/internal/kube"
@@ -19,14 +20,19 @@ type apiStore struct {
 	clock      *clock.Clock
 }
 
-func (s apiStore) follow(ctx context.Context, report func(*corev1.ConfigMap, error)) {
+func (s apiStore) Watch(ctx context.Context, report func(*corev1.ConfigMap, error)) {
 	s.configMaps.FollowOne(ctx, s.clock, s.name, report)
 }
 
-func (s apiStore) write(ctx context.Context, object *corev1.ConfigMap) error {
-	write := s.configMaps.Update
+func (s apiStore) Write(ctx context.Context, object *corev1.ConfigMap) error {
+	return WriteConfigMap(ctx, s.configMaps, object)
+}
+
+// WriteConfigMap is the Write of a [Store] in Kubernetes.
+func WriteConfigMap(ctx context.Context, configMaps kube.Resource[*corev1.ConfigMap], object *corev1.ConfigMap) error {
+	write := configMaps.Update
 	if object.ResourceVersion == "" {
-		write = s.configMaps.Create
+		write = configMaps.Create
 	}
 	_, err := write(ctx, object)
 	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || (apierrors.IsNotFound(err) && object.ResourceVersion != "") {
@@ -42,25 +48,38 @@ type apiNode struct {
 	clock *clock.Clock
 }
 
-func (a apiNode) follow(ctx context.Context, report func(*corev1.Node, error)) {
+func (a apiNode) Watch(ctx context.Context, report func(*corev1.Node, error)) {
 	a.nodes.FollowOne(ctx, a.clock, a.name, report)
 }
 
-// patch goes to the status, which accepts labels and annotations too. That makes mark and condition one write.
-func (a apiNode) patch(ctx context.Context, body []byte) (*corev1.Node, error) {
-	patched, err := a.nodes.Patch(ctx, a.name, body, "status")
+func (a apiNode) Patch(ctx context.Context, body []byte) (*corev1.Node, error) {
+	return PatchNode(ctx, a.nodes, a.name, body)
+}
+
+// PatchNode goes to the status, which accepts labels and annotations too. That makes mark and condition one write.
+func PatchNode(ctx context.Context, nodes kube.Resource[*corev1.Node], name string, body []byte) (*corev1.Node, error) {
+	patched, err := nodes.Patch(ctx, name, body, "status")
 	if err != nil {
 		return nil, err
 	}
-	return trimNode(patched), nil
+	return TrimNode(patched), nil
 }
 
-func createEvent(client *kube.Client) func(context.Context, *corev1.Event) error {
+// CreateEvent returns a sender of Events for which one that is there already counts as sent.
+func CreateEvent(client *kube.Client) func(context.Context, *corev1.Event) error {
 	return func(ctx context.Context, e *corev1.Event) error {
 		_, err := client.Events(deviceinfo.Namespace).Create(ctx, e)
 		if apierrors.IsAlreadyExists(err) {
 			return nil // it was sent before a restart, or its answer was lost
 		}
 		return err
+	}
+}
+
+// TrimNode cuts a Node down to what the cmwriter reads.
+func TrimNode(object *corev1.Node) *corev1.Node {
+	return &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: object.Name, ResourceVersion: object.ResourceVersion, Labels: object.Labels, Annotations: object.Annotations},
+		Status:     corev1.NodeStatus{Conditions: []corev1.NodeCondition{repairCondition(object)}},
 	}
 }

@@ -5,8 +5,7 @@
 // All decisions are made on the shell's loop. Requests run beside it, at most one each for the
 // ConfigMap, the Events and the Node, so that none of the three waits for another.
 //
-// [Run] is the cmwriter of one node. [RunCluster] runs that same loop for each node of a fleet,
-// and gives it other ports: the hub for a bus, and watches and rate limits that all nodes share.
+// [Run] is the cmwriter of one node. Package cluster runs that same loop for each node of a fleet, through [Remote].
 package cmwriter
 
 import (
@@ -57,13 +56,14 @@ func Run(ctx context.Context, opts shell.Options, cfg Config) error {
 	return shell.Run(ctx, opts, onNode)
 }
 
-func watched() []role.Role {
+// Watched lists the services whose snapshots the cmwriter reads.
+func Watched() []role.Role {
 	return []role.Role{role.Upgrader, role.Resetter, role.Allocator, role.Hookrunner}
 }
 
 func spec(restore func(*shell.Shell, *pb.CmwriterState) *service) shell.Spec {
 	return shell.Spec{
-		Role: role.Cmwriter, Watch: watched(),
+		Role: role.Cmwriter, Watch: Watched(),
 		Restore: func(_ context.Context, sh *shell.Shell, saved *pb.Snapshot) (shell.Service, error) {
 			return restore(sh, cmp.Or(saved.GetCmwriter(), &pb.CmwriterState{})), nil
 		},
@@ -73,9 +73,9 @@ func spec(restore func(*shell.Shell, *pb.CmwriterState) *service) shell.Spec {
 // ports are a node's ways to the outside.
 type ports struct {
 	writer deviceinfo.Writer
-	target store     // the ConfigMap that is written
-	source store     // the one that is adopted, if that is another
-	nodes  nodeStore // nil if nothing is written to Kubernetes
+	target Store     // the ConfigMap that is written
+	source Store     // the one that is adopted, if that is another
+	nodes  NodeStore // nil if nothing is written to Kubernetes
 	pod    string
 	send   func(context.Context, *corev1.Event) error
 	// confirm asks the node whether its health holds. The answer may name snapshots that must be waited for.
@@ -89,7 +89,7 @@ func (cfg Config) ports(sh *shell.Shell) ports {
 		p.source = apiStore{cfg.Kube.ConfigMaps(deviceinfo.Namespace), deviceinfo.Name(name), sh.Clock}
 	}
 	if cfg.Kube != nil && !cfg.DryRun {
-		p.target, p.source, p.send, p.nodes = p.source, nil, createEvent(cfg.Kube), apiNode{cfg.Kube.Nodes(), name, sh.Clock}
+		p.target, p.source, p.send, p.nodes = p.source, nil, CreateEvent(cfg.Kube), apiNode{cfg.Kube.Nodes(), name, sh.Clock}
 		return p
 	}
 	path := File(sh.Dir, name)

@@ -34,7 +34,7 @@ type fileStore struct {
 	mu         sync.Mutex // keeps a read from finding a write half done
 }
 
-func (s *fileStore) follow(ctx context.Context, report func(*corev1.ConfigMap, error)) {
+func (s *fileStore) Watch(ctx context.Context, report func(*corev1.ConfigMap, error)) {
 	var (
 		events   <-chan fsnotify.Event
 		overflow <-chan error
@@ -111,7 +111,7 @@ func load(path string) (text []byte, version string, err error) {
 
 func versionOf(text []byte) string { return fmt.Sprintf("%x", sha256.Sum256(text)) }
 
-func (s *fileStore) write(_ context.Context, object *corev1.ConfigMap) error {
+func (s *fileStore) Write(_ context.Context, object *corev1.ConfigMap) error {
 	plain := *object
 	plain.APIVersion, plain.Kind, plain.ResourceVersion = "v1", "ConfigMap", ""
 	text, err := toYAML(plain)

@@ -23,7 +23,8 @@ const (
 )
 
 var (
-	errNoUpgrader = errors.New("the upgrader does not answer")
+	// ErrNoUpgrader means that nobody on the node vouches for its health.
+	ErrNoUpgrader = errors.New("the upgrader does not answer")
 	errBehind     = errors.New("the node's newest state has not arrived")
 	errLapsed     = errors.New("the node's answer is too old to allow a write")
 )
@@ -107,7 +108,7 @@ func askUpgrader(conn *bus.Conn) func(context.Context) (*pb.Presence, error) {
 		ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 		defer cancel()
 		if _, err := bus.Status(role.Upgrader).Ask(ctx, conn, &pb.StatusRequest{}); err != nil {
-			return nil, fmt.Errorf("%w: %w", errNoUpgrader, err)
+			return nil, fmt.Errorf("%w: %w", ErrNoUpgrader, err)
 		}
 		return &pb.Presence{}, nil
 	}

@@ -7,8 +7,8 @@ import (
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 )
 
-// hurriedPause is the pause between reads that fail while bad news waits.
-const hurriedPause = 500 * time.Millisecond
+// HurriedPause is the pause between reads that fail while bad news waits.
+const HurriedPause = 500 * time.Millisecond
 
 // hurry cuts the back-offs short while the ConfigMap lacks bad news, so that it is out within two seconds of the
 // API server's return. Other nodes keep backing off, or a whole cluster would beat on a server that is starting.

@@ -21,13 +21,13 @@ const echoTimeout = 10 * time.Second
 // errChanged means that a write was refused because the object is no longer the one that was read.
 var errChanged = errors.New("the ConfigMap has changed since it was read")
 
-// store is where a ConfigMap is kept.
-type store interface {
-	// follow reports each version in order, and nil for none, until the context ends.
+// Store is where a ConfigMap is kept.
+type Store interface {
+	// Watch reports each version in order, and nil for none, until the context ends.
 	// After a failure it reports again as soon as it can read.
-	follow(ctx context.Context, report func(*corev1.ConfigMap, error))
-	// write replaces the version that the object names, or makes the object if it names none.
-	write(ctx context.Context, object *corev1.ConfigMap) error
+	Watch(ctx context.Context, report func(*corev1.ConfigMap, error))
+	// Write replaces the version that the object names, or makes the object if it names none.
+	Write(ctx context.Context, object *corev1.ConfigMap) error
 }
 
 // mirror is the loop's copy of a ConfigMap. Only the store's reports change it, and never the
@@ -40,15 +40,15 @@ type mirror struct {
 	// echo is set while a write has shown the object to be out of date, and the next version has not been reported.
 	echo *time.Timer
 
-	store  store
+	store  Store
 	reread wakeup.Signal
 }
 
-func newMirror(sh *shell.Shell, s store) *mirror {
+func newMirror(sh *shell.Shell, s Store) *mirror {
 	m := &mirror{store: s, reread: wakeup.New()}
 	sh.Go(func(ctx context.Context) error {
-		repeat(ctx, m.reread, 0, func(following context.Context) {
-			s.follow(following, func(object *corev1.ConfigMap, err error) {
+		Repeat(ctx, m.reread, 0, func(following context.Context) {
+			s.Watch(following, func(object *corev1.ConfigMap, err error) {
 				_ = sh.Tell(ctx, func(*shell.Step) { m.take(sh, object, err) }) // fails only when the service stops
 			})
 		})
@@ -57,8 +57,8 @@ func newMirror(sh *shell.Shell, s store) *mirror {
 	return m
 }
 
-// repeat runs follow until the context ends, and begins it anew at each signal, but only once it has run for so long.
-func repeat(ctx context.Context, anew <-chan struct{}, least time.Duration, follow func(context.Context)) {
+// Repeat runs follow until the context ends, and begins it anew at each signal, but only once it has run for so long.
+func Repeat(ctx context.Context, anew <-chan struct{}, least time.Duration, follow func(context.Context)) {
 	for ctx.Err() == nil {
 		following, stop := context.WithCancel(ctx)
 		timer := time.AfterFunc(least, func() {
@@ -75,14 +75,14 @@ func repeat(ctx context.Context, anew <-chan struct{}, least time.Duration, foll
 
 func (m *mirror) take(sh *shell.Shell, object *corev1.ConfigMap, err error) {
 	switch {
-	case errors.As(cmp.Or(err, m.failure), &loggedError{}):
+	case errors.As(cmp.Or(err, m.failure), &LoggedError{}):
 	case err != nil && m.failure == nil:
 		sh.Log.Warn("cannot read the ConfigMap, so it is left alone; every chip stays as it is", "cause", err)
 	case err == nil && m.failure != nil:
 		sh.Log.Info("can read the ConfigMap again")
 	}
 	if m.failure, m.retry = err, nil; err != nil {
-		m.retry = new(sh.Clock.Now().Add(hurriedPause))
+		m.retry = new(sh.Clock.Now().Add(HurriedPause))
 		return
 	}
 	if m.echo != nil {

@@ -28,18 +28,18 @@ const (
 
 var errNoNode = errors.New("the cluster has no Node named")
 
-// nodeStore is the way to one Node.
-type nodeStore interface {
-	// follow is as that of [store].
-	follow(ctx context.Context, report func(*corev1.Node, error))
-	// patch returns the Node as it then is.
-	patch(ctx context.Context, body []byte) (*corev1.Node, error)
+// NodeStore is the way to one Node.
+type NodeStore interface {
+	// Watch is as that of [Store].
+	Watch(ctx context.Context, report func(*corev1.Node, error))
+	// Patch returns the Node as it then is.
+	Patch(ctx context.Context, body []byte) (*corev1.Node, error)
 }
 
 // nodeObject is the cache of the Node, and the progress of its patches.
 type nodeObject struct {
 	pace
-	store   nodeStore
+	store   NodeStore
 	cached  *corev1.Node // nil until it is read, and while there is none
 	problem error
 	settled bool // nothing has changed since the Node was last found as it should be
@@ -88,15 +88,15 @@ func (p nodePatch) equal(other nodePatch) bool {
 	return maps.Equal(p.labels, other.labels) && maps.Equal(p.annotations, other.annotations) && p.condition == other.condition
 }
 
-func followNode(sh *shell.Shell, name string, s nodeStore) *nodeObject {
+func followNode(sh *shell.Shell, name string, s NodeStore) *nodeObject {
 	o := &nodeObject{store: s}
 	sh.Go(func(ctx context.Context) error {
-		s.follow(ctx, func(object *corev1.Node, err error) {
+		s.Watch(ctx, func(object *corev1.Node, err error) {
 			_ = sh.Tell(ctx, func(*shell.Step) { // fails only when the service stops
 				if object == nil && err == nil {
 					err = fmt.Errorf("%w %q: is --node-name right?", errNoNode, name)
 				}
-				if err != nil && o.problem == nil && !errors.As(err, &loggedError{}) {
+				if err != nil && o.problem == nil && !errors.As(err, &LoggedError{}) {
 					sh.Log.Warn("cannot read the Node, so its labels and repair marks wait", "cause", err)
 				}
 				o.problem = err
@@ -123,7 +123,7 @@ func (s *service) patchNode(step *shell.Step) {
 	o.busy = true
 	s.request(step, func(ctx context.Context) error {
 		if err == nil {
-			patched, err = o.store.patch(ctx, body)
+			patched, err = o.store.Patch(ctx, body)
 		}
 		return err
 	}, func(step *shell.Step, err error) {

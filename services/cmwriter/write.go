@@ -88,7 +88,7 @@ func (s *service) write(step *shell.Step) {
 		if s.kind == deviceinfo.WriterCluster && s.sh.Clock.Now().Until(until) == 0 {
 			return errLapsed
 		}
-		return s.target.store.write(ctx, object)
+		return s.target.store.Write(ctx, object)
 	}, func(step *shell.Step, err error) {
 		now := step.Now()
 		s.state.Attempted = now.Proto()

@@ -53,12 +53,12 @@ func (s *stalling) confirm(context.Context) (*pb.Presence, error) {
 	return &pb.Presence{}, nil
 }
 
-func (*stalling) follow(ctx context.Context, report func(*corev1.ConfigMap, error)) {
+func (*stalling) Watch(ctx context.Context, report func(*corev1.ConfigMap, error)) {
 	report(nil, nil)
 	<-ctx.Done()
 }
 
-func (s *stalling) write(context.Context, *corev1.ConfigMap) error {
+func (s *stalling) Write(context.Context, *corev1.ConfigMap) error {
 	s.wrote.CompareAndSwap(0, s.asked.Load())
 	return nil
 }

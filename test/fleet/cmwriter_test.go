@@ -25,7 +25,7 @@ import (
 	"github.com/npuguard/npuguard/internal/testkit/hubtest"
 	"github.com/npuguard/npuguard/internal/testkit/kubetest"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
-	"github.com/npuguard/npuguard/services/cmwriter"
+	"github.com/npuguard/npuguard/services/cmwriter/cluster"
 	"github.com/npuguard/npuguard/test/rig"
 )
 
@@ -90,7 +90,7 @@ func (w *clusterWriter) count(t *testing.T, resource string, verbs ...string) in
 }
 
 func leader(t *testing.T, server *kubetest.Server) string {
-	lease, err := server.Client.CoordinationV1().Leases(deviceinfo.Namespace).Get(t.Context(), cmwriter.LeaseName, metav1.GetOptions{})
+	lease, err := server.Client.CoordinationV1().Leases(deviceinfo.Namespace).Get(t.Context(), cluster.LeaseName, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return ""
 	}

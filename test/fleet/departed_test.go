@@ -20,7 +20,7 @@ import (
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/testkit/hubtest"
 	"github.com/npuguard/npuguard/internal/testkit/kubetest"
-	"github.com/npuguard/npuguard/services/cmwriter"
+	"github.com/npuguard/npuguard/services/cmwriter/cluster"
 )
 
 // testDeparted runs the cmwriter in this process, so that its goroutines can be counted.
@@ -33,9 +33,9 @@ func testDeparted(t *testing.T, server *kubetest.Server) {
 	bustest.Must(t, err)
 	ctx, stop := context.WithCancel(t.Context())
 	ended := make(chan error)
-	cfg := cmwriter.ClusterConfig{Kube: client, Hub: h.Access(role.Cmwriter, "test"), Holder: "departed", LeaseDuration: 20 * time.Minute, WriteRate: 100}
+	cfg := cluster.Config{Kube: client, Hub: h.Access(role.Cmwriter, "test"), Holder: "departed", LeaseDuration: 20 * time.Minute, WriteRate: 100}
 	go func() {
-		ended <- cmwriter.RunCluster(ctx, shell.Options{Clock: clk.Clock, Log: slog.New(slog.NewTextHandler(t.Output(), nil))}, cfg)
+		ended <- cluster.Run(ctx, shell.Options{Clock: clk.Clock, Log: slog.New(slog.NewTextHandler(t.Output(), nil))}, cfg)
 	}()
 	defer func() { stop(); bustest.Must(t, <-ended) }()
 	awaitRunning := func(what, function string, want int) {

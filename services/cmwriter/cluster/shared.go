@@ -1,9 +1,11 @@
-package cmwriter
+package cluster
 
 import (
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/npuguard/npuguard/services/cmwriter"
 )
 
 // sharedStore keeps a node's ConfigMap in Kubernetes, and reads it from the cluster's watch.
@@ -14,7 +16,7 @@ type sharedStore struct {
 	failing  bool // whether the last report was of a failure
 }
 
-func (s *sharedStore) follow(ctx context.Context, report func(*corev1.ConfigMap, error)) {
+func (s *sharedStore) Watch(ctx context.Context, report func(*corev1.ConfigMap, error)) {
 	if s.failing {
 		s.cluster.configMaps.hurry()
 	}
@@ -26,12 +28,12 @@ func (s *sharedStore) follow(ctx context.Context, report func(*corev1.ConfigMap,
 	})
 }
 
-// write has had its turn already: see [member.confirm].
-func (s *sharedStore) write(ctx context.Context, object *corev1.ConfigMap) error {
+// Write has had its turn already: see [member.confirm].
+func (s *sharedStore) Write(ctx context.Context, object *corev1.ConfigMap) error {
 	if !s.cluster.election.Leading() {
 		return errNoLonger
 	}
-	return apiStore{configMaps: s.cluster.configMaps.resource}.write(ctx, object)
+	return cmwriter.WriteConfigMap(ctx, s.cluster.configMaps.resource, object)
 }
 
 // sharedNode is a Node that is read from the cluster's watch.
@@ -40,15 +42,15 @@ type sharedNode struct {
 	name    string
 }
 
-func (s sharedNode) follow(ctx context.Context, report func(*corev1.Node, error)) {
+func (s sharedNode) Watch(ctx context.Context, report func(*corev1.Node, error)) {
 	s.cluster.nodes.follow(ctx, s.name, false, report)
 }
 
-func (s sharedNode) patch(ctx context.Context, body []byte) (*corev1.Node, error) {
+func (s sharedNode) Patch(ctx context.Context, body []byte) (*corev1.Node, error) {
 	if err := s.cluster.admit(ctx); err != nil {
 		return nil, err
 	}
-	return apiNode{nodes: s.cluster.nodes.resource, name: s.name}.patch(ctx, body)
+	return cmwriter.PatchNode(ctx, s.cluster.nodes.resource, s.name, body)
 }
 
 // admit waits for a turn to send an Event or to patch a Node.
@@ -64,5 +66,5 @@ func (c *cluster) sendEvent(ctx context.Context, e *corev1.Event) error {
 	if err := c.admit(ctx); err != nil {
 		return err
 	}
-	return createEvent(c.kube)(ctx, e)
+	return cmwriter.CreateEvent(c.kube)(ctx, e)
 }

@@ -1,4 +1,4 @@
-package cmwriter
+package cluster
 
 import (
 	"context"
@@ -10,21 +10,18 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/npuguard/npuguard/internal/host/clock"
 	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/kube"
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
+	"github.com/npuguard/npuguard/services/cmwriter"
 )
 
 // relistEvery is the least real time between two lists that were asked for because a watch seemed stuck.
 const relistEvery = 30 * time.Second
 
 var errNotListed = errors.New("they have not been listed yet")
-
-// loggedError is a failure that all nodes share, and that each need not log again.
-type loggedError struct{ error }
 
 // watch is one watch that serves every node. It keeps each node's newest object, and never waits for a reader.
 type watch[T kube.Object] struct {
@@ -66,26 +63,19 @@ func watchConfigMaps(client *kube.Client) *watch[*corev1.ConfigMap] {
 }
 
 func watchNodes(client *kube.Client) *watch[*corev1.Node] {
-	return newWatch(client.Nodes(), (*corev1.Node).GetName, trimNode)
-}
-
-func trimNode(object *corev1.Node) *corev1.Node {
-	return &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: object.Name, ResourceVersion: object.ResourceVersion, Labels: object.Labels, Annotations: object.Annotations},
-		Status:     corev1.NodeStatus{Conditions: []corev1.NodeCondition{repairCondition(object)}},
-	}
+	return newWatch(client.Nodes(), (*corev1.Node).GetName, cmwriter.TrimNode)
 }
 
 func (w *watch[T]) run(ctx context.Context, clk *clock.Clock, log *slog.Logger) {
 	follower := kube.Follower[T]{Listed: w.listed, Changed: w.changed, Trim: w.trim, Failed: func(err error) {
-		if _, before := w.get(""); !errors.As(before, &loggedError{}) {
+		if _, before := w.get(""); !errors.As(before, &cmwriter.LoggedError{}) {
 			log.Warn("cannot read from Kubernetes, so nothing of that kind is written; trying again", "cause", err)
 		}
 		w.backingOff.Store(true)
-		w.replace(nil, loggedError{err})
+		w.replace(nil, cmwriter.LoggedError{Cause: err})
 	}}
-	repeat(ctx, w.relist, relistEvery, func(ctx context.Context) {
-		repeat(ctx, w.retry, hurriedPause, func(ctx context.Context) { w.resource.Follow(ctx, clk, "", follower) })
+	cmwriter.Repeat(ctx, w.relist, relistEvery, func(ctx context.Context) {
+		cmwriter.Repeat(ctx, w.retry, cmwriter.HurriedPause, func(ctx context.Context) { w.resource.Follow(ctx, clk, "", follower) })
 	})
 }
 

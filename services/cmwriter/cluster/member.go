@@ -1,4 +1,4 @@
-package cmwriter
+package cluster
 
 import (
 	"context"
@@ -10,10 +10,9 @@ import (
 	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/hub"
-	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/internal/model/role"
-	"github.com/npuguard/npuguard/internal/model/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	"github.com/npuguard/npuguard/services/cmwriter"
 )
 
 var (
@@ -109,8 +108,9 @@ func (m *member) start(term context.Context) {
 	ctx, stop := context.WithCancel(term)
 	m.stop, m.left = stop, false
 	m.next(func() {
-		opts := shell.Options{Clock: m.cluster.opts.Clock, Log: m.log}
-		if err := shell.RunLinked(ctx, m, opts, m.cluster.tracer, spec(m.restore)); err != nil {
+		c := m.cluster
+		loop := cmwriter.Remote{ConfigMap: &sharedStore{cluster: c, node: m.name}, Node: sharedNode{c, m.name}, Send: c.sendEvent, Confirm: m.confirm}
+		if err := shell.RunLinked(ctx, m, shell.Options{Clock: c.opts.Clock, Log: m.log}, c.tracer, loop.Spec(m.name)); err != nil {
 			m.log.Error("cannot write for this node until the next leader", "cause", err)
 		}
 	})
@@ -139,26 +139,6 @@ func (m *member) next(work func()) {
 	})
 }
 
-func (m *member) restore(sh *shell.Shell, state *pb.CmwriterState) *service {
-	// The last leader's clocks were another machine's. Its waits would all be over, and every heartbeat due at once.
-	now := sh.Clock.Now()
-	rebase := func(s **pb.Stamp) {
-		if *s != nil {
-			*s = now.Add(-now.Sub(stamp.From(*s))).Proto()
-		}
-	}
-	rebase(&state.Attempted)
-	rebase(&state.Written)
-	for _, showing := range state.Showings {
-		rebase(&showing.Since)
-	}
-	c := m.cluster
-	return newService(sh, m.name, state, ports{
-		writer: deviceinfo.WriterCluster, confirm: m.confirm, send: c.sendEvent,
-		target: &sharedStore{cluster: c, node: m.name}, nodes: sharedNode{c, m.name},
-	})
-}
-
 // confirm waits for the node's turn before it asks, so that what is written is as new as the turn.
 func (m *member) confirm(ctx context.Context) (*pb.Presence, error) {
 	if err := m.awaitHeard(ctx); err != nil {
@@ -174,7 +154,7 @@ func (m *member) confirm(ctx context.Context) (*pb.Presence, error) {
 	case !n.Delegated():
 		return nil, errNotOurs
 	case n.Service(role.Upgrader).GetStatus() == nil:
-		return nil, errNoUpgrader
+		return nil, cmwriter.ErrNoUpgrader
 	}
 	return presence, nil
 }

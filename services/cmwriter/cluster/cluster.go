@@ -1,4 +1,6 @@
-package cmwriter
+// Package cluster is the one cmwriter of a whole fleet. It runs the loop of package cmwriter for each node,
+// and gives it other ports: the hub for a bus, and watches and rate limits that all nodes share.
+package cluster
 
 import (
 	"context"
@@ -20,6 +22,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	"github.com/npuguard/npuguard/services/cmwriter"
 )
 
 // LeaseName names the Lease of the cluster's cmwriter, beside the ConfigMaps. It is fixed, so that two installations cannot both lead.
@@ -29,8 +32,11 @@ const LeaseName = "npuguard-cmwriter"
 // period old, so that every node's loop has long since saved what it made of the facts before it.
 const markEvery = time.Minute
 
-// ClusterConfig is what the cluster's cmwriter needs.
-type ClusterConfig struct {
+// maxCause bounds, in bytes, what the health probe quotes of an error.
+const maxCause = 1024
+
+// Config is what the cluster's cmwriter needs.
+type Config struct {
 	Kube          *kube.Client
 	Hub           hub.Access
 	Holder        string // names this process in the Lease
@@ -39,9 +45,9 @@ type ClusterConfig struct {
 	WriteRate int
 }
 
-// RunCluster runs the one cmwriter of a cluster, or a standby, until the context ends.
+// Run runs the one cmwriter of a cluster, or a standby, until the context ends.
 // Each node has a loop of its own, the very one that it would run itself.
-func RunCluster(ctx context.Context, opts shell.Options, cfg ClusterConfig) error {
+func Run(ctx context.Context, opts shell.Options, cfg Config) error {
 	var leading atomic.Pointer[cluster]
 	var dialled atomic.Bool
 	if _, err := healthz.Serve(ctx, opts.HTTPListen, healthz.Handler(func(context.Context) []string {
@@ -117,7 +123,7 @@ func (c *cluster) waitingFor() (waits []string) {
 		waits = append(waits, "the hub")
 	}
 	if _, err := c.configMaps.get(""); err != nil {
-		waits = append(waits, "a read of the ConfigMaps: "+words.Clip(err.Error(), maxMessage))
+		waits = append(waits, "a read of the ConfigMaps: "+words.Clip(err.Error(), maxCause))
 	}
 	return waits
 }
@@ -168,7 +174,7 @@ func (c *cluster) followHub(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("follow the journal: %w", err)
 	}
-	nodes, err := c.hub.WatchTrimmed(ctx, trim, watched()...)
+	nodes, err := c.hub.WatchTrimmed(ctx, cmwriter.Trim, cmwriter.Watched()...)
 	if err != nil {
 		return fmt.Errorf("watch the nodes: %w", err)
 	}

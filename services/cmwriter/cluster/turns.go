@@ -1,4 +1,4 @@
-package cmwriter
+package cluster
 
 import (
 	"context"

@@ -1,4 +1,4 @@
-package cmwriter
+package cluster
 
 import (
 	"context"
@@ -95,18 +95,4 @@ func (m *member) Follow(ctx context.Context, from *pb.Position, watch ...role.Ro
 		}
 	})
 	return out, nil
-}
-
-// trim cuts a snapshot down to what the cmwriter reads.
-func trim(s *pb.Snapshot) {
-	s.Outbox = nil
-	if resetter := s.GetResetter(); resetter != nil {
-		resetter.Memory, resetter.Commands, resetter.Blocked = nil, nil, nil
-	}
-	if allocator := s.GetAllocator(); allocator != nil {
-		allocator.Memory, allocator.Usage = nil, nil
-	}
-	if upgrader := s.GetUpgrader(); upgrader != nil {
-		upgrader.Memory, upgrader.Policy = nil, &pb.Policy{Table: upgrader.GetPolicy().GetTable()}
-	}
 }

@@ -1,15 +1,15 @@
-package cmwriter
+package cluster
 
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/model/role"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	"github.com/npuguard/npuguard/services/cmwriter"
 )
 
 // shelf is the place at the hub of one node's saved state, or with no name of the fleet's. One goroutine uses it at a time.
@@ -46,11 +46,8 @@ func (s *shelf) Save(ctx context.Context, snapshot *pb.Snapshot) error {
 // ConfigMap, so by the time that the node is ours again it is old, and may have been undone.
 func (s *shelf) dropOrders(ctx context.Context) error {
 	snapshot := proto.CloneOf(s.saved.Snapshot)
-	state := snapshot.GetCmwriter()
-	if state == nil || (!s.unsure && len(snapshot.Outbox) == 0 && len(state.Orders) == 0 && state.Edits == nil) {
+	if snapshot.GetCmwriter() == nil || (!cmwriter.DropOrders(snapshot) && !s.unsure) {
 		return nil
 	}
-	state.MustAdopt = state.MustAdopt || slices.ContainsFunc(state.Orders, isAdoption)
-	snapshot.Outbox, state.Orders, state.Edits = nil, nil, nil
 	return s.Save(ctx, snapshot)
 }
