@@ -13,7 +13,7 @@ func TestExecutablesAreCheckedBeforeAnyReset(t *testing.T) {
 	dir := t.TempDir()
 	for name, text := range map[string]string{
 		"sound": "#! /bin/sh -e\n", "binary": "\x7fELF", "crlf": "#!/bin/sh\r\necho\r\n", "bare": "echo\n", "marked": "\uFEFF#!/bin/sh\n",
-		"empty": "", "python": "../../../python\n", "plain": "#!/bin/sh\n", "collect.sh": "#!/bin/sh\n",
+		"empty": "", "python": "#!/no/python\n", "plain": "#!/bin/sh\n", "collect.sh": "#!/bin/sh\n",
 	} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), map[bool]os.FileMode{true: 0o644, false: 0o755}[name == "plain"]); err != nil {
 			t.Fatal(err)
