@@ -113,8 +113,9 @@ func (v *validation) readFile(src configfile.Source) {
 		v.compile(name, src)
 		return
 	}
-	text, _ := configfile.Decode(src.Data)
-	if regexp.MustCompile(`(?m)\bkind["']?\s*:\s*["']?ConfigMap\b|^apiVersion:`).Match(text) {
+	if text, err := configfile.Decode(src.Data); err != nil {
+		v.refuse(src.Name, "cannot be read: %v", err)
+	} else if regexp.MustCompile(`(?m)\bkind["']?\s*:\s*["']?ConfigMap\b|^apiVersion:`).Match(text) {
 		v.readConfigMaps(src)
 	} else if name, ok := guessConfigName(text); ok {
 		v.compile(name, src)

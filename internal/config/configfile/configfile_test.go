@@ -55,9 +55,6 @@ func TestForgivenForms(t *testing.T) {
 		"two marks":          {"\uFEFF\uFEFF" + plain, "f:1:1: warning: a byte-order mark"},
 		"UTF-16LE":           {encode(t, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), plain), "f:1:1: warning: UTF-16"},
 		"UTF-16BE":           {encode(t, unicode.UTF16(unicode.BigEndian, unicode.UseBOM), plain), "f:1:1: warning: UTF-16"},
-		"unmarked UTF-16LE":  {encode(t, unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), plain), "f:1:1: warning: UTF-16"},
-		"unmarked UTF-16BE":  {encode(t, unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM), plain), "f:1:1: warning: UTF-16"},
-		"UTF-32":             {encode(t, utf32.UTF32(utf32.LittleEndian, utf32.UseBOM), plain), "f:1:1: warning: UTF-32"},
 		"GBK comment":        {encode(t, simplifiedchinese.GBK, "// 故障\n"+plain), "f:1:1: warning: a comment"},
 		"comments":           {"/* [[ \" */" + plain + " // no line end", "f:1:1: warning: a comment (and 1 more)"},
 		"comment ends in CR": {"// old Mac\r" + plain, "f:1:1: warning: a comment"},
@@ -83,10 +80,17 @@ func TestForgivenForms(t *testing.T) {
 }
 
 func TestErrorsNameTheirPlace(t *testing.T) {
+	const wide = "f: cannot be read: it holds NUL characters, as UTF-32 does, and UTF-16 with no byte-order mark: save it as UTF-8"
 	for _, c := range []struct{ text, want string }{
 		{" \n", "f: the file is empty"},
-		{"// nothing", "f:1:11: not valid JSON: parsing value: the file ends too soon"},
-		{"{\r\n\"TimeWindows\": [60\r\n", "f:2:19: not valid JSON: parsing array after value: the file ends too soon"},
+		{"// nothing", "f:1:11: not valid JSON: the file ends too soon"},
+		{"{\r\n\"TimeWindows\": [60\r\n", "f:2:19: not valid JSON: the file ends too soon"},
+		{"{/* 故障 */ \"a\": [1,], // x\n \"b\": 1 \"c\": 2}", "f:2:9: not valid JSON: invalid character '\"' after object value"},
+		{`{"a": 01}`, `f:1:7: not valid JSON: "01" is not a number`},
+		{encode(t, unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), "{}"), wide},
+		{encode(t, unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM), "{}"), wide},
+		{encode(t, utf32.UTF32(utf32.LittleEndian, utf32.UseBOM), "{}"), wide},
+		{encode(t, utf32.UTF32(utf32.BigEndian, utf32.UseBOM), "{}"), wide},
 		{"{\n\"故障\": 1，\"x\": 2}", "f:2:8: not valid JSON: invalid character '，'"},
 		{`{TimeWindows: [60]}`, `f:1:2: not valid JSON: "TimeWindows" is not a number, and text needs double quotes`},
 		{"{\"TimeWindows: [60],\n\"x\": 1}", "f:1:2: not valid JSON: this text lacks its closing quote"},

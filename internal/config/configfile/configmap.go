@@ -20,8 +20,12 @@ import (
 // A file written as a `|` block keeps the manifest's name, lines and columns. Any other is called
 // `manifest[key]`, and positions count within its value.
 func FromConfigMaps(src Source) (map[string]Source, []*pb.Problem) {
-	text, _ := Decode(src.Data)
+	text, err := Decode(src.Data)
 	m := manifest{report: &Report{file: src.Name}, lines: strings.Split(string(text), "\n"), files: map[string]Source{}}
+	if err != nil {
+		m.report.Errorf("cannot be read: %v", err)
+		return nil, m.report.Problems()
+	}
 	m.report.setText(text)
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var document yaml.Node

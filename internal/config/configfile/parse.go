@@ -2,10 +2,10 @@ package configfile
 
 import (
 	"bytes"
+	"cmp"
+	"encoding/json"
 	"errors"
-	"fmt"
-	"strings"
-	"unicode"
+	"io"
 	"unicode/utf8"
 
 	"github.com/tailscale/hujson"
@@ -21,127 +21,59 @@ func Parse(src Source) (root Value, report *Report, ok bool) {
 	if src.Err == nil && len(src.Data) > MaxBytes {
 		src.Err = ErrTooLarge
 	}
+	var text []byte
+	if src.Err == nil {
+		text, src.Err = Decode(src.Data)
+	}
 	if src.Err != nil {
 		r.Errorf("cannot be read: %v; the last good one, if any, stays in force", src.Err)
 		return Value{}, r, false
-	}
-	text, savedAs := Decode(src.Data)
-	if savedAs != "" {
-		r.forgive(0, savedAs, RejectsFile)
 	}
 	if len(bytes.TrimSpace(text)) == 0 {
 		r.Errorf("the file is empty; the last good one, if any, stays in force")
 		return Value{}, r, false
 	}
+	if first, _ := utf8.DecodeRune(src.Data); first == utf8.RuneError {
+		r.forgive(0, "UTF-16", RejectsFile) // nothing else that begins so can pass the parser
+	} else if string(first) == byteOrderMark {
+		r.forgive(0, "a byte-order mark", RejectsFile)
+	}
 	// The parser wants even a last comment to end in a line break.
 	if !bytes.HasSuffix(text, []byte("\n")) {
 		text = append(text, '\n')
 	}
-	text, at, err := r.screen(text)
-	r.setText(text)
-	if err != nil {
-		r.add(at, false, fileRefused, "%v", err)
+	s, screenErr := r.screen(text)
+	r.setText(s.plain)
+	_, slipped := errors.AsType[slip](screenErr)
+	if screenErr != nil && !slipped {
+		r.add(s.at, false, fileRefused, "%v", screenErr)
 		return Value{}, r, false
 	}
-	node, err := hujson.Parse(text)
+	node, err := hujson.Parse(s.plain)
 	root = Value{report: r, node: &node, outcome: fileRefused}
-	switch {
-	case err != nil && looksLikeManifest(text), err == nil && root.isManifest():
-		r.forgiven = nil
-		r.add(wholeFile, false, fileRefused, manifestInPlace)
-	case err != nil:
-		r.syntaxError(err)
-	default:
+	if err == nil && !root.isManifest() {
 		return root, r, true
+	}
+	// What was forgiven after an error is guesswork: a lost quote turns everything inside out.
+	r.forgiven = nil
+	switch {
+	case err == nil, looksLikeManifest(text):
+		r.add(wholeFile, false, fileRefused, manifestInPlace)
+	case slipped:
+		r.add(s.at, false, fileRefused, "not valid JSON: %v", screenErr)
+	default:
+		r.syntaxError(err, s.strict)
 	}
 	return Value{}, r, false
 }
 
-// screen goes over the text before the parser, which recurses and allocates without limit. It
-// enforces the limits, notes what strict JSON forbids, and makes plain the odd spaces that come
-// with text pasted from a web page. One character stays one character, so columns hold.
-// On an error, at is its offset in plain.
-func (r *Report) screen(text []byte) (plain []byte, at int, err error) {
-	plain = make([]byte, 0, len(text))
-	depth, values, comma := 0, 0, -1
-	for len(text) > 0 {
-		c, size := utf8.DecodeRune(text)
-		at = len(plain)
-		switch {
-		case c == ' ' || c == '\t' || c == '\n':
-		case unicode.IsSpace(c) || c == '\u200B':
-			r.forgive(at, "a special space character", RejectsFile)
-			plain, text = append(plain, ' '), text[size:]
-			continue
-		case bytes.HasPrefix(text, []byte("//")):
-			r.forgive(at, "a comment", RejectsFile)
-			size = commentLength(text, "\n")
-		case bytes.HasPrefix(text, []byte("/*")):
-			r.forgive(at, "a comment", RejectsFile)
-			size = commentLength(text, "*/")
-		case c == ',':
-			comma = at
-			values++
-		case c == ']' || c == '}':
-			if comma >= 0 {
-				r.forgive(comma, "a trailing comma", RejectsFile)
-			}
-			depth, comma = depth-1, -1
-		case c == '[' || c == '{':
-			depth, values, comma = depth+1, values+1, -1
-		case c == '"':
-			size, comma = stringLength(text), -1
-		default:
-			comma = -1
-		}
-		plain, text = append(plain, text[:size]...), text[size:]
-		if depth > MaxDepth {
-			return plain, at, fmt.Errorf("more than %d levels of nesting", MaxDepth)
-		}
-		if values > MaxValues {
-			return plain, at, fmt.Errorf("more than %d values", MaxValues)
-		}
+// syntaxError reports an error of the parser. That has no field for its position, so the standard library is asked for it.
+func (r *Report) syntaxError(err error, strict []byte) {
+	at := wholeFile
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		at, err = len(strict)-1, errors.New("the file ends too soon")
+	} else if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(strict, new(json.RawMessage))); ok {
+		at, err = int(syntax.Offset)-1, cmp.Or(errors.Unwrap(err), err)
 	}
-	return plain, 0, nil
-}
-
-func commentLength(text []byte, end string) int {
-	const opener = len("//")
-	if i := bytes.Index(text[opener:], []byte(end)); i >= 0 {
-		return opener + i + len(end)
-	}
-	return len(text)
-}
-
-func stringLength(text []byte) int {
-	for i := 1; i < len(text); i++ {
-		switch text[i] {
-		case '\\':
-			i++
-		case '"':
-			return i + 1
-		}
-	}
-	return len(text)
-}
-
-// syntaxError reports an error of the parser, which gives its position only as text, and in bytes.
-func (r *Report) syntaxError(err error) {
-	// What was forgiven after the error is guesswork: a lost quote turns everything inside out.
-	r.forgiven = nil
-	var line, column int
-	cause := errors.Unwrap(err)
-	if _, scanErr := fmt.Sscanf(err.Error(), "hujson: line %d, column %d:", &line, &column); scanErr != nil || cause == nil {
-		r.add(wholeFile, false, fileRefused, "not valid JSON: %v", err)
-		return
-	}
-	at := min(r.lineStarts[line-1]+column-1, len(r.text)-1)
-	text := strings.Replace(cause.Error(), "unexpected EOF", "the file ends too soon", 1)
-	if literal, ok := strings.CutPrefix(text, "invalid literal: "); ok {
-		text = fmt.Sprintf("%.40q is not a number, and text needs double quotes", literal)
-		if strings.HasPrefix(literal, `"`) {
-			text = "this text lacks its closing quote, or holds a tab or a lone backslash"
-		}
-	}
-	r.add(at, false, fileRefused, "not valid JSON: %s", text)
+	r.add(at, false, fileRefused, "not valid JSON: %v", err)
 }
