@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+
+	"github.com/npuguard/npuguard/internal/cli/validate"
 )
 
 var errInvalidConfig = errors.New("the configuration has errors")
@@ -28,17 +30,17 @@ Problems go to standard error as file:line:column. The exit status is 1 if any i
 			if len(args) == 0 {
 				return errors.New("name a file or directory, as in: npuguard validate /etc/npuguard")
 			}
-			results := make([]validation, len(args))
+			results := make([]validate.Result, len(args))
 			for i, arg := range args {
-				results[i] = validateArgument(cmd.Context(), arg, hooksDir, cmd.InOrStdin())
+				results[i] = validate.Argument(cmd.Context(), arg, hooksDir, cmd.InOrStdin())
 			}
 			var err error
 			if asJSON {
-				err = printValidationsJSON(cmd.OutOrStdout(), results)
+				err = validate.PrintJSON(cmd.OutOrStdout(), results)
 			} else {
-				err = printValidations(cmd.OutOrStdout(), cmd.ErrOrStderr(), results)
+				err = validate.Print(cmd.OutOrStdout(), cmd.ErrOrStderr(), results)
 			}
-			if err == nil && slices.ContainsFunc(results, validation.failed) {
+			if err == nil && slices.ContainsFunc(results, validate.Result.Failed) {
 				return errInvalidConfig
 			}
 			return err

@@ -1,4 +1,5 @@
-package cli
+// Package validate checks configuration files as the services would read them, and prints the rules in effect.
+package validate
 
 import (
 	"bytes"
@@ -19,8 +20,8 @@ import (
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
-// validation is what one argument holds. A part is nil if it is not there, or was refused.
-type validation struct {
+// Result is what one argument holds. A part is nil if it is not there, or was refused.
+type Result struct {
 	path     string
 	hooksDir string // as given; empty for the one beside the plugin file
 	table    *pb.CodeTable
@@ -29,23 +30,25 @@ type validation struct {
 	problems []*pb.Problem
 }
 
-func (v validation) failed() bool { return configfile.HasError(v.problems) }
+// Failed reports whether any problem is an error.
+func (v Result) Failed() bool { return configfile.HasError(v.problems) }
 
-func validateArgument(ctx context.Context, arg, hooksDir string, stdin io.Reader) validation {
-	v := validation{path: arg, hooksDir: hooksDir}
+// Argument checks a directory, a file, or with "-" standard input.
+func Argument(ctx context.Context, arg, hooksDir string, stdin io.Reader) Result {
+	v := Result{path: arg, hooksDir: hooksDir}
 	if arg == "-" {
 		v.path = "stdin"
-		v.readFile(readConfigFrom(ctx, v.path, stdin))
+		v.readFile(readFrom(ctx, v.path, stdin))
 	} else if info, err := os.Stat(arg); err == nil && info.IsDir() {
 		v.readDirectory()
 	} else {
-		v.readFile(readConfigAt(arg))
+		v.readFile(readAt(arg))
 	}
 	return v
 }
 
-// readConfigFrom gives up when ctx ends, or Ctrl-C could not stop a wait for the terminal.
-func readConfigFrom(ctx context.Context, name string, r io.Reader) configfile.Source {
+// readFrom gives up when ctx ends, or Ctrl-C could not stop a wait for the terminal.
+func readFrom(ctx context.Context, name string, r io.Reader) configfile.Source {
 	read := make(chan configfile.Source, 1)
 	go func() {
 		data, err := configfile.ReadAll(r)
@@ -59,20 +62,20 @@ func readConfigFrom(ctx context.Context, name string, r io.Reader) configfile.So
 	}
 }
 
-// readConfigAt reads a file whose problems are to carry its whole path, for an editor to jump to.
-func readConfigAt(path string) configfile.Source {
+// readAt reads a file whose problems are to carry its whole path, for an editor to jump to.
+func readAt(path string) configfile.Source {
 	src := configfile.Read(path)
 	src.Name = path
 	return src
 }
 
-func (v *validation) refuse(file, format string, args ...any) {
+func (v *Result) refuse(file, format string, args ...any) {
 	v.problems = append(v.problems, &pb.Problem{File: file, Message: fmt.Sprintf(format, args...)})
 }
 
-func (v *validation) readDirectory() {
+func (v *Result) readDirectory() {
 	for _, name := range configfile.Names() {
-		src := readConfigAt(filepath.Join(v.path, name))
+		src := readAt(filepath.Join(v.path, name))
 		if src.Missing() {
 			v.findMisnamed(name)
 		}
@@ -85,7 +88,7 @@ func (v *validation) readDirectory() {
 }
 
 // findMisnamed points out a file that was probably meant to be the missing one.
-func (v *validation) findMisnamed(missing string) {
+func (v *Result) findMisnamed(missing string) {
 	// If the directory cannot be listed, there is just no hint.
 	entries, _ := os.ReadDir(v.path)
 	for _, entry := range entries {
@@ -99,7 +102,7 @@ func (v *validation) findMisnamed(missing string) {
 	}
 }
 
-func (v *validation) readFile(src configfile.Source) {
+func (v *Result) readFile(src configfile.Source) {
 	if errors.Is(src.Err, configfile.ErrNotRegular) {
 		v.refuse(src.Name, `%v: to check a stream, send it to standard input and name "-"`, src.Err)
 		return
@@ -117,15 +120,15 @@ func (v *validation) readFile(src configfile.Source) {
 		v.refuse(src.Name, "cannot be read: %v", err)
 	} else if regexp.MustCompile(`(?m)\bkind["']?\s*:\s*["']?ConfigMap\b|^apiVersion:`).Match(text) {
 		v.readConfigMaps(src)
-	} else if name, ok := guessConfigName(text); ok {
+	} else if name, ok := guessName(text); ok {
 		v.compile(name, src)
 	} else {
 		v.refuse(src.Name, "this is not a ConfigMap, and has no field of %s", strings.Join(configfile.Names(), " or "))
 	}
 }
 
-// guessConfigName tells which of the three files a text is by the first field that it knows.
-func guessConfigName(text []byte) (name string, ok bool) {
+// guessName tells which of the three files a text is by the first field that it knows.
+func guessName(text []byte) (name string, ok bool) {
 	switch string(bytes.Join(bytes.Fields(text), nil)) {
 	case "[]":
 		return configfile.PluginsName, true
@@ -146,7 +149,7 @@ func guessConfigName(text []byte) (name string, ok bool) {
 	return name, name != ""
 }
 
-func (v *validation) readConfigMaps(manifest configfile.Source) {
+func (v *Result) readConfigMaps(manifest configfile.Source) {
 	files, problems := configfile.FromConfigMaps(manifest)
 	v.problems = problems
 	for _, name := range configfile.Names() {
@@ -173,7 +176,7 @@ func (v *validation) readConfigMaps(manifest configfile.Source) {
 }
 
 // tableBeside gives the table in the directory of a file that is checked alone, or nil. Its problems are not that file's.
-func (v *validation) tableBeside() *pb.CodeTable {
+func (v *Result) tableBeside() *pb.CodeTable {
 	if info, err := os.Stat(v.path); err != nil || info.IsDir() {
 		return nil
 	}
@@ -182,7 +185,7 @@ func (v *validation) tableBeside() *pb.CodeTable {
 }
 
 // compile reads src as the file of that name, as a service would at its first start.
-func (v *validation) compile(name string, src configfile.Source) {
+func (v *Result) compile(name string, src configfile.Source) {
 	var problems []*pb.Problem
 	src.Thorough = true
 	switch name {

@@ -1,4 +1,4 @@
-package cli
+package validate
 
 import (
 	"cmp"
@@ -16,8 +16,8 @@ import (
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
-// validationView is a validation as people and scripts see it: codes in hex, levels by name.
-type validationView struct {
+// resultView is a Result as people and scripts see it: codes in hex, levels by name.
+type resultView struct {
 	Path      string              `json:"path"`
 	Valid     bool                `json:"valid"`
 	Levels    []levelCodesView    `json:"levels,omitzero"`
@@ -63,8 +63,8 @@ type fileProblemView struct {
 }
 
 // view leaves a list nil if its file is missing or refused, and empty if the file lists nothing.
-func (v validation) view() validationView {
-	view := validationView{Path: words.Safe(v.path), Valid: !v.failed(), Problems: []fileProblemView{}}
+func (v Result) view() resultView {
+	view := resultView{Path: words.Safe(v.path), Valid: !v.Failed(), Problems: []fileProblemView{}}
 	byLevel := map[pb.Level][]string{}
 	for _, e := range v.table.GetEntries() {
 		byLevel[e.Level] = append(byLevel[e.Level], fmt.Sprintf("%0*X", e.Digits, e.Code))
@@ -105,16 +105,17 @@ func ruleCodesInHex(codes []uint64) []string {
 	return hex
 }
 
-func printValidationsJSON(out io.Writer, results []validation) error {
-	views := make([]validationView, len(results))
+// PrintJSON prints every code and problem.
+func PrintJSON(out io.Writer, results []Result) error {
+	views := make([]resultView, len(results))
 	for i, v := range results {
 		views[i] = v.view()
 	}
 	return term.JSON(out, views, "  ")
 }
 
-// printValidations puts the problems last, where the eye lands.
-func printValidations(out, errOut io.Writer, results []validation) error {
+// Print puts the problems last, where the eye lands.
+func Print(out, errOut io.Writer, results []Result) error {
 	var blocks []string
 	for _, v := range results {
 		view := v.view()
@@ -138,11 +139,11 @@ func printValidations(out, errOut io.Writer, results []validation) error {
 	return nil
 }
 
-// validateCodesPerRow keeps a table within about a hundred columns.
-const validateCodesPerRow = 5
+// codesPerRow keeps a table within about a hundred columns.
+const codesPerRow = 5
 
 // tables gives paragraphs whose cells are separated by tabs.
-func (v validationView) tables() []string {
+func (v resultView) tables() []string {
 	var tables []string
 	add := func(heading string, rows []string) {
 		if len(rows) > 0 {
@@ -162,10 +163,10 @@ func (v validationView) tables() []string {
 	return tables
 }
 
-func (v validationView) levelRows() (rows []string) {
+func (v resultView) levelRows() (rows []string) {
 	for _, l := range v.Levels {
-		shown := strings.Join(l.Codes[:min(len(l.Codes), validateCodesPerRow)], " ")
-		if len(l.Codes) > validateCodesPerRow {
+		shown := strings.Join(l.Codes[:min(len(l.Codes), codesPerRow)], " ")
+		if len(l.Codes) > codesPerRow {
 			shown += " ..."
 		}
 		rows = append(rows, fmt.Sprintf("%s\t%d\t%s", l.Level, len(l.Codes), cmp.Or(shown, "-")))
@@ -173,7 +174,7 @@ func (v validationView) levelRows() (rows []string) {
 	return rows
 }
 
-func (v validationView) frequencyRows() (rows []string) {
+func (v resultView) frequencyRows() (rows []string) {
 	for _, r := range v.Frequency {
 		released := "by a person"
 		if r.Release > 0 {
@@ -184,14 +185,14 @@ func (v validationView) frequencyRows() (rows []string) {
 	return rows
 }
 
-func (v validationView) durationRows() (rows []string) {
+func (v resultView) durationRows() (rows []string) {
 	for _, r := range v.Duration {
 		rows = append(rows, ruleRows("lasts over "+words.Seconds(r.Fault), r.Level, "after "+words.Seconds(r.Recover)+" quiet", r.Codes)...)
 	}
 	return rows
 }
 
-func (v validationView) pluginRows() (rows []string) {
+func (v resultView) pluginRows() (rows []string) {
 	for _, p := range v.Plugins {
 		limit := "default"
 		if p.Timeout > 0 {
@@ -204,7 +205,7 @@ func (v validationView) pluginRows() (rows []string) {
 
 func ruleRows(when, level, released string, codes []string) (rows []string) {
 	lead := when + "\t" + level + "\t" + released + "\t"
-	for chunk := range slices.Chunk(codes, validateCodesPerRow) {
+	for chunk := range slices.Chunk(codes, codesPerRow) {
 		rows, lead = append(rows, lead+strings.Join(chunk, " ")), "\t\t\t"
 	}
 	return rows
