@@ -74,7 +74,7 @@ func (s *service) announce(ctx context.Context, inventory *pb.Inventory, a core.
 	}
 	annotations := map[string]string{
 		annotationDevices: strings.Join(slices.Sorted(slices.Values(devices)), ","),
-		annotationReal:    strings.Join(slices.Sorted(slices.Values(chipNames(inventory, a.Chips))), ","),
+		annotationReal:    strings.Join(slices.Sorted(slices.Values(npu.ChipNames(inventory, a.Chips))), ","),
 	}
 	if key := rankKey(inventory.GetProduct()); key != "" {
 		address, err := s.nodeAddress(ctx, a.Pod)
@@ -120,11 +120,4 @@ func (s *service) nodeAddress(ctx context.Context, pod *core.Pod) (string, error
 		}
 	}
 	return "", errors.New("the node has no InternalIP")
-}
-
-func chipNames(inventory *pb.Inventory, chips []*pb.Chip) (names []string) {
-	for _, chip := range chips {
-		names = append(names, npu.ChipID(chip.GetId()).Name(inventory.GetNamePrefix()))
-	}
-	return names
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus/shell"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	"github.com/npuguard/npuguard/services/allocator/deviceplugin"
 )
 
 // Time allowed for I/O, so on the real clock.
@@ -39,7 +40,7 @@ func (s *service) inCharge(ctx context.Context) bool {
 	}
 	ctx, cancel := context.WithTimeout(ctx, registerPatience)
 	defer cancel()
-	_, ok := s.socket.await(ctx, func(sock *socket) bool { return sock != nil && sock.ours() })
+	_, ok := s.socket.await(ctx, func(sock *deviceplugin.Socket) bool { return sock != nil && sock.Check() == nil })
 	return ok
 }
 

@@ -2,13 +2,11 @@ package allocator
 
 import (
 	"context"
-	"net"
 	"path/filepath"
 	"slices"
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
 	podresources "k8s.io/kubelet/pkg/apis/podresources/v1"
 
@@ -20,6 +18,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/allocator/core"
+	"github.com/npuguard/npuguard/services/allocator/deviceplugin"
 )
 
 const (
@@ -93,7 +92,7 @@ func (s *service) list(ctx context.Context) (core.Listing, error) {
 	ctx, cancel := context.WithTimeout(ctx, listLimit)
 	defer cancel()
 	// A new connection each time, since a kept one would be backing off after kubelet's restart.
-	conn, err := dial(s.podResourcesSocket())
+	conn, err := deviceplugin.Dial(s.podResourcesSocket())
 	if err != nil {
 		return nil, err
 	}
@@ -119,12 +118,4 @@ func (s *service) list(ctx context.Context) (core.Listing, error) {
 		}
 	}
 	return listing, nil
-}
-
-// dial takes the path as it is, where a gRPC target would be read as a URL.
-func dial(path string) (*grpc.ClientConn, error) {
-	return grpc.NewClient("passthrough:///localhost", grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, "unix", path)
-		}))
 }

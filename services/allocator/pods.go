@@ -24,9 +24,6 @@ const (
 	served = "18446744073709551615"
 )
 
-// maxChips bounds what is read from one pod or one request.
-const maxChips = int(npu.MaxChipID) + 1
-
 func (s *service) ownPods() string { return "spec.nodeName=" + s.sh.Bus.Node() }
 
 func (s *service) followPods(ctx context.Context) error {
@@ -89,7 +86,7 @@ func (s *service) readPod(object *corev1.Pod) *core.Pod {
 	for _, resource := range s.resources {
 		asks := func(c corev1.Container) uint32 {
 			limit := c.Resources.Limits[corev1.ResourceName(resource)]
-			return uint32(min(limit.Value(), int64(maxChips)))
+			return uint32(min(limit.Value(), int64(npu.MaxChips)))
 		}
 		for _, c := range object.Spec.Containers {
 			pod.Asks += asks(c)
@@ -122,7 +119,7 @@ func (s *service) readPod(object *corev1.Pod) *core.Pod {
 // chipNumbers reads a list of chip names, and leaves out what is none.
 func chipNumbers(list string) (numbers []uint32) {
 	for name := range strings.SplitSeq(list, ",") {
-		if _, n, ok := npu.ParseChipName(strings.TrimSpace(name)); ok && len(numbers) < maxChips {
+		if _, n, ok := npu.ParseChipName(strings.TrimSpace(name)); ok && len(numbers) < npu.MaxChips {
 			numbers = append(numbers, uint32(n))
 		}
 	}

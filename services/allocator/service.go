@@ -12,6 +12,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/allocator/core"
+	"github.com/npuguard/npuguard/services/allocator/deviceplugin"
 )
 
 // service keeps the ledger on the loop, and hands what follows from it to the goroutines that do the talking.
@@ -24,10 +25,10 @@ type service struct {
 	// grants. So no grant falls between the two, and the fence and Allocate each see all that the other did.
 	gate        *semaphore.Weighted
 	look        wakeup.Signal // has kubelet asked for its pods
-	offer       latest[offer]
+	offer       latest[core.Offer]
 	chores      latest[chores]
 	podsChanged latest[struct{}]
-	socket      latest[*socket] // set while kubelet takes its chips from us
+	socket      latest[*deviceplugin.Socket] // set while kubelet takes its chips from us
 
 	tenure *tenure // belongs to the goroutine that offers
 
@@ -40,12 +41,6 @@ type service struct {
 	retell      bool         // the journal may have lost the usage
 	lookedAt    *stamp.Stamp // nil while a look is on its way
 	offerAwaits string       // what keeps the chips from being on offer, if anything
-}
-
-// offer is what kubelet should be told.
-type offer struct {
-	inventory *pb.Inventory
-	devices   []core.Device
 }
 
 func (s *service) Fact(step *shell.Step, f *pb.Fact) {
@@ -133,8 +128,8 @@ func (s *service) updateOffer() {
 		return
 	}
 	old, _ := s.offer.get()
-	o := offer{s.ledger.Inventory(), s.ledger.Devices()}
-	if !slices.Equal(o.devices, old.devices) || o.inventory.GetResource() != old.inventory.GetResource() {
+	o := core.Offer{Inventory: s.ledger.Inventory(), Devices: s.ledger.Devices()}
+	if !slices.Equal(o.Devices, old.Devices) || o.Inventory.GetResource() != old.Inventory.GetResource() {
 		s.offer.set(o)
 	}
 }

@@ -3,7 +3,6 @@ package allocator
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"io/fs"
 	"os"
 	"time"
@@ -11,6 +10,7 @@ import (
 	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	"github.com/npuguard/npuguard/services/allocator/deviceplugin"
 )
 
 const (
@@ -59,7 +59,7 @@ func (t *tenure) note(socket fs.FileInfo, now stamp.Stamp) {
 }
 
 // holdTenure returns once the verdict may be offered on the socket. It notes that until stop is called.
-func (s *service) holdTenure(ctx context.Context, sock *socket) (stop func(), err error) {
+func (s *service) holdTenure(ctx context.Context, sock *deviceplugin.Socket) (stop func(), err error) {
 	if !s.tenure.unbroken {
 		s.sh.Log.Info("another plugin may have served, or the ConfigMap been edited, so it is read before any chip is offered")
 		done := make(chan struct{})
@@ -71,17 +71,17 @@ func (s *service) holdTenure(ctx context.Context, sock *socket) (stop func(), er
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
 		}
-		if !sock.ours() {
-			return nil, fmt.Errorf("%s was removed", sock.path)
+		if err := sock.Check(); err != nil {
+			return nil, err
 		}
 	}
-	s.tenure.note(sock.file, s.sh.Clock.Now())
+	s.tenure.note(sock.File, s.sh.Clock.Now())
 	noting, cancel := context.WithCancel(ctx)
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
 		for s.sh.Clock.Sleep(noting, noteEvery) == nil {
-			s.tenure.note(sock.file, s.sh.Clock.Now())
+			s.tenure.note(sock.File, s.sh.Clock.Now())
 		}
 	}()
 	return func() { cancel(); <-stopped }, nil

@@ -4,6 +4,8 @@ package npu
 import (
 	"strconv"
 	"strings"
+
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
 // ChipID is a chip's physical id: the N of /dev/davinciN and of its name.
@@ -14,9 +16,20 @@ type ChipID uint32
 // allows 64 cards of 4 chips.
 const MaxChipID ChipID = 255
 
+// MaxChips is how many chips a node can have.
+const MaxChips = int(MaxChipID) + 1
+
 // Name is the chip's name under a product's prefix, such as "Ascend910-3".
 func (id ChipID) Name(prefix string) string {
 	return prefix + "-" + strconv.FormatUint(uint64(id), 10)
+}
+
+// ChipNames names chips of an inventory.
+func ChipNames(inventory *pb.Inventory, chips []*pb.Chip) (names []string) {
+	for _, chip := range chips {
+		names = append(names, ChipID(chip.GetId()).Name(inventory.GetNamePrefix()))
+	}
+	return names
 }
 
 // ParseChipName splits a name such as "Ascend910-3". It does not judge the prefix.

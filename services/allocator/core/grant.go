@@ -24,6 +24,12 @@ var (
 	ErrTaken      = errors.New("is taken")
 )
 
+// Offer is what kubelet should be told.
+type Offer struct {
+	Inventory *pb.Inventory
+	Devices   []Device
+}
+
 // Device is what kubelet is told of one device.
 type Device struct {
 	Name    string

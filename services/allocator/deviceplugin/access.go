@@ -1,4 +1,4 @@
-package allocator
+package deviceplugin
 
 import (
 	"fmt"
@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	deviceplugin "k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
+	api "k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/product"
@@ -18,8 +18,8 @@ import (
 // managerNode is the device through which every process reaches the driver.
 const managerNode = "davinci_manager"
 
-// checkDevDir fails while containers could not be given the driver's device nodes.
-func checkDevDir(dir string) error {
+// CheckDevDir fails while containers could not be given the driver's device nodes.
+func CheckDevDir(dir string) error {
 	if dir == "" {
 		return nil
 	}
@@ -30,12 +30,12 @@ func checkDevDir(dir string) error {
 }
 
 // access returns what lets a container use the chips: device nodes, or with no devDir the runtime's variables.
-func access(devDir string, kind pb.Product, chips []*pb.Chip) *deviceplugin.ContainerAllocateResponse {
+func access(devDir string, kind pb.Product, chips []*pb.Chip) *api.ContainerAllocateResponse {
 	numbers := make([]string, len(chips))
 	for i, chip := range chips {
 		numbers[i] = strconv.Itoa(product.Of(kind).DeviceNumber(npu.ChipID(chip.GetId()), chip.GetLogicId()))
 	}
-	resp := &deviceplugin.ContainerAllocateResponse{}
+	resp := &api.ContainerAllocateResponse{}
 	if devDir == "" {
 		resp.Envs = map[string]string{"ASCEND_VISIBLE_DEVICES": strings.Join(numbers, ","), "ASCEND_RUNTIME_OPTIONS": ""}
 		if kind == pb.Product_PRODUCT_310B {
@@ -49,7 +49,7 @@ func access(devDir string, kind pb.Product, chips []*pb.Chip) *deviceplugin.Cont
 	}
 	for _, node := range nodes {
 		path := "/dev/" + node
-		resp.Devices = append(resp.Devices, &deviceplugin.DeviceSpec{HostPath: path, ContainerPath: path, Permissions: "rw"})
+		resp.Devices = append(resp.Devices, &api.DeviceSpec{HostPath: path, ContainerPath: path, Permissions: "rw"})
 	}
 	return resp
 }

@@ -1,0 +1,96 @@
+package deviceplugin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	api "k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
+
+	"github.com/npuguard/npuguard/internal/host/wakeup"
+	"github.com/npuguard/npuguard/internal/model/npu"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	"github.com/npuguard/npuguard/services/allocator/core"
+)
+
+// plugin answers kubelet for the length of one registration.
+type plugin struct {
+	api.UnimplementedDevicePluginServer
+	Plugin
+	watched wakeup.Signal
+	end     context.CancelCauseFunc
+}
+
+func (*plugin) GetDevicePluginOptions(context.Context, *api.Empty) (*api.DevicePluginOptions, error) {
+	return &api.DevicePluginOptions{}, nil
+}
+
+func (p *plugin) ListAndWatch(_ *api.Empty, stream api.DevicePlugin_ListAndWatchServer) error {
+	err := p.stream(stream)
+	p.end(err)
+	return err
+}
+
+func (p *plugin) stream(stream api.DevicePlugin_ListAndWatchServer) error {
+	for {
+		o, changed := p.Books.Offer()
+		if o.Inventory.GetResource() != p.Inventory.GetResource() {
+			return fmt.Errorf("the chips are now %s", o.Inventory.GetResource())
+		}
+		if err := stream.Send(deviceList(o.Devices)); err != nil {
+			return fmt.Errorf("tell kubelet of the devices: %w", err)
+		}
+		p.watched.Raise()
+		select {
+		case <-changed:
+		case <-stream.Context().Done():
+			return errors.New("kubelet hung up")
+		}
+	}
+}
+
+func deviceList(devices []core.Device) *api.ListAndWatchResponse {
+	list := &api.ListAndWatchResponse{}
+	for _, d := range devices {
+		device := &api.Device{ID: d.Name, Health: api.Unhealthy}
+		if d.Healthy {
+			device.Health = api.Healthy
+		}
+		if d.NUMA >= 0 {
+			device.Topology = &api.TopologyInfo{Nodes: []*api.NUMANode{{ID: int64(d.NUMA)}}}
+		}
+		list.Devices = append(list.Devices, device)
+	}
+	return list
+}
+
+func (p *plugin) Allocate(ctx context.Context, req *api.AllocateRequest) (*api.AllocateResponse, error) {
+	resp := &api.AllocateResponse{}
+	for _, container := range req.GetContainerRequests() {
+		chips, err := p.allocate(ctx, container.GetDevicesIds())
+		if err != nil {
+			p.Log.Warn("refused to give out chips", "cause", err)
+			return nil, status.Error(codes.FailedPrecondition, "npuguard: "+err.Error())
+		}
+		p.Log.Info("gave out chips", "chips", npu.ChipNames(p.Inventory, chips), "devices", container.GetDevicesIds())
+		resp.ContainerResponses = append(resp.ContainerResponses, access(p.DevDir, p.Inventory.GetProduct(), chips))
+	}
+	return resp, nil
+}
+
+func (p *plugin) allocate(ctx context.Context, ids []string) ([]*pb.Chip, error) {
+	if len(ids) == 0 || len(ids) > npu.MaxChips {
+		return nil, fmt.Errorf("a container may ask for 1 to %d devices, not %d", npu.MaxChips, len(ids))
+	}
+	devices := make([]core.DeviceID, len(ids))
+	for i, id := range ids {
+		_, n, ok := npu.ParseChipName(id)
+		if !ok || n.Name(p.Inventory.GetNamePrefix()) != id {
+			return nil, fmt.Errorf("%.40q %w", id, core.ErrNoSuchChip)
+		}
+		devices[i] = core.DeviceID(n)
+	}
+	return p.Books.Allocate(ctx, devices)
+}

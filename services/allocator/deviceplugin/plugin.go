@@ -1,0 +1,88 @@
+// Package deviceplugin is the allocator's face towards kubelet's device manager. It keeps no books.
+package deviceplugin
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"time"
+
+	"google.golang.org/grpc"
+	api "k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
+
+	"github.com/npuguard/npuguard/internal/host/dirwatch"
+	"github.com/npuguard/npuguard/internal/host/wakeup"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	"github.com/npuguard/npuguard/services/allocator/core"
+)
+
+// registerLimit is how long kubelet may take to accept the plugin and ask for its devices, in real time.
+const registerLimit = 15 * time.Second
+
+// Books is what a face needs of the allocator.
+type Books interface {
+	// Offer also returns a channel that is closed when there is a newer one.
+	Offer() (core.Offer, <-chan struct{})
+	// Allocate gives out the chips behind the devices, all or none, once that is saved.
+	Allocate(context.Context, []core.DeviceID) ([]*pb.Chip, error)
+}
+
+// Plugin offers the chips of one inventory.
+type Plugin struct {
+	Books     Books
+	Inventory *pb.Inventory
+	DevDir    string // where the host's /dev is seen; empty if the runtime's variables give access
+	Log       *slog.Logger
+}
+
+// Serve serves one registration, and returns why it ended. It calls registered once kubelet watches the devices.
+func (cfg Plugin) Serve(ctx context.Context, sock *Socket, registered func()) error {
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	p := &plugin{Plugin: cfg, watched: wakeup.New(), end: end}
+	server := grpc.NewServer(grpc.WaitForHandlers(true))
+	api.RegisterDevicePluginServer(server, p)
+	go func() { end(server.Serve(sock.listener)) }()
+	defer server.Stop()
+
+	if err := p.register(ctx, sock); err != nil {
+		return err
+	}
+	p.Log.Info("registered with kubelet", "resource", p.Inventory.GetResource())
+	registered()
+	changed, unwatch := dirwatch.Watch(p.Log, filepath.Dir(sock.path))
+	defer unwatch()
+	for {
+		if err := sock.Check(); err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-changed:
+		}
+	}
+}
+
+// register returns once kubelet watches the devices.
+func (p *plugin) register(ctx context.Context, sock *Socket) error {
+	ctx, cancel := context.WithTimeout(ctx, registerLimit)
+	defer cancel()
+	conn, err := Dial(filepath.Join(filepath.Dir(sock.path), "kubelet.sock"))
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	if _, err := api.NewRegistrationClient(conn).Register(ctx, &api.RegisterRequest{
+		Version: api.Version, Endpoint: filepath.Base(sock.path), ResourceName: p.Inventory.GetResource(),
+	}); err != nil {
+		return fmt.Errorf("register: %w", err)
+	}
+	select {
+	case <-p.watched:
+		return nil
+	case <-ctx.Done():
+		return fmt.Errorf("kubelet did not ask for the devices: %w", context.Cause(ctx))
+	}
+}
