@@ -45,7 +45,7 @@ type service struct {
 
 func (s *service) Fact(step *shell.Step, f *pb.Fact) {
 	if r := s.resumption; r != nil && f.GetId() == r.fact {
-		r.sequence = step.Sequence()
+		r.store, r.sequence = step.StoreID(), step.Sequence()
 	}
 	if resets := f.GetAdoption().GetResets(); resets != nil && !s.cfg.DryRun {
 		s.ledger.Inherit(step.Now(), f.GetId(), resets)

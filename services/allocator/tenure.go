@@ -90,12 +90,13 @@ func (s *service) holdTenure(ctx context.Context, sock *deviceplugin.Socket) (st
 // resumption is a request, made through the journal, that the ConfigMap be adopted again.
 type resumption struct {
 	fact     string // its id
-	sequence uint64 // its place in the journal; 0 until it is seen there
+	store    string // the journal in which it was seen
+	sequence uint64 // its place there; 0 until it is seen
 	done     chan struct{}
 }
 
 // answeredBy reports whether the upgrader has read the request, and then the ConfigMap.
 func (r *resumption) answeredBy(upgrader *pb.Snapshot) bool {
-	state := upgrader.GetUpgrader()
-	return r.sequence != 0 && upgrader.GetPosition().GetSequence() >= r.sequence && state.GetAdopted() && state.GetHealth() != nil
+	state, read := upgrader.GetUpgrader(), upgrader.GetPosition()
+	return r.sequence != 0 && read.GetStoreId() == r.store && read.GetSequence() >= r.sequence && state.GetAdopted() && state.GetHealth() != nil
 }

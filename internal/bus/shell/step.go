@@ -32,6 +32,9 @@ func (s *Step) Now() stamp.Stamp { return s.sh.Clock.Now() }
 // Sequence returns the journal entry being handled, or else the last one that was.
 func (s *Step) Sequence() uint64 { return s.position.GetSequence() }
 
+// StoreID names the journal that [Step.Sequence] counts in. Sequences of different stores have nothing in common.
+func (s *Step) StoreID() string { return s.position.GetStoreId() }
+
 // Changed has the service's state saved at the next commit.
 func (s *Step) Changed() { s.changed = true }
 
