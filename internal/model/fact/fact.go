@@ -1,0 +1,83 @@
+// Package fact is the one table of the kinds of fact. Permissions, forwarding and the readers derive from it.
+//
+// Services of different versions share a journal, so any part may meet a kind that its table lacks.
+// It passes that on as it is, and takes it for no other.
+package fact
+
+import (
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/npuguard/npuguard/internal/model/role"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// Kind is a row of the table. The zero Kind stands for any that this version does not know.
+type Kind struct {
+	Subject string        // after the node, as family.name
+	Body    proto.Message // its case of the fact's body, or of the command's action
+	From    []role.Role   // who may publish it
+	// AppliedBy is set on an order. That service carries it out once, and answers under the fact's id in its snapshot.
+	AppliedBy role.Role
+	Event     bool // the cmwriter may make Kubernetes Events of it
+	Replayed  bool // a replay reads it: the upgrader takes it as input, or gave it as a verdict
+}
+
+// Kinds returns the table.
+func Kinds() []Kind {
+	from := func(roles ...role.Role) []role.Role { return roles }
+	return []Kind{
+		{Subject: "fault.observed", Body: (*pb.FaultsObserved)(nil), From: from(role.Detector), Event: true, Replayed: true},
+		{Subject: "upgrade.escalated", Body: (*pb.Escalated)(nil), From: from(role.Upgrader), Event: true, Replayed: true},
+		{Subject: "upgrade.released", Body: (*pb.Released)(nil), From: from(role.Upgrader), Event: true, Replayed: true},
+		{Subject: "reset.started", Body: (*pb.ResetStarted)(nil), From: from(role.Resetter), Replayed: true},
+		{Subject: "reset.finished", Body: (*pb.ResetFinished)(nil), From: from(role.Resetter), Replayed: true},
+		{Subject: "reset.blocked", Body: (*pb.ResetBlocked)(nil), From: from(role.Resetter)},
+		{Subject: "reset.hook", Body: (*pb.HookRan)(nil), From: from(role.Hookrunner), Event: true},
+		{Subject: "command.release", Body: (*pb.Command_Release)(nil), From: from(role.Operator, role.Cmwriter), AppliedBy: role.Upgrader, Replayed: true},
+		{Subject: "command.isolate", Body: (*pb.Command_Isolate)(nil), From: from(role.Operator, role.Cmwriter), AppliedBy: role.Upgrader, Replayed: true},
+		{Subject: "command.forget", Body: (*pb.Command_Forget)(nil), From: from(role.Operator), AppliedBy: role.Upgrader, Replayed: true},
+		{Subject: "command.pause", Body: (*pb.Command_Pause)(nil), From: from(role.Operator), AppliedBy: role.Resetter, Replayed: true},
+		{Subject: "command.resume", Body: (*pb.Command_Resume)(nil), From: from(role.Operator), AppliedBy: role.Resetter, Replayed: true},
+		{Subject: "input.inventory", Body: (*pb.Inventory)(nil), From: from(role.Detector), Replayed: true},
+		{Subject: "input.blindness", Body: (*pb.Blindness)(nil), From: from(role.Detector), Replayed: true},
+		{Subject: "input.policy", Body: (*pb.Policy)(nil), From: from(role.Upgrader), Event: true, Replayed: true},
+		{Subject: "input.checkpoint", Body: (*pb.Checkpoint)(nil), From: from(role.Upgrader), Replayed: true},
+		{Subject: "input.usage", Body: (*pb.Usage)(nil), From: from(role.Allocator), Replayed: true},
+		{Subject: "input.adoption", Body: (*pb.Adoption)(nil), From: from(role.Cmwriter), AppliedBy: role.Upgrader, Replayed: true},
+	}
+}
+
+// Known reports whether the kind is in the table.
+func (k Kind) Known() bool { return k.Subject != "" }
+
+// Order reports whether facts of the kind ask for something, and are answered. Only these come to a node from the hub.
+func (k Kind) Order() bool { return k.AppliedBy != "" }
+
+// KindOf returns the fact's row.
+func KindOf(f *pb.Fact) Kind {
+	if c := f.GetCommand(); c != nil {
+		return KindOfCommand(c)
+	}
+	return chosen(f.ProtoReflect(), "body")
+}
+
+// KindOfCommand returns the command's row.
+func KindOfCommand(c *pb.Command) Kind { return chosen(c.ProtoReflect(), "action") }
+
+func chosen(m protoreflect.Message, oneof protoreflect.Name) Kind {
+	if field := m.WhichOneof(m.Descriptor().Oneofs().ByName(oneof)); field != nil {
+		return For(field.Message())
+	}
+	return Kind{}
+}
+
+// For returns the row whose body is the given message.
+func For(body protoreflect.MessageDescriptor) Kind {
+	for _, k := range Kinds() {
+		if k.Body.ProtoReflect().Descriptor() == body {
+			return k
+		}
+	}
+	return Kind{}
+}
