@@ -13,11 +13,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/npuguard/npuguard/internal/model/role"
-	"github.com/npuguard/npuguard/internal/view/nodestatus"
+	"github.com/npuguard/npuguard/internal/view/status"
 )
 
 // chipArgument makes the command take one chip, and completes its name.
-func chipArgument(cmd *cobra.Command, f nodeFlags, required bool, offer func(nodestatus.Chip) bool) {
+func chipArgument(cmd *cobra.Command, f nodeFlags, required bool, offer func(status.Chip) bool) {
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		switch {
 		case len(args) == 0 && required:
@@ -53,7 +53,7 @@ func chipArgument(cmd *cobra.Command, f nodeFlags, required bool, offer func(nod
 }
 
 // findChip reads a chip's name, in any letter case, or its number.
-func findChip(n *nodestatus.Node, arg string) (*nodestatus.Chip, error) {
+func findChip(n *status.Node, arg string) (*status.Chip, error) {
 	if len(n.Chips) == 0 {
 		if n.Disk != nil && n.Disk.Failure != "" {
 			return nil, fmt.Errorf(`no chip can be shown, as %s: see "npuguard status"`, n.Disk.Failure)
@@ -63,7 +63,7 @@ func findChip(n *nodestatus.Node, arg string) (*nodestatus.Chip, error) {
 	}
 	digits := arg[len(strings.TrimRight(arg, "0123456789")):]
 	number, bad := strconv.ParseUint(digits, 10, 32)
-	var near *nodestatus.Chip
+	var near *status.Chip
 	for i, c := range n.Chips {
 		if strings.EqualFold(c.Name, arg) || bad == nil && digits == arg && uint64(c.ID) == number {
 			return &n.Chips[i], nil

@@ -9,7 +9,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/model/role"
-	"github.com/npuguard/npuguard/internal/view/observer"
+	"github.com/npuguard/npuguard/internal/view/nodelink"
 	busserver "github.com/npuguard/npuguard/services/bus"
 )
 
@@ -51,7 +51,7 @@ func bindBus(flags *pflag.FlagSet) prepare {
 				if opts.HTTPListen == "" {
 					return nil
 				}
-				_, err := serveNode(ctx, opts, nil, observer.Start(ctx, opts, nil), func(context.Context) []string { return waitingFor() })
+				_, err := serveNode(ctx, opts, nil, nodelink.Observe(ctx, opts, nil), func(context.Context) []string { return waitingFor() })
 				return shell.BadStart(err)
 			})
 		}, nil

@@ -11,18 +11,17 @@ import (
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/explain"
-	"github.com/npuguard/npuguard/internal/view/fleetstatus"
-	"github.com/npuguard/npuguard/internal/view/nodestatus"
+	"github.com/npuguard/npuguard/internal/view/status"
 	"github.com/npuguard/npuguard/internal/view/term"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
 // fleetPauseView is the JSON of "pause --all" and "resume --all".
 type fleetPauseView struct {
-	Pause       *nodestatus.Pause `json:"pause,omitempty"` // nil after a resume
-	Applied     []string          `json:"applied"`
-	Missing     []string          `json:"missing"`     // they did not answer in time
-	StillPaused []string          `json:"stillPaused"` // after a resume, by a pause of their own
+	Pause       *status.Pause `json:"pause,omitempty"` // nil after a resume
+	Applied     []string      `json:"applied"`
+	Missing     []string      `json:"missing"`     // they did not answer in time
+	StillPaused []string      `json:"stillPaused"` // after a resume, by a pause of their own
 }
 
 // bindPause is [bindOrder] for a pause or a resume, which may also go to the whole fleet.
@@ -69,7 +68,7 @@ func (s *fleetSession) confirm(ctx context.Context, order *pb.FleetOrder) (fleet
 	waiting, cancel := context.WithTimeout(ctx, *s.patience)
 	defer cancel()
 	_, _, _ = s.client.Confirm(waiting, order) // only the wait: the reading below has the last word, however slow the hub
-	view := fleetPauseView{fleetstatus.PauseFrom(order), []string{}, []string{}, []string{}}
+	view := fleetPauseView{status.PauseFrom(order), []string{}, []string{}, []string{}}
 	nodes, now, err := s.client.Nodes(ctx, role.Resetter)
 	for _, n := range nodes {
 		resetter := n.Snapshots[role.Resetter].GetResetter()

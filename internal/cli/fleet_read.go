@@ -8,10 +8,9 @@ import (
 	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/view/explain"
-	"github.com/npuguard/npuguard/internal/view/fleetstatus"
 	"github.com/npuguard/npuguard/internal/view/history"
 	"github.com/npuguard/npuguard/internal/view/nodelink"
-	"github.com/npuguard/npuguard/internal/view/nodestatus"
+	"github.com/npuguard/npuguard/internal/view/status"
 	"github.com/npuguard/npuguard/internal/view/term"
 )
 
@@ -19,7 +18,7 @@ import (
 const fleetHistory = "1h"
 
 func fleetStatus(ctx context.Context, s *fleetSession) error {
-	f, err := fleetstatus.Read(ctx, s.client)
+	f, err := nodelink.ReadFleet(ctx, s.client)
 	if err != nil {
 		return err
 	}
@@ -31,11 +30,11 @@ func fleetStatus(ctx context.Context, s *fleetSession) error {
 }
 
 // nodes describes every node, and says which of them the hub cannot vouch for.
-func (s *fleetSession) nodes(ctx context.Context) (nodes []*nodestatus.Node, now time.Time, err error) {
+func (s *fleetSession) nodes(ctx context.Context) (nodes []*status.Node, now time.Time, err error) {
 	seen, now, err := s.client.Nodes(ctx)
 	var stale []string
 	for _, n := range seen {
-		if nodes = append(nodes, fleetstatus.Describe(n, now)); n.Standing != hub.Current {
+		if nodes = append(nodes, nodelink.Describe(n, now)); n.Standing != hub.Current {
 			stale = append(stale, n.Name)
 		}
 	}

@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/npuguard/npuguard/internal/view/explain"
-	"github.com/npuguard/npuguard/internal/view/nodestatus"
+	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -17,7 +17,7 @@ A chip that the driver still lists is refused. If a chip appears in its place la
 The journal keeps the old one's history.`,
 		Example: `  npuguard forget 7 --reason "card removed, ticket 4711"`,
 	}
-	flags := bindOrder(cmd, func(c *pb.Command, n *nodestatus.Node, args []string) (string, error) {
+	flags := bindOrder(cmd, func(c *pb.Command, n *status.Node, args []string) (string, error) {
 		chip, err := findChip(n, args[0])
 		if err != nil {
 			return "", err
@@ -25,6 +25,6 @@ The journal keeps the old one's history.`,
 		c.Action = &pb.Command_Forget_{Forget: &pb.Command_Forget{Chip: uint32(chip.ID)}}
 		return explain.Unforgettable(n, chip), nil
 	})
-	chipArgument(cmd, flags.nodeFlags, true, func(c nodestatus.Chip) bool { return c.Absent })
+	chipArgument(cmd, flags.nodeFlags, true, func(c status.Chip) bool { return c.Absent })
 	return cmd
 }

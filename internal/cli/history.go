@@ -13,7 +13,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/view/explain"
 	"github.com/npuguard/npuguard/internal/view/history"
-	"github.com/npuguard/npuguard/internal/view/nodestatus"
+	"github.com/npuguard/npuguard/internal/view/status"
 	"github.com/npuguard/npuguard/internal/view/term"
 )
 
@@ -82,7 +82,7 @@ With --all, --since is ` + fleetHistory + ` unless given.`,
 }
 
 // pastChip is [findChip], but with its error it still gives a bare number, which may be that of a forgotten chip.
-func pastChip(n *nodestatus.Node, arg string) (*npu.ChipID, error) {
+func pastChip(n *status.Node, arg string) (*npu.ChipID, error) {
 	chip, err := findChip(n, arg)
 	if err == nil {
 		return &chip.ID, nil

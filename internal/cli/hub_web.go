@@ -7,8 +7,8 @@ import (
 
 	"github.com/npuguard/npuguard/internal/host/healthz"
 	"github.com/npuguard/npuguard/internal/model/role"
-	"github.com/npuguard/npuguard/internal/view/fleetstatus"
 	"github.com/npuguard/npuguard/internal/view/metrics"
+	"github.com/npuguard/npuguard/internal/view/nodelink"
 	"github.com/npuguard/npuguard/internal/view/page"
 )
 
@@ -39,7 +39,7 @@ down, and says so in both.`,
 		if *listen == "" {
 			return errors.New("--http-listen is empty, so there is nothing to do")
 		}
-		fleet := fleetstatus.Follow(cmd.Context(), *access, log)
+		fleet := nodelink.FollowFleet(cmd.Context(), *access, log)
 		// Ready without the hub too: a pod that is not gets no scrape, and the outage would go untold.
 		mux := healthz.Handler(waitsForNothing)
 		mux.Handle("GET /metrics", metrics.FleetHandler(fleet))

@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/npuguard/npuguard/internal/view/nodestatus"
+	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -15,7 +15,7 @@ func isolateCommand() *cobra.Command {
 that is using it. No quiet time releases it, and it is not reset.`,
 		Example: `  npuguard isolate 5 --reason "wrong results, ticket 4711"`,
 	}
-	flags := bindOrder(cmd, func(c *pb.Command, n *nodestatus.Node, args []string) (string, error) {
+	flags := bindOrder(cmd, func(c *pb.Command, n *status.Node, args []string) (string, error) {
 		chip, err := findChip(n, args[0])
 		if err == nil {
 			c.Action = &pb.Command_Isolate_{Isolate: &pb.Command_Isolate{Chip: uint32(chip.ID)}}

@@ -15,8 +15,8 @@ import (
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/explain"
-	"github.com/npuguard/npuguard/internal/view/nodestatus"
-	"github.com/npuguard/npuguard/internal/view/order"
+	"github.com/npuguard/npuguard/internal/view/nodelink"
+	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -33,15 +33,15 @@ var errStored = errors.New("the command is stored, and will apply by itself: do 
 type orderView struct {
 	Node   string `json:"node"`
 	DryRun bool   `json:"dryRun"`
-	order.Result
-	Who    string             `json:"who"`
-	Why    string             `json:"why,omitempty"`
-	Chip   *nodestatus.Chip   `json:"chip,omitempty"`   // afterwards
-	Resets *nodestatus.Resets `json:"resets,omitempty"` // afterwards
+	nodelink.Result
+	Who    string         `json:"who"`
+	Why    string         `json:"why,omitempty"`
+	Chip   *status.Chip   `json:"chip,omitempty"`   // afterwards
+	Resets *status.Resets `json:"resets,omitempty"` // afterwards
 }
 
 // composer fills in a command's action. It may return why sending it is of no use.
-type composer func(c *pb.Command, n *nodestatus.Node, args []string) (futile string, err error)
+type composer func(c *pb.Command, n *status.Node, args []string) (futile string, err error)
 
 // orderFlags are the flags of every command that changes something.
 type orderFlags struct {
@@ -83,7 +83,7 @@ is stored until its service is back.`
 			if err != nil {
 				return err
 			}
-			result := order.Result{Outcome: order.Refused, Detail: futile, Service: order.Applier(c)}
+			result := nodelink.Result{Outcome: nodelink.Refused, Detail: futile, Service: nodelink.Applier(c)}
 			if futile == "" {
 				if result, err = s.source.Send(ctx, c); err != nil {
 					return err
@@ -107,9 +107,9 @@ func signature(claimed string) string {
 	return account
 }
 
-func (s *session) tellResult(ctx context.Context, c *pb.Command, result order.Result) (err error) {
+func (s *session) tellResult(ctx context.Context, c *pb.Command, result nodelink.Result) (err error) {
 	after := s.node
-	if result.Outcome == order.Applied {
+	if result.Outcome == nodelink.Applied {
 		if after, err = s.source.Status(ctx); err != nil {
 			return fmt.Errorf("the command was applied, but then %w", err)
 		}
@@ -121,15 +121,15 @@ func (s *session) tellResult(ctx context.Context, c *pb.Command, result order.Re
 			view.Chip, view.Resets = after.Chip(npu.ChipID(cmp.Or(c.GetRelease().GetChip(), c.GetIsolate().GetChip(), c.GetForget().GetChip()))), nil
 		}
 		err = s.printJSON(view)
-	} else if result.Outcome == order.Applied {
+	} else if result.Outcome == nodelink.Applied {
 		explain.Applied(s.out, c, s.node, after)
 		notices = s.out
 	}
 	explain.Notices(notices, after)
 	switch result.Outcome {
-	case order.Refused:
+	case nodelink.Refused:
 		return errors.New("nothing changed: " + result.Detail)
-	case order.Stored:
+	case nodelink.Stored:
 		return fmt.Errorf("%s; %w", result.Detail, errStored)
 	default:
 		return err

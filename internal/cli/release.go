@@ -7,7 +7,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/view/explain"
-	"github.com/npuguard/npuguard/internal/view/nodestatus"
+	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -28,7 +28,7 @@ period, asks, and releases those alone. With --all it does so across the fleet.`
 	}
 	all := cmd.Flags().Bool("all-levels", false, "also remove escalations to levels other than ManuallySeparateNPU")
 	code := cmd.Flags().String("code", "", "remove only the escalations of this fault `code`, at whatever level")
-	flags := bindOrder(cmd, func(c *pb.Command, n *nodestatus.Node, args []string) (string, error) {
+	flags := bindOrder(cmd, func(c *pb.Command, n *status.Node, args []string) (string, error) {
 		chip, err := findChip(n, args[0])
 		if err != nil {
 			return "", err
@@ -45,7 +45,7 @@ period, asks, and releases those alone. With --all it does so across the fleet.`
 		c.Action = &pb.Command_Release_{Release: release}
 		return explain.Futile(release, n, chip), nil
 	})
-	chipArgument(cmd, flags.nodeFlags, true, func(c nodestatus.Chip) bool { return len(c.Reasons) > 0 })
+	chipArgument(cmd, flags.nodeFlags, true, func(c status.Chip) bool { return len(c.Reasons) > 0 })
 	offerMany(cmd, flags, code)
 	return cmd
 }

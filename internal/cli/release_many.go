@@ -18,8 +18,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/explain"
 	"github.com/npuguard/npuguard/internal/view/nodelink"
-	"github.com/npuguard/npuguard/internal/view/nodestatus"
-	"github.com/npuguard/npuguard/internal/view/order"
+	"github.com/npuguard/npuguard/internal/view/status"
 	"github.com/npuguard/npuguard/internal/view/term"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -29,7 +28,7 @@ const (
 	maxAnswer      = 64 // bytes of a person's yes or no
 
 	// failed is the outcome of a release that is not known to have reached its node.
-	failed order.Outcome = "failed"
+	failed nodelink.Outcome = "failed"
 )
 
 // releaseMany is a release by code and time, in place of by chip.
@@ -42,8 +41,8 @@ type releaseMany struct {
 
 // releaseOutcome is one item of its JSON.
 type releaseOutcome struct {
-	nodestatus.Isolation
-	order.Result
+	status.Isolation
+	nodelink.Result
 }
 
 // offerMany lets "release" take --code and --since in place of a chip.
@@ -74,7 +73,7 @@ func offerMany(cmd *cobra.Command, flags orderFlags, code *string) {
 		}
 		return flags.run(cmd, role.Operator, func(ctx context.Context, s *session) error {
 			explain.Notices(s.notes, s.node)
-			return m.release(ctx, []*nodestatus.Node{s.node}, s.node.Time, func(string) nodelink.Node { return s.source })
+			return m.release(ctx, []*status.Node{s.node}, s.node.Time, func(string) nodelink.Node { return s.source })
 		})
 	}
 	flags.offerAll(cmd, role.Operator, func(ctx context.Context, s *fleetSession) error {
@@ -86,7 +85,7 @@ func offerMany(cmd *cobra.Command, flags orderFlags, code *string) {
 	})
 }
 
-func (m releaseMany) release(ctx context.Context, nodes []*nodestatus.Node, now time.Time, reach func(node string) nodelink.Node) error {
+func (m releaseMany) release(ctx context.Context, nodes []*status.Node, now time.Time, reach func(node string) nodelink.Node) error {
 	signed, err := m.signed()
 	if err != nil {
 		return err
@@ -99,14 +98,14 @@ func (m releaseMany) release(ctx context.Context, nodes []*nodestatus.Node, now 
 	if err != nil {
 		return err
 	}
-	var plan []nodestatus.Isolation
+	var plan []status.Isolation
 	outcomes := []releaseOutcome{}
 	for _, n := range nodes {
 		for _, i := range n.Isolations() {
 			switch {
 			case i.Code != code.String() || i.Began.Before(since):
 			case n.Silent():
-				outcomes = append(outcomes, releaseOutcome{i, order.Result{Outcome: failed, Detail: "the node is silent, so nothing was sent", Service: role.Upgrader}})
+				outcomes = append(outcomes, releaseOutcome{i, nodelink.Result{Outcome: failed, Detail: "the node is silent, so nothing was sent", Service: role.Upgrader}})
 			default:
 				plan = append(plan, i)
 			}
@@ -144,11 +143,11 @@ func (m releaseMany) release(ctx context.Context, nodes []*nodestatus.Node, now 
 	return m.tell(out, slices.Concat(sent, outcomes))
 }
 
-func (m releaseMany) ask(ctx context.Context, plan []nodestatus.Isolation) error {
+func (m releaseMany) ask(ctx context.Context, plan []status.Isolation) error {
 	if *m.yes {
 		return nil
 	}
-	fmt.Fprintf(m.cmd.ErrOrStderr(), "Release %s on %s? [y/N] ", words.Count(len(plan), "chip"), words.Count(nodestatus.CountNodes(plan), "node"))
+	fmt.Fprintf(m.cmd.ErrOrStderr(), "Release %s on %s? [y/N] ", words.Count(len(plan), "chip"), words.Count(status.CountNodes(plan), "node"))
 	answer := make(chan string, 1)
 	go func() {
 		line, _ := bufio.NewReader(io.LimitReader(m.cmd.InOrStdin(), maxAnswer)).ReadString('\n') // no answer is a no
@@ -165,21 +164,21 @@ func (m releaseMany) ask(ctx context.Context, plan []nodestatus.Isolation) error
 }
 
 func (m releaseMany) tell(out *term.Printer, outcomes []releaseOutcome) (err error) {
-	counts := map[order.Outcome]int{}
+	counts := map[nodelink.Outcome]int{}
 	for _, o := range outcomes {
-		if counts[o.Outcome]++; o.Outcome != order.Applied {
+		if counts[o.Outcome]++; o.Outcome != nodelink.Applied {
 			out.Line(term.Plain.Textf("%s %s: ", o.Node, o.Name), term.Bad.Text(string(o.Outcome)), term.Plain.Text(": "+o.Detail))
 		}
 	}
-	out.Linef("Released %d of %s from %s.", counts[order.Applied], words.Count(len(outcomes), "chip"), outcomes[0].Code)
+	out.Linef("Released %d of %s from %s.", counts[nodelink.Applied], words.Count(len(outcomes), "chip"), outcomes[0].Code)
 	if *m.json {
 		err = term.JSON(m.cmd.OutOrStdout(), map[string][]releaseOutcome{"releases": outcomes}, "  ")
 	}
-	switch left := counts[failed] + counts[order.Refused]; {
+	switch left := counts[failed] + counts[nodelink.Refused]; {
 	case left > 0:
 		return fmt.Errorf("%s not released; the same command may be given again", words.Count(left, "chip"))
-	case counts[order.Stored] > 0:
-		return fmt.Errorf("for %s %w", words.Count(counts[order.Stored], "chip"), errStored)
+	case counts[nodelink.Stored] > 0:
+		return fmt.Errorf("for %s %w", words.Count(counts[nodelink.Stored], "chip"), errStored)
 	}
 	return errors.Join(err, out.Err())
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/npuguard/npuguard/internal/host/footprint"
 	"github.com/npuguard/npuguard/internal/host/supervisor"
 	"github.com/npuguard/npuguard/internal/model/role"
-	"github.com/npuguard/npuguard/internal/view/observer"
+	"github.com/npuguard/npuguard/internal/view/nodelink"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -120,7 +120,7 @@ func supervise(ctx context.Context, opts shell.Options, secure *tls.Config, chil
 	for _, c := range children {
 		roles = append(roles, role.Role(c.Name))
 	}
-	o := observer.Start(ctx, opts, roles)
+	o := nodelink.Observe(ctx, opts, roles)
 	address, err := serveNode(ctx, opts, secure, o, func(ctx context.Context) []string {
 		conn, _ := o.Conn() // nil until the bus is up
 		return waitingFor(ctx, conn, children)

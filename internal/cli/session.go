@@ -16,7 +16,7 @@ import (
 	"github.com/npuguard/npuguard/internal/host/statedir"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/view/nodelink"
-	"github.com/npuguard/npuguard/internal/view/nodestatus"
+	"github.com/npuguard/npuguard/internal/view/status"
 	"github.com/npuguard/npuguard/internal/view/term"
 )
 
@@ -61,7 +61,7 @@ type session struct {
 	source nodelink.Node
 	conn   *bus.Conn // nil at the hub
 	clock  *clock.Clock
-	node   *nodestatus.Node // as of the start
+	node   *status.Node // as of the start
 }
 
 // run connects as r, reads the node's status, and calls work.

@@ -10,7 +10,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/view/explain"
 	"github.com/npuguard/npuguard/internal/view/history"
-	"github.com/npuguard/npuguard/internal/view/nodestatus"
+	"github.com/npuguard/npuguard/internal/view/status"
 	"github.com/npuguard/npuguard/internal/view/term"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -110,8 +110,8 @@ func (s *session) watch(ctx context.Context, query history.Query, at *pb.Positio
 }
 
 // probe delivers the node's status from time to time; nil while the bus does not answer.
-func (s *session) probe(ctx context.Context) <-chan *nodestatus.Node {
-	statuses := make(chan *nodestatus.Node)
+func (s *session) probe(ctx context.Context) <-chan *status.Node {
+	statuses := make(chan *status.Node)
 	go func() {
 		for {
 			select {
@@ -130,7 +130,7 @@ func (s *session) probe(ctx context.Context) <-chan *nodestatus.Node {
 	return statuses
 }
 
-func (s *session) tellChanges(n *nodestatus.Node, busAnswered bool) {
+func (s *session) tellChanges(n *status.Node, busAnswered bool) {
 	tell := func(news term.Cell) { s.notes.Line(term.Dim.Text(term.Local(s.clock.Now().Wall)+"  "), news) }
 	switch {
 	case n == nil && busAnswered:

@@ -13,12 +13,12 @@ import (
 	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/host/healthz"
 	"github.com/npuguard/npuguard/internal/view/metrics"
-	"github.com/npuguard/npuguard/internal/view/observer"
+	"github.com/npuguard/npuguard/internal/view/nodelink"
 	"github.com/npuguard/npuguard/internal/view/page"
 )
 
 // serveNode serves the probes, and the metrics and the page of the whole node, on --http-listen.
-func serveNode(ctx context.Context, opts shell.Options, secure *tls.Config, o *observer.Observer, waitingFor func(context.Context) []string) (net.Addr, error) {
+func serveNode(ctx context.Context, opts shell.Options, secure *tls.Config, o *nodelink.Observer, waitingFor func(context.Context) []string) (net.Addr, error) {
 	node, err := nodeName(opts.Node)
 	if err != nil {
 		return nil, err

@@ -8,20 +8,20 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/view/explain"
-	"github.com/npuguard/npuguard/internal/view/nodestatus"
+	"github.com/npuguard/npuguard/internal/view/status"
 )
 
 // whyView is the JSON of "why".
 type whyView struct {
-	Node     string               `json:"node"`
-	Time     time.Time            `json:"time"`
-	DryRun   bool                 `json:"dryRun"`
-	Stale    string               `json:"stale,omitempty"`
-	Chip     *nodestatus.Chip     `json:"chip"`
-	Resets   nodestatus.Resets    `json:"resets"`
-	Services []nodestatus.Service `json:"services"`
-	Next     []explain.Step       `json:"next"`
-	Hub      *nodestatus.Link     `json:"hub,omitempty"`
+	Node     string           `json:"node"`
+	Time     time.Time        `json:"time"`
+	DryRun   bool             `json:"dryRun"`
+	Stale    string           `json:"stale,omitempty"`
+	Chip     *status.Chip     `json:"chip"`
+	Resets   status.Resets    `json:"resets"`
+	Services []status.Service `json:"services"`
+	Next     []explain.Step   `json:"next"`
+	Hub      *status.Link     `json:"hub,omitempty"`
 }
 
 func whyCommand() *cobra.Command {

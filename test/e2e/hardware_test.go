@@ -12,7 +12,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/testkit/simtest"
-	"github.com/npuguard/npuguard/internal/view/nodestatus"
+	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/test/rig"
 )
@@ -102,9 +102,9 @@ func TestAnotherProductSetsTheOldStateAside(t *testing.T) {
 			t.Errorf("the detector has %v", d)
 		}
 	}
-	var status nodestatus.Node
-	bustest.Must(t, json.Unmarshal(operate(t, n, 0, "", "status", "--json"), &status))
-	if aside := status.SetAside; len(aside) != 1 || aside[0].Reasons[0].Why != "wrong results" {
+	var shown status.Node
+	bustest.Must(t, json.Unmarshal(operate(t, n, 0, "", "status", "--json"), &shown))
+	if aside := shown.SetAside; len(aside) != 1 || aside[0].Reasons[0].Why != "wrong results" {
 		t.Errorf("set aside: %+v", aside)
 	}
 

@@ -19,7 +19,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/testkit/hubtest"
-	"github.com/npuguard/npuguard/internal/view/fleetstatus"
+	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/test/rig"
 )
@@ -236,7 +236,7 @@ func BenchmarkStatusAll(b *testing.B) {
 		b.Run(fmt.Sprint(size, "-nodes"), func(b *testing.B) {
 			var cpu time.Duration
 			for b.Loop() {
-				var f fleetstatus.Fleet
+				var f status.Fleet
 				cmd := bench.Command(args...)
 				out, err := cmd.Output()
 				if err != nil || json.Unmarshal(out, &f) != nil || f.Chips["healthy"] != 8*size {

@@ -17,7 +17,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/tracespan"
 	"github.com/npuguard/npuguard/internal/model/words"
-	"github.com/npuguard/npuguard/internal/view/narrate"
+	"github.com/npuguard/npuguard/internal/view/history"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -122,7 +122,7 @@ func (st *story) reset(ctx context.Context, rules *pb.Policy) error {
 		return err
 	}
 	st.pause(ctx, 2*beat)
-	st.print(narrate.Line{At: st.clock.Now().Wall, Chip: new(stuckChip), Text: "its job ends"})
+	st.print(history.Line{At: st.clock.Now().Wall, Chip: new(stuckChip), Text: "its job ends"})
 	if err := st.chips.SetProcesses(stuckChip); err != nil {
 		return err
 	}
@@ -203,7 +203,7 @@ func (st *story) tell(f *pb.Fact) {
 	if faults := f.GetFaults(); faults != nil && st.resetting {
 		faults.Events = slices.DeleteFunc(faults.Events, func(e *pb.FaultEvent) bool { return npu.Code(e.GetCode()) == npu.CodeDropped })
 	}
-	st.print(narrate.Fact(f)...)
+	st.print(history.Tell(f)...)
 }
 
 func (st *story) pause(ctx context.Context, d time.Duration) {
@@ -214,7 +214,7 @@ func (st *story) pause(ctx context.Context, d time.Duration) {
 
 func (st *story) heading(text string) { fmt.Fprintf(st.out, "\n%s\n\n", text) }
 
-func (st *story) print(lines ...narrate.Line) {
+func (st *story) print(lines ...history.Line) {
 	for _, line := range lines {
 		chip := ""
 		if line.Chip != nil {

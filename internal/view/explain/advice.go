@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/npuguard/npuguard/internal/view/nodestatus"
+	"github.com/npuguard/npuguard/internal/view/status"
 	"github.com/npuguard/npuguard/internal/view/term"
 )
 
@@ -16,7 +16,7 @@ type Step struct {
 }
 
 // Advise returns what to do about a chip, most urgent first. There is always a step.
-func Advise(n *nodestatus.Node, c *nodestatus.Chip) (steps []Step) {
+func Advise(n *status.Node, c *status.Chip) (steps []Step) {
 	for _, s := range n.Services {
 		if s.Stopped() {
 			steps = append(steps, Step{Text: fmt.Sprintf("Read the log of the %s, and restart it.", s.Name)})
@@ -36,18 +36,18 @@ func Advise(n *nodestatus.Node, c *nodestatus.Chip) (steps []Step) {
 	if len(steps) == 0 {
 		steps = append(steps, quietAdvice(c))
 	}
-	if c.Repair != nil && (len(c.Faults) > 0 || slices.ContainsFunc(c.Reasons, func(r nodestatus.Reason) bool { return r.Code != "" })) {
+	if c.Repair != nil && (len(c.Faults) > 0 || slices.ContainsFunc(c.Reasons, func(r status.Reason) bool { return r.Code != "" })) {
 		steps = append(steps, Step{"For a hardware return, take its record:", fmt.Sprintf("npuguard history %d --since 30d", c.ID)})
 	}
 	return throughHub(n, steps)
 }
 
-func resetAdvice(n *nodestatus.Node, c *nodestatus.Chip) []Step {
+func resetAdvice(n *status.Node, c *status.Chip) []Step {
 	watch := fmt.Sprint("npuguard watch ", c.ID)
 	switch {
 	case c.Repair != nil && c.Repair.Cause == "other-reset":
 		return []Step{{Text: "Drain the node and reboot it, if the chip does not come back by itself."}}
-	case c.State == nodestatus.Resetting:
+	case c.State == status.Resetting:
 		return []Step{{"Wait for the reset to end:", watch}}
 	case c.Blocked == nil:
 		return nil
@@ -58,7 +58,7 @@ func resetAdvice(n *nodestatus.Node, c *nodestatus.Chip) []Step {
 	case "paused":
 		return []Step{{"If the cause of the pause is over, let resets go on:", "npuguard resume"}}
 	case "in-use":
-		holders := slices.Compact(slices.Sorted(slices.Values(each(b.Holders, nodestatus.Holder.String))))
+		holders := slices.Compact(slices.Sorted(slices.Values(each(b.Holders, status.Holder.String))))
 		return []Step{{Text: fmt.Sprintf("Wait for %s to finish, or drain the node. The reset follows once the group is idle.", strings.Join(holders, ", "))}}
 	case "usage-unknown":
 		return []Step{{"Find out why the use of its group cannot be told:", "npuguard doctor"}}
@@ -78,7 +78,7 @@ func resetAdvice(n *nodestatus.Node, c *nodestatus.Chip) []Step {
 	return nil
 }
 
-func releaseAdvice(n *nodestatus.Node, c *nodestatus.Chip) (steps []Step) {
+func releaseAdvice(n *status.Node, c *status.Chip) (steps []Step) {
 	for _, f := range c.Faults {
 		// Any other harmful fault is the resetter's business, unless its level rules a reset out.
 		if f.Unhealthy && (f.Network || !rank(f.Level).Restartable() || c.Blocked != nil && c.Blocked.Cause == "level") {
@@ -92,21 +92,21 @@ func releaseAdvice(n *nodestatus.Node, c *nodestatus.Chip) (steps []Step) {
 	if c.Release == nil {
 		return steps
 	}
-	if i := slices.IndexFunc(c.Reasons, func(r nodestatus.Reason) bool { return isolates(r.Level) && r.Code != "" && r.Rule == nil }); i >= 0 {
+	if i := slices.IndexFunc(c.Reasons, func(r status.Reason) bool { return isolates(r.Level) && r.Code != "" && r.Rule == nil }); i >= 0 {
 		steps = append(steps, Step{
 			"The rule that isolated it is gone. If that rule was wrong, release every chip that it isolated here:",
 			fmt.Sprintf(`npuguard release --code %s --since all --reason "..."`, c.Reasons[i].Code),
 		})
 	}
 	release := fmt.Sprint("npuguard release ", c.ID)
-	if slices.ContainsFunc(c.Reasons, func(r nodestatus.Reason) bool { return !isolates(r.Level) }) {
+	if slices.ContainsFunc(c.Reasons, func(r status.Reason) bool { return !isolates(r.Level) }) {
 		release += " --all-levels"
 	}
 	release += ` --reason "..."`
 	switch o := c.Release; o.Obstacle {
 	case "":
 		return append(steps, Step{fmt.Sprintf("Wait: it is released %s if it stays quiet. To release it now:", term.Relative(o.Due, n.Time)), release})
-	case nodestatus.NeedsPerson:
+	case status.NeedsPerson:
 		return append(steps, Step{"Once it is repaired, or found sound, release it:", release})
 	default:
 		return append(steps, Step{fmt.Sprintf("It is not released while %s. To release it all the same:", o.Detail), release})
@@ -114,7 +114,7 @@ func releaseAdvice(n *nodestatus.Node, c *nodestatus.Chip) (steps []Step) {
 }
 
 // quietAdvice is for a chip about which nothing else is to be done.
-func quietAdvice(c *nodestatus.Chip) Step {
+func quietAdvice(c *status.Chip) Step {
 	switch {
 	case c.Withheld != nil && c.Withheld.Cause == "vnpu":
 		return Step{"To have it offered whole, destroy its vNPUs with npu-smi. See what the driver says of them:", "npuguard doctor"}
@@ -122,13 +122,13 @@ func quietAdvice(c *nodestatus.Chip) Step {
 		return Step{Text: "Edit ManuallySeparateNPU in this node's ConfigMap. Replace each item that is not understood with its chip's name, or delete it."}
 	case c.Withheld != nil:
 		return Step{"It is offered again by itself once the cause is gone. Follow it with:", "npuguard status"}
-	case c.State == nodestatus.Draining:
+	case c.State == status.Draining:
 		return Step{Text: "Let its job finish, and then have the chip checked."}
 	case c.Unhealthy && rank(c.Level) == 0:
 		return Step{"Look at the other chip of its card:", "npuguard status"}
 	case c.Unhealthy:
 		return Step{"Wait for the resetter:", fmt.Sprint("npuguard watch ", c.ID)}
-	case c.State == nodestatus.Healthy && len(c.Progress) == 0:
+	case c.State == status.Healthy && len(c.Progress) == 0:
 		return Step{Text: "Nothing."}
 	}
 	return Step{"Nothing yet. To keep jobs off it as a precaution:", fmt.Sprintf(`npuguard isolate %d --reason "..."`, c.ID)}

@@ -8,7 +8,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/words"
-	"github.com/npuguard/npuguard/internal/view/nodestatus"
+	"github.com/npuguard/npuguard/internal/view/status"
 	"github.com/npuguard/npuguard/internal/view/term"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -17,7 +17,7 @@ import (
 const dryRunNotice = "DRY RUN: npuguard decides and records, but tells Kubernetes nothing, runs no hook and resets nothing."
 
 // Notices says what makes anything that is shown of the node less than it seems.
-func Notices(p *term.Printer, n *nodestatus.Node) {
+func Notices(p *term.Printer, n *status.Node) {
 	staleness(p, n)
 	if n.DryRun {
 		p.Line(term.Warn.Text(dryRunNotice))
@@ -62,13 +62,13 @@ func consequence(r role.Role) string {
 	}
 }
 
-func state(s nodestatus.State) term.Cell {
+func state(s status.State) term.Cell {
 	switch s {
-	case nodestatus.Healthy:
+	case status.Healthy:
 		return term.Good.Text(string(s))
-	case nodestatus.Resetting:
+	case status.Resetting:
 		return term.Busy.Text(string(s))
-	case nodestatus.Blind, nodestatus.Withheld, nodestatus.Draining, nodestatus.Degraded:
+	case status.Blind, status.Withheld, status.Draining, status.Degraded:
 		return term.Warn.Text(string(s))
 	default:
 		return term.Bad.Text(string(s))
@@ -76,14 +76,14 @@ func state(s nodestatus.State) term.Cell {
 }
 
 // seen is [state] for a node that may be stale, where nothing vouches for a healthy chip.
-func seen(n *nodestatus.Node, s nodestatus.State) term.Cell {
-	if n.Stale != "" && s == nodestatus.Healthy {
+func seen(n *status.Node, s status.State) term.Cell {
+	if n.Stale != "" && s == status.Healthy {
 		return term.Warn.Text("last seen healthy")
 	}
 	return state(s)
 }
 
-func name(n *nodestatus.Node, id npu.ChipID) string {
+func name(n *status.Node, id npu.ChipID) string {
 	if c := n.Chip(id); c != nil {
 		return c.Name
 	}
@@ -108,28 +108,28 @@ func effect(level string) string {
 }
 
 // cause tells what made a reason.
-func cause(r nodestatus.Reason) string {
+func cause(r status.Reason) string {
 	switch {
-	case r.Kind == nodestatus.ByPerson:
+	case r.Kind == status.ByPerson:
 		return words.Because("isolated by "+r.Who, r.Why)
-	case r.Kind == nodestatus.Unexplained:
+	case r.Kind == status.Unexplained:
 		return "the ConfigMap listed the chip, with no reason"
 	case r.Adopted:
 		return fmt.Sprintf("the ConfigMap named %s, by a %s rule", r.Code, r.Kind)
-	case r.Kind == nodestatus.ByFrequency:
+	case r.Kind == status.ByFrequency:
 		return fmt.Sprintf("%s occurred %s", r.Code, words.Count(len(r.Occurrences)+int(r.Earlier), "time"))
 	}
 	return r.Code + " lasted too long"
 }
 
-func rule(r nodestatus.Rule) string {
+func rule(r status.Rule) string {
 	if r.Times > 0 {
 		return fmt.Sprintf("%s in %s %s", words.Count(r.Times, "time"), words.Seconds(r.WindowSeconds), effect(r.Level))
 	}
 	return fmt.Sprintf("lasting over %s %s", words.Seconds(r.FaultTimeoutSeconds), effect(r.Level))
 }
 
-func pause(p *nodestatus.Pause, now time.Time) string {
+func pause(p *status.Pause, now time.Time) string {
 	text := fmt.Sprintf("%s %s, until someone resumes them", pausedBy(p), term.Relative(p.Since, now))
 	if !p.Until.IsZero() {
 		text = fmt.Sprintf("%s until %s", pausedBy(p), term.When(p.Until, now))
@@ -137,14 +137,14 @@ func pause(p *nodestatus.Pause, now time.Time) string {
 	return words.Because(text, p.Why)
 }
 
-func pausedBy(p *nodestatus.Pause) string {
+func pausedBy(p *status.Pause) string {
 	if p.Fleet {
 		return "paused across the fleet by " + p.Who
 	}
 	return "paused by " + p.Who
 }
 
-func tokens(t *nodestatus.Tokens, n *nodestatus.Node) string {
+func tokens(t *status.Tokens, n *status.Node) string {
 	text := fmt.Sprintf("%d of %s left per %s", t.Left, words.Count(t.Limit, "reset"), words.Seconds(n.Resets.WindowSeconds))
 	if !t.Next.IsZero() {
 		text += "; one returns " + term.Relative(t.Next, n.Time)
@@ -152,7 +152,7 @@ func tokens(t *nodestatus.Tokens, n *nodestatus.Node) string {
 	return text
 }
 
-func underWay(n *nodestatus.Node) term.Cell {
+func underWay(n *status.Node) term.Cell {
 	r := n.Resets.Current
 	text := fmt.Sprintf("under way for %s, on %s: step %q", name(n, r.Chip), words.Chips(r.Group), r.Phase)
 	if !r.Started.IsZero() {
@@ -161,12 +161,12 @@ func underWay(n *nodestatus.Node) term.Cell {
 	return term.Busy.Text(text)
 }
 
-func lastReset(n *nodestatus.Node) string {
+func lastReset(n *status.Node) string {
 	r := n.Resets.Last
 	return words.Because(fmt.Sprintf("the last, for %s, %s %s", name(n, r.Chip), r.Outcome, term.Relative(r.Finished, n.Time)), r.Error)
 }
 
-func blocked(b *nodestatus.Block, now time.Time) string {
+func blocked(b *status.Block, now time.Time) string {
 	if b.Until.IsZero() {
 		return b.Detail
 	}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/view/explain"
-	"github.com/npuguard/npuguard/internal/view/nodestatus"
+	"github.com/npuguard/npuguard/internal/view/status"
 	"github.com/npuguard/npuguard/internal/view/term"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -16,9 +16,9 @@ import (
 const nowMs = 1_800_000_000_000
 
 // input is a node with one healthy chip, whose services all answer.
-func input(resetter *pb.ResetterState) nodestatus.Input {
+func input(resetter *pb.ResetterState) status.Input {
 	chips := []*pb.ChipHealth{{Chip: &pb.Chip{Name: "Ascend910-0"}}}
-	in := nodestatus.Input{Node: "node", Answers: map[role.Role]*pb.StatusResponse{}, Snapshots: map[role.Role]*pb.Snapshot{
+	in := status.Input{Node: "node", Answers: map[role.Role]*pb.StatusResponse{}, Snapshots: map[role.Role]*pb.Snapshot{
 		role.Upgrader: {Body: &pb.Snapshot_Upgrader{Upgrader: &pb.UpgraderState{Health: &pb.Health{Chips: chips}}}},
 		role.Resetter: {Body: &pb.Snapshot_Resetter{Resetter: resetter}},
 	}}
@@ -28,8 +28,8 @@ func input(resetter *pb.ResetterState) nodestatus.Input {
 	return in
 }
 
-func build(in nodestatus.Input) *nodestatus.Node {
-	return new(nodestatus.Build(in, time.UnixMilli(nowMs)))
+func build(in status.Input) *status.Node {
+	return new(status.Build(in, time.UnixMilli(nowMs)))
 }
 
 func expect(t *testing.T, pattern string, write func(*term.Printer)) {
@@ -103,7 +103,7 @@ func TestWhatIsNotUnderstoodAsksForAnEdit(t *testing.T) {
 	in.Snapshots[role.Upgrader].GetUpgrader().Health.Unread = []string{"acme-3"}
 	n := build(in)
 	chip := &n.Chips[0]
-	if steps := explain.Advise(n, chip); chip.State != nodestatus.Withheld || !strings.Contains(chip.Withheld.Detail, "acme-3") || !strings.HasPrefix(steps[0].Text, "Edit") {
+	if steps := explain.Advise(n, chip); chip.State != status.Withheld || !strings.Contains(chip.Withheld.Detail, "acme-3") || !strings.HasPrefix(steps[0].Text, "Edit") {
 		t.Errorf("the chip is %s for %+v, and the advice is %v", chip.State, chip.Withheld, steps)
 	}
 }

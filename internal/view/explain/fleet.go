@@ -6,9 +6,8 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/words"
-	"github.com/npuguard/npuguard/internal/view/fleetstatus"
 	"github.com/npuguard/npuguard/internal/view/history"
-	"github.com/npuguard/npuguard/internal/view/nodestatus"
+	"github.com/npuguard/npuguard/internal/view/status"
 	"github.com/npuguard/npuguard/internal/view/term"
 )
 
@@ -16,7 +15,7 @@ import (
 const shownNames = 20
 
 // reach is what a suggested command needs, to get to the node as this one did.
-func reach(n *nodestatus.Node) string {
+func reach(n *status.Node) string {
 	if n.Hub == nil {
 		return ""
 	}
@@ -24,7 +23,7 @@ func reach(n *nodestatus.Node) string {
 }
 
 // throughHub makes steps fit for someone who is not on the node.
-func throughHub(n *nodestatus.Node, steps []Step) []Step {
+func throughHub(n *status.Node, steps []Step) []Step {
 	for i, s := range steps {
 		if n.Hub != nil && s.Command == "npuguard doctor" {
 			steps[i].Text = strings.TrimSuffix(s.Text, ":") + ", on the node itself:"
@@ -38,17 +37,17 @@ func throughHub(n *nodestatus.Node, steps []Step) []Step {
 	return steps
 }
 
-func heard(l nodestatus.Link, now time.Time) string {
+func heard(l status.Link, now time.Time) string {
 	if l.Heard.IsZero() {
 		return "never"
 	}
 	return term.Relative(l.Heard, now)
 }
 
-func staleness(p *term.Printer, n *nodestatus.Node) {
+func staleness(p *term.Printer, n *status.Node) {
 	if n.Silent() {
 		p.Line(term.Bad.Textf("STALE: %s is silent", n.Node), term.Plain.Textf(" (last heard %s). This is what the hub knew then.", heard(*n.Hub, n.Time)))
-	} else if n.Hub != nil && n.Hub.Standing == nodestatus.Behind {
+	} else if n.Hub != nil && n.Hub.Standing == status.Behind {
 		p.Line(term.Warn.Textf("STALE: the hub is behind %s", n.Node), term.Plain.Text(", whose newest state has yet to arrive."))
 	}
 }
@@ -72,14 +71,14 @@ func tally[K ~string](noun string, order []K, counts map[K]int, style func(K) te
 	return cells
 }
 
-func standingStyle(s nodestatus.Standing) term.Style {
-	return map[nodestatus.Standing]term.Style{nodestatus.Current: term.Good, nodestatus.Behind: term.Warn, nodestatus.Silent: term.Bad}[s]
+func standingStyle(s status.Standing) term.Style {
+	return map[status.Standing]term.Style{status.Current: term.Good, status.Behind: term.Warn, status.Silent: term.Bad}[s]
 }
 
 // Fleet shows the totals, and the nodes that need attention.
-func Fleet(p *term.Printer, f fleetstatus.Fleet) {
-	p.Line(append(tally("node", fleetstatus.Standings(), f.Nodes, standingStyle), term.Dim.Text("  "+term.Dated(f.Time)))...)
-	p.Line(tally("chip", fleetstatus.States(), f.Chips, func(s nodestatus.State) term.Style { return state(s).Style })...)
+func Fleet(p *term.Printer, f status.Fleet) {
+	p.Line(append(tally("node", status.Standings(), f.Nodes, standingStyle), term.Dim.Text("  "+term.Dated(f.Time)))...)
+	p.Line(tally("chip", status.FleetStates(), f.Chips, func(s status.State) term.Style { return state(s).Style })...)
 	if f.Pause != nil {
 		p.Line(term.Warn.Text("Resets are " + pause(f.Pause, f.Time)))
 	}
@@ -95,7 +94,7 @@ func Fleet(p *term.Printer, f fleetstatus.Fleet) {
 	rows := [][]term.Cell{term.Header("NODE", "LINK", "HEARD", "NEEDS ATTENTION")}
 	for _, n := range f.Attention {
 		concerns := term.Plain.Text(strings.Join(n.Concerns, "; "))
-		if n.Standing != nodestatus.Current {
+		if n.Standing != status.Current {
 			concerns = term.Dim.Text(words.Because("stale", concerns.Text))
 		}
 		rows = append(rows, []term.Cell{term.Plain.Text(n.Node), standingStyle(n.Standing).Text(string(n.Standing)), term.Plain.Text(heard(n.Link, f.Time)), concerns})
@@ -107,24 +106,24 @@ func Fleet(p *term.Printer, f fleetstatus.Fleet) {
 
 // Nodes is the nodes of a fleet, as needed to tell their history.
 type Nodes struct {
-	byName map[string]*nodestatus.Node
+	byName map[string]*status.Node
 	width  int
 }
 
 // NewNodes takes the nodes that are known at the start. The chips of any other are shown by number.
-func NewNodes(list []*nodestatus.Node) Nodes {
-	nodes := Nodes{byName: map[string]*nodestatus.Node{}}
+func NewNodes(list []*status.Node) Nodes {
+	nodes := Nodes{byName: map[string]*status.Node{}}
 	for _, n := range list {
 		nodes.byName[n.Node], nodes.width = n, max(nodes.width, len(n.Node))
 	}
 	return nodes
 }
 
-func (nodes Nodes) find(name string) *nodestatus.Node {
+func (nodes Nodes) find(name string) *status.Node {
 	if n := nodes.byName[name]; n != nil {
 		return n
 	}
-	return &nodestatus.Node{Node: name}
+	return &status.Node{Node: name}
 }
 
 // Item is the function of that name, with the node after the time.

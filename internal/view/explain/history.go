@@ -7,12 +7,12 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/history"
-	"github.com/npuguard/npuguard/internal/view/nodestatus"
+	"github.com/npuguard/npuguard/internal/view/status"
 	"github.com/npuguard/npuguard/internal/view/term"
 )
 
 // History shows what happened, oldest first, and then the repeat offenders.
-func History(p *term.Printer, n *nodestatus.Node, h history.History) {
+func History(p *term.Printer, n *status.Node, h history.History) {
 	period(p, n.Node, h, n.Time)
 	Notices(p, n)
 	items(p, h, func(it history.Item) { Item(p, n, it) })
@@ -44,9 +44,9 @@ func items(p *term.Printer, h history.History, show func(history.Item)) {
 }
 
 // Item shows one thing that happened. Its columns depend on the node alone, so that live lines align.
-func Item(p *term.Printer, n *nodestatus.Node, it history.Item) { item(p, n, it, term.Local(it.Time)) }
+func Item(p *term.Printer, n *status.Node, it history.Item) { item(p, n, it, term.Local(it.Time)) }
 
-func item(p *term.Printer, n *nodestatus.Node, it history.Item, when string) {
+func item(p *term.Printer, n *status.Node, it history.Item, when string) {
 	chip, width := "", len("chip 255")
 	if it.Chip != nil {
 		chip = name(n, *it.Chip)
@@ -83,7 +83,7 @@ func item(p *term.Printer, n *nodestatus.Node, it history.Item, when string) {
 }
 
 // steps lists those that failed, or that took long enough to matter.
-func steps(all []nodestatus.Step) (list []string) {
+func steps(all []status.Step) (list []string) {
 	for _, s := range all {
 		switch d := s.Finished.Sub(s.Started); {
 		case s.Error != "":
@@ -118,7 +118,7 @@ func style(it history.Item) term.Style {
 	return term.Plain
 }
 
-func offenders(p *term.Printer, n *nodestatus.Node, list []history.Offender) {
+func offenders(p *term.Printer, n *status.Node, list []history.Offender) {
 	p.Line(term.Bold.Text("Repeat offenders"), term.Plain.Text(" on "+strings.TrimSuffix(n.Node+", "+strings.TrimSpace(n.Product+" "+n.Model), ", ")))
 	rows := [][]term.Cell{term.Header("CHIP", "CARD", "FAULTS", "ISOLATIONS", "RESETS", "CODE", "TIMES", "FIRST", "LAST")}
 	for _, o := range list {

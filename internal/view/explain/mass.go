@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/words"
-	"github.com/npuguard/npuguard/internal/view/nodestatus"
+	"github.com/npuguard/npuguard/internal/view/status"
 	"github.com/npuguard/npuguard/internal/view/term"
 )
 
@@ -12,7 +12,7 @@ import (
 const shownMass = 3
 
 // mass tells of mass isolations, each with the command that undoes it. Scope is that command's last flag, if any.
-func mass(p *term.Printer, list []nodestatus.Mass, now time.Time, scope string) {
+func mass(p *term.Printer, list []status.Mass, now time.Time, scope string) {
 	for _, m := range list[:min(len(list), shownMass)] {
 		where := ""
 		if m.Nodes > 1 {
@@ -31,7 +31,7 @@ func mass(p *term.Printer, list []nodestatus.Mass, now time.Time, scope string) 
 }
 
 // Isolations lists what a release by code is about to end.
-func Isolations(p *term.Printer, list []nodestatus.Isolation, now time.Time) {
+func Isolations(p *term.Printer, list []status.Isolation, now time.Time) {
 	rows := [][]term.Cell{term.Header("NODE", "CHIP", "CODE", "ISOLATED")}
 	for _, i := range list {
 		row := []term.Cell{term.Plain.Text(i.Node), term.Plain.Text(i.Name), term.Plain.Text(i.Code), term.Plain.Text(term.When(i.Began, now))}

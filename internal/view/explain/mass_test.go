@@ -6,14 +6,14 @@ import (
 	"testing"
 
 	"github.com/npuguard/npuguard/internal/view/explain"
-	"github.com/npuguard/npuguard/internal/view/nodestatus"
+	"github.com/npuguard/npuguard/internal/view/status"
 	"github.com/npuguard/npuguard/internal/view/term"
 )
 
 func TestAStormOfMassIsolationsLeavesRoomForTheChips(t *testing.T) {
-	var n nodestatus.Node
+	var n status.Node
 	for code := range 120 {
-		n.Mass = append(n.Mass, nodestatus.Mass{Code: fmt.Sprintf("%X", 0x90000000+code), Chips: 15, Nodes: 1})
+		n.Mass = append(n.Mass, status.Mass{Code: fmt.Sprintf("%X", 0x90000000+code), Chips: 15, Nodes: 1})
 	}
 	var out strings.Builder
 	explain.Status(term.NewPrinter(&out), &n)

@@ -8,21 +8,21 @@ import (
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/words"
-	"github.com/npuguard/npuguard/internal/view/nodestatus"
+	"github.com/npuguard/npuguard/internal/view/status"
 	"github.com/npuguard/npuguard/internal/view/term"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
 // removes reports whether the release takes the reason away.
-func removes(release *pb.Command_Release, r nodestatus.Reason) bool {
+func removes(release *pb.Command_Release, r status.Reason) bool {
 	code, _ := npu.ParseCode(r.Code) // 0 if it has none
 	return (isolates(r.Level) || release.GetAllLevels()) && (release.GetCode() == 0 || release.GetCode() == uint64(code))
 }
 
 // Futile returns why a release would remove nothing from the chip, and what to type instead; "" if it would remove something.
-func Futile(release *pb.Command_Release, n *nodestatus.Node, c *nodestatus.Chip) string {
+func Futile(release *pb.Command_Release, n *status.Node, c *status.Chip) string {
 	switch {
-	case slices.ContainsFunc(c.Reasons, func(r nodestatus.Reason) bool { return removes(release, r) }):
+	case slices.ContainsFunc(c.Reasons, func(r status.Reason) bool { return removes(release, r) }):
 		return ""
 	case n.Service(role.Upgrader).Stopped():
 		// An isolation may be waiting for it in the journal, and a release that names none would free any.
@@ -31,14 +31,14 @@ func Futile(release *pb.Command_Release, n *nodestatus.Node, c *nodestatus.Chip)
 		return fmt.Sprintf("%s has no reason with the code %s, only: %s", c.Name, npu.Code(release.GetCode()), strings.Join(each(c.Reasons, cause), "; "))
 	case len(c.Reasons) > 0:
 		return fmt.Sprintf("%s is not isolated, but raised to %s as %s: add --all-levels to release it from that", c.Name, c.Reasons[0].Level, cause(c.Reasons[0]))
-	case c.State == nodestatus.Healthy:
+	case c.State == status.Healthy:
 		return c.Name + " is healthy, so there is nothing to release"
 	}
 	return fmt.Sprintf(`%s is %s, but no rule or person made it so, and a release would change nothing: see "npuguard why %d"`, c.Name, c.State, c.ID)
 }
 
 // Unforgettable returns why the chip cannot be forgotten; "" if it can.
-func Unforgettable(n *nodestatus.Node, c *nodestatus.Chip) string {
+func Unforgettable(n *status.Node, c *status.Chip) string {
 	switch r := n.Resets.Current; {
 	case !c.Absent:
 		return c.Name + " is present: only a chip that the driver does not list can be forgotten"
@@ -51,7 +51,7 @@ func Unforgettable(n *nodestatus.Node, c *nodestatus.Chip) string {
 }
 
 // Applied says what a command changed, from the node before it and after it.
-func Applied(p *term.Printer, command *pb.Command, before, after *nodestatus.Node) {
+func Applied(p *term.Printer, command *pb.Command, before, after *status.Node) {
 	switch order := command.GetAction().(type) {
 	case *pb.Command_Release_:
 		id := npu.ChipID(order.Release.GetChip())
@@ -60,9 +60,9 @@ func Applied(p *term.Printer, command *pb.Command, before, after *nodestatus.Nod
 				p.Line(term.Good.Text("Released "+name(before, id)), term.Plain.Textf(" from %s. The cause was: %s", r.Level, cause(r)))
 			}
 		}
-		if c := after.Chip(id); c != nil && c.State == nodestatus.Healthy && after.Stale != "" {
+		if c := after.Chip(id); c != nil && c.State == status.Healthy && after.Stale != "" {
 			p.Linef("It is back in service, but may have a fault that has not been seen.")
-		} else if c != nil && c.State == nodestatus.Healthy {
+		} else if c != nil && c.State == status.Healthy {
 			p.Linef("It is healthy, and back in service.")
 		} else if c != nil {
 			p.Line(term.Plain.Text("It is still "), state(c.State), term.Plain.Text(": see "), term.Bold.Textf("npuguard why %d%s", id, reach(before)))
@@ -70,11 +70,11 @@ func Applied(p *term.Printer, command *pb.Command, before, after *nodestatus.Nod
 	case *pb.Command_Isolate_:
 		c := before.Chip(npu.ChipID(order.Isolate.GetChip()))
 		p.Line(term.Warn.Text("Isolated "+c.Name), term.Plain.Text(". No job gets it until: "), term.Bold.Textf("npuguard release %d%s", c.ID, reach(before)))
-		if c.State == nodestatus.Isolated {
+		if c.State == status.Isolated {
 			p.Linef("It was isolated already; from now on only a person can release it.")
 		}
 		if len(c.Holders) > 0 {
-			p.Linef("It is in use by %s, which the scheduler may now move.", strings.Join(each(c.Holders, nodestatus.Holder.String), ", "))
+			p.Linef("It is in use by %s, which the scheduler may now move.", strings.Join(each(c.Holders, status.Holder.String), ", "))
 		}
 	case *pb.Command_Forget_:
 		c := before.Chip(npu.ChipID(order.Forget.GetChip()))
@@ -88,16 +88,16 @@ func Applied(p *term.Printer, command *pb.Command, before, after *nodestatus.Nod
 		resuming(p, before, after)
 	}
 	onChip := command.GetRelease() != nil || command.GetIsolate() != nil || command.GetForget() != nil
-	if writer := after.Service(role.Cmwriter); onChip && writer.State == nodestatus.Waiting {
+	if writer := after.Service(role.Cmwriter); onChip && writer.State == status.Waiting {
 		p.Line(term.Warn.Text("The ConfigMap may not say so yet"), term.Plain.Text(": the cmwriter is waiting for "+strings.Join(writer.WaitingFor, ", and for ")))
 	}
-	if !onChip && after.Resets.Mode == nodestatus.ResetsOff {
+	if !onChip && after.Resets.Mode == status.ResetsOff {
 		p.Linef("Resets are off on this node in any case.")
 	}
 }
 
 // resuming allows for a node that had two pauses, its own and the fleet's, of which a resume ends one.
-func resuming(p *term.Printer, before, after *nodestatus.Node) {
+func resuming(p *term.Printer, before, after *status.Node) {
 	if still := after.Resets.Pause; still != nil {
 		p.Line(term.Warn.Text("Resets have not resumed"), term.Plain.Textf(" on %s. One pause has ended, and they are still %s", after.Node, pause(still, after.Time)))
 		p.Line(term.Plain.Text("To end that too on this node: "), term.Bold.Text("npuguard resume"+reach(after)))
@@ -109,7 +109,7 @@ func resuming(p *term.Printer, before, after *nodestatus.Node) {
 	}
 }
 
-func pausing(p *term.Printer, before, after *nodestatus.Node) {
+func pausing(p *term.Printer, before, after *status.Node) {
 	paused := term.Warn.Text("Paused resets")
 	switch now := after.Resets.Pause; {
 	case now == nil:

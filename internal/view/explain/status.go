@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/npuguard/npuguard/internal/model/words"
-	"github.com/npuguard/npuguard/internal/view/nodestatus"
+	"github.com/npuguard/npuguard/internal/view/status"
 	"github.com/npuguard/npuguard/internal/view/term"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -16,7 +16,7 @@ import (
 const shownProblems = 5
 
 // Status shows the whole node.
-func Status(p *term.Printer, n *nodestatus.Node) {
+func Status(p *term.Printer, n *status.Node) {
 	headline(p, n)
 	Notices(p, n)
 	mass(p, n.Mass, n.Time, reach(n))
@@ -46,8 +46,8 @@ func Status(p *term.Printer, n *nodestatus.Node) {
 	if n.UsageUnknown != "" {
 		p.Linef("USED BY may be out of date: %s", n.UsageUnknown)
 	}
-	for _, s := range nodestatus.States() {
-		if i := slices.IndexFunc(n.Chips, func(c nodestatus.Chip) bool { return c.State == s }); i >= 0 && s != nodestatus.Healthy {
+	for _, s := range status.States() {
+		if i := slices.IndexFunc(n.Chips, func(c status.Chip) bool { return c.State == s }); i >= 0 && s != status.Healthy {
 			p.Paragraph()
 			p.Line(term.Plain.Text("For the cause and what to do: "), term.Bold.Textf("npuguard why %d%s", n.Chips[i].ID, reach(n)))
 			return
@@ -55,29 +55,29 @@ func Status(p *term.Printer, n *nodestatus.Node) {
 	}
 }
 
-func setAside(p *term.Printer, n *nodestatus.Node) {
+func setAside(p *term.Printer, n *status.Node) {
 	if len(n.SetAside) == 0 {
 		return
 	}
-	names := each(n.SetAside, func(s nodestatus.SetAside) string {
+	names := each(n.SetAside, func(s status.SetAside) string {
 		return fmt.Sprintf("%s (%s)", s.Name, cmp.Or(s.Product, "from the ConfigMap"))
 	})
 	p.Linef("another product's isolations and escalations were set aside %s: %s",
 		term.Relative(n.SetAside[len(n.SetAside)-1].Time, n.Time), strings.Join(names, ", "))
 }
 
-func headline(p *term.Printer, n *nodestatus.Node) {
+func headline(p *term.Printer, n *status.Node) {
 	line := []term.Cell{term.Bold.Text(n.Node), term.Plain.Text(": no verdict on the chips yet")}
 	if m := n.Missing; m != nil && len(n.Chips) > 0 {
 		line[1] = term.Bad.Textf(": %d of %s", m.Answering, words.Count(m.Expected, strings.TrimSpace(n.Product+" chip")))
 	} else if len(n.Chips) > 0 {
 		line[1] = term.Plain.Text(": " + words.Count(len(n.Chips), strings.TrimSpace(n.Product+" chip")))
 	}
-	counts := map[nodestatus.State]int{}
+	counts := map[status.State]int{}
 	for _, c := range n.Chips {
 		counts[c.State]++
 	}
-	for _, s := range nodestatus.States() {
+	for _, s := range status.States() {
 		if counts[s] > 0 {
 			line = append(line, term.Plain.Text(", "), seen(n, s).Style.Textf("%d %s", counts[s], seen(n, s).Text))
 		}
@@ -96,7 +96,7 @@ func first(list []string) term.Cell {
 	return term.Plain.Textf("%s +%d", list[0], len(list)-1)
 }
 
-func chipRow(n *nodestatus.Node, c nodestatus.Chip) []term.Cell {
+func chipRow(n *status.Node, c status.Chip) []term.Cell {
 	level, release, left := first(nil), first(nil), first(nil)
 	switch normal := pb.Level_LEVEL_UNSPECIFIED.Label(); {
 	case c.Level != normal:
@@ -105,23 +105,23 @@ func chipRow(n *nodestatus.Node, c nodestatus.Chip) []term.Cell {
 		level = term.Plain.Text(c.NetworkLevel + " (network)")
 	}
 	if o := c.Release; o != nil {
-		release = term.Plain.Text(cmp.Or(map[nodestatus.Obstacle]string{
-			nodestatus.NeedsPerson: "by hand", nodestatus.FaultActive: "not while faulty",
-			nodestatus.Unreadable: "not while unread", nodestatus.ServiceDown: "service down",
+		release = term.Plain.Text(cmp.Or(map[status.Obstacle]string{
+			status.NeedsPerson: "by hand", status.FaultActive: "not while faulty",
+			status.Unreadable: "not while unread", status.ServiceDown: "service down",
 		}[o.Obstacle], term.Relative(o.Due, n.Time)))
 	}
-	if t := c.Tokens; t != nil && n.Resets.Mode != nodestatus.ResetsOff {
+	if t := c.Tokens; t != nil && n.Resets.Mode != status.ResetsOff {
 		if left = term.Plain.Textf("%d/%d", t.Left, t.Limit); t.Left == 0 {
 			left.Style = term.Bad
 		}
 	}
 	faults := slices.Clone(c.Faults)
-	slices.SortStableFunc(faults, func(a, b nodestatus.Fault) int { return cmp.Compare(rank(b.Level), rank(a.Level)) })
+	slices.SortStableFunc(faults, func(a, b status.Fault) int { return cmp.Compare(rank(b.Level), rank(a.Level)) })
 	return []term.Cell{
 		term.Plain.Text(c.Name), seen(n, c.State), level,
-		first(each(faults, func(f nodestatus.Fault) string { return f.Code })),
-		first(each(c.Holders, nodestatus.Holder.String)),
-		first(each(c.Progress, func(p nodestatus.Progress) string { return p.Text })),
+		first(each(faults, func(f status.Fault) string { return f.Code })),
+		first(each(c.Holders, status.Holder.String)),
+		first(each(c.Progress, func(p status.Progress) string { return p.Text })),
 		release, left,
 	}
 }
@@ -131,20 +131,20 @@ func rank(label string) pb.Level {
 	return level
 }
 
-func services(p *term.Printer, n *nodestatus.Node) {
+func services(p *term.Printer, n *status.Node) {
 	p.Label("Services")
 	var ready []string
 	for _, s := range n.Services {
 		switch s.State {
-		case nodestatus.Ready:
+		case status.Ready:
 			ready = append(ready, string(s.Name))
-		case nodestatus.Waiting:
+		case status.Waiting:
 			p.Line(term.Warn.Textf("%s is waiting", s.Name), term.Plain.Text(" for "+strings.Join(s.WaitingFor, ", and for ")))
-		case nodestatus.Down:
+		case status.Down:
 			p.Line(term.Bad.Textf("%s is down", s.Name), term.Plain.Text(": its log says why"))
-		case nodestatus.Frozen:
+		case status.Frozen:
 			p.Line(term.Bad.Textf("%s is frozen", s.Name), term.Plain.Text(": it is on the bus and does not answer, so restart it"))
-		case nodestatus.Unused:
+		case status.Unused:
 		}
 	}
 	if len(ready) > 0 {
@@ -152,14 +152,14 @@ func services(p *term.Printer, n *nodestatus.Node) {
 	}
 }
 
-func policy(p *term.Printer, policy nodestatus.Policy) {
+func policy(p *term.Printer, policy status.Policy) {
 	p.Label("Policy")
 	summary := term.Plain.Textf(": %s, %s; plugins: %s", words.Count(policy.Codes, "code"),
 		words.Count(policy.FrequencyRules+policy.DurationRules, "rule"), cmp.Or(strings.Join(policy.Plugins, ", "), "none"))
 	switch {
 	case !policy.Loaded:
 		p.Line(term.Bad.Text("not loaded"))
-	case slices.ContainsFunc(policy.Problems, func(problem nodestatus.Problem) bool { return !problem.Warning }):
+	case slices.ContainsFunc(policy.Problems, func(problem status.Problem) bool { return !problem.Warning }):
 		p.Line(term.Bad.Text("loaded with errors"), summary)
 	default:
 		p.Line(term.Good.Text("loaded"), summary)
@@ -179,11 +179,11 @@ func policy(p *term.Printer, policy nodestatus.Policy) {
 	}
 }
 
-func resets(p *term.Printer, n *nodestatus.Node) {
+func resets(p *term.Printer, n *status.Node) {
 	p.Label("Resets")
 	r := n.Resets
 	switch mode := strings.ReplaceAll(string(r.Mode), "-", " "); {
-	case r.Mode == nodestatus.ResetsOff:
+	case r.Mode == status.ResetsOff:
 		p.Linef("off; -hotReset=2 switches them on")
 	case r.Tokens != nil:
 		p.Linef("%s; the node has %s", mode, tokens(r.Tokens, n))

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/words"
-	"github.com/npuguard/npuguard/internal/view/nodestatus"
+	"github.com/npuguard/npuguard/internal/view/status"
 	"github.com/npuguard/npuguard/internal/view/term"
 )
 
@@ -15,9 +15,9 @@ import (
 const shownOccurrences = 10
 
 // Why shows one chip, and ends with what to do next.
-func Why(p *term.Printer, n *nodestatus.Node, c *nodestatus.Chip) {
+func Why(p *term.Printer, n *status.Node, c *status.Chip) {
 	verb := " is "
-	if n.Stale != "" && c.State == nodestatus.Healthy {
+	if n.Stale != "" && c.State == status.Healthy {
 		verb = " was "
 	}
 	p.Line(term.Bold.Text(c.Name), term.Plain.Text(verb), seen(n, c.State), term.Plain.Text(meaning(c)),
@@ -47,7 +47,7 @@ func Why(p *term.Printer, n *nodestatus.Node, c *nodestatus.Chip) {
 	}
 	p.Label("Used by")
 	if len(c.Holders) > 0 {
-		p.Linef("%s", strings.Join(each(c.Holders, nodestatus.Holder.String), ", "))
+		p.Linef("%s", strings.Join(each(c.Holders, status.Holder.String), ", "))
 	}
 	reset(p, n, c)
 	p.Label("Earlier")
@@ -64,20 +64,20 @@ func Why(p *term.Printer, n *nodestatus.Node, c *nodestatus.Chip) {
 	}
 }
 
-func meaning(c *nodestatus.Chip) string {
+func meaning(c *status.Chip) string {
 	switch c.State {
-	case nodestatus.Isolated, nodestatus.Resetting, nodestatus.Absent:
+	case status.Isolated, status.Resetting, status.Absent:
 		return ": no job gets it."
-	case nodestatus.Unhealthy:
+	case status.Unhealthy:
 		if rank(c.Level) == 0 {
 			return ", as the other chip of its card is: no job gets it."
 		}
 		return ", at " + c.Level + ": no job gets it."
-	case nodestatus.Withheld:
+	case status.Withheld:
 		return ": a running job keeps it, and no other gets it."
-	case nodestatus.Draining:
+	case status.Draining:
 		return ": its job may finish, and no other gets it."
-	case nodestatus.Degraded:
+	case status.Degraded:
 		if c.NetworkUnhealthy {
 			return ": it is in service, but its network is at " + c.NetworkLevel + "."
 		}
@@ -87,14 +87,14 @@ func meaning(c *nodestatus.Chip) string {
 	}
 }
 
-func reason(p *term.Printer, n *nodestatus.Node, r nodestatus.Reason) {
+func reason(p *term.Printer, n *status.Node, r status.Reason) {
 	p.Label("Cause")
 	if len(r.Occurrences) == 0 {
 		p.Line(term.Plain.Text(cause(r)), term.Dim.Text("  "+term.When(r.Time, n.Time)))
 	} else {
 		p.Linef("%s:", cause(r))
 		occurrences(p, r.Occurrences, int(r.Earlier), n.Time)
-		if r.Kind == nodestatus.ByFrequency && r.Time.After(r.Occurrences[len(r.Occurrences)-1]) {
+		if r.Kind == status.ByFrequency && r.Time.After(r.Occurrences[len(r.Occurrences)-1]) {
 			p.Linef("and again since, most recently %s", term.When(r.Time, n.Time))
 		}
 	}
@@ -128,7 +128,7 @@ func occurrences(p *term.Printer, times []time.Time, earlier int, now time.Time)
 	p.Table("  ", rows)
 }
 
-func faults(p *term.Printer, n *nodestatus.Node, c *nodestatus.Chip) {
+func faults(p *term.Printer, n *status.Node, c *status.Chip) {
 	p.Label("Faults")
 	var rows [][]term.Cell
 	for _, f := range c.Faults {
@@ -136,7 +136,7 @@ func faults(p *term.Printer, n *nodestatus.Node, c *nodestatus.Chip) {
 		if f.Unhealthy {
 			code.Style = term.Bad
 		}
-		escalated := slices.ContainsFunc(c.Reasons, func(r nodestatus.Reason) bool { return r.Kind == nodestatus.ByDuration && r.Code == f.Code })
+		escalated := slices.ContainsFunc(c.Reasons, func(r status.Reason) bool { return r.Kind == status.ByDuration && r.Code == f.Code })
 		if f.Rule != nil && !escalated {
 			since += "; " + rule(*f.Rule)
 		}
@@ -149,13 +149,13 @@ func faults(p *term.Printer, n *nodestatus.Node, c *nodestatus.Chip) {
 	}
 }
 
-func reset(p *term.Printer, n *nodestatus.Node, c *nodestatus.Chip) {
+func reset(p *term.Printer, n *status.Node, c *status.Chip) {
 	p.Label("Reset")
 	r := n.Resets
 	switch {
 	case r.Current != nil && slices.Contains(r.Current.Group, c.ID):
 		p.Line(underWay(n))
-	case c.State == nodestatus.Resetting:
+	case c.State == status.Resetting:
 		p.Line(term.Busy.Text("it has ended, and the chip is still fenced"))
 	case c.Blocked != nil && c.Blocked.Cause == "paused" && r.Pause != nil:
 		p.Line(term.Warn.Text("not now"), term.Plain.Text(": resets are "+pause(r.Pause, n.Time)))
@@ -167,15 +167,15 @@ func reset(p *term.Printer, n *nodestatus.Node, c *nodestatus.Chip) {
 		p.Linef("no: a chip that the driver does not list is never reset")
 	case c.Unhealthy && rank(c.Level) != 0:
 		p.Linef("the resetter has yet to judge the chip")
-	case c.NoGroup != "" && r.Mode != nodestatus.ResetsOff:
+	case c.NoGroup != "" && r.Mode != status.ResetsOff:
 		p.Linef("not needed, and none could be made: %s", c.NoGroup)
 	default:
 		p.Linef("not needed")
 	}
-	if t := c.Tokens; t != nil && r.Mode != nodestatus.ResetsOff && (resettable(c) || t.Left < t.Limit) {
+	if t := c.Tokens; t != nil && r.Mode != status.ResetsOff && (resettable(c) || t.Left < t.Limit) {
 		p.Linef("the chip has %s", tokens(t, n))
 	}
-	if len(c.Group) > 1 && resettable(c) && c.State != nodestatus.Resetting {
+	if len(c.Group) > 1 && resettable(c) && c.State != status.Resetting {
 		p.Linef("a reset takes down %s", words.Chips(c.Group))
 	}
 	if r.Last != nil && slices.Contains(r.Last.Group, c.ID) {
@@ -189,11 +189,11 @@ func reset(p *term.Printer, n *nodestatus.Node, c *nodestatus.Chip) {
 }
 
 // resettable reports whether the chip's level calls for a reset, or the resetter has one in mind though the chip is isolated.
-func resettable(c *nodestatus.Chip) bool {
+func resettable(c *status.Chip) bool {
 	return rank(c.Level).Restartable() || c.Blocked != nil && c.Blocked.Cause != "level"
 }
 
-func released(r nodestatus.Release) string {
+func released(r status.Release) string {
 	from := "from " + r.Reason.Level
 	if r.Reason.Code != "" {
 		from += fmt.Sprintf(" (%s)", r.Reason.Code)

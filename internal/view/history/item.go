@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
-	"github.com/npuguard/npuguard/internal/view/nodestatus"
+	"github.com/npuguard/npuguard/internal/view/status"
 )
 
 // Kind says which of an [Item]'s details is set.
@@ -37,14 +37,14 @@ type Item struct {
 	Chip     *npu.ChipID `json:"chip,omitempty"` // nil if it concerns no one chip
 	Text     string      `json:"text"`           // in words, which may change between versions
 
-	Fault      *Fault              `json:"fault,omitempty"`
-	Escalation *nodestatus.Reason  `json:"escalation,omitempty"`
-	Release    *nodestatus.Release `json:"release,omitempty"`
-	Command    *Command            `json:"command,omitempty"`
-	Blocked    *nodestatus.Block   `json:"blocked,omitempty"`
-	Reset      *Reset              `json:"reset,omitempty"`
-	Hook       *Hook               `json:"hook,omitempty"`
-	Policy     *Policy             `json:"policy,omitempty"`
+	Fault      *Fault          `json:"fault,omitempty"`
+	Escalation *status.Reason  `json:"escalation,omitempty"`
+	Release    *status.Release `json:"release,omitempty"`
+	Command    *Command        `json:"command,omitempty"`
+	Blocked    *status.Block   `json:"blocked,omitempty"`
+	Reset      *Reset          `json:"reset,omitempty"`
+	Hook       *Hook           `json:"hook,omitempty"`
+	Policy     *Policy         `json:"policy,omitempty"`
 }
 
 // Concerns reports whether the item is about the chip, a reset of its group, or the whole node.
@@ -73,7 +73,7 @@ type Command struct {
 
 // Reset is a reset and its hooks.
 type Reset struct {
-	nodestatus.Reset
+	status.Reset
 	Hooks []Hook `json:"hooks"`
 }
 
@@ -91,5 +91,5 @@ type Hook struct {
 
 // Policy is a change of the configuration.
 type Policy struct {
-	Problems []nodestatus.Problem `json:"problems,omitempty"`
+	Problems []status.Problem `json:"problems,omitempty"`
 }

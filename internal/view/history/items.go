@@ -9,8 +9,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/tracespan"
 	"github.com/npuguard/npuguard/internal/model/words"
-	"github.com/npuguard/npuguard/internal/view/narrate"
-	"github.com/npuguard/npuguard/internal/view/nodestatus"
+	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -29,7 +28,7 @@ func Items(e *pb.JournalEntry) []Item {
 	case *pb.Fact_Blindness:
 		return blindness(base, body.Blindness)
 	}
-	lines := narrate.Fact(f)
+	lines := Tell(f)
 	items := make([]Item, len(lines))
 	for i, line := range lines {
 		it := base
@@ -38,25 +37,25 @@ func Items(e *pb.JournalEntry) []Item {
 		case *pb.Fact_Faults:
 			event := body.Faults.GetEvents()[i]
 			it.Kind, it.Fault = KindFault, &Fault{
-				Code: npu.Code(event.GetCode()).String(), Event: nodestatus.Slug(event.GetAssertion(), "ASSERTION_"),
+				Code: npu.Code(event.GetCode()).String(), Event: status.Slug(event.GetAssertion(), "ASSERTION_"),
 				Count: uint64(event.GetRepeats()) + 1, TraceID: tracespan.Context(event.GetTraceparent()).TraceID(),
 			}
 		case *pb.Fact_Escalated:
 			raised := body.Escalated
-			it.Kind, it.Escalation = KindEscalation, new(nodestatus.ReasonFrom(raised.GetReason(), raised.GetFrequency(), raised.GetDuration()))
+			it.Kind, it.Escalation = KindEscalation, new(status.ReasonFrom(raised.GetReason(), raised.GetFrequency(), raised.GetDuration()))
 		case *pb.Fact_Released:
-			it.Kind, it.Release = KindRelease, new(nodestatus.ReleaseFrom(body.Released.GetRelease()))
+			it.Kind, it.Release = KindRelease, new(status.ReleaseFrom(body.Released.GetRelease()))
 		case *pb.Fact_ResetBlocked:
-			it.Kind, it.Blocked = KindBlocked, new(nodestatus.BlockFrom(body.ResetBlocked))
+			it.Kind, it.Blocked = KindBlocked, new(status.BlockFrom(body.ResetBlocked))
 		case *pb.Fact_ResetStarted:
-			it.Kind, it.Reset = KindReset, &Reset{nodestatus.ResetFrom(body.ResetStarted.GetInfo()), []Hook{}}
+			it.Kind, it.Reset = KindReset, &Reset{status.ResetFrom(body.ResetStarted.GetInfo()), []Hook{}}
 		case *pb.Fact_ResetFinished:
-			it.Kind, it.Reset = KindReset, &Reset{nodestatus.FinishedFrom(body.ResetFinished), []Hook{}}
+			it.Kind, it.Reset = KindReset, &Reset{status.FinishedFrom(body.ResetFinished), []Hook{}}
 		case *pb.Fact_HookRan:
 			h := body.HookRan
 			it.Kind, it.Hook = KindHook, &Hook{
 				ResetID: h.GetResetId(), Hook: occasion.HookName(h.GetHook()), Plugin: h.GetPlugin(),
-				Outcome: nodestatus.Slug(h.GetOutcome(), "HOOK_OUTCOME_"), Error: h.GetError(), Output: h.GetOutput(),
+				Outcome: status.Slug(h.GetOutcome(), "HOOK_OUTCOME_"), Error: h.GetError(), Output: h.GetOutput(),
 				Started: exact(line.At.Add(-time.Duration(h.GetDurationNanos()))), Finished: it.Time,
 			}
 		}
@@ -87,7 +86,7 @@ func command(it Item, id string, c *pb.Command) []Item {
 	default:
 		return nil
 	}
-	it.Kind, it.Command, it.Text = KindCommand, out, narrate.Command(c)
+	it.Kind, it.Command, it.Text = KindCommand, out, tellCommand(c)
 	return []Item{it}
 }
 
@@ -96,7 +95,7 @@ func policy(it Item, p *pb.Policy) Item {
 	it.Text = fmt.Sprintf("policy loaded: %s, %s", words.Count(len(p.GetTable().GetEntries()), "code"),
 		words.Count(len(p.GetRules().GetFrequency())+len(p.GetRules().GetDuration()), "rule"))
 	for _, problem := range p.GetProblems() {
-		it.Policy.Problems = append(it.Policy.Problems, nodestatus.ProblemFrom(problem))
+		it.Policy.Problems = append(it.Policy.Problems, status.ProblemFrom(problem))
 	}
 	if n := len(p.GetProblems()); n > 0 {
 		it.Text += ", " + words.Count(n, "problem")

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
-	"github.com/npuguard/npuguard/internal/view/nodestatus"
+	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -54,7 +54,7 @@ func (l *Log) count(it Item) {
 	switch {
 	case it.Fault != nil && it.Fault.Event != "recover" && !l.explained(it):
 		o.occurred(it)
-	case it.Escalation != nil && it.Escalation.Kind != nodestatus.ByPerson && !it.Escalation.Adopted:
+	case it.Escalation != nil && it.Escalation.Kind != status.ByPerson && !it.Escalation.Adopted:
 		o.Escalations++
 		if it.Escalation.Level == pb.Level_LEVEL_MANUALLY_SEPARATE_NPU.Label() {
 			o.Isolations++

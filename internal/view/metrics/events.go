@@ -12,7 +12,7 @@ import (
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/occasion"
-	"github.com/npuguard/npuguard/internal/view/observer"
+	"github.com/npuguard/npuguard/internal/view/nodelink"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -75,7 +75,7 @@ func (e *events) tally(id npu.ChipID) tally {
 
 // follow counts the facts stored since a real time. It does not begin at the journal's start: entries
 // expire, so after a restart the totals could be lower, which Prometheus would take for as many new events.
-func (e *events) follow(ctx context.Context, o *observer.Observer, since time.Time) {
+func (e *events) follow(ctx context.Context, o *nodelink.Observer, since time.Time) {
 	conn, err := o.Await(ctx)
 	if err != nil {
 		return

@@ -6,14 +6,14 @@ import (
 	"github.com/npuguard/npuguard/internal/config/configfile"
 	"github.com/npuguard/npuguard/internal/host/version"
 	"github.com/npuguard/npuguard/internal/model/role"
-	"github.com/npuguard/npuguard/internal/view/nodestatus"
-	"github.com/npuguard/npuguard/internal/view/observer"
+	"github.com/npuguard/npuguard/internal/view/nodelink"
+	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
 type (
-	view = observer.View
-	chip = nodestatus.Chip
+	view = nodelink.View
+	chip = status.Chip
 )
 
 func families(e *events) []family {
@@ -45,7 +45,7 @@ func goodNews(name, help string, holds func(chip) bool) family {
 }
 
 // ofDisk makes a family that is absent unless the bus answers.
-func ofDisk(name, help string, read func(*nodestatus.Disk) float64) family {
+func ofDisk(name, help string, read func(*status.Disk) float64) family {
 	return newFamily(name, help, func(v view, out emit) {
 		if v.Node.Disk != nil {
 			out(read(v.Node.Disk))
@@ -82,7 +82,7 @@ func chipFamilies(e *events) []family {
 		chipFlag("chip_present", "Whether the driver lists the chip.", func(c chip) bool { return !c.Absent }),
 		chipFlag("chip_blind", "Whether the chip cannot be read, so that its health is the last known.", func(c chip) bool { return c.Blind != "" }),
 		chipFlag("chip_in_use", "Whether a pod holds the chip.", func(c chip) bool {
-			return slices.ContainsFunc(c.Holders, func(h nodestatus.Holder) bool { return h.PID == 0 })
+			return slices.ContainsFunc(c.Holders, func(h status.Holder) bool { return h.PID == 0 })
 		}),
 		chipFlag("chip_needs_repair", "Whether the chip needs a person: it will not come back by itself.", func(c chip) bool { return c.Repair != nil }),
 		perChip("chip_active_faults", "Fault codes that are active on the chip.", func(c chip, out emit) { out(float64(len(c.Faults))) }),
@@ -112,7 +112,7 @@ func chipFamilies(e *events) []family {
 
 func resetFamilies() []family {
 	return []family{
-		chipFlag("chip_resetting", "Whether the chip is being reset, or is still fenced after a reset.", func(c chip) bool { return c.State == nodestatus.Resetting }),
+		chipFlag("chip_resetting", "Whether the chip is being reset, or is still fenced after a reset.", func(c chip) bool { return c.State == status.Resetting }),
 		perChip("chip_reset_blocked", "1 for what keeps a faulty chip from being reset. Absent if nothing does.", func(c chip, out emit) {
 			if c.Blocked != nil {
 				out(1, c.Blocked.Cause)
@@ -165,9 +165,9 @@ func nodeFamilies() []family {
 		savedBy(role.Detector, "driver_events_discarded_total", "Events from the driver that the detector's limits made it discard.", func(s *pb.Snapshot, out emit) {
 			out(float64(s.GetDetector().GetDiscardedEvents()))
 		}),
-		ofDisk("disk_full", "Whether the state directory's disk is full, so that the bus lives on its reserve.", func(d *nodestatus.Disk) float64 { return truth(d.Full) }),
-		ofDisk("disk_reserve_bytes", "Room that the bus still holds in reserve.", func(d *nodestatus.Disk) float64 { return float64(d.ReserveBytes) }),
-		ofDisk("disk_writable", "Whether the bus can save.", func(d *nodestatus.Disk) float64 { return truth(d.Failure == "") }),
+		ofDisk("disk_full", "Whether the state directory's disk is full, so that the bus lives on its reserve.", func(d *status.Disk) float64 { return truth(d.Full) }),
+		ofDisk("disk_reserve_bytes", "Room that the bus still holds in reserve.", func(d *status.Disk) float64 { return float64(d.ReserveBytes) }),
+		ofDisk("disk_writable", "Whether the bus can save.", func(d *status.Disk) float64 { return truth(d.Failure == "") }),
 		savedBy(role.Allocator, "usage_known", "Whether the allocator can tell which chips are in use.", func(s *pb.Snapshot, out emit) {
 			out(truth(s.GetAllocator().GetUsage().GetUnknown() == ""))
 		}),
@@ -222,18 +222,18 @@ func perFile(name, help string, read func(errors, warnings int, out emit), label
 
 // serviceFamilies says "component", since a ServiceMonitor puts a label "service" on every series.
 func serviceFamilies() []family {
-	flag := func(name, help string, holds func(nodestatus.Service) bool) family {
+	flag := func(name, help string, holds func(status.Service) bool) family {
 		return newFamily(name, help, func(v view, out emit) {
 			for _, s := range v.Node.Services {
-				if s.State != nodestatus.Unused {
+				if s.State != status.Unused {
 					out(truth(holds(s)), string(s.Name))
 				}
 			}
 		}, "component")
 	}
 	return []family{
-		flag("service_up", "Whether the service answers on the bus.", func(s nodestatus.Service) bool { return !s.Stopped() }),
-		flag("service_ready", "Whether the service answers, and waits for nothing.", func(s nodestatus.Service) bool { return s.State == nodestatus.Ready }),
+		flag("service_up", "Whether the service answers on the bus.", func(s status.Service) bool { return !s.Stopped() }),
+		flag("service_ready", "Whether the service answers, and waits for nothing.", func(s status.Service) bool { return s.State == status.Ready }),
 		newFamily("build_info", "1, with the version that serves these metrics as a label.", func(_ view, out emit) { out(1, version.String()) }, "version"),
 	}
 }

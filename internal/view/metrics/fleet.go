@@ -5,18 +5,18 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/npuguard/npuguard/internal/view/fleetstatus"
-	"github.com/npuguard/npuguard/internal/view/nodestatus"
+	"github.com/npuguard/npuguard/internal/view/nodelink"
+	"github.com/npuguard/npuguard/internal/view/status"
 )
 
 // FleetHandler serves what only the hub can tell. Its series grow with the trouble, not with the nodes.
-func FleetHandler(fleet *fleetstatus.Live) http.Handler {
+func FleetHandler(fleet *nodelink.Live) http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(fleetCollector{fleet})
 	return serveRegistry(registry)
 }
 
-type fleetCollector struct{ fleet *fleetstatus.Live }
+type fleetCollector struct{ fleet *nodelink.Live }
 
 // Describe sends nothing, which lets the families come and go.
 func (fleetCollector) Describe(chan<- *prometheus.Desc) {}
@@ -50,7 +50,7 @@ func (c fleetCollector) Collect(out chan<- prometheus.Metric) {
 	}
 	silence := gauge("node_silent_seconds", "How long ago a silent node was last heard. Absent for the others.", "node")
 	for _, n := range f.Attention {
-		if n.Standing == nodestatus.Silent && !n.Heard.IsZero() {
+		if n.Standing == status.Silent && !n.Heard.IsZero() {
 			silence(f.Time.Sub(n.Heard).Seconds(), n.Node)
 		}
 	}

@@ -16,8 +16,8 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/npuguard/npuguard/internal/model/role"
-	"github.com/npuguard/npuguard/internal/view/nodestatus"
-	"github.com/npuguard/npuguard/internal/view/observer"
+	"github.com/npuguard/npuguard/internal/view/nodelink"
+	"github.com/npuguard/npuguard/internal/view/status"
 )
 
 const (
@@ -26,7 +26,7 @@ const (
 )
 
 // Handler serves the metrics of the named node, and counts its events from now until the context ends.
-func Handler(ctx context.Context, node string, o *observer.Observer) http.Handler {
+func Handler(ctx context.Context, node string, o *nodelink.Observer) http.Handler {
 	events := newEvents()
 	go events.follow(ctx, o, time.Now())
 	registry := prometheus.NewRegistry()
@@ -47,13 +47,13 @@ func serveRegistry(registry *prometheus.Registry) http.Handler {
 type family struct {
 	desc *prometheus.Desc
 	kind prometheus.ValueType
-	read func(observer.View, emit)
+	read func(nodelink.View, emit)
 }
 
 type emit func(value float64, labels ...string)
 
 // newFamily makes a counter if the name says so, and else a gauge.
-func newFamily(name, help string, read func(observer.View, emit), labels ...string) family {
+func newFamily(name, help string, read func(nodelink.View, emit), labels ...string) family {
 	kind := prometheus.GaugeValue
 	if strings.HasSuffix(name, "_total") {
 		kind = prometheus.CounterValue
@@ -62,7 +62,7 @@ func newFamily(name, help string, read func(observer.View, emit), labels ...stri
 }
 
 type collector struct {
-	observer *observer.Observer
+	observer *nodelink.Observer
 	families []family
 }
 
@@ -76,7 +76,7 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 	view, err := c.observer.Look()
 	if err != nil {
 		// Nothing is known of the rest, and an absent series says so better than an old value.
-		view.Node.Services = []nodestatus.Service{{Name: role.Bus, State: nodestatus.Down}}
+		view.Node.Services = []status.Service{{Name: role.Bus, State: status.Down}}
 	}
 	for _, f := range c.families {
 		f.read(view, emitTo(out, f.desc, f.kind))
@@ -123,5 +123,5 @@ func label[E enum](value E) string {
 	if value == 0 || value.Descriptor().Values().ByNumber(protoreflect.EnumNumber(value)) == nil {
 		return "unknown"
 	}
-	return nodestatus.Slug(value, strings.TrimSuffix(E(0).String(), "UNSPECIFIED"))
+	return status.Slug(value, strings.TrimSuffix(E(0).String(), "UNSPECIFIED"))
 }

@@ -20,7 +20,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
-	"github.com/npuguard/npuguard/internal/view/observer"
+	"github.com/npuguard/npuguard/internal/view/nodelink"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -32,7 +32,7 @@ type scraper struct {
 func serve(t *testing.T, n *bustest.Node, expected ...role.Role) scraper {
 	opts := n.Options()
 	opts.Log = slog.New(slog.DiscardHandler) // the observer may outlive the test by a moment
-	return scraper{t, Handler(t.Context(), n.Name, observer.Start(t.Context(), opts, expected))}
+	return scraper{t, Handler(t.Context(), n.Name, nodelink.Observe(t.Context(), opts, expected))}
 }
 
 func (s scraper) scrape() string {

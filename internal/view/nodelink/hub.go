@@ -6,9 +6,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/hub"
-	"github.com/npuguard/npuguard/internal/view/fleetstatus"
-	"github.com/npuguard/npuguard/internal/view/nodestatus"
-	"github.com/npuguard/npuguard/internal/view/order"
+	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -30,7 +28,7 @@ func (h Hub) Page(ctx context.Context, req *pb.JournalRequest) (*pb.JournalRespo
 }
 
 // Status implements [Node]. A node that is away is described as it was, and marked.
-func (h Hub) Status(ctx context.Context) (*nodestatus.Node, error) {
+func (h Hub) Status(ctx context.Context) (*status.Node, error) {
 	n, now, err := h.Client.Fresh(ctx, h.Name)
 	if err != nil {
 		return nil, err
@@ -38,7 +36,7 @@ func (h Hub) Status(ctx context.Context) (*nodestatus.Node, error) {
 	if n.Presence == nil && len(n.Snapshots) == 0 {
 		return nil, fmt.Errorf("the hub has never heard of the node %s: check the name, and the log of that node's bus", h.Name)
 	}
-	return fleetstatus.Describe(n, now), nil
+	return Describe(n, now), nil
 }
 
 // Follow implements [Node].
@@ -72,6 +70,6 @@ func (h Hub) Follow(ctx context.Context, from *pb.Position) (<-chan bus.Update, 
 }
 
 // Send implements [Node].
-func (h Hub) Send(ctx context.Context, c *pb.Command) (order.Result, error) {
-	return order.Relay(ctx, h.Client, h.Name, c)
+func (h Hub) Send(ctx context.Context, c *pb.Command) (Result, error) {
+	return relay(ctx, h.Client, h.Name, c)
 }

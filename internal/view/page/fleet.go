@@ -3,11 +3,11 @@ package page
 import (
 	"net/http"
 
-	"github.com/npuguard/npuguard/internal/view/fleetstatus"
+	"github.com/npuguard/npuguard/internal/view/nodelink"
 )
 
 // FleetHandler is [Handler] for the page about a whole fleet.
-func FleetHandler(fleet *fleetstatus.Live, rest http.Handler) http.Handler {
+func FleetHandler(fleet *nodelink.Live, rest http.Handler) http.Handler {
 	mux := files("fleet.html")
 	mux.HandleFunc("GET "+Path+"data/fleet", func(w http.ResponseWriter, _ *http.Request) {
 		if f, err := fleet.Look(); err != nil {

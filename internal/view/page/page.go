@@ -16,8 +16,8 @@ import (
 	"github.com/npuguard/npuguard/internal/host/clock"
 	"github.com/npuguard/npuguard/internal/host/statedir"
 	"github.com/npuguard/npuguard/internal/model/role"
-	"github.com/npuguard/npuguard/internal/view/nodestatus"
-	"github.com/npuguard/npuguard/internal/view/observer"
+	"github.com/npuguard/npuguard/internal/view/nodelink"
+	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -37,14 +37,14 @@ const (
 var static embed.FS
 
 type server struct {
-	observer *observer.Observer
+	observer *nodelink.Observer
 	journal  *journal
 	dir      statedir.Dir
 	clock    *clock.Clock
 }
 
 // Handler serves the page under [Path], sends browsers there from /, and leaves all else to rest.
-func Handler(o *observer.Observer, dir statedir.Dir, clk *clock.Clock, rest http.Handler) http.Handler {
+func Handler(o *nodelink.Observer, dir statedir.Dir, clk *clock.Clock, rest http.Handler) http.Handler {
 	s := &server{o, newJournal(), dir, clk}
 	mux := files("index.html")
 	mux.HandleFunc("GET "+Path+"data/node", s.node)
@@ -107,14 +107,14 @@ func (s *server) node(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	writeJSON(w, struct {
-		Node  nodestatus.Node `json:"node"`
-		Steps []step          `json:"steps"` // of the reset under way
-		Local bool            `json:"local"` // whether this client may read hook output, given a key
+		Node  status.Node `json:"node"`
+		Steps []step      `json:"steps"` // of the reset under way
+		Local bool        `json:"local"` // whether this client may read hook output, given a key
 	}{view.Node, stepsFrom(view.Input.Snapshots[role.Resetter].GetResetter().GetSteps()), local(r)})
 }
 
 func (s *server) timeline(w http.ResponseWriter, r *http.Request) {
-	ctx, cancel := context.WithTimeout(r.Context(), observer.BusPatience)
+	ctx, cancel := context.WithTimeout(r.Context(), nodelink.BusPatience)
 	defer cancel()
 	conn, err := s.observer.Conn()
 	var body []byte
@@ -152,7 +152,7 @@ func (s *server) output(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "that is not the number of a journal entry", http.StatusBadRequest)
 		return
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), observer.BusPatience)
+	ctx, cancel := context.WithTimeout(r.Context(), nodelink.BusPatience)
 	defer cancel()
 	conn, err := s.observer.Conn()
 	var found *pb.JournalResponse

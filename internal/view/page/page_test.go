@@ -16,7 +16,7 @@ import (
 	"github.com/npuguard/npuguard/internal/host/healthz"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
-	"github.com/npuguard/npuguard/internal/view/observer"
+	"github.com/npuguard/npuguard/internal/view/nodelink"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -30,7 +30,7 @@ func newSite(t *testing.T) site {
 	n := bustest.New(t, "n")
 	opts := n.Options()
 	opts.Log = slog.New(slog.DiscardHandler) // the observer may outlive the test by a moment
-	return site{n, t, Handler(observer.Start(t.Context(), opts, nil), n.Dir, n.Clock.Clock, healthz.Handler(nil))}
+	return site{n, t, Handler(nodelink.Observe(t.Context(), opts, nil), n.Dir, n.Clock.Clock, healthz.Handler(nil))}
 }
 
 // get hands the handler a request as from a browser on the node, but for the changes.

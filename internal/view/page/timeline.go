@@ -7,7 +7,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/history"
-	"github.com/npuguard/npuguard/internal/view/nodestatus"
+	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -47,7 +47,7 @@ type event struct {
 }
 
 type reset struct {
-	nodestatus.Reset
+	status.Reset
 	Steps []step `json:"steps"`
 	Hooks []hook `json:"hooks"`
 }
@@ -137,7 +137,7 @@ func keepNewest[T any](list []T, newest T, limit int) (kept []T, cut bool) {
 func stepsFrom(steps []*pb.ResetStep) []step {
 	out := make([]step, len(steps))
 	for i, s := range steps {
-		out[i] = step{s.GetName(), nodestatus.Millis(s.GetStartedMs()), float64(s.GetDurationNanos()) / 1e6, words.Clip(s.GetError(), maxText)}
+		out[i] = step{s.GetName(), status.Millis(s.GetStartedMs()), float64(s.GetDurationNanos()) / 1e6, words.Clip(s.GetError(), maxText)}
 	}
 	return out
 }

@@ -1,4 +1,4 @@
-package nodestatus
+package status
 
 import (
 	"cmp"
@@ -18,6 +18,8 @@ type Input struct {
 	Snapshots map[role.Role]*pb.Snapshot
 	// Answers has an entry for each service that is on the bus: nil if it did not answer in time.
 	Answers map[role.Role]*pb.StatusResponse
+	// Hub is set if they were heard through the hub.
+	Hub *Link
 }
 
 // Build describes the node as of now. It changes nothing in the input, and any part of that may be missing.
@@ -53,6 +55,9 @@ func Build(in Input, now time.Time) Node {
 	doubts := in.doubts(&n)
 	n.Chips = each(upgrader.GetHealth().GetChips(), chipBuilder{&n, upgrader.GetPolicy(), resetter, usage, doubts, offer.Withheld(upgrader.GetHealth(), doubts)}.chip)
 	n.SetAside, n.Forgets = each(upgrader.GetSetAside(), setAsideFrom), upgrader.GetForgets()
+	if n.Hub = in.Hub; n.Hub != nil && n.Hub.Standing != Current {
+		n.Stale = "the hub finds the node " + string(n.Hub.Standing)
+	}
 	n.Mass = FindMass(n.Isolations())
 	return n
 }

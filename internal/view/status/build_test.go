@@ -1,4 +1,4 @@
-package nodestatus_test
+package status_test
 
 import (
 	"encoding/json"
@@ -9,14 +9,14 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/npuguard/npuguard/internal/model/role"
-	"github.com/npuguard/npuguard/internal/view/nodestatus"
+	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
 const nowMs = 1_800_000_000_000
 
-func build(h *pb.ChipHealth, down ...role.Role) nodestatus.Chip {
-	in := nodestatus.Input{Answers: map[role.Role]*pb.StatusResponse{}, Snapshots: map[role.Role]*pb.Snapshot{
+func build(h *pb.ChipHealth, down ...role.Role) status.Chip {
+	in := status.Input{Answers: map[role.Role]*pb.StatusResponse{}, Snapshots: map[role.Role]*pb.Snapshot{
 		role.Upgrader: {Body: &pb.Snapshot_Upgrader{Upgrader: &pb.UpgraderState{
 			Health: &pb.Health{Chips: []*pb.ChipHealth{h}},
 			Policy: &pb.Policy{
@@ -31,14 +31,14 @@ func build(h *pb.ChipHealth, down ...role.Role) nodestatus.Chip {
 	for _, r := range down {
 		delete(in.Answers, r)
 	}
-	return nodestatus.Build(in, time.UnixMilli(nowMs)).Chips[0]
+	return status.Build(in, time.UnixMilli(nowMs)).Chips[0]
 }
 
 func TestNothingKnown(t *testing.T) {
-	n := nodestatus.Build(nodestatus.Input{Answers: map[role.Role]*pb.StatusResponse{role.Bus: {}, role.Detector: nil, role.Upgrader: {WaitingFor: []string{"x"}}}}, time.Now())
-	for r, want := range map[role.Role]nodestatus.ServiceState{
-		role.Bus: nodestatus.Ready, role.Detector: nodestatus.Frozen, role.Upgrader: nodestatus.Waiting,
-		role.Resetter: nodestatus.Down, role.Allocator: nodestatus.Unused,
+	n := status.Build(status.Input{Answers: map[role.Role]*pb.StatusResponse{role.Bus: {}, role.Detector: nil, role.Upgrader: {WaitingFor: []string{"x"}}}}, time.Now())
+	for r, want := range map[role.Role]status.ServiceState{
+		role.Bus: status.Ready, role.Detector: status.Frozen, role.Upgrader: status.Waiting,
+		role.Resetter: status.Down, role.Allocator: status.Unused,
 	} {
 		if got := n.Service(r).State; got != want {
 			t.Errorf("the %s is %s, want %s", r, got, want)
@@ -50,14 +50,14 @@ func TestNothingKnown(t *testing.T) {
 }
 
 func TestState(t *testing.T) {
-	for want, h := range map[nodestatus.State]*pb.ChipHealth{
-		nodestatus.Isolated:  {IsolationId: "x", Absent: true, Unhealthy: true},
-		nodestatus.Absent:    {Absent: true, Unhealthy: true},
-		nodestatus.Unhealthy: {Unhealthy: true, Blind: "x"},
-		nodestatus.Blind:     {Blind: "x"},
-		nodestatus.Draining:  {Level: pb.Level_LEVEL_PRE_SEPARATE_NPU, InUse: true},
-		nodestatus.Degraded:  {NetworkUnhealthy: true},
-		nodestatus.Healthy:   {Level: pb.Level_LEVEL_NOT_HANDLE_FAULT},
+	for want, h := range map[status.State]*pb.ChipHealth{
+		status.Isolated:  {IsolationId: "x", Absent: true, Unhealthy: true},
+		status.Absent:    {Absent: true, Unhealthy: true},
+		status.Unhealthy: {Unhealthy: true, Blind: "x"},
+		status.Blind:     {Blind: "x"},
+		status.Draining:  {Level: pb.Level_LEVEL_PRE_SEPARATE_NPU, InUse: true},
+		status.Degraded:  {NetworkUnhealthy: true},
+		status.Healthy:   {Level: pb.Level_LEVEL_NOT_HANDLE_FAULT},
 	} {
 		if got := build(h).State; got != want {
 			t.Errorf("%v is %s, want %s", h, got, want)
@@ -83,15 +83,15 @@ func TestReleaseGoesByTheLastReason(t *testing.T) {
 	timed := func(dueMs int64) *pb.Reason {
 		return &pb.Reason{Code: 0xA, ReleaseAfterSeconds: new(uint32(60)), ReleaseDueMs: dueMs}
 	}
-	check := func(h *pb.ChipHealth, obstacle nodestatus.Obstacle, dueMs int64, down ...role.Role) {
+	check := func(h *pb.ChipHealth, obstacle status.Obstacle, dueMs int64, down ...role.Role) {
 		t.Helper()
-		if got := build(h, down...).Release; got.Obstacle != obstacle || !got.Due.Equal(nodestatus.Millis(dueMs)) {
+		if got := build(h, down...).Release; got.Obstacle != obstacle || !got.Due.Equal(status.Millis(dueMs)) {
 			t.Errorf("got %+v", got)
 		}
 	}
 	check(&pb.ChipHealth{Reasons: []*pb.Reason{timed(nowMs + 9), timed(nowMs + 1)}}, "", nowMs+9)
-	check(&pb.ChipHealth{Reasons: []*pb.Reason{timed(nowMs), {Who: "on-call"}}}, nodestatus.NeedsPerson, 0)
-	check(&pb.ChipHealth{Reasons: []*pb.Reason{timed(nowMs), timed(0)}, Faults: []*pb.Fault{{Code: 0xA}}}, nodestatus.FaultActive, 0)
-	check(&pb.ChipHealth{Reasons: []*pb.Reason{timed(nowMs)}, Blind: "x"}, nodestatus.Unreadable, nowMs)
-	check(&pb.ChipHealth{Reasons: []*pb.Reason{timed(nowMs)}}, nodestatus.ServiceDown, nowMs, role.Detector)
+	check(&pb.ChipHealth{Reasons: []*pb.Reason{timed(nowMs), {Who: "on-call"}}}, status.NeedsPerson, 0)
+	check(&pb.ChipHealth{Reasons: []*pb.Reason{timed(nowMs), timed(0)}, Faults: []*pb.Fault{{Code: 0xA}}}, status.FaultActive, 0)
+	check(&pb.ChipHealth{Reasons: []*pb.Reason{timed(nowMs)}, Blind: "x"}, status.Unreadable, nowMs)
+	check(&pb.ChipHealth{Reasons: []*pb.Reason{timed(nowMs)}}, status.ServiceDown, nowMs, role.Detector)
 }

@@ -1,4 +1,4 @@
-package fleetstatus
+package nodelink
 
 import (
 	"context"
@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/stamp"
-	"github.com/npuguard/npuguard/internal/view/nodestatus"
+	"github.com/npuguard/npuguard/internal/view/status"
 )
 
 // overdue is a minute more than the cmwriter's heartbeat.
@@ -16,11 +16,11 @@ const overdue = 6 * time.Minute
 // by now, the hub's time, and has not. A node that it has never written counts.
 func (l *Live) Unwritten(now time.Time) (int, error) {
 	nodes, client, err := l.known()
-	nodes = slices.DeleteFunc(nodes, func(n Node) bool { return !n.delegated || n.Standing != nodestatus.Current })
+	nodes = slices.DeleteFunc(nodes, func(n member) bool { return !n.delegated || n.Standing != status.Current })
 	if len(nodes) == 0 {
 		return 0, err
 	}
-	ctx, cancel := context.WithTimeout(l.ctx, patience)
+	ctx, cancel := context.WithTimeout(l.ctx, hubPatience)
 	defer cancel()
 	saved, err := client.LoadWriter(ctx)
 	if err != nil {

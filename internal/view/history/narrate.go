@@ -1,5 +1,4 @@
-// Package narrate tells the journal's facts in words.
-package narrate
+package history
 
 import (
 	"cmp"
@@ -20,8 +19,8 @@ type Line struct {
 	Text string
 }
 
-// Fact returns what happened; nothing for a fact that is only bookkeeping.
-func Fact(f *pb.Fact) (lines []Line) {
+// Tell returns what happened; nothing for a fact that is only bookkeeping.
+func Tell(f *pb.Fact) (lines []Line) {
 	at := stamp.From(f.GetStamp()).Wall
 	on := func(chip uint32, text string) []Line { return []Line{{at, new(npu.ChipID(chip)), text}} }
 	switch body := f.GetBody().(type) {
@@ -98,8 +97,8 @@ func release(r *pb.Release) string {
 	}
 }
 
-// Command tells what a person ordered, without naming the chip.
-func Command(c *pb.Command) string {
+// tellCommand tells what a person ordered, without naming the chip.
+func tellCommand(c *pb.Command) string {
 	var text string
 	switch order := c.GetAction().(type) {
 	case *pb.Command_Release_:

@@ -1,5 +1,4 @@
-// Package observer reads a node's bus for the metrics and the page. It can change nothing, and asks only when asked.
-package observer
+package nodelink
 
 import (
 	"context"
@@ -12,7 +11,7 @@ import (
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/model/role"
-	"github.com/npuguard/npuguard/internal/view/nodestatus"
+	"github.com/npuguard/npuguard/internal/view/status"
 )
 
 // Real time, and well within the ten seconds that Prometheus gives a scrape.
@@ -22,7 +21,7 @@ const (
 	BusPatience = 4 * time.Second
 )
 
-// Observer is one connection to the bus. It is safe for concurrent use.
+// Observer reads a node's bus for the metrics and the page. It can change nothing, and asks only when asked. It is safe for concurrent use.
 type Observer struct {
 	ctx      context.Context
 	opts     shell.Options
@@ -34,13 +33,13 @@ type Observer struct {
 
 // View is a node at one time. It is shared between callers, so none may change it.
 type View struct {
-	Input nodestatus.Input
-	Node  nodestatus.Node
+	Input status.Input
+	Node  status.Node
 }
 
-// Start connects in the background, until the context ends. Expected lists the services that should run.
+// Observe connects in the background, until the context ends. Expected lists the services that should run.
 // If it is nil, the allocator is expected once it has run on the node, and the others always.
-func Start(ctx context.Context, opts shell.Options, expected []role.Role) *Observer {
+func Observe(ctx context.Context, opts shell.Options, expected []role.Role) *Observer {
 	o := &Observer{ctx: ctx, opts: opts, expected: expected, joined: make(chan struct{})}
 	go func() {
 		conn, err := bus.Await(ctx, opts.Dir.Credential(role.Observer), opts.Log)
@@ -86,17 +85,17 @@ func (o *Observer) look() (View, error) {
 	}
 	ctx, cancel := context.WithTimeout(o.ctx, BusPatience)
 	defer cancel()
-	in, err := nodestatus.Collect(ctx, conn, servicePatience)
+	in, err := collect(ctx, conn, servicePatience)
 	if err != nil {
 		return View{}, err
 	}
-	node := nodestatus.Build(in, o.opts.Clock.Now().Wall)
+	node := status.Build(in, o.opts.Clock.Now().Wall)
 	for i, s := range node.Services {
 		switch expected := slices.Contains(o.expected, s.Name); {
-		case expected && s.State == nodestatus.Unused:
-			node.Services[i].State = nodestatus.Down
-		case !expected && o.expected != nil && s.State == nodestatus.Down:
-			node.Services[i].State = nodestatus.Unused
+		case expected && s.State == status.Unused:
+			node.Services[i].State = status.Down
+		case !expected && o.expected != nil && s.State == status.Down:
+			node.Services[i].State = status.Unused
 		}
 	}
 	return View{in, node}, nil

@@ -1,5 +1,4 @@
-// Package order sends a person's command to a node, and waits until it has been applied.
-package order
+package nodelink
 
 import (
 	"context"
@@ -11,7 +10,7 @@ import (
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/stamp"
-	"github.com/npuguard/npuguard/internal/view/nodestatus"
+	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -49,9 +48,9 @@ func Applier(c *pb.Command) role.Role {
 	return role.Resetter
 }
 
-// Send stores the command and waits for its result, unless its service is down or silent for patience.
+// send stores the command and waits for its result, unless its service is down or silent for patience.
 // It fails only if the command is not known to be stored.
-func Send(ctx context.Context, conn *bus.Conn, c *pb.Command, now stamp.Stamp, patience time.Duration) (Result, error) {
+func send(ctx context.Context, conn *bus.Conn, c *pb.Command, now stamp.Stamp, patience time.Duration) (Result, error) {
 	r := Result{ID: rand.Text(), Outcome: Stored, Service: Applier(c)}
 	ctx, cancel := context.WithTimeout(ctx, max(longestWait, patience))
 	defer cancel()
@@ -102,13 +101,13 @@ func awaitStop(ctx context.Context, conn *bus.Conn, service role.Role, patience 
 		case <-ctx.Done():
 		case <-time.After(probeEvery):
 		}
-		switch answer, present := nodestatus.Probe(ctx, conn, service, patience); {
+		switch answer, present := probe(ctx, conn, service, patience); {
 		case ctx.Err() != nil:
 			return fmt.Sprintf("the %s has not got to it yet", service)
 		case !present:
-			return fmt.Sprintf("the %s is %s", service, nodestatus.Down)
+			return fmt.Sprintf("the %s is %s", service, status.Down)
 		case answer == nil:
-			return fmt.Sprintf("the %s is %s", service, nodestatus.Frozen)
+			return fmt.Sprintf("the %s is %s", service, status.Frozen)
 		}
 	}
 }

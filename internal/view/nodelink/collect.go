@@ -1,4 +1,4 @@
-package nodestatus
+package nodelink
 
 import (
 	"context"
@@ -11,19 +11,20 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
-// Collect asks a node's bus for the snapshots, and each service how it is. A service that is
+// collect asks a node's bus for the snapshots, and each service how it is. A service that is
 // down is known at once, and one that has not answered within patience counts as frozen.
 // It fails only if the bus gives neither the snapshots nor a reason why it has none.
-func Collect(ctx context.Context, conn *bus.Conn, patience time.Duration) (Input, error) {
-	in := Input{Node: conn.Node(), Snapshots: map[role.Role]*pb.Snapshot{}, Answers: map[role.Role]*pb.StatusResponse{}}
+func collect(ctx context.Context, conn *bus.Conn, patience time.Duration) (status.Input, error) {
+	in := status.Input{Node: conn.Node(), Snapshots: map[role.Role]*pb.Snapshot{}, Answers: map[role.Role]*pb.StatusResponse{}}
 	var mu sync.Mutex
 	var all errgroup.Group
 	for _, r := range role.Services() {
 		all.Go(func() error {
-			answer, present := Probe(ctx, conn, r, patience)
+			answer, present := probe(ctx, conn, r, patience)
 			mu.Lock()
 			defer mu.Unlock()
 			if present {
@@ -48,8 +49,8 @@ func Collect(ctx context.Context, conn *bus.Conn, patience time.Duration) (Input
 	return in, nil
 }
 
-// Probe asks one service how it is. The answer is nil if the service is down, or present and frozen.
-func Probe(ctx context.Context, conn *bus.Conn, r role.Role, patience time.Duration) (answer *pb.StatusResponse, present bool) {
+// probe asks one service how it is. The answer is nil if the service is down, or present and frozen.
+func probe(ctx context.Context, conn *bus.Conn, r role.Role, patience time.Duration) (answer *pb.StatusResponse, present bool) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	answer, err := bus.Status(r).Ask(ctx, conn, &pb.StatusRequest{})

@@ -1,4 +1,4 @@
-package fleetstatus
+package nodelink
 
 import (
 	"context"
@@ -13,10 +13,11 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/hub"
+	"github.com/npuguard/npuguard/internal/view/status"
 )
 
-// patience is how long a look waits for the hub. Real time, and well within the ten seconds of a scrape.
-const patience = 4 * time.Second
+// hubPatience is how long a look waits for the hub. Real time, and well within the ten seconds of a scrape.
+const hubPatience = 4 * time.Second
 
 var errCatchingUp = errors.New("the hub has not listed its nodes")
 
@@ -27,12 +28,17 @@ type Live struct {
 
 	mu     sync.Mutex
 	client *hub.Client // nil unless nodes is up to date
-	nodes  map[string]Node
+	nodes  map[string]member
 }
 
-// Follow connects in the background, and keeps up until the context ends.
-func Follow(ctx context.Context, access hub.Access, log *slog.Logger) *Live {
-	l := &Live{ctx: ctx, nodes: map[string]Node{}}
+type member struct {
+	status.Member
+	delegated bool // leaves its ConfigMap to the cluster's cmwriter
+}
+
+// FollowFleet connects in the background, and keeps up until the context ends.
+func FollowFleet(ctx context.Context, access hub.Access, log *slog.Logger) *Live {
+	l := &Live{ctx: ctx, nodes: map[string]member{}}
 	go func() { _ = bus.Retry(ctx, log, "waiting for the hub", func() error { return l.follow(access, log) }) }()
 	return l
 }
@@ -63,26 +69,26 @@ func (l *Live) apply(u hub.NodeUpdate, client *hub.Client) bool {
 	defer l.mu.Unlock()
 	switch {
 	case u.Node == nil && !u.CaughtUp:
-		l.client, l.nodes = nil, map[string]Node{}
+		l.client, l.nodes = nil, map[string]member{}
 		return false
 	case u.Node == nil:
 		l.client = client
 	case u.Node.Presence.GetForgotten():
 		delete(l.nodes, u.Node.Name)
 	default:
-		l.nodes[u.Node.Name] = summarise(*u.Node, u.Now)
+		l.nodes[u.Node.Name] = member{status.Summarise(Describe(*u.Node, u.Now)), u.Node.Delegated()}
 	}
 	return true
 }
 
 // Look returns the fleet as it is now, which callers share and must not change. While the hub is out of reach it fails.
-func (l *Live) Look() (Fleet, error) {
+func (l *Live) Look() (status.Fleet, error) {
 	f, err, _ := l.looking.Do("", func() (any, error) { return l.look() })
-	return f.(Fleet), err
+	return f.(status.Fleet), err
 }
 
 // known returns the nodes, and the client through which they are kept up to date.
-func (l *Live) known() ([]Node, *hub.Client, error) {
+func (l *Live) known() ([]member, *hub.Client, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.client == nil {
@@ -91,21 +97,25 @@ func (l *Live) known() ([]Node, *hub.Client, error) {
 	return slices.Collect(maps.Values(l.nodes)), l.client, nil
 }
 
-func (l *Live) look() (Fleet, error) {
+func (l *Live) look() (status.Fleet, error) {
 	nodes, client, err := l.known()
 	if err != nil {
-		return Fleet{}, err
+		return status.Fleet{}, err
 	}
-	ctx, cancel := context.WithTimeout(l.ctx, patience)
+	ctx, cancel := context.WithTimeout(l.ctx, hubPatience)
 	defer cancel()
 	pause, err := client.Paused(ctx)
 	if err != nil {
-		return Fleet{}, err
+		return status.Fleet{}, err
 	}
 	slots, err := client.Slots(ctx)
 	if err != nil {
-		return Fleet{}, err
+		return status.Fleet{}, err
 	}
 	now, err := client.Now(ctx)
-	return build(nodes, pause, slots, now), err
+	members := make([]status.Member, len(nodes))
+	for i, n := range nodes {
+		members[i] = n.Member
+	}
+	return status.BuildFleet(members, pause, slots, now), err
 }

@@ -1,4 +1,4 @@
-package nodestatus_test
+package status_test
 
 import (
 	"maps"
@@ -7,13 +7,13 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/npuguard/npuguard/internal/view/nodestatus"
+	"github.com/npuguard/npuguard/internal/view/status"
 )
 
 func TestMassAgreesWithTryingEveryWindow(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		all := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) nodestatus.Isolation {
-			return nodestatus.Isolation{Code: rapid.SampledFrom([]string{"A", "B"}).Draw(t, "code"), Began: time.Unix(10*rapid.Int64Range(0, 20).Draw(t, "at"), 0)}
+		all := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) status.Isolation {
+			return status.Isolation{Code: rapid.SampledFrom([]string{"A", "B"}).Draw(t, "code"), Began: time.Unix(10*rapid.Int64Range(0, 20).Draw(t, "at"), 0)}
 		}), 0, 30).Draw(t, "isolations")
 		counted, want, got := map[int]bool{}, map[string]int{}, map[string]int{}
 		for _, first := range all {
@@ -30,7 +30,7 @@ func TestMassAgreesWithTryingEveryWindow(t *testing.T) {
 				}
 			}
 		}
-		for _, m := range nodestatus.FindMass(all) {
+		for _, m := range status.FindMass(all) {
 			got[m.Code] = m.Chips
 		}
 		if !maps.Equal(got, want) {
@@ -41,8 +41,8 @@ func TestMassAgreesWithTryingEveryWindow(t *testing.T) {
 
 func TestARelapseDoesNotMoveTheStartOfAnIsolation(t *testing.T) {
 	onset := time.Unix(1000, 0)
-	n := nodestatus.Node{Chips: []nodestatus.Chip{{Reasons: []nodestatus.Reason{
-		{Code: "81078603", Level: "ManuallySeparateNPU", Time: onset.Add(time.Hour), Occurrences: []time.Time{onset}, Rule: &nodestatus.Rule{FaultTimeoutSeconds: 20}},
+	n := status.Node{Chips: []status.Chip{{Reasons: []status.Reason{
+		{Code: "81078603", Level: "ManuallySeparateNPU", Time: onset.Add(time.Hour), Occurrences: []time.Time{onset}, Rule: &status.Rule{FaultTimeoutSeconds: 20}},
 		{Code: "80E18005", Level: "PreSeparateNPU", Time: onset},
 	}}}}
 	if got := n.Isolations(); len(got) != 1 || !got[0].Began.Equal(onset.Add(20*time.Second)) || got[0].Stays {

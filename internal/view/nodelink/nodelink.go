@@ -9,8 +9,7 @@ import (
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/host/clock"
 	"github.com/npuguard/npuguard/internal/view/history"
-	"github.com/npuguard/npuguard/internal/view/nodestatus"
-	"github.com/npuguard/npuguard/internal/view/order"
+	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -19,11 +18,11 @@ type Node interface {
 	history.Journal
 	// Via names what is asked: "bus" or "hub".
 	Via() string
-	Status(context.Context) (*nodestatus.Node, error)
+	Status(context.Context) (*status.Node, error)
 	// Follow delivers the entries after the position, as [bus.Conn.Follow] does.
 	Follow(context.Context, *pb.Position) (<-chan bus.Update, error)
 	// Send fails only if the command is not known to be stored.
-	Send(context.Context, *pb.Command) (order.Result, error)
+	Send(context.Context, *pb.Command) (Result, error)
 }
 
 // Local is a node's own bus.
@@ -37,12 +36,12 @@ type Local struct {
 func (Local) Via() string { return "bus" }
 
 // Status implements [Node].
-func (l Local) Status(ctx context.Context) (*nodestatus.Node, error) {
-	in, err := nodestatus.Collect(ctx, l.Conn, l.Patience)
+func (l Local) Status(ctx context.Context) (*status.Node, error) {
+	in, err := collect(ctx, l.Conn, l.Patience)
 	if err != nil {
 		return nil, fmt.Errorf("the bus does not answer: %w", err)
 	}
-	return new(nodestatus.Build(in, l.Clock.Now().Wall)), nil
+	return new(status.Build(in, l.Clock.Now().Wall)), nil
 }
 
 // Follow implements [Node].
@@ -51,6 +50,6 @@ func (l Local) Follow(ctx context.Context, from *pb.Position) (<-chan bus.Update
 }
 
 // Send implements [Node].
-func (l Local) Send(ctx context.Context, c *pb.Command) (order.Result, error) {
-	return order.Send(ctx, l.Conn, c, l.Clock.Now(), l.Patience)
+func (l Local) Send(ctx context.Context, c *pb.Command) (Result, error) {
+	return send(ctx, l.Conn, c, l.Clock.Now(), l.Patience)
 }

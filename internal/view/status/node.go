@@ -1,8 +1,9 @@
-// Package nodestatus turns the snapshots of one node into one description of it, for people and programs.
+// Package status joins the verdicts of a node's services into one description of it, and sums those up for a fleet.
+// It does no I/O. The commands, the pages and the metrics show what it says, and work nothing out again.
 //
 // The JSON form of these types is public: fields are added, and never renamed or removed. Texts may
 // hold users' words, so escape them for wherever they go.
-package nodestatus
+package status
 
 import (
 	"time"

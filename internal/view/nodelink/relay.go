@@ -1,4 +1,4 @@
-package order
+package nodelink
 
 import (
 	"context"
@@ -9,15 +9,15 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/hub"
-	"github.com/npuguard/npuguard/internal/view/nodestatus"
+	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
 // firstLook is how long a healthy node needs to apply a command and tell the hub. Real time.
 const firstLook = 10 * time.Millisecond
 
-// Relay is [Send] through the hub, which keeps no command for a node that is away.
-func Relay(ctx context.Context, client *hub.Client, node string, c *pb.Command) (Result, error) {
+// relay is [send] through the hub, which keeps no command for a node that is away.
+func relay(ctx context.Context, client *hub.Client, node string, c *pb.Command) (Result, error) {
 	r := Result{ID: rand.Text(), Outcome: Stored, Service: Applier(c)}
 	ctx, cancel := context.WithTimeout(ctx, longestWait)
 	defer cancel()
@@ -45,7 +45,7 @@ func Relay(ctx context.Context, client *hub.Client, node string, c *pb.Command) 
 		case n.Standing == hub.Silent:
 			r.Detail = "the node has since gone silent"
 		case !service.GetRunning():
-			r.Detail = fmt.Sprintf("the %s is %s", r.Service, nodestatus.Down)
+			r.Detail = fmt.Sprintf("the %s is %s", r.Service, status.Down)
 		}
 		if r.Detail != "" {
 			return r, nil

@@ -1,0 +1,94 @@
+package status
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/model/words"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// Unknown is the state of a silent node's chips in the totals, and of any chip that was only last seen healthy.
+const Unknown State = "unknown"
+
+// FleetStates lists all under which chips are counted.
+func FleetStates() []State { return append(States(), Unknown) }
+
+// Standings lists all under which nodes are counted.
+func Standings() []Standing {
+	return []Standing{Current, Behind, Silent}
+}
+
+// Fleet is the whole fleet at one time, by the hub's clock.
+type Fleet struct {
+	Time      time.Time        `json:"time"`
+	Nodes     map[Standing]int `json:"nodes"`
+	Chips     map[State]int    `json:"chips"`
+	Pause     *Pause           `json:"pause,omitempty"`
+	Resetting []string         `json:"resetting"` // the nodes with a reset under way
+	// Mass leaves out silent nodes: one that is gone for good must not keep an alert firing.
+	Mass      []Mass   `json:"massIsolations"`
+	Attention []Member `json:"attention"` // the silent first, and then by name
+}
+
+// PauseFrom converts the fleet's order; nil unless it is a pause.
+func PauseFrom(o *pb.FleetOrder) *Pause {
+	if !o.GetPaused() {
+		return nil
+	}
+	return &Pause{Who: o.GetWho(), Why: o.GetWhy(), Since: Millis(o.GetSinceMs()), Until: Millis(o.GetUntilMs()), Fleet: true}
+}
+
+// withHolders adds, as silent, those that hold a reset slot and have said nothing else.
+func withHolders(nodes []Member, slots map[string][]string) []Member {
+	for name := range slots {
+		if !slices.ContainsFunc(nodes, func(n Member) bool { return n.Node == name }) {
+			nodes = append(nodes, Member{Node: name, Link: Link{Standing: Silent}, Chips: []MemberChip{}})
+		}
+	}
+	return nodes
+}
+
+// BuildFleet sums up the nodes. Slots are the reset slots that each node holds.
+func BuildFleet(nodes []Member, pause *pb.FleetOrder, slots map[string][]string, now time.Time) Fleet {
+	f := Fleet{
+		Time: now.UTC().Truncate(time.Millisecond), Nodes: map[Standing]int{}, Chips: map[State]int{},
+		Pause: PauseFrom(pause), Resetting: []string{}, Attention: []Member{},
+	}
+	for _, s := range Standings() {
+		f.Nodes[s] = 0
+	}
+	for _, s := range FleetStates() {
+		f.Chips[s] = 0
+	}
+	var isolations []Isolation
+	for _, n := range withHolders(nodes, slots) {
+		f.Nodes[n.Standing]++
+		if n.Standing == Silent {
+			f.Chips[Unknown] += len(n.Chips)
+		} else {
+			for _, c := range n.Chips {
+				f.Chips[c.State]++
+			}
+			if isolations = append(isolations, n.isolations...); n.resetting {
+				f.Resetting = append(f.Resetting, n.Node)
+			}
+		}
+		if f.Pause != nil && !n.paused {
+			n.Concerns = append(slices.Clip(n.Concerns), "the fleet's pause is not in force")
+		}
+		if held := len(slots[n.Node]); held > 1 || (held == 1 && !n.resetting) {
+			n.Concerns = append(slices.Clip(n.Concerns), "holds "+words.Count(held, "reset slot")+" of the fleet's limit")
+		}
+		if n.Standing != Current || len(n.Concerns) > 0 {
+			f.Attention = append(f.Attention, n)
+		}
+	}
+	f.Mass = FindMass(isolations)
+	slices.Sort(f.Resetting)
+	slices.SortFunc(f.Attention, func(a, b Member) int {
+		return cmp.Or(cmp.Compare(slices.Index(Standings(), b.Standing), slices.Index(Standings(), a.Standing)), cmp.Compare(a.Node, b.Node))
+	})
+	return f
+}
