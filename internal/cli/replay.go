@@ -16,6 +16,7 @@ import (
 	"github.com/npuguard/npuguard/internal/config/configfile"
 	"github.com/npuguard/npuguard/internal/config/policy"
 	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/explain"
 	"github.com/npuguard/npuguard/internal/view/term"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -87,7 +88,7 @@ func loadTrial(dir string, notes *term.Printer) (*pb.Policy, error) {
 		return nil, err
 	}
 	for _, problem := range trial.GetProblems() {
-		notes.Line(term.Warn.Text(configfile.Format(problem)))
+		notes.Line(term.Warn.Text(words.Problem(problem)))
 	}
 	if configfile.HasError(trial.GetProblems()) {
 		return nil, fmt.Errorf("the policy in %s has errors: mend them first", dir)

@@ -14,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/npuguard/npuguard/internal/bus/shell"
-	"github.com/npuguard/npuguard/internal/config/configfile"
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/stamp"
@@ -121,7 +120,7 @@ func (s *service) announceProblems(step *shell.Step, announced *[]string, proble
 			if p.GetWarning() != mild || len(present) == maxProblems {
 				continue
 			}
-			e := &event{Class: pb.EventClass_EVENT_CLASS_PROBLEM, Stamp: at, Warning: !mild, Reason: "ConfigRefused", Message: configfile.Format(p)}
+			e := &event{Class: pb.EventClass_EVENT_CLASS_PROBLEM, Stamp: at, Warning: !mild, Reason: "ConfigRefused", Message: words.Problem(p)}
 			if mild {
 				e.Reason = "ConfigWarning"
 			}

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/npuguard/npuguard/internal/config/configfile"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -17,7 +17,7 @@ func logPolicy(log *slog.Logger, p *pb.Policy) {
 		if problem.GetWarning() {
 			level = slog.LevelWarn
 		}
-		log.Log(context.Background(), level, "problem in the fault configuration", "problem", configfile.Format(problem))
+		log.Log(context.Background(), level, "problem in the fault configuration", "problem", words.Problem(problem))
 	}
 	log.Info("policy in force", "codes", len(p.GetTable().GetEntries()),
 		"frequency_rules", len(p.GetRules().GetFrequency()), "duration_rules", len(p.GetRules().GetDuration()))

@@ -14,6 +14,7 @@ import (
 	"github.com/npuguard/npuguard/internal/config/pluginlist"
 	"github.com/npuguard/npuguard/internal/config/policy"
 	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -55,7 +56,7 @@ func (e *exam) judgeFile(name, summary string, problems []*pb.Problem) {
 	}
 	var lines []string
 	for _, p := range problems[:min(len(problems), maxProblems)] {
-		lines = append(lines, configfile.Format(p))
+		lines = append(lines, words.Problem(p))
 	}
 	status := Warning
 	if configfile.HasError(problems) {

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/npuguard/npuguard/internal/config/configfile"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/occasion"
 	"github.com/npuguard/npuguard/internal/model/words"
@@ -133,7 +132,7 @@ func Print(out, errOut io.Writer, results []Result) error {
 	}
 	for _, v := range results {
 		for _, p := range v.problems {
-			fmt.Fprintln(errOut, configfile.Format(p))
+			fmt.Fprintln(errOut, words.Problem(p))
 		}
 	}
 	return nil

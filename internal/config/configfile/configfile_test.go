@@ -17,6 +17,7 @@ import (
 	"golang.org/x/text/encoding/unicode/utf32"
 
 	"github.com/npuguard/npuguard/internal/config/configfile"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 )
 
@@ -39,7 +40,7 @@ func readWindows(text string) (windows []int64, problems []string) {
 		}
 	}
 	for _, p := range report.Problems() {
-		problems = append(problems, configfile.Format(p))
+		problems = append(problems, words.Problem(p))
 	}
 	return windows, problems
 }

@@ -18,7 +18,7 @@ func firstProblem(manifest string) string {
 	if len(problems) == 0 {
 		return ""
 	}
-	return configfile.Format(problems[0])
+	return words.Problem(problems[0])
 }
 
 // manifestCases maps a manifest to the beginning of its first problem.

@@ -143,18 +143,6 @@ func (r *Report) problem(at int, warning bool, message string) *pb.Problem {
 	return p
 }
 
-// Format writes a problem on one line, as `file:line:column: message`, safe for a terminal.
-func Format(p *pb.Problem) string {
-	place := p.GetFile()
-	if p.GetLine() > 0 {
-		place = fmt.Sprintf("%s:%d:%d", place, p.GetLine(), p.GetColumn())
-	}
-	if p.GetWarning() {
-		place += ": warning"
-	}
-	return words.Safe(place + ": " + p.GetMessage())
-}
-
 // HasError reports whether any of the problems is more than a warning.
 func HasError(problems []*pb.Problem) bool {
 	return slices.ContainsFunc(problems, func(p *pb.Problem) bool { return !p.GetWarning() })

@@ -10,6 +10,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/config/configfile"
 	"github.com/npuguard/npuguard/internal/config/pluginlist"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -86,7 +87,7 @@ func TestBadFileKeepsTheLastGoodOne(t *testing.T) {
 	for _, m := range mistakes() {
 		text := strings.Replace(usual, m.old, m.with, 1)
 		list, problems := compile(text, lastGood)
-		if !proto.Equal(list, lastGood) || !configfile.HasError(problems) || !strings.Contains(configfile.Format(problems[0]), m.want) {
+		if !proto.Equal(list, lastGood) || !configfile.HasError(problems) || !strings.Contains(words.Problem(problems[0]), m.want) {
 			t.Errorf("%q gave %v and %v, want %q", m.with, list, problems, m.want)
 		}
 		if list, _ = compile(text, nil); !proto.Equal(list, pluginlist.Default()) {

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/npuguard/npuguard/internal/config/configfile"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -41,7 +42,7 @@ func Usable(dir string, p *pb.Policy) error {
 	cause := dir
 	for _, problem := range p.GetProblems() {
 		if problem.GetFile() == configfile.TableName && !problem.GetWarning() {
-			cause = filepath.Join(dir, configfile.TableName) + strings.TrimPrefix(configfile.Format(problem), configfile.TableName)
+			cause = filepath.Join(dir, configfile.TableName) + strings.TrimPrefix(words.Problem(problem), configfile.TableName)
 			break
 		}
 	}

@@ -27,7 +27,7 @@ func wantProblems(t *testing.T, problems []*pb.Problem, want ...string) {
 	t.Helper()
 	var got []string
 	for _, p := range problems {
-		got = append(got, configfile.Format(p))
+		got = append(got, words.Problem(p))
 	}
 	if !slices.EqualFunc(got, want, strings.Contains) {
 		t.Errorf("problems are\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))

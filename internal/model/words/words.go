@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
 // Because puts a cause, if there is one, after a text.
@@ -70,4 +71,16 @@ func Chips(ids []npu.ChipID) string {
 		return "chip " + runs[0]
 	}
 	return "chips " + strings.Join(runs, ", ")
+}
+
+// Problem writes a configuration file's problem on one line, as `file:line:column: message`, safe for a terminal.
+func Problem(p *pb.Problem) string {
+	place := p.GetFile()
+	if p.GetLine() > 0 {
+		place = fmt.Sprintf("%s:%d:%d", place, p.GetLine(), p.GetColumn())
+	}
+	if p.GetWarning() {
+		place += ": warning"
+	}
+	return Safe(place + ": " + p.GetMessage())
 }
