@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cenkalti/backoff/v7"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/npuguard/npuguard/internal/bus"
@@ -148,16 +149,13 @@ func (h *hands) reset(ctx context.Context, t core.Task) error {
 func (h *hands) runHooks(ctx context.Context, t core.Task) (resp *pb.RunHooksResponse, err error) {
 	ctx, cancel := h.sh.Clock.WithDeadline(ctx, t.Deadline)
 	defer cancel()
-	why, patience := errors.New("its time ran out"), firstHookPatience
+	why := errors.New("its time ran out")
+	patience := backoff.ExponentialBackOff{InitialInterval: firstHookPatience, Multiplier: 2, MaxInterval: maxHookPatience}
 	if bus.Retry(ctx, h.sh.Log, "waiting for the hookrunner", func() error {
-		for {
-			try, cancel := context.WithTimeout(ctx, patience)
+		for err = context.DeadlineExceeded; ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded); {
+			try, cancel := context.WithTimeout(ctx, patience.NextBackOff())
 			resp, err = bus.RunHooks.AskTraced(try, h.sh.Bus, t.Hooks, t.Hooks.GetInfo().GetTraceparent())
 			cancel()
-			if ctx.Err() != nil || !errors.Is(err, context.DeadlineExceeded) {
-				break
-			}
-			patience = min(2*patience, maxHookPatience)
 		}
 		if err != nil && ctx.Err() == nil {
 			why = err

@@ -78,7 +78,7 @@ func (ResetMode) EnumDescriptor() ([]byte, []int) {
 	return file_npuguard_v1_resetter_proto_rawDescGZIP(), []int{0}
 }
 
-// ResetPhase is how far a reset has come.
+// ResetPhase is how far a reset has come. The numbers are no order.
 type ResetPhase int32
 
 const (
@@ -96,13 +96,13 @@ const (
 	ResetPhase_RESET_PHASE_RECHECK ResetPhase = 5
 	// The driver's reset call may have been made.
 	ResetPhase_RESET_PHASE_CALL ResetPhase = 6
-	// Waiting until no reset call runs in any process.
+	// Waiting until no reset call runs in any process. It has nothing to do with pods.
 	ResetPhase_RESET_PHASE_DRAIN ResetPhase = 7
 	// Waiting for every member to boot.
 	ResetPhase_RESET_PHASE_BOOT ResetPhase = 8
 	// Letting the chips settle, and then reading their codes.
 	ResetPhase_RESET_PHASE_VERIFY ResetPhase = 9
-	// The CustomReset hooks run. Draining, booting and verifying then come again.
+	// The CustomReset hooks run. The waits for the lock and the boot, and verifying, then come again.
 	ResetPhase_RESET_PHASE_CUSTOM_RESET ResetPhase = 10
 	// The result is known, and the detector reads the group afresh.
 	ResetPhase_RESET_PHASE_REREAD ResetPhase = 11

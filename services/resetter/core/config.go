@@ -21,8 +21,8 @@ const (
 	customResetLimit = 5 * time.Minute
 	// hookSlack lets the hookrunner record a plugin that used all its time.
 	hookSlack = 2 * time.Second
-	// drainLimit is how long a reset call may outlive its caller before it is taken to be stuck.
-	drainLimit = 10 * time.Second
+	// lockLimit is how long a reset call may outlive its caller before it is taken to be stuck.
+	lockLimit = 10 * time.Second
 	// fallbackBootTimeout serves if the inventory names none.
 	fallbackBootTimeout = 3 * time.Minute
 	// lagLimit is how long the upgrader may be behind before that is given as a cause.

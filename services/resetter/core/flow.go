@@ -12,115 +12,26 @@ import (
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
+// This file takes a reset from the driver call to its result.
+
 // maxNotes bounds the notes of a reset, however often the resetter restarts during it.
 const maxNotes = 16
 
-func (m *Machine) enter(phase pb.ResetPhase, limit time.Duration) {
-	a := m.mem.Attempt
-	a.Phase, a.PhaseBegan, a.DeadlineNanos = phase, m.now.Proto(), m.in(limit)
-	m.pollAt = m.now.Elapsed
-}
-
-// advance hands out the task of the attempt's phase.
-func (m *Machine) advance() {
-	a := m.mem.Attempt
-	if a == nil || m.asked != nil || !m.reached(m.pollAt) {
-		return
-	}
-	deadline := time.Duration(a.GetDeadlineNanos())
-	t := Task{ID: a.GetInfo().GetId(), Chips: chipIDs(members(a.GetInfo())), Deadline: m.stampAt(deadline)}
-	ask := func(kind Kind, take func(*Answer)) {
-		t.Kind = kind
-		m.ask(t, take)
-	}
-	askHooks := func(hook pb.Hook, take func(*Answer)) {
-		t.Hooks = proto.CloneOf(&pb.RunHooksRequest{Info: a.GetInfo(), Hook: hook, Result: a.GetResult(), Deadline: t.Deadline.Proto()})
-		ask(RunHooks, take)
-	}
-	// Only a look that began after the deadline can show that it was missed.
-	last := m.now.Elapsed >= deadline
-	switch a.GetPhase() {
-	case pb.ResetPhase_RESET_PHASE_CONFIRM:
-		ask(Confirm, m.confirmed)
-	case pb.ResetPhase_RESET_PHASE_FENCE:
-		ask(Fence, m.fenced)
-	case pb.ResetPhase_RESET_PHASE_PRE_RESET:
-		askHooks(pb.Hook_HOOK_PRE_RESET, m.preResetRan)
-	case pb.ResetPhase_RESET_PHASE_REFENCE:
-		ask(Fence, m.refenced)
-	case pb.ResetPhase_RESET_PHASE_RECHECK:
-		ask(Recheck, m.rechecked)
-	case pb.ResetPhase_RESET_PHASE_CALL:
-		t.Chips = chipIDs([]uint32{a.GetTarget()})
-		ask(Reset, m.called)
-	case pb.ResetPhase_RESET_PHASE_DRAIN:
-		ask(AwaitLock, func(ans *Answer) { m.drained(ans, last) })
-	case pb.ResetPhase_RESET_PHASE_BOOT:
-		ask(CheckBoot, func(ans *Answer) { m.booted(ans, last) })
-	case pb.ResetPhase_RESET_PHASE_VERIFY:
-		ask(ReadCodes, func(ans *Answer) { m.verified(ans, last) })
-	case pb.ResetPhase_RESET_PHASE_CUSTOM_RESET:
-		askHooks(pb.Hook_HOOK_CUSTOM_RESET, m.customResetRan)
-	default:
-		ask(Reread, m.reread)
-	}
-}
-
-// resume picks up the attempt that a restart broke off.
-func (m *Machine) resume() {
-	a := m.mem.Attempt
-	if a == nil {
-		return
-	}
-	phase := a.GetPhase()
-	if phase == pb.ResetPhase_RESET_PHASE_FENCE || phase == pb.ResetPhase_RESET_PHASE_REFENCE {
-		a.FenceOpenNanos = m.in(FenceLife)
-	}
-	switch {
-	case !m.started():
-		m.withdraw(nil)
-		return
-	case phase < pb.ResetPhase_RESET_PHASE_CALL:
-		m.abort("the resetter restarted before the driver was called")
-		return
-	}
-	m.note("the resetter restarted at the step: " + phaseName(phase))
-	switch phase {
-	case pb.ResetPhase_RESET_PHASE_REREAD:
-	case pb.ResetPhase_RESET_PHASE_CUSTOM_RESET:
-		// The plugins may be at work still, or their answer may be waiting.
-		a.DeadlineNanos = max(a.GetDeadlineNanos(), m.in(hookSlack))
-		if !m.slotCovers(time.Duration(a.GetDeadlineNanos()) - m.now.Elapsed) {
-			m.customResetRan(&Answer{Err: slotRanOut})
-		}
-	default:
-		m.tracePhase("the resetter restarted")
-		a.Interrupted = !a.GetCustomized()
-		// A call that outlived its resetter gets the time that it was given.
-		var left time.Duration
-		if phase <= pb.ResetPhase_RESET_PHASE_DRAIN {
-			left = time.Duration(a.GetDeadlineNanos()) - m.now.Elapsed
-		}
-		m.enter(pb.ResetPhase_RESET_PHASE_DRAIN, max(left, drainLimit))
-	}
-}
-
 func (m *Machine) called(ans *Answer) {
 	if ans.Late {
-		m.recheck()
+		m.goOnAfter(pb.ResetPhase_RESET_PHASE_PRE_RESET)
 		return
 	}
 	if ans.Err != "" {
 		m.fail("the reset call failed: " + ans.Err)
 	}
 	m.tracePhase(ans.Err)
-	m.enter(pb.ResetPhase_RESET_PHASE_DRAIN, drainLimit)
+	m.goOn()
 }
 
-func (m *Machine) drained(ans *Answer, last bool) {
+func (m *Machine) lockSeen(ans *Answer) {
 	a := m.mem.Attempt
-	if ans.LockHeld && !last {
-		m.pollAt = m.now.Elapsed + Poll
+	if ans.LockHeld && m.askAgain(ans) {
 		return
 	}
 	m.dateSpend()
@@ -133,15 +44,22 @@ func (m *Machine) drained(ans *Answer, last bool) {
 		}
 		m.fail(why)
 		a.Stuck, a.Unbooted = true, members(a.GetInfo())
-		m.enter(pb.ResetPhase_RESET_PHASE_REREAD, 0)
+		m.enter(pb.ResetPhase_RESET_PHASE_REREAD)
 	case failed(a) && !a.GetCustomized() && !a.GetInterrupted():
 		m.judged()
-	case len(a.GetUnbooted()) > 0 && a.GetCustomized() && !a.GetRepairClaimed():
-		// They have had their time, and nothing has been done for them since.
-		m.enter(pb.ResetPhase_RESET_PHASE_BOOT, 0)
 	default:
-		m.enter(pb.ResetPhase_RESET_PHASE_BOOT, m.bootTimeout())
+		m.goOn()
 	}
+}
+
+// formality reports whether the plugins have run and claim nothing. The boot is then checked only in case they took a chip down.
+func formality(a *attempt) bool { return a.GetCustomized() && !a.GetRepairClaimed() }
+
+func (m *Machine) bootLimit() time.Duration {
+	if a := m.mem.Attempt; len(a.GetUnbooted()) > 0 && formality(a) {
+		return 0 // they have had their time, and nothing has been done for them since
+	}
+	return m.bootTimeout()
 }
 
 func (m *Machine) bootTimeout() time.Duration {
@@ -149,7 +67,7 @@ func (m *Machine) bootTimeout() time.Duration {
 	return cmp.Or(m.cfg.BootTimeout, byProduct, fallbackBootTimeout)
 }
 
-func (m *Machine) booted(ans *Answer, last bool) {
+func (m *Machine) booted(ans *Answer) {
 	a := m.mem.Attempt
 	var down []uint32
 	var names []string
@@ -158,33 +76,29 @@ func (m *Machine) booted(ans *Answer, last bool) {
 			down, names = append(down, chip), append(names, m.name(chip))
 		}
 	}
-	// After plugins that claim nothing, the boot is checked only in case they took a chip down.
-	formality := a.GetCustomized() && !a.GetRepairClaimed()
-	if len(down) > 0 && !last {
-		m.pollAt = m.now.Elapsed + Poll
+	if len(down) > 0 && m.askAgain(ans) {
 		return
 	}
 	a.Unbooted = down
 	if len(down) > 0 {
 		why := fmt.Sprintf("%s did not boot within %s", strings.Join(names, ", "), words.Duration(m.bootTimeout()))
 		m.tracePhase(why)
-		if !formality || !failed(a) {
+		if !formality(a) || !failed(a) {
 			m.fail(why)
 		}
 		m.judged()
 		return
 	}
-	waited := m.pollAt > time.Duration(a.GetPhaseBegan().GetElapsedNanos())
-	if formality && !waited {
+	waited := m.askAt > time.Duration(a.GetPhaseBegan().GetElapsedNanos())
+	if formality(a) && !waited {
 		m.judged()
 		return
 	}
 	m.tracePhase("")
-	m.enter(pb.ResetPhase_RESET_PHASE_VERIFY, settleTime+drainLimit)
-	m.pollAt += settleTime
+	m.goOn()
 }
 
-func (m *Machine) verified(ans *Answer, last bool) {
+func (m *Machine) verified(ans *Answer) {
 	a := m.mem.Attempt
 	var why, unread string
 	for _, chip := range members(a.GetInfo()) {
@@ -197,15 +111,14 @@ func (m *Machine) verified(ans *Answer, last bool) {
 		}
 	}
 	if why == "" && unread != "" {
-		if !last {
-			m.pollAt = m.now.Elapsed + Poll
+		if m.askAgain(ans) {
 			return
 		}
 		why = "cannot tell whether the fault is gone: " + unread
 	}
 	m.tracePhase(why)
 	switch {
-	case failed(a) && a.GetCustomized() && !a.GetRepairClaimed():
+	case failed(a) && formality(a):
 	case why != "":
 		m.fail(why)
 	default:
@@ -214,20 +127,23 @@ func (m *Machine) verified(ans *Answer, last bool) {
 	m.judged()
 }
 
-// judged goes on from a result: to CustomReset the first time, and then to the end.
-func (m *Machine) judged() {
+// judged goes on from a result.
+func (m *Machine) judged() { m.goOnAfter(pb.ResetPhase_RESET_PHASE_VERIFY) }
+
+// customize lets a reset have CustomReset once.
+func (m *Machine) customize() bool {
 	a := m.mem.Attempt
 	if a.GetCustomized() || a.GetInterrupted() {
-		m.enter(pb.ResetPhase_RESET_PHASE_REREAD, 0)
-		return
+		return false
 	}
-	if !m.slotCovers(time.Duration(a.GetCustomLimitNanos())) {
+	if a.Customized = m.slotCovers(m.customLimit()); !a.Customized {
 		m.note("went ahead without CustomReset, as " + slotRanOut)
-		m.enter(pb.ResetPhase_RESET_PHASE_REREAD, 0)
-		return
 	}
-	a.Customized = true
-	m.enter(pb.ResetPhase_RESET_PHASE_CUSTOM_RESET, time.Duration(a.GetCustomLimitNanos()))
+	return a.Customized
+}
+
+func (m *Machine) customLimit() time.Duration {
+	return time.Duration(m.mem.Attempt.GetCustomLimitNanos())
 }
 
 func (m *Machine) customResetRan(ans *Answer) {
@@ -242,7 +158,7 @@ func (m *Machine) customResetRan(ans *Answer) {
 		a.RepairClaimed = ans.Hooks.GetRepairClaimed() || failed(a) && said.GetOutcome() == pb.Outcome_OUTCOME_SUCCEEDED
 	}
 	m.tracePhase(ans.Err)
-	m.enter(pb.ResetPhase_RESET_PHASE_DRAIN, drainLimit)
+	m.enter(awaitLock)
 }
 
 func (m *Machine) reread(ans *Answer) {
@@ -250,7 +166,7 @@ func (m *Machine) reread(ans *Answer) {
 		m.note("the detector did not read the group again: " + ans.Err)
 	}
 	m.tracePhase(ans.Err)
-	m.finish()
+	m.goOn()
 }
 
 func (m *Machine) finish() {

@@ -37,7 +37,7 @@ func (m *Machine) holdUntilBooted(id string, chips []uint32, due *int64) {
 
 // claimFences takes over the allocator's fences that a lost state knew of. Nothing else ever lifts them.
 func (m *Machine) claimFences() {
-	if !m.cfg.Fence || m.cfg.DryRun {
+	if !m.fences() {
 		return
 	}
 	for _, f := range m.allocator.GetFences() {
@@ -69,7 +69,7 @@ func (m *Machine) tendHolds() {
 			h.UntilBooted, h.Unconfirmed, m.holdsAt = false, false, 0
 		}
 	}
-	if len(m.mem.Holds) == 0 || m.asked != nil || m.mem.Attempt != nil || !m.reached(m.holdsAt) {
+	if len(m.mem.Holds) == 0 || m.asked != nil || m.started() || !m.reached(m.holdsAt) {
 		return
 	}
 	for _, h := range m.mem.Holds {

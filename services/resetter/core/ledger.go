@@ -118,18 +118,12 @@ func (m *Machine) inheritSpends(ledger *pb.ResetLedger) {
 	}
 }
 
-// inheritReset goes on as after a restart. How far the reset had come is not known, so the driver counts as called.
+// inheritReset goes on as after a restart. How far the reset had come is not known.
 func (m *Machine) inheritReset(info *pb.Reset) {
 	clear(m.waits)
 	m.spend(info.GetChip(), members(info))
 	m.mem.Attempt = &attempt{Info: proto.CloneOf(info), IdleSince: m.now.Proto(), IdleUntil: m.now.Proto()}
-	m.note("the resetter's state was lost during this reset")
-	m.enter(pb.ResetPhase_RESET_PHASE_CALL, m.longestCall())
-	// A remote plugin cannot be stopped, and may yet take the chips down, so its answer is waited for.
-	if stage := m.customStage(info.GetId()); stage != nil {
-		m.mem.Attempt.Result, m.mem.Attempt.Customized = proto.CloneOf(stage.GetResult()), true
-		m.enter(pb.ResetPhase_RESET_PHASE_CUSTOM_RESET, m.stamp.Until(stamp.From(stage.GetDeadline())))
-	}
+	m.assumeCalled("the resetter's state was lost during this reset")
 	m.resume()
 }
 

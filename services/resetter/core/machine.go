@@ -32,6 +32,7 @@ type Output struct {
 // Machine is the resetter's state and rules. It is not safe for concurrent use.
 type Machine struct {
 	cfg      Config
+	phases   []phase
 	epoch    string
 	state    *pb.ResetterState
 	mem      *pb.ResetterMemory // state's
@@ -50,7 +51,8 @@ type Machine struct {
 	illSince  map[uint32]time.Duration // when each chip was last marked because resets are off
 	restarted bool
 	disturbed *pb.ResetBlocked       // a use of the attempt's group that has been heard of
-	pollAt    time.Duration          // when the driver is next asked about waits or the attempt
+	pollAt    time.Duration          // when the driver is next asked about waits
+	askAt     time.Duration          // when the attempt's next task is due
 	holdsAt   time.Duration          // when the holds are next seen to
 	holdsErr  string                 // why the last try failed
 	lifted    map[string]stamp.Stamp // when fences were lifted that the allocator's snapshot may still show
@@ -92,7 +94,7 @@ func New(cfg Config, epoch string, saved *pb.ResetterState) *Machine {
 		mem.Rehearsed = map[uint32]string{}
 	}
 	m := &Machine{
-		cfg: cfg, epoch: epoch, state: state, mem: mem, decided: saved, timeline: stamp.TimelineFrom(mem.GetTimeline()),
+		cfg: cfg, phases: phases(), epoch: epoch, state: state, mem: mem, decided: saved, timeline: stamp.TimelineFrom(mem.GetTimeline()),
 		waits: map[uint32]*wait{}, illSince: map[uint32]time.Duration{}, lifted: map[string]stamp.Stamp{}, restarted: true,
 	}
 	if saved.GetMode() == pb.ResetMode_RESET_MODE_DRY_RUN && !cfg.DryRun {

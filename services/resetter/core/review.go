@@ -158,7 +158,7 @@ func (m *Machine) judgeWait(h *pb.ChipHealth, w *wait) (ready bool) {
 
 // pollProcesses asks the driver who uses the groups that are waited for.
 func (m *Machine) pollProcesses() {
-	if len(m.waits) == 0 || m.asked != nil || m.mem.Attempt != nil {
+	if len(m.waits) == 0 || m.asked != nil {
 		return
 	}
 	var chips []uint32

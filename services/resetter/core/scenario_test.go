@@ -30,6 +30,7 @@ import (
 //	process CHIP, pod CHIP, brief-pod CHIP, idle CHIP, boots CHIP
 //	chip CHIP [TROUBLE]           see chip.trouble
 //	set WHO [HOW]                 how the driver, a plugin or a service behaves; see tasks_test.go
+//	set wait-after [PHASE]        from its next start, the resetter has a phase numbered 99 after that one, which waits 1 min
 //	stick, unstick                a reset call in another process begins; the stuck one ends
 //	stray-fence ID                the allocator raises that fence on chips 0 and 1, unasked
 //	news-at TASK                  as that task begins, the upgrader stops and chip 0 has an event

@@ -75,7 +75,7 @@ func (m *Machine) takeSlot() {
 }
 
 // recovery is how long chips may stay down after the call or the plugins that took them down have had their time.
-func (m *Machine) recovery() time.Duration { return 2*drainLimit + m.bootTimeout() + settleTime }
+func (m *Machine) recovery() time.Duration { return 2*lockLimit + m.bootTimeout() + settleTime }
 
 func (m *Machine) lease() time.Duration {
 	pre, custom := m.hookLimits()

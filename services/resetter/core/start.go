@@ -25,11 +25,6 @@ func members(r *pb.Reset) []uint32 {
 	return ids
 }
 
-// started reports whether a reset is under way: its tokens are spent, and it must end with a result.
-func (m *Machine) started() bool {
-	return m.mem.Attempt.GetPhase() >= pb.ResetPhase_RESET_PHASE_PRE_RESET
-}
-
 // nextID names a reset or a fence.
 func (m *Machine) nextID() string {
 	m.mem.Attempts++
@@ -50,8 +45,8 @@ func (m *Machine) begin(h *pb.ChipHealth) {
 		Info: info, Target: chip.GetResetTarget(), FaultTraceparent: string(w.ailment.trace),
 		IdleSince: w.since.Proto(), IdleUntil: m.now.Proto(), SlotEndsNanos: m.slot.ends,
 	}, nil
-	m.slot = slot{}
-	m.enter(pb.ResetPhase_RESET_PHASE_CONFIRM, 0)
+	m.slot, m.pollAt = slot{}, 0
+	m.enter(m.phases[0].id)
 }
 
 // awaitsVerdict holds a guard's answer back for a moment while the upgrader is behind.
@@ -79,19 +74,19 @@ func (m *Machine) confirmed(ans *Answer) {
 	}
 	if b != nil {
 		m.withdraw(b)
-	} else if m.cfg.Fence && !m.cfg.DryRun {
-		m.enter(pb.ResetPhase_RESET_PHASE_FENCE, 0)
 	} else {
-		m.start()
+		m.goOn()
 	}
 }
+
+func (m *Machine) fences() bool { return m.cfg.Fence && !m.cfg.DryRun }
 
 func (m *Machine) fenced(ans *Answer) {
 	if b := m.fenceRefusal(ans); b != nil {
 		m.withdraw(b)
 		return
 	}
-	m.start()
+	m.goOn()
 }
 
 func (m *Machine) fenceRefusal(ans *Answer) *pb.ResetBlocked {
@@ -104,10 +99,10 @@ func (m *Machine) fenceRefusal(ans *Answer) *pb.ResetBlocked {
 // withdraw drops an attempt that has not started. With a cause, the group's waits begin again.
 func (m *Machine) withdraw(why *pb.ResetBlocked) {
 	a := m.mem.Attempt
-	m.mem.Attempt = nil
-	if a.GetPhase() == pb.ResetPhase_RESET_PHASE_FENCE {
+	if m.phase().stake == stakeFence {
 		m.release(a)
 	}
+	m.mem.Attempt = nil
 	if w := m.waits[a.GetInfo().GetChip()]; w != nil && why != nil {
 		w.idle, w.refusal = false, why
 		if why.GetCause() == pb.BlockCause_BLOCK_CAUSE_IN_USE {
@@ -122,20 +117,20 @@ func (m *Machine) noteUse(holders []*pb.Holder) {
 	}
 }
 
-// start spends the tokens, unless something has changed while the guards were asked.
-func (m *Machine) start() {
+// start spends the tokens, and reports whether it did. If something has changed while the guards were asked, it withdraws.
+func (m *Machine) start() bool {
 	a := m.mem.Attempt
 	info, group := a.GetInfo(), members(a.GetInfo())
 	h, w := m.health(info.GetChip()), m.waits[info.GetChip()]
 	if w == nil || h == nil || !m.judge(h) || m.waits[info.GetChip()] != w || !slices.Equal(w.group, group) || m.disturbed != nil {
 		m.retrySoon(info.GetChip())
 		m.withdraw(nil)
-		return
+		return false
 	}
 	if m.cfg.DryRun {
 		m.rehearse(h)
 		m.withdraw(nil)
-		return
+		return false
 	}
 	m.spend(info.GetChip(), group)
 	m.mem.Inheriting = false // or it would take its own reset for a forgotten one
@@ -156,9 +151,9 @@ func (m *Machine) start() {
 	m.traceStart()
 
 	// The hookrunner keeps to the plugins that are on now, so their limits are fixed now too.
-	pre, custom := m.hookLimits()
+	_, custom := m.hookLimits()
 	a.CustomLimitNanos = int64(custom)
-	m.enter(pb.ResetPhase_RESET_PHASE_PRE_RESET, pre)
+	return true
 }
 
 func (m *Machine) hookLimits() (pre, custom time.Duration) {
@@ -177,15 +172,7 @@ func (m *Machine) preResetRan(ans *Answer) {
 		m.note("went ahead without PreReset, as the hookrunner did not answer: " + ans.Err)
 	}
 	m.tracePhase(ans.Err)
-	m.recheck()
-}
-
-func (m *Machine) recheck() {
-	if m.cfg.Fence {
-		m.enter(pb.ResetPhase_RESET_PHASE_REFENCE, 0)
-	} else {
-		m.enter(pb.ResetPhase_RESET_PHASE_RECHECK, 0)
-	}
+	m.goOn()
 }
 
 func (m *Machine) refenced(ans *Answer) {
@@ -194,7 +181,7 @@ func (m *Machine) refenced(ans *Answer) {
 		return
 	}
 	m.tracePhase("")
-	m.enter(pb.ResetPhase_RESET_PHASE_RECHECK, 0)
+	m.goOn()
 }
 
 func (m *Machine) rechecked(ans *Answer) {
@@ -210,7 +197,7 @@ func (m *Machine) rechecked(ans *Answer) {
 		m.abort(slotRanOut)
 	} else {
 		m.tracePhase("")
-		m.enter(pb.ResetPhase_RESET_PHASE_CALL, CallLimit)
+		m.goOn()
 	}
 }
 
@@ -220,7 +207,7 @@ func (m *Machine) giveWay(why string) {
 	m.tracePhase(why)
 	m.fail(why)
 	m.mem.Attempt.Customized = true // the group has not been found idle, so no plugin may try
-	m.enter(pb.ResetPhase_RESET_PHASE_DRAIN, drainLimit)
+	m.enter(awaitLock)
 }
 
 // abort ends a reset whose driver call has surely not been made.

@@ -60,6 +60,8 @@ type Answer struct {
 	Granted  bool    // the node holds a slot
 	Fence    *pb.FenceResponse
 	Hooks    *pb.RunHooksResponse
+
+	last bool // the task began after its phase's deadline. Only such a look can show that it was missed.
 }
 
 func chipIDs(ids []uint32) []npu.ChipID {

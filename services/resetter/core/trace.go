@@ -14,32 +14,6 @@ import (
 // maxSteps is over twice what a reset takes unless the resetter keeps restarting during it.
 const maxSteps = 32
 
-// phaseName names a phase's span.
-func phaseName(phase pb.ResetPhase) string {
-	switch phase {
-	case pb.ResetPhase_RESET_PHASE_PRE_RESET:
-		return "await PreReset"
-	case pb.ResetPhase_RESET_PHASE_REFENCE:
-		return "recheck pods"
-	case pb.ResetPhase_RESET_PHASE_RECHECK:
-		return "recheck processes"
-	case pb.ResetPhase_RESET_PHASE_CALL:
-		return "driver call"
-	case pb.ResetPhase_RESET_PHASE_DRAIN:
-		return "await reset lock"
-	case pb.ResetPhase_RESET_PHASE_BOOT:
-		return "boot"
-	case pb.ResetPhase_RESET_PHASE_VERIFY:
-		return "verify"
-	case pb.ResetPhase_RESET_PHASE_CUSTOM_RESET:
-		return "await CustomReset"
-	case pb.ResetPhase_RESET_PHASE_REREAD:
-		return "reread"
-	default:
-		return "guards"
-	}
-}
-
 // traceChild records a step, both as a span and for the reset's result.
 func (m *Machine) traceChild(name string, start, end stamp.Moment, failure string) {
 	if a := m.mem.Attempt; len(a.Steps) < maxSteps {
@@ -59,12 +33,11 @@ func (m *Machine) traceChild(name string, start, end stamp.Moment, failure strin
 func (m *Machine) traceStart() {
 	a := m.mem.Attempt
 	m.traceChild("idle wait", stamp.MomentFrom(a.GetIdleSince()), stamp.MomentFrom(a.GetIdleUntil()), "")
-	m.traceChild(phaseName(a.GetPhase()), stamp.MomentFrom(a.GetIdleUntil()), m.now, "")
+	m.traceChild(m.phase().span, stamp.MomentFrom(a.GetIdleUntil()), m.now, "")
 }
 
 func (m *Machine) tracePhase(failure string) {
-	a := m.mem.Attempt
-	m.traceChild(phaseName(a.GetPhase()), stamp.MomentFrom(a.GetPhaseBegan()), m.now, failure)
+	m.traceChild(m.phase().span, stamp.MomentFrom(m.mem.Attempt.GetPhaseBegan()), m.now, failure)
 }
 
 func (m *Machine) traceEnd() {

@@ -83,6 +83,9 @@ func newWorld(t failer, cfg core.Config) *world {
 
 func (w *world) start() {
 	w.machine, w.read = core.New(w.cfg, w.epoch, w.saved), w.savedRead
+	if after, ok := pb.ResetPhase_value["RESET_PHASE_"+w.behave["wait-after"]]; ok {
+		w.machine.AddWait(99, pb.ResetPhase(after), time.Minute)
+	}
 	if w.damaged && w.saved == nil {
 		w.machine.Damaged()
 	}
