@@ -16,8 +16,8 @@ import (
 	"strings"
 
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
 
+	"github.com/npuguard/npuguard/internal/host/durable"
 	"github.com/npuguard/npuguard/internal/model/role"
 )
 
@@ -83,7 +83,7 @@ func (d Dir) Mark() error {
 	if _, err := os.Stat(d.formatFile()); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return renameio.WriteFile(d.formatFile(), fmt.Appendln(nil, Format), 0o644)
+	return durable.WriteFile(d.formatFile(), fmt.Appendln(nil, Format), 0o644)
 }
 
 // Lock checks the format, makes r's folder and takes its lock, which the kernel

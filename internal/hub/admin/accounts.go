@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/jwt/v2"
 	"github.com/nats-io/nkeys"
 
+	"github.com/npuguard/npuguard/internal/host/durable"
 	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/model/role"
 )
@@ -53,7 +54,7 @@ func (k Keys) writeAccounts() error {
 		}
 		text = fmt.Appendf(text, "  %s: %q\n", accounts[name].Subject, token)
 	}
-	return writeFile(filepath.Join(k.ServerDir(), AccountsFile), append(text, "}\n"...), 0o644)
+	return durable.WriteFile(filepath.Join(k.ServerDir(), AccountsFile), append(text, "}\n"...), 0o644)
 }
 
 // operatorJWT is signed once, since a server refuses to reload a configuration in which it has changed.
@@ -68,5 +69,5 @@ func (k Keys) operatorJWT(operator nkeys.KeyPair, id string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return token, writeFile(path, []byte(token), 0o600)
+	return token, durable.WriteFile(path, []byte(token), 0o600)
 }

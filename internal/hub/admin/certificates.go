@@ -16,6 +16,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/npuguard/npuguard/internal/host/durable"
 )
 
 // certificateLife is long, since one that ran out unnoticed would cut off the whole fleet at once.
@@ -29,7 +31,7 @@ func (k Keys) writeCertificates(hosts []string) error {
 		if err != nil {
 			return err
 		}
-		if err := writeFile(k.secret(caFile), append(cert, key...), 0o600); err != nil {
+		if err := durable.WriteFile(k.secret(caFile), append(cert, key...), 0o600); err != nil {
 			return err
 		}
 	}
@@ -49,9 +51,9 @@ func (k Keys) writeCertificates(hosts []string) error {
 		return err
 	}
 	return errors.Join(
-		writeFile(k.CA(), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: ca.Leaf.Raw}), 0o644),
-		writeFile(filepath.Join(k.ServerDir(), "tls.key"), key, 0o600),
-		writeFile(filepath.Join(k.ServerDir(), "tls.crt"), cert, 0o644),
+		durable.WriteFile(k.CA(), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: ca.Leaf.Raw}), 0o644),
+		durable.WriteFile(filepath.Join(k.ServerDir(), "tls.key"), key, 0o600),
+		durable.WriteFile(filepath.Join(k.ServerDir(), "tls.crt"), cert, 0o644),
 	)
 }
 

@@ -10,8 +10,9 @@ import (
 	"path/filepath"
 
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
 	"github.com/nats-io/nkeys"
+
+	"github.com/npuguard/npuguard/internal/host/durable"
 )
 
 // Keys is the directory of a hub's keys. Its folder "server" is all that the servers need;
@@ -48,22 +49,6 @@ func (k Keys) lock() (unlock func(), err error) {
 	return func() { _ = l.Unlock() }, nil
 }
 
-func writeFile(path string, data []byte, mode fs.FileMode) error {
-	if err := renameio.WriteFile(path, data, mode, renameio.WithTempDir(filepath.Dir(path))); err != nil {
-		return err
-	}
-	return syncDir(filepath.Dir(path))
-}
-
-// syncDir makes the names of a folder's new files outlast a power cut.
-func syncDir(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
-}
-
 // makeKey leaves a key that exists alone.
 func (k Keys) makeKey(name string, kind nkeys.PrefixByte) error {
 	if _, err := os.Stat(k.secret(name)); !errors.Is(err, fs.ErrNotExist) {
@@ -77,7 +62,7 @@ func (k Keys) makeKey(name string, kind nkeys.PrefixByte) error {
 	if err != nil {
 		return err
 	}
-	return writeFile(k.secret(name), seed, 0o600)
+	return durable.WriteFile(k.secret(name), seed, 0o600)
 }
 
 func (k Keys) key(name string) (pair nkeys.KeyPair, public string, err error) {

@@ -10,6 +10,8 @@ import (
 	"os"
 	"strings"
 	"time"
+
+	"github.com/npuguard/npuguard/internal/host/durable"
 )
 
 const (
@@ -42,7 +44,7 @@ func (k Keys) note(records ...record) error {
 	if err = endLine(f); err == nil {
 		_, err = f.Write(text.Bytes())
 	}
-	return errors.Join(err, f.Sync(), f.Close(), syncDir(k.SecretDir()))
+	return errors.Join(err, f.Sync(), f.Close(), durable.SyncDir(k.SecretDir()))
 }
 
 // endLine keeps a torn record from running into the next.

@@ -15,6 +15,7 @@ import (
 	"github.com/nats-io/nkeys"
 
 	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/host/durable"
 	"github.com/npuguard/npuguard/internal/hub"
 )
 
@@ -92,7 +93,7 @@ func (k Keys) Configure(p Plan) error {
 		return err
 	}
 	for i := range p.Servers {
-		if err := writeFile(k.ServerConfig(i), []byte(p.config(i)), 0o644); err != nil {
+		if err := durable.WriteFile(k.ServerConfig(i), []byte(p.config(i)), 0o644); err != nil {
 			return err
 		}
 	}

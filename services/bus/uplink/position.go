@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/npuguard/npuguard/internal/host/durable"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -25,7 +26,8 @@ const (
 	headerBytes = 4 + 8 + 8 + 2
 )
 
-// positionFile is written in place, which costs one sync where a rename would cost two.
+// positionFile is written in place, which costs one sync where a rename would cost two. It is written for
+// each entry: a node may not read the hub's journal, so it could not learn how much of a batch had arrived.
 type positionFile struct {
 	file   *os.File
 	writes uint64
@@ -37,11 +39,7 @@ func openPosition(path string) (*positionFile, position, error) {
 	if err != nil {
 		return nil, position{}, err
 	}
-	dir, err := os.Open(filepath.Dir(path))
-	if err == nil {
-		err = errors.Join(dir.Sync(), dir.Close())
-	}
-	if err != nil {
+	if err := durable.SyncDir(filepath.Dir(path)); err != nil {
 		return nil, position{}, errors.Join(err, file.Close())
 	}
 	f, newest := &positionFile{file: file}, position{}
