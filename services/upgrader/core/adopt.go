@@ -24,7 +24,7 @@ func (u *Upgrader) adopt(a *pb.Adoption, now time.Time) {
 		reasons = slices.DeleteFunc(reasons, func(r *pb.Reason) bool { return r.GetLevel() == isolated && !listed })
 		id := npu.ChipID(found.GetChip())
 		// Old releases alone must not bring back a chip that is gone.
-		gone := u.chips[id] == nil && (u.inventory != nil && !u.inventory.GetPartial() || len(found.GetReleases()) == 0)
+		gone := u.find(id) == nil && (u.inventory != nil && !u.inventory.GetPartial() || len(found.GetReleases()) == 0)
 		if id > npu.MaxChipID || gone && !listed && len(reasons) == 0 {
 			continue
 		}

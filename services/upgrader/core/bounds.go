@@ -110,7 +110,7 @@ func (u *Upgrader) enforceBounds() {
 	if entries > maxNodeOccurrences {
 		limit = min(limit, maxNodeOccurrences/len(u.chips))
 	}
-	for _, c := range u.sortedChips() {
+	for _, c := range u.chips {
 		u.boundReasons(c)
 		u.boundActive(c)
 		u.boundCounted(c)

@@ -53,6 +53,8 @@ func newChip(id npu.ChipID, prefix string) *chip {
 	return &chip{info: &pb.Chip{Id: uint32(id), Name: id.Name(cmp.Or(prefix, "npu")), LogicId: -1, CardId: -1, DeviceId: -1}}
 }
 
+func (c *chip) id() npu.ChipID { return npu.ChipID(c.info.GetId()) }
+
 func (c *chip) search(code npu.Code) (int, bool) {
 	return slices.BinarySearchFunc(c.tracks, code, func(t *track, code npu.Code) int { return cmp.Compare(t.code, code) })
 }

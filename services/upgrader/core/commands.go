@@ -34,7 +34,7 @@ func (u *Upgrader) obey(cmd *pb.Command, at stamp.Moment) (refusal string) {
 		return fmt.Sprintf("who and why may each have at most %d bytes", maxWords)
 	}
 	id := npu.ChipID(cmp.Or(cmd.GetRelease().GetChip(), cmd.GetIsolate().GetChip(), cmd.GetForget().GetChip()))
-	c := u.chips[id]
+	c := u.find(id)
 	if c == nil {
 		return fmt.Sprintf("this node has no chip %d", id)
 	}
@@ -75,6 +75,6 @@ func (u *Upgrader) forget(c *chip, who, why string, at stamp.Moment) (refusal st
 	for _, r := range c.reasons {
 		u.record(c, r, &pb.Release{Kind: pb.ReleaseKind_RELEASE_KIND_MANUAL, Who: who, Why: why}, at)
 	}
-	delete(u.chips, npu.ChipID(c.info.GetId()))
+	u.chips = slices.DeleteFunc(u.chips, func(other *chip) bool { return other == c })
 	return ""
 }

@@ -1,8 +1,6 @@
 package core
 
 import (
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
@@ -12,11 +10,11 @@ import (
 // Due returns the chips on which a reading would decide something now, and how long it is
 // until the next such moment on any other; 0 if there is none.
 func (u *Upgrader) Due(now stamp.Stamp) (chips []npu.ChipID, next time.Duration) {
-	for _, id := range slices.Sorted(maps.Keys(u.chips)) {
-		switch left, ever := u.DueIn(id, now); {
+	for _, c := range u.chips {
+		switch left, ever := u.DueIn(c.id(), now); {
 		case !ever:
 		case left == 0:
-			chips = append(chips, id)
+			chips = append(chips, c.id())
 		case next == 0 || left < next:
 			next = left
 		}
@@ -27,7 +25,7 @@ func (u *Upgrader) Due(now stamp.Stamp) (chips []npu.ChipID, next time.Duration)
 // DueIn returns how long it is until a reading of the chip would decide something, which is 0 if one
 // would now. A chip that cannot be read is never due, as the detector reads it unasked when it returns.
 func (u *Upgrader) DueIn(id npu.ChipID, now stamp.Stamp) (left time.Duration, ever bool) {
-	c := u.chips[id]
+	c := u.find(id)
 	if c == nil || !u.listed(c) || u.blind(c) != "" {
 		return 0, false
 	}

@@ -23,7 +23,9 @@ const (
 // list takes the driver's inventory.
 func (u *Upgrader) list(inventory *pb.Inventory, now time.Time) {
 	replaced := product.Replaced(u.hardware, inventory)
-	for _, c := range u.sortedChips() {
+	all := u.chips
+	u.chips = nil
+	for _, c := range all {
 		onlyAdopted := !c.read && len(c.tracks) == 0 && c.info.GetLogicId() < 0
 		switch {
 		case replaced:
@@ -31,9 +33,8 @@ func (u *Upgrader) list(inventory *pb.Inventory, now time.Time) {
 		case onlyAdopted && product.Foreign(c.info.GetName(), inventory):
 			u.setAside(c, pb.Product_PRODUCT_UNSPECIFIED, now)
 		default:
-			continue
+			u.chips = append(u.chips, c)
 		}
-		delete(u.chips, npu.ChipID(c.info.GetId()))
 	}
 	if replaced {
 		// There is no verdict until the new chips are read, or they would be reported absent.

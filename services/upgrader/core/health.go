@@ -18,9 +18,9 @@ func (u *Upgrader) Health() *pb.Health {
 	}
 	h := &pb.Health{Inventory: u.inventory, Unread: u.unread}
 	for _, info := range u.inventory.GetChips() {
-		h.Chips = append(h.Chips, u.verdict(u.chips[npu.ChipID(info.GetId())]))
+		h.Chips = append(h.Chips, u.verdict(u.find(npu.ChipID(info.GetId()))))
 	}
-	for _, c := range u.sortedChips() {
+	for _, c := range u.chips {
 		if !u.listed(c) {
 			h.Chips = append(h.Chips, u.verdict(c))
 		}
@@ -30,13 +30,13 @@ func (u *Upgrader) Health() *pb.Health {
 
 // Unhealthy reports whether the chip is out of service, which none is before the first verdict.
 func (u *Upgrader) Unhealthy(id npu.ChipID) bool {
-	c := u.chips[id]
+	c := u.find(id)
 	if c == nil || !u.informed {
 		return false
 	}
 	if u.rules.policy.GetDuoFailsTogether() && u.inventory.GetProduct() == pb.Product_PRODUCT_300I_DUO && u.listed(c) {
 		return slices.ContainsFunc(u.inventory.GetChips(), func(other *pb.Chip) bool {
-			return other.GetCardId() == c.info.GetCardId() && u.harmed(u.chips[npu.ChipID(other.GetId())])
+			return other.GetCardId() == c.info.GetCardId() && u.harmed(u.find(npu.ChipID(other.GetId())))
 		})
 	}
 	return u.harmed(c)
@@ -57,7 +57,7 @@ func (u *Upgrader) verdict(c *chip) *pb.ChipHealth {
 		Chip: c.info, IsolationId: c.isolationID, Releases: c.releases,
 		Absent: !c.read || !u.listed(c), Blind: u.blind(c), InUse: slices.Contains(u.inUse, c.info.GetId()),
 	}
-	v.Unhealthy = u.Unhealthy(npu.ChipID(c.info.GetId()))
+	v.Unhealthy = u.Unhealthy(c.id())
 	for _, t := range c.tracks {
 		if counted := t.counted(u.rules, u.timeline.Latest()); len(counted) > 0 && !c.has(t.code, pb.ReasonKind_REASON_KIND_FREQUENCY) {
 			v.Progress = append(v.Progress, &pb.Progress{Code: uint64(t.code), OccurrencesMs: millis(counted)})

@@ -11,7 +11,7 @@ import (
 func (u *Upgrader) changePolicy(policy *pb.Policy, now stamp.Moment) {
 	old := u.rules
 	u.rules = index(policy)
-	for _, c := range u.sortedChips() {
+	for _, c := range u.chips {
 		// The first policy changes no rule, so what was adopted before it stays as the ConfigMap had it.
 		if old.policy != nil {
 			u.followRules(c, old, now)

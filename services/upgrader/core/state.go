@@ -20,7 +20,7 @@ func (u *Upgrader) State() *pb.UpgraderState {
 	if u.reset.id != "" {
 		memory.ResetId, memory.ResetFrom, memory.ResetUntil = u.reset.id, u.reset.from.Proto(), u.reset.until.Proto()
 	}
-	for _, c := range u.sortedChips() {
+	for _, c := range u.chips {
 		memory.Chips = append(memory.Chips, c.save())
 	}
 	return &pb.UpgraderState{
@@ -35,14 +35,14 @@ func Restore(state *pb.UpgraderState) *Upgrader {
 	u := &Upgrader{
 		timeline: stamp.TimelineFrom(memory.GetTimeline()), rules: index(state.GetPolicy()),
 		inventory: memory.GetInventory(), blindness: memory.GetBlindness(), inUse: memory.GetInUse(),
-		chips: map[npu.ChipID]*chip{}, episodes: memory.GetEpisodes(),
+		episodes: memory.GetEpisodes(),
 		reset:    resetWindow{memory.GetResetId(), stamp.MomentFrom(memory.GetResetFrom()), stamp.MomentFrom(memory.GetResetUntil())},
 		commands: state.GetCommands(), adopted: state.GetAdopted(), informed: state.GetHealth() != nil,
 		hardware: product.Identity(memory.GetHardware(), memory.GetInventory()), aside: state.GetSetAside(),
 		unread: memory.GetUnread(), provisional: state.GetProvisional(),
 	}
 	for _, record := range memory.GetChips() {
-		u.chips[npu.ChipID(record.GetChip().GetId())] = restoreChip(record)
+		u.chips = append(u.chips, restoreChip(record))
 	}
 	// A state may have been saved before there were bounds. What this decides is published with the next input.
 	u.cause = fmt.Sprint("restored at ", u.timeline.Latest().Elapsed)

@@ -38,6 +38,6 @@ func (u *Upgrader) dropUnderstood() {
 	}
 	u.unread = slices.DeleteFunc(slices.Clone(u.unread), func(item string) bool {
 		_, id, ok := npu.ParseChipName(item)
-		return ok && u.chips[id] != nil && u.chips[id].info.GetName() == item
+		return ok && u.find(id) != nil && u.find(id).info.GetName() == item
 	})
 }

@@ -8,7 +8,7 @@
 package core
 
 import (
-	"maps"
+	"cmp"
 	"slices"
 	"time"
 
@@ -27,7 +27,7 @@ type Upgrader struct {
 	aside       []*pb.SetAside
 	blindness   *pb.Blindness
 	inUse       []uint32
-	chips       map[npu.ChipID]*chip
+	chips       []*chip // ascending by id
 	episodes    uint64
 	reset       resetWindow
 	commands    []*pb.CommandResult
@@ -142,7 +142,7 @@ func (u *Upgrader) WaitingFor() (missing []string) {
 	}
 	// A chip that is merely not read yet would be reported absent, and its job would be killed.
 	unread := func(info *pb.Chip) bool {
-		c := u.chips[npu.ChipID(info.GetId())]
+		c := u.find(npu.ChipID(info.GetId()))
 		return !c.read && u.blindChip(c) == ""
 	}
 	if u.inventory == nil || slices.ContainsFunc(u.inventory.GetChips(), unread) {
@@ -153,20 +153,23 @@ func (u *Upgrader) WaitingFor() (missing []string) {
 
 // chip returns the chip's record, which is made on first mention and kept until it is forgotten or set aside.
 func (u *Upgrader) chip(id npu.ChipID) *chip {
-	c := u.chips[id]
-	if c == nil {
-		c = newChip(id, u.inventory.GetNamePrefix())
-		u.chips[id] = c
+	i, ok := u.search(id)
+	if !ok {
+		u.chips = slices.Insert(u.chips, i, newChip(id, u.inventory.GetNamePrefix()))
 	}
-	return c
+	return u.chips[i]
 }
 
-func (u *Upgrader) sortedChips() []*chip {
-	chips := make([]*chip, 0, len(u.chips))
-	for _, id := range slices.Sorted(maps.Keys(u.chips)) {
-		chips = append(chips, u.chips[id])
+// find returns the chip's record, or nil.
+func (u *Upgrader) find(id npu.ChipID) *chip {
+	if i, ok := u.search(id); ok {
+		return u.chips[i]
 	}
-	return chips
+	return nil
+}
+
+func (u *Upgrader) search(id npu.ChipID) (int, bool) {
+	return slices.BinarySearchFunc(u.chips, id, func(c *chip, id npu.ChipID) int { return cmp.Compare(c.id(), id) })
 }
 
 func (u *Upgrader) listed(c *chip) bool {
