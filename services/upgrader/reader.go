@@ -8,6 +8,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/bus/shell"
+	"github.com/npuguard/npuguard/internal/host/retry"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -55,10 +56,7 @@ func (r *reader) call(step *shell.Step, req *pb.RereadRequest, done func(error))
 			limited, cancel := context.WithTimeout(ctx, timeout)
 			defer cancel()
 			_, err := bus.Reread.Ask(limited, r.sh.Bus, req)
-			select {
-			case <-time.After(rereadPause):
-			case <-ctx.Done():
-			}
+			retry.Pause(ctx, rereadPause)
 			return r.sh.Do(ctx, func(*shell.Step) {
 				if errors.Is(err, context.DeadlineExceeded) {
 					r.timeout = min(2*timeout, maxRereadTimeout)
