@@ -139,6 +139,264 @@ func (ReleaseKind) EnumDescriptor() ([]byte, []int) {
 	return file_npuguard_v1_health_proto_rawDescGZIP(), []int{1}
 }
 
+// Stage is where a chip is in its life. The numbers are no order. In every stage but the first the chip is unhealthy.
+type Stage int32
+
+const (
+	// Sent only by an upgrader that keeps no life cycle.
+	Stage_STAGE_UNSPECIFIED Stage = 0
+	// Nothing keeps it from jobs.
+	Stage_STAGE_IN_SERVICE Stage = 1
+	// An active fault or a reason keeps it out.
+	Stage_STAGE_FAULTY Stage = 2
+	// It is out only because the other chip of its card is.
+	Stage_STAGE_OUT_WITH_CARD Stage = 3
+	// The driver does not list it, or has never answered for it.
+	Stage_STAGE_ABSENT Stage = 4
+	// It is listed in `ManuallySeparateNPU`, whatever else is wrong with it.
+	Stage_STAGE_ISOLATED Stage = 5
+)
+
+// Enum value maps for Stage.
+var (
+	Stage_name = map[int32]string{
+		0: "STAGE_UNSPECIFIED",
+		1: "STAGE_IN_SERVICE",
+		2: "STAGE_FAULTY",
+		3: "STAGE_OUT_WITH_CARD",
+		4: "STAGE_ABSENT",
+		5: "STAGE_ISOLATED",
+	}
+	Stage_value = map[string]int32{
+		"STAGE_UNSPECIFIED":   0,
+		"STAGE_IN_SERVICE":    1,
+		"STAGE_FAULTY":        2,
+		"STAGE_OUT_WITH_CARD": 3,
+		"STAGE_ABSENT":        4,
+		"STAGE_ISOLATED":      5,
+	}
+)
+
+func (x Stage) Enum() *Stage {
+	p := new(Stage)
+	*p = x
+	return p
+}
+
+func (x Stage) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Stage) Descriptor() protoreflect.EnumDescriptor {
+	return file_npuguard_v1_health_proto_enumTypes[2].Descriptor()
+}
+
+func (Stage) Type() protoreflect.EnumType {
+	return &file_npuguard_v1_health_proto_enumTypes[2]
+}
+
+func (x Stage) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Stage.Descriptor instead.
+func (Stage) EnumDescriptor() ([]byte, []int) {
+	return file_npuguard_v1_health_proto_rawDescGZIP(), []int{2}
+}
+
+// ReleaseObstacle is what keeps a reason from going by itself.
+type ReleaseObstacle int32
+
+const (
+	// Nothing: it goes when it is due, if all stays quiet.
+	ReleaseObstacle_RELEASE_OBSTACLE_UNSPECIFIED ReleaseObstacle = 0
+	// Only a person releases it.
+	ReleaseObstacle_RELEASE_OBSTACLE_NEEDS_PERSON ReleaseObstacle = 1
+	// A fault is active.
+	ReleaseObstacle_RELEASE_OBSTACLE_FAULT_ACTIVE ReleaseObstacle = 2
+	// The driver does not list the chip.
+	ReleaseObstacle_RELEASE_OBSTACLE_ABSENT ReleaseObstacle = 3
+	// The chip cannot be read.
+	ReleaseObstacle_RELEASE_OBSTACLE_BLIND ReleaseObstacle = 4
+	// The chip has yet to be seen without the fault.
+	ReleaseObstacle_RELEASE_OBSTACLE_UNSEEN ReleaseObstacle = 5
+)
+
+// Enum value maps for ReleaseObstacle.
+var (
+	ReleaseObstacle_name = map[int32]string{
+		0: "RELEASE_OBSTACLE_UNSPECIFIED",
+		1: "RELEASE_OBSTACLE_NEEDS_PERSON",
+		2: "RELEASE_OBSTACLE_FAULT_ACTIVE",
+		3: "RELEASE_OBSTACLE_ABSENT",
+		4: "RELEASE_OBSTACLE_BLIND",
+		5: "RELEASE_OBSTACLE_UNSEEN",
+	}
+	ReleaseObstacle_value = map[string]int32{
+		"RELEASE_OBSTACLE_UNSPECIFIED":  0,
+		"RELEASE_OBSTACLE_NEEDS_PERSON": 1,
+		"RELEASE_OBSTACLE_FAULT_ACTIVE": 2,
+		"RELEASE_OBSTACLE_ABSENT":       3,
+		"RELEASE_OBSTACLE_BLIND":        4,
+		"RELEASE_OBSTACLE_UNSEEN":       5,
+	}
+)
+
+func (x ReleaseObstacle) Enum() *ReleaseObstacle {
+	p := new(ReleaseObstacle)
+	*p = x
+	return p
+}
+
+func (x ReleaseObstacle) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ReleaseObstacle) Descriptor() protoreflect.EnumDescriptor {
+	return file_npuguard_v1_health_proto_enumTypes[3].Descriptor()
+}
+
+func (ReleaseObstacle) Type() protoreflect.EnumType {
+	return &file_npuguard_v1_health_proto_enumTypes[3]
+}
+
+func (x ReleaseObstacle) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use ReleaseObstacle.Descriptor instead.
+func (ReleaseObstacle) EnumDescriptor() ([]byte, []int) {
+	return file_npuguard_v1_health_proto_rawDescGZIP(), []int{3}
+}
+
+// Outlook is when a reason goes, or what stands in the way.
+type Outlook struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Unix milliseconds of the release if all stays quiet; 0 while the wait is not running.
+	DueMs int64 `protobuf:"varint,1,opt,name=due_ms,json=dueMs,proto3" json:"due_ms,omitempty"`
+	// What stands in the way.
+	Obstacle ReleaseObstacle `protobuf:"varint,2,opt,name=obstacle,proto3,enum=npuguard.v1.ReleaseObstacle" json:"obstacle,omitempty"`
+	// The spelling of the active fault, if that is the obstacle.
+	Fault         string `protobuf:"bytes,3,opt,name=fault,proto3" json:"fault,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Outlook) Reset() {
+	*x = Outlook{}
+	mi := &file_npuguard_v1_health_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Outlook) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Outlook) ProtoMessage() {}
+
+func (x *Outlook) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_health_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Outlook.ProtoReflect.Descriptor instead.
+func (*Outlook) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_health_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *Outlook) GetDueMs() int64 {
+	if x != nil {
+		return x.DueMs
+	}
+	return 0
+}
+
+func (x *Outlook) GetObstacle() ReleaseObstacle {
+	if x != nil {
+		return x.Obstacle
+	}
+	return ReleaseObstacle_RELEASE_OBSTACLE_UNSPECIFIED
+}
+
+func (x *Outlook) GetFault() string {
+	if x != nil {
+		return x.Fault
+	}
+	return ""
+}
+
+// Life is a chip's stage, and what outlives its releases.
+type Life struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The stage.
+	Stage Stage `protobuf:"varint,1,opt,name=stage,proto3,enum=npuguard.v1.Stage" json:"stage,omitempty"`
+	// Unix milliseconds at which the chip entered it.
+	SinceMs int64 `protobuf:"varint,2,opt,name=since_ms,json=sinceMs,proto3" json:"since_ms,omitempty"`
+	// The causes, in the order of their first release. The time that the node was off is no part of the 30 days.
+	Causes        []*Life_Cause `protobuf:"bytes,3,rep,name=causes,proto3" json:"causes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Life) Reset() {
+	*x = Life{}
+	mi := &file_npuguard_v1_health_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Life) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Life) ProtoMessage() {}
+
+func (x *Life) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_health_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Life.ProtoReflect.Descriptor instead.
+func (*Life) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_health_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Life) GetStage() Stage {
+	if x != nil {
+		return x.Stage
+	}
+	return Stage_STAGE_UNSPECIFIED
+}
+
+func (x *Life) GetSinceMs() int64 {
+	if x != nil {
+		return x.SinceMs
+	}
+	return 0
+}
+
+func (x *Life) GetCauses() []*Life_Cause {
+	if x != nil {
+		return x.Causes
+	}
+	return nil
+}
+
 // Reason is why a chip stands above the level of its active faults.
 type Reason struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -166,13 +424,15 @@ type Reason struct {
 	Spelling string `protobuf:"bytes,11,opt,name=spelling,proto3" json:"spelling,omitempty"`
 	// How many more occurrences caused it, whose times a chip with very many reasons leaves to the journal.
 	EarlierOccurrences uint32 `protobuf:"varint,12,opt,name=earlier_occurrences,json=earlierOccurrences,proto3" json:"earlier_occurrences,omitempty"`
-	unknownFields      protoimpl.UnknownFields
-	sizeCache          protoimpl.SizeCache
+	// When it goes. Only in `ChipHealth.reasons`.
+	Outlook       *Outlook `protobuf:"bytes,13,opt,name=outlook,proto3" json:"outlook,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Reason) Reset() {
 	*x = Reason{}
-	mi := &file_npuguard_v1_health_proto_msgTypes[0]
+	mi := &file_npuguard_v1_health_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -184,7 +444,7 @@ func (x *Reason) String() string {
 func (*Reason) ProtoMessage() {}
 
 func (x *Reason) ProtoReflect() protoreflect.Message {
-	mi := &file_npuguard_v1_health_proto_msgTypes[0]
+	mi := &file_npuguard_v1_health_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -197,7 +457,7 @@ func (x *Reason) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reason.ProtoReflect.Descriptor instead.
 func (*Reason) Descriptor() ([]byte, []int) {
-	return file_npuguard_v1_health_proto_rawDescGZIP(), []int{0}
+	return file_npuguard_v1_health_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Reason) GetCode() uint64 {
@@ -284,6 +544,13 @@ func (x *Reason) GetEarlierOccurrences() uint32 {
 	return 0
 }
 
+func (x *Reason) GetOutlook() *Outlook {
+	if x != nil {
+		return x.Outlook
+	}
+	return nil
+}
+
 // Release is a reason that was removed.
 type Release struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -303,7 +570,7 @@ type Release struct {
 
 func (x *Release) Reset() {
 	*x = Release{}
-	mi := &file_npuguard_v1_health_proto_msgTypes[1]
+	mi := &file_npuguard_v1_health_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -315,7 +582,7 @@ func (x *Release) String() string {
 func (*Release) ProtoMessage() {}
 
 func (x *Release) ProtoReflect() protoreflect.Message {
-	mi := &file_npuguard_v1_health_proto_msgTypes[1]
+	mi := &file_npuguard_v1_health_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -328,7 +595,7 @@ func (x *Release) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Release.ProtoReflect.Descriptor instead.
 func (*Release) Descriptor() ([]byte, []int) {
-	return file_npuguard_v1_health_proto_rawDescGZIP(), []int{1}
+	return file_npuguard_v1_health_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Release) GetReason() *Reason {
@@ -391,7 +658,7 @@ type Fault struct {
 
 func (x *Fault) Reset() {
 	*x = Fault{}
-	mi := &file_npuguard_v1_health_proto_msgTypes[2]
+	mi := &file_npuguard_v1_health_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -403,7 +670,7 @@ func (x *Fault) String() string {
 func (*Fault) ProtoMessage() {}
 
 func (x *Fault) ProtoReflect() protoreflect.Message {
-	mi := &file_npuguard_v1_health_proto_msgTypes[2]
+	mi := &file_npuguard_v1_health_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -416,7 +683,7 @@ func (x *Fault) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fault.ProtoReflect.Descriptor instead.
 func (*Fault) Descriptor() ([]byte, []int) {
-	return file_npuguard_v1_health_proto_rawDescGZIP(), []int{2}
+	return file_npuguard_v1_health_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Fault) GetCode() uint64 {
@@ -482,13 +749,15 @@ type Progress struct {
 	Code uint64 `protobuf:"varint,1,opt,name=code,proto3" json:"code,omitempty"`
 	// Unix milliseconds of the occurrences in the rule's window when the snapshot was made.
 	OccurrencesMs []int64 `protobuf:"varint,2,rep,packed,name=occurrences_ms,json=occurrencesMs,proto3" json:"occurrences_ms,omitempty"`
+	// How the code is written in the fault list, such as `80E18005`.
+	Spelling      string `protobuf:"bytes,3,opt,name=spelling,proto3" json:"spelling,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_npuguard_v1_health_proto_msgTypes[3]
+	mi := &file_npuguard_v1_health_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -500,7 +769,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_npuguard_v1_health_proto_msgTypes[3]
+	mi := &file_npuguard_v1_health_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -513,7 +782,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_npuguard_v1_health_proto_rawDescGZIP(), []int{3}
+	return file_npuguard_v1_health_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Progress) GetCode() uint64 {
@@ -528,6 +797,13 @@ func (x *Progress) GetOccurrencesMs() []int64 {
 		return x.OccurrencesMs
 	}
 	return nil
+}
+
+func (x *Progress) GetSpelling() string {
+	if x != nil {
+		return x.Spelling
+	}
+	return ""
 }
 
 // ChipHealth is the verdict on one chip.
@@ -560,14 +836,18 @@ type ChipHealth struct {
 	// Whether a pod holds the chip.
 	InUse bool `protobuf:"varint,13,opt,name=in_use,json=inUse,proto3" json:"in_use,omitempty"`
 	// The codes that are on their way to an escalation; in a storm, the nearest.
-	Progress      []*Progress `protobuf:"bytes,14,rep,name=progress,proto3" json:"progress,omitempty"`
+	Progress []*Progress `protobuf:"bytes,14,rep,name=progress,proto3" json:"progress,omitempty"`
+	// Its life cycle.
+	Life *Life `protobuf:"bytes,15,opt,name=life,proto3" json:"life,omitempty"`
+	// The outlook of the reason that will stand longest; absent if it has no reason.
+	Outlook       *Outlook `protobuf:"bytes,16,opt,name=outlook,proto3" json:"outlook,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ChipHealth) Reset() {
 	*x = ChipHealth{}
-	mi := &file_npuguard_v1_health_proto_msgTypes[4]
+	mi := &file_npuguard_v1_health_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -579,7 +859,7 @@ func (x *ChipHealth) String() string {
 func (*ChipHealth) ProtoMessage() {}
 
 func (x *ChipHealth) ProtoReflect() protoreflect.Message {
-	mi := &file_npuguard_v1_health_proto_msgTypes[4]
+	mi := &file_npuguard_v1_health_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -592,7 +872,7 @@ func (x *ChipHealth) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChipHealth.ProtoReflect.Descriptor instead.
 func (*ChipHealth) Descriptor() ([]byte, []int) {
-	return file_npuguard_v1_health_proto_rawDescGZIP(), []int{4}
+	return file_npuguard_v1_health_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ChipHealth) GetChip() *Chip {
@@ -693,6 +973,20 @@ func (x *ChipHealth) GetProgress() []*Progress {
 	return nil
 }
 
+func (x *ChipHealth) GetLife() *Life {
+	if x != nil {
+		return x.Life
+	}
+	return nil
+}
+
+func (x *ChipHealth) GetOutlook() *Outlook {
+	if x != nil {
+		return x.Outlook
+	}
+	return nil
+}
+
 // Health is the verdict on a node.
 type Health struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -708,7 +1002,7 @@ type Health struct {
 
 func (x *Health) Reset() {
 	*x = Health{}
-	mi := &file_npuguard_v1_health_proto_msgTypes[5]
+	mi := &file_npuguard_v1_health_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -720,7 +1014,7 @@ func (x *Health) String() string {
 func (*Health) ProtoMessage() {}
 
 func (x *Health) ProtoReflect() protoreflect.Message {
-	mi := &file_npuguard_v1_health_proto_msgTypes[5]
+	mi := &file_npuguard_v1_health_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -733,7 +1027,7 @@ func (x *Health) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Health.ProtoReflect.Descriptor instead.
 func (*Health) Descriptor() ([]byte, []int) {
-	return file_npuguard_v1_health_proto_rawDescGZIP(), []int{5}
+	return file_npuguard_v1_health_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Health) GetInventory() *Inventory {
@@ -778,7 +1072,7 @@ type SetAside struct {
 
 func (x *SetAside) Reset() {
 	*x = SetAside{}
-	mi := &file_npuguard_v1_health_proto_msgTypes[6]
+	mi := &file_npuguard_v1_health_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -790,7 +1084,7 @@ func (x *SetAside) String() string {
 func (*SetAside) ProtoMessage() {}
 
 func (x *SetAside) ProtoReflect() protoreflect.Message {
-	mi := &file_npuguard_v1_health_proto_msgTypes[6]
+	mi := &file_npuguard_v1_health_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -803,7 +1097,7 @@ func (x *SetAside) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetAside.ProtoReflect.Descriptor instead.
 func (*SetAside) Descriptor() ([]byte, []int) {
-	return file_npuguard_v1_health_proto_rawDescGZIP(), []int{6}
+	return file_npuguard_v1_health_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *SetAside) GetChip() uint32 {
@@ -870,7 +1164,7 @@ type Escalated struct {
 
 func (x *Escalated) Reset() {
 	*x = Escalated{}
-	mi := &file_npuguard_v1_health_proto_msgTypes[7]
+	mi := &file_npuguard_v1_health_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -882,7 +1176,7 @@ func (x *Escalated) String() string {
 func (*Escalated) ProtoMessage() {}
 
 func (x *Escalated) ProtoReflect() protoreflect.Message {
-	mi := &file_npuguard_v1_health_proto_msgTypes[7]
+	mi := &file_npuguard_v1_health_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -895,7 +1189,7 @@ func (x *Escalated) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Escalated.ProtoReflect.Descriptor instead.
 func (*Escalated) Descriptor() ([]byte, []int) {
-	return file_npuguard_v1_health_proto_rawDescGZIP(), []int{7}
+	return file_npuguard_v1_health_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Escalated) GetChip() uint32 {
@@ -977,7 +1271,7 @@ type Released struct {
 
 func (x *Released) Reset() {
 	*x = Released{}
-	mi := &file_npuguard_v1_health_proto_msgTypes[8]
+	mi := &file_npuguard_v1_health_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -989,7 +1283,7 @@ func (x *Released) String() string {
 func (*Released) ProtoMessage() {}
 
 func (x *Released) ProtoReflect() protoreflect.Message {
-	mi := &file_npuguard_v1_health_proto_msgTypes[8]
+	mi := &file_npuguard_v1_health_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1002,7 +1296,7 @@ func (x *Released) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Released.ProtoReflect.Descriptor instead.
 func (*Released) Descriptor() ([]byte, []int) {
-	return file_npuguard_v1_health_proto_rawDescGZIP(), []int{8}
+	return file_npuguard_v1_health_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Released) GetChip() uint32 {
@@ -1045,7 +1339,7 @@ type Adoption struct {
 
 func (x *Adoption) Reset() {
 	*x = Adoption{}
-	mi := &file_npuguard_v1_health_proto_msgTypes[9]
+	mi := &file_npuguard_v1_health_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1057,7 +1351,7 @@ func (x *Adoption) String() string {
 func (*Adoption) ProtoMessage() {}
 
 func (x *Adoption) ProtoReflect() protoreflect.Message {
-	mi := &file_npuguard_v1_health_proto_msgTypes[9]
+	mi := &file_npuguard_v1_health_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1070,7 +1364,7 @@ func (x *Adoption) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Adoption.ProtoReflect.Descriptor instead.
 func (*Adoption) Descriptor() ([]byte, []int) {
-	return file_npuguard_v1_health_proto_rawDescGZIP(), []int{9}
+	return file_npuguard_v1_health_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Adoption) GetChips() []*Adoption_Chip {
@@ -1108,6 +1402,115 @@ func (x *Adoption) GetProvisional() bool {
 	return false
 }
 
+// Cause is a code under one kind of rule, or a person, from which the chip was released in the last 30 days.
+type Life_Cause struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The fault code; 0 for an autofill reason.
+	Code uint64 `protobuf:"varint,1,opt,name=code,proto3" json:"code,omitempty"`
+	// The kind of its reasons.
+	Kind ReasonKind `protobuf:"varint,2,opt,name=kind,proto3,enum=npuguard.v1.ReasonKind" json:"kind,omitempty"`
+	// Whether the isolations were ordered, and not found in a ConfigMap or made by a rule.
+	Ordered bool `protobuf:"varint,3,opt,name=ordered,proto3" json:"ordered,omitempty"`
+	// Unix milliseconds of the escalation that was last released.
+	EscalatedMs int64 `protobuf:"varint,4,opt,name=escalated_ms,json=escalatedMs,proto3" json:"escalated_ms,omitempty"`
+	// Unix milliseconds of that release.
+	ReleasedMs int64 `protobuf:"varint,5,opt,name=released_ms,json=releasedMs,proto3" json:"released_ms,omitempty"`
+	// What kind of release it was.
+	Release ReleaseKind `protobuf:"varint,6,opt,name=release,proto3,enum=npuguard.v1.ReleaseKind" json:"release,omitempty"`
+	// How many releases the 30 days hold.
+	Releases uint32 `protobuf:"varint,7,opt,name=releases,proto3" json:"releases,omitempty"`
+	// How many of them were automatic.
+	AutomaticReleases uint32 `protobuf:"varint,8,opt,name=automatic_releases,json=automaticReleases,proto3" json:"automatic_releases,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
+}
+
+func (x *Life_Cause) Reset() {
+	*x = Life_Cause{}
+	mi := &file_npuguard_v1_health_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Life_Cause) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Life_Cause) ProtoMessage() {}
+
+func (x *Life_Cause) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_health_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Life_Cause.ProtoReflect.Descriptor instead.
+func (*Life_Cause) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_health_proto_rawDescGZIP(), []int{1, 0}
+}
+
+func (x *Life_Cause) GetCode() uint64 {
+	if x != nil {
+		return x.Code
+	}
+	return 0
+}
+
+func (x *Life_Cause) GetKind() ReasonKind {
+	if x != nil {
+		return x.Kind
+	}
+	return ReasonKind_REASON_KIND_UNSPECIFIED
+}
+
+func (x *Life_Cause) GetOrdered() bool {
+	if x != nil {
+		return x.Ordered
+	}
+	return false
+}
+
+func (x *Life_Cause) GetEscalatedMs() int64 {
+	if x != nil {
+		return x.EscalatedMs
+	}
+	return 0
+}
+
+func (x *Life_Cause) GetReleasedMs() int64 {
+	if x != nil {
+		return x.ReleasedMs
+	}
+	return 0
+}
+
+func (x *Life_Cause) GetRelease() ReleaseKind {
+	if x != nil {
+		return x.Release
+	}
+	return ReleaseKind_RELEASE_KIND_UNSPECIFIED
+}
+
+func (x *Life_Cause) GetReleases() uint32 {
+	if x != nil {
+		return x.Releases
+	}
+	return 0
+}
+
+func (x *Life_Cause) GetAutomaticReleases() uint32 {
+	if x != nil {
+		return x.AutomaticReleases
+	}
+	return 0
+}
+
 // Chip is what the ConfigMap says of one chip.
 type Adoption_Chip struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1129,7 +1532,7 @@ type Adoption_Chip struct {
 
 func (x *Adoption_Chip) Reset() {
 	*x = Adoption_Chip{}
-	mi := &file_npuguard_v1_health_proto_msgTypes[10]
+	mi := &file_npuguard_v1_health_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1141,7 +1544,7 @@ func (x *Adoption_Chip) String() string {
 func (*Adoption_Chip) ProtoMessage() {}
 
 func (x *Adoption_Chip) ProtoReflect() protoreflect.Message {
-	mi := &file_npuguard_v1_health_proto_msgTypes[10]
+	mi := &file_npuguard_v1_health_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1154,7 +1557,7 @@ func (x *Adoption_Chip) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Adoption_Chip.ProtoReflect.Descriptor instead.
 func (*Adoption_Chip) Descriptor() ([]byte, []int) {
-	return file_npuguard_v1_health_proto_rawDescGZIP(), []int{9, 0}
+	return file_npuguard_v1_health_proto_rawDescGZIP(), []int{11, 0}
 }
 
 func (x *Adoption_Chip) GetChip() uint32 {
@@ -1203,7 +1606,25 @@ var File_npuguard_v1_health_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_health_proto_rawDesc = "" +
 	"\n" +
-	"\x18npuguard/v1/health.proto\x12\vnpuguard.v1\x1a\x1bnpuguard/v1/inventory.proto\x1a\x17npuguard/v1/level.proto\x1a\x18npuguard/v1/policy.proto\x1a\x17npuguard/v1/reset.proto\"\xc6\x03\n" +
+	"\x18npuguard/v1/health.proto\x12\vnpuguard.v1\x1a\x1bnpuguard/v1/inventory.proto\x1a\x17npuguard/v1/level.proto\x1a\x18npuguard/v1/policy.proto\x1a\x17npuguard/v1/reset.proto\"p\n" +
+	"\aOutlook\x12\x15\n" +
+	"\x06due_ms\x18\x01 \x01(\x03R\x05dueMs\x128\n" +
+	"\bobstacle\x18\x02 \x01(\x0e2\x1c.npuguard.v1.ReleaseObstacleR\bobstacle\x12\x14\n" +
+	"\x05fault\x18\x03 \x01(\tR\x05fault\"\xa4\x03\n" +
+	"\x04Life\x12(\n" +
+	"\x05stage\x18\x01 \x01(\x0e2\x12.npuguard.v1.StageR\x05stage\x12\x19\n" +
+	"\bsince_ms\x18\x02 \x01(\x03R\asinceMs\x12/\n" +
+	"\x06causes\x18\x03 \x03(\v2\x17.npuguard.v1.Life.CauseR\x06causes\x1a\xa5\x02\n" +
+	"\x05Cause\x12\x12\n" +
+	"\x04code\x18\x01 \x01(\x04R\x04code\x12+\n" +
+	"\x04kind\x18\x02 \x01(\x0e2\x17.npuguard.v1.ReasonKindR\x04kind\x12\x18\n" +
+	"\aordered\x18\x03 \x01(\bR\aordered\x12!\n" +
+	"\fescalated_ms\x18\x04 \x01(\x03R\vescalatedMs\x12\x1f\n" +
+	"\vreleased_ms\x18\x05 \x01(\x03R\n" +
+	"releasedMs\x122\n" +
+	"\arelease\x18\x06 \x01(\x0e2\x18.npuguard.v1.ReleaseKindR\arelease\x12\x1a\n" +
+	"\breleases\x18\a \x01(\rR\breleases\x12-\n" +
+	"\x12automatic_releases\x18\b \x01(\rR\x11automaticReleases\"\xf6\x03\n" +
 	"\x06Reason\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\x04R\x04code\x12(\n" +
 	"\x05level\x18\x02 \x01(\x0e2\x12.npuguard.v1.LevelR\x05level\x12+\n" +
@@ -1217,7 +1638,8 @@ const file_npuguard_v1_health_proto_rawDesc = "" +
 	"\x0erelease_due_ms\x18\n" +
 	" \x01(\x03R\freleaseDueMs\x12\x1a\n" +
 	"\bspelling\x18\v \x01(\tR\bspelling\x12/\n" +
-	"\x13earlier_occurrences\x18\f \x01(\rR\x12earlierOccurrencesB\x18\n" +
+	"\x13earlier_occurrences\x18\f \x01(\rR\x12earlierOccurrences\x12.\n" +
+	"\aoutlook\x18\r \x01(\v2\x14.npuguard.v1.OutlookR\aoutlookB\x18\n" +
 	"\x16_release_after_seconds\"\xa1\x01\n" +
 	"\aRelease\x12+\n" +
 	"\x06reason\x18\x01 \x01(\v2\x13.npuguard.v1.ReasonR\x06reason\x12,\n" +
@@ -1233,10 +1655,11 @@ const file_npuguard_v1_health_proto_rawDesc = "" +
 	"\bsince_ms\x18\x05 \x01(\x03R\asinceMs\x12\x19\n" +
 	"\bended_ms\x18\x06 \x01(\x03R\aendedMs\x12\x18\n" +
 	"\aepisode\x18\a \x01(\x04R\aepisode\x12 \n" +
-	"\vtraceparent\x18\b \x01(\tR\vtraceparent\"E\n" +
+	"\vtraceparent\x18\b \x01(\tR\vtraceparent\"a\n" +
 	"\bProgress\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\x04R\x04code\x12%\n" +
-	"\x0eoccurrences_ms\x18\x02 \x03(\x03R\roccurrencesMs\"\xb3\x04\n" +
+	"\x0eoccurrences_ms\x18\x02 \x03(\x03R\roccurrencesMs\x12\x1a\n" +
+	"\bspelling\x18\x03 \x01(\tR\bspelling\"\x8a\x05\n" +
 	"\n" +
 	"ChipHealth\x12%\n" +
 	"\x04chip\x18\x01 \x01(\v2\x11.npuguard.v1.ChipR\x04chip\x12\x1c\n" +
@@ -1253,7 +1676,9 @@ const file_npuguard_v1_health_proto_rawDesc = "" +
 	"\x06absent\x18\v \x01(\bR\x06absent\x12\x14\n" +
 	"\x05blind\x18\f \x01(\tR\x05blind\x12\x15\n" +
 	"\x06in_use\x18\r \x01(\bR\x05inUse\x121\n" +
-	"\bprogress\x18\x0e \x03(\v2\x15.npuguard.v1.ProgressR\bprogress\"\x85\x01\n" +
+	"\bprogress\x18\x0e \x03(\v2\x15.npuguard.v1.ProgressR\bprogress\x12%\n" +
+	"\x04life\x18\x0f \x01(\v2\x11.npuguard.v1.LifeR\x04life\x12.\n" +
+	"\aoutlook\x18\x10 \x01(\v2\x14.npuguard.v1.OutlookR\aoutlook\"\x85\x01\n" +
 	"\x06Health\x124\n" +
 	"\tinventory\x18\x01 \x01(\v2\x16.npuguard.v1.InventoryR\tinventory\x12-\n" +
 	"\x05chips\x18\x02 \x03(\v2\x17.npuguard.v1.ChipHealthR\x05chips\x12\x16\n" +
@@ -1301,7 +1726,21 @@ const file_npuguard_v1_health_proto_rawDesc = "" +
 	"\x11RELEASE_KIND_AUTO\x10\x01\x12\x17\n" +
 	"\x13RELEASE_KIND_MANUAL\x10\x02\x12\x1f\n" +
 	"\x1bRELEASE_KIND_POLICY_CHANGED\x10\x03\x12\x1a\n" +
-	"\x16RELEASE_KIND_SET_ASIDE\x10\x04B;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
+	"\x16RELEASE_KIND_SET_ASIDE\x10\x04*\x85\x01\n" +
+	"\x05Stage\x12\x15\n" +
+	"\x11STAGE_UNSPECIFIED\x10\x00\x12\x14\n" +
+	"\x10STAGE_IN_SERVICE\x10\x01\x12\x10\n" +
+	"\fSTAGE_FAULTY\x10\x02\x12\x17\n" +
+	"\x13STAGE_OUT_WITH_CARD\x10\x03\x12\x10\n" +
+	"\fSTAGE_ABSENT\x10\x04\x12\x12\n" +
+	"\x0eSTAGE_ISOLATED\x10\x05*\xcf\x01\n" +
+	"\x0fReleaseObstacle\x12 \n" +
+	"\x1cRELEASE_OBSTACLE_UNSPECIFIED\x10\x00\x12!\n" +
+	"\x1dRELEASE_OBSTACLE_NEEDS_PERSON\x10\x01\x12!\n" +
+	"\x1dRELEASE_OBSTACLE_FAULT_ACTIVE\x10\x02\x12\x1b\n" +
+	"\x17RELEASE_OBSTACLE_ABSENT\x10\x03\x12\x1a\n" +
+	"\x16RELEASE_OBSTACLE_BLIND\x10\x04\x12\x1b\n" +
+	"\x17RELEASE_OBSTACLE_UNSEEN\x10\x05B;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
 
 var (
 	file_npuguard_v1_health_proto_rawDescOnce sync.Once
@@ -1315,61 +1754,74 @@ func file_npuguard_v1_health_proto_rawDescGZIP() []byte {
 	return file_npuguard_v1_health_proto_rawDescData
 }
 
-var file_npuguard_v1_health_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_npuguard_v1_health_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_npuguard_v1_health_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
+var file_npuguard_v1_health_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_npuguard_v1_health_proto_goTypes = []any{
 	(ReasonKind)(0),       // 0: npuguard.v1.ReasonKind
 	(ReleaseKind)(0),      // 1: npuguard.v1.ReleaseKind
-	(*Reason)(nil),        // 2: npuguard.v1.Reason
-	(*Release)(nil),       // 3: npuguard.v1.Release
-	(*Fault)(nil),         // 4: npuguard.v1.Fault
-	(*Progress)(nil),      // 5: npuguard.v1.Progress
-	(*ChipHealth)(nil),    // 6: npuguard.v1.ChipHealth
-	(*Health)(nil),        // 7: npuguard.v1.Health
-	(*SetAside)(nil),      // 8: npuguard.v1.SetAside
-	(*Escalated)(nil),     // 9: npuguard.v1.Escalated
-	(*Released)(nil),      // 10: npuguard.v1.Released
-	(*Adoption)(nil),      // 11: npuguard.v1.Adoption
-	(*Adoption_Chip)(nil), // 12: npuguard.v1.Adoption.Chip
-	(Level)(0),            // 13: npuguard.v1.Level
-	(*Chip)(nil),          // 14: npuguard.v1.Chip
-	(*Inventory)(nil),     // 15: npuguard.v1.Inventory
-	(Product)(0),          // 16: npuguard.v1.Product
-	(*FrequencyRule)(nil), // 17: npuguard.v1.FrequencyRule
-	(*DurationRule)(nil),  // 18: npuguard.v1.DurationRule
-	(*ResetLedger)(nil),   // 19: npuguard.v1.ResetLedger
+	(Stage)(0),            // 2: npuguard.v1.Stage
+	(ReleaseObstacle)(0),  // 3: npuguard.v1.ReleaseObstacle
+	(*Outlook)(nil),       // 4: npuguard.v1.Outlook
+	(*Life)(nil),          // 5: npuguard.v1.Life
+	(*Reason)(nil),        // 6: npuguard.v1.Reason
+	(*Release)(nil),       // 7: npuguard.v1.Release
+	(*Fault)(nil),         // 8: npuguard.v1.Fault
+	(*Progress)(nil),      // 9: npuguard.v1.Progress
+	(*ChipHealth)(nil),    // 10: npuguard.v1.ChipHealth
+	(*Health)(nil),        // 11: npuguard.v1.Health
+	(*SetAside)(nil),      // 12: npuguard.v1.SetAside
+	(*Escalated)(nil),     // 13: npuguard.v1.Escalated
+	(*Released)(nil),      // 14: npuguard.v1.Released
+	(*Adoption)(nil),      // 15: npuguard.v1.Adoption
+	(*Life_Cause)(nil),    // 16: npuguard.v1.Life.Cause
+	(*Adoption_Chip)(nil), // 17: npuguard.v1.Adoption.Chip
+	(Level)(0),            // 18: npuguard.v1.Level
+	(*Chip)(nil),          // 19: npuguard.v1.Chip
+	(*Inventory)(nil),     // 20: npuguard.v1.Inventory
+	(Product)(0),          // 21: npuguard.v1.Product
+	(*FrequencyRule)(nil), // 22: npuguard.v1.FrequencyRule
+	(*DurationRule)(nil),  // 23: npuguard.v1.DurationRule
+	(*ResetLedger)(nil),   // 24: npuguard.v1.ResetLedger
 }
 var file_npuguard_v1_health_proto_depIdxs = []int32{
-	13, // 0: npuguard.v1.Reason.level:type_name -> npuguard.v1.Level
-	0,  // 1: npuguard.v1.Reason.kind:type_name -> npuguard.v1.ReasonKind
-	2,  // 2: npuguard.v1.Release.reason:type_name -> npuguard.v1.Reason
-	1,  // 3: npuguard.v1.Release.kind:type_name -> npuguard.v1.ReleaseKind
-	13, // 4: npuguard.v1.Fault.level:type_name -> npuguard.v1.Level
-	14, // 5: npuguard.v1.ChipHealth.chip:type_name -> npuguard.v1.Chip
-	13, // 6: npuguard.v1.ChipHealth.level:type_name -> npuguard.v1.Level
-	13, // 7: npuguard.v1.ChipHealth.network_level:type_name -> npuguard.v1.Level
-	4,  // 8: npuguard.v1.ChipHealth.faults:type_name -> npuguard.v1.Fault
-	4,  // 9: npuguard.v1.ChipHealth.ended:type_name -> npuguard.v1.Fault
-	2,  // 10: npuguard.v1.ChipHealth.reasons:type_name -> npuguard.v1.Reason
-	3,  // 11: npuguard.v1.ChipHealth.releases:type_name -> npuguard.v1.Release
-	5,  // 12: npuguard.v1.ChipHealth.progress:type_name -> npuguard.v1.Progress
-	15, // 13: npuguard.v1.Health.inventory:type_name -> npuguard.v1.Inventory
-	6,  // 14: npuguard.v1.Health.chips:type_name -> npuguard.v1.ChipHealth
-	16, // 15: npuguard.v1.SetAside.product:type_name -> npuguard.v1.Product
-	2,  // 16: npuguard.v1.SetAside.reasons:type_name -> npuguard.v1.Reason
-	2,  // 17: npuguard.v1.Escalated.reason:type_name -> npuguard.v1.Reason
-	17, // 18: npuguard.v1.Escalated.frequency:type_name -> npuguard.v1.FrequencyRule
-	18, // 19: npuguard.v1.Escalated.duration:type_name -> npuguard.v1.DurationRule
-	3,  // 20: npuguard.v1.Released.release:type_name -> npuguard.v1.Release
-	12, // 21: npuguard.v1.Adoption.chips:type_name -> npuguard.v1.Adoption.Chip
-	19, // 22: npuguard.v1.Adoption.resets:type_name -> npuguard.v1.ResetLedger
-	2,  // 23: npuguard.v1.Adoption.Chip.reasons:type_name -> npuguard.v1.Reason
-	3,  // 24: npuguard.v1.Adoption.Chip.releases:type_name -> npuguard.v1.Release
-	25, // [25:25] is the sub-list for method output_type
-	25, // [25:25] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	3,  // 0: npuguard.v1.Outlook.obstacle:type_name -> npuguard.v1.ReleaseObstacle
+	2,  // 1: npuguard.v1.Life.stage:type_name -> npuguard.v1.Stage
+	16, // 2: npuguard.v1.Life.causes:type_name -> npuguard.v1.Life.Cause
+	18, // 3: npuguard.v1.Reason.level:type_name -> npuguard.v1.Level
+	0,  // 4: npuguard.v1.Reason.kind:type_name -> npuguard.v1.ReasonKind
+	4,  // 5: npuguard.v1.Reason.outlook:type_name -> npuguard.v1.Outlook
+	6,  // 6: npuguard.v1.Release.reason:type_name -> npuguard.v1.Reason
+	1,  // 7: npuguard.v1.Release.kind:type_name -> npuguard.v1.ReleaseKind
+	18, // 8: npuguard.v1.Fault.level:type_name -> npuguard.v1.Level
+	19, // 9: npuguard.v1.ChipHealth.chip:type_name -> npuguard.v1.Chip
+	18, // 10: npuguard.v1.ChipHealth.level:type_name -> npuguard.v1.Level
+	18, // 11: npuguard.v1.ChipHealth.network_level:type_name -> npuguard.v1.Level
+	8,  // 12: npuguard.v1.ChipHealth.faults:type_name -> npuguard.v1.Fault
+	8,  // 13: npuguard.v1.ChipHealth.ended:type_name -> npuguard.v1.Fault
+	6,  // 14: npuguard.v1.ChipHealth.reasons:type_name -> npuguard.v1.Reason
+	7,  // 15: npuguard.v1.ChipHealth.releases:type_name -> npuguard.v1.Release
+	9,  // 16: npuguard.v1.ChipHealth.progress:type_name -> npuguard.v1.Progress
+	5,  // 17: npuguard.v1.ChipHealth.life:type_name -> npuguard.v1.Life
+	4,  // 18: npuguard.v1.ChipHealth.outlook:type_name -> npuguard.v1.Outlook
+	20, // 19: npuguard.v1.Health.inventory:type_name -> npuguard.v1.Inventory
+	10, // 20: npuguard.v1.Health.chips:type_name -> npuguard.v1.ChipHealth
+	21, // 21: npuguard.v1.SetAside.product:type_name -> npuguard.v1.Product
+	6,  // 22: npuguard.v1.SetAside.reasons:type_name -> npuguard.v1.Reason
+	6,  // 23: npuguard.v1.Escalated.reason:type_name -> npuguard.v1.Reason
+	22, // 24: npuguard.v1.Escalated.frequency:type_name -> npuguard.v1.FrequencyRule
+	23, // 25: npuguard.v1.Escalated.duration:type_name -> npuguard.v1.DurationRule
+	7,  // 26: npuguard.v1.Released.release:type_name -> npuguard.v1.Release
+	17, // 27: npuguard.v1.Adoption.chips:type_name -> npuguard.v1.Adoption.Chip
+	24, // 28: npuguard.v1.Adoption.resets:type_name -> npuguard.v1.ResetLedger
+	0,  // 29: npuguard.v1.Life.Cause.kind:type_name -> npuguard.v1.ReasonKind
+	1,  // 30: npuguard.v1.Life.Cause.release:type_name -> npuguard.v1.ReleaseKind
+	6,  // 31: npuguard.v1.Adoption.Chip.reasons:type_name -> npuguard.v1.Reason
+	7,  // 32: npuguard.v1.Adoption.Chip.releases:type_name -> npuguard.v1.Release
+	33, // [33:33] is the sub-list for method output_type
+	33, // [33:33] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_health_proto_init() }
@@ -1381,8 +1833,8 @@ func file_npuguard_v1_health_proto_init() {
 	file_npuguard_v1_level_proto_init()
 	file_npuguard_v1_policy_proto_init()
 	file_npuguard_v1_reset_proto_init()
-	file_npuguard_v1_health_proto_msgTypes[0].OneofWrappers = []any{}
-	file_npuguard_v1_health_proto_msgTypes[7].OneofWrappers = []any{
+	file_npuguard_v1_health_proto_msgTypes[2].OneofWrappers = []any{}
+	file_npuguard_v1_health_proto_msgTypes[9].OneofWrappers = []any{
 		(*Escalated_Frequency)(nil),
 		(*Escalated_Duration)(nil),
 	}
@@ -1391,8 +1843,8 @@ func file_npuguard_v1_health_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_npuguard_v1_health_proto_rawDesc), len(file_npuguard_v1_health_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   11,
+			NumEnums:      4,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

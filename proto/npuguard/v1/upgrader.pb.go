@@ -172,7 +172,11 @@ type UpgraderMemory struct {
 	// What was adopted and is not understood.
 	Unread []string `protobuf:"bytes,20,rep,name=unread,proto3" json:"unread,omitempty"`
 	// The product and the model that were last recognised.
-	Hardware      *Inventory `protobuf:"bytes,10,opt,name=hardware,proto3" json:"hardware,omitempty"`
+	Hardware *Inventory `protobuf:"bytes,10,opt,name=hardware,proto3" json:"hardware,omitempty"`
+	// How much of the timeline only the wall clock vouches for, as the node was off. Life cycles run on the timeline less this.
+	OffNanos int64 `protobuf:"varint,11,opt,name=off_nanos,json=offNanos,proto3" json:"off_nanos,omitempty"`
+	// The pasts of other products' chips, oldest first; at most 64.
+	Former        []*UpgraderMemory_Former `protobuf:"bytes,12,rep,name=former,proto3" json:"former,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -280,6 +284,20 @@ func (x *UpgraderMemory) GetUnread() []string {
 func (x *UpgraderMemory) GetHardware() *Inventory {
 	if x != nil {
 		return x.Hardware
+	}
+	return nil
+}
+
+func (x *UpgraderMemory) GetOffNanos() int64 {
+	if x != nil {
+		return x.OffNanos
+	}
+	return 0
+}
+
+func (x *UpgraderMemory) GetFormer() []*UpgraderMemory_Former {
+	if x != nil {
+		return x.Former
 	}
 	return nil
 }
@@ -563,7 +581,9 @@ type UpgraderMemory_Standing struct {
 	// The reason.
 	Reason *Reason `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
 	// When its fault last disappeared; absent until it has been seen absent.
-	QuietSince    *Moment `protobuf:"bytes,2,opt,name=quiet_since,json=quietSince,proto3" json:"quiet_since,omitempty"`
+	QuietSince *Moment `protobuf:"bytes,2,opt,name=quiet_since,json=quietSince,proto3" json:"quiet_since,omitempty"`
+	// When it came to its level, on the axis of `off_nanos`.
+	Since         *Moment `protobuf:"bytes,3,opt,name=since,proto3" json:"since,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -612,6 +632,177 @@ func (x *UpgraderMemory_Standing) GetQuietSince() *Moment {
 	return nil
 }
 
+func (x *UpgraderMemory_Standing) GetSince() *Moment {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+// Spell is a reason that stood and was released. Its times are on the axis of `off_nanos`.
+type UpgraderMemory_Spell struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The fault code; 0 for an autofill reason.
+	Code uint64 `protobuf:"varint,1,opt,name=code,proto3" json:"code,omitempty"`
+	// What made the reason.
+	Kind ReasonKind `protobuf:"varint,2,opt,name=kind,proto3,enum=npuguard.v1.ReasonKind" json:"kind,omitempty"`
+	// Whether it was an isolation that someone ordered.
+	Ordered bool `protobuf:"varint,3,opt,name=ordered,proto3" json:"ordered,omitempty"`
+	// Its level.
+	Level Level `protobuf:"varint,4,opt,name=level,proto3,enum=npuguard.v1.Level" json:"level,omitempty"`
+	// When it came to that level.
+	Escalated *Moment `protobuf:"bytes,5,opt,name=escalated,proto3" json:"escalated,omitempty"`
+	// When it was released.
+	Released *Moment `protobuf:"bytes,6,opt,name=released,proto3" json:"released,omitempty"`
+	// How.
+	Release       ReleaseKind `protobuf:"varint,7,opt,name=release,proto3,enum=npuguard.v1.ReleaseKind" json:"release,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpgraderMemory_Spell) Reset() {
+	*x = UpgraderMemory_Spell{}
+	mi := &file_npuguard_v1_upgrader_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpgraderMemory_Spell) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpgraderMemory_Spell) ProtoMessage() {}
+
+func (x *UpgraderMemory_Spell) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_upgrader_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpgraderMemory_Spell.ProtoReflect.Descriptor instead.
+func (*UpgraderMemory_Spell) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_upgrader_proto_rawDescGZIP(), []int{1, 3}
+}
+
+func (x *UpgraderMemory_Spell) GetCode() uint64 {
+	if x != nil {
+		return x.Code
+	}
+	return 0
+}
+
+func (x *UpgraderMemory_Spell) GetKind() ReasonKind {
+	if x != nil {
+		return x.Kind
+	}
+	return ReasonKind_REASON_KIND_UNSPECIFIED
+}
+
+func (x *UpgraderMemory_Spell) GetOrdered() bool {
+	if x != nil {
+		return x.Ordered
+	}
+	return false
+}
+
+func (x *UpgraderMemory_Spell) GetLevel() Level {
+	if x != nil {
+		return x.Level
+	}
+	return Level_LEVEL_UNSPECIFIED
+}
+
+func (x *UpgraderMemory_Spell) GetEscalated() *Moment {
+	if x != nil {
+		return x.Escalated
+	}
+	return nil
+}
+
+func (x *UpgraderMemory_Spell) GetReleased() *Moment {
+	if x != nil {
+		return x.Released
+	}
+	return nil
+}
+
+func (x *UpgraderMemory_Spell) GetRelease() ReleaseKind {
+	if x != nil {
+		return x.Release
+	}
+	return ReleaseKind_RELEASE_KIND_UNSPECIFIED
+}
+
+// Former is the past of a chip of another product than the node has now.
+type UpgraderMemory_Former struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The chip's physical id.
+	Chip uint32 `protobuf:"varint,1,opt,name=chip,proto3" json:"chip,omitempty"`
+	// Its product.
+	Product Product `protobuf:"varint,2,opt,name=product,proto3,enum=npuguard.v1.Product" json:"product,omitempty"`
+	// Its spells; at most 16.
+	Spells        []*UpgraderMemory_Spell `protobuf:"bytes,3,rep,name=spells,proto3" json:"spells,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpgraderMemory_Former) Reset() {
+	*x = UpgraderMemory_Former{}
+	mi := &file_npuguard_v1_upgrader_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpgraderMemory_Former) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpgraderMemory_Former) ProtoMessage() {}
+
+func (x *UpgraderMemory_Former) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_upgrader_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpgraderMemory_Former.ProtoReflect.Descriptor instead.
+func (*UpgraderMemory_Former) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_upgrader_proto_rawDescGZIP(), []int{1, 4}
+}
+
+func (x *UpgraderMemory_Former) GetChip() uint32 {
+	if x != nil {
+		return x.Chip
+	}
+	return 0
+}
+
+func (x *UpgraderMemory_Former) GetProduct() Product {
+	if x != nil {
+		return x.Product
+	}
+	return Product_PRODUCT_UNSPECIFIED
+}
+
+func (x *UpgraderMemory_Former) GetSpells() []*UpgraderMemory_Spell {
+	if x != nil {
+		return x.Spells
+	}
+	return nil
+}
+
 // Record is all that is known of one chip.
 type UpgraderMemory_Record struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -638,14 +829,20 @@ type UpgraderMemory_Record struct {
 	// How many occurrences of any one code may have been dropped with its track.
 	LostCount uint32 `protobuf:"varint,11,opt,name=lost_count,json=lostCount,proto3" json:"lost_count,omitempty"`
 	// When some last were.
-	LostAt        *Moment `protobuf:"bytes,12,opt,name=lost_at,json=lostAt,proto3" json:"lost_at,omitempty"`
+	LostAt *Moment `protobuf:"bytes,12,opt,name=lost_at,json=lostAt,proto3" json:"lost_at,omitempty"`
+	// Its stage; unspecified in a state from before there were stages, which gains a life cycle when it is opened.
+	Stage Stage `protobuf:"varint,13,opt,name=stage,proto3,enum=npuguard.v1.Stage" json:"stage,omitempty"`
+	// When it entered that stage, on the axis of `off_nanos`.
+	StageSince *Moment `protobuf:"bytes,14,opt,name=stage_since,json=stageSince,proto3" json:"stage_since,omitempty"`
+	// Its spells that ended in the last 30 days, oldest first; at most 128.
+	Spells        []*UpgraderMemory_Spell `protobuf:"bytes,15,rep,name=spells,proto3" json:"spells,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *UpgraderMemory_Record) Reset() {
 	*x = UpgraderMemory_Record{}
-	mi := &file_npuguard_v1_upgrader_proto_msgTypes[6]
+	mi := &file_npuguard_v1_upgrader_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -657,7 +854,7 @@ func (x *UpgraderMemory_Record) String() string {
 func (*UpgraderMemory_Record) ProtoMessage() {}
 
 func (x *UpgraderMemory_Record) ProtoReflect() protoreflect.Message {
-	mi := &file_npuguard_v1_upgrader_proto_msgTypes[6]
+	mi := &file_npuguard_v1_upgrader_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -670,7 +867,7 @@ func (x *UpgraderMemory_Record) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpgraderMemory_Record.ProtoReflect.Descriptor instead.
 func (*UpgraderMemory_Record) Descriptor() ([]byte, []int) {
-	return file_npuguard_v1_upgrader_proto_rawDescGZIP(), []int{1, 3}
+	return file_npuguard_v1_upgrader_proto_rawDescGZIP(), []int{1, 5}
 }
 
 func (x *UpgraderMemory_Record) GetChip() *Chip {
@@ -757,11 +954,32 @@ func (x *UpgraderMemory_Record) GetLostAt() *Moment {
 	return nil
 }
 
+func (x *UpgraderMemory_Record) GetStage() Stage {
+	if x != nil {
+		return x.Stage
+	}
+	return Stage_STAGE_UNSPECIFIED
+}
+
+func (x *UpgraderMemory_Record) GetStageSince() *Moment {
+	if x != nil {
+		return x.StageSince
+	}
+	return nil
+}
+
+func (x *UpgraderMemory_Record) GetSpells() []*UpgraderMemory_Spell {
+	if x != nil {
+		return x.Spells
+	}
+	return nil
+}
+
 var File_npuguard_v1_upgrader_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_upgrader_proto_rawDesc = "" +
 	"\n" +
-	"\x1anpuguard/v1/upgrader.proto\x12\vnpuguard.v1\x1a\x19npuguard/v1/command.proto\x1a\x17npuguard/v1/fault.proto\x1a\x18npuguard/v1/health.proto\x1a\x1bnpuguard/v1/inventory.proto\x1a\x18npuguard/v1/policy.proto\x1a\x17npuguard/v1/stamp.proto\"\xc5\x03\n" +
+	"\x1anpuguard/v1/upgrader.proto\x12\vnpuguard.v1\x1a\x19npuguard/v1/command.proto\x1a\x17npuguard/v1/fault.proto\x1a\x18npuguard/v1/health.proto\x1a\x1bnpuguard/v1/inventory.proto\x1a\x17npuguard/v1/level.proto\x1a\x18npuguard/v1/policy.proto\x1a\x17npuguard/v1/stamp.proto\"\xc5\x03\n" +
 	"\rUpgraderState\x12+\n" +
 	"\x06health\x18\x01 \x01(\v2\x13.npuguard.v1.HealthR\x06health\x12\x18\n" +
 	"\aadopted\x18\x02 \x01(\bR\aadopted\x12 \n" +
@@ -774,7 +992,7 @@ const file_npuguard_v1_upgrader_proto_rawDesc = "" +
 	"checkpoint\x12/\n" +
 	"\x13checkpoint_sequence\x18\a \x01(\x04R\x12checkpointSequence\x122\n" +
 	"\tset_aside\x18\b \x03(\v2\x15.npuguard.v1.SetAsideR\bsetAside\x12\x18\n" +
-	"\aforgets\x18\t \x01(\bR\aforgets\"\xc7\r\n" +
+	"\aforgets\x18\t \x01(\bR\aforgets\"\x98\x13\n" +
 	"\x0eUpgraderMemory\x121\n" +
 	"\btimeline\x18\x01 \x01(\v2\x15.npuguard.v1.TimelineR\btimeline\x124\n" +
 	"\tinventory\x18\x02 \x01(\v2\x16.npuguard.v1.InventoryR\tinventory\x124\n" +
@@ -789,7 +1007,9 @@ const file_npuguard_v1_upgrader_proto_rawDesc = "" +
 	"resetUntil\x12\x16\n" +
 	"\x06unread\x18\x14 \x03(\tR\x06unread\x122\n" +
 	"\bhardware\x18\n" +
-	" \x01(\v2\x16.npuguard.v1.InventoryR\bhardware\x1a\x86\x01\n" +
+	" \x01(\v2\x16.npuguard.v1.InventoryR\bhardware\x12\x1b\n" +
+	"\toff_nanos\x18\v \x01(\x03R\boffNanos\x12:\n" +
+	"\x06former\x18\f \x03(\v2\".npuguard.v1.UpgraderMemory.FormerR\x06former\x1a\x86\x01\n" +
 	"\vOccurrences\x12#\n" +
 	"\relapsed_nanos\x18\x01 \x03(\x03R\felapsedNanos\x12\x17\n" +
 	"\awall_ms\x18\x02 \x03(\x03R\x06wallMs\x12!\n" +
@@ -808,11 +1028,24 @@ const file_npuguard_v1_upgrader_proto_rawDesc = "" +
 	"\x05muted\x18\n" +
 	" \x01(\bR\x05muted\x12I\n" +
 	"\voccurrences\x18\v \x01(\v2'.npuguard.v1.UpgraderMemory.OccurrencesR\voccurrences\x12;\n" +
-	"\x04long\x18\f \x01(\v2'.npuguard.v1.UpgraderMemory.OccurrencesR\x04long\x1am\n" +
+	"\x04long\x18\f \x01(\v2'.npuguard.v1.UpgraderMemory.OccurrencesR\x04long\x1a\x98\x01\n" +
 	"\bStanding\x12+\n" +
 	"\x06reason\x18\x01 \x01(\v2\x13.npuguard.v1.ReasonR\x06reason\x124\n" +
 	"\vquiet_since\x18\x02 \x01(\v2\x13.npuguard.v1.MomentR\n" +
-	"quietSince\x1a\x83\x04\n" +
+	"quietSince\x12)\n" +
+	"\x05since\x18\x03 \x01(\v2\x13.npuguard.v1.MomentR\x05since\x1a\xa4\x02\n" +
+	"\x05Spell\x12\x12\n" +
+	"\x04code\x18\x01 \x01(\x04R\x04code\x12+\n" +
+	"\x04kind\x18\x02 \x01(\x0e2\x17.npuguard.v1.ReasonKindR\x04kind\x12\x18\n" +
+	"\aordered\x18\x03 \x01(\bR\aordered\x12(\n" +
+	"\x05level\x18\x04 \x01(\x0e2\x12.npuguard.v1.LevelR\x05level\x121\n" +
+	"\tescalated\x18\x05 \x01(\v2\x13.npuguard.v1.MomentR\tescalated\x12/\n" +
+	"\breleased\x18\x06 \x01(\v2\x13.npuguard.v1.MomentR\breleased\x122\n" +
+	"\arelease\x18\a \x01(\x0e2\x18.npuguard.v1.ReleaseKindR\arelease\x1a\x87\x01\n" +
+	"\x06Former\x12\x12\n" +
+	"\x04chip\x18\x01 \x01(\rR\x04chip\x12.\n" +
+	"\aproduct\x18\x02 \x01(\x0e2\x14.npuguard.v1.ProductR\aproduct\x129\n" +
+	"\x06spells\x18\x03 \x03(\v2!.npuguard.v1.UpgraderMemory.SpellR\x06spells\x1a\x9e\x05\n" +
 	"\x06Record\x12%\n" +
 	"\x04chip\x18\x01 \x01(\v2\x11.npuguard.v1.ChipR\x04chip\x12\x12\n" +
 	"\x04read\x18\x02 \x01(\bR\x04read\x129\n" +
@@ -827,7 +1060,11 @@ const file_npuguard_v1_upgrader_proto_rawDesc = "" +
 	" \x03(\x04R\vbeforeReset\x12\x1d\n" +
 	"\n" +
 	"lost_count\x18\v \x01(\rR\tlostCount\x12,\n" +
-	"\alost_at\x18\f \x01(\v2\x13.npuguard.v1.MomentR\x06lostAt\"Z\n" +
+	"\alost_at\x18\f \x01(\v2\x13.npuguard.v1.MomentR\x06lostAt\x12(\n" +
+	"\x05stage\x18\r \x01(\x0e2\x12.npuguard.v1.StageR\x05stage\x124\n" +
+	"\vstage_since\x18\x0e \x01(\v2\x13.npuguard.v1.MomentR\n" +
+	"stageSince\x129\n" +
+	"\x06spells\x18\x0f \x03(\v2!.npuguard.v1.UpgraderMemory.SpellR\x06spells\"Z\n" +
 	"\n" +
 	"Checkpoint\x120\n" +
 	"\x05state\x18\x01 \x01(\v2\x1a.npuguard.v1.UpgraderStateR\x05state\x12\x1a\n" +
@@ -845,7 +1082,7 @@ func file_npuguard_v1_upgrader_proto_rawDescGZIP() []byte {
 	return file_npuguard_v1_upgrader_proto_rawDescData
 }
 
-var file_npuguard_v1_upgrader_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_npuguard_v1_upgrader_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_npuguard_v1_upgrader_proto_goTypes = []any{
 	(*UpgraderState)(nil),              // 0: npuguard.v1.UpgraderState
 	(*UpgraderMemory)(nil),             // 1: npuguard.v1.UpgraderMemory
@@ -853,57 +1090,76 @@ var file_npuguard_v1_upgrader_proto_goTypes = []any{
 	(*UpgraderMemory_Occurrences)(nil), // 3: npuguard.v1.UpgraderMemory.Occurrences
 	(*UpgraderMemory_Track)(nil),       // 4: npuguard.v1.UpgraderMemory.Track
 	(*UpgraderMemory_Standing)(nil),    // 5: npuguard.v1.UpgraderMemory.Standing
-	(*UpgraderMemory_Record)(nil),      // 6: npuguard.v1.UpgraderMemory.Record
-	(*Health)(nil),                     // 7: npuguard.v1.Health
-	(*Policy)(nil),                     // 8: npuguard.v1.Policy
-	(*CommandResult)(nil),              // 9: npuguard.v1.CommandResult
-	(*Stamp)(nil),                      // 10: npuguard.v1.Stamp
-	(*SetAside)(nil),                   // 11: npuguard.v1.SetAside
-	(*Timeline)(nil),                   // 12: npuguard.v1.Timeline
-	(*Inventory)(nil),                  // 13: npuguard.v1.Inventory
-	(*Blindness)(nil),                  // 14: npuguard.v1.Blindness
-	(*Moment)(nil),                     // 15: npuguard.v1.Moment
-	(Severity)(0),                      // 16: npuguard.v1.Severity
-	(*Reason)(nil),                     // 17: npuguard.v1.Reason
-	(*Chip)(nil),                       // 18: npuguard.v1.Chip
-	(*Release)(nil),                    // 19: npuguard.v1.Release
-	(*FaultEvent)(nil),                 // 20: npuguard.v1.FaultEvent
+	(*UpgraderMemory_Spell)(nil),       // 6: npuguard.v1.UpgraderMemory.Spell
+	(*UpgraderMemory_Former)(nil),      // 7: npuguard.v1.UpgraderMemory.Former
+	(*UpgraderMemory_Record)(nil),      // 8: npuguard.v1.UpgraderMemory.Record
+	(*Health)(nil),                     // 9: npuguard.v1.Health
+	(*Policy)(nil),                     // 10: npuguard.v1.Policy
+	(*CommandResult)(nil),              // 11: npuguard.v1.CommandResult
+	(*Stamp)(nil),                      // 12: npuguard.v1.Stamp
+	(*SetAside)(nil),                   // 13: npuguard.v1.SetAside
+	(*Timeline)(nil),                   // 14: npuguard.v1.Timeline
+	(*Inventory)(nil),                  // 15: npuguard.v1.Inventory
+	(*Blindness)(nil),                  // 16: npuguard.v1.Blindness
+	(*Moment)(nil),                     // 17: npuguard.v1.Moment
+	(Severity)(0),                      // 18: npuguard.v1.Severity
+	(*Reason)(nil),                     // 19: npuguard.v1.Reason
+	(ReasonKind)(0),                    // 20: npuguard.v1.ReasonKind
+	(Level)(0),                         // 21: npuguard.v1.Level
+	(ReleaseKind)(0),                   // 22: npuguard.v1.ReleaseKind
+	(Product)(0),                       // 23: npuguard.v1.Product
+	(*Chip)(nil),                       // 24: npuguard.v1.Chip
+	(*Release)(nil),                    // 25: npuguard.v1.Release
+	(*FaultEvent)(nil),                 // 26: npuguard.v1.FaultEvent
+	(Stage)(0),                         // 27: npuguard.v1.Stage
 }
 var file_npuguard_v1_upgrader_proto_depIdxs = []int32{
-	7,  // 0: npuguard.v1.UpgraderState.health:type_name -> npuguard.v1.Health
-	8,  // 1: npuguard.v1.UpgraderState.policy:type_name -> npuguard.v1.Policy
-	9,  // 2: npuguard.v1.UpgraderState.commands:type_name -> npuguard.v1.CommandResult
+	9,  // 0: npuguard.v1.UpgraderState.health:type_name -> npuguard.v1.Health
+	10, // 1: npuguard.v1.UpgraderState.policy:type_name -> npuguard.v1.Policy
+	11, // 2: npuguard.v1.UpgraderState.commands:type_name -> npuguard.v1.CommandResult
 	1,  // 3: npuguard.v1.UpgraderState.memory:type_name -> npuguard.v1.UpgraderMemory
-	10, // 4: npuguard.v1.UpgraderState.checkpoint:type_name -> npuguard.v1.Stamp
-	11, // 5: npuguard.v1.UpgraderState.set_aside:type_name -> npuguard.v1.SetAside
-	12, // 6: npuguard.v1.UpgraderMemory.timeline:type_name -> npuguard.v1.Timeline
-	13, // 7: npuguard.v1.UpgraderMemory.inventory:type_name -> npuguard.v1.Inventory
-	14, // 8: npuguard.v1.UpgraderMemory.blindness:type_name -> npuguard.v1.Blindness
-	6,  // 9: npuguard.v1.UpgraderMemory.chips:type_name -> npuguard.v1.UpgraderMemory.Record
-	15, // 10: npuguard.v1.UpgraderMemory.reset_from:type_name -> npuguard.v1.Moment
-	15, // 11: npuguard.v1.UpgraderMemory.reset_until:type_name -> npuguard.v1.Moment
-	13, // 12: npuguard.v1.UpgraderMemory.hardware:type_name -> npuguard.v1.Inventory
-	0,  // 13: npuguard.v1.Checkpoint.state:type_name -> npuguard.v1.UpgraderState
-	16, // 14: npuguard.v1.UpgraderMemory.Track.severity:type_name -> npuguard.v1.Severity
-	15, // 15: npuguard.v1.UpgraderMemory.Track.since:type_name -> npuguard.v1.Moment
-	15, // 16: npuguard.v1.UpgraderMemory.Track.onset:type_name -> npuguard.v1.Moment
-	15, // 17: npuguard.v1.UpgraderMemory.Track.seen:type_name -> npuguard.v1.Moment
-	3,  // 18: npuguard.v1.UpgraderMemory.Track.occurrences:type_name -> npuguard.v1.UpgraderMemory.Occurrences
-	3,  // 19: npuguard.v1.UpgraderMemory.Track.long:type_name -> npuguard.v1.UpgraderMemory.Occurrences
-	17, // 20: npuguard.v1.UpgraderMemory.Standing.reason:type_name -> npuguard.v1.Reason
-	15, // 21: npuguard.v1.UpgraderMemory.Standing.quiet_since:type_name -> npuguard.v1.Moment
-	18, // 22: npuguard.v1.UpgraderMemory.Record.chip:type_name -> npuguard.v1.Chip
-	4,  // 23: npuguard.v1.UpgraderMemory.Record.tracks:type_name -> npuguard.v1.UpgraderMemory.Track
-	5,  // 24: npuguard.v1.UpgraderMemory.Record.reasons:type_name -> npuguard.v1.UpgraderMemory.Standing
-	19, // 25: npuguard.v1.UpgraderMemory.Record.releases:type_name -> npuguard.v1.Release
-	20, // 26: npuguard.v1.UpgraderMemory.Record.held:type_name -> npuguard.v1.FaultEvent
-	15, // 27: npuguard.v1.UpgraderMemory.Record.memory_error:type_name -> npuguard.v1.Moment
-	15, // 28: npuguard.v1.UpgraderMemory.Record.lost_at:type_name -> npuguard.v1.Moment
-	29, // [29:29] is the sub-list for method output_type
-	29, // [29:29] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	12, // 4: npuguard.v1.UpgraderState.checkpoint:type_name -> npuguard.v1.Stamp
+	13, // 5: npuguard.v1.UpgraderState.set_aside:type_name -> npuguard.v1.SetAside
+	14, // 6: npuguard.v1.UpgraderMemory.timeline:type_name -> npuguard.v1.Timeline
+	15, // 7: npuguard.v1.UpgraderMemory.inventory:type_name -> npuguard.v1.Inventory
+	16, // 8: npuguard.v1.UpgraderMemory.blindness:type_name -> npuguard.v1.Blindness
+	8,  // 9: npuguard.v1.UpgraderMemory.chips:type_name -> npuguard.v1.UpgraderMemory.Record
+	17, // 10: npuguard.v1.UpgraderMemory.reset_from:type_name -> npuguard.v1.Moment
+	17, // 11: npuguard.v1.UpgraderMemory.reset_until:type_name -> npuguard.v1.Moment
+	15, // 12: npuguard.v1.UpgraderMemory.hardware:type_name -> npuguard.v1.Inventory
+	7,  // 13: npuguard.v1.UpgraderMemory.former:type_name -> npuguard.v1.UpgraderMemory.Former
+	0,  // 14: npuguard.v1.Checkpoint.state:type_name -> npuguard.v1.UpgraderState
+	18, // 15: npuguard.v1.UpgraderMemory.Track.severity:type_name -> npuguard.v1.Severity
+	17, // 16: npuguard.v1.UpgraderMemory.Track.since:type_name -> npuguard.v1.Moment
+	17, // 17: npuguard.v1.UpgraderMemory.Track.onset:type_name -> npuguard.v1.Moment
+	17, // 18: npuguard.v1.UpgraderMemory.Track.seen:type_name -> npuguard.v1.Moment
+	3,  // 19: npuguard.v1.UpgraderMemory.Track.occurrences:type_name -> npuguard.v1.UpgraderMemory.Occurrences
+	3,  // 20: npuguard.v1.UpgraderMemory.Track.long:type_name -> npuguard.v1.UpgraderMemory.Occurrences
+	19, // 21: npuguard.v1.UpgraderMemory.Standing.reason:type_name -> npuguard.v1.Reason
+	17, // 22: npuguard.v1.UpgraderMemory.Standing.quiet_since:type_name -> npuguard.v1.Moment
+	17, // 23: npuguard.v1.UpgraderMemory.Standing.since:type_name -> npuguard.v1.Moment
+	20, // 24: npuguard.v1.UpgraderMemory.Spell.kind:type_name -> npuguard.v1.ReasonKind
+	21, // 25: npuguard.v1.UpgraderMemory.Spell.level:type_name -> npuguard.v1.Level
+	17, // 26: npuguard.v1.UpgraderMemory.Spell.escalated:type_name -> npuguard.v1.Moment
+	17, // 27: npuguard.v1.UpgraderMemory.Spell.released:type_name -> npuguard.v1.Moment
+	22, // 28: npuguard.v1.UpgraderMemory.Spell.release:type_name -> npuguard.v1.ReleaseKind
+	23, // 29: npuguard.v1.UpgraderMemory.Former.product:type_name -> npuguard.v1.Product
+	6,  // 30: npuguard.v1.UpgraderMemory.Former.spells:type_name -> npuguard.v1.UpgraderMemory.Spell
+	24, // 31: npuguard.v1.UpgraderMemory.Record.chip:type_name -> npuguard.v1.Chip
+	4,  // 32: npuguard.v1.UpgraderMemory.Record.tracks:type_name -> npuguard.v1.UpgraderMemory.Track
+	5,  // 33: npuguard.v1.UpgraderMemory.Record.reasons:type_name -> npuguard.v1.UpgraderMemory.Standing
+	25, // 34: npuguard.v1.UpgraderMemory.Record.releases:type_name -> npuguard.v1.Release
+	26, // 35: npuguard.v1.UpgraderMemory.Record.held:type_name -> npuguard.v1.FaultEvent
+	17, // 36: npuguard.v1.UpgraderMemory.Record.memory_error:type_name -> npuguard.v1.Moment
+	17, // 37: npuguard.v1.UpgraderMemory.Record.lost_at:type_name -> npuguard.v1.Moment
+	27, // 38: npuguard.v1.UpgraderMemory.Record.stage:type_name -> npuguard.v1.Stage
+	17, // 39: npuguard.v1.UpgraderMemory.Record.stage_since:type_name -> npuguard.v1.Moment
+	6,  // 40: npuguard.v1.UpgraderMemory.Record.spells:type_name -> npuguard.v1.UpgraderMemory.Spell
+	41, // [41:41] is the sub-list for method output_type
+	41, // [41:41] is the sub-list for method input_type
+	41, // [41:41] is the sub-list for extension type_name
+	41, // [41:41] is the sub-list for extension extendee
+	0,  // [0:41] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_upgrader_proto_init() }
@@ -915,6 +1171,7 @@ func file_npuguard_v1_upgrader_proto_init() {
 	file_npuguard_v1_fault_proto_init()
 	file_npuguard_v1_health_proto_init()
 	file_npuguard_v1_inventory_proto_init()
+	file_npuguard_v1_level_proto_init()
 	file_npuguard_v1_policy_proto_init()
 	file_npuguard_v1_stamp_proto_init()
 	type x struct{}
@@ -923,7 +1180,7 @@ func file_npuguard_v1_upgrader_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_npuguard_v1_upgrader_proto_rawDesc), len(file_npuguard_v1_upgrader_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -3,7 +3,6 @@ package core
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/product"
@@ -15,7 +14,7 @@ import (
 func (u *Upgrader) Distrust() { u.adopted, u.provisional, u.informed = false, false, false }
 
 // adopt adds what a ConfigMap held. It releases no chip.
-func (u *Upgrader) adopt(a *pb.Adoption, now time.Time) {
+func (u *Upgrader) adopt(a *pb.Adoption) {
 	u.adopted, u.provisional = !a.GetProvisional(), a.GetProvisional()
 	u.noteUnread(a)
 	for _, found := range a.GetChips() {
@@ -39,12 +38,12 @@ func (u *Upgrader) adopt(a *pb.Adoption, now time.Time) {
 		for _, r := range reasons {
 			taken := reasonFrom(r)
 			if taken.who != "" {
-				taken.timeMs = cmp.Or(taken.timeMs, now.UnixMilli())
+				taken.timeMs = cmp.Or(taken.timeMs, u.now.Wall.UnixMilli())
 			}
 			u.adoptReason(c, taken)
 		}
 		if listed && c.isolationID == "" {
-			u.add(c, &reason{kind: pb.ReasonKind_REASON_KIND_AUTOFILL, level: isolated, timeMs: now.UnixMilli(), adopted: true})
+			u.add(c, &reason{kind: pb.ReasonKind_REASON_KIND_AUTOFILL, level: isolated, timeMs: u.now.Wall.UnixMilli(), adopted: true})
 		}
 		// With the old id, an edit that was made against the old ConfigMap still finds its isolation.
 		if listed && !wasListed {
@@ -52,9 +51,10 @@ func (u *Upgrader) adopt(a *pb.Adoption, now time.Time) {
 		}
 		if len(c.releases) == 0 {
 			c.releases = slices.Clone(newest(found.GetReleases(), keptReleases))
+			u.recall(c)
 		}
 		if foreign {
-			u.setAside(c, pb.Product_PRODUCT_UNSPECIFIED, now)
+			u.setAside(c, pb.Product_PRODUCT_UNSPECIFIED)
 		}
 	}
 }

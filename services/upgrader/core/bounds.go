@@ -36,6 +36,7 @@ const (
 	maxFaultsShown     = 128 // as many as the driver can list
 	maxHarmfulReasons  = 128
 	maxHarmlessReasons = 32
+	maxSpells          = 128
 	maxTimesShown      = 512 // of the occurrences behind reasons, and likewise in releases and in progress
 )
 
@@ -46,7 +47,7 @@ const overflowWhy = "it has reported more different faults than can be followed"
 func (u *Upgrader) share(bound int) int { return bound * fullChips / max(len(u.chips), fullChips) }
 
 // severe reports whether the level can take a chip out of service.
-func severe(level pb.Level) bool { return level > pb.Level_LEVEL_SUB_HEALTH_FAULT }
+func severe(level pb.Level) bool { return !pb.Level_LEVEL_SUB_HEALTH_FAULT.AtLeast(level) }
 
 // overflow isolates the chip until a person releases it, which no rule can outdo.
 func (u *Upgrader) overflow(c *chip) {
@@ -116,6 +117,10 @@ func (u *Upgrader) enforceBounds() {
 		u.boundCounted(c)
 		u.boundOccurrences(c, limit)
 		u.boundDetail(c)
+		for len(c.spells) > 0 && u.vouched()-time.Duration(c.spells[0].GetReleased().GetElapsedNanos()) > spellsKept {
+			c.spells = c.spells[1:]
+		}
+		c.spells = thinned(c.spells, u.share(maxSpells))
 	}
 }
 
@@ -140,13 +145,13 @@ func (u *Upgrader) boundReasons(c *chip) {
 // worstFirst orders reasons by level, and within it puts those first that only a person ends.
 func worstFirst(reasons []*reason) []*reason {
 	return slices.SortedStableFunc(slices.Values(reasons), func(a, b *reason) int {
-		return cmp.Or(cmp.Compare(b.level, a.level), cmp.Compare(len(b.who), len(a.who)))
+		return cmp.Or(b.level.Compare(a.level), cmp.Compare(len(b.who), len(a.who)))
 	})
 }
 
 // stake is the worst level to which an active code may bring its chip.
 func (u *Upgrader) stake(t *track) pb.Level {
-	return max(u.rules.level(t.code, t.severity), u.rules.frequency[t.code].GetLevel(), u.rules.duration[t.code].GetLevel())
+	return pb.Worse(u.rules.level(t.code, t.severity), pb.Worse(u.rules.frequency[t.code].GetLevel(), u.rules.duration[t.code].GetLevel()))
 }
 
 func (u *Upgrader) boundActive(c *chip) {
@@ -159,7 +164,7 @@ func (u *Upgrader) boundActive(c *chip) {
 		t.trace = ""
 	}
 	if limit := u.share(maxActiveTracks); len(active) > limit {
-		slices.SortStableFunc(active, func(a, b *track) int { return cmp.Compare(u.stake(b), u.stake(a)) })
+		slices.SortStableFunc(active, func(a, b *track) int { return u.stake(b).Compare(u.stake(a)) })
 		if severe(u.stake(active[limit])) {
 			u.overflow(c)
 		}
@@ -303,7 +308,7 @@ func (u *Upgrader) boundVerdict(v *pb.ChipHealth) {
 	gone := crowdedOut(v.Ended, u.share(shownEnded), func(f *pb.Fault) bool { return npu.Code(f.GetCode()).Harms(f.GetLevel(), false) })
 	v.Ended = slices.DeleteFunc(v.Ended, func(f *pb.Fault) bool { return slices.Contains(gone, f) })
 	if limit := u.share(maxFaultsShown); len(v.Faults) > limit {
-		worst := slices.SortedStableFunc(slices.Values(v.Faults), func(a, b *pb.Fault) int { return cmp.Compare(b.GetLevel(), a.GetLevel()) })[:limit]
+		worst := slices.SortedStableFunc(slices.Values(v.Faults), func(a, b *pb.Fault) int { return b.GetLevel().Compare(a.GetLevel()) })[:limit]
 		v.Faults = slices.DeleteFunc(v.Faults, func(f *pb.Fault) bool { return !npu.Code(f.GetCode()).Outage() && !slices.Contains(worst, f) })
 	}
 	toGo := func(p *pb.Progress) int {

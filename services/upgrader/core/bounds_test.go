@@ -195,6 +195,12 @@ func TestTheWorstStateIsBoundedOnAnyNode(t *testing.T) {
 			}
 			n.policy.Rules.Duration = []*pb.DurationRule{{Codes: []uint64{0x80E01801}, FaultTimeoutSeconds: 600, Level: pb.Level_LEVEL_SEPARATE_NPU}}
 			n.start()
+			for range perChip(128) - 5 {
+				for chip := range uint32(chips) {
+					n.isolate(chip)
+					n.release(chip, "on-call")
+				}
+			}
 			for chip := range uint32(chips) {
 				for i := range 6 {
 					isolate := &pb.Command_Isolate_{Isolate: &pb.Command_Isolate{Chip: chip}}

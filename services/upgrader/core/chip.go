@@ -12,12 +12,11 @@ import (
 
 // chip is all that is known of one chip.
 type chip struct {
-	info        *pb.Chip
-	read        bool     // the driver has answered for it at least once
-	tracks      []*track // ascending by code
-	reasons     []*reason
-	isolationID string
-	releases    []*pb.Release
+	life
+	info    *pb.Chip
+	read    bool     // the driver has answered for it at least once
+	tracks  []*track // ascending by code
+	reasons []*reason
 
 	held        []*pb.FaultEvent // see echo.go
 	memoryError *stamp.Moment

@@ -19,17 +19,19 @@ const (
 
 // once carries out the current fact unless it was sent before, and records its refusal, if any.
 func (u *Upgrader) once(carryOut func() (refusal string)) {
-	if u.cause == "" || len(u.cause) > maxID {
-		u.cause = fmt.Sprintf("%.*s...", maxID/4, u.cause)
+	if u.factID == "" || len(u.factID) > maxID {
+		u.factID = fmt.Sprintf("%.*s...", maxID/4, u.factID)
 		carryOut = func() string { return fmt.Sprintf("a command needs an id of 1 to %d bytes", maxID) }
 	}
-	if slices.ContainsFunc(u.commands, func(r *pb.CommandResult) bool { return r.GetId() == u.cause }) {
+	if slices.ContainsFunc(u.commands, func(r *pb.CommandResult) bool { return r.GetId() == u.factID }) {
 		return
 	}
-	u.commands = newest(append(u.commands, &pb.CommandResult{Id: u.cause, Refusal: carryOut()}), keptCommands)
+	u.commands = newest(append(u.commands, &pb.CommandResult{Id: u.factID, Refusal: carryOut()}), keptCommands)
 }
 
-func (u *Upgrader) obey(cmd *pb.Command, at stamp.Moment) (refusal string) {
+func (u *Upgrader) obey(cmd *pb.Command, sent stamp.Stamp) (refusal string) {
+	at := u.timeline.Nearest(sent)
+	u.now.Elapsed = u.vouched()
 	if len(cmd.GetWho()) > maxWords || len(cmd.GetWhy()) > maxWords {
 		return fmt.Sprintf("who and why may each have at most %d bytes", maxWords)
 	}
@@ -73,7 +75,7 @@ func (u *Upgrader) forget(c *chip, who, why string, at stamp.Moment) (refusal st
 		return c.info.GetName() + " is being reset, and may come back"
 	}
 	for _, r := range c.reasons {
-		u.record(c, r, &pb.Release{Kind: pb.ReleaseKind_RELEASE_KIND_MANUAL, Who: who, Why: why}, at)
+		u.record(c, r, &pb.Release{Kind: pb.ReleaseKind_RELEASE_KIND_MANUAL, Who: who, Why: why})
 	}
 	u.chips = slices.DeleteFunc(u.chips, func(other *chip) bool { return other == c })
 	return ""

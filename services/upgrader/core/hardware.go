@@ -3,25 +3,23 @@ package core
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/product"
-	"github.com/npuguard/npuguard/internal/model/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
 // What stood against the chips of one product says nothing of another's, although their numbers are the same.
 // It is set aside, and applies again if that product comes back.
 
-// The bounds of what is set aside: the newest chips, and the worst reasons of each.
+// The bounds of what is set aside: the newest chips, and of each the worst reasons and as many spells.
 const (
 	maxAsideChips   = 64
 	maxAsideReasons = 16
 )
 
 // list takes the driver's inventory.
-func (u *Upgrader) list(inventory *pb.Inventory, now time.Time) {
+func (u *Upgrader) list(inventory *pb.Inventory) {
 	replaced := product.Replaced(u.hardware, inventory)
 	all := u.chips
 	u.chips = nil
@@ -29,9 +27,9 @@ func (u *Upgrader) list(inventory *pb.Inventory, now time.Time) {
 		onlyAdopted := !c.read && len(c.tracks) == 0 && c.info.GetLogicId() < 0
 		switch {
 		case replaced:
-			u.setAside(c, u.hardware.GetProduct(), now)
+			u.setAside(c, u.hardware.GetProduct())
 		case onlyAdopted && product.Foreign(c.info.GetName(), inventory):
-			u.setAside(c, pb.Product_PRODUCT_UNSPECIFIED, now)
+			u.setAside(c, pb.Product_PRODUCT_UNSPECIFIED)
 		default:
 			u.chips = append(u.chips, c)
 		}
@@ -47,17 +45,30 @@ func (u *Upgrader) list(inventory *pb.Inventory, now time.Time) {
 	if replaced {
 		u.takeBack()
 	}
+	// A past alone brings back no chip, so it waits until its chip is listed.
+	u.former = slices.DeleteFunc(slices.Clone(u.former), func(past *pb.UpgraderMemory_Former) bool {
+		c := u.find(npu.ChipID(past.GetChip()))
+		back := c != nil && !product.Replaced(&pb.Inventory{Product: past.GetProduct()}, u.hardware)
+		if back {
+			c.spells = slices.Concat(past.GetSpells(), c.spells)
+		}
+		return back
+	})
 }
 
-// setAside keeps the chip's reasons for its product, which is unspecified if only the chip's name tells it.
-func (u *Upgrader) setAside(c *chip, of pb.Product, now time.Time) {
+// setAside keeps the chip's past and its reasons for its product, which is unspecified if only the chip's name tells it.
+func (u *Upgrader) setAside(c *chip, of pb.Product) {
+	if of != pb.Product_PRODUCT_UNSPECIFIED && len(c.spells) > 0 {
+		past := &pb.UpgraderMemory_Former{Chip: c.info.GetId(), Product: of, Spells: thinned(c.spells, maxAsideReasons)}
+		u.former = newest(append(u.former, past), maxAsideChips)
+	}
 	if len(c.reasons) == 0 {
 		return
 	}
-	aside := &pb.SetAside{Chip: c.info.GetId(), ChipName: c.info.GetName(), Product: of, IsolationId: c.isolationID, TimeMs: now.UnixMilli()}
+	aside := &pb.SetAside{Chip: c.info.GetId(), ChipName: c.info.GetName(), Product: of, IsolationId: c.isolationID, TimeMs: u.now.Wall.UnixMilli()}
 	for i, r := range worstFirst(c.reasons) {
 		if i < maxAsideReasons {
-			u.record(c, r, &pb.Release{Kind: pb.ReleaseKind_RELEASE_KIND_SET_ASIDE}, stamp.Moment{Wall: now})
+			u.record(c, r, &pb.Release{Kind: pb.ReleaseKind_RELEASE_KIND_SET_ASIDE})
 			r.keepLastTime()
 			aside.Reasons = append(aside.Reasons, u.spelt(r))
 		}

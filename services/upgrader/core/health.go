@@ -2,6 +2,7 @@ package core
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
@@ -31,15 +32,7 @@ func (u *Upgrader) Health() *pb.Health {
 // Unhealthy reports whether the chip is out of service, which none is before the first verdict.
 func (u *Upgrader) Unhealthy(id npu.ChipID) bool {
 	c := u.find(id)
-	if c == nil || !u.informed {
-		return false
-	}
-	if u.rules.policy.GetDuoFailsTogether() && u.inventory.GetProduct() == pb.Product_PRODUCT_300I_DUO && u.listed(c) {
-		return slices.ContainsFunc(u.inventory.GetChips(), func(other *pb.Chip) bool {
-			return other.GetCardId() == c.info.GetCardId() && u.harmed(u.find(npu.ChipID(other.GetId())))
-		})
-	}
-	return u.harmed(c)
+	return c != nil && u.informed && c.stage != pb.Stage_STAGE_IN_SERVICE
 }
 
 // harmed judges each fault and reason alone, since the worst level by rank, PreSeparateNPU,
@@ -47,20 +40,18 @@ func (u *Upgrader) Unhealthy(id npu.ChipID) bool {
 func (u *Upgrader) harmed(c *chip) bool {
 	inUse := slices.Contains(u.inUse, c.info.GetId())
 	harmful := func(code npu.Code, level pb.Level) bool { return !code.Network() && code.Harms(level, inUse) }
-	return !c.read || !u.listed(c) || c.isolationID != "" ||
-		slices.ContainsFunc(c.tracks, func(t *track) bool { return t.active && harmful(t.code, u.rules.level(t.code, t.severity)) }) ||
+	return slices.ContainsFunc(c.tracks, func(t *track) bool { return t.active && harmful(t.code, u.rules.level(t.code, t.severity)) }) ||
 		slices.ContainsFunc(c.reasons, func(r *reason) bool { return harmful(r.code, r.level) })
 }
 
 func (u *Upgrader) verdict(c *chip) *pb.ChipHealth {
 	v := &pb.ChipHealth{
-		Chip: c.info, IsolationId: c.isolationID, Releases: c.releases,
+		Chip: c.info, IsolationId: c.isolationID, Releases: c.releases, Life: c.life.verdict(), Unhealthy: u.Unhealthy(c.id()),
 		Absent: !c.read || !u.listed(c), Blind: u.blind(c), InUse: slices.Contains(u.inUse, c.info.GetId()),
 	}
-	v.Unhealthy = u.Unhealthy(c.id())
 	for _, t := range c.tracks {
 		if counted := t.counted(u.rules, u.timeline.Latest()); len(counted) > 0 && !c.has(t.code, pb.ReasonKind_REASON_KIND_FREQUENCY) {
-			v.Progress = append(v.Progress, &pb.Progress{Code: uint64(t.code), OccurrencesMs: millis(counted)})
+			v.Progress = append(v.Progress, &pb.Progress{Code: uint64(t.code), Spelling: u.rules.spelling(t.code), OccurrencesMs: millis(counted)})
 		}
 		if !t.shown() {
 			continue
@@ -88,17 +79,52 @@ func (u *Upgrader) verdict(c *chip) *pb.ChipHealth {
 		weigh(v, r.code, r.level)
 	}
 	slices.SortStableFunc(v.Reasons, func(a, b *pb.Reason) int { return cmp.Compare(a.GetUpgradeTimeMs(), b.GetUpgradeTimeMs()) })
+	for _, r := range v.Reasons {
+		if r.Outlook = outlook(v, r); v.Outlook == nil || lastsUntil(r.Outlook) > lastsUntil(v.Outlook) {
+			v.Outlook = r.Outlook
+		}
+	}
 	if c.isolationID != "" {
 		v.Level = isolated
 	}
 	return v
 }
 
+// outlook says when a reason of the verdict goes, or why it does not.
+func outlook(v *pb.ChipHealth, r *pb.Reason) *pb.Outlook {
+	o := &pb.Outlook{DueMs: r.GetReleaseDueMs()}
+	// A chip that is off the bus lists no codes, so none of them is known to be absent.
+	active := slices.IndexFunc(v.Faults, func(f *pb.Fault) bool {
+		return r.GetCode() == 0 || r.GetCode() == f.GetCode() || npu.Code(f.GetCode()) == npu.CodeDropped
+	})
+	switch {
+	case r.ReleaseAfterSeconds == nil:
+		o.Obstacle = pb.ReleaseObstacle_RELEASE_OBSTACLE_NEEDS_PERSON
+	case o.DueMs == 0 && active >= 0:
+		o.Obstacle, o.Fault = pb.ReleaseObstacle_RELEASE_OBSTACLE_FAULT_ACTIVE, v.Faults[active].GetSpelling()
+	case v.Absent:
+		o.Obstacle = pb.ReleaseObstacle_RELEASE_OBSTACLE_ABSENT
+	case v.Blind != "":
+		o.Obstacle = pb.ReleaseObstacle_RELEASE_OBSTACLE_BLIND
+	case o.DueMs == 0:
+		o.Obstacle = pb.ReleaseObstacle_RELEASE_OBSTACLE_UNSEEN
+	}
+	return o
+}
+
+// lastsUntil orders outlooks. A wait that has yet to begin outlasts any that runs, and a person's release outlasts both.
+func lastsUntil(o *pb.Outlook) int64 {
+	if o.Obstacle == pb.ReleaseObstacle_RELEASE_OBSTACLE_NEEDS_PERSON {
+		return math.MaxInt64
+	}
+	return cmp.Or(o.DueMs, math.MaxInt64-1)
+}
+
 // weigh adds one fault or reason to its side of the verdict.
 func weigh(v *pb.ChipHealth, code npu.Code, level pb.Level) {
 	if code.Network() {
-		v.NetworkLevel, v.NetworkUnhealthy = max(v.NetworkLevel, level), v.NetworkUnhealthy || code.Harms(level, v.GetInUse())
+		v.NetworkLevel, v.NetworkUnhealthy = pb.Worse(v.NetworkLevel, level), v.NetworkUnhealthy || code.Harms(level, v.GetInUse())
 	} else {
-		v.Level = max(v.Level, level)
+		v.Level = pb.Worse(v.Level, level)
 	}
 }

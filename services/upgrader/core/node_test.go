@@ -28,6 +28,7 @@ type node struct {
 	severity  pb.Severity // of every code in a reading
 	unasked   bool
 	facts     int
+	applying  func(*pb.Fact)
 	decided   func(*pb.Fact)
 }
 
@@ -35,7 +36,7 @@ func newNode(chips int) *node {
 	n := &node{
 		core: core.Restore(nil), now: stamp.Stamp{Boot: "first", Uptime: time.Hour, Wall: time.UnixMilli(startMs)},
 		active: map[npu.ChipID]map[npu.Code]bool{}, inventory: &pb.Inventory{NamePrefix: "Ascend910", Product: pb.Product_PRODUCT_A2, ChipModel: "first"},
-		policy: &pb.Policy{Table: &pb.CodeTable{}, Rules: &pb.Rules{}}, decided: func(*pb.Fact) {},
+		policy: &pb.Policy{Table: &pb.CodeTable{}, Rules: &pb.Rules{}}, applying: func(*pb.Fact) {}, decided: func(*pb.Fact) {},
 	}
 	for id := range npu.ChipID(chips) {
 		n.active[id] = map[npu.Code]bool{}
@@ -66,6 +67,7 @@ func (n *node) apply(f *pb.Fact) {
 		n.facts++
 		f.Id, f.Stamp = fmt.Sprint("fact-", n.facts), n.now.Proto()
 	}
+	n.applying(f)
 	for _, decision := range n.core.Apply(f).Facts {
 		n.decided(decision)
 	}

@@ -33,7 +33,7 @@ func (u *Upgrader) followRules(c *chip, old rulebook, now stamp.Moment) {
 		switch is, has := u.rules.ruleLevel(r); {
 		case has && is != was && is != r.level:
 			if r.level == isolated {
-				u.record(c, r, &pb.Release{Kind: pb.ReleaseKind_RELEASE_KIND_POLICY_CHANGED}, now)
+				u.record(c, r, &pb.Release{Kind: pb.ReleaseKind_RELEASE_KIND_POLICY_CHANGED})
 			}
 			r.level = is
 			u.announce(c, r)

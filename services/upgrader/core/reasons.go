@@ -24,6 +24,7 @@ type reason struct {
 	earlier       uint32 // occurrences besides those
 	who, why      string // set if a person isolated the chip
 	adopted       bool
+	since         stamp.Moment  // when it came to its level, as a [life] counts time
 	quietSince    *stamp.Moment // when its fault last disappeared; nil until it has been seen absent
 }
 
@@ -83,6 +84,7 @@ func (u *Upgrader) isolate(c *chip, who, why string, at stamp.Moment) {
 
 // announce publishes that a reason stands at its level.
 func (u *Upgrader) announce(c *chip, r *reason) {
+	r.since = u.now
 	u.relist(c)
 	e := &pb.Escalated{Chip: c.info.GetId(), ChipName: c.info.GetName(), Reason: u.describe(c, r)}
 	only := []uint64{uint64(r.code)}
@@ -105,7 +107,7 @@ func (u *Upgrader) announce(c *chip, r *reason) {
 
 // release removes a reason. The record says which kind of release it is, and whose.
 func (u *Upgrader) release(c *chip, r *reason, record *pb.Release, at stamp.Moment) {
-	u.record(c, r, record, at)
+	u.record(c, r, record)
 	c.reasons = slices.DeleteFunc(c.reasons, func(other *reason) bool { return other == r })
 	u.relist(c)
 	if r.who != "" {
@@ -127,9 +129,10 @@ func (u *Upgrader) release(c *chip, r *reason, record *pb.Release, at stamp.Mome
 }
 
 // record completes the record of a release, keeps it and publishes it.
-func (u *Upgrader) record(c *chip, r *reason, record *pb.Release, at stamp.Moment) {
-	record.Reason, record.TimeMs = u.describe(c, r), at.Wall.UnixMilli()
+func (u *Upgrader) record(c *chip, r *reason, record *pb.Release) {
+	record.Reason, record.TimeMs = u.describe(c, r), u.now.Wall.UnixMilli()
 	c.releases = newest(append(c.releases, record), keptReleases)
+	c.remember(record, r.since, u.now)
 	released := &pb.Released{Chip: c.info.GetId(), ChipName: c.info.GetName(), Release: record}
 	u.effects.Facts = append(u.effects.Facts, &pb.Fact{Body: &pb.Fact_Released{Released: released}})
 }
@@ -140,7 +143,7 @@ func (u *Upgrader) relist(c *chip) {
 	case !slices.ContainsFunc(c.reasons, func(r *reason) bool { return r.level == isolated }):
 		c.isolationID = ""
 	case c.isolationID == "":
-		sum := sha256.Sum256([]byte(u.cause))
+		sum := sha256.Sum256([]byte(u.factID))
 		c.isolationID = hex.EncodeToString(sum[:8])
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/testkit/scenario"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	"github.com/npuguard/npuguard/services/upgrader/core"
 )
 
 // Each scenario runs on a node of four chips whose code table is in newNode. It prints each
@@ -151,6 +152,16 @@ func (p *player) disturb(verb string, args []string) {
 		}
 	case "show":
 		p.show(args[0])
+	case "life":
+		p.out = append(p.out, describeLife(p.core.Health().GetChips()[p.number(args[0])].GetLife())...)
+	case "outlook":
+		v := p.core.Health().GetChips()[p.number(args[0])]
+		for _, r := range v.GetReasons() {
+			p.out = append(p.out, describeReason(r)+": "+describeOutlook(r.GetOutlook()))
+		}
+		p.out = append(p.out, "the chip: "+describeOutlook(v.GetOutlook()))
+	case "restart-from-format-1":
+		p.core = core.Restore(format1(p.core.State()))
 	default:
 		p.t.Fatalf("unknown verb %q", verb)
 	}

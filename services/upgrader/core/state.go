@@ -2,6 +2,7 @@ package core
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
@@ -15,7 +16,7 @@ import (
 func (u *Upgrader) State() *pb.UpgraderState {
 	memory := &pb.UpgraderMemory{
 		Timeline: u.timeline.Proto(), Inventory: u.inventory, Blindness: u.blindness, InUse: u.inUse, Episodes: u.episodes,
-		Hardware: u.hardware, Unread: u.unread,
+		Hardware: u.hardware, Unread: u.unread, OffNanos: int64(u.off), Former: u.former,
 	}
 	if u.reset.id != "" {
 		memory.ResetId, memory.ResetFrom, memory.ResetUntil = u.reset.id, u.reset.from.Proto(), u.reset.until.Proto()
@@ -35,24 +36,27 @@ func Restore(state *pb.UpgraderState) *Upgrader {
 	u := &Upgrader{
 		timeline: stamp.TimelineFrom(memory.GetTimeline()), rules: index(state.GetPolicy()),
 		inventory: memory.GetInventory(), blindness: memory.GetBlindness(), inUse: memory.GetInUse(),
-		episodes: memory.GetEpisodes(),
+		episodes: memory.GetEpisodes(), off: time.Duration(memory.GetOffNanos()), former: slices.Clip(memory.GetFormer()),
 		reset:    resetWindow{memory.GetResetId(), stamp.MomentFrom(memory.GetResetFrom()), stamp.MomentFrom(memory.GetResetUntil())},
 		commands: state.GetCommands(), adopted: state.GetAdopted(), informed: state.GetHealth() != nil,
 		hardware: product.Identity(memory.GetHardware(), memory.GetInventory()), aside: state.GetSetAside(),
 		unread: memory.GetUnread(), provisional: state.GetProvisional(),
 	}
+	u.now = stamp.Moment{Elapsed: u.vouched(), Wall: u.timeline.Latest().Wall}
 	for _, record := range memory.GetChips() {
-		u.chips = append(u.chips, restoreChip(record))
+		u.chips = append(u.chips, u.restoreChip(record))
 	}
 	// A state may have been saved before there were bounds. What this decides is published with the next input.
-	u.cause = fmt.Sprint("restored at ", u.timeline.Latest().Elapsed)
+	u.factID = fmt.Sprint("restored at ", u.timeline.Latest().Elapsed)
 	u.enforceBounds()
+	u.settle()
 	return u
 }
 
 func (c *chip) save() *pb.UpgraderMemory_Record {
 	record := &pb.UpgraderMemory_Record{
 		Chip: c.info, Read: c.read, IsolationId: c.isolationID, Releases: c.releases,
+		Stage: c.stage, StageSince: c.since.Proto(), Spells: c.spells,
 		Held: c.held, MemoryError: saveMoment(c.memoryError), InReset: c.inReset, BeforeReset: c.beforeReset,
 	}
 	if c.lostCount > 0 {
@@ -73,15 +77,18 @@ func (c *chip) save() *pb.UpgraderMemory_Record {
 		record.Tracks = append(record.Tracks, saved)
 	}
 	for _, r := range c.reasons {
-		record.Reasons = append(record.Reasons, &pb.UpgraderMemory_Standing{Reason: r.proto(), QuietSince: saveMoment(r.quietSince)})
+		record.Reasons = append(record.Reasons, &pb.UpgraderMemory_Standing{Reason: r.proto(), QuietSince: saveMoment(r.quietSince), Since: r.since.Proto()})
 	}
 	return record
 }
 
-func restoreChip(record *pb.UpgraderMemory_Record) *chip {
+func (u *Upgrader) restoreChip(record *pb.UpgraderMemory_Record) *chip {
 	c := &chip{
-		info: record.GetChip(), read: record.GetRead(), isolationID: record.GetIsolationId(), releases: record.GetReleases(),
-		held: record.GetHeld(), memoryError: restoreMoment(record.GetMemoryError()),
+		life: life{
+			stage: record.GetStage(), since: stamp.MomentFrom(record.GetStageSince()),
+			isolationID: record.GetIsolationId(), releases: record.GetReleases(), spells: slices.Clip(record.GetSpells()),
+		},
+		info: record.GetChip(), read: record.GetRead(), held: record.GetHeld(), memoryError: restoreMoment(record.GetMemoryError()),
 		inReset: record.GetInReset(), beforeReset: record.GetBeforeReset(),
 		lostCount: int(record.GetLostCount()), lostAt: stamp.MomentFrom(record.GetLostAt()),
 	}
@@ -96,7 +103,13 @@ func restoreChip(record *pb.UpgraderMemory_Record) *chip {
 	for _, standing := range record.GetReasons() {
 		r := reasonFrom(standing.GetReason())
 		r.quietSince = restoreMoment(standing.GetQuietSince())
+		if r.since = stamp.MomentFrom(standing.GetSince()); standing.GetSince() == nil {
+			r.since = u.dated(r.timeMs)
+		}
 		c.reasons = append(c.reasons, r)
+	}
+	if record.GetStage() == pb.Stage_STAGE_UNSPECIFIED { // it was saved before there were life cycles
+		u.recall(c)
 	}
 	return c
 }

@@ -21,10 +21,12 @@ import (
 // Upgrader is the state of one node. Make one with [Restore].
 type Upgrader struct {
 	timeline    stamp.Timeline
+	off         time.Duration // see [Upgrader.vouched]
 	rules       rulebook
 	inventory   *pb.Inventory
 	hardware    *pb.Inventory // see hardware.go
 	aside       []*pb.SetAside
+	former      []*pb.UpgraderMemory_Former
 	blindness   *pb.Blindness
 	inUse       []uint32
 	chips       []*chip // ascending by id
@@ -36,8 +38,9 @@ type Upgrader struct {
 	provisional bool // the ConfigMap is adopted but for a hand edit
 	informed    bool // it has once had all that a verdict needs, and has given one ever since
 
-	cause   string  // the id of the fact being applied
-	effects Effects // not yet handed out
+	factID  string       // of the fact being applied
+	now     stamp.Moment // of that fact, or of the event or reading in it, as a [life] counts time
+	effects Effects      // not yet handed out
 }
 
 // Effects is what follows from one fact.
@@ -49,15 +52,16 @@ type Effects struct {
 
 // Apply takes the next fact of the journal. The Upgrader keeps parts of it, so it must not be changed afterwards.
 func (u *Upgrader) Apply(f *pb.Fact) Effects {
-	u.cause = f.GetId()
+	u.factID = f.GetId()
 	at := stamp.From(f.GetStamp())
+	u.now = stamp.Moment{Elapsed: max(u.timeline.Peek(at).Elapsed-u.timeline.Unvouched(at)-u.off, u.vouched()), Wall: at.Wall}
 	switch body := f.GetBody().(type) {
 	case *pb.Fact_Faults:
 		u.observe(body.Faults)
 	case *pb.Fact_Policy:
 		u.changePolicy(body.Policy, u.place(at))
 	case *pb.Fact_Inventory:
-		u.list(body.Inventory, at.Wall)
+		u.list(body.Inventory)
 	case *pb.Fact_Blindness:
 		u.blindness = body.Blindness
 	case *pb.Fact_Usage:
@@ -66,12 +70,12 @@ func (u *Upgrader) Apply(f *pb.Fact) Effects {
 			u.inUse = append(u.inUse, h.GetChip())
 		}
 	case *pb.Fact_Adoption:
-		u.once(func() string { u.adopt(body.Adoption, at.Wall); return "" })
+		u.once(func() string { u.adopt(body.Adoption); return "" })
 	case *pb.Fact_Command:
 		if c := body.Command; c.GetRelease() == nil && c.GetIsolate() == nil && c.GetForget() == nil {
 			return Effects{}
 		}
-		u.once(func() string { return u.obey(body.Command, u.timeline.Nearest(at)) })
+		u.once(func() string { return u.obey(body.Command, at) })
 	case *pb.Fact_ResetStarted:
 		u.resetStarted(body.ResetStarted.GetInfo(), u.place(at))
 	case *pb.Fact_ResetFinished:
@@ -86,6 +90,7 @@ func (u *Upgrader) Apply(f *pb.Fact) Effects {
 	}
 	u.dropUnderstood()
 	u.enforceBounds()
+	u.settle()
 	u.informed = u.informed || len(u.WaitingFor()) == 0
 	effects := u.effects
 	effects.Changed, u.effects = true, Effects{}
@@ -97,6 +102,8 @@ func (u *Upgrader) Apply(f *pb.Fact) Effects {
 func (u *Upgrader) place(s stamp.Stamp) stamp.Moment {
 	rebooted, off := !u.timeline.Knows(s), u.timeline.Unvouched(s)
 	at := u.timeline.Place(s)
+	u.off += off
+	u.now = stamp.Moment{Elapsed: u.vouched(), Wall: at.Wall}
 	if rebooted {
 		for _, c := range u.chips {
 			for _, t := range c.tracks {
