@@ -66,7 +66,7 @@ func (call Call[Req, Resp]) AskTraced(ctx context.Context, c *Conn, req Req, tra
 	if err != nil {
 		return resp, err
 	}
-	reply, err := c.request(ctx, msg)
+	reply, err := inSession(ctx, c, msg.Subject, func(ctx context.Context) (*nats.Msg, error) { return c.nc.RequestMsgWithContext(ctx, msg) })
 	if err != nil {
 		return resp, err
 	}

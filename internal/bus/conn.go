@@ -9,8 +9,10 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/npuguard/npuguard/internal/host/retry"
 	"github.com/npuguard/npuguard/internal/model/role"
 )
 
@@ -93,7 +95,7 @@ func Await(ctx context.Context, credentialFile string, log *slog.Logger) (*Conn,
 // the failure lasts a second, since waiting briefly for another process is routine.
 func Retry(ctx context.Context, log *slog.Logger, what string, try func() error) error {
 	start, warned := time.Now(), false
-	for wait := retryWait / 5; ; wait = min(2*wait, 5*retryWait) {
+	for backoff := retry.Doubling(retryWait/5, 5*retryWait); ; {
 		err := try()
 		if err == nil {
 			return nil
@@ -102,10 +104,8 @@ func Retry(ctx context.Context, log *slog.Logger, what string, try func() error)
 			log.Warn(what, "cause", err)
 			warned = true
 		}
-		select {
-		case <-ctx.Done():
+		if !retry.Pause(ctx, backoff.NextBackOff()) {
 			return ctx.Err()
-		case <-time.After(wait):
 		}
 	}
 }
@@ -143,18 +143,18 @@ func (c *Conn) currentSession() context.Context {
 	return c.session
 }
 
-// request gives up as soon as the session ends, as the reply may then never come.
-func (c *Conn) request(ctx context.Context, msg *nats.Msg) (*nats.Msg, error) {
+// inSession gives a request up as soon as the session ends, as the reply may then never come.
+func inSession[Reply any](ctx context.Context, c *Conn, subject string, request func(context.Context) (Reply, error)) (Reply, error) {
 	session := c.currentSession()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(session, cancel)()
-	reply, err := c.nc.RequestMsgWithContext(ctx, msg)
-	if errors.Is(err, nats.ErrNoResponders) {
-		return nil, fmt.Errorf("%s is %w", msg.Subject, ErrUnserved)
-	}
-	if err != nil && (session.Err() != nil || !c.nc.IsConnected()) {
-		return nil, fmt.Errorf("%s is %w", msg.Subject, ErrUnreachable)
+	reply, err := request(ctx)
+	switch {
+	case errors.Is(err, nats.ErrNoResponders), errors.Is(err, jetstream.ErrNoStreamResponse):
+		err = fmt.Errorf("%s is %w", subject, ErrUnserved)
+	case err != nil && !errors.Is(err, ErrUnsendable) && (session.Err() != nil || !c.nc.IsConnected()):
+		err = fmt.Errorf("%s is %w", subject, ErrUnreachable)
 	}
 	return reply, err
 }

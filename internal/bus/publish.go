@@ -2,12 +2,13 @@ package bus
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"google.golang.org/protobuf/proto"
 
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -24,41 +25,44 @@ func (c *Conn) Publish(ctx context.Context, f *pb.Fact) error {
 		return fmt.Errorf("%w: %w", ErrUnsendable, err)
 	}
 	f.Node, f.Source = c.node, string(c.role)
-	msg, err := Encode(Subject(JournalIngest, c.node, kind), f, f.GetTraceparent())
-	if err != nil {
-		return fmt.Errorf("%w: %w", ErrUnsendable, err)
-	}
-	msg.Header.Set(jetstream.MsgIDHeader, f.GetId())
-	return c.store(ctx, msg)
+	return c.store(ctx, Subject(JournalIngest, c.node, kind), f, nats.Header{jetstream.MsgIDHeader: {f.GetId()}})
 }
 
 // Save replaces this role's snapshot, and returns once it is on disk. It fills in the node and the source.
 func (c *Conn) Save(ctx context.Context, s *pb.Snapshot) error {
 	s.Node, s.Source = c.node, string(c.role)
-	msg, err := Encode(Subject(StateIngest, c.node, StateKind(c.role)), s, "")
-	if err != nil {
-		return fmt.Errorf("%w: %w", ErrUnsendable, err)
-	}
-	return c.store(ctx, msg)
+	return c.store(ctx, Subject(StateIngest, c.node, StateKind(c.role)), s, nil)
 }
 
-// store reads the stream's acknowledgement itself, so that it shares request's early exit.
-func (c *Conn) store(ctx context.Context, msg *nats.Msg) error {
+func (c *Conn) store(ctx context.Context, subject string, m proto.Message, header nats.Header) error {
 	ctx, cancel := context.WithTimeout(ctx, ioTimeout)
 	defer cancel()
-	reply, err := c.request(ctx, msg)
+	_, err := inSession(ctx, c, subject, func(ctx context.Context) (uint64, error) { return Store(ctx, c.nc, subject, m, header) })
+	return err
+}
+
+// Store makes one attempt to put a message in the stream that takes the subject, and returns the
+// sequence that it got. A stream's refusal is a [jetstream.APIError].
+func Store(ctx context.Context, nc *nats.Conn, subject string, m proto.Message, header nats.Header) (uint64, error) {
+	fact, _ := m.(*pb.Fact)
+	msg, err := Encode(subject, m, fact.GetTraceparent())
+	if err != nil {
+		return 0, fmt.Errorf("%w: %w", ErrUnsendable, err)
+	}
+	maps.Copy(msg.Header, header)
+	js, err := jetstream.New(nc) // only a view of the connection
+	if err != nil {
+		return 0, err
+	}
+	ack, err := js.PublishMsg(ctx, msg, jetstream.WithRetryAttempts(0))
+	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
+		return 0, fmt.Errorf("store %s: %w", subject, refusal)
+	}
 	if errors.Is(err, nats.ErrMaxPayload) {
-		return fmt.Errorf("%d bytes for %s %w: %w", len(msg.Data), msg.Subject, ErrUnsendable, err)
+		return 0, fmt.Errorf("%d bytes for %s %w: %w", len(msg.Data), subject, ErrUnsendable, err)
 	}
 	if err != nil {
-		return err
+		return 0, err
 	}
-	var ack struct{ Error *jetstream.APIError }
-	if err := json.Unmarshal(reply.Data, &ack); err != nil {
-		return fmt.Errorf("read the acknowledgement for %s: %w", msg.Subject, err)
-	}
-	if ack.Error != nil {
-		return fmt.Errorf("store %s: %w", msg.Subject, ack.Error)
-	}
-	return nil
+	return ack.Sequence, nil
 }

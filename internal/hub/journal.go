@@ -3,18 +3,14 @@ package hub
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"strconv"
 	"time"
 
-	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/npuguard/npuguard/internal/bus"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
-
-const maxFilter = 128
 
 // Entry is an entry of the fleet's journal. Its Sequence is the hub's, and its fact's Node is
 // vouched for. Repeats were dropped on the node: do not use [bus.Advance], which knows only one node.
@@ -25,10 +21,10 @@ type Entry struct {
 }
 
 // entry has no fact if the message is none, or claims to be another node's.
-func (s stored) entry() Entry {
-	e := Entry{JournalEntry: &pb.JournalEntry{Sequence: s.sequence}, NodeStore: s.Header.Get(headerStore)}
+func entry(s bus.Stored) Entry {
+	e := Entry{JournalEntry: &pb.JournalEntry{Sequence: s.Sequence}, NodeStore: s.Header.Get(headerStore)}
 	e.NodeSequence, _ = strconv.ParseUint(s.Header.Get(headerSequence), 10, 64)
-	node, _ := split(s.origin)
+	node, _ := split(s.Origin)
 	if f, err := decode[*pb.Fact](s.Msg); err == nil && f.GetNode() == node {
 		e.Fact = f
 	}
@@ -54,7 +50,7 @@ func (c *Client) End(ctx context.Context) (*pb.Position, error) {
 // Follow delivers every node's facts after from, once and in order, across any number of
 // disconnects. A nil position is the start. The channel is closed when the context ends.
 func (c *Client) Follow(ctx context.Context, from *pb.Position) (<-chan JournalUpdate, error) {
-	out := make(chan JournalUpdate, pageEntries)
+	out := make(chan JournalUpdate, bus.PageEntries)
 	store, caughtUp := from.GetStoreId(), false
 	t := &tail{client: c, stream: journalStream, at: from.GetSequence()}
 	var seen time.Time // when the entry at t.at was stored; zero if that is not known
@@ -79,17 +75,17 @@ func (c *Client) Follow(ctx context.Context, from *pb.Position) (<-chan JournalU
 			}
 		}
 		if seen.IsZero() && t.at >= max(info.State.FirstSeq, 1) {
-			page, err := c.read(ctx, journalStream, batch{From: t.at, Entries: 1})
-			if len(page) > 0 && page[0].sequence == t.at {
-				seen = page[0].at
+			page, err := c.read(ctx, journalStream, bus.Batch{From: t.at, Entries: 1})
+			if len(page) > 0 && page[0].Sequence == t.at {
+				seen = page[0].At
 			}
 			return err
 		}
 		return nil
 	}
-	t.visit = func(s stored) {
-		seen = s.at
-		if e := s.entry(); e.Fact != nil {
+	t.visit = func(s bus.Stored) {
+		seen = s.At
+		if e := entry(s); e.Fact != nil {
 			send(ctx, out, JournalUpdate{Entry: &e})
 		}
 	}
@@ -110,19 +106,19 @@ func (c *Client) keptUpTo(ctx context.Context, info *jetstream.StreamInfo, seque
 	if storedAt.IsZero() || state.Msgs == 0 {
 		return kept, nil
 	}
-	page, err := c.read(ctx, journalStream, batch{From: sequence, Entries: 1})
+	page, err := c.read(ctx, journalStream, bus.Batch{From: sequence, Entries: 1})
 	switch {
-	case err != nil || len(page) > 0 && page[0].at.Equal(storedAt):
+	case err != nil || len(page) > 0 && page[0].At.Equal(storedAt):
 		return sequence, err
 	case len(page) == 0 && sequence <= state.LastSeq:
 		return 0, unreachable(errBehind)
 	case !state.LastTime.After(storedAt):
 		return kept, nil
 	}
-	if page, err = c.read(ctx, journalStream, batch{Since: new(storedAt.Add(time.Nanosecond)), Entries: 1}); len(page) == 0 {
+	if page, err = c.read(ctx, journalStream, bus.Batch{Since: new(storedAt.Add(time.Nanosecond)), Entries: 1}); len(page) == 0 {
 		return 0, cmp.Or(err, unreachable(errBehind))
 	}
-	return min(kept, page[0].sequence-1), nil
+	return min(kept, page[0].Sequence-1), nil
 }
 
 // Page returns a page of one node's facts, or with node "" of the fleet's. Its sequences and
@@ -133,17 +129,12 @@ func (c *Client) Page(ctx context.Context, node string, req *pb.JournalRequest) 
 			return nil, err
 		}
 	}
-	filter := cmp.Or(req.GetFilter(), ">")
-	if len(filter) > maxFilter || !server.IsValidSubject(filter) {
-		return nil, fmt.Errorf("%.40q is not a subject filter, such as reset.>", filter)
+	node = cmp.Or(node, "*")
+	b, err := bus.PageBatch(node, req)
+	if err != nil {
+		return nil, err
 	}
-	b := batch{From: req.GetAfter() + 1, Entries: pageEntries, Subject: bus.Subject(bus.JournalIngest, cmp.Or(node, "*"), filter)}
-	if limit := req.GetLimit(); limit > 0 && limit < pageEntries {
-		b.Entries = int(limit)
-	}
-	if req.GetAfter() == 0 && req.GetSinceMs() != 0 {
-		b.From, b.Since = 0, new(time.UnixMilli(req.GetSinceMs()))
-	}
+	b.Subject = cmp.Or(b.Subject, bus.Subject(bus.JournalIngest, node, ">"))
 	info, err := c.info(ctx, journalStream)
 	if err != nil {
 		return nil, err
@@ -154,7 +145,7 @@ func (c *Client) Page(ctx context.Context, node string, req *pb.JournalRequest) 
 	}
 	resp := &pb.JournalResponse{StoreId: storeID(info), First: info.State.FirstSeq, Last: info.State.LastSeq}
 	for _, s := range page {
-		resp.Entries = append(resp.Entries, s.entry().JournalEntry)
+		resp.Entries = append(resp.Entries, entry(s).JournalEntry)
 	}
 	return resp, nil
 }

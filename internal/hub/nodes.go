@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/model/role"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -32,12 +34,12 @@ func newFleet(roles []role.Role) *fleet {
 }
 
 // add returns the node that the message has changed, if any.
-func (f *fleet) add(s stored) (n Node, changed bool) {
-	name, kind := split(s.origin)
+func (f *fleet) add(s bus.Stored) (n Node, changed bool) {
+	name, kind := split(s.Origin)
 	n = f.nodes[name]
-	readAgain := !s.at.After(f.latest)
+	readAgain := !s.At.After(f.latest)
 	if !readAgain {
-		f.latest = s.at
+		f.latest = s.At
 	}
 	if source := role.Role(strings.TrimPrefix(kind, "state.")); slices.Contains(f.roles, source) {
 		snapshot, err := f.tables.snapshot(s.Msg)
@@ -59,7 +61,7 @@ func (f *fleet) add(s stored) (n Node, changed bool) {
 		if err != nil || presence.GetNode() != name {
 			return n, false
 		}
-		n.Presence, n.Heard = presence, s.at
+		n.Presence, n.Heard = presence, s.At
 	} else {
 		return n, false
 	}
@@ -77,7 +79,7 @@ func (c *Client) Nodes(ctx context.Context, roles ...role.Role) ([]Node, time.Ti
 	}
 	f := newFleet(roles)
 	f.now = info.TimeStamp
-	if err := c.readTo(ctx, info, new(uint64), func(s stored) { f.add(s) }); err != nil {
+	if err := c.readTo(ctx, info, new(uint64), func(s bus.Stored) { f.add(s) }); err != nil {
 		return nil, time.Time{}, err
 	}
 	maps.DeleteFunc(f.nodes, func(_ string, n Node) bool { return n.Presence.GetForgotten() })
@@ -95,14 +97,14 @@ func (c *Client) Node(ctx context.Context, name string) (Node, time.Time, error)
 	if f.now, err = c.Now(ctx); err != nil {
 		return Node{}, f.now, err
 	}
-	for b := (batch{From: 1, Entries: pageEntries, Subject: bus.Subject(bus.StateIngest, name, ">")}); ; {
+	for b := (bus.Batch{From: 1, Entries: bus.PageEntries, Subject: bus.Subject(bus.StateIngest, name, ">")}); ; {
 		page, err := c.read(ctx, stateStream, b)
 		if err != nil || len(page) == 0 {
 			return f.nodes[name], f.now, err
 		}
 		for _, s := range page {
 			f.add(s)
-			b.From = s.sequence + 1
+			b.From = s.Sequence + 1
 		}
 	}
 }
@@ -152,7 +154,7 @@ func (c *Client) Forget(ctx context.Context, name string) error {
 		return fmt.Errorf("node %s is still heard from: stop it, or revoke its credential", name)
 	}
 	for _, slot := range held[name] {
-		if err := c.freeSlot(ctx, name, slot); err != nil {
+		if err := storeSlot(ctx, c.nc, name, slot, &pb.SlotRequest{}, nats.Header{}); err != nil {
 			return fmt.Errorf("free a reset slot of node %s: %w", name, err)
 		}
 	}

@@ -49,12 +49,7 @@ func (c *Client) order(ctx context.Context, o *pb.FleetOrder, d time.Duration) (
 		if d > 0 {
 			o.UntilMs = now.Add(d).UnixMilli()
 		}
-		msg, err := bus.Encode(pauseIngest, o, "")
-		if err != nil {
-			return nil, err
-		}
-		expect(msg, pauseIngest, sequence)
-		if _, err := store(ctx, c.nc, msg); err == nil {
+		if _, err := store(ctx, c.nc, pauseIngest, o, expect(pauseIngest, sequence)); err == nil {
 			return o, nil
 		} else if !errors.As(err, &ConflictError{}) {
 			return nil, err
@@ -67,9 +62,9 @@ func (c *Client) lastOrder(ctx context.Context) (o *pb.FleetOrder, sequence uint
 	if err != nil {
 		return nil, 0, now, err
 	}
-	err = c.readTo(ctx, info, new(uint64), func(s stored) {
+	err = c.readTo(ctx, info, new(uint64), func(s bus.Stored) {
 		o, _ = decode[*pb.FleetOrder](s.Msg) // what is no order is replaced like one
-		sequence = s.sequence
+		sequence = s.Sequence
 	})
 	return o, sequence, info.TimeStamp, err
 }

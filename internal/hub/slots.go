@@ -19,9 +19,6 @@ import (
 const (
 	maxResetLimit = 100
 	anySlot       = "any" // stands for the number when there is no limit
-
-	// codeWriteInFlight refuses a conditional write while another on the same subjects is being replicated.
-	codeWriteInFlight jetstream.ErrorCode = 10164
 )
 
 func numberedSlots(count int) (slots []string) {
@@ -55,32 +52,16 @@ func (c *Client) Slots(ctx context.Context) (map[string][]string, error) {
 	return held, nil
 }
 
-// freeSlot gives a node's slot back in its place, whatever life the node has asked for.
-func (c *Client) freeSlot(ctx context.Context, node, slot string) error {
-	msg, err := slotMessage(node, slot, &pb.SlotRequest{})
-	if err == nil {
-		_, err = store(ctx, c.nc, msg)
-	}
+// storeSlot writes a node's slot with the life that the request asks for, on the conditions in the header.
+func storeSlot(ctx context.Context, nc *nats.Conn, node, slot string, req *pb.SlotRequest, header nats.Header) error {
+	// Nobody may delete, so a slot is given back by leaving it the shortest life that there is.
+	header.Set(jetstream.MsgTTLHeader, strconv.FormatUint(uint64(max(req.GetSeconds(), 1)), 10))
+	_, err := store(ctx, nc, bus.Subject(slotIngest, node, slot), req, header)
 	return err
 }
 
-func slotMessage(node, slot string, req *pb.SlotRequest) (*nats.Msg, error) {
-	msg, err := bus.Encode(bus.Subject(slotIngest, node, slot), req, "")
-	if err != nil {
-		return nil, err
-	}
-	// Nobody may delete, so a slot is given back by leaving it the shortest life that there is.
-	msg.Header.Set(jetstream.MsgTTLHeader, strconv.FormatUint(uint64(max(req.GetSeconds(), 1)), 10))
-	return msg, nil
-}
-
 func (c *Client) setResetLimit(ctx context.Context, nodes int) error {
-	msg, err := bus.Encode(limitIngest, &pb.ResetLimit{Nodes: uint32(nodes)}, "")
-	if err != nil {
-		return err
-	}
-	msg.Header.Set(jetstream.MsgTTLHeader, "never")
-	_, err = store(ctx, c.nc, msg)
+	_, err := store(ctx, c.nc, limitIngest, &pb.ResetLimit{Nodes: uint32(nodes)}, nats.Header{jetstream.MsgTTLHeader: {"never"}})
 	return err
 }
 
@@ -113,9 +94,14 @@ func (u *Uplink) Slot(ctx context.Context, req *pb.SlotRequest) (*pb.SlotRespons
 		slots = slices.Insert(slots, 0, anySlot)
 	}
 	for _, slot := range slots {
-		var refusal *jetstream.APIError
-		err := u.writeSlot(ctx, slot, own, req)
-		if !errors.As(err, &ConflictError{}) && (!errors.As(err, &refusal) || refusal.ErrorCode != codeWriteInFlight) {
+		rivals := "*"
+		if slot == anySlot {
+			rivals = u.node
+		}
+		// With own at 0 this succeeds only on a free slot, and otherwise only on the one that has the node's message of that sequence.
+		err := storeSlot(ctx, u.nc, u.node, slot, req, expect(bus.Subject(slotIngest, rivals, slot), own))
+		inFlight := &jetstream.APIError{ErrorCode: jetstream.JSErrCodeStreamWrongLastSequenceConstant} // a rival's write is being replicated
+		if !errors.As(err, &ConflictError{}) && !errors.Is(err, inFlight) {
 			return &pb.SlotResponse{Granted: err == nil && req.GetSeconds() > 0}, err
 		}
 	}
@@ -123,19 +109,4 @@ func (u *Uplink) Slot(ctx context.Context, req *pb.SlotRequest) (*pb.SlotRespons
 		return nil, errors.New("the slot was not given back")
 	}
 	return &pb.SlotResponse{}, nil
-}
-
-// writeSlot succeeds, with own at 0, only on a free slot, and otherwise only on the one that has the node's message of that sequence.
-func (u *Uplink) writeSlot(ctx context.Context, slot string, own uint64, req *pb.SlotRequest) error {
-	msg, err := slotMessage(u.node, slot, req)
-	if err != nil {
-		return err
-	}
-	rivals := bus.Subject(slotIngest, "*", slot)
-	if slot == anySlot {
-		rivals = msg.Subject
-	}
-	expect(msg, rivals, own)
-	_, err = store(ctx, u.nc, msg)
-	return err
 }

@@ -30,7 +30,7 @@ type tail struct {
 
 	// begin comes before each catch-up, and may move at. After a break the hub may have lost its last writes.
 	begin   func(info *jetstream.StreamInfo, afterBreak bool) error
-	visit   func(stored)
+	visit   func(bus.Stored)
 	reached func(*jetstream.StreamInfo) // after each; with nil if it failed
 }
 
@@ -87,13 +87,13 @@ func (t *tail) follow(ctx context.Context, live <-chan *nats.Msg) {
 		case <-check:
 			return
 		case msg := <-live:
-			switch s := asStored(msg); {
-			case s.stream != t.stream || s.sequence <= t.at:
-			case s.sequence > t.at+1 || t.client.nc.Stats().Reconnects != t.reconnects:
+			switch s := bus.AsStored(msg); {
+			case s.Stream != t.stream || s.Sequence <= t.at:
+			case s.Sequence > t.at+1 || t.client.nc.Stats().Reconnects != t.reconnects:
 				return
 			default:
 				t.visit(s)
-				t.at = s.sequence
+				t.at = s.Sequence
 			}
 		}
 	}

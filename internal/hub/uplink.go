@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/model/role"
@@ -36,14 +36,10 @@ func (u *Uplink) Append(ctx context.Context, storeID string, e *pb.JournalEntry,
 	if err != nil {
 		return 0, fmt.Errorf("%w: %w", bus.ErrUnsendable, err)
 	}
-	msg, err := bus.Encode(bus.Subject(bus.JournalIngest, u.node, kind), e.GetFact(), e.GetFact().GetTraceparent())
-	if err != nil {
-		return 0, fmt.Errorf("%w: %w", bus.ErrUnsendable, err)
-	}
-	msg.Header.Set(headerStore, storeID)
-	msg.Header.Set(headerSequence, strconv.FormatUint(e.GetSequence(), 10))
-	expect(msg, bus.Subject(bus.JournalIngest, u.node, ">"), after)
-	return store(ctx, u.nc, msg)
+	header := expect(bus.Subject(bus.JournalIngest, u.node, ">"), after)
+	header.Set(headerStore, storeID)
+	header.Set(headerSequence, strconv.FormatUint(e.GetSequence(), 10))
+	return store(ctx, u.nc, bus.Subject(bus.JournalIngest, u.node, kind), e.GetFact(), header)
 }
 
 // Last returns the sequence of the node's last entry at the hub, or 0.
@@ -52,9 +48,7 @@ func (u *Uplink) Last(ctx context.Context) (uint64, error) { return u.last(ctx, 
 // last learns the sequence of the node's last message in a stream from the refusal of a
 // write whose condition cannot hold, so that a node needs no right to read.
 func (u *Uplink) last(ctx context.Context, ingest string) (uint64, error) {
-	msg := nats.NewMsg(bus.Subject(ingest, u.node, probeKind))
-	expect(msg, bus.Subject(ingest, u.node, ">"), math.MaxInt64/10)
-	_, err := store(ctx, u.nc, msg)
+	_, err := store(ctx, u.nc, bus.Subject(ingest, u.node, probeKind), &emptypb.Empty{}, expect(bus.Subject(ingest, u.node, ">"), math.MaxInt64/10))
 	if conflict := (ConflictError{}); errors.As(err, &conflict) {
 		return conflict.Last, nil
 	}
@@ -66,21 +60,13 @@ func (u *Uplink) last(ctx context.Context, ingest string) (uint64, error) {
 
 // Save replaces a service's snapshot at the hub.
 func (u *Uplink) Save(ctx context.Context, s *pb.Snapshot) error {
-	_, err := u.put(ctx, bus.StateKind(role.Role(s.GetSource())), s)
+	_, err := store(ctx, u.nc, bus.Subject(bus.StateIngest, u.node, bus.StateKind(role.Role(s.GetSource()))), s, nil)
 	return err
 }
 
 // Announce replaces the node's presence, and returns its sequence at the hub.
 func (u *Uplink) Announce(ctx context.Context, p *pb.Presence) (uint64, error) {
-	return u.put(ctx, presenceKind, p)
-}
-
-func (u *Uplink) put(ctx context.Context, kind string, m proto.Message) (uint64, error) {
-	msg, err := bus.Encode(bus.Subject(bus.StateIngest, u.node, kind), m, "")
-	if err != nil {
-		return 0, fmt.Errorf("%w: %w", bus.ErrUnsendable, err)
-	}
-	return store(ctx, u.nc, msg)
+	return store(ctx, u.nc, bus.Subject(bus.StateIngest, u.node, presenceKind), p, nil)
 }
 
 // FleetOrder returns the newest pause or resume of the fleet, or nil. A replica that is behind may give an older one.
@@ -128,13 +114,13 @@ func (u *Uplink) Listen(ctx context.Context, h Handlers) error {
 		orders(role.Operator), orders(role.Cmwriter),
 		answer(presenceKind, func(msg *nats.Msg) *nats.Msg { return bus.Respond(ctx, msg, h.Presence) }),
 		subscribe(pausePublic, func(msg *nats.Msg) {
-			if o, err := decode[*pb.FleetOrder](msg); err == nil && asStored(msg).stream == controlStream {
+			if o, err := decode[*pb.FleetOrder](msg); err == nil && bus.AsStored(msg).Stream == controlStream {
 				h.Fleet(o)
 			}
 		}),
 		subscribe(bus.Subject(bus.Public, u.node, presenceKind), func(msg *nats.Msg) {
-			if s := asStored(msg); s.stream == stateStream {
-				h.Clock(s.at)
+			if s := bus.AsStored(msg); s.Stream == stateStream {
+				h.Clock(s.At)
 			}
 		}),
 	)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/model/role"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -28,7 +29,7 @@ func (c *Client) Watch(ctx context.Context, roles ...role.Role) (<-chan NodeUpda
 
 // WatchTrimmed is [Client.Watch] that lets trim cut down each snapshot's body before it is kept. Calls of trim never overlap.
 func (c *Client) WatchTrimmed(ctx context.Context, trim func(*pb.Snapshot), roles ...role.Role) (<-chan NodeUpdate, error) {
-	out := make(chan NodeUpdate, pageEntries)
+	out := make(chan NodeUpdate, bus.PageEntries)
 	f, store, caughtUp := newFleet(roles), "", false
 	f.trim = trim
 	unsent := map[string]bool{} // changed during a catch-up, in which a node is seen only in part
@@ -51,7 +52,7 @@ func (c *Client) WatchTrimmed(ctx context.Context, trim func(*pb.Snapshot), role
 		}
 		return nil
 	}
-	t.visit = func(s stored) {
+	t.visit = func(s bus.Stored) {
 		if n, changed := f.add(s); changed && caughtUp {
 			deliver(n)
 		} else if changed {

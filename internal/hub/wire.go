@@ -2,12 +2,12 @@ package hub
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -38,30 +38,6 @@ func decode[M proto.Message](msg *nats.Msg) (M, error) {
 	return bus.Decode[M](msg.Data)
 }
 
-// stored is a message of a stream.
-type stored struct {
-	*nats.Msg
-	stream   string
-	origin   string // the subject on which it was stored
-	sequence uint64
-	at       time.Time // by the hub's clock
-}
-
-// asStored reads what the server adds when it republishes a message or answers a direct get. The
-// sequence is 0 on any other. The server's headers come after any of the same name that the publisher set.
-func asStored(msg *nats.Msg) stored {
-	last := func(key string) string {
-		if values := msg.Header.Values(key); len(values) > 0 {
-			return values[len(values)-1]
-		}
-		return ""
-	}
-	s := stored{Msg: msg, stream: last(nats.JSStream), origin: last(nats.JSSubject)}
-	s.sequence, _ = strconv.ParseUint(last(nats.JSSequence), 10, 64)
-	s.at, _ = time.Parse(time.RFC3339Nano, last(nats.JSTimeStamp))
-	return s
-}
-
 // ConflictError means that a conditional write was refused, as something else was written since.
 type ConflictError struct {
 	Last uint64 // the sequence of what was; 0 if there is nothing
@@ -72,38 +48,26 @@ func (e ConflictError) Error() string {
 }
 
 // expect makes a write conditional on the sequence of the last message whose subject matches.
-func expect(msg *nats.Msg, pattern string, last uint64) {
-	msg.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(last, 10))
-	msg.Header.Set(jetstream.ExpectedLastSubjSeqSubjHeader, pattern)
+func expect(pattern string, last uint64) nats.Header {
+	return nats.Header{jetstream.ExpectedLastSubjSeqHeader: {strconv.FormatUint(last, 10)}, jetstream.ExpectedLastSubjSeqSubjHeader: {pattern}}
 }
 
-// store publishes to a stream, and returns the sequence that the message got.
-func store(ctx context.Context, nc *nats.Conn, msg *nats.Msg) (uint64, error) {
+// store is [bus.Store] with the hub's time limit and errors.
+func store(ctx context.Context, nc *nats.Conn, subject string, m proto.Message, header nats.Header) (uint64, error) {
 	ctx, cancel := context.WithTimeout(ctx, ioTimeout)
 	defer cancel()
-	reply, err := nc.RequestMsgWithContext(ctx, msg)
-	if errors.Is(err, nats.ErrMaxPayload) {
-		return 0, fmt.Errorf("%d bytes for %s %w: %w", len(msg.Data), msg.Subject, bus.ErrUnsendable, err)
-	}
-	if err != nil {
-		return 0, unreachable(err)
-	}
-	var ack struct {
-		Error *jetstream.APIError
-		Seq   uint64
-	}
-	if err := json.Unmarshal(reply.Data, &ack); err != nil {
-		return 0, fmt.Errorf("read the acknowledgement for %s: %w", msg.Subject, err)
-	}
-	if ack.Error == nil {
-		return ack.Seq, nil
-	}
-	if number, ok := strings.CutPrefix(ack.Error.Description, "wrong last sequence: "); ok {
+	sequence, err := bus.Store(ctx, nc, subject, m, header)
+	switch refusal, refused := errors.AsType[*jetstream.APIError](err); {
+	case refused && refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence:
+		// The server has no field for the sequence, and a node may read nothing. It is the description's only number.
+		number := strings.TrimFunc(refusal.Description, func(r rune) bool { return !unicode.IsDigit(r) })
 		if last, err := strconv.ParseUint(number, 10, 64); err == nil {
 			return 0, ConflictError{last}
 		}
+	case !refused && !errors.Is(err, bus.ErrUnsendable):
+		err = unreachable(err)
 	}
-	return 0, fmt.Errorf("store %s: %w", msg.Subject, ack.Error)
+	return sequence, err
 }
 
 // query reads the one message that the subject is mapped to. It returns nil if there is none.

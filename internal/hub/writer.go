@@ -25,10 +25,10 @@ func (c *Client) LoadWriter(ctx context.Context) (map[string]Saved, error) {
 		return nil, err
 	}
 	all := map[string]Saved{}
-	err = c.readTo(ctx, info, new(uint64), func(s stored) {
-		node, _ := split(s.origin)
+	err = c.readTo(ctx, info, new(uint64), func(s bus.Stored) {
+		node, _ := split(s.Origin)
 		snapshot, _ := decode[*pb.Snapshot](s.Msg)
-		all[strings.TrimPrefix(node, ".")] = Saved{snapshot, s.sequence}
+		all[strings.TrimPrefix(node, ".")] = Saved{snapshot, s.Sequence}
 	})
 	return all, err
 }
@@ -45,10 +45,6 @@ func (c *Client) SaveWriter(ctx context.Context, node string, s *pb.Snapshot, ve
 	} else if err := CheckName(node); err != nil {
 		return 0, err
 	}
-	msg, err := bus.Encode(bus.Subject(writerIngest, node, "state"), s, "")
-	if err != nil {
-		return 0, err
-	}
-	expect(msg, msg.Subject, version)
-	return store(ctx, c.nc, msg)
+	subject := bus.Subject(writerIngest, node, "state")
+	return store(ctx, c.nc, subject, s, expect(subject, version))
 }

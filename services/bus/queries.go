@@ -2,15 +2,12 @@ package bus
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
@@ -21,9 +18,7 @@ import (
 )
 
 const (
-	pageEntries  = 1000
 	pageBytes    = 512 << 10
-	maxFilter    = 128
 	queryTimeout = 10 * time.Second
 )
 
@@ -47,20 +42,11 @@ func (s *streams) snapshot(ctx context.Context, req *pb.StateRequest) (*pb.State
 }
 
 func (s *streams) page(ctx context.Context, req *pb.JournalRequest) (*pb.JournalResponse, error) {
-	get := server.JSApiMsgGetRequest{Seq: req.GetAfter() + 1, Batch: pageEntries, MaxBytes: pageBytes}
-	if limit := req.GetLimit(); limit > 0 && limit < pageEntries {
-		get.Batch = int(limit)
+	batch, err := bus.PageBatch(s.node, req)
+	if err != nil {
+		return nil, err
 	}
-	if req.GetAfter() == 0 && req.GetSinceMs() != 0 {
-		get.Seq, get.StartTime = 0, new(time.UnixMilli(req.GetSinceMs()))
-	}
-	if filter := req.GetFilter(); filter != "" {
-		get.NextFor = bus.Subject(bus.JournalIngest, s.node, filter)
-		if len(filter) > maxFilter || !server.IsValidSubject(get.NextFor) {
-			return nil, fmt.Errorf("%.40q is not a subject filter, such as reset.>", filter)
-		}
-	}
-
+	batch.MaxBytes = pageBytes
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	journal, err := s.js.Stream(ctx, journalStream)
@@ -68,46 +54,16 @@ func (s *streams) page(ctx context.Context, req *pb.JournalRequest) (*pb.Journal
 		return nil, err
 	}
 	state := journal.CachedInfo().State
-	entries, err := s.readBatch(ctx, get)
-	return &pb.JournalResponse{StoreId: s.storeID, First: state.FirstSeq, Last: state.LastSeq, Entries: entries}, err
-}
-
-// readBatch uses JetStream's batched direct get, which leaves no consumer behind.
-func (s *streams) readBatch(ctx context.Context, get server.JSApiMsgGetRequest) ([]*pb.JournalEntry, error) {
-	body, err := json.Marshal(get)
-	if err != nil {
-		return nil, err
-	}
-	sub, err := s.nc.SubscribeSync(s.nc.NewInbox())
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = sub.Unsubscribe() }()
-	if err := s.nc.PublishRequest(fmt.Sprintf(server.JSDirectMsgGetT, journalStream), sub.Subject, body); err != nil {
-		return nil, err
-	}
-	var entries []*pb.JournalEntry
-	for {
-		msg, err := sub.NextMsgWithContext(ctx)
-		if err != nil {
-			return nil, err
-		}
-		switch status := msg.Header.Get("Status"); status {
-		case "":
-		case "204", "404": // end of batch; nothing to read
-			return entries, nil
-		default:
-			return nil, fmt.Errorf("read the journal: %s %s", status, msg.Header.Get("Description"))
-		}
-		e := &pb.JournalEntry{}
-		if e.Sequence, err = strconv.ParseUint(msg.Header.Get(nats.JSSequence), 10, 64); err != nil {
-			return nil, fmt.Errorf("read the journal: %w", err)
-		}
+	resp := &pb.JournalResponse{StoreId: s.storeID, First: state.FirstSeq, Last: state.LastSeq}
+	page, err := batch.Read(ctx, s.nc, fmt.Sprintf(server.JSDirectMsgGetT, journalStream))
+	for _, msg := range page {
+		e := &pb.JournalEntry{Sequence: msg.Sequence}
 		if proto.Unmarshal(msg.Data, &pb.Fact{}) == nil {
 			setEncodedFact(e, msg.Data)
 		}
-		entries = append(entries, e)
+		resp.Entries = append(resp.Entries, e)
 	}
+	return resp, err
 }
 
 // setEncodedFact gives an entry its fact as it is stored, which saves encoding it again. Only the entry's receiver sees it as a field.
