@@ -12,6 +12,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/bus/shell"
+	"github.com/npuguard/npuguard/internal/host/retry"
 	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/model/offer"
 	"github.com/npuguard/npuguard/internal/model/role"
@@ -78,7 +79,7 @@ func (s *Sentry) Doubts(step *shell.Step, health *pb.Health) []*pb.Doubt {
 }
 
 func (s *Sentry) watch(ctx context.Context) error {
-	for retry := firstRetry; ctx.Err() == nil; {
+	for backoff := retry.Doubling(firstRetry, listenEvery); ctx.Err() == nil; {
 		confirmation, trouble := s.confirmOrListen(ctx)
 		if trouble != (offer.Why{}) {
 			s.listen(ctx)
@@ -86,12 +87,11 @@ func (s *Sentry) watch(ctx context.Context) error {
 			select {
 			case <-ctx.Done():
 			case <-s.hurry:
-			case <-time.After(retry):
+			case <-time.After(backoff.NextBackOff()):
 			}
-			retry = min(2*retry, listenEvery)
 			continue
 		}
-		retry = firstRetry
+		backoff.Reset()
 		s.tell(ctx, func() { s.Confirmed(confirmation) })
 		// All who ask do so at the same moments, so they agree, and an idle node wakes once for the lot.
 		due, cancel := s.sh.Clock.WithDeadline(ctx, confirmation.AsOf.Add(s.interval-confirmation.AsOf.Uptime%s.interval))

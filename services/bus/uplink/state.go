@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/host/retry"
 	"github.com/npuguard/npuguard/internal/model/role"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -42,13 +43,14 @@ type mirror struct {
 	sent      map[string]*pb.Snapshot // only the epoch and the revision
 	presence  *pb.Presence
 	sequence  uint64 // of presence, at the hub
-	beat      time.Duration
+	beat      *retry.Backoff
 	beatAt    time.Time
 	refreshAt time.Time
 }
 
 func (f *forwarder) forwardState(ctx context.Context) {
-	m := &mirror{forwarder: f, sent: map[string]*pb.Snapshot{}}
+	m := &mirror{forwarder: f, sent: map[string]*pb.Snapshot{}, beat: retry.Doubling(quickBeat, slowBeat)}
+	m.beat.RandomizationFactor = 0 // the hub reckons with the beat
 	poll := time.NewTicker(linkPoll)
 	defer poll.Stop()
 	for bus.Retry(ctx, f.Log, "cannot forward the state to the hub", func() error {
@@ -75,7 +77,8 @@ func (f *forwarder) forwardState(ctx context.Context) {
 // startOver has everything sent now, and once more soon: a write that timed out may yet land on top of a newer one.
 func (m *mirror) startOver() {
 	clear(m.sent)
-	m.beat, m.beatAt, m.refreshAt = 0, time.Time{}, time.Now().Add(slowBeat)
+	m.beat.Reset()
+	m.beatAt, m.refreshAt = time.Time{}, time.Now().Add(slowBeat)
 }
 
 func (m *mirror) update(ctx context.Context) error {
@@ -138,11 +141,10 @@ func (m *mirror) announce(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	m.beat = min(max(2*m.beat, quickBeat), slowBeat)
 	if !slices.EqualFunc(p.GetServices(), m.presence.GetServices(), sameReadiness) {
-		m.beat = quickBeat
+		m.beat.Reset()
 	}
-	m.beatAt = time.Now().Add(m.beat)
+	m.beatAt = time.Now().Add(m.beat.NextBackOff())
 	if sequence <= m.sequence {
 		m.startOver() // the hub has been wiped
 	}
