@@ -56,7 +56,7 @@ func (u *Upgrader) obey(cmd *pb.Command, sent stamp.Stamp) (refusal string) {
 	}
 	refusal = c.info.GetName() + " has no reason that this would release"
 	for _, r := range slices.Clone(c.reasons) {
-		if (r.level == isolated || order.GetAllLevels()) && (order.GetCode() == 0 || npu.Code(order.GetCode()) == r.code) {
+		if npu.Removes(order, r.level, r.code) {
 			u.release(c, r, &pb.Release{Kind: pb.ReleaseKind_RELEASE_KIND_MANUAL, Who: who, Why: cmd.GetWhy()}, at)
 			refusal = ""
 		}

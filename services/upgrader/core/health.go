@@ -2,7 +2,6 @@ package core
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
@@ -79,45 +78,11 @@ func (u *Upgrader) verdict(c *chip) *pb.ChipHealth {
 		weigh(v, r.code, r.level)
 	}
 	slices.SortStableFunc(v.Reasons, func(a, b *pb.Reason) int { return cmp.Compare(a.GetUpgradeTimeMs(), b.GetUpgradeTimeMs()) })
-	for _, r := range v.Reasons {
-		if r.Outlook = outlook(v, r); v.Outlook == nil || lastsUntil(r.Outlook) > lastsUntil(v.Outlook) {
-			v.Outlook = r.Outlook
-		}
-	}
+	npu.Foresee(v)
 	if c.isolationID != "" {
 		v.Level = isolated
 	}
 	return v
-}
-
-// outlook says when a reason of the verdict goes, or why it does not.
-func outlook(v *pb.ChipHealth, r *pb.Reason) *pb.Outlook {
-	o := &pb.Outlook{DueMs: r.GetReleaseDueMs()}
-	// A chip that is off the bus lists no codes, so none of them is known to be absent.
-	active := slices.IndexFunc(v.Faults, func(f *pb.Fault) bool {
-		return r.GetCode() == 0 || r.GetCode() == f.GetCode() || npu.Code(f.GetCode()) == npu.CodeDropped
-	})
-	switch {
-	case r.ReleaseAfterSeconds == nil:
-		o.Obstacle = pb.ReleaseObstacle_RELEASE_OBSTACLE_NEEDS_PERSON
-	case o.DueMs == 0 && active >= 0:
-		o.Obstacle, o.Fault = pb.ReleaseObstacle_RELEASE_OBSTACLE_FAULT_ACTIVE, v.Faults[active].GetSpelling()
-	case v.Absent:
-		o.Obstacle = pb.ReleaseObstacle_RELEASE_OBSTACLE_ABSENT
-	case v.Blind != "":
-		o.Obstacle = pb.ReleaseObstacle_RELEASE_OBSTACLE_BLIND
-	case o.DueMs == 0:
-		o.Obstacle = pb.ReleaseObstacle_RELEASE_OBSTACLE_UNSEEN
-	}
-	return o
-}
-
-// lastsUntil orders outlooks. A wait that has yet to begin outlasts any that runs, and a person's release outlasts both.
-func lastsUntil(o *pb.Outlook) int64 {
-	if o.Obstacle == pb.ReleaseObstacle_RELEASE_OBSTACLE_NEEDS_PERSON {
-		return math.MaxInt64
-	}
-	return cmp.Or(o.DueMs, math.MaxInt64-1)
 }
 
 // weigh adds one fault or reason to its side of the verdict.
