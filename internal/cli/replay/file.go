@@ -11,6 +11,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/npuguard/npuguard/internal/model/fact"
 	"github.com/npuguard/npuguard/internal/view/history"
 	"github.com/npuguard/npuguard/internal/view/term"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -86,12 +87,12 @@ func WriteFile(w io.Writer, h history.History, rec Recording) error {
 	return out.Flush()
 }
 
-// input leaves out what a replay does not read.
+// input leaves out what a replay does not read. An unknown kind stays, as a newer version may read the file.
 func input(f *pb.Fact) *pb.Fact {
-	switch f.GetBody().(type) {
-	case *pb.Fact_HookRan, *pb.Fact_ResetBlocked:
+	switch kind := fact.KindOf(f); {
+	case kind.Known() && !kind.Replayed:
 		return nil
-	case *pb.Fact_Checkpoint:
+	case f.GetCheckpoint() != nil:
 		return &pb.Fact{Id: f.GetId(), Stamp: f.GetStamp(), Body: &pb.Fact_Checkpoint{Checkpoint: &pb.Checkpoint{}}}
 	}
 	return f

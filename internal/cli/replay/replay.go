@@ -13,6 +13,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/npuguard/npuguard/internal/model/fact"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/product"
 	"github.com/npuguard/npuguard/internal/model/stamp"
@@ -94,8 +95,6 @@ func (r *run) take(f *pb.Fact) {
 	case *pb.Fact_Escalated, *pb.Fact_Released:
 		r.confirm(f)
 		return
-	case *pb.Fact_HookRan, *pb.Fact_ResetBlocked, nil:
-		return
 	case *pb.Fact_Faults:
 		r.observe(f, body.Faults)
 		return
@@ -105,6 +104,9 @@ func (r *run) take(f *pb.Fact) {
 		if was := r.recorded.Policy(); was != nil && !sameRules(was, body.Policy) {
 			r.report.PolicyChanges++
 		}
+	}
+	if !fact.KindOf(f).Replayed {
+		return
 	}
 	// A command's stamp may be another machine's, and must not pass for a reboot.
 	if at := stamp.From(f.GetStamp()); f.GetCommand() == nil || at.Boot == r.now.Boot {

@@ -30,6 +30,9 @@ func (u *Upgrader) once(carryOut func() (refusal string)) {
 }
 
 func (u *Upgrader) obey(cmd *pb.Command, sent stamp.Stamp) (refusal string) {
+	if cmd.GetRelease() == nil && cmd.GetIsolate() == nil && cmd.GetForget() == nil {
+		return "this version of the upgrader does not know the command"
+	}
 	at := u.timeline.Nearest(sent)
 	u.now.Elapsed = u.vouched()
 	if len(cmd.GetWho()) > maxWords || len(cmd.GetWhy()) > maxWords {

@@ -24,3 +24,15 @@ func TestACommandThatIsSentAgainAppliesOnce(t *testing.T) {
 		n.restart()
 	}
 }
+
+func TestAnUnknownCommandIsRefusedAndAnothersIsLeftToIt(t *testing.T) {
+	n := newNode(1)
+	n.start()
+	n.isolate(0)
+	n.apply(&pb.Fact{Id: "unknown", Body: &pb.Fact_Command{Command: &pb.Command{}}})
+	n.apply(&pb.Fact{Id: "resume", Body: &pb.Fact_Command{Command: &pb.Command{Action: &pb.Command_Resume_{Resume: &pb.Command_Resume{}}}}})
+	results := n.core.State().GetCommands()
+	if last := results[len(results)-1]; last.GetId() != "unknown" || last.GetRefusal() == "" || !n.core.Unhealthy(0) {
+		t.Errorf("the last result is %v, and the chip is out: %v", last, n.core.Unhealthy(0))
+	}
+}

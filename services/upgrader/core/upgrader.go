@@ -12,7 +12,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/model/fact"
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/tracespan"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -72,7 +74,7 @@ func (u *Upgrader) Apply(f *pb.Fact) Effects {
 	case *pb.Fact_Adoption:
 		u.once(func() string { u.adopt(body.Adoption); return "" })
 	case *pb.Fact_Command:
-		if c := body.Command; c.GetRelease() == nil && c.GetIsolate() == nil && c.GetForget() == nil {
+		if kind := fact.KindOfCommand(body.Command); kind.Known() && kind.AppliedBy != role.Upgrader {
 			return Effects{}
 		}
 		u.once(func() string { return u.obey(body.Command, at) })
