@@ -33,6 +33,9 @@ func TestFormat1OpensWhole(t *testing.T) {
 	if why := n.Verdict(3).GetReasons()[0].GetWhy(); why != "a bent pin" {
 		t.Errorf("chip 3 was isolated for %q", why)
 	}
+	if chip := n.Verdict(3); chip.GetLife().GetStage() != pb.Stage_STAGE_ISOLATED || chip.GetLife().GetSinceMs() != chip.GetReasons()[0].GetUpgradeTimeMs() {
+		t.Errorf("the life of chip 3 is %v", chip.GetLife())
+	}
 	resets := n.Snapshot(role.Resetter).GetResetter()
 	if resets.GetBudget().GetNode().GetLeft() != 2 || resets.GetPause().GetWhy() != "maintenance" || resets.GetLast().GetResult().GetOutcome() != pb.Outcome_OUTCOME_SUCCEEDED {
 		t.Errorf("the resetter has %v", resets)
