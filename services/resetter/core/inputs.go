@@ -58,7 +58,7 @@ func (m *Machine) Fact(now stamp.Stamp, sequence uint64, f *pb.Fact) {
 			concerns(action.Release.GetChip())
 		case *pb.Command_Isolate_:
 			concerns(action.Isolate.GetChip())
-		case *pb.Command_Pause_, *pb.Command_Resume_:
+		case *pb.Command_Pause_, *pb.Command_Resume_, nil:
 			m.command(now, f)
 		}
 	}

@@ -27,6 +27,8 @@ func (m *Machine) command(now stamp.Stamp, f *pb.Fact) {
 
 	pause, ends := m.pauseOf(now, f)
 	switch mem := m.mem; {
+	case c.GetAction() == nil:
+		result.Refusal = "this version of the resetter does not know the command"
 	case fleet:
 		s.FleetOrder, mem.FleetPause, mem.FleetPauseEndsNanos = c.GetFleetOrder(), pause, ends
 	case pause != nil || mem.OwnPause != nil:

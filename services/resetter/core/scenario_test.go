@@ -34,7 +34,7 @@ import (
 //	stick, unstick                a reset call in another process begins; the stuck one ends
 //	stray-fence ID                the allocator raises that fence on chips 0 and 1, unasked
 //	news-at TASK                  as that task begins, the upgrader stops and chip 0 has an event
-//	pause [D], resume, isolate CHIP [WHO]
+//	pause [D], resume, unknown-command, isolate CHIP [WHO]
 //	pause-from-afar D             the order is stamped by another machine, whose clock is a day behind
 //	fleet-pause [D], fleet-resume
 //	freeze D                      the node stands still while time passes
@@ -147,6 +147,8 @@ func (p *player) play(s scenario.Step) []string {
 	case "pause-from-afar":
 		p.command(pause(must(time.ParseDuration(arg(0)))))
 		p.journal[len(p.journal)-1].Stamp = &pb.Stamp{BootId: "a laptop's", WallNanos: p.now.Wall.Add(-24 * time.Hour).UnixNano()}
+	case "unknown-command":
+		p.command(&pb.Command{})
 	case "resume":
 		p.command(resume())
 	case "fleet-pause":
