@@ -68,8 +68,10 @@ func (v Result) view() resultView {
 	for _, e := range v.table.GetEntries() {
 		byLevel[e.Level] = append(byLevel[e.Level], fmt.Sprintf("%0*X", e.Digits, e.Code))
 	}
-	for level := pb.Level_LEVEL_SEPARATE_NPU; v.table != nil && level >= pb.Level_LEVEL_NOT_HANDLE_FAULT; level-- {
-		view.Levels = append(view.Levels, levelCodesView{level.Label(), append([]string{}, byLevel[level]...)})
+	if v.table != nil {
+		for _, level := range slices.Backward(pb.CodeLevels()) {
+			view.Levels = append(view.Levels, levelCodesView{level.Label(), append([]string{}, byLevel[level]...)})
+		}
 	}
 	if v.rules != nil {
 		view.Frequency, view.Duration, view.Autofill = []frequencyRuleView{}, []durationRuleView{}, v.rules.AutofillReleaseSeconds

@@ -26,7 +26,7 @@ func places() map[string]string {
 		"WaitProcessReadCMTime": grace, "WaitDeviceResetTime": grace, "WaitFaultSelfHealingTime": grace,
 		"pluginName": plugin, "state": plugin, "hooks": plugin, "timeoutSeconds": plugin, "remote": plugin,
 	}
-	for level := pb.Level_LEVEL_NOT_HANDLE_FAULT; level <= pb.Level_LEVEL_SEPARATE_NPU; level++ {
+	for _, level := range pb.CodeLevels() {
 		known[level.Label()+"Codes"] = "at the top of " + TableName
 		if !level.Restartable() {
 			known[level.Label()+"NetworkCodes"] = "at the top of " + TableName

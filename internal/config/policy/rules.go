@@ -152,7 +152,7 @@ func readLevel(v configfile.Value) (pb.Level, bool) {
 		return level, true
 	}
 	var labels []string
-	for l := pb.Level_LEVEL_NOT_HANDLE_FAULT; l <= pb.Level_LEVEL_MANUALLY_SEPARATE_NPU; l++ {
+	for _, l := range pb.Levels()[1:] {
 		labels = append(labels, l.Label())
 	}
 	if meant, found := configfile.Suggest(written, labels); found {

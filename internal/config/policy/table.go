@@ -20,7 +20,7 @@ type codeList struct {
 
 func codeLists() []codeList {
 	var lists []codeList
-	for level := pb.Level_LEVEL_NOT_HANDLE_FAULT; level <= pb.Level_LEVEL_SEPARATE_NPU; level++ {
+	for _, level := range pb.CodeLevels() {
 		lists = append(lists, codeList{name: level.Label() + "Codes", level: level})
 		if !level.Restartable() {
 			lists = append(lists, codeList{name: level.Label() + "NetworkCodes", level: level, networkOnly: true})
@@ -134,7 +134,7 @@ func (t table) add(item configfile.Value, list codeList) bool {
 		return true
 	}
 	overruled := item
-	if level > entry.Level {
+	if level.Compare(entry.Level) > 0 {
 		overruled, t.listedAt[code], entry.Level = t.listedAt[code], item, level
 	}
 	overruled.Notef("%s is also listed on line %d, and the worse level applies: %s", code, t.listedAt[code].Line(), entry.Level.Label())

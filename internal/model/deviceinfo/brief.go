@@ -75,7 +75,7 @@ func weightiest[T comparable](items []T, limit int, weigh func(T) (level pb.Leve
 		all[i].turn = turns[all[i].level]
 		turns[all[i].level]++
 	}
-	slices.SortStableFunc(all, func(a, b ranked) int { return cmp.Or(cmp.Compare(a.turn, b.turn), cmp.Compare(b.level, a.level)) })
+	slices.SortStableFunc(all, func(a, b ranked) int { return cmp.Or(cmp.Compare(a.turn, b.turn), b.level.Compare(a.level)) })
 	kept := map[T]bool{}
 	for _, r := range all[:limit] {
 		kept[r.item] = true

@@ -73,14 +73,14 @@ func sides(chip *pb.ChipHealth) []*side {
 	}
 	for _, r := range chip.GetReasons() {
 		if s := of(r.GetCode()); r.GetCode() != 0 {
-			s.reasons, s.raised = append(s.reasons, r), max(s.raised, r.GetLevel())
+			s.reasons, s.raised = append(s.reasons, r), pb.Worse(s.raised, r.GetLevel())
 		}
 	}
 	return []*side{network, own}
 }
 
 func (s *side) entry(chip string, maxCodes int) Fault {
-	level := max(s.level, s.raised).Label()
+	level := pb.Worse(s.level, s.raised).Label()
 	entry := Fault{Type: s.name, Chip: chip, LargeModelLevel: level, Level: level, Handling: level, ByCode: map[string]CodeState{}}
 	type code struct {
 		value    uint64
@@ -119,11 +119,11 @@ func (s *side) state(code uint64, active *pb.Fault) CodeState {
 		}
 	}
 	if len(own) == 0 {
-		return CodeState{active.GetSinceMs(), max(active.GetLevel(), s.raised).Label()}
+		return CodeState{active.GetSinceMs(), pb.Worse(active.GetLevel(), s.raised).Label()}
 	}
 	newest, level := int64(0), active.GetLevel()
 	for _, r := range own {
-		newest, level = max(newest, r.GetUpgradeTimeMs()), max(level, r.GetLevel())
+		newest, level = max(newest, r.GetUpgradeTimeMs()), pb.Worse(level, r.GetLevel())
 	}
 	return CodeState{newest, level.Label()}
 }

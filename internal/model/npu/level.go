@@ -20,9 +20,9 @@ func (c Code) Level(entry *pb.CodeTable_Entry, severity pb.Severity) pb.Level {
 func (c Code) Harms(level pb.Level, inUse bool) bool {
 	switch {
 	case c.Network():
-		return level >= pb.Level_LEVEL_SUB_HEALTH_FAULT
+		return level.AtLeast(pb.Level_LEVEL_SUB_HEALTH_FAULT)
 	case level == pb.Level_LEVEL_PRE_SEPARATE_NPU:
 		return !inUse
 	}
-	return level > pb.Level_LEVEL_SUB_HEALTH_FAULT
+	return level.Compare(pb.Level_LEVEL_SUB_HEALTH_FAULT) > 0
 }

@@ -18,8 +18,8 @@ func FindChip(health *pb.Health, id uint32) *pb.ChipHealth {
 func AddFault(chip *pb.ChipHealth, f *pb.Fault) {
 	chip.Faults = append(chip.Faults, f)
 	if Code(f.GetCode()).Network() {
-		chip.NetworkLevel, chip.NetworkUnhealthy = max(chip.NetworkLevel, f.GetLevel()), chip.NetworkUnhealthy || f.GetUnhealthy()
+		chip.NetworkLevel, chip.NetworkUnhealthy = pb.Worse(chip.NetworkLevel, f.GetLevel()), chip.NetworkUnhealthy || f.GetUnhealthy()
 	} else {
-		chip.Level, chip.Unhealthy = max(chip.Level, f.GetLevel()), chip.Unhealthy || f.GetUnhealthy()
+		chip.Level, chip.Unhealthy = pb.Worse(chip.Level, f.GetLevel()), chip.Unhealthy || f.GetUnhealthy()
 	}
 }

@@ -15,6 +15,11 @@ func Levels() []Level {
 	}
 }
 
+// CodeLevels lists those that the code table can give, mildest first.
+func CodeLevels() []Level {
+	return slices.DeleteFunc(Levels()[1:], func(l Level) bool { return l == Level_LEVEL_MANUALLY_SEPARATE_NPU })
+}
+
 // compareIn orders two values by their places in a list. One that is not in it comes last: as uint, -1 is the greatest.
 func compareIn[E comparable](order []E, x, y E) int {
 	return cmp.Compare(uint(slices.Index(order, x)), uint(slices.Index(order, y)))

@@ -21,7 +21,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Level says how a fault is handled. A greater number is worse.
+// Level says how a fault is handled. Those below are listed mildest first, but a later one may belong between two.
 type Level int32
 
 const (

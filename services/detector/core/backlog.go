@@ -129,5 +129,5 @@ func (r *run) events() []event {
 // include makes e stand for an earlier event too.
 func (e *event) include(earlier event) {
 	e.repeats = min(earlier.repeats, math.MaxUint32-1) + 1
-	e.severity = max(e.severity, earlier.severity)
+	e.severity = pb.Worse(e.severity, earlier.severity)
 }

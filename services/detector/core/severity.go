@@ -9,7 +9,7 @@ import (
 
 // A code list gives no severities. The chip's health is that of its worst alarm, so it stands in until an event tells.
 
-func (l Look) worst() pb.Severity { return max(l.Health, pb.Severity_SEVERITY_HINT) }
+func (l Look) worst() pb.Severity { return pb.Worse(l.Health, pb.Severity_SEVERITY_HINT) }
 
 // assess gives a severity to a fault that a look has found.
 func (f *fault) assess(code npu.Code, look Look) {
@@ -29,10 +29,10 @@ func (f *fault) assess(code npu.Code, look Look) {
 func (c *chip) reassess(look Look) {
 	explained := false
 	for _, f := range c.faults {
-		explained = explained || f.severity >= look.worst()
+		explained = explained || f.severity.Compare(look.worst()) >= 0
 	}
 	for _, code := range look.Codes {
-		if f := c.faults[code]; c.has(code) && f.guessed && (f.severity > look.worst() || !explained) {
+		if f := c.faults[code]; c.has(code) && f.guessed && (f.severity.Compare(look.worst()) > 0 || !explained) {
 			f.severity, c.owesReading = look.worst(), true
 		}
 	}

@@ -43,7 +43,7 @@ func New(config Config, saved *pb.DetectorState) *Tracker {
 		c := t.addChip(npu.ChipID(reading.GetChip()))
 		for _, a := range reading.GetActive() {
 			// Whether a severity was a guess is not saved. A mild one may be raised, and a grave one is never lowered.
-			c.faults[npu.Code(a.GetCode())] = &fault{active: true, severity: a.GetSeverity(), guessed: a.GetSeverity() <= pb.Severity_SEVERITY_MINOR}
+			c.faults[npu.Code(a.GetCode())] = &fault{active: true, severity: a.GetSeverity(), guessed: a.GetSeverity().Compare(pb.Severity_SEVERITY_MINOR) <= 0}
 		}
 		c.out.told = c.activeCodes()
 		c.active, c.allUBoEDown = len(c.out.told), c.has(npu.CodeUBoEPreSeparate)

@@ -18,7 +18,7 @@ type ailment struct {
 
 // faulty reports whether the chip is unhealthy on its own account, and not through a sibling or its absence.
 func faulty(h *pb.ChipHealth) bool {
-	return h.GetUnhealthy() && !h.GetAbsent() && h.GetLevel() >= pb.Level_LEVEL_RESTART_REQUEST
+	return h.GetUnhealthy() && !h.GetAbsent() && h.GetLevel().AtLeast(pb.Level_LEVEL_RESTART_REQUEST)
 }
 
 // ailing reports whether the chip is faulty in a way that a reset might cure.

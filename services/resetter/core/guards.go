@@ -38,7 +38,7 @@ func (m *Machine) ineligible(h *pb.ChipHealth) *pb.ResetBlocked {
 	if b := m.hopeless(h); b != nil {
 		return b
 	}
-	if !m.cfg.Enabled || !ailing(h) && h.GetLevel() >= pb.Level_LEVEL_SEPARATE_NPU {
+	if !m.cfg.Enabled || !ailing(h) && h.GetLevel().AtLeast(pb.Level_LEVEL_SEPARATE_NPU) {
 		return block(pb.BlockCause_BLOCK_CAUSE_LEVEL, "it has no fault that calls for a reset")
 	}
 	if !ailing(h) {

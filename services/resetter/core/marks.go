@@ -52,7 +52,7 @@ func (m *Machine) markFaulty(h *pb.ChipHealth) {
 	case old.GetKind() == pb.BlockCause_BLOCK_CAUSE_BUDGET && ailing(h):
 		// It outlasts the tokens' return, and goes when a reset has worked.
 		m.markSpent(h, causeOf(old))
-	case h.GetLevel() >= pb.Level_LEVEL_SEPARATE_NPU || !m.cfg.Enabled:
+	case h.GetLevel().AtLeast(pb.Level_LEVEL_SEPARATE_NPU) || !m.cfg.Enabled:
 		m.setMark(chip, block(pb.BlockCause_BLOCK_CAUSE_LEVEL, "it stands at %s until it is released", h.GetLevel().Label()), false)
 	default:
 		m.clearMark(chip)
