@@ -3,13 +3,10 @@ package admin
 import (
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/nats-io/jwt/v2"
-	"github.com/nats-io/nkeys"
 
 	"github.com/npuguard/npuguard/internal/host/durable"
 	"github.com/npuguard/npuguard/internal/hub"
@@ -42,7 +39,13 @@ func (k Keys) writeAccounts() error {
 	}
 	hub.JoinAccounts(accounts[streamsKey], accounts[nodesKey], accounts[clientsKey])
 	applyRevocations(records, accounts)
-	operatorJWT, err := k.operatorJWT(operator, operatorID)
+	// It is signed once, since a server refuses to reload a configuration in which it has changed.
+	operatorJWT, err := k.once("operator.jwt", func() ([]byte, error) {
+		claims := jwt.NewOperatorClaims(operatorID)
+		claims.Name = "npuguard"
+		token, err := claims.Encode(operator)
+		return []byte(token), err
+	})
 	if err != nil {
 		return err
 	}
@@ -55,19 +58,4 @@ func (k Keys) writeAccounts() error {
 		text = fmt.Appendf(text, "  %s: %q\n", accounts[name].Subject, token)
 	}
 	return durable.WriteFile(filepath.Join(k.ServerDir(), AccountsFile), append(text, "}\n"...), 0o644)
-}
-
-// operatorJWT is signed once, since a server refuses to reload a configuration in which it has changed.
-func (k Keys) operatorJWT(operator nkeys.KeyPair, id string) (string, error) {
-	path := k.secret("operator.jwt")
-	if old, err := os.ReadFile(path); !errors.Is(err, fs.ErrNotExist) {
-		return string(old), err
-	}
-	claims := jwt.NewOperatorClaims(id)
-	claims.Name = "npuguard"
-	token, err := claims.Encode(operator)
-	if err != nil {
-		return "", err
-	}
-	return token, durable.WriteFile(path, []byte(token), 0o600)
 }

@@ -11,9 +11,7 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -25,33 +23,19 @@ const certificateLife = 10 * 365 * 24 * time.Hour
 
 // writeCertificates signs a new certificate for the servers, with a CA that is made only once.
 func (k Keys) writeCertificates(hosts []string) error {
-	if _, err := os.Stat(k.secret(caFile)); errors.Is(err, fs.ErrNotExist) {
+	if _, err := k.once(caFile, func() ([]byte, error) {
 		ca := &x509.Certificate{Subject: pkix.Name{CommonName: "npuguard hub CA"}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign}
 		cert, key, err := sign(ca, ca, nil)
-		if err != nil {
-			return err
-		}
-		if err := durable.WriteFile(k.secret(caFile), append(cert, key...), 0o600); err != nil {
-			return err
-		}
-	}
-	ca, err := k.authority()
-	if err != nil {
+		return append(cert, key...), err
+	}); err != nil {
 		return err
 	}
-	own := &x509.Certificate{
-		Subject: pkix.Name{CommonName: "npuguard hub"}, KeyUsage: x509.KeyUsageDigitalSignature,
-		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth}, // servers are each other's clients
-	}
-	for _, host := range hosts {
-		addHost(own, host)
-	}
-	cert, key, err := sign(own, ca.Leaf, ca.PrivateKey)
+	ca, cert, key, err := k.certify("npuguard hub", hosts, x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth) // servers are each other's clients
 	if err != nil {
 		return err
 	}
 	return errors.Join(
-		durable.WriteFile(k.CA(), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: ca.Leaf.Raw}), 0o644),
+		durable.WriteFile(k.CA(), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: ca.Raw}), 0o644),
 		durable.WriteFile(filepath.Join(k.ServerDir(), "tls.key"), key, 0o600),
 		durable.WriteFile(filepath.Join(k.ServerDir(), "tls.crt"), cert, 0o644),
 	)
@@ -59,34 +43,30 @@ func (k Keys) writeCertificates(hosts []string) error {
 
 // Certify signs a certificate for a server beside the hub. It is no client's, so the hub's servers do not admit it as one of them.
 func (k Keys) Certify(host string) (tls.Certificate, error) {
-	ca, err := k.authority()
-	if err != nil {
-		return ca, err
-	}
-	own := &x509.Certificate{Subject: pkix.Name{CommonName: "npuguard issuer"}, KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}}
-	addHost(own, host)
-	cert, key, err := sign(own, ca.Leaf, ca.PrivateKey)
+	_, cert, key, err := k.certify("npuguard issuer", []string{host}, x509.ExtKeyUsageServerAuth)
 	if err != nil {
 		return tls.Certificate{}, err
 	}
 	return tls.X509KeyPair(cert, key)
 }
 
-func (k Keys) authority() (tls.Certificate, error) {
+// certify returns the hub's CA, a certificate for the hosts that it has signed, and that certificate's key.
+func (k Keys) certify(name string, hosts []string, uses ...x509.ExtKeyUsage) (ca *x509.Certificate, cert, key []byte, err error) {
 	path := k.secret(caFile)
-	ca, err := tls.LoadX509KeyPair(path, path)
+	authority, err := tls.LoadX509KeyPair(path, path)
 	if err != nil {
-		return ca, fmt.Errorf("read the hub's CA from %s: %w", path, err)
+		return nil, nil, nil, fmt.Errorf("read the hub's CA from %s: %w", path, err)
 	}
-	return ca, nil
-}
-
-func addHost(c *x509.Certificate, host string) {
-	if ip := net.ParseIP(host); ip != nil {
-		c.IPAddresses = append(c.IPAddresses, ip)
-	} else {
-		c.DNSNames = append(c.DNSNames, host)
+	own := &x509.Certificate{Subject: pkix.Name{CommonName: name}, KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: uses}
+	for _, host := range hosts {
+		if ip := net.ParseIP(host); ip != nil {
+			own.IPAddresses = append(own.IPAddresses, ip)
+		} else {
+			own.DNSNames = append(own.DNSNames, host)
+		}
 	}
+	cert, key, err = sign(own, authority.Leaf, authority.PrivateKey)
+	return authority.Leaf, cert, key, err
 }
 
 // sign makes a key and its certificate, in PEM. With no signer the certificate signs itself.

@@ -49,20 +49,27 @@ func (k Keys) lock() (unlock func(), err error) {
 	return func() { _ = l.Unlock() }, nil
 }
 
-// makeKey leaves a key that exists alone.
+// once returns a secret file, which it makes only if there is none.
+func (k Keys) once(name string, create func() ([]byte, error)) ([]byte, error) {
+	text, err := os.ReadFile(k.secret(name))
+	if !errors.Is(err, fs.ErrNotExist) {
+		return text, err
+	}
+	if text, err = create(); err != nil {
+		return nil, err
+	}
+	return text, durable.WriteFile(k.secret(name), text, 0o600)
+}
+
 func (k Keys) makeKey(name string, kind nkeys.PrefixByte) error {
-	if _, err := os.Stat(k.secret(name)); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	pair, err := nkeys.CreatePair(kind)
-	if err != nil {
-		return err
-	}
-	seed, err := pair.Seed()
-	if err != nil {
-		return err
-	}
-	return durable.WriteFile(k.secret(name), seed, 0o600)
+	_, err := k.once(name, func() ([]byte, error) {
+		pair, err := nkeys.CreatePair(kind)
+		if err != nil {
+			return nil, err
+		}
+		return pair.Seed()
+	})
+	return err
 }
 
 func (k Keys) key(name string) (pair nkeys.KeyPair, public string, err error) {
