@@ -61,8 +61,8 @@ func (c *Client) require(roles ...role.Role) error {
 	return nil
 }
 
-// info is answered by the stream's leader, so it is never behind. Its TimeStamp is the hub's clock.
-func (c *Client) info(ctx context.Context, name string) (*jetstream.StreamInfo, error) {
+// info is answered by the stream's leader, so it is never behind. Its TimeStamp is the hub's clock. Options cost a second request.
+func (c *Client) info(ctx context.Context, name string, opts ...jetstream.StreamInfoOpt) (*jetstream.StreamInfo, error) {
 	ctx, cancel := context.WithTimeout(ctx, ioTimeout)
 	defer cancel()
 	stream, err := c.js.Stream(ctx, name)
@@ -76,7 +76,10 @@ func (c *Client) info(ctx context.Context, name string) (*jetstream.StreamInfo, 
 	if info.Config.Replicas > 1 && (info.Cluster == nil || info.Cluster.Leader == "") {
 		return nil, unreachable(fmt.Errorf("the stream %s has no leader", name))
 	}
-	return info, nil
+	if len(opts) > 0 {
+		info, err = stream.Info(ctx, opts...)
+	}
+	return info, unreachable(err)
 }
 
 // Now reads the hub's clock.

@@ -30,18 +30,9 @@ func numberedSlots(count int) (slots []string) {
 
 // Slots returns the slots that count towards a limit, by the node that holds them. A sound node holds one at most.
 func (c *Client) Slots(ctx context.Context) (map[string][]string, error) {
-	ctx, cancel := context.WithTimeout(ctx, ioTimeout)
-	defer cancel()
-	stream, err := c.js.Stream(ctx, slotStream)
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		return nil, ErrNoStreams
-	}
+	info, err := c.info(ctx, slotStream, jetstream.WithSubjectFilter(slotIngest+".>"))
 	if err != nil {
-		return nil, unreachable(err)
-	}
-	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(slotIngest+".>"))
-	if err != nil {
-		return nil, unreachable(err)
+		return nil, err
 	}
 	held, numbered := map[string][]string{}, numberedSlots(maxResetLimit)
 	for subject := range info.State.Subjects {
