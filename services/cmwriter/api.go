@@ -11,6 +11,7 @@ import (
 	"github.com/npuguard/npuguard/internal/host/clock"
 	"github.com/npuguard/npuguard/internal/kube"
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
+	"github.com/npuguard/npuguard/services/cmwriter/core"
 )
 
 // apiStore keeps the ConfigMap in Kubernetes.
@@ -36,7 +37,7 @@ func WriteConfigMap(ctx context.Context, configMaps kube.Resource[*corev1.Config
 	}
 	_, err := write(ctx, object)
 	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || (apierrors.IsNotFound(err) && object.ResourceVersion != "") {
-		return fmt.Errorf("%w: %w", errChanged, err)
+		return fmt.Errorf("%w: %w", core.ErrChanged, err)
 	}
 	return err
 }

@@ -1,6 +1,7 @@
 package cmwriter
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -8,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -15,52 +17,39 @@ import (
 	"sync"
 	"time"
 
-	"github.com/fsnotify/fsnotify"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
+
+	"github.com/npuguard/npuguard/internal/host/dirwatch"
+	"github.com/npuguard/npuguard/services/cmwriter/core"
 )
 
 const (
 	// maxFileBytes is above the most that a ConfigMap can hold.
 	maxFileBytes = 2 << 20
-	// These pace I/O and decide nothing, so they run on real time.
-	saveTime = 50 * time.Millisecond // left to an editor to finish saving
-	pollTime = time.Second           // between reads if the kernel refuses a watch
+	// saveTime, in real time, is left to an editor to finish saving.
+	saveTime = 50 * time.Millisecond
 )
 
 // fileStore keeps the ConfigMap as a YAML file. The hash of the file stands in for the resourceVersion.
 type fileStore struct {
 	path, name string
+	log        *slog.Logger
 	mu         sync.Mutex // keeps a read from finding a write half done
 }
 
 func (s *fileStore) Watch(ctx context.Context, report func(*corev1.ConfigMap, error)) {
-	var (
-		events   <-chan fsnotify.Event
-		overflow <-chan error
-		poll     <-chan time.Time
-	)
-	watcher, err := fsnotify.NewWatcher()
-	if err == nil {
-		defer watcher.Close()
-		events, overflow = watcher.Events, watcher.Errors
-		err = watcher.Add(filepath.Dir(s.path))
+	ours := func(name string) bool {
+		return name == filepath.Base(s.path) || strings.HasPrefix(name, replacedPrefix)
 	}
-	if err != nil {
-		poll = time.Tick(pollTime)
-	}
+	changed, stop := dirwatch.WatchNames(s.log, ours, filepath.Dir(s.path))
+	defer stop()
 	for due := time.After(0); ; {
 		select {
 		case <-ctx.Done():
 			return
-		case event := <-events:
-			if name := filepath.Base(event.Name); due == nil && (name == filepath.Base(s.path) || strings.HasPrefix(name, replacedPrefix)) {
-				due = time.After(saveTime)
-			}
-		case <-overflow: //nolint:errcheck // whichever events were lost, a read makes up for them
-			due = time.After(saveTime)
-		case <-poll:
-			due = time.After(0)
+		case <-changed:
+			due = cmp.Or(due, time.After(saveTime))
 		case <-due:
 			due = nil
 			report(s.read())
@@ -131,7 +120,7 @@ func (s *fileStore) Write(_ context.Context, object *corev1.ConfigMap) error {
 	if _, version, err := load(s.path); err != nil {
 		return err
 	} else if version != object.ResourceVersion {
-		return errChanged
+		return core.ErrChanged
 	}
 	return s.replace(next, object.ResourceVersion, versionOf(text))
 }

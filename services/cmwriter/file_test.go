@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
+	"github.com/npuguard/npuguard/services/cmwriter/core"
 )
 
 // editedFile is a store that has written its file once, and the text that a person is about to save.
@@ -57,7 +58,7 @@ func TestASaveAfterTheLastLookIsKept(t *testing.T) {
 				from = f.object().ResourceVersion
 			}
 			bustest.Must(t, errors.Join(os.WriteFile(next, []byte("ours"), 0o644), save(f)))
-			if err := f.replace(next, from, versionOf([]byte("ours"))); !errors.Is(err, errChanged) || f.object().Data["by"] != "person" {
+			if err := f.replace(next, from, versionOf([]byte("ours"))); !errors.Is(err, core.ErrChanged) || f.object().Data["by"] != "person" {
 				t.Errorf("a save %s gave %v and left %v", editor, err, f.object().Data)
 			}
 		}

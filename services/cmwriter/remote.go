@@ -2,7 +2,6 @@ package cmwriter
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,6 +10,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	"github.com/npuguard/npuguard/services/cmwriter/core"
 )
 
 // Remote holds the ports of a node's loop that runs away from the node, in the cluster's cmwriter.
@@ -21,6 +21,9 @@ type Remote struct {
 	// Confirm asks the node whether its health holds. The answer may name snapshots that must be waited for.
 	Confirm func(context.Context) (*pb.Presence, error)
 }
+
+// HurriedPause is the least time between two reads that fail.
+const HurriedPause = core.HurriedPause
 
 // LoggedError is a failure to read that all nodes share, and that each need not log again.
 type LoggedError struct{ Cause error }
@@ -42,7 +45,7 @@ func (r Remote) Spec(node string) shell.Spec {
 		for _, showing := range state.Showings {
 			rebase(&showing.Since)
 		}
-		return newService(sh, node, state, ports{writer: deviceinfo.WriterCluster, confirm: r.Confirm, send: r.Send, target: r.ConfigMap, nodes: r.Node})
+		return newService(sh, state, ports{Config: core.Config{Node: node, Writer: deviceinfo.WriterCluster}, confirm: r.Confirm, send: r.Send, target: r.ConfigMap, nodes: r.Node})
 	})
 }
 
@@ -50,15 +53,15 @@ func (r Remote) Spec(node string) shell.Spec {
 func DropOrders(snapshot *pb.Snapshot) (dropped bool) {
 	state := snapshot.GetCmwriter()
 	dropped = len(snapshot.Outbox) > 0 || len(state.Orders) > 0 || state.Edits != nil
-	state.MustAdopt = state.MustAdopt || slices.ContainsFunc(state.Orders, isAdoption)
+	state.MustAdopt = state.MustAdopt || core.Adopting(state)
 	snapshot.Outbox, state.Orders, state.Edits = nil, nil, nil
 	return dropped
 }
 
 // NodeEvent makes an Event that is sent beside the node's loop. Its name follows from the node, the reason and since.
 func NodeEvent(node string, since time.Time, e *pb.CmwriterState_Event) *corev1.Event {
-	e.Name = eventName(node, since, e.Reason, e)
-	return eventObject(node, "", e)
+	name := core.EventName(node, since, e.Reason, e.Reason)
+	return eventObject(node, "", core.Event{Name: name, Reason: e.Reason, Action: e.Reason, Message: e.Message, Time: stamp.From(e.Stamp).Wall, Warning: e.Warning})
 }
 
 // Trim cuts a snapshot down to what the cmwriter reads.

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/npuguard/npuguard/services/cmwriter/core"
 )
 
 // replacedPrefix begins the name of the file that the last write took the place of. The rest of the name
@@ -41,14 +43,14 @@ func (s *fileStore) replace(next, from, to string) error {
 	}
 	restored, err := s.restore(false)
 	if restored {
-		return errChanged
+		return core.ErrChanged
 	}
 	return err
 }
 
 func raced(err error) error {
 	if errors.Is(err, fs.ErrExist) || errors.Is(err, fs.ErrNotExist) {
-		return errChanged
+		return core.ErrChanged
 	}
 	return err
 }

@@ -1,16 +1,12 @@
 package cmwriter
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/npuguard/npuguard/internal/bus/shell"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
-
-// A reset waits a moment for the write that shows it. That write has its chips in -Recovering and its tokens in the ledger.
 
 var errSuperseded = errors.New("another reset has begun")
 
@@ -39,12 +35,11 @@ func (s *service) awaitWrite(ctx context.Context, req *pb.AwaitWriteRequest) (*p
 
 // tellResetter answers as soon as the ConfigMap shows the reset, or is known not to be written.
 func (s *service) tellResetter() {
-	switch failure := cmp.Or(s.target.failure, s.writer.failure); {
-	case s.awaited == nil:
-	case s.target.content().Resets().GetRunning().GetId() == s.awaited.reset:
-		s.answerAwaited(nil)
-	case failure != nil:
-		s.answerAwaited(fmt.Errorf("the ConfigMap cannot be written: %w", failure))
+	if s.awaited == nil {
+		return
+	}
+	if shown, err := s.machine.ShowsReset(s.awaited.reset); shown || err != nil {
+		s.answerAwaited(err)
 	}
 }
 

@@ -2,186 +2,145 @@ package cmwriter
 
 import (
 	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/npuguard/npuguard/internal/bus/sentry"
 	"github.com/npuguard/npuguard/internal/bus/shell"
-	"github.com/npuguard/npuguard/internal/model/deviceinfo"
-	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/host/retry"
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	"github.com/npuguard/npuguard/services/cmwriter/core"
 )
 
-// service is all that the cmwriter knows and does for one node.
+// service feeds one node's machine, and makes its requests.
 type service struct {
-	sh    *shell.Shell
-	name  string
-	state *pb.CmwriterState
-
-	kind    deviceinfo.Writer
-	confirm func(context.Context) (*pb.Presence, error)
+	ports
+	sh      *shell.Shell
+	state   *pb.CmwriterState
+	machine *core.Machine
 	sentry  *sentry.Sentry // nil away from the node
 
-	peers            map[role.Role]*pb.Snapshot
-	upgrader         *pb.UpgraderState // nil until its first snapshot, like the next two
-	resetter         *pb.ResetterState
-	allocator        *pb.AllocatorState
-	upgraderSequence uint64 // the last journal entry that the upgrader's snapshot reflects
-
-	target *mirror // the ConfigMap that is written
-	source *mirror // the one that is adopted; the same but in a dry run
-	// adoptedReport is the source's report that was last looked at for adoption.
-	adoptedReport uint64
-
-	gate   gate
-	writer writer
-	outbox outbox
-	// awaited is the write that a reset waits for, if any.
-	awaited *awaitedWrite
-	object  *nodeObject // nil if nothing is written to Kubernetes
+	stored  *corev1.ConfigMap // the version that the machine has, whole; never changed in place
+	reread  wakeup.Signal
+	awaited *awaitedWrite // the write that a reset waits for, if any
 }
 
-func newService(sh *shell.Shell, name string, state *pb.CmwriterState, p ports) *service {
-	s := &service{
-		sh: sh, name: name, state: state, kind: p.writer, confirm: p.confirm, peers: map[role.Role]*pb.Snapshot{},
-		target: newMirror(sh, p.target), outbox: newOutbox(p.pod, p.send),
-	}
-	if s.source = s.target; p.source != nil {
-		s.source = newMirror(sh, p.source)
-	}
+func newService(sh *shell.Shell, state *pb.CmwriterState, p ports) *service {
+	s := &service{ports: p, sh: sh, state: state, reread: wakeup.New()}
+	s.Apart = p.source != nil
 	if p.nodes != nil {
-		s.object = followNode(sh, name, p.nodes)
+		s.Rules = &core.NodeRules{CompareVersions: resourceversion.CompareResourceVersion, LabelProblems: validation.IsValidLabelValue}
+		follow(sh, nil, p.nodes.Watch, func(_ *shell.Step, object *corev1.Node, err error) { s.machine.ReadNode(plainNode(object), err) })
 	}
+	if s.Apart {
+		follow(sh, nil, p.source.Watch, func(step *shell.Step, object *corev1.ConfigMap, err error) {
+			s.machine.ReadSource(step.Now(), plainConfigMap(object), err)
+		})
+	}
+	follow(sh, s.reread, p.target.Watch, func(step *shell.Step, object *corev1.ConfigMap, err error) {
+		if s.machine.ReadTarget(step.Now(), plainConfigMap(object), err); err == nil {
+			s.stored = object
+		}
+	})
+	s.machine = core.New(s.Config, state)
 	return s
 }
 
-func (s *service) Fact(step *shell.Step, f *pb.Fact) {
-	for _, o := range s.state.Orders {
-		if o.Id == f.GetId() {
-			o.Sequence = step.Sequence()
-		}
-	}
-	s.announceFact(step, f)
+// follow hands a watch's reports to the loop, and begins the watch anew at each signal.
+func follow[T any](sh *shell.Shell, anew wakeup.Signal, watch func(context.Context, func(T, error)), take func(*shell.Step, T, error)) {
+	sh.Go(func(ctx context.Context) error {
+		Repeat(ctx, anew, 0, func(following context.Context) {
+			watch(following, func(object T, err error) {
+				_ = sh.Tell(ctx, func(step *shell.Step) { take(step, object, err) }) // fails only when the service stops
+			})
+		})
+		return nil
+	})
 }
+
+func (s *service) Fact(step *shell.Step, f *pb.Fact) { s.machine.Fact(step.Now(), step.Sequence(), f) }
+func (s *service) Gap(*shell.Step)                   { s.machine.Gap() }
+func (s *service) Save(to *pb.Snapshot)              { to.Body = &pb.Snapshot_Cmwriter{Cmwriter: s.state} }
 
 func (s *service) Peer(step *shell.Step, peer *pb.Snapshot) {
-	s.peers[role.Role(peer.GetSource())] = peer
-	switch body := peer.GetBody().(type) {
-	case *pb.Snapshot_Upgrader:
-		s.upgrader, s.upgraderSequence = body.Upgrader, peer.GetPosition().GetSequence()
-		if s.sentry != nil {
-			s.sentry.SetVerdict(peer)
-		}
-		if known := s.state.UpgraderEpoch; known != peer.GetEpoch() {
-			// An upgrader that rebuilt its state from the journal lacks whatever has expired from it.
-			s.state.MustAdopt = known != ""
-			s.state.UpgraderEpoch, s.state.ShownEpisode, s.state.Showings = peer.GetEpoch(), nil, nil
-			step.Changed()
-		}
-	case *pb.Snapshot_Resetter:
-		s.resetter = body.Resetter
-	case *pb.Snapshot_Allocator:
-		s.allocator = body.Allocator
-	case *pb.Snapshot_Hookrunner:
-		s.announceProblems(step, &s.state.AnnouncedPluginProblems, body.Hookrunner.GetProblems(), peer.GetStamp())
+	if s.machine.Peer(step.Now(), peer); s.sentry != nil && peer.GetUpgrader() != nil {
+		s.sentry.SetVerdict(peer)
 	}
-	if s.object != nil {
-		s.object.settled = false
-	}
-}
-
-// Gap takes the orders back, since they may have gone with the journal. The object still says what to order.
-func (s *service) Gap(*shell.Step) {
-	for _, o := range s.state.Orders {
-		s.retract(o)
-	}
-	s.state.Orders = nil
 }
 
 func (s *service) Decide(step *shell.Step) []string {
-	s.settleOrders(step)
-	s.reviewDoubts(step)
-	s.hurry(step)
-	waits := []string{"the node to confirm that it has no cmwriter"}
-	if s.inCharge(step) {
-		waits = s.tendConfigMap(step)
-		// From afar, only the ConfigMap tells whether a node that is cut off has started a cmwriter of its own.
-		if s.health() != nil && (s.kind == deviceinfo.WriterNode || s.target.current()) {
-			s.announceRepairs(step)
-			s.announceWithheld(step)
-			s.announceMissing(step)
-			s.patchNode(step)
+	if s.sentry != nil {
+		s.machine.SetVerdict(s.sentry.Health(), s.sentry.Doubts(step, s.sentry.Health()), s.sentry.Troubled())
+	}
+	out := s.machine.Decide(step.Now())
+	if out.Changed {
+		step.Changed()
+	}
+	for _, f := range out.Facts {
+		step.Publish(f)
+		s.machine.Published(f.GetId())
+	}
+	for _, r := range out.Requests {
+		s.begin(step, r)
+	}
+	for _, sp := range out.Spans {
+		step.Trace(sp)
+	}
+	for _, note := range out.Notes {
+		if note.Warning {
+			s.sh.Log.Warn(note.Text, note.Details...)
+		} else {
+			s.sh.Log.Info(note.Text, note.Details...)
 		}
+	}
+	if out.Reread {
+		s.reread.Raise()
+	}
+	if out.Wake != nil {
+		step.WakeAt(*out.Wake)
 	}
 	s.tellResetter()
-	s.sendEvent(step)
-	return append(waits, s.object.waitingFor()...)
+	return out.WaitingFor
 }
 
-func (s *service) tendConfigMap(step *shell.Step) (waitingFor []string) {
-	if s.mayBeMisnamed() {
-		return nil // the Node says what is waited for
-	}
-	if !s.adopt(step) {
-		return []string{"the node to answer, for an adoption"}
-	}
-	if waits := s.waitingFor(); len(waits) > 0 {
-		if s.adopting() && s.health() != nil && s.wroteLast() {
-			s.write(step) // only bad news, and only while the upgrader cannot answer
-		}
-		return waits
-	}
-	if !s.readEdits(step) {
-		return []string{"the node to answer, for an edit"}
-	}
-	s.write(step)
-	return s.writingWaitsFor()
-}
-
-// wroteLast reports whether the ConfigMap is our own last write but for hand edits, so that the verdict lacks nothing that it shows.
-func (s *service) wroteLast() bool {
-	content := s.target.content()
-	_, ours := content.Isolations()
-	return s.target.current() && ours && s.state.Written != nil && content.Written() <= s.state.UpdateTime
-}
-
-// mayBeMisnamed keeps a wrong --node-name from passing for a node with no ConfigMap, whose isolated chips would all be offered.
-func (s *service) mayBeMisnamed() bool {
-	return s.kind == deviceinfo.WriterNode && s.object.mayNotExist() && s.source.object == nil && !s.upgrader.GetAdopted()
-}
-
-// waitingFor lists what must be known before the ConfigMap may be touched.
-func (s *service) waitingFor() []string {
-	switch {
-	case !s.source.current():
-		return []string{s.source.waitingFor()}
-	case !s.target.current():
-		return []string{s.target.waitingFor()}
-	case s.adopting():
-		return []string{"the upgrader to adopt the ConfigMap"}
-	case s.health() == nil:
-		return []string{"the upgrader's verdict on the chips"}
-	}
-	return nil
-}
-
-func (s *service) Save(to *pb.Snapshot) { to.Body = &pb.Snapshot_Cmwriter{Cmwriter: s.state} }
-
-func (s *service) health() *pb.Health {
-	if s.sentry != nil {
-		return s.sentry.Health()
-	}
-	return s.upgrader.GetHealth()
-}
-
-// request makes a call beside the loop once the step is on disk, and hands its result back to the loop.
+// begin makes a request beside the loop once the step is on disk, and hands its answer back to the loop.
 // On the node it does not wait for a disk that is stuck: what a crash then loses, the ConfigMap itself still tells.
-func (s *service) request(step *shell.Step, call func(context.Context) error, done func(*shell.Step, error)) {
+func (s *service) begin(step *shell.Step, r core.Request) {
+	stored := s.stored
 	step.Promptly(func() {
 		s.sh.Go(func(ctx context.Context) error {
-			err := call(ctx)
+			answer := s.call(ctx, r, stored)
 			if ctx.Err() != nil {
 				return ctx.Err()
 			}
-			return s.sh.Tell(ctx, func(step *shell.Step) { done(step, err) })
+			return s.sh.Tell(ctx, func(step *shell.Step) { s.machine.Answer(step.Now(), r, answer) })
 		})
 	})
+}
+
+func (s *service) call(ctx context.Context, r core.Request, stored *corev1.ConfigMap) (a core.Answer) {
+	switch r.Kind {
+	case core.WriteConfigMap:
+		if r.Lapses != nil && s.sh.Clock.Now().Until(*r.Lapses) == 0 {
+			return core.Answer{Err: core.ErrLapsed}
+		}
+		a.Err = s.target.Write(ctx, nextConfigMap(s.Node, stored, r.Content))
+	case core.AskNode:
+		a.Presence, a.Err = s.confirm(ctx)
+	case core.SendEvent:
+		if a.Err = s.send(ctx, eventObject(s.Node, s.pod, r.Event)); apierrors.IsInvalid(a.Err) || apierrors.IsBadRequest(a.Err) {
+			a.Err = fmt.Errorf("%w: %w", core.ErrInvalid, a.Err)
+		}
+	case core.PatchNode:
+		patched, err := s.nodes.Patch(ctx, r.Patch)
+		a.Node, a.Err = plainNode(patched), err
+	case core.Pause:
+		retry.Pause(ctx, r.Pause)
+	}
+	return a
 }

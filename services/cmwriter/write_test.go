@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -17,6 +18,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	"github.com/npuguard/npuguard/services/cmwriter/core"
 )
 
 // stalling is a link and a store. The save that comes before the first write outlasts the
@@ -43,7 +45,7 @@ func (*stalling) Follow(context.Context, *pb.Position, ...role.Role) (<-chan bus
 
 func (s *stalling) Save(_ context.Context, snapshot *pb.Snapshot) error {
 	if snapshot.GetCmwriter().GetAttempted() != nil && !s.stalled.Swap(true) {
-		return s.clock.Advance(answerLife)
+		return s.clock.Advance(5 * time.Second) // the life of an answer
 	}
 	return nil
 }
@@ -72,7 +74,7 @@ func TestAnAnswerThatLapsesDuringASaveAllowsNoWrite(t *testing.T) {
 	running.Go(func() {
 		opts := shell.Options{Clock: clk.Clock, Log: slog.New(slog.NewTextHandler(t.Output(), nil))}
 		if err := shell.RunLinked(t.Context(), s, opts, nil, spec(func(sh *shell.Shell, state *pb.CmwriterState) *service {
-			return newService(sh, "a", state, ports{writer: deviceinfo.WriterCluster, target: s, confirm: s.confirm})
+			return newService(sh, state, ports{Config: core.Config{Node: "a", Writer: deviceinfo.WriterCluster}, target: s, confirm: s.confirm})
 		})); err != nil {
 			t.Error(err)
 		}

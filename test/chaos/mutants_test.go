@@ -37,7 +37,7 @@ func mutants() []mutant {
 		}}},
 		{"journal cut short", journalKeeps, []edit{{"services/bus/survey.go", "	file, err := os.Open(",
 			`if i, err := os.Stat(s.blockPath(number)); err == nil && s.name == journalStream { _ = os.Truncate(s.blockPath(number), i.Size()*9/10) }` + "\n	file, err := os.Open("}}},
-		{"edits overwritten", editsAreKept, []edit{{"services/cmwriter/edits.go", "== was || underWay ||", "== was || underWay || !was ||"}}},
+		{"edits overwritten", editsAreKept, []edit{{"services/cmwriter/core/edits.go", "== was || underWay ||", "== was || underWay || !was ||"}}},
 		{"pods ignored", busyIsSpared, []edit{{"internal/cli/resetter.go", `kubeletDir() != ""`, `kubeletDir() == "never"`}}},
 		{"no budget", budgetHolds, []edit{{"services/resetter/core/budget.go", "if t.left > 0 {", "if t.left >= 0 {"}}},
 		{"no tokens", stillWorks, []edit{{"services/resetter/core/budget.go", "if t.left > 0 {", "if t.left > 3 {"}}},

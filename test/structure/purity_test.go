@@ -45,7 +45,7 @@ func TestCoresAndModelArePure(t *testing.T) {
 			t.Errorf("%s %s", name, impurity)
 		}
 	}
-	for _, service := range []string{"detector", "upgrader", "resetter", "hookrunner", "allocator"} {
+	for _, service := range []string{"detector", "upgrader", "resetter", "hookrunner", "allocator", "cmwriter"} {
 		if !checked["services/"+service+"/core"] {
 			t.Errorf("the %s has no core to be checked", service)
 		}

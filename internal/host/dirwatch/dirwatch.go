@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -20,15 +21,24 @@ const pollEvery = time.Second
 // is called. If the kernel refuses a watch, as on a node that has run out of inotify instances, it
 // raises changed every second instead.
 func Watch(log *slog.Logger, dirs ...string) (changed wakeup.Signal, stop func()) {
+	return WatchNames(log, func(string) bool { return true }, dirs...)
+}
+
+// WatchNames is [Watch] for only some of the entries.
+func WatchNames(log *slog.Logger, wanted func(name string) bool, dirs ...string) (changed wakeup.Signal, stop func()) {
 	changed = wakeup.New()
 	var raiser sync.WaitGroup
 	notifier, err := notify(dirs)
 	if err == nil {
 		raiser.Go(func() {
-			for open := true; open; changed.Raise() {
+			for open := true; open; {
+				var event fsnotify.Event
 				select {
-				case _, open = <-notifier.Events:
+				case event, open = <-notifier.Events:
 				case _, open = <-notifier.Errors: // events may have been lost, which counts as a change
+				}
+				if event.Name == "" || wanted(filepath.Base(event.Name)) {
+					changed.Raise()
 				}
 			}
 		})

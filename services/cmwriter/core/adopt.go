@@ -1,11 +1,10 @@
-package cmwriter
+package core
 
 import (
 	"errors"
 	"fmt"
 	"slices"
 
-	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -13,91 +12,91 @@ import (
 
 // adopt hands the upgrader what the ConfigMap holds: all of it if the upgrader's state is
 // new, and otherwise whatever another writer has added. It reports false if that must wait for the node.
-func (s *service) adopt(step *shell.Step) bool {
-	if s.upgrader == nil || !s.source.current() || s.adopting() {
+func (m *Machine) adopt() bool {
+	if m.upgrader == nil || !m.source.current() || Adopting(m.state) {
 		return true
 	}
-	whole := !s.upgrader.GetAdopted() || s.state.MustAdopt
-	if !whole && s.adoptedReport == s.source.reports {
+	whole := !m.upgrader.GetAdopted() || m.state.MustAdopt
+	if !whole && m.adoptedReport == m.source.reports {
 		return true
 	}
 
-	content := s.source.content()
+	content := m.source.content()
 	_, ours := content.Isolations()
 	// Another cmwriter has written since we did, or our state is from a backup.
-	overtaken := ours && s.source == s.target && content.Written() > s.state.UpdateTime
-	if known := s.health() != nil || s.upgrader.GetProvisional(); whole && known && ours && s.source == s.target && !overtaken && !s.state.MustAdopt {
-		return s.confirmAdoption(step)
+	overtaken := ours && !m.cfg.Apart && content.Written() > m.state.UpdateTime
+	if known := m.health != nil || m.upgrader.GetProvisional(); whole && known && ours && !m.cfg.Apart && !overtaken && !m.state.MustAdopt {
+		return m.confirmAdoption()
 	}
 	var found *pb.Adoption
 	var skipped []error
-	if whole || overtaken || !ours || s.source != s.target {
+	if whole || overtaken || !ours || m.cfg.Apart {
 		found, skipped = content.Adoption()
 	}
-	news := &pb.Adoption{Provisional: whole && s.source == s.target && content.Edited()}
-	if s.source != s.target && s.source.object != nil {
-		news.DealtWith = s.noLongerUnread(found)
+	news := &pb.Adoption{Provisional: whole && !m.cfg.Apart && content.Edited()}
+	if m.cfg.Apart && m.source.object != nil {
+		news.DealtWith = m.noLongerUnread(found)
 	}
-	if (whole || len(found.GetChips())+len(found.GetUnread())+len(news.DealtWith) > 0) && !s.mayOrder(step) {
+	if (whole || len(found.GetChips())+len(found.GetUnread())+len(news.DealtWith) > 0) && !m.mayOrder() {
 		return false
 	}
-	s.adoptedReport = s.source.reports
+	m.adoptedReport = m.source.reports
 	if overtaken {
-		s.takeOver(step, found)
+		m.takeOver(found)
 	}
 	// Only chips with news are passed on, or each write of the other's would undo our releases and fill the journal.
 	var all []string
 	for _, chip := range found.GetChips() {
 		claims := claimsOf(chip)
-		if whole || slices.ContainsFunc(claims, func(c string) bool { return !slices.Contains(s.state.Adopted, c) }) {
+		if whole || slices.ContainsFunc(claims, func(c string) bool { return !slices.Contains(m.state.Adopted, c) }) {
 			news.Chips = append(news.Chips, chip)
 		}
 		all = append(all, claims...)
 	}
 	for _, item := range found.GetUnread() {
 		claim := "unread " + item
-		if all = append(all, claim); whole || !slices.Contains(s.state.Adopted, claim) {
+		if all = append(all, claim); whole || !slices.Contains(m.state.Adopted, claim) {
 			news.Unread = append(news.Unread, item)
 		}
 	}
-	if s.source != s.target && s.source.object != nil && len(skipped) == 0 {
-		s.followReleases(step, all)
+	if m.cfg.Apart && m.source.object != nil && len(skipped) == 0 {
+		m.followReleases(all)
 	}
-	if slices.Sort(all); !slices.Equal(all, s.state.Adopted) {
-		s.state.Adopted = all
-		step.Changed()
+	if slices.Sort(all); !slices.Equal(all, m.state.Adopted) {
+		m.state.Adopted = all
+		m.out.Changed = true
 	}
 	tells := whole || len(news.Chips)+len(news.Unread)+len(news.DealtWith) > 0
 	if tells {
 		if whole {
 			news.Resets = content.Resets()
 		}
-		s.state.MustAdopt = false
-		s.order(step, nil, &pb.Fact{Body: &pb.Fact_Adoption{Adoption: news}})
-		s.sh.Log.Info("adopting what the ConfigMap lists", "chips", len(news.Chips))
+		m.state.MustAdopt = false
+		m.order(nil, &pb.Fact{Body: &pb.Fact_Adoption{Adoption: news}})
+		m.info("adopting what the ConfigMap lists", "chips", len(news.Chips))
 	}
-	if len(skipped) > 0 && (tells || s.source == s.target) {
-		s.announceProblem(step, "AdoptionIncomplete", fmt.Sprintf("parts of %s cannot be read: %v", deviceinfo.Name(s.name), errors.Join(skipped...)))
+	if len(skipped) > 0 && (tells || !m.cfg.Apart) {
+		m.announceProblem("AdoptionIncomplete", fmt.Sprintf("parts of %s cannot be read: %v", deviceinfo.Name(m.cfg.Node), errors.Join(skipped...)))
 	}
 	return true
 }
 
 // confirmAdoption serves when the object is our last write, which the upgrader knows. To adopt it again would undo
 // the releases made since. Only a hand edit is news, and it goes first, as the allocator offers chips upon the adoption.
-func (s *service) confirmAdoption(step *shell.Step) bool {
-	if s.health() == nil {
+func (m *Machine) confirmAdoption() bool {
+	if m.health == nil {
 		return true
 	}
-	if !s.readEdits(step) || !s.mayOrder(step) {
+	if !m.readEdits() || !m.mayOrder() {
 		return false
 	}
-	s.order(step, nil, &pb.Fact{Body: &pb.Fact_Adoption{Adoption: &pb.Adoption{Resets: s.source.content().Resets()}}})
+	m.order(nil, &pb.Fact{Body: &pb.Fact_Adoption{Adoption: &pb.Adoption{Resets: m.source.content().Resets()}}})
 	return true
 }
 
 // noLongerUnread returns, in a dry run, the items that were not understood and have left the cluster's ConfigMap.
-func (s *service) noLongerUnread(found *pb.Adoption) []string {
-	return slices.DeleteFunc(slices.Clone(s.health().GetUnread()), func(item string) bool {
+func (m *Machine) noLongerUnread(found *pb.Adoption) []string {
+	return slices.DeleteFunc(slices.Clone(m.health.GetUnread()), func(item string) bool {
 		return slices.Contains(found.GetUnread(), item) ||
 			slices.ContainsFunc(found.GetChips(), func(c *pb.Adoption_Chip) bool { return c.GetListed() && c.GetName() == item })
 	})
@@ -105,13 +104,13 @@ func (s *service) noLongerUnread(found *pb.Adoption) []string {
 
 // takeOver goes on from another cmwriter's last write. The faults which that one has shown
 // must not be shown again, and what has been released since must not be adopted again.
-func (s *service) takeOver(step *shell.Step, found *pb.Adoption) {
-	s.state.UpdateTime = s.source.content().Written()
-	s.state.Written, s.state.ShownEpisode, s.state.Showings = nil, nil, nil
-	step.Changed()
+func (m *Machine) takeOver(found *pb.Adoption) {
+	m.state.UpdateTime = m.source.content().Written()
+	m.state.Written, m.state.ShownEpisode, m.state.Showings = nil, nil, nil
+	m.out.Changed = true
 	isolates := func(r *pb.Reason) bool { return r.GetLevel() == pb.Level_LEVEL_MANUALLY_SEPARATE_NPU }
 	for _, chip := range found.GetChips() {
-		releases := npu.FindChip(s.health(), chip.GetChip()).GetReleases()
+		releases := npu.FindChip(m.health, chip.GetChip()).GetReleases()
 		hadCause := slices.ContainsFunc(chip.Reasons, isolates)
 		chip.Reasons = slices.DeleteFunc(chip.Reasons, func(r *pb.Reason) bool {
 			return slices.ContainsFunc(releases, func(release *pb.Release) bool {
@@ -127,11 +126,11 @@ func (s *service) takeOver(step *shell.Step, found *pb.Adoption) {
 
 // followReleases releases, in a dry run, the chips that have left the cluster's list. Otherwise
 // every chip that was repaired meanwhile would be isolated again, under a job, when we take over.
-func (s *service) followReleases(step *shell.Step, claims []string) {
-	for _, chip := range s.health().GetChips() {
+func (m *Machine) followReleases(claims []string) {
+	for _, chip := range m.health.GetChips() {
 		id := chip.GetChip().GetId()
-		if claim := listedClaim(id); chip.GetIsolationId() != "" && slices.Contains(s.state.Adopted, claim) && !slices.Contains(claims, claim) {
-			s.order(step, &id, &pb.Fact{Body: &pb.Fact_Command{Command: &pb.Command{
+		if claim := listedClaim(id); chip.GetIsolationId() != "" && slices.Contains(m.state.Adopted, claim) && !slices.Contains(claims, claim) {
+			m.order(&id, &pb.Fact{Body: &pb.Fact_Command{Command: &pb.Command{
 				Who: "dry run", Why: "it left the cluster's " + deviceinfo.KeyIsolated,
 				Action: &pb.Command_Release_{Release: &pb.Command_Release{Chip: id, IsolationId: chip.GetIsolationId()}},
 			}}})

@@ -1,4 +1,4 @@
-package cmwriter
+package core
 
 import (
 	"cmp"
@@ -7,7 +7,6 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -21,19 +20,19 @@ const leastShown = 2 * time.Second
 //
 // Episodes are numbered in order of their beginning, and each write holds all above ShownEpisode.
 // So that one number says which faults are done with.
-func (s *service) withShortFaults(step *shell.Step) (health *pb.Health, newest uint64) {
-	if s.state.ShownEpisode == nil {
-		s.state.ShownEpisode = new(s.endedBeforeLastWrite())
-		step.Changed()
+func (m *Machine) withShortFaults() (health *pb.Health, newest uint64) {
+	if m.state.ShownEpisode == nil {
+		m.state.ShownEpisode = new(m.endedBeforeLastWrite())
+		m.out.Changed = true
 	}
-	for len(s.state.Showings) > 0 && reached(step, stamp.From(s.state.Showings[0].Since).Add(leastShown)) {
-		s.state.ShownEpisode, s.state.Showings = new(s.state.Showings[0].Episode), s.state.Showings[1:]
-		step.Changed()
+	for len(m.state.Showings) > 0 && m.reached(stamp.From(m.state.Showings[0].Since).Add(leastShown)) {
+		m.state.ShownEpisode, m.state.Showings = new(m.state.Showings[0].Episode), m.state.Showings[1:]
+		m.out.Changed = true
 	}
-	health = proto.CloneOf(s.health())
+	health = proto.CloneOf(m.health)
 	for _, chip := range health.GetChips() {
 		for _, f := range chip.GetEnded() {
-			if f.GetEpisode() > s.state.GetShownEpisode() {
+			if f.GetEpisode() > m.state.GetShownEpisode() {
 				npu.AddFault(chip, f)
 			}
 		}
@@ -48,12 +47,12 @@ func (s *service) withShortFaults(step *shell.Step) (health *pb.Health, newest u
 // endedBeforeLastWrite returns the newest episode that is old news. It serves when the numbers
 // are not those that we saved: an upgrader that reads the journal again finds weeks of faults,
 // and a cmwriter that takes over finds those that another writer has shown.
-func (s *service) endedBeforeLastWrite() (episode uint64) {
-	lastWrite := max(s.target.content().Written(), s.source.content().UpdateTime()) * 1000
-	if s.state.Written != nil {
-		lastWrite = stamp.From(s.state.Written).Wall.UnixMilli()
+func (m *Machine) endedBeforeLastWrite() (episode uint64) {
+	lastWrite := max(m.target.content().Written(), m.source.content().UpdateTime()) * 1000
+	if m.state.Written != nil {
+		lastWrite = stamp.From(m.state.Written).Wall.UnixMilli()
 	}
-	for _, chip := range s.health().GetChips() {
+	for _, chip := range m.health.GetChips() {
 		for _, f := range chip.GetEnded() {
 			if f.GetEndedMs() < lastWrite {
 				episode = max(episode, f.GetEpisode())
@@ -64,16 +63,15 @@ func (s *service) endedBeforeLastWrite() (episode uint64) {
 }
 
 // shown records that the ConfigMap now holds every fault up to an episode.
-func (s *service) shown(step *shell.Step, episode uint64) {
-	covered := s.state.GetShownEpisode()
-	if count := len(s.state.Showings); count > 0 {
-		covered = s.state.Showings[count-1].Episode
+func (m *Machine) shown(episode uint64) {
+	covered := m.state.GetShownEpisode()
+	if count := len(m.state.Showings); count > 0 {
+		covered = m.state.Showings[count-1].Episode
 	}
 	// With no ShownEpisode, the upgrader's epoch changed during the write, and the number is of the old one.
-	if s.state.ShownEpisode != nil && episode > covered {
-		now := step.Now()
-		s.state.Showings = append(s.state.Showings, &pb.CmwriterState_Showing{Episode: episode, Since: now.Proto()})
-		step.Changed()
-		step.WakeAt(now.Add(leastShown))
+	if m.state.ShownEpisode != nil && episode > covered {
+		m.state.Showings = append(m.state.Showings, &pb.CmwriterState_Showing{Episode: episode, Since: m.now.Proto()})
+		m.out.Changed = true
+		m.wakeAt(m.now.Add(leastShown))
 	}
 }

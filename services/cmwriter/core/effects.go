@@ -1,0 +1,87 @@
+package core
+
+import (
+	"errors"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/model/deviceinfo"
+	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/tracespan"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// Output is what follows from a decision, and from the inputs since the one before.
+type Output struct {
+	Changed    bool       // the state must be saved
+	Facts      []*pb.Fact // orders for the upgrader; see [Machine.Published]
+	Requests   []Request
+	Reread     bool // the watch of the ConfigMap that is written must begin anew
+	Spans      []tracespan.Span
+	Notes      []Note
+	WaitingFor []string
+	Wake       *stamp.Stamp // when to decide again, if nothing happens before
+}
+
+// Note is a line for the log.
+type Note struct {
+	Warning bool
+	Text    string
+	Details []any // keys and values in turn
+}
+
+// Kind says what a [Request] asks for. Pauses apart, at most one of each is out, so none waits for another.
+type Kind int
+
+// The kinds of request.
+const (
+	WriteConfigMap Kind = iota // replace the version that was last read with Content, and give it the consumers' label
+	AskNode                    // ask whether its health holds
+	SendEvent                  // create Event
+	PatchNode                  // send Patch, a strategic merge, to the Node's status
+	Pause                      // let Pause pass in real time, which paces I/O
+)
+
+// Request is a call to be made beside the machine. Its outcome goes to [Machine.Answer].
+type Request struct {
+	Kind    Kind
+	Content deviceinfo.Object
+	Lapses  *stamp.Stamp // if set, from when the write must not begin; the answer is then [ErrLapsed]
+	Event   Event
+	Patch   []byte
+	Pause   time.Duration
+
+	take func(Answer)
+}
+
+// Answer is the outcome of a [Request].
+type Answer struct {
+	Err      error
+	Presence *pb.Presence // what the node said. It may name snapshots that must be waited for
+	Node     *Node        // as it is after the patch
+}
+
+// The failures that an [Answer] must name.
+var (
+	ErrChanged = errors.New("the ConfigMap has changed since it was read")
+	ErrLapsed  = errors.New("the node's answer is too old to allow a write")
+	ErrInvalid = errors.New("the API server will never accept it")
+)
+
+// Answer takes the outcome of a request.
+func (m *Machine) Answer(now stamp.Stamp, r Request, a Answer) {
+	m.now = now
+	r.take(a)
+}
+
+func (m *Machine) ask(r Request, take func(Answer)) {
+	r.take = take
+	m.out.Requests = append(m.out.Requests, r)
+}
+
+func (m *Machine) info(text string, details ...any) {
+	m.out.Notes = append(m.out.Notes, Note{Text: text, Details: details})
+}
+
+func (m *Machine) warn(text string, details ...any) {
+	m.out.Notes = append(m.out.Notes, Note{Warning: true, Text: text, Details: details})
+}

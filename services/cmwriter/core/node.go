@@ -1,0 +1,174 @@
+package core
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/model/deviceinfo"
+	"github.com/npuguard/npuguard/internal/model/words"
+)
+
+const (
+	// ConditionRepair is the type of the Node's condition, and the reason of the Event that goes with it.
+	ConditionRepair = "NPUNeedsRepair"
+	// maxConditionMessage has room for a cause for each chip of the largest node.
+	maxConditionMessage = 8 << 10
+)
+
+var errNoNode = errors.New("the cluster has no Node named")
+
+// NodeRules are the API server's own, which its library knows.
+type NodeRules struct {
+	CompareVersions func(a, b string) (int, error)
+	LabelProblems   func(value string) []string
+}
+
+// Node is what we read of the Node.
+type Node struct {
+	Version             string
+	Labels, Annotations map[string]string
+	Repair              Condition
+}
+
+// Condition is one of the Node's.
+type Condition struct {
+	Type      string    `json:"type"`
+	Status    string    `json:"status"`
+	Reason    string    `json:"reason"`
+	Message   string    `json:"message"`
+	Heartbeat time.Time `json:"lastHeartbeatTime"`
+	Since     time.Time `json:"lastTransitionTime"`
+}
+
+// nodePatch is what must change on the Node. It names nothing else, as a zero field would erase what kubelet reports.
+type nodePatch struct {
+	Metadata struct {
+		Labels      map[string]string `json:"labels,omitempty"`
+		Annotations map[string]string `json:"annotations,omitempty"`
+	} `json:"metadata"`
+	Status struct {
+		Conditions []Condition `json:"conditions,omitempty"`
+	} `json:"status"`
+}
+
+func (p nodePatch) encode() string {
+	text, _ := json.Marshal(p) // only a year past 9999 could fail, and the API server then refuses the empty patch
+	return string(text)
+}
+
+// nodeCache is our copy of the Node, and the progress of its patches.
+type nodeCache struct {
+	pace
+	object  *Node // nil until it is read, and while there is none
+	problem error
+	settled bool // nothing has changed since the Node was last found as it should be
+
+	// A patch that the server accepts and a webhook undoes is not repeated until the Node changes.
+	lastPatch, lastVersion string
+}
+
+// ReadNode takes the next version of the Node, nil for none, or why it cannot be read.
+func (m *Machine) ReadNode(object *Node, err error) {
+	shared := err != nil && m.afar() // all nodes share the watch, which speaks for them
+	if object == nil && err == nil {
+		err = fmt.Errorf("%w %q: is --node-name right?", errNoNode, m.cfg.Node)
+	}
+	if err != nil && m.node.problem == nil && !shared {
+		m.warn("cannot read the Node, so its labels and repair marks wait", "cause", err)
+	}
+	m.node.problem = err
+	m.takeNode(object)
+}
+
+// takeNode keeps the newer version, as the answer to a patch and the watch's report of it come in either order.
+func (m *Machine) takeNode(object *Node) {
+	if object != nil && m.node.object != nil {
+		if order, err := m.cfg.Rules.CompareVersions(object.Version, m.node.object.Version); err == nil && order < 0 {
+			return
+		}
+	}
+	m.node.object, m.node.settled = object, false
+}
+
+// mayNotExist is false for a Node that cannot be read: the chips are offered all the same.
+func (n *nodeCache) mayNotExist() bool {
+	return n.object == nil && (n.problem == nil || errors.Is(n.problem, errNoNode))
+}
+
+// nodeWaitsFor says what keeps the Node from being as it should be. Volcano uses no chip of a node that lacks our annotations.
+func (m *Machine) nodeWaitsFor() []string {
+	switch n := &m.node; {
+	case m.cfg.Rules == nil:
+	case n.object == nil:
+		return waitFor("a read of the Node", n.problem)
+	case n.failure != nil && !n.settled:
+		return waitFor("a patch of the Node", n.failure)
+	}
+	return nil
+}
+
+func (m *Machine) patchNode() {
+	n := &m.node
+	if n.object == nil || n.settled || !m.ready(&n.pace) {
+		return
+	}
+	patch := m.nodePatch(n.object)
+	timeless := patch.encode()
+	if timeless == (nodePatch{}).encode() || (n.object.Version == n.lastVersion && timeless == n.lastPatch) {
+		n.settled = true
+		return
+	}
+	for i := range patch.Status.Conditions {
+		c := &patch.Status.Conditions[i]
+		if c.Heartbeat, c.Since = m.now.Wall, m.now.Wall; c.Status == n.object.Repair.Status {
+			c.Since = n.object.Repair.Since
+		}
+	}
+	n.busy = true
+	m.ask(Request{Kind: PatchNode, Patch: []byte(patch.encode())}, func(a Answer) {
+		if a.Err == nil && n.object != nil {
+			n.lastPatch, n.lastVersion = timeless, a.Node.Version
+			m.takeNode(a.Node)
+		}
+		m.done(&n.pace, a.Err)
+	})
+}
+
+// nodePatch leaves out the condition's times.
+func (m *Machine) nodePatch(object *Node) (patch nodePatch) {
+	meta, inventory := &patch.Metadata, m.health.GetInventory()
+	if len(inventory.GetChips()) > 0 {
+		meta.Labels = lacking(object.Labels, deviceinfo.NodeLabels(inventory, object.Labels))
+		// One odd string from the driver would have the whole patch refused, repair mark and all.
+		maps.DeleteFunc(meta.Labels, func(_, value string) bool { return len(m.cfg.Rules.LabelProblems(value)) > 0 })
+		meta.Annotations = lacking(object.Annotations, deviceinfo.NodeAnnotations(inventory))
+	}
+	if m.resetter == nil {
+		return patch
+	}
+	marks := deviceinfo.Marked(m.resetter)
+	if old, present := object.Annotations[deviceinfo.AnnotationResetInfo]; present || len(marks) > 0 {
+		if info := deviceinfo.RenderResetInfo(old, m.health, marks); info != old {
+			meta.Annotations = overlay(meta.Annotations, map[string]string{deviceinfo.AnnotationResetInfo: info})
+		}
+	}
+	want := Condition{Type: ConditionRepair, Status: "False", Reason: "NoChipMarked", Message: "no chip needs repair"}
+	var causes []string
+	if inventory.GetMissingOverdue() {
+		want.Reason, causes = "ChipsMissing", []string{describeMissing(inventory)}
+	}
+	for _, mark := range m.resetter.GetRepairs() {
+		want.Reason, causes = "ChipMarked", append(causes, m.describeMark(mark))
+	}
+	if len(causes) > 0 {
+		want.Status, want.Message = "True", words.Clip(strings.Join(causes, "; "), maxConditionMessage)
+	}
+	if have := object.Repair; have.Status != want.Status || have.Reason != want.Reason || have.Message != want.Message {
+		patch.Status.Conditions = []Condition{want}
+	}
+	return patch
+}

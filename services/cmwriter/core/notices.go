@@ -1,0 +1,134 @@
+package core
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/offer"
+	"github.com/npuguard/npuguard/internal/model/words"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// These Events follow from no fact, but from a difference between what is so and what has been announced.
+
+// maxProblems bounds the Events about one reading of a file.
+const maxProblems = 8
+
+func (m *Machine) notice(class pb.EventClass, warning bool, reason, message string) {
+	m.enqueue(message, &queued{Class: class, Stamp: m.now.Proto(), Warning: warning, Reason: reason, Message: message}, false)
+}
+
+// announceProblem tells of something wrong with the ConfigMap.
+func (m *Machine) announceProblem(reason, message string) {
+	m.warn("the ConfigMap has a problem", "problem", words.Clip(message, maxMessage))
+	m.notice(pb.EventClass_EVENT_CLASS_PROBLEM, true, reason, message)
+}
+
+// announceProblems tells of the problems that the last reading of a file did not have, refusals first.
+func (m *Machine) announceProblems(announced *[]string, problems []*pb.Problem, at *pb.Stamp) {
+	var present []string
+	for _, mild := range []bool{false, true} {
+		for _, p := range problems {
+			if p.GetWarning() != mild || len(present) == maxProblems {
+				continue
+			}
+			e := &queued{Class: pb.EventClass_EVENT_CLASS_PROBLEM, Stamp: at, Warning: !mild, Reason: "ConfigRefused", Message: words.Problem(p)}
+			if mild {
+				e.Reason = "ConfigWarning"
+			}
+			id := digest(e.Message)
+			if present = append(present, id); !slices.Contains(*announced, id) {
+				m.enqueue(id, e, false)
+			}
+		}
+	}
+	if !slices.Equal(present, *announced) {
+		*announced, m.out.Changed = present, true
+	}
+}
+
+func (m *Machine) announceRepairs() {
+	if m.resetter == nil {
+		return
+	}
+	var marked []uint32
+	for _, mark := range m.resetter.GetRepairs() {
+		if marked = append(marked, mark.GetChip()); !slices.Contains(m.state.AnnouncedRepairs, mark.GetChip()) {
+			m.notice(pb.EventClass_EVENT_CLASS_REPAIR, true, ConditionRepair, m.describeMark(mark))
+		}
+	}
+	for _, chip := range m.state.AnnouncedRepairs {
+		if !slices.Contains(marked, chip) {
+			m.notice(pb.EventClass_EVENT_CLASS_REPAIR, false, "NPURepairCleared", m.chipName(chip)+" no longer needs repair")
+		}
+	}
+	if !slices.Equal(marked, m.state.AnnouncedRepairs) {
+		m.state.AnnouncedRepairs, m.out.Changed = marked, true
+	}
+}
+
+// noteDoubts saves which verdicts are not confirmed. From afar, it goes by what the node's allocator has found.
+func (m *Machine) noteDoubts() {
+	if !slices.EqualFunc(m.doubts, m.state.Doubts, func(a, b *pb.Doubt) bool { return proto.Equal(a, b) }) {
+		m.state.Doubts, m.out.Changed = m.doubts, true
+	}
+}
+
+// announceWithheld sends one Event for all the chips that share a cause, and one for those that are back.
+func (m *Machine) announceWithheld() {
+	withheld, byCause := offer.Withheld(m.health, m.state.Doubts), map[string][]string{}
+	var ids []uint32
+	for _, id := range slices.Sorted(maps.Keys(withheld)) {
+		if ids = append(ids, uint32(id)); !slices.Contains(m.state.AnnouncedWithheld, uint32(id)) {
+			byCause[withheld[id].Detail] = append(byCause[withheld[id].Detail], m.chipName(uint32(id)))
+		}
+	}
+	if slices.Equal(ids, m.state.AnnouncedWithheld) {
+		return
+	}
+	for _, cause := range slices.Sorted(maps.Keys(byCause)) {
+		m.notice(pb.EventClass_EVENT_CLASS_PROBLEM, true, "NPUWithheld", fmt.Sprintf("no new pod gets %s: %s", strings.Join(byCause[cause], ", "), cause))
+	}
+	var back []string
+	for _, id := range m.state.AnnouncedWithheld {
+		if chip := npu.FindChip(m.health, id); !slices.Contains(ids, id) && chip != nil && !chip.GetUnhealthy() {
+			back = append(back, m.chipName(id))
+		}
+	}
+	if len(back) > 0 {
+		m.notice(pb.EventClass_EVENT_CLASS_PROBLEM, false, "NPUOfferedAgain", "new pods may again get "+strings.Join(back, ", "))
+	}
+	m.state.AnnouncedWithheld, m.out.Changed = ids, true
+}
+
+// announceMissing tells of chips that the driver counts and that have never answered. They have no name, so no list can hold them.
+func (m *Machine) announceMissing() {
+	missing := m.health.GetInventory().GetMissingChips()
+	switch missing {
+	case m.state.AnnouncedMissing:
+		return
+	case 0:
+		m.notice(pb.EventClass_EVENT_CLASS_REPAIR, false, "NPUsComplete", "every chip that the driver counts answers")
+	default:
+		m.notice(pb.EventClass_EVENT_CLASS_REPAIR, true, "NPUsMissing", describeMissing(m.health.GetInventory()))
+	}
+	m.state.AnnouncedMissing, m.out.Changed = missing, true
+}
+
+func describeMissing(inventory *pb.Inventory) string {
+	answering := len(inventory.GetChips())
+	return fmt.Sprintf("only %d of %d chips answer", answering, answering+int(inventory.GetMissingChips()))
+}
+
+func (m *Machine) describeMark(mark *pb.RepairMark) string {
+	return m.chipName(mark.GetChip()) + " needs repair: " + mark.GetCause()
+}
+
+func (m *Machine) chipName(id uint32) string {
+	return npu.ChipID(id).Name(m.health.GetInventory().GetNamePrefix())
+}

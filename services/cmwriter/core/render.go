@@ -1,0 +1,78 @@
+package core
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/npuguard/npuguard/internal/model/deviceinfo"
+	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/offer"
+	"github.com/npuguard/npuguard/internal/model/stamp"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+func (m *Machine) render(health *pb.Health, updateTime int64) deviceinfo.Object {
+	object := deviceinfo.RenderWithin(m.room(), health, m.withheld(), updateTime)
+	object.Follow(m.target.content(), health)
+	object.KeepResets(m.target.content(), m.resetter.GetLedger())
+	object.Annotations[deviceinfo.AnnotationWriter] = string(m.cfg.Writer)
+	return object
+}
+
+// renderLists gives only what schedulers read, and nothing by which an edit is told.
+func (m *Machine) renderLists(health *pb.Health, updateTime int64) deviceinfo.Object {
+	// A name that was added is bad news already. One that was deleted stays out until that is applied.
+	listed, _ := m.target.content().Listed(health) // a list that is refused adds nothing
+	for _, chip := range health.GetChips() {
+		chip.Unhealthy = chip.Unhealthy || listed[npu.ChipID(chip.GetChip().GetId())]
+	}
+	lists := m.render(health, updateTime).Data[deviceinfo.KeyDeviceInfo]
+	return deviceinfo.Object{Data: map[string]string{deviceinfo.KeyDeviceInfo: lists}}
+}
+
+// room is how many bytes of the ConfigMap are ours.
+func (m *Machine) room() int {
+	if m.target.object == nil {
+		return deviceinfo.MaxBytes
+	}
+	return m.target.object.Room(m.target.object.BinaryBytes)
+}
+
+// withheld returns the physical ids of the chips that are kept from kubelet, whatever their health.
+// A fence goes up before its reset begins and comes down after it, and may outlast the resetter's memory of it.
+func (m *Machine) withheld() []uint32 {
+	chips := slices.Clone(m.resetter.GetResetting())
+	for _, fence := range m.allocator.GetFences() {
+		// An allocator that has been removed never lifts its last fence.
+		if left := stamp.From(fence.GetLapses()).Sub(m.now); left > 0 {
+			chips = append(chips, fence.GetChips()...)
+			m.wakeAt(m.now.Add(left))
+		}
+	}
+	for id := range offer.Withheld(m.health, m.state.Doubts) {
+		chips = append(chips, uint32(id))
+	}
+	return chips
+}
+
+func (c *ConfigMap) holds(want deviceinfo.Object) bool {
+	return c.Labelled && len(lacking(c.Data, want.Data)) == 0 && len(lacking(c.Annotations, want.Annotations)) == 0
+}
+
+// lacking returns the entries of want that have does not hold.
+func lacking(have, want map[string]string) map[string]string {
+	lacks := map[string]string{}
+	for key, value := range want {
+		if got, ok := have[key]; !ok || got != value {
+			lacks[key] = value
+		}
+	}
+	return lacks
+}
+
+func overlay(base, top map[string]string) map[string]string {
+	both := map[string]string{}
+	maps.Copy(both, base)
+	maps.Copy(both, top)
+	return both
+}

@@ -1,0 +1,109 @@
+package core
+
+import (
+	"errors"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/model/deviceinfo"
+	"github.com/npuguard/npuguard/internal/model/stamp"
+)
+
+const heartbeat = 5 * time.Minute
+
+func (m *Machine) writingWaitsFor() []string {
+	switch {
+	case m.gate.failure != nil:
+		return waitFor("the health to be confirmed", m.gate.failure)
+	case m.writes.failure != nil:
+		return waitFor("a write of the ConfigMap", m.writes.failure)
+	case !m.synced:
+		return []string{"the first write of the ConfigMap"}
+	}
+	return nil
+}
+
+// write begins a write if the ConfigMap is out of date or the heartbeat is due, and one is allowed.
+func (m *Machine) write() {
+	// An edit waits in the object until it is applied. While that cannot happen, bad news is written around it.
+	aroundEdit := len(m.state.Orders) > 0
+	if aroundEdit && (!m.troubled || m.target.object == nil) {
+		return
+	}
+	if m.target.stale || !m.ready(&m.writes) || !m.reached(stamp.From(m.state.Attempted).Add(spacing)) {
+		return
+	}
+	health, episode := m.withShortFaults()
+	live := m.target.content()
+	render, written := m.render, live.Written()
+	if aroundEdit {
+		render, written = m.renderLists, live.UpdateTime()
+	}
+	current := m.target.object != nil && !m.state.MustRepeat && m.target.object.holds(render(health, written))
+	if current {
+		m.synced, m.writes.failure = true, nil
+		m.shown(episode)
+		m.skipOldReset()
+		if !m.reached(stamp.From(m.state.Written).Add(heartbeat)) {
+			m.gate.failure = nil
+			return
+		}
+	}
+	if (current || m.afar()) && !m.cleared() {
+		return
+	}
+	// The time is on disk before it is used, so no restart and no step of the wall clock can repeat it.
+	m.state.UpdateTime = max(m.now.Wall.Unix(), m.state.UpdateTime+1, live.UpdateTime()+1)
+	m.beginWrite(render(health, m.state.UpdateTime), episode)
+}
+
+// beginWrite lays our entries, which hold every fault up to an episode, over the mirrored object. That keeps those of others.
+func (m *Machine) beginWrite(ours deviceinfo.Object, episode uint64) {
+	live := m.target.content()
+	r := Request{Kind: WriteConfigMap, Content: deviceinfo.Object{Data: overlay(live.Data, ours.Data), Annotations: overlay(live.Annotations, ours.Annotations)}}
+	if m.afar() {
+		r.Lapses = new(m.gate.until) // the state is saved first, and that lasts as long as the hub is away
+	}
+	mends := m.target.object != nil && live.Spoiled() && !r.Content.Spoiled()
+	m.state.Attempted, m.state.MustRepeat, m.writes.busy = m.now.Proto(), m.state.MustRepeat || mends, true
+	m.out.Changed = true
+	began, updateTime, report, resets := m.now, m.state.UpdateTime, m.target.reports, m.resetter
+	m.ask(r, func(a Answer) {
+		m.state.Attempted, m.out.Changed = m.now.Proto(), true
+		if a.Err == nil {
+			m.state.Written, m.state.MustRepeat, m.synced = m.now.Proto(), mends, true
+			m.shown(episode)
+			m.traceResets(resets, began, updateTime)
+		}
+		if a.Err == nil || errors.Is(a.Err, ErrChanged) {
+			m.outdated(report)
+			a.Err = nil
+		} else {
+			m.state.FailedWrites++
+		}
+		m.done(&m.writes, a.Err)
+	})
+}
+
+// hurry cuts the back-offs short while the ConfigMap lacks bad news, so that it is out within two seconds of the
+// API server's return. Other nodes keep backing off, or a whole cluster would beat on a server that is starting.
+func (m *Machine) hurry() {
+	c, w := m.target, &m.writes
+	slowRead, slowWrite := c.retry != nil, w.pause > spacing && !w.busy
+	if (!slowRead && !slowWrite) || m.health == nil {
+		return
+	}
+	health := m.health
+	if m.state.ShownEpisode != nil {
+		health, _ = m.withShortFaults()
+	}
+	if !c.content().Understates(deviceinfo.RenderWithin(m.room(), health, m.withheld(), c.content().Written())) {
+		return
+	}
+	if slowWrite {
+		w.next, w.pause = w.next.Add(spacing-w.pause), spacing
+	}
+	// Once for each failure, as a new read would cancel a slow one that is about to succeed.
+	if slowRead && m.reached(*c.retry) {
+		c.retry, m.out.Reread = nil, true
+	}
+}
