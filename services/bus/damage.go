@@ -1,164 +1,192 @@
 package bus
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
-	"slices"
-	"strconv"
 	"time"
 
-	"github.com/google/renameio/v2"
 	"github.com/nats-io/nats-server/v2/server"
+
+	"github.com/npuguard/npuguard/internal/host/durable"
+	"github.com/npuguard/npuguard/internal/model/role"
 )
 
-// salvage sets aside what NATS cannot read, since NATS would cut it off or overwrite it without a word.
-// It must come before the server is started, and after an error the server must not be started.
-func salvage(folder string, log *slog.Logger) error {
-	kept := filepath.Join(folder, "damaged-"+time.Now().UTC().Format("20060102T150405.000Z"))
-	for _, name := range []string{stateStream, journalStream} {
-		s := storedStream{name, streamFolder(folder, name), filepath.Join(kept, name), filepath.Join(folder, "retired"), log}
-		if err := s.check(); err != nil {
-			_, _ = os.Remove(s.kept), os.Remove(kept) // only if they are empty, as each try would leave two more
-			return fmt.Errorf("check the %s stream before opening it: %w", name, err)
-		}
-	}
-	return nil
-}
+// leastEntry is less than any entry takes on disk, in bytes: its subject and its headers alone are longer.
+const leastEntry = 64
 
-// storedStream is a stream's files.
-type storedStream struct {
-	name    string
-	folder  string
-	kept    string // the folder for what is set aside; made when it is needed
-	retired string // the file that holds the last sequence that was retired
-	log     *slog.Logger
-}
-
-func (s storedStream) check() error {
-	if _, err := os.Stat(s.folder); errors.Is(err, fs.ErrNotExist) {
-		return nil
+// salvage lets NATS repair the store while no client can reach it. NATS cuts off what it cannot read, so every file that
+// is not as it was sealed is first copied to the folder "doubtful". The copies stay until all that follows from a repair
+// is on disk, so after a crash the next start goes on with them. After an error the store must not be opened.
+func salvage(ctx context.Context, cfg Config, disk *reserve) (*seal, error) {
+	folder := cfg.Dir.Service(role.Bus)
+	c := &check{seal: loadSeal(folder), disk: disk, log: cfg.Log, sums: map[string]fileSum{}, doubtful: filepath.Join(folder, "doubtful")}
+	c.suspicious = exists(c.doubtful)
+	if !exists(streamFolder(folder, stateStream)) && !exists(streamFolder(folder, journalStream)) {
+		return c.seal, os.RemoveAll(c.doubtful)
 	}
-	blocks, err := s.readBlocks()
+	if err := errors.Join(c.copyAside(stateStream), c.copyAside(journalStream)); err != nil {
+		return nil, fmt.Errorf("copy what may be damaged, before opening the store: %w", err)
+	}
+	began := time.Now()
+	if info, err := os.Stat(c.doubtful); err == nil {
+		began = info.ModTime() // the same at each try, or the tries would fill the disk
+	}
+	c.kept = filepath.Join(folder, "damaged-"+began.UTC().Format("20060102T150405.000Z"))
+	found, err := recoverStreams(ctx, cfg)
 	if err != nil {
+		return nil, fmt.Errorf("check the store: %w", err)
+	}
+	if err := errors.Join(c.settle(stateStream, found[stateStream]), c.settle(journalStream, found[journalStream])); err != nil {
+		return nil, fmt.Errorf("repair the store: %w", err)
+	}
+	if err := errors.Join(os.RemoveAll(c.doubtful), durable.SyncDir(folder)); err != nil {
+		return nil, err
+	}
+	if journal := found[journalStream]; journal != nil && journal.State.LastSeq > 0 && journal.State.LastSeq < c.Last {
+		err = useUpSequences(ctx, cfg, c.Last-journal.State.LastSeq)
+	}
+	c.Files = c.sums
+	return c.seal, err
+}
+
+type check struct {
+	*seal
+	disk           *reserve
+	log            *slog.Logger
+	sums           map[string]fileSum // of the files as they were found
+	doubtful, kept string
+	suspicious     bool // something may be lost though NATS does not say so: a file was unreadable, or a check was cut short
+}
+
+// sealed reports whether a file was found as the seal has it.
+func (c *check) sealed(name string) bool {
+	sum, found := c.sums[name]
+	was, known := c.Files[name]
+	return found && known && sum.Size == was.Size && sum.CRC == was.CRC
+}
+
+func (c *check) copyAside(stream string) error {
+	// While it has this cache NATS checks no record, and every reader would stop at a bad one for good.
+	// It offers no other way to ask for a check: it ignores a snapshot request's CheckMsgs.
+	if err := os.RemoveAll(filepath.Join(streamFolder(c.folder, stream), "msgs", "index.db")); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(blocks, block.damaged) {
-		// With its index, NATS would take every block for sound, and every reader would stop at the bad record.
-		if err := os.RemoveAll(filepath.Join(s.folder, "msgs", "index.db")); err != nil {
+	return c.walk(stream, func(name string, info fs.FileInfo) error {
+		path, aside := filepath.Join(c.folder, name), filepath.Join(c.doubtful, name)
+		file, err := os.Open(path)
+		if err != nil {
 			return err
 		}
-		if s.name == journalStream {
-			if err := s.retireSequences(blocks); err != nil {
-				return err
+		defer file.Close()
+		sum, unreadable := c.sum(name, info)
+		if c.sums[name] = sum; unreadable == nil && c.sealed(name) {
+			return nil
+		}
+		if unreadable != nil && exists(aside) { // an earlier try could still copy it
+			aside += ".unreadable"
+		}
+		return keep(aside, func() error {
+			if unreadable != nil {
+				c.suspicious = true
+				return os.Rename(path, aside)
 			}
+			_ = c.disk.makeRoom(info.Size() + writeRoom) // the write that fails says why
+			return durable.WriteFrom(aside, file, 0o600)
+		})
+	})
+}
+
+// settle draws the consequences from what NATS has made of a stream, which is nil if it could not open it.
+func (c *check) settle(stream string, info *server.StreamInfo) (err error) {
+	if info == nil {
+		settings := filepath.Join(streamFolder("", stream), server.JetStreamMetaFile)
+		if c.sealed(settings) && c.sealed(filepath.Join(filepath.Dir(settings), server.JetStreamMetaFileSum)) {
+			return fmt.Errorf("NATS could not open %s", streamFolder(c.folder, stream)) // as on a full disk
 		}
+		return c.abandon(stream)
 	}
-	for _, b := range blocks {
-		if err := s.mend(b); err != nil {
+	var lost uint64
+	if info.State.Lost != nil || c.suspicious {
+		if lost, err = c.keepWhatWasCut(stream); err != nil {
 			return err
 		}
 	}
-	return s.checkSettings()
+	if stream == stateStream {
+		return nil
+	}
+	if id := info.Config.Metadata[metaStoreID]; id != c.StoreID {
+		c.StoreID, c.Last = id, 0
+	}
+	switch last := info.State.LastSeq; {
+	case last == 0 && c.Last+lost > 0: // there is no telling how far it had come
+		return c.abandon(stream)
+	case lost > 0: // a reader that had passed a lost entry would skip a new one under its sequence
+		c.Last = max(c.Last, last) + lost
+		return c.save()
+	}
+	return nil
 }
 
-// retireSequences sees to it that no sequence which the journal's end may have held is given out again.
-// A reader that had passed it would skip the new entry.
-func (s storedStream) retireSequences(blocks []block) error {
-	var last, lost uint64
-	for _, b := range blocks {
-		if b.last > 0 {
-			last, lost = max(last, b.last), 0
+// keepWhatWasCut keeps of each copy what its file has lost. It returns how many entries that may have held past the seal.
+func (c *check) keepWhatWasCut(stream string) (lost uint64, err error) {
+	err = (&seal{folder: c.doubtful}).walk(stream, func(name string, info fs.FileInfo) error {
+		if info.Name()[0] == '.' { // a copy that was never finished
+			return nil
 		}
-		lost += b.lostAtEnd()
-	}
-	switch {
-	case lost == 0:
-		return nil
-	case last == 0: // there is no telling how far it had come
-		return s.move(server.JetStreamMetaFile) // and so a new journal begins
-	}
-	// The mark may be damaged in its turn, so it has a copy. One that is left from another journal only widens the gap.
-	text, _ := os.ReadFile(s.retired)
-	earlier, _ := strconv.ParseUint(string(text), 10, 64)
-	last = max(last+lost, earlier)
-	if err := renameio.WriteFile(s.retired, strconv.AppendUint(nil, last, 10), 0o600); err != nil {
-		return err
-	}
-	next := blocks[len(blocks)-1].number + 1
-	return renameio.WriteFile(s.blockPath(next), tombstone(s.blockName(next), last, time.Now()), 0o600)
+		was, unreadable := os.ReadFile(filepath.Join(c.doubtful, name))
+		now, _ := os.ReadFile(filepath.Join(c.folder, name)) // it may be gone
+		from := 0
+		for from < min(len(was), len(now)) && was[from] == now[from] {
+			from++
+		}
+		if unreadable == nil && from == len(was) {
+			return nil
+		}
+		if info.Size() != c.Files[name].Size {
+			lost += uint64(info.Size()-int64(from)) / leastEntry
+		}
+		kept := filepath.Join(c.kept, stream, fmt.Sprintf("%s.from-%d", info.Name(), from))
+		c.log.Warn("part of a stream cannot be read, as after a torn write", "stream", stream, "bytes", info.Size()-int64(from), "set_aside", kept)
+		return keep(kept, func() error {
+			if from == 0 { // needs no room, and no reading
+				return os.Link(filepath.Join(c.doubtful, name), kept)
+			}
+			_ = c.disk.makeRoom(info.Size() - int64(from) + writeRoom) // the write that fails says why
+			return durable.WriteFile(kept, was[from:], 0o600)
+		})
+	})
+	return lost, err
 }
 
-func (s storedStream) checkSettings() error {
-	settings, err := os.ReadFile(filepath.Join(s.folder, server.JetStreamMetaFile))
-	sum, sumErr := os.ReadFile(filepath.Join(s.folder, server.JetStreamMetaFileSum))
-	if err = errors.Join(err, sumErr); errors.Is(err, fs.ErrPermission) {
-		return err
-	}
-	if err == nil && soundSettings(s.name, settings, sum) {
-		return nil
-	}
-	s.log.Error("a stream's settings cannot be read", "stream", s.name, "set_aside", s.kept)
-	// The settings go first, so that a start which is cut short here finds them missing next time.
-	if err := errors.Join(s.move(server.JetStreamMetaFile), s.move(server.JetStreamMetaFileSum)); err != nil || s.name != journalStream {
-		return err
-	}
-	// They hold its id. Under a new one, every reader would take the old entries for news, and obey old commands again.
-	return s.move("msgs")
-}
-
-// mend leaves only sound records in a block. It sets aside the bytes from the first bad record on, or all if the disk cannot read them.
-func (s storedStream) mend(b block) error {
-	path := s.blockPath(b.number)
-	if b.unreadable != nil {
-		s.log.Error("a block of a stream cannot be read", "stream", s.name, "cause", b.unreadable, "set_aside", s.kept)
-		return s.move(filepath.Join("msgs", filepath.Base(path)))
-	}
-	if !b.damaged() {
+// abandon sets a whole stream aside. A journal's settings hold its id, and under a new
+// one every reader would take the old entries for news, and obey old commands again.
+func (c *check) abandon(stream string) error {
+	if !exists(streamFolder(c.folder, stream)) {
 		return nil
 	}
-	if err := os.MkdirAll(s.kept, 0o750); err != nil {
+	if err := c.disk.writable(); err != nil { // that may be why NATS could not open it
 		return err
 	}
-	kept := filepath.Join(s.kept, fmt.Sprintf("%s.from-%d", filepath.Base(path), b.sound))
-	if err := renameio.WriteFile(kept, b.rest, 0o600, renameio.WithTempDir(s.kept)); err != nil {
-		return err
-	}
-	folder, err := os.Open(s.kept)
-	if err == nil {
-		err = errors.Join(folder.Sync(), folder.Close())
-	}
-	if err == nil {
-		err = cutBlock(path, b, s.kept)
-	}
-	if err != nil {
-		return errors.Join(err, os.Remove(kept)) // the block is as it was, and a copy at each try would fill the disk
-	}
-	s.log.Warn("part of a block cannot be read, as after a torn write", "stream", s.name, "bytes", len(b.rest)-len(b.rescued), "set_aside", kept)
-	return nil
+	kept := filepath.Join(c.kept, stream, "whole")
+	c.log.Error("a stream cannot be read, so a new one begins", "stream", stream, "set_aside", kept)
+	return keep(kept, func() error { return os.Rename(streamFolder(c.folder, stream), kept) })
 }
 
-func cutBlock(path string, b block, tempDir string) error {
-	if len(b.rescued) == 0 {
-		return os.Truncate(path, b.sound) // needs no room
-	}
-	whole, err := os.ReadFile(path)
-	if err != nil {
+// keep sees to it that a path is on disk, unless an earlier try has made it.
+func keep(path string, write func() error) error {
+	err := durable.MkdirAll(filepath.Dir(path), 0o750)
+	if err != nil || exists(path) {
 		return err
 	}
-	return renameio.WriteFile(path, append(whole[:b.sound], b.rescued...), 0o600, renameio.WithTempDir(tempDir))
+	return errors.Join(write(), durable.SyncDir(filepath.Dir(path)))
 }
 
-// move sets aside a file or folder of the stream, if it is there.
-func (s storedStream) move(path string) error {
-	if err := os.MkdirAll(s.kept, 0o750); err != nil {
-		return err
-	}
-	if err := os.Rename(filepath.Join(s.folder, path), filepath.Join(s.kept, filepath.Base(path))); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return !errors.Is(err, fs.ErrNotExist)
 }

@@ -56,7 +56,6 @@ func end(t *testing.T, n *bustest.Node) (page *pb.JournalResponse) {
 	return page
 }
 
-// It also shows if a new version of NATS has changed the format of its blocks.
 func TestSoundStreamsSetNothingAside(t *testing.T) {
 	t.Parallel()
 	n, _ := stoppedBus(t)
@@ -64,10 +63,23 @@ func TestSoundStreamsSetNothingAside(t *testing.T) {
 	n.Expire(3)
 	n.StopBus()
 	n.StartBus()
-	if kept := setAside(t, n, ""); len(kept) > 0 || len(entries(n)) != 10 {
+	if kept := setAside(t, n, ""); len(kept) > 0 || len(entries(n)) != 10 || end(t, n).GetLast() != 12 {
 		t.Errorf("%v was set aside, and the journal holds %v", kept, entries(n))
 	}
 }
+
+func rewrite(t *testing.T, path string, damage func([]byte) []byte) []byte {
+	t.Helper()
+	found, err := os.ReadFile(path)
+	bustest.Must(t, err)
+	found = damage(found)
+	bustest.Must(t, os.WriteFile(path, found, 0o600))
+	return found
+}
+
+func zero(b []byte) []byte { return make([]byte, len(b)) }
+
+func inBus(n *bustest.Node, name string) string { return filepath.Join(n.Dir.Service(role.Bus), name) }
 
 func TestUnreadableJournalIsSetAsideAndTheRestIsRead(t *testing.T) {
 	t.Parallel()
@@ -75,24 +87,18 @@ func TestUnreadableJournalIsSetAsideAndTheRestIsRead(t *testing.T) {
 		block  string
 		damage func([]byte) []byte
 		left   []int
-		gap    bool // before the next entry
 	}{
-		"a changed letter":    {"1.blk", misspell(2), []int{0, 1, 3, 4, 5, 6, 7, 8, 9, 10, 11}, false},
-		"two changed letters": {"1.blk", func(b []byte) []byte { return misspell(2)(misspell(5)(b)) }, []int{0, 1, 3, 4, 6, 7, 8, 9, 10, 11}, false},
-		"a bad length":        {"1.blk", func(b []byte) []byte { return slices.Concat([]byte{1, 0, 0, 0}, b[4:]) }, []int{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}, false},
-		"a torn write":        {"2.blk", func(b []byte) []byte { return b[:len(b)-5] }, []int{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10}, false},
-		"a bad last entry":    {"2.blk", misspell(11), []int{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10}, true},
-		"a bad last length":   {"2.blk", func(b []byte) []byte { b[bytes.LastIndex(b, []byte("npuguard.journal."))-22+2] |= 0x80; return b }, []int{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10}, true},
-		"a zeroed block":      {"2.blk", func(b []byte) []byte { return make([]byte, len(b)) }, []int{0, 1, 2, 3, 4, 5, 6, 7, 8}, true},
+		"a changed letter":  {"1.blk", misspell(2), []int{0, 1, 9, 10, 11}},
+		"a bad length":      {"1.blk", func(b []byte) []byte { return slices.Concat([]byte{1, 0, 0, 0}, b[4:]) }, []int{9, 10, 11}},
+		"a torn write":      {"2.blk", func(b []byte) []byte { return append(b, b[:50]...) }, []int{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}},
+		"a bad last entry":  {"2.blk", misspell(11), []int{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10}},
+		"a bad last length": {"2.blk", func(b []byte) []byte { b[bytes.LastIndex(b, []byte("npuguard.journal."))-22+2] |= 0x80; return b }, []int{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10}},
+		"a zeroed block":    {"2.blk", zero, []int{0, 1, 2, 3, 4, 5, 6, 7, 8}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			n, streams := stoppedBus(t)
-			block := filepath.Join(streams, "JOURNAL", "msgs", c.block)
-			found, err := os.ReadFile(block)
-			bustest.Must(t, err)
-			found = c.damage(found)
-			bustest.Must(t, os.WriteFile(block, found, 0o600))
+			found := rewrite(t, filepath.Join(streams, "JOURNAL", "msgs", c.block), c.damage)
 
 			n.StartBus()
 			if got := entries(n); !slices.Equal(got, c.left) {
@@ -108,42 +114,101 @@ func TestUnreadableJournalIsSetAsideAndTheRestIsRead(t *testing.T) {
 			if from := len(found) - len(tail); err != nil || !bytes.HasSuffix(found, tail) || !strings.HasSuffix(kept[0], fmt.Sprint("from-", from)) {
 				t.Errorf("%s has %d bytes, which are not the block's from there on: %v", kept[0], len(tail), err)
 			}
-			before := end(t, n).GetLast()
+			if last := end(t, n).GetLast(); last != 12 {
+				t.Errorf("the journal goes on after sequence %d, and it had reached 12", last)
+			}
 			n.Publish(role.Resetter, blocked("entry 12;"))
 			if got := entries(n); !slices.Equal(got, append(c.left, 12)) {
 				t.Errorf("with a new entry the journal holds %v", got)
-			}
-			// Entry i had the sequence i+1.
-			if gapless := uint64(slices.Max(c.left) + 1); c.gap && before < 12 || !c.gap && before != gapless {
-				t.Errorf("the journal went on after sequence %d", before)
 			}
 		})
 	}
 }
 
-func TestASecondDamageBringsNoRetiredSequenceBack(t *testing.T) {
-	t.Parallel()
-	n, streams := stoppedBus(t)
-	for _, name := range []string{"2.blk", "3.blk"} { // the second holds the mark that the first start leaves
-		block := filepath.Join(streams, "JOURNAL", "msgs", name)
-		found, err := os.ReadFile(block)
-		bustest.Must(t, errors.Join(err, os.WriteFile(block, make([]byte, len(found)), 0o600)))
-		n.StartBus()
-		if last := end(t, n).GetLast(); last < 12 {
-			t.Errorf("after the loss of %s the journal goes on from %d, and it had reached 12", name, last)
+// killedBus has the entries 0 to 19, and the seal from when it had five.
+func killedBus(t *testing.T) (n *bustest.Node, block, storeID string) {
+	n = bustest.New(t, "n")
+	var early []byte
+	for i := range 20 {
+		if i == 5 {
+			n.StopBus()
+			early = rewrite(t, inBus(n, "seal"), slices.Clone)
+			n.StartBus()
 		}
-		n.StopBus()
+		n.Publish(role.Resetter, blocked(fmt.Sprintf("entry %d;", i)))
+	}
+	storeID = end(t, n).GetStoreId()
+	n.StopBus()
+	bustest.Must(t, os.WriteFile(inBus(n, "seal"), early, 0o600))
+	return n, inBus(n, "jetstream/$G/streams/JOURNAL/msgs/1.blk"), storeID
+}
+
+func TestNoSequenceIsGivenOutAgain(t *testing.T) {
+	t.Parallel()
+	for name, damage := range map[string]func(t *testing.T, n *bustest.Node, block string){
+		"after a kill": func(t *testing.T, _ *bustest.Node, block string) { rewrite(t, block, misspell(10)) },
+		"with a bad seal": func(t *testing.T, n *bustest.Node, block string) {
+			rewrite(t, block, misspell(10))
+			rewrite(t, inBus(n, "seal"), func(b []byte) []byte { return bytes.Replace(b, []byte(`"Last":5`), []byte(`"Last":9999999999`), 1) })
+		},
+		"after a crash that follows the repair": func(t *testing.T, n *bustest.Node, block string) {
+			aside := inBus(n, "doubtful/jetstream/$G/streams/JOURNAL/msgs/1.blk")
+			bustest.Must(t, errors.Join(os.MkdirAll(filepath.Dir(aside), 0o700), os.WriteFile(aside, rewrite(t, block, misspell(10)), 0o600)))
+			rewrite(t, block, func(b []byte) []byte {
+				return b[:bytes.LastIndex(b[:bytes.Index(b, []byte("entry 10:"))], []byte("npuguard.journal."))-22]
+			})
+		},
+		"when the gap is lost in its turn": func(t *testing.T, n *bustest.Node, block string) {
+			rewrite(t, block, misspell(12))
+			n.StartBus()
+			n.StopBus()
+			rewrite(t, block, misspell(10))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			n, block, storeID := killedBus(t)
+			damage(t, n, block)
+			n.StartBus()
+			if page := end(t, n); page.GetStoreId() != storeID || page.GetLast() < 20 || page.GetLast() > 200 {
+				t.Errorf("the journal %s had reached 20, and %s goes on after %d", storeID, page.GetStoreId(), page.GetLast())
+			}
+			n.Publish(role.Resetter, blocked("entry 20;"))
+			if got, kept := entries(n), setAside(t, n, "JOURNAL/1.blk.from-*"); !slices.Equal(got, []int{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 20}) || len(kept) == 0 {
+				t.Errorf("the journal holds %v, and %v was set aside", got, kept)
+			}
+		})
 	}
 }
 
-// A folder stands in for a bad sector: it opens, and every read fails.
+func TestAKillLeavesNoCopyAndNoGap(t *testing.T) {
+	t.Parallel()
+	n, _, _ := killedBus(t)
+	n.StartBus()
+	_, noCopies := os.Stat(inBus(n, "doubtful"))
+	if kept, last := setAside(t, n, ""), end(t, n).GetLast(); len(kept) > 0 || noCopies == nil || last != 20 || len(entries(n)) != 20 {
+		t.Errorf("%v was set aside, and the journal holds %v up to %d: %v", kept, entries(n), last, noCopies)
+	}
+}
+
+func TestAMissingBlockBringsNoSequenceBack(t *testing.T) {
+	t.Parallel()
+	n, streams := stoppedBus(t)
+	bustest.Must(t, os.Remove(filepath.Join(streams, "JOURNAL", "msgs", "2.blk")))
+	n.StartBus()
+	if last := end(t, n).GetLast(); last != 12 {
+		t.Errorf("the journal goes on from %d, and it had reached 12", last)
+	}
+}
+
+// A link to a folder stands in for a bad sector: it opens, and every read fails.
 func TestBlockThatTheDiskCannotReadIsSetAsideWhole(t *testing.T) {
 	t.Parallel()
 	n, streams := stoppedBus(t)
 	block := filepath.Join(streams, "JOURNAL", "msgs", "1.blk")
-	bustest.Must(t, errors.Join(os.Remove(block), os.Mkdir(block, 0o700)))
+	bustest.Must(t, errors.Join(os.Remove(block), os.Symlink(t.TempDir(), block)))
 	n.StartBus()
-	if got, kept := entries(n), setAside(t, n, "JOURNAL/1.blk"); !slices.Equal(got, []int{9, 10, 11}) || len(kept) != 1 {
+	if got, kept := entries(n), setAside(t, n, "JOURNAL/1.blk.from-0"); !slices.Equal(got, []int{9, 10, 11}) || len(kept) != 1 {
 		t.Errorf("the journal holds %v, and %v was set aside", got, kept)
 	}
 }
@@ -184,7 +249,7 @@ func TestBadSettingsWithoutEntriesStopNoStart(t *testing.T) {
 	bustest.Must(t, os.RemoveAll(filepath.Join(streams, "JOURNAL", "msgs")))
 	bustest.Must(t, os.WriteFile(filepath.Join(streams, "JOURNAL", "meta.inf"), []byte("garbage"), 0o600))
 	n.StartBus()
-	if kept := setAside(t, n, "JOURNAL/meta.inf"); len(kept) != 1 {
+	if kept := setAside(t, n, "JOURNAL/whole/meta.inf"); len(kept) != 1 {
 		t.Errorf("%v was set aside", kept)
 	}
 }
@@ -199,7 +264,7 @@ func TestUnreadableSettingsReplayNothingAndLoseNoState(t *testing.T) {
 	if got, epoch := entries(n), n.Snapshot(role.Resetter).GetEpoch(); len(got) != 0 || epoch != "saved" {
 		t.Errorf("the journal holds %v, and the snapshot is of %q", got, epoch)
 	}
-	if blocks, settings := setAside(t, n, "JOURNAL/msgs/*.blk"), setAside(t, n, "*/meta.inf"); len(blocks) != 2 || len(settings) != 2 {
+	if blocks, settings := setAside(t, n, "JOURNAL/whole/msgs/*.blk"), setAside(t, n, "*/whole/meta.inf"); len(blocks) != 2 || len(settings) != 2 {
 		t.Errorf("%v and %v were set aside", blocks, settings)
 	}
 }

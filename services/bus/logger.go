@@ -4,15 +4,23 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 )
 
-// logger passes the NATS server's log to ours, and reports the errors after which it cannot go on.
+// logger passes the NATS server's log to ours. A text decides only how loud it is, never what the bus does.
 type logger struct {
 	log    *slog.Logger
 	broken func(error)
 	link   *rate.Sometimes // a hub that refuses the node does so every second
+	erred  wakeup.Signal   // NATS has no callback for a failed write, so each error is a reason to ask for its health
+}
+
+func newLogger(log *slog.Logger, broken func(error)) logger {
+	return logger{log, broken, &rate.Sometimes{First: 3, Interval: time.Minute}, wakeup.New()}
 }
 
 func (l logger) Noticef(format string, v ...any) { l.log.Debug(fmt.Sprintf(format, v...)) }
@@ -40,9 +48,5 @@ func (l logger) Errorf(format string, v ...any) {
 		return
 	}
 	l.log.Error(text)
-	// A stream refuses every write from its first failed one until the server restarts.
-	// The server offers no callback for that, and its health check does not see it.
-	if strings.Contains(text, "Critical write error") || strings.Contains(text, "out of resources") {
-		l.broken(fmt.Errorf("%w: %s", errWrite, text))
-	}
+	l.erred.Raise()
 }

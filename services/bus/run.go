@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/bus/shell"
+	"github.com/npuguard/npuguard/internal/host/retry"
 )
 
 // Real time, since these pace I/O.
@@ -91,15 +92,8 @@ func serve(ctx context.Context, cfg Config, storeless string, announce func() er
 }
 
 func awaitDisk(ctx context.Context, disk *reserve, least time.Duration) {
-	for pause := least; ; pause = leastOutage {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(pause):
-		}
-		if disk.writable() == nil {
-			return
-		}
+	for pause := least; retry.Pause(ctx, pause) && disk.writable() != nil; {
+		pause = leastOutage
 	}
 }
 

@@ -17,7 +17,6 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
-	"golang.org/x/time/rate"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/npuguard/npuguard/internal/bus"
@@ -103,11 +102,12 @@ func (s *Server) start(cfg Config, storeless string, stop func(error)) error {
 		return shell.BadStart(err)
 	}
 	opts := options(cfg, port, creds)
+	var sealed *seal
 	if storeless != "" {
 		opts.JetStream, opts.StoreDir, cfg.Hub = false, "", hub.Access{}
 	} else if err := cfg.Dir.Mark(); err != nil {
 		return err
-	} else if err := salvage(cfg.Dir.Service(role.Bus), cfg.Log); err != nil {
+	} else if sealed, err = salvage(s.ctx, cfg, disk); err != nil {
 		return err
 	}
 	link, err := newLink(cfg, opts)
@@ -120,17 +120,14 @@ func (s *Server) start(cfg Config, storeless string, stop func(error)) error {
 	}
 	written := make(chan struct{})
 	id.offer(s.ctx, opts, written)
-	ns.SetLogger(logger{cfg.Log, stop, &rate.Sometimes{First: 3, Interval: time.Minute}}, false, false)
-	ns.Start()
 	s.cleanup = append(s.cleanup, ns.WaitForShutdown, ns.Shutdown)
-	for began := time.Now(); !ns.ReadyForConnections(100 * time.Millisecond); {
-		if s.ctx.Err() != nil || time.Since(began) > startTimeout {
-			return errors.New("the NATS server did not start")
-		}
+	log := newLogger(cfg.Log, stop)
+	if err := launch(s.ctx, ns, log); err != nil {
+		return err
 	}
 	var streams *streams
 	if storeless == "" {
-		if streams, err = s.openStore(cfg, ns, creds[role.Bus], disk); err != nil {
+		if streams, err = s.openStore(cfg, ns, creds[role.Bus], disk, sealed, log); err != nil {
 			return err
 		}
 	}
@@ -167,7 +164,18 @@ func (s *Server) start(cfg Config, storeless string, stop func(error)) error {
 	return err
 }
 
-func (s *Server) openStore(cfg Config, ns *server.Server, own bus.Credential, disk *reserve) (*streams, error) {
+func launch(ctx context.Context, ns *server.Server, log logger) error {
+	ns.SetLogger(log, false, false)
+	ns.Start()
+	for began := time.Now(); !ns.ReadyForConnections(100 * time.Millisecond); {
+		if ctx.Err() != nil || time.Since(began) > startTimeout {
+			return errors.New("the NATS server did not start")
+		}
+	}
+	return nil
+}
+
+func (s *Server) openStore(cfg Config, ns *server.Server, own bus.Credential, disk *reserve, sealed *seal, log logger) (*streams, error) {
 	// The server does this by itself only while it has no other account.
 	if global := ns.GlobalAccount(); !global.JetStreamEnabled() {
 		if err := global.EnableJetStream(nil, nil); err != nil {
@@ -183,6 +191,9 @@ func (s *Server) openStore(cfg Config, ns *server.Server, own bus.Credential, di
 	if err != nil {
 		return nil, err
 	}
+	if err := errors.Join(streams.dropFillers(s.ctx), sealed.restore(s.ctx, streams)); err != nil {
+		return nil, fmt.Errorf("%w after a repair: %w", errWrite, err)
+	}
 	disk.tend()
 	// Each commit of a service begins with a snapshot.
 	saved := wakeup.New()
@@ -192,10 +203,27 @@ func (s *Server) openStore(cfg Config, ns *server.Server, own bus.Credential, di
 	var tending sync.WaitGroup
 	s.cleanup = append(s.cleanup, tending.Wait)
 	tending.Go(func() {
-		for {
+		renew := func() {
+			if err := sealed.renew(context.WithoutCancel(s.ctx), streams); err != nil {
+				cfg.Log.Warn("cannot seal the store, so the next start has more to copy", "cause", err)
+			}
+		}
+		defer renew()
+		for due := time.After(0); ; {
 			select {
 			case <-saved:
-				disk.tend()
+				if disk.tend(); due == nil {
+					due = time.After(sealAfter)
+				}
+			case <-due:
+				due = nil
+				renew()
+			case <-log.erred:
+				for _, e := range ns.Healthz(&server.HealthzOptions{Details: true}).Errors {
+					if e.Type == server.HealthzErrorStream {
+						log.broken(fmt.Errorf("%w: %s", errWrite, e.Error))
+					}
+				}
 			case <-s.ctx.Done():
 				return
 			}

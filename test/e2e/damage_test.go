@@ -33,6 +33,7 @@ func TestUnreadableStateIsSetAsideAndCostsNoIsolation(t *testing.T) {
 	n.KillAll()
 	blocks, err := filepath.Glob(filepath.Join(n.Dir.Service(role.Bus), "jetstream/*/streams/*/msgs/*.blk"))
 	bustest.Must(t, err)
+	blocks = append(blocks, filepath.Join(n.Dir.Service(role.Bus), "seal"))
 	garbage := bytes.Repeat([]byte("garbage "), 1000)
 	for _, block := range blocks {
 		bustest.Must(t, os.WriteFile(block, garbage, 0o600))

@@ -43,3 +43,14 @@ func SyncDir(path string) error {
 	}
 	return errors.Join(dir.Sync(), dir.Close())
 }
+
+// MkdirAll is [os.MkdirAll], and returns once the names of the new folders are on disk.
+func MkdirAll(path string, mode fs.FileMode) error {
+	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := MkdirAll(filepath.Dir(path), mode); err != nil {
+		return err
+	}
+	return errors.Join(os.Mkdir(path, mode), SyncDir(filepath.Dir(path)))
+}
