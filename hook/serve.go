@@ -17,6 +17,7 @@ import (
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/config/pluginlist"
 	"github.com/npuguard/npuguard/internal/host/clock"
+	"github.com/npuguard/npuguard/internal/model/occasion"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/plugin/pluginrun"
@@ -164,7 +165,7 @@ func (s *server) answer(serving context.Context, req *pb.PluginRequest) (*pb.Plu
 	if ctx.Err() != nil {
 		return pluginrun.Failure(pb.HookOutcome_HOOK_OUTCOME_TIMED_OUT, "stopped before it began"), nil
 	}
-	dir, done, err := s.output.Open(req.GetInfo().GetId(), s.name)
+	dir, done, err := s.output.Open(occasion.Of(req).GetId(), s.name)
 	if err != nil {
 		return pluginrun.Clean(pluginrun.Outcome(err)), nil
 	}

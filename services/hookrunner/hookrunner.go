@@ -11,6 +11,7 @@ import (
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/host/wakeup"
+	"github.com/npuguard/npuguard/internal/model/occasion"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/plugin/pluginrun"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -72,7 +73,7 @@ func restore(ctx context.Context, sh *shell.Shell, cfg Config, saved *pb.Hookrun
 		output: pluginrun.NewFolders(filepath.Join(own, "output"), cfg.OutputBytes, cfg.OutputAge, sh.Clock),
 	}
 	s := &service{
-		sh: sh, plugins: ps, machine: core.New(core.Config{Node: sh.Bus.Node(), DryRun: cfg.DryRun, Catalog: ps}, saved),
+		sh: sh, plugins: ps, machine: core.New(core.Config{Node: sh.Bus.Node(), DryRun: cfg.DryRun, Hooks: occasion.Hooks()}, saved),
 		replies: map[*pb.RunHooksRequest]chan<- *pb.RunHooksResponse{},
 	}
 	s.killLeftovers()

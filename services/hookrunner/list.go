@@ -43,6 +43,7 @@ func (s *service) followList(ctx context.Context, f listFiles, lastGood *pb.Plug
 
 // adopt hands the machine a list, and logs what is new about it.
 func (s *service) adopt(list *pb.PluginList, problems []*pb.Problem) {
+	s.machine.SetCatalog(s.plugins.catalog())
 	was := s.machine.State()
 	sameProblems := slices.EqualFunc(problems, was.GetProblems(), func(a, b *pb.Problem) bool { return proto.Equal(a, b) })
 	if !sameProblems {

@@ -9,7 +9,7 @@ import (
 )
 
 func logRecord(log *slog.Logger, r core.Record) {
-	log = log.With("reset", r.Ran.GetResetId(), "hook", occasion.HookName(r.Ran.GetHook()), "plugin", r.Ran.GetPlugin(),
+	log = log.With(occasion.Noun(r.Of), occasion.Of(r.Of).GetId(), "hook", occasion.HookName(r.Ran.GetHook()), "plugin", r.Ran.GetPlugin(),
 		"outcome", core.OutcomeName(r.Ran.GetOutcome()), "took", time.Duration(r.Ran.GetDurationNanos()).Round(time.Millisecond),
 		"trace_id", r.Span.Context.TraceID())
 	if r.Span.Error == "" {

@@ -6,15 +6,16 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/npuguard/npuguard/hook"
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/host/wakeup"
+	"github.com/npuguard/npuguard/internal/model/occasion"
 	"github.com/npuguard/npuguard/internal/plugin/pluginrun"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/hookrunner/builtin"
+	"github.com/npuguard/npuguard/services/hookrunner/core"
 	"github.com/npuguard/npuguard/services/hookrunner/executable"
 )
 
@@ -30,18 +31,13 @@ type plugins struct {
 	failed      wakeup.Signal // a built-in plugin may have left something half done
 }
 
-// Gets reports whether a plugin is to be given a hook.
-func (ps *plugins) Gets(p *pb.PluginList_Plugin, h pb.Hook) bool {
-	listed := slices.Contains(p.GetHooks(), h)
-	if len(p.GetHooks()) > 0 && !listed {
-		return false
+// catalog tells what stands behind the names now.
+func (ps *plugins) catalog() core.Catalog {
+	c := core.Catalog{BuiltIn: map[string][]string{}, Executables: ps.executables.Names()}
+	for name, b := range ps.builtIn {
+		c.BuiltIn[name] = b.Hooks
 	}
-	if b, ok := ps.builtIn[p.GetName()]; ok {
-		return (h == pb.Hook_HOOK_PRE_RESET && b.PreReset) || (h == pb.Hook_HOOK_CUSTOM_RESET && b.CustomReset) ||
-			(h == pb.Hook_HOOK_AFTER_RESET && b.AfterReset)
-	}
-	// A script that ignores its argument exits 0, which there would claim a repair.
-	return listed || h != pb.Hook_HOOK_CUSTOM_RESET || !ps.executables.Has(p.GetName())
+	return c
 }
 
 // run returns soon after ctx ends at the latest.
@@ -49,14 +45,14 @@ func (ps *plugins) run(ctx context.Context, p *pb.PluginList_Plugin, req *pb.Plu
 	name := p.GetName()
 	b, isBuiltIn := ps.builtIn[name]
 	// The file may have come since the plugin was chosen, so Gets is asked again.
-	if !isBuiltIn && (!ps.executables.Has(name) || !ps.Gets(p, req.GetHook())) {
+	if now := ps.catalog(); !isBuiltIn && (now.Remote(name) || !now.Gets(p, occasion.Hooks().Get(req.GetHook()))) {
 		return pluginrun.Clean(ps.callRemote(ctx, name, req))
 	}
 	stateDir := filepath.Join(ps.stateRoot, name)
 	if err := os.MkdirAll(stateDir, 0o750); err != nil {
 		return pluginrun.Clean(pluginrun.Outcome(err))
 	}
-	outputDir, done, err := ps.output.Open(req.GetInfo().GetId(), name)
+	outputDir, done, err := ps.output.Open(occasion.Of(req).GetId(), name)
 	if err != nil {
 		return pluginrun.Clean(pluginrun.Outcome(err))
 	}
@@ -97,7 +93,7 @@ func (ps *plugins) callRemote(ctx context.Context, name string, req *pb.PluginRe
 			"there is no file %s, and no remote plugin of that name answered", filepath.Join(string(ps.executables), name))
 	case err != nil && ctx.Err() != nil:
 		return pluginrun.Failure(pb.HookOutcome_HOOK_OUTCOME_TIMED_OUT, "no answer within its limit")
-	case errors.Is(err, bus.ErrUnreachable) && req.GetHook() == pb.Hook_HOOK_CUSTOM_RESET:
+	case errors.Is(err, bus.ErrUnreachable) && occasion.Hooks().Get(req.GetHook()).Repairs:
 		<-ctx.Done() // it may yet take the chips down, so the fence must stay up
 		return pluginrun.Failure(pb.HookOutcome_HOOK_OUTCOME_TIMED_OUT, "its answer was lost with the connection to the bus")
 	case errors.Is(err, bus.ErrUnreachable):
@@ -113,21 +109,15 @@ func (ps *plugins) callRemote(ctx context.Context, name string, req *pb.PluginRe
 	}
 }
 
-// askRemote waits for a plugin that is away only in AfterReset. That holds no chip, and falls due
+// askRemote waits for a plugin that is away only in a hook after the fact. That holds no chip, and falls due
 // just as npuguard comes back from a restart, before the plugin has connected again.
 func (ps *plugins) askRemote(ctx context.Context, name string, req *pb.PluginRequest) (resp *pb.PluginResponse, err error) {
 	_ = bus.Retry(ctx, ps.sh.Log.With("plugin", name), "waiting for a remote plugin", func() error { // err is the last try's
 		resp, err = bus.Plugin(name).AskTraced(ctx, ps.sh.Bus, req, req.GetTraceparent())
-		if errors.Is(err, bus.ErrUnserved) && req.GetHook() == pb.Hook_HOOK_AFTER_RESET {
+		if errors.Is(err, bus.ErrUnserved) && occasion.Hooks().Get(req.GetHook()).After {
 			return err
 		}
 		return nil
 	})
 	return resp, err
-}
-
-// Remote reports whether a name is that of no plugin that the hookrunner runs itself.
-func (ps *plugins) Remote(name string) bool {
-	_, builtIn := ps.builtIn[name]
-	return !builtIn && !ps.executables.Has(name)
 }

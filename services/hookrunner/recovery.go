@@ -6,6 +6,7 @@ import (
 
 	"github.com/npuguard/npuguard/hook"
 	"github.com/npuguard/npuguard/internal/bus/shell"
+	"github.com/npuguard/npuguard/internal/model/occasion"
 	"github.com/npuguard/npuguard/internal/plugin/pluginrun"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/hookrunner/executable"
@@ -16,13 +17,14 @@ const recoverAgain = time.Minute
 
 // killLeftovers ends what an executable had started when the last hookrunner died.
 func (s *service) killLeftovers() {
-	for _, r := range s.machine.State().GetResets() {
-		for _, stage := range r.GetStages() {
+	for _, e := range s.machine.State().GetResets() {
+		id := occasion.Of(e).GetId()
+		for _, stage := range e.GetStages() {
 			if stage.GetRunningSince() == nil {
 				continue
 			}
-			if killed := executable.KillLeftovers(r.GetInfo().GetId()); len(killed) > 0 {
-				s.sh.Log.Warn("killed what a plugin left running when the hookrunner died", "reset", r.GetInfo().GetId(), "processes", killed)
+			if killed := executable.KillLeftovers(id); len(killed) > 0 {
+				s.sh.Log.Warn("killed what a plugin left running when the hookrunner died", occasion.Noun(e), id, "processes", killed)
 			}
 		}
 	}

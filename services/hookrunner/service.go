@@ -7,6 +7,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/bus/shell"
+	"github.com/npuguard/npuguard/internal/model/occasion"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/hookrunner/core"
@@ -26,7 +27,9 @@ type service struct {
 }
 
 func (s *service) Fact(step *shell.Step, f *pb.Fact) {
-	s.publish(step, s.machine.Fact(step.Now(), f)...)
+	if news := occasion.NewsIn(f); news != nil {
+		s.publish(step, s.machine.Hear(step.Now(), news)...)
+	}
 }
 
 func (*service) Peer(*shell.Step, *pb.Snapshot) {}
@@ -97,11 +100,8 @@ func (s *service) begin(step *shell.Step, run *core.Run) {
 
 // answer serves the resetter's call, which lasts as long as its plugins do.
 func (s *service) answer(ctx context.Context, req *pb.RunHooksRequest) (*pb.RunHooksResponse, error) {
-	if h := req.GetHook(); h != pb.Hook_HOOK_PRE_RESET && h != pb.Hook_HOOK_CUSTOM_RESET {
-		return nil, fmt.Errorf("only PreReset and CustomReset are run on request, not %s", h)
-	}
-	if req.GetInfo().GetId() == "" || req.GetDeadline() == nil {
-		return nil, errors.New("a request for hooks needs the id of a reset and a deadline")
+	if err := s.machine.Check(req); err != nil {
+		return nil, err
 	}
 	var journalEnd uint64
 	if err := bus.Retry(ctx, s.sh.Log, "cannot read the journal", func() error {
@@ -114,6 +114,7 @@ func (s *service) answer(ctx context.Context, req *pb.RunHooksRequest) (*pb.RunH
 	reply := make(chan *pb.RunHooksResponse, 1)
 	if s.sh.Do(ctx, func(*shell.Step) {
 		s.replies[req] = reply
+		s.machine.SetCatalog(s.plugins.catalog()) // only the files of the newest list are watched
 		s.machine.Ask(req, journalEnd)
 	}) == nil {
 		select {

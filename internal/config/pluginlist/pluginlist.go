@@ -158,22 +158,23 @@ func readRemote(v configfile.Value) bool {
 	return bare == "true"
 }
 
-func readHooks(v configfile.Value) []pb.Hook {
-	all := []pb.Hook{pb.Hook_HOOK_PRE_RESET, pb.Hook_HOOK_CUSTOM_RESET, pb.Hook_HOOK_AFTER_RESET}
+func readHooks(v configfile.Value) (hooks []pb.Hook) {
 	items := v.List()
 	if len(items) == 0 && !v.Absent() {
 		v.Errorf(`an empty list of hooks could mean none or the usual ones: leave it out, or set the state to "OFF"`)
 	}
-	var hooks []pb.Hook
+	all, names := occasion.Hooks(), []string(nil)
+	for _, h := range all {
+		names = append(names, h.Name)
+	}
 	for _, item := range items {
 		written, ok := item.Text()
-		i := slices.IndexFunc(all, func(h pb.Hook) bool { return strings.EqualFold(occasion.HookName(h), strings.TrimSpace(written)) })
-		if i >= 0 {
-			hooks = append(hooks, all[i])
-		} else if ok {
-			item.Errorf("%.40q is not a hook: use PreReset, CustomReset or AfterReset", written)
+		if i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, strings.TrimSpace(written)) }); i >= 0 {
+			hooks = append(hooks, all[i].ID)
+		} else if last := len(names) - 1; ok {
+			item.Errorf("%.40q is not a hook: use %s or %s", written, strings.Join(names[:last], ", "), names[last])
 		}
 	}
-	slices.Sort(hooks)
+	slices.SortFunc(hooks, func(a, b pb.Hook) int { return all.Place(a) - all.Place(b) })
 	return slices.Compact(hooks)
 }

@@ -36,7 +36,7 @@ const (
 // ErrTooMuch is why [Folders.Bound] ends a context.
 var ErrTooMuch = errors.New("it saved more than is kept for all resets")
 
-// Folders keeps the files that plugins save, in <root>/<reset>/<plugin>/, within a size and an age.
+// Folders keeps the files that plugins save, in <root>/<occasion>/<plugin>/, within a size and an age.
 // It serves one hook at a time, and is safe for concurrent use.
 type Folders struct {
 	root     string
@@ -54,11 +54,11 @@ func NewFolders(root string, maxBytes int64, maxAge time.Duration, clk *clock.Cl
 	return &Folders{root: root, maxBytes: maxBytes, maxAge: maxAge, clock: clk, grew: wakeup.New()}
 }
 
-// Open makes a plugin's folder for a reset. Call done when its hook has ended.
-func (s *Folders) Open(reset, plugin string) (dir string, done func(), err error) {
-	name := strings.ReplaceAll(url.PathEscape(reset), ".", "%2E")
+// Open makes a plugin's folder for an occasion. Call done when its hook has ended.
+func (s *Folders) Open(occasion, plugin string) (dir string, done func(), err error) {
+	name := strings.ReplaceAll(url.PathEscape(occasion), ".", "%2E")
 	if name == "" || len(name) > maxName {
-		return "", nil, fmt.Errorf("%.40q is not the id of a reset", reset)
+		return "", nil, fmt.Errorf("%.40q is not the id of an occasion", occasion)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -120,7 +120,7 @@ func (s *Folders) Keep(ctx context.Context, log *slog.Logger) {
 	}
 }
 
-// prune removes whole resets, oldest first, and returns how soon the next comes of age. It never removes
+// prune removes whole occasions, oldest first, and returns how soon the next comes of age. It never removes
 // the newest for its size: that one is why somebody is looking.
 func (s *Folders) prune(now time.Time) (next time.Duration, err error) {
 	next = s.maxAge
@@ -138,7 +138,7 @@ func (s *Folders) prune(now time.Time) (next time.Duration, err error) {
 	return next, err
 }
 
-// list returns the resets' folders, newest first. One in use has yet to be dated, and is left for when its hook ends.
+// list returns the occasions' folders, newest first. One in use has yet to be dated, and is left for when its hook ends.
 func (s *Folders) list() (folders []fs.FileInfo, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

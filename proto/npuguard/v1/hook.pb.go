@@ -21,7 +21,56 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Hook is a point in a reset at which plugins run.
+// OccasionKind is what sort of thing an occasion is.
+type OccasionKind int32
+
+const (
+	// Never sent.
+	OccasionKind_OCCASION_KIND_UNSPECIFIED OccasionKind = 0
+	// A hot reset.
+	OccasionKind_OCCASION_KIND_RESET OccasionKind = 1
+)
+
+// Enum value maps for OccasionKind.
+var (
+	OccasionKind_name = map[int32]string{
+		0: "OCCASION_KIND_UNSPECIFIED",
+		1: "OCCASION_KIND_RESET",
+	}
+	OccasionKind_value = map[string]int32{
+		"OCCASION_KIND_UNSPECIFIED": 0,
+		"OCCASION_KIND_RESET":       1,
+	}
+)
+
+func (x OccasionKind) Enum() *OccasionKind {
+	p := new(OccasionKind)
+	*p = x
+	return p
+}
+
+func (x OccasionKind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (OccasionKind) Descriptor() protoreflect.EnumDescriptor {
+	return file_npuguard_v1_hook_proto_enumTypes[0].Descriptor()
+}
+
+func (OccasionKind) Type() protoreflect.EnumType {
+	return &file_npuguard_v1_hook_proto_enumTypes[0]
+}
+
+func (x OccasionKind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use OccasionKind.Descriptor instead.
+func (OccasionKind) EnumDescriptor() ([]byte, []int) {
+	return file_npuguard_v1_hook_proto_rawDescGZIP(), []int{0}
+}
+
+// Hook is a point in an occasion at which plugins run. The numbers are no order.
 type Hook int32
 
 const (
@@ -62,11 +111,11 @@ func (x Hook) String() string {
 }
 
 func (Hook) Descriptor() protoreflect.EnumDescriptor {
-	return file_npuguard_v1_hook_proto_enumTypes[0].Descriptor()
+	return file_npuguard_v1_hook_proto_enumTypes[1].Descriptor()
 }
 
 func (Hook) Type() protoreflect.EnumType {
-	return &file_npuguard_v1_hook_proto_enumTypes[0]
+	return &file_npuguard_v1_hook_proto_enumTypes[1]
 }
 
 func (x Hook) Number() protoreflect.EnumNumber {
@@ -75,7 +124,7 @@ func (x Hook) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Hook.Descriptor instead.
 func (Hook) EnumDescriptor() ([]byte, []int) {
-	return file_npuguard_v1_hook_proto_rawDescGZIP(), []int{0}
+	return file_npuguard_v1_hook_proto_rawDescGZIP(), []int{1}
 }
 
 // HookOutcome is how one plugin's hook ended.
@@ -135,11 +184,11 @@ func (x HookOutcome) String() string {
 }
 
 func (HookOutcome) Descriptor() protoreflect.EnumDescriptor {
-	return file_npuguard_v1_hook_proto_enumTypes[1].Descriptor()
+	return file_npuguard_v1_hook_proto_enumTypes[2].Descriptor()
 }
 
 func (HookOutcome) Type() protoreflect.EnumType {
-	return &file_npuguard_v1_hook_proto_enumTypes[1]
+	return &file_npuguard_v1_hook_proto_enumTypes[2]
 }
 
 func (x HookOutcome) Number() protoreflect.EnumNumber {
@@ -148,11 +197,94 @@ func (x HookOutcome) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use HookOutcome.Descriptor instead.
 func (HookOutcome) EnumDescriptor() ([]byte, []int) {
-	return file_npuguard_v1_hook_proto_rawDescGZIP(), []int{1}
+	return file_npuguard_v1_hook_proto_rawDescGZIP(), []int{2}
+}
+
+// Occasion is something that happens to chips, and for which plugins run. A message about a reset leaves it out,
+// since its `Reset` tells all of this.
+type Occasion struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Unique on the node, among all kinds and for ever.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Its kind.
+	Kind OccasionKind `protobuf:"varint,2,opt,name=kind,proto3,enum=npuguard.v1.OccasionKind" json:"kind,omitempty"`
+	// All the chips that it touches.
+	Chips []*Chip `protobuf:"bytes,3,rep,name=chips,proto3" json:"chips,omitempty"`
+	// The physical id of the one that caused it.
+	Chip uint32 `protobuf:"varint,4,opt,name=chip,proto3" json:"chip,omitempty"`
+	// W3C trace context of its span.
+	Traceparent   string `protobuf:"bytes,5,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Occasion) Reset() {
+	*x = Occasion{}
+	mi := &file_npuguard_v1_hook_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Occasion) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Occasion) ProtoMessage() {}
+
+func (x *Occasion) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_hook_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Occasion.ProtoReflect.Descriptor instead.
+func (*Occasion) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_hook_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *Occasion) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Occasion) GetKind() OccasionKind {
+	if x != nil {
+		return x.Kind
+	}
+	return OccasionKind_OCCASION_KIND_UNSPECIFIED
+}
+
+func (x *Occasion) GetChips() []*Chip {
+	if x != nil {
+		return x.Chips
+	}
+	return nil
+}
+
+func (x *Occasion) GetChip() uint32 {
+	if x != nil {
+		return x.Chip
+	}
+	return 0
+}
+
+func (x *Occasion) GetTraceparent() string {
+	if x != nil {
+		return x.Traceparent
+	}
+	return ""
 }
 
 // RunHooksRequest has the hookrunner run PreReset or CustomReset of every plugin. Asking again for the same
-// reset and hook runs no plugin twice, and gives the same answer. Subject: `call.hooks`.
+// occasion and hook runs no plugin twice, and gives the same answer. Subject: `call.hooks`.
 type RunHooksRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The reset.
@@ -162,14 +294,16 @@ type RunHooksRequest struct {
 	// For CustomReset, the result so far.
 	Result *ResetResult `protobuf:"bytes,3,opt,name=result,proto3" json:"result,omitempty"`
 	// No plugin runs past this, since the resetter has then gone on.
-	Deadline      *Stamp `protobuf:"bytes,4,opt,name=deadline,proto3" json:"deadline,omitempty"`
+	Deadline *Stamp `protobuf:"bytes,4,opt,name=deadline,proto3" json:"deadline,omitempty"`
+	// The occasion, if it is no reset.
+	Occasion      *Occasion `protobuf:"bytes,5,opt,name=occasion,proto3" json:"occasion,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RunHooksRequest) Reset() {
 	*x = RunHooksRequest{}
-	mi := &file_npuguard_v1_hook_proto_msgTypes[0]
+	mi := &file_npuguard_v1_hook_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -181,7 +315,7 @@ func (x *RunHooksRequest) String() string {
 func (*RunHooksRequest) ProtoMessage() {}
 
 func (x *RunHooksRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_npuguard_v1_hook_proto_msgTypes[0]
+	mi := &file_npuguard_v1_hook_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -194,7 +328,7 @@ func (x *RunHooksRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunHooksRequest.ProtoReflect.Descriptor instead.
 func (*RunHooksRequest) Descriptor() ([]byte, []int) {
-	return file_npuguard_v1_hook_proto_rawDescGZIP(), []int{0}
+	return file_npuguard_v1_hook_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *RunHooksRequest) GetInfo() *Reset {
@@ -225,6 +359,13 @@ func (x *RunHooksRequest) GetDeadline() *Stamp {
 	return nil
 }
 
+func (x *RunHooksRequest) GetOccasion() *Occasion {
+	if x != nil {
+		return x.Occasion
+	}
+	return nil
+}
+
 // RunHooksResponse is sent once every plugin's record is in the journal.
 type RunHooksResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -238,7 +379,7 @@ type RunHooksResponse struct {
 
 func (x *RunHooksResponse) Reset() {
 	*x = RunHooksResponse{}
-	mi := &file_npuguard_v1_hook_proto_msgTypes[1]
+	mi := &file_npuguard_v1_hook_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -250,7 +391,7 @@ func (x *RunHooksResponse) String() string {
 func (*RunHooksResponse) ProtoMessage() {}
 
 func (x *RunHooksResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_npuguard_v1_hook_proto_msgTypes[1]
+	mi := &file_npuguard_v1_hook_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -263,7 +404,7 @@ func (x *RunHooksResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunHooksResponse.ProtoReflect.Descriptor instead.
 func (*RunHooksResponse) Descriptor() ([]byte, []int) {
-	return file_npuguard_v1_hook_proto_rawDescGZIP(), []int{1}
+	return file_npuguard_v1_hook_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *RunHooksResponse) GetResult() *ResetResult {
@@ -295,7 +436,7 @@ type NodeEvent struct {
 
 func (x *NodeEvent) Reset() {
 	*x = NodeEvent{}
-	mi := &file_npuguard_v1_hook_proto_msgTypes[2]
+	mi := &file_npuguard_v1_hook_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -307,7 +448,7 @@ func (x *NodeEvent) String() string {
 func (*NodeEvent) ProtoMessage() {}
 
 func (x *NodeEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_npuguard_v1_hook_proto_msgTypes[2]
+	mi := &file_npuguard_v1_hook_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -320,7 +461,7 @@ func (x *NodeEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeEvent.ProtoReflect.Descriptor instead.
 func (*NodeEvent) Descriptor() ([]byte, []int) {
-	return file_npuguard_v1_hook_proto_rawDescGZIP(), []int{2}
+	return file_npuguard_v1_hook_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *NodeEvent) GetReason() string {
@@ -362,14 +503,16 @@ type HookRan struct {
 	// What it printed, capped.
 	Output string `protobuf:"bytes,7,opt,name=output,proto3" json:"output,omitempty"`
 	// The Events that it asks for.
-	Events        []*NodeEvent `protobuf:"bytes,8,rep,name=events,proto3" json:"events,omitempty"`
+	Events []*NodeEvent `protobuf:"bytes,8,rep,name=events,proto3" json:"events,omitempty"`
+	// The occasion, if it is no reset.
+	Occasion      *Occasion `protobuf:"bytes,9,opt,name=occasion,proto3" json:"occasion,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *HookRan) Reset() {
 	*x = HookRan{}
-	mi := &file_npuguard_v1_hook_proto_msgTypes[3]
+	mi := &file_npuguard_v1_hook_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -381,7 +524,7 @@ func (x *HookRan) String() string {
 func (*HookRan) ProtoMessage() {}
 
 func (x *HookRan) ProtoReflect() protoreflect.Message {
-	mi := &file_npuguard_v1_hook_proto_msgTypes[3]
+	mi := &file_npuguard_v1_hook_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -394,7 +537,7 @@ func (x *HookRan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HookRan.ProtoReflect.Descriptor instead.
 func (*HookRan) Descriptor() ([]byte, []int) {
-	return file_npuguard_v1_hook_proto_rawDescGZIP(), []int{3}
+	return file_npuguard_v1_hook_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *HookRan) GetResetId() string {
@@ -453,6 +596,13 @@ func (x *HookRan) GetEvents() []*NodeEvent {
 	return nil
 }
 
+func (x *HookRan) GetOccasion() *Occasion {
+	if x != nil {
+		return x.Occasion
+	}
+	return nil
+}
+
 // PluginRequest runs one hook of one plugin. A remote plugin gets it on `call.plugin.<name>`, and an executable
 // as JSON on standard input.
 type PluginRequest struct {
@@ -474,14 +624,16 @@ type PluginRequest struct {
 	// When that time is up, for a plugin on the same node that reads the request late.
 	Deadline *Stamp `protobuf:"bytes,8,opt,name=deadline,proto3" json:"deadline,omitempty"`
 	// Counts from 1. Only an AfterReset that a restart of the hookrunner cut short is begun again.
-	Attempt       uint32 `protobuf:"varint,9,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	Attempt uint32 `protobuf:"varint,9,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	// The occasion, if it is no reset.
+	Occasion      *Occasion `protobuf:"bytes,10,opt,name=occasion,proto3" json:"occasion,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PluginRequest) Reset() {
 	*x = PluginRequest{}
-	mi := &file_npuguard_v1_hook_proto_msgTypes[4]
+	mi := &file_npuguard_v1_hook_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -493,7 +645,7 @@ func (x *PluginRequest) String() string {
 func (*PluginRequest) ProtoMessage() {}
 
 func (x *PluginRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_npuguard_v1_hook_proto_msgTypes[4]
+	mi := &file_npuguard_v1_hook_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -506,7 +658,7 @@ func (x *PluginRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PluginRequest.ProtoReflect.Descriptor instead.
 func (*PluginRequest) Descriptor() ([]byte, []int) {
-	return file_npuguard_v1_hook_proto_rawDescGZIP(), []int{4}
+	return file_npuguard_v1_hook_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *PluginRequest) GetHook() Hook {
@@ -572,6 +724,13 @@ func (x *PluginRequest) GetAttempt() uint32 {
 	return 0
 }
 
+func (x *PluginRequest) GetOccasion() *Occasion {
+	if x != nil {
+		return x.Occasion
+	}
+	return nil
+}
+
 // PluginResponse is a plugin's answer.
 type PluginResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -592,7 +751,7 @@ type PluginResponse struct {
 
 func (x *PluginResponse) Reset() {
 	*x = PluginResponse{}
-	mi := &file_npuguard_v1_hook_proto_msgTypes[5]
+	mi := &file_npuguard_v1_hook_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -604,7 +763,7 @@ func (x *PluginResponse) String() string {
 func (*PluginResponse) ProtoMessage() {}
 
 func (x *PluginResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_npuguard_v1_hook_proto_msgTypes[5]
+	mi := &file_npuguard_v1_hook_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -617,7 +776,7 @@ func (x *PluginResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PluginResponse.ProtoReflect.Descriptor instead.
 func (*PluginResponse) Descriptor() ([]byte, []int) {
-	return file_npuguard_v1_hook_proto_rawDescGZIP(), []int{5}
+	return file_npuguard_v1_hook_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *PluginResponse) GetOutcome() HookOutcome {
@@ -659,19 +818,26 @@ var File_npuguard_v1_hook_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_hook_proto_rawDesc = "" +
 	"\n" +
-	"\x16npuguard/v1/hook.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/reset.proto\x1a\x17npuguard/v1/stamp.proto\"\xc2\x01\n" +
+	"\x16npuguard/v1/hook.proto\x12\vnpuguard.v1\x1a\x1bnpuguard/v1/inventory.proto\x1a\x17npuguard/v1/reset.proto\x1a\x17npuguard/v1/stamp.proto\"\xa8\x01\n" +
+	"\bOccasion\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12-\n" +
+	"\x04kind\x18\x02 \x01(\x0e2\x19.npuguard.v1.OccasionKindR\x04kind\x12'\n" +
+	"\x05chips\x18\x03 \x03(\v2\x11.npuguard.v1.ChipR\x05chips\x12\x12\n" +
+	"\x04chip\x18\x04 \x01(\rR\x04chip\x12 \n" +
+	"\vtraceparent\x18\x05 \x01(\tR\vtraceparent\"\xf5\x01\n" +
 	"\x0fRunHooksRequest\x12&\n" +
 	"\x04info\x18\x01 \x01(\v2\x12.npuguard.v1.ResetR\x04info\x12%\n" +
 	"\x04hook\x18\x02 \x01(\x0e2\x11.npuguard.v1.HookR\x04hook\x120\n" +
 	"\x06result\x18\x03 \x01(\v2\x18.npuguard.v1.ResetResultR\x06result\x12.\n" +
-	"\bdeadline\x18\x04 \x01(\v2\x12.npuguard.v1.StampR\bdeadline\"k\n" +
+	"\bdeadline\x18\x04 \x01(\v2\x12.npuguard.v1.StampR\bdeadline\x121\n" +
+	"\boccasion\x18\x05 \x01(\v2\x15.npuguard.v1.OccasionR\boccasion\"k\n" +
 	"\x10RunHooksResponse\x120\n" +
 	"\x06result\x18\x01 \x01(\v2\x18.npuguard.v1.ResetResultR\x06result\x12%\n" +
 	"\x0erepair_claimed\x18\x02 \x01(\bR\rrepairClaimed\"W\n" +
 	"\tNodeEvent\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x18\n" +
-	"\awarning\x18\x03 \x01(\bR\awarning\"\x9c\x02\n" +
+	"\awarning\x18\x03 \x01(\bR\awarning\"\xcf\x02\n" +
 	"\aHookRan\x12\x19\n" +
 	"\breset_id\x18\x01 \x01(\tR\aresetId\x12%\n" +
 	"\x04hook\x18\x02 \x01(\x0e2\x11.npuguard.v1.HookR\x04hook\x12\x16\n" +
@@ -680,7 +846,8 @@ const file_npuguard_v1_hook_proto_rawDesc = "" +
 	"\x05error\x18\x05 \x01(\tR\x05error\x12%\n" +
 	"\x0eduration_nanos\x18\x06 \x01(\x03R\rdurationNanos\x12\x16\n" +
 	"\x06output\x18\a \x01(\tR\x06output\x12.\n" +
-	"\x06events\x18\b \x03(\v2\x16.npuguard.v1.NodeEventR\x06events\"\xcc\x02\n" +
+	"\x06events\x18\b \x03(\v2\x16.npuguard.v1.NodeEventR\x06events\x121\n" +
+	"\boccasion\x18\t \x01(\v2\x15.npuguard.v1.OccasionR\boccasion\"\xff\x02\n" +
 	"\rPluginRequest\x12%\n" +
 	"\x04hook\x18\x01 \x01(\x0e2\x11.npuguard.v1.HookR\x04hook\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12&\n" +
@@ -691,13 +858,18 @@ const file_npuguard_v1_hook_proto_rawDesc = "" +
 	"\vtraceparent\x18\x06 \x01(\tR\vtraceparent\x12\x19\n" +
 	"\blimit_ms\x18\a \x01(\rR\alimitMs\x12.\n" +
 	"\bdeadline\x18\b \x01(\v2\x12.npuguard.v1.StampR\bdeadline\x12\x18\n" +
-	"\aattempt\x18\t \x01(\rR\aattempt\"\xd4\x01\n" +
+	"\aattempt\x18\t \x01(\rR\aattempt\x121\n" +
+	"\boccasion\x18\n" +
+	" \x01(\v2\x15.npuguard.v1.OccasionR\boccasion\"\xd4\x01\n" +
 	"\x0ePluginResponse\x122\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x18.npuguard.v1.HookOutcomeR\aoutcome\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\x120\n" +
 	"\x06result\x18\x03 \x01(\v2\x18.npuguard.v1.ResetResultR\x06result\x12\x16\n" +
 	"\x06output\x18\x04 \x01(\tR\x06output\x12.\n" +
-	"\x06events\x18\x05 \x03(\v2\x16.npuguard.v1.NodeEventR\x06events*]\n" +
+	"\x06events\x18\x05 \x03(\v2\x16.npuguard.v1.NodeEventR\x06events*F\n" +
+	"\fOccasionKind\x12\x1d\n" +
+	"\x19OCCASION_KIND_UNSPECIFIED\x10\x00\x12\x17\n" +
+	"\x13OCCASION_KIND_RESET\x10\x01*]\n" +
 	"\x04Hook\x12\x14\n" +
 	"\x10HOOK_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eHOOK_PRE_RESET\x10\x01\x12\x15\n" +
@@ -725,42 +897,50 @@ func file_npuguard_v1_hook_proto_rawDescGZIP() []byte {
 	return file_npuguard_v1_hook_proto_rawDescData
 }
 
-var file_npuguard_v1_hook_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_npuguard_v1_hook_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_npuguard_v1_hook_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_npuguard_v1_hook_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_npuguard_v1_hook_proto_goTypes = []any{
-	(Hook)(0),                // 0: npuguard.v1.Hook
-	(HookOutcome)(0),         // 1: npuguard.v1.HookOutcome
-	(*RunHooksRequest)(nil),  // 2: npuguard.v1.RunHooksRequest
-	(*RunHooksResponse)(nil), // 3: npuguard.v1.RunHooksResponse
-	(*NodeEvent)(nil),        // 4: npuguard.v1.NodeEvent
-	(*HookRan)(nil),          // 5: npuguard.v1.HookRan
-	(*PluginRequest)(nil),    // 6: npuguard.v1.PluginRequest
-	(*PluginResponse)(nil),   // 7: npuguard.v1.PluginResponse
-	(*Reset)(nil),            // 8: npuguard.v1.Reset
-	(*ResetResult)(nil),      // 9: npuguard.v1.ResetResult
-	(*Stamp)(nil),            // 10: npuguard.v1.Stamp
+	(OccasionKind)(0),        // 0: npuguard.v1.OccasionKind
+	(Hook)(0),                // 1: npuguard.v1.Hook
+	(HookOutcome)(0),         // 2: npuguard.v1.HookOutcome
+	(*Occasion)(nil),         // 3: npuguard.v1.Occasion
+	(*RunHooksRequest)(nil),  // 4: npuguard.v1.RunHooksRequest
+	(*RunHooksResponse)(nil), // 5: npuguard.v1.RunHooksResponse
+	(*NodeEvent)(nil),        // 6: npuguard.v1.NodeEvent
+	(*HookRan)(nil),          // 7: npuguard.v1.HookRan
+	(*PluginRequest)(nil),    // 8: npuguard.v1.PluginRequest
+	(*PluginResponse)(nil),   // 9: npuguard.v1.PluginResponse
+	(*Chip)(nil),             // 10: npuguard.v1.Chip
+	(*Reset)(nil),            // 11: npuguard.v1.Reset
+	(*ResetResult)(nil),      // 12: npuguard.v1.ResetResult
+	(*Stamp)(nil),            // 13: npuguard.v1.Stamp
 }
 var file_npuguard_v1_hook_proto_depIdxs = []int32{
-	8,  // 0: npuguard.v1.RunHooksRequest.info:type_name -> npuguard.v1.Reset
-	0,  // 1: npuguard.v1.RunHooksRequest.hook:type_name -> npuguard.v1.Hook
-	9,  // 2: npuguard.v1.RunHooksRequest.result:type_name -> npuguard.v1.ResetResult
-	10, // 3: npuguard.v1.RunHooksRequest.deadline:type_name -> npuguard.v1.Stamp
-	9,  // 4: npuguard.v1.RunHooksResponse.result:type_name -> npuguard.v1.ResetResult
-	0,  // 5: npuguard.v1.HookRan.hook:type_name -> npuguard.v1.Hook
-	1,  // 6: npuguard.v1.HookRan.outcome:type_name -> npuguard.v1.HookOutcome
-	4,  // 7: npuguard.v1.HookRan.events:type_name -> npuguard.v1.NodeEvent
-	0,  // 8: npuguard.v1.PluginRequest.hook:type_name -> npuguard.v1.Hook
-	8,  // 9: npuguard.v1.PluginRequest.info:type_name -> npuguard.v1.Reset
-	9,  // 10: npuguard.v1.PluginRequest.result:type_name -> npuguard.v1.ResetResult
-	10, // 11: npuguard.v1.PluginRequest.deadline:type_name -> npuguard.v1.Stamp
-	1,  // 12: npuguard.v1.PluginResponse.outcome:type_name -> npuguard.v1.HookOutcome
-	9,  // 13: npuguard.v1.PluginResponse.result:type_name -> npuguard.v1.ResetResult
-	4,  // 14: npuguard.v1.PluginResponse.events:type_name -> npuguard.v1.NodeEvent
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	0,  // 0: npuguard.v1.Occasion.kind:type_name -> npuguard.v1.OccasionKind
+	10, // 1: npuguard.v1.Occasion.chips:type_name -> npuguard.v1.Chip
+	11, // 2: npuguard.v1.RunHooksRequest.info:type_name -> npuguard.v1.Reset
+	1,  // 3: npuguard.v1.RunHooksRequest.hook:type_name -> npuguard.v1.Hook
+	12, // 4: npuguard.v1.RunHooksRequest.result:type_name -> npuguard.v1.ResetResult
+	13, // 5: npuguard.v1.RunHooksRequest.deadline:type_name -> npuguard.v1.Stamp
+	3,  // 6: npuguard.v1.RunHooksRequest.occasion:type_name -> npuguard.v1.Occasion
+	12, // 7: npuguard.v1.RunHooksResponse.result:type_name -> npuguard.v1.ResetResult
+	1,  // 8: npuguard.v1.HookRan.hook:type_name -> npuguard.v1.Hook
+	2,  // 9: npuguard.v1.HookRan.outcome:type_name -> npuguard.v1.HookOutcome
+	6,  // 10: npuguard.v1.HookRan.events:type_name -> npuguard.v1.NodeEvent
+	3,  // 11: npuguard.v1.HookRan.occasion:type_name -> npuguard.v1.Occasion
+	1,  // 12: npuguard.v1.PluginRequest.hook:type_name -> npuguard.v1.Hook
+	11, // 13: npuguard.v1.PluginRequest.info:type_name -> npuguard.v1.Reset
+	12, // 14: npuguard.v1.PluginRequest.result:type_name -> npuguard.v1.ResetResult
+	13, // 15: npuguard.v1.PluginRequest.deadline:type_name -> npuguard.v1.Stamp
+	3,  // 16: npuguard.v1.PluginRequest.occasion:type_name -> npuguard.v1.Occasion
+	2,  // 17: npuguard.v1.PluginResponse.outcome:type_name -> npuguard.v1.HookOutcome
+	12, // 18: npuguard.v1.PluginResponse.result:type_name -> npuguard.v1.ResetResult
+	6,  // 19: npuguard.v1.PluginResponse.events:type_name -> npuguard.v1.NodeEvent
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_hook_proto_init() }
@@ -768,6 +948,7 @@ func file_npuguard_v1_hook_proto_init() {
 	if File_npuguard_v1_hook_proto != nil {
 		return
 	}
+	file_npuguard_v1_inventory_proto_init()
 	file_npuguard_v1_reset_proto_init()
 	file_npuguard_v1_stamp_proto_init()
 	type x struct{}
@@ -775,8 +956,8 @@ func file_npuguard_v1_hook_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_npuguard_v1_hook_proto_rawDesc), len(file_npuguard_v1_hook_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   6,
+			NumEnums:      3,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -33,9 +33,9 @@ type HookrunnerState struct {
 	Problems []*Problem `protobuf:"bytes,3,rep,name=problems,proto3" json:"problems,omitempty"`
 	// The list that the next reset gets.
 	Plugins *PluginList `protobuf:"bytes,4,opt,name=plugins,proto3" json:"plugins,omitempty"`
-	// The resets whose hooks have not all run, oldest first. At most 256.
+	// The occasions whose hooks have not all run, oldest first. At most 256 of a kind.
 	Resets []*HookedReset `protobuf:"bytes,5,rep,name=resets,proto3" json:"resets,omitempty"`
-	// The ids of the last 32 resets to leave that list.
+	// The ids of the last 32 occasions to leave that list.
 	Done          []string `protobuf:"bytes,6,rep,name=done,proto3" json:"done,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -113,7 +113,7 @@ func (x *HookrunnerState) GetDone() []string {
 	return nil
 }
 
-// HookedReset is the hookrunner's own memory of one reset.
+// HookedReset is the hookrunner's own memory of one occasion, of any kind.
 type HookedReset struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The reset.
@@ -123,7 +123,11 @@ type HookedReset struct {
 	// The hooks that have been called for, in order.
 	Stages []*HookedReset_Stage `protobuf:"bytes,3,rep,name=stages,proto3" json:"stages,omitempty"`
 	// Unix milliseconds of its end, once there is an AfterReset stage.
-	FinishedMs    int64 `protobuf:"varint,4,opt,name=finished_ms,json=finishedMs,proto3" json:"finished_ms,omitempty"`
+	FinishedMs int64 `protobuf:"varint,4,opt,name=finished_ms,json=finishedMs,proto3" json:"finished_ms,omitempty"`
+	// The occasion, if it is no reset.
+	Occasion *Occasion `protobuf:"bytes,5,opt,name=occasion,proto3" json:"occasion,omitempty"`
+	// Whether it is over. A reset with an AfterReset stage is over in any case.
+	Ended         bool `protobuf:"varint,6,opt,name=ended,proto3" json:"ended,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -184,6 +188,20 @@ func (x *HookedReset) GetFinishedMs() int64 {
 		return x.FinishedMs
 	}
 	return 0
+}
+
+func (x *HookedReset) GetOccasion() *Occasion {
+	if x != nil {
+		return x.Occasion
+	}
+	return nil
+}
+
+func (x *HookedReset) GetEnded() bool {
+	if x != nil {
+		return x.Ended
+	}
+	return false
 }
 
 // Stage is one hook on its way through the plugins.
@@ -297,13 +315,15 @@ const file_npuguard_v1_hookrunner_proto_rawDesc = "" +
 	"\bproblems\x18\x03 \x03(\v2\x14.npuguard.v1.ProblemR\bproblems\x121\n" +
 	"\aplugins\x18\x04 \x01(\v2\x17.npuguard.v1.PluginListR\aplugins\x120\n" +
 	"\x06resets\x18\x05 \x03(\v2\x18.npuguard.v1.HookedResetR\x06resets\x12\x12\n" +
-	"\x04done\x18\x06 \x03(\tR\x04done\"\x84\x04\n" +
+	"\x04done\x18\x06 \x03(\tR\x04done\"\xcd\x04\n" +
 	"\vHookedReset\x12&\n" +
 	"\x04info\x18\x01 \x01(\v2\x12.npuguard.v1.ResetR\x04info\x121\n" +
 	"\aplugins\x18\x02 \x01(\v2\x17.npuguard.v1.PluginListR\aplugins\x126\n" +
 	"\x06stages\x18\x03 \x03(\v2\x1e.npuguard.v1.HookedReset.StageR\x06stages\x12\x1f\n" +
 	"\vfinished_ms\x18\x04 \x01(\x03R\n" +
-	"finishedMs\x1a\xc0\x02\n" +
+	"finishedMs\x121\n" +
+	"\boccasion\x18\x05 \x01(\v2\x15.npuguard.v1.OccasionR\boccasion\x12\x14\n" +
+	"\x05ended\x18\x06 \x01(\bR\x05ended\x1a\xc0\x02\n" +
 	"\x05Stage\x12%\n" +
 	"\x04hook\x18\x01 \x01(\x0e2\x11.npuguard.v1.HookR\x04hook\x122\n" +
 	"\x04todo\x18\x02 \x03(\v2\x1e.npuguard.v1.PluginList.PluginR\x04todo\x127\n" +
@@ -333,10 +353,11 @@ var file_npuguard_v1_hookrunner_proto_goTypes = []any{
 	(*Problem)(nil),           // 3: npuguard.v1.Problem
 	(*PluginList)(nil),        // 4: npuguard.v1.PluginList
 	(*Reset)(nil),             // 5: npuguard.v1.Reset
-	(Hook)(0),                 // 6: npuguard.v1.Hook
-	(*PluginList_Plugin)(nil), // 7: npuguard.v1.PluginList.Plugin
-	(*Stamp)(nil),             // 8: npuguard.v1.Stamp
-	(*ResetResult)(nil),       // 9: npuguard.v1.ResetResult
+	(*Occasion)(nil),          // 6: npuguard.v1.Occasion
+	(Hook)(0),                 // 7: npuguard.v1.Hook
+	(*PluginList_Plugin)(nil), // 8: npuguard.v1.PluginList.Plugin
+	(*Stamp)(nil),             // 9: npuguard.v1.Stamp
+	(*ResetResult)(nil),       // 10: npuguard.v1.ResetResult
 }
 var file_npuguard_v1_hookrunner_proto_depIdxs = []int32{
 	3,  // 0: npuguard.v1.HookrunnerState.problems:type_name -> npuguard.v1.Problem
@@ -345,16 +366,17 @@ var file_npuguard_v1_hookrunner_proto_depIdxs = []int32{
 	5,  // 3: npuguard.v1.HookedReset.info:type_name -> npuguard.v1.Reset
 	4,  // 4: npuguard.v1.HookedReset.plugins:type_name -> npuguard.v1.PluginList
 	2,  // 5: npuguard.v1.HookedReset.stages:type_name -> npuguard.v1.HookedReset.Stage
-	6,  // 6: npuguard.v1.HookedReset.Stage.hook:type_name -> npuguard.v1.Hook
-	7,  // 7: npuguard.v1.HookedReset.Stage.todo:type_name -> npuguard.v1.PluginList.Plugin
-	8,  // 8: npuguard.v1.HookedReset.Stage.running_since:type_name -> npuguard.v1.Stamp
-	8,  // 9: npuguard.v1.HookedReset.Stage.deadline:type_name -> npuguard.v1.Stamp
-	9,  // 10: npuguard.v1.HookedReset.Stage.result:type_name -> npuguard.v1.ResetResult
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	6,  // 6: npuguard.v1.HookedReset.occasion:type_name -> npuguard.v1.Occasion
+	7,  // 7: npuguard.v1.HookedReset.Stage.hook:type_name -> npuguard.v1.Hook
+	8,  // 8: npuguard.v1.HookedReset.Stage.todo:type_name -> npuguard.v1.PluginList.Plugin
+	9,  // 9: npuguard.v1.HookedReset.Stage.running_since:type_name -> npuguard.v1.Stamp
+	9,  // 10: npuguard.v1.HookedReset.Stage.deadline:type_name -> npuguard.v1.Stamp
+	10, // 11: npuguard.v1.HookedReset.Stage.result:type_name -> npuguard.v1.ResetResult
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_hookrunner_proto_init() }

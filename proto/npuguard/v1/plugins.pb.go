@@ -72,7 +72,7 @@ type PluginList_Plugin struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// `pluginName`: safe as a file name and as one token of a subject.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// `hooks`: which hooks it gets, ascending; empty if the file does not say.
+	// `hooks`: which hooks it gets, in running order; empty if the file does not say.
 	Hooks []Hook `protobuf:"varint,2,rep,packed,name=hooks,proto3,enum=npuguard.v1.Hook" json:"hooks,omitempty"`
 	// `timeoutSeconds`: the limit of each of its hooks; 0 for the hook's default.
 	TimeoutSeconds uint32 `protobuf:"varint,3,opt,name=timeout_seconds,json=timeoutSeconds,proto3" json:"timeout_seconds,omitempty"`

@@ -6,16 +6,16 @@ import "github.com/npuguard/npuguard/hook"
 
 // Entry is a plugin, and which hooks it has.
 type Entry struct {
-	Plugin                            hook.Plugin
-	PreReset, CustomReset, AfterReset bool
+	Plugin hook.Plugin
+	Hooks  []string // named as in the plugin file
 }
 
 // All returns the plugins by name.
 func All() map[string]Entry {
 	return map[string]Entry{
-		"outbandReset": {Plugin: OutbandReset{}, CustomReset: true},
-		"resetRecord":  {Plugin: ResetRecord{}, PreReset: true, AfterReset: true},
-		"npuSnapshot":  {Plugin: NPUSnapshot{}, PreReset: true},
+		"outbandReset": {Plugin: OutbandReset{}, Hooks: []string{"CustomReset"}},
+		"resetRecord":  {Plugin: ResetRecord{}, Hooks: []string{"PreReset", "AfterReset"}},
+		"npuSnapshot":  {Plugin: NPUSnapshot{}, Hooks: []string{"PreReset"}},
 	}
 }
 

@@ -1,10 +1,13 @@
 package core
 
 import (
+	"errors"
+	"fmt"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/npuguard/npuguard/internal/model/occasion"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -15,17 +18,28 @@ type Answer struct {
 	Response *pb.RunHooksResponse
 }
 
-// call is a request of the resetter that has no answer yet.
+// call is a request for a hook that has no answer yet.
 type call struct {
 	req *pb.RunHooksRequest
 	// journalEnd is where the journal ended when the call came. Calls overtake facts, so the call is
-	// not looked at until that much has been read: only then is it known whether its reset is under way.
+	// not looked at until that much has been read: only then is it known whether its occasion is under way.
 	journalEnd uint64
 	admitted   bool
 	stage      *stage // nil if the call is to do nothing
 }
 
-// Ask takes a request for PreReset or CustomReset, which came when the journal ended at journalEnd.
+// Check says why a request cannot be taken. It reads no state, so it is safe for concurrent use.
+func (m *Machine) Check(req *pb.RunHooksRequest) error {
+	if idOf(req) == "" || req.GetDeadline() == nil {
+		return errors.New("a request for hooks needs the id of an occasion and a deadline")
+	}
+	if h := m.cfg.Hooks.Get(req.GetHook()); h.Name == "" || h.After || h.Kind != occasion.Of(req).GetKind() {
+		return fmt.Errorf("%s is not run on request for a %s", h.ID, occasion.Noun(req))
+	}
+	return nil
+}
+
+// Ask takes a checked request, which came when the journal ended at journalEnd.
 func (m *Machine) Ask(req *pb.RunHooksRequest, journalEnd uint64) {
 	m.calls = append(m.calls, &call{req: req, journalEnd: journalEnd})
 }
@@ -38,17 +52,17 @@ func (m *Machine) admitCalls(sequence uint64) {
 			continue
 		}
 		c.admitted = true
-		r, h := m.find(c.req.GetInfo().GetId()), c.req.GetHook()
-		if r == nil {
+		e, h := m.find(idOf(c.req)), c.req.GetHook()
+		if e == nil {
 			continue
 		}
-		c.stage = stageOf(r, h)
-		if late || m.movedOn(r, h) {
+		c.stage = stageOf(e, h)
+		if late || m.movedOn(e, h) {
 			continue
 		}
 		if c.stage == nil {
-			c.stage = m.addStage(r, h, nil)
-			if h == pb.Hook_HOOK_CUSTOM_RESET {
+			c.stage = m.addStage(e, h, nil)
+			if m.hookOf(c.stage).Repairs {
 				c.stage.Result = c.req.GetResult()
 			}
 		}

@@ -1,29 +1,22 @@
 // Package core decides which plugin runs next, and what goes on the record. It does no I/O and reads no clock.
 //
 // One plugin runs at a time. The caller must save [Machine.State] before it begins a [Run] or sends an
-// [Answer], and in one write with the records. If it does, each plugin has one record for each hook of a reset.
+// [Answer], and in one write with the records. If it does, each plugin has one record for each hook of an occasion.
 package core
 
 import (
 	"google.golang.org/protobuf/proto"
 
+	"github.com/npuguard/npuguard/internal/model/occasion"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
-// Catalog tells what stands behind the plugins' names. Its answers may change at any time.
-type Catalog interface {
-	// Gets reports whether a plugin is to be given a hook.
-	Gets(*pb.PluginList_Plugin, pb.Hook) bool
-	// Remote reports whether a plugin is a program of its own, which outlives the hookrunner.
-	Remote(name string) bool
-}
-
 // Config is what surrounds the machine.
 type Config struct {
-	Node    string
-	DryRun  bool // run no plugin
-	Catalog Catalog
+	Node   string
+	DryRun bool // run no plugin
+	Hooks  occasion.Table
 }
 
 // Output is what follows from a decision.
@@ -31,7 +24,7 @@ type Output struct {
 	Changed bool // the state must be saved
 	Records []Record
 	Run     *Run
-	Stop    bool // the reset has gone on, so the plugin that is running must be stopped
+	Stop    bool // the occasion has gone on, so the plugin that is running must be stopped
 	Answers []Answer
 	Wake    []stamp.Stamp // when to decide again, if nothing happens before
 }
@@ -40,6 +33,7 @@ type Output struct {
 type Machine struct {
 	cfg       Config
 	state     *pb.HookrunnerState
+	catalog   Catalog
 	dirty     bool // state has changed since the last decision
 	recovered bool
 	calls     []*call
@@ -59,10 +53,13 @@ func New(cfg Config, saved *pb.HookrunnerState) *Machine {
 // State returns what must be saved. It is valid until the next input.
 func (m *Machine) State() *pb.HookrunnerState { return m.state }
 
-// SetList makes a list the one that the next reset gets.
+// SetList makes a list the one that the next occasion gets.
 func (m *Machine) SetList(list *pb.PluginList, problems []*pb.Problem) {
 	m.state.Plugins, m.state.Problems, m.dirty = list, problems, true
 }
+
+// SetCatalog says what stands behind the plugins' names from now on.
+func (m *Machine) SetCatalog(c Catalog) { m.catalog = c }
 
 // Recovered says that the plugins have undone what a crash left half done. None runs until then.
 func (m *Machine) Recovered() { m.recovered = true }
@@ -70,26 +67,11 @@ func (m *Machine) Recovered() { m.recovered = true }
 // Ready reports whether plugins may run.
 func (m *Machine) Ready() bool { return m.recovered }
 
-// Fact takes an entry of the journal, and returns the records of the hooks that it crowds out.
-func (m *Machine) Fact(now stamp.Stamp, f *pb.Fact) []Record {
-	m.now, m.out = now, Output{}
-	if started := f.GetResetStarted(); started != nil {
-		m.track(started.GetInfo())
-	}
-	if finished := f.GetResetFinished(); finished != nil {
-		if r := m.track(finished.GetInfo()); r != nil && !ended(r) {
-			r.FinishedMs, m.dirty = finished.GetFinishedMs(), true
-			m.addStage(r, pb.Hook_HOOK_AFTER_RESET, finished.GetResult())
-		}
-	}
-	return m.out.Records
-}
-
 // Decide acts on the inputs so far, and on the time. The journal has been read up to sequence.
 func (m *Machine) Decide(now stamp.Stamp, sequence uint64) Output {
 	m.now, m.out = now, Output{}
 	m.admitCalls(sequence)
-	m.out.Stop = m.running != nil && m.movedOn(m.running.reset, m.running.stage.GetHook())
+	m.out.Stop = m.running != nil && m.movedOn(m.running.entry, m.running.stage.GetHook())
 	if m.recovered {
 		m.advance()
 	}

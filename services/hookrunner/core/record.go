@@ -13,6 +13,7 @@ import (
 
 // Record is how one hook of one plugin ended, for the journal and for the trace.
 type Record struct {
+	Of   occasion.Message
 	Ran  *pb.HookRan
 	Span tracespan.Span
 }
@@ -23,23 +24,23 @@ func OutcomeName(o pb.HookOutcome) string {
 }
 
 // skip records each plugin that a stage has left as not run.
-func (m *Machine) skip(r *pb.HookedReset, st *stage, why string) {
+func (m *Machine) skip(e *entry, st *stage, why string) {
 	for len(st.GetTodo()) > 0 {
-		m.record(r, st, &pb.PluginResponse{Outcome: pb.HookOutcome_HOOK_OUTCOME_SKIPPED, Error: why}, 0)
+		m.record(e, st, &pb.PluginResponse{Outcome: pb.HookOutcome_HOOK_OUTCOME_SKIPPED, Error: why}, 0)
 	}
 }
 
 // record notes how a stage's next plugin ended, and moves past it.
-func (m *Machine) record(r *pb.HookedReset, st *stage, resp *pb.PluginResponse, took time.Duration) {
+func (m *Machine) record(e *entry, st *stage, resp *pb.PluginResponse, took time.Duration) {
 	ran := &pb.HookRan{
-		ResetId: r.GetInfo().GetId(), Hook: st.GetHook(), Plugin: st.GetTodo()[0].GetName(), Outcome: resp.GetOutcome(),
-		Error: resp.GetError(), DurationNanos: int64(took), Output: resp.GetOutput(), Events: resp.GetEvents(),
+		ResetId: e.GetInfo().GetId(), Hook: st.GetHook(), Plugin: st.GetTodo()[0].GetName(), Outcome: resp.GetOutcome(),
+		Error: resp.GetError(), DurationNanos: int64(took), Output: resp.GetOutput(), Events: resp.GetEvents(), Occasion: e.GetOccasion(),
 	}
-	hookName, outcome := occasion.HookName(ran.GetHook()), OutcomeName(ran.GetOutcome())
+	hookName, outcome := m.hookOf(st).Name, OutcomeName(ran.GetOutcome())
 	sp := tracespan.Span{
-		Context: spanOf(r, st), Parent: tracespan.Context(r.GetInfo().GetTraceparent()), Name: hookName + " " + ran.GetPlugin(), Start: m.now.Wall,
+		Context: spanOf(e, st), Parent: tracespan.Context(occasion.Of(e).GetTraceparent()), Name: hookName + " " + ran.GetPlugin(), Start: m.now.Wall,
 		Attributes: map[string]string{
-			"npuguard.reset.id": ran.GetResetId(), "npuguard.hook": hookName, "npuguard.plugin": ran.GetPlugin(), "npuguard.hook.outcome": outcome,
+			"npuguard." + occasion.Noun(e) + ".id": idOf(e), "npuguard.hook": hookName, "npuguard.plugin": ran.GetPlugin(), "npuguard.hook.outcome": outcome,
 		},
 	}
 	if st.GetRunningSince() != nil {
@@ -49,9 +50,9 @@ func (m *Machine) record(r *pb.HookedReset, st *stage, resp *pb.PluginResponse, 
 	if ran.GetOutcome() != pb.HookOutcome_HOOK_OUTCOME_OK {
 		sp.Error = cmp.Or(ran.GetError(), outcome)
 	}
-	m.out.Records = append(m.out.Records, Record{ran, sp})
+	m.out.Records = append(m.out.Records, Record{e, ran, sp})
 
-	if st.GetHook() == pb.Hook_HOOK_CUSTOM_RESET {
+	if m.hookOf(st).Repairs {
 		takeResult(st, resp)
 	}
 	st.Todo, st.RunningSince, st.Attempts, m.dirty = st.GetTodo()[1:], nil, 0, true
@@ -70,6 +71,6 @@ func takeResult(st *stage, resp *pb.PluginResponse) {
 }
 
 // spanOf names the span of a stage's next plugin. It is the same after a restart.
-func spanOf(r *pb.HookedReset, st *stage) tracespan.Context {
-	return tracespan.Context(r.GetInfo().GetTraceparent()).Child(st.GetHook().String() + "/" + st.GetTodo()[0].GetName())
+func spanOf(e *entry, st *stage) tracespan.Context {
+	return tracespan.Context(occasion.Of(e).GetTraceparent()).Child(st.GetHook().String() + "/" + st.GetTodo()[0].GetName())
 }

@@ -29,14 +29,14 @@ func inherited() (env []string) {
 }
 
 func environment(req *pb.PluginRequest, paths Paths, eventsFile string) []string {
-	info, env := req.GetInfo(), inherited()
+	about, info, env := occasion.Of(req), req.GetInfo(), inherited()
 	set := func(name, value string) { env = append(env, name+"="+strings.ReplaceAll(value, "\x00", "")) }
 	var names, ids, logicIDs, codes []string
-	for _, c := range info.GetGroup() {
+	for _, c := range about.GetChips() {
 		names = append(names, c.GetName())
 		ids = append(ids, fmt.Sprint(c.GetId()))
 		logicIDs = append(logicIDs, fmt.Sprint(c.GetLogicId()))
-		if c.GetId() == info.GetChip() {
+		if c.GetId() == about.GetChip() {
 			set("NPUGUARD_CHIP", c.GetName())
 			set("NPUGUARD_CARD_ID", fmt.Sprint(c.GetCardId()))
 			set("NPUGUARD_DEVICE_ID", fmt.Sprint(c.GetDeviceId()))
@@ -47,9 +47,9 @@ func environment(req *pb.PluginRequest, paths Paths, eventsFile string) []string
 	}
 	set("NPUGUARD_HOOK", occasion.HookName(req.GetHook()))
 	set("NPUGUARD_NODE_NAME", req.GetNode())
-	set("NPUGUARD_RESET_ID", info.GetId())
+	set("NPUGUARD_RESET_ID", about.GetId()) // of any kind, since [KillLeftovers] goes by it
 	set("NPUGUARD_PRODUCT", strings.TrimPrefix(info.GetProduct().String(), "PRODUCT_"))
-	set("NPUGUARD_CHIP_ID", fmt.Sprint(info.GetChip()))
+	set("NPUGUARD_CHIP_ID", fmt.Sprint(about.GetChip()))
 	set("NPUGUARD_GROUP", strings.Join(names, " "))
 	set("NPUGUARD_GROUP_IDS", strings.Join(ids, " "))
 	set("NPUGUARD_GROUP_LOGIC_IDS", strings.Join(logicIDs, " "))

@@ -23,16 +23,19 @@ import (
 // Dir is the absolute path of the hooks directory.
 type Dir string
 
-// Has reports whether the directory holds anything of that name, runnable or not.
-func (d Dir) Has(name string) bool {
-	_, err := os.Lstat(filepath.Join(string(d), name))
-	return err == nil
+// Names lists all that the directory holds, runnable or not.
+func (d Dir) Names() (names []string) {
+	entries, _ := os.ReadDir(string(d)) // nothing can be run from one that cannot be read
+	for _, e := range entries {
+		names = append(names, e.Name())
+	}
+	return names
 }
 
 // Paths are the absolute paths that a plugin is told.
 type Paths struct {
 	State     string // its own directory
-	Output    string // its directory for this reset
+	Output    string // its directory for this occasion
 	ResetLock string // the file that every reset call holds
 }
 
@@ -50,7 +53,7 @@ func (d Dir) Run(ctx context.Context, name string, paths Paths, req *pb.PluginRe
 
 	var output pluginrun.Output
 	resp := judge(runGroup(ctx, cmd, &output))
-	if req.GetHook() == pb.Hook_HOOK_CUSTOM_RESET && resp.GetOutcome() == pb.HookOutcome_HOOK_OUTCOME_OK {
+	if occasion.Hooks().Get(req.GetHook()).Repairs && resp.GetOutcome() == pb.HookOutcome_HOOK_OUTCOME_OK {
 		resp.Result = &pb.ResetResult{Outcome: pb.Outcome_OUTCOME_SUCCEEDED}
 	}
 	if resp.Events, err = readEvents(events); err != nil {

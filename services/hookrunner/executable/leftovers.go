@@ -8,10 +8,10 @@ import (
 	"strconv"
 )
 
-// KillLeftovers kills the processes that plugins started for a reset, and returns their ids. It is for those that had
+// KillLeftovers kills the processes that plugins started for an occasion, and returns their ids. It is for those that had
 // left their process group when a hookrunner was killed: they are nobody's children now, and only their environment tells.
-func KillLeftovers(resetID string) (killed []int) {
-	mark := []byte("\x00NPUGUARD_RESET_ID=" + resetID + "\x00")
+func KillLeftovers(id string) (killed []int) {
+	mark := []byte("\x00NPUGUARD_RESET_ID=" + id + "\x00")
 	// Again after any kill, since a process may have forked just before it died.
 	for again := true; again; {
 		again = false

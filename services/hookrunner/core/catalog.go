@@ -1,0 +1,32 @@
+package core
+
+import (
+	"slices"
+
+	"github.com/npuguard/npuguard/internal/model/occasion"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// Catalog tells what stands behind the plugins' names: a built-in plugin, else an executable, else a remote plugin.
+type Catalog struct {
+	BuiltIn     map[string][]string // the names of the hooks that each has
+	Executables []string
+}
+
+// Remote reports whether a plugin is a program of its own, which outlives the hookrunner.
+func (c Catalog) Remote(name string) bool {
+	return c.BuiltIn[name] == nil && !slices.Contains(c.Executables, name)
+}
+
+// Gets reports whether a plugin is to be given a hook.
+func (c Catalog) Gets(p *pb.PluginList_Plugin, h occasion.Hook) bool {
+	listed := slices.Contains(p.GetHooks(), h.ID)
+	if !listed && (len(p.GetHooks()) > 0 || !h.Usual) {
+		return false
+	}
+	if has := c.BuiltIn[p.GetName()]; has != nil {
+		return slices.Contains(has, h.Name)
+	}
+	// A script that ignores its argument exits 0, which there would claim a repair.
+	return listed || !h.Repairs || c.Remote(p.GetName())
+}
