@@ -17,9 +17,14 @@ func FindChip(health *pb.Health, id uint32) *pb.ChipHealth {
 // AddFault makes a fault that has been judged count in a chip's verdict.
 func AddFault(chip *pb.ChipHealth, f *pb.Fault) {
 	chip.Faults = append(chip.Faults, f)
-	if Code(f.GetCode()).Network() {
-		chip.NetworkLevel, chip.NetworkUnhealthy = pb.Worse(chip.NetworkLevel, f.GetLevel()), chip.NetworkUnhealthy || f.GetUnhealthy()
+	Weigh(chip, Code(f.GetCode()), f.GetLevel(), f.GetUnhealthy())
+}
+
+// Weigh adds a fault or a reason to its side of a chip's verdict.
+func Weigh(chip *pb.ChipHealth, code Code, level pb.Level, harms bool) {
+	if code.Network() {
+		chip.NetworkLevel, chip.NetworkUnhealthy = pb.Worse(chip.NetworkLevel, level), chip.NetworkUnhealthy || harms
 	} else {
-		chip.Level, chip.Unhealthy = pb.Worse(chip.Level, f.GetLevel()), chip.Unhealthy || f.GetUnhealthy()
+		chip.Level, chip.Unhealthy = pb.Worse(chip.Level, level), chip.Unhealthy || harms
 	}
 }

@@ -61,8 +61,7 @@ func (u *Upgrader) verdict(c *chip) *pb.ChipHealth {
 		}
 		f.Unhealthy = t.code.Harms(f.Level, v.InUse)
 		if t.active {
-			v.Faults = append(v.Faults, f)
-			weigh(v, t.code, f.Level)
+			npu.AddFault(v, f)
 		} else {
 			f.EndedMs = t.seen.Wall.UnixMilli()
 			v.Ended = append(v.Ended, f)
@@ -75,7 +74,7 @@ func (u *Upgrader) verdict(c *chip) *pb.ChipHealth {
 
 	for _, r := range c.reasons {
 		v.Reasons = append(v.Reasons, u.describe(c, r))
-		weigh(v, r.code, r.level)
+		npu.Weigh(v, r.code, r.level, r.code.Harms(r.level, v.InUse))
 	}
 	slices.SortStableFunc(v.Reasons, func(a, b *pb.Reason) int { return cmp.Compare(a.GetUpgradeTimeMs(), b.GetUpgradeTimeMs()) })
 	npu.Foresee(v)
@@ -83,13 +82,4 @@ func (u *Upgrader) verdict(c *chip) *pb.ChipHealth {
 		v.Level = isolated
 	}
 	return v
-}
-
-// weigh adds one fault or reason to its side of the verdict.
-func weigh(v *pb.ChipHealth, code npu.Code, level pb.Level) {
-	if code.Network() {
-		v.NetworkLevel, v.NetworkUnhealthy = pb.Worse(v.NetworkLevel, level), v.NetworkUnhealthy || code.Harms(level, v.GetInUse())
-	} else {
-		v.Level = pb.Worse(v.Level, level)
-	}
 }
