@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/view/explain"
@@ -62,7 +61,7 @@ func (s *fleetSession) history(ctx context.Context, since string, limit int) err
 		return err
 	}
 	query.Limit = limit
-	h, err := history.ReadFleet(ctx, nodelink.Hub{Client: s.client}, query)
+	h, err := history.Read(ctx, nodelink.Hub{Client: s.client}, query)
 	if err != nil {
 		return err
 	}
@@ -80,40 +79,12 @@ func (s *fleetSession) watch(ctx context.Context, since string) error {
 	if err != nil {
 		return err
 	}
-	fleet := nodelink.Hub{Client: s.client}
-	from, err := watchFrom(ctx, fleet, query, since != "")
-	if err != nil {
-		return err
-	}
-	entries, err := fleet.Follow(ctx, from)
-	if err != nil {
-		return err
-	}
 	standings, err := s.client.Watch(ctx, role.Resetter) // any one service will do, and this one's snapshots are small
 	if err != nil {
 		return err
 	}
-	s.notes.Line(term.Dim.Text("Watching the fleet; Ctrl-C stops."))
-	query.Limit = 1 // nothing is shown twice, so nothing need be kept
-	logs, tell := history.NewLogs(query), s.linkTeller()
-	for s.out.Err() == nil && ctx.Err() == nil {
-		select {
-		case u, open := <-standings:
-			if open {
-				tell(u)
-			}
-		case u := <-entries:
-			s.tellLoss(u)
-			entry, ok := u.(bus.Entry)
-			if !ok {
-				continue
-			}
-			if err := s.tellItems(logs.Add(entry.JournalEntry), func(it history.Item) { nodes.Item(s.out, it) }); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+	begin := func() { s.notes.Line(term.Dim.Text("Watching the fleet; Ctrl-C stops.")) }
+	return follow(ctx, s.console, nodelink.Hub{Client: s.client}, query, since != "", begin, func(it history.Item) { nodes.Item(s.out, it) }, standings, s.linkTeller())
 }
 
 // linkTeller returns what says when the hub or a node goes silent, or is back.

@@ -3,7 +3,6 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/npuguard/npuguard/internal/view/explain"
 	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -23,7 +22,7 @@ The journal keeps the old one's history.`,
 			return "", err
 		}
 		c.Action = &pb.Command_Forget_{Forget: &pb.Command_Forget{Chip: uint32(chip.ID)}}
-		return explain.Unforgettable(n, chip), nil
+		return n.Unforgettable(chip), nil
 	})
 	chipArgument(cmd, flags.nodeFlags, true, func(c status.Chip) bool { return c.Absent })
 	return cmd

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/npuguard/npuguard/internal/model/fact"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/words"
@@ -83,7 +84,7 @@ is stored until its service is back.`
 			if err != nil {
 				return err
 			}
-			result := nodelink.Result{Outcome: nodelink.Refused, Detail: futile, Service: nodelink.Applier(c)}
+			result := nodelink.Result{Outcome: nodelink.Refused, Detail: futile, Service: fact.KindOfCommand(c).AppliedBy}
 			if futile == "" {
 				if result, err = s.source.Send(ctx, c); err != nil {
 					return err
@@ -131,7 +132,7 @@ func (s *session) tellResult(ctx context.Context, c *pb.Command, result nodelink
 		return errors.New("nothing changed: " + result.Detail)
 	case nodelink.Stored:
 		return fmt.Errorf("%s; %w", result.Detail, errStored)
-	default:
-		return err
+	case nodelink.Applied, nodelink.Failed:
 	}
+	return err
 }

@@ -26,9 +26,6 @@ import (
 const (
 	releasesAtOnce = 64
 	maxAnswer      = 64 // bytes of a person's yes or no
-
-	// failed is the outcome of a release that is not known to have reached its node.
-	failed nodelink.Outcome = "failed"
 )
 
 // releaseMany is a release by code and time, in place of by chip.
@@ -105,7 +102,7 @@ func (m releaseMany) release(ctx context.Context, nodes []*status.Node, now time
 			switch {
 			case i.Code != code.String() || i.Began.Before(since):
 			case n.Silent():
-				outcomes = append(outcomes, releaseOutcome{i, nodelink.Result{Outcome: failed, Detail: "the node is silent, so nothing was sent", Service: role.Upgrader}})
+				outcomes = append(outcomes, releaseOutcome{i, nodelink.Result{Outcome: nodelink.Failed, Detail: "the node is silent, so nothing was sent", Service: role.Upgrader}})
 			default:
 				plan = append(plan, i)
 			}
@@ -133,7 +130,7 @@ func (m releaseMany) release(ctx context.Context, nodes []*status.Node, now time
 			release := &pb.Command_Release{Chip: uint32(i.Chip), IsolationId: i.ID, Code: uint64(code)}
 			result, err := reach(i.Node).Send(ctx, &pb.Command{Who: signed.GetWho(), Why: signed.GetWhy(), Action: &pb.Command_Release_{Release: release}})
 			if err != nil {
-				result.Outcome, result.Detail = failed, err.Error()
+				result.Outcome, result.Detail = nodelink.Failed, err.Error()
 			}
 			sent[at] = releaseOutcome{i, result}
 			return nil
@@ -174,7 +171,7 @@ func (m releaseMany) tell(out *term.Printer, outcomes []releaseOutcome) (err err
 	if *m.json {
 		err = term.JSON(m.cmd.OutOrStdout(), map[string][]releaseOutcome{"releases": outcomes}, "  ")
 	}
-	switch left := counts[failed] + counts[nodelink.Refused]; {
+	switch left := counts[nodelink.Failed] + counts[nodelink.Refused]; {
 	case left > 0:
 		return fmt.Errorf("%s not released; the same command may be given again", words.Count(left, "chip"))
 	case counts[nodelink.Stored] > 0:

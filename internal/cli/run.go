@@ -121,22 +121,18 @@ func supervise(ctx context.Context, opts shell.Options, secure *tls.Config, chil
 		roles = append(roles, role.Role(c.Name))
 	}
 	o := nodelink.Observe(ctx, opts, roles)
-	address, err := serveNode(ctx, opts, secure, o, func(ctx context.Context) []string {
-		conn, _ := o.Conn() // nil until the bus is up
-		return waitingFor(ctx, conn, children)
-	})
+	address, err := serveNode(ctx, opts, secure, o, func(ctx context.Context) []string { return waitingFor(ctx, o.Conn(), children) })
 	if err != nil {
 		return shell.BadStart(err)
 	}
 	go func() {
-		conn, _ := o.Conn()
 		// Ever more slowly, as a node without a driver never gets ready.
-		for pause := firstReadyPause; len(waitingFor(ctx, conn, children)) > 0; conn, _ = o.Conn() {
+		for pause := firstReadyPause; len(waitingFor(ctx, o.Conn(), children)) > 0; {
 			if pause = min(pause+pause/8, longestReadyPause); opts.Clock.Sleep(ctx, pause) != nil {
 				return
 			}
 		}
-		log.Info("all services are ready", "node", conn.Node(), "http", address)
+		log.Info("all services are ready", "node", o.Conn().Node(), "http", address)
 	}()
 
 	// Not the path on disk: after a package upgrade that would restart one service at another version.

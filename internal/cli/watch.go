@@ -7,9 +7,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/host/retry"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/view/explain"
 	"github.com/npuguard/npuguard/internal/view/history"
+	"github.com/npuguard/npuguard/internal/view/nodelink"
 	"github.com/npuguard/npuguard/internal/view/status"
 	"github.com/npuguard/npuguard/internal/view/term"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -36,11 +38,7 @@ and says on standard error when a service stops or returns. With --json each lin
 			if err != nil {
 				return err
 			}
-			from, err := watchFrom(ctx, s.source, query, *since != "")
-			if err != nil {
-				return err
-			}
-			return s.watch(ctx, query, from)
+			return s.watch(ctx, query, *since != "")
 		})
 	}
 	flags.offerNode(cmd)
@@ -48,21 +46,45 @@ and says on standard error when a service stops or returns. With --json each lin
 	return cmd
 }
 
-// watchFrom returns the end of the journal, or with past the place where the query begins.
-func watchFrom(ctx context.Context, journal history.Journal, query history.Query, past bool) (*pb.Position, error) {
-	end, err := journal.Page(ctx, &pb.JournalRequest{Limit: 1})
-	from := &pb.Position{StoreId: end.GetStoreId(), Sequence: end.GetLast()}
+// follow shows each item as it comes, and hands all news to tell. It calls begin once nothing more can be missed.
+// With past it starts where the query does, and else at the end of the journal.
+func follow[News any](ctx context.Context, c console, source nodelink.Node, query history.Query, past bool,
+	begin func(), show func(history.Item), news <-chan News, tell func(News),
+) error {
+	end, err := source.Page(ctx, &pb.JournalRequest{Limit: 1})
+	at := &pb.Position{StoreId: end.GetStoreId(), Sequence: end.GetLast()}
 	if err == nil && past {
-		from.Sequence, err = history.Locate(ctx, journal, query.Since)
-		from.Sequence = max(from.Sequence+1, end.GetFirst()) - 1
+		at.Sequence, err = history.Locate(ctx, source, query.Since)
+		at.Sequence = max(at.Sequence+1, end.GetFirst()) - 1
 	}
-	return from, err
-}
-
-func (c console) tellLoss(u bus.Update) {
-	if jump, ok := u.(bus.Jump); ok && jump.Lost {
-		c.notes.Line(term.Warn.Text("Part of the journal is gone unread."))
+	if err != nil {
+		return err
 	}
+	updates, err := source.Follow(ctx, at)
+	if err != nil {
+		return err
+	}
+	begin()
+	query.Limit = 1 // nothing is shown twice, so nothing need be kept
+	log := history.NewLog(source.Node(), query)
+	for err == nil && c.out.Err() == nil && ctx.Err() == nil {
+		select {
+		case n, open := <-news:
+			if open {
+				tell(n)
+			}
+		case u := <-updates:
+			if jump, ok := u.(bus.Jump); ok && jump.Lost {
+				c.notes.Line(term.Warn.Text("Part of the journal is gone unread."))
+			}
+			// Serials are each node's own, and a hub is sent no repeats.
+			if entry, ok := u.(bus.Entry); ok && (source.Node() == "" || bus.Advance(at, entry.JournalEntry)) {
+				err = c.tellItems(log.Add(entry.JournalEntry), show)
+			}
+		case <-ctx.Done():
+		}
+	}
+	return err
 }
 
 // tellItems prints each item as a line of JSON, or else has show tell it.
@@ -77,48 +99,25 @@ func (c console) tellItems(items []history.Item, show func(history.Item)) error 
 	return nil
 }
 
-func (s *session) watch(ctx context.Context, query history.Query, at *pb.Position) error {
+func (s *session) watch(ctx context.Context, query history.Query, past bool) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	updates, err := s.source.Follow(ctx, at)
-	if err != nil {
-		return err
+	begin := func() {
+		s.notes.Line(term.Dim.Textf("Watching %s; Ctrl-C stops.", s.node.Node))
+		explain.Notices(s.notes, s.node)
 	}
-	s.notes.Line(term.Dim.Textf("Watching %s; Ctrl-C stops.", s.node.Node))
-	explain.Notices(s.notes, s.node)
-	query.Limit = 1 // nothing is shown twice, so nothing need be kept
-	log, statuses, busAnswers := history.NewLog(s.node.Node, query), s.probe(ctx), true
-	for s.out.Err() == nil {
-		select {
-		case <-ctx.Done():
-			return nil
-		case n := <-statuses:
-			s.tellChanges(n, busAnswers)
-			busAnswers = n != nil
-		case u := <-updates:
-			s.tellLoss(u)
-			entry, ok := u.(bus.Entry)
-			if !ok || !bus.Advance(at, entry.JournalEntry) {
-				continue
-			}
-			if err := s.tellItems(log.Add(entry.JournalEntry), func(it history.Item) { explain.Item(s.out, s.node, it) }); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+	busAnswers := true
+	return follow(ctx, s.console, s.source, query, past, begin, func(it history.Item) { explain.Item(s.out, s.node, it) }, s.probe(ctx), func(n *status.Node) {
+		s.tellChanges(n, busAnswers)
+		busAnswers = n != nil
+	})
 }
 
 // probe delivers the node's status from time to time; nil while the bus does not answer.
 func (s *session) probe(ctx context.Context) <-chan *status.Node {
 	statuses := make(chan *status.Node)
 	go func() {
-		for {
-			select {
-			case <-time.After(watchProbe):
-			case <-ctx.Done():
-				return
-			}
+		for retry.Pause(ctx, watchProbe) {
 			if n, _ := s.source.Status(ctx); ctx.Err() == nil {
 				select {
 				case statuses <- n:

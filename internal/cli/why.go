@@ -20,7 +20,7 @@ type whyView struct {
 	Chip     *status.Chip     `json:"chip"`
 	Resets   status.Resets    `json:"resets"`
 	Services []status.Service `json:"services"`
-	Next     []explain.Step   `json:"next"`
+	Next     []status.Advice  `json:"next"`
 	Hub      *status.Link     `json:"hub,omitempty"`
 }
 
@@ -46,7 +46,7 @@ CHIP is a name or its number, such as Ascend910-5 or 5.`,
 				return err
 			}
 			if *s.json {
-				return s.printJSON(whyView{n.Node, n.Time, n.DryRun, n.Stale, chip, n.Resets, n.Services, explain.Advise(n, chip), n.Hub})
+				return s.printJSON(whyView{n.Node, n.Time, n.DryRun, n.Stale, chip, n.Resets, n.Services, n.Next(chip), n.Hub})
 			}
 			explain.Why(s.out, n, chip)
 			return nil

@@ -122,7 +122,7 @@ func (st *story) reset(ctx context.Context, rules *pb.Policy) error {
 		return err
 	}
 	st.pause(ctx, 2*beat)
-	st.print(history.Line{At: st.clock.Now().Wall, Chip: new(stuckChip), Text: "its job ends"})
+	st.print(history.Item{Time: st.clock.Now().Wall, Chip: new(stuckChip), Text: "its job ends"})
 	if err := st.chips.SetProcesses(stuckChip); err != nil {
 		return err
 	}
@@ -203,7 +203,9 @@ func (st *story) tell(f *pb.Fact) {
 	if faults := f.GetFaults(); faults != nil && st.resetting {
 		faults.Events = slices.DeleteFunc(faults.Events, func(e *pb.FaultEvent) bool { return npu.Code(e.GetCode()) == npu.CodeDropped })
 	}
-	st.print(history.Tell(f)...)
+	st.print(slices.DeleteFunc(history.Items(&pb.JournalEntry{Fact: f}), func(it history.Item) bool {
+		return it.Kind == history.KindCommand || it.Kind == history.KindPolicy || it.Kind == history.KindBlindness
+	})...)
 }
 
 func (st *story) pause(ctx context.Context, d time.Duration) {
@@ -214,13 +216,13 @@ func (st *story) pause(ctx context.Context, d time.Duration) {
 
 func (st *story) heading(text string) { fmt.Fprintf(st.out, "\n%s\n\n", text) }
 
-func (st *story) print(lines ...history.Line) {
+func (st *story) print(lines ...history.Item) {
 	for _, line := range lines {
 		chip := ""
 		if line.Chip != nil {
 			chip = line.Chip.Name(st.health.GetInventory().GetNamePrefix())
 		}
-		fmt.Fprintf(st.out, "  %5.1fs  %-12s %s\n", line.At.Sub(st.began).Seconds(), chip, words.Safe(line.Text))
+		fmt.Fprintf(st.out, "  %5.1fs  %-12s %s\n", line.Time.Sub(st.began).Seconds(), chip, words.Safe(line.Text))
 	}
 }
 

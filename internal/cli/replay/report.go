@@ -123,7 +123,7 @@ func (r *run) tally(side Side, decided, other []*pb.Fact) {
 			continue
 		}
 		r.report.Differences = append(r.report.Differences, Difference{
-			Only: side, Time: r.wall(), Chip: c.Chip, Kind: kind, Level: g.level.Label(), Text: history.Tell(f)[0].Text,
+			Only: side, Time: r.wall(), Chip: c.Chip, Kind: kind, Level: g.level.Label(), Text: history.Items(&pb.JournalEntry{Fact: f})[0].Text,
 			Code: cmp.Or(f.GetEscalated().GetReason(), f.GetReleased().GetRelease().GetReason()).GetSpelling(),
 		})
 	}

@@ -1,4 +1,4 @@
-// Package explain lays out a node's status, its history and a replay for a person at a terminal.
+// Package explain lays out a node's status and its history for a person at a terminal.
 package explain
 
 import (
@@ -57,9 +57,9 @@ func consequence(r role.Role) string {
 		return "the ConfigMap is not kept up to date"
 	case role.Allocator:
 		return "no pod gets a chip, and no chip is reset"
-	default:
-		return "what is shown may be out of date"
+	case role.Bus, role.Observer, role.Plugin, role.Operator:
 	}
+	return "what is shown may be out of date"
 }
 
 func state(s status.State) term.Cell {
@@ -70,17 +70,27 @@ func state(s status.State) term.Cell {
 		return term.Busy.Text(string(s))
 	case status.Blind, status.Withheld, status.Draining, status.Degraded:
 		return term.Warn.Text(string(s))
-	default:
-		return term.Bad.Text(string(s))
+	case status.Isolated, status.Absent, status.Unhealthy, status.Unknown:
 	}
+	return term.Bad.Text(string(s))
 }
 
-// seen is [state] for a node that may be stale, where nothing vouches for a healthy chip.
-func seen(n *status.Node, s status.State) term.Cell {
-	if n.Stale != "" && s == status.Healthy {
+// seen is [state] on one node, where only a healthy chip becomes unknown.
+func seen(s status.State) term.Cell {
+	if s == status.Unknown {
 		return term.Warn.Text("last seen healthy")
 	}
 	return state(s)
+}
+
+// tally writes the counts that are not 0, each after a comma.
+func tally[K comparable](order []K, counts map[K]int, show func(K) term.Cell) (cells []term.Cell, total int) {
+	for _, key := range order {
+		if total += counts[key]; counts[key] > 0 {
+			cells = append(cells, term.Plain.Text(", "), show(key).Style.Textf("%d %s", counts[key], show(key).Text))
+		}
+	}
+	return cells, total
 }
 
 func name(n *status.Node, id npu.ChipID) string {
@@ -97,29 +107,31 @@ func each[T any](list []T, word func(T) string) (out []string) {
 	return out
 }
 
-func isolates(level string) bool { return level == pb.Level_LEVEL_MANUALLY_SEPARATE_NPU.Label() }
-
 // effect is what a rule does, as in "a rule that ...".
-func effect(level string) string {
-	if isolates(level) {
+func effect(level status.Level) string {
+	if level.Value == pb.Level_LEVEL_MANUALLY_SEPARATE_NPU {
 		return "isolates the chip"
 	}
-	return "raises the chip to " + level
+	return "raises the chip to " + level.String()
 }
 
 // cause tells what made a reason.
 func cause(r status.Reason) string {
-	switch {
-	case r.Kind == status.ByPerson:
+	var text string
+	switch r.Kind {
+	case status.ByPerson:
 		return words.Because("isolated by "+r.Who, r.Why)
-	case r.Kind == status.Unexplained:
+	case status.Unexplained:
 		return "the ConfigMap listed the chip, with no reason"
-	case r.Adopted:
-		return fmt.Sprintf("the ConfigMap named %s, by a %s rule", r.Code, r.Kind)
-	case r.Kind == status.ByFrequency:
-		return fmt.Sprintf("%s occurred %s", r.Code, words.Count(len(r.Occurrences)+int(r.Earlier), "time"))
+	case status.ByFrequency:
+		text = fmt.Sprintf("%s occurred %s", r.Code, words.Count(len(r.Occurrences)+int(r.Earlier), "time"))
+	case status.ByDuration:
+		text = r.Code + " lasted too long"
 	}
-	return r.Code + " lasted too long"
+	if r.Adopted {
+		return fmt.Sprintf("the ConfigMap named %s, by a %s rule", r.Code, r.Kind)
+	}
+	return text
 }
 
 func rule(r status.Rule) string {
@@ -130,7 +142,7 @@ func rule(r status.Rule) string {
 }
 
 func pause(p *status.Pause, now time.Time) string {
-	text := fmt.Sprintf("%s %s, until someone resumes them", pausedBy(p), term.Relative(p.Since, now))
+	text := fmt.Sprintf("%s %s, until someone resumes them", pausedBy(p), words.Relative(p.Since, now))
 	if !p.Until.IsZero() {
 		text = fmt.Sprintf("%s until %s", pausedBy(p), term.When(p.Until, now))
 	}
@@ -147,7 +159,7 @@ func pausedBy(p *status.Pause) string {
 func tokens(t *status.Tokens, n *status.Node) string {
 	text := fmt.Sprintf("%d of %s left per %s", t.Left, words.Count(t.Limit, "reset"), words.Seconds(n.Resets.WindowSeconds))
 	if !t.Next.IsZero() {
-		text += "; one returns " + term.Relative(t.Next, n.Time)
+		text += "; one returns " + words.Relative(t.Next, n.Time)
 	}
 	return text
 }
@@ -156,14 +168,14 @@ func underWay(n *status.Node) term.Cell {
 	r := n.Resets.Current
 	text := fmt.Sprintf("under way for %s, on %s: step %q", name(n, r.Chip), words.Chips(r.Group), r.Phase)
 	if !r.Started.IsZero() {
-		text += ", started " + term.Relative(r.Started, n.Time)
+		text += ", started " + words.Relative(r.Started, n.Time)
 	}
 	return term.Busy.Text(text)
 }
 
 func lastReset(n *status.Node) string {
 	r := n.Resets.Last
-	return words.Because(fmt.Sprintf("the last, for %s, %s %s", name(n, r.Chip), r.Outcome, term.Relative(r.Finished, n.Time)), r.Error)
+	return words.Because(fmt.Sprintf("the last, for %s, %s %s", name(n, r.Chip), r.Outcome, words.Relative(r.Finished, n.Time)), r.Error)
 }
 
 func blocked(b *status.Block, now time.Time) string {

@@ -103,7 +103,7 @@ func TestWhatIsNotUnderstoodAsksForAnEdit(t *testing.T) {
 	in.Snapshots[role.Upgrader].GetUpgrader().Health.Unread = []string{"acme-3"}
 	n := build(in)
 	chip := &n.Chips[0]
-	if steps := explain.Advise(n, chip); chip.State != status.Withheld || !strings.Contains(chip.Withheld.Detail, "acme-3") || !strings.HasPrefix(steps[0].Text, "Edit") {
+	if steps := n.Next(chip); chip.State != status.Withheld || !strings.Contains(chip.Withheld.Detail, "acme-3") || !strings.HasPrefix(steps[0].Text, "Edit") {
 		t.Errorf("the chip is %s for %+v, and the advice is %v", chip.State, chip.Withheld, steps)
 	}
 }

@@ -2,6 +2,7 @@ package explain
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,34 +15,11 @@ import (
 // shownNames keeps a list of nodes to a few lines.
 const shownNames = 20
 
-// reach is what a suggested command needs, to get to the node as this one did.
-func reach(n *status.Node) string {
-	if n.Hub == nil {
-		return ""
-	}
-	return " --node " + n.Node
-}
-
-// throughHub makes steps fit for someone who is not on the node.
-func throughHub(n *status.Node, steps []Step) []Step {
-	for i, s := range steps {
-		if n.Hub != nil && s.Command == "npuguard doctor" {
-			steps[i].Text = strings.TrimSuffix(s.Text, ":") + ", on the node itself:"
-		} else if s.Command != "" {
-			steps[i].Command += reach(n)
-		}
-	}
-	if n.Silent() {
-		return append([]Step{{Text: "Find out why the node is silent. Until it is back, no command reaches it through the hub."}}, steps...)
-	}
-	return steps
-}
-
 func heard(l status.Link, now time.Time) string {
 	if l.Heard.IsZero() {
 		return "never"
 	}
-	return term.Relative(l.Heard, now)
+	return words.Relative(l.Heard, now)
 }
 
 func staleness(p *term.Printer, n *status.Node) {
@@ -60,32 +38,30 @@ func Names(nodes []string) string {
 	return strings.Join(nodes, ", ")
 }
 
-func tally[K ~string](noun string, order []K, counts map[K]int, style func(K) term.Style) []term.Cell {
-	total, cells := 0, []term.Cell{{}}
-	for _, key := range order {
-		if total += counts[key]; counts[key] > 0 {
-			cells = append(cells, term.Plain.Text(", "), style(key).Textf("%d %s", counts[key], key))
-		}
+func standing(s status.Standing) term.Cell {
+	switch s {
+	case status.Current:
+		return term.Good.Text(string(s))
+	case status.Behind:
+		return term.Warn.Text(string(s))
+	case status.Silent:
 	}
-	cells[0] = term.Bold.Text(words.Count(total, noun))
-	return cells
-}
-
-func standingStyle(s status.Standing) term.Style {
-	return map[status.Standing]term.Style{status.Current: term.Good, status.Behind: term.Warn, status.Silent: term.Bad}[s]
+	return term.Bad.Text(string(s))
 }
 
 // Fleet shows the totals, and the nodes that need attention.
 func Fleet(p *term.Printer, f status.Fleet) {
-	p.Line(append(tally("node", status.Standings(), f.Nodes, standingStyle), term.Dim.Text("  "+term.Dated(f.Time)))...)
-	p.Line(tally("chip", status.FleetStates(), f.Chips, func(s status.State) term.Style { return state(s).Style })...)
+	cells, total := tally(status.Standings(), f.Nodes, standing)
+	p.Line(slices.Concat([]term.Cell{term.Bold.Text(words.Count(total, "node"))}, cells, []term.Cell{term.Dim.Text("  " + term.Dated(f.Time))})...)
+	cells, total = tally(status.States(), f.Chips, state)
+	p.Line(slices.Insert(cells, 0, term.Bold.Text(words.Count(total, "chip")))...)
 	if f.Pause != nil {
 		p.Line(term.Warn.Text("Resets are " + pause(f.Pause, f.Time)))
 	}
 	if len(f.Resetting) > 0 {
 		p.Line(term.Busy.Text("Resetting: " + Names(f.Resetting)))
 	}
-	mass(p, f.Mass, f.Time, " --all")
+	mass(p, f.Mass, f.Time, func(format string, args ...any) string { return "npuguard " + fmt.Sprintf(format, args...) + " --all" })
 	p.Paragraph()
 	if len(f.Attention) == 0 {
 		p.Linef("No node needs attention.")
@@ -97,7 +73,7 @@ func Fleet(p *term.Printer, f status.Fleet) {
 		if n.Standing != status.Current {
 			concerns = term.Dim.Text(words.Because("stale", concerns.Text))
 		}
-		rows = append(rows, []term.Cell{term.Plain.Text(n.Node), standingStyle(n.Standing).Text(string(n.Standing)), term.Plain.Text(heard(n.Link, f.Time)), concerns})
+		rows = append(rows, []term.Cell{term.Plain.Text(n.Node), standing(n.Standing), term.Plain.Text(heard(n.Link, f.Time)), concerns})
 	}
 	p.Table("", rows)
 	p.Paragraph()

@@ -9,6 +9,7 @@ import (
 	"github.com/npuguard/npuguard/internal/view/history"
 	"github.com/npuguard/npuguard/internal/view/status"
 	"github.com/npuguard/npuguard/internal/view/term"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
 // History shows what happened, oldest first, and then the repeat offenders.
@@ -69,8 +70,8 @@ func item(p *term.Printer, n *status.Node, it history.Item, when string) {
 			p.Line(term.Dim.Text(indent + "steps: " + strings.Join(list, ", ")))
 		}
 		for _, h := range r.Hooks {
-			outcome := term.Plain.Text(words.Because(strings.ReplaceAll(h.Outcome, "-", " "), h.Error))
-			if h.Outcome != "ok" {
+			outcome := term.Plain.Text(words.Because(h.Outcome.Words(), h.Error))
+			if !h.OK() {
 				outcome.Style = term.Warn
 			}
 			p.Line(term.Plain.Textf("%s%s of %s: ", indent, h.Hook, h.Plugin), outcome, term.Dim.Text(" ("+took(h.Finished.Sub(h.Started))+")"))
@@ -99,18 +100,18 @@ func took(d time.Duration) string {
 	if d < time.Second {
 		return fmt.Sprint(d.Milliseconds(), "ms")
 	}
-	return term.Span(d)
+	return words.Span(d)
 }
 
 func style(it history.Item) term.Style {
 	switch {
-	case it.Reset != nil && it.Reset.Outcome == "":
+	case it.Reset != nil && !it.Reset.Ended():
 		return term.Busy
-	case it.Release != nil, it.Reset != nil && it.Reset.Outcome == "succeeded":
+	case it.Release != nil, it.Reset != nil && it.Reset.Outcome.Value == pb.Outcome_OUTCOME_SUCCEEDED:
 		return term.Good
 	case it.Escalation != nil, it.Reset != nil:
 		return term.Bad
-	case it.Fault != nil && it.Fault.Event != "recover", it.Hook != nil && it.Hook.Outcome != "ok":
+	case it.Fault != nil && it.Fault.Occurred(), it.Hook != nil && !it.Hook.OK():
 		return term.Warn
 	case it.Command != nil:
 		return term.Bold

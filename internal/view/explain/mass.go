@@ -11,8 +11,8 @@ import (
 // shownMass keeps a storm of codes from pushing the chips off the screen.
 const shownMass = 3
 
-// mass tells of mass isolations, each with the command that undoes it. Scope is that command's last flag, if any.
-func mass(p *term.Printer, list []status.Mass, now time.Time, scope string) {
+// mass tells of mass isolations, each with the command that undoes it.
+func mass(p *term.Printer, list []status.Mass, now time.Time, command func(string, ...any) string) {
 	for _, m := range list[:min(len(list), shownMass)] {
 		where := ""
 		if m.Nodes > 1 {
@@ -20,9 +20,9 @@ func mass(p *term.Printer, list []status.Mass, now time.Time, scope string) {
 		}
 		p.Paragraph()
 		p.Line(term.Bad.Textf("MASS ISOLATION: %s isolated %d chips%s", m.Code, m.Chips, where),
-			term.Plain.Textf(" in %s, from %s.", term.Span(max(m.Last.Sub(m.First), time.Second)), term.When(m.First, now)))
+			term.Plain.Textf(" in %s, from %s.", words.Span(max(m.Last.Sub(m.First), time.Second)), term.When(m.First, now)))
 		p.Linef("Chips seldom break together. If a job or the driver was at fault, see what this would release:")
-		p.Line(term.Bold.Textf("  npuguard release --code %s --since %s%s", m.Code, m.First.UTC().Format(time.RFC3339), scope))
+		p.Line(term.Bold.Text("  " + command("release --code %s --since %s", m.Code, m.First.UTC().Format(time.RFC3339))))
 	}
 	if more := len(list) - shownMass; more > 0 {
 		p.Paragraph()

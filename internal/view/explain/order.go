@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/npuguard/npuguard/internal/model/fact"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/words"
@@ -16,7 +17,7 @@ import (
 // removes reports whether the release takes the reason away.
 func removes(release *pb.Command_Release, r status.Reason) bool {
 	code, _ := npu.ParseCode(r.Code) // 0 if it has none
-	return (isolates(r.Level) || release.GetAllLevels()) && (release.GetCode() == 0 || release.GetCode() == uint64(code))
+	return npu.Removes(release, r.Level.Value, code)
 }
 
 // Futile returns why a release would remove nothing from the chip, and what to type instead; "" if it would remove something.
@@ -37,19 +38,6 @@ func Futile(release *pb.Command_Release, n *status.Node, c *status.Chip) string 
 	return fmt.Sprintf(`%s is %s, but no rule or person made it so, and a release would change nothing: see "npuguard why %d"`, c.Name, c.State, c.ID)
 }
 
-// Unforgettable returns why the chip cannot be forgotten; "" if it can.
-func Unforgettable(n *status.Node, c *status.Chip) string {
-	switch r := n.Resets.Current; {
-	case !c.Absent:
-		return c.Name + " is present: only a chip that the driver does not list can be forgotten"
-	case r != nil && slices.Contains(r.Group, c.ID):
-		return c.Name + " is being reset, and may come back"
-	case !n.Forgets:
-		return "the node's upgrader is of a version that cannot forget a chip: upgrade it first"
-	}
-	return ""
-}
-
 // Applied says what a command changed, from the node before it and after it.
 func Applied(p *term.Printer, command *pb.Command, before, after *status.Node) {
 	switch order := command.GetAction().(type) {
@@ -60,21 +48,21 @@ func Applied(p *term.Printer, command *pb.Command, before, after *status.Node) {
 				p.Line(term.Good.Text("Released "+name(before, id)), term.Plain.Textf(" from %s. The cause was: %s", r.Level, cause(r)))
 			}
 		}
-		if c := after.Chip(id); c != nil && c.State == status.Healthy && after.Stale != "" {
+		if c := after.Chip(id); c != nil && after.Seen(*c) == status.Unknown {
 			p.Linef("It is back in service, but may have a fault that has not been seen.")
 		} else if c != nil && c.State == status.Healthy {
 			p.Linef("It is healthy, and back in service.")
 		} else if c != nil {
-			p.Line(term.Plain.Text("It is still "), state(c.State), term.Plain.Text(": see "), term.Bold.Textf("npuguard why %d%s", id, reach(before)))
+			p.Line(term.Plain.Text("It is still "), state(c.State), term.Plain.Text(": see "), term.Bold.Text(before.Command("why %d", id)))
 		}
 	case *pb.Command_Isolate_:
 		c := before.Chip(npu.ChipID(order.Isolate.GetChip()))
-		p.Line(term.Warn.Text("Isolated "+c.Name), term.Plain.Text(". No job gets it until: "), term.Bold.Textf("npuguard release %d%s", c.ID, reach(before)))
+		p.Line(term.Warn.Text("Isolated "+c.Name), term.Plain.Text(". No job gets it until: "), term.Bold.Text(before.Command("release %d", c.ID)))
 		if c.State == status.Isolated {
 			p.Linef("It was isolated already; from now on only a person can release it.")
 		}
 		if len(c.Holders) > 0 {
-			p.Linef("It is in use by %s, which the scheduler may now move.", strings.Join(each(c.Holders, status.Holder.String), ", "))
+			p.Linef("It is in use by %s, which the scheduler may now move.", strings.Join(c.Holders.Names(), ", "))
 		}
 	case *pb.Command_Forget_:
 		c := before.Chip(npu.ChipID(order.Forget.GetChip()))
@@ -84,14 +72,14 @@ func Applied(p *term.Printer, command *pb.Command, before, after *status.Node) {
 		}
 	case *pb.Command_Pause_:
 		pausing(p, before, after)
-	default:
+	case *pb.Command_Resume_:
 		resuming(p, before, after)
 	}
-	onChip := command.GetRelease() != nil || command.GetIsolate() != nil || command.GetForget() != nil
+	onChip := fact.KindOfCommand(command).AppliedBy == role.Upgrader
 	if writer := after.Service(role.Cmwriter); onChip && writer.State == status.Waiting {
 		p.Line(term.Warn.Text("The ConfigMap may not say so yet"), term.Plain.Text(": the cmwriter is waiting for "+strings.Join(writer.WaitingFor, ", and for ")))
 	}
-	if !onChip && after.Resets.Mode == status.ResetsOff {
+	if !onChip && after.Resets.Off() {
 		p.Linef("Resets are off on this node in any case.")
 	}
 }
@@ -100,12 +88,12 @@ func Applied(p *term.Printer, command *pb.Command, before, after *status.Node) {
 func resuming(p *term.Printer, before, after *status.Node) {
 	if still := after.Resets.Pause; still != nil {
 		p.Line(term.Warn.Text("Resets have not resumed"), term.Plain.Textf(" on %s. One pause has ended, and they are still %s", after.Node, pause(still, after.Time)))
-		p.Line(term.Plain.Text("To end that too on this node: "), term.Bold.Text("npuguard resume"+reach(after)))
+		p.Line(term.Plain.Text("To end that too on this node: "), term.Bold.Text(after.Command("resume")))
 		return
 	}
 	p.Line(term.Good.Text("Resumed resets"), term.Plain.Text(" on "+after.Node+"."))
 	if was := before.Resets.Pause; was != nil {
-		p.Linef("They were %s", words.Because(pausedBy(was)+" "+term.Relative(was.Since, after.Time), was.Why))
+		p.Linef("They were %s", words.Because(pausedBy(was)+" "+words.Relative(was.Since, after.Time), was.Why))
 	}
 }
 
@@ -117,7 +105,7 @@ func pausing(p *term.Printer, before, after *status.Node) {
 	case now.Fleet:
 		p.Line(paused, term.Plain.Textf(" on %s. For longer than that they are %s", after.Node, pause(now, after.Time)))
 	case now.Until.IsZero():
-		p.Line(paused, term.Plain.Textf(` on %s until "npuguard resume%s".`, after.Node, reach(after)))
+		p.Line(paused, term.Plain.Textf(` on %s until "%s".`, after.Node, after.Command("resume")))
 	default:
 		p.Line(paused, term.Plain.Textf(" on %s until %s.", after.Node, term.When(now.Until, after.Time)))
 	}

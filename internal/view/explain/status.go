@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/status"
@@ -19,7 +20,7 @@ const shownProblems = 5
 func Status(p *term.Printer, n *status.Node) {
 	headline(p, n)
 	Notices(p, n)
-	mass(p, n.Mass, n.Time, reach(n))
+	mass(p, n.Mass, n.Time, n.Command)
 	p.Paragraph()
 	if len(n.Chips) > 0 {
 		rows := [][]term.Cell{term.Header("CHIP", "STATE", "LEVEL", "FAULTS", "USED BY", "PROGRESS", "RELEASE", "TOKENS")}
@@ -49,7 +50,7 @@ func Status(p *term.Printer, n *status.Node) {
 	for _, s := range status.States() {
 		if i := slices.IndexFunc(n.Chips, func(c status.Chip) bool { return c.State == s }); i >= 0 && s != status.Healthy {
 			p.Paragraph()
-			p.Line(term.Plain.Text("For the cause and what to do: "), term.Bold.Textf("npuguard why %d%s", n.Chips[i].ID, reach(n)))
+			p.Line(term.Plain.Text("For the cause and what to do: "), term.Bold.Text(n.Command("why %d", n.Chips[i].ID)))
 			return
 		}
 	}
@@ -63,7 +64,7 @@ func setAside(p *term.Printer, n *status.Node) {
 		return fmt.Sprintf("%s (%s)", s.Name, cmp.Or(s.Product, "from the ConfigMap"))
 	})
 	p.Linef("another product's isolations and escalations were set aside %s: %s",
-		term.Relative(n.SetAside[len(n.SetAside)-1].Time, n.Time), strings.Join(names, ", "))
+		words.Relative(n.SetAside[len(n.SetAside)-1].Time, n.Time), strings.Join(names, ", "))
 }
 
 func headline(p *term.Printer, n *status.Node) {
@@ -75,14 +76,10 @@ func headline(p *term.Printer, n *status.Node) {
 	}
 	counts := map[status.State]int{}
 	for _, c := range n.Chips {
-		counts[c.State]++
+		counts[n.Seen(c)]++
 	}
-	for _, s := range status.States() {
-		if counts[s] > 0 {
-			line = append(line, term.Plain.Text(", "), seen(n, s).Style.Textf("%d %s", counts[s], seen(n, s).Text))
-		}
-	}
-	p.Line(append(line, term.Dim.Text("  "+term.Dated(n.Time)))...)
+	states, _ := tally(status.States(), counts, seen)
+	p.Line(append(append(line, states...), term.Dim.Text("  "+term.Dated(n.Time)))...)
 }
 
 // first shows one of a list, and how many more there are.
@@ -98,37 +95,45 @@ func first(list []string) term.Cell {
 
 func chipRow(n *status.Node, c status.Chip) []term.Cell {
 	level, release, left := first(nil), first(nil), first(nil)
-	switch normal := pb.Level_LEVEL_UNSPECIFIED.Label(); {
-	case c.Level != normal:
-		level = term.Plain.Text(c.Level)
-	case c.NetworkLevel != normal:
-		level = term.Plain.Text(c.NetworkLevel + " (network)")
+	if c.Level.Value != pb.Level_LEVEL_UNSPECIFIED {
+		level = term.Plain.Text(c.Level.String())
+	} else if c.NetworkLevel.Value != pb.Level_LEVEL_UNSPECIFIED {
+		level = term.Plain.Textf("%s (network)", c.NetworkLevel)
 	}
 	if o := c.Release; o != nil {
-		release = term.Plain.Text(cmp.Or(map[status.Obstacle]string{
-			status.NeedsPerson: "by hand", status.FaultActive: "not while faulty",
-			status.Unreadable: "not while unread", status.ServiceDown: "service down",
-		}[o.Obstacle], term.Relative(o.Due, n.Time)))
+		release = term.Plain.Text(outlook(o, n.Time))
 	}
-	if t := c.Tokens; t != nil && n.Resets.Mode != status.ResetsOff {
+	if t := c.Tokens; t != nil && !n.Resets.Off() {
 		if left = term.Plain.Textf("%d/%d", t.Left, t.Limit); t.Left == 0 {
 			left.Style = term.Bad
 		}
 	}
 	faults := slices.Clone(c.Faults)
-	slices.SortStableFunc(faults, func(a, b status.Fault) int { return cmp.Compare(rank(b.Level), rank(a.Level)) })
+	slices.SortStableFunc(faults, func(a, b status.Fault) int { return b.Level.Value.Compare(a.Level.Value) })
 	return []term.Cell{
-		term.Plain.Text(c.Name), seen(n, c.State), level,
+		term.Plain.Text(c.Name), seen(n.Seen(c)), level,
 		first(each(faults, func(f status.Fault) string { return f.Code })),
-		first(each(c.Holders, status.Holder.String)),
+		first(c.Holders.Names()),
 		first(each(c.Progress, func(p status.Progress) string { return p.Text })),
 		release, left,
 	}
 }
 
-func rank(label string) pb.Level {
-	level, _ := pb.ParseLevel(label)
-	return level
+func outlook(o *status.Outlook, now time.Time) string {
+	switch o.Obstacle {
+	case status.NoObstacle:
+		return words.Relative(o.Due, now)
+	case status.NeedsPerson:
+		return "by hand"
+	case status.FaultActive:
+		return "not while faulty"
+	case status.Unreadable:
+		return "not while unread"
+	case status.ServiceDown:
+		return "service down"
+	case status.OtherObstacle:
+	}
+	return "not now"
 }
 
 func services(p *term.Printer, n *status.Node) {
@@ -159,7 +164,7 @@ func policy(p *term.Printer, policy status.Policy) {
 	switch {
 	case !policy.Loaded:
 		p.Line(term.Bad.Text("not loaded"))
-	case slices.ContainsFunc(policy.Problems, func(problem status.Problem) bool { return !problem.Warning }):
+	case policy.Broken():
 		p.Line(term.Bad.Text("loaded with errors"), summary)
 	default:
 		p.Line(term.Good.Text("loaded"), summary)
@@ -182,8 +187,8 @@ func policy(p *term.Printer, policy status.Policy) {
 func resets(p *term.Printer, n *status.Node) {
 	p.Label("Resets")
 	r := n.Resets
-	switch mode := strings.ReplaceAll(string(r.Mode), "-", " "); {
-	case r.Mode == status.ResetsOff:
+	switch mode := strings.ReplaceAll(r.Mode.String(), "-", " "); {
+	case r.Off():
 		p.Linef("off; -hotReset=2 switches them on")
 	case r.Tokens != nil:
 		p.Linef("%s; the node has %s", mode, tokens(r.Tokens, n))
@@ -198,7 +203,8 @@ func resets(p *term.Printer, n *status.Node) {
 	}
 	for _, c := range n.Chips {
 		// A mark says the same, the pause has been told, and the table shows who waits for a release.
-		if b := c.Blocked; b != nil && (c.Repair == nil || c.Repair.Cause != b.Cause) && b.Cause != "paused" && (b.Cause != "level" || c.Release == nil) {
+		if b := c.Blocked; b != nil && (c.Repair == nil || c.Repair.Cause != b.Cause) && !c.BlockedBy(pb.BlockCause_BLOCK_CAUSE_PAUSED) &&
+			(!c.BlockedBy(pb.BlockCause_BLOCK_CAUSE_LEVEL) || c.Release == nil) {
 			p.Linef("%s is not being reset: %s", c.Name, blocked(b, n.Time))
 		}
 	}

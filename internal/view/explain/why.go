@@ -9,6 +9,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/status"
 	"github.com/npuguard/npuguard/internal/view/term"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
 // shownOccurrences bounds each list of them. A rule may count a hundred.
@@ -17,10 +18,10 @@ const shownOccurrences = 10
 // Why shows one chip, and ends with what to do next.
 func Why(p *term.Printer, n *status.Node, c *status.Chip) {
 	verb := " is "
-	if n.Stale != "" && c.State == status.Healthy {
+	if n.Seen(*c) == status.Unknown {
 		verb = " was "
 	}
-	p.Line(term.Bold.Text(c.Name), term.Plain.Text(verb), seen(n, c.State), term.Plain.Text(meaning(c)),
+	p.Line(term.Bold.Text(c.Name), term.Plain.Text(verb), seen(n.Seen(*c)), term.Plain.Text(meaning(c)),
 		term.Dim.Textf("  %s, %s", n.Node, term.Dated(n.Time)))
 	Notices(p, n)
 	p.Paragraph()
@@ -47,16 +48,16 @@ func Why(p *term.Printer, n *status.Node, c *status.Chip) {
 	}
 	p.Label("Used by")
 	if len(c.Holders) > 0 {
-		p.Linef("%s", strings.Join(each(c.Holders, status.Holder.String), ", "))
+		p.Linef("%s", strings.Join(c.Holders.Names(), ", "))
 	}
 	reset(p, n, c)
 	p.Label("Earlier")
 	for _, r := range slices.Backward(c.Releases) {
-		p.Linef("released %s %s", term.Relative(r.Time, n.Time), released(r))
+		p.Linef("released %s %s", words.Relative(r.Time, n.Time), released(r))
 	}
 	p.Paragraph()
 	p.Line(term.Bold.Text("What to do"))
-	for _, step := range Advise(n, c) {
+	for _, step := range n.Next(c) {
 		p.Linef("  %s", step.Text)
 		if step.Command != "" {
 			p.Line(term.Busy.Text("      " + step.Command))
@@ -69,22 +70,22 @@ func meaning(c *status.Chip) string {
 	case status.Isolated, status.Resetting, status.Absent:
 		return ": no job gets it."
 	case status.Unhealthy:
-		if rank(c.Level) == 0 {
+		if c.WithCard {
 			return ", as the other chip of its card is: no job gets it."
 		}
-		return ", at " + c.Level + ": no job gets it."
+		return ", at " + c.Level.String() + ": no job gets it."
 	case status.Withheld:
 		return ": a running job keeps it, and no other gets it."
 	case status.Draining:
 		return ": its job may finish, and no other gets it."
 	case status.Degraded:
 		if c.NetworkUnhealthy {
-			return ": it is in service, but its network is at " + c.NetworkLevel + "."
+			return ": it is in service, but its network is at " + c.NetworkLevel.String() + "."
 		}
-		return ", at " + c.Level + ": it is in service."
-	default:
-		return "."
+		return ", at " + c.Level.String() + ": it is in service."
+	case status.Blind, status.Healthy, status.Unknown:
 	}
+	return "."
 }
 
 func reason(p *term.Printer, n *status.Node, r status.Reason) {
@@ -109,7 +110,7 @@ func reason(p *term.Printer, n *status.Node, r status.Reason) {
 	switch o := r.Release; {
 	case r.QuietSeconds == nil:
 		p.Line(term.Warn.Text(o.Detail))
-	case o.Obstacle == "":
+	case o.Obstacle == status.NoObstacle:
 		p.Line(term.Good.Text(term.When(o.Due, n.Time)), term.Plain.Textf(", after %s without the fault", words.Seconds(*r.QuietSeconds)))
 	case o.Due.IsZero():
 		p.Line(term.Warn.Text("not while "+o.Detail), term.Plain.Textf("; it takes %s without the fault", words.Seconds(*r.QuietSeconds)))
@@ -122,7 +123,7 @@ func occurrences(p *term.Printer, times []time.Time, earlier int, now time.Time)
 	var rows [][]term.Cell
 	for i, t := range times {
 		if i >= len(times)-shownOccurrences {
-			rows = append(rows, []term.Cell{term.Dim.Textf("%d.", earlier+i+1), term.Plain.Text(term.Local(t)), term.Dim.Text(term.Relative(t, now))})
+			rows = append(rows, []term.Cell{term.Dim.Textf("%d.", earlier+i+1), term.Plain.Text(term.Local(t)), term.Dim.Text(words.Relative(t, now))})
 		}
 	}
 	p.Table("  ", rows)
@@ -140,9 +141,9 @@ func faults(p *term.Printer, n *status.Node, c *status.Chip) {
 		if f.Rule != nil && !escalated {
 			since += "; " + rule(*f.Rule)
 		}
-		rows = append(rows, []term.Cell{code, term.Plain.Text(f.Level), term.Plain.Text(since)})
+		rows = append(rows, []term.Cell{code, term.Plain.Text(f.Level.String()), term.Plain.Text(since)})
 	}
-	if p.Table("", rows); len(rows) == 0 && (n.Stale != "" || c.Blind != "") {
+	if p.Table("", rows); len(rows) == 0 && !n.Known(*c) {
 		p.Linef("none known")
 	} else if len(rows) == 0 {
 		p.Linef("none active")
@@ -153,32 +154,32 @@ func reset(p *term.Printer, n *status.Node, c *status.Chip) {
 	p.Label("Reset")
 	r := n.Resets
 	switch {
-	case r.Current != nil && slices.Contains(r.Current.Group, c.ID):
+	case r.Current.Covers(c.ID):
 		p.Line(underWay(n))
 	case c.State == status.Resetting:
 		p.Line(term.Busy.Text("it has ended, and the chip is still fenced"))
-	case c.Blocked != nil && c.Blocked.Cause == "paused" && r.Pause != nil:
+	case c.BlockedBy(pb.BlockCause_BLOCK_CAUSE_PAUSED) && r.Pause != nil:
 		p.Line(term.Warn.Text("not now"), term.Plain.Text(": resets are "+pause(r.Pause, n.Time)))
-	case c.Blocked != nil && c.Blocked.Cause == "level":
+	case c.BlockedBy(pb.BlockCause_BLOCK_CAUSE_LEVEL):
 		p.Linef("no: %s", c.Blocked.Detail)
 	case c.Blocked != nil:
 		p.Line(term.Warn.Text("not now"), term.Plain.Text(": "+blocked(c.Blocked, n.Time)))
 	case c.Absent:
 		p.Linef("no: a chip that the driver does not list is never reset")
-	case c.Unhealthy && rank(c.Level) != 0:
+	case c.Unhealthy && !c.WithCard:
 		p.Linef("the resetter has yet to judge the chip")
-	case c.NoGroup != "" && r.Mode != status.ResetsOff:
+	case c.NoGroup != "" && !r.Off():
 		p.Linef("not needed, and none could be made: %s", c.NoGroup)
 	default:
 		p.Linef("not needed")
 	}
-	if t := c.Tokens; t != nil && r.Mode != status.ResetsOff && (resettable(c) || t.Left < t.Limit) {
+	if t := c.Tokens; t != nil && !r.Off() && (c.Resettable() || t.Left < t.Limit) {
 		p.Linef("the chip has %s", tokens(t, n))
 	}
-	if len(c.Group) > 1 && resettable(c) && c.State != status.Resetting {
+	if len(c.Group) > 1 && c.Resettable() && c.State != status.Resetting {
 		p.Linef("a reset takes down %s", words.Chips(c.Group))
 	}
-	if r.Last != nil && slices.Contains(r.Last.Group, c.ID) {
+	if r.Last.Covers(c.ID) {
 		p.Linef("%s", lastReset(n))
 	}
 	if p.Label("Repair"); c.Repair != nil && (c.Blocked == nil || c.Blocked.Detail != c.Repair.Detail) {
@@ -188,21 +189,19 @@ func reset(p *term.Printer, n *status.Node, c *status.Chip) {
 	}
 }
 
-// resettable reports whether the chip's level calls for a reset, or the resetter has one in mind though the chip is isolated.
-func resettable(c *status.Chip) bool {
-	return rank(c.Level).Restartable() || c.Blocked != nil && c.Blocked.Cause != "level"
-}
-
 func released(r status.Release) string {
-	from := "from " + r.Reason.Level
+	from := "from " + r.Reason.Level.String()
 	if r.Reason.Code != "" {
 		from += fmt.Sprintf(" (%s)", r.Reason.Code)
 	}
-	switch r.Kind {
-	case "manual":
+	switch r.Kind.Value {
+	case pb.ReleaseKind_RELEASE_KIND_AUTO:
+		return from + ", once quiet"
+	case pb.ReleaseKind_RELEASE_KIND_MANUAL:
 		return words.Because(from+" by "+r.Who, r.Why)
-	case "policy-changed":
+	case pb.ReleaseKind_RELEASE_KIND_POLICY_CHANGED:
 		return from + ", as its rule was removed"
+	case pb.ReleaseKind_RELEASE_KIND_SET_ASIDE, pb.ReleaseKind_RELEASE_KIND_UNSPECIFIED: // no chip keeps these
 	}
-	return from + ", once quiet"
+	return from
 }

@@ -64,3 +64,14 @@ func TestRead(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatALaterVersionAddedIsNotTakenForSomethingElse(t *testing.T) {
+	for want, f := range map[string]*pb.Fact{
+		"a command that this version does not know, ordered by on-call": {Body: &pb.Fact_Command{Command: &pb.Command{Who: "on-call"}}},
+		"released from NormalNPU": {Body: &pb.Fact_Released{Released: &pb.Released{Release: &pb.Release{Kind: 99}}}},
+	} {
+		if got := history.Items(&pb.JournalEntry{Fact: f}); len(got) != 1 || got[0].Text != want {
+			t.Errorf("got %+v, want %q", got, want)
+		}
+	}
+}

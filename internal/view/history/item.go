@@ -5,11 +5,11 @@
 package history
 
 import (
-	"slices"
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/view/status"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
 // Kind says which of an [Item]'s details is set.
@@ -48,22 +48,31 @@ type Item struct {
 }
 
 // Concerns reports whether the item is about the chip, a reset of its group, or the whole node.
-func (it Item) Concerns(chip npu.ChipID) bool {
-	return it.Chip == nil || *it.Chip == chip || it.Reset != nil && slices.Contains(it.Reset.Group, chip)
+func (it Item) Concerns(id npu.ChipID) bool {
+	return it.Chip == nil || *it.Chip == id || it.Reset != nil && it.Reset.Covers(id)
 }
 
 // Fault is one event from the driver.
 type Fault struct {
-	Code    string `json:"code"`
-	Event   string `json:"event"` // "occur", "recover", or "notice" for one that has no recovery
-	Count   uint64 `json:"count"` // above 1 if repeats were merged
-	TraceID string `json:"traceId,omitempty"`
+	Code    string                    `json:"code"`
+	Event   status.Enum[pb.Assertion] `json:"event"`
+	Count   uint64                    `json:"count"` // above 1 if repeats were merged
+	TraceID string                    `json:"traceId,omitempty"`
+
+	outage  bool // its code is one that a reset causes
+	excused bool // and a reset did cause it
 }
+
+// Occurred reports whether the event is no recovery.
+func (f *Fault) Occurred() bool { return f.Event.Value != pb.Assertion_ASSERTION_RECOVER }
+
+// Offends reports whether the event counts against its chip, if a [Reader] gave it.
+func (f *Fault) Offends() bool { return f.Occurred() && !f.excused }
 
 // Command is a person's order. What it changed is an item of its own.
 type Command struct {
 	ID        string `json:"id"`
-	Action    string `json:"action"` // "release", "isolate", "pause" or "resume"
+	Action    string `json:"action"` // as its subject ends, such as "release"; empty if this version does not know it
 	Who       string `json:"who"`
 	Why       string `json:"why,omitempty"`
 	Code      string `json:"code,omitempty"`
@@ -79,15 +88,19 @@ type Reset struct {
 
 // Hook is one run of one plugin.
 type Hook struct {
-	ResetID  string    `json:"resetId"`
-	Hook     string    `json:"hook"` // "PreReset", "CustomReset" or "AfterReset"
-	Plugin   string    `json:"plugin"`
-	Outcome  string    `json:"outcome"` // such as "ok" or "timed-out"
-	Error    string    `json:"error,omitempty"`
-	Started  time.Time `json:"started"`
-	Finished time.Time `json:"finished"`
-	Output   string    `json:"output,omitempty"`
+	ResetID  string                      `json:"resetId"`
+	Hook     status.Enum[pb.Hook]        `json:"hook"`
+	Plugin   string                      `json:"plugin"`
+	Outcome  status.Enum[pb.HookOutcome] `json:"outcome"`
+	Error    string                      `json:"error,omitempty"`
+	Started  time.Time                   `json:"started"`
+	Finished time.Time                   `json:"finished"`
+	Took     time.Duration               `json:"-"` // finer than those two tell
+	Output   string                      `json:"output,omitempty"`
 }
+
+// OK reports whether it returned no error.
+func (h Hook) OK() bool { return h.Outcome.Value == pb.HookOutcome_HOOK_OUTCOME_OK }
 
 // Policy is a change of the configuration.
 type Policy struct {

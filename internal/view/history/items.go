@@ -1,11 +1,13 @@
 package history
 
 import (
+	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/model/fact"
 	"github.com/npuguard/npuguard/internal/model/npu"
-	"github.com/npuguard/npuguard/internal/model/occasion"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/tracespan"
 	"github.com/npuguard/npuguard/internal/model/words"
@@ -15,79 +17,136 @@ import (
 
 const allReadable = "every chip can be read again"
 
-// Items returns what one entry says by itself; nothing if it is only bookkeeping.
+// Items returns what one entry says by itself; nothing if it is only bookkeeping. A kind of fact gets its words here.
 // The start of a reset, each hook and its end are separate items here, which a [Log] joins.
-func Items(e *pb.JournalEntry) []Item {
+func Items(e *pb.JournalEntry) (items []Item) {
 	f := e.GetFact()
-	base := Item{Node: f.GetNode(), Sequence: e.GetSequence(), Time: exact(stamp.From(f.GetStamp()).Wall)}
+	it := Item{Node: f.GetNode(), Sequence: e.GetSequence(), Time: status.Exact(stamp.From(f.GetStamp()).Wall)}
 	switch body := f.GetBody().(type) {
+	case *pb.Fact_Faults:
+		for _, event := range body.Faults.GetEvents() {
+			items = append(items, fault(it, event))
+		}
+		return items
+	case *pb.Fact_Escalated:
+		raised := body.Escalated
+		it.Escalation = new(status.ReasonFrom(raised.GetReason(), raised.GetFrequency(), raised.GetDuration()))
+		it.Kind, it.Chip, it.Text = KindEscalation, chip(raised.GetChip()), escalation(it.Escalation)
+	case *pb.Fact_Released:
+		it.Release = new(status.ReleaseFrom(body.Released.GetRelease()))
+		it.Kind, it.Chip, it.Text = KindRelease, chip(body.Released.GetChip()), release(body.Released.GetRelease())
+	case *pb.Fact_ResetBlocked:
+		if it.Blocked = new(status.BlockFrom(body.ResetBlocked)); it.Blocked.Cause.Value == pb.BlockCause_BLOCK_CAUSE_UNSPECIFIED {
+			return nil
+		}
+		it.Kind, it.Chip, it.Text = KindBlocked, chip(body.ResetBlocked.GetChip()), "not reset: "+it.Blocked.Detail
+	case *pb.Fact_ResetStarted:
+		r := status.ResetFrom(body.ResetStarted.GetInfo())
+		it.Kind, it.Chip, it.Reset = KindReset, &r.Chip, &Reset{r, []Hook{}}
+		it.Text = fmt.Sprintf("reset started on a group of %d; tokens left: %d", len(r.Group), r.TokensLeft)
+	case *pb.Fact_ResetFinished:
+		r := status.FinishedFrom(body.ResetFinished)
+		it.Kind, it.Chip, it.Reset, it.Text = KindReset, &r.Chip, &Reset{r, []Hook{}}, words.Because("reset "+r.Outcome.Words(), r.Error)
+	case *pb.Fact_HookRan:
+		it = hook(it, body.HookRan, stamp.From(f.GetStamp()).Wall)
 	case *pb.Fact_Command:
-		return command(base, f.GetId(), body.Command)
+		it = command(it, f.GetId(), body.Command)
 	case *pb.Fact_Policy:
-		return []Item{policy(base, body.Policy)}
+		it = policy(it, body.Policy)
 	case *pb.Fact_Blindness:
-		return blindness(base, body.Blindness)
-	}
-	lines := Tell(f)
-	items := make([]Item, len(lines))
-	for i, line := range lines {
-		it := base
-		it.Time, it.Chip, it.Text = exact(line.At), line.Chip, line.Text
-		switch body := f.GetBody().(type) {
-		case *pb.Fact_Faults:
-			event := body.Faults.GetEvents()[i]
-			it.Kind, it.Fault = KindFault, &Fault{
-				Code: npu.Code(event.GetCode()).String(), Event: status.Slug(event.GetAssertion(), "ASSERTION_"),
-				Count: uint64(event.GetRepeats()) + 1, TraceID: tracespan.Context(event.GetTraceparent()).TraceID(),
-			}
-		case *pb.Fact_Escalated:
-			raised := body.Escalated
-			it.Kind, it.Escalation = KindEscalation, new(status.ReasonFrom(raised.GetReason(), raised.GetFrequency(), raised.GetDuration()))
-		case *pb.Fact_Released:
-			it.Kind, it.Release = KindRelease, new(status.ReleaseFrom(body.Released.GetRelease()))
-		case *pb.Fact_ResetBlocked:
-			it.Kind, it.Blocked = KindBlocked, new(status.BlockFrom(body.ResetBlocked))
-		case *pb.Fact_ResetStarted:
-			it.Kind, it.Reset = KindReset, &Reset{status.ResetFrom(body.ResetStarted.GetInfo()), []Hook{}}
-		case *pb.Fact_ResetFinished:
-			it.Kind, it.Reset = KindReset, &Reset{status.FinishedFrom(body.ResetFinished), []Hook{}}
-		case *pb.Fact_HookRan:
-			h := body.HookRan
-			it.Kind, it.Hook = KindHook, &Hook{
-				ResetID: h.GetResetId(), Hook: occasion.HookName(h.GetHook()), Plugin: h.GetPlugin(),
-				Outcome: status.Slug(h.GetOutcome(), "HOOK_OUTCOME_"), Error: h.GetError(), Output: h.GetOutput(),
-				Started: exact(line.At.Add(-time.Duration(h.GetDurationNanos()))), Finished: it.Time,
-			}
-		}
-		items[i] = it
-	}
-	return items
-}
-
-// exact gives a time the zone and the precision of every other in the JSON.
-func exact(t time.Time) time.Time { return t.UTC().Truncate(time.Millisecond) }
-
-func command(it Item, id string, c *pb.Command) []Item {
-	out := &Command{ID: id, Who: c.GetWho(), Why: c.GetWhy()}
-	switch order := c.GetAction().(type) {
-	case *pb.Command_Release_:
-		out.Action, out.AllLevels, it.Chip = "release", order.Release.GetAllLevels(), new(npu.ChipID(order.Release.GetChip()))
-		if code := order.Release.GetCode(); code != 0 {
-			out.Code = npu.Code(code).String()
-		}
-	case *pb.Command_Isolate_:
-		out.Action, it.Chip = "isolate", new(npu.ChipID(order.Isolate.GetChip()))
-	case *pb.Command_Forget_:
-		out.Action, it.Chip = "forget", new(npu.ChipID(order.Forget.GetChip()))
-	case *pb.Command_Pause_:
-		out.Action, out.Seconds = "pause", order.Pause.GetSeconds()
-	case *pb.Command_Resume_:
-		out.Action = "resume"
+		return blindness(it, body.Blindness)
 	default:
 		return nil
 	}
-	it.Kind, it.Command, it.Text = KindCommand, out, tellCommand(c)
 	return []Item{it}
+}
+
+func chip(id uint32) *npu.ChipID { return new(npu.ChipID(id)) }
+
+func fault(it Item, e *pb.FaultEvent) Item {
+	code, verb := npu.Code(e.GetCode()), "occurred"
+	switch e.GetAssertion() {
+	case pb.Assertion_ASSERTION_RECOVER:
+		verb = "recovered"
+	case pb.Assertion_ASSERTION_NOTICE:
+		verb = "came and went"
+	case pb.Assertion_ASSERTION_OCCUR, pb.Assertion_ASSERTION_UNSPECIFIED:
+	}
+	it.Kind, it.Chip, it.Time, it.Text = KindFault, chip(e.GetChip()), status.Exact(stamp.From(e.GetStamp()).Wall), "fault "+code.String()+" "+verb
+	it.Fault = &Fault{
+		Code: code.String(), Event: status.Of(e.GetAssertion()), Count: uint64(e.GetRepeats()) + 1,
+		TraceID: tracespan.Context(e.GetTraceparent()).TraceID(), outage: code.Outage(),
+	}
+	if it.Fault.Occurred() && it.Fault.Count > 1 {
+		it.Text += fmt.Sprintf(" %d times", it.Fault.Count)
+	}
+	return it
+}
+
+func escalation(r *status.Reason) string {
+	text := "raised to " + r.Level.String()
+	if r.Isolates() {
+		text = "isolated"
+	}
+	switch {
+	case r.Adopted:
+		return text + ", as the ConfigMap said"
+	case r.Rule == nil:
+		return words.Because(text+" by "+r.Who, r.Why)
+	case r.Kind == status.ByFrequency:
+		return fmt.Sprintf("%s: %s occurred %d times in %s", text, r.Code, len(r.Occurrences)+int(r.Earlier), words.Seconds(r.Rule.WindowSeconds))
+	}
+	return fmt.Sprintf("%s: %s lasted over %s", text, r.Code, words.Seconds(r.Rule.FaultTimeoutSeconds))
+}
+
+func release(r *pb.Release) string {
+	text := "released from " + r.GetReason().GetLevel().Label()
+	switch r.GetKind() {
+	case pb.ReleaseKind_RELEASE_KIND_AUTO, pb.ReleaseKind_RELEASE_KIND_UNSPECIFIED:
+		return text + ": quiet for " + words.Seconds(r.GetReason().GetReleaseAfterSeconds())
+	case pb.ReleaseKind_RELEASE_KIND_MANUAL:
+		return words.Because(text+" by "+r.GetWho(), r.GetWhy())
+	case pb.ReleaseKind_RELEASE_KIND_POLICY_CHANGED:
+		return text + ": the rule for " + r.GetReason().GetSpelling() + " was removed"
+	case pb.ReleaseKind_RELEASE_KIND_SET_ASIDE:
+		return "no longer at " + r.GetReason().GetLevel().Label() + ": the node has another product now, so the old chip's reason is set aside"
+	}
+	return text
+}
+
+func hook(it Item, ran *pb.HookRan, ended time.Time) Item {
+	took := time.Duration(ran.GetDurationNanos())
+	h := &Hook{
+		ResetID: ran.GetResetId(), Hook: status.Of(ran.GetHook()), Plugin: ran.GetPlugin(), Outcome: status.Of(ran.GetOutcome()),
+		Error: ran.GetError(), Output: ran.GetOutput(), Started: status.Exact(ended.Add(-took)), Finished: it.Time, Took: took,
+	}
+	it.Kind, it.Hook, it.Text = KindHook, h, words.Because(fmt.Sprintf("%s of %s: %s", h.Hook, h.Plugin, h.Outcome.Words()), h.Error)
+	return it
+}
+
+func command(it Item, id string, c *pb.Command) Item {
+	out := &Command{ID: id, Action: strings.TrimPrefix(fact.KindOfCommand(c).Subject, "command."), Who: c.GetWho(), Why: c.GetWhy()}
+	what := "a command that this version does not know,"
+	switch order := c.GetAction().(type) {
+	case *pb.Command_Release_:
+		what, it.Chip, out.AllLevels = "release", chip(order.Release.GetChip()), order.Release.GetAllLevels()
+		if code := order.Release.GetCode(); code != 0 {
+			out.Code = npu.Code(code).String()
+			what += " from " + out.Code
+		}
+	case *pb.Command_Isolate_:
+		what, it.Chip = "isolation", chip(order.Isolate.GetChip())
+	case *pb.Command_Forget_:
+		what, it.Chip = "forgetting", chip(order.Forget.GetChip())
+	case *pb.Command_Pause_:
+		if what, out.Seconds = "pause of resets", order.Pause.GetSeconds(); out.Seconds > 0 {
+			what += " for " + words.Seconds(out.Seconds)
+		}
+	case *pb.Command_Resume_:
+		what = "end of the pause"
+	}
+	it.Kind, it.Command, it.Text = KindCommand, out, words.Because(what+" ordered by "+cmp.Or(out.Who, "unknown"), out.Why)
+	return it
 }
 
 func policy(it Item, p *pb.Policy) Item {
@@ -114,7 +173,7 @@ func blindness(it Item, b *pb.Blindness) (items []Item) {
 		return []Item{it}
 	}
 	for _, c := range b.GetChips() {
-		it.Chip, it.Text = new(npu.ChipID(c.GetChip())), "cannot be read: "+c.GetCause()
+		it.Chip, it.Text = chip(c.GetChip()), "cannot be read: "+c.GetCause()
 		items = append(items, it)
 	}
 	return items

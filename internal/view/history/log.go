@@ -2,11 +2,11 @@ package history
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -17,7 +17,7 @@ type Query struct {
 	Limit int         // the newest items to keep, or 0 for all; offenders are counted over all
 }
 
-// History is what happened on one node.
+// History is what happened on one node, or in a fleet.
 type History struct {
 	Node      string     `json:"node"`
 	Since     time.Time  `json:"since,omitzero"`
@@ -26,47 +26,59 @@ type History struct {
 	Offenders []Offender `json:"offenders"`
 }
 
-// Log gathers one node's entries into a [History]. It is not safe for concurrent use.
+// Log gathers entries into a [History]. It is not safe for concurrent use.
 type Log struct {
-	node    string
+	node  string // empty for a fleet
+	query Query
+	nodes map[string]*nodeLog
+}
+
+type nodeLog struct {
+	Reader
 	query   Query
 	items   []Item
 	omitted int
 	records map[npu.ChipID]*Offender
 	other   string // the id of the last reset that the query leaves out
 	sight   string // the text of the last item of blindness
-
-	resetting []npu.ChipID // the group of the reset under way
 }
 
-// NewLog returns an empty log.
-func NewLog(node string, q Query) *Log {
-	return &Log{node: node, query: q, records: map[npu.ChipID]*Offender{}}
-}
+// NewLog returns an empty log of the node, or with no name of a fleet.
+func NewLog(node string, q Query) *Log { return &Log{node, q, map[string]*nodeLog{}} }
 
 // Add takes the next entry, which must not be a repeat, and returns those of its [Items] that the query wants.
 func (l *Log) Add(e *pb.JournalEntry) (wanted []Item) {
-	for _, it := range Items(e) {
-		if !l.wants(it) {
+	node := cmp.Or(l.node, e.GetFact().GetNode())
+	if l.nodes[node] == nil {
+		l.nodes[node] = &nodeLog{query: l.query, records: map[npu.ChipID]*Offender{}}
+	}
+	n := l.nodes[node]
+	for _, it := range n.Items(e) {
+		if !n.wants(it) {
 			continue
 		}
-		if it.Fault != nil && it.Fault.Event != "recover" && l.explained(it) {
-			it.Text += ", as expected in a reset"
+		if wanted = append(wanted, it); it.Chip != nil {
+			n.records[*it.Chip] = cmp.Or(n.records[*it.Chip], &Offender{Node: node, Chip: *it.Chip})
+			n.records[*it.Chip].count(it)
 		}
-		wanted = append(wanted, it)
-		l.count(it)
-		if !l.join(it) {
-			l.items = append(l.items, it)
+		if !n.join(it) {
+			n.items = append(n.items, it)
 		}
 	}
-	if extra := len(l.items) - l.query.Limit; l.query.Limit > 0 && extra > 0 {
-		l.items, l.omitted = l.items[extra:], l.omitted+extra
-	}
+	n.items, n.omitted = l.query.newest(n.items, n.omitted)
 	return wanted
 }
 
-func (l *Log) wants(it Item) bool {
-	if chip := l.query.Chip; chip != nil && !it.Concerns(*chip) {
+// newest applies the limit, and adds what it leaves out to omitted.
+func (q Query) newest(items []Item, omitted int) ([]Item, int) {
+	if extra := len(items) - q.Limit; q.Limit > 0 && extra > 0 {
+		return items[extra:], omitted + extra
+	}
+	return items, omitted
+}
+
+func (l *nodeLog) wants(it Item) bool {
+	if id := l.query.Chip; id != nil && !it.Concerns(*id) {
 		if it.Reset != nil {
 			l.other = it.Reset.ID
 		}
@@ -85,12 +97,12 @@ func (l *Log) wants(it Item) bool {
 }
 
 // join puts a hook or a result into the item of its reset, if that is there.
-func (l *Log) join(it Item) bool {
+func (l *nodeLog) join(it Item) bool {
 	var id string
 	switch {
 	case it.Hook != nil:
 		id = it.Hook.ResetID
-	case it.Reset != nil && it.Reset.Outcome != "":
+	case it.Reset != nil && it.Reset.Ended():
 		id = it.Reset.ID
 	default:
 		return false
@@ -113,13 +125,20 @@ func (l *Log) join(it Item) bool {
 
 // History returns what has been gathered. Later entries do not change it.
 func (l *Log) History() History {
-	h := History{Node: l.node, Since: exact(l.query.Since), Items: append([]Item{}, l.items...), Omitted: l.omitted, Offenders: []Offender{}}
-	for _, id := range slices.Sorted(maps.Keys(l.records)) {
-		if o := *l.records[id]; o.repeated() && (l.query.Chip == nil || *l.query.Chip == id) {
-			o.Codes = slices.SortedStableFunc(slices.Values(o.Codes), func(a, b CodeCount) int { return cmp.Compare(b.Count, a.Count) })
-			h.Offenders = append(h.Offenders, o)
+	h := History{Node: l.node, Since: status.Exact(l.query.Since), Items: []Item{}, Offenders: []Offender{}}
+	for _, n := range l.nodes {
+		h.Items, h.Omitted = append(h.Items, n.items...), h.Omitted+n.omitted
+		for id, record := range n.records {
+			if o := *record; o.repeated() && (l.query.Chip == nil || *l.query.Chip == id) {
+				o.Codes = slices.SortedStableFunc(slices.Values(o.Codes), func(a, b CodeCount) int { return cmp.Compare(b.Count, a.Count) })
+				h.Offenders = append(h.Offenders, o)
+			}
 		}
 	}
-	slices.SortStableFunc(h.Offenders, worse)
+	if l.node == "" { // by the nodes' own clocks, as one that was cut off reports late
+		slices.SortStableFunc(h.Items, func(a, b Item) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.Sequence, b.Sequence)) })
+	}
+	slices.SortFunc(h.Offenders, worse)
+	h.Items, h.Omitted = l.query.newest(h.Items, h.Omitted)
 	return h
 }

@@ -39,46 +39,43 @@ func (o Offender) repeated() bool {
 
 func worse(a, b Offender) int {
 	return cmp.Or(cmp.Compare(b.Isolations, a.Isolations), cmp.Compare(b.FailedResets, a.FailedResets),
-		cmp.Compare(b.Resets, a.Resets), cmp.Compare(b.Faults, a.Faults))
+		cmp.Compare(b.Resets, a.Resets), cmp.Compare(b.Faults, a.Faults), cmp.Compare(a.Node, b.Node), cmp.Compare(a.Chip, b.Chip))
 }
 
-func (l *Log) count(it Item) {
-	if it.Chip == nil {
-		return
+// Reader is [Items] for one node's entries in their order, so it can tell which faults are only a reset's doing:
+// its chips drop off the bus and lose their links. The zero value is ready.
+type Reader struct{ last *Reset }
+
+// Items returns what the next entry says.
+func (r *Reader) Items(e *pb.JournalEntry) []Item {
+	items := Items(e)
+	for i, it := range items {
+		if it.Reset != nil {
+			r.last = it.Reset
+		} else if f := it.Fault; f != nil && f.Occurred() && f.outage && r.last != nil && !r.last.Ended() && r.last.Covers(*it.Chip) {
+			f.excused, items[i].Text = true, it.Text+", as expected in a reset"
+		}
 	}
-	o := l.records[*it.Chip]
-	if o == nil {
-		o = &Offender{Node: l.node, Chip: *it.Chip}
-		l.records[*it.Chip] = o
-	}
+	return items
+}
+
+func (o *Offender) count(it Item) {
 	switch {
-	case it.Fault != nil && it.Fault.Event != "recover" && !l.explained(it):
+	case it.Fault != nil && it.Fault.Offends():
 		o.occurred(it)
 	case it.Escalation != nil && it.Escalation.Kind != status.ByPerson && !it.Escalation.Adopted:
-		o.Escalations++
-		if it.Escalation.Level == pb.Level_LEVEL_MANUALLY_SEPARATE_NPU.Label() {
+		if o.Escalations++; it.Escalation.Isolates() {
 			o.Isolations++
 		}
-	case it.Reset != nil && it.Reset.Outcome == "":
-		l.resetting = it.Reset.Group
 	case it.Reset != nil:
-		l.resetting = nil
-		if it.Reset.Outcome != "aborted" {
+		switch it.Reset.Outcome.Value {
+		case pb.Outcome_OUTCOME_SUCCEEDED:
 			o.Resets++
-		}
-		if it.Reset.Outcome == "failed" || it.Reset.Outcome == "interrupted" {
-			o.FailedResets++
+		case pb.Outcome_OUTCOME_FAILED, pb.Outcome_OUTCOME_INTERRUPTED:
+			o.Resets, o.FailedResets = o.Resets+1, o.FailedResets+1
+		case pb.Outcome_OUTCOME_ABORTED, pb.Outcome_OUTCOME_UNSPECIFIED:
 		}
 	}
-}
-
-// explained reports whether a fault is only a reset's doing: its chips drop off the bus and lose their links.
-func (l *Log) explained(it Item) bool {
-	if !slices.Contains(l.resetting, *it.Chip) {
-		return false
-	}
-	code, _ := npu.ParseCode(it.Fault.Code)
-	return code.Outage()
 }
 
 func (o *Offender) occurred(it Item) {

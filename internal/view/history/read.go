@@ -17,26 +17,14 @@ type Journal interface {
 	Page(context.Context, *pb.JournalRequest) (*pb.JournalResponse, error)
 }
 
-// Read returns a node's history.
-func Read(ctx context.Context, node Journal, q Query) (History, error) {
-	log := NewLog(node.Node(), q)
-	err := readSince(ctx, node, q.Since, log.Add)
-	return log.History(), err
-}
-
-// ReadFleet is [Read] for a journal of many nodes.
-func ReadFleet(ctx context.Context, fleet Journal, q Query) (History, error) {
-	logs := NewLogs(q)
-	err := readSince(ctx, fleet, q.Since, logs.Add)
-	return logs.History(), err
-}
-
-func readSince(ctx context.Context, conn Journal, since time.Time, add func(*pb.JournalEntry) []Item) error {
-	after, err := Locate(ctx, conn, since)
+// Read returns the history that the journal holds.
+func Read(ctx context.Context, journal Journal, q Query) (History, error) {
+	log := NewLog(journal.Node(), q)
+	after, err := Locate(ctx, journal, q.Since)
 	if err == nil {
-		_, err = Scan(ctx, conn, &pb.JournalRequest{After: after}, func(e *pb.JournalEntry, _ uint64) error { add(e); return nil })
+		_, err = Scan(ctx, journal, &pb.JournalRequest{After: after}, func(e *pb.JournalEntry, _ uint64) error { log.Add(e); return nil })
 	}
-	return err
+	return log.History(), err
 }
 
 // Locate returns a sequence after which the journal holds all that was stamped since the given time.

@@ -3,7 +3,6 @@ package metrics
 import (
 	"context"
 	"log/slog"
-	"slices"
 	"sync"
 	"time"
 
@@ -11,8 +10,9 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/model/npu"
-	"github.com/npuguard/npuguard/internal/model/occasion"
+	"github.com/npuguard/npuguard/internal/view/history"
 	"github.com/npuguard/npuguard/internal/view/nodelink"
+	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -21,9 +21,8 @@ type events struct {
 	escalations, releases, resets, hooks *prometheus.CounterVec
 	resetSeconds, hookSeconds            *prometheus.HistogramVec
 
-	mu        sync.Mutex
-	chips     map[npu.ChipID]tally
-	resetting []*pb.Chip // the group of the reset under way
+	mu    sync.Mutex
+	chips map[npu.ChipID]tally
 }
 
 type tally struct{ faults, isolations uint64 }
@@ -47,17 +46,17 @@ func newEvents() *events {
 	for _, kind := range []string{"frequency", "duration", "manual", "adopted"} {
 		e.escalations.WithLabelValues(kind)
 	}
-	for _, kind := range valuesOf[pb.ReleaseKind]() {
+	for _, kind := range status.Values[pb.ReleaseKind]() {
 		e.releases.WithLabelValues(label(kind))
 	}
-	for _, outcome := range valuesOf[pb.Outcome]() {
+	for _, outcome := range status.Values[pb.Outcome]() {
 		e.resets.WithLabelValues(label(outcome))
 		e.resetSeconds.WithLabelValues(label(outcome))
 	}
-	for _, hook := range valuesOf[pb.Hook]() {
-		e.hookSeconds.WithLabelValues(occasion.HookName(hook))
-		for _, outcome := range valuesOf[pb.HookOutcome]() {
-			e.hooks.WithLabelValues(occasion.HookName(hook), label(outcome))
+	for _, hook := range status.Values[pb.Hook]() {
+		e.hookSeconds.WithLabelValues(hook.String())
+		for _, outcome := range status.Values[pb.HookOutcome]() {
+			e.hooks.WithLabelValues(hook.String(), label(outcome))
 		}
 	}
 	return e
@@ -97,65 +96,56 @@ func (e *events) follow(ctx context.Context, o *nodelink.Observer, since time.Ti
 	}) != nil {
 		return
 	}
+	var reader history.Reader
 	for u := range updates {
 		if entry, ok := u.(bus.Entry); ok && bus.Advance(position, entry.JournalEntry) {
-			e.count(entry.GetFact())
-		}
-	}
-}
-
-func (e *events) count(f *pb.Fact) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	switch body := f.GetBody().(type) {
-	case *pb.Fact_Faults:
-		for _, event := range body.Faults.GetEvents() {
-			if event.GetAssertion() != pb.Assertion_ASSERTION_RECOVER && !e.causedByReset(event) {
-				e.add(event.GetChip(), tally{faults: uint64(event.GetRepeats()) + 1})
+			for _, it := range reader.Items(entry.JournalEntry) {
+				e.count(it)
 			}
 		}
-	case *pb.Fact_Escalated:
-		reason := body.Escalated.GetReason()
-		e.escalations.WithLabelValues(escalationKind(reason)).Inc()
-		if reason.GetLevel() == pb.Level_LEVEL_MANUALLY_SEPARATE_NPU && !reason.GetAdopted() {
-			e.add(body.Escalated.GetChip(), tally{isolations: 1})
-		}
-	case *pb.Fact_Released:
-		e.releases.WithLabelValues(label(body.Released.GetRelease().GetKind())).Inc()
-	case *pb.Fact_ResetStarted:
-		e.resetting = body.ResetStarted.GetInfo().GetGroup()
-	case *pb.Fact_ResetFinished:
-		e.resetting = nil
-		outcome := label(body.ResetFinished.GetResult().GetOutcome())
-		e.resets.WithLabelValues(outcome).Inc()
-		// Both times are of the wall clock, which may have stepped back between them.
-		took := max(body.ResetFinished.GetFinishedMs()-body.ResetFinished.GetInfo().GetStartedMs(), 0)
-		e.resetSeconds.WithLabelValues(outcome).Observe(float64(took) / 1000)
-	case *pb.Fact_HookRan:
-		ran := body.HookRan
-		e.hooks.WithLabelValues(occasion.HookName(ran.GetHook()), label(ran.GetOutcome())).Inc()
-		if ran.GetOutcome() != pb.HookOutcome_HOOK_OUTCOME_SKIPPED {
-			e.hookSeconds.WithLabelValues(occasion.HookName(ran.GetHook())).Observe(time.Duration(ran.GetDurationNanos()).Seconds())
-		}
 	}
 }
 
-func (e *events) add(id uint32, more tally) {
-	t := e.chips[npu.ChipID(id)]
-	e.chips[npu.ChipID(id)] = tally{t.faults + more.faults, t.isolations + more.isolations}
+func (e *events) count(it history.Item) {
+	switch it.Kind {
+	case history.KindFault:
+		if it.Fault.Offends() {
+			e.add(*it.Chip, tally{faults: it.Fault.Count})
+		}
+	case history.KindEscalation:
+		e.escalations.WithLabelValues(escalationKind(it.Escalation)).Inc()
+		if it.Escalation.Isolates() && !it.Escalation.Adopted {
+			e.add(*it.Chip, tally{isolations: 1})
+		}
+	case history.KindRelease:
+		e.releases.WithLabelValues(label(it.Release.Kind)).Inc()
+	case history.KindReset:
+		if r := it.Reset; r.Ended() {
+			e.resets.WithLabelValues(label(r.Outcome)).Inc()
+			// Both times are of the wall clock, which may have stepped back between them.
+			e.resetSeconds.WithLabelValues(label(r.Outcome)).Observe(max(r.Finished.Sub(r.Started), 0).Seconds())
+		}
+	case history.KindHook:
+		e.hooks.WithLabelValues(it.Hook.Hook.String(), label(it.Hook.Outcome)).Inc()
+		if it.Hook.Outcome.Value != pb.HookOutcome_HOOK_OUTCOME_SKIPPED {
+			e.hookSeconds.WithLabelValues(it.Hook.Hook.String()).Observe(it.Hook.Took.Seconds())
+		}
+	case history.KindCommand, history.KindBlocked, history.KindPolicy, history.KindBlindness:
+	}
 }
 
-func (e *events) causedByReset(event *pb.FaultEvent) bool {
-	return npu.Code(event.GetCode()).Outage() &&
-		slices.ContainsFunc(e.resetting, func(c *pb.Chip) bool { return c.GetId() == event.GetChip() })
+func (e *events) add(id npu.ChipID, more tally) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.chips[id] = tally{e.chips[id].faults + more.faults, e.chips[id].isolations + more.isolations}
 }
 
-func escalationKind(r *pb.Reason) string {
+func escalationKind(r *status.Reason) string {
 	switch {
-	case r.GetAdopted():
+	case r.Adopted:
 		return "adopted"
-	case r.GetKind() == pb.ReasonKind_REASON_KIND_AUTOFILL:
-		return "manual"
+	case r.Kind == status.Unexplained:
+		return string(status.ByPerson)
 	}
-	return label(r.GetKind())
+	return string(r.Kind)
 }

@@ -24,7 +24,7 @@ func families(e *events) []family {
 func perChip(name, help string, read func(chip, emit), labels ...string) family {
 	return newFamily(name, help, func(v view, out emit) {
 		for _, c := range v.Node.Chips {
-			read(c, func(value float64, labels ...string) { out(value, append([]string{c.Name}, labels...)...) })
+			read(c, out.under(c.Name))
 		}
 	}, append([]string{"chip"}, labels...)...)
 }
@@ -62,9 +62,13 @@ func savedBy(r role.Role, name, help string, read func(*pb.Snapshot, emit), labe
 	}, labels...)
 }
 
-func rank(level string) float64 {
-	l, _ := pb.ParseLevel(level)
-	return float64(l)
+// nodeFlag is [savedBy] for one of the service's verdicts.
+func nodeFlag(r role.Role, name, help string, holds func(status.Node) bool) family {
+	return newFamily(name, help, func(v view, out emit) {
+		if v.Input.Snapshots[r] != nil {
+			out(truth(holds(v.Node)))
+		}
+	})
 }
 
 func chipFamilies(e *events) []family {
@@ -73,11 +77,11 @@ func chipFamilies(e *events) []family {
 		goodNews("chip_network_healthy", "Whether the chip's network is healthy. Absent if that is not known.", func(c chip) bool { return !c.NetworkUnhealthy }),
 		perChip("chip_withheld", "1 for what keeps a chip that is not faulty from new pods. Absent if nothing does.", func(c chip, out emit) {
 			if c.Withheld != nil {
-				out(1, c.Withheld.Cause)
+				out(1, c.Withheld.Cause.String())
 			}
 		}, "cause"),
-		perChip("chip_level", "The chip's level, from 0 (NormalNPU) to 9 (ManuallySeparateNPU).", func(c chip, out emit) { out(rank(c.Level)) }),
-		perChip("chip_network_level", "The level of the chip's network, on the same scale.", func(c chip, out emit) { out(rank(c.NetworkLevel)) }),
+		perChip("chip_level", "The chip's level, from 0 (NormalNPU) to 9 (ManuallySeparateNPU).", func(c chip, out emit) { out(float64(c.Level.Value)) }),
+		perChip("chip_network_level", "The level of the chip's network, on the same scale.", func(c chip, out emit) { out(float64(c.NetworkLevel.Value)) }),
 		chipFlag("chip_isolated", "Whether the chip is isolated.", func(c chip) bool { return c.IsolationID != "" }),
 		chipFlag("chip_present", "Whether the driver lists the chip.", func(c chip) bool { return !c.Absent }),
 		chipFlag("chip_blind", "Whether the chip cannot be read, so that its health is the last known.", func(c chip) bool { return c.Blind != "" }),
@@ -115,7 +119,7 @@ func resetFamilies() []family {
 		chipFlag("chip_resetting", "Whether the chip is being reset, or is still fenced after a reset.", func(c chip) bool { return c.State == status.Resetting }),
 		perChip("chip_reset_blocked", "1 for what keeps a faulty chip from being reset. Absent if nothing does.", func(c chip, out emit) {
 			if c.Blocked != nil {
-				out(1, c.Blocked.Cause)
+				out(1, c.Blocked.Cause.String())
 			}
 		}, "cause"),
 		perChip("chip_reset_tokens", "Resets that the budget still allows the chip.", func(c chip, out emit) {
@@ -123,19 +127,17 @@ func resetFamilies() []family {
 				out(float64(c.Tokens.Left))
 			}
 		}),
-		savedBy(role.Resetter, "node_reset_tokens", "Resets that the budget still allows the node. Absent if it has no cap.", func(s *pb.Snapshot, out emit) {
-			if tokens := s.GetResetter().GetBudget().GetNode(); tokens != nil {
-				out(float64(tokens.GetLeft()))
+		newFamily("node_reset_tokens", "Resets that the budget still allows the node. Absent if it has no cap.", func(v view, out emit) {
+			if tokens := v.Node.Resets.Tokens; tokens != nil {
+				out(float64(tokens.Left))
 			}
 		}),
 		savedBy(role.Resetter, "reset_mode", "1 for the mode that the resetter is in, and 0 for the others.", func(s *pb.Snapshot, out emit) {
-			for _, mode := range valuesOf[pb.ResetMode]() {
-				out(truth(mode == s.GetResetter().GetMode()), label(mode))
+			for _, mode := range status.Values[pb.ResetMode]() {
+				out(truth(mode.Value == s.GetResetter().GetMode()), label(mode))
 			}
 		}, "mode"),
-		savedBy(role.Resetter, "reset_paused", "Whether an operator has paused resets.", func(s *pb.Snapshot, out emit) {
-			out(truth(s.GetResetter().GetPause() != nil))
-		}),
+		nodeFlag(role.Resetter, "reset_paused", "Whether an operator has paused resets.", func(n status.Node) bool { return n.Resets.Pause != nil }),
 	}
 }
 
@@ -143,7 +145,7 @@ func nodeFamilies() []family {
 	return []family{
 		savedBy(role.Detector, "node_info", "1, with the node's hardware as labels.", func(s *pb.Snapshot, out emit) {
 			if i := s.GetDetector().GetInventory(); i != nil {
-				out(1, label(i.GetProduct()), i.GetChipModel(), i.GetDriverVersion())
+				out(1, label(status.Of(i.GetProduct())), i.GetChipModel(), i.GetDriverVersion())
 			}
 		}, "product", "chip_model", "driver_version"),
 		savedBy(role.Detector, "chips_expected", "Chips that the driver counts, whether or not they answer.", func(s *pb.Snapshot, out emit) {
@@ -156,21 +158,15 @@ func nodeFamilies() []family {
 				out(float64(i.GetMissingChips()))
 			}
 		}),
-		savedBy(role.Detector, "driver_blind", "Whether the driver as a whole is out of reach.", func(s *pb.Snapshot, out emit) {
-			out(truth(s.GetDetector().GetBlindness().GetDriver() != ""))
-		}),
-		savedBy(role.Detector, "driver_polling_only", "Whether the driver sends no events, so that short faults may be missed.", func(s *pb.Snapshot, out emit) {
-			out(truth(s.GetDetector().GetPollingOnly() != ""))
-		}),
+		nodeFlag(role.Detector, "driver_blind", "Whether the driver as a whole is out of reach.", func(n status.Node) bool { return n.Blind != "" }),
+		nodeFlag(role.Detector, "driver_polling_only", "Whether the driver sends no events, so that short faults may be missed.", func(n status.Node) bool { return n.PollingOnly != "" }),
 		savedBy(role.Detector, "driver_events_discarded_total", "Events from the driver that the detector's limits made it discard.", func(s *pb.Snapshot, out emit) {
 			out(float64(s.GetDetector().GetDiscardedEvents()))
 		}),
 		ofDisk("disk_full", "Whether the state directory's disk is full, so that the bus lives on its reserve.", func(d *status.Disk) float64 { return truth(d.Full) }),
 		ofDisk("disk_reserve_bytes", "Room that the bus still holds in reserve.", func(d *status.Disk) float64 { return float64(d.ReserveBytes) }),
 		ofDisk("disk_writable", "Whether the bus can save.", func(d *status.Disk) float64 { return truth(d.Failure == "") }),
-		savedBy(role.Allocator, "usage_known", "Whether the allocator can tell which chips are in use.", func(s *pb.Snapshot, out emit) {
-			out(truth(s.GetAllocator().GetUsage().GetUnknown() == ""))
-		}),
+		nodeFlag(role.Allocator, "usage_known", "Whether the allocator can tell which chips are in use.", func(n status.Node) bool { return n.UsageUnknown == "" }),
 		savedBy(role.Cmwriter, "configmap_write_failures_total", "Writes of the device-info ConfigMap that failed.", func(s *pb.Snapshot, out emit) {
 			out(float64(s.GetCmwriter().GetFailedWrites()))
 		}),
@@ -184,8 +180,8 @@ func nodeFamilies() []family {
 			for _, drops := range s.GetCmwriter().GetDroppedEvents() {
 				counts[drops.GetClass()] = drops.GetCount()
 			}
-			for _, class := range valuesOf[pb.EventClass]() {
-				out(float64(counts[class]), label(class))
+			for _, class := range status.Values[pb.EventClass]() {
+				out(float64(counts[class.Value]), label(class))
 			}
 		}, "class"),
 		perFile("config_last_load_successful", "Whether the file was last read without an error.", func(errors, _ int, out emit) {
@@ -215,7 +211,7 @@ func perFile(name, help string, read func(errors, warnings int, out emit), label
 					byWarning[p.Warning]++
 				}
 			}
-			read(byWarning[false], byWarning[true], func(value float64, labels ...string) { out(value, append([]string{file}, labels...)...) })
+			read(byWarning[false], byWarning[true], out.under(file))
 		}
 	}, append([]string{"file"}, labels...)...)
 }

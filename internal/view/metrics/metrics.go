@@ -6,14 +6,13 @@ package metrics
 
 import (
 	"context"
-	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/view/nodelink"
@@ -51,6 +50,11 @@ type family struct {
 }
 
 type emit func(value float64, labels ...string)
+
+// under puts a label before the others.
+func (out emit) under(first string) emit {
+	return func(value float64, labels ...string) { out(value, append([]string{first}, labels...)...) }
+}
 
 // newFamily makes a counter if the name says so, and else a gauge.
 func newFamily(name, help string, read func(nodelink.View, emit), labels ...string) family {
@@ -102,26 +106,10 @@ func truth(b bool) float64 {
 
 func unixSeconds(t time.Time) float64 { return float64(t.UnixMilli()) / 1000 }
 
-// enum is a protobuf enum whose 0 is never sent.
-type enum interface {
-	~int32
-	fmt.Stringer
-	Descriptor() protoreflect.EnumDescriptor
-}
-
-// valuesOf lists the values that this version knows, without 0.
-func valuesOf[E enum]() (values []E) {
-	all := E(0).Descriptor().Values()
-	for i := 1; i < all.Len(); i++ {
-		values = append(values, E(all.Get(i).Number()))
-	}
-	return values
-}
-
 // label spells a value as the commands' JSON does. All that this version does not know share one label.
-func label[E enum](value E) string {
-	if value == 0 || value.Descriptor().Values().ByNumber(protoreflect.EnumNumber(value)) == nil {
+func label[E status.Wire](value status.Enum[E]) string {
+	if !slices.Contains(status.Values[E](), value) {
 		return "unknown"
 	}
-	return status.Slug(value, strings.TrimSuffix(E(0).String(), "UNSPECIFIED"))
+	return value.String()
 }

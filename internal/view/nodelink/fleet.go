@@ -10,12 +10,29 @@ import (
 
 // Describe returns the node's own status, with a word on how fresh it is.
 func Describe(n hub.Node, now time.Time) *status.Node {
-	link := &status.Link{Standing: status.Standing(n.Standing.String()), Heard: n.Heard.UTC().Truncate(time.Millisecond), ClockAhead: int64(n.ClockAhead() / time.Second)}
+	link := &status.Link{Standing: status.Standing(n.Standing.String()), Heard: status.Exact(n.Heard), ClockAhead: int64(n.ClockAhead() / time.Second)}
 	return new(status.Build(status.Input{Node: n.Name, Snapshots: n.Snapshots, Answers: n.Answers(), Hub: link}, now))
+}
+
+func summarise(n hub.Node, now time.Time) status.Member {
+	m := status.Summarise(Describe(n, now))
+	m.Delegated = n.Delegated()
+	return m
 }
 
 // ReadFleet asks the hub for everything, once.
 func ReadFleet(ctx context.Context, c *hub.Client) (status.Fleet, error) {
+	return sumUp(ctx, c, func() (members []status.Member, now time.Time, err error) {
+		seen, now, err := c.Nodes(ctx)
+		for _, n := range seen {
+			members = append(members, summarise(n, now))
+		}
+		return members, now, err
+	})
+}
+
+// sumUp adds what only the hub knows to the nodes, which read returns with the hub's time.
+func sumUp(ctx context.Context, c *hub.Client, read func() ([]status.Member, time.Time, error)) (status.Fleet, error) {
 	pause, err := c.Paused(ctx)
 	if err != nil {
 		return status.Fleet{}, err
@@ -24,13 +41,6 @@ func ReadFleet(ctx context.Context, c *hub.Client) (status.Fleet, error) {
 	if err != nil {
 		return status.Fleet{}, err
 	}
-	seen, now, err := c.Nodes(ctx)
-	if err != nil {
-		return status.Fleet{}, err
-	}
-	nodes := make([]status.Member, len(seen))
-	for i, n := range seen {
-		nodes[i] = status.Summarise(Describe(n, now))
-	}
-	return status.BuildFleet(nodes, pause, slots, now), nil
+	members, now, err := read()
+	return status.BuildFleet(members, pause, slots, now), err
 }

@@ -28,17 +28,12 @@ type Live struct {
 
 	mu     sync.Mutex
 	client *hub.Client // nil unless nodes is up to date
-	nodes  map[string]member
-}
-
-type member struct {
-	status.Member
-	delegated bool // leaves its ConfigMap to the cluster's cmwriter
+	nodes  map[string]status.Member
 }
 
 // FollowFleet connects in the background, and keeps up until the context ends.
 func FollowFleet(ctx context.Context, access hub.Access, log *slog.Logger) *Live {
-	l := &Live{ctx: ctx, nodes: map[string]member{}}
+	l := &Live{ctx: ctx, nodes: map[string]status.Member{}}
 	go func() { _ = bus.Retry(ctx, log, "waiting for the hub", func() error { return l.follow(access, log) }) }()
 	return l
 }
@@ -69,14 +64,14 @@ func (l *Live) apply(u hub.NodeUpdate, client *hub.Client) bool {
 	defer l.mu.Unlock()
 	switch {
 	case u.Node == nil && !u.CaughtUp:
-		l.client, l.nodes = nil, map[string]member{}
+		l.client, l.nodes = nil, map[string]status.Member{}
 		return false
 	case u.Node == nil:
 		l.client = client
 	case u.Node.Presence.GetForgotten():
 		delete(l.nodes, u.Node.Name)
 	default:
-		l.nodes[u.Node.Name] = member{status.Summarise(Describe(*u.Node, u.Now)), u.Node.Delegated()}
+		l.nodes[u.Node.Name] = summarise(*u.Node, u.Now)
 	}
 	return true
 }
@@ -88,7 +83,7 @@ func (l *Live) Look() (status.Fleet, error) {
 }
 
 // known returns the nodes, and the client through which they are kept up to date.
-func (l *Live) known() ([]member, *hub.Client, error) {
+func (l *Live) known() ([]status.Member, *hub.Client, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.client == nil {
@@ -104,18 +99,8 @@ func (l *Live) look() (status.Fleet, error) {
 	}
 	ctx, cancel := context.WithTimeout(l.ctx, hubPatience)
 	defer cancel()
-	pause, err := client.Paused(ctx)
-	if err != nil {
-		return status.Fleet{}, err
-	}
-	slots, err := client.Slots(ctx)
-	if err != nil {
-		return status.Fleet{}, err
-	}
-	now, err := client.Now(ctx)
-	members := make([]status.Member, len(nodes))
-	for i, n := range nodes {
-		members[i] = n.Member
-	}
-	return status.BuildFleet(members, pause, slots, now), err
+	return sumUp(ctx, client, func() ([]status.Member, time.Time, error) {
+		now, err := client.Now(ctx)
+		return nodes, now, err
+	})
 }

@@ -3,7 +3,6 @@ package nodelink
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"golang.org/x/sync/singleflight"
@@ -17,8 +16,7 @@ import (
 // Real time, and well within the ten seconds that Prometheus gives a scrape.
 const (
 	servicePatience = 2 * time.Second
-	// BusPatience is how long a request waits for the bus.
-	BusPatience = 4 * time.Second
+	busPatience     = 4 * time.Second
 )
 
 // Observer reads a node's bus for the metrics and the page. It can change nothing, and asks only when asked. It is safe for concurrent use.
@@ -37,8 +35,7 @@ type View struct {
 	Node  status.Node
 }
 
-// Observe connects in the background, until the context ends. Expected lists the services that should run.
-// If it is nil, the allocator is expected once it has run on the node, and the others always.
+// Observe connects in the background, until the context ends. For expected, see [status.Input].
 func Observe(ctx context.Context, opts shell.Options, expected []role.Role) *Observer {
 	o := &Observer{ctx: ctx, opts: opts, expected: expected, joined: make(chan struct{})}
 	go func() {
@@ -52,17 +49,27 @@ func Observe(ctx context.Context, opts shell.Options, expected []role.Role) *Obs
 	return o
 }
 
-// Conn returns the connection, or [bus.ErrUnreachable] if the bus has never been reached.
-func (o *Observer) Conn() (*bus.Conn, error) {
+// Conn returns the connection; nil if the bus has never been reached.
+func (o *Observer) Conn() *bus.Conn {
 	select {
 	case <-o.joined:
-		return o.conn, nil
+		return o.conn
 	default:
-		return nil, fmt.Errorf("the bus is %w", bus.ErrUnreachable)
+		return nil
 	}
 }
 
-// Await is [Observer.Conn] that waits until the bus has been reached, or the context ends.
+// Ask calls work with the connection, and gives it as long as the bus may take.
+func Ask[T any](ctx context.Context, o *Observer, work func(context.Context, *bus.Conn) (T, error)) (none T, _ error) {
+	if o.Conn() == nil {
+		return none, fmt.Errorf("the bus is %w", bus.ErrUnreachable)
+	}
+	ctx, cancel := context.WithTimeout(ctx, busPatience)
+	defer cancel()
+	return work(ctx, o.conn)
+}
+
+// Await returns the connection once the bus has been reached, unless the context ends first.
 func (o *Observer) Await(ctx context.Context) (*bus.Conn, error) {
 	select {
 	case <-o.joined:
@@ -74,29 +81,15 @@ func (o *Observer) Await(ctx context.Context) (*bus.Conn, error) {
 
 // Look asks how the node is. Callers that come together share one round of questions.
 func (o *Observer) Look() (View, error) {
-	view, err, _ := o.looking.Do("", func() (any, error) { return o.look() })
+	view, err, _ := o.looking.Do("", func() (any, error) { return Ask(o.ctx, o, o.look) })
 	return view.(View), err
 }
 
-func (o *Observer) look() (View, error) {
-	conn, err := o.Conn()
-	if err != nil {
-		return View{}, err
-	}
-	ctx, cancel := context.WithTimeout(o.ctx, BusPatience)
-	defer cancel()
+func (o *Observer) look(ctx context.Context, conn *bus.Conn) (View, error) {
 	in, err := collect(ctx, conn, servicePatience)
 	if err != nil {
 		return View{}, err
 	}
-	node := status.Build(in, o.opts.Clock.Now().Wall)
-	for i, s := range node.Services {
-		switch expected := slices.Contains(o.expected, s.Name); {
-		case expected && s.State == status.Unused:
-			node.Services[i].State = status.Down
-		case !expected && o.expected != nil && s.State == status.Down:
-			node.Services[i].State = status.Unused
-		}
-	}
-	return View{in, node}, nil
+	in.Expected = o.expected
+	return View{in, status.Build(in, o.opts.Clock.Now().Wall)}, nil
 }

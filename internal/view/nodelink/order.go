@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/host/retry"
+	"github.com/npuguard/npuguard/internal/model/fact"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/view/status"
@@ -30,6 +32,7 @@ const (
 	Applied Outcome = "applied"
 	Refused Outcome = "refused" // it changed nothing
 	Stored  Outcome = "stored"  // it is on disk, and applies when its service gets to it
+	Failed  Outcome = "failed"  // it is not known to have reached its node
 )
 
 // Result is the answer to a command. Its JSON form is public.
@@ -40,18 +43,10 @@ type Result struct {
 	Service role.Role `json:"service"`          // the one that applies it
 }
 
-// Applier returns the service that applies the command.
-func Applier(c *pb.Command) role.Role {
-	if c.GetRelease() != nil || c.GetIsolate() != nil || c.GetForget() != nil {
-		return role.Upgrader
-	}
-	return role.Resetter
-}
-
 // send stores the command and waits for its result, unless its service is down or silent for patience.
 // It fails only if the command is not known to be stored.
 func send(ctx context.Context, conn *bus.Conn, c *pb.Command, now stamp.Stamp, patience time.Duration) (Result, error) {
-	r := Result{ID: rand.Text(), Outcome: Stored, Service: Applier(c)}
+	r := Result{ID: rand.Text(), Outcome: Stored, Service: fact.KindOfCommand(c).AppliedBy}
 	ctx, cancel := context.WithTimeout(ctx, max(longestWait, patience))
 	defer cancel()
 	end, err := conn.Page(ctx, &pb.JournalRequest{Limit: 1})
@@ -97,10 +92,7 @@ func (r *Result) settle(s *pb.Snapshot) bool {
 // awaitStop returns, with the cause, once waiting for the service is of no more use.
 func awaitStop(ctx context.Context, conn *bus.Conn, service role.Role, patience time.Duration) string {
 	for {
-		select {
-		case <-ctx.Done():
-		case <-time.After(probeEvery):
-		}
+		retry.Pause(ctx, probeEvery)
 		switch answer, present := probe(ctx, conn, service, patience); {
 		case ctx.Err() != nil:
 			return fmt.Sprintf("the %s has not got to it yet", service)

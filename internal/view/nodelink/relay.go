@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/host/retry"
 	"github.com/npuguard/npuguard/internal/hub"
+	"github.com/npuguard/npuguard/internal/model/fact"
 	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -18,7 +20,7 @@ const firstLook = 10 * time.Millisecond
 
 // relay is [send] through the hub, which keeps no command for a node that is away.
 func relay(ctx context.Context, client *hub.Client, node string, c *pb.Command) (Result, error) {
-	r := Result{ID: rand.Text(), Outcome: Stored, Service: Applier(c)}
+	r := Result{ID: rand.Text(), Outcome: Stored, Service: fact.KindOfCommand(c).AppliedBy}
 	ctx, cancel := context.WithTimeout(ctx, longestWait)
 	defer cancel()
 	if _, err := client.Send(ctx, node, &pb.Fact{Id: r.ID, Body: &pb.Fact_Command{Command: c}}); errors.Is(err, bus.ErrUnreachable) {
@@ -27,11 +29,9 @@ func relay(ctx context.Context, client *hub.Client, node string, c *pb.Command) 
 		return r, fmt.Errorf("the command was not stored: %w", err)
 	}
 	for wait := firstLook; ; wait = min(2*wait, probeEvery) {
-		select {
-		case <-ctx.Done():
+		if !retry.Pause(ctx, wait) {
 			r.Detail = fmt.Sprintf("the hub has not heard that the %s applied it", r.Service)
 			return r, nil
-		case <-time.After(wait):
 		}
 		look := client.Node
 		if wait == probeEvery {

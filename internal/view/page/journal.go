@@ -44,22 +44,27 @@ func newJournal() *journal {
 	return j
 }
 
-// read returns the timeline as JSON, and an entity tag that changes with it.
-func (j *journal) read(ctx context.Context, conn *bus.Conn) (body []byte, version string, err error) {
+// tagged is the timeline as JSON, and an entity tag that changes with it.
+type tagged struct {
+	body    []byte
+	version string
+}
+
+func (j *journal) read(ctx context.Context, conn *bus.Conn) (_ tagged, err error) {
 	select {
 	case j.turn <- struct{}{}:
 		defer func() { <-j.turn }()
 	case <-ctx.Done():
-		return nil, "", ctx.Err()
+		return tagged{}, ctx.Err()
 	}
 	j.forget.Reset(forgetAfter)
 	if err := j.readOn(ctx, conn); err != nil {
-		return nil, "", err
+		return tagged{}, err
 	}
 	if j.body == nil {
 		j.body, err = json.Marshal(j.timeline)
 	}
-	return j.body, fmt.Sprintf(`"%s-%d"`, j.position.GetStoreId(), j.position.GetSequence()), err
+	return tagged{j.body, fmt.Sprintf(`"%s-%d"`, j.position.GetStoreId(), j.position.GetSequence())}, err
 }
 
 func (j *journal) readOn(ctx context.Context, conn *bus.Conn) error {

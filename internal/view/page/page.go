@@ -13,9 +13,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/host/clock"
 	"github.com/npuguard/npuguard/internal/host/statedir"
-	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/view/nodelink"
 	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -100,39 +101,40 @@ func files(index string) *http.ServeMux {
 	return mux
 }
 
+// look is the node as the page draws it.
+type look struct {
+	Node  status.Node                 `json:"node"`
+	Seen  map[npu.ChipID]status.State `json:"seen"`  // the state to show for each chip
+	Steps []step                      `json:"steps"` // of the reset under way
+	Local bool                        `json:"local"` // whether this client may read hook output, given a key
+}
+
 func (s *server) node(w http.ResponseWriter, r *http.Request) {
 	view, err := s.observer.Look()
 	if err != nil {
 		noBus(w)
 		return
 	}
-	writeJSON(w, struct {
-		Node  status.Node `json:"node"`
-		Steps []step      `json:"steps"` // of the reset under way
-		Local bool        `json:"local"` // whether this client may read hook output, given a key
-	}{view.Node, stepsFrom(view.Input.Snapshots[role.Resetter].GetResetter().GetSteps()), local(r)})
+	answer := look{view.Node, map[npu.ChipID]status.State{}, stepsFrom(view.Node.Resets.Steps), local(r)}
+	for _, c := range view.Node.Chips {
+		answer.Seen[c.ID] = view.Node.Seen(c)
+	}
+	writeJSON(w, answer)
 }
 
 func (s *server) timeline(w http.ResponseWriter, r *http.Request) {
-	ctx, cancel := context.WithTimeout(r.Context(), nodelink.BusPatience)
-	defer cancel()
-	conn, err := s.observer.Conn()
-	var body []byte
-	var version string
-	if err == nil {
-		body, version, err = s.journal.read(ctx, conn)
-	}
+	past, err := nodelink.Ask(r.Context(), s.observer, s.journal.read)
 	if err != nil {
 		noBus(w)
 		return
 	}
-	w.Header().Set("ETag", version)
-	if r.Header.Get("If-None-Match") == version {
+	w.Header().Set("ETag", past.version)
+	if r.Header.Get("If-None-Match") == past.version {
 		w.WriteHeader(http.StatusNotModified)
 		return
 	}
 	w.Header().Set("Content-Type", "application/json")
-	_, _ = w.Write(body) // the client has gone
+	_, _ = w.Write(past.body) // the client has gone
 }
 
 // output answers with what the hook of one journal entry printed, and its error. No other answer holds any.
@@ -152,13 +154,9 @@ func (s *server) output(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "that is not the number of a journal entry", http.StatusBadRequest)
 		return
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), nodelink.BusPatience)
-	defer cancel()
-	conn, err := s.observer.Conn()
-	var found *pb.JournalResponse
-	if err == nil {
-		found, err = conn.Page(ctx, &pb.JournalRequest{After: sequence - 1, Limit: 1})
-	}
+	found, err := nodelink.Ask(r.Context(), s.observer, func(ctx context.Context, conn *bus.Conn) (*pb.JournalResponse, error) {
+		return conn.Page(ctx, &pb.JournalRequest{After: sequence - 1, Limit: 1})
+	})
 	if err != nil {
 		noBus(w)
 		return

@@ -225,12 +225,12 @@ func TestLongJournalIsReadOverSeveralRequests(t *testing.T) {
 		s.startReset(fmt.Sprint(i))
 	}
 	for _, want := range []int{2, 4, 5, 5} {
-		body, _, err := j.read(t.Context(), s.Conn(role.Observer))
+		past, err := j.read(t.Context(), s.Conn(role.Observer))
 		bustest.Must(t, err)
 		var got timeline
-		bustest.Must(t, json.Unmarshal(body, &got))
+		bustest.Must(t, json.Unmarshal(past.body, &got))
 		if len(got.Resets) != want || got.Partial != (want < 5) {
-			t.Fatalf("want %d resets, got %s", want, body)
+			t.Fatalf("want %d resets, got %s", want, past.body)
 		}
 	}
 }

@@ -21,7 +21,7 @@ const (
 	maxText   = 400 // bytes
 )
 
-// timeline is the newest of a node's history, as the page draws it. types.d.ts mirrors it.
+// timeline is the newest of a node's history, as the page draws it.
 type timeline struct {
 	Lanes   map[npu.ChipID]*lane `json:"lanes"`
 	Resets  []*reset             `json:"resets"`  // oldest first, like all lists here
@@ -36,20 +36,21 @@ type lane struct {
 }
 
 type event struct {
-	Sequence uint64    `json:"sequence"`
-	Time     time.Time `json:"time"`
-	Kind     string    `json:"kind"` // a history.Kind, or for a fault its event
-	Text     string    `json:"text"`
-	Code     string    `json:"code,omitempty"`
-	Level    string    `json:"level,omitempty"`
-	Rule     string    `json:"rule,omitempty"` // the kind of reason
-	Since    time.Time `json:"since,omitzero"` // for a release, when its reason was last raised
+	Sequence uint64            `json:"sequence"`
+	Time     time.Time         `json:"time"`
+	Kind     string            `json:"kind"` // a history.Kind, or for a fault its event
+	Text     string            `json:"text"`
+	Code     string            `json:"code,omitempty"`
+	Level    status.Level      `json:"level,omitzero"`
+	Rule     status.ReasonKind `json:"rule,omitempty"`
+	Since    time.Time         `json:"since,omitzero"` // for a release, when its reason was last raised
 }
 
 type reset struct {
 	status.Reset
-	Steps []step `json:"steps"`
-	Hooks []hook `json:"hooks"`
+	Started time.Time `json:"started"` // always there, as it has started
+	Steps   []step    `json:"steps"`
+	Hooks   []hook    `json:"hooks"`
 }
 
 type step struct {
@@ -76,7 +77,7 @@ func (t *timeline) add(e *pb.JournalEntry) {
 				r = &reset{Hooks: []hook{}}
 				t.Resets, _ = keepNewest(t.Resets, r, maxResets)
 			}
-			r.Reset, r.Steps = it.Reset.Reset, stepsFrom(e.GetFact().GetResetFinished().GetSteps())
+			r.Reset, r.Started, r.Steps = it.Reset.Reset, it.Reset.Started, stepsFrom(it.Reset.Steps)
 		case it.Hook != nil:
 			if r := t.reset(it.Hook.ResetID); r != nil && len(r.Hooks) < maxHooks {
 				h := hook{Hook: *it.Hook}
@@ -105,13 +106,13 @@ func (t *timeline) addToLane(it history.Item) {
 	list, limit := &l.Decisions, maxOthers
 	switch {
 	case it.Fault != nil:
-		e.Kind, e.Code = it.Fault.Event, it.Fault.Code
+		e.Kind, e.Code = it.Fault.Event.String(), it.Fault.Code
 		list, limit = &l.Faults, maxFaults
 	case it.Escalation != nil:
-		e.Code, e.Level, e.Rule = it.Escalation.Code, it.Escalation.Level, string(it.Escalation.Kind)
+		e.Code, e.Level, e.Rule = it.Escalation.Code, it.Escalation.Level, it.Escalation.Kind
 	case it.Release != nil:
 		r := it.Release.Reason
-		e.Code, e.Level, e.Rule, e.Since = r.Code, r.Level, string(r.Kind), r.Time
+		e.Code, e.Level, e.Rule, e.Since = r.Code, r.Level, r.Kind, r.Time
 	default:
 		list = &l.Notes
 	}
@@ -134,10 +135,10 @@ func keepNewest[T any](list []T, newest T, limit int) (kept []T, cut bool) {
 	return append(list, newest), cut
 }
 
-func stepsFrom(steps []*pb.ResetStep) []step {
+func stepsFrom(steps []status.Step) []step {
 	out := make([]step, len(steps))
 	for i, s := range steps {
-		out[i] = step{s.GetName(), status.Millis(s.GetStartedMs()), float64(s.GetDurationNanos()) / 1e6, words.Clip(s.GetError(), maxText)}
+		out[i] = step{s.Name, s.Started, float64(s.Took) / float64(time.Millisecond), words.Clip(s.Error, maxText)}
 	}
 	return out
 }

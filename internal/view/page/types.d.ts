@@ -1,167 +1,313 @@
-// The parts of the server's JSON that the page reads. Times are RFC 3339.
+// Generated from the server's types by: go test ./internal/view/page -run Types -update
+// Times are RFC 3339.
 
-interface Look {
-  node: NodeStatus;
-  steps: Step[];
-  local: boolean;
+declare namespace page {
+  interface Event {
+    sequence: number;
+    time: string;
+    kind: string;
+    text: string;
+    code?: string;
+    level?: status.Level;
+    rule?: status.ReasonKind;
+    since?: string;
+  }
+  interface Hook {
+    outputAt?: number;
+    resetId: string;
+    hook: status.Hook;
+    plugin: string;
+    outcome: status.HookOutcome;
+    error?: string;
+    started: string;
+    finished: string;
+    output?: string;
+  }
+  interface Lane {
+    faults?: page.Event[];
+    decisions?: page.Event[];
+    notes?: page.Event[];
+    cut: boolean;
+  }
+  interface Look {
+    node: status.Node;
+    seen: Record<number, status.State>;
+    steps: page.Step[];
+    local: boolean;
+  }
+  interface Reset {
+    started: string;
+    steps: page.Step[];
+    hooks: page.Hook[];
+    id: string;
+    chip: number;
+    group: number[];
+    codes: string[];
+    tokensLeft: number;
+    traceId?: string;
+    phase?: status.ResetPhase;
+    finished?: string;
+    outcome?: status.Outcome;
+    error?: string;
+    notes?: string[];
+  }
+  interface Step {
+    name: string;
+    started: string;
+    millis: number;
+    error?: string;
+  }
+  interface Timeline {
+    lanes: Record<number, page.Lane>;
+    resets: page.Reset[];
+    partial: boolean;
+  }
 }
 
-interface NodeStatus {
-  node: string;
-  time: string;
-  product?: string;
-  model?: string;
-  dryRun: boolean;
-  services: { name: string; state: string; waitingFor?: string[] }[];
-  policy: { problems: { file: string; line?: number; message: string; warning: boolean }[] };
-  resets: { mode: string; pause?: Pause; tokens?: Tokens; current?: Reset };
-  stale?: string;
-  blind?: string;
-  disk?: { path: string; reserveBytes: number; full: boolean; failure?: string };
-  missing?: { answering: number; expected: number; overdue: boolean };
-  pollingOnly?: string;
-  usageUnknown?: string;
-  chips: Chip[];
-  massIsolations: Mass[];
+declare namespace role {
+  type Role = "bus" | "detector" | "upgrader" | "resetter" | "hookrunner" | "cmwriter" | "allocator" | "observer" | "plugin" | "operator";
 }
 
-interface Pause {
-  who: string;
-  why?: string;
-  until?: string;
-}
-
-interface Mass {
-  code: string;
-  chips: number;
-  nodes: number;
-  first: string;
-}
-
-interface Fleet {
-  time: string;
-  nodes: Record<string, number>;
-  chips: Record<string, number>;
-  pause?: Pause;
-  resetting: string[];
-  massIsolations: Mass[];
-  attention: FleetNode[];
-}
-
-interface FleetNode {
-  node: string;
-  standing: string;
-  heard?: string;
-  chips: { id: number; state: string }[];
-  concerns: string[];
-}
-
-interface Tokens {
-  left: number;
-  limit: number;
-  next?: string;
-}
-
-interface Chip {
-  id: number;
-  name: string;
-  group: number[];
-  state: string;
-  level: string;
-  networkUnhealthy: boolean;
-  networkLevel: string;
-  blind?: string;
-  withheld?: { detail: string };
-  withheldAt?: string;
-  faults: { code: string; level: string; since: string }[];
-  reasons: Reason[];
-  progress: { code: string; text: string; rule: { level: string } }[];
-  holders: { pod?: string; pid?: number }[];
-  release?: { due?: string; obstacle?: string; detail?: string };
-  blocked?: { detail: string; until?: string };
-  repair?: { detail: string };
-  tokens?: Tokens;
-}
-
-interface Reason {
-  kind: string;
-  code?: string;
-  level: string;
-  time: string;
-  who?: string;
-  why?: string;
-  adopted?: boolean;
-  rule?: { times?: number; windowSeconds?: number; faultTimeoutSeconds?: number };
-}
-
-interface Timeline {
-  lanes: Record<number, Lane>;
-  resets: RecordedReset[];
-  partial: boolean;
-}
-
-interface Lane {
-  faults?: LaneEvent[];
-  decisions?: LaneEvent[];
-  notes?: LaneEvent[];
-  cut: boolean;
-}
-
-interface LaneEvent {
-  sequence: number;
-  time: string;
-  kind: string;
-  text: string;
-  code?: string;
-  level?: string;
-  rule?: string;
-  since?: string;
-}
-
-interface Reset {
-  id: string;
-  chip: number;
-  group: number[];
-  codes: string[];
-  traceId?: string;
-  started: string;
-  phase?: string;
-  finished?: string;
-  outcome?: string;
-  error?: string;
-  notes?: string[];
-}
-
-interface RecordedReset extends Reset {
-  steps: Step[];
-  hooks: Hook[];
-}
-
-interface Step {
-  name: string;
-  started: string;
-  millis: number;
-  error?: string;
-}
-
-interface Hook {
-  hook: string;
-  plugin: string;
-  outcome: string;
-  error?: string;
-  started: string;
-  finished: string;
-  outputAt?: number;
-}
-
-/** All that one drawing of the page depends on. Times are Unix milliseconds by the node's clock. */
-interface Scene extends Look {
-  now: number;
-  timeline: Timeline;
-  /** The id of the chip whose details are shown. */
-  selected: number | undefined;
-  /** How far back the timeline goes, in milliseconds; 0 to fit its events. */
-  range: number;
-  /** Hook output that has been fetched, by journal entry. */
-  outputs: Map<number, string>;
+declare namespace status {
+  interface Block {
+    cause: status.BlockCause;
+    detail: string;
+    holders?: status.Holder[];
+    until?: string;
+  }
+  type BlockCause = "" | "disabled" | "level" | "paused" | "other-reset" | "unknown-group" | "in-use" | "usage-unknown" | "idle-wait" | "budget" | "dry-run" | "driver-healthy" | "stale-health" | "fleet-limit" | "hub-unreachable";
+  interface Chip {
+    id: number;
+    name: string;
+    card: number;
+    group: number[];
+    noGroup?: string;
+    state: status.State;
+    unhealthy: boolean;
+    level: status.Level;
+    networkUnhealthy: boolean;
+    networkLevel: status.Level;
+    absent: boolean;
+    blind?: string;
+    withheld?: status.Withholding;
+    withheldAt?: string;
+    isolationId?: string;
+    faults: status.Fault[];
+    reasons: status.Reason[];
+    progress: status.Progress[];
+    holders: status.Holder[];
+    release?: status.Outlook;
+    releases: status.Release[];
+    blocked?: status.Block;
+    repair?: status.Repair;
+    tokens?: status.Tokens;
+  }
+  interface Disk {
+    path: string;
+    freeBytes: number;
+    reserveBytes: number;
+    full: boolean;
+    failure?: string;
+  }
+  interface Fault {
+    code: string;
+    level: status.Level;
+    network: boolean;
+    unhealthy: boolean;
+    since: string;
+    traceId?: string;
+    rule?: status.Rule;
+  }
+  interface Fleet {
+    time: string;
+    nodes: Record<status.Standing, number>;
+    chips: Record<status.State, number>;
+    pause?: status.Pause;
+    resetting: string[];
+    massIsolations: status.Mass[];
+    attention: status.Member[];
+  }
+  interface Holder {
+    chip: number;
+    pod?: string;
+    pid?: number;
+  }
+  type Hook = "" | "PreReset" | "CustomReset" | "AfterReset";
+  type HookOutcome = "" | "ok" | "failed" | "timed-out" | "crashed" | "unreachable" | "interrupted" | "skipped";
+  type Level = "NormalNPU" | "NotHandleFault" | "SubHealthFault" | "RestartRequest" | "RestartBusiness" | "FreeRestartNPU" | "RestartNPU" | "PreSeparateNPU" | "SeparateNPU" | "ManuallySeparateNPU";
+  interface Link {
+    standing: status.Standing;
+    heard?: string;
+    clockAheadSeconds?: number;
+  }
+  interface Mass {
+    code: string;
+    chips: number;
+    nodes: number;
+    first: string;
+    last: string;
+  }
+  interface Member {
+    node: string;
+    chips: status.MemberChip[];
+    concerns: string[];
+    standing: status.Standing;
+    heard?: string;
+    clockAheadSeconds?: number;
+  }
+  interface MemberChip {
+    id: number;
+    state: status.State;
+  }
+  interface Missing {
+    answering: number;
+    expected: number;
+    overdue: boolean;
+  }
+  interface Node {
+    node: string;
+    time: string;
+    product?: string;
+    model?: string;
+    dryRun: boolean;
+    services: status.Service[];
+    policy: status.Policy;
+    resets: status.Resets;
+    stale?: string;
+    blind?: string;
+    disk?: status.Disk;
+    pollingOnly?: string;
+    usageUnknown?: string;
+    missing?: status.Missing;
+    chips: status.Chip[];
+    massIsolations: status.Mass[];
+    setAside?: status.SetAside[];
+    hub?: status.Link;
+  }
+  type Obstacle = "" | "manual" | "fault-active" | "unreadable" | "service-down" | "other";
+  type Outcome = "" | "succeeded" | "failed" | "aborted" | "interrupted";
+  interface Outlook {
+    due?: string;
+    obstacle?: status.Obstacle;
+    detail?: string;
+  }
+  interface Pause {
+    who: string;
+    why?: string;
+    since: string;
+    until?: string;
+    fleet?: boolean;
+  }
+  interface Policy {
+    loaded: boolean;
+    codes: number;
+    frequencyRules: number;
+    durationRules: number;
+    plugins: string[];
+    problems: status.Problem[];
+  }
+  interface Problem {
+    file: string;
+    line?: number;
+    column?: number;
+    message: string;
+    warning: boolean;
+  }
+  interface Progress {
+    code: string;
+    occurrences: string[];
+    rule: status.Rule;
+    text: string;
+  }
+  interface Reason {
+    kind: status.ReasonKind;
+    code?: string;
+    level: status.Level;
+    time: string;
+    occurrences?: string[];
+    earlierOccurrences?: number;
+    who?: string;
+    why?: string;
+    adopted?: boolean;
+    rule?: status.Rule;
+    quietSeconds?: number;
+    release?: status.Outlook;
+  }
+  type ReasonKind = "frequency" | "duration" | "manual" | "autofill";
+  interface Release {
+    kind: status.ReleaseKind;
+    time: string;
+    who?: string;
+    why?: string;
+    reason: status.Reason;
+  }
+  type ReleaseKind = "" | "auto" | "manual" | "policy-changed" | "set-aside";
+  interface Repair {
+    cause: status.BlockCause;
+    detail: string;
+  }
+  interface Reset {
+    id: string;
+    chip: number;
+    group: number[];
+    codes: string[];
+    tokensLeft: number;
+    traceId?: string;
+    started?: string;
+    phase?: status.ResetPhase;
+    finished?: string;
+    outcome?: status.Outcome;
+    error?: string;
+    notes?: string[];
+    steps?: status.Step[];
+  }
+  type ResetMode = "unknown" | "off" | "on" | "dry-run";
+  type ResetPhase = "" | "confirm" | "fence" | "pre-reset" | "refence" | "recheck" | "call" | "drain" | "boot" | "verify" | "custom-reset" | "reread";
+  interface Resets {
+    mode: status.ResetMode;
+    pause?: status.Pause;
+    tokens?: status.Tokens;
+    windowSeconds?: number;
+    current?: status.Reset;
+    last?: status.Reset;
+  }
+  interface Rule {
+    level: status.Level;
+    times?: number;
+    windowSeconds?: number;
+    faultTimeoutSeconds?: number;
+  }
+  interface Service {
+    name: role.Role;
+    state: status.ServiceState;
+    waitingFor?: string[];
+    version?: string;
+    pid?: number;
+    saved?: string;
+  }
+  type ServiceState = "ready" | "waiting" | "down" | "frozen" | "unused";
+  interface SetAside {
+    name: string;
+    product?: string;
+    time: string;
+    reasons: status.Reason[];
+  }
+  type Standing = "current" | "behind" | "silent";
+  type State = "resetting" | "isolated" | "absent" | "unhealthy" | "blind" | "withheld" | "draining" | "degraded" | "healthy" | "unknown";
+  interface Step {
+    name: string;
+    started: string;
+    finished: string;
+    error?: string;
+  }
+  interface Tokens {
+    left: number;
+    limit: number;
+    next?: string;
+  }
+  type WithholdCause = "" | "driver" | "detector" | "upgrader" | "bus" | "disk" | "configmap" | "vnpu";
+  interface Withholding {
+    cause: status.WithholdCause;
+    detail: string;
+  }
 }

@@ -18,6 +18,9 @@ type Input struct {
 	Snapshots map[role.Role]*pb.Snapshot
 	// Answers has an entry for each service that is on the bus: nil if it did not answer in time.
 	Answers map[role.Role]*pb.StatusResponse
+	// Expected lists the services that should run. If it is nil, the allocator should once it has run
+	// on the node, the cmwriter unless the cluster has one, and the others always.
+	Expected []role.Role
 	// Hub is set if they were heard through the hub.
 	Hub *Link
 }
@@ -27,7 +30,7 @@ func Build(in Input, now time.Time) Node {
 	detector, upgrader := in.Snapshots[role.Detector].GetDetector(), in.Snapshots[role.Upgrader].GetUpgrader()
 	resetter, usage := in.Snapshots[role.Resetter].GetResetter(), in.Snapshots[role.Allocator].GetAllocator().GetUsage()
 	n := Node{
-		Node: in.Node, Time: now.UTC().Truncate(time.Millisecond), Model: detector.GetInventory().GetChipModel(),
+		Node: in.Node, Time: Exact(now), Model: detector.GetInventory().GetChipModel(),
 		DryRun:   resetter.GetMode() == pb.ResetMode_RESET_MODE_DRY_RUN || (in.Snapshots[role.Cmwriter].GetCmwriter().GetDryRun() && !in.Answers[role.Bus].GetClusterWriter()),
 		Services: each(role.Services(), in.service),
 		Policy:   policy(upgrader.GetPolicy(), in.Snapshots[role.Hookrunner].GetHookrunner()),
@@ -35,7 +38,7 @@ func Build(in Input, now time.Time) Node {
 		Blind:    detector.GetBlindness().GetDriver(), PollingOnly: detector.GetPollingOnly(), UsageUnknown: usage.GetUnknown(),
 	}
 	for _, source := range []role.Role{role.Detector, role.Upgrader} {
-		if s := n.Service(source); s.Stopped() {
+		if s := n.Service(source); !s.running() {
 			n.Stale = "the " + string(s.Name) + " is " + string(s.State)
 		}
 	}
@@ -54,7 +57,7 @@ func Build(in Input, now time.Time) Node {
 	}
 	doubts := in.doubts(&n)
 	n.Chips = each(upgrader.GetHealth().GetChips(), chipBuilder{&n, upgrader.GetPolicy(), resetter, usage, doubts, offer.Withheld(upgrader.GetHealth(), doubts)}.chip)
-	n.SetAside, n.Forgets = each(upgrader.GetSetAside(), setAsideFrom), upgrader.GetForgets()
+	n.SetAside, n.forgets = each(upgrader.GetSetAside(), setAsideFrom), upgrader.GetForgets()
 	if n.Hub = in.Hub; n.Hub != nil && n.Hub.Standing != Current {
 		n.Stale = "the hub finds the node " + string(n.Hub.Standing)
 	}
@@ -67,7 +70,7 @@ func (in Input) doubts(n *Node) (doubts []*pb.Doubt) {
 	for r, own := range map[role.Role][]*pb.Doubt{
 		role.Allocator: in.Snapshots[role.Allocator].GetAllocator().GetDoubts(), role.Cmwriter: in.Snapshots[role.Cmwriter].GetCmwriter().GetDoubts(),
 	} {
-		if state := n.Service(r).State; state == Ready || state == Waiting {
+		if n.Service(r).running() {
 			doubts = append(doubts, own...)
 		}
 	}
@@ -79,6 +82,14 @@ func (in Input) doubts(n *Node) (doubts []*pb.Doubt) {
 
 // Known reports whether the chip's verdict is current, as good news must be to be told.
 func (n *Node) Known(c Chip) bool { return n.Stale == "" && c.Blind == "" }
+
+// Seen is the state to show for the chip. Bad news stands, and good news goes stale.
+func (n *Node) Seen(c Chip) State {
+	if n.Stale != "" && c.State == Healthy {
+		return Unknown
+	}
+	return c.State
+}
 
 // Chip returns the chip with that id, or nil.
 func (n *Node) Chip(id npu.ChipID) *Chip {
@@ -98,13 +109,12 @@ func (n *Node) Service(r role.Role) Service {
 
 func (in Input) service(r role.Role) Service {
 	answer, present := in.Answers[r]
-	saved := in.Snapshots[r]
 	s := Service{
 		Name: r, State: Ready, WaitingFor: answer.GetWaitingFor(), Version: answer.GetVersion(), PID: answer.GetPid(),
-		Saved: Millis(saved.GetStamp().GetWallNanos() / int64(time.Millisecond)),
+		Saved: Millis(in.Snapshots[r].GetStamp().GetWallNanos() / int64(time.Millisecond)),
 	}
 	switch {
-	case !present && saved == nil && r == role.Allocator, !present && r == role.Cmwriter && in.Answers[role.Bus].GetClusterWriter():
+	case !present && !in.expects(r):
 		s.State = Unused
 	case !present:
 		s.State = Down
@@ -114,6 +124,13 @@ func (in Input) service(r role.Role) Service {
 		s.State = Waiting
 	}
 	return s
+}
+
+func (in Input) expects(r role.Role) bool {
+	if in.Expected != nil {
+		return slices.Contains(in.Expected, r)
+	}
+	return (r != role.Allocator || in.Snapshots[r] != nil) && (r != role.Cmwriter || !in.Answers[role.Bus].GetClusterWriter())
 }
 
 func policy(p *pb.Policy, hooks *pb.HookrunnerState) Policy {
@@ -126,16 +143,13 @@ func policy(p *pb.Policy, hooks *pb.HookrunnerState) Policy {
 }
 
 func resets(s *pb.ResetterState) Resets {
-	r := Resets{Mode: ResetsUnknown, Tokens: tokensFrom(s.GetBudget().GetNode()), WindowSeconds: s.GetBudget().GetWindowSeconds()}
-	if mode := Slug(s.GetMode(), "RESET_MODE_"); mode != "" {
-		r.Mode = ResetMode(mode)
-	}
+	r := Resets{Mode: Of(s.GetMode()), Tokens: tokensFrom(s.GetBudget().GetNode()), WindowSeconds: s.GetBudget().GetWindowSeconds()}
 	if p := s.GetPause(); p != nil {
 		r.Pause = &Pause{Who: p.GetWho(), Why: p.GetWhy(), Since: Millis(p.GetSinceMs()), Until: Millis(p.GetUntilMs()), Fleet: p.GetFleet()}
 	}
 	if s.GetCurrent() != nil {
 		r.Current = new(ResetFrom(s.GetCurrent()))
-		r.Current.Phase = Slug(s.GetPhase(), "RESET_PHASE_")
+		r.Current.Phase, r.Steps = Of(s.GetPhase()), each(s.GetSteps(), stepFrom)
 	}
 	if s.GetLast() != nil {
 		r.Last = new(FinishedFrom(s.GetLast()))

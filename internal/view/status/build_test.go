@@ -20,7 +20,6 @@ func build(h *pb.ChipHealth, down ...role.Role) status.Chip {
 		role.Upgrader: {Body: &pb.Snapshot_Upgrader{Upgrader: &pb.UpgraderState{
 			Health: &pb.Health{Chips: []*pb.ChipHealth{h}},
 			Policy: &pb.Policy{
-				Table: &pb.CodeTable{Entries: []*pb.CodeTable_Entry{{Code: 0xB, Digits: 4}}},
 				Rules: &pb.Rules{Frequency: []*pb.FrequencyRule{{Codes: []uint64{0xA, 0xB, 0xC}, Times: 3, WindowSeconds: 60}}},
 			},
 		}}},
@@ -69,7 +68,7 @@ func TestProgressAgesWithoutANewSnapshot(t *testing.T) {
 	var got []string
 	for _, p := range build(&pb.ChipHealth{Progress: []*pb.Progress{
 		{Code: 0xA, OccurrencesMs: []int64{nowMs - 60_001, nowMs - 60_000}},
-		{Code: 0xB, OccurrencesMs: []int64{nowMs - 1, nowMs}},
+		{Code: 0xB, Spelling: "000B", OccurrencesMs: []int64{nowMs - 1, nowMs}},
 		{Code: 0xC, OccurrencesMs: []int64{nowMs - 60_001}},
 	}}).Progress {
 		got = append(got, p.Code+": "+p.Text)
@@ -94,4 +93,33 @@ func TestReleaseGoesByTheLastReason(t *testing.T) {
 	check(&pb.ChipHealth{Reasons: []*pb.Reason{timed(nowMs), timed(0)}, Faults: []*pb.Fault{{Code: 0xA}}}, status.FaultActive, 0)
 	check(&pb.ChipHealth{Reasons: []*pb.Reason{timed(nowMs)}, Blind: "x"}, status.Unreadable, nowMs)
 	check(&pb.ChipHealth{Reasons: []*pb.Reason{timed(nowMs)}}, status.ServiceDown, nowMs, role.Detector)
+}
+
+func TestTheUpgradersOutlookIsShownAsItIs(t *testing.T) {
+	for obstacle, want := range map[pb.ReleaseObstacle]status.Obstacle{
+		pb.ReleaseObstacle_RELEASE_OBSTACLE_UNSPECIFIED: status.NoObstacle,
+		pb.ReleaseObstacle_RELEASE_OBSTACLE_UNSEEN:      status.Unreadable,
+		99: status.OtherObstacle,
+	} {
+		// By its own fields this reason would wait for a person.
+		outlook := &pb.Outlook{DueMs: nowMs, Obstacle: obstacle}
+		c := build(&pb.ChipHealth{Life: &pb.Life{}, Outlook: outlook, Reasons: []*pb.Reason{{Outlook: outlook}}})
+		if got := *c.Release; got.Obstacle != want || got.Due.UnixMilli() != nowMs || got != *c.Reasons[0].Release {
+			t.Errorf("%v is shown as %+v", obstacle, got)
+		}
+	}
+}
+
+func TestAChipIsOutWithItsCardByAnyUpgrader(t *testing.T) {
+	withCard, faulty := &pb.Life{Stage: pb.Stage_STAGE_OUT_WITH_CARD}, &pb.Life{Stage: pb.Stage_STAGE_FAULTY}
+	for h, want := range map[*pb.ChipHealth]bool{
+		{Unhealthy: true, Life: withCard, Level: pb.Level_LEVEL_NOT_HANDLE_FAULT}: true,
+		{Unhealthy: true, Life: faulty, Level: pb.Level_LEVEL_RESTART_NPU}:        false,
+		{Unhealthy: true}: true,
+		{Unhealthy: true, Level: pb.Level_LEVEL_RESTART_NPU}: false,
+	} {
+		if c := build(h); c.WithCard != want || c.State != status.Unhealthy {
+			t.Errorf("%v is %s, and with its card: %v", h, c.State, c.WithCard)
+		}
+	}
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/offer"
 	"github.com/npuguard/npuguard/internal/model/tracespan"
@@ -23,23 +25,26 @@ type chipBuilder struct {
 }
 
 func (b chipBuilder) chip(h *pb.ChipHealth) Chip {
-	id := h.GetChip().GetId()
+	id, withCard := h.GetChip().GetId(), h.GetLife().GetStage() == pb.Stage_STAGE_OUT_WITH_CARD
+	if h.GetLife() == nil { // an upgrader from before life cycles, which publishes no outlook either
+		h, withCard = proto.CloneOf(h), h.GetUnhealthy() && h.GetLevel() == pb.Level_LEVEL_UNSPECIFIED
+		npu.Foresee(h)
+	}
 	c := Chip{
 		ID: chipID(id), Name: h.GetChip().GetName(), Card: h.GetChip().GetCardId(), Group: each(h.GetChip().GetResetGroup(), chipID),
-		NoGroup: h.GetChip().GetNoGroupCause(), State: b.state(h), Unhealthy: h.GetUnhealthy(), Level: h.GetLevel().Label(),
-		NetworkUnhealthy: h.GetNetworkUnhealthy(), NetworkLevel: h.GetNetworkLevel().Label(),
-		Absent: h.GetAbsent(), Blind: h.GetBlind(), IsolationID: h.GetIsolationId(),
+		NoGroup: h.GetChip().GetNoGroupCause(), State: b.state(h), Unhealthy: h.GetUnhealthy(), Level: Of(h.GetLevel()),
+		NetworkUnhealthy: h.GetNetworkUnhealthy(), NetworkLevel: Of(h.GetNetworkLevel()),
+		Absent: h.GetAbsent(), Blind: h.GetBlind(), IsolationID: h.GetIsolationId(), WithCard: withCard, Release: b.outlook(h.GetOutlook()),
 		Faults: each(h.GetFaults(), b.fault), Progress: b.progress(h), Holders: []Holder{},
 		Releases: each(h.GetReleases(), ReleaseFrom), Tokens: tokensFrom(b.resetter.GetBudget().GetChips()[id]),
 	}
 	c.Reasons = each(h.GetReasons(), func(r *pb.Reason) Reason {
 		out := ReasonFrom(r, ruleFor(b.policy.GetRules().GetFrequency(), r.GetCode()), ruleFor(b.policy.GetRules().GetDuration(), r.GetCode()))
-		out.Release = b.outlook(h, r)
+		out.Release = b.outlook(r.GetOutlook())
 		return out
 	})
-	c.Release = lastOutlook(c.Reasons)
 	if why, withheld := b.withheld[c.ID]; withheld {
-		c.Withheld = &Withholding{Slug(why.Cause, "WITHHOLD_CAUSE_"), why.Detail}
+		c.Withheld = &Withholding{Of(why.Cause), why.Detail}
 	} else if i := slices.IndexFunc(b.doubts, func(d *pb.Doubt) bool { return d.GetChip() == id }); i >= 0 && !c.Unhealthy {
 		c.WithheldAt = Millis(b.doubts[i].GetLapses().GetWallNanos() / int64(time.Millisecond))
 	}
@@ -58,7 +63,7 @@ func (b chipBuilder) chip(h *pb.ChipHealth) Chip {
 	}
 	for _, mark := range b.resetter.GetRepairs() {
 		if mark.GetChip() == id {
-			c.Repair = &Repair{Cause: Slug(mark.GetKind(), "BLOCK_CAUSE_"), Detail: mark.GetCause()}
+			c.Repair = &Repair{Cause: Of(mark.GetKind()), Detail: mark.GetCause()}
 		}
 	}
 	return c
@@ -97,7 +102,7 @@ func ruleFor[R interface{ GetCodes() []uint64 }](rules []R, code uint64) (none R
 
 func (b chipBuilder) fault(f *pb.Fault) Fault {
 	return Fault{
-		Code: f.GetSpelling(), Level: f.GetLevel().Label(), Network: npu.Code(f.GetCode()).Network(), Unhealthy: f.GetUnhealthy(),
+		Code: f.GetSpelling(), Level: Of(f.GetLevel()), Network: npu.Code(f.GetCode()).Network(), Unhealthy: f.GetUnhealthy(),
 		Since: Millis(f.GetSinceMs()), TraceID: tracespan.Context(f.GetTraceparent()).TraceID(),
 		Rule: durationRule(ruleFor(b.policy.GetRules().GetDuration(), f.GetCode())),
 	}
@@ -115,7 +120,7 @@ func (b chipBuilder) progress(h *pb.ChipHealth) []Progress {
 		counted := slices.DeleteFunc(each(p.GetOccurrencesMs(), Millis), from.After)
 		if len(counted) > 0 {
 			list = append(list, Progress{
-				Code: b.spelling(p.GetCode()), Occurrences: counted, Rule: *rule,
+				Code: cmp.Or(p.GetSpelling(), codeText(p.GetCode())), Occurrences: counted, Rule: *rule,
 				Text: fmt.Sprintf("%d of %d in %s", len(counted), rule.Times, words.Seconds(rule.WindowSeconds)),
 			})
 		}
@@ -125,55 +130,38 @@ func (b chipBuilder) progress(h *pb.ChipHealth) []Progress {
 	return list
 }
 
-// spelling keeps the leading zeros of the code table, as the upgrader does.
-func (b chipBuilder) spelling(code uint64) string {
-	for _, e := range b.policy.GetTable().GetEntries() {
-		if e.GetCode() == code {
-			return fmt.Sprintf("%0*X", e.GetDigits(), code)
-		}
+// outlook puts the upgrader's into words. It holds only while the services run that would act on it.
+func (b chipBuilder) outlook(o *pb.Outlook) *Outlook {
+	if o == nil {
+		return nil
 	}
-	return codeText(code)
-}
-
-func (b chipBuilder) outlook(h *pb.ChipHealth, r *pb.Reason) *Outlook {
-	due := Millis(r.GetReleaseDueMs())
-	if r.ReleaseAfterSeconds == nil {
+	out := &Outlook{Millis(o.GetDueMs()), OtherObstacle, "something that this version does not know is in the way"}
+	switch o.GetObstacle() {
+	case pb.ReleaseObstacle_RELEASE_OBSTACLE_NEEDS_PERSON:
 		return &Outlook{Obstacle: NeedsPerson, Detail: "only a person can release it"}
+	case pb.ReleaseObstacle_RELEASE_OBSTACLE_FAULT_ACTIVE:
+		return &Outlook{Obstacle: FaultActive, Detail: o.GetFault() + " is still active"}
+	case pb.ReleaseObstacle_RELEASE_OBSTACLE_ABSENT:
+		out.Obstacle, out.Detail = Unreadable, "the driver does not list the chip"
+	case pb.ReleaseObstacle_RELEASE_OBSTACLE_BLIND:
+		out.Obstacle, out.Detail = Unreadable, "the chip cannot be read"
+	case pb.ReleaseObstacle_RELEASE_OBSTACLE_UNSEEN:
+		out.Obstacle, out.Detail = Unreadable, "the chip has yet to be seen without the fault"
+	case pb.ReleaseObstacle_RELEASE_OBSTACLE_UNSPECIFIED:
+		out.Obstacle, out.Detail = NoObstacle, ""
 	}
-	for _, f := range h.GetFaults() {
-		// A chip that is off the bus lists no codes, so none of them is known to be absent.
-		if due.IsZero() && (r.GetCode() == 0 || r.GetCode() == f.GetCode() || npu.Code(f.GetCode()) == npu.CodeDropped) {
-			return &Outlook{Obstacle: FaultActive, Detail: f.GetSpelling() + " is still active"}
-		}
+	if b.node.Stale != "" {
+		out.Obstacle, out.Detail = ServiceDown, b.node.Stale
 	}
-	switch {
-	case b.node.Stale != "":
-		return &Outlook{Due: due, Obstacle: ServiceDown, Detail: b.node.Stale}
-	case h.GetAbsent():
-		return &Outlook{Due: due, Obstacle: Unreadable, Detail: "the driver does not list the chip"}
-	case h.GetBlind() != "":
-		return &Outlook{Due: due, Obstacle: Unreadable, Detail: "the chip cannot be read"}
-	case due.IsZero():
-		return &Outlook{Obstacle: Unreadable, Detail: "the chip has yet to be seen without the fault"}
-	}
-	return &Outlook{Due: due}
+	return out
 }
 
-// lastOutlook picks the reason that will stand longest.
-func lastOutlook(reasons []Reason) (last *Outlook) {
-	rank := func(o *Outlook) int {
-		switch {
-		case o.Obstacle == NeedsPerson:
-			return 2
-		case o.Due.IsZero():
-			return 1
-		}
-		return 0
-	}
-	for _, r := range reasons {
-		if last == nil || cmp.Or(cmp.Compare(rank(r.Release), rank(last)), r.Release.Due.Compare(last.Due)) > 0 {
-			last = r.Release
-		}
-	}
-	return last
+// BlockedBy reports whether that is what holds the chip's reset back.
+func (c *Chip) BlockedBy(cause pb.BlockCause) bool {
+	return c.Blocked != nil && c.Blocked.Cause.Value == cause
+}
+
+// Resettable reports whether the chip's level calls for a reset, or the resetter has one in mind though the chip is isolated.
+func (c *Chip) Resettable() bool {
+	return c.Level.Value.Restartable() || c.Blocked != nil && !c.BlockedBy(pb.BlockCause_BLOCK_CAUSE_LEVEL)
 }

@@ -2,14 +2,15 @@ package status
 
 import (
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/tracespan"
-	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
+
+// Exact gives a time the zone and the precision of every other in the JSON.
+func Exact(t time.Time) time.Time { return t.UTC().Truncate(time.Millisecond) }
 
 // Millis reads Unix milliseconds, of which 0 is no time.
 func Millis(ms int64) time.Time {
@@ -17,15 +18,6 @@ func Millis(ms int64) time.Time {
 		return time.Time{}
 	}
 	return time.UnixMilli(ms).UTC()
-}
-
-// Slug is how a value of a protobuf enum is written in JSON, such as "in-use". The unspecified value is "".
-func Slug(value fmt.Stringer, prefix string) string {
-	word := words.Enum(value, prefix)
-	if word == "unspecified" {
-		return ""
-	}
-	return strings.ReplaceAll(word, " ", "-")
 }
 
 // each never returns nil, so that an empty list is [] in JSON.
@@ -44,7 +36,7 @@ func codeText(code uint64) string { return npu.Code(code).String() }
 // ReasonFrom converts a reason. Either rule may be nil, and only the one of the reason's kind is used.
 func ReasonFrom(r *pb.Reason, frequency *pb.FrequencyRule, duration *pb.DurationRule) Reason {
 	out := Reason{
-		Kind: Unexplained, Code: r.GetSpelling(), Level: r.GetLevel().Label(), Time: Millis(r.GetUpgradeTimeMs()),
+		Kind: Unexplained, Code: r.GetSpelling(), Level: Of(r.GetLevel()), Time: Millis(r.GetUpgradeTimeMs()),
 		Occurrences: each(r.GetOccurrencesMs(), Millis), Earlier: r.GetEarlierOccurrences(),
 		Who: r.GetWho(), Why: r.GetWhy(), Adopted: r.GetAdopted(),
 	}
@@ -69,20 +61,25 @@ func frequencyRule(r *pb.FrequencyRule) *Rule {
 	if r == nil {
 		return nil
 	}
-	return &Rule{Level: r.GetLevel().Label(), Times: r.GetTimes(), WindowSeconds: r.GetWindowSeconds()}
+	return &Rule{Level: Of(r.GetLevel()), Times: r.GetTimes(), WindowSeconds: r.GetWindowSeconds()}
 }
 
 func durationRule(r *pb.DurationRule) *Rule {
 	if r == nil {
 		return nil
 	}
-	return &Rule{Level: r.GetLevel().Label(), FaultTimeoutSeconds: r.GetFaultTimeoutSeconds()}
+	return &Rule{Level: Of(r.GetLevel()), FaultTimeoutSeconds: r.GetFaultTimeoutSeconds()}
+}
+
+func stepFrom(s *pb.ResetStep) Step {
+	took := time.Duration(s.GetDurationNanos())
+	return Step{Name: s.GetName(), Started: Millis(s.GetStartedMs()), Finished: Millis(s.GetStartedMs() + took.Milliseconds()), Took: took, Error: s.GetError()}
 }
 
 // ReleaseFrom converts a release.
 func ReleaseFrom(r *pb.Release) Release {
 	return Release{
-		Kind: Slug(r.GetKind(), "RELEASE_KIND_"), Time: Millis(r.GetTimeMs()), Who: r.GetWho(), Why: r.GetWhy(),
+		Kind: Of(r.GetKind()), Time: Millis(r.GetTimeMs()), Who: r.GetWho(), Why: r.GetWhy(),
 		Reason: ReasonFrom(r.GetReason(), nil, nil),
 	}
 }
@@ -99,19 +96,15 @@ func ResetFrom(r *pb.Reset) Reset {
 // FinishedFrom converts a reset that has ended.
 func FinishedFrom(f *pb.ResetFinished) Reset {
 	r := ResetFrom(f.GetInfo())
-	r.Finished, r.Notes = Millis(f.GetFinishedMs()), f.GetNotes()
-	r.Outcome, r.Error = Slug(f.GetResult().GetOutcome(), "OUTCOME_"), f.GetResult().GetError()
-	r.Steps = each(f.GetSteps(), func(s *pb.ResetStep) Step {
-		end := s.GetStartedMs() + time.Duration(s.GetDurationNanos()).Milliseconds()
-		return Step{Name: s.GetName(), Started: Millis(s.GetStartedMs()), Finished: Millis(end), Error: s.GetError()}
-	})
+	r.Finished, r.Notes, r.Steps = Millis(f.GetFinishedMs()), f.GetNotes(), each(f.GetSteps(), stepFrom)
+	r.Outcome, r.Error = Of(f.GetResult().GetOutcome()), f.GetResult().GetError()
 	return r
 }
 
 // BlockFrom converts what holds a reset back.
 func BlockFrom(b *pb.ResetBlocked) Block {
 	return Block{
-		Cause: Slug(b.GetCause(), "BLOCK_CAUSE_"), Detail: b.GetDetail(),
+		Cause: Of(b.GetCause()), Detail: b.GetDetail(),
 		Holders: each(b.GetHolders(), holderFrom), Until: Millis(b.GetUntilMs()),
 	}
 }
@@ -131,6 +124,9 @@ func (h Holder) String() string {
 	return "an unknown pod"
 }
 
+// Names names each.
+func (list Holders) Names() []string { return each(list, Holder.String) }
+
 func tokensFrom(t *pb.ResetBudget_Tokens) *Tokens {
 	if t == nil {
 		return nil
@@ -141,4 +137,12 @@ func tokensFrom(t *pb.ResetBudget_Tokens) *Tokens {
 // ProblemFrom converts a problem in a configuration file.
 func ProblemFrom(p *pb.Problem) Problem {
 	return Problem{File: p.GetFile(), Line: p.GetLine(), Column: p.GetColumn(), Message: p.GetMessage(), Warning: p.GetWarning()}
+}
+
+// PauseFrom converts the fleet's order; nil unless it is a pause.
+func PauseFrom(o *pb.FleetOrder) *Pause {
+	if !o.GetPaused() {
+		return nil
+	}
+	return &Pause{Who: o.GetWho(), Why: o.GetWhy(), Since: Millis(o.GetSinceMs()), Until: Millis(o.GetUntilMs()), Fleet: true}
 }

@@ -9,12 +9,6 @@ import (
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
-// Unknown is the state of a silent node's chips in the totals, and of any chip that was only last seen healthy.
-const Unknown State = "unknown"
-
-// FleetStates lists all under which chips are counted.
-func FleetStates() []State { return append(States(), Unknown) }
-
 // Standings lists all under which nodes are counted.
 func Standings() []Standing {
 	return []Standing{Current, Behind, Silent}
@@ -24,20 +18,12 @@ func Standings() []Standing {
 type Fleet struct {
 	Time      time.Time        `json:"time"`
 	Nodes     map[Standing]int `json:"nodes"`
-	Chips     map[State]int    `json:"chips"`
+	Chips     map[State]int    `json:"chips"` // all of a silent node are unknown
 	Pause     *Pause           `json:"pause,omitempty"`
 	Resetting []string         `json:"resetting"` // the nodes with a reset under way
 	// Mass leaves out silent nodes: one that is gone for good must not keep an alert firing.
 	Mass      []Mass   `json:"massIsolations"`
 	Attention []Member `json:"attention"` // the silent first, and then by name
-}
-
-// PauseFrom converts the fleet's order; nil unless it is a pause.
-func PauseFrom(o *pb.FleetOrder) *Pause {
-	if !o.GetPaused() {
-		return nil
-	}
-	return &Pause{Who: o.GetWho(), Why: o.GetWhy(), Since: Millis(o.GetSinceMs()), Until: Millis(o.GetUntilMs()), Fleet: true}
 }
 
 // withHolders adds, as silent, those that hold a reset slot and have said nothing else.
@@ -53,13 +39,13 @@ func withHolders(nodes []Member, slots map[string][]string) []Member {
 // BuildFleet sums up the nodes. Slots are the reset slots that each node holds.
 func BuildFleet(nodes []Member, pause *pb.FleetOrder, slots map[string][]string, now time.Time) Fleet {
 	f := Fleet{
-		Time: now.UTC().Truncate(time.Millisecond), Nodes: map[Standing]int{}, Chips: map[State]int{},
+		Time: Exact(now), Nodes: map[Standing]int{}, Chips: map[State]int{},
 		Pause: PauseFrom(pause), Resetting: []string{}, Attention: []Member{},
 	}
 	for _, s := range Standings() {
 		f.Nodes[s] = 0
 	}
-	for _, s := range FleetStates() {
+	for _, s := range States() {
 		f.Chips[s] = 0
 	}
 	var isolations []Isolation

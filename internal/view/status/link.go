@@ -1,6 +1,9 @@
 package status
 
-import "time"
+import (
+	"fmt"
+	"time"
+)
 
 // Standing says how far what the hub knows of a node can be trusted.
 type Standing string
@@ -22,3 +25,12 @@ type Link struct {
 
 // Silent reports whether the node was seen through a hub that cannot reach it.
 func (n *Node) Silent() bool { return n.Hub != nil && n.Hub.Standing == Silent }
+
+// Command returns a command line that gets to the node as this description did.
+func (n *Node) Command(format string, args ...any) string {
+	line := "npuguard " + fmt.Sprintf(format, args...)
+	if n.Hub != nil {
+		line += " --node " + n.Node
+	}
+	return line
+}

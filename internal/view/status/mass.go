@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
-	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
 // Chips seldom break together, so this many isolations by one code, this close, point to a job or a driver.
@@ -46,7 +45,7 @@ func (n *Node) Isolations() (list []Isolation) {
 		began := map[npu.Code]time.Time{} // under 0, the reasons that have no code
 		for _, r := range c.Reasons {
 			code, _ := npu.ParseCode(r.Code)
-			if old, twice := began[code]; r.Level == pb.Level_LEVEL_MANUALLY_SEPARATE_NPU.Label() && (!twice || r.began().Before(old)) {
+			if old, twice := began[code]; r.Isolates() && (!twice || r.began().Before(old)) {
 				began[code] = r.began()
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/npuguard/npuguard/internal/view/status"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
 func TestMassAgreesWithTryingEveryWindow(t *testing.T) {
@@ -42,8 +43,8 @@ func TestMassAgreesWithTryingEveryWindow(t *testing.T) {
 func TestARelapseDoesNotMoveTheStartOfAnIsolation(t *testing.T) {
 	onset := time.Unix(1000, 0)
 	n := status.Node{Chips: []status.Chip{{Reasons: []status.Reason{
-		{Code: "81078603", Level: "ManuallySeparateNPU", Time: onset.Add(time.Hour), Occurrences: []time.Time{onset}, Rule: &status.Rule{FaultTimeoutSeconds: 20}},
-		{Code: "80E18005", Level: "PreSeparateNPU", Time: onset},
+		{Code: "81078603", Level: status.Of(pb.Level_LEVEL_MANUALLY_SEPARATE_NPU), Time: onset.Add(time.Hour), Occurrences: []time.Time{onset}, Rule: &status.Rule{FaultTimeoutSeconds: 20}},
+		{Code: "80E18005", Level: status.Of(pb.Level_LEVEL_PRE_SEPARATE_NPU), Time: onset},
 	}}}}
 	if got := n.Isolations(); len(got) != 1 || !got[0].Began.Equal(onset.Add(20*time.Second)) || got[0].Stays {
 		t.Errorf("the isolations are %+v", got)

@@ -15,6 +15,8 @@ type Member struct {
 	Link
 	Chips    []MemberChip `json:"chips"`
 	Concerns []string     `json:"concerns"` // in words, which may change between versions
+	// Delegated says that it leaves its ConfigMap to the cluster's cmwriter.
+	Delegated bool `json:"-"`
 
 	isolations        []Isolation
 	paused, resetting bool
@@ -29,13 +31,8 @@ type MemberChip struct {
 // Summarise returns a node that was seen through the hub in brief.
 func Summarise(n *Node) Member {
 	out := Member{
-		Node: n.Node, Link: *n.Hub, Chips: make([]MemberChip, len(n.Chips)), Concerns: chipConcerns(n),
+		Node: n.Node, Link: *n.Hub, Chips: each(n.Chips, func(c Chip) MemberChip { return MemberChip{c.ID, n.Seen(c)} }), Concerns: chipConcerns(n),
 		isolations: n.Isolations(), paused: n.Resets.Pause != nil, resetting: n.Resets.Current != nil,
-	}
-	for i, c := range n.Chips {
-		if out.Chips[i] = (MemberChip{c.ID, c.State}); n.Stale != "" && c.State == Healthy {
-			out.Chips[i].State = Unknown
-		}
 	}
 	if !n.Silent() { // the services of a node that has stopped are all down, which says nothing
 		out.Concerns = append(out.Concerns, nodeConcerns(n)...)
@@ -85,7 +82,7 @@ func nodeConcerns(n *Node) (concerns []string) {
 	if n.Blind != "" {
 		concerns = append(concerns, "driver out of reach")
 	}
-	if slices.ContainsFunc(n.Policy.Problems, func(p Problem) bool { return !p.Warning }) {
+	if n.Policy.Broken() {
 		concerns = append(concerns, "configuration has errors")
 	}
 	return concerns

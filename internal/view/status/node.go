@@ -6,10 +6,12 @@
 package status
 
 import (
+	"slices"
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/role"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
 // Node is all that is known of a node at one time.
@@ -39,10 +41,10 @@ type Node struct {
 	Mass  []Mass `json:"massIsolations"`
 	// SetAside is what stood against the chips of products that the node had before.
 	SetAside []SetAside `json:"setAside,omitempty"`
-	// Forgets says that the node's upgrader knows the command to forget a chip.
-	Forgets bool `json:"-"`
 	// Hub is set if the node was seen through the hub.
 	Hub *Link `json:"hub,omitempty"`
+
+	forgets bool // its upgrader knows the command to forget a chip
 }
 
 // Disk is how the bus fares with its disk.
@@ -87,6 +89,8 @@ type Service struct {
 // Stopped reports whether the service should be at work, and is not.
 func (s Service) Stopped() bool { return s.State == Down || s.State == Frozen }
 
+func (s Service) running() bool { return s.State == Ready || s.State == Waiting }
+
 // Policy sums up the configuration in force.
 type Policy struct {
 	Loaded         bool      `json:"loaded"`
@@ -95,6 +99,11 @@ type Policy struct {
 	DurationRules  int       `json:"durationRules"`
 	Plugins        []string  `json:"plugins"`
 	Problems       []Problem `json:"problems"` // of the files as they are now, the plugin file included
+}
+
+// Broken reports whether a file has an error.
+func (p Policy) Broken() bool {
+	return slices.ContainsFunc(p.Problems, func(p Problem) bool { return !p.Warning })
 }
 
 // Problem is something wrong in a configuration file.
@@ -106,26 +115,19 @@ type Problem struct {
 	Warning bool   `json:"warning"` // the text was used all the same
 }
 
-// ResetMode is what the resetter was started to do.
-type ResetMode string
-
-// The modes.
-const (
-	ResetsUnknown ResetMode = "unknown" // the resetter has never run
-	ResetsOff     ResetMode = "off"
-	ResetsOn      ResetMode = "on"
-	ResetsDryRun  ResetMode = "dry-run"
-)
-
 // Resets is what the resetter is doing.
 type Resets struct {
-	Mode          ResetMode `json:"mode"`
-	Pause         *Pause    `json:"pause,omitempty"`
-	Tokens        *Tokens   `json:"tokens,omitempty"` // the node's; nil if it has no cap
-	WindowSeconds uint32    `json:"windowSeconds,omitzero"`
-	Current       *Reset    `json:"current,omitempty"`
-	Last          *Reset    `json:"last,omitempty"`
+	Mode          Enum[pb.ResetMode] `json:"mode"` // "unknown" if the resetter has never run
+	Pause         *Pause             `json:"pause,omitempty"`
+	Tokens        *Tokens            `json:"tokens,omitempty"` // the node's; nil if it has no cap
+	WindowSeconds uint32             `json:"windowSeconds,omitzero"`
+	Current       *Reset             `json:"current,omitempty"`
+	Last          *Reset             `json:"last,omitempty"`
+	Steps         []Step             `json:"-"` // those of Current that are over
 }
+
+// Off reports whether resets are switched off, so that tokens mean nothing.
+func (r Resets) Off() bool { return r.Mode.Value == pb.ResetMode_RESET_MODE_OFF }
 
 // Pause is an order to start no reset.
 type Pause struct {
@@ -145,27 +147,34 @@ type Tokens struct {
 
 // Reset is one hot reset.
 type Reset struct {
-	ID         string       `json:"id"`
-	Chip       npu.ChipID   `json:"chip"`
-	Group      []npu.ChipID `json:"group"`
-	Codes      []string     `json:"codes"`
-	TokensLeft uint32       `json:"tokensLeft"`
-	TraceID    string       `json:"traceId,omitempty"`
-	Started    time.Time    `json:"started,omitzero"`
-	Phase      string       `json:"phase,omitempty"` // while it is under way, such as "boot"
-	Finished   time.Time    `json:"finished,omitzero"`
-	Outcome    string       `json:"outcome,omitempty"` // "succeeded", "failed", "aborted" or "interrupted"
-	Error      string       `json:"error,omitempty"`
-	Notes      []string     `json:"notes,omitempty"`
-	Steps      []Step       `json:"steps,omitempty"` // once it has ended
+	ID         string              `json:"id"`
+	Chip       npu.ChipID          `json:"chip"`
+	Group      []npu.ChipID        `json:"group"`
+	Codes      []string            `json:"codes"`
+	TokensLeft uint32              `json:"tokensLeft"`
+	TraceID    string              `json:"traceId,omitempty"`
+	Started    time.Time           `json:"started,omitzero"`
+	Phase      Enum[pb.ResetPhase] `json:"phase,omitzero"` // while it is under way
+	Finished   time.Time           `json:"finished,omitzero"`
+	Outcome    Enum[pb.Outcome]    `json:"outcome,omitzero"`
+	Error      string              `json:"error,omitempty"`
+	Notes      []string            `json:"notes,omitempty"`
+	Steps      []Step              `json:"steps,omitempty"` // once it has ended
 }
+
+// Ended reports whether it has its result.
+func (r *Reset) Ended() bool { return r.Outcome.Value != pb.Outcome_OUTCOME_UNSPECIFIED }
+
+// Covers reports whether there is a reset, and it takes the chip down.
+func (r *Reset) Covers(id npu.ChipID) bool { return r != nil && slices.Contains(r.Group, id) }
 
 // Step is one step of a reset, such as "driver call".
 type Step struct {
-	Name     string    `json:"name"`
-	Started  time.Time `json:"started"`
-	Finished time.Time `json:"finished"`
-	Error    string    `json:"error,omitempty"`
+	Name     string        `json:"name"`
+	Started  time.Time     `json:"started"`
+	Finished time.Time     `json:"finished"`
+	Took     time.Duration `json:"-"` // finer than those two tell
+	Error    string        `json:"error,omitempty"`
 }
 
 // State is a chip's condition in one word.
@@ -182,11 +191,13 @@ const (
 	Draining  State = "draining"  // its job may finish, and no other will get it
 	Degraded  State = "degraded"  // in service, and sub-healthy or with an unhealthy network
 	Healthy   State = "healthy"
+	// Unknown is no verdict. It is shown for a chip that nothing vouches for: see [Node.Seen].
+	Unknown State = "unknown"
 )
 
 // States lists them all.
 func States() []State {
-	return []State{Resetting, Isolated, Absent, Unhealthy, Blind, Withheld, Draining, Degraded, Healthy}
+	return []State{Resetting, Isolated, Absent, Unhealthy, Blind, Withheld, Draining, Degraded, Healthy, Unknown}
 }
 
 // Chip is one NPU.
@@ -198,9 +209,9 @@ type Chip struct {
 	NoGroup          string       `json:"noGroup,omitempty"` // why that is empty, so that it is never reset
 	State            State        `json:"state"`
 	Unhealthy        bool         `json:"unhealthy"`
-	Level            string       `json:"level"`
+	Level            Level        `json:"level"`
 	NetworkUnhealthy bool         `json:"networkUnhealthy"`
-	NetworkLevel     string       `json:"networkLevel"`
+	NetworkLevel     Level        `json:"networkLevel"`
 	Absent           bool         `json:"absent"`
 	Blind            string       `json:"blind,omitempty"` // why it cannot be read
 	Withheld         *Withholding `json:"withheld,omitempty"`
@@ -209,25 +220,27 @@ type Chip struct {
 	Faults           []Fault      `json:"faults"`
 	Reasons          []Reason     `json:"reasons"`
 	Progress         []Progress   `json:"progress"` // nearest to its count first
-	Holders          []Holder     `json:"holders"`
+	Holders          Holders      `json:"holders"`
 	// Release is when its last reason goes; nil if it has none.
 	Release  *Outlook  `json:"release,omitempty"`
 	Releases []Release `json:"releases"` // the last five, oldest first
 	Blocked  *Block    `json:"blocked,omitempty"`
 	Repair   *Repair   `json:"repair,omitempty"`
 	Tokens   *Tokens   `json:"tokens,omitempty"`
+	// WithCard says that it is out only because the other chip of its card is.
+	WithCard bool `json:"-"`
 }
 
 // Withholding is why a chip that is not faulty is kept from new pods.
 type Withholding struct {
-	Cause  string `json:"cause"` // such as "driver" or "disk"
-	Detail string `json:"detail"`
+	Cause  Enum[pb.WithholdCause] `json:"cause"`
+	Detail string                 `json:"detail"`
 }
 
 // Fault is an active code.
 type Fault struct {
 	Code      string    `json:"code"`
-	Level     string    `json:"level"`
+	Level     Level     `json:"level"`
 	Network   bool      `json:"network"`
 	Unhealthy bool      `json:"unhealthy"` // by itself it makes its side unhealthy
 	Since     time.Time `json:"since"`
@@ -238,7 +251,7 @@ type Fault struct {
 
 // Rule is a frequency rule, with Times, or a duration rule, without.
 type Rule struct {
-	Level               string `json:"level"`
+	Level               Level  `json:"level"`
 	Times               uint32 `json:"times,omitzero"`
 	WindowSeconds       uint32 `json:"windowSeconds,omitzero"`
 	FaultTimeoutSeconds uint32 `json:"faultTimeoutSeconds,omitzero"`
@@ -259,7 +272,7 @@ const (
 type Reason struct {
 	Kind        ReasonKind  `json:"kind"`
 	Code        string      `json:"code,omitempty"`
-	Level       string      `json:"level"`
+	Level       Level       `json:"level"`
 	Time        time.Time   `json:"time"` // a relapse moves it
 	Occurrences []time.Time `json:"occurrences,omitempty"`
 	Earlier     uint32      `json:"earlierOccurrences,omitzero"` // besides those, whose times only the journal has
@@ -273,15 +286,20 @@ type Reason struct {
 	Release *Outlook `json:"release,omitempty"`
 }
 
+// Isolates reports whether the reason lists the chip in ManuallySeparateNPU.
+func (r Reason) Isolates() bool { return r.Level.Value == pb.Level_LEVEL_MANUALLY_SEPARATE_NPU }
+
 // Obstacle is what prevents a release.
 type Obstacle string
 
 // The obstacles.
 const (
-	NeedsPerson Obstacle = "manual"       // no quiet time releases it
-	FaultActive Obstacle = "fault-active" // the wait begins when the fault ends
-	Unreadable  Obstacle = "unreadable"   // a release needs a reading of the chip
-	ServiceDown Obstacle = "service-down" // the detector or the upgrader is not running
+	NoObstacle    Obstacle = ""
+	NeedsPerson   Obstacle = "manual"       // no quiet time releases it
+	FaultActive   Obstacle = "fault-active" // the wait begins when the fault ends
+	Unreadable    Obstacle = "unreadable"   // a release needs a reading of the chip
+	ServiceDown   Obstacle = "service-down" // the detector or the upgrader is not running
+	OtherObstacle Obstacle = "other"        // one that only a later upgrader knows
 )
 
 // Outlook is when a release will come if all stays quiet, and what prevents it. It may have both.
@@ -293,11 +311,11 @@ type Outlook struct {
 
 // Release is a reason that was removed.
 type Release struct {
-	Kind   string    `json:"kind"` // "auto", "manual" or "policy-changed"
-	Time   time.Time `json:"time"`
-	Who    string    `json:"who,omitempty"`
-	Why    string    `json:"why,omitempty"`
-	Reason Reason    `json:"reason"`
+	Kind   Enum[pb.ReleaseKind] `json:"kind"`
+	Time   time.Time            `json:"time"`
+	Who    string               `json:"who,omitempty"`
+	Why    string               `json:"why,omitempty"`
+	Reason Reason               `json:"reason"`
 }
 
 // Progress is how near a code is to its frequency rule's count.
@@ -315,16 +333,19 @@ type Holder struct {
 	PID  int32      `json:"pid,omitzero"`
 }
 
+// Holders are all that use a chip, or a group.
+type Holders []Holder
+
 // Block is why a faulty chip is not being reset.
 type Block struct {
-	Cause   string    `json:"cause"` // such as "in-use"; empty when a block is lifted
-	Detail  string    `json:"detail"`
-	Holders []Holder  `json:"holders,omitempty"`
-	Until   time.Time `json:"until,omitzero"`
+	Cause   Enum[pb.BlockCause] `json:"cause"`
+	Detail  string              `json:"detail"`
+	Holders Holders             `json:"holders,omitempty"`
+	Until   time.Time           `json:"until,omitzero"`
 }
 
 // Repair says that a chip needs a person.
 type Repair struct {
-	Cause  string `json:"cause"` // as in Block
-	Detail string `json:"detail"`
+	Cause  Enum[pb.BlockCause] `json:"cause"`
+	Detail string              `json:"detail"`
 }

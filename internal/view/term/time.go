@@ -1,45 +1,10 @@
 package term
 
 import (
-	"fmt"
 	"time"
+
+	"github.com/npuguard/npuguard/internal/model/words"
 )
-
-// Span writes a length of time in its two largest units, such as "3h 12m".
-func Span(d time.Duration) string {
-	const day = 24 * time.Hour
-	two := func(large, small time.Duration, largeUnit, smallUnit string) string {
-		text := fmt.Sprint(int64(d/large), largeUnit)
-		if rest := d % large / small; rest > 0 {
-			text += fmt.Sprint(" ", int64(rest), smallUnit)
-		}
-		return text
-	}
-	// Rounded, so that a wait of two hours that has just begun reads "2h".
-	if d = d.Abs(); d.Round(time.Second) < time.Hour {
-		if d = d.Round(time.Second); d < time.Minute {
-			return fmt.Sprint(int64(d/time.Second), "s")
-		}
-		return two(time.Minute, time.Second, "m", "s")
-	}
-	if d = d.Round(time.Minute); d < 2*day {
-		return two(time.Hour, time.Minute, "h", "m")
-	}
-	d = d.Round(time.Hour)
-	return two(day, time.Hour, "d", "h")
-}
-
-// Relative writes t as seen from now, such as "in 3h 12m" or "45s ago".
-func Relative(t, now time.Time) string {
-	switch d := t.Sub(now); {
-	case d.Abs() < time.Second:
-		return "just now"
-	case d > 0:
-		return "in " + Span(d)
-	default:
-		return Span(d) + " ago"
-	}
-}
 
 // Local writes t in the local zone, always 15 characters wide.
 func Local(t time.Time) string { return t.Local().Format("Jan 02 15:04:05") }
@@ -47,5 +12,5 @@ func Local(t time.Time) string { return t.Local().Format("Jan 02 15:04:05") }
 // Dated writes t with its year and zone, for a heading.
 func Dated(t time.Time) string { return t.Local().Format("2006-01-02 15:04:05 MST") }
 
-// When is [Local] and [Relative] together.
-func When(t, now time.Time) string { return Local(t) + " (" + Relative(t, now) + ")" }
+// When is [Local] and [words.Relative] together.
+func When(t, now time.Time) string { return Local(t) + " (" + words.Relative(t, now) + ")" }

@@ -3,8 +3,11 @@
 import { badge, el } from "./dom.js";
 import { clock, relative, second, span } from "./time.js";
 
-/** The states, the one that most deserves a look first. */
-const urgency = ["isolated", "unhealthy", "absent", "blind", "withheld", "resetting", "draining", "degraded", "healthy"];
+/**
+ * The states, the one that most deserves a look first.
+ * @type {status.State[]}
+ */
+const urgency = ["isolated", "unhealthy", "absent", "blind", "withheld", "resetting", "draining", "degraded", "healthy", "unknown"];
 
 /**
  * The chip that the reader chose, or else the worst.
@@ -16,18 +19,21 @@ export function selectedChip({ node, selected }) {
 }
 
 /**
- * How a state is coloured and worded. Nothing vouches for a healthy chip while the detector or the upgrader has stopped.
- * @param {string} state
- * @param {NodeStatus} node
+ * On one node, only a healthy chip becomes unknown.
+ * @param {status.State} state
  */
-function seen(state, { stale }) {
-  return stale && state === "healthy" ? { tone: "unknown", words: "last seen healthy" } : { tone: state, words: state };
-}
+const wordsFor = (state) => (state === "unknown" ? "last seen healthy" : state);
+
+/**
+ * @param {status.Chip} chip
+ * @param {Scene} scene
+ */
+const stateOf = (chip, { seen }) => seen[chip.id] ?? "unknown";
 
 /** @param {Scene} scene */
 export function chips(scene) {
   const { node } = scene;
-  /** @type {Map<string, Chip[]>} */
+  /** @type {Map<string, status.Chip[]>} */
   const groups = new Map();
   for (const chip of node.chips) {
     const name = groupName(chip.group);
@@ -35,9 +41,8 @@ export function chips(scene) {
   }
   const shown = selectedChip(scene);
   const counts = urgency.flatMap((state) => {
-    const count = node.chips.filter((c) => c.state === state).length;
-    const { tone, words } = seen(state, node);
-    return count > 0 ? [badge(tone, `${count} ${words}`)] : [];
+    const count = node.chips.filter((c) => stateOf(c, scene) === state).length;
+    return count > 0 ? [badge(state, `${count} ${wordsFor(state)}`)] : [];
   });
   return el("section", { id: "chips" },
     el("div.heading", {}, el("h2", {}, "Chips"), el("div.badges", {}, counts)),
@@ -55,21 +60,22 @@ function groupName(group) {
 }
 
 /**
- * @param {Chip} chip
+ * @param {status.Chip} chip
  * @param {boolean} selected
  * @param {Scene} scene
  */
-function tile(chip, selected, { node, now }) {
-  const { tone, words } = seen(chip.state, node);
-  const hint = (chip.release?.due && !chip.release.obstacle && `ends ${relative(chip.release.due, now)}`) ||
+function tile(chip, selected, scene) {
+  const state = stateOf(chip, scene);
+  const words = wordsFor(state);
+  const hint = (chip.release?.due && !chip.release.obstacle && `ends ${relative(chip.release.due, scene.now)}`) ||
     (chip.repair && "needs repair") || chip.faults[0]?.code || chip.progress[0]?.text || (chip.holders.length > 0 ? "in use" : "");
   return el("button.tile", {
-    type: "button", "data-key": chip.name, "data-chip": String(chip.id), "data-state": tone,
+    type: "button", "data-key": chip.name, "data-chip": String(chip.id), "data-state": state,
     "aria-pressed": String(selected), "aria-controls": "details", "aria-label": `${chip.name}, ${words}`,
   }, el("span.number", {}, String(chip.id)), el("span", {}, el("span.state", {}, words), el("span.hint", {}, hint)));
 }
 
-/** @param {Reason} reason */
+/** @param {status.Reason} reason */
 function explain({ kind, code, who, why, rule, adopted }) {
   if (kind === "manual") return `by ${who}${why ? `: ${why}` : ""}`;
   if (adopted || !code) return code ? `for ${code}, as the ConfigMap said` : "as the ConfigMap said";
@@ -83,7 +89,7 @@ export function details(scene) {
   if (!chip) return undefined;
   const { now } = scene;
   const { release, blocked, tokens } = chip;
-  const { tone, words } = seen(chip.state, scene.node);
+  const state = stateOf(chip, scene);
   /** @type {[string, (string | false | undefined)[]][]} */
   const facts = [
     ["Level", [chip.level]],
@@ -101,7 +107,7 @@ export function details(scene) {
   ];
   const events = eventsOf(chip, scene);
   return el("aside.card", { id: "details", "aria-label": "The selected chip" },
-    el("div.heading", {}, el("h3", {}, chip.name), badge(tone, words)),
+    el("div.heading", {}, el("h3", {}, chip.name), badge(state, wordsFor(state))),
     el("dl", {}, facts.flatMap(([name, lines]) => lines.some(Boolean)
       ? [el("div", { "data-key": name }, el("dt", {}, name), el("dd", {}, lines.map((line) => line && el("p", {}, line))))] : [])),
     events.length > 0 && el("ol.events", { tabindex: "0", "aria-label": "Its events, newest first" },
@@ -110,7 +116,7 @@ export function details(scene) {
 
 /**
  * The chip's timeline in words, newest first.
- * @param {Chip} chip
+ * @param {status.Chip} chip
  * @param {Scene} scene
  */
 function eventsOf(chip, { timeline }) {

@@ -7,7 +7,7 @@ import { relative } from "./time.js";
 
 const shownNodes = 200; // the filter finds the rest
 
-/** @type {Fleet | undefined} */
+/** @type {status.Fleet | undefined} */
 let fleet;
 let filter = "";
 
@@ -28,7 +28,7 @@ function total(noun, counts) {
 }
 
 /**
- * @param {FleetNode} node
+ * @param {status.Member} node
  * @param {number} now
  */
 function row({ node, standing, heard, chips, concerns }, now) {
@@ -42,7 +42,7 @@ function row({ node, standing, heard, chips, concerns }, now) {
       el("code.muted", {}, `npuguard status --node ${node}`)));
 }
 
-/** @param {Fleet} scene */
+/** @param {status.Fleet} scene */
 function attention({ attention: all, time }) {
   const found = all.filter((n) => [n.node, n.standing, ...n.concerns].join(" ").toLowerCase().includes(filter));
   const none = all.length > 0 ? "No node that needs attention matches." : "No node needs attention.";

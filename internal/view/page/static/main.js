@@ -13,10 +13,10 @@ let scene;
 let timelineVersion = "";
 
 async function refresh() {
-  /** @type {Look} */
+  /** @type {page.Look} */
   const look = await (await ask("node")).json();
   const response = await ask("timeline", scene ? { "If-None-Match": timelineVersion } : {});
-  /** @type {Timeline} */
+  /** @type {page.Timeline} */
   const past = scene && response.status === 304 ? scene.timeline : await response.json();
   timelineVersion = response.headers.get("ETag") ?? timelineVersion;
   const { selected, range = 0, outputs = new Map() } = scene ?? {};

@@ -12,7 +12,7 @@ export function title({ node }) {
 }
 
 /**
- * @param {Pause} pause
+ * @param {status.Pause} pause
  * @param {number} now
  */
 export function pauseNotice({ who, why, until }, now) {
@@ -21,7 +21,7 @@ export function pauseNotice({ who, why, until }, now) {
 }
 
 /**
- * @param {Mass} mass
+ * @param {status.Mass} mass
  * @param {number} now
  * @param {string} scope the last flag of the command that undoes it
  */

@@ -4,7 +4,7 @@ import { badge, el, place } from "./dom.js";
 import { output } from "./output.js";
 import { clock, relative, took } from "./time.js";
 
-/** @typedef {{name: string, from: number, to: number, state: string, error?: string, hook?: Hook}} Row */
+/** @typedef {{name: string, from: number, to: number, state: string, error?: string, hook?: page.Hook}} Row */
 
 /** @param {Scene} scene */
 export function resets(scene) {
@@ -18,7 +18,7 @@ export function resets(scene) {
 
 /**
  * The steps in order, each followed by the hooks that it waited for.
- * @param {RecordedReset} reset
+ * @param {page.Reset} reset
  * @param {Scene} scene
  */
 function rowsOf(reset, { node, steps, now }) {
@@ -41,7 +41,7 @@ function rowsOf(reset, { node, steps, now }) {
 }
 
 /**
- * @param {RecordedReset} reset
+ * @param {page.Reset} reset
  * @param {boolean} newest
  * @param {Scene} scene
  */

@@ -40,7 +40,7 @@ export function timeline(scene) {
       cut.length > 0 && el("p.muted", {}, `Only the newest events of ${cut.join(", ")} are drawn. npuguard history has them all.`)));
 }
 
-/** @param {string} [level] */
+/** @param {status.Level} [level] */
 const kindOf = (level) => (level === "ManuallySeparateNPU" ? "isolated" : "raised");
 
 /** The code table may spell a code with leading zeros, and the journal never does. */
@@ -48,7 +48,7 @@ const plain = (code = "") => code.replace(/^0+/, "");
 
 /**
  * Pairs each beginning with its end. What stands now is taken from the chip's state, as it may be older than the timeline.
- * @param {Chip} chip
+ * @param {status.Chip} chip
  * @param {Scene} scene
  */
 function barsOf(chip, { timeline: { lanes, resets }, now }) {
@@ -64,7 +64,7 @@ function barsOf(chip, { timeline: { lanes, resets }, now }) {
     open.set(key, bar);
     return bar;
   };
-  /** @type {(kind: string, event: LaneEvent) => void} */
+  /** @type {(kind: string, event: page.Event) => void} */
   const moment = (kind, { time, text }) => {
     bars.push({ kind, from: Date.parse(time), to: Date.parse(time), text });
   };

@@ -1,4 +1,4 @@
-package explain_test
+package status_test
 
 import (
 	"strings"
@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/role"
-	"github.com/npuguard/npuguard/internal/view/explain"
 	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -16,7 +15,7 @@ func TestForgetIsNotSentToAnUpgraderThatLacksIt(t *testing.T) {
 	for _, forgets := range []bool{false, true} {
 		state := &pb.UpgraderState{Forgets: forgets, Health: &pb.Health{Chips: []*pb.ChipHealth{{Chip: &pb.Chip{}, Absent: true}}}}
 		n := status.Build(status.Input{Snapshots: map[role.Role]*pb.Snapshot{role.Upgrader: {Body: &pb.Snapshot_Upgrader{Upgrader: state}}}}, time.Now())
-		if refusal := explain.Unforgettable(&n, &n.Chips[0]); strings.Contains(refusal, "upgrade it first") == forgets || (refusal == "") != forgets {
+		if refusal := n.Unforgettable(&n.Chips[0]); strings.Contains(refusal, "upgrade it first") == forgets || (refusal == "") != forgets {
 			t.Errorf("with forgets %v: %q", forgets, refusal)
 		}
 	}
