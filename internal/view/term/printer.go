@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/clipperhouse/displaywidth"
 	"golang.org/x/term"
 
 	"github.com/npuguard/npuguard/internal/model/words"
@@ -97,13 +98,13 @@ func (p *Printer) Table(indent string, rows [][]Cell) {
 	widths := map[int]int{}
 	for _, row := range rows {
 		for i, c := range row[:max(len(row)-1, 0)] {
-			widths[i] = max(widths[i], columns(words.Safe(c.Text)))
+			widths[i] = max(widths[i], displaywidth.String(words.Safe(c.Text)))
 		}
 	}
 	for _, row := range rows {
 		line := []Cell{Plain.Text(indent)}
 		for i, c := range row {
-			line = append(line, c, Plain.Text(strings.Repeat(" ", max(widths[i]-columns(words.Safe(c.Text)), 0)+2)))
+			line = append(line, c, Plain.Text(strings.Repeat(" ", max(widths[i]-displaywidth.String(words.Safe(c.Text)), 0)+2)))
 		}
 		p.Line(line...)
 	}

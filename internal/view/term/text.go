@@ -7,26 +7,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"unicode"
-
-	"golang.org/x/text/width"
 
 	"github.com/npuguard/npuguard/internal/model/words"
 )
-
-// columns returns how wide a terminal draws safe text.
-func columns(text string) (n int) {
-	for _, r := range text {
-		switch kind := width.LookupRune(r).Kind(); {
-		case unicode.In(r, unicode.Mn, unicode.Me, unicode.Cf):
-		case kind == width.EastAsianWide || kind == width.EastAsianFullwidth:
-			n += 2
-		default:
-			n++
-		}
-	}
-	return n
-}
 
 // JSON writes v and a line end, on one line if indent is empty. It also escapes the
 // control characters that JSON lets through, which changes nothing for a parser.
