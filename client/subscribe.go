@@ -16,6 +16,8 @@ type Message[M proto.Message] struct {
 	Body M
 	// Fact is the whole fact, with its id, time and trace context.
 	Fact *pb.Fact
+	// Subject is what follows the node, such as "reset.started". It names even a kind that this version does not know.
+	Subject string
 	// Position is just after the fact. Save it once the fact is handled, to resume from.
 	Position Position
 }
@@ -70,7 +72,7 @@ func follow[M proto.Message](ctx context.Context, c *Client, from Position, yiel
 			begun = true
 			fresh := bus.Advance(at, u.JournalEntry)
 			if body, wanted := bodyOf(u.GetFact()); fresh && wanted &&
-				!yield(Message[M]{Body: body, Fact: u.GetFact(), Position: Position{at: proto.CloneOf(at)}}, nil) {
+				!yield(Message[M]{Body: body, Fact: u.GetFact(), Subject: u.GetSubject(), Position: Position{at: proto.CloneOf(at)}}, nil) {
 				return nil
 			}
 		}

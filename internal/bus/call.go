@@ -23,32 +23,6 @@ const (
 // Call is a request and reply: its subject after the node, and its two messages.
 type Call[Req, Resp proto.Message] string
 
-// The calls.
-const (
-	Journal    Call[*pb.JournalRequest, *pb.JournalResponse]       = "call.journal"
-	State      Call[*pb.StateRequest, *pb.StateResponse]           = "call.state"
-	Reread     Call[*pb.RereadRequest, *pb.RereadResponse]         = "call.reread"
-	Active     Call[*pb.ActiveRequest, *pb.ActiveResponse]         = "call.active"
-	RunHooks   Call[*pb.RunHooksRequest, *pb.RunHooksResponse]     = "call.hooks"
-	Fence      Call[*pb.FenceRequest, *pb.FenceResponse]           = "call.fence"
-	Unfence    Call[*pb.UnfenceRequest, *pb.UnfenceResponse]       = "call.unfence"
-	AwaitWrite Call[*pb.AwaitWriteRequest, *pb.AwaitWriteResponse] = "call.write"
-	Slot       Call[*pb.SlotRequest, *pb.SlotResponse]             = "call.slot"
-)
-
-// PluginCalls begins the subject on which a remote plugin is called. Its name follows.
-const PluginCalls = "call.plugin."
-
-// Plugin returns the call that the named remote plugin answers.
-func Plugin(name string) Call[*pb.PluginRequest, *pb.PluginResponse] {
-	return Call[*pb.PluginRequest, *pb.PluginResponse](PluginCalls + name)
-}
-
-// Status returns the call that a running service answers with its readiness.
-func Status(r role.Role) Call[*pb.StatusRequest, *pb.StatusResponse] {
-	return Call[*pb.StatusRequest, *pb.StatusResponse]("call.status." + string(r))
-}
-
 // RemoteError is the error with which a call was answered.
 type RemoteError string
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/npuguard/npuguard/internal/model/fact"
 	"github.com/npuguard/npuguard/internal/model/role"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -51,15 +52,18 @@ func (c *Conn) Follow(ctx context.Context, from *pb.Position, watch ...role.Role
 		newest: map[string]version{}, live: make(chan *nats.Msg, liveBuffer), out: make(chan Update, liveBuffer),
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	kinds := FactFamilies()
-	for _, r := range watch {
-		kinds = append(kinds, StateKind(r))
+	var subjects []string
+	for _, family := range fact.Families() {
+		subjects = append(subjects, Subject(Public, c.node, family))
 	}
-	for _, kind := range kinds {
-		sub, err := c.nc.ChanSubscribe(Subject(Public, c.node, kind), f.live)
+	for _, r := range watch {
+		subjects = append(subjects, Subject(Public, c.node, StateKind(r)))
+	}
+	for _, subject := range subjects {
+		sub, err := c.nc.ChanSubscribe(subject, f.live)
 		if err != nil {
 			cancel()
-			return nil, fmt.Errorf("subscribe to %s: %w", kind, err)
+			return nil, fmt.Errorf("subscribe to %s: %w", subject, err)
 		}
 		context.AfterFunc(ctx, func() { _ = sub.Unsubscribe() })
 	}
@@ -120,9 +124,10 @@ func (f *feed) stream(ctx, session context.Context) {
 				return
 			}
 			if sequence > f.sequence {
-				fact, _ := Decode[*pb.Fact](msg.Data)
+				decoded, _ := Decode[*pb.Fact](msg.Data)
+				_, kind := Split(msg.Subject)
 				f.sequence = sequence
-				f.send(ctx, Entry{&pb.JournalEntry{Sequence: sequence, Fact: fact}})
+				f.send(ctx, Entry{&pb.JournalEntry{Sequence: sequence, Fact: decoded, Subject: kind}})
 			}
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/npuguard/npuguard/internal/model/fact"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -20,12 +21,12 @@ var ErrUnsendable = errors.New("cannot be sent")
 // the node and the source. After an error the fact may be stored all the same, so
 // send it again with the same id.
 func (c *Conn) Publish(ctx context.Context, f *pb.Fact) error {
-	kind, err := FactKind(f)
-	if err != nil {
-		return fmt.Errorf("%w: %w", ErrUnsendable, err)
+	kind := fact.KindOf(f)
+	if !kind.Known() {
+		return fmt.Errorf("fact %q is of no kind that this version knows, and %w", f.GetId(), ErrUnsendable)
 	}
 	f.Node, f.Source = c.node, string(c.role)
-	return c.store(ctx, Subject(JournalIngest, c.node, kind), f, nats.Header{jetstream.MsgIDHeader: {f.GetId()}})
+	return c.store(ctx, Subject(JournalIngest, c.node, kind.Subject), f, nats.Header{jetstream.MsgIDHeader: {f.GetId()}})
 }
 
 // Save replaces this role's snapshot, and returns once it is on disk. It fills in the node and the source.
@@ -44,8 +45,8 @@ func (c *Conn) store(ctx context.Context, subject string, m proto.Message, heade
 // Store makes one attempt to put a message in the stream that takes the subject, and returns the
 // sequence that it got. A stream's refusal is a [jetstream.APIError].
 func Store(ctx context.Context, nc *nats.Conn, subject string, m proto.Message, header nats.Header) (uint64, error) {
-	fact, _ := m.(*pb.Fact)
-	msg, err := Encode(subject, m, fact.GetTraceparent())
+	f, _ := m.(*pb.Fact)
+	msg, err := Encode(subject, m, f.GetTraceparent())
 	if err != nil {
 		return 0, fmt.Errorf("%w: %w", ErrUnsendable, err)
 	}

@@ -7,11 +7,9 @@
 package bus
 
 import (
-	"fmt"
 	"strings"
 
 	"github.com/npuguard/npuguard/internal/model/role"
-	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
 // Subject prefixes. Messages are stored from the private two and then republished
@@ -48,52 +46,11 @@ func Subject(prefix, node, rest string) string {
 // StateKind returns the subject, after the node, of r's snapshots.
 func StateKind(r role.Role) string { return "state." + string(r) }
 
-// FactFamilies lists the patterns, after the node, that cover the journal.
-func FactFamilies() []string {
-	return []string{"fault.>", "upgrade.>", "input.>", "reset.>", "command.>"}
-}
-
-// FactKind returns the fact's subject after the node.
-func FactKind(f *pb.Fact) (string, error) {
-	switch f.GetBody().(type) {
-	case *pb.Fact_Faults:
-		return "fault.observed", nil
-	case *pb.Fact_Escalated:
-		return "upgrade.escalated", nil
-	case *pb.Fact_Released:
-		return "upgrade.released", nil
-	case *pb.Fact_Inventory:
-		return "input.inventory", nil
-	case *pb.Fact_Blindness:
-		return "input.blindness", nil
-	case *pb.Fact_Policy:
-		return "input.policy", nil
-	case *pb.Fact_Usage:
-		return "input.usage", nil
-	case *pb.Fact_Adoption:
-		return "input.adoption", nil
-	case *pb.Fact_Checkpoint:
-		return "input.checkpoint", nil
-	case *pb.Fact_ResetStarted:
-		return "reset.started", nil
-	case *pb.Fact_HookRan:
-		return "reset.hook", nil
-	case *pb.Fact_ResetFinished:
-		return "reset.finished", nil
-	case *pb.Fact_ResetBlocked:
-		return "reset.blocked", nil
+// Split returns the node of a subject that [Subject] made with a two-token prefix, and what follows it.
+func Split(subject string) (node, rest string) {
+	tokens := strings.SplitN(subject, ".", 4)
+	if len(tokens) < 4 {
+		return "", ""
 	}
-	switch f.GetCommand().GetAction().(type) {
-	case *pb.Command_Release_:
-		return "command.release", nil
-	case *pb.Command_Isolate_:
-		return "command.isolate", nil
-	case *pb.Command_Forget_:
-		return "command.forget", nil
-	case *pb.Command_Pause_:
-		return "command.pause", nil
-	case *pb.Command_Resume_:
-		return "command.resume", nil
-	}
-	return "", fmt.Errorf("fact %q is of no kind that this version knows", f.GetId())
+	return strings.ReplaceAll(tokens[2], "_", "."), tokens[3]
 }

@@ -1,16 +1,18 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"slices"
+	"maps"
 
 	"github.com/nats-io/nats.go"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/model/fact"
 	"github.com/npuguard/npuguard/internal/model/role"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -21,13 +23,10 @@ const (
 )
 
 // checkOrder is applied by the sender, for a clear error, and by the node, which trusts nobody's.
-func checkOrder(from role.Role, f *pb.Fact) error {
-	kind, err := bus.FactKind(f)
+func checkOrder(from role.Role, subject string, f *pb.Fact) error {
 	switch {
-	case err != nil:
-		return err
-	case !slices.Contains(orderKinds(from), kind):
-		return fmt.Errorf("%s is %w from the %.40s", kind, ErrForbidden, from)
+	case !fact.Relayable(from, subject, fact.KindOf(f)):
+		return fmt.Errorf("%.40s is %w from the %.40s", cmp.Or(subject, "a fact of no kind"), ErrForbidden, from)
 	case f.GetCommand().GetFleetOrder() != 0:
 		return fmt.Errorf("a fleet's order to one node is %w", ErrForbidden)
 	case f.GetId() == "" || len(f.GetId()) > maxOrderID:
@@ -45,19 +44,20 @@ func checkOrder(from role.Role, f *pb.Fact) error {
 // The hub keeps no order for a node that is away: that gives [bus.ErrUnreachable]. The fact may have
 // been stored all the same, so send it again with the same id, which is applied only once.
 func (c *Client) Send(ctx context.Context, node string, f *pb.Fact) (*pb.OrderReceipt, error) {
-	if err := checkOrder(c.id.Role, f); err != nil {
+	subject := fact.KindOf(f).Subject
+	if err := checkOrder(c.id.Role, subject, f); err != nil {
 		return nil, fmt.Errorf("the order %w: %w", bus.ErrUnsendable, err)
 	}
-	return call[*pb.OrderReceipt](ctx, c, node, orderCalls+string(c.id.Role), f)
+	return call[*pb.OrderReceipt](ctx, c, node, orderCalls+string(c.id.Role), f, nats.Header{headerSubject: {subject}})
 }
 
 // Probe asks a node how it is now. It gives [bus.ErrUnreachable] if the node is away.
 func (c *Client) Probe(ctx context.Context, node string) (*pb.Presence, error) {
-	return call[*pb.Presence](ctx, c, node, presenceKind, &pb.PresenceRequest{})
+	return call[*pb.Presence](ctx, c, node, presenceKind, &pb.PresenceRequest{}, nil)
 }
 
 // call has the answer sent on a subject of the node's own, so that no other node can give it.
-func call[Resp proto.Message](ctx context.Context, c *Client, node, kind string, req proto.Message) (resp Resp, err error) {
+func call[Resp proto.Message](ctx context.Context, c *Client, node, kind string, req proto.Message, header nats.Header) (resp Resp, err error) {
 	if err := CheckName(node); err != nil {
 		return resp, err
 	}
@@ -65,6 +65,7 @@ func call[Resp proto.Message](ctx context.Context, c *Client, node, kind string,
 	if err != nil {
 		return resp, err
 	}
+	maps.Copy(msg.Header, header)
 	msg.Reply = bus.Subject(replyPrefix, node, rand.Text())
 	sub, err := c.nc.SubscribeSync(msg.Reply)
 	if err != nil {

@@ -30,7 +30,7 @@ func newFleet(roles []role.Role) *fleet {
 
 // add returns the node that the message has changed, if any.
 func (f *fleet) add(s bus.Stored) (n Node, changed bool) {
-	name, kind := split(s.Origin)
+	name, kind := bus.Split(s.Origin)
 	n = f.nodes[name]
 	readAgain := !s.At.After(f.latest)
 	if !readAgain {

@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/model/fact"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -22,9 +23,9 @@ type Entry struct {
 
 // entry has no fact if the message is none, or claims to be another node's.
 func entry(s bus.Stored) Entry {
-	e := Entry{JournalEntry: &pb.JournalEntry{Sequence: s.Sequence}, NodeStore: s.Header.Get(headerStore)}
+	node, kind := bus.Split(s.Origin)
+	e := Entry{JournalEntry: &pb.JournalEntry{Sequence: s.Sequence, Subject: kind}, NodeStore: s.Header.Get(headerStore)}
 	e.NodeSequence, _ = strconv.ParseUint(s.Header.Get(headerSequence), 10, 64)
-	node, _ := split(s.Origin)
 	if f, err := decode[*pb.Fact](s.Msg); err == nil && f.GetNode() == node {
 		e.Fact = f
 	}
@@ -95,7 +96,8 @@ func (c *Client) Follow(ctx context.Context, from *pb.Position) (<-chan JournalU
 			send(ctx, out, JournalUpdate{CaughtUp: &now})
 		}
 	}
-	return out, t.start(ctx, bus.FactFamilies(), func() { close(out) })
+	// A fact of a family that this version does not know comes by page, at the next fact or check.
+	return out, t.start(ctx, fact.Families(), func() { close(out) })
 }
 
 // keptUpTo returns how far the journal is still what a reader saw, whose last entry had the given sequence and

@@ -1,23 +1,13 @@
 package hub
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/model/fact"
 	"github.com/npuguard/npuguard/internal/model/role"
 )
-
-// orderKinds lists the facts that a role at the hub may put in a node's journal.
-func orderKinds(r role.Role) []string {
-	switch r {
-	case role.Operator:
-		return []string{"command.release", "command.isolate", "command.forget", "command.pause", "command.resume"}
-	case role.Cmwriter:
-		return []string{"command.release", "command.isolate", "input.adoption"}
-	default:
-		return nil
-	}
-}
 
 // Permissions returns the subjects on which a party may publish, and those to which it may subscribe.
 func (id Identity) Permissions() (publish, subscribe []string) {
@@ -30,11 +20,14 @@ func (id Identity) Permissions() (publish, subscribe []string) {
 	}
 	subscribe = append(subscribe, bus.Public+".>", bus.Subject(replyPrefix, "*", "*"))
 	publish = []string{apiPrefix + "STREAM.INFO.*", directGet + "*", limitQuery, bus.Subject(callPrefix, "*", presenceKind)}
+	if slices.Contains(fact.Orderers(), id.Role) {
+		publish = append(publish, bus.Subject(callPrefix, "*", orderCalls+string(id.Role)))
+	}
 	switch id.Role {
 	case role.Operator:
-		publish = append(publish, bus.Subject(callPrefix, "*", orderCalls+string(id.Role)), pauseIngest)
+		publish = append(publish, pauseIngest)
 	case role.Cmwriter:
-		publish = append(publish, bus.Subject(callPrefix, "*", orderCalls+string(id.Role)), writerIngest+".>")
+		publish = append(publish, writerIngest+".>")
 	case AdminRole:
 		publish = append(publish, apiPrefix+"INFO", apiPrefix+"STREAM.CREATE.*", apiPrefix+"STREAM.UPDATE.*", slotIngest+".>", bus.Subject(bus.StateIngest, "*", presenceKind))
 	default:

@@ -36,7 +36,7 @@ func (c *Client) Slots(ctx context.Context) (map[string][]string, error) {
 	}
 	held, numbered := map[string][]string{}, numberedSlots(maxResetLimit)
 	for subject := range info.State.Subjects {
-		if node, slot := split(subject); slices.Contains(numbered, slot) {
+		if node, slot := bus.Split(subject); slices.Contains(numbered, slot) {
 			held[node] = append(held[node], slot)
 		}
 	}

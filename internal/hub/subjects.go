@@ -7,10 +7,6 @@
 // or between snapshots and facts.
 package hub
 
-import (
-	"strings"
-)
-
 // Subject prefixes that a node follows, beside those of package bus.
 const (
 	callPrefix   = "npuguard.call"   // what is asked of a node
@@ -45,18 +41,12 @@ const (
 	headerSequence = "Npuguard-Sequence"
 )
 
+// headerSubject is on an order. It names the kind to a node that is too old to know it.
+const headerSubject = "Npuguard-Subject"
+
 // The JetStream API of the streams' account, as it is named there and by the clients.
 const (
 	streamsAPI = "$JS.API."
 	apiPrefix  = "npuguard.api."
 	directGet  = apiPrefix + "DIRECT.GET."
 )
-
-// split returns the node of a subject that [bus.Subject] made with a two-token prefix, and what follows it.
-func split(subject string) (node, rest string) {
-	tokens := strings.SplitN(subject, ".", 4)
-	if len(tokens) < 4 {
-		return "", ""
-	}
-	return strings.ReplaceAll(tokens[2], "_", "."), tokens[3]
-}

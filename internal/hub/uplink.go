@@ -1,9 +1,9 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"strconv"
 	"strings"
@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/model/fact"
 	"github.com/npuguard/npuguard/internal/model/role"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -32,10 +33,7 @@ func NodeInbox(node string) string { return Identity{NodeRole, node}.inbox() }
 // Append adds an entry of the node's journal to the fleet's, and returns its sequence there.
 // It gives a [ConflictError] unless after is the sequence of the node's last entry at the hub.
 func (u *Uplink) Append(ctx context.Context, storeID string, e *pb.JournalEntry, after uint64) (uint64, error) {
-	kind, err := bus.FactKind(e.GetFact())
-	if err != nil {
-		return 0, fmt.Errorf("%w: %w", bus.ErrUnsendable, err)
-	}
+	kind := cmp.Or(e.GetSubject(), fact.KindOf(e.GetFact()).Subject)
 	header := expect(bus.Subject(bus.JournalIngest, u.node, ">"), after)
 	header.Set(headerStore, storeID)
 	header.Set(headerSequence, strconv.FormatUint(e.GetSequence(), 10))
@@ -77,7 +75,7 @@ func (u *Uplink) FleetOrder(ctx context.Context) (*pb.FleetOrder, error) {
 // Handlers take what the hub sends to a node. Each is called by one goroutine at a time.
 type Handlers struct {
 	// Order stores a fact that its sender may send. The node and the source are filled in.
-	Order    func(context.Context, *pb.Fact) (*pb.OrderReceipt, error)
+	Order    func(ctx context.Context, subject string, f *pb.Fact) (*pb.OrderReceipt, error)
 	Presence func(context.Context, *pb.PresenceRequest) (*pb.Presence, error)
 	// Fleet takes a pause or a resume as it is given.
 	Fleet func(*pb.FleetOrder)
@@ -100,18 +98,20 @@ func (u *Uplink) Listen(ctx context.Context, h Handlers) error {
 			}
 		})
 	}
-	orders := func(from role.Role) error {
-		return answer(orderCalls+string(from), func(msg *nats.Msg) *nats.Msg {
+	var err error
+	for _, from := range fact.Orderers() {
+		err = errors.Join(err, answer(orderCalls+string(from), func(msg *nats.Msg) *nats.Msg {
 			return bus.Respond(ctx, msg, func(ctx context.Context, f *pb.Fact) (*pb.OrderReceipt, error) {
-				if err := checkOrder(from, f); err != nil {
+				subject := cmp.Or(fact.KindOf(f).Subject, msg.Header.Get(headerSubject))
+				if err := checkOrder(from, subject, f); err != nil {
 					return nil, err
 				}
-				return h.Order(ctx, &pb.Fact{Id: f.GetId(), Node: u.node, Source: string(from), Traceparent: f.GetTraceparent(), Body: f.GetBody()})
+				f.Node, f.Source, f.Epoch, f.Serial = u.node, string(from), "", 0
+				return h.Order(ctx, subject, f)
 			})
-		})
+		}))
 	}
-	return errors.Join(
-		orders(role.Operator), orders(role.Cmwriter),
+	return errors.Join(err,
 		answer(presenceKind, func(msg *nats.Msg) *nats.Msg { return bus.Respond(ctx, msg, h.Presence) }),
 		subscribe(pausePublic, func(msg *nats.Msg) {
 			if o, err := decode[*pb.FleetOrder](msg); err == nil && bus.AsStored(msg).Stream == controlStream {

@@ -26,7 +26,7 @@ func (c *Client) LoadWriter(ctx context.Context) (map[string]Saved, error) {
 	}
 	all := map[string]Saved{}
 	err = c.readTo(ctx, info, new(uint64), func(s bus.Stored) {
-		node, _ := split(s.Origin)
+		node, _ := bus.Split(s.Origin)
 		snapshot, _ := decode[*pb.Snapshot](s.Msg)
 		all[strings.TrimPrefix(node, ".")] = Saved{snapshot, s.Sequence}
 	})

@@ -57,7 +57,8 @@ func (s *streams) page(ctx context.Context, req *pb.JournalRequest) (*pb.Journal
 	resp := &pb.JournalResponse{StoreId: s.storeID, First: state.FirstSeq, Last: state.LastSeq}
 	page, err := batch.Read(ctx, s.nc, fmt.Sprintf(server.JSDirectMsgGetT, journalStream))
 	for _, msg := range page {
-		e := &pb.JournalEntry{Sequence: msg.Sequence}
+		_, kind := bus.Split(msg.Origin)
+		e := &pb.JournalEntry{Sequence: msg.Sequence, Subject: kind}
 		if proto.Unmarshal(msg.Data, &pb.Fact{}) == nil {
 			setEncodedFact(e, msg.Data)
 		}

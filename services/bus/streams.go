@@ -92,20 +92,9 @@ func openStream(ctx context.Context, js jetstream.JetStream, folder, name, inges
 }
 
 // append stores a fact from the hub, whose source is not the bus.
-func (s *streams) append(ctx context.Context, f *pb.Fact) (*pb.OrderReceipt, error) {
-	kind, err := bus.FactKind(f)
-	if err != nil {
-		return nil, err
-	}
-	msg, err := bus.Encode(bus.Subject(bus.JournalIngest, s.node, kind), f, "")
-	if err != nil {
-		return nil, err
-	}
+func (s *streams) append(ctx context.Context, kind string, f *pb.Fact) (*pb.OrderReceipt, error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	ack, err := s.js.PublishMsg(ctx, msg, jetstream.WithMsgID(f.GetId()))
-	if err != nil {
-		return nil, fmt.Errorf("store %s: %w", kind, err)
-	}
-	return &pb.OrderReceipt{StoreId: s.storeID, Sequence: ack.Sequence}, nil
+	sequence, err := bus.Store(ctx, s.nc, bus.Subject(bus.JournalIngest, s.node, kind), f, nats.Header{jetstream.MsgIDHeader: {f.GetId()}})
+	return &pb.OrderReceipt{StoreId: s.storeID, Sequence: sequence}, err
 }

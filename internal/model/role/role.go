@@ -27,5 +27,8 @@ func Services() []Role {
 	return []Role{Bus, Detector, Upgrader, Resetter, Hookrunner, Cmwriter, Allocator}
 }
 
+// Readers lists the roles that may read the journal and the state.
+func Readers() []Role { return append(Services(), Observer, Operator) }
+
 // All lists every role.
-func All() []Role { return append(Services(), Observer, Plugin, Operator) }
+func All() []Role { return append(Readers(), Plugin) }

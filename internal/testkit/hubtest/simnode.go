@@ -93,7 +93,7 @@ func (n *SimNode) presence(valid time.Duration) *pb.Presence {
 // Listen answers probes, and publishes each order before it hands it to ordered. The fleet's pauses and resumes go to fleet.
 func (n *SimNode) Listen(ctx context.Context, ordered func(*pb.Fact), fleet func(*pb.FleetOrder)) error {
 	err := n.Uplink.Listen(ctx, hub.Handlers{
-		Order: func(ctx context.Context, f *pb.Fact) (*pb.OrderReceipt, error) {
+		Order: func(ctx context.Context, _ string, f *pb.Fact) (*pb.OrderReceipt, error) {
 			receipt, err := n.Publish(ctx, f)
 			if err == nil {
 				ordered(f)

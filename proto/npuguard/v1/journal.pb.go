@@ -91,7 +91,9 @@ type JournalEntry struct {
 	// Counts the journal's entries, from 1.
 	Sequence uint64 `protobuf:"varint,1,opt,name=sequence,proto3" json:"sequence,omitempty"`
 	// The fact; absent if the entry cannot be decoded.
-	Fact          *Fact `protobuf:"bytes,2,opt,name=fact,proto3" json:"fact,omitempty"`
+	Fact *Fact `protobuf:"bytes,2,opt,name=fact,proto3" json:"fact,omitempty"`
+	// The fact's subject after the node, which names its kind even to a reader that does not know it.
+	Subject       string `protobuf:"bytes,3,opt,name=subject,proto3" json:"subject,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -138,6 +140,13 @@ func (x *JournalEntry) GetFact() *Fact {
 		return x.Fact
 	}
 	return nil
+}
+
+func (x *JournalEntry) GetSubject() string {
+	if x != nil {
+		return x.Subject
+	}
+	return ""
 }
 
 // JournalRequest asks the bus for a page of the journal. Subject: `call.journal`.
@@ -362,10 +371,11 @@ const file_npuguard_v1_journal_proto_rawDesc = "" +
 	"\x04Seen\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\tR\x05epoch\x12\x16\n" +
-	"\x06serial\x18\x03 \x01(\x04R\x06serial\"Q\n" +
+	"\x06serial\x18\x03 \x01(\x04R\x06serial\"k\n" +
 	"\fJournalEntry\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12%\n" +
-	"\x04fact\x18\x02 \x01(\v2\x11.npuguard.v1.FactR\x04fact\"o\n" +
+	"\x04fact\x18\x02 \x01(\v2\x11.npuguard.v1.FactR\x04fact\x12\x18\n" +
+	"\asubject\x18\x03 \x01(\tR\asubject\"o\n" +
 	"\x0eJournalRequest\x12\x14\n" +
 	"\x05after\x18\x01 \x01(\x04R\x05after\x12\x19\n" +
 	"\bsince_ms\x18\x02 \x01(\x03R\asinceMs\x12\x16\n" +

@@ -17,6 +17,7 @@ import (
 	"github.com/npuguard/npuguard/internal/host/clock"
 	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/hub"
+	"github.com/npuguard/npuguard/internal/model/fact"
 	"github.com/npuguard/npuguard/internal/model/role"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -29,7 +30,7 @@ type Config struct {
 	// Link names the connection to the hub, and is 0 while there is none.
 	Link func() uint64
 	// Append stores a fact as it is, under its id.
-	Append       func(context.Context, *pb.Fact) (*pb.OrderReceipt, error)
+	Append       func(ctx context.Context, subject string, f *pb.Fact) (*pb.OrderReceipt, error)
 	PositionFile string
 	Clock        *clock.Clock
 	Log          *slog.Logger
@@ -56,7 +57,7 @@ func Start(ctx context.Context, cfg Config) (wait func(), err error) {
 		_, failed := f.Local.Subscribe(bus.Subject(bus.Public, f.Bus.Node(), kind), func(*nats.Msg) { heard() })
 		err = errors.Join(err, failed)
 	}
-	for _, family := range bus.FactFamilies() {
+	for _, family := range fact.Families() {
 		watch(family, f.facts.Raise)
 	}
 	for _, r := range role.Services() {
@@ -78,10 +79,10 @@ func Start(ctx context.Context, cfg Config) (wait func(), err error) {
 	return running.Wait, nil
 }
 
-func (f *forwarder) append(ctx context.Context, fact *pb.Fact) (*pb.OrderReceipt, error) {
+func (f *forwarder) append(ctx context.Context, subject string, order *pb.Fact) (*pb.OrderReceipt, error) {
 	// The sender's clocks mean nothing here.
-	fact.Stamp = f.Clock.Now().Proto()
-	return f.Append(ctx, fact)
+	order.Stamp = f.Clock.Now().Proto()
+	return f.Append(ctx, subject, order)
 }
 
 var errNoLink = errors.New("the bus is not connected to the hub")

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/model/fact"
 	"github.com/npuguard/npuguard/internal/model/role"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -42,8 +43,8 @@ func (f *forwarder) applyOrders(ctx context.Context) {
 		if err != nil || resetter.GetResetter().GetFleetOrder() >= order.GetSerial() || (id == given && resetter.GetEpoch() == epoch) {
 			return err
 		}
-		fact := &pb.Fact{Id: id, Node: f.Bus.Node(), Source: string(role.Operator), Body: &pb.Fact_Command{Command: command(order, now)}}
-		if _, err := f.append(ctx, fact); err != nil {
+		local := &pb.Fact{Id: id, Node: f.Bus.Node(), Source: string(role.Operator), Body: &pb.Fact_Command{Command: command(order, now)}}
+		if _, err := f.append(ctx, fact.KindOf(local).Subject, local); err != nil {
 			return err
 		}
 		given, epoch = id, resetter.GetEpoch()
