@@ -15,7 +15,7 @@ RELEASE := 8ce32dc
 .PHONY: build demo test test-race test-upgrade bench dist test-packaging breaking chaos chaos-checker test-node test-monitoring test-browser test-arm64 test-chart test-cluster lint-tools lint proto
 
 build:
-	CGO_ENABLED=1 go build -o bin/npuguard ./cmd/npuguard
+	CGO_ENABLED=1 go build -o bin/ ./cmd/...
 
 demo: build
 	bin/npuguard demo

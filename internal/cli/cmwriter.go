@@ -1,9 +1,7 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -16,7 +14,6 @@ import (
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/services/cmwriter"
-	"github.com/npuguard/npuguard/services/cmwriter/cluster"
 )
 
 func cmwriterService() service {
@@ -90,40 +87,32 @@ const (
 func bindEitherCmwriter(flags *pflag.FlagSet) prepare {
 	kubeconfig, dryRun, access := kubeconfigFlag(flags), dryRunFlag(flags), hubFlags(flags)
 	ofNode := nodeCmwriter(kubeconfig, dryRun, writerFlag(flags), blindLimitFlag(flags))
-	var cfg cluster.Config
 	ofCluster := flags.Bool("cluster", false, "be the cmwriter of the whole cluster, at the hub")
-	flags.DurationVar(&cfg.LeaseDuration, "lease-duration", 15*time.Second, "with --cluster: how long a standby waits for a leader that has gone")
-	flags.IntVar(&cfg.WriteRate, "write-rate", 200, "with --cluster: the most `writes` of ConfigMaps a second; Events and Nodes share a quarter as many again")
+	lease := flags.Duration("lease-duration", 15*time.Second, "with --cluster: how long a standby waits for a leader that has gone")
+	writeRate := flags.Int("write-rate", 200, "with --cluster: the most `writes` of ConfigMaps a second; Events and Nodes share a quarter as many again")
+	run := func(ctx context.Context, opts shell.Options) error {
+		cluster, err := clusterOf(ctx)
+		if err != nil {
+			return err
+		}
+		client, err := needKubernetes(*kubeconfig, "--cluster")
+		if err != nil {
+			return shell.BadStart(err)
+		}
+		kube.LogTo(opts.Log)
+		return cluster.Cmwriter(ctx, opts, client, *access, *lease, *writeRate)
+	}
 	return func(opts shell.Options) (runner, error) {
-		if !*ofCluster {
+		switch {
+		case !*ofCluster:
 			return ofNode(opts)
-		}
-		if *dryRun {
+		case *dryRun:
 			return nil, errors.New("--cluster has no dry run: use --dry-run on the nodes, with --writer=node")
+		case *lease < leastLease || *lease > mostLease || *lease%time.Second != 0:
+			return nil, fmt.Errorf("--lease-duration is %v: use whole seconds, from %v to %v", *lease, leastLease, mostLease)
+		case *writeRate < 1 || *writeRate > mostWriteRate:
+			return nil, fmt.Errorf("--write-rate is %d: use 1 to %d", *writeRate, mostWriteRate)
 		}
-		cfg.Hub = *access
-		if err := checkCluster(cfg); err != nil {
-			return nil, err
-		}
-		var err error
-		if cfg.Kube, err = kube.Connect(*kubeconfig); cfg.Kube == nil {
-			return nil, cmp.Or(err, errors.New("--cluster needs Kubernetes: give --kubeconfig, or run in a pod"))
-		}
-		host, _ := os.Hostname()
-		cfg.Holder = cmp.Or(os.Getenv("POD_NAME"), host) + "_" + rand.Text()[:8]
-		return func(ctx context.Context, opts shell.Options) error {
-			kube.LogTo(opts.Log)
-			return cluster.Run(ctx, opts, cfg)
-		}, nil
+		return run, checkAccess(*access, role.Cmwriter, "--cluster")
 	}
-}
-
-func checkCluster(cfg cluster.Config) error {
-	switch d := cfg.LeaseDuration; {
-	case d < leastLease || d > mostLease || d%time.Second != 0:
-		return fmt.Errorf("--lease-duration is %v: use whole seconds, from %v to %v", d, leastLease, mostLease)
-	case cfg.WriteRate < 1 || cfg.WriteRate > mostWriteRate:
-		return fmt.Errorf("--write-rate is %d: use 1 to %d", cfg.WriteRate, mostWriteRate)
-	}
-	return checkAccess(cfg.Hub, role.Cmwriter, "--cluster")
 }

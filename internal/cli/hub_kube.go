@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -13,19 +14,29 @@ import (
 	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/host/healthz"
 	"github.com/npuguard/npuguard/internal/hub"
-	"github.com/npuguard/npuguard/internal/hub/issuer"
+	"github.com/npuguard/npuguard/internal/hub/join"
 	"github.com/npuguard/npuguard/internal/kube"
 )
 
-func needCluster(kubeconfig, namespace string) (*kube.Client, error) {
-	if namespace == "" {
-		return nil, errors.New("--namespace is missing")
-	}
+func needKubernetes(kubeconfig, who string) (*kube.Client, error) {
 	client, err := kube.Connect(kubeconfig)
 	if err == nil && client == nil {
-		err = errors.New("this needs Kubernetes: run it in a pod, or give --kubeconfig")
+		err = fmt.Errorf("%s needs Kubernetes: run it in a pod, or give --kubeconfig", who)
 	}
 	return client, err
+}
+
+// needCluster gives a command of the hub its program, and the way to a namespace.
+func needCluster(ctx context.Context, kubeconfig, namespace string) (*Cluster, *kube.Client, error) {
+	if namespace == "" {
+		return nil, nil, errors.New("--namespace is missing")
+	}
+	cluster, err := clusterOf(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	client, err := needKubernetes(kubeconfig, "this")
+	return cluster, client, err
 }
 
 // revokedFlag adds the list of those who are shut out, and returns what reads it once it is parsed.
@@ -63,11 +74,11 @@ the CA's certificate in the Secret NAME-ca. Keys that are there stay. The chart 
 		if err != nil {
 			return err
 		}
-		client, err := needCluster(*kubeconfig, *namespace)
+		cluster, client, err := needCluster(cmd.Context(), *kubeconfig, *namespace)
 		if err != nil {
 			return err
 		}
-		return issuer.Setup(cmd.Context(), client, *namespace, *name, *plan, ids)
+		return cluster.Setup(cmd.Context(), client, *namespace, *name, *plan, ids)
 	}
 	return cmd
 }
@@ -81,41 +92,42 @@ the role that --grant gives its service account. A node's is for the node that t
 These credentials are on no record, and run out. "npuguard hub revoke --lent" withdraws them sooner.`,
 		Args: cobra.NoArgs,
 	}
-	flags, cfg := cmd.Flags(), issuer.Config{}
+	flags, terms := cmd.Flags(), join.Terms{}
 	keys, kubeconfig, logger := keysFlag(flags), kubeconfigFlag(flags), logFlags(flags)
-	flags.StringVar(&cfg.Namespace, "namespace", "", "the service accounts' `namespace`")
-	flags.StringToStringVar(&cfg.Grants, "grant", nil, "a service account and its role at the hub, as `ACCOUNT=ROLE`")
-	flags.DurationVar(&cfg.Life, "valid-for", 24*time.Hour, "how long a credential works; it is renewed after a third of that")
+	flags.StringVar(&terms.Namespace, "namespace", "", "the service accounts' `namespace`")
+	flags.StringToStringVar(&terms.Grants, "grant", nil, "a service account and its role at the hub, as `ACCOUNT=ROLE`")
+	flags.DurationVar(&terms.Life, "valid-for", 24*time.Hour, "how long a credential works; it is renewed after a third of that")
 	host := flags.String("host", "localhost", "the `name` by which pods reach the issuer, for its certificate")
 	listen := flags.String("https-listen", "127.0.0.1:11261", "`address` to serve on")
 	revoked := revokedFlag(flags, "a `ROLE/NAME` that gets no credential, such as node/worker-3")
 	start := func() (err error) {
-		if len(cfg.Grants) == 0 || cfg.Life < time.Second || *listen == "" {
+		if len(terms.Grants) == 0 || terms.Life < time.Second || *listen == "" {
 			return errors.New("the issuer needs a --grant, an --https-listen, and a --valid-for of at least 1s")
 		}
-		if cfg.Revoked, err = revoked(); err != nil {
+		if terms.Revoked, err = revoked(); err != nil {
 			return err
 		}
-		if cfg.Log, err = logger(); err != nil {
+		log, err := logger()
+		if err != nil {
 			return err
 		}
-		if cfg.Kube, err = needCluster(*kubeconfig, cfg.Namespace); err != nil {
+		cluster, client, err := needCluster(cmd.Context(), *kubeconfig, terms.Namespace)
+		if err != nil {
 			return err
 		}
-		cfg.Keys = *keys
 		certificate, err := keys.Certify(*host)
 		if err != nil {
 			return err
 		}
-		handler, err := issuer.Handler(cfg)
+		handler, err := cluster.Issuer(client, *keys, terms, log)
 		if err != nil {
 			return err
 		}
 		mux := healthz.Handler(waitsForNothing)
-		mux.Handle("POST "+issuer.Path, handler)
+		mux.Handle("POST "+join.Path, handler)
 		address, err := healthz.ServeTLS(cmd.Context(), *listen, &tls.Config{Certificates: []tls.Certificate{certificate}}, mux)
 		if err == nil {
-			cfg.Log.Info("issuing credentials", "url", "https://"+address.String())
+			log.Info("issuing credentials", "url", "https://"+address.String())
 		}
 		return err
 	}
@@ -127,11 +139,11 @@ func hubJoinCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "join",
 		Short: "Keep a pod's credential fresh, from the issuer",
-		Long: `Join exchanges a service account's token, which must be for the audience ` + issuer.Audience + `, for a
+		Long: `Join exchanges a service account's token, which must be for the audience ` + join.Audience + `, for a
 credential. It replaces --out in one step each time, and leaves it alone while the issuer is away.`,
 		Args: cobra.NoArgs,
 	}
-	flags, member := cmd.Flags(), issuer.Member{}
+	flags, member := cmd.Flags(), join.Member{}
 	logger, once := logFlags(flags), flags.Bool("once", false, "exit once a credential is written")
 	flags.StringVar(&member.URL, "issuer-url", "", "the issuer, as `https://HOST:PORT`")
 	flags.StringVar(&member.TokenFile, "token-file", "", "`file` of the service account's token")

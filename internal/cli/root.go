@@ -28,9 +28,9 @@ const (
 	groupServices = "services"
 )
 
-// Main runs npuguard with the given arguments, and returns its exit status.
-func Main(args []string) int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+// Main runs npuguard with the given arguments, and returns its exit status. The node's binary has no cluster.
+func Main(args []string, cluster *Cluster) int {
+	ctx, stop := signal.NotifyContext(context.WithValue(context.Background(), clusterKey{}, cluster), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	err := execute(ctx, args)
 	if err == nil {
@@ -64,7 +64,10 @@ func execute(ctx context.Context, args []string) error {
 		fmt.Fprintln(os.Stderr, "npuguard: warning:", warning)
 	}
 	root.SetArgs(args)
-	return root.ExecuteContext(ctx)
+	if err = root.ExecuteContext(ctx); errors.Is(err, errHandOver) {
+		return handOver(ctx, args)
+	}
+	return err
 }
 
 func newRoot() *cobra.Command {

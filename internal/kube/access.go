@@ -2,25 +2,17 @@ package kube
 
 import (
 	"context"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
 )
 
-// Access is one thing that a client may want to do in core/v1. Empty fields mean any.
-type Access struct {
-	Verb        string `json:"verb"`
-	Resource    string `json:"resource"`
-	Subresource string `json:"subresource,omitempty"`
-	Namespace   string `json:"namespace,omitempty"`
-	Name        string `json:"name,omitempty"`
-}
+// Access is one thing that a client may want to do. Empty fields mean any, and no group means core/v1.
+type Access = authorizationv1.ResourceAttributes
 
 // May asks the server whether this client has the access. The server stores nothing.
 func (c *Client) May(ctx context.Context, access Access) (bool, error) {
-	// Written out, so that no service has to link the authorization group's types.
-	question := map[string]any{
-		"apiVersion": "authorization.k8s.io/v1", "kind": "SelfSubjectAccessReview",
-		"spec": map[string]Access{"resourceAttributes": access},
-	}
-	var review struct{ Status struct{ Allowed bool } }
-	err := exchangeJSON(ctx, c.rest.Post().AbsPath("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"), question, &review)
-	return review.Status.Allowed, err
+	request := c.rest.Post().AbsPath("/apis", authorizationv1.SchemeGroupVersion.String(), "selfsubjectaccessreviews").MaxRetries(0)
+	review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &access}}
+	review, err := do[*authorizationv1.SelfSubjectAccessReview](ctx, request.Body(review))
+	return err == nil && review.Status.Allowed, err
 }

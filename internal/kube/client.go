@@ -1,5 +1,5 @@
-// Package kube connects to the Kubernetes API. It registers the types of core/v1 alone: every
-// service is the same binary, so each would pay in memory for those of the full clientset.
+// Package kube connects to the Kubernetes API. It registers only the types that a node uses. Each of client-go's
+// typed clients registers all there are, and every service of a node would pay for that in memory.
 package kube
 
 import (
@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
@@ -24,6 +25,14 @@ import (
 type Client struct {
 	rest       *rest.RESTClient
 	parameters runtime.ParameterCodec
+	config     *rest.Config
+}
+
+// Config is for client-go's typed clients, in npuguard-cluster. Its time limit is too short for a watch.
+func (c *Client) Config() *rest.Config {
+	config := rest.CopyConfig(c.config)
+	config.Timeout = requestTimeout
+	return config
 }
 
 // Connect makes a client from the given kubeconfig, else from $KUBECONFIG, else from the pod's
@@ -38,7 +47,7 @@ func Connect(kubeconfig string) (*Client, error) {
 		return nil, fmt.Errorf("cannot tell how to reach Kubernetes (see --kubeconfig): %w", err)
 	}
 	scheme := runtime.NewScheme()
-	if err := corev1.AddToScheme(scheme); err != nil {
+	if err := errors.Join(corev1.AddToScheme(scheme), authorizationv1.AddToScheme(scheme)); err != nil {
 		return nil, err
 	}
 	config.APIPath, config.GroupVersion = "/api", &corev1.SchemeGroupVersion
@@ -50,7 +59,7 @@ func Connect(kubeconfig string) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot use the Kubernetes credentials (see --kubeconfig): %w", withhold(err, "the server's address, a certificate or a key"))
 	}
-	return &Client{rest: client, parameters: runtime.NewParameterCodec(scheme)}, nil
+	return &Client{rest: client, parameters: runtime.NewParameterCodec(scheme), config: config}, nil
 }
 
 func load(kubeconfig string) (*rest.Config, error) {

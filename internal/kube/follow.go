@@ -15,12 +15,15 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/npuguard/npuguard/internal/host/clock"
+	"github.com/npuguard/npuguard/internal/host/retry"
 )
 
 const (
 	// The wait before a watch is opened again doubles between these two while reads fail.
-	leastPause = time.Second
-	mostPause  = 8 * time.Second
+	leastPause = 1250 * time.Millisecond
+	mostPause  = 10 * time.Second
+	// jitter is the share by which a wait is off. It spreads a cluster's nodes out after they all lost one API server.
+	jitter = 0.2
 	// The server ends a watch after between one and two of these, so that a dead one is not trusted for ever.
 	watchLife = 30 * time.Minute
 	// pageSize is in objects. A real Node has about 20 KiB.
@@ -43,10 +46,13 @@ func (f Follower[T]) kept(object T) T {
 }
 
 // Follow keeps f told of the objects that match a field selector until the context ends. It lists
-// them once and then holds one watch. Unlike an informer it keeps no copy, and says when it is blind.
+// them once and then holds one watch. It keeps no copy, and says when it is blind. client-go's Reflector,
+// on which informers rest, and its RetryWatcher do not: they retry a refused connection in silence.
 func (r Resource[T]) Follow(ctx context.Context, clk *clock.Clock, fieldSelector string, f Follower[T]) {
 	var version string
-	for pause := leastPause; ; {
+	pauses := retry.Doubling(leastPause, mostPause)
+	pauses.RandomizationFactor = jitter
+	for {
 		began := clk.Now()
 		var err error
 		if version == "" {
@@ -59,7 +65,7 @@ func (r Resource[T]) Follow(ctx context.Context, clk *clock.Clock, fieldSelector
 			return
 		}
 		if clk.Now().Sub(began) > mostPause {
-			pause = leastPause
+			pauses.Reset()
 		}
 		if err != nil {
 			version = ""
@@ -67,11 +73,9 @@ func (r Resource[T]) Follow(ctx context.Context, clk *clock.Clock, fieldSelector
 				f.Failed(err)
 			}
 		}
-		// The jitter spreads a cluster's nodes out after they all lost one API server.
-		if clk.Sleep(ctx, pause+rand.N(pause/2)) != nil {
+		if clk.Sleep(ctx, pauses.NextBackOff()) != nil {
 			return
 		}
-		pause = min(2*pause, mostPause)
 	}
 }
 

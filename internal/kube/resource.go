@@ -42,11 +42,6 @@ func (c *Client) Pods(namespace string) Resource[*corev1.Pod] {
 	return Resource[*corev1.Pod]{c, "pods", namespace, func() runtime.Object { return &corev1.PodList{} }}
 }
 
-// Secrets returns the Secrets of a namespace.
-func (c *Client) Secrets(namespace string) Resource[*corev1.Secret] {
-	return Resource[*corev1.Secret]{c, "secrets", namespace, func() runtime.Object { return &corev1.SecretList{} }}
-}
-
 // Nodes returns the Nodes.
 func (c *Client) Nodes() Resource[*corev1.Node] {
 	return Resource[*corev1.Node]{c, "nodes", "", func() runtime.Object { return &corev1.NodeList{} }}

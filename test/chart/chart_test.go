@@ -28,7 +28,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/npuguard/npuguard/internal/hub"
-	"github.com/npuguard/npuguard/internal/hub/issuer"
+	"github.com/npuguard/npuguard/internal/hub/join"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/testkit/hubtest"
@@ -44,7 +44,7 @@ const (
 	usersHub  = fleetOn + ",fleet.hub.url=tls://hub:4222,fleet.hub.leafUrl=tls://hub:7422,fleet.hub.keysSecret=keys,fleet.hub.caSecret=ca"
 )
 
-var bench rig.Rig //nolint:gochecknoglobals // one binary serves all the tests
+var bench = rig.Rig{Cluster: true} //nolint:gochecknoglobals // one binary serves all the tests
 
 func TestMain(m *testing.M) { os.Exit(bench.Main(m)) }
 
@@ -266,7 +266,7 @@ func TestEachPodGetsOnlyItsOwnCredential(t *testing.T) {
 		"node/a": busA, "node/b": busB, "observer/npuguard-web": c.deployed("web"),
 		"operator/npuguard-operator": c.deployed("operator"), "cmwriter/npuguard-cmwriter": c.deployed("cluster-cmwriter"),
 	} {
-		must(os.WriteFile(tokenFile, []byte(c.token(pod, issuer.Audience)), 0o600))
+		must(os.WriteFile(tokenFile, []byte(c.token(pod, join.Audience)), 0o600))
 		args := append(pod.Spec.Containers[1].Args, "--once", "--issuer-url", url, "--token-file", tokenFile, "--out", out, "--hub-ca", ca)
 		if said, err := bench.Command(args...).CombinedOutput(); err != nil {
 			t.Fatalf("%s: %v: %s", want, err, said)
@@ -285,15 +285,15 @@ func TestEachPodGetsOnlyItsOwnCredential(t *testing.T) {
 	must(err)
 	secure, err := hub.Access{CA: ca}.TLS()
 	must(err)
-	gone := c.token(busB, issuer.Audience)
+	gone := c.token(busB, join.Audience)
 	must(c.Client.CoreV1().Pods(namespace).Delete(t.Context(), busB.Name, *metav1.NewDeleteOptions(0)))
 	for what, token := range map[string]string{
 		"no token": "", "nonsense": "nonsense", "a token for the API server": c.token(busA),
-		"an account with no role": c.token(allocator, issuer.Audience), "a deleted pod's token": gone,
+		"an account with no role": c.token(allocator, join.Audience), "a deleted pod's token": gone,
 	} {
 		must(os.WriteFile(tokenFile, []byte(token), 0o600))
 		ctx, stop := context.WithCancel(t.Context())
-		err := issuer.Member{URL: url, TLS: secure, TokenFile: tokenFile, Out: out, Log: slog.New(slog.NewTextHandler(onWrite(stop), nil))}.Keep(ctx, true)
+		err := join.Member{URL: url, TLS: secure, TokenFile: tokenFile, Out: out, Log: slog.New(slog.NewTextHandler(onWrite(stop), nil))}.Keep(ctx, true)
 		stop()
 		if after, _ := os.ReadFile(out); !strings.Contains(fmt.Sprint(err), "403") || string(after) != string(before) {
 			t.Errorf("%s: %v", what, err)
@@ -311,7 +311,7 @@ func (c cluster) checkRotation(n *rig.Node, issuerPod, busPod *corev1.Pod) {
 	pid, client := n.PID(role.Bus), h.Client(role.Observer)
 	url := bench.Serve(c.T, `url=(\S+)`, append(issuerPod.Spec.Containers[0].Args,
 		"--keys", string(h.Keys), "--valid-for=6s", "--https-listen=127.0.0.1:0", "--host=127.0.0.1", "--kubeconfig", c.kubeconfig(issuerPod))...)
-	bustest.Must(c, os.WriteFile(token, []byte(c.token(busPod, issuer.Audience)), 0o600))
+	bustest.Must(c, os.WriteFile(token, []byte(c.token(busPod, join.Audience)), 0o600))
 	bench.Background(c.T, append(busPod.Spec.Containers[1].Args, "--issuer-url", url, "--token-file", token, "--out", access.Credential, "--hub-ca", access.CA)...)
 	reachable := func() bool { _, err := client.Probe(c.Context(), n.Name); return err == nil }
 	bustest.Eventually(c, "the node to join", reachable)

@@ -19,7 +19,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/hub/admin"
-	"github.com/npuguard/npuguard/internal/hub/issuer"
+	"github.com/npuguard/npuguard/internal/hub/join"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/testkit/kubetest"
 )
@@ -53,13 +53,13 @@ func TestANodeThatTheChartAdmittedCanBeRevoked(t *testing.T) {
 	c.mount(dir, secretOf(c, busA, "hub-ca"))
 	secure, err := hub.Access{CA: filepath.Join(dir, "ca.crt")}.TLS()
 	bustest.Must(t, err)
-	join := func(pod *corev1.Pod) (hub.Access, error) {
+	enrol := func(pod *corev1.Pod) (hub.Access, error) {
 		own := t.TempDir()
 		token, access := filepath.Join(own, "token"), hub.Access{URL: "tls://" + host + ":4222", Credential: filepath.Join(own, "credential"), CA: keys.CA()}
-		bustest.Must(t, os.WriteFile(token, []byte(c.token(pod, issuer.Audience)), 0o600))
+		bustest.Must(t, os.WriteFile(token, []byte(c.token(pod, join.Audience)), 0o600))
 		ctx, stop := context.WithCancel(t.Context())
 		defer stop()
-		return access, issuer.Member{URL: url, TLS: secure, TokenFile: token, Out: access.Credential, Log: slog.New(slog.NewTextHandler(onWrite(stop), nil))}.Keep(ctx, true)
+		return access, join.Member{URL: url, TLS: secure, TokenFile: token, Out: access.Credential, Log: slog.New(slog.NewTextHandler(onWrite(stop), nil))}.Keep(ctx, true)
 	}
 	connect := func(a hub.Access) (*nats.Conn, error) {
 		nc, _, err := a.Connect(slog.New(slog.DiscardHandler))
@@ -68,14 +68,14 @@ func TestANodeThatTheChartAdmittedCanBeRevoked(t *testing.T) {
 		}
 		return nc, err
 	}
-	a, err1 := join(busA)
-	b, err2 := join(busB)
+	a, err1 := enrol(busA)
+	b, err2 := enrol(busB)
 	open, err3 := connect(a)
 	bustest.Must(t, errors.Join(err1, err2, err3))
 
 	upgrade(fleetOn + ",fleet.revoked={node/a}")
 	bustest.Eventually(t, "the hub to drop the node", func() bool { return !open.IsConnected() })
-	if _, err := join(busA); err == nil {
+	if _, err := enrol(busA); err == nil {
 		t.Error("the issuer gave it a new credential")
 	}
 	if _, err := connect(b); err != nil {
@@ -84,7 +84,7 @@ func TestANodeThatTheChartAdmittedCanBeRevoked(t *testing.T) {
 
 	upgrade(fleetOn)
 	bustest.Eventually(t, "the node to be let in again", func() bool {
-		fresh, err := join(busA)
+		fresh, err := enrol(busA)
 		if err == nil {
 			_, err = connect(fresh)
 		}

@@ -42,7 +42,7 @@ trap clean_up EXIT
 trap 'exit 130' INT TERM HUP
 
 # There is no network inside, and this also fetches every module that the image's build needs.
-go list -deps ../../cmd/npuguard >/dev/null
+go list -deps ../../cmd/... >/dev/null
 go test -c -tags cluster -o "$CLUSTER_DIR/cluster.test" .
 
 while IFS=: read -r _ controllers path; do

@@ -40,6 +40,7 @@ func TestClusterWriter(t *testing.T) {
 	t.Run("converges", func(t *testing.T) { testConverges(t, server) })
 	t.Run("takes turns", func(t *testing.T) { testTurns(t, server) })
 	t.Run("lease", func(t *testing.T) { testLease(t, server) })
+	t.Run("fences a frozen leader", func(t *testing.T) { testFrozenLeader(t, server) })
 	t.Run("writes nothing stale", func(t *testing.T) { testNothingStale(t, server) })
 	t.Run("prompt after an outage", func(t *testing.T) { testPromptAfterOutage(t, server) })
 	t.Run("lets go of departed nodes", func(t *testing.T) { testDeparted(t, server) })
@@ -54,12 +55,15 @@ type clusterWriter struct {
 	user  *kubetest.User
 }
 
-// newClusterWriter gives it a Lease that only a step of a clock can outlast.
+// usualLease is for a standby that must look at the Lease again within a test.
+const usualLease = "--lease-duration=15s"
+
+// newClusterWriter gives it a Lease that outlasts the test, if args name no other.
 func newClusterWriter(t *testing.T, h *hubtest.Hub, server *kubetest.Server, name string, args ...string) *clusterWriter {
 	clk, err := clock.NewTest(filepath.Join(t.TempDir(), "clock"))
 	bustest.Must(t, err)
 	w := &clusterWriter{clock: clk, user: server.AddUser(t, name, writers)}
-	w.Cmd = writerCommand(h, w.user.Kubeconfig, append(args, "--lease-duration=20m")...)
+	w.Cmd = writerCommand(h, w.user.Kubeconfig, append([]string{"--lease-duration=20m"}, args...)...)
 	w.Env = append(w.Env, clk.Env(), "POD_NAME="+name)
 	return w
 }
@@ -161,33 +165,33 @@ func events(t *testing.T, server *kubetest.Server, node, reason string) []corev1
 }
 
 func testConverges(t *testing.T, server *kubetest.Server) {
-	const cluster = deviceinfo.WriterCluster
+	const atHub = deviceinfo.WriterCluster
 	h := hubtest.Start(t, hubtest.Options{Servers: 3, Binary: bench.Binary})
 	a, b, c := newWritten(t, h, server), newWritten(t, h, server), newWritten(t, h, server)
 	_, err := server.Client.CoreV1().ConfigMaps(deviceinfo.Namespace).Create(t.Context(), &corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{Name: c.ConfigMapName()}, Data: map[string]string{deviceinfo.KeyIsolated: "Ascend910-6"},
 	}, metav1.CreateOptions{})
 	bustest.Must(t, err)
-	first, second := newClusterWriter(t, h, server, "first"), newClusterWriter(t, h, server, "second")
+	first, second := newClusterWriter(t, h, server, "first"), newClusterWriter(t, h, server, "second", usualLease)
 	runUntilCleanup(t, first.Cmd)
 	for _, n := range []*written{a, b, c} {
 		n.Launch()
 	}
-	a.awaitListed(cluster, "")
-	b.awaitListed(cluster, "")
+	a.awaitListed(atHub, "")
+	b.awaitListed(atHub, "")
 	runUntilCleanup(t, second.Cmd)
 	bustest.Eventually(t, "the standby to look at the Lease", func() bool { return second.count(t, "leases", "get") > 0 })
 	bustest.Eventually(t, "the adopted chip to be written", func() bool { return updateTime(t, server, c.Name) > 0 })
-	c.awaitListed(cluster, "Ascend910-6")
+	c.awaitListed(atHub, "Ascend910-6")
 	a.isolateByRule(1)
-	a.awaitListed(cluster, "Ascend910-1")
+	a.awaitListed(atHub, "Ascend910-1")
 
 	h.Kill(0)
 	b.edit("Ascend910-2")
 	c.proxy.Cut()
 	c.isolateByRule(4)
 	c.edit("")
-	b.awaitListed(cluster, "Ascend910-2")
+	b.awaitListed(atHub, "Ascend910-2")
 	if got := second.count(t, "configmaps", "list", "watch", "create", "update"); got > 0 || leader(t, server) != "first" {
 		t.Errorf("the standby made %d requests for ConfigMaps, and %q leads", got, leader(t, server))
 	}
@@ -197,12 +201,14 @@ func testConverges(t *testing.T, server *kubetest.Server) {
 	_ = first.Wait() // it was killed
 	b.isolateByRule(5)
 	a.isolateByRule(3)
-	bustest.Must(t, second.clock.Advance(21*time.Minute))
+	_, err = server.Client.CoordinationV1().Leases(deviceinfo.Namespace).Patch(t.Context(), cluster.LeaseName, types.MergePatchType,
+		[]byte(`{"spec":{"leaseDurationSeconds":1}}`), metav1.PatchOptions{}) // in place of twenty minutes of real time
+	bustest.Must(t, err)
 	bustest.Eventually(t, "the standby to take over", func() bool { return leader(t, server) == "second" })
-	a.awaitListed(cluster, "Ascend910-3")
-	b.awaitListed(cluster, "Ascend910-2,Ascend910-5")
+	a.awaitListed(atHub, "Ascend910-3")
+	b.awaitListed(atHub, "Ascend910-2,Ascend910-5")
 	c.proxy.Heal()
-	if v := c.awaitListed(cluster, "Ascend910-4"); v.Releases["Ascend910-6"][0].ReleaseType != "Manual" {
+	if v := c.awaitListed(atHub, "Ascend910-4"); v.Releases["Ascend910-6"][0].ReleaseType != "Manual" {
 		t.Errorf("the edit made during the partition is recorded as %v", v.Releases)
 	}
 

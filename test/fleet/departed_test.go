@@ -33,10 +33,8 @@ func testDeparted(t *testing.T, server *kubetest.Server) {
 	bustest.Must(t, err)
 	ctx, stop := context.WithCancel(t.Context())
 	ended := make(chan error)
-	cfg := cluster.Config{Kube: client, Hub: h.Access(role.Cmwriter, "test"), Holder: "departed", LeaseDuration: 20 * time.Minute, WriteRate: 100}
-	go func() {
-		ended <- cluster.Run(ctx, shell.Options{Clock: clk.Clock, Log: slog.New(slog.NewTextHandler(t.Output(), nil))}, cfg)
-	}()
+	opts, access := shell.Options{Clock: clk.Clock, Log: slog.New(slog.NewTextHandler(t.Output(), nil))}, h.Access(role.Cmwriter, "test")
+	go func() { ended <- cluster.Run(ctx, opts, client, access, 20*time.Minute, 100) }()
 	defer func() { stop(); bustest.Must(t, <-ended) }()
 	awaitRunning := func(what, function string, want int) {
 		t.Helper()

@@ -3,38 +3,46 @@ package fleet
 import (
 	"context"
 	"log/slog"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
-	"github.com/npuguard/npuguard/internal/host/clock"
+	corev1 "k8s.io/api/core/v1"
+	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
+
+	"github.com/npuguard/npuguard/internal/host/supervisor"
 	"github.com/npuguard/npuguard/internal/kube"
-	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/testkit/hubtest"
 	"github.com/npuguard/npuguard/internal/testkit/kubetest"
+	"github.com/npuguard/npuguard/internal/testkit/scripttest"
+	"github.com/npuguard/npuguard/services/cmwriter/cluster"
 )
 
-// candidate runs for a Lease over a link that can be cut.
+// shortLease is the least that the flag allows. The election runs on real time.
+const shortLease = 3 * time.Second
+
+// candidate runs for the Lease over a link that can be cut.
 type candidate struct {
-	*kube.Election
+	*cluster.Election
 	link   *kubetest.Link
 	inTerm atomic.Bool
 	stop   func()
 }
 
-func newCandidate(t *testing.T, server *kubetest.Server, clk *clock.Clock, name string) *candidate {
+func newCandidate(t *testing.T, server *kubetest.Server, name string) *candidate {
 	c := &candidate{link: server.AddUser(t, name, writers).NewLink(t)}
 	client, err := kube.Connect(c.link.Kubeconfig)
 	bustest.Must(t, err)
-	c.Election = &kube.Election{
-		Client: client, Namespace: deviceinfo.Namespace, Name: "contested", Holder: name, Duration: 15 * time.Second,
-		Clock: clk, Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
-	}
+	leases, err := coordinationv1.NewForConfig(client.Config())
+	bustest.Must(t, err)
+	c.Election = &cluster.Election{Leases: leases, Holder: name, Duration: shortLease, Log: slog.New(slog.NewTextHandler(t.Output(), nil))}
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
 	running.Go(func() {
@@ -50,34 +58,76 @@ func newCandidate(t *testing.T, server *kubetest.Server, clk *clock.Clock, name 
 }
 
 func testLease(t *testing.T, server *kubetest.Server) {
-	clk, err := clock.NewTest(filepath.Join(t.TempDir(), "clock"))
-	bustest.Must(t, err)
-	bustest.Must(t, clk.SetRate(0))
-	a := newCandidate(t, server, clk.Clock, "a")
+	a := newCandidate(t, server, "a")
 	bustest.Eventually(t, "the first to lead", a.inTerm.Load)
-	b := newCandidate(t, server, clk.Clock, "b")
-
 	a.link.Set(kubetest.Weather{Down: true})
-	cut := clk.Now()
+	cut := time.Now()
+	b := newCandidate(t, server, "b")
 	bustest.Eventually(t, "the standby to take over", func() bool {
 		if b.Leading() && a.Leading() {
 			t.Fatal("both lead")
 		}
-		if b.inTerm.Load() {
-			return true
-		}
-		bustest.Must(t, clk.Advance(500*time.Millisecond))
-		return false
+		return b.inTerm.Load()
 	})
-	if waited := clk.Now().Sub(cut); waited < a.Duration {
+	if waited := time.Since(cut); waited < a.Duration {
 		t.Errorf("the standby took over after %v", waited)
 	}
 	bustest.Eventually(t, "the term of the one that was cut off to end", func() bool { return !a.inTerm.Load() })
 
-	// One that stops gives the Lease up, so the next leads with the clock standing still.
-	a.stop()
 	b.stop()
-	bustest.Eventually(t, "a newcomer to lead", newCandidate(t, server, clk.Clock, "c").inTerm.Load)
+	if holder := leader(t, server); holder != "" {
+		t.Errorf("%q holds the Lease after the leader has stopped", holder)
+	}
+	a.link.Set(kubetest.Weather{})
+	bustest.Eventually(t, "the first to lead again", a.inTerm.Load)
+}
+
+// The leader thaws with news that it has not written, and with a term that it has not yet seen end.
+func testFrozenLeader(t *testing.T, server *kubetest.Server) {
+	h := hubtest.Start(t, hubtest.Options{})
+	n := announced(t, h, server, "frozen")
+	frozen := newClusterWriter(t, h, server, "frozen", "--lease-duration="+shortLease.String())
+	runUntilCleanup(t, frozen.Cmd)
+	var before int64
+	bustest.Eventually(t, "the first write", func() bool { before = updateTime(t, server, n.Name); return before > 0 })
+	bustest.Eventually(t, "the Node to be patched", func() bool { return repairMark(t, server, n.Name) == corev1.ConditionFalse })
+	bustest.Must(t, frozen.Process.Signal(syscall.SIGSTOP))
+	defer func() { _ = frozen.Process.Signal(syscall.SIGCONT) }() // or it could not be ended
+	bustest.Must(t, n.fail(t.Context(), 3))
+	runUntilCleanup(t, newClusterWriter(t, h, server, "successor", usualLease).Cmd)
+	bustest.Eventually(t, "the successor's write", func() bool { return updateTime(t, server, n.Name) > before })
+
+	writes := func() int {
+		return frozen.count(t, "configmaps", "create", "update") + frozen.count(t, "events", "create") + frozen.count(t, "nodes", "patch")
+	}
+	wrote, looked := writes(), frozen.count(t, "leases", "get")
+	bustest.Must(t, frozen.Process.Signal(syscall.SIGCONT))
+	// Once to learn of its loss, once to resign, and then as a standby.
+	bustest.Eventually(t, "the thawed one to stand by", func() bool { return frozen.count(t, "leases", "get") > looked+2 })
+	if more := writes() - wrote; more > 0 || leader(t, server) != "successor" {
+		t.Errorf("the thawed one made %d writes, and %q leads", more, leader(t, server))
+	}
+}
+
+func TestTheClustersCommandsNameTheBinaryThatIsMissing(t *testing.T) {
+	t.Parallel()
+	text, err := os.ReadFile(bench.Binary)
+	bustest.Must(t, err)
+	alone := filepath.Join(t.TempDir(), "npuguard")
+	scripttest.WriteFile(t, alone, text)
+	h := hubtest.Start(t, hubtest.Options{})
+	for _, args := range [][]string{
+		append([]string{"cmwriter", "--cluster"}, hubtest.Flags(h.Access(role.Cmwriter, "n"))...),
+		{"hub", "setup", "--namespace=n", "--mount=/m"},
+		{"hub", "issuer", "--namespace=n", "--grant=a=node"},
+	} {
+		cmd := bench.Command(args...)
+		cmd.Path = alone
+		out, err := cmd.CombinedOutput()
+		if cmd.ProcessState.ExitCode() != supervisor.ExitBadStart || strings.Count(string(out), "\n") != 1 || !strings.Contains(string(out), alone+"-cluster") {
+			t.Errorf("%v gave %v: %s", args, err, out)
+		}
+	}
 }
 
 func TestWriterFlagsThatCannotWorkAreRefused(t *testing.T) {

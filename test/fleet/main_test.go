@@ -8,6 +8,6 @@ import (
 	"github.com/npuguard/npuguard/test/rig"
 )
 
-var bench rig.Rig //nolint:gochecknoglobals // one binary serves all the tests
+var bench = rig.Rig{Cluster: true} //nolint:gochecknoglobals // one binary serves all the tests
 
 func TestMain(m *testing.M) { os.Exit(bench.Main(m)) }

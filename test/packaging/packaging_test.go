@@ -38,8 +38,10 @@ func checkout(t *testing.T) string {
 func works(t *testing.T, binary, version string) {
 	t.Helper()
 	dir := t.TempDir()
-	if out := run(t, dir, nil, binary, "--version"); !strings.Contains(out, version) {
-		t.Errorf("the version is %q, want %s", out, version)
+	for _, program := range []string{binary, binary + "-cluster"} {
+		if out := run(t, dir, nil, program, "--version"); !strings.Contains(out, version) {
+			t.Errorf("the version of %s is %q, want %s", program, out, version)
+		}
 	}
 	if out := run(t, dir, nil, binary, "demo"); !strings.Contains(out, "reset succeeded") {
 		t.Errorf("the demo printed:\n%s", out)
@@ -57,12 +59,14 @@ func TestArchives(t *testing.T) {
 		name := "npuguard-v0.0.1-linux-" + arch
 		run(t, dist, nil, "tar", "xzf", name+".tar.gz")
 		binary := filepath.Join(dist, name, "bin", "npuguard")
-		f, err := elf.Open(binary)
-		bustest.Must(t, err)
-		if f.Machine != machine {
-			t.Errorf("%s is for %v", name, f.Machine)
+		for _, program := range []string{binary, binary + "-cluster"} {
+			f, err := elf.Open(program)
+			bustest.Must(t, err)
+			if f.Machine != machine {
+				t.Errorf("%s is for %v", program, f.Machine)
+			}
+			bustest.Must(t, f.Close())
 		}
-		bustest.Must(t, f.Close())
 		if arch == strings.TrimSpace(run(t, dist, nil, "go", "env", "GOARCH")) {
 			works(t, binary, "v0.0.1")
 		}
@@ -89,7 +93,7 @@ func TestModule(t *testing.T) {
 		}
 	})
 
-	run(t, bin, env, "go", "install", module+"/cmd/npuguard@"+version)
+	run(t, bin, env, "go", "install", module+"/cmd/...@"+version)
 	works(t, filepath.Join(bin, "npuguard"), version)
 
 	outside := t.TempDir()

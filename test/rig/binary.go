@@ -25,7 +25,11 @@ func Root() (string, error) {
 
 // Build compiles npuguard from this checkout, with any further flags for go build.
 func Build(binary string, flags ...string) error {
-	cmd := exec.Command("go", slices.Concat([]string{"build", "-o", binary}, flags, []string{"./cmd/npuguard"})...)
+	return goBuild(binary, "./cmd/npuguard", flags)
+}
+
+func goBuild(out, packages string, flags []string) error {
+	cmd := exec.Command("go", slices.Concat([]string{"build", "-o", out}, flags, []string{packages})...)
 	var err error
 	if cmd.Dir, err = Root(); err != nil {
 		return err
@@ -38,7 +42,7 @@ func Build(binary string, flags ...string) error {
 
 // build gives the binary a fixed place in the user's cache, so that go build can skip the link when nothing has changed.
 // It has the race detector if the tests have.
-func build() (string, error) {
+func build(cluster bool) (string, error) {
 	root, err := Root()
 	if err != nil {
 		return "", err
@@ -61,6 +65,9 @@ func build() (string, error) {
 	}
 	defer func() { _ = lock.Unlock() }()
 	binary := filepath.Join(dir, "npuguard")
+	if cluster {
+		return binary, goBuild(dir, "./cmd/...", flags)
+	}
 	return binary, Build(binary, flags...)
 }
 

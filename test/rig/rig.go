@@ -31,7 +31,8 @@ import (
 
 // Rig is what the tests of one package share.
 type Rig struct {
-	Binary string
+	Binary  string
+	Cluster bool // whether the tests need npuguard-cluster beside it
 
 	kube    func() (*kubetest.Server, error)
 	started *kubetest.Server
@@ -46,7 +47,7 @@ func (r *Rig) Main(m *testing.M) int {
 	}
 	races, err := watchRaces()
 	if err == nil {
-		r.Binary, err = build()
+		r.Binary, err = build(r.Cluster)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)

@@ -32,7 +32,7 @@ const (
 //nolint:gochecknoglobals // go test parses its flags before any test runs, and all tests share one API server
 var (
 	release = flag.String("release", "", "the commit to upgrade from")
-	bench   rig.Rig
+	bench   = rig.Rig{Cluster: true}
 )
 
 func TestMain(m *testing.M) { os.Exit(bench.Main(m)) }

@@ -12,43 +12,33 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"time"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	authenticationclient "k8s.io/client-go/kubernetes/typed/authentication/v1"
 
 	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/hub/admin"
+	"github.com/npuguard/npuguard/internal/hub/join"
 	"github.com/npuguard/npuguard/internal/kube"
 	"github.com/npuguard/npuguard/internal/model/role"
 )
 
 const (
-	// Path is where a token is exchanged.
-	Path = "/credential"
-	// Audience is whom a token must be meant for. One that opens the API server is refused.
-	Audience = "npuguard-hub"
-
-	// renewHeader holds a length of time, so that the two sides' clocks need not agree.
-	renewHeader = "Npuguard-Renew-After"
-	nodeClaim   = "authentication.kubernetes.io/node-name"
-	maxReviews  = 32 // at once
+	nodeClaim  = "authentication.kubernetes.io/node-name"
+	maxReviews = 32 // at once
 )
 
 var errRefused = errors.New("refused")
 
-// Config describes an issuer.
-type Config struct {
-	Keys      admin.Keys
-	Kube      *kube.Client
-	Namespace string
-	Grants    map[string]string // the role of each service account of Namespace, by its name
-	Revoked   []hub.Identity    // these get nothing
-	Life      time.Duration
-	Log       *slog.Logger
-}
-
-// Handler returns what serves [Path], once it has seen that every grant can be signed.
-func Handler(cfg Config) (http.Handler, error) {
-	for account, r := range cfg.Grants {
-		if _, err := cfg.Keys.Lend(hub.Identity{Role: role.Role(r), Name: account}, cfg.Life); err != nil {
+// Handler returns what serves [join.Path], once it has seen that every grant can be signed.
+func Handler(client *kube.Client, keys admin.Keys, terms join.Terms, log *slog.Logger) (http.Handler, error) {
+	api, err := authenticationclient.NewForConfig(client.Config())
+	if err != nil {
+		return nil, err
+	}
+	for account, r := range terms.Grants {
+		if _, err := keys.Lend(hub.Identity{Role: role.Role(r), Name: account}, terms.Life); err != nil {
 			return nil, fmt.Errorf("cannot grant %.40q to %.80q: %w", r, account, err)
 		}
 	}
@@ -61,39 +51,41 @@ func Handler(cfg Config) (http.Handler, error) {
 			http.Error(w, fmt.Sprintf("more than %d requests at once", maxReviews), http.StatusServiceUnavailable)
 			return
 		}
-		id, err := cfg.identify(r.Context(), strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
+		id, err := identify(r.Context(), api.TokenReviews(), terms, strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
 		var text []byte
 		if err == nil {
-			text, err = cfg.Keys.Lend(id, cfg.Life)
+			text, err = keys.Lend(id, terms.Life)
 		}
 		switch {
 		case errors.Is(err, errRefused):
 			http.Error(w, err.Error(), http.StatusForbidden)
 		case err != nil:
-			cfg.Log.Error("no credential was issued", "cause", err)
+			log.Error("no credential was issued", "cause", err)
 			http.Error(w, "the issuer's log says why", http.StatusServiceUnavailable)
 		default:
-			cfg.Log.Info("issued a credential", "to", id.String(), "address", r.RemoteAddr)
+			log.Info("issued a credential", "to", id.String(), "address", r.RemoteAddr)
 			w.Header().Set("Cache-Control", "no-store")
-			w.Header().Set(renewHeader, (cfg.Life / 3).String())
+			w.Header().Set(join.RenewHeader, (terms.Life / 3).String())
 			_, _ = w.Write(text) // the client asks again
 		}
 	}), nil
 }
 
-func (cfg Config) identify(ctx context.Context, token string) (hub.Identity, error) {
+func identify(ctx context.Context, reviews authenticationclient.TokenReviewInterface, terms join.Terms, token string) (hub.Identity, error) {
 	if token == "" {
 		return hub.Identity{}, fmt.Errorf("%w: there is no token", errRefused)
 	}
-	review, err := cfg.Kube.ReviewToken(ctx, token, Audience)
+	question := &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token, Audiences: []string{join.Audience}}}
+	answer, err := reviews.Create(ctx, question, metav1.CreateOptions{})
 	if err != nil {
 		return hub.Identity{}, fmt.Errorf("review a token: %w", err)
 	}
-	if !review.Authenticated || !slices.Contains(review.Audiences, Audience) {
-		return hub.Identity{}, fmt.Errorf("%w: the token is not valid for the audience %s", errRefused, Audience)
+	review := answer.Status
+	if !review.Authenticated || !slices.Contains(review.Audiences, join.Audience) {
+		return hub.Identity{}, fmt.Errorf("%w: the token is not valid for the audience %s", errRefused, join.Audience)
 	}
-	account, here := strings.CutPrefix(review.User.Username, "system:serviceaccount:"+cfg.Namespace+":")
-	id, node := hub.Identity{Role: role.Role(cfg.Grants[account]), Name: account}, review.User.Extra[nodeClaim]
+	account, here := strings.CutPrefix(review.User.Username, "system:serviceaccount:"+terms.Namespace+":")
+	id, node := hub.Identity{Role: role.Role(terms.Grants[account]), Name: account}, review.User.Extra[nodeClaim]
 	switch {
 	case !here || id.Role == "":
 		return id, fmt.Errorf("%w: %s is granted no role", errRefused, review.User.Username)
@@ -103,7 +95,7 @@ func (cfg Config) identify(ctx context.Context, token string) (hub.Identity, err
 	default:
 		id.Name = node[0]
 	}
-	if slices.Contains(cfg.Revoked, id) {
+	if slices.Contains(terms.Revoked, id) {
 		return id, fmt.Errorf("%w: %s is revoked", errRefused, id)
 	}
 	return id, nil

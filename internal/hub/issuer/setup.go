@@ -9,6 +9,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/hub/admin"
@@ -19,12 +21,16 @@ import (
 // the Secret NAME-server, and the CA's certificate in the Secret NAME-ca. Keys that are there stay.
 // The servers are told to refuse what an issuer gives to the revoked: see [admin.Keys.Bar].
 func Setup(ctx context.Context, client *kube.Client, namespace, name string, plan admin.Plan, revoked []hub.Identity) error {
+	api, err := coreclient.NewForConfig(client.Config())
+	if err != nil {
+		return err
+	}
 	dir, err := os.MkdirTemp("", "npuguard-hub")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	keys, secrets := admin.Keys(dir), client.Secrets(namespace)
+	keys, secrets := admin.Keys(dir), api.Secrets(namespace)
 	// The keys are stored first, so that nothing is ever signed by one that was lost.
 	err = put(ctx, secrets, name+"-keys", func(s *corev1.Secret) (err error) {
 		err = os.Mkdir(keys.SecretDir(), 0o700)
@@ -58,18 +64,18 @@ func Setup(ctx context.Context, client *kube.Client, namespace, name string, pla
 }
 
 // put changes the Secret, or makes it. It fails if another has written it meanwhile.
-func put(ctx context.Context, r kube.Resource[*corev1.Secret], name string, change func(*corev1.Secret) error) error {
-	object, err := r.Get(ctx, name)
-	write := r.Update
+func put(ctx context.Context, secrets coreclient.SecretInterface, name string, change func(*corev1.Secret) error) error {
+	object, err := secrets.Get(ctx, name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		object, write, err = &corev1.Secret{}, r.Create, nil
-		object.Name = name
+		object, err = &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: name}}, nil
 	}
 	if err == nil {
 		err = change(object)
 	}
-	if err == nil {
-		_, err = write(ctx, object)
+	if err == nil && object.ResourceVersion == "" {
+		_, err = secrets.Create(ctx, object, metav1.CreateOptions{})
+	} else if err == nil {
+		_, err = secrets.Update(ctx, object, metav1.UpdateOptions{})
 	}
 	if err != nil {
 		return fmt.Errorf("write %s: %w", name, err)

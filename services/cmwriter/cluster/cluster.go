@@ -3,14 +3,18 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/bus/shell"
@@ -18,15 +22,11 @@ import (
 	"github.com/npuguard/npuguard/internal/host/telemetry"
 	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/kube"
-	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/cmwriter"
 )
-
-// LeaseName names the Lease of the cluster's cmwriter, beside the ConfigMaps. It is fixed, so that two installations cannot both lead.
-const LeaseName = "npuguard-cmwriter"
 
 // markEvery is how often the place in the fleet's journal is saved. The saved place is one such
 // period old, so that every node's loop has long since saved what it made of the facts before it.
@@ -35,19 +35,13 @@ const markEvery = time.Minute
 // maxCause bounds, in bytes, what the health probe quotes of an error.
 const maxCause = 1024
 
-// Config is what the cluster's cmwriter needs.
-type Config struct {
-	Kube          *kube.Client
-	Hub           hub.Access
-	Holder        string // names this process in the Lease
-	LeaseDuration time.Duration
-	// WriteRate bounds the writes of ConfigMaps a second. Events and Nodes share a quarter as many again.
-	WriteRate int
-}
-
-// Run runs the one cmwriter of a cluster, or a standby, until the context ends.
-// Each node has a loop of its own, the very one that it would run itself.
-func Run(ctx context.Context, opts shell.Options, cfg Config) error {
+// Run runs the one cmwriter of a cluster, or a standby, until the context ends. It writes
+// at most writeRate ConfigMaps a second. Events and Nodes share a quarter as many again.
+func Run(ctx context.Context, opts shell.Options, api *kube.Client, access hub.Access, lease time.Duration, writeRate int) error {
+	leases, err := coordinationv1.NewForConfig(api.Config())
+	if err != nil {
+		return shell.BadStart(err)
+	}
 	var leading atomic.Pointer[cluster]
 	var dialled atomic.Bool
 	if _, err := healthz.Serve(ctx, opts.HTTPListen, healthz.Handler(func(context.Context) []string {
@@ -65,7 +59,7 @@ func Run(ctx context.Context, opts shell.Options, cfg Config) error {
 	defer tracer.Close()
 	var client *hub.Client
 	if bus.Retry(ctx, opts.Log, "waiting for the hub", func() (err error) {
-		client, err = hub.Dial(cfg.Hub, opts.Log)
+		client, err = hub.Dial(access, opts.Log)
 		return err
 	}) != nil {
 		return nil // it was told to stop
@@ -73,15 +67,13 @@ func Run(ctx context.Context, opts shell.Options, cfg Config) error {
 	defer client.Close()
 	dialled.Store(true)
 
-	election := &kube.Election{
-		Client: cfg.Kube, Namespace: deviceinfo.Namespace, Name: LeaseName, Holder: cfg.Holder, Duration: cfg.LeaseDuration,
-		Clock: opts.Clock, Log: opts.Log,
-	}
+	host, _ := os.Hostname()
+	election := &Election{Leases: leases, Holder: cmp.Or(os.Getenv("POD_NAME"), host) + "_" + rand.Text()[:8], Duration: lease, Log: opts.Log}
 	election.Run(ctx, func(term context.Context) {
 		c := &cluster{
-			opts: opts, kube: cfg.Kube, hub: client, tracer: tracer, members: map[string]*member{},
-			configMaps: watchConfigMaps(cfg.Kube), nodes: watchNodes(cfg.Kube), election: election,
-			writes: newTurns(opts.Clock, cfg.WriteRate), extras: newTurns(opts.Clock, (cfg.WriteRate+3)/4),
+			opts: opts, kube: api, hub: client, tracer: tracer, members: map[string]*member{},
+			configMaps: watchConfigMaps(api), nodes: watchNodes(api), election: election,
+			writes: newTurns(opts.Clock, writeRate), extras: newTurns(opts.Clock, (writeRate+3)/4),
 		}
 		leading.Store(c)
 		defer leading.Store(nil)
@@ -98,7 +90,7 @@ type cluster struct {
 	kube     *kube.Client
 	hub      *hub.Client
 	tracer   *telemetry.Tracer
-	election *kube.Election
+	election *Election
 
 	configMaps     *watch[*corev1.ConfigMap]
 	nodes          *watch[*corev1.Node]

@@ -5,6 +5,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/hub"
+	"github.com/npuguard/npuguard/internal/model/fact"
 	"github.com/npuguard/npuguard/internal/model/role"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -29,6 +30,9 @@ func (m *member) Publish(ctx context.Context, f *pb.Fact) error {
 
 // deliver keeps a fact for the loop, if the loop has a use for it.
 func (m *member) deliver(e *hub.Entry) {
+	if kind := fact.KindOf(e.GetFact()); !kind.Event && !kind.Order() {
+		return
+	}
 	room := maxInbox
 	switch body := e.GetFact().GetBody().(type) {
 	case *pb.Fact_Faults:
@@ -37,9 +41,6 @@ func (m *member) deliver(e *hub.Entry) {
 		}
 	case *pb.Fact_Policy:
 		body.Policy = &pb.Policy{Problems: body.Policy.GetProblems()}
-	case *pb.Fact_Escalated, *pb.Fact_Released, *pb.Fact_HookRan, *pb.Fact_Command, *pb.Fact_Adoption:
-	default:
-		return
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()

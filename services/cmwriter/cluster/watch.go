@@ -16,6 +16,7 @@ import (
 	"github.com/npuguard/npuguard/internal/kube"
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/services/cmwriter"
+	"github.com/npuguard/npuguard/services/cmwriter/core"
 )
 
 // relistEvery is the least real time between two lists that were asked for because a watch seemed stuck.
@@ -24,6 +25,7 @@ const relistEvery = 30 * time.Second
 var errNotListed = errors.New("they have not been listed yet")
 
 // watch is one watch that serves every node. It keeps each node's newest object, and never waits for a reader.
+// It is no informer, which would neither say when it is blind nor list again when asked.
 type watch[T kube.Object] struct {
 	resource   kube.Resource[T]
 	owner      func(T) string // the node that an object belongs to, or ""
@@ -68,14 +70,14 @@ func watchNodes(client *kube.Client) *watch[*corev1.Node] {
 
 func (w *watch[T]) run(ctx context.Context, clk *clock.Clock, log *slog.Logger) {
 	follower := kube.Follower[T]{Listed: w.listed, Changed: w.changed, Trim: w.trim, Failed: func(err error) {
-		if _, before := w.get(""); !errors.As(before, &cmwriter.LoggedError{}) {
+		if _, before := w.get(""); before == nil || errors.Is(before, errNotListed) {
 			log.Warn("cannot read from Kubernetes, so nothing of that kind is written; trying again", "cause", err)
 		}
 		w.backingOff.Store(true)
-		w.replace(nil, cmwriter.LoggedError{Cause: err})
+		w.replace(nil, err)
 	}}
 	cmwriter.Repeat(ctx, w.relist, relistEvery, func(ctx context.Context) {
-		cmwriter.Repeat(ctx, w.retry, cmwriter.HurriedPause, func(ctx context.Context) { w.resource.Follow(ctx, clk, "", follower) })
+		cmwriter.Repeat(ctx, w.retry, core.HurriedPause, func(ctx context.Context) { w.resource.Follow(ctx, clk, "", follower) })
 	})
 }
 

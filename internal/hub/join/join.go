@@ -1,4 +1,5 @@
-package issuer
+// Package join is a pod's side of the exchange with the issuer, and what the two sides agree on.
+package join
 
 import (
 	"bytes"
@@ -14,7 +15,27 @@ import (
 	"time"
 
 	"github.com/google/renameio/v2"
+
+	"github.com/npuguard/npuguard/internal/host/retry"
+	"github.com/npuguard/npuguard/internal/hub"
 )
+
+const (
+	// Path is where a token is exchanged.
+	Path = "/credential"
+	// Audience is whom a token must be meant for. One that opens the API server is refused.
+	Audience = "npuguard-hub"
+	// RenewHeader holds a length of time, so that the two sides' clocks need not agree.
+	RenewHeader = "Npuguard-Renew-After"
+)
+
+// Terms say who may join, and for how long.
+type Terms struct {
+	Namespace string
+	Grants    map[string]string // the role of each service account of Namespace, by its name
+	Revoked   []hub.Identity    // these get nothing
+	Life      time.Duration
+}
 
 // Real time, by which the hub's servers end a credential.
 const (
@@ -36,25 +57,24 @@ type Member struct {
 
 // Keep renews the file until the context ends, or with once until it is written. A failure leaves the old one in place.
 func (m Member) Keep(ctx context.Context, once bool) error {
-	for retry := firstRetry; ; {
+	for pauses := retry.Doubling(firstRetry, lastRetry); ; {
 		wait, err := m.renew(ctx)
 		switch {
 		case err != nil:
 			m.Log.Warn("the credential was not renewed; trying again", "cause", err)
-			wait, retry = retry, min(2*retry, lastRetry)
+			wait = pauses.NextBackOff()
 		case once:
 			return nil
 		default:
 			m.Log.Info("renewed the credential")
-			retry = firstRetry
+			pauses.Reset()
+			wait -= rand.N(wait / 4) // a fleet that started together does not ask together
 		}
-		select {
-		case <-ctx.Done():
+		if !retry.Pause(ctx, wait) {
 			if once {
 				return err
 			}
 			return nil
-		case <-time.After(wait - rand.N(wait/4)): // a fleet that started together does not ask together
 		}
 	}
 }
@@ -84,7 +104,7 @@ func (m Member) renew(ctx context.Context) (next time.Duration, err error) {
 	if resp.StatusCode != http.StatusOK {
 		return 0, fmt.Errorf("the issuer answered %d: %.200q", resp.StatusCode, bytes.TrimSpace(text))
 	}
-	if next, err = time.ParseDuration(resp.Header.Get(renewHeader)); err != nil {
+	if next, err = time.ParseDuration(resp.Header.Get(RenewHeader)); err != nil {
 		return 0, fmt.Errorf("%s is not npuguard's issuer: %w", m.URL, err)
 	}
 	return max(next, firstRetry), renameio.WriteFile(m.Out, text, 0o600, renameio.WithTempDir(filepath.Dir(m.Out)))

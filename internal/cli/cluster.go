@@ -1,0 +1,57 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/bus/shell"
+	"github.com/npuguard/npuguard/internal/hub"
+	"github.com/npuguard/npuguard/internal/hub/admin"
+	"github.com/npuguard/npuguard/internal/hub/join"
+	"github.com/npuguard/npuguard/internal/kube"
+)
+
+// Cluster holds the programs that only npuguard-cluster links. They need client-go's full clientset,
+// for which each of a node's ten processes would pay in memory. Their flags and help are in both binaries.
+type Cluster struct {
+	Cmwriter func(_ context.Context, _ shell.Options, _ *kube.Client, _ hub.Access, lease time.Duration, writeRate int) error
+	Setup    func(_ context.Context, _ *kube.Client, namespace, name string, _ admin.Plan, revoked []hub.Identity) error
+	Issuer   func(*kube.Client, admin.Keys, join.Terms, *slog.Logger) (http.Handler, error)
+}
+
+// clusterKey finds the [Cluster] in a command's context.
+type clusterKey struct{}
+
+var errHandOver = errors.New("this command needs npuguard-cluster")
+
+// clusterOf fails in the node's binary, with an error that has the command handed over.
+// So call it before anything is done, or read, that cannot be twice.
+func clusterOf(ctx context.Context) (*Cluster, error) {
+	if c, _ := ctx.Value(clusterKey{}).(*Cluster); c != nil {
+		return c, nil
+	}
+	return nil, errHandOver
+}
+
+// handOver turns this process into the npuguard-cluster that lies beside its executable.
+func handOver(ctx context.Context, args []string) error {
+	self, err := os.Executable()
+	if err != nil {
+		return fmt.Errorf("%w: %w", errHandOver, err)
+	}
+	// A signal that was caught here would be lost to the other program.
+	if signal.Reset(os.Interrupt, syscall.SIGTERM); ctx.Err() != nil {
+		return nil
+	}
+	path := filepath.Join(filepath.Dir(self), "npuguard-cluster")
+	err = syscall.Exec(path, append([]string{path}, args...), os.Environ())
+	return shell.BadStart(fmt.Errorf("%w, of the same version, beside npuguard: %s: %w", errHandOver, path, err))
+}
