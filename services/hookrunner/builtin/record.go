@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/hook"
-	"github.com/npuguard/npuguard/internal/host/durable"
 )
 
 const (
@@ -131,5 +130,9 @@ func writeSynced(path string, flag int, data []byte) error {
 	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
 		return err
 	}
-	return durable.SyncDir(filepath.Dir(path))
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
 }
