@@ -51,21 +51,12 @@ func restore(ctx context.Context, sh *shell.Shell, cfg Config, saved *pb.Hookrun
 		}
 	}
 	// Absolute, since an executable plugin runs in another directory.
-	hooks, err := filepath.Abs(cfg.HooksDir)
-	if err != nil {
-		return nil, err
-	}
-	config, err := filepath.Abs(cfg.ConfigDir)
-	if err != nil {
-		return nil, err
-	}
-	own, err := filepath.Abs(sh.Dir.Service(role.Hookrunner))
-	if err != nil {
-		return nil, err
-	}
-	resetLock, err := filepath.Abs(sh.Dir.ResetLock())
-	if err != nil {
-		return nil, err
+	hooks, config, own, resetLock := cfg.HooksDir, cfg.ConfigDir, sh.Dir.Service(role.Hookrunner), sh.Dir.ResetLock()
+	for _, path := range []*string{&hooks, &config, &own, &resetLock} {
+		var err error
+		if *path, err = filepath.Abs(*path); err != nil {
+			return nil, err
+		}
 	}
 	ps := &plugins{
 		sh: sh, builtIn: builtin.All(), executables: executable.Dir(hooks), driver: cfg.Driver,

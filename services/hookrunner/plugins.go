@@ -42,11 +42,11 @@ func (ps *plugins) catalog() core.Catalog {
 
 // run returns soon after ctx ends at the latest.
 func (ps *plugins) run(ctx context.Context, p *pb.PluginList_Plugin, req *pb.PluginRequest) *pb.PluginResponse {
-	name := p.GetName()
+	name, h := p.GetName(), occasion.Hooks().Get(req.GetHook())
 	b, isBuiltIn := ps.builtIn[name]
 	// The file may have come since the plugin was chosen, so Gets is asked again.
-	if now := ps.catalog(); !isBuiltIn && (now.Remote(name) || !now.Gets(p, occasion.Hooks().Get(req.GetHook()))) {
-		return pluginrun.Clean(ps.callRemote(ctx, name, req))
+	if now := ps.catalog(); !isBuiltIn && (now.Remote(name) || !now.Gets(p, h)) {
+		return pluginrun.Clean(ps.callRemote(ctx, name, h, req))
 	}
 	stateDir := filepath.Join(ps.stateRoot, name)
 	if err := os.MkdirAll(stateDir, 0o750); err != nil {
@@ -85,15 +85,15 @@ func (ps *plugins) contain(ctx context.Context, name string, run func(hook.Env) 
 	})
 }
 
-func (ps *plugins) callRemote(ctx context.Context, name string, req *pb.PluginRequest) *pb.PluginResponse {
-	resp, err := ps.askRemote(ctx, name, req)
+func (ps *plugins) callRemote(ctx context.Context, name string, h occasion.Hook, req *pb.PluginRequest) *pb.PluginResponse {
+	resp, err := ps.askRemote(ctx, name, h, req)
 	switch {
 	case errors.Is(err, bus.ErrUnserved):
 		return pluginrun.Failure(pb.HookOutcome_HOOK_OUTCOME_UNREACHABLE,
 			"there is no file %s, and no remote plugin of that name answered", filepath.Join(string(ps.executables), name))
 	case err != nil && ctx.Err() != nil:
 		return pluginrun.Failure(pb.HookOutcome_HOOK_OUTCOME_TIMED_OUT, "no answer within its limit")
-	case errors.Is(err, bus.ErrUnreachable) && occasion.Hooks().Get(req.GetHook()).Repairs:
+	case errors.Is(err, bus.ErrUnreachable) && h.Repairs:
 		<-ctx.Done() // it may yet take the chips down, so the fence must stay up
 		return pluginrun.Failure(pb.HookOutcome_HOOK_OUTCOME_TIMED_OUT, "its answer was lost with the connection to the bus")
 	case errors.Is(err, bus.ErrUnreachable):
@@ -111,10 +111,10 @@ func (ps *plugins) callRemote(ctx context.Context, name string, req *pb.PluginRe
 
 // askRemote waits for a plugin that is away only in a hook after the fact. That holds no chip, and falls due
 // just as npuguard comes back from a restart, before the plugin has connected again.
-func (ps *plugins) askRemote(ctx context.Context, name string, req *pb.PluginRequest) (resp *pb.PluginResponse, err error) {
+func (ps *plugins) askRemote(ctx context.Context, name string, h occasion.Hook, req *pb.PluginRequest) (resp *pb.PluginResponse, err error) {
 	_ = bus.Retry(ctx, ps.sh.Log.With("plugin", name), "waiting for a remote plugin", func() error { // err is the last try's
 		resp, err = bus.Plugin(name).AskTraced(ctx, ps.sh.Bus, req, req.GetTraceparent())
-		if errors.Is(err, bus.ErrUnserved) && occasion.Hooks().Get(req.GetHook()).After {
+		if errors.Is(err, bus.ErrUnserved) && h.After {
 			return err
 		}
 		return nil

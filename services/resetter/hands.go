@@ -66,7 +66,7 @@ func (h *hands) do(ctx context.Context, t core.Task) (a core.Answer) {
 		a.LockHeld, err = lockHeld(ctx, h.sh.Dir)
 	case core.Fence:
 		a.Fence, err = ask(ctx, h.sh, bus.Fence, func() *pb.FenceRequest {
-			return &pb.FenceRequest{ResetId: t.ID, Chips: wire(t.Chips), Deadline: h.sh.Clock.Now().Add(core.FenceLife).Proto()}
+			return &pb.FenceRequest{ResetId: t.ID, Chips: t.Chips, Deadline: h.sh.Clock.Now().Add(core.FenceLife).Proto()}
 		})
 	case core.Lift:
 		if a.LockHeld, err = lockHeld(ctx, h.sh.Dir); !a.LockHeld && h.fence {
@@ -90,10 +90,10 @@ func (h *hands) do(ctx context.Context, t core.Task) (a core.Answer) {
 	return a
 }
 
-func look(ctx context.Context, chips []npu.ChipID, see func(context.Context, *core.Sight) error) []core.Sight {
+func look(ctx context.Context, chips []uint32, see func(context.Context, *core.Sight) error) []core.Sight {
 	sights := make([]core.Sight, len(chips))
 	for i, chip := range chips {
-		sights[i].Chip = chip
+		sights[i].Chip = npu.ChipID(chip)
 		if err := see(ctx, &sights[i]); err != nil {
 			sights[i].Err = err.Error()
 		}
@@ -139,7 +139,7 @@ func (h *hands) codes(ctx context.Context, s *core.Sight) (err error) {
 func (h *hands) reset(ctx context.Context, t core.Task) error {
 	ctx, cancel := h.sh.Clock.WithDeadline(ctx, t.Deadline)
 	defer cancel()
-	err := h.driver.Reset(ctx, t.Chips[0], driver.InBand)
+	err := h.driver.Reset(ctx, npu.ChipID(t.Chips[0]), driver.InBand)
 	if err != nil && errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
 		return fmt.Errorf("it did not return within %s", words.Duration(core.CallLimit))
 	}
@@ -178,8 +178,8 @@ func (h *hands) slot(ctx context.Context, t core.Task) (bool, error) {
 	return resp.GetGranted(), err
 }
 
-func (h *hands) reread(ctx context.Context, chips []npu.ChipID) error {
-	resp, err := ask(ctx, h.sh, bus.Reread, func() *pb.RereadRequest { return &pb.RereadRequest{Chips: wire(chips)} })
+func (h *hands) reread(ctx context.Context, chips []uint32) error {
+	resp, err := ask(ctx, h.sh, bus.Reread, func() *pb.RereadRequest { return &pb.RereadRequest{Chips: chips} })
 	if len(resp.GetUnread()) > 0 {
 		return fmt.Errorf("the driver did not answer for chips %v", resp.GetUnread())
 	}
@@ -198,12 +198,4 @@ func ask[Req, Resp proto.Message](ctx context.Context, sh *shell.Shell, call bus
 		return err
 	})
 	return resp, err
-}
-
-func wire(chips []npu.ChipID) []uint32 {
-	ids := make([]uint32, len(chips))
-	for i, chip := range chips {
-		ids[i] = uint32(chip)
-	}
-	return ids
 }

@@ -3,11 +3,9 @@ package resetter
 import (
 	"log/slog"
 
-	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/tracespan"
 	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
-	"github.com/npuguard/npuguard/services/resetter/core"
 )
 
 func logFact(log *slog.Logger, f *pb.Fact) {
@@ -17,14 +15,11 @@ func logFact(log *slog.Logger, f *pb.Fact) {
 	switch body := f.GetBody().(type) {
 	case *pb.Fact_ResetStarted:
 		info := body.ResetStarted.GetInfo()
-		var group, codes []string
+		var group []string
 		for _, chip := range info.GetGroup() {
 			group = append(group, chip.GetName())
 		}
-		for _, code := range info.GetCodes() {
-			codes = append(codes, npu.Code(code).String())
-		}
-		log.Info("reset started", "reset", info.GetId(), "chip", info.GetChip(), "group", group, "codes", codes, "tokens_left", info.GetTokensLeft())
+		log.Info("reset started", "reset", info.GetId(), "chip", info.GetChip(), "group", group, "codes", words.Codes(info.GetCodes()), "tokens_left", info.GetTokensLeft())
 	case *pb.Fact_ResetFinished:
 		end := body.ResetFinished
 		log = log.With("reset", end.GetInfo().GetId(), "chip", end.GetInfo().GetChip())
@@ -38,7 +33,7 @@ func logFact(log *slog.Logger, f *pb.Fact) {
 		}
 	case *pb.Fact_ResetBlocked:
 		if b := body.ResetBlocked; b.GetCause() != pb.BlockCause_BLOCK_CAUSE_UNSPECIFIED {
-			log.Info("reset held back", "chip", b.GetChip(), "cause", core.CauseName(b.GetCause()), "detail", b.GetDetail())
+			log.Info("reset held back", "chip", b.GetChip(), "cause", words.Tag(b.GetCause(), "BLOCK_CAUSE_"), "detail", b.GetDetail())
 		}
 	}
 }

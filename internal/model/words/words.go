@@ -20,7 +20,20 @@ func Because(text, cause string) string {
 
 // Enum turns a value of a protobuf enum into lower-case words, without the enum's prefix.
 func Enum(value fmt.Stringer, prefix string) string {
-	return strings.ToLower(strings.ReplaceAll(strings.TrimPrefix(value.String(), prefix), "_", " "))
+	return strings.ReplaceAll(Tag(value, prefix), "_", " ")
+}
+
+// Tag is [Enum] as one word, for logs and spans, such as "timed_out".
+func Tag(value fmt.Stringer, prefix string) string {
+	return strings.ToLower(strings.TrimPrefix(value.String(), prefix))
+}
+
+// Codes writes each fault code in hex.
+func Codes(codes []uint64) (hex []string) {
+	for _, code := range codes {
+		hex = append(hex, npu.Code(code).String())
+	}
+	return hex
 }
 
 // Seconds writes a rule's window as briefly as is exact, such as "24h" or "1m 30s".

@@ -2,12 +2,12 @@ package core
 
 import (
 	"cmp"
-	"strings"
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/occasion"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/tracespan"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -16,11 +16,6 @@ type Record struct {
 	Of   occasion.Message
 	Ran  *pb.HookRan
 	Span tracespan.Span
-}
-
-// OutcomeName is an outcome in short, such as "timed_out".
-func OutcomeName(o pb.HookOutcome) string {
-	return strings.ToLower(strings.TrimPrefix(o.String(), "HOOK_OUTCOME_"))
 }
 
 // skip records each plugin that a stage has left as not run.
@@ -36,7 +31,7 @@ func (m *Machine) record(e *entry, st *stage, resp *pb.PluginResponse, took time
 		ResetId: e.GetInfo().GetId(), Hook: st.GetHook(), Plugin: st.GetTodo()[0].GetName(), Outcome: resp.GetOutcome(),
 		Error: resp.GetError(), DurationNanos: int64(took), Output: resp.GetOutput(), Events: resp.GetEvents(), Occasion: e.GetOccasion(),
 	}
-	hookName, outcome := m.hookOf(st).Name, OutcomeName(ran.GetOutcome())
+	hookName, outcome := m.hookOf(st).Name, words.Tag(ran.GetOutcome(), "HOOK_OUTCOME_")
 	sp := tracespan.Span{
 		Context: spanOf(e, st), Parent: tracespan.Context(occasion.Of(e).GetTraceparent()), Name: hookName + " " + ran.GetPlugin(), Start: m.now.Wall,
 		Attributes: map[string]string{

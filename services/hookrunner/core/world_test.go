@@ -182,7 +182,7 @@ func (w *world) record(ran *pb.HookRan) {
 		w.t.Fatalf("%v has a second record", k)
 	}
 	w.records = append(w.records, k)
-	w.say("%v: %s", k, words.Because(core.OutcomeName(ran.GetOutcome()), ran.GetError()))
+	w.say("%v: %s", k, words.Because(words.Tag(ran.GetOutcome(), "HOOK_OUTCOME_"), ran.GetError()))
 }
 
 func (w *world) run(run *core.Run) {

@@ -5,7 +5,6 @@ import (
 	"os"
 	"strings"
 
-	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/occasion"
 	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -31,7 +30,7 @@ func inherited() (env []string) {
 func environment(req *pb.PluginRequest, paths Paths, eventsFile string) []string {
 	about, info, env := occasion.Of(req), req.GetInfo(), inherited()
 	set := func(name, value string) { env = append(env, name+"="+strings.ReplaceAll(value, "\x00", "")) }
-	var names, ids, logicIDs, codes []string
+	var names, ids, logicIDs []string
 	for _, c := range about.GetChips() {
 		names = append(names, c.GetName())
 		ids = append(ids, fmt.Sprint(c.GetId()))
@@ -42,9 +41,6 @@ func environment(req *pb.PluginRequest, paths Paths, eventsFile string) []string
 			set("NPUGUARD_DEVICE_ID", fmt.Sprint(c.GetDeviceId()))
 		}
 	}
-	for _, code := range info.GetCodes() {
-		codes = append(codes, npu.Code(code).String())
-	}
 	set("NPUGUARD_HOOK", occasion.HookName(req.GetHook()))
 	set("NPUGUARD_NODE_NAME", req.GetNode())
 	set("NPUGUARD_RESET_ID", about.GetId()) // of any kind, since [KillLeftovers] goes by it
@@ -53,7 +49,7 @@ func environment(req *pb.PluginRequest, paths Paths, eventsFile string) []string
 	set("NPUGUARD_GROUP", strings.Join(names, " "))
 	set("NPUGUARD_GROUP_IDS", strings.Join(ids, " "))
 	set("NPUGUARD_GROUP_LOGIC_IDS", strings.Join(logicIDs, " "))
-	set("NPUGUARD_CODES", strings.Join(codes, " "))
+	set("NPUGUARD_CODES", strings.Join(words.Codes(info.GetCodes()), " "))
 	set("NPUGUARD_TOKENS_LEFT", fmt.Sprint(info.GetTokensLeft()))
 	set("NPUGUARD_ATTEMPT", fmt.Sprint(req.GetAttempt()))
 	set("NPUGUARD_OUTPUT_DIR", paths.Output)

@@ -80,12 +80,10 @@ func (d Dir) command(name string, req *pb.PluginRequest) (*exec.Cmd, error) {
 func judge(err error) *pb.PluginResponse {
 	exit, ran := errors.AsType[*exec.ExitError](err)
 	switch {
-	case err == nil:
-		return &pb.PluginResponse{Outcome: pb.HookOutcome_HOOK_OUTCOME_OK}
 	case errors.Is(err, errStopped):
 		return pluginrun.Failure(pb.HookOutcome_HOOK_OUTCOME_TIMED_OUT, "%v", err)
-	case ran && exit.Exited():
-		return pluginrun.Failure(pb.HookOutcome_HOOK_OUTCOME_FAILED, "%v", err)
+	case err == nil, ran && exit.Exited():
+		return pluginrun.Outcome(err)
 	case ran:
 		return pluginrun.Failure(pb.HookOutcome_HOOK_OUTCOME_CRASHED, "%v", err)
 	case errors.Is(err, syscall.ENOEXEC), errors.Is(err, fs.ErrNotExist):

@@ -85,7 +85,7 @@ func (m *Machine) tendHolds() {
 		}
 	}
 	if chips := m.unbooted(); len(chips) > 0 {
-		m.ask(Task{Kind: CheckBoot, Chips: chipIDs(chips)}, func(a *Answer) {
+		m.ask(Task{Kind: CheckBoot, Chips: chips}, func(a *Answer) {
 			m.holdsAt = m.now.Elapsed + holdPoll
 			for _, h := range m.mem.Holds {
 				if h.GetUntilBooted() && a.sight(h.GetChips()[0]).Booted {
@@ -97,7 +97,7 @@ func (m *Machine) tendHolds() {
 }
 
 func (m *Machine) raise(h *hold) {
-	m.ask(Task{Kind: Fence, ID: h.GetId(), Chips: chipIDs(h.GetChips())}, func(a *Answer) {
+	m.ask(Task{Kind: Fence, ID: h.GetId(), Chips: h.GetChips()}, func(a *Answer) {
 		if a.Fence == nil {
 			m.holdsAt, m.holdsErr = m.now.Elapsed+holdPoll, a.Err
 			return
@@ -108,7 +108,7 @@ func (m *Machine) raise(h *hold) {
 }
 
 func (m *Machine) lift(h *hold) {
-	m.ask(Task{Kind: Lift, ID: h.GetId(), Chips: chipIDs(h.GetChips())}, func(a *Answer) {
+	m.ask(Task{Kind: Lift, ID: h.GetId(), Chips: h.GetChips()}, func(a *Answer) {
 		h.Stuck = a.LockHeld && (h.GetStuck() || h.DueNanos != nil && m.overdue(h))
 		m.holdsErr = a.Err
 		if a.LockHeld {

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -98,12 +99,7 @@ func (m *Machine) behind(chips ...uint32) bool {
 
 // health returns the verdict on a chip, or nil.
 func (m *Machine) health(chip uint32) *pb.ChipHealth {
-	for _, h := range m.upgrader.GetHealth().GetChips() {
-		if h.GetChip().GetId() == chip {
-			return h
-		}
-	}
-	return nil
+	return npu.FindChip(m.upgrader.GetHealth(), chip)
 }
 
 func (m *Machine) name(chip uint32) string {

@@ -206,6 +206,7 @@ func (m *Machine) reached(at time.Duration) bool {
 
 // ask hands out a task. No other may be out.
 func (m *Machine) ask(t Task, take func(*Answer)) {
+	t.Chips = slices.Clone(t.Chips) // they may be the state's
 	m.out.Task, m.asked = &t, take
 }
 

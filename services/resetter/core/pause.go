@@ -99,9 +99,6 @@ func (m *Machine) paused() *pb.ResetBlocked {
 	if p.GetWho() != "" {
 		b.Detail += " by " + p.GetWho()
 	}
-	if p.GetWhy() != "" {
-		b.Detail += ": " + p.GetWhy()
-	}
-	b.UntilMs = p.GetUntilMs()
+	b.Detail, b.UntilMs = words.Because(b.Detail, p.GetWhy()), p.GetUntilMs()
 	return b
 }

@@ -124,9 +124,9 @@ func (m *Machine) advance() {
 		return
 	}
 	deadline := time.Duration(a.GetDeadlineNanos())
-	t := Task{Kind: p.task, ID: a.GetInfo().GetId(), Chips: chipIDs(members(a.GetInfo())), Deadline: m.stampAt(deadline)}
+	t := Task{Kind: p.task, ID: a.GetInfo().GetId(), Chips: members(a.GetInfo()), Deadline: m.stampAt(deadline)}
 	if t.Kind == Reset {
-		t.Chips = chipIDs([]uint32{a.GetTarget()})
+		t.Chips = []uint32{a.GetTarget()}
 	}
 	if t.Kind == RunHooks {
 		t.Hooks = proto.CloneOf(&pb.RunHooksRequest{Info: a.GetInfo(), Hook: p.hook, Result: a.GetResult(), Deadline: t.Deadline.Proto()})

@@ -172,7 +172,7 @@ func (m *Machine) pollProcesses() {
 	}
 	slices.Sort(chips)
 	asked := maps.Clone(m.waits)
-	m.ask(Task{Kind: ListProcesses, Chips: chipIDs(slices.Compact(chips))}, func(a *Answer) {
+	m.ask(Task{Kind: ListProcesses, Chips: slices.Compact(chips)}, func(a *Answer) {
 		m.pollAt = m.now.Elapsed + Poll
 		for _, w := range asked {
 			if w.processes = heldByProcesses(a, w.group); w.processes != nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/tracespan"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/testkit/scenario"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/resetter/core"
@@ -208,7 +209,7 @@ func (p *player) cause(b *pb.ResetBlocked) string {
 	if b.GetCause() == pb.BlockCause_BLOCK_CAUSE_UNSPECIFIED {
 		return fmt.Sprintf("chip %d unblocked", b.GetChip())
 	}
-	return fmt.Sprintf("chip %d blocked, %s%s: %s", b.GetChip(), core.CauseName(b.GetCause()), p.when(" until ", b.GetUntilMs()), b.GetDetail())
+	return fmt.Sprintf("chip %d blocked, %s%s: %s", b.GetChip(), words.Tag(b.GetCause(), "BLOCK_CAUSE_"), p.when(" until ", b.GetUntilMs()), b.GetDetail())
 }
 
 func (p *player) report(before, after *pb.ResetterState, out core.Output) {

@@ -31,8 +31,8 @@ const (
 // at a time, and each gets one [Answer] unless the process dies.
 type Task struct {
 	Kind     Kind
-	ID       string // of the reset or the fence
-	Chips    []npu.ChipID
+	ID       string              // of the reset or the fence
+	Chips    []uint32            // physical ids
 	Deadline stamp.Stamp         // for Reset and RunHooks
 	Hooks    *pb.RunHooksRequest // for RunHooks
 	Lease    time.Duration       // for Slot: how long to hold it; 0 gives it back
@@ -62,12 +62,4 @@ type Answer struct {
 	Hooks    *pb.RunHooksResponse
 
 	last bool // the task began after its phase's deadline. Only such a look can show that it was missed.
-}
-
-func chipIDs(ids []uint32) []npu.ChipID {
-	chips := make([]npu.ChipID, len(ids))
-	for i, id := range ids {
-		chips[i] = npu.ChipID(id)
-	}
-	return chips
 }

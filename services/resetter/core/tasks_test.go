@@ -29,10 +29,7 @@ func (w *world) perform(t core.Task) {
 	if w.ambush != nil {
 		w.ambush(t.Kind)
 	}
-	var chips []uint32
-	for _, chip := range t.Chips {
-		chips = append(chips, uint32(chip))
-	}
+	chips := t.Chips
 	var takes time.Duration
 	var a core.Answer
 	answer := func() core.Answer { return a }

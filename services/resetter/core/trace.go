@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/tracespan"
 	"github.com/npuguard/npuguard/internal/model/words"
@@ -43,10 +42,6 @@ func (m *Machine) tracePhase(failure string) {
 func (m *Machine) traceEnd() {
 	a := m.mem.Attempt
 	info := a.GetInfo()
-	var codes []string
-	for _, code := range info.GetCodes() {
-		codes = append(codes, npu.Code(code).String())
-	}
 	s := tracespan.Span{
 		Context: tracespan.Context(info.GetTraceparent()), Name: "reset", Error: a.GetResult().GetError(),
 		Start: m.wall(stamp.MomentFrom(a.GetIdleSince()).Elapsed), End: m.wall(m.now.Elapsed),
@@ -55,7 +50,7 @@ func (m *Machine) traceEnd() {
 			"npuguard.reset.outcome": words.Enum(a.GetResult().GetOutcome(), "OUTCOME_"),
 			"npuguard.reset.group":   fmt.Sprint(members(info)),
 			"npuguard.chip":          m.name(info.GetChip()),
-			"npuguard.codes":         strings.Join(codes, ","),
+			"npuguard.codes":         strings.Join(words.Codes(info.GetCodes()), ","),
 		},
 	}
 	if fault := tracespan.Context(a.GetFaultTraceparent()); fault.TraceID() == s.Context.TraceID() {
@@ -64,9 +59,4 @@ func (m *Machine) traceEnd() {
 		s.Link = fault
 	}
 	m.out.Spans = append(m.out.Spans, s)
-}
-
-// CauseName is a cause in short, such as "idle_wait".
-func CauseName(c pb.BlockCause) string {
-	return strings.ToLower(strings.TrimPrefix(c.String(), "BLOCK_CAUSE_"))
 }
