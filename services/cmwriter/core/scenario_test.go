@@ -1,0 +1,271 @@
+package core_test
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/npuguard/npuguard/internal/model/deviceinfo"
+	"github.com/npuguard/npuguard/internal/testkit/scenario"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	"github.com/npuguard/npuguard/services/cmwriter/core"
+)
+
+// TestScenarios plays timelines on a node of four chips. What happens between two steps is listed, with its
+// time, under the later one. "write 7" has an UpdateTime of 7 s after the start. An ITEM is a chip's number,
+// or else text as it is typed. The verbs:
+//
+//	start [afar] [dry-run] [node]   afar is the cluster's cmwriter; with node, the Node is looked after too
+//	kill                            the cmwriter dies
+//	kill-at order|write             it dies when it has saved the state for that, and before it goes on
+//	lose, wipe                      it dies, and its state is lost; or the whole disk is
+//	occur CHIP, recover CHIP        a fault that makes the chip unhealthy
+//	blip CHIP [TIMES]               it comes and goes at once
+//	rule CHIP                       a rule isolates the chip
+//	isolate CHIP, release CHIP      an operator's command
+//	resetting [CHIP...], repair [CHIP...]   what the resetter says
+//	add ITEM, delete ITEM           a hand edit of the list
+//	open, save [+ITEM] [-ITEM]      kubectl edit, which saves the list that it opened over whatever is there
+//	incumbent [ITEM...]             another device plugin writes its list
+//	touch, spoil, remove            someone adds a key, breaks the CheckCode, deletes the object
+//	add-node, unlabel               the Node is made; it loses its labels
+//	api up|down|read-only|loses-answers|stuck-watch, latency D
+//	upgrader up|down, link up|down|lags
+//	gap                             the journal loses the last fact before anyone has read it
+//	wall STEP                       the wall clock is stepped
+//	show events                     list the Events of faults, escalations and releases too
+//	status                          print what is isolated, waited for and dropped
+//	wait
+func TestScenarios(t *testing.T) {
+	scenario.Run(t, "testdata/*.txt", func(t *testing.T) func(scenario.Step) []string {
+		p := &player{world: newWorld(t)}
+		p.say, p.ordered, p.wrote, p.sent = p.print, p.printOrder, p.printWrite, p.printEvent
+		return p.play
+	})
+}
+
+type player struct {
+	*world
+	lines     []string
+	opened    []string
+	allEvents bool
+}
+
+func item(arg string) string {
+	if id, err := strconv.Atoi(arg); err == nil {
+		return name(uint32(id))
+	}
+	return arg
+}
+
+func (p *player) play(s scenario.Step) []string {
+	p.lines = nil
+	p.runUntil(s.At)
+	arg := append(s.Args, "", "")
+	chip := func(arg string) uint32 { return uint32(must(strconv.Atoi(arg))) }
+	switch s.Verb {
+	case "start":
+		p.configure(s.Args)
+		p.start()
+	case "kill":
+		p.kill()
+	case "kill-at":
+		p.trap = trap(arg[0])
+	case "lose":
+		p.kill()
+		p.saved = nil
+	case "wipe":
+		p.wipe()
+	case "occur":
+		p.fault(chip(arg[0]), severe, pb.Assertion_ASSERTION_OCCUR)
+	case "recover":
+		p.fault(chip(arg[0]), severe, pb.Assertion_ASSERTION_RECOVER)
+	case "blip":
+		for range chip(cmp.Or(arg[1], "1")) {
+			p.fault(chip(arg[0]), severe, pb.Assertion_ASSERTION_OCCUR, pb.Assertion_ASSERTION_RECOVER)
+		}
+	case "rule":
+		p.fault(chip(arg[0]), isolating, pb.Assertion_ASSERTION_OCCUR, pb.Assertion_ASSERTION_RECOVER)
+	case "isolate", "release":
+		p.command(chip(arg[0]), s.Verb == "isolate")
+	case "resetting", "repair":
+		p.resetter = &pb.ResetterState{}
+		for _, id := range s.Args {
+			if s.Verb == "repair" {
+				p.resetter.Repairs = append(p.resetter.Repairs, &pb.RepairMark{Chip: chip(id), Cause: "no reset cured it"})
+			} else {
+				p.resetter.Resetting = append(p.resetter.Resetting, chip(id))
+			}
+		}
+	case "upgrader":
+		p.upgraderDown = arg[0] == "down"
+	case "link":
+		p.cutOff, p.lagging = arg[0] == "down", arg[0] == "lags"
+	case "gap":
+		p.journal[len(p.journal)-1] = &pb.Fact{}
+		p.machine.Gap()
+	case "wall":
+		p.now.Wall = p.now.Wall.Add(must(time.ParseDuration(arg[0])))
+	case "show":
+		p.allEvents = true
+	case "status":
+		p.status()
+	case "wait":
+	default:
+		p.actOnServer(s.Verb, s.Args)
+	}
+	p.react()
+	p.runUntil(p.at)
+	return p.lines
+}
+
+func (p *player) actOnServer(verb string, args []string) {
+	switch verb {
+	case "add", "delete":
+		p.edit(item(args[0]), verb == "add")
+	case "open":
+		p.opened = p.list()
+	case "save":
+		for _, arg := range args {
+			if p.opened = slices.DeleteFunc(p.opened, func(other string) bool { return other == item(arg[1:]) }); arg[0] == '+' {
+				p.opened = append(p.opened, item(arg[1:]))
+			}
+		}
+		p.setList("kubectl-edit", p.opened)
+	case "incumbent":
+		var items []string
+		for _, arg := range args {
+			items = append(items, item(arg))
+		}
+		p.change(func(c *core.ConfigMap) {
+			c.Data, c.Annotations = map[string]string{deviceinfo.KeyIsolated: strings.Join(items, ",")}, nil
+			info := deviceinfo.Info{UpdateTime: p.now.Wall.Unix()}
+			c.Data[deviceinfo.KeyDeviceInfo] = fmt.Sprintf(`{"DeviceInfo":{"DeviceList":null,"UpdateTime":%d},"CheckCode":%q}`, info.UpdateTime, info.CheckCode())
+		})
+	case "touch":
+		p.touch()
+	case "spoil":
+		p.change(func(c *core.ConfigMap) { c.Data[deviceinfo.KeyDeviceInfo] = "{}" })
+	case "remove":
+		p.object = nil
+		p.report()
+	case "add-node", "unlabel":
+		next := *cmp.Or(p.node, &core.Node{Annotations: map[string]string{}})
+		next.Version, next.Labels = p.newVersion(), map[string]string{}
+		p.node = &next
+		p.reportNode()
+	case "api":
+		p.setAPI(args[0])
+	case "latency":
+		p.latency = must(time.ParseDuration(args[0]))
+	default:
+		p.t.Fatalf("unknown verb %q", verb)
+	}
+}
+
+func (w *world) touch() { w.change(func(c *core.ConfigMap) { c.Data["Other"] = c.Version }) }
+
+func (w *world) setAPI(how string) {
+	w.down, w.readOnly, w.losesAnswers, w.stuck = how == "down", how == "read-only", how == "loses-answers", w.stuck || how == "stuck-watch"
+	if w.down && !w.stuck {
+		w.report()
+	}
+}
+
+func trap(what string) func(core.Output) bool {
+	return func(out core.Output) bool {
+		if what == "order" {
+			return len(out.Facts) > 0
+		}
+		return slices.ContainsFunc(out.Requests, func(r core.Request) bool { return r.Kind == core.WriteConfigMap })
+	}
+}
+
+func (p *player) configure(args []string) {
+	dry := slices.Contains(args, "dry-run")
+	p.cfg = core.Config{Node: "a", Writer: deviceinfo.WriterNode, DryRun: dry, Apart: dry}
+	if slices.Contains(args, "afar") {
+		p.cfg.Writer = deviceinfo.WriterCluster
+	}
+	if slices.Contains(args, "node") {
+		p.cfg.Rules = &core.NodeRules{CompareVersions: resourceversion.CompareResourceVersion, LabelProblems: validation.IsValidLabelValue}
+	}
+}
+
+func (p *player) print(format string, args ...any) {
+	p.lines = append(p.lines, fmt.Sprintf("%-9v", p.at)+fmt.Sprintf(format, args...))
+}
+
+// some lists items after a title, chips by their numbers, and gives nothing for none.
+func some(title string, items []string) string {
+	if len(items) == 0 {
+		return ""
+	}
+	return ", " + title + " " + strings.ReplaceAll(strings.Join(items, " "), "Ascend910-", "")
+}
+
+func (p *player) printOrder(f *pb.Fact) {
+	switch c, a := f.GetCommand(), f.GetAdoption(); {
+	case c.GetIsolate() != nil:
+		p.print("order: isolate %d, by %s", c.GetIsolate().GetChip(), c.GetWho())
+	case c != nil:
+		p.print("order: release %d, by %s", c.GetRelease().GetChip(), c.GetWho())
+	default:
+		var listed []string
+		for _, chip := range a.GetChips() {
+			if chip.GetListed() {
+				listed = append(listed, chip.GetName())
+			}
+		}
+		text := some("listed", listed) + some("not understood", a.GetUnread()) + some("dealt with", a.GetDealtWith())
+		if a.GetProvisional() {
+			text += ", but for a hand edit"
+		}
+		p.print("order: adopt%s", text)
+	}
+}
+
+func (p *player) printWrite(before, after *core.ConfigMap) {
+	v, what := view(after), "write"
+	if p.cfg.Apart {
+		what = "write the file"
+	}
+	if after.Data["Other"] != before.Data["Other"] {
+		p.t.Fatalf("a write lost another's key")
+	}
+	p.print("%s %d%s", what, v.DeviceInfo.UpdateTime-startTime,
+		some("free", v.Free)+some("unhealthy", v.Unhealthy)+some("recovering", v.Recovering)+some("listed", v.Isolated))
+}
+
+func (p *player) printEvent(e core.Event) {
+	switch {
+	case !e.AboutPod && e.Reason != "EventUpgradeFault":
+		p.print("event %s: %s", e.Reason, e.Message)
+	case p.allEvents:
+		p.print("event %s of %ds", e.Reason, e.Time.Unix()-startTime)
+	}
+}
+
+func (p *player) status() {
+	var isolated, dropped []string
+	for id := range uint32(chipCount) {
+		if p.isolation(id) != "" {
+			isolated = append(isolated, name(id))
+		}
+	}
+	for _, d := range p.live.GetCmwriter().GetDroppedEvents() {
+		dropped = append(dropped, fmt.Sprint(d.GetCount(), " of ", d.GetClass()))
+	}
+	ready := "ready"
+	if len(p.waits) > 0 {
+		ready = "waiting for " + strings.Join(p.waits, " and ")
+	}
+	p.print("%s", ready+some("isolated", isolated)+some("dropped", dropped))
+}

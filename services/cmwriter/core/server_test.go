@@ -1,0 +1,227 @@
+package core_test
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/model/deviceinfo"
+	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/testkit/deviceinfotest"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	"github.com/npuguard/npuguard/services/cmwriter/core"
+)
+
+// rewatchAfter stands for the back-off of a watch that has failed.
+const rewatchAfter = 8 * time.Second
+
+var errDown = errors.New("connection refused")
+
+// server is as much of an API server as the machine can tell from another. test/configmap has a real one.
+type server struct {
+	object  *core.ConfigMap
+	file    *core.ConfigMap // what a dry run writes
+	node    *core.Node
+	version int
+	events  map[string]bool
+	read    string // the version that the machine has
+	watches int    // counts those that have begun; only the last reports
+
+	latency time.Duration // of each request, answer and report
+	// What is wrong.
+	down, readOnly, stuck, losesAnswers bool
+
+	wrote func(before, after *core.ConfigMap)
+	sent  func(core.Event)
+}
+
+func (w *world) newVersion() string {
+	w.version++
+	return strconv.Itoa(w.version)
+}
+
+// watch begins a watch, which lists first.
+func (w *world) watch() {
+	w.watches++
+	w.stuck = false
+	w.report()
+	w.reportNode()
+	if w.cfg.Apart {
+		w.reportFile()
+	}
+}
+
+func (w *world) report() {
+	object, watch, err := w.object, w.watches, error(nil)
+	if w.down {
+		object, err = nil, errDown
+		w.watches++
+		w.tell(rewatchAfter, func() {
+			if w.watches == watch+1 {
+				w.watch()
+			}
+		})
+	}
+	if w.stuck {
+		return
+	}
+	w.stuck = w.down
+	w.tell(w.latency, func() {
+		if w.cfg.Apart {
+			w.machine.ReadSource(w.now, object, err)
+		} else {
+			w.readTarget(object, err)
+		}
+	})
+}
+
+func (w *world) readTarget(object *core.ConfigMap, err error) {
+	if w.machine.ReadTarget(w.now, object, err); err == nil {
+		w.read = cmp.Or(object, &core.ConfigMap{}).Version
+	}
+}
+
+func (w *world) reportFile() {
+	file := w.file
+	w.tell(0, func() { w.readTarget(file, nil) })
+}
+
+func (w *world) reportNode() {
+	if node := w.node; w.cfg.Rules != nil {
+		w.tell(w.latency, func() { w.machine.ReadNode(node, nil) })
+	}
+}
+
+// change is a write by someone else.
+func (w *world) change(edit func(*core.ConfigMap)) {
+	next := *cmp.Or(w.object, &core.ConfigMap{})
+	next.Data, next.Annotations, next.Version, next.Managed = map[string]string{}, maps.Clone(next.Annotations), w.newVersion(), true
+	if w.object != nil {
+		maps.Copy(next.Data, w.object.Data)
+	}
+	edit(&next)
+	w.object = &next
+	w.report()
+}
+
+func (w *world) list() []string {
+	return strings.FieldsFunc(w.object.Data[deviceinfo.KeyIsolated], func(r rune) bool { return r == ',' })
+}
+
+func (w *world) setList(editor string, items []string) {
+	w.change(func(c *core.ConfigMap) { c.Data[deviceinfo.KeyIsolated], c.Editor = strings.Join(items, ","), editor })
+}
+
+func (w *world) edit(item string, listed bool) {
+	items := slices.DeleteFunc(w.list(), func(other string) bool { return other == item })
+	if listed {
+		items = append(items, item)
+	}
+	w.setList("kubectl-patch", items)
+}
+
+// serve carries a request out even if the machine dies meanwhile.
+func (w *world) serve(r core.Request) {
+	m, read := w.machine, w.read
+	w.after(cmp.Or(r.Pause, w.latency), func() {
+		var a core.Answer
+		switch r.Kind {
+		case core.WriteConfigMap:
+			a.Err = w.write(r, read)
+		case core.AskNode:
+			a.Presence, a.Err = w.confirm()
+		case core.SendEvent:
+			a.Err = w.create(r.Event)
+		case core.PatchNode:
+			a.Node, a.Err = w.patch(r.Patch)
+		case core.Pause:
+		}
+		if m == w.machine {
+			m.Answer(w.now, r, a)
+		}
+	})
+}
+
+func (w *world) write(r core.Request, over string) error {
+	at := &w.object
+	if w.cfg.Apart {
+		at = &w.file
+	}
+	before := cmp.Or(*at, &core.ConfigMap{})
+	var err error
+	switch {
+	case r.Lapses != nil && w.now.Until(*r.Lapses) == 0:
+		err = core.ErrLapsed
+	case !w.cfg.Apart && (w.down || w.readOnly):
+		err = errDown
+	case before.Version != over:
+		err = core.ErrChanged
+	}
+	if err != nil {
+		w.say("write refused: %v", err)
+		return err
+	}
+	next := &core.ConfigMap{Object: r.Content, Version: w.newVersion(), Labelled: true, Managed: !w.cfg.Apart, Editor: before.Editor}
+	if next.Data[deviceinfo.KeyIsolated] != before.Data[deviceinfo.KeyIsolated] {
+		next.Editor = "npuguard"
+	}
+	if *at = next; w.cfg.Apart {
+		w.reportFile()
+	} else {
+		w.report()
+	}
+	if w.wrote(before, next); w.losesAnswers {
+		return errors.New("timeout")
+	}
+	return nil
+}
+
+func (w *world) confirm() (*pb.Presence, error) {
+	if w.cutOff || w.upgraderDown {
+		w.say("ask the node: no answer")
+		return nil, errors.New("no answer")
+	}
+	w.say("ask the node")
+	return &pb.Presence{Services: []*pb.Presence_Service{{Source: string(role.Upgrader), Epoch: w.latest.Epoch, Revision: w.latest.Revision}}}, nil
+}
+
+func (w *world) create(e core.Event) error {
+	if w.down {
+		return errDown
+	}
+	if !w.events[e.Name] {
+		w.events[e.Name] = true
+		w.sent(e)
+	}
+	return nil
+}
+
+func (w *world) patch(body []byte) (*core.Node, error) {
+	var patch struct {
+		Metadata core.Node
+		Status   struct{ Conditions []core.Condition }
+	}
+	if err := json.Unmarshal(body, &patch); err != nil || w.down {
+		return nil, cmp.Or(err, errDown)
+	}
+	next := core.Node{Version: w.newVersion(), Labels: maps.Clone(w.node.Labels), Annotations: maps.Clone(w.node.Annotations), Repair: w.node.Repair}
+	maps.Copy(next.Labels, patch.Metadata.Labels)
+	maps.Copy(next.Annotations, patch.Metadata.Annotations)
+	text := fmt.Sprintf("patch the Node: %d labels, %d annotations", len(patch.Metadata.Labels), len(patch.Metadata.Annotations))
+	for _, c := range patch.Status.Conditions {
+		next.Repair = c
+		text += fmt.Sprintf(", %s=%s since %ds (%s)", c.Type, c.Status, c.Since.Unix()-startTime, c.Message)
+	}
+	w.say("%s", text)
+	w.node = &next
+	w.reportNode()
+	return w.node, nil
+}
+
+func view(c *core.ConfigMap) deviceinfotest.View { return must(deviceinfotest.Parse(c.Data)) }
