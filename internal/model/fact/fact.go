@@ -66,16 +66,9 @@ func KindOf(f *pb.Fact) Kind {
 func KindOfCommand(c *pb.Command) Kind { return chosen(c.ProtoReflect(), "action") }
 
 func chosen(m protoreflect.Message, oneof protoreflect.Name) Kind {
-	if field := m.WhichOneof(m.Descriptor().Oneofs().ByName(oneof)); field != nil {
-		return For(field.Message())
-	}
-	return Kind{}
-}
-
-// For returns the row whose body is the given message.
-func For(body protoreflect.MessageDescriptor) Kind {
+	field := m.WhichOneof(m.Descriptor().Oneofs().ByName(oneof))
 	for _, k := range Kinds() {
-		if k.Body.ProtoReflect().Descriptor() == body {
+		if field != nil && k.Body.ProtoReflect().Descriptor() == field.Message() {
 			return k
 		}
 	}

@@ -61,10 +61,11 @@ func Grant(r role.Role) (allow, deny []string) {
 // Relayable reports whether the hub may bring a node a fact from r: it is granted, and is an order or may be one.
 // The subject is the sender's word, so a body of an unknown kind may not borrow that of a known one.
 func Relayable(r role.Role, subject string, k Kind) bool {
-	matches := func(pattern string) bool { return pattern == subject || pattern == family(subject) || pattern == Any }
-	allow, deny := Grant(r)
+	if k.Known() || slices.ContainsFunc(Kinds(), func(k Kind) bool { return k.Subject == subject }) {
+		return k.Subject == subject && k.Order() && slices.Contains(k.From, r)
+	}
 	wellFormed, _ := regexp.MatchString(`^\w{1,64}\.\w{1,64}$`, subject)
-	listed := slices.ContainsFunc(Kinds(), func(k Kind) bool { return k.Subject == subject })
-	return wellFormed && slices.Contains(Orderers(), r) && slices.ContainsFunc(allow, matches) && !slices.ContainsFunc(deny, matches) &&
-		(k.Order() && k.Subject == subject || !k.Known() && !listed)
+	allow, deny := Grant(r)
+	granted := (slices.Contains(allow, Any) || slices.Contains(allow, family(subject))) && !slices.Contains(deny, family(subject))
+	return wellFormed && granted && slices.Contains(Orderers(), r)
 }
