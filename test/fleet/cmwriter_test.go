@@ -44,6 +44,7 @@ func TestClusterWriter(t *testing.T) {
 	t.Run("writes nothing stale", func(t *testing.T) { testNothingStale(t, server) })
 	t.Run("prompt after an outage", func(t *testing.T) { testPromptAfterOutage(t, server) })
 	t.Run("lets go of departed nodes", func(t *testing.T) { testDeparted(t, server) })
+	t.Run("passes on later kinds", func(t *testing.T) { testLaterKinds(t, server) })
 }
 
 const writers = "cluster-writers"
