@@ -30,81 +30,58 @@ func Handler(ctx context.Context, node string, o *nodelink.Observer) http.Handle
 	go events.follow(ctx, o, time.Now())
 	registry := prometheus.NewRegistry()
 	// On every series, as scrape targets are addresses and alerts must name the node.
-	labelled := prometheus.WrapRegistererWith(prometheus.Labels{"node": node}, registry)
-	labelled.MustRegister(append(events.collectors(), &collector{o, families(events)})...)
-	return serveRegistry(registry)
+	prometheus.WrapRegistererWith(prometheus.Labels{"node": node}, registry).MustRegister(events.collectors()...)
+	return handle(registry, func(s samples) {
+		view, err := o.Look()
+		if err != nil {
+			// Nothing is known of the rest, and an absent series says so better than an old value.
+			view.Node.Services = []status.Service{{Name: role.Bus, State: status.Down}}
+		}
+		scrape(s.with("node", node), view, events)
+	})
 }
 
-func serveRegistry(registry *prometheus.Registry) http.Handler {
+func handle(registry *prometheus.Registry, c collector) http.Handler {
+	registry.MustRegister(c)
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{
 		MaxRequestsInFlight: maxScrapes, ErrorHandling: promhttp.ContinueOnError,
 		DisableCompression: true, // a compressor takes more memory than the whole answer
 	})
 }
 
-// family is a metric whose samples come from a view of the node.
-type family struct {
-	desc *prometheus.Desc
-	kind prometheus.ValueType
-	read func(nodelink.View, emit)
+type collector func(samples)
+
+// Describe sends nothing, which lets the families come and go.
+func (collector) Describe(chan<- *prometheus.Desc) {}
+
+func (c collector) Collect(out chan<- prometheus.Metric) { c(samples{out: out}) }
+
+// samples is where a scrape goes, and the labels that all written through it get.
+type samples struct {
+	out            chan<- prometheus.Metric
+	labels, values []string
 }
 
-type emit func(value float64, labels ...string)
-
-// under puts a label before the others.
-func (out emit) under(first string) emit {
-	return func(value float64, labels ...string) { out(value, append([]string{first}, labels...)...) }
+func (s samples) with(label, value string) samples {
+	return samples{s.out, append(slices.Clip(s.labels), label), append(slices.Clip(s.values), value)}
 }
 
-// newFamily makes a counter if the name says so, and else a gauge.
-func newFamily(name, help string, read func(nodelink.View, emit), labels ...string) family {
-	kind := prometheus.GaugeValue
+// put writes a counter if the name says so, and else a gauge.
+func (s samples) put(name string, value float64, help string) {
+	desc, kind := prometheus.NewDesc(prefix+name, help, s.labels, nil), prometheus.GaugeValue
 	if strings.HasSuffix(name, "_total") {
 		kind = prometheus.CounterValue
 	}
-	return family{prometheus.NewDesc(prefix+name, help, labels, nil), kind, read}
-}
-
-type collector struct {
-	observer *nodelink.Observer
-	families []family
-}
-
-func (c *collector) Describe(out chan<- *prometheus.Desc) {
-	for _, f := range c.families {
-		out <- f.desc
-	}
-}
-
-func (c *collector) Collect(out chan<- prometheus.Metric) {
-	view, err := c.observer.Look()
+	m, err := prometheus.NewConstMetric(desc, kind, value, s.values...)
 	if err != nil {
-		// Nothing is known of the rest, and an absent series says so better than an old value.
-		view.Node.Services = []status.Service{{Name: role.Bus, State: status.Down}}
+		m = prometheus.NewInvalidMetric(desc, err)
 	}
-	for _, f := range c.families {
-		f.read(view, emitTo(out, f.desc, f.kind))
-	}
+	s.out <- m
 }
 
-func emitTo(out chan<- prometheus.Metric, desc *prometheus.Desc, kind prometheus.ValueType) emit {
-	return func(value float64, labels ...string) {
-		m, err := prometheus.NewConstMetric(desc, kind, value, labels...)
-		if err != nil {
-			m = prometheus.NewInvalidMetric(desc, err)
-		}
-		out <- m
-	}
+func (s samples) flag(name string, holds bool, help string) {
+	s.put(name, map[bool]float64{true: 1}[holds], help)
 }
-
-func truth(b bool) float64 {
-	if b {
-		return 1
-	}
-	return 0
-}
-
-func unixSeconds(t time.Time) float64 { return float64(t.UnixMilli()) / 1000 }
 
 // label spells a value as the commands' JSON does. All that this version does not know share one label.
 func label[E status.Wire](value status.Enum[E]) string {

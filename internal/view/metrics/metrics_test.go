@@ -219,7 +219,9 @@ func TestNamesAreConventionalAndDocumented(t *testing.T) {
 		}
 		want = append(want, fmt.Sprintf("| `%s` | %s | %s | %s |", m[1], m[3], strings.Join(labels, ", "), m[2]))
 	}
-	if e := newEvents(); len(want) != len(families(e))+len(e.collectors()) {
+	source, err := os.ReadFile("node.go")
+	bustest.Must(t, err)
+	if written := regexp.MustCompile(`\.(put|flag)\(`).FindAll(source, -1); len(want) != len(written)+len(newEvents().collectors()) {
 		t.Errorf("only %d metrics have a sample: give the test's node what the others need", len(want))
 	}
 	docs, err := os.ReadFile("../../../docs/monitoring.md")
