@@ -52,11 +52,7 @@ func pauseFleet(o orderFlags, compose composer) func(context.Context, *fleetSess
 		if err != nil {
 			return fmt.Errorf("it is not known which nodes have it, as %w; %w", err, errStored)
 		}
-		if *s.json {
-			err = s.printJSON(view)
-		} else {
-			view.tell(s.out, now)
-		}
+		err = s.show(view, func(p *term.Printer) { view.tell(p, now) })
 		if len(view.Missing) > 0 {
 			return fmt.Errorf("%s did not answer in %s; %w", words.Count(len(view.Missing), "node"), *s.patience, errStored)
 		}

@@ -21,11 +21,7 @@ func fleetStatus(ctx context.Context, s *fleetSession) error {
 	if err != nil {
 		return err
 	}
-	if *s.json {
-		return s.printJSON(f)
-	}
-	explain.Fleet(s.out, f)
-	return nil
+	return s.show(f, func(p *term.Printer) { explain.Fleet(p, f) })
 }
 
 // nodes describes every node, and says which of them the hub cannot vouch for.
@@ -65,11 +61,7 @@ func (s *fleetSession) history(ctx context.Context, since string, limit int) err
 	if err != nil {
 		return err
 	}
-	if *s.json {
-		return s.printJSON(h)
-	}
-	nodes.History(s.out, h, now)
-	return nil
+	return s.show(h, func(p *term.Printer) { nodes.History(p, h, now) })
 }
 
 func (s *fleetSession) watch(ctx context.Context, since string) error {

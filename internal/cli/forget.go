@@ -16,11 +16,7 @@ A chip that the driver still lists is refused. If a chip appears in its place la
 The journal keeps the old one's history.`,
 		Example: `  npuguard forget 7 --reason "card removed, ticket 4711"`,
 	}
-	flags := bindOrder(cmd, func(c *pb.Command, n *status.Node, args []string) (string, error) {
-		chip, err := findChip(n, args[0])
-		if err != nil {
-			return "", err
-		}
+	flags := bindOrder(cmd, func(c *pb.Command, n *status.Node, chip *status.Chip) (string, error) {
 		c.Action = &pb.Command_Forget_{Forget: &pb.Command_Forget{Chip: uint32(chip.ID)}}
 		return n.Unforgettable(chip), nil
 	})

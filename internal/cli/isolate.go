@@ -15,12 +15,9 @@ func isolateCommand() *cobra.Command {
 that is using it. No quiet time releases it, and it is not reset.`,
 		Example: `  npuguard isolate 5 --reason "wrong results, ticket 4711"`,
 	}
-	flags := bindOrder(cmd, func(c *pb.Command, n *status.Node, args []string) (string, error) {
-		chip, err := findChip(n, args[0])
-		if err == nil {
-			c.Action = &pb.Command_Isolate_{Isolate: &pb.Command_Isolate{Chip: uint32(chip.ID)}}
-		}
-		return "", err
+	flags := bindOrder(cmd, func(c *pb.Command, _ *status.Node, chip *status.Chip) (string, error) {
+		c.Action = &pb.Command_Isolate_{Isolate: &pb.Command_Isolate{Chip: uint32(chip.ID)}}
+		return "", nil
 	})
 	chipArgument(cmd, flags.nodeFlags, true, nil)
 	return cmd

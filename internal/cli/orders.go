@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/npuguard/npuguard/internal/model/fact"
-	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/explain"
@@ -41,8 +40,8 @@ type orderView struct {
 	Resets *status.Resets `json:"resets,omitempty"` // afterwards
 }
 
-// composer fills in a command's action. It may return why sending it is of no use.
-type composer func(c *pb.Command, n *status.Node, args []string) (futile string, err error)
+// composer fills in a command's action. It may return why sending it is of no use. The chip is nil unless one was named.
+type composer func(c *pb.Command, n *status.Node, chip *status.Chip) (futile string, err error)
 
 // orderFlags are the flags of every command that changes something.
 type orderFlags struct {
@@ -80,7 +79,13 @@ is stored until its service is back.`
 			if s.node.Silent() {
 				return fmt.Errorf("nothing was sent: %s is silent, and the hub keeps no command for later. On the node itself the command works without the hub", s.node.Node)
 			}
-			futile, err := compose(c, s.node, args)
+			var chip *status.Chip
+			if len(args) > 0 {
+				if chip, err = findChip(s.node, args[0]); err != nil {
+					return err
+				}
+			}
+			futile, err := compose(c, s.node, chip)
 			if err != nil {
 				return err
 			}
@@ -90,7 +95,7 @@ is stored until its service is back.`
 					return err
 				}
 			}
-			return s.tellResult(ctx, c, result)
+			return s.tellResult(ctx, c, chip, result)
 		})
 	}
 	return flags
@@ -108,7 +113,7 @@ func signature(claimed string) string {
 	return account
 }
 
-func (s *session) tellResult(ctx context.Context, c *pb.Command, result nodelink.Result) (err error) {
+func (s *session) tellResult(ctx context.Context, c *pb.Command, chip *status.Chip, result nodelink.Result) (err error) {
 	after := s.node
 	if result.Outcome == nodelink.Applied {
 		if after, err = s.source.Status(ctx); err != nil {
@@ -118,8 +123,8 @@ func (s *session) tellResult(ctx context.Context, c *pb.Command, result nodelink
 	notices := s.notes
 	if *s.json {
 		view := orderView{Node: after.Node, DryRun: after.DryRun, Result: result, Who: c.GetWho(), Why: c.GetWhy(), Resets: &after.Resets}
-		if result.Service == role.Upgrader {
-			view.Chip, view.Resets = after.Chip(npu.ChipID(cmp.Or(c.GetRelease().GetChip(), c.GetIsolate().GetChip(), c.GetForget().GetChip()))), nil
+		if chip != nil {
+			view.Chip, view.Resets = after.Chip(chip.ID), nil
 		}
 		err = s.printJSON(view)
 	} else if result.Outcome == nodelink.Applied {

@@ -34,7 +34,7 @@ answered within --timeout. The fleet's pause and a node's own are kept apart.`,
 		Args:    wholeNode(`--for 2h --reason "firmware upgrade"`),
 	}
 	length := cmd.Flags().String("for", "", "end the pause after this `time`, such as 90m, 2h or 7d")
-	bindPause(cmd, func(c *pb.Command, _ *status.Node, _ []string) (string, error) {
+	bindPause(cmd, func(c *pb.Command, _ *status.Node, _ *status.Chip) (string, error) {
 		d, ok := parseSpan(*length)
 		if cmd.Flags().Changed("for") && (!ok || d < time.Second || d > longestPause) {
 			return "", fmt.Errorf("--for is %.40q: write a time from 1s to 365d, such as 2h, or leave it out to pause until resumed", *length)
@@ -53,7 +53,7 @@ func resumeCommand() *cobra.Command {
 		Example: `  npuguard resume --reason "upgrade done"`,
 		Args:    wholeNode(`--reason "upgrade done"`),
 	}
-	bindPause(cmd, func(c *pb.Command, _ *status.Node, _ []string) (string, error) {
+	bindPause(cmd, func(c *pb.Command, _ *status.Node, _ *status.Chip) (string, error) {
 		c.Action = &pb.Command_Resume_{Resume: &pb.Command_Resume{}}
 		return "", nil
 	})

@@ -28,11 +28,7 @@ period, asks, and releases those alone. With --all it does so across the fleet.`
 	}
 	all := cmd.Flags().Bool("all-levels", false, "also remove escalations to levels other than ManuallySeparateNPU")
 	code := cmd.Flags().String("code", "", "remove only the escalations of this fault `code`, at whatever level")
-	flags := bindOrder(cmd, func(c *pb.Command, n *status.Node, args []string) (string, error) {
-		chip, err := findChip(n, args[0])
-		if err != nil {
-			return "", err
-		}
+	flags := bindOrder(cmd, func(c *pb.Command, n *status.Node, chip *status.Chip) (string, error) {
 		// With the id, a command that has to wait frees no later isolation than the one that was seen.
 		release := &pb.Command_Release{Chip: uint32(chip.ID), IsolationId: chip.IsolationID, AllLevels: *all}
 		if cmd.Flags().Changed("code") {

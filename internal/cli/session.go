@@ -55,6 +55,15 @@ func (f nodeFlags) console(cmd *cobra.Command) console {
 
 func (c console) printJSON(v any) error { return term.JSON(c.cmd.OutOrStdout(), v, "  ") }
 
+// show prints v with --json, and else has tell put it into words.
+func (c console) show(v any, tell func(*term.Printer)) error {
+	if *c.json {
+		return c.printJSON(v)
+	}
+	tell(c.out)
+	return nil
+}
+
 // session is one command's connection to its node.
 type session struct {
 	console

@@ -8,6 +8,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/view/explain"
+	"github.com/npuguard/npuguard/internal/view/term"
 )
 
 func statusCommand() *cobra.Command {
@@ -34,11 +35,7 @@ With --all it sums up the fleet, and lists only the nodes that need attention.`,
 	flags := bindNodeFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return flags.run(cmd, role.Observer, func(_ context.Context, s *session) error {
-			if *s.json {
-				return s.printJSON(s.node)
-			}
-			explain.Status(s.out, s.node)
-			return nil
+			return s.show(s.node, func(p *term.Printer) { explain.Status(p, s.node) })
 		})
 	}
 	flags.offerNode(cmd)

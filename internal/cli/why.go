@@ -9,6 +9,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/view/explain"
 	"github.com/npuguard/npuguard/internal/view/status"
+	"github.com/npuguard/npuguard/internal/view/term"
 )
 
 // whyView is the JSON of "why".
@@ -45,11 +46,8 @@ CHIP is a name or its number, such as Ascend910-5 or 5.`,
 			if err != nil {
 				return err
 			}
-			if *s.json {
-				return s.printJSON(whyView{n.Node, n.Time, n.DryRun, n.Stale, chip, n.Resets, n.Services, n.Next(chip), n.Hub})
-			}
-			explain.Why(s.out, n, chip)
-			return nil
+			view := whyView{n.Node, n.Time, n.DryRun, n.Stale, chip, n.Resets, n.Services, n.Next(chip), n.Hub}
+			return s.show(view, func(p *term.Printer) { explain.Why(p, n, chip) })
 		})
 	}
 	return cmd
