@@ -12,22 +12,6 @@ import (
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
-// Kind says which of an [Item]'s details is set.
-type Kind string
-
-// The kinds. A reader should expect ones that it does not know.
-const (
-	KindFault      Kind = "fault"
-	KindEscalation Kind = "escalation"
-	KindRelease    Kind = "release"
-	KindCommand    Kind = "command"
-	KindBlocked    Kind = "blocked"
-	KindReset      Kind = "reset"
-	KindHook       Kind = "hook" // in a [Log], only if the start of its reset is not there to hold it
-	KindPolicy     Kind = "policy"
-	KindBlindness  Kind = "blindness" // it has only its text
-)
-
 // Item is one thing that happened.
 type Item struct {
 	Node     string      `json:"node"`

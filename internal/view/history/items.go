@@ -15,6 +15,22 @@ import (
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
+// Kind says which of an [Item]'s details is set.
+type Kind string
+
+// The kinds. A reader should expect ones that it does not know.
+const (
+	KindFault      Kind = "fault"
+	KindEscalation Kind = "escalation"
+	KindRelease    Kind = "release"
+	KindCommand    Kind = "command"
+	KindBlocked    Kind = "blocked"
+	KindReset      Kind = "reset"
+	KindHook       Kind = "hook" // in a [Log], only if the start of its reset is not there to hold it
+	KindPolicy     Kind = "policy"
+	KindBlindness  Kind = "blindness" // it has only its text
+)
+
 const allReadable = "every chip can be read again"
 
 // Items returns what one entry says by itself; nothing if it is only bookkeeping. A kind of fact gets its words here.

@@ -107,30 +107,25 @@ func (e *events) follow(ctx context.Context, o *nodelink.Observer, since time.Ti
 }
 
 func (e *events) count(it history.Item) {
-	switch it.Kind {
-	case history.KindFault:
-		if it.Fault.Offends() {
-			e.add(*it.Chip, tally{faults: it.Fault.Count})
-		}
-	case history.KindEscalation:
+	switch r := it.Reset; {
+	case it.Fault != nil && it.Fault.Offends():
+		e.add(*it.Chip, tally{faults: it.Fault.Count})
+	case it.Escalation != nil:
 		e.escalations.WithLabelValues(escalationKind(it.Escalation)).Inc()
 		if it.Escalation.Isolates() && !it.Escalation.Adopted {
 			e.add(*it.Chip, tally{isolations: 1})
 		}
-	case history.KindRelease:
+	case it.Release != nil:
 		e.releases.WithLabelValues(label(it.Release.Kind)).Inc()
-	case history.KindReset:
-		if r := it.Reset; r.Ended() {
-			e.resets.WithLabelValues(label(r.Outcome)).Inc()
-			// Both times are of the wall clock, which may have stepped back between them.
-			e.resetSeconds.WithLabelValues(label(r.Outcome)).Observe(max(r.Finished.Sub(r.Started), 0).Seconds())
-		}
-	case history.KindHook:
+	case r != nil && r.Ended():
+		e.resets.WithLabelValues(label(r.Outcome)).Inc()
+		// Both times are of the wall clock, which may have stepped back between them.
+		e.resetSeconds.WithLabelValues(label(r.Outcome)).Observe(max(r.Finished.Sub(r.Started), 0).Seconds())
+	case it.Hook != nil:
 		e.hooks.WithLabelValues(it.Hook.Hook.String(), label(it.Hook.Outcome)).Inc()
 		if it.Hook.Outcome.Value != pb.HookOutcome_HOOK_OUTCOME_SKIPPED {
 			e.hookSeconds.WithLabelValues(it.Hook.Hook.String()).Observe(it.Hook.Took.Seconds())
 		}
-	case history.KindCommand, history.KindBlocked, history.KindPolicy, history.KindBlindness:
 	}
 }
 
