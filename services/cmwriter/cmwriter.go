@@ -21,6 +21,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/internal/model/role"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	"github.com/npuguard/npuguard/services/cmwriter/core"
 )
 
 // Config is what the cmwriter needs beyond the shell.
@@ -40,7 +41,7 @@ func File(dir statedir.Dir, node string) string {
 // Run runs the cmwriter until the context ends.
 func Run(ctx context.Context, opts shell.Options, cfg Config) error {
 	onNode := spec(func(sh *shell.Shell, state *pb.CmwriterState) *service {
-		s := newService(sh, state, cfg.ports(sh))
+		s := newService(sh, state, core.Config{Node: sh.Bus.Node(), Writer: deviceinfo.WriterNode, DryRun: cfg.DryRun}, cfg.ports(sh))
 		s.sentry = sentry.Start(sh, cfg.BlindLimit, state.Doubts)
 		sh.Go(func(ctx context.Context) error { return bus.AwaitWrite.Serve(ctx, sh.Bus, s.awaitWrite) })
 		return s

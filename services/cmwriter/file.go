@@ -38,7 +38,7 @@ type fileStore struct {
 	mu         sync.Mutex // keeps a read from finding a write half done
 }
 
-func (s *fileStore) Watch(ctx context.Context, report func(*corev1.ConfigMap, error)) {
+func (s *fileStore) watch(ctx context.Context, report func(*corev1.ConfigMap, error)) {
 	ours := func(name string) bool {
 		return name == filepath.Base(s.path) || strings.HasPrefix(name, replacedPrefix)
 	}
@@ -100,7 +100,7 @@ func load(path string) (text []byte, version string, err error) {
 
 func versionOf(text []byte) string { return fmt.Sprintf("%x", sha256.Sum256(text)) }
 
-func (s *fileStore) Write(_ context.Context, object *corev1.ConfigMap) error {
+func (s *fileStore) write(object *corev1.ConfigMap) error {
 	plain := *object
 	plain.APIVersion, plain.Kind, plain.ResourceVersion = "v1", "ConfigMap", ""
 	text, err := toYAML(plain)

@@ -25,7 +25,7 @@ type editedFile struct {
 
 func newEditedFile(t *testing.T) editedFile {
 	f := editedFile{fileStore: &fileStore{path: filepath.Join(t.TempDir(), "a.yaml"), name: "a"}, t: t}
-	bustest.Must(t, f.Write(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "a"}, Data: map[string]string{"by": "first"}}))
+	bustest.Must(t, f.write(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "a"}, Data: map[string]string{"by": "first"}}))
 	text, err := os.ReadFile(f.path)
 	bustest.Must(t, err)
 	f.edited = bytes.Replace(text, []byte("first"), []byte("person"), 1)
@@ -41,7 +41,7 @@ func (f editedFile) object() *corev1.ConfigMap {
 func (f editedFile) writeAgain(by string) {
 	object := f.object()
 	object.Data["by"] = by
-	bustest.Must(f.t, f.Write(f.t.Context(), object))
+	bustest.Must(f.t, f.write(object))
 }
 
 func TestASaveAfterTheLastLookIsKept(t *testing.T) {
@@ -78,7 +78,7 @@ func TestASaveIntoTheReplacedFileIsKept(t *testing.T) {
 	defer following.Wait()
 	defer stop()
 	following.Go(func() {
-		f.Watch(ctx, func(object *corev1.ConfigMap, err error) {
+		f.watch(ctx, func(object *corev1.ConfigMap, err error) {
 			if err == nil && object != nil {
 				seen.Store(object.Data["by"], true)
 			}

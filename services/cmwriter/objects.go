@@ -48,6 +48,14 @@ func nextConfigMap(node string, stored *corev1.ConfigMap, content deviceinfo.Obj
 	return object
 }
 
+// TrimNode cuts a Node down to what the cmwriter reads.
+func TrimNode(object *corev1.Node) *corev1.Node {
+	return &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: object.Name, ResourceVersion: object.ResourceVersion, Labels: object.Labels, Annotations: object.Annotations},
+		Status:     corev1.NodeStatus{Conditions: []corev1.NodeCondition{repairCondition(object)}},
+	}
+}
+
 func plainNode(object *corev1.Node) *core.Node {
 	if object == nil {
 		return nil

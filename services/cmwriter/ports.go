@@ -10,6 +10,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/bus/shell"
+	"github.com/npuguard/npuguard/internal/kube"
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/internal/model/role"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -22,52 +23,42 @@ const answerTimeout = 10 * time.Second
 // ErrNoUpgrader means that nobody on the node vouches for its health.
 var ErrNoUpgrader = errors.New("the upgrader does not answer")
 
-// Store is where a ConfigMap is kept.
-type Store interface {
-	// Watch reports each version in order, and nil for none, until the context ends.
-	// After a failure it reports again as soon as it can read.
-	Watch(ctx context.Context, report func(*corev1.ConfigMap, error))
-	// Write replaces the version that the object names, or makes the object if it names none.
-	Write(ctx context.Context, object *corev1.ConfigMap) error
+// Watch reports each version of an object in order, and nil for none, until the context ends.
+// After a failure it reports again as soon as it can read.
+type Watch[T any] func(ctx context.Context, report func(T, error))
+
+// Ports are a node's ways to the outside.
+type Ports struct {
+	Kube      *kube.Client
+	ConfigMap Watch[*corev1.ConfigMap] // the one that is written
+	Node      Watch[*corev1.Node]      // nil if nothing is written to Kubernetes
+	// Confirm asks the node whether its health holds. The answer may name snapshots that must be waited for.
+	Confirm func(context.Context) (*pb.Presence, error)
+	// Admit, if set, comes before each request. It may hold that back, or refuse it.
+	Admit func(context.Context, core.Kind) error
+
+	source Watch[*corev1.ConfigMap] // the one that is adopted, if that is another
+	file   *fileStore               // if set, the ConfigMap is written there, and Events to the log
+	pod    string
 }
 
-// NodeStore is the way to one Node.
-type NodeStore interface {
-	// Watch is as that of [Store].
-	Watch(ctx context.Context, report func(*corev1.Node, error))
-	// Patch returns the Node as it then is.
-	Patch(ctx context.Context, body []byte) (*corev1.Node, error)
-}
-
-// ports are a node's ways to the outside.
-type ports struct {
-	core.Config
-	target  Store     // the ConfigMap that is written
-	source  Store     // the one that is adopted, if that is another
-	nodes   NodeStore // nil if nothing is written to Kubernetes
-	pod     string
-	send    func(context.Context, *corev1.Event) error
-	confirm func(context.Context) (*pb.Presence, error)
-}
-
-func (cfg Config) ports(sh *shell.Shell) ports {
-	name := sh.Bus.Node()
-	p := ports{Config: core.Config{Node: name, Writer: deviceinfo.WriterNode, DryRun: cfg.DryRun}, pod: cfg.Pod, confirm: askUpgrader(sh.Bus)}
+func (cfg Config) ports(sh *shell.Shell) Ports {
+	name, p := sh.Bus.Node(), Ports{Kube: cfg.Kube, Confirm: askUpgrader(sh.Bus), pod: cfg.Pod}
 	if cfg.Kube != nil {
-		p.source = apiStore{cfg.Kube.ConfigMaps(deviceinfo.Namespace), deviceinfo.Name(name), sh.Clock}
+		p.source = watchOne(cfg.Kube.ConfigMaps(deviceinfo.Namespace), sh, deviceinfo.Name(name))
 	}
 	if cfg.Kube != nil && !cfg.DryRun {
-		p.target, p.source, p.send, p.nodes = p.source, nil, CreateEvent(cfg.Kube), apiNode{cfg.Kube.Nodes(), name, sh.Clock}
+		p.ConfigMap, p.source, p.Node = p.source, nil, watchOne(cfg.Kube.Nodes(), sh, name)
 		return p
 	}
-	path := File(sh.Dir, name)
-	sh.Log.Info("writing the ConfigMap as a file, and Events to the log", "file", path, "dry_run", cfg.DryRun)
-	p.target = &fileStore{path: path, name: deviceinfo.Name(name), log: sh.Log}
-	p.send = func(_ context.Context, e *corev1.Event) error {
-		sh.Log.Info("event", "type", e.Type, "reason", e.Reason, "message", e.Message)
-		return nil
-	}
+	p.file = &fileStore{path: File(sh.Dir, name), name: deviceinfo.Name(name), log: sh.Log}
+	p.ConfigMap = p.file.watch
+	sh.Log.Info("writing the ConfigMap as a file, and Events to the log", "file", p.file.path, "dry_run", cfg.DryRun)
 	return p
+}
+
+func watchOne[T kube.Object](resource kube.Resource[T], sh *shell.Shell, name string) Watch[T] {
+	return func(ctx context.Context, report func(T, error)) { resource.FollowOne(ctx, sh.Clock, name, report) }
 }
 
 // askUpgrader confirms the health on the node itself, where no snapshot is late.

@@ -2,10 +2,8 @@ package cmwriter
 
 import (
 	"context"
-	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -19,7 +17,8 @@ import (
 
 // service feeds one node's machine, and makes its requests.
 type service struct {
-	ports
+	Ports
+	name    string
 	sh      *shell.Shell
 	state   *pb.CmwriterState
 	machine *core.Machine
@@ -30,29 +29,28 @@ type service struct {
 	awaited *awaitedWrite // the write that a reset waits for, if any
 }
 
-func newService(sh *shell.Shell, state *pb.CmwriterState, p ports) *service {
-	s := &service{ports: p, sh: sh, state: state, reread: wakeup.New()}
-	s.Apart = p.source != nil
-	if p.nodes != nil {
-		s.Rules = &core.NodeRules{CompareVersions: resourceversion.CompareResourceVersion, LabelProblems: validation.IsValidLabelValue}
-		follow(sh, nil, p.nodes.Watch, func(_ *shell.Step, object *corev1.Node, err error) { s.machine.ReadNode(plainNode(object), err) })
+func newService(sh *shell.Shell, state *pb.CmwriterState, cfg core.Config, p Ports) *service {
+	s := &service{Ports: p, name: cfg.Node, sh: sh, state: state, reread: wakeup.New()}
+	if p.Node != nil {
+		cfg.Rules = &core.NodeRules{CompareVersions: resourceversion.CompareResourceVersion, LabelProblems: validation.IsValidLabelValue}
+		follow(sh, nil, p.Node, func(_ *shell.Step, object *corev1.Node, err error) { s.machine.ReadNode(plainNode(object), err) })
 	}
-	if s.Apart {
-		follow(sh, nil, p.source.Watch, func(step *shell.Step, object *corev1.ConfigMap, err error) {
+	if cfg.Apart = p.source != nil; cfg.Apart {
+		follow(sh, nil, p.source, func(step *shell.Step, object *corev1.ConfigMap, err error) {
 			s.machine.ReadSource(step.Now(), plainConfigMap(object), err)
 		})
 	}
-	follow(sh, s.reread, p.target.Watch, func(step *shell.Step, object *corev1.ConfigMap, err error) {
+	follow(sh, s.reread, p.ConfigMap, func(step *shell.Step, object *corev1.ConfigMap, err error) {
 		if s.machine.ReadTarget(step.Now(), plainConfigMap(object), err); err == nil {
 			s.stored = object
 		}
 	})
-	s.machine = core.New(s.Config, state)
+	s.machine = core.New(cfg, state, sh.Clock.Now())
 	return s
 }
 
 // follow hands a watch's reports to the loop, and begins the watch anew at each signal.
-func follow[T any](sh *shell.Shell, anew wakeup.Signal, watch func(context.Context, func(T, error)), take func(*shell.Step, T, error)) {
+func follow[T any](sh *shell.Shell, anew wakeup.Signal, watch Watch[T], take func(*shell.Step, T, error)) {
 	sh.Go(func(ctx context.Context) error {
 		Repeat(ctx, anew, 0, func(following context.Context) {
 			watch(following, func(object T, err error) {
@@ -124,21 +122,31 @@ func (s *service) begin(step *shell.Step, r core.Request) {
 }
 
 func (s *service) call(ctx context.Context, r core.Request, stored *corev1.ConfigMap) (a core.Answer) {
+	if r.Lapses != nil && s.sh.Clock.Now().Until(*r.Lapses) == 0 {
+		return core.Answer{Err: core.ErrLapsed}
+	}
+	if s.Admit != nil {
+		if a.Err = s.Admit(ctx, r.Kind); a.Err != nil {
+			return a
+		}
+	}
 	switch r.Kind {
 	case core.WriteConfigMap:
-		if r.Lapses != nil && s.sh.Clock.Now().Until(*r.Lapses) == 0 {
-			return core.Answer{Err: core.ErrLapsed}
+		if object := nextConfigMap(s.name, stored, r.Content); s.file != nil {
+			a.Err = s.file.write(object)
+		} else {
+			a.Err = writeConfigMap(ctx, s.Kube, object)
 		}
-		a.Err = s.target.Write(ctx, nextConfigMap(s.Node, stored, r.Content))
-	case core.AskNode:
-		a.Presence, a.Err = s.confirm(ctx)
 	case core.SendEvent:
-		if a.Err = s.send(ctx, eventObject(s.Node, s.pod, r.Event)); apierrors.IsInvalid(a.Err) || apierrors.IsBadRequest(a.Err) {
-			a.Err = fmt.Errorf("%w: %w", core.ErrInvalid, a.Err)
+		if s.file != nil {
+			s.sh.Log.Info("event", "type", eventObject(s.name, s.pod, r.Event).Type, "reason", r.Event.Reason, "message", r.Event.Message)
+		} else {
+			a.Err = SendEvent(ctx, s.Kube, s.name, s.pod, r.Event)
 		}
 	case core.PatchNode:
-		patched, err := s.nodes.Patch(ctx, r.Patch)
-		a.Node, a.Err = plainNode(patched), err
+		a.Node, a.Err = patchNode(ctx, s.Kube, s.name, r.Patch)
+	case core.AskNode:
+		a.Presence, a.Err = s.Confirm(ctx)
 	case core.Pause:
 		retry.Pause(ctx, r.Pause)
 	}

@@ -2,6 +2,7 @@ package cmwriter
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"path/filepath"
 	"sync"
@@ -14,14 +15,13 @@ import (
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/host/clock"
-	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/cmwriter/core"
 )
 
-// stalling is a link and a store. The save that comes before the first write outlasts the
+// stalling is a link and the ports. The save that comes before the first write outlasts the
 // node's answer, which is a moment at which no real hub can be made to fail.
 type stalling struct {
 	shell.Link
@@ -60,9 +60,12 @@ func (*stalling) Watch(ctx context.Context, report func(*corev1.ConfigMap, error
 	<-ctx.Done()
 }
 
-func (s *stalling) Write(context.Context, *corev1.ConfigMap) error {
+func (s *stalling) admit(_ context.Context, kind core.Kind) error {
+	if kind != core.WriteConfigMap {
+		return nil
+	}
 	s.wrote.CompareAndSwap(0, s.asked.Load())
-	return nil
+	return errors.New("there is no API server")
 }
 
 func TestAnAnswerThatLapsesDuringASaveAllowsNoWrite(t *testing.T) {
@@ -73,9 +76,7 @@ func TestAnAnswerThatLapsesDuringASaveAllowsNoWrite(t *testing.T) {
 	t.Cleanup(running.Wait)
 	running.Go(func() {
 		opts := shell.Options{Clock: clk.Clock, Log: slog.New(slog.NewTextHandler(t.Output(), nil))}
-		if err := shell.RunLinked(t.Context(), s, opts, nil, spec(func(sh *shell.Shell, state *pb.CmwriterState) *service {
-			return newService(sh, state, ports{Config: core.Config{Node: "a", Writer: deviceinfo.WriterCluster}, target: s, confirm: s.confirm})
-		})); err != nil {
+		if err := shell.RunLinked(t.Context(), s, opts, nil, Remote("a", Ports{ConfigMap: s.Watch, Confirm: s.confirm, Admit: s.admit})); err != nil {
 			t.Error(err)
 		}
 	})

@@ -33,8 +33,11 @@ func (o Object) Room(binaryBytes int) int {
 	return min(room, MaxBytes)
 }
 
-// RenderWithin is [Render] for an object with little room. Only detail gives way: how many codes, reasons and
-// releases each chip shows. The lists of chips, and the level of each side of a chip, are always whole.
+// RenderWithin gives our keys and annotations for a node's health. withheld holds the physical ids of the chips that are
+// kept from kubelet for any cause but their health. Volcano refuses a node whose free chips outnumber kubelet's.
+//
+// To fit the room only detail gives way: how many codes, reasons and releases each chip shows.
+// The lists of chips, and the level of each side of a chip, are always whole.
 func RenderWithin(room int, health *pb.Health, withheld []uint32, updateTime int64) Object {
 	for detail := maxReasons; ; detail /= 2 {
 		o := render(health, withheld, updateTime, detail)

@@ -69,10 +69,10 @@ func TestBadNewsAlwaysFits(t *testing.T) {
 func TestUnderstates(t *testing.T) {
 	health := a3()
 	health.Chips[1].Unhealthy = true
-	told := deviceinfo.Render(health, []uint32{2}, 1)
+	told := render(health, []uint32{2}, 1)
 	health.Chips[3].InUse = true
-	check(t, "a chip in use, and a reset that is over", told.Understates(deviceinfo.Render(health, nil, 2)), false)
-	check(t, "a withheld chip", told.Understates(deviceinfo.Render(health, []uint32{4}, 2)), true)
+	check(t, "a chip in use, and a reset that is over", told.Understates(render(health, nil, 2)), false)
+	check(t, "a withheld chip", told.Understates(render(health, []uint32{4}, 2)), true)
 	health.Chips[1].Faults = []*pb.Fault{{Code: 0xA}}
-	check(t, "another code", told.Understates(deviceinfo.Render(health, nil, 2)), true)
+	check(t, "another code", told.Understates(render(health, nil, 2)), true)
 }

@@ -91,7 +91,7 @@ func ourObject() (deviceinfo.Object, *pb.Adoption) {
 	}
 	health := a3()
 	health.Chips[11].IsolationId, health.Chips[11].Reasons, health.Chips[11].Releases = chip.IsolationId, chip.Reasons, chip.Releases
-	return deviceinfo.Render(health, nil, 1), &pb.Adoption{Chips: []*pb.Adoption_Chip{chip}}
+	return render(health, nil, 1), &pb.Adoption{Chips: []*pb.Adoption_Chip{chip}}
 }
 
 func TestOurOwnObjectIsAdoptedAsWritten(t *testing.T) {
@@ -161,7 +161,7 @@ func TestWhatIsNotUnderstoodStaysInTheList(t *testing.T) {
 
 		health := a3()
 		health.Unread = got.Unread
-		ours := deviceinfo.Render(health, nil, 1)
+		ours := render(health, nil, 1)
 		ours.Follow(theirs, health)
 		again, _ := ours.Adoption()
 		_, refused := ours.Listed(health)

@@ -29,7 +29,7 @@ func written(writes string) deviceinfo.Object {
 		for _, id := range strings.Fields(write) {
 			health.Chips[id[0]-'0'].IsolationId = id
 		}
-		next := deviceinfo.Render(health, nil, now)
+		next := render(health, nil, now)
 		next.Follow(o, health)
 		o = next
 	}
@@ -74,7 +74,7 @@ func TestTheRecentListsAreBoundedAndCauseNoWrite(t *testing.T) {
 	check(t, "the annotation is small", len(o.Annotations[deviceinfo.AnnotationRecent]) < 8<<10, true)
 
 	health.Chips[1].IsolationId, health.Chips[2].IsolationId = "1", "2x299"
-	again := deviceinfo.Render(health, nil, o.Written())
+	again := render(health, nil, o.Written())
 	again.Follow(o, health)
 	check(t, "the same health at the same time", again, o)
 }

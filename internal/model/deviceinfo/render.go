@@ -54,12 +54,6 @@ type person struct {
 // maxRemark bounds who and why, as all of an object's annotations share 256 KiB.
 const maxRemark = 256
 
-// Render gives our keys and annotations for a node's health. withheld holds the physical ids of the chips that are
-// kept from kubelet for any cause but their health. Volcano refuses a node whose free chips outnumber kubelet's.
-func Render(health *pb.Health, withheld []uint32, updateTime int64) Object {
-	return RenderWithin(MaxBytes, health, withheld, updateTime)
-}
-
 // render shows, of each chip, at most detail codes on a side and detail reasons.
 func render(health *pb.Health, withheld []uint32, updateTime int64, detail int) Object {
 	inventory := health.GetInventory()

@@ -23,6 +23,10 @@ const (
 	linkDown  = uint64(npu.CodeLinkDown)
 )
 
+func render(health *pb.Health, withheld []uint32, updateTime int64) deviceinfo.Object {
+	return deviceinfo.RenderWithin(deviceinfo.MaxBytes, health, withheld, updateTime)
+}
+
 func node(product pb.Product, prefix string, chips uint32) *pb.Health {
 	health := &pb.Health{Inventory: &pb.Inventory{
 		Product: product, NamePrefix: prefix, Resource: "huawei.com/" + prefix, HasNetwork: product >= pb.Product_PRODUCT_910,
@@ -38,7 +42,7 @@ func a3() *pb.Health { return node(pb.Product_PRODUCT_A3, "Ascend910", 16) }
 
 func view(t *testing.T, health *pb.Health, withheld ...uint32) deviceinfotest.View {
 	t.Helper()
-	v, err := deviceinfotest.Parse(deviceinfo.Render(health, withheld, 1).Data)
+	v, err := deviceinfotest.Parse(render(health, withheld, 1).Data)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -56,13 +60,13 @@ func TestCheckCode(t *testing.T) {
 	info := deviceinfo.Info{DeviceList: map[string]string{"huawei.com/Ascend910": "Ascend910-0"}, UpdateTime: 1}
 	check(t, "the hash", info.CheckCode(), "ed6f6849e9af9340664ef35e20cac0697525bd94a6dfb1442328f0ff19518df3")
 
-	o := deviceinfo.Render(a3(), nil, 77)
+	o := render(a3(), nil, 77)
 	check(t, "the times", []int64{o.UpdateTime(), o.Written()}, []int64{77, 77})
 	o.Data[deviceinfo.KeyDeviceInfo] = strings.Replace(o.Data[deviceinfo.KeyDeviceInfo], "Ascend910-0,", "", 1)
 	if _, err := deviceinfotest.Parse(o.Data); !errors.Is(err, deviceinfo.ErrCheckCode) || o.UpdateTime() != 0 {
 		t.Errorf("a changed list gave %v and the time %d", err, o.UpdateTime())
 	}
-	check(t, "a time that could overflow", deviceinfo.Render(a3(), nil, 1<<63-1).UpdateTime(), 0)
+	check(t, "a time that could overflow", render(a3(), nil, 1<<63-1).UpdateTime(), 0)
 }
 
 func TestKeysOfEachProduct(t *testing.T) {
@@ -84,7 +88,7 @@ func TestKeysOfEachProduct(t *testing.T) {
 		health := node(c.product, c.prefix, 2)
 		keys := slices.Sorted(maps.Keys(view(t, health).DeviceInfo.DeviceList))
 		check(t, c.product.String(), strings.ReplaceAll(strings.Join(keys, " "), "huawei.com/"+c.prefix, "R"), c.keys)
-		_, present := deviceinfo.Render(health, nil, 1).Data[deviceinfo.KeySwitchInfo]
+		_, present := render(health, nil, 1).Data[deviceinfo.KeySwitchInfo]
 		check(t, c.product.String()+" has switch info", present, c.switchInfo)
 		v := view(t, health, 1)
 		check(t, c.product.String()+" with a chip withheld", [][]string{v.Free, v.Recovering, v.Unhealthy}, [][]string{{c.prefix + "-0"}, {c.prefix + "-1"}, nil})
@@ -92,7 +96,7 @@ func TestKeysOfEachProduct(t *testing.T) {
 
 	health := node(pb.Product_PRODUCT_A5, "npu", 1)
 	health.Inventory.RackId = new(int32(0))
-	if text := deviceinfo.Render(health, nil, 1).Data[deviceinfo.KeyDeviceInfo]; !strings.HasSuffix(text, `","RackID":0}`) {
+	if text := render(health, nil, 1).Data[deviceinfo.KeyDeviceInfo]; !strings.HasSuffix(text, `","RackID":0}`) {
 		t.Errorf("the rack is not last in %s", text)
 	}
 }

@@ -5,18 +5,18 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/npuguard/npuguard/services/cmwriter"
+	"github.com/npuguard/npuguard/services/cmwriter/core"
 )
 
-// sharedStore keeps a node's ConfigMap in Kubernetes, and reads it from the cluster's watch.
-type sharedStore struct {
+// sharedWatch reads a node's ConfigMap from the cluster's watch.
+type sharedWatch struct {
 	cluster  *cluster
 	node     string
 	followed bool
 	failing  bool // whether the last report was of a failure
 }
 
-func (s *sharedStore) Watch(ctx context.Context, report func(*corev1.ConfigMap, error)) {
+func (s *sharedWatch) watch(ctx context.Context, report func(*corev1.ConfigMap, error)) {
 	if s.failing {
 		s.cluster.configMaps.hurry()
 	}
@@ -28,43 +28,21 @@ func (s *sharedStore) Watch(ctx context.Context, report func(*corev1.ConfigMap, 
 	})
 }
 
-// Write has had its turn already: see [member.confirm].
-func (s *sharedStore) Write(ctx context.Context, object *corev1.ConfigMap) error {
-	if !s.cluster.election.Leading() {
-		return errNoLonger
+func (m *member) watchNode(ctx context.Context, report func(*corev1.Node, error)) {
+	m.cluster.nodes.follow(ctx, m.name, false, report)
+}
+
+// admit waits for a request's turn, and lets only the leader change anything.
+func (c *cluster) admit(ctx context.Context, kind core.Kind) (err error) {
+	switch kind {
+	case core.AskNode, core.Pause:
+		return nil
+	case core.WriteConfigMap: // it has had its turn already: see [member.confirm]
+	case core.SendEvent, core.PatchNode:
+		err = c.extras.wait(ctx)
 	}
-	return cmwriter.WriteConfigMap(ctx, s.cluster.configMaps.resource, object)
-}
-
-// sharedNode is a Node that is read from the cluster's watch.
-type sharedNode struct {
-	cluster *cluster
-	name    string
-}
-
-func (s sharedNode) Watch(ctx context.Context, report func(*corev1.Node, error)) {
-	s.cluster.nodes.follow(ctx, s.name, false, report)
-}
-
-func (s sharedNode) Patch(ctx context.Context, body []byte) (*corev1.Node, error) {
-	if err := s.cluster.admit(ctx); err != nil {
-		return nil, err
-	}
-	return cmwriter.PatchNode(ctx, s.cluster.nodes.resource, s.name, body)
-}
-
-// admit waits for a turn to send an Event or to patch a Node.
-func (c *cluster) admit(ctx context.Context) error {
-	err := c.extras.wait(ctx)
 	if err == nil && !c.election.Leading() {
 		return errNoLonger
 	}
 	return err
-}
-
-func (c *cluster) sendEvent(ctx context.Context, e *corev1.Event) error {
-	if err := c.admit(ctx); err != nil {
-		return err
-	}
-	return cmwriter.CreateEvent(c.kube)(ctx, e)
 }

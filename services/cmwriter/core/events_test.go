@@ -23,7 +23,7 @@ func TestEachKindThatTheTableGivesAnEventHasWords(t *testing.T) {
 		w, state := newWorld(t), &pb.CmwriterState{}
 		if f := examples[kind.Subject]; f != nil {
 			f.Stamp = w.now.Proto()
-			core.New(w.cfg, state).Fact(w.now, 1, f)
+			core.New(w.cfg, state, w.now).Fact(w.now, 1, f)
 		}
 		if made := len(state.GetEvents()) > 0; made != kind.Event {
 			t.Errorf("%s: the table says Event is %v, and its example made %v", kind.Subject, kind.Event, state.GetEvents())

@@ -54,7 +54,7 @@ type Machine struct {
 }
 
 // New goes on from a saved state, which it keeps up to date in place.
-func New(cfg Config, state *pb.CmwriterState) *Machine {
+func New(cfg Config, state *pb.CmwriterState, now stamp.Stamp) *Machine {
 	if state.DryRun != cfg.DryRun {
 		// What a dry run adopted and has since released must count again when it is for real.
 		state.DryRun, state.Adopted = cfg.DryRun, nil
@@ -67,7 +67,22 @@ func New(cfg Config, state *pb.CmwriterState) *Machine {
 	if !cfg.Apart {
 		m.source = m.target
 	}
+	if m.afar() {
+		// The last leader's clocks were another machine's. Its waits would all be over, and every heartbeat due at once.
+		state.Attempted, state.Written = rebase(state.Attempted, now), rebase(state.Written, now)
+		for _, showing := range state.Showings {
+			showing.Since = rebase(showing.Since, now)
+		}
+	}
 	return m
+}
+
+// rebase gives a stamp of the same age by our clocks.
+func rebase(s *pb.Stamp, now stamp.Stamp) *pb.Stamp {
+	if s == nil {
+		return nil
+	}
+	return now.Add(-now.Sub(stamp.From(s))).Proto()
 }
 
 // afar reports whether this is the cluster's cmwriter, whose news of the node may be late.

@@ -40,6 +40,7 @@ import (
 //	upgrader up|down, link up|down|lags
 //	gap                             the journal loses the last fact before anyone has read it
 //	wall STEP                       the wall clock is stepped
+//	move                            the cmwriter dies, and the next runs by another machine's clocks
 //	show events                     list the Events of faults, escalations and releases too
 //	status                          print what is isolated, waited for and dropped
 //	wait
@@ -113,6 +114,9 @@ func (p *player) play(s scenario.Step) []string {
 		p.machine.Gap()
 	case "wall":
 		p.now.Wall = p.now.Wall.Add(must(time.ParseDuration(arg[0])))
+	case "move":
+		p.kill()
+		p.now.Boot, p.now.Uptime = "another machine's", time.Minute
 	case "show":
 		p.allEvents = true
 	case "status":

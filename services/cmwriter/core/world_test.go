@@ -157,7 +157,7 @@ func (w *world) start() {
 	if w.saved != nil && proto.Unmarshal(w.saved, w.live) != nil {
 		w.t.Fatalf("the saved state does not open")
 	}
-	w.machine, w.told = core.New(w.cfg, w.live.GetCmwriter()), map[role.Role]any{}
+	w.machine, w.told = core.New(w.cfg, w.live.GetCmwriter(), w.now), map[role.Role]any{}
 	w.save()
 	w.publish()
 	w.watch()
