@@ -14,8 +14,8 @@ import (
 func files(t *testing.T, suffix string) map[string]string {
 	t.Helper()
 	root, found := os.DirFS("../.."), map[string]string{}
-	err := fs.WalkDir(root, ".", func(name string, _ fs.DirEntry, err error) error {
-		if base := path.Base(name); base == "node_modules" || base == ".git" {
+	err := fs.WalkDir(root, ".", func(name string, entry fs.DirEntry, err error) error {
+		if base := path.Base(name); (base == "node_modules" || base == ".git") && entry.IsDir() {
 			return fs.SkipDir
 		}
 		if err != nil || !strings.HasSuffix(name, suffix) {
