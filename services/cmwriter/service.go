@@ -75,7 +75,7 @@ func (s *service) Decide(step *shell.Step) []string {
 	if s.sentry != nil {
 		s.machine.SetVerdict(s.sentry.Health(), s.sentry.Doubts(step, s.sentry.Health()), s.sentry.Troubled())
 	}
-	out := s.machine.Decide(step.Now())
+	out := s.machine.Decide(step.Now(), step.StoreID())
 	if out.Changed {
 		step.Changed()
 	}

@@ -29,14 +29,13 @@ type Machine struct {
 	state *pb.CmwriterState
 
 	// What other services say. They say it again after a restart.
-	peers            map[role.Role]*pb.Snapshot
-	upgrader         *pb.UpgraderState // nil until its first snapshot, like the next two
-	resetter         *pb.ResetterState
-	allocator        *pb.AllocatorState
-	upgraderSequence uint64     // the last journal entry that the upgrader's snapshot reflects
-	health           *pb.Health // nil while there is no verdict
-	doubts           []*pb.Doubt
-	troubled         bool // see [Machine.SetVerdict]
+	peers     map[role.Role]*pb.Snapshot
+	upgrader  *pb.UpgraderState // nil until its first snapshot, like the next two
+	resetter  *pb.ResetterState
+	allocator *pb.AllocatorState
+	health    *pb.Health // nil while there is no verdict
+	doubts    []*pb.Doubt
+	troubled  bool // see [Machine.SetVerdict]
 
 	target *mirror // the ConfigMap that is written
 	source *mirror // the one that is adopted; the same unless they are apart
@@ -104,7 +103,7 @@ func (m *Machine) Peer(now stamp.Stamp, peer *pb.Snapshot) {
 	m.now, m.peers[role.Role(peer.GetSource())], m.node.settled = now, peer, false
 	switch body := peer.GetBody().(type) {
 	case *pb.Snapshot_Upgrader:
-		m.upgrader, m.health, m.upgraderSequence = body.Upgrader, body.Upgrader.GetHealth(), peer.GetPosition().GetSequence()
+		m.upgrader, m.health = body.Upgrader, body.Upgrader.GetHealth()
 		if known := m.state.UpgraderEpoch; known != peer.GetEpoch() {
 			// An upgrader that rebuilt its state from the journal lacks whatever has expired from it.
 			m.state.MustAdopt = known != ""
@@ -126,10 +125,10 @@ func (m *Machine) SetVerdict(health *pb.Health, doubts []*pb.Doubt, troubled boo
 	m.health, m.doubts, m.troubled = health, doubts, troubled
 }
 
-// Decide acts on the inputs so far, and on the time.
-func (m *Machine) Decide(now stamp.Stamp) (out Output) {
+// Decide acts on the inputs so far, and on the time. The store id names the journal that the facts now come from.
+func (m *Machine) Decide(now stamp.Stamp, storeID string) (out Output) {
 	m.now, m.out.Wake = now, nil
-	m.settleOrders()
+	m.settleOrders(storeID)
 	m.noteDoubts()
 	m.hurry()
 	waits := []string{"the node to confirm that it has no cmwriter"}

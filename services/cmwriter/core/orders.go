@@ -6,6 +6,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/role"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -28,15 +29,15 @@ func (m *Machine) Gap() {
 	m.state.Orders = nil
 }
 
-// settleOrders drops the orders that the upgrader's snapshot has dealt with.
-func (m *Machine) settleOrders() {
-	results := m.upgrader.GetCommands()
+// settleOrders drops the orders that the upgrader's snapshot has dealt with. That may be of another journal than theirs.
+func (m *Machine) settleOrders(storeID string) {
+	results, read := m.upgrader.GetCommands(), m.peers[role.Upgrader].GetPosition()
 	m.state.Orders = slices.DeleteFunc(m.state.Orders, func(o *pb.CmwriterState_Order) bool {
 		i := slices.IndexFunc(results, func(r *pb.CommandResult) bool { return r.GetId() == o.Id })
 		switch {
 		case i >= 0:
 			m.explainRefusal(o, results[i].GetRefusal())
-		case o.Sequence != 0 && m.upgraderSequence >= o.Sequence:
+		case o.Sequence != 0 && read.GetStoreId() == storeID && read.GetSequence() >= o.Sequence:
 			// It has passed the order and does not list it: the order expired unread, or so many followed that it is forgotten.
 			m.retract(o)
 		default:

@@ -39,6 +39,7 @@ import (
 //	api up|down|read-only|loses-answers|stuck-watch, latency D
 //	upgrader up|down, link up|down|lags
 //	gap                             the journal loses the last fact before anyone has read it
+//	new-journal                     an empty one takes its place, and the snapshots stay
 //	wall STEP                       the wall clock is stepped
 //	move                            the cmwriter dies, and the next runs by another machine's clocks
 //	show events                     list the Events of faults, escalations and releases too
@@ -112,6 +113,8 @@ func (p *player) play(s scenario.Step) []string {
 	case "gap":
 		p.journal[len(p.journal)-1] = &pb.Fact{}
 		p.machine.Gap()
+	case "new-journal":
+		p.store, p.journal = "second", nil
 	case "wall":
 		p.now.Wall = p.now.Wall.Add(must(time.ParseDuration(arg[0])))
 	case "move":

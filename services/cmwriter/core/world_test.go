@@ -37,6 +37,7 @@ type world struct {
 	now  stamp.Stamp
 	jobs []job // in order of time
 
+	store    string // names the journal
 	journal  []*pb.Fact
 	upgrader *upgrader.Upgrader
 	verdict  *pb.Snapshot // the upgrader's, as the machine can get it
@@ -85,6 +86,7 @@ func name(chip uint32) string { return npu.ChipID(chip).Name("Ascend910") }
 func (w *world) wipe() {
 	w.kill()
 	w.saved, w.journal, w.upgrader, w.upgraderDown = nil, nil, upgrader.Restore(nil), false
+	w.store = "first"
 	w.latest = &pb.Snapshot{Epoch: w.newEpoch(), Position: &pb.Position{}}
 	inventory, seen := &pb.Inventory{NamePrefix: "Ascend910", Resource: "huawei.com/Ascend910", Product: pb.Product_PRODUCT_A2, ChipModel: "910B3"}, &pb.FaultsObserved{}
 	for id := range uint32(chipCount) {
@@ -106,7 +108,7 @@ func (w *world) newEpoch() string {
 
 func (w *world) record(f *pb.Fact) {
 	if f.Id == "" {
-		f.Id, f.Stamp = fmt.Sprint(w.latest.Epoch, "-", len(w.journal)), w.now.Proto()
+		f.Id, f.Stamp = fmt.Sprint(w.latest.Epoch, "-", w.store, "-", len(w.journal)), w.now.Proto()
 	}
 	w.journal = append(w.journal, f)
 }
@@ -135,7 +137,11 @@ func (w *world) isolation(chip uint32) string {
 
 // judge lets the upgrader read on.
 func (w *world) judge() {
-	if read := w.latest.Position.Sequence; !w.upgraderDown && read < uint64(len(w.journal)) {
+	read := w.latest.Position.Sequence
+	if w.latest.Position.StoreId != w.store {
+		read = 0
+	}
+	if !w.upgraderDown && read < uint64(len(w.journal)) {
 		for ; read < uint64(len(w.journal)); read++ {
 			for _, f := range w.upgrader.Apply(w.journal[read]).Facts {
 				w.record(f)
@@ -143,7 +149,7 @@ func (w *world) judge() {
 		}
 		w.latest = &pb.Snapshot{
 			Source: string(role.Upgrader), Epoch: w.latest.Epoch, Revision: w.latest.Revision + 1,
-			Position: &pb.Position{Sequence: read}, Body: &pb.Snapshot_Upgrader{Upgrader: w.upgrader.State()},
+			Position: &pb.Position{StoreId: w.store, Sequence: read}, Body: &pb.Snapshot_Upgrader{Upgrader: w.upgrader.State()},
 		}
 	}
 	if !w.lagging && !w.cutOff && w.latest.Body != nil {
@@ -153,7 +159,7 @@ func (w *world) judge() {
 
 func (w *world) start() {
 	w.kill()
-	w.live = &pb.Snapshot{Epoch: w.newEpoch(), Position: &pb.Position{}, Body: &pb.Snapshot_Cmwriter{Cmwriter: &pb.CmwriterState{}}}
+	w.live = &pb.Snapshot{Epoch: w.newEpoch(), Position: &pb.Position{StoreId: w.store}, Body: &pb.Snapshot_Cmwriter{Cmwriter: &pb.CmwriterState{}}}
 	if w.saved != nil && proto.Unmarshal(w.saved, w.live) != nil {
 		w.t.Fatalf("the saved state does not open")
 	}
@@ -199,6 +205,10 @@ func (w *world) decide() bool {
 	if m == nil {
 		return false
 	}
+	if w.live.Position.StoreId != w.store {
+		w.live.Position = &pb.Position{StoreId: w.store}
+		m.Gap()
+	}
 	for at := w.live.Position; !w.cutOff && at.Sequence < uint64(len(w.journal)); at.Sequence++ {
 		m.Fact(w.now, at.Sequence+1, w.journal[at.Sequence])
 	}
@@ -213,7 +223,7 @@ func (w *world) decide() bool {
 	if w.cfg.Writer == deviceinfo.WriterNode {
 		m.SetVerdict(w.verdict.GetUpgrader().GetHealth(), nil, w.upgraderDown)
 	}
-	out := m.Decide(w.now)
+	out := m.Decide(w.now, w.store)
 	w.wake, w.waits = out.Wake, out.WaitingFor
 	for _, f := range out.Facts {
 		w.live.Serial++
@@ -269,7 +279,10 @@ func (w *world) runUntil(end time.Duration) {
 
 // react lets the machine and the upgrader answer each other.
 func (w *world) react() {
-	for w.decide() {
+	for rounds := 0; w.decide(); rounds++ {
+		if rounds > 100 {
+			w.t.Fatalf("the machine does not stop giving orders at %v", w.at)
+		}
 		w.judge()
 	}
 }
