@@ -9,10 +9,12 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/proto"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
+	"github.com/npuguard/npuguard/internal/model/tracespan"
 	"github.com/npuguard/npuguard/internal/testkit/scenario"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/cmwriter/core"
@@ -31,6 +33,10 @@ import (
 //	rule CHIP                       a rule isolates the chip
 //	isolate CHIP, release CHIP      an operator's command
 //	resetting [CHIP...], repair [CHIP...]   what the resetter says
+//	reset ID CHIP, reset-over       a reset begins, and waits to be shown; it ends
+//	fence CHIP D                    the allocator's fence, which lapses after so long
+//	doubt [CHIP...], withhold CHIP...   the chips whose verdict is not confirmed; and has not been for too long
+//	missing COUNT [overdue]         chips that the driver counts, and that have never answered
 //	add ITEM, delete ITEM           a hand edit of the list
 //	open, save [+ITEM] [-ITEM]      kubectl edit, which saves the list that it opened over whatever is there
 //	incumbent [ITEM...]             another device plugin writes its list
@@ -43,7 +49,7 @@ import (
 //	wall STEP                       the wall clock is stepped
 //	move                            the cmwriter dies, and the next runs by another machine's clocks
 //	show events                     list the Events of faults, escalations and releases too
-//	status                          print what is isolated, waited for and dropped
+//	status                          print what is isolated, saved as in doubt, waited for and dropped
 //	wait
 func TestScenarios(t *testing.T) {
 	scenario.Run(t, "testdata/*.txt", func(t *testing.T) func(scenario.Step) []string {
@@ -106,6 +112,25 @@ func (p *player) play(s scenario.Step) []string {
 				p.resetter.Resetting = append(p.resetter.Resetting, chip(id))
 			}
 		}
+	case "reset":
+		reset := &pb.Reset{Id: arg[0], Chip: chip(arg[1]), Group: []*pb.Chip{{Id: chip(arg[1])}}, Traceparent: string(tracespan.Root(arg[0]))}
+		p.resetter = &pb.ResetterState{Current: reset, Resetting: []uint32{reset.Chip}, Ledger: &pb.ResetLedger{Running: reset}, Last: p.resetter.GetLast()}
+		p.awaited = reset.Id
+	case "reset-over":
+		p.resetter = &pb.ResetterState{Ledger: &pb.ResetLedger{}, Last: &pb.ResetFinished{Info: p.resetter.GetCurrent(), FinishedMs: p.now.Wall.UnixMilli()}}
+	case "fence":
+		p.allocator = &pb.AllocatorState{Fences: []*pb.Fence{{Chips: []uint32{chip(arg[0])}, Lapses: p.now.Add(must(time.ParseDuration(arg[1]))).Proto()}}}
+	case "doubt", "withhold":
+		p.allocator = &pb.AllocatorState{}
+		for _, id := range s.Args {
+			p.allocator.Doubts = append(p.allocator.Doubts, &pb.Doubt{
+				Chip: chip(id), Withheld: s.Verb == "withhold", Cause: pb.WithholdCause_WITHHOLD_CAUSE_DETECTOR, Detail: "the detector does not answer",
+			})
+		}
+	case "missing":
+		inventory := proto.CloneOf(p.upgrader.Health().GetInventory())
+		inventory.MissingChips, inventory.MissingOverdue = chip(arg[0]), arg[1] == "overdue"
+		p.record(&pb.Fact{Body: &pb.Fact_Inventory{Inventory: inventory}})
 	case "upgrader":
 		p.upgraderDown = arg[0] == "down"
 	case "link":
@@ -261,7 +286,7 @@ func (p *player) printEvent(e core.Event) {
 }
 
 func (p *player) status() {
-	var isolated, dropped []string
+	var isolated, doubted, dropped []string
 	for id := range uint32(chipCount) {
 		if p.isolation(id) != "" {
 			isolated = append(isolated, name(id))
@@ -270,9 +295,16 @@ func (p *player) status() {
 	for _, d := range p.live.GetCmwriter().GetDroppedEvents() {
 		dropped = append(dropped, fmt.Sprint(d.GetCount(), " of ", d.GetClass()))
 	}
+	saved := &pb.Snapshot{}
+	if err := proto.Unmarshal(p.saved, saved); err != nil {
+		p.t.Fatalf("the saved state does not open")
+	}
+	for _, d := range saved.GetCmwriter().GetDoubts() {
+		doubted = append(doubted, name(d.GetChip()))
+	}
 	ready := "ready"
 	if len(p.waits) > 0 {
 		ready = "waiting for " + strings.Join(p.waits, " and ")
 	}
-	p.print("%s", ready+some("isolated", isolated)+some("dropped", dropped))
+	p.print("%s", ready+some("isolated", isolated)+some("in doubt", doubted)+some("dropped", dropped))
 }

@@ -3,6 +3,7 @@ package core_test
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -11,6 +12,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/tracespan"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/cmwriter/core"
 	upgrader "github.com/npuguard/npuguard/services/upgrader/core"
@@ -43,7 +45,10 @@ type world struct {
 	verdict  *pb.Snapshot // the upgrader's, as the machine can get it
 	latest   *pb.Snapshot // the same, as the node has it
 	resetter *pb.ResetterState
-	epochs   int
+	// allocator's doubts are also those that a cmwriter on the node finds for itself.
+	allocator *pb.AllocatorState
+	awaited   string // the reset that waits to be shown
+	epochs    int
 	// What is wrong.
 	upgraderDown, cutOff, lagging bool
 
@@ -220,8 +225,12 @@ func (w *world) decide() bool {
 		w.told[role.Resetter] = w.resetter
 		m.Peer(w.now, &pb.Snapshot{Source: string(role.Resetter), Body: &pb.Snapshot_Resetter{Resetter: w.resetter}})
 	}
+	if w.allocator != nil && w.told[role.Allocator] != w.allocator {
+		w.told[role.Allocator] = w.allocator
+		m.Peer(w.now, &pb.Snapshot{Source: string(role.Allocator), Body: &pb.Snapshot_Allocator{Allocator: w.allocator}})
+	}
 	if w.cfg.Writer == deviceinfo.WriterNode {
-		m.SetVerdict(w.verdict.GetUpgrader().GetHealth(), nil, w.upgraderDown)
+		m.SetVerdict(w.verdict.GetUpgrader().GetHealth(), w.allocator.GetDoubts(), w.upgraderDown)
 	}
 	out := m.Decide(w.now, w.store)
 	w.wake, w.waits = out.Wake, out.WaitingFor
@@ -243,11 +252,33 @@ func (w *world) decide() bool {
 	for _, r := range out.Requests {
 		w.serve(r)
 	}
+	for _, span := range out.Spans {
+		w.say("span of write %d in %s, %s, lasting %v", must(strconv.Atoi(span.Attributes["update_time"]))-startTime,
+			span.Attributes["reset.id"], span.Attributes["reset.phase"], span.End.Sub(span.Start))
+		if span.Parent != tracespan.Root(span.Attributes["reset.id"]) {
+			w.t.Fatalf("%v is not in its reset's trace", span)
+		}
+	}
+	if w.awaited != "" {
+		w.tellResetter()
+	}
 	if out.Reread {
 		w.say("watch anew")
 		w.watch()
 	}
 	return len(out.Facts) > 0
+}
+
+func (w *world) tellResetter() {
+	switch shown, err := w.machine.ShowsReset(w.awaited); {
+	case err != nil:
+		w.say("%s waits in vain: %v", w.awaited, err)
+	case shown:
+		w.say("%s is shown", w.awaited)
+	default:
+		return
+	}
+	w.awaited = ""
 }
 
 // runUntil lets time pass. The machine decides only after an input, and when it has asked to.
