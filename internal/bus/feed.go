@@ -52,7 +52,7 @@ func (c *Conn) Follow(ctx context.Context, from *pb.Position, watch ...role.Role
 		newest: map[string]version{}, live: make(chan *nats.Msg, liveBuffer), out: make(chan Update, liveBuffer),
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	subjects := []string{Subject(Echo(c.role), c.node, fact.Any)}
+	var subjects []string
 	for _, family := range fact.Families() {
 		subjects = append(subjects, Subject(Public, c.node, family))
 	}

@@ -37,10 +37,6 @@ const InboxPrefix = "_INBOX_"
 // Inbox returns the prefix of r's reply subjects, to which no other role may subscribe.
 func Inbox(r role.Role) string { return InboxPrefix + string(r) }
 
-// Echo returns the prefix on which the bus repeats to r the facts of any family that r may be too old to subscribe to.
-// No pattern would cover those and leave out the snapshots, and without them r would lag until the next fact.
-func Echo(r role.Role) string { return Inbox(r) + ".echo" }
-
 // Subject joins a prefix, a node and what follows it. Node names hold no
 // underscore, so writing their dots as underscores loses nothing.
 func Subject(prefix, node, rest string) string {

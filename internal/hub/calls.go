@@ -25,7 +25,7 @@ const (
 // checkOrder is applied by the sender, for a clear error, and by the node, which trusts nobody's.
 func checkOrder(from role.Role, subject string, f *pb.Fact) error {
 	switch {
-	case !fact.Relayable(from, subject, fact.KindOf(f)):
+	case !fact.Relayable(from, subject, f):
 		return fmt.Errorf("%.40s is %w from the %.40s", cmp.Or(subject, "a fact of no kind"), ErrForbidden, from)
 	case f.GetCommand().GetFleetOrder() != 0:
 		return fmt.Errorf("a fleet's order to one node is %w", ErrForbidden)

@@ -96,7 +96,6 @@ func (c *Client) Follow(ctx context.Context, from *pb.Position) (<-chan JournalU
 			send(ctx, out, JournalUpdate{CaughtUp: &now})
 		}
 	}
-	// A fact of a family that this version does not know comes by page, at the next fact or check.
 	return out, t.start(ctx, fact.Families(), func() { close(out) })
 }
 

@@ -17,16 +17,8 @@ const replyWindow = 24 * time.Hour
 // calls matches every call, after the node.
 const calls = "call.>"
 
-// storeUser is the bus as it tends its streams, and listens for facts of any family.
-const storeUser = "store"
-
-// storePermissions keep the calls from it, or one that nobody serves would seem to be taken.
-func storePermissions() *server.Permissions {
-	return &server.Permissions{Subscribe: &server.SubjectPermission{Deny: []string{bus.Subject(bus.Public, "*", calls)}}}
-}
-
 // permissions gives no role but the bus access to the JetStream API, which is never read-only. A service may be newer
-// than the bus, so it is granted all facts and calls, less those that the tables give to others.
+// than the bus, so it is granted whole families of facts and all calls, less those that the tables give to others.
 func permissions(r role.Role, node string) *server.Permissions {
 	if r == role.Bus {
 		return nil

@@ -33,7 +33,7 @@ func TestEachRolePublishesItsOwnKindsAndThoseOfLaterVersions(t *testing.T) {
 		}
 		service := slices.Contains(role.Services(), r)
 		want := map[string]bool{
-			"input.later": service, "later.later": service, "command.later": r == role.Operator || r == role.Cmwriter,
+			"input.later": service, "fault.later": service, "later.later": false, "command.later": r == role.Operator,
 			"state.upgrader": false, "call.fence": false, "call.status.upgrader": false, "presence": false, "command.pause.later": false,
 		}
 		for _, k := range fact.Kinds() {

@@ -182,7 +182,7 @@ func (s *Server) openStore(cfg Config, ns *server.Server, own bus.Credential, di
 			return nil, fmt.Errorf("open the streams: %w", err)
 		}
 	}
-	nc, err := nats.Connect("", nats.InProcessServer(ns), nats.UserInfo(storeUser, own.Password))
+	nc, err := nats.Connect("", nats.InProcessServer(ns), nats.UserInfo(own.User, own.Password))
 	if err != nil {
 		return nil, err
 	}
@@ -255,9 +255,6 @@ func options(cfg Config, port int, creds credentials) *server.Options {
 	}
 	for r, c := range creds {
 		opts.Users = append(opts.Users, &server.User{Username: c.User, Password: c.Password, Permissions: permissions(r, cfg.Node)})
-		if r == role.Bus {
-			opts.Users = append(opts.Users, &server.User{Username: storeUser, Password: c.Password, Permissions: storePermissions()})
-		}
 	}
 	return opts
 }

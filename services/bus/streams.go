@@ -8,8 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -18,8 +16,6 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/bus/shell"
-	"github.com/npuguard/npuguard/internal/model/fact"
-	"github.com/npuguard/npuguard/internal/model/role"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -65,9 +61,7 @@ func openStreams(ctx context.Context, nc *nats.Conn, folder, node string) (*stre
 	if err != nil {
 		return nil, fmt.Errorf("open the state stream: %w", err)
 	}
-	s := &streams{nc: nc, js: js, state: state, node: node, storeID: meta[metaStoreID]}
-	_, err = nc.Subscribe(bus.Subject(bus.Public, node, fact.Any), s.echo)
-	return s, err
+	return &streams{nc: nc, js: js, state: state, node: node, storeID: meta[metaStoreID]}, nil
 }
 
 func streamFolder(folder, name string) string {
@@ -95,17 +89,6 @@ func openStream(ctx context.Context, js jetstream.JetStream, folder, name, inges
 		return stream, nil
 	}
 	return js.CreateOrUpdateStream(ctx, want)
-}
-
-// echo repeats a message on [bus.Echo], unless it is a snapshot or of the five families that every version subscribes to.
-func (s *streams) echo(msg *nats.Msg) {
-	_, kind := bus.Split(msg.Subject)
-	if family, _, _ := strings.Cut(kind, "."); slices.Contains([]string{"state", "fault", "upgrade", "input", "reset", "command"}, family) {
-		return
-	}
-	for _, r := range role.Readers() {
-		_ = s.nc.PublishMsg(&nats.Msg{Subject: bus.Subject(bus.Echo(r), s.node, kind), Header: msg.Header, Data: msg.Data}) // the next fact shows a hole
-	}
 }
 
 // append stores a fact from the hub, whose source is not the bus.

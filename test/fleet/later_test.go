@@ -63,7 +63,7 @@ func testLaterKinds(t *testing.T, server *kubetest.Server) {
 			t.Errorf("the order as %q: %v", subject, err)
 		}
 	}
-	subjects, sent := []string{"command.later", "input.later", "switch.later"}, n.Facts("command.later")
+	subjects, sent := []string{"command.later", "input.later", "upgrade.later"}, n.Facts("command.later")
 	if len(sent) != 1 || !proto.Equal(sent[0].GetCommand(), order.GetCommand()) {
 		t.Fatalf("the order was stored as %v", sent)
 	}
@@ -84,7 +84,7 @@ func testLaterKinds(t *testing.T, server *kubetest.Server) {
 		sent = append(sent, f)
 	}
 
-	// Nothing follows the fact of a new family, so a reader that has it did not just fill a hole.
+	// Nothing follows the last of them, so a reader that has it did not just fill a hole.
 	last := &pb.Position_Seen{Source: cred.User, Epoch: "E", Serial: 2}
 	_, err = bus.Status(role.Upgrader).Ask(ctx, n.Conn(role.Observer), &pb.StatusRequest{Settled: true, After: last})
 	bustest.Must(t, err)

@@ -60,13 +60,15 @@ func TestEachCaseOfTheSchemaHasARowOfItsOwn(t *testing.T) {
 func TestAnOlderBusWouldCarryEachRow(t *testing.T) {
 	t.Parallel()
 	for _, k := range fact.Kinds() {
-		if !regexp.MustCompile(`^[a-z]+\.[a-z_]+$`).MatchString(k.Subject) || regexp.MustCompile(`^(state|call)\.`).MatchString(k.Subject) {
-			t.Errorf("%q must be family.name, in neither state nor call", k.Subject)
+		if !regexp.MustCompile(`^(fault|upgrade|reset|command|input)\.[a-z_]+$`).MatchString(k.Subject) {
+			t.Errorf("%q must be family.name, in one of the five families that older readers subscribe to", k.Subject)
 		}
 		for _, r := range k.From {
 			allowed := role.Services()
-			if strings.HasPrefix(k.Subject, "command.") {
+			if k.Subject == "command.release" || k.Subject == "command.isolate" {
 				allowed = []role.Role{role.Operator, role.Cmwriter}
+			} else if strings.HasPrefix(k.Subject, "command.") {
+				allowed = []role.Role{role.Operator}
 			}
 			if !slices.Contains(allowed, r) {
 				t.Errorf("an older bus would refuse %s from the %s", k.Subject, r)
@@ -89,27 +91,28 @@ func TestAnUnknownKindIsNoOther(t *testing.T) {
 
 func TestOnlyOrdersAreRelayed(t *testing.T) {
 	t.Parallel()
-	want := map[role.Role]string{
-		role.Operator: "command.later",
-		role.Cmwriter: "command.later input.later later.later",
-	}
+	laterFact, laterCommand := &pb.Fact{}, &pb.Fact{Body: &pb.Fact_Command{Command: &pb.Command{}}}
+	want := map[role.Role]string{role.Operator: "a command as command.later", role.Cmwriter: "a fact as input.later"}
 	for _, r := range role.All() {
 		var got []string
-		for _, k := range fact.Kinds() {
-			if k.Order() && slices.Contains(k.From, r) != fact.Relayable(r, k.Subject, k) || !k.Order() && fact.Relayable(r, k.Subject, k) {
+		for _, f := range oneOfEach() {
+			k := fact.KindOf(f)
+			if fact.Relayable(r, k.Subject, f) != (k.Order() && slices.Contains(k.From, r)) {
 				t.Errorf("%s from the %s is not relayed as its row says", k.Subject, r)
 			}
-			if fact.Relayable(r, k.Subject, fact.Kind{}) || fact.Relayable(r, "command.later", k) {
+			if fact.Relayable(r, k.Subject, laterFact) || fact.Relayable(r, k.Subject, laterCommand) || fact.Relayable(r, "command.later", f) || fact.Relayable(r, "input.later", f) {
 				t.Errorf("the %s may part %s from its body", r, k.Subject)
 			}
 		}
 		for _, subject := range []string{"command.later", "input.later", "later.later", "state.upgrader", "call.fence", "", "presence", "command.*", "command.a.b", "command.a b"} {
-			if fact.Relayable(r, subject, fact.Kind{}) {
-				got = append(got, subject)
+			for what, f := range map[string]*pb.Fact{"a fact": laterFact, "a command": laterCommand} {
+				if fact.Relayable(r, subject, f) {
+					got = append(got, what+" as "+subject)
+				}
 			}
 		}
-		if strings.Join(got, " ") != want[r] {
-			t.Errorf("of the kinds that are not known, the %s may send %v", r, got)
+		if strings.Join(got, ", ") != want[r] {
+			t.Errorf("of the kinds that are not known, the %s may send %q", r, got)
 		}
 	}
 }

@@ -6,16 +6,13 @@ import (
 	"strings"
 
 	"github.com/npuguard/npuguard/internal/model/role"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
-const (
-	// Any matches the subject of every kind, of this version or a later one. It also matches snapshots and most calls.
-	Any = "*.*"
-	// Commands matches the subject of every command.
-	Commands = "command.*"
-)
+// commands matches the subject of every command.
+const commands = "command.*"
 
-// Families returns the patterns that cover the table's subjects, and no snapshot or call.
+// Families returns the patterns that cover the journal. A later kind joins one of them, as older readers subscribe to no other.
 func Families() (patterns []string) {
 	for _, k := range Kinds() {
 		patterns = append(patterns, family(k.Subject))
@@ -35,37 +32,32 @@ func Orderers() (roles []role.Role) {
 	return slices.Compact(slices.Sorted(slices.Values(roles)))
 }
 
-// Grant returns what r may publish: a subject that matches allow, and none of deny. That is its own kinds and, since
-// it may be newer than the bus, those that the table lacks. But a command needs a role that may give one of today's.
+// Grant returns what r may publish: a subject that matches allow, and none of deny. That is its own kinds and, since it
+// may be newer than the bus, those that the table lacks: the operator any such command, and a service any other.
 func Grant(r role.Role) (allow, deny []string) {
-	deny = []string{"state.*", "call.*"} // once republished, such a fact would pass for a snapshot or a call
-	commands := false
 	for _, k := range Kinds() {
-		if !slices.Contains(k.From, r) {
+		if slices.Contains(k.From, r) {
+			allow = append(allow, k.Subject)
+		} else {
 			deny = append(deny, k.Subject)
-		} else if family(k.Subject) == Commands {
-			commands = true
 		}
 	}
-	if commands {
-		allow = append(allow, Commands)
-	} else {
-		deny = append(deny, Commands)
-	}
-	if slices.Contains(role.Services(), r) {
-		allow = append(allow, Any)
+	for _, pattern := range Families() {
+		if pattern == commands && r == role.Operator || pattern != commands && slices.Contains(role.Services(), r) {
+			allow = append(allow, pattern)
+		}
 	}
 	return allow, deny
 }
 
-// Relayable reports whether the hub may bring a node a fact from r: it is granted, and is an order or may be one.
-// The subject is the sender's word, so a body of an unknown kind may not borrow that of a known one.
-func Relayable(r role.Role, subject string, k Kind) bool {
-	if k.Known() || slices.ContainsFunc(Kinds(), func(k Kind) bool { return k.Subject == subject }) {
+// Relayable reports whether the hub may bring a node a fact from r: it is granted, and is an order or may be one. The subject
+// is the sender's word, so a body of an unknown kind may not borrow that of a known one, nor a command leave its family.
+func Relayable(r role.Role, subject string, f *pb.Fact) bool {
+	if k := KindOf(f); k.Known() || slices.ContainsFunc(Kinds(), func(k Kind) bool { return k.Subject == subject }) {
 		return k.Subject == subject && k.Order() && slices.Contains(k.From, r)
 	}
 	wellFormed, _ := regexp.MatchString(`^\w{1,64}\.\w{1,64}$`, subject)
-	allow, deny := Grant(r)
-	granted := (slices.Contains(allow, Any) || slices.Contains(allow, family(subject))) && !slices.Contains(deny, family(subject))
-	return wellFormed && granted && slices.Contains(Orderers(), r)
+	allow, _ := Grant(r)
+	inItsFamily := (f.GetCommand() != nil) == (family(subject) == commands)
+	return wellFormed && inItsFamily && slices.Contains(allow, family(subject)) && slices.Contains(Orderers(), r)
 }

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -26,7 +25,7 @@ import (
 // Config is what the forwarder needs of the bus that it runs in.
 type Config struct {
 	Bus    *bus.Conn
-	Local  *nats.Conn // in the node's own account; it must hear no calls, or one that nobody serves would seem taken
+	Local  *nats.Conn // in the node's own account
 	Uplink *hub.Uplink
 	// Link names the connection to the hub, and is 0 while there is none.
 	Link func() uint64
@@ -54,14 +53,16 @@ type forwarder struct {
 // Start runs the link until the context ends. The function returned waits for it to stop.
 func Start(ctx context.Context, cfg Config) (wait func(), err error) {
 	f := &forwarder{Config: cfg, facts: wakeup.New(), saves: wakeup.New(), orders: wakeup.New(), changed: map[role.Role]bool{}}
-	_, err = f.Local.Subscribe(bus.Subject(bus.Public, f.Bus.Node(), fact.Any), func(msg *nats.Msg) {
-		_, kind := bus.Split(msg.Subject)
-		if source, isState := strings.CutPrefix(kind, bus.StateKind("")); isState {
-			f.saved(role.Role(source))
-		} else {
-			f.facts.Raise()
-		}
-	})
+	watch := func(kind string, heard func()) {
+		_, failed := f.Local.Subscribe(bus.Subject(bus.Public, f.Bus.Node(), kind), func(*nats.Msg) { heard() })
+		err = errors.Join(err, failed)
+	}
+	for _, family := range fact.Families() {
+		watch(family, f.facts.Raise)
+	}
+	for _, r := range role.Services() {
+		watch(bus.StateKind(r), func() { f.saved(r) })
+	}
 	if err = errors.Join(err, f.Local.Flush(), bus.Slot.Serve(ctx, f.Bus, f.slot), f.Uplink.Listen(ctx, hub.Handlers{
 		Order: f.append, Fleet: f.heardOrder, Clock: f.heardTime,
 		Presence: func(ctx context.Context, _ *pb.PresenceRequest) (*pb.Presence, error) {
