@@ -2,11 +2,16 @@ package history_test
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/npuguard/npuguard/internal/model/fact"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
@@ -72,6 +77,47 @@ func TestWhatALaterVersionAddedIsNotTakenForSomethingElse(t *testing.T) {
 	} {
 		if got := history.Items(&pb.JournalEntry{Fact: f}); len(got) != 1 || got[0].Text != want {
 			t.Errorf("got %+v, want %q", got, want)
+		}
+	}
+}
+
+func TestEveryKindOfFactHasWords(t *testing.T) {
+	bookkeeping := []string{"input.inventory", "input.checkpoint", "input.usage", "input.adoption"}
+	for _, kind := range fact.Kinds() {
+		f, command := &pb.Fact{}, &pb.Command{}
+		if !fillCase(f, kind) && fillCase(command, kind) {
+			f.Body = &pb.Fact_Command{Command: command}
+		}
+		items := history.Items(&pb.JournalEntry{Fact: f})
+		worded := len(items) > 0 && !slices.ContainsFunc(items, func(it history.Item) bool {
+			return it.Kind == "" || it.Text == "" || strings.Contains(it.Text, "does not know")
+		})
+		if worded == slices.Contains(bookkeeping, kind.Subject) {
+			t.Errorf("%s is told as %+v: either give it words in items.go, or list it here as bookkeeping", kind.Subject, items)
+		}
+	}
+}
+
+// fillCase sets the case of m's oneof that is of the kind, if m has one.
+func fillCase(m proto.Message, kind fact.Kind) bool {
+	cases := m.ProtoReflect().Descriptor().Oneofs().Get(0).Fields()
+	for i := range cases.Len() {
+		if field := cases.Get(i); field.Message() == kind.Body.ProtoReflect().Descriptor() {
+			fill(m.ProtoReflect().Mutable(field).Message())
+			return true
+		}
+	}
+	return false
+}
+
+// fill gives m something to tell: a value for each enum, and an element for each list of messages.
+func fill(m protoreflect.Message) {
+	fields := m.Descriptor().Fields()
+	for i := range fields.Len() {
+		if field := fields.Get(i); field.IsList() && field.Message() != nil {
+			m.Mutable(field).List().AppendMutable()
+		} else if !field.IsList() && field.Enum() != nil {
+			m.Set(field, protoreflect.ValueOfEnum(1))
 		}
 	}
 }
