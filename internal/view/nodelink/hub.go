@@ -68,8 +68,3 @@ func (h Hub) Follow(ctx context.Context, from *pb.Position) (<-chan bus.Update, 
 	}()
 	return out, nil
 }
-
-// Send implements [Node].
-func (h Hub) Send(ctx context.Context, c *pb.Command) (Result, error) {
-	return relay(ctx, h.Client, h.Name, c)
-}

@@ -48,8 +48,3 @@ func (l Local) Status(ctx context.Context) (*status.Node, error) {
 func (l Local) Follow(ctx context.Context, from *pb.Position) (<-chan bus.Update, error) {
 	return l.Conn.Follow(ctx, from)
 }
-
-// Send implements [Node].
-func (l Local) Send(ctx context.Context, c *pb.Command) (Result, error) {
-	return send(ctx, l.Conn, c, l.Clock.Now(), l.Patience)
-}

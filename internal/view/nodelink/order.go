@@ -3,21 +3,24 @@ package nodelink
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/host/retry"
+	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/model/fact"
 	"github.com/npuguard/npuguard/internal/model/role"
-	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
 // Real time, as they bound I/O.
 const (
+	// firstLook is how long a healthy node needs to apply a command, and tell the hub.
+	firstLook = 10 * time.Millisecond
 	// probeEvery is how often a service that has not applied the command is asked whether it still runs.
 	probeEvery = 250 * time.Millisecond
 	// longestWait ends the wait for a service that answers and does not get on, as when it cannot save.
@@ -43,63 +46,74 @@ type Result struct {
 	Service role.Role `json:"service"`          // the one that applies it
 }
 
-// send stores the command and waits for its result, unless its service is down or silent for patience.
-// It fails only if the command is not known to be stored.
-func send(ctx context.Context, conn *bus.Conn, c *pb.Command, now stamp.Stamp, patience time.Duration) (Result, error) {
+// Send implements [Node]. It waits for the result, unless the service is down or frozen.
+func (l Local) Send(ctx context.Context, c *pb.Command) (Result, error) {
 	r := Result{ID: rand.Text(), Outcome: Stored, Service: fact.KindOfCommand(c).AppliedBy}
-	ctx, cancel := context.WithTimeout(ctx, max(longestWait, patience))
+	ctx, cancel := context.WithTimeout(ctx, max(longestWait, l.Patience))
 	defer cancel()
-	end, err := conn.Page(ctx, &pb.JournalRequest{Limit: 1})
-	var updates <-chan bus.Update
-	if err == nil {
-		updates, err = conn.Follow(ctx, &pb.Position{StoreId: end.GetStoreId(), Sequence: end.GetLast()}, r.Service)
-	}
-	if err != nil {
+	if _, err := l.Page(ctx, &pb.JournalRequest{Limit: 1}); err != nil {
 		return r, fmt.Errorf("nothing was sent: %w", err)
 	}
-	if err := conn.Publish(ctx, &pb.Fact{Id: r.ID, Stamp: now.Proto(), Body: &pb.Fact_Command{Command: c}}); err != nil {
+	if err := l.Publish(ctx, &pb.Fact{Id: r.ID, Stamp: l.Clock.Now().Proto(), Body: &pb.Fact_Command{Command: c}}); err != nil {
 		return r, fmt.Errorf(`the bus did not confirm the command, which may be stored all the same (see "npuguard history"): %w`, err)
 	}
-
-	stopped := make(chan string, 1)
-	go func() { stopped <- awaitStop(ctx, conn, r.Service, patience) }()
-	for {
-		select {
-		case r.Detail = <-stopped:
-			return r, nil
-		case u := <-updates:
-			peer, _ := u.(bus.Peer)
-			if r.settle(peer.Snapshot) {
-				return r, nil
+	return r.await(ctx, "the %s has not got to it yet", func(ask bool) (s *pb.Snapshot, stopped string) {
+		if ask {
+			if answer, present := probe(ctx, l.Conn, r.Service, l.Patience); !present {
+				stopped = fmt.Sprintf("the %s is %s", r.Service, status.Down)
+			} else if answer == nil {
+				stopped = fmt.Sprintf("the %s is %s", r.Service, status.Frozen)
 			}
 		}
-	}
+		s, _ = l.Snapshot(ctx, r.Service) // the next look may fare better
+		return s, stopped
+	}), nil
 }
 
-// settle takes the outcome from the snapshot of the command's service, and reports whether it is there.
-func (r *Result) settle(s *pb.Snapshot) bool {
-	for _, done := range slices.Concat(s.GetUpgrader().GetCommands(), s.GetResetter().GetCommands()) {
-		if done.GetId() == r.ID {
-			if r.Outcome, r.Detail = Applied, done.GetRefusal(); r.Detail != "" {
-				r.Outcome = Refused
+// Send implements [Node]. The hub keeps no command for a node that is away.
+func (h Hub) Send(ctx context.Context, c *pb.Command) (Result, error) {
+	r := Result{ID: rand.Text(), Outcome: Stored, Service: fact.KindOfCommand(c).AppliedBy}
+	ctx, cancel := context.WithTimeout(ctx, longestWait)
+	defer cancel()
+	if _, err := h.Client.Send(ctx, h.Name, &pb.Fact{Id: r.ID, Body: &pb.Fact_Command{Command: c}}); errors.Is(err, bus.ErrUnreachable) {
+		return r, fmt.Errorf(`the node did not confirm the command, which may be stored all the same (see "npuguard history --node %s"): %w`, h.Name, err)
+	} else if err != nil {
+		return r, fmt.Errorf("the command was not stored: %w", err)
+	}
+	return r.await(ctx, "the hub has not heard that the %s applied it", func(ask bool) (_ *pb.Snapshot, stopped string) {
+		look := h.Client.Node
+		if ask {
+			look = h.Client.Fresh
+		}
+		n, _, err := look(ctx, h.Name)
+		switch {
+		case err != nil || !ask:
+		case n.Standing == hub.Silent:
+			stopped = "the node has since gone silent"
+		case !n.Service(r.Service).GetRunning():
+			stopped = fmt.Sprintf("the %s is %s", r.Service, status.Down)
+		}
+		return n.Snapshots[r.Service], stopped
+	}), nil
+}
+
+// await looks at the service's snapshot until that has the outcome, or the context ends, which the format late words.
+// Once the outcome is overdue, look must also ask whether the service runs, and say why if waiting is of no more use.
+func (r Result) await(ctx context.Context, late string, look func(ask bool) (s *pb.Snapshot, stopped string)) Result {
+	for wait := firstLook; retry.Pause(ctx, wait); wait = min(2*wait, probeEvery) {
+		s, stopped := look(wait == probeEvery)
+		for _, done := range slices.Concat(s.GetUpgrader().GetCommands(), s.GetResetter().GetCommands()) {
+			if done.GetId() == r.ID {
+				if r.Outcome, r.Detail = Applied, done.GetRefusal(); r.Detail != "" {
+					r.Outcome = Refused
+				}
+				return r
 			}
-			return true
+		}
+		if r.Detail = stopped; stopped != "" && ctx.Err() == nil {
+			return r
 		}
 	}
-	return false
-}
-
-// awaitStop returns, with the cause, once waiting for the service is of no more use.
-func awaitStop(ctx context.Context, conn *bus.Conn, service role.Role, patience time.Duration) string {
-	for {
-		retry.Pause(ctx, probeEvery)
-		switch answer, present := probe(ctx, conn, service, patience); {
-		case ctx.Err() != nil:
-			return fmt.Sprintf("the %s has not got to it yet", service)
-		case !present:
-			return fmt.Sprintf("the %s is %s", service, status.Down)
-		case answer == nil:
-			return fmt.Sprintf("the %s is %s", service, status.Frozen)
-		}
-	}
+	r.Detail = fmt.Sprintf(late, r.Service)
+	return r
 }
