@@ -7,6 +7,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/host/clock"
+	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/view/page"
 )
 
@@ -28,14 +29,12 @@ on the node, and paste the key into the page. It works for an hour, and for noth
 		if err != nil {
 			return err
 		}
-		for _, r := range page.Readers() {
-			var cred bus.Credential
-			if cred, err = bus.ReadCredential(flags.dir.Credential(r)); err == nil {
-				_, err = fmt.Fprintln(cmd.OutOrStdout(), page.NewKey(cred, clk.Now().Wall))
-				return err
-			}
+		cred, err := bus.ReadCredential(flags.credential(role.Observer))
+		if err != nil {
+			return flags.explainDial(err)
 		}
-		return flags.explainDial(err)
+		_, err = fmt.Fprintln(cmd.OutOrStdout(), page.NewKey(cred, clk.Now().Wall))
+		return err
 	}
 	return cmd
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -110,40 +111,37 @@ func (s *session) connect(r role.Role) (leave func(), err error) {
 	return s.conn.Close, err
 }
 
-func (f nodeFlags) dial(ctx context.Context, r role.Role) (*bus.Conn, error) {
-	type dialed struct {
-		conn *bus.Conn
-		err  error
+// credential returns the file of the role. Someone may have been given the operator's alone, which reads too.
+func (f nodeFlags) credential(r role.Role) string {
+	own, operators := f.dir.Credential(r), f.dir.Credential(role.Operator)
+	if _, err := bus.ReadCredential(own); errors.Is(err, fs.ErrPermission) || errors.Is(err, fs.ErrNotExist) {
+		if _, err := bus.ReadCredential(operators); err == nil {
+			return operators
+		}
 	}
-	done, deadline := make(chan dialed, 1), time.Now().Add(*f.patience)
+	return own
+}
+
+func (f nodeFlags) dial(ctx context.Context, r role.Role) (*bus.Conn, error) {
+	waiting, cancel := context.WithTimeout(ctx, *f.patience)
+	defer cancel()
+	var conn *bus.Conn
+	done := make(chan error, 1)
 	go func() {
-		quiet := slog.New(slog.DiscardHandler)
-		for {
-			conn, err := bus.Dial(f.dir.Credential(r), quiet)
-			if r == role.Observer && (errors.Is(err, fs.ErrPermission) || errors.Is(err, fs.ErrNotExist)) {
-				// Someone may have been given the operator's credential alone.
-				if conn, denied := bus.Dial(f.dir.Credential(role.Operator), quiet); denied == nil {
-					done <- dialed{conn, nil}
-					return
-				}
-			}
-			// The client has a limit of its own, which may be shorter than ours.
-			if !errors.Is(err, os.ErrDeadlineExceeded) {
-				done <- dialed{conn, err}
-				return
-			}
-			if time.Now().After(deadline) {
+		// The client has a limit of its own, which may be shorter than ours.
+		for waiting.Err() == nil {
+			var err error
+			if conn, err = bus.Dial(f.credential(r), slog.New(slog.DiscardHandler)); !errors.Is(err, os.ErrDeadlineExceeded) {
+				done <- err
 				return
 			}
 		}
 	}()
 	select {
-	case d := <-done:
-		return d.conn, f.explainDial(d.err)
-	case <-time.After(time.Until(deadline)):
-		return nil, fmt.Errorf("the bus is frozen: it has not answered in %s (--timeout). Restart npuguard; isolations and tokens are kept", *f.patience)
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	case err := <-done:
+		return conn, f.explainDial(err)
+	case <-waiting.Done():
+		return nil, cmp.Or(ctx.Err(), fmt.Errorf("the bus is frozen: it has not answered in %s (--timeout). Restart npuguard; isolations and tokens are kept", *f.patience))
 	}
 }
 

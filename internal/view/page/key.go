@@ -29,9 +29,6 @@ func sign(cred bus.Credential, ends int64) string {
 	return fmt.Sprintf("%d-%x", ends, mac.Sum(nil)[:16])
 }
 
-// Readers lists the roles whose credential makes a key. They can read the same output from the journal.
-func Readers() []role.Role { return []role.Role{role.Observer, role.Operator} }
-
 // hasKey reads the credentials afresh, so that a key ends with the password that made it.
 func hasKey(r *http.Request, dir statedir.Dir, now time.Time) bool {
 	key, _ := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
@@ -40,7 +37,7 @@ func hasKey(r *http.Request, dir statedir.Dir, now time.Time) bool {
 	if err != nil || ends <= now.Unix() {
 		return false
 	}
-	for _, reader := range Readers() {
+	for _, reader := range []role.Role{role.Observer, role.Operator} { // they can read the same output from the journal
 		path := dir.Credential(reader)
 		cred, err := bus.ReadCredential(path)
 		if err == nil && cred.Password != "" && statedir.CheckCredential(path) == nil && hmac.Equal([]byte(key), []byte(sign(cred, ends))) {
