@@ -28,8 +28,8 @@ func (t *table) request(f call.Func, at address, arg int32) call.Request {
 	return r
 }
 
-// start starts a child that Close will find.
-func (d *Driver) start(ctx context.Context) (*child, error) {
+// launch returns a new child that Close will find, with its library initialised.
+func (d *Driver) launch(ctx context.Context, keepLock bool) (*child, error) {
 	if err := context.Cause(ctx); err != nil {
 		return nil, err
 	}
@@ -41,29 +41,17 @@ func (d *Driver) start(ctx context.Context) (*child, error) {
 		return nil, err
 	}
 	d.mu.Lock()
-	defer d.mu.Unlock()
 	d.children = append(slices.DeleteFunc(d.children, (*child).gone), c)
-	return c, nil
-}
-
-// launch returns a new child that is not the main one, with its library initialised.
-func (d *Driver) launch(ctx context.Context) (*child, error) {
-	c, err := d.start(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return c, d.initialise(ctx, c, false)
+	d.mu.Unlock()
+	return c, d.initialise(ctx, c, keepLock)
 }
 
 // ready returns the main child, with its library initialised. It needs the turn.
 func (d *Driver) ready(ctx context.Context) (*child, error) {
-	if c := d.child.Load(); c != nil && c.alive() {
+	if c := d.child.Load(); c.alive() {
 		return c, nil
 	}
-	c, err := d.start(ctx)
-	if err == nil {
-		err = d.initialise(ctx, c, d.holds.Load() > 0)
-	}
+	c, err := d.launch(ctx, d.holds.Load() > 0)
 	if err != nil {
 		if refused(err) {
 			d.dropListener()
@@ -78,9 +66,9 @@ func (d *Driver) ready(ctx context.Context) (*child, error) {
 // so it runs in a new child, which takes over only once it has succeeded.
 func (d *Driver) renew(ctx context.Context) (*table, error) {
 	var fresh *child
-	if c := d.child.Load(); c != nil && c.alive() && !d.keepsLock(c) {
+	if c := d.child.Load(); c.alive() && !d.keepsLock(c) {
 		var err error
-		if fresh, err = d.launch(ctx); err != nil {
+		if fresh, err = d.launch(ctx, false); err != nil {
 			return nil, err
 		}
 		defer func() {
@@ -89,22 +77,24 @@ func (d *Driver) renew(ctx context.Context) (*table, error) {
 			}
 		}()
 	}
-	return inTurn(ctx, d, func() (*table, error) {
-		before := d.child.Load()
-		if fresh != nil && (before == nil || !before.alive() || !d.keepsLock(before)) {
-			d.child.Store(fresh)
-			fresh, before = before, nil
-		}
-		c, err := d.ready(ctx)
-		// The reset lock cannot be handed over, and an init would make the library forget a Detach.
-		if err == nil && c == before && d.keepsLock(c) && !c.detached.Load() {
-			err = d.initialise(ctx, c, true)
-		}
-		if err != nil {
-			return nil, err
-		}
-		return c.table.Load(), nil
-	})
+	if err := take(ctx, d.turn); err != nil {
+		return nil, err
+	}
+	defer func() { <-d.turn }()
+	before := d.child.Load()
+	if fresh != nil && (!before.alive() || !d.keepsLock(before)) {
+		d.child.Store(fresh)
+		fresh, before = before, nil
+	}
+	c, err := d.ready(ctx)
+	// The reset lock cannot be handed over, and an init would make the library forget a Detach.
+	if err == nil && c == before && d.keepsLock(c) && !c.detached.Load() {
+		err = d.initialise(ctx, c, true)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return c.table.Load(), nil
 }
 
 // initialise has the library read the list of cards. On failure the child is
@@ -113,16 +103,16 @@ func (d *Driver) initialise(ctx context.Context, c *child, keepLock bool) error 
 	t := &table{}
 	orderOf := func(f call.Func) order { return order{Request: t.request(f, wholeNode(), 0), KeepLock: keepLock} }
 	// A failing dcmiv2_init erases what a good dcmi_init built, so it comes second.
-	_, err := d.send(ctx, c, wholeNode(), orderOf(call.Init), initLimit)
+	_, err := c.send(ctx, wholeNode(), orderOf(call.Init), initLimit)
 	if refused(err) {
 		t.v2 = true
-		if _, errV2 := d.send(ctx, c, wholeNode(), orderOf(call.Init), initLimit); !errors.Is(errV2, call.Unsupported) {
+		if _, errV2 := c.send(ctx, wholeNode(), orderOf(call.Init), initLimit); !errors.Is(errV2, call.Unsupported) {
 			err = errV2
 		}
 	}
 	if err == nil {
 		var list call.Result
-		list, err = d.send(ctx, c, wholeNode(), orderOf(call.List), d.config.QueryLimit)
+		list, err = c.send(ctx, wholeNode(), orderOf(call.List), d.config.QueryLimit)
 		t.cards = list.Values
 	}
 	if err != nil {
@@ -133,21 +123,21 @@ func (d *Driver) initialise(ctx context.Context, c *child, keepLock bool) error 
 	return nil
 }
 
-func (d *Driver) noteKilled(at address, c *child) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.killed[at] = append(slices.DeleteFunc(d.killed[at], (*child).gone), c)
-}
-
 // awaitKilled keeps children that will not die from piling up behind one chip.
 func (d *Driver) awaitKilled(ctx context.Context, at address) error {
-	d.mu.Lock()
-	killed := slices.DeleteFunc(slices.Clone(d.killed[at]), (*child).gone)
-	d.mu.Unlock()
-	for _, c := range killed {
-		if err := c.awaitDeath(ctx); err != nil {
-			return err
+	for _, c := range d.living() {
+		if last := c.killedAt.Load(); last != nil && *last == at {
+			if err := c.awaitDeath(ctx); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
+}
+
+// living returns the children that have not gone yet, killed or not.
+func (d *Driver) living() []*child {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(d.children), (*child).gone)
 }

@@ -132,7 +132,7 @@ func (d *Driver) reach(ctx context.Context, f call.Func, id npu.ChipID) (product
 		return chip, err
 	}
 	// A card that had not booted at the last init stays unknown to the library until the next.
-	if c := d.child.Load(); c != nil && c.alive() && !c.table.Load().lists(chip.Card) && f != call.Openers {
+	if c := d.child.Load(); c.alive() && !c.table.Load().lists(chip.Card) && f != call.Openers {
 		_, err := d.renew(ctx)
 		return chip, err
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/npuguard/npuguard/internal/host/retry"
 	"github.com/npuguard/npuguard/internal/host/statedir"
 )
 
@@ -51,10 +52,8 @@ func WaitResetLockFree(ctx context.Context, dir statedir.Dir) error {
 		if free, err := ResetLockFree(dir); free || err != nil {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !retry.Pause(ctx, lockPoll) {
 			return fmt.Errorf("a reset call is still running: %w", context.Cause(ctx))
-		case <-time.After(lockPoll):
 		}
 	}
 }
@@ -66,16 +65,17 @@ func (d *Driver) WithResetLock(ctx context.Context, sequence func() error) error
 	if d.config.ReadOnly {
 		return errReadOnly
 	}
-	_, err := inTurn(ctx, d, func() (*child, error) {
-		c, err := d.ready(ctx)
-		if err == nil {
-			_, err = c.exchange(ctx, order{KeepLock: true})
-		}
-		if err == nil {
-			d.holds.Add(1)
-		}
-		return c, err
-	})
+	if err := take(ctx, d.turn); err != nil {
+		return err
+	}
+	c, err := d.ready(ctx)
+	if err == nil {
+		_, err = c.exchange(ctx, order{KeepLock: true})
+	}
+	if err == nil {
+		d.holds.Add(1)
+	}
+	<-d.turn
 	if err != nil {
 		return err
 	}
@@ -93,7 +93,7 @@ func (d *Driver) keepsLock(c *child) bool { return d.holds.Load() > 0 || c.detac
 
 // settleLock has c drop the lock unless something still needs it. A child that fails to is killed, which drops it too.
 func (d *Driver) settleLock(c *child) {
-	if c == nil || d.keepsLock(c) || !c.alive() {
+	if !c.alive() || d.keepsLock(c) {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), d.config.QueryLimit)

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -47,16 +46,10 @@ func (d *Driver) recall() (_ *survey, thisBoot bool) {
 	return m.Survey, m.Boot == boot
 }
 
-func (d *Driver) remember(s *survey) {
+func (d *Driver) remember(s *survey) error {
 	if d.config.ReadOnly {
-		return
+		return nil
 	}
-	if err := d.save(s); err != nil {
-		slog.Warn("cannot save the chips' addresses; a service that starts while a chip is down will not reach it", "error", err)
-	}
-}
-
-func (d *Driver) save(s *survey) error {
 	boot, err := bootID()
 	if err != nil {
 		return err

@@ -43,33 +43,22 @@ func (d *Driver) Ports(ctx context.Context, id npu.ChipID) (ports driver.Ports, 
 	if err != nil {
 		return ports, err
 	}
-	rows, uboeUp := portRows(answer), false
+	// A row has die, port, speed, type, link state and medium. UBoE ports have the type ETH.
+	rows := regexp.MustCompile(`(?m)^\s*\| *(\d+) *\| *(\d+) *\|[^|\n]*\| *(ETH|UB) *\| *(\w+)`).FindAllStringSubmatch(answer, -1)
 	if len(rows) == 0 {
 		return ports, fmt.Errorf("chip %d: hccn_tool lists no port", id)
 	}
+	uboeUp := false
 	for _, row := range rows {
-		switch {
-		case row.uboe:
-			ports.UBoEDown, uboeUp = ports.UBoEDown || row.down, uboeUp || !row.down
-		case row.down && !ports.UBDown:
+		switch die, port, down := row[1], row[2], row[4] == "DOWN"; {
+		case row[3] == "ETH":
+			ports.UBoEDown, uboeUp = ports.UBoEDown || down, uboeUp || !down
+		case down && !ports.UBDown:
 			// A port that cannot be shown to be in use does not count, and does not spoil the rest.
-			info, _ := d.runTool(ctx, id, "-g", "-port_info", "-i", logic, "-u", row.die, "-p", row.port)
+			info, _ := d.runTool(ctx, id, "-g", "-port_info", "-i", logic, "-u", die, "-p", port)
 			ports.UBDown = regexp.MustCompile(`port_enable\W+on\b`).MatchString(info)
 		}
 	}
 	ports.AllUBoEDown = ports.UBoEDown && !uboeUp
 	return ports, nil
-}
-
-type portRow struct {
-	die, port  string
-	uboe, down bool
-}
-
-// portRows reads rows of die, port, speed, type, link state and medium. UBoE ports have the type ETH.
-func portRows(answer string) (rows []portRow) {
-	for _, cells := range regexp.MustCompile(`(?m)^\s*\| *(\d+) *\| *(\d+) *\|[^|\n]*\| *(ETH|UB) *\| *(\w+)`).FindAllStringSubmatch(answer, -1) {
-		rows = append(rows, portRow{cells[1], cells[2], cells[3] == "ETH", cells[4] == "DOWN"})
-	}
-	return rows
 }

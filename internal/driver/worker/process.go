@@ -31,11 +31,11 @@ type child struct {
 	calls   io.Closer // under orders and answers
 	orders  *gob.Encoder
 	answers *gob.Decoder
-	dead    chan struct{} // closed when the process has gone, and with it its lock
-	drained chan struct{} // closed when its last event is in the queue
-	exit    error         // set before dead is closed
+	life    context.Context // ends when the process has gone, and with it its lock; the cause says how
 	doomed  atomic.Bool
 	queue   atomic.Pointer[queue] // of the present Watch, if any
+	// killedAt is what the call that ended it was about. It is waited for before that is asked again.
+	killedAt atomic.Pointer[address]
 
 	// What the child's library remembers.
 	table    atomic.Pointer[table]
@@ -67,17 +67,18 @@ func spawn(ctx context.Context, config Config) (*child, error) {
 	if err != nil {
 		return nil, fmt.Errorf("start the driver worker: %w", err)
 	}
+	life, end := context.WithCancelCause(context.Background())
 	c := &child{
 		process: cmd.Process, calls: calls, orders: gob.NewEncoder(calls), answers: gob.NewDecoder(calls),
-		dead: make(chan struct{}), drained: make(chan struct{}), failing: map[npu.ChipID]bool{},
+		life: life, failing: map[npu.ChipID]bool{},
 	}
 	_ = c.orders.Encode(first) // if the child is dead already, the first call says how it died
 	go c.readEvents(events)
 	go func() {
-		c.exit = cmp.Or(cmd.Wait(), errors.New("exit status 0"))
+		exit := cmp.Or(cmd.Wait(), errors.New("exit status 0"))
 		c.doomed.Store(true)
 		_ = calls.Close()
-		close(c.dead)
+		end(exit)
 		reapGroup(cmd.Process.Pid)
 	}()
 	return c, nil
@@ -125,25 +126,21 @@ func connect(cmd *exec.Cmd) (calls, events *os.File, err error) {
 
 func (c *child) readEvents(events *os.File) {
 	defer events.Close()
-	defer close(c.drained)
 	in := bufio.NewReader(events)
 	for e := (call.Event{}); binary.Read(in, binary.NativeEndian, &e) == nil; {
 		if q := c.queue.Load(); q != nil {
 			q.push(e)
 		}
 	}
-}
-
-func (c *child) alive() bool { return !c.doomed.Load() }
-
-func (c *child) gone() bool {
-	select {
-	case <-c.dead:
-		return true
-	default:
-		return false
+	if q := c.queue.Load(); q != nil {
+		q.end()
 	}
 }
+
+// alive is false if c is nil, and from a kill on, though the process may not have gone yet.
+func (c *child) alive() bool { return c != nil && !c.doomed.Load() }
+
+func (c *child) gone() bool { return c.life.Err() != nil }
 
 func (c *child) kill() {
 	if c.doomed.Swap(true) {
@@ -159,7 +156,7 @@ func (c *child) kill() {
 
 func (c *child) awaitDeath(ctx context.Context) error {
 	select {
-	case <-c.dead:
+	case <-c.life.Done():
 		return nil
 	case <-ctx.Done():
 		return context.Cause(ctx)
@@ -199,5 +196,5 @@ func (c *child) lost(ctx context.Context) error {
 	if err := c.awaitDeath(ctx); err != nil {
 		return fmt.Errorf("%w: %w", ErrLost, err)
 	}
-	return fmt.Errorf("%w: %w", ErrLost, c.exit)
+	return fmt.Errorf("%w: %w", ErrLost, context.Cause(c.life))
 }

@@ -22,7 +22,9 @@ import (
 func TestNoCallIsPiledOnAChildThatWillNotDie(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		chip, neighbour := address{2, 0}, address{5, 0}
-		stuck := &child{process: &os.Process{Pid: 4242}, dead: make(chan struct{})}
+		life, end := context.WithCancel(t.Context())
+		stuck := &child{process: &os.Process{Pid: 4242}, life: life}
+		stuck.killedAt.Store(&chip)
 		var said bytes.Buffer
 		if answers := gob.NewEncoder(&said); errors.Join(answers.Encode(answer{}), answers.Encode(answer{})) != nil {
 			t.Fatal("an answer cannot be encoded")
@@ -34,7 +36,7 @@ func TestNoCallIsPiledOnAChildThatWillNotDie(t *testing.T) {
 			t.Fatal(err)
 		}
 		d.child.Store(fresh)
-		d.noteKilled(chip, stuck)
+		d.children = []*child{stuck}
 		ask := func(ctx context.Context, at address) error {
 			_, err := d.probe(ctx, at, time.Minute).send(call.Health, 0)
 			return err
@@ -44,7 +46,7 @@ func TestNoCallIsPiledOnAChildThatWillNotDie(t *testing.T) {
 			t.Errorf("the stuck chip gave %v", err)
 		}
 		err = ask(t.Context(), neighbour)
-		close(stuck.dead)
+		end()
 		if err = errors.Join(err, ask(t.Context(), chip)); err != nil {
 			t.Error(err)
 		}

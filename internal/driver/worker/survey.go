@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"sync"
 	"time"
@@ -223,6 +224,8 @@ func (d *Driver) adopt(s *survey) {
 	s.inventory = product.Node{Chips: s.Chips, Missing: max(expected-len(s.Chips), 0)}.Inventory()
 	s.inventory.DriverVersion, s.inventory.SuperPodId, s.inventory.ServerIndex, s.inventory.RackId = s.Version, s.SuperPod, s.Server, s.Rack
 	s.inventory.MemoryMib = s.MemoryMiB
-	d.remember(s)
+	if err := d.remember(s); err != nil {
+		slog.Warn("cannot save the chips' addresses; a service that starts while a chip is down will not reach it", "error", err)
+	}
 	d.known.Store(s)
 }

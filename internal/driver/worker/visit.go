@@ -44,7 +44,7 @@ func (d *Driver) visit(ctx context.Context, about subject, op func(*visit) (call
 	}
 	v := &visit{d: d, at: about.at}
 	if !about.f.Disrupts() && d.suspected(about) {
-		v.c, err = d.launch(ctx)
+		v.c, err = d.launch(ctx, false)
 	} else if err = take(ctx, d.turn); err == nil {
 		v.c, err = d.ready(ctx)
 		v.main, v.pinned = true, about.f.Disrupts() || err == nil && d.keepsLock(v.c)
@@ -75,7 +75,7 @@ func (v *visit) send(ctx context.Context, f call.Func, arg int32, limit time.Dur
 		defer close(aside)
 		v.stepAside()
 	})
-	result, err := v.d.send(ctx, v.c, v.at, o, limit)
+	result, err := v.c.send(ctx, v.at, o, limit)
 	if !slow.Stop() {
 		<-aside
 	}
@@ -92,8 +92,8 @@ func (v *visit) stepAside() {
 	}
 }
 
-// send has c carry out one order, and gives a status other than [call.OK] as the error.
-func (d *Driver) send(ctx context.Context, c *child, at address, o order, limit time.Duration) (call.Result, error) {
+// send has the child carry out one order, and gives a status other than [call.OK] as the error.
+func (c *child) send(ctx context.Context, at address, o order, limit time.Duration) (call.Result, error) {
 	if limit > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, limit)
@@ -101,7 +101,7 @@ func (d *Driver) send(ctx context.Context, c *child, at address, o order, limit 
 	}
 	result, err := c.exchange(ctx, o)
 	if err != nil && !c.alive() {
-		d.noteKilled(at, c)
+		c.killedAt.CompareAndSwap(nil, new(at))
 	}
 	if err == nil && result.Status != call.OK {
 		err = result.Status

@@ -22,10 +22,9 @@ func (d *Driver) Watch(ctx context.Context, ready func(), handle func(driver.Eve
 		return errors.New("the driver is being watched already")
 	}
 	defer d.watching.Store(false)
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
 	q := newQueue()
 	defer q.end()
+	defer context.AfterFunc(ctx, q.end)()
 	c, err := d.subscribe(ctx, q)
 	if err != nil {
 		return fmt.Errorf("subscribe to fault events: %w", err)
@@ -33,13 +32,6 @@ func (d *Driver) Watch(ctx context.Context, ready func(), handle func(driver.Eve
 	defer c.kill()
 	d.listener.Store(c)
 	defer d.listener.Store(nil)
-	go func() {
-		select {
-		case <-c.drained:
-		case <-ctx.Done():
-		}
-		q.end()
-	}()
 	ready()
 	strangers := map[uint16]bool{}
 	for e, ok := q.pop(); ok && ctx.Err() == nil; e, ok = q.pop() {
@@ -63,13 +55,13 @@ func (d *Driver) subscribe(ctx context.Context, q *queue) (_ *child, err error) 
 	if !product.Of(s.inventory.GetProduct()).Subscribes {
 		return nil, driver.ErrUnsupported
 	}
-	c, err := d.launch(ctx)
+	c, err := d.launch(ctx, false)
 	if err != nil {
 		return nil, err
 	}
 	c.queue.Store(q)
 	o := order{Request: c.table.Load().request(call.Subscribe, wholeNode(), 0)}
-	if _, err = d.send(ctx, c, wholeNode(), o, d.config.QueryLimit); err != nil {
+	if _, err = c.send(ctx, wholeNode(), o, d.config.QueryLimit); err != nil {
 		c.kill()
 	}
 	return c, classify(err)

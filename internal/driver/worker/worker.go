@@ -13,7 +13,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -88,8 +87,6 @@ type Driver struct {
 
 	mu       sync.Mutex
 	children []*child // all that may be alive
-	// killed is the children that overran a call, by what the call was about. Each is waited for before that is asked again.
-	killed map[address][]*child
 	// suspects says which queries were slow, or crashed, when last made.
 	suspects map[subject]bool
 }
@@ -113,15 +110,13 @@ func New(config Config) (*Driver, error) {
 	config.DevDir = cmp.Or(config.DevDir, "/dev")
 	return &Driver{
 		config: config, files: openfiles.Finder{Proc: cmp.Or(config.ProcDir, "/proc"), Dev: config.DevDir},
-		surveying: make(chan struct{}, 1), turn: make(chan struct{}, 1), killed: map[address][]*child{}, suspects: map[subject]bool{},
+		surveying: make(chan struct{}, 1), turn: make(chan struct{}, 1), suspects: map[subject]bool{},
 	}, nil
 }
 
 // Close kills the children, even in the middle of a call, and waits briefly for them to go.
 func (d *Driver) Close() error {
-	d.mu.Lock()
-	children := slices.Clone(d.children)
-	d.mu.Unlock()
+	children := d.living()
 	for _, c := range children {
 		c.kill()
 	}
@@ -141,13 +136,4 @@ func take(ctx context.Context, lock chan<- struct{}) error {
 	case <-ctx.Done():
 		return fmt.Errorf("wait for an earlier driver call: %w", context.Cause(ctx))
 	}
-}
-
-// inTurn runs op when nothing else is using the main child.
-func inTurn[T any](ctx context.Context, d *Driver, op func() (T, error)) (none T, _ error) {
-	if err := take(ctx, d.turn); err != nil {
-		return none, err
-	}
-	defer func() { <-d.turn }()
-	return op()
 }
