@@ -13,6 +13,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/tracespan"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -116,12 +117,12 @@ func (t *Tracker) Report(now stamp.Stamp) (r Report) {
 		}
 		if t.started && c.out.reading != nil && c.out.empty() {
 			c.out.told = c.activeCodes()
-			reading := c.reading(c.out.reading.Proto())
-			reading.Unasked = !c.out.requested
+			reading := c.reading(c.out.told)
+			reading.Stamp, reading.Unasked = c.out.reading.Proto(), !c.out.requested
 			faults.Readings = append(faults.Readings, reading)
 			c.out.reading, c.out.requested = nil, false
 		}
-		r.State.Chips = append(r.State.Chips, c.reading(nil))
+		r.State.Chips = append(r.State.Chips, c.reading(c.out.told))
 		r.State.RecentRecoveries = append(r.State.RecentRecoveries, c.recoveries(now)...)
 	}
 	if len(faults.Events)+len(faults.Readings) > 0 {
@@ -149,9 +150,9 @@ func (t *Tracker) publish(c *chip, e event, now stamp.Stamp, r *Report) *pb.Faul
 			Attributes: map[string]string{
 				"npuguard.chip":      c.id.Name(t.inventory.GetNamePrefix()),
 				"npuguard.code":      e.code.String(),
-				"npuguard.assertion": word(e.assertion, "ASSERTION_"),
-				"npuguard.severity":  word(e.severity, "SEVERITY_"),
-				"npuguard.source":    word(e.source, "FAULT_SOURCE_"),
+				"npuguard.assertion": words.Tag(e.assertion, "ASSERTION_"),
+				"npuguard.severity":  words.Tag(e.severity, "SEVERITY_"),
+				"npuguard.source":    words.Tag(e.source, "FAULT_SOURCE_"),
 				"npuguard.repeats":   strconv.FormatUint(uint64(e.repeats), 10),
 			},
 		})
@@ -159,17 +160,23 @@ func (t *Tracker) publish(c *chip, e event, now stamp.Stamp, r *Report) *pb.Faul
 	return out
 }
 
-func word(value fmt.Stringer, prefix string) string {
-	return strings.ToLower(strings.TrimPrefix(value.String(), prefix))
-}
-
-// reading lists the active set as the journal has it.
-func (c *chip) reading(asked *pb.Stamp) *pb.ChipReading {
-	r := &pb.ChipReading{Chip: uint32(c.id), Stamp: asked}
-	for _, code := range slices.Sorted(maps.Keys(c.out.told)) {
-		r.Active = append(r.Active, &pb.ActiveCode{Code: uint64(code), Severity: c.out.told[code]})
+// reading lists a set of active codes.
+func (c *chip) reading(active map[npu.Code]pb.Severity) *pb.ChipReading {
+	r := &pb.ChipReading{Chip: uint32(c.id)}
+	for _, code := range slices.Sorted(maps.Keys(active)) {
+		r.Active = append(r.Active, &pb.ActiveCode{Code: uint64(code), Severity: active[code]})
 	}
 	return r
+}
+
+// ActiveNow lists the chips that have active faults, whether or not those have been reported.
+func (t *Tracker) ActiveNow() (chips []*pb.ChipReading) {
+	for _, c := range t.chips {
+		if active := c.activeCodes(); len(active) > 0 {
+			chips = append(chips, c.reading(active))
+		}
+	}
+	return chips
 }
 
 // recoveries lists the ended faults that the code list may still show.
