@@ -35,40 +35,25 @@ const (
 // Build returns the path of the library, compiled with $CC unless the cache has it.
 func Build(t testing.TB, variant Variant) string {
 	t.Helper()
-	path, err := build(variant)
-	if err != nil {
-		t.Fatalf("build the simulated libdcmi.so: %v", err)
-	}
-	return path
-}
-
-func build(variant Variant) (string, error) {
 	command := append(strings.Fields(cmp.Or(os.Getenv("CC"), "cc")),
 		"-std=gnu11", "-O1", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", "-pthread",
 		"-D"+string(variant), "-o", "libdcmi.so", "c/libdcmi.c", "c/link.c")
 	hash := sha256.New()
 	fmt.Fprintln(hash, runtime.GOARCH, command)
-	names, err := fs.Glob(sources, "c/*")
-	if err != nil {
-		return "", err
-	}
+	names, _ := fs.Glob(sources, "c/*") // fails only on a bad pattern
 	for _, name := range names {
-		source, err := sources.ReadFile(name)
-		if err != nil {
-			return "", err
-		}
+		source, _ := sources.ReadFile(name) // it is part of the program
 		hash.Write(source)
 	}
 	cache, err := os.UserCacheDir()
+	library := filepath.Join(cache, "npuguard", "simlib", fmt.Sprintf("%.8x", hash.Sum(nil)), "libdcmi.so")
+	if _, missing := os.Stat(library); err == nil && missing != nil {
+		err = compile(command, library)
+	}
 	if err != nil {
-		return "", err
+		t.Fatalf("build the simulated libdcmi.so: %v", err)
 	}
-	dir := filepath.Join(cache, "npuguard", "simlib", fmt.Sprintf("%.8x", hash.Sum(nil)))
-	library := filepath.Join(dir, "libdcmi.so")
-	if _, err := os.Stat(library); err == nil {
-		return library, nil
-	}
-	return library, compile(command, library)
+	return library
 }
 
 // compile builds aside and renames, since the tests of several packages may be doing the same.
