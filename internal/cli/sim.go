@@ -19,13 +19,18 @@ import (
 // simTimeout is how long the simulator may take to answer, in real time.
 const simTimeout = 30 * time.Second
 
-// simSocket returns the simulator's socket, once the flags are parsed.
-type simSocket func() string
+// simCLI is what the subcommands of "sim" share.
+type simCLI struct {
+	socket  func() string     // valid once the flags are parsed
+	command simulator.Command // filled in by the flags and arguments
+}
 
-func (socket simSocket) send(cmd *cobra.Command, command simulator.Command) (simulator.State, error) {
+// send has the simulator carry out the subcommand.
+func (s *simCLI) send(cmd *cobra.Command) (simulator.State, error) {
 	ctx, cancel := context.WithTimeout(cmd.Context(), simTimeout)
 	defer cancel()
-	return simulator.Send(ctx, socket(), command)
+	s.command.Verb = cmd.Name()
+	return simulator.Send(ctx, s.socket(), s.command)
 }
 
 func simCommand() *cobra.Command {
@@ -47,14 +52,14 @@ such as 3 or Ascend910-3. CODE is a fault code in hex.`,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	dir := stateDirFlag(cmd.PersistentFlags())
-	socket := simSocket(func() string { return simsocket.Path(string(*dir)) })
-	cmd.AddCommand(socket.serve(), socket.list(), socket.driver())
-	cmd.AddCommand(socket.faultCommands()...)
-	cmd.AddCommand(socket.troubleCommands()...)
+	s := &simCLI{socket: func() string { return simsocket.Path(string(*dir)) }}
+	cmd.AddCommand(s.serve(), s.list(), s.driver())
+	cmd.AddCommand(s.faultCommands()...)
+	cmd.AddCommand(s.troubleCommands()...)
 	return cmd
 }
 
-func (socket simSocket) serve() *cobra.Command {
+func (s *simCLI) serve() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the simulator until it is signalled",
@@ -72,7 +77,7 @@ the middle of a reset. They are forgotten when the simulator stops.`,
 		if config.BootTime <= 0 || config.BootTime > 24*time.Hour {
 			return errors.New("--boot-time must be above 0 and at most 24h")
 		}
-		config.Socket = socket()
+		config.Socket = s.socket()
 		sim, err := simulator.Start(config)
 		if err != nil {
 			return err
@@ -86,7 +91,7 @@ the middle of a reset. They are forgotten when the simulator stops.`,
 	return cmd
 }
 
-func (socket simSocket) list() *cobra.Command {
+func (s *simCLI) list() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "list",
 		Short: "Show the chips as they really are, and every reset call",
@@ -94,7 +99,7 @@ func (socket simSocket) list() *cobra.Command {
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print JSON, which has the driver's settings too")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		state, err := socket.send(cmd, simulator.Command{Verb: simulator.DoState})
+		state, err := s.send(cmd)
 		if err != nil {
 			return err
 		}
@@ -142,7 +147,7 @@ func choices[T any](items []T) string {
 	return strings.ReplaceAll(strings.Trim(fmt.Sprint(items), "[]"), " ", ", ")
 }
 
-func (socket simSocket) driver() *cobra.Command {
+func (s *simCLI) driver() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "driver",
 		Short: "Set how the driver as a whole behaves",
@@ -152,7 +157,7 @@ func (socket simSocket) driver() *cobra.Command {
   npuguard sim driver`,
 		Args: cobra.NoArgs,
 	}
-	var d simulator.Driver
+	d := &s.command.Driver
 	flags := cmd.Flags()
 	flags.BoolVar(&d.Absent, "absent", false, "fail every call and lose every event")
 	flags.IntVar(&d.FailInits, "fail-inits", 0, "fail the next `n` initialisations")
@@ -166,7 +171,7 @@ func (socket simSocket) driver() *cobra.Command {
 	flags.StringVar((*string)(&d.BootNotice), "boot-notice", string(simulator.AsOneOff), "`form` of the reset-finished event: one-off, occurred, recovered or lost")
 	flags.BoolVar(&d.RecoverOnBoot, "recover-on-boot", false, "send a recovery for each fault that a reset cured")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		_, err := socket.send(cmd, simulator.Command{Verb: simulator.DoSetDriver, Driver: d})
+		_, err := s.send(cmd)
 		return err
 	}
 	return cmd

@@ -13,7 +13,7 @@ import (
 )
 
 // order makes a subcommand that sends one command. Its arguments are read by the names that use gives them.
-func (socket simSocket) order(command *simulator.Command, use, short, long string) *cobra.Command {
+func (s *simCLI) order(use, short, long string) *cobra.Command {
 	names := strings.Fields(use)[1:]
 	repeats := strings.HasSuffix(use, "...]")
 	return &cobra.Command{
@@ -26,11 +26,11 @@ func (socket simSocket) order(command *simulator.Command, use, short, long strin
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			for i, arg := range args {
-				if err := readSimArg(command, names[min(i, len(names)-1)], arg); err != nil {
+				if err := readSimArg(&s.command, names[min(i, len(names)-1)], arg); err != nil {
 					return err
 				}
 			}
-			_, err := socket.send(cmd, *command)
+			_, err := s.send(cmd)
 			return err
 		},
 	}
@@ -78,53 +78,50 @@ func parseSimChip(arg string) (npu.ChipID, error) {
 	return 0, fmt.Errorf("%.40q is not a chip: write its physical id or its name, such as 3 or Ascend910-3", arg)
 }
 
-func (socket simSocket) faultCommands() []*cobra.Command {
-	burst := &simulator.Command{Verb: simulator.DoBurst}
-	notice := socket.order(burst, "notice CHIP CODE", "Announce a one-off event, or a burst of them",
+func (s *simCLI) faultCommands() []*cobra.Command {
+	notice := s.order("notice CHIP CODE", "Announce a one-off event, or a burst of them",
 		"Notice announces an event that no recovery follows, and that never shows in the chip's code list.")
-	notice.Flags().IntVar(&burst.Count, "count", 1, fmt.Sprintf("send `n` at once, at most %d", simulator.MaxBurst))
+	notice.Flags().IntVar(&s.command.Count, "count", 1, fmt.Sprintf("send `n` at once, at most %d", simulator.MaxBurst))
 
-	loss := &simulator.Command{Verb: simulator.DoLose}
-	lose := socket.order(loss, "lose CHIP", "Drop a chip off the bus", `Lose takes a chip away until "sim restore" or a reset, in one of the driver's three ways:
+	lose := s.order("lose CHIP", "Drop a chip off the bus", `Lose takes a chip away until "sim restore" or a reset, in one of the driver's three ways:
 
   not-ready   the health query fails with -8012
   vanished    the health query succeeds, and says that there is no such chip
   heartbeat   health is critical, and the driver raises 40F84E00`)
-	lose.Flags().StringVar((*string)(&loss.Loss), "how", string(simulator.NotReady), "the `way`: not-ready, vanished or heartbeat")
+	lose.Flags().StringVar((*string)(&s.command.Loss), "how", string(simulator.NotReady), "the `way`: not-ready, vanished or heartbeat")
 
 	return []*cobra.Command{
 		notice, lose,
-		socket.order(&simulator.Command{Verb: simulator.DoRaise}, "raise CHIP CODE", "Make a fault active",
+		s.order("raise CHIP CODE", "Make a fault active",
 			`Raise makes a fault active until "sim clear" or a reset. Code 81078603 takes the RoCE link down.`),
-		socket.order(&simulator.Command{Verb: simulator.DoClear}, "clear CHIP CODE", "End a fault",
+		s.order("clear CHIP CODE", "End a fault",
 			"Clear ends a fault and announces its recovery. It does nothing if the fault is not active."),
-		socket.order(&simulator.Command{Verb: simulator.DoRestore}, "restore CHIP", "Bring back a chip that is lost or did not boot",
+		s.order("restore CHIP", "Bring back a chip that is lost or did not boot",
 			"Restore brings a chip back with no reset. Its other faults stay."),
-		socket.order(&simulator.Command{Verb: simulator.DoSetProcesses}, "use CHIP [PID...]", "Say which processes hold a chip",
+		s.order("use CHIP [PID...]", "Say which processes hold a chip",
 			"Use makes a chip busy, so that its group is not reset. With no PID the chip is idle again."),
-		socket.order(&simulator.Command{Verb: simulator.DoSetOpeners}, "open CHIP [PID...]", "Say which processes have a chip open and hold no memory",
+		s.order("open CHIP [PID...]", "Say which processes have a chip open and hold no memory",
 			`Open is like "sim use", for processes that the driver's library does not list.`),
-		socket.order(&simulator.Command{Verb: simulator.DoSplit}, "split CHIP COUNT", "Split a chip into vNPUs",
+		s.order("split CHIP COUNT", "Split a chip into vNPUs",
 			"Split makes static vNPUs on a chip, as npu-smi does. With 0 the chip is whole again."),
-		socket.order(&simulator.Command{Verb: simulator.DoSetAddress}, "address CHIP IP", "Change a chip's address",
+		s.order("address CHIP IP", "Change a chip's address",
 			"Address sets the IPv4 address of the chip's RoCE port, as hccn_tool does."),
 	}
 }
 
-func (socket simSocket) troubleCommands() []*cobra.Command {
-	trouble := &simulator.Command{Verb: simulator.DoBreak}
-	breakCalls := socket.order(trouble, "break EFFECT [CHIP...]", "Make driver calls fail, hang or crash",
+func (s *simCLI) troubleCommands() []*cobra.Command {
+	breakCalls := s.order("break EFFECT [CHIP...]", "Make driver calls fail, hang or crash",
 		`Break spoils calls about the given chips, or all calls, until "sim mend". EFFECT is fail, hang or crash.`)
 	breakCalls.Example = `  npuguard sim break hang 3 --call health
   npuguard sim break crash --times 1`
-	breakCalls.Flags().StringVar((*string)(&trouble.Trouble.Func), "call", "", "spoil only this `function`: "+choices(simulator.Breakable()))
-	breakCalls.Flags().IntVar(&trouble.Trouble.Times, "times", 0, "spoil only the next `n` calls")
+	breakCalls.Flags().StringVar((*string)(&s.command.Trouble.Func), "call", "", "spoil only this `function`: "+choices(simulator.Breakable()))
+	breakCalls.Flags().IntVar(&s.command.Trouble.Times, "times", 0, "spoil only the next `n` calls")
 
 	return []*cobra.Command{
 		breakCalls,
-		socket.order(&simulator.Command{Verb: simulator.DoMend}, "mend", `Undo every "sim break"`,
+		s.order("mend", `Undo every "sim break"`,
 			"Mend makes calls work again, and lets those that hang go on."),
-		socket.order(&simulator.Command{Verb: simulator.DoSetResetOutcome}, "resets OUTCOME", "Decide how resets turn out", `Resets decides how every later reset turns out:
+		s.order("resets OUTCOME", "Decide how resets turn out", `Resets decides how every later reset turns out:
 
   cures              the chips boot, free of faults (the default)
   call-fails         the call gives an error, and nothing happens

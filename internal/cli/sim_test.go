@@ -81,6 +81,13 @@ func TestSimListShowsWhatWasDone(t *testing.T) {
 	}
 }
 
+func TestSimOpensSplitsAndAddresses(t *testing.T) {
+	have := serveSim(t, "").run("open 0 41", "split 1 2", "address 2 192.0.2.99", "list")
+	if !strings.Contains(have, " 41\n") || !strings.Contains(have, "split in 2") {
+		t.Errorf("the list is\n%s", have)
+	}
+}
+
 func TestSimSaysWhatIsWrong(t *testing.T) {
 	s := serveSim(t, "")
 	for line, want := range map[string]string{

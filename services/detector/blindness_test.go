@@ -180,7 +180,7 @@ func TestNoNoticeIsLostToAQueryThatCrashes(t *testing.T) {
 	n := readyNode(t, simulator.A2)
 	n.must(n.sim.Break(simulator.Trouble{Effect: simulator.Crash, Times: 1}), n.sim.Break(simulator.Trouble{Effect: simulator.Hang, Func: call.Init}))
 	n.reread(2)
-	n.must(n.sim.Notice(1, codeA)) // while no new worker can start
+	n.must(n.sim.Burst(1, codeA, 1)) // while no new worker can start
 	n.expect("1 80E18005 NOTICE SUBSCRIPTION")
 	n.sim.Mend()
 	n.inTime("sight", n.blindTo())

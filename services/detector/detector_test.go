@@ -86,7 +86,7 @@ func TestEventsRacingWithPollsCountOnce(t *testing.T) {
 			n.reread(1)
 		}
 	}
-	n.must(n.sim.Notice(1, codeB))
+	n.must(n.sim.Burst(1, codeB, 1))
 	bustest.Eventually(t, "the last event", func() bool { return slices.Contains(n.history(), "1 80C98009 NOTICE SUBSCRIPTION") })
 	if history := n.history(); len(history) != 2*episodes+1 {
 		t.Errorf("%d episodes made %d events: %q", episodes, len(history)-1, history)
@@ -120,7 +120,7 @@ func TestLostEventsAreFoundByPolling(t *testing.T) {
 
 func TestALinkThatNoListShowsIsFoundAtTheStartAndOutlivesARestart(t *testing.T) {
 	n := newNode(t, simulator.A2)
-	n.must(n.sim.SetDriver(simulator.Driver{UnlistedLinks: true, LoseEvents: true}), n.sim.SetLink(1, false))
+	n.must(n.sim.SetDriver(simulator.Driver{UnlistedLinks: true, LoseEvents: true}), n.sim.Raise(1, npu.CodeLinkDown))
 	n.start()
 	n.AwaitReady(role.Detector)
 	n.expect("1 81078603 OCCUR CATCH_UP")
@@ -130,7 +130,7 @@ func TestALinkThatNoListShowsIsFoundAtTheStartAndOutlivesARestart(t *testing.T) 
 	n.AwaitReady(role.Detector)
 	n.expectActive(1, npu.CodeLinkDown)
 	n.sim.Mend()
-	n.must(n.sim.SetLink(1, true))
+	n.must(n.sim.Clear(1, npu.CodeLinkDown))
 	n.expectActive(1)
 	n.expect("1 81078603 OCCUR CATCH_UP", "1 81078603 RECOVER POLL")
 }
@@ -236,7 +236,7 @@ func TestFailedLinkQueryIsBlindness(t *testing.T) {
 	n.config.LinkProbe = true
 	n.start()
 	n.AwaitReady(role.Detector)
-	n.must(n.sim.SetLink(1, false))
+	n.must(n.sim.Raise(1, npu.CodeLinkDown))
 	n.expect("1 81078603 OCCUR SUBSCRIPTION")
 	n.must(n.sim.Break(simulator.Trouble{Effect: simulator.Fail, Func: call.Network, Chips: []npu.ChipID{2}}))
 	n.inTime("blindness", n.blindTo(2))

@@ -49,7 +49,7 @@ func TestUBoEFaultFollowsThePortsThatAreDown(t *testing.T) {
 
 	// One port's recovery, and a restart, leave the fault standing while another port is down.
 	events := len(n.events())
-	n.must(n.sim.Clear(1, npu.CodeUBoEPortDown), n.sim.Notice(1, codeA))
+	n.must(n.sim.Clear(1, npu.CodeUBoEPortDown), n.sim.Burst(1, codeA, 1))
 	bustest.Eventually(t, "the event after the recovery", n.heard(events+1))
 	n.stop()
 	n.start()

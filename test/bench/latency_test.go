@@ -67,7 +67,7 @@ func TestReleaseLatency(t *testing.T) {
 	}
 	var late, edited samples
 	for range 9 {
-		bustest.Must(t, n.Chips.Notice(1, harmless))
+		bustest.Must(t, n.Chips.Burst(1, harmless, 1))
 		await(unhealthy(1))
 		due := time.UnixMilli(n.Verdict(1).GetReasons()[0].GetReleaseDueMs())
 		late = append(late, await(unhealthy(0)).Sub(due))

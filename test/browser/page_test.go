@@ -58,7 +58,7 @@ func TestPageFollowsTheNode(t *testing.T) {
 	b.awaitText("#chips .badges", "8 healthy")
 
 	for i := range 3 {
-		bustest.Must(t, n.Chips.Notice(5, flaky))
+		bustest.Must(t, n.Chips.Burst(5, flaky, 1))
 		b.await(fmt.Sprintf(`document.querySelectorAll('.lane[data-key$="-5"] [data-kind=fault]').length === %d`, i+1))
 	}
 	b.awaitText(`.tile[data-chip="5"]`, "isolated")

@@ -84,7 +84,7 @@ func (w *world) flap() {
 	}
 	w.seen.raised[chip]++
 	if w.random.IntN(2) == 0 {
-		bustest.Must(w.t, w.Chips.Notice(chip, counted))
+		bustest.Must(w.t, w.Chips.Burst(chip, counted, 1))
 		return
 	}
 	bustest.Must(w.t, w.Chips.Raise(chip, counted))

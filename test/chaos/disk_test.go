@@ -67,7 +67,7 @@ func TestChaosBadNewsGetsOutThoughNothingCanBeSaved(t *testing.T) {
 	bustest.Must(t, w.Chips.Burst(0, counted, 300)) // more than fits the rest of a page that the files already have
 	w.awaitStatus("Nothing can be saved: the bus cannot write to the disk of " + string(w.Dir) + ": no space left on device")
 	for range 3 {
-		bustest.Must(t, w.Chips.Notice(1, counted))
+		bustest.Must(t, w.Chips.Burst(1, counted, 1))
 	}
 	bustest.Must(t, w.Chips.Raise(2, fatal))
 	w.AwaitConfigMap("the fault", func(v rig.View) bool { return strings.Contains(v.Lists["Unhealthy"], name(2)) })

@@ -224,6 +224,6 @@ func (b *bench) release() {
 		b.Errorf("the pod got %v", got)
 	}
 
-	b.must(b.chips.Notice(countingChip, flaky))
+	b.must(b.chips.Burst(countingChip, flaky, 1))
 	b.awaitDeviceInfo("an isolation at the third fault", func(v deviceinfotest.View) bool { return slices.Equal(v.Isolated, []string{chipName(countingChip)}) })
 }

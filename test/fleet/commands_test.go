@@ -81,7 +81,7 @@ func (d desk) awaitText(read func() string, patterns ...string) {
 func (n *linked) isolate(t *testing.T, chips ...npu.ChipID) {
 	t.Helper()
 	for _, chip := range slices.Repeat(chips, 3) {
-		bustest.Must(t, n.Chips.Notice(chip, isolatesAtThree))
+		bustest.Must(t, n.Chips.Burst(chip, isolatesAtThree, 1))
 	}
 	for _, chip := range chips {
 		bustest.Eventually(t, "the isolation", func() bool { return n.Verdict(chip).GetIsolationId() != "" })

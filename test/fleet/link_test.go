@@ -110,7 +110,7 @@ func TestFleetConvergesAfterAServerDiesAndANodeIsCutOff(t *testing.T) {
 	noise := func() {
 		for _, n := range nodes {
 			before := len(n.Facts("fault.>"))
-			bustest.Must(t, n.Chips.Notice(2, needsNone))
+			bustest.Must(t, n.Chips.Burst(2, needsNone, 1))
 			n.AwaitFacts("fault.>", before+1)
 		}
 	}
@@ -292,7 +292,7 @@ func TestCredentialSpeaksOnlyForItsNodeAndCanBeRotated(t *testing.T) {
 	pid := n.PID(role.Bus)
 	run("hub", "revoke", "node", n.Name)
 	bustest.Eventually(t, "the hub to drop the node", func() bool { return !reachable() })
-	bustest.Must(t, n.Chips.Notice(2, needsNone))
+	bustest.Must(t, n.Chips.Burst(2, needsNone, 1))
 	run("hub", "issue", "node", n.Name, "--out", n.access.Credential)
 	bustest.Eventually(t, "the node to join again", reachable)
 	n.awaitMirrored(h, c)
@@ -308,7 +308,7 @@ func TestCredentialSpeaksOnlyForItsNodeAndCanBeRotated(t *testing.T) {
 	if err != nil {
 		t.Fatalf("hub init: %v: %s", err, out)
 	}
-	bustest.Must(t, n.Chips.Notice(3, needsNone))
+	bustest.Must(t, n.Chips.Burst(3, needsNone, 1))
 	bustest.Eventually(t, "the node's state and new facts", func() bool {
 		seen, _, _ := c.Node(t.Context(), n.Name)
 		page, _ := c.Page(t.Context(), n.Name, &pb.JournalRequest{Filter: "fault.>"})

@@ -152,7 +152,7 @@ func TestRollingUpgrade(t *testing.T) {
 			if left := n.Snapshot(role.Resetter).GetResetter().GetBudget().GetNode().GetLeft(); int(left) != 10-len(n.Chips.State().Resets) {
 				t.Errorf("%d of 10 tokens are left after %d resets", left, len(n.Chips.State().Resets))
 			}
-			bustest.Must(t, n.Chips.Notice(2, flaky))
+			bustest.Must(t, n.Chips.Burst(2, flaky, 1))
 			n.awaitOut("Ascend910-1,Ascend910-2,Ascend910-3", 0, 4, 5, 6, 7)
 		})
 	}

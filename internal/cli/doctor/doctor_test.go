@@ -42,14 +42,15 @@ type patient struct {
 func newPatient(t *testing.T, hardware simulator.Hardware) *patient {
 	t.Helper()
 	p, root := &patient{t: t}, t.TempDir()
+	socket := filepath.Join(root, "sim.sock")
 	var err error
-	p.sim, err = simulator.Start(simulator.Config{Socket: filepath.Join(root, "sim.sock"), Hardware: hardware, Sparse: true})
+	p.sim, err = simulator.Start(simulator.Config{Socket: socket, Hardware: hardware, Sparse: true})
 	p.must(err)
 	t.Cleanup(p.sim.Close)
 	p.Config = doctor.Config{
 		Node: "node-1", Process: doctor.Process{Admin: true}, ConfigDir: filepath.Join(root, "config"), Resets: true,
 		Driver: worker.Config{
-			Kind: worker.DCMI, Library: simlib.Build(t, simlib.Current), SimSocket: p.sim.Socket(),
+			Kind: worker.DCMI, Library: simlib.Build(t, simlib.Current), SimSocket: socket,
 			StateDir: statedir.Dir(filepath.Join(root, "state")), QueryLimit: time.Minute,
 		},
 	}

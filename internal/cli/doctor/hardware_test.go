@@ -6,6 +6,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/driver/simulator"
 	"github.com/npuguard/npuguard/internal/driver/worker"
+	"github.com/npuguard/npuguard/internal/model/npu"
 )
 
 func TestASplitChipIsNamed(t *testing.T) {
@@ -24,6 +25,6 @@ func TestProcessesOutOfSightAreAWarning(t *testing.T) {
 func TestLinksAreShown(t *testing.T) {
 	p := newPatient(t, simulator.A2)
 	p.Driver.Kind, p.Driver.Library = worker.Sim, ""
-	p.must(p.sim.SetLink(3, false))
+	p.must(p.sim.Raise(3, npu.CodeLinkDown))
 	p.examine("ok link: chips [3]: down")
 }

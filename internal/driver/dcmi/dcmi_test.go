@@ -92,7 +92,7 @@ func TestEveryQueryGivesWhatTheModelHolds(t *testing.T) {
 			check(t, s.Raise(last.ID, 0x81078603))
 			check(t, s.SetProcesses(last.ID, slices.Repeat([]int32{7, 4194304}, 32)...))
 			binding := load(t, simlib.Current, nil)
-			direct, err := sim.Open(s.Socket(), nil)
+			direct, err := sim.Open(os.Getenv(simsocket.Env), nil)
 			check(t, err)
 			answered := 0
 			for _, v2 := range []bool{false, true} {
@@ -193,7 +193,7 @@ func TestOldLibraryLacksOnlyTheOptionalCalls(t *testing.T) {
 // Every other test relies on this report being empty, so it must be able to fill.
 func TestOverlappingCallsAreReported(t *testing.T) {
 	s := node(t, simulator.A2)
-	direct, err := sim.Open(s.Socket(), nil)
+	direct, err := sim.Open(os.Getenv(simsocket.Env), nil)
 	check(t, err)
 	for _, library := range []call.Library{load(t, simlib.Current, nil), direct} {
 		before, stop := len(s.State().Overlaps), make(chan struct{})

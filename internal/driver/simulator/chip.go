@@ -136,9 +136,6 @@ func (s *Simulator) clear(c *chip, code npu.Code) {
 	s.announce(c, f, call.Recovered, 1)
 }
 
-// Notice announces a one-off event, which never shows in the code list.
-func (s *Simulator) Notice(id npu.ChipID, code npu.Code) error { return s.Burst(id, code, 1) }
-
 // Burst announces count one-off events at once.
 func (s *Simulator) Burst(id npu.ChipID, code npu.Code, count int) error {
 	if count < 1 || count > MaxBurst {
@@ -183,17 +180,6 @@ func (s *Simulator) SetAddress(id npu.ChipID, address netip.Addr) error {
 		return fmt.Errorf("%s is not an IPv4 address", address)
 	}
 	return s.onChip(id, func(c *chip) error { c.address = address; return nil })
-}
-
-// SetLink brings the RoCE link up or down, which the probe, the events and the code list all show.
-func (s *Simulator) SetLink(id npu.ChipID, up bool) error {
-	switch {
-	case !s.build.roce:
-		return fmt.Errorf("%s chips have no RoCE link", s.config.Hardware)
-	case up:
-		return s.Clear(id, npu.CodeLinkDown)
-	}
-	return s.Raise(id, npu.CodeLinkDown)
 }
 
 // Lose takes a chip away until [Simulator.Restore] or a reset.

@@ -114,7 +114,7 @@ func (s *Simulator) Break(t Trouble) error {
 			err = fmt.Errorf("there are %d troubles already: mend them first", maxTroubles)
 			return
 		}
-		s.troubles = append(s.troubles, &t)
+		s.troubles = append(s.troubles, t)
 	})
 	return err
 }
@@ -135,11 +135,11 @@ func (s *Simulator) strike(f call.Func, c *chip) Trouble {
 		if (t.Func != "" && t.Func != f) || (len(t.Chips) > 0 && (c == nil || !slices.Contains(t.Chips, c.id))) {
 			continue
 		}
+		s.troubles[i].Times = max(t.Times-1, 0)
 		if t.Times == 1 {
 			s.troubles = slices.Delete(s.troubles, i, i+1)
 		}
-		t.Times = max(t.Times-1, 0)
-		return *t
+		return t
 	}
 	return Trouble{}
 }

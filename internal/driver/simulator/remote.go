@@ -12,30 +12,10 @@ import (
 	"github.com/npuguard/npuguard/internal/model/npu"
 )
 
-// Verb names the method of [Simulator] that a [Command] calls.
-type Verb string
-
-// The verbs.
-const (
-	DoState           Verb = "state"
-	DoRaise           Verb = "raise"
-	DoClear           Verb = "clear"
-	DoBurst           Verb = "burst"
-	DoSetProcesses    Verb = "processes"
-	DoSetOpeners      Verb = "openers"
-	DoSplit           Verb = "split"
-	DoSetAddress      Verb = "address"
-	DoLose            Verb = "lose"
-	DoRestore         Verb = "restore"
-	DoBreak           Verb = "break"
-	DoMend            Verb = "mend"
-	DoSetDriver       Verb = "driver"
-	DoSetResetOutcome Verb = "outcome"
-)
-
 // Command is a method call from another process. It sets the fields that the method takes.
 type Command struct {
-	Verb    Verb
+	// Verb is the name of a subcommand of "npuguard sim".
+	Verb    string
 	Chip    npu.ChipID
 	Code    npu.Code
 	Count   int
@@ -92,34 +72,34 @@ func (s *Simulator) obey(w io.Writer, request string) {
 
 func (s *Simulator) apply(c Command) error {
 	switch c.Verb {
-	case DoState:
+	case "list":
 		return nil
-	case DoRaise:
+	case "raise":
 		return s.Raise(c.Chip, c.Code)
-	case DoClear:
+	case "clear":
 		return s.Clear(c.Chip, c.Code)
-	case DoBurst:
+	case "notice":
 		return s.Burst(c.Chip, c.Code, c.Count)
-	case DoSetProcesses:
+	case "use":
 		return s.SetProcesses(c.Chip, c.PIDs...)
-	case DoSetOpeners:
+	case "open":
 		return s.SetOpeners(c.Chip, c.PIDs...)
-	case DoSplit:
+	case "split":
 		return s.Split(c.Chip, c.Count)
-	case DoSetAddress:
+	case "address":
 		return s.SetAddress(c.Chip, c.Address)
-	case DoLose:
+	case "lose":
 		return s.Lose(c.Chip, c.Loss)
-	case DoRestore:
+	case "restore":
 		return s.Restore(c.Chip)
-	case DoBreak:
+	case "break":
 		return s.Break(c.Trouble)
-	case DoMend:
+	case "mend":
 		s.Mend()
 		return nil
-	case DoSetDriver:
+	case "driver":
 		return s.SetDriver(c.Driver)
-	case DoSetResetOutcome:
+	case "resets":
 		return s.SetResetOutcome(c.Outcome)
 	}
 	return fmt.Errorf("the simulator knows no command %.40q", c.Verb)

@@ -22,14 +22,9 @@ const (
 	OnlyOutOfBand Outcome = "only-out-of-band" // in-band is CallFails, out-of-band Cures
 )
 
-// Outcomes lists the outcomes.
-func Outcomes() []Outcome {
-	return []Outcome{Cures, CallFails, NoEffect, BootSticks, NeverReturns, FaultSurvives, OnlyOutOfBand}
-}
-
 // SetResetOutcome decides how resets turn out from now on.
 func (s *Simulator) SetResetOutcome(outcome Outcome) error {
-	err := oneOf(outcome, Outcomes()...)
+	err := oneOf(outcome, Cures, CallFails, NoEffect, BootSticks, NeverReturns, FaultSurvives, OnlyOutOfBand)
 	if err == nil {
 		s.change(func() { s.outcome = outcome })
 	}

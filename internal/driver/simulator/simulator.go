@@ -57,7 +57,7 @@ type Simulator struct {
 	sessions map[int64]*session
 	lastID   int64 // of a session
 	driver   Driver
-	troubles []*Trouble
+	troubles []Trouble
 	outcome  Outcome
 	held     map[Point]bool
 	resets   []Reset
@@ -125,9 +125,6 @@ func claim(socket string) (_ net.Listener, unlock func() error, _ error) {
 
 // Close stops the simulator and waits for all that it started.
 func (s *Simulator) Close() { s.stop() }
-
-// Socket returns where the simulator listens.
-func (s *Simulator) Socket() string { return s.config.Socket }
 
 // Env returns the environment entry that leads a process to this simulator.
 func (s *Simulator) Env() string { return simsocket.Env + "=" + s.config.Socket }

@@ -28,6 +28,7 @@ const (
 type process struct {
 	*simulator.Simulator
 	t       *testing.T
+	socket  string
 	clock   *clock.Test
 	library *sim.Library
 	events  chan call.Event
@@ -35,13 +36,13 @@ type process struct {
 
 func start(t *testing.T, hardware simulator.Hardware) process {
 	t.Helper()
-	p := process{t: t}
+	p := process{t: t, socket: filepath.Join(t.TempDir(), "sim.sock")}
 	var err error
 	p.clock, err = clock.NewTest(filepath.Join(t.TempDir(), "clock"))
 	p.ok(err)
 	p.ok(p.clock.SetRate(0))
 	p.Simulator, err = simulator.Start(simulator.Config{
-		Socket: filepath.Join(t.TempDir(), "sim.sock"), Hardware: hardware, Clock: p.clock.Clock,
+		Socket: p.socket, Hardware: hardware, Clock: p.clock.Clock,
 		BootTime: time.Minute, ResetCallTime: -1,
 	})
 	p.ok(err)
@@ -53,7 +54,7 @@ func start(t *testing.T, hardware simulator.Hardware) process {
 func (p process) another() process {
 	p.t.Helper()
 	events := make(chan call.Event, 100)
-	library, err := sim.Open(p.Socket(), func(e call.Event) { events <- e })
+	library, err := sim.Open(p.socket, func(e call.Event) { events <- e })
 	p.ok(err)
 	p.library, p.events = library, events
 	return p
@@ -96,7 +97,7 @@ func (p process) subscribed() process {
 // heard returns the events so far, as code/assertion. The last chip must be up.
 func (p process) heard() (events []string) {
 	p.t.Helper()
-	p.ok(p.Notice(npu.ChipID(len(p.State().Chips)-1), marker))
+	p.ok(p.Burst(npu.ChipID(len(p.State().Chips)-1), marker, 1))
 	for deadline := time.After(patience); ; {
 		select {
 		case e := <-p.events:
@@ -178,10 +179,10 @@ func TestEventsCanBeLostAndTheListCanLag(t *testing.T) {
 
 func TestEventTimes(t *testing.T) {
 	p := start(t, simulator.A2)
-	conn, err := simsocket.Dial(p.Socket())
+	conn, err := simsocket.Dial(p.socket)
 	p.ok(err)
 	defer conn.Close()
-	events, err := simsocket.Dial(p.Socket())
+	events, err := simsocket.Dial(p.socket)
 	p.ok(err)
 	defer events.Close()
 	p.ok(events.SetDeadline(time.Now().Add(patience)))
@@ -199,7 +200,7 @@ func TestEventTimes(t *testing.T) {
 	p.after(time.Minute)
 	p.ok(p.Clear(0, fault))
 	p.ok(p.SetDriver(simulator.Driver{Epoch1970: true}))
-	p.ok(p.Notice(0, fault))
+	p.ok(p.Burst(0, fault, 1))
 	for _, want := range []int64{raised.Wall.UnixMilli(), raised.Wall.UnixMilli(), p.clock.Now().Uptime.Milliseconds()} {
 		_, err = fmt.Fscan(events, &skip, &skip, &skip, &skip, &millis)
 		p.ok(err)
@@ -228,13 +229,13 @@ func TestBadInputIsRefused(t *testing.T) {
 	for code := range npu.Code(simulator.MaxCodes) {
 		p.ok(p.Raise(1, code+1))
 	}
-	_, twice := simulator.Start(simulator.Config{Socket: p.Socket()})
-	_, hardware := simulator.Start(simulator.Config{Socket: p.Socket(), Hardware: "a9"})
-	_, verb := simulator.Send(t.Context(), p.Socket(), simulator.Command{Verb: "dance"})
+	_, twice := simulator.Start(simulator.Config{Socket: p.socket})
+	_, hardware := simulator.Start(simulator.Config{Socket: p.socket, Hardware: "a9"})
+	_, verb := simulator.Send(t.Context(), p.socket, simulator.Command{Verb: "dance"})
 	for want, err := range map[string]error{
 		"already running": twice, "choose from [310": hardware, "no command": verb,
 		"has 0 to 7": p.Raise(8, fault), "1 to FFFFFFFF": p.Raise(0, npu.CodeUBoESubHealth), "128 active": p.Raise(1, fault),
-		"1 to 100000": p.Burst(0, fault, 0), "at most 64": p.SetProcesses(0, make([]int32, 65)...), "no RoCE": p.SetLink(0, false),
+		"1 to 100000": p.Burst(0, fault, 0), "at most 64": p.SetProcesses(0, make([]int32, 65)...),
 		"[not-ready": p.Lose(0, "gone"), "[cures": p.SetResetOutcome(""), "[root": p.SetDriver(simulator.Driver{Privilege: "king"}),
 		"[init": p.Break(simulator.Trouble{Effect: simulator.Fail, Func: "x"}),
 	} {

@@ -105,12 +105,9 @@ func (s *Simulator) WaitFor(ctx context.Context, done func(State) bool) error {
 
 func (s *Simulator) state() State {
 	state := State{
-		Hardware: s.config.Hardware, Driver: s.driver, Outcome: s.outcome, Troubles: []Trouble{},
+		Hardware: s.config.Hardware, Driver: s.driver, Outcome: s.outcome, Troubles: append([]Trouble{}, s.troubles...),
 		Clients: len(s.sessions), Subscribers: s.subscribers(),
 		Resets: append([]Reset{}, s.resets...), Overlaps: append([]call.Func{}, s.overlaps...),
-	}
-	for _, t := range s.troubles {
-		state.Troubles = append(state.Troubles, *t)
 	}
 	for _, p := range s.sessions {
 		if p.hung {

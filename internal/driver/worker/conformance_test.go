@@ -134,7 +134,7 @@ func checkQueries(r rig, want expected, chip npu.ChipID) {
 		return
 	}
 	got(r.d.LinkUp(r.ctx, chip)).is(r, true)
-	r.ok(r.SetLink(chip, false))
+	r.ok(r.Raise(chip, npu.CodeLinkDown))
 	got(r.d.LinkUp(r.ctx, chip)).is(r, false)
 }
 
@@ -143,12 +143,12 @@ func checkEvents(r rig, want expected, chip npu.ChipID) {
 		r.fails(r.d.Watch(r.ctx, func() { r.t.Error("ready with no subscription") }, nil), driver.ErrUnsupported)
 		return
 	}
-	r.ok(r.Notice(chip, otherFault)) // too early: nothing is replayed
+	r.ok(r.Burst(chip, otherFault, 1)) // too early: nothing is replayed
 	w := r.watch()
 	r.ok(r.SetDriver(simulator.Driver{Epoch1970: true, StaleRecoveryTime: true}))
 	r.ok(r.Raise(chip, fault))
 	r.ok(r.Clear(chip, fault))
-	r.ok(r.Notice(chip, fault))
+	r.ok(r.Burst(chip, fault, 1))
 	for _, assertion := range []pb.Assertion{pb.Assertion_ASSERTION_OCCUR, pb.Assertion_ASSERTION_RECOVER, pb.Assertion_ASSERTION_NOTICE} {
 		same(r, w.next(), driver.Event{Chip: chip, Code: fault, Assertion: assertion, Severity: pb.Severity_SEVERITY_MAJOR})
 	}

@@ -39,7 +39,7 @@ func TestAChipThatKeepsCrashingLosesNoEvent(t *testing.T) {
 		r.ok(r.Break(simulator.Trouble{Effect: simulator.Crash, Chips: []npu.ChipID{3}}))
 		for range 3 {
 			got(r.d.Health(r.ctx, 3)).fails(r, worker.ErrLost)
-			r.ok(r.Notice(3, fault))
+			r.ok(r.Burst(3, fault, 1))
 			same(r, w.next().Chip, 3)
 			r.inventoryIs(8, false, upTo(8)...)
 		}

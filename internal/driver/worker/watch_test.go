@@ -19,7 +19,7 @@ func TestABurstIsCountedInFullAndHoldsUpNoQuery(t *testing.T) {
 		w := r.watch()
 		r.ok(r.Burst(1, fault, burst))
 		r.ok(r.Raise(2, otherFault))
-		r.ok(r.Notice(1, otherFault))
+		r.ok(r.Burst(1, otherFault, 1))
 		got(r.d.Codes(r.ctx, 2)).is(r, []npu.Code{otherFault}) // while the handler is blocked
 
 		counts := map[npu.Code]int{}
@@ -40,7 +40,7 @@ func TestWatchCanBeginAgain(t *testing.T) {
 		r.fails(<-w.ended, context.Canceled)
 
 		w = r.watch()
-		r.ok(r.Notice(1, fault))
+		r.ok(r.Burst(1, fault, 1))
 		same(r, w.next().Code, fault)
 		r.Await("the first subscriber to go", func(s simulator.State) bool { return s.Subscribers == 1 })
 	})

@@ -58,7 +58,7 @@ func TestAHangCostsOnlyItsWorker(t *testing.T) {
 		hung := background(func() error { return got(r.d.Health(ctx, 3)).err })
 		r.awaitHang()
 
-		r.ok(r.Notice(4, fault))
+		r.ok(r.Burst(4, fault, 1))
 		same(r, w.next().Chip, 4)
 		impatient, stop := context.WithTimeout(r.ctx, time.Millisecond)
 		defer stop()
@@ -68,7 +68,7 @@ func TestAHangCostsOnlyItsWorker(t *testing.T) {
 		cancel()
 		r.fails(<-hung, context.Canceled)
 		r.awaitClients(1)
-		r.ok(r.Notice(4, fault))
+		r.ok(r.Burst(4, fault, 1))
 		same(r, w.next().Chip, 4)
 		got(r.d.Health(r.ctx, 4)).is(r, driver.Healthy)
 		r.Mend()
@@ -138,7 +138,7 @@ func TestOneFailingChipKeepsTheSubscription(t *testing.T) {
 		for range 20 {
 			got(r.d.Health(r.ctx, 3)).fails(r, call.Status(-8009))
 		}
-		r.ok(r.Notice(4, fault))
+		r.ok(r.Burst(4, fault, 1))
 		same(r, w.next().Chip, 4)
 	})
 }

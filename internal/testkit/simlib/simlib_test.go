@@ -40,7 +40,7 @@ func TestCallsThatOnlyOtherProgramsMake(t *testing.T) {
 			// The first line ends with a wait that times out. The second is a wait for the last of these events.
 			out := bufio.NewReader(stdout)
 			first, _ := out.ReadString('\n')
-			err = errors.Join(node.Notice(0, 0x80C98009), node.Notice(last, 0x80E01801), node.Notice(last, 0x80C98009))
+			err = errors.Join(node.Burst(0, 0x80C98009, 1), node.Burst(last, 0x80E01801, 1), node.Burst(last, 0x80C98009, 1))
 			second, _ := out.ReadString('\n')
 			want += "-8006; \nevent 80C98009/2 of 0; \n"
 			if err = errors.Join(err, cmd.Wait()); err != nil || first+second != want {
