@@ -87,6 +87,30 @@ func TestUseOfASiblingHoldsTheResetBack(t *testing.T) {
 	}
 }
 
+func TestAVerdictOnAnotherJournalStartsNoReset(t *testing.T) {
+	n := newNode(t)
+	n.serveHooks()
+	n.start()
+	n.raise()
+	n.awaitCause(pb.BlockCause_BLOCK_CAUSE_IDLE_WAIT)
+	verdict := n.Snapshot(role.Upgrader)
+	verdict.Position = &pb.Position{StoreId: "a journal that was lost", Sequence: 1000}
+	n.Save(role.Upgrader, verdict)
+	// A command is read after the verdict, so its answer shows that the resetter has both.
+	n.Publish(role.Operator, &pb.Fact{Body: &pb.Fact_Command{Command: &pb.Command{Action: &pb.Command_Resume_{Resume: &pb.Command_Resume{}}}}})
+	bustest.Eventually(t, "the command", func() bool { return len(n.state().GetCommands()) == 1 })
+
+	n.advance(n.cfg.IdleWait)
+	n.until("a decision", func(s *pb.ResetterState) bool {
+		return len(n.asked()) > 0 || len(s.GetBlocked()) == 1 && s.GetBlocked()[0].GetCause() == pb.BlockCause_BLOCK_CAUSE_STALE_HEALTH
+	})
+	if calls := n.asked(); len(calls) > 0 {
+		t.Fatalf("a reset began: %v", calls)
+	}
+	n.judge()
+	n.awaitEnd(pb.Outcome_OUTCOME_SUCCEEDED, 1)
+}
+
 func TestADroppedChipIsResetThoughItCannotListItsProcesses(t *testing.T) {
 	n := newNode(t)
 	bustest.Must(t, n.chips.Raise(faultyChip, faultCode))

@@ -32,14 +32,14 @@ type service struct {
 
 func (s *service) Fact(step *shell.Step, f *pb.Fact)  { s.machine.Fact(step.Now(), step.Sequence(), f) }
 func (s *service) Peer(_ *shell.Step, p *pb.Snapshot) { s.heard = time.Now(); s.machine.Peer(p) }
-func (s *service) Gap(*shell.Step)                    { s.machine.Gap() }
+func (s *service) Gap(step *shell.Step)               { s.machine.Gap(step.Sequence()) }
 
 func (s *service) Save(snapshot *pb.Snapshot) {
 	snapshot.Body = &pb.Snapshot_Resetter{Resetter: s.machine.State()}
 }
 
 func (s *service) Decide(step *shell.Step) []string {
-	out := s.machine.Decide(step.Now())
+	out := s.machine.Decide(step.Now(), &pb.Position{StoreId: step.StoreID(), Sequence: step.Sequence()})
 	if out.Changed {
 		step.Changed()
 	}

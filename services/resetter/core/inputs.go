@@ -17,7 +17,7 @@ const unpublished = math.MaxUint64
 func (m *Machine) Peer(s *pb.Snapshot) {
 	switch body := s.GetBody().(type) {
 	case *pb.Snapshot_Upgrader:
-		m.upgrader, m.judgedUpTo = body.Upgrader, s.GetPosition().GetSequence()
+		m.upgrader, m.verdictAt = body.Upgrader, s.GetPosition()
 	case *pb.Snapshot_Allocator:
 		m.allocator = body.Allocator
 		// A fence that a snapshot from after its lifting shows has been raised again.
@@ -33,7 +33,6 @@ func (m *Machine) HasHealth() bool { return m.upgrader.GetHealth() != nil }
 
 // Fact takes the journal's entry of that sequence.
 func (m *Machine) Fact(now stamp.Stamp, sequence uint64, f *pb.Fact) {
-	m.read = sequence
 	m.noteLegacy(now, f)
 	concerns := func(chip uint32) { m.mem.Concerned[chip] = max(m.mem.Concerned[chip], sequence) }
 	switch body := f.GetBody().(type) {
@@ -65,10 +64,13 @@ func (m *Machine) Fact(now stamp.Stamp, sequence uint64, f *pb.Fact) {
 	}
 }
 
-// Gap says that facts were lost unread. The journal may also have been numbered afresh.
-func (m *Machine) Gap() {
-	clear(m.mem.Concerned)
-	m.mem.ConcernedAll = 0
+// Gap says that facts were lost unread, and that the next comes after sequence, which is 0 in a new journal.
+// News that stood later than that is gone, so no verdict will ever reflect it.
+func (m *Machine) Gap(sequence uint64) {
+	maps.DeleteFunc(m.mem.Concerned, func(_ uint32, at uint64) bool { return at > sequence })
+	if m.mem.ConcernedAll > sequence {
+		m.mem.ConcernedAll = 0
+	}
 	m.Lapse()
 }
 
@@ -93,9 +95,12 @@ func (m *Machine) noteUsage(u *pb.Usage) {
 
 // behind reports whether the journal holds news of the chips that the upgrader's verdict does not reflect.
 func (m *Machine) behind(chips ...uint32) bool {
-	return m.mem.ConcernedAll > m.judgedUpTo ||
-		slices.ContainsFunc(chips, func(chip uint32) bool { return m.mem.Concerned[chip] > m.judgedUpTo })
+	upTo := m.verdictAt.GetSequence()
+	return m.judgedElsewhere() || m.mem.ConcernedAll > upTo || slices.ContainsFunc(chips, func(chip uint32) bool { return m.mem.Concerned[chip] > upTo })
 }
+
+// judgedElsewhere reports whether the verdict is on another journal, so that its sequence says nothing of this one.
+func (m *Machine) judgedElsewhere() bool { return m.verdictAt.GetStoreId() != m.read.GetStoreId() }
 
 // health returns the verdict on a chip, or nil.
 func (m *Machine) health(chip uint32) *pb.ChipHealth {

@@ -91,7 +91,7 @@ func (m *Machine) inherit() {
 	}
 	l := m.legacy
 	// The upgrader gives no verdict before the adoption, so a reader that has come as far has passed it.
-	m.legacy, m.mem.Inheriting = legacy{}, !l.adopted && (!m.HasHealth() || m.read < m.judgedUpTo)
+	m.legacy, m.mem.Inheriting = legacy{}, !l.adopted && (!m.HasHealth() || m.judgedElsewhere() || m.read.GetSequence() < m.verdictAt.GetSequence())
 	m.forfeit = m.forfeit || l.ledger.GetUnreadable()
 	m.inheritSpends(l.ledger)
 	if m.cfg.DryRun {

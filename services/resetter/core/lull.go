@@ -43,8 +43,8 @@ func (m *Machine) inLull(h *pb.ChipHealth) bool {
 // noteAiling records a verdict that calls for a reset. One that stands still behind the journal says nothing of the present.
 func (m *Machine) noteAiling(h *pb.ChipHealth, w *wait) {
 	w.ailment, w.current = ailmentOf(h), !m.behind(h.GetChip().GetId())
-	if w.current || w.verdict != m.judgedUpTo {
-		w.seen, w.verdict = m.now.Elapsed, m.judgedUpTo
+	if w.current || w.verdict != m.verdictAt.GetSequence() {
+		w.seen, w.verdict = m.now.Elapsed, m.verdictAt.GetSequence()
 	}
 }
 

@@ -42,7 +42,7 @@ type Machine struct {
 
 	// What other services say. They say it again after a restart.
 	upgrader   *pb.UpgraderState
-	judgedUpTo uint64 // the journal entry that upgrader reflects
+	verdictAt  *pb.Position // how much of which journal upgrader reflects
 	allocator  *pb.AllocatorState
 	hookrunner *pb.HookrunnerState
 
@@ -58,13 +58,13 @@ type Machine struct {
 	lifted    map[string]stamp.Stamp // when fences were lifted that the allocator's snapshot may still show
 	slot      slot
 	legacy    legacy
-	read      uint64        // the last journal entry that was taken
 	savedAt   time.Duration // when the state last had to be saved
 
 	asked  func(*Answer) // takes the answer to the task that is out
 	answer *Answer
 
-	stamp      stamp.Stamp // of this decision
+	stamp      stamp.Stamp  // of this decision
+	read       *pb.Position // how much of which journal has been taken
 	now        stamp.Moment
 	anchor     stamp.Moment // turns places on the timeline into wall times that do not jitter
 	anchoredAt stamp.Stamp  // the reading that anchor was made from
@@ -114,9 +114,9 @@ func (m *Machine) State() *pb.ResetterState {
 // decision, together with whatever else has been heard by then.
 func (m *Machine) Answer(a Answer) { m.answer = &a }
 
-// Decide acts on the inputs so far, and on the time.
-func (m *Machine) Decide(now stamp.Stamp) Output {
-	m.out = Output{}
+// Decide acts on the inputs so far, and on the time. The journal has been read up to a position.
+func (m *Machine) Decide(now stamp.Stamp, read *pb.Position) Output {
+	m.out, m.read = Output{}, read
 	m.setTime(now)
 	if m.restarted {
 		m.restarted = false

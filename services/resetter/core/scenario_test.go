@@ -41,6 +41,7 @@ import (
 //	freeze D                      the node stands still while time passes
 //	repeat                        the first pause is delivered again
 //	gap                           facts are lost unread
+//	new-journal                   the journal is lost, and another begins under a new store id
 //	status                        print the tokens, pause and causes
 //	show spans|results            list spans too; or leave out the tasks
 //	wait
@@ -160,7 +161,10 @@ func (p *player) play(s scenario.Step) []string {
 		d := must(time.ParseDuration(arg(0)))
 		p.at, p.now = p.at+d, p.now.Add(d)
 	case "gap":
-		p.machine.Gap()
+		p.machine.Gap(uint64(p.read))
+	case "new-journal":
+		p.journal, p.read, p.savedRead, p.store = nil, 0, 0, p.store+"'"
+		p.machine.Gap(0)
 	case "status":
 		p.status()
 	case "show":

@@ -51,6 +51,7 @@ type world struct {
 	slotEnds time.Duration     // when the hub frees the node's slot
 	fences   map[string][]uint32
 	journal  []*pb.Fact
+	store    string // names the journal
 	verdict  *pb.Snapshot
 
 	machine   *core.Machine // nil while the resetter is down
@@ -175,7 +176,7 @@ func (w *world) decide() {
 		for ; w.read < len(w.journal); w.read++ {
 			w.machine.Fact(w.now, uint64(w.read+1), w.journal[w.read])
 		}
-		out := w.machine.Decide(w.now)
+		out := w.machine.Decide(w.now, &pb.Position{StoreId: w.store, Sequence: uint64(w.read)})
 		var dies, saves bool
 		if w.trap != nil {
 			dies, saves = w.trap(out)
@@ -248,7 +249,7 @@ func (w *world) judge() {
 		}
 	}
 	w.verdict = &pb.Snapshot{
-		Position: &pb.Position{Sequence: uint64(len(w.journal))},
+		Position: &pb.Position{StoreId: w.store, Sequence: uint64(len(w.journal))},
 		Body: &pb.Snapshot_Upgrader{Upgrader: &pb.UpgraderState{Health: health, Policy: &pb.Policy{Table: &pb.CodeTable{
 			Entries: []*pb.CodeTable_Entry{{Code: 0xB1, Level: pb.Level_LEVEL_NOT_HANDLE_FAULT}, {Code: 0xB2, Level: pb.Level_LEVEL_RESTART_BUSINESS}},
 		}}}},
