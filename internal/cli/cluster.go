@@ -52,6 +52,9 @@ func handOver(ctx context.Context, args []string) error {
 		return nil
 	}
 	path := filepath.Join(filepath.Dir(self), "npuguard-cluster")
-	err = syscall.Exec(path, append([]string{path}, args...), os.Environ())
+	err = errors.New("it is npuguard under another name") // which would hand over to itself for ever
+	if os.Args[0] != path {
+		err = syscall.Exec(path, append([]string{path}, args...), os.Environ())
+	}
 	return shell.BadStart(fmt.Errorf("%w, of the same version, beside npuguard: %s: %w", errHandOver, path, err))
 }

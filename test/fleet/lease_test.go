@@ -3,7 +3,9 @@ package fleet
 import (
 	"context"
 	"log/slog"
+	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -13,10 +15,13 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
 
 	"github.com/npuguard/npuguard/internal/host/supervisor"
 	"github.com/npuguard/npuguard/internal/kube"
+	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/testkit/hubtest"
@@ -33,14 +38,29 @@ type candidate struct {
 	*cluster.Election
 	link   *kubetest.Link
 	inTerm atomic.Bool
+	blind  atomic.Bool // whether its reads of the Lease fail for as long as it leads
 	stop   func()
+}
+
+type blinkers struct {
+	http.RoundTripper
+	*candidate
+}
+
+func (b blinkers) RoundTrip(r *http.Request) (*http.Response, error) {
+	if r.Method == http.MethodGet && b.blind.Load() && b.Leading() {
+		return nil, os.ErrDeadlineExceeded
+	}
+	return b.RoundTripper.RoundTrip(r)
 }
 
 func newCandidate(t *testing.T, server *kubetest.Server, name string) *candidate {
 	c := &candidate{link: server.AddUser(t, name, writers).NewLink(t)}
 	client, err := kube.Connect(c.link.Kubeconfig)
 	bustest.Must(t, err)
-	leases, err := coordinationv1.NewForConfig(client.Config())
+	config := client.Config()
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return blinkers{next, c} })
+	leases, err := coordinationv1.NewForConfig(config)
 	bustest.Must(t, err)
 	c.Election = &cluster.Election{Leases: leases, Holder: name, Duration: shortLease, Log: slog.New(slog.NewTextHandler(t.Output(), nil))}
 	ctx, cancel := context.WithCancel(t.Context())
@@ -79,7 +99,19 @@ func testLease(t *testing.T, server *kubetest.Server) {
 		t.Errorf("%q holds the Lease after the leader has stopped", holder)
 	}
 	a.link.Set(kubetest.Weather{})
-	bustest.Eventually(t, "the first to lead again", a.inTerm.Load)
+	bustest.Eventually(t, "the first to lead again", a.Leading)
+
+	// One that has been overtaken unseen does not free its successor's Lease on its way out.
+	a.blind.Store(true)
+	leases := server.Client.CoordinationV1().Leases(deviceinfo.Namespace)
+	_, err := leases.Patch(t.Context(), cluster.LeaseName, types.MergePatchType, []byte(`{"spec":{"holderIdentity":"c","leaseDurationSeconds":3600}}`), metav1.PatchOptions{})
+	bustest.Must(t, err)
+	bustest.Eventually(t, "the term to lapse", func() bool { return !a.Leading() && !a.inTerm.Load() })
+	a.stop()
+	if holder := leader(t, server); holder != "c" {
+		t.Errorf("%q holds the Lease after the one that had lost it has stopped", holder)
+	}
+	bustest.Must(t, leases.Delete(t.Context(), cluster.LeaseName, metav1.DeleteOptions{}))
 }
 
 // The leader thaws with news that it has not written, and with a term that it has not yet seen end.
@@ -102,7 +134,7 @@ func testFrozenLeader(t *testing.T, server *kubetest.Server) {
 	}
 	wrote, looked := writes(), frozen.count(t, "leases", "get")
 	bustest.Must(t, frozen.Process.Signal(syscall.SIGCONT))
-	// Once to learn of its loss, once to resign, and then as a standby.
+	// At most once to renew and once to resign, and then as a standby.
 	bustest.Eventually(t, "the thawed one to stand by", func() bool { return frozen.count(t, "leases", "get") > looked+2 })
 	if more := writes() - wrote; more > 0 || leader(t, server) != "successor" {
 		t.Errorf("the thawed one made %d writes, and %q leads", more, leader(t, server))
@@ -116,18 +148,28 @@ func TestTheClustersCommandsNameTheBinaryThatIsMissing(t *testing.T) {
 	alone := filepath.Join(t.TempDir(), "npuguard")
 	scripttest.WriteFile(t, alone, text)
 	h := hubtest.Start(t, hubtest.Options{})
-	for _, args := range [][]string{
-		append([]string{"cmwriter", "--cluster"}, hubtest.Flags(h.Access(role.Cmwriter, "n"))...),
-		{"hub", "setup", "--namespace=n", "--mount=/m"},
-		{"hub", "issuer", "--namespace=n", "--grant=a=node"},
-	} {
-		cmd := bench.Command(args...)
-		cmd.Path = alone
+	refuses := func(path string, args ...string) {
+		t.Helper()
+		ctx, cancel := context.WithTimeout(t.Context(), bustest.Patience)
+		defer cancel()
+		cmd := exec.CommandContext(ctx, path, args...)
+		cmd.Env = bench.Command().Env
 		out, err := cmd.CombinedOutput()
 		if cmd.ProcessState.ExitCode() != supervisor.ExitBadStart || strings.Count(string(out), "\n") != 1 || !strings.Contains(string(out), alone+"-cluster") {
-			t.Errorf("%v gave %v: %s", args, err, out)
+			t.Errorf("%s %v gave %v: %s", path, args, err, out)
 		}
 	}
+	writer := append([]string{"cmwriter", "--cluster"}, hubtest.Flags(h.Access(role.Cmwriter, "n"))...)
+	refuses(alone, writer...)
+	refuses(alone, "hub", "setup", "--namespace=n", "--mount=/m")
+	refuses(alone, "hub", "issuer", "--namespace=n", "--grant=a=node")
+
+	// It is looked for beside the file, not beside a link to that, and a link to npuguard does not pass for it.
+	link := filepath.Join(t.TempDir(), "npuguard")
+	bustest.Must(t, os.Symlink(alone, link))
+	refuses(link, writer...)
+	bustest.Must(t, os.Symlink(alone, alone+"-cluster"))
+	refuses(alone, writer...)
 }
 
 func TestWriterFlagsThatCannotWorkAreRefused(t *testing.T) {

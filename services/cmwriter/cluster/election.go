@@ -3,11 +3,11 @@ package cluster
 import (
 	"context"
 	"log/slog"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/tools/leaderelection"
@@ -17,16 +17,10 @@ import (
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 )
 
-const (
-	// LeaseName names the Lease of the cluster's cmwriter, beside the ConfigMaps. It is fixed, so that two installations cannot both lead.
-	LeaseName = "npuguard-cmwriter"
-	// resignTimeout is all that an absent API server can add to a shutdown.
-	resignTimeout = 10 * time.Second
-	// failingPause is short, as no node's news gets out until someone leads again.
-	failingPause = 500 * time.Millisecond
-)
+// LeaseName names the Lease of the cluster's cmwriter, beside the ConfigMaps. It is fixed, so that two installations cannot both lead.
+const LeaseName = "npuguard-cmwriter"
 
-// Election chooses the leader with client-go's leaderelection, which runs on real time. A standby
+// Election is client-go's leaderelection, with the fence that it lacks. It runs on real time. A standby
 // takes over when it has seen no renewal for Duration, and a leader stops at two thirds of that.
 type Election struct {
 	Leases   coordinationv1.LeasesGetter
@@ -34,13 +28,13 @@ type Election struct {
 	Duration time.Duration // whole seconds
 	Log      *slog.Logger
 
-	renewed atomic.Pointer[time.Time] // when the term's last renewal was sent; nil between terms
+	until atomic.Pointer[time.Time] // the end of the term, unless it is renewed
 }
 
 // Leading reports whether no standby can have taken over yet. A process that was frozen learns it here before its term ends.
 func (e *Election) Leading() bool {
-	renewed := e.renewed.Load()
-	return renewed != nil && time.Since(*renewed) < e.Duration*2/3
+	until := e.until.Load()
+	return until != nil && time.Now().Before(*until)
 }
 
 // Run calls lead for each term that this process wins, until the context ends. The term's context
@@ -54,87 +48,55 @@ func (e *Election) Run(ctx context.Context, lead func(context.Context)) {
 func (e *Election) serve(ctx context.Context, lead func(context.Context)) {
 	term, end := context.WithCancel(ctx)
 	defer end()
-	lease := &resourcelock.LeaseLock{
+	lease := termLock{election: e, lapse: time.AfterFunc(math.MaxInt64, end), LeaseLock: &resourcelock.LeaseLock{
 		Client: e.Leases, LeaseMeta: metav1.ObjectMeta{Namespace: deviceinfo.Namespace, Name: LeaseName},
 		LockConfig: resourcelock.ResourceLockConfig{Identity: e.Holder},
-	}
-	// A standby's pauses are up to 2.2 periods, so it looks five times in a Duration.
-	period, won := e.Duration/11, make(chan struct{})
+	}}
+	defer lease.lapse.Stop()
+	// The library frees the Lease when its context ends, which must wait until lead has ended its writes.
+	holding, release := context.WithCancel(context.WithoutCancel(ctx))
+	won := make(chan struct{})
 	var electing sync.WaitGroup
 	electing.Go(func() {
-		leaderelection.RunOrDie(term, leaderelection.LeaderElectionConfig{
-			Lock: termLock{lease, e, end}, LeaseDuration: e.Duration, RenewDeadline: e.Duration*2/3 - period, RetryPeriod: period,
-			Callbacks: leaderelection.LeaderCallbacks{OnStartedLeading: func(context.Context) { close(won) }, OnStoppedLeading: end},
+		leaderelection.RunOrDie(holding, leaderelection.LeaderElectionConfig{
+			Lock: lease, LeaseDuration: e.Duration, RenewDeadline: e.tenure(), ReleaseOnCancel: true,
+			RetryPeriod: e.Duration / 30, // short, as after an outage no node's news gets out until someone leads again
+			Callbacks:   leaderelection.LeaderCallbacks{OnStartedLeading: func(context.Context) { close(won) }, OnStoppedLeading: end},
 		})
 	})
 	select {
 	case <-won:
 		e.Log.Info("leading", "lease", LeaseName, "holder", e.Holder)
 		lead(term)
+		e.Log.Info("no longer leading", "lease", LeaseName)
 	case <-term.Done():
 	}
-	end()
-	if electing.Wait(); e.renewed.Swap(nil) != nil {
-		e.resign(ctx, lease)
-		e.Log.Info("no longer leading", "lease", LeaseName)
-	}
+	release()
+	electing.Wait()
+	e.until.Store(nil)
 }
 
-// resign frees the Lease. If it fails, a standby waits the Lease out. The library's ReleaseOnCancel would
-// free it while writes are still under way, and also when another has taken it unseen.
-func (e *Election) resign(ctx context.Context, lease *resourcelock.LeaseLock) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), resignTimeout)
-	defer cancel()
-	for {
-		record, _, err := lease.Get(ctx)
-		if err != nil || record.HolderIdentity != e.Holder {
-			return
-		}
-		// A renewal that was cut short may still land.
-		if record.HolderIdentity = ""; !apierrors.IsConflict(lease.Update(ctx, *record)) {
-			return
-		}
-	}
-}
+// tenure is how long a renewal lets the leader go on.
+func (e *Election) tenure() time.Duration { return e.Duration * 2 / 3 }
 
-// termLock is the Lease as the library sees it during one term.
+// termLock counts a term from when its last renewal was sent. The library counts from the
+// first that fails, so a leader that was frozen would go on beside its successor.
 type termLock struct {
 	*resourcelock.LeaseLock
-	*Election
-	end context.CancelFunc
+	election *Election
+	lapse    *time.Timer // ends the term
 }
 
-// Get outlasts an outage, and ends the term as soon as the Lease is another's, where the library would go on to its deadline.
-func (l termLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
-	for first := true; ; first = false {
-		record, raw, err := l.LeaseLock.Get(ctx)
-		if err == nil && record.HolderIdentity != l.Holder && l.renewed.Load() != nil {
-			l.Log.Warn("lost the Lease", "lease", LeaseName, "holder", record.HolderIdentity)
-			l.end()
-		}
-		if err == nil || apierrors.IsNotFound(err) || !retry.Pause(ctx, failingPause) {
-			return record, raw, err
-		}
-		if first {
-			l.Log.Warn("cannot read the Lease; trying again", "lease", LeaseName, "cause", err)
-		}
-	}
-}
-
-func (l termLock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
-	return l.renew(ctx, record, l.LeaseLock.Create)
-}
-
+// Update also frees the Lease, which the library would do even when another has taken it unseen.
 func (l termLock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
-	return l.renew(ctx, record, l.LeaseLock.Update)
-}
-
-// renew dates the record anew: the library's time is from before its Get, and a standby tells a renewal by that time.
-func (l termLock) renew(ctx context.Context, record resourcelock.LeaderElectionRecord, write func(context.Context, resourcelock.LeaderElectionRecord) error) error {
-	record.RenewTime = metav1.Now()
-	err := write(ctx, record)
-	if err == nil {
-		l.renewed.Store(&record.RenewTime.Time)
+	freeing, until := record.HolderIdentity == "", time.Now().Add(l.election.tenure())
+	if freeing && !l.election.Leading() {
+		return errNoLonger
+	}
+	err := l.LeaseLock.Update(ctx, record)
+	if err == nil && !freeing {
+		l.election.until.Store(&until)
+		l.lapse.Reset(time.Until(until))
 	}
 	return err
 }
