@@ -42,7 +42,7 @@ func checkAccess(a hub.Access, r role.Role, server string) error {
 		return fmt.Errorf("--hub-credential: %w", err)
 	}
 	if cred.Role != r {
-		return fmt.Errorf("--hub-credential is that of %s: give %s one for the role %s", cred.Identity, server, r)
+		return fmt.Errorf("--hub-credential is that of %s: give %s one for the role %s", cred, server, r)
 	}
 	return nil
 }

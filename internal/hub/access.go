@@ -91,5 +91,5 @@ func (a Access) Connect(log *slog.Logger, extra ...nats.Option) (*nats.Conn, Ide
 	if err != nil {
 		return nil, Identity{}, fmt.Errorf("the hub at %s is %w: %w", a.URL, bus.ErrUnreachable, err)
 	}
-	return nc, cred.Identity, nil
+	return nc, cred, nil
 }

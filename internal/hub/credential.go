@@ -6,7 +6,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/nats-io/jwt/v2"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -54,42 +53,32 @@ func (id Identity) Check() error {
 	return CheckName(id.Name)
 }
 
-// Credential is what a credential file says of itself. Only the hub can tell whether it is valid.
-type Credential struct {
-	Identity
-	Expires time.Time // zero for never
-}
-
-// ReadCredential reads a NATS credentials file made by package admin.
-func ReadCredential(path string) (Credential, error) {
+// ReadCredential returns whom a NATS credentials file from package admin names. Only the hub can tell whether it is valid.
+func ReadCredential(path string) (Identity, error) {
 	text, err := readFile(path)
 	if err != nil {
-		return Credential{}, err
+		return Identity{}, err
 	}
-	c, err := parseCredential(text)
+	id, err := parseCredential(text)
 	if err != nil {
-		return c, fmt.Errorf("%s is not a credential from \"npuguard hub issue\": %w", path, err)
+		return id, fmt.Errorf("%s is not a credential from \"npuguard hub issue\": %w", path, err)
 	}
-	return c, nil
+	return id, nil
 }
 
-func parseCredential(text []byte) (c Credential, err error) {
+func parseCredential(text []byte) (Identity, error) {
 	token, err := jwt.ParseDecoratedJWT(text)
 	if err != nil {
-		return c, err
+		return Identity{}, err
 	}
 	claims, err := jwt.DecodeUserClaims(token)
 	if err != nil {
-		return c, err
+		return Identity{}, err
 	}
 	if _, err := jwt.ParseDecoratedUserNKey(text); err != nil {
-		return c, err
+		return Identity{}, err
 	}
-	if claims.Expires != 0 {
-		c.Expires = time.Unix(claims.Expires, 0)
-	}
-	c.Identity, err = ParseIdentity(claims.Name)
-	return c, err
+	return ParseIdentity(claims.Name)
 }
 
 func readFile(path string) ([]byte, error) {

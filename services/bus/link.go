@@ -46,8 +46,8 @@ func CheckHub(a hub.Access, node string) error {
 	case errors.Is(err, fs.ErrNotExist):
 	case err != nil:
 		return fmt.Errorf("--hub-credential: %w", err)
-	case cred.Identity != hub.Identity{Role: hub.NodeRole, Name: node}:
-		return fmt.Errorf("--hub-credential is that of %s, not of node/%s", cred.Identity, node)
+	case cred != hub.Identity{Role: hub.NodeRole, Name: node}:
+		return fmt.Errorf("--hub-credential is that of %s, not of node/%s", cred, node)
 	}
 	return nil
 }

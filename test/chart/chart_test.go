@@ -17,6 +17,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/jwt/v2"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -272,8 +273,8 @@ func TestEachPodGetsOnlyItsOwnCredential(t *testing.T) {
 			t.Fatalf("%s: %v: %s", want, err, said)
 		}
 		got, err := hub.ReadCredential(out)
-		if left := time.Until(got.Expires); err != nil || got.String() != want || left <= 0 || left > time.Hour {
-			t.Errorf("in place of %s the pod got %v for %v, %v", want, got.Identity, left, err)
+		if left := time.Until(c.expiry(out)); err != nil || got.String() != want || left <= 0 || left > time.Hour {
+			t.Errorf("in place of %s the pod got %v for %v, %v", want, got, left, err)
 		}
 	}
 
@@ -301,6 +302,16 @@ func TestEachPodGetsOnlyItsOwnCredential(t *testing.T) {
 	}
 }
 
+func (c cluster) expiry(credential string) time.Time {
+	text, err := os.ReadFile(credential)
+	bustest.Must(c, err)
+	token, err := jwt.ParseDecoratedJWT(text)
+	bustest.Must(c, err)
+	claims, err := jwt.DecodeUserClaims(token)
+	bustest.Must(c, err)
+	return time.Unix(claims.Expires, 0)
+}
+
 // checkRotation sees a node start with no credential, get one, and outlive it.
 func (c cluster) checkRotation(n *rig.Node, issuerPod, busPod *corev1.Pod) {
 	h, dir := hubtest.Start(c.T, hubtest.Options{}), c.TempDir()
@@ -315,9 +326,8 @@ func (c cluster) checkRotation(n *rig.Node, issuerPod, busPod *corev1.Pod) {
 	bench.Background(c.T, append(busPod.Spec.Containers[1].Args, "--issuer-url", url, "--token-file", token, "--out", access.Credential, "--hub-ca", access.CA)...)
 	reachable := func() bool { _, err := client.Probe(c.Context(), n.Name); return err == nil }
 	bustest.Eventually(c, "the node to join", reachable)
-	newest, err := hub.ReadCredential(access.Credential)
-	bustest.Must(c, err)
-	bustest.Eventually(c, "the node to outlive that credential", func() bool { return time.Since(newest.Expires) > 2*time.Second && reachable() })
+	expires := c.expiry(access.Credential)
+	bustest.Eventually(c, "the node to outlive that credential", func() bool { return time.Since(expires) > 2*time.Second && reachable() })
 	if n.PID(role.Bus) != pid {
 		c.Error("the bus was restarted")
 	}

@@ -11,11 +11,9 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"os"
-	"path/filepath"
 	"time"
 
-	"github.com/google/renameio/v2"
-
+	"github.com/npuguard/npuguard/internal/host/durable"
 	"github.com/npuguard/npuguard/internal/host/retry"
 	"github.com/npuguard/npuguard/internal/hub"
 )
@@ -107,5 +105,5 @@ func (m Member) renew(ctx context.Context) (next time.Duration, err error) {
 	if next, err = time.ParseDuration(resp.Header.Get(RenewHeader)); err != nil {
 		return 0, fmt.Errorf("%s is not npuguard's issuer: %w", m.URL, err)
 	}
-	return max(next, firstRetry), renameio.WriteFile(m.Out, text, 0o600, renameio.WithTempDir(filepath.Dir(m.Out)))
+	return max(next, firstRetry), durable.WriteFile(m.Out, text, 0o600)
 }
