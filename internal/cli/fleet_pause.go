@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/explain"
@@ -18,10 +19,8 @@ import (
 
 // fleetPauseView is the JSON of "pause --all" and "resume --all".
 type fleetPauseView struct {
-	Pause       *status.Pause `json:"pause,omitempty"` // nil after a resume
-	Applied     []string      `json:"applied"`
-	Missing     []string      `json:"missing"`     // they did not answer in time
-	StillPaused []string      `json:"stillPaused"` // after a resume, by a pause of their own
+	Pause *status.Pause `json:"pause,omitempty"` // nil after a resume
+	hub.Confirmation
 }
 
 // bindPause is [bindOrder] for a pause or a resume, which may also go to the whole fleet.
@@ -48,35 +47,17 @@ func pauseFleet(o orderFlags, compose composer) func(context.Context, *fleetSess
 		if err != nil {
 			return fmt.Errorf(`the hub did not confirm the order (see "npuguard status --all"): %w`, err)
 		}
-		view, now, err := s.confirm(ctx, order)
+		confirmation, now, err := s.client.Confirm(ctx, order, *s.patience)
 		if err != nil {
 			return fmt.Errorf("it is not known which nodes have it, as %w; %w", err, errStored)
 		}
+		view := fleetPauseView{status.PauseFrom(order), confirmation}
 		err = s.show(view, func(p *term.Printer) { view.tell(p, now) })
 		if len(view.Missing) > 0 {
 			return fmt.Errorf("%s did not answer in %s; %w", words.Count(len(view.Missing), "node"), *s.patience, errStored)
 		}
 		return err
 	}
-}
-
-func (s *fleetSession) confirm(ctx context.Context, order *pb.FleetOrder) (fleetPauseView, time.Time, error) {
-	waiting, cancel := context.WithTimeout(ctx, *s.patience)
-	defer cancel()
-	_, _, _ = s.client.Confirm(waiting, order) // only the wait: the reading below has the last word, however slow the hub
-	view := fleetPauseView{status.PauseFrom(order), []string{}, []string{}, []string{}}
-	nodes, now, err := s.client.Nodes(ctx, role.Resetter)
-	for _, n := range nodes {
-		resetter := n.Snapshots[role.Resetter].GetResetter()
-		if resetter.GetFleetOrder() < order.GetSerial() {
-			view.Missing = append(view.Missing, n.Name)
-			continue
-		}
-		if view.Applied = append(view.Applied, n.Name); !order.GetPaused() && resetter.GetPause() != nil {
-			view.StillPaused = append(view.StillPaused, n.Name)
-		}
-	}
-	return view, now, err
 }
 
 func (v fleetPauseView) tell(p *term.Printer, now time.Time) {

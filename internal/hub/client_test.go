@@ -229,8 +229,8 @@ func TestPauseIsKeptAndConfirmed(t *testing.T) {
 		t.Fatalf("a node that joins later reads %v, %v", o, err)
 	}
 	bustest.Must(t, n.Save(ctx, role.Resetter, &pb.Snapshot{Body: &pb.Snapshot_Resetter{Resetter: &pb.ResetterState{FleetOrder: pause.Serial}}}))
-	if applied, missing, err := c.Confirm(ctx, pause); err != nil || !slices.Equal(applied, []string{"a"}) || len(missing) > 0 {
-		t.Errorf("confirmed by %v, not by %v: %v", applied, missing, err)
+	if got, _, err := c.Confirm(ctx, pause, bustest.Patience); err != nil || !slices.Equal(got.Applied, []string{"a"}) || len(got.Missing) > 0 {
+		t.Errorf("confirmed by %v, not by %v: %v", got.Applied, got.Missing, err)
 	}
 	resume, err := c.Resume(ctx, "on-call", "")
 	bustest.Must(t, err)

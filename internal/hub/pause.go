@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/npuguard/npuguard/internal/bus"
@@ -78,33 +76,56 @@ func (c *Client) Paused(ctx context.Context) (*pb.FleetOrder, error) {
 	return o, nil
 }
 
-// Confirm waits until every known node's resetter has saved the order or a newer one, or until
-// the context ends. It returns the nodes that have, and those that have not, in order of name.
-func (c *Client) Confirm(ctx context.Context, o *pb.FleetOrder) (applied, missing []string, err error) {
-	ctx, cancel := context.WithCancel(ctx)
+// Confirmation names the nodes, in order, by what has become of a fleet's order there.
+type Confirmation struct {
+	Applied     []string `json:"applied"`
+	Missing     []string `json:"missing"`     // they did not answer in time
+	StillPaused []string `json:"stillPaused"` // after a resume, by a pause of their own
+}
+
+// Confirm waits, for no longer than patience, until every known node has applied the order. It also returns the hub's time.
+func (c *Client) Confirm(ctx context.Context, o *pb.FleetOrder, patience time.Duration) (Confirmation, time.Time, error) {
+	if err := c.await(ctx, o, patience); err != nil {
+		return Confirmation{}, time.Time{}, err
+	}
+	// A reading of its own has the last word, however slow the hub.
+	nodes, now, err := c.Nodes(ctx, role.Resetter)
+	found := Confirmation{[]string{}, []string{}, []string{}}
+	for _, n := range nodes {
+		if !n.applied(o) {
+			found.Missing = append(found.Missing, n.Name)
+			continue
+		}
+		found.Applied = append(found.Applied, n.Name)
+		if !o.GetPaused() && n.Snapshots[role.Resetter].GetResetter().GetPause() != nil {
+			found.StillPaused = append(found.StillPaused, n.Name)
+		}
+	}
+	return found, now, err
+}
+
+func (c *Client) await(ctx context.Context, o *pb.FleetOrder, patience time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	updates, err := c.Watch(ctx, role.Resetter)
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
-	has, lacks, listed := map[string]bool{}, map[string]bool{}, false
+	lacking := map[string]bool{}
 	for u := range updates {
-		if n := u.Node; n != nil && n.Presence.GetForgotten() {
-			delete(has, n.Name)
-			delete(lacks, n.Name)
-		} else if n != nil && n.Snapshots[role.Resetter].GetResetter().GetFleetOrder() >= o.GetSerial() {
-			has[n.Name] = true
-			delete(lacks, n.Name)
+		if n := u.Node; n != nil && (n.applied(o) || n.Presence.GetForgotten()) {
+			delete(lacking, n.Name)
 		} else if n != nil {
-			lacks[n.Name] = true
-			delete(has, n.Name)
+			lacking[n.Name] = true
 		}
-		if listed = listed || u.CaughtUp; listed && len(lacks) == 0 {
+		if u.CaughtUp && len(lacking) == 0 {
 			break
 		}
 	}
-	if !listed {
-		return nil, nil, unreachable(errors.New("it did not list the nodes in time"))
-	}
-	return slices.Sorted(maps.Keys(has)), slices.Sorted(maps.Keys(lacks)), nil
+	return nil
+}
+
+// applied reports whether the node's resetter has saved the order, or a newer one.
+func (n Node) applied(o *pb.FleetOrder) bool {
+	return n.Snapshots[role.Resetter].GetResetter().GetFleetOrder() >= o.GetSerial()
 }

@@ -36,10 +36,8 @@ func TestOnePauseReachesManyNodesAndNamesTheOneAway(t *testing.T) {
 	wait := 100 * time.Millisecond
 	h.Retry("all but one to confirm", func(ctx context.Context) error {
 		wait *= 2
-		ctx, cancel := context.WithTimeout(ctx, wait)
-		defer cancel()
-		if applied, missing, err := c.Confirm(ctx, pause); !slices.Equal(applied, want) || !slices.Equal(missing, []string{"away"}) {
-			return fmt.Errorf("confirmed by %v, not by %v: %w", applied, missing, err)
+		if got, _, err := c.Confirm(ctx, pause, wait); !slices.Equal(got.Applied, want) || !slices.Equal(got.Missing, []string{"away"}) {
+			return fmt.Errorf("confirmed by %v, not by %v: %w", got.Applied, got.Missing, err)
 		}
 		return nil
 	})

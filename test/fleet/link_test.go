@@ -169,13 +169,11 @@ func TestFleetPauseHoldsForLateNodesAndSparesALocalOne(t *testing.T) {
 		t.Helper()
 		bustest.Must(t, err)
 		bustest.Eventually(t, "the node to be known", func() bool {
-			ctx, cancel := context.WithTimeout(t.Context(), bustest.Patience)
-			defer cancel()
-			applied, missing, err := c.Confirm(ctx, o)
-			if err != nil || len(missing) > 0 {
-				t.Fatalf("%v did not confirm: %v", missing, err)
+			got, _, err := c.Confirm(t.Context(), o, bustest.Patience)
+			if err != nil || len(got.Missing) > 0 {
+				t.Fatalf("%v did not confirm: %v", got.Missing, err)
 			}
-			return len(applied) == 1
+			return len(got.Applied) == 1
 		})
 	}
 	local := func(c *pb.Command) {
@@ -330,7 +328,7 @@ func BenchmarkFleetPause(b *testing.B) {
 	for b.Loop() {
 		order, err := c.Pause(b.Context(), "on-call", "", time.Hour)
 		bustest.Must(b, err)
-		_, _, err = c.Confirm(b.Context(), order)
+		_, _, err = c.Confirm(b.Context(), order, bustest.Patience)
 		bustest.Must(b, err)
 	}
 }
