@@ -35,7 +35,7 @@ type service struct {
 	// rebuilding is set while the journal is read again after damage. Its decisions were published the first time.
 	rebuilding bool
 
-	checkpoint         *pb.Stamp
+	checkpoint         *pb.Stamp // nil if one is due
 	checkpointSequence uint64
 }
 
@@ -60,7 +60,8 @@ func (s *service) Fact(step *shell.Step, f *pb.Fact) {
 func (s *service) Peer(*shell.Step, *pb.Snapshot) {}
 
 func (s *service) Gap(step *shell.Step) {
-	s.reader.everything = true
+	// The last checkpoint may have gone with the journal, and its sequence says nothing of a new one.
+	s.reader.everything, s.checkpoint = true, nil
 	if s.offered != nil && !proto.Equal(s.offered, s.core.Policy()) {
 		step.Publish(&pb.Fact{Body: &pb.Fact_Policy{Policy: s.offered}})
 	}
@@ -94,10 +95,10 @@ func (s *service) makeCheckpoint(step *shell.Step, now stamp.Stamp) {
 			every = min(every, max(window/10, leastQuietLoss), mostQuietLoss)
 		}
 	}
-	// The sequence is unsigned, so in a new journal the difference is huge, as it should be.
 	if now.Stepped(stamp.From(s.checkpoint)) || age >= every || step.Sequence()-s.checkpointSequence >= checkpointEntries {
 		s.checkpoint, s.checkpointSequence, age = now.Proto(), step.Sequence(), 0
-		step.Publish(&pb.Fact{Body: &pb.Fact_Checkpoint{Checkpoint: &pb.Checkpoint{State: s.core.State(), Sequence: step.Sequence()}}})
+		checkpoint := &pb.Checkpoint{State: s.core.State(), StoreId: step.StoreID(), Sequence: step.Sequence()}
+		step.Publish(&pb.Fact{Body: &pb.Fact_Checkpoint{Checkpoint: checkpoint}})
 	}
 	step.WakeAt(now.Add(every - age))
 }

@@ -111,6 +111,25 @@ func TestJournalFromACheckpointReproducesTheState(t *testing.T) {
 	}
 }
 
+func TestANewJournalGetsACheckpointAtOnce(t *testing.T) {
+	t.Parallel()
+	n := newNode(t)
+	stop := n.Run(n.run)
+	old := n.AwaitFacts("input.checkpoint", 1)[0].GetCheckpoint()
+	stop()
+	n.StopBus()
+	bustest.Must(t, os.RemoveAll(filepath.Join(n.Dir.Service(role.Bus), "jetstream/$G/streams/JOURNAL")))
+	n.StartBus()
+	for range old.GetSequence() { // so that the sequences alone do not tell the journals apart
+		n.Publish(role.Allocator, &pb.Fact{Body: &pb.Fact_Usage{Usage: &pb.Usage{}}})
+	}
+	n.Run(n.run)
+	store := n.AwaitFacts("input.checkpoint", 1)[0].GetCheckpoint().GetStoreId()
+	if now := n.Snapshot(role.Upgrader).GetPosition().GetStoreId(); store != now || store == old.GetStoreId() {
+		t.Errorf("journal %q became %q, whose checkpoint is of %q", old.GetStoreId(), now, store)
+	}
+}
+
 func TestNoTableIsABadStart(t *testing.T) {
 	t.Parallel()
 	n := newNode(t)

@@ -30,13 +30,17 @@ var errFound = errors.New("found")
 
 // FromJournal returns the node's journal up to now, from the last starting point before since, or else the oldest.
 func FromJournal(ctx context.Context, conn *bus.Conn, since time.Time, now stamp.Stamp) (Recording, error) {
-	start, err := findStart(ctx, conn, since)
+	head, err := conn.Page(ctx, &pb.JournalRequest{Filter: "input.policy", Limit: 1})
+	if err != nil {
+		return Recording{}, fmt.Errorf("read the journal: %w", err)
+	}
+	start, err := findStart(ctx, conn, head, since)
 	if err != nil {
 		return Recording{}, err
 	}
 	from := start.GetFact().GetCheckpoint().GetSequence()
 	scan := func(ctx context.Context, visit func(*pb.Fact, float64) error) error {
-		_, err := history.Scan(ctx, conn, &pb.JournalRequest{After: from - min(from, lookBack)}, func(e *pb.JournalEntry, last uint64) error {
+		end, err := history.Scan(ctx, conn, &pb.JournalRequest{After: from - min(from, lookBack)}, func(e *pb.JournalEntry, last uint64) error {
 			// The upgrader publishes in order, so its decisions before the checkpoint's own entry are part of that state.
 			decision := e.GetFact().GetEscalated() != nil || e.GetFact().GetReleased() != nil
 			if e.GetSequence() <= from || decision && e.GetSequence() < start.GetSequence() {
@@ -44,6 +48,9 @@ func FromJournal(ctx context.Context, conn *bus.Conn, since time.Time, now stamp
 			}
 			return visit(e.GetFact(), float64(e.GetSequence()-from)/float64(last-from))
 		})
+		if err == nil && end.GetStoreId() != head.GetStoreId() {
+			return errors.New("the journal was replaced while it was being read")
+		}
 		return err
 	}
 	return Recording{Node: conn.Node(), Start: start.GetFact(), End: now.Proto(), Facts: readAhead(ctx, scan)}, nil
@@ -81,12 +88,8 @@ func readAhead(ctx context.Context, scan func(context.Context, func(*pb.Fact, fl
 	}
 }
 
-// findStart returns a checkpoint's entry, or nil for the start of the journal.
-func findStart(ctx context.Context, conn *bus.Conn, since time.Time) (*pb.JournalEntry, error) {
-	page, err := conn.Page(ctx, &pb.JournalRequest{Filter: "input.policy", Limit: 1})
-	if err != nil {
-		return nil, fmt.Errorf("read the journal: %w", err)
-	}
+// findStart returns a checkpoint's entry, or nil for the start of the journal. The page is that of its first policy.
+func findStart(ctx context.Context, conn *bus.Conn, page *pb.JournalResponse, since time.Time) (*pb.JournalEntry, error) {
 	var start *pb.JournalEntry
 	// search keeps the checkpoints whose following entries are all there, for as long as more says so.
 	search := func(after uint64, more func(next *pb.JournalEntry) bool) error {
@@ -94,7 +97,8 @@ func findStart(ctx context.Context, conn *bus.Conn, since time.Time) (*pb.Journa
 			if !more(e) {
 				return errFound
 			}
-			if e.GetFact().GetCheckpoint().GetSequence()+1 >= page.GetFirst() {
+			c := e.GetFact().GetCheckpoint()
+			if (c.GetStoreId() == "" || c.GetStoreId() == page.GetStoreId()) && c.GetSequence()+1 >= page.GetFirst() {
 				start = e
 			}
 			return nil

@@ -49,6 +49,19 @@ func TestJournalIsReadFromAStartingPoint(t *testing.T) {
 	}
 }
 
+func TestACheckpointOfAnotherJournalIsNoStartingPoint(t *testing.T) {
+	n := bustest.New(t, "node")
+	page, err := n.Conn(role.Observer).Page(t.Context(), &pb.JournalRequest{})
+	bustest.Must(t, err)
+	for _, c := range []*pb.Checkpoint{{StoreId: "wiped", Sequence: 5000}, {StoreId: page.GetStoreId(), Sequence: 1}} {
+		n.Publish(role.Upgrader, &pb.Fact{Id: c.GetStoreId(), Body: &pb.Fact_Checkpoint{Checkpoint: c}})
+	}
+	rec, err := replay.FromJournal(t.Context(), n.Conn(role.Observer), time.Time{}, n.Clock.Now())
+	if err != nil || rec.Start.GetId() != page.GetStoreId() {
+		t.Errorf("it starts from %v: %v", rec.Start, err)
+	}
+}
+
 func TestReplayIsExactAfterTheJournalsStartHasExpired(t *testing.T) {
 	policy := rules(2, time.Hour, time.Hour)
 	lived := newNode(2, pb.Product_PRODUCT_UNSPECIFIED, policy)

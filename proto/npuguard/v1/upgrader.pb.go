@@ -308,7 +308,9 @@ type Checkpoint struct {
 	// The upgrader's state.
 	State *UpgraderState `protobuf:"bytes,1,opt,name=state,proto3" json:"state,omitempty"`
 	// The last journal entry that the state reflects.
-	Sequence      uint64 `protobuf:"varint,2,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	Sequence uint64 `protobuf:"varint,2,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	// The journal that `sequence` counts in, which may have been replaced before this was published. An older upgrader gives none.
+	StoreId       string `protobuf:"bytes,3,opt,name=store_id,json=storeId,proto3" json:"store_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -355,6 +357,13 @@ func (x *Checkpoint) GetSequence() uint64 {
 		return x.Sequence
 	}
 	return 0
+}
+
+func (x *Checkpoint) GetStoreId() string {
+	if x != nil {
+		return x.StoreId
+	}
+	return ""
 }
 
 // Occurrences is a list of them, oldest first, in columns to keep it small.
@@ -834,7 +843,7 @@ type UpgraderMemory_Record struct {
 	Stage Stage `protobuf:"varint,13,opt,name=stage,proto3,enum=npuguard.v1.Stage" json:"stage,omitempty"`
 	// When it entered that stage, on the axis of `off_nanos`.
 	StageSince *Moment `protobuf:"bytes,14,opt,name=stage_since,json=stageSince,proto3" json:"stage_since,omitempty"`
-	// Its spells that ended in the last 30 days, oldest first; at most 128.
+	// Its spells, oldest first; at most 128. Those of a cause go together, once it has neither stood nor been released for 30 days.
 	Spells        []*UpgraderMemory_Spell `protobuf:"bytes,15,rep,name=spells,proto3" json:"spells,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1064,11 +1073,12 @@ const file_npuguard_v1_upgrader_proto_rawDesc = "" +
 	"\x05stage\x18\r \x01(\x0e2\x12.npuguard.v1.StageR\x05stage\x124\n" +
 	"\vstage_since\x18\x0e \x01(\v2\x13.npuguard.v1.MomentR\n" +
 	"stageSince\x129\n" +
-	"\x06spells\x18\x0f \x03(\v2!.npuguard.v1.UpgraderMemory.SpellR\x06spells\"Z\n" +
+	"\x06spells\x18\x0f \x03(\v2!.npuguard.v1.UpgraderMemory.SpellR\x06spells\"u\n" +
 	"\n" +
 	"Checkpoint\x120\n" +
 	"\x05state\x18\x01 \x01(\v2\x1a.npuguard.v1.UpgraderStateR\x05state\x12\x1a\n" +
-	"\bsequence\x18\x02 \x01(\x04R\bsequenceB;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
+	"\bsequence\x18\x02 \x01(\x04R\bsequence\x12\x19\n" +
+	"\bstore_id\x18\x03 \x01(\tR\astoreIdB;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
 
 var (
 	file_npuguard_v1_upgrader_proto_rawDescOnce sync.Once
