@@ -1,11 +1,14 @@
 package e2e
 
 import (
+	"encoding/json"
+	"errors"
 	"os/exec"
 	"path/filepath"
 	"testing"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/cli/replay"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -45,6 +48,11 @@ func TestFormat1OpensWhole(t *testing.T) {
 	}
 	if old := n.Facts("reset.finished"); len(old) != 1 {
 		t.Errorf("the journal has %d resets", len(old))
+	}
+	var replayed replay.Report
+	out, err := n.Command("replay", "--json", "--config-dir", n.ConfigDir).Output()
+	if bustest.Must(t, errors.Join(err, json.Unmarshal(out, &replayed))); !replayed.Exact || replayed.Confirmed < 2 {
+		t.Errorf("the journal's decisions are not made again: %s", out)
 	}
 	// The files are gone, so this takes the saved policy as well as the saved count.
 	n.Flap(2, flaky)
