@@ -117,9 +117,6 @@ func (u *Upgrader) enforceBounds() {
 		u.boundCounted(c)
 		u.boundOccurrences(c, limit)
 		u.boundDetail(c)
-		for len(c.spells) > 0 && u.vouched()-time.Duration(c.spells[0].GetReleased().GetElapsedNanos()) > spellsKept {
-			c.spells = c.spells[1:]
-		}
 		c.spells = thinned(c.spells, u.share(maxSpells))
 	}
 }

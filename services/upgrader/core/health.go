@@ -45,7 +45,7 @@ func (u *Upgrader) harmed(c *chip) bool {
 
 func (u *Upgrader) verdict(c *chip) *pb.ChipHealth {
 	v := &pb.ChipHealth{
-		Chip: c.info, IsolationId: c.isolationID, Releases: c.releases, Life: c.life.verdict(), Unhealthy: u.Unhealthy(c.id()),
+		Chip: c.info, IsolationId: c.isolationID, Releases: c.releases, Life: u.lifeOf(c), Unhealthy: u.Unhealthy(c.id()),
 		Absent: !c.read || !u.listed(c), Blind: u.blind(c), InUse: slices.Contains(u.inUse, c.info.GetId()),
 	}
 	for _, t := range c.tracks {

@@ -9,8 +9,8 @@ import (
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
-// spellsKept is how long a release is remembered.
-const spellsKept = 30 * 24 * time.Hour
+// spellsCount is for how long a release counts.
+const spellsCount = 30 * 24 * time.Hour
 
 // spell is a reason that stood and was released. States that were handed out share it, so it is never changed.
 type spell = pb.UpgraderMemory_Spell
@@ -20,8 +20,10 @@ type life struct {
 	stage       pb.Stage // only [Upgrader.settle] changes it
 	since       stamp.Moment
 	isolationID string
-	spells      []*spell      // oldest first
-	releases    []*pb.Release // the last few in full, for the ConfigMap, however old
+	spells      []*spell // oldest first; what a rule may read
+	// releases are the last few as the ConfigMap shows them. They are not the newest spells: they are whole, at up to
+	// a hundred times the size, never expire or give way to another cause, and follow the chip's name, not its product.
+	releases []*pb.Release
 }
 
 // vouched is the furthest point of the timeline, less the time that the node was off. Only the wall
@@ -103,6 +105,23 @@ type cause struct {
 
 func causeOf(s *spell) cause { return cause{s.GetCode(), s.GetKind(), s.GetOrdered()} }
 
+func (u *Upgrader) counts(s *spell) bool {
+	return u.vouched()-stamp.MomentFrom(s.GetReleased()).Elapsed <= spellsCount
+}
+
+// expireCauses forgets those that neither stand nor have a release that counts. The others keep
+// their older spells, which tell how often in a row they have relapsed, and what led to a reason that stands.
+func (u *Upgrader) expireCauses(c *chip) {
+	live := map[cause]bool{}
+	for _, r := range c.reasons {
+		live[cause{uint64(r.code), r.kind, r.who != ""}] = true
+	}
+	for _, s := range c.spells {
+		live[causeOf(s)] = live[causeOf(s)] || u.counts(s)
+	}
+	c.spells = slices.DeleteFunc(slices.Clone(c.spells), func(s *spell) bool { return !live[causeOf(s)] })
+}
+
 // thinned keeps n spells. Those go first that took no chip out of service, and then the oldest of the
 // commonest cause, so that neither a storm of harmless codes nor one flapping link pushes another cause out.
 func thinned(spells []*spell, n int) []*spell {
@@ -119,10 +138,13 @@ func thinned(spells []*spell, n int) []*spell {
 	return spells
 }
 
-// verdict sums the spells up by cause.
-func (l *life) verdict() *pb.Life {
-	out, sums := &pb.Life{Stage: l.stage, SinceMs: l.since.Wall.UnixMilli()}, map[cause]*pb.Life_Cause{}
-	for _, s := range l.spells {
+// lifeOf gives the chip's stage, and sums up by cause the spells that count.
+func (u *Upgrader) lifeOf(c *chip) *pb.Life {
+	out, sums := &pb.Life{Stage: c.stage, SinceMs: c.since.Wall.UnixMilli()}, map[cause]*pb.Life_Cause{}
+	for _, s := range c.spells {
+		if !u.counts(s) {
+			continue
+		}
 		sum := sums[causeOf(s)]
 		if sum == nil {
 			sum = &pb.Life_Cause{Code: s.GetCode(), Kind: s.GetKind(), Ordered: s.GetOrdered()}

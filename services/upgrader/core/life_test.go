@@ -141,6 +141,38 @@ func TestALifeFollowsTheJournalThroughRestartsAndSteppedClocks(t *testing.T) {
 	})
 }
 
+// A wait that grows with each relapse needs the whole run of them, however long the last wait is.
+func TestACauseKeepsItsRunOfRelapsesUntilItHasRestedFor30Days(t *testing.T) {
+	const day = 24 * time.Hour
+	n := newNode(1)
+	n.start()
+	pass := func(days, kept, counted int) {
+		t.Helper()
+		for range days {
+			n.passTo(n.elapsed+day, func() {})
+			n.apply(&pb.Fact{Body: &pb.Fact_Checkpoint{Checkpoint: &pb.Checkpoint{}}})
+			n.restart()
+		}
+		recent := 0
+		for _, c := range n.causes(0) {
+			recent += int(c.GetReleases())
+		}
+		if spells := n.core.State().GetMemory().GetChips()[0].GetSpells(); len(spells) != kept || recent != counted {
+			t.Errorf("on day %d, %d releases are kept and %d counted, want %d and %d", n.elapsed/day, len(spells), recent, kept, counted)
+		}
+	}
+	for i := range 3 {
+		n.isolate(0)
+		n.release(0, "on-call")
+		pass(20, i+1, 1)
+	}
+	n.isolate(0)
+	pass(40, 3, 0)
+	n.release(0, "on-call")
+	pass(30, 4, 1)
+	pass(1, 0, 0)
+}
+
 func TestNeitherAFlappingCodeNorAStormOfHarmlessOnesPushesACauseOut(t *testing.T) {
 	const flapping = 0x80E21007
 	n := ruledNode(1, &pb.FrequencyRule{Codes: codes(300), Times: 1, WindowSeconds: 1, Level: pb.Level_LEVEL_SUB_HEALTH_FAULT, ReleaseSeconds: 1})

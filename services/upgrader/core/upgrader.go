@@ -86,6 +86,7 @@ func (u *Upgrader) Apply(f *pb.Fact) Effects {
 		now := u.place(at)
 		for _, c := range u.chips {
 			c.expire(now)
+			u.expireCauses(c)
 		}
 	default:
 		return Effects{}
