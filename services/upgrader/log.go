@@ -43,7 +43,7 @@ func logDecision(log *slog.Logger, f *pb.Fact) {
 	}
 	log.Info("chip released", slog.String("chip", f.GetReleased().GetChipName()), optional("code", release.GetReason().GetSpelling()),
 		slog.String("from", release.GetReason().GetLevel().Label()),
-		slog.String("kind", strings.ToLower(strings.TrimPrefix(release.GetKind().String(), "RELEASE_KIND_"))),
+		slog.String("kind", words.Tag(release.GetKind(), "RELEASE_KIND_")),
 		optional("who", release.GetWho()), optional("why", release.GetWhy()))
 }
 
