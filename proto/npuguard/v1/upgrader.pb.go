@@ -648,7 +648,7 @@ func (x *UpgraderMemory_Standing) GetSince() *Moment {
 	return nil
 }
 
-// Spell is a reason that stood and was released. Its times are on the axis of `off_nanos`.
+// Spell is a reason that stood and was released.
 type UpgraderMemory_Spell struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The fault code; 0 for an autofill reason.
@@ -659,12 +659,16 @@ type UpgraderMemory_Spell struct {
 	Ordered bool `protobuf:"varint,3,opt,name=ordered,proto3" json:"ordered,omitempty"`
 	// Its level.
 	Level Level `protobuf:"varint,4,opt,name=level,proto3,enum=npuguard.v1.Level" json:"level,omitempty"`
-	// When it came to that level.
-	Escalated *Moment `protobuf:"bytes,5,opt,name=escalated,proto3" json:"escalated,omitempty"`
-	// When it was released.
-	Released *Moment `protobuf:"bytes,6,opt,name=released,proto3" json:"released,omitempty"`
+	// When it came to that level, on the axis of `off_nanos`.
+	EscalatedNanos int64 `protobuf:"varint,5,opt,name=escalated_nanos,json=escalatedNanos,proto3" json:"escalated_nanos,omitempty"`
+	// When it was released, on that axis.
+	ReleasedNanos int64 `protobuf:"varint,6,opt,name=released_nanos,json=releasedNanos,proto3" json:"released_nanos,omitempty"`
 	// How.
-	Release       ReleaseKind `protobuf:"varint,7,opt,name=release,proto3,enum=npuguard.v1.ReleaseKind" json:"release,omitempty"`
+	Release ReleaseKind `protobuf:"varint,7,opt,name=release,proto3,enum=npuguard.v1.ReleaseKind" json:"release,omitempty"`
+	// Unix milliseconds of the escalation.
+	EscalatedMs int64 `protobuf:"varint,8,opt,name=escalated_ms,json=escalatedMs,proto3" json:"escalated_ms,omitempty"`
+	// Unix milliseconds of the release.
+	ReleasedMs    int64 `protobuf:"varint,9,opt,name=released_ms,json=releasedMs,proto3" json:"released_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -727,18 +731,18 @@ func (x *UpgraderMemory_Spell) GetLevel() Level {
 	return Level_LEVEL_UNSPECIFIED
 }
 
-func (x *UpgraderMemory_Spell) GetEscalated() *Moment {
+func (x *UpgraderMemory_Spell) GetEscalatedNanos() int64 {
 	if x != nil {
-		return x.Escalated
+		return x.EscalatedNanos
 	}
-	return nil
+	return 0
 }
 
-func (x *UpgraderMemory_Spell) GetReleased() *Moment {
+func (x *UpgraderMemory_Spell) GetReleasedNanos() int64 {
 	if x != nil {
-		return x.Released
+		return x.ReleasedNanos
 	}
-	return nil
+	return 0
 }
 
 func (x *UpgraderMemory_Spell) GetRelease() ReleaseKind {
@@ -748,6 +752,20 @@ func (x *UpgraderMemory_Spell) GetRelease() ReleaseKind {
 	return ReleaseKind_RELEASE_KIND_UNSPECIFIED
 }
 
+func (x *UpgraderMemory_Spell) GetEscalatedMs() int64 {
+	if x != nil {
+		return x.EscalatedMs
+	}
+	return 0
+}
+
+func (x *UpgraderMemory_Spell) GetReleasedMs() int64 {
+	if x != nil {
+		return x.ReleasedMs
+	}
+	return 0
+}
+
 // Former is the past of a chip of another product than the node has now.
 type UpgraderMemory_Former struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -755,7 +773,7 @@ type UpgraderMemory_Former struct {
 	Chip uint32 `protobuf:"varint,1,opt,name=chip,proto3" json:"chip,omitempty"`
 	// Its product.
 	Product Product `protobuf:"varint,2,opt,name=product,proto3,enum=npuguard.v1.Product" json:"product,omitempty"`
-	// Its spells; at most 16.
+	// Its spells; at most 5.
 	Spells        []*UpgraderMemory_Spell `protobuf:"bytes,3,rep,name=spells,proto3" json:"spells,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -843,7 +861,7 @@ type UpgraderMemory_Record struct {
 	Stage Stage `protobuf:"varint,13,opt,name=stage,proto3,enum=npuguard.v1.Stage" json:"stage,omitempty"`
 	// When it entered that stage, on the axis of `off_nanos`.
 	StageSince *Moment `protobuf:"bytes,14,opt,name=stage_since,json=stageSince,proto3" json:"stage_since,omitempty"`
-	// Its spells, oldest first; at most 128. Those of a cause go together, once it has neither stood nor been released for 30 days.
+	// Its spells, oldest first; at most 64. Those of a cause go together, once it has neither stood nor been released for 30 days.
 	Spells        []*UpgraderMemory_Spell `protobuf:"bytes,15,rep,name=spells,proto3" json:"spells,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1001,7 +1019,7 @@ const file_npuguard_v1_upgrader_proto_rawDesc = "" +
 	"checkpoint\x12/\n" +
 	"\x13checkpoint_sequence\x18\a \x01(\x04R\x12checkpointSequence\x122\n" +
 	"\tset_aside\x18\b \x03(\v2\x15.npuguard.v1.SetAsideR\bsetAside\x12\x18\n" +
-	"\aforgets\x18\t \x01(\bR\aforgets\"\x98\x13\n" +
+	"\aforgets\x18\t \x01(\bR\aforgets\"\xc8\x13\n" +
 	"\x0eUpgraderMemory\x121\n" +
 	"\btimeline\x18\x01 \x01(\v2\x15.npuguard.v1.TimelineR\btimeline\x124\n" +
 	"\tinventory\x18\x02 \x01(\v2\x16.npuguard.v1.InventoryR\tinventory\x124\n" +
@@ -1042,15 +1060,18 @@ const file_npuguard_v1_upgrader_proto_rawDesc = "" +
 	"\x06reason\x18\x01 \x01(\v2\x13.npuguard.v1.ReasonR\x06reason\x124\n" +
 	"\vquiet_since\x18\x02 \x01(\v2\x13.npuguard.v1.MomentR\n" +
 	"quietSince\x12)\n" +
-	"\x05since\x18\x03 \x01(\v2\x13.npuguard.v1.MomentR\x05since\x1a\xa4\x02\n" +
+	"\x05since\x18\x03 \x01(\v2\x13.npuguard.v1.MomentR\x05since\x1a\xd4\x02\n" +
 	"\x05Spell\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\x04R\x04code\x12+\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x17.npuguard.v1.ReasonKindR\x04kind\x12\x18\n" +
 	"\aordered\x18\x03 \x01(\bR\aordered\x12(\n" +
-	"\x05level\x18\x04 \x01(\x0e2\x12.npuguard.v1.LevelR\x05level\x121\n" +
-	"\tescalated\x18\x05 \x01(\v2\x13.npuguard.v1.MomentR\tescalated\x12/\n" +
-	"\breleased\x18\x06 \x01(\v2\x13.npuguard.v1.MomentR\breleased\x122\n" +
-	"\arelease\x18\a \x01(\x0e2\x18.npuguard.v1.ReleaseKindR\arelease\x1a\x87\x01\n" +
+	"\x05level\x18\x04 \x01(\x0e2\x12.npuguard.v1.LevelR\x05level\x12'\n" +
+	"\x0fescalated_nanos\x18\x05 \x01(\x03R\x0eescalatedNanos\x12%\n" +
+	"\x0ereleased_nanos\x18\x06 \x01(\x03R\rreleasedNanos\x122\n" +
+	"\arelease\x18\a \x01(\x0e2\x18.npuguard.v1.ReleaseKindR\arelease\x12!\n" +
+	"\fescalated_ms\x18\b \x01(\x03R\vescalatedMs\x12\x1f\n" +
+	"\vreleased_ms\x18\t \x01(\x03R\n" +
+	"releasedMs\x1a\x87\x01\n" +
 	"\x06Former\x12\x12\n" +
 	"\x04chip\x18\x01 \x01(\rR\x04chip\x12.\n" +
 	"\aproduct\x18\x02 \x01(\x0e2\x14.npuguard.v1.ProductR\aproduct\x129\n" +
@@ -1150,26 +1171,24 @@ var file_npuguard_v1_upgrader_proto_depIdxs = []int32{
 	17, // 23: npuguard.v1.UpgraderMemory.Standing.since:type_name -> npuguard.v1.Moment
 	20, // 24: npuguard.v1.UpgraderMemory.Spell.kind:type_name -> npuguard.v1.ReasonKind
 	21, // 25: npuguard.v1.UpgraderMemory.Spell.level:type_name -> npuguard.v1.Level
-	17, // 26: npuguard.v1.UpgraderMemory.Spell.escalated:type_name -> npuguard.v1.Moment
-	17, // 27: npuguard.v1.UpgraderMemory.Spell.released:type_name -> npuguard.v1.Moment
-	22, // 28: npuguard.v1.UpgraderMemory.Spell.release:type_name -> npuguard.v1.ReleaseKind
-	23, // 29: npuguard.v1.UpgraderMemory.Former.product:type_name -> npuguard.v1.Product
-	6,  // 30: npuguard.v1.UpgraderMemory.Former.spells:type_name -> npuguard.v1.UpgraderMemory.Spell
-	24, // 31: npuguard.v1.UpgraderMemory.Record.chip:type_name -> npuguard.v1.Chip
-	4,  // 32: npuguard.v1.UpgraderMemory.Record.tracks:type_name -> npuguard.v1.UpgraderMemory.Track
-	5,  // 33: npuguard.v1.UpgraderMemory.Record.reasons:type_name -> npuguard.v1.UpgraderMemory.Standing
-	25, // 34: npuguard.v1.UpgraderMemory.Record.releases:type_name -> npuguard.v1.Release
-	26, // 35: npuguard.v1.UpgraderMemory.Record.held:type_name -> npuguard.v1.FaultEvent
-	17, // 36: npuguard.v1.UpgraderMemory.Record.memory_error:type_name -> npuguard.v1.Moment
-	17, // 37: npuguard.v1.UpgraderMemory.Record.lost_at:type_name -> npuguard.v1.Moment
-	27, // 38: npuguard.v1.UpgraderMemory.Record.stage:type_name -> npuguard.v1.Stage
-	17, // 39: npuguard.v1.UpgraderMemory.Record.stage_since:type_name -> npuguard.v1.Moment
-	6,  // 40: npuguard.v1.UpgraderMemory.Record.spells:type_name -> npuguard.v1.UpgraderMemory.Spell
-	41, // [41:41] is the sub-list for method output_type
-	41, // [41:41] is the sub-list for method input_type
-	41, // [41:41] is the sub-list for extension type_name
-	41, // [41:41] is the sub-list for extension extendee
-	0,  // [0:41] is the sub-list for field type_name
+	22, // 26: npuguard.v1.UpgraderMemory.Spell.release:type_name -> npuguard.v1.ReleaseKind
+	23, // 27: npuguard.v1.UpgraderMemory.Former.product:type_name -> npuguard.v1.Product
+	6,  // 28: npuguard.v1.UpgraderMemory.Former.spells:type_name -> npuguard.v1.UpgraderMemory.Spell
+	24, // 29: npuguard.v1.UpgraderMemory.Record.chip:type_name -> npuguard.v1.Chip
+	4,  // 30: npuguard.v1.UpgraderMemory.Record.tracks:type_name -> npuguard.v1.UpgraderMemory.Track
+	5,  // 31: npuguard.v1.UpgraderMemory.Record.reasons:type_name -> npuguard.v1.UpgraderMemory.Standing
+	25, // 32: npuguard.v1.UpgraderMemory.Record.releases:type_name -> npuguard.v1.Release
+	26, // 33: npuguard.v1.UpgraderMemory.Record.held:type_name -> npuguard.v1.FaultEvent
+	17, // 34: npuguard.v1.UpgraderMemory.Record.memory_error:type_name -> npuguard.v1.Moment
+	17, // 35: npuguard.v1.UpgraderMemory.Record.lost_at:type_name -> npuguard.v1.Moment
+	27, // 36: npuguard.v1.UpgraderMemory.Record.stage:type_name -> npuguard.v1.Stage
+	17, // 37: npuguard.v1.UpgraderMemory.Record.stage_since:type_name -> npuguard.v1.Moment
+	6,  // 38: npuguard.v1.UpgraderMemory.Record.spells:type_name -> npuguard.v1.UpgraderMemory.Spell
+	39, // [39:39] is the sub-list for method output_type
+	39, // [39:39] is the sub-list for method input_type
+	39, // [39:39] is the sub-list for extension type_name
+	39, // [39:39] is the sub-list for extension extendee
+	0,  // [0:39] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_upgrader_proto_init() }

@@ -36,7 +36,7 @@ const (
 	maxFaultsShown     = 128 // as many as the driver can list
 	maxHarmfulReasons  = 128
 	maxHarmlessReasons = 32
-	maxSpells          = 128
+	maxSpells          = 64
 	maxTimesShown      = 512 // of the occurrences behind reasons, and likewise in releases and in progress
 )
 

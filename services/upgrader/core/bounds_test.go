@@ -217,7 +217,7 @@ func TestTheWorstStateIsBoundedOnAnyNode(t *testing.T) {
 			n.storm(chips, all[perChip(600):], pb.Assertion_ASSERTION_OCCUR, 0)
 			n.storm(chips, slices.Repeat([]uint64{0x80C98009}, 200), pb.Assertion_ASSERTION_NOTICE, 0)
 			state := n.core.State()
-			if size := proto.Size(state); size > 4<<20 {
+			if size := proto.Size(core.Restore(withAFullPast(state, words)).State()); size > 4<<20 {
 				t.Errorf("the state has %d bytes", size)
 			} else {
 				t.Logf("%d bytes", size)
@@ -227,6 +227,23 @@ func TestTheWorstStateIsBoundedOnAnyNode(t *testing.T) {
 			}
 		})
 	}
+}
+
+// withAFullPast gives each release a cause of its own, and fills what is kept of commands and of other products.
+func withAFullPast(state *pb.UpgraderState, words string) *pb.UpgraderState {
+	state = proto.CloneOf(state)
+	for _, record := range state.GetMemory().GetChips() {
+		for i, code := range codes(len(record.GetSpells())) {
+			record.Spells[i].Code = code
+		}
+	}
+	spells := slices.Repeat(state.GetMemory().GetChips()[0].GetSpells()[:1], 5)
+	state.Memory.Former = slices.Repeat([]*pb.UpgraderMemory_Former{{Product: pb.Product_PRODUCT_A5, Spells: spells}}, 64)
+	reason := &pb.Reason{Code: 0x80E18005, Spelling: "80E18005", Kind: byFrequency, Level: isolated, UpgradeTimeMs: startMs, OccurrencesMs: []int64{startMs}}
+	reasons := append(slices.Repeat([]*pb.Reason{reason}, 15), &pb.Reason{Who: words, Why: words})
+	state.SetAside = slices.Repeat([]*pb.SetAside{{ChipName: "npu-0", Product: pb.Product_PRODUCT_A5, Reasons: reasons}}, 64)
+	state.Commands = slices.Repeat([]*pb.CommandResult{{Id: words[:256], Refusal: words[:80]}}, 256)
+	return state
 }
 
 func TestAStateFromBeforeTheBoundsShrinksAndKeepsItsChipsOut(t *testing.T) {

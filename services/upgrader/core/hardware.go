@@ -12,10 +12,11 @@ import (
 // What stood against the chips of one product says nothing of another's, although their numbers are the same.
 // It is set aside, and applies again if that product comes back.
 
-// The bounds of what is set aside: the newest chips, and of each the worst reasons and as many spells.
+// The bounds of what is set aside: the newest chips, and of each the worst reasons and a few spells.
 const (
 	maxAsideChips   = 64
 	maxAsideReasons = 16
+	maxAsideSpells  = 5
 )
 
 // list takes the driver's inventory.
@@ -59,7 +60,7 @@ func (u *Upgrader) list(inventory *pb.Inventory) {
 // setAside keeps the chip's past and its reasons for its product, which is unspecified if only the chip's name tells it.
 func (u *Upgrader) setAside(c *chip, of pb.Product) {
 	if of != pb.Product_PRODUCT_UNSPECIFIED && len(c.spells) > 0 {
-		past := &pb.UpgraderMemory_Former{Chip: c.info.GetId(), Product: of, Spells: thinned(c.spells, maxAsideReasons)}
+		past := &pb.UpgraderMemory_Former{Chip: c.info.GetId(), Product: of, Spells: thinned(c.spells, maxAsideSpells)}
 		u.former = newest(append(u.former, past), maxAsideChips)
 	}
 	if len(c.reasons) == 0 {

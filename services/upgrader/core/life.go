@@ -80,8 +80,8 @@ func (u *Upgrader) cardFails(c *chip) bool {
 func (l *life) remember(release *pb.Release, from, to stamp.Moment) {
 	r := release.GetReason()
 	l.spells = append(l.spells, &spell{
-		Code: r.GetCode(), Kind: r.GetKind(), Ordered: r.GetWho() != "", Level: r.GetLevel(),
-		Escalated: from.Proto(), Released: to.Proto(), Release: release.GetKind(),
+		Code: r.GetCode(), Kind: r.GetKind(), Ordered: r.GetWho() != "", Level: r.GetLevel(), Release: release.GetKind(),
+		EscalatedNanos: int64(from.Elapsed), ReleasedNanos: int64(to.Elapsed), EscalatedMs: from.Wall.UnixMilli(), ReleasedMs: to.Wall.UnixMilli(),
 	})
 }
 
@@ -106,7 +106,7 @@ type cause struct {
 func causeOf(s *spell) cause { return cause{s.GetCode(), s.GetKind(), s.GetOrdered()} }
 
 func (u *Upgrader) counts(s *spell) bool {
-	return u.vouched()-stamp.MomentFrom(s.GetReleased()).Elapsed <= spellsCount
+	return u.vouched()-time.Duration(s.GetReleasedNanos()) <= spellsCount
 }
 
 // expireCauses forgets those that neither stand nor have a release that counts. The others keep
@@ -150,7 +150,7 @@ func (u *Upgrader) lifeOf(c *chip) *pb.Life {
 			sum = &pb.Life_Cause{Code: s.GetCode(), Kind: s.GetKind(), Ordered: s.GetOrdered()}
 			sums[causeOf(s)], out.Causes = sum, append(out.Causes, sum)
 		}
-		sum.EscalatedMs, sum.ReleasedMs = stamp.MomentFrom(s.GetEscalated()).Wall.UnixMilli(), stamp.MomentFrom(s.GetReleased()).Wall.UnixMilli()
+		sum.EscalatedMs, sum.ReleasedMs = s.GetEscalatedMs(), s.GetReleasedMs()
 		sum.Release, sum.Releases = s.GetRelease(), sum.Releases+1
 		if s.GetRelease() == pb.ReleaseKind_RELEASE_KIND_AUTO {
 			sum.AutomaticReleases++

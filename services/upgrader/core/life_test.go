@@ -188,7 +188,7 @@ func TestNeitherAFlappingCodeNorAStormOfHarmlessOnesPushesACauseOut(t *testing.T
 		n.passTo(n.elapsed+time.Minute, func() {})
 	}
 	causes := n.causes(0)
-	if len(causes) != 2 || causes[0].GetReleases() != 3 || causes[1].GetReleases() != 125 || causes[1].GetEscalatedMs() != n.now.Wall.Add(-time.Minute).UnixMilli() {
+	if len(causes) != 2 || causes[0].GetReleases() != 3 || causes[1].GetReleases() != 61 || causes[1].GetEscalatedMs() != n.now.Wall.Add(-time.Minute).UnixMilli() {
 		t.Errorf("the record has %v", causes)
 	}
 }
