@@ -38,54 +38,49 @@ func FromJournal(ctx context.Context, conn *bus.Conn, since time.Time, now stamp
 	if err != nil {
 		return Recording{}, err
 	}
-	from := start.GetFact().GetCheckpoint().GetSequence()
-	scan := func(ctx context.Context, visit func(*pb.Fact, float64) error) error {
+	facts := func(visit func(*pb.Fact, float64) error) error {
+		return readFrom(ctx, conn, head.GetStoreId(), start, visit)
+	}
+	return Recording{Node: conn.Node(), Start: start.GetFact(), End: now.Proto(), Facts: facts}, nil
+}
+
+// readFrom visits the facts that the start does not reflect. It reads ahead, so that the bus prepares the next page while this one is replayed.
+func readFrom(ctx context.Context, conn *bus.Conn, store string, start *pb.JournalEntry, visit func(*pb.Fact, float64) error) error {
+	type item struct {
+		fact *pb.Fact
+		done float64
+	}
+	from, queue := start.GetFact().GetCheckpoint().GetSequence(), make(chan item, aheadFacts)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		defer close(queue)
 		end, err := history.Scan(ctx, conn, &pb.JournalRequest{After: from - min(from, lookBack)}, func(e *pb.JournalEntry, last uint64) error {
 			// The upgrader publishes in order, so its decisions before the checkpoint's own entry are part of that state.
 			decision := e.GetFact().GetEscalated() != nil || e.GetFact().GetReleased() != nil
 			if e.GetSequence() <= from || decision && e.GetSequence() < start.GetSequence() {
 				return nil
 			}
-			return visit(e.GetFact(), float64(e.GetSequence()-from)/float64(last-from))
+			select {
+			case queue <- item{e.GetFact(), float64(e.GetSequence()-from) / float64(last-from)}:
+				return nil
+			case <-ctx.Done():
+				return ctx.Err()
+			}
 		})
-		if err == nil && end.GetStoreId() != head.GetStoreId() {
+		if err == nil && end.GetStoreId() != store {
 			return errors.New("the journal was replaced while it was being read")
 		}
 		return err
-	}
-	return Recording{Node: conn.Node(), Start: start.GetFact(), End: now.Proto(), Facts: readAhead(ctx, scan)}, nil
-}
-
-// readAhead lets the bus prepare the next page while this one is replayed.
-func readAhead(ctx context.Context, scan func(context.Context, func(*pb.Fact, float64) error) error) func(func(*pb.Fact, float64) error) error {
-	type item struct {
-		fact *pb.Fact
-		done float64
-	}
-	return func(visit func(*pb.Fact, float64) error) error {
-		group, ctx := errgroup.WithContext(ctx)
-		queue := make(chan item, aheadFacts)
-		group.Go(func() error {
-			defer close(queue)
-			return scan(ctx, func(f *pb.Fact, done float64) error {
-				select {
-				case queue <- item{f, done}:
-					return nil
-				case <-ctx.Done():
-					return ctx.Err()
-				}
-			})
-		})
-		group.Go(func() error {
-			for next := range queue {
-				if err := visit(next.fact, next.done); err != nil {
-					return err
-				}
+	})
+	group.Go(func() error {
+		for next := range queue {
+			if err := visit(next.fact, next.done); err != nil {
+				return err
 			}
-			return nil
-		})
-		return group.Wait()
-	}
+		}
+		return nil
+	})
+	return group.Wait()
 }
 
 // findStart returns a checkpoint's entry, or nil for the start of the journal. The page is that of its first policy.
