@@ -26,15 +26,9 @@ func writeConfigMap(ctx context.Context, client *kube.Client, object *corev1.Con
 	return err
 }
 
-// patchNode goes to the status, which accepts labels and annotations too. That makes mark and condition one write.
-func patchNode(ctx context.Context, client *kube.Client, name string, body []byte) (*core.Node, error) {
-	patched, err := client.Nodes().Patch(ctx, name, body, "status")
-	return plainNode(patched), err
-}
-
-// SendEvent creates an Event of the node's, or of the pod's if it names one and the Event is about that.
-func SendEvent(ctx context.Context, client *kube.Client, node, pod string, e core.Event) error {
-	_, err := client.Events(deviceinfo.Namespace).Create(ctx, eventObject(node, pod, e))
+// SendEvent creates an Event, unless it is there.
+func SendEvent(ctx context.Context, client *kube.Client, e *corev1.Event) error {
+	_, err := client.Events(deviceinfo.Namespace).Create(ctx, e)
 	switch {
 	case apierrors.IsAlreadyExists(err):
 		return nil // it was sent before a restart, or its answer was lost

@@ -41,7 +41,7 @@ func File(dir statedir.Dir, node string) string {
 // Run runs the cmwriter until the context ends.
 func Run(ctx context.Context, opts shell.Options, cfg Config) error {
 	onNode := spec(func(sh *shell.Shell, state *pb.CmwriterState) *service {
-		s := newService(sh, state, core.Config{Node: sh.Bus.Node(), Writer: deviceinfo.WriterNode, DryRun: cfg.DryRun}, cfg.ports(sh))
+		s := newService(sh, state, core.Config{Node: sh.Bus.Node(), Pod: cfg.Pod, Writer: deviceinfo.WriterNode, DryRun: cfg.DryRun}, cfg.ports(sh))
 		s.sentry = sentry.Start(sh, cfg.BlindLimit, state.Doubts)
 		sh.Go(func(ctx context.Context) error { return bus.AwaitWrite.Serve(ctx, sh.Bus, s.awaitWrite) })
 		return s

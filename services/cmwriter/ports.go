@@ -39,11 +39,10 @@ type Ports struct {
 
 	source Watch[*corev1.ConfigMap] // the one that is adopted, if that is another
 	file   *fileStore               // if set, the ConfigMap is written there, and Events to the log
-	pod    string
 }
 
 func (cfg Config) ports(sh *shell.Shell) Ports {
-	name, p := sh.Bus.Node(), Ports{Kube: cfg.Kube, Confirm: askUpgrader(sh.Bus), pod: cfg.Pod}
+	name, p := sh.Bus.Node(), Ports{Kube: cfg.Kube, Confirm: askUpgrader(sh.Bus)}
 	if cfg.Kube != nil {
 		p.source = watchOne(cfg.Kube.ConfigMaps(deviceinfo.Namespace), sh, deviceinfo.Name(name))
 	}

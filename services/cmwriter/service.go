@@ -3,14 +3,11 @@ package cmwriter
 import (
 	"context"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
-	"k8s.io/apimachinery/pkg/util/validation"
-
 	"github.com/npuguard/npuguard/internal/bus/sentry"
 	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/host/retry"
 	"github.com/npuguard/npuguard/internal/host/wakeup"
+	"github.com/npuguard/npuguard/internal/model/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/cmwriter/core"
 )
@@ -24,37 +21,29 @@ type service struct {
 	machine *core.Machine
 	sentry  *sentry.Sentry // nil away from the node
 
-	stored  *corev1.ConfigMap // the version that the machine has, whole; never changed in place
 	reread  wakeup.Signal
 	awaited *awaitedWrite // the write that a reset waits for, if any
 }
 
 func newService(sh *shell.Shell, state *pb.CmwriterState, cfg core.Config, p Ports) *service {
-	s := &service{Ports: p, name: cfg.Node, sh: sh, state: state, reread: wakeup.New()}
-	if p.Node != nil {
-		cfg.Rules = &core.NodeRules{CompareVersions: resourceversion.CompareResourceVersion, LabelProblems: validation.IsValidLabelValue}
-		follow(sh, nil, p.Node, func(_ *shell.Step, object *corev1.Node, err error) { s.machine.ReadNode(plainNode(object), err) })
+	cfg.HasNode, cfg.Apart = p.Node != nil, p.source != nil
+	s := &service{Ports: p, name: cfg.Node, sh: sh, state: state, machine: core.New(cfg, state, sh.Clock.Now()), reread: wakeup.New()}
+	follow(sh, s.reread, p.ConfigMap, s.machine.ReadTarget)
+	if cfg.Apart {
+		follow(sh, nil, p.source, s.machine.ReadSource)
 	}
-	if cfg.Apart = p.source != nil; cfg.Apart {
-		follow(sh, nil, p.source, func(step *shell.Step, object *corev1.ConfigMap, err error) {
-			s.machine.ReadSource(step.Now(), plainConfigMap(object), err)
-		})
+	if cfg.HasNode {
+		follow(sh, nil, p.Node, s.machine.ReadNode)
 	}
-	follow(sh, s.reread, p.ConfigMap, func(step *shell.Step, object *corev1.ConfigMap, err error) {
-		if s.machine.ReadTarget(step.Now(), plainConfigMap(object), err); err == nil {
-			s.stored = object
-		}
-	})
-	s.machine = core.New(cfg, state, sh.Clock.Now())
 	return s
 }
 
 // follow hands a watch's reports to the loop, and begins the watch anew at each signal.
-func follow[T any](sh *shell.Shell, anew wakeup.Signal, watch Watch[T], take func(*shell.Step, T, error)) {
+func follow[T any](sh *shell.Shell, anew wakeup.Signal, watch Watch[T], take func(stamp.Stamp, T, error)) {
 	sh.Go(func(ctx context.Context) error {
 		Repeat(ctx, anew, 0, func(following context.Context) {
 			watch(following, func(object T, err error) {
-				_ = sh.Tell(ctx, func(step *shell.Step) { take(step, object, err) }) // fails only when the service stops
+				_ = sh.Tell(ctx, func(step *shell.Step) { take(step.Now(), object, err) }) // fails only when the service stops
 			})
 		})
 		return nil
@@ -109,10 +98,9 @@ func (s *service) Decide(step *shell.Step) []string {
 // begin makes a request beside the loop once the step is on disk, and hands its answer back to the loop.
 // On the node it does not wait for a disk that is stuck: what a crash then loses, the ConfigMap itself still tells.
 func (s *service) begin(step *shell.Step, r core.Request) {
-	stored := s.stored
 	step.Promptly(func() {
 		s.sh.Go(func(ctx context.Context) error {
-			answer := s.call(ctx, r, stored)
+			answer := s.call(ctx, r)
 			if ctx.Err() != nil {
 				return ctx.Err()
 			}
@@ -121,7 +109,7 @@ func (s *service) begin(step *shell.Step, r core.Request) {
 	})
 }
 
-func (s *service) call(ctx context.Context, r core.Request, stored *corev1.ConfigMap) (a core.Answer) {
+func (s *service) call(ctx context.Context, r core.Request) (a core.Answer) {
 	if r.Lapses != nil && s.sh.Clock.Now().Until(*r.Lapses) == 0 {
 		return core.Answer{Err: core.ErrLapsed}
 	}
@@ -132,19 +120,19 @@ func (s *service) call(ctx context.Context, r core.Request, stored *corev1.Confi
 	}
 	switch r.Kind {
 	case core.WriteConfigMap:
-		if object := nextConfigMap(s.name, stored, r.Content); s.file != nil {
-			a.Err = s.file.write(object)
+		if s.file != nil {
+			a.Err = s.file.write(r.ConfigMap)
 		} else {
-			a.Err = writeConfigMap(ctx, s.Kube, object)
+			a.Err = writeConfigMap(ctx, s.Kube, r.ConfigMap)
 		}
 	case core.SendEvent:
 		if s.file != nil {
-			s.sh.Log.Info("event", "type", eventObject(s.name, s.pod, r.Event).Type, "reason", r.Event.Reason, "message", r.Event.Message)
+			s.sh.Log.Info("event", "type", r.Event.Type, "reason", r.Event.Reason, "message", r.Event.Message)
 		} else {
-			a.Err = SendEvent(ctx, s.Kube, s.name, s.pod, r.Event)
+			a.Err = SendEvent(ctx, s.Kube, r.Event)
 		}
-	case core.PatchNode:
-		a.Node, a.Err = patchNode(ctx, s.Kube, s.name, r.Patch)
+	case core.PatchNode: // the status accepts labels and annotations too, which makes mark and condition one write
+		a.Node, a.Err = s.Kube.Nodes().Patch(ctx, s.name, r.Patch, "status")
 	case core.AskNode:
 		a.Presence, a.Err = s.Confirm(ctx)
 	case core.Pause:

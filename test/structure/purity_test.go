@@ -19,7 +19,7 @@ func impurities(t *testing.T, text string) (found []string) {
 		t.Fatal(err)
 	}
 	impure := strings.Fields(`time.Now time.Since time.Until time.Sleep time.After time.AfterFunc time.Tick time.NewTimer
-		time.NewTicker fmt.Print fmt.Printf fmt.Println`)
+		time.NewTicker metav1.Now metav1.NowMicro fmt.Print fmt.Printf fmt.Println`)
 	for node := range ast.Preorder(file) {
 		if _, ok := node.(*ast.GoStmt); ok {
 			found = append(found, "starts a goroutine")

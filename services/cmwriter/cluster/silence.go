@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/cmwriter"
 	"github.com/npuguard/npuguard/services/cmwriter/core"
 )
@@ -35,24 +36,24 @@ func (m *member) reportSilence(term, lasting context.Context, heard time.Time) {
 		return
 	}
 	m.log.Warn("the node is silent, so its ConfigMap is left as it was", "last_heard", heard)
-	m.tell(lasting, heard, core.Event{Warning: true, Reason: "NPUGuardSilent", Message: fmt.Sprintf(
+	m.tell(lasting, heard, &pb.CmwriterState_Event{Warning: true, Reason: "NPUGuardSilent", Message: fmt.Sprintf(
 		"npuguard on this node was last heard from at %s: %s may be out of date, and edits of it wait", heard.UTC().Format(time.RFC3339), deviceinfo.Name(m.name))})
 	if <-lasting.Done(); term.Err() == nil && !errors.Is(context.Cause(lasting), errDeparted) {
 		m.log.Info("the node is heard from again")
-		m.tell(term, heard, core.Event{Reason: "NPUGuardBack", Message: "npuguard on this node is heard from again"})
+		m.tell(term, heard, &pb.CmwriterState_Event{Reason: "NPUGuardBack", Message: "npuguard on this node is heard from again"})
 	}
 }
 
 // tell sends an Event beside the node's loop, which may be waiting for the node. Every leader gives it the same name.
-func (m *member) tell(ctx context.Context, heard time.Time, e core.Event) {
+func (m *member) tell(ctx context.Context, heard time.Time, e *pb.CmwriterState_Event) {
 	c := m.cluster
-	e.Name, e.Action, e.Time = core.EventName(m.name, heard, e.Reason, e.Reason), e.Reason, c.opts.Clock.Now().Wall
+	e.Name, e.Stamp = core.EventName(m.name, heard, e.Reason, e), c.opts.Clock.Now().Proto()
 	for {
 		// A node that has left the cluster stays at the hub, and is nobody's problem.
 		if c.nodes.lacks(m.name) {
 			return
 		}
-		sent := c.admit(ctx, core.SendEvent) == nil && cmwriter.SendEvent(ctx, c.kube, m.name, "", e) == nil
+		sent := c.admit(ctx, core.SendEvent) == nil && cmwriter.SendEvent(ctx, c.kube, core.EventObject(m.name, "", e)) == nil
 		if sent || c.opts.Clock.Sleep(ctx, resendEvery) != nil {
 			return
 		}

@@ -65,7 +65,7 @@ func watchConfigMaps(client *kube.Client) *watch[*corev1.ConfigMap] {
 }
 
 func watchNodes(client *kube.Client) *watch[*corev1.Node] {
-	return newWatch(client.Nodes(), (*corev1.Node).GetName, cmwriter.TrimNode)
+	return newWatch(client.Nodes(), (*corev1.Node).GetName, core.TrimNode)
 }
 
 func (w *watch[T]) run(ctx context.Context, clk *clock.Clock, log *slog.Logger) {

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
 	"slices"
@@ -79,10 +80,10 @@ func (m *Machine) readEdits() bool {
 
 // refuseOnce reports whether this version of the list has yet to be objected to, and takes that as done.
 func (m *Machine) refuseOnce(edits *pb.CmwriterState_Edits) bool {
-	if edits.RefusedVersion == m.target.object.Version {
+	if edits.RefusedVersion == m.target.object.ResourceVersion {
 		return false
 	}
-	edits.RefusedVersion, m.state.Edits = m.target.object.Version, edits
+	edits.RefusedVersion, m.state.Edits = m.target.object.ResourceVersion, edits
 	m.out.Changed = true
 	return true
 }
@@ -92,7 +93,7 @@ func (m *Machine) unseen(edits *pb.CmwriterState_Edits, listed map[npu.ChipID]bo
 	object := m.target.object
 	// The API server does not record who deleted a key.
 	_, present := object.Data[deviceinfo.KeyIsolated]
-	if !object.Managed || (present && object.Editor != blindEditor) {
+	if len(object.ManagedFields) == 0 || (present && m.editor() != blindEditor) {
 		return nil
 	}
 	deleted, added := m.target.content().Unseen(listed)
@@ -131,11 +132,21 @@ func (m *Machine) undoIsolation(chip *pb.ChipHealth) {
 
 func (m *Machine) command(chip *pb.ChipHealth, edit string, command *pb.Command) {
 	command.Who, command.Why = "ConfigMap edit", edit+deviceinfo.KeyIsolated
-	if program := words.Clip(m.target.object.Editor, MaxWord); program != "" {
+	if program := m.editor(); program != "" {
 		command.Who += " (" + program + ")"
 	}
 	m.order(new(chip.GetChip().GetId()), &pb.Fact{Body: &pb.Fact_Command{Command: command}})
 	m.info("read a hand edit", "chip", chip.GetChip().GetName(), "edit", command.Why, "who", command.Who)
+}
+
+// editor names the program that last set the list, which is all that the API server tells of who did.
+func (m *Machine) editor() string {
+	for _, entry := range m.target.object.ManagedFields {
+		if entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:`+deviceinfo.KeyIsolated+`"`)) {
+			return words.Clip(entry.Manager, maxWord)
+		}
+	}
+	return ""
 }
 
 func (m *Machine) refuseEdit(message string) {

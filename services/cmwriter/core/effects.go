@@ -4,7 +4,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/npuguard/npuguard/internal/model/deviceinfo"
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/tracespan"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -34,7 +35,7 @@ type Kind int
 
 // The kinds of request.
 const (
-	WriteConfigMap Kind = iota // replace the version that was last read with Content, and give it the consumers' label
+	WriteConfigMap Kind = iota // replace the version that ConfigMap names, or make the object if it names none
 	AskNode                    // ask whether its health holds
 	SendEvent                  // create Event
 	PatchNode                  // send Patch, a strategic merge, to the Node's status
@@ -43,12 +44,12 @@ const (
 
 // Request is a call to be made beside the machine. Its outcome goes to [Machine.Answer].
 type Request struct {
-	Kind    Kind
-	Content deviceinfo.Object
-	Lapses  *stamp.Stamp // if set, from when the write must not begin; the answer is then [ErrLapsed]
-	Event   Event
-	Patch   []byte
-	Pause   time.Duration
+	Kind      Kind
+	ConfigMap *corev1.ConfigMap
+	Lapses    *stamp.Stamp // if set, from when the write must not begin; the answer is then [ErrLapsed]
+	Event     *corev1.Event
+	Patch     []byte
+	Pause     time.Duration
 
 	take func(Answer)
 }
@@ -57,7 +58,7 @@ type Request struct {
 type Answer struct {
 	Err      error
 	Presence *pb.Presence // what the node said. It may name snapshots that must be waited for
-	Node     *Node        // as it is after the patch
+	Node     *corev1.Node // as it is after the patch
 }
 
 // The failures that an [Answer] must name.

@@ -8,6 +8,10 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/internal/model/fact"
 	"github.com/npuguard/npuguard/internal/model/npu"
@@ -20,34 +24,27 @@ import (
 // The API server's limits, in bytes.
 const (
 	maxMessage = 1024
-	MaxWord    = 128 // a reason, an action or a reporting instance
+	maxWord    = 128 // a reason, an action or a reporting instance
 	// maxNamePrefix leaves room for what follows the node in an Event's name.
 	maxNamePrefix = 180
 )
 
-// Event is a Kubernetes Event in words.
-type Event struct {
-	Name, Reason, Action, Message string
-	Time                          time.Time
-	Warning                       bool
-	AboutPod                      bool // as the incumbent has it, if the pod is known; otherwise it is about the Node
-}
+// component is the incumbent's, by which people's filters select these Events.
+const component = "device-plugin"
 
 // EventName follows from the seed, so that the API server refuses a second copy.
-func EventName(node string, at time.Time, seed, reason string) string {
+func EventName(node string, at time.Time, seed string, e *pb.CmwriterState_Event) string {
 	name := fmt.Sprintf("%d.%s", at.UnixMilli(), digest(node+" "+seed))
-	switch reason {
-	case reasonRelease:
-		name = reason + "." + name
-	case "HotResetStart":
+	switch {
+	case e.Class == pb.EventClass_EVENT_CLASS_RELEASE:
+		name = e.Reason + "." + name
+	case e.Reason == "HotResetStart":
 		name += ".reset.start"
-	case "HotResetComplete", "HotResetFailed":
+	case e.Reason == "HotResetComplete" || e.Reason == "HotResetFailed":
 		name += ".reset.end"
 	}
 	return node[:min(len(node), maxNamePrefix)] + "." + name
 }
-
-const reasonRelease = "EventReleaseUpgradeFault"
 
 func digest(text string) string {
 	sum := sha256.Sum256([]byte(text))
@@ -81,7 +78,7 @@ func (m *Machine) announceFact(f *pb.Fact) {
 		})
 	case *pb.Fact_Released:
 		announce(&queued{
-			Class: pb.EventClass_EVENT_CLASS_RELEASE, Reason: reasonRelease,
+			Class: pb.EventClass_EVENT_CLASS_RELEASE, Reason: "EventReleaseUpgradeFault",
 			Message: deviceinfo.ReleaseText(body.Released.GetChipName(), body.Released.GetRelease()),
 		})
 	case *pb.Fact_HookRan:
@@ -105,12 +102,28 @@ func withTrace(message, traceID string) string {
 	return words.Clip(message, maxMessage-len(tail)) + tail
 }
 
-// word is left until an Event is sent, as a fault's level may not be known before.
-func (m *Machine) word(q *queued) Event {
-	e := Event{
-		Name: q.Name, Reason: q.Reason, Action: q.Reason, Message: q.Message, Time: stamp.From(q.Stamp).Wall,
-		Warning: q.Warning, AboutPod: q.Fault != nil || q.Class == pb.EventClass_EVENT_CLASS_RELEASE,
+// EventObject makes an Event about the Node. As the incumbent has it, a fault or a release is about the pod, if that is known.
+func EventObject(node, pod string, e *pb.CmwriterState_Event) *corev1.Event {
+	// kubectl describe finds a Node's Events by a UID that is its name, as kubelet gives them.
+	about := corev1.ObjectReference{Kind: "Node", Name: node, UID: types.UID(node)}
+	if pod != "" && (e.Fault != nil || e.Class == pb.EventClass_EVENT_CLASS_RELEASE) {
+		about = corev1.ObjectReference{Kind: "pod", Namespace: deviceinfo.Namespace, Name: pod}
 	}
+	object := &corev1.Event{
+		ObjectMeta:     metav1.ObjectMeta{Name: e.Name, Namespace: deviceinfo.Namespace},
+		InvolvedObject: about, Type: corev1.EventTypeNormal, Reason: e.Reason, Action: e.Reason, Message: e.Message,
+		EventTime: metav1.NewMicroTime(stamp.From(e.Stamp).Wall), Source: corev1.EventSource{Component: component, Host: node},
+		ReportingController: component, ReportingInstance: words.Clip(about.Name, maxWord),
+	}
+	if e.Warning {
+		object.Type = corev1.EventTypeWarning
+	}
+	return object
+}
+
+// word is left until an Event is sent, as a fault's level may not be known before.
+func (m *Machine) word(q *queued) *corev1.Event {
+	e := EventObject(m.cfg.Node, m.cfg.Pod, q)
 	if q.Fault == nil {
 		return e
 	}
@@ -130,7 +143,7 @@ func (m *Machine) word(q *queued) Event {
 	entry := m.tableEntry(q.Fault.GetCode())
 	e.Action = npu.Code(q.Fault.GetCode()).Level(entry, q.Fault.GetSeverity()).Label()
 	e.Message = fmt.Sprintf("device fault, nodeName:%s, assertion:%s, %s, faultCodes:%0*X, faultLevelName:%s, alarmRaisedTime:%s",
-		m.cfg.Node, e.Reason, address, entry.GetDigits(), q.Fault.GetCode(), e.Action, e.Time.Format(time.DateTime))
+		m.cfg.Node, e.Reason, address, entry.GetDigits(), q.Fault.GetCode(), e.Action, e.EventTime.Format(time.DateTime))
 	return e
 }
 

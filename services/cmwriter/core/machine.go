@@ -16,11 +16,12 @@ import (
 
 // Config says where a machine runs, and what it writes to.
 type Config struct {
-	Node   string
-	Writer deviceinfo.Writer
-	DryRun bool
-	Apart  bool       // the ConfigMap that is adopted is not the one that is written
-	Rules  *NodeRules // nil if there is no Node to patch
+	Node    string
+	Pod     string // the pod that fault and release Events are about; if empty, they are about the Node
+	Writer  deviceinfo.Writer
+	DryRun  bool
+	Apart   bool // the ConfigMap that is adopted is not the one that is written
+	HasNode bool // there is a Node to patch
 }
 
 // Machine is all that the cmwriter knows and decides for one node. It is not safe for concurrent use.
@@ -177,7 +178,7 @@ func (m *Machine) wroteLast() bool {
 
 // mayBeMisnamed keeps a wrong --node-name from passing for a node with no ConfigMap, whose isolated chips would all be offered.
 func (m *Machine) mayBeMisnamed() bool {
-	return !m.afar() && m.cfg.Rules != nil && m.node.mayNotExist() && m.source.object == nil && !m.upgrader.GetAdopted()
+	return !m.afar() && m.cfg.HasNode && m.node.mayNotExist() && m.source.object == nil && !m.upgrader.GetAdopted()
 }
 
 // unknown lists what must be known before the ConfigMap may be touched.

@@ -3,6 +3,8 @@ package core
 import (
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 )
@@ -14,20 +16,10 @@ const (
 	HurriedPause = 500 * time.Millisecond
 )
 
-// ConfigMap is one version of the object. It is never changed in place.
-type ConfigMap struct {
-	deviceinfo.Object
-	Version     string
-	Labelled    bool // it has the label by which its readers find it
-	BinaryBytes int
-	Managed     bool   // it is recorded who set each key, which a file cannot tell
-	Editor      string // the program that last set the list, which is all that is known of who did
-}
-
 // mirror is our copy of a ConfigMap. Only the watch's reports change it, and never the
 // answer to a write, so it cannot go back in time, and an edit cannot be seen twice.
 type mirror struct {
-	object  *ConfigMap // nil if there is none
+	object  *corev1.ConfigMap // nil if there is none; never changed in place
 	failure error
 	retry   *stamp.Stamp // after a failure, when a hurried read may begin; nil once it has
 	reports uint64       // counts the successful ones
@@ -35,16 +27,16 @@ type mirror struct {
 }
 
 // ReadTarget takes the next version of the ConfigMap that is written, nil for none, or why it cannot be read.
-func (m *Machine) ReadTarget(now stamp.Stamp, object *ConfigMap, err error) {
+func (m *Machine) ReadTarget(now stamp.Stamp, object *corev1.ConfigMap, err error) {
 	m.read(m.target, now, object, err)
 }
 
 // ReadSource is [Machine.ReadTarget] for the ConfigMap that is adopted, if that is apart.
-func (m *Machine) ReadSource(now stamp.Stamp, object *ConfigMap, err error) {
+func (m *Machine) ReadSource(now stamp.Stamp, object *corev1.ConfigMap, err error) {
 	m.read(m.source, now, object, err)
 }
 
-func (m *Machine) read(c *mirror, now stamp.Stamp, object *ConfigMap, err error) {
+func (m *Machine) read(c *mirror, now stamp.Stamp, object *corev1.ConfigMap, err error) {
 	switch {
 	case m.afar(): // all nodes share the watch, which speaks for them
 	case err != nil && c.failure == nil:
@@ -73,5 +65,5 @@ func (c *mirror) content() deviceinfo.Object {
 	if c.object == nil {
 		return deviceinfo.Object{}
 	}
-	return c.object.Object
+	return deviceinfo.Object{Data: c.object.Data, Annotations: c.object.Annotations}
 }

@@ -5,43 +5,41 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
-	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
+	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/words"
 )
 
 const (
-	// ConditionRepair is the type of the Node's condition, and the reason of the Event that goes with it.
-	ConditionRepair = "NPUNeedsRepair"
+	// conditionRepair is the type of the Node's condition, and the reason of the Event that goes with it.
+	conditionRepair = "NPUNeedsRepair"
 	// maxConditionMessage has room for a cause for each chip of the largest node.
 	maxConditionMessage = 8 << 10
 )
 
 var errNoNode = errors.New("the cluster has no Node named")
 
-// NodeRules are the API server's own, which its library knows.
-type NodeRules struct {
-	CompareVersions func(a, b string) (int, error)
-	LabelProblems   func(value string) []string
+// TrimNode cuts a Node down to what a machine reads.
+func TrimNode(object *corev1.Node) *corev1.Node {
+	return &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: object.Name, ResourceVersion: object.ResourceVersion, Labels: object.Labels, Annotations: object.Annotations},
+		Status:     corev1.NodeStatus{Conditions: []corev1.NodeCondition{repairCondition(object)}},
+	}
 }
 
-// Node is what we read of the Node.
-type Node struct {
-	Version             string
-	Labels, Annotations map[string]string
-	Repair              Condition
-}
-
-// Condition is one of the Node's.
-type Condition struct {
-	Type      string    `json:"type"`
-	Status    string    `json:"status"`
-	Reason    string    `json:"reason"`
-	Message   string    `json:"message"`
-	Heartbeat time.Time `json:"lastHeartbeatTime"`
-	Since     time.Time `json:"lastTransitionTime"`
+func repairCondition(object *corev1.Node) corev1.NodeCondition {
+	if i := slices.IndexFunc(object.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == conditionRepair }); i >= 0 {
+		return object.Status.Conditions[i]
+	}
+	return corev1.NodeCondition{}
 }
 
 // nodePatch is what must change on the Node. It names nothing else, as a zero field would erase what kubelet reports.
@@ -51,19 +49,19 @@ type nodePatch struct {
 		Annotations map[string]string `json:"annotations,omitempty"`
 	} `json:"metadata"`
 	Status struct {
-		Conditions []Condition `json:"conditions,omitempty"`
+		Conditions []corev1.NodeCondition `json:"conditions,omitempty"`
 	} `json:"status"`
 }
 
 func (p nodePatch) encode() string {
-	text, _ := json.Marshal(p) // only a year past 9999 could fail, and the API server then refuses the empty patch
+	text, _ := json.Marshal(p) // nothing in it can fail
 	return string(text)
 }
 
 // nodeCache is our copy of the Node, and the progress of its patches.
 type nodeCache struct {
 	pace
-	object  *Node // nil until it is read, and while there is none
+	object  *corev1.Node // nil until it is read, and while there is none
 	problem error
 	settled bool // nothing has changed since the Node was last found as it should be
 
@@ -72,7 +70,7 @@ type nodeCache struct {
 }
 
 // ReadNode takes the next version of the Node, nil for none, or why it cannot be read.
-func (m *Machine) ReadNode(object *Node, err error) {
+func (m *Machine) ReadNode(_ stamp.Stamp, object *corev1.Node, err error) {
 	shared := err != nil && m.afar() // all nodes share the watch, which speaks for them
 	if object == nil && err == nil {
 		err = fmt.Errorf("%w %q: is --node-name right?", errNoNode, m.cfg.Node)
@@ -85,9 +83,9 @@ func (m *Machine) ReadNode(object *Node, err error) {
 }
 
 // takeNode keeps the newer version, as the answer to a patch and the watch's report of it come in either order.
-func (m *Machine) takeNode(object *Node) {
+func (m *Machine) takeNode(object *corev1.Node) {
 	if object != nil && m.node.object != nil {
-		if order, err := m.cfg.Rules.CompareVersions(object.Version, m.node.object.Version); err == nil && order < 0 {
+		if order, err := resourceversion.CompareResourceVersion(object.ResourceVersion, m.node.object.ResourceVersion); err == nil && order < 0 {
 			return
 		}
 	}
@@ -102,7 +100,7 @@ func (n *nodeCache) mayNotExist() bool {
 // nodeWaitsFor says what keeps the Node from being as it should be. Volcano uses no chip of a node that lacks our annotations.
 func (m *Machine) nodeWaitsFor() []string {
 	switch n := &m.node; {
-	case m.cfg.Rules == nil:
+	case !m.cfg.HasNode:
 	case n.object == nil:
 		return waitFor("a read of the Node", n.problem)
 	case n.failure != nil && !n.settled:
@@ -118,33 +116,33 @@ func (m *Machine) patchNode() {
 	}
 	patch := m.nodePatch(n.object)
 	timeless := patch.encode()
-	if timeless == (nodePatch{}).encode() || (n.object.Version == n.lastVersion && timeless == n.lastPatch) {
+	if timeless == (nodePatch{}).encode() || (n.object.ResourceVersion == n.lastVersion && timeless == n.lastPatch) {
 		n.settled = true
 		return
 	}
 	for i := range patch.Status.Conditions {
-		c := &patch.Status.Conditions[i]
-		if c.Heartbeat, c.Since = m.now.Wall, m.now.Wall; c.Status == n.object.Repair.Status {
-			c.Since = n.object.Repair.Since
+		c, old, now := &patch.Status.Conditions[i], repairCondition(n.object), metav1.NewTime(m.now.Wall)
+		if c.LastHeartbeatTime, c.LastTransitionTime = now, now; c.Status == old.Status {
+			c.LastTransitionTime = old.LastTransitionTime
 		}
 	}
 	n.busy = true
 	m.ask(Request{Kind: PatchNode, Patch: []byte(patch.encode())}, func(a Answer) {
 		if a.Err == nil && n.object != nil {
-			n.lastPatch, n.lastVersion = timeless, a.Node.Version
-			m.takeNode(a.Node)
+			n.lastPatch, n.lastVersion = timeless, a.Node.ResourceVersion
+			m.takeNode(TrimNode(a.Node))
 		}
 		m.done(&n.pace, a.Err)
 	})
 }
 
 // nodePatch leaves out the condition's times.
-func (m *Machine) nodePatch(object *Node) (patch nodePatch) {
+func (m *Machine) nodePatch(object *corev1.Node) (patch nodePatch) {
 	meta, inventory := &patch.Metadata, m.health.GetInventory()
 	if len(inventory.GetChips()) > 0 {
 		meta.Labels = lacking(object.Labels, deviceinfo.NodeLabels(inventory, object.Labels))
 		// One odd string from the driver would have the whole patch refused, repair mark and all.
-		maps.DeleteFunc(meta.Labels, func(_, value string) bool { return len(m.cfg.Rules.LabelProblems(value)) > 0 })
+		maps.DeleteFunc(meta.Labels, func(_, value string) bool { return len(validation.IsValidLabelValue(value)) > 0 })
 		meta.Annotations = lacking(object.Annotations, deviceinfo.NodeAnnotations(inventory))
 	}
 	if m.resetter == nil {
@@ -156,7 +154,7 @@ func (m *Machine) nodePatch(object *Node) (patch nodePatch) {
 			meta.Annotations = overlay(meta.Annotations, map[string]string{deviceinfo.AnnotationResetInfo: info})
 		}
 	}
-	want := Condition{Type: ConditionRepair, Status: "False", Reason: "NoChipMarked", Message: "no chip needs repair"}
+	want := corev1.NodeCondition{Type: conditionRepair, Status: corev1.ConditionFalse, Reason: "NoChipMarked", Message: "no chip needs repair"}
 	var causes []string
 	if inventory.GetMissingOverdue() {
 		want.Reason, causes = "ChipsMissing", []string{describeMissing(inventory)}
@@ -165,10 +163,10 @@ func (m *Machine) nodePatch(object *Node) (patch nodePatch) {
 		want.Reason, causes = "ChipMarked", append(causes, m.describeMark(mark))
 	}
 	if len(causes) > 0 {
-		want.Status, want.Message = "True", words.Clip(strings.Join(causes, "; "), maxConditionMessage)
+		want.Status, want.Message = corev1.ConditionTrue, words.Clip(strings.Join(causes, "; "), maxConditionMessage)
 	}
-	if have := object.Repair; have.Status != want.Status || have.Reason != want.Reason || have.Message != want.Message {
-		patch.Status.Conditions = []Condition{want}
+	if have := repairCondition(object); have.Status != want.Status || have.Reason != want.Reason || have.Message != want.Message {
+		patch.Status.Conditions = []corev1.NodeCondition{want}
 	}
 	return patch
 }

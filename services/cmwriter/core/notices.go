@@ -59,7 +59,7 @@ func (m *Machine) announceRepairs() {
 	var marked []uint32
 	for _, mark := range m.resetter.GetRepairs() {
 		if marked = append(marked, mark.GetChip()); !slices.Contains(m.state.AnnouncedRepairs, mark.GetChip()) {
-			m.notice(pb.EventClass_EVENT_CLASS_REPAIR, true, ConditionRepair, m.describeMark(mark))
+			m.notice(pb.EventClass_EVENT_CLASS_REPAIR, true, conditionRepair, m.describeMark(mark))
 		}
 	}
 	for _, chip := range m.state.AnnouncedRepairs {

@@ -89,8 +89,8 @@ func (m *Machine) enqueue(seed string, e *queued, isHeadline bool) {
 	case !m.outbox.allow(e.Class, m.now) && !isHeadline:
 		m.drop(e, "the rate limit is reached")
 	default:
-		e.Name = EventName(m.cfg.Node, stamp.From(e.Stamp).Wall, seed, e.Reason) // only now: in a flood nearly all are dropped, and a name costs a hash
-		e.Reason, e.Message = words.Clip(e.Reason, MaxWord), words.Clip(e.Message, maxMessage)
+		e.Name = EventName(m.cfg.Node, stamp.From(e.Stamp).Wall, seed, e) // only now: in a flood nearly all are dropped, and a name costs a hash
+		e.Reason, e.Message = words.Clip(e.Reason, maxWord), words.Clip(e.Message, maxMessage)
 		m.state.Events, m.outbox.dropping[e.Class] = append(m.state.Events, e), false
 		if e.Fault == nil {
 			m.out.Changed = true

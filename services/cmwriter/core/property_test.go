@@ -5,12 +5,12 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"pgregory.net/rapid"
 
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/internal/testkit/scenario"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
-	"github.com/npuguard/npuguard/services/cmwriter/core"
 )
 
 // audit keeps what people have asked for, apart from anything that the machine remembers.
@@ -34,7 +34,7 @@ func TestNoIsolationIsLostAndNoEditObeyedTwice(t *testing.T) {
 	scenario.Random(t, 200, func(t *rapid.T) {
 		a := &audit{world: newWorld(t), unobeyed: map[handEdit]int{}, edited: map[uint32]bool{}, mustStay: map[uint32]bool{}, mustEnd: map[string]bool{}}
 		a.say = func(format string, args ...any) { t.Logf("%v "+format, append([]any{a.at}, args...)...) }
-		a.ordered, a.wrote, a.sent, a.lastWrite = a.checkOrder, a.checkWrite, func(core.Event) {}, -time.Second
+		a.ordered, a.wrote, a.sent, a.lastWrite = a.checkOrder, a.checkWrite, func(*corev1.Event) {}, -time.Second
 		a.cfg.Writer = pick(t, "writer", deviceinfo.WriterNode, deviceinfo.WriterCluster)
 		a.latency = pick(t, "latency", 0, 50*time.Millisecond, 300*time.Millisecond)
 		a.start()
@@ -103,7 +103,7 @@ func (a *audit) mend() {
 
 func (a *audit) toggle(chip uint32) {
 	add := !slices.Contains(a.list(), name(chip))
-	written, _ := a.object.Isolations()
+	written, _ := content(a.object).Isolations()
 	if id := written[name(chip)]; id != "" {
 		a.mustEnd[id] = !add
 	}
@@ -116,7 +116,7 @@ func (a *audit) toggle(chip uint32) {
 
 // forgetAllButTheList expects no more than the ConfigMap tells. An edit that it still shows is news to an empty disk.
 func (a *audit) forgetAllButTheList() {
-	written, _ := a.object.Isolations()
+	written, _ := content(a.object).Isolations()
 	clear(a.unobeyed)
 	for id := range a.mustEnd {
 		a.mustEnd[id] = false
@@ -142,15 +142,15 @@ func (a *audit) checkOrder(f *pb.Fact) {
 	}
 }
 
-func (a *audit) checkWrite(before, after *core.ConfigMap) {
+func (a *audit) checkWrite(before, after *corev1.ConfigMap) {
 	a.say("write %v", after.Annotations)
-	if after.UpdateTime() <= before.UpdateTime() || after.Data["Other"] != before.Data["Other"] {
+	if content(after).UpdateTime() <= content(before).UpdateTime() || after.Data["Other"] != before.Data["Other"] {
 		a.t.Fatalf("%v was followed by %v", before, after)
 	}
 	if a.at-a.lastWrite < time.Second {
 		a.t.Fatalf("writes at %v and at %v", a.lastWrite, a.at)
 	}
-	if a.lastWrite = a.at; after.Written() != before.Written() {
+	if a.lastWrite = a.at; content(after).Written() != content(before).Written() {
 		clear(a.edited)
 	}
 }

@@ -4,6 +4,9 @@ import (
 	"maps"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/offer"
@@ -35,7 +38,11 @@ func (m *Machine) room() int {
 	if m.target.object == nil {
 		return deviceinfo.MaxBytes
 	}
-	return m.target.object.Room(m.target.object.BinaryBytes)
+	binary := 0
+	for _, value := range m.target.object.BinaryData {
+		binary += len(value)
+	}
+	return m.target.content().Room(binary)
 }
 
 // withheld returns the physical ids of the chips that are kept from kubelet, whatever their health.
@@ -55,8 +62,21 @@ func (m *Machine) withheld() []uint32 {
 	return chips
 }
 
-func (c *ConfigMap) holds(want deviceinfo.Object) bool {
-	return c.Labelled && len(lacking(c.Data, want.Data)) == 0 && len(lacking(c.Annotations, want.Annotations)) == 0
+// merge lays our entries over the mirrored object, which keeps those of others and its resourceVersion.
+func (m *Machine) merge(ours deviceinfo.Object) *corev1.ConfigMap {
+	object := m.target.object.DeepCopy()
+	if object == nil {
+		object = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: deviceinfo.Name(m.cfg.Node), Namespace: deviceinfo.Namespace}}
+	}
+	object.ManagedFields = nil // which tells the server to keep them
+	object.Data, object.Annotations = overlay(object.Data, ours.Data), overlay(object.Annotations, ours.Annotations)
+	metav1.SetMetaDataLabel(&object.ObjectMeta, deviceinfo.ConsumerLabel, "true")
+	return object
+}
+
+func holds(object *corev1.ConfigMap, want deviceinfo.Object) bool {
+	return object != nil && object.Labels[deviceinfo.ConsumerLabel] == "true" &&
+		len(lacking(object.Data, want.Data)) == 0 && len(lacking(object.Annotations, want.Annotations)) == 0
 }
 
 // lacking returns the entries of want that have does not hold.

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"google.golang.org/protobuf/proto"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
-	"k8s.io/apimachinery/pkg/util/validation"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/internal/model/tracespan"
@@ -176,7 +176,7 @@ func (p *player) actOnServer(verb string, args []string) {
 		for _, arg := range args {
 			items = append(items, item(arg))
 		}
-		p.change(func(c *core.ConfigMap) {
+		p.change(func(c *corev1.ConfigMap) {
 			c.Data, c.Annotations = map[string]string{deviceinfo.KeyIsolated: strings.Join(items, ",")}, nil
 			info := deviceinfo.Info{UpdateTime: p.now.Wall.Unix()}
 			c.Data[deviceinfo.KeyDeviceInfo] = fmt.Sprintf(`{"DeviceInfo":{"DeviceList":null,"UpdateTime":%d},"CheckCode":%q}`, info.UpdateTime, info.CheckCode())
@@ -184,14 +184,13 @@ func (p *player) actOnServer(verb string, args []string) {
 	case "touch":
 		p.touch()
 	case "spoil":
-		p.change(func(c *core.ConfigMap) { c.Data[deviceinfo.KeyDeviceInfo] = "{}" })
+		p.change(func(c *corev1.ConfigMap) { c.Data[deviceinfo.KeyDeviceInfo] = "{}" })
 	case "remove":
 		p.object = nil
 		p.report()
 	case "add-node", "unlabel":
-		next := *cmp.Or(p.node, &core.Node{Annotations: map[string]string{}})
-		next.Version, next.Labels = p.newVersion(), map[string]string{}
-		p.node = &next
+		p.node = cmp.Or(p.node, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{}}}).DeepCopy()
+		p.node.ResourceVersion, p.node.Labels = p.newVersion(), map[string]string{}
 		p.reportNode()
 	case "api":
 		p.setAPI(args[0])
@@ -202,7 +201,7 @@ func (p *player) actOnServer(verb string, args []string) {
 	}
 }
 
-func (w *world) touch() { w.change(func(c *core.ConfigMap) { c.Data["Other"] = c.Version }) }
+func (w *world) touch() { w.change(func(c *corev1.ConfigMap) { c.Data["Other"] = c.ResourceVersion }) }
 
 func (w *world) setAPI(how string) {
 	w.down, w.readOnly, w.losesAnswers, w.stuck = how == "down", how == "read-only", how == "loses-answers", w.stuck || how == "stuck-watch"
@@ -222,12 +221,9 @@ func trap(what string) func(core.Output) bool {
 
 func (p *player) configure(args []string) {
 	dry := slices.Contains(args, "dry-run")
-	p.cfg = core.Config{Node: "a", Writer: deviceinfo.WriterNode, DryRun: dry, Apart: dry}
+	p.cfg = core.Config{Node: "a", Pod: "npuguard-a", Writer: deviceinfo.WriterNode, DryRun: dry, Apart: dry, HasNode: slices.Contains(args, "node")}
 	if slices.Contains(args, "afar") {
 		p.cfg.Writer = deviceinfo.WriterCluster
-	}
-	if slices.Contains(args, "node") {
-		p.cfg.Rules = &core.NodeRules{CompareVersions: resourceversion.CompareResourceVersion, LabelProblems: validation.IsValidLabelValue}
 	}
 }
 
@@ -264,7 +260,7 @@ func (p *player) printOrder(f *pb.Fact) {
 	}
 }
 
-func (p *player) printWrite(before, after *core.ConfigMap) {
+func (p *player) printWrite(before, after *corev1.ConfigMap) {
 	v, what := view(after), "write"
 	if p.cfg.Apart {
 		what = "write the file"
@@ -276,12 +272,12 @@ func (p *player) printWrite(before, after *core.ConfigMap) {
 		some("free", v.Free)+some("unhealthy", v.Unhealthy)+some("recovering", v.Recovering)+some("listed", v.Isolated))
 }
 
-func (p *player) printEvent(e core.Event) {
+func (p *player) printEvent(e *corev1.Event) {
 	switch {
-	case !e.AboutPod && e.Reason != "EventUpgradeFault":
+	case e.InvolvedObject.Kind == "Node" && e.Reason != "EventUpgradeFault":
 		p.print("event %s: %s", e.Reason, e.Message)
 	case p.allEvents:
-		p.print("event %s of %ds", e.Reason, e.Time.Unix()-startTime)
+		p.print("event %s of %ds", e.Reason, e.EventTime.Unix()-startTime)
 	}
 }
 

@@ -11,6 +11,9 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/testkit/deviceinfotest"
@@ -25,20 +28,19 @@ var errDown = errors.New("connection refused")
 
 // server is as much of an API server as the machine can tell from another. test/configmap has a real one.
 type server struct {
-	object  *core.ConfigMap
-	file    *core.ConfigMap // what a dry run writes
-	node    *core.Node
+	object  *corev1.ConfigMap
+	file    *corev1.ConfigMap // what a dry run writes
+	node    *corev1.Node
 	version int
 	events  map[string]bool
-	read    string // the version that the machine has
-	watches int    // counts those that have begun; only the last reports
+	watches int // counts those that have begun; only the last reports
 
 	latency time.Duration // of each request, answer and report
 	// What is wrong.
 	down, readOnly, stuck, losesAnswers bool
 
-	wrote func(before, after *core.ConfigMap)
-	sent  func(core.Event)
+	wrote func(before, after *corev1.ConfigMap)
+	sent  func(*corev1.Event)
 }
 
 func (w *world) newVersion() string {
@@ -76,38 +78,37 @@ func (w *world) report() {
 		if w.cfg.Apart {
 			w.machine.ReadSource(w.now, object, err)
 		} else {
-			w.readTarget(object, err)
+			w.machine.ReadTarget(w.now, object, err)
 		}
 	})
 }
 
-func (w *world) readTarget(object *core.ConfigMap, err error) {
-	if w.machine.ReadTarget(w.now, object, err); err == nil {
-		w.read = cmp.Or(object, &core.ConfigMap{}).Version
-	}
-}
-
 func (w *world) reportFile() {
 	file := w.file
-	w.tell(0, func() { w.readTarget(file, nil) })
+	w.tell(0, func() { w.machine.ReadTarget(w.now, file, nil) })
 }
 
 func (w *world) reportNode() {
-	if node := w.node; w.cfg.Rules != nil {
-		w.tell(w.latency, func() { w.machine.ReadNode(node, nil) })
+	if node := w.node; w.cfg.HasNode {
+		w.tell(w.latency, func() { w.machine.ReadNode(w.now, node, nil) })
 	}
 }
 
 // change is a write by someone else.
-func (w *world) change(edit func(*core.ConfigMap)) {
-	next := *cmp.Or(w.object, &core.ConfigMap{})
-	next.Data, next.Annotations, next.Version, next.Managed = map[string]string{}, maps.Clone(next.Annotations), w.newVersion(), true
-	if w.object != nil {
-		maps.Copy(next.Data, w.object.Data)
-	}
-	edit(&next)
-	w.object = &next
+func (w *world) change(edit func(*corev1.ConfigMap)) {
+	next := cmp.Or(w.object, &corev1.ConfigMap{Data: map[string]string{}, ObjectMeta: metav1.ObjectMeta{ManagedFields: setBy("")}}).DeepCopy()
+	next.ResourceVersion = w.newVersion()
+	edit(next)
+	w.object = next
 	w.report()
+}
+
+// setBy is the server's record that a program has set the list.
+func setBy(program string) []metav1.ManagedFieldsEntry {
+	return []metav1.ManagedFieldsEntry{
+		{Manager: "another", FieldsV1: metav1.NewFieldsV1(`{"f:data":{"f:Other":{}}}`)},
+		{Manager: program, FieldsV1: metav1.NewFieldsV1(`{"f:data":{"f:ManuallySeparateNPU":{}}}`)},
+	}
 }
 
 func (w *world) list() []string {
@@ -115,7 +116,9 @@ func (w *world) list() []string {
 }
 
 func (w *world) setList(editor string, items []string) {
-	w.change(func(c *core.ConfigMap) { c.Data[deviceinfo.KeyIsolated], c.Editor = strings.Join(items, ","), editor })
+	w.change(func(c *corev1.ConfigMap) {
+		c.Data[deviceinfo.KeyIsolated], c.ManagedFields = strings.Join(items, ","), setBy(editor)
+	})
 }
 
 func (w *world) edit(item string, listed bool) {
@@ -128,12 +131,12 @@ func (w *world) edit(item string, listed bool) {
 
 // serve carries a request out even if the machine dies meanwhile.
 func (w *world) serve(r core.Request) {
-	m, read := w.machine, w.read
+	m := w.machine
 	w.after(cmp.Or(r.Pause, w.latency), func() {
 		var a core.Answer
 		switch r.Kind {
 		case core.WriteConfigMap:
-			a.Err = w.write(r, read)
+			a.Err = w.write(r)
 		case core.AskNode:
 			a.Presence, a.Err = w.confirm()
 		case core.SendEvent:
@@ -148,28 +151,29 @@ func (w *world) serve(r core.Request) {
 	})
 }
 
-func (w *world) write(r core.Request, over string) error {
+func (w *world) write(r core.Request) error {
 	at := &w.object
 	if w.cfg.Apart {
 		at = &w.file
 	}
-	before := cmp.Or(*at, &core.ConfigMap{})
+	before := cmp.Or(*at, &corev1.ConfigMap{})
 	var err error
 	switch {
 	case r.Lapses != nil && w.now.Until(*r.Lapses) == 0:
 		err = core.ErrLapsed
 	case !w.cfg.Apart && (w.down || w.readOnly):
 		err = errDown
-	case before.Version != over:
+	case before.ResourceVersion != r.ConfigMap.ResourceVersion:
 		err = core.ErrChanged
 	}
 	if err != nil {
 		w.say("write refused: %v", err)
 		return err
 	}
-	next := &core.ConfigMap{Object: r.Content, Version: w.newVersion(), Labelled: true, Managed: !w.cfg.Apart, Editor: before.Editor}
-	if next.Data[deviceinfo.KeyIsolated] != before.Data[deviceinfo.KeyIsolated] {
-		next.Editor = "npuguard"
+	next := r.ConfigMap.DeepCopy()
+	next.ResourceVersion, next.ManagedFields = w.newVersion(), before.ManagedFields
+	if !w.cfg.Apart && (*at == nil || next.Data[deviceinfo.KeyIsolated] != before.Data[deviceinfo.KeyIsolated]) {
+		next.ManagedFields = setBy("npuguard")
 	}
 	if *at = next; w.cfg.Apart {
 		w.reportFile()
@@ -191,7 +195,7 @@ func (w *world) confirm() (*pb.Presence, error) {
 	return &pb.Presence{Services: []*pb.Presence_Service{{Source: string(role.Upgrader), Epoch: w.latest.Epoch, Revision: w.latest.Revision}}}, nil
 }
 
-func (w *world) create(e core.Event) error {
+func (w *world) create(e *corev1.Event) error {
 	if w.down {
 		return errDown
 	}
@@ -202,26 +206,28 @@ func (w *world) create(e core.Event) error {
 	return nil
 }
 
-func (w *world) patch(body []byte) (*core.Node, error) {
-	var patch struct {
-		Metadata core.Node
-		Status   struct{ Conditions []core.Condition }
-	}
+func (w *world) patch(body []byte) (*corev1.Node, error) {
+	var patch corev1.Node
 	if err := json.Unmarshal(body, &patch); err != nil || w.down {
 		return nil, cmp.Or(err, errDown)
 	}
-	next := core.Node{Version: w.newVersion(), Labels: maps.Clone(w.node.Labels), Annotations: maps.Clone(w.node.Annotations), Repair: w.node.Repair}
-	maps.Copy(next.Labels, patch.Metadata.Labels)
-	maps.Copy(next.Annotations, patch.Metadata.Annotations)
-	text := fmt.Sprintf("patch the Node: %d labels, %d annotations", len(patch.Metadata.Labels), len(patch.Metadata.Annotations))
+	next := w.node.DeepCopy()
+	next.ResourceVersion = w.newVersion()
+	maps.Copy(next.Labels, patch.Labels)
+	maps.Copy(next.Annotations, patch.Annotations)
+	text := fmt.Sprintf("patch the Node: %d labels, %d annotations", len(patch.Labels), len(patch.Annotations))
 	for _, c := range patch.Status.Conditions {
-		next.Repair = c
-		text += fmt.Sprintf(", %s=%s since %ds (%s)", c.Type, c.Status, c.Since.Unix()-startTime, c.Message)
+		next.Status.Conditions = []corev1.NodeCondition{c}
+		text += fmt.Sprintf(", %s=%s since %ds (%s)", c.Type, c.Status, c.LastTransitionTime.Unix()-startTime, c.Message)
 	}
 	w.say("%s", text)
-	w.node = &next
+	w.node = next
 	w.reportNode()
 	return w.node, nil
 }
 
-func view(c *core.ConfigMap) deviceinfotest.View { return must(deviceinfotest.Parse(c.Data)) }
+func content(c *corev1.ConfigMap) deviceinfo.Object {
+	return deviceinfo.Object{Data: c.Data, Annotations: c.Annotations}
+}
+
+func view(c *corev1.ConfigMap) deviceinfotest.View { return must(deviceinfotest.Parse(c.Data)) }

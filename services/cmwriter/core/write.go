@@ -38,7 +38,7 @@ func (m *Machine) write() {
 	if aroundEdit {
 		render, written = m.renderLists, live.UpdateTime()
 	}
-	current := m.target.object != nil && !m.state.MustRepeat && m.target.object.holds(render(health, written))
+	current := !m.state.MustRepeat && holds(m.target.object, render(health, written))
 	if current {
 		m.synced, m.writes.failure = true, nil
 		m.shown(episode)
@@ -56,14 +56,13 @@ func (m *Machine) write() {
 	m.beginWrite(render(health, m.state.UpdateTime), episode)
 }
 
-// beginWrite lays our entries, which hold every fault up to an episode, over the mirrored object. That keeps those of others.
+// beginWrite writes our entries, which hold every fault up to an episode.
 func (m *Machine) beginWrite(ours deviceinfo.Object, episode uint64) {
-	live := m.target.content()
-	r := Request{Kind: WriteConfigMap, Content: deviceinfo.Object{Data: overlay(live.Data, ours.Data), Annotations: overlay(live.Annotations, ours.Annotations)}}
+	r := Request{Kind: WriteConfigMap, ConfigMap: m.merge(ours)}
 	if m.afar() {
 		r.Lapses = new(m.gate.until) // the state is saved first, and that lasts as long as the hub is away
 	}
-	mends := m.target.object != nil && live.Spoiled() && !r.Content.Spoiled()
+	mends := m.target.object != nil && m.target.content().Spoiled() && !(deviceinfo.Object{Data: r.ConfigMap.Data}).Spoiled()
 	m.state.Attempted, m.state.MustRepeat, m.writes.busy = m.now.Proto(), m.state.MustRepeat || mends, true
 	m.out.Changed = true
 	began, updateTime, report, resets := m.now, m.state.UpdateTime, m.target.reports, m.resetter
