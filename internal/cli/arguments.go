@@ -95,9 +95,9 @@ func parseSpan(text string) (d time.Duration, ok bool) {
 	return d + rest, err == nil && rest >= 0 && rest < math.MaxInt64-d && d+rest > 0
 }
 
-// parseSince reads --since. "all" gives the zero time.
+// parseSince reads --since. "all", or no text, gives the zero time.
 func parseSince(text string, now time.Time) (time.Time, error) {
-	if text == "all" {
+	if text == "all" || text == "" {
 		return time.Time{}, nil
 	}
 	if d, ok := parseSpan(text); ok {

@@ -42,7 +42,7 @@ func (s *fleetSession) nodes(ctx context.Context) (nodes []*status.Node, now tim
 // query reads --since, and the nodes that the items will be about.
 func (s *fleetSession) query(ctx context.Context, since string) (q history.Query, _ explain.Nodes, now time.Time, err error) {
 	nodes, now, err := s.nodes(ctx)
-	if err == nil && since != "" {
+	if err == nil {
 		q.Since, err = parseSince(since, now)
 	}
 	return q, explain.NewNodes(nodes), now, err
@@ -75,21 +75,24 @@ func (s *fleetSession) watch(ctx context.Context, since string) error {
 	if err != nil {
 		return err
 	}
-	begin := func() { s.notes.Line(term.Dim.Text("Watching the fleet; Ctrl-C stops.")) }
-	return follow(ctx, s.console, nodelink.Hub{Client: s.client}, query, since != "", begin, func(it history.Item) { nodes.Item(s.out, it) }, standings, s.linkTeller())
+	begin := func() {
+		s.notes.Line(term.Dim.Text("Watching the fleet; Ctrl-C stops."))
+		go s.tellLinks(standings)
+	}
+	return s.follow(ctx, nodelink.Hub{Client: s.client}, query, since != "", begin, func(it history.Item) { nodes.Item(s.out, it) })
 }
 
-// linkTeller returns what says when the hub or a node goes silent, or is back.
-func (s *fleetSession) linkTeller() func(hub.NodeUpdate) {
+// tellLinks says when the hub or a node goes silent, or is back.
+func (s *fleetSession) tellLinks(standings <-chan hub.NodeUpdate) {
 	const theHub = "the hub" // no node's name has a space
 	silent := map[string]bool{}
-	return func(u hub.NodeUpdate) {
+	for u := range standings {
 		name, is := theHub, !u.CaughtUp
 		if u.Node != nil {
 			name, is = u.Node.Name, u.Node.Standing == hub.Silent
 		}
 		if was, known := silent[name]; known && was != is {
-			s.notes.Line(term.Dim.Text(term.Local(u.Now)+"  "), linkNews(name, is))
+			s.news(u.Now, linkNews(name, is))
 		}
 		silent[name] = is
 	}

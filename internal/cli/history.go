@@ -41,17 +41,17 @@ With --all, --since is ` + fleetHistory + ` unless given.`,
 	bare := cmd.Flags().Bool("no-recording", false, "leave the recording out of the JSON")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return flags.run(cmd, role.Observer, func(ctx context.Context, s *session) error {
-			query, err := s.query(nil, *since)
+			from, err := parseSince(*since, s.node.Time)
 			if err != nil {
 				return err
 			}
+			query := history.Query{Since: from, Limit: int(*limit)}
 			var unknown error
 			if len(args) > 0 {
 				if query.Chip, unknown = pastChip(s.node, args[0]); query.Chip == nil {
 					return unknown
 				}
 			}
-			query.Limit = int(*limit)
 			h, err := history.Read(ctx, s.source, query)
 			if err != nil {
 				return err
@@ -91,19 +91,4 @@ func pastChip(n *status.Node, arg string) (*npu.ChipID, error) {
 		return &id, err
 	}
 	return nil, err
-}
-
-// query reads an optional chip, and --since.
-func (s *session) query(args []string, since string) (q history.Query, err error) {
-	if len(args) > 0 {
-		chip, err := findChip(s.node, args[0])
-		if err != nil {
-			return q, err
-		}
-		q.Chip = &chip.ID
-	}
-	if since != "" {
-		q.Since, err = parseSince(since, s.node.Time)
-	}
-	return q, err
 }

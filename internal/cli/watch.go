@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -33,24 +34,16 @@ and says on standard error when a service stops or returns. With --json each lin
 	chipArgument(cmd, flags, false, nil)
 	since := cmd.Flags().String("since", "", "begin with the past: "+sinceUsage)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return flags.run(cmd, role.Observer, func(ctx context.Context, s *session) error {
-			query, err := s.query(args, *since)
-			if err != nil {
-				return err
-			}
-			return s.watch(ctx, query, *since != "")
-		})
+		return flags.run(cmd, role.Observer, func(ctx context.Context, s *session) error { return s.watch(ctx, args, *since) })
 	}
 	flags.offerNode(cmd)
 	flags.offerAll(cmd, role.Observer, func(ctx context.Context, s *fleetSession) error { return s.watch(ctx, *since) })
 	return cmd
 }
 
-// follow shows each item as it comes, and hands all news to tell. It calls begin once nothing more can be missed.
+// follow shows each item as it comes, until the context ends. It calls begin once nothing more can be missed.
 // With past it starts where the query does, and else at the end of the journal.
-func follow[News any](ctx context.Context, c console, source nodelink.Node, query history.Query, past bool,
-	begin func(), show func(history.Item), news <-chan News, tell func(News),
-) error {
+func (c console) follow(ctx context.Context, source nodelink.Node, query history.Query, past bool, begin func(), show func(history.Item)) error {
 	end, err := source.Page(ctx, &pb.JournalRequest{Limit: 1})
 	at := &pb.Position{StoreId: end.GetStoreId(), Sequence: end.GetLast()}
 	if err == nil && past {
@@ -67,89 +60,85 @@ func follow[News any](ctx context.Context, c console, source nodelink.Node, quer
 	begin()
 	query.Limit = 1 // nothing is shown twice, so nothing need be kept
 	log := history.NewLog(source.Node(), query)
-	for err == nil && c.out.Err() == nil && ctx.Err() == nil {
-		select {
-		case n, open := <-news:
-			if open {
-				tell(n)
-			}
-		case u := <-updates:
-			if jump, ok := u.(bus.Jump); ok && jump.Lost {
-				c.notes.Line(term.Warn.Text("Part of the journal is gone unread."))
-			}
-			// Serials are each node's own, and a hub is sent no repeats.
-			if entry, ok := u.(bus.Entry); ok && (source.Node() == "" || bus.Advance(at, entry.JournalEntry)) {
-				err = c.tellItems(log.Add(entry.JournalEntry), show)
-			}
-		case <-ctx.Done():
+	for u := range updates {
+		if jump, ok := u.(bus.Jump); ok && jump.Lost {
+			c.notes.Line(term.Warn.Text("Part of the journal is gone unread."))
 		}
-	}
-	return err
-}
-
-// tellItems prints each item as a line of JSON, or else has show tell it.
-func (c console) tellItems(items []history.Item, show func(history.Item)) error {
-	for _, it := range items {
-		if !*c.json {
-			show(it)
-		} else if err := term.JSON(c.cmd.OutOrStdout(), it, ""); err != nil {
-			return err
+		// Serials are each node's own, and a hub is sent no repeats.
+		entry, ok := u.(bus.Entry)
+		if !ok || source.Node() != "" && !bus.Advance(at, entry.JournalEntry) {
+			continue
+		}
+		for _, it := range log.Add(entry.JournalEntry) {
+			if *c.json {
+				err = term.JSON(c.cmd.OutOrStdout(), it, "")
+			} else {
+				show(it)
+			}
+			if err != nil || c.out.Err() != nil {
+				return err
+			}
 		}
 	}
 	return nil
 }
 
-func (s *session) watch(ctx context.Context, query history.Query, past bool) error {
+// news says on standard error what has changed. It has a printer of its own, as it runs beside [console.follow].
+func (c console) news(at time.Time, what term.Cell) {
+	term.NewPrinter(c.cmd.ErrOrStderr()).Line(term.Dim.Text(term.Local(at)+"  "), what)
+}
+
+func (s *session) watch(ctx context.Context, args []string, since string) (err error) {
+	var query history.Query
+	if len(args) > 0 {
+		chip, err := findChip(s.node, args[0])
+		if err != nil {
+			return err
+		}
+		query.Chip = &chip.ID
+	}
+	if query.Since, err = parseSince(since, s.node.Time); err != nil {
+		return err
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	var latest atomic.Pointer[status.Node] // so that a chip which appears meanwhile is shown by its name
+	latest.Store(s.node)
 	begin := func() {
 		s.notes.Line(term.Dim.Textf("Watching %s; Ctrl-C stops.", s.node.Node))
 		explain.Notices(s.notes, s.node)
+		go s.tellChanges(ctx, &latest)
 	}
-	busAnswers := true
-	return follow(ctx, s.console, s.source, query, past, begin, func(it history.Item) { explain.Item(s.out, s.node, it) }, s.probe(ctx), func(n *status.Node) {
-		s.tellChanges(n, busAnswers)
-		busAnswers = n != nil
-	})
+	return s.follow(ctx, s.source, query, since != "", begin, func(it history.Item) { explain.Item(s.out, latest.Load(), it) })
 }
 
-// probe delivers the node's status from time to time; nil while the bus does not answer.
-func (s *session) probe(ctx context.Context) <-chan *status.Node {
-	statuses := make(chan *status.Node)
-	go func() {
-		for retry.Pause(ctx, watchProbe) {
-			if n, _ := s.source.Status(ctx); ctx.Err() == nil {
-				select {
-				case statuses <- n:
-				case <-ctx.Done():
-				}
+// tellChanges renews the node's status from time to time, and says what has stopped or is back.
+func (s *session) tellChanges(ctx context.Context, latest *atomic.Pointer[status.Node]) {
+	tell := func(what term.Cell) { s.news(s.clock.Now().Wall, what) }
+	for answered := true; retry.Pause(ctx, watchProbe); {
+		n, err := s.source.Status(ctx)
+		switch {
+		case ctx.Err() != nil:
+			return
+		case err != nil && answered:
+			tell(term.Bad.Textf("the %s does not answer; waiting for it", s.source.Via()))
+		case err == nil && !answered:
+			tell(term.Good.Textf("the %s is back", s.source.Via()))
+		}
+		if answered = err == nil; !answered {
+			continue
+		}
+		before := latest.Swap(n)
+		if n.Silent() != before.Silent() {
+			tell(linkNews(n.Node, n.Silent()))
+		}
+		for _, is := range n.Services {
+			switch was := before.Service(is.Name); {
+			case is.Stopped() && is.State != was.State:
+				tell(term.Bad.Textf("the %s is %s", is.Name, is.State))
+			case was.Stopped() && !is.Stopped():
+				tell(term.Good.Textf("the %s is back", is.Name))
 			}
 		}
-	}()
-	return statuses
-}
-
-func (s *session) tellChanges(n *status.Node, busAnswered bool) {
-	tell := func(news term.Cell) { s.notes.Line(term.Dim.Text(term.Local(s.clock.Now().Wall)+"  "), news) }
-	switch {
-	case n == nil && busAnswered:
-		tell(term.Bad.Textf("the %s does not answer; waiting for it", s.source.Via()))
-	case n != nil && !busAnswered:
-		tell(term.Good.Textf("the %s is back", s.source.Via()))
 	}
-	if n == nil {
-		return
-	}
-	if n.Silent() != s.node.Silent() {
-		tell(linkNews(n.Node, n.Silent()))
-	}
-	for _, is := range n.Services {
-		switch was := s.node.Service(is.Name); {
-		case is.Stopped() && is.State != was.State:
-			tell(term.Bad.Textf("the %s is %s", is.Name, is.State))
-		case was.Stopped() && !is.Stopped():
-			tell(term.Good.Textf("the %s is back", is.Name))
-		}
-	}
-	s.node = n
 }
