@@ -194,9 +194,7 @@ func TestAMassIsolationIsSeenAcrossClocksThatDisagree(t *testing.T) {
 	bustest.Must(t, b.Clock.StepWall(-time.Hour))
 	a.isolate(t, 0, 1)
 	b.isolate(t, 0, 1)
-	b.Kill(role.Bus) // so that the hub hears of its clock before the next presence is due
-	// On a slow machine one was due, and --all would go by it while the bus is still away.
-	d.await("status --node "+b.Name, "!STALE|is (down|frozen|waiting)")
+	// The hub hears of the clock with the node's next presence, within ten seconds.
 	status := d.await("status --all", `^MASS ISOLATION: 80E18005 isolated 4 chips on 2 nodes`, "!is down|waits for")
 	d.run(0, regexp.MustCompile(`npuguard (release .*)`).FindStringSubmatch(status)[1]+" --yes", `^Released 4 of 4 chips`)
 }
