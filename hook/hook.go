@@ -22,6 +22,9 @@ import (
 	"context"
 	"io"
 	"time"
+
+	"github.com/npuguard/npuguard/internal/plugin/pluginrun"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
 // Plugin is a set of hooks. Every plugin embeds [Base], so that hooks can be added without breaking it.
@@ -63,6 +66,41 @@ func (Base) AfterReset(context.Context, *Call, Result) error { return nil }
 func (Base) Recover(context.Context, Env) error { return nil }
 
 func (Base) embedsBase() {}
+
+// Invoke runs the hook that a request names, and turns what it returns into the answer, leaving
+// the output with env. It is how the hookrunner and [Serve] call a plugin; a plugin has no use for
+// it, and it may change in any release. It neither enforces the limit nor stops a panic.
+func Invoke(ctx context.Context, p Plugin, env Env, outputDir string, req *pb.PluginRequest) *pb.PluginResponse {
+	call := &Call{
+		Env: env, Reset: resetOf(req), OutputDir: outputDir,
+		TraceParent: req.GetTraceparent(), Attempt: int(max(req.GetAttempt(), 1)),
+	}
+	var changed *pb.ResetResult
+	var err error
+	switch result := resultOf(req); req.GetHook() {
+	case pb.Hook_HOOK_PRE_RESET:
+		err = p.PreReset(ctx, call)
+	case pb.Hook_HOOK_CUSTOM_RESET:
+		err = p.CustomReset(ctx, call, result.Err)
+		switch err {
+		case result.Err: //nolint:errorlint // an error that wraps the result so far says more, so is a new result
+			err = nil
+		case nil:
+			changed = &pb.ResetResult{Outcome: pb.Outcome_OUTCOME_SUCCEEDED}
+		default:
+			changed = &pb.ResetResult{Outcome: pb.Outcome_OUTCOME_FAILED, Error: err.Error()}
+		}
+	case pb.Hook_HOOK_AFTER_RESET:
+		err = p.AfterReset(ctx, call, result)
+	default: // a hook of a later version, for which Base would do nothing
+	}
+	resp := pluginrun.Outcome(err)
+	resp.Result = changed
+	for _, e := range call.Events {
+		resp.Events = append(resp.Events, &pb.NodeEvent{Reason: e.Reason, Message: e.Message, Warning: e.Warning})
+	}
+	return resp
+}
 
 // Env is what a plugin is given to work with. No field is nil.
 type Env struct {

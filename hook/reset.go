@@ -1,10 +1,17 @@
 package hook
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/tracespan"
+	"github.com/npuguard/npuguard/internal/model/words"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
 // Reset describes one hot reset.
@@ -97,4 +104,35 @@ type Result struct {
 	Err error
 	// Finished is when the reset ended.
 	Finished time.Time
+}
+
+func resetOf(req *pb.PluginRequest) Reset {
+	info := req.GetInfo()
+	r := Reset{
+		ID: info.GetId(), Node: req.GetNode(), Product: Product(strings.TrimPrefix(info.GetProduct().String(), "PRODUCT_")),
+		TokensLeft: int(info.GetTokensLeft()), Started: time.UnixMilli(info.GetStartedMs()),
+		TraceID: tracespan.Context(info.GetTraceparent()).TraceID(),
+	}
+	for _, c := range info.GetGroup() {
+		chip := Chip{
+			ID: ChipID(c.GetId()), Name: c.GetName(), ResetTarget: ChipID(c.GetResetTarget()),
+			LogicID: int(c.GetLogicId()), CardID: int(c.GetCardId()), DeviceID: int(c.GetDeviceId()),
+		}
+		r.Group = append(r.Group, chip)
+		if c.GetId() == info.GetChip() {
+			r.Faulty = chip
+		}
+	}
+	for _, code := range info.GetCodes() {
+		r.Codes = append(r.Codes, Code(code))
+	}
+	return r
+}
+
+func resultOf(req *pb.PluginRequest) Result {
+	r := Result{Outcome: Outcome(words.Enum(req.GetResult().GetOutcome(), "OUTCOME_")), Finished: time.UnixMilli(req.GetFinishedMs())}
+	if r.Outcome != Succeeded {
+		r.Err = errors.New(cmp.Or(req.GetResult().GetError(), fmt.Sprintf("the reset ended as %s", r.Outcome)))
+	}
+	return r
 }

@@ -2,6 +2,9 @@
 package occasion
 
 import (
+	"slices"
+	"time"
+
 	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -44,3 +47,47 @@ func NewsIn(f *pb.Fact) *News {
 	}
 	return nil
 }
+
+// Hook is all that is true of one hook.
+type Hook struct {
+	ID    pb.Hook
+	Name  string // in the plugin file, in spans and as an executable's argument
+	Kind  pb.OccasionKind
+	Limit time.Duration // of a plugin that sets none
+	// Usual says that a plugin which lists no hooks gets it.
+	Usual bool
+	// After says that it follows from the fact that ends its occasion. It holds nothing up, so it waits its turn, and
+	// is begun again after a restart. Any other hook runs at most once, and only while a caller waits for it.
+	After bool
+	// Repairs says that a plugin may take the chips down in it and change the result, as an executable does by exit 0.
+	Repairs bool
+}
+
+// Table lists hooks. Those of one kind are in the order in which they run, which their numbers do not tell.
+type Table []Hook
+
+// Hooks returns the table of all hooks.
+func Hooks() Table {
+	const reset = pb.OccasionKind_OCCASION_KIND_RESET
+	return Table{
+		{ID: pb.Hook_HOOK_PRE_RESET, Name: "PreReset", Kind: reset, Limit: 10 * time.Second, Usual: true},
+		{ID: pb.Hook_HOOK_CUSTOM_RESET, Name: "CustomReset", Kind: reset, Limit: 5 * time.Minute, Usual: true, Repairs: true},
+		{ID: pb.Hook_HOOK_AFTER_RESET, Name: "AfterReset", Kind: reset, Limit: 10 * time.Second, Usual: true, After: true},
+	}
+}
+
+// Place returns a hook's place in the table, or -1.
+func (t Table) Place(id pb.Hook) int {
+	return slices.IndexFunc(t, func(h Hook) bool { return h.ID == id })
+}
+
+// Get returns a hook's row. That of an unknown hook is of no kind, so nobody can call for it.
+func (t Table) Get(id pb.Hook) Hook {
+	if i := t.Place(id); i >= 0 {
+		return t[i]
+	}
+	return Hook{ID: id}
+}
+
+// HookName returns a hook's name, such as "PreReset".
+func HookName(id pb.Hook) string { return Hooks().Get(id).Name }

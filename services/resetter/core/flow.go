@@ -14,6 +14,23 @@ import (
 
 // This file takes a reset from the driver call to its result.
 
+// phasesFromCall is the second half of [phases].
+func phasesFromCall() []phase {
+	return []phase{
+		{id: pb.ResetPhase_RESET_PHASE_CALL, span: "driver call", stake: stakeChips, task: Reset, take: (*Machine).called,
+			limit: fixed(CallLimit), resume: (*Machine).resumeCall},
+		{id: awaitLock, span: "await reset lock", stake: stakeChips, task: AwaitLock, take: (*Machine).lockSeen,
+			limit: fixed(lockLimit), resume: (*Machine).resumeCall},
+		{id: pb.ResetPhase_RESET_PHASE_BOOT, span: "boot", stake: stakeChips, task: CheckBoot, take: (*Machine).booted,
+			limit: (*Machine).bootLimit, resume: (*Machine).resumeJudging},
+		{id: pb.ResetPhase_RESET_PHASE_VERIFY, span: "verify", stake: stakeChips, task: ReadCodes, take: (*Machine).verified,
+			delay: settleTime, limit: fixed(settleTime + lockLimit), resume: (*Machine).resumeJudging},
+		{id: pb.ResetPhase_RESET_PHASE_CUSTOM_RESET, span: "await CustomReset", stake: stakeChips, task: RunHooks, take: (*Machine).customResetRan,
+			hook: pb.Hook_HOOK_CUSTOM_RESET, admit: (*Machine).customize, limit: (*Machine).customLimit, resume: (*Machine).resumeCustomReset},
+		{id: pb.ResetPhase_RESET_PHASE_REREAD, span: "reread", stake: stakeChips, task: Reread, take: (*Machine).reread},
+	}
+}
+
 // maxNotes bounds the notes of a reset, however often the resetter restarts during it.
 const maxNotes = 16
 

@@ -38,30 +38,11 @@ type phase struct {
 	resume func(*Machine)               // after a restart with chips at stake; if not set, the task is done again
 }
 
-// phases lists the phases in their order, which their numbers do not tell. Steps before the start share one span.
-func phases() []phase {
-	fixed := func(d time.Duration) func(*Machine) time.Duration { return func(*Machine) time.Duration { return d } }
-	return []phase{
-		{id: pb.ResetPhase_RESET_PHASE_CONFIRM, span: "guards", stake: stakeNothing, task: Confirm, take: (*Machine).confirmed},
-		{id: pb.ResetPhase_RESET_PHASE_FENCE, span: "guards", stake: stakeFence, task: Fence, take: (*Machine).fenced,
-			admit: (*Machine).fences},
-		{id: pb.ResetPhase_RESET_PHASE_PRE_RESET, span: "await PreReset", stake: stakeTokens, task: RunHooks, take: (*Machine).preResetRan,
-			hook: pb.Hook_HOOK_PRE_RESET, limit: func(m *Machine) time.Duration { pre, _ := m.hookLimits(); return pre }},
-		{id: pb.ResetPhase_RESET_PHASE_REFENCE, span: "recheck pods", stake: stakeTokens, task: Fence, take: (*Machine).refenced,
-			admit: (*Machine).fences},
-		{id: pb.ResetPhase_RESET_PHASE_RECHECK, span: "recheck processes", stake: stakeTokens, task: Recheck, take: (*Machine).rechecked},
-		{id: pb.ResetPhase_RESET_PHASE_CALL, span: "driver call", stake: stakeChips, task: Reset, take: (*Machine).called,
-			limit: fixed(CallLimit), resume: (*Machine).resumeCall},
-		{id: awaitLock, span: "await reset lock", stake: stakeChips, task: AwaitLock, take: (*Machine).lockSeen,
-			limit: fixed(lockLimit), resume: (*Machine).resumeCall},
-		{id: pb.ResetPhase_RESET_PHASE_BOOT, span: "boot", stake: stakeChips, task: CheckBoot, take: (*Machine).booted,
-			limit: (*Machine).bootLimit, resume: (*Machine).resumeJudging},
-		{id: pb.ResetPhase_RESET_PHASE_VERIFY, span: "verify", stake: stakeChips, task: ReadCodes, take: (*Machine).verified,
-			delay: settleTime, limit: fixed(settleTime + lockLimit), resume: (*Machine).resumeJudging},
-		{id: pb.ResetPhase_RESET_PHASE_CUSTOM_RESET, span: "await CustomReset", stake: stakeChips, task: RunHooks, take: (*Machine).customResetRan,
-			hook: pb.Hook_HOOK_CUSTOM_RESET, admit: (*Machine).customize, limit: (*Machine).customLimit, resume: (*Machine).resumeCustomReset},
-		{id: pb.ResetPhase_RESET_PHASE_REREAD, span: "reread", stake: stakeChips, task: Reread, take: (*Machine).reread},
-	}
+// phases lists the phases in their order, which their numbers do not tell. Each row stands in the file that judges its answer.
+func phases() []phase { return slices.Concat(phasesBeforeCall(), phasesFromCall()) }
+
+func fixed(d time.Duration) func(*Machine) time.Duration {
+	return func(*Machine) time.Duration { return d }
 }
 
 // from returns the phases from one on, or none if this version does not know it.

@@ -15,6 +15,20 @@ import (
 
 // This file takes an attempt from the end of the idle wait up to the driver call.
 
+// phasesBeforeCall is the first half of [phases]. Steps before the start share one span.
+func phasesBeforeCall() []phase {
+	return []phase{
+		{id: pb.ResetPhase_RESET_PHASE_CONFIRM, span: "guards", stake: stakeNothing, task: Confirm, take: (*Machine).confirmed},
+		{id: pb.ResetPhase_RESET_PHASE_FENCE, span: "guards", stake: stakeFence, task: Fence, take: (*Machine).fenced,
+			admit: (*Machine).fences},
+		{id: pb.ResetPhase_RESET_PHASE_PRE_RESET, span: "await PreReset", stake: stakeTokens, task: RunHooks, take: (*Machine).preResetRan,
+			hook: pb.Hook_HOOK_PRE_RESET, limit: func(m *Machine) time.Duration { pre, _ := m.hookLimits(); return pre }},
+		{id: pb.ResetPhase_RESET_PHASE_REFENCE, span: "recheck pods", stake: stakeTokens, task: Fence, take: (*Machine).refenced,
+			admit: (*Machine).fences},
+		{id: pb.ResetPhase_RESET_PHASE_RECHECK, span: "recheck processes", stake: stakeTokens, task: Recheck, take: (*Machine).rechecked},
+	}
+}
+
 type attempt = pb.ResetterMemory_Attempt
 
 func members(r *pb.Reset) []uint32 {
