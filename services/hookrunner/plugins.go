@@ -46,19 +46,19 @@ func (ps *plugins) run(ctx context.Context, p *pb.PluginList_Plugin, req *pb.Plu
 	b, isBuiltIn := ps.builtIn[name]
 	// The file may have come since the plugin was chosen, so Gets is asked again.
 	if now := ps.catalog(); !isBuiltIn && (now.Remote(name) || !now.Gets(p, h)) {
-		return pluginrun.Clean(ps.callRemote(ctx, name, h, req))
+		return ps.callRemote(ctx, name, h, req)
 	}
 	stateDir := filepath.Join(ps.stateRoot, name)
 	if err := os.MkdirAll(stateDir, 0o750); err != nil {
-		return pluginrun.Clean(pluginrun.Outcome(err))
+		return pluginrun.Outcome(err)
 	}
 	outputDir, done, err := ps.output.Open(occasion.Of(req).GetId(), name)
 	if err != nil {
-		return pluginrun.Clean(pluginrun.Outcome(err))
+		return pluginrun.Outcome(err)
 	}
 	defer done()
 	if !isBuiltIn {
-		return pluginrun.Clean(ps.execute(ctx, name, executable.Paths{State: stateDir, Output: outputDir, ResetLock: ps.resetLock}, req))
+		return ps.execute(ctx, name, executable.Paths{State: stateDir, Output: outputDir, ResetLock: ps.resetLock}, req)
 	}
 	resp := ps.contain(ctx, name, func(env hook.Env) *pb.PluginResponse { return hook.Invoke(ctx, b.Plugin, env, outputDir, req) })
 	if resp.GetOutcome() != pb.HookOutcome_HOOK_OUTCOME_OK {

@@ -9,6 +9,7 @@ import (
 	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/model/occasion"
 	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/plugin/pluginrun"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/hookrunner/core"
 )
@@ -85,7 +86,7 @@ func (s *service) begin(step *shell.Step, run *core.Run) {
 			defer context.AfterFunc(service, func() { cancel(nil) })()
 			ctx, stop := s.sh.Clock.WithDeadline(wanted, stamp.From(run.Request.GetDeadline()))
 			defer stop()
-			resp := s.plugins.run(ctx, run.Plugin, run.Request)
+			resp := pluginrun.Clean(s.plugins.run(ctx, run.Plugin, run.Request))
 			if err := service.Err(); err != nil {
 				return err // the next start finds it begun and not recorded
 			}

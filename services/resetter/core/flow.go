@@ -42,8 +42,7 @@ func (m *Machine) called(ans *Answer) {
 	if ans.Err != "" {
 		m.fail("the reset call failed: " + ans.Err)
 	}
-	m.tracePhase(ans.Err)
-	m.goOn()
+	m.pass(ans.Err)
 }
 
 func (m *Machine) lockSeen(ans *Answer) {
@@ -111,8 +110,7 @@ func (m *Machine) booted(ans *Answer) {
 		m.judged()
 		return
 	}
-	m.tracePhase("")
-	m.goOn()
+	m.pass("")
 }
 
 func (m *Machine) verified(ans *Answer) {
@@ -182,8 +180,7 @@ func (m *Machine) reread(ans *Answer) {
 	if ans.Err != "" {
 		m.note("the detector did not read the group again: " + ans.Err)
 	}
-	m.tracePhase(ans.Err)
-	m.goOn()
+	m.pass(ans.Err)
 }
 
 func (m *Machine) finish() {

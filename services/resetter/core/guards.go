@@ -127,18 +127,6 @@ func heldByProcesses(a *Answer, group []uint32) *pb.ResetBlocked {
 	return unknown
 }
 
-func refusedByAllocator(a *Answer) *pb.ResetBlocked {
-	switch {
-	case a.Fence == nil:
-		return unknownUsage("the allocator did not answer: " + a.Err)
-	case len(a.Fence.GetHolders()) > 0:
-		return inUse(a.Fence.GetHolders())
-	case !a.Fence.GetFree():
-		return unknownUsage(cmp.Or(a.Fence.GetUnknown(), "the allocator does not vouch for it"))
-	}
-	return nil
-}
-
 func inUse(holders []*pb.Holder) *pb.ResetBlocked {
 	holders = holders[:min(len(holders), maxHolders)]
 	var each []string

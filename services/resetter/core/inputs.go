@@ -85,11 +85,16 @@ func (m *Machine) noteUsage(u *pb.Usage) {
 	if !m.cfg.Fence {
 		return
 	}
-	for _, w := range m.waits {
-		w.idle = w.idle && heldByPods(u, w.group) == nil
-	}
+	m.breakWaits(u)
 	if a := m.mem.Attempt; a != nil && m.disturbed == nil {
 		m.disturbed = heldByPods(u, members(a.GetInfo()))
+	}
+}
+
+// breakWaits ends the idle spell of each group that may be in use.
+func (m *Machine) breakWaits(u *pb.Usage) {
+	for _, w := range m.waits {
+		w.idle = w.idle && heldByPods(u, w.group) == nil
 	}
 }
 

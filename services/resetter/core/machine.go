@@ -74,24 +74,15 @@ type Machine struct {
 // New restores a machine from its saved state, which is nil on a first start.
 // The epoch goes into the ids of resets.
 func New(cfg Config, epoch string, saved *pb.ResetterState) *Machine {
-	state := &pb.ResetterState{Memory: &pb.ResetterMemory{}}
+	mem := &pb.ResetterMemory{Concerned: map[uint32]uint64{}, Traced: map[uint32]string{}, Uncured: map[uint32]uint32{}, Rehearsed: map[uint32]string{}}
+	state := &pb.ResetterState{Memory: mem}
 	proto.Merge(state, saved)
-	mem := state.Memory
-	if mem.Concerned == nil {
-		mem.Concerned = map[uint32]uint64{}
-	}
 	if mem.OwnPause == nil && !state.Pause.GetFleet() {
 		mem.OwnPause = state.Pause // the earliest states of format 1 hold it only there
 	}
-	if mem.Traced == nil {
-		mem.Traced = map[uint32]string{}
-	}
-	if mem.Uncured == nil {
-		mem.Uncured = map[uint32]uint32{}
-	}
 	mem.Inheriting = mem.Inheriting || saved == nil
-	if mem.Rehearsed == nil || !cfg.DryRun {
-		mem.Rehearsed = map[uint32]string{}
+	if !cfg.DryRun {
+		clear(mem.Rehearsed)
 	}
 	m := &Machine{
 		cfg: cfg, phases: phases(), epoch: epoch, state: state, mem: mem, decided: saved, timeline: stamp.TimelineFrom(mem.GetTimeline()),

@@ -76,6 +76,12 @@ func (m *Machine) enter(id pb.ResetPhase) {
 // goOn enters the next phase that admits the attempt.
 func (m *Machine) goOn() { m.goOnAfter(m.mem.Attempt.GetPhase()) }
 
+// pass puts the phase on the record, with what went wrong in it if anything, and goes on.
+func (m *Machine) pass(failure string) {
+	m.tracePhase(failure)
+	m.goOn()
+}
+
 func (m *Machine) goOnAfter(id pb.ResetPhase) {
 	for _, p := range m.from(id)[1:] {
 		if p.stake >= stakeTokens && !m.started() && !m.start() {

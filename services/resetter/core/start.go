@@ -104,10 +104,16 @@ func (m *Machine) fenced(ans *Answer) {
 }
 
 func (m *Machine) fenceRefusal(ans *Answer) *pb.ResetBlocked {
-	if ans.Fence == nil {
+	switch {
+	case ans.Fence == nil:
 		m.mem.Attempt.FenceOpenNanos = m.in(FenceLife)
+		return unknownUsage("the allocator did not answer: " + ans.Err)
+	case len(ans.Fence.GetHolders()) > 0:
+		return inUse(ans.Fence.GetHolders())
+	case !ans.Fence.GetFree():
+		return unknownUsage(cmp.Or(ans.Fence.GetUnknown(), "the allocator does not vouch for it"))
 	}
-	return refusedByAllocator(ans)
+	return nil
 }
 
 // withdraw drops an attempt that has not started. With a cause, the group's waits begin again.
@@ -119,15 +125,7 @@ func (m *Machine) withdraw(why *pb.ResetBlocked) {
 	m.mem.Attempt = nil
 	if w := m.waits[a.GetInfo().GetChip()]; w != nil && why != nil {
 		w.idle, w.refusal = false, why
-		if why.GetCause() == pb.BlockCause_BLOCK_CAUSE_IN_USE {
-			m.noteUse(why.GetHolders())
-		}
-	}
-}
-
-func (m *Machine) noteUse(holders []*pb.Holder) {
-	for _, w := range m.waits {
-		w.idle = w.idle && heldByPods(&pb.Usage{Holders: holders}, w.group) == nil
+		m.breakWaits(&pb.Usage{Holders: why.GetHolders()})
 	}
 }
 
@@ -185,8 +183,7 @@ func (m *Machine) preResetRan(ans *Answer) {
 	if ans.Hooks == nil {
 		m.note("went ahead without PreReset, as the hookrunner did not answer: " + ans.Err)
 	}
-	m.tracePhase(ans.Err)
-	m.goOn()
+	m.pass(ans.Err)
 }
 
 func (m *Machine) refenced(ans *Answer) {
@@ -194,8 +191,7 @@ func (m *Machine) refenced(ans *Answer) {
 		m.abort(b.GetDetail())
 		return
 	}
-	m.tracePhase("")
-	m.goOn()
+	m.pass("")
 }
 
 func (m *Machine) rechecked(ans *Answer) {
@@ -210,8 +206,7 @@ func (m *Machine) rechecked(ans *Answer) {
 	} else if !m.slotCovers(CallLimit) {
 		m.abort(slotRanOut)
 	} else {
-		m.tracePhase("")
-		m.goOn()
+		m.pass("")
 	}
 }
 
