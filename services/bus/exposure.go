@@ -37,22 +37,10 @@ func mend(dir statedir.Dir, log *slog.Logger) (exposed bool, err error) {
 
 // guard mends the state directory whenever it is opened up, until the context ends.
 func guard(ctx context.Context, dir statedir.Dir, log *slog.Logger, stopBus func(error)) (wait func()) {
-	changed, unwatch := dirwatch.Watch(log, dir.Guarded()...)
-	changed.Raise() // for what happened before the watch stood
 	var guarding sync.WaitGroup
 	guarding.Go(func() {
-		defer unwatch()
-		for failing := false; ; {
-			select {
-			case <-changed:
-			case <-ctx.Done():
-				return
-			}
-			select {
-			case <-time.After(chmodTime):
-			case <-ctx.Done():
-				return
-			}
+		failing := false
+		dirwatch.Watch{Dirs: dir.Guarded(), Delay: chmodTime}.Run(ctx, log, func() {
 			exposed, err := mend(dir, log)
 			if err != nil && !failing {
 				log.Error("cannot put the state directory's modes right", "cause", err)
@@ -60,7 +48,7 @@ func guard(ctx context.Context, dir statedir.Dir, log *slog.Logger, stopBus func
 			if failing = err != nil; exposed {
 				stopBus(errExposed)
 			}
-		}
+		})
 	})
 	return guarding.Wait
 }

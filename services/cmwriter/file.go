@@ -1,7 +1,6 @@
 package cmwriter
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -42,19 +41,7 @@ func (s *fileStore) watch(ctx context.Context, report func(*corev1.ConfigMap, er
 	ours := func(name string) bool {
 		return name == filepath.Base(s.path) || strings.HasPrefix(name, replacedPrefix)
 	}
-	changed, stop := dirwatch.WatchNames(s.log, ours, filepath.Dir(s.path))
-	defer stop()
-	for due := time.After(0); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-changed:
-			due = cmp.Or(due, time.After(saveTime))
-		case <-due:
-			due = nil
-			report(s.read())
-		}
-	}
+	dirwatch.Watch{Dirs: []string{filepath.Dir(s.path)}, Only: ours, Delay: saveTime}.Run(ctx, s.log, func() { report(s.read()) })
 }
 
 // read is strict, or a line indented by mistake could pass for an empty list. So is the name, which comes last in a file.

@@ -2,6 +2,8 @@ package configfile
 
 import (
 	"context"
+	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 )
@@ -11,12 +13,12 @@ func TestFilesAreReadAgainWithoutAnEvent(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	reads := 0
-	err := watchAndPoll(ctx, t.TempDir(), time.Millisecond, func() {
+	watchPaths(ctx, slices.Values([]string{filepath.Join(t.TempDir(), RulesName)}), time.Millisecond, func() {
 		if reads++; reads == 3 {
 			cancel()
 		}
 	})
-	if err != nil || reads != 3 {
-		t.Errorf("%d reads, and %v", reads, err)
+	if reads != 3 {
+		t.Errorf("%d reads", reads)
 	}
 }

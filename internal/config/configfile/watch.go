@@ -14,9 +14,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/fsnotify/fsnotify"
-
-	"github.com/npuguard/npuguard/internal/host/wakeup"
+	"github.com/npuguard/npuguard/internal/host/dirwatch"
 )
 
 // These pace I/O and decide nothing, so they run on real time.
@@ -43,10 +41,6 @@ const maxLinks = 40
 // directory or link on the way may be replaced. It also polls: seldom, but often while the kernel
 // refuses a watch, as on a node that has run out of inotify instances.
 func Watch(ctx context.Context, dir string, changed func()) error {
-	return watchAndPoll(ctx, dir, recheckTime, changed)
-}
-
-func watchAndPoll(ctx context.Context, dir string, recheck time.Duration, changed func()) error {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return fmt.Errorf("watching the configuration: %w", err)
@@ -55,7 +49,7 @@ func watchAndPoll(ctx context.Context, dir string, recheck time.Duration, change
 	for _, name := range Names() {
 		paths = append(paths, filepath.Join(dir, name))
 	}
-	watchPaths(ctx, slices.Values(paths), recheck, changed)
+	WatchPaths(ctx, slices.Values(paths), changed)
 	return nil
 }
 
@@ -84,31 +78,30 @@ func watchPaths(ctx context.Context, paths iter.Seq[string], recheck time.Durati
 		select {
 		case <-ctx.Done():
 		case <-time.After(pause):
-		case <-w.stirred:
+		case <-w.Changed:
 			w.settle(ctx)
 		}
-		w.close()
+		w.Close()
 	}
 }
 
-// watch is one arrangement of kernel watches.
+// watch follows the way to some files.
 type watch struct {
-	notifier *fsnotify.Watcher
+	*dirwatch.Notifier
 	// steps holds, as keys, the paths on the way to the files. Their neighbours' events are dropped.
-	steps   sync.Map
-	stirred wakeup.Signal
-	reader  sync.WaitGroup
+	steps sync.Map
 }
 
 // newWatch gives a watch even with an error, which means that it may miss changes.
-func newWatch(paths iter.Seq[string]) (*watch, error) {
-	w := &watch{stirred: wakeup.New()}
-	var err error
-	if w.notifier, err = fsnotify.NewWatcher(); err != nil {
+func newWatch(paths iter.Seq[string]) (w *watch, err error) {
+	w = &watch{}
+	w.Notifier, err = dirwatch.Open(func(path string) bool {
+		_, ours := w.steps.Load(path)
+		return ours
+	})
+	if err != nil {
 		return w, err
 	}
-	// fsnotify can hold its lock while it hands over an error, so the reader must not be whoever adds and closes.
-	w.reader.Go(w.read)
 	for path := range paths {
 		err = errors.Join(err, w.follow(path))
 	}
@@ -155,37 +148,17 @@ func (w *watch) follow(path string) error {
 
 func (w *watch) add(path string) error {
 	// If it has just gone, the watch on its parent says so.
-	if err := w.notifier.Add(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("%s: %w", path, err)
+	if err := w.Add(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
 	}
 	return nil
-}
-
-func (w *watch) read() {
-	for {
-		select {
-		case event, open := <-w.notifier.Events:
-			if !open {
-				return
-			}
-			if _, ours := w.steps.Load(filepath.Clean(event.Name)); !ours {
-				continue
-			}
-		case _, open := <-w.notifier.Errors:
-			// Events may have been lost, which counts as a change.
-			if !open {
-				return
-			}
-		}
-		w.stirred.Raise()
-	}
 }
 
 func (w *watch) settle(ctx context.Context) {
 	limit := time.After(longestSettle)
 	for {
 		select {
-		case <-w.stirred:
+		case <-w.Changed:
 		case <-time.After(settleTime):
 			return
 		case <-limit:
@@ -193,12 +166,5 @@ func (w *watch) settle(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-	}
-}
-
-func (w *watch) close() {
-	if w.notifier != nil {
-		w.notifier.Close()
-		w.reader.Wait()
 	}
 }

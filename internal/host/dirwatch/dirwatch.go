@@ -2,72 +2,48 @@
 package dirwatch
 
 import (
-	"errors"
-	"fmt"
+	"context"
 	"log/slog"
 	"path/filepath"
-	"sync"
 	"time"
 
-	"github.com/fsnotify/fsnotify"
-
-	"github.com/npuguard/npuguard/internal/host/wakeup"
+	"github.com/npuguard/npuguard/internal/host/retry"
 )
 
 // pollEvery is real time, as it only paces I/O.
 const pollEvery = time.Second
 
-// Watch raises changed after each change to one of the directories or to an entry of it, until stop
-// is called. If the kernel refuses a watch, as on a node that has run out of inotify instances, it
-// raises changed every second instead.
-func Watch(log *slog.Logger, dirs ...string) (changed wakeup.Signal, stop func()) {
-	return WatchNames(log, func(string) bool { return true }, dirs...)
+// Watch is an interest in some directories and their entries.
+type Watch struct {
+	Dirs  []string
+	Only  func(name string) bool // the entries that matter; nil for all
+	Delay time.Duration          // real time that is left to the author of a change to finish it
 }
 
-// WatchNames is [Watch] for only some of the entries.
-func WatchNames(log *slog.Logger, wanted func(name string) bool, dirs ...string) (changed wakeup.Signal, stop func()) {
-	changed = wakeup.New()
-	var raiser sync.WaitGroup
-	notifier, err := notify(dirs)
-	if err == nil {
-		raiser.Go(func() {
-			for open := true; open; {
-				var event fsnotify.Event
-				select {
-				case event, open = <-notifier.Events:
-				case _, open = <-notifier.Errors: // events may have been lost, which counts as a change
-				}
-				if event.Name == "" || wanted(filepath.Base(event.Name)) {
-					changed.Raise()
-				}
-			}
-		})
-		return changed, func() { _ = notifier.Close(); raiser.Wait() }
+// Run calls look once the watch stands, and again after each change, until the context ends. If the
+// kernel refuses a watch, as on a node that has run out of inotify instances, it looks every second.
+func (w Watch) Run(ctx context.Context, log *slog.Logger, look func()) {
+	n, err := Open(func(path string) bool { return w.Only == nil || w.Only(filepath.Base(path)) })
+	defer n.Close()
+	for i := 0; err == nil && i < len(w.Dirs); i++ {
+		err = n.Add(w.Dirs[i])
 	}
-	log.Warn("cannot watch a directory, so polling it; check the fs.inotify limits", "dir", dirs[0], "every", pollEvery, "cause", err)
-	stopped := make(chan struct{})
-	raiser.Go(func() {
-		for {
-			select {
-			case <-time.After(pollEvery):
-				changed.Raise()
-			case <-stopped:
-				return
-			}
-		}
-	})
-	return changed, func() { close(stopped); raiser.Wait() }
-}
-
-func notify(dirs []string) (*fsnotify.Watcher, error) {
-	notifier, err := fsnotify.NewWatcher()
+	var poll <-chan time.Time
 	if err != nil {
-		return nil, err
+		log.Warn("cannot watch a directory, so polling it; check the fs.inotify limits", "dir", w.Dirs[0], "every", pollEvery, "cause", err)
+		poll = time.Tick(pollEvery)
 	}
-	for _, dir := range dirs {
-		if err := notifier.Add(dir); err != nil {
-			return nil, errors.Join(fmt.Errorf("%s: %w", dir, err), notifier.Close())
+	for ctx.Err() == nil {
+		select {
+		case <-n.Changed: // this look will see it
+		default:
 		}
+		look()
+		select {
+		case <-ctx.Done():
+		case <-n.Changed:
+		case <-poll:
+		}
+		retry.Pause(ctx, w.Delay)
 	}
-	return notifier, nil
 }

@@ -2,14 +2,17 @@ package dirwatch_test
 
 import (
 	"bytes"
+	"context"
 	"log/slog"
 	"os"
 	"path/filepath"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/npuguard/npuguard/internal/host/dirwatch"
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 )
 
@@ -21,7 +24,13 @@ func TestChangesAreSeenWithInotifyAndWithout(t *testing.T) {
 		var log bytes.Buffer
 		dir := t.TempDir()
 		bustest.Must(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: files, Max: limit.Max}))
-		changed, stop := dirwatch.Watch(slog.New(slog.NewTextHandler(&log, nil)), dir)
+		ctx, stop := context.WithCancel(t.Context())
+		changed := wakeup.New()
+		var watching sync.WaitGroup
+		watching.Go(func() {
+			dirwatch.Watch{Dirs: []string{dir}}.Run(ctx, slog.New(slog.NewTextHandler(&log, nil)), changed.Raise)
+		})
+		<-changed // the first look
 		bustest.Must(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit))
 		bustest.Must(t, os.WriteFile(filepath.Join(dir, "new"), nil, 0o600))
 		select {
@@ -30,6 +39,7 @@ func TestChangesAreSeenWithInotifyAndWithout(t *testing.T) {
 			t.Errorf("with %d descriptors, the change was not seen", files)
 		}
 		stop()
+		watching.Wait()
 		if files == 0 && !bytes.Contains(log.Bytes(), []byte("polling")) {
 			t.Errorf("the log does not say that it polls: %q", &log)
 		}

@@ -51,18 +51,12 @@ func (cfg Plugin) Serve(ctx context.Context, sock *Socket, registered func()) er
 	}
 	p.Log.Info("registered with kubelet", "resource", p.Inventory.GetResource())
 	registered()
-	changed, unwatch := dirwatch.Watch(p.Log, filepath.Dir(sock.path))
-	defer unwatch()
-	for {
+	dirwatch.Watch{Dirs: []string{filepath.Dir(sock.path)}}.Run(ctx, p.Log, func() {
 		if err := sock.Check(); err != nil {
-			return err
+			end(err)
 		}
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-changed:
-		}
-	}
+	})
+	return context.Cause(ctx)
 }
 
 // register returns once kubelet watches the devices.
