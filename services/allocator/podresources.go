@@ -6,9 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/status"
-	podresources "k8s.io/kubelet/pkg/apis/podresources/v1"
 
 	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/host/retry"
@@ -24,8 +22,6 @@ import (
 const (
 	// listLimit is how long kubelet may take to list its pods, in real time.
 	listLimit = 5 * time.Second
-	// maxListing is the size of the largest answer, in bytes.
-	maxListing = 16 << 20
 	// lookGap keeps a storm of pod changes under kubelet's rate limit, which the fence's question shares.
 	lookGap = 50 * time.Millisecond
 )
@@ -91,18 +87,12 @@ func (s *service) podResourcesSocket() string {
 func (s *service) list(ctx context.Context) (core.Listing, error) {
 	ctx, cancel := context.WithTimeout(ctx, listLimit)
 	defer cancel()
-	// A new connection each time, since a kept one would be backing off after kubelet's restart.
-	conn, err := deviceplugin.Dial(s.podResourcesSocket())
-	if err != nil {
-		return nil, err
-	}
-	defer conn.Close()
-	resp, err := podresources.NewPodResourcesListerClient(conn).List(ctx, &podresources.ListPodResourcesRequest{}, grpc.MaxCallRecvMsgSize(maxListing))
+	pods, err := deviceplugin.ListPods(ctx, s.podResourcesSocket())
 	if err != nil {
 		return nil, err
 	}
 	listing := core.Listing{}
-	for _, pod := range resp.GetPodResources() {
+	for _, pod := range pods {
 		name := pod.GetNamespace() + "/" + pod.GetName()
 		for _, container := range pod.GetContainers() {
 			for _, devices := range container.GetDevices() {

@@ -7,15 +7,11 @@ import (
 	"net"
 	"path/filepath"
 
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
-	podresources "k8s.io/kubelet/pkg/apis/podresources/v1"
-)
 
-// maxListing is the largest answer that the allocator takes, in bytes.
-const maxListing = 16 << 20
+	"github.com/npuguard/npuguard/services/allocator/deviceplugin"
+)
 
 func (e *exam) checkKubelet(ctx context.Context) {
 	const plugins, resources = "device-plugins", "pod-resources"
@@ -30,9 +26,11 @@ func (e *exam) checkKubelet(ctx context.Context) {
 		return
 	}
 	const name = "kubelet-" + resources
-	switch pods, err := listPods(ctx, socket); {
+	ctx, cancel := context.WithTimeout(ctx, ioTimeout)
+	defer cancel()
+	switch pods, err := deviceplugin.ListPods(ctx, socket); {
 	case err == nil:
-		e.pass(name, "%s lists %d pods", socket, pods)
+		e.pass(name, "%s lists %d pods", socket, len(pods))
 	case status.Code(err) == codes.Unimplemented:
 		e.add(name, Failed, "this kubelet lacks version v1 of the pod-resources API", "upgrade Kubernetes: docs/install.md gives the least version")
 	default:
@@ -60,20 +58,4 @@ func (e *exam) reachKubelet(ctx context.Context, service string) (socket string,
 		e.add(name, Failed, err.Error(), "start kubelet; in a container, mount the socket's directory and not the socket, which kubelet replaces")
 	}
 	return socket, err == nil
-}
-
-// listPods makes the call by which the allocator learns who holds which chip.
-func listPods(ctx context.Context, socket string) (count int, err error) {
-	ctx, cancel := context.WithTimeout(ctx, ioTimeout)
-	defer cancel()
-	conn, err := grpc.NewClient("passthrough:///localhost", grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, "unix", socket)
-		}))
-	if err != nil {
-		return 0, err
-	}
-	defer conn.Close()
-	resp, err := podresources.NewPodResourcesListerClient(conn).List(ctx, &podresources.ListPodResourcesRequest{}, grpc.MaxCallRecvMsgSize(maxListing))
-	return len(resp.GetPodResources()), err
 }

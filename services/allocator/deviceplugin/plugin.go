@@ -63,7 +63,7 @@ func (cfg Plugin) Serve(ctx context.Context, sock *Socket, registered func()) er
 func (p *plugin) register(ctx context.Context, sock *Socket) error {
 	ctx, cancel := context.WithTimeout(ctx, registerLimit)
 	defer cancel()
-	conn, err := Dial(filepath.Join(filepath.Dir(sock.path), "kubelet.sock"))
+	conn, err := dial(filepath.Join(filepath.Dir(sock.path), "kubelet.sock"))
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
+	podresources "k8s.io/kubelet/pkg/apis/podresources/v1"
 )
 
 // Socket is the plugin's end. kubelet removes its file at every start, and another plugin may replace it.
@@ -53,8 +54,21 @@ func (s *Socket) Check() error {
 // Close leaves the file in place.
 func (s *Socket) Close() error { return s.listener.Close() }
 
-// Dial reaches one of kubelet's sockets. It takes the path as it is, where a gRPC target would be read as a URL.
-func Dial(path string) (*grpc.ClientConn, error) {
+// ListPods asks kubelet's pod-resources socket which pod holds which devices.
+func ListPods(ctx context.Context, socket string) ([]*podresources.PodResources, error) {
+	const maxListing = 16 << 20 // bytes
+	// A new connection each time, since a kept one would be backing off after kubelet's restart.
+	conn, err := dial(socket)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	resp, err := podresources.NewPodResourcesListerClient(conn).List(ctx, &podresources.ListPodResourcesRequest{}, grpc.MaxCallRecvMsgSize(maxListing))
+	return resp.GetPodResources(), err
+}
+
+// dial reaches one of kubelet's sockets. It takes the path as it is, where a gRPC target would be read as a URL.
+func dial(path string) (*grpc.ClientConn, error) {
 	return grpc.NewClient("passthrough:///localhost", grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
 			return new(net.Dialer).DialContext(ctx, "unix", path)
