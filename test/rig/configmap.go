@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -116,11 +117,8 @@ func (n *Node) AwaitEvent(reason string) (event corev1.Event) {
 	bustest.Eventually(n.t, "an Event "+reason, func() bool {
 		list, err := n.Kube.Client.CoreV1().Events(metav1.NamespaceSystem).List(n.t.Context(), metav1.ListOptions{FieldSelector: "reason=" + reason})
 		bustest.Must(n.t, err)
-		i := slices.IndexFunc(list.Items, func(e corev1.Event) bool { return e.Source.Host == n.Name })
-		if i >= 0 {
-			event = list.Items[i]
-		}
-		return i >= 0
+		event = pick.First(list.Items, func(e corev1.Event) bool { return e.Source.Host == n.Name })
+		return event.Name != ""
 	})
 	return event
 }
@@ -128,12 +126,7 @@ func (n *Node) AwaitEvent(reason string) (event corev1.Event) {
 // Verdict returns the upgrader's verdict on a chip, or nil.
 func (n *Node) Verdict(chip npu.ChipID) *pb.ChipHealth {
 	n.t.Helper()
-	for _, v := range n.Snapshot(role.Upgrader).GetUpgrader().GetHealth().GetChips() {
-		if npu.ChipID(v.GetChip().GetId()) == chip {
-			return v
-		}
-	}
-	return nil
+	return npu.FindChip(n.Snapshot(role.Upgrader).GetUpgrader().GetHealth(), uint32(chip))
 }
 
 // Flap raises a fault and clears it, and waits until the upgrader has seen each.

@@ -1,17 +1,13 @@
 package npu
 
 import (
-	"slices"
-
+	"github.com/npuguard/npuguard/internal/model/pick"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
 // FindChip returns the verdict on the chip with that physical id, or nil.
 func FindChip(health *pb.Health, id uint32) *pb.ChipHealth {
-	if i := slices.IndexFunc(health.GetChips(), func(c *pb.ChipHealth) bool { return c.GetChip().GetId() == id }); i >= 0 {
-		return health.GetChips()[i]
-	}
-	return nil
+	return pick.First(health.GetChips(), func(c *pb.ChipHealth) bool { return c.GetChip().GetId() == id })
 }
 
 // AddFault makes a fault that has been judged count in a chip's verdict.

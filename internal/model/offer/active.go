@@ -2,11 +2,11 @@ package offer
 
 import (
 	"fmt"
-	"slices"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -25,7 +25,7 @@ func withActive(upgrader *pb.UpgraderState, active []*pb.ChipReading, at stamp.S
 				continue
 			}
 			code := npu.Code(a.GetCode())
-			entry := find(table, func(e *pb.CodeTable_Entry) bool { return e.GetCode() == a.GetCode() })
+			entry := pick.First(table, func(e *pb.CodeTable_Entry) bool { return e.GetCode() == a.GetCode() })
 			f := &pb.Fault{
 				Code: a.GetCode(), Spelling: fmt.Sprintf("%0*X", entry.GetDigits(), a.GetCode()),
 				Level: code.Level(entry, a.GetSeverity()), SinceMs: at.Wall.UnixMilli(),
@@ -41,13 +41,5 @@ func withActive(upgrader *pb.UpgraderState, active []*pb.ChipReading, at stamp.S
 }
 
 func findFault(chip *pb.ChipHealth, code uint64) *pb.Fault {
-	return find(chip.GetFaults(), func(f *pb.Fault) bool { return f.GetCode() == code })
-}
-
-// find returns the first item that matches, or nil.
-func find[T any](items []*T, matches func(*T) bool) *T {
-	if i := slices.IndexFunc(items, matches); i >= 0 {
-		return items[i]
-	}
-	return nil
+	return pick.First(chip.GetFaults(), func(f *pb.Fault) bool { return f.GetCode() == code })
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -177,8 +178,5 @@ func (t *Trust) review(chip *pb.ChipHealth, now stamp.Stamp) *pb.Doubt {
 }
 
 func (t *Trust) doubt(chip uint32) *pb.Doubt {
-	if i := slices.IndexFunc(t.doubts, func(d *pb.Doubt) bool { return d.GetChip() == chip }); i >= 0 {
-		return t.doubts[i]
-	}
-	return nil
+	return pick.First(t.doubts, func(d *pb.Doubt) bool { return d.GetChip() == chip })
 }

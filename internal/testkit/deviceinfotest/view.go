@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
+	"github.com/npuguard/npuguard/internal/model/pick"
 )
 
 // View is a ConfigMap's data, taken apart. The lists hold chip names.
@@ -53,12 +54,7 @@ func Parse(data map[string]string) (v View, err error) {
 
 // Fault returns the entry for one side of a chip, or the zero value if there is none.
 func (v View) Fault(chip, side string) deviceinfo.Fault {
-	for _, f := range v.Faults {
-		if f.Chip == chip && f.Type == side {
-			return f
-		}
-	}
-	return deviceinfo.Fault{}
+	return pick.First(v.Faults, func(f deviceinfo.Fault) bool { return f.Chip == chip && f.Type == side })
 }
 
 func names(list string) []string {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -36,7 +37,7 @@ func (l *Ledger) Fence(now stamp.Stamp, req *pb.FenceRequest) (*pb.FenceResponse
 	if err := checkFenceID(id); err != nil {
 		return nil, err
 	}
-	f := find(l.fences, func(f *pb.Fence) bool { return f.GetResetId() == id })
+	f := pick.First(l.fences, func(f *pb.Fence) bool { return f.GetResetId() == id })
 	switch {
 	case len(chips) == 0 || slices.Max(chips) > uint32(npu.MaxChipID):
 		return nil, fmt.Errorf("%w: it needs chips, with ids up to %d", ErrBadFence, npu.MaxChipID)

@@ -96,14 +96,6 @@ func (l *Ledger) chip(id uint32) *pb.ChipHealth { return npu.FindChip(l.health, 
 
 func (l *Ledger) name(id uint32) string { return npu.ChipID(id).Name(l.Inventory().GetNamePrefix()) }
 
-// find returns the first item that matches, or nil.
-func find[T any](items []*T, matches func(*T) bool) *T {
-	if i := slices.IndexFunc(items, matches); i >= 0 {
-		return items[i]
-	}
-	return nil
-}
-
 // remember appends an id to a list of the most recent ones.
 func remember(ids []string, id string) []string {
 	const kept = 64

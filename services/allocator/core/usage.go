@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -52,11 +53,11 @@ func (l *Ledger) Listed(now stamp.Stamp, listing Listing) {
 func (l *Ledger) holdingFor(name string, device uint32) *holding {
 	pod := l.pod(name)
 	h := &holding{Pod: name, Device: device, Uid: pod.GetUid()}
-	if g := find(l.mem.Grants, func(g *grant) bool { return g.GetDevice() == device }); g != nil {
+	if g := pick.First(l.mem.Grants, func(g *grant) bool { return g.GetDevice() == device }); g != nil {
 		h.Chip = new(g.GetChip())
 		return h
 	}
-	old := find(l.mem.Holdings, func(o *holding) bool { return o.GetPod() == name && o.GetDevice() == device })
+	old := pick.First(l.mem.Holdings, func(o *holding) bool { return o.GetPod() == name && o.GetDevice() == device })
 	switch {
 	case old == nil:
 	case old.GetUid() == "" || old.GetUid() == pod.GetUid():
@@ -98,7 +99,7 @@ func (l *Ledger) PodsUnwatched() { l.apiAsked, l.apiLive = true, false }
 func byName(a, b *Pod) int { return cmp.Compare(a.GetName(), b.GetName()) }
 
 func (l *Ledger) pod(name string) *Pod {
-	return find(l.mem.Pods, func(p *Pod) bool { return p.GetName() == name })
+	return pick.First(l.mem.Pods, func(p *Pod) bool { return p.GetName() == name })
 }
 
 // owner returns the holding's pod, or nil if it has ended or was never seen.
@@ -163,7 +164,7 @@ func (l *Ledger) currentUsage() *pb.Usage {
 
 // doubt says why there may be holders that the books do not show.
 func (l *Ledger) doubt() string {
-	unpaired := find(l.mem.Holdings, func(h *holding) bool { return h.Chip == nil })
+	unpaired := pick.First(l.mem.Holdings, func(h *holding) bool { return h.Chip == nil })
 	unseen := l.unseenInit()
 	switch {
 	case l.kubeletErr != "":

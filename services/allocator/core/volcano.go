@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -96,7 +97,7 @@ func (l *Ledger) heldThroughVolcano(chip uint32) *Pod {
 	if l.cfg.Volcano {
 		return nil
 	}
-	return find(l.mem.Pods, func(p *Pod) bool {
+	return pick.First(l.mem.Pods, func(p *Pod) bool {
 		own := l.holdingsOf(p.GetName())
 		return len(p.GetChosen()) > 0 && p.Queued == nil && slices.Contains(p.GetReal(), chip) &&
 			len(own) > 0 && !slices.ContainsFunc(own, func(h *holding) bool { return h.GetDevice() == chip })
@@ -112,7 +113,7 @@ func (l *Ledger) chosen(pod *Pod) (chips []uint32) {
 		return pod.GetChosen()
 	}
 	for _, n := range pod.GetChosen() {
-		if c := find(l.Inventory().GetChips(), func(c *pb.Chip) bool { return c.GetLogicId() == int32(n) }); c != nil {
+		if c := pick.First(l.Inventory().GetChips(), func(c *pb.Chip) bool { return c.GetLogicId() == int32(n) }); c != nil {
 			chips = append(chips, c.GetId())
 		}
 	}
