@@ -1,7 +1,7 @@
 package rig
 
 import (
-	"errors"
+	"bytes"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -162,21 +162,12 @@ func (n *Node) Processes() []int {
 
 func proc(pid int, file string) string { return filepath.Join("/proc", strconv.Itoa(pid), file) }
 
-// stat returns the fields of a process's stat file that follow its name: state, parent and so on.
-func stat(pid int) ([]string, error) {
-	text, err := os.ReadFile(proc(pid, "stat"))
-	fields := strings.Fields(string(text[strings.LastIndexByte(string(text), ')')+1:]))
-	if err == nil && len(fields) < 2 {
-		err = errors.New("the process has gone")
-	}
-	return fields, err
-}
-
 // alive is true until the last thread has gone, and with it the process's locks.
 func alive(pid int) bool {
-	fields, err := stat(pid)
+	stat, _ := os.ReadFile(proc(pid, "stat"))
+	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]) // the state follows the name
 	threads, _ := os.ReadDir(proc(pid, "task"))
-	return err == nil && (fields[0] != "Z" || len(threads) > 1)
+	return len(fields) > 0 && (string(fields[0]) != "Z" || len(threads) > 1)
 }
 
 // children reads each thread's list, as a child belongs to the thread that started it.

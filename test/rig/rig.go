@@ -25,6 +25,7 @@ import (
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/testkit/kubetest"
 	"github.com/npuguard/npuguard/internal/testkit/leaktest"
+	"github.com/npuguard/npuguard/internal/testkit/scripttest"
 	"github.com/npuguard/npuguard/internal/testkit/simlib"
 	"github.com/npuguard/npuguard/internal/testkit/simtest"
 )
@@ -186,10 +187,7 @@ func (n *Node) WriteConfig(name, text string) {
 // WriteHook installs an executable plugin whose body is the given shell script.
 func (n *Node) WriteHook(name, script string) {
 	n.t.Helper()
-	// By a child, since a file that this process has open for writing cannot be run if another test forks meanwhile.
-	cmd := exec.Command("sh", "-c", `cat > "$0" && chmod +x "$0"`, filepath.Join(n.HooksDir, name))
-	cmd.Stdin = strings.NewReader("#!/bin/sh\n" + script + "\n")
-	bustest.Must(n.t, cmd.Run())
+	scripttest.Write(n.t, filepath.Join(n.HooksDir, name), script)
 }
 
 // Log returns all that the node's processes have logged.

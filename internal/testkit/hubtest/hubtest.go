@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -105,14 +106,13 @@ func (h *Hub) Restart(i int) {
 		return
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
+	var serving sync.WaitGroup
+	serving.Go(func() {
 		if err := admin.Serve(ctx, h.Keys.ServerConfig(i), slog.New(slog.DiscardHandler)); err != nil {
 			h.t.Errorf("server %d of the hub: %v", i, err)
 		}
-	}()
-	h.stops[i] = func() { cancel(); <-done }
+	})
+	h.stops[i] = func() { cancel(); serving.Wait() }
 }
 
 // Kill stops the i-th server. Its disk stays.

@@ -18,10 +18,9 @@ import (
 	"google.golang.org/grpc"
 	deviceplugin "k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
 	podresources "k8s.io/kubelet/pkg/apis/podresources/v1"
-)
 
-// patience is how long a test waits for what should happen at once.
-const patience = time.Minute
+	"github.com/npuguard/npuguard/internal/testkit/bustest"
+)
 
 // Pod names a pod.
 type Pod struct{ Namespace, Name string }
@@ -64,8 +63,8 @@ func New(t testing.TB) *Kubelet {
 	t.Helper()
 	dir, err := os.MkdirTemp("", "kubelet") //nolint:usetesting // a test's name would make the sockets' paths too long
 	k := &Kubelet{Dir: dir, t: t, views: []View{{}}, changed: make(chan struct{}), pods: map[Pod]*podresources.ContainerDevices{}}
-	k.must(err)
-	t.Cleanup(func() { k.must(os.RemoveAll(dir)) })
+	bustest.Must(k.t, err)
+	t.Cleanup(func() { bustest.Must(k.t, os.RemoveAll(dir)) })
 	k.Start()
 	t.Cleanup(k.Stop)
 	return k
@@ -85,9 +84,9 @@ func (k *Kubelet) Start() {
 	podresources.RegisterPodResourcesListerServer(server, &lister{k: k})
 	k.stop = func() { server.Stop(); cancel(); running.Wait() }
 	for _, folder := range []string{"pod-resources", "device-plugins"} {
-		k.must(os.MkdirAll(filepath.Join(k.Dir, folder), 0o750))
+		bustest.Must(k.t, os.MkdirAll(filepath.Join(k.Dir, folder), 0o750))
 		l, err := net.Listen("unix", filepath.Join(k.Dir, folder, "kubelet.sock"))
-		k.must(err)
+		bustest.Must(k.t, err)
 		running.Go(func() { _ = server.Serve(l) })
 	}
 }
@@ -112,7 +111,7 @@ func (k *Kubelet) View() View {
 // Await returns the present view once the condition holds for it. It does not poll.
 func (k *Kubelet) Await(what string, holds func(View) bool) View {
 	k.t.Helper()
-	for timeout := time.After(patience); ; {
+	for timeout := time.After(bustest.Patience); ; {
 		k.mu.Lock()
 		v, changed := k.views[len(k.views)-1], k.changed
 		k.mu.Unlock()
@@ -197,11 +196,4 @@ func (k *Kubelet) update(change func(*View)) {
 	k.views = append(k.views, v)
 	close(k.changed)
 	k.changed = make(chan struct{})
-}
-
-func (k *Kubelet) must(err error) {
-	k.t.Helper()
-	if err != nil {
-		k.t.Fatal(err)
-	}
 }

@@ -1,6 +1,7 @@
 package kubetest
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"log"
@@ -16,6 +17,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"github.com/npuguard/npuguard/internal/host/retry"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 )
 
@@ -91,7 +93,7 @@ func (l *Link) handler(target *url.URL) http.HandlerFunc {
 			}
 			time.Sleep(w.Delay)
 			if answer.Request.URL.Query().Has("watch") {
-				answer.Body = laggingBody{answer.Body, l, answer.Request.Context().Done()}
+				answer.Body = laggingBody{answer.Body, l, answer.Request.Context()}
 			}
 			return nil
 		},
@@ -115,15 +117,12 @@ func (l *Link) handler(target *url.URL) http.HandlerFunc {
 
 type laggingBody struct {
 	io.ReadCloser
-	link *Link
-	gone <-chan struct{}
+	link    *Link
+	request context.Context
 }
 
 func (b laggingBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
-	select {
-	case <-time.After(b.link.weather.Load().WatchDelay):
-	case <-b.gone:
-	}
+	retry.Pause(b.request, b.link.weather.Load().WatchDelay)
 	return n, err
 }

@@ -1,16 +1,13 @@
 package kubetest
 
 import (
-	"context"
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 )
@@ -45,8 +42,9 @@ func (s *Server) Grant(t testing.TB, group string, rules []rbacv1.PolicyRule) {
 		Groups:             []string{group},
 		ResourceAttributes: &authorizationv1.ResourceAttributes{Group: rules[0].APIGroups[0], Resource: rules[0].Resources[0], Verb: rules[0].Verbs[0]},
 	}}
-	bustest.Must(t, wait.PollUntilContextTimeout(t.Context(), 20*time.Millisecond, startTimeout, true, func(ctx context.Context) (bool, error) {
-		answer, err := s.Client.AuthorizationV1().SubjectAccessReviews().Create(ctx, question, metav1.CreateOptions{})
-		return err == nil && answer.Status.Allowed, err
-	}))
+	bustest.Eventually(t, "the rules of "+group+" to be in force", func() bool {
+		answer, err := s.Client.AuthorizationV1().SubjectAccessReviews().Create(t.Context(), question, metav1.CreateOptions{})
+		bustest.Must(t, err)
+		return answer.Status.Allowed
+	})
 }
