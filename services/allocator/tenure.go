@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"io/fs"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/npuguard/npuguard/internal/bus/shell"
@@ -77,14 +78,13 @@ func (s *service) holdTenure(ctx context.Context, sock *deviceplugin.Socket) (st
 	}
 	s.tenure.note(sock.File, s.sh.Clock.Now())
 	noting, cancel := context.WithCancel(ctx)
-	stopped := make(chan struct{})
-	go func() {
-		defer close(stopped)
+	var noter sync.WaitGroup
+	noter.Go(func() {
 		for s.sh.Clock.Sleep(noting, noteEvery) == nil {
 			s.tenure.note(sock.File, s.sh.Clock.Now())
 		}
-	}()
-	return func() { cancel(); <-stopped }, nil
+	})
+	return func() { cancel(); noter.Wait() }, nil
 }
 
 // resumption is a request, made through the journal, that the ConfigMap be adopted again.

@@ -16,6 +16,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/npuguard/npuguard/examples/config"
@@ -86,12 +87,10 @@ func Run(ctx context.Context, cfg Config) error {
 	defer s.traces.Close()
 
 	playing, stop := context.WithCancelCause(ctx)
-	stopped := make(chan struct{})
-	go func() {
-		defer close(stopped)
-		stop(s.runNode(playing))
-	}()
-	defer func() { stop(nil); <-stopped }()
+	var node sync.WaitGroup
+	node.Go(func() { stop(s.runNode(playing)) })
+	defer node.Wait()
+	defer stop(nil)
 
 	if s.bus, err = bus.Await(playing, s.dir.Credential(role.Operator), slog.New(slog.DiscardHandler)); err == nil {
 		defer s.bus.Close()

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/occasion"
 	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/term"
@@ -77,10 +76,10 @@ func (v Result) view() resultView {
 		view.Frequency, view.Duration, view.Autofill = []frequencyRuleView{}, []durationRuleView{}, v.rules.AutofillReleaseSeconds
 	}
 	for _, r := range v.rules.GetFrequency() {
-		view.Frequency = append(view.Frequency, frequencyRuleView{ruleCodesInHex(r.Codes), r.WindowSeconds, r.Times, r.Level.Label(), r.ReleaseSeconds})
+		view.Frequency = append(view.Frequency, frequencyRuleView{words.Codes(r.Codes), r.WindowSeconds, r.Times, r.Level.Label(), r.ReleaseSeconds})
 	}
 	for _, r := range v.rules.GetDuration() {
-		view.Duration = append(view.Duration, durationRuleView{ruleCodesInHex(r.Codes), r.FaultTimeoutSeconds, r.RecoverTimeoutSeconds, r.Level.Label()})
+		view.Duration = append(view.Duration, durationRuleView{words.Codes(r.Codes), r.FaultTimeoutSeconds, r.RecoverTimeoutSeconds, r.Level.Label()})
 	}
 	if v.plugins != nil {
 		view.Plugins = []pluginEntryView{}
@@ -96,14 +95,6 @@ func (v Result) view() resultView {
 		view.Problems = append(view.Problems, fileProblemView{words.Safe(p.File), p.Line, p.Column, p.Message, p.Warning})
 	}
 	return view
-}
-
-func ruleCodesInHex(codes []uint64) []string {
-	hex := make([]string, len(codes))
-	for i, code := range codes {
-		hex[i] = npu.Code(code).String()
-	}
-	return hex
 }
 
 // PrintJSON prints every code and problem.

@@ -34,7 +34,7 @@ func (v Value) Object(names ...string) (o Object, ok bool) {
 	for i := range members {
 		key, field := v, v
 		key.node, field.node = &members[i].Name, &members[i].Value
-		written := key.literal()
+		written := key.Spelling()
 		trimmed := strings.TrimSpace(written)
 		known := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, trimmed) })
 		if known < 0 {
@@ -61,7 +61,7 @@ func (v Value) Object(names ...string) (o Object, ok bool) {
 
 // stray reports the key v of a field that its object does not have, and whether it may be ignored.
 func (v Value) stray(field Value, names []string, members []hujson.ObjectMember) (ignored bool) {
-	written := v.literal()
+	written := v.Spelling()
 	word := strings.TrimSpace(written)
 	meant, found := Suggest(word, names)
 	if !found {
@@ -90,7 +90,7 @@ func (v Value) misplaced() string {
 
 // isSetting reports whether v is a number or a list, as opposed to a remark.
 func (v Value) isSetting() bool {
-	_, err := strconv.ParseFloat(strings.TrimSpace(v.literal()), 64)
+	_, err := strconv.ParseFloat(strings.TrimSpace(v.Spelling()), 64)
 	return err == nil || v.kind() == '['
 }
 

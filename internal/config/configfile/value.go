@@ -101,11 +101,8 @@ func (v Value) Empty() bool {
 
 // Is reports whether v is that string, in any letter case. It records nothing.
 func (v Value) Is(text string) bool {
-	return v.kind() == '"' && strings.EqualFold(strings.TrimSpace(v.literal()), text)
+	return v.kind() == '"' && strings.EqualFold(strings.TrimSpace(v.Spelling()), text)
 }
-
-// Spelling gives a string or a number as it is written, without quotes. It records nothing.
-func (v Value) Spelling() string { return v.literal() }
 
 // Text gives a string as it is written, with any spaces around it.
 func (v Value) Text() (string, bool) {
@@ -113,7 +110,7 @@ func (v Value) Text() (string, bool) {
 		v.mismatch("text in double quotes")
 		return "", false
 	}
-	return v.literal(), true
+	return v.Spelling(), true
 }
 
 // Bare gives a number, true or false as it is written, and records nothing if v is anything else.
@@ -121,7 +118,7 @@ func (v Value) Bare() (string, bool) {
 	if k := v.kind(); k != '0' && k != 't' && k != 'f' {
 		return "", false
 	}
-	return v.literal(), true
+	return v.Spelling(), true
 }
 
 // Whole gives a whole number from least to most. An absent one is 0, if that is in range.
@@ -129,7 +126,7 @@ func (v Value) Whole(least, most int64) (int64, bool) {
 	if v.absent && least == 0 {
 		return 0, true
 	}
-	text := strings.TrimSpace(v.literal())
+	text := strings.TrimSpace(v.Spelling())
 	// Every range in use is far below 2^53, where floats stop being exact.
 	n, err := strconv.ParseFloat(text, 64)
 	if err != nil || !decimal(text) || n != math.Trunc(n) || n < float64(least) || n > float64(most) {
@@ -161,8 +158,8 @@ func (v Value) kind() hujson.Kind {
 	return v.node.Value.Kind()
 }
 
-// literal is the content of a string, the spelling of any other scalar, and else empty.
-func (v Value) literal() string {
+// Spelling gives the content of a string, any other scalar as it is written, and else "". It records nothing.
+func (v Value) Spelling() string {
 	literal, ok := v.node.Value.(hujson.Literal)
 	if !ok {
 		return ""
@@ -186,9 +183,9 @@ func (v Value) mismatch(want string) {
 	case '[':
 		found = "a list"
 	case '"':
-		found = fmt.Sprintf("%.40q", v.literal())
+		found = fmt.Sprintf("%.40q", v.Spelling())
 	default:
-		found = fmt.Sprintf("%.40s", v.literal())
+		found = fmt.Sprintf("%.40s", v.Spelling())
 	}
 	if v.name == "" {
 		v.Errorf("expected %s, not %s", want, found)

@@ -76,10 +76,12 @@ func readRules(root configfile.Value, lastGood *pb.Rules, codes *codeCheck) *pb.
 		}.compile(duration, lastGood.GetDuration()),
 	}
 	autofill := file.Field("AutofillReleaseTimeWindow").Extension().Else("it keeps the value it had")
-	if rules.AutofillReleaseSeconds, ok = readRelease(autofill); !ok {
+	seconds, ok := autofill.Whole(0, neverRelease)
+	rules.AutofillReleaseSeconds = uint32(seconds % neverRelease)
+	if !ok {
 		rules.AutofillReleaseSeconds = lastGood.GetAutofillReleaseSeconds()
-	} else if s := rules.AutofillReleaseSeconds; s > 0 && s < shortWindow {
-		autofill.Warnf("AutofillReleaseTimeWindow is in seconds, and %d is under a minute", s)
+	} else if seconds > 0 && seconds < shortWindow {
+		autofill.Warnf("AutofillReleaseTimeWindow is in seconds, and %d is under a minute", seconds)
 	}
 	// Kept rules count too, or a run of bad files could grow a policy without end.
 	if countRules(rules) > MaxRules {
@@ -132,12 +134,6 @@ func readDuration(o configfile.Object) (*pb.DurationRule, bool) {
 	}
 	return &pb.DurationRule{FaultTimeoutSeconds: uint32(fault), RecoverTimeoutSeconds: uint32(quiet), Level: level},
 		faultOK && quietOK && levelOK
-}
-
-// readRelease gives 0 for never.
-func readRelease(v configfile.Value) (uint32, bool) {
-	seconds, ok := v.Whole(0, neverRelease)
-	return uint32(seconds % neverRelease), ok
 }
 
 func readLevel(v configfile.Value) (pb.Level, bool) {

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/npuguard/npuguard/internal/host/retry"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 )
 
@@ -61,10 +62,7 @@ func (c *Clock) SleepUntil(ctx context.Context, deadline stamp.Stamp) error {
 		if c.test != nil {
 			left = c.test.nap(left)
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(left):
-		}
+		retry.Pause(ctx, left)
 	}
 	return ctx.Err()
 }

@@ -6,9 +6,10 @@ import (
 	"fmt"
 	"math"
 	"os"
-	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/npuguard/npuguard/internal/host/retry"
 )
 
 // WatchWall calls stepped whenever the wall clock is set, until the context ends. A service must
@@ -42,15 +43,11 @@ func (c *Clock) WatchWall(ctx context.Context, stepped func()) error {
 }
 
 func (c *Clock) watchTestWall(ctx context.Context, stepped func()) error {
-	for last := c.Now(); ; {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(5 * testNap):
-		}
+	for last := c.Now(); retry.Pause(ctx, 5*testNap); {
 		if now := c.Now(); now.Stepped(last) {
 			last = now
 			stepped()
 		}
 	}
+	return ctx.Err()
 }
