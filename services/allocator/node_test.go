@@ -82,8 +82,10 @@ func (n *node) judge(unhealthy ...uint32) {
 		health.Inventory.Chips = append(health.Inventory.Chips, chip)
 		health.Chips = append(health.Chips, &pb.ChipHealth{Chip: chip, Unhealthy: slices.Contains(unhealthy, id)})
 	}
+	journal, err := n.Conn(role.Observer).Page(n.t.Context(), &pb.JournalRequest{Limit: 1})
+	bustest.Must(n.t, err)
 	n.Save(role.Upgrader, &pb.Snapshot{
-		Position: &pb.Position{Sequence: math.MaxUint64}, // it has read whatever the allocator may come to say
+		Position: &pb.Position{StoreId: journal.GetStoreId(), Sequence: math.MaxUint64}, // it has read whatever the allocator may come to say
 		Body:     &pb.Snapshot_Upgrader{Upgrader: &pb.UpgraderState{Health: health, Adopted: true}},
 	})
 }
