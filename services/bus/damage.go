@@ -50,7 +50,9 @@ func salvage(ctx context.Context, cfg Config, disk *reserve) (*seal, error) {
 	if journal := found[journalStream]; journal != nil && journal.State.LastSeq > 0 && journal.State.LastSeq < c.Last {
 		err = useUpSequences(ctx, cfg, c.Last-journal.State.LastSeq)
 	}
-	c.Files = c.sums
+	if c.Files = c.sums; exists(c.kept) {
+		c.Files = nil // the repair has changed them
+	}
 	return c.seal, err
 }
 
@@ -67,7 +69,7 @@ type check struct {
 func (c *check) sealed(name string) bool {
 	sum, found := c.sums[name]
 	was, known := c.Files[name]
-	return found && known && sum.Size == was.Size && sum.CRC == was.CRC
+	return found && known && sum == was
 }
 
 func (c *check) copyAside(stream string) error {
@@ -83,7 +85,7 @@ func (c *check) copyAside(stream string) error {
 			return err
 		}
 		defer file.Close()
-		sum, unreadable := c.sum(name, info)
+		sum, unreadable := c.sum(name, info.Size())
 		if c.sums[name] = sum; unreadable == nil && c.sealed(name) {
 			return nil
 		}

@@ -283,3 +283,20 @@ func TestStartLeavesTheSettingsAlone(t *testing.T) {
 		}
 	}
 }
+
+func TestABlockThatGoesBadWhileItGrowsIsSetAside(t *testing.T) {
+	t.Parallel()
+	n := bustest.New(t, "n")
+	n.Publish(role.Resetter, blocked("entry 0;"))
+	n.Publish(role.Resetter, blocked("entry 1;"))
+	n.StopBus()
+	n.StartBus()
+	n.Publish(role.Resetter, blocked("entry 2;")) // NATS now has the block in memory
+	rewrite(t, inBus(n, "jetstream/$G/streams/JOURNAL/msgs/1.blk"), misspell(1))
+	n.Publish(role.Resetter, blocked("entry 3;"))
+	n.StopBus()
+	n.StartBus()
+	if got, kept := entries(n), setAside(t, n, "JOURNAL/1.blk.from-*"); !slices.Equal(got, []int{0}) || len(kept) != 1 || end(t, n).GetLast() < 4 {
+		t.Errorf("the journal holds %v up to %d, and %v was set aside", got, end(t, n).GetLast(), kept)
+	}
+}

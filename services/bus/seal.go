@@ -35,8 +35,8 @@ type seal struct {
 }
 
 type fileSum struct {
-	Size, Modified int64
-	CRC            uint32
+	Size int64
+	CRC  uint32
 }
 
 func loadSeal(folder string) *seal {
@@ -71,25 +71,29 @@ func (s *seal) walk(stream string, visit func(name string, info fs.FileInfo) err
 	})
 }
 
-func (s *seal) sum(name string, info fs.FileInfo) (fileSum, error) {
+// sum reads so many bytes from the start of a file.
+func (s *seal) sum(name string, size int64) (fileSum, error) {
 	file, err := os.Open(filepath.Join(s.folder, name))
 	if err != nil {
 		return fileSum{}, err
 	}
 	crc := crc32.NewIEEE()
-	_, err = io.Copy(crc, io.LimitReader(file, info.Size()))
-	return fileSum{info.Size(), info.ModTime().UnixNano(), crc.Sum32()}, errors.Join(err, file.Close())
+	_, err = io.Copy(crc, io.LimitReader(file, size))
+	return fileSum{size, crc.Sum32()}, errors.Join(err, file.Close())
 }
 
-// renew reads only the files that were written to, so one that has gone bad meanwhile keeps its old sum.
+// renew vouches only for what is new in a file. One whose earlier bytes have changed may have gone bad, and keeps its old sum.
 func (s *seal) renew(ctx context.Context, store *streams) error {
 	next := seal{folder: s.folder, Files: map[string]fileSum{}, StoreID: store.storeID, Snapshots: map[role.Role][]byte{}}
-	note := func(name string, info fs.FileInfo) (err error) {
-		sum := s.Files[name]
-		if sum.Size != info.Size() || sum.Modified != info.ModTime().UnixNano() {
-			sum, err = s.sum(name, info)
+	note := func(name string, info fs.FileInfo) error {
+		was := s.Files[name]
+		if next.Files[name] = was; was.Size >= info.Size() {
+			return nil
 		}
-		next.Files[name] = sum
+		earlier, err := s.sum(name, was.Size)
+		if err == nil && earlier == was {
+			next.Files[name], err = s.sum(name, info.Size())
+		}
 		return err
 	}
 	if err := errors.Join(s.walk(stateStream, note), s.walk(journalStream, note)); err != nil {
