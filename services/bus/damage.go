@@ -124,11 +124,15 @@ func (c *check) settle(stream string, info *server.StreamInfo) (err error) {
 	if id := info.Config.Metadata[metaStoreID]; id != c.StoreID {
 		c.StoreID, c.Last = id, 0
 	}
-	switch last := info.State.LastSeq; {
+	last := info.State.LastSeq
+	if last < c.Last && !c.Final { // the end is missing, and with it whatever its block had gained since the seal
+		lost += server.FileStoreMaxBlkSize / leastEntry
+	}
+	switch {
 	case last == 0 && c.Last+lost > 0: // there is no telling how far it had come
 		return c.abandon(stream)
 	case lost > 0: // a reader that had passed a lost entry would skip a new one under its sequence
-		c.Last = max(c.Last, last) + lost
+		c.Last, c.Final = max(c.Last, last)+lost, true
 		return c.save()
 	}
 	return nil

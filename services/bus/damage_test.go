@@ -300,3 +300,22 @@ func TestABlockThatGoesBadWhileItGrowsIsSetAside(t *testing.T) {
 		t.Errorf("the journal holds %v up to %d, and %v was set aside", got, end(t, n).GetLast(), kept)
 	}
 }
+
+func TestABlockThatIsMissingAfterAKillBringsNoSequenceBack(t *testing.T) {
+	t.Parallel()
+	n, streams := stoppedBus(t)
+	bustest.Must(t, os.Remove(inBus(n, "seal")))
+	n.StartBus()
+	var running []byte
+	bustest.Eventually(t, "the seal of a running bus", func() bool {
+		running, _ = os.ReadFile(inBus(n, "seal"))
+		return len(running) > 0
+	})
+	n.Publish(role.Resetter, blocked("entry 12;"))
+	n.StopBus()
+	bustest.Must(t, errors.Join(os.WriteFile(inBus(n, "seal"), running, 0o600), os.Remove(filepath.Join(streams, "JOURNAL", "msgs", "2.blk"))))
+	n.StartBus()
+	if last, got := end(t, n).GetLast(), entries(n); last < 13 || len(got) != 9 {
+		t.Errorf("the journal holds %v and goes on from %d, and it had reached 13", got, last)
+	}
+}

@@ -30,6 +30,8 @@ type seal struct {
 	StoreID string
 	// Last is a sequence up to which the journal gives out none again. No entry in the Files is later.
 	Last uint64
+	// Final says that no sequence after Last was given out either. A running bus cannot say so.
+	Final bool
 	// Snapshots are spares: NATS drops all that follows a bad record, though most records are outdated snapshots.
 	Snapshots map[role.Role][]byte
 }
@@ -83,8 +85,8 @@ func (s *seal) sum(name string, size int64) (fileSum, error) {
 }
 
 // renew vouches only for what is new in a file. One whose earlier bytes have changed may have gone bad, and keeps its old sum.
-func (s *seal) renew(ctx context.Context, store *streams) error {
-	next := seal{folder: s.folder, Files: map[string]fileSum{}, StoreID: store.storeID, Snapshots: map[role.Role][]byte{}}
+func (s *seal) renew(ctx context.Context, store *streams, final bool) error {
+	next := seal{folder: s.folder, Final: final, Files: map[string]fileSum{}, StoreID: store.storeID, Snapshots: map[role.Role][]byte{}}
 	note := func(name string, info fs.FileInfo) error {
 		was := s.Files[name]
 		if next.Files[name] = was; was.Size >= info.Size() {

@@ -204,7 +204,7 @@ func (s *Server) openStore(cfg Config, ns *server.Server, own bus.Credential, di
 	s.cleanup = append(s.cleanup, tending.Wait)
 	tending.Go(func() {
 		renew := func() {
-			if err := sealed.renew(context.WithoutCancel(s.ctx), streams); err != nil {
+			if err := sealed.renew(context.WithoutCancel(s.ctx), streams, s.ctx.Err() != nil); err != nil {
 				cfg.Log.Warn("cannot seal the store, so the next start has more to copy", "cause", err)
 			}
 		}

@@ -13,8 +13,12 @@ import (
 	"github.com/npuguard/npuguard/internal/bus"
 )
 
-// fillerSubject is that of the entries that only use up a sequence.
-const fillerSubject = bus.JournalIngest + ".filler"
+const (
+	// fillerSubject is that of the entries that only use up a sequence.
+	fillerSubject = bus.JournalIngest + ".filler"
+	// fillerWindow is how many are sent for one acknowledgement. NATS drops what exceeds a stream's queue.
+	fillerWindow = 1000
+)
 
 // inPrivate opens the store in a server that takes no client.
 func inPrivate(ctx context.Context, cfg Config, synced bool, use func(context.Context, *nats.Conn) error) error {
@@ -70,7 +74,11 @@ func useUpSequences(ctx context.Context, cfg Config, count uint64) error {
 	return inPrivate(ctx, cfg, false, func(ctx context.Context, nc *nats.Conn) error {
 		js, err := jetstream.New(nc)
 		for ; count > 0 && err == nil; count-- {
-			_, err = js.Publish(ctx, fillerSubject, nil)
+			if count%fillerWindow == 1 {
+				_, err = js.Publish(ctx, fillerSubject, nil)
+			} else {
+				err = nc.Publish(fillerSubject, nil)
+			}
 		}
 		return err
 	})
