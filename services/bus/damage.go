@@ -13,14 +13,20 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/npuguard/npuguard/internal/host/durable"
+	"github.com/npuguard/npuguard/internal/host/statedir"
 	"github.com/npuguard/npuguard/internal/model/role"
 )
 
-// leastEntry is less than any entry takes on disk, in bytes: its subject and its headers alone are longer.
-const leastEntry = 64
+// Sizes in bytes.
+const (
+	// leastEntry is less than any entry takes on disk: its subject and its headers alone are longer.
+	leastEntry = 64
+	// smallFile is the most that is copied aside without first finding out whether it is sound.
+	smallFile = 1 << 20
+)
 
 // salvage lets NATS repair the store while no client can reach it. NATS cuts off what it cannot read, so every file that
-// is not as it was sealed is first copied to the folder "doubtful". The copies stay until all that follows from a repair
+// may be damaged is first copied to the folder "doubtful". The copies stay until all that follows from a repair
 // is on disk, so after a crash the next start goes on with them. After an error the store must not be opened.
 func salvage(ctx context.Context, cfg Config, disk *reserve) (*seal, error) {
 	folder := cfg.Dir.Service(role.Bus)
@@ -29,7 +35,7 @@ func salvage(ctx context.Context, cfg Config, disk *reserve) (*seal, error) {
 	if !exists(streamFolder(folder, stateStream)) && !exists(streamFolder(folder, journalStream)) {
 		return c.seal, os.RemoveAll(c.doubtful)
 	}
-	if err := errors.Join(c.copyAside(stateStream), c.copyAside(journalStream)); err != nil {
+	if err := errors.Join(c.copyAside(ctx, cfg, stateStream), c.copyAside(ctx, cfg, journalStream)); err != nil {
 		return nil, fmt.Errorf("copy what may be damaged, before opening the store: %w", err)
 	}
 	began := time.Now()
@@ -72,7 +78,7 @@ func (c *check) sealed(name string) bool {
 	return found && known && sum == was
 }
 
-func (c *check) copyAside(stream string) error {
+func (c *check) copyAside(ctx context.Context, cfg Config, stream string) error {
 	// While it has this cache NATS checks no record, and every reader would stop at a bad one for good.
 	// It offers no other way to ask for a check: it ignores a snapshot request's CheckMsgs.
 	if err := os.RemoveAll(filepath.Join(streamFolder(c.folder, stream), "msgs", "index.db")); err != nil {
@@ -80,34 +86,58 @@ func (c *check) copyAside(stream string) error {
 	}
 	return c.walk(stream, func(name string, info fs.FileInfo) error {
 		path, aside := filepath.Join(c.folder, name), filepath.Join(c.doubtful, name)
-		file, err := os.Open(path)
+		sum, err := c.sum(name, info.Size())
+		c.sums[name] = sum
+		switch {
+		case errors.Is(err, errUnreadable):
+			if c.suspicious = true; exists(aside) { // an earlier try could still copy it
+				aside += ".unreadable"
+			}
+			return keep(aside, func() error { return os.Rename(path, aside) })
+		case err != nil || c.sealed(name) || info.Size() > smallFile && c.soundAlone(ctx, cfg, stream, name):
+			return err
+		}
+		return c.copyTo(c.doubtful, name)
+	})
+}
+
+// soundAlone has NATS check a copy of one file, in a store that holds nothing else. So a sound store
+// that has no seal takes the room of one block, and not that of them all.
+func (c *check) soundAlone(ctx context.Context, cfg Config, stream, name string) bool {
+	cfg.Dir, cfg.Log = statedir.Dir(filepath.Join(c.folder, "alone")), slog.New(slog.DiscardHandler)
+	defer func() { _ = os.RemoveAll(string(cfg.Dir)) }()
+	err := os.RemoveAll(string(cfg.Dir)) // what a crash has left
+	for _, file := range append(settingsFiles(stream), name) {
+		err = errors.Join(err, c.copyTo(cfg.Dir.Service(role.Bus), file))
+	}
+	if err != nil {
+		return false
+	}
+	found, err := recoverStreams(ctx, cfg)
+	return err == nil && found[stream] != nil && found[stream].State.Lost == nil
+}
+
+func settingsFiles(stream string) []string {
+	folder := streamFolder("", stream)
+	return []string{filepath.Join(folder, server.JetStreamMetaFile), filepath.Join(folder, server.JetStreamMetaFileSum)}
+}
+
+func (c *check) copyTo(folder, name string) error {
+	return keep(filepath.Join(folder, name), func() error {
+		file, err := os.Open(filepath.Join(c.folder, name))
 		if err != nil {
 			return err
 		}
 		defer file.Close()
-		sum, unreadable := c.sum(name, info.Size())
-		if c.sums[name] = sum; unreadable == nil && c.sealed(name) {
-			return nil
-		}
-		if unreadable != nil && exists(aside) { // an earlier try could still copy it
-			aside += ".unreadable"
-		}
-		return keep(aside, func() error {
-			if unreadable != nil {
-				c.suspicious = true
-				return os.Rename(path, aside)
-			}
-			_ = c.disk.makeRoom(info.Size() + writeRoom) // the write that fails says why
-			return durable.WriteFrom(aside, file, 0o600)
-		})
+		_ = c.disk.makeRoom(c.sums[name].Size + writeRoom) // the write that fails says why
+		return durable.WriteFrom(filepath.Join(folder, name), file, 0o600)
 	})
 }
 
 // settle draws the consequences from what NATS has made of a stream, which is nil if it could not open it.
 func (c *check) settle(stream string, info *server.StreamInfo) (err error) {
 	if info == nil {
-		settings := filepath.Join(streamFolder("", stream), server.JetStreamMetaFile)
-		if c.sealed(settings) && c.sealed(filepath.Join(filepath.Dir(settings), server.JetStreamMetaFileSum)) {
+		if settings := settingsFiles(stream); c.sealed(settings[0]) && c.sealed(settings[1]) {
 			return fmt.Errorf("NATS could not open %s", streamFolder(c.folder, stream)) // as on a full disk
 		}
 		return c.abandon(stream)

@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -59,7 +60,7 @@ func Run(ctx context.Context, cfg Config, started func(waitingFor func() []strin
 		if unwritable == nil && least == 0 {
 			cfg.Log.Warn("opening the store again", "cause", err, "reserve_bytes", disk.held())
 		} else {
-			cause := fmt.Sprintf("the bus cannot write to the disk of %s: %s", cfg.Dir, diskTrouble(unwritable))
+			cause := fmt.Sprintf("the bus cannot write to the disk of %s: %s", cfg.Dir, diskTrouble(cmp.Or(unwritable, err)))
 			cfg.Log.Error("nothing can be saved, so the bus carries only bad news", "disk", cause, "cause", err)
 			outage.Store(&cause)
 			err := serve(ctx, cfg, cause, announce, func(ctx context.Context) { awaitDisk(ctx, disk, max(least, leastOutage)) })
@@ -98,8 +99,8 @@ func awaitDisk(ctx context.Context, disk *reserve, least time.Duration) {
 }
 
 // diskTrouble gives the system's own words, without the name of the file that was tried.
-func diskTrouble(unwritable error) string {
-	if errno, ok := errors.AsType[syscall.Errno](unwritable); ok {
+func diskTrouble(err error) string {
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		return errno.Error()
 	}
 	return "its writes keep failing"

@@ -23,6 +23,9 @@ import (
 // sealAfter is how long a save goes unsealed, in real time.
 const sealAfter = time.Minute
 
+// errUnreadable is that of a file which does open, as with a bad sector.
+var errUnreadable = errors.New("the disk cannot read a file")
+
 // seal is the bus's own record of what the store held, against which a start checks it. It may lag, or be missing.
 type seal struct {
 	folder  string
@@ -79,9 +82,12 @@ func (s *seal) sum(name string, size int64) (fileSum, error) {
 	if err != nil {
 		return fileSum{}, err
 	}
+	defer file.Close()
 	crc := crc32.NewIEEE()
-	_, err = io.Copy(crc, io.LimitReader(file, size))
-	return fileSum{size, crc.Sum32()}, errors.Join(err, file.Close())
+	if _, err := io.Copy(crc, io.LimitReader(file, size)); err != nil {
+		return fileSum{}, fmt.Errorf("%w: %w", errUnreadable, err)
+	}
+	return fileSum{size, crc.Sum32()}, nil
 }
 
 // renew vouches only for what is new in a file. One whose earlier bytes have changed may have gone bad, and keeps its old sum.

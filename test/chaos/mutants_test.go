@@ -35,8 +35,8 @@ func mutants() []mutant {
 			"internal/bus/shell/loop.go", "type loop struct", "func rewound(p *pb.Position) *pb.Position {\n" +
 				"return &pb.Position{StoreId: p.GetStoreId(), Sequence: p.GetSequence() - min(p.GetSequence(), 60)} }\ntype loop struct",
 		}}},
-		{"journal cut short", journalKeeps, []edit{{"services/bus/damage.go", "file, err := os.Open(path)",
-			`if stream == journalStream && filepath.Ext(path) == ".blk" { _ = os.Truncate(path, info.Size()*9/10) }; file, err := os.Open(path)`}}},
+		{"journal cut short", journalKeeps, []edit{{"services/bus/damage.go", "sum, err := c.sum(",
+			`if stream == journalStream && filepath.Ext(path) == ".blk" { _ = os.Truncate(path, info.Size()*9/10) }; sum, err := c.sum(`}}},
 		{"edits overwritten", editsAreKept, []edit{{"services/cmwriter/core/edits.go", "== was || underWay ||", "== was || underWay || !was ||"}}},
 		{"pods ignored", busyIsSpared, []edit{{"internal/cli/resetter.go", `kubeletDir() != ""`, `kubeletDir() == "never"`}}},
 		{"no budget", budgetHolds, []edit{{"services/resetter/core/budget.go", "if t.left > 0 {", "if t.left >= 0 {"}}},
