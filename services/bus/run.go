@@ -40,10 +40,10 @@ func Run(ctx context.Context, cfg Config, started func(waitingFor func() []strin
 			return nil
 		})
 	})
-	disk := &reserve{dir: cfg.Dir}
-	for least := time.Duration(0); ; {
+	disk, outages := &reserve{dir: cfg.Dir}, retry.Doubling(leastOutage, longestOutage)
+	for failing := false; ; {
 		began := time.Now()
-		err := serve(ctx, cfg, "", announce, nil)
+		err := serve(ctx, cfg, announce, func(ctx context.Context) { <-ctx.Done() })
 		if errors.Is(err, errExposed) {
 			continue
 		}
@@ -55,41 +55,39 @@ func Run(ctx context.Context, cfg Config, started func(waitingFor func() []strin
 			return err
 		}
 		if time.Since(began) > steadyAfter {
-			least = 0
+			failing = false
+			outages.Reset()
 		}
-		if unwritable == nil && least == 0 {
+		if unwritable == nil && !failing {
 			cfg.Log.Warn("opening the store again", "cause", err, "reserve_bytes", disk.held())
 		} else {
-			cause := fmt.Sprintf("the bus cannot write to the disk of %s: %s", cfg.Dir, diskTrouble(cmp.Or(unwritable, err)))
-			cfg.Log.Error("nothing can be saved, so the bus carries only bad news", "disk", cause, "cause", err)
-			outage.Store(&cause)
-			err := serve(ctx, cfg, cause, announce, func(ctx context.Context) { awaitDisk(ctx, disk, max(least, leastOutage)) })
+			bare := cfg
+			bare.storeless = fmt.Sprintf("the bus cannot write to the disk of %s: %s", cfg.Dir, diskTrouble(cmp.Or(unwritable, err)))
+			cfg.Log.Error("nothing can be saved, so the bus carries only bad news", "disk", bare.storeless, "cause", err)
+			outage.Store(&bare.storeless)
+			err := serve(ctx, bare, announce, func(ctx context.Context) { awaitDisk(ctx, disk, outages.NextBackOff()) })
 			if err != nil && !errors.Is(err, errExposed) || ctx.Err() != nil {
 				return err
 			}
 			outage.Store(nil)
 		}
-		least = min(max(2*least, leastOutage), longestOutage)
+		failing = true
 	}
 }
 
-// serve runs one server, until it stops or any given wait is over.
-func serve(ctx context.Context, cfg Config, storeless string, announce func() error, wait func(context.Context)) error {
+// serve runs one server, until it stops or the wait is over.
+func serve(ctx context.Context, cfg Config, announce func() error, wait func(context.Context)) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	s, err := start(ctx, cfg, storeless)
+	s, err := Start(ctx, cfg)
 	if err != nil {
 		return err
 	}
-	if err := announce(); err != nil {
-		stop()
-		return errors.Join(err, s.Wait())
-	}
-	if wait != nil {
+	if err = announce(); err == nil {
 		wait(s.ctx)
-		stop()
 	}
-	return s.Wait()
+	stop()
+	return errors.Join(err, s.Wait())
 }
 
 func awaitDisk(ctx context.Context, disk *reserve, least time.Duration) {

@@ -46,6 +46,8 @@ type Config struct {
 	Clock  *clock.Clock // stamps what comes from the hub
 	// ClusterWriter tells the hub that the cluster's cmwriter is to write for this node.
 	ClusterWriter bool
+
+	storeless string // why no store is to be opened, if none is
 }
 
 // Server is a running bus.
@@ -56,13 +58,10 @@ type Server struct {
 
 // Start returns once the bus takes clients. It runs until the context ends or its disk fails.
 // Only a failure that a person must mend is a [shell.StartError].
-func Start(ctx context.Context, cfg Config) (*Server, error) { return start(ctx, cfg, "") }
-
-// start opens no store if it is given the reason why it cannot.
-func start(ctx context.Context, cfg Config, storeless string) (*Server, error) {
+func Start(ctx context.Context, cfg Config) (*Server, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	s := &Server{ctx: ctx}
-	if err := s.start(cfg, storeless, stop); err != nil {
+	if err := s.start(cfg, stop); err != nil {
 		stop(err)
 		return nil, cmp.Or(s.Wait(), err)
 	}
@@ -81,7 +80,7 @@ func (s *Server) Wait() error {
 	return nil
 }
 
-func (s *Server) start(cfg Config, storeless string, stop func(error)) error {
+func (s *Server) start(cfg Config, stop func(error)) error {
 	unlock, err := cfg.Dir.Lock(role.Bus)
 	if err != nil {
 		return shell.BadStart(err)
@@ -96,14 +95,14 @@ func (s *Server) start(cfg Config, storeless string, stop func(error)) error {
 	if err != nil {
 		return err
 	}
-	creds := loadCredentials(cfg.Dir, cfg.Node, id, storeless == "")
+	creds := loadCredentials(cfg.Dir, cfg.Node, id, cfg.storeless == "")
 	port, err := choosePort(cfg.Listen, creds[role.Bus].URL)
 	if err != nil {
 		return shell.BadStart(err)
 	}
 	opts := options(cfg, port, creds)
 	var sealed *seal
-	if storeless != "" {
+	if cfg.storeless != "" {
 		opts.JetStream, opts.StoreDir, cfg.Hub = false, "", hub.Access{}
 	} else if err := cfg.Dir.Mark(); err != nil {
 		return err
@@ -126,7 +125,7 @@ func (s *Server) start(cfg Config, storeless string, stop func(error)) error {
 		return err
 	}
 	var streams *streams
-	if storeless == "" {
+	if cfg.storeless == "" {
 		if streams, err = s.openStore(cfg, ns, creds[role.Bus], disk, sealed, log); err != nil {
 			return err
 		}
@@ -145,13 +144,13 @@ func (s *Server) start(cfg Config, storeless string, stop func(error)) error {
 	cfg.Log.Debug("listening", "url", url)
 	err = bus.Status(role.Bus).Serve(s.ctx, conn, func(context.Context, *pb.StatusRequest) (*pb.StatusResponse, error) {
 		status := &pb.StatusResponse{Version: version.String(), Pid: int32(os.Getpid()), ClusterWriter: cfg.ClusterWriter, Disk: disk.describe()}
-		if status.Disk.Failure = storeless; storeless != "" {
+		if status.Disk.Failure = cfg.storeless; cfg.storeless != "" {
 			status.WaitingFor = []string{"its disk"}
 		}
 		return status, nil
 	})
-	if storeless != "" {
-		return errors.Join(err, refuse(s.ctx, conn, bus.Journal, storeless), refuse(s.ctx, conn, bus.State, storeless))
+	if cfg.storeless != "" {
+		return errors.Join(err, refuse(s.ctx, conn, bus.Journal, cfg.storeless), refuse(s.ctx, conn, bus.State, cfg.storeless))
 	}
 	err = errors.Join(err, bus.Journal.Serve(s.ctx, conn, streams.page), bus.State.Serve(s.ctx, conn, streams.snapshot))
 	if err != nil || link == nil {
@@ -197,7 +196,7 @@ func (s *Server) openStore(cfg Config, ns *server.Server, own bus.Credential, di
 	disk.tend()
 	// Each commit of a service begins with a snapshot.
 	saved := wakeup.New()
-	if _, err := nc.Subscribe(bus.Subject(bus.Public, cfg.Node, "state.*"), func(*nats.Msg) { saved.Raise() }); err != nil {
+	if _, err := nc.Subscribe(bus.Subject(bus.Public, cfg.Node, bus.StateKind("*")), func(*nats.Msg) { saved.Raise() }); err != nil {
 		return nil, err
 	}
 	var tending sync.WaitGroup
