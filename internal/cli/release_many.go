@@ -31,7 +31,6 @@ const (
 // releaseMany is a release by code and time, in place of by chip.
 type releaseMany struct {
 	orderFlags
-	cmd         *cobra.Command
 	code, since *string
 	yes         *bool
 }
@@ -45,7 +44,7 @@ type releaseOutcome struct {
 // offerMany lets "release" take --code and --since in place of a chip.
 func offerMany(cmd *cobra.Command, flags orderFlags, code *string) {
 	m := releaseMany{
-		orderFlags: flags, cmd: cmd, code: code,
+		orderFlags: flags, code: code,
 		since: cmd.Flags().String("since", "", "with --code and no chip, release all that the code isolated in this period: "+sinceUsage),
 		yes:   cmd.Flags().Bool("yes", false, "with --since, release without asking"),
 	}
@@ -70,7 +69,7 @@ func offerMany(cmd *cobra.Command, flags orderFlags, code *string) {
 		}
 		return flags.run(cmd, role.Operator, func(ctx context.Context, s *session) error {
 			explain.Notices(s.notes, s.node)
-			return m.release(ctx, []*status.Node{s.node}, s.node.Time, func(string) nodelink.Node { return s.source })
+			return m.release(ctx, s.console, []*status.Node{s.node}, s.node.Time, func(string) nodelink.Node { return s.source })
 		})
 	}
 	flags.offerAll(cmd, role.Operator, func(ctx context.Context, s *fleetSession) error {
@@ -78,11 +77,11 @@ func offerMany(cmd *cobra.Command, flags orderFlags, code *string) {
 		if err != nil {
 			return err
 		}
-		return m.release(ctx, nodes, now, func(node string) nodelink.Node { return nodelink.Hub{Client: s.client, Name: node} })
+		return m.release(ctx, s.console, nodes, now, func(node string) nodelink.Node { return nodelink.Hub{Client: s.client, Name: node} })
 	})
 }
 
-func (m releaseMany) release(ctx context.Context, nodes []*status.Node, now time.Time, reach func(node string) nodelink.Node) error {
+func (m releaseMany) release(ctx context.Context, c console, nodes []*status.Node, now time.Time, reach func(node string) nodelink.Node) error {
 	signed, err := m.signed()
 	if err != nil {
 		return err
@@ -108,16 +107,15 @@ func (m releaseMany) release(ctx context.Context, nodes []*status.Node, now time
 			}
 		}
 	}
-	out := term.NewPrinter(m.cmd.OutOrStdout())
-	if *m.json {
-		out = term.NewPrinter(m.cmd.ErrOrStderr())
+	if *c.json {
+		c.out = c.notes // the words keep out of the JSON
 	}
 	if len(plan)+len(outcomes) == 0 {
 		return fmt.Errorf("nothing changed: no chip stands isolated by %s from that period", code)
 	}
 	if len(plan) > 0 {
-		explain.Isolations(out, plan, now)
-		if err := errors.Join(out.Err(), m.ask(ctx, plan)); err != nil {
+		explain.Isolations(c.out, plan, now)
+		if err := errors.Join(c.out.Err(), m.ask(ctx, c.cmd, plan)); err != nil {
 			return err
 		}
 	}
@@ -137,17 +135,17 @@ func (m releaseMany) release(ctx context.Context, nodes []*status.Node, now time
 		})
 	}
 	_ = all.Wait() // each error is in its outcome
-	return m.tell(out, slices.Concat(sent, outcomes))
+	return c.tellReleases(slices.Concat(sent, outcomes))
 }
 
-func (m releaseMany) ask(ctx context.Context, plan []status.Isolation) error {
+func (m releaseMany) ask(ctx context.Context, cmd *cobra.Command, plan []status.Isolation) error {
 	if *m.yes {
 		return nil
 	}
-	fmt.Fprintf(m.cmd.ErrOrStderr(), "Release %s on %s? [y/N] ", words.Count(len(plan), "chip"), words.Count(status.CountNodes(plan), "node"))
+	fmt.Fprintf(cmd.ErrOrStderr(), "Release %s on %s? [y/N] ", words.Count(len(plan), "chip"), words.Count(status.CountNodes(plan), "node"))
 	answer := make(chan string, 1)
 	go func() {
-		line, _ := bufio.NewReader(io.LimitReader(m.cmd.InOrStdin(), maxAnswer)).ReadString('\n') // no answer is a no
+		line, _ := bufio.NewReader(io.LimitReader(cmd.InOrStdin(), maxAnswer)).ReadString('\n') // no answer is a no
 		answer <- strings.ToLower(strings.TrimSpace(line))
 	}()
 	select {
@@ -160,16 +158,16 @@ func (m releaseMany) ask(ctx context.Context, plan []status.Isolation) error {
 	return errors.New("nothing changed: answer y to release them, or give --yes")
 }
 
-func (m releaseMany) tell(out *term.Printer, outcomes []releaseOutcome) (err error) {
+func (c console) tellReleases(outcomes []releaseOutcome) (err error) {
 	counts := map[nodelink.Outcome]int{}
 	for _, o := range outcomes {
 		if counts[o.Outcome]++; o.Outcome != nodelink.Applied {
-			out.Line(term.Plain.Textf("%s %s: ", o.Node, o.Name), term.Bad.Text(string(o.Outcome)), term.Plain.Text(": "+o.Detail))
+			c.out.Line(term.Plain.Textf("%s %s: ", o.Node, o.Name), term.Bad.Text(string(o.Outcome)), term.Plain.Text(": "+o.Detail))
 		}
 	}
-	out.Linef("Released %d of %s from %s.", counts[nodelink.Applied], words.Count(len(outcomes), "chip"), outcomes[0].Code)
-	if *m.json {
-		err = term.JSON(m.cmd.OutOrStdout(), map[string][]releaseOutcome{"releases": outcomes}, "  ")
+	c.out.Linef("Released %d of %s from %s.", counts[nodelink.Applied], words.Count(len(outcomes), "chip"), outcomes[0].Code)
+	if *c.json {
+		err = c.printJSON(map[string][]releaseOutcome{"releases": outcomes})
 	}
 	switch left := counts[nodelink.Failed] + counts[nodelink.Refused]; {
 	case left > 0:
@@ -177,5 +175,5 @@ func (m releaseMany) tell(out *term.Printer, outcomes []releaseOutcome) (err err
 	case counts[nodelink.Stored] > 0:
 		return fmt.Errorf("for %s %w", words.Count(counts[nodelink.Stored], "chip"), errStored)
 	}
-	return errors.Join(err, out.Err())
+	return err
 }
