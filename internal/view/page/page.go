@@ -104,9 +104,9 @@ func files(index string) *http.ServeMux {
 // look is the node as the page draws it.
 type look struct {
 	Node  status.Node                 `json:"node"`
-	Seen  map[npu.ChipID]status.State `json:"seen"`  // the state to show for each chip
-	Steps []step                      `json:"steps"` // of the reset under way
-	Local bool                        `json:"local"` // whether this client may read hook output, given a key
+	Seen  map[npu.ChipID]status.State `json:"seen"`            // the state to show for each chip
+	Steps []status.Step               `json:"steps,omitempty"` // of the reset under way
+	Local bool                        `json:"local"`           // whether this client may read hook output, given a key
 }
 
 func (s *server) node(w http.ResponseWriter, r *http.Request) {
@@ -115,7 +115,7 @@ func (s *server) node(w http.ResponseWriter, r *http.Request) {
 		noBus(w)
 		return
 	}
-	answer := look{view.Node, map[npu.ChipID]status.State{}, stepsFrom(view.Node.Resets.Steps), local(r)}
+	answer := look{view.Node, map[npu.ChipID]status.State{}, view.Node.Resets.Steps, local(r)}
 	for _, c := range view.Node.Chips {
 		answer.Seen[c.ID] = view.Node.Seen(c)
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/view/nodelink"
+	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -124,9 +125,9 @@ func TestHookOutputNeedsAKey(t *testing.T) {
 func TestHookOutputIsOnlyForLoopback(t *testing.T) {
 	s := newSite(t)
 	s.startReset("r")
-	s.Publish(role.Hookrunner, &pb.Fact{Body: &pb.Fact_HookRan{HookRan: &pb.HookRan{ResetId: "r", Output: "private"}}})
+	s.Publish(role.Hookrunner, &pb.Fact{Body: &pb.Fact_HookRan{HookRan: &pb.HookRan{ResetId: "r", Hook: pb.Hook_HOOK_AFTER_RESET, Output: "private"}}})
 	got, _ := s.timeline()
-	if h := got.Resets[0].Hooks[0]; h.Output != "" || h.OutputAt != 2 {
+	if h := got.Resets[0].Hooks[0]; h.Output != "" || h.OutputAt != 2 || h.Awaited {
 		t.Errorf("the timeline holds %+v", h)
 	}
 
@@ -196,9 +197,10 @@ func TestTimelineIsSentOnChangeAndBeginsAgainWithTheJournal(t *testing.T) {
 		t.Errorf("an unchanged timeline got %d", answer.Code)
 	}
 	s.Publish(role.Resetter, &pb.Fact{Body: &pb.Fact_ResetFinished{ResetFinished: &pb.ResetFinished{
-		Info: &pb.Reset{Id: "old"}, Steps: []*pb.ResetStep{{Name: "boot", DurationNanos: 2e9}},
+		Info: &pb.Reset{Id: "old"}, Steps: []*pb.ResetStep{{Name: "boot", StartedMs: 1000, DurationNanos: 2e9}},
 	}}})
-	if got, next := s.timeline(); next == version || len(got.Resets) != 1 || got.Resets[0].Steps[0] != (step{Name: "boot", Millis: 2000}) {
+	boot := status.Step{Name: "boot", Started: status.Millis(1000), Finished: status.Millis(3000)}
+	if got, next := s.timeline(); next == version || len(got.Resets) != 1 || got.Resets[0].Steps[0] != boot {
 		t.Errorf("after the reset's end, version %s has %+v", next, got.Resets[0])
 	}
 

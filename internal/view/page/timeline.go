@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/occasion"
 	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/history"
 	"github.com/npuguard/npuguard/internal/view/status"
@@ -36,33 +37,27 @@ type lane struct {
 }
 
 type event struct {
-	Sequence uint64            `json:"sequence"`
-	Time     time.Time         `json:"time"`
-	Kind     string            `json:"kind"` // a history.Kind, or for a fault its event
-	Text     string            `json:"text"`
-	Code     string            `json:"code,omitempty"`
-	Level    status.Level      `json:"level,omitzero"`
-	Rule     status.ReasonKind `json:"rule,omitempty"`
-	Since    time.Time         `json:"since,omitzero"` // for a release, when its reason was last raised
+	Sequence uint64                    `json:"sequence"`
+	Time     time.Time                 `json:"time"`
+	Kind     history.Kind              `json:"kind"`
+	Event    status.Enum[pb.Assertion] `json:"event,omitzero"` // of a fault
+	Text     string                    `json:"text"`
+	Code     string                    `json:"code,omitempty"`
+	Level    status.Level              `json:"level,omitzero"`
+	Rule     status.ReasonKind         `json:"rule,omitempty"`
+	Since    time.Time                 `json:"since,omitzero"` // for a release, when its reason was last raised
 }
 
 type reset struct {
 	status.Reset
 	Started time.Time `json:"started"` // always there, as it has started
-	Steps   []step    `json:"steps"`
 	Hooks   []hook    `json:"hooks"`
-}
-
-type step struct {
-	Name    string    `json:"name"`
-	Started time.Time `json:"started"`
-	Millis  float64   `json:"millis"`
-	Error   string    `json:"error,omitempty"`
 }
 
 // hook holds neither output nor error, which may quote a secret, only the journal entry from which to fetch them.
 type hook struct {
 	history.Hook
+	Awaited  bool   `json:"awaited"` // the reset waits for it
 	OutputAt uint64 `json:"outputAt,omitzero"`
 }
 
@@ -77,10 +72,10 @@ func (t *timeline) add(e *pb.JournalEntry) {
 				r = &reset{Hooks: []hook{}}
 				t.Resets, _ = keepNewest(t.Resets, r, maxResets)
 			}
-			r.Reset, r.Started, r.Steps = it.Reset.Reset, it.Reset.Started, stepsFrom(it.Reset.Steps)
+			r.Reset, r.Started = it.Reset.Reset, it.Reset.Started
 		case it.Hook != nil:
 			if r := t.reset(it.Hook.ResetID); r != nil && len(r.Hooks) < maxHooks {
-				h := hook{Hook: *it.Hook}
+				h := hook{Hook: *it.Hook, Awaited: !occasion.Hooks().Get(it.Hook.Hook.Value).After}
 				if h.Output != "" || h.Error != "" {
 					h.OutputAt = it.Sequence
 				}
@@ -102,11 +97,11 @@ func (t *timeline) addToLane(it history.Item) {
 		l = &lane{}
 		t.Lanes[*it.Chip] = l
 	}
-	e := event{Sequence: it.Sequence, Time: it.Time, Kind: string(it.Kind), Text: words.Clip(it.Text, maxText)}
+	e := event{Sequence: it.Sequence, Time: it.Time, Kind: it.Kind, Text: words.Clip(it.Text, maxText)}
 	list, limit := &l.Decisions, maxOthers
 	switch {
 	case it.Fault != nil:
-		e.Kind, e.Code = it.Fault.Event.String(), it.Fault.Code
+		e.Event, e.Code = it.Fault.Event, it.Fault.Code
 		list, limit = &l.Faults, maxFaults
 	case it.Escalation != nil:
 		e.Code, e.Level, e.Rule = it.Escalation.Code, it.Escalation.Level, it.Escalation.Kind
@@ -133,12 +128,4 @@ func keepNewest[T any](list []T, newest T, limit int) (kept []T, cut bool) {
 		list = list[1:]
 	}
 	return append(list, newest), cut
-}
-
-func stepsFrom(steps []status.Step) []step {
-	out := make([]step, len(steps))
-	for i, s := range steps {
-		out[i] = step{s.Name, s.Started, float64(s.Took) / float64(time.Millisecond), words.Clip(s.Error, maxText)}
-	}
-	return out
 }

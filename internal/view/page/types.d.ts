@@ -1,11 +1,16 @@
 // Generated from the server's types by: go test ./internal/view/page -run Types -update
 // Times are RFC 3339.
 
+declare namespace history {
+  type Kind = "fault" | "escalation" | "release" | "command" | "blocked" | "reset" | "hook" | "policy" | "blindness";
+}
+
 declare namespace page {
   interface Event {
     sequence: number;
     time: string;
-    kind: string;
+    kind: history.Kind;
+    event?: status.Assertion;
     text: string;
     code?: string;
     level?: status.Level;
@@ -13,6 +18,7 @@ declare namespace page {
     since?: string;
   }
   interface Hook {
+    awaited: boolean;
     outputAt?: number;
     resetId: string;
     hook: status.Hook;
@@ -32,12 +38,11 @@ declare namespace page {
   interface Look {
     node: status.Node;
     seen: Record<number, status.State>;
-    steps: page.Step[];
+    steps?: status.Step[];
     local: boolean;
   }
   interface Reset {
     started: string;
-    steps: page.Step[];
     hooks: page.Hook[];
     id: string;
     chip: number;
@@ -50,12 +55,7 @@ declare namespace page {
     outcome?: status.Outcome;
     error?: string;
     notes?: string[];
-  }
-  interface Step {
-    name: string;
-    started: string;
-    millis: number;
-    error?: string;
+    steps?: status.Step[];
   }
   interface Timeline {
     lanes: Record<number, page.Lane>;
@@ -69,6 +69,7 @@ declare namespace role {
 }
 
 declare namespace status {
+  type Assertion = "" | "occur" | "recover" | "notice";
   interface Block {
     cause: status.BlockCause;
     detail: string;

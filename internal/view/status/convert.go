@@ -73,7 +73,7 @@ func durationRule(r *pb.DurationRule) *Rule {
 
 func stepFrom(s *pb.ResetStep) Step {
 	took := time.Duration(s.GetDurationNanos())
-	return Step{Name: s.GetName(), Started: Millis(s.GetStartedMs()), Finished: Millis(s.GetStartedMs() + took.Milliseconds()), Took: took, Error: s.GetError()}
+	return Step{Name: s.GetName(), Started: Millis(s.GetStartedMs()), Finished: Millis(s.GetStartedMs() + took.Milliseconds()), Error: s.GetError()}
 }
 
 // ReleaseFrom converts a release.

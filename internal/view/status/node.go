@@ -170,11 +170,10 @@ func (r *Reset) Covers(id npu.ChipID) bool { return r != nil && slices.Contains(
 
 // Step is one step of a reset, such as "driver call".
 type Step struct {
-	Name     string        `json:"name"`
-	Started  time.Time     `json:"started"`
-	Finished time.Time     `json:"finished"`
-	Took     time.Duration `json:"-"` // finer than those two tell
-	Error    string        `json:"error,omitempty"`
+	Name     string    `json:"name"`
+	Started  time.Time `json:"started"`
+	Finished time.Time `json:"finished"`
+	Error    string    `json:"error,omitempty"`
 }
 
 // State is a chip's condition in one word.

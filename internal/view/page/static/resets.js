@@ -24,9 +24,9 @@ export function resets(scene) {
 function rowsOf(reset, { node, steps, now }) {
   const current = !reset.outcome && node.resets.current?.id === reset.id ? node.resets.current : undefined;
   /** @type {Row[]} */
-  const rows = (current ? steps : reset.steps).map(({ name, started, millis, error }) => {
-    const from = Date.parse(started);
-    return { name, from, to: from + millis, error, state: error ? "failed" : name === "idle wait" ? "idle" : "resetting" };
+  const rows = ((current ? steps : reset.steps) ?? []).map(({ name, started, finished, error }) => {
+    const state = error ? "failed" : name === "idle wait" ? "idle" : "resetting";
+    return { name, from: Date.parse(started), to: Date.parse(finished), error, state };
   });
   if (current) rows.push({ name: `${current.phase}…`, from: rows.at(-1)?.to ?? now, to: now, state: "waiting" });
   for (const hook of reset.hooks) {
@@ -69,7 +69,7 @@ function card(reset, newest, scene) {
 function line(row, axis, { local, outputs }) {
   const at = row.hook?.outputAt;
   const cells = [
-    el(row.hook && row.hook.hook !== "AfterReset" ? "span.name.awaited" : "span.name", {}, row.name,
+    el(row.hook?.awaited ? "span.name.awaited" : "span.name", {}, row.name,
       at !== undefined && el("span.more", {}, local ? "output" : "output only on loopback")),
     el("span.track", {}, el("i.bar", { "data-state": row.state, style: place(row, axis) })),
     el("span.took", {}, took(row.to - row.from)),

@@ -71,9 +71,9 @@ function barsOf(chip, { timeline: { lanes, resets }, now }) {
 
   for (const e of faults) {
     const key = plain(e.code);
-    if (e.kind === "notice" || (e.kind === "occur" && open.has(key))) moment("fault", e);
+    if (e.event === "notice" || (e.event === "occur" && open.has(key))) moment("fault", e);
     else begin(key, "fault", e.time, e.text).to = Date.parse(e.time);
-    if (e.kind === "recover") open.delete(key);
+    if (e.event === "recover") open.delete(key);
   }
   for (const e of decisions) {
     const key = [e.rule, e.code].join();
