@@ -125,7 +125,7 @@ These credentials are on no record, and run out. "npuguard hub revoke --lent" wi
 		}
 		mux := healthz.Handler(waitsForNothing)
 		mux.Handle("POST "+join.Path, handler)
-		address, err := healthz.ServeTLS(cmd.Context(), *listen, &tls.Config{Certificates: []tls.Certificate{certificate}}, mux)
+		address, err := healthz.Serve(cmd.Context(), *listen, &tls.Config{Certificates: []tls.Certificate{certificate}}, mux)
 		if err == nil {
 			log.Info("issuing credentials", "url", "https://"+address.String())
 		}

@@ -43,7 +43,7 @@ down, and says so in both.`,
 		// Ready without the hub too: a pod that is not gets no scrape, and the outage would go untold.
 		mux := healthz.Handler(waitsForNothing)
 		mux.Handle("GET /metrics", metrics.FleetHandler(fleet))
-		address, err := healthz.ServeTLS(cmd.Context(), *listen, secure, page.FleetHandler(fleet, mux))
+		address, err := healthz.Serve(cmd.Context(), *listen, secure, page.FleetHandler(fleet, mux))
 		if err == nil {
 			logPlaces(log, "serving the fleet", address, secure)
 		}

@@ -162,7 +162,7 @@ func TestTheProbeOverHTTPS(t *testing.T) {
 	}
 	secure, err := parsed(t, tlsFlags, "--tls-cert-file", path, "--tls-private-key-file", path)()
 	bustest.Must(t, err)
-	address, err := healthz.ServeTLS(t.Context(), "127.0.0.1:0", secure, healthz.Handler(nil))
+	address, err := healthz.Serve(t.Context(), "127.0.0.1:0", secure, healthz.Handler(nil))
 	bustest.Must(t, err)
 	resp, err := donor.Client().Get("https://" + address.String())
 	bustest.Must(t, err)

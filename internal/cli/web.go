@@ -25,7 +25,7 @@ func serveNode(ctx context.Context, opts shell.Options, secure *tls.Config, o *n
 	}
 	mux := healthz.Handler(waitingFor)
 	mux.Handle("GET /metrics", metrics.Handler(ctx, node, o))
-	address, err := healthz.ServeTLS(ctx, opts.HTTPListen, secure, page.Handler(o, opts.Dir, opts.Clock, mux))
+	address, err := healthz.Serve(ctx, opts.HTTPListen, secure, page.Handler(o, opts.Dir, opts.Clock, mux))
 	if address != nil {
 		// Not before the bus is up, or a start that the bus refuses would print more than its one line.
 		go func() {

@@ -136,7 +136,7 @@ func Run(ctx context.Context, opts Options, spec Spec) error {
 
 func (sh *Shell) serve(ctx context.Context, opts Options, spec Spec) (err error) {
 	waits := func(context.Context) []string { return sh.waitingFor() }
-	if _, err := healthz.Serve(ctx, opts.HTTPListen, healthz.Handler(waits)); err != nil {
+	if _, err := healthz.Serve(ctx, opts.HTTPListen, nil, healthz.Handler(waits)); err != nil {
 		return BadStart(err)
 	}
 	if sh.Bus, err = bus.Await(ctx, opts.Dir.Credential(spec.Role), sh.Log); err != nil {

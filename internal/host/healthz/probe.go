@@ -32,13 +32,8 @@ func Handler(waitingFor func(context.Context) []string) *http.ServeMux {
 }
 
 // Serve listens on the address, and serves in the background until the context ends.
-// An empty address serves nothing and returns nil.
-func Serve(ctx context.Context, address string, handler http.Handler) (net.Addr, error) {
-	return ServeTLS(ctx, address, nil, handler)
-}
-
-// ServeTLS is [Serve] over HTTPS, unless secure is nil.
-func ServeTLS(ctx context.Context, address string, secure *tls.Config, handler http.Handler) (net.Addr, error) {
+// It speaks HTTPS unless secure is nil. An empty address serves nothing and returns nil.
+func Serve(ctx context.Context, address string, secure *tls.Config, handler http.Handler) (net.Addr, error) {
 	if address == "" {
 		return nil, nil
 	}

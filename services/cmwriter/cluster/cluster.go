@@ -44,7 +44,7 @@ func Run(ctx context.Context, opts shell.Options, api *kube.Client, access hub.A
 	}
 	var leading atomic.Pointer[cluster]
 	var dialled atomic.Bool
-	if _, err := healthz.Serve(ctx, opts.HTTPListen, healthz.Handler(func(context.Context) []string {
+	if _, err := healthz.Serve(ctx, opts.HTTPListen, nil, healthz.Handler(func(context.Context) []string {
 		if !dialled.Load() {
 			return []string{"the hub"}
 		}
