@@ -15,6 +15,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/internal/model/fact"
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/tracespan"
 	"github.com/npuguard/npuguard/internal/model/words"
@@ -140,19 +141,9 @@ func (m *Machine) word(q *queued) *corev1.Event {
 	if m.health.GetInventory().GetProduct() == pb.Product_PRODUCT_A5 {
 		address = fmt.Sprintf("logicID:%d", chip.GetLogicId())
 	}
-	entry := m.tableEntry(q.Fault.GetCode())
+	entry := pick.First(m.upgrader.GetPolicy().GetTable().GetEntries(), func(e *pb.CodeTable_Entry) bool { return e.GetCode() == q.Fault.GetCode() })
 	e.Action = npu.Code(q.Fault.GetCode()).Level(entry, q.Fault.GetSeverity()).Label()
 	e.Message = fmt.Sprintf("device fault, nodeName:%s, assertion:%s, %s, faultCodes:%0*X, faultLevelName:%s, alarmRaisedTime:%s",
 		m.cfg.Node, e.Reason, address, entry.GetDigits(), q.Fault.GetCode(), e.Action, e.EventTime.Format(time.DateTime))
 	return e
-}
-
-// tableEntry returns nil for an unlisted code.
-func (m *Machine) tableEntry(code uint64) *pb.CodeTable_Entry {
-	for _, entry := range m.upgrader.GetPolicy().GetTable().GetEntries() {
-		if entry.GetCode() == code {
-			return entry
-		}
-	}
-	return nil
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/words"
 )
@@ -36,10 +36,7 @@ func TrimNode(object *corev1.Node) *corev1.Node {
 }
 
 func repairCondition(object *corev1.Node) corev1.NodeCondition {
-	if i := slices.IndexFunc(object.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == conditionRepair }); i >= 0 {
-		return object.Status.Conditions[i]
-	}
-	return corev1.NodeCondition{}
+	return pick.First(object.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == conditionRepair })
 }
 
 // nodePatch is what must change on the Node. It names nothing else, as a zero field would erase what kubelet reports.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/role"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -18,7 +19,7 @@ func (m *Machine) order(chip *uint32, f *pb.Fact) {
 
 // Published takes the id that the next of [Output.Facts] was given. Each must have one before the state is saved.
 func (m *Machine) Published(id string) {
-	m.state.Orders[slices.IndexFunc(m.state.Orders, func(o *pb.CmwriterState_Order) bool { return o.Id == "" })].Id = id
+	pick.First(m.state.Orders, func(o *pb.CmwriterState_Order) bool { return o.Id == "" }).Id = id
 }
 
 // Gap takes the orders back, since they may have gone with the journal. The object still says what to order.
@@ -33,10 +34,9 @@ func (m *Machine) Gap() {
 func (m *Machine) settleOrders(storeID string) {
 	results, read := m.upgrader.GetCommands(), m.peers[role.Upgrader].GetPosition()
 	m.state.Orders = slices.DeleteFunc(m.state.Orders, func(o *pb.CmwriterState_Order) bool {
-		i := slices.IndexFunc(results, func(r *pb.CommandResult) bool { return r.GetId() == o.Id })
-		switch {
-		case i >= 0:
-			m.explainRefusal(o, results[i].GetRefusal())
+		switch result := pick.First(results, func(r *pb.CommandResult) bool { return r.GetId() == o.Id }); {
+		case result != nil:
+			m.explainRefusal(o, result.GetRefusal())
 		case o.Sequence != 0 && read.GetStoreId() == storeID && read.GetSequence() >= o.Sequence:
 			// It has passed the order and does not list it: the order expired unread, or so many followed that it is forgotten.
 			m.retract(o)
