@@ -44,6 +44,7 @@ func busyMorning(t *testing.T) *rig.Node {
 		}
 		return count
 	}
+	notice := func(chip npu.ChipID, code npu.Code) error { return n.Chips.Burst(chip, code, 1) }
 	fault := func(act func(npu.ChipID, npu.Code) error, chip npu.ChipID, code npu.Code) {
 		before := events()
 		bustest.Must(t, act(chip, code))
@@ -61,7 +62,7 @@ func busyMorning(t *testing.T) *rig.Node {
 		if i == 1 {
 			order(n, release(2, "on-call", "cable reseated"))
 			n.AwaitFacts("upgrade.released", 1)
-			fault(n.Chips.Notice, 7, flaky)
+			fault(notice, 7, flaky)
 		}
 		later(minutes)
 	}
@@ -74,7 +75,7 @@ func busyMorning(t *testing.T) *rig.Node {
 	later(6)
 	fault(n.Chips.Raise, 6, 0x81078605)
 	later(7)
-	fault(n.Chips.Notice, 7, flaky)
+	fault(notice, 7, flaky)
 	later(4)
 	return n
 }
