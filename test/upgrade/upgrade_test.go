@@ -20,6 +20,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/testkit/kubelettest"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/test/rig"
 )
 
@@ -110,6 +111,21 @@ func (n *node) cure() {
 	n.awaitOut("Ascend910-1,Ascend910-3", 0, 2, 4, 5, 6, 7)
 }
 
+// awaitHooks wants the last reset to have had a hook that is called for, and one that follows from the journal.
+// A reset goes ahead without them, so nothing else shows that the resetter and the hookrunner understand each other.
+func (n *node) awaitHooks() {
+	n.t.Helper()
+	id := n.Snapshot(role.Resetter).GetResetter().GetLast().GetInfo().GetId()
+	for _, hook := range []pb.Hook{pb.Hook_HOOK_CUSTOM_RESET, pb.Hook_HOOK_AFTER_RESET} {
+		bustest.Eventually(n.t, hook.String()+" of "+id, func() bool {
+			return slices.ContainsFunc(n.Facts("reset.hook"), func(f *pb.Fact) bool {
+				ran := f.GetHookRan()
+				return ran.GetResetId() == id && ran.GetHook() == hook && ran.GetOutcome() == pb.HookOutcome_HOOK_OUTCOME_OK
+			})
+		})
+	}
+}
+
 // One order and its reverse put each service, old and new, beside each other of the opposite kind.
 func TestRollingUpgrade(t *testing.T) {
 	old, services := buildRelease(t), role.Services()[1:]
@@ -143,6 +159,7 @@ func TestRollingUpgrade(t *testing.T) {
 				// Past the blind limit, so that a verdict which an old service cannot confirm would show.
 				bustest.Must(t, n.Clock.Advance(3*time.Minute))
 				n.cure()
+				n.awaitHooks()
 			}
 			for _, view := range n.kubelet.History()[told:] {
 				if healthy := view.Healthy(); slices.Contains(healthy, "Ascend910-1") || slices.Contains(healthy, "Ascend910-3") {
