@@ -8,6 +8,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/model/fact"
 	"github.com/npuguard/npuguard/internal/model/role"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -190,9 +191,4 @@ func (f *feed) peer(ctx context.Context, s *pb.Snapshot) {
 	f.send(ctx, Peer{s})
 }
 
-func (f *feed) send(ctx context.Context, u Update) {
-	select {
-	case f.out <- u:
-	case <-ctx.Done():
-	}
-}
+func (f *feed) send(ctx context.Context, u Update) { wakeup.Send(ctx, f.out, u) }

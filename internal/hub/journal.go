@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/model/fact"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -57,7 +58,7 @@ func (c *Client) Follow(ctx context.Context, from *pb.Position) (<-chan JournalU
 	var seen time.Time // when the entry at t.at was stored; zero if that is not known
 	jump := func(to uint64, lost bool) {
 		t.at, seen = to, time.Time{}
-		send(ctx, out, JournalUpdate{Jump: &bus.Jump{StoreID: store, Sequence: to, Lost: lost}})
+		wakeup.Send(ctx, out, JournalUpdate{Jump: &bus.Jump{StoreID: store, Sequence: to, Lost: lost}})
 	}
 	t.begin = func(info *jetstream.StreamInfo, afterBreak bool) error {
 		switch start, was := max(info.State.FirstSeq, 1)-1, store; {
@@ -87,13 +88,13 @@ func (c *Client) Follow(ctx context.Context, from *pb.Position) (<-chan JournalU
 	t.visit = func(s bus.Stored) {
 		seen = s.At
 		if e := entry(s); e.Fact != nil {
-			send(ctx, out, JournalUpdate{Entry: &e})
+			wakeup.Send(ctx, out, JournalUpdate{Entry: &e})
 		}
 	}
 	t.reached = func(info *jetstream.StreamInfo) {
 		if now := info != nil; now != caughtUp {
 			caughtUp = now
-			send(ctx, out, JournalUpdate{CaughtUp: &now})
+			wakeup.Send(ctx, out, JournalUpdate{CaughtUp: &now})
 		}
 	}
 	return out, t.start(ctx, fact.Families(), func() { close(out) })

@@ -98,10 +98,3 @@ func (t *tail) follow(ctx context.Context, live <-chan *nats.Msg) {
 		}
 	}
 }
-
-func send[T any](ctx context.Context, out chan<- T, value T) {
-	select {
-	case out <- value:
-	case <-ctx.Done():
-	}
-}

@@ -7,6 +7,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/model/role"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -43,7 +44,7 @@ func (c *Client) WatchTrimmed(ctx context.Context, trim func(*pb.Snapshot), role
 		default:
 			return
 		}
-		send(ctx, out, NodeUpdate{Node: &n, CaughtUp: caughtUp, Now: f.now})
+		wakeup.Send(ctx, out, NodeUpdate{Node: &n, CaughtUp: caughtUp, Now: f.now})
 	}
 	t := &tail{client: c, stream: stateStream}
 	t.begin = func(info *jetstream.StreamInfo, afterBreak bool) error {
@@ -74,7 +75,7 @@ func (c *Client) WatchTrimmed(ctx context.Context, trim func(*pb.Snapshot), role
 		}
 		if caughtUp != (info != nil) {
 			caughtUp = info != nil
-			send(ctx, out, NodeUpdate{CaughtUp: caughtUp, Now: f.now})
+			wakeup.Send(ctx, out, NodeUpdate{CaughtUp: caughtUp, Now: f.now})
 		}
 	}
 	return out, t.start(ctx, []string{"state.>", presenceKind}, func() { close(out) })

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/allocator/core"
@@ -57,10 +58,7 @@ func (s *service) keepAnnotating(ctx context.Context) error {
 		if failed {
 			wait, cancel = s.sh.Clock.WithTimeout(ctx, annotateRetry)
 		}
-		select {
-		case <-changed:
-		case <-wait.Done():
-		}
+		wakeup.Wait(wait, changed)
 		cancel()
 	}
 	return nil

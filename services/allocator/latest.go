@@ -3,6 +3,8 @@ package allocator
 import (
 	"context"
 	"sync"
+
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 )
 
 // latest hands the newest of a series of values to any number of goroutines, and never blocks its writer.
@@ -38,9 +40,7 @@ func (l *latest[T]) await(ctx context.Context, willDo func(T) bool) (T, bool) {
 		if willDo(value) {
 			return value, true
 		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
+		if !wakeup.Wait(ctx, changed) {
 			return value, false
 		}
 	}

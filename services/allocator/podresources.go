@@ -10,6 +10,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/host/retry"
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/product"
 	"github.com/npuguard/npuguard/internal/model/stamp"
@@ -52,10 +53,8 @@ func (s *service) planLook(step *shell.Step, now stamp.Stamp) {
 
 func (s *service) keepLooking(ctx context.Context) error {
 	for {
-		select {
-		case <-ctx.Done():
+		if !wakeup.Wait(ctx, s.look) {
 			return nil
-		case <-s.look:
 		}
 		if err := s.locked(ctx, exclusive, func() error { return s.sh.Do(ctx, s.askKubelet(ctx)) }); err != nil {
 			return err

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/bus/shell"
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/allocator/deviceplugin"
@@ -67,9 +68,7 @@ func (s *service) holdTenure(ctx context.Context, sock *deviceplugin.Socket) (st
 		if err := s.sh.Do(ctx, func(*shell.Step) { s.resumption, s.retell = &resumption{done: done}, true }); err != nil {
 			return nil, err
 		}
-		select {
-		case <-done:
-		case <-ctx.Done():
+		if !wakeup.Wait(ctx, done) {
 			return nil, context.Cause(ctx)
 		}
 		if err := sock.Check(); err != nil {

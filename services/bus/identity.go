@@ -18,6 +18,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/host/statedir"
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 )
 
 const (
@@ -85,11 +86,9 @@ func (id identity) public() string { return string(certificatePEM(id.Leaf.Raw)) 
 func (id identity) offer(ctx context.Context, opts *server.Options, written <-chan struct{}) {
 	opts.TLSConfig = bus.TLSConfig()
 	opts.TLSConfig.GetCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-		select {
-		case <-written:
-			return &id.Certificate, nil
-		case <-ctx.Done():
+		if !wakeup.Wait(ctx, written) {
 			return nil, ctx.Err()
 		}
+		return &id.Certificate, nil
 	}
 }

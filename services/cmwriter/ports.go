@@ -10,6 +10,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/bus/shell"
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/kube"
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/internal/model/role"
@@ -78,10 +79,7 @@ func Repeat(ctx context.Context, anew <-chan struct{}, least time.Duration, foll
 		following, stop := context.WithCancel(ctx)
 		timer := time.AfterFunc(least, func() {
 			defer stop()
-			select {
-			case <-anew:
-			case <-ctx.Done():
-			}
+			wakeup.Wait(ctx, anew)
 		})
 		follow(following)
 		timer.Stop()

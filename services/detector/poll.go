@@ -65,10 +65,7 @@ func (s *service) poll(ctx context.Context) error {
 			s.beginLook(ctx, chip)
 		case core.Rest:
 			due, cancel := s.sh.Clock.WithDeadline(ctx, now.Add(rest))
-			select {
-			case <-due.Done():
-			case <-s.tasks:
-			}
+			wakeup.Wait(due, s.tasks)
 			cancel()
 			shared = s.sh.Clock.Now()
 		}
@@ -120,10 +117,7 @@ func (s *service) subscribe(ctx context.Context) {
 		s.tasks.Raise()
 		return nil
 	})
-	select {
-	case <-settled:
-	case <-ctx.Done():
-	}
+	wakeup.Wait(ctx, settled)
 }
 
 func (s *service) hear(e driver.Event) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/npuguard/npuguard/internal/bus/shell"
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -43,9 +44,7 @@ func (s *service) reread(ctx context.Context, req *pb.RereadRequest) (*pb.Reread
 	if len(req.GetChips()) > maxReread {
 		return nil, fmt.Errorf("%d chips are named, and the limit is %d", len(req.GetChips()), maxReread)
 	}
-	select {
-	case <-s.started:
-	case <-ctx.Done():
+	if !wakeup.Wait(ctx, s.started) {
 		return nil, ctx.Err()
 	}
 	var chips []npu.ChipID

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/npuguard/npuguard/internal/bus/shell"
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/detector/core"
 )
@@ -12,9 +13,7 @@ import (
 
 // Gather waits for the first round of looks too, as the saved state may be of any age until then.
 func (s *service) Gather(ctx context.Context) error {
-	select {
-	case <-s.started:
-	case <-ctx.Done():
+	if !wakeup.Wait(ctx, s.started) {
 		return ctx.Err()
 	}
 	return s.sh.Do(ctx, func(*shell.Step) { s.flush = true })

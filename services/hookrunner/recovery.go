@@ -6,6 +6,7 @@ import (
 
 	"github.com/npuguard/npuguard/hook"
 	"github.com/npuguard/npuguard/internal/bus/shell"
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/model/occasion"
 	"github.com/npuguard/npuguard/internal/plugin/pluginrun"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -37,12 +38,8 @@ func (s *service) keepRecovering(ctx context.Context, dryRun bool) error {
 		return err
 	}
 	for {
-		if recovered {
-			select {
-			case <-s.plugins.failed:
-			case <-ctx.Done():
-				return nil
-			}
+		if recovered && !wakeup.Wait(ctx, s.plugins.failed) {
+			return nil
 		}
 		if err := s.sh.Clock.Sleep(ctx, recoverAgain); err != nil {
 			return err

@@ -95,10 +95,7 @@ func (s *Sentry) watch(ctx context.Context) error {
 		s.tell(ctx, func() { s.Confirmed(confirmation) })
 		// All who ask do so at the same moments, so they agree, and an idle node wakes once for the lot.
 		due, cancel := s.sh.Clock.WithDeadline(ctx, confirmation.AsOf.Add(s.interval-confirmation.AsOf.Uptime%s.interval))
-		select {
-		case <-due.Done():
-		case <-s.hurry:
-		}
+		wakeup.Wait(due, s.hurry)
 		cancel()
 	}
 	return nil

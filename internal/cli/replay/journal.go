@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/view/history"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -60,12 +61,10 @@ func readFrom(ctx context.Context, conn *bus.Conn, store string, start *pb.Journ
 			if e.GetSequence() <= from || decision && e.GetSequence() < start.GetSequence() {
 				return nil
 			}
-			select {
-			case queue <- item{e.GetFact(), float64(e.GetSequence()-from) / float64(last-from)}:
-				return nil
-			case <-ctx.Done():
+			if !wakeup.Send(ctx, queue, item{e.GetFact(), float64(e.GetSequence()-from) / float64(last-from)}) {
 				return ctx.Err()
 			}
+			return nil
 		})
 		if err == nil && end.GetStoreId() != store {
 			return errors.New("the journal was replaced while it was being read")

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/npuguard/npuguard/internal/driver/call"
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/model/npu"
 )
 
@@ -75,10 +76,7 @@ func (s *Simulator) serve(ctx context.Context, p *session, r call.Request, overl
 		}
 	})
 	if returned != nil {
-		select {
-		case <-returned:
-		case <-ctx.Done():
-		}
+		wakeup.Wait(ctx, returned)
 	}
 	return result, false
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/npuguard/npuguard/internal/driver/call"
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 )
 
 func (s *Simulator) accept(listener net.Listener) {
@@ -32,10 +33,7 @@ func (s *Simulator) converse(conn net.Conn) {
 		defer close(lines)
 		defer hangUp()
 		for scanner := bufio.NewScanner(conn); scanner.Scan(); {
-			select {
-			case lines <- scanner.Text():
-			case <-ctx.Done():
-			}
+			wakeup.Send(ctx, lines, scanner.Text())
 		}
 	})
 	first := <-lines

@@ -20,6 +20,7 @@ import (
 	"github.com/npuguard/npuguard/internal/driver"
 	"github.com/npuguard/npuguard/internal/driver/openfiles"
 	"github.com/npuguard/npuguard/internal/host/statedir"
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 )
 
 // Kind selects what the child calls.
@@ -130,10 +131,8 @@ func (d *Driver) Close() error {
 
 // take waits for a lock that is a channel with room for one.
 func take(ctx context.Context, lock chan<- struct{}) error {
-	select {
-	case lock <- struct{}{}:
-		return nil
-	case <-ctx.Done():
+	if !wakeup.Send(ctx, lock, struct{}{}) {
 		return fmt.Errorf("wait for an earlier driver call: %w", context.Cause(ctx))
 	}
+	return nil
 }

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"sync"
 	"syscall"
+
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 )
 
 // brood tells the supervised children, whose ends are their keepers' business, from the orphans that fall to this process.
@@ -49,9 +51,7 @@ func (b *brood) reapOrphans(ctx context.Context) {
 			}
 		}
 		b.mu.Unlock()
-		select {
-		case <-ended:
-		case <-ctx.Done():
+		if !wakeup.Wait(ctx, ended) {
 			return
 		}
 	}

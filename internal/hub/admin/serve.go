@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
+
+	"github.com/npuguard/npuguard/internal/host/retry"
 )
 
 // reloadPoll is how often the configuration is compared with the one in force. A mounted Secret changes by a swap of links, which a watch on the file misses.
@@ -34,15 +36,7 @@ func Serve(ctx context.Context, config string, log *slog.Logger) error {
 	ns.Start()
 	defer ns.WaitForShutdown()
 	defer ns.Shutdown()
-	for {
-		select {
-		case <-ctx.Done():
-			if err := context.Cause(ctx); errors.As(err, new(fatalError)) {
-				return err
-			}
-			return nil
-		case <-time.After(reloadPoll):
-		}
+	for retry.Pause(ctx, reloadPoll) {
 		if files := readServerFiles(config); !bytes.Equal(files, inForce) {
 			inForce = files
 			if err := reload(ns, config); err != nil {
@@ -50,6 +44,10 @@ func Serve(ctx context.Context, config string, log *slog.Logger) error {
 			}
 		}
 	}
+	if err := context.Cause(ctx); errors.As(err, new(fatalError)) {
+		return err
+	}
+	return nil
 }
 
 // serverOptions syncs each write before its acknowledgement whatever the file says, which an earlier release may have written.

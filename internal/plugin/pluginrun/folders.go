@@ -89,12 +89,7 @@ func (s *Folders) Bound(ctx context.Context, dir string) (context.Context, conte
 	ctx, cancel := context.WithCancelCause(ctx)
 	allowed := size(dir) + s.maxBytes
 	go func() {
-		for tick := time.Tick(growthPoll); ; {
-			select {
-			case <-ctx.Done():
-				return
-			case <-tick:
-			}
+		for tick := time.Tick(growthPoll); wakeup.Wait(ctx, tick); {
 			if size(dir) > allowed {
 				cancel(ErrTooMuch)
 			}
@@ -112,10 +107,7 @@ func (s *Folders) Keep(ctx context.Context, log *slog.Logger) {
 			log.Warn("cannot prune the output of plugins", "cause", err)
 		}
 		due, cancel := s.clock.WithDeadline(ctx, now.Add(next))
-		select {
-		case <-s.grew:
-		case <-due.Done():
-		}
+		wakeup.Wait(due, s.grew)
 		cancel()
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -60,10 +61,7 @@ func (h Hub) Follow(ctx context.Context, from *pb.Position) (<-chan bus.Update, 
 			default:
 				continue
 			}
-			select {
-			case out <- update:
-			case <-ctx.Done():
-			}
+			wakeup.Send(ctx, out, update)
 		}
 	}()
 	return out, nil

@@ -9,6 +9,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/bus/shell"
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/view/status"
 )
@@ -71,12 +72,10 @@ func Ask[T any](ctx context.Context, o *Observer, work func(context.Context, *bu
 
 // Await returns the connection once the bus has been reached, unless the context ends first.
 func (o *Observer) Await(ctx context.Context) (*bus.Conn, error) {
-	select {
-	case <-o.joined:
-		return o.conn, nil
-	case <-ctx.Done():
+	if !wakeup.Wait(ctx, o.joined) {
 		return nil, ctx.Err()
 	}
+	return o.conn, nil
 }
 
 // Look asks how the node is. Callers that come together share one round of questions.

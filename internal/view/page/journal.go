@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/view/history"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -51,12 +52,10 @@ type tagged struct {
 }
 
 func (j *journal) read(ctx context.Context, conn *bus.Conn) (_ tagged, err error) {
-	select {
-	case j.turn <- struct{}{}:
-		defer func() { <-j.turn }()
-	case <-ctx.Done():
+	if !wakeup.Send(ctx, j.turn, struct{}{}) {
 		return tagged{}, ctx.Err()
 	}
+	defer func() { <-j.turn }()
 	j.forget.Reset(forgetAfter)
 	if err := j.readOn(ctx, conn); err != nil {
 		return tagged{}, err

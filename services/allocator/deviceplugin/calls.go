@@ -43,9 +43,7 @@ func (p *plugin) stream(stream api.DevicePlugin_ListAndWatchServer) error {
 			return fmt.Errorf("tell kubelet of the devices: %w", err)
 		}
 		p.watched.Raise()
-		select {
-		case <-changed:
-		case <-stream.Context().Done():
+		if !wakeup.Wait(stream.Context(), changed) {
 			return errors.New("kubelet hung up")
 		}
 	}

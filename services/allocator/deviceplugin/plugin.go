@@ -73,10 +73,8 @@ func (p *plugin) register(ctx context.Context, sock *Socket) error {
 	}); err != nil {
 		return fmt.Errorf("register: %w", err)
 	}
-	select {
-	case <-p.watched:
-		return nil
-	case <-ctx.Done():
+	if !wakeup.Wait(ctx, p.watched) {
 		return fmt.Errorf("kubelet did not ask for the devices: %w", context.Cause(ctx))
 	}
+	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/hub"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -55,10 +56,8 @@ func (f *forwarder) forwardJournal(ctx context.Context) {
 		}
 		return c.catchUp(ctx)
 	}) == nil {
-		select {
-		case <-ctx.Done():
+		if !wakeup.Wait(ctx, f.facts) {
 			return
-		case <-f.facts:
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/model/fact"
 	"github.com/npuguard/npuguard/internal/model/role"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -50,13 +51,8 @@ func (f *forwarder) applyOrders(ctx context.Context) {
 		given, epoch = id, resetter.GetEpoch()
 		return nil
 	}
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-f.orders:
-			_ = bus.Retry(ctx, f.Log, "cannot apply the fleet's pause", apply) // fails only when the context ends
-		}
+	for wakeup.Wait(ctx, f.orders) {
+		_ = bus.Retry(ctx, f.Log, "cannot apply the fleet's pause", apply) // fails only when the context ends
 	}
 }
 

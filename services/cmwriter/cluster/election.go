@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
 	"github.com/npuguard/npuguard/internal/host/retry"
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 )
 
@@ -64,12 +65,10 @@ func (e *Election) serve(ctx context.Context, lead func(context.Context)) {
 			Callbacks:   leaderelection.LeaderCallbacks{OnStartedLeading: func(context.Context) { close(won) }, OnStoppedLeading: end},
 		})
 	})
-	select {
-	case <-won:
+	if wakeup.Wait(term, won) {
 		e.Log.Info("leading", "lease", LeaseName, "holder", e.Holder)
 		lead(term)
 		e.Log.Info("no longer leading", "lease", LeaseName)
-	case <-term.Done():
 	}
 	release()
 	electing.Wait()

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/model/fact"
 	"github.com/npuguard/npuguard/internal/model/role"
@@ -56,12 +57,7 @@ func (m *member) deliver(e *hub.Entry) {
 // Follow gives the facts their places in the node's own journal, to which its snapshots refer.
 func (m *member) Follow(ctx context.Context, from *pb.Position, watch ...role.Role) (<-chan bus.Update, error) {
 	out := make(chan bus.Update, 16)
-	send := func(u bus.Update) {
-		select {
-		case out <- u:
-		case <-ctx.Done():
-		}
-	}
+	send := func(u bus.Update) { wakeup.Send(ctx, out, u) }
 	store, sequence := from.GetStoreId(), from.GetSequence()
 	m.cluster.running.Go(func() {
 		sent := map[role.Role]*pb.Snapshot{}
@@ -89,10 +85,7 @@ func (m *member) Follow(ctx context.Context, from *pb.Position, watch ...role.Ro
 			if first {
 				send(bus.CaughtUp(true))
 			}
-			select {
-			case <-m.news:
-			case <-ctx.Done():
-			}
+			wakeup.Wait(ctx, m.news)
 		}
 	})
 	return out, nil

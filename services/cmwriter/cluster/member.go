@@ -164,10 +164,8 @@ func (m *member) awaitHeard(ctx context.Context) error {
 	m.mu.Lock()
 	audible := m.audible
 	m.mu.Unlock()
-	select {
-	case <-audible:
-		return nil
-	case <-ctx.Done():
+	if !wakeup.Wait(ctx, audible) {
 		return ctx.Err()
 	}
+	return nil
 }

@@ -153,14 +153,9 @@ func (w *watch[T]) follow(ctx context.Context, node string, afresh bool, report 
 	} else {
 		changed.Raise()
 	}
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-changed:
-			if object, err := w.get(node); !errors.Is(err, errNotListed) {
-				report(object, err)
-			}
+	for wakeup.Wait(ctx, changed) {
+		if object, err := w.get(node); !errors.Is(err, errNotListed) {
+			report(object, err)
 		}
 	}
 }

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 )
 
 // Real time, since these bound I/O.
@@ -97,9 +99,7 @@ func await(ctx context.Context, cmd *exec.Cmd, err error) error {
 		}
 	}()
 	if err == nil {
-		select {
-		case <-exited:
-		case <-ctx.Done():
+		if !wakeup.Wait(ctx, exited) {
 			err = errStopped
 		}
 	}

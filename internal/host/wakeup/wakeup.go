@@ -1,4 +1,4 @@
-// Package wakeup lets one goroutine tell another that there is work, without waiting for it.
+// Package wakeup lets one goroutine tell another that there is work, and lets either give up when its context ends.
 package wakeup
 
 // Signal is received from by the goroutine that does the work. Raises that come while it is busy count as one.
