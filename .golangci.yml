@@ -136,7 +136,8 @@ linters:
           files: ["${config-path}/internal/cli/**", "${config-path}/cmd/**", "!$test"]
           deny: [{pkg: github.com/npuguard/npuguard/internal/testkit, desc: it is for tests}]
     exhaustive:
-      default-signifies-exhaustive: true
+      # A default hides a missing case. Only for these is it the rule: most of their values are alike to any one switch.
+      ignore-enum-types: '/(call|simulator|role)\.|npu\.Code$|v1\.(Assertion|Product|PodPhase)$'
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -104,9 +104,9 @@ func (ps *plugins) callRemote(ctx context.Context, name string, h occasion.Hook,
 	switch resp.GetOutcome() {
 	case pb.HookOutcome_HOOK_OUTCOME_OK, pb.HookOutcome_HOOK_OUTCOME_FAILED, pb.HookOutcome_HOOK_OUTCOME_TIMED_OUT, pb.HookOutcome_HOOK_OUTCOME_CRASHED:
 		return resp
-	default:
-		return pluginrun.Failure(pb.HookOutcome_HOOK_OUTCOME_CRASHED, "it answered with the outcome %s", resp.GetOutcome())
+	case pb.HookOutcome_HOOK_OUTCOME_UNSPECIFIED, pb.HookOutcome_HOOK_OUTCOME_UNREACHABLE, pb.HookOutcome_HOOK_OUTCOME_INTERRUPTED, pb.HookOutcome_HOOK_OUTCOME_SKIPPED:
 	}
+	return pluginrun.Failure(pb.HookOutcome_HOOK_OUTCOME_CRASHED, "it answered with the outcome %s", resp.GetOutcome())
 }
 
 // askRemote waits for a plugin that is away only in a hook after the fact. That holds no chip, and falls due

@@ -62,7 +62,7 @@ func (b rulebook) ruleLevel(r *reason) (level pb.Level, ok bool) {
 		level = b.frequency[r.code].GetLevel()
 	case pb.ReasonKind_REASON_KIND_DURATION:
 		level = b.duration[r.code].GetLevel()
-	default:
+	case pb.ReasonKind_REASON_KIND_AUTOFILL, pb.ReasonKind_REASON_KIND_UNSPECIFIED:
 	}
 	return level, level != pb.Level_LEVEL_UNSPECIFIED
 }
@@ -85,7 +85,7 @@ func (b rulebook) releaseAfter(r *reason) (quiet time.Duration, ok bool) {
 	case pb.ReasonKind_REASON_KIND_DURATION:
 		rule := b.duration[r.code]
 		return seconds(rule.GetRecoverTimeoutSeconds()), rule != nil
-	default:
+	case pb.ReasonKind_REASON_KIND_AUTOFILL, pb.ReasonKind_REASON_KIND_UNSPECIFIED:
 		if r.who == "" {
 			quiet = seconds(b.policy.GetRules().GetAutofillReleaseSeconds())
 		}
