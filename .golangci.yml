@@ -51,6 +51,11 @@ linters:
             - google.golang.org/protobuf/encoding/protojson$
             - google.golang.org/protobuf/proto$
             - google.golang.org/protobuf/reflect/protoreflect$
+            - k8s.io/api/core/v1$
+            - k8s.io/apimachinery/pkg/apis/meta/v1$
+            - k8s.io/apimachinery/pkg/types$
+            - k8s.io/apimachinery/pkg/util/resourceversion$
+            - k8s.io/apimachinery/pkg/util/validation$
         host:
           list-mode: lax
           files: ["${config-path}/internal/host/**", "!$test"]

@@ -92,7 +92,7 @@ func Invoke(ctx context.Context, p Plugin, env Env, outputDir string, req *pb.Pl
 		}
 	case pb.Hook_HOOK_AFTER_RESET:
 		err = p.AfterReset(ctx, call, result)
-	default: // a hook of a later version, for which Base would do nothing
+	case pb.Hook_HOOK_UNSPECIFIED: // or a hook of a later version, for which Base would do nothing
 	}
 	resp := pluginrun.Outcome(err)
 	resp.Result = changed

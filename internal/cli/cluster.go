@@ -49,7 +49,7 @@ func handOver(ctx context.Context, args []string) error {
 	}
 	// A signal that was caught here would be lost to the other program.
 	if signal.Reset(os.Interrupt, syscall.SIGTERM); ctx.Err() != nil {
-		return nil
+		return nil //nolint:nilerr // to be asked to stop is no failure
 	}
 	path := filepath.Join(filepath.Dir(self), "npuguard-cluster")
 	err = errors.New("it is npuguard under another name") // which would hand over to itself for ever

@@ -24,10 +24,10 @@ type Watch struct {
 // kernel refuses a watch, as on a node that has run out of inotify instances, it looks every second.
 func (w Watch) Run(ctx context.Context, log *slog.Logger, look func()) {
 	n, err := Open(func(path string) bool { return w.Only == nil || w.Only(filepath.Base(path)) })
-	defer n.Close()
 	for i := 0; err == nil && i < len(w.Dirs); i++ {
 		err = n.Add(w.Dirs[i])
 	}
+	defer n.Close()
 	var poll <-chan time.Time
 	if err != nil {
 		log.Warn("cannot watch a directory, so polling it; check the fs.inotify limits", "dir", w.Dirs[0], "every", pollEvery, "cause", err)
