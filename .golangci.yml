@@ -56,6 +56,10 @@ linters:
             - k8s.io/apimachinery/pkg/types$
             - k8s.io/apimachinery/pkg/util/resourceversion$
             - k8s.io/apimachinery/pkg/util/validation$
+        no-kubernetes:
+          list-mode: lax
+          files: ["${config-path}/internal/model/**", "${config-path}/services/*/core/**", "!${config-path}/services/cmwriter/core/**", "!$test"]
+          deny: [{pkg: k8s.io, desc: only the cmwriter's core may use Kubernetes' data types}]
         host:
           list-mode: lax
           files: ["${config-path}/internal/host/**", "!$test"]
