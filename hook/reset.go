@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/tracespan"
 	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -111,7 +112,7 @@ func resetOf(req *pb.PluginRequest) Reset {
 	r := Reset{
 		ID: info.GetId(), Node: req.GetNode(), Product: Product(strings.TrimPrefix(info.GetProduct().String(), "PRODUCT_")),
 		TokensLeft: int(info.GetTokensLeft()), Started: time.UnixMilli(info.GetStartedMs()),
-		TraceID: tracespan.Context(info.GetTraceparent()).TraceID(),
+		Codes: pick.As[Code](info.GetCodes()), TraceID: tracespan.Context(info.GetTraceparent()).TraceID(),
 	}
 	for _, c := range info.GetGroup() {
 		chip := Chip{
@@ -122,9 +123,6 @@ func resetOf(req *pb.PluginRequest) Reset {
 		if c.GetId() == info.GetChip() {
 			r.Faulty = chip
 		}
-	}
-	for _, code := range info.GetCodes() {
-		r.Codes = append(r.Codes, Code(code))
 	}
 	return r
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/detector/core"
@@ -47,10 +48,7 @@ func (s *service) reread(ctx context.Context, req *pb.RereadRequest) (*pb.Reread
 	if !wakeup.Wait(ctx, s.started) {
 		return nil, ctx.Err()
 	}
-	var chips []npu.ChipID
-	for _, chip := range slices.Compact(slices.Sorted(slices.Values(req.GetChips()))) {
-		chips = append(chips, npu.ChipID(chip))
-	}
+	chips := pick.As[npu.ChipID](slices.Compact(slices.Sorted(slices.Values(req.GetChips()))))
 	if len(chips) == 0 {
 		s.track(func(t *core.Tracker) {
 			t.Announce()

@@ -1,13 +1,13 @@
 package detector
 
 import (
-	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/detector/core"
 )
@@ -71,11 +71,8 @@ func (s *service) Decide(step *shell.Step) (waitingFor []string) {
 		step.Publish(&pb.Fact{Body: &pb.Fact_Blindness{Blindness: r.Blindness}})
 	}
 	if r.Faults != nil {
-		fact := &pb.Fact{Body: &pb.Fact_Faults{Faults: r.Faults}}
-		if i := slices.IndexFunc(r.Faults.GetEvents(), func(e *pb.FaultEvent) bool { return e.GetTraceparent() != "" }); i >= 0 {
-			fact.Traceparent = r.Faults.GetEvents()[i].GetTraceparent()
-		}
-		step.Publish(fact)
+		traced := pick.First(r.Faults.GetEvents(), func(e *pb.FaultEvent) bool { return e.GetTraceparent() != "" })
+		step.Publish(&pb.Fact{Traceparent: traced.GetTraceparent(), Body: &pb.Fact_Faults{Faults: r.Faults}})
 	}
 	for _, sp := range r.Spans {
 		step.Trace(sp)

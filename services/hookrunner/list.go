@@ -10,6 +10,7 @@ import (
 	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/config/configfile"
 	"github.com/npuguard/npuguard/internal/config/pluginlist"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -53,11 +54,7 @@ func (s *service) adopt(list *pb.PluginList, problems []*pb.Problem) {
 	}
 	sameList := proto.Equal(list, was.GetPlugins())
 	if !sameList {
-		var names []string
-		for _, p := range list.GetPlugins() {
-			names = append(names, p.GetName())
-		}
-		s.sh.Log.Info("plugins for the next reset", "on", names)
+		s.sh.Log.Info("plugins for the next reset", "on", pick.Each(list.GetPlugins(), (*pb.PluginList_Plugin).GetName))
 	}
 	if !sameProblems || !sameList {
 		s.machine.SetList(list, problems)

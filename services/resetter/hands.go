@@ -15,6 +15,7 @@ import (
 	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/driver"
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/resetter/core"
@@ -103,9 +104,7 @@ func look(ctx context.Context, chips []uint32, see func(context.Context, *core.S
 
 func (h *hands) processes(ctx context.Context, s *core.Sight) error {
 	pids, err := h.driver.Processes(ctx, s.Chip)
-	for _, pid := range pids {
-		s.PIDs = append(s.PIDs, int32(pid))
-	}
+	s.PIDs = pick.As[int32](pids)
 	if err != nil {
 		// Only the health query tells a drop from other trouble.
 		_, why := h.driver.Health(ctx, s.Chip)

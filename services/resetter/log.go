@@ -3,6 +3,7 @@ package resetter
 import (
 	"log/slog"
 
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/tracespan"
 	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -15,10 +16,7 @@ func logFact(log *slog.Logger, f *pb.Fact) {
 	switch body := f.GetBody().(type) {
 	case *pb.Fact_ResetStarted:
 		info := body.ResetStarted.GetInfo()
-		var group []string
-		for _, chip := range info.GetGroup() {
-			group = append(group, chip.GetName())
-		}
+		group := pick.Each(info.GetGroup(), (*pb.Chip).GetName)
 		log.Info("reset started", "reset", info.GetId(), "chip", info.GetChip(), "group", group, "codes", words.Codes(info.GetCodes()), "tokens_left", info.GetTokensLeft())
 	case *pb.Fact_ResetFinished:
 		end := body.ResetFinished

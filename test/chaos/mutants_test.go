@@ -42,7 +42,7 @@ func mutants() []mutant {
 		{"no budget", budgetHolds, []edit{{"services/resetter/core/budget.go", "if t.left > 0 {", "if t.left >= 0 {"}}},
 		{"no tokens", stillWorks, []edit{{"services/resetter/core/budget.go", "if t.left > 0 {", "if t.left > 3 {"}}},
 		{"forgotten reset", resetsEnd, []edit{{"services/resetter/core/resume.go", "func (m *Machine) resume() {", "func (m *Machine) resume() { m.mem.Attempt = nil"}}},
-		{"stale good news", faultsGetOut, []edit{{"internal/model/offer/offer.go", "d.GetWithheld() {", "false {"}}},
+		{"stale good news", faultsGetOut, []edit{{"internal/model/offer/offer.go", "d.GetWithheld() }", "false }"}}},
 		{"no release", converges, []edit{{"services/upgrader/core/faults.go", "if !r.GetUnasked() {", "if false {"}}},
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/npuguard/npuguard/internal/driver"
 	"github.com/npuguard/npuguard/internal/driver/call"
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/product"
 )
 
@@ -25,7 +26,7 @@ func (d *Driver) Health(ctx context.Context, chip npu.ChipID) (driver.Health, er
 // Codes implements [driver.Driver]. A chip that has dropped gives a plain error, so ask Health first.
 func (d *Driver) Codes(ctx context.Context, chip npu.ChipID) ([]npu.Code, error) {
 	result, err := d.query(ctx, call.Codes, chip)
-	return convert[npu.Code](slices.DeleteFunc(result.Values, func(code int64) bool { return code == 0 })), err
+	return pick.As[npu.Code](slices.DeleteFunc(result.Values, func(code int64) bool { return code == 0 })), err
 }
 
 // Booted implements [driver.Driver].
@@ -46,13 +47,6 @@ func (d *Driver) LinkUp(ctx context.Context, chip npu.ChipID) (bool, error) {
 func (d *Driver) OutOfBandReady(ctx context.Context, chip npu.ChipID) (bool, error) {
 	state, err := d.value(ctx, call.BMCState, chip)
 	return state == 1, err
-}
-
-func convert[T npu.Code | driver.PID | byte](values []int64) (converted []T) {
-	for _, value := range values {
-		converted = append(converted, T(value))
-	}
-	return converted
 }
 
 func (d *Driver) value(ctx context.Context, f call.Func, id npu.ChipID) (int64, error) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/driver/call"
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/product"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -157,7 +158,7 @@ func (p *probe) address() {
 	for family, size := range []int{call.IPv4: 4, call.IPv6: 16} {
 		values, _ := p.optional(call.Address, int32(family))
 		answered = answered && p.answered[call.Address]
-		if bytes := convert[byte](values); len(bytes) >= size {
+		if bytes := pick.As[byte](values); len(bytes) >= size {
 			if ip, _ := netip.AddrFromSlice(bytes[:size]); !ip.IsUnspecified() && (ip.Is4() || !ip.IsLinkLocalUnicast()) {
 				p.IP = ip.String()
 				return

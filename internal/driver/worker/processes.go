@@ -10,6 +10,7 @@ import (
 	"github.com/npuguard/npuguard/internal/driver"
 	"github.com/npuguard/npuguard/internal/driver/call"
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/product"
 )
 
@@ -19,7 +20,7 @@ func (d *Driver) Processes(ctx context.Context, id npu.ChipID) ([]driver.PID, er
 	if errors.Is(err, context.DeadlineExceeded) {
 		return nil, err
 	}
-	pids := convert[driver.PID](listed.Values)
+	pids := pick.As[driver.PID](listed.Values)
 	openers, unseen := d.Openers(ctx, id)
 	for _, pid := range openers {
 		if !slices.Contains(pids, pid) {
@@ -55,7 +56,7 @@ func (d *Driver) Processes(ctx context.Context, id npu.ChipID) ([]driver.PID, er
 func (d *Driver) Openers(ctx context.Context, id npu.ChipID) ([]driver.PID, error) {
 	if d.config.Kind == Sim {
 		result, err := d.query(ctx, call.Openers, id)
-		return convert[driver.PID](result.Values), err
+		return pick.As[driver.PID](result.Values), err
 	}
 	chip, _ := d.known.Load().chip(id)
 	return d.files.Openers(ctx, product.Detect(chip.Model, chip.Board, false).DeviceNumber(id, chip.Logic))

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/npuguard/npuguard/internal/model/pick"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -83,7 +84,7 @@ func weightiest[T comparable](items []T, limit int, weigh func(T) (level pb.Leve
 	for _, r := range all[:limit] {
 		kept[r.item] = true
 	}
-	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !kept[item] })
+	return pick.All(items, func(item T) bool { return kept[item] })
 }
 
 // weighReason prefers the reason that keeps a chip out for longest, since a wiped node knows only those that were written.

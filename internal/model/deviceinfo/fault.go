@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -112,12 +113,7 @@ func (s *side) entry(chip string, maxCodes int) Fault {
 
 // state gives an escalated code the time and level of its reasons, and any other the side's escalation.
 func (s *side) state(code uint64, active *pb.Fault) CodeState {
-	var own []*pb.Reason
-	for _, r := range s.reasons {
-		if r.GetCode() == code {
-			own = append(own, r)
-		}
-	}
+	own := pick.All(s.reasons, func(r *pb.Reason) bool { return r.GetCode() == code })
 	if len(own) == 0 {
 		return CodeState{active.GetSinceMs(), pb.Worse(active.GetLevel(), s.raised).Label()}
 	}

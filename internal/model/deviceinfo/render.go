@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -114,12 +115,7 @@ func byLogicID(chips []*pb.ChipHealth) []*pb.ChipHealth {
 
 func deviceList(health *pb.Health, withheld []uint32, detail int) map[string]string {
 	names := func(keep func(*pb.ChipHealth) bool) string {
-		var kept []string
-		for _, chip := range health.GetChips() {
-			if keep(chip) {
-				kept = append(kept, chip.GetChip().GetName())
-			}
-		}
+		kept := pick.Each(pick.All(health.GetChips(), keep), func(c *pb.ChipHealth) string { return c.GetChip().GetName() })
 		slices.Sort(kept)
 		return strings.Join(kept, ",")
 	}

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -53,10 +54,7 @@ func plausible(ledger *pb.ResetLedger) bool {
 		return len(ids) <= int(npu.MaxChipID)+1 && !slices.ContainsFunc(ids, func(id uint32) bool { return id > uint32(npu.MaxChipID) })
 	}
 	if r := ledger.GetRunning(); r != nil {
-		var group []uint32
-		for _, member := range r.GetGroup() {
-			group = append(group, member.GetId())
-		}
+		group := pick.Each(r.GetGroup(), (*pb.Chip).GetId)
 		if named, _ := regexp.MatchString(`^[A-Za-z0-9][A-Za-z0-9-]{0,63}$`, r.GetId()); !named || !chips(group) || !slices.Contains(group, r.GetChip()) {
 			return false
 		}

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/role"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -67,10 +68,5 @@ func KindOfCommand(c *pb.Command) Kind { return chosen(c.ProtoReflect(), "action
 
 func chosen(m protoreflect.Message, oneof protoreflect.Name) Kind {
 	field := m.WhichOneof(m.Descriptor().Oneofs().ByName(oneof))
-	for _, k := range Kinds() {
-		if field != nil && k.Body.ProtoReflect().Descriptor() == field.Message() {
-			return k
-		}
-	}
-	return Kind{}
+	return pick.First(Kinds(), func(k Kind) bool { return field != nil && k.Body.ProtoReflect().Descriptor() == field.Message() })
 }

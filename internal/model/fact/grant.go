@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/role"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -13,10 +14,8 @@ import (
 const commands = "command.*"
 
 // Families returns the patterns that cover the journal. A later kind joins one of them, as older readers subscribe to no other.
-func Families() (patterns []string) {
-	for _, k := range Kinds() {
-		patterns = append(patterns, family(k.Subject))
-	}
+func Families() []string {
+	patterns := pick.Each(Kinds(), func(k Kind) string { return family(k.Subject) })
 	return slices.Compact(slices.Sorted(slices.Values(patterns)))
 }
 

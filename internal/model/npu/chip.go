@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/npuguard/npuguard/internal/model/pick"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -25,11 +26,8 @@ func (id ChipID) Name(prefix string) string {
 }
 
 // ChipNames names chips of an inventory.
-func ChipNames(inventory *pb.Inventory, chips []*pb.Chip) (names []string) {
-	for _, chip := range chips {
-		names = append(names, ChipID(chip.GetId()).Name(inventory.GetNamePrefix()))
-	}
-	return names
+func ChipNames(inventory *pb.Inventory, chips []*pb.Chip) []string {
+	return pick.Each(chips, func(chip *pb.Chip) string { return ChipID(chip.GetId()).Name(inventory.GetNamePrefix()) })
 }
 
 // ParseChipName splits a name such as "Ascend910-3". It does not judge the prefix.

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -50,10 +51,6 @@ func split(chip *pb.Chip) Why {
 }
 
 func whyWithheld(chip *pb.ChipHealth, doubts []*pb.Doubt) Why {
-	for _, d := range doubts {
-		if d.GetChip() == chip.GetChip().GetId() && d.GetWithheld() {
-			return Why{d.GetCause(), d.GetDetail()}
-		}
-	}
-	return Why{}
+	d := pick.First(doubts, func(d *pb.Doubt) bool { return d.GetChip() == chip.GetChip().GetId() && d.GetWithheld() })
+	return Why{d.GetCause(), d.GetDetail()}
 }

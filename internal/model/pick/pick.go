@@ -1,11 +1,50 @@
-// Package pick finds an item in a list.
+// Package pick takes items, and values from them, out of a list.
 package pick
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // First returns the first item that matches, or the zero value.
 func First[T any](items []T, matches func(T) bool) (none T) {
 	if i := slices.IndexFunc(items, matches); i >= 0 {
+		return items[i]
+	}
+	return none
+}
+
+// All returns the items that match, in a list of their own.
+func All[T any](items []T, matches func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !matches(item) })
+}
+
+// Each returns a value for each item, or nil if there are none.
+func Each[T, V any](items []T, value func(T) V) []V {
+	values := slices.Grow([]V(nil), len(items))
+	for _, item := range items {
+		values = append(values, value(item))
+	}
+	return values
+}
+
+type integer interface {
+	~int | ~int32 | ~int64 | ~uint8 | ~uint32 | ~uint64
+}
+
+// As converts each number to another type.
+func As[To, From integer](numbers []From) []To {
+	return Each(numbers, func(n From) To { return To(n) })
+}
+
+// Search is [slices.BinarySearch] in a list that ascends by key.
+func Search[T any, K cmp.Ordered](items []T, keyOf func(T) K, key K) (int, bool) {
+	return slices.BinarySearchFunc(items, key, func(item T, key K) int { return cmp.Compare(keyOf(item), key) })
+}
+
+// ByKey returns the item with that key from a list that ascends by key, or the zero value.
+func ByKey[T any, K cmp.Ordered](items []T, keyOf func(T) K, key K) (none T) {
+	if i, found := Search(items, keyOf, key); found {
 		return items[i]
 	}
 	return none

@@ -1,17 +1,17 @@
 package product
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/npuguard/npuguard/internal/model/pick"
+)
 
 // scope gives the chips that go down with c, or none if that is not known, and the one to call the reset on.
 type scope func(n Node, c Chip) (group []Chip, target Chip)
 
-func (n Node) where(keep func(Chip) bool) []Chip {
-	return slices.DeleteFunc(slices.Clone(n.Chips), func(c Chip) bool { return !keep(c) })
-}
-
 // card returns all the chips of a card, or none if one of them is missing.
 func (n Node) card(id int32) []Chip {
-	chips := n.where(func(c Chip) bool { return c.Card == id })
+	chips := pick.All(n.Chips, func(c Chip) bool { return c.Card == id })
 	if len(chips) == 0 || len(chips) != int(chips[0].OnCard) {
 		return nil
 	}
@@ -37,17 +37,17 @@ func sharedCard(n Node, c Chip) ([]Chip, Chip) { return n.card(c.Card), c }
 // blockOfFour is for the first 910. Huawei's programs count its blocks by logic, physical or card
 // id. Those part ways when a card is missing, so the group is all that any of them names.
 func blockOfFour(n Node, c Chip) ([]Chip, Chip) {
-	if n.Missing > 0 && len(n.where(func(m Chip) bool { return m.ID/4 == c.ID/4 })) < 4 {
+	if n.Missing > 0 && len(pick.All(n.Chips, func(m Chip) bool { return m.ID/4 == c.ID/4 })) < 4 {
 		return nil, c
 	}
-	return n.where(func(m Chip) bool { return m.Logic/4 == c.Logic/4 || m.ID/4 == c.ID/4 || m.Card/4 == c.Card/4 }), c
+	return pick.All(n.Chips, func(m Chip) bool { return m.Logic/4 == c.Logic/4 || m.ID/4 == c.ID/4 || m.Card/4 == c.Card/4 }), c
 }
 
 // linkedCards is for the A5, whose chips reset alone. That is not documented of Atlas 350 cards
 // with two or four chips, and the driver does not say which belong together, so there it is the node.
 func linkedCards(n Node, c Chip) ([]Chip, Chip) {
 	const kindBits, atlas350, oneChip = 0xE0, 0x60, 0x68
-	known := n.where(func(m Chip) bool { return m.Mainboard != nil })
+	known := pick.All(n.Chips, func(m Chip) bool { return m.Mainboard != nil })
 	linked := func(m Chip) bool { return *m.Mainboard&kindBits == atlas350 && *m.Mainboard != oneChip }
 	if len(known) > 0 && !slices.ContainsFunc(known, linked) {
 		return alone(n, c)

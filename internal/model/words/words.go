@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -29,12 +30,7 @@ func Tag(value fmt.Stringer, prefix string) string {
 }
 
 // Codes writes each fault code in hex.
-func Codes(codes []uint64) (hex []string) {
-	for _, code := range codes {
-		hex = append(hex, npu.Code(code).String())
-	}
-	return hex
-}
+func Codes(codes []uint64) []string { return pick.Each(pick.As[npu.Code](codes), npu.Code.String) }
 
 // Seconds writes a rule's window as briefly as is exact, such as "24h" or "1m 30s".
 func Seconds(n uint32) string {

@@ -11,6 +11,7 @@ import (
 	"github.com/npuguard/npuguard/internal/driver"
 	"github.com/npuguard/npuguard/internal/driver/worker"
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/pick"
 )
 
 // linger is how long, in real time, the worker outlives the last call: long enough to serve a
@@ -61,13 +62,13 @@ func (a *adapter) Health(ctx context.Context, chip hook.ChipID) (hook.Health, er
 func (a *adapter) Codes(ctx context.Context, chip hook.ChipID) ([]hook.Code, error) {
 	defer a.use()()
 	codes, err := a.worker.Codes(ctx, npu.ChipID(chip))
-	return convert[hook.Code](codes), err
+	return pick.As[hook.Code](codes), err
 }
 
 func (a *adapter) Processes(ctx context.Context, chip hook.ChipID) ([]int, error) {
 	defer a.use()()
 	pids, err := a.worker.Processes(ctx, npu.ChipID(chip))
-	return convert[int](pids), err
+	return pick.As[int](pids), err
 }
 
 func (a *adapter) Booted(ctx context.Context, chip hook.ChipID) (bool, error) {
@@ -104,11 +105,4 @@ func (a *adapter) Detach(ctx context.Context, chip hook.ChipID) error {
 func (a *adapter) Rescan(ctx context.Context, chip hook.ChipID) error {
 	defer a.use()()
 	return a.worker.Rescan(ctx, npu.ChipID(chip))
-}
-
-func convert[To hook.Code | int, From npu.Code | driver.PID](values []From) (converted []To) {
-	for _, v := range values {
-		converted = append(converted, To(v))
-	}
-	return converted
 }

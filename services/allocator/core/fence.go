@@ -78,11 +78,7 @@ func (l *Ledger) Inherit(now stamp.Stamp, adoption string, resets *pb.ResetLedge
 		// With no chips, or lifted already, there is nothing to fence.
 		_, _ = l.Fence(now, &pb.FenceRequest{ResetId: id, Chips: chips, Deadline: now.Add(fenceLease).Proto()})
 	}
-	var group []uint32
-	for _, member := range resets.GetRunning().GetGroup() {
-		group = append(group, member.GetId())
-	}
-	raise(resets.GetRunning().GetId(), group)
+	raise(resets.GetRunning().GetId(), pick.Each(resets.GetRunning().GetGroup(), (*pb.Chip).GetId))
 	raise(adoption, resets.GetHeld())
 }
 

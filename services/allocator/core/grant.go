@@ -8,6 +8,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/offer"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -55,11 +56,10 @@ func (l *Ledger) Devices() []Device {
 
 // Grant gives out the chips that the devices are named for, all or none.
 func (l *Ledger) Grant(now stamp.Stamp, devices []DeviceID) ([]*pb.Chip, error) {
-	chips := make([]uint32, len(devices))
-	for i, d := range devices {
-		chips[i] = uint32(d)
-		if pod := l.heldThroughVolcano(chips[i]); pod != nil {
-			return nil, fmt.Errorf("%s %w by %s, for which Volcano chose it: this node needs --volcano", l.name(chips[i]), ErrTaken, pod.GetName())
+	chips := pick.As[uint32](devices)
+	for _, chip := range chips {
+		if pod := l.heldThroughVolcano(chip); pod != nil {
+			return nil, fmt.Errorf("%s %w by %s, for which Volcano chose it: this node needs --volcano", l.name(chip), ErrTaken, pod.GetName())
 		}
 	}
 	return l.grant(now, devices, chips, "")

@@ -111,7 +111,7 @@ func (l *Ledger) owner(h *holding) *Pod {
 }
 
 func (l *Ledger) holdingsOf(pod string) []*holding {
-	return slices.DeleteFunc(slices.Clone(l.mem.Holdings), func(h *holding) bool { return h.GetPod() != pod })
+	return pick.All(l.mem.Holdings, func(h *holding) bool { return h.GetPod() == pod })
 }
 
 // LookAgain returns how soon after a listing kubelet must be asked again, or 0 if any change will announce itself.

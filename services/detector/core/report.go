@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/tracespan"
 	"github.com/npuguard/npuguard/internal/model/words"
@@ -100,12 +101,7 @@ func (t *Tracker) Report(now stamp.Stamp) (r Report) {
 	if t.state == nil || !proto.Equal(t.state.GetBlindness(), r.State.GetBlindness()) {
 		r.Blindness = r.State.GetBlindness()
 	}
-	waiting := 0
-	for _, c := range t.chips {
-		if !c.out.empty() {
-			waiting++
-		}
-	}
+	waiting := len(pick.All(t.chips, func(c *chip) bool { return !c.out.empty() }))
 	faults := &pb.FaultsObserved{}
 	for _, c := range t.chips {
 		// Equal shares, so that a flood on one chip holds up no other.

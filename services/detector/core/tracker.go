@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -65,19 +66,12 @@ func New(config Config, saved *pb.DetectorState) *Tracker {
 	return t
 }
 
-func (t *Tracker) find(id npu.ChipID) (int, bool) {
-	return slices.BinarySearchFunc(t.chips, id, func(c *chip, id npu.ChipID) int { return cmp.Compare(c.id, id) })
-}
+func (c *chip) key() npu.ChipID { return c.id }
 
-func (t *Tracker) chip(id npu.ChipID) *chip {
-	if i, found := t.find(id); found {
-		return t.chips[i]
-	}
-	return nil
-}
+func (t *Tracker) chip(id npu.ChipID) *chip { return pick.ByKey(t.chips, (*chip).key, id) }
 
 func (t *Tracker) addChip(id npu.ChipID) *chip {
-	i, found := t.find(id)
+	i, found := pick.Search(t.chips, (*chip).key, id)
 	if !found {
 		t.chips = slices.Insert(t.chips, i, newChip(id))
 	}
@@ -133,12 +127,7 @@ func (t *Tracker) Begin(task Task) {
 }
 
 // Chips returns the chips that have ever been listed.
-func (t *Tracker) Chips() (ids []npu.ChipID) {
-	for _, c := range t.chips {
-		ids = append(ids, c.id)
-	}
-	return ids
-}
+func (t *Tracker) Chips() []npu.ChipID { return pick.Each(t.chips, (*chip).key) }
 
 // maxCause bounds the text of a cause, in bytes.
 const maxCause = 500

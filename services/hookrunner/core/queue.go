@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/npuguard/npuguard/internal/model/occasion"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -53,18 +54,13 @@ func (m *Machine) track(fresh *entry) *entry {
 }
 
 func (m *Machine) find(id string) *entry {
-	for _, e := range m.state.GetResets() {
-		if idOf(e) == id {
-			return e
-		}
-	}
-	return nil
+	return pick.First(m.state.GetResets(), func(e *entry) bool { return idOf(e) == id })
 }
 
 // queueOf returns the entries of the same kind as e.
 func (m *Machine) queueOf(e *entry) []*entry {
 	kind := occasion.Of(e).GetKind()
-	return slices.DeleteFunc(slices.Clone(m.state.GetResets()), func(o *entry) bool { return occasion.Of(o).GetKind() != kind })
+	return pick.All(m.state.GetResets(), func(o *entry) bool { return occasion.Of(o).GetKind() == kind })
 }
 
 func (m *Machine) forget(e *entry) {
@@ -86,18 +82,13 @@ func (m *Machine) choose(list *pb.PluginList, h occasion.Hook) []*pb.PluginList_
 	if m.cfg.DryRun {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(list.GetPlugins()), func(p *pb.PluginList_Plugin) bool { return !m.catalog.Gets(p, h) })
+	return pick.All(list.GetPlugins(), func(p *pb.PluginList_Plugin) bool { return m.catalog.Gets(p, h) })
 }
 
 func (m *Machine) hookOf(st *stage) occasion.Hook { return m.cfg.Hooks.Get(st.GetHook()) }
 
 func stageOf(e *entry, h pb.Hook) *stage {
-	for _, st := range e.GetStages() {
-		if st.GetHook() == h {
-			return st
-		}
-	}
-	return nil
+	return pick.First(e.GetStages(), func(st *stage) bool { return st.GetHook() == h })
 }
 
 // ended reports whether an occasion is over. A saved reset may tell that only by its last stage.

@@ -16,6 +16,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/config/pluginlist"
 	"github.com/npuguard/npuguard/internal/model/occasion"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/plugin/pluginrun"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -24,12 +25,9 @@ import (
 type Dir string
 
 // Names lists all that the directory holds, runnable or not.
-func (d Dir) Names() (names []string) {
+func (d Dir) Names() []string {
 	entries, _ := os.ReadDir(string(d)) // nothing can be run from one that cannot be read
-	for _, e := range entries {
-		names = append(names, e.Name())
-	}
-	return names
+	return pick.Each(entries, fs.DirEntry.Name)
 }
 
 // Paths are the absolute paths that a plugin is told.

@@ -6,6 +6,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/npuguard/npuguard/internal/model/pick"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -34,20 +35,11 @@ type perChip interface {
 	GetChip() uint32
 }
 
-func search[T perChip](list []T, chip uint32) (int, bool) {
-	return slices.BinarySearchFunc(list, chip, func(e T, chip uint32) int { return cmp.Compare(e.GetChip(), chip) })
-}
-
-func find[T perChip](list []T, chip uint32) (none T) {
-	if i, found := search(list, chip); found {
-		return list[i]
-	}
-	return none
-}
+func find[T perChip](list []T, chip uint32) T { return pick.ByKey(list, T.GetChip, chip) }
 
 // put replaces a chip's entry. A nil one removes it.
 func put[T perChip](list []T, chip uint32, entry T) []T {
-	i, found := search(list, chip)
+	i, found := pick.Search(list, T.GetChip, chip)
 	if found {
 		list = slices.Delete(list, i, i+1)
 	}

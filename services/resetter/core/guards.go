@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -99,7 +100,7 @@ func unknownUsage(why string) *pb.ResetBlocked {
 }
 
 func heldByPods(u *pb.Usage, group []uint32) *pb.ResetBlocked {
-	holders := slices.DeleteFunc(slices.Clone(u.GetHolders()), func(h *pb.Holder) bool { return !slices.Contains(group, h.GetChip()) })
+	holders := pick.All(u.GetHolders(), func(h *pb.Holder) bool { return slices.Contains(group, h.GetChip()) })
 	switch {
 	case len(holders) > 0:
 		return inUse(holders)

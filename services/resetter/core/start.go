@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/tracespan"
 	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -31,13 +32,7 @@ func phasesBeforeCall() []phase {
 
 type attempt = pb.ResetterMemory_Attempt
 
-func members(r *pb.Reset) []uint32 {
-	ids := make([]uint32, len(r.GetGroup()))
-	for i, chip := range r.GetGroup() {
-		ids[i] = chip.GetId()
-	}
-	return ids
-}
+func members(r *pb.Reset) []uint32 { return pick.Each(r.GetGroup(), (*pb.Chip).GetId) }
 
 // nextID names a reset or a fence.
 func (m *Machine) nextID() string {
@@ -52,9 +47,7 @@ func (m *Machine) begin(h *pb.ChipHealth) {
 		Id: m.nextID(), Chip: chip.GetId(),
 		Product: m.upgrader.GetHealth().GetInventory().GetProduct(), Codes: w.ailment.codes,
 	}
-	for _, member := range w.group {
-		info.Group = append(info.Group, m.health(member).GetChip())
-	}
+	info.Group = pick.Each(w.group, func(member uint32) *pb.Chip { return m.health(member).GetChip() })
 	m.mem.Attempt, m.disturbed = &attempt{
 		Info: info, Target: chip.GetResetTarget(), FaultTraceparent: string(w.ailment.trace),
 		IdleSince: w.since.Proto(), IdleUntil: m.now.Proto(), SlotEndsNanos: m.slot.ends,

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -155,7 +156,7 @@ func (u *Upgrader) boundActive(c *chip) {
 	if len(c.tracks) <= u.share(maxTraced) {
 		return
 	}
-	active := c.where(func(t *track) bool { return t.active && !t.code.Outage() })
+	active := pick.All(c.tracks, func(t *track) bool { return t.active && !t.code.Outage() })
 	slices.SortFunc(active, func(a, b *track) int { return cmp.Compare(a.episode, b.episode) })
 	for _, t := range active[min(len(active), u.share(maxTraced)):] {
 		t.trace = ""
@@ -175,7 +176,7 @@ func (u *Upgrader) boundCounted(c *chip) {
 		return
 	}
 	now := u.timeline.Latest()
-	over := c.where(func(t *track) bool { return !t.active && !t.muted })
+	over := pick.All(c.tracks, func(t *track) bool { return !t.active && !t.muted })
 	slices.SortFunc(over, func(a, b *track) int { return cmp.Compare(a.episode, b.episode) })
 	// No verdict shows these again.
 	for _, t := range crowdedOut(over, u.share(shownEnded), func(t *track) bool { return t.code.Harms(u.rules.level(t.code, t.severity), false) }) {
@@ -242,7 +243,7 @@ func (u *Upgrader) boundOccurrences(c *chip, limit int) {
 			t.occurrences, t.long = needed, nil
 		}
 	})
-	counting := len(c.where(func(t *track) bool { return len(t.occurrences)+len(t.long) > 0 }))
+	counting := len(pick.All(c.tracks, func(t *track) bool { return len(t.occurrences)+len(t.long) > 0 }))
 	each := max(limit/max(counting, 1), 1)
 	shorten(func(t *track) { t.occurrences, t.long = merge(t.occurrences, each), merge(t.long, each) })
 }

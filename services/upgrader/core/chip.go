@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/tracespan"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -54,35 +55,23 @@ func newChip(id npu.ChipID, prefix string) *chip {
 
 func (c *chip) id() npu.ChipID { return npu.ChipID(c.info.GetId()) }
 
-func (c *chip) search(code npu.Code) (int, bool) {
-	return slices.BinarySearchFunc(c.tracks, code, func(t *track, code npu.Code) int { return cmp.Compare(t.code, code) })
-}
+func (t *track) key() npu.Code { return t.code }
 
 // find returns the code's track, or nil.
-func (c *chip) find(code npu.Code) *track {
-	if i, ok := c.search(code); ok {
-		return c.tracks[i]
-	}
-	return nil
-}
+func (c *chip) find(code npu.Code) *track { return pick.ByKey(c.tracks, (*track).key, code) }
 
 // track returns the code's track, which it makes if there is none.
 func (c *chip) track(code npu.Code) *track {
-	i, ok := c.search(code)
+	i, ok := pick.Search(c.tracks, (*track).key, code)
 	if !ok {
 		c.tracks = slices.Insert(c.tracks, i, &track{code: code})
 	}
 	return c.tracks[i]
 }
 
-// where returns a list of its own.
-func (c *chip) where(keep func(*track) bool) []*track {
-	return slices.DeleteFunc(slices.Clone(c.tracks), func(t *track) bool { return !keep(t) })
-}
-
 func (c *chip) drop(tracks []*track) {
 	for _, t := range tracks {
-		i, _ := c.search(t.code)
+		i, _ := pick.Search(c.tracks, (*track).key, t.code)
 		c.tracks = slices.Delete(c.tracks, i, i+1)
 	}
 }

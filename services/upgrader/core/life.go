@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -119,7 +120,7 @@ func (u *Upgrader) expireCauses(c *chip) {
 	for _, s := range c.spells {
 		live[causeOf(s)] = live[causeOf(s)] || u.counts(s)
 	}
-	c.spells = slices.DeleteFunc(slices.Clone(c.spells), func(s *spell) bool { return !live[causeOf(s)] })
+	c.spells = pick.All(c.spells, func(s *spell) bool { return live[causeOf(s)] })
 }
 
 // thinned keeps n spells. Those go first that took no chip out of service, and then the oldest of the

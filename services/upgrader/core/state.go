@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/product"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/tracespan"
@@ -16,13 +17,10 @@ import (
 func (u *Upgrader) State() *pb.UpgraderState {
 	memory := &pb.UpgraderMemory{
 		Timeline: u.timeline.Proto(), Inventory: u.inventory, Blindness: u.blindness, InUse: u.inUse, Episodes: u.episodes,
-		Hardware: u.hardware, Unread: u.unread, OffNanos: int64(u.off), Former: u.former,
+		Hardware: u.hardware, Unread: u.unread, OffNanos: int64(u.off), Former: u.former, Chips: pick.Each(u.chips, (*chip).save),
 	}
 	if u.reset.id != "" {
 		memory.ResetId, memory.ResetFrom, memory.ResetUntil = u.reset.id, u.reset.from.Proto(), u.reset.until.Proto()
-	}
-	for _, c := range u.chips {
-		memory.Chips = append(memory.Chips, c.save())
 	}
 	return &pb.UpgraderState{
 		Health: u.Health(), Adopted: u.adopted, Policy: u.rules.policy, Commands: u.commands, Memory: memory, SetAside: u.aside, Forgets: true,
@@ -43,9 +41,7 @@ func Restore(state *pb.UpgraderState) *Upgrader {
 		unread: memory.GetUnread(), provisional: state.GetProvisional(),
 	}
 	u.now = stamp.Moment{Elapsed: u.vouched(), Wall: u.timeline.Latest().Wall}
-	for _, record := range memory.GetChips() {
-		u.chips = append(u.chips, u.restoreChip(record))
-	}
+	u.chips = pick.Each(memory.GetChips(), u.restoreChip)
 	// A state may have been saved before there were bounds. What this decides is published with the next input.
 	u.factID = fmt.Sprint("restored at ", u.timeline.Latest().Elapsed)
 	u.enforceBounds()

@@ -14,6 +14,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/fact"
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/tracespan"
@@ -67,10 +68,8 @@ func (u *Upgrader) Apply(f *pb.Fact) Effects {
 	case *pb.Fact_Blindness:
 		u.blindness = body.Blindness
 	case *pb.Fact_Usage:
-		u.inUse, u.adopted = nil, u.adopted && !body.Usage.GetResumed()
-		for _, h := range body.Usage.GetHolders() {
-			u.inUse = append(u.inUse, h.GetChip())
-		}
+		u.inUse = pick.Each(body.Usage.GetHolders(), (*pb.Holder).GetChip)
+		u.adopted = u.adopted && !body.Usage.GetResumed()
 	case *pb.Fact_Adoption:
 		u.once(func() string { u.adopt(body.Adoption); return "" })
 	case *pb.Fact_Command:
@@ -163,7 +162,7 @@ func (u *Upgrader) WaitingFor() (missing []string) {
 
 // chip returns the chip's record, which is made on first mention and kept until it is forgotten or set aside.
 func (u *Upgrader) chip(id npu.ChipID) *chip {
-	i, ok := u.search(id)
+	i, ok := pick.Search(u.chips, (*chip).id, id)
 	if !ok {
 		u.chips = slices.Insert(u.chips, i, newChip(id, u.inventory.GetNamePrefix()))
 	}
@@ -171,34 +170,15 @@ func (u *Upgrader) chip(id npu.ChipID) *chip {
 }
 
 // find returns the chip's record, or nil.
-func (u *Upgrader) find(id npu.ChipID) *chip {
-	if i, ok := u.search(id); ok {
-		return u.chips[i]
-	}
-	return nil
-}
-
-func (u *Upgrader) search(id npu.ChipID) (int, bool) {
-	return slices.BinarySearchFunc(u.chips, id, func(c *chip, id npu.ChipID) int { return cmp.Compare(c.id(), id) })
-}
+func (u *Upgrader) find(id npu.ChipID) *chip { return pick.ByKey(u.chips, (*chip).id, id) }
 
 func (u *Upgrader) listed(c *chip) bool {
 	return slices.ContainsFunc(u.inventory.GetChips(), func(info *pb.Chip) bool { return info.GetId() == c.info.GetId() })
 }
 
 // blind returns why the chip cannot be read, or "".
-func (u *Upgrader) blind(c *chip) string {
-	if cause := u.blindness.GetDriver(); cause != "" {
-		return cause
-	}
-	return u.blindChip(c)
-}
+func (u *Upgrader) blind(c *chip) string { return cmp.Or(u.blindness.GetDriver(), u.blindChip(c)) }
 
 func (u *Upgrader) blindChip(c *chip) string {
-	for _, b := range u.blindness.GetChips() {
-		if b.GetChip() == c.info.GetId() {
-			return b.GetCause()
-		}
-	}
-	return ""
+	return pick.First(u.blindness.GetChips(), func(b *pb.Blindness_Chip) bool { return b.GetChip() == c.info.GetId() }).GetCause()
 }
