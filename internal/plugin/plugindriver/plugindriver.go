@@ -3,7 +3,6 @@ package plugindriver
 
 import (
 	"context"
-	"fmt"
 	"sync"
 	"time"
 
@@ -88,13 +87,7 @@ func (a *adapter) WithResetLock(ctx context.Context, sequence func() error) erro
 
 func (a *adapter) Reset(ctx context.Context, target hook.ChipID, via hook.Channel) error {
 	defer a.use()()
-	switch via {
-	case hook.InBand:
-		return a.worker.Reset(ctx, npu.ChipID(target), driver.InBand)
-	case hook.OutOfBand:
-		return a.worker.Reset(ctx, npu.ChipID(target), driver.OutOfBand)
-	}
-	return fmt.Errorf("there is no reset channel %d", via)
+	return a.worker.Reset(ctx, npu.ChipID(target), driver.Channel(via))
 }
 
 func (a *adapter) Detach(ctx context.Context, chip hook.ChipID) error {
