@@ -75,9 +75,7 @@ func (s *service) Decide(step *shell.Step) []string {
 	for _, r := range out.Requests {
 		s.begin(step, r)
 	}
-	for _, sp := range out.Spans {
-		step.Trace(sp)
-	}
+	step.Trace(out.Spans...)
 	for _, note := range out.Notes {
 		if note.Warning {
 			s.sh.Log.Warn(note.Text, note.Details...)
@@ -88,9 +86,7 @@ func (s *service) Decide(step *shell.Step) []string {
 	if out.Reread {
 		s.reread.Raise()
 	}
-	if out.Wake != nil {
-		step.WakeAt(*out.Wake)
-	}
+	step.WakeAt(out.Wake...)
 	s.tellResetter()
 	return out.WaitingFor
 }

@@ -74,9 +74,7 @@ func (s *service) Decide(step *shell.Step) (waitingFor []string) {
 		traced := pick.First(r.Faults.GetEvents(), func(e *pb.FaultEvent) bool { return e.GetTraceparent() != "" })
 		step.Publish(&pb.Fact{Traceparent: traced.GetTraceparent(), Body: &pb.Fact_Faults{Faults: r.Faults}})
 	}
-	for _, sp := range r.Spans {
-		step.Trace(sp)
-	}
+	step.Trace(r.Spans...)
 	return waitingFor
 }
 

@@ -59,9 +59,7 @@ func (s *service) Decide(step *shell.Step) (waitingFor []string) {
 		delete(s.replies, a.To)
 		step.After(func() { reply <- a.Response })
 	}
-	for _, t := range out.Wake {
-		step.WakeAt(t)
-	}
+	step.WakeAt(out.Wake...)
 	if !s.machine.Ready() {
 		return []string{"the plugins to recover"}
 	}

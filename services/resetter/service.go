@@ -47,12 +47,8 @@ func (s *service) Decide(step *shell.Step) []string {
 		step.Publish(f)
 		step.After(func() { logFact(s.sh.Log, f) })
 	}
-	for _, sp := range out.Spans {
-		step.Trace(sp)
-	}
-	if out.Wake != nil {
-		step.WakeAt(*out.Wake)
-	}
+	step.Trace(out.Spans...)
+	step.WakeAt(out.Wake...)
 	if out.Task != nil {
 		s.driverUsed = true
 		var delay time.Duration

@@ -60,12 +60,18 @@ func (s *Step) After(act func()) { s.actions = append(s.actions, act) }
 // Promptly is [Step.After], but in an undeterred service act runs even if the write is stuck.
 func (s *Step) Promptly(act func()) { s.prompt = append(s.prompt, act) }
 
-// Trace exports a span once the step is committed.
-func (s *Step) Trace(sp tracespan.Span) { s.After(func() { s.sh.Tracer.Emit(sp) }) }
+// Trace exports spans once the step is committed.
+func (s *Step) Trace(spans ...tracespan.Span) {
+	for _, sp := range spans {
+		s.After(func() { s.sh.Tracer.Emit(sp) })
+	}
+}
 
-// WakeAt has Decide called again no later than t. It holds until Decide next runs, so only Decide should call it.
-func (s *Step) WakeAt(t stamp.Stamp) {
-	if s.wake == nil || t.Sub(*s.wake) < 0 {
-		s.wake = &t
+// WakeAt has Decide called again by the earliest of the times. That holds until Decide next runs, so only Decide should call it.
+func (s *Step) WakeAt(times ...stamp.Stamp) {
+	for _, t := range times {
+		if s.wake == nil || t.Sub(*s.wake) < 0 {
+			s.wake = &t
+		}
 	}
 }

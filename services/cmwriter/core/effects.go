@@ -20,7 +20,7 @@ type Output struct {
 	Spans      []tracespan.Span
 	Notes      []Note
 	WaitingFor []string
-	Wake       *stamp.Stamp // when to decide again, if nothing happens before
+	Wake       []stamp.Stamp // when to decide again, if nothing happens before
 }
 
 // Note is a line for the log.

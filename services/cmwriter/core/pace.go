@@ -52,8 +52,4 @@ func (m *Machine) reached(deadline stamp.Stamp) bool {
 	return false
 }
 
-func (m *Machine) wakeAt(t stamp.Stamp) {
-	if m.out.Wake == nil || t.Sub(*m.out.Wake) < 0 {
-		m.out.Wake = &t
-	}
-}
+func (m *Machine) wakeAt(t stamp.Stamp) { m.out.Wake = append(m.out.Wake, t) }

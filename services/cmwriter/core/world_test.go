@@ -1,6 +1,7 @@
 package core_test
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -56,7 +57,7 @@ type world struct {
 	machine *core.Machine // nil while it is dead
 	live    *pb.Snapshot  // what it would save
 	saved   []byte
-	wake    *stamp.Stamp
+	wake    []stamp.Stamp
 	waits   []string
 	told    map[role.Role]any      // the peers' states that it has
 	trap    func(core.Output) bool // says when to kill it between a save and what follows
@@ -289,7 +290,7 @@ func (w *world) runUntil(end time.Duration) {
 		}
 		next := end + 1
 		if w.wake != nil {
-			next = w.at + w.now.Until(*w.wake)
+			next = w.at + w.now.Until(slices.MinFunc(w.wake, func(a, b stamp.Stamp) int { return cmp.Compare(a.Sub(b), 0) }))
 		}
 		isJob := len(w.jobs) > 0 && w.jobs[0].at <= next
 		if isJob {

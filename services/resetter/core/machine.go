@@ -25,8 +25,8 @@ type Output struct {
 	Facts   []*pb.Fact
 	Spans   []tracespan.Span
 	Task    *Task
-	Wake    *stamp.Stamp // when to decide again, if nothing happens before
-	Quiet   bool         // the driver will not be needed soon
+	Wake    []stamp.Stamp // when to decide again, if nothing happens before
+	Quiet   bool          // the driver will not be needed soon
 }
 
 // Machine is the resetter's state and rules. It is not safe for concurrent use.
@@ -189,9 +189,7 @@ func (m *Machine) reached(at time.Duration) bool {
 	if m.now.Elapsed >= at {
 		return true
 	}
-	if wake := m.stampAt(at); m.out.Wake == nil || wake.Sub(*m.out.Wake) < 0 {
-		m.out.Wake = &wake
-	}
+	m.out.Wake = append(m.out.Wake, m.stampAt(at))
 	return false
 }
 

@@ -1,6 +1,7 @@
 package core_test
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -60,7 +61,7 @@ type world struct {
 	read      int // journal entries that it has been given
 	saved     *pb.ResetterState
 	savedRead int
-	wake      *stamp.Stamp
+	wake      []stamp.Stamp
 	quiet     bool
 	pending   func() core.Answer
 	pendingAt time.Duration
@@ -147,7 +148,7 @@ func (w *world) runUntil(end time.Duration) {
 	for spins := 0; ; spins++ {
 		next := never
 		if w.wake != nil {
-			next = w.at + w.now.Until(*w.wake)
+			next = w.at + w.now.Until(slices.MinFunc(w.wake, func(a, b stamp.Stamp) int { return cmp.Compare(a.Sub(b), 0) }))
 		}
 		if w.pending != nil {
 			next = min(next, w.pendingAt)
