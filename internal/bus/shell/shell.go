@@ -30,6 +30,7 @@ import (
 	"github.com/npuguard/npuguard/internal/host/healthz"
 	"github.com/npuguard/npuguard/internal/host/statedir"
 	"github.com/npuguard/npuguard/internal/host/telemetry"
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/model/role"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -187,20 +188,12 @@ func (sh *Shell) Tell(ctx context.Context, job func(*Step)) error {
 }
 
 func (sh *Shell) submit(ctx context.Context, to chan<- func(*Step), job func(*Step), when func(*Step, func())) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(sh.ctx, cancel)()
 	done := make(chan struct{})
-	select {
-	case to <- func(step *Step) { job(step); when(step, func() { close(done) }) }:
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-sh.ctx.Done():
-		return sh.ctx.Err()
-	}
-	select {
-	case <-done:
+	if wakeup.Send(ctx, to, func(step *Step) { job(step); when(step, func() { close(done) }) }) && wakeup.Wait(ctx, done) {
 		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-sh.ctx.Done():
-		return sh.ctx.Err()
 	}
+	return ctx.Err()
 }

@@ -98,10 +98,8 @@ func await(ctx context.Context, cmd *exec.Cmd, err error) error {
 			continue
 		}
 	}()
-	if err == nil {
-		if !wakeup.Wait(ctx, exited) {
-			err = errStopped
-		}
+	if err == nil && !wakeup.Wait(ctx, exited) {
+		err = errStopped
 	}
 	_ = unix.Kill(-group, unix.SIGKILL)
 
