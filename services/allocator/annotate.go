@@ -14,6 +14,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/allocator/core"
 )
@@ -66,10 +67,7 @@ func (s *service) keepAnnotating(ctx context.Context) error {
 
 // announce tells Volcano, ClusterD and Ascend Operator what a pod was given.
 func (s *service) announce(ctx context.Context, inventory *pb.Inventory, a core.Assignment) error {
-	var devices []string
-	for _, d := range a.Devices {
-		devices = append(devices, npu.ChipID(d).Name(inventory.GetNamePrefix()))
-	}
+	devices := pick.Each(a.Devices, func(d core.DeviceID) string { return npu.ChipID(d).Name(inventory.GetNamePrefix()) })
 	annotations := map[string]string{
 		annotationDevices: strings.Join(slices.Sorted(slices.Values(devices)), ","),
 		annotationReal:    strings.Join(slices.Sorted(slices.Values(npu.ChipNames(inventory, a.Chips))), ","),

@@ -12,6 +12,7 @@ import (
 	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/kube"
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/services/allocator/core"
 )
 
@@ -63,13 +64,8 @@ func (s *service) followPods(ctx context.Context) error {
 
 func podName(pod *corev1.Pod) string { return pod.Namespace + "/" + pod.Name }
 
-func (s *service) readPods(all []*corev1.Pod) (pods []*core.Pod) {
-	for _, object := range all {
-		if pod := s.readPod(object); pod != nil {
-			pods = append(pods, pod)
-		}
-	}
-	return pods
+func (s *service) readPods(all []*corev1.Pod) []*core.Pod {
+	return pick.All(pick.Each(all, s.readPod), func(pod *core.Pod) bool { return pod != nil })
 }
 
 // readPod returns nil for a pod that has ended or has nothing to do with chips.

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -26,10 +27,7 @@ func logPolicy(log *slog.Logger, p *pb.Policy) {
 func logDecision(log *slog.Logger, f *pb.Fact) {
 	if e := f.GetEscalated(); e != nil {
 		r := e.GetReason()
-		var times []string
-		for _, ms := range r.GetOccurrencesMs() {
-			times = append(times, time.UnixMilli(ms).Format("2006-01-02T15:04:05.000Z07:00"))
-		}
+		times := pick.Each(r.GetOccurrencesMs(), func(ms int64) string { return time.UnixMilli(ms).Format("2006-01-02T15:04:05.000Z07:00") })
 		log.Warn("chip escalated", slog.String("chip", e.GetChipName()), optional("code", r.GetSpelling()),
 			slog.String("to", r.GetLevel().Label()), slog.String("rule", rule(e)),
 			optional("occurrences", strings.Join(times, " ")), optional("who", r.GetWho()), optional("why", r.GetWhy()))

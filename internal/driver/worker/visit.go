@@ -113,10 +113,7 @@ func (c *child) send(ctx context.Context, at address, o order, limit time.Durati
 }
 
 // refused reports whether the library answered with an error, as against hanging or crashing.
-func refused(err error) bool {
-	var status call.Status
-	return errors.As(err, &status)
-}
+func refused(err error) bool { return errors.As(err, new(call.Status)) }
 
 func (d *Driver) suspected(s subject) bool {
 	d.mu.Lock()

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"strconv"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -79,7 +78,7 @@ func NodeLabels(inventory *pb.Inventory, present map[string]string) map[string]s
 	}
 	place := func(level string, id int32) {
 		if id >= 0 {
-			labels["huawei.com/topotree."+level] = decimal(id)
+			labels["huawei.com/topotree."+level] = fmt.Sprint(id)
 		}
 	}
 	if inSuperPod(inventory) {
@@ -113,14 +112,12 @@ func NodeAnnotations(inventory *pb.Inventory) map[string]string {
 	serverTypes := map[pb.Product]string{pb.Product_PRODUCT_A3: "A3", pb.Product_PRODUCT_A5: "npu"}
 	annotations := map[string]string{
 		"baseDeviceInfos": compact(chips),
-		"superPodID":      decimal(inventory.GetSuperPodId()),
-		"serverIndex":     decimal(inventory.GetServerIndex()),
+		"superPodID":      fmt.Sprint(inventory.GetSuperPodId()),
+		"serverIndex":     fmt.Sprint(inventory.GetServerIndex()),
 		"serverType":      serverTypes[inventory.GetProduct()],
 	}
 	if inventory.RackId != nil {
-		annotations["rackID"] = decimal(inventory.GetRackId())
+		annotations["rackID"] = fmt.Sprint(inventory.GetRackId())
 	}
 	return annotations
 }
-
-func decimal(n int32) string { return strconv.Itoa(int(n)) }

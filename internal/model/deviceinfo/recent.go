@@ -41,7 +41,7 @@ func (o Object) listedIDs() map[npu.ChipID]string {
 // stays returns the recent stays that are over, and one for each listed chip.
 func (o Object) stays() (ended, open []stay) {
 	var recent []stay
-	if json.Unmarshal([]byte(o.Annotations[AnnotationRecent]), &recent) != nil || len(recent) > maxEnded+int(npu.MaxChipID)+1 {
+	if json.Unmarshal([]byte(o.Annotations[AnnotationRecent]), &recent) != nil || len(recent) > maxEnded+npu.MaxChips {
 		recent = nil
 	}
 	since := map[npu.ChipID]int64{}

@@ -20,7 +20,7 @@ const AnnotationResets = "npuguard.io/resets"
 // Past these, a ledger is none that a resetter made.
 const (
 	maxLedgerBytes  = 64 << 10
-	maxLedgerSpends = 2 * (int(npu.MaxChipID) + 1)
+	maxLedgerSpends = 2 * npu.MaxChips
 )
 
 // KeepResets adds the ledger to a version that follows previous. With none, what previous holds is left there.
@@ -51,7 +51,7 @@ func (o Object) Resets() *pb.ResetLedger {
 // plausible checks what the services take on trust. A reset's id, for one, becomes the name of a directory.
 func plausible(ledger *pb.ResetLedger) bool {
 	chips := func(ids []uint32) bool {
-		return len(ids) <= int(npu.MaxChipID)+1 && !slices.ContainsFunc(ids, func(id uint32) bool { return id > uint32(npu.MaxChipID) })
+		return len(ids) <= npu.MaxChips && !slices.ContainsFunc(ids, func(id uint32) bool { return id > uint32(npu.MaxChipID) })
 	}
 	if r := ledger.GetRunning(); r != nil {
 		group := pick.Each(r.GetGroup(), (*pb.Chip).GetId)

@@ -20,7 +20,7 @@ const (
 
 	maxFenceID = 128
 	// maxFences allows one for each chip that has not booted, and as many again.
-	maxFences = 2 * (int(npu.MaxChipID) + 1)
+	maxFences = 2 * npu.MaxChips
 )
 
 // Why a fence is not raised.

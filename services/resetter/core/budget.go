@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -19,12 +20,7 @@ type tokens struct {
 }
 
 func (m *Machine) count(limit int, covers func(*pb.ResetterMemory_Spend) bool) tokens {
-	var returns []time.Duration
-	for _, s := range m.mem.Spends {
-		if covers(s) {
-			returns = append(returns, m.returnOf(s))
-		}
-	}
+	returns := pick.Each(pick.All(m.mem.Spends, covers), m.returnOf)
 	t := tokens{limit: limit, left: max(limit-len(returns), 0)}
 	if len(returns) > 0 {
 		// More than the limit are out if it has been lowered since.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -17,9 +18,7 @@ func (u *Upgrader) Health() *pb.Health {
 		return nil
 	}
 	h := &pb.Health{Inventory: u.inventory, Unread: u.unread}
-	for _, info := range u.inventory.GetChips() {
-		h.Chips = append(h.Chips, u.verdict(u.find(npu.ChipID(info.GetId()))))
-	}
+	h.Chips = pick.Each(u.inventory.GetChips(), func(info *pb.Chip) *pb.ChipHealth { return u.verdict(u.find(npu.ChipID(info.GetId()))) })
 	for _, c := range u.chips {
 		if !u.listed(c) {
 			h.Chips = append(h.Chips, u.verdict(c))
