@@ -1,0 +1,30 @@
+package pick_test
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/npuguard/npuguard/internal/model/pick"
+)
+
+func TestAllLeavesItsListAlone(t *testing.T) {
+	list := []int{1, 2, 3, 4}
+	even := pick.All(list, func(n int) bool { return n%2 == 0 })
+	if !slices.Equal(even, []int{2, 4}) || !slices.Equal(list, []int{1, 2, 3, 4}) {
+		t.Errorf("picked %v, and left %v", even, list)
+	}
+}
+
+func TestNoItemsGiveNil(t *testing.T) {
+	if got := pick.As[uint32]([]int{}); got != nil {
+		t.Errorf("got %#v", got)
+	}
+}
+
+func TestByKeyFindsOnlyThatKey(t *testing.T) {
+	for length, want := range []string{"", "a", "", "abc", ""} {
+		if got := pick.ByKey([]string{"a", "abc"}, func(s string) int { return len(s) }, length); got != want {
+			t.Errorf("key %d gives %q, not %q", length, got, want)
+		}
+	}
+}
