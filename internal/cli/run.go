@@ -13,6 +13,7 @@ import (
 	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/host/footprint"
 	"github.com/npuguard/npuguard/internal/host/supervisor"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/view/nodelink"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -116,10 +117,7 @@ func supervise(ctx context.Context, opts shell.Options, secure *tls.Config, chil
 	log := opts.Log.With("service", runFolder)
 	opts.Log = log
 
-	var roles []role.Role
-	for _, c := range children {
-		roles = append(roles, role.Role(c.Name))
-	}
+	roles := pick.Each(children, func(c supervisor.Child) role.Role { return role.Role(c.Name) })
 	o := nodelink.Observe(ctx, opts, roles)
 	address, err := serveNode(ctx, opts, secure, o, func(ctx context.Context) []string { return waitingFor(ctx, o.Conn(), children) })
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/npuguard/npuguard/internal/cli/validate"
+	"github.com/npuguard/npuguard/internal/model/pick"
 )
 
 var errInvalidConfig = errors.New("the configuration has errors")
@@ -30,10 +31,9 @@ Problems go to standard error as file:line:column. The exit status is 1 if any i
 			if len(args) == 0 {
 				return errors.New("name a file or directory, as in: npuguard validate /etc/npuguard")
 			}
-			results := make([]validate.Result, len(args))
-			for i, arg := range args {
-				results[i] = validate.Argument(cmd.Context(), arg, hooksDir, cmd.InOrStdin())
-			}
+			results := pick.Each(args, func(arg string) validate.Result {
+				return validate.Argument(cmd.Context(), arg, hooksDir, cmd.InOrStdin())
+			})
 			var err error
 			if asJSON {
 				err = validate.PrintJSON(cmd.OutOrStdout(), results)

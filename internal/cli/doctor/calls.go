@@ -11,6 +11,7 @@ import (
 	"github.com/npuguard/npuguard/internal/driver/call"
 	"github.com/npuguard/npuguard/internal/driver/worker"
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/product"
 	"github.com/npuguard/npuguard/internal/model/role"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -152,10 +153,7 @@ func (t *tally) add(answer string, chip npu.ChipID) {
 }
 
 func (t tally) String() string {
-	var rows []string
-	for _, row := range t {
-		rows = append(rows, fmt.Sprintf("chips %v: %s", row.chips, row.answer))
-	}
+	rows := pick.Each(t, func(row tallied) string { return fmt.Sprintf("chips %v: %s", row.chips, row.answer) })
 	return strings.Join(rows, "; ")
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/npuguard/npuguard/internal/config/configfile"
 	"github.com/npuguard/npuguard/internal/config/pluginlist"
 	"github.com/npuguard/npuguard/internal/config/policy"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -42,10 +43,7 @@ func (e *exam) checkPolicy() {
 func (e *exam) checkPlugins() {
 	plugins, problems := pluginlist.Compile(e.read(configfile.PluginsName), nil)
 	problems = append(problems, pluginlist.CheckFiles(plugins, configfile.PluginsName, e.HooksDir)...)
-	var names []string
-	for _, p := range plugins.GetPlugins() {
-		names = append(names, p.GetName())
-	}
+	names := pick.Each(plugins.GetPlugins(), (*pb.PluginList_Plugin).GetName)
 	e.judgeFile("plugins", fmt.Sprintf("switched on: %v", names), problems)
 }
 
@@ -54,10 +52,7 @@ func (e *exam) judgeFile(name, summary string, problems []*pb.Problem) {
 		e.pass(name, "%s", summary)
 		return
 	}
-	var lines []string
-	for _, p := range problems[:min(len(problems), maxProblems)] {
-		lines = append(lines, words.Problem(p))
-	}
+	lines := pick.Each(problems[:min(len(problems), maxProblems)], words.Problem)
 	status := Warning
 	if configfile.HasError(problems) {
 		status = Failed

@@ -9,7 +9,9 @@ import (
 	"text/tabwriter"
 
 	"github.com/npuguard/npuguard/internal/model/occasion"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/words"
+	"github.com/npuguard/npuguard/internal/view/status"
 	"github.com/npuguard/npuguard/internal/view/term"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -23,7 +25,7 @@ type resultView struct {
 	Duration  []durationRuleView  `json:"duration,omitzero"`
 	Autofill  uint32              `json:"autofillReleaseTimeWindow,omitzero"`
 	Plugins   []pluginEntryView   `json:"plugins,omitzero"`
-	Problems  []fileProblemView   `json:"problems"`
+	Problems  []status.Problem    `json:"problems"`
 }
 
 type levelCodesView struct {
@@ -52,17 +54,9 @@ type pluginEntryView struct {
 	Timeout uint32   `json:"timeoutSeconds,omitzero"`
 }
 
-type fileProblemView struct {
-	File    string `json:"file"`
-	Line    uint32 `json:"line,omitzero"`
-	Column  uint32 `json:"column,omitzero"`
-	Message string `json:"message"`
-	Warning bool   `json:"warning"`
-}
-
 // view leaves a list nil if its file is missing or refused, and empty if the file lists nothing.
 func (v Result) view() resultView {
-	view := resultView{Path: words.Safe(v.path), Valid: !v.Failed(), Problems: []fileProblemView{}}
+	view := resultView{Path: words.Safe(v.path), Valid: !v.Failed(), Problems: status.List(v.problems, status.ProblemFrom)}
 	byLevel := map[pb.Level][]string{}
 	for _, e := range v.table.GetEntries() {
 		byLevel[e.Level] = append(byLevel[e.Level], fmt.Sprintf("%0*X", e.Digits, e.Code))
@@ -73,37 +67,28 @@ func (v Result) view() resultView {
 		}
 	}
 	if v.rules != nil {
-		view.Frequency, view.Duration, view.Autofill = []frequencyRuleView{}, []durationRuleView{}, v.rules.AutofillReleaseSeconds
-	}
-	for _, r := range v.rules.GetFrequency() {
-		view.Frequency = append(view.Frequency, frequencyRuleView{words.Codes(r.Codes), r.WindowSeconds, r.Times, r.Level.Label(), r.ReleaseSeconds})
-	}
-	for _, r := range v.rules.GetDuration() {
-		view.Duration = append(view.Duration, durationRuleView{words.Codes(r.Codes), r.FaultTimeoutSeconds, r.RecoverTimeoutSeconds, r.Level.Label()})
+		view.Frequency = status.List(v.rules.Frequency, func(r *pb.FrequencyRule) frequencyRuleView {
+			return frequencyRuleView{words.Codes(r.Codes), r.WindowSeconds, r.Times, r.Level.Label(), r.ReleaseSeconds}
+		})
+		view.Duration = status.List(v.rules.Duration, func(r *pb.DurationRule) durationRuleView {
+			return durationRuleView{words.Codes(r.Codes), r.FaultTimeoutSeconds, r.RecoverTimeoutSeconds, r.Level.Label()}
+		})
+		view.Autofill = v.rules.AutofillReleaseSeconds
 	}
 	if v.plugins != nil {
-		view.Plugins = []pluginEntryView{}
+		view.Plugins = status.List(v.plugins.Plugins, func(p *pb.PluginList_Plugin) pluginEntryView {
+			return pluginEntryView{p.Name, pick.Each(p.Hooks, occasion.HookName), p.TimeoutSeconds}
+		})
 	}
-	for _, p := range v.plugins.GetPlugins() {
-		entry := pluginEntryView{Name: p.Name, Timeout: p.TimeoutSeconds}
-		for _, h := range p.Hooks {
-			entry.Hooks = append(entry.Hooks, occasion.HookName(h))
-		}
-		view.Plugins = append(view.Plugins, entry)
-	}
-	for _, p := range v.problems {
-		view.Problems = append(view.Problems, fileProblemView{words.Safe(p.File), p.Line, p.Column, p.Message, p.Warning})
+	for i, p := range view.Problems {
+		view.Problems[i].File = words.Safe(p.File)
 	}
 	return view
 }
 
 // PrintJSON prints every code and problem.
 func PrintJSON(out io.Writer, results []Result) error {
-	views := make([]resultView, len(results))
-	for i, v := range results {
-		views[i] = v.view()
-	}
-	return term.JSON(out, views, "  ")
+	return term.JSON(out, status.List(results, Result.view), "  ")
 }
 
 // Print puts the problems last, where the eye lands.

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/host/dirwatch"
+	"github.com/npuguard/npuguard/internal/model/pick"
 )
 
 // These pace I/O and decide nothing, so they run on real time.
@@ -45,10 +46,7 @@ func Watch(ctx context.Context, dir string, changed func()) error {
 	if err != nil {
 		return fmt.Errorf("watching the configuration: %w", err)
 	}
-	var paths []string
-	for _, name := range Names() {
-		paths = append(paths, filepath.Join(dir, name))
-	}
+	paths := pick.Each(Names(), func(name string) string { return filepath.Join(dir, name) })
 	WatchPaths(ctx, slices.Values(paths), changed)
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/config/configfile"
 	"github.com/npuguard/npuguard/internal/model/occasion"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -163,10 +164,8 @@ func readHooks(v configfile.Value) (hooks []pb.Hook) {
 	if len(items) == 0 && !v.Absent() {
 		v.Errorf(`an empty list of hooks could mean none or the usual ones: leave it out, or set the state to "OFF"`)
 	}
-	all, names := occasion.Hooks(), []string(nil)
-	for _, h := range all {
-		names = append(names, h.Name)
-	}
+	all := occasion.Hooks()
+	names := pick.Each(all, func(h occasion.Hook) string { return h.Name })
 	for _, item := range items {
 		written, ok := item.Text()
 		if i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, strings.TrimSpace(written)) }); i >= 0 {

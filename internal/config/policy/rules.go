@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/npuguard/npuguard/internal/config/configfile"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -147,10 +148,7 @@ func readLevel(v configfile.Value) (pb.Level, bool) {
 		}
 		return level, true
 	}
-	var labels []string
-	for _, l := range pb.Levels()[1:] {
-		labels = append(labels, l.Label())
-	}
+	labels := pick.Each(pb.Levels()[1:], pb.Level.Label)
 	if meant, found := configfile.Suggest(written, labels); found {
 		v.Errorf("%.40q is not a level: did you mean %q?", written, meant)
 	} else {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/config/configfile"
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -43,11 +44,7 @@ func CompileTable(src configfile.Source, lastGood *pb.CodeTable) (*pb.CodeTable,
 // readTable gives nil if the file is refused.
 func readTable(root configfile.Value, lastGood *pb.CodeTable) *pb.CodeTable {
 	lists := codeLists()
-	var names []string
-	for _, list := range lists {
-		names = append(names, list.name)
-	}
-	file, ok := root.Object(names...)
+	file, ok := root.Object(pick.Each(lists, func(list codeList) string { return list.name })...)
 	if !ok {
 		return nil
 	}

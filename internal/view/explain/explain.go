@@ -100,13 +100,6 @@ func name(n *status.Node, id npu.ChipID) string {
 	return fmt.Sprint("chip ", id)
 }
 
-func each[T any](list []T, word func(T) string) (out []string) {
-	for _, v := range list {
-		out = append(out, word(v))
-	}
-	return out
-}
-
 // effect is what a rule does, as in "a rule that ...".
 func effect(level status.Level) string {
 	if level.Value == pb.Level_LEVEL_MANUALLY_SEPARATE_NPU {

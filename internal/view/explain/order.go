@@ -7,6 +7,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/fact"
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/status"
@@ -29,7 +30,7 @@ func Futile(release *pb.Command_Release, n *status.Node, c *status.Chip) string 
 		// An isolation may be waiting for it in the journal, and a release that names none would free any.
 		return fmt.Sprintf("%s had nothing to release when it was last judged, but %s: if an isolation is waiting, release it once that has applied", c.Name, n.Stale)
 	case len(c.Reasons) > 0 && release.GetCode() != 0:
-		return fmt.Sprintf("%s has no reason with the code %s, only: %s", c.Name, npu.Code(release.GetCode()), strings.Join(each(c.Reasons, cause), "; "))
+		return fmt.Sprintf("%s has no reason with the code %s, only: %s", c.Name, npu.Code(release.GetCode()), strings.Join(pick.Each(c.Reasons, cause), "; "))
 	case len(c.Reasons) > 0:
 		return fmt.Sprintf("%s is not isolated, but raised to %s as %s: add --all-levels to release it from that", c.Name, c.Reasons[0].Level, cause(c.Reasons[0]))
 	case c.State == status.Healthy:

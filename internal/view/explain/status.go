@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/status"
 	"github.com/npuguard/npuguard/internal/view/term"
@@ -60,7 +61,7 @@ func setAside(p *term.Printer, n *status.Node) {
 	if len(n.SetAside) == 0 {
 		return
 	}
-	names := each(n.SetAside, func(s status.SetAside) string {
+	names := pick.Each(n.SetAside, func(s status.SetAside) string {
 		return fmt.Sprintf("%s (%s)", s.Name, cmp.Or(s.Product, "from the ConfigMap"))
 	})
 	p.Linef("another product's isolations and escalations were set aside %s: %s",
@@ -112,9 +113,9 @@ func chipRow(n *status.Node, c status.Chip) []term.Cell {
 	slices.SortStableFunc(faults, func(a, b status.Fault) int { return b.Level.Value.Compare(a.Level.Value) })
 	return []term.Cell{
 		term.Plain.Text(c.Name), seen(n.Seen(c)), level,
-		first(each(faults, func(f status.Fault) string { return f.Code })),
+		first(pick.Each(faults, func(f status.Fault) string { return f.Code })),
 		first(c.Holders.Names()),
-		first(each(c.Progress, func(p status.Progress) string { return p.Text })),
+		first(pick.Each(c.Progress, func(p status.Progress) string { return p.Text })),
 		release, left,
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/fact"
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/tracespan"
 	"github.com/npuguard/npuguard/internal/model/words"
@@ -166,12 +167,9 @@ func command(it Item, id string, c *pb.Command) Item {
 }
 
 func policy(it Item, p *pb.Policy) Item {
-	it.Kind, it.Policy = KindPolicy, &Policy{}
+	it.Kind, it.Policy = KindPolicy, &Policy{pick.Each(p.GetProblems(), status.ProblemFrom)}
 	it.Text = fmt.Sprintf("policy loaded: %s, %s", words.Count(len(p.GetTable().GetEntries()), "code"),
 		words.Count(len(p.GetRules().GetFrequency())+len(p.GetRules().GetDuration()), "rule"))
-	for _, problem := range p.GetProblems() {
-		it.Policy.Problems = append(it.Policy.Problems, status.ProblemFrom(problem))
-	}
 	if n := len(p.GetProblems()); n > 0 {
 		it.Text += ", " + words.Count(n, "problem")
 	}

@@ -1,11 +1,11 @@
 package page
 
 import (
-	"slices"
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/occasion"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/history"
 	"github.com/npuguard/npuguard/internal/view/status"
@@ -117,10 +117,7 @@ func (t *timeline) addToLane(it history.Item) {
 }
 
 func (t *timeline) reset(id string) *reset {
-	if i := slices.IndexFunc(t.Resets, func(r *reset) bool { return r.ID == id }); i >= 0 {
-		return t.Resets[i]
-	}
-	return nil
+	return pick.First(t.Resets, func(r *reset) bool { return r.ID == id })
 }
 
 func keepNewest[T any](list []T, newest T, limit int) (kept []T, cut bool) {

@@ -18,7 +18,7 @@ type SetAside struct {
 func setAsideFrom(s *pb.SetAside) SetAside {
 	out := SetAside{
 		Name: s.GetChipName(), Time: Millis(s.GetTimeMs()),
-		Reasons: each(s.GetReasons(), func(r *pb.Reason) Reason { return ReasonFrom(r, nil, nil) }),
+		Reasons: List(s.GetReasons(), func(r *pb.Reason) Reason { return ReasonFrom(r, nil, nil) }),
 	}
 	if s.GetProduct() != pb.Product_PRODUCT_UNSPECIFIED {
 		out.Product = product.Of(s.GetProduct()).Title

@@ -7,6 +7,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/offer"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/product"
 	"github.com/npuguard/npuguard/internal/model/role"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -32,7 +33,7 @@ func Build(in Input, now time.Time) Node {
 	n := Node{
 		Node: in.Node, Time: Exact(now), Model: detector.GetInventory().GetChipModel(),
 		DryRun:   resetter.GetMode() == pb.ResetMode_RESET_MODE_DRY_RUN || (in.Snapshots[role.Cmwriter].GetCmwriter().GetDryRun() && !in.Answers[role.Bus].GetClusterWriter()),
-		Services: each(role.Services(), in.service),
+		Services: List(role.Services(), in.service),
 		Policy:   policy(upgrader.GetPolicy(), in.Snapshots[role.Hookrunner].GetHookrunner()),
 		Resets:   resets(resetter),
 		Blind:    detector.GetBlindness().GetDriver(), PollingOnly: detector.GetPollingOnly(), UsageUnknown: usage.GetUnknown(),
@@ -50,14 +51,10 @@ func Build(in Input, now time.Time) Node {
 		answering := len(inventory.GetChips())
 		n.Missing = &Missing{answering, answering + int(inventory.GetMissingChips()), inventory.GetMissingOverdue()}
 	}
-	for _, spec := range product.All() {
-		if spec.Product == detector.GetInventory().GetProduct() {
-			n.Product = spec.Title
-		}
-	}
+	n.Product = pick.First(product.All(), func(s product.Spec) bool { return s.Product == detector.GetInventory().GetProduct() }).Title
 	doubts := in.doubts(&n)
-	n.Chips = each(upgrader.GetHealth().GetChips(), chipBuilder{&n, upgrader.GetPolicy(), resetter, usage, doubts, offer.Withheld(upgrader.GetHealth(), doubts)}.chip)
-	n.SetAside, n.forgets = each(upgrader.GetSetAside(), setAsideFrom), upgrader.GetForgets()
+	n.Chips = List(upgrader.GetHealth().GetChips(), chipBuilder{&n, upgrader.GetPolicy(), resetter, usage, doubts, offer.Withheld(upgrader.GetHealth(), doubts)}.chip)
+	n.SetAside, n.forgets = List(upgrader.GetSetAside(), setAsideFrom), upgrader.GetForgets()
 	if n.Hub = in.Hub; n.Hub != nil && n.Hub.Standing != Current {
 		n.Stale = "the hub finds the node " + string(n.Hub.Standing)
 	}
@@ -137,8 +134,8 @@ func policy(p *pb.Policy, hooks *pb.HookrunnerState) Policy {
 	return Policy{
 		Loaded: p != nil, Codes: len(p.GetTable().GetEntries()),
 		FrequencyRules: len(p.GetRules().GetFrequency()), DurationRules: len(p.GetRules().GetDuration()),
-		Plugins:  each(hooks.GetPlugins().GetPlugins(), (*pb.PluginList_Plugin).GetName),
-		Problems: each(slices.Concat(p.GetProblems(), hooks.GetProblems()), ProblemFrom),
+		Plugins:  List(hooks.GetPlugins().GetPlugins(), (*pb.PluginList_Plugin).GetName),
+		Problems: List(slices.Concat(p.GetProblems(), hooks.GetProblems()), ProblemFrom),
 	}
 }
 
@@ -149,7 +146,7 @@ func resets(s *pb.ResetterState) Resets {
 	}
 	if s.GetCurrent() != nil {
 		r.Current = new(ResetFrom(s.GetCurrent()))
-		r.Current.Phase, r.Steps = Of(s.GetPhase()), each(s.GetSteps(), stepFrom)
+		r.Current.Phase, r.Steps = Of(s.GetPhase()), List(s.GetSteps(), stepFrom)
 	}
 	if s.GetLast() != nil {
 		r.Last = new(FinishedFrom(s.GetLast()))

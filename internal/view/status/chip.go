@@ -10,6 +10,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/offer"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/tracespan"
 	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -31,14 +32,14 @@ func (b chipBuilder) chip(h *pb.ChipHealth) Chip {
 		npu.Foresee(h)
 	}
 	c := Chip{
-		ID: chipID(id), Name: h.GetChip().GetName(), Card: h.GetChip().GetCardId(), Group: each(h.GetChip().GetResetGroup(), chipID),
+		ID: chipID(id), Name: h.GetChip().GetName(), Card: h.GetChip().GetCardId(), Group: List(h.GetChip().GetResetGroup(), chipID),
 		NoGroup: h.GetChip().GetNoGroupCause(), State: b.state(h), Unhealthy: h.GetUnhealthy(), Level: Of(h.GetLevel()),
 		NetworkUnhealthy: h.GetNetworkUnhealthy(), NetworkLevel: Of(h.GetNetworkLevel()),
 		Absent: h.GetAbsent(), Blind: h.GetBlind(), IsolationID: h.GetIsolationId(), WithCard: withCard, Release: b.outlook(h.GetOutlook()),
-		Faults: each(h.GetFaults(), b.fault), Progress: b.progress(h), Holders: []Holder{},
-		Releases: each(h.GetReleases(), ReleaseFrom), Tokens: tokensFrom(b.resetter.GetBudget().GetChips()[id]),
+		Faults: List(h.GetFaults(), b.fault), Progress: b.progress(h), Holders: []Holder{},
+		Releases: List(h.GetReleases(), ReleaseFrom), Tokens: tokensFrom(b.resetter.GetBudget().GetChips()[id]),
 	}
-	c.Reasons = each(h.GetReasons(), func(r *pb.Reason) Reason {
+	c.Reasons = List(h.GetReasons(), func(r *pb.Reason) Reason {
 		out := ReasonFrom(r, ruleFor(b.policy.GetRules().GetFrequency(), r.GetCode()), ruleFor(b.policy.GetRules().GetDuration(), r.GetCode()))
 		out.Release = b.outlook(r.GetOutlook())
 		return out
@@ -56,7 +57,7 @@ func (b chipBuilder) chip(h *pb.ChipHealth) Chip {
 			c.Blocked = new(BlockFrom(blocked))
 		}
 	}
-	for _, holder := range each(holders, holderFrom) {
+	for _, holder := range List(holders, holderFrom) {
 		if holder.Chip == c.ID && !slices.Contains(c.Holders, holder) {
 			c.Holders = append(c.Holders, holder)
 		}
@@ -91,13 +92,8 @@ func (b chipBuilder) state(h *pb.ChipHealth) State {
 	return Healthy
 }
 
-func ruleFor[R interface{ GetCodes() []uint64 }](rules []R, code uint64) (none R) {
-	for _, r := range rules {
-		if slices.Contains(r.GetCodes(), code) {
-			return r
-		}
-	}
-	return none
+func ruleFor[R interface{ GetCodes() []uint64 }](rules []R, code uint64) R {
+	return pick.First(rules, func(r R) bool { return slices.Contains(r.GetCodes(), code) })
 }
 
 func (b chipBuilder) fault(f *pb.Fault) Fault {
@@ -117,7 +113,7 @@ func (b chipBuilder) progress(h *pb.ChipHealth) []Progress {
 		}
 		// A snapshot is saved only on change, so some of its occurrences may have left the window since.
 		from := b.node.Time.Add(-time.Duration(rule.WindowSeconds) * time.Second)
-		counted := slices.DeleteFunc(each(p.GetOccurrencesMs(), Millis), from.After)
+		counted := slices.DeleteFunc(List(p.GetOccurrencesMs(), Millis), from.After)
 		if len(counted) > 0 {
 			list = append(list, Progress{
 				Code: cmp.Or(p.GetSpelling(), codeText(p.GetCode())), Occurrences: counted, Rule: *rule,

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/tracespan"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -20,13 +21,9 @@ func Millis(ms int64) time.Time {
 	return time.UnixMilli(ms).UTC()
 }
 
-// each never returns nil, so that an empty list is [] in JSON.
-func each[From, To any](list []From, convert func(From) To) []To {
-	out := make([]To, len(list))
-	for i, v := range list {
-		out[i] = convert(v)
-	}
-	return out
+// List is [pick.Each] for JSON: it never returns nil, so that an empty list is [].
+func List[From, To any](items []From, convert func(From) To) []To {
+	return append([]To{}, pick.Each(items, convert)...)
 }
 
 func chipID(id uint32) npu.ChipID { return npu.ChipID(id) }
@@ -37,7 +34,7 @@ func codeText(code uint64) string { return npu.Code(code).String() }
 func ReasonFrom(r *pb.Reason, frequency *pb.FrequencyRule, duration *pb.DurationRule) Reason {
 	out := Reason{
 		Kind: Unexplained, Code: r.GetSpelling(), Level: Of(r.GetLevel()), Time: Millis(r.GetUpgradeTimeMs()),
-		Occurrences: each(r.GetOccurrencesMs(), Millis), Earlier: r.GetEarlierOccurrences(),
+		Occurrences: List(r.GetOccurrencesMs(), Millis), Earlier: r.GetEarlierOccurrences(),
 		Who: r.GetWho(), Why: r.GetWhy(), Adopted: r.GetAdopted(),
 	}
 	if out.Code == "" && r.GetCode() != 0 {
@@ -87,8 +84,8 @@ func ReleaseFrom(r *pb.Release) Release {
 // ResetFrom converts a reset that has not ended.
 func ResetFrom(r *pb.Reset) Reset {
 	return Reset{
-		ID: r.GetId(), Chip: chipID(r.GetChip()), Codes: each(r.GetCodes(), codeText), TokensLeft: r.GetTokensLeft(),
-		Group:   each(r.GetGroup(), func(c *pb.Chip) npu.ChipID { return chipID(c.GetId()) }),
+		ID: r.GetId(), Chip: chipID(r.GetChip()), Codes: List(r.GetCodes(), codeText), TokensLeft: r.GetTokensLeft(),
+		Group:   List(r.GetGroup(), func(c *pb.Chip) npu.ChipID { return chipID(c.GetId()) }),
 		TraceID: tracespan.Context(r.GetTraceparent()).TraceID(), Started: Millis(r.GetStartedMs()),
 	}
 }
@@ -96,7 +93,7 @@ func ResetFrom(r *pb.Reset) Reset {
 // FinishedFrom converts a reset that has ended.
 func FinishedFrom(f *pb.ResetFinished) Reset {
 	r := ResetFrom(f.GetInfo())
-	r.Finished, r.Notes, r.Steps = Millis(f.GetFinishedMs()), f.GetNotes(), each(f.GetSteps(), stepFrom)
+	r.Finished, r.Notes, r.Steps = Millis(f.GetFinishedMs()), f.GetNotes(), List(f.GetSteps(), stepFrom)
 	r.Outcome, r.Error = Of(f.GetResult().GetOutcome()), f.GetResult().GetError()
 	return r
 }
@@ -105,7 +102,7 @@ func FinishedFrom(f *pb.ResetFinished) Reset {
 func BlockFrom(b *pb.ResetBlocked) Block {
 	return Block{
 		Cause: Of(b.GetCause()), Detail: b.GetDetail(),
-		Holders: each(b.GetHolders(), holderFrom), Until: Millis(b.GetUntilMs()),
+		Holders: List(b.GetHolders(), holderFrom), Until: Millis(b.GetUntilMs()),
 	}
 }
 
@@ -125,7 +122,7 @@ func (h Holder) String() string {
 }
 
 // Names names each.
-func (list Holders) Names() []string { return each(list, Holder.String) }
+func (list Holders) Names() []string { return List(list, Holder.String) }
 
 func tokensFrom(t *pb.ResetBudget_Tokens) *Tokens {
 	if t == nil {

@@ -96,5 +96,5 @@ func FindMass(all []Isolation) []Mass {
 
 // CountNodes returns on how many nodes the isolations are.
 func CountNodes(list []Isolation) int {
-	return len(slices.Compact(slices.Sorted(slices.Values(each(list, func(i Isolation) string { return i.Node })))))
+	return len(slices.Compact(slices.Sorted(slices.Values(List(list, func(i Isolation) string { return i.Node })))))
 }

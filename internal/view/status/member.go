@@ -31,7 +31,7 @@ type MemberChip struct {
 // Summarise returns a node that was seen through the hub in brief.
 func Summarise(n *Node) Member {
 	out := Member{
-		Node: n.Node, Link: *n.Hub, Chips: each(n.Chips, func(c Chip) MemberChip { return MemberChip{c.ID, n.Seen(c)} }), Concerns: chipConcerns(n),
+		Node: n.Node, Link: *n.Hub, Chips: List(n.Chips, func(c Chip) MemberChip { return MemberChip{c.ID, n.Seen(c)} }), Concerns: chipConcerns(n),
 		isolations: n.Isolations(), paused: n.Resets.Pause != nil, resetting: n.Resets.Current != nil,
 	}
 	if !n.Silent() { // the services of a node that has stopped are all down, which says nothing

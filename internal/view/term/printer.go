@@ -9,6 +9,7 @@ import (
 	"github.com/clipperhouse/displaywidth"
 	"golang.org/x/term"
 
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/words"
 )
 
@@ -111,12 +112,7 @@ func (p *Printer) Table(indent string, rows [][]Cell) {
 }
 
 // Header returns the first row of a table.
-func Header(names ...string) (row []Cell) {
-	for _, name := range names {
-		row = append(row, Dim.Text(name))
-	}
-	return row
-}
+func Header(names ...string) []Cell { return pick.Each(names, Dim.Text) }
 
 func (p *Printer) styled(c Cell) string {
 	if !p.colour || c.Style == Plain || c.Text == "" {

@@ -13,6 +13,8 @@ import (
 	collector "go.opentelemetry.io/proto/otlp/collector/trace/v1"
 	otlp "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/npuguard/npuguard/internal/model/pick"
 )
 
 const (
@@ -67,10 +69,8 @@ func (s *Sink) Trace(id string) []Span {
 }
 
 // Services returns the services that the spans came from, sorted.
-func Services(spans []Span) (names []string) {
-	for _, sp := range spans {
-		names = append(names, sp.Service)
-	}
+func Services(spans []Span) []string {
+	names := pick.Each(spans, func(sp Span) string { return sp.Service })
 	slices.Sort(names)
 	return slices.Compact(names)
 }
@@ -104,13 +104,10 @@ func (s *Sink) receive(w http.ResponseWriter, r *http.Request) {
 }
 
 func convert(service string, sp *otlp.Span) Span {
-	out := Span{
+	return Span{
 		Trace: hex.EncodeToString(sp.GetTraceId()), ID: hex.EncodeToString(sp.GetSpanId()), Parent: hex.EncodeToString(sp.GetParentSpanId()),
 		Service: service, Name: sp.GetName(), Failed: sp.GetStatus().GetCode() == otlp.Status_STATUS_CODE_ERROR,
 		Start: time.Unix(0, int64(sp.GetStartTimeUnixNano())), End: time.Unix(0, int64(sp.GetEndTimeUnixNano())),
+		Links: pick.Each(sp.GetLinks(), func(link *otlp.Span_Link) string { return hex.EncodeToString(link.GetTraceId()) }),
 	}
-	for _, link := range sp.GetLinks() {
-		out.Links = append(out.Links, hex.EncodeToString(link.GetTraceId()))
-	}
-	return out
 }
