@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/words"
@@ -143,17 +144,11 @@ func (m releaseMany) ask(ctx context.Context, cmd *cobra.Command, plan []status.
 		return nil
 	}
 	fmt.Fprintf(cmd.ErrOrStderr(), "Release %s on %s? [y/N] ", words.Count(len(plan), "chip"), words.Count(status.CountNodes(plan), "node"))
-	answer := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(io.LimitReader(cmd.InOrStdin(), maxAnswer)).ReadString('\n') // no answer is a no
-		answer <- strings.ToLower(strings.TrimSpace(line))
-	}()
-	select {
-	case word := <-answer:
-		if word == "y" || word == "yes" {
-			return nil
-		}
-	case <-ctx.Done():
+	in := wakeup.Reader(ctx, io.LimitReader(cmd.InOrStdin(), maxAnswer))
+	defer in.Close()
+	line, _ := bufio.NewReader(in).ReadString('\n') // no answer is a no
+	if word := strings.ToLower(strings.TrimSpace(line)); ctx.Err() == nil && (word == "y" || word == "yes") {
+		return nil
 	}
 	return errors.New("nothing changed: answer y to release them, or give --yes")
 }

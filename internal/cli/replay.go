@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"runtime/debug"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"github.com/npuguard/npuguard/internal/cli/replay"
 	"github.com/npuguard/npuguard/internal/config/configfile"
 	"github.com/npuguard/npuguard/internal/config/policy"
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/explain"
@@ -113,14 +113,8 @@ func replayFile(cmd *cobra.Command, path string, run func(replay.Recording) erro
 		}
 		name, in, size = path, f, info.Size()
 	}
-	// A read that waits for a pipe or a keyboard would not notice Ctrl-C.
-	piped, pipe := io.Pipe()
+	piped := wakeup.Reader(cmd.Context(), in)
 	defer piped.Close()
-	defer context.AfterFunc(cmd.Context(), func() { pipe.CloseWithError(cmd.Context().Err()) })()
-	go func() {
-		_, err := io.Copy(pipe, in)
-		pipe.CloseWithError(err)
-	}()
 	recording, err := replay.ReadFile(piped, size)
 	if err == nil {
 		err = run(recording)

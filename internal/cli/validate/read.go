@@ -17,6 +17,7 @@ import (
 	"github.com/npuguard/npuguard/internal/config/configfile"
 	"github.com/npuguard/npuguard/internal/config/pluginlist"
 	"github.com/npuguard/npuguard/internal/config/policy"
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -38,28 +39,16 @@ func Argument(ctx context.Context, arg, hooksDir string, stdin io.Reader) Result
 	v := Result{path: arg, hooksDir: hooksDir}
 	if arg == "-" {
 		v.path = "stdin"
-		v.readFile(readFrom(ctx, v.path, stdin))
+		in := wakeup.Reader(ctx, stdin)
+		defer in.Close()
+		data, err := configfile.ReadAll(in)
+		v.readFile(configfile.Source{Name: v.path, Data: data, Err: err})
 	} else if info, err := os.Stat(arg); err == nil && info.IsDir() {
 		v.readDirectory()
 	} else {
 		v.readFile(readAt(arg))
 	}
 	return v
-}
-
-// readFrom gives up when ctx ends, or Ctrl-C could not stop a wait for the terminal.
-func readFrom(ctx context.Context, name string, r io.Reader) configfile.Source {
-	read := make(chan configfile.Source, 1)
-	go func() {
-		data, err := configfile.ReadAll(r)
-		read <- configfile.Source{Name: name, Data: data, Err: err}
-	}()
-	select {
-	case src := <-read:
-		return src
-	case <-ctx.Done():
-		return configfile.Source{Name: name, Err: context.Cause(ctx)}
-	}
 }
 
 // readAt reads a file whose problems are to carry its whole path, for an editor to jump to.
