@@ -29,7 +29,7 @@ With --dry-run it only learns which chips are in use, so it can run beside anoth
 }
 
 func bindAllocator(flags *pflag.FlagSet) prepare {
-	kubeconfig, dryRun, driver := kubeconfigFlag(flags), dryRunFlag(flags), driverConfigFlags(flags)
+	kubeconfig, dryRun, driver := kubeconfigFlag(flags), dryRunFlag(flags), driverFlags(flags)
 	kubeletDir, blindLimit := kubeletDirFlag(flags, kubeconfig), blindLimitFlag(flags)
 	volcano := flags.Bool("volcano", false, "give each pod the chips that the Volcano scheduler chose; also written -volcanoType")
 	access := flags.String("chip-access", "auto", "`how` a container gets its chips: env for Ascend Docker Runtime's variables, devices for device nodes, "+

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/npuguard/npuguard/internal/bus/shell"
+	"github.com/npuguard/npuguard/internal/driver/worker"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/services/detector"
 )
@@ -24,14 +25,14 @@ detector stays up, says what it cannot see, and carries on when the driver is ba
 }
 
 func bindDetector(flags *pflag.FlagSet) prepare {
-	open := driverFlags(flags)
+	driver := driverFlags(flags)
 	poll := flags.Duration("poll-interval", detector.DefaultPoll, "`time` between two polls of a chip")
 	probe := flags.Bool("link-probe", false, "take a failing RoCE probe for a link that is down; give each chip a probe address with hccn_tool first")
 	return func(opts shell.Options) (runner, error) {
 		if err := detector.CheckPoll(*poll); err != nil {
 			return nil, fmt.Errorf("--poll-interval: %w", err)
 		}
-		chips, err := open(opts.Dir)
+		chips, err := worker.New(driver(opts.Dir))
 		if err != nil {
 			return nil, err
 		}

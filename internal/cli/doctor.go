@@ -34,7 +34,7 @@ The Helm chart sets it in each pod.`,
 	flags := cmd.Flags()
 	asJSON := flags.Bool("json", false, "print JSON, with each chip's answers and no secrets, to attach to a bug report")
 	node := nodeNameFlag(flags)
-	stateDir, configDir, driver := stateDirFlag(flags), configDirFlag(flags), driverConfigFlags(flags)
+	stateDir, configDir, driver := stateDirFlag(flags), configDirFlag(flags), driverFlags(flags)
 	hooksDir, resets, kubeconfig := hooksDirFlag(flags), hotResetFlag(flags), kubeconfigFlag(flags)
 	kubeletDir := kubeletDirFlag(flags, kubeconfig)
 	service := flags.String("service", "", "check only what the service of this `name` needs (default all)")

@@ -7,15 +7,9 @@ import (
 	"github.com/npuguard/npuguard/internal/host/statedir"
 )
 
-// driverFlags adds the flags that choose the driver, and returns what makes it once they
-// are parsed. That starts no process and touches no file, so the driver may be installed later.
-func driverFlags(flags *pflag.FlagSet) func(statedir.Dir) (*worker.Driver, error) {
-	config := driverConfigFlags(flags)
-	return func(dir statedir.Dir) (*worker.Driver, error) { return worker.New(config(dir)) }
-}
-
-// driverConfigFlags is driverFlags for a command that makes the driver itself.
-func driverConfigFlags(flags *pflag.FlagSet) func(statedir.Dir) worker.Config {
+// driverFlags adds the flags that choose the driver, and returns what reads them once they are parsed.
+// Given that, [worker.New] starts no process and touches no file, so the driver may be installed later.
+func driverFlags(flags *pflag.FlagSet) func(statedir.Dir) worker.Config {
 	kind := flags.String("driver", string(worker.DCMI), "`name` of the driver: dcmi for Huawei's, or sim for the chips of \"npuguard sim serve\"")
 	library := flags.String("dcmi-library", "", "`path` of libdcmi.so, trusted as given (default: search LD_LIBRARY_PATH and the driver's folders)")
 	return func(dir statedir.Dir) worker.Config {

@@ -26,12 +26,8 @@ type fleetPauseView struct {
 // bindPause is [bindOrder] for a pause or a resume, which may also go to the whole fleet.
 func bindPause(cmd *cobra.Command, compose composer) {
 	flags := bindOrder(cmd, compose)
-	flags.offerAll(cmd, role.Operator, pauseFleet(flags, compose))
-}
-
-func pauseFleet(o orderFlags, compose composer) func(context.Context, *fleetSession) error {
-	return func(ctx context.Context, s *fleetSession) error {
-		c, err := o.signed()
+	flags.offerAll(cmd, role.Operator, func(ctx context.Context, s *fleetSession) error {
+		c, err := flags.signed()
 		if err == nil {
 			_, err = compose(c, nil, nil)
 		}
@@ -57,7 +53,7 @@ func pauseFleet(o orderFlags, compose composer) func(context.Context, *fleetSess
 			return fmt.Errorf("%s did not answer in %s; %w", words.Count(len(view.Missing), "node"), *s.patience, errStored)
 		}
 		return err
-	}
+	})
 }
 
 func (v fleetPauseView) tell(p *term.Printer, now time.Time) {

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/npuguard/npuguard/internal/bus/shell"
+	"github.com/npuguard/npuguard/internal/driver/worker"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/plugin/plugindriver"
 	"github.com/npuguard/npuguard/internal/plugin/pluginrun"
@@ -29,7 +30,7 @@ applies from the next reset. With no file, outbandReset and resetRecord are on.`
 }
 
 func bindHookrunner(flags *pflag.FlagSet) prepare {
-	configDir, dryRun, open := configDirFlag(flags), dryRunFlag(flags), driverFlags(flags)
+	configDir, dryRun, driver := configDirFlag(flags), dryRunFlag(flags), driverFlags(flags)
 	hooksDir := hooksDirFlag(flags)
 	mebibytes := flags.Uint32("hook-output-mib", pluginrun.DefaultMaxBytes>>20, "`size` in MiB past which the oldest files that plugins saved are deleted")
 	age := flags.Duration("hook-output-age", pluginrun.DefaultMaxAge, "`age` at which the files that plugins saved are deleted")
@@ -43,7 +44,7 @@ func bindHookrunner(flags *pflag.FlagSet) prepare {
 		if *age < time.Minute {
 			return nil, fmt.Errorf("--hook-output-age is %s: allow at least 1m", *age)
 		}
-		chips, err := open(opts.Dir)
+		chips, err := worker.New(driver(opts.Dir))
 		if err != nil {
 			return nil, err
 		}

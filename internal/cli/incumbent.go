@@ -135,10 +135,6 @@ type incumbentFlag struct {
 // errLacking marks a flag that asks for what npuguard does not do.
 var errLacking = errors.New("npuguard does not do that")
 
-func lacking(what string) error {
-	return fmt.Errorf("it asks for %s, and %w: keep Ascend Device Plugin on this node, or drop the flag", what, errLacking)
-}
-
 func textFlag(apply func(t *translation, name, value string) error) incumbentFlag {
 	return incumbentFlag{apply: apply}
 }

@@ -78,7 +78,7 @@ func ignored[T any](why string) func(*translation, string, T) error {
 func only[T comparable](off T, feature string) func(*translation, string, T) error {
 	return func(t *translation, name string, value T) error {
 		if value != off {
-			return lacking(feature)
+			return fmt.Errorf("it asks for %s, and %w: keep Ascend Device Plugin on this node, or drop the flag", feature, errLacking)
 		}
 		t.warn(name, "npuguard does not offer "+feature)
 		return nil

@@ -57,11 +57,7 @@ one, replay needs no running node.`,
 			if bar.Clear(); err != nil {
 				return err
 			}
-			if *flags.json {
-				return c.printJSON(report)
-			}
-			report.Print(c.out, *dir)
-			return c.out.Err()
+			return errors.Join(c.show(report, func(p *term.Printer) { report.Print(p, *dir) }), c.out.Err())
 		}
 		if len(args) > 0 {
 			return replayFile(cmd, args[0], run)

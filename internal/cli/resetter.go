@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/npuguard/npuguard/internal/bus/shell"
+	"github.com/npuguard/npuguard/internal/driver/worker"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/services/resetter"
 	"github.com/npuguard/npuguard/services/resetter/core"
@@ -33,13 +34,13 @@ func bindResetter(flags *pflag.FlagSet) prepare {
 	flags.IntVar(&cfg.NodeBudget, "reset-budget-per-node", cfg.NodeBudget, "the most `resets` on the node in any --reset-budget-window; 0 for no cap")
 	flags.DurationVar(&cfg.Window, "reset-budget-window", cfg.Window, "how long a reset counts against the budgets")
 	flags.BoolVar(&cfg.Fleet, "reset-fleet-limit", false, "reset only with one of the slots of \"npuguard hub init --reset-limit\", and so never while the hub is away")
-	mode, dryRun, kubeletDir, newDriver := hotResetFlag(flags), dryRunFlag(flags), kubeletDirFlag(flags, kubeconfigFlag(flags)), driverFlags(flags)
+	mode, dryRun, kubeletDir, driver := hotResetFlag(flags), dryRunFlag(flags), kubeletDirFlag(flags, kubeconfigFlag(flags)), driverFlags(flags)
 	return func(opts shell.Options) (runner, error) {
 		cfg.Enabled, cfg.DryRun, cfg.Fence = mode.on(), *dryRun, kubeletDir() != ""
 		if err := cfg.Check(); err != nil {
 			return nil, err
 		}
-		chips, err := newDriver(opts.Dir)
+		chips, err := worker.New(driver(opts.Dir))
 		if err != nil {
 			return nil, err
 		}

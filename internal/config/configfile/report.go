@@ -72,14 +72,9 @@ func (r *Report) Problems() []*pb.Problem {
 		all = append(all, r.problem(f.first, true,
 			fmt.Sprintf("%s%s: accepted, but the Ascend Device Plugin would %s", f.form, more, f.effect)))
 	}
+	rank := map[bool]int{false: 0, true: 1}
 	slices.SortStableFunc(all, func(a, b *pb.Problem) int {
-		if a.Warning != b.Warning {
-			if a.Warning {
-				return 1
-			}
-			return -1
-		}
-		return cmp.Or(cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
+		return cmp.Or(cmp.Compare(rank[a.Warning], rank[b.Warning]), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
 	})
 	if r.errors > MaxProblems {
 		all = append(all, r.problem(wholeFile, false, fmt.Sprintf("%d more errors are not listed", r.errors-MaxProblems)))
