@@ -1,14 +1,13 @@
 package policy
 
 import (
-	"cmp"
-	"slices"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
 
 	"github.com/npuguard/npuguard/internal/config/configfile"
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -22,9 +21,7 @@ type codeCheck struct {
 }
 
 func (c *codeCheck) check(id eventID) {
-	_, listed := slices.BinarySearchFunc(c.table.GetEntries(), id.code, func(e *pb.CodeTable_Entry, code uint64) int {
-		return cmp.Compare(e.GetCode(), code)
-	})
+	_, listed := pick.Search(c.table.GetEntries(), (*pb.CodeTable_Entry).GetCode, id.code)
 	code := npu.Code(id.code)
 	switch {
 	case c.table == nil:
