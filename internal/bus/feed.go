@@ -21,7 +21,12 @@ const liveBuffer = 256
 type Update interface{ update() }
 
 // Entry is the next entry of the journal.
-type Entry struct{ *pb.JournalEntry }
+type Entry struct {
+	*pb.JournalEntry
+	// Only a hub's feed sets these, as Sequence is then the hub's.
+	NodeStore    string // names the journal of the fact's node
+	NodeSequence uint64 // the entry's place there, to which that node's snapshots refer
+}
 
 // Peer is a newer snapshot of a watched service.
 type Peer struct{ *pb.Snapshot }
@@ -128,7 +133,7 @@ func (f *feed) stream(ctx, session context.Context) {
 				decoded, _ := Decode[*pb.Fact](msg.Data)
 				_, kind := Split(msg.Subject)
 				f.sequence = sequence
-				f.send(ctx, Entry{&pb.JournalEntry{Sequence: sequence, Fact: decoded, Subject: kind}})
+				f.send(ctx, Entry{JournalEntry: &pb.JournalEntry{Sequence: sequence, Fact: decoded, Subject: kind}})
 			}
 		}
 	}
@@ -164,7 +169,7 @@ func (f *feed) catchUp(ctx context.Context) error {
 		for _, e := range page.GetEntries() {
 			f.skipTo(ctx, e.GetSequence()-1)
 			f.sequence = e.GetSequence()
-			f.send(ctx, Entry{e})
+			f.send(ctx, Entry{JournalEntry: e})
 		}
 		if len(page.GetEntries()) == 0 {
 			f.skipTo(ctx, page.GetLast())

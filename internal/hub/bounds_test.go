@@ -38,9 +38,9 @@ func TestANodeInAStormTurnsOverOnlyItsOwnFacts(t *testing.T) {
 
 	// The journal now has a hole.
 	publish(t, quiet, isolate("last"))
-	updates, err := c.Follow(ctx, nil)
+	updates, err := c.Follow(ctx, "", nil)
 	bustest.Must(t, err)
-	await(t, updates, func(u hub.JournalUpdate) bool { return u.Entry != nil && u.Entry.Fact.Id == "last" })
+	next(t, updates, func(e bus.Entry) bool { return e.Fact.Id == "last" })
 }
 
 func TestANodeCannotFillTheStreamsThatNeverExpire(t *testing.T) {

@@ -49,6 +49,15 @@ func await[T any](t *testing.T, updates <-chan T, want func(T) bool) T {
 	}
 }
 
+// next is await for one kind of a journal's updates.
+func next[U bus.Update](t *testing.T, updates <-chan bus.Update, want func(U) bool) U {
+	t.Helper()
+	return await(t, updates, func(u bus.Update) bool {
+		got, ok := u.(U)
+		return ok && want(got)
+	}).(U)
+}
+
 func TestStandingFollowsPresenceAndSnapshots(t *testing.T) {
 	t.Parallel()
 	h, ctx := hubtest.Start(t, hubtest.Options{}), t.Context()
@@ -90,14 +99,19 @@ func TestJournalIsFollowedAndPaged(t *testing.T) {
 	from, err := c.End(ctx)
 	bustest.Must(t, err)
 	publish(t, b, started("b1"))
-	updates, err := c.Follow(ctx, from)
+	updates, err := c.Follow(ctx, "", from)
 	bustest.Must(t, err)
 	publish(t, a, isolate("a2"), started("a3"))
 	for _, want := range []string{"b b1 1", "a a2 2", "a a3 3"} {
-		e := await(t, updates, func(u hub.JournalUpdate) bool { return u.Entry != nil }).Entry
+		e := next(t, updates, func(bus.Entry) bool { return true })
 		if got := fmt.Sprint(e.Fact.Node, " ", e.Fact.Id, " ", e.NodeSequence); got != want {
 			t.Fatalf("got %s, want %s", got, want)
 		}
+	}
+	own, err := c.Follow(ctx, "a", from)
+	bustest.Must(t, err)
+	if e := next(t, own, func(bus.Entry) bool { return true }); e.Fact.Id != "a2" {
+		t.Errorf("a's own feed begins with %v", e.Fact)
 	}
 	bustest.Eventually(t, "a's two resets in a page", func() bool {
 		page, err := c.Page(ctx, "a", &pb.JournalRequest{SinceMs: 1, Filter: "reset.>"})
@@ -127,27 +141,25 @@ func TestFeedsGoOnAfterTheHubLosesItsLastWrites(t *testing.T) {
 	c := h.Client(role.Observer)
 	nodes, err := c.Watch(ctx)
 	bustest.Must(t, err)
-	facts, err := c.Follow(ctx, nil)
+	facts, err := c.Follow(ctx, "", nil)
 	bustest.Must(t, err)
 	speak := func(name string, times int) {
 		saveAndPublish(t, h, h.SimNode(name), times)
 		await(t, nodes, func(u hub.NodeUpdate) bool {
 			return u.Node != nil && u.Node.Name == name && u.Node.Snapshots[role.Upgrader].GetRevision() >= uint64(times)
 		})
-		await(t, facts, func(u hub.JournalUpdate) bool {
-			return u.Entry != nil && u.Entry.Fact.Node == name && u.Entry.NodeSequence == uint64(times)
-		})
+		next(t, facts, func(e bus.Entry) bool { return e.Fact.Node == name && e.NodeSequence == uint64(times) })
 	}
 	await(t, nodes, func(u hub.NodeUpdate) bool { return u.CaughtUp })
-	await(t, facts, func(u hub.JournalUpdate) bool { return u.CaughtUp != nil })
+	next(t, facts, func(bus.CaughtUp) bool { return true })
 	speak("before", 5)
 
 	h.Kill(0)
 	await(t, nodes, func(u hub.NodeUpdate) bool { return !u.CaughtUp })
-	await(t, facts, func(u hub.JournalUpdate) bool { return u.CaughtUp != nil && !*u.CaughtUp })
+	next(t, facts, func(up bus.CaughtUp) bool { return !bool(up) })
 	powerCut()
 	h.Restart(0)
-	if jump := await(t, facts, func(u hub.JournalUpdate) bool { return u.Jump != nil }).Jump; !jump.Lost || jump.Sequence != 0 {
+	if jump := next(t, facts, func(bus.Jump) bool { return true }); !jump.Lost || jump.Sequence != 0 {
 		t.Errorf("the journal's feed goes on with %+v", jump)
 	}
 	speak("after", 1)
@@ -169,14 +181,14 @@ func TestFeedsNeitherSkipNorGoBackWhenTheHubHasRegrown(t *testing.T) {
 	defer c.Close()
 	nodes, err := c.Watch(ctx)
 	bustest.Must(t, err)
-	facts, err := c.Follow(ctx, nil)
+	facts, err := c.Follow(ctx, "", nil)
 	bustest.Must(t, err)
 	await(t, nodes, func(u hub.NodeUpdate) bool { return u.CaughtUp })
-	await(t, facts, func(u hub.JournalUpdate) bool { return u.CaughtUp != nil && *u.CaughtUp })
+	next(t, facts, func(up bus.CaughtUp) bool { return bool(up) })
 
 	link.Cut()
 	await(t, nodes, func(u hub.NodeUpdate) bool { return !u.CaughtUp })
-	await(t, facts, func(u hub.JournalUpdate) bool { return u.CaughtUp != nil && !*u.CaughtUp })
+	next(t, facts, func(up bus.CaughtUp) bool { return !bool(up) })
 	h.Kill(0)
 	powerCut()
 	h.Restart(0)
@@ -185,7 +197,7 @@ func TestFeedsNeitherSkipNorGoBackWhenTheHubHasRegrown(t *testing.T) {
 	link.Heal()
 
 	for want := uint64(1); want <= 4; want++ {
-		if e := await(t, facts, func(u hub.JournalUpdate) bool { return u.Entry != nil }).Entry; e.Fact.Node != "after" || e.NodeSequence != want {
+		if e := next(t, facts, func(bus.Entry) bool { return true }); e.Fact.Node != "after" || e.NodeSequence != want {
 			t.Fatalf("got entry %d of %s, want %d of the new node", e.NodeSequence, e.Fact.Node, want)
 		}
 	}

@@ -14,30 +14,15 @@ import (
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
-// Entry is an entry of the fleet's journal. Its Sequence is the hub's, and its fact's Node is
-// vouched for. Repeats were dropped on the node: do not use [bus.Advance], which knows only one node.
-type Entry struct {
-	*pb.JournalEntry
-	NodeStore    string // names the journal of the node
-	NodeSequence uint64 // the entry's place there, to which that node's snapshots refer
-}
-
 // entry has no fact if the message is none, or claims to be another node's.
-func entry(s bus.Stored) Entry {
+func entry(s bus.Stored) bus.Entry {
 	node, kind := bus.Split(s.Origin)
-	e := Entry{JournalEntry: &pb.JournalEntry{Sequence: s.Sequence, Subject: kind}, NodeStore: s.Header.Get(headerStore)}
+	e := bus.Entry{JournalEntry: &pb.JournalEntry{Sequence: s.Sequence, Subject: kind}, NodeStore: s.Header.Get(headerStore)}
 	e.NodeSequence, _ = strconv.ParseUint(s.Header.Get(headerSequence), 10, 64)
 	if f, err := decode[*pb.Fact](s.Msg); err == nil && f.GetNode() == node {
 		e.Fact = f
 	}
 	return e
-}
-
-// JournalUpdate is one thing that [Client.Follow] delivers. One field is set.
-type JournalUpdate struct {
-	Entry    *Entry // its Fact is never nil
-	Jump     *bus.Jump
-	CaughtUp *bool // as [bus.CaughtUp]
 }
 
 // End returns the position after the newest entry of the fleet's journal.
@@ -49,16 +34,18 @@ func (c *Client) End(ctx context.Context) (*pb.Position, error) {
 	return &pb.Position{StoreId: storeID(info), Sequence: info.State.LastSeq}, nil
 }
 
-// Follow delivers every node's facts after from, once and in order, across any number of
-// disconnects. A nil position is the start. The channel is closed when the context ends.
-func (c *Client) Follow(ctx context.Context, from *pb.Position) (<-chan JournalUpdate, error) {
-	out := make(chan JournalUpdate, bus.PageEntries)
+// Follow delivers one node's facts after from, or with node "" the fleet's, once and in order, across any
+// number of disconnects. A nil position is the start. The channel is closed when the context ends.
+//
+// Every entry has a fact, whose Node is vouched for. Repeats were dropped on the node, and [bus.Advance] knows only one node.
+func (c *Client) Follow(ctx context.Context, node string, from *pb.Position) (<-chan bus.Update, error) {
+	out := make(chan bus.Update, bus.PageEntries)
 	store, caughtUp := from.GetStoreId(), false
 	t := &tail{client: c, stream: journalStream, at: from.GetSequence()}
 	var seen time.Time // when the entry at t.at was stored; zero if that is not known
 	jump := func(to uint64, lost bool) {
 		t.at, seen = to, time.Time{}
-		wakeup.Send(ctx, out, JournalUpdate{Jump: &bus.Jump{StoreID: store, Sequence: to, Lost: lost}})
+		wakeup.Send[bus.Update](ctx, out, bus.Jump{StoreID: store, Sequence: to, Lost: lost})
 	}
 	t.begin = func(info *jetstream.StreamInfo, afterBreak bool) error {
 		switch start, was := max(info.State.FirstSeq, 1)-1, store; {
@@ -87,14 +74,14 @@ func (c *Client) Follow(ctx context.Context, from *pb.Position) (<-chan JournalU
 	}
 	t.visit = func(s bus.Stored) {
 		seen = s.At
-		if e := entry(s); e.Fact != nil {
-			wakeup.Send(ctx, out, JournalUpdate{Entry: &e})
+		if e := entry(s); e.Fact != nil && (node == "" || e.Fact.GetNode() == node) {
+			wakeup.Send[bus.Update](ctx, out, e)
 		}
 	}
 	t.reached = func(info *jetstream.StreamInfo) {
 		if now := info != nil; now != caughtUp {
 			caughtUp = now
-			wakeup.Send(ctx, out, JournalUpdate{CaughtUp: &now})
+			wakeup.Send[bus.Update](ctx, out, bus.CaughtUp(now))
 		}
 	}
 	return out, t.start(ctx, fact.Families(), func() { close(out) })

@@ -48,7 +48,7 @@ func testLaterKinds(t *testing.T, server *kubetest.Server) {
 	defer reader.Close()
 	from, err := reader.End(ctx)
 	bustest.Must(t, err)
-	fleet, err := operator.Follow(ctx, nil)
+	fleet, err := operator.Follow(ctx, "", nil)
 	bustest.Must(t, err)
 	atHub, _, err := h.Access(role.Operator, "newer").Connect(slog.New(slog.DiscardHandler))
 	bustest.Must(t, err)
@@ -119,8 +119,8 @@ func testLaterKinds(t *testing.T, server *kubetest.Server) {
 	}
 	check("the client", read)
 	for u := range fleet {
-		if u.Entry != nil {
-			if followed = append(followed, u.Entry.JournalEntry); u.Entry.GetFact().GetEscalated().GetChip() == 1 {
+		if e, ok := u.(bus.Entry); ok {
+			if followed = append(followed, e.JournalEntry); e.GetFact().GetEscalated().GetChip() == 1 {
 				break
 			}
 		}

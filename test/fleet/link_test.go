@@ -89,7 +89,7 @@ func TestFleetConvergesAfterAServerDiesAndANodeIsCutOff(t *testing.T) {
 	defer nc.Close()
 	resets, err := nc.SubscribeSync("npuguard.v1.*.reset.>")
 	bustest.Must(t, err)
-	feed, err := c.Follow(t.Context(), nil)
+	feed, err := c.Follow(t.Context(), "", nil)
 	bustest.Must(t, err)
 
 	a, b := newLinked(t, h), newLinked(t, h)
@@ -148,7 +148,7 @@ func TestFleetConvergesAfterAServerDiesAndANodeIsCutOff(t *testing.T) {
 	for want := map[string]int{a.Name: len(a.Facts("")), b.Name: len(b.Facts(""))}; want[a.Name] > 0 || want[b.Name] > 0; {
 		select {
 		case u := <-feed:
-			if e := u.Entry; e != nil {
+			if e, ok := u.(bus.Entry); ok {
 				node := e.GetFact().GetNode()
 				want[node]--
 				if at[node]++; e.NodeSequence != at[node] {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/npuguard/npuguard/internal/bus"
-	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -42,27 +41,5 @@ func (h Hub) Status(ctx context.Context) (*status.Node, error) {
 
 // Follow implements [Node].
 func (h Hub) Follow(ctx context.Context, from *pb.Position) (<-chan bus.Update, error) {
-	all, err := h.Client.Follow(ctx, from)
-	if err != nil {
-		return nil, err
-	}
-	out := make(chan bus.Update)
-	go func() {
-		defer close(out)
-		for u := range all {
-			var update bus.Update
-			switch {
-			case u.Jump != nil:
-				update = *u.Jump
-			case u.CaughtUp != nil:
-				update = bus.CaughtUp(*u.CaughtUp)
-			case h.Name == "" || u.Entry.GetFact().GetNode() == h.Name:
-				update = bus.Entry{JournalEntry: u.Entry.JournalEntry}
-			default:
-				continue
-			}
-			wakeup.Send(ctx, out, update)
-		}
-	}()
-	return out, nil
+	return h.Client.Follow(ctx, h.Name, from)
 }

@@ -162,7 +162,7 @@ func (c *cluster) followHub(ctx context.Context) error {
 		return err
 	}
 	c.position.Store(from)
-	facts, err := c.hub.Follow(ctx, from)
+	facts, err := c.hub.Follow(ctx, "", from)
 	if err != nil {
 		return fmt.Errorf("follow the journal: %w", err)
 	}
@@ -177,7 +177,7 @@ func (c *cluster) followHub(ctx context.Context) error {
 }
 
 // dispatch never waits for a member, so no node can hold up another.
-func (c *cluster) dispatch(ctx context.Context, nodes <-chan hub.NodeUpdate, facts <-chan hub.JournalUpdate) {
+func (c *cluster) dispatch(ctx context.Context, nodes <-chan hub.NodeUpdate, facts <-chan bus.Update) {
 	for {
 		select {
 		case <-ctx.Done():
@@ -193,13 +193,14 @@ func (c *cluster) dispatch(ctx context.Context, nodes <-chan hub.NodeUpdate, fac
 				}
 			}
 		case u := <-facts:
-			if jump := u.Jump; jump != nil {
-				if c.position.Store(&pb.Position{StoreId: jump.StoreID, Sequence: jump.Sequence}); jump.Lost {
+			switch u := u.(type) {
+			case bus.Jump:
+				if c.position.Store(&pb.Position{StoreId: u.StoreID, Sequence: u.Sequence}); u.Lost {
 					c.opts.Log.Warn("part of the fleet's journal is gone unread, and with it some Events")
 				}
-			} else if e := u.Entry; e != nil {
-				c.member(e.GetFact().GetNode()).deliver(e)
-				c.position.Store(&pb.Position{StoreId: c.position.Load().GetStoreId(), Sequence: e.GetSequence()})
+			case bus.Entry:
+				c.member(u.GetFact().GetNode()).deliver(u)
+				c.position.Store(&pb.Position{StoreId: c.position.Load().GetStoreId(), Sequence: u.GetSequence()})
 			}
 		}
 	}

@@ -5,7 +5,6 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/host/wakeup"
-	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/model/fact"
 	"github.com/npuguard/npuguard/internal/model/role"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -30,7 +29,7 @@ func (m *member) Publish(ctx context.Context, f *pb.Fact) error {
 }
 
 // deliver keeps a fact for the loop, if the loop has a use for it.
-func (m *member) deliver(e *hub.Entry) {
+func (m *member) deliver(e bus.Entry) {
 	if kind := fact.KindOf(e.GetFact()); !kind.Event && !kind.Order() {
 		return
 	}

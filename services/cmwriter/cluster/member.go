@@ -35,7 +35,7 @@ type member struct {
 	mu      sync.Mutex
 	latest  hub.Node
 	ours    *bool // whether it is delegated; nil until its bus has said
-	inbox   []*hub.Entry
+	inbox   []bus.Entry
 	audible chan struct{} // closed unless the node is silent
 }
 
