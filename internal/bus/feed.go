@@ -57,28 +57,29 @@ func (c *Conn) Follow(ctx context.Context, from *pb.Position, watch ...role.Role
 		conn: c, watch: watch, store: from.GetStoreId(), sequence: from.GetSequence(),
 		newest: map[string]version{}, live: make(chan *nats.Msg, liveBuffer), out: make(chan Update, liveBuffer),
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	var subjects []string
-	for _, family := range fact.Families() {
-		subjects = append(subjects, Subject(Public, c.node, family))
-	}
+	kinds := fact.Families()
 	for _, r := range watch {
-		subjects = append(subjects, Subject(Public, c.node, StateKind(r)))
+		kinds = append(kinds, StateKind(r))
 	}
-	for _, subject := range subjects {
-		sub, err := c.nc.ChanSubscribe(subject, f.live)
+	return f.out, StartFeed(ctx, c.nc, c.node, kinds, f.live, f.run)
+}
+
+// StartFeed subscribes live to the kinds of a node, or of all for "*", and starts run. The subscriptions end with run.
+func StartFeed(ctx context.Context, nc *nats.Conn, node string, kinds []string, live chan *nats.Msg, run func(context.Context)) error {
+	ctx, cancel := context.WithCancel(ctx)
+	for _, kind := range kinds {
+		sub, err := nc.ChanSubscribe(Subject(Public, node, kind), live)
 		if err != nil {
 			cancel()
-			return nil, fmt.Errorf("subscribe to %s: %w", subject, err)
+			return fmt.Errorf("subscribe to %s: %w", kind, err)
 		}
 		context.AfterFunc(ctx, func() { _ = sub.Unsubscribe() })
 	}
 	go func() {
 		defer cancel()
-		defer close(f.out)
-		f.run(ctx)
+		run(ctx)
 	}()
-	return f.out, nil
+	return nil
 }
 
 type version struct {
@@ -97,6 +98,7 @@ type feed struct {
 }
 
 func (f *feed) run(ctx context.Context) {
+	defer close(f.out)
 	for {
 		var session context.Context
 		if Retry(ctx, f.conn.log, "waiting for the bus", func() error {

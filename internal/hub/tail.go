@@ -2,7 +2,6 @@ package hub
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -36,24 +35,13 @@ type tail struct {
 
 // start subscribes to the kinds, and calls done once the context has ended.
 func (t *tail) start(ctx context.Context, kinds []string, done func()) error {
-	ctx, cancel := context.WithCancel(ctx)
 	live := make(chan *nats.Msg, liveBuffer)
-	for _, kind := range kinds {
-		sub, err := t.client.nc.ChanSubscribe(bus.Subject(bus.Public, "*", kind), live)
-		if err != nil {
-			cancel()
-			return fmt.Errorf("subscribe to %s: %w", kind, err)
-		}
-		context.AfterFunc(ctx, func() { _ = sub.Unsubscribe() })
-	}
-	go func() {
-		defer cancel()
+	return bus.StartFeed(ctx, t.client.nc, "*", kinds, live, func(ctx context.Context) {
 		defer done()
 		for bus.Retry(ctx, t.client.log, "waiting for the hub", func() error { return t.catchUp(ctx, live) }) == nil {
 			t.follow(ctx, live)
 		}
-	}()
-	return nil
+	})
 }
 
 func (t *tail) catchUp(ctx context.Context, live <-chan *nats.Msg) error {
