@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/errgroup"
@@ -137,4 +138,11 @@ func (c *Conn) Page(ctx context.Context, req *pb.JournalRequest) (*pb.JournalRes
 	ctx, cancel := context.WithTimeout(ctx, ioTimeout)
 	defer cancel()
 	return Journal.Ask(ctx, c, req)
+}
+
+// Probe asks a service how it is. One that is down gives [ErrUnreachable] at once, and a frozen one the end of patience.
+func (c *Conn) Probe(ctx context.Context, r role.Role, patience time.Duration) (*pb.StatusResponse, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	return Status(r).Ask(ctx, c, &pb.StatusRequest{})
 }

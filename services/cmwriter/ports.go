@@ -64,9 +64,7 @@ func watchOne[T kube.Object](resource kube.Resource[T], sh *shell.Shell, name st
 // askUpgrader confirms the health on the node itself, where no snapshot is late.
 func askUpgrader(conn *bus.Conn) func(context.Context) (*pb.Presence, error) {
 	return func(ctx context.Context) (*pb.Presence, error) {
-		ctx, cancel := context.WithTimeout(ctx, answerTimeout)
-		defer cancel()
-		if _, err := bus.Status(role.Upgrader).Ask(ctx, conn, &pb.StatusRequest{}); err != nil {
+		if _, err := conn.Probe(ctx, role.Upgrader, answerTimeout); err != nil {
 			return nil, fmt.Errorf("%w: %w", ErrNoUpgrader, err)
 		}
 		return &pb.Presence{}, nil

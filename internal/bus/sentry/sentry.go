@@ -154,9 +154,7 @@ func (s *Sentry) settled(ctx context.Context, r role.Role, after *pb.Position_Se
 // blame finds out whether a service that did not settle is itself at fault. Its words stay the same
 // while the trouble does, as each change of them is saved.
 func (s *Sentry) blame(ctx context.Context, r role.Role, own pb.WithholdCause, err error) offer.Why {
-	ctx, cancel := context.WithTimeout(ctx, confirmTimeout)
-	defer cancel()
-	switch status, busErr := bus.Status(role.Bus).Ask(ctx, s.sh.Bus, &pb.StatusRequest{}); {
+	switch status, busErr := s.sh.Bus.Probe(ctx, role.Bus, confirmTimeout); {
 	case busErr != nil:
 		return offer.Why{Cause: pb.WithholdCause_WITHHOLD_CAUSE_BUS, Detail: "the bus does not answer"}
 	case status.GetDisk().GetFailure() != "":

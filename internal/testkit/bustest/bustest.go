@@ -183,9 +183,7 @@ func (n *Node) AwaitReady(services ...role.Role) {
 
 // Status returns what the service says of itself, or nil if it does not answer.
 func (n *Node) Status(r role.Role) *pb.StatusResponse {
-	ctx, cancel := context.WithTimeout(n.t.Context(), 2*time.Second)
-	defer cancel()
-	status, _ := bus.Status(r).Ask(ctx, n.Conn(role.Observer), &pb.StatusRequest{})
+	status, _ := n.Conn(role.Observer).Probe(n.t.Context(), r, 2*time.Second)
 	return status
 }
 

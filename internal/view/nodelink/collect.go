@@ -24,10 +24,10 @@ func collect(ctx context.Context, conn *bus.Conn, patience time.Duration) (statu
 	var all errgroup.Group
 	for _, r := range role.Services() {
 		all.Go(func() error {
-			answer, present := probe(ctx, conn, r, patience)
+			answer, err := conn.Probe(ctx, r, patience)
 			mu.Lock()
 			defer mu.Unlock()
-			if present {
+			if !errors.Is(err, bus.ErrUnreachable) {
 				in.Answers[r] = answer
 			}
 			return nil
@@ -47,12 +47,4 @@ func collect(ctx context.Context, conn *bus.Conn, patience time.Duration) (statu
 		return in, err
 	}
 	return in, nil
-}
-
-// probe asks one service how it is. The answer is nil if the service is down, or present and frozen.
-func probe(ctx context.Context, conn *bus.Conn, r role.Role, patience time.Duration) (answer *pb.StatusResponse, present bool) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	answer, err := bus.Status(r).Ask(ctx, conn, &pb.StatusRequest{})
-	return answer, !errors.Is(err, bus.ErrUnreachable)
 }

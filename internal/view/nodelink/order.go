@@ -59,9 +59,9 @@ func (l Local) Send(ctx context.Context, c *pb.Command) (Result, error) {
 	}
 	return r.await(ctx, "the %s has not got to it yet", func(ask bool) (s *pb.Snapshot, stopped string) {
 		if ask {
-			if answer, present := probe(ctx, l.Conn, r.Service, l.Patience); !present {
+			if _, err := l.Probe(ctx, r.Service, l.Patience); errors.Is(err, bus.ErrUnreachable) {
 				stopped = fmt.Sprintf("the %s is %s", r.Service, status.Down)
-			} else if answer == nil {
+			} else if err != nil {
 				stopped = fmt.Sprintf("the %s is %s", r.Service, status.Frozen)
 			}
 		}

@@ -167,9 +167,7 @@ func (f *forwarder) survey(ctx context.Context) (*pb.Presence, []*pb.Snapshot, e
 		s := &pb.Presence_Service{Source: string(r)}
 		p.Services = append(p.Services, s)
 		all.Go(func() (err error) {
-			asking, cancel := context.WithTimeout(ctx, patience)
-			defer cancel()
-			s.Status, err = bus.Status(r).Ask(asking, f.Bus, &pb.StatusRequest{})
+			s.Status, err = f.Bus.Probe(ctx, r, patience)
 			s.Running = !errors.Is(err, bus.ErrUnreachable)
 			snapshots[i], err = f.Bus.Snapshot(ctx, r)
 			s.Epoch, s.Revision = snapshots[i].GetEpoch(), snapshots[i].GetRevision()
