@@ -2,13 +2,9 @@ package bus
 
 import (
 	"context"
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
-	"encoding/pem"
 	"fmt"
 	"net"
 	"net/netip"
@@ -17,6 +13,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/host/certificate"
 	"github.com/npuguard/npuguard/internal/host/statedir"
 	"github.com/npuguard/npuguard/internal/host/wakeup"
 )
@@ -48,10 +45,6 @@ func loadIdentity(dir statedir.Dir, address netip.Addr) (identity, error) {
 }
 
 func newIdentity(address netip.Addr) (text []byte, err error) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return nil, err
-	}
 	template := &x509.Certificate{
 		Subject:     pkix.Name{CommonName: "npuguard bus"},
 		DNSNames:    []string{bus.ServerName},
@@ -60,22 +53,11 @@ func newIdentity(address netip.Addr) (text []byte, err error) {
 		// Valid at any time, so that no wrong clock parts the services from their bus.
 		NotBefore: time.Unix(0, 0), NotAfter: time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC),
 	}
-	certificate, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	if err != nil {
-		return nil, err
-	}
-	private, err := x509.MarshalPKCS8PrivateKey(key)
-	if err != nil {
-		return nil, err
-	}
-	return append(certificatePEM(certificate), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})...), nil
+	cert, key, err := certificate.New(template, template, nil)
+	return append(cert, key...), err
 }
 
-func certificatePEM(der []byte) []byte {
-	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
-}
-
-func (id identity) public() string { return string(certificatePEM(id.Leaf.Raw)) }
+func (id identity) public() string { return string(certificate.PEM(id.Leaf.Raw)) }
 
 // offer lets clients begin with a TLS handshake, which is held until the credentials are written.
 //

@@ -2,19 +2,16 @@ package admin
 
 import (
 	"crypto"
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"net"
 	"path/filepath"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/host/certificate"
 	"github.com/npuguard/npuguard/internal/host/durable"
 )
 
@@ -35,7 +32,7 @@ func (k Keys) writeCertificates(hosts []string) error {
 		return err
 	}
 	return errors.Join(
-		durable.WriteFile(k.CA(), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: ca.Raw}), 0o644),
+		durable.WriteFile(k.CA(), certificate.PEM(ca.Raw), 0o644),
 		durable.WriteFile(filepath.Join(k.ServerDir(), "tls.key"), key, 0o600),
 		durable.WriteFile(filepath.Join(k.ServerDir(), "tls.crt"), cert, 0o644),
 	)
@@ -69,21 +66,8 @@ func (k Keys) certify(name string, hosts []string, uses ...x509.ExtKeyUsage) (ca
 	return authority.Leaf, cert, key, err
 }
 
-// sign makes a key and its certificate, in PEM. With no signer the certificate signs itself.
+// sign is [certificate.New] with the life of all the hub's certificates.
 func sign(template, parent *x509.Certificate, signer crypto.PrivateKey) (cert, key []byte, err error) {
-	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return nil, nil, err
-	}
-	if signer == nil {
-		signer = private
-	}
 	template.NotBefore, template.NotAfter = time.Now().Add(-24*time.Hour), time.Now().Add(certificateLife)
-	if cert, err = x509.CreateCertificate(rand.Reader, template, parent, private.Public(), signer); err != nil {
-		return nil, nil, err
-	}
-	if key, err = x509.MarshalPKCS8PrivateKey(private); err != nil {
-		return nil, nil, err
-	}
-	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), nil
+	return certificate.New(template, parent, signer)
 }
