@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"net"
 	"strings"
-	"sync"
+	"sync/atomic"
 
 	"github.com/nats-io/nats.go"
 
@@ -32,8 +32,7 @@ func TLSConfig() *tls.Config {
 // dialer follows the credential file.
 type dialer struct {
 	file string
-	mu   sync.Mutex
-	last Credential
+	last atomic.Pointer[Credential] // set by the read that comes before the first connection
 }
 
 // options make every connection, first or not, begin with a TLS handshake against the file's certificate.
@@ -56,16 +55,8 @@ func (d *dialer) read() (Credential, error) {
 	if cred.Certificate == "" {
 		return cred, fmt.Errorf("the bus is %w: %s holds no certificate. Upgrade the bus first, and copy the file again if it is a copy", ErrUnverified, d.file)
 	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.last = cred
+	d.last.Store(&cred)
 	return cred, nil
-}
-
-func (d *dialer) current() Credential {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return d.last
 }
 
 func (d *dialer) Dial(network, _ string) (net.Conn, error) {
@@ -78,7 +69,7 @@ func (d *dialer) Dial(network, _ string) (net.Conn, error) {
 
 func (d *dialer) roots() (*x509.CertPool, error) {
 	pool := x509.NewCertPool()
-	if !pool.AppendCertsFromPEM([]byte(d.current().Certificate)) {
+	if !pool.AppendCertsFromPEM([]byte(d.last.Load().Certificate)) {
 		return nil, fmt.Errorf("the certificate in %s cannot be read", d.file)
 	}
 	return pool, nil
@@ -87,7 +78,7 @@ func (d *dialer) roots() (*x509.CertPool, error) {
 // user reads the file once more: a bus that is starting holds the handshake until it has written new passwords.
 func (d *dialer) user() (string, string) {
 	_, _ = d.read() // the last one is then tried
-	cred := d.current()
+	cred := d.last.Load()
 	return cred.User, cred.Password
 }
 

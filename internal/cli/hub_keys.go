@@ -84,10 +84,7 @@ For all but a node, NAME is a label by which to revoke the credential.`,
 		if *life < 0 {
 			return fmt.Errorf("--valid-for=%v has passed already", *life)
 		}
-		deliver := func(text []byte) error {
-			_, err := cmd.OutOrStdout().Write(text)
-			return err
-		}
+		to, finish := cmd.OutOrStdout(), func() error { return nil }
 		if *out != "" {
 			// Opened first: a credential that was issued and lost would count as the newest when the others are revoked.
 			file, err := renameio.NewPendingFile(*out, renameio.WithTempDir(filepath.Dir(*out)), renameio.WithPermissions(0o600))
@@ -95,18 +92,16 @@ For all but a node, NAME is a label by which to revoke the credential.`,
 				return fmt.Errorf("--out: %w", err)
 			}
 			defer func() { _ = file.Cleanup() }()
-			deliver = func(text []byte) error {
-				if _, err := file.Write(text); err != nil {
-					return err
-				}
-				return file.CloseAtomicallyReplace()
-			}
+			to, finish = file, file.CloseAtomicallyReplace
 		}
 		text, err := keys.Issue(identity(args), *life)
 		if err != nil {
 			return err
 		}
-		return deliver(text)
+		if _, err := to.Write(text); err != nil {
+			return err
+		}
+		return finish()
 	}
 	return cmd
 }

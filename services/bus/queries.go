@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -24,21 +23,18 @@ const (
 
 func (s *streams) snapshot(ctx context.Context, req *pb.StateRequest) (*pb.StateResponse, error) {
 	source := role.Role(req.GetSource())
-	if !slices.Contains(role.Services(), source) {
+	if !isService(source) {
 		return nil, fmt.Errorf("there is no service %.40q", source)
 	}
-	msg, err := s.state.GetLastMsgForSubject(ctx, bus.Subject(bus.StateIngest, s.node, bus.StateKind(source)))
+	msg, err := s.state.GetLastMsgForSubject(ctx, s.stateSubject(source))
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return &pb.StateResponse{}, nil
 	}
 	if err != nil {
 		return nil, err
 	}
-	resp := &pb.StateResponse{Snapshot: &pb.Snapshot{}}
-	if proto.Unmarshal(msg.Data, resp.Snapshot) != nil {
-		resp.Snapshot = nil // the service's receipt tells it that this is damage
-	}
-	return resp, nil
+	snapshot, _ := bus.Decode[*pb.Snapshot](msg.Data) // if nil, the service's receipt tells it that this is damage
+	return &pb.StateResponse{Snapshot: snapshot}, nil
 }
 
 func (s *streams) page(ctx context.Context, req *pb.JournalRequest) (*pb.JournalResponse, error) {

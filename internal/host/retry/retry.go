@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v7"
+
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 )
 
 // Backoff hands out the waits. Its Reset goes back to the first.
@@ -18,10 +20,5 @@ func Doubling(first, longest time.Duration) *Backoff {
 
 // Pause waits in real time, which paces I/O, and reports whether to go on.
 func Pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
+	return wakeup.Wait(ctx, time.After(d))
 }

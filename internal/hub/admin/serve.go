@@ -30,21 +30,24 @@ func Serve(ctx context.Context, config string, log *slog.Logger) error {
 	if err != nil {
 		return err
 	}
-	ctx, stop := context.WithCancelCause(ctx)
+	serving, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	ns.SetLogger(serverLog{log, stop}, false, false)
 	ns.Start()
 	defer ns.WaitForShutdown()
 	defer ns.Shutdown()
-	for retry.Pause(ctx, reloadPoll) {
+	for retry.Pause(serving, reloadPoll) {
 		if files := readServerFiles(config); !bytes.Equal(files, inForce) {
 			inForce = files
-			if err := reload(ns, config); err != nil {
+			if opts, err = serverOptions(config); err == nil {
+				err = ns.ReloadOptions(opts)
+			}
+			if err != nil {
 				log.Error("the configuration has changed and cannot be used; the old one stays", "cause", err)
 			}
 		}
 	}
-	if err := context.Cause(ctx); errors.As(err, new(fatalError)) {
+	if err := context.Cause(serving); !errors.Is(err, context.Cause(ctx)) { // the server stopped itself
 		return err
 	}
 	return nil
@@ -60,14 +63,6 @@ func serverOptions(config string) (*server.Options, error) {
 	return opts, nil
 }
 
-func reload(ns *server.Server, config string) error {
-	opts, err := serverOptions(config)
-	if err != nil {
-		return err
-	}
-	return ns.ReloadOptions(opts)
-}
-
 func readServerFiles(config string) (all []byte) {
 	for _, name := range []string{filepath.Base(config), AccountsFile, "tls.crt", "tls.key"} {
 		text, _ := os.ReadFile(filepath.Join(filepath.Dir(config), name)) // one that goes missing is a change like any other
@@ -75,10 +70,6 @@ func readServerFiles(config string) (all []byte) {
 	}
 	return all
 }
-
-type fatalError string
-
-func (e fatalError) Error() string { return string(e) }
 
 type serverLog struct {
 	log  *slog.Logger
@@ -88,6 +79,6 @@ type serverLog struct {
 func (l serverLog) Noticef(format string, v ...any) { l.log.Info(fmt.Sprintf(format, v...)) }
 func (l serverLog) Warnf(format string, v ...any)   { l.log.Warn(fmt.Sprintf(format, v...)) }
 func (l serverLog) Errorf(format string, v ...any)  { l.log.Error(fmt.Sprintf(format, v...)) }
-func (l serverLog) Fatalf(format string, v ...any)  { l.stop(fatalError(fmt.Sprintf(format, v...))) }
+func (l serverLog) Fatalf(format string, v ...any)  { l.stop(fmt.Errorf(format, v...)) }
 func (l serverLog) Debugf(string, ...any)           {}
 func (l serverLog) Tracef(string, ...any)           {}

@@ -109,8 +109,7 @@ func (m *member) start(term context.Context) {
 	m.stop, m.left = stop, false
 	m.next(func() {
 		c := m.cluster
-		configMap := &sharedWatch{cluster: c, node: m.name}
-		loop := cmwriter.Remote(m.name, cmwriter.Ports{Kube: c.kube, ConfigMap: configMap.watch, Node: m.watchNode, Confirm: m.confirm, Admit: c.admit})
+		loop := cmwriter.Remote(m.name, cmwriter.Ports{Kube: c.kube, ConfigMap: m.configMapWatch(), Node: m.watchNode, Confirm: m.confirm, Admit: c.admit})
 		if err := shell.RunLinked(ctx, m, shell.Options{Clock: c.opts.Clock, Log: m.log}, c.tracer, loop); err != nil {
 			m.log.Error("cannot write for this node until the next leader", "cause", err)
 		}

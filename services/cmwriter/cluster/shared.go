@@ -8,24 +8,20 @@ import (
 	"github.com/npuguard/npuguard/services/cmwriter/core"
 )
 
-// sharedWatch reads a node's ConfigMap from the cluster's watch.
-type sharedWatch struct {
-	cluster  *cluster
-	node     string
-	followed bool
-	failing  bool // whether the last report was of a failure
-}
-
-func (s *sharedWatch) watch(ctx context.Context, report func(*corev1.ConfigMap, error)) {
-	if s.failing {
-		s.cluster.configMaps.hurry()
+// configMapWatch returns what reads the node's ConfigMap from the cluster's watch, for one run of its loop.
+func (m *member) configMapWatch() func(context.Context, func(*corev1.ConfigMap, error)) {
+	var followed, failing bool // failing is whether the last report was of a failure
+	return func(ctx context.Context, report func(*corev1.ConfigMap, error)) {
+		if failing {
+			m.cluster.configMaps.hurry()
+		}
+		stuck := followed && !failing
+		followed = true
+		m.cluster.configMaps.follow(ctx, m.name, stuck, func(object *corev1.ConfigMap, err error) {
+			failing = err != nil
+			report(object, err)
+		})
 	}
-	stuck := s.followed && !s.failing
-	s.followed = true
-	s.cluster.configMaps.follow(ctx, s.node, stuck, func(object *corev1.ConfigMap, err error) {
-		s.failing = err != nil
-		report(object, err)
-	})
 }
 
 func (m *member) watchNode(ctx context.Context, report func(*corev1.Node, error)) {
