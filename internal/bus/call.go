@@ -35,6 +35,13 @@ func (call Call[Req, Resp]) Ask(ctx context.Context, c *Conn, req Req) (resp Res
 	return call.AskTraced(ctx, c, req, "")
 }
 
+// AskWithin is [Call.Ask] with a limit in real time.
+func (call Call[Req, Resp]) AskWithin(ctx context.Context, c *Conn, req Req, limit time.Duration) (Resp, error) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	return call.Ask(ctx, c, req)
+}
+
 // AskTraced is [Call.Ask] with a traceparent header.
 func (call Call[Req, Resp]) AskTraced(ctx context.Context, c *Conn, req Req, traceparent string) (resp Resp, err error) {
 	msg, err := Encode(Subject(Public, c.node, string(call)), req, traceparent)
@@ -127,22 +134,16 @@ func Decode[M proto.Message](data []byte) (M, error) {
 
 // Snapshot returns r's newest snapshot, or nil if it has never saved one.
 func (c *Conn) Snapshot(ctx context.Context, r role.Role) (*pb.Snapshot, error) {
-	ctx, cancel := context.WithTimeout(ctx, ioTimeout)
-	defer cancel()
-	resp, err := State.Ask(ctx, c, &pb.StateRequest{Source: string(r)})
+	resp, err := State.AskWithin(ctx, c, &pb.StateRequest{Source: string(r)}, ioTimeout)
 	return resp.GetSnapshot(), err
 }
 
 // Page returns one page of the journal.
 func (c *Conn) Page(ctx context.Context, req *pb.JournalRequest) (*pb.JournalResponse, error) {
-	ctx, cancel := context.WithTimeout(ctx, ioTimeout)
-	defer cancel()
-	return Journal.Ask(ctx, c, req)
+	return Journal.AskWithin(ctx, c, req, ioTimeout)
 }
 
 // Probe asks a service how it is. One that is down gives [ErrUnreachable] at once, and a frozen one the end of patience.
 func (c *Conn) Probe(ctx context.Context, r role.Role, patience time.Duration) (*pb.StatusResponse, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	return Status(r).Ask(ctx, c, &pb.StatusRequest{})
+	return Status(r).AskWithin(ctx, c, &pb.StatusRequest{}, patience)
 }

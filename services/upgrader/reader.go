@@ -53,9 +53,7 @@ func (r *reader) call(step *shell.Step, req *pb.RereadRequest, done func(error))
 	timeout := r.timeout
 	step.After(func() {
 		r.sh.Go(func(ctx context.Context) error {
-			limited, cancel := context.WithTimeout(ctx, timeout)
-			defer cancel()
-			_, err := bus.Reread.Ask(limited, r.sh.Bus, req)
+			_, err := bus.Reread.AskWithin(ctx, r.sh.Bus, req, timeout)
 			retry.Pause(ctx, rereadPause)
 			return r.sh.Do(ctx, func(*shell.Step) {
 				if errors.Is(err, context.DeadlineExceeded) {

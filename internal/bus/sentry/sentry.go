@@ -124,9 +124,7 @@ func (s *Sentry) confirmOrListen(ctx context.Context) (c offer.Confirmation, tro
 
 // listen leaves the detector's last word standing if it gives none.
 func (s *Sentry) listen(ctx context.Context) {
-	limited, cancel := context.WithTimeout(ctx, listenEvery)
-	defer cancel()
-	if active, err := bus.Active.Ask(limited, s.sh.Bus, &pb.ActiveRequest{}); err == nil {
+	if active, err := bus.Active.AskWithin(ctx, s.sh.Bus, &pb.ActiveRequest{}, listenEvery); err == nil {
 		now := s.sh.Clock.Now()
 		s.tell(ctx, func() { s.SetActive(active.GetChips(), now) })
 	}
@@ -146,9 +144,7 @@ func (s *Sentry) confirm(ctx context.Context) (offer.Confirmation, offer.Why) {
 }
 
 func (s *Sentry) settled(ctx context.Context, r role.Role, after *pb.Position_Seen) (*pb.StatusResponse, error) {
-	ctx, cancel := context.WithTimeout(ctx, confirmTimeout)
-	defer cancel()
-	return bus.Status(r).Ask(ctx, s.sh.Bus, &pb.StatusRequest{Settled: true, After: after})
+	return bus.Status(r).AskWithin(ctx, s.sh.Bus, &pb.StatusRequest{Settled: true, After: after}, confirmTimeout)
 }
 
 // blame finds out whether a service that did not settle is itself at fault. Its words stay the same
