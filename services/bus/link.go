@@ -1,7 +1,6 @@
 package bus
 
 import (
-	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -52,47 +51,42 @@ func CheckHub(a hub.Access, node string) error {
 	return nil
 }
 
-// link is the bus's side of its connection to the hub.
-type link struct {
-	cfg      Config
-	password string
-}
-
-// newLink makes the server a leaf node of the hub. It returns nil if there is none.
-func newLink(cfg Config, opts *server.Options) (*link, error) {
+// addLink makes the server a leaf node of the hub, and returns the forwarder's password. That is "" if there is no hub.
+func addLink(cfg Config, opts *server.Options) (password string, err error) {
 	if cfg.Hub.URL == "" {
-		return nil, nil
+		return "", nil
 	}
 	urls, err := cfg.Hub.URLs()
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	secure, err := cfg.Hub.TLS()
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	// The hub replaces a link by a new one with the same names of server and account, whatever its
 	// credential. With a name that no other node can guess, only this bus can replace its own.
-	l, account := &link{cfg, rand.Text()}, server.NewAccount(linkAccount+"-"+rand.Text())
+	password, account := rand.Text(), server.NewAccount(linkAccount+"-"+rand.Text())
 	opts.Accounts = append(opts.Accounts, account)
-	opts.Users = append(opts.Users, &server.User{Username: linkAccount, Password: l.password, Account: account})
+	opts.Users = append(opts.Users, &server.User{Username: linkAccount, Password: password, Account: account})
 	opts.LeafNode = server.LeafNodeOpts{PingInterval: linkPing, Remotes: []*server.RemoteLeafOpts{{
 		LocalAccount: account.Name, URLs: urls, Credentials: cfg.Hub.Credential, // read again for each connection
 		TLS: true, TLSConfig: secure, TLSTimeout: linkTimeout.Seconds(), FirstInfoTimeout: linkTimeout, DialTimeout: linkTimeout / 2,
 		Compression: server.CompressionOpts{Mode: server.CompressionOff},
 	}}}
-	return l, nil
+	return password, nil
 }
 
-// start runs the forwarder until the context ends, and returns what waits for it.
-func (l *link) start(ctx context.Context, ns *server.Server, conn *bus.Conn, streams *streams) (stop func(), err error) {
-	nc, err := nats.Connect("", nats.InProcessServer(ns), nats.UserInfo(linkAccount, l.password), nats.CustomInboxPrefix(hub.NodeInbox(l.cfg.Node)))
+// forward runs the forwarder until the bus stops.
+func (s *Server) forward(cfg Config, ns *server.Server, password string, conn *bus.Conn, streams *streams) error {
+	nc, err := nats.Connect("", nats.InProcessServer(ns), nats.UserInfo(linkAccount, password), nats.CustomInboxPrefix(hub.NodeInbox(cfg.Node)))
 	if err != nil {
-		return nil, err
+		return err
 	}
-	wait, err := uplink.Start(ctx, uplink.Config{
-		Bus: conn, Local: streams.nc, Uplink: hub.NewUplink(nc, l.cfg.Node), Append: streams.append,
-		PositionFile: filepath.Join(l.cfg.Dir.Service(role.Bus), "forwarded"), Clock: l.cfg.Clock, Log: l.cfg.Log,
+	s.cleanup = append(s.cleanup, nc.Close)
+	wait, err := uplink.Start(s.ctx, uplink.Config{
+		Bus: conn, Local: streams.nc, Uplink: hub.NewUplink(nc, cfg.Node), Append: streams.append,
+		PositionFile: filepath.Join(cfg.Dir.Service(role.Bus), "forwarded"), Clock: cfg.Clock, Log: cfg.Log,
 		Link: func() uint64 {
 			if leafs, err := ns.Leafz(nil); err == nil && len(leafs.Leafs) > 0 {
 				return leafs.Leafs[0].ID
@@ -100,9 +94,8 @@ func (l *link) start(ctx context.Context, ns *server.Server, conn *bus.Conn, str
 			return 0
 		},
 	})
-	if err != nil {
-		nc.Close()
-		return nil, err
+	if err == nil {
+		s.cleanup = append(s.cleanup, wait)
 	}
-	return func() { wait(); nc.Close() }, nil
+	return err
 }

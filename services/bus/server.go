@@ -109,7 +109,7 @@ func (s *Server) start(cfg Config, stop func(error)) error {
 	} else if sealed, err = salvage(s.ctx, cfg, disk); err != nil {
 		return err
 	}
-	link, err := newLink(cfg, opts)
+	linkPassword, err := addLink(cfg, opts)
 	if err != nil {
 		return shell.BadStart(err)
 	}
@@ -153,14 +153,10 @@ func (s *Server) start(cfg Config, stop func(error)) error {
 		return errors.Join(err, refuse(s.ctx, conn, bus.Journal, cfg.storeless), refuse(s.ctx, conn, bus.State, cfg.storeless))
 	}
 	err = errors.Join(err, bus.Journal.Serve(s.ctx, conn, streams.page), bus.State.Serve(s.ctx, conn, streams.snapshot))
-	if err != nil || link == nil {
+	if err != nil || linkPassword == "" {
 		return err
 	}
-	unlink, err := link.start(s.ctx, ns, conn, streams)
-	if err == nil {
-		s.cleanup = append(s.cleanup, unlink)
-	}
-	return err
+	return s.forward(cfg, ns, linkPassword, conn, streams)
 }
 
 func launch(ctx context.Context, ns *server.Server, log logger) error {
