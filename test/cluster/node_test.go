@@ -172,8 +172,8 @@ func (b *bench) upgradeDuringReset() {
 			tag = "" // it has had that one
 		}
 		b.upgrade(service, tag)
-		// A chip that is down shows no deadline. It is checked after the reset.
-		if diff := cmp.Diff(before, recall(), protocmp.Transform(), protocmp.IgnoreFields(&pb.Reason{}, "release_due_ms")); diff != "" {
+		// A chip that is down shows no deadline, in either field. It is checked after the reset.
+		if diff := cmp.Diff(before, recall(), protocmp.Transform(), protocmp.IgnoreFields(&pb.Reason{}, "release_due_ms", "outlook")); diff != "" {
 			b.Fatalf("the upgrade of the %s changed:\n%s", service, diff)
 		}
 	}
