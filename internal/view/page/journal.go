@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/npuguard/npuguard/internal/bus"
@@ -18,31 +20,56 @@ const (
 	reach = 7 * 24 * time.Hour
 	// entriesAtOnce keeps one request short. A longer journal is read over several.
 	entriesAtOnce = 20_000
-	// forgetAfter is how long, in real time, the timeline outlives its last reader.
+	// forgetAfter is how long, in real time, the timelines outlive their last reader.
 	forgetAfter = 5 * time.Minute
+	maxJournals = 16 // nodes
 )
 
 var errEnough = errors.New("enough entries for one request")
 
-// journal keeps one timeline for all clients. It reads on only when asked, and holds nothing while nobody looks.
-type journal struct {
-	turn   chan struct{} // a lock that a request can give up waiting for
+// journals holds the timelines of the nodes that people look at, and nothing while nobody looks.
+type journals struct {
+	mu     sync.Mutex
+	recent []*journal // the last to be asked for is last
 	forget *time.Timer
-	atOnce int // entries
+}
+
+func newJournals() *journals {
+	all := &journals{}
+	all.forget = time.AfterFunc(forgetAfter, func() {
+		all.mu.Lock()
+		defer all.mu.Unlock()
+		all.recent = nil
+	})
+	return all
+}
+
+func (all *journals) of(node string) *journal {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	all.forget.Reset(forgetAfter)
+	j := newJournal(node)
+	if i := slices.IndexFunc(all.recent, func(j *journal) bool { return j.node == node }); i >= 0 {
+		j = all.recent[i]
+		all.recent = slices.Delete(all.recent, i, i+1)
+	}
+	all.recent, _ = keepNewest(all.recent, j, maxJournals)
+	return j
+}
+
+// journal keeps one node's timeline for all clients. It reads on only when asked.
+type journal struct {
+	node   string
+	turn   chan struct{} // a lock that a request can give up waiting for
+	atOnce int           // entries
 
 	timeline *timeline // nil until it is asked for
 	position *pb.Position
 	body     []byte // the timeline as JSON; nil if that has changed
 }
 
-func newJournal() *journal {
-	j := &journal{turn: make(chan struct{}, 1), atOnce: entriesAtOnce}
-	j.forget = time.AfterFunc(forgetAfter, func() {
-		j.turn <- struct{}{}
-		j.timeline, j.body = nil, nil
-		<-j.turn
-	})
-	return j
+func newJournal(node string) *journal {
+	return &journal{node: node, turn: make(chan struct{}, 1), atOnce: entriesAtOnce}
 }
 
 // tagged is the timeline as JSON, and an entity tag that changes with it.
@@ -51,12 +78,11 @@ type tagged struct {
 	version string
 }
 
-func (j *journal) read(ctx context.Context, conn *bus.Conn) (_ tagged, err error) {
+func (j *journal) read(ctx context.Context, conn history.Journal) (_ tagged, err error) {
 	if !wakeup.Send(ctx, j.turn, struct{}{}) {
 		return tagged{}, ctx.Err()
 	}
 	defer func() { <-j.turn }()
-	j.forget.Reset(forgetAfter)
 	if err := j.readOn(ctx, conn); err != nil {
 		return tagged{}, err
 	}
@@ -66,7 +92,7 @@ func (j *journal) read(ctx context.Context, conn *bus.Conn) (_ tagged, err error
 	return tagged{j.body, fmt.Sprintf(`"%s-%d"`, j.position.GetStoreId(), j.position.GetSequence())}, err
 }
 
-func (j *journal) readOn(ctx context.Context, conn *bus.Conn) error {
+func (j *journal) readOn(ctx context.Context, conn history.Journal) error {
 	head, err := conn.Page(ctx, &pb.JournalRequest{After: j.position.GetSequence(), Limit: 1})
 	if err != nil {
 		return err

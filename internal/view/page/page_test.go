@@ -221,7 +221,7 @@ func TestTimelineIsSentOnChangeAndBeginsAgainWithTheJournal(t *testing.T) {
 }
 
 func TestLongJournalIsReadOverSeveralRequests(t *testing.T) {
-	s, j := newSite(t), newJournal()
+	s, j := newSite(t), newJournal("n")
 	j.atOnce = 2
 	for i := range 5 {
 		s.startReset(fmt.Sprint(i))

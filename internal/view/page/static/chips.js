@@ -13,8 +13,8 @@ const urgency = ["isolated", "unhealthy", "absent", "blind", "withheld", "resett
  * The chip that the reader chose, or else the worst.
  * @param {Scene} scene
  */
-export function selectedChip({ node, selected }) {
-  return node.chips.find((c) => c.id === selected) ??
+export function selectedChip({ node, route }) {
+  return node.chips.find((c) => String(c.id) === route.chip) ??
     node.chips.toSorted((a, b) => urgency.indexOf(a.state) - urgency.indexOf(b.state))[0];
 }
 

@@ -1,7 +1,8 @@
 // The page about a whole fleet: its totals, and the nodes that need attention.
 
-import { badge, el, update } from "./dom.js";
-import { ask, keepLive, part } from "./live.js";
+import { ask } from "./ask.js";
+import { badge, el } from "./dom.js";
+import { show } from "./live.js";
 import { massNotice, pauseNotice } from "./node.js";
 import { relative } from "./time.js";
 
@@ -55,24 +56,30 @@ function attention({ attention: all, time }) {
     found.length > shownNodes && el("p.empty", {}, `and ${found.length - shownNodes} more`));
 }
 
-function draw() {
-  if (!fleet) return;
-  const { pause, resetting, massIsolations, nodes, chips, time } = fleet;
-  const now = Date.parse(time);
-  document.title = "Fleet · npuguard";
-  update(part("title"), el("div", {}, el("h1", {}, "Fleet"), el("p.muted", {}, `Nodes resetting now: ${resetting.length}`)));
-  update(part("main"), el("main", {},
-    el("div", { id: "notices" }, massIsolations.map((mass) => massNotice(mass, now, " --all")), pause && pauseNotice(pause, now)),
-    el("section.groups", { "aria-label": "Totals" }, total("Nodes", nodes), total("Chips", chips)),
-    attention(fleet)));
-}
+/** @type {View} */
+const view = {
+  subject: "fleet",
+  async refresh() {
+    fleet = await (await ask("fleet")).json();
+  },
+  draw() {
+    if (!fleet) return undefined;
+    const { pause, resetting, massIsolations, nodes, chips, time } = fleet;
+    const now = Date.parse(time);
+    return {
+      name: "Fleet",
+      title: el("div", {}, el("h1", {}, "Fleet"), el("p.muted", {}, `Nodes resetting now: ${resetting.length}`)),
+      main: el("main", {},
+        el("div", { id: "notices" }, massIsolations.map((mass) => massNotice(mass, now, " --all")), pause && pauseNotice(pause, now)),
+        el("section.groups", { "aria-label": "Totals" }, total("Nodes", nodes), total("Chips", chips)),
+        attention(fleet)),
+    };
+  },
+  on: {
+    input({ target }) {
+      if (target instanceof HTMLInputElement) filter = target.value.trim().toLowerCase();
+    },
+  },
+};
 
-part("main").addEventListener("input", ({ target }) => {
-  if (target instanceof HTMLInputElement) filter = target.value.trim().toLowerCase();
-  draw();
-});
-
-await keepLive("fleet", async () => {
-  fleet = await (await ask("fleet")).json();
-  draw();
-});
+show(() => view);

@@ -1,57 +1,89 @@
-// Keeps a page up to date while it is in view, and says when it is not.
+// Shows the view that the address names, keeps it up to date while it is in sight, and says how old it is.
 
+import { cause, patience } from "./ask.js";
 import { el, update } from "./dom.js";
-import { clock, second } from "./time.js";
+import { route } from "./route.js";
+import { clock, second, span } from "./time.js";
 
 const pause = second; // between an answer and the next question
-const patience = 6 * second; // longer than the server waits for the bus, so that its reason is heard
 
-let heard = 0; // by this computer's clock
+/**
+ * A view, and how its questions have fared. Heard is by this computer's clock, and 0 before the first answer.
+ * @typedef {{view: View, heard: number, trouble: string, asking: boolean, next: number}} Shown
+ */
 
 /** @param {string} id */
-export const part = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
+const part = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 
-class Refusal extends Error {}
-
-/**
- * @param {string} path
- * @param {Record<string, string>} [headers]
- */
-export async function ask(path, headers) {
-  const response = await fetch(`data/${path}`, { headers, signal: AbortSignal.timeout(patience) });
-  if (!response.ok && response.status !== 304) throw new Refusal((await response.text()).trim().slice(0, 200));
-  return response;
-}
-
-/** @param {unknown} error */
-export const cause = (error) => (error instanceof Refusal && error.message) || "npuguard does not answer";
-
-/**
- * @param {string} subject
- * @param {string} trouble why the page is out of date; empty if it is not
- */
-function showLink(subject, trouble) {
-  const since = heard ? ` This is the ${subject} as of ${clock(heard, Date.now())}.` : "";
-  update(part("stale"), el("p", {}, trouble && `Not live: ${trouble}.${since}`));
-  document.body.classList.toggle("stale", trouble !== "");
-  part("link").textContent = trouble ? "stale" : "live";
-  part("link").dataset.state = trouble ? "failed" : "ok";
+/** @param {Shown} shown */
+function draw({ view, heard, trouble }) {
+  const now = Date.now();
+  const age = heard && Math.max(now - heard, 0);
+  // An answer also grows old while none is asked for: in a hidden tab, or on a computer that sleeps.
+  const lost = trouble || (age > pause + patience ? "waiting for an answer" : "");
+  const drawing = view.draw(route(), { live: heard > 0 && !lost, age });
+  const why = lost || drawing?.doubt;
+  const word = why ? "stale" : heard ? "live" : "connecting";
+  document.title = [why && "Not live", drawing?.name, "npuguard"].filter(Boolean).join(" · ");
+  document.body.classList.toggle("stale", Boolean(why));
+  part("link").textContent = word;
+  part("link").dataset.state = { stale: "failed", live: "ok", connecting: "unknown" }[word];
+  part("age").textContent = heard ? `asked ${span(age)} ago` : "";
+  const since = lost && heard ? ` This is the ${view.subject} as of ${clock(heard, now)}.` : "";
+  update(part("stale"), el("p", {}, why && `Not live: ${why}.${since}`));
+  update(part("title"), drawing?.title ?? el("div", {}, el("h1", {}, "npuguard")));
+  update(part("main"), drawing?.main ?? el("main", {}));
 }
 
 /**
- * @param {string} subject what the page is about
- * @param {() => Promise<void>} refresh asks, and draws the answer
+ * Runs the page.
+ * @param {(route: Route) => View} viewOf gives the same view for as long as the route is about the same thing
  */
-export async function keepLive(subject, refresh) {
-  if (!document.hidden) {
-    if (heard && Date.now() - heard > 2 * patience && !document.body.classList.contains("stale")) showLink(subject, "catching up");
-    try {
-      await refresh();
-      heard = Date.now();
-      showLink(subject, "");
-    } catch (error) {
-      showLink(subject, cause(error));
+export function show(viewOf) {
+  /** @type {Shown | undefined} */
+  let shown;
+
+  function current() {
+    const view = viewOf(route());
+    if (shown?.view !== view) {
+      if (shown) scrollTo(0, 0);
+      shown = { view, heard: 0, trouble: "", asking: false, next: 0 };
     }
+    return shown;
   }
-  setTimeout(() => keepLive(subject, refresh), pause);
+
+  /** @param {Shown} it */
+  async function refresh(it) {
+    if (it.asking || it !== shown || document.hidden) return;
+    clearTimeout(it.next);
+    it.asking = true;
+    const asked = location.hash;
+    try {
+      await it.view.refresh(route());
+      Object.assign(it, { heard: Date.now(), trouble: "" });
+    } catch (error) {
+      it.trouble = cause(error);
+    }
+    it.asking = false;
+    it.next = setTimeout(refresh, asked === location.hash ? pause : 0, it);
+    draw(current());
+  }
+
+  async function arrive() {
+    draw(current());
+    await refresh(current());
+  }
+
+  for (const type of /** @type {const} */ (["click", "keydown", "input", "submit", "toggle"])) {
+    part("main").addEventListener(type, async (event) => {
+      const handle = /** @type {((event: Event) => void | Promise<void>) | undefined} */ (current().view.on?.[type]);
+      if (!handle) return;
+      await handle(event);
+      draw(current());
+    }, { capture: true }); // a toggle does not bubble
+  }
+  addEventListener("hashchange", arrive);
+  document.addEventListener("visibilitychange", arrive);
+  setInterval(() => draw(current()), second);
+  void arrive();
 }

@@ -1,7 +1,7 @@
 // What a hook printed, for whoever has a key. The key is kept in memory alone, and sent with no other request.
 
 import { el } from "./dom.js";
-import { ask, cause } from "./live.js";
+import { ask, cause } from "./ask.js";
 
 let key = "";
 let trouble = "";

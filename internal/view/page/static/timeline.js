@@ -13,7 +13,8 @@ const legend = Object.entries({ fault: "fault", raised: "escalated", isolated: "
 
 /** @param {Scene} scene */
 export function timeline(scene) {
-  const { node, now, range } = scene;
+  const { node, now } = scene;
+  const range = ranges.find(([name]) => name === scene.route.range)?.[1] ?? 0;
   const lanes = node.chips.map((chip) => ({ chip, bars: barsOf(chip, scene) }));
   const oldest = lanes.flatMap((l) => l.bars).reduce((time, bar) => Math.min(time, bar.from), now);
   const length = range || (oldest < now && fits.find((fit) => fit > now - oldest)) || 7 * day;
@@ -24,7 +25,7 @@ export function timeline(scene) {
     el("div.heading", {}, el("h2", {}, "Timeline"),
       el("div.legend", {}, legend.map(([kind, word]) => el("span", {}, el("i.bar", { "data-kind": kind }), word))),
       el("div.ranges", { role: "group", "aria-label": "How far back" }, ranges.map(([name, value]) =>
-        el("button", { type: "button", "data-range": String(value), "aria-pressed": String(value === range) }, name)))),
+        el("button", { type: "button", "data-range": name, "aria-pressed": String(value === range) }, name)))),
     el("div.card", {},
       lanes.map(({ chip, bars }) => {
         const seen = bars.filter((bar) => bar.to >= axis.from);
