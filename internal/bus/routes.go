@@ -8,6 +8,7 @@ import (
 // The calls. Each has a row in [Routes].
 const (
 	Journal    Call[*pb.JournalRequest, *pb.JournalResponse]       = "call.journal"
+	Record     Call[*pb.RecordRequest, *pb.RecordResponse]         = "call.record"
 	State      Call[*pb.StateRequest, *pb.StateResponse]           = "call.state"
 	Reread     Call[*pb.RereadRequest, *pb.RereadResponse]         = "call.reread"
 	Active     Call[*pb.ActiveRequest, *pb.ActiveResponse]         = "call.active"
@@ -40,6 +41,7 @@ func Routes() []Route {
 	readers, resetter := role.Readers(), []role.Role{role.Resetter}
 	routes := []Route{
 		{string(Journal), role.Bus, readers},
+		{string(Record), role.Bus, readers},
 		{string(State), role.Bus, readers},
 		{string(Reread), role.Detector, []role.Role{role.Upgrader, role.Resetter}},
 		{string(Active), role.Detector, []role.Role{role.Cmwriter, role.Allocator}},
