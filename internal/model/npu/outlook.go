@@ -16,10 +16,23 @@ func Removes(order *pb.Command_Release, level pb.Level, code Code) bool {
 // Foresee completes a verdict with the outlook of each reason, and of the chip.
 func Foresee(v *pb.ChipHealth) {
 	for _, r := range v.Reasons {
-		if r.Outlook = outlook(v, r); v.Outlook == nil || lastsUntil(r.Outlook) > lastsUntil(v.Outlook) {
-			v.Outlook = r.Outlook
+		r.Outlook = outlook(v, r)
+	}
+	_, v.Outlook = Longest(v, v.Reasons)
+}
+
+// Longest returns which of some reasons of a verdict will stand longest, and its outlook; nothing if there are none.
+func Longest(v *pb.ChipHealth, reasons []*pb.Reason) (longest *pb.Reason, its *pb.Outlook) {
+	for _, r := range reasons {
+		o := r.GetOutlook()
+		if o == nil { // an upgrader from before life cycles publishes none
+			o = outlook(v, r)
+		}
+		if its == nil || lastsUntil(o) > lastsUntil(its) {
+			longest, its = r, o
 		}
 	}
+	return longest, its
 }
 
 // outlook says when a reason of the verdict goes, or why it does not.

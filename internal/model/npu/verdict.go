@@ -10,6 +10,14 @@ func FindChip(health *pb.Health, id uint32) *pb.ChipHealth {
 	return pick.First(health.GetChips(), func(c *pb.ChipHealth) bool { return c.GetChip().GetId() == id })
 }
 
+// OutWithCard reports whether a chip is out only because the other chip of its card is.
+func OutWithCard(chip *pb.ChipHealth) bool {
+	if chip.GetLife() == nil { // an upgrader from before life cycles
+		return chip.GetUnhealthy() && chip.GetLevel() == pb.Level_LEVEL_UNSPECIFIED
+	}
+	return chip.GetLife().GetStage() == pb.Stage_STAGE_OUT_WITH_CARD
+}
+
 // AddFault makes a fault that has been judged count in a chip's verdict.
 func AddFault(chip *pb.ChipHealth, f *pb.Fault) {
 	chip.Faults = append(chip.Faults, f)

@@ -22,11 +22,16 @@ type Why struct {
 func Withheld(health *pb.Health, doubts []*pb.Doubt) map[npu.ChipID]Why {
 	withheld := map[npu.ChipID]Why{}
 	for _, chip := range health.GetChips() {
-		if why := cmp.Or(unread(health), split(chip.GetChip()), whyWithheld(chip, doubts)); why != (Why{}) && !chip.GetUnhealthy() {
+		if why := cmp.Or(Barred(health, chip), whyWithheld(chip, doubts)); why != (Why{}) && !chip.GetUnhealthy() {
 			withheld[npu.ChipID(chip.GetChip().GetId())] = why
 		}
 	}
 	return withheld
+}
+
+// Barred returns what withholds a chip however healthy it is, and however well that is known.
+func Barred(health *pb.Health, chip *pb.ChipHealth) Why {
+	return cmp.Or(unread(health), split(chip.GetChip()))
 }
 
 // unread withholds every chip, since what is not understood may stand for any.

@@ -28,6 +28,17 @@ func Each[T, V any](items []T, value func(T) V) []V {
 	return values
 }
 
+// Distinct returns each item once, in the order in which they first come.
+func Distinct[T comparable](items []T) (once []T) {
+	seen := map[T]bool{}
+	for _, item := range items {
+		if !seen[item] {
+			seen[item], once = true, append(once, item)
+		}
+	}
+	return once
+}
+
 type integer interface {
 	~int | ~int32 | ~int64 | ~uint8 | ~uint32 | ~uint64
 }

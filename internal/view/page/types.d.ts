@@ -1,6 +1,18 @@
 // Generated from the server's types by: go test ./internal/view/page -run Types -update
 // Times are RFC 3339.
 
+declare namespace answer {
+  interface Answer {
+    cause: answer.Cause;
+    out: boolean;
+    code?: string;
+    text: string;
+    returns?: string;
+    wait?: string;
+  }
+  type Cause = "not-back" | "person" | "rule" | "listed" | "reset" | "absent" | "fault" | "card" | "withheld" | "unknown" | "degraded" | "flapping" | "none";
+}
+
 declare namespace history {
   type Kind = "fault" | "escalation" | "release" | "command" | "blocked" | "reset" | "hook" | "policy" | "blindness";
 }
@@ -84,6 +96,8 @@ declare namespace status {
     group: number[];
     noGroup?: string;
     state: status.State;
+    answer: answer.Answer;
+    flaps?: string;
     unhealthy: boolean;
     level: status.Level;
     networkUnhealthy: boolean;
@@ -97,6 +111,7 @@ declare namespace status {
     reasons: status.Reason[];
     progress: status.Progress[];
     holders: status.Holder[];
+    usedBy: string[];
     release?: status.Outlook;
     releases: status.Release[];
     blocked?: status.Block;
@@ -198,6 +213,8 @@ declare namespace status {
     since: string;
     until?: string;
     fleet?: boolean;
+    text: string;
+    command: string;
   }
   interface Policy {
     loaded: boolean;
@@ -222,6 +239,7 @@ declare namespace status {
   }
   interface Reason {
     kind: status.ReasonKind;
+    text: string;
     code?: string;
     level: status.Level;
     time: string;
@@ -241,6 +259,7 @@ declare namespace status {
     who?: string;
     why?: string;
     reason: status.Reason;
+    text: string;
   }
   type ReleaseKind = "" | "auto" | "manual" | "policy-changed" | "set-aside";
   interface Repair {
@@ -267,6 +286,7 @@ declare namespace status {
   interface Resets {
     mode: status.ResetMode;
     pause?: status.Pause;
+    pauses: status.Pause[];
     tokens?: status.Tokens;
     windowSeconds?: number;
     current?: status.Reset;

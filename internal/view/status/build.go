@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/model/answer"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/offer"
 	"github.com/npuguard/npuguard/internal/model/pick"
@@ -52,12 +53,17 @@ func Build(in Input, now time.Time) Node {
 		n.Missing = &Missing{answering, answering + int(inventory.GetMissingChips()), inventory.GetMissingOverdue()}
 	}
 	n.Product = pick.First(product.All(), func(s product.Spec) bool { return s.Product == detector.GetInventory().GetProduct() }).Title
-	doubts := in.doubts(&n)
-	n.Chips = List(upgrader.GetHealth().GetChips(), chipBuilder{&n, upgrader.GetPolicy(), resetter, usage, doubts, offer.Withheld(upgrader.GetHealth(), doubts)}.chip)
-	n.SetAside, n.forgets = List(upgrader.GetSetAside(), setAsideFrom), upgrader.GetForgets()
 	if n.Hub = in.Hub; n.Hub != nil && n.Hub.Standing != Current {
 		n.Stale = "the hub finds the node " + string(n.Hub.Standing)
 	}
+	n.notePauses(resetter)
+	doubts := in.doubts(&n)
+	answers := answer.Node{
+		Health: upgrader.GetHealth(), Policy: upgrader.GetPolicy(), Resetter: resetter,
+		Withheld: offer.Withheld(upgrader.GetHealth(), doubts), Stale: n.Stale, Now: n.Time,
+	}
+	n.Chips = List(upgrader.GetHealth().GetChips(), chipBuilder{&n, upgrader.GetPolicy(), resetter, usage, doubts, answers}.chip)
+	n.SetAside, n.forgets = List(upgrader.GetSetAside(), setAsideFrom), upgrader.GetForgets()
 	n.Mass = FindMass(n.Isolations())
 	return n
 }
@@ -75,6 +81,14 @@ func (in Input) doubts(n *Node) (doubts []*pb.Doubt) {
 		return cmp.Or(cmp.Compare(a.GetLapses().GetWallNanos(), b.GetLapses().GetWallNanos()), cmp.Compare(a.GetDetail(), b.GetDetail()))
 	})
 	return doubts
+}
+
+// ahead drops a time that should have come by now: what was to happen then has not.
+func (n *Node) ahead(t time.Time) time.Time {
+	if t.Before(n.Time) {
+		return time.Time{}
+	}
+	return t
 }
 
 // Known reports whether the chip's verdict is current, as good news must be to be told.
@@ -105,9 +119,9 @@ func (n *Node) Service(r role.Role) Service {
 }
 
 func (in Input) service(r role.Role) Service {
-	answer, present := in.Answers[r]
+	reply, present := in.Answers[r]
 	s := Service{
-		Name: r, State: Ready, WaitingFor: answer.GetWaitingFor(), Version: answer.GetVersion(), PID: answer.GetPid(),
+		Name: r, State: Ready, WaitingFor: reply.GetWaitingFor(), Version: reply.GetVersion(), PID: reply.GetPid(),
 		Saved: Millis(in.Snapshots[r].GetStamp().GetWallNanos() / int64(time.Millisecond)),
 	}
 	switch {
@@ -115,7 +129,7 @@ func (in Input) service(r role.Role) Service {
 		s.State = Unused
 	case !present:
 		s.State = Down
-	case answer == nil:
+	case reply == nil:
 		s.State = Frozen
 	case len(s.WaitingFor) > 0:
 		s.State = Waiting
@@ -141,9 +155,6 @@ func policy(p *pb.Policy, hooks *pb.HookrunnerState) Policy {
 
 func resets(s *pb.ResetterState) Resets {
 	r := Resets{Mode: Of(s.GetMode()), Tokens: tokensFrom(s.GetBudget().GetNode()), WindowSeconds: s.GetBudget().GetWindowSeconds()}
-	if p := s.GetPause(); p != nil {
-		r.Pause = &Pause{Who: p.GetWho(), Why: p.GetWhy(), Since: Millis(p.GetSinceMs()), Until: Millis(p.GetUntilMs()), Fleet: p.GetFleet()}
-	}
 	if s.GetCurrent() != nil {
 		r.Current = new(ResetFrom(s.GetCurrent()))
 		r.Current.Phase, r.Steps = Of(s.GetPhase()), List(s.GetSteps(), stepFrom)

@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/npuguard/npuguard/internal/model/answer"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/offer"
 	"github.com/npuguard/npuguard/internal/model/pick"
@@ -22,20 +23,21 @@ type chipBuilder struct {
 	resetter *pb.ResetterState
 	usage    *pb.Usage
 	doubts   []*pb.Doubt // the soonest to lapse first
-	withheld map[npu.ChipID]offer.Why
+	answers  answer.Node
 }
 
 func (b chipBuilder) chip(h *pb.ChipHealth) Chip {
-	id, withCard := h.GetChip().GetId(), h.GetLife().GetStage() == pb.Stage_STAGE_OUT_WITH_CARD
+	id := h.GetChip().GetId()
 	if h.GetLife() == nil { // an upgrader from before life cycles, which publishes no outlook either
-		h, withCard = proto.CloneOf(h), h.GetUnhealthy() && h.GetLevel() == pb.Level_LEVEL_UNSPECIFIED
+		h = proto.CloneOf(h)
 		npu.Foresee(h)
 	}
 	c := Chip{
 		ID: chipID(id), Name: h.GetChip().GetName(), Card: h.GetChip().GetCardId(), Group: List(h.GetChip().GetResetGroup(), chipID),
 		NoGroup: h.GetChip().GetNoGroupCause(), State: b.state(h), Unhealthy: h.GetUnhealthy(), Level: Of(h.GetLevel()),
 		NetworkUnhealthy: h.GetNetworkUnhealthy(), NetworkLevel: Of(h.GetNetworkLevel()),
-		Absent: h.GetAbsent(), Blind: h.GetBlind(), IsolationID: h.GetIsolationId(), WithCard: withCard, Release: b.outlook(h.GetOutlook()),
+		Absent: h.GetAbsent(), Blind: h.GetBlind(), IsolationID: h.GetIsolationId(), WithCard: npu.OutWithCard(h), Release: b.outlook(h.GetOutlook()),
+		Answer: b.answers.For(h), Flaps: answer.Flaps(h, b.node.Time),
 		Faults: List(h.GetFaults(), b.fault), Progress: b.progress(h), Holders: []Holder{},
 		Releases: List(h.GetReleases(), ReleaseFrom), Tokens: tokensFrom(b.resetter.GetBudget().GetChips()[id]),
 	}
@@ -44,7 +46,7 @@ func (b chipBuilder) chip(h *pb.ChipHealth) Chip {
 		out.Release = b.outlook(r.GetOutlook())
 		return out
 	})
-	if why, withheld := b.withheld[c.ID]; withheld {
+	if why, withheld := b.answers.Withheld[c.ID]; withheld {
 		c.Withheld = &Withholding{Of(why.Cause), why.Detail}
 	} else if i := slices.IndexFunc(b.doubts, func(d *pb.Doubt) bool { return d.GetChip() == id }); i >= 0 && !c.Unhealthy {
 		c.WithheldAt = Millis(b.doubts[i].GetLapses().GetWallNanos() / int64(time.Millisecond))
@@ -55,6 +57,7 @@ func (b chipBuilder) chip(h *pb.ChipHealth) Chip {
 		holders = append(holders, blocked.GetHolders()...) // only the resetter knows of processes
 		if blocked.GetChip() == id {
 			c.Blocked = new(BlockFrom(blocked))
+			c.Blocked.Until = b.node.ahead(c.Blocked.Until)
 		}
 	}
 	for _, holder := range List(holders, holderFrom) {
@@ -62,6 +65,7 @@ func (b chipBuilder) chip(h *pb.ChipHealth) Chip {
 			c.Holders = append(c.Holders, holder)
 		}
 	}
+	c.UsedBy = c.Holders.Names()
 	for _, mark := range b.resetter.GetRepairs() {
 		if mark.GetChip() == id {
 			c.Repair = &Repair{Cause: Of(mark.GetKind()), Detail: mark.GetCause()}
@@ -82,7 +86,7 @@ func (b chipBuilder) state(h *pb.ChipHealth) State {
 		return Unhealthy
 	case h.GetBlind() != "":
 		return Blind
-	case b.withheld[chipID(h.GetChip().GetId())] != offer.Why{}:
+	case b.answers.Withheld[chipID(h.GetChip().GetId())] != offer.Why{}:
 		return Withheld
 	case h.GetLevel() == pb.Level_LEVEL_PRE_SEPARATE_NPU:
 		return Draining
@@ -131,20 +135,19 @@ func (b chipBuilder) outlook(o *pb.Outlook) *Outlook {
 	if o == nil {
 		return nil
 	}
-	out := &Outlook{Millis(o.GetDueMs()), OtherObstacle, "something that this version does not know is in the way"}
+	out := &Outlook{Millis(o.GetDueMs()), OtherObstacle, answer.Obstacle(o)}
 	switch o.GetObstacle() {
 	case pb.ReleaseObstacle_RELEASE_OBSTACLE_NEEDS_PERSON:
-		return &Outlook{Obstacle: NeedsPerson, Detail: "only a person can release it"}
+		return &Outlook{Obstacle: NeedsPerson, Detail: out.Detail}
 	case pb.ReleaseObstacle_RELEASE_OBSTACLE_FAULT_ACTIVE:
-		return &Outlook{Obstacle: FaultActive, Detail: o.GetFault() + " is still active"}
-	case pb.ReleaseObstacle_RELEASE_OBSTACLE_ABSENT:
-		out.Obstacle, out.Detail = Unreadable, "the driver does not list the chip"
-	case pb.ReleaseObstacle_RELEASE_OBSTACLE_BLIND:
-		out.Obstacle, out.Detail = Unreadable, "the chip cannot be read"
-	case pb.ReleaseObstacle_RELEASE_OBSTACLE_UNSEEN:
-		out.Obstacle, out.Detail = Unreadable, "the chip has yet to be seen without the fault"
+		return &Outlook{Obstacle: FaultActive, Detail: out.Detail}
+	case pb.ReleaseObstacle_RELEASE_OBSTACLE_ABSENT, pb.ReleaseObstacle_RELEASE_OBSTACLE_BLIND, pb.ReleaseObstacle_RELEASE_OBSTACLE_UNSEEN:
+		out.Obstacle = Unreadable
 	case pb.ReleaseObstacle_RELEASE_OBSTACLE_UNSPECIFIED:
-		out.Obstacle, out.Detail = NoObstacle, ""
+		out.Obstacle = NoObstacle
+	}
+	if out.Due = b.node.ahead(out.Due); out.Due.IsZero() && out.Obstacle == NoObstacle {
+		out.Obstacle, out.Detail = Unreadable, answer.Overdue
 	}
 	if b.node.Stale != "" {
 		out.Obstacle, out.Detail = ServiceDown, b.node.Stale

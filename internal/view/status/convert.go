@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/model/answer"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/tracespan"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -33,7 +35,7 @@ func codeText(code uint64) string { return npu.Code(code).String() }
 // ReasonFrom converts a reason. Either rule may be nil, and only the one of the reason's kind is used.
 func ReasonFrom(r *pb.Reason, frequency *pb.FrequencyRule, duration *pb.DurationRule) Reason {
 	out := Reason{
-		Kind: Unexplained, Code: r.GetSpelling(), Level: Of(r.GetLevel()), Time: Millis(r.GetUpgradeTimeMs()),
+		Kind: Unexplained, Text: answer.Reason(r), Code: r.GetSpelling(), Level: Of(r.GetLevel()), Time: Millis(r.GetUpgradeTimeMs()),
 		Occurrences: List(r.GetOccurrencesMs(), Millis), Earlier: r.GetEarlierOccurrences(),
 		Who: r.GetWho(), Why: r.GetWhy(), Adopted: r.GetAdopted(),
 	}
@@ -75,10 +77,23 @@ func stepFrom(s *pb.ResetStep) Step {
 
 // ReleaseFrom converts a release.
 func ReleaseFrom(r *pb.Release) Release {
-	return Release{
+	out := Release{
 		Kind: Of(r.GetKind()), Time: Millis(r.GetTimeMs()), Who: r.GetWho(), Why: r.GetWhy(),
 		Reason: ReasonFrom(r.GetReason(), nil, nil),
 	}
+	if out.Text = "from " + out.Reason.Level.String(); out.Reason.Code != "" {
+		out.Text += " (" + out.Reason.Code + ")"
+	}
+	switch r.GetKind() {
+	case pb.ReleaseKind_RELEASE_KIND_AUTO:
+		out.Text += ", once quiet"
+	case pb.ReleaseKind_RELEASE_KIND_MANUAL:
+		out.Text = words.Because(out.Text+" by "+out.Who, out.Why)
+	case pb.ReleaseKind_RELEASE_KIND_POLICY_CHANGED:
+		out.Text += ", as its rule was " + answer.PolicyChange(r.GetReason())
+	case pb.ReleaseKind_RELEASE_KIND_SET_ASIDE, pb.ReleaseKind_RELEASE_KIND_UNSPECIFIED: // no chip keeps these
+	}
+	return out
 }
 
 // ResetFrom converts a reset that has not ended.
@@ -121,8 +136,10 @@ func (h Holder) String() string {
 	return "an unknown pod"
 }
 
-// Names names each.
-func (list Holders) Names() []string { return List(list, Holder.String) }
+// Names names each once, however many chips it holds.
+func (list Holders) Names() []string {
+	return append([]string{}, pick.Distinct(List(list, Holder.String))...)
+}
 
 func tokensFrom(t *pb.ResetBudget_Tokens) *Tokens {
 	if t == nil {
@@ -134,12 +151,4 @@ func tokensFrom(t *pb.ResetBudget_Tokens) *Tokens {
 // ProblemFrom converts a problem in a configuration file.
 func ProblemFrom(p *pb.Problem) Problem {
 	return Problem{File: p.GetFile(), Line: p.GetLine(), Column: p.GetColumn(), Message: p.GetMessage(), Warning: p.GetWarning()}
-}
-
-// PauseFrom converts the fleet's order; nil unless it is a pause.
-func PauseFrom(o *pb.FleetOrder) *Pause {
-	if !o.GetPaused() {
-		return nil
-	}
-	return &Pause{Who: o.GetWho(), Why: o.GetWhy(), Since: Millis(o.GetSinceMs()), Until: Millis(o.GetUntilMs()), Fleet: true}
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/model/answer"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/role"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -117,8 +118,9 @@ type Problem struct {
 
 // Resets is what the resetter is doing.
 type Resets struct {
-	Mode          Enum[pb.ResetMode] `json:"mode"` // "unknown" if the resetter has never run
-	Pause         *Pause             `json:"pause,omitempty"`
+	Mode          Enum[pb.ResetMode] `json:"mode"`             // "unknown" if the resetter has never run
+	Pause         *Pause             `json:"pause,omitempty"`  // that of Pauses which ends last
+	Pauses        []Pause            `json:"pauses"`           // all that are in force: the node's own, then the fleet's
 	Tokens        *Tokens            `json:"tokens,omitempty"` // the node's; nil if it has no cap
 	WindowSeconds uint32             `json:"windowSeconds,omitzero"`
 	Current       *Reset             `json:"current,omitempty"`
@@ -136,6 +138,10 @@ type Pause struct {
 	Since time.Time `json:"since"`
 	Until time.Time `json:"until,omitzero"`
 	Fleet bool      `json:"fleet,omitzero"` // it was given to the whole fleet
+	// Text says who gave it and why, such as "paused across the fleet by ana: firmware".
+	Text string `json:"text"`
+	// Command ends it. It is made of our own words and the node's name alone.
+	Command string `json:"command"`
 }
 
 // Tokens is how many more resets the budget allows.
@@ -201,26 +207,30 @@ func States() []State {
 
 // Chip is one NPU.
 type Chip struct {
-	ID               npu.ChipID   `json:"id"`
-	Name             string       `json:"name"`
-	Card             int32        `json:"card"`
-	Group            []npu.ChipID `json:"group"`             // the chips that go down in its reset; empty if not known
-	NoGroup          string       `json:"noGroup,omitempty"` // why that is empty, so that it is never reset
-	State            State        `json:"state"`
-	Unhealthy        bool         `json:"unhealthy"`
-	Level            Level        `json:"level"`
-	NetworkUnhealthy bool         `json:"networkUnhealthy"`
-	NetworkLevel     Level        `json:"networkLevel"`
-	Absent           bool         `json:"absent"`
-	Blind            string       `json:"blind,omitempty"` // why it cannot be read
-	Withheld         *Withholding `json:"withheld,omitempty"`
-	WithheldAt       time.Time    `json:"withheldAt,omitzero"` // when it will be, if its verdict stays unconfirmed
-	IsolationID      string       `json:"isolationId,omitempty"`
-	Faults           []Fault      `json:"faults"`
-	Reasons          []Reason     `json:"reasons"`
-	Progress         []Progress   `json:"progress"` // nearest to its count first
-	Holders          Holders      `json:"holders"`
-	// Release is when its last reason goes; nil if it has none.
+	ID      npu.ChipID   `json:"id"`
+	Name    string       `json:"name"`
+	Card    int32        `json:"card"`
+	Group   []npu.ChipID `json:"group"`             // the chips that go down in its reset; empty if not known
+	NoGroup string       `json:"noGroup,omitempty"` // why that is empty, so that it is never reset
+	State   State        `json:"state"`
+	// Answer is the cause and the time to show. The fields below are its evidence, and none of them is either.
+	Answer           answer.Answer `json:"answer"`
+	Flaps            string        `json:"flaps,omitempty"` // in words, the fault that keeps coming and going
+	Unhealthy        bool          `json:"unhealthy"`
+	Level            Level         `json:"level"`
+	NetworkUnhealthy bool          `json:"networkUnhealthy"`
+	NetworkLevel     Level         `json:"networkLevel"`
+	Absent           bool          `json:"absent"`
+	Blind            string        `json:"blind,omitempty"` // why it cannot be read
+	Withheld         *Withholding  `json:"withheld,omitempty"`
+	WithheldAt       time.Time     `json:"withheldAt,omitzero"` // when it will be, if its verdict stays unconfirmed
+	IsolationID      string        `json:"isolationId,omitempty"`
+	Faults           []Fault       `json:"faults"`
+	Reasons          []Reason      `json:"reasons"`
+	Progress         []Progress    `json:"progress"` // nearest to its count first
+	Holders          Holders       `json:"holders"`
+	UsedBy           []string      `json:"usedBy"` // each of Holders in words, once
+	// Release is when its last reason goes, though something else may keep it out; nil if it has none.
 	Release  *Outlook  `json:"release,omitempty"`
 	Releases []Release `json:"releases"` // the last five, oldest first
 	Blocked  *Block    `json:"blocked,omitempty"`
@@ -270,6 +280,7 @@ const (
 // Reason is why a chip stands above the level of its faults.
 type Reason struct {
 	Kind        ReasonKind  `json:"kind"`
+	Text        string      `json:"text"` // what made it, in words
 	Code        string      `json:"code,omitempty"`
 	Level       Level       `json:"level"`
 	Time        time.Time   `json:"time"` // a relapse moves it
@@ -301,7 +312,7 @@ const (
 	OtherObstacle Obstacle = "other"        // one that only a later upgrader knows
 )
 
-// Outlook is when a release will come if all stays quiet, and what prevents it. It may have both.
+// Outlook is when a release will come if all stays quiet, and what prevents it. It may have both. Due is never in the past.
 type Outlook struct {
 	Due      time.Time `json:"due,omitzero"`
 	Obstacle Obstacle  `json:"obstacle,omitempty"`
@@ -315,6 +326,7 @@ type Release struct {
 	Who    string               `json:"who,omitempty"`
 	Why    string               `json:"why,omitempty"`
 	Reason Reason               `json:"reason"`
+	Text   string               `json:"text"` // what follows "released", such as "from SeparateNPU (80E18005), once quiet"
 }
 
 // Progress is how near a code is to its frequency rule's count.

@@ -88,7 +88,7 @@ const (
 	ReleaseKind_RELEASE_KIND_AUTO ReleaseKind = 1
 	// A person; written `Manual`.
 	ReleaseKind_RELEASE_KIND_MANUAL ReleaseKind = 2
-	// Its rule was removed; written `PolicyChanged`.
+	// Its rule was removed, or for an isolation lowered; written `PolicyChanged`.
 	ReleaseKind_RELEASE_KIND_POLICY_CHANGED ReleaseKind = 3
 	// The node now has another product, and the reason is kept in a SetAside; written `SetAside`, in Events only.
 	ReleaseKind_RELEASE_KIND_SET_ASIDE ReleaseKind = 4
@@ -840,7 +840,9 @@ type ChipHealth struct {
 	// Its life cycle.
 	Life *Life `protobuf:"bytes,15,opt,name=life,proto3" json:"life,omitempty"`
 	// The outlook of the reason that will stand longest; absent if it has no reason.
-	Outlook       *Outlook `protobuf:"bytes,16,opt,name=outlook,proto3" json:"outlook,omitempty"`
+	Outlook *Outlook `protobuf:"bytes,16,opt,name=outlook,proto3" json:"outlook,omitempty"`
+	// Of the codes that matter, the one that occurred most often in the last hour, if that is five times or more.
+	Flapping      *Progress `protobuf:"bytes,17,opt,name=flapping,proto3" json:"flapping,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -983,6 +985,13 @@ func (x *ChipHealth) GetLife() *Life {
 func (x *ChipHealth) GetOutlook() *Outlook {
 	if x != nil {
 		return x.Outlook
+	}
+	return nil
+}
+
+func (x *ChipHealth) GetFlapping() *Progress {
+	if x != nil {
+		return x.Flapping
 	}
 	return nil
 }
@@ -1659,7 +1668,7 @@ const file_npuguard_v1_health_proto_rawDesc = "" +
 	"\bProgress\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\x04R\x04code\x12%\n" +
 	"\x0eoccurrences_ms\x18\x02 \x03(\x03R\roccurrencesMs\x12\x1a\n" +
-	"\bspelling\x18\x03 \x01(\tR\bspelling\"\x8a\x05\n" +
+	"\bspelling\x18\x03 \x01(\tR\bspelling\"\xbd\x05\n" +
 	"\n" +
 	"ChipHealth\x12%\n" +
 	"\x04chip\x18\x01 \x01(\v2\x11.npuguard.v1.ChipR\x04chip\x12\x1c\n" +
@@ -1678,7 +1687,8 @@ const file_npuguard_v1_health_proto_rawDesc = "" +
 	"\x06in_use\x18\r \x01(\bR\x05inUse\x121\n" +
 	"\bprogress\x18\x0e \x03(\v2\x15.npuguard.v1.ProgressR\bprogress\x12%\n" +
 	"\x04life\x18\x0f \x01(\v2\x11.npuguard.v1.LifeR\x04life\x12.\n" +
-	"\aoutlook\x18\x10 \x01(\v2\x14.npuguard.v1.OutlookR\aoutlook\"\x85\x01\n" +
+	"\aoutlook\x18\x10 \x01(\v2\x14.npuguard.v1.OutlookR\aoutlook\x121\n" +
+	"\bflapping\x18\x11 \x01(\v2\x15.npuguard.v1.ProgressR\bflapping\"\x85\x01\n" +
 	"\x06Health\x124\n" +
 	"\tinventory\x18\x01 \x01(\v2\x16.npuguard.v1.InventoryR\tinventory\x12-\n" +
 	"\x05chips\x18\x02 \x03(\v2\x17.npuguard.v1.ChipHealthR\x05chips\x12\x16\n" +
@@ -1803,25 +1813,26 @@ var file_npuguard_v1_health_proto_depIdxs = []int32{
 	9,  // 16: npuguard.v1.ChipHealth.progress:type_name -> npuguard.v1.Progress
 	5,  // 17: npuguard.v1.ChipHealth.life:type_name -> npuguard.v1.Life
 	4,  // 18: npuguard.v1.ChipHealth.outlook:type_name -> npuguard.v1.Outlook
-	20, // 19: npuguard.v1.Health.inventory:type_name -> npuguard.v1.Inventory
-	10, // 20: npuguard.v1.Health.chips:type_name -> npuguard.v1.ChipHealth
-	21, // 21: npuguard.v1.SetAside.product:type_name -> npuguard.v1.Product
-	6,  // 22: npuguard.v1.SetAside.reasons:type_name -> npuguard.v1.Reason
-	6,  // 23: npuguard.v1.Escalated.reason:type_name -> npuguard.v1.Reason
-	22, // 24: npuguard.v1.Escalated.frequency:type_name -> npuguard.v1.FrequencyRule
-	23, // 25: npuguard.v1.Escalated.duration:type_name -> npuguard.v1.DurationRule
-	7,  // 26: npuguard.v1.Released.release:type_name -> npuguard.v1.Release
-	17, // 27: npuguard.v1.Adoption.chips:type_name -> npuguard.v1.Adoption.Chip
-	24, // 28: npuguard.v1.Adoption.resets:type_name -> npuguard.v1.ResetLedger
-	0,  // 29: npuguard.v1.Life.Cause.kind:type_name -> npuguard.v1.ReasonKind
-	1,  // 30: npuguard.v1.Life.Cause.release:type_name -> npuguard.v1.ReleaseKind
-	6,  // 31: npuguard.v1.Adoption.Chip.reasons:type_name -> npuguard.v1.Reason
-	7,  // 32: npuguard.v1.Adoption.Chip.releases:type_name -> npuguard.v1.Release
-	33, // [33:33] is the sub-list for method output_type
-	33, // [33:33] is the sub-list for method input_type
-	33, // [33:33] is the sub-list for extension type_name
-	33, // [33:33] is the sub-list for extension extendee
-	0,  // [0:33] is the sub-list for field type_name
+	9,  // 19: npuguard.v1.ChipHealth.flapping:type_name -> npuguard.v1.Progress
+	20, // 20: npuguard.v1.Health.inventory:type_name -> npuguard.v1.Inventory
+	10, // 21: npuguard.v1.Health.chips:type_name -> npuguard.v1.ChipHealth
+	21, // 22: npuguard.v1.SetAside.product:type_name -> npuguard.v1.Product
+	6,  // 23: npuguard.v1.SetAside.reasons:type_name -> npuguard.v1.Reason
+	6,  // 24: npuguard.v1.Escalated.reason:type_name -> npuguard.v1.Reason
+	22, // 25: npuguard.v1.Escalated.frequency:type_name -> npuguard.v1.FrequencyRule
+	23, // 26: npuguard.v1.Escalated.duration:type_name -> npuguard.v1.DurationRule
+	7,  // 27: npuguard.v1.Released.release:type_name -> npuguard.v1.Release
+	17, // 28: npuguard.v1.Adoption.chips:type_name -> npuguard.v1.Adoption.Chip
+	24, // 29: npuguard.v1.Adoption.resets:type_name -> npuguard.v1.ResetLedger
+	0,  // 30: npuguard.v1.Life.Cause.kind:type_name -> npuguard.v1.ReasonKind
+	1,  // 31: npuguard.v1.Life.Cause.release:type_name -> npuguard.v1.ReleaseKind
+	6,  // 32: npuguard.v1.Adoption.Chip.reasons:type_name -> npuguard.v1.Reason
+	7,  // 33: npuguard.v1.Adoption.Chip.releases:type_name -> npuguard.v1.Release
+	34, // [34:34] is the sub-list for method output_type
+	34, // [34:34] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_health_proto_init() }

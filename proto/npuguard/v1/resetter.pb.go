@@ -419,7 +419,9 @@ type ResetterState struct {
 	// The Node's `ResetInfo` lists these and `repairs`.
 	Sidelined []*RepairMark `protobuf:"bytes,14,rep,name=sidelined,proto3" json:"sidelined,omitempty"`
 	// What the ConfigMap keeps in case this state is lost.
-	Ledger        *ResetLedger `protobuf:"bytes,15,opt,name=ledger,proto3" json:"ledger,omitempty"`
+	Ledger *ResetLedger `protobuf:"bytes,15,opt,name=ledger,proto3" json:"ledger,omitempty"`
+	// Every pause in force: the node's own, then the fleet's.
+	Pauses        []*ResetPause `protobuf:"bytes,16,rep,name=pauses,proto3" json:"pauses,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -555,6 +557,13 @@ func (x *ResetterState) GetSidelined() []*RepairMark {
 func (x *ResetterState) GetLedger() *ResetLedger {
 	if x != nil {
 		return x.Ledger
+	}
+	return nil
+}
+
+func (x *ResetterState) GetPauses() []*ResetPause {
+	if x != nil {
+		return x.Pauses
 	}
 	return nil
 }
@@ -1214,7 +1223,7 @@ const file_npuguard_v1_resetter_proto_rawDesc = "" +
 	"\n" +
 	"ChipsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\rR\x03key\x125\n" +
-	"\x05value\x18\x02 \x01(\v2\x1f.npuguard.v1.ResetBudget.TokensR\x05value:\x028\x01\"\xd4\x05\n" +
+	"\x05value\x18\x02 \x01(\v2\x1f.npuguard.v1.ResetBudget.TokensR\x05value:\x028\x01\"\x85\x06\n" +
 	"\rResetterState\x12,\n" +
 	"\acurrent\x18\x01 \x01(\v2\x12.npuguard.v1.ResetR\acurrent\x12\x1c\n" +
 	"\tresetting\x18\x02 \x03(\rR\tresetting\x121\n" +
@@ -1232,7 +1241,8 @@ const file_npuguard_v1_resetter_proto_rawDesc = "" +
 	"fleetOrder\x12,\n" +
 	"\x05steps\x18\r \x03(\v2\x16.npuguard.v1.ResetStepR\x05steps\x125\n" +
 	"\tsidelined\x18\x0e \x03(\v2\x17.npuguard.v1.RepairMarkR\tsidelined\x120\n" +
-	"\x06ledger\x18\x0f \x01(\v2\x18.npuguard.v1.ResetLedgerR\x06ledger\"\x84\x12\n" +
+	"\x06ledger\x18\x0f \x01(\v2\x18.npuguard.v1.ResetLedgerR\x06ledger\x12/\n" +
+	"\x06pauses\x18\x10 \x03(\v2\x17.npuguard.v1.ResetPauseR\x06pauses\"\x84\x12\n" +
 	"\x0eResetterMemory\x121\n" +
 	"\btimeline\x18\x01 \x01(\v2\x15.npuguard.v1.TimelineR\btimeline\x12\x1a\n" +
 	"\battempts\x18\x02 \x01(\x04R\battempts\x129\n" +
@@ -1392,29 +1402,30 @@ var file_npuguard_v1_resetter_proto_depIdxs = []int32{
 	21, // 13: npuguard.v1.ResetterState.steps:type_name -> npuguard.v1.ResetStep
 	2,  // 14: npuguard.v1.ResetterState.sidelined:type_name -> npuguard.v1.RepairMark
 	22, // 15: npuguard.v1.ResetterState.ledger:type_name -> npuguard.v1.ResetLedger
-	23, // 16: npuguard.v1.ResetterMemory.timeline:type_name -> npuguard.v1.Timeline
-	9,  // 17: npuguard.v1.ResetterMemory.spends:type_name -> npuguard.v1.ResetterMemory.Spend
-	10, // 18: npuguard.v1.ResetterMemory.attempt:type_name -> npuguard.v1.ResetterMemory.Attempt
-	11, // 19: npuguard.v1.ResetterMemory.holds:type_name -> npuguard.v1.ResetterMemory.Hold
-	12, // 20: npuguard.v1.ResetterMemory.concerned:type_name -> npuguard.v1.ResetterMemory.ConcernedEntry
-	13, // 21: npuguard.v1.ResetterMemory.traced:type_name -> npuguard.v1.ResetterMemory.TracedEntry
-	14, // 22: npuguard.v1.ResetterMemory.rehearsed:type_name -> npuguard.v1.ResetterMemory.RehearsedEntry
-	3,  // 23: npuguard.v1.ResetterMemory.own_pause:type_name -> npuguard.v1.ResetPause
-	3,  // 24: npuguard.v1.ResetterMemory.fleet_pause:type_name -> npuguard.v1.ResetPause
-	15, // 25: npuguard.v1.ResetterMemory.uncured:type_name -> npuguard.v1.ResetterMemory.UncuredEntry
-	7,  // 26: npuguard.v1.ResetBudget.ChipsEntry.value:type_name -> npuguard.v1.ResetBudget.Tokens
-	17, // 27: npuguard.v1.ResetterMemory.Attempt.info:type_name -> npuguard.v1.Reset
-	1,  // 28: npuguard.v1.ResetterMemory.Attempt.phase:type_name -> npuguard.v1.ResetPhase
-	24, // 29: npuguard.v1.ResetterMemory.Attempt.phase_began:type_name -> npuguard.v1.Moment
-	24, // 30: npuguard.v1.ResetterMemory.Attempt.idle_since:type_name -> npuguard.v1.Moment
-	24, // 31: npuguard.v1.ResetterMemory.Attempt.idle_until:type_name -> npuguard.v1.Moment
-	25, // 32: npuguard.v1.ResetterMemory.Attempt.result:type_name -> npuguard.v1.ResetResult
-	21, // 33: npuguard.v1.ResetterMemory.Attempt.steps:type_name -> npuguard.v1.ResetStep
-	34, // [34:34] is the sub-list for method output_type
-	34, // [34:34] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	3,  // 16: npuguard.v1.ResetterState.pauses:type_name -> npuguard.v1.ResetPause
+	23, // 17: npuguard.v1.ResetterMemory.timeline:type_name -> npuguard.v1.Timeline
+	9,  // 18: npuguard.v1.ResetterMemory.spends:type_name -> npuguard.v1.ResetterMemory.Spend
+	10, // 19: npuguard.v1.ResetterMemory.attempt:type_name -> npuguard.v1.ResetterMemory.Attempt
+	11, // 20: npuguard.v1.ResetterMemory.holds:type_name -> npuguard.v1.ResetterMemory.Hold
+	12, // 21: npuguard.v1.ResetterMemory.concerned:type_name -> npuguard.v1.ResetterMemory.ConcernedEntry
+	13, // 22: npuguard.v1.ResetterMemory.traced:type_name -> npuguard.v1.ResetterMemory.TracedEntry
+	14, // 23: npuguard.v1.ResetterMemory.rehearsed:type_name -> npuguard.v1.ResetterMemory.RehearsedEntry
+	3,  // 24: npuguard.v1.ResetterMemory.own_pause:type_name -> npuguard.v1.ResetPause
+	3,  // 25: npuguard.v1.ResetterMemory.fleet_pause:type_name -> npuguard.v1.ResetPause
+	15, // 26: npuguard.v1.ResetterMemory.uncured:type_name -> npuguard.v1.ResetterMemory.UncuredEntry
+	7,  // 27: npuguard.v1.ResetBudget.ChipsEntry.value:type_name -> npuguard.v1.ResetBudget.Tokens
+	17, // 28: npuguard.v1.ResetterMemory.Attempt.info:type_name -> npuguard.v1.Reset
+	1,  // 29: npuguard.v1.ResetterMemory.Attempt.phase:type_name -> npuguard.v1.ResetPhase
+	24, // 30: npuguard.v1.ResetterMemory.Attempt.phase_began:type_name -> npuguard.v1.Moment
+	24, // 31: npuguard.v1.ResetterMemory.Attempt.idle_since:type_name -> npuguard.v1.Moment
+	24, // 32: npuguard.v1.ResetterMemory.Attempt.idle_until:type_name -> npuguard.v1.Moment
+	25, // 33: npuguard.v1.ResetterMemory.Attempt.result:type_name -> npuguard.v1.ResetResult
+	21, // 34: npuguard.v1.ResetterMemory.Attempt.steps:type_name -> npuguard.v1.ResetStep
+	35, // [35:35] is the sub-list for method output_type
+	35, // [35:35] is the sub-list for method input_type
+	35, // [35:35] is the sub-list for extension type_name
+	35, // [35:35] is the sub-list for extension extendee
+	0,  // [0:35] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_resetter_proto_init() }

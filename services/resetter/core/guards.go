@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -130,7 +131,8 @@ func heldByProcesses(a *Answer, group []uint32) *pb.ResetBlocked {
 
 func inUse(holders []*pb.Holder) *pb.ResetBlocked {
 	holders = holders[:min(len(holders), maxHolders)]
-	var each []string
+	var order []string
+	chips := map[string][]npu.ChipID{}
 	for _, h := range holders {
 		who := "a pod"
 		if h.GetPod() != "" {
@@ -138,8 +140,11 @@ func inUse(holders []*pb.Holder) *pb.ResetBlocked {
 		} else if h.GetPid() != 0 {
 			who = fmt.Sprintf("process %d", h.GetPid())
 		}
-		each = append(each, who+" holds chip "+decimal(h.GetChip()))
+		order, chips[who] = append(order, who), append(chips[who], npu.ChipID(h.GetChip()))
 	}
+	each := pick.Each(pick.Distinct(order), func(who string) string {
+		return who + " holds " + words.Chips(slices.Compact(slices.Sorted(slices.Values(chips[who]))))
+	})
 	b := block(pb.BlockCause_BLOCK_CAUSE_IN_USE, "%s", strings.Join(each, ", "))
 	b.Holders = holders
 	return b

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -66,7 +67,7 @@ func (m *Machine) pauseOf(now stamp.Stamp, f *pb.Fact) (pause *pb.ResetPause, en
 	}, ends
 }
 
-// settlePause drops the pauses that have run out, and shows the one that ends last.
+// settlePause drops the pauses that have run out, and shows the others. The one that ends last is the cause.
 func (m *Machine) settlePause() {
 	settle := func(pause *pb.ResetPause, ends *int64) (*pb.ResetPause, *int64) {
 		if ends != nil && pause != nil && !m.reached(time.Duration(*ends)) {
@@ -80,6 +81,7 @@ func (m *Machine) settlePause() {
 	mem.OwnPause, mem.PauseEndsNanos = settle(mem.OwnPause, mem.PauseEndsNanos)
 	mem.FleetPause, mem.FleetPauseEndsNanos = settle(mem.FleetPause, mem.FleetPauseEndsNanos)
 	end := func(p *pb.ResetPause) int64 { return cmp.Or(p.GetUntilMs(), math.MaxInt64) }
+	m.state.Pauses = pick.All([]*pb.ResetPause{mem.OwnPause, mem.FleetPause}, func(p *pb.ResetPause) bool { return p != nil })
 	m.state.Pause = mem.OwnPause
 	if mem.OwnPause == nil || mem.FleetPause != nil && end(mem.FleetPause) > end(mem.OwnPause) {
 		m.state.Pause = mem.FleetPause

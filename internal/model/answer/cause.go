@@ -1,0 +1,131 @@
+package answer
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/pick"
+	"github.com/npuguard/npuguard/internal/model/words"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// keepsOut reports whether no new pod gets a chip on which the code stands at that level.
+func keepsOut(code uint64, level pb.Level) bool {
+	return level == pb.Level_LEVEL_MANUALLY_SEPARATE_NPU || !npu.Code(code).Network() && npu.Code(code).Harms(level, false)
+}
+
+func out(cause Cause, code, text, wait string) Answer {
+	return Answer{Cause: cause, Out: true, Code: code, Text: text, Wait: wait}
+}
+
+// own returns what keeps the chip out on its own account; no cause if nothing does.
+func (n Node) own(h *pb.ChipHealth) Answer {
+	id := h.GetChip().GetId()
+	resetting := slices.Contains(n.Resetter.GetResetting(), id)
+	running := slices.ContainsFunc(n.Resetter.GetCurrent().GetGroup(), func(c *pb.Chip) bool { return c.GetId() == id })
+	reason, outlook := npu.Longest(h, pick.All(h.GetReasons(), func(r *pb.Reason) bool { return keepsOut(r.GetCode(), r.GetLevel()) }))
+	fault := worst(pick.All(h.GetFaults(), func(f *pb.Fault) bool { return keepsOut(f.GetCode(), f.GetLevel()) }))
+	switch obstacle := outlook.GetObstacle(); {
+	case resetting && !running:
+		return out(NotBack, "", "it has not come back since its group was reset", "it stays out until it has booted")
+	case obstacle == pb.ReleaseObstacle_RELEASE_OBSTACLE_NEEDS_PERSON:
+		return byReason(reason, outlook)
+	case running:
+		return out(Reset, "", "it is being reset", "it is judged again when the reset ends")
+	case h.GetAbsent():
+		return out(Absent, "", "the driver does not list it, or has never answered for it", "it stays out until the driver answers for it")
+	case fault != nil && (reason == nil || outlook.GetFault() != fault.GetSpelling() || obstacle != pb.ReleaseObstacle_RELEASE_OBSTACLE_FAULT_ACTIVE):
+		return out(Fault, fault.GetSpelling(), active(fault), "it stays out while that lasts")
+	case reason != nil:
+		return byReason(reason, outlook)
+	case h.GetUnhealthy() && !npu.OutWithCard(h): // by something that only a later upgrader knows
+		return out(Fault, "", "it stands at "+h.GetLevel().Label(), "it stays out while that lasts")
+	}
+	return Answer{}
+}
+
+// worst prefers the earliest of equals.
+func worst(faults []*pb.Fault) *pb.Fault {
+	if len(faults) == 0 {
+		return nil
+	}
+	return slices.MaxFunc(faults, func(a, b *pb.Fault) int { return a.GetLevel().Compare(b.GetLevel()) })
+}
+
+func active(f *pb.Fault) string {
+	return fmt.Sprintf("%s is active, at %s", f.GetSpelling(), f.GetLevel().Label())
+}
+
+func byReason(r *pb.Reason, o *pb.Outlook) Answer {
+	a := out(Rule, r.GetSpelling(), Reason(r), "")
+	switch {
+	case r.GetWho() != "":
+		a.Cause = Person
+	case r.GetCode() == 0:
+		a.Cause = Listed
+	}
+	switch obstacle := Obstacle(o); {
+	case obstacle == "":
+		a.Returns = time.UnixMilli(o.GetDueMs()).UTC()
+	case o.GetObstacle() == pb.ReleaseObstacle_RELEASE_OBSTACLE_NEEDS_PERSON:
+		a.Wait = obstacle
+	default:
+		a.Wait = notWhile(obstacle)
+	}
+	return a
+}
+
+func notWhile(obstacle string) string { return "it is not released while " + obstacle }
+
+// withCard lets the other chip of a card that fails as a whole decide, if that stays out for longer.
+func (n Node) withCard(h *pb.ChipHealth, a Answer) Answer {
+	together := n.Policy.GetDuoFailsTogether() && n.Health.GetInventory().GetProduct() == pb.Product_PRODUCT_300I_DUO
+	if a.Wait != "" || !together && !npu.OutWithCard(h) {
+		return a
+	}
+	card := out(Card, "", "the other chip of its card is out", "it returns with that chip")
+	other := pick.First(n.Health.GetChips(), func(o *pb.ChipHealth) bool {
+		return o.GetChip().GetId() != h.GetChip().GetId() && o.GetChip().GetCardId() == h.GetChip().GetCardId() && o.GetUnhealthy() && !npu.OutWithCard(o)
+	})
+	if other == nil && !npu.OutWithCard(h) {
+		return a
+	}
+	if other != nil {
+		card.Text = other.GetChip().GetName() + ", the other chip of its card, is out"
+		if due := n.own(other).Returns; !due.IsZero() && cmp.Or(n.doubt(other, due), n.trouble(other, due)) == "" {
+			if !due.After(a.Returns) {
+				return a
+			}
+			card.Returns, card.Wait = due, ""
+		}
+	}
+	return card
+}
+
+// notFaulty is the answer for a chip against which the verdict has nothing that keeps it out.
+func (n Node) notFaulty(h *pb.ChipHealth) Answer {
+	if why, withheld := n.Withheld[npu.ChipID(h.GetChip().GetId())]; withheld {
+		return out(Withheld, "", why.Detail, "it is offered again once that is over")
+	}
+	if n.Stale != "" {
+		return Answer{Cause: Unknown, Text: "its health is not known, as " + n.Stale}
+	}
+	if h.GetBlind() != "" {
+		return Answer{Cause: Unknown, Text: words.Because("its health is not known, as it cannot be read", h.GetBlind())}
+	}
+	degrades := func(level pb.Level) bool { return level.AtLeast(pb.Level_LEVEL_SUB_HEALTH_FAULT) }
+	fault := worst(pick.All(h.GetFaults(), func(f *pb.Fault) bool { return degrades(f.GetLevel()) }))
+	reason, _ := npu.Longest(h, pick.All(h.GetReasons(), func(r *pb.Reason) bool { return degrades(r.GetLevel()) }))
+	switch flaps := Flaps(h, n.Now); {
+	case reason != nil:
+		return Answer{Cause: Degraded, Code: reason.GetSpelling(), Text: Reason(reason)}
+	case fault != nil:
+		return Answer{Cause: Degraded, Code: fault.GetSpelling(), Text: active(fault)}
+	case flaps != "":
+		return Answer{Cause: Flapping, Code: h.GetFlapping().GetSpelling(), Text: flaps}
+	}
+	return Answer{Cause: None, Text: "nothing keeps it from jobs"}
+}
