@@ -39,35 +39,37 @@ func (s *fleetSession) nodes(ctx context.Context) (nodes []*status.Node, now tim
 	return nodes, now, err
 }
 
-// query reads --since, and the nodes that the items will be about.
-func (s *fleetSession) query(ctx context.Context, since string) (q history.Query, _ explain.Nodes, now time.Time, err error) {
+// period reads --since into the query, and the nodes that the items will be about.
+func (s *fleetSession) period(ctx context.Context, q *history.Query, since string) (_ explain.Nodes, now time.Time, err error) {
 	nodes, now, err := s.nodes(ctx)
 	if err == nil {
 		q.Since, err = parseSince(since, now)
 	}
-	return q, explain.NewNodes(nodes), now, err
+	return explain.NewNodes(nodes), now, err
 }
 
-func (s *fleetSession) history(ctx context.Context, since string, limit int) error {
+func (s *fleetSession) history(ctx context.Context, query history.Query, since string) error {
 	if !s.cmd.Flags().Changed("since") {
 		since = fleetHistory
 	}
-	query, nodes, now, err := s.query(ctx, since)
+	nodes, now, err := s.period(ctx, &query, since)
 	if err != nil {
 		return err
 	}
-	query.Limit = limit
-	h, err := history.Read(ctx, nodelink.Hub{Client: s.client}, query)
+	r, err := history.Open(ctx, nodelink.Hub{Client: s.client}, query)
 	if err != nil {
 		return err
 	}
-	return s.show(h, func(p *term.Printer) { nodes.History(p, h, now) })
+	if *s.json {
+		return r.WriteJSON(ctx, s.cmd.OutOrStdout(), nil)
+	}
+	return nodes.History(ctx, s.out, r, now)
 }
 
-func (s *fleetSession) watch(ctx context.Context, since string) error {
+func (s *fleetSession) watch(ctx context.Context, query history.Query, since string) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	query, nodes, _, err := s.query(ctx, since)
+	nodes, _, err := s.period(ctx, &query, since)
 	if err != nil {
 		return err
 	}

@@ -1,9 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"slices"
+	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,7 +14,6 @@ import (
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/view/explain"
 	"github.com/npuguard/npuguard/internal/view/history"
-	"github.com/npuguard/npuguard/internal/view/status"
 	"github.com/npuguard/npuguard/internal/view/term"
 )
 
@@ -26,69 +26,85 @@ func historyCommand() *cobra.Command {
 		Long: `History lists what happened, oldest first, each reset with its hooks' output and its trace id.
 It ends with the repeat offenders of the whole period, fit for a hardware return.
 
-With --json the output also holds a recording of the whole node's inputs, from which
-"npuguard replay" can try another policy on any machine. Through the hub it holds none.
+A run of like events is one line. Over the limit, escalations, releases, resets and commands are
+left out last. Those and a daily count of each fault go back a year. The heading says from when
+single events are shown, and before when nothing is known.
+
+With --json nothing is folded, and the limit keeps the newest items. The output also holds a
+recording of the whole node's inputs, from which "npuguard replay" can try another policy on any
+machine. Through the hub it holds none.
 
 With --all, --since is ` + fleetHistory + ` unless given.`,
 		Example: `  npuguard history
   npuguard history 5 --since 30d
+  npuguard history --since all --kind escalation,release
   npuguard history --since all --json > node.json`,
 	}
 	flags := bindNodeFlags(cmd)
 	chipArgument(cmd, flags, false, nil)
 	since := cmd.Flags().String("since", "7d", "how far back: "+sinceUsage)
-	limit := cmd.Flags().Uint32("limit", 500, "list only the newest `n` items, or all with 0; offenders are counted over all")
+	limit := cmd.Flags().Uint32("limit", 500, "list at most `n` lines, or all with 0; offenders are counted over all")
 	bare := cmd.Flags().Bool("no-recording", false, "leave the recording out of the JSON")
+	kinds := kindsFlag(cmd)
+	var query history.Query
+	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
+		query = history.Query{Limit: int(*limit), Fold: !*flags.json}
+		query.Kinds, err = kinds()
+		return err
+	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return flags.run(cmd, role.Observer, func(ctx context.Context, s *session) error {
-			from, err := parseSince(*since, s.node.Time)
-			if err != nil {
+		return flags.run(cmd, role.Observer, func(ctx context.Context, s *session) (err error) {
+			if query.Since, err = parseSince(*since, s.node.Time); err != nil {
 				return err
 			}
-			query := history.Query{Since: from, Limit: int(*limit)}
-			var unknown error
 			if len(args) > 0 {
-				if query.Chip, unknown = pastChip(s.node, args[0]); query.Chip == nil {
-					return unknown
-				}
-			}
-			h, err := history.Read(ctx, s.source, query)
-			if err != nil {
-				return err
-			}
-			if unknown != nil && !slices.ContainsFunc(h.Items, func(it history.Item) bool { return it.Chip != nil && *it.Chip == *query.Chip }) {
-				return unknown
-			}
-			if !*s.json {
-				explain.History(s.out, s.node, h)
-				return nil
-			}
-			if explain.Notices(s.notes, s.node); !*bare && s.conn != nil {
-				recording, err := replay.FromJournal(ctx, s.conn, query.Since, s.clock.Now())
-				if err == nil {
-					return replay.WriteFile(cmd.OutOrStdout(), h, recording)
-				}
-				if !errors.Is(err, replay.ErrNoStart) {
+				if query.Chip, err = s.pastChip(ctx, args[0]); err != nil {
 					return err
 				}
-				s.notes.Line(term.Warn.Textf("This output has no recording, as %v.", err))
 			}
-			return s.printJSON(h)
+			return s.history(ctx, query, !*bare)
 		})
 	}
 	flags.offerNode(cmd)
-	flags.offerAll(cmd, role.Observer, func(ctx context.Context, s *fleetSession) error { return s.history(ctx, *since, int(*limit)) })
+	flags.offerAll(cmd, role.Observer, func(ctx context.Context, s *fleetSession) error { return s.history(ctx, query, *since) })
 	return cmd
 }
 
-// pastChip is [findChip], but with its error it still gives a bare number, which may be that of a forgotten chip.
-func pastChip(n *status.Node, arg string) (*npu.ChipID, error) {
-	chip, err := findChip(n, arg)
-	if err == nil {
+func (s *session) history(ctx context.Context, query history.Query, withRecording bool) error {
+	r, err := history.Open(ctx, s.source, query)
+	if err != nil {
+		return err
+	}
+	if !*s.json {
+		return explain.History(ctx, s.out, s.node, r)
+	}
+	var more func(io.Writer) error
+	if explain.Notices(s.notes, s.node); withRecording && s.conn != nil {
+		switch recording, err := replay.FromJournal(ctx, s.conn, query.Since, s.clock.Now()); {
+		case errors.Is(err, replay.ErrNoStart):
+			s.notes.Line(term.Warn.Textf("This output has no recording, as %v.", err))
+		case err != nil:
+			return err
+		default:
+			more = recording.WriteField
+		}
+	}
+	return r.WriteJSON(ctx, s.cmd.OutOrStdout(), more)
+}
+
+// pastChip is [findChip], but it also takes the bare number of a forgotten chip that has a past.
+func (s *session) pastChip(ctx context.Context, arg string) (*npu.ChipID, error) {
+	chip, unknown := findChip(s.node, arg)
+	if unknown == nil {
 		return &chip.ID, nil
 	}
-	if _, id, ok := npu.ParseChipName("chip-" + arg); ok && !strings.Contains(arg, "-") {
-		return &id, err
+	_, id, ok := npu.ParseChipName("chip-" + arg)
+	if !ok || strings.Contains(arg, "-") {
+		return nil, unknown
 	}
-	return nil, err
+	r, err := history.Open(ctx, s.source, history.Query{Chip: &id, Limit: 1, Fold: true})
+	if err != nil || !r.Mentions(id) {
+		return nil, cmp.Or(err, unknown)
+	}
+	return &id, nil
 }

@@ -25,19 +25,26 @@ func watchCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "watch [CHIP]",
 		Short: "Show what happens, as it happens",
-		Long: `Watch is "history", live, until you interrupt it. It misses nothing across a restart of npuguard,
+		Long: `Watch is "history", live and unfolded, until you interrupt it. It misses nothing across a restart of npuguard,
 and says on standard error when a service stops or returns. With --json each line is one item.`,
 		Example: `  npuguard watch
-  npuguard watch 5 --since 1h`,
+  npuguard watch 5 --since 1h
+  npuguard watch --kind escalation,reset`,
 	}
 	flags := bindNodeFlags(cmd)
 	chipArgument(cmd, flags, false, nil)
 	since := cmd.Flags().String("since", "", "begin with the past: "+sinceUsage)
+	kinds := kindsFlag(cmd)
+	var query history.Query
+	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
+		query.Kinds, err = kinds()
+		return err
+	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return flags.run(cmd, role.Observer, func(ctx context.Context, s *session) error { return s.watch(ctx, args, *since) })
+		return flags.run(cmd, role.Observer, func(ctx context.Context, s *session) error { return s.watch(ctx, query, args, *since) })
 	}
 	flags.offerNode(cmd)
-	flags.offerAll(cmd, role.Observer, func(ctx context.Context, s *fleetSession) error { return s.watch(ctx, *since) })
+	flags.offerAll(cmd, role.Observer, func(ctx context.Context, s *fleetSession) error { return s.watch(ctx, query, *since) })
 	return cmd
 }
 
@@ -58,8 +65,7 @@ func (c console) follow(ctx context.Context, source nodelink.Node, query history
 		return err
 	}
 	begin()
-	query.Limit = 1 // nothing is shown twice, so nothing need be kept
-	log := history.NewLog(source.Node(), query)
+	sieve := history.NewSieve(query)
 	for u := range updates {
 		if jump, ok := u.(bus.Jump); ok && jump.Lost {
 			c.notes.Line(term.Warn.Text("Part of the journal is gone unread."))
@@ -69,7 +75,7 @@ func (c console) follow(ctx context.Context, source nodelink.Node, query history
 		if !ok || source.Node() != "" && !bus.Advance(at, entry.JournalEntry) {
 			continue
 		}
-		for _, it := range log.Add(entry.JournalEntry) {
+		for _, it := range sieve.Add(entry.JournalEntry) {
 			if *c.json {
 				err = term.JSON(c.cmd.OutOrStdout(), it, "")
 			} else {
@@ -88,8 +94,7 @@ func (c console) news(at time.Time, what term.Cell) {
 	term.NewPrinter(c.cmd.ErrOrStderr()).Line(term.Dim.Text(term.Local(at)+"  "), what)
 }
 
-func (s *session) watch(ctx context.Context, args []string, since string) (err error) {
-	var query history.Query
+func (s *session) watch(ctx context.Context, query history.Query, args []string, since string) (err error) {
 	if len(args) > 0 {
 		chip, err := findChip(s.node, args[0])
 		if err != nil {

@@ -12,7 +12,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/npuguard/npuguard/internal/model/fact"
-	"github.com/npuguard/npuguard/internal/view/history"
 	"github.com/npuguard/npuguard/internal/view/term"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -43,8 +42,8 @@ type header struct {
 	End        []byte `json:"end"`                  // a Stamp
 }
 
-// WriteFile writes the history as JSON, with the recording as a further field.
-func WriteFile(w io.Writer, h history.History, rec Recording) error {
+// WriteField writes a comma and the recording, as a further field of a history's JSON.
+func (rec Recording) WriteField(w io.Writer) error {
 	checkpoint, err := proto.Marshal(rec.Start)
 	if err != nil {
 		return err
@@ -53,13 +52,12 @@ func WriteFile(w io.Writer, h history.History, rec Recording) error {
 	if err != nil {
 		return err
 	}
-	var fields, begin bytes.Buffer
-	if err := errors.Join(term.JSON(&fields, h, "  "), term.JSON(&begin, header{format, rec.Node, checkpoint, end}, "")); err != nil {
+	var begin bytes.Buffer
+	if err := term.JSON(&begin, header{format, rec.Node, checkpoint, end}, ""); err != nil {
 		return err
 	}
 	out := bufio.NewWriter(w) // it keeps its first error for Flush
-	fmt.Fprintf(out, "%s,\n  \"recording\": {\n    \"begin\": %s,\n    \"entries\": [",
-		bytes.TrimSuffix(fields.Bytes(), []byte("\n}\n")), bytes.TrimSpace(begin.Bytes()))
+	fmt.Fprintf(out, ",\n  \"recording\": {\n    \"begin\": %s,\n    \"entries\": [", bytes.TrimSpace(begin.Bytes()))
 	var chunk []byte
 	comma := ""
 	flush := func() error {
@@ -83,7 +81,7 @@ func WriteFile(w io.Writer, h history.History, rec Recording) error {
 	if err := flush(); err != nil {
 		return err
 	}
-	fmt.Fprint(out, "\n    ]\n  }\n}\n")
+	fmt.Fprint(out, "\n    ]\n  }")
 	return out.Flush()
 }
 
@@ -98,7 +96,7 @@ func input(f *pb.Fact) *pb.Fact {
 	return f
 }
 
-// ReadFile reads up to the first fact of what [WriteFile] wrote. The recording reads on, and so can be run once.
+// ReadFile reads up to the first fact of what [Recording.WriteField] wrote. The recording reads on, and so can be run once.
 // Size is that of the file, or 0 if it is not known.
 func ReadFile(r io.Reader, size int64) (Recording, error) {
 	if size > MaxFile {

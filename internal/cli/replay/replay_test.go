@@ -20,7 +20,6 @@ import (
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/testkit/scenario"
-	"github.com/npuguard/npuguard/internal/view/history"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -41,11 +40,11 @@ func expect(t fataler, what string, got, want replay.Tally) {
 }
 
 func file(t fataler, n *node) []byte {
-	var out bytes.Buffer
-	if err := replay.WriteFile(&out, history.History{Node: "node", Items: []history.Item{{Text: `"recording": {`}}}, n.recording()); err != nil {
+	out := bytes.NewBufferString(`{"node": "node", "items": [{"text": "\"recording\": {"}]`)
+	if err := n.recording().WriteField(out); err != nil {
 		t.Fatalf("%v", err)
 	}
-	return out.Bytes()
+	return append(out.Bytes(), "\n}\n"...)
 }
 
 func runFile(r io.Reader, policy *pb.Policy) (replay.Report, error) {

@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -108,9 +109,11 @@ func (nodes Nodes) Item(p *term.Printer, it history.Item) {
 }
 
 // History is the function of that name, for the fleet.
-func (nodes Nodes) History(p *term.Printer, h history.History, now time.Time) {
-	period(p, "The fleet", h, now)
-	items(p, h, func(it history.Item) { nodes.Item(p, it) })
+func (nodes Nodes) History(ctx context.Context, p *term.Printer, h *history.Reading, now time.Time) error {
+	period(p, "The fleet", h.History, now)
+	if err := items(ctx, p, h, func(it history.Item) { nodes.Item(p, it) }); err != nil {
+		return err
+	}
 	var order []string // by each node's worst chip
 	byNode := map[string][]history.Offender{}
 	for _, o := range h.Offenders {
@@ -126,4 +129,5 @@ func (nodes Nodes) History(p *term.Printer, h history.History, now time.Time) {
 	if more := len(order) - shownNames; more > 0 {
 		p.Linef("and on %s more; --json lists all", words.Count(more, "node"))
 	}
+	return nil
 }

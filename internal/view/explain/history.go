@@ -1,6 +1,8 @@
 package explain
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -13,35 +15,58 @@ import (
 )
 
 // History shows what happened, oldest first, and then the repeat offenders.
-func History(p *term.Printer, n *status.Node, h history.History) {
-	period(p, n.Node, h, n.Time)
+func History(ctx context.Context, p *term.Printer, n *status.Node, h *history.Reading) error {
+	period(p, n.Node, h.History, n.Time)
 	Notices(p, n)
-	items(p, h, func(it history.Item) { Item(p, n, it) })
+	if err := items(ctx, p, h, func(it history.Item) { Item(p, n, it) }); err != nil {
+		return err
+	}
 	if len(h.Offenders) > 0 {
 		p.Paragraph()
 		offenders(p, n, h.Offenders)
 	}
+	return nil
 }
 
 func period(p *term.Printer, whose string, h history.History, now time.Time) {
-	span := "all that the journal holds, up to "
+	span := "all that is known, up to "
 	if !h.Since.IsZero() {
 		span = "from " + term.Dated(h.Since) + " to "
 	}
 	p.Line(term.Bold.Text(whose), term.Plain.Text(": "+span+term.Dated(now)))
+	for _, sentence := range h.Caveats() {
+		p.Line(term.Warn.Text(sentence))
+	}
 }
 
-func items(p *term.Printer, h history.History, show func(history.Item)) {
+// items leaves an error in writing to the printer.
+func items(ctx context.Context, p *term.Printer, h *history.Reading, show func(history.Item)) error {
 	p.Paragraph()
 	if h.Omitted > 0 {
-		p.Line(term.Dim.Textf("%s left out; --limit 0 shows all", words.Count(h.Omitted, "older item")))
+		p.Line(term.Dim.Textf("%s left out, escalations, releases, resets and commands last; --limit 0 shows all", words.Count(h.Omitted, "older line")))
 	}
-	if len(h.Items) == 0 {
-		p.Linef("Nothing happened. To look further back: --since 30d")
-	}
-	for _, it := range h.Items {
+	year := 0 // of the line before, as a line's time has none
+	err := h.Each(ctx, func(it history.Item) error {
+		if next := it.Time.Local().Year(); next != year {
+			if year != 0 || h.Since.IsZero() || next != h.Since.Local().Year() {
+				p.Line(term.Dim.Textf("In %d:", next))
+			}
+			year = next
+		}
 		show(it)
+		return p.Err()
+	})
+	if err != nil && !errors.Is(err, p.Err()) {
+		return err
 	}
+	if year == 0 {
+		further := ""
+		if !h.Known.Since.IsZero() && h.Known.Since.Before(h.Since) {
+			further = " To look further back: --since all"
+		}
+		p.Linef("%s%s", h.Nothing(), further)
+	}
+	return nil
 }
 
 // Item shows one thing that happened. Its columns depend on the node alone, so that live lines align.
@@ -55,7 +80,14 @@ func item(p *term.Printer, n *status.Node, it history.Item, when string) {
 	for _, c := range n.Chips {
 		width = max(width, len(c.Name))
 	}
-	p.Line(term.Dim.Text(when), term.Plain.Textf("  %-*s  ", width, chip), style(it).Text(it.Text))
+	var last term.Cell
+	switch {
+	case it.Run != nil:
+		last = term.Dim.Text("; last " + term.Local(it.Run.Last))
+	case it.Daily != nil && it.Daily.Count > 1:
+		last = term.Dim.Text("; last " + term.Local(it.Daily.Last))
+	}
+	p.Line(term.Dim.Text(when), term.Plain.Textf("  %-*s  ", width, chip), style(it).Text(it.Text), last)
 	indent := strings.Repeat(" ", len(when)+width+6)
 	if it.Hook != nil {
 		p.Quote(indent, it.Hook.Output)
@@ -111,7 +143,9 @@ func style(it history.Item) term.Style {
 		return term.Good
 	case it.Escalation != nil, it.Reset != nil:
 		return term.Bad
-	case it.Fault != nil && it.Fault.Occurred(), it.Hook != nil && !it.Hook.OK():
+	case it.Fault != nil && it.Fault.Expected:
+		return term.Dim
+	case it.Fault != nil && it.Fault.Occurred(), it.Daily != nil, it.Hook != nil && !it.Hook.OK():
 		return term.Warn
 	case it.Command != nil:
 		return term.Bold

@@ -1,4 +1,4 @@
-// Package history reads one node's journal into what happened, for people and programs.
+// Package history reads the record and the journal into what happened, for people and programs.
 //
 // The JSON form of these types is public: fields are added, and never renamed or removed. Texts may
 // hold users' words, so escape them for wherever they go.
@@ -29,6 +29,17 @@ type Item struct {
 	Reset      *Reset          `json:"reset,omitempty"`
 	Hook       *Hook           `json:"hook,omitempty"`
 	Policy     *Policy         `json:"policy,omitempty"`
+	Daily      *CodeCount      `json:"daily,omitempty"` // the whole of one day in UTC
+
+	Run *Run `json:"run,omitempty"` // only if the query folds: the item stands for all of these
+}
+
+// Run is the like items of one chip that were folded into one.
+type Run struct {
+	Count  uint64    `json:"count"` // of a fault, its occurrences
+	First  time.Time `json:"first"`
+	Last   time.Time `json:"last"`
+	Active bool      `json:"active"` // the fault had not recovered at the end
 }
 
 // Concerns reports whether the item is about the chip, a reset of its group, or the whole node.
@@ -43,15 +54,18 @@ type Fault struct {
 	Count   uint64                    `json:"count"` // above 1 if repeats were merged
 	TraceID string                    `json:"traceId,omitempty"`
 
-	outage  bool // its code is one that a reset causes
-	excused bool // and a reset did cause it
+	// A [Reader] sets these.
+	Expected bool      `json:"expected,omitzero"` // a reset caused it, or what it is the recovery from
+	Began    time.Time `json:"began,omitzero"`    // of a recovery, when the fault began; zero if that was not read
+
+	code npu.Code
 }
 
 // Occurred reports whether the event is no recovery.
 func (f *Fault) Occurred() bool { return f.Event.Value != pb.Assertion_ASSERTION_RECOVER }
 
 // Offends reports whether the event counts against its chip, if a [Reader] gave it.
-func (f *Fault) Offends() bool { return f.Occurred() && !f.excused }
+func (f *Fault) Offends() bool { return f.Occurred() && !f.Expected }
 
 // Command is a person's order. What it changed is an item of its own.
 type Command struct {

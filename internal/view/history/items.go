@@ -16,26 +16,10 @@ import (
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
-// Kind says which of an [Item]'s details is set.
-type Kind string
-
-// The kinds. A reader should expect ones that it does not know.
-const (
-	KindFault      Kind = "fault"
-	KindEscalation Kind = "escalation"
-	KindRelease    Kind = "release"
-	KindCommand    Kind = "command"
-	KindBlocked    Kind = "blocked"
-	KindReset      Kind = "reset"
-	KindHook       Kind = "hook" // in a [Log], only if the start of its reset is not there to hold it
-	KindPolicy     Kind = "policy"
-	KindBlindness  Kind = "blindness" // it has only its text
-)
-
 const allReadable = "every chip can be read again"
 
 // Items returns what one entry says by itself; nothing if it is only bookkeeping. A kind of fact gets its words here.
-// The start of a reset, each hook and its end are separate items here, which a [Log] joins.
+// The start of a reset, each hook and its end are separate items here, which a [Reading] joins.
 func Items(e *pb.JournalEntry) (items []Item) {
 	f := e.GetFact()
 	it := Item{Node: f.GetNode(), Sequence: e.GetSequence(), Time: status.Exact(stamp.From(f.GetStamp()).Wall)}
@@ -92,7 +76,7 @@ func fault(it Item, e *pb.FaultEvent) Item {
 	it.Kind, it.Chip, it.Time, it.Text = KindFault, chip(e.GetChip()), status.Exact(stamp.From(e.GetStamp()).Wall), "fault "+code.String()+" "+verb
 	it.Fault = &Fault{
 		Code: code.String(), Event: status.Of(e.GetAssertion()), Count: uint64(e.GetRepeats()) + 1,
-		TraceID: tracespan.Context(e.GetTraceparent()).TraceID(), outage: code.Outage(),
+		TraceID: tracespan.Context(e.GetTraceparent()).TraceID(), code: code,
 	}
 	if it.Fault.Occurred() && it.Fault.Count > 1 {
 		it.Text += fmt.Sprintf(" %d times", it.Fault.Count)

@@ -42,27 +42,12 @@ func worse(a, b Offender) int {
 		cmp.Compare(b.Resets, a.Resets), cmp.Compare(b.Faults, a.Faults), cmp.Compare(a.Node, b.Node), cmp.Compare(a.Chip, b.Chip))
 }
 
-// Reader is [Items] for one node's entries in their order, so it can tell which faults are only a reset's doing:
-// its chips drop off the bus and lose their links. The zero value is ready.
-type Reader struct{ last *Reset }
-
-// Items returns what the next entry says.
-func (r *Reader) Items(e *pb.JournalEntry) []Item {
-	items := Items(e)
-	for i, it := range items {
-		if it.Reset != nil {
-			r.last = it.Reset
-		} else if f := it.Fault; f != nil && f.Occurred() && f.outage && r.last != nil && !r.last.Ended() && r.last.Covers(*it.Chip) {
-			f.excused, items[i].Text = true, it.Text+", as expected in a reset"
-		}
-	}
-	return items
-}
-
 func (o *Offender) count(it Item) {
 	switch {
 	case it.Fault != nil && it.Fault.Offends():
-		o.occurred(it)
+		o.occurred(CodeCount{Code: it.Fault.Code, Count: it.Fault.Count, First: it.Time, Last: it.Time})
+	case it.Daily != nil:
+		o.occurred(*it.Daily)
 	case it.Escalation != nil && it.Escalation.Kind != status.ByPerson && !it.Escalation.Adopted:
 		if o.Escalations++; it.Escalation.Isolates() {
 			o.Isolations++
@@ -78,13 +63,67 @@ func (o *Offender) count(it Item) {
 	}
 }
 
-func (o *Offender) occurred(it Item) {
-	o.Faults += it.Fault.Count
-	i := slices.IndexFunc(o.Codes, func(c CodeCount) bool { return c.Code == it.Fault.Code })
+func (o *Offender) occurred(more CodeCount) {
+	o.Faults += more.Count
+	i := slices.IndexFunc(o.Codes, func(c CodeCount) bool { return c.Code == more.Code })
 	switch {
 	case i >= 0:
-		o.Codes[i].Count, o.Codes[i].Last = o.Codes[i].Count+it.Fault.Count, it.Time
+		o.Codes[i].Count, o.Codes[i].Last = o.Codes[i].Count+more.Count, more.Last
 	case len(o.Codes) < maxCodes:
-		o.Codes = append(o.Codes, CodeCount{Code: it.Fault.Code, Count: it.Fault.Count, First: it.Time, Last: it.Time})
+		o.Codes = append(o.Codes, more)
 	}
+}
+
+type place struct {
+	node string
+	chip npu.ChipID
+}
+
+// chipDay names a daily count.
+type chipDay struct {
+	place
+	code string
+	day  int64 // Unix time of its start
+}
+
+func dayOf(it Item, code string) chipDay {
+	return chipDay{place{it.Node, *it.Chip}, code, it.Time.Truncate(24 * time.Hour).Unix()}
+}
+
+// tally counts items against their chips. An event whose day has come as a daily count is in that count already.
+type tally struct {
+	chips   map[place]*Offender
+	counted map[chipDay]bool // only days that reach into the detail
+	detail  time.Time        // when single events begin
+}
+
+func newTally(detail time.Time) *tally {
+	return &tally{map[place]*Offender{}, map[chipDay]bool{}, detail.Truncate(24 * time.Hour)}
+}
+
+func (t *tally) add(it Item) {
+	switch {
+	case it.Chip == nil, it.Fault != nil && t.counted[dayOf(it, it.Fault.Code)]:
+		return
+	case it.Daily != nil && !it.Time.Before(t.detail.Add(-24*time.Hour)):
+		t.counted[dayOf(it, it.Daily.Code)] = true
+	}
+	at := place{it.Node, *it.Chip}
+	if t.chips[at] == nil {
+		t.chips[at] = &Offender{Node: at.node, Chip: at.chip}
+	}
+	t.chips[at].count(it)
+}
+
+// offenders lists the worst first; with a chip, that one alone.
+func (t *tally) offenders(only *npu.ChipID) []Offender {
+	list := []Offender{}
+	for _, o := range t.chips {
+		if o.repeated() && (only == nil || *only == o.Chip) {
+			slices.SortStableFunc(o.Codes, func(a, b CodeCount) int { return cmp.Compare(b.Count, a.Count) })
+			list = append(list, *o)
+		}
+	}
+	slices.SortFunc(list, worse)
+	return list
 }

@@ -2,77 +2,119 @@ package history
 
 import (
 	"context"
-	"fmt"
 	"time"
 
-	"github.com/npuguard/npuguard/internal/bus"
-	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
-// Journal is one node's journal, or a fleet's, that can be read by page.
-type Journal interface {
-	// Node is empty for a fleet.
-	Node() string
-	Page(context.Context, *pb.JournalRequest) (*pb.JournalResponse, error)
+// History is what happened on one node, or in a fleet.
+type History struct {
+	Node    string    `json:"node"`
+	Since   time.Time `json:"since,omitzero"`
+	Kinds   []Kind    `json:"kinds,omitempty"` // that were asked for
+	Known   Known     `json:"known"`
+	Items   []Item    `json:"items"`   // in the journal's order, each reset at its start
+	Omitted int       `json:"omitted"` // older items beyond the limit
+	// Earlier is the newest escalations, releases, resets and commands among those, if the query does not fold.
+	Earlier   []Item     `json:"earlier,omitempty"`
+	Offenders []Offender `json:"offenders"`
 }
 
-// Read returns the history that the journal holds.
-func Read(ctx context.Context, journal Journal, q Query) (History, error) {
-	log := NewLog(journal.Node(), q)
-	after, err := Locate(ctx, journal, q.Since)
-	if err == nil {
-		_, err = Scan(ctx, journal, &pb.JournalRequest{After: after}, func(e *pb.JournalEntry, _ uint64) error { log.Add(e); return nil })
-	}
-	return log.History(), err
+// Source is the journal and the record of one node, or of a fleet.
+type Source interface {
+	Journal
 }
 
-// Locate returns a sequence after which the journal holds all that was stamped since the given time.
-func Locate(ctx context.Context, conn Journal, since time.Time) (after uint64, err error) {
-	if since.UnixMilli() <= 0 {
-		return 0, nil
-	}
-	page, err := conn.Page(ctx, &pb.JournalRequest{SinceMs: since.UnixMilli(), Limit: 1})
-	if after = page.GetLast(); len(page.GetEntries()) > 0 {
-		after = page.GetEntries()[0].GetSequence() - 1
-	}
-	// The bus goes by the time of storing. Stamps run ahead of that under a test clock, as in the demo.
-	for step := uint64(1); err == nil && after >= max(page.GetFirst(), 1); step *= 2 {
-		page, err = conn.Page(ctx, &pb.JournalRequest{After: after - 1, Limit: 1})
-		if before := page.GetEntries(); len(before) == 0 || stamp.From(before[0].GetFact().GetStamp()).Wall.Before(since) {
-			break
-		}
-		after -= min(step, after)
-	}
+// OfChip returns one chip's folded history, with at most limit items, which must be above 0.
+// Its time and memory are bounded, whatever the period and however full the journal is.
+func OfChip(ctx context.Context, source Source, chip npu.ChipID, since time.Time, limit int) (History, error) {
+	return Read(ctx, source, Query{Since: since, Chip: &chip, Limit: limit, Fold: true, brief: true})
+}
+
+// Read returns a history whole. Only the query's limit bounds its size.
+func Read(ctx context.Context, source Source, q Query) (History, error) {
+	r, err := Open(ctx, source, q)
 	if err != nil {
-		return 0, fmt.Errorf("read the journal: %w", err)
+		return History{}, err
 	}
-	return after, nil
+	items := []Item{}
+	err = r.Each(ctx, func(it Item) error { items = append(items, it); return nil })
+	r.Items = items
+	return r.History, err
 }
 
-// Scan visits each entry from the given place to last, the end of the journal when the scan began.
-// It leaves out entries that were published twice, and returns the position that it reached.
-func Scan(ctx context.Context, conn Journal, from *pb.JournalRequest, visit func(e *pb.JournalEntry, last uint64) error) (*pb.Position, error) {
-	page, err := conn.Page(ctx, from)
-	at, last := &pb.Position{StoreId: page.GetStoreId()}, page.GetLast()
-	for ; err == nil; page, err = conn.Page(ctx, &pb.JournalRequest{After: at.GetSequence(), Filter: from.GetFilter()}) {
-		if page.GetStoreId() != at.GetStoreId() {
-			return nil, fmt.Errorf("the journal of %s was replaced while it was being read", conn.Node())
+// Reading is a history whose items come in a stream. Its Items stay empty, and its Offenders and Earlier are set by [Reading.Each].
+type Reading struct {
+	History
+	query   Query
+	detail  *detail
+	limiter *limiter // nil with no limit
+	tally   *tally
+}
+
+// Open finds out what is known, and what the limit leaves out.
+func Open(ctx context.Context, source Source, q Query) (_ *Reading, err error) {
+	r := &Reading{query: q, History: History{Node: source.Node(), Since: status.Exact(q.Since), Kinds: q.Kinds, Items: []Item{}, Offenders: []Offender{}}}
+	if r.detail, err = openDetail(ctx, source, q.Since); err != nil {
+		return nil, err
+	}
+	if q.brief {
+		if err := r.detail.shorten(ctx); err != nil {
+			return nil, err
 		}
-		for _, e := range page.GetEntries() {
-			if conn.Node() == "" {
-				at.Seen = nil // serials are each node's own, and a hub is sent no repeats
-			}
-			if e.GetSequence() <= last && bus.Advance(at, e) {
-				if err := visit(e, last); err != nil {
-					return nil, err
+	}
+	r.Known = Known{Since: status.Exact(r.detail.oldest)}
+	if r.detail.cut {
+		r.Known.Detail, r.Known.DetailSince = Unread, status.Exact(r.detail.begins)
+	}
+	if q.Limit > 0 {
+		r.limiter = &limiter{query: q, byTime: r.Node == ""}
+		err = r.pass(ctx, r.limiter.add)
+		r.Omitted = r.limiter.omitted()
+	}
+	return r, err
+}
+
+// Mentions reports whether anything of the chip itself was found. The query must have a limit.
+func (r *Reading) Mentions(chip npu.ChipID) bool { return r.tally.chips[place{r.Node, chip}] != nil }
+
+// Each shows the items, oldest first, and stops at an error.
+func (r *Reading) Each(ctx context.Context, show func(Item) error) error {
+	switch {
+	case r.limiter == nil:
+		return r.pass(ctx, show)
+	case r.query.Limit > maxKept:
+		return r.pass(ctx, r.limiter.again(show, func(it Item) { r.Earlier = append(r.Earlier[max(len(r.Earlier)+1-maxKept, 0):], it) }))
+	}
+	var items []Item
+	items, r.Earlier = r.limiter.kept()
+	for _, it := range items {
+		if err := show(it); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// pass reads the whole period, emits every line and counts the offenders.
+func (r *Reading) pass(ctx context.Context, emit func(Item) error) error {
+	sieve, lines := NewSieve(r.query), newLines(r.query.Fold, r.Node == "", emit)
+	r.tally = newTally(r.detail.begins)
+	take := func(items ...Item) error {
+		for _, it := range items {
+			if r.tally.add(it); it.Kind.among(r.query.Kinds) {
+				if err := lines.add(it); err != nil {
+					return err
 				}
 			}
 		}
-		if n := len(page.GetEntries()); n == 0 || page.GetEntries()[n-1].GetSequence() >= last {
-			at.Sequence = last
-			return at, nil
-		}
+		return nil
 	}
-	return nil, fmt.Errorf("read the journal: %w", err)
+	if err := r.detail.each(ctx, func(e *pb.JournalEntry) error { return take(sieve.ofAnyKind(e)...) }); err != nil {
+		return err
+	}
+	r.Offenders = r.tally.offenders(r.query.Chip)
+	return lines.flush()
 }

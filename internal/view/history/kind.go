@@ -1,0 +1,77 @@
+package history
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/npuguard/npuguard/internal/model/pick"
+)
+
+// Kind says which of an [Item]'s details is set.
+type Kind string
+
+// The kinds. A reader should expect ones that it does not know.
+const (
+	KindFault      Kind = "fault"
+	KindEscalation Kind = "escalation"
+	KindRelease    Kind = "release"
+	KindCommand    Kind = "command"
+	KindBlocked    Kind = "blocked"
+	KindReset      Kind = "reset"
+	KindHook       Kind = "hook" // in a [Reading], only if the start of its reset is not there to hold it
+	KindPolicy     Kind = "policy"
+	KindBlindness  Kind = "blindness" // it has only its text
+	KindDaily      Kind = "daily"     // a day's count of a code, where its single events are gone or were not read
+)
+
+// Choice is a kind that a query may ask for.
+type Choice struct {
+	Kind  Kind
+	About string
+}
+
+// Choices lists them.
+func Choices() []Choice {
+	return []Choice{
+		{KindFault, "faults, recoveries and daily counts"},
+		{KindEscalation, "isolations, and rises to other levels"},
+		{KindRelease, "the ends of those"},
+		{KindReset, "resets, with their hooks"},
+		{KindCommand, "people's orders"},
+		{KindBlocked, "why a reset was held back"},
+		{KindHook, "runs of plugins"},
+		{KindPolicy, "loads of the configuration"},
+		{KindBlindness, "chips that could not be read"},
+	}
+}
+
+// ChoiceNames lists the kinds of [Choices], for a sentence.
+func ChoiceNames() string {
+	return strings.Join(pick.Each(Choices(), func(c Choice) string { return string(c.Kind) }), ", ")
+}
+
+// ParseKinds reads the names of [Choices], in any letter case.
+func ParseKinds(names []string) (kinds []Kind, err error) {
+	for _, name := range names {
+		kind := Kind(strings.ToLower(strings.TrimSpace(name)))
+		if !slices.ContainsFunc(Choices(), func(c Choice) bool { return c.Kind == kind }) {
+			return nil, fmt.Errorf("there is no kind %.40q: name any of %s", name, ChoiceNames())
+		}
+		if !slices.Contains(kinds, kind) {
+			kinds = append(kinds, kind)
+		}
+	}
+	return kinds, nil
+}
+
+// among reports whether one who asks for the kinds wants this one. Asking for none is asking for all.
+func (k Kind) among(kinds []Kind) bool {
+	return len(kinds) == 0 || slices.Contains(kinds, k) ||
+		k == KindHook && slices.Contains(kinds, KindReset) || k == KindDaily && slices.Contains(kinds, KindFault)
+}
+
+// matters reports whether items of the kind are never folded, and are the last that a limit leaves out.
+func (k Kind) matters() bool {
+	return k == KindEscalation || k == KindRelease || k == KindReset || k == KindCommand
+}

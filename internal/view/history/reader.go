@@ -1,0 +1,84 @@
+package history
+
+import (
+	"time"
+
+	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/words"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// maxEpisodes bounds the faults of one node whose beginning is remembered. The recovery of a further one tells no length.
+const maxEpisodes = 1024
+
+// Reader is [Items] for one node's entries in their order. So it can tell how long a fault lasted, and which faults
+// are only a reset's doing: its chips drop off the bus and lose their links. The zero value is ready.
+type Reader struct {
+	last *Reset
+	open map[chipCode]episode
+}
+
+type chipCode struct {
+	chip npu.ChipID
+	code npu.Code
+}
+
+// episode is a fault that has occurred and not recovered.
+type episode struct {
+	began    time.Time
+	expected bool
+}
+
+// Items returns what the next entry says.
+func (r *Reader) Items(e *pb.JournalEntry) []Item {
+	items := Items(e)
+	for i := range items {
+		switch it := &items[i]; {
+		case it.Reset != nil:
+			r.last = it.Reset
+		case it.Fault != nil && it.Fault.Occurred():
+			r.occurred(it)
+		case it.Fault != nil:
+			r.recovered(it)
+		}
+	}
+	return items
+}
+
+func (r *Reader) occurred(it *Item) {
+	f, key := it.Fault, chipCode{*it.Chip, it.Fault.code}
+	if f.Expected = f.code.Outage() && r.last != nil && !r.last.Ended() && r.last.Covers(*it.Chip); f.Expected {
+		it.Text += asExpected
+	}
+	if _, active := r.open[key]; active || f.Event.Value == pb.Assertion_ASSERTION_NOTICE || len(r.open) == maxEpisodes {
+		return
+	}
+	if r.open == nil {
+		r.open = map[chipCode]episode{}
+	}
+	r.open[key] = episode{it.Time, f.Expected}
+}
+
+func (r *Reader) recovered(it *Item) {
+	key := chipCode{*it.Chip, it.Fault.code}
+	was, known := r.open[key]
+	if !known {
+		return
+	}
+	delete(r.open, key)
+	it.Fault.Began, it.Fault.Expected = was.began, was.expected
+	it.Text += " after " + length(it.Time.Sub(was.began))
+	if was.expected {
+		it.Text += asExpected
+	}
+}
+
+const asExpected = ", as expected in a reset"
+
+// length words the time between two stamps, which a step of the wall clock may have put out of order.
+func length(d time.Duration) string {
+	if d < time.Second {
+		return "less than 1s"
+	}
+	return words.Span(d)
+}
