@@ -38,6 +38,15 @@ func (s *streams) snapshot(ctx context.Context, req *pb.StateRequest) (*pb.State
 }
 
 func (s *streams) page(ctx context.Context, req *pb.JournalRequest) (*pb.JournalResponse, error) {
+	return s.read(ctx, req, func(e *pb.JournalEntry, data []byte) {
+		if proto.Unmarshal(data, &pb.Fact{}) == nil {
+			setEncodedFact(e, data)
+		}
+	})
+}
+
+// read returns a page of the journal. It leaves it to fill to give each entry its fact.
+func (s *streams) read(ctx context.Context, req *pb.JournalRequest, fill func(e *pb.JournalEntry, data []byte)) (*pb.JournalResponse, error) {
 	batch, err := bus.PageBatch(s.node, req)
 	if err != nil {
 		return nil, err
@@ -55,9 +64,7 @@ func (s *streams) page(ctx context.Context, req *pb.JournalRequest) (*pb.Journal
 	for _, msg := range page {
 		_, kind := bus.Split(msg.Origin)
 		e := &pb.JournalEntry{Sequence: msg.Sequence, Subject: kind}
-		if proto.Unmarshal(msg.Data, &pb.Fact{}) == nil {
-			setEncodedFact(e, msg.Data)
-		}
+		fill(e, msg.Data)
 		resp.Entries = append(resp.Entries, e)
 	}
 	return resp, err

@@ -149,6 +149,7 @@ func (s *Server) start(cfg Config, stop func(error)) error {
 		}
 		return status, nil
 	})
+	err = errors.Join(err, s.keepRecord(cfg, conn, streams, disk))
 	if cfg.storeless != "" {
 		return errors.Join(err, refuse(s.ctx, conn, bus.Journal, cfg.storeless), refuse(s.ctx, conn, bus.State, cfg.storeless))
 	}

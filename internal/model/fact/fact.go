@@ -22,24 +22,26 @@ type Kind struct {
 	AppliedBy role.Role
 	Event     bool // the cmwriter may make Kubernetes Events of it
 	Replayed  bool // a replay reads it: the upgrader takes it as input, or gave it as a verdict
+	// Recorded is the part of the record that keeps it. An escalation that isolates, and its release, go to a part of their own.
+	Recorded pb.RecordKind
 }
 
 // Kinds returns the table.
 func Kinds() []Kind {
 	from := func(roles ...role.Role) []role.Role { return roles }
 	return []Kind{
-		{Subject: "fault.observed", Body: (*pb.FaultsObserved)(nil), From: from(role.Detector), Event: true, Replayed: true},
-		{Subject: "upgrade.escalated", Body: (*pb.Escalated)(nil), From: from(role.Upgrader), Event: true, Replayed: true},
-		{Subject: "upgrade.released", Body: (*pb.Released)(nil), From: from(role.Upgrader), Event: true, Replayed: true},
-		{Subject: "reset.started", Body: (*pb.ResetStarted)(nil), From: from(role.Resetter), Replayed: true},
-		{Subject: "reset.finished", Body: (*pb.ResetFinished)(nil), From: from(role.Resetter), Replayed: true},
+		{Subject: "fault.observed", Body: (*pb.FaultsObserved)(nil), From: from(role.Detector), Event: true, Replayed: true, Recorded: pb.RecordKind_RECORD_KIND_DAY},
+		{Subject: "upgrade.escalated", Body: (*pb.Escalated)(nil), From: from(role.Upgrader), Event: true, Replayed: true, Recorded: pb.RecordKind_RECORD_KIND_ESCALATION},
+		{Subject: "upgrade.released", Body: (*pb.Released)(nil), From: from(role.Upgrader), Event: true, Replayed: true, Recorded: pb.RecordKind_RECORD_KIND_ESCALATION},
+		{Subject: "reset.started", Body: (*pb.ResetStarted)(nil), From: from(role.Resetter), Replayed: true, Recorded: pb.RecordKind_RECORD_KIND_RESET},
+		{Subject: "reset.finished", Body: (*pb.ResetFinished)(nil), From: from(role.Resetter), Replayed: true, Recorded: pb.RecordKind_RECORD_KIND_RESET},
 		{Subject: "reset.blocked", Body: (*pb.ResetBlocked)(nil), From: from(role.Resetter)},
-		{Subject: "reset.hook", Body: (*pb.HookRan)(nil), From: from(role.Hookrunner), Event: true},
-		{Subject: "command.release", Body: (*pb.Command_Release)(nil), From: from(role.Operator, role.Cmwriter), AppliedBy: role.Upgrader, Replayed: true},
-		{Subject: "command.isolate", Body: (*pb.Command_Isolate)(nil), From: from(role.Operator, role.Cmwriter), AppliedBy: role.Upgrader, Replayed: true},
-		{Subject: "command.forget", Body: (*pb.Command_Forget)(nil), From: from(role.Operator), AppliedBy: role.Upgrader, Replayed: true},
-		{Subject: "command.pause", Body: (*pb.Command_Pause)(nil), From: from(role.Operator), AppliedBy: role.Resetter, Replayed: true},
-		{Subject: "command.resume", Body: (*pb.Command_Resume)(nil), From: from(role.Operator), AppliedBy: role.Resetter, Replayed: true},
+		{Subject: "reset.hook", Body: (*pb.HookRan)(nil), From: from(role.Hookrunner), Event: true, Recorded: pb.RecordKind_RECORD_KIND_HOOK},
+		{Subject: "command.release", Body: (*pb.Command_Release)(nil), From: from(role.Operator, role.Cmwriter), AppliedBy: role.Upgrader, Replayed: true, Recorded: pb.RecordKind_RECORD_KIND_COMMAND},
+		{Subject: "command.isolate", Body: (*pb.Command_Isolate)(nil), From: from(role.Operator, role.Cmwriter), AppliedBy: role.Upgrader, Replayed: true, Recorded: pb.RecordKind_RECORD_KIND_COMMAND},
+		{Subject: "command.forget", Body: (*pb.Command_Forget)(nil), From: from(role.Operator), AppliedBy: role.Upgrader, Replayed: true, Recorded: pb.RecordKind_RECORD_KIND_COMMAND},
+		{Subject: "command.pause", Body: (*pb.Command_Pause)(nil), From: from(role.Operator), AppliedBy: role.Resetter, Replayed: true, Recorded: pb.RecordKind_RECORD_KIND_COMMAND},
+		{Subject: "command.resume", Body: (*pb.Command_Resume)(nil), From: from(role.Operator), AppliedBy: role.Resetter, Replayed: true, Recorded: pb.RecordKind_RECORD_KIND_COMMAND},
 		{Subject: "input.inventory", Body: (*pb.Inventory)(nil), From: from(role.Detector), Replayed: true},
 		{Subject: "input.blindness", Body: (*pb.Blindness)(nil), From: from(role.Detector), Replayed: true},
 		{Subject: "input.policy", Body: (*pb.Policy)(nil), From: from(role.Upgrader), Event: true, Replayed: true},

@@ -74,7 +74,7 @@ func (u *Upgrader) forget(c *chip, who, why string, at stamp.Moment) (refusal st
 		return "the driver has yet to say which chips the node has"
 	case u.listed(c):
 		return c.info.GetName() + " is present: only a chip that the driver does not list can be forgotten"
-	case c.inReset && at.Elapsed < u.reset.until.Elapsed:
+	case c.inReset && at.Elapsed < u.reset.Until.Elapsed:
 		return c.info.GetName() + " is being reset, and may come back"
 	}
 	for _, r := range c.reasons {

@@ -73,7 +73,7 @@ func (u *Upgrader) begin(c *chip, t *track, at stamp.Moment) {
 	t.active, t.faded, t.episode, t.trace = true, false, u.episodes, ""
 	t.since, t.onset, t.seen = at, at, at
 	if t.excused = u.excuses(c, t.code, at); t.excused {
-		t.onset = u.reset.until
+		t.onset = u.reset.Until
 	}
 }
 
@@ -85,7 +85,7 @@ func (u *Upgrader) end(c *chip, t *track, at stamp.Moment, witnessed bool) {
 		u.judgeDuration(c, t)
 	}
 	t.active, t.seen = false, at
-	excused := t.excused && at.Elapsed <= u.reset.until.Elapsed
+	excused := t.excused && at.Elapsed <= u.reset.Until.Elapsed
 	for _, r := range c.reasons {
 		if r.concerns(t.code) && !excused {
 			r.quietSince = &at

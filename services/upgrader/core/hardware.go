@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/npuguard/npuguard/internal/model/excuse"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/product"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -37,7 +38,7 @@ func (u *Upgrader) list(inventory *pb.Inventory) {
 	}
 	if replaced {
 		// There is no verdict until the new chips are read, or they would be reported absent.
-		u.informed, u.blindness, u.reset = false, nil, resetWindow{}
+		u.informed, u.blindness, u.reset = false, nil, excuse.Window{}
 	}
 	u.inventory, u.hardware = inventory, product.Identity(u.hardware, inventory)
 	for _, info := range inventory.GetChips() {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/model/excuse"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/product"
@@ -19,8 +20,8 @@ func (u *Upgrader) State() *pb.UpgraderState {
 		Timeline: u.timeline.Proto(), Inventory: u.inventory, Blindness: u.blindness, InUse: u.inUse, Episodes: u.episodes,
 		Hardware: u.hardware, Unread: u.unread, OffNanos: int64(u.off), Former: u.former, Chips: pick.Each(u.chips, (*chip).save),
 	}
-	if u.reset.id != "" {
-		memory.ResetId, memory.ResetFrom, memory.ResetUntil = u.reset.id, u.reset.from.Proto(), u.reset.until.Proto()
+	if u.reset.ID != "" {
+		memory.ResetId, memory.ResetFrom, memory.ResetUntil = u.reset.ID, u.reset.From.Proto(), u.reset.Until.Proto()
 	}
 	return &pb.UpgraderState{
 		Health: u.Health(), Adopted: u.adopted, Policy: u.rules.policy, Commands: u.commands, Memory: memory, SetAside: u.aside, Forgets: true,
@@ -35,7 +36,7 @@ func Restore(state *pb.UpgraderState) *Upgrader {
 		timeline: stamp.TimelineFrom(memory.GetTimeline()), rules: index(state.GetPolicy()),
 		inventory: memory.GetInventory(), blindness: memory.GetBlindness(), inUse: memory.GetInUse(),
 		episodes: memory.GetEpisodes(), off: time.Duration(memory.GetOffNanos()), former: slices.Clip(memory.GetFormer()),
-		reset:    resetWindow{memory.GetResetId(), stamp.MomentFrom(memory.GetResetFrom()), stamp.MomentFrom(memory.GetResetUntil())},
+		reset:    excuse.Window{ID: memory.GetResetId(), From: stamp.MomentFrom(memory.GetResetFrom()), Until: stamp.MomentFrom(memory.GetResetUntil())},
 		commands: state.GetCommands(), adopted: state.GetAdopted(), informed: state.GetHealth() != nil,
 		hardware: product.Identity(memory.GetHardware(), memory.GetInventory()), aside: state.GetSetAside(),
 		unread: memory.GetUnread(), provisional: state.GetProvisional(),

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/model/excuse"
 	"github.com/npuguard/npuguard/internal/model/fact"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/pick"
@@ -34,7 +35,7 @@ type Upgrader struct {
 	inUse       []uint32
 	chips       []*chip // ascending by id
 	episodes    uint64
-	reset       resetWindow
+	reset       excuse.Window
 	commands    []*pb.CommandResult
 	unread      []string // see unread.go
 	adopted     bool

@@ -1,0 +1,99 @@
+package excuse
+
+import (
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/pick"
+	"github.com/npuguard/npuguard/internal/model/stamp"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// maxActive bounds the codes that are remembered of one chip. The upgrader keeps as many.
+const maxActive = 512
+
+// Judge applies the rule for a reader of one node's journal. It may begin anywhere before a reset.
+// The zero value is ready.
+type Judge struct {
+	timeline stamp.Timeline
+	reset    Window
+	chips    []*pb.Excuses_Chip // ascending by id
+}
+
+// Apply takes the next fact. For each event of a FaultsObserved it returns whether a reset explains it.
+func (j *Judge) Apply(f *pb.Fact) (excused []bool) {
+	switch body := f.GetBody().(type) {
+	case *pb.Fact_Faults:
+		excused = pick.Each(body.Faults.GetEvents(), j.event)
+		for _, r := range body.Faults.GetReadings() {
+			j.place(r.GetStamp())
+			j.chip(r.GetChip()).Active = pick.Each(r.GetActive()[:min(len(r.GetActive()), maxActive)], (*pb.ActiveCode).GetCode)
+		}
+	case *pb.Fact_ResetStarted:
+		info := body.ResetStarted.GetInfo()
+		j.reset = Begin(info.GetId(), j.place(f.GetStamp()))
+		for _, c := range j.chips {
+			c.InReset, c.BeforeReset = false, nil
+		}
+		for _, member := range info.GetGroup() {
+			c := j.chip(member.GetId())
+			c.InReset, c.BeforeReset = true, slices.Clone(c.GetActive())
+		}
+	case *pb.Fact_ResetFinished:
+		j.reset.End(body.ResetFinished.GetInfo().GetId(), j.place(f.GetStamp()))
+	case *pb.Fact_Policy, *pb.Fact_Checkpoint: // so that a reboot has the length that the upgrader gives it
+		j.place(f.GetStamp())
+	}
+	return excused
+}
+
+func (j *Judge) event(e *pb.FaultEvent) (excused bool) {
+	c, at := j.chip(e.GetChip()), j.place(e.GetStamp())
+	switch i := slices.Index(c.GetActive(), e.GetCode()); e.GetAssertion() {
+	case pb.Assertion_ASSERTION_OCCUR:
+		if i < 0 && len(c.GetActive()) < maxActive {
+			c.Active = append(c.Active, e.GetCode())
+		}
+	case pb.Assertion_ASSERTION_RECOVER:
+		if i >= 0 {
+			c.Active = slices.Delete(c.Active, i, i+1)
+		}
+		return false
+	default:
+	}
+	return c.GetInReset() && j.reset.Explains(npu.Code(e.GetCode()), at, c.GetBeforeReset())
+}
+
+func (j *Judge) place(s *pb.Stamp) stamp.Moment { return j.timeline.Place(stamp.From(s)) }
+
+// chip remembers nothing of an id that no chip can have.
+func (j *Judge) chip(id uint32) *pb.Excuses_Chip {
+	i, found := pick.Search(j.chips, (*pb.Excuses_Chip).GetChip, id)
+	if found {
+		return j.chips[i]
+	}
+	c := &pb.Excuses_Chip{Chip: id}
+	if npu.ChipID(id) <= npu.MaxChipID {
+		j.chips = slices.Insert(j.chips, i, c)
+	}
+	return c
+}
+
+// Proto returns what the judge remembers.
+func (j *Judge) Proto() *pb.Excuses {
+	saved := &pb.Excuses{Chips: pick.Each(j.chips, proto.CloneOf), Timeline: j.timeline.Proto(), ResetId: j.reset.ID}
+	if j.reset.ID != "" {
+		saved.From, saved.Until = j.reset.From.Proto(), j.reset.Until.Proto()
+	}
+	return saved
+}
+
+// JudgeFrom returns a judge that goes on where another stopped.
+func JudgeFrom(saved *pb.Excuses) Judge {
+	return Judge{
+		timeline: stamp.TimelineFrom(saved.GetTimeline()), chips: pick.Each(saved.GetChips(), proto.CloneOf),
+		reset: Window{saved.GetResetId(), stamp.MomentFrom(saved.GetFrom()), stamp.MomentFrom(saved.GetUntil())},
+	}
+}
