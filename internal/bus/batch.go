@@ -47,6 +47,7 @@ type Batch struct {
 	From     uint64     `json:"seq,omitempty"`
 	Since    *time.Time `json:"start_time,omitempty"`
 	Subject  string     `json:"next_by_subj,omitempty"`
+	LastOf   []string   `json:"multi_last,omitempty"` // in place of Subject: only the last message of each subject that matches
 	Entries  int        `json:"batch"`
 	MaxBytes int        `json:"max_bytes"`
 }

@@ -40,12 +40,13 @@ func guardedSubjects() []string {
 	return []string{
 		bus.Subject(bus.JournalIngest, "a", "reset.started"), bus.Subject(bus.StateIngest, "a", "presence"),
 		"npuguard.slot.a.0", "npuguard.slot._.limit", "npuguard.control.pause", "npuguard.writer.a.state", "npuguard.call.a.order.operator",
+		bus.Subject(bus.StateIngest, "a", "record.0.head"),
 	}
 }
 
 const publicSubject = "npuguard.v1.a.reset.started"
 
-func connect(t *testing.T, a hub.Access) *nats.Conn {
+func connect(t testing.TB, a hub.Access) *nats.Conn {
 	t.Helper()
 	nc, _, err := a.Connect(slog.New(slog.DiscardHandler))
 	bustest.Must(t, err)
@@ -85,6 +86,9 @@ func (g guarded) checkUntouched(t *testing.T) {
 	}
 	if o, err := g.operator.Paused(ctx); o == nil {
 		t.Errorf("the pause is gone: %v", err)
+	}
+	if last, err := g.a.Uplink.RecordLast(ctx); err != nil || last != 0 {
+		t.Errorf("a's record was written at %d, %v", last, err)
 	}
 	if saved, err := g.operator.LoadWriter(ctx); err != nil || len(saved) > 0 {
 		t.Errorf("the cmwriter's state is %v, %v", saved, err)

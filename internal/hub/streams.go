@@ -19,6 +19,7 @@ const (
 	writerStream  = "NPUGUARD_WRITER"
 	controlStream = "NPUGUARD_CONTROL"
 	slotStream    = "NPUGUARD_SLOTS"
+	recordStream  = "NPUGUARD_RECORD"
 
 	metaStoreID = "npuguard.store-id"
 
@@ -83,7 +84,11 @@ func (l Layout) streams() []jetstream.StreamConfig {
 		slots.Subjects = append(slots.Subjects, bus.Subject(slotIngest, "*", slot))
 	}
 	slots.AllowMsgTTL, slots.MaxAge, slots.MaxMsgSize = true, maxSlotLife, maxSlotBytes
-	return []jetstream.StreamConfig{journal, state, stream(writerStream, writerIngest+".>"), control, slots}
+	// The record has no limit that nodes share, so none can push out another's. It comes
+	// after the state, which in the first release took its subjects too.
+	record := stream(recordStream, "")
+	record.Subjects, record.MaxAge, record.MaxMsgSize = recordSubjects(), recordAge, maxPartBytes
+	return []jetstream.StreamConfig{journal, state, stream(writerStream, writerIngest+".>"), control, slots, record}
 }
 
 // ErrNoStreams means that the hub has not been set up.

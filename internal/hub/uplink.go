@@ -46,7 +46,14 @@ func (u *Uplink) Last(ctx context.Context) (uint64, error) { return u.last(ctx, 
 // last learns the sequence of the node's last message in a stream from the refusal of a
 // write whose condition cannot hold, so that a node needs no right to read.
 func (u *Uplink) last(ctx context.Context, ingest string) (uint64, error) {
-	_, err := store(ctx, u.nc, bus.Subject(ingest, u.node, probeKind), &emptypb.Empty{}, expect(bus.Subject(ingest, u.node, ">"), math.MaxInt64/10))
+	return refusedAt(store(ctx, u.nc, bus.Subject(ingest, u.node, probeKind), &emptypb.Empty{}, expect(bus.Subject(ingest, u.node, ">"), neverLast)))
+}
+
+// neverLast is a sequence that no stream reaches.
+const neverLast = math.MaxInt64 / 10
+
+// refusedAt takes the outcome of a write that expected neverLast.
+func refusedAt(_ uint64, err error) (uint64, error) {
 	if conflict := (ConflictError{}); errors.As(err, &conflict) {
 		return conflict.Last, nil
 	}

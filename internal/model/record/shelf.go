@@ -79,18 +79,19 @@ func (s *Shelf) measure() {
 	}
 }
 
-// cause tells apart what floods a shelf from the rest of it.
-type cause struct {
+// Cause tells apart what floods a shelf from the rest of it.
+type Cause struct {
 	code uint64
 	name string
 }
 
-func causeOf(e *pb.RecordEntry) cause {
+// CauseOf returns the code, the kind of command or the plugin that an entry is about.
+func CauseOf(e *pb.RecordEntry) Cause {
 	f := e.GetFact()
 	if c := f.GetCommand(); c != nil {
-		return cause{name: fact.KindOfCommand(c).Subject}
+		return Cause{name: fact.KindOfCommand(c).Subject}
 	}
-	return cause{reasonOf(f).GetCode(), f.GetHookRan().GetPlugin()}
+	return Cause{reasonOf(f).GetCode(), f.GetHookRan().GetPlugin()}
 }
 
 // trim frees an eighth of a shelf that is too full, so that it is seldom needed. What plugins printed goes first.
@@ -105,14 +106,14 @@ func (s *Shelf) trim() {
 		entries []int // oldest first
 	}
 	var piles []*pile
-	byCause := map[cause]*pile{}
+	byCause := map[Cause]*pile{}
 	for i, e := range s.saved.GetEntries() {
 		if ran := e.GetFact().GetHookRan(); s.bytes > target && len(ran.GetOutput()) > len(cutMark) {
 			s.bytes -= size(e)
 			ran.Output = cutMark
 			s.bytes += size(e)
 		}
-		c := causeOf(e)
+		c := CauseOf(e)
 		if byCause[c] == nil {
 			byCause[c] = &pile{}
 			piles = append(piles, byCause[c])

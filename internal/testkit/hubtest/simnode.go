@@ -3,6 +3,7 @@ package hubtest
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -65,6 +66,27 @@ func (n *SimNode) Save(ctx context.Context, r role.Role, s *pb.Snapshot) error {
 	s.Node, s.Source, s.Epoch, s.Revision = n.Name, string(r), n.store, n.revision[r]
 	s.Position = &pb.Position{StoreId: n.store, Sequence: n.sequence}
 	return n.Uplink.Save(ctx, s)
+}
+
+// SendRecord forwards a whole record, as a node does that was wiped before it. It fills in the entries' serials.
+func (n *SimNode) SendRecord(ctx context.Context, beginsMs int64, entries ...*pb.RecordEntry) error {
+	head, parts := &pb.RecordPart{RecordId: rand.Text(), BeginsMs: beginsMs}, map[hub.Part][]*pb.RecordEntry{}
+	for i, e := range entries {
+		e.Serial, head.NewestMs = uint64(i+1), max(head.GetNewestMs(), e.GetTimeMs())
+		parts[hub.PartOf(e)] = append(parts[hub.PartOf(e)], e)
+	}
+	number, err1 := n.Uplink.SpareCopy(ctx)
+	last, err2 := n.Uplink.RecordLast(ctx)
+	err := errors.Join(err1, err2)
+	for part, entries := range parts {
+		if err == nil {
+			last, err = n.Uplink.SavePart(ctx, number, part, head.GetRecordId(), entries, last)
+		}
+	}
+	if err == nil {
+		_, err = n.Uplink.SaveHead(ctx, number, head, last)
+	}
+	return err
 }
 
 // Announce says that every service that has saved a snapshot is ready. The node is silent once valid, at most five minutes, has passed.

@@ -27,6 +27,11 @@ func (h Hub) Page(ctx context.Context, req *pb.JournalRequest) (*pb.JournalRespo
 	return h.Client.Page(ctx, h.Name, req)
 }
 
+// Record returns a page of the hub's copy of the record.
+func (h Hub) Record(ctx context.Context, req *pb.RecordRequest) (*pb.RecordResponse, error) {
+	return h.Client.Record(ctx, h.Name, req)
+}
+
 // Status implements [Node]. A node that is away is described as it was, and marked.
 func (h Hub) Status(ctx context.Context) (*status.Node, error) {
 	n, now, err := h.Client.Fresh(ctx, h.Name)

@@ -460,6 +460,97 @@ func (x *SlotResponse) GetGranted() bool {
 	return false
 }
 
+// RecordPart is one message of the hub's copy of a node's record: its head, or the entries of some chips.
+type RecordPart struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Names the record. A part counts only if its head names the same.
+	RecordId string `protobuf:"bytes,1,opt,name=record_id,json=recordId,proto3" json:"record_id,omitempty"`
+	// In a part, its entries.
+	Entries []*RecordEntry `protobuf:"bytes,2,rep,name=entries,proto3" json:"entries,omitempty"`
+	// In the head, what the node's record lacks. In a part, what did not fit.
+	Losses []*RecordLoss `protobuf:"bytes,3,rep,name=losses,proto3" json:"losses,omitempty"`
+	// In the head, Unix milliseconds of the first fact that the record read.
+	BeginsMs int64 `protobuf:"varint,4,opt,name=begins_ms,json=beginsMs,proto3" json:"begins_ms,omitempty"`
+	// In the head, the latest `time_ms` of any entry; 0 if there is none.
+	NewestMs int64 `protobuf:"varint,5,opt,name=newest_ms,json=newestMs,proto3" json:"newest_ms,omitempty"`
+	// In the head, not 0 while the node has more to read or to send.
+	Behind        uint64 `protobuf:"varint,6,opt,name=behind,proto3" json:"behind,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RecordPart) Reset() {
+	*x = RecordPart{}
+	mi := &file_npuguard_v1_fleet_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RecordPart) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RecordPart) ProtoMessage() {}
+
+func (x *RecordPart) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_fleet_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RecordPart.ProtoReflect.Descriptor instead.
+func (*RecordPart) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_fleet_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *RecordPart) GetRecordId() string {
+	if x != nil {
+		return x.RecordId
+	}
+	return ""
+}
+
+func (x *RecordPart) GetEntries() []*RecordEntry {
+	if x != nil {
+		return x.Entries
+	}
+	return nil
+}
+
+func (x *RecordPart) GetLosses() []*RecordLoss {
+	if x != nil {
+		return x.Losses
+	}
+	return nil
+}
+
+func (x *RecordPart) GetBeginsMs() int64 {
+	if x != nil {
+		return x.BeginsMs
+	}
+	return 0
+}
+
+func (x *RecordPart) GetNewestMs() int64 {
+	if x != nil {
+		return x.NewestMs
+	}
+	return 0
+}
+
+func (x *RecordPart) GetBehind() uint64 {
+	if x != nil {
+		return x.Behind
+	}
+	return 0
+}
+
 // Service is how one service was.
 type Presence_Service struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -479,7 +570,7 @@ type Presence_Service struct {
 
 func (x *Presence_Service) Reset() {
 	*x = Presence_Service{}
-	mi := &file_npuguard_v1_fleet_proto_msgTypes[7]
+	mi := &file_npuguard_v1_fleet_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -491,7 +582,7 @@ func (x *Presence_Service) String() string {
 func (*Presence_Service) ProtoMessage() {}
 
 func (x *Presence_Service) ProtoReflect() protoreflect.Message {
-	mi := &file_npuguard_v1_fleet_proto_msgTypes[7]
+	mi := &file_npuguard_v1_fleet_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -546,7 +637,7 @@ var File_npuguard_v1_fleet_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_fleet_proto_rawDesc = "" +
 	"\n" +
-	"\x17npuguard/v1/fleet.proto\x12\vnpuguard.v1\x1a\x1anpuguard/v1/snapshot.proto\x1a\x17npuguard/v1/stamp.proto\"\xe6\x03\n" +
+	"\x17npuguard/v1/fleet.proto\x12\vnpuguard.v1\x1a\x18npuguard/v1/record.proto\x1a\x1anpuguard/v1/snapshot.proto\x1a\x17npuguard/v1/stamp.proto\"\xe6\x03\n" +
 	"\bPresence\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12(\n" +
 	"\x05stamp\x18\x02 \x01(\v2\x12.npuguard.v1.StampR\x05stamp\x129\n" +
@@ -581,7 +672,15 @@ const file_npuguard_v1_fleet_proto_rawDesc = "" +
 	"\vSlotRequest\x12\x18\n" +
 	"\aseconds\x18\x01 \x01(\rR\aseconds\"(\n" +
 	"\fSlotResponse\x12\x18\n" +
-	"\agranted\x18\x01 \x01(\bR\agrantedB;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
+	"\agranted\x18\x01 \x01(\bR\agranted\"\xe0\x01\n" +
+	"\n" +
+	"RecordPart\x12\x1b\n" +
+	"\trecord_id\x18\x01 \x01(\tR\brecordId\x122\n" +
+	"\aentries\x18\x02 \x03(\v2\x18.npuguard.v1.RecordEntryR\aentries\x12/\n" +
+	"\x06losses\x18\x03 \x03(\v2\x17.npuguard.v1.RecordLossR\x06losses\x12\x1b\n" +
+	"\tbegins_ms\x18\x04 \x01(\x03R\bbeginsMs\x12\x1b\n" +
+	"\tnewest_ms\x18\x05 \x01(\x03R\bnewestMs\x12\x16\n" +
+	"\x06behind\x18\x06 \x01(\x04R\x06behindB;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
 
 var (
 	file_npuguard_v1_fleet_proto_rawDescOnce sync.Once
@@ -595,7 +694,7 @@ func file_npuguard_v1_fleet_proto_rawDescGZIP() []byte {
 	return file_npuguard_v1_fleet_proto_rawDescData
 }
 
-var file_npuguard_v1_fleet_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_npuguard_v1_fleet_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_npuguard_v1_fleet_proto_goTypes = []any{
 	(*Presence)(nil),         // 0: npuguard.v1.Presence
 	(*PresenceRequest)(nil),  // 1: npuguard.v1.PresenceRequest
@@ -604,19 +703,24 @@ var file_npuguard_v1_fleet_proto_goTypes = []any{
 	(*ResetLimit)(nil),       // 4: npuguard.v1.ResetLimit
 	(*SlotRequest)(nil),      // 5: npuguard.v1.SlotRequest
 	(*SlotResponse)(nil),     // 6: npuguard.v1.SlotResponse
-	(*Presence_Service)(nil), // 7: npuguard.v1.Presence.Service
-	(*Stamp)(nil),            // 8: npuguard.v1.Stamp
-	(*StatusResponse)(nil),   // 9: npuguard.v1.StatusResponse
+	(*RecordPart)(nil),       // 7: npuguard.v1.RecordPart
+	(*Presence_Service)(nil), // 8: npuguard.v1.Presence.Service
+	(*Stamp)(nil),            // 9: npuguard.v1.Stamp
+	(*RecordEntry)(nil),      // 10: npuguard.v1.RecordEntry
+	(*RecordLoss)(nil),       // 11: npuguard.v1.RecordLoss
+	(*StatusResponse)(nil),   // 12: npuguard.v1.StatusResponse
 }
 var file_npuguard_v1_fleet_proto_depIdxs = []int32{
-	8, // 0: npuguard.v1.Presence.stamp:type_name -> npuguard.v1.Stamp
-	7, // 1: npuguard.v1.Presence.services:type_name -> npuguard.v1.Presence.Service
-	9, // 2: npuguard.v1.Presence.Service.status:type_name -> npuguard.v1.StatusResponse
-	3, // [3:3] is the sub-list for method output_type
-	3, // [3:3] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	9,  // 0: npuguard.v1.Presence.stamp:type_name -> npuguard.v1.Stamp
+	8,  // 1: npuguard.v1.Presence.services:type_name -> npuguard.v1.Presence.Service
+	10, // 2: npuguard.v1.RecordPart.entries:type_name -> npuguard.v1.RecordEntry
+	11, // 3: npuguard.v1.RecordPart.losses:type_name -> npuguard.v1.RecordLoss
+	12, // 4: npuguard.v1.Presence.Service.status:type_name -> npuguard.v1.StatusResponse
+	5,  // [5:5] is the sub-list for method output_type
+	5,  // [5:5] is the sub-list for method input_type
+	5,  // [5:5] is the sub-list for extension type_name
+	5,  // [5:5] is the sub-list for extension extendee
+	0,  // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_fleet_proto_init() }
@@ -624,6 +728,7 @@ func file_npuguard_v1_fleet_proto_init() {
 	if File_npuguard_v1_fleet_proto != nil {
 		return
 	}
+	file_npuguard_v1_record_proto_init()
 	file_npuguard_v1_snapshot_proto_init()
 	file_npuguard_v1_stamp_proto_init()
 	type x struct{}
@@ -632,7 +737,7 @@ func file_npuguard_v1_fleet_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_npuguard_v1_fleet_proto_rawDesc), len(file_npuguard_v1_fleet_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -178,7 +178,9 @@ type RecordEntry struct {
 	//
 	//	*RecordEntry_Fact
 	//	*RecordEntry_Day
-	Body          isRecordEntry_Body `protobuf_oneof:"body"`
+	Body isRecordEntry_Body `protobuf_oneof:"body"`
+	// At the hub, the node whose entry it is.
+	Node          string `protobuf:"bytes,15,opt,name=node,proto3" json:"node,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -287,6 +289,13 @@ func (x *RecordEntry) GetDay() *FaultDay {
 	return nil
 }
 
+func (x *RecordEntry) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
 type isRecordEntry_Body interface {
 	isRecordEntry_Body()
 }
@@ -315,7 +324,9 @@ type RecordLoss struct {
 	// Unix milliseconds of the beginning; 0 if that is the record's own.
 	FromMs int64 `protobuf:"varint,3,opt,name=from_ms,json=fromMs,proto3" json:"from_ms,omitempty"`
 	// Unix milliseconds from which nothing is lacking.
-	UntilMs       int64 `protobuf:"varint,4,opt,name=until_ms,json=untilMs,proto3" json:"until_ms,omitempty"`
+	UntilMs int64 `protobuf:"varint,4,opt,name=until_ms,json=untilMs,proto3" json:"until_ms,omitempty"`
+	// At the hub, the node whose record lacks it; empty for every node.
+	Node          string `protobuf:"bytes,15,opt,name=node,proto3" json:"node,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -376,6 +387,13 @@ func (x *RecordLoss) GetUntilMs() int64 {
 		return x.UntilMs
 	}
 	return 0
+}
+
+func (x *RecordLoss) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
 }
 
 // RecordRequest asks the bus for a page of the record. Subject: `call.record`.
@@ -1040,7 +1058,7 @@ const file_npuguard_v1_record_proto_rawDesc = "" +
 	"\x05count\x18\x02 \x01(\x04R\x05count\x12\x18\n" +
 	"\aexcused\x18\x03 \x01(\x04R\aexcused\x12\x19\n" +
 	"\bfirst_ms\x18\x04 \x01(\rR\afirstMs\x12\x17\n" +
-	"\alast_ms\x18\x05 \x01(\rR\x06lastMs\"\xb6\x02\n" +
+	"\alast_ms\x18\x05 \x01(\rR\x06lastMs\"\xca\x02\n" +
 	"\vRecordEntry\x12\x16\n" +
 	"\x06serial\x18\x01 \x01(\x04R\x06serial\x12+\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x17.npuguard.v1.RecordKindR\x04kind\x12\x17\n" +
@@ -1050,15 +1068,17 @@ const file_npuguard_v1_record_proto_rawDesc = "" +
 	"\bstore_id\x18\x06 \x01(\tR\astoreId\x12\x1a\n" +
 	"\bsequence\x18\a \x01(\x04R\bsequence\x12'\n" +
 	"\x04fact\x18\b \x01(\v2\x11.npuguard.v1.FactH\x00R\x04fact\x12)\n" +
-	"\x03day\x18\t \x01(\v2\x15.npuguard.v1.FaultDayH\x00R\x03dayB\x06\n" +
+	"\x03day\x18\t \x01(\v2\x15.npuguard.v1.FaultDayH\x00R\x03day\x12\x12\n" +
+	"\x04node\x18\x0f \x01(\tR\x04nodeB\x06\n" +
 	"\x04bodyB\a\n" +
-	"\x05_chip\"\x83\x01\n" +
+	"\x05_chip\"\x97\x01\n" +
 	"\n" +
 	"RecordLoss\x12+\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x17.npuguard.v1.RecordKindR\x04kind\x12\x14\n" +
 	"\x05chips\x18\x02 \x03(\rR\x05chips\x12\x17\n" +
 	"\afrom_ms\x18\x03 \x01(\x03R\x06fromMs\x12\x19\n" +
-	"\buntil_ms\x18\x04 \x01(\x03R\auntilMs\"\xe5\x01\n" +
+	"\buntil_ms\x18\x04 \x01(\x03R\auntilMs\x12\x12\n" +
+	"\x04node\x18\x0f \x01(\tR\x04node\"\xe5\x01\n" +
 	"\rRecordRequest\x12\x17\n" +
 	"\x04chip\x18\x01 \x01(\rH\x00R\x04chip\x88\x01\x01\x12-\n" +
 	"\x05kinds\x18\x02 \x03(\x0e2\x17.npuguard.v1.RecordKindR\x05kinds\x12\x19\n" +

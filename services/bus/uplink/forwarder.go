@@ -1,4 +1,4 @@
-// Package uplink is a bus's link to the hub. It sends the journal, the snapshots and the
+// Package uplink is a bus's link to the hub. It sends the journal, the record, the snapshots and the
 // node's presence up, and brings orders and the fleet's pause down. Nothing on the node waits for it.
 package uplink
 
@@ -40,6 +40,8 @@ type forwarder struct {
 	Config
 	forwarded atomic.Uint64 // the last entry that the hub has acknowledged
 	facts     wakeup.Signal
+	recorded  wakeup.Signal // facts again, for the record
+	doubts    wakeup.Signal // the hub may have lost what it had
 	saves     wakeup.Signal
 	orders    wakeup.Signal
 
@@ -52,13 +54,16 @@ type forwarder struct {
 
 // Start runs the link until the context ends. The function returned waits for it to stop.
 func Start(ctx context.Context, cfg Config) (wait func(), err error) {
-	f := &forwarder{Config: cfg, facts: wakeup.New(), saves: wakeup.New(), orders: wakeup.New(), changed: map[role.Role]bool{}}
+	f := &forwarder{
+		Config: cfg, changed: map[role.Role]bool{},
+		facts: wakeup.New(), recorded: wakeup.New(), doubts: wakeup.New(), saves: wakeup.New(), orders: wakeup.New(),
+	}
 	watch := func(kind string, heard func()) {
 		_, failed := f.Local.Subscribe(bus.Subject(bus.Public, f.Bus.Node(), kind), func(*nats.Msg) { heard() })
 		err = errors.Join(err, failed)
 	}
 	for _, family := range fact.Families() {
-		watch(family, f.facts.Raise)
+		watch(family, func() { f.facts.Raise(); f.recorded.Raise() })
 	}
 	for _, r := range role.Services() {
 		watch(bus.StateKind(r), func() { f.saved(r) })
@@ -74,6 +79,7 @@ func Start(ctx context.Context, cfg Config) (wait func(), err error) {
 	}
 	var running sync.WaitGroup
 	running.Go(func() { f.forwardJournal(ctx) })
+	running.Go(func() { f.forwardRecord(ctx) })
 	running.Go(func() { f.forwardState(ctx) })
 	running.Go(func() { f.applyOrders(ctx) })
 	return running.Wait, nil

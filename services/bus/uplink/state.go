@@ -76,6 +76,7 @@ func (f *forwarder) forwardState(ctx context.Context) {
 
 // startOver has everything sent now, and once more soon: a write that timed out may yet land on top of a newer one.
 func (m *mirror) startOver() {
+	m.doubts.Raise()
 	clear(m.sent)
 	m.beat.Reset()
 	m.beatAt, m.refreshAt = time.Time{}, time.Now().Add(slowBeat)
