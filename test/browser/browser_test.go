@@ -9,6 +9,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"strings"
 	"testing"
 	"time"
 
@@ -20,6 +22,9 @@ import (
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/test/rig"
 )
+
+// elsewhere is an address that is not loopback. It is used only in a network namespace of a test's own.
+const elsewhere = "192.0.2.1"
 
 var bench rig.Rig //nolint:gochecknoglobals // one binary serves all the tests
 
@@ -38,7 +43,7 @@ func open(t *testing.T, url string) *tab {
 	options := append(chromedp.DefaultExecAllocatorOptions[:], // these switch off background networking
 		chromedp.ExecPath(chromium), chromedp.DisableGPU, chromedp.StartTimeout(bustest.Patience),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true),
-		chromedp.Flag("no-proxy-server", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
+		chromedp.Flag("no-proxy-server", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE "+elsewhere))
 	limited, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
 	t.Cleanup(cancel)
 	allocator, stop := chromedp.NewExecAllocator(limited, options...)
@@ -47,7 +52,7 @@ func open(t *testing.T, url string) *tab {
 	t.Cleanup(closeTab)
 	b := &tab{t, ctx}
 	b.do(chromedp.EmulateViewport(1200, 800), chromedp.Navigate(url))
-	b.await(`document.querySelector("#link").textContent === "live"`)
+	b.awaitElement("main > *")
 	return b
 }
 
@@ -97,6 +102,38 @@ func (b *tab) tabTo(selector string) {
 		}
 	}
 	b.t.Fatalf("Tab does not reach %s", selector)
+}
+
+// phone gives the page a phone's screen, with touch.
+func (b *tab) phone() {
+	b.t.Helper()
+	b.do(chromedp.EmulateViewport(360, 740, chromedp.EmulateMobile, chromedp.EmulateTouch))
+	b.await("innerWidth === 360 && document.documentElement.scrollWidth <= innerWidth")
+}
+
+// smallTargets fails the test if a control is too small for a finger.
+func (b *tab) smallTargets() {
+	b.t.Helper()
+	small := evaluate[[]string](b, `[...document.querySelectorAll("a, button, input, summary")].filter((e) => {
+		const box = e.getBoundingClientRect();
+		return e.checkVisibility() && Math.min(box.width, box.height) < 44;
+	}).map((e) => e.outerHTML)`)
+	if len(small) > 0 {
+		b.t.Errorf("under 44 px: %q", small)
+	}
+}
+
+// noGoodNews fails the test if the page's text, title or labels vouch for anything, but in the given phrases.
+func (b *tab) noGoodNews(known ...string) {
+	b.t.Helper()
+	said := evaluate[string](b, `[document.title, document.body.innerText,
+		...[...document.querySelectorAll("[aria-label], [title]")].map((e) => e.ariaLabel + " " + e.title)].join("\n")`)
+	for _, phrase := range append(known, "Not live") {
+		said = strings.ReplaceAll(said, phrase, "")
+	}
+	if found := regexp.MustCompile(`.*\b(healthy|ready|live|NormalNPU|returns in|if it stays quiet)\b.*`).FindAllString(said, -1); found != nil {
+		b.t.Errorf("the page says %q", found)
+	}
 }
 
 func (b *tab) prefer(scheme string) {

@@ -84,6 +84,7 @@ func TestPageIsLegibleInEitherSchemeAndOnAPhone(t *testing.T) {
 	b := open(t, busyMorning(t).URL())
 	b.awaitText(".reset", "AfterReset")
 	b.awaitText(`.tile[data-chip="7"]`, "2 of 3")
+	b.awaitText(".events", "recovered after 2m")
 	var grounds []string
 	for _, scheme := range []string{"light", "dark"} {
 		b.prefer(scheme)
@@ -96,7 +97,18 @@ func TestPageIsLegibleInEitherSchemeAndOnAPhone(t *testing.T) {
 	if len(slices.Compact(grounds)) != 2 {
 		t.Errorf("both schemes have the background %s", grounds[0])
 	}
-	b.do(chromedp.EmulateViewport(360, 740))
-	b.await("innerWidth === 360 && document.documentElement.scrollWidth <= innerWidth")
+	b.awaitText("#details [data-key=Tokens]", "Each reset of its group takes a token, which comes back after")
+
+	b.prefer("light")
+	b.phone()
+	b.smallTargets()
 	b.screenshot("phone")
+	const inView = `(({top, bottom}) => top >= 0 && bottom <= innerHeight)(document.querySelector("#details dl").getBoundingClientRect())`
+	b.do(chromedp.Click(`.tile[data-chip="6"]`))
+	b.awaitText("#details h3", "Ascend910-6")
+	b.await(inView)
+	b.await(`(scrollTo(0, 0), true)`)
+	b.do(chromedp.Reload())
+	b.awaitText("#details h3", "Ascend910-6")
+	b.await(inView)
 }

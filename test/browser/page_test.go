@@ -9,7 +9,6 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -18,7 +17,6 @@ import (
 	"github.com/npuguard/npuguard/internal/config/configfile"
 	"github.com/npuguard/npuguard/internal/driver/simulator"
 	"github.com/npuguard/npuguard/internal/model/npu"
-	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/test/rig"
@@ -62,7 +60,8 @@ func TestPageFollowsTheNode(t *testing.T) {
 		b.await(fmt.Sprintf(`document.querySelectorAll('.lane[data-key$="-5"] [data-kind=fault]').length === %d`, i+1))
 	}
 	b.awaitText(`.tile[data-chip="5"]`, "isolated")
-	b.awaitText("#details", "80E18005 occurred 3 times in 24h")
+	b.awaitText("#details [data-key=Cause]", "80E18005 occurred 3 times")
+	b.awaitText(".events", "80E18005 occurred 3 times in 24h")
 	b.awaitElement(`.lane[data-key$="-5"] [data-kind=isolated]`)
 	order(n, release(5, "on-call", "reseated"))
 	b.awaitText(`.tile[data-chip="5"]`, "healthy")
@@ -79,31 +78,8 @@ func TestPageFollowsTheNode(t *testing.T) {
 	if want := "idle wait, guards, await PreReset, PreReset probe, recheck processes, driver call, boot, verify, await CustomReset, reread"; steps != want {
 		t.Errorf("the waterfall has\n%s, want\n%s", steps, want)
 	}
-	b.await(`document.querySelectorAll(".lane [data-kind=reset]").length === 8`)
-	b.await(`performance.getEntriesByType("resource").every(r => r.name.startsWith(location.href))`)
-}
-
-func TestPageSaysWhenItIsStale(t *testing.T) {
-	n := start(t, "")
-	b := open(t, n.URL())
-	whileFrozen := func(pid int, selector, text, state string) {
-		bustest.Must(t, syscall.Kill(pid, syscall.SIGSTOP))
-		defer func() { bustest.Must(t, syscall.Kill(pid, syscall.SIGCONT)) }()
-		b.awaitText(selector, text)
-		b.awaitText("#chips .badges", "8 "+state)
-		b.awaitText(".tile", state)
-		b.awaitText("#details .badge", state)
-		b.screenshot("stale-" + strings.Fields(state)[0])
-	}
-	awaitLive := func() {
-		b.await(`document.querySelector("#link").textContent === "live" && !document.querySelector("#stale").textContent && !document.querySelector(".notice")`)
-	}
-	whileFrozen(n.PID(role.Detector), ".notice", "The detector is frozen.", "last seen healthy")
-	awaitLive()
-	whileFrozen(n.PID(role.Bus), "[role=alert]", "Not live: the node's bus does not answer. This is the node as of", "healthy")
-	awaitLive()
-	whileFrozen(n.Processes()[0], "[role=alert]", "Not live: npuguard does not answer.", "healthy")
-	awaitLive()
+	b.await(`document.querySelectorAll(".lane [data-kind=reset-succeeded]").length === 8`)
+	b.await(`performance.getEntriesByType("resource").every(r => r.name.startsWith(location.origin))`)
 }
 
 func TestPageWorksByKeyboard(t *testing.T) {
@@ -117,12 +93,29 @@ func TestPageWorksByKeyboard(t *testing.T) {
 	b.awaitText("#details h3", "Ascend910-2")
 	b.do(chromedp.KeyEvent(kb.ArrowRight))
 	b.awaitText("#details h3", "Ascend910-3")
+	b.do(chromedp.KeyEvent(kb.ArrowDown))
+	b.awaitText("#details h3", "Ascend910-7")
+	b.do(chromedp.KeyEvent(kb.ArrowUp))
+	b.awaitText("#details h3", "Ascend910-3")
 	order(n, isolate(3, "on-call", "noisy"))
 	b.awaitText(".tile:focus-visible", "isolated")
+	// The tile is made anew, as when its group changes.
+	b.await(`(document.querySelector(".group").dataset.key = "another", true)`)
+	b.awaitText(`.group:not([data-key=another]) .tile:focus`, "isolated")
 
 	b.tabTo(".ranges button")
 	b.do(chromedp.KeyEvent(kb.ArrowRight))
 	b.awaitText(".axis", "−15m")
+	b.tabTo("[data-range='6h']")
+	b.do(chromedp.KeyEvent(kb.Enter))
+	b.awaitText(".axis", "−6h")
+	b.do(chromedp.Reload())
+	b.awaitText(".axis", "−6h")
+	b.awaitText("#details h3", "Ascend910-3")
+	b.await(`(history.back(), true)`)
+	b.awaitText(".axis", "−15m")
+	b.await(`document.title.startsWith("Ascend910-3 on ")`)
+	b.awaitElement("summary.step")
 
 	b.tabTo("summary.step")
 	b.do(chromedp.KeyEvent(kb.Enter))
@@ -154,10 +147,13 @@ func TestUsersTextStaysText(t *testing.T) {
 	b.awaitText("#details dd", "by <i id=made>: "+shown)
 	b.awaitText(".events", shown)
 	b.awaitText(".notice", shown)
+	b.awaitElement("summary.step")
 	b.tabTo("summary.step")
 	b.do(chromedp.KeyEvent(kb.Enter))
 	b.giveKey(pageKey(t, n))
 	b.awaitText("pre", shown)
+	b.await(`(location.hash = "chip=<b id=made>", true)`)
+	b.awaitText("#details", "This node has no chip <b id=made>.")
 	b.await(`!document.querySelector("#made, body script") && document.title.endsWith("npuguard")`)
 	if html := evaluate[string](b, "document.body.outerHTML"); strings.ContainsAny(html, "\x1b\a\u202e") {
 		t.Errorf("a control character reached the page: %q", html)

@@ -11,7 +11,9 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/host/wakeup"
+	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/view/history"
+	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -97,13 +99,19 @@ func (j *journal) readOn(ctx context.Context, conn history.Journal) error {
 	if err != nil {
 		return err
 	}
-	if j.timeline == nil || head.GetStoreId() != j.position.GetStoreId() || head.GetLast() < j.position.GetSequence() {
+	at := j.position.GetSequence()
+	if j.timeline == nil || head.GetStoreId() != j.position.GetStoreId() || head.GetLast() < at || head.GetFirst() > at+1 {
 		j.timeline, j.position, j.body = newTimeline(), &pb.Position{StoreId: head.GetStoreId()}, nil
 	}
 	if head.GetLast() == j.position.GetSequence() {
 		return nil
 	}
 	j.body = nil
+	if j.timeline.Since.IsZero() {
+		if j.timeline.Since, err = begins(ctx, conn); err != nil {
+			return err
+		}
+	}
 	count := 0
 	// The journal is indexed by real time.
 	from := &pb.JournalRequest{After: j.position.GetSequence(), SinceMs: time.Now().Add(-reach).UnixMilli()}
@@ -118,10 +126,20 @@ func (j *journal) readOn(ctx context.Context, conn history.Journal) error {
 	})
 	j.timeline.Partial = err != nil
 	switch {
-	case errors.Is(err, errEnough):
+	case errors.Is(err, errEnough), count > 0 && err != nil && ctx.Err() != nil: // a slow source has still answered
 		return nil
 	case err == nil:
 		j.position.Sequence = end.GetSequence()
 	}
 	return err
+}
+
+// begins returns from when a timeline that is read now has every event; zero if the journal is empty.
+func begins(ctx context.Context, conn history.Journal) (time.Time, error) {
+	first, err := conn.Page(ctx, &pb.JournalRequest{Limit: 1})
+	if err != nil || len(first.GetEntries()) == 0 {
+		return time.Time{}, err
+	}
+	oldest := stamp.From(first.GetEntries()[0].GetFact().GetStamp()).Wall
+	return status.Exact(slices.MaxFunc([]time.Time{oldest, time.Now().Add(-reach)}, time.Time.Compare)), nil
 }

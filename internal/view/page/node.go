@@ -32,7 +32,7 @@ type nodes struct {
 // serveNodes adds all that the view of a node asks for, under a base that may hold wildcards.
 func serveNodes(mux *http.ServeMux, base string, from nodes) {
 	for name, answer := range map[string]func(http.ResponseWriter, *http.Request, source) error{
-		"node": from.look, "timeline": newJournals().timeline,
+		"node": from.look, "timeline": newJournals().timeline, "chips/{chip}": chipStory,
 	} {
 		mux.HandleFunc("GET "+Path+base+name, func(w http.ResponseWriter, r *http.Request) {
 			ctx, cancel := context.WithTimeout(r.Context(), patience)
@@ -51,10 +51,11 @@ func serveNodes(mux *http.ServeMux, base string, from nodes) {
 
 // look is the node as the page draws it.
 type look struct {
-	Node  status.Node                 `json:"node"`
-	Seen  map[npu.ChipID]status.State `json:"seen"`            // the state to show for each chip
-	Steps []status.Step               `json:"steps,omitempty"` // of the reset under way
-	Local bool                        `json:"local"`           // whether this client may read hook output, given a key
+	Node  status.Node                    `json:"node"`
+	Seen  map[npu.ChipID]status.State    `json:"seen"`            // the state to show for each chip
+	Next  map[npu.ChipID][]status.Advice `json:"next"`            // what to do about each
+	Steps []status.Step                  `json:"steps,omitempty"` // of the reset under way
+	Local bool                           `json:"local"`           // whether this client may read hook output, given a key
 }
 
 func (from nodes) look(w http.ResponseWriter, r *http.Request, node source) error {
@@ -62,9 +63,9 @@ func (from nodes) look(w http.ResponseWriter, r *http.Request, node source) erro
 	if err != nil {
 		return err
 	}
-	answer := look{*n, map[npu.ChipID]status.State{}, n.Resets.Steps, from.outputs(r)}
+	answer := look{*n, map[npu.ChipID]status.State{}, map[npu.ChipID][]status.Advice{}, n.Resets.Steps, from.outputs(r)}
 	for _, c := range n.Chips {
-		answer.Seen[c.ID] = n.Seen(c)
+		answer.Seen[c.ID], answer.Next[c.ID] = n.Seen(c), n.Next(&c)
 	}
 	writeJSON(w, answer)
 	return nil

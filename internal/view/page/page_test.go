@@ -255,3 +255,18 @@ func TestRequestsPastTheLimitAreRefused(t *testing.T) {
 		t.Errorf("one too many got %d, and a later one %d", refused, later)
 	}
 }
+
+func TestChipsStoryHoldsNothingThatAHookSaid(t *testing.T) {
+	s := newSite(t)
+	s.Publish(role.Hookrunner, &pb.Fact{Body: &pb.Fact_HookRan{HookRan: &pb.HookRan{ResetId: "r", Output: "private", Error: "private too"}}})
+	s.Publish(role.Detector, &pb.Fact{Body: &pb.Fact_Faults{Faults: &pb.FaultsObserved{Events: []*pb.FaultEvent{{Chip: 1, Code: 0xAB, Stamp: s.Clock.Now().Proto()}}}}})
+	s.timeline()
+	if told := s.get("/ui/data/chips/1").Body.String(); !strings.Contains(told, "fault AB") || strings.Contains(told, "private") {
+		t.Errorf("anyone can read %s", told)
+	}
+	for _, chip := range []string{"-1", "x", strings.Repeat("9", 30)} {
+		if code := s.get("/ui/data/chips/" + chip).Code; code != http.StatusBadRequest {
+			t.Errorf("chip %s: got %d", chip, code)
+		}
+	}
+}

@@ -19,6 +19,8 @@ interface Drawing {
   main: HTMLElement;
   /** Why the answer, however fresh, may not be how things are now. */
   doubt?: string | undefined;
+  /** In milliseconds, if what is shown is older than the answer, as a node is that the hub no longer hears. */
+  age?: number | undefined;
 }
 
 /** One thing to look at: a node, or a fleet. */
@@ -33,13 +35,24 @@ interface View {
   on?: { [Type in "click" | "keydown" | "input" | "submit" | "toggle"]?: (event: HTMLElementEventMap[Type]) => void | Promise<void> };
 }
 
+/** A question that is asked again and again. */
+interface Pending<Answer> {
+  /** The last, if there has been one. */
+  answer?: Answer;
+  /** Why the last try failed; empty if it did not. */
+  trouble: string;
+}
+
 /** All that one drawing of a node depends on. Times are Unix milliseconds by the node's clock. */
 interface Scene extends page.Look {
   /** It goes on while no answer comes. */
   now: number;
   live: boolean;
-  timeline: page.Timeline;
+  timeline: Pending<page.Timeline>;
   route: Route;
+  /** The chip whose details are shown, and its history. */
+  selected: status.Chip | undefined;
+  story: Pending<page.Story> | undefined;
   /** Hook output that has been fetched, by journal entry. */
   outputs: Map<number, string>;
 }

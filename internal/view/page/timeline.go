@@ -14,38 +14,39 @@ import (
 
 // Each list has a bound of its own, so that a flood of faults pushes out no isolation, no reset and no other chip.
 const (
-	maxLanes  = 64
-	maxFaults = 200 // of one chip
-	maxOthers = 50  // of one chip, for each of its other two lists
-	maxResets = 20
-	maxHooks  = 64  // of one reset
-	maxText   = 400 // bytes
+	maxLanes     = 64
+	maxFaults    = 200 // of one chip
+	maxDecisions = 50  // of one chip
+	maxResets    = 20
+	maxHooks     = 64  // of one reset
+	maxText      = 400 // bytes
 )
 
 // timeline is the newest of a node's history, as the page draws it.
 type timeline struct {
 	Lanes   map[npu.ChipID]*lane `json:"lanes"`
-	Resets  []*reset             `json:"resets"`  // oldest first, like all lists here
-	Partial bool                 `json:"partial"` // the newest entries have yet to be read
+	Resets  []*reset             `json:"resets"`         // oldest first, like all lists here
+	Partial bool                 `json:"partial"`        // the newest entries have yet to be read
+	Since   time.Time            `json:"since,omitzero"` // it knows nothing of what was before; zero while the journal is empty
+
+	reader history.Reader
 }
 
 type lane struct {
 	Faults    []event `json:"faults,omitempty"`
 	Decisions []event `json:"decisions,omitempty"` // escalations and releases
-	Notes     []event `json:"notes,omitempty"`     // what held a reset back, and blindness
 	Cut       bool    `json:"cut"`                 // older events were dropped
 }
 
 type event struct {
-	Sequence uint64                    `json:"sequence"`
-	Time     time.Time                 `json:"time"`
-	Kind     history.Kind              `json:"kind"`
-	Event    status.Enum[pb.Assertion] `json:"event,omitzero"` // of a fault
-	Text     string                    `json:"text"`
-	Code     string                    `json:"code,omitempty"`
-	Level    status.Level              `json:"level,omitzero"`
-	Rule     status.ReasonKind         `json:"rule,omitempty"`
-	Since    time.Time                 `json:"since,omitzero"` // for a release, when its reason was last raised
+	Time  time.Time                 `json:"time"`
+	Kind  history.Kind              `json:"kind"`
+	Event status.Enum[pb.Assertion] `json:"event,omitzero"` // of a fault
+	Text  string                    `json:"text"`
+	Code  string                    `json:"code,omitempty"`
+	Level status.Level              `json:"level,omitzero"`
+	Rule  status.ReasonKind         `json:"rule,omitempty"`
+	Since time.Time                 `json:"since,omitzero"` // for a release, when its reason was last raised
 }
 
 type reset struct {
@@ -64,7 +65,7 @@ type hook struct {
 func newTimeline() *timeline { return &timeline{Lanes: map[npu.ChipID]*lane{}, Resets: []*reset{}} }
 
 func (t *timeline) add(e *pb.JournalEntry) {
-	for _, it := range history.Items(e) {
+	for _, it := range t.reader.Items(e) {
 		switch {
 		case it.Reset != nil:
 			r := t.reset(it.Reset.ID)
@@ -82,7 +83,7 @@ func (t *timeline) add(e *pb.JournalEntry) {
 				h.Output, h.Error = "", ""
 				r.Hooks = append(r.Hooks, h)
 			}
-		case it.Chip != nil && it.Command == nil: // what a command changed is an item of its own
+		case it.Fault != nil && !it.Fault.Expected, it.Escalation != nil, it.Release != nil: // a reset's own bar stands for its drops
 			t.addToLane(it)
 		}
 	}
@@ -97,8 +98,8 @@ func (t *timeline) addToLane(it history.Item) {
 		l = &lane{}
 		t.Lanes[*it.Chip] = l
 	}
-	e := event{Sequence: it.Sequence, Time: it.Time, Kind: it.Kind, Text: words.Clip(it.Text, maxText)}
-	list, limit := &l.Decisions, maxOthers
+	e := event{Time: it.Time, Kind: it.Kind, Text: words.Clip(it.Text, maxText)}
+	list, limit := &l.Decisions, maxDecisions
 	switch {
 	case it.Fault != nil:
 		e.Event, e.Code = it.Fault.Event, it.Fault.Code
@@ -108,8 +109,6 @@ func (t *timeline) addToLane(it history.Item) {
 	case it.Release != nil:
 		r := it.Release.Reason
 		e.Code, e.Level, e.Rule, e.Since = r.Code, r.Level, r.Kind, r.Time
-	default:
-		list = &l.Notes
 	}
 	var cut bool
 	*list, cut = keepNewest(*list, e, limit)

@@ -14,12 +14,11 @@ declare namespace answer {
 }
 
 declare namespace history {
-  type Kind = "fault" | "escalation" | "release" | "command" | "blocked" | "reset" | "hook" | "policy" | "blindness";
+  type Kind = "fault" | "escalation" | "release" | "command" | "blocked" | "reset" | "hook" | "policy" | "blindness" | "daily";
 }
 
 declare namespace page {
   interface Event {
-    sequence: number;
     time: string;
     kind: history.Kind;
     event?: status.Assertion;
@@ -44,12 +43,18 @@ declare namespace page {
   interface Lane {
     faults?: page.Event[];
     decisions?: page.Event[];
-    notes?: page.Event[];
     cut: boolean;
+  }
+  interface Line {
+    time: string;
+    kind: history.Kind;
+    text: string;
+    expected?: boolean;
   }
   interface Look {
     node: status.Node;
     seen: Record<number, status.State>;
+    next: Record<number, status.Advice[]>;
     steps?: status.Step[];
     local: boolean;
   }
@@ -69,10 +74,15 @@ declare namespace page {
     notes?: string[];
     steps?: status.Step[];
   }
+  interface Story {
+    lines: page.Line[];
+    notes: string[];
+  }
   interface Timeline {
     lanes: Record<number, page.Lane>;
     resets: page.Reset[];
     partial: boolean;
+    since?: string;
   }
 }
 
@@ -81,6 +91,10 @@ declare namespace role {
 }
 
 declare namespace status {
+  interface Advice {
+    text: string;
+    command?: string;
+  }
   type Assertion = "" | "occur" | "recover" | "notice";
   interface Block {
     cause: status.BlockCause;

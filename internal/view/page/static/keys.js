@@ -1,4 +1,20 @@
-// Arrow keys among the buttons or links of a group, by where they are on the screen.
+// The keyboard's focus: arrow keys move it by where things are on the screen, and no drawing loses it.
+
+/**
+ * Makes a change. If that replaces the focused element, as when its row moves, the one in its place gets the focus.
+ * @param {() => void} change
+ */
+export function keepingFocus(change) {
+  const focused = document.activeElement;
+  const holder = focused?.closest("[data-key]");
+  if (!focused || !holder) return change();
+  const key = `[data-key="${CSS.escape(holder.getAttribute("data-key") ?? "")}"]`;
+  const peers = () => document.querySelectorAll(holder === focused ? focused.localName + key : `${key} ${focused.localName}`);
+  const place = [...peers()].indexOf(focused);
+  change();
+  const heir = focused.isConnected ? undefined : peers()[place];
+  if (heir instanceof HTMLElement) heir.focus({ preventScroll: true });
+}
 
 /** @param {Element} element */
 function centre(element) {

@@ -2,6 +2,7 @@
 
 import { cause, patience } from "./ask.js";
 import { el, update } from "./dom.js";
+import { keepingFocus } from "./keys.js";
 import { route } from "./route.js";
 import { clock, second, span } from "./time.js";
 
@@ -28,12 +29,15 @@ function draw({ view, heard, trouble }) {
   document.body.classList.toggle("stale", Boolean(why));
   part("link").textContent = word;
   part("link").dataset.state = { stale: "failed", live: "ok", connecting: "unknown" }[word];
-  part("age").textContent = heard ? `asked ${span(age)} ago` : "";
+  part("age").textContent = heard ? `heard ${span(drawing?.age ?? age)} ago` : "";
   const since = lost && heard ? ` This is the ${view.subject} as of ${clock(heard, now)}.` : "";
   update(part("stale"), el("p", {}, why && `Not live: ${why}.${since}`));
   update(part("title"), drawing?.title ?? el("div", {}, el("h1", {}, "npuguard")));
-  update(part("main"), drawing?.main ?? el("main", {}));
+  keepingFocus(() => update(part("main"), drawing?.main ?? el("main", {})));
 }
+
+/** Has the page drawn again, for an answer that came between two refreshes. */
+export const redraw = () => dispatchEvent(new Event("redraw"));
 
 /**
  * Runs the page.
@@ -84,6 +88,7 @@ export function show(viewOf) {
   }
   addEventListener("hashchange", arrive);
   document.addEventListener("visibilitychange", arrive);
+  addEventListener("redraw", () => draw(current()));
   setInterval(() => draw(current()), second);
   void arrive();
 }

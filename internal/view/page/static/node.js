@@ -1,6 +1,7 @@
 // What concerns the node as a whole.
 
 import { badge, el } from "./dom.js";
+import { heardNow } from "./known.js";
 import { relative } from "./time.js";
 
 /** @param {Scene} scene */
@@ -15,9 +16,9 @@ export function title({ node }) {
  * @param {status.Pause} pause
  * @param {number} now
  */
-export function pauseNotice({ who, why, until }, now) {
-  const end = until ? `; they resume ${relative(until, now)}` : "";
-  return el("p.notice", { "data-state": "waiting" }, el("strong", {}, "Resets are paused"), ` by ${who}${why ? ` (${why})` : ""}${end}.`);
+export function pauseNotice({ text, until, command }, now) {
+  const end = until ? `Its time ${Date.parse(until) > now ? "runs" : "ran"} out ${relative(until, now)}.` : "It has no time limit.";
+  return el("p.notice", { "data-state": "waiting" }, el("strong", {}, `Resets are ${text}.`), ` ${end} To end it: `, el("code", {}, command));
 }
 
 /**
@@ -56,19 +57,21 @@ export function notices({ node, now }) {
     say(overdue ? "failed" : "waiting", `Only ${answering} of ${expected} chips answer.`, `The node is marked for repair${overdue ? "" : " if the rest do not boot"}.`);
   }
   if (node.usageUnknown) say("waiting", "It is not known which chips are in use:", node.usageUnknown);
+  // A node chooses its own name, and a command is for pasting.
+  const scope = node.hub ? ` --node ${/^[\w.-]+$/.test(node.node) ? node.node : "NODE"}` : "";
   const errors = node.policy.problems.filter((p) => !p.warning);
   for (const { file, line, message } of errors.slice(0, 3)) say("failed", line ? `${file}:${line}` : file, message);
   if (errors.length > 3) say("failed", `${errors.length - 3} more errors.`, "npuguard validate lists them.");
-  list.push(...node.massIsolations.slice(0, 3).map((mass) => massNotice(mass, now, "")));
+  list.push(...node.massIsolations.slice(0, 3).map((mass) => massNotice(mass, now, scope)));
   if (node.massIsolations.length > 3) say("failed", "More codes did the same.", "npuguard status --json lists them.");
-  if (node.resets.pause) list.push(pauseNotice(node.resets.pause, now));
+  list.push(...node.resets.pauses.map((pause) => pauseNotice(pause, now)));
   if (node.dryRun) say("resetting", "This is a dry run.", "Nothing is written to Kubernetes, and nothing is reset.");
   return el("div", { id: "notices" }, list);
 }
 
 /** @param {Scene} scene */
-export function services({ node }) {
-  const used = node.services.filter((s) => s.state !== "unused");
-  return el("section", { id: "services", "aria-label": "Services" },
-    used.map(({ name, state }) => badge(state, `${name} ${state}`)));
+export function services(scene) {
+  const used = scene.node.services.filter((s) => s.state !== "unused");
+  return el("section", { id: "services", "data-key": "services", "aria-label": "Services" },
+    used.map(({ name, state }) => (heardNow(scene) ? badge(state, `${name} ${state}`) : badge("unknown", `${name} unknown`))));
 }

@@ -1,9 +1,12 @@
 // The view of one node and its chips, on the node's own page or the fleet's. It reads chip and range in the route.
 
 import { ask } from "./ask.js";
-import { chips, details } from "./chips.js";
+import { background } from "./background.js";
+import { chips, selectedChip } from "./chips.js";
+import { details, revealDetails } from "./details.js";
 import { el } from "./dom.js";
 import { moveFocus } from "./keys.js";
+import { doubtOf, heardNow, knownUntil } from "./known.js";
 import { notices, services, title } from "./node.js";
 import { fetchOutputs, takeKey } from "./output.js";
 import { resets } from "./resets.js";
@@ -24,29 +27,34 @@ const choiceOf = ({ dataset: { chip, range } }) => ({ ...(chip && { chip }), ...
 export function nodeView(base) {
   /** @type {page.Look | undefined} */
   let look;
-  /** @type {page.Timeline | undefined} */
-  let past;
-  let version = "";
+  /** @type {(path: string) => Pending<page.Timeline>} */
+  const timelineAt = background();
+  /** @type {(path: string) => Pending<page.Story>} */
+  const storyAt = background();
   /** @type {Map<number, string>} */
   const outputs = new Map();
 
   return {
     subject: "node",
 
-    async refresh() {
-      const answer = await (await ask(`${base}node`)).json();
-      const response = await ask(`${base}timeline`, past ? { "If-None-Match": version } : {});
-      if (response.status !== 304) past = await response.json();
-      version = response.headers.get("ETag") ?? version;
-      look = answer;
+    async refresh(route) {
+      const first = !look;
+      look = await (await ask(`${base}node`)).json();
+      if (first && route.chip) requestAnimationFrame(revealDetails);
     },
 
     draw(route, { live, age }) {
-      if (!look || !past) return undefined;
+      if (!look) return undefined;
+      const { node } = look;
+      const selected = selectedChip(node, route);
       /** @type {Scene} */
-      const scene = { ...look, now: Date.parse(look.node.time) + age, live, timeline: past, route, outputs };
+      const scene = {
+        ...look, now: Date.parse(node.time) + age, live, route, selected, outputs,
+        timeline: timelineAt(`${base}timeline`), story: selected && storyAt(`${base}chips/${selected.id}`),
+      };
       return {
-        name: look.node.node, title: title(scene), doubt: look.node.stale,
+        name: route.chip && selected ? `${selected.name} on ${node.node}` : node.node, title: title(scene), doubt: doubtOf(node),
+        age: heardNow(scene) ? undefined : scene.now - knownUntil(scene),
         main: el("main", {}, notices(scene), chips(scene), details(scene), timeline(scene), resets(scene), services(scene)),
       };
     },
@@ -54,7 +62,9 @@ export function nodeView(base) {
     on: {
       click({ target }) {
         const button = target instanceof Element && target.closest("button");
-        if (button) go(choiceOf(button));
+        if (!button) return;
+        go(choiceOf(button));
+        if (button.dataset.chip) revealDetails();
       },
       keydown(event) {
         const to = moveFocus(event);

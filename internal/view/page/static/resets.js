@@ -1,6 +1,7 @@
 // Each reset as a waterfall of its steps and hooks.
 
 import { badge, el, place } from "./dom.js";
+import { heardNow, knownUntil } from "./known.js";
 import { output } from "./output.js";
 import { clock, relative, took } from "./time.js";
 
@@ -9,11 +10,13 @@ import { clock, relative, took } from "./time.js";
 /** @param {Scene} scene */
 export function resets(scene) {
   const { mode, tokens } = scene.node.resets;
-  const list = scene.timeline.resets.toReversed();
-  const budget = mode !== "off" && tokens ? `; the node has ${tokens.left} of ${tokens.limit} tokens` : "";
-  return el("section", { id: "resets" },
+  const { answer } = scene.timeline;
+  const list = answer?.resets.toReversed() ?? [];
+  const budget = mode !== "off" && tokens ? `; the node has ${tokens.left} of ${tokens.limit} tokens, and each reset takes one` : "";
+  const none = answer?.since && !answer.partial ? `None in the journal since ${clock(Date.parse(answer.since), scene.now)}.` : "None has been read from the journal.";
+  return el("section", { id: "resets", "data-key": "resets" },
     el("div.heading", {}, el("h2", {}, "Resets"), el("span.muted", {}, `Mode: ${mode}${budget}`)),
-    list.length > 0 ? list.map((r, i) => card(r, i === 0, scene)) : el("p.card.empty", {}, "None in the last seven days."));
+    list.length > 0 ? list.map((r, i) => card(r, i === 0, scene)) : el("p.card.empty", {}, none));
 }
 
 /**
@@ -21,7 +24,9 @@ export function resets(scene) {
  * @param {page.Reset} reset
  * @param {Scene} scene
  */
-function rowsOf(reset, { node, steps, now }) {
+function rowsOf(reset, scene) {
+  const { node, steps } = scene;
+  const now = knownUntil(scene);
   const current = !reset.outcome && node.resets.current?.id === reset.id ? node.resets.current : undefined;
   /** @type {Row[]} */
   const rows = ((current ? steps : reset.steps) ?? []).map(({ name, started, finished, error }) => {
@@ -53,8 +58,8 @@ function card(reset, newest, scene) {
   const chip = node.chips.find((c) => c.id === reset.chip)?.name ?? `chip ${reset.chip}`;
   return el("details.card.reset", { "data-key": reset.id, open: newest ? "" : undefined },
     el("summary", {},
-      el("strong", {}, chip), reset.outcome ? badge(reset.outcome) : badge("resetting", "under way"),
-      el("span.muted", {}, `${reset.codes.join(", ")} · ${took((reset.finished ? Date.parse(reset.finished) : now) - started)}`),
+      el("strong", {}, chip), reset.outcome ? badge(reset.outcome) : badge("resetting", heardNow(scene) ? "under way" : "end not known"),
+      el("span.muted", {}, `${reset.codes.join(", ")} · ${took((reset.finished ? Date.parse(reset.finished) : knownUntil(scene)) - started)}`),
       el("time.muted", { datetime: reset.started }, `${clock(started, now)} · ${relative(reset.started, now)}`)),
     el("div", {}, [reset.error, ...(reset.notes ?? [])].map((text) => text && el("p.error", {}, text))),
     el("div.waterfall", {}, rows.map((row) => line(row, axis, scene))),

@@ -1,0 +1,86 @@
+// Turns a chip's events into stretches of time.
+
+import { knownUntil } from "./known.js";
+
+/** @typedef {{kind: string, from: number, to: number, text: string}} Bar */
+
+const resetKinds = { succeeded: "reset-succeeded", failed: "reset-failed", aborted: "reset-cut", interrupted: "reset-cut" };
+
+/** @param {status.Level} [level] */
+const kindOf = (level) => (level === "ManuallySeparateNPU" ? "isolated" : "raised");
+
+/** The code table may spell a code with leading zeros, and the journal never does. */
+const plain = (code = "") => code.replace(/^0+/, "");
+
+/**
+ * Pairs each beginning with its end. What stands now is taken from the chip's state, as it may be older than the timeline.
+ * @param {status.Chip} chip
+ * @param {Scene} scene
+ */
+export function barsOf(chip, scene) {
+  const { lanes = {}, resets = [] } = scene.timeline.answer ?? {};
+  const end = knownUntil(scene);
+  const { faults = [], decisions = [] } = lanes[chip.id] ?? {};
+  /** @type {Bar[]} */
+  const bars = [];
+  /** @type {Map<string, Bar>} */
+  const open = new Map();
+  /** @type {(key: string, kind: string, time: string, text: string) => Bar} */
+  const begin = (key, kind, time, text) => {
+    const bar = open.get(key) ?? { kind, from: Date.parse(time), to: Date.parse(time), text };
+    if (!open.has(key)) bars.push(bar);
+    open.set(key, bar);
+    return bar;
+  };
+  /** @type {(kind: string, event: page.Event) => void} */
+  const moment = (kind, { time, text }) => {
+    bars.push({ kind, from: Date.parse(time), to: Date.parse(time), text });
+  };
+
+  for (const e of faults) {
+    const key = plain(e.code);
+    if (e.event === "notice" || (e.event === "occur" && open.has(key))) moment("fault", e);
+    else begin(key, "fault", e.time, e.text).to = Date.parse(e.time);
+    if (e.event === "recover") open.delete(key);
+  }
+  for (const e of decisions) {
+    const key = [e.rule, e.code].join();
+    if (e.kind === "escalation") open.delete(key); // it takes the place of a lower one
+    begin(key, kindOf(e.level), e.since ?? e.time, e.since ? (e.level ?? "") : e.text).to = Date.parse(e.time);
+    if (e.kind === "release") {
+      open.delete(key);
+      moment("release", e);
+    }
+  }
+  for (const f of chip.faults) begin(plain(f.code), "fault", f.since, `fault ${f.code}`).to = end;
+  for (const r of chip.reasons) begin([r.kind, r.code].join(), kindOf(r.level), r.time, r.level).to = end;
+  for (const r of resets.filter(({ group }) => group.includes(chip.id))) {
+    const kind = r.outcome ? resetKinds[r.outcome] : "reset";
+    bars.push({ kind, from: Date.parse(r.started), to: r.finished ? Date.parse(r.finished) : end, text: `reset ${r.outcome ?? "started"}` });
+  }
+  return bars;
+}
+
+/**
+ * Joins bars of one kind that are too close to be told apart, so that a flood draws no more than the eye can see.
+ * @param {Bar[]} bars
+ * @param {number} gap the least that stays open
+ */
+export function joined(bars, gap) {
+  /** @type {(Bar & {count: number})[]} */
+  const all = [];
+  /** @type {Map<string, Bar & {count: number}>} */
+  const newest = new Map();
+  for (const bar of bars.toSorted((a, b) => a.from - b.from)) {
+    const last = newest.get(bar.kind);
+    if (last && bar.from - last.to < gap) {
+      last.to = Math.max(last.to, bar.to);
+      last.count++;
+    } else {
+      const first = { ...bar, count: 1 };
+      all.push(first);
+      newest.set(bar.kind, first);
+    }
+  }
+  return all;
+}

@@ -1,0 +1,88 @@
+// All about the selected chip. Its cause, its time and what to do are in the server's words.
+
+import { badge, el } from "./dom.js";
+import { chipHistory } from "./history.js";
+import { heardNow, promise, stateOf } from "./known.js";
+import { clock, second, span } from "./time.js";
+
+/** @typedef {[name: string, lines: (HTMLElement | string | false | undefined)[]]} Fact */
+
+/** @param {string} text */
+const note = (text) => el("span.muted.note", {}, text);
+
+/** @param {Scene} scene */
+export function details(scene) {
+  const { selected: chip, route, node } = scene;
+  const card = { id: "details", "data-key": "details", tabindex: "-1", "aria-label": "The selected chip" };
+  if (!chip) return node.chips.length > 0 && el("aside.card.empty", card, `This node has no chip ${route.chip?.slice(0, 20)}.`);
+  const facts = [...verdict(chip, scene), ...evidence(chip, scene), ...resetting(chip, scene)];
+  return el("aside.card", card,
+    el("div.heading", {}, el("h3", {}, chip.name), badge(stateOf(chip, scene))),
+    el("dl", {}, facts.filter(([, lines]) => lines.some(Boolean)).map(([name, lines]) =>
+      el("div", { "data-key": name }, el("dt", {}, name), el("dd", {}, lines.map((line) => line && el("p", {}, line)))))),
+    chipHistory(scene));
+}
+
+/** Brings the details into view if they are below the chips, as on a phone. */
+export function revealDetails() {
+  const card = document.getElementById("details");
+  const chips = document.getElementById("chips");
+  if (!card || !chips || card.getBoundingClientRect().top < chips.getBoundingClientRect().bottom) return;
+  card.focus({ preventScroll: true });
+  card.scrollIntoView();
+}
+
+/**
+ * @param {status.Chip} chip
+ * @param {Scene} scene
+ * @returns {Fact[]}
+ */
+function verdict({ id, answer }, scene) {
+  if (!scene.live) return [["Cause", [answer.cause !== "none" && `When last heard: ${answer.text}`]], ["Now", ["not known"]]];
+  const returns = promise(answer.returns, scene);
+  return [
+    ["Cause", [answer.cause !== "none" && answer.text]],
+    ["Returns", [returns ? `${returns}, if it stays quiet` : answer.wait]],
+    ["To do", (scene.next[id] ?? []).map(({ text, command }) => el("span", {}, text, command && el("code", {}, command)))],
+  ];
+}
+
+/**
+ * @param {status.Chip} chip
+ * @param {Scene} scene
+ * @returns {Fact[]}
+ */
+function evidence(chip, scene) {
+  const { answer } = chip;
+  const withheld = promise(chip.withheldAt, scene);
+  /** @type {(text: string | undefined) => string | false | undefined} */
+  const unsaid = (text) => !answer.text.includes(text ?? "") && text;
+  return [
+    ["Level", [chip.level !== "NormalNPU" && chip.level]],
+    ["Network", [chip.networkUnhealthy && `unhealthy, at ${chip.networkLevel}`]],
+    ["Unreadable", [unsaid(chip.blind)]],
+    ["Withheld", [unsaid(chip.withheld?.detail), withheld && `${withheld}, if nothing confirms the verdict by then`]],
+    ["Also", [...chip.reasons.map((r) => unsaid(r.text)), unsaid(chip.flaps)]],
+    ["Faults", chip.faults.map((f) => `${f.code} (${f.level}) since ${clock(Date.parse(f.since), scene.now)}`)],
+    ["Counting", chip.progress.map((p) => `${p.code}: ${p.text}`)],
+    ["Held by", chip.usedBy],
+  ];
+}
+
+/**
+ * @param {status.Chip} chip
+ * @param {Scene} scene
+ * @returns {Fact[]}
+ */
+function resetting({ blocked, repair, tokens }, scene) {
+  const { mode, windowSeconds } = scene.node.resets;
+  const ends = promise(blocked?.until, scene);
+  const more = promise(tokens?.next, scene);
+  const back = windowSeconds ? `, which comes back after ${span(windowSeconds * second)}` : "";
+  return [
+    ["Not reset", [blocked && (heardNow(scene) ? "" : "When last heard: ") + blocked.detail + (ends ? ` (ends ${ends})` : "")]],
+    ["Repair", repair ? [repair.detail === blocked?.detail ? "marked" : `marked: ${repair.detail}`, note("Marked means that no reset will bring it back for now, so it needs a person.")] : []],
+    ["Tokens", tokens && mode !== "off"
+      ? [`${tokens.left} of ${tokens.limit}${more ? `, one more ${more}` : ""}`, note(`Each reset of its group takes a token${back}. With none, it is not reset.`)] : []],
+  ];
+}

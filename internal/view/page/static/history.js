@@ -1,0 +1,15 @@
+// One chip's history, in the server's words.
+
+import { el } from "./dom.js";
+import { clock } from "./time.js";
+
+/** @param {Scene} scene */
+export function chipHistory({ story, now }) {
+  const { lines = [], notes = [] } = story?.answer ?? {};
+  const trouble = story?.trouble && `Cannot read ${story.answer ? "newer events" : "its history"}: ${story.trouble}.`;
+  return el("div.history", { "data-key": "history", role: "region", tabindex: "0", "aria-label": "Its history, newest first" },
+    el("p.muted", {}, trouble || (!story?.answer && "Reading its history…")),
+    el("ol.events", {}, lines.toReversed().map(({ time, text, expected }) =>
+      el(expected ? "li.muted" : "li", {}, el("time", { datetime: time }, clock(Date.parse(time), now)), el("span", {}, text)))),
+    notes.map((note) => el("p.muted", {}, note)));
+}

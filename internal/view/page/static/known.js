@@ -1,0 +1,42 @@
+// What the page may still say of an answer. The server withdraws good news when a service stops.
+// These do the same when the server itself does, and as time passes between two answers.
+
+import { relative } from "./time.js";
+
+/**
+ * @param {status.Chip} chip
+ * @param {Scene} scene
+ * @returns {status.State}
+ */
+export function stateOf(chip, { seen, live }) {
+  const state = seen[chip.id] ?? "unknown";
+  return !live && state === "healthy" ? "unknown" : state;
+}
+
+/**
+ * Whether the services' answers are from now. Through the hub they are the last that it heard.
+ * @param {Scene} scene
+ */
+export const heardNow = ({ live, node }) => live && (node.hub?.standing ?? "current") === "current";
+
+/**
+ * A time to come, such as "in 3h". Undefined once it has passed, or if nothing is known to be there to keep it.
+ * @param {string | undefined} time
+ * @param {Scene} scene
+ */
+export const promise = (time, scene) => (time && heardNow(scene) && Date.parse(time) > scene.now ? relative(time, scene.now) : undefined);
+
+/**
+ * Up to when the answer tells what lasts.
+ * @param {Scene} scene
+ */
+export const knownUntil = (scene) => (heardNow(scene) ? scene.now : Date.parse(scene.node.hub?.heard ?? scene.node.time));
+
+/**
+ * Why a fresh answer may not be how the chips are now.
+ * @param {status.Node} node
+ */
+export function doubtOf({ stale, blind, chips }) {
+  const unread = blind || (chips.length > 0 && chips.every((c) => c.blind));
+  return stale || (unread ? "no chip can be read" : undefined);
+}

@@ -1,0 +1,81 @@
+//go:build browser
+
+package browser
+
+import (
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/config/configfile"
+	"github.com/npuguard/npuguard/internal/driver/simulator"
+	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/testkit/bustest"
+	"github.com/npuguard/npuguard/test/rig"
+)
+
+func TestPageSaysNoMoreThanIsKnown(t *testing.T) {
+	n := bench.NewNode(t, rig.Options{SimDriver: true, Args: []string{"--blind-limit=0"}})
+	n.WriteConfig(configfile.RulesName, `{"FaultFrequency": [
+		{"EventId": ["80E18005"], "TimeWindow": 86400, "Times": 1, "FaultHandling": "ManuallySeparateNPU", "ReleaseTimeWindow": 3600}]}`)
+	n.Start()
+	n.Flap(5, flaky)
+	b := open(t, n.URL())
+	awaitLive := func(healthy string) {
+		t.Helper()
+		b.await(`document.querySelector("#link").textContent === "live" && !document.querySelector("#stale").textContent && !document.title.includes("Not")`)
+		b.awaitText("#chips .badges", healthy+" healthy")
+	}
+	// While the page hears the node, it does know how each service answers.
+	var services []string
+	for _, r := range role.Services() {
+		services = append(services, string(r)+" ready")
+	}
+	awaitStale := func(name, banner, chips string, known ...string) {
+		t.Helper()
+		b.awaitText("[role=alert]", "Not live: "+banner)
+		b.awaitText("#chips .badges", chips)
+		b.await(`document.title.startsWith("Not live")`)
+		b.noGoodNews(known...)
+		b.screenshot("stale-" + name)
+	}
+	freeze := func(pid int) (thaw func()) {
+		bustest.Must(t, syscall.Kill(pid, syscall.SIGSTOP))
+		t.Cleanup(func() { _ = syscall.Kill(pid, syscall.SIGCONT) }) // it may have gone by then
+		return func() { bustest.Must(t, syscall.Kill(pid, syscall.SIGCONT)) }
+	}
+	awaitLive("7")
+	b.awaitText(`.tile[data-chip="5"]`, "returns in")
+	b.awaitText("#details [data-key=Returns]", "if it stays quiet")
+
+	thaw := freeze(n.PID(role.Bus))
+	awaitStale("bus", "the node's bus does not answer. This is the node as of", "7 unknown")
+	thaw()
+	awaitLive("7")
+
+	thaw = freeze(n.Processes()[0])
+	awaitStale("npuguard", "npuguard does not answer. This is the node as of", "7 unknown")
+	b.awaitText("#details [data-key=Cause]", "When last heard: 80E18005")
+	b.await(`/^heard ([7-9]|\d\d)s ago$/.test(document.querySelector("#age").textContent)`)
+	thaw()
+	awaitLive("7")
+
+	thaw = freeze(n.PID(role.Detector))
+	bustest.Must(t, n.Clock.Advance(time.Hour+time.Minute)) // past the time of the release
+	awaitStale("detector", "the detector is frozen", "7 unknown", services...)
+	b.awaitText("#services", "detector frozen")
+	b.awaitText("#details [data-key=Returns]", "not released while the detector is frozen")
+	thaw()
+	awaitLive("8")
+
+	bustest.Must(t, n.Chips.Break(simulator.Trouble{Effect: simulator.Hang}))
+	bustest.Must(t, n.Clock.SetRate(10))
+	awaitStale("driver", "no chip can be read", "8 blind", services...)
+	n.Chips.Mend()
+	awaitLive("8")
+	b.awaitText(".events", "can be read again")
+	bustest.Must(t, n.Clock.SetRate(1))
+
+	n.Stop()
+	awaitStale("stopped", "npuguard does not answer", "8 unknown")
+}
