@@ -1,5 +1,5 @@
 // Package client reads what npuguard knows and does on one node: its facts as they happen, their
-// history, and the newest state of each service. It changes nothing.
+// history, its lasting record, and the newest state of each service. It changes nothing.
 //
 // The messages are those of package npuguardv1. Their schema only grows, so a program built with
 // one version can read any other; it should expect kinds of fact that it does not know.

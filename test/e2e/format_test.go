@@ -49,6 +49,24 @@ func TestFormat1OpensWhole(t *testing.T) {
 	if old := n.Facts("reset.finished"); len(old) != 1 {
 		t.Errorf("the journal has %d resets", len(old))
 	}
+	record, err := n.Conn(role.Observer).Record(t.Context(), &pb.RecordRequest{})
+	bustest.Must(t, err)
+	kinds, flaps := map[pb.RecordKind]int{}, map[uint32]uint64{}
+	for _, e := range record.GetEntries() {
+		kinds[e.GetKind()]++
+		for _, c := range e.GetDay().GetCodes() {
+			if c.GetCode() == uint64(flaky) {
+				flaps[e.GetChip()] += c.GetCount()
+			}
+		}
+	}
+	if kinds[pb.RecordKind_RECORD_KIND_ISOLATION] != 2 || kinds[pb.RecordKind_RECORD_KIND_RESET] != 2 || kinds[pb.RecordKind_RECORD_KIND_COMMAND] != 2 ||
+		kinds[pb.RecordKind_RECORD_KIND_HOOK] != len(n.Facts("reset.hook")) || flaps[1] != 3 || flaps[2] != 2 {
+		t.Errorf("the record has %v, and counts %v", kinds, flaps)
+	}
+	if first := n.Facts("")[0].GetStamp().GetWallNanos() / 1e6; record.GetWholeSinceMs() != first {
+		t.Errorf("the record is whole since %d, and the journal begins at %d", record.GetWholeSinceMs(), first)
+	}
 	var replayed replay.Report
 	out, err := n.Command("replay", "--json", "--config-dir", n.ConfigDir).Output()
 	if bustest.Must(t, errors.Join(err, json.Unmarshal(out, &replayed))); !replayed.Exact || replayed.Confirmed < 2 {

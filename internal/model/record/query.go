@@ -70,7 +70,7 @@ func (p *Page) Wants(l Label) bool {
 	if l.wholeFrom != 0 {
 		p.lost(&pb.RecordLoss{Kind: l.kind, Chips: l.chips, UntilMs: l.wholeFrom})
 	}
-	return (p.ahead(l.first) || p.ahead(l.last)) && (p.req.GetSinceMs() == 0 || l.latest >= p.req.GetSinceMs())
+	return (p.ahead(l.first) || p.ahead(l.last)) && (p.fits(l.first) || p.fits(l.last)) && (p.req.GetSinceMs() == 0 || l.latest >= p.req.GetSinceMs())
 }
 
 func (p *Page) lost(loss *pb.RecordLoss) {
@@ -89,15 +89,17 @@ func (p *Page) ahead(serial uint64) bool {
 	return p.req.GetAfter() == 0 || p.order(p.req.GetAfter(), serial) < 0
 }
 
+// fits reports whether the serial may still come in. None may that lies past an entry which was dropped.
+func (p *Page) fits(serial uint64) bool {
+	entries := p.resp.GetEntries()
+	return !p.resp.GetMore() || p.order(serial, entries[len(entries)-1].GetSerial()) <= 0
+}
+
 // Take adds what the shelf has for the page, and drops what no longer fits.
 func (p *Page) Take(s *Shelf) {
 	entries, limit := p.resp.GetEntries(), min(cmp.Or(int(p.req.GetLimit()), PageEntries), PageEntries)
-	var end uint64
-	if p.resp.GetMore() { // entries were dropped after this one, so no later one may come in
-		end = entries[len(entries)-1].GetSerial()
-	}
 	for _, e := range s.saved.GetEntries() {
-		if p.ahead(e.GetSerial()) && (end == 0 || p.order(e.GetSerial(), end) <= 0) && Matches(p.req, e) {
+		if p.ahead(e.GetSerial()) && p.fits(e.GetSerial()) && Matches(p.req, e) {
 			entries = append(entries, e)
 		}
 	}

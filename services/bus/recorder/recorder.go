@@ -55,7 +55,9 @@ func (r *Recorder) Wake() { r.grown.Raise() }
 // Run follows the journal until the context ends, and then saves.
 func (r *Recorder) Run(ctx context.Context) {
 	defer func() {
-		_ = r.catchUp(context.WithoutCancel(ctx)) // the next start reads the rest
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+		defer cancel()
+		_ = r.catchUp(ctx) // the next start reads the rest
 		r.save()
 	}()
 	var saved time.Time
