@@ -143,11 +143,6 @@ func (c *Conn) Page(ctx context.Context, req *pb.JournalRequest) (*pb.JournalRes
 	return Journal.AskWithin(ctx, c, req, ioTimeout)
 }
 
-// Record returns one page of the record.
-func (c *Conn) Record(ctx context.Context, req *pb.RecordRequest) (*pb.RecordResponse, error) {
-	return Record.AskWithin(ctx, c, req, ioTimeout)
-}
-
 // Probe asks a service how it is. One that is down gives [ErrUnreachable] at once, and a frozen one the end of patience.
 func (c *Conn) Probe(ctx context.Context, r role.Role, patience time.Duration) (*pb.StatusResponse, error) {
 	return Status(r).AskWithin(ctx, c, &pb.StatusRequest{}, patience)

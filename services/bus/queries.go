@@ -59,7 +59,7 @@ func (s *streams) read(ctx context.Context, req *pb.JournalRequest, fill func(e 
 		return nil, err
 	}
 	state := journal.CachedInfo().State
-	resp := &pb.JournalResponse{StoreId: s.storeID, First: state.FirstSeq, Last: state.LastSeq}
+	resp := &pb.JournalResponse{StoreId: s.storeID, First: state.FirstSeq, Last: state.LastSeq, KeepsRecord: true}
 	page, err := batch.Read(ctx, s.nc, fmt.Sprintf(server.JSDirectMsgGetT, journalStream))
 	for _, msg := range page {
 		_, kind := bus.Split(msg.Origin)

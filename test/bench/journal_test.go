@@ -4,6 +4,11 @@ package bench
 
 import (
 	"crypto/rand"
+	"fmt"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -64,6 +69,43 @@ func (n node) timed(args ...string) time.Duration {
 	return time.Since(began)
 }
 
+// peak returns the most memory that a command had, in MiB. Its output is dropped.
+// It asks the command's own status, as the figure that wait gives may be that of the parent at the fork.
+func (n node) peak(args ...string) (mib float64) {
+	cmd := n.Command(args...)
+	bustest.Must(n.t, cmd.Start())
+	done, highWater := make(chan error), regexp.MustCompile(`VmHWM:\s+(\d+) kB`)
+	go func() { done <- cmd.Wait() }()
+	for {
+		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid)) // it may have just ended
+		if m := highWater.FindSubmatch(status); m != nil {
+			kib, _ := strconv.ParseFloat(string(m[1]), 64)
+			mib = kib / 1024
+		}
+		select {
+		case err := <-done:
+			bustest.Must(n.t, err)
+			return mib
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+}
+
+func (n node) reportHistory() {
+	var one samples
+	for range 9 {
+		one = append(one, n.timed("history", "5", "--since", "all"))
+	}
+	reportMedian("one chip's history, on a full journal", one, time.Second)
+	worst, which := 0.0, ""
+	for _, flags := range []string{"--limit 500", "--limit 0", "--limit 0 --json"} {
+		if mib := n.peak(strings.Fields("history --since all " + flags)...); mib > worst {
+			worst, which = mib, flags
+		}
+	}
+	report("memory of any history, on a full journal", "< 100 MiB", worst < 100, "%.0f MiB, with %s", worst, which)
+}
+
 func TestStartAndFullJournal(t *testing.T) {
 	n := newNode(t)
 	n.start()
@@ -75,6 +117,7 @@ func TestStartAndFullJournal(t *testing.T) {
 		why = append(why, n.timed("why", "1"))
 	}
 	reportMedian("why, on a full journal", why, 100*time.Millisecond)
+	n.reportHistory()
 
 	// Replay begins at the oldest checkpoint that is left, so count what follows it.
 	first, err := n.Conn(role.Observer).Page(t.Context(), &pb.JournalRequest{Filter: "input.checkpoint", Limit: 1})

@@ -17,6 +17,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/testkit/kubetest"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/test/rig"
 )
 
@@ -38,7 +39,7 @@ func TestScripts(t *testing.T) {
 	for name, do := range map[string]verb{
 		"node": (*story).newNode, "flap": (*story).flap, "advance": (*story).advance, "service": (*story).service,
 		"eventually": (*story).eventually, "terminal": (*story).terminal, "stranger": (*story).stranger, "nowrites": (*story).noWrites,
-		"exits": (*story).exitStatus, "awaitfile": (*story).awaitFile, "runbook": (*story).runbook,
+		"exits": (*story).exitStatus, "awaitfile": (*story).awaitFile, "runbook": (*story).runbook, "expire": (*story).expire,
 		"startnode": func(s *story, _ *testscript.TestScript, _ []string) { s.node.Start() },
 		"stopnode":  func(s *story, _ *testscript.TestScript, _ []string) { s.node.Stop() },
 	} {
@@ -94,6 +95,13 @@ func (s *story) flap(ts *testscript.TestScript, args []string) {
 	code, err := npu.ParseCode(args[1])
 	ts.Check(err)
 	s.node.Flap(chip, code)
+}
+
+// expire empties the journal, as age or a flood does. The record has read it by then.
+func (s *story) expire(ts *testscript.TestScript, _ []string) {
+	page, err := s.node.Conn(role.Observer).Record(s.t.Context(), &pb.RecordRequest{Limit: 1})
+	ts.Check(err)
+	s.node.Expire(page.GetSequence() + 1)
 }
 
 // advance DURATION lets time pass.

@@ -10,7 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/npuguard/npuguard/internal/bus"
-	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -31,6 +31,8 @@ type detail struct {
 	oldest      time.Time // the stamp of the journal's first entry; zero if it has none
 	begins      time.Time // that, or the stamp of the first recent entry
 
+	faults map[string]time.Time // what [detail.faultsBegin] has found, by node
+
 	brief  bool
 	recent []*pb.JournalEntry // all of a brief part, with repeats
 	cut    bool               // the journal has more of the period than that
@@ -42,7 +44,7 @@ func openDetail(ctx context.Context, journal Journal, since time.Time) (*detail,
 	if err != nil {
 		return nil, fmt.Errorf("read the journal: %w", err)
 	}
-	d := &detail{journal: journal, last: head.GetLast(), oldest: firstStamp(head.GetEntries())}
+	d := &detail{journal: journal, last: head.GetLast(), oldest: firstStamp(head.GetEntries()), faults: map[string]time.Time{}}
 	d.begins = d.oldest
 	d.after, err = Locate(ctx, journal, since)
 	d.after = max(d.after+1, head.GetFirst()) - 1
@@ -51,8 +53,8 @@ func openDetail(ctx context.Context, journal Journal, since time.Time) (*detail,
 
 func firstStamp(entries []*pb.JournalEntry) time.Time {
 	for _, e := range entries {
-		if at := e.GetFact().GetStamp(); at != nil {
-			return stamp.From(at).Wall
+		if e.GetFact().GetStamp() != nil {
+			return status.Exact(timeOf(e))
 		}
 	}
 	return time.Time{}
@@ -61,7 +63,7 @@ func firstStamp(entries []*pb.JournalEntry) time.Time {
 // shorten keeps the newest [recentBytes]. A journal can only be read forwards, so it goes back in growing steps.
 func (d *detail) shorten(ctx context.Context) error {
 	d.brief = true
-	from, width, room := d.last, uint64(32), recentBytes
+	from, width, room := d.last, uint64(8), recentBytes
 	for from > d.after && !d.cut {
 		start, size := from-min(width, from-d.after), 0
 		var step []*pb.JournalEntry
@@ -90,6 +92,56 @@ func (d *detail) shorten(ctx context.Context) error {
 	}
 	if d.cut {
 		d.begins = firstStamp(d.recent)
+	}
+	return nil
+}
+
+// faultsBegin returns the time before which the detail has no fault of the node, whatever its period; zero if it has none at all.
+func (d *detail) faultsBegin(ctx context.Context, node string) (time.Time, error) {
+	if at, asked := d.faults[node]; asked {
+		return at, nil
+	}
+	journal, entries := d.journal, d.recent
+	if fleet, ok := journal.(Fleet); ok {
+		journal = fleet.Member(node)
+	}
+	if !d.cut {
+		page, err := journal.Page(ctx, &pb.JournalRequest{Filter: "fault.>", Limit: 1})
+		if err != nil {
+			return time.Time{}, fmt.Errorf("read the journal: %w", err)
+		}
+		entries = page.GetEntries()
+	}
+	var at time.Time
+	if i := slices.IndexFunc(entries, func(e *pb.JournalEntry) bool { return e.GetFact().GetFaults() != nil }); i >= 0 {
+		at = status.Exact(timeOf(entries[i]))
+		for _, it := range Items(entries[i]) {
+			if it.Time.Before(at) {
+				at = it.Time
+			}
+		}
+	}
+	d.faults[node] = at
+	return at, nil
+}
+
+// eachKept visits at least those entries that a record keeps too, in any order.
+func (d *detail) eachKept(ctx context.Context, visit func(*pb.JournalEntry)) error {
+	if d.brief {
+		for _, e := range d.recent {
+			visit(e)
+		}
+		return nil
+	}
+	for _, family := range []string{"upgrade.>", "reset.>", "command.>"} {
+		if _, err := Scan(ctx, d.journal, &pb.JournalRequest{After: d.after, Filter: family}, func(e *pb.JournalEntry, _ uint64) error {
+			if e.GetSequence() <= d.last {
+				visit(e)
+			}
+			return nil
+		}); err != nil {
+			return err
+		}
 	}
 	return nil
 }

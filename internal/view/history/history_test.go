@@ -121,3 +121,34 @@ func fill(m protoreflect.Message) {
 		}
 	}
 }
+
+func TestAResetsDropIsToldFromAFaultAndBothEnd(t *testing.T) {
+	var reader history.Reader
+	var got []string
+	n := bustest.New(t, "node")
+	read := func(f *pb.Fact) {
+		f.Stamp = n.Clock.Now().Proto()
+		for _, it := range reader.Items(&pb.JournalEntry{Fact: f}) {
+			if it.Fault != nil {
+				got = append(got, fmt.Sprint(it.Text, " ", it.Fault.Expected))
+			}
+		}
+		bustest.Must(t, n.Clock.Advance(20*time.Second))
+	}
+	drop := func(chip uint32, a pb.Assertion) {
+		event := &pb.FaultEvent{Chip: chip, Code: uint64(npu.CodeDropped), Assertion: a, Stamp: n.Clock.Now().Proto()}
+		read(&pb.Fact{Body: &pb.Fact_Faults{Faults: &pb.FaultsObserved{Events: []*pb.FaultEvent{event}}}})
+	}
+	read(&pb.Fact{Body: &pb.Fact_ResetStarted{ResetStarted: &pb.ResetStarted{Info: &pb.Reset{Id: "r", Group: []*pb.Chip{{Id: 0}}}}}})
+	for chip := range uint32(2) {
+		drop(chip, pb.Assertion_ASSERTION_OCCUR)
+		drop(chip, pb.Assertion_ASSERTION_RECOVER)
+	}
+	want := []string{
+		"fault 40F84E00 occurred, as expected in a reset true", "fault 40F84E00 recovered after 20s, as expected in a reset true",
+		"fault 40F84E00 occurred false", "fault 40F84E00 recovered after 20s false",
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}

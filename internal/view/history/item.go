@@ -29,7 +29,7 @@ type Item struct {
 	Reset      *Reset          `json:"reset,omitempty"`
 	Hook       *Hook           `json:"hook,omitempty"`
 	Policy     *Policy         `json:"policy,omitempty"`
-	Daily      *CodeCount      `json:"daily,omitempty"` // the whole of one day in UTC
+	Daily      *CodeCount      `json:"daily,omitempty"` // the whole of one day in UTC; with no code, all beyond that day's first 64
 
 	Run *Run `json:"run,omitempty"` // only if the query folds: the item stands for all of these
 }

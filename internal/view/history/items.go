@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/model/answer"
 	"github.com/npuguard/npuguard/internal/model/fact"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/pick"
@@ -108,7 +109,7 @@ func release(r *pb.Release) string {
 	case pb.ReleaseKind_RELEASE_KIND_MANUAL:
 		return words.Because(text+" by "+r.GetWho(), r.GetWhy())
 	case pb.ReleaseKind_RELEASE_KIND_POLICY_CHANGED:
-		return text + ": the rule for " + r.GetReason().GetSpelling() + " was removed"
+		return text + ": the rule for " + r.GetReason().GetSpelling() + " was " + answer.PolicyChange(r.GetReason())
 	case pb.ReleaseKind_RELEASE_KIND_SET_ASIDE:
 		return "no longer at " + r.GetReason().GetLevel().Label() + ": the node has another product now, so the old chip's reason is set aside"
 	}

@@ -1,9 +1,13 @@
 package history
 
 import (
+	"context"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/model/words"
+	"github.com/npuguard/npuguard/internal/view/status"
 	"github.com/npuguard/npuguard/internal/view/term"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
 // Known says how far back a history can speak.
@@ -13,7 +17,19 @@ type Known struct {
 	Detail      Lack      `json:"detail,omitempty"`
 	DetailSince time.Time `json:"detailSince,omitzero"` // when that part ends; zero if it is all of the period
 	NoRecord    bool      `json:"noRecord,omitzero"`    // the bus or the hub keeps none, so all is from the journal
+	Gaps        []Gap     `json:"gaps,omitempty"`
 }
+
+// Gap is a time of which the record itself may lack something.
+type Gap struct {
+	Node  string                     `json:"node,omitempty"` // only in a fleet's history; empty if it is of every node
+	Of    status.Enum[pb.RecordKind] `json:"of,omitzero"`    // unspecified for anything
+	From  time.Time                  `json:"from,omitzero"`  // zero if it is all the time before
+	Until time.Time                  `json:"until"`
+}
+
+// maxGaps is the most that are told in words.
+const maxGaps = 4
 
 // Lack is why single events are missing.
 type Lack string
@@ -24,11 +40,57 @@ const (
 	Unread  Lack = "unread"  // it has some, and a reading with no limit shows them
 )
 
+func (m *merge) known(ctx context.Context) (Known, error) {
+	r, d, since := m.record, m.detail, m.record.query.Since
+	k := Known{Since: d.oldest, NoRecord: r.first == nil || r.begins().IsZero() && !d.oldest.IsZero()}
+	if begins := r.begins(); !begins.IsZero() && (d.oldest.IsZero() || begins.Before(d.oldest)) {
+		if k.Since = begins; d.oldest.IsZero() || since.Before(d.oldest) {
+			k.Detail, k.DetailSince = Expired, d.oldest
+		}
+	}
+	// A hub drops a node's faults before its other facts. The oldest days tell.
+	for _, e := range r.first.GetEntries() {
+		items, until, err := m.dailies(ctx, e)
+		if err != nil {
+			return k, err
+		}
+		if len(items) > 0 {
+			k.Detail, k.DetailSince = Expired, later(k.DetailSince, until)
+		}
+	}
+	if d.cut {
+		k.Detail, k.DetailSince = Unread, d.begins
+		if !k.NoRecord && !r.covers(later(since, d.oldest)) {
+			k.Gaps = append(k.Gaps, Gap{Until: d.begins})
+		}
+	}
+	for _, loss := range r.first.GetLosses() {
+		gap := Gap{Of: status.Of(loss.GetKind()), From: status.Millis(loss.GetFromMs()), Until: status.Millis(loss.GetUntilMs())}
+		if r.source.Node() == "" {
+			gap.Node = loss.GetNode()
+		}
+		// What the record dropped for room, the journal may still have.
+		inDetail := loss.GetKind() != pb.RecordKind_RECORD_KIND_UNSPECIFIED && k.Detail == ""
+		if gap.Until.After(since) && !inDetail {
+			k.Gaps = append(k.Gaps, gap)
+		}
+	}
+	return k, nil
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
+
 // Caveats says in sentences what the history cannot tell of its period.
 func (h History) Caveats() (sentences []string) {
 	k := h.Known
 	if k.NoRecord {
-		sentences = append(sentences, "There is no long-term record here, so this is only what the journal has. An upgrade of the bus or the hub begins one.")
+		sentences = append(sentences, "There is no long-term record here, so this is only what the journal has. "+
+			"Upgrade the node's bus; at a hub, also run this release's \"npuguard hub init\".")
 	}
 	switch {
 	case k.Since.IsZero():
@@ -49,20 +111,35 @@ func (h History) Caveats() (sentences []string) {
 		sentences = append(sentences, when+" only escalations, releases, resets, commands and daily counts of faults are shown;"+
 			" \"npuguard history --limit 0\" reads all the events that are left.")
 	}
+	for _, gap := range k.Gaps[:min(len(k.Gaps), maxGaps)] {
+		sentences = append(sentences, gap.sentence())
+	}
+	if more := len(k.Gaps) - maxGaps; more > 0 {
+		sentences = append(sentences, "The record has "+words.Count(more, "more gap")+"; \"npuguard history --json\" lists all.")
+	}
 	return sentences
 }
 
-// Nothing is the sentence for a history with no items. It claims no more than is known.
+func (g Gap) sentence() string {
+	what, when := "things", "from before "
+	if g.Of.Value == pb.RecordKind_RECORD_KIND_DAY {
+		what = "daily counts"
+	} else if g.Of.Value != pb.RecordKind_RECORD_KIND_UNSPECIFIED {
+		what = g.Of.Words() + "s"
+	}
+	if g.Node != "" {
+		what += " of " + g.Node
+	}
+	if !g.From.IsZero() {
+		when = "from " + term.Dated(g.From) + " to "
+	}
+	return "The record may lack " + what + " " + when + term.Dated(g.Until) + "."
+}
+
+// Nothing is the sentence for a history with no items. It does not say that nothing happened, as npuguard may not have seen or kept it.
 func (h History) Nothing() string {
-	what := "Nothing"
 	if len(h.Kinds) > 0 {
-		what = "Nothing of that kind"
+		return "Nothing of that kind is on record."
 	}
-	switch k := h.Known; {
-	case k.Since.IsZero(), k.Detail != "":
-		return what + " is on record."
-	case k.Since.After(h.Since):
-		return what + " is on record since " + term.Dated(k.Since) + "."
-	}
-	return what + " happened."
+	return "Nothing is on record."
 }

@@ -47,7 +47,7 @@ func (l *lines) add(it Item) error {
 		l.resets[resetKey{it.Node, it.Reset.ID}] = next
 	}
 	at := len(l.held)
-	if l.byTime {
+	if l.byTime || it.Daily != nil { // the record has a day at its last fault
 		at = sort.Search(at, func(i int) bool { return earlier(it, l.held[i].Item) })
 	}
 	l.held = slices.Insert(l.held, at, next)

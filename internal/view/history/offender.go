@@ -68,8 +68,8 @@ func (o *Offender) occurred(more CodeCount) {
 	i := slices.IndexFunc(o.Codes, func(c CodeCount) bool { return c.Code == more.Code })
 	switch {
 	case i >= 0:
-		o.Codes[i].Count, o.Codes[i].Last = o.Codes[i].Count+more.Count, more.Last
-	case len(o.Codes) < maxCodes:
+		o.Codes[i].Count, o.Codes[i].Last = o.Codes[i].Count+more.Count, later(o.Codes[i].Last, more.Last)
+	case len(o.Codes) < maxCodes && more.Code != "":
 		o.Codes = append(o.Codes, more)
 	}
 }
@@ -90,23 +90,23 @@ func dayOf(it Item, code string) chipDay {
 	return chipDay{place{it.Node, *it.Chip}, code, it.Time.Truncate(24 * time.Hour).Unix()}
 }
 
-// tally counts items against their chips. An event whose day has come as a daily count is in that count already.
+// tally counts items against their chips. It takes a daily count before the events of its day, and counts none twice.
 type tally struct {
 	chips   map[place]*Offender
-	counted map[chipDay]bool // only days that reach into the detail
-	detail  time.Time        // when single events begin
+	counted map[chipDay]time.Time // up to when; only of days that reach into the detail
+	detail  time.Time             // when that begins
 }
 
 func newTally(detail time.Time) *tally {
-	return &tally{map[place]*Offender{}, map[chipDay]bool{}, detail.Truncate(24 * time.Hour)}
+	return &tally{map[place]*Offender{}, map[chipDay]time.Time{}, detail}
 }
 
 func (t *tally) add(it Item) {
 	switch {
-	case it.Chip == nil, it.Fault != nil && t.counted[dayOf(it, it.Fault.Code)]:
+	case it.Chip == nil, it.Fault != nil && len(t.counted) > 0 && !it.Time.After(t.counted[dayOf(it, it.Fault.Code)]):
 		return
-	case it.Daily != nil && !it.Time.Before(t.detail.Add(-24*time.Hour)):
-		t.counted[dayOf(it, it.Daily.Code)] = true
+	case it.Daily != nil && it.Daily.Last.After(t.detail.Add(-time.Hour)): // an event is a little older than its entry
+		t.counted[dayOf(it, it.Daily.Code)] = it.Daily.Last
 	}
 	at := place{it.Node, *it.Chip}
 	if t.chips[at] == nil {

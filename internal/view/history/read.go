@@ -22,11 +22,6 @@ type History struct {
 	Offenders []Offender `json:"offenders"`
 }
 
-// Source is the journal and the record of one node, or of a fleet.
-type Source interface {
-	Journal
-}
-
 // OfChip returns one chip's folded history, with at most limit items, which must be above 0.
 // Its time and memory are bounded, whatever the period and however full the journal is.
 func OfChip(ctx context.Context, source Source, chip npu.ChipID, since time.Time, limit int) (History, error) {
@@ -49,25 +44,33 @@ func Read(ctx context.Context, source Source, q Query) (History, error) {
 type Reading struct {
 	History
 	query   Query
-	detail  *detail
+	merge   *merge
 	limiter *limiter // nil with no limit
 	tally   *tally
 }
 
 // Open finds out what is known, and what the limit leaves out.
-func Open(ctx context.Context, source Source, q Query) (_ *Reading, err error) {
+func Open(ctx context.Context, source Source, q Query) (*Reading, error) {
 	r := &Reading{query: q, History: History{Node: source.Node(), Since: status.Exact(q.Since), Kinds: q.Kinds, Items: []Item{}, Offenders: []Offender{}}}
-	if r.detail, err = openDetail(ctx, source, q.Since); err != nil {
+	detail, err := openDetail(ctx, source, q.Since)
+	if err != nil {
 		return nil, err
 	}
-	if q.brief {
-		if err := r.detail.shorten(ctx); err != nil {
+	record, err := openRecord(ctx, source, q)
+	if err != nil {
+		return nil, err
+	}
+	// A fleet may have nodes that send no record.
+	if q.brief || q.Fold && q.Limit > 0 && r.Node != "" && record.covers(later(q.Since, detail.oldest)) {
+		if err := detail.shorten(ctx); err != nil {
 			return nil, err
 		}
 	}
-	r.Known = Known{Since: status.Exact(r.detail.oldest)}
-	if r.detail.cut {
-		r.Known.Detail, r.Known.DetailSince = Unread, status.Exact(r.detail.begins)
+	if r.merge, err = newMerge(ctx, record, detail); err != nil {
+		return nil, err
+	}
+	if r.Known, err = r.merge.known(ctx); err != nil {
+		return nil, err
 	}
 	if q.Limit > 0 {
 		r.limiter = &limiter{query: q, byTime: r.Node == ""}
@@ -101,7 +104,7 @@ func (r *Reading) Each(ctx context.Context, show func(Item) error) error {
 // pass reads the whole period, emits every line and counts the offenders.
 func (r *Reading) pass(ctx context.Context, emit func(Item) error) error {
 	sieve, lines := NewSieve(r.query), newLines(r.query.Fold, r.Node == "", emit)
-	r.tally = newTally(r.detail.begins)
+	r.tally = newTally(r.merge.detail.begins)
 	take := func(items ...Item) error {
 		for _, it := range items {
 			if r.tally.add(it); it.Kind.among(r.query.Kinds) {
@@ -112,7 +115,7 @@ func (r *Reading) pass(ctx context.Context, emit func(Item) error) error {
 		}
 		return nil
 	}
-	if err := r.detail.each(ctx, func(e *pb.JournalEntry) error { return take(sieve.ofAnyKind(e)...) }); err != nil {
+	if err := r.merge.each(ctx, func(e *pb.JournalEntry) error { return take(sieve.ofAnyKind(e)...) }, take); err != nil {
 		return err
 	}
 	r.Offenders = r.tally.offenders(r.query.Chip)

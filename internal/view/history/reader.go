@@ -3,6 +3,7 @@ package history
 import (
 	"time"
 
+	"github.com/npuguard/npuguard/internal/model/excuse"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -12,10 +13,10 @@ import (
 const maxEpisodes = 1024
 
 // Reader is [Items] for one node's entries in their order. So it can tell how long a fault lasted, and which faults
-// are only a reset's doing: its chips drop off the bus and lose their links. The zero value is ready.
+// are only a reset's doing, by the upgrader's own rule. The zero value is ready.
 type Reader struct {
-	last *Reset
-	open map[chipCode]episode
+	judge excuse.Judge
+	open  map[chipCode]episode
 }
 
 type chipCode struct {
@@ -32,22 +33,19 @@ type episode struct {
 // Items returns what the next entry says.
 func (r *Reader) Items(e *pb.JournalEntry) []Item {
 	items := Items(e)
-	for i := range items {
-		switch it := &items[i]; {
-		case it.Reset != nil:
-			r.last = it.Reset
-		case it.Fault != nil && it.Fault.Occurred():
-			r.occurred(it)
-		case it.Fault != nil:
+	for i, excused := range r.judge.Apply(e.GetFact()) { // one for each event, as the items are
+		if it := &items[i]; it.Fault.Occurred() {
+			r.occurred(it, excused)
+		} else {
 			r.recovered(it)
 		}
 	}
 	return items
 }
 
-func (r *Reader) occurred(it *Item) {
+func (r *Reader) occurred(it *Item, excused bool) {
 	f, key := it.Fault, chipCode{*it.Chip, it.Fault.code}
-	if f.Expected = f.code.Outage() && r.last != nil && !r.last.Ended() && r.last.Covers(*it.Chip); f.Expected {
+	if f.Expected = excused; excused {
 		it.Text += asExpected
 	}
 	if _, active := r.open[key]; active || f.Event.Value == pb.Assertion_ASSERTION_NOTICE || len(r.open) == maxEpisodes {

@@ -15,7 +15,7 @@ import (
 
 // Node is the way to one node. Sequences and positions mean something only to the source that gave them.
 type Node interface {
-	history.Journal
+	history.Source
 	// Via names what is asked: "bus" or "hub".
 	Via() string
 	Status(context.Context) (*status.Node, error)

@@ -15,7 +15,7 @@ const patience = 4 * time.Second
 
 // source is one node, read from its own bus or through the hub.
 type source interface {
-	history.Journal
+	history.Source
 	Status(context.Context) (*status.Node, error)
 }
 

@@ -232,7 +232,9 @@ type JournalResponse struct {
 	// The newest sequence just before the page was read.
 	Last uint64 `protobuf:"varint,3,opt,name=last,proto3" json:"last,omitempty"`
 	// The entries, in order. None means that the end was reached.
-	Entries       []*JournalEntry `protobuf:"bytes,4,rep,name=entries,proto3" json:"entries,omitempty"`
+	Entries []*JournalEntry `protobuf:"bytes,4,rep,name=entries,proto3" json:"entries,omitempty"`
+	// Whether this bus answers `call.record`. An older one refuses that call in silence.
+	KeepsRecord   bool `protobuf:"varint,5,opt,name=keeps_record,json=keepsRecord,proto3" json:"keeps_record,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -293,6 +295,13 @@ func (x *JournalResponse) GetEntries() []*JournalEntry {
 		return x.Entries
 	}
 	return nil
+}
+
+func (x *JournalResponse) GetKeepsRecord() bool {
+	if x != nil {
+		return x.KeepsRecord
+	}
+	return false
 }
 
 // Seen is the last fact read from one source.
@@ -380,12 +389,13 @@ const file_npuguard_v1_journal_proto_rawDesc = "" +
 	"\x05after\x18\x01 \x01(\x04R\x05after\x12\x19\n" +
 	"\bsince_ms\x18\x02 \x01(\x03R\asinceMs\x12\x16\n" +
 	"\x06filter\x18\x03 \x01(\tR\x06filter\x12\x14\n" +
-	"\x05limit\x18\x04 \x01(\rR\x05limit\"\x8b\x01\n" +
+	"\x05limit\x18\x04 \x01(\rR\x05limit\"\xae\x01\n" +
 	"\x0fJournalResponse\x12\x19\n" +
 	"\bstore_id\x18\x01 \x01(\tR\astoreId\x12\x14\n" +
 	"\x05first\x18\x02 \x01(\x04R\x05first\x12\x12\n" +
 	"\x04last\x18\x03 \x01(\x04R\x04last\x123\n" +
-	"\aentries\x18\x04 \x03(\v2\x19.npuguard.v1.JournalEntryR\aentriesB;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
+	"\aentries\x18\x04 \x03(\v2\x19.npuguard.v1.JournalEntryR\aentries\x12!\n" +
+	"\fkeeps_record\x18\x05 \x01(\bR\vkeepsRecordB;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
 
 var (
 	file_npuguard_v1_journal_proto_rawDescOnce sync.Once

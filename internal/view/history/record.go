@@ -1,0 +1,113 @@
+package history
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/hub"
+	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/words"
+	"github.com/npuguard/npuguard/internal/view/status"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// Source is the journal and the record of one node, or of a fleet.
+type Source interface {
+	Journal
+	Record(context.Context, *pb.RecordRequest) (*pb.RecordResponse, error)
+}
+
+// Fleet is a [Source] of many nodes. A hub drops each node's oldest faults by themselves, so each is asked where they begin.
+type Fleet interface {
+	Source
+	Member(node string) Journal
+}
+
+// leadIn is read before the period, as a reset that began then may explain its first faults.
+const leadIn = 2 * time.Hour
+
+// record is the part of the long-term record that a query is about.
+type record struct {
+	source Source
+	query  Query
+	first  *pb.RecordResponse // nil if the source keeps no record
+}
+
+func openRecord(ctx context.Context, source Source, q Query) (r *record, err error) {
+	r = &record{source: source, query: q}
+	r.first, err = r.page(ctx, 0)
+	if errors.Is(err, bus.ErrNoRecord) || errors.Is(err, hub.ErrNoRecord) {
+		return r, nil
+	}
+	return r, err
+}
+
+func (r *record) page(ctx context.Context, after uint64) (*pb.RecordResponse, error) {
+	req := &pb.RecordRequest{SinceMs: max(r.query.Since.Add(-leadIn).UnixMilli(), 0), After: after}
+	if r.query.Chip != nil {
+		req.Chip = new(uint32(*r.query.Chip))
+	}
+	page, err := r.source.Record(ctx, req)
+	if err != nil {
+		return nil, fmt.Errorf("read the record: %w", err)
+	}
+	return page, nil
+}
+
+// begins is zero if there is no record, or it has read nothing.
+func (r *record) begins() time.Time { return status.Millis(r.first.GetBeginsMs()) }
+
+// covers reports whether the record has read all that the journal holds from the given time on.
+func (r *record) covers(from time.Time) bool {
+	return !r.begins().IsZero() && !r.begins().After(from) && r.first.GetBehind() == 0
+}
+
+// each visits the entries in the record's order.
+func (r *record) each(ctx context.Context, visit func(*pb.RecordEntry) error) (err error) {
+	for page := r.first; ; {
+		entries := page.GetEntries()
+		for _, e := range entries {
+			if err := visit(e); err != nil {
+				return err
+			}
+		}
+		if !page.GetMore() || len(entries) == 0 {
+			return nil
+		}
+		if page, err = r.page(ctx, entries[len(entries)-1].GetSerial()); err != nil {
+			return err
+		}
+		if page.GetRecordId() != r.first.GetRecordId() {
+			return errors.New("the record was replaced while it was being read")
+		}
+	}
+}
+
+func (r *record) nodeOf(e *pb.RecordEntry) string { return cmp.Or(r.source.Node(), e.GetNode()) }
+
+// dailies returns an item for each code of a day that reaches into the query's period. What a reset explains is in no count.
+func (r *record) dailies(e *pb.RecordEntry) (items []Item) {
+	day := e.GetDay()
+	add := func(c *pb.FaultDay_Code, code, what string) {
+		count := &CodeCount{
+			Code: code, Count: c.GetCount(),
+			First: status.Millis(day.GetStartMs() + int64(c.GetFirstMs())), Last: status.Millis(day.GetStartMs() + int64(c.GetLastMs())),
+		}
+		if count.Count > 0 && !count.Last.Before(r.query.Since) {
+			items = append(items, Item{
+				Node: r.nodeOf(e), Time: count.First, Kind: KindDaily, Chip: chip(e.GetChip()), Daily: count,
+				Text: what + " occurred " + words.Count(count.Count, "time") + " in all that day",
+			})
+		}
+	}
+	for _, c := range day.GetCodes() {
+		code := npu.Code(c.GetCode()).String()
+		add(c, code, "fault "+code)
+	}
+	add(day.GetOthers(), "", "faults of further codes")
+	return items
+}
