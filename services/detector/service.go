@@ -38,7 +38,7 @@ func (s *service) track(use func(*core.Tracker)) {
 	use(s.tracker)
 }
 
-// Fact takes the detector's only input besides the driver.
+// Fact takes the only order that the detector obeys.
 func (s *service) Fact(_ *shell.Step, f *pb.Fact) {
 	if order := f.GetCommand().GetForget(); order != nil {
 		s.track(func(t *core.Tracker) { t.Forget(npu.ChipID(order.GetChip())) })
@@ -46,8 +46,12 @@ func (s *service) Fact(_ *shell.Step, f *pb.Fact) {
 	}
 }
 
-func (*service) Peer(*shell.Step, *pb.Snapshot) {}
-func (*service) Gap(*shell.Step)                {}
+// Peer takes the resetter's state, which only decides whose trace a drop is in.
+func (s *service) Peer(_ *shell.Step, p *pb.Snapshot) {
+	s.track(func(t *core.Tracker) { t.Resetting(p.GetResetter().GetCurrent()) })
+}
+
+func (*service) Gap(*shell.Step) {}
 
 // Decide makes one report for each commit, however many have asked for one, which bounds the snapshot.
 func (s *service) Decide(step *shell.Step) (waitingFor []string) {

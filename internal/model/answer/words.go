@@ -29,13 +29,16 @@ func Reason(r *pb.Reason) string {
 	return "the ConfigMap listed the chip, with no reason"
 }
 
+// ByHand is what a reason waits for that no quiet time releases.
+const ByHand = "only a person can release it"
+
 // Obstacle tells what keeps a reason from going by itself; "" if nothing does.
 func Obstacle(o *pb.Outlook) string {
 	switch o.GetObstacle() {
 	case pb.ReleaseObstacle_RELEASE_OBSTACLE_UNSPECIFIED:
 		return ""
 	case pb.ReleaseObstacle_RELEASE_OBSTACLE_NEEDS_PERSON:
-		return "only a person can release it"
+		return ByHand
 	case pb.ReleaseObstacle_RELEASE_OBSTACLE_FAULT_ACTIVE:
 		return o.GetFault() + " is still active"
 	case pb.ReleaseObstacle_RELEASE_OBSTACLE_ABSENT:

@@ -108,25 +108,6 @@ func effect(level status.Level) string {
 	return "raises the chip to " + level.String()
 }
 
-// cause tells what made a reason.
-func cause(r status.Reason) string {
-	var text string
-	switch r.Kind {
-	case status.ByPerson:
-		return words.Because("isolated by "+r.Who, r.Why)
-	case status.Unexplained:
-		return "the ConfigMap listed the chip, with no reason"
-	case status.ByFrequency:
-		text = fmt.Sprintf("%s occurred %s", r.Code, words.Count(len(r.Occurrences)+int(r.Earlier), "time"))
-	case status.ByDuration:
-		text = r.Code + " lasted too long"
-	}
-	if r.Adopted {
-		return fmt.Sprintf("the ConfigMap named %s, by a %s rule", r.Code, r.Kind)
-	}
-	return text
-}
-
 func rule(r status.Rule) string {
 	if r.Times > 0 {
 		return fmt.Sprintf("%s in %s %s", words.Count(r.Times, "time"), words.Seconds(r.WindowSeconds), effect(r.Level))
@@ -135,18 +116,16 @@ func rule(r status.Rule) string {
 }
 
 func pause(p *status.Pause, now time.Time) string {
-	text := fmt.Sprintf("%s %s, until someone resumes them", pausedBy(p), words.Relative(p.Since, now))
+	text := fmt.Sprintf("%s %s, until someone resumes them", p.By(), words.Relative(p.Since, now))
 	if !p.Until.IsZero() {
-		text = fmt.Sprintf("%s until %s", pausedBy(p), term.When(p.Until, now))
+		text = fmt.Sprintf("%s until %s", p.By(), term.When(p.Until, now))
 	}
 	return words.Because(text, p.Why)
 }
 
-func pausedBy(p *status.Pause) string {
-	if p.Fleet {
-		return "paused across the fleet by " + p.Who
-	}
-	return "paused by " + p.Who
+// sentence is the chip's answer.
+func sentence(n *status.Node, c *status.Chip) string {
+	return c.Answer.Sentence(func(t time.Time) string { return term.When(t, n.Time) })
 }
 
 func tokens(t *status.Tokens, n *status.Node) string {

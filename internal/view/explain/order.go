@@ -30,9 +30,9 @@ func Futile(release *pb.Command_Release, n *status.Node, c *status.Chip) string 
 		// An isolation may be waiting for it in the journal, and a release that names none would free any.
 		return fmt.Sprintf("%s had nothing to release when it was last judged, but %s: if an isolation is waiting, release it once that has applied", c.Name, n.Stale)
 	case len(c.Reasons) > 0 && release.GetCode() != 0:
-		return fmt.Sprintf("%s has no reason with the code %s, only: %s", c.Name, npu.Code(release.GetCode()), strings.Join(pick.Each(c.Reasons, cause), "; "))
+		return fmt.Sprintf("%s has no reason with the code %s, only: %s", c.Name, npu.Code(release.GetCode()), strings.Join(pick.Each(c.Reasons, func(r status.Reason) string { return r.Text }), "; "))
 	case len(c.Reasons) > 0:
-		return fmt.Sprintf("%s is not isolated, but raised to %s as %s: add --all-levels to release it from that", c.Name, c.Reasons[0].Level, cause(c.Reasons[0]))
+		return fmt.Sprintf("%s is not isolated, but raised to %s as %s: add --all-levels to release it from that", c.Name, c.Reasons[0].Level, c.Reasons[0].Text)
 	case c.State == status.Healthy:
 		return c.Name + " is healthy, so there is nothing to release"
 	}
@@ -46,7 +46,7 @@ func Applied(p *term.Printer, command *pb.Command, before, after *status.Node) {
 		id := npu.ChipID(order.Release.GetChip())
 		for _, r := range before.Chip(id).Reasons {
 			if removes(order.Release, r) {
-				p.Line(term.Good.Text("Released "+name(before, id)), term.Plain.Textf(" from %s. The cause was: %s", r.Level, cause(r)))
+				p.Line(term.Good.Text("Released "+name(before, id)), term.Plain.Textf(" from %s. The cause was: %s", r.Level, r.Text))
 			}
 		}
 		if c := after.Chip(id); c != nil && after.Seen(*c) == status.Unknown {
@@ -63,13 +63,13 @@ func Applied(p *term.Printer, command *pb.Command, before, after *status.Node) {
 			p.Linef("It was isolated already; from now on only a person can release it.")
 		}
 		if len(c.Holders) > 0 {
-			p.Linef("It is in use by %s, which the scheduler may now move.", strings.Join(c.Holders.Names(), ", "))
+			p.Linef("It is in use by %s, which the scheduler may now move.", strings.Join(c.UsedBy, ", "))
 		}
 	case *pb.Command_Forget_:
 		c := before.Chip(npu.ChipID(order.Forget.GetChip()))
 		p.Line(term.Good.Text("Forgot "+c.Name), term.Plain.Text(". A chip that appears in its place starts clean."))
 		for _, r := range c.Reasons {
-			p.Linef("It was at %s. The cause was: %s", r.Level, cause(r))
+			p.Linef("It was at %s. The cause was: %s", r.Level, r.Text)
 		}
 	case *pb.Command_Pause_:
 		pausing(p, before, after)
@@ -94,7 +94,7 @@ func resuming(p *term.Printer, before, after *status.Node) {
 	}
 	p.Line(term.Good.Text("Resumed resets"), term.Plain.Text(" on "+after.Node+"."))
 	if was := before.Resets.Pause; was != nil {
-		p.Linef("They were %s", words.Because(pausedBy(was)+" "+words.Relative(was.Since, after.Time), was.Why))
+		p.Linef("They were %s", words.Because(was.By()+" "+words.Relative(was.Since, after.Time), was.Why))
 	}
 }
 
@@ -110,8 +110,10 @@ func pausing(p *term.Printer, before, after *status.Node) {
 	default:
 		p.Line(paused, term.Plain.Textf(" on %s until %s.", after.Node, term.When(now.Until, after.Time)))
 	}
-	if was := before.Resets.Pause; was != nil && !was.Fleet {
-		p.Linef("This replaces: %s", pause(was, after.Time))
+	for _, was := range before.Resets.Pauses {
+		if !was.Fleet {
+			p.Linef("This replaces: %s", pause(&was, after.Time))
+		}
 	}
 	if r := after.Resets.Current; r != nil && !r.Started.IsZero() {
 		p.Linef("The reset for %s has started, and goes on.", name(after, r.Chip))

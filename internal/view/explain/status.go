@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/model/answer"
+	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/status"
@@ -24,13 +26,14 @@ func Status(p *term.Printer, n *status.Node) {
 	mass(p, n.Mass, n.Time, n.Command)
 	p.Paragraph()
 	if len(n.Chips) > 0 {
-		rows := [][]term.Cell{term.Header("CHIP", "STATE", "LEVEL", "FAULTS", "USED BY", "PROGRESS", "RELEASE", "TOKENS")}
+		rows := [][]term.Cell{term.Header("CHIP", "STATE", "LEVEL", "FAULTS", "USED BY", "PROGRESS", "RETURNS", "TOKENS")}
 		for _, c := range n.Chips {
 			rows = append(rows, chipRow(n, c))
 		}
 		p.Table("", rows)
 		p.Paragraph()
 	}
+	answers(p, n)
 	services(p, n)
 	policy(p, n.Policy)
 	resets(p, n)
@@ -49,7 +52,9 @@ func Status(p *term.Printer, n *status.Node) {
 		p.Linef("USED BY may be out of date: %s", n.UsageUnknown)
 	}
 	for _, s := range status.States() {
-		if i := slices.IndexFunc(n.Chips, func(c status.Chip) bool { return c.State == s }); i >= 0 && s != status.Healthy {
+		if i := slices.IndexFunc(n.Chips, func(c status.Chip) bool {
+			return c.State == s && (s != status.Healthy || c.Answer.Cause == answer.Flapping)
+		}); i >= 0 {
 			p.Paragraph()
 			p.Line(term.Plain.Text("For the cause and what to do: "), term.Bold.Text(n.Command("why %d", n.Chips[i].ID)))
 			return
@@ -95,14 +100,11 @@ func first(list []string) term.Cell {
 }
 
 func chipRow(n *status.Node, c status.Chip) []term.Cell {
-	level, release, left := first(nil), first(nil), first(nil)
+	level, left := first(nil), first(nil)
 	if c.Level.Value != pb.Level_LEVEL_UNSPECIFIED {
 		level = term.Plain.Text(c.Level.String())
 	} else if c.NetworkLevel.Value != pb.Level_LEVEL_UNSPECIFIED {
 		level = term.Plain.Textf("%s (network)", c.NetworkLevel)
-	}
-	if o := c.Release; o != nil {
-		release = term.Plain.Text(outlook(o, n.Time))
 	}
 	if t := c.Tokens; t != nil && !n.Resets.Off() {
 		if left = term.Plain.Textf("%d/%d", t.Left, t.Limit); t.Left == 0 {
@@ -114,27 +116,36 @@ func chipRow(n *status.Node, c status.Chip) []term.Cell {
 	return []term.Cell{
 		term.Plain.Text(c.Name), seen(n.Seen(c)), level,
 		first(pick.Each(faults, func(f status.Fault) string { return f.Code })),
-		first(c.Holders.Names()),
+		first(c.UsedBy),
 		first(pick.Each(c.Progress, func(p status.Progress) string { return p.Text })),
-		release, left,
+		returns(c.Answer, n.Time), left,
 	}
 }
 
-func outlook(o *status.Outlook, now time.Time) string {
-	switch o.Obstacle {
-	case status.NoObstacle:
-		return words.Relative(o.Due, now)
-	case status.NeedsPerson:
-		return "by hand"
-	case status.FaultActive:
-		return "not while faulty"
-	case status.Unreadable:
-		return "not while unread"
-	case status.ServiceDown:
-		return "service down"
-	case status.OtherObstacle:
+func returns(a answer.Answer, now time.Time) term.Cell {
+	switch {
+	case !a.Out:
+		return first(nil)
+	case !a.Returns.IsZero():
+		return term.Plain.Text(words.Relative(a.Returns, now))
+	case a.Wait == answer.ByHand:
+		return term.Plain.Text("by hand")
 	}
-	return "not now"
+	return term.Plain.Text("not known")
+}
+
+// answers has one line for the chips that share an answer, and none for those that are healthy.
+func answers(p *term.Printer, n *status.Node) {
+	p.Label("Why")
+	told := pick.All(n.Chips, func(c status.Chip) bool { return c.Answer.Cause != answer.None })
+	sentences, chips := []string{}, map[string][]npu.ChipID{}
+	for _, c := range told {
+		text := sentence(n, &c)
+		sentences, chips[text] = append(sentences, text), append(chips[text], c.ID)
+	}
+	for _, text := range pick.Distinct(sentences) {
+		p.Line(term.Bold.Text(words.Chips(slices.Sorted(slices.Values(chips[text])))), term.Plain.Text(": "+text))
+	}
 }
 
 func services(p *term.Printer, n *status.Node) {
@@ -196,8 +207,9 @@ func resets(p *term.Printer, n *status.Node) {
 	default:
 		p.Linef("%s", mode)
 	}
-	if r.Pause != nil {
-		p.Line(term.Warn.Text(pause(r.Pause, n.Time)))
+	for _, one := range r.Pauses {
+		p.Line(term.Warn.Text(pause(&one, n.Time)))
+		p.Line(term.Dim.Text("  to end that: "), term.Bold.Text(one.Command))
 	}
 	if r.Current != nil {
 		p.Line(underWay(n))

@@ -1,11 +1,11 @@
 package explain
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/model/answer"
 	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/status"
 	"github.com/npuguard/npuguard/internal/view/term"
@@ -21,24 +21,34 @@ func Why(p *term.Printer, n *status.Node, c *status.Chip) {
 	if n.Seen(*c) == status.Unknown {
 		verb = " was "
 	}
-	p.Line(term.Bold.Text(c.Name), term.Plain.Text(verb), seen(n.Seen(*c)), term.Plain.Text(meaning(c)),
+	word := seen(n.Seen(*c))
+	if c.Answer.Cause == answer.NotBack { // its state is still that of its reset
+		word = term.Bad.Text("not back from a reset")
+	}
+	p.Line(term.Bold.Text(c.Name), term.Plain.Text(verb), word, term.Plain.Text(meaning(c)),
 		term.Dim.Textf("  %s, %s", n.Node, term.Dated(n.Time)))
 	Notices(p, n)
 	p.Paragraph()
+	if p.Label("Why"); c.Answer.Cause != answer.None {
+		p.Line(term.Bold.Text(sentence(n, c)))
+	}
+	if c.Flaps != "" && c.Answer.Cause != answer.Flapping {
+		p.Line(term.Warn.Text(c.Flaps))
+	}
 	p.Label("Driver")
-	if c.Absent {
+	if c.Absent && c.Answer.Cause != answer.Absent {
 		p.Linef("does not list the chip, or has never answered for it")
 	}
 	if c.Blind != "" {
 		p.Linef("cannot read the chip, so this is how it was last seen: %s", c.Blind)
 	}
-	if p.Label("Offer"); c.Withheld != nil {
+	if p.Label("Offer"); c.Withheld != nil && c.Answer.Cause != answer.Withheld {
 		p.Line(term.Warn.Text("withheld from new pods"), term.Plain.Text(": "+c.Withheld.Detail))
 	} else if !c.WithheldAt.IsZero() {
 		p.Linef("ends %s, if nothing confirms the verdict by then", term.When(c.WithheldAt, n.Time))
 	}
 	for _, r := range c.Reasons {
-		reason(p, n, r)
+		reason(p, n, c.Answer, r)
 	}
 	faults(p, n, c)
 	for _, progress := range c.Progress {
@@ -48,12 +58,12 @@ func Why(p *term.Printer, n *status.Node, c *status.Chip) {
 	}
 	p.Label("Used by")
 	if len(c.Holders) > 0 {
-		p.Linef("%s", strings.Join(c.Holders.Names(), ", "))
+		p.Linef("%s", strings.Join(c.UsedBy, ", "))
 	}
 	reset(p, n, c)
 	p.Label("Earlier")
 	for _, r := range slices.Backward(c.Releases) {
-		p.Linef("released %s %s", words.Relative(r.Time, n.Time), released(r))
+		p.Linef("released %s %s", words.Relative(r.Time, n.Time), r.Text)
 	}
 	p.Paragraph()
 	p.Line(term.Bold.Text("What to do"))
@@ -83,17 +93,24 @@ func meaning(c *status.Chip) string {
 			return ": it is in service, but its network is at " + c.NetworkLevel.String() + "."
 		}
 		return ", at " + c.Level.String() + ": it is in service."
-	case status.Blind, status.Healthy, status.Unknown:
+	case status.Healthy:
+		if c.Answer.Cause == answer.Flapping {
+			return " now, but it flaps."
+		}
+	case status.Blind, status.Unknown:
 	}
 	return "."
 }
 
-func reason(p *term.Printer, n *status.Node, r status.Reason) {
-	p.Label("Cause")
+// reason calls only the answer's reason the cause, and lets no other time pass for the chip's return.
+func reason(p *term.Printer, n *status.Node, a answer.Answer, r status.Reason) {
+	if p.Label("Also"); r.Text == a.Text || a.Cause == answer.Unknown {
+		p.Label("Cause")
+	}
 	if len(r.Occurrences) == 0 {
-		p.Line(term.Plain.Text(cause(r)), term.Dim.Text("  "+term.When(r.Time, n.Time)))
+		p.Line(term.Plain.Text(r.Text), term.Dim.Text("  "+term.When(r.Time, n.Time)))
 	} else {
-		p.Linef("%s:", cause(r))
+		p.Linef("%s:", r.Text)
 		occurrences(p, r.Occurrences, int(r.Earlier), n.Time)
 		if r.Kind == status.ByFrequency && r.Time.After(r.Occurrences[len(r.Occurrences)-1]) {
 			p.Linef("and again since, most recently %s", term.When(r.Time, n.Time))
@@ -110,12 +127,12 @@ func reason(p *term.Printer, n *status.Node, r status.Reason) {
 	switch o := r.Release; {
 	case r.QuietSeconds == nil:
 		p.Line(term.Warn.Text(o.Detail))
+	case o.Obstacle == status.NoObstacle && a.Out && !o.Due.Equal(a.Returns):
+		p.Linef("this reason ends after %s without the fault, which alone does not bring the chip back", words.Seconds(*r.QuietSeconds))
 	case o.Obstacle == status.NoObstacle:
 		p.Line(term.Good.Text(term.When(o.Due, n.Time)), term.Plain.Textf(", after %s without the fault", words.Seconds(*r.QuietSeconds)))
-	case o.Due.IsZero():
-		p.Line(term.Warn.Text("not while "+o.Detail), term.Plain.Textf("; it takes %s without the fault", words.Seconds(*r.QuietSeconds)))
 	default:
-		p.Line(term.Warn.Text("not while "+o.Detail), term.Plain.Text("; due "+term.When(o.Due, n.Time)))
+		p.Line(term.Warn.Text("not while "+o.Detail), term.Plain.Textf("; it takes %s without the fault", words.Seconds(*r.QuietSeconds)))
 	}
 }
 
@@ -156,10 +173,12 @@ func reset(p *term.Printer, n *status.Node, c *status.Chip) {
 	switch {
 	case r.Current.Covers(c.ID):
 		p.Line(underWay(n))
-	case c.State == status.Resetting:
-		p.Line(term.Busy.Text("it has ended, and the chip is still fenced"))
-	case c.BlockedBy(pb.BlockCause_BLOCK_CAUSE_PAUSED) && r.Pause != nil:
-		p.Line(term.Warn.Text("not now"), term.Plain.Text(": resets are "+pause(r.Pause, n.Time)))
+	case c.State == status.Resetting && c.Blocked == nil:
+		p.Linef("none is under way")
+	case c.BlockedBy(pb.BlockCause_BLOCK_CAUSE_PAUSED) && len(r.Pauses) > 0:
+		for _, one := range r.Pauses {
+			p.Line(term.Warn.Text("not now"), term.Plain.Text(": resets are "+pause(&one, n.Time)))
+		}
 	case c.BlockedBy(pb.BlockCause_BLOCK_CAUSE_LEVEL):
 		p.Linef("no: %s", c.Blocked.Detail)
 	case c.Blocked != nil:
@@ -187,21 +206,4 @@ func reset(p *term.Printer, n *status.Node, c *status.Chip) {
 	} else if c.Repair != nil {
 		p.Line(term.Bad.Text("marked"), term.Plain.Text(" as needing a person"))
 	}
-}
-
-func released(r status.Release) string {
-	from := "from " + r.Reason.Level.String()
-	if r.Reason.Code != "" {
-		from += fmt.Sprintf(" (%s)", r.Reason.Code)
-	}
-	switch r.Kind.Value {
-	case pb.ReleaseKind_RELEASE_KIND_AUTO:
-		return from + ", once quiet"
-	case pb.ReleaseKind_RELEASE_KIND_MANUAL:
-		return words.Because(from+" by "+r.Who, r.Why)
-	case pb.ReleaseKind_RELEASE_KIND_POLICY_CHANGED:
-		return from + ", as its rule was removed"
-	case pb.ReleaseKind_RELEASE_KIND_SET_ASIDE, pb.ReleaseKind_RELEASE_KIND_UNSPECIFIED: // no chip keeps these
-	}
-	return from
 }

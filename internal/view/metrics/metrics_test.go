@@ -69,7 +69,10 @@ func troubled(t *testing.T) *bustest.Node {
 			Chip: &pb.Chip{Id: 1, Name: "c1"}, Unhealthy: true, Level: pb.Level_LEVEL_MANUALLY_SEPARATE_NPU, IsolationId: "i", Blind: "silent",
 			NetworkUnhealthy: true, NetworkLevel: pb.Level_LEVEL_PRE_SEPARATE_NPU, Faults: []*pb.Fault{{Code: 7}},
 			Reasons: []*pb.Reason{{ReleaseAfterSeconds: new(uint32(60)), ReleaseDueMs: 90_500}},
-		}, {Chip: &pb.Chip{Id: 2, Name: "c2"}, Blind: "silent"}}},
+		}, {Chip: &pb.Chip{Id: 2, Name: "c2"}, Blind: "silent"}, {
+			Chip: &pb.Chip{Id: 3, Name: "c3"}, Unhealthy: true, Level: pb.Level_LEVEL_SEPARATE_NPU,
+			Reasons: []*pb.Reason{{Code: 7, Level: pb.Level_LEVEL_SEPARATE_NPU, ReleaseAfterSeconds: new(uint32(60)), ReleaseDueMs: 4e12}},
+		}}},
 	}}})
 	n.Save(role.Resetter, &pb.Snapshot{Body: &pb.Snapshot_Resetter{Resetter: &pb.ResetterState{
 		Mode: pb.ResetMode_RESET_MODE_DRY_RUN, Pause: &pb.ResetPause{}, Resetting: []uint32{0}, Repairs: []*pb.RepairMark{{Chip: 1}},
@@ -119,7 +122,10 @@ chip_in_use{chip="c0"} 1
 chip_in_use{chip="c1"} 0
 chip_needs_repair{chip="c1"} 1
 chip_active_faults{chip="c1"} 1
-chip_release_timestamp_seconds{chip="c1"} 90.5
+chip_release_timestamp_seconds{chip="c3"} 4e+09
+chip_return_timestamp_seconds{chip="c3"} 4e+09
+chip_cause{cause="rule",chip="c3"} 1
+chip_cause{cause="withheld",chip="c2"} 1
 chip_resetting{chip="c0"} 1
 chip_reset_blocked{cause="in-use",chip="c1"} 1
 chip_reset_tokens{chip="c1"} 2
@@ -202,8 +208,11 @@ func TestEventsAreCountedOnceFromTheStartAndAcrossARestartOfTheBus(t *testing.T)
 }
 
 func TestNamesAreConventionalAndDocumented(t *testing.T) {
-	s := serve(t, troubled(t))
-	s.await(`usage_known 1`)
+	n := troubled(t)
+	answerAs(t, n, role.Detector)
+	answerAs(t, n, role.Upgrader)
+	s := serve(t, n)
+	s.await(`usage_known 1`, `chip_return_timestamp_seconds{chip="c3"} 4e+09`)
 	text := s.scrape()
 	if problems, err := promlint.New(strings.NewReader(text)).Lint(); err != nil || len(problems) > 0 {
 		t.Errorf("lint: %v, %v", problems, err)

@@ -50,7 +50,7 @@ func scrape(s samples, v nodelink.View, e *events) {
 	if saved[role.Resetter] != nil {
 		resetter(s, n.Resets)
 	}
-	if saved[role.Allocator] != nil {
+	if saved[role.Allocator] != nil && n.Service(role.Allocator).State != status.Unused {
 		s.flag("usage_known", n.UsageUnknown == "", "Whether the allocator can tell which chips are in use.")
 	}
 	if saved[role.Cmwriter] != nil {
@@ -77,11 +77,15 @@ func chip(s samples, c status.Chip, known bool, counted tally) {
 	s.put("chip_active_faults", float64(len(c.Faults)), "Fault codes that are active on the chip.")
 	s.put("faults_total", float64(counted.faults), "Occurrences of faults, without the drops and lost links that a reset causes.")
 	s.put("isolations_total", float64(counted.isolations), "Times that a rule or a person isolated the chip.")
+	s.with("cause", string(c.Answer.Cause)).put("chip_cause", 1, "1 for why the chip stands as it does, as `why` tells it.")
+	if !c.Answer.Returns.IsZero() {
+		s.put("chip_return_timestamp_seconds", float64(c.Answer.Returns.UnixMilli())/1000, "When a chip that is out is offered again if it stays quiet. Absent if that is not known.")
+	}
 	if c.Withheld != nil {
 		s.with("cause", c.Withheld.Cause.String()).put("chip_withheld", 1, "1 for what keeps a chip that is not faulty from new pods. Absent if nothing does.")
 	}
-	if c.Release != nil && !c.Release.Due.IsZero() {
-		s.put("chip_release_timestamp_seconds", float64(c.Release.Due.UnixMilli())/1000, "When the chip's last escalation ends if it stays quiet. Absent if no release is due.")
+	if c.Release != nil && c.Release.Obstacle == status.NoObstacle {
+		s.put("chip_release_timestamp_seconds", float64(c.Release.Due.UnixMilli())/1000, "When the chip's last escalation ends if it stays quiet, though a fault may keep it out. Absent if no release is due.")
 	}
 	if c.Blocked != nil {
 		s.with("cause", c.Blocked.Cause.String()).put("chip_reset_blocked", 1, "1 for what keeps a faulty chip from being reset. Absent if nothing does.")

@@ -21,7 +21,7 @@ type Input struct {
 	// Answers has an entry for each service that is on the bus: nil if it did not answer in time.
 	Answers map[role.Role]*pb.StatusResponse
 	// Expected lists the services that should run. If it is nil, the allocator should once it has run
-	// on the node, the cmwriter unless the cluster has one, and the others always.
+	// on the node and while the resetter is told of one, the cmwriter unless the cluster has one, and the others always.
 	Expected []role.Role
 	// Hub is set if they were heard through the hub.
 	Hub *Link
@@ -31,6 +31,9 @@ type Input struct {
 func Build(in Input, now time.Time) Node {
 	detector, upgrader := in.Snapshots[role.Detector].GetDetector(), in.Snapshots[role.Upgrader].GetUpgrader()
 	resetter, usage := in.Snapshots[role.Resetter].GetResetter(), in.Snapshots[role.Allocator].GetAllocator().GetUsage()
+	if in.service(role.Allocator).State == Unused {
+		usage = nil // the pods that a removed allocator last saw would be shown for ever
+	}
 	n := Node{
 		Node: in.Node, Time: Exact(now), Model: detector.GetInventory().GetChipModel(),
 		DryRun:   resetter.GetMode() == pb.ResetMode_RESET_MODE_DRY_RUN || (in.Snapshots[role.Cmwriter].GetCmwriter().GetDryRun() && !in.Answers[role.Bus].GetClusterWriter()),
@@ -141,7 +144,10 @@ func (in Input) expects(r role.Role) bool {
 	if in.Expected != nil {
 		return slices.Contains(in.Expected, r)
 	}
-	return (r != role.Allocator || in.Snapshots[r] != nil) && (r != role.Cmwriter || !in.Answers[role.Bus].GetClusterWriter())
+	if r == role.Allocator {
+		return in.Snapshots[r] != nil && !in.Snapshots[role.Resetter].GetResetter().GetNoAllocator()
+	}
+	return r != role.Cmwriter || !in.Answers[role.Bus].GetClusterWriter()
 }
 
 func policy(p *pb.Policy, hooks *pb.HookrunnerState) Policy {

@@ -123,3 +123,16 @@ func TestAChipIsOutWithItsCardByAnyUpgrader(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAllocatorThatWasRemovedIsNotMissed(t *testing.T) {
+	for removed, want := range map[bool]status.ServiceState{false: status.Down, true: status.Unused} {
+		n := status.Build(status.Input{Snapshots: map[role.Role]*pb.Snapshot{
+			role.Upgrader:  {Body: &pb.Snapshot_Upgrader{Upgrader: &pb.UpgraderState{Health: &pb.Health{Chips: []*pb.ChipHealth{{}}}}}},
+			role.Resetter:  {Body: &pb.Snapshot_Resetter{Resetter: &pb.ResetterState{NoAllocator: removed}}},
+			role.Allocator: {Body: &pb.Snapshot_Allocator{Allocator: &pb.AllocatorState{Usage: &pb.Usage{Holders: []*pb.Holder{{Pod: "a/b"}}}}}},
+		}}, time.Now())
+		if got := n.Service(role.Allocator).State; got != want || (len(n.Chips[0].UsedBy) == 0) != removed {
+			t.Errorf("removed is %v: the allocator is %s, and the chip is used by %v", removed, got, n.Chips[0].UsedBy)
+		}
+	}
+}

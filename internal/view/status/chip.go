@@ -65,7 +65,9 @@ func (b chipBuilder) chip(h *pb.ChipHealth) Chip {
 			c.Holders = append(c.Holders, holder)
 		}
 	}
-	c.UsedBy = c.Holders.Names()
+	if c.UsedBy = c.Holders.Names(); c.Flaps != "" {
+		c.flapping = h.GetFlapping().GetSpelling()
+	}
 	for _, mark := range b.resetter.GetRepairs() {
 		if mark.GetChip() == id {
 			c.Repair = &Repair{Cause: Of(mark.GetKind()), Detail: mark.GetCause()}

@@ -1,10 +1,13 @@
 package status
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/npuguard/npuguard/internal/model/answer"
+	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -28,7 +31,10 @@ func (n *Node) Next(c *Chip) (steps []Advice) {
 	if n.Unforgettable(c) == "" {
 		steps = append(steps, Advice{"If it was taken out for good, drop it from the node:", n.Command(`forget %d --reason "..."`, c.ID)})
 	}
-	steps = slices.Concat(steps, n.resetAdvice(c), faultAdvice(c), n.releaseAdvice(c))
+	steps = slices.Concat(steps, n.resetAdvice(c), faultAdvice(c), linkAdvice(c), n.releaseAdvice(c))
+	if c.Withheld != nil && len(steps) > 0 && c.Withheld.Cause.Value == pb.WithholdCause_WITHHOLD_CAUSE_CONFIGMAP {
+		steps = slices.Insert(steps, 0, n.withheldAdvice(c.Withheld))
+	}
 	if n.Missing != nil {
 		steps = append(steps, n.doctor("If the node has finished booting, drain and reboot it for its missing chips. See what the driver finds"))
 	}
@@ -67,27 +73,38 @@ func (n *Node) Unforgettable(c *Chip) string {
 
 func (n *Node) resetAdvice(c *Chip) []Advice {
 	watch := n.Command("watch %d", c.ID)
-	switch {
-	case c.Repair != nil && c.Repair.Cause.Value == pb.BlockCause_BLOCK_CAUSE_OTHER_RESET:
-		return []Advice{{Text: "Drain the node and reboot it, if the chip does not come back by itself."}}
+	switch notBack := c.Answer.Cause == answer.NotBack; {
+	case notBack && (c.Repair != nil || c.BlockedBy(pb.BlockCause_BLOCK_CAUSE_BUDGET)):
+		return []Advice{{Text: "Drain the node and reboot it: no reset has brought the chip back. If a reboot does not, have it replaced."}}
+	case notBack:
+		return append(n.blockAdvice(c.Blocked, watch), Advice{Text: "If the chip does not come back, drain the node and reboot it."})
 	case c.State == Resetting:
 		return []Advice{{"Wait for the reset to end:", watch}}
-	case c.Blocked == nil:
+	}
+	return n.blockAdvice(c.Blocked, watch)
+}
+
+func (n *Node) blockAdvice(b *Block, watch string) []Advice {
+	if b == nil {
 		return nil
 	}
-	switch b := c.Blocked; b.Cause.Value {
+	switch b.Cause.Value {
 	case pb.BlockCause_BLOCK_CAUSE_DISABLED:
 		return []Advice{{Text: "Reset the chip by hand once it is idle, or start npuguard with -hotReset=2 to have it done."}}
 	case pb.BlockCause_BLOCK_CAUSE_PAUSED:
-		return []Advice{{"If the cause of the pause is over, let resets go on:", n.Command("resume")}}
+		return List(n.Resets.Pauses, func(p Pause) Advice {
+			return Advice{"Resets are " + p.By() + ". If the cause of that is over, let them go on:", p.Command}
+		})
 	case pb.BlockCause_BLOCK_CAUSE_IN_USE:
-		holders := slices.Compact(slices.Sorted(slices.Values(b.Holders.Names())))
-		return []Advice{{Text: fmt.Sprintf("Wait for %s to finish, or drain the node. The reset follows once the group is idle.", strings.Join(holders, ", "))}}
+		return []Advice{{Text: fmt.Sprintf("Wait for %s to finish, or drain the node. The reset follows once the group is idle.", strings.Join(b.Holders.Names(), ", "))}}
 	case pb.BlockCause_BLOCK_CAUSE_USAGE_UNKNOWN:
 		return []Advice{n.doctor("Find out why the use of its group cannot be told")}
 	case pb.BlockCause_BLOCK_CAUSE_UNKNOWN_GROUP:
 		return []Advice{{Text: "Drain the node, and reset the chip by hand."}}
 	case pb.BlockCause_BLOCK_CAUSE_BUDGET:
+		if b.Until.IsZero() {
+			return []Advice{{Text: "The budget is spent. Have the chip repaired."}}
+		}
 		return []Advice{{Text: fmt.Sprintf("The budget is spent. Have the chip repaired, or wait for the next reset %s.", words.Relative(b.Until, n.Time))}}
 	case pb.BlockCause_BLOCK_CAUSE_HUB_UNREACHABLE:
 		return []Advice{{Text: "Bring back the hub, or this node's link to it: under the fleet's limit no reset starts without it."}}
@@ -102,12 +119,24 @@ func (n *Node) resetAdvice(c *Chip) []Advice {
 	return nil
 }
 
+// linkAdvice holds at any level: a link that is down, or keeps going down, is mended by no reset and no release.
+func linkAdvice(c *Chip) []Advice {
+	codes := List(c.Reasons, func(r Reason) string { return r.Code })
+	if c.State != Resetting { // a reset takes the links down
+		codes = append(List(c.Faults, func(f Fault) string { return f.Code }), codes...)
+	}
+	for _, spelling := range append(codes, c.flapping) {
+		if code, _ := npu.ParseCode(spelling); code.Network() {
+			return []Advice{{Text: fmt.Sprintf("Check the chip's cable, its optical module and the switch port: %s is a fault of its link.", spelling)}}
+		}
+	}
+	return nil
+}
+
 // faultAdvice leaves a harmful fault to the resetter, unless a level rules a reset out.
 func faultAdvice(c *Chip) (steps []Advice) {
 	for _, f := range c.Faults {
-		if f.Unhealthy && f.Network {
-			steps = append(steps, Advice{Text: fmt.Sprintf("Check the chip's cable, optics and switch port: %s is a network fault.", f.Code)})
-		} else if f.Unhealthy && (!f.Level.Value.Restartable() || c.BlockedBy(pb.BlockCause_BLOCK_CAUSE_LEVEL)) {
+		if f.Unhealthy && !f.Network && (!f.Level.Value.Restartable() || c.BlockedBy(pb.BlockCause_BLOCK_CAUSE_LEVEL)) {
 			steps = append(steps, Advice{Text: fmt.Sprintf("Have the chip checked: %s keeps it out of service for as long as it is active.", f.Code)})
 		}
 	}
@@ -128,9 +157,12 @@ func (n *Node) releaseAdvice(c *Chip) (steps []Advice) {
 	if slices.ContainsFunc(c.Reasons, func(r Reason) bool { return !r.Isolates() }) {
 		release.Command = n.Command(`release %d --all-levels --reason "..."`, c.ID)
 	}
-	switch o := c.Release; o.Obstacle {
+	switch o, a := c.Release, c.Answer; o.Obstacle {
 	case NoObstacle:
-		release.Text = fmt.Sprintf("Wait: it is released %s if it stays quiet. To release it now:", words.Relative(o.Due, n.Time))
+		if a.Out && a.Returns.IsZero() {
+			return steps // neither waiting for the release nor ordering it brings the chip back
+		}
+		release.Text = fmt.Sprintf("Wait: it is released %s if it stays quiet. To release it now:", words.Relative(cmp.Or(a.Returns, o.Due), n.Time))
 	case NeedsPerson:
 		release.Text = "Once it is repaired, or found sound, release it:"
 	case FaultActive, Unreadable, ServiceDown, OtherObstacle:
@@ -148,9 +180,13 @@ func (n *Node) quietAdvice(c *Chip) Advice {
 		return Advice{Text: "Let its job finish, and then have the chip checked."}
 	case c.WithCard:
 		return Advice{"Look at the other chip of its card:", n.Command("status")}
+	case c.Unhealthy && c.Answer.Cause != answer.Fault:
+		return Advice{"Wait, and follow it with:", n.Command("watch %d", c.ID)}
 	case c.Unhealthy:
 		return Advice{"Wait for the resetter:", n.Command("watch %d", c.ID)}
-	case c.State == Healthy && len(c.Progress) == 0:
+	case c.Answer.Cause == answer.Unknown:
+		return Advice{"See why nothing confirms its health:", n.Command("status")}
+	case c.Answer.Cause == answer.None && len(c.Progress) == 0:
 		return Advice{Text: "Nothing."}
 	}
 	return Advice{"Nothing yet. To keep jobs off it as a precaution:", n.Command(`isolate %d --reason "..."`, c.ID)}

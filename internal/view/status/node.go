@@ -74,7 +74,7 @@ const (
 	Waiting ServiceState = "waiting" // it runs, and lacks an input
 	Down    ServiceState = "down"    // it is not on the bus
 	Frozen  ServiceState = "frozen"  // it is on the bus, and does not answer
-	Unused  ServiceState = "unused"  // it is optional, and has never run here
+	Unused  ServiceState = "unused"  // it is optional, and the node has none
 )
 
 // Service is one process. What it last saved is shown even while it is down.
@@ -238,6 +238,8 @@ type Chip struct {
 	Tokens   *Tokens   `json:"tokens,omitempty"`
 	// WithCard says that it is out only because the other chip of its card is.
 	WithCard bool `json:"-"`
+
+	flapping string // the code of Flaps
 }
 
 // Withholding is why a chip that is not faulty is kept from new pods.

@@ -135,6 +135,8 @@ type CmwriterState struct {
 	AnnouncedWithheld []uint32 `protobuf:"varint,31,rep,packed,name=announced_withheld,json=announcedWithheld,proto3" json:"announced_withheld,omitempty"`
 	// How many chips were last announced as missing.
 	AnnouncedMissing uint32 `protobuf:"varint,32,opt,name=announced_missing,json=announcedMissing,proto3" json:"announced_missing,omitempty"`
+	// For each chip that an Event has called out of service, a digest of what it said.
+	AnnouncedAnswers map[uint32]string `protobuf:"bytes,33,rep,name=announced_answers,json=announcedAnswers,proto3" json:"announced_answers,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Whether the last write replaced a version that ClusterD refused. It drops that write too, so another must follow.
 	MustRepeat    bool `protobuf:"varint,40,opt,name=must_repeat,json=mustRepeat,proto3" json:"must_repeat,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -316,6 +318,13 @@ func (x *CmwriterState) GetAnnouncedMissing() uint32 {
 		return x.AnnouncedMissing
 	}
 	return 0
+}
+
+func (x *CmwriterState) GetAnnouncedAnswers() map[uint32]string {
+	if x != nil {
+		return x.AnnouncedAnswers
+	}
+	return nil
 }
 
 func (x *CmwriterState) GetMustRepeat() bool {
@@ -667,7 +676,7 @@ var File_npuguard_v1_cmwriter_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_cmwriter_proto_rawDesc = "" +
 	"\n" +
-	"\x1anpuguard/v1/cmwriter.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/doubt.proto\x1a\x17npuguard/v1/fault.proto\x1a\x17npuguard/v1/stamp.proto\"\xc8\r\n" +
+	"\x1anpuguard/v1/cmwriter.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/doubt.proto\x1a\x17npuguard/v1/fault.proto\x1a\x17npuguard/v1/stamp.proto\"\xec\x0e\n" +
 	"\rCmwriterState\x12\x1f\n" +
 	"\vupdate_time\x18\x01 \x01(\x03R\n" +
 	"updateTime\x120\n" +
@@ -692,7 +701,8 @@ const file_npuguard_v1_cmwriter_proto_rawDesc = "" +
 	"\rfailed_writes\x18\x12 \x01(\x04R\ffailedWrites\x12*\n" +
 	"\x06doubts\x18\x1e \x03(\v2\x12.npuguard.v1.DoubtR\x06doubts\x12-\n" +
 	"\x12announced_withheld\x18\x1f \x03(\rR\x11announcedWithheld\x12+\n" +
-	"\x11announced_missing\x18  \x01(\rR\x10announcedMissing\x12\x1f\n" +
+	"\x11announced_missing\x18  \x01(\rR\x10announcedMissing\x12]\n" +
+	"\x11announced_answers\x18! \x03(\v20.npuguard.v1.CmwriterState.AnnouncedAnswersEntryR\x10announcedAnswers\x12\x1f\n" +
 	"\vmust_repeat\x18( \x01(\bR\n" +
 	"mustRepeat\x1aU\n" +
 	"\x05Order\x12\x0e\n" +
@@ -720,7 +730,10 @@ const file_npuguard_v1_cmwriter_proto_rawDesc = "" +
 	"\x05fault\x18\a \x01(\v2\x17.npuguard.v1.FaultEventR\x05fault\x1aL\n" +
 	"\x05Drops\x12-\n" +
 	"\x05class\x18\x01 \x01(\x0e2\x17.npuguard.v1.EventClassR\x05class\x12\x14\n" +
-	"\x05count\x18\x02 \x01(\x04R\x05countB\x10\n" +
+	"\x05count\x18\x02 \x01(\x04R\x05count\x1aC\n" +
+	"\x15AnnouncedAnswersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x10\n" +
 	"\x0e_shown_episode*\xbd\x01\n" +
 	"\n" +
 	"EventClass\x12\x1b\n" +
@@ -745,7 +758,7 @@ func file_npuguard_v1_cmwriter_proto_rawDescGZIP() []byte {
 }
 
 var file_npuguard_v1_cmwriter_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_npuguard_v1_cmwriter_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_npuguard_v1_cmwriter_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_npuguard_v1_cmwriter_proto_goTypes = []any{
 	(EventClass)(0),               // 0: npuguard.v1.EventClass
 	(*CmwriterState)(nil),         // 1: npuguard.v1.CmwriterState
@@ -754,31 +767,33 @@ var file_npuguard_v1_cmwriter_proto_goTypes = []any{
 	(*CmwriterState_Showing)(nil), // 4: npuguard.v1.CmwriterState.Showing
 	(*CmwriterState_Event)(nil),   // 5: npuguard.v1.CmwriterState.Event
 	(*CmwriterState_Drops)(nil),   // 6: npuguard.v1.CmwriterState.Drops
-	nil,                           // 7: npuguard.v1.CmwriterState.Edits.ListedEntry
-	(*Stamp)(nil),                 // 8: npuguard.v1.Stamp
-	(*Doubt)(nil),                 // 9: npuguard.v1.Doubt
-	(*FaultEvent)(nil),            // 10: npuguard.v1.FaultEvent
+	nil,                           // 7: npuguard.v1.CmwriterState.AnnouncedAnswersEntry
+	nil,                           // 8: npuguard.v1.CmwriterState.Edits.ListedEntry
+	(*Stamp)(nil),                 // 9: npuguard.v1.Stamp
+	(*Doubt)(nil),                 // 10: npuguard.v1.Doubt
+	(*FaultEvent)(nil),            // 11: npuguard.v1.FaultEvent
 }
 var file_npuguard_v1_cmwriter_proto_depIdxs = []int32{
-	8,  // 0: npuguard.v1.CmwriterState.attempted:type_name -> npuguard.v1.Stamp
-	8,  // 1: npuguard.v1.CmwriterState.written:type_name -> npuguard.v1.Stamp
+	9,  // 0: npuguard.v1.CmwriterState.attempted:type_name -> npuguard.v1.Stamp
+	9,  // 1: npuguard.v1.CmwriterState.written:type_name -> npuguard.v1.Stamp
 	2,  // 2: npuguard.v1.CmwriterState.orders:type_name -> npuguard.v1.CmwriterState.Order
 	3,  // 3: npuguard.v1.CmwriterState.edits:type_name -> npuguard.v1.CmwriterState.Edits
 	4,  // 4: npuguard.v1.CmwriterState.showings:type_name -> npuguard.v1.CmwriterState.Showing
 	5,  // 5: npuguard.v1.CmwriterState.events:type_name -> npuguard.v1.CmwriterState.Event
 	6,  // 6: npuguard.v1.CmwriterState.dropped_events:type_name -> npuguard.v1.CmwriterState.Drops
-	9,  // 7: npuguard.v1.CmwriterState.doubts:type_name -> npuguard.v1.Doubt
-	7,  // 8: npuguard.v1.CmwriterState.Edits.listed:type_name -> npuguard.v1.CmwriterState.Edits.ListedEntry
-	8,  // 9: npuguard.v1.CmwriterState.Showing.since:type_name -> npuguard.v1.Stamp
-	0,  // 10: npuguard.v1.CmwriterState.Event.class:type_name -> npuguard.v1.EventClass
-	8,  // 11: npuguard.v1.CmwriterState.Event.stamp:type_name -> npuguard.v1.Stamp
-	10, // 12: npuguard.v1.CmwriterState.Event.fault:type_name -> npuguard.v1.FaultEvent
-	0,  // 13: npuguard.v1.CmwriterState.Drops.class:type_name -> npuguard.v1.EventClass
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	10, // 7: npuguard.v1.CmwriterState.doubts:type_name -> npuguard.v1.Doubt
+	7,  // 8: npuguard.v1.CmwriterState.announced_answers:type_name -> npuguard.v1.CmwriterState.AnnouncedAnswersEntry
+	8,  // 9: npuguard.v1.CmwriterState.Edits.listed:type_name -> npuguard.v1.CmwriterState.Edits.ListedEntry
+	9,  // 10: npuguard.v1.CmwriterState.Showing.since:type_name -> npuguard.v1.Stamp
+	0,  // 11: npuguard.v1.CmwriterState.Event.class:type_name -> npuguard.v1.EventClass
+	9,  // 12: npuguard.v1.CmwriterState.Event.stamp:type_name -> npuguard.v1.Stamp
+	11, // 13: npuguard.v1.CmwriterState.Event.fault:type_name -> npuguard.v1.FaultEvent
+	0,  // 14: npuguard.v1.CmwriterState.Drops.class:type_name -> npuguard.v1.EventClass
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_cmwriter_proto_init() }
@@ -797,7 +812,7 @@ func file_npuguard_v1_cmwriter_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_npuguard_v1_cmwriter_proto_rawDesc), len(file_npuguard_v1_cmwriter_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   7,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -421,7 +421,9 @@ type ResetterState struct {
 	// What the ConfigMap keeps in case this state is lost.
 	Ledger *ResetLedger `protobuf:"bytes,15,opt,name=ledger,proto3" json:"ledger,omitempty"`
 	// Every pause in force: the node's own, then the fleet's.
-	Pauses        []*ResetPause `protobuf:"bytes,16,rep,name=pauses,proto3" json:"pauses,omitempty"`
+	Pauses []*ResetPause `protobuf:"bytes,16,rep,name=pauses,proto3" json:"pauses,omitempty"`
+	// Whether the resetter was started for a node without an allocator.
+	NoAllocator   bool `protobuf:"varint,17,opt,name=no_allocator,json=noAllocator,proto3" json:"no_allocator,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -566,6 +568,13 @@ func (x *ResetterState) GetPauses() []*ResetPause {
 		return x.Pauses
 	}
 	return nil
+}
+
+func (x *ResetterState) GetNoAllocator() bool {
+	if x != nil {
+		return x.NoAllocator
+	}
+	return false
 }
 
 // ResetterMemory is what the resetter needs to go on after a restart.
@@ -1223,7 +1232,7 @@ const file_npuguard_v1_resetter_proto_rawDesc = "" +
 	"\n" +
 	"ChipsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\rR\x03key\x125\n" +
-	"\x05value\x18\x02 \x01(\v2\x1f.npuguard.v1.ResetBudget.TokensR\x05value:\x028\x01\"\x85\x06\n" +
+	"\x05value\x18\x02 \x01(\v2\x1f.npuguard.v1.ResetBudget.TokensR\x05value:\x028\x01\"\xa8\x06\n" +
 	"\rResetterState\x12,\n" +
 	"\acurrent\x18\x01 \x01(\v2\x12.npuguard.v1.ResetR\acurrent\x12\x1c\n" +
 	"\tresetting\x18\x02 \x03(\rR\tresetting\x121\n" +
@@ -1242,7 +1251,8 @@ const file_npuguard_v1_resetter_proto_rawDesc = "" +
 	"\x05steps\x18\r \x03(\v2\x16.npuguard.v1.ResetStepR\x05steps\x125\n" +
 	"\tsidelined\x18\x0e \x03(\v2\x17.npuguard.v1.RepairMarkR\tsidelined\x120\n" +
 	"\x06ledger\x18\x0f \x01(\v2\x18.npuguard.v1.ResetLedgerR\x06ledger\x12/\n" +
-	"\x06pauses\x18\x10 \x03(\v2\x17.npuguard.v1.ResetPauseR\x06pauses\"\x84\x12\n" +
+	"\x06pauses\x18\x10 \x03(\v2\x17.npuguard.v1.ResetPauseR\x06pauses\x12!\n" +
+	"\fno_allocator\x18\x11 \x01(\bR\vnoAllocator\"\x84\x12\n" +
 	"\x0eResetterMemory\x121\n" +
 	"\btimeline\x18\x01 \x01(\v2\x15.npuguard.v1.TimelineR\btimeline\x12\x1a\n" +
 	"\battempts\x18\x02 \x01(\x04R\battempts\x129\n" +

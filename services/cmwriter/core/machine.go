@@ -48,6 +48,7 @@ type Machine struct {
 	gate   gate
 	outbox outbox
 	node   nodeCache
+	untold map[uint32]untold // see answers.go
 
 	now stamp.Stamp // of the input or decision in hand
 	out Output      // since the last decision
@@ -139,6 +140,7 @@ func (m *Machine) Decide(now stamp.Stamp, storeID string) (out Output) {
 		if m.health != nil && (!m.afar() || m.target.current()) {
 			m.announceRepairs()
 			m.announceWithheld()
+			m.announceAnswers()
 			m.announceMissing()
 			m.patchNode()
 		}

@@ -2,11 +2,9 @@ package core
 
 import (
 	"fmt"
+	"google.golang.org/protobuf/proto"
 	"maps"
 	"slices"
-	"strings"
-
-	"google.golang.org/protobuf/proto"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/offer"
@@ -92,7 +90,7 @@ func (m *Machine) announceWithheld() {
 		return
 	}
 	for _, cause := range slices.Sorted(maps.Keys(byCause)) {
-		m.notice(pb.EventClass_EVENT_CLASS_PROBLEM, true, "NPUWithheld", fmt.Sprintf("no new pod gets %s: %s", strings.Join(byCause[cause], ", "), cause))
+		m.notice(pb.EventClass_EVENT_CLASS_PROBLEM, true, "NPUWithheld", noPodGets(byCause[cause], cause))
 	}
 	var back []string
 	for _, id := range m.state.AnnouncedWithheld {
@@ -100,9 +98,7 @@ func (m *Machine) announceWithheld() {
 			back = append(back, m.chipName(id))
 		}
 	}
-	if len(back) > 0 {
-		m.notice(pb.EventClass_EVENT_CLASS_PROBLEM, false, "NPUOfferedAgain", "new pods may again get "+strings.Join(back, ", "))
-	}
+	m.announceBack(back)
 	m.state.AnnouncedWithheld, m.out.Changed = ids, true
 }
 

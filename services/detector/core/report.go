@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -138,11 +139,12 @@ func (t *Tracker) publish(c *chip, e event, now stamp.Stamp, r *Report) *pb.Faul
 		return out
 	}
 	t.episodes++
-	trace := tracespan.Root(fmt.Sprintf("%s/fault/%d", t.config.Seed, t.episodes))
+	seed, parent := fmt.Sprintf("%s/fault/%d", t.config.Seed, t.episodes), t.resetBehind(c.id, e.code)
+	trace := cmp.Or(parent.Child(seed), tracespan.Root(seed))
 	out.Traceparent = string(trace)
 	if c.out.traces.take(now, SpanBurst, spanInterval) {
 		r.Spans = append(r.Spans, tracespan.Span{
-			Context: trace, Name: "fault", Start: e.at.Wall, End: e.at.Wall.Add(now.Sub(e.at)),
+			Context: trace, Parent: parent, Name: "fault", Start: e.at.Wall, End: e.at.Wall.Add(now.Sub(e.at)),
 			Attributes: map[string]string{
 				"npuguard.chip":      c.id.Name(t.inventory.GetNamePrefix()),
 				"npuguard.code":      e.code.String(),
@@ -154,6 +156,17 @@ func (t *Tracker) publish(c *chip, e event, now stamp.Stamp, r *Report) *pb.Faul
 		})
 	}
 	return out
+}
+
+// Resetting takes the reset that is under way; nil if none is.
+func (t *Tracker) Resetting(reset *pb.Reset) { t.reset = reset }
+
+// resetBehind returns the span of the reset that takes the chip or its link away, if that is what the code tells.
+func (t *Tracker) resetBehind(id npu.ChipID, code npu.Code) tracespan.Context {
+	if !code.Outage() || !slices.ContainsFunc(t.reset.GetGroup(), func(c *pb.Chip) bool { return c.GetId() == uint32(id) }) {
+		return ""
+	}
+	return tracespan.Context(t.reset.GetTraceparent())
 }
 
 // reading lists a set of active codes.

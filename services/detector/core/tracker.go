@@ -31,6 +31,7 @@ type Tracker struct {
 	inventory *pb.Inventory
 	chips     []*chip // all that were ever listed, by id
 	discarded uint64
+	reset     *pb.Reset // the one under way, if any
 
 	listing
 	subscription

@@ -214,6 +214,6 @@ func (m *Machine) describe() {
 	if m.started() {
 		s.Current, s.Phase, s.Steps = m.mem.Attempt.GetInfo(), m.mem.Attempt.GetPhase(), m.mem.Attempt.GetSteps()
 	}
-	s.Resetting = m.resetting()
+	s.Resetting, s.NoAllocator = m.resetting(), !m.cfg.Fence
 	s.Budget, s.Ledger = m.budget(), m.ledger()
 }

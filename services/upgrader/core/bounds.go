@@ -20,7 +20,7 @@ import (
 
 // The largest Times and TimeWindow of a rule.
 const (
-	maxOccurrences = 100
+	maxOccurrences = npu.KeptOccurrences
 	maxAge         = 10 * 24 * time.Hour
 )
 

@@ -42,6 +42,23 @@ func (u *Upgrader) harmed(c *chip) bool {
 		slices.ContainsFunc(c.reasons, func(r *reason) bool { return harmful(r.code, r.level) })
 }
 
+// flapping returns the code that has occurred most often of late, if that is often. A harmless one is only noise, unless it is a link's.
+func (u *Upgrader) flapping(c *chip) *pb.Progress {
+	var most *track
+	var times []occurrence
+	for _, t := range c.tracks {
+		recent := within(t.occurrences, u.timeline.Latest(), npu.FlapWindow)
+		if count(recent) > max(count(times), npu.FlapTimes-1) && (t.code.Network() || u.rules.level(t.code, t.severity).AtLeast(pb.Level_LEVEL_SUB_HEALTH_FAULT)) &&
+			(!t.active || t.since.Elapsed > recent[0].at.Elapsed) { // one episode that is announced again and again has not gone
+			most, times = t, recent
+		}
+	}
+	if most == nil {
+		return nil
+	}
+	return &pb.Progress{Code: uint64(most.code), Spelling: u.rules.spelling(most.code), OccurrencesMs: millis(times)}
+}
+
 func (u *Upgrader) verdict(c *chip) *pb.ChipHealth {
 	v := &pb.ChipHealth{
 		Chip: c.info, IsolationId: c.isolationID, Releases: c.releases, Life: u.lifeOf(c), Unhealthy: u.Unhealthy(c.id()),
@@ -66,6 +83,7 @@ func (u *Upgrader) verdict(c *chip) *pb.ChipHealth {
 			v.Ended = append(v.Ended, f)
 		}
 	}
+	v.Flapping = u.flapping(c)
 	byEpisode := func(a, b *pb.Fault) int { return cmp.Compare(a.GetEpisode(), b.GetEpisode()) }
 	slices.SortFunc(v.Faults, byEpisode)
 	slices.SortFunc(v.Ended, byEpisode)

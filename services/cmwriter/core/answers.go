@@ -1,0 +1,76 @@
+package core
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/model/answer"
+	"github.com/npuguard/npuguard/internal/model/offer"
+	"github.com/npuguard/npuguard/internal/model/stamp"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// answerStands is how long an answer must stay the same to get an Event. A fault that comes and goes has Events of its own.
+const answerStands = time.Minute
+
+// untold is a chip's answer that has yet to stand for long enough.
+type untold struct {
+	text  string
+	since stamp.Stamp
+}
+
+// announceAnswers tells why chips are out and when they return, in the words of every other view, and tells when they are back.
+func (m *Machine) announceAnswers() {
+	if m.troubled || slices.ContainsFunc(m.doubts, func(d *pb.Doubt) bool { return d.GetCause() != pb.WithholdCause_WITHHOLD_CAUSE_DRIVER }) {
+		m.untold = nil // the verdict may be stale, and an Event cannot be taken back
+		return
+	}
+	node := answer.Node{
+		Health: m.health, Policy: m.upgrader.GetPolicy(), Resetter: m.resetter, Withheld: offer.Withheld(m.health, m.state.Doubts), Now: m.now.Wall,
+	}
+	told, waiting, byText := map[uint32]string{}, map[uint32]untold{}, map[string][]string{}
+	var back []string
+	for _, h := range m.health.GetChips() {
+		id, a := h.GetChip().GetId(), node.For(h)
+		last, wasOut := m.state.AnnouncedAnswers[id]
+		if !a.Out || a.Cause == answer.Withheld { // which has its own Events
+			if wasOut && !a.Out {
+				back = append(back, m.chipName(id))
+			}
+			continue
+		}
+		now := untold{a.Sentence(func(t time.Time) string { return "at " + t.Format(time.RFC3339) }), m.now}
+		if earlier := m.untold[id]; earlier.text == now.text {
+			now = earlier
+		}
+		switch {
+		case last == digest(now.text):
+		case m.reached(now.since.Add(answerStands)):
+			last, byText[now.text] = digest(now.text), append(byText[now.text], m.chipName(id))
+		default:
+			waiting[id] = now
+		}
+		if last != "" {
+			told[id] = last
+		}
+	}
+	for _, text := range slices.Sorted(maps.Keys(byText)) {
+		m.notice(pb.EventClass_EVENT_CLASS_PROBLEM, true, "NPUOutOfService", noPodGets(byText[text], text))
+	}
+	m.announceBack(back)
+	if m.untold = waiting; !maps.Equal(told, m.state.AnnouncedAnswers) {
+		m.state.AnnouncedAnswers, m.out.Changed = told, true
+	}
+}
+
+func noPodGets(chips []string, why string) string {
+	return "no new pod gets " + strings.Join(chips, ", ") + ": " + why
+}
+
+func (m *Machine) announceBack(chips []string) {
+	if len(chips) > 0 {
+		m.notice(pb.EventClass_EVENT_CLASS_PROBLEM, false, "NPUOfferedAgain", "new pods may again get "+strings.Join(chips, ", "))
+	}
+}
