@@ -22,6 +22,7 @@ const (
 	isolationHolds guarantee = "no isolation is lost or released early"
 	countsAreExact guarantee = "no occurrence is lost or counted twice"
 	journalKeeps   guarantee = "no fault that the bus stored is lost"
+	recordKeeps    guarantee = "the record has what the journal has, once"
 	editsAreKept   guarantee = "no hand edit is lost or imagined"
 	faultsGetOut   guarantee = "no faulty chip stays on offer past the blind limit"
 	busyIsSpared   guarantee = "no busy chip is reset"
@@ -68,6 +69,7 @@ type evidence struct {
 	versions  []version
 	offers    []offer
 	journal   []*pb.Fact
+	record    []*pb.RecordEntry
 	progress  map[npu.ChipID]int // the upgrader's count
 }
 
@@ -90,6 +92,7 @@ func (e evidence) judge() []violation {
 	}
 	isolated := append(e.judgeCounting(&found), e.judgeEdits(&found)...)
 	e.judgeResets(&found)
+	e.judgeRecord(&found)
 	for _, x := range e.exposures {
 		if x.over > leeway {
 			found.add(faultsGetOut, "%s offered %s with a fault from %v, and still %v after the limit", x.to, name(x.chip), x.from, x.over.Round(time.Second))
@@ -115,6 +118,30 @@ func (e evidence) judge() []violation {
 		}
 	}
 	return found
+}
+
+func (e evidence) judgeRecord(found *findings) {
+	copies, faults := map[string]int{}, map[npu.ChipID]int{}
+	for _, entry := range e.record {
+		copies[entry.GetFact().GetId()]++
+		for _, c := range entry.GetDay().GetCodes() {
+			if npu.Code(c.GetCode()) == counted {
+				faults[npu.ChipID(entry.GetChip())] += int(c.GetCount() + c.GetExcused())
+			}
+		}
+	}
+	for _, f := range e.journal {
+		matters := f.GetEscalated() != nil || f.GetReleased() != nil || f.GetCommand() != nil ||
+			f.GetResetStarted() != nil || f.GetResetFinished() != nil || f.GetHookRan() != nil
+		if matters && copies[f.GetId()] != 1 {
+			found.add(recordKeeps, "it has %d copies of %v", copies[f.GetId()], f)
+		}
+	}
+	for chip := range npu.ChipID(2) {
+		if want := e.ledger(chip).occurrences; faults[chip] != want {
+			found.add(recordKeeps, "it counts %d faults of %s, and the journal %d", faults[chip], name(chip), want)
+		}
+	}
 }
 
 // ledger is what the journal's inputs say should have happened to one counted chip.

@@ -84,6 +84,14 @@ func (w *world) gather() evidence {
 	seen.versions, seen.heard = slices.Clone(seen.versions), slices.Clone(seen.heard)
 	w.mu.Unlock()
 	seen.calls, seen.journal = w.Chips.State().Resets, w.Facts("")
+	seen.record = nil
+	for req, more := (&pb.RecordRequest{}), true; more; {
+		page, err := w.Conn(role.Observer).Record(context.Background(), req)
+		if more = err == nil && (page.GetMore() || page.GetBehind() > 0); len(page.GetEntries()) > 0 { // after an error the checker finds entries missing
+			seen.record = append(seen.record, page.GetEntries()...)
+			req.After = seen.record[len(seen.record)-1].GetSerial()
+		}
+	}
 	seen.progress = map[npu.ChipID]int{}
 	for chip := range npu.ChipID(2) {
 		for _, p := range w.Verdict(chip).GetProgress() {
