@@ -4,10 +4,13 @@ package browser
 
 import (
 	"fmt"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
@@ -15,61 +18,238 @@ import (
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
-// member adds a node of 8 chips, the first few of them isolated at one moment, that the hub believes for so long.
-func member(t *testing.T, h *hubtest.Hub, name string, isolated uint32, valid time.Duration) {
-	health := &pb.Health{}
-	for id := range uint32(8) {
-		c := &pb.ChipHealth{Chip: &pb.Chip{Id: id, Name: fmt.Sprint("Ascend910-", id)}}
-		if id < isolated {
-			c.IsolationId, c.Reasons = "id", []*pb.Reason{{Code: uint64(flaky), Level: pb.Level_LEVEL_MANUALLY_SEPARATE_NPU, UpgradeTimeMs: 1_700_000_000_000}}
-		}
-		health.Chips = append(health.Chips, c)
+const (
+	allMembers = "worker-4,worker-5,worker-2,worker-3,worker-1"
+	worker2    = `.member[data-key="worker-2"] `
+)
+
+// One hub and one browser serve all the steps, each of which leaves the page at the fleet's list.
+func TestFleetPage(t *testing.T) {
+	h := hubtest.Start(t, hubtest.Options{Binary: bench.Binary})
+	url, web := serveFleet(t, h)
+	b := open(t, url)
+	b.awaitText("#members", "The hub has heard of no node")
+	b.screenshot("fleet-none")
+
+	began := time.Now().Add(-50 * time.Minute)
+	for name, m := range map[string]member{
+		"worker-1": {},
+		"worker-2": {isolated: []uint32{5, 12, 14}},
+		"worker-3": {isolated: []uint32{0}, faulty: []uint32{1}, pause: &pb.ResetPause{Who: "ana", Why: "new cables"}},
+		"worker-4": {isolated: []uint32{7}, silent: true},
+		"worker-5": {behind: true},
+	} {
+		m.began = began
+		bustest.Must(t, m.join(t.Context(), h.SimNode(name)))
 	}
-	n := h.SimNode(name)
-	for _, r := range role.Services()[1:] {
-		s := &pb.Snapshot{}
-		if r == role.Upgrader {
-			s.Body = &pb.Snapshot_Upgrader{Upgrader: &pb.UpgraderState{Health: health}}
-		}
-		bustest.Must(t, n.Save(t.Context(), r, s))
+	b.awaitMembers(allMembers)
+	fleetTellsWhatIsKnown(b)
+	fleetLeadsToAChipByMouse(b)
+	fleetLeadsToAChipByKeyboard(b)
+	fleetIsFiltered(b)
+	fleetShowsBothPauses(b, h)
+
+	stale := func(why string) {
+		t.Helper()
+		b.awaitText("#stale", why+". This is the fleet as of")
+		b.noGoodNews()
+		b.awaitText("#chips-total", "unknown")
+		b.awaitText(worker2, "Chip 12 isolated")
+		b.await(`!/returns in|current/.test(document.body.innerText)`)
 	}
-	bustest.Must(t, n.Announce(t.Context(), valid))
+	h.Signal(0, syscall.SIGSTOP)
+	stale("the hub does not answer")
+	b.screenshot("fleet-stale")
+	h.Signal(0, syscall.SIGCONT)
+	b.awaitText("#link", "live")
+	h.Kill(0)
+	stale("the hub does not answer")
+	h.Restart(0)
+	b.awaitText("#link", "live")
+	bustest.Must(t, web.Signal(syscall.SIGSTOP))
+	stale("npuguard does not answer")
+	bustest.Must(t, web.Signal(syscall.SIGCONT))
+	b.awaitText("#link", "live")
+
+	fleetLeadsToAChipOnAPhone(b)
+	fleetOfAThousandIsBounded(b, h)
+	b.visit("#node=worker-1")
+	b.awaitText("#chips", "16 healthy")
+	bustest.Must(t, web.Kill())
+	b.awaitText("#stale", "npuguard does not answer. This is the node as of")
+	b.noGoodNews()
 }
 
-func TestFleetPageShowsWhoNeedsAttentionAndWhenItIsStale(t *testing.T) {
-	h := hubtest.Start(t, hubtest.Options{})
-	for name, isolated := range map[string]uint32{"worker-1": 0, "worker-2": 3, "worker-3": 2} {
-		member(t, h, name, isolated, 5*time.Minute)
-	}
-	member(t, h, "worker-4", 1, 0)
-	b := open(t, bench.ServeFleet(t, hubtest.Flags(h.Access(role.Observer, "web"))))
-	b.awaitText("#nodes-total", "1 silent")
-	b.awaitText("#chips-total", "8 unknown")
-	b.awaitText(".notice", "80E18005 isolated 5 chips on 2 nodes")
-	b.awaitText(".notice code", "npuguard release --code 80E18005 --since 2023-11-14T22:13:20Z --all")
-	b.awaitText(`.member[data-key="worker-4"]`, "Stale")
-	const listed = `[...document.querySelectorAll(".member")].map(e => e.dataset.key).join()`
-	b.await(listed + ` === "worker-4,worker-2,worker-3"`)
+func (b *tab) awaitMembers(names string) {
+	b.t.Helper()
+	b.await(fmt.Sprintf(`document.querySelector("#members") && [...document.querySelectorAll(".member")].map(e => e.dataset.key).join() === %q`, names))
+}
 
-	_, err := h.Client(role.Operator).Pause(t.Context(), "<img src=x>", "firmware", time.Hour)
-	bustest.Must(t, err)
-	b.awaitText(".notice", "by <img src=x> (firmware)")
-	b.awaitText(`.member[data-key="worker-1"]`, "pause is not in force")
+func (b *tab) visit(address string) {
+	b.t.Helper()
+	evaluate[string](b, fmt.Sprintf("location.hash = %q", address))
+}
+
+func (b *tab) goBack() {
+	b.t.Helper()
+	evaluate[bool](b, "(history.back(), true)")
+}
+
+func (b *tab) awaitChip12() {
+	b.t.Helper()
+	b.awaitText("h1", "worker-2")
+	b.awaitText("#details h3", "Ascend910-12")
+	b.awaitText("#details dl", "80E18005")
+	b.awaitText("#details dl", "in 3h")
+	b.awaitText("#details .events", "80E18005")
+}
+
+func fleetTellsWhatIsKnown(b *tab) {
+	b.awaitText("#nodes-total", "1 silent")
+	b.awaitText("#chips-total", "32 unknown")
+	b.awaitText(".notice", "80E18005 isolated 4 chips on 2 nodes")
+	b.awaitText("#age", "ago")
+	for _, text := range []string{"Chip 12 isolated: 80E18005", "since ", "returns in 3h"} {
+		b.awaitText(worker2+`.line[data-chip="12"]`, text)
+	}
+	b.awaitText(`.member[data-key="worker-3"] .line`, stuck.String())
+	for _, name := range []string{"worker-4", "worker-5"} {
+		row := fmt.Sprintf(`.member[data-key=%q]`, name)
+		b.awaitText(row, "Stale: last heard")
+		b.await(fmt.Sprintf(`!/\bhealthy|returns in/.test(document.querySelector(%q).outerHTML)`, row))
+		b.visit("#node=" + name)
+		b.awaitText("#stale", "the hub finds the node")
+		b.noGoodNews()
+		b.goBack()
+	}
+	b.awaitMembers(allMembers)
 	for _, scheme := range []string{"dark", "light"} {
 		b.prefer(scheme)
 		if faint := evaluate[[]string](b, faintText); len(faint) > 0 {
-			t.Errorf("too faint in the %s scheme: %q", scheme, faint)
+			b.t.Errorf("too faint in the %s scheme: %q", scheme, faint)
 		}
 	}
 	b.screenshot("fleet")
-	b.tabTo("input")
-	b.do(chromedp.KeyEvent("chips 0-2"))
-	b.await(listed + ` === "worker-2"`)
-	b.do(chromedp.EmulateViewport(360, 740))
-	b.await("innerWidth === 360 && document.documentElement.scrollWidth <= innerWidth")
+}
 
-	h.Kill(0)
-	b.awaitText("#stale", "the hub does not answer. This is the fleet as of")
-	h.Restart(0)
-	b.awaitText("#link", "live")
+func fleetLeadsToAChipByMouse(b *tab) {
+	b.do(chromedp.Click(worker2 + ".concerns")) // any part of a row
+	b.awaitText("h1", "worker-2")
+	b.do(chromedp.Click(`.tile[data-chip="12"]`))
+	b.awaitChip12()
+	b.do(chromedp.Reload())
+	b.awaitChip12()
+	b.screenshot("fleet-chip")
+	b.goBack()
+	b.await(`location.hash === "#node=worker-2"`)
+	b.goBack()
+	for _, link := range []string{".dots a", ".line"} {
+		b.awaitMembers(allMembers)
+		b.do(chromedp.Click(worker2 + link + `[data-chip="12"]`))
+		b.awaitChip12()
+		b.do(chromedp.Click("#back"))
+	}
+	b.visit("#node=<b>.>")
+	b.awaitText("#stale", `"<b>.>" is not a name`)
+	b.do(chromedp.Click("#back"))
+	b.awaitMembers(allMembers)
+}
+
+func fleetLeadsToAChipByKeyboard(b *tab) {
+	b.tabTo(worker2 + ".dots a")
+	b.do(chromedp.KeyEvent(kb.ArrowDown + kb.ArrowRight + kb.ArrowRight + kb.ArrowRight + kb.ArrowRight + kb.Enter))
+	b.awaitChip12()
+	b.await(`document.activeElement !== document.body`)
+	b.tabTo("#back")
+	b.do(chromedp.KeyEvent(kb.Enter))
+	b.awaitMembers(allMembers)
+}
+
+func fleetIsFiltered(b *tab) {
+	b.tabTo("#filter")
+	b.do(chromedp.KeyEvent("chip 12"))
+	b.awaitText("#found", "1 node matches “chip 12”")
+	b.awaitMembers("worker-2")
+	b.await(`document.querySelectorAll(".line").length === 1 && location.hash === "#q=chip+12"`)
+	b.do(chromedp.Click(".line"))
+	b.awaitChip12()
+	b.do(chromedp.Click("#back"))
+	b.awaitMembers("worker-2")
+	b.await(`document.querySelector("#filter").value === "chip 12"`)
+	for range 3 { // the link back, the chip, and all the keys of the search
+		from := evaluate[string](b, "location.hash")
+		b.goBack()
+		b.await(fmt.Sprintf("location.hash !== %q", from))
+	}
+	b.awaitMembers(allMembers)
+	b.await(`document.querySelector("#filter").value === ""`)
+	for address, want := range map[string]string{
+		"#q=Ascend910-12": "worker-2", "#q=0x80e18005": "worker-4,worker-2,worker-3", "#q=80E18005+silent": "worker-4", "#q=worker-1": "worker-1", "#q=nothing": "",
+	} {
+		b.visit(address)
+		b.awaitMembers(want)
+	}
+	b.visit("#q=chip+x")
+	b.awaitText("#found", `"chip" needs numbers`)
+	b.do(chromedp.Click(`#chips-total a[data-key="unhealthy"]`))
+	b.awaitMembers("worker-3")
+	b.await(`document.querySelector("#filter").value === "unhealthy"`)
+	b.visit("")
+	b.awaitMembers(allMembers)
+}
+
+func fleetShowsBothPauses(b *tab, h *hubtest.Hub) {
+	operator := h.Client(role.Operator)
+	_, err := operator.Pause(b.t.Context(), "<img src=x>", "firmware", time.Hour)
+	bustest.Must(b.t, err)
+	for _, text := range []string{"across the fleet by <img src=x>: firmware", "runs out in", "npuguard resume --all"} {
+		b.awaitText("#notices", text)
+	}
+	for _, text := range []string{"by ana: new cables", "no time limit", "npuguard resume --node worker-3"} {
+		b.awaitText(`.member[data-key="worker-3"] .notice`, text)
+	}
+	b.awaitText(`.member[data-key="worker-1"]`, "pause is not in force")
+	_, err = operator.Resume(b.t.Context(), "ana", "")
+	bustest.Must(b.t, err)
+	b.awaitMembers(allMembers)
+}
+
+func fleetLeadsToAChipOnAPhone(b *tab) {
+	b.phone()
+	b.await("document.documentElement.scrollWidth <= innerWidth")
+	b.smallTargets()
+	b.screenshot("fleet-phone")
+	b.do(chromedp.Click(worker2 + `.dots a[data-chip="12"]`))
+	b.awaitChip12()
+	b.await(`(({top}) => top >= 0 && top < innerHeight / 2)(document.querySelector("#details").getBoundingClientRect())`)
+	b.smallTargets()
+	b.goBack()
+	b.awaitMembers(allMembers)
+}
+
+func fleetOfAThousandIsBounded(b *tab, h *hubtest.Hub) {
+	var joining errgroup.Group
+	joining.SetLimit(16)
+	for i := range 995 {
+		m := member{began: time.Now()}
+		if i%4 == 0 {
+			m.faulty = []uint32{0, 1, 2, 3, 4, 5}
+		}
+		n := h.SimNode(fmt.Sprintf("rack-%03d", i))
+		joining.Go(func() error { return m.join(b.t.Context(), n) })
+	}
+	bustest.Must(b.t, joining.Wait())
+	b.awaitText("#pages", "Nodes 1–50 of 1000")
+	b.awaitText("#attention", "Needing attention: 253")
+	b.awaitText(".member", "and 2 more chips")
+	elements := evaluate[int](b, `document.querySelectorAll("*").length`)
+	size := evaluate[int](b, `fetch("data/fleet").then(r => r.text()).then(text => text.length)`)
+	if elements > 2500 || size > 150<<10 {
+		b.t.Errorf("the page has %d elements, from %d bytes", elements, size)
+	}
+	b.smallTargets()
+	b.do(chromedp.Click(`#pages a[data-key="Next"]`))
+	b.awaitText("#pages", "Nodes 51–100 of 1000")
+	b.visit("#q=rack-993")
+	b.awaitMembers("rack-993")
 }

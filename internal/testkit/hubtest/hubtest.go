@@ -39,7 +39,8 @@ type Hub struct {
 	t      testing.TB
 	opts   Options
 	plan   admin.Plan
-	stops  []func() // nil for a server that is down
+	stops  []func()    // nil for a server that is down
+	pids   map[int]int // of the servers that are processes
 	issued atomic.Int64
 }
 
@@ -48,7 +49,7 @@ func Start(t testing.TB, opts Options) *Hub {
 	t.Helper()
 	opts.Servers = max(opts.Servers, 1)
 	root := t.TempDir()
-	h := &Hub{Keys: admin.Keys(root), t: t, opts: opts, stops: make([]func(), opts.Servers)}
+	h := &Hub{Keys: admin.Keys(root), t: t, opts: opts, stops: make([]func(), opts.Servers), pids: map[int]int{}}
 	// Servers must know each other's addresses before they start, and a free port would not stay free.
 	h.plan = admin.Plan{Ports: admin.DefaultPorts(), OwnAddress: true, Aliases: []string{"127.0.0.1"}, StoreDir: filepath.Join(root, "store")}
 	network := fmt.Sprintf("127.%d.%d.", 1+rand.IntN(254), rand.IntN(256))
@@ -97,6 +98,7 @@ func (h *Hub) Restart(i int) {
 		var log bytes.Buffer
 		cmd.Stderr, cmd.SysProcAttr = &log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 		bustest.Must(h.t, cmd.Start())
+		h.pids[i] = cmd.Process.Pid
 		h.stops[i] = func() {
 			_, _ = cmd.Process.Kill(), cmd.Wait()
 			if h.t.Failed() {
@@ -120,7 +122,18 @@ func (h *Hub) Kill(i int) {
 	if stop := h.stops[i]; stop != nil {
 		stop()
 		h.stops[i] = nil
+		delete(h.pids, i)
 	}
+}
+
+// Signal sends a signal to the i-th server, which must be a process that runs.
+func (h *Hub) Signal(i int, signal syscall.Signal) {
+	h.t.Helper()
+	pid, runs := h.pids[i]
+	if !runs {
+		h.t.Fatalf("server %d of the hub is no process", i)
+	}
+	bustest.Must(h.t, syscall.Kill(pid, signal))
 }
 
 // Wipe deletes what the i-th server, which must be down, has stored.

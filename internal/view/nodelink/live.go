@@ -25,6 +25,7 @@ var errCatchingUp = errors.New("the hub has not listed its nodes")
 type Live struct {
 	ctx     context.Context
 	looking singleflight.Group
+	turns   chan struct{} // one for each read about a single node that is under way
 
 	mu     sync.Mutex
 	client *hub.Client // nil unless nodes is up to date
@@ -33,7 +34,7 @@ type Live struct {
 
 // FollowFleet connects in the background, and keeps up until the context ends.
 func FollowFleet(ctx context.Context, access hub.Access, log *slog.Logger) *Live {
-	l := &Live{ctx: ctx, nodes: map[string]status.Member{}}
+	l := &Live{ctx: ctx, turns: make(chan struct{}, readsAtOnce), nodes: map[string]status.Member{}}
 	go func() { _ = bus.Retry(ctx, log, "waiting for the hub", func() error { return l.follow(access, log) }) }()
 	return l
 }

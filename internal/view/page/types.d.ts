@@ -58,6 +58,22 @@ declare namespace page {
     steps?: status.Step[];
     local: boolean;
   }
+  interface Overview {
+    time: string;
+    nodes: Record<status.Standing, number>;
+    chips: Record<status.State, number>;
+    pause?: status.Pause;
+    resetting: number;
+    massIsolations: status.Mass[];
+    moreMass: number;
+    filter: string;
+    refusal?: string;
+    found: number;
+    needy: number;
+    from: number;
+    pageSize: number;
+    rows: status.Match[];
+  }
   interface Reset {
     started: string;
     hooks: page.Hook[];
@@ -148,15 +164,6 @@ declare namespace status {
     traceId?: string;
     rule?: status.Rule;
   }
-  interface Fleet {
-    time: string;
-    nodes: Record<status.Standing, number>;
-    chips: Record<status.State, number>;
-    pause?: status.Pause;
-    resetting: string[];
-    massIsolations: status.Mass[];
-    attention: status.Member[];
-  }
   interface Holder {
     chip: number;
     pod?: string;
@@ -177,17 +184,24 @@ declare namespace status {
     first: string;
     last: string;
   }
-  interface Member {
+  interface Match {
+    found: number[];
     node: string;
     chips: status.MemberChip[];
     concerns: string[];
+    pauses: status.Pause[];
     standing: status.Standing;
     heard?: string;
     clockAheadSeconds?: number;
   }
   interface MemberChip {
     id: number;
+    name: string;
     state: status.State;
+    answer?: answer.Answer;
+    since?: string;
+    codes?: string[];
+    repair?: boolean;
   }
   interface Missing {
     answering: number;

@@ -19,7 +19,6 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
-	"github.com/npuguard/npuguard/internal/view/status"
 )
 
 var update = flag.Bool("update", false, "rewrite types.d.ts") //nolint:gochecknoglobals // a test's flag
@@ -27,7 +26,7 @@ var update = flag.Bool("update", false, "rewrite types.d.ts") //nolint:gocheckno
 // The type checker then holds the page's code to these, down to the spelling of each state and cause.
 func TestTypesAreThoseOfTheServer(t *testing.T) {
 	d := declarations{t, map[string]map[string]string{}}
-	for _, answer := range []any{look{}, timeline{}, story{}, status.Fleet{}} {
+	for _, answer := range []any{look{}, timeline{}, story{}, overview{}} {
 		d.name(reflect.TypeOf(answer))
 	}
 	want := "// Generated from the server's types by: go test ./internal/view/page -run Types -update\n// Times are RFC 3339.\n"

@@ -24,13 +24,14 @@ type Fleet struct {
 	// Mass leaves out silent nodes: one that is gone for good must not keep an alert firing.
 	Mass      []Mass   `json:"massIsolations"`
 	Attention []Member `json:"attention"` // the silent first, and then by name
+	Others    []Member `json:"-"`         // by name
 }
 
 // withHolders adds, as silent, those that hold a reset slot and have said nothing else.
 func withHolders(nodes []Member, slots map[string][]string) []Member {
 	for name := range slots {
 		if !slices.ContainsFunc(nodes, func(n Member) bool { return n.Node == name }) {
-			nodes = append(nodes, Member{Node: name, Link: Link{Standing: Silent}, Chips: []MemberChip{}})
+			nodes = append(nodes, Member{Node: name, Link: Link{Standing: Silent}, Chips: []MemberChip{}, Pauses: []Pause{}})
 		}
 	}
 	return nodes
@@ -61,18 +62,21 @@ func BuildFleet(nodes []Member, pause *pb.FleetOrder, slots map[string][]string,
 				f.Resetting = append(f.Resetting, n.Node)
 			}
 		}
-		if f.Pause != nil && !n.paused {
+		if f.Pause != nil && len(n.Pauses) == 0 {
 			n.Concerns = append(slices.Clip(n.Concerns), "the fleet's pause is not in force")
 		}
 		if held := len(slots[n.Node]); held > 1 || (held == 1 && !n.resetting) {
 			n.Concerns = append(slices.Clip(n.Concerns), "holds "+words.Count(held, "reset slot")+" of the fleet's limit")
 		}
-		if n.Standing != Current || len(n.Concerns) > 0 {
+		if n.NeedsAttention() {
 			f.Attention = append(f.Attention, n)
+		} else {
+			f.Others = append(f.Others, n)
 		}
 	}
 	f.Mass = FindMass(isolations)
 	slices.Sort(f.Resetting)
+	slices.SortFunc(f.Others, func(a, b Member) int { return cmp.Compare(a.Node, b.Node) })
 	slices.SortFunc(f.Attention, func(a, b Member) int {
 		return cmp.Or(cmp.Compare(slices.Index(Standings(), b.Standing), slices.Index(Standings(), a.Standing)), cmp.Compare(a.Node, b.Node))
 	})

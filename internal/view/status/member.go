@@ -4,8 +4,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/npuguard/npuguard/internal/model/answer"
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/words"
 )
 
@@ -15,30 +18,75 @@ type Member struct {
 	Link
 	Chips    []MemberChip `json:"chips"`
 	Concerns []string     `json:"concerns"` // in words, which may change between versions
+	Pauses   []Pause      `json:"pauses"`   // those that the node has in force
 	// Delegated says that it leaves its ConfigMap to the cluster's cmwriter.
 	Delegated bool `json:"-"`
 
-	isolations        []Isolation
-	paused, resetting bool
+	isolations []Isolation
+	unready    []Service
+	resetting  bool
 }
+
+// NeedsAttention reports whether a person should look at the node.
+func (m Member) NeedsAttention() bool { return m.Standing != Current || len(m.Concerns) > 0 }
 
 // MemberChip is one chip in brief.
 type MemberChip struct {
 	ID    npu.ChipID `json:"id"`
+	Name  string     `json:"name"`
 	State State      `json:"state"`
+	// Answer is nil unless something was wrong with the chip when it was last seen.
+	Answer *answer.Answer `json:"answer,omitempty"`
+	Since  time.Time      `json:"since,omitzero"` // when the fault or the reason that Answer names began
+	// Codes are those that are active, raise its level, or count towards a rule. They have no leading zeros.
+	Codes  []string `json:"codes,omitempty"`
+	Repair bool     `json:"repair,omitzero"`
+}
+
+func (n *Node) brief(c Chip) MemberChip {
+	out := MemberChip{ID: c.ID, Name: c.Name, State: n.Seen(c), Repair: c.Repair != nil}
+	if c.State != Healthy || c.Flaps != "" || out.Repair {
+		out.Answer, out.Since = new(c.Answer), c.since()
+	}
+	for _, spelling := range slices.Concat([]string{c.Answer.Code},
+		List(c.Reasons, func(r Reason) string { return r.Code }),
+		List(c.Faults, func(f Fault) string { return f.Code }),
+		List(c.Progress, func(p Progress) string { return p.Code })) {
+		if code, err := npu.ParseCode(spelling); err == nil && !slices.Contains(out.Codes, code.String()) {
+			out.Codes = append(out.Codes, code.String())
+		}
+	}
+	return out
+}
+
+// since is zero for a cause that has no time on record.
+func (c Chip) since() time.Time {
+	a := c.Answer
+	i := slices.IndexFunc(c.Reasons, func(r Reason) bool { return r.Code == a.Code })
+	if i >= 0 && slices.Contains([]answer.Cause{answer.Person, answer.Rule, answer.Listed, answer.Degraded}, a.Cause) {
+		return c.Reasons[i].began()
+	}
+	return pick.First(c.Faults, func(f Fault) bool { return f.Code == a.Code }).Since
 }
 
 // Summarise returns a node that was seen through the hub in brief.
 func Summarise(n *Node) Member {
 	out := Member{
-		Node: n.Node, Link: *n.Hub, Chips: List(n.Chips, func(c Chip) MemberChip { return MemberChip{c.ID, n.Seen(c)} }), Concerns: chipConcerns(n),
-		isolations: n.Isolations(), paused: n.Resets.Pause != nil, resetting: n.Resets.Current != nil,
+		Node: n.Node, Link: *n.Hub, Chips: List(n.Chips, n.brief), Concerns: chipConcerns(n), Pauses: n.Resets.Pauses,
+		isolations: n.Isolations(), resetting: n.Resets.Current != nil,
 	}
 	if !n.Silent() { // the services of a node that has stopped are all down, which says nothing
 		out.Concerns = append(out.Concerns, nodeConcerns(n)...)
+		for _, s := range n.Services {
+			if s.Stopped() || s.State == Waiting {
+				out.unready = append(out.unready, s)
+			}
+		}
 	}
-	if p := n.Resets.Pause; p != nil && !p.Fleet {
-		out.Concerns = append(out.Concerns, "resets paused by "+p.Who)
+	for _, p := range n.Resets.Pauses {
+		if !p.Fleet {
+			out.Concerns = append(out.Concerns, "resets "+p.By())
+		}
 	}
 	return out
 }
@@ -61,6 +109,7 @@ func chipConcerns(n *Node) []string {
 			say(string(s), func(c Chip) bool { return c.State == s })
 		}
 	}
+	say("flapping", func(c Chip) bool { return c.Flaps != "" })
 	say("marked for repair", func(c Chip) bool { return c.Repair != nil })
 	return concerns
 }
@@ -72,6 +121,9 @@ func nodeConcerns(n *Node) (concerns []string) {
 		} else if s.State == Waiting {
 			concerns = append(concerns, fmt.Sprintf("%s waits for %s", s.Name, strings.Join(s.WaitingFor, " and ")))
 		}
+	}
+	if n.Disk != nil && n.Disk.Failure != "" && !n.Disk.Full {
+		concerns = append(concerns, "nothing can be saved")
 	}
 	if n.Disk != nil && n.Disk.Full {
 		concerns = append(concerns, "disk full")

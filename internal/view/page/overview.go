@@ -1,0 +1,58 @@
+package page
+
+import (
+	"net/url"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/model/words"
+	"github.com/npuguard/npuguard/internal/view/status"
+)
+
+// With these an answer does not grow with the fleet.
+const (
+	pageSize = 50 // nodes
+	maxMass  = 3
+)
+
+// overview is the fleet as the page draws it: all of its totals, and one page of the nodes that a filter finds.
+type overview struct {
+	Time      time.Time               `json:"time"`
+	Nodes     map[status.Standing]int `json:"nodes"`
+	Chips     map[status.State]int    `json:"chips"`
+	Pause     *status.Pause           `json:"pause,omitempty"`
+	Resetting int                     `json:"resetting"` // nodes
+	Mass      []status.Mass           `json:"massIsolations"`
+	MoreMass  int                     `json:"moreMass"`
+
+	Filter   string         `json:"filter"`            // the one that this answers
+	Refusal  string         `json:"refusal,omitempty"` // what is wrong with it; the totals hold all the same
+	Found    int            `json:"found"`
+	Needy    int            `json:"needy"` // those of them that need attention, which come first
+	From     int            `json:"from"`  // those of them that come before Rows
+	PageSize int            `json:"pageSize"`
+	Rows     []status.Match `json:"rows"`
+}
+
+func newOverview(f status.Fleet, query url.Values) overview {
+	mass := min(len(f.Mass), maxMass)
+	o := overview{
+		Time: f.Time, Nodes: f.Nodes, Chips: f.Chips, Pause: f.Pause, Resetting: len(f.Resetting), Mass: f.Mass[:mass], MoreMass: len(f.Mass) - mass,
+		Filter: words.Clip(query.Get("q"), status.MaxSearch), PageSize: pageSize, Rows: []status.Match{},
+	}
+	found, err := status.Search(slices.Concat(f.Attention, f.Others), query.Get("q"))
+	if err != nil {
+		o.Refusal = err.Error()
+	}
+	for _, m := range found {
+		if o.Found++; m.NeedsAttention() {
+			o.Needy++
+		}
+	}
+	// An address outlives the list that it was made for, so one that leads past the end gets the last page.
+	from, _ := strconv.Atoi(query.Get("from")) // what is no number is the start
+	o.From = max(min(from, o.Found-1), 0) / pageSize * pageSize
+	o.Rows = append(o.Rows, found[o.From:min(o.From+pageSize, o.Found)]...)
+	return o
+}

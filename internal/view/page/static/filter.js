@@ -1,0 +1,36 @@
+// The box in which the fleet is filtered. The address holds its text, and the server does the finding.
+
+import { el } from "./dom.js";
+import { amend, go, route } from "./route.js";
+
+/** @param {FleetScene} scene */
+function outcome({ filter: text, refusal, found }) {
+  if (refusal) return `Cannot filter: ${refusal}.`;
+  return text && `${found || "No"} ${found > 1 ? "nodes match" : "node matches"} “${text}”.`;
+}
+
+/** @param {FleetScene} scene */
+export function filter(scene) {
+  return el("section", { id: "search", role: "search" },
+    el("input", {
+      id: "filter", type: "search", value: scene.route.q ?? "", autocapitalize: "off", autocomplete: "off", spellcheck: "false",
+      placeholder: "Filter by node, chip, code or state", "aria-label": "Filter by node, chip, code or state", "aria-describedby": "examples",
+    }),
+    el("p.muted", { id: "examples" }, "Such as: worker-3 · chip 12 · Ascend910-12 · 0x80e18005 · isolated · silent. Words combine."),
+    el(scene.refusal ? "p.error" : "p", { id: "found", role: "status" }, outcome(scene)));
+}
+
+/**
+ * A search is one step for Back, however many keys it takes.
+ * @param {Event} event
+ */
+export function takeFilter({ target }) {
+  if (target instanceof HTMLInputElement) (route().q ? amend : go)({ q: target.value, from: undefined });
+}
+
+// Once it has been typed in, a box no longer follows its attribute, so Back and links must set it.
+addEventListener("hashchange", () => {
+  const box = document.getElementById("filter");
+  const { q = "" } = route();
+  if (box instanceof HTMLInputElement && box.value !== q) box.value = q;
+});

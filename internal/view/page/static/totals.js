@@ -1,0 +1,40 @@
+// The fleet's nodes and chips, counted. Each count leads to what it counts.
+
+import { badge, el } from "./dom.js";
+import { href } from "./route.js";
+
+/** @type {Record<string, string>} */
+const tones = { current: "ok", behind: "waiting", silent: "failed", flapping: "degraded" };
+
+/**
+ * The state whose colour a standing or a state has.
+ * @param {string} word
+ */
+export const toneOf = (word) => tones[word] ?? word;
+
+/**
+ * Without a fresh answer nothing vouches for the good news, so it is counted as unknown.
+ * @param {Record<string, number>} counts
+ * @param {string} good
+ */
+const doubted = (counts, good) => ({ ...counts, [good]: 0, unknown: (counts.unknown ?? 0) + (counts[good] ?? 0) });
+
+/**
+ * @param {string} noun
+ * @param {Record<string, number>} counts
+ */
+function total(noun, counts) {
+  const parts = Object.entries(counts).filter(([, count]) => count > 0).toSorted((a, b) => b[1] - a[1]);
+  const sum = parts.reduce((all, [, count]) => all + count, 0);
+  return el("div.card", { id: `${noun.toLowerCase()}-total` },
+    el("div.heading", {}, el("h2", {}, noun), el("span.number", {}, `${sum}`)),
+    el("div.shares", { "aria-hidden": "true" }, parts.map(([word, count]) => el("span", { "data-state": toneOf(word), style: `flex-grow: ${count}` }))),
+    el("div.badges", {}, parts.map(([word, count]) =>
+      el("a.target", { "data-key": word, href: href({ q: word }) }, badge(toneOf(word), `${count} ${word}`)))));
+}
+
+/** @param {FleetScene} scene */
+export function totals({ nodes, chips, live }) {
+  return el("section.groups", { "aria-label": "Totals" },
+    total("Nodes", live ? nodes : doubted(nodes, "current")), total("Chips", live ? chips : doubted(chips, "healthy")));
+}

@@ -1,0 +1,93 @@
+//go:build browser
+
+package browser
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/testkit/bustest"
+	"github.com/npuguard/npuguard/internal/testkit/hubtest"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// member describes a simulated node of 16 chips, all of whose services are ready.
+type member struct {
+	isolated       []uint32 // by a rule, at began, for four hours
+	faulty         []uint32
+	began          time.Time
+	pause          *pb.ResetPause
+	silent, behind bool
+}
+
+// join tells the hub of the node, and hangs up. The hub believes it for five minutes.
+func (m member) join(ctx context.Context, n *hubtest.SimNode) error {
+	defer n.Conn.Close()
+	health, began := &pb.Health{}, m.began.UnixMilli()
+	for id := range uint32(16) {
+		health.Chips = append(health.Chips, &pb.ChipHealth{Chip: &pb.Chip{Id: id, Name: fmt.Sprint("Ascend910-", id), ResetGroup: []uint32{id}}})
+	}
+	for _, id := range m.faulty {
+		c := health.GetChips()[id]
+		c.Unhealthy, c.Level = true, pb.Level_LEVEL_RESTART_NPU
+		c.Faults = []*pb.Fault{{Code: uint64(stuck), Spelling: stuck.String(), Level: c.GetLevel(), Unhealthy: true, SinceMs: began}}
+	}
+	for _, id := range m.isolated {
+		c := health.GetChips()[id]
+		c.Unhealthy, c.Level, c.IsolationId = true, pb.Level_LEVEL_MANUALLY_SEPARATE_NPU, "id"
+		c.Reasons = []*pb.Reason{{
+			Code: uint64(flaky), Spelling: flaky.String(), Level: c.GetLevel(), Kind: pb.ReasonKind_REASON_KIND_FREQUENCY, UpgradeTimeMs: began,
+			OccurrencesMs: []int64{began - 120_000, began - 60_000, began}, ReleaseAfterSeconds: new(uint32(4 * 3600)), ReleaseDueMs: began + 4*3600_000,
+		}}
+		rule := &pb.Escalated_Frequency{Frequency: &pb.FrequencyRule{Codes: []uint64{uint64(flaky)}, Level: c.GetLevel(), Times: 3, WindowSeconds: 86400}}
+		escalated := &pb.Escalated{Chip: id, ChipName: c.GetChip().GetName(), Reason: c.GetReasons()[0], Rule: rule}
+		if _, err := n.Publish(ctx, &pb.Fact{Stamp: stamp.Stamp{Wall: m.began}.Proto(), Body: &pb.Fact_Escalated{Escalated: escalated}}); err != nil {
+			return err
+		}
+	}
+	if m.pause != nil {
+		if err := n.Save(ctx, role.Resetter, &pb.Snapshot{Body: &pb.Snapshot_Resetter{Resetter: &pb.ResetterState{Pause: m.pause}}}); err != nil {
+			return err
+		}
+	}
+	if err := n.Save(ctx, role.Upgrader, &pb.Snapshot{Body: &pb.Snapshot_Upgrader{Upgrader: &pb.UpgraderState{Health: health}}}); err != nil {
+		return err
+	}
+	presence := &pb.Presence{Node: n.Name, Leaving: m.silent, ValidMs: 300_000}
+	for _, r := range role.Services() {
+		s := &pb.Presence_Service{Source: string(r), Running: true, Status: &pb.StatusResponse{}}
+		if m.behind {
+			s.Epoch = "one that the hub lacks"
+		}
+		presence.Services = append(presence.Services, s)
+	}
+	_, err := n.Uplink.Announce(ctx, presence)
+	return err
+}
+
+// serveFleet runs "hub web" as a process that the test may freeze or kill, and returns its URL.
+func serveFleet(t *testing.T, h *hubtest.Hub) (string, *os.Process) {
+	t.Helper()
+	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
+	bustest.Must(t, err)
+	defer log.Close()
+	cmd := bench.Command(append([]string{"hub", "web", "--http-listen=127.0.0.1:0"}, hubtest.Flags(h.Access(role.Observer, "web"))...)...)
+	cmd.Stderr, cmd.SysProcAttr = log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	bustest.Must(t, cmd.Start())
+	t.Cleanup(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
+	var found [][]byte
+	bustest.Eventually(t, "hub web to listen", func() bool {
+		text, _ := os.ReadFile(log.Name())
+		found = regexp.MustCompile(`metrics=(\S+)/metrics`).FindSubmatch(text)
+		return found != nil
+	})
+	return string(found[1]), cmd.Process
+}
