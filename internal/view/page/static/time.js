@@ -5,13 +5,14 @@ export const minute = 60 * second;
 export const hour = 60 * minute;
 export const day = 24 * hour;
 
+/** @type {(value: number, unit: number) => number} */
+const round = (value, unit) => Math.round(value / unit) * unit;
+
 /**
  * A length in its two largest units, such as "3h 12m". It rounds as the server's sentences do, which stand beside it.
  * @param {number} length
  */
 export function span(length) {
-  /** @type {(value: number, unit: number) => number} */
-  const round = (value, unit) => Math.round(value / unit) * unit;
   const exact = Math.abs(length);
   const minutes = round(exact, minute);
   const rounded = round(exact, second) < hour ? round(exact, second) : minutes < 2 * day ? minutes : round(minutes, hour);
