@@ -53,7 +53,9 @@ fleet:
     # The chart's own hub: 1, 3 or 5 servers. Choose before you install.
     servers: 1
     storage:
-      size: 10Gi # of each server, at least 6Gi; empty: an emptyDir, which is lost with the pod
+      # Of each server: 6Gi for the journal, and 4Gi for the record of each 1,000 nodes. See docs/fleet-record.md.
+      # An upgrade cannot change it: grow the volumes' claims instead. Empty: an emptyDir, which is lost with the pod.
+      size: 10Gi
       className: ""
   # Where the pods that are not a node's run. Root on their nodes can read the hub's keys, so choose trusted ones.
   nodeSelector: {}

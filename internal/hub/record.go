@@ -57,7 +57,7 @@ func (c *Client) Record(ctx context.Context, node string, req *pb.RecordRequest)
 }
 
 func (c *Client) nodeRecord(ctx context.Context, p *recordPage, node string) error {
-	held, err := c.readCopies(ctx, node, p.want)
+	held, err := c.readCopies(ctx, node, p.want, span{from: p.req.GetSinceMs()})
 	if err == nil {
 		p.limitTo(record.PageEntries)
 		held.describe(p.RecordResponse, p.want)
@@ -68,14 +68,15 @@ func (c *Client) nodeRecord(ctx context.Context, p *recordPage, node string) err
 
 // readCopies asks for the last message of each subject, which the server finds in its index. A
 // filter would have it look through every block that was written between the node's first and last.
-func (c *Client) readCopies(ctx context.Context, node string, want *pb.RecordRequest) (*copies, error) {
+func (c *Client) readCopies(ctx context.Context, node string, want *pb.RecordRequest, times span) (*copies, error) {
 	held := newCopies(node)
 	for b := (bus.Batch{LastOf: []string{bus.Subject(bus.StateIngest, node, recordKind+">")}, Entries: bus.PageEntries}); ; {
 		page, err := c.read(ctx, recordStream, b)
 		size := 0
 		for _, s := range page {
-			held.add(s, want)
 			b.From, size = s.Sequence+1, size+s.Size()
+			s.Data = times.narrow(s.Data)
+			held.add(s, want)
 		}
 		if err != nil || size < pageBytes {
 			return held, err
@@ -107,9 +108,9 @@ func (c *Client) fleetRecord(ctx context.Context, p *recordPage) error {
 	for _, held := range slices.SortedFunc(maps.Values(heads), func(a, b *copies) int {
 		return cmp.Or(cmp.Compare(b.newest(), a.newest()), strings.Compare(a.node, b.node))
 	}) {
-		if p.mayHave(held.newest()) {
+		if times, newest := p.span(), held.newest(); newest > 0 && newest >= times.from {
 			var err error
-			if held, err = c.readCopies(ctx, held.node, p.want); err != nil {
+			if held, err = c.readCopies(ctx, held.node, p.want, times); err != nil {
 				return err
 			}
 		}
@@ -136,15 +137,13 @@ func (p *recordPage) limitTo(most int) {
 	p.limit = int(min(cmp.Or(p.req.GetLimit(), uint32(most)), uint32(most)))
 }
 
-// mayHave reports whether the fleet's page may have entries of a node whose latest has the given time.
-func (p *recordPage) mayHave(newestMs int64) bool {
-	if newestMs <= 0 || newestMs < p.req.GetSinceMs() {
-		return false
-	}
+// span returns the times that can still get on a page of the fleet's, whose serials are times.
+func (p *recordPage) span() span {
+	from, until := p.req.GetAfter(), p.edge
 	if p.req.GetNewestFirst() {
-		return uint64(newestMs) >= p.edge
+		from, until = until, from
 	}
-	return uint64(newestMs) > p.req.GetAfter()
+	return span{max(int64(from), p.req.GetSinceMs()), int64(until)}
 }
 
 func (p *recordPage) add(entries []*pb.RecordEntry) {

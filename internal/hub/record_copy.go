@@ -94,15 +94,14 @@ func (c *copies) describe(page *pb.RecordResponse, want *pb.RecordRequest) {
 // entries returns each entry once, in order. Two records may have read the same journal, and a day may span two.
 func (c *copies) entries() []*pb.RecordEntry {
 	type identity struct {
-		kind  pb.RecordKind
-		chip  uint32
-		fact  string
-		start int64
+		kind pb.RecordKind
+		chip uint32
+		fact string
+		ms   int64 // a fact's time, or a day's start
 	}
 	var all []*pb.RecordEntry
 	earlier := map[identity]*pb.RecordEntry{}
 	for rank, held := range c.inOrder() {
-		these := map[identity]*pb.RecordEntry{}
 		for _, name := range slices.Sorted(maps.Keys(held.parts)) {
 			for _, e := range held.parts[name].GetEntries() {
 				// The subject says whose it is, whatever the message claims.
@@ -110,16 +109,15 @@ func (c *copies) entries() []*pb.RecordEntry {
 				if f := e.GetFact(); f != nil {
 					f.Node = c.node
 				}
-				id := identity{e.GetKind(), e.GetChip(), e.GetFact().GetId(), e.GetDay().GetStartMs()}
+				id := identity{e.GetKind(), e.GetChip(), e.GetFact().GetId(), cmp.Or(e.GetDay().GetStartMs(), e.GetTimeMs())}
 				switch old := earlier[id]; {
 				case old == nil:
-					all, these[id] = append(all, e), e
+					all, earlier[id] = append(all, e), e
 				case old.GetDay() != nil && e.GetDay() != nil:
 					joinDays(old, e)
 				}
 			}
 		}
-		maps.Copy(earlier, these)
 	}
 	slices.SortStableFunc(all, bySerial)
 	return all

@@ -125,18 +125,19 @@ func TestTheRecordOutlivesWipesAndTheNodeAndNamesItsGaps(t *testing.T) {
 
 func TestTheFleetsRecordIsPagedByTime(t *testing.T) {
 	t.Parallel()
+	const step = 10 * 60 * 60 * 1000 // so that a page has only some of the days
 	h, ctx, now := hubtest.Start(t, hubtest.Options{}), t.Context(), time.Now().UnixMilli()
 	var all []*pb.RecordEntry
 	for node := range int64(6) {
 		var entries []*pb.RecordEntry
 		for i := range int64(7) { // nodes share some times
-			entries = append(entries, ordered(fmt.Sprint(node, "/", i), uint32(i%3), now+5*node+i*i))
+			entries = append(entries, ordered(fmt.Sprint(node, "/", i), uint32(i%3), now+(5*node+i*i)*step))
 		}
 		bustest.Must(t, h.SimNode(fmt.Sprint("node.", node)).SendRecord(ctx, now-node, entries...))
 		all = append(all, entries...)
 	}
 	c := h.Client(role.Observer)
-	for _, req := range []*pb.RecordRequest{{}, {Limit: 4}, {Limit: 4, NewestFirst: true}, {Limit: 1, NewestFirst: true, SinceMs: now + 45}} {
+	for _, req := range []*pb.RecordRequest{{}, {Limit: 4}, {Limit: 4, NewestFirst: true}, {Limit: 1, NewestFirst: true, SinceMs: now + 45*step}} {
 		var got []string
 		var times []int64
 		for more := true; more; {
@@ -195,9 +196,9 @@ func BenchmarkRecord(b *testing.B) {
 	c, bytes := h.Client(role.Observer), recordStream(ctx, b, h).Bytes
 	for name, node := range map[string]string{"chip": "worker-7", "fleet": ""} {
 		b.Run(name, func(b *testing.B) {
-			req := &pb.RecordRequest{NewestFirst: true, Limit: 500}
-			if node != "" {
-				req.Chip = new(uint32(5))
+			req := &pb.RecordRequest{Chip: new(uint32(5))}
+			if node == "" {
+				req = &pb.RecordRequest{After: uint64(now.AddDate(0, -6, 0).UnixMilli())}
 			}
 			for b.Loop() {
 				_, err := c.Record(ctx, node, req)
