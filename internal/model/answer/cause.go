@@ -83,12 +83,14 @@ func notWhile(obstacle string) string { return "it is not released while " + obs
 // withCard lets the other chip of a card that fails as a whole decide, if that stays out for longer.
 func (n Node) withCard(h *pb.ChipHealth, a Answer) Answer {
 	together := n.Policy.GetDuoFailsTogether() && n.Health.GetInventory().GetProduct() == pb.Product_PRODUCT_300I_DUO
-	if a.Wait != "" || !together && !npu.OutWithCard(h) {
+	if a.Wait != "" || !npu.OutWithCard(h) && (!together || !a.Out) {
 		return a
 	}
 	card := out(Card, "", "the other chip of its card is out", "it returns with that chip")
 	other := pick.First(n.Health.GetChips(), func(o *pb.ChipHealth) bool {
-		return o.GetChip().GetId() != h.GetChip().GetId() && o.GetChip().GetCardId() == h.GetChip().GetCardId() && o.GetUnhealthy() && !npu.OutWithCard(o)
+		id := o.GetChip().GetId()
+		listed := slices.ContainsFunc(n.Health.GetInventory().GetChips(), func(c *pb.Chip) bool { return c.GetId() == id })
+		return listed && id != h.GetChip().GetId() && o.GetChip().GetCardId() == h.GetChip().GetCardId() && o.GetUnhealthy() && !npu.OutWithCard(o)
 	})
 	if other == nil && !npu.OutWithCard(h) {
 		return a

@@ -18,6 +18,8 @@ func (n Node) doubt(h *pb.ChipHealth, due time.Time) string {
 	switch barred := offer.Barred(n.Health, h); {
 	case n.Stale != "":
 		return notWhile(n.Stale)
+	case h.GetBlind() != "":
+		return "its return is not known while it cannot be read"
 	case due.Before(n.Now):
 		return notWhile(Overdue)
 	case barred != offer.Why{}:

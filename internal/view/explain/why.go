@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/answer"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/status"
 	"github.com/npuguard/npuguard/internal/view/term"
@@ -47,8 +48,8 @@ func Why(p *term.Printer, n *status.Node, c *status.Chip) {
 	} else if !c.WithheldAt.IsZero() {
 		p.Linef("ends %s, if nothing confirms the verdict by then", term.When(c.WithheldAt, n.Time))
 	}
-	for _, r := range c.Reasons {
-		reason(p, n, c.Answer, r)
+	for _, r := range append(pick.All(c.Reasons, c.Causes), slices.DeleteFunc(slices.Clone(c.Reasons), c.Causes)...) {
+		reason(p, n, c, r)
 	}
 	faults(p, n, c)
 	for _, progress := range c.Progress {
@@ -103,8 +104,9 @@ func meaning(c *status.Chip) string {
 }
 
 // reason calls only the answer's reason the cause, and lets no other time pass for the chip's return.
-func reason(p *term.Printer, n *status.Node, a answer.Answer, r status.Reason) {
-	if p.Label("Also"); r.Text == a.Text || a.Cause == answer.Unknown {
+func reason(p *term.Printer, n *status.Node, c *status.Chip, r status.Reason) {
+	a := c.Answer
+	if p.Label("Also"); c.Causes(r) || a.Cause == answer.Unknown {
 		p.Label("Cause")
 	}
 	if len(r.Occurrences) == 0 {

@@ -157,6 +157,9 @@ func (b chipBuilder) outlook(o *pb.Outlook) *Outlook {
 	return out
 }
 
+// Causes reports whether the chip's answer is about that reason.
+func (c *Chip) Causes(r Reason) bool { return r.Text == c.Answer.Text }
+
 // BlockedBy reports whether that is what holds the chip's reset back.
 func (c *Chip) BlockedBy(cause pb.BlockCause) bool {
 	return c.Blocked != nil && c.Blocked.Cause.Value == cause

@@ -1,7 +1,6 @@
 package status
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -157,12 +156,17 @@ func (n *Node) releaseAdvice(c *Chip) (steps []Advice) {
 	if slices.ContainsFunc(c.Reasons, func(r Reason) bool { return !r.Isolates() }) {
 		release.Command = n.Command(`release %d --all-levels --reason "..."`, c.ID)
 	}
-	switch o, a := c.Release, c.Answer; o.Obstacle {
+	o, a := c.Release, c.Answer
+	i := slices.IndexFunc(c.Reasons, c.Causes)
+	if i >= 0 && a.Out {
+		o = c.Reasons[i].Release // a reason that lasts longer does not keep the chip out
+	}
+	switch o.Obstacle {
 	case NoObstacle:
-		if a.Out && a.Returns.IsZero() {
+		if a.Out && (i < 0 || a.Returns.IsZero()) {
 			return steps // neither waiting for the release nor ordering it brings the chip back
 		}
-		release.Text = fmt.Sprintf("Wait: it is released %s if it stays quiet. To release it now:", words.Relative(cmp.Or(a.Returns, o.Due), n.Time))
+		release.Text = fmt.Sprintf("Wait: it is released %s if it stays quiet. To release it now:", words.Relative(o.Due, n.Time))
 	case NeedsPerson:
 		release.Text = "Once it is repaired, or found sound, release it:"
 	case FaultActive, Unreadable, ServiceDown, OtherObstacle:

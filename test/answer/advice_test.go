@@ -1,0 +1,54 @@
+package answer_test
+
+import (
+	"regexp"
+	"testing"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/view/explain"
+	"github.com/npuguard/npuguard/internal/view/term"
+)
+
+func resettingWorld() *world {
+	return newWorld(stamp.Stamp{Boot: "first", Uptime: time.Hour, Wall: time.Unix(1_800_000_000, 0)}, true, false)
+}
+
+func expect(t *testing.T, text, want, unwanted string) {
+	t.Helper()
+	if !regexp.MustCompile(want).MatchString(text) || regexp.MustCompile(unwanted).MatchString(text) {
+		t.Errorf("want %s and no %s in:\n%s", want, unwanted, text)
+	}
+}
+
+func TestChipsThatThreeResetsLeftOffTheBusNeedAReboot(t *testing.T) {
+	w := resettingWorld()
+	w.neverBoot = true
+	w.set(0, restarting, true)
+	w.pass(15 * time.Minute)
+	for id := range npu.ChipID(2) {
+		expect(t, why(w.status(), id), `has not come back since(?s:.*)0 of 3 resets(?s:.*)What to do\n  Drain the node and reboot it`, `Wait for the reset|is resetting`)
+	}
+}
+
+func TestBothPausesAreToldWithTheirEnds(t *testing.T) {
+	w := resettingWorld()
+	w.pause("ana", 3600, false)
+	w.pause("bo", 0, true)
+	w.set(0, restarting, true)
+	w.pass(tick)
+	n := w.status()
+	for _, text := range []string{why(n, 0), printed(func(p *term.Printer) { explain.Status(p, n) })} {
+		expect(t, text, `paused by ana until .*\(in 59m 50s\): firmware(?s:.*)across the fleet by bo .* until someone resumes them: firmware`, `paused by bo`)
+		expect(t, text, `npuguard resume\n(?s:.*)npuguard resume --all\n`, `--all(?s:.*)--all`)
+	}
+}
+
+func TestAPodOnManyChipsIsNamedOnce(t *testing.T) {
+	w := resettingWorld()
+	w.hold("train/job", 0, 1, 2, 3)
+	w.set(0, restarting, true)
+	w.pass(tick)
+	expect(t, why(w.status(), 0), `pod train/job holds chips 0-1\n`, `train/job.*train/job`)
+}
