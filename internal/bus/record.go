@@ -13,11 +13,11 @@ var ErrNoRecord = errors.New("the bus keeps no record, only its journal: upgrade
 // Record returns one page of the record. Before a first page it asks whether there is one, as the call would only time out.
 func (c *Conn) Record(ctx context.Context, req *pb.RecordRequest) (*pb.RecordResponse, error) {
 	if req.GetAfter() == 0 {
-		head, err := c.Page(ctx, &pb.JournalRequest{Limit: 1})
-		if err != nil {
+		switch head, err := c.Page(ctx, &pb.JournalRequest{Limit: 1}); {
+		case errors.As(err, new(RemoteError)): // a bus without a store refuses its journal, and still has its record
+		case err != nil:
 			return nil, err
-		}
-		if !head.GetKeepsRecord() {
+		case !head.GetKeepsRecord():
 			return nil, ErrNoRecord
 		}
 	}
