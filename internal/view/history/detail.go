@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -61,7 +62,8 @@ func firstStamp(entries []*pb.JournalEntry) time.Time {
 }
 
 // shorten keeps the newest [recentBytes]. A journal can only be read forwards, so it goes back in growing steps.
-func (d *detail) shorten(ctx context.Context) error {
+// With a chip it keeps no other's events, which in a storm are most of the memory.
+func (d *detail) shorten(ctx context.Context, only *npu.ChipID) error {
 	d.brief = true
 	from, width, room := d.last, uint64(8), recentBytes
 	for from > d.after && !d.cut {
@@ -76,6 +78,9 @@ func (d *detail) shorten(ctx context.Context) error {
 			size += proto.Size(e) + entryBytes
 			if d.cut = size > room; d.cut {
 				return errEnough
+			}
+			if seen := e.GetFact().GetFaults(); seen != nil && only != nil {
+				seen.Events = slices.DeleteFunc(seen.Events, func(event *pb.FaultEvent) bool { return npu.ChipID(event.GetChip()) != *only })
 			}
 			step = append(step, e)
 			return nil
