@@ -53,6 +53,11 @@ func (m member) join(ctx context.Context, n *hubtest.SimNode) error {
 			return err
 		}
 	}
+	if len(m.isolated) > 0 {
+		if err := m.sendRecord(ctx, n); err != nil {
+			return err
+		}
+	}
 	if m.pause != nil {
 		if err := n.Save(ctx, role.Resetter, &pb.Snapshot{Body: &pb.Snapshot_Resetter{Resetter: &pb.ResetterState{Pause: m.pause}}}); err != nil {
 			return err
@@ -71,6 +76,17 @@ func (m member) join(ctx context.Context, n *hubtest.SimNode) error {
 	}
 	_, err := n.Uplink.Announce(ctx, presence)
 	return err
+}
+
+// sendRecord gives each isolated chip an order from a month ago, which the journal does not have.
+func (m member) sendRecord(ctx context.Context, n *hubtest.SimNode) error {
+	then := m.began.AddDate(0, -1, 0)
+	var entries []*pb.RecordEntry
+	for _, id := range m.isolated {
+		f := &pb.Fact{Node: n.Name, Stamp: stamp.Stamp{Wall: then}.Proto(), Body: &pb.Fact_Command{Command: isolate(id, "ana", "loose cable")}}
+		entries = append(entries, &pb.RecordEntry{Kind: pb.RecordKind_RECORD_KIND_COMMAND, Chip: &id, TimeMs: then.UnixMilli(), Body: &pb.RecordEntry_Fact{Fact: f}})
+	}
+	return n.SendRecord(ctx, then.UnixMilli(), entries...)
 }
 
 // serveFleet runs "hub web" as a process that the test may freeze or kill, and returns its URL.

@@ -4,6 +4,8 @@ package browser
 
 import (
 	"fmt"
+	"os"
+	"regexp"
 	"syscall"
 	"testing"
 	"time"
@@ -64,6 +66,9 @@ func TestFleetPage(t *testing.T) {
 	b.awaitText("#link", "live")
 	h.Kill(0)
 	stale("the hub does not answer")
+	b.visit("#q=isolated")
+	b.awaitText("#found", "Cannot filter while no answer comes")
+	b.goBack()
 	h.Restart(0)
 	b.awaitText("#link", "live")
 	bustest.Must(t, web.Signal(syscall.SIGSTOP))
@@ -73,6 +78,9 @@ func TestFleetPage(t *testing.T) {
 
 	fleetLeadsToAChipOnAPhone(b)
 	fleetOfAThousandIsBounded(b, h)
+	memory, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", web.Pid))
+	bustest.Must(t, err)
+	t.Logf("hub web with 1,000 nodes: %s", regexp.MustCompile(`VmHWM.*`).Find(memory))
 	b.visit("#node=worker-1")
 	b.awaitText("#chips", "16 healthy")
 	bustest.Must(t, web.Kill())
@@ -102,6 +110,7 @@ func (b *tab) awaitChip12() {
 	b.awaitText("#details dl", "80E18005")
 	b.awaitText("#details dl", "in 3h")
 	b.awaitText("#details .events", "80E18005")
+	b.awaitText("#details .events", "loose cable")
 }
 
 func fleetTellsWhatIsKnown(b *tab) {
