@@ -61,7 +61,7 @@ test-node: $(NODE_MODULES)
 	cd examples/node-subscriber && npm run check
 	go test -count=1 -tags node ./examples/node-subscriber
 
-# On Debian: apt-get install chromium. With NPUGUARD_SCREENSHOTS=DIR it saves what it sees.
+# On Debian: apt-get install chromium iproute2. With NPUGUARD_SCREENSHOTS=DIR it saves what it sees.
 test-browser: $(NODE_MODULES)
 	$(NODE_MODULES)/.bin/tsc -p internal/view/page
 	$(NODE_MODULES)/.bin/oxlint --deny-warnings -D correctness -D suspicious internal/view/page/static
