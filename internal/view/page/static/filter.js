@@ -4,8 +4,8 @@ import { el } from "./dom.js";
 import { amend, go, route } from "./route.js";
 
 /** @param {FleetScene} scene */
-function outcome({ filter: text, refusal, found, live, route }) {
-  if (!live && text !== (route.q ?? "")) return "Cannot filter while no answer comes. This is the last list that did.";
+function outcome({ filter: text, refusal, found, live, route: { q = "" } }) {
+  if (!live && text !== q) return "Cannot filter while no answer comes. This is the last list that did.";
   if (refusal) return `Cannot filter: ${refusal}.`;
   return text && `${found || "No"} ${found > 1 ? "nodes match" : "node matches"} “${text}”.`;
 }
