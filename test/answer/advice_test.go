@@ -52,3 +52,11 @@ func TestAPodOnManyChipsIsNamedOnce(t *testing.T) {
 	w.pass(tick)
 	expect(t, why(w.status(), 0), `pod train/job holds chips 0-1\n`, `train/job.*train/job`)
 }
+
+func TestNoTimeIsPromisedWhileARuleTimesTheOtherChipOfTheCard(t *testing.T) {
+	w := newWorld(resettingWorld().now, true, true)
+	w.blip(1, counted)
+	w.set(0, lasting, true)
+	w.pass(tick)
+	expect(t, why(w.status(), 1), `a rule is timing 80E21009 on Ascend310P-0`, `\(in |released in`)
+}

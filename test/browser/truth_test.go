@@ -64,7 +64,7 @@ func TestPageSaysNoMoreThanIsKnown(t *testing.T) {
 	bustest.Must(t, n.Clock.Advance(time.Hour+time.Minute)) // past the time of the release
 	awaitStale("detector", "the detector is frozen", "7 unknown", services...)
 	b.awaitText("#services", "detector frozen")
-	b.awaitText("#details [data-key=Returns]", "not released while the detector is frozen")
+	b.awaitText("#details [data-key=Returns]", "not known while the detector is frozen")
 	thaw()
 	awaitLive("8")
 

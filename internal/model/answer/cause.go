@@ -82,16 +82,11 @@ func notWhile(obstacle string) string { return "it is not released while " + obs
 
 // withCard lets the other chip of a card that fails as a whole decide, if that stays out for longer.
 func (n Node) withCard(h *pb.ChipHealth, a Answer) Answer {
-	together := n.Policy.GetDuoFailsTogether() && n.Health.GetInventory().GetProduct() == pb.Product_PRODUCT_300I_DUO
-	if a.Wait != "" || !npu.OutWithCard(h) && (!together || !a.Out) {
+	if a.Wait != "" || !a.Out && !npu.OutWithCard(h) {
 		return a
 	}
 	card := out(Card, "", "the other chip of its card is out", "it returns with that chip")
-	other := pick.First(n.Health.GetChips(), func(o *pb.ChipHealth) bool {
-		id := o.GetChip().GetId()
-		listed := slices.ContainsFunc(n.Health.GetInventory().GetChips(), func(c *pb.Chip) bool { return c.GetId() == id })
-		return listed && id != h.GetChip().GetId() && o.GetChip().GetCardId() == h.GetChip().GetCardId() && o.GetUnhealthy() && !npu.OutWithCard(o)
-	})
+	other := pick.First(n.mates(h), func(o *pb.ChipHealth) bool { return o.GetUnhealthy() && !npu.OutWithCard(o) })
 	if other == nil && !npu.OutWithCard(h) {
 		return a
 	}
@@ -105,6 +100,19 @@ func (n Node) withCard(h *pb.ChipHealth, a Answer) Answer {
 		}
 	}
 	return card
+}
+
+// mates returns the other chips that take this one out with them. One that the driver does not list takes none.
+func (n Node) mates(h *pb.ChipHealth) []*pb.ChipHealth {
+	inventory := n.Health.GetInventory()
+	if !n.Policy.GetDuoFailsTogether() || inventory.GetProduct() != pb.Product_PRODUCT_300I_DUO {
+		return nil
+	}
+	return pick.All(n.Health.GetChips(), func(o *pb.ChipHealth) bool {
+		id := o.GetChip().GetId()
+		return id != h.GetChip().GetId() && o.GetChip().GetCardId() == h.GetChip().GetCardId() &&
+			slices.ContainsFunc(inventory.GetChips(), func(c *pb.Chip) bool { return c.GetId() == id })
+	})
 }
 
 // notFaulty is the answer for a chip against which the verdict has nothing that keeps it out.

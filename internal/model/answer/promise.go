@@ -17,7 +17,7 @@ const Overdue = "the chip has yet to be read again"
 func (n Node) doubt(h *pb.ChipHealth, due time.Time) string {
 	switch barred := offer.Barred(n.Health, h); {
 	case n.Stale != "":
-		return notWhile(n.Stale)
+		return "its return is not known while " + n.Stale // a node that is only cut off from the hub goes on releasing
 	case h.GetBlind() != "":
 		return "its return is not known while it cannot be read"
 	case due.Before(n.Now):
@@ -30,9 +30,11 @@ func (n Node) doubt(h *pb.ChipHealth, due time.Time) string {
 
 // trouble covers what is on its way, and comes even if no new fault does.
 func (n Node) trouble(h *pb.ChipHealth, due time.Time) string {
-	for _, f := range h.GetFaults() {
-		if n.escalates(h, f.GetCode()) {
-			return "a rule is timing " + f.GetSpelling() + ", which may keep it out for longer"
+	for _, chip := range append(n.mates(h), h) {
+		for _, f := range chip.GetFaults() {
+			if n.escalates(chip, f.GetCode()) {
+				return "a rule is timing " + f.GetSpelling() + " on " + chip.GetChip().GetName() + ", which may keep it out for longer"
+			}
 		}
 	}
 	group := h.GetChip().GetResetGroup()

@@ -133,6 +133,8 @@ func reason(p *term.Printer, n *status.Node, c *status.Chip, r status.Reason) {
 		p.Linef("this reason ends after %s without the fault, which alone does not bring the chip back", words.Seconds(*r.QuietSeconds))
 	case o.Obstacle == status.NoObstacle:
 		p.Line(term.Good.Text(term.When(o.Due, n.Time)), term.Plain.Textf(", after %s without the fault", words.Seconds(*r.QuietSeconds)))
+	case o.Obstacle == status.ServiceDown:
+		p.Line(term.Warn.Text("not known while "+o.Detail), term.Plain.Textf("; it takes %s without the fault", words.Seconds(*r.QuietSeconds)))
 	default:
 		p.Line(term.Warn.Text("not while "+o.Detail), term.Plain.Textf("; it takes %s without the fault", words.Seconds(*r.QuietSeconds)))
 	}

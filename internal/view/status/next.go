@@ -169,7 +169,9 @@ func (n *Node) releaseAdvice(c *Chip) (steps []Advice) {
 		release.Text = fmt.Sprintf("Wait: it is released %s if it stays quiet. To release it now:", words.Relative(o.Due, n.Time))
 	case NeedsPerson:
 		release.Text = "Once it is repaired, or found sound, release it:"
-	case FaultActive, Unreadable, ServiceDown, OtherObstacle:
+	case ServiceDown:
+		release.Text = fmt.Sprintf("Its release cannot be foreseen while %s. To release it all the same:", o.Detail)
+	case FaultActive, Unreadable, OtherObstacle:
 		release.Text = fmt.Sprintf("It is not released while %s. To release it all the same:", o.Detail)
 	}
 	return append(steps, release)
