@@ -146,7 +146,7 @@ linters:
           deny: [{pkg: github.com/npuguard/npuguard/internal/testkit, desc: it is for tests}]
     exhaustive:
       # A default hides a missing case. Only for these is it the rule: most of their values are alike to any one switch.
-      ignore-enum-types: '/(call|simulator|role)\.|npu\.Code$|v1\.(Assertion|Product|PodPhase)$'
+      ignore-types: '/(call|simulator|role)\.|npu\.Code$|v1\.(Assertion|Product|PodPhase)$'
     nolintlint:
       require-explanation: true
       require-specific: true

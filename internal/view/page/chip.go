@@ -30,7 +30,7 @@ func chipStory(w http.ResponseWriter, r *http.Request, node source) error {
 	id, err := strconv.ParseUint(r.PathValue("chip"), 10, 16)
 	if err != nil {
 		http.Error(w, "that is not the number of a chip", http.StatusBadRequest)
-		return nil
+		return nil //nolint:nilerr // the request has its answer
 	}
 	past, err := history.OfChip(r.Context(), node, npu.ChipID(id), time.Time{}, maxLines)
 	if err != nil {

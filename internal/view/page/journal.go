@@ -126,8 +126,8 @@ func (j *journal) readOn(ctx context.Context, conn history.Journal) error {
 	})
 	j.timeline.Partial = err != nil
 	switch {
-	case errors.Is(err, errEnough), count > 0 && err != nil && ctx.Err() != nil: // a slow source has still answered
-		return nil
+	case errors.Is(err, errEnough), count > 0 && err != nil && ctx.Err() != nil:
+		return nil //nolint:nilerr // a slow source has still answered
 	case err == nil:
 		j.position.Sequence = end.GetSequence()
 	}

@@ -2,9 +2,10 @@ package core
 
 import (
 	"fmt"
-	"google.golang.org/protobuf/proto"
 	"maps"
 	"slices"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/offer"
