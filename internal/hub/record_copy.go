@@ -86,7 +86,9 @@ func (c *copies) describe(page *pb.RecordResponse, want *pb.RecordRequest) {
 		if begins != 0 && (page.GetBeginsMs() == 0 || begins < page.GetBeginsMs()) {
 			page.BeginsMs = begins
 		}
-		known, behind = max(known, begins, held.head.GetNewestMs()), held.head.GetBehind()
+		if known, behind = max(known, begins), held.head.GetBehind(); behind == 0 { // else its entries may never have arrived
+			known = max(known, held.head.GetNewestMs())
+		}
 	}
 	page.Behind += behind
 }
@@ -100,8 +102,8 @@ func (c *copies) entries() []*pb.RecordEntry {
 		ms   int64 // a fact's time, or a day's start
 	}
 	var all []*pb.RecordEntry
-	earlier := map[identity]*pb.RecordEntry{}
-	for rank, held := range c.inOrder() {
+	index := map[identity]int{}
+	for rank, held := range slices.Backward(c.inOrder()) {
 		for _, name := range slices.Sorted(maps.Keys(held.parts)) {
 			for _, e := range held.parts[name].GetEntries() {
 				// The subject says whose it is, whatever the message claims.
@@ -110,11 +112,13 @@ func (c *copies) entries() []*pb.RecordEntry {
 					f.Node = c.node
 				}
 				id := identity{e.GetKind(), e.GetChip(), e.GetFact().GetId(), cmp.Or(e.GetDay().GetStartMs(), e.GetTimeMs())}
-				switch old := earlier[id]; {
-				case old == nil:
-					all, earlier[id] = append(all, e), e
-				case old.GetDay() != nil && e.GetDay() != nil:
-					joinDays(old, e)
+				switch i, seen := index[id]; {
+				case !seen:
+					all, index[id] = append(all, e), len(all)
+				case all[i].GetDay() != nil && e.GetDay() != nil:
+					joinDays(all[i], e)
+				default: // a fact keeps the place that it first had
+					all[i] = e
 				}
 			}
 		}
@@ -125,10 +129,11 @@ func (c *copies) entries() []*pb.RecordEntry {
 
 func bySerial(a, b *pb.RecordEntry) int { return cmp.Compare(a.GetSerial(), b.GetSerial()) }
 
-// joinDays puts what a later record has counted of a day in the earlier one's entry.
-func joinDays(into, later *pb.RecordEntry) {
+// joinDays puts what an earlier record has counted of a day in the entry of the later ones.
+// Counts whose times overlap are taken to be of the same faults, so that none is counted twice.
+func joinDays(into, earlier *pb.RecordEntry) {
 	join := func(sum, c *pb.FaultDay_Code) {
-		if into.GetStoreId() == later.GetStoreId() { // they counted the same faults
+		if c.GetFirstMs() <= sum.GetLastMs() && sum.GetFirstMs() <= c.GetLastMs() {
 			sum.Count, sum.Excused = max(sum.GetCount(), c.GetCount()), max(sum.GetExcused(), c.GetExcused())
 		} else {
 			sum.Count, sum.Excused = sum.GetCount()+c.GetCount(), sum.GetExcused()+c.GetExcused()
@@ -139,18 +144,17 @@ func joinDays(into, later *pb.RecordEntry) {
 	for _, c := range day.GetCodes() {
 		byCode[c.GetCode()] = c
 	}
-	for _, c := range later.GetDay().GetCodes() {
+	for _, c := range earlier.GetDay().GetCodes() {
 		if sum := byCode[c.GetCode()]; sum != nil {
 			join(sum, c)
 		} else {
 			day.Codes = append(day.Codes, c)
 		}
 	}
-	if others := later.GetDay().GetOthers(); day.GetOthers() == nil {
+	if others := earlier.GetDay().GetOthers(); day.GetOthers() == nil {
 		day.Others = others
 	} else if others != nil {
 		join(day.GetOthers(), others)
 	}
-	into.Serial, into.StoreId, into.Sequence = later.GetSerial(), later.GetStoreId(), later.GetSequence()
-	into.TimeMs = max(into.GetTimeMs(), later.GetTimeMs())
+	into.TimeMs = max(into.GetTimeMs(), earlier.GetTimeMs())
 }

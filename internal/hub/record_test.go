@@ -123,6 +123,50 @@ func TestTheRecordOutlivesWipesAndTheNodeAndNamesItsGaps(t *testing.T) {
 	}
 }
 
+func TestADayThatSeveralRecordsHaveCountsEachFaultOnce(t *testing.T) {
+	t.Parallel()
+	h, ctx, now := hubtest.Start(t, hubtest.Options{}), t.Context(), time.Now().UnixMilli()
+	// Each record has read a journal last, and counted a fault in each millisecond from first to last.
+	type counted struct {
+		journal     string
+		first, last uint32
+	}
+	for node, records := range map[string][]counted{
+		"wiped":                     {{"a", 1, 5}, {"b", 6, 9}},
+		"sent-again":                {{"a", 1, 5}, {"a", 1, 9}},
+		"sent-again-with-a-journal": {{"a", 1, 5}, {"b", 1, 9}},
+		"put-back-to-an-older-day":  {{"a", 1, 5}, {"a", 6, 9}},
+		"wiped-and-sent-again":      {{"a", 1, 5}, {"b", 6, 7}, {"b", 6, 9}},
+		"sent-again-and-wiped":      {{"a", 1, 3}, {"a", 1, 5}, {"b", 6, 9}},
+	} {
+		n := h.SimNode(node)
+		for _, r := range records {
+			code := &pb.FaultDay_Code{Code: 7, Count: uint64(r.last - r.first + 1), FirstMs: r.first, LastMs: r.last}
+			bustest.Must(t, n.SendRecord(ctx, now, &pb.RecordEntry{
+				Kind: pb.RecordKind_RECORD_KIND_DAY, Chip: new(uint32(5)), TimeMs: now + int64(r.last), StoreId: r.journal,
+				Body: &pb.RecordEntry_Day{Day: &pb.FaultDay{StartMs: now, Codes: []*pb.FaultDay_Code{code}}},
+			}))
+		}
+		page, err := h.Client(role.Observer).Record(ctx, node, &pb.RecordRequest{})
+		if days := page.GetEntries(); err != nil || len(days) != 1 || days[0].GetDay().GetCodes()[0].GetCount() != 9 {
+			t.Errorf("%s had 9 faults, and the hub has %v, %v", node, days, err)
+		}
+	}
+}
+
+func TestACopyThatWasNeverFilledVouchesForNothing(t *testing.T) {
+	t.Parallel()
+	h, ctx, now := hubtest.Start(t, hubtest.Options{}), t.Context(), time.Now().UnixMilli()
+	n := h.SimNode("a")
+	_, err := n.Uplink.SaveHead(ctx, 0, &pb.RecordPart{RecordId: "cut off", BeginsMs: now, NewestMs: now + 90, Behind: 3}, 0)
+	bustest.Must(t, err)
+	bustest.Must(t, n.SendRecord(ctx, now+100))
+	page, err := h.Client(role.Observer).Record(ctx, "a", &pb.RecordRequest{})
+	if losses := page.GetLosses(); err != nil || len(losses) != 1 || losses[0].GetFromMs() != now || losses[0].GetUntilMs() != now+100 {
+		t.Errorf("nothing has arrived of the 100 ms from %d, and the losses are %v, %v", now, losses, err)
+	}
+}
+
 func TestTheFleetsRecordIsPagedByTime(t *testing.T) {
 	t.Parallel()
 	const step = 10 * 60 * 60 * 1000 // so that a page has only some of the days

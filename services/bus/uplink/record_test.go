@@ -109,9 +109,11 @@ func (n *node) command(chip *uint32) {
 }
 
 func (n *node) fault(chip uint32) {
-	code := &pb.FaultDay_Code{Code: 7, Count: 1}
+	at := uint32(n.faults[chip])
+	code := &pb.FaultDay_Code{Code: 7, Count: 1, FirstMs: at, LastMs: at}
 	if i := slices.IndexFunc(n.entries, func(e *pb.RecordEntry) bool { return e.GetDay() != nil && e.GetChip() == chip }); i >= 0 {
-		code.Count += n.entries[i].GetDay().GetCodes()[0].GetCount()
+		before := n.entries[i].GetDay().GetCodes()[0]
+		code.Count, code.FirstMs = before.GetCount()+1, before.GetFirstMs()
 		n.entries = slices.Delete(n.entries, i, i+1)
 	}
 	n.faults[chip]++
