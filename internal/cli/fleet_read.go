@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/hub"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/view/explain"
 	"github.com/npuguard/npuguard/internal/view/history"
@@ -43,6 +44,7 @@ func (s *fleetSession) nodes(ctx context.Context) (nodes []*status.Node, now tim
 func (s *fleetSession) period(ctx context.Context, q *history.Query, since string) (_ explain.Nodes, now time.Time, err error) {
 	nodes, now, err := s.nodes(ctx)
 	if err == nil {
+		q.Nodes = pick.Each(nodes, func(n *status.Node) string { return n.Node })
 		q.Since, err = parseSince(since, now)
 	}
 	return explain.NewNodes(nodes), now, err

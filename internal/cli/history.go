@@ -32,7 +32,7 @@ single events are shown, and before when nothing is known.
 
 With --json nothing is folded, and the limit keeps the newest items. The output also holds a
 recording of the whole node's inputs, from which "npuguard replay" can try another policy on any
-machine. Through the hub it holds none.
+machine. It holds none through the hub, or if --kind leaves faults out.
 
 With --all, --since is ` + fleetHistory + ` unless given.`,
 		Example: `  npuguard history
@@ -62,7 +62,7 @@ With --all, --since is ` + fleetHistory + ` unless given.`,
 					return err
 				}
 			}
-			return s.history(ctx, query, !*bare)
+			return s.history(ctx, query, !*bare && query.Wants(history.KindFault))
 		})
 	}
 	flags.offerNode(cmd)

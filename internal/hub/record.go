@@ -84,32 +84,46 @@ func (c *Client) readCopies(ctx context.Context, node string, want *pb.RecordReq
 	}
 }
 
-// fleetRecord reads the heads, and then the parts of those nodes that may have something for the page.
-func (c *Client) fleetRecord(ctx context.Context, p *recordPage) error {
-	p.limitTo(fleetPageEntries)
+// Recorded returns the nodes that have sent a record.
+func (c *Client) Recorded(ctx context.Context) (map[string]bool, error) {
+	heads, err := c.readHeads(ctx)
+	sent := map[string]bool{}
+	for node := range heads {
+		sent[node] = true
+	}
+	return sent, err
+}
+
+// readHeads returns each node's copies, without their parts.
+func (c *Client) readHeads(ctx context.Context) (map[string]*copies, error) {
 	heads := map[string]*copies{}
 	for b := (bus.Batch{From: 1, Entries: bus.PageEntries, Subject: bus.Subject(bus.StateIngest, "*", recordKind+"*."+headKind)}); ; {
 		page, err := c.read(ctx, recordStream, b)
-		if err != nil {
-			return err
-		}
-		if len(page) == 0 {
-			break
+		if err != nil || len(page) == 0 {
+			return heads, err
 		}
 		for _, s := range page {
 			node, _ := bus.Split(s.Origin)
 			if heads[node] == nil {
 				heads[node] = newCopies(node)
 			}
-			heads[node].add(s, p.want)
+			heads[node].add(s, &pb.RecordRequest{})
 			b.From = s.Sequence + 1
 		}
+	}
+}
+
+// fleetRecord reads the heads, and then the parts of those nodes that may have something for the page.
+func (c *Client) fleetRecord(ctx context.Context, p *recordPage) error {
+	p.limitTo(fleetPageEntries)
+	heads, err := c.readHeads(ctx)
+	if err != nil {
+		return err
 	}
 	for _, held := range slices.SortedFunc(maps.Values(heads), func(a, b *copies) int {
 		return cmp.Or(cmp.Compare(b.newest(), a.newest()), strings.Compare(a.node, b.node))
 	}) {
 		if times, newest := p.span(), held.newest(); newest > 0 && newest >= times.from {
-			var err error
 			if held, err = c.readCopies(ctx, held.node, p.want, times); err != nil {
 				return err
 			}

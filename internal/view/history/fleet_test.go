@@ -2,6 +2,7 @@ package history_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -67,6 +68,17 @@ func TestAFleetsHistoryTellsEachThingOnce(t *testing.T) {
 		}
 		if diff := cmp.Diff(want, append(got, fmt.Sprint(told.Known.Detail, " ", told.Known.NoRecord))); diff != "" {
 			t.Errorf("of %q:\n%s", node, diff)
+		}
+	}
+
+	for want, nodes := range map[string][]string{
+		"no long-term record of old, only":                     {"flooded", "old", "whole"},
+		"no long-term record of a, b, c, d and 2 more nodes, ": {"a", "b", "c", "d", "e", "old", "whole"},
+	} {
+		told, err := history.Read(ctx, nodelink.Hub{Client: h.Client(role.Observer)}, history.Query{Nodes: nodes})
+		bustest.Must(t, err)
+		if got := strings.Join(told.Caveats(), "\n"); !strings.Contains(got, want) {
+			t.Errorf("the fleet's caveats lack %q:\n%s", want, got)
 		}
 	}
 }

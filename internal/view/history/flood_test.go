@@ -17,6 +17,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/view/history"
+	"github.com/npuguard/npuguard/internal/view/term"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -27,6 +28,7 @@ type past struct {
 	n        *bustest.Node
 	events   int
 	noRecord bool
+	losses   []*pb.RecordLoss // that the record is to admit
 }
 
 func newPast(t *testing.T) *past {
@@ -49,7 +51,14 @@ func (p *past) Record(ctx context.Context, req *pb.RecordRequest) (*pb.RecordRes
 	if p.noRecord {
 		return nil, bus.ErrNoRecord
 	}
-	return p.Conn.Record(ctx, req)
+	page, err := p.Conn.Record(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	for _, loss := range p.losses {
+		page.Losses, page.WholeSinceMs = append(page.Losses, loss), max(page.GetWholeSinceMs(), loss.GetUntilMs())
+	}
+	return page, nil
 }
 
 func (p *past) wait(d time.Duration) { bustest.Must(p.t, p.n.Clock.Advance(d)) }
@@ -179,4 +188,51 @@ func TestOneChipsHistoryReadsLittleOfAFlood(t *testing.T) {
 	if all := 2 * batches * flaps; p.events > all*2/3 {
 		t.Errorf("it read %d events of %d", p.events, all)
 	}
+
+	// So does a program that asks only for what the record keeps.
+	q := history.Query{Chip: new(npu.ChipID(5)), Limit: 50, Kinds: []history.Kind{history.KindEscalation, history.KindReset}}
+	p.events = 0
+	p.expect(p.read(q), isolated, "chip 5: 4")
+	if all := 2 * batches * flaps; p.events > all*2/3 {
+		t.Errorf("for a program it read %d events of %d", p.events, all)
+	}
+	// It gets every event if it asks for faults, and every isolation that the record had no room for.
+	p.losses = []*pb.RecordLoss{{Kind: pb.RecordKind_RECORD_KIND_ISOLATION, UntilMs: p.n.Clock.Now().Wall.UnixMilli()}}
+	p.expectCaveats(p.read(q), "Nothing is known of the time before")
+	p.losses, q.Kinds = nil, []history.Kind{history.KindFault}
+	if h := p.read(q); len(h.Items) != 8 {
+		t.Errorf("a program got %d of 8 events", len(h.Items))
+	}
+
+	q.Fold, q.Kinds = true, []history.Kind{history.KindBlocked}
+	if got := p.read(q).Nothing(); !strings.Contains(got, "in the part that was read") {
+		t.Errorf("of a kind that only the journal has, it says %q", got)
+	}
+}
+
+func TestWhatTheRecordMayLackIsSaid(t *testing.T) {
+	p := newPast(t)
+	p.flap(5, 1)
+	began := p.n.Clock.Now().Wall
+	p.wait(10 * time.Hour)
+	p.isolate(5)
+	hour := func(n int) time.Time { return began.Add(time.Duration(n) * time.Hour) }
+	unread := &pb.RecordLoss{FromMs: hour(1).UnixMilli(), UntilMs: hour(2).UnixMilli()}
+	p.losses = []*pb.RecordLoss{
+		unread,
+		{Kind: pb.RecordKind_RECORD_KIND_RESET, UntilMs: hour(3).UnixMilli()},
+		{Kind: pb.RecordKind_RECORD_KIND_DAY, UntilMs: hour(4).UnixMilli()},
+	}
+	things := "The record may lack things from " + term.Dated(hour(1)) + " to " + term.Dated(hour(2)) + "."
+	resets := "The record may lack resets from before " + term.Dated(hour(3)) + "."
+	days := "The record may lack daily counts from before " + term.Dated(hour(4)) + "."
+	since := func(at time.Time) history.History { return p.read(history.Query{Fold: true, Limit: 500, Since: at}) }
+
+	p.expectCaveats(since(began), things) // the journal has what the record had no room for
+	p.expire()
+	p.isolate(4)
+	p.expectCaveats(since(began), "are left", things, resets, days)
+	p.expectCaveats(since(hour(3)), "are left", days)
+	p.losses = append(p.losses, unread, unread, unread)
+	p.expectCaveats(since(began), "are left", things, resets, days, things, "The record has 2 more gaps")
 }

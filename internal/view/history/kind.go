@@ -71,6 +71,9 @@ func (k Kind) among(kinds []Kind) bool {
 		k == KindHook && slices.Contains(kinds, KindReset) || k == KindDaily && slices.Contains(kinds, KindFault)
 }
 
+// recorded reports whether the record keeps each item of the kind.
+func (k Kind) recorded() bool { return k.matters() || k == KindHook }
+
 // matters reports whether items of the kind are never folded, and are the last that a limit leaves out.
 func (k Kind) matters() bool {
 	return k == KindEscalation || k == KindRelease || k == KindReset || k == KindCommand

@@ -2,6 +2,8 @@ package history
 
 import (
 	"context"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/words"
@@ -17,6 +19,7 @@ type Known struct {
 	Detail      Lack      `json:"detail,omitempty"`
 	DetailSince time.Time `json:"detailSince,omitzero"` // when that part ends; zero if it is all of the period
 	NoRecord    bool      `json:"noRecord,omitzero"`    // the bus or the hub keeps none, so all is from the journal
+	Unrecorded  []string  `json:"unrecorded,omitempty"` // in a fleet that has a record, the nodes that send none
 	Gaps        []Gap     `json:"gaps,omitempty"`
 }
 
@@ -28,7 +31,7 @@ type Gap struct {
 	Until time.Time                  `json:"until"`
 }
 
-// maxGaps is the most that are told in words.
+// maxGaps is the most gaps, or nodes with no record, that are told in words.
 const maxGaps = 4
 
 // Lack is why single events are missing.
@@ -75,7 +78,11 @@ func (m *merge) known(ctx context.Context) (Known, error) {
 			k.Gaps = append(k.Gaps, gap)
 		}
 	}
-	return k, nil
+	var err error
+	if !k.NoRecord {
+		k.Unrecorded, err = r.lacking(ctx)
+	}
+	return k, err
 }
 
 func later(a, b time.Time) time.Time {
@@ -97,6 +104,13 @@ func (h History) Caveats() (sentences []string) {
 		return append(sentences, "Nothing is known of this period.")
 	case k.Since.After(h.Since):
 		sentences = append(sentences, "Nothing is known of the time before "+term.Dated(k.Since)+".")
+	}
+	if len(k.Unrecorded) > 0 {
+		names := strings.Join(k.Unrecorded[:min(len(k.Unrecorded), maxGaps)], ", ")
+		if more := len(k.Unrecorded) - maxGaps; more > 0 {
+			names += " and " + words.Count(more, "more node")
+		}
+		sentences = append(sentences, "The hub has no long-term record of "+names+", only what is left in its journal. Upgrade the bus there.")
 	}
 	when := "For this period"
 	if !k.DetailSince.IsZero() {
@@ -138,6 +152,10 @@ func (g Gap) sentence() string {
 
 // Nothing is the sentence for a history with no items. It does not say that nothing happened, as npuguard may not have seen or kept it.
 func (h History) Nothing() string {
+	// The record does not keep these, so the part of the journal that was not read may have some.
+	if h.Known.Detail == Unread && slices.ContainsFunc(h.Kinds, func(k Kind) bool { return !k.recorded() && k != KindFault }) {
+		return "Nothing of that kind is in the part that was read."
+	}
 	if len(h.Kinds) > 0 {
 		return "Nothing of that kind is on record."
 	}

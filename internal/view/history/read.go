@@ -60,8 +60,7 @@ func Open(ctx context.Context, source Source, q Query) (*Reading, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A fleet may have nodes that send no record.
-	if q.brief || q.Fold && q.Limit > 0 && r.Node != "" && record.covers(later(q.Since, detail.oldest)) {
+	if q.brief || record.standsIn(later(q.Since, detail.oldest)) {
 		if err := detail.shorten(ctx, q.Chip); err != nil {
 			return nil, err
 		}

@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -25,6 +27,8 @@ type Source interface {
 type Fleet interface {
 	Source
 	Member(node string) Journal
+	// Recorded returns the nodes that have sent a record.
+	Recorded(context.Context) (map[string]bool, error)
 }
 
 // leadIn is read before the period, as a reset that began then may explain its first faults.
@@ -64,6 +68,30 @@ func (r *record) begins() time.Time { return status.Millis(r.first.GetBeginsMs()
 // covers reports whether the record has read all that the journal holds from the given time on.
 func (r *record) covers(from time.Time) bool {
 	return !r.begins().IsZero() && !r.begins().After(from) && r.first.GetBehind() == 0
+}
+
+// standsIn reports whether the record can answer the query in place of the older part of a journal that begins at the given time.
+func (r *record) standsIn(from time.Time) bool {
+	q := r.query
+	if q.Limit == 0 || r.source.Node() == "" || !r.covers(from) { // a fleet may have nodes that send no record
+		return false
+	}
+	// A program is promised every item, so the record must have each of them.
+	return q.Fold || len(q.Kinds) > 0 && !slices.ContainsFunc(q.Kinds, func(k Kind) bool { return !k.recorded() }) &&
+		r.first.GetWholeSinceMs() <= from.UnixMilli()
+}
+
+// lacking returns those of a fleet's nodes that have sent no record.
+func (r *record) lacking(ctx context.Context) ([]string, error) {
+	fleet, ok := r.source.(Fleet)
+	if !ok || len(r.query.Nodes) == 0 {
+		return nil, nil
+	}
+	sent, err := fleet.Recorded(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("read the record: %w", err)
+	}
+	return pick.All(r.query.Nodes, func(node string) bool { return !sent[node] }), nil
 }
 
 // each visits the entries in the record's order.

@@ -18,9 +18,14 @@ type Query struct {
 	// Fold makes the history one for people. A run is one item, the limit leaves out what matters last,
 	// and under a limit only the newest of the journal is read. Without it each event is an item, and the newest are kept.
 	Fold bool
+	// Nodes is those that a fleet's history is taken to speak for. It names the ones that send no record.
+	Nodes []string
 
 	brief bool // read only the newest of the journal, even with no record for the rest
 }
+
+// Wants reports whether the query asks for items of the kind.
+func (q Query) Wants(k Kind) bool { return k.among(q.Kinds) }
 
 // Sieve picks a query's items from entries, as they come. It neither folds nor limits, and is not safe for concurrent use.
 type Sieve struct {
