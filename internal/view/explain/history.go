@@ -43,7 +43,7 @@ func period(p *term.Printer, whose string, h history.History, now time.Time) {
 func items(ctx context.Context, p *term.Printer, h *history.Reading, show func(history.Item)) error {
 	p.Paragraph()
 	if h.Omitted > 0 {
-		p.Line(term.Dim.Textf("%s left out, escalations, releases, resets and commands last; --limit 0 shows all", words.Count(h.Omitted, "older line")))
+		p.Line(term.Dim.Textf("%s left out; --limit 0 shows all. Escalations, releases, resets and commands are the last to go.", words.Count(h.Omitted, "older line")))
 	}
 	year := 0 // of the line before, as a line's time has none
 	err := h.Each(ctx, func(it history.Item) error {

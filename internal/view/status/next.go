@@ -41,7 +41,7 @@ func (n *Node) Next(c *Chip) (steps []Advice) {
 		steps = append(steps, n.quietAdvice(c))
 	}
 	if c.Repair != nil && (len(c.Faults) > 0 || slices.ContainsFunc(c.Reasons, func(r Reason) bool { return r.Code != "" })) {
-		steps = append(steps, Advice{"For a hardware return, take its record:", n.Command("history %d --since 30d", c.ID)})
+		steps = append(steps, Advice{"For a hardware return, take its record:", n.Command("history %d --since all", c.ID)})
 	}
 	if n.Silent() {
 		return slices.Insert(steps, 0, Advice{Text: "Find out why the node is silent. Until it is back, no command reaches it through the hub."})
