@@ -96,7 +96,8 @@ func escalation(r *status.Reason) string {
 	case r.Rule == nil:
 		return words.Because(text+" by "+r.Who, r.Why)
 	case r.Kind == status.ByFrequency:
-		return fmt.Sprintf("%s: %s occurred %d times in %s", text, r.Code, len(r.Occurrences)+int(r.Earlier), words.Seconds(r.Rule.WindowSeconds))
+		times := words.Count(len(r.Occurrences)+int(r.Earlier), "time")
+		return fmt.Sprintf("%s: %s occurred %s in %s", text, r.Code, times, words.Seconds(r.Rule.WindowSeconds))
 	}
 	return fmt.Sprintf("%s: %s lasted over %s", text, r.Code, words.Seconds(r.Rule.FaultTimeoutSeconds))
 }
