@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/hub"
@@ -89,14 +88,4 @@ func hidePlugins(f *pb.Fact) {
 		ran.Output, ran.Error, ran.Events = "", "", nil
 	}
 	hideCause(f.GetResetFinished())
-}
-
-// hideCause drops a reset's cause of failure where it may be the error of a CustomReset hook. A step's
-// error is always npuguard's own, so the steps stay. A reset is aborted only before that hook.
-func hideCause(end *pb.ResetFinished) {
-	result := end.GetResult()
-	if result.GetError() != "" && result.GetOutcome() != pb.Outcome_OUTCOME_ABORTED &&
-		!slices.ContainsFunc(end.GetSteps(), func(s *pb.ResetStep) bool { return s.GetError() == result.GetError() }) {
-		result.Error = `its cause may quote a plugin, so only "npuguard history" shows it`
-	}
 }

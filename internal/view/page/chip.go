@@ -5,13 +5,21 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/history"
 	"github.com/npuguard/npuguard/internal/view/status"
 )
 
-const maxLines = 100 // of one chip's history
+const (
+	maxLines = 100 // of one chip's history
+	// storiesAtOnce bounds the memory that readers can take: in a flood, each story holds some megabytes of the journal.
+	storiesAtOnce = 2
+)
+
+// stories has a place for each story that is being read.
+type stories chan struct{}
 
 // story is one chip's history in words. It holds nothing that a hook printed.
 type story struct {
@@ -26,12 +34,17 @@ type line struct {
 	Expected bool         `json:"expected,omitzero"` // a fault that a reset causes
 }
 
-func chipStory(w http.ResponseWriter, r *http.Request, node source) error {
+func (places stories) tell(w http.ResponseWriter, r *http.Request, node source) error {
 	id, err := strconv.ParseUint(r.PathValue("chip"), 10, 16)
-	if err != nil {
+	if err != nil || npu.ChipID(id) > npu.MaxChipID {
 		http.Error(w, "that is not the number of a chip", http.StatusBadRequest)
 		return nil //nolint:nilerr // the request has its answer
 	}
+	if !wakeup.Send(r.Context(), places, struct{}{}) {
+		http.Error(w, "other readers have yet to be answered", http.StatusServiceUnavailable)
+		return nil
+	}
+	defer func() { <-places }()
 	past, err := history.OfChip(r.Context(), node, npu.ChipID(id), time.Time{}, maxLines)
 	if err != nil {
 		return err

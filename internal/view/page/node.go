@@ -32,7 +32,7 @@ type nodes struct {
 // serveNodes adds all that the view of a node asks for, under a base that may hold wildcards.
 func serveNodes(mux *http.ServeMux, base string, from nodes) {
 	for name, answer := range map[string]func(http.ResponseWriter, *http.Request, source) error{
-		"node": from.look, "timeline": newJournals().timeline, "chips/{chip}": chipStory,
+		"node": from.look, "timeline": newJournals().timeline, "chips/{chip}": make(stories, storiesAtOnce).tell,
 	} {
 		mux.HandleFunc("GET "+Path+base+name, func(w http.ResponseWriter, r *http.Request) {
 			ctx, cancel := context.WithTimeout(r.Context(), patience)

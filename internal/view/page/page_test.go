@@ -1,6 +1,7 @@
 package page
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"log/slog"
@@ -10,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/npuguard/npuguard/internal/bus"
@@ -264,9 +266,66 @@ func TestChipsStoryHoldsNothingThatAHookSaid(t *testing.T) {
 	if told := s.get("/ui/data/chips/1").Body.String(); !strings.Contains(told, "fault AB") || strings.Contains(told, "private") {
 		t.Errorf("anyone can read %s", told)
 	}
-	for _, chip := range []string{"-1", "x", strings.Repeat("9", 30)} {
+	for _, chip := range []string{"-1", "x", "256", strings.Repeat("9", 30)} {
 		if code := s.get("/ui/data/chips/" + chip).Code; code != http.StatusBadRequest {
 			t.Errorf("chip %s: got %d", chip, code)
 		}
 	}
+}
+
+func TestAResetsCauseIsShownUnlessItMayBeAHooksError(t *testing.T) {
+	s := newSite(t)
+	for cause, shown := range map[string]bool{"private": false, "private: error -8": false, "error -8": true, "the reset call failed: error -8": true} {
+		now := s.Clock.Now().Wall.UnixMilli()
+		end := &pb.ResetFinished{
+			Info: &pb.Reset{Id: fmt.Sprint(len(cause)), Chip: uint32(len(cause)), StartedMs: now}, FinishedMs: now,
+			Result: &pb.ResetResult{Outcome: pb.Outcome_OUTCOME_FAILED, Error: cause}, Steps: []*pb.ResetStep{{Name: "driver call", Error: "error -8"}},
+		}
+		s.Publish(role.Resetter, &pb.Fact{Body: &pb.Fact_ResetFinished{ResetFinished: end}})
+		s.Save(role.Resetter, &pb.Snapshot{Body: &pb.Snapshot_Resetter{Resetter: &pb.ResetterState{Last: end}}})
+		s.timeline()
+		for _, path := range []string{"node", "timeline", fmt.Sprint("chips/", len(cause))} {
+			if told := s.get("/ui/data/" + path).Body.String(); strings.Contains(told, cause) != shown || strings.Contains(told, "private") {
+				t.Errorf("for the cause %q, %s has %s", cause, path, told)
+			}
+		}
+	}
+}
+
+// slowSource says when it is read, and answers nobody.
+type slowSource struct {
+	source
+	entered chan struct{}
+}
+
+func (slowSource) Node() string { return "n" }
+
+func (s slowSource) Page(ctx context.Context, _ *pb.JournalRequest) (*pb.JournalResponse, error) {
+	s.entered <- struct{}{}
+	<-ctx.Done()
+	return nil, ctx.Err()
+}
+
+func TestFewHistoriesAreReadAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		slow, mux := slowSource{entered: make(chan struct{}, maxRequests+1)}, http.NewServeMux()
+		serveNodes(mux, "data/", nodes{
+			find: func(*http.Request) (source, error) { return slow, nil }, refuse: func(w http.ResponseWriter, _ error) { noBus(w) },
+		})
+		s := site{handler: mux}
+		var running sync.WaitGroup
+		for chip := range maxRequests {
+			running.Go(func() { s.get(fmt.Sprint("/ui/data/chips/", chip)) })
+		}
+		synctest.Wait()
+		if len(slow.entered) != storiesAtOnce {
+			t.Errorf("%d histories are read at once", len(slow.entered))
+		}
+		gone, cancel := context.WithCancel(t.Context())
+		cancel()
+		if told := s.get("/ui/data/chips/1", func(r *http.Request) { *r = *r.WithContext(gone) }).Body.String(); !strings.Contains(told, "other readers") {
+			t.Errorf("a reader who gets no turn is told %q", told)
+		}
+		running.Wait()
+	})
 }
