@@ -65,7 +65,7 @@ test-node: $(NODE_MODULES)
 test-browser: $(NODE_MODULES)
 	$(NODE_MODULES)/.bin/tsc -p internal/view/page
 	$(NODE_MODULES)/.bin/oxlint --deny-warnings -D correctness -D suspicious internal/view/page/static
-	go test -count=1 -tags browser ./test/browser
+	go test -count=1 -timeout 20m -parallel 3 -tags browser ./test/browser
 
 # On Debian: apt-get install prometheus
 test-monitoring:

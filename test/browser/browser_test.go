@@ -12,7 +12,6 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
@@ -44,12 +43,11 @@ func open(t *testing.T, url string) *tab {
 		chromedp.ExecPath(chromium), chromedp.DisableGPU, chromedp.StartTimeout(bustest.Patience),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true),
 		chromedp.Flag("no-proxy-server", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE "+elsewhere))
-	limited, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
-	t.Cleanup(cancel)
-	allocator, stop := chromedp.NewExecAllocator(limited, options...)
+	allocator, stop := chromedp.NewExecAllocator(context.Background(), options...)
 	t.Cleanup(stop)
 	ctx, closeTab := chromedp.NewContext(allocator)
 	t.Cleanup(closeTab)
+	bustest.Must(t, chromedp.Do(ctx)) // the browser lives as long as the context of its first use
 	b := &tab{t, ctx}
 	b.do(chromedp.EmulateViewport(1200, 800), chromedp.Navigate(url))
 	b.awaitElement("main > *")
@@ -58,12 +56,16 @@ func open(t *testing.T, url string) *tab {
 
 func (b *tab) do(actions ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
-	bustest.Must(b.t, chromedp.Do(b.ctx, actions...))
+	ctx, cancel := context.WithTimeout(b.ctx, bustest.Patience)
+	defer cancel()
+	bustest.Must(b.t, chromedp.Do(ctx, actions...))
 }
 
 func evaluate[T any](b *tab, script string) T {
 	b.t.Helper()
-	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[T](script, chromedp.EvalAwaitPromise))
+	ctx, cancel := context.WithTimeout(b.ctx, bustest.Patience)
+	defer cancel()
+	value, err := chromedp.Run(ctx, chromedp.Evaluate[T](script, chromedp.EvalAwaitPromise))
 	bustest.Must(b.t, err)
 	return value
 }

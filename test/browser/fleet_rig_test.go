@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -28,9 +29,26 @@ type member struct {
 	silent, behind bool
 }
 
-// join tells the hub of the node, and hangs up. The hub believes it for five minutes.
+// stay joins, and keeps the hub believing it for as long as the test takes.
+func (m member) stay(t *testing.T, n *hubtest.SimNode) {
+	t.Helper()
+	bustest.Must(t, m.join(t.Context(), n))
+	var announcing sync.WaitGroup
+	t.Cleanup(announcing.Wait)
+	announcing.Go(func() {
+		for {
+			select {
+			case <-t.Context().Done():
+				return
+			case <-time.After(30 * time.Second):
+				_ = m.announce(t.Context(), n) // the test may have stopped the hub
+			}
+		}
+	})
+}
+
+// join tells the hub of the node.
 func (m member) join(ctx context.Context, n *hubtest.SimNode) error {
-	defer n.Conn.Close()
 	health, began := &pb.Health{}, m.began.UnixMilli()
 	for id := range uint32(16) {
 		health.Chips = append(health.Chips, &pb.ChipHealth{Chip: &pb.Chip{Id: id, Name: fmt.Sprint("Ascend910-", id), ResetGroup: []uint32{id}}})
@@ -66,6 +84,11 @@ func (m member) join(ctx context.Context, n *hubtest.SimNode) error {
 	if err := n.Save(ctx, role.Upgrader, &pb.Snapshot{Body: &pb.Snapshot_Upgrader{Upgrader: &pb.UpgraderState{Health: health}}}); err != nil {
 		return err
 	}
+	return m.announce(ctx, n)
+}
+
+// announce is believed for five minutes, the most that a hub allows.
+func (m member) announce(ctx context.Context, n *hubtest.SimNode) error {
 	presence := &pb.Presence{Node: n.Name, Leaving: m.silent, ValidMs: 300_000}
 	for _, r := range role.Services() {
 		s := &pb.Presence_Service{Source: string(r), Running: true, Status: &pb.StatusResponse{}}

@@ -27,13 +27,14 @@ const (
 
 // One hub and one browser serve all the steps, each of which leaves the page at the fleet's list.
 func TestFleetPage(t *testing.T) {
+	t.Parallel()
 	h := hubtest.Start(t, hubtest.Options{Binary: bench.Binary})
 	url, web := serveFleet(t, h)
 	b := open(t, url)
 	b.awaitText("#members", "The hub has heard of no node")
 	b.screenshot("fleet-none")
 
-	began := time.Now().Add(-50 * time.Minute)
+	began := time.Now().Add(-5 * time.Minute) // so the chips return "in 3h" and some minutes for most of an hour
 	for name, m := range map[string]member{
 		"worker-1": {},
 		"worker-2": {isolated: []uint32{5, 12, 14}},
@@ -42,7 +43,7 @@ func TestFleetPage(t *testing.T) {
 		"worker-5": {behind: true},
 	} {
 		m.began = began
-		bustest.Must(t, m.join(t.Context(), h.SimNode(name)))
+		m.stay(t, h.SimNode(name))
 	}
 	b.awaitMembers(allMembers)
 	fleetTellsWhatIsKnown(b)
@@ -245,7 +246,10 @@ func fleetOfAThousandIsBounded(b *tab, h *hubtest.Hub) {
 			m.faulty = []uint32{0, 1, 2, 3, 4, 5}
 		}
 		n := h.SimNode(fmt.Sprintf("rack-%03d", i))
-		joining.Go(func() error { return m.join(b.t.Context(), n) })
+		joining.Go(func() error {
+			defer n.Conn.Close()
+			return m.join(b.t.Context(), n)
+		})
 	}
 	bustest.Must(b.t, joining.Wait())
 	b.awaitText("#pages", "Nodes 1–50 of 1000")

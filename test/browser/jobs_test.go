@@ -14,6 +14,7 @@ import (
 )
 
 func TestPageNamesAPodOnceAndTellsResetsApart(t *testing.T) {
+	t.Parallel()
 	kubelet, pod := kubelettest.New(t), kubelettest.Pod{Namespace: "team", Name: "train-0"}
 	var all []string
 	for id := range 8 {

@@ -81,6 +81,7 @@ func busyMorning(t *testing.T) *rig.Node {
 }
 
 func TestPageIsLegibleInEitherSchemeAndOnAPhone(t *testing.T) {
+	t.Parallel()
 	b := open(t, busyMorning(t).URL())
 	b.awaitText(".reset", "AfterReset")
 	b.awaitText(`.tile[data-chip="7"]`, "2 of 3")

@@ -11,6 +11,7 @@ import (
 )
 
 func TestThePageSaysThatAChipIsMissing(t *testing.T) {
+	t.Parallel()
 	n := bench.NewNode(t, rig.Options{SimDriver: true})
 	bustest.Must(t, n.Chips.Lose(5, simulator.Vanished))
 	n.Start()

@@ -50,6 +50,7 @@ func (b *tab) giveKey(key string) {
 }
 
 func TestPageFollowsTheNode(t *testing.T) {
+	t.Parallel()
 	n := start(t, "echo drained")
 	b := open(t, n.URL())
 	b.awaitText(".group", "Reset together: 0–7")
@@ -83,6 +84,7 @@ func TestPageFollowsTheNode(t *testing.T) {
 }
 
 func TestPageWorksByKeyboard(t *testing.T) {
+	t.Parallel()
 	n := start(t, "echo drained")
 	bustest.Must(t, n.Chips.Raise(1, stuck))
 	b := open(t, n.URL())
@@ -135,6 +137,7 @@ func TestPageWorksByKeyboard(t *testing.T) {
 }
 
 func TestUsersTextStaysText(t *testing.T) {
+	t.Parallel()
 	const markup = `<b id=made>bold</b></pre><script>document.title=1</script>&amp;`
 	const given, shown = markup + "\x1b[31mred\a\u202e", markup + `\x1b[31mred\x07\u202e`
 	n := start(t, "printf '%s' '"+given+"'")
@@ -163,6 +166,7 @@ func TestUsersTextStaysText(t *testing.T) {
 }
 
 func TestPageBehindAProxyShowsNoOutput(t *testing.T) {
+	t.Parallel()
 	n := start(t, "echo private")
 	bustest.Must(t, n.Chips.Raise(1, stuck))
 	target, err := url.Parse(n.URL())

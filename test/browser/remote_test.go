@@ -16,6 +16,7 @@ import (
 
 // A browser trusts loopback, and withholds some of its features from any other plain address.
 func TestPageWorksForAViewerElsewhere(t *testing.T) {
+	t.Parallel()
 	const inside = "NPUGUARD_TEST_IN_NAMESPACE"
 	if os.Getenv(inside) == "" {
 		setUp := "ip link set lo up && ip address add " + elsewhere + `/32 dev lo && exec "$@"`
