@@ -22,15 +22,26 @@ import (
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
-// The time that a drawing takes follows from the number of its elements. Only the bus runs, so that nothing judges the flood.
-func TestPageStaysSmallAfterAFlood(t *testing.T) {
-	const chips, entries, mostElements = 16, 20_000, 2000
-	n := bustest.New(t, "flooded")
+// busAlone returns a node with no service but its bus, and the address of its page.
+func busAlone(t *testing.T, chips uint32) (*bustest.Node, string) {
+	n := bustest.New(t, "alone")
 	health := &pb.Health{}
-	for id := range uint32(chips) {
+	for id := range chips {
 		health.Chips = append(health.Chips, &pb.ChipHealth{Chip: &pb.Chip{Id: id, Name: fmt.Sprint("Ascend910-", id)}})
 	}
 	n.Save(role.Upgrader, &pb.Snapshot{Body: &pb.Snapshot_Upgrader{Upgrader: &pb.UpgraderState{Health: health}}})
+	opts := n.Options()
+	opts.Log = slog.New(slog.DiscardHandler) // the observer may outlive the test by a moment
+	server := httptest.NewServer(page.Handler(nodelink.Observe(t.Context(), opts, nil), n.Dir, n.Clock.Clock, http.NotFoundHandler()))
+	t.Cleanup(server.Close)
+	return n, server.URL
+}
+
+// The time that a drawing takes follows from the number of its elements. Only the bus runs, so that nothing judges the flood.
+func TestPageStaysSmallAfterAFlood(t *testing.T) {
+	t.Parallel()
+	const chips, entries, mostElements = 16, 20_000, 2000
+	n, url := busAlone(t, chips)
 	n.Publish(role.Upgrader, &pb.Fact{Body: &pb.Fact_Escalated{Escalated: &pb.Escalated{Chip: 5, Reason: &pb.Reason{
 		Level: pb.Level_LEVEL_MANUALLY_SEPARATE_NPU, Who: "on-call", Why: "before the flood",
 	}}}})
@@ -52,12 +63,8 @@ func TestPageStaysSmallAfterAFlood(t *testing.T) {
 		}
 		bustest.Must(t, flaps.Wait())
 	}
-	opts := n.Options()
-	opts.Log = slog.New(slog.DiscardHandler) // the observer may outlive the test by a moment
-	server := httptest.NewServer(page.Handler(nodelink.Observe(t.Context(), opts, nil), n.Dir, n.Clock.Clock, http.NotFoundHandler()))
-	t.Cleanup(server.Close)
 
-	b := open(t, server.URL)
+	b := open(t, url)
 	b.awaitText("#timeline", "Only the newest events are drawn")
 	b.await(`!document.querySelector("#timeline").innerText.includes("missing")`)
 	b.do(chromedp.Click(`.tile[data-chip="5"]`))

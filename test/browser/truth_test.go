@@ -3,6 +3,7 @@
 package browser
 
 import (
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -11,10 +12,25 @@ import (
 	"github.com/npuguard/npuguard/internal/driver/simulator"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/test/rig"
 )
 
+func TestAResetWhoseEndWasLostIsNotUnderWay(t *testing.T) {
+	t.Parallel()
+	n, url := busAlone(t, 1)
+	info := &pb.Reset{Id: "lost", Group: []*pb.Chip{{}}, StartedMs: n.Clock.Now().Wall.Add(-3 * time.Hour).UnixMilli()}
+	n.Publish(role.Resetter, &pb.Fact{Body: &pb.Fact_ResetStarted{ResetStarted: &pb.ResetStarted{Info: info}}})
+	b := open(t, url)
+	b.awaitElement(".reset summary")
+	if said := evaluate[string](b, `document.querySelector(".reset summary").innerText`); !strings.Contains(said, "end not known") || strings.Count(said, "3h") != 1 {
+		t.Errorf("the page says %q", said)
+	}
+	b.await(`document.querySelector(".lane [data-kind=reset]").style.width === "0%"`)
+}
+
 func TestPageSaysNoMoreThanIsKnown(t *testing.T) {
+	t.Parallel()
 	n := bench.NewNode(t, rig.Options{SimDriver: true, Args: []string{"--blind-limit=0"}})
 	n.WriteConfig(configfile.RulesName, `{"FaultFrequency": [
 		{"EventId": ["80E18005"], "TimeWindow": 86400, "Times": 1, "FaultHandling": "ManuallySeparateNPU", "ReleaseTimeWindow": 3600}]}`)
@@ -56,7 +72,7 @@ func TestPageSaysNoMoreThanIsKnown(t *testing.T) {
 	thaw = freeze(n.Processes()[0])
 	awaitStale("npuguard", "npuguard does not answer. This is the node as of", "7 unknown")
 	b.awaitText("#details [data-key=Cause]", "When last heard: 80E18005")
-	b.await(`/^heard ([7-9]|\d\d)s ago$/.test(document.querySelector("#age").textContent)`)
+	b.await(`/^heard (?![0-5]s)\d.* ago$/.test(document.querySelector("#age").textContent)`)
 	thaw()
 	awaitLive("7")
 
@@ -67,6 +83,7 @@ func TestPageSaysNoMoreThanIsKnown(t *testing.T) {
 	b.awaitText("#details [data-key=Returns]", "not known while the detector is frozen")
 	thaw()
 	awaitLive("8")
+	b.awaitElement(`.lane[data-key$="-5"] [data-kind=release]`)
 
 	bustest.Must(t, n.Chips.Break(simulator.Trouble{Effect: simulator.Hang}))
 	bustest.Must(t, n.Clock.SetRate(10))

@@ -191,6 +191,17 @@ func TestFloodPushesOutNothingElse(t *testing.T) {
 	}
 }
 
+func TestTimelineSaysWhoseResetsItHasDropped(t *testing.T) {
+	past := newTimeline()
+	for chip := range uint32(maxResets + 1) {
+		info := &pb.Reset{Id: fmt.Sprint(chip), Chip: chip, Group: []*pb.Chip{{Id: chip}}}
+		past.add(&pb.JournalEntry{Fact: &pb.Fact{Body: &pb.Fact_ResetStarted{ResetStarted: &pb.ResetStarted{Info: info}}}})
+	}
+	if len(past.Lanes) != 1 || past.Lanes[0] == nil || !past.Lanes[0].Cut {
+		t.Errorf("with chip 0's reset dropped, the lanes are %v", past.Lanes)
+	}
+}
+
 func TestTimelineIsSentOnChangeAndBeginsAgainWithTheJournal(t *testing.T) {
 	s := newSite(t)
 	s.startReset("old")

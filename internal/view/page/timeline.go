@@ -71,7 +71,7 @@ func (t *timeline) add(e *pb.JournalEntry) {
 			r := t.reset(it.Reset.ID)
 			if r == nil {
 				r = &reset{Hooks: []hook{}}
-				t.Resets, _ = keepNewest(t.Resets, r, maxResets)
+				t.addReset(r)
 			}
 			r.Reset, r.Started = it.Reset.Reset, it.Reset.Started
 		case it.Hook != nil:
@@ -89,15 +89,28 @@ func (t *timeline) add(e *pb.JournalEntry) {
 	}
 }
 
-func (t *timeline) addToLane(it history.Item) {
-	l := t.Lanes[*it.Chip]
-	if l == nil {
-		if len(t.Lanes) == maxLanes {
-			return
+func (t *timeline) addReset(r *reset) {
+	if len(t.Resets) == maxResets {
+		for _, chip := range t.Resets[0].Group {
+			t.lane(chip).Cut = true
 		}
-		l = &lane{}
-		t.Lanes[*it.Chip] = l
 	}
+	t.Resets, _ = keepNewest(t.Resets, r, maxResets)
+}
+
+// lane returns the chip's; past [maxLanes], one that is not kept.
+func (t *timeline) lane(chip npu.ChipID) *lane {
+	l := t.Lanes[chip]
+	if l == nil {
+		if l = new(lane); len(t.Lanes) < maxLanes {
+			t.Lanes[chip] = l
+		}
+	}
+	return l
+}
+
+func (t *timeline) addToLane(it history.Item) {
+	l := t.lane(*it.Chip)
 	e := event{Time: it.Time, Kind: it.Kind, Text: words.Clip(it.Text, maxText)}
 	list, limit := &l.Decisions, maxDecisions
 	switch {

@@ -16,6 +16,7 @@ export function background() {
   /** @type {Question | undefined} */
   let current;
   let asking = false;
+  let lastTook = 0;
 
   /** @param {Question} question */
   async function renew(question) {
@@ -31,7 +32,10 @@ export function background() {
     }
     asking = false;
     const ended = performance.now();
-    question.due = ended + (question.trouble ? second : Math.max(second, restPerWork * (ended - began)));
+    // One slow answer may be a stall that is over, and then there is news to fetch. Two in a row are work.
+    const work = Math.min(ended - began, lastTook);
+    lastTook = question.trouble ? 0 : ended - began;
+    question.due = ended + (question.trouble ? second : Math.max(second, restPerWork * work));
     redraw();
   }
 

@@ -1,6 +1,6 @@
 // Turns a chip's events into stretches of time.
 
-import { knownUntil } from "./known.js";
+import { knownUntil, lastedUntil } from "./known.js";
 
 /** @typedef {{kind: string, from: number, to: number, text: string}} Bar */
 
@@ -56,7 +56,7 @@ export function barsOf(chip, scene) {
   for (const r of chip.reasons) begin([r.kind, r.code].join(), kindOf(r.level), r.time, r.level).to = end;
   for (const r of resets.filter(({ group }) => group.includes(chip.id))) {
     const kind = r.outcome ? resetKinds[r.outcome] : "reset";
-    bars.push({ kind, from: Date.parse(r.started), to: r.finished ? Date.parse(r.finished) : end, text: `reset ${r.outcome ?? "started"}` });
+    bars.push({ kind, from: Date.parse(r.started), to: lastedUntil(r, scene) ?? Date.parse(r.started), text: `reset ${r.outcome ?? "started"}` });
   }
   return bars;
 }

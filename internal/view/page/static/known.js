@@ -33,6 +33,16 @@ export const promise = (time, scene) => (time && heardNow(scene) && Date.parse(t
 export const knownUntil = (scene) => (heardNow(scene) ? scene.now : Date.parse(scene.node.hub?.heard ?? scene.node.time));
 
 /**
+ * Up to when a reset is known to have lasted. Undefined if its end was not read, and the node does not have it under way.
+ * @param {page.Reset} reset
+ * @param {Scene} scene
+ */
+export function lastedUntil({ id, finished }, scene) {
+  if (finished) return Date.parse(finished);
+  return scene.node.resets.current?.id === id ? knownUntil(scene) : undefined;
+}
+
+/**
  * Why a fresh answer may not be how the chips are now.
  * @param {status.Node} node
  */

@@ -69,13 +69,14 @@ function line(chip, node, scene) {
 export function row(member, scene) {
   const { node, standing, heard, chips, found, concerns, pauses } = member;
   const stale = standing !== "current";
+  const lag = standing === "behind" ? ", but its newest state has yet to arrive" : "";
   const told = chips.filter((c) => (found.length > 0 ? found.includes(c.id) : c.answer));
   const more = told.length - maxLines;
   return el("li.card.member", { "data-key": node, "data-standing": standing },
     el("div", {}, el("a.target.node", { href: addressOf(scene, node) }, node), stale && badge(toneOf(standing), standing)),
     dots(member, scene),
     el("div", {},
-      el("p.concerns", {}, stale && el("strong", {}, `Stale: last heard ${heard ? relative(heard, scene.now) : "never"}. `), concerns.join("; ")),
+      el("p.concerns", {}, stale && el("strong", {}, `Stale: last heard ${heard ? relative(heard, scene.now) : "never"}${lag}. `), concerns.join("; ")),
       told.slice(0, maxLines).map((chip) => line(chip, node, scene)),
       more > 0 && el("p.muted", { "data-key": "more" }, `and ${more} more ${more > 1 ? "chips" : "chip"}`),
       // The fleet's pause has a notice of its own, unless it has ended and this node has yet to hear so.

@@ -1,7 +1,7 @@
 // Each reset as a waterfall of its steps and hooks.
 
 import { badge, el, place } from "./dom.js";
-import { heardNow, knownUntil } from "./known.js";
+import { heardNow, knownUntil, lastedUntil } from "./known.js";
 import { output } from "./output.js";
 import { clock, relative, took } from "./time.js";
 
@@ -55,11 +55,12 @@ function card(reset, newest, scene) {
   const rows = rowsOf(reset, scene);
   const axis = { from: Math.min(...rows.map((r) => r.from)), to: Math.max(...rows.map((r) => r.to)) };
   const started = Date.parse(reset.started);
+  const until = lastedUntil(reset, scene);
   const chip = node.chips.find((c) => c.id === reset.chip)?.name ?? `chip ${reset.chip}`;
   return el("details.card.reset", { "data-key": reset.id, open: newest ? "" : undefined },
     el("summary", {},
-      el("strong", {}, chip), reset.outcome ? badge(reset.outcome) : badge("resetting", heardNow(scene) ? "under way" : "end not known"),
-      el("span.muted", {}, `${reset.codes.join(", ")} · ${took((reset.finished ? Date.parse(reset.finished) : knownUntil(scene)) - started)}`),
+      el("strong", {}, chip), reset.outcome ? badge(reset.outcome) : badge("resetting", until && heardNow(scene) ? "under way" : "end not known"),
+      el("span.muted", {}, reset.codes.join(", "), until !== undefined && ` · ${took(until - started)}`),
       el("time.muted", { datetime: reset.started }, `${clock(started, now)} · ${relative(reset.started, now)}`)),
     el("div", {}, [reset.error, ...(reset.notes ?? [])].map((text) => text && el("p.error", {}, text))),
     el("div.waterfall", {}, rows.map((row) => line(row, axis, scene))),
