@@ -175,7 +175,7 @@ func (p *recordPage) add(entries []*pb.RecordEntry) {
 // trim leaves the entries in rising order. Those of one serial are never parted.
 func (p *recordPage) trim() {
 	slices.SortStableFunc(p.Losses, func(a, b *pb.RecordLoss) int {
-		return cmp.Or(cmp.Compare(a.GetUntilMs(), b.GetUntilMs()), cmp.Compare(a.GetKind(), b.GetKind()), slices.Compare(a.GetChips(), b.GetChips()))
+		return cmp.Or(cmp.Compare(a.GetUntilMs(), b.GetUntilMs()), cmp.Compare(a.GetKind().String(), b.GetKind().String()), slices.Compare(a.GetChips(), b.GetChips()))
 	})
 	p.Losses = slices.Delete(p.Losses, 0, max(len(p.Losses)-maxLosses, 0))
 	slices.SortStableFunc(p.Entries, bySerial)

@@ -164,7 +164,7 @@ func TestEventsAreCountedOnceFromTheStartAndAcrossARestartOfTheBus(t *testing.T)
 		n.Publish(role.Detector, &pb.Fact{Body: &pb.Fact_Faults{Faults: &pb.FaultsObserved{Events: events}}})
 	}
 	occur := func(chip uint32, code npu.Code) *pb.FaultEvent {
-		return &pb.FaultEvent{Chip: chip, Code: uint64(code), Assertion: pb.Assertion_ASSERTION_OCCUR}
+		return &pb.FaultEvent{Chip: chip, Code: uint64(code), Assertion: pb.Assertion_ASSERTION_OCCUR, Stamp: n.Clock.Now().Proto()}
 	}
 	escalate := func(serial uint64, r *pb.Reason) {
 		r.Level = pb.Level_LEVEL_MANUALLY_SEPARATE_NPU
