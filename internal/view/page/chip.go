@@ -38,7 +38,7 @@ func (places stories) tell(w http.ResponseWriter, r *http.Request, node source) 
 	id, err := strconv.ParseUint(r.PathValue("chip"), 10, 16)
 	if err != nil || npu.ChipID(id) > npu.MaxChipID {
 		http.Error(w, "that is not the number of a chip", http.StatusBadRequest)
-		return nil //nolint:nilerr // the request has its answer
+		return nil
 	}
 	if !wakeup.Send(r.Context(), places, struct{}{}) {
 		http.Error(w, "other readers have yet to be answered", http.StatusServiceUnavailable)
