@@ -87,6 +87,7 @@ func TestErrorsNameTheirPlace(t *testing.T) {
 		{"// nothing", "f:1:11: not valid JSON: the file ends too soon"},
 		{"{\r\n\"TimeWindows\": [60\r\n", "f:2:19: not valid JSON: the file ends too soon"},
 		{"{/* 故障 */ \"a\": [1,], // x\n \"b\": 1 \"c\": 2}", "f:2:9: not valid JSON: invalid character '\"' after object value"},
+		{"```json\n{}\n```", "f:1:1: not valid JSON: invalid character '`'"},
 		{`{"a": 01}`, `f:1:7: not valid JSON: "01" is not a number`},
 		{encode(t, unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), "{}"), wide},
 		{encode(t, unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM), "{}"), wide},

@@ -59,7 +59,7 @@ func Parse(src Source) (root Value, report *Report, ok bool) {
 	switch {
 	case err == nil, looksLikeManifest(text):
 		r.add(wholeFile, false, fileRefused, manifestInPlace)
-	case slipped:
+	case slipped && s.soundSoFar():
 		r.add(s.at, false, fileRefused, "not valid JSON: %v", screenErr)
 	default:
 		r.syntaxError(err, s.strict)

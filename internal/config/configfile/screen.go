@@ -67,6 +67,13 @@ func (r *Report) screen(text []byte) (s screened, err error) {
 	return s, err
 }
 
+// soundSoFar reports whether the text before the last token is the beginning of some JSON.
+func (s screened) soundSoFar() bool {
+	err := json.NewDecoder(bytes.NewReader(s.strict[:s.at])).Decode(new(json.RawMessage))
+	_, broken := errors.AsType[*json.SyntaxError](err)
+	return !broken
+}
+
 // slip is a mistake of syntax within one value.
 type slip struct{ error }
 
