@@ -22,10 +22,15 @@ const (
 	PluginsName = "hotResetPluginConfiguration.json"
 	WordsName   = "kg-config.json"
 	WebhookName = "webhookTemplate.json"
+	SwitchName  = "SwitchFaultCode.json"
+	HangName    = "hangDetectionConfig.json"
+	NamesName   = "deviceNameCustomization.json"
 )
 
 // Names lists the files of a configuration directory.
-func Names() []string { return []string{TableName, RulesName, PluginsName, WordsName, WebhookName} }
+func Names() []string {
+	return []string{TableName, RulesName, PluginsName, WordsName, WebhookName, SwitchName, HangName, NamesName}
+}
 
 // Limits past which a file is refused before it is parsed.
 const (

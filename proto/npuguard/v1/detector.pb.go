@@ -37,7 +37,11 @@ type DetectorState struct {
 	// Private: recoveries so recent that the driver's code list may still contradict them after a restart.
 	RecentRecoveries []*FaultEvent `protobuf:"bytes,6,rep,name=recent_recoveries,json=recentRecoveries,proto3" json:"recent_recoveries,omitempty"`
 	// Private: the lost links and heartbeats that are active though no code list has shown them.
-	Unlisted      []*FaultEvent `protobuf:"bytes,7,rep,name=unlisted,proto3" json:"unlisted,omitempty"`
+	Unlisted []*FaultEvent `protobuf:"bytes,7,rep,name=unlisted,proto3" json:"unlisted,omitempty"`
+	// The switches; absent on a node that has none.
+	Switches *SwitchReading `protobuf:"bytes,8,opt,name=switches,proto3" json:"switches,omitempty"`
+	// What is wrong with the files that the detector reads, as they are now.
+	Problems      []*Problem `protobuf:"bytes,9,rep,name=problems,proto3" json:"problems,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -117,6 +121,20 @@ func (x *DetectorState) GetRecentRecoveries() []*FaultEvent {
 func (x *DetectorState) GetUnlisted() []*FaultEvent {
 	if x != nil {
 		return x.Unlisted
+	}
+	return nil
+}
+
+func (x *DetectorState) GetSwitches() *SwitchReading {
+	if x != nil {
+		return x.Switches
+	}
+	return nil
+}
+
+func (x *DetectorState) GetProblems() []*Problem {
+	if x != nil {
+		return x.Problems
 	}
 	return nil
 }
@@ -208,7 +226,7 @@ var File_npuguard_v1_detector_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_detector_proto_rawDesc = "" +
 	"\n" +
-	"\x1anpuguard/v1/detector.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/fault.proto\x1a\x1bnpuguard/v1/inventory.proto\"\xf4\x02\n" +
+	"\x1anpuguard/v1/detector.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/fault.proto\x1a\x1bnpuguard/v1/inventory.proto\x1a\x18npuguard/v1/policy.proto\x1a\x18npuguard/v1/switch.proto\"\xde\x03\n" +
 	"\rDetectorState\x124\n" +
 	"\tinventory\x18\x01 \x01(\v2\x16.npuguard.v1.InventoryR\tinventory\x12.\n" +
 	"\x05chips\x18\x02 \x03(\v2\x18.npuguard.v1.ChipReadingR\x05chips\x124\n" +
@@ -216,7 +234,9 @@ const file_npuguard_v1_detector_proto_rawDesc = "" +
 	"\fpolling_only\x18\x04 \x01(\tR\vpollingOnly\x12)\n" +
 	"\x10discarded_events\x18\x05 \x01(\x04R\x0fdiscardedEvents\x12D\n" +
 	"\x11recent_recoveries\x18\x06 \x03(\v2\x17.npuguard.v1.FaultEventR\x10recentRecoveries\x123\n" +
-	"\bunlisted\x18\a \x03(\v2\x17.npuguard.v1.FaultEventR\bunlisted\"\x0f\n" +
+	"\bunlisted\x18\a \x03(\v2\x17.npuguard.v1.FaultEventR\bunlisted\x126\n" +
+	"\bswitches\x18\b \x01(\v2\x1a.npuguard.v1.SwitchReadingR\bswitches\x120\n" +
+	"\bproblems\x18\t \x03(\v2\x14.npuguard.v1.ProblemR\bproblems\"\x0f\n" +
 	"\rActiveRequest\"@\n" +
 	"\x0eActiveResponse\x12.\n" +
 	"\x05chips\x18\x01 \x03(\v2\x18.npuguard.v1.ChipReadingR\x05chipsB;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
@@ -242,6 +262,8 @@ var file_npuguard_v1_detector_proto_goTypes = []any{
 	(*ChipReading)(nil),    // 4: npuguard.v1.ChipReading
 	(*Blindness)(nil),      // 5: npuguard.v1.Blindness
 	(*FaultEvent)(nil),     // 6: npuguard.v1.FaultEvent
+	(*SwitchReading)(nil),  // 7: npuguard.v1.SwitchReading
+	(*Problem)(nil),        // 8: npuguard.v1.Problem
 }
 var file_npuguard_v1_detector_proto_depIdxs = []int32{
 	3, // 0: npuguard.v1.DetectorState.inventory:type_name -> npuguard.v1.Inventory
@@ -249,12 +271,14 @@ var file_npuguard_v1_detector_proto_depIdxs = []int32{
 	5, // 2: npuguard.v1.DetectorState.blindness:type_name -> npuguard.v1.Blindness
 	6, // 3: npuguard.v1.DetectorState.recent_recoveries:type_name -> npuguard.v1.FaultEvent
 	6, // 4: npuguard.v1.DetectorState.unlisted:type_name -> npuguard.v1.FaultEvent
-	4, // 5: npuguard.v1.ActiveResponse.chips:type_name -> npuguard.v1.ChipReading
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	7, // 5: npuguard.v1.DetectorState.switches:type_name -> npuguard.v1.SwitchReading
+	8, // 6: npuguard.v1.DetectorState.problems:type_name -> npuguard.v1.Problem
+	4, // 7: npuguard.v1.ActiveResponse.chips:type_name -> npuguard.v1.ChipReading
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_detector_proto_init() }
@@ -264,6 +288,8 @@ func file_npuguard_v1_detector_proto_init() {
 	}
 	file_npuguard_v1_fault_proto_init()
 	file_npuguard_v1_inventory_proto_init()
+	file_npuguard_v1_policy_proto_init()
+	file_npuguard_v1_switch_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

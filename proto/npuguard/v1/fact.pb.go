@@ -72,6 +72,8 @@ type Fact struct {
 	//	*Fact_CheckStarted
 	//	*Fact_CheckFinished
 	//	*Fact_CheckChanged
+	//	*Fact_SwitchesObserved
+	//	*Fact_SwitchesJudged
 	Body          isFact_Body `protobuf_oneof:"body"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -424,6 +426,24 @@ func (x *Fact) GetCheckChanged() *CheckChanged {
 	return nil
 }
 
+func (x *Fact) GetSwitchesObserved() *SwitchesObserved {
+	if x != nil {
+		if x, ok := x.Body.(*Fact_SwitchesObserved); ok {
+			return x.SwitchesObserved
+		}
+	}
+	return nil
+}
+
+func (x *Fact) GetSwitchesJudged() *SwitchesJudged {
+	if x != nil {
+		if x, ok := x.Body.(*Fact_SwitchesJudged); ok {
+			return x.SwitchesJudged
+		}
+	}
+	return nil
+}
+
 type isFact_Body interface {
 	isFact_Body()
 }
@@ -573,6 +593,16 @@ type Fact_CheckChanged struct {
 	CheckChanged *CheckChanged `protobuf:"bytes,70,opt,name=check_changed,json=checkChanged,proto3,oneof"`
 }
 
+type Fact_SwitchesObserved struct {
+	// `fault.switch`.
+	SwitchesObserved *SwitchesObserved `protobuf:"bytes,90,opt,name=switches_observed,json=switchesObserved,proto3,oneof"`
+}
+
+type Fact_SwitchesJudged struct {
+	// `upgrade.switch`.
+	SwitchesJudged *SwitchesJudged `protobuf:"bytes,91,opt,name=switches_judged,json=switchesJudged,proto3,oneof"`
+}
+
 func (*Fact_Faults) isFact_Body() {}
 
 func (*Fact_Escalated) isFact_Body() {}
@@ -631,11 +661,15 @@ func (*Fact_CheckFinished) isFact_Body() {}
 
 func (*Fact_CheckChanged) isFact_Body() {}
 
+func (*Fact_SwitchesObserved) isFact_Body() {}
+
+func (*Fact_SwitchesJudged) isFact_Body() {}
+
 var File_npuguard_v1_fact_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_fact_proto_rawDesc = "" +
 	"\n" +
-	"\x16npuguard/v1/fact.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/brake.proto\x1a\x17npuguard/v1/burst.proto\x1a\x17npuguard/v1/check.proto\x1a\x19npuguard/v1/command.proto\x1a\x17npuguard/v1/drain.proto\x1a\x17npuguard/v1/fault.proto\x1a\x18npuguard/v1/health.proto\x1a\x16npuguard/v1/hook.proto\x1a\x1bnpuguard/v1/inventory.proto\x1a\x17npuguard/v1/order.proto\x1a\x16npuguard/v1/part.proto\x1a\x18npuguard/v1/policy.proto\x1a\x18npuguard/v1/reboot.proto\x1a\x17npuguard/v1/reset.proto\x1a\x17npuguard/v1/stamp.proto\x1a\x1anpuguard/v1/upgrader.proto\x1a\x17npuguard/v1/usage.proto\"\xb6\x0e\n" +
+	"\x16npuguard/v1/fact.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/brake.proto\x1a\x17npuguard/v1/burst.proto\x1a\x17npuguard/v1/check.proto\x1a\x19npuguard/v1/command.proto\x1a\x17npuguard/v1/drain.proto\x1a\x17npuguard/v1/fault.proto\x1a\x18npuguard/v1/health.proto\x1a\x16npuguard/v1/hook.proto\x1a\x1bnpuguard/v1/inventory.proto\x1a\x17npuguard/v1/order.proto\x1a\x16npuguard/v1/part.proto\x1a\x18npuguard/v1/policy.proto\x1a\x18npuguard/v1/reboot.proto\x1a\x17npuguard/v1/reset.proto\x1a\x17npuguard/v1/stamp.proto\x1a\x18npuguard/v1/switch.proto\x1a\x1anpuguard/v1/upgrader.proto\x1a\x17npuguard/v1/usage.proto\"\xcc\x0f\n" +
 	"\x04Fact\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x16\n" +
@@ -677,7 +711,9 @@ const file_npuguard_v1_fact_proto_rawDesc = "" +
 	"\bcheckers\x18: \x01(\v2\x15.npuguard.v1.CheckersH\x00R\bcheckers\x12@\n" +
 	"\rcheck_started\x18; \x01(\v2\x19.npuguard.v1.CheckStartedH\x00R\fcheckStarted\x12C\n" +
 	"\x0echeck_finished\x18< \x01(\v2\x1a.npuguard.v1.CheckFinishedH\x00R\rcheckFinished\x12@\n" +
-	"\rcheck_changed\x18F \x01(\v2\x19.npuguard.v1.CheckChangedH\x00R\fcheckChangedB\x06\n" +
+	"\rcheck_changed\x18F \x01(\v2\x19.npuguard.v1.CheckChangedH\x00R\fcheckChanged\x12L\n" +
+	"\x11switches_observed\x18Z \x01(\v2\x1d.npuguard.v1.SwitchesObservedH\x00R\x10switchesObserved\x12F\n" +
+	"\x0fswitches_judged\x18[ \x01(\v2\x1b.npuguard.v1.SwitchesJudgedH\x00R\x0eswitchesJudgedB\x06\n" +
 	"\x04bodyB;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
 
 var (
@@ -725,6 +761,8 @@ var file_npuguard_v1_fact_proto_goTypes = []any{
 	(*CheckStarted)(nil),       // 28: npuguard.v1.CheckStarted
 	(*CheckFinished)(nil),      // 29: npuguard.v1.CheckFinished
 	(*CheckChanged)(nil),       // 30: npuguard.v1.CheckChanged
+	(*SwitchesObserved)(nil),   // 31: npuguard.v1.SwitchesObserved
+	(*SwitchesJudged)(nil),     // 32: npuguard.v1.SwitchesJudged
 }
 var file_npuguard_v1_fact_proto_depIdxs = []int32{
 	1,  // 0: npuguard.v1.Fact.stamp:type_name -> npuguard.v1.Stamp
@@ -757,11 +795,13 @@ var file_npuguard_v1_fact_proto_depIdxs = []int32{
 	28, // 27: npuguard.v1.Fact.check_started:type_name -> npuguard.v1.CheckStarted
 	29, // 28: npuguard.v1.Fact.check_finished:type_name -> npuguard.v1.CheckFinished
 	30, // 29: npuguard.v1.Fact.check_changed:type_name -> npuguard.v1.CheckChanged
-	30, // [30:30] is the sub-list for method output_type
-	30, // [30:30] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	31, // 30: npuguard.v1.Fact.switches_observed:type_name -> npuguard.v1.SwitchesObserved
+	32, // 31: npuguard.v1.Fact.switches_judged:type_name -> npuguard.v1.SwitchesJudged
+	32, // [32:32] is the sub-list for method output_type
+	32, // [32:32] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_fact_proto_init() }
@@ -784,6 +824,7 @@ func file_npuguard_v1_fact_proto_init() {
 	file_npuguard_v1_reboot_proto_init()
 	file_npuguard_v1_reset_proto_init()
 	file_npuguard_v1_stamp_proto_init()
+	file_npuguard_v1_switch_proto_init()
 	file_npuguard_v1_upgrader_proto_init()
 	file_npuguard_v1_usage_proto_init()
 	file_npuguard_v1_fact_proto_msgTypes[0].OneofWrappers = []any{
@@ -816,6 +857,8 @@ func file_npuguard_v1_fact_proto_init() {
 		(*Fact_CheckStarted)(nil),
 		(*Fact_CheckFinished)(nil),
 		(*Fact_CheckChanged)(nil),
+		(*Fact_SwitchesObserved)(nil),
+		(*Fact_SwitchesJudged)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

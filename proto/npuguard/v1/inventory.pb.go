@@ -131,7 +131,11 @@ type Chip struct {
 	// Why `reset_group` is empty, for people.
 	NoGroupCause string `protobuf:"bytes,14,opt,name=no_group_cause,json=noGroupCause,proto3" json:"no_group_cause,omitempty"`
 	// The part that was last known in this slot. The upgrader fills it in, so it stands while the chip does not answer.
-	Part          *Part `protobuf:"bytes,15,opt,name=part,proto3" json:"part,omitempty"`
+	Part *Part `protobuf:"bytes,15,opt,name=part,proto3" json:"part,omitempty"`
+	// On A5, the chip's addresses for rank tables, by level.
+	Levels []*NetworkLevel `protobuf:"bytes,16,rep,name=levels,proto3" json:"levels,omitempty"`
+	// The resource under which the chip is offered, if that is not the inventory's.
+	Resource      string `protobuf:"bytes,17,opt,name=resource,proto3" json:"resource,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -271,6 +275,20 @@ func (x *Chip) GetPart() *Part {
 	return nil
 }
 
+func (x *Chip) GetLevels() []*NetworkLevel {
+	if x != nil {
+		return x.Levels
+	}
+	return nil
+}
+
+func (x *Chip) GetResource() string {
+	if x != nil {
+		return x.Resource
+	}
+	return ""
+}
+
 // Inventory is the hardware that the driver lists on a node.
 type Inventory struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -310,6 +328,12 @@ type Inventory struct {
 	MissingChips uint32 `protobuf:"varint,17,opt,name=missing_chips,json=missingChips,proto3" json:"missing_chips,omitempty"`
 	// Whether they have been missing for longer than a boot takes, so that the node needs repair.
 	MissingOverdue bool `protobuf:"varint,18,opt,name=missing_overdue,json=missingOverdue,proto3" json:"missing_overdue,omitempty"`
+	// On A5, the file that describes this kind of node to HCCL.
+	TopologyFile string `protobuf:"bytes,19,opt,name=topology_file,json=topologyFile,proto3" json:"topology_file,omitempty"`
+	// On A5, the value of the Node annotation `cardType`; empty if the chips are not on cards.
+	CardType string `protobuf:"bytes,20,opt,name=card_type,json=cardType,proto3" json:"card_type,omitempty"`
+	// The key of a pod's rank annotation, if it is not the product's own.
+	RankAnnotation string `protobuf:"bytes,21,opt,name=rank_annotation,json=rankAnnotation,proto3" json:"rank_annotation,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -470,11 +494,32 @@ func (x *Inventory) GetMissingOverdue() bool {
 	return false
 }
 
+func (x *Inventory) GetTopologyFile() string {
+	if x != nil {
+		return x.TopologyFile
+	}
+	return ""
+}
+
+func (x *Inventory) GetCardType() string {
+	if x != nil {
+		return x.CardType
+	}
+	return ""
+}
+
+func (x *Inventory) GetRankAnnotation() string {
+	if x != nil {
+		return x.RankAnnotation
+	}
+	return ""
+}
+
 var File_npuguard_v1_inventory_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_inventory_proto_rawDesc = "" +
 	"\n" +
-	"\x1bnpuguard/v1/inventory.proto\x12\vnpuguard.v1\x1a\x16npuguard/v1/part.proto\"\xf0\x03\n" +
+	"\x1bnpuguard/v1/inventory.proto\x12\vnpuguard.v1\x1a\x16npuguard/v1/part.proto\x1a\x1anpuguard/v1/topology.proto\"\xbf\x04\n" +
 	"\x04Chip\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x19\n" +
@@ -492,10 +537,12 @@ const file_npuguard_v1_inventory_proto_rawDesc = "" +
 	"\x05vnpus\x18\f \x01(\rR\x05vnpus\x12#\n" +
 	"\rvnpus_unknown\x18\r \x01(\bR\fvnpusUnknown\x12$\n" +
 	"\x0eno_group_cause\x18\x0e \x01(\tR\fnoGroupCause\x12%\n" +
-	"\x04part\x18\x0f \x01(\v2\x11.npuguard.v1.PartR\x04partB\x12\n" +
+	"\x04part\x18\x0f \x01(\v2\x11.npuguard.v1.PartR\x04part\x121\n" +
+	"\x06levels\x18\x10 \x03(\v2\x19.npuguard.v1.NetworkLevelR\x06levels\x12\x1a\n" +
+	"\bresource\x18\x11 \x01(\tR\bresourceB\x12\n" +
 	"\x10_brother_card_idB\f\n" +
 	"\n" +
-	"_numa_node\"\x87\x05\n" +
+	"_numa_node\"\xf2\x05\n" +
 	"\tInventory\x12.\n" +
 	"\aproduct\x18\x01 \x01(\x0e2\x14.npuguard.v1.ProductR\aproduct\x12\x1f\n" +
 	"\vname_prefix\x18\x02 \x01(\tR\n" +
@@ -521,7 +568,10 @@ const file_npuguard_v1_inventory_proto_rawDesc = "" +
 	"driverType\x12\x18\n" +
 	"\apartial\x18\x10 \x01(\bR\apartial\x12#\n" +
 	"\rmissing_chips\x18\x11 \x01(\rR\fmissingChips\x12'\n" +
-	"\x0fmissing_overdue\x18\x12 \x01(\bR\x0emissingOverdueB\n" +
+	"\x0fmissing_overdue\x18\x12 \x01(\bR\x0emissingOverdue\x12#\n" +
+	"\rtopology_file\x18\x13 \x01(\tR\ftopologyFile\x12\x1b\n" +
+	"\tcard_type\x18\x14 \x01(\tR\bcardType\x12'\n" +
+	"\x0frank_annotation\x18\x15 \x01(\tR\x0erankAnnotationB\n" +
 	"\n" +
 	"\b_rack_id*\xae\x01\n" +
 	"\aProduct\x12\x17\n" +
@@ -553,20 +603,22 @@ func file_npuguard_v1_inventory_proto_rawDescGZIP() []byte {
 var file_npuguard_v1_inventory_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
 var file_npuguard_v1_inventory_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
 var file_npuguard_v1_inventory_proto_goTypes = []any{
-	(Product)(0),      // 0: npuguard.v1.Product
-	(*Chip)(nil),      // 1: npuguard.v1.Chip
-	(*Inventory)(nil), // 2: npuguard.v1.Inventory
-	(*Part)(nil),      // 3: npuguard.v1.Part
+	(Product)(0),         // 0: npuguard.v1.Product
+	(*Chip)(nil),         // 1: npuguard.v1.Chip
+	(*Inventory)(nil),    // 2: npuguard.v1.Inventory
+	(*Part)(nil),         // 3: npuguard.v1.Part
+	(*NetworkLevel)(nil), // 4: npuguard.v1.NetworkLevel
 }
 var file_npuguard_v1_inventory_proto_depIdxs = []int32{
 	3, // 0: npuguard.v1.Chip.part:type_name -> npuguard.v1.Part
-	0, // 1: npuguard.v1.Inventory.product:type_name -> npuguard.v1.Product
-	1, // 2: npuguard.v1.Inventory.chips:type_name -> npuguard.v1.Chip
-	3, // [3:3] is the sub-list for method output_type
-	3, // [3:3] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	4, // 1: npuguard.v1.Chip.levels:type_name -> npuguard.v1.NetworkLevel
+	0, // 2: npuguard.v1.Inventory.product:type_name -> npuguard.v1.Product
+	1, // 3: npuguard.v1.Inventory.chips:type_name -> npuguard.v1.Chip
+	4, // [4:4] is the sub-list for method output_type
+	4, // [4:4] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_inventory_proto_init() }
@@ -575,6 +627,7 @@ func file_npuguard_v1_inventory_proto_init() {
 		return
 	}
 	file_npuguard_v1_part_proto_init()
+	file_npuguard_v1_topology_proto_init()
 	file_npuguard_v1_inventory_proto_msgTypes[0].OneofWrappers = []any{}
 	file_npuguard_v1_inventory_proto_msgTypes[1].OneofWrappers = []any{}
 	type x struct{}
