@@ -25,7 +25,7 @@ detector stays up, says what it cannot see, and carries on when the driver is ba
 }
 
 func bindDetector(flags *pflag.FlagSet) prepare {
-	driver := driverFlags(flags)
+	driver, configDir := driverFlags(flags), configDirFlag(flags)
 	poll := flags.Duration("poll-interval", detector.DefaultPoll, "`time` between two polls of a chip")
 	probe := flags.Bool("link-probe", false, "take a failing RoCE probe for a link that is down; give each chip a probe address with hccn_tool first")
 	return func(opts shell.Options) (runner, error) {
@@ -38,7 +38,7 @@ func bindDetector(flags *pflag.FlagSet) prepare {
 		}
 		return func(ctx context.Context, opts shell.Options) error {
 			defer chips.Close()
-			return detector.Run(ctx, opts, detector.Config{Driver: chips, Poll: *poll, LinkProbe: *probe})
+			return detector.Run(ctx, opts, detector.Config{Driver: chips, ConfigDir: *configDir, Poll: *poll, LinkProbe: *probe})
 		}, nil
 	}
 }

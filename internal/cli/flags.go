@@ -27,7 +27,7 @@ func nodeNameFlag(flags *pflag.FlagSet) *string {
 }
 
 func configDirFlag(flags *pflag.FlagSet) *string {
-	return flags.String("config-dir", "/etc/npuguard", "`directory` of faultCode.json, faultCustomization.json, hotResetPluginConfiguration.json and kg-config.json")
+	return flags.String("config-dir", "/etc/npuguard", "`directory` of faultCode.json and the other configuration files")
 }
 
 func hooksDirFlag(flags *pflag.FlagSet) *string {

@@ -52,6 +52,8 @@ type Driver interface {
 // Config is the detector's own settings.
 type Config struct {
 	Driver Driver
+	// ConfigDir holds the operator's files. None of the detector's needs to be there.
+	ConfigDir string
 	// Poll is the time between two looks at a chip; 0 means [DefaultPoll].
 	Poll time.Duration
 	// AnswerLimit is how long a look may take, in real time, before its chip is blind; 0 means 10 s.
@@ -81,6 +83,8 @@ func Run(ctx context.Context, opts shell.Options, cfg Config) error {
 			tracker: core.New(core.Config{Poll: cfg.Poll, Seed: sh.Epoch + rand.Text()}, saved.GetDetector()),
 			news:    wakeup.New(), tasks: wakeup.New(), requests: map[npu.ChipID][]request{}, started: make(chan struct{}),
 		}
+		s.files.byPath, s.files.added = map[string]*file{}, wakeup.New()
+		sh.Go(s.watchFiles)
 		sh.Go(s.poll)
 		sh.Go(s.publish)
 		return s, errors.Join(bus.Reread.Serve(ctx, sh.Bus, s.reread), bus.Active.Serve(ctx, sh.Bus, s.active))

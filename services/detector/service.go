@@ -16,6 +16,8 @@ type service struct {
 	sh  *shell.Shell
 	cfg Config
 
+	files files
+
 	// mu guards tracker and requests. It is never held across a call to the driver or the bus.
 	mu       sync.Mutex
 	tracker  *core.Tracker

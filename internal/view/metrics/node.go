@@ -5,6 +5,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/config/configfile"
 	"github.com/npuguard/npuguard/internal/host/version"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/view/nodelink"
 	"github.com/npuguard/npuguard/internal/view/status"
@@ -44,16 +45,20 @@ func scrape(s samples, v nodelink.View, e *events) {
 	if n.Brake != nil {
 		s.put("isolations_held_back_chips", float64(n.Brake.Chips), heldBackHelp)
 	}
+	// A file that few nodes have is named only while it has problems.
+	files := pick.Each(n.Policy.Problems, func(p status.Problem) string { return p.File })
 	if n.Policy.Loaded {
-		configFile(s, configfile.TableName, n.Policy)
-		configFile(s, configfile.RulesName, n.Policy)
+		files = append(files, configfile.TableName, configfile.RulesName)
 	}
-	if words := saved[role.Upgrader].GetUpgrader().GetGlossary(); words.GetCodes() > 0 || len(words.GetProblems()) > 0 {
-		configFile(s, configfile.WordsName, n.Policy)
+	if n.Policy.Words > 0 {
+		files = append(files, configfile.WordsName)
 	}
 	if saved[role.Hookrunner] != nil {
-		configFile(s, configfile.PluginsName, n.Policy)
+		files = append(files, configfile.PluginsName)
 		notices(s, n.Policy)
+	}
+	for _, file := range pick.Distinct(files) {
+		configFile(s, file, n.Policy)
 	}
 	if saved[role.Detector] != nil {
 		detector(s, n, saved[role.Detector].GetDetector())

@@ -41,7 +41,7 @@ func Build(in Input, now time.Time) Node {
 		Node: in.Node, Time: Exact(now), Model: detector.GetInventory().GetChipModel(), DriverVersion: detector.GetInventory().GetDriverVersion(),
 		DryRun:   resetter.GetMode() == pb.ResetMode_RESET_MODE_DRY_RUN || (in.Snapshots[role.Cmwriter].GetCmwriter().GetDryRun() && !in.Answers[role.Bus].GetClusterWriter()),
 		Services: List(role.Services(), in.service),
-		Policy:   policy(upgrader.GetPolicy(), in.Snapshots[role.Hookrunner].GetHookrunner()),
+		Policy:   policy(upgrader.GetPolicy(), in.Snapshots[role.Hookrunner].GetHookrunner(), in.Snapshots[role.Detector].GetDetector()),
 		Resets:   resets(resetter),
 		Blind:    detector.GetBlindness().GetDriver(), PollingOnly: detector.GetPollingOnly(), UsageUnknown: usage.GetUnknown(),
 	}
@@ -167,12 +167,12 @@ func (in Input) expects(r role.Role) bool {
 	return r != role.Cmwriter || !in.Answers[role.Bus].GetClusterWriter()
 }
 
-func policy(p *pb.Policy, hooks *pb.HookrunnerState) Policy {
+func policy(p *pb.Policy, hooks *pb.HookrunnerState, detector *pb.DetectorState) Policy {
 	return Policy{
 		Loaded: p != nil, Codes: len(p.GetTable().GetEntries()),
 		FrequencyRules: len(p.GetRules().GetFrequency()), DurationRules: len(p.GetRules().GetDuration()),
 		Plugins:  List(hooks.GetPlugins().GetPlugins(), (*pb.PluginList_Plugin).GetName),
-		Problems: List(slices.Concat(p.GetProblems(), hooks.GetProblems()), ProblemFrom),
+		Problems: List(slices.Concat(p.GetProblems(), hooks.GetProblems(), detector.GetProblems()), ProblemFrom),
 		Notices:  waitingNotices(hooks), Unreached: unreachedPlugins(hooks),
 	}
 }

@@ -83,7 +83,7 @@ func (t *Tracker) Urgency() Urgency {
 	switch {
 	case !t.tried():
 		return Never
-	case t.state == nil, t.HasEvents(), t.state.GetPollingOnly() != t.pollingOnly,
+	case t.state == nil, t.HasEvents(), t.state.GetPollingOnly() != t.pollingOnly, !sameProblems(t.state.GetProblems(), t.problems),
 		t.started && slices.ContainsFunc(t.chips, func(c *chip) bool { return c.out.reading != nil || c.news != nil }),
 		!proto.Equal(t.state.GetInventory(), t.inventory), !proto.Equal(t.state.GetBlindness(), t.blindness()):
 		return AtOnce
@@ -100,6 +100,7 @@ func (t *Tracker) Report(now stamp.Stamp) (r Report) {
 		return r
 	}
 	r.State = &pb.DetectorState{Inventory: t.inventory, Blindness: t.blindness(), PollingOnly: t.pollingOnly, DiscardedEvents: t.discarded, Unlisted: t.unlisted()}
+	r.State.Problems = t.problems
 	if !proto.Equal(t.state.GetInventory(), t.inventory) {
 		r.Inventory = t.inventory
 	}

@@ -32,6 +32,7 @@ type Tracker struct {
 	chips     []*chip // all that were ever listed, by id
 	discarded uint64
 	reset     *pb.Reset // the one under way, if any
+	problems  []*pb.Problem
 
 	listing
 	subscription

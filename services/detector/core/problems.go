@@ -1,0 +1,23 @@
+package core
+
+import (
+	"cmp"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/npuguard/npuguard/internal/model/pick"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// SetProblems replaces the problems of one file, and reports whether they differ.
+func (t *Tracker) SetProblems(file string, problems []*pb.Problem) bool {
+	was := t.problems
+	t.problems = append(pick.All(was, func(p *pb.Problem) bool { return p.GetFile() != file }), problems...)
+	slices.SortStableFunc(t.problems, func(a, b *pb.Problem) int { return cmp.Compare(a.GetFile(), b.GetFile()) })
+	return !sameProblems(was, t.problems)
+}
+
+func sameProblems(a, b []*pb.Problem) bool {
+	return slices.EqualFunc(a, b, func(a, b *pb.Problem) bool { return proto.Equal(a, b) })
+}
