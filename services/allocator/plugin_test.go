@@ -80,6 +80,8 @@ func TestWhatAContainerIsGiven(t *testing.T) {
 		{"A2", pb.Product_PRODUCT_A2, []string{"hisi_hdc", "devmm_svm", "vdec"}, "map[] davinci_manager hisi_hdc devmm_svm davinci0 davinci1"},
 		{"A5", pb.Product_PRODUCT_A5, []string{"uburma/udma0", "ummu/tid"}, "map[] davinci_manager uburma/udma0 ummu/tid davinci3 davinci2"},
 		{"310B", pb.Product_PRODUCT_310B, []string{"vdec"}, "map[] davinci_manager vdec davinci0 davinci1"},
+		{"310B with a manager for containers", pb.Product_PRODUCT_310B, []string{"davinci_manager_docker"}, "map[] davinci_manager_docker:/dev/davinci_manager davinci0 davinci1"},
+		{"A2 with a manager for containers", pb.Product_PRODUCT_A2, []string{"davinci_manager_docker"}, "map[] davinci_manager davinci0 davinci1"},
 		{"200I SoC", pb.Product_PRODUCT_310P, []string{"xsmem_dev", "vdec"}, "map[] davinci_manager xsmem_dev vdec davinci0 davinci1"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -102,8 +104,11 @@ func TestWhatAContainerIsGiven(t *testing.T) {
 			bustest.Must(t, err)
 			got := fmt.Sprint(resp.GetEnvs())
 			for _, d := range resp.GetDevices() {
-				want(t, d.GetContainerPath()+" "+d.GetPermissions(), d.GetHostPath()+" rw")
+				want(t, d.GetPermissions(), "rw")
 				got += " " + strings.TrimPrefix(d.GetHostPath(), "/dev/")
+				if d.GetContainerPath() != d.GetHostPath() {
+					got += ":" + d.GetContainerPath()
+				}
 			}
 			want(t, got, c.want)
 		})

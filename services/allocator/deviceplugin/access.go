@@ -15,8 +15,12 @@ import (
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
-// managerNode is the device through which every process reaches the driver.
-const managerNode = "davinci_manager"
+const (
+	// managerNode is the device through which every process reaches the driver.
+	managerNode = "davinci_manager"
+	// containerManagerNode is the one that a 310B's driver may make for containers, which know it by the usual name.
+	containerManagerNode = "davinci_manager_docker"
+)
 
 // CheckDevDir fails while containers could not be given the driver's device nodes.
 func CheckDevDir(dir string) error {
@@ -48,8 +52,11 @@ func access(devDir string, kind pb.Product, chips []*pb.Chip) *api.ContainerAllo
 		nodes = append(nodes, "davinci"+n)
 	}
 	for _, node := range nodes {
-		path := "/dev/" + node
-		resp.Devices = append(resp.Devices, &api.DeviceSpec{HostPath: path, ContainerPath: path, Permissions: "rw"})
+		device := &api.DeviceSpec{HostPath: "/dev/" + node, ContainerPath: "/dev/" + node, Permissions: "rw"}
+		if node == containerManagerNode {
+			device.ContainerPath = "/dev/" + managerNode
+		}
+		resp.Devices = append(resp.Devices, device)
 	}
 	return resp
 }
@@ -64,6 +71,9 @@ func sharedNodes(devDir string, kind pb.Product) []string {
 	onChip := []string{"svm0", "ts_aisle", "upgrade", "sys", "vdec", "vpc", "log_drv"}
 	switch {
 	case kind == pb.Product_PRODUCT_310B:
+		if present(containerManagerNode) {
+			nodes = []string{containerManagerNode}
+		}
 		optional = slices.Concat(optional, onChip, []string{"pngd", "venc", "acodec", "ai", "ao", "vo", "hdmi"})
 	case kind == pb.Product_PRODUCT_310P && present("xsmem_dev"): // an Atlas 200I SoC
 		optional = slices.Concat(optional, []string{"xsmem_dev", "event_sched", "memory_bandwidth", "spi_smbus", "user_config"}, onChip)
