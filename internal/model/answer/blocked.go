@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/pick"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -53,7 +54,7 @@ func (n Node) incurableStep(h *pb.ChipHealth, f *pb.Fault) Next {
 
 // offBusOr is for a chip on which no reset can be tried.
 func (n Node) offBusOr(h *pb.ChipHealth, x Next) Next {
-	if f := drop(h); f != nil && !n.running(h) {
+	if f := npu.Drop(h); f != nil && !n.running(h) {
 		return n.rebootIfGone(h, millis(f.GetSinceMs()), x, "it is off the bus, and no reset can be tried")
 	}
 	return x

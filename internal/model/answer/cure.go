@@ -86,14 +86,14 @@ func (n Node) absentStep(h *pb.ChipHealth) Next {
 // culprit returns the neighbour that took this chip down, if nothing else is wrong with it.
 // That one is in turn only ever the casualty of a chip whose resets have failed, so there is no circle.
 func (n Node) culprit(h *pb.ChipHealth) *pb.ChipHealth {
-	down := dropped(h) || h.GetAbsent() || n.fenced(h)
+	down := npu.Dropped(h) || h.GetAbsent() || n.fenced(h)
 	if !down || n.resetsFailed(h) || slices.ContainsFunc(faultsOut(h), func(f *pb.Fault) bool { return npu.Code(f.GetCode()) != npu.CodeDropped }) {
 		return nil
 	}
 	// Nobody is called for a chip that a person took out, so it cannot stand in for another.
 	suspects := pick.All(n.Health.GetChips(), func(o *pb.ChipHealth) bool {
 		id := o.GetChip().GetId()
-		return id != h.GetChip().GetId() && slices.Contains(h.GetChip().GetResetGroup(), id) && o.GetMaintenance() == nil && !isolatedByPerson(o)
+		return id != h.GetChip().GetId() && slices.Contains(h.GetChip().GetResetGroup(), id) && o.GetMaintenance() == nil && !npu.IsolatedByPerson(o)
 	})
 	reset := n.Resetter.GetCurrent()
 	if last := n.Resetter.GetLast(); !n.running(h) {
@@ -103,7 +103,7 @@ func (n Node) culprit(h *pb.ChipHealth) *pb.ChipHealth {
 		}
 	}
 	return cmp.Or(pick.First(suspects, n.resetsFailed), pick.First(suspects, func(o *pb.ChipHealth) bool {
-		return reset != nil && reset.GetChip() == o.GetChip().GetId() && (dropped(o) || o.GetAbsent() || n.fenced(o))
+		return reset != nil && reset.GetChip() == o.GetChip().GetId() && (npu.Dropped(o) || o.GetAbsent() || n.fenced(o))
 	}))
 }
 

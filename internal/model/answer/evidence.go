@@ -11,31 +11,15 @@ import (
 
 // This file looks up what the services have published about one chip.
 
-// keepsOut reports whether no new pod gets a chip on which the code stands at that level.
-func keepsOut(code uint64, level pb.Level) bool {
-	return level == pb.Level_LEVEL_MANUALLY_SEPARATE_NPU || !npu.Code(code).Network() && npu.Code(code).Harms(level, false)
-}
-
 func faultsOut(h *pb.ChipHealth) []*pb.Fault {
-	return pick.All(h.GetFaults(), func(f *pb.Fault) bool { return keepsOut(f.GetCode(), f.GetLevel()) })
+	return pick.All(h.GetFaults(), func(f *pb.Fault) bool { return npu.Code(f.GetCode()).KeepsOut(f.GetLevel()) })
 }
 
 func reasonsOut(h *pb.ChipHealth) []*pb.Reason {
-	return pick.All(h.GetReasons(), func(r *pb.Reason) bool { return keepsOut(r.GetCode(), r.GetLevel()) })
+	return pick.All(h.GetReasons(), func(r *pb.Reason) bool { return npu.Code(r.GetCode()).KeepsOut(r.GetLevel()) })
 }
 
 func ill(h *pb.ChipHealth) bool { return len(faultsOut(h)) > 0 }
-
-// drop is the fault of a chip that is off the bus; nil if it is on it.
-func drop(h *pb.ChipHealth) *pb.Fault {
-	return pick.First(h.GetFaults(), func(f *pb.Fault) bool { return npu.Code(f.GetCode()) == npu.CodeDropped })
-}
-
-func dropped(h *pb.ChipHealth) bool { return drop(h) != nil }
-
-func isolatedByPerson(h *pb.ChipHealth) bool {
-	return slices.ContainsFunc(h.GetReasons(), func(r *pb.Reason) bool { return npu.ByPerson(r.GetWho()) })
-}
 
 func covers(r *pb.Reset, h *pb.ChipHealth) bool {
 	return slices.ContainsFunc(r.GetGroup(), func(c *pb.Chip) bool { return c.GetId() == h.GetChip().GetId() })

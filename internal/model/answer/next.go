@@ -85,7 +85,7 @@ func (x Next) Sentence(when func(time.Time) string) string {
 // one that cannot be read or whose link is down. None stays npuguard's for ever: see [Patience].
 func (n Node) Next(h *pb.ChipHealth) Next {
 	x := n.step(h)
-	if h.GetMaintenance() != nil || isolatedByPerson(h) {
+	if h.GetMaintenance() != nil || npu.IsolatedByPerson(h) {
 		x.CallsPerson = false
 	}
 	// Only some readers know what has stopped. So that all name the same step and owner, it takes only the time away.
@@ -137,7 +137,7 @@ func (n Node) ownStep(h *pb.ChipHealth) Next {
 	if check := n.checkStep(h, x); check.Step != "" {
 		return check
 	}
-	if isolatedByPerson(h) {
+	if npu.IsolatedByPerson(h) {
 		return theirs(StepRelease, "release it once the cause of its isolation is over")
 	}
 	// A reboot that it asks for comes first, as it may bring back its neighbours.

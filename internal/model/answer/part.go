@@ -11,7 +11,7 @@ import (
 // it: a retired page is out of use, and the policy says what follows from the driver's own code for having no more.
 func wornOut(h *pb.ChipHealth) Next {
 	pages := h.GetWear().GetRetiredPages()
-	if pages < npu.ReplacePages || isolatedByPerson(h) {
+	if pages < npu.ReplacePages || npu.IsolatedByPerson(h) {
 		return Next{}
 	}
 	x := theirs(StepReplace, fmt.Sprintf("have it replaced: it has retired %d memory pages", pages))

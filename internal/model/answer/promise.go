@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/offer"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -64,7 +65,7 @@ func (n Node) escalates(h *pb.ChipHealth, code uint64) bool {
 		return false
 	}
 	// The code's frequency rule counts the escalations of its duration rule.
-	return keepsOut(code, rules.GetDuration()[timed].GetLevel()) || slices.ContainsFunc(rules.GetFrequency(), func(r *pb.FrequencyRule) bool {
-		return slices.Contains(r.GetCodes(), code) && keepsOut(code, r.GetLevel())
+	return npu.Code(code).KeepsOut(rules.GetDuration()[timed].GetLevel()) || slices.ContainsFunc(rules.GetFrequency(), func(r *pb.FrequencyRule) bool {
+		return slices.Contains(r.GetCodes(), code) && npu.Code(code).KeepsOut(r.GetLevel())
 	})
 }

@@ -72,7 +72,7 @@ func (n Node) heldStep(h *pb.ChipHealth) Next {
 func (n Node) blindStep(h *pb.ChipHealth, fallback time.Time) Next {
 	// The driver answers for neither chip of a card while one is off the bus.
 	if other := pick.First(n.Health.GetChips(), func(o *pb.ChipHealth) bool {
-		return o.GetChip().GetCardId() == h.GetChip().GetCardId() && dropped(o) && ill(o) && !dropped(h)
+		return o.GetChip().GetCardId() == h.GetChip().GetCardId() && npu.Dropped(o) && ill(o) && !npu.Dropped(h)
 	}); other != nil {
 		return share(other, n.ownStep(other))
 	}

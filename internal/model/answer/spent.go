@@ -19,7 +19,7 @@ func spentStep(h *pb.ChipHealth) Next {
 	}
 	x := theirs(StepReplace, "have "+what+" replaced: "+r.GetSpelling()+" came back after "+
 		words.Count(r.GetPast().GetAutomaticReleases(), "automatic release")+" in 30 days, and its rule allows no more")
-	if keepsOut(r.GetCode(), r.GetLevel()) && !h.GetUnhealthy() { // its job may finish
+	if npu.Code(r.GetCode()).KeepsOut(r.GetLevel()) && !h.GetUnhealthy() { // its job may finish
 		return blameless(x)
 	}
 	return x

@@ -1,6 +1,8 @@
 package npu
 
 import (
+	"slices"
+
 	"github.com/npuguard/npuguard/internal/model/pick"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -31,4 +33,22 @@ func Weigh(chip *pb.ChipHealth, code Code, level pb.Level, harms bool) {
 	} else {
 		chip.Level, chip.Unhealthy = pb.Worse(chip.Level, level), chip.Unhealthy || harms
 	}
+}
+
+// KeepsOut reports whether no new pod gets a chip on which the code stands at that level.
+func (c Code) KeepsOut(level pb.Level) bool {
+	return level == pb.Level_LEVEL_MANUALLY_SEPARATE_NPU || !c.Network() && c.Harms(level, false)
+}
+
+// Drop returns the fault of a chip that is off the bus, or nil if it is on it.
+func Drop(chip *pb.ChipHealth) *pb.Fault {
+	return pick.First(chip.GetFaults(), func(f *pb.Fault) bool { return Code(f.GetCode()) == CodeDropped })
+}
+
+// Dropped reports whether the chip is off the bus.
+func Dropped(chip *pb.ChipHealth) bool { return Drop(chip) != nil }
+
+// IsolatedByPerson reports whether one of the chip's reasons is a person's order.
+func IsolatedByPerson(chip *pb.ChipHealth) bool {
+	return slices.ContainsFunc(chip.GetReasons(), func(r *pb.Reason) bool { return ByPerson(r.GetWho()) })
 }

@@ -60,3 +60,6 @@ func ByKey[T any, K cmp.Ordered](items []T, keyOf func(T) K, key K) (none T) {
 	}
 	return none
 }
+
+// Last returns the last n items, or all if there are fewer. It copies nothing.
+func Last[T any](items []T, n int) []T { return items[max(len(items)-n, 0):] }

@@ -64,14 +64,14 @@ func (m *Machine) evict(d *drain) {
 		if d.tryAt, d.Obstacles = m.now.Elapsed+leavingEvery, obstacles(a); len(d.Obstacles) > 0 {
 			d.tryAt = m.now.Elapsed + evictEvery
 		}
-		pods := pick.Each(newest(a.Evict.GetEvicted()), func(pod string) string { return words.Clip(pod, maxText) })
+		pods := pick.Each(pick.Last(a.Evict.GetEvicted(), maxHolders), func(pod string) string { return words.Clip(pod, maxText) })
 		if len(pods) == 0 {
 			if first && len(a.Evict.GetObstacles()) > 0 {
 				d.PromisedNanos = nil
 			}
 			return
 		}
-		d.PromisedNanos, d.Evicted = new(m.in(promiseLife)), newest(pick.Distinct(slices.Concat(d.GetEvicted(), pods)))
+		d.PromisedNanos, d.Evicted = new(m.in(promiseLife)), pick.Last(pick.Distinct(slices.Concat(d.GetEvicted(), pods)), maxHolders)
 		if len(d.Evictions) < maxEvictions {
 			d.Evictions = append(d.Evictions, &pb.DrainMemory_Eviction{Began: began.Proto(), Ended: m.now.Proto(), Pods: words.Clip(strings.Join(pods, ","), maxText)})
 		}
@@ -83,10 +83,7 @@ func obstacles(a *Answer) []*pb.EvictionObstacle {
 	if a.Evict == nil {
 		return []*pb.EvictionObstacle{{Detail: words.Clip("the allocator did not answer: "+a.Err, maxText)}}
 	}
-	return pick.Each(newest(a.Evict.GetObstacles()), func(o *pb.EvictionObstacle) *pb.EvictionObstacle {
+	return pick.Each(pick.Last(a.Evict.GetObstacles(), maxHolders), func(o *pb.EvictionObstacle) *pb.EvictionObstacle {
 		return &pb.EvictionObstacle{Pod: words.Clip(o.GetPod(), maxText), Detail: words.Clip(o.GetDetail(), maxText)}
 	})
 }
-
-// newest bounds a list that is kept in the state.
-func newest[T any](list []T) []T { return list[max(len(list)-maxHolders, 0):] }

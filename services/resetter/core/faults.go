@@ -42,14 +42,6 @@ func beyondReset(h *pb.ChipHealth) bool {
 		})
 }
 
-func isolatedByPerson(h *pb.ChipHealth) bool {
-	return slices.ContainsFunc(h.GetReasons(), func(r *pb.Reason) bool { return npu.ByPerson(r.GetWho()) })
-}
-
-func dropped(h *pb.ChipHealth) bool {
-	return slices.ContainsFunc(h.GetFaults(), func(f *pb.Fault) bool { return npu.Code(f.GetCode()) == npu.CodeDropped })
-}
-
 // ailmentOf has no keys if no fault or escalation of the chip side is at a restart level.
 func ailmentOf(h *pb.ChipHealth) (a ailment) {
 	add := func(code uint64, key string) {

@@ -115,7 +115,7 @@ func (m *Machine) unreadable(group []uint32) *pb.ResetBlocked {
 func (m *Machine) hidden(h *pb.ChipHealth, group []uint32) bool {
 	return slices.ContainsFunc(group, func(member uint32) bool {
 		other := m.health(member)
-		return other != h && dropped(other) && other.GetChip().GetCardId() == h.GetChip().GetCardId()
+		return other != h && npu.Dropped(other) && other.GetChip().GetCardId() == h.GetChip().GetCardId()
 	})
 }
 

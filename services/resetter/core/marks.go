@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/npuguard/npuguard/internal/model/npu"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -51,7 +52,7 @@ func (m *Machine) markFaulty(h *pb.ChipHealth) {
 		}
 		m.setMark(chip, b, find(m.state.Repairs, chip) != nil || m.reached(m.illSince[chip]+leastRecovery))
 	case b != nil:
-		m.setMark(chip, b, !isolatedByPerson(h))
+		m.setMark(chip, b, !npu.IsolatedByPerson(h))
 	case old.GetKind() == pb.BlockCause_BLOCK_CAUSE_BUDGET && ailing(h):
 		// It outlasts the tokens' return, and goes when a reset has worked.
 		m.markSpent(h, causeOf(old))
@@ -81,7 +82,7 @@ func (m *Machine) markSound(h *pb.ChipHealth) {
 	chip := h.GetChip().GetId()
 	if old := m.mark(chip); old == nil || !h.GetAbsent() {
 		m.clearMark(chip)
-	} else if isolatedByPerson(h) {
+	} else if npu.IsolatedByPerson(h) {
 		m.setMark(chip, causeOf(old), false)
 	}
 }

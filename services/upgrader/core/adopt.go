@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/product"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -50,7 +51,7 @@ func (u *Upgrader) adopt(a *pb.Adoption) {
 			c.isolationID = cmp.Or(found.GetIsolationId(), c.isolationID)
 		}
 		if len(c.releases) == 0 {
-			c.releases = slices.Clone(newest(found.GetReleases(), keptReleases))
+			c.releases = slices.Clone(pick.Last(found.GetReleases(), keptReleases))
 			u.recall(c)
 			u.applyPast(c)
 		}

@@ -128,7 +128,7 @@ func (u *Upgrader) enforceBounds() {
 		u.boundDetail(c)
 		u.boundCheck(c)
 		c.spells = thinned(c.spells, u.share(maxSpells))
-		c.hits, c.strikes = newest(c.hits, u.share(maxHits)), newest(c.strikes, u.share(maxStrikes))
+		c.hits, c.strikes = pick.Last(c.hits, u.share(maxHits)), pick.Last(c.strikes, u.share(maxStrikes))
 	}
 	u.boundMaintenance()
 }
@@ -246,7 +246,7 @@ func (u *Upgrader) boundOccurrences(c *chip, limit int) {
 	shorten(func(t *track) {
 		needed := latest(t.counted(u.rules, now), int(u.rules.frequency[t.code].GetTimes()))
 		if c.has(t.code, pb.ReasonKind_REASON_KIND_FREQUENCY) {
-			needed = newest(needed, 1)
+			needed = pick.Last(needed, 1)
 		}
 		if u.rules.duration[t.code] != nil {
 			t.occurrences, t.long = nil, needed
@@ -285,7 +285,7 @@ func (u *Upgrader) boundDetail(c *chip) {
 		if r := short.GetReason(); r != nil {
 			r.Who, r.Why = words.Clip(r.GetWho(), length), words.Clip(r.GetWhy(), length)
 			r.EarlierOccurrences += uint32(max(len(r.GetOccurrencesMs())-times, 0))
-			r.OccurrencesMs = newest(r.GetOccurrencesMs(), times)
+			r.OccurrencesMs = pick.Last(r.GetOccurrencesMs(), times)
 		}
 		c.releases = slices.Clone(c.releases)
 		c.releases[i] = short
@@ -295,7 +295,7 @@ func (u *Upgrader) boundDetail(c *chip) {
 // keepLastTime counts the occurrences in place of listing them, but for the one that decided.
 func (r *reason) keepLastTime() {
 	r.earlier += uint32(max(len(r.occurrencesMs)-1, 0))
-	r.occurrencesMs = newest(r.occurrencesMs, 1)
+	r.occurrencesMs = pick.Last(r.occurrencesMs, 1)
 }
 
 // crowdedOut takes finished episodes, oldest first, and returns those that exceed the limit. The newest have half

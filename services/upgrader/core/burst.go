@@ -60,7 +60,7 @@ func (u *Upgrader) blame(c *chip, code npu.Code, count uint64, at stamp.Moment) 
 	} else {
 		// Of those that were told, only the newest says anything more.
 		c.hits = slices.DeleteFunc(c.hits, func(h *hit) bool { return h.near(j, code, at) && h.untold == 0 })
-		c.hits = newest(append(c.hits, &hit{job: j.GetId(), code: code, from: at, to: at, untold: count}), u.share(maxHits))
+		c.hits = pick.Last(append(c.hits, &hit{job: j.GetId(), code: code, from: at, to: at, untold: count}), u.share(maxHits))
 	}
 	if struck := u.struck(j, code, at); len(struck) >= burstChips {
 		for _, member := range struck {

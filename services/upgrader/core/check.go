@@ -108,9 +108,7 @@ func (u *Upgrader) oweForMissing() {
 }
 
 // keepsOut reports whether no new pod gets a chip that has the reason.
-func (r *reason) keepsOut() bool {
-	return r.level == isolated || !r.code.Network() && r.code.Harms(r.level, false)
-}
+func (r *reason) keepsOut() bool { return r.code.KeepsOut(r.level) }
 
 // illness returns an active fault that keeps new pods from the chip, or nil.
 func (u *Upgrader) illness(c *chip) *track {

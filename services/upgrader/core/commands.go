@@ -27,7 +27,7 @@ func (u *Upgrader) once(carryOut func() (refusal string)) {
 	if slices.ContainsFunc(u.commands, func(r *pb.CommandResult) bool { return r.GetId() == u.factID }) {
 		return
 	}
-	u.commands = newest(append(u.commands, &pb.CommandResult{Id: u.factID, Refusal: carryOut()}), keptCommands)
+	u.commands = pick.Last(append(u.commands, &pb.CommandResult{Id: u.factID, Refusal: carryOut()}), keptCommands)
 }
 
 func (u *Upgrader) obey(cmd *pb.Command, sent stamp.Stamp) (refusal string) {

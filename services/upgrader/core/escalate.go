@@ -1,6 +1,7 @@
 package core
 
 import (
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -49,7 +50,7 @@ func (u *Upgrader) escalateByDuration(c *chip, t *track, onset, now stamp.Moment
 	rule := u.rules.duration[t.code]
 	at := onset.Add(seconds(rule.GetFaultTimeoutSeconds()))
 	// When it is judged after the event, the fault may have relapsed since.
-	if last := newest(t.occurrences, 1); len(last) > 0 && last[0].at.Elapsed > at.Elapsed {
+	if last := pick.Last(t.occurrences, 1); len(last) > 0 && last[0].at.Elapsed > at.Elapsed {
 		at = last[0].at
 	}
 	u.escalate(c, t, &reason{

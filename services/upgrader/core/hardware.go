@@ -6,6 +6,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/excuse"
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/product"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -63,7 +64,7 @@ func (u *Upgrader) list(inventory *pb.Inventory) {
 func (u *Upgrader) setAside(c *chip, of pb.Product) {
 	if of != pb.Product_PRODUCT_UNSPECIFIED && len(c.spells) > 0 {
 		past := &pb.UpgraderMemory_Former{Chip: c.info.GetId(), Product: of, Spells: thinned(c.spells, maxAsideSpells)}
-		u.former = newest(append(u.former, past), maxAsideChips)
+		u.former = pick.Last(append(u.former, past), maxAsideChips)
 	}
 	if len(c.reasons) == 0 {
 		return
@@ -76,7 +77,7 @@ func (u *Upgrader) setAside(c *chip, of pb.Product) {
 			aside.Reasons = append(aside.Reasons, u.spelt(r))
 		}
 	}
-	u.aside = newest(append(slices.Clone(u.aside), aside), maxAsideChips)
+	u.aside = pick.Last(append(slices.Clone(u.aside), aside), maxAsideChips)
 }
 
 // takeBack restores what was set aside for the product that is here now. Each wait for a release begins again.

@@ -67,5 +67,3 @@ func merge(list []occurrence, n int) []occurrence {
 	}
 	return list
 }
-
-func newest[T any](list []T, n int) []T { return list[max(len(list)-n, 0):] }

@@ -61,7 +61,7 @@ func foremost[T any](list []T, n int) []T { return list[:min(len(list), n)] }
 
 // fewer counts the oldest occurrences with a later one, so that a rule may fire early and never fails to.
 func fewer(list []occurrence) []occurrence {
-	kept := slices.Clone(newest(list, maxRecordEntries))
+	kept := slices.Clone(pick.Last(list, maxRecordEntries))
 	if len(kept) > 0 {
 		kept[0].merged += count(list) - count(kept)
 	}
@@ -210,7 +210,7 @@ func (u *Upgrader) bringReason(c *chip, r *reason) {
 // joined adds the occurrences of a record to a list, but for those that it has. They are placed by the wall clock.
 func (u *Upgrader) joined(list []occurrence, more *pb.UpgraderMemory_Occurrences) []occurrence {
 	all := slices.Clone(list)
-	for _, o := range newest(restoreOccurrences(more), maxRecordEntries) {
+	for _, o := range pick.Last(restoreOccurrences(more), maxRecordEntries) {
 		if !slices.ContainsFunc(list, func(have occurrence) bool { return have.at.Wall.UnixMilli() == o.at.Wall.UnixMilli() }) {
 			o.at.Elapsed = u.dated(o.at.Wall.UnixMilli()).Elapsed + u.off
 			all = append(all, o)

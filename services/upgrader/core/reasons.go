@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -146,7 +147,7 @@ func (u *Upgrader) clearCounts(c *chip, r *reason, end pb.ReleaseKind, at stamp.
 // record completes the record of a release, keeps it and publishes it.
 func (u *Upgrader) record(c *chip, r *reason, record *pb.Release) {
 	record.Reason, record.TimeMs = u.describe(c, r), u.now.Wall.UnixMilli()
-	c.releases = newest(append(c.releases, record), keptReleases)
+	c.releases = pick.Last(append(c.releases, record), keptReleases)
 	c.remember(record, r.since, u.now)
 	released := &pb.Released{Chip: c.info.GetId(), ChipName: c.info.GetName(), Release: record}
 	u.effects.Facts = append(u.effects.Facts, &pb.Fact{Body: &pb.Fact_Released{Released: released}})
