@@ -146,9 +146,13 @@ type CmwriterState struct {
 	// By UID, what each pod that still holds a chip has been told.
 	ToldPods map[string]*CmwriterState_Told `protobuf:"bytes,50,rep,name=told_pods,json=toldPods,proto3" json:"told_pods,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Whether the last write replaced a version that ClusterD refused. It drops that write too, so another must follow.
-	MustRepeat    bool `protobuf:"varint,40,opt,name=must_repeat,json=mustRepeat,proto3" json:"must_repeat,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	MustRepeat bool `protobuf:"varint,40,opt,name=must_repeat,json=mustRepeat,proto3" json:"must_repeat,omitempty"`
+	// Stands for the switches' verdict that was last told in an Event; empty for healthy.
+	AnnouncedSwitches string `protobuf:"bytes,90,opt,name=announced_switches,json=announcedSwitches,proto3" json:"announced_switches,omitempty"`
+	// As `announced_policy_problems`, for the switches' table.
+	AnnouncedSwitchProblems []string `protobuf:"bytes,91,rep,name=announced_switch_problems,json=announcedSwitchProblems,proto3" json:"announced_switch_problems,omitempty"`
+	unknownFields           protoimpl.UnknownFields
+	sizeCache               protoimpl.SizeCache
 }
 
 func (x *CmwriterState) Reset() {
@@ -354,6 +358,20 @@ func (x *CmwriterState) GetMustRepeat() bool {
 		return x.MustRepeat
 	}
 	return false
+}
+
+func (x *CmwriterState) GetAnnouncedSwitches() string {
+	if x != nil {
+		return x.AnnouncedSwitches
+	}
+	return ""
+}
+
+func (x *CmwriterState) GetAnnouncedSwitchProblems() []string {
+	if x != nil {
+		return x.AnnouncedSwitchProblems
+	}
+	return nil
 }
 
 // Order is a command or an adoption that the upgrader has not yet shown to be applied.
@@ -762,7 +780,7 @@ var File_npuguard_v1_cmwriter_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_cmwriter_proto_rawDesc = "" +
 	"\n" +
-	"\x1anpuguard/v1/cmwriter.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/doubt.proto\x1a\x17npuguard/v1/fault.proto\x1a\x17npuguard/v1/stamp.proto\"\x96\x11\n" +
+	"\x1anpuguard/v1/cmwriter.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/doubt.proto\x1a\x17npuguard/v1/fault.proto\x1a\x17npuguard/v1/stamp.proto\"\x81\x12\n" +
 	"\rCmwriterState\x12\x1f\n" +
 	"\vupdate_time\x18\x01 \x01(\x03R\n" +
 	"updateTime\x120\n" +
@@ -792,7 +810,9 @@ const file_npuguard_v1_cmwriter_proto_rawDesc = "" +
 	"\x11announced_answers\x18! \x03(\v20.npuguard.v1.CmwriterState.AnnouncedAnswersEntryR\x10announcedAnswers\x12E\n" +
 	"\ttold_pods\x182 \x03(\v2(.npuguard.v1.CmwriterState.ToldPodsEntryR\btoldPods\x12\x1f\n" +
 	"\vmust_repeat\x18( \x01(\bR\n" +
-	"mustRepeat\x1aU\n" +
+	"mustRepeat\x12-\n" +
+	"\x12announced_switches\x18Z \x01(\tR\x11announcedSwitches\x12:\n" +
+	"\x19announced_switch_problems\x18[ \x03(\tR\x17announcedSwitchProblems\x1aU\n" +
 	"\x05Order\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\x12\x17\n" +
