@@ -41,7 +41,11 @@ type DetectorState struct {
 	// The switches; absent on a node that has none.
 	Switches *SwitchReading `protobuf:"bytes,8,opt,name=switches,proto3" json:"switches,omitempty"`
 	// What is wrong with the files that the detector reads, as they are now.
-	Problems      []*Problem `protobuf:"bytes,9,rep,name=problems,proto3" json:"problems,omitempty"`
+	Problems []*Problem `protobuf:"bytes,9,rep,name=problems,proto3" json:"problems,omitempty"`
+	// The chips whose processes hang.
+	Hangs []*Hang `protobuf:"bytes,12,rep,name=hangs,proto3" json:"hangs,omitempty"`
+	// The chips that cannot be sampled for a hang.
+	Unsampled     []*Unsampled `protobuf:"bytes,13,rep,name=unsampled,proto3" json:"unsampled,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -139,6 +143,20 @@ func (x *DetectorState) GetProblems() []*Problem {
 	return nil
 }
 
+func (x *DetectorState) GetHangs() []*Hang {
+	if x != nil {
+		return x.Hangs
+	}
+	return nil
+}
+
+func (x *DetectorState) GetUnsampled() []*Unsampled {
+	if x != nil {
+		return x.Unsampled
+	}
+	return nil
+}
+
 // ActiveRequest asks the detector which faults are active, whether or not that could be saved. Subject: `call.active`.
 type ActiveRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -226,7 +244,7 @@ var File_npuguard_v1_detector_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_detector_proto_rawDesc = "" +
 	"\n" +
-	"\x1anpuguard/v1/detector.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/fault.proto\x1a\x1bnpuguard/v1/inventory.proto\x1a\x18npuguard/v1/policy.proto\x1a\x18npuguard/v1/switch.proto\"\xde\x03\n" +
+	"\x1anpuguard/v1/detector.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/fault.proto\x1a\x16npuguard/v1/hang.proto\x1a\x1bnpuguard/v1/inventory.proto\x1a\x18npuguard/v1/policy.proto\x1a\x18npuguard/v1/switch.proto\"\xbd\x04\n" +
 	"\rDetectorState\x124\n" +
 	"\tinventory\x18\x01 \x01(\v2\x16.npuguard.v1.InventoryR\tinventory\x12.\n" +
 	"\x05chips\x18\x02 \x03(\v2\x18.npuguard.v1.ChipReadingR\x05chips\x124\n" +
@@ -236,7 +254,9 @@ const file_npuguard_v1_detector_proto_rawDesc = "" +
 	"\x11recent_recoveries\x18\x06 \x03(\v2\x17.npuguard.v1.FaultEventR\x10recentRecoveries\x123\n" +
 	"\bunlisted\x18\a \x03(\v2\x17.npuguard.v1.FaultEventR\bunlisted\x126\n" +
 	"\bswitches\x18\b \x01(\v2\x1a.npuguard.v1.SwitchReadingR\bswitches\x120\n" +
-	"\bproblems\x18\t \x03(\v2\x14.npuguard.v1.ProblemR\bproblems\"\x0f\n" +
+	"\bproblems\x18\t \x03(\v2\x14.npuguard.v1.ProblemR\bproblems\x12'\n" +
+	"\x05hangs\x18\f \x03(\v2\x11.npuguard.v1.HangR\x05hangs\x124\n" +
+	"\tunsampled\x18\r \x03(\v2\x16.npuguard.v1.UnsampledR\tunsampled\"\x0f\n" +
 	"\rActiveRequest\"@\n" +
 	"\x0eActiveResponse\x12.\n" +
 	"\x05chips\x18\x01 \x03(\v2\x18.npuguard.v1.ChipReadingR\x05chipsB;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
@@ -264,21 +284,25 @@ var file_npuguard_v1_detector_proto_goTypes = []any{
 	(*FaultEvent)(nil),     // 6: npuguard.v1.FaultEvent
 	(*SwitchReading)(nil),  // 7: npuguard.v1.SwitchReading
 	(*Problem)(nil),        // 8: npuguard.v1.Problem
+	(*Hang)(nil),           // 9: npuguard.v1.Hang
+	(*Unsampled)(nil),      // 10: npuguard.v1.Unsampled
 }
 var file_npuguard_v1_detector_proto_depIdxs = []int32{
-	3, // 0: npuguard.v1.DetectorState.inventory:type_name -> npuguard.v1.Inventory
-	4, // 1: npuguard.v1.DetectorState.chips:type_name -> npuguard.v1.ChipReading
-	5, // 2: npuguard.v1.DetectorState.blindness:type_name -> npuguard.v1.Blindness
-	6, // 3: npuguard.v1.DetectorState.recent_recoveries:type_name -> npuguard.v1.FaultEvent
-	6, // 4: npuguard.v1.DetectorState.unlisted:type_name -> npuguard.v1.FaultEvent
-	7, // 5: npuguard.v1.DetectorState.switches:type_name -> npuguard.v1.SwitchReading
-	8, // 6: npuguard.v1.DetectorState.problems:type_name -> npuguard.v1.Problem
-	4, // 7: npuguard.v1.ActiveResponse.chips:type_name -> npuguard.v1.ChipReading
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	3,  // 0: npuguard.v1.DetectorState.inventory:type_name -> npuguard.v1.Inventory
+	4,  // 1: npuguard.v1.DetectorState.chips:type_name -> npuguard.v1.ChipReading
+	5,  // 2: npuguard.v1.DetectorState.blindness:type_name -> npuguard.v1.Blindness
+	6,  // 3: npuguard.v1.DetectorState.recent_recoveries:type_name -> npuguard.v1.FaultEvent
+	6,  // 4: npuguard.v1.DetectorState.unlisted:type_name -> npuguard.v1.FaultEvent
+	7,  // 5: npuguard.v1.DetectorState.switches:type_name -> npuguard.v1.SwitchReading
+	8,  // 6: npuguard.v1.DetectorState.problems:type_name -> npuguard.v1.Problem
+	9,  // 7: npuguard.v1.DetectorState.hangs:type_name -> npuguard.v1.Hang
+	10, // 8: npuguard.v1.DetectorState.unsampled:type_name -> npuguard.v1.Unsampled
+	4,  // 9: npuguard.v1.ActiveResponse.chips:type_name -> npuguard.v1.ChipReading
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_detector_proto_init() }
@@ -287,6 +311,7 @@ func file_npuguard_v1_detector_proto_init() {
 		return
 	}
 	file_npuguard_v1_fault_proto_init()
+	file_npuguard_v1_hang_proto_init()
 	file_npuguard_v1_inventory_proto_init()
 	file_npuguard_v1_policy_proto_init()
 	file_npuguard_v1_switch_proto_init()
