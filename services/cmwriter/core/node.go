@@ -32,12 +32,31 @@ func TrimNode(object *corev1.Node) *corev1.Node {
 // nodePatch is what must change on the Node. It names nothing else, as a zero field would erase what kubelet reports.
 type nodePatch struct {
 	Metadata struct {
-		Labels      map[string]string `json:"labels,omitempty"`
-		Annotations map[string]string `json:"annotations,omitempty"`
+		Labels      entries `json:"labels,omitempty"`
+		Annotations entries `json:"annotations,omitempty"`
 	} `json:"metadata"`
 	Status struct {
 		Conditions []corev1.NodeCondition `json:"conditions,omitempty"`
 	} `json:"status"`
+}
+
+// entries are labels or annotations in a patch, where nil deletes one.
+type entries map[string]*string
+
+func (e entries) set(values map[string]string) {
+	for key, value := range values {
+		e[key] = &value
+	}
+}
+
+func deleting(present map[string]string, unwanted func(key string) bool) entries {
+	e := entries{}
+	for key := range present {
+		if unwanted(key) {
+			e[key] = nil
+		}
+	}
+	return e
 }
 
 func (p nodePatch) encode() string {
@@ -128,11 +147,13 @@ func (m *Machine) patchNode() {
 // nodePatch leaves out the conditions' times.
 func (m *Machine) nodePatch(object *corev1.Node) (patch nodePatch) {
 	meta, inventory := &patch.Metadata, m.health.GetInventory()
+	meta.Labels, meta.Annotations = deleting(object.Labels, deviceinfo.LeftoverLabel), deleting(object.Annotations, deviceinfo.LeftoverAnnotation)
 	if len(inventory.GetChips()) > 0 {
-		meta.Labels = lacking(object.Labels, deviceinfo.NodeLabels(inventory, object.Labels))
+		labels := lacking(object.Labels, deviceinfo.NodeLabels(inventory, object.Labels))
 		// One odd string from the driver would have the whole patch refused, repair mark and all.
-		maps.DeleteFunc(meta.Labels, func(_, value string) bool { return len(validation.IsValidLabelValue(value)) > 0 })
-		meta.Annotations = lacking(object.Annotations, deviceinfo.NodeAnnotations(inventory))
+		maps.DeleteFunc(labels, func(_, value string) bool { return len(validation.IsValidLabelValue(value)) > 0 })
+		meta.Labels.set(labels)
+		meta.Annotations.set(lacking(object.Annotations, deviceinfo.NodeAnnotations(inventory)))
 	}
 	if m.resetter == nil {
 		return patch
@@ -140,7 +161,7 @@ func (m *Machine) nodePatch(object *corev1.Node) (patch nodePatch) {
 	marks := deviceinfo.Marked(m.resetter)
 	if old, present := object.Annotations[deviceinfo.AnnotationResetInfo]; present || len(marks) > 0 {
 		if info := deviceinfo.RenderResetInfo(old, m.health, marks); info != old {
-			meta.Annotations = overlay(meta.Annotations, map[string]string{deviceinfo.AnnotationResetInfo: info})
+			meta.Annotations[deviceinfo.AnnotationResetInfo] = &info
 		}
 	}
 	patch.Status.Conditions = m.conditions(object)
