@@ -70,7 +70,7 @@ the middle of a reset. When the simulator stops, all is forgotten but their die 
 	}
 	var config simulator.Config
 	flags := cmd.Flags()
-	flags.StringVar((*string)(&config.Hardware), "hardware", string(simulator.A2), "`kind` of node: "+choices(simulator.AllHardware()))
+	flags.StringVar((*string)(&config.Hardware), "hardware", string(simulator.A2), "`kind` of node: "+choices(simulator.Kinds()))
 	flags.BoolVar(&config.Sparse, "sparse", false, "leave gaps between card ids, and make logic ids differ from physical ids")
 	flags.BoolVar(&config.OldDriver, "old-driver", false, "take away the calls that early drivers lack")
 	flags.DurationVar(&config.BootTime, "boot-time", 5*time.Second, "how long chips take to boot; a reset call blocks for a fifth of it")

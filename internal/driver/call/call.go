@@ -20,7 +20,7 @@ const (
 	VNPUs       Func = "vnpus"        // how many virtual NPUs the chip is split into; not in V2
 	Memory      Func = "memory"       // the size of the on-chip memory, in MiB
 	PCIAddress  Func = "pci-address"  // domain, bus, device and function
-	SuperPod    Func = "super-pod"    // super device id, super pod id, server index, rack id, super pod type
+	SuperPod    Func = "super-pod"    // super device id, super pod id, server index, rack id, super pod type, its size
 	Address     Func = "address"      // Arg is IPv4 or IPv6; the 16 bytes of the RoCE address; not in V2
 	Version     Func = "version"      // the DCMI version as Text
 	DieID       Func = "die-id"       // Arg is VirtualDie, or in V2 DDie; the five words of the die id
@@ -39,6 +39,12 @@ const (
 	Subscribe   Func = "subscribe"    // to the events of all chips, for the life of the process
 )
 
+// The functions that tell an A5 chip's addresses. Only V2 has them.
+const (
+	URMADevices Func = "urma-devices" // how many URMA devices the chip has
+	EIDs        Func = "eids"         // Arg is the index of one; the two big-endian halves of each of its EIDs
+)
+
 // What a real node learns outside the library, and only the simulator answers as a call.
 const (
 	Port    Func = "port"    // 1 if the RoCE port has a link, as hccn_tool tells
@@ -50,14 +56,17 @@ func Funcs() []Func {
 	return []Func{
 		Init, List, Count, LogicID, PhysicalID, ChipInfo, BoardID, MainboardID, VNPUs, Memory, PCIAddress, SuperPod, Address, Version,
 		DieID, Serial, ECC, Health, Codes, Network, Processes, BootStatus, Brother, BMCState, Reset, Detach, Rescan, Subscribe,
+		URMADevices, EIDs,
 	}
 }
 
 // Disrupts reports whether the function takes chips off the bus or puts them back.
 func (f Func) Disrupts() bool { return f == Reset || f == Detach || f == Rescan }
 
-// AboutPart reports whether the function tells of identity or wear, without which a chip can still be watched.
-func (f Func) AboutPart() bool { return f == DieID || f == Serial || f == ECC }
+// AboutPart reports whether the function tells of identity, wear or EIDs, without which a chip can still be watched.
+func (f Func) AboutPart() bool {
+	return f == DieID || f == Serial || f == ECC || f == URMADevices || f == EIDs
+}
 
 // Values that the library takes and gives.
 const (

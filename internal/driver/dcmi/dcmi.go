@@ -100,7 +100,7 @@ func (l *Library) invoke(r call.Request, t C.ng_target) call.Result {
 	case call.Network, call.BootStatus, call.Brother, call.BMCState:
 		status := C.ng_get(t, unsafe.Pointer(&n))
 		return outcome(status, int64(n))
-	case call.PhysicalID, call.Health, call.MainboardID:
+	case call.PhysicalID, call.Health, call.MainboardID, call.URMADevices:
 		status := C.ng_get(t, unsafe.Pointer(&n))
 		return outcome(status, int64(uint32(n)))
 	case call.List:
@@ -154,7 +154,9 @@ func describe(r call.Request, t C.ng_target) call.Result {
 	case call.SuperPod:
 		var pod C.ng_super_pod
 		status := C.ng_get_super_pod(t, &pod)
-		return outcome(status, int64(pod.device), int64(pod.pod), int64(pod.server), int64(pod.rack), int64(pod.kind))
+		return outcome(status, int64(pod.device), int64(pod.pod), int64(pod.server), int64(pod.rack), int64(pod.kind), int64(pod.size))
+	case call.EIDs:
+		return eids(r, t)
 	case call.VNPUs:
 		var totals C.ng_vnpu_totals
 		status := C.ng_get_vnpu_totals(t, &totals)

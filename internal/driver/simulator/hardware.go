@@ -29,7 +29,7 @@ const (
 	Unknown     Hardware = "unknown"       // 2 chips of a product yet to come
 )
 
-// AllHardware lists the kinds of node.
+// AllHardware lists the kinds of node that differ in more than their network.
 func AllHardware() []Hardware {
 	return []Hardware{Ascend310, Ascend310B, Ascend310P, Duo, Ascend910, A2, A2x16, A2Cards, A3, A3NoBrother, A5, Atlas350, Unknown}
 }
@@ -71,11 +71,11 @@ func (h Hardware) build() (build, error) {
 		A5:          {model: "Ascend950PR", board: 0x28, aiCores: 32, memoryGiB: 128, cards: 8, perCard: 1, roce: true, superPod: true, bmc: true, v2: true},
 		Atlas350:    {model: "Ascend950PR", board: 0x1A, aiCores: 32, memoryGiB: 112, cards: 8, perCard: 1, reach: fourChips, v2: true},
 		Unknown:     {model: "Ascend990", board: 0xEE, aiCores: 64, cards: 2, perCard: 1},
-	}[h]
+	}[h.fabric().like]
 	if !known {
-		return b, fmt.Errorf("%.40q is no simulated hardware: choose from %v", h, AllHardware())
+		return b, fmt.Errorf("%.40q is no simulated hardware: choose from %v", h, Kinds())
 	}
-	return b, nil
+	return h.vary(b), nil
 }
 
 func (b build) chips(sparse bool) []*chip {

@@ -223,9 +223,8 @@ func (s *Simulator) askRunningChip(r call.Request, c *chip) (result call.Result)
 	case call.PCIAddress:
 		const domain = 0xA5CE // one that the host is unlikely to have
 		return values(domain, 0xC0+int64(c.id), 2, 1)
-	case call.SuperPod:
-		const superPod, server, rack, podType = 7, 2, 5, 1
-		return values(server<<22|int64(c.id), superPod, server, rack, podType)
+	case call.SuperPod, call.URMADevices, call.EIDs:
+		return s.askFabric(r, c)
 	case call.Address:
 		if r.Arg != call.IPv4 {
 			return failed(call.NotSet)

@@ -22,7 +22,10 @@ const (
 
 func (s *Simulator) askUnbound(r call.Request, c *chip) (result call.Result) {
 	hardware := s.config.Hardware
-	mainboard, hasMainboard := map[Hardware]int64{A2: 0, A2x16: 0, A2Cards: 0, A3: 0x18, A3NoBrother: 0x1C, A5: 0x20, Atlas350: 0x6C}[hardware]
+	mainboard, hasMainboard := map[Hardware]int64{A2: 0, A2x16: 0, A2Cards: 0, A3: 0x18, A3NoBrother: 0x1C}[hardware]
+	if s.build.v2 {
+		mainboard, hasMainboard = hardware.fabric().mainboard, true
+	}
 	name := map[Hardware]string{Ascend310: "Atlas 300I", Ascend310B: "Atlas 200I A2", Ascend310P: "Atlas 300I Pro", Duo: "Atlas 300I Duo"}[hardware]
 	switch {
 	case r.Func == cardOf:

@@ -24,7 +24,7 @@ func TestCallsThatOnlyOtherProgramsMake(t *testing.T) {
 		simulator.Duo:       "at 11/1; logic 6; type 0; -8255; Atlas 300I Duo; -8255; -8255; ",
 		simulator.Ascend910: "at 23/0; logic 6; type 0; -8255; -8255; mode 1; -8255; ",
 		simulator.A3:        "at 23/1; logic 14; type 0; mainboard 18; -8255; -8255; -8255; ",
-		simulator.A5:        "-8255; logic 6; type 0; mainboard 20; -8255; -8255; 1 active 80E18005/2; ",
+		simulator.A5:        "-8255; logic 6; type 0; mainboard 3; -8255; -8255; 1 active 80E18005/2; ",
 	} {
 		t.Run(string(hardware), func(t *testing.T) {
 			node := simtest.Start(t, statedir.Dir(t.TempDir()), simulator.Config{Hardware: hardware, Sparse: true})

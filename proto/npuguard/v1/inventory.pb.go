@@ -134,6 +134,8 @@ type Chip struct {
 	Part *Part `protobuf:"bytes,15,opt,name=part,proto3" json:"part,omitempty"`
 	// On A5, the chip's addresses for rank tables, by level.
 	Levels []*NetworkLevel `protobuf:"bytes,16,rep,name=levels,proto3" json:"levels,omitempty"`
+	// Whether the driver has so far failed to tell them. A pod's rank annotation waits for that.
+	LevelsPending bool `protobuf:"varint,30,opt,name=levels_pending,json=levelsPending,proto3" json:"levels_pending,omitempty"`
 	// The resource under which the chip is offered, if that is not the inventory's.
 	Resource      string `protobuf:"bytes,17,opt,name=resource,proto3" json:"resource,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -282,6 +284,13 @@ func (x *Chip) GetLevels() []*NetworkLevel {
 	return nil
 }
 
+func (x *Chip) GetLevelsPending() bool {
+	if x != nil {
+		return x.LevelsPending
+	}
+	return false
+}
+
 func (x *Chip) GetResource() string {
 	if x != nil {
 		return x.Resource
@@ -332,6 +341,8 @@ type Inventory struct {
 	TopologyFile string `protobuf:"bytes,19,opt,name=topology_file,json=topologyFile,proto3" json:"topology_file,omitempty"`
 	// On A5, the value of the Node annotation `cardType`; empty if the chips are not on cards.
 	CardType string `protobuf:"bytes,20,opt,name=card_type,json=cardType,proto3" json:"card_type,omitempty"`
+	// On A5, the kind of node and the levels that it lacks.
+	Topology *Topology `protobuf:"bytes,30,opt,name=topology,proto3" json:"topology,omitempty"`
 	// The key of a pod's rank annotation, if it is not the product's own.
 	RankAnnotation string `protobuf:"bytes,21,opt,name=rank_annotation,json=rankAnnotation,proto3" json:"rank_annotation,omitempty"`
 	unknownFields  protoimpl.UnknownFields
@@ -508,6 +519,13 @@ func (x *Inventory) GetCardType() string {
 	return ""
 }
 
+func (x *Inventory) GetTopology() *Topology {
+	if x != nil {
+		return x.Topology
+	}
+	return nil
+}
+
 func (x *Inventory) GetRankAnnotation() string {
 	if x != nil {
 		return x.RankAnnotation
@@ -519,7 +537,7 @@ var File_npuguard_v1_inventory_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_inventory_proto_rawDesc = "" +
 	"\n" +
-	"\x1bnpuguard/v1/inventory.proto\x12\vnpuguard.v1\x1a\x16npuguard/v1/part.proto\x1a\x1anpuguard/v1/topology.proto\"\xbf\x04\n" +
+	"\x1bnpuguard/v1/inventory.proto\x12\vnpuguard.v1\x1a\x16npuguard/v1/part.proto\x1a\x1anpuguard/v1/topology.proto\"\xe6\x04\n" +
 	"\x04Chip\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x19\n" +
@@ -538,11 +556,12 @@ const file_npuguard_v1_inventory_proto_rawDesc = "" +
 	"\rvnpus_unknown\x18\r \x01(\bR\fvnpusUnknown\x12$\n" +
 	"\x0eno_group_cause\x18\x0e \x01(\tR\fnoGroupCause\x12%\n" +
 	"\x04part\x18\x0f \x01(\v2\x11.npuguard.v1.PartR\x04part\x121\n" +
-	"\x06levels\x18\x10 \x03(\v2\x19.npuguard.v1.NetworkLevelR\x06levels\x12\x1a\n" +
+	"\x06levels\x18\x10 \x03(\v2\x19.npuguard.v1.NetworkLevelR\x06levels\x12%\n" +
+	"\x0elevels_pending\x18\x1e \x01(\bR\rlevelsPending\x12\x1a\n" +
 	"\bresource\x18\x11 \x01(\tR\bresourceB\x12\n" +
 	"\x10_brother_card_idB\f\n" +
 	"\n" +
-	"_numa_node\"\xf2\x05\n" +
+	"_numa_node\"\xa5\x06\n" +
 	"\tInventory\x12.\n" +
 	"\aproduct\x18\x01 \x01(\x0e2\x14.npuguard.v1.ProductR\aproduct\x12\x1f\n" +
 	"\vname_prefix\x18\x02 \x01(\tR\n" +
@@ -570,7 +589,8 @@ const file_npuguard_v1_inventory_proto_rawDesc = "" +
 	"\rmissing_chips\x18\x11 \x01(\rR\fmissingChips\x12'\n" +
 	"\x0fmissing_overdue\x18\x12 \x01(\bR\x0emissingOverdue\x12#\n" +
 	"\rtopology_file\x18\x13 \x01(\tR\ftopologyFile\x12\x1b\n" +
-	"\tcard_type\x18\x14 \x01(\tR\bcardType\x12'\n" +
+	"\tcard_type\x18\x14 \x01(\tR\bcardType\x121\n" +
+	"\btopology\x18\x1e \x01(\v2\x15.npuguard.v1.TopologyR\btopology\x12'\n" +
 	"\x0frank_annotation\x18\x15 \x01(\tR\x0erankAnnotationB\n" +
 	"\n" +
 	"\b_rack_id*\xae\x01\n" +
@@ -608,17 +628,19 @@ var file_npuguard_v1_inventory_proto_goTypes = []any{
 	(*Inventory)(nil),    // 2: npuguard.v1.Inventory
 	(*Part)(nil),         // 3: npuguard.v1.Part
 	(*NetworkLevel)(nil), // 4: npuguard.v1.NetworkLevel
+	(*Topology)(nil),     // 5: npuguard.v1.Topology
 }
 var file_npuguard_v1_inventory_proto_depIdxs = []int32{
 	3, // 0: npuguard.v1.Chip.part:type_name -> npuguard.v1.Part
 	4, // 1: npuguard.v1.Chip.levels:type_name -> npuguard.v1.NetworkLevel
 	0, // 2: npuguard.v1.Inventory.product:type_name -> npuguard.v1.Product
 	1, // 3: npuguard.v1.Inventory.chips:type_name -> npuguard.v1.Chip
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	5, // 4: npuguard.v1.Inventory.topology:type_name -> npuguard.v1.Topology
+	5, // [5:5] is the sub-list for method output_type
+	5, // [5:5] is the sub-list for method input_type
+	5, // [5:5] is the sub-list for extension type_name
+	5, // [5:5] is the sub-list for extension extendee
+	0, // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_inventory_proto_init() }

@@ -28,7 +28,7 @@ type NetworkLevel struct {
 	Level uint32 `protobuf:"varint,1,opt,name=level,proto3" json:"level,omitempty"`
 	// `UB`, `UBOE` or `ROCE`.
 	Network string `protobuf:"bytes,2,opt,name=network,proto3" json:"network,omitempty"`
-	// Chips with the same instance reach each other at this level.
+	// Chips with the same instance reach each other at this level. Empty stands for the Node's InternalIP.
 	Instance string `protobuf:"bytes,3,opt,name=instance,proto3" json:"instance,omitempty"`
 	// At least one.
 	Addresses     []*NetworkLevel_Address `protobuf:"bytes,4,rep,name=addresses,proto3" json:"addresses,omitempty"`
@@ -94,6 +94,61 @@ func (x *NetworkLevel) GetAddresses() []*NetworkLevel_Address {
 	return nil
 }
 
+// Topology says what kind of A5 node this is, and which levels its chips lack.
+type Topology struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The kind, for people, such as `super server`; empty if it is not known.
+	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	// At most 12.
+	Gaps          []*Topology_Gap `protobuf:"bytes,2,rep,name=gaps,proto3" json:"gaps,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Topology) Reset() {
+	*x = Topology{}
+	mi := &file_npuguard_v1_topology_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Topology) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Topology) ProtoMessage() {}
+
+func (x *Topology) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_topology_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Topology.ProtoReflect.Descriptor instead.
+func (*Topology) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_topology_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Topology) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *Topology) GetGaps() []*Topology_Gap {
+	if x != nil {
+		return x.Gaps
+	}
+	return nil
+}
+
 // Address is one way to reach the chip.
 type NetworkLevel_Address struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -111,7 +166,7 @@ type NetworkLevel_Address struct {
 
 func (x *NetworkLevel_Address) Reset() {
 	*x = NetworkLevel_Address{}
-	mi := &file_npuguard_v1_topology_proto_msgTypes[1]
+	mi := &file_npuguard_v1_topology_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -123,7 +178,7 @@ func (x *NetworkLevel_Address) String() string {
 func (*NetworkLevel_Address) ProtoMessage() {}
 
 func (x *NetworkLevel_Address) ProtoReflect() protoreflect.Message {
-	mi := &file_npuguard_v1_topology_proto_msgTypes[1]
+	mi := &file_npuguard_v1_topology_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -167,6 +222,88 @@ func (x *NetworkLevel_Address) GetPlane() string {
 	return ""
 }
 
+// Gap is a level that some chips lack for one cause.
+type Topology_Gap struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The level; absent if it is not known which they should have.
+	Level *uint32 `protobuf:"varint,1,opt,name=level,proto3,oneof" json:"level,omitempty"`
+	// Its network.
+	Network string `protobuf:"bytes,2,opt,name=network,proto3" json:"network,omitempty"`
+	// The chips, ascending.
+	Chips []uint32 `protobuf:"varint,3,rep,packed,name=chips,proto3" json:"chips,omitempty"`
+	// Why, for people.
+	Cause string `protobuf:"bytes,4,opt,name=cause,proto3" json:"cause,omitempty"`
+	// Whether the level was never set up, and the chips reach other nodes at another.
+	Harmless      bool `protobuf:"varint,5,opt,name=harmless,proto3" json:"harmless,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Topology_Gap) Reset() {
+	*x = Topology_Gap{}
+	mi := &file_npuguard_v1_topology_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Topology_Gap) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Topology_Gap) ProtoMessage() {}
+
+func (x *Topology_Gap) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_topology_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Topology_Gap.ProtoReflect.Descriptor instead.
+func (*Topology_Gap) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_topology_proto_rawDescGZIP(), []int{1, 0}
+}
+
+func (x *Topology_Gap) GetLevel() uint32 {
+	if x != nil && x.Level != nil {
+		return *x.Level
+	}
+	return 0
+}
+
+func (x *Topology_Gap) GetNetwork() string {
+	if x != nil {
+		return x.Network
+	}
+	return ""
+}
+
+func (x *Topology_Gap) GetChips() []uint32 {
+	if x != nil {
+		return x.Chips
+	}
+	return nil
+}
+
+func (x *Topology_Gap) GetCause() string {
+	if x != nil {
+		return x.Cause
+	}
+	return ""
+}
+
+func (x *Topology_Gap) GetHarmless() bool {
+	if x != nil {
+		return x.Harmless
+	}
+	return false
+}
+
 var File_npuguard_v1_topology_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_topology_proto_rawDesc = "" +
@@ -181,7 +318,17 @@ const file_npuguard_v1_topology_proto_rawDesc = "" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x14\n" +
 	"\x05ports\x18\x03 \x03(\tR\x05ports\x12\x14\n" +
-	"\x05plane\x18\x04 \x01(\tR\x05planeB;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
+	"\x05plane\x18\x04 \x01(\tR\x05plane\"\xdc\x01\n" +
+	"\bTopology\x12\x12\n" +
+	"\x04kind\x18\x01 \x01(\tR\x04kind\x12-\n" +
+	"\x04gaps\x18\x02 \x03(\v2\x19.npuguard.v1.Topology.GapR\x04gaps\x1a\x8c\x01\n" +
+	"\x03Gap\x12\x19\n" +
+	"\x05level\x18\x01 \x01(\rH\x00R\x05level\x88\x01\x01\x12\x18\n" +
+	"\anetwork\x18\x02 \x01(\tR\anetwork\x12\x14\n" +
+	"\x05chips\x18\x03 \x03(\rR\x05chips\x12\x14\n" +
+	"\x05cause\x18\x04 \x01(\tR\x05cause\x12\x1a\n" +
+	"\bharmless\x18\x05 \x01(\bR\bharmlessB\b\n" +
+	"\x06_levelB;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
 
 var (
 	file_npuguard_v1_topology_proto_rawDescOnce sync.Once
@@ -195,18 +342,21 @@ func file_npuguard_v1_topology_proto_rawDescGZIP() []byte {
 	return file_npuguard_v1_topology_proto_rawDescData
 }
 
-var file_npuguard_v1_topology_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_npuguard_v1_topology_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_npuguard_v1_topology_proto_goTypes = []any{
 	(*NetworkLevel)(nil),         // 0: npuguard.v1.NetworkLevel
-	(*NetworkLevel_Address)(nil), // 1: npuguard.v1.NetworkLevel.Address
+	(*Topology)(nil),             // 1: npuguard.v1.Topology
+	(*NetworkLevel_Address)(nil), // 2: npuguard.v1.NetworkLevel.Address
+	(*Topology_Gap)(nil),         // 3: npuguard.v1.Topology.Gap
 }
 var file_npuguard_v1_topology_proto_depIdxs = []int32{
-	1, // 0: npuguard.v1.NetworkLevel.addresses:type_name -> npuguard.v1.NetworkLevel.Address
-	1, // [1:1] is the sub-list for method output_type
-	1, // [1:1] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	2, // 0: npuguard.v1.NetworkLevel.addresses:type_name -> npuguard.v1.NetworkLevel.Address
+	3, // 1: npuguard.v1.Topology.gaps:type_name -> npuguard.v1.Topology.Gap
+	2, // [2:2] is the sub-list for method output_type
+	2, // [2:2] is the sub-list for method input_type
+	2, // [2:2] is the sub-list for extension type_name
+	2, // [2:2] is the sub-list for extension extendee
+	0, // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_topology_proto_init() }
@@ -214,13 +364,14 @@ func file_npuguard_v1_topology_proto_init() {
 	if File_npuguard_v1_topology_proto != nil {
 		return
 	}
+	file_npuguard_v1_topology_proto_msgTypes[3].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_npuguard_v1_topology_proto_rawDesc), len(file_npuguard_v1_topology_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   2,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -81,11 +81,11 @@ static int device_info(struct where at, int main_command, unsigned sub_command, 
 	if (main_command != 12 || sub_command != 1 || *size != 48) {
 		return BAD_PARAMETER;
 	}
-	static const int offsets[] = {0, 8, 12, 16, 20};
+	static const int offsets[] = {0, 8, 12, 16, 20, 4};
 	struct reply r;
 	int status = ask("super-pod", at, 0, &r);
 	memset(info, FILLER, 48);
-	for (int i = 0; i < 5; i++) {
+	for (int i = 0; i < 6; i++) {
 		PUT(uint32_t, info, offsets[i], r.values[i]);
 	}
 	return status;
@@ -442,6 +442,25 @@ int dcmiv2_get_device_error_code_list(int dev, int *count, unsigned *codes, unsi
 
 int dcmiv2_get_device_info(int dev, int main_command, unsigned sub_command, void *info, unsigned *size) {
 	return device_info(V2, main_command, sub_command, info, size);
+}
+
+int dcmiv2_get_urma_device_cnt(int dev, unsigned *count) { return word("urma-devices", V2, count); }
+
+int dcmiv2_get_eid_list_by_urma_dev_index(int dev, unsigned index, unsigned char *list, unsigned *count) {
+	if (index >= 32 || *count > 32) {
+		return BAD_PARAMETER;
+	}
+	struct reply r;
+	int status = ask("eids", V2, (int)index, &r);
+	if (status != 0 || (unsigned)r.count > 2 * *count) {
+		return status != 0 ? status : BAD_PARAMETER;
+	}
+	memset(list, FILLER, 24 * *count);
+	for (int i = 0; i < 8 * r.count; i++) {
+		list[i / 16 * 24 + i % 16] = (unsigned char)(r.values[i / 8] >> (56 - i % 8 * 8));
+	}
+	*count = (unsigned)r.count / 2;
+	return 0;
 }
 
 int dcmiv2_subscribe_fault_event(int dev, struct filter filter, handler_fn *handler) {
