@@ -31,7 +31,9 @@ type AllocatorState struct {
 	// The allocator's own notes. Others should not rely on them.
 	Memory *AllocatorMemory `protobuf:"bytes,3,opt,name=memory,proto3" json:"memory,omitempty"`
 	// The chips whose verdict is not confirmed.
-	Doubts        []*Doubt `protobuf:"bytes,8,rep,name=doubts,proto3" json:"doubts,omitempty"`
+	Doubts []*Doubt `protobuf:"bytes,8,rep,name=doubts,proto3" json:"doubts,omitempty"`
+	// Why jobs lack their files or their slow-node variables, each with its cause. At most 10.
+	JobProblems   []string `protobuf:"bytes,12,rep,name=job_problems,json=jobProblems,proto3" json:"job_problems,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -90,6 +92,13 @@ func (x *AllocatorState) GetMemory() *AllocatorMemory {
 func (x *AllocatorState) GetDoubts() []*Doubt {
 	if x != nil {
 		return x.Doubts
+	}
+	return nil
+}
+
+func (x *AllocatorState) GetJobProblems() []string {
+	if x != nil {
+		return x.JobProblems
 	}
 	return nil
 }
@@ -747,12 +756,13 @@ var File_npuguard_v1_allocator_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_allocator_proto_rawDesc = "" +
 	"\n" +
-	"\x1bnpuguard/v1/allocator.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/doubt.proto\x1a\x17npuguard/v1/stamp.proto\x1a\x17npuguard/v1/usage.proto\"\xc8\x01\n" +
+	"\x1bnpuguard/v1/allocator.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/doubt.proto\x1a\x17npuguard/v1/stamp.proto\x1a\x17npuguard/v1/usage.proto\"\xeb\x01\n" +
 	"\x0eAllocatorState\x12(\n" +
 	"\x05usage\x18\x01 \x01(\v2\x12.npuguard.v1.UsageR\x05usage\x12*\n" +
 	"\x06fences\x18\x02 \x03(\v2\x12.npuguard.v1.FenceR\x06fences\x124\n" +
 	"\x06memory\x18\x03 \x01(\v2\x1c.npuguard.v1.AllocatorMemoryR\x06memory\x12*\n" +
-	"\x06doubts\x18\b \x03(\v2\x12.npuguard.v1.DoubtR\x06doubts\"d\n" +
+	"\x06doubts\x18\b \x03(\v2\x12.npuguard.v1.DoubtR\x06doubts\x12!\n" +
+	"\fjob_problems\x18\f \x03(\tR\vjobProblems\"d\n" +
 	"\x05Fence\x12\x19\n" +
 	"\breset_id\x18\x01 \x01(\tR\aresetId\x12\x14\n" +
 	"\x05chips\x18\x02 \x03(\rR\x05chips\x12*\n" +
