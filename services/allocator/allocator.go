@@ -35,6 +35,9 @@ type Config struct {
 	DryRun bool // learn usage, but offer nothing and patch no pod
 	// BlindLimit is how long a chip stays on offer with no fresh verdict; 0 is for ever.
 	BlindLimit time.Duration
+	// JobFilesDir is where the host's /user is seen. With Volcano, jobs' files are kept there, unless it is empty.
+	JobFilesDir string
+	SlowNode    bool // give containers the variables of slow-node detection
 }
 
 // Check says what is wrong with the configuration.
@@ -44,6 +47,8 @@ func (c Config) Check() error {
 		return fmt.Errorf("--kubelet-dir must be a path of 1 to %d bytes, as it holds sockets", maxKubeletDir)
 	case c.Volcano && c.Kube == nil:
 		return errors.New("--volcano needs the API server, where Volcano leaves its choice of chips: set --kubeconfig")
+	case c.SlowNode && c.Kube == nil:
+		return errors.New("--slow-node needs the API server, which has its ConfigMap: set --kubeconfig")
 	}
 	return nil
 }
@@ -67,6 +72,7 @@ func Run(ctx context.Context, opts shell.Options, cfg Config) error {
 			s.tenure = loadTenure(filepath.Join(sh.Dir.Service(role.Allocator), "tenure.json"))
 			s.evicting, s.rightInDoubt = semaphore.NewWeighted(1), wakeup.New()
 			s.look.Raise()
+			s.serveJobs()
 			sh.Go(s.keepLooking)
 			if cfg.Kube != nil {
 				sh.Go(s.followPods)

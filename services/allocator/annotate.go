@@ -26,15 +26,16 @@ const annotateRetry = 5 * time.Second
 type chores struct {
 	inventory *pb.Inventory
 	due       []core.Assignment
+	unmarked  []*core.Pod // served, and no longer say so
 }
 
 func (s *service) updateChores() {
 	old, _ := s.chores.get()
-	due := s.ledger.Unannotated()
-	if !slices.EqualFunc(due, old.due, func(a, b core.Assignment) bool {
+	due, unmarked := s.ledger.Unannotated(), s.ledger.Unmarked()
+	if !slices.Equal(unmarked, old.unmarked) || !slices.EqualFunc(due, old.due, func(a, b core.Assignment) bool {
 		return proto.Equal(a.Pod, b.Pod) && slices.Equal(a.Devices, b.Devices)
 	}) {
-		s.chores.set(chores{s.ledger.Inventory(), due})
+		s.chores.set(chores{s.ledger.Inventory(), due, unmarked})
 	}
 }
 
@@ -43,7 +44,7 @@ func (s *service) keepAnnotating(ctx context.Context) error {
 	tried := map[string]bool{}
 	for ctx.Err() == nil {
 		c, changed := s.chores.get()
-		before, failed := tried, false
+		before, failed := tried, !s.markAgain(ctx, c.unmarked)
 		tried = map[string]bool{}
 		for _, a := range c.due {
 			done, again := before[a.Pod.GetUid()]
@@ -63,6 +64,19 @@ func (s *service) keepAnnotating(ctx context.Context) error {
 		cancel()
 	}
 	return nil
+}
+
+// markAgain reports whether each patch went through.
+func (s *service) markAgain(ctx context.Context, pods []*core.Pod) (done bool) {
+	done = true
+	for _, pod := range pods {
+		if err := s.annotate(ctx, pod, map[string]string{annotationQueued: served}); err == nil {
+			s.sh.Log.Info("restored the predicate-time of a pod that has been served", "pod", pod.GetName())
+		} else if done = false; ctx.Err() == nil {
+			s.sh.Log.Warn("cannot restore the predicate-time of a pod that has been served; will keep trying", "pod", pod.GetName(), "cause", err)
+		}
+	}
+	return done
 }
 
 // announce tells Volcano, ClusterD and Ascend Operator what a pod was given.

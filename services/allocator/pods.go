@@ -41,10 +41,12 @@ func (s *service) followPods(ctx context.Context) error {
 	s.cfg.Kube.Pods("").Follow(ctx, s.sh.Clock, s.ownPods(), kube.Follower[*corev1.Pod]{
 		Listed: func(all []*corev1.Pod) {
 			failing = false
+			s.jobs.files.SetPods(all)
 			pods := s.readPods(all)
 			book(func() bool { s.ledger.SetPods(pods); return true })
 		},
 		Changed: func(object *corev1.Pod, deleted bool) {
+			s.jobs.files.SetPod(object, deleted)
 			var pod *core.Pod
 			if !deleted {
 				pod = s.readPod(object)

@@ -82,4 +82,8 @@ func (s *service) offerOnce(ctx context.Context, inventory *pb.Inventory) error 
 	})
 }
 
+func (s *service) Variables(ctx context.Context) map[string]string {
+	return s.jobs.slowNode.Variables(ctx)
+}
+
 func (s *service) Offer() (core.Offer, <-chan struct{}) { return s.offer.get() }

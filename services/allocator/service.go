@@ -35,6 +35,7 @@ type service struct {
 	rightInDoubt wakeup.Signal       // has the API server asked whether we may evict
 
 	tenure *tenure // belongs to the goroutine that offers
+	jobs   jobs
 
 	// These belong to the loop.
 	upgrader       *pb.Snapshot
@@ -72,7 +73,13 @@ func (s *service) Peer(_ *shell.Step, p *pb.Snapshot) {
 }
 
 func (s *service) Save(snapshot *pb.Snapshot) {
-	snapshot.Body = &pb.Snapshot_Allocator{Allocator: s.ledger.State()}
+	snapshot.Body = &pb.Snapshot_Allocator{Allocator: s.state()}
+}
+
+func (s *service) state() *pb.AllocatorState {
+	state := s.ledger.State()
+	state.JobProblems = s.jobs.problems()
+	return state
 }
 
 func (s *service) Decide(step *shell.Step) (waitingFor []string) {
@@ -100,7 +107,7 @@ func (s *service) Decide(step *shell.Step) (waitingFor []string) {
 		s.resumption = nil
 		close(r.done)
 	}
-	if state := s.ledger.State(); !proto.Equal(state, s.saved) {
+	if state := s.state(); !proto.Equal(state, s.saved) {
 		s.saved = state
 		step.Changed()
 	}

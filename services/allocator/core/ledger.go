@@ -46,6 +46,7 @@ type Ledger struct {
 	resetting []uint32    // the chips that it has out of service; they stay fenced if the saved fences are lost
 	condemned []string    // the UIDs of the pods that are being evicted, which the watch does not show yet
 	served    []string    // the UIDs of the last pods whose turn has come, as the watch may lag
+	unmarked  []*Pod      // those that have had their turn, and no longer say so
 
 	kubeletAsked bool
 	kubeletErr   string

@@ -74,13 +74,20 @@ func (l *Ledger) NotListed(why string) { l.kubeletAsked, l.kubeletErr = true, wh
 
 // SetPods takes all the pods from the API server.
 func (l *Ledger) SetPods(pods []*Pod) {
-	l.apiAsked, l.apiLive, l.mem.PodsKnown = true, true, true
+	l.apiAsked, l.apiLive, l.mem.PodsKnown, l.unmarked = true, true, true, nil
+	for _, pod := range pods {
+		// Unlike the watch, a list may skip the version that had the mark.
+		l.keepTurn(pod, slices.Contains(l.served, pod.GetUid()))
+	}
 	l.mem.Pods = slices.SortedFunc(slices.Values(pods), byName)
 	l.resolve()
 }
 
 // SetPod takes the change of one pod, nil if it holds nothing any more, and reports whether that is news.
 func (l *Ledger) SetPod(name string, pod *Pod) bool {
+	if l.forgetUnmarked(name); pod != nil {
+		l.keepTurn(pod, false)
+	}
 	if proto.Equal(l.pod(name), pod) {
 		return false
 	}

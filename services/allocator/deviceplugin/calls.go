@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -75,7 +76,17 @@ func (p *plugin) Allocate(ctx context.Context, req *api.AllocateRequest) (*api.A
 		p.Log.Info("gave out chips", "chips", npu.ChipNames(p.Inventory, chips), "devices", container.GetDevicesIds())
 		resp.ContainerResponses = append(resp.ContainerResponses, access(p.DevDir, p.Inventory.GetProduct(), chips))
 	}
+	addVariables(resp, p.Books.Variables(ctx))
 	return resp, nil
+}
+
+func addVariables(resp *api.AllocateResponse, variables map[string]string) {
+	for _, container := range resp.GetContainerResponses() {
+		if container.Envs == nil {
+			container.Envs = map[string]string{}
+		}
+		maps.Copy(container.Envs, variables)
+	}
 }
 
 func (p *plugin) allocate(ctx context.Context, ids []string) ([]*pb.Chip, error) {

@@ -26,6 +26,8 @@ type Books interface {
 	Offer() (core.Offer, <-chan struct{})
 	// Allocate gives out the chips behind the devices, all or none, once that is saved.
 	Allocate(context.Context, []core.DeviceID) ([]*pb.Chip, error)
+	// Variables returns those that every container gets, whatever its chips.
+	Variables(context.Context) map[string]string
 }
 
 // Plugin offers the chips of one inventory.

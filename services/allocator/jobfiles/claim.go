@@ -1,0 +1,58 @@
+package jobfiles
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// claim is a pod's interest in a folder. Any claim keeps the folder from being removed.
+type claim struct {
+	folder
+	reads bool // its files must be there, and current
+}
+
+// claimsOf looks at a pod's mounts as well as its labels, since it is a mount that the removal of a folder breaks for good.
+func claimsOf(pod *corev1.Pod) (claims []claim) {
+	live := pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed
+	for _, k := range kinds() {
+		if f, ok := k.folder(pod.Namespace, jobOf(pod)); ok {
+			claims = append(claims, claim{f, live && trains(pod)})
+		}
+		for _, v := range pod.Spec.Volumes {
+			if v.HostPath == nil {
+				continue
+			}
+			for element := range strings.SplitSeq(v.HostPath.Path, "/") {
+				// No pod can have another namespace's ConfigMap fetched for it.
+				if f, ok := k.parse(element); ok {
+					claims = append(claims, claim{f, live && f.namespace == pod.Namespace})
+				}
+			}
+		}
+	}
+	return claims
+}
+
+func jobOf(pod *corev1.Pod) string {
+	for _, label := range []string{"volcano.sh/job-name", "training.kubeflow.org/job-name", "deploy-name"} {
+		if job, present := pod.Labels[label]; present {
+			return job
+		}
+	}
+	return ""
+}
+
+// trains reports whether Volcano chose chips for the pod, other than those of the 310 family. It writes its choice
+// under the name of the resource. So this holds under custom names too, and before the node's hardware is known.
+func trains(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool {
+		for resource := range c.Resources.Limits {
+			if _, chosen := pod.Annotations[string(resource)]; chosen && !strings.HasPrefix(string(resource), "huawei.com/Ascend310") {
+				return true
+			}
+		}
+		return false
+	})
+}

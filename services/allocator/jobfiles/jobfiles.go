@@ -1,0 +1,148 @@
+// Package jobfiles copies the ConfigMaps by which Volcano and ClusterD signal to a running job into folders of
+// the host, which the job's pods mount. It watches only the ConfigMaps of this node's jobs, and saves no state.
+package jobfiles
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/npuguard/npuguard/internal/host/clock"
+	"github.com/npuguard/npuguard/internal/host/wakeup"
+	"github.com/npuguard/npuguard/internal/kube"
+)
+
+// maxMirrors bounds the watches. It is two for each pod of a node that is full, by kubelet's default.
+const maxMirrors = 220
+
+// Access lists what a [Keeper] needs beside the node's pods, in every namespace.
+func Access() []kube.Access {
+	return []kube.Access{{Verb: "list", Resource: "configmaps"}, {Verb: "watch", Resource: "configmaps"}}
+}
+
+// Config is what a [Keeper] works with.
+type Config struct {
+	Dir     string // where the host's /user is seen
+	Kube    *kube.Client
+	OwnPods string // the field selector of this node's pods
+	Clock   *clock.Clock
+	// Report is given all that is wrong, sorted, whenever that changes.
+	Report func(context.Context, []string)
+}
+
+// Keeper keeps the folders of the pods that it is told of. Telling it never blocks, and a nil Keeper ignores it.
+type Keeper struct {
+	cfg     Config
+	changed wakeup.Signal
+
+	mu     sync.Mutex
+	claims map[types.UID][]claim // nil until the pods have been listed
+
+	// These belong to Run.
+	mirrors map[folder]*mirror
+	orphans map[folder]*orphan
+}
+
+// New returns a keeper that touches nothing until it runs and has been given the pods.
+func New(cfg Config) *Keeper {
+	return &Keeper{cfg: cfg, changed: wakeup.New(), mirrors: map[folder]*mirror{}}
+}
+
+// SetPods takes all the pods of the node, also those that have ended or have no chips.
+func (k *Keeper) SetPods(all []*corev1.Pod) {
+	if k == nil {
+		return
+	}
+	claims := map[types.UID][]claim{}
+	for _, pod := range all {
+		if own := claimsOf(pod); own != nil {
+			claims[pod.UID] = own
+		}
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.claims = claims
+	k.changed.Raise()
+}
+
+// SetPod takes a change since [Keeper.SetPods].
+func (k *Keeper) SetPod(pod *corev1.Pod, deleted bool) {
+	if k == nil {
+		return
+	}
+	var own []claim
+	if !deleted {
+		own = claimsOf(pod)
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if slices.Equal(own, k.claims[pod.UID]) {
+		return
+	}
+	if k.claims[pod.UID] = own; own == nil {
+		delete(k.claims, pod.UID)
+	}
+	k.changed.Raise()
+}
+
+// claimed has each folder that a pod claims, and whether any reads it.
+func (k *Keeper) claimed() (read map[folder]bool, known bool) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	read = map[folder]bool{}
+	for _, own := range k.claims {
+		for _, c := range own {
+			read[c.folder] = read[c.folder] || c.reads
+		}
+	}
+	return read, k.claims != nil
+}
+
+// Run works until the context ends, and leaves every file in place. Nothing that goes wrong ends it sooner.
+func (k *Keeper) Run(ctx context.Context) error {
+	var reported []string
+	for ctx.Err() == nil {
+		if claimed, known := k.claimed(); known {
+			problems := slices.Concat(k.adjustMirrors(ctx, claimed), k.sweep(ctx, claimed))
+			if slices.Sort(problems); !slices.Equal(problems, reported) {
+				reported = problems
+				k.cfg.Report(ctx, problems)
+			}
+		}
+		wait, cancel := k.untilSweep(ctx)
+		wakeup.Wait(wait, k.changed)
+		cancel()
+	}
+	k.adjustMirrors(ctx, nil)
+	return nil
+}
+
+// adjustMirrors has one run for each folder that is read. At the limit, those that run already go on.
+func (k *Keeper) adjustMirrors(ctx context.Context, read map[folder]bool) (problems []string) {
+	for f, m := range k.mirrors {
+		if !read[f] {
+			m.stop()
+			delete(k.mirrors, f)
+		} else if problem := m.problem(); problem != "" {
+			problems = append(problems, problem)
+		}
+	}
+	left := 0
+	for f, reads := range read {
+		switch {
+		case !reads || k.mirrors[f] != nil:
+		case len(k.mirrors) < maxMirrors:
+			k.mirrors[f] = k.startMirror(ctx, f)
+		default:
+			left++
+		}
+	}
+	if left > 0 {
+		problems = append(problems, fmt.Sprintf("the pods need %d folders, and only %d are kept", maxMirrors+left, maxMirrors))
+	}
+	return problems
+}
