@@ -27,7 +27,7 @@ func (o Object) Room(binaryBytes int) int {
 	for key, value := range o.Data {
 		if !ours && (key == KeyIsolated || key == KeyReasons) {
 			room -= min(len(value), maxCopyBytes) // a copy may be kept
-		} else if !slices.Contains([]string{KeyDeviceInfo, KeyIsolated, KeyReasons, KeyReleases, KeyDescription}, key) {
+		} else if !slices.Contains([]string{KeyDeviceInfo, KeyIsolated, KeyReasons, KeyReleases, KeyDescription, KeySwitchInfo}, key) {
 			room -= len(value)
 		}
 	}

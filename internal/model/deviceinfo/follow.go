@@ -1,7 +1,6 @@
 package deviceinfo
 
 import (
-	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -20,11 +19,16 @@ func (o Object) Follow(previous Object, health *pb.Health) {
 // Spoiled reports whether ClusterD refuses the object. It then drops the next version too, however sound.
 func (o Object) Spoiled() bool {
 	_, err := ParseConfig(o.Data[KeyDeviceInfo])
-	return err != nil || !json.Valid([]byte(cmp.Or(o.Data[KeySwitchInfo], "{}")))
+	_, ofSwitches := o.SwitchInfo()
+	return err != nil || ofSwitches != nil
 }
 
-// Understates reports whether the truth holds bad news that the object lacks: a chip to avoid, or a fault.
+// Understates reports whether the truth holds bad news that the object lacks: a chip to avoid, a fault, or worse switches.
 func (o Object) Understates(truth Object) bool {
+	shown, _ := o.SwitchInfo()
+	if info, _ := truth.SwitchInfo(); info.gravity() > shown.gravity() {
+		return true
+	}
 	told := o.badNews()
 	for news := range truth.badNews() {
 		if !told[news] {

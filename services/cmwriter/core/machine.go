@@ -50,6 +50,8 @@ type Machine struct {
 	node   nodeCache
 	untold map[uint32]untold // see answers.go
 
+	switches switchWatch
+
 	now stamp.Stamp // of the input or decision in hand
 	out Output      // since the last decision
 }
@@ -107,6 +109,7 @@ func (m *Machine) Peer(now stamp.Stamp, peer *pb.Snapshot) {
 	case *pb.Snapshot_Upgrader:
 		m.upgrader, m.health = body.Upgrader, body.Upgrader.GetHealth()
 		m.announceProblems(&m.state.AnnouncedWordsProblems, body.Upgrader.GetGlossary().GetProblems(), peer.GetStamp())
+		m.announceProblems(&m.state.AnnouncedSwitchProblems, body.Upgrader.GetSwitches().GetProblems(), peer.GetStamp())
 		if known := m.state.UpgraderEpoch; known != peer.GetEpoch() {
 			// An upgrader that rebuilt its state from the journal lacks whatever has expired from it.
 			m.state.MustAdopt = known != ""
@@ -133,6 +136,7 @@ func (m *Machine) Decide(now stamp.Stamp, storeID string) (out Output) {
 	m.now, m.out.Wake = now, nil
 	m.settleOrders(storeID)
 	m.noteDoubts()
+	m.timeSwitches()
 	m.hurry()
 	waits := []string{"the node to confirm that it has no cmwriter"}
 	if m.inCharge() {
@@ -144,6 +148,7 @@ func (m *Machine) Decide(now stamp.Stamp, storeID string) (out Output) {
 			m.announceWithheld()
 			m.announceAnswers()
 			m.announceMissing()
+			m.announceSwitches()
 			m.announceToPods()
 			m.patchNode()
 		}

@@ -15,7 +15,7 @@ import (
 )
 
 func (m *Machine) render(health *pb.Health, updateTime int64) deviceinfo.Object {
-	object := deviceinfo.RenderWithin(m.room(), health, m.withheld(), updateTime)
+	object := m.renderNews(health, updateTime)
 	object.Follow(m.target.content(), health)
 	object.KeepResets(m.target.content(), m.resetter.GetLedger())
 	object.KeepMaintenance(m.target.content(), m.upgrader.GetMaintenance())
@@ -33,8 +33,9 @@ func (m *Machine) renderLists(health *pb.Health, updateTime int64) deviceinfo.Ob
 	for _, chip := range health.GetChips() {
 		chip.Unhealthy = chip.Unhealthy || listed[npu.ChipID(chip.GetChip().GetId())]
 	}
-	lists := m.render(health, updateTime).Data[deviceinfo.KeyDeviceInfo]
-	return deviceinfo.Object{Data: map[string]string{deviceinfo.KeyDeviceInfo: lists}}
+	lists := m.render(health, updateTime).Data
+	maps.DeleteFunc(lists, func(key, _ string) bool { return key != deviceinfo.KeyDeviceInfo && key != deviceinfo.KeySwitchInfo })
+	return deviceinfo.Object{Data: lists}
 }
 
 // room is how many bytes of the ConfigMap are ours.

@@ -45,6 +45,9 @@ import (
 //	drain [idle|hold|evict|given-up CHIP...]   the resetter frees a group for its first chip; a hold lapses after a minute
 //	drain-step KIND                 the resetter tells of a drain of chips 0 and 1
 //	missing COUNT [overdue]         chips that the driver counts, and that have never answered
+//	a3                              the node is an A3, with no verdict on its switches yet
+//	switches [LEVEL] [unknown] [broken]   the upgrader's verdict on them; broken is their table
+//	their-switches STATUS           another device plugin writes the ConfigMap, with that NodeStatus
 //	add ITEM, delete ITEM           a hand edit of the list
 //	open, save [+ITEM] [-ITEM]      kubectl edit, which saves the list that it opened over whatever is there
 //	incumbent [ITEM...]             another device plugin writes its list
@@ -170,6 +173,8 @@ func (p *player) play(s scenario.Step) []string {
 		inventory := proto.CloneOf(p.upgrader.Health().GetInventory())
 		inventory.MissingChips, inventory.MissingOverdue = chip(arg[0]), arg[1] == "overdue"
 		p.record(&pb.Fact{Body: &pb.Fact_Inventory{Inventory: inventory}})
+	case "a3", "switches", "their-switches":
+		p.actOnSwitches(s.Verb, s.Args)
 	case "upgrader":
 		p.upgraderDown = arg[0] == "down"
 	case "link":
@@ -315,7 +320,7 @@ func (p *player) printWrite(before, after *corev1.ConfigMap) {
 		p.t.Fatalf("a write lost another's key")
 	}
 	p.print("%s %d%s", what, v.DeviceInfo.UpdateTime-startTime,
-		some("free", v.Free)+some("unhealthy", v.Unhealthy)+some("recovering", v.Recovering)+some("listed", v.Isolated))
+		some("free", v.Free)+some("unhealthy", v.Unhealthy)+some("recovering", v.Recovering)+some("listed", v.Isolated)+switchesOf(after))
 }
 
 func (p *player) printEvent(e *corev1.Event) {

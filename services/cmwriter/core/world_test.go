@@ -52,9 +52,11 @@ type world struct {
 	allocator *pb.AllocatorState
 	awaited   string // the reset that waits to be shown
 	epochs    int
+	product   pb.Product // from the next wipe on
 	// What is wrong.
 	upgraderDown, cutOff, lagging bool
 	glossary                      *pb.Glossary
+	switches                      *pb.SwitchHealth
 
 	cfg     core.Config
 	machine *core.Machine // nil while it is dead
@@ -97,7 +99,7 @@ func (w *world) wipe() {
 	w.saved, w.journal, w.upgrader, w.upgraderDown = nil, nil, upgrader.Restore(nil), false
 	w.store = "first"
 	w.latest = &pb.Snapshot{Epoch: w.newEpoch(), Position: &pb.Position{}}
-	inventory, seen := &pb.Inventory{NamePrefix: "Ascend910", Resource: "huawei.com/Ascend910", Product: pb.Product_PRODUCT_A2, ChipModel: "910B3"}, &pb.FaultsObserved{}
+	inventory, seen := &pb.Inventory{NamePrefix: "Ascend910", Resource: "huawei.com/Ascend910", Product: cmp.Or(w.product, pb.Product_PRODUCT_A2), ChipModel: "910B3"}, &pb.FaultsObserved{}
 	for id := range uint32(chipCount) {
 		inventory.Chips = append(inventory.Chips, &pb.Chip{Id: id, Name: name(id), LogicId: int32(id), CardId: int32(id)})
 		seen.Readings = append(seen.Readings, &pb.ChipReading{Chip: id, Stamp: w.now.Proto()})
@@ -161,7 +163,7 @@ func (w *world) judge() {
 			Source: string(role.Upgrader), Epoch: w.latest.Epoch, Revision: w.latest.Revision + 1,
 			Position: &pb.Position{StoreId: w.store, Sequence: read}, Body: &pb.Snapshot_Upgrader{Upgrader: w.upgrader.State()},
 		}
-		w.latest.GetUpgrader().Glossary = w.glossary
+		w.latest.GetUpgrader().Glossary, w.latest.GetUpgrader().Switches = w.glossary, w.switches
 	}
 	if !w.lagging && !w.cutOff && w.latest.Body != nil {
 		w.verdict = w.latest

@@ -95,7 +95,7 @@ func (m *Machine) hurry() {
 	if m.state.ShownEpisode != nil {
 		health, _ = m.withShortFaults()
 	}
-	if !c.content().Understates(deviceinfo.RenderWithin(m.room(), health, m.withheld(), c.content().Written())) {
+	if !c.content().Understates(m.renderNews(health, c.content().Written())) {
 		return
 	}
 	if slowWrite {

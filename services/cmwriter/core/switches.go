@@ -1,0 +1,80 @@
+package core
+
+import (
+	"slices"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/model/deviceinfo"
+	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/switches"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// switchesSettle is left to a detector that has just started to read the switches. Until then the verdict
+// may be the one that was saved before another plugin had the node, and found a fault.
+const switchesSettle = 10 * time.Second
+
+// switchWatch is what a machine remembers of the switches. A restart begins both waits again.
+type switchWatch struct {
+	trusted *stamp.Stamp // since when the verdict has not been stale
+	unknown *stamp.Stamp // since when it has called them unknown
+}
+
+// hasSwitches goes by the product too, as a bad status must outlast the wait for a first verdict.
+func (m *Machine) hasSwitches() bool {
+	return m.upgrader.GetSwitches() != nil || m.health.GetInventory().GetProduct() == pb.Product_PRODUCT_A3
+}
+
+// timeSwitches comes before each decision.
+func (m *Machine) timeSwitches() {
+	since := func(began **stamp.Stamp, holds bool) {
+		if !holds {
+			*began = nil
+		} else if *began == nil {
+			*began = new(m.now)
+		}
+	}
+	since(&m.switches.trusted, m.hasSwitches() && !m.stale())
+	since(&m.switches.unknown, m.upgrader.GetSwitches().GetUnknown() != "")
+}
+
+// renderNews gives our entries, but for those that are carried over from the last version.
+func (m *Machine) renderNews(health *pb.Health, updateTime int64) deviceinfo.Object {
+	if !m.hasSwitches() {
+		return deviceinfo.RenderWithin(m.room(), health, m.withheld(), updateTime)
+	}
+	info := deviceinfo.Switches{
+		Verdict: m.upgrader.GetSwitches(), Doubted: m.stale(),
+		// Good news of the switches holds for as long as that of the chips.
+		Lapsed: slices.ContainsFunc(m.doubts, func(d *pb.Doubt) bool {
+			return d.GetWithheld() && d.GetCause() != pb.WithholdCause_WITHHOLD_CAUSE_DRIVER
+		}),
+		Settled: m.switches.trusted != nil && m.reached(m.switches.trusted.Add(switchesSettle)),
+	}.Render(m.target.content(), m.room(), updateTime)
+	object := deviceinfo.RenderWithin(m.room()-len(info), health, m.withheld(), updateTime)
+	object.Data[deviceinfo.KeySwitchInfo] = info
+	return object
+}
+
+// announceSwitches tells when the switches' level starts or stops to bear on jobs, or changes while it does, and when they stay unknown.
+// They get no condition: a fault of the second level shows on many nodes at once, and no reboot of those mends it.
+func (m *Machine) announceSwitches() {
+	verdict := m.upgrader.GetSwitches()
+	if verdict == nil || m.stale() {
+		return
+	}
+	level, reason, message := "", "NPUSwitchesHealthy", "the switches "+switches.Verdict(verdict)
+	switch {
+	case switches.Bad(verdict.GetLevel()):
+		level, reason, message = switches.FaultLevel(verdict.GetLevel()), "NPUSwitchFault", message+"; "+switches.Effect(verdict.GetLevel())
+	case m.switches.unknown == nil:
+	case !m.reached(m.switches.unknown.Add(answerStands)):
+		return
+	default:
+		level, reason = "unknown", "NPUSwitchesUnknown"
+	}
+	if level != m.state.AnnouncedSwitches {
+		m.notice(pb.EventClass_EVENT_CLASS_ESCALATION, level != "", reason, message)
+		m.state.AnnouncedSwitches, m.out.Changed = level, true
+	}
+}
