@@ -60,6 +60,10 @@ func (b *builder) summary() string {
 		p.Paragraph()
 		explain.Status(p, n)
 	}
+	if len(b.Chips) == 0 && n.Switches != nil && len(n.Switches.Faults) > 0 {
+		p.Paragraph()
+		explain.WhySwitches(p, n)
+	}
 	for _, c := range n.Chips {
 		if slices.Contains(b.Chips, c.ID) || len(b.Chips) == 0 && c.Next.Step != "" {
 			p.Paragraph()

@@ -18,6 +18,11 @@ const dryRunNotice = "DRY RUN: npuguard decides and records, but tells Kubernete
 
 // Notices says what makes anything that is shown of the node less than it seems.
 func Notices(p *term.Printer, n *status.Node) {
+	nodeNotices(p, n)
+	switchNotice(p, n)
+}
+
+func nodeNotices(p *term.Printer, n *status.Node) {
 	staleness(p, n)
 	if n.DryRun {
 		p.Line(term.Warn.Text(dryRunNotice))

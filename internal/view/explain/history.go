@@ -144,6 +144,10 @@ func style(it history.Item) term.Style {
 		return term.Busy
 	case it.Release != nil, it.Reset != nil && it.Reset.Outcome.Value == pb.Outcome_OUTCOME_SUCCEEDED:
 		return term.Good
+	case it.Switches != nil:
+		return state(it.Switches.State).Style
+	case it.SwitchFault != nil && !it.SwitchFault.Ended:
+		return term.Warn
 	case it.Escalation != nil, it.Reset != nil:
 		return term.Bad
 	case it.Fault != nil && it.Fault.Expected:

@@ -43,6 +43,7 @@ func Status(p *term.Printer, n *status.Node) {
 	for _, c := range n.Chips {
 		heldBack(p, &c)
 	}
+	switchList(p, n, shownSwitchFaults)
 	services(p, n)
 	policy(p, n.Policy)
 	resets(p, n)
@@ -61,6 +62,10 @@ func Status(p *term.Printer, n *status.Node) {
 	setAside(p, n)
 	if n.UsageUnknown != "" {
 		p.Linef("USED BY may be out of date: %s", n.UsageUnknown)
+	}
+	if s := n.Switches; s != nil && s.Bad() {
+		p.Paragraph()
+		p.Line(term.Plain.Text("For the switches: "), term.Bold.Text(n.Command("why switches")))
 	}
 	for _, s := range status.States() {
 		if i := slices.IndexFunc(n.Chips, func(c status.Chip) bool {
@@ -96,6 +101,9 @@ func headline(p *term.Printer, n *status.Node) {
 		counts[n.Seen(c)]++
 	}
 	states, _ := tally(status.States(), counts, seen)
+	if s := n.Switches; s != nil && s.State != status.Healthy {
+		states = append(states, term.Plain.Text("; "), state(s.State).Style.Textf("switches %s", s.State))
+	}
 	p.Line(append(append(line, states...), term.Dim.Text("  "+term.Dated(n.Time)))...)
 }
 

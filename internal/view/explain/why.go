@@ -80,9 +80,13 @@ func Why(p *term.Printer, n *status.Node, c *status.Chip) {
 	for _, r := range slices.Backward(c.Releases) {
 		p.Linef("released %s %s", words.Relative(r.Time, n.Time), r.Text)
 	}
+	whatToDo(p, n.Next(c))
+}
+
+func whatToDo(p *term.Printer, steps []status.Advice) {
 	p.Paragraph()
 	p.Line(term.Bold.Text("What to do"))
-	for _, step := range n.Next(c) {
+	for _, step := range steps {
 		p.Linef("  %s", step.Text)
 		if step.Command != "" {
 			p.Line(term.Busy.Text("      " + step.Command))

@@ -41,6 +41,10 @@ type Item struct {
 	PartEvent   *PartEvent       `json:"partEvent,omitempty"`
 	Part        *status.Part     `json:"part,omitempty"` // in the slot, with a PartEvent or an escalation
 
+	// An item of the kind "switch" has one of these.
+	SwitchFault *SwitchFault          `json:"switchFault,omitempty"`
+	Switches    *status.SwitchVerdict `json:"switches,omitempty"`
+
 	Brought bool `json:"brought,omitzero"` // the escalation came with the part from another slot
 
 	Run *Run `json:"run,omitempty"` // only if the query folds: the item stands for all of these

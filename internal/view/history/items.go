@@ -83,6 +83,10 @@ func Items(e *pb.JournalEntry) (items []Item) {
 		it = heldBack(it, body.HeldBack)
 	case *pb.Fact_Brake:
 		return brake(it, body.Brake)
+	case *pb.Fact_SwitchesObserved:
+		return switchFaults(it, body.SwitchesObserved)
+	case *pb.Fact_SwitchesJudged:
+		return switchVerdict(it, body.SwitchesJudged)
 	case *pb.Fact_Blindness:
 		return blindness(it, body.Blindness)
 	default:

@@ -26,6 +26,7 @@ const (
 	KindBurst       Kind = "burst"
 	KindMaintenance Kind = "maintenance"
 	KindPart        Kind = "part"
+	KindSwitch      Kind = "switch"
 	KindPolicy      Kind = "policy"
 	KindBrake       Kind = "brake"
 	KindBlindness   Kind = "blindness" // it has only its text
@@ -49,6 +50,7 @@ func Choices() []Choice {
 		{KindReboot, "reboots that the node asked for, or had"},
 		{KindCheck, "checks that chips owed, passed or failed"},
 		{KindPart, "changes of part, wear, and whether a fault followed the card"},
+		{KindSwitch, "faults of an A3 node's switches, and the verdicts on them"},
 		{KindCommand, "people's orders"},
 		{KindMaintenance, "beginnings and ends of maintenance"},
 		{KindBurst, "faults that were put down to a job"},

@@ -69,7 +69,7 @@ func likenessOf(it Item) (like likeness, foldable bool) {
 	if it.Fault != nil {
 		like.what, like.expected = it.Fault.Code, it.Fault.Expected
 	}
-	return like, it.Kind == KindFault || it.Kind == KindBlocked || it.Kind == KindBlindness || it.Kind == KindBurst
+	return like, it.Kind == KindFault || it.Kind == KindBlocked || it.Kind == KindBlindness || it.Kind == KindBurst || it.Kind == KindSwitch
 }
 
 func (r *run) add(l *line) (absorbed bool) {

@@ -65,6 +65,9 @@ func troubled(t *testing.T) *bustest.Node {
 	}}})
 	n.Save(role.Upgrader, &pb.Snapshot{Body: &pb.Snapshot_Upgrader{Upgrader: &pb.UpgraderState{
 		Brake: &pb.BrakeState{SinceMs: 1}, Maintenance: []*pb.MaintenanceOrder{{Chips: []uint32{4}, Maintenance: worked}},
+		Switches: &pb.SwitchHealth{
+			Level: pb.SwitchLevel_SWITCH_LEVEL_SEPARATE, Faults: []*pb.JudgedSwitchFault{{}, {}}, Problems: []*pb.Problem{{File: configfile.SwitchName}},
+		},
 		Policy: &pb.Policy{
 			Problems: []*pb.Problem{{File: configfile.RulesName}, {File: configfile.TableName, Warning: true}},
 			Rules:    &pb.Rules{Frequency: []*pb.FrequencyRule{{Codes: []uint64{9}, MaxReleases: 3}}},
@@ -119,8 +122,10 @@ func TestStatesComeFromTheSnapshots(t *testing.T) {
 	if text := s.await(`chip_healthy{chip="c1"} 0`, `service_up{component="detector"} 0`); strings.Contains(text, `_healthy{chip="c0"}`) {
 		t.Error("a chip is called healthy while the detector is down")
 	}
+	s.await(`switches_state{state="unhealthy"} 1`, `switches_known 0`, `switches_level 5`, `switches_active_faults 2`)
 	answerAs(t, n, role.Detector)
 	s.await(strings.Split(`chip_healthy{chip="c0"} 1
+switches_known 1
 chip_healthy{chip="c1"} 0
 chip_withheld{cause="driver",chip="c2"} 1
 disk_full 0
@@ -290,7 +295,7 @@ func TestNamesAreConventionalAndDocumented(t *testing.T) {
 		want = append(want, fmt.Sprintf("| `%s` | %s | %s | %s |", m[1], m[3], strings.Join(labels, ", "), m[2]))
 	}
 	var source []byte
-	for _, file := range []string{"node.go", "repair.go", "trust.go"} {
+	for _, file := range []string{"node.go", "repair.go", "switches.go", "trust.go"} {
 		more, err := os.ReadFile(file)
 		bustest.Must(t, err)
 		source = append(source, more...)

@@ -35,6 +35,7 @@ func scrape(s samples, v nodelink.View, e *events) {
 		chipPart(s.with("chip", c.Name), c)
 	}
 	nodeRepair(s, n)
+	switches(s, n.Switches)
 	if len(n.Chips) > 0 {
 		held := 0
 		for _, m := range n.Mass {

@@ -24,7 +24,7 @@ declare namespace answer {
 }
 
 declare namespace history {
-  type Kind = "fault" | "escalation" | "release" | "command" | "blocked" | "drain" | "reset" | "reboot" | "hook" | "check" | "burst" | "maintenance" | "part" | "policy" | "brake" | "blindness" | "daily";
+  type Kind = "fault" | "escalation" | "release" | "command" | "blocked" | "drain" | "reset" | "reboot" | "hook" | "check" | "burst" | "maintenance" | "part" | "switch" | "policy" | "brake" | "blindness" | "daily";
 }
 
 declare namespace page {
@@ -302,6 +302,7 @@ declare namespace status {
     chips: status.MemberChip[];
     concerns: string[];
     pauses: status.Pause[];
+    switches?: status.SwitchVerdict;
     standing: status.Standing;
     heard?: string;
     clockAheadSeconds?: number;
@@ -341,6 +342,7 @@ declare namespace status {
     pollingOnly?: string;
     usageUnknown?: string;
     missing?: status.Missing;
+    switches?: status.Switches;
     chips: status.Chip[];
     massIsolations: status.Mass[];
     checkers?: string[];
@@ -529,6 +531,33 @@ declare namespace status {
     started: string;
     finished: string;
     error?: string;
+  }
+  interface SwitchFault {
+    code: string;
+    switchChip: number;
+    port?: number;
+    text: string;
+    since?: string;
+    level?: string;
+    unlisted?: boolean;
+    maskedBy?: string;
+  }
+  interface SwitchVerdict {
+    state: status.State;
+    level?: string;
+    unknown?: string;
+    text: string;
+  }
+  interface Switches {
+    since?: string;
+    effect?: string;
+    cutOff?: number[];
+    faults: status.SwitchFault[];
+    pollingOnly?: string;
+    state: status.State;
+    level?: string;
+    unknown?: string;
+    text: string;
   }
   interface Tokens {
     left: number;

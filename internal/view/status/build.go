@@ -62,6 +62,7 @@ func Build(in Input, now time.Time) Node {
 	if n.Hub = in.Hub; n.Hub != nil && n.Hub.Standing != Current {
 		n.Stale = "the hub finds the node " + string(n.Hub.Standing)
 	}
+	n.noteSwitches(upgrader.GetSwitches(), detector.GetSwitches())
 	n.notePauses(resetter)
 	n.Resets.Reboots = rebootsFrom(resetter.GetReboots())
 	n.Resets.Orders, n.Resets.Epoch = pick.Each(resetter.GetOrders(), OpenOrderFrom), in.Snapshots[role.Resetter].GetEpoch()

@@ -19,6 +19,8 @@ type Member struct {
 	Chips    []MemberChip `json:"chips"`
 	Concerns []string     `json:"concerns"` // in words, which may change between versions
 	Pauses   []Pause      `json:"pauses"`   // those that the node has in force
+	// Switches is nil on a node that has none.
+	Switches *SwitchVerdict `json:"switches,omitempty"`
 	// Delegated says that it leaves its ConfigMap to the cluster's cmwriter.
 	Delegated bool `json:"-"`
 
@@ -85,6 +87,11 @@ func Summarise(n *Node) Member {
 	out := Member{
 		Node: n.Node, Link: *n.Hub, Chips: List(n.Chips, n.brief), Concerns: chipConcerns(n), Pauses: n.Resets.Pauses,
 		isolations: n.Isolations(), brake: n.Brake, resetting: n.Resets.Current != nil,
+	}
+	if s := n.Switches; s != nil {
+		if out.Switches = &s.SwitchVerdict; s.Bad() || s.State == Unknown && n.Stale == "" {
+			out.Concerns = slices.Insert(out.Concerns, 0, "switches "+string(s.State))
+		}
 	}
 	if !n.Silent() { // the services of a node that has stopped are all down, which says nothing
 		out.Concerns = append(out.Concerns, nodeConcerns(n)...)

@@ -20,15 +20,8 @@ type Advice struct {
 
 // Next puts a chip's next step into commands, after what the whole node needs. It decides no step itself.
 // There is always some advice.
-func (n *Node) Next(c *Chip) (list []Advice) {
-	if n.Silent() {
-		list = append(list, Advice{Text: "Find out why the node is silent. Until it is back, no command reaches it through the hub."})
-	}
-	for _, s := range n.Services {
-		if s.Stopped() {
-			list = append(list, Advice{Text: fmt.Sprintf("Read the log of the %s, and restart it.", s.Name)})
-		}
-	}
+func (n *Node) Next(c *Chip) []Advice {
+	list := append(n.serviceAdvice(), n.switchPointer()...)
 	own := slices.Concat(n.stepAdvice(c), n.options(c), brakeAdvice(c))
 	if m := n.Missing; m != nil {
 		if m.Next.By == answer.ByPerson {
@@ -40,6 +33,18 @@ func (n *Node) Next(c *Chip) (list []Advice) {
 		return []Advice{n.quietAdvice(c)}
 	}
 	return append(list, own...)
+}
+
+func (n *Node) serviceAdvice() (list []Advice) {
+	if n.Silent() {
+		list = append(list, Advice{Text: "Find out why the node is silent. Until it is back, no command reaches it through the hub."})
+	}
+	for _, s := range n.Services {
+		if s.Stopped() {
+			list = append(list, Advice{Text: fmt.Sprintf("Read the log of the %s, and restart it.", s.Name)})
+		}
+	}
+	return list
 }
 
 // doctor is the one command that does not go through the hub.

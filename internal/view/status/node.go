@@ -39,6 +39,8 @@ type Node struct {
 	UsageUnknown string `json:"usageUnknown,omitempty"`
 	// Missing is set while the driver counts chips that have not answered since the node started.
 	Missing *Missing `json:"missing,omitempty"`
+	// Switches is nil on a node that has none.
+	Switches *Switches `json:"switches,omitempty"`
 	// Chips is empty until the upgrader has given its first verdict.
 	Chips []Chip `json:"chips"`
 	Mass  []Mass `json:"massIsolations"`

@@ -76,7 +76,7 @@ const rank = ({ repair, state }) => (repair ? 0 : state === "held" || state === 
  * @param {FleetScene} scene
  */
 export function row(member, scene) {
-  const { node, standing, heard, chips, found, concerns, pauses } = member;
+  const { node, standing, heard, chips, found, concerns, pauses, switches } = member;
   const stale = standing !== "current";
   const lag = standing === "behind" ? ", but its newest state has yet to arrive" : "";
   const told = chips.filter((c) => (found.length > 0 ? found.includes(c.id) : c.answer)).toSorted((a, b) => rank(a) - rank(b));
@@ -86,6 +86,8 @@ export function row(member, scene) {
     dots(member, scene),
     el("div", {},
       el("p.concerns", {}, stale && el("strong", {}, `Stale: last heard ${heard ? relative(heard, scene.now) : "never"}${lag}. `), concerns.join("; ")),
+      switches && switches.state !== "healthy" && !(stale && switches.state === "unknown") &&
+        el("a.line", { href: addressOf(scene, node), "data-key": "switches", "data-state": switches.state }, el("strong", {}, "The switches"), ` ${switches.text}`),
       told.slice(0, maxLines).map((chip) => line(chip, member, scene)),
       more > 0 && el("p.muted", { "data-key": "more" }, `and ${more} more ${more > 1 ? "chips" : "chip"}`),
       // The fleet's pause has a notice of its own, unless it has ended and this node has yet to hear so.

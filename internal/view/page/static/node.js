@@ -3,6 +3,7 @@
 import { badge, el } from "./dom.js";
 import { heardNow } from "./known.js";
 import { repairNotices } from "./repair.js";
+import { switchNotice } from "./switches.js";
 import { relative } from "./time.js";
 
 /** @param {Scene} scene */
@@ -69,7 +70,7 @@ export function notices(scene) {
   if (node.massIsolations.length > 3) say("failed", "More codes did the same.", "npuguard status --json lists them.");
   list.push(...node.resets.pauses.map((pause) => pauseNotice(pause, now)));
   if (node.dryRun) say("resetting", "This is a dry run.", "Nothing is written to Kubernetes, and nothing is reset.");
-  return el("div", { id: "notices" }, list, repairNotices(scene));
+  return el("div", { id: "notices" }, switchNotice(node), list, repairNotices(scene));
 }
 
 /** @param {Scene} scene */

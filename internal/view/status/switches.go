@@ -1,0 +1,132 @@
+package status
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/model/switches"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// Switches is the verdict on the switch chips that join an A3 node's NPUs.
+type Switches struct {
+	SwitchVerdict
+	Since time.Time `json:"since,omitzero"`
+	// Effect is what the level does to the node's jobs, in words; empty if nothing.
+	Effect string `json:"effect,omitempty"`
+	// CutOff lists the switch chips that have 16 or more faulty ports towards the second level.
+	CutOff []uint32      `json:"cutOff,omitempty"`
+	Faults []SwitchFault `json:"faults"` // worst first
+	// PollingOnly is why no events of theirs arrive.
+	PollingOnly string `json:"pollingOnly,omitempty"`
+	// Rank is the level as a number, from 0 for no fault to 5 for Separate.
+	Rank int `json:"-"`
+}
+
+// SwitchVerdict is the switches in brief.
+type SwitchVerdict struct {
+	// State is healthy, degraded, draining, unhealthy or unknown. Bad news stands while nothing newer is known.
+	State State `json:"state"`
+	// Level is FaultLevel in SwitchInfoCfg; empty with no fault.
+	Level string `json:"level,omitempty"`
+	// Unknown is why nothing vouches for them now.
+	Unknown string `json:"unknown,omitempty"`
+	// Text follows "the switches", such as "are at Separate: ...".
+	Text string `json:"text"`
+}
+
+// Bad reports whether the switches bear on the node's jobs.
+func (v SwitchVerdict) Bad() bool { return v.State != Healthy && v.State != Unknown }
+
+// SwitchFault is one fault of a port, or of a whole switch chip.
+type SwitchFault struct {
+	Code       string    `json:"code"`
+	SwitchChip uint32    `json:"switchChip"`
+	Port       *uint32   `json:"port,omitempty"` // nil for the whole switch chip
+	Text       string    `json:"text"`           // where it is, and what
+	Since      time.Time `json:"since,omitzero"`
+	// Only a verdict has the rest.
+	Level    string `json:"level,omitempty"`
+	Unlisted bool   `json:"unlisted,omitzero"`  // SwitchFaultCode.json lacks its code
+	MaskedBy string `json:"maskedBy,omitempty"` // the id of the reset that is taken to cause it
+}
+
+// SwitchFaultFrom converts a fault that has not been judged.
+func SwitchFaultFrom(f *pb.SwitchFault) SwitchFault {
+	out := SwitchFault{Code: switches.CodeOf(f).String(), SwitchChip: f.GetSwitchChip(), Text: switches.Words(f), Since: switchTime(f.GetStamp())}
+	if f.GetPort() != switches.WholeChip {
+		out.Port = new(f.GetPort())
+	}
+	return out
+}
+
+func switchTime(s *pb.Stamp) time.Time { return Millis(s.GetWallNanos() / int64(time.Millisecond)) }
+
+// SwitchVerdictFrom converts a verdict.
+func SwitchVerdictFrom(h *pb.SwitchHealth) SwitchVerdict {
+	v := SwitchVerdict{Level: switches.FaultLevel(h.GetLevel()), Unknown: h.GetUnknown(), Text: switches.Verdict(h)}
+	v.State = map[string]State{
+		switches.Healthy: Healthy, switches.SubHealthy: Degraded, switches.PreSeparate: Draining, switches.UnHealthy: Unhealthy,
+	}[switches.NodeStatus(h.GetLevel())]
+	if v.State == Healthy && v.Unknown != "" {
+		v.State = Unknown
+	}
+	return v
+}
+
+// noteSwitches comes after Stale is known.
+func (n *Node) noteSwitches(verdict *pb.SwitchHealth, reading *pb.SwitchReading) {
+	if verdict == nil && reading == nil {
+		return
+	}
+	h := &pb.SwitchHealth{Level: verdict.GetLevel(), Faults: verdict.GetFaults(), CutOff: verdict.GetCutOff(), Unknown: cmp.Or(n.Stale, verdict.GetUnknown())}
+	if verdict == nil {
+		h.Unknown = cmp.Or(h.GetUnknown(), "the upgrader has given no verdict on them")
+	}
+	n.Switches = &Switches{
+		SwitchVerdict: SwitchVerdictFrom(h), Effect: switches.Effect(h.GetLevel()),
+		CutOff: h.GetCutOff(), PollingOnly: reading.GetPollingOnly(), Rank: switches.Rank(h.GetLevel()),
+		Faults: List(h.GetFaults(), func(judged *pb.JudgedSwitchFault) SwitchFault {
+			f := SwitchFaultFrom(judged.GetFault())
+			f.Level, f.Unlisted, f.MaskedBy = switches.FaultLevel(judged.GetLevel()), !judged.GetListed(), judged.GetMaskedBy()
+			return f
+		}),
+	}
+	if n.Stale == "" || n.Switches.Bad() { // no time is on record for going stale
+		n.Switches.Since = switchTime(verdict.GetSince())
+	}
+	n.Policy.Problems = append(n.Policy.Problems, List(verdict.GetProblems(), ProblemFrom)...)
+}
+
+// switchPointer leads from a chip to the switches, if they bear on its jobs.
+func (n *Node) switchPointer() []Advice {
+	if n.Switches == nil || !n.Switches.Bad() {
+		return nil
+	}
+	return []Advice{{"For the node's switches:", n.Command("why switches")}}
+}
+
+// NextForSwitches says what to do about the switches of a node that has them. There is always some advice.
+func (n *Node) NextForSwitches() []Advice {
+	s, list := n.Switches, n.serviceAdvice()
+	if s.Bad() {
+		list = append(list,
+			Advice{Text: "Have the ports above checked, at both ends. npuguard resets no switch, and the node is back as soon as its faults end."},
+			Advice{"To see how the faults came and went:", n.Command("history --kind switch")},
+			Advice{"For a hardware return, take the evidence:", n.Command("bundle")})
+	}
+	if s.Unknown != "" && n.Stale == "" || s.PollingOnly != "" {
+		list = append(list, n.doctor("See what the switches' library says"))
+	}
+	if s.State == Unknown {
+		list = append(list, Advice{Text: "A bad status in the ConfigMap stays until they can be read. If you know that it is over, delete the key SwitchInfoCfg."})
+	}
+	if slices.ContainsFunc(s.Faults, func(f SwitchFault) bool { return f.Unlisted }) {
+		list = append(list, Advice{Text: "To give an unlisted code a level, add it to SwitchFaultCode.json."})
+	}
+	if len(list) == 0 {
+		return []Advice{{Text: "Nothing."}}
+	}
+	return list
+}
