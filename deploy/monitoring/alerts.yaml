@@ -109,6 +109,22 @@ groups:
         annotations:
           summary: "{{ $value }} of the chips on {{ $labels.node }} never answered"
           runbook: docs/runbook.md#npuguardchipsmissing
+      - alert: NpuguardSwitches
+        # Switches that are unknown only as a service is down, or the disk cannot be written, have that alert.
+        expr: |
+          max by (node, state) (
+            npuguard_switches_state{state=~"unhealthy|draining"}
+              or (
+                npuguard_switches_state{state="unknown"}
+                  unless on (node) npuguard_service_up{component=~"detector|upgrader"} == 0
+                  unless on (node) npuguard_disk_writable == 0
+              )
+          ) unless on (node) npuguard_node_maintenance_end_timestamp_seconds > time()
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The switches of {{ $labels.node }} are {{ $labels.state }}"
+          runbook: docs/runbook.md#npuguardswitches
       - alert: NpuguardNeedsReboot
         # One for the node. The hour lets a repair system drain and reboot it first.
         expr: |

@@ -246,6 +246,31 @@ tests:
               runbook: docs/runbook.md#npuguardneedsreboot
       - {eval_time: 61m, alertname: NpuguardChipsMissing}
 
+  - name: switches that stay bad or unknown fire; sub-health, a short fault, a stopped detector and maintenance do not
+    interval: 1m
+    input_series:
+      - {series: 'npuguard_switches_state{node="a", state="unhealthy"}', values: '1x15'}
+      - {series: 'npuguard_switches_state{node="b", state="unknown"}', values: '1x15'}
+      - {series: 'npuguard_switches_state{node="sub-healthy", state="degraded"}', values: '1x15'}
+      - {series: 'npuguard_switches_state{node="short", state="unhealthy"}', values: '1x5 stale'}
+      - {series: 'npuguard_switches_state{node="stopped", state="unknown"}', values: '1x15'}
+      - {series: 'npuguard_service_up{node="stopped", component="detector"}', values: '0x15'}
+      - {series: 'npuguard_switches_state{node="worked-on", state="unhealthy"}', values: '1x15'}
+      - {series: 'npuguard_node_maintenance_end_timestamp_seconds{node="worked-on"}', values: '3600x15'}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: NpuguardSwitches}
+      - eval_time: 11m
+        alertname: NpuguardSwitches
+        exp_alerts:
+          - exp_labels: {node: a, state: unhealthy, severity: warning}
+            exp_annotations:
+              summary: The switches of a are unhealthy
+              runbook: docs/runbook.md#npuguardswitches
+          - exp_labels: {node: b, state: unknown, severity: warning}
+            exp_annotations:
+              summary: The switches of b are unknown
+              runbook: docs/runbook.md#npuguardswitches
+
   - name: a chip to replace pages once, with a name or without
     interval: 1m
     input_series:

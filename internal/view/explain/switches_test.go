@@ -72,14 +72,14 @@ func TestNoViewTakesDeadOrUnknownSwitchesForHealthy(t *testing.T) {
 }
 
 func TestHistoryOfSwitches(t *testing.T) {
-	both, judged := []*pb.SwitchFault{portDown(1), portDown(2)}, func(level, was pb.SwitchLevel) *pb.Fact {
+	both, judged := []*pb.SwitchFault{portDown(1), portDown(2)}, func(level pb.SwitchLevel) *pb.Fact {
 		h := &pb.SwitchHealth{Level: level, Faults: []*pb.JudgedSwitchFault{{Fault: portDown(1)}}}
-		return &pb.Fact{Body: &pb.Fact_SwitchesJudged{SwitchesJudged: &pb.SwitchesJudged{Health: h, Was: was}}}
+		return &pb.Fact{Body: &pb.Fact_SwitchesJudged{SwitchesJudged: &pb.SwitchesJudged{Health: h}}}
 	}
 	var got []string
 	for _, f := range []*pb.Fact{
 		{Body: &pb.Fact_SwitchesObserved{SwitchesObserved: &pb.SwitchesObserved{Began: both, Ended: both, Reading: &pb.SwitchReading{Active: both[:1]}}}},
-		judged(pb.SwitchLevel_SWITCH_LEVEL_NOT_HANDLE, 0), judged(pb.SwitchLevel_SWITCH_LEVEL_SEPARATE, 0), judged(0, pb.SwitchLevel_SWITCH_LEVEL_SEPARATE),
+		judged(pb.SwitchLevel_SWITCH_LEVEL_SEPARATE), judged(pb.SwitchLevel_SWITCH_LEVEL_NOT_HANDLE),
 	} {
 		for _, it := range history.Items(&pb.JournalEntry{Fact: f}) {
 			got = append(got, it.Text)

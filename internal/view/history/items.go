@@ -86,7 +86,7 @@ func Items(e *pb.JournalEntry) (items []Item) {
 	case *pb.Fact_SwitchesObserved:
 		return switchFaults(it, body.SwitchesObserved)
 	case *pb.Fact_SwitchesJudged:
-		return switchVerdict(it, body.SwitchesJudged)
+		it = switchVerdict(it, body.SwitchesJudged.GetHealth())
 	case *pb.Fact_Blindness:
 		return blindness(it, body.Blindness)
 	default:

@@ -45,13 +45,8 @@ func switchFaults(it Item, seen *pb.SwitchesObserved) (items []Item) {
 	return items
 }
 
-// switchVerdict does not tell that only harmless faults have come or gone, as each has an item of its own.
-func switchVerdict(it Item, judged *pb.SwitchesJudged) []Item {
-	h := judged.GetHealth()
-	if h.GetLevel() != judged.GetWas() && !switches.Bad(h.GetLevel()) && !switches.Bad(judged.GetWas()) && h.GetUnknown() == "" {
-		return nil
-	}
+func switchVerdict(it Item, h *pb.SwitchHealth) Item {
 	it.Kind, it.Switches = KindSwitch, new(status.SwitchVerdictFrom(h))
 	it.Text = "the switches " + it.Switches.Text
-	return []Item{it}
+	return it
 }
