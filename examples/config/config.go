@@ -4,10 +4,10 @@ package config
 
 import "embed"
 
-// Files holds faultCode.json, faultCustomization.json and hotResetPluginConfiguration.json.
+// Files holds faultCode.json, faultCustomization.json, SwitchFaultCode.json and hotResetPluginConfiguration.json.
 // os.CopyFS(dir, config.Files) makes a configuration directory of them.
 //
-//go:embed fault*.json hot*.json
+//go:embed fault*.json hot*.json Switch*.json
 var Files embed.FS
 
 // Words holds a kg-config.json for those codes. Its words are examples of our own, and not Huawei's.

@@ -52,6 +52,8 @@ type Driver interface {
 // Config is the detector's own settings.
 type Config struct {
 	Driver Driver
+	// Switches is called only on an A3 node. With nil its switches stay unknown.
+	Switches driver.Switches
 	// ConfigDir holds the operator's files. None of the detector's needs to be there.
 	ConfigDir string
 	// Poll is the time between two looks at a chip; 0 means [DefaultPoll].
@@ -85,6 +87,7 @@ func Run(ctx context.Context, opts shell.Options, cfg Config) error {
 		}
 		s.files.byPath, s.files.added = map[string]*file{}, wakeup.New()
 		sh.Go(s.watchFiles)
+		s.track(func(*core.Tracker) { s.followSwitches(s.saved.GetInventory().GetProduct(), s.saved.GetSwitches()) })
 		sh.Go(s.poll)
 		sh.Go(s.publish)
 		return s, errors.Join(bus.Reread.Serve(ctx, sh.Bus, s.reread), bus.Active.Serve(ctx, sh.Bus, s.active))

@@ -42,6 +42,7 @@ func (s *service) log(r core.Report) {
 	if n := r.State.GetDiscardedEvents() - s.saved.GetDiscardedEvents(); n > 0 {
 		log.Error("discarded events of a chip that reports too many different codes", "events", n, "limit", core.MaxCodes)
 	}
+	s.logSwitches(r.Switches)
 	events := r.Faults.GetEvents()
 	for _, e := range events[:min(len(events), maxLogged)] {
 		log.Info("fault", "chip", name(e.GetChip()), "code", npu.Code(e.GetCode()).String(), "assertion", e.GetAssertion(),

@@ -83,6 +83,7 @@ func (s *service) list(ctx context.Context) {
 			t.ListFailed(err, s.sh.Clock.Now())
 		} else {
 			t.Listed(inventory, s.sh.Clock.Now())
+			s.followSwitches(inventory.GetProduct(), nil)
 		}
 	})
 }

@@ -52,6 +52,7 @@ func (s *service) reread(ctx context.Context, req *pb.RereadRequest) (*pb.Reread
 	if len(chips) == 0 {
 		s.track(func(t *core.Tracker) {
 			t.Announce()
+			s.rereadSwitches()
 			chips = t.Chips()
 		})
 	}

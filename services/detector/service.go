@@ -18,9 +18,10 @@ type service struct {
 
 	files files
 
-	// mu guards tracker and requests. It is never held across a call to the driver or the bus.
+	// mu guards tracker, switches and requests. It is never held across a call to the driver or the bus.
 	mu       sync.Mutex
 	tracker  *core.Tracker
+	switches *switchWatch             // nil on a node that has none
 	requests map[npu.ChipID][]request // that wait for a look to begin
 
 	news     wakeup.Signal // wakes the publisher
@@ -75,6 +76,9 @@ func (s *service) Decide(step *shell.Step) (waitingFor []string) {
 	}
 	if r.Blindness != nil {
 		step.Publish(&pb.Fact{Body: &pb.Fact_Blindness{Blindness: r.Blindness}})
+	}
+	if r.Switches != nil {
+		step.Publish(&pb.Fact{Body: &pb.Fact_SwitchesObserved{SwitchesObserved: r.Switches}})
 	}
 	if r.Parts != nil {
 		step.Publish(&pb.Fact{Body: &pb.Fact_PartsRead{PartsRead: r.Parts}})

@@ -22,6 +22,6 @@ func (s *service) Gather(ctx context.Context) error {
 // active answers beside the loop, which may be stuck in a write.
 func (s *service) active(context.Context, *pb.ActiveRequest) (*pb.ActiveResponse, error) {
 	resp := &pb.ActiveResponse{}
-	s.track(func(t *core.Tracker) { resp.Chips = t.ActiveNow() })
+	s.track(func(t *core.Tracker) { resp.Chips, resp.Switches = t.ActiveNow(), t.SwitchesNow() })
 	return resp, nil
 }

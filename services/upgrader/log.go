@@ -10,18 +10,34 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/pick"
+	"github.com/npuguard/npuguard/internal/model/switches"
 	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
-func logPolicy(log *slog.Logger, p *pb.Policy) {
-	for _, problem := range p.GetProblems() {
+func logProblems(log *slog.Logger, problems []*pb.Problem) {
+	for _, problem := range problems {
 		level := slog.LevelError
 		if problem.GetWarning() {
 			level = slog.LevelWarn
 		}
 		log.Log(context.Background(), level, "problem in the fault configuration", "problem", words.Problem(problem))
 	}
+}
+
+func logSwitches(log *slog.Logger, h *pb.SwitchHealth) {
+	level, status := slog.LevelWarn, switches.NodeStatus(h.GetLevel())
+	if status == switches.Healthy && h.GetUnknown() != "" {
+		status = "unknown"
+	} else if status == switches.Healthy {
+		level = slog.LevelInfo
+	}
+	log.Log(context.Background(), level, "the verdict on the switches has changed", slog.String("status", status),
+		optional("fault_level", switches.FaultLevel(h.GetLevel())), optional("unknown", h.GetUnknown()))
+}
+
+func logPolicy(log *slog.Logger, p *pb.Policy) {
+	logProblems(log, p.GetProblems())
 	log.Info("policy in force", "codes", len(p.GetTable().GetEntries()),
 		"frequency_rules", len(p.GetRules().GetFrequency()), "duration_rules", len(p.GetRules().GetDuration()))
 }

@@ -28,12 +28,14 @@ const leastQuietLoss, mostQuietLoss = 5 * time.Minute, time.Hour
 const maxSavedCheckpoint = 256 << 10
 
 type service struct {
-	sh       *shell.Shell
-	core     *core.Upgrader
-	reader   reader
-	glossary *glossary
-	offered  *pb.Policy // the last one published, which the core gets only by way of the journal
-	loaded   bool       // the files have been read since the start
+	sh        *shell.Shell
+	configDir string
+	core      *core.Upgrader
+	reader    reader
+	glossary  *glossary
+	switches  *switchWatch // nil on a node that has none
+	offered   *pb.Policy   // the last one published, which the core gets only by way of the journal
+	loaded    bool         // the files have been read since the start
 	// rebuilding is set while the journal is read again after damage. Its decisions were published the first time.
 	rebuilding bool
 	asking     bool // see brake.go
@@ -54,7 +56,7 @@ func (s *service) Fact(step *shell.Step, f *pb.Fact) {
 			step.Changed()
 		}
 	}
-	if s.rebuilding {
+	if s.switchFact(step, f); s.rebuilding {
 		return
 	}
 	if effects.Checkpoint {
@@ -93,6 +95,7 @@ func (s *service) Decide(step *shell.Step) []string {
 	if next > 0 {
 		step.WakeAt(now.Add(next))
 	}
+	s.askForSwitches(step)
 	// A reading that we ask for may release a chip, so the policy on disk must be in force first.
 	if s.loaded {
 		s.reader.ask(step, due)
@@ -129,6 +132,9 @@ func (s *service) makeCheckpoint(step *shell.Step, now stamp.Stamp) {
 func (s *service) Save(snapshot *pb.Snapshot) {
 	state := s.core.State()
 	state.Glossary = s.glossary.publish(state.GetHealth())
+	if s.switches != nil {
+		s.switches.Save(state)
+	}
 	state.Checkpoint, state.CheckpointSequence = s.checkpoint, s.checkpointSequence
 	// If a crash loses the checkpoint, the restored service makes another.
 	large := func(f *pb.Fact) bool { return f.GetCheckpoint() != nil && proto.Size(f) > maxSavedCheckpoint }

@@ -3,6 +3,7 @@
 package upgrader
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/npuguard/npuguard/internal/bus/shell"
@@ -27,8 +28,10 @@ func Run(ctx context.Context, opts shell.Options, cfg Config) error {
 			s := &service{
 				sh: sh, core: core.Restore(state), reader: reader{sh: sh, everything: true, timeout: firstRereadTimeout},
 				rebuilding: sh.Damaged, checkpoint: state.GetCheckpoint(), checkpointSequence: state.GetCheckpointSequence(),
-				glossary: restoreGlossary(state.GetGlossary()),
+				glossary: restoreGlossary(state.GetGlossary()), configDir: cfg.ConfigDir,
 			}
+			memory := state.GetMemory()
+			s.followSwitches(cmp.Or(memory.GetInventory().GetProduct(), memory.GetHardware().GetProduct()), state)
 			for _, f := range saved.GetOutbox() {
 				if f.GetPolicy() != nil {
 					s.offered = f.GetPolicy()

@@ -126,7 +126,10 @@ func (s *Sentry) confirmOrListen(ctx context.Context) (c offer.Confirmation, tro
 func (s *Sentry) listen(ctx context.Context) {
 	if active, err := bus.Active.AskWithin(ctx, s.sh.Bus, &pb.ActiveRequest{}, listenEvery); err == nil {
 		now := s.sh.Clock.Now()
-		s.tell(ctx, func() { s.SetActive(active.GetChips(), now) })
+		s.tell(ctx, func() {
+			s.SetActive(active.GetChips(), now)
+			s.SetSwitches(active.GetSwitches())
+		})
 	}
 }
 

@@ -10,8 +10,8 @@ import (
 	"github.com/npuguard/npuguard/internal/model/stamp"
 )
 
-// longestReset ends the excuse of a reset whose end never reaches the journal.
-const longestReset = 2 * time.Hour
+// LongestReset ends the excuse of a reset whose end never reaches the journal.
+const LongestReset = 2 * time.Hour
 
 // Window is the time in which the last reset explains faults on its group.
 type Window struct {
@@ -20,7 +20,7 @@ type Window struct {
 }
 
 // Begin returns the window of a reset that has just started.
-func Begin(id string, at stamp.Moment) Window { return Window{id, at, at.Add(longestReset)} }
+func Begin(id string, at stamp.Moment) Window { return Window{id, at, at.Add(LongestReset)} }
 
 // End closes the window, and reports whether it was that reset's and still open.
 func (w *Window) End(id string, at stamp.Moment) bool {

@@ -7,6 +7,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/switches"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -38,6 +39,7 @@ type Trust struct {
 	doubts    []*pb.Doubt
 
 	active   []*pb.ChipReading // the detector's word, which the verdict may lack
+	switches *pb.SwitchReading // likewise
 	activeAt stamp.Stamp
 	health   *pb.Health // the verdict, with the active faults
 }
@@ -79,6 +81,14 @@ func (t *Trust) SetActive(chips []*pb.ChipReading, now stamp.Stamp) {
 	t.health = withActive(t.verdict.GetUpgrader(), t.active, t.activeAt, t.health)
 }
 
+// SetSwitches takes what the detector has said of the switches, in the answer that [Trust.SetActive] is given.
+func (t *Trust) SetSwitches(reading *pb.SwitchReading) { t.switches = reading }
+
+// Switches returns the verdict on the switches, with any faults that the detector could not get to the upgrader.
+func (t *Trust) Switches(resetter *pb.ResetterState) *pb.SwitchHealth {
+	return switches.WithActive(t.verdict.GetUpgrader(), resetter, t.switches, t.activeAt)
+}
+
 func (t *Trust) applyPending() {
 	if c := t.pending; c != nil && (c.Revision == 0 || c.Epoch == t.verdict.GetEpoch() && c.Revision <= t.verdict.GetRevision()) {
 		t.pending = nil
@@ -89,7 +99,7 @@ func (t *Trust) applyPending() {
 
 func (t *Trust) apply(c Confirmation) {
 	if c.AsOf.Sub(t.activeAt) >= 0 {
-		t.active = nil
+		t.active, t.switches = nil, nil
 	}
 	health := t.verdict.GetUpgrader().GetHealth()
 	if health == nil {
@@ -121,7 +131,7 @@ func (t *Trust) Eager() bool {
 	if t.Troubled() || t.pending != nil {
 		return false
 	}
-	return len(t.active) > 0 || slices.ContainsFunc(t.verdict.GetUpgrader().GetHealth().GetChips(), func(chip *pb.ChipHealth) bool {
+	return len(t.active) > 0 || t.switches != nil || slices.ContainsFunc(t.verdict.GetUpgrader().GetHealth().GetChips(), func(chip *pb.ChipHealth) bool {
 		_, confirmed := t.fresh[npu.ChipID(chip.GetChip().GetId())]
 		return t.limit > 0 && chip.GetBlind() == "" && (!confirmed || t.doubt(chip.GetChip().GetId()) != nil)
 	})

@@ -198,7 +198,9 @@ func (*ActiveRequest) Descriptor() ([]byte, []int) {
 type ActiveResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The chips that have active codes.
-	Chips         []*ChipReading `protobuf:"bytes,1,rep,name=chips,proto3" json:"chips,omitempty"`
+	Chips []*ChipReading `protobuf:"bytes,1,rep,name=chips,proto3" json:"chips,omitempty"`
+	// The switches; absent on a node that has none.
+	Switches      *SwitchReading `protobuf:"bytes,2,opt,name=switches,proto3" json:"switches,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -240,6 +242,13 @@ func (x *ActiveResponse) GetChips() []*ChipReading {
 	return nil
 }
 
+func (x *ActiveResponse) GetSwitches() *SwitchReading {
+	if x != nil {
+		return x.Switches
+	}
+	return nil
+}
+
 var File_npuguard_v1_detector_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_detector_proto_rawDesc = "" +
@@ -257,9 +266,10 @@ const file_npuguard_v1_detector_proto_rawDesc = "" +
 	"\bproblems\x18\t \x03(\v2\x14.npuguard.v1.ProblemR\bproblems\x12'\n" +
 	"\x05hangs\x18\f \x03(\v2\x11.npuguard.v1.HangR\x05hangs\x124\n" +
 	"\tunsampled\x18\r \x03(\v2\x16.npuguard.v1.UnsampledR\tunsampled\"\x0f\n" +
-	"\rActiveRequest\"@\n" +
+	"\rActiveRequest\"x\n" +
 	"\x0eActiveResponse\x12.\n" +
-	"\x05chips\x18\x01 \x03(\v2\x18.npuguard.v1.ChipReadingR\x05chipsB;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
+	"\x05chips\x18\x01 \x03(\v2\x18.npuguard.v1.ChipReadingR\x05chips\x126\n" +
+	"\bswitches\x18\x02 \x01(\v2\x1a.npuguard.v1.SwitchReadingR\bswitchesB;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
 
 var (
 	file_npuguard_v1_detector_proto_rawDescOnce sync.Once
@@ -298,11 +308,12 @@ var file_npuguard_v1_detector_proto_depIdxs = []int32{
 	9,  // 7: npuguard.v1.DetectorState.hangs:type_name -> npuguard.v1.Hang
 	10, // 8: npuguard.v1.DetectorState.unsampled:type_name -> npuguard.v1.Unsampled
 	4,  // 9: npuguard.v1.ActiveResponse.chips:type_name -> npuguard.v1.ChipReading
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	7,  // 10: npuguard.v1.ActiveResponse.switches:type_name -> npuguard.v1.SwitchReading
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_detector_proto_init() }

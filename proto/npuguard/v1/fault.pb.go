@@ -506,9 +506,11 @@ type Blindness struct {
 	// Why the driver as a whole is out of reach; empty if it is not.
 	Driver string `protobuf:"bytes,1,opt,name=driver,proto3" json:"driver,omitempty"`
 	// Single chips that cannot be read.
-	Chips         []*Blindness_Chip `protobuf:"bytes,2,rep,name=chips,proto3" json:"chips,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Chips []*Blindness_Chip `protobuf:"bytes,2,rep,name=chips,proto3" json:"chips,omitempty"`
+	// Whether this detector watches the node's switches. Where there are some and it does not, they are unknown.
+	WatchesSwitches bool `protobuf:"varint,20,opt,name=watches_switches,json=watchesSwitches,proto3" json:"watches_switches,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Blindness) Reset() {
@@ -555,10 +557,17 @@ func (x *Blindness) GetChips() []*Blindness_Chip {
 	return nil
 }
 
+func (x *Blindness) GetWatchesSwitches() bool {
+	if x != nil {
+		return x.WatchesSwitches
+	}
+	return false
+}
+
 // RereadRequest asks the detector to poll chips now. Subject: `call.reread`.
 type RereadRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Physical ids. Empty means every chip, and the inventory and blindness again.
+	// Physical ids. Empty means every chip, and the inventory and blindness again. A list of the switches' faults then follows the answer.
 	Chips         []uint32 `protobuf:"varint,1,rep,packed,name=chips,proto3" json:"chips,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -729,10 +738,11 @@ const file_npuguard_v1_fault_proto_rawDesc = "" +
 	"\aunasked\x18\x04 \x01(\bR\aunasked\"w\n" +
 	"\x0eFaultsObserved\x12/\n" +
 	"\x06events\x18\x01 \x03(\v2\x17.npuguard.v1.FaultEventR\x06events\x124\n" +
-	"\breadings\x18\x02 \x03(\v2\x18.npuguard.v1.ChipReadingR\breadings\"\x88\x01\n" +
+	"\breadings\x18\x02 \x03(\v2\x18.npuguard.v1.ChipReadingR\breadings\"\xb3\x01\n" +
 	"\tBlindness\x12\x16\n" +
 	"\x06driver\x18\x01 \x01(\tR\x06driver\x121\n" +
-	"\x05chips\x18\x02 \x03(\v2\x1b.npuguard.v1.Blindness.ChipR\x05chips\x1a0\n" +
+	"\x05chips\x18\x02 \x03(\v2\x1b.npuguard.v1.Blindness.ChipR\x05chips\x12)\n" +
+	"\x10watches_switches\x18\x14 \x01(\bR\x0fwatchesSwitches\x1a0\n" +
 	"\x04Chip\x12\x12\n" +
 	"\x04chip\x18\x01 \x01(\rR\x04chip\x12\x14\n" +
 	"\x05cause\x18\x02 \x01(\tR\x05cause\"%\n" +

@@ -105,7 +105,7 @@ type SwitchFault struct {
 	Severity Severity `protobuf:"varint,7,opt,name=severity,proto3,enum=npuguard.v1.Severity" json:"severity,omitempty"`
 	// The driver's time of the fault in Unix milliseconds, or the host's if it gave none. It decides nothing.
 	RaisedMs int64 `protobuf:"varint,8,opt,name=raised_ms,json=raisedMs,proto3" json:"raised_ms,omitempty"`
-	// When the host learned of it.
+	// When the host learned of it; in `ended`, of its end.
 	Stamp         *Stamp `protobuf:"bytes,9,opt,name=stamp,proto3" json:"stamp,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -207,7 +207,7 @@ func (x *SwitchFault) GetStamp() *Stamp {
 // SwitchReading is all that the detector knows of the switches.
 type SwitchReading struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The active faults. While the switches cannot be read, those that were last known.
+	// The active faults; at most 512. While the switches cannot be read, those that were last known.
 	Active []*SwitchFault `protobuf:"bytes,1,rep,name=active,proto3" json:"active,omitempty"`
 	// Why the switches cannot be read; empty if they can.
 	Unread string `protobuf:"bytes,2,opt,name=unread,proto3" json:"unread,omitempty"`
@@ -276,7 +276,9 @@ type SwitchesObserved struct {
 	// The faults that ended. One that came and went is in both lists.
 	Ended []*SwitchFault `protobuf:"bytes,2,rep,name=ended,proto3" json:"ended,omitempty"`
 	// What holds after them.
-	Reading       *SwitchReading `protobuf:"bytes,3,opt,name=reading,proto3" json:"reading,omitempty"`
+	Reading *SwitchReading `protobuf:"bytes,3,opt,name=reading,proto3" json:"reading,omitempty"`
+	// When the detector asked for the newest list behind `reading`; absent if it has read none since its last message.
+	Listed        *Stamp `protobuf:"bytes,4,opt,name=listed,proto3" json:"listed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -328,6 +330,13 @@ func (x *SwitchesObserved) GetEnded() []*SwitchFault {
 func (x *SwitchesObserved) GetReading() *SwitchReading {
 	if x != nil {
 		return x.Reading
+	}
+	return nil
+}
+
+func (x *SwitchesObserved) GetListed() *Stamp {
+	if x != nil {
+		return x.Listed
 	}
 	return nil
 }
@@ -416,7 +425,7 @@ type SwitchHealth struct {
 	CutOff []uint32 `protobuf:"varint,3,rep,packed,name=cut_off,json=cutOff,proto3" json:"cut_off,omitempty"`
 	// Why the switches cannot be called healthy, whatever `level` says; empty if they can be judged.
 	Unknown string `protobuf:"bytes,4,opt,name=unknown,proto3" json:"unknown,omitempty"`
-	// When `level` or `unknown` last changed.
+	// When `level` last changed, or whether it is known.
 	Since *Stamp `protobuf:"bytes,5,opt,name=since,proto3" json:"since,omitempty"`
 	// What is wrong with `SwitchFaultCode.json` as it is now.
 	Problems      []*Problem `protobuf:"bytes,6,rep,name=problems,proto3" json:"problems,omitempty"`
@@ -551,6 +560,198 @@ func (x *SwitchesJudged) GetWas() SwitchLevel {
 	return SwitchLevel_SWITCH_LEVEL_UNSPECIFIED
 }
 
+// SwitchTable is `SwitchFaultCode.json`.
+type SwitchTable struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The level of each code, such as `[0x08520003,na,npu,na]`; at most 500.
+	Levels        map[string]SwitchLevel `protobuf:"bytes,1,rep,name=levels,proto3" json:"levels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value,enum=npuguard.v1.SwitchLevel"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SwitchTable) Reset() {
+	*x = SwitchTable{}
+	mi := &file_npuguard_v1_switch_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SwitchTable) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SwitchTable) ProtoMessage() {}
+
+func (x *SwitchTable) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_switch_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SwitchTable.ProtoReflect.Descriptor instead.
+func (*SwitchTable) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_switch_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *SwitchTable) GetLevels() map[string]SwitchLevel {
+	if x != nil {
+		return x.Levels
+	}
+	return nil
+}
+
+// SwitchMask is the time in which a reset explains faults on the ports towards its chips.
+type SwitchMask struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The reset.
+	ResetId string `protobuf:"bytes,1,opt,name=reset_id,json=resetId,proto3" json:"reset_id,omitempty"`
+	// The `peer_id`s that may mean its chips.
+	Peers []uint32 `protobuf:"varint,2,rep,packed,name=peers,proto3" json:"peers,omitempty"`
+	// When it began.
+	From *Stamp `protobuf:"bytes,3,opt,name=from,proto3" json:"from,omitempty"`
+	// The end of its grace. The mask goes with the first list that is read after that.
+	Until *Stamp `protobuf:"bytes,4,opt,name=until,proto3" json:"until,omitempty"`
+	// The faults on those ports that counted before it, and so count throughout.
+	Stood         []*SwitchFault `protobuf:"bytes,5,rep,name=stood,proto3" json:"stood,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SwitchMask) Reset() {
+	*x = SwitchMask{}
+	mi := &file_npuguard_v1_switch_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SwitchMask) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SwitchMask) ProtoMessage() {}
+
+func (x *SwitchMask) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_switch_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SwitchMask.ProtoReflect.Descriptor instead.
+func (*SwitchMask) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_switch_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *SwitchMask) GetResetId() string {
+	if x != nil {
+		return x.ResetId
+	}
+	return ""
+}
+
+func (x *SwitchMask) GetPeers() []uint32 {
+	if x != nil {
+		return x.Peers
+	}
+	return nil
+}
+
+func (x *SwitchMask) GetFrom() *Stamp {
+	if x != nil {
+		return x.From
+	}
+	return nil
+}
+
+func (x *SwitchMask) GetUntil() *Stamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
+func (x *SwitchMask) GetStood() []*SwitchFault {
+	if x != nil {
+		return x.Stood
+	}
+	return nil
+}
+
+// SwitchMemory is what the verdict on the switches rests on.
+type SwitchMemory struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The detector's last word. Once there is a verdict, that has the faults.
+	Reading *SwitchReading `protobuf:"bytes,1,opt,name=reading,proto3" json:"reading,omitempty"`
+	// The last good table; absent if there has been none.
+	Table *SwitchTable `protobuf:"bytes,2,opt,name=table,proto3" json:"table,omitempty"`
+	// The newest resets, oldest first; at most 8.
+	Masks         []*SwitchMask `protobuf:"bytes,3,rep,name=masks,proto3" json:"masks,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SwitchMemory) Reset() {
+	*x = SwitchMemory{}
+	mi := &file_npuguard_v1_switch_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SwitchMemory) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SwitchMemory) ProtoMessage() {}
+
+func (x *SwitchMemory) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_switch_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SwitchMemory.ProtoReflect.Descriptor instead.
+func (*SwitchMemory) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_switch_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *SwitchMemory) GetReading() *SwitchReading {
+	if x != nil {
+		return x.Reading
+	}
+	return nil
+}
+
+func (x *SwitchMemory) GetTable() *SwitchTable {
+	if x != nil {
+		return x.Table
+	}
+	return nil
+}
+
+func (x *SwitchMemory) GetMasks() []*SwitchMask {
+	if x != nil {
+		return x.Masks
+	}
+	return nil
+}
+
 var File_npuguard_v1_switch_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_switch_proto_rawDesc = "" +
@@ -571,11 +772,12 @@ const file_npuguard_v1_switch_proto_rawDesc = "" +
 	"\rSwitchReading\x120\n" +
 	"\x06active\x18\x01 \x03(\v2\x18.npuguard.v1.SwitchFaultR\x06active\x12\x16\n" +
 	"\x06unread\x18\x02 \x01(\tR\x06unread\x12!\n" +
-	"\fpolling_only\x18\x03 \x01(\tR\vpollingOnly\"\xa8\x01\n" +
+	"\fpolling_only\x18\x03 \x01(\tR\vpollingOnly\"\xd4\x01\n" +
 	"\x10SwitchesObserved\x12.\n" +
 	"\x05began\x18\x01 \x03(\v2\x18.npuguard.v1.SwitchFaultR\x05began\x12.\n" +
 	"\x05ended\x18\x02 \x03(\v2\x18.npuguard.v1.SwitchFaultR\x05ended\x124\n" +
-	"\areading\x18\x03 \x01(\v2\x1a.npuguard.v1.SwitchReadingR\areading\"\xa8\x01\n" +
+	"\areading\x18\x03 \x01(\v2\x1a.npuguard.v1.SwitchReadingR\areading\x12*\n" +
+	"\x06listed\x18\x04 \x01(\v2\x12.npuguard.v1.StampR\x06listed\"\xa8\x01\n" +
 	"\x11JudgedSwitchFault\x12.\n" +
 	"\x05fault\x18\x01 \x01(\v2\x18.npuguard.v1.SwitchFaultR\x05fault\x12.\n" +
 	"\x05level\x18\x02 \x01(\x0e2\x18.npuguard.v1.SwitchLevelR\x05level\x12\x16\n" +
@@ -590,7 +792,23 @@ const file_npuguard_v1_switch_proto_rawDesc = "" +
 	"\bproblems\x18\x06 \x03(\v2\x14.npuguard.v1.ProblemR\bproblems\"o\n" +
 	"\x0eSwitchesJudged\x121\n" +
 	"\x06health\x18\x01 \x01(\v2\x19.npuguard.v1.SwitchHealthR\x06health\x12*\n" +
-	"\x03was\x18\x02 \x01(\x0e2\x18.npuguard.v1.SwitchLevelR\x03was*\xc1\x01\n" +
+	"\x03was\x18\x02 \x01(\x0e2\x18.npuguard.v1.SwitchLevelR\x03was\"\xa0\x01\n" +
+	"\vSwitchTable\x12<\n" +
+	"\x06levels\x18\x01 \x03(\v2$.npuguard.v1.SwitchTable.LevelsEntryR\x06levels\x1aS\n" +
+	"\vLevelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12.\n" +
+	"\x05value\x18\x02 \x01(\x0e2\x18.npuguard.v1.SwitchLevelR\x05value:\x028\x01\"\xbf\x01\n" +
+	"\n" +
+	"SwitchMask\x12\x19\n" +
+	"\breset_id\x18\x01 \x01(\tR\aresetId\x12\x14\n" +
+	"\x05peers\x18\x02 \x03(\rR\x05peers\x12&\n" +
+	"\x04from\x18\x03 \x01(\v2\x12.npuguard.v1.StampR\x04from\x12(\n" +
+	"\x05until\x18\x04 \x01(\v2\x12.npuguard.v1.StampR\x05until\x12.\n" +
+	"\x05stood\x18\x05 \x03(\v2\x18.npuguard.v1.SwitchFaultR\x05stood\"\xa3\x01\n" +
+	"\fSwitchMemory\x124\n" +
+	"\areading\x18\x01 \x01(\v2\x1a.npuguard.v1.SwitchReadingR\areading\x12.\n" +
+	"\x05table\x18\x02 \x01(\v2\x18.npuguard.v1.SwitchTableR\x05table\x12-\n" +
+	"\x05masks\x18\x03 \x03(\v2\x17.npuguard.v1.SwitchMaskR\x05masks*\xc1\x01\n" +
 	"\vSwitchLevel\x12\x1c\n" +
 	"\x18SWITCH_LEVEL_UNSPECIFIED\x10\x00\x12\x1b\n" +
 	"\x17SWITCH_LEVEL_NOT_HANDLE\x10\x01\x12\x1b\n" +
@@ -612,7 +830,7 @@ func file_npuguard_v1_switch_proto_rawDescGZIP() []byte {
 }
 
 var file_npuguard_v1_switch_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_npuguard_v1_switch_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_npuguard_v1_switch_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_npuguard_v1_switch_proto_goTypes = []any{
 	(SwitchLevel)(0),          // 0: npuguard.v1.SwitchLevel
 	(*SwitchFault)(nil),       // 1: npuguard.v1.SwitchFault
@@ -621,30 +839,43 @@ var file_npuguard_v1_switch_proto_goTypes = []any{
 	(*JudgedSwitchFault)(nil), // 4: npuguard.v1.JudgedSwitchFault
 	(*SwitchHealth)(nil),      // 5: npuguard.v1.SwitchHealth
 	(*SwitchesJudged)(nil),    // 6: npuguard.v1.SwitchesJudged
-	(Severity)(0),             // 7: npuguard.v1.Severity
-	(*Stamp)(nil),             // 8: npuguard.v1.Stamp
-	(*Problem)(nil),           // 9: npuguard.v1.Problem
+	(*SwitchTable)(nil),       // 7: npuguard.v1.SwitchTable
+	(*SwitchMask)(nil),        // 8: npuguard.v1.SwitchMask
+	(*SwitchMemory)(nil),      // 9: npuguard.v1.SwitchMemory
+	nil,                       // 10: npuguard.v1.SwitchTable.LevelsEntry
+	(Severity)(0),             // 11: npuguard.v1.Severity
+	(*Stamp)(nil),             // 12: npuguard.v1.Stamp
+	(*Problem)(nil),           // 13: npuguard.v1.Problem
 }
 var file_npuguard_v1_switch_proto_depIdxs = []int32{
-	7,  // 0: npuguard.v1.SwitchFault.severity:type_name -> npuguard.v1.Severity
-	8,  // 1: npuguard.v1.SwitchFault.stamp:type_name -> npuguard.v1.Stamp
+	11, // 0: npuguard.v1.SwitchFault.severity:type_name -> npuguard.v1.Severity
+	12, // 1: npuguard.v1.SwitchFault.stamp:type_name -> npuguard.v1.Stamp
 	1,  // 2: npuguard.v1.SwitchReading.active:type_name -> npuguard.v1.SwitchFault
 	1,  // 3: npuguard.v1.SwitchesObserved.began:type_name -> npuguard.v1.SwitchFault
 	1,  // 4: npuguard.v1.SwitchesObserved.ended:type_name -> npuguard.v1.SwitchFault
 	2,  // 5: npuguard.v1.SwitchesObserved.reading:type_name -> npuguard.v1.SwitchReading
-	1,  // 6: npuguard.v1.JudgedSwitchFault.fault:type_name -> npuguard.v1.SwitchFault
-	0,  // 7: npuguard.v1.JudgedSwitchFault.level:type_name -> npuguard.v1.SwitchLevel
-	0,  // 8: npuguard.v1.SwitchHealth.level:type_name -> npuguard.v1.SwitchLevel
-	4,  // 9: npuguard.v1.SwitchHealth.faults:type_name -> npuguard.v1.JudgedSwitchFault
-	8,  // 10: npuguard.v1.SwitchHealth.since:type_name -> npuguard.v1.Stamp
-	9,  // 11: npuguard.v1.SwitchHealth.problems:type_name -> npuguard.v1.Problem
-	5,  // 12: npuguard.v1.SwitchesJudged.health:type_name -> npuguard.v1.SwitchHealth
-	0,  // 13: npuguard.v1.SwitchesJudged.was:type_name -> npuguard.v1.SwitchLevel
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	12, // 6: npuguard.v1.SwitchesObserved.listed:type_name -> npuguard.v1.Stamp
+	1,  // 7: npuguard.v1.JudgedSwitchFault.fault:type_name -> npuguard.v1.SwitchFault
+	0,  // 8: npuguard.v1.JudgedSwitchFault.level:type_name -> npuguard.v1.SwitchLevel
+	0,  // 9: npuguard.v1.SwitchHealth.level:type_name -> npuguard.v1.SwitchLevel
+	4,  // 10: npuguard.v1.SwitchHealth.faults:type_name -> npuguard.v1.JudgedSwitchFault
+	12, // 11: npuguard.v1.SwitchHealth.since:type_name -> npuguard.v1.Stamp
+	13, // 12: npuguard.v1.SwitchHealth.problems:type_name -> npuguard.v1.Problem
+	5,  // 13: npuguard.v1.SwitchesJudged.health:type_name -> npuguard.v1.SwitchHealth
+	0,  // 14: npuguard.v1.SwitchesJudged.was:type_name -> npuguard.v1.SwitchLevel
+	10, // 15: npuguard.v1.SwitchTable.levels:type_name -> npuguard.v1.SwitchTable.LevelsEntry
+	12, // 16: npuguard.v1.SwitchMask.from:type_name -> npuguard.v1.Stamp
+	12, // 17: npuguard.v1.SwitchMask.until:type_name -> npuguard.v1.Stamp
+	1,  // 18: npuguard.v1.SwitchMask.stood:type_name -> npuguard.v1.SwitchFault
+	2,  // 19: npuguard.v1.SwitchMemory.reading:type_name -> npuguard.v1.SwitchReading
+	7,  // 20: npuguard.v1.SwitchMemory.table:type_name -> npuguard.v1.SwitchTable
+	8,  // 21: npuguard.v1.SwitchMemory.masks:type_name -> npuguard.v1.SwitchMask
+	0,  // 22: npuguard.v1.SwitchTable.LevelsEntry.value:type_name -> npuguard.v1.SwitchLevel
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_switch_proto_init() }
@@ -661,7 +892,7 @@ func file_npuguard_v1_switch_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_npuguard_v1_switch_proto_rawDesc), len(file_npuguard_v1_switch_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   6,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -59,7 +59,9 @@ type UpgraderState struct {
 	// Whether the bus has said that it has a hub to ask about parts; absent if this upgrader does not know of parts.
 	HasHub *bool `protobuf:"varint,82,opt,name=has_hub,json=hasHub,proto3,oneof" json:"has_hub,omitempty"`
 	// The verdict on the switches; absent on a node that has none.
-	Switches      *SwitchHealth `protobuf:"bytes,90,opt,name=switches,proto3" json:"switches,omitempty"`
+	Switches *SwitchHealth `protobuf:"bytes,90,opt,name=switches,proto3" json:"switches,omitempty"`
+	// What that verdict rests on.
+	SwitchMemory  *SwitchMemory `protobuf:"bytes,91,opt,name=switch_memory,json=switchMemory,proto3" json:"switch_memory,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -216,6 +218,13 @@ func (x *UpgraderState) GetHasHub() bool {
 func (x *UpgraderState) GetSwitches() *SwitchHealth {
 	if x != nil {
 		return x.Switches
+	}
+	return nil
+}
+
+func (x *UpgraderState) GetSwitchMemory() *SwitchMemory {
+	if x != nil {
+		return x.SwitchMemory
 	}
 	return nil
 }
@@ -1542,7 +1551,7 @@ var File_npuguard_v1_upgrader_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_upgrader_proto_rawDesc = "" +
 	"\n" +
-	"\x1anpuguard/v1/upgrader.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/brake.proto\x1a\x17npuguard/v1/burst.proto\x1a\x17npuguard/v1/check.proto\x1a\x19npuguard/v1/command.proto\x1a\x17npuguard/v1/fault.proto\x1a\x1anpuguard/v1/glossary.proto\x1a\x18npuguard/v1/health.proto\x1a\x1bnpuguard/v1/inventory.proto\x1a\x17npuguard/v1/level.proto\x1a\x16npuguard/v1/part.proto\x1a\x18npuguard/v1/policy.proto\x1a\x17npuguard/v1/stamp.proto\x1a\x18npuguard/v1/switch.proto\"\xcb\x06\n" +
+	"\x1anpuguard/v1/upgrader.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/brake.proto\x1a\x17npuguard/v1/burst.proto\x1a\x17npuguard/v1/check.proto\x1a\x19npuguard/v1/command.proto\x1a\x17npuguard/v1/fault.proto\x1a\x1anpuguard/v1/glossary.proto\x1a\x18npuguard/v1/health.proto\x1a\x1bnpuguard/v1/inventory.proto\x1a\x17npuguard/v1/level.proto\x1a\x16npuguard/v1/part.proto\x1a\x18npuguard/v1/policy.proto\x1a\x17npuguard/v1/stamp.proto\x1a\x18npuguard/v1/switch.proto\"\x8b\a\n" +
 	"\rUpgraderState\x12+\n" +
 	"\x06health\x18\x01 \x01(\v2\x13.npuguard.v1.HealthR\x06health\x12\x18\n" +
 	"\aadopted\x18\x02 \x01(\bR\aadopted\x12 \n" +
@@ -1563,7 +1572,8 @@ const file_npuguard_v1_upgrader_proto_rawDesc = "" +
 	"\x05parts\x18P \x03(\v2\x17.npuguard.v1.PartRecordR\x05parts\x123\n" +
 	"\bdeparted\x18Q \x03(\v2\x17.npuguard.v1.PartRecordR\bdeparted\x12\x1c\n" +
 	"\ahas_hub\x18R \x01(\bH\x00R\x06hasHub\x88\x01\x01\x125\n" +
-	"\bswitches\x18Z \x01(\v2\x19.npuguard.v1.SwitchHealthR\bswitchesB\n" +
+	"\bswitches\x18Z \x01(\v2\x19.npuguard.v1.SwitchHealthR\bswitches\x12>\n" +
+	"\rswitch_memory\x18[ \x01(\v2\x19.npuguard.v1.SwitchMemoryR\fswitchMemoryB\n" +
 	"\n" +
 	"\b_has_hub\"\xa3\x19\n" +
 	"\x0eUpgraderMemory\x121\n" +
@@ -1728,30 +1738,31 @@ var file_npuguard_v1_upgrader_proto_goTypes = []any{
 	(*MaintenanceOrder)(nil),           // 21: npuguard.v1.MaintenanceOrder
 	(*Glossary)(nil),                   // 22: npuguard.v1.Glossary
 	(*SwitchHealth)(nil),               // 23: npuguard.v1.SwitchHealth
-	(*Timeline)(nil),                   // 24: npuguard.v1.Timeline
-	(*Inventory)(nil),                  // 25: npuguard.v1.Inventory
-	(*Blindness)(nil),                  // 26: npuguard.v1.Blindness
-	(*Moment)(nil),                     // 27: npuguard.v1.Moment
-	(*BurstMemory_Job)(nil),            // 28: npuguard.v1.BurstMemory.Job
-	(*Checkers)(nil),                   // 29: npuguard.v1.Checkers
-	(*Part)(nil),                       // 30: npuguard.v1.Part
-	(*Reason)(nil),                     // 31: npuguard.v1.Reason
-	(*Check)(nil),                      // 32: npuguard.v1.Check
-	(Severity)(0),                      // 33: npuguard.v1.Severity
-	(ReasonKind)(0),                    // 34: npuguard.v1.ReasonKind
-	(Level)(0),                         // 35: npuguard.v1.Level
-	(ReleaseKind)(0),                   // 36: npuguard.v1.ReleaseKind
-	(Product)(0),                       // 37: npuguard.v1.Product
-	(*Chip)(nil),                       // 38: npuguard.v1.Chip
-	(*Release)(nil),                    // 39: npuguard.v1.Release
-	(*FaultEvent)(nil),                 // 40: npuguard.v1.FaultEvent
-	(Stage)(0),                         // 41: npuguard.v1.Stage
-	(*BurstMemory_Hit)(nil),            // 42: npuguard.v1.BurstMemory.Hit
-	(*BurstMemory_Strike)(nil),         // 43: npuguard.v1.BurstMemory.Strike
-	(*CheckDebt)(nil),                  // 44: npuguard.v1.CheckDebt
-	(*CheckResult)(nil),                // 45: npuguard.v1.CheckResult
-	(*Wear)(nil),                       // 46: npuguard.v1.Wear
-	(*Tenure)(nil),                     // 47: npuguard.v1.Tenure
+	(*SwitchMemory)(nil),               // 24: npuguard.v1.SwitchMemory
+	(*Timeline)(nil),                   // 25: npuguard.v1.Timeline
+	(*Inventory)(nil),                  // 26: npuguard.v1.Inventory
+	(*Blindness)(nil),                  // 27: npuguard.v1.Blindness
+	(*Moment)(nil),                     // 28: npuguard.v1.Moment
+	(*BurstMemory_Job)(nil),            // 29: npuguard.v1.BurstMemory.Job
+	(*Checkers)(nil),                   // 30: npuguard.v1.Checkers
+	(*Part)(nil),                       // 31: npuguard.v1.Part
+	(*Reason)(nil),                     // 32: npuguard.v1.Reason
+	(*Check)(nil),                      // 33: npuguard.v1.Check
+	(Severity)(0),                      // 34: npuguard.v1.Severity
+	(ReasonKind)(0),                    // 35: npuguard.v1.ReasonKind
+	(Level)(0),                         // 36: npuguard.v1.Level
+	(ReleaseKind)(0),                   // 37: npuguard.v1.ReleaseKind
+	(Product)(0),                       // 38: npuguard.v1.Product
+	(*Chip)(nil),                       // 39: npuguard.v1.Chip
+	(*Release)(nil),                    // 40: npuguard.v1.Release
+	(*FaultEvent)(nil),                 // 41: npuguard.v1.FaultEvent
+	(Stage)(0),                         // 42: npuguard.v1.Stage
+	(*BurstMemory_Hit)(nil),            // 43: npuguard.v1.BurstMemory.Hit
+	(*BurstMemory_Strike)(nil),         // 44: npuguard.v1.BurstMemory.Strike
+	(*CheckDebt)(nil),                  // 45: npuguard.v1.CheckDebt
+	(*CheckResult)(nil),                // 46: npuguard.v1.CheckResult
+	(*Wear)(nil),                       // 47: npuguard.v1.Wear
+	(*Tenure)(nil),                     // 48: npuguard.v1.Tenure
 }
 var file_npuguard_v1_upgrader_proto_depIdxs = []int32{
 	15, // 0: npuguard.v1.UpgraderState.health:type_name -> npuguard.v1.Health
@@ -1766,66 +1777,67 @@ var file_npuguard_v1_upgrader_proto_depIdxs = []int32{
 	3,  // 9: npuguard.v1.UpgraderState.parts:type_name -> npuguard.v1.PartRecord
 	3,  // 10: npuguard.v1.UpgraderState.departed:type_name -> npuguard.v1.PartRecord
 	23, // 11: npuguard.v1.UpgraderState.switches:type_name -> npuguard.v1.SwitchHealth
-	24, // 12: npuguard.v1.UpgraderMemory.timeline:type_name -> npuguard.v1.Timeline
-	25, // 13: npuguard.v1.UpgraderMemory.inventory:type_name -> npuguard.v1.Inventory
-	26, // 14: npuguard.v1.UpgraderMemory.blindness:type_name -> npuguard.v1.Blindness
-	11, // 15: npuguard.v1.UpgraderMemory.chips:type_name -> npuguard.v1.UpgraderMemory.Record
-	27, // 16: npuguard.v1.UpgraderMemory.reset_from:type_name -> npuguard.v1.Moment
-	27, // 17: npuguard.v1.UpgraderMemory.reset_until:type_name -> npuguard.v1.Moment
-	25, // 18: npuguard.v1.UpgraderMemory.hardware:type_name -> npuguard.v1.Inventory
-	10, // 19: npuguard.v1.UpgraderMemory.former:type_name -> npuguard.v1.UpgraderMemory.Former
-	12, // 20: npuguard.v1.UpgraderMemory.expected_parts:type_name -> npuguard.v1.UpgraderMemory.ExpectedPartsEntry
-	28, // 21: npuguard.v1.UpgraderMemory.jobs:type_name -> npuguard.v1.BurstMemory.Job
-	29, // 22: npuguard.v1.UpgraderMemory.checkers:type_name -> npuguard.v1.Checkers
-	0,  // 23: npuguard.v1.Checkpoint.state:type_name -> npuguard.v1.UpgraderState
-	30, // 24: npuguard.v1.PartRecord.part:type_name -> npuguard.v1.Part
-	31, // 25: npuguard.v1.PartRecord.reasons:type_name -> npuguard.v1.Reason
-	13, // 26: npuguard.v1.PartRecord.counts:type_name -> npuguard.v1.PartRecord.Count
-	9,  // 27: npuguard.v1.PartRecord.spells:type_name -> npuguard.v1.UpgraderMemory.Spell
-	32, // 28: npuguard.v1.PartRecord.check:type_name -> npuguard.v1.Check
-	3,  // 29: npuguard.v1.PartRecords.records:type_name -> npuguard.v1.PartRecord
-	14, // 30: npuguard.v1.PartsFound.answers:type_name -> npuguard.v1.PartsFound.Answer
-	33, // 31: npuguard.v1.UpgraderMemory.Track.severity:type_name -> npuguard.v1.Severity
-	27, // 32: npuguard.v1.UpgraderMemory.Track.since:type_name -> npuguard.v1.Moment
-	27, // 33: npuguard.v1.UpgraderMemory.Track.onset:type_name -> npuguard.v1.Moment
-	27, // 34: npuguard.v1.UpgraderMemory.Track.seen:type_name -> npuguard.v1.Moment
-	6,  // 35: npuguard.v1.UpgraderMemory.Track.occurrences:type_name -> npuguard.v1.UpgraderMemory.Occurrences
-	6,  // 36: npuguard.v1.UpgraderMemory.Track.long:type_name -> npuguard.v1.UpgraderMemory.Occurrences
-	31, // 37: npuguard.v1.UpgraderMemory.Standing.reason:type_name -> npuguard.v1.Reason
-	27, // 38: npuguard.v1.UpgraderMemory.Standing.quiet_since:type_name -> npuguard.v1.Moment
-	27, // 39: npuguard.v1.UpgraderMemory.Standing.since:type_name -> npuguard.v1.Moment
-	34, // 40: npuguard.v1.UpgraderMemory.Spell.kind:type_name -> npuguard.v1.ReasonKind
-	35, // 41: npuguard.v1.UpgraderMemory.Spell.level:type_name -> npuguard.v1.Level
-	36, // 42: npuguard.v1.UpgraderMemory.Spell.release:type_name -> npuguard.v1.ReleaseKind
-	37, // 43: npuguard.v1.UpgraderMemory.Former.product:type_name -> npuguard.v1.Product
-	9,  // 44: npuguard.v1.UpgraderMemory.Former.spells:type_name -> npuguard.v1.UpgraderMemory.Spell
-	38, // 45: npuguard.v1.UpgraderMemory.Record.chip:type_name -> npuguard.v1.Chip
-	7,  // 46: npuguard.v1.UpgraderMemory.Record.tracks:type_name -> npuguard.v1.UpgraderMemory.Track
-	8,  // 47: npuguard.v1.UpgraderMemory.Record.reasons:type_name -> npuguard.v1.UpgraderMemory.Standing
-	39, // 48: npuguard.v1.UpgraderMemory.Record.releases:type_name -> npuguard.v1.Release
-	40, // 49: npuguard.v1.UpgraderMemory.Record.held:type_name -> npuguard.v1.FaultEvent
-	27, // 50: npuguard.v1.UpgraderMemory.Record.memory_error:type_name -> npuguard.v1.Moment
-	27, // 51: npuguard.v1.UpgraderMemory.Record.lost_at:type_name -> npuguard.v1.Moment
-	41, // 52: npuguard.v1.UpgraderMemory.Record.stage:type_name -> npuguard.v1.Stage
-	27, // 53: npuguard.v1.UpgraderMemory.Record.stage_since:type_name -> npuguard.v1.Moment
-	9,  // 54: npuguard.v1.UpgraderMemory.Record.spells:type_name -> npuguard.v1.UpgraderMemory.Spell
-	8,  // 55: npuguard.v1.UpgraderMemory.Record.waiting:type_name -> npuguard.v1.UpgraderMemory.Standing
-	42, // 56: npuguard.v1.UpgraderMemory.Record.hits:type_name -> npuguard.v1.BurstMemory.Hit
-	43, // 57: npuguard.v1.UpgraderMemory.Record.strikes:type_name -> npuguard.v1.BurstMemory.Strike
-	44, // 58: npuguard.v1.UpgraderMemory.Record.debt:type_name -> npuguard.v1.CheckDebt
-	45, // 59: npuguard.v1.UpgraderMemory.Record.last_check:type_name -> npuguard.v1.CheckResult
-	46, // 60: npuguard.v1.UpgraderMemory.Record.wear:type_name -> npuguard.v1.Wear
-	47, // 61: npuguard.v1.UpgraderMemory.Record.tenure:type_name -> npuguard.v1.Tenure
-	30, // 62: npuguard.v1.UpgraderMemory.ExpectedPartsEntry.value:type_name -> npuguard.v1.Part
-	6,  // 63: npuguard.v1.PartRecord.Count.occurrences:type_name -> npuguard.v1.UpgraderMemory.Occurrences
-	6,  // 64: npuguard.v1.PartRecord.Count.long:type_name -> npuguard.v1.UpgraderMemory.Occurrences
-	30, // 65: npuguard.v1.PartsFound.Answer.part:type_name -> npuguard.v1.Part
-	3,  // 66: npuguard.v1.PartsFound.Answer.record:type_name -> npuguard.v1.PartRecord
-	67, // [67:67] is the sub-list for method output_type
-	67, // [67:67] is the sub-list for method input_type
-	67, // [67:67] is the sub-list for extension type_name
-	67, // [67:67] is the sub-list for extension extendee
-	0,  // [0:67] is the sub-list for field type_name
+	24, // 12: npuguard.v1.UpgraderState.switch_memory:type_name -> npuguard.v1.SwitchMemory
+	25, // 13: npuguard.v1.UpgraderMemory.timeline:type_name -> npuguard.v1.Timeline
+	26, // 14: npuguard.v1.UpgraderMemory.inventory:type_name -> npuguard.v1.Inventory
+	27, // 15: npuguard.v1.UpgraderMemory.blindness:type_name -> npuguard.v1.Blindness
+	11, // 16: npuguard.v1.UpgraderMemory.chips:type_name -> npuguard.v1.UpgraderMemory.Record
+	28, // 17: npuguard.v1.UpgraderMemory.reset_from:type_name -> npuguard.v1.Moment
+	28, // 18: npuguard.v1.UpgraderMemory.reset_until:type_name -> npuguard.v1.Moment
+	26, // 19: npuguard.v1.UpgraderMemory.hardware:type_name -> npuguard.v1.Inventory
+	10, // 20: npuguard.v1.UpgraderMemory.former:type_name -> npuguard.v1.UpgraderMemory.Former
+	12, // 21: npuguard.v1.UpgraderMemory.expected_parts:type_name -> npuguard.v1.UpgraderMemory.ExpectedPartsEntry
+	29, // 22: npuguard.v1.UpgraderMemory.jobs:type_name -> npuguard.v1.BurstMemory.Job
+	30, // 23: npuguard.v1.UpgraderMemory.checkers:type_name -> npuguard.v1.Checkers
+	0,  // 24: npuguard.v1.Checkpoint.state:type_name -> npuguard.v1.UpgraderState
+	31, // 25: npuguard.v1.PartRecord.part:type_name -> npuguard.v1.Part
+	32, // 26: npuguard.v1.PartRecord.reasons:type_name -> npuguard.v1.Reason
+	13, // 27: npuguard.v1.PartRecord.counts:type_name -> npuguard.v1.PartRecord.Count
+	9,  // 28: npuguard.v1.PartRecord.spells:type_name -> npuguard.v1.UpgraderMemory.Spell
+	33, // 29: npuguard.v1.PartRecord.check:type_name -> npuguard.v1.Check
+	3,  // 30: npuguard.v1.PartRecords.records:type_name -> npuguard.v1.PartRecord
+	14, // 31: npuguard.v1.PartsFound.answers:type_name -> npuguard.v1.PartsFound.Answer
+	34, // 32: npuguard.v1.UpgraderMemory.Track.severity:type_name -> npuguard.v1.Severity
+	28, // 33: npuguard.v1.UpgraderMemory.Track.since:type_name -> npuguard.v1.Moment
+	28, // 34: npuguard.v1.UpgraderMemory.Track.onset:type_name -> npuguard.v1.Moment
+	28, // 35: npuguard.v1.UpgraderMemory.Track.seen:type_name -> npuguard.v1.Moment
+	6,  // 36: npuguard.v1.UpgraderMemory.Track.occurrences:type_name -> npuguard.v1.UpgraderMemory.Occurrences
+	6,  // 37: npuguard.v1.UpgraderMemory.Track.long:type_name -> npuguard.v1.UpgraderMemory.Occurrences
+	32, // 38: npuguard.v1.UpgraderMemory.Standing.reason:type_name -> npuguard.v1.Reason
+	28, // 39: npuguard.v1.UpgraderMemory.Standing.quiet_since:type_name -> npuguard.v1.Moment
+	28, // 40: npuguard.v1.UpgraderMemory.Standing.since:type_name -> npuguard.v1.Moment
+	35, // 41: npuguard.v1.UpgraderMemory.Spell.kind:type_name -> npuguard.v1.ReasonKind
+	36, // 42: npuguard.v1.UpgraderMemory.Spell.level:type_name -> npuguard.v1.Level
+	37, // 43: npuguard.v1.UpgraderMemory.Spell.release:type_name -> npuguard.v1.ReleaseKind
+	38, // 44: npuguard.v1.UpgraderMemory.Former.product:type_name -> npuguard.v1.Product
+	9,  // 45: npuguard.v1.UpgraderMemory.Former.spells:type_name -> npuguard.v1.UpgraderMemory.Spell
+	39, // 46: npuguard.v1.UpgraderMemory.Record.chip:type_name -> npuguard.v1.Chip
+	7,  // 47: npuguard.v1.UpgraderMemory.Record.tracks:type_name -> npuguard.v1.UpgraderMemory.Track
+	8,  // 48: npuguard.v1.UpgraderMemory.Record.reasons:type_name -> npuguard.v1.UpgraderMemory.Standing
+	40, // 49: npuguard.v1.UpgraderMemory.Record.releases:type_name -> npuguard.v1.Release
+	41, // 50: npuguard.v1.UpgraderMemory.Record.held:type_name -> npuguard.v1.FaultEvent
+	28, // 51: npuguard.v1.UpgraderMemory.Record.memory_error:type_name -> npuguard.v1.Moment
+	28, // 52: npuguard.v1.UpgraderMemory.Record.lost_at:type_name -> npuguard.v1.Moment
+	42, // 53: npuguard.v1.UpgraderMemory.Record.stage:type_name -> npuguard.v1.Stage
+	28, // 54: npuguard.v1.UpgraderMemory.Record.stage_since:type_name -> npuguard.v1.Moment
+	9,  // 55: npuguard.v1.UpgraderMemory.Record.spells:type_name -> npuguard.v1.UpgraderMemory.Spell
+	8,  // 56: npuguard.v1.UpgraderMemory.Record.waiting:type_name -> npuguard.v1.UpgraderMemory.Standing
+	43, // 57: npuguard.v1.UpgraderMemory.Record.hits:type_name -> npuguard.v1.BurstMemory.Hit
+	44, // 58: npuguard.v1.UpgraderMemory.Record.strikes:type_name -> npuguard.v1.BurstMemory.Strike
+	45, // 59: npuguard.v1.UpgraderMemory.Record.debt:type_name -> npuguard.v1.CheckDebt
+	46, // 60: npuguard.v1.UpgraderMemory.Record.last_check:type_name -> npuguard.v1.CheckResult
+	47, // 61: npuguard.v1.UpgraderMemory.Record.wear:type_name -> npuguard.v1.Wear
+	48, // 62: npuguard.v1.UpgraderMemory.Record.tenure:type_name -> npuguard.v1.Tenure
+	31, // 63: npuguard.v1.UpgraderMemory.ExpectedPartsEntry.value:type_name -> npuguard.v1.Part
+	6,  // 64: npuguard.v1.PartRecord.Count.occurrences:type_name -> npuguard.v1.UpgraderMemory.Occurrences
+	6,  // 65: npuguard.v1.PartRecord.Count.long:type_name -> npuguard.v1.UpgraderMemory.Occurrences
+	31, // 66: npuguard.v1.PartsFound.Answer.part:type_name -> npuguard.v1.Part
+	3,  // 67: npuguard.v1.PartsFound.Answer.record:type_name -> npuguard.v1.PartRecord
+	68, // [68:68] is the sub-list for method output_type
+	68, // [68:68] is the sub-list for method input_type
+	68, // [68:68] is the sub-list for extension type_name
+	68, // [68:68] is the sub-list for extension extendee
+	0,  // [0:68] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_upgrader_proto_init() }

@@ -35,6 +35,7 @@ const (
 type Report struct {
 	Inventory *pb.Inventory
 	Blindness *pb.Blindness
+	Switches  *pb.SwitchesObserved
 	Parts     *pb.PartsRead
 	Faults    *pb.FaultsObserved
 	Spans     []tracespan.Span
@@ -83,11 +84,11 @@ func (t *Tracker) Urgency() Urgency {
 	switch {
 	case !t.tried():
 		return Never
-	case t.state == nil, t.HasEvents(), t.state.GetPollingOnly() != t.pollingOnly, !sameProblems(t.state.GetProblems(), t.problems),
+	case t.state == nil, t.HasEvents(), t.switches.Urgency() == AtOnce, t.state.GetPollingOnly() != t.pollingOnly, !sameProblems(t.state.GetProblems(), t.problems),
 		t.started && slices.ContainsFunc(t.chips, func(c *chip) bool { return c.out.reading != nil || c.news != nil }),
 		!proto.Equal(t.state.GetInventory(), t.inventory), !proto.Equal(t.state.GetBlindness(), t.blindness()):
 		return AtOnce
-	case t.state.GetDiscardedEvents() != t.discarded, slices.ContainsFunc(t.chips, func(c *chip) bool { return !c.out.empty() }),
+	case t.state.GetDiscardedEvents() != t.discarded, t.switches.Urgency() == Soon, slices.ContainsFunc(t.chips, func(c *chip) bool { return !c.out.empty() }),
 		!slices.EqualFunc(t.state.GetUnlisted(), t.unlisted(), func(a, b *pb.FaultEvent) bool { return proto.Equal(a, b) }):
 		return Soon
 	}
@@ -107,6 +108,7 @@ func (t *Tracker) Report(now stamp.Stamp) (r Report) {
 	if t.state == nil || !proto.Equal(t.state.GetBlindness(), r.State.GetBlindness()) {
 		r.Blindness = r.State.GetBlindness()
 	}
+	r.Switches, r.State.Switches = t.switches.Report()
 	r.Parts = t.takeParts()
 	waiting := len(pick.All(t.chips, func(c *chip) bool { return !c.out.empty() }))
 	faults := &pb.FaultsObserved{}
@@ -221,10 +223,11 @@ func (c *chip) recoveries(now stamp.Stamp) (events []*pb.FaultEvent) {
 }
 
 func (t *Tracker) blindness() *pb.Blindness {
+	b := &pb.Blindness{WatchesSwitches: t.switches != nil}
 	if t.listFailure != "" && !t.sighted() {
-		return &pb.Blindness{Driver: t.listFailure}
+		b.Driver = t.listFailure
+		return b
 	}
-	b := &pb.Blindness{}
 	for _, c := range t.chips {
 		if c.blind != "" {
 			b.Chips = append(b.Chips, &pb.Blindness_Chip{Chip: uint32(c.id), Cause: c.blind})

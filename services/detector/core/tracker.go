@@ -33,6 +33,7 @@ type Tracker struct {
 	discarded uint64
 	reset     *pb.Reset // the one under way, if any
 	problems  []*pb.Problem
+	switches  *Switches // nil on a node that has none
 
 	listing
 	subscription
