@@ -33,28 +33,34 @@ func (s *service) updateChores() {
 	old, _ := s.chores.get()
 	due, unmarked := s.ledger.Unannotated(), s.ledger.Unmarked()
 	if !slices.Equal(unmarked, old.unmarked) || !slices.EqualFunc(due, old.due, func(a, b core.Assignment) bool {
-		return proto.Equal(a.Pod, b.Pod) && slices.Equal(a.Devices, b.Devices)
+		return proto.Equal(a.Pod, b.Pod) && slices.Equal(a.Devices, b.Devices) &&
+			slices.EqualFunc(a.Chips, b.Chips, func(a, b *pb.Chip) bool { return proto.Equal(a, b) })
 	}) {
 		s.chores.set(chores{s.ledger.Inventory(), due, unmarked})
 	}
 }
 
 func (s *service) keepAnnotating(ctx context.Context) error {
-	// By UID, for the pods that are due: whether the patch went through, which the watch has yet to show.
-	tried := map[string]bool{}
+	type patch struct {
+		uid      string
+		unranked bool
+	}
+	// For the pods that are due: whether the patch went through, which the watch has yet to show.
+	tried := map[patch]bool{}
 	for ctx.Err() == nil {
 		c, changed := s.chores.get()
 		before, failed := tried, !s.markAgain(ctx, c.unmarked)
-		tried = map[string]bool{}
+		tried = map[patch]bool{}
 		for _, a := range c.due {
-			done, again := before[a.Pod.GetUid()]
+			p := patch{a.Pod.GetUid(), rankWaits(a)}
+			done, again := before[p]
 			if !done {
 				err := s.announce(ctx, c.inventory, a)
 				if done = err == nil; !done && !again && ctx.Err() == nil {
 					s.sh.Log.Warn("cannot annotate a pod with its chips; will keep trying", "pod", a.Pod.GetName(), "cause", err)
 				}
 			}
-			tried[a.Pod.GetUid()], failed = done, failed || !done
+			tried[p], failed = done, failed || !done
 		}
 		wait, cancel := ctx, func() {}
 		if failed {
@@ -86,7 +92,7 @@ func (s *service) announce(ctx context.Context, inventory *pb.Inventory, a core.
 		annotationDevices: strings.Join(slices.Sorted(slices.Values(devices)), ","),
 		annotationReal:    strings.Join(slices.Sorted(slices.Values(npu.ChipNames(inventory, a.Chips))), ","),
 	}
-	if key := rankKey(inventory.GetProduct()); key != "" {
+	if key := rankKey(inventory.GetProduct()); key != "" && !rankWaits(a) {
 		address, err := s.nodeAddress(ctx, a.Pod)
 		if err != nil {
 			return err

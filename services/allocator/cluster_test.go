@@ -42,6 +42,7 @@ func TestInACluster(t *testing.T) {
 		"annotations": testAnnotations, "sources": testEachSourceOfUsage, "outage": testAPIServerDown, "shadow": testDryRun,
 		"handshake": testVolcanoHandshake, "refusals": testVolcanoRefusals, "takeover": testVolcanoTakeover,
 		"lag": testVolcanoWithALaggingWatch, "a5": testVolcanoOnA5, "late": testVolcanoSwitchedOnLate,
+		"levels":  testTheRankEntryWaitsForLevels,
 		"budgets": testEvictionObeysBudgets, "exempt": testEvictionSparesTheExempt, "weather": testEvictionInBadWeather,
 		"cut": testEvictionOutlastsAnOutage, "rights": testEvictionWithoutTheRight,
 		"leaving": testALeavingPodsChipIsWithdrawn, "withdrawal": testChipsAreWithdrawnBeforeAnEviction,
@@ -300,7 +301,8 @@ func testVolcanoOnA5(t *testing.T, m *member) {
 	want(t, m.admit("logical", 1), "1")
 	got := m.awaitAnnotations("logical")
 	want(t, got[realChips], "npu-2")
-	if rank := got["ascend.kubectl.kubernetes.io/ascend-npu-configuration"]; !strings.Contains(rank, `"server_ip":"192.0.2.5"`) {
+	if rank := got["ascend.kubectl.kubernetes.io/ascend-npu-configuration"]; !strings.Contains(rank, `"server_ip":"192.0.2.5"`) ||
+		!strings.Contains(rank, `"device_id":"2"`) {
 		t.Errorf("the rank annotation is %s", rank)
 	}
 }

@@ -30,6 +30,7 @@ type node struct {
 	cfg     allocator.Config
 	product pb.Product
 	chips   uint32
+	amend   func(*pb.Inventory) // optional
 	stop    func()
 }
 
@@ -81,6 +82,9 @@ func (n *node) judge(unhealthy ...uint32) {
 		}
 		health.Inventory.Chips = append(health.Inventory.Chips, chip)
 		health.Chips = append(health.Chips, &pb.ChipHealth{Chip: chip, Unhealthy: slices.Contains(unhealthy, id)})
+	}
+	if n.amend != nil {
+		n.amend(health.GetInventory())
 	}
 	journal, err := n.Conn(role.Observer).Page(n.t.Context(), &pb.JournalRequest{Limit: 1})
 	bustest.Must(n.t, err)

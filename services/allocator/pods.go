@@ -78,7 +78,7 @@ func (s *service) readPod(object *corev1.Pod) *core.Pod {
 	}
 	given, annotated := object.Annotations[annotationReal]
 	pod := &core.Pod{
-		Name: podName(object), Uid: string(object.UID), Real: chipNumbers(given), Annotated: annotated,
+		Name: podName(object), Uid: string(object.UID), Real: chipNumbers(given), Annotated: annotated && !rankOwed(object.Annotations),
 		Admitted: status.StartTime != nil, Leaving: object.DeletionTimestamp != nil, HostIp: status.HostIP,
 	}
 	for _, resource := range s.resources {

@@ -1,9 +1,12 @@
 package allocator
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/npuguard/npuguard/internal/model/deviceinfo"
+	"github.com/npuguard/npuguard/internal/model/product"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/allocator/core"
 )
@@ -20,6 +23,18 @@ func rankKey(p pb.Product) string {
 	}
 }
 
+// rankWaits reports whether the driver has yet to tell the addresses of a pod's chips. Ascend Operator makes
+// a job's rank table once, as soon as each pod has its entry, so an entry without them would fail the job.
+func rankWaits(a core.Assignment) bool {
+	return slices.ContainsFunc(a.Chips, (*pb.Chip).GetLevelsPending)
+}
+
+// rankOwed reports whether we gave a pod its other annotations while its rank entry waited.
+func rankOwed(annotations map[string]string) bool {
+	const a5 = pb.Product_PRODUCT_A5
+	return strings.HasPrefix(annotations[annotationDevices], product.Of(a5).Prefix+"-") && annotations[rankKey(a5)] == ""
+}
+
 // rank is a pod's entry in a rank table, in Ascend Operator's format.
 type rank struct {
 	PodName     string       `json:"pod_name"`
@@ -33,9 +48,10 @@ type rank struct {
 }
 
 type rankDevice struct {
-	ID            string `json:"device_id"`
-	IP            string `json:"device_ip"`
-	SuperDeviceID string `json:"super_device_id"`
+	ID            string             `json:"device_id"`
+	IP            string             `json:"device_ip"`
+	SuperDeviceID string             `json:"super_device_id"`
+	Levels        []deviceinfo.Level `json:"levelList,omitempty"`
 }
 
 func rankOf(inventory *pb.Inventory, a core.Assignment, address string) rank {
@@ -46,7 +62,9 @@ func rankOf(inventory *pb.Inventory, a core.Assignment, address string) rank {
 	}
 	for _, chip := range a.Chips {
 		d := rankDevice{ID: strconv.Itoa(int(chip.GetId())), IP: chip.GetIp(), SuperDeviceID: strconv.Itoa(int(chip.GetSuperDeviceId()))}
-		if d.IP == "" && inventory.GetHasNetwork() {
+		if inventory.GetProduct() == pb.Product_PRODUCT_A5 {
+			d.Levels = deviceinfo.LevelList(chip, address)
+		} else if d.IP == "" && inventory.GetHasNetwork() {
 			d.IP = "-1"
 		}
 		r.Devices = append(r.Devices, d)

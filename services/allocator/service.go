@@ -148,7 +148,8 @@ func (s *service) updateOffer() {
 	}
 	old, _ := s.offer.get()
 	o := core.Offer{Inventory: s.ledger.Inventory(), Devices: s.ledger.Devices()}
-	if !slices.Equal(o.Devices, old.Devices) || o.Inventory.GetResource() != old.Inventory.GetResource() {
+	if !slices.Equal(o.Devices, old.Devices) || o.Inventory.GetResource() != old.Inventory.GetResource() ||
+		o.Inventory.GetTopologyFile() != old.Inventory.GetTopologyFile() {
 		s.offer.set(o)
 	}
 }

@@ -30,7 +30,7 @@ func (d *Driver) Fabric(ctx context.Context) topology.Fabric {
 	}
 	chips := map[npu.ChipID]topology.Endpoints{}
 	for i, a := range together(s.Chips, func(chip product.Chip) answer {
-		p := d.probe(ctx, addressOf(chip), d.config.QueryLimit)
+		p := d.probe(ctx, addressOf(chip), d.config.QueryLimit/4) // the first look at the chips waits for this
 		return answer{p.place(chip.Board), p.endpoints()}
 	}) {
 		if chips[s.Chips[i].ID] = a.endpoints; f.Unread != "" {

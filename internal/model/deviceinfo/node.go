@@ -95,15 +95,16 @@ func NodeLabels(inventory *pb.Inventory, present map[string]string) map[string]s
 }
 
 // NodeAnnotations gives the annotations that describe the hardware. Volcano uses no chip of a node that lacks them.
-func NodeAnnotations(inventory *pb.Inventory) map[string]string {
+func NodeAnnotations(inventory *pb.Inventory, nodeIP string) map[string]string {
 	type address struct {
 		DeviceID      *int32 `json:",omitempty"` // the logic id; Volcano drops an A5 node that lacks one
 		IP            string
 		SuperDeviceID uint32
+		Levels        []Level `json:"levelList,omitempty"`
 	}
 	chips := map[string]address{}
 	for _, chip := range inventory.GetChips() {
-		entry := address{IP: chip.GetIp(), SuperDeviceID: chip.GetSuperDeviceId()}
+		entry := address{IP: chip.GetIp(), SuperDeviceID: chip.GetSuperDeviceId(), Levels: LevelList(chip, nodeIP)}
 		if inventory.GetProduct() == pb.Product_PRODUCT_A5 {
 			entry.DeviceID = new(chip.GetLogicId())
 		}
@@ -118,6 +119,9 @@ func NodeAnnotations(inventory *pb.Inventory) map[string]string {
 	}
 	if inventory.RackId != nil {
 		annotations["rackID"] = fmt.Sprint(inventory.GetRackId())
+	}
+	if inventory.GetCardType() != "" {
+		annotations["cardType"] = inventory.GetCardType()
 	}
 	return annotations
 }

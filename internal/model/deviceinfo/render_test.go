@@ -179,7 +179,7 @@ func TestNodeLabels(t *testing.T) {
 		"accelerator": "huawei-npu", "servertype": "npu-8", "mind-cluster/npu-chip-memory": "32G",
 		"huawei.com/topotree.superpodid": "3", "huawei.com/topotree.serverid": "4", "huawei.com/topotree.rackid": "5",
 	})
-	check(t, "A5's annotations", deviceinfo.NodeAnnotations(a5), map[string]string{
+	check(t, "A5's annotations", deviceinfo.NodeAnnotations(a5, ""), map[string]string{
 		"baseDeviceInfos": `{"npu-0":{"DeviceID":0,"IP":"","SuperDeviceID":0},"npu-4":{"DeviceID":1,"IP":"","SuperDeviceID":0}}`,
 		"superPodID":      "3", "serverIndex": "4", "serverType": "npu", "rackID": "5",
 	})

@@ -74,7 +74,7 @@ func (p *plugin) Allocate(ctx context.Context, req *api.AllocateRequest) (*api.A
 			return nil, status.Error(codes.FailedPrecondition, "npuguard: "+err.Error())
 		}
 		p.Log.Info("gave out chips", "chips", npu.ChipNames(p.Inventory, chips), "devices", container.GetDevicesIds())
-		resp.ContainerResponses = append(resp.ContainerResponses, access(p.DevDir, p.Inventory.GetProduct(), chips))
+		resp.ContainerResponses = append(resp.ContainerResponses, p.withTopology(access(p.DevDir, p.Inventory.GetProduct(), chips)))
 	}
 	addVariables(resp, p.Books.Variables(ctx))
 	return resp, nil

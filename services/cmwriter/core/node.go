@@ -25,9 +25,13 @@ func TrimNode(object *corev1.Node) *corev1.Node {
 		Status: corev1.NodeStatus{
 			Conditions: pick.All(object.Status.Conditions, ourCondition),
 			NodeInfo:   corev1.NodeSystemInfo{BootID: object.Status.NodeInfo.BootID},
+			Addresses:  pick.All(object.Status.Addresses, internal),
+			Capacity:   onlyFormer(object.Status.Capacity), Allocatable: onlyFormer(object.Status.Allocatable),
 		},
 	}
 }
+
+func internal(a corev1.NodeAddress) bool { return a.Type == corev1.NodeInternalIP }
 
 // nodePatch is what must change on the Node. It names nothing else, as a zero field would erase what kubelet reports.
 type nodePatch struct {
@@ -36,11 +40,13 @@ type nodePatch struct {
 		Annotations entries `json:"annotations,omitempty"`
 	} `json:"metadata"`
 	Status struct {
-		Conditions []corev1.NodeCondition `json:"conditions,omitempty"`
+		Conditions  []corev1.NodeCondition `json:"conditions,omitempty"`
+		Capacity    entries                `json:"capacity,omitempty"`
+		Allocatable entries                `json:"allocatable,omitempty"`
 	} `json:"status"`
 }
 
-// entries are labels or annotations in a patch, where nil deletes one.
+// entries are labels, annotations or resources in a patch, where nil deletes one.
 type entries map[string]*string
 
 func (e entries) set(values map[string]string) {
@@ -71,6 +77,8 @@ type nodeCache struct {
 	problem error
 	settled bool // nothing has changed since the Node was last found as it should be
 	needs   []need
+
+	droppedFormer bool // a patch has removed [formerResource] since the start
 
 	// A patch that the server accepts and a webhook undoes is not repeated until the Node changes.
 	lastPatch, lastVersion string
@@ -138,6 +146,7 @@ func (m *Machine) patchNode() {
 	m.ask(Request{Kind: PatchNode, Patch: []byte(patch.encode())}, func(a Answer) {
 		if a.Err == nil && n.object != nil {
 			n.lastPatch, n.lastVersion = timeless, a.Node.ResourceVersion
+			n.droppedFormer = n.droppedFormer || patch.Status.Capacity != nil
 			m.takeNode(TrimNode(a.Node))
 		}
 		m.done(&n.pace, a.Err)
@@ -153,7 +162,8 @@ func (m *Machine) nodePatch(object *corev1.Node) (patch nodePatch) {
 		// One odd string from the driver would have the whole patch refused, repair mark and all.
 		maps.DeleteFunc(labels, func(_, value string) bool { return len(validation.IsValidLabelValue(value)) > 0 })
 		meta.Labels.set(labels)
-		meta.Annotations.set(lacking(object.Annotations, deviceinfo.NodeAnnotations(inventory)))
+		meta.Annotations.set(lacking(object.Annotations, deviceinfo.NodeAnnotations(inventory, pick.First(object.Status.Addresses, internal).Address)))
+		m.node.dropFormer(&patch, object.Status, inventory)
 	}
 	if m.resetter == nil {
 		return patch
