@@ -29,6 +29,7 @@ type member struct {
 	checking       []uint32 // new parts, whose serial is SN and their id
 	began          time.Time
 	pause          *pb.ResetPause
+	switches       *pb.SwitchHealth
 	silent, behind bool
 }
 
@@ -56,7 +57,7 @@ func (m member) join(ctx context.Context, n *hubtest.SimNode) error {
 	for id := range uint32(16) {
 		health.Chips = append(health.Chips, &pb.ChipHealth{Chip: &pb.Chip{Id: id, Name: fmt.Sprint("Ascend910-", id), ResetGroup: []uint32{id}}})
 	}
-	upgrader := &pb.UpgraderState{Health: health}
+	upgrader := &pb.UpgraderState{Health: health, Switches: m.switches}
 	if len(m.isolated) > 0 {
 		upgrader.Glossary = &pb.Glossary{Entries: []*pb.Glossary_Entry{{Code: uint64(flaky), Title: "<b>a word</b>"}}}
 	}

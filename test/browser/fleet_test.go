@@ -36,10 +36,10 @@ func TestFleetPage(t *testing.T) {
 
 	began := time.Now().Add(-5 * time.Minute) // so the chips return "in 3h" and some minutes for most of an hour
 	for name, m := range map[string]member{
-		"worker-1": {},
-		"worker-2": {isolated: []uint32{5, 12, 14}, checking: []uint32{3}},
+		"worker-1": {switches: &pb.SwitchHealth{}},
+		"worker-2": {isolated: []uint32{5, 12, 14}, checking: []uint32{3}, switches: deadPort(began)},
 		"worker-3": {isolated: []uint32{0}, faulty: []uint32{1}, maintained: []uint32{8}, heldBack: []uint32{9}, pause: &pb.ResetPause{Who: "ana", Why: "new cables"}},
-		"worker-4": {isolated: []uint32{7}, silent: true},
+		"worker-4": {isolated: []uint32{7}, silent: true, switches: &pb.SwitchHealth{}},
 		"worker-5": {behind: true},
 	} {
 		m.began = began
@@ -47,6 +47,7 @@ func TestFleetPage(t *testing.T) {
 	}
 	b.awaitMembers(allMembers)
 	fleetTellsWhatIsKnown(b)
+	fleetLeadsToTheSwitches(b)
 	fleetLeadsToAChipByMouse(b)
 	fleetLeadsToAChipByKeyboard(b)
 	fleetIsFiltered(b)

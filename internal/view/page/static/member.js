@@ -86,7 +86,7 @@ export function row(member, scene) {
     dots(member, scene),
     el("div", {},
       el("p.concerns", {}, stale && el("strong", {}, `Stale: last heard ${heard ? relative(heard, scene.now) : "never"}${lag}. `), concerns.join("; ")),
-      switches && switches.state !== "healthy" && !(stale && switches.state === "unknown") &&
+      found.length === 0 && switches && switches.state !== "healthy" && !(stale && switches.state === "unknown") &&
         el("a.line", { href: addressOf(scene, node), "data-key": "switches", "data-state": switches.state }, el("strong", {}, "The switches"), ` ${switches.text}`),
       told.slice(0, maxLines).map((chip) => line(chip, member, scene)),
       more > 0 && el("p.muted", { "data-key": "more" }, `and ${more} more ${more > 1 ? "chips" : "chip"}`),
