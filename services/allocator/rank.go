@@ -49,7 +49,7 @@ type rank struct {
 
 type rankDevice struct {
 	ID            string             `json:"device_id"`
-	IP            string             `json:"device_ip"`
+	IP            string             `json:"device_ip"` // empty if there is none, as in the entries that Volcano makes
 	SuperDeviceID string             `json:"super_device_id"`
 	Levels        []deviceinfo.Level `json:"levelList,omitempty"`
 }
@@ -64,8 +64,6 @@ func rankOf(inventory *pb.Inventory, a core.Assignment, address string) rank {
 		d := rankDevice{ID: strconv.Itoa(int(chip.GetId())), IP: chip.GetIp(), SuperDeviceID: strconv.Itoa(int(chip.GetSuperDeviceId()))}
 		if inventory.GetProduct() == pb.Product_PRODUCT_A5 {
 			d.Levels = deviceinfo.LevelList(chip, address)
-		} else if d.IP == "" && inventory.GetHasNetwork() {
-			d.IP = "-1"
 		}
 		r.Devices = append(r.Devices, d)
 	}
