@@ -26,10 +26,12 @@ type simCLI struct {
 }
 
 // send has the simulator carry out the subcommand.
-func (s *simCLI) send(cmd *cobra.Command) (simulator.State, error) {
+func (s *simCLI) send(cmd *cobra.Command) (simulator.State, error) { return s.sendAs(cmd, cmd.Name()) }
+
+func (s *simCLI) sendAs(cmd *cobra.Command, verb string) (simulator.State, error) {
 	ctx, cancel := context.WithTimeout(cmd.Context(), simTimeout)
 	defer cancel()
-	s.command.Verb = cmd.Name()
+	s.command.Verb = verb
 	return simulator.Send(ctx, s.socket(), s.command)
 }
 
@@ -53,7 +55,7 @@ such as 3 or Ascend910-3, or a list such as 0-3,6. CODE is a fault code in hex.`
 	}
 	dir := stateDirFlag(cmd.PersistentFlags())
 	s := &simCLI{socket: func() string { return simsocket.Path(string(*dir)) }}
-	cmd.AddCommand(s.serve(), s.list(), s.driver(), s.reboot())
+	cmd.AddCommand(s.serve(), s.list(), s.driver(), s.reboot(), s.switchCommand())
 	cmd.AddCommand(s.faultCommands()...)
 	cmd.AddCommand(s.partCommands()...)
 	cmd.AddCommand(s.troubleCommands()...)
@@ -95,7 +97,7 @@ the middle of a reset. When the simulator stops, all is forgotten but their die 
 func (s *simCLI) list() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "list",
-		Short: "Show the chips as they really are, and every reset call",
+		Short: "Show the chips and switches as they really are, and every reset call",
 		Args:  cobra.NoArgs,
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print JSON, which has each chip's part and the driver's settings too")
@@ -124,6 +126,7 @@ func printSimState(w io.Writer, state simulator.State) error {
 		}
 		fmt.Fprintf(table, "%d\t%d\t%d\t%d\t%s\t%s\t%s\n", c.ID, c.LogicID, c.Card, c.Device, phase, simCell(c.Codes), simCell(append(c.Processes, c.Openers...)))
 	}
+	printSimSwitches(table, state.SwitchFaults)
 	if len(state.Resets) > 0 {
 		fmt.Fprintln(table, "\nRESET AT\tON CHIP\tCHANNEL\tTOOK DOWN\tRETURNED")
 	}
@@ -172,6 +175,7 @@ func (s *simCLI) driver() *cobra.Command {
 	flags.BoolVar(&d.StaleRecoveryTime, "stale-recovery-time", false, "stamp a recovery with the time of its occurrence")
 	flags.StringVar((*string)(&d.BootNotice), "boot-notice", string(simulator.AsOneOff), "`form` of the reset-finished event: one-off, occurred, recovered or lost")
 	flags.BoolVar(&d.RecoverOnBoot, "recover-on-boot", false, "send a recovery for each fault that a reset cured")
+	flags.BoolVar(&d.ResetDropsPorts, "reset-drops-ports", false, "on A3, keep the switches' ports towards a chip down while it is reset")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		_, err := s.send(cmd)
 		return err

@@ -172,7 +172,8 @@ replaced, and gets a new die id. They must be idle.`),
 
 func (s *simCLI) troubleCommands() []*cobra.Command {
 	breakCalls := s.order("break EFFECT [CHIP...]", "Make driver calls fail, hang or crash",
-		`Break spoils calls about the given chips, or all calls, until "sim mend". EFFECT is fail, hang or crash.`)
+		`Break spoils calls about the given chips, or all calls, until "sim mend". EFFECT is fail, hang or crash.
+The calls of the switches' library are spoilt only if --call names one.`)
 	breakCalls.Example = `  npuguard sim break hang 3 --call health
   npuguard sim break crash --times 1`
 	breakCalls.Flags().StringVar((*string)(&s.command.Trouble.Func), "call", "", "spoil only this `function`: "+choices(simulator.Breakable()))

@@ -72,7 +72,7 @@ func (e *exam) checkLibrary(ctx context.Context) (found bool) {
 		e.skip("library", "the simulator needs none")
 		return true
 	}
-	path, err := dcmi.Find(ctx, e.Driver.Library)
+	path, err := dcmi.Find(ctx, dcmi.ChipsFile, e.Driver.Library)
 	if err != nil {
 		e.add("library", Failed, err.Error(), "install the Ascend driver; in a container, mount the host's /usr/local/Ascend/driver read-only")
 		return false

@@ -45,6 +45,13 @@ const (
 	EIDs        Func = "eids"         // Arg is the index of one; the two big-endian halves of each of its EIDs
 )
 
+// The functions about how chips are given out.
+const (
+	CPUs         Func = "cpus"           // the CPUs near the chip as Text, such as 0-23
+	DiePolicy    Func = "die-policy"     // takes no chip; DiesTogether or DiesApart; not in V2
+	SetDiePolicy Func = "set-die-policy" // takes no chip; Arg is one of those; not in V2
+)
+
 // What a real node learns outside the library, and only the simulator answers as a call.
 const (
 	Port    Func = "port"    // 1 if the RoCE port has a link, as hccn_tool tells
@@ -55,6 +62,7 @@ const (
 func Funcs() []Func {
 	return []Func{
 		Init, List, Count, LogicID, PhysicalID, ChipInfo, BoardID, MainboardID, VNPUs, Memory, PCIAddress, SuperPod, Address, Version,
+		CPUs, DiePolicy, SetDiePolicy,
 		DieID, Serial, ECC, Health, Codes, Network, Processes, BootStatus, Brother, BMCState, Reset, Detach, Rescan, Subscribe,
 		URMADevices, EIDs,
 	}
@@ -78,6 +86,9 @@ const (
 
 	VirtualDie = 1
 	DDie       = 2
+
+	DiesTogether = 0
+	DiesApart    = 1
 
 	DDR = 0
 	HBM = 2

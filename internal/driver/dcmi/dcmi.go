@@ -1,4 +1,4 @@
-// Package dcmi loads Huawei's libdcmi.so at run time and calls it. A call may hang
+// Package dcmi loads Huawei's libdcmi.so and liblingqu-dcmi.so at run time and calls them. A call may hang
 // or crash the process, so only a worker child should use this package.
 package dcmi
 
@@ -39,12 +39,9 @@ type Library struct {
 
 // Open loads the library at path. After [call.Subscribe], onEvent is called for one event at a time.
 func Open(path string, onEvent func(call.Event)) (*Library, error) {
-	name := C.CString(path)
-	defer C.free(unsafe.Pointer(name))
-	var why [1024]C.char
-	handle := C.ng_open(name, &why[0], C.size_t(len(why)))
-	if handle == nil {
-		return nil, fmt.Errorf("load the driver's library: %s", text(why[:]))
+	handle, err := dlopen(path)
+	if err != nil {
+		return nil, err
 	}
 	r, w, err := os.Pipe()
 	if err != nil {
@@ -58,13 +55,29 @@ func Open(path string, onEvent func(call.Event)) (*Library, error) {
 	return l, nil
 }
 
+func dlopen(path string) (unsafe.Pointer, error) {
+	name := C.CString(path)
+	defer C.free(unsafe.Pointer(name))
+	var why [1024]C.char
+	handle := C.ng_open(name, &why[0], C.size_t(len(why)))
+	if handle == nil {
+		return nil, fmt.Errorf("load the driver's library: %s", text(why[:]))
+	}
+	return handle, nil
+}
+
+// dlsym gives nil for a symbol that the library lacks.
+func dlsym(handle unsafe.Pointer, symbol string) unsafe.Pointer {
+	name := C.CString(symbol)
+	defer C.free(unsafe.Pointer(name))
+	return C.dlsym(handle, name)
+}
+
 // Call implements [call.Library]. A symbol that the library lacks gives [call.Unsupported].
 func (l *Library) Call(r call.Request) (call.Result, error) {
 	result := call.Result{Status: call.Unsupported}
 	for _, symbol := range symbols(r) {
-		name := C.CString(symbol)
-		fn := C.dlsym(l.handle, name)
-		C.free(unsafe.Pointer(name))
+		fn := dlsym(l.handle, symbol)
 		if fn == nil {
 			continue
 		}
@@ -91,6 +104,8 @@ func (l *Library) invoke(r call.Request, t C.ng_target) call.Result {
 		return outcome(C.ng_reset(t, C.int(r.Arg)))
 	case call.Detach, call.Rescan:
 		return outcome(C.ng_act(t))
+	case call.CPUs, call.DiePolicy, call.SetDiePolicy:
+		return placement(r, t)
 	case call.Count:
 		status := C.ng_total(t, &n)
 		return outcome(status, int64(n))

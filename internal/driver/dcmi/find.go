@@ -13,10 +13,25 @@ import (
 	"syscall"
 )
 
-const fileName = "libdcmi.so"
+// File is the name of one of Huawei's libraries.
+type File string
 
-// ErrNotFound means that no libdcmi.so is installed that is safe to load.
-var ErrNotFound = errors.New("no usable " + fileName)
+// The libraries.
+const (
+	ChipsFile    File = "libdcmi.so"
+	SwitchesFile File = "liblingqu-dcmi.so"
+)
+
+// flag is the one that names the file.
+func (f File) flag() string {
+	if f == SwitchesFile {
+		return "--lingqu-library"
+	}
+	return "--dcmi-library"
+}
+
+// ErrNotFound means that no such library is installed that is safe to load. The file's name follows its words.
+var ErrNotFound = errors.New("no usable")
 
 // SearchPath returns the LD_LIBRARY_PATH under which the library finds its own
 // dependencies: this process's, then the driver's folders. The loader reads it only
@@ -35,20 +50,20 @@ func SearchPath() []string {
 
 // Find returns the library to load. An explicit path is trusted as given. Otherwise
 // it is the first in [SearchPath], /usr/local/dcmi or the loader's cache that only root can change.
-func Find(ctx context.Context, explicit string) (string, error) {
+func Find(ctx context.Context, file File, explicit string) (string, error) {
 	if explicit != "" {
 		if _, err := os.Stat(explicit); err != nil {
-			return "", fmt.Errorf("%w: %w", ErrNotFound, err)
+			return "", fmt.Errorf("%w %s: %w", ErrNotFound, file, err)
 		}
 		return filepath.Abs(explicit)
 	}
 	dirs := append(SearchPath(), "/usr/local/dcmi")
 	var candidates, refusals []string
 	for _, dir := range dirs {
-		candidates = append(candidates, filepath.Join(dir, fileName))
+		candidates = append(candidates, filepath.Join(dir, string(file)))
 	}
 	cache, _ := exec.CommandContext(ctx, "/sbin/ldconfig", "--print-cache").Output() // not every image has it
-	for _, candidate := range append(candidates, inCache(string(cache))...) {
+	for _, candidate := range append(candidates, inCache(file, string(cache))...) {
 		path, err := trusted(candidate)
 		if err == nil {
 			return path, nil
@@ -58,16 +73,16 @@ func Find(ctx context.Context, explicit string) (string, error) {
 		}
 	}
 	if len(refusals) > 0 {
-		return "", fmt.Errorf("%w: %s; correct that, or name the file with --dcmi-library", ErrNotFound, strings.Join(refusals, "; "))
+		return "", fmt.Errorf("%w %s: %s; correct that, or name the file with %s", ErrNotFound, file, strings.Join(refusals, "; "), file.flag())
 	}
-	return "", fmt.Errorf("%w in %s or the loader's cache: install or mount the Ascend driver, or name the file with --dcmi-library",
-		ErrNotFound, strings.Join(dirs, ", "))
+	return "", fmt.Errorf("%w %s in %s or the loader's cache: install or mount the Ascend driver, or name the file with %s",
+		ErrNotFound, file, strings.Join(dirs, ", "), file.flag())
 }
 
 // inCache picks the library's paths from lines such as "libdcmi.so (libc6,AArch64) => /usr/lib/libdcmi.so".
-func inCache(listing string) (paths []string) {
+func inCache(file File, listing string) (paths []string) {
 	for line := range strings.Lines(listing) {
-		if entry, path, ok := strings.Cut(strings.TrimSpace(line), " => "); ok && strings.HasPrefix(entry, fileName+" ") {
+		if entry, path, ok := strings.Cut(strings.TrimSpace(line), " => "); ok && strings.HasPrefix(entry, string(file)+" ") {
 			paths = append(paths, path)
 		}
 	}

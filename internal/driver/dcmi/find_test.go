@@ -9,6 +9,8 @@ import (
 	"testing"
 )
 
+const fileName = string(ChipsFile)
+
 func TestFindTrustsOnlyWhatIsNamedOrRootsAlone(t *testing.T) {
 	dir := t.TempDir()
 	check(t, os.Chmod(dir, 0o777))
@@ -17,16 +19,16 @@ func TestFindTrustsOnlyWhatIsNamedOrRootsAlone(t *testing.T) {
 	t.Setenv("LD_LIBRARY_PATH", dir)
 
 	// A machine with the real driver finds that instead.
-	switch path, err := Find(t.Context(), ""); {
+	switch path, err := Find(t.Context(), ChipsFile, ""); {
 	case path == planted:
 		t.Error("a library that anyone could replace was chosen")
 	case err != nil && (!errors.Is(err, ErrNotFound) || !strings.Contains(err.Error(), planted+" is refused")):
 		t.Errorf("the error is %v", err)
 	}
-	if path, err := Find(t.Context(), planted); path != planted || err != nil {
+	if path, err := Find(t.Context(), ChipsFile, planted); path != planted || err != nil {
 		t.Errorf("a named library gave %q, %v", path, err)
 	}
-	if _, err := Find(t.Context(), planted+".1"); !errors.Is(err, ErrNotFound) {
+	if _, err := Find(t.Context(), ChipsFile, planted+".1"); !errors.Is(err, ErrNotFound) {
 		t.Errorf("a named library that is missing gave %v", err)
 	}
 }
@@ -48,7 +50,7 @@ func TestSearchPathKeepsAbsoluteEntriesFirst(t *testing.T) {
 }
 
 func TestInCache(t *testing.T) {
-	have := inCache("3 libs found in cache `/etc/ld.so.cache'\n" +
+	have := inCache(ChipsFile, "3 libs found in cache `/etc/ld.so.cache'\n"+
 		"\tlibdcmi.so.bak (libc6,AArch64) => /a/libdcmi.so.bak\n\tlibdcmi.so (libc6,AArch64) => /b c/libdcmi.so\n")
 	if !slices.Equal(have, []string{"/b c/libdcmi.so"}) {
 		t.Errorf("have %q", have)

@@ -40,6 +40,10 @@ func symbols(r call.Request) []string {
 		call.Detach:      {"dcmi_set_device_pre_reset dcmi_pre_reset_soc", "dcmiv2_pre_reset_device"},
 		call.Rescan:      {"dcmi_set_device_rescan dcmi_rescan_soc", "dcmiv2_rescan_device"},
 		call.Subscribe:   {"dcmi_subscribe_fault_event", "dcmiv2_subscribe_fault_event"},
+
+		call.CPUs:         {"dcmi_get_affinity_cpu_info_by_device_id", "dcmiv2_get_affinity_cpu_info_by_dev_id"},
+		call.DiePolicy:    {"dcmi_get_multi_die_policy", ""},
+		call.SetDiePolicy: {"dcmi_set_multi_die_policy", ""},
 	}[r.Func]
 	if r.V2 {
 		return strings.Fields(names.v2)

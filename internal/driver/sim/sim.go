@@ -1,4 +1,4 @@
-// Package sim stands in for libdcmi.so by passing each call to the simulator.
+// Package sim stands in for libdcmi.so and liblingqu-dcmi.so by passing each call to the simulator.
 package sim
 
 import (
@@ -16,8 +16,9 @@ import (
 // Library is a connection to the simulator, which takes it for one process. Like a
 // loaded library, it lasts as long as the process.
 type Library struct {
-	socket  string
-	onEvent func(call.Event)
+	socket string
+	// nextEvent reads one line of a subscription, and passes it on.
+	nextEvent func(*bufio.Reader) error
 
 	mu      sync.Mutex
 	conn    net.Conn
@@ -26,11 +27,28 @@ type Library struct {
 
 // Open connects to the simulator. After [call.Subscribe], onEvent is called for one event at a time.
 func Open(socket string, onEvent func(call.Event)) (*Library, error) {
+	return open(socket, func(lines *bufio.Reader) error {
+		line, err := lines.ReadString('\n')
+		if err != nil {
+			return err
+		}
+		var e call.Event
+		var raised int64
+		numbers, text, _ := strings.Cut(strings.TrimSuffix(line, "\n"), "\t")
+		if _, err = fmt.Sscan(numbers, &e.Code, &e.LogicID, &e.Severity, &e.Assertion, &raised); err == nil {
+			e.Text = text
+			onEvent(e)
+		}
+		return err
+	})
+}
+
+func open(socket string, nextEvent func(*bufio.Reader) error) (*Library, error) {
 	conn, err := simsocket.Dial(socket)
 	if err != nil {
 		return nil, err
 	}
-	return &Library{socket: socket, onEvent: onEvent, conn: conn, replies: bufio.NewReader(conn)}, nil
+	return &Library{socket: socket, nextEvent: nextEvent, conn: conn, replies: bufio.NewReader(conn)}, nil
 }
 
 // Call implements [call.Library].
@@ -51,7 +69,7 @@ func (l *Library) Call(r call.Request) (call.Result, error) {
 		return call.Result{}, errors.New("simulated crash inside the library")
 	}
 	result, err := parse(line)
-	if err == nil && r.Func == call.Subscribe && result.Status == call.OK {
+	if err == nil && (r.Func == call.Subscribe || r.Func == call.SwitchSubscribe) && result.Status == call.OK {
 		return call.Result{}, l.follow(result.Values[0])
 	}
 	return result, err
@@ -82,17 +100,7 @@ func (l *Library) follow(subscription int64) error {
 		defer conn.Close()
 		_, err := fmt.Fprintln(conn, "events", subscription)
 		for lines := bufio.NewReader(conn); err == nil; {
-			var line string
-			if line, err = lines.ReadString('\n'); err != nil {
-				break
-			}
-			var e call.Event
-			var raised int64
-			numbers, text, _ := strings.Cut(strings.TrimSuffix(line, "\n"), "\t")
-			if _, err = fmt.Sscan(numbers, &e.Code, &e.LogicID, &e.Severity, &e.Assertion, &raised); err == nil {
-				e.Text = text
-				l.onEvent(e)
-			}
+			err = l.nextEvent(lines)
 		}
 	}()
 	return nil

@@ -6,7 +6,7 @@
 //	<func> <v2> <card> <device> <arg> <overlapped>  one process's library calls, each answered by
 //	                                                "<status> <n> <n values> <text>", or by "crash"
 //	events <subscription>                           "<code> <logic id> <severity> <assertion> <ms>", then a tab and
-//	                                                the text if there is one, for ever
+//	                                                the text if there is one, for ever; for the switches, the values of each event
 //	wait                                            a status, and then events, for a thread that subscribes itself
 //	control <JSON>                                  one command, answered in JSON
 //	power                                           "off" at a reboot, to which the answer is "down"; it ends in the new boot

@@ -29,7 +29,7 @@ type Driver struct {
 	UnlistedLinks bool `json:"unlistedLinks"`
 	// ListLag is how long a code stays listed after its recovery.
 	ListLag time.Duration `json:"listLag"`
-	// Epoch1970 stamps events with a clock that was never set.
+	// Epoch1970 stamps events with a clock that was never set, and the switches' with 0.
 	Epoch1970 bool `json:"epoch1970"`
 	// StaleRecoveryTime stamps a recovery with the time of its occurrence.
 	StaleRecoveryTime bool `json:"staleRecoveryTime"`
@@ -38,6 +38,8 @@ type Driver struct {
 	BootNotice BootNotice `json:"bootNotice"`
 	// RecoverOnBoot announces a recovery for each fault that a reset cured.
 	RecoverOnBoot bool `json:"recoverOnBoot"`
+	// ResetDropsPorts keeps the switches' ports towards a chip down while it is not up. Chip n is on port n of each.
+	ResetDropsPorts bool `json:"resetDropsPorts"`
 }
 
 // Privilege is who calls the library, and from where.
@@ -87,7 +89,7 @@ const (
 // Trouble makes library calls go wrong.
 type Trouble struct {
 	Effect Effect `json:"effect"`
-	// Func narrows it to one function.
+	// Func narrows it to one function. Those of the switches are struck only if named.
 	Func call.Func `json:"func,omitempty"`
 	// Chips narrows it to calls about these.
 	Chips []npu.ChipID `json:"chips,omitempty"`
@@ -101,7 +103,9 @@ type Trouble struct {
 const maxTroubles = 1000
 
 // Breakable lists the calls that a [Trouble] may name.
-func Breakable() []call.Func { return append(call.Funcs(), call.Port, call.Openers) }
+func Breakable() []call.Func {
+	return append(slices.Concat(call.Funcs(), call.SwitchFuncs()), call.Port, call.Openers)
+}
 
 // Break adds a trouble. The first that matches a call strikes it.
 func (s *Simulator) Break(t Trouble) error {
@@ -138,7 +142,7 @@ func (s *Simulator) strike(f call.Func, c *chip) Trouble {
 		return c != nil && (id == c.id || f == call.Serial && s.chips[id].slot == c.slot)
 	}
 	for i, t := range s.troubles {
-		if (t.Func != "" && t.Func != f) || (len(t.Chips) > 0 && !slices.ContainsFunc(t.Chips, concerned)) {
+		if (t.Func != f && (t.Func != "" || aboutSwitches(f))) || (len(t.Chips) > 0 && !slices.ContainsFunc(t.Chips, concerned)) {
 			continue
 		}
 		s.troubles[i].Times = max(t.Times-1, 0)
@@ -177,7 +181,9 @@ func (s *Simulator) supports(r call.Request) bool {
 		return !old && r.Arg == s.memory()
 	case call.Version, call.PCIAddress, call.MainboardID, call.Serial:
 		return !old
-	case call.Brother:
+	case call.CPUs:
+		return s.build.memoryGiB > 0 && !old
+	case call.Brother, call.DiePolicy, call.SetDiePolicy:
 		return (hardware == A3 || hardware == A3NoBrother) && !old
 	case call.BMCState, call.Detach, call.Rescan:
 		return s.build.bmc && !old

@@ -51,6 +51,9 @@ func (s *Simulator) subscribers() (n int) {
 // deliver sends a subscriber its events.
 func (s *Simulator) deliver(ctx context.Context, w io.Writer, subscription string) {
 	id, err := strconv.ParseInt(subscription, 10, 64)
+	if s.deliverSwitches(ctx, w, id) {
+		return
+	}
 	for out := bufio.NewWriter(w); err == nil; err = out.Flush() {
 		var batch []announcement
 		err := s.await(ctx, func() bool {

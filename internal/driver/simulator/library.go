@@ -18,6 +18,7 @@ type session struct {
 	backlog    []announcement
 	detached   *chip // the chip of the last Detach, until its Rescan
 	hung       bool
+	lingqu     *lingqu // nil unless it calls the switches' library
 }
 
 // addressed returns the chip that a request is about, if any.
@@ -40,7 +41,8 @@ func (s *Simulator) addressed(r call.Request) *chip {
 }
 
 func aboutNode(f call.Func) bool {
-	return f == call.Init || f == call.List || f == call.Count || f == call.Version || f == call.Subscribe
+	return f == call.Init || f == call.List || f == call.Count || f == call.Version || f == call.Subscribe ||
+		f == call.DiePolicy || f == call.SetDiePolicy || aboutSwitches(f)
 }
 
 // serve carries out one library call. ctx ends when the calling process does.
@@ -50,6 +52,9 @@ func (s *Simulator) serve(ctx context.Context, p *session, r call.Request, overl
 	var change func(func())
 	s.change(func() {
 		change = s.thisBoot()
+		if aboutSwitches(r.Func) && p.lingqu == nil {
+			p.lingqu = &lingqu{}
+		}
 		s.record(p, r, c, overlapped)
 		trouble = s.strike(r.Func, c)
 		p.hung = trouble.Effect == Hang
@@ -69,6 +74,8 @@ func (s *Simulator) serve(ctx context.Context, p *session, r call.Request, overl
 	change(func() {
 		result = call.Result{}
 		switch status := s.admit(p, r, c); {
+		case aboutSwitches(r.Func):
+			result = s.askSwitches(p, r)
 		case r.Func == call.Reset && c != nil:
 			result.Status, returned = s.reset(p, c, r.Arg == call.InBand, status)
 		case status != call.OK:
@@ -132,6 +139,8 @@ func (s *Simulator) askNode(p *session, r call.Request) call.Result {
 			return failed(call.BadParameter)
 		}
 		return values(int64(s.build.perCard))
+	case call.DiePolicy, call.SetDiePolicy:
+		return s.askDiePolicy(r)
 	case call.Subscribe:
 		if p.subscribed || s.subscribers() == maxSubscribers {
 			return failed(call.Occupied)
@@ -220,6 +229,8 @@ func (s *Simulator) askRunningChip(r call.Request, c *chip) (result call.Result)
 		return s.askPart(r, c)
 	case call.Memory:
 		return values(s.build.memoryGiB << 10)
+	case call.CPUs:
+		return s.cpus(c)
 	case call.PCIAddress:
 		const domain = 0xA5CE // one that the host is unlikely to have
 		return values(domain, 0xC0+int64(c.id), 2, 1)

@@ -46,7 +46,7 @@ func (s *Simulator) Reboot(uncured ...npu.ChipID) (err error) {
 
 func (s *Simulator) powerOn(uncured []npu.ChipID) {
 	s.boots++
-	s.troubles = nil
+	s.troubles, s.switches, s.diePolicy = nil, nil, 0
 	clear(s.held)
 	for _, p := range s.sessions {
 		p.hung, p.detached = false, nil

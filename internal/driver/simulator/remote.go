@@ -27,6 +27,7 @@ type Command struct {
 	Trouble Trouble
 	Driver  Driver
 	Outcome Outcome
+	Switch  SwitchPlace
 }
 
 type verdict struct {
@@ -78,6 +79,10 @@ func (s *Simulator) apply(c Command) error {
 		return nil
 	case "raise":
 		return s.RaiseSaying(c.Chip, c.Code, c.Text)
+	case "switch raise":
+		return s.RaiseSwitch(c.Text, c.Switch)
+	case "switch clear":
+		return s.ClearSwitch(c.Text, c.Switch)
 	case "swap":
 		return s.Swap(c.Chip)
 	case "move":

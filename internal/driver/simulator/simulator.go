@@ -64,6 +64,9 @@ type Simulator struct {
 	calls    []Call
 	overlaps []call.Func
 
+	switches  []switchFault // the kernel's table
+	diePolicy int32
+
 	boots     int // counts the reboots
 	powered   int // the supervisors that a reboot must stop
 	rebooting bool
@@ -142,6 +145,7 @@ func (s *Simulator) change(edit func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	edit()
+	s.followChips()
 	close(s.changed)
 	s.changed = make(chan struct{})
 }

@@ -25,6 +25,12 @@ type State struct {
 	Clients     int `json:"clients"`
 	Subscribers int `json:"subscribers"`
 	Hung        int `json:"hung"`
+	// SwitchClients and SwitchSubscribers are the same for liblingqu-dcmi.so.
+	SwitchClients     int           `json:"switchClients,omitempty"`
+	SwitchSubscribers int           `json:"switchSubscribers,omitempty"`
+	SwitchFaults      []SwitchFault `json:"switchFaults,omitempty"`
+	// SingleDie is the multi-die policy: whether the two chips of a card may go to different containers.
+	SingleDie bool `json:"singleDie,omitempty"`
 	// Resets is every reset call, refused ones included.
 	Resets []Reset `json:"resets"`
 	// Overlaps is the calls that began while another ran in the same process.
@@ -114,6 +120,8 @@ func (s *Simulator) state() State {
 		Clients: len(s.sessions), Subscribers: s.subscribers(),
 		Resets: append([]Reset{}, s.resets...), Overlaps: append([]call.Func{}, s.overlaps...),
 	}
+	state.SingleDie = s.diePolicy == call.DiesApart
+	s.switchState(&state)
 	for _, p := range s.sessions {
 		if p.hung {
 			state.Hung++

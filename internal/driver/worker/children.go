@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 
 	"github.com/npuguard/npuguard/internal/driver/call"
+	"github.com/npuguard/npuguard/internal/driver/dcmi"
 )
 
 // table is what a child's library learnt at its last init.
@@ -36,14 +38,23 @@ func (d *Driver) launch(ctx context.Context, keepLock bool) (*child, error) {
 	if err := d.awaitKilled(ctx, wholeNode()); err != nil {
 		return nil, err
 	}
-	c, err := spawn(ctx, d.config)
+	c, err := d.start(ctx, dcmi.ChipsFile, (*child).readEvents)
+	if err != nil {
+		return nil, err
+	}
+	return c, d.initialise(ctx, c, keepLock)
+}
+
+// start returns a new child that Close will find. Its events go to follow, which must read them to their end.
+func (d *Driver) start(ctx context.Context, file dcmi.File, follow func(*child, io.Reader)) (*child, error) {
+	c, err := spawn(ctx, d.config, file, follow)
 	if err != nil {
 		return nil, err
 	}
 	d.mu.Lock()
 	d.children = append(slices.DeleteFunc(d.children, (*child).gone), c)
 	d.mu.Unlock()
-	return c, d.initialise(ctx, c, keepLock)
+	return c, nil
 }
 
 // ready returns the main child, with its library initialised. It needs the turn.

@@ -42,7 +42,7 @@ type child struct {
 	failing map[npu.ChipID]bool
 }
 
-func spawn(ctx context.Context, config Config) (*child, error) {
+func spawn(ctx context.Context, config Config, file dcmi.File, follow func(*child, io.Reader)) (*child, error) {
 	socket, err := filepath.Abs(cmp.Or(config.SimSocket, simsocket.Path(string(config.StateDir))))
 	if err != nil {
 		return nil, err
@@ -54,9 +54,13 @@ func spawn(ctx context.Context, config Config) (*child, error) {
 	cmd.Stdout, cmd.Stderr = os.Stderr, os.Stderr
 	// In a group of its own, a Ctrl-C does not cut a reset short, and a kill reaches the library's shell commands.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	first := setup{Kind: config.Kind, Path: socket, Lock: config.StateDir.ResetLock()}
+	first := setup{Kind: config.Kind, File: file, Path: socket, Lock: config.StateDir.ResetLock()}
 	if config.Kind == DCMI {
-		if first.Path, err = dcmi.Find(ctx, config.Library); err != nil {
+		named := config.Library
+		if file == dcmi.SwitchesFile {
+			named = config.LingquLibrary
+		}
+		if first.Path, err = dcmi.Find(ctx, file, named); err != nil {
 			return nil, err
 		}
 		cmd.Env = append(cmd.Env, "LD_LIBRARY_PATH="+strings.Join(dcmi.SearchPath(), ":"))
@@ -71,7 +75,10 @@ func spawn(ctx context.Context, config Config) (*child, error) {
 		life: life, failing: map[npu.ChipID]bool{},
 	}
 	_ = c.orders.Encode(first) // if the child is dead already, the first call says how it died
-	go c.readEvents(events)
+	go func() {
+		defer events.Close()
+		follow(c, events)
+	}()
 	go func() {
 		exit := cmp.Or(cmd.Wait(), errors.New("exit status 0"))
 		c.doomed.Store(true)
@@ -122,8 +129,7 @@ func connect(cmd *exec.Cmd) (calls, events *os.File, err error) {
 	return ours[0], ours[1], nil
 }
 
-func (c *child) readEvents(events *os.File) {
-	defer events.Close()
+func (c *child) readEvents(events io.Reader) {
 	call.ReadEvents(events, func(e call.Event) {
 		if q := c.queue.Load(); q != nil {
 			q.push(e)

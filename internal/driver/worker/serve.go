@@ -27,6 +27,7 @@ const (
 // setup is the first message to a child.
 type setup struct {
 	Kind Kind
+	File dcmi.File
 	Path string // of the library, or of the simulator's socket
 	Lock string
 }
@@ -80,7 +81,7 @@ func Serve() error {
 // relay reads orders and carries them out, in one goroutine, so that a call wakes no second thread.
 // Reads and writes fail only once the parent has gone, which Serve sees.
 func relay(first setup, orders *gob.Decoder, answers *gob.Encoder, events *os.File) {
-	library, err := open(first, func(e call.Event) { _, _ = events.Write(e.Encode()) })
+	library, err := open(first, events)
 	lock := flock.New(first.Lock)
 	for o := (order{}); orders.Decode(&o) == nil; o = (order{}) {
 		var a answer
@@ -94,7 +95,15 @@ func relay(first setup, orders *gob.Decoder, answers *gob.Encoder, events *os.Fi
 	}
 }
 
-func open(first setup, onEvent func(call.Event)) (call.Library, error) {
+func open(first setup, events *os.File) (call.Library, error) {
+	if first.File == dcmi.SwitchesFile {
+		onEvent := func(e call.SwitchEvent) { _, _ = events.Write(e.Encode()) }
+		if first.Kind == Sim {
+			return sim.OpenLingqu(first.Path, onEvent)
+		}
+		return dcmi.OpenLingqu(first.Path, onEvent)
+	}
+	onEvent := func(e call.Event) { _, _ = events.Write(e.Encode()) }
 	if first.Kind == Sim {
 		return sim.Open(first.Path, onEvent)
 	}

@@ -6,6 +6,7 @@
 // The main child starts on first use, and takes one call at a time. A query that is slow keeps
 // that child until its deadline, while a new main child serves the other chips. Events come
 // through a child that is asked about no chip, so that no hang or crash of a query loses one.
+// The switches of an A3 node have a library, and so children, of their own.
 package worker
 
 import (
@@ -18,6 +19,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/driver"
+	"github.com/npuguard/npuguard/internal/driver/call"
 	"github.com/npuguard/npuguard/internal/driver/openfiles"
 	"github.com/npuguard/npuguard/internal/host/statedir"
 	"github.com/npuguard/npuguard/internal/host/wakeup"
@@ -51,6 +53,8 @@ type Config struct {
 	Kind Kind
 	// Library is the path of libdcmi.so, trusted as given. If empty, it is searched for.
 	Library string
+	// LingquLibrary is the same for liblingqu-dcmi.so.
+	LingquLibrary string
 	// StateDir holds the reset lock, the chips seen since the node started, and by default the simulator's socket.
 	StateDir statedir.Dir
 	// SimSocket overrides the simulator's socket.
@@ -81,6 +85,9 @@ type Driver struct {
 	listener  atomic.Pointer[child] // of the subscription that stands
 	tools     sync.Map              // the chips for which hccn_tool runs
 
+	// switchLists takes each list of the switches' faults to the WatchSwitches that runs.
+	switchLists atomic.Pointer[chan []call.SwitchEvent]
+
 	// turn is held to use the main child, and to change the two fields that follow.
 	turn  chan struct{}
 	child atomic.Pointer[child]
@@ -101,6 +108,8 @@ func New(config Config) (*Driver, error) {
 		return nil, fmt.Errorf("%.40q is not a driver: choose %s or %s", config.Kind, DCMI, Sim)
 	case config.Kind == Sim && config.Library != "":
 		return nil, fmt.Errorf("the %s driver loads no library: leave out --dcmi-library, or choose %s", Sim, DCMI)
+	case config.Kind == Sim && config.LingquLibrary != "":
+		return nil, fmt.Errorf("the %s driver loads no library: leave out --lingqu-library, or choose %s", Sim, DCMI)
 	case config.StateDir == "":
 		return nil, errors.New("the driver needs a state directory")
 	}

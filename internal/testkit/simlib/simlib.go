@@ -1,4 +1,4 @@
-// Package simlib compiles the simulated libdcmi.so for tests. The library passes each
+// Package simlib compiles the simulated libdcmi.so and liblingqu-dcmi.so for tests. They pass each
 // call to the simulator that NPUGUARD_SIM_SOCKET names.
 package simlib
 
@@ -35,9 +35,21 @@ const (
 // Build returns the path of the library, compiled with $CC unless the cache has it.
 func Build(t testing.TB, variant Variant) string {
 	t.Helper()
+	return build(t, "libdcmi.so", "-D"+string(variant), "c/libdcmi.c")
+}
+
+// BuildLingqu is [Build] for the switches' library.
+func BuildLingqu(t testing.TB) string {
+	t.Helper()
+	// Its replies hold the nine values of each of the simulator's 2048 faults.
+	return build(t, "liblingqu-dcmi.so", "-DREPLY_VALUES=(9*2048)", "c/liblingqu.c")
+}
+
+func build(t testing.TB, file string, arguments ...string) string {
+	t.Helper()
 	command := append(strings.Fields(cmp.Or(os.Getenv("CC"), "cc")),
-		"-std=gnu11", "-O1", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", "-pthread",
-		"-D"+string(variant), "-o", "libdcmi.so", "c/libdcmi.c", "c/link.c")
+		"-std=gnu11", "-O1", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", "-pthread", "-o", file, "c/link.c")
+	command = append(command, arguments...)
 	hash := sha256.New()
 	fmt.Fprintln(hash, runtime.GOARCH, command)
 	names, _ := fs.Glob(sources, "c/*") // fails only on a bad pattern
@@ -46,12 +58,12 @@ func Build(t testing.TB, variant Variant) string {
 		hash.Write(source)
 	}
 	cache, err := os.UserCacheDir()
-	library := filepath.Join(cache, "npuguard", "simlib", fmt.Sprintf("%.8x", hash.Sum(nil)), "libdcmi.so")
+	library := filepath.Join(cache, "npuguard", "simlib", fmt.Sprintf("%.8x", hash.Sum(nil)), file)
 	if _, missing := os.Stat(library); err == nil && missing != nil {
 		err = compile(command, library)
 	}
 	if err != nil {
-		t.Fatalf("build the simulated libdcmi.so: %v", err)
+		t.Fatalf("build the simulated %s: %v", file, err)
 	}
 	return library
 }
@@ -74,5 +86,5 @@ func compile(command []string, library string) error {
 	if output, err := cc.CombinedOutput(); err != nil {
 		return fmt.Errorf("%s: %w\n%s", cc, err, output)
 	}
-	return os.Rename(filepath.Join(work, "libdcmi.so"), library)
+	return os.Rename(filepath.Join(work, filepath.Base(library)), library)
 }

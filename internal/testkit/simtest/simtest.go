@@ -46,12 +46,12 @@ func Start(t testing.TB, dir statedir.Dir, config simulator.Config) *Node {
 	return n
 }
 
-// Config returns the configuration of a driver for this node. [worker.DCMI] loads the simulated libdcmi.so.
+// Config returns the configuration of a driver for this node. [worker.DCMI] loads the simulated libraries.
 func (n *Node) Config(kind worker.Kind) worker.Config {
 	n.t.Helper()
 	config := worker.Config{Kind: kind, StateDir: n.StateDir, QueryLimit: Patience}
 	if kind == worker.DCMI {
-		config.Library = simlib.Build(n.t, n.variant)
+		config.Library, config.LingquLibrary = simlib.Build(n.t, n.variant), simlib.BuildLingqu(n.t)
 	}
 	return config
 }

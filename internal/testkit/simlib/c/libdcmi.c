@@ -403,6 +403,19 @@ int dcmiv2_get_device_ecc_info(int dev, int memory, void *info) { return ecc_inf
 int dcmi_set_device_clear_ecc_statistics_info(void) { abort(); }
 int dcmiv2_clear_device_ecc_stats_info(void) { abort(); }
 
+static int cpus(struct where at, char *text, int *length) {
+	struct reply r;
+	int status = ask("cpus", at, 0, &r);
+	memset(text, FILLER, 32);
+	*length = snprintf(text, 32, "%.31s", r.text);
+	return status;
+}
+
+int dcmi_get_affinity_cpu_info_by_device_id(int card, int device, char *text, int *length) { return cpus(V1, text, length); }
+int dcmiv2_get_affinity_cpu_info_by_dev_id(int dev, char *text, int *length) { return cpus(V2, text, length); }
+int dcmi_get_multi_die_policy(unsigned *policy) { return word("die-policy", NODE(false), policy); }
+int dcmi_set_multi_die_policy(unsigned policy) { return act("set-die-policy", NODE(false), (int)policy); }
+
 int dcmi_get_device_hbm_info(int card, int device, void *info) { return hbm_info(V1, info); }
 int dcmi_get_device_pcie_info_v2(int card, int device, void *info) { return pcie_info(V1, info); }
 int dcmi_get_dcmi_version(char *text, unsigned size) { return version(false, text, size); }

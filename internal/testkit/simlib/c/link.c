@@ -69,7 +69,7 @@ int ask(const char *func, struct where at, int arg, struct reply *reply) {
 		pthread_mutex_lock(&turn);
 	}
 	memset(reply, 0, sizeof *reply);
-	char line[4096];
+	char line[32 * REPLY_VALUES];
 	snprintf(line, sizeof line, "%s %d %d %d %d %d\n", func, at.v2, at.card, at.device, arg, overlapped);
 	int status = INTERNAL;
 	if (!dialled) {

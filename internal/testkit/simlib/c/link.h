@@ -18,9 +18,13 @@ struct where {
 	int card, device;
 };
 
+#ifndef REPLY_VALUES
+#define REPLY_VALUES 128
+#endif
+
 struct reply {
 	int count;
-	long long values[128];
+	long long values[REPLY_VALUES];
 	char text[TEXT_SIZE + 1];
 };
 
