@@ -18,6 +18,7 @@ import (
 	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/topology"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/detector/core"
 )
@@ -43,6 +44,8 @@ type Driver interface {
 	LinkUp(ctx context.Context, chip npu.ChipID) (bool, error)
 	// Ports reports which ports of an A5 chip are down.
 	Ports(ctx context.Context, chip npu.ChipID) (driver.Ports, error)
+	// Fabric asks an A5 node's chips where they are in the network.
+	Fabric(ctx context.Context) topology.Fabric
 	// Part gives the chip's identifiers. With an error, it still gives any that it could read.
 	Part(ctx context.Context, chip npu.ChipID) (*pb.Part, error)
 	// Wear gives the chip's memory errors, or nil and an error.
@@ -63,6 +66,7 @@ type Config struct {
 	// LinkProbe takes a failing network probe for a link that is down. The probe
 	// fails on a sound link too unless it was given an address to reach.
 	LinkProbe bool
+	Topology  Topology
 }
 
 // CheckPoll refuses a [Config.Poll] that is out of range.

@@ -75,6 +75,7 @@ func (s *service) poll(ctx context.Context) error {
 
 func (s *service) list(ctx context.Context) {
 	inventory, err := s.cfg.Driver.Inventory(ctx)
+	s.addLevels(ctx, inventory)
 	if ctx.Err() != nil {
 		return
 	}
@@ -97,6 +98,7 @@ func (s *service) refresh(ctx context.Context) {
 	if err != nil {
 		s.sh.Log.Debug("cannot read the chips' addresses and vNPUs", "error", err)
 	}
+	s.addLevels(ctx, inventory)
 	s.track(func(t *core.Tracker) { t.Refreshed(inventory, s.sh.Clock.Now()) })
 }
 

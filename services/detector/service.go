@@ -16,7 +16,8 @@ type service struct {
 	sh  *shell.Shell
 	cfg Config
 
-	files files
+	files   files
+	network network
 
 	// mu guards tracker, switches and requests. It is never held across a call to the driver or the bus.
 	mu       sync.Mutex

@@ -37,6 +37,7 @@ type listing struct {
 
 	refreshDue   stamp.Stamp
 	refreshWait  backoff
+	refreshOwed  bool        // one must begin after any that is under way
 	missingSince stamp.Stamp // zero while every chip that the driver counts has answered
 }
 
@@ -108,6 +109,12 @@ func (t *Tracker) Refreshed(inventory *pb.Inventory, now stamp.Stamp) {
 		t.listSoon()
 	}
 }
+
+// OweRefresh asks for a refresh at once, since something else that goes into the inventory has changed.
+func (t *Tracker) OweRefresh() { t.refreshOwed = true }
+
+// Inventory returns the last inventory, which must not be changed. It is nil if there never was one.
+func (t *Tracker) Inventory() *pb.Inventory { return t.inventory }
 
 // planRefresh picks a moment at which the chips are polled, so that an idle process wakes no more often.
 func (t *Tracker) planRefresh(now stamp.Stamp) {

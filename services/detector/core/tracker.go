@@ -114,6 +114,8 @@ func (t *Tracker) Next(now stamp.Stamp) (task Task, id npu.ChipID, rest time.Dur
 	case first == nil:
 	case !t.watching && !t.subscribing && due(t.watchDue):
 		return Subscribe, 0, 0
+	case !t.surveying && t.refreshOwed:
+		return Refresh, 0, 0
 	// A refresh comes after the round of looks, unless rounds never end.
 	case !t.surveying && t.sighted() && (now.Until(first.due) > 0 || now.Sub(t.refreshDue) > t.config.Poll) && due(t.refreshDue):
 		return Refresh, 0, 0
@@ -126,6 +128,7 @@ func (t *Tracker) Next(now stamp.Stamp) (task Task, id npu.ChipID, rest time.Dur
 // Begin notes that a task other than [LookAt] is under way, so that it is not due again until it is answered.
 func (t *Tracker) Begin(task Task) {
 	t.surveying = t.surveying || task == List || task == Refresh
+	t.refreshOwed = t.refreshOwed && task != Refresh
 	t.subscribing = t.subscribing || task == Subscribe
 }
 
