@@ -5,10 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"os"
 	"path/filepath"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/npuguard/npuguard/internal/driver/call"
@@ -115,19 +112,7 @@ func (p *probe) fixtures() {
 			p.memoryMiB = uint64(size[0])
 		}
 	}
-	if at, err := p.optional(call.PCIAddress, 0); err == nil {
-		p.NUMA = numaNode(filepath.Join(p.d.config.PCIDir, fmt.Sprintf("%04x:%02x:%02x.%x", at[0], at[1], at[2], at[3])))
-	}
-}
-
-// numaNode reads a PCI device's node, which the kernel gives as -1 if the firmware does not say.
-func numaNode(device string) *int32 {
-	text, _ := os.ReadFile(filepath.Join(device, "numa_node")) // a kernel without NUMA has no such file
-	node, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 32)
-	if err != nil || node < 0 {
-		return nil
-	}
-	return new(int32(node))
+	p.NUMA = p.numa()
 }
 
 // settings asks what an operator may change at any time.

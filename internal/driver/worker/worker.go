@@ -61,11 +61,13 @@ type Config struct {
 	SimSocket string
 	// PCIDir is where the kernel describes PCI devices, /sys/bus/pci/devices by default.
 	PCIDir string
+	// NUMADir is where it describes NUMA nodes, /sys/devices/system/node by default.
+	NUMADir string
 	// ProcDir and DevDir are where the kernel lists processes and devices, /proc and /dev by default.
 	ProcDir, DevDir string
 	// HCCNTool is the path of hccn_tool, by default the one that the driver installs.
 	HCCNTool string
-	// ReadOnly writes no file, and refuses Reset, Detach and Rescan.
+	// ReadOnly writes no file, and refuses Reset, Detach, Rescan and SetSingleDie.
 	ReadOnly bool
 	// QueryLimit bounds each query, whatever its context allows. Reset, Detach and
 	// Rescan are bounded by their context alone.
@@ -114,6 +116,7 @@ func New(config Config) (*Driver, error) {
 		return nil, errors.New("the driver needs a state directory")
 	}
 	config.PCIDir = cmp.Or(config.PCIDir, "/sys/bus/pci/devices")
+	config.NUMADir = cmp.Or(config.NUMADir, "/sys/devices/system/node")
 	config.HCCNTool = cmp.Or(config.HCCNTool, "/usr/local/Ascend/driver/tools/hccn_tool")
 	config.QueryLimit = cmp.Or(config.QueryLimit, defaultQueryLimit)
 	config.Patience = cmp.Or(config.Patience, config.QueryLimit/patienceShare)
