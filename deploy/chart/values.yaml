@@ -99,6 +99,12 @@ ownNodeOnly: true
 volcano:
   # Give each pod the chips that the Volcano scheduler chose, as -volcanoType=true does.
   enabled: false
+  # With Volcano, also copy each job's reset.json and profilingSwitch to its node, for resumable training.
+  # The allocator may then read every ConfigMap of the cluster.
+  jobFiles: true
+
+# Give containers the variables in the ConfigMap kube-system/steptime-dtpgroup, as -enableSlowNode does.
+slowNode: false
 
 # How a container gets its chips: "env" for Ascend Docker Runtime's variables, "devices" for
 # device nodes, or "auto" for env where that runtime is the node's default.
@@ -128,6 +134,7 @@ hostPaths:
   driver: /usr/local/Ascend/driver
   devicePlugins: /var/lib/kubelet/device-plugins
   podResources: /var/lib/kubelet/pod-resources
+  jobFiles: /user # only its restore/reset and cluster-info/datatrace-config are mounted
 
 # The nodes to run on. Empty: those labelled workerselector=dls-worker-node.
 nodeSelector: {}

@@ -31,12 +31,13 @@ With --dry-run it only learns which chips are in use, so it can run beside anoth
 func bindAllocator(flags *pflag.FlagSet) prepare {
 	kubeconfig, dryRun, driver := kubeconfigFlag(flags), dryRunFlag(flags), driverFlags(flags)
 	kubeletDir, blindLimit := kubeletDirFlag(flags, kubeconfig), blindLimitFlag(flags)
-	volcano := flags.Bool("volcano", false, "give each pod the chips that the Volcano scheduler chose; also written -volcanoType")
+	jobs := bindJobFlags(flags)
 	access := flags.String("chip-access", "auto", "`how` a container gets its chips: env for Ascend Docker Runtime's variables, devices for device nodes, "+
 		"or auto for env if $ASCEND_DOCKER_RUNTIME is True or --driver is sim")
 	devDir := flags.String("dev-dir", "/dev", "`directory` at which the allocator sees the host's /dev")
 	return func(opts shell.Options) (runner, error) {
-		cfg := allocator.Config{KubeletDir: kubeletDir(), Volcano: *volcano, DryRun: *dryRun, BlindLimit: *blindLimit}
+		cfg := allocator.Config{KubeletDir: kubeletDir(), Volcano: jobs.volcano, DryRun: *dryRun, BlindLimit: *blindLimit}
+		cfg.JobFilesDir, cfg.SlowNode = jobs.filesDir, jobs.slowNode
 		simulated := driver(opts.Dir).Kind == worker.Sim
 		switch {
 		case *access != "auto" && *access != "env" && *access != "devices":

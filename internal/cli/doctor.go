@@ -38,7 +38,7 @@ The Helm chart sets it in each pod.`,
 	stateDir, configDir, driver := stateDirFlag(flags), configDirFlag(flags), driverFlags(flags)
 	hooksDir, resets, kubeconfig := hooksDirFlag(flags), hotResetFlag(flags), kubeconfigFlag(flags)
 	kubeletDir := kubeletDirFlag(flags, kubeconfig)
-	rebootFile := sentinelFlag(flags)
+	rebootFile, jobs := sentinelFlag(flags), bindJobFlags(flags)
 	service := flags.String("service", "", "check only what the service of this `name` needs (default all)")
 	dryRun := flags.Bool("dry-run", false, "check only the rights and sockets that a dry run needs")
 	drain := drainMode(pb.DrainMode_DRAIN_MODE_IDLE)
@@ -49,6 +49,9 @@ The Helm chart sets it in each pod.`,
 			KubeletDir: kubeletDir(), Kubeconfig: *kubeconfig, Resets: resets.on(),
 			DryRun: *dryRun, Service: role.Role(*service), Sentinel: *rebootFile,
 			Evicts: pb.DrainMode(drain) == pb.DrainMode_DRAIN_MODE_EVICT,
+		}
+		if config.SlowNode = jobs.slowNode; jobs.volcano {
+			config.JobFilesDir = jobs.filesDir
 		}
 		if *service != "" && !slices.Contains(role.Services(), config.Service) {
 			return fmt.Errorf("--service is %.40q: name one of %v", *service, role.Services())

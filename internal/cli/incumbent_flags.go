@@ -23,6 +23,7 @@ func incumbentFlags() map[string]incumbentFlag {
 			t.set("log-level", []string{"debug", "info", "warn", "error", "error"}[n+1])
 			return nil
 		}),
+		"enableSlowNode":       boolFlag(renamed[bool]("slow-node")),
 		"kubeConfig":           textFlag(renamed[string]("kubeconfig")),
 		"tls-cert-file":        textFlag(renamed[string]("tls-cert-file")),
 		"tls-private-key-file": textFlag(renamed[string]("tls-private-key-file")),
@@ -55,7 +56,6 @@ func incumbentFlags() map[string]incumbentFlag {
 		"softShareDevConfigDir": textFlag(only("", "chip sharing")),
 		"useSingleDieMode":      boolFlag(only(false, "single-die mode")),
 		"use310PMixedInsert":    boolFlag(only(false, "a resource for each kind of 310P card")),
-		"enableSlowNode":        boolFlag(only(false, "slow-node profiling")),
 		"fdFlag":                boolFlag(only(false, "edge mode")),
 	}
 }

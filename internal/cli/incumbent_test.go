@@ -46,6 +46,7 @@ func TestTheIncumbentsCommandLines(t *testing.T) {
 		{"npuguard run -hotReset=2 -version", "--version", ""},
 		{"npuguard --state-dir run -hotReset -1 -volcanoType -logLevel -1", "run --state-dir run --hot-reset=-1 --volcano=true --log-level=debug", ""},
 		{"npuguard -hotReset=2 run", "--hot-reset=2 run", ""},
+		{"device-plugin -enableSlowNode", "run --slow-node=true", ""},
 		{"npuguard resetter --hotReset 0", "resetter --hot-reset=0", ""},
 		{"npuguard allocator -volcanoType=F -useAscendDocker=false", "allocator --volcano=false --chip-access=devices", ""},
 		{"npuguard run --config-dir -hotReset -logFile -version --node-name=-fdFlag", "run --config-dir -hotReset --log-file=-version --node-name=-fdFlag", ""},
@@ -55,10 +56,10 @@ func TestTheIncumbentsCommandLines(t *testing.T) {
 		{
 			"npuguard -deviceResetTimeout=60 -linkdownTimeout 30 -thirdPartyScanDelay=0 -getPodFromKubelet -getPodFromKubelet -checkCachedPods=false " +
 				"-dealWatchHandler -edgeLogFile /e -autoStowing -shareDevCount=1 -softShareDevConfigDir= -useSingleDieMode=false " +
-				"-use310PMixedInsert=false -enableSlowNode=false -fdFlag=false",
+				"-use310PMixedInsert=false -fdFlag=false",
 			"run",
 			"-deviceResetTimeout -linkdownTimeout -thirdPartyScanDelay -getPodFromKubelet -checkCachedPods -dealWatchHandler -edgeLogFile " +
-				"-autoStowing -shareDevCount -softShareDevConfigDir -useSingleDieMode -use310PMixedInsert -enableSlowNode -fdFlag",
+				"-autoStowing -shareDevCount -softShareDevConfigDir -useSingleDieMode -use310PMixedInsert -fdFlag",
 		},
 	} {
 		words, root := strings.Fields(c.line), newRoot()
@@ -79,7 +80,7 @@ func TestTheIncumbentsCommandLines(t *testing.T) {
 func TestTheIncumbentsFlagsAreRefusedByName(t *testing.T) {
 	for arg, lacks := range map[string]bool{
 		"-presetVirtualDevice=false": true, "-autoStowing=false": true, "-shareDevCount=100": true, "-softShareDevConfigDir=/share": true,
-		"-useSingleDieMode": true, "-use310PMixedInsert": true, "-enableSlowNode": true, "-fdFlag": true,
+		"-useSingleDieMode": true, "-use310PMixedInsert": true, "-fdFlag": true,
 		"-logLevel=4": false, "-volcanoType=yes": false, "-healthz-address=80": false, "-maxAge=": false, "-logFile": false,
 	} {
 		name, _, _ := strings.Cut(arg, "=")

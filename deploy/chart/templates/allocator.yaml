@@ -16,4 +16,17 @@
 {{- end }}
 {{- /* For "npuguard doctor". The allocator itself learns it from the resetter. */}}
 {{- $env := ternary (dict "NPUGUARD_RESET_DRAIN" "evict") dict (eq (include "npuguard.evicts" .) "true") }}
+{{- /* Variables and not flags, so that the doctor sees them too. */}}
+{{- if $v.slowNode }}
+  {{- $_ := set $env "NPUGUARD_SLOW_NODE" "true" }}
+{{- end }}
+{{- if include "npuguard.jobFiles" . }}
+  {{- $_ := set $env "NPUGUARD_VOLCANO" "true" }}
+  {{- range list "restore/reset" "cluster-info/datatrace-config" }}
+    {{- $source := dict "hostPath" (dict "path" (print ($v.hostPaths.jobFiles | default "/user") "/" . | clean) "type" "DirectoryOrCreate") }}
+    {{- $volumes = append $volumes (dict "name" (print "jobs-" (base .)) "path" (print "/user/" .) "source" $source) }}
+  {{- end }}
+{{- else if $v.volcano.enabled }}
+  {{- $_ := set $env "NPUGUARD_JOB_FILES_DIR" "" }}
+{{- end }}
 {{- include "npuguard.daemonSet" (dict "root" . "name" "allocator" "args" $args "env" $env "folders" (list "allocator") "volumes" $volumes "api" true) }}

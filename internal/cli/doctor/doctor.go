@@ -38,6 +38,10 @@ type Config struct {
 	Resets bool
 	// Evicts adds the rights that --reset-drain=evict needs.
 	Evicts bool
+	// JobFilesDir is where jobs' files are kept; empty if they are not.
+	JobFilesDir string
+	// SlowNode adds the right that --slow-node needs.
+	SlowNode bool
 	// DryRun leaves out what only writing to Kubernetes and kubelet needs.
 	DryRun bool
 	// Service keeps to what one service needs, for where each has its own container and account. Empty for all.

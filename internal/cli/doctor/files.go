@@ -89,8 +89,17 @@ func (e *exam) checkStateDir() {
 	if !e.examines(role.Bus) {
 		wanted = filepath.Join(wanted, string(e.Service)) // only the bus writes outside its own folder
 	}
-	// A directory that is not there yet is made in the nearest one that is.
-	dir := wanted
+	if err := writable(wanted); err != nil {
+		e.add(name, Failed, err.Error(), "set --state-dir to a writable directory that outlives restarts")
+	} else if err := e.Driver.StateDir.Check(); err != nil {
+		e.add(name, Failed, err.Error(), "use the version of npuguard that wrote it, or another --state-dir")
+	} else {
+		e.pass(name, "%s can be written", wanted)
+	}
+}
+
+// writable takes it that a directory which is not there yet is made in the nearest one that is.
+func writable(dir string) error {
 	info, err := os.Stat(dir)
 	for errors.Is(err, fs.ErrNotExist) && dir != filepath.Dir(dir) {
 		dir = filepath.Dir(dir)
@@ -103,10 +112,7 @@ func (e *exam) checkStateDir() {
 		err = unix.Access(dir, unix.W_OK|unix.X_OK)
 	}
 	if err != nil {
-		e.add(name, Failed, fmt.Sprintf("cannot write in %s: %v", dir, err), "set --state-dir to a writable directory that outlives restarts")
-	} else if err := e.Driver.StateDir.Check(); err != nil {
-		e.add(name, Failed, err.Error(), "use the version of npuguard that wrote it, or another --state-dir")
-	} else {
-		e.pass(name, "%s can be written", wanted)
+		return fmt.Errorf("cannot write in %s: %w", dir, err)
 	}
+	return nil
 }

@@ -61,28 +61,38 @@ func (e *exam) checkAPI(ctx context.Context) {
 		e.skip(name, "there is no kubeconfig and no service account, so the node stands alone")
 		return
 	}
-	var refused []string
-	for _, need := range e.needs() {
-		ctx, cancel := context.WithTimeout(ctx, ioTimeout)
-		allowed, err := client.May(ctx, need)
-		cancel()
-		switch {
-		case apierrors.IsUnauthorized(err), apierrors.IsForbidden(err):
-			e.add(name, Failed, err.Error(), "the server does not accept these credentials: renew them")
-			return
-		case err != nil:
-			e.add(name, Failed, err.Error(), "check the server's address and certificate, and that this node can reach it")
-			return
-		case !allowed:
-			refused = append(refused, describe(need))
-		}
+	refused, err := refusals(ctx, client, e.needs())
+	switch {
+	case apierrors.IsUnauthorized(err), apierrors.IsForbidden(err):
+		e.add(name, Failed, err.Error(), "the server does not accept these credentials: renew them")
+		return
+	case err != nil:
+		e.add(name, Failed, err.Error(), "check the server's address and certificate, and that this node can reach it")
+		return
 	}
 	e.checkNode(ctx, client)
+	e.checkJobs(ctx, client)
 	if len(refused) > 0 {
 		e.add(name, Failed, "may not "+strings.Join(refused, ", "), "grant these to this user or service account, by a Role for those in a namespace and a ClusterRole for the rest")
 		return
 	}
 	e.pass(name, "all %d that are needed are granted", len(e.needs()))
+}
+
+// refusals describes those of the needs that the client is not granted.
+func refusals(ctx context.Context, client *kube.Client, needs []kube.Access) (refused []string, err error) {
+	for _, need := range needs {
+		ctx, cancel := context.WithTimeout(ctx, ioTimeout)
+		allowed, err := client.May(ctx, need)
+		cancel()
+		if err != nil {
+			return nil, err
+		}
+		if !allowed {
+			refused = append(refused, describe(need))
+		}
+	}
+	return refused, nil
 }
 
 // checkNode tries both ways, as the cmwriter's account may only list Nodes, and the allocator's only get one.

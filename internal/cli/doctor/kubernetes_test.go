@@ -48,6 +48,14 @@ func TestAPIPermissions(t *testing.T) {
 	p.Evicts = true
 	p.examine("failed api-permissions: patch pods, create pods/eviction, list poddisruptionbudgets grant")
 
+	const unchanged = "failed api-permissions: get nodes"
+	p.JobFilesDir, p.SlowNode = t.TempDir(), true
+	p.examine(unchanged, "ok job-folders: restore/reset", "warning job-configmaps: may not list configmaps, watch configmaps grant", "warning slow-node: in kube-system")
+	p.write(filepath.Join(p.JobFilesDir, "restore"), "no directory")
+	p.Kubeconfig = server.Kubeconfig
+	p.examine("warning job-folders: restore/reset", "ok job-configmaps: may read", "ok slow-node: may read")
+	p.Kubeconfig, p.JobFilesDir, p.SlowNode = user.Kubeconfig, "", false
+
 	// Where each service has its own account, none is blamed for lacking another's rights.
 	p.Service = role.Cmwriter
 	p.examine("ok api-permissions: all 8", "skipped driver: where the detector runs", "skipped kubelet: allocator", "ok state-dir: state/cmwriter")
