@@ -149,6 +149,8 @@ func (s *simCLI) faultCommands() []*cobra.Command {
 			"Restore brings a chip back with no reset. Its other faults stay."),
 		s.order("use CHIP [PID...]", "Say which processes hold a chip",
 			"Use makes a chip busy, so that its group is not reset. With no PID the chip is idle again."),
+		s.order("still CHIP", "Make a chip's processes hang",
+			`Still stops the work of the processes that "sim use" has given a chip. They stay on it. "sim use" has them work again.`),
 		s.order("open CHIP [PID...]", "Say which processes have a chip open and hold no memory",
 			`Open is like "sim use", for processes that the driver's library does not list.`),
 		s.order("split CHIP COUNT", "Split a chip into vNPUs",

@@ -56,6 +56,15 @@ const (
 const (
 	Port    Func = "port"    // 1 if the RoCE port has a link, as hccn_tool tells
 	Openers Func = "openers" // the ids of the processes that have the device file open, as /proc tells
+
+	Traffic Func = "traffic"  // the packets sent and received so far, as hccn_tool tells
+	CPUTime Func = "cpu-time" // the seconds that the chip's processes have run so far, as /proc tells
+)
+
+// The two uses of the library's utilisation call. Each gives a percentage.
+const (
+	CoreUse   Func = "core-use"   // of the AI cores
+	MemoryUse Func = "memory-use" // of the on-chip memory
 )
 
 // Funcs lists every function of the library.
@@ -63,7 +72,7 @@ func Funcs() []Func {
 	return []Func{
 		Init, List, Count, LogicID, PhysicalID, ChipInfo, BoardID, MainboardID, VNPUs, Memory, PCIAddress, SuperPod, Address, Version,
 		CPUs, DiePolicy, SetDiePolicy,
-		DieID, Serial, ECC, Health, Codes, Network, Processes, BootStatus, Brother, BMCState, Reset, Detach, Rescan, Subscribe,
+		DieID, Serial, ECC, Health, Codes, CoreUse, MemoryUse, Network, Processes, BootStatus, Brother, BMCState, Reset, Detach, Rescan, Subscribe,
 		URMADevices, EIDs,
 	}
 }

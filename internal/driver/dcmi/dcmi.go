@@ -118,6 +118,10 @@ func (l *Library) invoke(r call.Request, t C.ng_target) call.Result {
 	case call.PhysicalID, call.Health, call.MainboardID, call.URMADevices:
 		status := C.ng_get(t, unsafe.Pointer(&n))
 		return outcome(status, int64(uint32(n)))
+	case call.CoreUse, call.MemoryUse:
+		kind := map[call.Func]C.int{call.CoreUse: 2, call.MemoryUse: 6}[r.Func]
+		status := C.ng_get_kind(t, kind, unsafe.Pointer(&n))
+		return outcome(status, int64(uint32(n)))
 	case call.List:
 		var ids [maxCards]C.int
 		status := C.ng_list(t, &ids[0], &n, maxCards)

@@ -32,6 +32,8 @@ func symbols(r call.Request) []string {
 		call.Health:      {"dcmi_get_device_health", "dcmiv2_get_device_health"},
 		call.Codes:       {"dcmi_get_device_errorcode_v2", "dcmiv2_get_device_error_code_list"},
 		call.Network:     {"dcmi_get_device_network_health", "dcmiv2_get_device_network_health"},
+		call.CoreUse:     {"dcmi_get_device_utilization_rate", "dcmiv2_get_device_utilization_rate"},
+		call.MemoryUse:   {"dcmi_get_device_utilization_rate", "dcmiv2_get_device_utilization_rate"},
 		call.Processes:   {"dcmi_get_device_resource_info", "dcmiv2_get_device_proc_mem_info"},
 		call.BootStatus:  {"dcmi_get_device_boot_status", "dcmiv2_get_device_boot_status"},
 		call.Brother:     {"dcmi_get_netdev_brother_device", ""},

@@ -48,6 +48,7 @@ type chip struct {
 	card, device, logic int32
 
 	part
+	activity
 	phase     Phase
 	wasAway   bool    // its card was changed, and the next health query finds it gone
 	lingering []fault // recovered, and still listed until their time
@@ -157,12 +158,12 @@ func (s *Simulator) Burst(id npu.ChipID, code npu.Code, count int) error {
 	})
 }
 
-// SetProcesses says which processes hold the chip. With none it is idle.
+// SetProcesses says which processes hold the chip, and has them work. With none it is idle.
 func (s *Simulator) SetProcesses(id npu.ChipID, pids ...int32) error {
 	if len(pids) > MaxProcesses {
 		return fmt.Errorf("the driver lists at most %d processes, not %d", MaxProcesses, len(pids))
 	}
-	return s.onChip(id, func(c *chip) error { c.pids = slices.Clone(pids); return nil })
+	return s.onChip(id, func(c *chip) error { c.pids, c.still = slices.Clone(pids), false; return nil })
 }
 
 // SetOpeners says which processes have the chip's device file open and hold no memory. The library does not list them.

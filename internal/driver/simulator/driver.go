@@ -104,7 +104,7 @@ const maxTroubles = 1000
 
 // Breakable lists the calls that a [Trouble] may name.
 func Breakable() []call.Func {
-	return append(slices.Concat(call.Funcs(), call.SwitchFuncs()), call.Port, call.Openers)
+	return append(slices.Concat(call.Funcs(), call.SwitchFuncs()), call.Port, call.Openers, call.Traffic, call.CPUTime)
 }
 
 // Break adds a trouble. The first that matches a call strikes it.

@@ -248,6 +248,8 @@ func (s *Simulator) askRunningChip(r call.Request, c *chip) (result call.Result)
 			return values(0)
 		}
 		return values(1)
+	case call.CoreUse, call.MemoryUse, call.Traffic, call.CPUTime:
+		return s.askActivity(r.Func, c)
 	case call.Brother:
 		return values(int64(s.brother(c)))
 	case call.Health:

@@ -95,6 +95,8 @@ func (s *Simulator) apply(c Command) error {
 		return s.Burst(c.Chip, c.Code, c.Count)
 	case "use":
 		return s.SetProcesses(c.Chip, c.PIDs...)
+	case "still":
+		return s.Still(c.Chip)
 	case "open":
 		return s.SetOpeners(c.Chip, c.PIDs...)
 	case "split":

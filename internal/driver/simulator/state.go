@@ -48,6 +48,7 @@ type Chip struct {
 	Codes     []string   `json:"codes"` // the active faults, in hex
 	Processes []int32    `json:"processes"`
 	Openers   []int32    `json:"openers,omitempty"` // the processes that hold no memory
+	Still     bool       `json:"still,omitempty"`   // its processes hang
 	VNPUs     int        `json:"vnpus,omitempty"`
 
 	DieID        string `json:"dieId"`
@@ -132,6 +133,7 @@ func (s *Simulator) state() State {
 			ID: c.id, LogicID: c.logic, Card: c.card, Device: c.device, Phase: c.phase, Loss: c.loss,
 			Codes: []string{}, Processes: append([]int32{}, c.pids...), Openers: slices.Clone(c.openers), VNPUs: c.vnpus,
 			DieID: fmt.Sprintf("%08X-%08X-%08X-%08X-%08X", c.Die[0], c.Die[1], c.Die[2], c.Die[3], c.Die[4]), Serial: c.Serial, RetiredPages: c.pages,
+			Still: c.still && len(c.pids) > 0,
 		}
 		for _, f := range c.faults {
 			chip.Codes = append(chip.Codes, f.code.String())

@@ -43,22 +43,39 @@ func (d *Driver) Ports(ctx context.Context, id npu.ChipID) (ports driver.Ports, 
 	if err != nil {
 		return ports, err
 	}
-	// A row has die, port, speed, type, link state and medium. UBoE ports have the type ETH.
-	rows := regexp.MustCompile(`(?m)^\s*\| *(\d+) *\| *(\d+) *\|[^|\n]*\| *(ETH|UB) *\| *(\w+)`).FindAllStringSubmatch(answer, -1)
-	if len(rows) == 0 {
-		return ports, fmt.Errorf("chip %d: hccn_tool lists no port", id)
+	rows, err := portRows(id, answer)
+	if err != nil {
+		return ports, err
 	}
 	uboeUp := false
 	for _, row := range rows {
-		switch die, port, down := row[1], row[2], row[4] == "DOWN"; {
-		case row[3] == "ETH":
-			ports.UBoEDown, uboeUp = ports.UBoEDown || down, uboeUp || !down
-		case down && !ports.UBDown:
+		switch {
+		case row.uboe:
+			ports.UBoEDown, uboeUp = ports.UBoEDown || row.down, uboeUp || !row.down
+		case row.down && !ports.UBDown:
 			// A port that cannot be shown to be in use does not count, and does not spoil the rest.
-			info, _ := d.runTool(ctx, id, "-g", "-port_info", "-i", logic, "-u", die, "-p", port)
+			info, _ := d.runTool(ctx, id, "-g", "-port_info", "-i", logic, "-u", row.die, "-p", row.number)
 			ports.UBDown = regexp.MustCompile(`port_enable\W+on\b`).MatchString(info)
 		}
 	}
 	ports.AllUBoEDown = ports.UBoEDown && !uboeUp
+	return ports, nil
+}
+
+// portRow is one port of an A5 chip.
+type portRow struct {
+	die, number string
+	uboe, down  bool
+}
+
+// portRows reads the table of "hccn_tool -g -dev_info".
+func portRows(id npu.ChipID, table string) (ports []portRow, _ error) {
+	// A row has die, port, speed, type, link state and medium. UBoE ports have the type ETH.
+	for _, row := range regexp.MustCompile(`(?m)^\s*\| *(\d+) *\| *(\d+) *\|[^|\n]*\| *(ETH|UB) *\| *(\w+)`).FindAllStringSubmatch(table, -1) {
+		ports = append(ports, portRow{die: row[1], number: row[2], uboe: row[3] == "ETH", down: row[4] == "DOWN"})
+	}
+	if len(ports) == 0 {
+		return nil, fmt.Errorf("chip %d: hccn_tool lists no port", id)
+	}
 	return ports, nil
 }

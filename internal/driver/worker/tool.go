@@ -21,7 +21,12 @@ const toolShare = 4
 
 // runTool returns the output of the driver's hccn_tool, or [driver.ErrUnsupported] if there is none.
 func (d *Driver) runTool(ctx context.Context, id npu.ChipID, args ...string) (string, error) {
-	if _, runs := d.tools.LoadOrStore(id, true); runs {
+	return d.runToolIn(ctx, id, id, args...)
+}
+
+// runToolIn is runTool in a lane, which is any comparable value. A lane has one run at a time, so stuck ones do not pile up.
+func (d *Driver) runToolIn(ctx context.Context, lane any, id npu.ChipID, args ...string) (string, error) {
+	if _, runs := d.tools.LoadOrStore(lane, true); runs {
 		return "", fmt.Errorf("chip %d: an earlier hccn_tool is still running", id)
 	}
 	ctx, cancel := context.WithTimeout(ctx, d.config.QueryLimit/toolShare)
@@ -38,7 +43,7 @@ func (d *Driver) runTool(ctx context.Context, id npu.ChipID, args ...string) (st
 		if cmd.Process != nil {
 			reapGroup(cmd.Process.Pid)
 		}
-		d.tools.Delete(id)
+		d.tools.Delete(lane)
 		ended <- err
 	}()
 	var err error

@@ -29,6 +29,9 @@ func (s subject) blamed() address {
 	if s.f.AboutPart() {
 		return address{-2, -2}
 	}
+	if s.sampled() { // each chip's samples have one of their own, so that they hold up no other chip's either
+		return address{-3 - s.at.card, s.at.device}
+	}
 	return s.at
 }
 
@@ -144,10 +147,10 @@ func refused(err error) bool { return errors.As(err, new(call.Status)) }
 func (d *Driver) suspected(s subject) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if s.f.AboutPart() {
-		// Trouble with one keeps them all out of the main child, so that they hold up the polls only once.
+	if s.f.AboutPart() || s.sampled() {
+		// Trouble with one keeps its like out of the main child, so that they hold up the polls only once.
 		for other, troubled := range d.suspects {
-			if troubled && other.f.AboutPart() {
+			if troubled && (other.f == s.f || other.f.AboutPart() && s.f.AboutPart()) {
 				return true
 			}
 		}
@@ -161,7 +164,7 @@ func (d *Driver) judge(s subject, troubled bool) {
 	if s.f.Disrupts() {
 		return
 	}
-	if d.suspects[s] = troubled; !s.f.AboutPart() {
+	if d.suspects[s] = troubled; !s.f.AboutPart() && !s.sampled() {
 		d.suspects[s.anyCall()] = troubled
 	}
 }

@@ -59,6 +59,11 @@ static int items(const char *func, struct where at, void *list, size_t item_size
 
 static int processes(struct where at, void *list, int *count) { return items("processes", at, list, 16, count, 64); }
 
+// utilization knows the two kinds that npuguard asks for: the AI cores and the on-chip memory.
+static int utilization(struct where at, int kind, unsigned *percent) {
+	return kind == 2 ? word("core-use", at, percent) : kind == 6 ? word("memory-use", at, percent) : BAD_PARAMETER;
+}
+
 static int chip_info(struct where at, char *info, size_t size) {
 	struct reply r;
 	int status = ask("chip-info", at, 0, &r);
@@ -181,6 +186,7 @@ int dcmi_get_device_health(int card, int device, unsigned *health) { return word
 int dcmi_get_device_network_health(int card, int device, int *result) { return word("network", V1, result); }
 int dcmi_get_device_boot_status(int card, int device, int *status) { return word("boot-status", V1, status); }
 int dcmi_get_device_resource_info(int card, int device, void *list, int *count) { return processes(V1, list, count); }
+int dcmi_get_device_utilization_rate(int card, int device, int kind, unsigned *percent) { return utilization(V1, kind, percent); }
 int dcmi_set_device_reset(int card, int device, int channel) { return act("reset", V1, channel); }
 
 int dcmi_get_device_phyid_from_logicid(unsigned logic, unsigned *physical) {
@@ -445,6 +451,7 @@ int dcmiv2_get_device_network_health(int dev, int *result) { return word("networ
 int dcmiv2_get_device_boot_status(int dev, int *status) { return word("boot-status", V2, status); }
 int dcmiv2_get_device_proc_mem_info(int dev, void *list, int *count) { return processes(V2, list, count); }
 int dcmiv2_get_device_outband_channel_state(int dev, int *state) { return word("bmc-state", V2, state); }
+int dcmiv2_get_device_utilization_rate(int dev, int kind, unsigned *percent) { return utilization(V2, kind, percent); }
 int dcmiv2_reset_device(int dev, int channel) { return act("reset", V2, channel); }
 int dcmiv2_pre_reset_device(int dev) { return act("detach", V2, 0); }
 int dcmiv2_rescan_device(int dev) { return act("rescan", V2, 0); }
