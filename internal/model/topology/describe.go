@@ -102,12 +102,9 @@ func noteGap(t *pb.Topology, gap *pb.Topology_Gap, chips ...*pb.Chip) {
 
 // Lack says what a gap is, such as "level 3 (ROCE) of chips 0-7: there is no NIC map".
 func Lack(gap *pb.Topology_Gap) string {
-	what, whose := "levels", "chips"
+	what := "levels"
 	if gap.Level != nil {
 		what = fmt.Sprintf("level %d (%s)", gap.GetLevel(), gap.GetNetwork())
 	}
-	if len(gap.GetChips()) == 1 {
-		whose = "chip"
-	}
-	return fmt.Sprintf("%s of %s %s: %s", what, whose, words.Chips(pick.As[npu.ChipID](gap.GetChips())), gap.GetCause())
+	return fmt.Sprintf("%s of %s: %s", what, words.Chips(pick.As[npu.ChipID](gap.GetChips())), gap.GetCause())
 }
