@@ -33,6 +33,6 @@ func Trim(s *pb.Snapshot) {
 		allocator.Memory = nil
 	}
 	if upgrader := s.GetUpgrader(); upgrader != nil {
-		upgrader.Memory, upgrader.Policy = nil, &pb.Policy{Table: upgrader.GetPolicy().GetTable()}
+		upgrader.Memory, upgrader.SwitchMemory, upgrader.Policy = nil, nil, &pb.Policy{Table: upgrader.GetPolicy().GetTable()}
 	}
 }

@@ -63,6 +63,7 @@ func (s *service) Peer(step *shell.Step, peer *pb.Snapshot) {
 func (s *service) Decide(step *shell.Step) []string {
 	if s.sentry != nil {
 		s.machine.SetVerdict(s.sentry.Health(), s.sentry.Doubts(step, s.sentry.Health()), s.sentry.Troubled())
+		s.machine.SetSwitches(s.sentry.Switches)
 	}
 	out := s.machine.Decide(step.Now(), step.StoreID())
 	if out.Changed {

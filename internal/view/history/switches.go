@@ -2,6 +2,7 @@ package history
 
 import (
 	"slices"
+	"time"
 
 	"github.com/npuguard/npuguard/internal/model/switches"
 	"github.com/npuguard/npuguard/internal/view/status"
@@ -19,6 +20,7 @@ func switchFaults(it Item, seen *pb.SwitchesObserved) (items []Item) {
 	it.Kind = KindSwitch
 	tell := func(f *pb.SwitchFault, ended bool, verb string) {
 		it.SwitchFault = &SwitchFault{status.SwitchFaultFrom(f), ended}
+		it.SwitchFault.Since = time.Time{} // the item has the time
 		it.Text = "switch fault " + it.SwitchFault.Code + " " + verb + " on " + switches.Where(f)
 		if !ended {
 			it.Words = switches.CodeOf(f).What()

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -16,13 +17,24 @@ const switchesSettle = 10 * time.Second
 
 // switchWatch is what a machine remembers of the switches. A restart begins both waits again.
 type switchWatch struct {
-	trusted *stamp.Stamp // since when the verdict has not been stale
-	unknown *stamp.Stamp // since when it has called them unknown
+	local   *pb.SwitchHealth // see [Machine.SetSwitches]
+	trusted *stamp.Stamp     // since when the verdict has not been stale
+	unknown *stamp.Stamp     // since when it has called them unknown
+}
+
+// SetSwitches is [Machine.SetVerdict] for the switches. Their verdict needs the resetter's state, as a reset explains some faults.
+func (m *Machine) SetSwitches(verdict func(*pb.ResetterState) *pb.SwitchHealth) {
+	m.switches.local = verdict(m.resetter)
+}
+
+// switchVerdict is nil while there is none.
+func (m *Machine) switchVerdict() *pb.SwitchHealth {
+	return cmp.Or(m.switches.local, m.upgrader.GetSwitches())
 }
 
 // hasSwitches goes by the product too, as a bad status must outlast the wait for a first verdict.
 func (m *Machine) hasSwitches() bool {
-	return m.upgrader.GetSwitches() != nil || m.health.GetInventory().GetProduct() == pb.Product_PRODUCT_A3
+	return m.switchVerdict() != nil || m.health.GetInventory().GetProduct() == pb.Product_PRODUCT_A3
 }
 
 // timeSwitches comes before each decision.
@@ -35,7 +47,7 @@ func (m *Machine) timeSwitches() {
 		}
 	}
 	since(&m.switches.trusted, m.hasSwitches() && !m.stale())
-	since(&m.switches.unknown, m.upgrader.GetSwitches().GetUnknown() != "")
+	since(&m.switches.unknown, m.switchVerdict().GetUnknown() != "")
 }
 
 // renderNews gives our entries, but for those that are carried over from the last version.
@@ -44,7 +56,7 @@ func (m *Machine) renderNews(health *pb.Health, updateTime int64) deviceinfo.Obj
 		return deviceinfo.RenderWithin(m.room(), health, m.withheld(), updateTime)
 	}
 	info := deviceinfo.Switches{
-		Verdict: m.upgrader.GetSwitches(), Doubted: m.stale(),
+		Verdict: m.switchVerdict(), Doubted: m.stale(),
 		// Good news of the switches holds for as long as that of the chips.
 		Lapsed: slices.ContainsFunc(m.doubts, func(d *pb.Doubt) bool {
 			return d.GetWithheld() && d.GetCause() != pb.WithholdCause_WITHHOLD_CAUSE_DRIVER
@@ -59,8 +71,8 @@ func (m *Machine) renderNews(health *pb.Health, updateTime int64) deviceinfo.Obj
 // announceSwitches tells when the switches' level starts or stops to bear on jobs, or changes while it does, and when they stay unknown.
 // They get no condition: a fault of the second level shows on many nodes at once, and no reboot of those mends it.
 func (m *Machine) announceSwitches() {
-	verdict := m.upgrader.GetSwitches()
-	if verdict == nil || m.stale() {
+	verdict := m.switchVerdict()
+	if verdict == nil || m.stale() && !switches.Bad(verdict.GetLevel()) {
 		return
 	}
 	level, reason, message := "", "NPUSwitchesHealthy", "the switches "+switches.Verdict(verdict)

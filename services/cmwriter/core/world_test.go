@@ -243,6 +243,7 @@ func (w *world) decide() bool {
 	}
 	if w.cfg.Writer == deviceinfo.WriterNode {
 		m.SetVerdict(w.verdict.GetUpgrader().GetHealth(), w.allocator.GetDoubts(), w.upgraderDown)
+		m.SetSwitches(func(*pb.ResetterState) *pb.SwitchHealth { return w.switches }) // which the detector tells while the upgrader cannot
 	}
 	out := m.Decide(w.now, w.store)
 	w.wake, w.waits = out.Wake, out.WaitingFor

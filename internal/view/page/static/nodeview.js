@@ -12,7 +12,7 @@ import { notices, services, title } from "./node.js";
 import { fetchOutputs, takeKey } from "./output.js";
 import { resets } from "./resets.js";
 import { amend, go } from "./route.js";
-import { switches } from "./switches.js";
+import { switchSection } from "./switches.js";
 import { timeline } from "./timeline.js";
 
 /**
@@ -57,7 +57,7 @@ export function nodeView(base) {
       return {
         name: route.chip && selected ? `${selected.name} on ${node.node}` : node.node, title: title(scene), doubt: doubtOf(node),
         age: heardNow(scene) ? undefined : scene.now - knownUntil(scene),
-        main: el("main", {}, notices(scene), chips(scene), details(scene), switches(scene), timeline(scene), checks(scene), resets(scene), services(scene)),
+        main: el("main", {}, notices(scene), chips(scene), details(scene), switchSection(scene), timeline(scene), checks(scene), resets(scene), services(scene)),
       };
     },
 

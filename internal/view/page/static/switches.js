@@ -17,7 +17,7 @@ export function switchNotice({ switches, stale }) {
 }
 
 /** @param {Scene} scene */
-export function switches({ node: { switches: all }, live, now }) {
+export function switchSection({ node: { switches: all }, live, now }) {
   if (!all) return undefined;
   const more = all.faults.length - maxFaults;
   return el("section", { id: "switches", "data-key": "switches" },
