@@ -15,6 +15,7 @@ import (
 	"github.com/npuguard/npuguard/internal/config/policy"
 	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/explain"
 	"github.com/npuguard/npuguard/internal/view/term"
@@ -30,12 +31,14 @@ func explainCommand() *cobra.Command {
 rules from faultCustomization.json. No service need be running.
 
 CODE is hex in either case, with or without 0x. Commas may separate several.
+A switch fault's CODE is written as in SwitchFaultCode.json, which has its level.
 The exit status is 1 if nothing is known of a code, or a file has an error.
 
 Huawei's kg-config.json is too large for a ConfigMap. --extract prints the part that npuguard
 uses, in the same format.`,
 		Example: `  npuguard explain 80E18005
   npuguard explain 0x80e18005,81078603 --json
+  npuguard explain '[0x08520003,na,npu,na]'
   npuguard explain --extract kg-config.json > small/kg-config.json`,
 	}
 	dir := configDirFlag(cmd.Flags())
@@ -49,30 +52,39 @@ uses, in the same format.`,
 		case *whole != "":
 			return extractWords(cmd, *whole)
 		}
-		codes, err := parseCodes(args)
+		ofSwitches, rest, err := cutSwitchCodes(args)
 		if err != nil {
 			return err
 		}
-		return explainCodes(cmd, *dir, codes, *starter, *asJSON)
+		ofChips, err := parseCodes(rest)
+		if err != nil {
+			return err
+		}
+		if len(ofChips)+len(ofSwitches) == 0 {
+			return errors.New("name a fault code, as in: npuguard explain 80E18005")
+		}
+		all, problems := describeCodes(cmd, *dir, ofChips, *starter)
+		more, moreProblems := describeSwitchCodes(cmd.ErrOrStderr(), *dir, ofSwitches)
+		return printCodes(cmd, *dir, append(all, more...), append(problems, moreProblems...), *asJSON)
 	}
 	return cmd
 }
 
-func parseCodes(args []string) (codes []npu.Code, err error) {
-	for item := range strings.FieldsSeq(strings.ReplaceAll(strings.Join(args, " "), ",", " ")) {
+func parseCodes(text string) (codes []npu.Code, err error) {
+	for item := range strings.FieldsSeq(strings.ReplaceAll(text, ",", " ")) {
 		code, err := npu.ParseCode(item)
 		if err != nil {
 			return nil, err
 		}
 		codes = append(codes, code)
 	}
-	if len(codes) == 0 {
-		return nil, errors.New("name a fault code, as in: npuguard explain 80E18005")
-	}
 	return codes, nil
 }
 
-func explainCodes(cmd *cobra.Command, dir string, codes []npu.Code, starter, asJSON bool) error {
+func describeCodes(cmd *cobra.Command, dir string, codes []npu.Code, starter bool) ([]explain.Code, []*pb.Problem) {
+	if len(codes) == 0 {
+		return nil, nil
+	}
 	inForce, wordsPath := policy.LoadWith(dir, nil, starter), filepath.Join(dir, configfile.WordsName)
 	book, problems := codebook.Load(wordsPath, configfile.WordsName)
 	if book == nil && len(problems) == 0 {
@@ -83,11 +95,13 @@ func explainCodes(cmd *cobra.Command, dir string, codes []npu.Code, starter, asJ
 	} else {
 		problems = append(problems, inForce.GetProblems()...)
 	}
-	var all []explain.Code
+	return pick.Each(codes, func(code npu.Code) explain.Code { return explain.Describe(code, book, inForce) }), problems
+}
+
+func printCodes(cmd *cobra.Command, dir string, all []explain.Code, problems []*pb.Problem, asJSON bool) error {
 	var unknown []string
-	for _, code := range codes {
-		c := explain.Describe(code, book, inForce)
-		if all = append(all, c); !c.Known {
+	for _, c := range all {
+		if !c.Known {
 			unknown = append(unknown, c.Code)
 		}
 	}

@@ -142,7 +142,7 @@ func (r *Rig) NewNode(t testing.TB, opts Options) *Node {
 	if reference := os.Getenv("NPUGUARD_REFERENCE_DIR"); opts.Huawei && reference != "" {
 		files = os.DirFS(filepath.Join(reference, "data", "master"))
 	}
-	for _, name := range []string{configfile.TableName, configfile.RulesName} {
+	for _, name := range []string{configfile.TableName, configfile.RulesName, configfile.SwitchName} {
 		text, err := fs.ReadFile(files, name)
 		bustest.Must(t, err)
 		n.WriteConfig(name, string(text))

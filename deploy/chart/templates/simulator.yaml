@@ -12,6 +12,8 @@ metadata:
 data:
   faultCode.json: |
     {"NotHandleFaultCodes": ["81078603"], "RestartNPUCodes": ["80E18005", "8C03A000"], "SeparateNPUCodes": ["80E3A201"]}
+  SwitchFaultCode.json: |
+    {"NotHandleFaultCodes": ["[0x08520003,na,L2,na]"], "SeparateFaultCodes": ["[0x08520003,na,npu,na]", "[0x00f103b0,155907,na,na]"]}
   faultCustomization.json: |
     {"FaultFrequency": [
       {"EventId": ["80E18005"], "TimeWindow": 600, "Times": 3, "FaultHandling": "ManuallySeparateNPU", "ReleaseTimeWindow": 60}

@@ -21,6 +21,7 @@ type resultView struct {
 	Path      string              `json:"path"`
 	Valid     bool                `json:"valid"`
 	Levels    []levelCodesView    `json:"levels,omitzero"`
+	Switches  []levelCodesView    `json:"switchLevels,omitzero"`
 	Frequency []frequencyRuleView `json:"frequency,omitzero"`
 	Duration  []durationRuleView  `json:"duration,omitzero"`
 	Autofill  uint32              `json:"autofillReleaseTimeWindow,omitzero"`
@@ -66,6 +67,7 @@ type pluginEntryView struct {
 // view leaves a list nil if its file is missing or refused, and empty if the file lists nothing.
 func (v Result) view() resultView {
 	view := resultView{Path: words.Safe(v.path), Valid: !v.Failed(), Words: len(v.words), Problems: status.List(v.problems, status.ProblemFrom)}
+	view.Switches = switchLevels(v.switches)
 	byLevel := map[pb.Level][]string{}
 	for _, e := range v.table.GetEntries() {
 		byLevel[e.Level] = append(byLevel[e.Level], fmt.Sprintf("%0*X", e.Digits, e.Code))
@@ -140,7 +142,8 @@ func (v resultView) tables() []string {
 			tables = append(tables, heading+"\n"+strings.Join(rows, "\n")+"\n")
 		}
 	}
-	add("LEVEL\tCOUNT\tCODES", v.levelRows())
+	add("LEVEL\tCOUNT\tCODES", levelRows(v.Levels, codesPerRow))
+	add("SWITCH LEVEL\tCOUNT\tCODES", levelRows(v.Switches, switchCodesPerRow))
 	add("FREQUENCY RULE\tRAISES TO\tRELEASED\tCODES", v.frequencyRows())
 	add("DURATION RULE\tRAISES TO\tRELEASED\tCODES", v.durationRows())
 	if v.Autofill > 0 {
@@ -156,10 +159,10 @@ func (v resultView) tables() []string {
 	return tables
 }
 
-func (v resultView) levelRows() (rows []string) {
-	for _, l := range v.Levels {
-		shown := strings.Join(l.Codes[:min(len(l.Codes), codesPerRow)], " ")
-		if len(l.Codes) > codesPerRow {
+func levelRows(levels []levelCodesView, perRow int) (rows []string) {
+	for _, l := range levels {
+		shown := strings.Join(l.Codes[:min(len(l.Codes), perRow)], " ")
+		if len(l.Codes) > perRow {
 			shown += " ..."
 		}
 		rows = append(rows, fmt.Sprintf("%s\t%d\t%s", l.Level, len(l.Codes), cmp.Or(shown, "-")))

@@ -18,6 +18,7 @@ import (
 	"github.com/npuguard/npuguard/internal/config/configfile"
 	"github.com/npuguard/npuguard/internal/config/pluginlist"
 	"github.com/npuguard/npuguard/internal/config/policy"
+	"github.com/npuguard/npuguard/internal/config/switchtable"
 	"github.com/npuguard/npuguard/internal/config/webhookbody"
 	"github.com/npuguard/npuguard/internal/host/wakeup"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -28,6 +29,7 @@ type Result struct {
 	path     string
 	hooksDir string // as given; empty for the one beside the plugin file
 	table    *pb.CodeTable
+	switches *pb.SwitchTable
 	rules    *pb.Rules
 	plugins  *pb.PluginList
 	words    codebook.Book
@@ -156,6 +158,10 @@ func guessName(text []byte) (name string, ok bool) {
 			name, first = candidate, at[0]
 		}
 	}
+	// The two tables share names of fields, so their codes tell them apart.
+	if name == configfile.TableName && regexp.MustCompile(`(?i)"\s*\[\s*0x\w+\s*,|"(Separate|Reset)FaultCodes"`).Match(text) {
+		return configfile.SwitchName, true
+	}
 	if name == "" && bytes.Contains(text, []byte("{{")) {
 		return configfile.WebhookName, true
 	}
@@ -209,6 +215,10 @@ func (v *Result) compile(name string, src configfile.Source) {
 		v.rules, problems = policy.CompileRules(src, nil, cmp.Or(v.table, v.tableBeside()))
 	case configfile.WordsName:
 		v.words, problems = codebook.Read(src.Name, bytes.NewReader(src.Data))
+	case configfile.SwitchName:
+		if !src.Missing() { // only an A3 node needs it
+			v.switches, problems = switchtable.Compile(src, nil)
+		}
 	case configfile.WebhookName:
 		_, problems = webhookbody.Compile(src, "")
 	case configfile.PluginsName:

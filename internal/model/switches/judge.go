@@ -30,7 +30,8 @@ type Judge struct {
 // Restore goes on from the upgrader's state, which may know nothing of switches yet.
 func Restore(saved *pb.UpgraderState) *Judge {
 	memory, health := saved.GetSwitchMemory(), saved.GetSwitches()
-	j := &Judge{reading: memory.GetReading(), table: memory.GetTable(), problems: health.GetProblems(), loaded: health != nil, masks: memory.GetMasks(), health: health}
+	j := &Judge{reading: memory.GetReading(), table: memory.GetTable(), problems: health.GetProblems(), masks: memory.GetMasks(), health: health}
+	j.loaded = health != nil || j.table != nil
 	if health != nil {
 		j.reading = &pb.SwitchReading{Unread: j.reading.GetUnread(), Active: pick.Each(health.GetFaults(), (*pb.JudgedSwitchFault).GetFault)}
 	}

@@ -27,6 +27,7 @@ type Code struct {
 	MinorLevel status.Level `json:"minorLevel,omitzero"`
 	Frequency  *CodeRule    `json:"frequency,omitempty"`
 	Duration   *CodeRule    `json:"duration,omitempty"`
+	Switch     *SwitchCode  `json:"switch,omitempty"` // set for the code of a switch fault
 }
 
 // CodeRule is a rule, and the way back from it.
@@ -90,6 +91,9 @@ func Codes(p *term.Printer, codes []Code) {
 		p.Label("Advice")
 		for _, line := range c.Advice {
 			p.Linef("%s", line)
+		}
+		if c.Switch != nil {
+			switchCode(p, c.Switch, c.Listed)
 		}
 		if c.Level.Value == pb.Level_LEVEL_UNSPECIFIED {
 			continue

@@ -1,0 +1,49 @@
+package explain
+
+import (
+	"github.com/npuguard/npuguard/internal/model/switches"
+	"github.com/npuguard/npuguard/internal/view/term"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// SwitchCode is what a fault of the switches does, in the words of SwitchInfoCfg.
+type SwitchCode struct {
+	// These two are absent if there is no table.
+	FaultLevel string `json:"faultLevel,omitempty"`
+	NodeStatus string `json:"nodeStatus,omitempty"`
+	// CutOffPorts is how many such ports of one switch chip separate the node, if they can.
+	CutOffPorts int  `json:"cutOffPorts,omitzero"`
+	Maskable    bool `json:"maskable"` // a reset of the NPU at the port hides it
+}
+
+// DescribeSwitch looks a switch fault's code up. The table may be missing.
+func DescribeSwitch(code switches.Code, table *pb.SwitchTable) Code {
+	level, listed := code.Level(table)
+	c := Code{Code: code.String(), Title: code.What(), Listed: listed, Switch: &SwitchCode{Maskable: code.Peer == switches.PeerNPU}}
+	if c.Known = listed || c.Title != ""; code.Towards() != "" {
+		c.Description = "A fault of a switch chip's port towards " + code.Towards() + "."
+	} else {
+		c.Description = "A fault of a switch chip."
+	}
+	if table != nil {
+		c.Switch.FaultLevel, c.Switch.NodeStatus = switches.FaultLevel(level), switches.NodeStatus(level)
+	}
+	if code.CutsOff() {
+		c.Switch.CutOffPorts = switches.CutOffPorts
+	}
+	return c
+}
+
+func switchCode(p *term.Printer, s *SwitchCode, listed bool) {
+	if p.Label("Level"); listed {
+		p.Linef("%s: the node is %s", s.FaultLevel, s.NodeStatus)
+	} else if s.FaultLevel != "" {
+		p.Linef("%s, as the table does not list it: the node is %s", s.FaultLevel, s.NodeStatus)
+	}
+	if p.Label("Rules"); s.CutOffPorts > 0 {
+		p.Linef("%d or more such ports of one switch chip make the node %s", s.CutOffPorts, switches.UnHealthy)
+	}
+	if s.Maskable {
+		p.Linef("it does not count while npuguard resets that NPU")
+	}
+}
