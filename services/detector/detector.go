@@ -14,8 +14,10 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/bus/shell"
+	"github.com/npuguard/npuguard/internal/config/configfile"
 	"github.com/npuguard/npuguard/internal/driver"
 	"github.com/npuguard/npuguard/internal/host/wakeup"
+	"github.com/npuguard/npuguard/internal/model/hang"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/topology"
@@ -32,6 +34,7 @@ const (
 // Driver is the part of the driver that the detector uses, all of it read-only.
 // Each method is as in [driver.Driver], and must give up by itself on a call that hangs.
 type Driver interface {
+	Activity
 	Inventory(ctx context.Context) (*pb.Inventory, error)
 	// Refresh gives the inventory with the chips' addresses and vNPUs read again, at little cost.
 	Refresh(ctx context.Context) (*pb.Inventory, error)
@@ -92,6 +95,8 @@ func Run(ctx context.Context, opts shell.Options, cfg Config) error {
 		s.files.byPath, s.files.added = map[string]*file{}, wakeup.New()
 		sh.Go(s.watchFiles)
 		s.track(func(*core.Tracker) { s.followSwitches(s.saved.GetInventory().GetProduct(), s.saved.GetSwitches()) })
+		s.watchHangs(hang.Defaults()) // for a file that has never been good
+		s.followConfig(configfile.HangName, s.takeHangConfig)
 		sh.Go(s.poll)
 		sh.Go(s.publish)
 		return s, errors.Join(bus.Reread.Serve(ctx, sh.Bus, s.reread), bus.Active.Serve(ctx, sh.Bus, s.active))

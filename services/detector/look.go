@@ -67,7 +67,7 @@ func (s *service) ask(ctx context.Context, chip npu.ChipID, glance bool) (look c
 			health, err = s.cfg.Driver.Health(ctx, chip) // the fault may have come between the two calls
 		}
 		if err == nil {
-			look.Ports = s.ports(ctx, chip, look.Codes)
+			s.askPorts(ctx, chip, &look)
 			err = s.askLink(ctx, chip, &look)
 		}
 		if err != nil && !errors.Is(err, context.DeadlineExceeded) {
@@ -120,17 +120,17 @@ func (s *service) askLink(ctx context.Context, chip npu.ChipID, look *core.Look)
 	return err
 }
 
-// ports gives nil rather than blind the chip, whose other faults can still be seen.
-func (s *service) ports(ctx context.Context, chip npu.ChipID, codes []npu.Code) *core.Ports {
+// askPorts never blinds the chip, whose other faults can still be seen.
+func (s *service) askPorts(ctx context.Context, chip npu.ChipID, look *core.Look) {
 	var ask bool
-	s.track(func(t *core.Tracker) { ask = t.A5PortsInDoubt(chip, codes) })
+	s.track(func(t *core.Tracker) { ask = t.A5PortsInDoubt(chip, look.Codes) })
 	if !ask {
-		return nil
+		return
 	}
 	ports, err := s.cfg.Driver.Ports(ctx, chip)
-	if err != nil {
+	if look.PortsUnknown = err != nil; look.PortsUnknown {
 		s.sh.Log.Debug("cannot tell which ports are down", "chip", chip, "error", err)
-		return nil
+		return
 	}
-	return new(core.Ports(ports))
+	look.Ports = new(core.Ports(ports))
 }

@@ -41,6 +41,7 @@ func (s *service) poll(ctx context.Context) error {
 		if done {
 			start()
 		}
+		rest = s.beginSamples(now, rest)
 		if next == core.Rest || now.Sub(shared) >= shareWait {
 			s.track(func(t *core.Tracker) {
 				if t.Urgency() != core.Never { // or each idle round would wake the publisher

@@ -15,6 +15,7 @@ func places() map[string]string {
 		rule      = "in a rule"
 		frequency = "in a FaultFrequency rule"
 		duration  = "in a FaultDuration rule"
+		limits    = "in Threshold, in " + HangName
 		grace     = "in GraceTolerance"
 		plugin    = "in an entry of " + PluginsName
 	)
@@ -26,6 +27,8 @@ func places() map[string]string {
 		"FaultTimeout": duration, "RecoverTimeout": duration,
 		"WaitProcessReadCMTime": grace, "WaitDeviceResetTime": grace, "WaitFaultSelfHealingTime": grace,
 		"pluginName": plugin, "state": plugin, "hooks": plugin, "timeoutSeconds": plugin, "remote": plugin,
+		"HangDetection": "at the top of " + HangName, "AICoreUtilization": limits, "HbmMemoryDelta": limits,
+		"TrafficDelta": limits, "CPUTimeDelta": limits, "DetectDuration": limits,
 	}
 	for _, level := range pb.CodeLevels() {
 		known[level.Label()+"Codes"] = "at the top of " + TableName

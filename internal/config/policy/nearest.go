@@ -26,7 +26,7 @@ func (c *codeCheck) check(id eventID) {
 	switch {
 	case c.table == nil:
 		checkLength(id.at)
-	case listed, code.Outage(): // these have a meaning without the table, and old tables lack them
+	case listed, code.Outage(), code == npu.CodeHang: // these have a meaning without the table, and old tables lack them
 	case c.warned >= configfile.MaxProblems: // it is only counted, so the search is spared
 		id.at.Warnf("%s is not in %s", code, configfile.TableName)
 	default:

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// Code is a fault code. The driver's are 32 bits wide; those derived for A5 ports are wider.
+// Code is a fault code. The driver's are 32 bits wide; those that the detector makes are wider.
 type Code uint64
 
 // Codes that need handling of their own.
@@ -23,6 +23,8 @@ const (
 	CodeUBoESubHealth Code = 0x110000002
 	// CodeUBoEPreSeparate means that all of them are.
 	CodeUBoEPreSeparate Code = 0x110001024
+	// CodeHang means that the chip's processes have stopped working. The detector raises it, and the driver never lists it.
+	CodeHang Code = 0x200001002
 )
 
 // Network reports whether the code decides network health rather than chip health.

@@ -43,6 +43,8 @@ func Own(code npu.Code) (title, advice string) {
 		return "some UBoE ports are down", ports
 	case uint64(npu.CodeUBoEPreSeparate):
 		return "all UBoE ports are down", ports
+	case uint64(npu.CodeHang):
+		return "the chip's processes have stopped working", "Read the job's log, and restart the job if it is stuck. A server that waits for requests looks the same."
 	case 0x020000002:
 		return "a UB port is down on every chip, which points to the fabric", ports
 	case 0x020001002:

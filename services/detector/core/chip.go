@@ -89,12 +89,13 @@ type chip struct {
 	offBus bool // at the last look
 	// allUBoEDown is the last that was learnt of the ports, in this episode of their fault.
 	allUBoEDown bool
-	portsTold   bool // by the last look
+	portsUntold bool // the last try to count them failed
 	out         backlog
 	wiped       bool // see forget.go
 	texts       bucket
 	sight
 	slot
+	stillness
 }
 
 func newChip(id npu.ChipID) *chip {
@@ -141,8 +142,8 @@ func (c *chip) record(e event) {
 	c.out.add(e, f.rate.take(e.at, EventBurst, eventInterval))
 }
 
-// hear takes an event from the subscription.
-func (c *chip) hear(e event) {
+// hear takes an event from the subscription. With ofPort, it tells of one port among several that share its code.
+func (c *chip) hear(e event, ofPort bool) {
 	f := c.fault(e.code)
 	f.overtook = true
 	raised := e.assertion != recovered
@@ -167,7 +168,7 @@ func (c *chip) hear(e event) {
 		// The heartbeat is back before the chip has booted. A look will see the end of the drop.
 		c.hurry(e.at)
 		return
-	case !raised && portCode(e.code) && f.active && c.portsTold:
+	case !raised && ofPort && f.active && !c.portsUntold:
 		// One port is back, and others may not be. A look will tell.
 		f.trusted = stamp.Stamp{}
 		return

@@ -18,6 +18,8 @@ type Look struct {
 	PortUnknown bool
 	// Ports is nil unless those of an A5 chip were asked about, with success.
 	Ports *Ports
+	// PortsUnknown says that they were asked about in vain.
+	PortsUnknown bool
 }
 
 // BeginLook is called just before the driver is asked about a chip, and is followed by
@@ -83,8 +85,12 @@ func (t *Tracker) Looked(id npu.ChipID, look Look, now stamp.Stamp) {
 	}
 	c.blind, c.hung, c.retry = "", false, 0
 	c.reconcile(look, now)
-	if c.portsTold = look.Ports != nil; c.portsTold {
+	t.endHangIfGone(c, now)
+	if look.Ports != nil {
 		c.allUBoEDown = look.Ports.AllUBoEDown
+	}
+	if look.Ports != nil || look.PortsUnknown {
+		c.portsUntold = look.PortsUnknown
 	}
 	t.derivePorts(c.source, now)
 	if c.owesReading {

@@ -19,12 +19,12 @@ const (
 
 // derived reports whether the code is made here, so that no code list shows it.
 func derived(code npu.Code) bool {
-	return code == codeUBSeparate || code == codeUBSubHealth || code == npu.CodeUBoESubHealth || code == npu.CodeUBoEPreSeparate
+	return code == npu.CodeHang || code == codeUBSeparate || code == codeUBSubHealth || code == npu.CodeUBoESubHealth || code == npu.CodeUBoEPreSeparate
 }
 
 // derivePorts brings the derived codes of every chip into line with the driver's port codes.
 func (t *Tracker) derivePorts(source pb.FaultSource, now stamp.Stamp) {
-	if t.inventory.GetProduct() != pb.Product_PRODUCT_A5 {
+	if !t.isA5() {
 		return
 	}
 	fabric := !slices.ContainsFunc(t.chips, func(c *chip) bool { return c.listed && !c.has(codeUBPortDown) })
@@ -57,11 +57,12 @@ func (p *Ports) keep(code npu.Code) bool {
 	return p != nil && (code == codeUBPortDown && p.UBDown || code == npu.CodeUBoEPortDown && p.UBoEDown)
 }
 
+func (t *Tracker) isA5() bool { return t.inventory.GetProduct() == pb.Product_PRODUCT_A5 }
+
 func portCode(code npu.Code) bool { return code == codeUBPortDown || code == npu.CodeUBoEPortDown }
 
 // A5PortsInDoubt reports whether the look that has begun should find out which ports are down.
 func (t *Tracker) A5PortsInDoubt(id npu.ChipID, codes []npu.Code) bool {
 	c := t.chip(id)
-	return t.inventory.GetProduct() == pb.Product_PRODUCT_A5 &&
-		(c.has(codeUBPortDown) || c.has(npu.CodeUBoEPortDown) || slices.ContainsFunc(codes, portCode))
+	return t.isA5() && (c.has(codeUBPortDown) || c.has(npu.CodeUBoEPortDown) || slices.ContainsFunc(codes, portCode))
 }

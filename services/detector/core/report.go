@@ -84,7 +84,7 @@ func (t *Tracker) Urgency() Urgency {
 	switch {
 	case !t.tried():
 		return Never
-	case t.state == nil, t.HasEvents(), t.switches.Urgency() == AtOnce, t.state.GetPollingOnly() != t.pollingOnly, !sameProblems(t.state.GetProblems(), t.problems),
+	case t.state == nil, t.HasEvents(), t.hangNews, t.switches.Urgency() == AtOnce, t.state.GetPollingOnly() != t.pollingOnly, !sameProblems(t.state.GetProblems(), t.problems),
 		t.started && slices.ContainsFunc(t.chips, func(c *chip) bool { return c.out.reading != nil || c.news != nil }),
 		!proto.Equal(t.state.GetInventory(), t.inventory), !proto.Equal(t.state.GetBlindness(), t.blindness()):
 		return AtOnce
@@ -109,6 +109,7 @@ func (t *Tracker) Report(now stamp.Stamp) (r Report) {
 		r.Blindness = r.State.GetBlindness()
 	}
 	r.Switches, r.State.Switches = t.switches.Report()
+	t.reportHangs(r.State)
 	r.Parts = t.takeParts()
 	waiting := len(pick.All(t.chips, func(c *chip) bool { return !c.out.empty() }))
 	faults := &pb.FaultsObserved{}

@@ -31,6 +31,8 @@ type rig struct {
 	answers    map[npu.ChipID]core.Look
 	trouble    map[npu.ChipID]string // "fail" or "hang"
 	portDown   map[npu.ChipID]bool
+	ports      *core.Ports // of every A5 chip; nil if they cannot be counted
+	jobs       jobs
 	driverGone bool
 	noEvents   bool
 	looks      map[npu.ChipID]int
@@ -64,6 +66,7 @@ func (r *rig) install(product pb.Product, chips int, partial bool) {
 
 func (r *rig) restart() {
 	r.Tracker = core.New(core.Config{Poll: pollEvery, Seed: r.now.Uptime.String()}, r.saved)
+	r.WatchHangs(r.jobs.settings, r.now)
 }
 
 // pass does all that falls due in the next d.
@@ -74,6 +77,7 @@ func (r *rig) pass(d time.Duration) {
 		}
 		task, chip, rest := r.Next(r.now)
 		r.Begin(task)
+		rest = r.sample(rest)
 		switch {
 		case task == core.Refresh:
 			r.Refreshed(r.inventory, r.now)
@@ -109,6 +113,9 @@ func (r *rig) answer(chip npu.ChipID, look core.Look) bool {
 		return false
 	}
 	look.LinkDown = look.LinkDown && r.LinkInDoubt(chip, look.Codes) || r.portDown[chip] && r.PortInDoubt(chip, look.Codes)
+	if !look.OffBus && r.A5PortsInDoubt(chip, look.Codes) {
+		look.Ports, look.PortsUnknown = r.ports, r.ports == nil
+	}
 	r.inquire(chip, look)
 	r.Looked(chip, look, r.now)
 	return true

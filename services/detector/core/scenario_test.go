@@ -24,7 +24,10 @@ import (
 //	chip CHIP [off-bus] [minor|major|critical] [probe-fails] [port-down] [fail] [hang]   how it answers from now on
 //	ask CHIP, answer CHIP              a look whose answer is fixed at the first and arrives at the second
 //	reread CHIP, looks CHIP            ask for a reading; count the looks since the last count
+//	ports [ub] [uboe]                  which of an A5 chip's ports are down; until then they cannot be counted
 //	unsubscribe, restart, ready, wait
+//
+// Those for hangs are at [player.actOnJobs].
 func TestScenarios(t *testing.T) {
 	scenario.Run(t, "testdata/*.txt", func(t *testing.T) func(scenario.Step) []string {
 		p := &player{t: t, rig: newRig(0)}
@@ -70,6 +73,10 @@ func (p *player) act(verb string, args []string) {
 	case "ready":
 		p.say("waiting for %q", p.WaitingFor())
 	case "wait":
+	case "ports":
+		p.ports = &core.Ports{UBDown: has("ub"), UBoEDown: has("uboe")}
+	case "hangs", "job", "samples", "evidence", "reset", "reboot":
+		p.actOnJobs(verb, args)
 	default:
 		p.actOnChip(verb, npu.ChipID(p.number(args[0])), args[1:])
 	}

@@ -64,11 +64,12 @@ func (t *Tracker) Event(id npu.ChipID, code npu.Code, assertion pb.Assertion, se
 	switch {
 	case code == npu.CodeResetFinished:
 		c.rebooted(now)
+		t.endHang(c, now)
 	case len(c.faults) >= MaxCodes && c.faults[code] == nil:
 		t.discarded++
 		c.hurry(now)
 	default:
-		c.hear(event{code: code, assertion: assertion, severity: severity, text: text, source: subscribed, at: now})
+		c.hear(event{code: code, assertion: assertion, severity: severity, text: text, source: subscribed, at: now}, t.isA5() && portCode(code))
 		if portCode(code) {
 			t.derivePorts(subscribed, now)
 			c.hurry(now) // only a look tells how many ports

@@ -35,6 +35,7 @@ type Tracker struct {
 	problems  []*pb.Problem
 	switches  *Switches // nil on a node that has none
 
+	hangs
 	listing
 	subscription
 	reported
@@ -52,6 +53,7 @@ func New(config Config, saved *pb.DetectorState) *Tracker {
 		c.out.told = c.activeCodes()
 		c.active, c.allUBoEDown = len(c.out.told), c.has(npu.CodeUBoEPreSeparate)
 	}
+	t.resumeHangs(saved.GetHangs())
 	for _, e := range saved.GetRecentRecoveries() {
 		if c := t.chip(npu.ChipID(e.GetChip())); c != nil {
 			f := c.fault(npu.Code(e.GetCode()))
