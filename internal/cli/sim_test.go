@@ -103,6 +103,37 @@ func TestSimSwapsMovesAndWears(t *testing.T) {
 	}
 }
 
+func TestSimRaisesAndClearsSwitchFaults(t *testing.T) {
+	s := serveSim(t, "--hardware a3")
+	_, have, _ := strings.Cut(s.run(
+		"switch raise [0x08520003,na,npu,na] --switch-chip 2 --peer-id 3", "switch raise 0x00f103b0,155907,na,na --switch-chip 6",
+		"switch raise [0x08520003,na,L2,na] --port 24-26,30", "switch clear [0x08520003,na,L2,na] --port 25-29",
+		"switch raise [0x08520003,na,cpu,na] --port 1,2", "switch clear [0x08520003,na,cpu,na]", "list"), "\n\n")
+	want := `SWITCH CHIP  PORT  PEER ID  FAULT
+2            3     3        [0x08520003,na,npu,na]
+6            all   0        [0x00f103b0,155907,na,na]
+0            24    0        [0x08520003,na,L2,na]
+0            30    0        [0x08520003,na,L2,na]
+`
+	if diff := cmp.Diff(want, have); diff != "" {
+		t.Error(diff)
+	}
+	for line, want := range map[string]string{
+		"raise":          `write "npuguard sim switch raise CODE"`,
+		"raise 80E18005": "is not a switch fault's code",
+		"raise [0x08520003,na,npu,na] --switch-chip 7": "0 to 6",
+		"raise [0x08520003,na,npu,na] --port 40-48":    "from 0 to 47",
+		"raise [0x08520003,na,npu,na] --port 24":       "[0x08520003,na,L2,na] is active there",
+	} {
+		if err := s.execute(t.Context(), io.Discard, "switch "+line); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s gave %v", line, err)
+		}
+	}
+	if err := serveSim(t, "").execute(t.Context(), io.Discard, "switch raise [0x08520003,na,npu,na]"); err == nil || !strings.Contains(err.Error(), "no switch chips") {
+		t.Errorf("an A2 gave %v", err)
+	}
+}
+
 func TestSimSaysWhatIsWrong(t *testing.T) {
 	s := serveSim(t, "")
 	for line, want := range map[string]string{
