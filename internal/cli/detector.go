@@ -38,7 +38,7 @@ func bindDetector(flags *pflag.FlagSet) prepare {
 		}
 		return func(ctx context.Context, opts shell.Options) error {
 			defer chips.Close()
-			return detector.Run(ctx, opts, detector.Config{Driver: chips, ConfigDir: *configDir, Poll: *poll, LinkProbe: *probe})
+			return detector.Run(ctx, opts, detector.Config{Driver: chips, Switches: chips, ConfigDir: *configDir, Poll: *poll, LinkProbe: *probe})
 		}, nil
 	}
 }

@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	// switchListInterval is how often the list is read in case an event was lost. Each reading takes a process.
-	switchListInterval = time.Minute
+	// switchListInterval is how often the list is read in case an event was lost. Each reading takes a process, and kernel memory.
+	switchListInterval = 5 * time.Minute
 	// A list or a subscription that fails is tried again after a wait that doubles between these.
 	switchRetry, switchRetryMax = time.Second, 30 * time.Second
 )
