@@ -60,6 +60,9 @@ type Config struct {
 	Driver Driver
 	// Switches is called only on an A3 node. With nil its switches stay unknown.
 	Switches driver.Switches
+	// Dies is how the multi-die policy of an A3 is kept at SingleDie. If nil, as in a dry run, it is left alone.
+	Dies      DiePolicy
+	SingleDie bool
 	// ConfigDir holds the operator's files. None of the detector's needs to be there.
 	ConfigDir string
 	// Poll is the time between two looks at a chip; 0 means [DefaultPoll].

@@ -76,6 +76,7 @@ func (s *service) poll(ctx context.Context) error {
 
 func (s *service) list(ctx context.Context) {
 	inventory, err := s.cfg.Driver.Inventory(ctx)
+	s.keepDiePolicy(inventory)
 	s.addLevels(ctx, inventory)
 	if ctx.Err() != nil {
 		return
@@ -96,6 +97,7 @@ func (s *service) listOverdue(cause error) {
 
 func (s *service) refresh(ctx context.Context) {
 	inventory, err := s.cfg.Driver.Refresh(ctx)
+	s.keepDiePolicy(inventory)
 	if err != nil {
 		s.sh.Log.Debug("cannot read the chips' addresses and vNPUs", "error", err)
 	}

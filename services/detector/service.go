@@ -16,6 +16,7 @@ type service struct {
 	sh  *shell.Shell
 	cfg Config
 
+	dies    dies
 	files   files
 	network network
 
