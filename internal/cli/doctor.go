@@ -39,6 +39,7 @@ The Helm chart sets it in each pod.`,
 	hooksDir, resets, kubeconfig := hooksDirFlag(flags), hotResetFlag(flags), kubeconfigFlag(flags)
 	kubeletDir := kubeletDirFlag(flags, kubeconfig)
 	rebootFile, jobs := sentinelFlag(flags), bindJobFlags(flags)
+	nicMap, topologyDir := topologyFlags(flags)
 	service := flags.String("service", "", "check only what the service of this `name` needs (default all)")
 	dryRun := flags.Bool("dry-run", false, "check only the rights and sockets that a dry run needs")
 	drain := drainMode(pb.DrainMode_DRAIN_MODE_IDLE)
@@ -47,7 +48,7 @@ The Helm chart sets it in each pod.`,
 		config := doctor.Config{
 			Driver: driver(*stateDir), Process: doctor.ThisProcess(), ConfigDir: *configDir, HooksDir: *hooksDir,
 			KubeletDir: kubeletDir(), Kubeconfig: *kubeconfig, Resets: resets.on(),
-			DryRun: *dryRun, Service: role.Role(*service), Sentinel: *rebootFile,
+			DryRun: *dryRun, Service: role.Role(*service), Sentinel: *rebootFile, NICMap: *nicMap, TopologyDir: *topologyDir,
 			Evicts: pb.DrainMode(drain) == pb.DrainMode_DRAIN_MODE_EVICT,
 		}
 		if config.SlowNode = jobs.slowNode; jobs.volcano {

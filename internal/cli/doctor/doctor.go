@@ -34,6 +34,8 @@ type Config struct {
 	KubeletDir string // empty if there is to be no allocator
 	Kubeconfig string
 	Sentinel   sentinel.File // empty if none is kept
+	// NICMap and TopologyDir are read on A5 only.
+	NICMap, TopologyDir string
 	// Resets makes a failure of what only resets need. Otherwise that is a warning.
 	Resets bool
 	// Evicts adds the rights that --reset-drain=evict needs.

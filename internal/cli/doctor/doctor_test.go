@@ -55,6 +55,9 @@ func newPatient(t *testing.T, hardware simulator.Hardware) *patient {
 		},
 	}
 	p.must(os.CopyFS(p.ConfigDir, config.Files))
+	p.NICMap, p.TopologyDir = filepath.Join(root, "nics.json"), root
+	p.write(filepath.Join(root, "atlas_950_1.json"), "{}")
+	p.write(filepath.Join(root, "atlas_350_3.json"), "{}")
 	return p
 }
 
@@ -108,6 +111,12 @@ func TestSoundNodesPassAndAreLeftAsTheyWere(t *testing.T) {
 			}
 			if hardware == simulator.Unknown {
 				findings = append(findings, "warning inventory: does not know", "failed reset-groups: never reset")
+			}
+			if hardware == simulator.A5 {
+				findings = append(findings, "ok topology: pod, with levels [0 1]; no level 3 (ROCE) of chips 0-7: there is no NIC map")
+			}
+			if hardware == simulator.Atlas350 {
+				findings = append(findings, "warning topology: four-chip card, with levels [0]; no level 3")
 			}
 			var report doctor.Report
 			p.must(json.Unmarshal([]byte(p.examine(findings...)), &report))

@@ -64,6 +64,7 @@ func (e *exam) checkDriver(ctx context.Context) {
 	e.checkGroups(inventory)
 	e.checkEvents(ctx, chips, inventory)
 	e.checkCalls(ctx, chips, inventory)
+	e.checkTopology(ctx, chips, inventory)
 	e.skip("reset", "a reset cannot be tried without making one")
 }
 

@@ -59,6 +59,11 @@ func Status(p *term.Printer, n *status.Node) {
 	if n.PollingOnly != "" {
 		p.Linef("faults are found by polling alone: %s", n.PollingOnly)
 	}
+	if n.Topology != nil {
+		for _, lack := range n.Topology.Lacks {
+			p.Linef("rank tables lack %s", lack)
+		}
+	}
 	setAside(p, n)
 	if n.UsageUnknown != "" {
 		p.Linef("USED BY may be out of date: %s", n.UsageUnknown)

@@ -60,7 +60,8 @@ func (s scraper) await(samples ...string) (text string) {
 func troubled(t *testing.T) *bustest.Node {
 	n, worked := bustest.New(t, "n"), &pb.Maintenance{SinceMs: 1, UntilMs: 4e12}
 	n.Save(role.Detector, &pb.Snapshot{Body: &pb.Snapshot_Detector{Detector: &pb.DetectorState{
-		Inventory: &pb.Inventory{Product: pb.Product_PRODUCT_A2, ChipModel: "910B3", DriverVersion: "24\"1\n", MissingChips: 1},
+		Inventory: &pb.Inventory{Product: pb.Product_PRODUCT_A2, ChipModel: "910B3", DriverVersion: "24\"1\n", MissingChips: 1,
+			Topology: &pb.Topology{Gaps: []*pb.Topology_Gap{{Cause: "busy"}}}},
 		Blindness: &pb.Blindness{Driver: "gone"}, DiscardedEvents: 4,
 	}}})
 	n.Save(role.Upgrader, &pb.Snapshot{Body: &pb.Snapshot_Upgrader{Upgrader: &pb.UpgraderState{
@@ -184,6 +185,7 @@ reset_paused 1
 node_info{chip_model="910B3",driver_version="24\"1\n",product="a2"} 1
 driver_blind 1
 driver_polling_only 0
+rank_addresses_missing 1
 driver_events_discarded_total 4
 usage_known 1
 configmap_write_failures_total 6

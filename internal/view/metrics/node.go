@@ -146,6 +146,9 @@ func detector(s samples, n *status.Node, d *pb.DetectorState) {
 		s.put("chips_missing", float64(i.GetMissingChips()), "Chips that the driver counts, and that have not answered since the node started.")
 	}
 	s.flag("driver_blind", n.Blind != "", "Whether the driver as a whole is out of reach.")
+	if t := n.Topology; t != nil {
+		s.flag("rank_addresses_missing", len(t.Lacks) > 0, "Whether rank tables would lack addresses of an A5 node's chips.")
+	}
 	s.flag("driver_polling_only", n.PollingOnly != "", "Whether the driver sends no events, so that short faults may be missed.")
 	s.put("driver_events_discarded_total", float64(d.GetDiscardedEvents()), "Events from the driver that the detector's limits made it discard.")
 }

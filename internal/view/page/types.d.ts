@@ -341,6 +341,7 @@ declare namespace status {
     disk?: status.Disk;
     pollingOnly?: string;
     usageUnknown?: string;
+    topology?: status.Topology;
     missing?: status.Missing;
     switches?: status.Switches;
     chips: status.Chip[];
@@ -563,6 +564,11 @@ declare namespace status {
     left: number;
     limit: number;
     next?: string;
+  }
+  interface Topology {
+    kind?: string;
+    file?: string;
+    lacks: string[];
   }
   interface Try {
     chip: number;

@@ -37,6 +37,8 @@ type Node struct {
 	PollingOnly string `json:"pollingOnly,omitempty"`
 	// UsageUnknown is why the holders may be out of date.
 	UsageUnknown string `json:"usageUnknown,omitempty"`
+	// Topology is set on an A5 node.
+	Topology *Topology `json:"topology,omitempty"`
 	// Missing is set while the driver counts chips that have not answered since the node started.
 	Missing *Missing `json:"missing,omitempty"`
 	// Switches is nil on a node that has none.

@@ -60,6 +60,7 @@ export function notices(scene) {
     const marked = `The node is marked for repair${overdue ? "" : " if the rest do not boot"}.`;
     say(overdue ? "failed" : "waiting", `Only ${answering} of ${expected} chips answer.`, next ? `${marked} Next: ${next.text}.` : marked);
   }
+  for (const lack of node.topology?.lacks ?? []) say("waiting", "Rank tables lack", lack);
   if (node.usageUnknown) say("waiting", "It is not known which chips are in use:", node.usageUnknown);
   // A node chooses its own name, and a command is for pasting.
   const scope = node.hub ? ` --node ${/^[\w.-]+$/.test(node.node) ? node.node : "NODE"}` : "";
