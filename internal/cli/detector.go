@@ -26,19 +26,27 @@ detector stays up, says what it cannot see, and carries on when the driver is ba
 
 func bindDetector(flags *pflag.FlagSet) prepare {
 	driver, configDir := driverFlags(flags), configDirFlag(flags)
+	lingqu, singleDie := a3Flags(flags)
+	dryRun := dryRunFlag(flags)
 	poll := flags.Duration("poll-interval", detector.DefaultPoll, "`time` between two polls of a chip")
 	probe := flags.Bool("link-probe", false, "take a failing RoCE probe for a link that is down; give each chip a probe address with hccn_tool first")
 	return func(opts shell.Options) (runner, error) {
 		if err := detector.CheckPoll(*poll); err != nil {
 			return nil, fmt.Errorf("--poll-interval: %w", err)
 		}
-		chips, err := worker.New(driver(opts.Dir))
+		access := driver(opts.Dir)
+		access.LingquLibrary = *lingqu
+		chips, err := worker.New(access)
 		if err != nil {
 			return nil, err
 		}
+		var dies detector.DiePolicy
+		if !*dryRun {
+			dies = chips
+		}
 		return func(ctx context.Context, opts shell.Options) error {
 			defer chips.Close()
-			return detector.Run(ctx, opts, detector.Config{Driver: chips, Switches: chips, ConfigDir: *configDir, Poll: *poll, LinkProbe: *probe})
+			return detector.Run(ctx, opts, detector.Config{Driver: chips, Switches: chips, Dies: dies, SingleDie: *singleDie, ConfigDir: *configDir, Poll: *poll, LinkProbe: *probe})
 		}, nil
 	}
 }

@@ -7,6 +7,12 @@ import (
 	"github.com/npuguard/npuguard/internal/host/statedir"
 )
 
+// a3Flags adds the flags of what only an A3 node has.
+func a3Flags(flags *pflag.FlagSet) (lingquLibrary *string, singleDie *bool) {
+	return flags.String("lingqu-library", "", "`path` of liblingqu-dcmi.so, which reads an A3's switches, trusted as given (default: search as for libdcmi.so)"),
+		flags.Bool("single-die", false, "on A3, let the two chips of a card go to different containers")
+}
+
 // driverFlags adds the flags that choose the driver, and returns what reads them once they are parsed.
 // Given that, [worker.New] starts no process and touches no file, so the driver may be installed later.
 func driverFlags(flags *pflag.FlagSet) func(statedir.Dir) worker.Config {

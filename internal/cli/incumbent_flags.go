@@ -54,7 +54,7 @@ func incumbentFlags() map[string]incumbentFlag {
 		"autoStowing":           boolFlag(only(true, "recovery through Node labels")),
 		"shareDevCount":         intFlag(1, 100, only(1, "chip sharing")),
 		"softShareDevConfigDir": textFlag(only("", "chip sharing")),
-		"useSingleDieMode":      boolFlag(only(false, "single-die mode")),
+		"useSingleDieMode":      boolFlag(renamed[bool]("single-die")),
 		"use310PMixedInsert":    boolFlag(only(false, "a resource for each kind of 310P card")),
 		"fdFlag":                boolFlag(only(false, "edge mode")),
 	}

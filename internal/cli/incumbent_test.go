@@ -48,6 +48,7 @@ func TestTheIncumbentsCommandLines(t *testing.T) {
 		{"npuguard -hotReset=2 run", "--hot-reset=2 run", ""},
 		{"device-plugin -enableSlowNode", "run --slow-node=true", ""},
 		{"npuguard resetter --hotReset 0", "resetter --hot-reset=0", ""},
+		{"npuguard detector -useSingleDieMode", "detector --single-die=true", ""},
 		{"npuguard allocator -volcanoType=F -useAscendDocker=false", "allocator --volcano=false --chip-access=devices", ""},
 		{"npuguard run --config-dir -hotReset -logFile -version --node-name=-fdFlag", "run --config-dir -hotReset --log-file=-version --node-name=-fdFlag", ""},
 		{"npuguard run -listWatchPeriod 1800 -maxAge 9 -maxBackups=2 -logLevel=3", "run --poll-interval=600s --log-max-age=9 --log-max-backups=2 --log-level=error", ""},
@@ -55,11 +56,11 @@ func TestTheIncumbentsCommandLines(t *testing.T) {
 		{"npuguard run -healthz-address=2000 -tls-cert-file c -tls-private-key-file=k", "run --tls-cert-file=c --tls-private-key-file=k", "-healthz-address"},
 		{
 			"npuguard -deviceResetTimeout=60 -linkdownTimeout 30 -thirdPartyScanDelay=0 -getPodFromKubelet -getPodFromKubelet -checkCachedPods=false " +
-				"-dealWatchHandler -edgeLogFile /e -autoStowing -shareDevCount=1 -softShareDevConfigDir= -useSingleDieMode=false " +
+				"-dealWatchHandler -edgeLogFile /e -autoStowing -shareDevCount=1 -softShareDevConfigDir= " +
 				"-use310PMixedInsert=false -fdFlag=false",
 			"run",
 			"-deviceResetTimeout -linkdownTimeout -thirdPartyScanDelay -getPodFromKubelet -checkCachedPods -dealWatchHandler -edgeLogFile " +
-				"-autoStowing -shareDevCount -softShareDevConfigDir -useSingleDieMode -use310PMixedInsert -fdFlag",
+				"-autoStowing -shareDevCount -softShareDevConfigDir -use310PMixedInsert -fdFlag",
 		},
 	} {
 		words, root := strings.Fields(c.line), newRoot()
@@ -80,7 +81,7 @@ func TestTheIncumbentsCommandLines(t *testing.T) {
 func TestTheIncumbentsFlagsAreRefusedByName(t *testing.T) {
 	for arg, lacks := range map[string]bool{
 		"-presetVirtualDevice=false": true, "-autoStowing=false": true, "-shareDevCount=100": true, "-softShareDevConfigDir=/share": true,
-		"-useSingleDieMode": true, "-use310PMixedInsert": true, "-fdFlag": true,
+		"-use310PMixedInsert": true, "-fdFlag": true,
 		"-logLevel=4": false, "-volcanoType=yes": false, "-healthz-address=80": false, "-maxAge=": false, "-logFile": false,
 	} {
 		name, _, _ := strings.Cut(arg, "=")

@@ -157,6 +157,7 @@ func (r *Rig) NewNode(t testing.TB, opts Options) *Node {
 	} else {
 		variant := map[bool]simlib.Variant{true: simlib.Old}[opts.Chips.OldDriver]
 		n.Args = append(n.Args, "--driver", "dcmi", "--dcmi-library", simlib.Build(t, cmp.Or(variant, simlib.Current)))
+		n.Env = append(n.Env, "NPUGUARD_LINGQU_LIBRARY="+simlib.BuildLingqu(t)) // not a flag, which the last release would refuse
 	}
 	if opts.Kube {
 		n.Kube = r.Kube(t)
