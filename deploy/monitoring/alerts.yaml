@@ -53,6 +53,13 @@ groups:
         annotations:
           summary: "{{ $labels.file }} on {{ $labels.node }} is not in force as written"
           runbook: docs/runbook.md#npuguardconfigrefused
+      - alert: NpuguardJobsNotServed
+        expr: min by (node) (npuguard_jobs_served) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Jobs on {{ $labels.node }} may lack their files or variables
+          runbook: docs/runbook.md#npuguardjobsnotserved
       - alert: NpuguardConfigMapWritesFailing
         # A cmwriter that cannot read the ConfigMap tries no write, and so misses the one due every five minutes.
         expr: |

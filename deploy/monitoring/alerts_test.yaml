@@ -115,6 +115,20 @@ tests:
               runbook: docs/runbook.md#npuguardconfigrefused
       - {eval_time: 11m, alertname: NpuguardConfigRefused}
 
+  - name: jobs that stay without their files fire; a brief outage does not
+    interval: 1m
+    input_series:
+      - {series: 'npuguard_jobs_served{node="a"}', values: '0x9'}
+      - {series: 'npuguard_jobs_served{node="b"}', values: '0x3 1x6'}
+    alert_rule_test:
+      - eval_time: 6m
+        alertname: NpuguardJobsNotServed
+        exp_alerts:
+          - exp_labels: {node: a, severity: warning}
+            exp_annotations:
+              summary: Jobs on a may lack their files or variables
+              runbook: docs/runbook.md#npuguardjobsnotserved
+
   - name: writes that keep failing fire; a brief outage does not
     interval: 1m
     input_series:

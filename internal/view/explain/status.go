@@ -55,6 +55,10 @@ func Status(p *term.Printer, n *status.Node) {
 			p.Line(term.Bad.Text(c.Name), term.Plain.Text(": "+c.Repair.Detail))
 		}
 	}
+	p.Label("Jobs")
+	for _, problem := range n.JobProblems {
+		p.Line(term.Warn.Text(problem))
+	}
 	p.Label("Note")
 	if n.PollingOnly != "" {
 		p.Linef("faults are found by polling alone: %s", n.PollingOnly)

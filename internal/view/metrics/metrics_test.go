@@ -98,7 +98,9 @@ func troubled(t *testing.T) *bustest.Node {
 	n.Save(role.Hookrunner, &pb.Snapshot{Body: &pb.Snapshot_Hookrunner{Hookrunner: &pb.HookrunnerState{Notices: []*pb.QueuedNotice{
 		{Todo: []*pb.QueuedNotice_Delivery{{Plugin: "gone", Missed: true}}}, {Todo: []*pb.QueuedNotice_Delivery{{Plugin: "gone"}, {Plugin: "slow"}}},
 	}}}})
-	n.Save(role.Allocator, &pb.Snapshot{Body: &pb.Snapshot_Allocator{Allocator: &pb.AllocatorState{Usage: &pb.Usage{Holders: []*pb.Holder{{Pod: "a/b"}}}}}})
+	n.Save(role.Allocator, &pb.Snapshot{Body: &pb.Snapshot_Allocator{Allocator: &pb.AllocatorState{
+		Usage: &pb.Usage{Holders: []*pb.Holder{{Pod: "a/b"}}}, JobProblems: []string{"cannot write"},
+	}}})
 	n.Save(role.Cmwriter, &pb.Snapshot{Body: &pb.Snapshot_Cmwriter{Cmwriter: &pb.CmwriterState{
 		FailedWrites: 6, Written: &pb.Stamp{WallNanos: 5e9}, DroppedEvents: []*pb.CmwriterState_Drops{{Class: pb.EventClass_EVENT_CLASS_RELEASE, Count: 3}},
 		Doubts: []*pb.Doubt{{Chip: 2, Cause: pb.WithholdCause_WITHHOLD_CAUSE_DRIVER, Withheld: true}},
@@ -188,6 +190,7 @@ driver_polling_only 0
 rank_addresses_missing 1
 driver_events_discarded_total 4
 usage_known 1
+jobs_served 0
 configmap_write_failures_total 6
 configmap_last_write_timestamp_seconds 5
 kubernetes_events_dropped_total{class="release"} 3

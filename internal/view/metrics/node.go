@@ -69,6 +69,7 @@ func scrape(s samples, v nodelink.View, e *events) {
 	}
 	if saved[role.Allocator] != nil && n.Service(role.Allocator).State != status.Unused {
 		s.flag("usage_known", n.UsageUnknown == "", "Whether the allocator can tell which chips are in use.")
+		s.flag("jobs_served", len(n.JobProblems) == 0, "Whether nothing keeps jobs from their files or their slow-node variables.")
 	}
 	if saved[role.Cmwriter] != nil {
 		cmwriter(s, saved[role.Cmwriter].GetCmwriter())

@@ -340,6 +340,7 @@ declare namespace status {
     blind?: string;
     disk?: status.Disk;
     pollingOnly?: string;
+    jobProblems?: string[];
     usageUnknown?: string;
     topology?: status.Topology;
     missing?: status.Missing;

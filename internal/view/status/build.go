@@ -50,6 +50,9 @@ func Build(in Input, now time.Time) Node {
 			n.Stale = "the " + string(s.Name) + " is " + string(s.State)
 		}
 	}
+	if n.Service(role.Allocator).State != Unused {
+		n.JobProblems = in.Snapshots[role.Allocator].GetAllocator().GetJobProblems()
+	}
 	if d := in.Answers[role.Bus].GetDisk(); d != nil {
 		n.Disk = &Disk{d.GetPath(), d.GetFreeBytes(), d.GetReserveBytes(), d.GetFull(), d.GetFailure()}
 		n.Stale = cmp.Or(d.GetFailure(), n.Stale)

@@ -153,6 +153,9 @@ func nodeConcerns(n *Node) (concerns []string) {
 	if n.Blind != "" {
 		concerns = append(concerns, "driver out of reach")
 	}
+	if len(n.JobProblems) > 0 {
+		concerns = append(concerns, "jobs are not fully served")
+	}
 	if n.Policy.Broken() {
 		concerns = append(concerns, "configuration has errors")
 	}

@@ -62,6 +62,7 @@ export function notices(scene) {
   }
   for (const lack of node.topology?.lacks ?? []) say("waiting", "Rank tables lack", lack);
   if (node.usageUnknown) say("waiting", "It is not known which chips are in use:", node.usageUnknown);
+  for (const problem of node.jobProblems?.slice(0, 3) ?? []) say("waiting", "Jobs are not fully served:", problem);
   // A node chooses its own name, and a command is for pasting.
   const scope = node.hub ? ` --node ${/^[\w.-]+$/.test(node.node) ? node.node : "NODE"}` : "";
   const errors = node.policy.problems.filter((p) => !p.warning);
