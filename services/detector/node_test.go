@@ -34,12 +34,13 @@ func TestMain(m *testing.M) {
 // node is a bus, simulated chips and a detector with a real worker. Its clock moves only when a test moves it.
 type node struct {
 	*bustest.Node
-	t      *testing.T
-	sim    *simulator.Simulator
-	worker worker.Config
-	config detector.Config
-	wrap   func(detector.Driver) detector.Driver // optional
-	stop   func()
+	t             *testing.T
+	sim           *simulator.Simulator
+	worker        worker.Config
+	config        detector.Config
+	wrap          func(detector.Driver) detector.Driver // optional
+	stop          func()
+	watchSwitches bool
 }
 
 func newNode(t *testing.T, hardware simulator.Hardware) *node {
@@ -82,6 +83,9 @@ func (n *node) start() {
 	n.must(err)
 	if n.config.Driver = chips; n.wrap != nil {
 		n.config.Driver = n.wrap(chips)
+	}
+	if n.watchSwitches {
+		n.config.Switches = chips
 	}
 	n.stop = n.Run(func(ctx context.Context, opts shell.Options) error {
 		defer chips.Close()

@@ -23,7 +23,7 @@ func WithActive(upgrader *pb.UpgraderState, resetter *pb.ResetterState, reading 
 	}
 	counted := pick.All(was.GetFaults(), func(f *pb.JudgedSwitchFault) bool { return f.GetMaskedBy() == "" })
 	active := union(pick.Each(counted, (*pb.JudgedSwitchFault).GetFault), reading.GetActive())
-	h := assess(&pb.SwitchReading{Active: active, Unread: reading.GetUnread()}, j.table, j.masks)
+	h := assess(&pb.SwitchReading{Active: active, Unread: reading.GetUnread()}, j.table, j.masks.narrowed(active))
 	if h.GetUnknown() == "" {
 		h.Unknown = was.GetUnknown()
 	}

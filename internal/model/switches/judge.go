@@ -105,6 +105,7 @@ func (j *Judge) observe(seen *pb.SwitchesObserved, at stamp.Stamp) {
 		kept = pick.All(j.reading.GetActive(), func(f *pb.SwitchFault) bool { return !has(seen.GetEnded(), f) })
 	}
 	j.reading = &pb.SwitchReading{Active: union(seen.GetReading().GetActive(), kept), Unread: seen.GetReading().GetUnread()}
+	j.masks = j.masks.narrowed(j.reading.GetActive())
 	if listed := seen.GetListed(); listed != nil && listed.GetBootId() == at.Boot {
 		j.masks = j.masks.after(stamp.From(listed))
 	}

@@ -15,15 +15,30 @@ import (
 // Grace is how long after a reset's end the ports of its chips may take to come up.
 const Grace = 30 * time.Second
 
-// maxMasks is twice the groups of a node.
-const maxMasks = 8
+const (
+	// cards is how many an A3 node has, each with two chips.
+	cards = 8
+	// maxMasks is enough for a reset of each card within one grace.
+	maxMasks = cards
+)
 
 // masks are the resets that explain faults, oldest first. Each method leaves its receiver as it is.
 type masks []*pb.SwitchMask
 
 // leadsTo reports whether a fault is on a port towards one of the mask's chips.
 func leadsTo(m *pb.SwitchMask, f *pb.SwitchFault) bool {
-	return CodeOf(f).Peer == PeerNPU && slices.Contains(m.GetPeers(), f.GetPeerId())
+	return CodeOf(f).Peer == PeerNPU && (slices.Contains(m.GetChips(), f.GetPeerId()) || slices.Contains(m.GetCards(), f.GetPeerId()))
+}
+
+// narrowed forgets the cards once a fault names an NPU by a number that no card has. The driver does not say whether it counts
+// chips or cards. To count a reset's own ports would end the jobs of every other chip, while a mask too wide only delays a verdict.
+func (ms masks) narrowed(active []*pb.SwitchFault) masks {
+	if !slices.ContainsFunc(active, func(f *pb.SwitchFault) bool { return CodeOf(f).Peer == PeerNPU && f.GetPeerId() >= cards }) {
+		return ms
+	}
+	return pick.Each(ms, func(m *pb.SwitchMask) *pb.SwitchMask {
+		return &pb.SwitchMask{ResetId: m.GetResetId(), Chips: m.GetChips(), From: m.GetFrom(), Until: m.GetUntil(), Stood: m.GetStood()}
+	})
 }
 
 // hiding returns the newest mask that explains the fault, or nil. It goes by the fault's
@@ -42,12 +57,8 @@ func (ms masks) hiding(f *pb.SwitchFault) *pb.SwitchMask {
 // started adds the mask of a reset that begins while those faults are active.
 func (ms masks) started(id string, group []*pb.Chip, at stamp.Stamp, active []*pb.SwitchFault) (next masks) {
 	m := &pb.SwitchMask{ResetId: id, From: at.Proto(), Until: at.Add(excuse.LongestReset).Proto()}
-	// The driver does not say whether it numbers the NPU at a port by chip or by card. To count a reset's
-	// own ports would end the jobs of every other chip, while a wrong mask only delays a verdict.
-	for _, chip := range group {
-		m.Peers = append(m.Peers, chip.GetId(), uint32(chip.GetCardId()))
-	}
-	m.Peers = slices.Compact(slices.Sorted(slices.Values(m.Peers)))
+	m.Chips = pick.Each(group, (*pb.Chip).GetId)
+	m.Cards = pick.All(pick.Distinct(pick.Each(group, func(c *pb.Chip) uint32 { return uint32(c.GetCardId()) })), func(id uint32) bool { return id < cards })
 	for _, f := range pick.All(active, func(f *pb.SwitchFault) bool { return leadsTo(m, f) }) {
 		switch began := f.GetStamp(); {
 		case ms.hiding(f) == nil || began.GetBootId() != at.Boot:

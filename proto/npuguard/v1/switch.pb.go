@@ -611,8 +611,10 @@ type SwitchMask struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The reset.
 	ResetId string `protobuf:"bytes,1,opt,name=reset_id,json=resetId,proto3" json:"reset_id,omitempty"`
-	// The `peer_id`s that may mean its chips.
-	Peers []uint32 `protobuf:"varint,2,rep,packed,name=peers,proto3" json:"peers,omitempty"`
+	// The physical ids of its chips.
+	Chips []uint32 `protobuf:"varint,2,rep,packed,name=chips,proto3" json:"chips,omitempty"`
+	// The ids of their cards, until a fault has shown that `peer_id` counts chips.
+	Cards []uint32 `protobuf:"varint,6,rep,packed,name=cards,proto3" json:"cards,omitempty"`
 	// When it began.
 	From *Stamp `protobuf:"bytes,3,opt,name=from,proto3" json:"from,omitempty"`
 	// The end of its grace. The mask goes with the first list that is read after that.
@@ -660,9 +662,16 @@ func (x *SwitchMask) GetResetId() string {
 	return ""
 }
 
-func (x *SwitchMask) GetPeers() []uint32 {
+func (x *SwitchMask) GetChips() []uint32 {
 	if x != nil {
-		return x.Peers
+		return x.Chips
+	}
+	return nil
+}
+
+func (x *SwitchMask) GetCards() []uint32 {
+	if x != nil {
+		return x.Cards
 	}
 	return nil
 }
@@ -797,11 +806,12 @@ const file_npuguard_v1_switch_proto_rawDesc = "" +
 	"\x06levels\x18\x01 \x03(\v2$.npuguard.v1.SwitchTable.LevelsEntryR\x06levels\x1aS\n" +
 	"\vLevelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12.\n" +
-	"\x05value\x18\x02 \x01(\x0e2\x18.npuguard.v1.SwitchLevelR\x05value:\x028\x01\"\xbf\x01\n" +
+	"\x05value\x18\x02 \x01(\x0e2\x18.npuguard.v1.SwitchLevelR\x05value:\x028\x01\"\xd5\x01\n" +
 	"\n" +
 	"SwitchMask\x12\x19\n" +
 	"\breset_id\x18\x01 \x01(\tR\aresetId\x12\x14\n" +
-	"\x05peers\x18\x02 \x03(\rR\x05peers\x12&\n" +
+	"\x05chips\x18\x02 \x03(\rR\x05chips\x12\x14\n" +
+	"\x05cards\x18\x06 \x03(\rR\x05cards\x12&\n" +
 	"\x04from\x18\x03 \x01(\v2\x12.npuguard.v1.StampR\x04from\x12(\n" +
 	"\x05until\x18\x04 \x01(\v2\x12.npuguard.v1.StampR\x05until\x12.\n" +
 	"\x05stood\x18\x05 \x03(\v2\x18.npuguard.v1.SwitchFaultR\x05stood\"\xa3\x01\n" +
