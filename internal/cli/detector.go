@@ -1,13 +1,16 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"os"
 
 	"github.com/spf13/pflag"
 
 	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/driver/worker"
+	"github.com/npuguard/npuguard/internal/host/nic"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/services/detector"
 )
@@ -30,7 +33,10 @@ func bindDetector(flags *pflag.FlagSet) prepare {
 	dryRun := dryRunFlag(flags)
 	poll := flags.Duration("poll-interval", detector.DefaultPoll, "`time` between two polls of a chip")
 	probe := flags.Bool("link-probe", false, "take a failing RoCE probe for a link that is down; give each chip a probe address with hccn_tool first")
+	nicMap, topologyDir := topologyFlags(flags)
+	copyRoot := flags.String("ras-net-root-path", "", "on A5, copy the topology file under this `directory` for network diagnosis (default $RAS_NET_ROOT_PATH)")
 	return func(opts shell.Options) (runner, error) {
+		network := detector.Topology{NICMap: *nicMap, NICs: nic.Addresses, Dir: *topologyDir, CopyRoot: cmp.Or(*copyRoot, os.Getenv("RAS_NET_ROOT_PATH"))}
 		if err := detector.CheckPoll(*poll); err != nil {
 			return nil, fmt.Errorf("--poll-interval: %w", err)
 		}
@@ -46,7 +52,7 @@ func bindDetector(flags *pflag.FlagSet) prepare {
 		}
 		return func(ctx context.Context, opts shell.Options) error {
 			defer chips.Close()
-			return detector.Run(ctx, opts, detector.Config{Driver: chips, Switches: chips, Dies: dies, SingleDie: *singleDie, ConfigDir: *configDir, Poll: *poll, LinkProbe: *probe})
+			return detector.Run(ctx, opts, detector.Config{Driver: chips, Switches: chips, Dies: dies, SingleDie: *singleDie, ConfigDir: *configDir, Poll: *poll, LinkProbe: *probe, Topology: network})
 		}, nil
 	}
 }

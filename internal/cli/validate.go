@@ -21,8 +21,8 @@ func validateCommand() *cobra.Command {
 		Short:   "Check configuration files and print the rules in effect",
 		Long: `Check configuration files and print the rules in effect. No service need be running.
 
-Each argument is a configuration directory, one of its files under any name, or the
-YAML or JSON of a ConfigMap such as mindx-dl-fault-config. "-" reads standard input.
+Each argument is a configuration directory, one of its files or a NIC map under any name,
+or the YAML or JSON of a ConfigMap such as mindx-dl-fault-config. "-" reads standard input.
 Problems go to standard error as file:line:column. The exit status is 1 if any is an error.
 
 With --starter it prints your rules file, ready to save. Each frequency rule gains what it lacks

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 	"text/tabwriter"
 
 	"github.com/npuguard/npuguard/internal/model/occasion"
 	"github.com/npuguard/npuguard/internal/model/pick"
+	"github.com/npuguard/npuguard/internal/model/topology"
 	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/status"
 	"github.com/npuguard/npuguard/internal/view/term"
@@ -27,6 +29,7 @@ type resultView struct {
 	Autofill  uint32              `json:"autofillReleaseTimeWindow,omitzero"`
 	Plugins   []pluginEntryView   `json:"plugins,omitzero"`
 	Words     int                 `json:"words,omitzero"` // how many codes have them
+	NICs      topology.NICMap     `json:"nics,omitzero"`  // by npuId
 	Problems  []status.Problem    `json:"problems"`
 }
 
@@ -68,6 +71,7 @@ type pluginEntryView struct {
 func (v Result) view() resultView {
 	view := resultView{Path: words.Safe(v.path), Valid: !v.Failed(), Words: len(v.words), Problems: status.List(v.problems, status.ProblemFrom)}
 	view.Switches = switchLevels(v.switches)
+	view.NICs = v.nics
 	byLevel := map[pb.Level][]string{}
 	for _, e := range v.table.GetEntries() {
 		byLevel[e.Level] = append(byLevel[e.Level], fmt.Sprintf("%0*X", e.Digits, e.Code))
@@ -149,6 +153,9 @@ func (v resultView) tables() []string {
 	if v.Autofill > 0 {
 		tables = append(tables, "An adopted chip with no reason is released after "+words.Seconds(v.Autofill)+" without a fault.\n")
 	}
+	add("NPU\tNICS, BEST FIRST", pick.Each(slices.Sorted(maps.Keys(v.NICs)), func(slot uint32) string {
+		return fmt.Sprintf("%d\t%s", slot, strings.Join(v.NICs[slot], " "))
+	}))
 	add("PLUGIN\tHOOKS\tLIMIT", v.pluginRows())
 	if v.Plugins != nil && len(v.Plugins) == 0 {
 		tables = append(tables, "No plugin is on.\n")

@@ -19,8 +19,10 @@ import (
 	"github.com/npuguard/npuguard/internal/config/pluginlist"
 	"github.com/npuguard/npuguard/internal/config/policy"
 	"github.com/npuguard/npuguard/internal/config/switchtable"
+	"github.com/npuguard/npuguard/internal/config/topofiles"
 	"github.com/npuguard/npuguard/internal/config/webhookbody"
 	"github.com/npuguard/npuguard/internal/host/wakeup"
+	"github.com/npuguard/npuguard/internal/model/topology"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -33,6 +35,7 @@ type Result struct {
 	rules    *pb.Rules
 	plugins  *pb.PluginList
 	words    codebook.Book
+	nics     topology.NICMap
 	problems []*pb.Problem
 
 	rulesFile configfile.Source
@@ -123,7 +126,7 @@ func (v *Result) readFile(src configfile.Source) {
 		return
 	}
 	// A service goes by the name alone, so under one of those names the content has no say.
-	if name := filepath.Base(src.Name); slices.Contains(configfile.Names(), name) {
+	if name := filepath.Base(src.Name); slices.Contains(configfile.Names(), name) || name == topofiles.NICMapName {
 		v.compile(name, src)
 		return
 	}
@@ -153,6 +156,7 @@ func guessName(text []byte) (name string, ok bool) {
 		configfile.RulesName:   `Fault.?(Frequency|Duration|Handling)|Grace.?Tolerance|ReleaseTimeWindow`,
 		configfile.PluginsName: `plugin.?Name`,
 		configfile.WordsName:   `knowledge.?repository`,
+		topofiles.NICMapName:   `npu.?Nics|nic.?Names`,
 	} {
 		if at := regexp.MustCompile(`(?i)(` + field + `)\W*:`).FindIndex(text); at != nil && at[0] < first {
 			name, first = candidate, at[0]
@@ -219,6 +223,8 @@ func (v *Result) compile(name string, src configfile.Source) {
 		if !src.Missing() { // only an A3 node needs it
 			v.switches, problems = switchtable.Compile(src, nil)
 		}
+	case topofiles.NICMapName:
+		v.nics, problems = topofiles.NICMap(src)
 	case configfile.WebhookName:
 		_, problems = webhookbody.Compile(src, "")
 	case configfile.PluginsName:
