@@ -23,6 +23,8 @@ func clusterD() []demand {
 		{"each code in the map", nil, needsCodesInMap},
 		{"at most one change a second", nil, needsSlowChanges},
 		{"no heartbeat", nil, needsNoHeartbeat},
+		{"a SwitchInfoCfg that parses", nil, needsParsableSwitches},
+		{"each listed switch fault in the map", only(a3), needsSwitchMap},
 		{"the annotations for ping mesh", only(a3, a5), needsPingMesh},
 		{"the chips of each job", nil, needsJobsChips},
 		{"nothing for its own isolation", nil, countsForItself},

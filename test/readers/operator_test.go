@@ -14,6 +14,7 @@ func operator() []demand {
 	return []demand{
 		{"a rank entry on each pod", training, needsRankEntry},
 		{"the entry's fields", training, needsRankFields},
+		{"levelList", only(a5), needsLevels},
 		{"a real device_ip", training, needsRealAddress},
 	}
 }

@@ -15,11 +15,13 @@ import (
 // record is all that others could see of one node's story.
 type record struct {
 	product
-	versions []version // of the ConfigMap, as a watch saw them
-	moments  []moment
-	jobs     []job // in the order in which Volcano placed them
-	storm    span
-	quiet    span // from one write to the next, with nothing to tell
+	versions    []version // of the ConfigMap, as a watch saw them
+	moments     []moment
+	jobs        []job // in the order in which Volcano placed them
+	readings    []reading
+	switchSteps []int // the versions with no switch fault, with each further one, and with none again
+	storm       span
+	quiet       span // from one write to the next, with nothing to tell
 }
 
 // version is one state of the ConfigMap.

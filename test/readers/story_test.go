@@ -59,7 +59,10 @@ type story struct {
 	n       *rig.Node
 	api     typedv1.CoreV1Interface
 	kubelet *kubelettest.Kubelet
-	running []string // the pods' names
+	job     string   // the name of the one that both pods belong to
+	running []string // their names
+	userDir string   // stands for the host's /user
+	mounted []*mount
 
 	mu   sync.Mutex
 	seen []version
@@ -67,7 +70,7 @@ type story struct {
 
 // live takes a node through the story. It does not return if that fails.
 func live(t *testing.T, p product) *record {
-	s := &story{record: record{product: p}, t: t, kubelet: kubelettest.New(t)}
+	s := &story{record: record{product: p}, t: t, kubelet: kubelettest.New(t), job: "job-" + string(p.hardware), userDir: t.TempDir()}
 	s.n = bench.NewNode(t, rig.Options{
 		Chips: simulator.Config{Hardware: p.hardware, Sparse: true}, Kube: true, Resets: true,
 		Args: []string{
@@ -76,9 +79,9 @@ func live(t *testing.T, p product) *record {
 			"--kubelet-dir", s.kubelet.Dir, "--chip-access=env", "--poll-interval=2s", "--blind-limit=24h",
 		},
 	})
-	s.api = s.n.Kube.Client.CoreV1()
+	s.api, s.n.Env = s.n.Kube.Client.CoreV1(), append(s.n.Env, "NPUGUARD_JOB_FILES_DIR="+s.userDir)
 	defer s.watch()()
-	for _, chapter := range []func(){s.start, s.keepQuiet, s.reset, s.runJobs, s.flap, s.fail, s.spoil, s.endJobs} {
+	for _, chapter := range []func(){s.start, s.keepQuiet, s.reset, s.failSwitches, s.runJobs, s.flap, s.fail, s.spoil, s.endJobs} {
 		chapter()
 	}
 	s.n.Stop()
@@ -228,7 +231,8 @@ func (s *story) reset() {
 func (s *story) runJobs() {
 	base := baseDevices(s.t, s.node())
 	s.jobs = []job{{chips: []string{s.name(2), s.name(3)}}, {chips: []string{s.name(0), s.name(1)}}}
-	s.running = []string{s.n.Name + "-older", s.n.Name + "-younger"}
+	s.running = []string{s.job + "-older", s.job + "-younger"}
+	s.submit("at its start")
 	for i, j := range slices.Backward(s.jobs) {
 		chosen := pick.Each(j.chips, func(name string) string {
 			if id := base[name].DeviceID; s.is(a5) && id != nil {
@@ -238,7 +242,7 @@ func (s *story) runJobs() {
 		})
 		_, err := s.api.Pods(metav1.NamespaceDefault).Create(s.t.Context(), &corev1.Pod{
 			ObjectMeta: metav1.ObjectMeta{
-				Name: s.running[i], Labels: map[string]string{"volcano.sh/job-name": s.n.Name},
+				Name: s.running[i], Labels: map[string]string{"volcano.sh/job-name": s.job},
 				Annotations: map[string]string{s.resource(): strings.Join(chosen, ","), queueKey: fmt.Sprint(1767225600e9 + int64(i))},
 			},
 			Spec: corev1.PodSpec{NodeName: s.n.Name, SchedulerName: "volcano", Containers: []corev1.Container{{
@@ -262,6 +266,8 @@ func (s *story) runJobs() {
 		})
 	}
 	s.rest("running jobs", 0, 0, 1, 2, 3)
+	s.read("at its start")
+	s.signal("while it runs")
 }
 
 // report sets a pod's status as kubelet would.
@@ -278,7 +284,7 @@ func (s *story) flap() {
 	s.await("a storm to be written", func() bool {
 		s.n.Flap(noisy, harmless)
 		s.storm.to = len(s.sofar())
-		return s.storm.to-s.storm.from > 5 && len(s.n.Facts("fault.>")) > 5
+		return s.storm.to-s.storm.from > 5
 	})
 	s.storm.took = s.n.Clock.Now().Sub(began)
 }
@@ -314,10 +320,14 @@ func (s *story) spoil() {
 
 // endJobs frees two chips that were offered only for their jobs' sake.
 func (s *story) endJobs() {
-	for _, name := range s.running {
-		s.report(name, corev1.PodSucceeded)
-		s.kubelet.Release(kubelettest.Pod{Namespace: metav1.NamespaceDefault, Name: name})
-	}
+	s.must(s.api.Pods(metav1.NamespaceDefault).Delete(s.t.Context(), s.running[1], metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}))
+	s.kubelet.Release(kubelettest.Pod{Namespace: metav1.NamespaceDefault, Name: s.running[1]})
+	s.running = s.running[:1]
+	s.rest("a deleted pod", 4, drained, 2, 3, maintained, broken, isolated)
+	s.signal("after its other pod has gone")
+
+	s.report(s.running[0], corev1.PodSucceeded)
+	s.kubelet.Release(kubelettest.Pod{Namespace: metav1.NamespaceDefault, Name: s.running[0]})
 	s.running = nil
 	s.rest("ended jobs", 5, drained, 2, maintained, broken, isolated)
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	corev1 "k8s.io/api/core/v1"
 )
 
 // volcano is the scheduler's Ascend plugin.
@@ -24,6 +26,8 @@ func volcano() []demand {
 		{"AscendReal", nil, needsRealChips},
 		{"IP and SuperDeviceID", only(a2, a3, a5), needsAddresses},
 		{"the memory label", only(a2, a3, a5), needsMemory},
+		{"the node's status by its switches", only(a3), needsNodeStatus},
+		{"a sound node during a reset", only(a3), needsSoundNodeInAReset},
 		{"no list left on the Node", nil, needsNoLeftovers},
 	}
 }
@@ -67,9 +71,10 @@ func freeChips(t *testing.T, r *record, m moment) []string {
 
 func needsWithheldListed(t *testing.T, r *record) {
 	for _, m := range r.moments {
-		// The jobs have exchanged their devices, so a free chip stands behind the device of its own name.
 		for _, chip := range freeChips(t, r, m) {
-			if !slices.Contains(m.kubelet.Healthy(), chip) {
+			// A device that a pod holds stands for that pod's chip. Every other stands for the chip of its name, if that is free.
+			lent := slices.ContainsFunc(m.pods, func(p *corev1.Pod) bool { return slices.Contains(split(p.Annotations["huawei.com/kltDev"]), chip) })
+			if !lent && !slices.Contains(m.kubelet.Healthy(), chip) {
 				t.Errorf("with %s it would choose %s, which kubelet does not offer", m.name, chip)
 			}
 		}
