@@ -22,6 +22,8 @@ import (
 type Activity interface {
 	// Tenants lists the processes that hold the chip's memory.
 	Tenants(ctx context.Context, chip npu.ChipID) ([]driver.PID, error)
+	// Containers lists those in which the processes run.
+	Containers(pids []driver.PID) []*pb.Claimant
 	// CoreUse and MemoryUse are in percent.
 	CoreUse(ctx context.Context, chip npu.ChipID) (int64, error)
 	MemoryUse(ctx context.Context, chip npu.ChipID) (int64, error)
@@ -72,8 +74,11 @@ func (s *service) beginSamples(now stamp.Stamp, rest time.Duration) time.Duratio
 func (s *service) sample(ctx context.Context, chip npu.ChipID, settings hang.Settings) (sample hang.Sample, failure error) {
 	d := s.cfg.Driver
 	pids, err := d.Tenants(ctx, chip)
-	if err != nil || len(pids) == 0 {
+	if err != nil {
 		return sample, err
+	}
+	if s.noteTenants(chip, pids); len(pids) == 0 {
+		return sample, nil
 	}
 	needed := func(value int64, err error) hang.Reading {
 		failure = cmp.Or(failure, err)

@@ -39,6 +39,7 @@ func (s *service) log(r core.Report) {
 	} else if cause == "" && s.saved.GetPollingOnly() != "" {
 		log.Info("fault events arrive again")
 	}
+	s.logContests(r.State.GetContests(), name)
 	if n := r.State.GetDiscardedEvents() - s.saved.GetDiscardedEvents(); n > 0 {
 		log.Error("discarded events of a chip that reports too many different codes", "events", n, "limit", core.MaxCodes)
 	}

@@ -20,11 +20,12 @@ type service struct {
 	files   files
 	network network
 
-	// mu guards tracker, switches and requests. It is never held across a call to the driver or the bus.
-	mu       sync.Mutex
-	tracker  *core.Tracker
-	switches *switchWatch             // nil on a node that has none
-	requests map[npu.ChipID][]request // that wait for a look to begin
+	// mu guards tracker, occupancy, switches and requests. It is never held across a call to the driver or the bus.
+	mu        sync.Mutex
+	tracker   *core.Tracker
+	occupancy occupancy
+	switches  *switchWatch             // nil on a node that has none
+	requests  map[npu.ChipID][]request // that wait for a look to begin
 
 	news     wakeup.Signal // wakes the publisher
 	tasks    wakeup.Signal // wakes the poller
@@ -51,9 +52,13 @@ func (s *service) Fact(_ *shell.Step, f *pb.Fact) {
 	}
 }
 
-// Peer takes the resetter's state, which only decides whose trace a drop is in.
+// Peer takes the resetter's state, which only decides whose trace a drop is in, and the allocator's, which says whose a chip is.
 func (s *service) Peer(_ *shell.Step, p *pb.Snapshot) {
-	s.track(func(t *core.Tracker) { t.Resetting(p.GetResetter().GetCurrent()) })
+	s.track(func(t *core.Tracker) {
+		if s.occupancy.take(p); p.GetAllocator() == nil {
+			t.Resetting(p.GetResetter().GetCurrent())
+		}
+	})
 }
 
 func (*service) Gap(*shell.Step) {}

@@ -45,7 +45,9 @@ type DetectorState struct {
 	// The chips whose processes hang.
 	Hangs []*Hang `protobuf:"bytes,12,rep,name=hangs,proto3" json:"hangs,omitempty"`
 	// The chips that cannot be sampled for a hang.
-	Unsampled     []*Unsampled `protobuf:"bytes,13,rep,name=unsampled,proto3" json:"unsampled,omitempty"`
+	Unsampled []*Unsampled `protobuf:"bytes,13,rep,name=unsampled,proto3" json:"unsampled,omitempty"`
+	// The chips that several containers hold, as of the last sample.
+	Contests      []*Contest `protobuf:"bytes,20,rep,name=contests,proto3" json:"contests,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -157,6 +159,13 @@ func (x *DetectorState) GetUnsampled() []*Unsampled {
 	return nil
 }
 
+func (x *DetectorState) GetContests() []*Contest {
+	if x != nil {
+		return x.Contests
+	}
+	return nil
+}
+
 // ActiveRequest asks the detector which faults are active, whether or not that could be saved. Subject: `call.active`.
 type ActiveRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -253,7 +262,7 @@ var File_npuguard_v1_detector_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_detector_proto_rawDesc = "" +
 	"\n" +
-	"\x1anpuguard/v1/detector.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/fault.proto\x1a\x16npuguard/v1/hang.proto\x1a\x1bnpuguard/v1/inventory.proto\x1a\x18npuguard/v1/policy.proto\x1a\x18npuguard/v1/switch.proto\"\xbd\x04\n" +
+	"\x1anpuguard/v1/detector.proto\x12\vnpuguard.v1\x1a\x19npuguard/v1/contest.proto\x1a\x17npuguard/v1/fault.proto\x1a\x16npuguard/v1/hang.proto\x1a\x1bnpuguard/v1/inventory.proto\x1a\x18npuguard/v1/policy.proto\x1a\x18npuguard/v1/switch.proto\"\xef\x04\n" +
 	"\rDetectorState\x124\n" +
 	"\tinventory\x18\x01 \x01(\v2\x16.npuguard.v1.InventoryR\tinventory\x12.\n" +
 	"\x05chips\x18\x02 \x03(\v2\x18.npuguard.v1.ChipReadingR\x05chips\x124\n" +
@@ -265,7 +274,8 @@ const file_npuguard_v1_detector_proto_rawDesc = "" +
 	"\bswitches\x18\b \x01(\v2\x1a.npuguard.v1.SwitchReadingR\bswitches\x120\n" +
 	"\bproblems\x18\t \x03(\v2\x14.npuguard.v1.ProblemR\bproblems\x12'\n" +
 	"\x05hangs\x18\f \x03(\v2\x11.npuguard.v1.HangR\x05hangs\x124\n" +
-	"\tunsampled\x18\r \x03(\v2\x16.npuguard.v1.UnsampledR\tunsampled\"\x0f\n" +
+	"\tunsampled\x18\r \x03(\v2\x16.npuguard.v1.UnsampledR\tunsampled\x120\n" +
+	"\bcontests\x18\x14 \x03(\v2\x14.npuguard.v1.ContestR\bcontests\"\x0f\n" +
 	"\rActiveRequest\"x\n" +
 	"\x0eActiveResponse\x12.\n" +
 	"\x05chips\x18\x01 \x03(\v2\x18.npuguard.v1.ChipReadingR\x05chips\x126\n" +
@@ -296,6 +306,7 @@ var file_npuguard_v1_detector_proto_goTypes = []any{
 	(*Problem)(nil),        // 8: npuguard.v1.Problem
 	(*Hang)(nil),           // 9: npuguard.v1.Hang
 	(*Unsampled)(nil),      // 10: npuguard.v1.Unsampled
+	(*Contest)(nil),        // 11: npuguard.v1.Contest
 }
 var file_npuguard_v1_detector_proto_depIdxs = []int32{
 	3,  // 0: npuguard.v1.DetectorState.inventory:type_name -> npuguard.v1.Inventory
@@ -307,13 +318,14 @@ var file_npuguard_v1_detector_proto_depIdxs = []int32{
 	8,  // 6: npuguard.v1.DetectorState.problems:type_name -> npuguard.v1.Problem
 	9,  // 7: npuguard.v1.DetectorState.hangs:type_name -> npuguard.v1.Hang
 	10, // 8: npuguard.v1.DetectorState.unsampled:type_name -> npuguard.v1.Unsampled
-	4,  // 9: npuguard.v1.ActiveResponse.chips:type_name -> npuguard.v1.ChipReading
-	7,  // 10: npuguard.v1.ActiveResponse.switches:type_name -> npuguard.v1.SwitchReading
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	11, // 9: npuguard.v1.DetectorState.contests:type_name -> npuguard.v1.Contest
+	4,  // 10: npuguard.v1.ActiveResponse.chips:type_name -> npuguard.v1.ChipReading
+	7,  // 11: npuguard.v1.ActiveResponse.switches:type_name -> npuguard.v1.SwitchReading
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_detector_proto_init() }
@@ -321,6 +333,7 @@ func file_npuguard_v1_detector_proto_init() {
 	if File_npuguard_v1_detector_proto != nil {
 		return
 	}
+	file_npuguard_v1_contest_proto_init()
 	file_npuguard_v1_fault_proto_init()
 	file_npuguard_v1_hang_proto_init()
 	file_npuguard_v1_inventory_proto_init()

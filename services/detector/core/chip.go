@@ -96,6 +96,7 @@ type chip struct {
 	sight
 	slot
 	stillness
+	contest *pb.Contest // nil unless the last sample found one
 }
 
 func newChip(id npu.ChipID) *chip {

@@ -88,7 +88,8 @@ func (t *Tracker) Urgency() Urgency {
 		t.started && slices.ContainsFunc(t.chips, func(c *chip) bool { return c.out.reading != nil || c.news != nil }),
 		!proto.Equal(t.state.GetInventory(), t.inventory), !proto.Equal(t.state.GetBlindness(), t.blindness()):
 		return AtOnce
-	case t.state.GetDiscardedEvents() != t.discarded, t.switches.Urgency() == Soon, slices.ContainsFunc(t.chips, func(c *chip) bool { return !c.out.empty() }),
+	case t.state.GetDiscardedEvents() != t.discarded, !slices.EqualFunc(t.state.GetContests(), t.contests(), SameContest),
+		t.switches.Urgency() == Soon, slices.ContainsFunc(t.chips, func(c *chip) bool { return !c.out.empty() }),
 		!slices.EqualFunc(t.state.GetUnlisted(), t.unlisted(), func(a, b *pb.FaultEvent) bool { return proto.Equal(a, b) }):
 		return Soon
 	}
@@ -110,6 +111,7 @@ func (t *Tracker) Report(now stamp.Stamp) (r Report) {
 	}
 	r.Switches, r.State.Switches = t.switches.Report()
 	t.reportHangs(r.State)
+	r.State.Contests = t.contests()
 	r.Parts = t.takeParts()
 	waiting := len(pick.All(t.chips, func(c *chip) bool { return !c.out.empty() }))
 	faults := &pb.FaultsObserved{}
