@@ -57,7 +57,7 @@ func TestReaders(t *testing.T) {
 		t.FailNow()
 	}
 	for reader, demands := range map[string][]demand{
-		"ClusterD": clusterD(), "Volcano": volcano(), "Ascend Operator": operator(), "TaskD": taskD(), "NodeD": nodeD(),
+		"ClusterD": clusterD(), "Volcano": volcano(), "Ascend Operator": operator(), "TaskD": taskD(), "NodeD": nodeD(), "A site": site(),
 	} {
 		t.Run(reader, func(t *testing.T) {
 			for _, d := range demands {

@@ -22,6 +22,9 @@ type record struct {
 	switchSteps []int // the versions with no switch fault, with each further one, and with none again
 	storm       span
 	quiet       span // from one write to the next, with nothing to tell
+
+	status    string // in JSON, at the end
+	singleDie bool   // the driver's policy then
 }
 
 // version is one state of the ConfigMap.
@@ -63,9 +66,9 @@ func (r *record) moment(t *testing.T, name string) moment {
 
 // job is a pod that Volcano placed.
 type job struct {
-	pod     *corev1.Pod // once it runs
-	chips   []string    // the ones meant, by their own names
-	visible string      // what its container was given
+	pod   *corev1.Pod       // once it runs
+	chips []string          // the ones meant, by their own names
+	env   map[string]string // what its container was given
 }
 
 // deviceInfo is the key DeviceInfoCfg.

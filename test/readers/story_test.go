@@ -2,7 +2,6 @@ package readers
 
 import (
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -73,17 +72,15 @@ func live(t *testing.T, p product) *record {
 	s := &story{record: record{product: p}, t: t, kubelet: kubelettest.New(t), job: "job-" + string(p.hardware), userDir: t.TempDir()}
 	s.n = bench.NewNode(t, rig.Options{
 		Chips: simulator.Config{Hardware: p.hardware, Sparse: true}, Kube: true, Resets: true,
-		Args: []string{
-			// As in the manifest that Huawei ships for Volcano.
-			"-volcanoType=true", "-presetVirtualDevice=true", "-logFile=" + filepath.Join(t.TempDir(), "devicePlugin.log"), "-logLevel=0",
-			"--kubelet-dir", s.kubelet.Dir, "--chip-access=env", "--poll-interval=2s", "--blind-limit=24h",
-		},
+		Args: append(s.shippedFlags(), "--kubelet-dir", s.kubelet.Dir, "--job-files-dir", s.userDir, "--chip-access=env", "--poll-interval=2s", "--blind-limit=24h"),
 	})
-	s.api, s.n.Env = s.n.Kube.Client.CoreV1(), append(s.n.Env, "NPUGUARD_JOB_FILES_DIR="+s.userDir)
+	s.api = s.n.Kube.Client.CoreV1()
 	defer s.watch()()
-	for _, chapter := range []func(){s.start, s.keepQuiet, s.reset, s.failSwitches, s.runJobs, s.flap, s.fail, s.spoil, s.endJobs} {
+	for _, chapter := range []func(){s.shipFiles, s.start, s.keepQuiet, s.reset, s.failSwitches, s.runJobs, s.flap, s.fail, s.spoil, s.endJobs} {
 		chapter()
 	}
+	status, _ := s.n.Command("status", "--json").Output() // it fails, as chips are out
+	s.status, s.singleDie = string(status), s.n.Chips.State().SingleDie
 	s.n.Stop()
 	s.versions = s.sofar()
 	return &s.record
@@ -256,7 +253,7 @@ func (s *story) runJobs() {
 	for i, name := range s.running {
 		given, err := s.kubelet.Admit(s.t.Context(), kubelettest.Pod{Namespace: metav1.NamespaceDefault, Name: name}, 2)
 		s.must(err)
-		s.jobs[i].visible = given.GetEnvs()["ASCEND_VISIBLE_DEVICES"]
+		s.jobs[i].env = given.GetEnvs()
 		s.report(name, corev1.PodRunning)
 	}
 	for i, name := range s.running {

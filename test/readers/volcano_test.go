@@ -130,8 +130,8 @@ func needsWrites(t *testing.T, r *record) {
 func needsItsChoice(t *testing.T, r *record) {
 	for _, j := range r.jobs {
 		chosen := strings.ReplaceAll(j.pod.Annotations[r.resource()], r.kind+"-", "")
-		if j.visible != chosen || j.pod.Annotations[queueKey] != "18446744073709551615" {
-			t.Errorf("%s was to get %s and got %s; its place in the queue is %s", j.pod.Name, chosen, j.visible, j.pod.Annotations[queueKey])
+		if given := j.env["ASCEND_VISIBLE_DEVICES"]; given != chosen || j.pod.Annotations[queueKey] != "18446744073709551615" {
+			t.Errorf("%s was to get %s and got %s; its place in the queue is %s", j.pod.Name, chosen, given, j.pod.Annotations[queueKey])
 		}
 	}
 }
