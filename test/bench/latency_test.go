@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -23,10 +22,7 @@ func TestFaultLatency(t *testing.T) {
 	n.start()
 	// A free group would be held at its first fault, and kubelet would have no chip left to lose.
 	bustest.Must(t, n.Chips.SetProcesses(7, 4242))
-	configMaps := n.Kube.Client.CoreV1().ConfigMaps(metav1.NamespaceSystem)
-	bare, err := configMaps.Create(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "bare"}}, metav1.CreateOptions{})
-	bustest.Must(t, err)
-	ours, theirs := n.watch(n.ConfigMapName()), n.watch(bare.Name)
+	ours, updateBare := n.watch(n.ConfigMapName()), n.bareUpdates("bare")
 	var toConfigMap, toKubelet, bareUpdate samples
 	for range 25 { // enough that the 99th percentile is not just the worst
 		for chip := range 8 {
@@ -35,14 +31,7 @@ func TestFaultLatency(t *testing.T) {
 			toConfigMap = append(toConfigMap, ours(unhealthy(chip+1)).Sub(began))
 			told := n.kubelet.Await("the fault", func(v kubelettest.View) bool { return len(v.Healthy()) == 7-chip })
 			toKubelet = append(toKubelet, told.At.Sub(began))
-			time.Sleep(quiet / 2)
-
-			began = time.Now()
-			bare.Data = map[string]string{"value": fmt.Sprintf("%2000s", began)}
-			bare, err = configMaps.Update(t.Context(), bare, metav1.UpdateOptions{})
-			bustest.Must(t, err)
-			bareUpdate = append(bareUpdate, theirs(func(cm *corev1.ConfigMap) bool { return cm.ResourceVersion == bare.ResourceVersion }).Sub(began))
-			time.Sleep(quiet / 2)
+			bareUpdate = append(bareUpdate, updateBare())
 		}
 		for chip := range npu.ChipID(8) {
 			bustest.Must(t, n.Chips.Clear(chip, severe))
@@ -50,9 +39,7 @@ func TestFaultLatency(t *testing.T) {
 		ours(unhealthy(0))
 		time.Sleep(quiet)
 	}
-	p50, p99, base := toConfigMap.percentile(50), toConfigMap.percentile(99), bareUpdate.percentile(50)
-	report("driver event to ConfigMap", "p50 <= 20ms and <= 3x bare, p99 <= 100ms", p50 <= min(20*time.Millisecond, 3*base) && p99 <= 100*time.Millisecond,
-		"p50 %v (bare %v), p99 %v, worst %v, of %d", p50, base, p99, toConfigMap.percentile(100), len(toConfigMap))
+	reportToConfigMap("driver event to ConfigMap", toConfigMap, bareUpdate)
 	reportMedian("driver event to kubelet", toKubelet, 10*time.Millisecond)
 }
 

@@ -17,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/npuguard/npuguard/internal/driver/simulator"
 	"github.com/npuguard/npuguard/internal/host/clock"
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/internal/model/npu"
@@ -116,7 +117,11 @@ type written struct {
 }
 
 func newWritten(t *testing.T, h *hubtest.Hub, server *kubetest.Server) *written {
-	n := &written{Node: bench.NewNode(t, rig.Options{SimDriver: true}), t: t}
+	return newWrittenOf(t, h, server, simulator.Config{})
+}
+
+func newWrittenOf(t *testing.T, h *hubtest.Hub, server *kubetest.Server, chips simulator.Config) *written {
+	n := &written{Node: bench.NewNode(t, rig.Options{SimDriver: true, Chips: chips}), t: t}
 	n.Kube = server // for the test to read; the node needs no way to it
 	server.AddNode(t, n.Name)
 	access, proxy := h.Proxy(h.NodeAccess(n.Name))
@@ -224,7 +229,10 @@ func testConverges(t *testing.T, server *kubetest.Server) {
 	}
 	bustest.Must(t, a.Chips.Raise(7, 0x80E3A201)) // SeparateNPU; the isolation alone would end by itself
 	a.AwaitRepairMark(corev1.ConditionTrue)
+	a3 := newWrittenOf(t, h, server, simulator.Config{Hardware: simulator.A3})
+	a3.Launch()
 	testSwitch(t, b)
+	testSwitchFaults(t, h, a3)
 }
 
 // testSwitch gives a node its own cmwriter, and then the cluster's again, while both kinds have reason to write.
