@@ -13,6 +13,9 @@ faultConfig:
 # This is safe beside another device plugin.
 dryRun: false
 
+# On A3, let the two chips of a card go to different containers, as -useSingleDieMode does.
+singleDie: false
+
 # How long a chip with no fresh verdict stays on offer to new pods. "0s": for ever.
 blindLimit: 2m
 

@@ -44,6 +44,8 @@ type Config struct {
 	JobFilesDir string
 	// SlowNode adds the right that --slow-node needs.
 	SlowNode bool
+	// SingleDie is the multi-die policy that an A3 is to have.
+	SingleDie bool
 	// DryRun leaves out what only writing to Kubernetes and kubelet needs.
 	DryRun bool
 	// Service keeps to what one service needs, for where each has its own container and account. Empty for all.
@@ -101,6 +103,7 @@ func Run(ctx context.Context, config Config) Report {
 	}
 	if e.covers("policy", role.Upgrader) {
 		e.checkPolicy()
+		e.checkSwitchTable()
 	}
 	if e.covers("plugins", role.Hookrunner) {
 		e.checkPlugins()

@@ -50,7 +50,7 @@ func newPatient(t *testing.T, hardware simulator.Hardware) *patient {
 	p.Config = doctor.Config{
 		Node: "node-1", Process: doctor.Process{Admin: true}, ConfigDir: filepath.Join(root, "config"), Resets: true,
 		Driver: worker.Config{
-			Kind: worker.DCMI, Library: simlib.Build(t, simlib.Current), SimSocket: socket,
+			Kind: worker.DCMI, Library: simlib.Build(t, simlib.Current), LingquLibrary: simlib.BuildLingqu(t), SimSocket: socket,
 			StateDir: statedir.Dir(filepath.Join(root, "state")), QueryLimit: time.Minute,
 		},
 	}
@@ -162,7 +162,10 @@ func TestEachAilmentIsNamedWithItsCure(t *testing.T) {
 			findings: []string{"failed inventory: npu-smi info"},
 		},
 		"no simulator": {
-			cause:    func(p *patient) { p.sim.Close(); p.Driver.Kind, p.Driver.Library = worker.Sim, "" },
+			cause: func(p *patient) {
+				p.sim.Close()
+				p.Driver.Kind, p.Driver.Library, p.Driver.LingquLibrary = worker.Sim, "", ""
+			},
 			findings: []string{"failed inventory: npuguard sim serve"},
 		},
 		"plain container": {
@@ -221,7 +224,7 @@ func TestEachAilmentIsNamedWithItsCure(t *testing.T) {
 					p.write(filepath.Join(p.ConfigDir, name), "{\n\x1b[2J")
 				}
 			},
-			findings: []string{"failed code-table: faultCode.json:2:", "failed rules: npuguard validate", "failed words: kg-config.json:2:1", "failed plugins: npuguard validate"},
+			findings: []string{"failed code-table: faultCode.json:2:", "failed rules: npuguard validate", "failed words: kg-config.json:2:1", "failed switch-table: SwitchFaultCode.json:2:1", "failed plugins: npuguard validate"},
 		},
 		"state directory is a file": {
 			cause:    func(p *patient) { p.write(string(p.Driver.StateDir), "") },

@@ -16,8 +16,9 @@ import (
 )
 
 const (
-	fixReport = `send the output of "npuguard doctor --json" with a bug report`
-	fixVNPUs  = "npuguard serves whole chips only: destroy the vNPUs with npu-smi"
+	fixReport  = `send the output of "npuguard doctor --json" with a bug report`
+	fixLibrary = "the library did not load, or crashed: check it with ldd, and put the folders of what it lacks in LD_LIBRARY_PATH"
+	fixVNPUs   = "npuguard serves whole chips only: destroy the vNPUs with npu-smi"
 )
 
 // Hardware is what the driver lists.
@@ -64,6 +65,7 @@ func (e *exam) checkDriver(ctx context.Context) {
 	e.checkGroups(inventory)
 	e.checkEvents(ctx, chips, inventory)
 	e.checkCalls(ctx, chips, inventory)
+	e.checkA3(ctx, chips, inventory)
 	e.checkTopology(ctx, chips, inventory)
 	e.skip("reset", "a reset cannot be tried without making one")
 }
@@ -89,7 +91,7 @@ func (e *exam) fixInventory(err error) string {
 	case errors.Is(err, call.NotPermitted):
 		return fixPrivileges
 	case errors.Is(err, worker.ErrLost):
-		return "the library did not load, or crashed: check it with ldd, and put the folders of what it lacks in LD_LIBRARY_PATH"
+		return fixLibrary
 	}
 	return `see whether "npu-smi info" works here; if it does not, load the driver and give a container /dev/davinci_manager; if it does, ` + fixReport
 }

@@ -24,7 +24,7 @@ func TestProcessesOutOfSightAreAWarning(t *testing.T) {
 
 func TestLinksAreShown(t *testing.T) {
 	p := newPatient(t, simulator.A2)
-	p.Driver.Kind, p.Driver.Library = worker.Sim, ""
+	p.Driver.Kind, p.Driver.Library, p.Driver.LingquLibrary = worker.Sim, "", ""
 	p.must(p.sim.Raise(3, npu.CodeLinkDown))
 	p.examine("ok link: chips [3]: down")
 }
