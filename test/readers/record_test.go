@@ -23,8 +23,9 @@ type record struct {
 	storm       span
 	quiet       span // from one write to the next, with nothing to tell
 
-	status    string // in JSON, at the end
-	singleDie bool   // the driver's policy then
+	status    string            // in JSON, at the end
+	singleDie bool              // the driver's policy then
+	warnings  map[string]string // what was said while a chip was held twice, by where
 }
 
 // version is one state of the ConfigMap.

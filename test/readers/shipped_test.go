@@ -4,13 +4,18 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/npuguard/npuguard/examples/config"
+	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/testkit/bustest"
 )
 
 // site is whoever moves from Huawei's plugin, and changes neither its command line nor its files.
@@ -19,6 +24,7 @@ func site() []demand {
 		{"its files load", nil, needsFilesLoaded},
 		{"-useSingleDieMode", only(a3), needsSingleDie},
 		{"-enableSlowNode", nil, needsSlowNode},
+		{"a warning of duplicate mounts", only(a2), needsDuplicateWarning},
 	}
 }
 
@@ -53,10 +59,41 @@ func (s *story) shipFiles() {
 
 	_, err = s.api.ConfigMaps(metav1.NamespaceSystem).Create(s.t.Context(), &corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{Name: "steptime-dtpgroup"},
-		Data:       map[string]string{"SlowNodeStepTimeCfg": `{"data":{"PerfDumpPath":"/perf","PerfDumpConfig":"enable:true"}}`},
+		Data:       map[string]string{"steptime-dtpgroup": `{"data":{"PerfDumpPath":"/perf","PerfDumpConfig":"enable:true"}}`},
 	}, metav1.CreateOptions{})
 	if !apierrors.IsAlreadyExists(err) { // the nodes share it
 		s.must(err)
+	}
+}
+
+// mountTwice has a further pod hold a job's chip for a while, as Huawei's plugin may have let it.
+func (s *story) mountTwice() {
+	if !s.is(a2) {
+		return
+	}
+	pods := s.api.Pods(metav1.NamespaceDefault)
+	_, err := pods.Create(s.t.Context(), &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Name: "rival", Annotations: map[string]string{realKey: s.name(2)}},
+		Spec:       corev1.PodSpec{NodeName: s.n.Name, Containers: []corev1.Container{{Name: "main", Image: "job"}}},
+	}, metav1.CreateOptions{})
+	s.must(err)
+	s.await("a sample", func() bool {
+		s.must(s.n.Clock.Advance(10 * time.Second))
+		return len(s.n.Snapshot(role.Detector).GetDetector().GetContests()) > 0
+	})
+	s.warnings = map[string]string{"the log": s.n.Log()}
+	for _, args := range [][]string{{"why", "2"}, {"status"}} {
+		out, _ := s.n.Command(append(args, "--timeout", bustest.Patience.String())...).Output() // its words are what is judged
+		s.warnings[args[0]] = string(out)
+	}
+	s.must(pods.Delete(s.t.Context(), "rival", metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}))
+}
+
+func needsDuplicateWarning(t *testing.T, r *record) {
+	for _, place := range []string{"the log", "why", "status"} {
+		if text := strings.Join(strings.Fields(r.warnings[place]), " "); !regexp.MustCompile(`several containers.{0,80}default/job-a2-older and default/rival`).MatchString(text) {
+			t.Errorf("%s does not name the two:\n%s", place, r.warnings[place])
+		}
 	}
 }
 

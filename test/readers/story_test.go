@@ -76,10 +76,10 @@ func live(t *testing.T, p product) *record {
 	})
 	s.api = s.n.Kube.Client.CoreV1()
 	defer s.watch()()
-	for _, chapter := range []func(){s.shipFiles, s.start, s.keepQuiet, s.reset, s.failSwitches, s.runJobs, s.flap, s.fail, s.spoil, s.endJobs} {
+	for _, chapter := range []func(){s.shipFiles, s.start, s.keepQuiet, s.reset, s.failSwitches, s.runJobs, s.mountTwice, s.flap, s.fail, s.spoil, s.endJobs} {
 		chapter()
 	}
-	status, _ := s.n.Command("status", "--json").Output() // it fails, as chips are out
+	status, _ := s.n.Command("status", "--json", "--timeout", bustest.Patience.String()).Output() // it fails, as chips are out
 	s.status, s.singleDie = string(status), s.n.Chips.State().SingleDie
 	s.n.Stop()
 	s.versions = s.sofar()

@@ -49,6 +49,7 @@ func Status(p *term.Printer, n *status.Node) {
 	resets(p, n)
 	drains(p, n)
 	reboots(p, n)
+	contests(p, n.Chips...)
 	p.Label("Repair")
 	for _, c := range n.Chips {
 		if c.Repair != nil {

@@ -73,6 +73,7 @@ func Why(p *term.Printer, n *status.Node, c *status.Chip) {
 	if len(c.Holders) > 0 {
 		p.Linef("%s", strings.Join(c.UsedBy, ", "))
 	}
+	contests(p, *c)
 	reset(p, n, c)
 	drains(p, n, c.ID)
 	part(p, n, c)

@@ -63,6 +63,7 @@ func troubled(t *testing.T) *bustest.Node {
 		Inventory: &pb.Inventory{Product: pb.Product_PRODUCT_A2, ChipModel: "910B3", DriverVersion: "24\"1\n", MissingChips: 1,
 			Topology: &pb.Topology{Gaps: []*pb.Topology_Gap{{Cause: "busy"}}}},
 		Blindness: &pb.Blindness{Driver: "gone"}, DiscardedEvents: 4,
+		Contests: []*pb.Contest{{Chip: 0, Claimants: []*pb.Claimant{{Pod: "ns/a"}, {Pod: "ns/b"}}}},
 	}}})
 	n.Save(role.Upgrader, &pb.Snapshot{Body: &pb.Snapshot_Upgrader{Upgrader: &pb.UpgraderState{
 		Brake: &pb.BrakeState{SinceMs: 1}, Maintenance: []*pb.MaintenanceOrder{{Chips: []uint32{4}, Maintenance: worked}},
@@ -142,6 +143,7 @@ chip_isolated{chip="c1"} 1
 chip_present{chip="c1"} 1
 chip_blind{chip="c1"} 1
 chip_in_use{chip="c0"} 1
+chip_contested{chip="c0"} 1
 chip_in_use{chip="c1"} 0
 chip_needs_repair{chip="c1"} 1
 chip_active_faults{chip="c1"} 1

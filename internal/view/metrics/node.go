@@ -102,6 +102,9 @@ func chip(s samples, c status.Chip, known bool, counted tally) {
 	if !c.Answer.Returns.IsZero() {
 		s.put("chip_return_timestamp_seconds", seconds(c.Answer.Returns), "When a chip that is out is offered again if it stays quiet. Absent if that is not known.")
 	}
+	if len(c.ContestedBy) > 0 {
+		s.put("chip_contested", 1, "1 while several containers hold the chip. Absent otherwise.")
+	}
 	if c.Withheld != nil {
 		s.with("cause", c.Withheld.Cause.String()).put("chip_withheld", 1, "1 for what keeps a chip that is not faulty from new pods. Absent if nothing does.")
 	}

@@ -210,6 +210,7 @@ declare namespace status {
     probation?: status.Probation[];
     holders: status.Holder[];
     usedBy: string[];
+    contestedBy?: string[];
     release?: status.Outlook;
     releases: status.Release[];
     blocked?: status.Block;

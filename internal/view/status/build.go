@@ -85,6 +85,7 @@ func Build(in Input, now time.Time) Node {
 		n.Missing.Next = answers.NextMissing()
 	}
 	n.Chips = List(upgrader.GetHealth().GetChips(), chipBuilder{&n, upgrader.GetPolicy(), resetter, usage, doubts, answers}.chip)
+	n.noteContests(detector.GetContests())
 	n.Checkers = upgrader.GetHealth().GetCheckers().GetPlugins()
 	n.maintains = upgrader == nil || upgrader.GetMaintains() // one that has never saved is yet to be judged
 	n.SetAside, n.forgets = List(upgrader.GetSetAside(), setAsideFrom), upgrader.GetForgets()

@@ -274,6 +274,8 @@ type Chip struct {
 	Probation        []Probation   `json:"probation,omitempty"`
 	Holders          Holders       `json:"holders"`
 	UsedBy           []string      `json:"usedBy"` // each of Holders in words, once
+	// ContestedBy names the pods and containers that hold it, if there are several.
+	ContestedBy []string `json:"contestedBy,omitempty"`
 	// Release is when its last reason goes, though something else may keep it out; nil if it has none.
 	Release  *Outlook  `json:"release,omitempty"`
 	Releases []Release `json:"releases"` // the last five, oldest first

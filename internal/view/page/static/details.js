@@ -75,6 +75,7 @@ function evidence(chip, scene) {
     ["Faults", chip.faults.map((f) => `${f.code} (${f.level}) since ${clock(Date.parse(f.since), scene.now)}`)],
     ["Counting", chip.progress.map((p) => `${p.code}: ${p.text}`)],
     ["Used by", chip.usedBy],
+    ["Conflict", [chip.contestedBy && `several containers hold it: ${chip.contestedBy.join(" and ")}`]],
   ];
 }
 
