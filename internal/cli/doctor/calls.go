@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strings"
 
 	"github.com/npuguard/npuguard/internal/driver"
@@ -58,7 +59,7 @@ func (e *exam) queries(d *worker.Driver, inv *pb.Inventory) []query {
 			return "ready", err
 		}, Warning, "a failed reset cannot be tried again through the BMC"})
 	}
-	return append(queries, partQueries(d)...)
+	return slices.Concat(queries, e.hangQueries(d), partQueries(d))
 }
 
 var errNoBMC = errors.New("the BMC cannot be reached")
@@ -108,7 +109,9 @@ func (e *exam) checkCalls(ctx context.Context, d *worker.Driver, inv *pb.Invento
 			e.skip(q.name, "hccn_tool is missing or cannot tell, so "+q.lost)
 		case q.name == "open-files" && errors.Is(first, fs.ErrNotExist):
 			e.skip(q.name, "the chips have no device files here, so "+q.lost)
-		case q.name == "open-files" && first != nil:
+		case q.name == hangReadings && errors.Is(first, fs.ErrNotExist):
+			e.skip(q.name, "hccn_tool is missing, so "+q.lost)
+		case q.name == "open-files" && first != nil, errors.Is(first, errProcessUnseen):
 			e.add(q.name, q.status, failures.String()+"; so "+q.lost, "run as root on the host, or in a privileged pod with hostPID: true")
 		case first != nil:
 			e.add(q.name, q.status, failures.String()+"; so "+q.lost, fixCall(first))

@@ -108,6 +108,7 @@ func Run(ctx context.Context, config Config) Report {
 	if e.covers("plugins", role.Hookrunner) {
 		e.checkPlugins()
 	}
+	e.checkHangFile()
 	e.checkStateDir()
 	if e.Sentinel != "" && e.covers("reboot-sentinel", role.Resetter) {
 		e.checkSentinel()

@@ -224,7 +224,8 @@ func TestEachAilmentIsNamedWithItsCure(t *testing.T) {
 					p.write(filepath.Join(p.ConfigDir, name), "{\n\x1b[2J")
 				}
 			},
-			findings: []string{"failed code-table: faultCode.json:2:", "failed rules: npuguard validate", "failed words: kg-config.json:2:1", "failed switch-table: SwitchFaultCode.json:2:1", "failed plugins: npuguard validate"},
+			findings: []string{"failed code-table: faultCode.json:2:", "failed rules: npuguard validate", "failed words: kg-config.json:2:1", "failed switch-table: SwitchFaultCode.json:2:1", "failed plugins: npuguard validate",
+				"failed hang-detection: hangDetectionConfig.json:2:1"},
 		},
 		"state directory is a file": {
 			cause:    func(p *patient) { p.write(string(p.Driver.StateDir), "") },

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/npuguard/npuguard/internal/model/hang"
 	"github.com/npuguard/npuguard/internal/model/occasion"
 	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/topology"
@@ -29,7 +30,8 @@ type resultView struct {
 	Autofill  uint32              `json:"autofillReleaseTimeWindow,omitzero"`
 	Plugins   []pluginEntryView   `json:"plugins,omitzero"`
 	Words     int                 `json:"words,omitzero"` // how many codes have them
-	NICs      topology.NICMap     `json:"nics,omitzero"`  // by npuId
+	Hang      *hang.Settings      `json:"hangDetection,omitempty"`
+	NICs      topology.NICMap     `json:"nics,omitzero"` // by npuId
 	Problems  []status.Problem    `json:"problems"`
 }
 
@@ -69,7 +71,7 @@ type pluginEntryView struct {
 
 // view leaves a list nil if its file is missing or refused, and empty if the file lists nothing.
 func (v Result) view() resultView {
-	view := resultView{Path: words.Safe(v.path), Valid: !v.Failed(), Words: len(v.words), Problems: status.List(v.problems, status.ProblemFrom)}
+	view := resultView{Path: words.Safe(v.path), Valid: !v.Failed(), Words: len(v.words), Hang: v.hang, Problems: status.List(v.problems, status.ProblemFrom)}
 	view.Switches = switchLevels(v.switches)
 	view.NICs = v.nics
 	byLevel := map[pb.Level][]string{}
@@ -159,6 +161,12 @@ func (v resultView) tables() []string {
 	add("PLUGIN\tHOOKS\tLIMIT", v.pluginRows())
 	if v.Plugins != nil && len(v.Plugins) == 0 {
 		tables = append(tables, "No plugin is on.\n")
+	}
+	if h := v.Hang; h != nil && h.Enabled {
+		tables = append(tables, fmt.Sprintf("A job hangs after %s in a row with AI cores below %d%%, HBM use up by at most %d%%, under %d packets and under %d s of CPU time.\n",
+			words.Count(int(h.Samples), "minute"), h.CorePercent, h.MemoryRise, h.Traffic, h.CPUSeconds))
+	} else if h != nil {
+		tables = append(tables, "Hang detection is off.\n")
 	}
 	if v.Words > 0 {
 		tables = append(tables, "There are words for "+words.Count(v.Words, "code")+".\n")

@@ -16,12 +16,14 @@ import (
 
 	"github.com/npuguard/npuguard/internal/config/codebook"
 	"github.com/npuguard/npuguard/internal/config/configfile"
+	"github.com/npuguard/npuguard/internal/config/hangconfig"
 	"github.com/npuguard/npuguard/internal/config/pluginlist"
 	"github.com/npuguard/npuguard/internal/config/policy"
 	"github.com/npuguard/npuguard/internal/config/switchtable"
 	"github.com/npuguard/npuguard/internal/config/topofiles"
 	"github.com/npuguard/npuguard/internal/config/webhookbody"
 	"github.com/npuguard/npuguard/internal/host/wakeup"
+	"github.com/npuguard/npuguard/internal/model/hang"
 	"github.com/npuguard/npuguard/internal/model/topology"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -36,6 +38,7 @@ type Result struct {
 	plugins  *pb.PluginList
 	words    codebook.Book
 	nics     topology.NICMap
+	hang     *hang.Settings
 	problems []*pb.Problem
 
 	rulesFile configfile.Source
@@ -154,6 +157,7 @@ func guessName(text []byte) (name string, ok bool) {
 	for candidate, field := range map[string]string{
 		configfile.TableName:   `Codes`,
 		configfile.RulesName:   `Fault.?(Frequency|Duration|Handling)|Grace.?Tolerance|ReleaseTimeWindow`,
+		configfile.HangName:    `Hang.?Detection`,
 		configfile.PluginsName: `plugin.?Name`,
 		configfile.WordsName:   `knowledge.?repository`,
 		topofiles.NICMapName:   `npu.?Nics|nic.?Names`,
@@ -225,6 +229,11 @@ func (v *Result) compile(name string, src configfile.Source) {
 		}
 	case topofiles.NICMapName:
 		v.nics, problems = topofiles.NICMap(src)
+	case configfile.HangName:
+		var settings hang.Settings
+		if settings, problems = hangconfig.Compile(src); !src.Missing() && !configfile.HasError(problems) {
+			v.hang = &settings
+		}
 	case configfile.WebhookName:
 		_, problems = webhookbody.Compile(src, "")
 	case configfile.PluginsName:
