@@ -35,6 +35,7 @@ func Status(p *term.Printer, n *status.Node) {
 		p.Paragraph()
 	}
 	answers(p, n)
+	hangs(p, n)
 	codeWords(p, false, n.Chips...)
 	nextSteps(p, n)
 	chipsOnProbation(p, n)
@@ -79,7 +80,7 @@ func Status(p *term.Printer, n *status.Node) {
 	}
 	for _, s := range status.States() {
 		if i := slices.IndexFunc(n.Chips, func(c status.Chip) bool {
-			return c.State == s && (s != status.Healthy || c.Answer.Cause == answer.Flapping)
+			return c.State == s && (s != status.Healthy || c.Answer.Cause == answer.Flapping || c.Hang != nil)
 		}); i >= 0 {
 			p.Paragraph()
 			p.Line(term.Plain.Text("For the cause and what to do: "), term.Bold.Text(n.Command("why %d", n.Chips[i].ID)))

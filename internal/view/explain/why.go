@@ -39,6 +39,7 @@ func Why(p *term.Printer, n *status.Node, c *status.Chip) {
 	if c.Flaps != "" && c.Answer.Cause != answer.Flapping {
 		p.Line(term.Warn.Text(c.Flaps))
 	}
+	hang(p, n, c)
 	codeWords(p, true, *c)
 	if p.Label("Next"); c.Next.Step != "" {
 		p.Line(nextStep(c.Next, n.Time))

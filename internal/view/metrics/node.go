@@ -92,6 +92,8 @@ func chip(s samples, c status.Chip, known bool, counted tally) {
 	s.flag("chip_in_use", slices.ContainsFunc(c.Holders, func(h status.Holder) bool { return h.PID == 0 }), "Whether a pod holds the chip.")
 	s.flag("chip_needs_repair", c.Repair != nil, "Whether the chip needs a person: it will not come back by itself.")
 	s.flag("chip_resetting", c.State == status.Resetting, "Whether the chip is being reset, or is still fenced after a reset.")
+	s.flag("chip_hung", c.Hang != nil, "Whether the chip's processes have stopped working.")
+	s.flag("chip_unsampled", c.Unsampled != "", "Whether a hang on the chip would go unseen, as a reading keeps failing.")
 	s.put("chip_active_faults", float64(len(c.Faults)), "Fault codes that are active on the chip.")
 	s.put("faults_total", float64(counted.faults), "Occurrences of faults, without the drops and lost links that a reset causes, and those in maintenance.")
 	s.put("faults_put_down_total", float64(counted.putDown), "Those of the chip's faults that were then put down to a job.")

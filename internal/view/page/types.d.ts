@@ -220,6 +220,8 @@ declare namespace status {
     wear?: status.Wear;
     check?: status.Check;
     lastCheck?: status.CheckResult;
+    hang?: status.Hang;
+    unsampled?: string;
   }
   interface CodeWords {
     code: string;
@@ -263,6 +265,13 @@ declare namespace status {
     since: string;
     traceId?: string;
     rule?: status.Rule;
+  }
+  interface Hang {
+    pods: string[];
+    pids: number[];
+    since: string;
+    text: string;
+    measured: string;
   }
   interface HeldBack {
     code: string;

@@ -90,6 +90,7 @@ func Build(in Input, now time.Time) Node {
 	n.maintains = upgrader == nil || upgrader.GetMaintains() // one that has never saved is yet to be judged
 	n.SetAside, n.forgets = List(upgrader.GetSetAside(), setAsideFrom), upgrader.GetForgets()
 	n.Mass, n.Brake = FindMass(n.Isolations()), brakeFrom(upgrader.GetBrake(), n.Chips)
+	n.noteHangs(detector)
 	n.noteWords(upgrader.GetGlossary())
 	return n
 }

@@ -22,7 +22,7 @@ type Advice struct {
 // There is always some advice.
 func (n *Node) Next(c *Chip) []Advice {
 	list := append(n.serviceAdvice(), n.switchPointer()...)
-	own := slices.Concat(n.stepAdvice(c), n.options(c), brakeAdvice(c))
+	own := slices.Concat(n.stepAdvice(c), n.hangAdvice(c), n.options(c), brakeAdvice(c))
 	if m := n.Missing; m != nil {
 		if m.Next.By == answer.ByPerson {
 			own = append(own, Advice{Text: "For the missing chips, " + m.Next.Text + "."})

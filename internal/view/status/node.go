@@ -288,6 +288,9 @@ type Chip struct {
 	// Check is the check that it owes, if any, and LastCheck how its last one ended.
 	Check     *Check       `json:"check,omitempty"`
 	LastCheck *CheckResult `json:"lastCheck,omitempty"`
+	// Hang is set while code 200001002 is active. Unsampled says why a hang would go unseen.
+	Hang      *Hang  `json:"hang,omitempty"`
+	Unsampled string `json:"unsampled,omitempty"`
 	// WithCard says that it is out only because the other chip of its card is.
 	WithCard bool `json:"-"`
 

@@ -64,6 +64,10 @@ function evidence(chip, scene) {
   /** @type {(text: string | undefined) => string | false | undefined} */
   const unsaid = (text) => !answer.text.includes(text ?? "") && text;
   return [
+    ["Hang", [
+      chip.hang && warning(`${chip.hang.text}, still since ${clock(Date.parse(chip.hang.since), scene.now)}`), chip.hang && note(chip.hang.measured),
+      chip.unsampled && `a hang would go unseen: ${chip.unsampled}`,
+    ]],
     ["Means", (chip.words ?? []).flatMap(({ code, title, advice }) => [`${code}: ${title}`, ...(advice ?? []).map(note)])],
     ["Level", [chip.level !== "NormalNPU" && chip.level]],
     ["Network", [chip.networkUnhealthy && `unhealthy, at ${chip.networkLevel}`]],

@@ -1,0 +1,83 @@
+package status
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/npuguard/npuguard/internal/model/pick"
+	"github.com/npuguard/npuguard/internal/model/words"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// namedProcesses bounds the ids in a hang's text. A chip may have 64.
+const namedProcesses = 8
+
+// Hang says that a chip's processes have stopped working.
+type Hang struct {
+	Pods  []string  `json:"pods"` // those that hold the chip
+	PIDs  []int32   `json:"pids"`
+	Since time.Time `json:"since"`
+	// Text names who hangs, such as "pod train/job-0 hangs (process 4242)".
+	Text string `json:"text"`
+	// Measured gives the readings that raised the code, in words.
+	Measured string `json:"measured"`
+}
+
+// noteHangs joins the detector's evidence to the pods that hold each chip.
+func (n *Node) noteHangs(detector *pb.DetectorState) {
+	for _, h := range detector.GetHangs() {
+		if c := n.Chip(chipID(h.GetChip())); c != nil {
+			c.Hang = hangFrom(h, c.Holders)
+		}
+	}
+	for _, u := range detector.GetUnsampled() {
+		if c := n.Chip(chipID(u.GetChip())); c != nil {
+			c.Unsampled = strings.TrimPrefix(u.GetCause(), fmt.Sprintf("chip %d: ", c.ID))
+		}
+	}
+}
+
+func hangFrom(h *pb.Hang, holders Holders) *Hang {
+	pods := pick.Distinct(pick.Each(pick.All(holders, func(h Holder) bool { return h.Pod != "" }), func(h Holder) string { return h.Pod }))
+	pids := List(h.GetPids()[:min(len(h.GetPids()), namedProcesses)], func(pid int32) string { return fmt.Sprint(pid) })
+	if more := len(h.GetPids()) - len(pids); more > 0 {
+		pids = append(pids, fmt.Sprintf("and %d more", more))
+	}
+	text, verb := named("process", "processes", pids)
+	if len(pods) > 0 {
+		who, does := named("pod", "pods", pods)
+		text = who + does + " (" + text + ")"
+	} else {
+		text += verb
+	}
+	measured := []string{fmt.Sprintf("AI cores at %d%%", h.GetCorePercent())}
+	if h.MemoryChange != nil {
+		measured = append(measured, fmt.Sprintf("HBM use %+d%%", h.GetMemoryChange()))
+	}
+	if h.Traffic != nil {
+		measured = append(measured, words.Count(int(h.GetTraffic()), "packet"))
+	}
+	measured = append(measured, fmt.Sprintf("%d s of CPU time", h.GetCpuSeconds()))
+	return &Hang{
+		Pods: append([]string{}, pods...), PIDs: append([]int32{}, h.GetPids()...), Since: Millis(h.GetSince().GetWallNanos() / int64(time.Millisecond)),
+		Text: text, Measured: "in the minute that raised the code: " + strings.Join(measured, ", "),
+	}
+}
+
+func named(one, many string, names []string) (subject, verb string) {
+	if len(names) == 1 {
+		return one + " " + names[0], " hangs"
+	}
+	return many + " " + strings.Join(names, ", "), " hang"
+}
+
+func (n *Node) hangAdvice(c *Chip) (list []Advice) {
+	if c.Hang != nil {
+		list = append(list, Advice{Text: "See why " + c.Hang.Text + ", and restart the job if it is stuck. A server that only waits for requests needs nothing."})
+	}
+	if c.Unsampled != "" {
+		list = append(list, n.doctor("To see why a hang would go unseen"))
+	}
+	return list
+}
