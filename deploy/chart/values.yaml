@@ -1,6 +1,7 @@
 faultConfig:
   # The ConfigMap that holds faultCode.json and faultCustomization.json, in the release's namespace.
   # mindx-dl-fault-config will do as it is. Required, unless the simulator is on.
+  # A3 nodes need the key SwitchFaultCode.json in it too.
   configMapName: ""
   # A ConfigMap whose key kg-config.json is the output of "npuguard explain --extract", so that fault codes
   # are shown with their words. Empty: that key of the ConfigMap above, if it has one.

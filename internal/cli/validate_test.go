@@ -57,7 +57,7 @@ func TestValidateAgreesWithThePolicyPage(t *testing.T) {
 
 func TestValidateGivesAConfigMapTheResultOfItsDirectory(t *testing.T) {
 	manifest := "apiVersion: v1\nkind: ConfigMap\ndata:\n  PollInterval: \"300\"\n"
-	for _, name := range []string{configfile.TableName, configfile.RulesName, configfile.PluginsName, configfile.WordsName} {
+	for _, name := range []string{configfile.TableName, configfile.RulesName, configfile.PluginsName, configfile.WordsName, configfile.SwitchName} {
 		text, err := os.ReadFile("../../examples/config/" + name)
 		if err != nil {
 			t.Fatal(err)
