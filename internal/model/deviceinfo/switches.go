@@ -83,14 +83,16 @@ func (s Switches) Render(previous Object, room int, updateTime int64) string {
 }
 
 func switchInfoOf(verdict *pb.SwitchHealth, room int, updateTime int64) SwitchInfo {
-	const occurred = 1 // the driver's assertion
+	// The driver's numbers, in which a hint is 0.
+	const occurred = 1
+	severities := map[pb.Severity]uint32{pb.Severity_SEVERITY_MINOR: 1, pb.Severity_SEVERITY_MAJOR: 2, pb.Severity_SEVERITY_CRITICAL: 3}
 	info := SwitchInfo{[]string{}, switches.FaultLevel(verdict.GetLevel()), updateTime, switches.NodeStatus(verdict.GetLevel()), map[string]CodeState{}}
 	for _, judged := range verdict.GetFaults() {
 		if !judged.GetListed() {
 			continue
 		}
 		f := judged.GetFault()
-		code, severity := switches.CodeOf(f).String(), uint32(max(f.GetSeverity()-pb.Severity_SEVERITY_HINT, 0))
+		code, severity := switches.CodeOf(f).String(), severities[f.GetSeverity()]
 		item := compact(SwitchFault{f.GetEventType(), code, f.GetPeerKind(), f.GetPeerId(), f.GetSwitchChip(), f.GetPort(), severity, occurred, f.GetRaisedMs()})
 		key, state := fmt.Sprintf("%s_%d_%d", code, f.GetSwitchChip(), f.GetPort()), CodeState{f.GetRaisedMs(), switches.FaultLevel(judged.GetLevel())}
 		if room -= len(compact(item)) + len(key) + len(compact(state)) + len(`,"":,`); room < 0 {

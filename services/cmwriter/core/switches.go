@@ -72,7 +72,8 @@ func (m *Machine) renderNews(health *pb.Health, updateTime int64) deviceinfo.Obj
 // They get no condition: a fault of the second level shows on many nodes at once, and no reboot of those mends it.
 func (m *Machine) announceSwitches() {
 	verdict := m.switchVerdict()
-	if verdict == nil || m.stale() && !switches.Bad(verdict.GetLevel()) {
+	// The Event waits for the end of a write, so that it does not slow the news itself.
+	if verdict == nil || m.writes.busy || m.stale() && !switches.Bad(verdict.GetLevel()) {
 		return
 	}
 	level, reason, message := "", "NPUSwitchesHealthy", "the switches "+switches.Verdict(verdict)
