@@ -65,6 +65,8 @@ type Config struct {
 	SingleDie bool
 	// ConfigDir holds the operator's files. None of the detector's needs to be there.
 	ConfigDir string
+	// MixedInsert gives each kind of 310P card a resource of its own.
+	MixedInsert bool
 	// Poll is the time between two looks at a chip; 0 means [DefaultPoll].
 	Poll time.Duration
 	// AnswerLimit is how long a look may take, in real time, before its chip is blind; 0 means 10 s.
@@ -100,6 +102,7 @@ func Run(ctx context.Context, opts shell.Options, cfg Config) error {
 		s.track(func(*core.Tracker) { s.followSwitches(s.saved.GetInventory().GetProduct(), s.saved.GetSwitches()) })
 		s.watchHangs(hang.Defaults()) // for a file that has never been good
 		s.followConfig(configfile.HangName, s.takeHangConfig)
+		s.followNames()
 		sh.Go(s.poll)
 		sh.Go(s.publish)
 		return s, errors.Join(bus.Reread.Serve(ctx, sh.Bus, s.reread), bus.Active.Serve(ctx, sh.Bus, s.active))

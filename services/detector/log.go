@@ -14,7 +14,7 @@ const maxLogged = 20
 // log says what a report changes. It must come before the report's state is kept.
 func (s *service) log(r core.Report) {
 	log := s.sh.Log
-	name := func(chip uint32) string { return npu.ChipID(chip).Name(r.State.GetInventory().GetNamePrefix()) }
+	name := func(chip uint32) string { return npu.Name(r.State.GetInventory(), npu.ChipID(chip)) }
 	if inv := r.Inventory; inv != nil {
 		log.Info("inventory", "product", inv.GetProduct(), "model", inv.GetChipModel(), "chips", len(inv.GetChips()), "partial", inv.GetPartial())
 		if missing := inv.GetMissingChips(); missing > 0 {

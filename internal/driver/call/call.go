@@ -22,6 +22,7 @@ const (
 	PCIAddress  Func = "pci-address"  // domain, bus, device and function
 	SuperPod    Func = "super-pod"    // super device id, super pod id, server index, rack id, super pod type, its size
 	Address     Func = "address"      // Arg is IPv4 or IPv6; the 16 bytes of the RoCE address; not in V2
+	ProductType Func = "product-type" // the kind of card as Text, on the 310 family; not in V2
 	Version     Func = "version"      // the DCMI version as Text
 	DieID       Func = "die-id"       // Arg is VirtualDie, or in V2 DDie; the five words of the die id
 	Serial      Func = "serial"       // the card's serial number as Text; only V2 asks the chip
@@ -72,7 +73,7 @@ func Funcs() []Func {
 	return []Func{
 		Init, List, Count, LogicID, PhysicalID, ChipInfo, BoardID, MainboardID, VNPUs, Memory, PCIAddress, SuperPod, Address, Version,
 		CPUs, DiePolicy, SetDiePolicy,
-		DieID, Serial, ECC, Health, Codes, CoreUse, MemoryUse, Network, Processes, BootStatus, Brother, BMCState, Reset, Detach, Rescan, Subscribe,
+		ProductType, DieID, Serial, ECC, Health, Codes, CoreUse, MemoryUse, Network, Processes, BootStatus, Brother, BMCState, Reset, Detach, Rescan, Subscribe,
 		URMADevices, EIDs,
 	}
 }

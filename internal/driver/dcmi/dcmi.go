@@ -184,6 +184,8 @@ func describe(r call.Request, t C.ng_target) call.Result {
 		address := C.ng_address{family: C.int32_t(r.Arg)}
 		status := C.ng_get_address(t, &address)
 		return list(status, address.bytes[:], C.int(len(address.bytes)), func(b C.uint8_t) int64 { return int64(b) })
+	case call.ProductType:
+		return productType(t)
 	case call.Version:
 		var version [32]C.char
 		status := C.ng_version(t, &version[0], C.uint(len(version)))

@@ -25,6 +25,7 @@ func symbols(r call.Request) []string {
 		call.Address:     {"dcmi_get_device_ip", ""},
 		call.URMADevices: {"", "dcmiv2_get_urma_device_cnt"},
 		call.EIDs:        {"", "dcmiv2_get_eid_list_by_urma_dev_index"},
+		call.ProductType: {"dcmi_get_product_type", ""},
 		call.Version:     {"dcmi_get_dcmi_version", "dcmiv2_get_dcmi_version"},
 		call.DieID:       {"dcmi_get_device_die_v2", "dcmiv2_get_device_die_id"},
 		call.Serial:      {"dcmi_get_card_elabel_v2", "dcmiv2_get_device_elabel_info"},

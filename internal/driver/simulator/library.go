@@ -223,6 +223,8 @@ func (s *Simulator) askRunningChip(r call.Request, c *chip) (result call.Result)
 		return values(int64(c.id))
 	case call.ChipInfo:
 		return call.Result{Values: []int64{s.build.aiCores}, Text: s.build.model}
+	case call.ProductType:
+		return s.productType(c)
 	case call.BoardID:
 		return values(s.build.board)
 	case call.DieID, call.Serial, call.ECC:

@@ -86,6 +86,7 @@ func (s *survey) fillFrom(earlier *survey) {
 		if c.VNPUs == product.UnknownVNPUs {
 			c.VNPUs = old.VNPUs
 		}
+		c.ProductType = cmp.Or(c.ProductType, old.ProductType)
 		c.NUMA, c.Mainboard = cmp.Or(c.NUMA, old.NUMA), cmp.Or(c.Mainboard, old.Mainboard)
 	}
 	s.fillAddressesFrom(earlier)

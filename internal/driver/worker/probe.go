@@ -134,6 +134,12 @@ func (p *probe) settings() {
 	if spec.Network && spec.Product != pb.Product_PRODUCT_A5 {
 		p.address()
 	}
+	// It never changes. It is here so that a chip that did not tell is asked again.
+	if spec.Product == pb.Product_PRODUCT_310P && p.ProductType == "" && p.err == nil {
+		if result, err := p.send(call.ProductType, 0); err == nil {
+			p.ProductType = result.Text
+		}
+	}
 }
 
 // address prefers IPv4. It counts as answered only if no family that was asked for gave an error.

@@ -27,7 +27,7 @@ func (id ChipID) Name(prefix string) string {
 
 // ChipNames names chips of an inventory.
 func ChipNames(inventory *pb.Inventory, chips []*pb.Chip) []string {
-	return pick.Each(chips, func(chip *pb.Chip) string { return ChipID(chip.GetId()).Name(inventory.GetNamePrefix()) })
+	return pick.Each(chips, func(chip *pb.Chip) string { return Name(inventory, ChipID(chip.GetId())) })
 }
 
 // ParseChipName splits a name such as "Ascend910-3". It does not judge the prefix.

@@ -34,6 +34,7 @@ func Replaced(before, now *pb.Inventory) bool {
 // Foreign reports whether the name is that of another product's chip.
 func Foreign(name string, node *pb.Inventory) bool {
 	prefix, _, _ := npu.ParseChipName(name)
-	return node.GetProduct() != pb.Product_PRODUCT_UNSPECIFIED && prefix != node.GetNamePrefix() &&
+	_, custom := npu.ParseCustomName(node.GetCustomPrefix(), name)
+	return node.GetProduct() != pb.Product_PRODUCT_UNSPECIFIED && !custom && prefix != node.GetNamePrefix() &&
 		slices.ContainsFunc(All(), func(spec Spec) bool { return spec.Prefix == prefix })
 }

@@ -40,6 +40,8 @@ type Chip struct {
 	Mainboard *uint32
 	// VNPUs is how many virtual NPUs the chip is split into.
 	VNPUs int32
+	// ProductType is the kind of card, on a 310P that has told it.
+	ProductType string
 }
 
 // Splits reports whether the chip is of a kind that can be split into vNPUs.
@@ -75,7 +77,7 @@ func (n Node) Inventory() *pb.Inventory {
 	for _, c := range n.Chips {
 		chip := &pb.Chip{
 			Id: uint32(c.ID), Name: c.ID.Name(spec.Prefix), LogicId: c.Logic, CardId: c.Card, DeviceId: c.Device,
-			Ip: c.IP, SuperDeviceId: c.SuperDeviceID, NumaNode: c.NUMA,
+			ProductType: c.ProductType, Ip: c.IP, SuperDeviceId: c.SuperDeviceID, NumaNode: c.NUMA,
 			Vnpus: uint32(max(c.VNPUs, 0)), VnpusUnknown: c.VNPUs == UnknownVNPUs,
 		}
 		if spec.Product == pb.Product_PRODUCT_A3 && c.Brother >= 0 {

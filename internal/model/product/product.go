@@ -35,7 +35,7 @@ type Spec struct {
 }
 
 // Resource is the name under which Kubernetes counts the chips.
-func (s Spec) Resource() string { return "huawei.com/" + s.Prefix }
+func (s Spec) Resource() string { return resourceDomain + s.Prefix }
 
 // DeviceNumber returns the N by which /dev/davinciN and the container runtime know a chip.
 func (s Spec) DeviceNumber(id npu.ChipID, logic int32) int {

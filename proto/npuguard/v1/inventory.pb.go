@@ -137,7 +137,9 @@ type Chip struct {
 	// Whether the driver has so far failed to tell them. A pod's rank annotation waits for that.
 	LevelsPending bool `protobuf:"varint,30,opt,name=levels_pending,json=levelsPending,proto3" json:"levels_pending,omitempty"`
 	// The resource under which the chip is offered, if that is not the inventory's.
-	Resource      string `protobuf:"bytes,17,opt,name=resource,proto3" json:"resource,omitempty"`
+	Resource string `protobuf:"bytes,17,opt,name=resource,proto3" json:"resource,omitempty"`
+	// On a 310P, the kind of card, such as `Atlas 300V Pro`; empty if the driver has not told it.
+	ProductType   string `protobuf:"bytes,40,opt,name=product_type,json=productType,proto3" json:"product_type,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -298,12 +300,19 @@ func (x *Chip) GetResource() string {
 	return ""
 }
 
+func (x *Chip) GetProductType() string {
+	if x != nil {
+		return x.ProductType
+	}
+	return ""
+}
+
 // Inventory is the hardware that the driver lists on a node.
 type Inventory struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The family of all the chips.
 	Product Product `protobuf:"varint,1,opt,name=product,proto3,enum=npuguard.v1.Product" json:"product,omitempty"`
-	// What chip names start with, such as `Ascend910`.
+	// What the product's own chip names start with, such as `Ascend910`. A chip's `name` may be another.
 	NamePrefix string `protobuf:"bytes,2,opt,name=name_prefix,json=namePrefix,proto3" json:"name_prefix,omitempty"`
 	// The Kubernetes resource, such as `huawei.com/Ascend910`.
 	Resource string `protobuf:"bytes,3,opt,name=resource,proto3" json:"resource,omitempty"`
@@ -345,8 +354,12 @@ type Inventory struct {
 	Topology *Topology `protobuf:"bytes,30,opt,name=topology,proto3" json:"topology,omitempty"`
 	// The key of a pod's rank annotation, if it is not the product's own.
 	RankAnnotation string `protobuf:"bytes,21,opt,name=rank_annotation,json=rankAnnotation,proto3" json:"rank_annotation,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// All that comes before the number in a chip's name, if the operator has chosen that, such as `acme-`.
+	CustomPrefix string `protobuf:"bytes,40,opt,name=custom_prefix,json=customPrefix,proto3" json:"custom_prefix,omitempty"`
+	// Whether each kind of 310P card has a resource of its own.
+	MixedInsert   bool `protobuf:"varint,41,opt,name=mixed_insert,json=mixedInsert,proto3" json:"mixed_insert,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Inventory) Reset() {
@@ -533,11 +546,25 @@ func (x *Inventory) GetRankAnnotation() string {
 	return ""
 }
 
+func (x *Inventory) GetCustomPrefix() string {
+	if x != nil {
+		return x.CustomPrefix
+	}
+	return ""
+}
+
+func (x *Inventory) GetMixedInsert() bool {
+	if x != nil {
+		return x.MixedInsert
+	}
+	return false
+}
+
 var File_npuguard_v1_inventory_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_inventory_proto_rawDesc = "" +
 	"\n" +
-	"\x1bnpuguard/v1/inventory.proto\x12\vnpuguard.v1\x1a\x16npuguard/v1/part.proto\x1a\x1anpuguard/v1/topology.proto\"\xe6\x04\n" +
+	"\x1bnpuguard/v1/inventory.proto\x12\vnpuguard.v1\x1a\x16npuguard/v1/part.proto\x1a\x1anpuguard/v1/topology.proto\"\x89\x05\n" +
 	"\x04Chip\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x19\n" +
@@ -558,10 +585,11 @@ const file_npuguard_v1_inventory_proto_rawDesc = "" +
 	"\x04part\x18\x0f \x01(\v2\x11.npuguard.v1.PartR\x04part\x121\n" +
 	"\x06levels\x18\x10 \x03(\v2\x19.npuguard.v1.NetworkLevelR\x06levels\x12%\n" +
 	"\x0elevels_pending\x18\x1e \x01(\bR\rlevelsPending\x12\x1a\n" +
-	"\bresource\x18\x11 \x01(\tR\bresourceB\x12\n" +
+	"\bresource\x18\x11 \x01(\tR\bresource\x12!\n" +
+	"\fproduct_type\x18( \x01(\tR\vproductTypeB\x12\n" +
 	"\x10_brother_card_idB\f\n" +
 	"\n" +
-	"_numa_node\"\xa5\x06\n" +
+	"_numa_node\"\xed\x06\n" +
 	"\tInventory\x12.\n" +
 	"\aproduct\x18\x01 \x01(\x0e2\x14.npuguard.v1.ProductR\aproduct\x12\x1f\n" +
 	"\vname_prefix\x18\x02 \x01(\tR\n" +
@@ -591,7 +619,9 @@ const file_npuguard_v1_inventory_proto_rawDesc = "" +
 	"\rtopology_file\x18\x13 \x01(\tR\ftopologyFile\x12\x1b\n" +
 	"\tcard_type\x18\x14 \x01(\tR\bcardType\x121\n" +
 	"\btopology\x18\x1e \x01(\v2\x15.npuguard.v1.TopologyR\btopology\x12'\n" +
-	"\x0frank_annotation\x18\x15 \x01(\tR\x0erankAnnotationB\n" +
+	"\x0frank_annotation\x18\x15 \x01(\tR\x0erankAnnotation\x12#\n" +
+	"\rcustom_prefix\x18( \x01(\tR\fcustomPrefix\x12!\n" +
+	"\fmixed_insert\x18) \x01(\bR\vmixedInsertB\n" +
 	"\n" +
 	"\b_rack_id*\xae\x01\n" +
 	"\aProduct\x12\x17\n" +

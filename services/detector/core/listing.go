@@ -96,7 +96,7 @@ func (t *Tracker) keep(inventory *pb.Inventory, now stamp.Stamp) {
 		t.missingSince = cmp.Or(t.missingSince, now)
 		inventory.MissingOverdue = t.inventory.GetMissingOverdue() || now.Sub(t.missingSince) >= time.Duration(inventory.GetBootTimeoutSeconds())*time.Second
 	}
-	t.inventory = inventory
+	t.inventory = t.naming.Apply(inventory)
 }
 
 // Refreshed takes the inventory with the chips' settings read again, or nil if that failed.

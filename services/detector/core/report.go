@@ -157,7 +157,7 @@ func (t *Tracker) publish(c *chip, e event, now stamp.Stamp, r *Report) *pb.Faul
 		r.Spans = append(r.Spans, tracespan.Span{
 			Context: trace, Parent: parent, Name: "fault", Start: e.at.Wall, End: e.at.Wall.Add(now.Sub(e.at)),
 			Attributes: map[string]string{
-				"npuguard.chip":      c.id.Name(t.inventory.GetNamePrefix()),
+				"npuguard.chip":      npu.Name(t.inventory, c.id),
 				"npuguard.code":      e.code.String(),
 				"npuguard.assertion": words.Tag(e.assertion, "ASSERTION_"),
 				"npuguard.severity":  words.Tag(e.severity, "SEVERITY_"),
@@ -252,7 +252,7 @@ func (t *Tracker) WaitingFor() (waits []string) {
 	for _, c := range t.chips {
 		// A chip that was taken out for good must not keep the service from ever being ready.
 		if c.listed && c.blind != "" {
-			byCause[c.blind] = append(byCause[c.blind], c.id.Name(t.inventory.GetNamePrefix()))
+			byCause[c.blind] = append(byCause[c.blind], npu.Name(t.inventory, c.id))
 		}
 	}
 	for _, cause := range slices.Sorted(maps.Keys(byCause)) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/pick"
+	"github.com/npuguard/npuguard/internal/model/product"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -28,6 +29,7 @@ type Config struct {
 // Tracker knows all that the detector does. It is not safe for concurrent use.
 type Tracker struct {
 	config    Config
+	naming    product.Naming
 	inventory *pb.Inventory
 	chips     []*chip // all that were ever listed, by id
 	discarded uint64

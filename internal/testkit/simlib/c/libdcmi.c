@@ -422,6 +422,19 @@ int dcmiv2_get_affinity_cpu_info_by_dev_id(int dev, char *text, int *length) { r
 int dcmi_get_multi_die_policy(unsigned *policy) { return word("die-policy", NODE(false), policy); }
 int dcmi_set_multi_die_policy(unsigned policy) { return act("set-die-policy", NODE(false), (int)policy); }
 
+int dcmi_get_product_type(int card, int device, char *text, int size) {
+	if (size < 32) {
+		return BAD_PARAMETER;
+	}
+	struct reply r;
+	int status = ask("product-type", V1, 0, &r);
+	memset(text, FILLER, (size_t)size);
+	if (status == 0) {
+		snprintf(text, (size_t)size, "%s", r.text);
+	}
+	return status;
+}
+
 int dcmi_get_device_hbm_info(int card, int device, void *info) { return hbm_info(V1, info); }
 int dcmi_get_device_pcie_info_v2(int card, int device, void *info) { return pcie_info(V1, info); }
 int dcmi_get_dcmi_version(char *text, unsigned size) { return version(false, text, size); }
