@@ -23,7 +23,7 @@ const (
 // A bad entry loses no other, and frees no chip: see unread.go. Of an object that we wrote it gives the list
 // as we wrote it, so that an edit made since is judged and recorded like any other.
 func (o Object) Adoption() (*pb.Adoption, []error) {
-	a := adopter{chips: map[npu.ChipID]*pb.Adoption_Chip{}}
+	a := adopter{namings: o.namings(), chips: map[npu.ChipID]*pb.Adoption_Chip{}}
 	isolations, ours := o.Isolations()
 	list := items(o.Data[KeyIsolated])
 	if ours {
@@ -33,7 +33,7 @@ func (o Object) Adoption() (*pb.Adoption, []error) {
 		}
 	}
 	for _, item := range list {
-		_, proper, _ := chipOf(item)
+		_, proper, _ := a.chipOf(item)
 		switch chip := a.named(KeyIsolated, item); {
 		case chip == nil:
 			a.keep(item, "")
@@ -63,6 +63,7 @@ func (o Object) Adoption() (*pb.Adoption, []error) {
 }
 
 type adopter struct {
+	namings
 	chips   map[npu.ChipID]*pb.Adoption_Chip
 	unread  []string
 	skipped []error
@@ -75,7 +76,7 @@ func (a *adopter) skip(where string, cause error) {
 }
 
 func (a *adopter) named(key, name string) *pb.Adoption_Chip {
-	id, proper, ok := chipOf(name)
+	id, proper, ok := a.chipOf(name)
 	if !ok {
 		a.skip(key, fmt.Errorf("%.80q is not a chip's name", name))
 		return nil
@@ -122,7 +123,7 @@ func (a *adopter) doubt(name string, entry json.RawMessage) {
 	}
 	_ = json.Unmarshal(entry, &partly) // without a level it is taken for any
 	level, _ := pb.ParseLevel(partly.Level)
-	switch id, proper, known := chipOf(name); {
+	switch id, proper, known := a.chipOf(name); {
 	case known && a.chips[id].GetListed():
 		if r := autofillOf(a.chips[id]); r.Who == "" {
 			r.Who, r.Why = npu.WhoAdoption, words.Clip("a reason cannot be read: "+string(entry), maxRemark)

@@ -50,7 +50,7 @@ func (o Object) KeepChecks(previous Object, health *pb.Health) {
 	for _, h := range health.GetChips() {
 		if k := h.GetCheck(); k != nil {
 			value.Owed = append(value.Owed, owedCheck{
-				h.GetChip().GetName(), int32(k.GetCause()), k.GetSinceMs(), k.GetOut(), checkRemark(k.GetWho()),
+				ownName(health.GetInventory(), h.GetChip()), int32(k.GetCause()), k.GetSinceMs(), k.GetOut(), checkRemark(k.GetWho()),
 				k.GetFailures(), k.GetJudged(), k.GetGivenUp(), checkRemark(k.GetError()),
 			})
 		}

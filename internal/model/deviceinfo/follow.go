@@ -11,6 +11,8 @@ import (
 
 // Follow adds to a rendered object what must be carried over from the one that it replaces.
 func (o Object) Follow(previous Object, health *pb.Health) {
+	previous = previous.OnNode(health.GetInventory())
+	o.keepNames(previous, health.GetInventory())
 	listed, refused := previous.Listed(health)
 	o.Annotations[AnnotationRecent] = o.recentAfter(previous, func(chip npu.ChipID) bool { return refused == nil && !listed[chip] })
 	o.copyUnread(previous)

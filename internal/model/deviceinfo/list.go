@@ -33,11 +33,14 @@ func (o Object) Listed(health *pb.Health) (map[npu.ChipID]bool, error) {
 	// A name that we wrote is no slip, though it was never understood or its chip has been forgotten since.
 	isolations, _ := o.Isolations()
 	written := slices.AppendSeq(o.Unread(), maps.Keys(isolations))
-	listed := map[npu.ChipID]bool{}
+	listed, names := map[npu.ChipID]bool{}, o.OnNode(health.GetInventory()).namings()
 	for _, item := range items(text) {
-		i := slices.IndexFunc(health.GetChips(), func(c *pb.ChipHealth) bool { return strings.EqualFold(c.GetChip().GetName(), item) })
-		if i >= 0 {
-			listed[npu.ChipID(health.GetChips()[i].GetChip().GetId())] = true
+		// One that new names have explained since is adopted, and is no person's doing.
+		if _, custom := npu.ParseCustomName(health.GetInventory().GetCustomPrefix(), item); custom && containsFold(o.Unread(), item) {
+			continue
+		}
+		if id, ok := names.find(health, item); ok {
+			listed[id] = true
 		} else if !containsFold(written, item) {
 			return nil, fmt.Errorf("%.80q %w", item, ErrUnknownChip)
 		}
@@ -86,15 +89,4 @@ func (o Object) Written() int64 {
 		return 0
 	}
 	return int64(written)
-}
-
-// chipOf reads the name of a chip of any product, for when the node's own are not known yet, and spells it properly.
-func chipOf(name string) (id npu.ChipID, proper string, ok bool) {
-	typed, id, _ := npu.ParseChipName(strings.TrimSpace(name))
-	for _, prefix := range []string{"Ascend910", "Ascend310P", "Ascend310", "npu"} {
-		if strings.EqualFold(typed, prefix) {
-			return id, id.Name(prefix), true
-		}
-	}
-	return 0, "", false
 }

@@ -66,6 +66,10 @@ func NodeLabels(inventory *pb.Inventory, present map[string]string) map[string]s
 		labels[labelServerType] = fmt.Sprintf("npu-%d", cores)
 	case present[labelServerType] == "": // operators set their own, and select by it
 		labels[labelServerType] = fmt.Sprintf("%s-%d", inventory.GetDriverType(), cores)
+		// The incumbent takes it for a chip's name where it looks like one.
+		if custom := inventory.GetCustomPrefix(); custom != "" && inventory.GetDriverType() == inventory.GetNamePrefix() {
+			labels[labelServerType] = fmt.Sprint(custom, cores)
+		}
 	}
 	if inventory.GetHasNetwork() && inventory.GetMemoryMib() > 0 {
 		labels["mind-cluster/npu-chip-memory"] = fmt.Sprintf("%dG", inventory.GetMemoryMib()/1024)

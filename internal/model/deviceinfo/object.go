@@ -4,6 +4,8 @@ package deviceinfo
 
 import (
 	"encoding/json"
+
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
 // Where the ConfigMap is, and the label by which its readers find it.
@@ -54,6 +56,8 @@ func Name(node string) string { return "mindx-dl-deviceinfo-" + node }
 type Object struct {
 	Data        map[string]string
 	Annotations map[string]string
+	// Node is the hardware that it is about, if that is known. Another writer or a person may have used its custom names.
+	Node *pb.Inventory
 }
 
 // compact gives the incumbent's JSON: no spaces, and map keys in byte order.

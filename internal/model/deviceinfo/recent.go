@@ -29,9 +29,9 @@ func (o Object) listedIDs() map[npu.ChipID]string {
 	if !ours {
 		names = items(o.Data[KeyIsolated])
 	}
-	ids := map[npu.ChipID]string{}
+	ids, namings := map[npu.ChipID]string{}, o.namings()
 	for _, name := range names {
-		if chip, _, ok := chipOf(name); ok {
+		if chip, _, ok := namings.chipOf(name); ok {
 			ids[chip] = isolations[name]
 		}
 	}

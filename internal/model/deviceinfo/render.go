@@ -72,7 +72,7 @@ func render(health *pb.Health, withheld []uint32, updateTime int64, detail int) 
 	reasons, releases := map[string][]Reason{}, map[string][]Release{}
 	isolations, people := map[string]string{}, map[string]person{}
 	for _, chip := range byLogicID(health.GetChips()) {
-		name := chip.GetChip().GetName()
+		name := listName(inventory, chip.GetChip())
 		if id := chip.GetIsolationId(); id != "" {
 			listed, isolations[name] = append(listed, name), id
 		}
@@ -120,7 +120,10 @@ func deviceList(health *pb.Health, withheld []uint32, detail int) map[string]str
 		return strings.Join(kept, ",")
 	}
 	recovering := func(c *pb.ChipHealth) bool { return slices.Contains(withheld, c.GetChip().GetId()) }
-	free := func(c *pb.ChipHealth) bool { return !unhealthy(c) && !c.GetInUse() && !recovering(c) }
+	// A chip with a resource of its own is not among those that the node's resource has free.
+	free := func(c *pb.ChipHealth) bool {
+		return !unhealthy(c) && !c.GetInUse() && !recovering(c) && c.GetChip().GetResource() == ""
+	}
 
 	inventory := health.GetInventory()
 	resource := inventory.GetResource()

@@ -65,7 +65,7 @@ func held(health *pb.Health, chip *pb.ChipHealth, drains []*pb.Drain, now stamp.
 	if d.GetCheck() {
 		what = "check"
 	}
-	return Why{pb.WithholdCause_WITHHOLD_CAUSE_HELD, "it is held for the " + what + " of " + npu.ChipID(d.GetChip()).Name(health.GetInventory().GetNamePrefix())}
+	return Why{pb.WithholdCause_WITHHOLD_CAUSE_HELD, "it is held for the " + what + " of " + npu.Name(health.GetInventory(), npu.ChipID(d.GetChip()))}
 }
 
 // unread withholds every chip, since what is not understood may stand for any.

@@ -17,11 +17,12 @@ func (m *Machine) adopt() bool {
 		return true
 	}
 	whole := !m.upgrader.GetAdopted() || m.state.MustAdopt
-	if !whole && m.adoptedReport == m.source.reports {
+	named := m.awaitsNames && m.health != nil
+	if !whole && !named && m.adoptedReport == m.source.reports {
 		return true
 	}
 
-	content := m.source.content()
+	content := m.source.content().OnNode(m.health.GetInventory())
 	_, ours := content.Isolations()
 	// Another cmwriter has written since we did, or our state is from a backup.
 	overtaken := ours && !m.cfg.Apart && content.Written() > m.state.UpdateTime
@@ -41,6 +42,10 @@ func (m *Machine) adopt() bool {
 		return false
 	}
 	m.adoptedReport = m.source.reports
+	// Another plugin's names may be the node's custom ones, which come with the verdict. They are read again then.
+	if m.awaitsNames = !ours && m.health == nil && len(skipped) > 0; m.awaitsNames {
+		skipped = nil
+	}
 	if overtaken {
 		m.takeOver(found)
 	}
@@ -85,10 +90,20 @@ func (m *Machine) adopt() bool {
 		m.order(nil, &pb.Fact{Body: &pb.Fact_Adoption{Adoption: news}})
 		m.info("adopting what the ConfigMap lists", "chips", len(news.Chips))
 	}
-	if len(skipped) > 0 && (tells || !m.cfg.Apart) {
+	if len(skipped) > 0 && (tells || named || !m.cfg.Apart) {
 		m.announceProblem("AdoptionIncomplete", fmt.Sprintf("parts of %s cannot be read: %v", deviceinfo.Name(m.cfg.Node), errors.Join(skipped...)))
 	}
 	return true
+}
+
+// adoptUnderstood adopts what custom names have explained since it was read. It reports whether there is no more of that.
+func (m *Machine) adoptUnderstood() bool {
+	news := m.source.content().Understood(m.health)
+	if news != nil && m.mayOrder() {
+		m.order(nil, &pb.Fact{Body: &pb.Fact_Adoption{Adoption: news}})
+		m.info("adopting what the ConfigMap lists under custom names", "items", news.GetDealtWith())
+	}
+	return news == nil
 }
 
 // confirmAdoption serves when the object is our last write, which the upgrader knows. To adopt it again would undo

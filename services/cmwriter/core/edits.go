@@ -23,7 +23,7 @@ const blindEditor = "kubectl-edit"
 // so that none is acted on twice, and one that is undone before our next write is noticed.
 func (m *Machine) readEdits() bool {
 	content := m.target.content()
-	isolations, ours := content.Isolations()
+	isolations, ours := content.IsolationsOf(m.health)
 	if !ours {
 		return true
 	}
@@ -43,7 +43,7 @@ func (m *Machine) readEdits() bool {
 		id := chip.GetChip().GetId()
 		was, edited := edits.Listed[id]
 		if !edited {
-			was = isolations[chip.GetChip().GetName()] != ""
+			was = isolations[npu.ChipID(id)] != ""
 		}
 		underWay := slices.ContainsFunc(m.state.Orders, func(o *pb.CmwriterState_Order) bool { return o.GetChip() == id })
 		if listed[npu.ChipID(id)] == was || underWay || spared[npu.ChipID(id)] {
@@ -63,7 +63,7 @@ func (m *Machine) readEdits() bool {
 		case edited:
 			m.undoIsolation(chip)
 		default:
-			m.release(chip, isolations[chip.GetChip().GetName()])
+			m.release(chip, isolations[npu.ChipID(id)])
 		}
 	}
 	// This comes last, so that a chip whose name has taken an item's place is isolated before any chip is offered.

@@ -42,6 +42,7 @@ type Machine struct {
 	source *mirror // the one that is adopted; the same unless they are apart
 	// adoptedReport is the source's report that was last looked at for adoption.
 	adoptedReport uint64
+	awaitsNames   bool // some of that could not be read, and the node's names were not known
 
 	writes pace
 	synced bool // whether the ConfigMap has been up to date since the start
@@ -171,6 +172,9 @@ func (m *Machine) tendConfigMap() (waits []string) {
 			m.write() // only bad news, and only while the upgrader cannot answer
 		}
 		return waits
+	}
+	if !m.adoptUnderstood() {
+		return []string{"the upgrader to adopt the ConfigMap"}
 	}
 	if !m.readEdits() {
 		return []string{"the node to answer, for an edit"}

@@ -109,5 +109,5 @@ func describeMissing(inventory *pb.Inventory) string {
 }
 
 func (m *Machine) chipName(id uint32) string {
-	return npu.ChipID(id).Name(m.health.GetInventory().GetNamePrefix())
+	return npu.Name(m.health.GetInventory(), npu.ChipID(id))
 }

@@ -24,6 +24,8 @@ const (
 // list takes the driver's inventory.
 func (u *Upgrader) list(inventory *pb.Inventory) {
 	replaced := product.Replaced(u.hardware, inventory)
+	renamed := u.inventory.GetCustomPrefix() != inventory.GetCustomPrefix()
+	follow := product.Renamed(u.inventory) || product.Renamed(inventory)
 	all := u.chips
 	u.chips = nil
 	for _, c := range all {
@@ -31,7 +33,7 @@ func (u *Upgrader) list(inventory *pb.Inventory) {
 		switch {
 		case replaced:
 			u.setAside(c, u.hardware.GetProduct())
-		case onlyAdopted && product.Foreign(c.info.GetName(), inventory):
+		case onlyAdopted && !u.isCustom(c.info.GetName()) && product.Foreign(c.info.GetName(), inventory):
 			u.setAside(c, pb.Product_PRODUCT_UNSPECIFIED)
 		default:
 			u.chips = append(u.chips, c)
@@ -44,10 +46,18 @@ func (u *Upgrader) list(inventory *pb.Inventory) {
 	u.inventory, u.hardware = inventory, product.Identity(u.hardware, inventory)
 	for _, info := range inventory.GetChips() {
 		c := u.chip(npu.ChipID(info.GetId()))
-		c.info = withPart(info, c.part())
+		if info = withPart(info, c.part()); follow {
+			u.setInfo(c, info)
+		} else {
+			c.info = info
+		}
 	}
-	if replaced {
+	// What passed for another product's may have been ours, under custom names.
+	if replaced || renamed {
 		u.takeBack()
+	}
+	if follow {
+		u.renameUnlisted()
 	}
 	// A past alone brings back no chip, so it waits until its chip is listed.
 	u.former = slices.DeleteFunc(slices.Clone(u.former), func(past *pb.UpgraderMemory_Former) bool {
@@ -69,7 +79,7 @@ func (u *Upgrader) setAside(c *chip, of pb.Product) {
 	if len(c.reasons) == 0 {
 		return
 	}
-	aside := &pb.SetAside{Chip: c.info.GetId(), ChipName: c.info.GetName(), Product: of, IsolationId: c.isolationID, TimeMs: u.now.Wall.UnixMilli()}
+	aside := &pb.SetAside{Chip: c.info.GetId(), ChipName: u.asideName(c, of), Product: of, IsolationId: c.isolationID, TimeMs: u.now.Wall.UnixMilli()}
 	for i, r := range worstFirst(c.reasons) {
 		if i < maxAsideReasons {
 			u.record(c, r, &pb.Release{Kind: pb.ReleaseKind_RELEASE_KIND_SET_ASIDE})

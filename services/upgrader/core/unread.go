@@ -38,6 +38,7 @@ func (u *Upgrader) dropUnderstood() {
 	}
 	u.unread = slices.DeleteFunc(slices.Clone(u.unread), func(item string) bool {
 		_, id, ok := npu.ParseChipName(item)
-		return ok && u.find(id) != nil && u.find(id).info.GetName() == item
+		// Nothing has been adopted for a custom name that was not understood. The cmwriter does that, and then drops it.
+		return ok && u.find(id) != nil && !u.isCustom(item) && (u.find(id).info.GetName() == item || id.Name(u.inventory.GetNamePrefix()) == item)
 	})
 }

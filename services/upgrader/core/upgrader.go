@@ -16,6 +16,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/fact"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/pick"
+	"github.com/npuguard/npuguard/internal/model/product"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/tracespan"
@@ -93,6 +94,9 @@ func (u *Upgrader) Apply(f *pb.Fact) Effects {
 		u.once(func() string {
 			u.adoptMaintenance(body.Adoption.GetMaintenance(), at)
 			u.adoptParts(body.Adoption)
+			if product.Renamed(u.inventory) {
+				u.renameUnlisted()
+			}
 			return ""
 		})
 	case *pb.Fact_Command:
@@ -212,6 +216,9 @@ func (u *Upgrader) chip(id npu.ChipID) *chip {
 	i, ok := pick.Search(u.chips, (*chip).id, id)
 	if !ok {
 		u.chips = slices.Insert(u.chips, i, newChip(id, u.inventory.GetNamePrefix()))
+		if u.inventory.GetCustomPrefix() != "" {
+			u.chips[i].info.Name = npu.SlotName(u.inventory, id)
+		}
 	}
 	return u.chips[i]
 }
