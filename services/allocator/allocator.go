@@ -22,7 +22,12 @@ import (
 )
 
 // maxKubeletDir leaves room for the longest socket name within the 107 bytes of a socket's path.
-const maxKubeletDir = 107 - len("/device-plugins/Ascend310P.sock")
+func (c Config) maxKubeletDir() int {
+	if c.MixedInsert {
+		return 107 - len("/device-plugins/Ascend310P-VPro.sock")
+	}
+	return 107 - len("/device-plugins/Ascend310P.sock")
+}
 
 // Config is what the allocator is started with.
 type Config struct {
@@ -35,6 +40,8 @@ type Config struct {
 	DryRun bool // learn usage, but offer nothing and patch no pod
 	// BlindLimit is how long a chip stays on offer with no fresh verdict; 0 is for ever.
 	BlindLimit time.Duration
+	// MixedInsert says that the detector was told to give each kind of 310P card a resource.
+	MixedInsert bool
 	// JobFilesDir is where the host's /user is seen. With Volcano, jobs' files are kept there, unless it is empty.
 	JobFilesDir string
 	SlowNode    bool // give containers the variables of slow-node detection
@@ -43,8 +50,12 @@ type Config struct {
 // Check says what is wrong with the configuration.
 func (c Config) Check() error {
 	switch {
-	case c.KubeletDir == "" || len(filepath.Clean(c.KubeletDir)) > maxKubeletDir:
-		return fmt.Errorf("--kubelet-dir must be a path of 1 to %d bytes, as it holds sockets", maxKubeletDir)
+	case c.KubeletDir == "" || len(filepath.Clean(c.KubeletDir)) > c.maxKubeletDir():
+		return fmt.Errorf("--kubelet-dir must be a path of 1 to %d bytes, as it holds sockets", c.maxKubeletDir())
+	case c.MixedInsert && c.Volcano:
+		return errors.New("--mixed-insert (-use310PMixedInsert) does not work with --volcano (-volcanoType), as Volcano knows no resource for each kind of card: drop one of them")
+	case c.MixedInsert && c.DevDir == "":
+		return errors.New("--mixed-insert (-use310PMixedInsert) always gives device nodes: drop --chip-access=env")
 	case c.Volcano && c.Kube == nil:
 		return errors.New("--volcano needs the API server, where Volcano leaves its choice of chips: set --kubeconfig")
 	case c.SlowNode && c.Kube == nil:
@@ -64,13 +75,14 @@ func Run(ctx context.Context, opts shell.Options, cfg Config) error {
 		Undeterred: true,
 		Restore: func(ctx context.Context, sh *shell.Shell, saved *pb.Snapshot) (shell.Service, error) {
 			s := &service{
-				cfg: cfg, sh: sh, resources: chipResources(), gate: semaphore.NewWeighted(exclusive), look: wakeup.New(),
+				cfg: cfg, sh: sh, gate: semaphore.NewWeighted(exclusive), look: wakeup.New(),
 				ledger: core.New(core.Config{Volcano: cfg.Volcano, API: cfg.Kube != nil, Shadow: cfg.DryRun}, saved.GetAllocator()),
 				saved:  saved.GetAllocator(), offerAwaits: "kubelet to take the chips",
 				sentry: sentry.Start(sh, cfg.BlindLimit, saved.GetAllocator().GetDoubts()),
 			}
 			s.tenure = loadTenure(filepath.Join(sh.Dir.Service(role.Allocator), "tenure.json"))
 			s.evicting, s.rightInDoubt = semaphore.NewWeighted(1), wakeup.New()
+			s.names.set(s.ledger.Names())
 			s.look.Raise()
 			s.serveJobs()
 			sh.Go(s.keepLooking)

@@ -1,6 +1,7 @@
 package allocator
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,7 +15,6 @@ import (
 
 	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/model/npu"
-	"github.com/npuguard/npuguard/internal/model/pick"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/allocator/core"
 )
@@ -87,12 +87,11 @@ func (s *service) markAgain(ctx context.Context, pods []*core.Pod) (done bool) {
 
 // announce tells Volcano, ClusterD and Ascend Operator what a pod was given.
 func (s *service) announce(ctx context.Context, inventory *pb.Inventory, a core.Assignment) error {
-	devices := pick.Each(a.Devices, func(d core.DeviceID) string { return npu.ChipID(d).Name(inventory.GetNamePrefix()) })
 	annotations := map[string]string{
-		annotationDevices: strings.Join(slices.Sorted(slices.Values(devices)), ","),
+		annotationDevices: strings.Join(slices.Sorted(slices.Values(a.Devices)), ","),
 		annotationReal:    strings.Join(slices.Sorted(slices.Values(npu.ChipNames(inventory, a.Chips))), ","),
 	}
-	if key := rankKey(inventory.GetProduct()); key != "" && !rankWaits(a) {
+	if key := cmp.Or(inventory.GetRankAnnotation(), rankKey(inventory.GetProduct())); key != "" && !rankWaits(a) {
 		address, err := s.nodeAddress(ctx, a.Pod)
 		if err != nil {
 			return err

@@ -45,6 +45,7 @@ func TestInACluster(t *testing.T) {
 		"levels":  testTheRankEntryWaitsForLevels,
 		"budgets": testEvictionObeysBudgets, "exempt": testEvictionSparesTheExempt, "weather": testEvictionInBadWeather,
 		"cut": testEvictionOutlastsAnOutage, "rights": testEvictionWithoutTheRight,
+		"renamed": testCustomNamesWithVolcano, "forgotten": testAPodUnderForgottenNames,
 		"leaving": testALeavingPodsChipIsWithdrawn, "withdrawal": testChipsAreWithdrawnBeforeAnEviction,
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -49,14 +49,14 @@ func (n *node) holdGroup() {
 func (n *node) endHold() {
 	n.t.Helper()
 	n.drain()
-	n.awaitRefusal(core.ErrNoSuchChip)
+	n.awaitRefusal(core.ErrTaken)
 }
 
-// awaitRefusal asks for a member, and then for a chip that does not exist, so that nothing is given out.
+// awaitRefusal asks for a member twice, so that nothing is given out.
 func (n *node) awaitRefusal(why error) {
 	n.t.Helper()
 	bustest.Eventually(n.t, "a refusal as a chip "+why.Error(), func() bool {
-		_, err := n.kubelet.Allocate(n.t.Context(), names(0, 77)...)
+		_, err := n.kubelet.Allocate(n.t.Context(), names(0, 0)...)
 		return strings.Contains(fmt.Sprint(err), why.Error())
 	})
 }

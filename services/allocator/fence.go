@@ -33,14 +33,14 @@ func (s *service) fence(ctx context.Context, req *pb.FenceRequest) (*pb.FenceRes
 	return resp, nil
 }
 
-// inCharge reports whether kubelet's Allocate calls come here. If not, a fence stops nothing.
+// inCharge reports whether kubelet's Allocate calls come here, for every resource. If not, a fence stops nothing.
 func (s *service) inCharge(ctx context.Context) bool {
 	if s.cfg.DryRun {
 		return false
 	}
 	ctx, cancel := context.WithTimeout(ctx, registerPatience)
 	defer cancel()
-	_, ok := s.socket.await(ctx, func(sock *deviceplugin.Socket) bool { return sock != nil && sock.Check() == nil })
+	_, ok := s.sockets.await(ctx, func(all []*deviceplugin.Socket) bool { return len(all) > 0 && deviceplugin.Check(all) == nil })
 	return ok
 }
 

@@ -29,6 +29,7 @@ type node struct {
 	kubelet *kubelettest.Kubelet
 	cfg     allocator.Config
 	product pb.Product
+	naming  product.Naming
 	chips   uint32
 	amend   func(*pb.Inventory) // optional
 	stop    func()
@@ -85,6 +86,13 @@ func (n *node) judge(unhealthy ...uint32) {
 	}
 	if n.amend != nil {
 		n.amend(health.GetInventory())
+	}
+	for i, chip := range health.Inventory.Chips {
+		chip.ProductType = []string{"Atlas 300V Pro", "Atlas 300V", "Atlas 300V Pro", "Atlas 300I Duo"}[i%4]
+	}
+	health.Inventory = n.naming.Apply(health.Inventory)
+	for i, chip := range health.Inventory.Chips {
+		health.Chips[i].Chip = chip
 	}
 	journal, err := n.Conn(role.Observer).Page(n.t.Context(), &pb.JournalRequest{Limit: 1})
 	bustest.Must(n.t, err)

@@ -3,7 +3,6 @@ package allocator
 import (
 	"context"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"google.golang.org/grpc/status"
@@ -11,11 +10,8 @@ import (
 	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/host/retry"
 	"github.com/npuguard/npuguard/internal/host/wakeup"
-	"github.com/npuguard/npuguard/internal/model/npu"
-	"github.com/npuguard/npuguard/internal/model/product"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/words"
-	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/allocator/core"
 	"github.com/npuguard/npuguard/services/allocator/deviceplugin"
 )
@@ -26,17 +22,6 @@ const (
 	// lookGap keeps a storm of pod changes under kubelet's rate limit, which the fence's question shares.
 	lookGap = 50 * time.Millisecond
 )
-
-// chipResources returns the resource name of each product. Usage goes by all of them, so it needs no inventory.
-func chipResources() []string {
-	names := []string{product.Of(pb.Product_PRODUCT_UNSPECIFIED).Resource()}
-	for _, spec := range product.All() {
-		if !slices.Contains(names, spec.Resource()) {
-			names = append(names, spec.Resource())
-		}
-	}
-	return names
-}
 
 func (s *service) planLook(step *shell.Step, now stamp.Stamp) {
 	wait := s.ledger.LookAgain(now)
@@ -75,7 +60,7 @@ func (s *service) askKubelet(ctx context.Context) (book func(*shell.Step)) {
 			s.ledger.NotListed(status.Code(err).String() + " at " + words.Valid(s.podResourcesSocket()))
 			return
 		}
-		s.ledger.Listed(asked, listing)
+		s.ledger.ListedAs(asked, listing)
 	}
 }
 
@@ -83,25 +68,20 @@ func (s *service) podResourcesSocket() string {
 	return filepath.Join(s.cfg.KubeletDir, "pod-resources", "kubelet.sock")
 }
 
-func (s *service) list(ctx context.Context) (core.Listing, error) {
+func (s *service) list(ctx context.Context) ([]core.Held, error) {
 	ctx, cancel := context.WithTimeout(ctx, listLimit)
 	defer cancel()
 	pods, err := deviceplugin.ListPods(ctx, s.podResourcesSocket())
 	if err != nil {
 		return nil, err
 	}
-	listing := core.Listing{}
+	var listing []core.Held
 	for _, pod := range pods {
 		name := pod.GetNamespace() + "/" + pod.GetName()
 		for _, container := range pod.GetContainers() {
 			for _, devices := range container.GetDevices() {
-				if !slices.Contains(s.resources, devices.GetResourceName()) {
-					continue
-				}
 				for _, id := range devices.GetDeviceIds() {
-					if _, n, ok := npu.ParseChipName(id); ok {
-						listing[name] = append(listing[name], core.DeviceID(n))
-					}
+					listing = append(listing, core.Held{Pod: name, Label: core.Label{Resource: devices.GetResourceName(), Name: id}})
 				}
 			}
 		}

@@ -6,10 +6,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/npuguard/npuguard/internal/bus/shell"
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/kube"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/pick"
@@ -27,7 +29,22 @@ const (
 
 func (s *service) ownPods() string { return "spec.nodeName=" + s.sh.Bus.Node() }
 
+// followPods begins again when the names change, since pods that meant nothing may then hold chips.
 func (s *service) followPods(ctx context.Context) error {
+	for ctx.Err() == nil {
+		_, renamed := s.names.get()
+		watching, stop := context.WithCancel(ctx)
+		var watch sync.WaitGroup
+		watch.Go(func() { s.watchPods(watching) })
+		wakeup.Wait(ctx, renamed)
+		stop()
+		watch.Wait()
+	}
+	return nil
+}
+
+// watchPods reads each pod on the loop, so by the names that the books have then.
+func (s *service) watchPods(ctx context.Context) {
 	book := func(change func() bool) {
 		// Do fails only when the service stops, and then Follow returns.
 		_ = s.sh.Do(ctx, func(*shell.Step) {
@@ -42,16 +59,16 @@ func (s *service) followPods(ctx context.Context) error {
 		Listed: func(all []*corev1.Pod) {
 			failing = false
 			s.jobs.files.SetPods(all)
-			pods := s.readPods(all)
-			book(func() bool { s.ledger.SetPods(pods); return true })
+			book(func() bool { s.ledger.SetPods(s.readPods(all)); return true })
 		},
 		Changed: func(object *corev1.Pod, deleted bool) {
 			s.jobs.files.SetPod(object, deleted)
-			var pod *core.Pod
-			if !deleted {
-				pod = s.readPod(object)
-			}
-			book(func() bool { return s.ledger.SetPod(podName(object), pod) })
+			book(func() bool {
+				if deleted {
+					return s.ledger.SetPod(podName(object), nil)
+				}
+				return s.ledger.SetPod(podName(object), s.readPod(object))
+			})
 		},
 		Failed: func(err error) {
 			if !failing {
@@ -61,7 +78,6 @@ func (s *service) followPods(ctx context.Context) error {
 			book(func() bool { s.ledger.PodsUnwatched(); return false })
 		},
 	})
-	return nil
 }
 
 func podName(pod *corev1.Pod) string { return pod.Namespace + "/" + pod.Name }
@@ -76,12 +92,13 @@ func (s *service) readPod(object *corev1.Pod) *core.Pod {
 	if status.Phase == corev1.PodSucceeded || status.Phase == corev1.PodFailed || status.Reason == "UnexpectedAdmissionError" {
 		return nil
 	}
+	names, _ := s.names.get()
 	given, annotated := object.Annotations[annotationReal]
 	pod := &core.Pod{
-		Name: podName(object), Uid: string(object.UID), Real: chipNumbers(given), Annotated: annotated && !rankOwed(object.Annotations),
+		Name: podName(object), Uid: string(object.UID), Real: chipNumbers(names, given), Annotated: annotated && !rankOwed(object.Annotations),
 		Admitted: status.StartTime != nil, Leaving: object.DeletionTimestamp != nil, HostIp: status.HostIP,
 	}
-	for _, resource := range s.resources {
+	for _, resource := range names.Resources() {
 		asks := func(c corev1.Container) uint32 {
 			limit := c.Resources.Limits[corev1.ResourceName(resource)]
 			return uint32(min(limit.Value(), int64(npu.MaxChips)))
@@ -90,7 +107,7 @@ func (s *service) readPod(object *corev1.Pod) *core.Pod {
 			pod.Asks += asks(c)
 		}
 		if slices.ContainsFunc(object.Spec.Containers, func(c corev1.Container) bool { return asks(c) > 0 }) {
-			pod.Chosen = chipNumbers(object.Annotations[resource])
+			pod.Chosen = chipNumbers(names, object.Annotations[resource])
 		}
 		var sidecars uint32
 		for _, c := range object.Spec.InitContainers {
@@ -108,17 +125,30 @@ func (s *service) readPod(object *corev1.Pod) *core.Pod {
 		}
 		pod.Queued = &nanos
 	}
-	if pod.Asks == 0 && !pod.Initializing && len(pod.Real) == 0 {
-		return nil
+	if pod.Asks == 0 && !pod.Initializing {
+		if len(pod.Real) == 0 {
+			return nil
+		}
+		pod.OtherResource = slices.ContainsFunc(object.Spec.Containers, asksForDevices)
 	}
 	return pod
 }
 
+// asksForDevices reports whether a container asks for any extended resource.
+func asksForDevices(c corev1.Container) bool {
+	for resource, limit := range c.Resources.Limits {
+		if strings.Contains(string(resource), "/") && !limit.IsZero() {
+			return true
+		}
+	}
+	return false
+}
+
 // chipNumbers reads a list of chip names, and leaves out what is none.
-func chipNumbers(list string) (numbers []uint32) {
+func chipNumbers(names core.Names, list string) (numbers []uint32) {
 	for name := range strings.SplitSeq(list, ",") {
-		if _, n, ok := npu.ParseChipName(strings.TrimSpace(name)); ok && len(numbers) < npu.MaxChips {
-			numbers = append(numbers, uint32(n))
+		if len(numbers) < npu.MaxChips {
+			numbers = append(numbers, names.Numbers(strings.TrimSpace(name))...)
 		}
 	}
 	return numbers

@@ -2,15 +2,12 @@ package allocator
 
 import (
 	"context"
-	"path/filepath"
 	"time"
 
 	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/host/retry"
 	"github.com/npuguard/npuguard/internal/model/words"
-	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/allocator/core"
-	"github.com/npuguard/npuguard/services/allocator/deviceplugin"
 )
 
 // The wait before another try doubles between these two, in real time.
@@ -23,12 +20,11 @@ const (
 func (s *service) keepOffering(ctx context.Context) error {
 	var said string
 	for backoff := retry.Doubling(leastPause, mostPause); retry.Pause(ctx, backoff.NextBackOff()); {
-		o, ok := s.offer.await(ctx, func(o core.Offer) bool { return o.Inventory != nil })
-		if !ok {
+		if _, ok := s.offer.await(ctx, func(o core.Offer) bool { return o.Inventory != nil }); !ok {
 			return ctx.Err()
 		}
 		began := time.Now()
-		err := s.offerOnce(ctx, o.Inventory)
+		err := s.offerOnce(ctx)
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
@@ -55,30 +51,6 @@ func (s *service) setOfferAwaits(ctx context.Context, what string) error {
 			s.offerAwaits = what
 			s.look.Raise()
 		}
-	})
-}
-
-// offerOnce serves one registration, and returns why it ended.
-func (s *service) offerOnce(ctx context.Context, inventory *pb.Inventory) error {
-	if err := deviceplugin.CheckDevDir(s.cfg.DevDir); err != nil {
-		return err
-	}
-	path := filepath.Join(s.cfg.KubeletDir, "device-plugins", inventory.GetNamePrefix()+".sock")
-	s.tenure.inspect(path, s.sh.Clock.Now())
-	sock, err := deviceplugin.Listen(path)
-	if err != nil {
-		return err
-	}
-	defer sock.Close() // its file stays: see [tenure]
-	stopNoting, err := s.holdTenure(ctx, sock)
-	if err != nil {
-		return err
-	}
-	defer stopNoting()
-	defer s.socket.set(nil)
-	return deviceplugin.Plugin{Books: s, Inventory: inventory, DevDir: s.cfg.DevDir, Log: s.sh.Log}.Serve(ctx, sock, func() {
-		s.socket.set(sock)
-		_ = s.setOfferAwaits(ctx, "") // fails only when the context has ended, and Serve says why
 	})
 }
 

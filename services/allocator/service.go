@@ -17,9 +17,8 @@ import (
 
 // service keeps the ledger on the loop, and hands what follows from it to the goroutines that do the talking.
 type service struct {
-	cfg       Config
-	sh        *shell.Shell
-	resources []string // that count chips
+	cfg Config
+	sh  *shell.Shell
 
 	// gate is held exclusively from a question to kubelet until its answer is booked, and shared by
 	// grants. So no grant falls between the two, and the fence and Allocate each see all that the other did.
@@ -28,7 +27,8 @@ type service struct {
 	offer       latest[core.Offer]
 	chores      latest[chores]
 	podsChanged latest[struct{}]
-	socket      latest[*deviceplugin.Socket] // set while kubelet takes its chips from us
+	names       latest[core.Names]
+	sockets     latest[[]*deviceplugin.Socket] // set while kubelet takes all its chips from us
 
 	evicts       latest[bool]        // whether the resetter may ask for evictions
 	evicting     *semaphore.Weighted // held while a request to evict is served
@@ -65,10 +65,19 @@ func (s *service) Peer(_ *shell.Step, p *pb.Snapshot) {
 	case *pb.Snapshot_Upgrader:
 		s.upgrader = p
 		s.sentry.SetVerdict(p)
-		s.ledger.SetHealth(s.sentry.Health())
+		s.takeHealth()
 	case *pb.Snapshot_Resetter:
 		s.ledger.SetResetter(body.Resetter)
 		s.setEvicts(body.Resetter.GetDrainMode() == pb.DrainMode_DRAIN_MODE_EVICT && body.Resetter.GetMode() != pb.ResetMode_RESET_MODE_DRY_RUN)
+	}
+}
+
+// takeHealth has the pods read again if the verdict brings other names.
+func (s *service) takeHealth() {
+	s.ledger.SetHealth(s.sentry.Health())
+	if old, _ := s.names.get(); !slices.Equal(old, s.ledger.Names()) {
+		s.names.set(s.ledger.Names())
+		s.look.Raise()
 	}
 }
 
@@ -84,7 +93,7 @@ func (s *service) state() *pb.AllocatorState {
 
 func (s *service) Decide(step *shell.Step) (waitingFor []string) {
 	now := step.Now()
-	s.ledger.SetHealth(s.sentry.Health())
+	s.takeHealth()
 	s.ledger.SetDoubts(s.sentry.Doubts(step, s.ledger.Health()))
 	if next := s.ledger.ReviewHolds(now); next > 0 {
 		step.WakeAt(now.Add(next))
@@ -147,9 +156,7 @@ func (s *service) updateOffer() {
 		return
 	}
 	old, _ := s.offer.get()
-	o := core.Offer{Inventory: s.ledger.Inventory(), Devices: s.ledger.Devices()}
-	if !slices.Equal(o.Devices, old.Devices) || o.Inventory.GetResource() != old.Inventory.GetResource() ||
-		o.Inventory.GetTopologyFile() != old.Inventory.GetTopologyFile() {
+	if o := s.ledger.Offer(); !slices.Equal(o.Devices, old.Devices) || o.Inventory.GetTopologyFile() != old.Inventory.GetTopologyFile() {
 		s.offer.set(o)
 	}
 }

@@ -3,9 +3,7 @@ package allocator
 import (
 	"context"
 	"encoding/json"
-	"io/fs"
 	"os"
-	"sync"
 	"time"
 
 	"github.com/npuguard/npuguard/internal/bus/shell"
@@ -24,8 +22,8 @@ const (
 // tenure is the time for which kubelet has had its chips from us and from no other plugin. After a break in it, the
 // ConfigMap may list chips that the saved verdict calls healthy.
 //
-// Every plugin for these chips must replace the socket, and we leave ours in place when we stop. So
-// to find it again shows that none has served. A note that is lost or torn only costs a read of the ConfigMap.
+// Every plugin for these chips must make one of their sockets, and we leave ours in place when we stop. So
+// to find that ours is still the newest shows that none has served. A note that is lost or torn only costs a read of the ConfigMap.
 type tenure struct {
 	path     string // of the note
 	last     tenureNote
@@ -45,45 +43,50 @@ func loadTenure(path string) *tenure {
 	return t
 }
 
-// inspect looks at the socket's place before we take it. While we run, an empty place only means that kubelet has restarted.
-func (t *tenure) inspect(socketPath string, now stamp.Stamp) {
-	found, err := os.Stat(socketPath)
-	if err == nil {
-		t.unbroken = found.ModTime().UnixNano() == t.last.SocketMade && (t.unbroken || now.Sub(t.last.At) < longAbsence)
+// lastMade returns when the newest of the files was made, or 0.
+func lastMade(paths []string) (nanos int64) {
+	for _, path := range paths {
+		if file, err := os.Stat(path); err == nil {
+			nanos = max(nanos, file.ModTime().UnixNano())
+		}
+	}
+	return nanos
+}
+
+// inspect looks at the chips' sockets before we make any. While we run, to find none only means that kubelet has restarted.
+func (t *tenure) inspect(sockets []string, now stamp.Stamp) {
+	if made := lastMade(sockets); made != 0 {
+		t.unbroken = made == t.last.SocketMade && (t.unbroken || now.Sub(t.last.At) < longAbsence)
 	}
 }
 
-func (t *tenure) note(socket fs.FileInfo, now stamp.Stamp) {
-	t.last, t.unbroken = tenureNote{socket.ModTime().UnixNano(), now}, true
+// renew notes that the tenure goes on.
+func (t *tenure) renew(now stamp.Stamp) {
+	t.last.At = now
 	if text, err := json.Marshal(t.last); err == nil {
 		_ = os.WriteFile(t.path, text, 0o600) // see [tenure]
 	}
 }
 
-// holdTenure returns once the verdict may be offered on the socket. It notes that until stop is called.
-func (s *service) holdTenure(ctx context.Context, sock *deviceplugin.Socket) (stop func(), err error) {
+// holdTenure returns once the verdict may be offered on our sockets, which are among all of the chips' sockets.
+func (s *service) holdTenure(ctx context.Context, ours []*deviceplugin.Socket, all []string) error {
+	made := lastMade(all)
 	if !s.tenure.unbroken {
 		s.sh.Log.Info("another plugin may have served, or the ConfigMap been edited, so it is read before any chip is offered")
 		done := make(chan struct{})
 		if err := s.sh.Do(ctx, func(*shell.Step) { s.resumption, s.retell = &resumption{done: done}, true }); err != nil {
-			return nil, err
+			return err
 		}
 		if !wakeup.Wait(ctx, done) {
-			return nil, context.Cause(ctx)
+			return context.Cause(ctx)
 		}
-		if err := sock.Check(); err != nil {
-			return nil, err
+		if err := deviceplugin.Check(ours); err != nil {
+			return err
 		}
 	}
-	s.tenure.note(sock.File, s.sh.Clock.Now())
-	noting, cancel := context.WithCancel(ctx)
-	var noter sync.WaitGroup
-	noter.Go(func() {
-		for s.sh.Clock.Sleep(noting, noteEvery) == nil {
-			s.tenure.note(sock.File, s.sh.Clock.Now())
-		}
-	})
-	return func() { cancel(); noter.Wait() }, nil
+	s.tenure.last.SocketMade, s.tenure.unbroken = made, true
+	s.tenure.renew(s.sh.Clock.Now())
+	return nil
 }
 
 // resumption is a request, made through the journal, that the ConfigMap be adopted again.

@@ -45,8 +45,14 @@ func (s *service) takeTurn(ctx context.Context, count int) (*core.Pod, error) {
 }
 
 // grantChosen asks kubelet who holds what, since kubelet vouches only for the devices and not for the chips.
-func (s *service) grantChosen(ctx context.Context, devices []core.DeviceID, pod *core.Pod) ([]*pb.Chip, error) {
-	chips, err := askAfresh(ctx, s, func(step *shell.Step) ([]*pb.Chip, error) { return s.ledger.GrantChosen(step.Now(), devices, pod) })
+func (s *service) grantChosen(ctx context.Context, devices []core.Device, pod *core.Pod) ([]*pb.Chip, error) {
+	chips, err := askAfresh(ctx, s, func(step *shell.Step) ([]*pb.Chip, error) {
+		if err := s.ledger.Renamed(devices); err != nil {
+			s.ledger.PassOver(pod)
+			return nil, err
+		}
+		return s.ledger.GrantChosen(step.Now(), deviceIDs(devices), pod)
+	})
 	if err != nil {
 		return nil, fmt.Errorf("the chips that Volcano chose for %s: %w", pod.GetName(), err)
 	}

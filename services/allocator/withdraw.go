@@ -2,6 +2,7 @@ package allocator
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -28,7 +29,7 @@ func (s *service) withdraw(ctx context.Context, evictees []core.Tenant) (waited 
 	for {
 		o, err := ask(ctx, s.sh, func(*shell.Step) (core.Offer, error) {
 			s.ledger.Condemn(evictees)
-			return core.Offer{Inventory: s.ledger.Inventory(), Devices: s.ledger.Devices()}, nil
+			return s.ledger.Offer(), nil
 		})
 		if err != nil {
 			return true
@@ -37,8 +38,11 @@ func (s *service) withdraw(ctx context.Context, evictees []core.Tenant) (waited 
 		if err != nil {
 			return waited || ctx.Err() != nil
 		}
-		count := node.Status.Allocatable[corev1.ResourceName(o.Inventory.GetResource())]
-		if count.Value() <= int64(len(pick.All(o.Devices, func(d core.Device) bool { return d.Healthy }))) {
+		overstated := func(outlet core.Outlet) bool {
+			count := node.Status.Allocatable[corev1.ResourceName(outlet.Resource)]
+			return count.Value() > int64(len(pick.All(o.Of(outlet.Resource), func(d core.Device) bool { return d.Healthy })))
+		}
+		if !slices.ContainsFunc(o.Outlets(), overstated) {
 			return waited
 		}
 		if waited = true; !retry.Pause(ctx, nodePause) {

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"os"
 	"path/filepath"
@@ -32,6 +33,14 @@ type View struct {
 	Resource      string                 // as last registered
 	Devices       []*deviceplugin.Device // as last listed; nil while no plugin is connected
 	At            time.Time              // when that changed, in real time
+	// All holds the devices of each resource whose plugin is connected, and not only of the last.
+	All map[string][]*deviceplugin.Device
+}
+
+// Of returns the view of one resource.
+func (v View) Of(resource string) View {
+	v.Resource, v.Devices = resource, v.All[resource]
+	return v
 }
 
 // Healthy returns the ids of the healthy devices, in the plugin's order.
@@ -55,8 +64,8 @@ type Kubelet struct {
 	mu      sync.Mutex
 	views   []View
 	changed chan struct{}
-	plugin  deviceplugin.DevicePluginClient
-	prefers bool // the plugin wants to be asked which devices to give
+	plugins map[string]deviceplugin.DevicePluginClient // by resource
+	prefers bool                                       // the plugin wants to be asked which devices to give
 	pods    map[Pod]*podresources.ContainerDevices
 }
 
@@ -65,6 +74,7 @@ func New(t testing.TB) *Kubelet {
 	t.Helper()
 	dir, err := os.MkdirTemp("", "kubelet") //nolint:usetesting // a test's name would make the sockets' paths too long
 	k := &Kubelet{Dir: dir, t: t, views: []View{{}}, changed: make(chan struct{}), pods: map[Pod]*podresources.ContainerDevices{}}
+	k.plugins = map[string]deviceplugin.DevicePluginClient{}
 	bustest.Must(k.t, err)
 	t.Cleanup(func() { bustest.Must(k.t, os.RemoveAll(dir)) })
 	k.Start()
@@ -137,8 +147,13 @@ func (k *Kubelet) AwaitHealthy(ids ...string) View {
 // Allocate calls the plugin for one container, whatever the devices' health, and records nothing.
 // That is how an init container, or an admission that fails later, looks to a plugin.
 func (k *Kubelet) Allocate(ctx context.Context, ids ...string) (*deviceplugin.ContainerAllocateResponse, error) {
+	return k.AllocateOf(ctx, k.View().Resource, ids...)
+}
+
+// AllocateOf is [Kubelet.Allocate] for one of several resources.
+func (k *Kubelet) AllocateOf(ctx context.Context, resource string, ids ...string) (*deviceplugin.ContainerAllocateResponse, error) {
 	k.mu.Lock()
-	plugin := k.plugin
+	plugin := k.plugins[resource]
 	k.mu.Unlock()
 	if plugin == nil {
 		return nil, errors.New("no device plugin is connected")
@@ -155,14 +170,21 @@ func (k *Kubelet) Allocate(ctx context.Context, ids ...string) (*deviceplugin.Co
 
 // Admit gives a pod count devices that are healthy and free, and lists it from then on. They are those that the plugin prefers, and then the first.
 func (k *Kubelet) Admit(ctx context.Context, pod Pod, count int) (*deviceplugin.ContainerAllocateResponse, error) {
+	return k.AdmitOf(ctx, k.View().Resource, pod, count)
+}
+
+// AdmitOf is [Kubelet.Admit] for one of several resources. As kubelet does, it counts each by itself.
+func (k *Kubelet) AdmitOf(ctx context.Context, resource string, pod Pod, count int) (*deviceplugin.ContainerAllocateResponse, error) {
 	k.admitting.Lock()
 	defer k.admitting.Unlock()
-	v := k.View()
+	v := k.View().Of(resource)
 	free := v.Healthy()
 	k.mu.Lock()
-	plugin, prefers := k.plugin, k.prefers
+	plugin, prefers := k.plugins[resource], k.prefers
 	for _, held := range k.pods {
-		free = slices.DeleteFunc(free, func(id string) bool { return slices.Contains(held.GetDeviceIds(), id) })
+		free = slices.DeleteFunc(free, func(id string) bool {
+			return held.GetResourceName() == resource && slices.Contains(held.GetDeviceIds(), id)
+		})
 	}
 	k.mu.Unlock()
 	if len(free) < count {
@@ -180,7 +202,7 @@ func (k *Kubelet) Admit(ctx context.Context, pod Pod, count int) (*deviceplugin.
 			free = slices.Concat(pick.All(free, preferred), slices.DeleteFunc(slices.Clone(free), preferred))
 		}
 	}
-	resp, err := k.Allocate(ctx, free[:count]...)
+	resp, err := k.AllocateOf(ctx, resource, free[:count]...)
 	if err == nil {
 		k.Hold(pod, v.Resource, free[:count]...)
 	}
@@ -206,8 +228,11 @@ func (k *Kubelet) update(change func(*View)) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	v := k.views[len(k.views)-1]
-	v.At = time.Now()
+	all := map[string][]*deviceplugin.Device{}
+	maps.Copy(all, v.All)
+	v.At, v.All = time.Now(), all
 	change(&v)
+	v.Devices = v.All[v.Resource]
 	k.views = append(k.views, v)
 	close(k.changed)
 	k.changed = make(chan struct{})

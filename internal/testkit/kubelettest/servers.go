@@ -34,18 +34,19 @@ func (r *registration) Register(ctx context.Context, req *deviceplugin.RegisterR
 		return nil, errors.Join(err, conn.Close())
 	}
 	r.k.update(func(v *View) {
-		r.k.plugin, v.Resource, v.Devices = plugin, req.GetResourceName(), nil
+		r.k.plugins[req.GetResourceName()], v.Resource = plugin, req.GetResourceName()
+		delete(v.All, v.Resource)
 		r.k.prefers = options.GetGetPreferredAllocationAvailable()
 		v.Registrations++
 	})
 	r.running.Go(func() {
 		defer conn.Close()
-		r.watch(plugin)
+		r.watch(req.GetResourceName(), plugin)
 	})
 	return &deviceplugin.Empty{}, nil
 }
 
-func (r *registration) watch(plugin deviceplugin.DevicePluginClient) {
+func (r *registration) watch(resource string, plugin deviceplugin.DevicePluginClient) {
 	stream, err := plugin.ListAndWatch(r.life, &deviceplugin.Empty{})
 	for connected := true; connected; {
 		var list *deviceplugin.ListAndWatchResponse
@@ -54,11 +55,12 @@ func (r *registration) watch(plugin deviceplugin.DevicePluginClient) {
 		}
 		connected = err == nil
 		r.k.update(func(v *View) {
-			if r.k.plugin != plugin {
+			if r.k.plugins[resource] != plugin {
 				return // a later registration has taken its place
 			}
-			if v.Devices = list.GetDevices(); !connected {
-				r.k.plugin = nil
+			if v.All[resource] = list.GetDevices(); !connected {
+				delete(r.k.plugins, resource)
+				delete(v.All, resource)
 			}
 		})
 	}

@@ -170,6 +170,8 @@ func (x *Fence) GetLapses() *Stamp {
 // AllocatorMemory is what the allocator needs to tell usage after a restart.
 type AllocatorMemory struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
+	// The last few, newest first. Pods may still hold chips under any of them.
+	Namings []*AllocatorMemory_Naming `protobuf:"bytes,30,rep,name=namings,proto3" json:"namings,omitempty"`
 	// At most one for each device, oldest first.
 	Grants []*AllocatorMemory_Grant `protobuf:"bytes,1,rep,name=grants,proto3" json:"grants,omitempty"`
 	// By pod and then by device.
@@ -212,6 +214,13 @@ func (x *AllocatorMemory) ProtoReflect() protoreflect.Message {
 // Deprecated: Use AllocatorMemory.ProtoReflect.Descriptor instead.
 func (*AllocatorMemory) Descriptor() ([]byte, []int) {
 	return file_npuguard_v1_allocator_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *AllocatorMemory) GetNamings() []*AllocatorMemory_Naming {
+	if x != nil {
+		return x.Namings
+	}
+	return nil
 }
 
 func (x *AllocatorMemory) GetGrants() []*AllocatorMemory_Grant {
@@ -471,7 +480,9 @@ type AllocatorMemory_Grant struct {
 	// The pod, as `namespace/name`; known only with Volcano.
 	Pod string `protobuf:"bytes,3,opt,name=pod,proto3" json:"pod,omitempty"`
 	// When it is forgotten if kubelet still does not list it.
-	Expires       *Stamp `protobuf:"bytes,4,opt,name=expires,proto3" json:"expires,omitempty"`
+	Expires *Stamp `protobuf:"bytes,4,opt,name=expires,proto3" json:"expires,omitempty"`
+	// How kubelet knows the device; absent if that is as it is offered.
+	Label         *AllocatorMemory_Label `protobuf:"bytes,30,opt,name=label,proto3" json:"label,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -534,6 +545,13 @@ func (x *AllocatorMemory_Grant) GetExpires() *Stamp {
 	return nil
 }
 
+func (x *AllocatorMemory_Grant) GetLabel() *AllocatorMemory_Label {
+	if x != nil {
+		return x.Label
+	}
+	return nil
+}
+
 // Holding is a device that kubelet has listed for a pod.
 type AllocatorMemory_Holding struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -544,7 +562,9 @@ type AllocatorMemory_Holding struct {
 	// The pod, as `namespace/name`.
 	Pod string `protobuf:"bytes,3,opt,name=pod,proto3" json:"pod,omitempty"`
 	// The pod's UID; empty if the API server has not shown the pod.
-	Uid           string `protobuf:"bytes,4,opt,name=uid,proto3" json:"uid,omitempty"`
+	Uid string `protobuf:"bytes,4,opt,name=uid,proto3" json:"uid,omitempty"`
+	// How kubelet knows the device; absent if that is as it is offered.
+	Label         *AllocatorMemory_Label `protobuf:"bytes,30,opt,name=label,proto3" json:"label,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -607,6 +627,13 @@ func (x *AllocatorMemory_Holding) GetUid() string {
 	return ""
 }
 
+func (x *AllocatorMemory_Holding) GetLabel() *AllocatorMemory_Label {
+	if x != nil {
+		return x.Label
+	}
+	return nil
+}
+
 // Pod is a pod of this node that has not ended, and asks for chips or names some.
 type AllocatorMemory_Pod struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -633,7 +660,9 @@ type AllocatorMemory_Pod struct {
 	// The node's address in its status.
 	HostIp string `protobuf:"bytes,11,opt,name=host_ip,json=hostIp,proto3" json:"host_ip,omitempty"`
 	// While it is initializing, the most chips that an init container and the sidecars before it ask for.
-	InitAsks      uint32 `protobuf:"varint,12,opt,name=init_asks,json=initAsks,proto3" json:"init_asks,omitempty"`
+	InitAsks uint32 `protobuf:"varint,12,opt,name=init_asks,json=initAsks,proto3" json:"init_asks,omitempty"`
+	// Whether it has `real` chips, and asks only for a resource that the allocator does not know.
+	OtherResource bool `protobuf:"varint,30,opt,name=other_resource,json=otherResource,proto3" json:"other_resource,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -752,6 +781,123 @@ func (x *AllocatorMemory_Pod) GetInitAsks() uint32 {
 	return 0
 }
 
+func (x *AllocatorMemory_Pod) GetOtherResource() bool {
+	if x != nil {
+		return x.OtherResource
+	}
+	return false
+}
+
+// Label is a device's resource and id.
+type AllocatorMemory_Label struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The resource.
+	Resource string `protobuf:"bytes,1,opt,name=resource,proto3" json:"resource,omitempty"`
+	// The id.
+	Name          string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AllocatorMemory_Label) Reset() {
+	*x = AllocatorMemory_Label{}
+	mi := &file_npuguard_v1_allocator_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AllocatorMemory_Label) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AllocatorMemory_Label) ProtoMessage() {}
+
+func (x *AllocatorMemory_Label) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_allocator_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AllocatorMemory_Label.ProtoReflect.Descriptor instead.
+func (*AllocatorMemory_Label) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_allocator_proto_rawDescGZIP(), []int{2, 3}
+}
+
+func (x *AllocatorMemory_Label) GetResource() string {
+	if x != nil {
+		return x.Resource
+	}
+	return ""
+}
+
+func (x *AllocatorMemory_Label) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+// Naming is custom names that this node's chips have had.
+type AllocatorMemory_Naming struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The resource.
+	Resource string `protobuf:"bytes,1,opt,name=resource,proto3" json:"resource,omitempty"`
+	// All that comes before the number in a name.
+	Prefix        string `protobuf:"bytes,2,opt,name=prefix,proto3" json:"prefix,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AllocatorMemory_Naming) Reset() {
+	*x = AllocatorMemory_Naming{}
+	mi := &file_npuguard_v1_allocator_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AllocatorMemory_Naming) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AllocatorMemory_Naming) ProtoMessage() {}
+
+func (x *AllocatorMemory_Naming) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_allocator_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AllocatorMemory_Naming.ProtoReflect.Descriptor instead.
+func (*AllocatorMemory_Naming) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_allocator_proto_rawDescGZIP(), []int{2, 4}
+}
+
+func (x *AllocatorMemory_Naming) GetResource() string {
+	if x != nil {
+		return x.Resource
+	}
+	return ""
+}
+
+func (x *AllocatorMemory_Naming) GetPrefix() string {
+	if x != nil {
+		return x.Prefix
+	}
+	return ""
+}
+
 var File_npuguard_v1_allocator_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_allocator_proto_rawDesc = "" +
@@ -766,25 +912,28 @@ const file_npuguard_v1_allocator_proto_rawDesc = "" +
 	"\x05Fence\x12\x19\n" +
 	"\breset_id\x18\x01 \x01(\tR\aresetId\x12\x14\n" +
 	"\x05chips\x18\x02 \x03(\rR\x05chips\x12*\n" +
-	"\x06lapses\x18\x03 \x01(\v2\x12.npuguard.v1.StampR\x06lapses\"\x9e\x06\n" +
-	"\x0fAllocatorMemory\x12:\n" +
+	"\x06lapses\x18\x03 \x01(\v2\x12.npuguard.v1.StampR\x06lapses\"\xf1\b\n" +
+	"\x0fAllocatorMemory\x12=\n" +
+	"\anamings\x18\x1e \x03(\v2#.npuguard.v1.AllocatorMemory.NamingR\anamings\x12:\n" +
 	"\x06grants\x18\x01 \x03(\v2\".npuguard.v1.AllocatorMemory.GrantR\x06grants\x12@\n" +
 	"\bholdings\x18\x02 \x03(\v2$.npuguard.v1.AllocatorMemory.HoldingR\bholdings\x124\n" +
 	"\x04pods\x18\x03 \x03(\v2 .npuguard.v1.AllocatorMemory.PodR\x04pods\x12\x1d\n" +
 	"\n" +
 	"pods_known\x18\x04 \x01(\bR\tpodsKnown\x12\x16\n" +
-	"\x06lifted\x18\x05 \x03(\tR\x06lifted\x1as\n" +
+	"\x06lifted\x18\x05 \x03(\tR\x06lifted\x1a\xad\x01\n" +
 	"\x05Grant\x12\x16\n" +
 	"\x06device\x18\x01 \x01(\rR\x06device\x12\x12\n" +
 	"\x04chip\x18\x02 \x01(\rR\x04chip\x12\x10\n" +
 	"\x03pod\x18\x03 \x01(\tR\x03pod\x12,\n" +
-	"\aexpires\x18\x04 \x01(\v2\x12.npuguard.v1.StampR\aexpires\x1ag\n" +
+	"\aexpires\x18\x04 \x01(\v2\x12.npuguard.v1.StampR\aexpires\x128\n" +
+	"\x05label\x18\x1e \x01(\v2\".npuguard.v1.AllocatorMemory.LabelR\x05label\x1a\xa1\x01\n" +
 	"\aHolding\x12\x16\n" +
 	"\x06device\x18\x01 \x01(\rR\x06device\x12\x17\n" +
 	"\x04chip\x18\x02 \x01(\rH\x00R\x04chip\x88\x01\x01\x12\x10\n" +
 	"\x03pod\x18\x03 \x01(\tR\x03pod\x12\x10\n" +
-	"\x03uid\x18\x04 \x01(\tR\x03uidB\a\n" +
-	"\x05_chip\x1a\xc1\x02\n" +
+	"\x03uid\x18\x04 \x01(\tR\x03uid\x128\n" +
+	"\x05label\x18\x1e \x01(\v2\".npuguard.v1.AllocatorMemory.LabelR\x05labelB\a\n" +
+	"\x05_chip\x1a\xe8\x02\n" +
 	"\x03Pod\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\tR\x03uid\x12\x12\n" +
@@ -798,8 +947,15 @@ const file_npuguard_v1_allocator_proto_rawDesc = "" +
 	"\tannotated\x18\n" +
 	" \x01(\bR\tannotated\x12\x17\n" +
 	"\ahost_ip\x18\v \x01(\tR\x06hostIp\x12\x1b\n" +
-	"\tinit_asks\x18\f \x01(\rR\binitAsksB\t\n" +
-	"\a_queued\"o\n" +
+	"\tinit_asks\x18\f \x01(\rR\binitAsks\x12%\n" +
+	"\x0eother_resource\x18\x1e \x01(\bR\rotherResourceB\t\n" +
+	"\a_queued\x1a7\n" +
+	"\x05Label\x12\x1a\n" +
+	"\bresource\x18\x01 \x01(\tR\bresource\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x1a<\n" +
+	"\x06Naming\x12\x1a\n" +
+	"\bresource\x18\x01 \x01(\tR\bresource\x12\x16\n" +
+	"\x06prefix\x18\x02 \x01(\tR\x06prefix\"o\n" +
 	"\fFenceRequest\x12\x19\n" +
 	"\breset_id\x18\x01 \x01(\tR\aresetId\x12\x14\n" +
 	"\x05chips\x18\x02 \x03(\rR\x05chips\x12.\n" +
@@ -824,7 +980,7 @@ func file_npuguard_v1_allocator_proto_rawDescGZIP() []byte {
 	return file_npuguard_v1_allocator_proto_rawDescData
 }
 
-var file_npuguard_v1_allocator_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_npuguard_v1_allocator_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_npuguard_v1_allocator_proto_goTypes = []any{
 	(*AllocatorState)(nil),          // 0: npuguard.v1.AllocatorState
 	(*Fence)(nil),                   // 1: npuguard.v1.Fence
@@ -836,28 +992,33 @@ var file_npuguard_v1_allocator_proto_goTypes = []any{
 	(*AllocatorMemory_Grant)(nil),   // 7: npuguard.v1.AllocatorMemory.Grant
 	(*AllocatorMemory_Holding)(nil), // 8: npuguard.v1.AllocatorMemory.Holding
 	(*AllocatorMemory_Pod)(nil),     // 9: npuguard.v1.AllocatorMemory.Pod
-	(*Usage)(nil),                   // 10: npuguard.v1.Usage
-	(*Doubt)(nil),                   // 11: npuguard.v1.Doubt
-	(*Stamp)(nil),                   // 12: npuguard.v1.Stamp
-	(*Holder)(nil),                  // 13: npuguard.v1.Holder
+	(*AllocatorMemory_Label)(nil),   // 10: npuguard.v1.AllocatorMemory.Label
+	(*AllocatorMemory_Naming)(nil),  // 11: npuguard.v1.AllocatorMemory.Naming
+	(*Usage)(nil),                   // 12: npuguard.v1.Usage
+	(*Doubt)(nil),                   // 13: npuguard.v1.Doubt
+	(*Stamp)(nil),                   // 14: npuguard.v1.Stamp
+	(*Holder)(nil),                  // 15: npuguard.v1.Holder
 }
 var file_npuguard_v1_allocator_proto_depIdxs = []int32{
-	10, // 0: npuguard.v1.AllocatorState.usage:type_name -> npuguard.v1.Usage
+	12, // 0: npuguard.v1.AllocatorState.usage:type_name -> npuguard.v1.Usage
 	1,  // 1: npuguard.v1.AllocatorState.fences:type_name -> npuguard.v1.Fence
 	2,  // 2: npuguard.v1.AllocatorState.memory:type_name -> npuguard.v1.AllocatorMemory
-	11, // 3: npuguard.v1.AllocatorState.doubts:type_name -> npuguard.v1.Doubt
-	12, // 4: npuguard.v1.Fence.lapses:type_name -> npuguard.v1.Stamp
-	7,  // 5: npuguard.v1.AllocatorMemory.grants:type_name -> npuguard.v1.AllocatorMemory.Grant
-	8,  // 6: npuguard.v1.AllocatorMemory.holdings:type_name -> npuguard.v1.AllocatorMemory.Holding
-	9,  // 7: npuguard.v1.AllocatorMemory.pods:type_name -> npuguard.v1.AllocatorMemory.Pod
-	12, // 8: npuguard.v1.FenceRequest.deadline:type_name -> npuguard.v1.Stamp
-	13, // 9: npuguard.v1.FenceResponse.holders:type_name -> npuguard.v1.Holder
-	12, // 10: npuguard.v1.AllocatorMemory.Grant.expires:type_name -> npuguard.v1.Stamp
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	13, // 3: npuguard.v1.AllocatorState.doubts:type_name -> npuguard.v1.Doubt
+	14, // 4: npuguard.v1.Fence.lapses:type_name -> npuguard.v1.Stamp
+	11, // 5: npuguard.v1.AllocatorMemory.namings:type_name -> npuguard.v1.AllocatorMemory.Naming
+	7,  // 6: npuguard.v1.AllocatorMemory.grants:type_name -> npuguard.v1.AllocatorMemory.Grant
+	8,  // 7: npuguard.v1.AllocatorMemory.holdings:type_name -> npuguard.v1.AllocatorMemory.Holding
+	9,  // 8: npuguard.v1.AllocatorMemory.pods:type_name -> npuguard.v1.AllocatorMemory.Pod
+	14, // 9: npuguard.v1.FenceRequest.deadline:type_name -> npuguard.v1.Stamp
+	15, // 10: npuguard.v1.FenceResponse.holders:type_name -> npuguard.v1.Holder
+	14, // 11: npuguard.v1.AllocatorMemory.Grant.expires:type_name -> npuguard.v1.Stamp
+	10, // 12: npuguard.v1.AllocatorMemory.Grant.label:type_name -> npuguard.v1.AllocatorMemory.Label
+	10, // 13: npuguard.v1.AllocatorMemory.Holding.label:type_name -> npuguard.v1.AllocatorMemory.Label
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_allocator_proto_init() }
@@ -876,7 +1037,7 @@ func file_npuguard_v1_allocator_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_npuguard_v1_allocator_proto_rawDesc), len(file_npuguard_v1_allocator_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

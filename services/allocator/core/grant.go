@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -24,39 +25,6 @@ var (
 	ErrWithheld   = errors.New("is withheld")
 	ErrTaken      = errors.New("is taken")
 )
-
-// Offer is what kubelet should be told.
-type Offer struct {
-	Inventory *pb.Inventory
-	Devices   []Device
-}
-
-// Device is what kubelet is told of one device.
-type Device struct {
-	Name    string
-	Healthy bool
-	// Reserved says that it is healthy only for the sake of the pod that has it, and would be refused to any other.
-	Reserved bool
-	NUMA     int32 // -1 if not known
-}
-
-// Devices returns each device with the health and place of the chip behind it.
-func (l *Ledger) Devices() []Device {
-	pairs, withheld := l.pairs(), l.withheld()
-	var devices []Device
-	for _, h := range l.health.GetChips() {
-		id := h.GetChip().GetId()
-		behind, why := l.chip(pairs[id]), withheld[npu.ChipID(pairs[id])]
-		spared := why.Planned() && l.stillUsed(id, pairs[id])
-		d := Device{Name: l.name(id), Healthy: !behind.GetUnhealthy() && !l.fenced(pairs[id]) && (why == offer.Why{} || spared), NUMA: -1}
-		d.Reserved = d.Healthy && (spared || behind.GetLevel() == pb.Level_LEVEL_PRE_SEPARATE_NPU)
-		if chip := behind.GetChip(); chip != nil && chip.NumaNode != nil {
-			d.NUMA = chip.GetNumaNode()
-		}
-		devices = append(devices, d)
-	}
-	return devices
-}
 
 // Grant gives out the chips that the devices are named for, all or none.
 func (l *Ledger) Grant(now stamp.Stamp, devices []DeviceID) ([]*pb.Chip, error) {
@@ -106,14 +74,15 @@ func (l *Ledger) grant(now stamp.Stamp, devices []DeviceID, chips []uint32, pod 
 		if slices.Contains(chips[:i], id) {
 			return nil, fmt.Errorf("%s %w: it is asked for twice", l.name(id), ErrTaken)
 		}
-		if err := l.refusal(id); err != nil {
+		if err := cmp.Or(l.refusal(id), l.takenElsewhere(uint32(devices[i]), id)); err != nil {
 			return nil, err
 		}
 		given = append(given, l.chip(id).GetChip())
 	}
 	for i, d := range devices {
+		label := l.label(uint32(d))
 		l.mem.Grants = slices.DeleteFunc(l.mem.Grants, func(g *grant) bool { return g.GetDevice() == uint32(d) })
-		l.mem.Grants = append(l.mem.Grants, &grant{Device: uint32(d), Chip: chips[i], Pod: pod, Expires: now.Add(GrantLife).Proto()})
+		l.mem.Grants = append(l.mem.Grants, &grant{Device: uint32(d), Chip: chips[i], Pod: pod, Label: label, Expires: now.Add(GrantLife).Proto()})
 	}
 	return given, nil
 }

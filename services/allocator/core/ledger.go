@@ -6,6 +6,7 @@
 package core
 
 import (
+	"cmp"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -15,7 +16,7 @@ import (
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
-// DeviceID is the number in the name by which kubelet knows a device.
+// DeviceID is the books' number for a device, whatever kubelet calls it: that of the chip for which it is named.
 type DeviceID uint32
 
 type (
@@ -79,6 +80,7 @@ func (l *Ledger) State() *pb.AllocatorState {
 func (l *Ledger) SetHealth(h *pb.Health) {
 	if h != l.health && h.GetInventory().GetResource() != "" {
 		l.health = h
+		l.learnNames()
 		l.resolve()
 	}
 }
@@ -99,7 +101,9 @@ func (l *Ledger) Informed() bool {
 
 func (l *Ledger) chip(id uint32) *pb.ChipHealth { return npu.FindChip(l.health, id) }
 
-func (l *Ledger) name(id uint32) string { return npu.ChipID(id).Name(l.Inventory().GetNamePrefix()) }
+func (l *Ledger) name(id uint32) string {
+	return cmp.Or(l.chip(id).GetChip().GetName(), npu.Name(l.Inventory(), npu.ChipID(id)))
+}
 
 // remember appends an id to a list of the most recent ones.
 func remember(ids []string, id string) []string {

@@ -206,7 +206,7 @@ func (l *Ledger) unseenInit() (unseen *Pod) {
 // Assignment is what a pod has been given.
 type Assignment struct {
 	Pod     *Pod
-	Devices []DeviceID
+	Devices []string   // kubelet's names
 	Chips   []*pb.Chip // ascending
 }
 
@@ -216,7 +216,7 @@ func (l *Ledger) Unannotated() (due []Assignment) {
 		a, own := Assignment{Pod: p}, l.holdingsOf(p.GetName())
 		for _, h := range own {
 			if chip := l.chip(h.GetChip()); h.Chip != nil && chip != nil && l.owner(h) != nil {
-				a.Devices, a.Chips = append(a.Devices, DeviceID(h.GetDevice())), append(a.Chips, chip.GetChip())
+				a.Devices, a.Chips = append(a.Devices, cmp.Or(h.GetLabel().GetName(), l.name(h.GetDevice()))), append(a.Chips, chip.GetChip())
 			}
 		}
 		if !p.GetAnnotated() && len(own) > 0 && len(a.Chips) >= max(len(own), int(p.GetAsks())) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/allocator/core"
 )
@@ -35,13 +37,14 @@ func (p *plugin) ListAndWatch(_ *api.Empty, stream api.DevicePlugin_ListAndWatch
 }
 
 func (p *plugin) stream(stream api.DevicePlugin_ListAndWatchServer) error {
+	var told []core.Device
 	for {
 		o, changed := p.Books.Offer()
-		if o.Inventory.GetResource() != p.Inventory.GetResource() {
-			return fmt.Errorf("the chips are now %s", o.Inventory.GetResource())
-		}
-		if err := stream.Send(deviceList(o.Devices)); err != nil {
-			return fmt.Errorf("tell kubelet of the devices: %w", err)
+		if devices := o.Of(p.Resource); !slices.Equal(devices, told) {
+			if err := stream.Send(deviceList(devices)); err != nil {
+				return fmt.Errorf("tell kubelet of the devices: %w", err)
+			}
+			told = devices
 		}
 		p.watched.Raise()
 		if !wakeup.Wait(stream.Context(), changed) {
@@ -73,7 +76,7 @@ func (p *plugin) Allocate(ctx context.Context, req *api.AllocateRequest) (*api.A
 			p.Log.Warn("refused to give out chips", "cause", err)
 			return nil, status.Error(codes.FailedPrecondition, "npuguard: "+err.Error())
 		}
-		p.Log.Info("gave out chips", "chips", npu.ChipNames(p.Inventory, chips), "devices", container.GetDevicesIds())
+		p.Log.Info("gave out chips", "chips", pick.Each(chips, (*pb.Chip).GetName), "devices", container.GetDevicesIds())
 		resp.ContainerResponses = append(resp.ContainerResponses, p.withTopology(access(p.DevDir, p.Inventory.GetProduct(), chips)))
 	}
 	addVariables(resp, p.Books.Variables(ctx))
@@ -93,13 +96,13 @@ func (p *plugin) allocate(ctx context.Context, ids []string) ([]*pb.Chip, error)
 	if len(ids) == 0 || len(ids) > npu.MaxChips {
 		return nil, fmt.Errorf("a container may ask for 1 to %d devices, not %d", npu.MaxChips, len(ids))
 	}
-	devices := make([]core.DeviceID, len(ids))
+	o, _ := p.Books.Offer()
+	devices := make([]core.Device, len(ids))
 	for i, id := range ids {
-		_, n, ok := npu.ParseChipName(id)
-		if !ok || n.Name(p.Inventory.GetNamePrefix()) != id {
+		var found bool
+		if devices[i], found = o.Find(core.Label{Resource: p.Resource, Name: id}); !found {
 			return nil, fmt.Errorf("%.40q %w", id, core.ErrNoSuchChip)
 		}
-		devices[i] = core.DeviceID(n)
 	}
 	return p.Books.Allocate(ctx, devices)
 }

@@ -25,14 +25,15 @@ type Books interface {
 	// Offer also returns a channel that is closed when there is a newer one.
 	Offer() (core.Offer, <-chan struct{})
 	// Allocate gives out the chips behind the devices, all or none, once that is saved.
-	Allocate(context.Context, []core.DeviceID) ([]*pb.Chip, error)
+	Allocate(context.Context, []core.Device) ([]*pb.Chip, error)
 	// Variables returns those that every container gets, whatever its chips.
 	Variables(context.Context) map[string]string
 }
 
-// Plugin offers the chips of one inventory.
+// Plugin offers the devices of one resource.
 type Plugin struct {
 	Books     Books
+	Resource  string
 	Inventory *pb.Inventory
 	DevDir    string // where the host's /dev is seen; empty if the runtime's variables give access
 	Log       *slog.Logger
@@ -51,10 +52,10 @@ func (cfg Plugin) Serve(ctx context.Context, sock *Socket, registered func()) er
 	if err := p.register(ctx, sock); err != nil {
 		return err
 	}
-	p.Log.Info("registered with kubelet", "resource", p.Inventory.GetResource())
+	p.Log.Info("registered with kubelet", "resource", p.Resource)
 	registered()
 	dirwatch.Watch{Dirs: []string{filepath.Dir(sock.path)}}.Run(ctx, p.Log, func() {
-		if err := sock.Check(); err != nil {
+		if err := Check([]*Socket{sock}); err != nil {
 			end(err)
 		}
 	})
@@ -71,7 +72,7 @@ func (p *plugin) register(ctx context.Context, sock *Socket) error {
 	}
 	defer conn.Close()
 	if _, err := api.NewRegistrationClient(conn).Register(ctx, &api.RegisterRequest{
-		Version: api.Version, Endpoint: filepath.Base(sock.path), ResourceName: p.Inventory.GetResource(),
+		Version: api.Version, Endpoint: filepath.Base(sock.path), ResourceName: p.Resource,
 	}); err != nil {
 		return fmt.Errorf("register: %w", err)
 	}

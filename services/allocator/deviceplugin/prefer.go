@@ -15,7 +15,7 @@ func (p *plugin) GetPreferredAllocation(_ context.Context, req *api.PreferredAll
 	o, _ := p.Books.Offer()
 	resp := &api.PreferredAllocationResponse{}
 	for _, container := range req.GetContainerRequests() {
-		resp.ContainerResponses = append(resp.ContainerResponses, &api.ContainerPreferredAllocationResponse{DeviceIDs: prefer(o.Devices, container)})
+		resp.ContainerResponses = append(resp.ContainerResponses, &api.ContainerPreferredAllocationResponse{DeviceIDs: prefer(o.Of(p.Resource), container)})
 	}
 	return resp, nil
 }

@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"net"
 	"os"
+	"path/filepath"
+	"strings"
 	"time"
 
 	"google.golang.org/grpc"
@@ -18,14 +20,33 @@ import (
 type Socket struct {
 	path     string
 	listener *net.UnixListener
-	File     fs.FileInfo // as it was made
+	file     fs.FileInfo // as it was made
+}
+
+// Sockets lists the sockets in kubelet's directory that any plugin has made for the chips with that prefix.
+func Sockets(dir, prefix string) (paths []string) {
+	entries, _ := os.ReadDir(dir) // Listen says what is wrong with it
+	for _, e := range entries {
+		if name, ok := strings.CutSuffix(e.Name(), ".sock"); ok && (name == prefix || strings.HasPrefix(name, prefix+"-")) {
+			paths = append(paths, filepath.Join(dir, e.Name()))
+		}
+	}
+	return paths
+}
+
+// CheckVacant fails while a plugin serves the socket.
+func CheckVacant(path string) error {
+	if conn, err := net.DialTimeout("unix", path, time.Second); err == nil {
+		conn.Close()
+		return fmt.Errorf("another device plugin serves %s: stop it, or use --dry-run beside it", path)
+	}
+	return nil
 }
 
 // Listen takes the place of a socket that no plugin serves any more.
 func Listen(path string) (*Socket, error) {
-	if conn, err := net.DialTimeout("unix", path, time.Second); err == nil {
-		conn.Close()
-		return nil, fmt.Errorf("another device plugin serves %s: stop it, or use --dry-run beside it", path)
+	if err := CheckVacant(path); err != nil {
+		return nil, err
 	}
 	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
@@ -43,13 +64,18 @@ func Listen(path string) (*Socket, error) {
 	return &Socket{path, listener, file}, nil
 }
 
-// Check fails once the socket's file is gone, or is another's.
-func (s *Socket) Check() error {
-	if file, err := os.Stat(s.path); err != nil || !os.SameFile(file, s.File) {
-		return fmt.Errorf("%s was removed", s.path)
+// Check fails once the file of any of the sockets is gone, or is another's.
+func Check(sockets []*Socket) error {
+	for _, s := range sockets {
+		if file, err := os.Stat(s.path); err != nil || !os.SameFile(file, s.file) {
+			return fmt.Errorf("%s was removed", s.path)
+		}
 	}
 	return nil
 }
+
+// Path is where its file is.
+func (s *Socket) Path() string { return s.path }
 
 // Close leaves the file in place.
 func (s *Socket) Close() error { return s.listener.Close() }

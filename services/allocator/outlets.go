@@ -1,0 +1,141 @@
+package allocator
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"sync/atomic"
+
+	"github.com/npuguard/npuguard/internal/host/wakeup"
+	"github.com/npuguard/npuguard/internal/model/pick"
+	"github.com/npuguard/npuguard/services/allocator/core"
+	"github.com/npuguard/npuguard/services/allocator/deviceplugin"
+)
+
+// outlets is the resources that are served, each on its socket. They come and go with the offer, and if one fails all begin again.
+type outlets struct {
+	s          *service
+	open       map[core.Outlet]*outlet
+	fail       context.CancelCauseFunc
+	registered wakeup.Signal
+}
+
+type outlet struct {
+	sock       *deviceplugin.Socket
+	stop       func() // returns once it is served no more
+	registered atomic.Bool
+}
+
+// offerOnce serves the offer's resources until one of them fails, and returns why.
+func (s *service) offerOnce(ctx context.Context) error {
+	if err := deviceplugin.CheckDevDir(s.cfg.DevDir); err != nil {
+		return err
+	}
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	all := &outlets{s: s, open: map[core.Outlet]*outlet{}, fail: fail, registered: wakeup.New()}
+	defer all.keepOnly(nil)
+	defer s.sockets.set(nil)
+	noteDue := s.sh.Clock.Now().Add(noteEvery)
+	for ctx.Err() == nil {
+		o, changed := s.offer.get()
+		all.keepOnly(o.Outlets())
+		if err := all.add(ctx, o); err != nil {
+			return err
+		}
+		all.announce(ctx)
+		if now := s.sh.Clock.Now(); now.Until(noteDue) == 0 {
+			s.tenure.renew(now)
+			noteDue = now.Add(noteEvery)
+		}
+		due, cancel := s.sh.Clock.WithDeadline(ctx, noteDue)
+		select {
+		case <-changed:
+		case <-all.registered:
+		case <-due.Done():
+		}
+		cancel()
+	}
+	return context.Cause(ctx)
+}
+
+// keepOnly leaves the files of the sockets that it closes: see [tenure].
+func (all *outlets) keepOnly(wanted []core.Outlet) {
+	for key, o := range all.open {
+		if !slices.Contains(wanted, key) {
+			o.stop()
+			_ = o.sock.Close() // the server has closed it, if it ever ran
+			delete(all.open, key)
+		}
+	}
+}
+
+// add serves the resources that are new to the offer.
+func (all *outlets) add(ctx context.Context, offer core.Offer) error {
+	s := all.s
+	lacking := pick.All(offer.Outlets(), func(key core.Outlet) bool { return all.open[key] == nil })
+	if len(lacking) == 0 {
+		return nil
+	}
+	s.sockets.set(nil)
+	dir, prefix := filepath.Join(s.cfg.KubeletDir, "device-plugins"), offer.Inventory.GetNamePrefix()
+	paths := deviceplugin.Sockets(dir, prefix)
+	s.tenure.inspect(paths, s.sh.Clock.Now())
+	for _, path := range paths {
+		// Under other names or resources it would still give out the same chips.
+		if !slices.ContainsFunc(all.sockets(), func(ours *deviceplugin.Socket) bool { return ours.Path() == path }) {
+			if err := deviceplugin.CheckVacant(path); err != nil {
+				return err
+			}
+		}
+	}
+	for _, key := range lacking {
+		sock, err := deviceplugin.Listen(filepath.Join(dir, key.Socket+".sock"))
+		if err != nil {
+			return err
+		}
+		all.open[key] = &outlet{sock: sock, stop: func() {}}
+	}
+	if err := s.holdTenure(ctx, all.sockets(), deviceplugin.Sockets(dir, prefix)); err != nil {
+		return err
+	}
+	for _, key := range lacking {
+		all.serve(ctx, all.open[key], deviceplugin.Plugin{Books: s, Resource: key.Resource, Inventory: offer.Inventory, DevDir: s.cfg.DevDir, Log: s.sh.Log})
+	}
+	return nil
+}
+
+func (all *outlets) serve(ctx context.Context, o *outlet, plugin deviceplugin.Plugin) {
+	ctx, cancel := context.WithCancel(ctx)
+	done := make(chan struct{})
+	o.stop = func() { cancel(); <-done }
+	go func() {
+		defer close(done)
+		err := plugin.Serve(ctx, o.sock, func() {
+			o.registered.Store(true)
+			all.registered.Raise()
+		})
+		if ctx.Err() == nil {
+			all.fail(fmt.Errorf("%s: %w", plugin.Resource, err))
+		}
+	}()
+}
+
+func (all *outlets) sockets() []*deviceplugin.Socket {
+	return pick.Each(slices.Collect(maps.Values(all.open)), func(o *outlet) *deviceplugin.Socket { return o.sock })
+}
+
+// announce says that the chips are on offer, once kubelet has taken every resource.
+func (all *outlets) announce(ctx context.Context) {
+	for _, o := range all.open {
+		if !o.registered.Load() {
+			return
+		}
+	}
+	was, _ := all.s.sockets.get()
+	if all.s.sockets.set(all.sockets()); was == nil {
+		_ = all.s.setOfferAwaits(ctx, "") // fails only when the context has ended, and its cause says why
+	}
+}
