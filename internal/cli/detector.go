@@ -36,7 +36,7 @@ func bindDetector(flags *pflag.FlagSet) prepare {
 	nicMap, topologyDir := topologyFlags(flags)
 	copyRoot := flags.String("ras-net-root-path", "", "on A5, copy the topology file under this `directory` for network diagnosis (default $RAS_NET_ROOT_PATH)")
 	return func(opts shell.Options) (runner, error) {
-		network := detector.Topology{NICMap: *nicMap, NICs: nic.Addresses, Dir: *topologyDir, CopyRoot: cmp.Or(*copyRoot, os.Getenv("RAS_NET_ROOT_PATH"))}
+		network := detector.Topology{NICMap: *nicMap, NICs: nic.Addresses, Dir: *topologyDir}
 		if err := detector.CheckPoll(*poll); err != nil {
 			return nil, fmt.Errorf("--poll-interval: %w", err)
 		}
@@ -48,7 +48,7 @@ func bindDetector(flags *pflag.FlagSet) prepare {
 		}
 		var dies detector.DiePolicy
 		if !*dryRun {
-			dies = chips
+			dies, network.CopyRoot = chips, cmp.Or(*copyRoot, os.Getenv("RAS_NET_ROOT_PATH"))
 		}
 		return func(ctx context.Context, opts shell.Options) error {
 			defer chips.Close()
