@@ -156,19 +156,23 @@ func (s *story) pod(name string) *corev1.Pod {
 	return pod
 }
 
-// rest records a moment, once all chips but the taken ones are listed as free, and kubelet calls so many unhealthy.
-func (s *story) rest(name string, unhealthy int, taken ...int) {
+// rest records a moment, once the chips that are out have been taken from kubelet, and neither they nor the used ones are listed as free.
+func (s *story) rest(name string, out []int, used ...int) {
 	s.t.Helper()
-	var free []string
+	var offered, free []string
 	for chip := range s.chips {
-		if !slices.Contains(taken, chip) {
+		if slices.Contains(out, chip) {
+			continue
+		}
+		if offered = append(offered, s.name(chip)); !slices.Contains(used, chip) {
 			free = append(free, s.name(chip))
 		}
 	}
 	m := moment{name: name}
 	s.await("kubelet to see "+name, func() bool {
 		m.kubelet = s.kubelet.View()
-		return len(m.kubelet.Devices) == s.chips && len(m.kubelet.Healthy()) == s.chips-unhealthy
+		healthy := m.kubelet.Healthy() // while pods run, a device may stand for another chip than its own
+		return len(m.kubelet.Devices) == s.chips && len(healthy) == len(offered) && (len(s.running) > 0 || sameSet(healthy, offered))
 	})
 	m.version = s.awaitVersion(name, func(v version) bool { return sameSet(s.list(s.t, v, ""), free) })
 	m.node, m.pods = s.node(), pick.Each(s.running, s.pod)
@@ -197,7 +201,7 @@ func (s *story) start() {
 	s.n.AwaitReady(role.Allocator)
 	s.must(s.n.Clock.SetRate(4)) // most of the story is spent waiting for the next write to be allowed
 	s.await("the Node to be patched", func() bool { return s.node().Labels["accelerator"] != "" })
-	s.rest("idle", 0)
+	s.rest("idle", nil)
 }
 
 // keepQuiet lets most of ten minutes pass, and waits for a write.
@@ -218,10 +222,10 @@ func (s *story) reset() {
 	s.must(s.n.Chips.Raise(0, curable))
 	s.n.Chips.Await("a reset", func(state simulator.State) bool { return len(state.Resets) > 0 })
 	down := pick.As[int](s.n.Chips.State().Resets[0].Down)
-	s.rest("a reset", len(down), down...)
+	s.rest("a reset", down)
 	s.n.Chips.Release(simulator.Booting)
 	s.n.AwaitFacts("reset.finished", 1)
-	s.rest("a cure", 0)
+	s.rest("a cure", nil)
 }
 
 // runJobs places two pods of one size. The older is bound last, and gets other chips than kubelet would pick.
@@ -249,7 +253,7 @@ func (s *story) runJobs() {
 		}, metav1.CreateOptions{})
 		s.must(err)
 	}
-	s.rest("placed pods", 0, 0, 1, 2, 3)
+	s.rest("placed pods", nil, 0, 1, 2, 3)
 	for i, name := range s.running {
 		given, err := s.kubelet.Admit(s.t.Context(), kubelettest.Pod{Namespace: metav1.NamespaceDefault, Name: name}, 2)
 		s.must(err)
@@ -262,7 +266,7 @@ func (s *story) runJobs() {
 			return s.jobs[i].pod.Annotations["huawei.com/kltDev"] != ""
 		})
 	}
-	s.rest("running jobs", 0, 0, 1, 2, 3)
+	s.rest("running jobs", nil, 0, 1, 2, 3)
 	s.read("at its start")
 	s.signal("while it runs")
 }
@@ -298,7 +302,7 @@ func (s *story) fail() {
 		return !slices.ContainsFunc([]npu.Code{preSeparate, subHealth, separate}, func(c npu.Code) bool { return !strings.Contains(v.Data["DeviceInfoCfg"], c.String()) }) &&
 			!slices.ContainsFunc(s.faults(s.t, v), func(f fault) bool { return f.Chip == s.name(noisy) })
 	})
-	s.rest("faults", 3, 0, 1, 2, 3, maintained, broken, isolated)
+	s.rest("faults", []int{maintained, broken, isolated}, 0, 1, 2, 3)
 }
 
 // spoil has someone else write a version that ClusterD refuses.
@@ -312,7 +316,7 @@ func (s *story) spoil() {
 		bad := slices.IndexFunc(all, func(v version) bool { return v.spoiled })
 		return bad >= 0 && len(all) > bad+2
 	})
-	s.rest("a spoiled version", 3, 0, 1, 2, 3, maintained, broken, isolated)
+	s.rest("a spoiled version", []int{maintained, broken, isolated}, 0, 1, 2, 3)
 }
 
 // endJobs frees two chips that were offered only for their jobs' sake.
@@ -320,11 +324,11 @@ func (s *story) endJobs() {
 	s.must(s.api.Pods(metav1.NamespaceDefault).Delete(s.t.Context(), s.running[1], metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}))
 	s.kubelet.Release(kubelettest.Pod{Namespace: metav1.NamespaceDefault, Name: s.running[1]})
 	s.running = s.running[:1]
-	s.rest("a deleted pod", 4, drained, 2, 3, maintained, broken, isolated)
+	s.rest("a deleted pod", []int{drained, maintained, broken, isolated}, 2, 3)
 	s.signal("after its other pod has gone")
 
 	s.report(s.running[0], corev1.PodSucceeded)
 	s.kubelet.Release(kubelettest.Pod{Namespace: metav1.NamespaceDefault, Name: s.running[0]})
 	s.running = nil
-	s.rest("ended jobs", 5, drained, 2, maintained, broken, isolated)
+	s.rest("ended jobs", []int{drained, 2, maintained, broken, isolated})
 }

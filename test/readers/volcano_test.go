@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
+	"github.com/npuguard/npuguard/internal/model/pick"
 )
 
 // volcano is the scheduler's Ascend plugin.
@@ -71,10 +71,14 @@ func freeChips(t *testing.T, r *record, m moment) []string {
 
 func needsWithheldListed(t *testing.T, r *record) {
 	for _, m := range r.moments {
+		v := r.versions[m.version]
+		listed := pick.Distinct(slices.Concat(r.list(t, v, "-Unhealthy"), r.list(t, v, "-Recovering")))
+		if withheld := len(m.kubelet.Devices) - len(m.kubelet.Healthy()); len(listed) < withheld {
+			t.Errorf("with %s kubelet lacks %d chips, and only %v are listed", m.name, withheld, listed)
+		}
 		for _, chip := range freeChips(t, r, m) {
-			// A device that a pod holds stands for that pod's chip. Every other stands for the chip of its name, if that is free.
-			lent := slices.ContainsFunc(m.pods, func(p *corev1.Pod) bool { return slices.Contains(split(p.Annotations["huawei.com/kltDev"]), chip) })
-			if !lent && !slices.Contains(m.kubelet.Healthy(), chip) {
+			// While pods run, kubelet's devices are only a count.
+			if len(m.pods) == 0 && !slices.Contains(m.kubelet.Healthy(), chip) {
 				t.Errorf("with %s it would choose %s, which kubelet does not offer", m.name, chip)
 			}
 		}
