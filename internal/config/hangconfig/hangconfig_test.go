@@ -3,6 +3,8 @@ package hangconfig_test
 import (
 	"fmt"
 	"io/fs"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -51,5 +53,15 @@ func TestFormsThatAreRefused(t *testing.T) {
 		if _, problems := hangconfig.Compile(configfile.Source{Data: []byte(text)}); !configfile.HasError(problems) || !strings.Contains(problems[0].GetMessage(), want) {
 			t.Errorf("%s gives %v, want an error with %q", text, problems, want)
 		}
+	}
+}
+
+func TestTheStockFileGivesTheDefaults(t *testing.T) {
+	src := configfile.Source{Data: []byte(on(`"AICoreUtilization":5,"HbmMemoryDelta":0,"TrafficDelta":100,"CPUTimeDelta":5,"DetectDuration":5`))}
+	if dir := os.Getenv("NPUGUARD_REFERENCE_DIR"); dir != "" {
+		src = configfile.Read(filepath.Join(dir, "data", "master", configfile.HangName))
+	}
+	if s, problems := hangconfig.Compile(src); src.Err != nil || s != hang.Defaults() || len(problems) > 0 {
+		t.Errorf("it gives %+v, %v (%v)", s, problems, src.Err)
 	}
 }

@@ -26,8 +26,9 @@ type hangs struct {
 type stillness struct {
 	watch    hang.Watch
 	sampling bool
-	spoilt   bool // the sample under way began before the watch was ended
-	failures int  // of samples, in a row
+	sampled  stamp.Stamp // when the last sample began, as its slowest reading comes last
+	spoilt   bool        // the sample under way began before the watch was ended
+	failures int         // of samples, in a row
 	failure  string
 }
 
@@ -67,7 +68,7 @@ func (t *Tracker) BeginSamples(now stamp.Stamp, rest time.Duration) (chips []npu
 		t.planSamples(now)
 		for _, c := range t.chips {
 			if c.listed && c.blind == "" && !c.sampling && !t.away(c) {
-				c.sampling, c.spoilt, chips = true, false, append(chips, c.id)
+				c.sampling, c.sampled, c.spoilt, chips = true, now, false, append(chips, c.id)
 			}
 		}
 	}
@@ -81,7 +82,7 @@ func (t *Tracker) Sampled(id npu.ChipID, s hang.Sample, failure error, now stamp
 		return
 	}
 	if c.sampling = false; !c.spoilt {
-		c.watch.Take(s, t.hangSettings, now)
+		c.watch.Take(s, t.hangSettings, c.sampled)
 		t.noteHang(c, failure, now)
 	}
 }
