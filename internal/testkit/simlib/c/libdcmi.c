@@ -234,16 +234,6 @@ int dcmi_get_card_id_device_id_from_logicid(int *card, int *device, unsigned log
 	return status;
 }
 
-int dcmi_get_product_type(int card, int device, char *text, int size) {
-	if (size < 32) {
-		return BAD_PARAMETER;
-	}
-	struct reply r;
-	int status = ask("product-type", V1, 0, &r);
-	snprintf(text, (size_t)size, "%s", r.text);
-	return status;
-}
-
 int dcmi_get_npu_work_mode(int card, unsigned char *mode) {
 	struct reply r;
 	int status = ask("work-mode", (struct where){false, card, 0}, 0, &r);
