@@ -18,7 +18,6 @@ import (
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/testkit/kubelettest"
 	"github.com/npuguard/npuguard/internal/testkit/kubetest"
-	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/allocator/core"
 )
 
@@ -41,7 +40,7 @@ func TestInACluster(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, *member){
 		"annotations": testAnnotations, "sources": testEachSourceOfUsage, "outage": testAPIServerDown, "shadow": testDryRun,
 		"handshake": testVolcanoHandshake, "refusals": testVolcanoRefusals, "takeover": testVolcanoTakeover,
-		"lag": testVolcanoWithALaggingWatch, "a5": testVolcanoOnA5, "late": testVolcanoSwitchedOnLate,
+		"lag": testVolcanoWithALaggingWatch, "late": testVolcanoSwitchedOnLate,
 		"levels":     testTheRankEntryWaitsForLevels,
 		"jobs-taskd": testTaskDReadsItsFiles, "jobs-folder": testAFolderLastsAsLongAsItsJob, "jobs-restart": testJobFilesAcrossARestartAndAnOutage,
 		"jobs-lack": testWhatJobsLackStopsNoAllocation, "jobs-dry": testADryRunServesNoJob, "jobs-slow": testSlowNode, "jobs-mark": testAnOverwrittenMarkIsRestored,
@@ -291,21 +290,4 @@ func testVolcanoWithALaggingWatch(t *testing.T, m *member) {
 	m.bind("unseen", 2, m.placed(1, names(3, 1)...))
 	want(t, m.admit("unseen", 2), "3,1")
 	want(t, m.fence("r", 0, 1), "1:unseen")
-}
-
-func testVolcanoOnA5(t *testing.T, m *member) {
-	m.cfg.Volcano, m.product = true, pb.Product_PRODUCT_A5
-	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: m.Name}}
-	node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeHostName, Address: m.Name}, {Type: corev1.NodeInternalIP, Address: "192.0.2.5"}}
-	_, err := m.server.Client.CoreV1().Nodes().Create(t.Context(), node, metav1.CreateOptions{})
-	bustest.Must(t, err)
-	m.ready()
-	m.bind("logical", 1, m.placed(1, "npu-1"))
-	want(t, m.admit("logical", 1), "1")
-	got := m.awaitAnnotations("logical")
-	want(t, got[realChips], "npu-2")
-	if rank := got["ascend.kubectl.kubernetes.io/ascend-npu-configuration"]; !strings.Contains(rank, `"server_ip":"192.0.2.5"`) ||
-		!strings.Contains(rank, `"device_id":"2"`) {
-		t.Errorf("the rank annotation is %s", rank)
-	}
 }

@@ -21,6 +21,7 @@ func operator() []demand {
 
 type rank struct {
 	ServerID   string `json:"server_id"`
+	ServerIP   string `json:"server_ip"`
 	SuperPodID *int32 `json:"super_pod_id"`
 	Devices    []struct {
 		ID            string          `json:"device_id"`
@@ -51,7 +52,7 @@ func needsRankFields(t *testing.T, r *record) {
 	superPod := r.moment(t, "running jobs").node.Annotations["superPodID"]
 	for _, j := range r.jobs {
 		entry := rankOf(t, r, j)
-		if entry.ServerID != string(j.pod.UID) || entry.SuperPodID == nil || fmt.Sprint(*entry.SuperPodID) != superPod {
+		if entry.ServerID != string(j.pod.UID) || entry.ServerIP != hostIP || entry.SuperPodID == nil || fmt.Sprint(*entry.SuperPodID) != superPod {
 			t.Errorf("%s in the super pod %s has %+v", j.pod.Name, superPod, entry)
 		}
 		for _, d := range entry.Devices {

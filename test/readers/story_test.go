@@ -258,13 +258,13 @@ func (s *story) runJobs() {
 		given, err := s.kubelet.Admit(s.t.Context(), kubelettest.Pod{Namespace: metav1.NamespaceDefault, Name: name}, 2)
 		s.must(err)
 		s.jobs[i].env = given.GetEnvs()
-		s.report(name, corev1.PodRunning)
 	}
 	for i, name := range s.running {
 		s.await("a pod's annotations", func() bool {
 			s.jobs[i].pod = s.pod(name)
 			return s.jobs[i].pod.Annotations["huawei.com/kltDev"] != ""
 		})
+		s.report(name, corev1.PodRunning) // only now, so that the host's address had to come from the Node
 	}
 	s.rest("running jobs", nil, 0, 1, 2, 3)
 	s.read("at its start")

@@ -100,7 +100,7 @@ func (t *Tracker) endHangIfGone(c *chip, now stamp.Stamp) {
 }
 
 func (t *Tracker) endHang(c *chip, now stamp.Stamp) {
-	c.watch, c.spoilt = hang.Watch{}, true
+	c.watch, c.spoilt, c.contest = hang.Watch{}, true, nil
 	t.noteHang(c, nil, now)
 }
 
