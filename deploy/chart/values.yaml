@@ -17,6 +17,9 @@ dryRun: false
 # On A3, let the two chips of a card go to different containers, as -useSingleDieMode does.
 singleDie: false
 
+# Offer each kind of 310P card as a resource of its own, as -use310PMixedInsert does. Containers then get device nodes.
+mixedInsert: false
+
 # How long a chip with no fresh verdict stays on offer to new pods. "0s": for ever.
 blindLimit: 2m
 

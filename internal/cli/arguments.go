@@ -10,10 +10,12 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/spf13/cobra"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/view/status"
 )
@@ -24,7 +26,13 @@ func chipArgument(cmd *cobra.Command, f nodeFlags, required bool, offer func(sta
 		if len(args) == 0 && required {
 			return fmt.Errorf(`name a chip, as in "%s 5"; "npuguard status" lists them`, cmd.CommandPath())
 		}
-		if _, err := npu.SplitChips(args...); err != nil {
+		// Only the node can tell a name such as "my-910-3" from a range.
+		if _, err := npu.SplitChips(replaceItems(args, func(item string) string {
+			if item != "" && unicode.IsLetter(rune(item[0])) {
+				return "0"
+			}
+			return item
+		})...); err != nil {
 			return err
 		}
 		if !required && afterBareReason(cmd, args) {
@@ -84,7 +92,23 @@ func strayWords(cmd *cobra.Command, args []string) bool {
 
 // findChips reads lists of chips, and gives each chip once, in the order named.
 func findChips(n *status.Node, lists []string) ([]*status.Chip, error) {
-	return eachNamed(lists, func(item string) (*status.Chip, error) { return findChip(n, item) })
+	return eachNamed(numbered(n, lists), func(item string) (*status.Chip, error) { return findChip(n, item) })
+}
+
+// numbered puts numbers in place of the node's names, as a custom one may look like a range.
+func numbered(n *status.Node, lists []string) []string {
+	return replaceItems(lists, func(item string) string {
+		if i := slices.IndexFunc(n.Chips, func(c status.Chip) bool { return strings.EqualFold(c.Name, item) }); i >= 0 {
+			return fmt.Sprint(n.Chips[i].ID)
+		}
+		return item
+	})
+}
+
+func replaceItems(lists []string, replace func(item string) string) []string {
+	return pick.Each(lists, func(list string) string {
+		return strings.Join(pick.Each(strings.Split(list, ","), func(item string) string { return replace(strings.TrimSpace(item)) }), ",")
+	})
 }
 
 // eachNamed finds every item of the lists, and leaves out repeats.

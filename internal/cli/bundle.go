@@ -81,7 +81,7 @@ func (s *session) bundleInput(ctx context.Context, chips []string, since string)
 	if in.Since, err = parseSince(since, s.node.Time); err != nil {
 		return in, err
 	}
-	if in.Chips, err = eachNamed(chips, func(item string) (npu.ChipID, error) { return s.pastChip(ctx, item) }); err != nil {
+	if in.Chips, err = eachNamed(numbered(s.node, chips), func(item string) (npu.ChipID, error) { return s.pastChip(ctx, item) }); err != nil {
 		return in, err
 	}
 	if hub, remote := s.source.(nodelink.Hub); remote {

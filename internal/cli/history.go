@@ -56,7 +56,7 @@ With --all, --since is ` + fleetHistory + ` unless given.`,
 			if query.Since, err = parseSince(*since, s.node.Time); err != nil {
 				return err
 			}
-			if query.Chips, err = eachNamed(args, func(item string) (npu.ChipID, error) { return s.pastChip(ctx, item) }); err != nil {
+			if query.Chips, err = eachNamed(numbered(s.node, args), func(item string) (npu.ChipID, error) { return s.pastChip(ctx, item) }); err != nil {
 				return err
 			}
 			return s.history(ctx, query, !*bare && query.Wants(history.KindFault))

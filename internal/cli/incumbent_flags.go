@@ -55,7 +55,7 @@ func incumbentFlags() map[string]incumbentFlag {
 		"shareDevCount":         intFlag(1, 100, only(1, "chip sharing")),
 		"softShareDevConfigDir": textFlag(only("", "chip sharing")),
 		"useSingleDieMode":      boolFlag(renamed[bool]("single-die")),
-		"use310PMixedInsert":    boolFlag(only(false, "a resource for each kind of 310P card")),
+		"use310PMixedInsert":    boolFlag(renamed[bool]("mixed-insert")),
 		"fdFlag":                boolFlag(only(false, "edge mode")),
 	}
 }

@@ -58,9 +58,9 @@ func TestTheIncumbentsCommandLines(t *testing.T) {
 			"npuguard -deviceResetTimeout=60 -linkdownTimeout 30 -thirdPartyScanDelay=0 -getPodFromKubelet -getPodFromKubelet -checkCachedPods=false " +
 				"-dealWatchHandler -edgeLogFile /e -autoStowing -shareDevCount=1 -softShareDevConfigDir= " +
 				"-use310PMixedInsert=false -fdFlag=false",
-			"run",
+			"run --mixed-insert=false",
 			"-deviceResetTimeout -linkdownTimeout -thirdPartyScanDelay -getPodFromKubelet -checkCachedPods -dealWatchHandler -edgeLogFile " +
-				"-autoStowing -shareDevCount -softShareDevConfigDir -use310PMixedInsert -fdFlag",
+				"-autoStowing -shareDevCount -softShareDevConfigDir -fdFlag",
 		},
 	} {
 		words, root := strings.Fields(c.line), newRoot()
@@ -81,7 +81,7 @@ func TestTheIncumbentsCommandLines(t *testing.T) {
 func TestTheIncumbentsFlagsAreRefusedByName(t *testing.T) {
 	for arg, lacks := range map[string]bool{
 		"-presetVirtualDevice=false": true, "-autoStowing=false": true, "-shareDevCount=100": true, "-softShareDevConfigDir=/share": true,
-		"-use310PMixedInsert": true, "-fdFlag": true,
+		"-fdFlag":     true,
 		"-logLevel=4": false, "-volcanoType=yes": false, "-healthz-address=80": false, "-maxAge=": false, "-logFile": false,
 	} {
 		name, _, _ := strings.Cut(arg, "=")

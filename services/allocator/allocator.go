@@ -40,7 +40,7 @@ type Config struct {
 	DryRun bool // learn usage, but offer nothing and patch no pod
 	// BlindLimit is how long a chip stays on offer with no fresh verdict; 0 is for ever.
 	BlindLimit time.Duration
-	// MixedInsert says that the detector was told to give each kind of 310P card a resource.
+	// MixedInsert says that each kind of 310P card may have a socket, whose name is longer.
 	MixedInsert bool
 	// JobFilesDir is where the host's /user is seen. With Volcano, jobs' files are kept there, unless it is empty.
 	JobFilesDir string
@@ -52,10 +52,6 @@ func (c Config) Check() error {
 	switch {
 	case c.KubeletDir == "" || len(filepath.Clean(c.KubeletDir)) > c.maxKubeletDir():
 		return fmt.Errorf("--kubelet-dir must be a path of 1 to %d bytes, as it holds sockets", c.maxKubeletDir())
-	case c.MixedInsert && c.Volcano:
-		return errors.New("--mixed-insert (-use310PMixedInsert) does not work with --volcano (-volcanoType), as Volcano knows no resource for each kind of card: drop one of them")
-	case c.MixedInsert && c.DevDir == "":
-		return errors.New("--mixed-insert (-use310PMixedInsert) always gives device nodes: drop --chip-access=env")
 	case c.Volcano && c.Kube == nil:
 		return errors.New("--volcano needs the API server, where Volcano leaves its choice of chips: set --kubeconfig")
 	case c.SlowNode && c.Kube == nil:

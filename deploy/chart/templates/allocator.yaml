@@ -17,6 +17,12 @@
 {{- /* For "npuguard doctor". The allocator itself learns it from the resetter. */}}
 {{- $env := ternary (dict "NPUGUARD_RESET_DRAIN" "evict") dict (eq (include "npuguard.evicts" .) "true") }}
 {{- /* Variables and not flags, so that the doctor sees them too. */}}
+{{- if $v.mixedInsert }}
+  {{- if or $v.volcano.enabled (eq $access "env") }}
+    {{- fail "mixedInsert gives device nodes and works without Volcano: leave volcano.enabled and simulator.enabled off, and chipAccess at auto" }}
+  {{- end }}
+  {{- $_ := set $env "NPUGUARD_MIXED_INSERT" "true" }}
+{{- end }}
 {{- if $v.slowNode }}
   {{- $_ := set $env "NPUGUARD_SLOW_NODE" "true" }}
 {{- end }}

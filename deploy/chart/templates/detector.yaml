@@ -3,6 +3,9 @@
   "source" (dict "configMap" (dict "name" (include "npuguard.faultConfig" .) "optional" true))) }}
 {{- /* Variables, so that the doctor in this pod sees them too. */}}
 {{- $dies := dict "NPUGUARD_DRY_RUN" .Values.dryRun "NPUGUARD_SINGLE_DIE" (.Values.singleDie | default false) }}
+{{- if .Values.mixedInsert }}
+  {{- $_ := set $dies "NPUGUARD_MIXED_INSERT" "true" }}
+{{- end }}
 {{- /* The folder and not the file, which may come later, or be replaced. */}}
 {{- if and .Values.hostPaths.nicMap (not .Values.simulator.enabled) }}
   {{- $volumes = append $volumes (dict "name" "nic-map" "path" "/user/mindx-dl/npu" "readOnly" true

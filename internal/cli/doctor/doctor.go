@@ -46,6 +46,8 @@ type Config struct {
 	SlowNode bool
 	// SingleDie is the multi-die policy that an A3 is to have.
 	SingleDie bool
+	// MixedInsert gives each kind of 310P card a resource.
+	MixedInsert bool
 	// DryRun leaves out what only writing to Kubernetes and kubelet needs.
 	DryRun bool
 	// Service keeps to what one service needs, for where each has its own container and account. Empty for all.
@@ -109,6 +111,7 @@ func Run(ctx context.Context, config Config) Report {
 		e.checkPlugins()
 	}
 	e.checkHangFile()
+	e.checkNamesFile()
 	e.checkStateDir()
 	if e.Sentinel != "" && e.covers("reboot-sentinel", role.Resetter) {
 		e.checkSentinel()

@@ -60,7 +60,9 @@ func (e *exam) checkDriver(ctx context.Context) {
 		e.add("inventory", Failed, err.Error(), e.fixInventory(err))
 		return
 	}
+	inventory = e.named(inventory)
 	e.checkInventory(inventory)
+	e.checkMixedInsert(inventory)
 	e.checkVNPUs(inventory)
 	e.checkGroups(inventory)
 	e.checkEvents(ctx, chips, inventory)
@@ -108,7 +110,7 @@ func (e *exam) checkInventory(inv *pb.Inventory) {
 		})
 	}
 	e.report.Hardware = h
-	found := fmt.Sprintf("%d of %s (%s, board %s), as %s", len(h.Chips), h.Product, h.Model, h.BoardID, h.Resource)
+	found := fmt.Sprintf("%d of %s (%s, board %s), as %s", len(h.Chips), h.Product, h.Model, h.BoardID, strings.Join(product.Offered(inv), ", "))
 	switch {
 	case inv.GetPartial():
 		e.add("inventory", Failed, fmt.Sprintf("%s; only %d of %d chips answer", found, len(h.Chips), len(h.Chips)+int(inv.GetMissingChips())),

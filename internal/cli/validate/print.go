@@ -32,6 +32,7 @@ type resultView struct {
 	Words     int                 `json:"words,omitzero"` // how many codes have them
 	Hang      *hang.Settings      `json:"hangDetection,omitempty"`
 	NICs      topology.NICMap     `json:"nics,omitzero"` // by npuId
+	Names     []customNameView    `json:"deviceNames,omitzero"`
 	Problems  []status.Problem    `json:"problems"`
 }
 
@@ -73,7 +74,7 @@ type pluginEntryView struct {
 func (v Result) view() resultView {
 	view := resultView{Path: words.Safe(v.path), Valid: !v.Failed(), Words: len(v.words), Hang: v.hang, Problems: status.List(v.problems, status.ProblemFrom)}
 	view.Switches = switchLevels(v.switches)
-	view.NICs = v.nics
+	view.NICs, view.Names = v.nics, customNames(v.names)
 	byLevel := map[pb.Level][]string{}
 	for _, e := range v.table.GetEntries() {
 		byLevel[e.Level] = append(byLevel[e.Level], fmt.Sprintf("%0*X", e.Digits, e.Code))
@@ -158,6 +159,7 @@ func (v resultView) tables() []string {
 	add("NPU\tNICS, BEST FIRST", pick.Each(slices.Sorted(maps.Keys(v.NICs)), func(slot uint32) string {
 		return fmt.Sprintf("%d\t%s", slot, strings.Join(v.NICs[slot], " "))
 	}))
+	add("TYPE\tRESOURCE\tFIRST CHIP\tRANK ANNOTATION", pick.Each(v.Names, customNameView.row))
 	add("PLUGIN\tHOOKS\tLIMIT", v.pluginRows())
 	if v.Plugins != nil && len(v.Plugins) == 0 {
 		tables = append(tables, "No plugin is on.\n")

@@ -16,6 +16,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/config/codebook"
 	"github.com/npuguard/npuguard/internal/config/configfile"
+	"github.com/npuguard/npuguard/internal/config/devicenames"
 	"github.com/npuguard/npuguard/internal/config/hangconfig"
 	"github.com/npuguard/npuguard/internal/config/pluginlist"
 	"github.com/npuguard/npuguard/internal/config/policy"
@@ -24,6 +25,7 @@ import (
 	"github.com/npuguard/npuguard/internal/config/webhookbody"
 	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/model/hang"
+	"github.com/npuguard/npuguard/internal/model/product"
 	"github.com/npuguard/npuguard/internal/model/topology"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -36,6 +38,7 @@ type Result struct {
 	switches *pb.SwitchTable
 	rules    *pb.Rules
 	plugins  *pb.PluginList
+	names    []product.Custom
 	words    codebook.Book
 	nics     topology.NICMap
 	hang     *hang.Settings
@@ -159,6 +162,7 @@ func guessName(text []byte) (name string, ok bool) {
 		configfile.RulesName:   `Fault.?(Frequency|Duration|Handling)|Grace.?Tolerance|ReleaseTimeWindow`,
 		configfile.HangName:    `Hang.?Detection`,
 		configfile.PluginsName: `plugin.?Name`,
+		configfile.NamesName:   `Resource.?Type|Device.?Public\w*`,
 		configfile.WordsName:   `knowledge.?repository`,
 		topofiles.NICMapName:   `npu.?Nics|nic.?Names`,
 	} {
@@ -234,6 +238,8 @@ func (v *Result) compile(name string, src configfile.Source) {
 		if settings, problems = hangconfig.Compile(src); !src.Missing() && !configfile.HasError(problems) {
 			v.hang = &settings
 		}
+	case configfile.NamesName:
+		v.names, problems = devicenames.Compile(src)
 	case configfile.WebhookName:
 		_, problems = webhookbody.Compile(src, "")
 	case configfile.PluginsName:

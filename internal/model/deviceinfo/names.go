@@ -121,6 +121,9 @@ func ownName(inventory *pb.Inventory, chip *pb.Chip) string {
 // It returns nil if there are none. Once we have written the object, their reasons are in its copy of the old ones.
 func (o Object) Understood(health *pb.Health) *pb.Adoption {
 	inventory := health.GetInventory()
+	if inventory.GetCustomPrefix() == "" || len(health.GetUnread()) == 0 {
+		return nil
+	}
 	news, deleted := &pb.Adoption{}, o.DealtWith()
 	var listed []string
 	var chips []npu.ChipID

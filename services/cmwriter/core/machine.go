@@ -146,7 +146,9 @@ func (m *Machine) Decide(now stamp.Stamp, storeID string) (out Output) {
 		if m.health != nil && (!m.afar() || m.target.current()) {
 			m.reviewNeeds()
 			m.announceRepairs()
-			m.announceWithheld()
+			if m.source.content().Understood(m.health) == nil { // or it is over in a moment
+				m.announceWithheld()
+			}
 			m.announceAnswers()
 			m.announceMissing()
 			m.announceSwitches()

@@ -44,6 +44,7 @@ import (
 //	use-unknown                     the allocator has lost its state, and knows of no pod yet
 //	drain [idle|hold|evict|given-up CHIP...]   the resetter frees a group for its first chip; a hold lapses after a minute
 //	drain-step KIND                 the resetter tells of a drain of chips 0 and 1
+//	names [PREFIX]                  the chips get custom names, or their own again
 //	missing COUNT [overdue]         chips that the driver counts, and that have never answered
 //	a3                              the node is an A3, with no verdict on its switches yet
 //	switches [LEVEL] [unknown] [broken]   the upgrader's verdict on them; broken is their table
@@ -169,6 +170,9 @@ func (p *player) play(s scenario.Step) []string {
 	case "drain-step":
 		step := &pb.DrainStep{Kind: pb.DrainStep_Kind(pb.DrainStep_Kind_value["KIND_"+arg[0]]), Group: []uint32{0, 1}, Pods: []string{"train/job"}}
 		p.record(&pb.Fact{Body: &pb.Fact_DrainStep{DrainStep: step}})
+	case "names":
+		p.prefix = arg[0]
+		p.listChips(p.inventory)
 	case "missing":
 		inventory := proto.CloneOf(p.upgrader.Health().GetInventory())
 		inventory.MissingChips, inventory.MissingOverdue = chip(arg[0]), arg[1] == "overdue"

@@ -32,6 +32,9 @@ type failer interface {
 
 // world plays all that is around a machine: the shell, a journal, the upgrader's real core and an API server.
 type world struct {
+	prefix    string        // of custom names
+	inventory *pb.Inventory // as last listed
+
 	t   failer
 	say func(format string, args ...any)
 	server
@@ -108,7 +111,7 @@ func (w *world) wipe() {
 		Table: &pb.CodeTable{Entries: []*pb.CodeTable_Entry{{Code: isolating, Level: pb.Level_LEVEL_NOT_HANDLE_FAULT}, {Code: severe, Level: pb.Level_LEVEL_RESTART_NPU}}},
 		Rules: &pb.Rules{Frequency: []*pb.FrequencyRule{{Codes: []uint64{isolating}, WindowSeconds: 1, Times: 1, Level: pb.Level_LEVEL_MANUALLY_SEPARATE_NPU}}},
 	}}})
-	w.record(&pb.Fact{Body: &pb.Fact_Inventory{Inventory: inventory}})
+	w.listChips(inventory)
 	w.record(&pb.Fact{Body: &pb.Fact_Faults{Faults: seen}})
 }
 
