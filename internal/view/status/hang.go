@@ -15,7 +15,7 @@ const namedProcesses = 8
 
 // Hang says that a chip's processes have stopped working.
 type Hang struct {
-	Pods  []string  `json:"pods"` // those that hold the chip
+	Pods  []string  `json:"pods"` // those that hold the chip, less any that is known to have no process on it
 	PIDs  []int32   `json:"pids"`
 	Since time.Time `json:"since"`
 	// Text names who hangs, such as "pod train/job-0 hangs (process 4242)".
@@ -28,7 +28,7 @@ type Hang struct {
 func (n *Node) noteHangs(detector *pb.DetectorState) {
 	for _, h := range detector.GetHangs() {
 		if c := n.Chip(chipID(h.GetChip())); c != nil {
-			c.Hang = hangFrom(h, c.Holders)
+			c.Hang = hangFrom(h, tenants(c, detector.GetContests()))
 		}
 	}
 	for _, u := range detector.GetUnsampled() {
@@ -36,6 +36,16 @@ func (n *Node) noteHangs(detector *pb.DetectorState) {
 			c.Unsampled = strings.TrimPrefix(u.GetCause(), fmt.Sprintf("chip %d: ", c.ID))
 		}
 	}
+}
+
+// tenants are those whose processes are on the chip. Where it is contested, the pod that was given it may have none.
+func tenants(c *Chip, contests []*pb.Contest) Holders {
+	contest := pick.First(contests, func(other *pb.Contest) bool { return chipID(other.GetChip()) == c.ID })
+	if contest == nil {
+		return c.Holders
+	}
+	running := pick.All(contest.GetClaimants(), func(who *pb.Claimant) bool { return who.GetContainer() != "" })
+	return pick.Each(running, func(who *pb.Claimant) Holder { return Holder{Pod: who.GetPod()} })
 }
 
 func hangFrom(h *pb.Hang, holders Holders) *Hang {

@@ -18,3 +18,16 @@ func TestAHangNamesThePodsOrElseTheProcesses(t *testing.T) {
 		}
 	}
 }
+
+func TestAHangSparesAPodThatHasNoProcessOnTheChip(t *testing.T) {
+	for want, intruder := range map[string]string{"process 7 hangs": "", "pod a/other hangs (process 7)": "a/other"} {
+		n := Node{Chips: []Chip{{Holders: Holders{{Pod: "a/new"}}}}}
+		n.noteHangs(&pb.DetectorState{
+			Hangs:    []*pb.Hang{{Pids: []int32{7}}},
+			Contests: []*pb.Contest{{Claimants: []*pb.Claimant{{Pod: "a/new"}, {Pod: intruder, Container: "c0ffee", Pid: 7}}}},
+		})
+		if have := n.Chips[0].Hang.Text; have != want {
+			t.Errorf("the hang is %q, want %q", have, want)
+		}
+	}
+}
