@@ -48,11 +48,10 @@ func (s *service) watchHangs(settings hang.Settings) {
 // beginSamples samples the chips that are due, each beside the others and the polls. It shortens the poller's rest to the next.
 func (s *service) beginSamples(now stamp.Stamp, rest time.Duration) time.Duration {
 	var chips []npu.ChipID
-	var settings hang.Settings
-	s.track(func(t *core.Tracker) { chips, settings, rest = t.BeginSamples(now, rest) })
+	s.track(func(t *core.Tracker) { chips, rest = t.BeginSamples(now, rest) })
 	for _, chip := range chips {
 		s.sh.Go(func(ctx context.Context) error {
-			sample, err := s.sample(ctx, chip, settings)
+			sample, err := s.sample(ctx, chip)
 			if ctx.Err() != nil {
 				return nil
 			}
@@ -70,12 +69,12 @@ func (s *service) beginSamples(now stamp.Stamp, rest time.Duration) time.Duratio
 	return rest
 }
 
-// sample stops as soon as it can: an idle chip costs one call, and a busy one two. The error is that of the first reading that failed.
-func (s *service) sample(ctx context.Context, chip npu.ChipID, settings hang.Settings) (sample hang.Sample, failure error) {
+// sample costs an idle chip one call. A busy one is read in full, as the baseline for the next. The error is that of the first reading that failed.
+func (s *service) sample(ctx context.Context, chip npu.ChipID) (sample hang.Sample, failure error) {
 	d := s.cfg.Driver
 	pids, err := d.Tenants(ctx, chip)
 	if err != nil {
-		return sample, err
+		return hang.Sample{Unlisted: true}, err
 	}
 	if s.noteTenants(chip, pids); len(pids) == 0 {
 		return sample, nil
@@ -91,9 +90,6 @@ func (s *service) sample(ctx context.Context, chip npu.ChipID, settings hang.Set
 		return needed(value, err)
 	}
 	sample.PIDs, sample.Core = pick.As[int32](pids), needed(d.CoreUse(ctx, chip))
-	if settings.Busy(sample.Core) {
-		return sample, nil
-	}
 	sample.Memory, sample.CPU = optional(d.MemoryUse(ctx, chip)), needed(d.CPUTime(ctx, chip, pids))
 	if failure == nil { // or the dearest reading would be made for a sample that cannot count
 		sample.Traffic = optional(d.Traffic(ctx, chip))

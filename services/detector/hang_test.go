@@ -13,6 +13,7 @@ import (
 	"github.com/npuguard/npuguard/internal/driver/simulator"
 	"github.com/npuguard/npuguard/internal/model/hang"
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -62,9 +63,16 @@ func TestAProcessThatSleepsHangs(t *testing.T) {
 	}
 	log, err := os.ReadFile(runs)
 	n.must(err)
-	if strings.ReplaceAll(string(log), "-i 1 -stat -g\n", "") != "" || slices.Contains(n.asked(call.MemoryUse), 2) || slices.Contains(n.asked(call.CoreUse), 0) {
-		t.Errorf("an idle or a busy chip was sampled in full: hccn_tool ran with %q", log)
+	if strings.Contains(string(log), "-i 0 ") || !strings.Contains(string(log), "-i 2 -stat -g\n") || slices.Contains(n.asked(call.CoreUse), 0) {
+		t.Errorf("an idle chip was sampled, or a busy one has no baseline: hccn_tool ran with %q", log)
 	}
+
+	n.must(n.sim.Break(simulator.Trouble{Effect: simulator.Fail, Func: call.Processes, Chips: []npu.ChipID{1}, Times: 1}))
+	before := len(n.asked(call.CoreUse))
+	n.minutely("samples after a list that failed", func() bool {
+		return len(pick.All(n.asked(call.CoreUse)[before:], func(chip npu.ChipID) bool { return chip == 1 })) > 2
+	})
+	n.expect("1 200001002 OCCUR POLL")
 
 	n.stop()
 	n.start()

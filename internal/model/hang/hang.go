@@ -12,6 +12,9 @@ import (
 // Interval is the time between two samples. The limits are amounts for each interval.
 const Interval = time.Minute
 
+// maxUnlisted is how many lists of a chip's processes must fail in a row before the job is taken to be gone.
+const maxUnlisted = 5
+
 // Settings say what counts as a hang. The zero value is off.
 type Settings struct {
 	Enabled bool `json:"enabled"`
@@ -39,12 +42,10 @@ type Reading struct {
 
 // Sample is one look at what a chip's processes do. Traffic and CPU count from any start.
 type Sample struct {
-	PIDs                       []int32 // none if the driver could not list them
+	PIDs                       []int32
+	Unlisted                   bool // the driver could not list the processes, so nothing else was read
 	Core, Memory, Traffic, CPU Reading
 }
-
-// Busy reports whether the AI cores alone show work, so that no other reading is needed.
-func (s Settings) Busy(core Reading) bool { return core.Read && core.Value >= s.CorePercent }
 
 // gauge is the last good reading of one kind.
 type gauge struct {
@@ -67,6 +68,7 @@ func (g *gauge) step(r Reading, now stamp.Stamp) (change, intervals int64) {
 // Watch follows one chip. The zero value has seen nothing.
 type Watch struct {
 	pids                 []int32
+	unlisted             int // samples in a row
 	memory, traffic, cpu gauge
 	still                int64       // samples in a row
 	since                stamp.Stamp // of the sample before those
@@ -81,8 +83,12 @@ func (w *Watch) Hang() *pb.Hang { return w.hang }
 
 // Take judges a sample. Any reading that shows work ends a hang. Else a sample that lacks a reading counts neither way.
 func (w *Watch) Take(s Sample, limits Settings, now stamp.Stamp) {
+	if w.unlisted++; s.Unlisted && w.unlisted < maxUnlisted {
+		return
+	}
+	w.unlisted = 0
 	pids := slices.Compact(slices.Sorted(slices.Values(s.PIDs)))
-	if len(pids) == 0 || limits.Busy(s.Core) {
+	if len(pids) == 0 {
 		*w = Watch{}
 		return
 	}
@@ -95,7 +101,8 @@ func (w *Watch) Take(s Sample, limits Settings, now stamp.Stamp) {
 	// A counter that has fallen was cleared, and may have counted anything.
 	moved := func(rise, intervals, limit int64) bool { return intervals > 0 && (rise < 0 || rise/intervals >= limit) }
 	whole := s.Core.Read && ofCPU > 0 && (ofMemory > 0 || s.Memory.Absent) && (ofTraffic > 0 || s.Traffic.Absent)
-	if ofMemory > 0 && memory > limits.MemoryRise || moved(traffic, ofTraffic, limits.Traffic) || moved(cpu, ofCPU, limits.CPUSeconds) {
+	busy := s.Core.Read && s.Core.Value >= limits.CorePercent
+	if busy || ofMemory > 0 && memory > limits.MemoryRise || moved(traffic, ofTraffic, limits.Traffic) || moved(cpu, ofCPU, limits.CPUSeconds) {
 		w.still, w.hang = 0, nil
 	} else if whole {
 		w.still++

@@ -60,9 +60,9 @@ func (t *Tracker) planSamples(now stamp.Stamp) {
 
 // BeginSamples returns the chips to sample now, and how long no more are due, or rest if that is sooner.
 // Each is followed by [Tracker.Sampled].
-func (t *Tracker) BeginSamples(now stamp.Stamp, rest time.Duration) (chips []npu.ChipID, _ hang.Settings, _ time.Duration) {
+func (t *Tracker) BeginSamples(now stamp.Stamp, rest time.Duration) (chips []npu.ChipID, _ time.Duration) {
 	if !t.hangSettings.Enabled || !t.started {
-		return nil, t.hangSettings, rest
+		return nil, rest
 	}
 	if now.Until(t.samplesDue) == 0 {
 		t.planSamples(now)
@@ -72,7 +72,7 @@ func (t *Tracker) BeginSamples(now stamp.Stamp, rest time.Duration) (chips []npu
 			}
 		}
 	}
-	return chips, t.hangSettings, min(rest, now.Until(t.samplesDue))
+	return chips, min(rest, now.Until(t.samplesDue))
 }
 
 // Sampled takes a sample, and the first failure among its readings.

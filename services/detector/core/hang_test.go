@@ -32,7 +32,7 @@ func (j *job) sample() (s hang.Sample, err error) {
 	if j == nil {
 		return s, nil
 	} else if j.processesUnreadable {
-		return s, errors.New("no processes")
+		return hang.Sample{Unlisted: true}, errors.New("no processes")
 	}
 	read := func(name string, value int64) hang.Reading {
 		if strings.Contains(j.failing, name) {
@@ -51,7 +51,7 @@ func (j *job) sample() (s hang.Sample, err error) {
 }
 
 func (r *rig) sample(rest time.Duration) time.Duration {
-	chips, _, rest := r.BeginSamples(r.now, rest)
+	chips, rest := r.BeginSamples(r.now, rest)
 	for _, chip := range chips {
 		r.jobs.samples++
 		s, err := r.jobs.on[chip].sample()
