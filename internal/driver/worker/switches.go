@@ -13,6 +13,7 @@ import (
 	"github.com/npuguard/npuguard/internal/driver/call"
 	"github.com/npuguard/npuguard/internal/driver/dcmi"
 	"github.com/npuguard/npuguard/internal/host/wakeup"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -114,7 +115,7 @@ func (d *Driver) WatchSwitches(ctx context.Context, ready func(), handle func(dr
 		return errors.New("the switches are being watched already")
 	}
 	defer d.switchLists.Store(nil)
-	var known switchSet
+	var known, listed switchSet // the second is the list that ended the last child
 	pass := func(e call.SwitchEvent) {
 		if e.Assertion == call.Occurred {
 			known[placeOf(e)] = e
@@ -130,13 +131,15 @@ func (d *Driver) WatchSwitches(ctx context.Context, ready func(), handle func(dr
 			return fmt.Errorf("subscribe to the switches' events: %w", err)
 		}
 		if known == nil {
-			known = switchSetOf(c.faults)
+			known, listed = switchSetOf(c.faults), switchSetOf(c.faults)
 			ready()
 		}
-		for _, e := range known.changesTo(c.faults) {
+		// The caller may go by either, and a port may have changed back since that list.
+		for _, e := range pick.Distinct(slices.Concat(known.changesTo(c.faults), listed.changesTo(c.faults))) {
 			pass(e)
 		}
-		err = c.follow(ctx, lists, known, pass)
+		known = switchSetOf(c.faults)
+		listed, err = c.follow(ctx, lists, known, pass)
 		if c.end(); err != nil {
 			return err
 		}
@@ -144,23 +147,23 @@ func (d *Driver) WatchSwitches(ctx context.Context, ready func(), handle func(dr
 	}
 }
 
-// follow passes on events. It returns nil when a list differs from what they have made known.
-func (c *switchChild) follow(ctx context.Context, lists <-chan []call.SwitchEvent, known switchSet, pass func(call.SwitchEvent)) error {
+// follow passes on events. It returns the first list that differs from what they have made known.
+func (c *switchChild) follow(ctx context.Context, lists <-chan []call.SwitchEvent, known switchSet, pass func(call.SwitchEvent)) (switchSet, error) {
 	for ctx.Err() == nil {
 		select {
 		case e, open := <-c.events:
 			if !open {
-				return c.lost(ctx)
+				return nil, c.lost(ctx)
 			}
 			pass(e)
 		case list := <-lists:
 			if len(known.changesTo(list)) > 0 {
-				return nil
+				return switchSetOf(list), nil
 			}
 		case <-ctx.Done():
 		}
 	}
-	return context.Cause(ctx)
+	return nil, context.Cause(ctx)
 }
 
 // openSwitches returns a new child that has listed the faults. Close will find it.

@@ -39,13 +39,15 @@ func (r rig) watchSwitches() switchWatch {
 	r.t.Helper()
 	w := switchWatch{rig: r, events: make(chan string, 100)}
 	w.ended = background(func() error {
-		return r.d.WatchSwitches(r.ctx, func() { w.events <- "ready" }, func(e driver.SwitchEvent) {
-			sign := map[pb.Assertion]string{pb.Assertion_ASSERTION_OCCUR: "+", pb.Assertion_ASSERTION_RECOVER: "-"}[e.Assertion]
-			w.events <- fmt.Sprintf("%s%s %d/%d", sign, switches.CodeOf(e.Fault), e.Fault.GetSwitchChip(), e.Fault.GetPort())
-		})
+		return r.d.WatchSwitches(r.ctx, func() { w.events <- "ready" }, w.hear)
 	})
 	w.expect("ready")
 	return w
+}
+
+func (w switchWatch) hear(e driver.SwitchEvent) {
+	sign := map[pb.Assertion]string{pb.Assertion_ASSERTION_OCCUR: "+", pb.Assertion_ASSERTION_RECOVER: "-"}[e.Assertion]
+	w.events <- fmt.Sprintf("%s%s %d/%d", sign, switches.CodeOf(e.Fault), e.Fault.GetSwitchChip(), e.Fault.GetPort())
 }
 
 func (w switchWatch) expect(events ...string) {
@@ -92,6 +94,27 @@ func TestALostSwitchEventIsMendedByANewProcess(t *testing.T) {
 
 		r.ok(r.d.Close())
 		r.fails(<-w.ended, worker.ErrLost)
+	})
+}
+
+// The caller believes a list, and may read no other for minutes.
+func TestWhatAListToldIsCorrectedByTheNewProcess(t *testing.T) {
+	onBoth(t, simulator.Config{Hardware: simulator.A3}, func(r rig) {
+		port, whole := simulator.SwitchPlace{Chip: 2, Ports: []uint16{9}, PeerID: 3}, simulator.SwitchPlace{Chip: 6}
+		r.ok(r.RaiseSwitch(npuPortDown, port))
+		w, listed := switchWatch{rig: r, events: make(chan string, 100)}, make(chan struct{})
+		w.ended = background(func() error {
+			return r.d.WatchSwitches(r.ctx, func() { w.events <- "ready"; <-listed }, w.hear)
+		})
+		w.expect("ready")
+		r.ok(r.SetDriver(simulator.Driver{LoseEvents: true}))
+		r.ok(r.ClearSwitch(npuPortDown, port))
+		r.ok(r.RaiseSwitch(switchFatal, whole))
+		got(r.d.SwitchFaults(r.ctx)).must(r)
+		r.ok(r.RaiseSwitch(npuPortDown, port))
+		r.ok(r.ClearSwitch(switchFatal, whole))
+		close(listed)
+		w.expect("-"+switchFatal+" 6/65535", "+"+npuPortDown+" 2/9")
 	})
 }
 
