@@ -9,7 +9,7 @@ import (
 	"github.com/npuguard/npuguard/services/detector/core"
 )
 
-// setProblems replaces what is said to be wrong with a file.
+// setProblems replaces what is said to be wrong with a file, or with the flag that is named in its place.
 func (s *service) setProblems(file string, problems []*pb.Problem) {
 	var changed bool
 	s.track(func(t *core.Tracker) { changed = t.SetProblems(file, problems) })
@@ -21,7 +21,7 @@ func (s *service) setProblems(file string, problems []*pb.Problem) {
 		if problem.GetWarning() {
 			level = slog.LevelWarn
 		}
-		s.sh.Log.Log(context.Background(), level, "problem in a file", "problem", words.Problem(problem))
+		s.sh.Log.Log(context.Background(), level, "problem in the configuration", "problem", words.Problem(problem))
 	}
 	s.news.Raise()
 }
