@@ -29,7 +29,7 @@ type Config struct {
 	Kube   *kube.Client // nil on a node that stands alone
 	DryRun bool         // read the cluster's ConfigMap, but write as if standing alone
 	Pod    string       // the pod that fault and release Events are about; if empty, they are about the Node
-	// BlindLimit is how long a chip is listed as free with no fresh verdict; 0 is for ever.
+	// BlindLimit is how long a chip is listed as free, and the switches as Healthy, with no fresh verdict; 0 is for ever.
 	BlindLimit time.Duration
 }
 
@@ -41,7 +41,7 @@ func File(dir statedir.Dir, node string) string {
 // Run runs the cmwriter until the context ends.
 func Run(ctx context.Context, opts shell.Options, cfg Config) error {
 	onNode := spec(func(sh *shell.Shell, state *pb.CmwriterState) *service {
-		s := newService(sh, state, core.Config{Node: sh.Bus.Node(), Pod: cfg.Pod, Writer: deviceinfo.WriterNode, DryRun: cfg.DryRun}, cfg.ports(sh))
+		s := newService(sh, state, core.Config{Node: sh.Bus.Node(), Pod: cfg.Pod, Writer: deviceinfo.WriterNode, DryRun: cfg.DryRun, BlindLimit: cfg.BlindLimit}, cfg.ports(sh))
 		s.sentry = sentry.Start(sh, cfg.BlindLimit, state.Doubts)
 		sh.Go(func(ctx context.Context) error { return bus.AwaitWrite.Serve(ctx, sh.Bus, s.awaitWrite) })
 		return s

@@ -35,6 +35,8 @@ type Ports struct {
 	Node      Watch[*corev1.Node]      // nil if nothing is written to Kubernetes
 	// Confirm asks the node whether its health holds. The answer may name snapshots that must be waited for.
 	Confirm func(context.Context) (*pb.Presence, error)
+	// Detecting reports whether the node's detector answered its last roll call. It is nil on the node itself.
+	Detecting func() bool
 	// Admit, if set, comes before each request. It may hold that back, or refuse it.
 	Admit func(context.Context, core.Kind) error
 

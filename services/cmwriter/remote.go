@@ -1,6 +1,7 @@
 package cmwriter
 
 import (
+	"github.com/npuguard/npuguard/internal/bus/sentry"
 	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -10,7 +11,7 @@ import (
 // Remote returns the loop of a node for the cluster's cmwriter. It is the very one that the node would run itself.
 func Remote(node string, p Ports) shell.Spec {
 	return spec(func(sh *shell.Shell, state *pb.CmwriterState) *service {
-		return newService(sh, state, core.Config{Node: node, Writer: deviceinfo.WriterCluster}, p)
+		return newService(sh, state, core.Config{Node: node, Writer: deviceinfo.WriterCluster, BlindLimit: sentry.DefaultLimit}, p)
 	})
 }
 

@@ -64,6 +64,9 @@ func (s *service) Decide(step *shell.Step) []string {
 	if s.sentry != nil {
 		s.machine.SetVerdict(s.sentry.Health(), s.sentry.Doubts(step, s.sentry.Health()), s.sentry.Troubled())
 		s.machine.SetSwitches(s.sentry.Switches)
+		s.machine.SetDetecting(!s.sentry.Starting(step.Now()))
+	} else {
+		s.machine.SetDetecting(s.Detecting())
 	}
 	out := s.machine.Decide(step.Now(), step.StoreID())
 	if out.Changed {

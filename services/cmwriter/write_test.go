@@ -76,7 +76,7 @@ func TestAnAnswerThatLapsesDuringASaveAllowsNoWrite(t *testing.T) {
 	t.Cleanup(running.Wait)
 	running.Go(func() {
 		opts := shell.Options{Clock: clk.Clock, Log: slog.New(slog.NewTextHandler(t.Output(), nil))}
-		if err := shell.RunLinked(t.Context(), s, opts, nil, Remote("a", Ports{ConfigMap: s.Watch, Confirm: s.confirm, Admit: s.admit})); err != nil {
+		if err := shell.RunLinked(t.Context(), s, opts, nil, Remote("a", Ports{ConfigMap: s.Watch, Confirm: s.confirm, Detecting: func() bool { return true }, Admit: s.admit})); err != nil {
 			t.Error(err)
 		}
 	})

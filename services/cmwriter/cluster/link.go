@@ -60,7 +60,7 @@ func (m *member) Follow(ctx context.Context, from *pb.Position, watch ...role.Ro
 	store, sequence := from.GetStoreId(), from.GetSequence()
 	m.cluster.running.Go(func() {
 		sent := map[role.Role]*pb.Snapshot{}
-		for first := true; ctx.Err() == nil; first = false {
+		for first, detecting := true, false; ctx.Err() == nil; first = false {
 			m.mu.Lock()
 			snapshots, entries := m.latest.Snapshots, m.inbox
 			m.inbox = nil
@@ -81,7 +81,9 @@ func (m *member) Follow(ctx context.Context, from *pb.Position, watch ...role.Ro
 					send(bus.Entry{JournalEntry: &pb.JournalEntry{Sequence: sequence, Fact: e.GetFact()}})
 				}
 			}
-			if first {
+			// A detector that dies saves nothing, so no snapshot would have the loop look.
+			was := detecting
+			if detecting = m.detecting(); first || detecting != was {
 				send(bus.CaughtUp(true))
 			}
 			wakeup.Wait(ctx, m.news)

@@ -109,7 +109,9 @@ func (m *member) start(term context.Context) {
 	m.stop, m.left = stop, false
 	m.next(func() {
 		c := m.cluster
-		loop := cmwriter.Remote(m.name, cmwriter.Ports{Kube: c.kube, ConfigMap: m.configMapWatch(), Node: m.watchNode, Confirm: m.confirm, Admit: c.admit})
+		loop := cmwriter.Remote(m.name, cmwriter.Ports{
+			Kube: c.kube, ConfigMap: m.configMapWatch(), Node: m.watchNode, Confirm: m.confirm, Detecting: m.detecting, Admit: c.admit,
+		})
 		if err := shell.RunLinked(ctx, m, shell.Options{Clock: c.opts.Clock, Log: m.log}, c.tracer, loop); err != nil {
 			m.log.Error("cannot write for this node until the next leader", "cause", err)
 		}
@@ -157,6 +159,12 @@ func (m *member) confirm(ctx context.Context) (*pb.Presence, error) {
 		return nil, cmwriter.ErrNoUpgrader
 	}
 	return presence, nil
+}
+
+func (m *member) detecting() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.latest.Service(role.Detector).GetStatus() != nil
 }
 
 func (m *member) awaitHeard(ctx context.Context) error {

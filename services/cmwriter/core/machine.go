@@ -7,6 +7,8 @@
 package core
 
 import (
+	"time"
+
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/stamp"
@@ -22,6 +24,8 @@ type Config struct {
 	DryRun  bool
 	Apart   bool // the ConfigMap that is adopted is not the one that is written
 	HasNode bool // there is a Node to patch
+	// BlindLimit is how long the switches stay Healthy while nothing confirms that; 0 is for ever.
+	BlindLimit time.Duration
 }
 
 // Machine is all that the cmwriter knows and decides for one node. It is not safe for concurrent use.

@@ -55,7 +55,7 @@ import (
 //	touch, spoil, remove            someone adds a key, breaks the CheckCode, deletes the object
 //	add-node, unlabel               the Node is made; it loses its labels
 //	api up|down|read-only|loses-answers|stuck-watch, latency D
-//	upgrader up|down, link up|down|lags
+//	detector up|down, upgrader up|down, link up|down|lags
 //	gap                             the journal loses the last fact before anyone has read it
 //	new-journal                     an empty one takes its place, and the snapshots stay
 //	wall STEP                       the wall clock is stepped
@@ -181,6 +181,8 @@ func (p *player) play(s scenario.Step) []string {
 		p.actOnSwitches(s.Verb, s.Args)
 	case "upgrader":
 		p.upgraderDown = arg[0] == "down"
+	case "detector":
+		p.detectorDown = arg[0] == "down"
 	case "link":
 		p.cutOff, p.lagging = arg[0] == "down", arg[0] == "lags"
 	case "gap":
@@ -277,6 +279,7 @@ func trap(what string) func(core.Output) bool {
 func (p *player) configure(args []string) {
 	dry := slices.Contains(args, "dry-run")
 	p.cfg = core.Config{Node: "a", Pod: "npuguard-a", Writer: deviceinfo.WriterNode, DryRun: dry, Apart: dry, HasNode: slices.Contains(args, "node")}
+	p.cfg.BlindLimit = 2 * time.Minute
 	if slices.Contains(args, "afar") {
 		p.cfg.Writer = deviceinfo.WriterCluster
 	}

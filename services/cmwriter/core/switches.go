@@ -15,16 +15,32 @@ import (
 // may be the one that was saved before another plugin had the node, and found a fault.
 const switchesSettle = 10 * time.Second
 
-// switchWatch is what a machine remembers of the switches. A restart begins both waits again.
+// switchWatch is what a machine remembers of the switches. A restart begins each wait again.
 type switchWatch struct {
 	local   *pb.SwitchHealth // see [Machine.SetSwitches]
-	trusted *stamp.Stamp     // since when the verdict has not been stale
+	unheard bool             // see [Machine.SetDetecting]
+	trusted *stamp.Stamp     // since when the verdict has not been in doubt
+	doubted *stamp.Stamp     // since when it has
 	unknown *stamp.Stamp     // since when it has called them unknown
 }
 
 // SetSwitches is [Machine.SetVerdict] for the switches. Their verdict needs the resetter's state, as a reset explains some faults.
 func (m *Machine) SetSwitches(verdict func(*pb.ResetterState) *pb.SwitchHealth) {
 	m.switches.local = verdict(m.resetter)
+}
+
+// SetDetecting says whether the detector is known to be at work. The chips' doubts do not always
+// tell: an unhealthy chip has none, and from afar they are known only if the node has an allocator.
+func (m *Machine) SetDetecting(detecting bool) { m.switches.unheard = !detecting }
+
+// switchesDoubted reports whether nothing confirms their verdict now.
+func (m *Machine) switchesDoubted() bool { return m.stale() || m.switches.unheard }
+
+// switchesLapsed reports whether their good news has run out. It holds no longer than that of the chips.
+func (m *Machine) switchesLapsed() bool {
+	return slices.ContainsFunc(m.doubts, func(d *pb.Doubt) bool {
+		return d.GetWithheld() && d.GetCause() != pb.WithholdCause_WITHHOLD_CAUSE_DRIVER
+	}) || m.cfg.BlindLimit > 0 && m.switches.doubted != nil && m.reached(m.switches.doubted.Add(m.cfg.BlindLimit))
 }
 
 // switchVerdict is nil while there is none.
@@ -46,7 +62,8 @@ func (m *Machine) timeSwitches() {
 			*began = new(m.now)
 		}
 	}
-	since(&m.switches.trusted, m.hasSwitches() && !m.stale())
+	since(&m.switches.trusted, m.hasSwitches() && !m.switchesDoubted())
+	since(&m.switches.doubted, m.hasSwitches() && m.switchesDoubted())
 	since(&m.switches.unknown, m.switchVerdict().GetUnknown() != "")
 }
 
@@ -56,11 +73,7 @@ func (m *Machine) renderNews(health *pb.Health, updateTime int64) deviceinfo.Obj
 		return deviceinfo.RenderWithin(m.room(), health, m.withheld(), updateTime)
 	}
 	info := deviceinfo.Switches{
-		Verdict: m.switchVerdict(), Doubted: m.stale(),
-		// Good news of the switches holds for as long as that of the chips.
-		Lapsed: slices.ContainsFunc(m.doubts, func(d *pb.Doubt) bool {
-			return d.GetWithheld() && d.GetCause() != pb.WithholdCause_WITHHOLD_CAUSE_DRIVER
-		}),
+		Verdict: m.switchVerdict(), Doubted: m.switchesDoubted(), Lapsed: m.switchesLapsed(),
 		Settled: m.switches.trusted != nil && m.reached(m.switches.trusted.Add(switchesSettle)),
 	}.Render(m.target.content(), m.room(), updateTime)
 	object := deviceinfo.RenderWithin(m.room()-len(info), health, m.withheld(), updateTime)
@@ -73,7 +86,7 @@ func (m *Machine) renderNews(health *pb.Health, updateTime int64) deviceinfo.Obj
 func (m *Machine) announceSwitches() {
 	verdict := m.switchVerdict()
 	// The Event waits for the end of a write, so that it does not slow the news itself.
-	if verdict == nil || m.writes.busy || m.stale() && !switches.Bad(verdict.GetLevel()) {
+	if verdict == nil || m.writes.busy || m.switchesDoubted() && !switches.Bad(verdict.GetLevel()) {
 		return
 	}
 	level, reason, message := "", "NPUSwitchesHealthy", "the switches "+switches.Verdict(verdict)

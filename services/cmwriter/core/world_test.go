@@ -58,6 +58,7 @@ type world struct {
 	product   pb.Product // from the next wipe on
 	// What is wrong.
 	upgraderDown, cutOff, lagging bool
+	detectorDown                  bool
 	glossary                      *pb.Glossary
 	switches                      *pb.SwitchHealth
 
@@ -248,6 +249,7 @@ func (w *world) decide() bool {
 		m.SetVerdict(w.verdict.GetUpgrader().GetHealth(), w.allocator.GetDoubts(), w.upgraderDown)
 		m.SetSwitches(func(*pb.ResetterState) *pb.SwitchHealth { return w.switches }) // which the detector tells while the upgrader cannot
 	}
+	m.SetDetecting(!w.detectorDown)
 	out := m.Decide(w.now, w.store)
 	w.wake, w.waits = out.Wake, out.WaitingFor
 	for _, f := range out.Facts {
