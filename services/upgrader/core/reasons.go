@@ -30,8 +30,10 @@ type reason struct {
 	quietSince    *stamp.Moment // when its fault last disappeared; nil until it has been seen absent
 }
 
-// concerns reports whether the code keeps the reason from being released. Any code does for autofill.
-func (r *reason) concerns(code npu.Code) bool { return r.code == code || r.code == 0 }
+// concerns reports whether the code keeps the reason from being released. For autofill any does that tells of the chip.
+func (r *reason) concerns(code npu.Code) bool {
+	return r.code == code || r.code == 0 && code != npu.CodeHang
+}
 
 // has reports whether such a reason stands, or waits to.
 func (c *chip) has(code npu.Code, kind pb.ReasonKind) bool {
