@@ -18,6 +18,7 @@ const (
 type activity struct {
 	still            bool
 	packets, seconds int64
+	pinnedCores      *int64 // percent; nil lets the processes decide
 }
 
 // Still has the chip's processes hang: they stay, and do nothing until the next [Simulator.SetProcesses].
@@ -31,6 +32,14 @@ func (s *Simulator) Still(id npu.ChipID) error {
 	})
 }
 
+// PinCoreUse has the driver give that use of the AI cores whatever runs, even one that cannot be.
+func (s *Simulator) PinCoreUse(id npu.ChipID, percent int64) error {
+	return s.onChip(id, func(c *chip) error {
+		c.pinnedCores = &percent
+		return nil
+	})
+}
+
 func (s *Simulator) askActivity(f call.Func, c *chip) call.Result {
 	var held, works int64
 	if len(c.pids) > 0 {
@@ -39,6 +48,8 @@ func (s *Simulator) askActivity(f call.Func, c *chip) call.Result {
 		}
 	}
 	switch {
+	case f == call.CoreUse && c.pinnedCores != nil:
+		return values(*c.pinnedCores)
 	case f == call.CoreUse:
 		return values(works * busyCores)
 	case f == call.MemoryUse && s.build.memoryGiB > 0:

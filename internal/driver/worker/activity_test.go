@@ -57,6 +57,12 @@ func TestUtilisationInBothFamilies(t *testing.T) {
 		} else {
 			got(r.d.MemoryUse(r.ctx, 1)).is(r, 60)
 		}
+		r.ok(r.PinCoreUse(1, 100))
+		got(r.d.CoreUse(r.ctx, 1)).is(r, 100)
+		for _, percent := range []int64{101, 1<<32 - 1} {
+			r.ok(r.PinCoreUse(1, percent))
+			got(r.d.CoreUse(r.ctx, 1)).unread(r, "more than 100%")
+		}
 		r.ok(r.Break(simulator.Trouble{Effect: simulator.Fail, Func: call.CoreUse}))
 		got(r.d.CoreUse(r.ctx, 1)).unread(r, "-8005")
 	}
