@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/topology"
 	"github.com/npuguard/npuguard/internal/model/tracespan"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/upgrader/core"
@@ -194,6 +195,7 @@ func TestTheWorstStateIsBoundedOnAnyNode(t *testing.T) {
 				{Codes: all[perChip(150):], Times: 100, WindowSeconds: 864000, Level: pb.Level_LEVEL_SUB_HEALTH_FAULT, ReleaseSeconds: 864000},
 			}
 			n.policy.Rules.Duration = []*pb.DurationRule{{Codes: []uint64{0x80E01801}, FaultTimeoutSeconds: 600, Level: pb.Level_LEVEL_SEPARATE_NPU}}
+			withEveryLevel(n.inventory)
 			n.start()
 			for range perChip(128) - 5 {
 				for chip := range uint32(chips) {
@@ -239,6 +241,20 @@ func TestTheWorstStateIsBoundedOnAnyNode(t *testing.T) {
 			}
 		})
 	}
+}
+
+// withEveryLevel gives the chips more addresses than there is room for, and causes of gaps as long as they may be.
+func withEveryLevel(inventory *pb.Inventory) {
+	f := topology.Fabric{Board: 0x1A, Mainboard: 0x6C, Chips: map[npu.ChipID]topology.Endpoints{}}
+	chips := len(inventory.GetChips())
+	for id := range npu.ChipID(chips) {
+		e := topology.Endpoints{Devices: []topology.Device{make(topology.Device, 2048/chips)}}
+		if id < 10 {
+			e.Unread = strings.Repeat(fmt.Sprint(id), 1000)
+		}
+		f.Chips[id] = e
+	}
+	topology.Describe(inventory, nil, f, topology.Host{Wiring: topology.Wiring{}})
 }
 
 // withEveryWait has the fleet's limit hold back as many reasons as each chip has room for.
