@@ -62,7 +62,7 @@ func Describe(inventory, earlier *pb.Inventory, f Fabric, h Host) {
 			noteGap(t, gap, chip)
 		}
 		e := f.Chips[id]
-		chip.LevelsPending = old == nil && all[0].level == 0 && e.Unread != "" && !e.Unsupported
+		chip.LevelsPending = old == nil && all[0].level == 0 && len(e.Devices) == 0 && !e.Unsupported
 	}
 }
 
@@ -74,13 +74,13 @@ func carryOver(inventory, earlier *pb.Inventory, cause string) {
 	}
 	for _, chip := range inventory.GetChips() {
 		old := settled(earlier, chip)
-		if chip.Levels, chip.LevelsPending = old.GetLevels(), old == nil; old == nil {
+		if chip.Levels, chip.LevelsPending = old.GetLevels(), old == nil; old == nil || earlier.GetTopologyFile() == "" {
 			noteGap(inventory.GetTopology(), &pb.Topology_Gap{Cause: "the kind of node cannot be read: " + cause}, chip)
 		}
 	}
 }
 
-// settled finds the chip in an earlier inventory, if its levels had been read by then.
+// settled finds the chip in an earlier inventory, if its levels were no longer awaited by then.
 func settled(earlier *pb.Inventory, chip *pb.Chip) *pb.Chip {
 	return pick.First(earlier.GetChips(), func(c *pb.Chip) bool {
 		return c.GetId() == chip.GetId() && !c.GetLevelsPending() && earlier.GetTopology() != nil

@@ -179,6 +179,16 @@ func TestWhatCannotBeReadStaysAsItWas(t *testing.T) {
 	}
 	expect(t, describe(now, f, host(), 1, topology.Endpoints{Unread: "busy", Unsupported: true}), kind, four, "lacks level 0 (UB)"+unread, "lacks level 2 (UBOE)"+unread)
 
+	// A chip that has only just booted lists no EID.
+	const empty = " of chip 1: the driver lists no EID"
+	expect(t, describe(nil, f, host(), 1, topology.Endpoints{}), kind, four, "lacks level 0 (UB)"+empty, "lacks level 2 (UBOE)"+empty, "pending")
+
+	// A wait that has been given up does not begin again, and its cause is still told.
+	givenUp := describe(nil, topology.Fabric{Unread: "busy"}, host(), 1, busy)
+	givenUp.Chips[0].LevelsPending, now.Chips[0].LevelsPending = false, false
+	expect(t, describe(givenUp, topology.Fabric{Unread: "busy"}, host(), 1, busy), "", "lacks levels of chip 1: the kind of node cannot be read: busy")
+	expect(t, describe(now, f, host(), 1, busy), kind, four, "lacks level 0 (UB)"+unread, "lacks level 2 (UBOE)"+unread)
+
 	known, unlisted := describe(now, f, host(), 1, good), host()
 	unlisted.Addresses, unlisted.Unread = nil, "no netlink"
 	for _, now := range []*pb.Inventory{

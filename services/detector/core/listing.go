@@ -39,6 +39,7 @@ type listing struct {
 	refreshWait  backoff
 	refreshOwed  bool        // one must begin after any that is under way
 	missingSince stamp.Stamp // zero while every chip that the driver counts has answered
+	pendingSince stamp.Stamp // zero while no chip's levels are awaited
 }
 
 // Listed takes the driver's inventory, and keeps it.
@@ -96,6 +97,7 @@ func (t *Tracker) keep(inventory *pb.Inventory, now stamp.Stamp) {
 		t.missingSince = cmp.Or(t.missingSince, now)
 		inventory.MissingOverdue = t.inventory.GetMissingOverdue() || now.Sub(t.missingSince) >= time.Duration(inventory.GetBootTimeoutSeconds())*time.Second
 	}
+	t.awaitLevels(inventory, now)
 	t.inventory = t.naming.Apply(inventory)
 }
 
