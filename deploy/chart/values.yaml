@@ -141,7 +141,7 @@ hostPaths:
   driver: /usr/local/Ascend/driver
   devicePlugins: /var/lib/kubelet/device-plugins
   podResources: /var/lib/kubelet/pod-resources
-  # For A5; see docs/topology.md. The folder of npu-nic-mapping.json, which is made if it is missing. Empty: none.
+  # For A5; see docs/topology.md. The folder of npu-nic-mapping.json, which need not exist. Empty: none.
   nicMap: /user/mindx-dl/npu
   # For A5: RAS_NET_ROOT_PATH, under which the topology file is copied for network diagnosis. Empty: no copy.
   rasNetRoot: ""

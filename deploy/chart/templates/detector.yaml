@@ -2,18 +2,19 @@
 {{- $volumes := list (dict "name" "config" "path" "/etc/npuguard" "readOnly" true
   "source" (dict "configMap" (dict "name" (include "npuguard.faultConfig" .) "optional" true))) }}
 {{- /* Variables, so that the doctor in this pod sees them too. */}}
-{{- $dies := dict "NPUGUARD_DRY_RUN" .Values.dryRun "NPUGUARD_SINGLE_DIE" (.Values.singleDie | default false) }}
+{{- $env := dict "NPUGUARD_DRY_RUN" .Values.dryRun "NPUGUARD_SINGLE_DIE" (.Values.singleDie | default false) }}
 {{- if .Values.mixedInsert }}
-  {{- $_ := set $dies "NPUGUARD_MIXED_INSERT" "true" }}
+  {{- $_ := set $env "NPUGUARD_MIXED_INSERT" "true" }}
 {{- end }}
-{{- /* The folder and not the file, which may come later, or be replaced. */}}
-{{- if and .Values.hostPaths.nicMap (not .Values.simulator.enabled) }}
-  {{- $volumes = append $volumes (dict "name" "nic-map" "path" "/user/mindx-dl/npu" "readOnly" true
-    "source" (dict "hostPath" (dict "path" .Values.hostPaths.nicMap "type" "DirectoryOrCreate"))) }}
+{{- /* No mount: most nodes lack the folder, and on a read-only root the pod would wait for it for ever.
+An upgrade with --reuse-values may lack the value. */}}
+{{- $nicMap := dig "nicMap" "/user/mindx-dl/npu" .Values.hostPaths }}
+{{- if and $nicMap (not .Values.simulator.enabled) }}
+  {{- $_ := set $env "NPUGUARD_NIC_MAP" (clean (print "/proc/1/root" $nicMap "/npu-nic-mapping.json")) }}
 {{- end }}
 {{- if and .Values.hostPaths.rasNetRoot (not .Values.dryRun) }}
   {{- $args = append $args "--ras-net-root-path=/ras-net" }}
   {{- $volumes = append $volumes (dict "name" "ras-net" "path" "/ras-net"
     "source" (dict "hostPath" (dict "path" .Values.hostPaths.rasNetRoot "type" "DirectoryOrCreate"))) }}
 {{- end }}
-{{- include "npuguard.daemonSet" (dict "root" . "name" "detector" "args" $args "env" $dies "folders" (list "detector") "volumes" $volumes "driver" true "hostPID" true) }}
+{{- include "npuguard.daemonSet" (dict "root" . "name" "detector" "args" $args "env" $env "folders" (list "detector") "volumes" $volumes "driver" true "hostPID" true) }}

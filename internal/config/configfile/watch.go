@@ -132,7 +132,8 @@ func (w *watch) follow(path string) error {
 			return errors.Join(refused, w.add(next))
 		}
 		target, linkErr := os.Readlink(next)
-		if linkErr != nil {
+		// The root of another process is not where its link says, but the kernel finds it by this name.
+		if otherRoot, _ := filepath.Match("/proc/*/root", next); linkErr != nil || otherRoot {
 			at = next
 			continue
 		}

@@ -85,6 +85,15 @@ func (w *watched) relink(target, link string) {
 	bustest.Must(w.T, os.Rename(link+"_tmp", link))
 }
 
+func TestWatchFollowsTheRootOfAProcess(t *testing.T) {
+	w := newWatched(t)
+	w.dir = filepath.Join("/proc", strconv.Itoa(os.Getpid()), "root", w.dir)
+	w.start(nil)
+	w.expect(absent)
+	w.write(w.file, "first")
+	w.expect("first")
+}
+
 func TestWatchSeesEveryWayOfSaving(t *testing.T) {
 	w := newWatched(t)
 	w.write(w.file, "first")

@@ -1,7 +1,6 @@
 # What leads the real driver binding to simulated chips, and every service to the test clock.
 hostPaths:
   driver: /var/lib/bench/driver
-  nicMap: /var/lib/bench/nics # the node's root is read-only
 services:
   allocator:
     extraEnv:
