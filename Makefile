@@ -25,7 +25,7 @@ test:
 	go test -count=1 -timeout 20m ./...
 
 # The tests that run services in their own process, under the race detector. The cores start no goroutine.
-WHOLE_NODES := ./test/commands ./test/e2e ./test/fleet
+WHOLE_NODES := ./test/commands ./test/e2e ./test/fleet ./test/readers
 
 test-race:
 	go test -count=1 -timeout 20m -race $$(go list ./... | grep -Ev -e '/core$$' $(WHOLE_NODES:.%=-e '%$$'))
