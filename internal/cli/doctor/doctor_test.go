@@ -225,7 +225,15 @@ func TestEachAilmentIsNamedWithItsCure(t *testing.T) {
 				}
 			},
 			findings: []string{"failed code-table: faultCode.json:2:", "failed rules: npuguard validate", "failed words: kg-config.json:2:1", "failed switch-table: SwitchFaultCode.json:2:1", "failed plugins: npuguard validate",
-				"failed hang-detection: hangDetectionConfig.json:2:1"},
+				"failed hang-detection: hangDetectionConfig.json:2:1", "failed device-names: deviceNameCustomization.json:2:1"},
+		},
+		"cards that have no resource of their own": {
+			hardware: simulator.Duo,
+			cause: func(p *patient) {
+				p.MixedInsert = true
+				p.write(filepath.Join(p.ConfigDir, configfile.NamesName), `[{"ResourceType":"Ascend310P","DevicePublicType":"acme.com/npu","DevicePublicNamePre":"acme"}]`)
+			},
+			findings: []string{"warning mixed-insert: offered as acme.com/npu: acme7 (Atlas 300I Duo)", "ok device-names: Ascend310P-0 is acme0", "ok inventory: as acme.com/npu"},
 		},
 		"state directory is a file": {
 			cause:    func(p *patient) { p.write(string(p.Driver.StateDir), "") },
