@@ -16,15 +16,13 @@ type claim struct {
 // claimsOf looks at a pod's mounts as well as its labels, since it is a mount that the removal of a folder breaks for good.
 func claimsOf(pod *corev1.Pod) (claims []claim) {
 	live := pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed
+	mounted := hostPaths(pod)
 	for _, k := range kinds() {
 		if f, ok := k.folder(pod.Namespace, jobOf(pod)); ok {
 			claims = append(claims, claim{f, live && trains(pod)})
 		}
-		for _, v := range pod.Spec.Volumes {
-			if v.HostPath == nil {
-				continue
-			}
-			for element := range strings.SplitSeq(v.HostPath.Path, "/") {
+		for _, path := range mounted {
+			for element := range strings.SplitSeq(path, "/") {
 				// No pod can have another namespace's ConfigMap fetched for it.
 				if f, ok := k.parse(element); ok {
 					claims = append(claims, claim{f, live && f.namespace == pod.Namespace})
@@ -33,6 +31,24 @@ func claimsOf(pod *corev1.Pod) (claims []claim) {
 		}
 	}
 	return claims
+}
+
+// hostPaths returns the paths of the pod's hostPath volumes, and the subPaths by which they are mounted.
+func hostPaths(pod *corev1.Pod) (paths []string) {
+	for _, v := range pod.Spec.Volumes {
+		if v.HostPath == nil {
+			continue
+		}
+		paths = append(paths, v.HostPath.Path)
+		for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+			for _, m := range c.VolumeMounts {
+				if m.Name == v.Name {
+					paths = append(paths, m.SubPath)
+				}
+			}
+		}
+	}
+	return paths
 }
 
 func jobOf(pod *corev1.Pod) string {

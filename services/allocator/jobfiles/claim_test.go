@@ -16,6 +16,7 @@ func TestWhichFoldersAPodClaims(t *testing.T) {
 	for name, c := range map[string]struct {
 		labels          map[string]string
 		resource, mount string
+		subPath         string
 		phase           corev1.PodPhase
 		want            string
 	}{
@@ -26,11 +27,13 @@ func TestWhichFoldersAPodClaims(t *testing.T) {
 		"no chips":           {labels: map[string]string{job: "a"}, want: "a:false a:false"},
 		"one that has ended": {labels: map[string]string{job: "a"}, resource: chips, phase: corev1.PodFailed, want: "a:false a:false"},
 		"a mount":            {mount: "/user/restore/reset/team.reset-config-a/", want: "a:true"},
+		"a subPath":          {mount: "/user/restore/reset", subPath: "team.reset-config-a", want: "a:true"},
 		"a foreign mount":    {mount: "/user/cluster-info/datatrace-config/other.data-trace-a", want: "a:false"},
 		"a path for a label": {labels: map[string]string{job: "a/../../b"}, resource: chips},
 	} {
 		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Labels: c.labels}, Status: corev1.PodStatus{Phase: c.phase}}
-		pod.Spec.Volumes = []corev1.Volume{{}, {VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: c.mount}}}}
+		pod.Spec.Volumes = []corev1.Volume{{}, {Name: "host", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: c.mount}}}}
+		pod.Spec.InitContainers = []corev1.Container{{VolumeMounts: []corev1.VolumeMount{{Name: "host", SubPath: c.subPath}, {SubPath: "team.reset-config-x"}}}}
 		if c.resource != "" {
 			pod.Annotations = map[string]string{c.resource: "any"}
 			pod.Spec.Containers = []corev1.Container{{Resources: corev1.ResourceRequirements{Limits: corev1.ResourceList{corev1.ResourceName(c.resource): {}}}}}
