@@ -45,6 +45,7 @@ type Keeper struct {
 	// These belong to Run.
 	mirrors map[folder]*mirror
 	orphans map[folder]*orphan
+	unswept bool // a parent could not be read
 }
 
 // New returns a keeper that touches nothing until it runs and has been given the pods.

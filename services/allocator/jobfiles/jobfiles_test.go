@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -31,5 +32,43 @@ func TestAPodCannotHaveMoreFoldersKeptThanTheLimit(t *testing.T) {
 	must(t, k.Run(ctx))
 	if made, _ := os.ReadDir(Parents(dir)[0]); len(made) > maxMirrors || fmt.Sprint(told) != "[the pods need 221 folders, and only 220 are kept]" {
 		t.Errorf("it made %d folders, and told %q", len(made), told)
+	}
+}
+
+// run starts a keeper with no API server, and returns a wait for its next report, during which time passes.
+func run(t *testing.T, dir string) (k *Keeper, next func() []string) {
+	clk, err := clock.NewTest(filepath.Join(t.TempDir(), "clock"))
+	must(t, err)
+	reports, done := make(chan []string, 8), make(chan error)
+	k = New(Config{Dir: dir, Clock: clk.Clock, Report: func(_ context.Context, problems []string) { reports <- problems }})
+	go func() { done <- k.Run(t.Context()) }()
+	t.Cleanup(func() { must(t, <-done) })
+	return k, func() []string {
+		t.Helper()
+		for limit := time.After(10 * time.Second); ; {
+			select {
+			case problems := <-reports:
+				return problems
+			case <-limit:
+				t.Fatal("nothing was reported")
+			case <-time.After(10 * time.Millisecond):
+				must(t, clk.Advance(Grace))
+			}
+		}
+	}
+}
+
+func TestAMendedParentIsNoticedWithNoJobToPromptIt(t *testing.T) {
+	dir := t.TempDir()
+	obstacle := filepath.Join(dir, "restore")
+	must(t, os.WriteFile(obstacle, nil, 0o644))
+	k, next := run(t, dir)
+	k.SetPods(nil)
+	if told := next(); len(told) != 1 {
+		t.Fatalf("it told %q", told)
+	}
+	must(t, os.Remove(obstacle))
+	if told := next(); len(told) > 0 {
+		t.Errorf("it still tells %q", told)
 	}
 }

@@ -24,11 +24,12 @@ type orphan struct {
 // sweep removes the folders whose grace is over. It goes by the disk, and so finds what ended while we were down.
 func (k *Keeper) sweep(ctx context.Context, claimed map[folder]bool) (problems []string) {
 	now, before := k.cfg.Clock.Now(), k.orphans
-	k.orphans = map[folder]*orphan{}
+	k.orphans, k.unswept = map[folder]*orphan{}, false
 	var due []folder
 	for _, kind := range kinds() {
 		found, err := kind.existing(k.cfg.Dir)
 		if err != nil {
+			k.unswept = true
 			problems = append(problems, fmt.Sprintf("cannot look for the folders of jobs that have ended: %v", err))
 		}
 		for _, f := range found {
@@ -80,9 +81,9 @@ func (k *Keeper) removeUnclaimed(ctx context.Context, due []folder) {
 	}
 }
 
-// untilSweep returns a context that ends when the next orphan is due. With none it sets no timer.
+// untilSweep returns a context that ends when the next sweep is due. With nothing left to do it sets no timer.
 func (k *Keeper) untilSweep(ctx context.Context) (context.Context, context.CancelFunc) {
-	if len(k.orphans) == 0 {
+	if len(k.orphans) == 0 && !k.unswept {
 		return ctx, func() {}
 	}
 	now, wait := k.cfg.Clock.Now(), Grace
