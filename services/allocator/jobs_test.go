@@ -224,6 +224,7 @@ func testJobFilesAcrossARestartAndAnOutage(t *testing.T, m *member) {
 	for spoiled := m.link.Spoiled(); m.link.Spoiled() < spoiled+3; time.Sleep(10 * time.Millisecond) {
 		m.advance(jobfiles.Grace)
 	}
+	m.awaitJobProblem("cannot list this node's pods")
 	if !exists(m.resetFolder("ending")) {
 		t.Error("a folder was removed on no evidence")
 	}

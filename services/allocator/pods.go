@@ -75,6 +75,7 @@ func (s *service) watchPods(ctx context.Context) {
 				s.sh.Log.Warn("cannot watch this node's pods; the last known ones still count", "cause", err)
 			}
 			failing = true
+			s.jobs.files.PodsUnwatched()
 			book(func() bool { s.ledger.PodsUnwatched(); return false })
 		},
 	})

@@ -41,6 +41,7 @@ type Keeper struct {
 
 	mu     sync.Mutex
 	claims map[types.UID][]claim // nil until the pods have been listed
+	blind  bool                  // a list of the pods has failed; it matters only until one succeeds
 
 	// These belong to Run.
 	mirrors map[folder]*mirror
@@ -90,6 +91,33 @@ func (k *Keeper) SetPod(pod *corev1.Pod, deleted bool) {
 	k.changed.Raise()
 }
 
+// PodsUnwatched says that the pods could not be read. Those that are known still count.
+func (k *Keeper) PodsUnwatched() {
+	if k == nil {
+		return
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.claims == nil && !k.blind {
+		k.blind = true
+		k.changed.Raise()
+	}
+}
+
+// untended tells of the folders that an earlier run left, while it is not known whose they are.
+func (k *Keeper) untended() []string {
+	k.mu.Lock()
+	blind := k.blind
+	k.mu.Unlock()
+	if blind && slices.ContainsFunc(kinds(), func(kind kind) bool {
+		found, _ := kind.existing(k.cfg.Dir) // the first sweep reports an error
+		return len(found) > 0
+	}) {
+		return []string{"cannot list this node's pods, so no job's files are kept current"}
+	}
+	return nil
+}
+
 // claimed has each folder that a pod claims, and whether any reads it.
 func (k *Keeper) claimed() (read map[folder]bool, known bool) {
 	k.mu.Lock()
@@ -107,12 +135,15 @@ func (k *Keeper) claimed() (read map[folder]bool, known bool) {
 func (k *Keeper) Run(ctx context.Context) error {
 	var reported []string
 	for ctx.Err() == nil {
+		var problems []string
 		if claimed, known := k.claimed(); known {
-			problems := slices.Concat(k.adjustMirrors(ctx, claimed), k.sweep(ctx, claimed))
-			if slices.Sort(problems); !slices.Equal(problems, reported) {
-				reported = problems
-				k.cfg.Report(ctx, problems)
-			}
+			problems = slices.Concat(k.adjustMirrors(ctx, claimed), k.sweep(ctx, claimed))
+		} else {
+			problems = k.untended()
+		}
+		if slices.Sort(problems); !slices.Equal(problems, reported) {
+			reported = problems
+			k.cfg.Report(ctx, problems)
 		}
 		wait, cancel := k.untilSweep(ctx)
 		wakeup.Wait(wait, k.changed)
