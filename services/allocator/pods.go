@@ -96,7 +96,7 @@ func (s *service) readPod(object *corev1.Pod) *core.Pod {
 	names, _ := s.names.get()
 	given, annotated := object.Annotations[annotationReal]
 	pod := &core.Pod{
-		Name: podName(object), Uid: string(object.UID), Real: chipNumbers(names, given), Annotated: annotated && !rankOwed(object.Annotations),
+		Name: podName(object), Uid: string(object.UID), Real: chipNumbers(names, given), Annotated: annotated && !rankOwed(names, object.Annotations),
 		Admitted: status.StartTime != nil, Leaving: object.DeletionTimestamp != nil, HostIp: status.HostIP,
 	}
 	for _, resource := range names.Resources() {

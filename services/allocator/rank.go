@@ -30,9 +30,12 @@ func rankWaits(a core.Assignment) bool {
 }
 
 // rankOwed reports whether we gave a pod its other annotations while its rank entry waited.
-func rankOwed(annotations map[string]string) bool {
+func rankOwed(names core.Names, annotations map[string]string) bool {
 	const a5 = pb.Product_PRODUCT_A5
-	return strings.HasPrefix(annotations[annotationDevices], product.Of(a5).Prefix+"-") && annotations[rankKey(a5)] == ""
+	prefix := product.Of(a5).Prefix + "-"
+	// Other products may be given the same names, and an A5 can be given none.
+	custom := slices.ContainsFunc(names, func(n *pb.AllocatorMemory_Naming) bool { return strings.HasPrefix(n.GetPrefix(), prefix) })
+	return !custom && strings.HasPrefix(annotations[annotationDevices], prefix) && annotations[rankKey(a5)] == ""
 }
 
 // rank is a pod's entry in a rank table, in Ascend Operator's format.
