@@ -32,6 +32,7 @@ func Kinds() []Kind {
 	return []Kind{
 		{Subject: "fault.observed", Body: (*pb.FaultsObserved)(nil), From: from(role.Detector), Event: true, Replayed: true, Recorded: pb.RecordKind_RECORD_KIND_DAY},
 		{Subject: "fault.switch", Body: (*pb.SwitchesObserved)(nil), From: from(role.Detector)},
+		{Subject: "fault.vnpus_gone", Body: (*pb.VnpusGone)(nil), From: from(role.Detector)},
 		{Subject: "upgrade.switch", Body: (*pb.SwitchesJudged)(nil), From: from(role.Upgrader), Recorded: pb.RecordKind_RECORD_KIND_ESCALATION},
 		{Subject: "upgrade.escalated", Body: (*pb.Escalated)(nil), From: from(role.Upgrader), Event: true, Replayed: true, Recorded: pb.RecordKind_RECORD_KIND_ESCALATION},
 		{Subject: "upgrade.released", Body: (*pb.Released)(nil), From: from(role.Upgrader), Event: true, Replayed: true, Recorded: pb.RecordKind_RECORD_KIND_ESCALATION},

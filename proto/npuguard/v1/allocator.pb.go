@@ -33,7 +33,11 @@ type AllocatorState struct {
 	// The chips whose verdict is not confirmed.
 	Doubts []*Doubt `protobuf:"bytes,8,rep,name=doubts,proto3" json:"doubts,omitempty"`
 	// Why jobs lack their files or their slow-node variables, each with its cause. At most 10.
-	JobProblems   []string `protobuf:"bytes,12,rep,name=job_problems,json=jobProblems,proto3" json:"job_problems,omitempty"`
+	JobProblems []string `protobuf:"bytes,12,rep,name=job_problems,json=jobProblems,proto3" json:"job_problems,omitempty"`
+	// With soft sharing, the physical ids of the chips that are in use and have room for another pod.
+	Roomy []uint32 `protobuf:"varint,50,rep,packed,name=roomy,proto3" json:"roomy,omitempty"`
+	// Whether the chips are offered through Dynamic Resource Allocation, and not as a device plugin's.
+	Dra           bool `protobuf:"varint,51,opt,name=dra,proto3" json:"dra,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -101,6 +105,20 @@ func (x *AllocatorState) GetJobProblems() []string {
 		return x.JobProblems
 	}
 	return nil
+}
+
+func (x *AllocatorState) GetRoomy() []uint32 {
+	if x != nil {
+		return x.Roomy
+	}
+	return nil
+}
+
+func (x *AllocatorState) GetDra() bool {
+	if x != nil {
+		return x.Dra
+	}
+	return false
 }
 
 // Fence keeps chips from being given out.
@@ -655,7 +673,7 @@ type AllocatorMemory_Pod struct {
 	Initializing bool `protobuf:"varint,8,opt,name=initializing,proto3" json:"initializing,omitempty"`
 	// Whether it is being deleted.
 	Leaving bool `protobuf:"varint,9,opt,name=leaving,proto3" json:"leaving,omitempty"`
-	// Whether it has `huawei.com/AscendReal`.
+	// Whether it has `huawei.com/AscendReal`, and is owed no rank entry.
 	Annotated bool `protobuf:"varint,10,opt,name=annotated,proto3" json:"annotated,omitempty"`
 	// The node's address in its status.
 	HostIp string `protobuf:"bytes,11,opt,name=host_ip,json=hostIp,proto3" json:"host_ip,omitempty"`
@@ -902,13 +920,15 @@ var File_npuguard_v1_allocator_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_allocator_proto_rawDesc = "" +
 	"\n" +
-	"\x1bnpuguard/v1/allocator.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/doubt.proto\x1a\x17npuguard/v1/stamp.proto\x1a\x17npuguard/v1/usage.proto\"\xeb\x01\n" +
+	"\x1bnpuguard/v1/allocator.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/doubt.proto\x1a\x17npuguard/v1/stamp.proto\x1a\x17npuguard/v1/usage.proto\"\x93\x02\n" +
 	"\x0eAllocatorState\x12(\n" +
 	"\x05usage\x18\x01 \x01(\v2\x12.npuguard.v1.UsageR\x05usage\x12*\n" +
 	"\x06fences\x18\x02 \x03(\v2\x12.npuguard.v1.FenceR\x06fences\x124\n" +
 	"\x06memory\x18\x03 \x01(\v2\x1c.npuguard.v1.AllocatorMemoryR\x06memory\x12*\n" +
 	"\x06doubts\x18\b \x03(\v2\x12.npuguard.v1.DoubtR\x06doubts\x12!\n" +
-	"\fjob_problems\x18\f \x03(\tR\vjobProblems\"d\n" +
+	"\fjob_problems\x18\f \x03(\tR\vjobProblems\x12\x14\n" +
+	"\x05roomy\x182 \x03(\rR\x05roomy\x12\x10\n" +
+	"\x03dra\x183 \x01(\bR\x03dra\"d\n" +
 	"\x05Fence\x12\x19\n" +
 	"\breset_id\x18\x01 \x01(\tR\aresetId\x12\x14\n" +
 	"\x05chips\x18\x02 \x03(\rR\x05chips\x12*\n" +

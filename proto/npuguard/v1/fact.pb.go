@@ -74,6 +74,7 @@ type Fact struct {
 	//	*Fact_CheckChanged
 	//	*Fact_SwitchesObserved
 	//	*Fact_SwitchesJudged
+	//	*Fact_VnpusGone
 	Body          isFact_Body `protobuf_oneof:"body"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -444,6 +445,15 @@ func (x *Fact) GetSwitchesJudged() *SwitchesJudged {
 	return nil
 }
 
+func (x *Fact) GetVnpusGone() *VnpusGone {
+	if x != nil {
+		if x, ok := x.Body.(*Fact_VnpusGone); ok {
+			return x.VnpusGone
+		}
+	}
+	return nil
+}
+
 type isFact_Body interface {
 	isFact_Body()
 }
@@ -603,6 +613,11 @@ type Fact_SwitchesJudged struct {
 	SwitchesJudged *SwitchesJudged `protobuf:"bytes,91,opt,name=switches_judged,json=switchesJudged,proto3,oneof"`
 }
 
+type Fact_VnpusGone struct {
+	// `fault.vnpus_gone`.
+	VnpusGone *VnpusGone `protobuf:"bytes,100,opt,name=vnpus_gone,json=vnpusGone,proto3,oneof"`
+}
+
 func (*Fact_Faults) isFact_Body() {}
 
 func (*Fact_Escalated) isFact_Body() {}
@@ -665,11 +680,13 @@ func (*Fact_SwitchesObserved) isFact_Body() {}
 
 func (*Fact_SwitchesJudged) isFact_Body() {}
 
+func (*Fact_VnpusGone) isFact_Body() {}
+
 var File_npuguard_v1_fact_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_fact_proto_rawDesc = "" +
 	"\n" +
-	"\x16npuguard/v1/fact.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/brake.proto\x1a\x17npuguard/v1/burst.proto\x1a\x17npuguard/v1/check.proto\x1a\x19npuguard/v1/command.proto\x1a\x17npuguard/v1/drain.proto\x1a\x17npuguard/v1/fault.proto\x1a\x18npuguard/v1/health.proto\x1a\x16npuguard/v1/hook.proto\x1a\x1bnpuguard/v1/inventory.proto\x1a\x17npuguard/v1/order.proto\x1a\x16npuguard/v1/part.proto\x1a\x18npuguard/v1/policy.proto\x1a\x18npuguard/v1/reboot.proto\x1a\x17npuguard/v1/reset.proto\x1a\x17npuguard/v1/stamp.proto\x1a\x18npuguard/v1/switch.proto\x1a\x1anpuguard/v1/upgrader.proto\x1a\x17npuguard/v1/usage.proto\"\xcc\x0f\n" +
+	"\x16npuguard/v1/fact.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/brake.proto\x1a\x17npuguard/v1/burst.proto\x1a\x17npuguard/v1/check.proto\x1a\x19npuguard/v1/command.proto\x1a\x17npuguard/v1/drain.proto\x1a\x17npuguard/v1/fault.proto\x1a\x18npuguard/v1/health.proto\x1a\x16npuguard/v1/hook.proto\x1a\x1bnpuguard/v1/inventory.proto\x1a\x17npuguard/v1/order.proto\x1a\x16npuguard/v1/part.proto\x1a\x18npuguard/v1/policy.proto\x1a\x18npuguard/v1/reboot.proto\x1a\x17npuguard/v1/reset.proto\x1a\x17npuguard/v1/stamp.proto\x1a\x18npuguard/v1/switch.proto\x1a\x16npuguard/v1/unit.proto\x1a\x1anpuguard/v1/upgrader.proto\x1a\x17npuguard/v1/usage.proto\"\x85\x10\n" +
 	"\x04Fact\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x16\n" +
@@ -713,7 +730,9 @@ const file_npuguard_v1_fact_proto_rawDesc = "" +
 	"\x0echeck_finished\x18< \x01(\v2\x1a.npuguard.v1.CheckFinishedH\x00R\rcheckFinished\x12@\n" +
 	"\rcheck_changed\x18F \x01(\v2\x19.npuguard.v1.CheckChangedH\x00R\fcheckChanged\x12L\n" +
 	"\x11switches_observed\x18Z \x01(\v2\x1d.npuguard.v1.SwitchesObservedH\x00R\x10switchesObserved\x12F\n" +
-	"\x0fswitches_judged\x18[ \x01(\v2\x1b.npuguard.v1.SwitchesJudgedH\x00R\x0eswitchesJudgedB\x06\n" +
+	"\x0fswitches_judged\x18[ \x01(\v2\x1b.npuguard.v1.SwitchesJudgedH\x00R\x0eswitchesJudged\x127\n" +
+	"\n" +
+	"vnpus_gone\x18d \x01(\v2\x16.npuguard.v1.VnpusGoneH\x00R\tvnpusGoneB\x06\n" +
 	"\x04bodyB;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
 
 var (
@@ -763,6 +782,7 @@ var file_npuguard_v1_fact_proto_goTypes = []any{
 	(*CheckChanged)(nil),       // 30: npuguard.v1.CheckChanged
 	(*SwitchesObserved)(nil),   // 31: npuguard.v1.SwitchesObserved
 	(*SwitchesJudged)(nil),     // 32: npuguard.v1.SwitchesJudged
+	(*VnpusGone)(nil),          // 33: npuguard.v1.VnpusGone
 }
 var file_npuguard_v1_fact_proto_depIdxs = []int32{
 	1,  // 0: npuguard.v1.Fact.stamp:type_name -> npuguard.v1.Stamp
@@ -797,11 +817,12 @@ var file_npuguard_v1_fact_proto_depIdxs = []int32{
 	30, // 29: npuguard.v1.Fact.check_changed:type_name -> npuguard.v1.CheckChanged
 	31, // 30: npuguard.v1.Fact.switches_observed:type_name -> npuguard.v1.SwitchesObserved
 	32, // 31: npuguard.v1.Fact.switches_judged:type_name -> npuguard.v1.SwitchesJudged
-	32, // [32:32] is the sub-list for method output_type
-	32, // [32:32] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	33, // 32: npuguard.v1.Fact.vnpus_gone:type_name -> npuguard.v1.VnpusGone
+	33, // [33:33] is the sub-list for method output_type
+	33, // [33:33] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_fact_proto_init() }
@@ -825,6 +846,7 @@ func file_npuguard_v1_fact_proto_init() {
 	file_npuguard_v1_reset_proto_init()
 	file_npuguard_v1_stamp_proto_init()
 	file_npuguard_v1_switch_proto_init()
+	file_npuguard_v1_unit_proto_init()
 	file_npuguard_v1_upgrader_proto_init()
 	file_npuguard_v1_usage_proto_init()
 	file_npuguard_v1_fact_proto_msgTypes[0].OneofWrappers = []any{
@@ -859,6 +881,7 @@ func file_npuguard_v1_fact_proto_init() {
 		(*Fact_CheckChanged)(nil),
 		(*Fact_SwitchesObserved)(nil),
 		(*Fact_SwitchesJudged)(nil),
+		(*Fact_VnpusGone)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

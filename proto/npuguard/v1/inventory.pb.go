@@ -139,7 +139,9 @@ type Chip struct {
 	// The resource under which the chip is offered, if that is not the inventory's.
 	Resource string `protobuf:"bytes,17,opt,name=resource,proto3" json:"resource,omitempty"`
 	// On a 310P, the kind of card, such as `Atlas 300V Pro`; empty if the driver has not told it.
-	ProductType   string `protobuf:"bytes,40,opt,name=product_type,json=productType,proto3" json:"product_type,omitempty"`
+	ProductType string `protobuf:"bytes,40,opt,name=product_type,json=productType,proto3" json:"product_type,omitempty"`
+	// The vNPUs that the driver has described, by id. There may be fewer than `vnpus`.
+	VnpuList      []*Vnpu `protobuf:"bytes,50,rep,name=vnpu_list,json=vnpuList,proto3" json:"vnpu_list,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -307,6 +309,13 @@ func (x *Chip) GetProductType() string {
 	return ""
 }
 
+func (x *Chip) GetVnpuList() []*Vnpu {
+	if x != nil {
+		return x.VnpuList
+	}
+	return nil
+}
+
 // Inventory is the hardware that the driver lists on a node.
 type Inventory struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -357,7 +366,9 @@ type Inventory struct {
 	// All that comes before the number in a chip's name, if the operator has chosen that, such as `acme-`.
 	CustomPrefix string `protobuf:"bytes,40,opt,name=custom_prefix,json=customPrefix,proto3" json:"custom_prefix,omitempty"`
 	// Whether each kind of 310P card has a resource of its own.
-	MixedInsert   bool `protobuf:"varint,41,opt,name=mixed_insert,json=mixedInsert,proto3" json:"mixed_insert,omitempty"`
+	MixedInsert bool `protobuf:"varint,41,opt,name=mixed_insert,json=mixedInsert,proto3" json:"mixed_insert,omitempty"`
+	// How the chips are divided; absent if nothing was asked for.
+	Offering      *Offering `protobuf:"bytes,50,opt,name=offering,proto3" json:"offering,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -560,11 +571,18 @@ func (x *Inventory) GetMixedInsert() bool {
 	return false
 }
 
+func (x *Inventory) GetOffering() *Offering {
+	if x != nil {
+		return x.Offering
+	}
+	return nil
+}
+
 var File_npuguard_v1_inventory_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_inventory_proto_rawDesc = "" +
 	"\n" +
-	"\x1bnpuguard/v1/inventory.proto\x12\vnpuguard.v1\x1a\x16npuguard/v1/part.proto\x1a\x1anpuguard/v1/topology.proto\"\x89\x05\n" +
+	"\x1bnpuguard/v1/inventory.proto\x12\vnpuguard.v1\x1a\x16npuguard/v1/part.proto\x1a\x1anpuguard/v1/topology.proto\x1a\x16npuguard/v1/unit.proto\"\xb9\x05\n" +
 	"\x04Chip\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x19\n" +
@@ -586,10 +604,11 @@ const file_npuguard_v1_inventory_proto_rawDesc = "" +
 	"\x06levels\x18\x10 \x03(\v2\x19.npuguard.v1.NetworkLevelR\x06levels\x12%\n" +
 	"\x0elevels_pending\x18\x1e \x01(\bR\rlevelsPending\x12\x1a\n" +
 	"\bresource\x18\x11 \x01(\tR\bresource\x12!\n" +
-	"\fproduct_type\x18( \x01(\tR\vproductTypeB\x12\n" +
+	"\fproduct_type\x18( \x01(\tR\vproductType\x12.\n" +
+	"\tvnpu_list\x182 \x03(\v2\x11.npuguard.v1.VnpuR\bvnpuListB\x12\n" +
 	"\x10_brother_card_idB\f\n" +
 	"\n" +
-	"_numa_node\"\xed\x06\n" +
+	"_numa_node\"\xa0\a\n" +
 	"\tInventory\x12.\n" +
 	"\aproduct\x18\x01 \x01(\x0e2\x14.npuguard.v1.ProductR\aproduct\x12\x1f\n" +
 	"\vname_prefix\x18\x02 \x01(\tR\n" +
@@ -621,7 +640,8 @@ const file_npuguard_v1_inventory_proto_rawDesc = "" +
 	"\btopology\x18\x1e \x01(\v2\x15.npuguard.v1.TopologyR\btopology\x12'\n" +
 	"\x0frank_annotation\x18\x15 \x01(\tR\x0erankAnnotation\x12#\n" +
 	"\rcustom_prefix\x18( \x01(\tR\fcustomPrefix\x12!\n" +
-	"\fmixed_insert\x18) \x01(\bR\vmixedInsertB\n" +
+	"\fmixed_insert\x18) \x01(\bR\vmixedInsert\x121\n" +
+	"\boffering\x182 \x01(\v2\x15.npuguard.v1.OfferingR\bofferingB\n" +
 	"\n" +
 	"\b_rack_id*\xae\x01\n" +
 	"\aProduct\x12\x17\n" +
@@ -658,19 +678,23 @@ var file_npuguard_v1_inventory_proto_goTypes = []any{
 	(*Inventory)(nil),    // 2: npuguard.v1.Inventory
 	(*Part)(nil),         // 3: npuguard.v1.Part
 	(*NetworkLevel)(nil), // 4: npuguard.v1.NetworkLevel
-	(*Topology)(nil),     // 5: npuguard.v1.Topology
+	(*Vnpu)(nil),         // 5: npuguard.v1.Vnpu
+	(*Topology)(nil),     // 6: npuguard.v1.Topology
+	(*Offering)(nil),     // 7: npuguard.v1.Offering
 }
 var file_npuguard_v1_inventory_proto_depIdxs = []int32{
 	3, // 0: npuguard.v1.Chip.part:type_name -> npuguard.v1.Part
 	4, // 1: npuguard.v1.Chip.levels:type_name -> npuguard.v1.NetworkLevel
-	0, // 2: npuguard.v1.Inventory.product:type_name -> npuguard.v1.Product
-	1, // 3: npuguard.v1.Inventory.chips:type_name -> npuguard.v1.Chip
-	5, // 4: npuguard.v1.Inventory.topology:type_name -> npuguard.v1.Topology
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	5, // 2: npuguard.v1.Chip.vnpu_list:type_name -> npuguard.v1.Vnpu
+	0, // 3: npuguard.v1.Inventory.product:type_name -> npuguard.v1.Product
+	1, // 4: npuguard.v1.Inventory.chips:type_name -> npuguard.v1.Chip
+	6, // 5: npuguard.v1.Inventory.topology:type_name -> npuguard.v1.Topology
+	7, // 6: npuguard.v1.Inventory.offering:type_name -> npuguard.v1.Offering
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_inventory_proto_init() }
@@ -680,6 +704,7 @@ func file_npuguard_v1_inventory_proto_init() {
 	}
 	file_npuguard_v1_part_proto_init()
 	file_npuguard_v1_topology_proto_init()
+	file_npuguard_v1_unit_proto_init()
 	file_npuguard_v1_inventory_proto_msgTypes[0].OneofWrappers = []any{}
 	file_npuguard_v1_inventory_proto_msgTypes[1].OneofWrappers = []any{}
 	type x struct{}

@@ -31,7 +31,11 @@ type Holder struct {
 	// The host's id of a process that the driver lists; 0 for a pod.
 	Pid int32 `protobuf:"varint,3,opt,name=pid,proto3" json:"pid,omitempty"`
 	// The pod's UID; empty if the API server has not shown the pod.
-	Uid           string `protobuf:"bytes,4,opt,name=uid,proto3" json:"uid,omitempty"`
+	Uid string `protobuf:"bytes,4,opt,name=uid,proto3" json:"uid,omitempty"`
+	// The part of the chip that the pod has, such as `Ascend310P-2c-100-0`; empty for the whole chip. Of several, the first.
+	Unit string `protobuf:"bytes,5,opt,name=unit,proto3" json:"unit,omitempty"`
+	// How many such parts it has. With soft sharing each is one percent.
+	Units         uint32 `protobuf:"varint,6,opt,name=units,proto3" json:"units,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -92,6 +96,20 @@ func (x *Holder) GetUid() string {
 		return x.Uid
 	}
 	return ""
+}
+
+func (x *Holder) GetUnit() string {
+	if x != nil {
+		return x.Unit
+	}
+	return ""
+}
+
+func (x *Holder) GetUnits() uint32 {
+	if x != nil {
+		return x.Units
+	}
+	return 0
 }
 
 // Usage is every chip that kubelet has given out. Subject: `input.usage`.
@@ -162,12 +180,14 @@ var File_npuguard_v1_usage_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_usage_proto_rawDesc = "" +
 	"\n" +
-	"\x17npuguard/v1/usage.proto\x12\vnpuguard.v1\"R\n" +
+	"\x17npuguard/v1/usage.proto\x12\vnpuguard.v1\"|\n" +
 	"\x06Holder\x12\x12\n" +
 	"\x04chip\x18\x01 \x01(\rR\x04chip\x12\x10\n" +
 	"\x03pod\x18\x02 \x01(\tR\x03pod\x12\x10\n" +
 	"\x03pid\x18\x03 \x01(\x05R\x03pid\x12\x10\n" +
-	"\x03uid\x18\x04 \x01(\tR\x03uid\"j\n" +
+	"\x03uid\x18\x04 \x01(\tR\x03uid\x12\x12\n" +
+	"\x04unit\x18\x05 \x01(\tR\x04unit\x12\x14\n" +
+	"\x05units\x18\x06 \x01(\rR\x05units\"j\n" +
 	"\x05Usage\x12-\n" +
 	"\aholders\x18\x01 \x03(\v2\x13.npuguard.v1.HolderR\aholders\x12\x18\n" +
 	"\aunknown\x18\x02 \x01(\tR\aunknown\x12\x18\n" +
