@@ -80,6 +80,7 @@ func (l *Ledger) State() *pb.AllocatorState {
 func (l *Ledger) SetHealth(h *pb.Health) {
 	if h != l.health && h.GetInventory().GetResource() != "" {
 		l.health = h
+		l.labelOldClaims()
 		l.learnNames()
 		l.resolve()
 	}

@@ -1,8 +1,10 @@
 package core
 
 import (
+	"cmp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/pick"
@@ -32,7 +34,12 @@ func (names Names) Numbers(name string) (numbers []uint32) {
 	if _, id, ok := npu.ParseChipName(name); ok {
 		return []uint32{uint32(id)}
 	}
-	for digits := 1; digits <= min(len(name)-1, len("255")) && !strings.Contains(name, "-"); digits++ {
+	// A custom prefix begins with a letter, and may have dashes within it.
+	stem := strings.TrimRight(name, "0123456789")
+	if strings.IndexFunc(stem, unicode.IsLetter) != 0 || strings.HasSuffix(stem, "-") {
+		return nil
+	}
+	for digits := 1; digits <= min(len(name)-len(stem), len("255")); digits++ {
 		if id, ok := npu.ParseChipNumber(name[len(name)-digits:]); ok {
 			numbers = append(numbers, uint32(id))
 		}
@@ -42,6 +49,23 @@ func (names Names) Numbers(name string) (numbers []uint32) {
 
 // Names returns a list that is never changed.
 func (l *Ledger) Names() Names { return l.mem.GetNamings() }
+
+// labelOldClaims gives the product's own names to the claims that were saved by a release which knew no others.
+func (l *Ledger) labelOldClaims() {
+	if !product.Renamed(l.Inventory()) {
+		return
+	}
+	spec := product.Of(l.Inventory().GetProduct())
+	own := func(device uint32) *pb.AllocatorMemory_Label {
+		return &pb.AllocatorMemory_Label{Resource: spec.Resource(), Name: npu.ChipID(device).Name(spec.Prefix)}
+	}
+	for _, h := range l.mem.Holdings {
+		h.Label = cmp.Or(h.GetLabel(), own(h.GetDevice()))
+	}
+	for _, g := range l.mem.Grants {
+		g.Label = cmp.Or(g.GetLabel(), own(g.GetDevice()))
+	}
+}
 
 // learnNames notes the inventory's custom names. What was learnt of pods without them may lack holders, and must be asked again.
 func (l *Ledger) learnNames() {
