@@ -84,7 +84,7 @@ func (s *service) readFile(path string) {
 		return
 	}
 	f.last = &src
-	spare, problems := filepath.Join(s.sh.Dir.Service(role.Detector), "last-good-"+src.Name), f.take(src)
+	spare, problems := s.spare(src.Name), f.take(src)
 	if !configfile.HasError(problems) {
 		f.inForce = true
 		if err := keep(spare, src); err != nil {
@@ -95,6 +95,11 @@ func (s *service) readFile(path string) {
 		f.inForce = !configfile.HasError(f.take(good))
 	}
 	s.setProblems(src.Name, problems)
+}
+
+// spare returns the path of a file's last good version.
+func (s *service) spare(name string) string {
+	return filepath.Join(s.sh.Dir.Service(role.Detector), "last-good-"+name)
 }
 
 // keep makes the spare the same as a good file, which may be a missing one.

@@ -16,6 +16,12 @@ func (s *service) followNames() {
 	}
 	name(nil) // for a file that is broken and never was good
 	s.followConfig(configfile.NamesName, func(src configfile.Source) []*pb.Problem {
+		// A ConfigMap that is made anew is missing for a moment, and no pod could start under another resource.
+		if src.Missing() {
+			if last, _ := devicenames.Compile(configfile.Read(s.spare(src.Name))); len(last) > 0 {
+				return []*pb.Problem{{File: src.Name, Message: "there is no such file, so its last names stay in force: to drop them, write [] in it"}}
+			}
+		}
 		custom, problems := devicenames.Compile(src)
 		if !configfile.HasError(problems) {
 			name(custom)

@@ -64,7 +64,7 @@ func TestA310PNodeGoesFromCustomNamesToMixedInsert(t *testing.T) {
 	offered(vPro, "Ascend310P-VPro-3")
 	written("my-310-1,my-310-2", `"acme.com/npu-Unhealthy":"Ascend310P-IPro-2,Ascend310P-V-1"`)
 
-	bustest.Must(t, os.Remove(filepath.Join(n.ConfigDir, configfile.NamesName)))
+	n.WriteConfig(configfile.NamesName, `[]`)
 	written("Ascend310P-1,Ascend310P-2", `"huawei.com/Ascend310P":""`)
 	operate(t, n, 0, "Ascend310P-IPro-2", "release", "Ascend310P-IPro-2")
 	offered("huawei.com/Ascend310P-IPro", "Ascend310P-IPro-2")
