@@ -155,7 +155,10 @@ func (l *Ledger) ListedAs(now stamp.Stamp, all []Held) {
 	listing, labels := Listing{}, map[heldDevice]Label{}
 	for _, h := range all {
 		var numbers []uint32
-		if d, found := offered.Find(h.Label); found {
+		// The books come first: under a later prefix, the same name may be another chip's.
+		if device, found := l.claimedAs(h); found {
+			numbers = []uint32{device}
+		} else if d, found := offered.Find(h.Label); found {
 			numbers = []uint32{uint32(d.ID)}
 		} else if slices.Contains(resources, h.Resource) {
 			numbers = l.Names().Numbers(h.Name)
@@ -170,6 +173,21 @@ func (l *Ledger) ListedAs(now stamp.Stamp, all []Held) {
 			h.Label = &pb.AllocatorMemory_Label{Resource: label.Resource, Name: label.Name}
 		}
 	}
+}
+
+// claimedAs returns the device that was just given out under the entry's label, or that its pod is known to have under it.
+func (l *Ledger) claimedAs(h Held) (device uint32, found bool) {
+	means := func(c claim) bool {
+		return c.GetLabel().GetResource() == h.Resource && c.GetLabel().GetName() == h.Name && l.chip(c.GetDevice()) != nil
+	}
+	if g := pick.First(l.mem.Grants, func(g *grant) bool { return means(g) }); g != nil {
+		return g.GetDevice(), true
+	}
+	// Several holdings of one label are guesses, made while the names were not known.
+	if own := pick.All(l.holdingsOf(h.Pod), func(o *holding) bool { return means(o) }); len(own) == 1 {
+		return own[0].GetDevice(), true
+	}
+	return 0, false
 }
 
 type heldDevice struct {

@@ -27,18 +27,39 @@ func TestAnUnlabelledClaimIsUnderTheProductsOwnNames(t *testing.T) {
 		Holdings: []*pb.AllocatorMemory_Holding{{Pod: "default/old", Device: 0, Chip: new(uint32(0))}},
 		Grants:   []*pb.AllocatorMemory_Grant{{Device: 1, Chip: 1}},
 	}})
-	naming := product.Naming{Custom: []product.Custom{{Replaces: "Ascend910", Resource: "acme.com/npu", Prefix: "acme-"}}}
-	h := &pb.Health{Inventory: naming.Apply(&pb.Inventory{
-		Product: pb.Product_PRODUCT_A2, NamePrefix: "Ascend910", Chips: []*pb.Chip{{Id: 0}, {Id: 1}, {Id: 2}},
-	})}
-	for _, chip := range h.GetInventory().GetChips() {
-		h.Chips = append(h.Chips, &pb.ChipHealth{Chip: chip})
-	}
-	l.SetHealth(h)
+	l.SetHealth(named(product.Custom{Replaces: "Ascend910", Resource: "acme.com/npu", Prefix: "acme-"}, 0, 1, 2))
 	l.NotListed("Unavailable")
 	for device, want := range []error{core.ErrTaken, core.ErrTaken, nil} {
 		if _, err := l.Grant(stamp.Stamp{}, []core.DeviceID{core.DeviceID(device)}); !errors.Is(err, want) {
 			t.Errorf("device %d: got %v, want %v", device, err, want)
 		}
 	}
+}
+
+func TestAPodKeepsItsChipWhenItsDevicesNameComesToMeanAnother(t *testing.T) {
+	for _, resource := range []string{"acme.com/npu", "other.com/npu"} {
+		l := core.New(core.Config{}, nil)
+		held := []core.Held{{Pod: "default/job", Label: core.Label{Resource: "acme.com/npu", Name: "acme11"}}}
+		for _, custom := range []product.Custom{{Resource: "acme.com/npu", Prefix: "acme"}, {Resource: resource, Prefix: "acme1"}} {
+			custom.Replaces = "Ascend910"
+			l.SetHealth(named(custom, 1, 11))
+			l.ListedAs(stamp.Stamp{}, held)
+			if usage, _ := l.TellUsage(); len(usage.GetHolders()) != 1 || usage.GetHolders()[0].GetChip() != 11 {
+				t.Errorf("under %+v the usage is %v", custom, usage)
+			}
+		}
+	}
+}
+
+// named returns the verdict on sound chips with custom names.
+func named(custom product.Custom, ids ...uint32) *pb.Health {
+	inventory := &pb.Inventory{Product: pb.Product_PRODUCT_A3, NamePrefix: "Ascend910"}
+	for _, id := range ids {
+		inventory.Chips = append(inventory.Chips, &pb.Chip{Id: id})
+	}
+	h := &pb.Health{Inventory: product.Naming{Custom: []product.Custom{custom}}.Apply(inventory)}
+	for _, chip := range h.GetInventory().GetChips() {
+		h.Chips = append(h.Chips, &pb.ChipHealth{Chip: chip})
+	}
+	return h
 }
