@@ -10,6 +10,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/model/pick"
+	"github.com/npuguard/npuguard/services/allocator/access"
 	"github.com/npuguard/npuguard/services/allocator/core"
 	"github.com/npuguard/npuguard/services/allocator/deviceplugin"
 )
@@ -30,7 +31,7 @@ type outlet struct {
 
 // offerOnce serves the offer's resources until one of them fails, and returns why.
 func (s *service) offerOnce(ctx context.Context) error {
-	if err := deviceplugin.CheckDevDir(s.cfg.DevDir); err != nil {
+	if err := access.CheckDevDir(s.cfg.DevDir); err != nil {
 		return err
 	}
 	ctx, fail := context.WithCancelCause(ctx)

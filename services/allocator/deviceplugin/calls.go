@@ -15,6 +15,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/pick"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	"github.com/npuguard/npuguard/services/allocator/access"
 	"github.com/npuguard/npuguard/services/allocator/core"
 )
 
@@ -77,7 +78,8 @@ func (p *plugin) Allocate(ctx context.Context, req *api.AllocateRequest) (*api.A
 			return nil, status.Error(codes.FailedPrecondition, "npuguard: "+err.Error())
 		}
 		p.Log.Info("gave out chips", "chips", pick.Each(chips, (*pb.Chip).GetName), "devices", container.GetDevicesIds())
-		resp.ContainerResponses = append(resp.ContainerResponses, p.withTopology(access(p.DevDir, p.Inventory.GetProduct(), chips)))
+		o, _ := p.Books.Offer() // an A5's topology file may have become known since the registration
+		resp.ContainerResponses = append(resp.ContainerResponses, response(access.To(p.DevDir, o.Inventory, chips)))
 	}
 	addVariables(resp, p.Books.Variables(ctx))
 	return resp, nil

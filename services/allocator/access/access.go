@@ -1,18 +1,24 @@
-package deviceplugin
+// Package access says what a container needs to use chips: variables, device nodes and mounts. It knows no front.
+package access
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
-	api "k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
-
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/product"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// The variables that Ascend Docker Runtime reads.
+const (
+	VisibleDevices = "ASCEND_VISIBLE_DEVICES"
+	RuntimeOptions = "ASCEND_RUNTIME_OPTIONS"
 )
 
 const (
@@ -33,32 +39,73 @@ func CheckDevDir(dir string) error {
 	return nil
 }
 
-// access returns what lets a container use the chips: device nodes, or with no devDir the runtime's variables.
-func access(devDir string, kind pb.Product, chips []*pb.Chip) *api.ContainerAllocateResponse {
+// Node is a device node, which the container may read and write.
+type Node struct{ HostPath, ContainerPath string }
+
+// Mount is a file or folder of the host that the container sees.
+type Mount struct {
+	HostPath, ContainerPath string
+	ReadOnly                bool
+}
+
+// Edits are what a container gets.
+type Edits struct {
+	Variables map[string]string
+	Nodes     []Node
+	Mounts    []Mount
+}
+
+// Set sets variables, in place of any of the same name.
+func (e *Edits) Set(variables map[string]string) {
+	if e.Variables == nil {
+		e.Variables = map[string]string{}
+	}
+	maps.Copy(e.Variables, variables)
+}
+
+// To returns what lets a container use whole chips: device nodes, or with no devDir the runtime's variables.
+func To(devDir string, inventory *pb.Inventory, chips []*pb.Chip) Edits {
+	e := Common(devDir, inventory)
 	numbers := make([]string, len(chips))
 	for i, chip := range chips {
-		numbers[i] = strconv.Itoa(product.Of(kind).DeviceNumber(npu.ChipID(chip.GetId()), chip.GetLogicId()))
+		numbers[i] = strconv.Itoa(product.Of(inventory.GetProduct()).DeviceNumber(npu.ChipID(chip.GetId()), chip.GetLogicId()))
 	}
-	resp := &api.ContainerAllocateResponse{}
 	if devDir == "" {
-		resp.Envs = map[string]string{"ASCEND_VISIBLE_DEVICES": strings.Join(numbers, ","), "ASCEND_RUNTIME_OPTIONS": ""}
-		if kind == pb.Product_PRODUCT_310B {
-			resp.Envs["ASCEND_ALLOW_LINK"] = "True"
-		}
-		return resp
+		e.Variables[VisibleDevices] = strings.Join(numbers, ",")
+		return e
 	}
-	nodes := sharedNodes(devDir, kind)
 	for _, n := range numbers {
-		nodes = append(nodes, "davinci"+n)
+		e.Nodes = append(e.Nodes, DeviceNode("davinci"+n))
 	}
-	for _, node := range nodes {
-		device := &api.DeviceSpec{HostPath: "/dev/" + node, ContainerPath: "/dev/" + node, Permissions: "rw"}
-		if node == containerManagerNode {
-			device.ContainerPath = "/dev/" + managerNode
+	return e
+}
+
+// Common returns what goes with any chip, or part of one. Its variables are never nil.
+func Common(devDir string, inventory *pb.Inventory) Edits {
+	e := Edits{Variables: map[string]string{}}
+	if file := inventory.GetTopologyFile(); file != "" {
+		e.Variables["HCCL_TOPO_FILE_PATH"] = file
+	}
+	if devDir == "" {
+		e.Variables[RuntimeOptions] = ""
+		if inventory.GetProduct() == pb.Product_PRODUCT_310B {
+			e.Variables["ASCEND_ALLOW_LINK"] = "True"
 		}
-		resp.Devices = append(resp.Devices, device)
+		return e
 	}
-	return resp
+	for _, name := range sharedNodes(devDir, inventory.GetProduct()) {
+		node := DeviceNode(name)
+		if name == containerManagerNode {
+			node.ContainerPath = "/dev/" + managerNode
+		}
+		e.Nodes = append(e.Nodes, node)
+	}
+	return e
+}
+
+// DeviceNode returns the node of that name in /dev.
+func DeviceNode(name string) Node {
+	return Node{HostPath: "/dev/" + name, ContainerPath: "/dev/" + name}
 }
 
 // sharedNodes lists the nodes that go with any chip, as far as this driver makes them.
