@@ -31,26 +31,28 @@ With --dry-run it only learns which chips are in use, so it can run beside anoth
 func bindAllocator(flags *pflag.FlagSet) prepare {
 	kubeconfig, dryRun, driver := kubeconfigFlag(flags), dryRunFlag(flags), driverFlags(flags)
 	kubeletDir, blindLimit := kubeletDirFlag(flags, kubeconfig), blindLimitFlag(flags)
-	jobs, mixed := bindJobFlags(flags), mixedInsertFlag(flags)
+	jobs, offer := bindJobFlags(flags), bindOfferFlags(flags)
 	access := flags.String("chip-access", "auto", "`how` a container gets its chips: env for Ascend Docker Runtime's variables, devices for device nodes, "+
 		"or auto for env if $ASCEND_DOCKER_RUNTIME is True or --driver is sim")
 	devDir := flags.String("dev-dir", "/dev", "`directory` at which the allocator sees the host's /dev")
 	return func(opts shell.Options) (runner, error) {
 		cfg := allocator.Config{KubeletDir: kubeletDir(), Volcano: jobs.volcano, DryRun: *dryRun, BlindLimit: *blindLimit}
-		cfg.JobFilesDir, cfg.SlowNode, cfg.MixedInsert = jobs.filesDir, jobs.slowNode, *mixed
+		cfg.JobFilesDir, cfg.SlowNode, cfg.MixedInsert = jobs.filesDir, jobs.slowNode, offer.mixed
+		cfg.Asked, cfg.SoftShareDir, cfg.DRA = offer.asked(), offer.softDir, offer.dra()
+		if err := offer.checkWith(cfg.Volcano); err != nil {
+			return nil, err
+		}
 		simulated := driver(opts.Dir).Kind == worker.Sim
 		switch {
 		case *access != "auto" && *access != "env" && *access != "devices":
 			return nil, fmt.Errorf("--chip-access is %.40q: use auto, env or devices", *access)
 		case *devDir == "":
 			return nil, errors.New("--dev-dir is empty: name the directory that shows the host's /dev")
-		case *mixed && cfg.Volcano:
-			return nil, errors.New("--mixed-insert (-use310PMixedInsert) does not work with --volcano (-volcanoType), as Volcano knows no resource for each kind of card: drop one of them")
-		case *mixed && *access == "env":
+		case offer.mixed && *access == "env":
 			return nil, errors.New("--mixed-insert (-use310PMixedInsert) always gives device nodes: drop --chip-access=env")
 		case cfg.KubeletDir == "":
 			return nil, nil
-		case *access == "devices", *access == "auto" && (*mixed || !simulated && os.Getenv("ASCEND_DOCKER_RUNTIME") != "True"):
+		case *access == "devices", *access == "auto" && (offer.mixed || !simulated && os.Getenv("ASCEND_DOCKER_RUNTIME") != "True"):
 			cfg.DevDir = *devDir
 		}
 		var err error

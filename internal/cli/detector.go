@@ -30,7 +30,7 @@ detector stays up, says what it cannot see, and carries on when the driver is ba
 func bindDetector(flags *pflag.FlagSet) prepare {
 	driver, configDir := driverFlags(flags), configDirFlag(flags)
 	lingqu, singleDie := a3Flags(flags)
-	dryRun, mixed := dryRunFlag(flags), mixedInsertFlag(flags)
+	dryRun, offer := dryRunFlag(flags), bindOfferFlags(flags)
 	poll := flags.Duration("poll-interval", detector.DefaultPoll, "`time` between two polls of a chip")
 	probe := flags.Bool("link-probe", false, "take a failing RoCE probe for a link that is down; give each chip a probe address with hccn_tool first")
 	nicMap, topologyDir := topologyFlags(flags)
@@ -39,6 +39,9 @@ func bindDetector(flags *pflag.FlagSet) prepare {
 		network := detector.Topology{NICMap: *nicMap, NICs: nic.Addresses, Dir: *topologyDir}
 		if err := detector.CheckPoll(*poll); err != nil {
 			return nil, fmt.Errorf("--poll-interval: %w", err)
+		}
+		if err := offer.check(); err != nil {
+			return nil, err
 		}
 		access := driver(opts.Dir)
 		access.LingquLibrary = *lingqu
@@ -52,7 +55,7 @@ func bindDetector(flags *pflag.FlagSet) prepare {
 		}
 		return func(ctx context.Context, opts shell.Options) error {
 			defer chips.Close()
-			return detector.Run(ctx, opts, detector.Config{Driver: chips, Switches: chips, Dies: dies, SingleDie: *singleDie, ConfigDir: *configDir, MixedInsert: *mixed, Poll: *poll, LinkProbe: *probe, Topology: network})
+			return detector.Run(ctx, opts, detector.Config{Driver: chips, Switches: chips, Dies: dies, SingleDie: *singleDie, ConfigDir: *configDir, MixedInsert: offer.mixed, Asked: offer.asked(), Poll: *poll, LinkProbe: *probe, Topology: network})
 		}, nil
 	}
 }

@@ -41,7 +41,7 @@ The Helm chart sets it in each pod.`,
 	rebootFile, jobs := sentinelFlag(flags), bindJobFlags(flags)
 	nicMap, topologyDir := topologyFlags(flags)
 	lingqu, singleDie := a3Flags(flags)
-	mixed := mixedInsertFlag(flags)
+	offer := bindOfferFlags(flags)
 	service := flags.String("service", "", "check only what the service of this `name` needs (default all)")
 	dryRun := flags.Bool("dry-run", false, "check only the rights and sockets that a dry run needs")
 	drain := drainMode(pb.DrainMode_DRAIN_MODE_IDLE)
@@ -56,7 +56,7 @@ The Helm chart sets it in each pod.`,
 		if config.SlowNode = jobs.slowNode; jobs.volcano {
 			config.JobFilesDir = jobs.filesDir
 		}
-		config.Driver.LingquLibrary, config.SingleDie, config.MixedInsert = *lingqu, *singleDie, *mixed
+		config.Driver.LingquLibrary, config.SingleDie, config.MixedInsert = *lingqu, *singleDie, offer.mixed
 		if *service != "" && !slices.Contains(role.Services(), config.Service) {
 			return fmt.Errorf("--service is %.40q: name one of %v", *service, role.Services())
 		}

@@ -34,10 +34,6 @@ func hooksDirFlag(flags *pflag.FlagSet) *string {
 	return flags.String("hooks-dir", "/etc/npuguard/hooks", "`directory` of the executable plugins")
 }
 
-func mixedInsertFlag(flags *pflag.FlagSet) *bool {
-	return flags.Bool("mixed-insert", false, "offer each kind of 310P card as a resource of its own; also written -use310PMixedInsert")
-}
-
 func dryRunFlag(flags *pflag.FlagSet) *bool {
 	return flags.Bool("dry-run", false, "decide and record, but write nothing to Kubernetes or kubelet, run no hook and reset nothing")
 }

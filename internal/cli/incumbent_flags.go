@@ -50,10 +50,13 @@ func incumbentFlags() map[string]incumbentFlag {
 		"useLargeModel":       boolFlag(ignored[bool]("a code has one level, for every kind of job")),
 		"cacheExpirePeriod":   intFlag(0, math.MaxInt32, ignored[int](podCache)),
 
-		"presetVirtualDevice":   boolFlag(only(true, "dynamic vNPU")),
+		"presetVirtualDevice": boolFlag(func(t *translation, _ string, on bool) error {
+			t.set("dynamic-vnpu", strconv.FormatBool(!on))
+			return nil
+		}),
 		"autoStowing":           boolFlag(only(true, "recovery through Node labels")),
-		"shareDevCount":         intFlag(1, 100, only(1, "chip sharing")),
-		"softShareDevConfigDir": textFlag(only("", "chip sharing")),
+		"shareDevCount":         intFlag(1, 100, renamed[int]("share-count")),
+		"softShareDevConfigDir": textFlag(renamed[string]("soft-share-dir")),
 		"useSingleDieMode":      boolFlag(renamed[bool]("single-die")),
 		"use310PMixedInsert":    boolFlag(renamed[bool]("mixed-insert")),
 		"fdFlag":                boolFlag(only(false, "edge mode")),

@@ -25,11 +25,11 @@ func TestTheIncumbentsCommandLines(t *testing.T) {
 		// As in its manifests.
 		{
 			"device-plugin -volcanoType=true -presetVirtualDevice=true -logFile=" + logFile + " -logLevel=0 --enable-healthz=true --healthz-address=11251",
-			"run --http-listen=:11251 --volcano=true --log-file=" + logFile + " --log-level=info", "-presetVirtualDevice",
+			"run --http-listen=:11251 --volcano=true --dynamic-vnpu=false --log-file=" + logFile + " --log-level=info", "",
 		},
 		{
 			"device-plugin -useAscendDocker=true -volcanoType=true -presetVirtualDevice=true -logFile=" + logFile + " -logLevel=0",
-			"run --volcano=true --log-file=" + logFile + " --log-level=info", "-useAscendDocker -presetVirtualDevice",
+			"run --volcano=true --dynamic-vnpu=false --log-file=" + logFile + " --log-level=info", "-useAscendDocker",
 		},
 		{"/usr/local/bin/device-plugin -useAscendDocker=true -logFile=" + logFile + " -logLevel=0", "run --log-file=" + logFile + " --log-level=info", "-useAscendDocker"},
 		{
@@ -46,6 +46,7 @@ func TestTheIncumbentsCommandLines(t *testing.T) {
 		{"npuguard run -hotReset=2 -version", "--version", ""},
 		{"npuguard --state-dir run -hotReset -1 -volcanoType -logLevel -1", "run --state-dir run --hot-reset=-1 --volcano=true --log-level=debug", ""},
 		{"npuguard -hotReset=2 run", "--hot-reset=2 run", ""},
+		{"device-plugin -presetVirtualDevice=false -shareDevCount 100 -softShareDevConfigDir=/s", "run --dynamic-vnpu=true --share-count=100 --soft-share-dir=/s", ""},
 		{"device-plugin -enableSlowNode", "run --slow-node=true", ""},
 		{"npuguard resetter --hotReset 0", "resetter --hot-reset=0", ""},
 		{"npuguard detector -useSingleDieMode", "detector --single-die=true", ""},
@@ -58,9 +59,9 @@ func TestTheIncumbentsCommandLines(t *testing.T) {
 			"npuguard -deviceResetTimeout=60 -linkdownTimeout 30 -thirdPartyScanDelay=0 -getPodFromKubelet -getPodFromKubelet -checkCachedPods=false " +
 				"-dealWatchHandler -edgeLogFile /e -autoStowing -shareDevCount=1 -softShareDevConfigDir= " +
 				"-use310PMixedInsert=false -fdFlag=false",
-			"run --mixed-insert=false",
+			"run --share-count=1 --soft-share-dir= --mixed-insert=false",
 			"-deviceResetTimeout -linkdownTimeout -thirdPartyScanDelay -getPodFromKubelet -checkCachedPods -dealWatchHandler -edgeLogFile " +
-				"-autoStowing -shareDevCount -softShareDevConfigDir -fdFlag",
+				"-autoStowing -fdFlag",
 		},
 	} {
 		words, root := strings.Fields(c.line), newRoot()
@@ -80,8 +81,7 @@ func TestTheIncumbentsCommandLines(t *testing.T) {
 
 func TestTheIncumbentsFlagsAreRefusedByName(t *testing.T) {
 	for arg, lacks := range map[string]bool{
-		"-presetVirtualDevice=false": true, "-autoStowing=false": true, "-shareDevCount=100": true, "-softShareDevConfigDir=/share": true,
-		"-fdFlag":     true,
+		"-autoStowing=false": true, "-fdFlag": true, "-shareDevCount=101": false, "-shareDevCount=0": false,
 		"-logLevel=4": false, "-volcanoType=yes": false, "-healthz-address=80": false, "-maxAge=": false, "-logFile": false,
 	} {
 		name, _, _ := strings.Cut(arg, "=")

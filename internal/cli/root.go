@@ -51,12 +51,12 @@ func Main(args []string, cluster *Cluster) int {
 	return 1
 }
 
-func execute(ctx context.Context, args []string) error {
+func execute(ctx context.Context, typed []string) error {
 	if err := telemetry.BracketEndpoints(); err != nil {
 		return err
 	}
 	root := newRoot()
-	args, warnings, err := modernArgs(root, os.Args[0], args)
+	args, warnings, err := modernArgs(root, os.Args[0], typed)
 	if err != nil {
 		return shell.BadStart(err)
 	}
@@ -67,7 +67,7 @@ func execute(ctx context.Context, args []string) error {
 	if err = root.ExecuteContext(ctx); errors.Is(err, errHandOver) {
 		return handOver(ctx, args)
 	}
-	return err
+	return asTyped(err, typed)
 }
 
 func newRoot() *cobra.Command {

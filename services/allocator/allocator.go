@@ -17,6 +17,7 @@ import (
 	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/kube"
 	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/unit"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/allocator/core"
 )
@@ -42,6 +43,10 @@ type Config struct {
 	BlindLimit time.Duration
 	// MixedInsert says that each kind of 310P card may have a socket, whose name is longer.
 	MixedInsert bool
+	// Asked is the division that the allocator is ready to serve. The inventory says which one the node has.
+	Asked        unit.Asked
+	SoftShareDir string // with soft sharing, the host's directory of each chip's shared memory
+	DRA          bool   // offer the chips through Dynamic Resource Allocation
 	// JobFilesDir is where the host's /user is seen. With Volcano, jobs' files are kept there, unless it is empty.
 	JobFilesDir string
 	SlowNode    bool // give containers the variables of slow-node detection

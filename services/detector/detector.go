@@ -21,6 +21,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/topology"
+	"github.com/npuguard/npuguard/internal/model/unit"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/detector/core"
 )
@@ -67,6 +68,8 @@ type Config struct {
 	ConfigDir string
 	// MixedInsert gives each kind of 310P card a resource of its own.
 	MixedInsert bool
+	// Asked is how the chips are to be divided.
+	Asked unit.Asked
 	// Poll is the time between two looks at a chip; 0 means [DefaultPoll].
 	Poll time.Duration
 	// AnswerLimit is how long a look may take, in real time, before its chip is blind; 0 means 10 s.
@@ -94,7 +97,7 @@ func Run(ctx context.Context, opts shell.Options, cfg Config) error {
 	restore := func(ctx context.Context, sh *shell.Shell, saved *pb.Snapshot) (shell.Service, error) {
 		s := &service{
 			sh: sh, cfg: cfg, saved: saved.GetDetector(),
-			tracker: core.New(core.Config{Poll: cfg.Poll, Seed: sh.Epoch + rand.Text()}, saved.GetDetector()),
+			tracker: core.New(core.Config{Poll: cfg.Poll, Asked: cfg.Asked, SingleDie: cfg.SingleDie, Seed: sh.Epoch + rand.Text()}, saved.GetDetector()),
 			news:    wakeup.New(), tasks: wakeup.New(), requests: map[npu.ChipID][]request{}, started: make(chan struct{}),
 		}
 		s.files.byPath, s.files.added = map[string]*file{}, wakeup.New()

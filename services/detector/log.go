@@ -17,6 +17,11 @@ func (s *service) log(r core.Report) {
 	name := func(chip uint32) string { return npu.Name(r.State.GetInventory(), npu.ChipID(chip)) }
 	if inv := r.Inventory; inv != nil {
 		log.Info("inventory", "product", inv.GetProduct(), "model", inv.GetChipModel(), "chips", len(inv.GetChips()), "partial", inv.GetPartial())
+		if why := inv.GetOffering().GetRefused(); why != "" {
+			log.Error("no chip is offered, and faults are still handled", "cause", why)
+		} else if why := inv.GetOffering().GetIgnored(); why != "" {
+			log.Warn("the chips are offered whole", "cause", why)
+		}
 		if missing := inv.GetMissingChips(); missing > 0 {
 			log.Warn("the driver counts chips that do not answer", "missing", missing, "overdue", inv.GetMissingOverdue())
 		}

@@ -73,7 +73,7 @@ func TestA310PNodeGoesFromCustomNamesToMixedInsert(t *testing.T) {
 		t.Errorf("the container got %v, %v", resp, err)
 	}
 	out, err := n.Command("allocator", "-use310PMixedInsert", "-volcanoType", "--state-dir", t.TempDir()).CombinedOutput()
-	if err == nil || !strings.Contains(string(out), "(-use310PMixedInsert) does not work with --volcano") {
+	if err == nil || !strings.Contains(string(out), "-use310PMixedInsert does not work with -volcanoType") {
 		t.Errorf("with Volcano it gave %v: %s", err, out)
 	}
 }

@@ -38,6 +38,8 @@ func (n Node) soundStep(h *pb.ChipHealth) Next {
 		x = blameless(theirs(StepInspect, "edit ManuallySeparateNPU in this node's ConfigMap: replace each item that is not understood with its chip's name, or delete it"))
 	case pb.WithholdCause_WITHHOLD_CAUSE_VNPU:
 		x = blameless(theirs(StepInspect, "to have it offered whole, destroy its vNPUs with npu-smi"))
+	case pb.WithholdCause_WITHHOLD_CAUSE_FLAGS:
+		x = blameless(theirs(StepInspect, why.Detail))
 	case pb.WithholdCause_WITHHOLD_CAUSE_DRIVER:
 		if h.GetBlind() != "" {
 			x = own

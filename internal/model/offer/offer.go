@@ -39,7 +39,7 @@ func Withheld(health *pb.Health, doubts []*pb.Doubt, drains []*pb.Drain, now sta
 
 // Barred returns what withholds a chip however healthy it is, and however well that is known.
 func Barred(health *pb.Health, chip *pb.ChipHealth) Why {
-	return cmp.Or(maintained(chip), unread(health), split(chip.GetChip()))
+	return cmp.Or(maintained(chip), unread(health), refused(health.GetInventory()), split(chip.GetChip()))
 }
 
 func maintained(chip *pb.ChipHealth) Why {
@@ -76,6 +76,14 @@ func unread(health *pb.Health) Why {
 	return Why{pb.WithholdCause_WITHHOLD_CAUSE_CONFIGMAP, fmt.Sprintf(
 		"the ConfigMap lists %.200q, which is not understood: in ManuallySeparateNPU, replace each item with its chip's name, or delete it",
 		strings.Join(health.GetUnread(), ","))}
+}
+
+// refused withholds every chip, since pods would ask for units that the node cannot give.
+func refused(inventory *pb.Inventory) Why {
+	if why := inventory.GetOffering().GetRefused(); why != "" {
+		return Why{pb.WithholdCause_WITHHOLD_CAUSE_FLAGS, why}
+	}
+	return Why{}
 }
 
 // split keeps a pod from getting the whole of a chip whose parts others may be using.

@@ -47,6 +47,8 @@ const (
 	WithholdCause_WITHHOLD_CAUSE_MAINTENANCE WithholdCause = 9
 	// The chip was in service, and waits for a check.
 	WithholdCause_WITHHOLD_CAUSE_CHECK WithholdCause = 10
+	// The flags that divide the chips do not fit the node, or differ between its services. Only a person ends this.
+	WithholdCause_WITHHOLD_CAUSE_FLAGS WithholdCause = 11
 )
 
 // Enum value maps for WithholdCause.
@@ -63,6 +65,7 @@ var (
 		8:  "WITHHOLD_CAUSE_HELD",
 		9:  "WITHHOLD_CAUSE_MAINTENANCE",
 		10: "WITHHOLD_CAUSE_CHECK",
+		11: "WITHHOLD_CAUSE_FLAGS",
 	}
 	WithholdCause_value = map[string]int32{
 		"WITHHOLD_CAUSE_UNSPECIFIED": 0,
@@ -76,6 +79,7 @@ var (
 		"WITHHOLD_CAUSE_HELD":        8,
 		"WITHHOLD_CAUSE_MAINTENANCE": 9,
 		"WITHHOLD_CAUSE_CHECK":       10,
+		"WITHHOLD_CAUSE_FLAGS":       11,
 	}
 )
 
@@ -198,7 +202,7 @@ const file_npuguard_v1_doubt_proto_rawDesc = "" +
 	"\x05cause\x18\x02 \x01(\x0e2\x1a.npuguard.v1.WithholdCauseR\x05cause\x12*\n" +
 	"\x06lapses\x18\x03 \x01(\v2\x12.npuguard.v1.StampR\x06lapses\x12\x1a\n" +
 	"\bwithheld\x18\x04 \x01(\bR\bwithheld\x12\x16\n" +
-	"\x06detail\x18\x05 \x01(\tR\x06detail*\xbf\x02\n" +
+	"\x06detail\x18\x05 \x01(\tR\x06detail*\xd9\x02\n" +
 	"\rWithholdCause\x12\x1e\n" +
 	"\x1aWITHHOLD_CAUSE_UNSPECIFIED\x10\x00\x12\x19\n" +
 	"\x15WITHHOLD_CAUSE_DRIVER\x10\x01\x12\x1b\n" +
@@ -211,7 +215,8 @@ const file_npuguard_v1_doubt_proto_rawDesc = "" +
 	"\x13WITHHOLD_CAUSE_HELD\x10\b\x12\x1e\n" +
 	"\x1aWITHHOLD_CAUSE_MAINTENANCE\x10\t\x12\x18\n" +
 	"\x14WITHHOLD_CAUSE_CHECK\x10\n" +
-	"B;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
+	"\x12\x18\n" +
+	"\x14WITHHOLD_CAUSE_FLAGS\x10\vB;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
 
 var (
 	file_npuguard_v1_doubt_proto_rawDescOnce sync.Once

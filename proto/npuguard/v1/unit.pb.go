@@ -86,7 +86,9 @@ type Offering struct {
 	// The shares of each chip, from 2 to 100; 0 if chips are not shared.
 	Shares uint32 `protobuf:"varint,2,opt,name=shares,proto3" json:"shares,omitempty"`
 	// Why what was asked for does not apply to this node, for people; empty if it does.
-	Ignored       string `protobuf:"bytes,3,opt,name=ignored,proto3" json:"ignored,omitempty"`
+	Ignored string `protobuf:"bytes,3,opt,name=ignored,proto3" json:"ignored,omitempty"`
+	// Why the node cannot do what was asked for, for people; empty if it can. No chip is offered meanwhile.
+	Refused       string `protobuf:"bytes,10,opt,name=refused,proto3" json:"refused,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -138,6 +140,13 @@ func (x *Offering) GetShares() uint32 {
 func (x *Offering) GetIgnored() string {
 	if x != nil {
 		return x.Ignored
+	}
+	return ""
+}
+
+func (x *Offering) GetRefused() string {
+	if x != nil {
+		return x.Refused
 	}
 	return ""
 }
@@ -283,11 +292,13 @@ var File_npuguard_v1_unit_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_unit_proto_rawDesc = "" +
 	"\n" +
-	"\x16npuguard/v1/unit.proto\x12\vnpuguard.v1\"o\n" +
+	"\x16npuguard/v1/unit.proto\x12\vnpuguard.v1\"\x89\x01\n" +
 	"\bOffering\x121\n" +
 	"\bdivision\x18\x01 \x01(\x0e2\x15.npuguard.v1.DivisionR\bdivision\x12\x16\n" +
 	"\x06shares\x18\x02 \x01(\rR\x06shares\x12\x18\n" +
-	"\aignored\x18\x03 \x01(\tR\aignored\"H\n" +
+	"\aignored\x18\x03 \x01(\tR\aignored\x12\x18\n" +
+	"\arefused\x18\n" +
+	" \x01(\tR\arefused\"H\n" +
 	"\x04Vnpu\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x1a\n" +
 	"\btemplate\x18\x02 \x01(\tR\btemplate\x12\x14\n" +

@@ -98,7 +98,7 @@ func (t *Tracker) keep(inventory *pb.Inventory, now stamp.Stamp) {
 		inventory.MissingOverdue = t.inventory.GetMissingOverdue() || now.Sub(t.missingSince) >= time.Duration(inventory.GetBootTimeoutSeconds())*time.Second
 	}
 	t.awaitLevels(inventory, now)
-	t.inventory = t.naming.Apply(inventory)
+	t.offer(inventory)
 }
 
 // Refreshed takes the inventory with the chips' settings read again, or nil if that failed.

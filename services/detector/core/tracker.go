@@ -14,6 +14,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/product"
 	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/unit"
 	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -24,6 +25,9 @@ type Config struct {
 	Poll time.Duration
 	// Seed makes trace ids unique. It must differ between nodes and between starts.
 	Seed string
+	// Asked and SingleDie give the inventory its offering.
+	Asked     unit.Asked
+	SingleDie bool
 }
 
 // Tracker knows all that the detector does. It is not safe for concurrent use.

@@ -1,0 +1,88 @@
+package unit
+
+import (
+	"fmt"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/npuguard/npuguard/internal/model/pick"
+	"github.com/npuguard/npuguard/internal/model/product"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+// MaxShares is the most shares of one chip, and their number with soft sharing.
+const MaxShares = 100
+
+// The AI cores that a chip must have for Volcano to split it.
+const leastCores, mostCores = 8, 36
+
+// Asked is how the operator's flags divide the chips. The zero value leaves them as they are.
+type Asked struct {
+	Division pb.Division
+	Shares   uint32 // of each chip; 0 if chips are not shared
+}
+
+// Flag names what asks for a division, in both spellings.
+func Flag(division pb.Division) string {
+	switch division {
+	case pb.Division_DIVISION_DYNAMIC_VNPU:
+		return "--dynamic-vnpu (-presetVirtualDevice=false)"
+	case pb.Division_DIVISION_SHARES:
+		return "--share-count (-shareDevCount)"
+	case pb.Division_DIVISION_SOFT_SHARES:
+		return "--soft-share-dir (-softShareDevConfigDir)"
+	default:
+		return ""
+	}
+}
+
+// Apply returns the inventory with its offering, whichever it had before. It does not change the one that it is given.
+// singleDie says that the two chips of an A3 card may go to different containers.
+func (a Asked) Apply(inventory *pb.Inventory, singleDie bool) *pb.Inventory {
+	offering := a.on(inventory, singleDie)
+	if proto.Equal(offering, inventory.GetOffering()) {
+		return inventory
+	}
+	divided := proto.CloneOf(inventory)
+	divided.Offering = offering
+	return divided
+}
+
+// on keeps the division of a node that refuses it, so that the units which pods hold keep their names.
+func (a Asked) on(inventory *pb.Inventory, singleDie bool) *pb.Offering {
+	if a.Division == pb.Division_DIVISION_UNSPECIFIED {
+		return nil
+	}
+	spec := product.Of(inventory.GetProduct())
+	if a.Division == pb.Division_DIVISION_SHARES && !sharable(spec.Product) {
+		return &pb.Offering{Ignored: fmt.Sprintf("%s has no effect on this product (%s): only a 310P or a 310B is shared", Flag(a.Division), spec.Title)}
+	}
+	offering := &pb.Offering{Division: a.Division, Shares: a.Shares}
+	if why := a.obstacle(inventory, singleDie); why != "" {
+		offering.Refused = Flag(a.Division) + " " + why
+	}
+	return offering
+}
+
+func sharable(p pb.Product) bool {
+	return p == pb.Product_PRODUCT_310P || p == pb.Product_PRODUCT_300I_DUO || p == pb.Product_PRODUCT_310B
+}
+
+// obstacle ends a sentence that begins with the flag. It is empty if the node can do what is asked.
+func (a Asked) obstacle(inventory *pb.Inventory, singleDie bool) string {
+	spec, cores := product.Of(inventory.GetProduct()), inventory.GetAiCores()
+	split := pick.First(inventory.GetChips(), func(c *pb.Chip) bool { return c.GetVnpus() > 0 })
+	switch dynamic := a.Division == pb.Division_DIVISION_DYNAMIC_VNPU; {
+	case dynamic && (spec.Product == pb.Product_PRODUCT_300I_DUO || len(Templates(spec.Product)) == 0):
+		return fmt.Sprintf("does not work on this product (%s): drop the flag", spec.Title)
+	case dynamic && cores == 0:
+		return "needs the number of a chip's AI cores, which the driver has not told"
+	case dynamic && (cores < leastCores || cores > mostCores):
+		return fmt.Sprintf("needs chips with %d to %d AI cores, and these have %d: drop the flag", leastCores, mostCores, cores)
+	case !dynamic && split != nil:
+		return "does not work on a node with vNPUs, and " + split.GetName() + " has some: destroy them, or drop the flag"
+	case a.Division == pb.Division_DIVISION_SOFT_SHARES && spec.Product == pb.Product_PRODUCT_A3 && !singleDie:
+		return "needs --single-die (-useSingleDieMode) on an A3: add it"
+	}
+	return ""
+}
