@@ -499,6 +499,8 @@ type AllocatorMemory_Grant struct {
 	Pod string `protobuf:"bytes,3,opt,name=pod,proto3" json:"pod,omitempty"`
 	// When it is forgotten if kubelet still does not list it.
 	Expires *Stamp `protobuf:"bytes,4,opt,name=expires,proto3" json:"expires,omitempty"`
+	// With soft sharing, what was given with the devices. Only the lowest of them has it.
+	Quota *AllocatorMemory_Quota `protobuf:"bytes,60,opt,name=quota,proto3" json:"quota,omitempty"`
 	// How kubelet knows the device; absent if that is as it is offered.
 	Label         *AllocatorMemory_Label `protobuf:"bytes,30,opt,name=label,proto3" json:"label,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -563,6 +565,13 @@ func (x *AllocatorMemory_Grant) GetExpires() *Stamp {
 	return nil
 }
 
+func (x *AllocatorMemory_Grant) GetQuota() *AllocatorMemory_Quota {
+	if x != nil {
+		return x.Quota
+	}
+	return nil
+}
+
 func (x *AllocatorMemory_Grant) GetLabel() *AllocatorMemory_Label {
 	if x != nil {
 		return x.Label
@@ -581,6 +590,8 @@ type AllocatorMemory_Holding struct {
 	Pod string `protobuf:"bytes,3,opt,name=pod,proto3" json:"pod,omitempty"`
 	// The pod's UID; empty if the API server has not shown the pod.
 	Uid string `protobuf:"bytes,4,opt,name=uid,proto3" json:"uid,omitempty"`
+	// That of the grant.
+	Quota *AllocatorMemory_Quota `protobuf:"bytes,60,opt,name=quota,proto3" json:"quota,omitempty"`
 	// How kubelet knows the device; absent if that is as it is offered.
 	Label         *AllocatorMemory_Label `protobuf:"bytes,30,opt,name=label,proto3" json:"label,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -645,6 +656,13 @@ func (x *AllocatorMemory_Holding) GetUid() string {
 	return ""
 }
 
+func (x *AllocatorMemory_Holding) GetQuota() *AllocatorMemory_Quota {
+	if x != nil {
+		return x.Quota
+	}
+	return nil
+}
+
 func (x *AllocatorMemory_Holding) GetLabel() *AllocatorMemory_Label {
 	if x != nil {
 		return x.Label
@@ -681,6 +699,8 @@ type AllocatorMemory_Pod struct {
 	InitAsks uint32 `protobuf:"varint,12,opt,name=init_asks,json=initAsks,proto3" json:"init_asks,omitempty"`
 	// Whether it has `real` chips, and asks only for a resource that the allocator does not know.
 	OtherResource bool `protobuf:"varint,30,opt,name=other_resource,json=otherResource,proto3" json:"other_resource,omitempty"`
+	// What it asks of a chip by soft sharing; absent if it has none of those annotations.
+	Quota         *AllocatorMemory_Quota `protobuf:"bytes,60,opt,name=quota,proto3" json:"quota,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -806,6 +826,95 @@ func (x *AllocatorMemory_Pod) GetOtherResource() bool {
 	return false
 }
 
+func (x *AllocatorMemory_Pod) GetQuota() *AllocatorMemory_Quota {
+	if x != nil {
+		return x.Quota
+	}
+	return nil
+}
+
+// Quota is what a pod may use of a chip under soft sharing.
+type AllocatorMemory_Quota struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Percent of the AI cores.
+	Cores uint32 `protobuf:"varint,1,opt,name=cores,proto3" json:"cores,omitempty"`
+	// Memory.
+	MemoryMib uint64 `protobuf:"varint,2,opt,name=memory_mib,json=memoryMib,proto3" json:"memory_mib,omitempty"`
+	// How the cores are shared, as the annotation spells it.
+	Policy string `protobuf:"bytes,3,opt,name=policy,proto3" json:"policy,omitempty"`
+	// The pod's job.
+	Job string `protobuf:"bytes,4,opt,name=job,proto3" json:"job,omitempty"`
+	// Why the pod cannot be served; empty if it can.
+	Flaw          string `protobuf:"bytes,5,opt,name=flaw,proto3" json:"flaw,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AllocatorMemory_Quota) Reset() {
+	*x = AllocatorMemory_Quota{}
+	mi := &file_npuguard_v1_allocator_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AllocatorMemory_Quota) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AllocatorMemory_Quota) ProtoMessage() {}
+
+func (x *AllocatorMemory_Quota) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_allocator_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AllocatorMemory_Quota.ProtoReflect.Descriptor instead.
+func (*AllocatorMemory_Quota) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_allocator_proto_rawDescGZIP(), []int{2, 3}
+}
+
+func (x *AllocatorMemory_Quota) GetCores() uint32 {
+	if x != nil {
+		return x.Cores
+	}
+	return 0
+}
+
+func (x *AllocatorMemory_Quota) GetMemoryMib() uint64 {
+	if x != nil {
+		return x.MemoryMib
+	}
+	return 0
+}
+
+func (x *AllocatorMemory_Quota) GetPolicy() string {
+	if x != nil {
+		return x.Policy
+	}
+	return ""
+}
+
+func (x *AllocatorMemory_Quota) GetJob() string {
+	if x != nil {
+		return x.Job
+	}
+	return ""
+}
+
+func (x *AllocatorMemory_Quota) GetFlaw() string {
+	if x != nil {
+		return x.Flaw
+	}
+	return ""
+}
+
 // Label is a device's resource and id.
 type AllocatorMemory_Label struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -819,7 +928,7 @@ type AllocatorMemory_Label struct {
 
 func (x *AllocatorMemory_Label) Reset() {
 	*x = AllocatorMemory_Label{}
-	mi := &file_npuguard_v1_allocator_proto_msgTypes[10]
+	mi := &file_npuguard_v1_allocator_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -831,7 +940,7 @@ func (x *AllocatorMemory_Label) String() string {
 func (*AllocatorMemory_Label) ProtoMessage() {}
 
 func (x *AllocatorMemory_Label) ProtoReflect() protoreflect.Message {
-	mi := &file_npuguard_v1_allocator_proto_msgTypes[10]
+	mi := &file_npuguard_v1_allocator_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -844,7 +953,7 @@ func (x *AllocatorMemory_Label) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AllocatorMemory_Label.ProtoReflect.Descriptor instead.
 func (*AllocatorMemory_Label) Descriptor() ([]byte, []int) {
-	return file_npuguard_v1_allocator_proto_rawDescGZIP(), []int{2, 3}
+	return file_npuguard_v1_allocator_proto_rawDescGZIP(), []int{2, 4}
 }
 
 func (x *AllocatorMemory_Label) GetResource() string {
@@ -874,7 +983,7 @@ type AllocatorMemory_Naming struct {
 
 func (x *AllocatorMemory_Naming) Reset() {
 	*x = AllocatorMemory_Naming{}
-	mi := &file_npuguard_v1_allocator_proto_msgTypes[11]
+	mi := &file_npuguard_v1_allocator_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -886,7 +995,7 @@ func (x *AllocatorMemory_Naming) String() string {
 func (*AllocatorMemory_Naming) ProtoMessage() {}
 
 func (x *AllocatorMemory_Naming) ProtoReflect() protoreflect.Message {
-	mi := &file_npuguard_v1_allocator_proto_msgTypes[11]
+	mi := &file_npuguard_v1_allocator_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -899,7 +1008,7 @@ func (x *AllocatorMemory_Naming) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AllocatorMemory_Naming.ProtoReflect.Descriptor instead.
 func (*AllocatorMemory_Naming) Descriptor() ([]byte, []int) {
-	return file_npuguard_v1_allocator_proto_rawDescGZIP(), []int{2, 4}
+	return file_npuguard_v1_allocator_proto_rawDescGZIP(), []int{2, 5}
 }
 
 func (x *AllocatorMemory_Naming) GetResource() string {
@@ -932,7 +1041,7 @@ const file_npuguard_v1_allocator_proto_rawDesc = "" +
 	"\x05Fence\x12\x19\n" +
 	"\breset_id\x18\x01 \x01(\tR\aresetId\x12\x14\n" +
 	"\x05chips\x18\x02 \x03(\rR\x05chips\x12*\n" +
-	"\x06lapses\x18\x03 \x01(\v2\x12.npuguard.v1.StampR\x06lapses\"\xf1\b\n" +
+	"\x06lapses\x18\x03 \x01(\v2\x12.npuguard.v1.StampR\x06lapses\"\x9b\v\n" +
 	"\x0fAllocatorMemory\x12=\n" +
 	"\anamings\x18\x1e \x03(\v2#.npuguard.v1.AllocatorMemory.NamingR\anamings\x12:\n" +
 	"\x06grants\x18\x01 \x03(\v2\".npuguard.v1.AllocatorMemory.GrantR\x06grants\x12@\n" +
@@ -940,20 +1049,22 @@ const file_npuguard_v1_allocator_proto_rawDesc = "" +
 	"\x04pods\x18\x03 \x03(\v2 .npuguard.v1.AllocatorMemory.PodR\x04pods\x12\x1d\n" +
 	"\n" +
 	"pods_known\x18\x04 \x01(\bR\tpodsKnown\x12\x16\n" +
-	"\x06lifted\x18\x05 \x03(\tR\x06lifted\x1a\xad\x01\n" +
+	"\x06lifted\x18\x05 \x03(\tR\x06lifted\x1a\xe7\x01\n" +
 	"\x05Grant\x12\x16\n" +
 	"\x06device\x18\x01 \x01(\rR\x06device\x12\x12\n" +
 	"\x04chip\x18\x02 \x01(\rR\x04chip\x12\x10\n" +
 	"\x03pod\x18\x03 \x01(\tR\x03pod\x12,\n" +
 	"\aexpires\x18\x04 \x01(\v2\x12.npuguard.v1.StampR\aexpires\x128\n" +
-	"\x05label\x18\x1e \x01(\v2\".npuguard.v1.AllocatorMemory.LabelR\x05label\x1a\xa1\x01\n" +
+	"\x05quota\x18< \x01(\v2\".npuguard.v1.AllocatorMemory.QuotaR\x05quota\x128\n" +
+	"\x05label\x18\x1e \x01(\v2\".npuguard.v1.AllocatorMemory.LabelR\x05label\x1a\xdb\x01\n" +
 	"\aHolding\x12\x16\n" +
 	"\x06device\x18\x01 \x01(\rR\x06device\x12\x17\n" +
 	"\x04chip\x18\x02 \x01(\rH\x00R\x04chip\x88\x01\x01\x12\x10\n" +
 	"\x03pod\x18\x03 \x01(\tR\x03pod\x12\x10\n" +
 	"\x03uid\x18\x04 \x01(\tR\x03uid\x128\n" +
+	"\x05quota\x18< \x01(\v2\".npuguard.v1.AllocatorMemory.QuotaR\x05quota\x128\n" +
 	"\x05label\x18\x1e \x01(\v2\".npuguard.v1.AllocatorMemory.LabelR\x05labelB\a\n" +
-	"\x05_chip\x1a\xe8\x02\n" +
+	"\x05_chip\x1a\xa2\x03\n" +
 	"\x03Pod\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\tR\x03uid\x12\x12\n" +
@@ -968,8 +1079,16 @@ const file_npuguard_v1_allocator_proto_rawDesc = "" +
 	" \x01(\bR\tannotated\x12\x17\n" +
 	"\ahost_ip\x18\v \x01(\tR\x06hostIp\x12\x1b\n" +
 	"\tinit_asks\x18\f \x01(\rR\binitAsks\x12%\n" +
-	"\x0eother_resource\x18\x1e \x01(\bR\rotherResourceB\t\n" +
-	"\a_queued\x1a7\n" +
+	"\x0eother_resource\x18\x1e \x01(\bR\rotherResource\x128\n" +
+	"\x05quota\x18< \x01(\v2\".npuguard.v1.AllocatorMemory.QuotaR\x05quotaB\t\n" +
+	"\a_queued\x1az\n" +
+	"\x05Quota\x12\x14\n" +
+	"\x05cores\x18\x01 \x01(\rR\x05cores\x12\x1d\n" +
+	"\n" +
+	"memory_mib\x18\x02 \x01(\x04R\tmemoryMib\x12\x16\n" +
+	"\x06policy\x18\x03 \x01(\tR\x06policy\x12\x10\n" +
+	"\x03job\x18\x04 \x01(\tR\x03job\x12\x12\n" +
+	"\x04flaw\x18\x05 \x01(\tR\x04flaw\x1a7\n" +
 	"\x05Label\x12\x1a\n" +
 	"\bresource\x18\x01 \x01(\tR\bresource\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x1a<\n" +
@@ -1000,7 +1119,7 @@ func file_npuguard_v1_allocator_proto_rawDescGZIP() []byte {
 	return file_npuguard_v1_allocator_proto_rawDescData
 }
 
-var file_npuguard_v1_allocator_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_npuguard_v1_allocator_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_npuguard_v1_allocator_proto_goTypes = []any{
 	(*AllocatorState)(nil),          // 0: npuguard.v1.AllocatorState
 	(*Fence)(nil),                   // 1: npuguard.v1.Fence
@@ -1012,33 +1131,37 @@ var file_npuguard_v1_allocator_proto_goTypes = []any{
 	(*AllocatorMemory_Grant)(nil),   // 7: npuguard.v1.AllocatorMemory.Grant
 	(*AllocatorMemory_Holding)(nil), // 8: npuguard.v1.AllocatorMemory.Holding
 	(*AllocatorMemory_Pod)(nil),     // 9: npuguard.v1.AllocatorMemory.Pod
-	(*AllocatorMemory_Label)(nil),   // 10: npuguard.v1.AllocatorMemory.Label
-	(*AllocatorMemory_Naming)(nil),  // 11: npuguard.v1.AllocatorMemory.Naming
-	(*Usage)(nil),                   // 12: npuguard.v1.Usage
-	(*Doubt)(nil),                   // 13: npuguard.v1.Doubt
-	(*Stamp)(nil),                   // 14: npuguard.v1.Stamp
-	(*Holder)(nil),                  // 15: npuguard.v1.Holder
+	(*AllocatorMemory_Quota)(nil),   // 10: npuguard.v1.AllocatorMemory.Quota
+	(*AllocatorMemory_Label)(nil),   // 11: npuguard.v1.AllocatorMemory.Label
+	(*AllocatorMemory_Naming)(nil),  // 12: npuguard.v1.AllocatorMemory.Naming
+	(*Usage)(nil),                   // 13: npuguard.v1.Usage
+	(*Doubt)(nil),                   // 14: npuguard.v1.Doubt
+	(*Stamp)(nil),                   // 15: npuguard.v1.Stamp
+	(*Holder)(nil),                  // 16: npuguard.v1.Holder
 }
 var file_npuguard_v1_allocator_proto_depIdxs = []int32{
-	12, // 0: npuguard.v1.AllocatorState.usage:type_name -> npuguard.v1.Usage
+	13, // 0: npuguard.v1.AllocatorState.usage:type_name -> npuguard.v1.Usage
 	1,  // 1: npuguard.v1.AllocatorState.fences:type_name -> npuguard.v1.Fence
 	2,  // 2: npuguard.v1.AllocatorState.memory:type_name -> npuguard.v1.AllocatorMemory
-	13, // 3: npuguard.v1.AllocatorState.doubts:type_name -> npuguard.v1.Doubt
-	14, // 4: npuguard.v1.Fence.lapses:type_name -> npuguard.v1.Stamp
-	11, // 5: npuguard.v1.AllocatorMemory.namings:type_name -> npuguard.v1.AllocatorMemory.Naming
+	14, // 3: npuguard.v1.AllocatorState.doubts:type_name -> npuguard.v1.Doubt
+	15, // 4: npuguard.v1.Fence.lapses:type_name -> npuguard.v1.Stamp
+	12, // 5: npuguard.v1.AllocatorMemory.namings:type_name -> npuguard.v1.AllocatorMemory.Naming
 	7,  // 6: npuguard.v1.AllocatorMemory.grants:type_name -> npuguard.v1.AllocatorMemory.Grant
 	8,  // 7: npuguard.v1.AllocatorMemory.holdings:type_name -> npuguard.v1.AllocatorMemory.Holding
 	9,  // 8: npuguard.v1.AllocatorMemory.pods:type_name -> npuguard.v1.AllocatorMemory.Pod
-	14, // 9: npuguard.v1.FenceRequest.deadline:type_name -> npuguard.v1.Stamp
-	15, // 10: npuguard.v1.FenceResponse.holders:type_name -> npuguard.v1.Holder
-	14, // 11: npuguard.v1.AllocatorMemory.Grant.expires:type_name -> npuguard.v1.Stamp
-	10, // 12: npuguard.v1.AllocatorMemory.Grant.label:type_name -> npuguard.v1.AllocatorMemory.Label
-	10, // 13: npuguard.v1.AllocatorMemory.Holding.label:type_name -> npuguard.v1.AllocatorMemory.Label
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	15, // 9: npuguard.v1.FenceRequest.deadline:type_name -> npuguard.v1.Stamp
+	16, // 10: npuguard.v1.FenceResponse.holders:type_name -> npuguard.v1.Holder
+	15, // 11: npuguard.v1.AllocatorMemory.Grant.expires:type_name -> npuguard.v1.Stamp
+	10, // 12: npuguard.v1.AllocatorMemory.Grant.quota:type_name -> npuguard.v1.AllocatorMemory.Quota
+	11, // 13: npuguard.v1.AllocatorMemory.Grant.label:type_name -> npuguard.v1.AllocatorMemory.Label
+	10, // 14: npuguard.v1.AllocatorMemory.Holding.quota:type_name -> npuguard.v1.AllocatorMemory.Quota
+	11, // 15: npuguard.v1.AllocatorMemory.Holding.label:type_name -> npuguard.v1.AllocatorMemory.Label
+	10, // 16: npuguard.v1.AllocatorMemory.Pod.quota:type_name -> npuguard.v1.AllocatorMemory.Quota
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_allocator_proto_init() }
@@ -1057,7 +1180,7 @@ func file_npuguard_v1_allocator_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_npuguard_v1_allocator_proto_rawDesc), len(file_npuguard_v1_allocator_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
