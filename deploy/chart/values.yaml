@@ -14,6 +14,10 @@ faultConfig:
 # This is safe beside another device plugin.
 dryRun: false
 
+# How pods ask for chips: "device-plugin" for a count in their limits, or "dra" for a ResourceClaim of the class
+# npu.huawei.com. DRA needs Kubernetes 1.34, and a container runtime with CDI on. See docs/dra.md.
+allocation: device-plugin
+
 # On A3, let the two chips of a card go to different containers, as -useSingleDieMode does.
 singleDie: false
 
@@ -140,7 +144,7 @@ hostPaths:
   state: /var/lib/npuguard
   driver: /usr/local/Ascend/driver
   devicePlugins: /var/lib/kubelet/device-plugins
-  podResources: /var/lib/kubelet/pod-resources
+  podResources: /var/lib/kubelet/pod-resources # with DRA, plugins and plugins_registry are taken to be beside it
   # For A5; see docs/topology.md. The folder of npu-nic-mapping.json, which need not exist. Empty: none.
   nicMap: /user/mindx-dl/npu
   # For A5: RAS_NET_ROOT_PATH, under which the topology file is copied for network diagnosis. Empty: no copy.

@@ -178,6 +178,7 @@ func TestEachNodeWritesOnlyItsOwnObjects(t *testing.T) {
 	c.checkLabelsThatOthersTrust(cmwriter, allocator, writerPod)
 	c.checkEvictionsStayOnTheNode(allocatorPod, otherPod, pending)
 	c.checkEveryWriteIsJudged()
+	c.checkSlicesStayOnTheNode(allocator, cmwriter, own, other)
 	c.checkARealWriterGetsThrough()
 
 	for _, values := range []string{fleetOn + ",fleet.cmwriter=node", fleetOn} {
@@ -232,10 +233,14 @@ func (c cluster) checkEveryWriteIsJudged() {
 	for _, r := range clusterRoles.Items {
 		rules = append(rules, r.Rules...)
 	}
+	var judged []string
+	for _, rule := range policy.Spec.MatchConstraints.ResourceRules {
+		judged = append(judged, rule.Resources...)
+	}
 	for _, rule := range rules {
 		writes := slices.ContainsFunc(rule.Verbs, func(verb string) bool { return !slices.Contains([]string{"get", "list", "watch"}, verb) })
 		for _, resource := range rule.Resources {
-			if writes && !slices.Contains(policy.Spec.MatchConstraints.ResourceRules[0].Resources, resource) {
+			if writes && !slices.Contains(judged, resource) {
 				c.Errorf("a node may %v the %s of every node", rule.Verbs, resource)
 			}
 		}

@@ -22,7 +22,7 @@ contain() {
 	mount --bind "$dir/lib" /var/lib
 	mount --bind "$dir/log" /var/log
 	mount -t tmpfs tmpfs /run
-	export HOME=$dir/home TMPDIR=$dir/tmp PATH=$CLUSTER_CACHE/tools/bin:$PATH:/usr/sbin KUBECONFIG=$dir/kubeconfig
+	export HOME=$dir/home TMPDIR=$dir/tmp PATH=$CLUSTER_CACHE/containerd:$CLUSTER_CACHE/tools/bin:$PATH:/usr/sbin KUBECONFIG=$dir/kubeconfig
 	unset "${!XDG_@}"
 
 	# Mounted afresh, each hierarchy has our cgroup as its root, and containers land under it.
@@ -75,6 +75,7 @@ configure() {
 		disabled_plugins = ["io.containerd.internal.v1.opt"] # it writes to /opt
 		[plugins."io.containerd.grpc.v1.cri"]
 		sandbox_image = "localhost/busybox:test"
+		enable_cdi = true
 		restrict_oom_score_adj = true # root may lack CAP_SYS_RESOURCE
 		cni = {bin_dir = "/usr/lib/cni", conf_dir = "$dir/cni"}
 	END

@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
 # Installs what "make test-cluster" needs, on Debian 12, as root. It does nothing the second time.
 #
-# Debian's packages go on the system. Kubernetes, Helm and two base images go in the user's cache.
+# Debian's packages go on the system. Kubernetes, Helm, containerd and two base images go in the user's cache.
 set -euo pipefail
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/npuguard/cluster-1.34
-packages=(buildah busybox-static containerd containernetworking-plugins iproute2 iptables mmdebstrap openssl runc util-linux)
+packages=(buildah busybox-static containernetworking-plugins iproute2 iptables mmdebstrap openssl runc util-linux)
 
 installed() { [[ $(dpkg-query --show --showformat '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]; }
 
@@ -16,11 +16,6 @@ done
 if ((${#missing[@]})); then
 	apt-get update -qq
 	DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends "${missing[@]}"
-	# The tests start a containerd of their own. One that was here before is somebody else's.
-	if [[ " ${missing[*]} " == *" containerd "* ]] && command -v systemctl >/dev/null; then
-		systemctl disable containerd.service
-		if [[ -d /run/systemd/system ]]; then systemctl stop containerd.service; fi
-	fi
 fi
 
 mkdir -p "$cache"
@@ -30,6 +25,19 @@ if [[ ! -e $cache/tools/complete ]]; then
 	micromamba create --yes --quiet --prefix "$cache/tools" --override-channels --channel conda-forge \
 		kubernetes-server=1.34 kubernetes-node=1.34 kubernetes-client=1.34 kubernetes-helm=4 etcd
 	touch "$cache/tools/complete"
+fi
+
+# CDI needs containerd 1.7, which came with Debian 13. That build also runs on Debian 12.
+if [[ ! -e $cache/containerd ]]; then
+	apt-get update -qq
+	# shellcheck disable=SC2016 # apt fills it in
+	mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
+	rm -rf --one-file-system "$cache/containerd.partial"
+	mmdebstrap --quiet --variant=extract --include=containerd --format=directory trixie "$cache/containerd.partial" "${mirror:?no apt source is Debian itself}"
+	mkdir "$cache/containerd.partial/only"
+	mv "$cache"/containerd.partial/usr/bin/{containerd,containerd-shim-runc-v2,ctr} "$cache/containerd.partial/only"
+	mv "$cache/containerd.partial/only" "$cache/containerd"
+	rm -rf --one-file-system "$cache/containerd.partial"
 fi
 
 # These stand in for the Containerfile's two base images, so that no image registry is needed. The

@@ -11,7 +11,7 @@ die() {
 cd "$(dirname "$0")"
 export CLUSTER_CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/npuguard/cluster-1.34
 ((EUID == 0)) || die "kubelet needs root"
-[[ -e $CLUSTER_CACHE/runtime.tar ]] || die "run $PWD/install.sh first"
+[[ -e $CLUSTER_CACHE/runtime.tar && -e $CLUSTER_CACHE/containerd ]] || die "run $PWD/install.sh first"
 findmnt --types cgroup --options memory >/dev/null || die "this needs a machine with cgroup v1"
 
 CLUSTER_DIR=$(mktemp -d /tmp/npuguard-cluster.XXXXXX)

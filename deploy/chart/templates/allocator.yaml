@@ -1,12 +1,15 @@
 {{- $v := .Values }}
 {{- $access := ternary "env" $v.chipAccess $v.simulator.enabled }}
-{{- $args := list "allocator" "--kubelet-dir=/var/lib/kubelet" "--dev-dir=/host/dev"
+{{- $dra := include "npuguard.dra" . }}
+{{- /* A DRA driver tells kubelet the path of its socket, so that must be the same in the pod as on the host. */}}
+{{- $kubelet := ternary (dir (clean $v.hostPaths.podResources)) "/var/lib/kubelet" (not (empty $dra)) }}
+{{- $args := list "allocator" (print "--kubelet-dir=" $kubelet) "--dev-dir=/host/dev"
   (print "--chip-access=" $access) (print "--volcano=" $v.volcano.enabled) (print "--dry-run=" $v.dryRun) }}
 {{- /* Folders and not sockets, which kubelet replaces at each start. */}}
-{{- $volumes := list (dict "name" "pod-resources" "path" "/var/lib/kubelet/pod-resources" "readOnly" true
+{{- $volumes := list (dict "name" "pod-resources" "path" (print $kubelet "/pod-resources") "readOnly" true
   "source" (dict "hostPath" (dict "path" $v.hostPaths.podResources "type" "Directory"))) }}
 {{- if not $v.dryRun }}
-  {{- $volumes = append $volumes (dict "name" "device-plugins" "path" "/var/lib/kubelet/device-plugins"
+  {{- $volumes = append $volumes (dict "name" "device-plugins" "path" (print $kubelet "/device-plugins")
     "source" (dict "hostPath" (dict "path" $v.hostPaths.devicePlugins "type" "Directory"))) }}
 {{- end }}
 {{- if and (not $v.dryRun) (ne $access "env") }}
@@ -22,6 +25,17 @@
     {{- fail "mixedInsert gives device nodes and works without Volcano: leave volcano.enabled and simulator.enabled off, and chipAccess at auto" }}
   {{- end }}
   {{- $_ := set $env "NPUGUARD_MIXED_INSERT" "true" }}
+{{- end }}
+{{- if $dra }}
+  {{- $_ := set $env "NPUGUARD_ALLOCATION" "dra" }}
+{{- end }}
+{{- if and $dra (not $v.dryRun) }}
+  {{- range list
+    (dict "name" "plugins-registry" "path" (print $kubelet "/plugins_registry") "type" "Directory")
+    (dict "name" "dra-plugin" "path" (print $kubelet "/plugins/npu.huawei.com") "type" "DirectoryOrCreate")
+    (dict "name" "cdi" "path" "/var/run/cdi" "type" "DirectoryOrCreate") }}
+    {{- $volumes = append $volumes (dict "name" .name "path" .path "source" (dict "hostPath" (pick . "path" "type"))) }}
+  {{- end }}
 {{- end }}
 {{- if $v.slowNode }}
   {{- $_ := set $env "NPUGUARD_SLOW_NODE" "true" }}

@@ -1,6 +1,6 @@
 {{- /*
 RBAC cannot say "this node only". Without this policy, one node's token could release another's chips, or change the
-image of another's pod. Each resource that rbac.yaml or eviction.yaml lets be written is here.
+image of another's pod. Each resource that rbac.yaml, eviction.yaml or dra.yaml lets be written is here.
 */}}
 {{- if include "npuguard.ownNodeOnly" . }}
 {{- $name := include "npuguard.name" . }}
@@ -14,6 +14,7 @@ spec:
   matchConstraints:
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE, DELETE], resources: [configmaps, events, nodes/status, pods, pods/eviction]}
+      - {apiGroups: [resource.k8s.io], apiVersions: ["*"], operations: [CREATE, UPDATE, DELETE], resources: [resourceslices]}
   matchConditions:
     - name: npuguard
       expression: request.userInfo.username in ["{{ $account }}cmwriter", "{{ $account }}allocator"]
@@ -49,6 +50,13 @@ spec:
     - expression: variables.resource != "pods" || dyn(oldObject).spec.?nodeName.orValue("") == variables.node
       reason: Forbidden
       message: npuguard may change only the pods of its own node
+    # The pool too: a slice with a later generation of another node's pool would hide that node's chips.
+    - expression: >-
+        variables.resource != "resourceslices" ||
+        [dyn(object), dyn(oldObject)].all(slice, slice == null ||
+        (slice.spec.?nodeName.orValue("") == variables.node && slice.spec.pool.name == variables.node && slice.spec.driver == "npu.huawei.com"))
+      reason: Forbidden
+      message: npuguard may write only the slices of its own node, pool and driver
     # eviction.yaml judges those that have the label.
     - expression: variables.resource != "evictions" || "npuguard.io/own-node" in variables.labels
       reason: Forbidden
