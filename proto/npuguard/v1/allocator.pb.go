@@ -37,7 +37,9 @@ type AllocatorState struct {
 	// With soft sharing, the physical ids of the chips that are in use and have room for another pod.
 	Roomy []uint32 `protobuf:"varint,50,rep,packed,name=roomy,proto3" json:"roomy,omitempty"`
 	// Whether the chips are offered through Dynamic Resource Allocation, and not as a device plugin's.
-	Dra           bool `protobuf:"varint,51,opt,name=dra,proto3" json:"dra,omitempty"`
+	Dra bool `protobuf:"varint,51,opt,name=dra,proto3" json:"dra,omitempty"`
+	// With dynamic vNPU, for people: each vNPU that stays although no pod has it, and why. At most 10.
+	VnpuProblems  []string `protobuf:"bytes,70,rep,name=vnpu_problems,json=vnpuProblems,proto3" json:"vnpu_problems,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -121,6 +123,13 @@ func (x *AllocatorState) GetDra() bool {
 	return false
 }
 
+func (x *AllocatorState) GetVnpuProblems() []string {
+	if x != nil {
+		return x.VnpuProblems
+	}
+	return nil
+}
+
 // Fence keeps chips from being given out.
 type Fence struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -188,6 +197,8 @@ func (x *Fence) GetLapses() *Stamp {
 // AllocatorMemory is what the allocator needs to tell usage after a restart.
 type AllocatorMemory struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
+	// Oldest first.
+	Splits []*AllocatorMemory_Split `protobuf:"bytes,70,rep,name=splits,proto3" json:"splits,omitempty"`
 	// The last few, newest first. Pods may still hold chips under any of them.
 	Namings []*AllocatorMemory_Naming `protobuf:"bytes,30,rep,name=namings,proto3" json:"namings,omitempty"`
 	// At most one for each device, oldest first.
@@ -232,6 +243,13 @@ func (x *AllocatorMemory) ProtoReflect() protoreflect.Message {
 // Deprecated: Use AllocatorMemory.ProtoReflect.Descriptor instead.
 func (*AllocatorMemory) Descriptor() ([]byte, []int) {
 	return file_npuguard_v1_allocator_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *AllocatorMemory) GetSplits() []*AllocatorMemory_Split {
+	if x != nil {
+		return x.Splits
+	}
+	return nil
 }
 
 func (x *AllocatorMemory) GetNamings() []*AllocatorMemory_Naming {
@@ -699,6 +717,8 @@ type AllocatorMemory_Pod struct {
 	InitAsks uint32 `protobuf:"varint,12,opt,name=init_asks,json=initAsks,proto3" json:"init_asks,omitempty"`
 	// Whether it has `real` chips, and asks only for a resource that the allocator does not know.
 	OtherResource bool `protobuf:"varint,30,opt,name=other_resource,json=otherResource,proto3" json:"other_resource,omitempty"`
+	// What it asks by dynamic vNPU; absent if it asks for no AI cores.
+	Cores *AllocatorMemory_Cores `protobuf:"bytes,70,opt,name=cores,proto3" json:"cores,omitempty"`
 	// What it asks of a chip by soft sharing; absent if it has none of those annotations.
 	Quota         *AllocatorMemory_Quota `protobuf:"bytes,60,opt,name=quota,proto3" json:"quota,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -826,6 +846,13 @@ func (x *AllocatorMemory_Pod) GetOtherResource() bool {
 	return false
 }
 
+func (x *AllocatorMemory_Pod) GetCores() *AllocatorMemory_Cores {
+	if x != nil {
+		return x.Cores
+	}
+	return nil
+}
+
 func (x *AllocatorMemory_Pod) GetQuota() *AllocatorMemory_Quota {
 	if x != nil {
 		return x.Quota
@@ -915,6 +942,197 @@ func (x *AllocatorMemory_Quota) GetFlaw() string {
 	return ""
 }
 
+// Cores is a pod's request under dynamic vNPU.
+type AllocatorMemory_Cores struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many its first container with any asks for.
+	Count uint32 `protobuf:"varint,1,opt,name=count,proto3" json:"count,omitempty"`
+	// The template that Volcano chose; empty for whole chips.
+	Template string `protobuf:"bytes,2,opt,name=template,proto3" json:"template,omitempty"`
+	// Why Volcano's choice cannot be read; empty if it can.
+	Flaw string `protobuf:"bytes,3,opt,name=flaw,proto3" json:"flaw,omitempty"`
+	// The id of the vNPU in `huawei.com/AscendReal`, if that names one.
+	Vnpu          *uint32 `protobuf:"varint,4,opt,name=vnpu,proto3,oneof" json:"vnpu,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AllocatorMemory_Cores) Reset() {
+	*x = AllocatorMemory_Cores{}
+	mi := &file_npuguard_v1_allocator_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AllocatorMemory_Cores) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AllocatorMemory_Cores) ProtoMessage() {}
+
+func (x *AllocatorMemory_Cores) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_allocator_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AllocatorMemory_Cores.ProtoReflect.Descriptor instead.
+func (*AllocatorMemory_Cores) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_allocator_proto_rawDescGZIP(), []int{2, 4}
+}
+
+func (x *AllocatorMemory_Cores) GetCount() uint32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *AllocatorMemory_Cores) GetTemplate() string {
+	if x != nil {
+		return x.Template
+	}
+	return ""
+}
+
+func (x *AllocatorMemory_Cores) GetFlaw() string {
+	if x != nil {
+		return x.Flaw
+	}
+	return ""
+}
+
+func (x *AllocatorMemory_Cores) GetVnpu() uint32 {
+	if x != nil && x.Vnpu != nil {
+		return *x.Vnpu
+	}
+	return 0
+}
+
+// Split is a vNPU that the allocator has made, or has asked the driver for. It destroys no other.
+type AllocatorMemory_Split struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The chip's physical id.
+	Chip uint32 `protobuf:"varint,1,opt,name=chip,proto3" json:"chip,omitempty"`
+	// What was asked for.
+	Template string `protobuf:"bytes,2,opt,name=template,proto3" json:"template,omitempty"`
+	// The pod, as `namespace/name`.
+	Pod string `protobuf:"bytes,3,opt,name=pod,proto3" json:"pod,omitempty"`
+	// The pod's UID.
+	Uid string `protobuf:"bytes,4,opt,name=uid,proto3" json:"uid,omitempty"`
+	// When the driver was asked.
+	Asked *Stamp `protobuf:"bytes,5,opt,name=asked,proto3" json:"asked,omitempty"`
+	// Until the outcome is known, the ids of the vNPUs that the chip had before.
+	Before []uint32 `protobuf:"varint,6,rep,packed,name=before,proto3" json:"before,omitempty"`
+	// Absent until the outcome is known.
+	Vnpu *Vnpu `protobuf:"bytes,7,opt,name=vnpu,proto3" json:"vnpu,omitempty"`
+	// The numbers of the devices that kubelet was told it for; none if kubelet never was.
+	Devices []uint32 `protobuf:"varint,8,rep,packed,name=devices,proto3" json:"devices,omitempty"`
+	// Why it could not be destroyed at the last try.
+	Stuck         string `protobuf:"bytes,9,opt,name=stuck,proto3" json:"stuck,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AllocatorMemory_Split) Reset() {
+	*x = AllocatorMemory_Split{}
+	mi := &file_npuguard_v1_allocator_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AllocatorMemory_Split) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AllocatorMemory_Split) ProtoMessage() {}
+
+func (x *AllocatorMemory_Split) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_allocator_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AllocatorMemory_Split.ProtoReflect.Descriptor instead.
+func (*AllocatorMemory_Split) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_allocator_proto_rawDescGZIP(), []int{2, 5}
+}
+
+func (x *AllocatorMemory_Split) GetChip() uint32 {
+	if x != nil {
+		return x.Chip
+	}
+	return 0
+}
+
+func (x *AllocatorMemory_Split) GetTemplate() string {
+	if x != nil {
+		return x.Template
+	}
+	return ""
+}
+
+func (x *AllocatorMemory_Split) GetPod() string {
+	if x != nil {
+		return x.Pod
+	}
+	return ""
+}
+
+func (x *AllocatorMemory_Split) GetUid() string {
+	if x != nil {
+		return x.Uid
+	}
+	return ""
+}
+
+func (x *AllocatorMemory_Split) GetAsked() *Stamp {
+	if x != nil {
+		return x.Asked
+	}
+	return nil
+}
+
+func (x *AllocatorMemory_Split) GetBefore() []uint32 {
+	if x != nil {
+		return x.Before
+	}
+	return nil
+}
+
+func (x *AllocatorMemory_Split) GetVnpu() *Vnpu {
+	if x != nil {
+		return x.Vnpu
+	}
+	return nil
+}
+
+func (x *AllocatorMemory_Split) GetDevices() []uint32 {
+	if x != nil {
+		return x.Devices
+	}
+	return nil
+}
+
+func (x *AllocatorMemory_Split) GetStuck() string {
+	if x != nil {
+		return x.Stuck
+	}
+	return ""
+}
+
 // Label is a device's resource and id.
 type AllocatorMemory_Label struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -928,7 +1146,7 @@ type AllocatorMemory_Label struct {
 
 func (x *AllocatorMemory_Label) Reset() {
 	*x = AllocatorMemory_Label{}
-	mi := &file_npuguard_v1_allocator_proto_msgTypes[11]
+	mi := &file_npuguard_v1_allocator_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -940,7 +1158,7 @@ func (x *AllocatorMemory_Label) String() string {
 func (*AllocatorMemory_Label) ProtoMessage() {}
 
 func (x *AllocatorMemory_Label) ProtoReflect() protoreflect.Message {
-	mi := &file_npuguard_v1_allocator_proto_msgTypes[11]
+	mi := &file_npuguard_v1_allocator_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -953,7 +1171,7 @@ func (x *AllocatorMemory_Label) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AllocatorMemory_Label.ProtoReflect.Descriptor instead.
 func (*AllocatorMemory_Label) Descriptor() ([]byte, []int) {
-	return file_npuguard_v1_allocator_proto_rawDescGZIP(), []int{2, 4}
+	return file_npuguard_v1_allocator_proto_rawDescGZIP(), []int{2, 6}
 }
 
 func (x *AllocatorMemory_Label) GetResource() string {
@@ -983,7 +1201,7 @@ type AllocatorMemory_Naming struct {
 
 func (x *AllocatorMemory_Naming) Reset() {
 	*x = AllocatorMemory_Naming{}
-	mi := &file_npuguard_v1_allocator_proto_msgTypes[12]
+	mi := &file_npuguard_v1_allocator_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -995,7 +1213,7 @@ func (x *AllocatorMemory_Naming) String() string {
 func (*AllocatorMemory_Naming) ProtoMessage() {}
 
 func (x *AllocatorMemory_Naming) ProtoReflect() protoreflect.Message {
-	mi := &file_npuguard_v1_allocator_proto_msgTypes[12]
+	mi := &file_npuguard_v1_allocator_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1008,7 +1226,7 @@ func (x *AllocatorMemory_Naming) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AllocatorMemory_Naming.ProtoReflect.Descriptor instead.
 func (*AllocatorMemory_Naming) Descriptor() ([]byte, []int) {
-	return file_npuguard_v1_allocator_proto_rawDescGZIP(), []int{2, 5}
+	return file_npuguard_v1_allocator_proto_rawDescGZIP(), []int{2, 7}
 }
 
 func (x *AllocatorMemory_Naming) GetResource() string {
@@ -1029,7 +1247,7 @@ var File_npuguard_v1_allocator_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_allocator_proto_rawDesc = "" +
 	"\n" +
-	"\x1bnpuguard/v1/allocator.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/doubt.proto\x1a\x17npuguard/v1/stamp.proto\x1a\x17npuguard/v1/usage.proto\"\x93\x02\n" +
+	"\x1bnpuguard/v1/allocator.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/doubt.proto\x1a\x17npuguard/v1/stamp.proto\x1a\x16npuguard/v1/unit.proto\x1a\x17npuguard/v1/usage.proto\"\xb8\x02\n" +
 	"\x0eAllocatorState\x12(\n" +
 	"\x05usage\x18\x01 \x01(\v2\x12.npuguard.v1.UsageR\x05usage\x12*\n" +
 	"\x06fences\x18\x02 \x03(\v2\x12.npuguard.v1.FenceR\x06fences\x124\n" +
@@ -1037,12 +1255,14 @@ const file_npuguard_v1_allocator_proto_rawDesc = "" +
 	"\x06doubts\x18\b \x03(\v2\x12.npuguard.v1.DoubtR\x06doubts\x12!\n" +
 	"\fjob_problems\x18\f \x03(\tR\vjobProblems\x12\x14\n" +
 	"\x05roomy\x182 \x03(\rR\x05roomy\x12\x10\n" +
-	"\x03dra\x183 \x01(\bR\x03dra\"d\n" +
+	"\x03dra\x183 \x01(\bR\x03dra\x12#\n" +
+	"\rvnpu_problems\x18F \x03(\tR\fvnpuProblems\"d\n" +
 	"\x05Fence\x12\x19\n" +
 	"\breset_id\x18\x01 \x01(\tR\aresetId\x12\x14\n" +
 	"\x05chips\x18\x02 \x03(\rR\x05chips\x12*\n" +
-	"\x06lapses\x18\x03 \x01(\v2\x12.npuguard.v1.StampR\x06lapses\"\x9b\v\n" +
-	"\x0fAllocatorMemory\x12=\n" +
+	"\x06lapses\x18\x03 \x01(\v2\x12.npuguard.v1.StampR\x06lapses\"\xf9\x0e\n" +
+	"\x0fAllocatorMemory\x12:\n" +
+	"\x06splits\x18F \x03(\v2\".npuguard.v1.AllocatorMemory.SplitR\x06splits\x12=\n" +
 	"\anamings\x18\x1e \x03(\v2#.npuguard.v1.AllocatorMemory.NamingR\anamings\x12:\n" +
 	"\x06grants\x18\x01 \x03(\v2\".npuguard.v1.AllocatorMemory.GrantR\x06grants\x12@\n" +
 	"\bholdings\x18\x02 \x03(\v2$.npuguard.v1.AllocatorMemory.HoldingR\bholdings\x124\n" +
@@ -1064,7 +1284,7 @@ const file_npuguard_v1_allocator_proto_rawDesc = "" +
 	"\x03uid\x18\x04 \x01(\tR\x03uid\x128\n" +
 	"\x05quota\x18< \x01(\v2\".npuguard.v1.AllocatorMemory.QuotaR\x05quota\x128\n" +
 	"\x05label\x18\x1e \x01(\v2\".npuguard.v1.AllocatorMemory.LabelR\x05labelB\a\n" +
-	"\x05_chip\x1a\xa2\x03\n" +
+	"\x05_chip\x1a\xdc\x03\n" +
 	"\x03Pod\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\tR\x03uid\x12\x12\n" +
@@ -1080,6 +1300,7 @@ const file_npuguard_v1_allocator_proto_rawDesc = "" +
 	"\ahost_ip\x18\v \x01(\tR\x06hostIp\x12\x1b\n" +
 	"\tinit_asks\x18\f \x01(\rR\binitAsks\x12%\n" +
 	"\x0eother_resource\x18\x1e \x01(\bR\rotherResource\x128\n" +
+	"\x05cores\x18F \x01(\v2\".npuguard.v1.AllocatorMemory.CoresR\x05cores\x128\n" +
 	"\x05quota\x18< \x01(\v2\".npuguard.v1.AllocatorMemory.QuotaR\x05quotaB\t\n" +
 	"\a_queued\x1az\n" +
 	"\x05Quota\x12\x14\n" +
@@ -1088,7 +1309,23 @@ const file_npuguard_v1_allocator_proto_rawDesc = "" +
 	"memory_mib\x18\x02 \x01(\x04R\tmemoryMib\x12\x16\n" +
 	"\x06policy\x18\x03 \x01(\tR\x06policy\x12\x10\n" +
 	"\x03job\x18\x04 \x01(\tR\x03job\x12\x12\n" +
-	"\x04flaw\x18\x05 \x01(\tR\x04flaw\x1a7\n" +
+	"\x04flaw\x18\x05 \x01(\tR\x04flaw\x1ao\n" +
+	"\x05Cores\x12\x14\n" +
+	"\x05count\x18\x01 \x01(\rR\x05count\x12\x1a\n" +
+	"\btemplate\x18\x02 \x01(\tR\btemplate\x12\x12\n" +
+	"\x04flaw\x18\x03 \x01(\tR\x04flaw\x12\x17\n" +
+	"\x04vnpu\x18\x04 \x01(\rH\x00R\x04vnpu\x88\x01\x01B\a\n" +
+	"\x05_vnpu\x1a\xf4\x01\n" +
+	"\x05Split\x12\x12\n" +
+	"\x04chip\x18\x01 \x01(\rR\x04chip\x12\x1a\n" +
+	"\btemplate\x18\x02 \x01(\tR\btemplate\x12\x10\n" +
+	"\x03pod\x18\x03 \x01(\tR\x03pod\x12\x10\n" +
+	"\x03uid\x18\x04 \x01(\tR\x03uid\x12(\n" +
+	"\x05asked\x18\x05 \x01(\v2\x12.npuguard.v1.StampR\x05asked\x12\x16\n" +
+	"\x06before\x18\x06 \x03(\rR\x06before\x12%\n" +
+	"\x04vnpu\x18\a \x01(\v2\x11.npuguard.v1.VnpuR\x04vnpu\x12\x18\n" +
+	"\adevices\x18\b \x03(\rR\adevices\x12\x14\n" +
+	"\x05stuck\x18\t \x01(\tR\x05stuck\x1a7\n" +
 	"\x05Label\x12\x1a\n" +
 	"\bresource\x18\x01 \x01(\tR\bresource\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x1a<\n" +
@@ -1119,7 +1356,7 @@ func file_npuguard_v1_allocator_proto_rawDescGZIP() []byte {
 	return file_npuguard_v1_allocator_proto_rawDescData
 }
 
-var file_npuguard_v1_allocator_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_npuguard_v1_allocator_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_npuguard_v1_allocator_proto_goTypes = []any{
 	(*AllocatorState)(nil),          // 0: npuguard.v1.AllocatorState
 	(*Fence)(nil),                   // 1: npuguard.v1.Fence
@@ -1132,36 +1369,43 @@ var file_npuguard_v1_allocator_proto_goTypes = []any{
 	(*AllocatorMemory_Holding)(nil), // 8: npuguard.v1.AllocatorMemory.Holding
 	(*AllocatorMemory_Pod)(nil),     // 9: npuguard.v1.AllocatorMemory.Pod
 	(*AllocatorMemory_Quota)(nil),   // 10: npuguard.v1.AllocatorMemory.Quota
-	(*AllocatorMemory_Label)(nil),   // 11: npuguard.v1.AllocatorMemory.Label
-	(*AllocatorMemory_Naming)(nil),  // 12: npuguard.v1.AllocatorMemory.Naming
-	(*Usage)(nil),                   // 13: npuguard.v1.Usage
-	(*Doubt)(nil),                   // 14: npuguard.v1.Doubt
-	(*Stamp)(nil),                   // 15: npuguard.v1.Stamp
-	(*Holder)(nil),                  // 16: npuguard.v1.Holder
+	(*AllocatorMemory_Cores)(nil),   // 11: npuguard.v1.AllocatorMemory.Cores
+	(*AllocatorMemory_Split)(nil),   // 12: npuguard.v1.AllocatorMemory.Split
+	(*AllocatorMemory_Label)(nil),   // 13: npuguard.v1.AllocatorMemory.Label
+	(*AllocatorMemory_Naming)(nil),  // 14: npuguard.v1.AllocatorMemory.Naming
+	(*Usage)(nil),                   // 15: npuguard.v1.Usage
+	(*Doubt)(nil),                   // 16: npuguard.v1.Doubt
+	(*Stamp)(nil),                   // 17: npuguard.v1.Stamp
+	(*Holder)(nil),                  // 18: npuguard.v1.Holder
+	(*Vnpu)(nil),                    // 19: npuguard.v1.Vnpu
 }
 var file_npuguard_v1_allocator_proto_depIdxs = []int32{
-	13, // 0: npuguard.v1.AllocatorState.usage:type_name -> npuguard.v1.Usage
+	15, // 0: npuguard.v1.AllocatorState.usage:type_name -> npuguard.v1.Usage
 	1,  // 1: npuguard.v1.AllocatorState.fences:type_name -> npuguard.v1.Fence
 	2,  // 2: npuguard.v1.AllocatorState.memory:type_name -> npuguard.v1.AllocatorMemory
-	14, // 3: npuguard.v1.AllocatorState.doubts:type_name -> npuguard.v1.Doubt
-	15, // 4: npuguard.v1.Fence.lapses:type_name -> npuguard.v1.Stamp
-	12, // 5: npuguard.v1.AllocatorMemory.namings:type_name -> npuguard.v1.AllocatorMemory.Naming
-	7,  // 6: npuguard.v1.AllocatorMemory.grants:type_name -> npuguard.v1.AllocatorMemory.Grant
-	8,  // 7: npuguard.v1.AllocatorMemory.holdings:type_name -> npuguard.v1.AllocatorMemory.Holding
-	9,  // 8: npuguard.v1.AllocatorMemory.pods:type_name -> npuguard.v1.AllocatorMemory.Pod
-	15, // 9: npuguard.v1.FenceRequest.deadline:type_name -> npuguard.v1.Stamp
-	16, // 10: npuguard.v1.FenceResponse.holders:type_name -> npuguard.v1.Holder
-	15, // 11: npuguard.v1.AllocatorMemory.Grant.expires:type_name -> npuguard.v1.Stamp
-	10, // 12: npuguard.v1.AllocatorMemory.Grant.quota:type_name -> npuguard.v1.AllocatorMemory.Quota
-	11, // 13: npuguard.v1.AllocatorMemory.Grant.label:type_name -> npuguard.v1.AllocatorMemory.Label
-	10, // 14: npuguard.v1.AllocatorMemory.Holding.quota:type_name -> npuguard.v1.AllocatorMemory.Quota
-	11, // 15: npuguard.v1.AllocatorMemory.Holding.label:type_name -> npuguard.v1.AllocatorMemory.Label
-	10, // 16: npuguard.v1.AllocatorMemory.Pod.quota:type_name -> npuguard.v1.AllocatorMemory.Quota
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	16, // 3: npuguard.v1.AllocatorState.doubts:type_name -> npuguard.v1.Doubt
+	17, // 4: npuguard.v1.Fence.lapses:type_name -> npuguard.v1.Stamp
+	12, // 5: npuguard.v1.AllocatorMemory.splits:type_name -> npuguard.v1.AllocatorMemory.Split
+	14, // 6: npuguard.v1.AllocatorMemory.namings:type_name -> npuguard.v1.AllocatorMemory.Naming
+	7,  // 7: npuguard.v1.AllocatorMemory.grants:type_name -> npuguard.v1.AllocatorMemory.Grant
+	8,  // 8: npuguard.v1.AllocatorMemory.holdings:type_name -> npuguard.v1.AllocatorMemory.Holding
+	9,  // 9: npuguard.v1.AllocatorMemory.pods:type_name -> npuguard.v1.AllocatorMemory.Pod
+	17, // 10: npuguard.v1.FenceRequest.deadline:type_name -> npuguard.v1.Stamp
+	18, // 11: npuguard.v1.FenceResponse.holders:type_name -> npuguard.v1.Holder
+	17, // 12: npuguard.v1.AllocatorMemory.Grant.expires:type_name -> npuguard.v1.Stamp
+	10, // 13: npuguard.v1.AllocatorMemory.Grant.quota:type_name -> npuguard.v1.AllocatorMemory.Quota
+	13, // 14: npuguard.v1.AllocatorMemory.Grant.label:type_name -> npuguard.v1.AllocatorMemory.Label
+	10, // 15: npuguard.v1.AllocatorMemory.Holding.quota:type_name -> npuguard.v1.AllocatorMemory.Quota
+	13, // 16: npuguard.v1.AllocatorMemory.Holding.label:type_name -> npuguard.v1.AllocatorMemory.Label
+	11, // 17: npuguard.v1.AllocatorMemory.Pod.cores:type_name -> npuguard.v1.AllocatorMemory.Cores
+	10, // 18: npuguard.v1.AllocatorMemory.Pod.quota:type_name -> npuguard.v1.AllocatorMemory.Quota
+	17, // 19: npuguard.v1.AllocatorMemory.Split.asked:type_name -> npuguard.v1.Stamp
+	19, // 20: npuguard.v1.AllocatorMemory.Split.vnpu:type_name -> npuguard.v1.Vnpu
+	21, // [21:21] is the sub-list for method output_type
+	21, // [21:21] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_allocator_proto_init() }
@@ -1171,16 +1415,18 @@ func file_npuguard_v1_allocator_proto_init() {
 	}
 	file_npuguard_v1_doubt_proto_init()
 	file_npuguard_v1_stamp_proto_init()
+	file_npuguard_v1_unit_proto_init()
 	file_npuguard_v1_usage_proto_init()
 	file_npuguard_v1_allocator_proto_msgTypes[8].OneofWrappers = []any{}
 	file_npuguard_v1_allocator_proto_msgTypes[9].OneofWrappers = []any{}
+	file_npuguard_v1_allocator_proto_msgTypes[11].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_npuguard_v1_allocator_proto_rawDesc), len(file_npuguard_v1_allocator_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
