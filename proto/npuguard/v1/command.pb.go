@@ -41,6 +41,7 @@ type Command struct {
 	//	*Command_Renew_
 	//	*Command_Maintain_
 	//	*Command_Check_
+	//	*Command_Dismiss_
 	Action isCommand_Action `protobuf_oneof:"action"`
 	// On a pause or resume of the whole fleet, the serial of its FleetOrder. Otherwise 0.
 	FleetOrder    uint64 `protobuf:"varint,7,opt,name=fleet_order,json=fleetOrder,proto3" json:"fleet_order,omitempty"`
@@ -180,6 +181,15 @@ func (x *Command) GetCheck() *Command_Check {
 	return nil
 }
 
+func (x *Command) GetDismiss() *Command_Dismiss {
+	if x != nil {
+		if x, ok := x.Action.(*Command_Dismiss_); ok {
+			return x.Dismiss
+		}
+	}
+	return nil
+}
+
 func (x *Command) GetFleetOrder() uint64 {
 	if x != nil {
 		return x.FleetOrder
@@ -236,6 +246,11 @@ type Command_Check_ struct {
 	Check *Command_Check `protobuf:"bytes,22,opt,name=check,proto3,oneof"`
 }
 
+type Command_Dismiss_ struct {
+	// `command.dismiss`, applied by the detector.
+	Dismiss *Command_Dismiss `protobuf:"bytes,50,opt,name=dismiss,proto3,oneof"`
+}
+
 func (*Command_Release_) isCommand_Action() {}
 
 func (*Command_Isolate_) isCommand_Action() {}
@@ -253,6 +268,8 @@ func (*Command_Renew_) isCommand_Action() {}
 func (*Command_Maintain_) isCommand_Action() {}
 
 func (*Command_Check_) isCommand_Action() {}
+
+func (*Command_Dismiss_) isCommand_Action() {}
 
 // CommandResult says that a command has been dealt with.
 type CommandResult struct {
@@ -529,6 +546,52 @@ func (x *Command_Forget) GetChip() uint32 {
 	return 0
 }
 
+// Dismiss accepts that the vNPUs which a chip lost in a reset stay gone.
+type Command_Dismiss struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The chip's physical id.
+	Chip          uint32 `protobuf:"varint,1,opt,name=chip,proto3" json:"chip,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Command_Dismiss) Reset() {
+	*x = Command_Dismiss{}
+	mi := &file_npuguard_v1_command_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Command_Dismiss) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Command_Dismiss) ProtoMessage() {}
+
+func (x *Command_Dismiss) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_command_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Command_Dismiss.ProtoReflect.Descriptor instead.
+func (*Command_Dismiss) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_command_proto_rawDescGZIP(), []int{0, 4}
+}
+
+func (x *Command_Dismiss) GetChip() uint32 {
+	if x != nil {
+		return x.Chip
+	}
+	return 0
+}
+
 // Maintain begins or ends a maintenance. For its chips it replaces an earlier one.
 type Command_Maintain struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -544,7 +607,7 @@ type Command_Maintain struct {
 
 func (x *Command_Maintain) Reset() {
 	*x = Command_Maintain{}
-	mi := &file_npuguard_v1_command_proto_msgTypes[6]
+	mi := &file_npuguard_v1_command_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -556,7 +619,7 @@ func (x *Command_Maintain) String() string {
 func (*Command_Maintain) ProtoMessage() {}
 
 func (x *Command_Maintain) ProtoReflect() protoreflect.Message {
-	mi := &file_npuguard_v1_command_proto_msgTypes[6]
+	mi := &file_npuguard_v1_command_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -569,7 +632,7 @@ func (x *Command_Maintain) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command_Maintain.ProtoReflect.Descriptor instead.
 func (*Command_Maintain) Descriptor() ([]byte, []int) {
-	return file_npuguard_v1_command_proto_rawDescGZIP(), []int{0, 4}
+	return file_npuguard_v1_command_proto_rawDescGZIP(), []int{0, 5}
 }
 
 func (x *Command_Maintain) GetChips() []uint32 {
@@ -612,7 +675,7 @@ type Command_Reset struct {
 
 func (x *Command_Reset) Reset() {
 	*x = Command_Reset{}
-	mi := &file_npuguard_v1_command_proto_msgTypes[7]
+	mi := &file_npuguard_v1_command_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -624,7 +687,7 @@ func (x *Command_Reset) String() string {
 func (*Command_Reset) ProtoMessage() {}
 
 func (x *Command_Reset) ProtoReflect() protoreflect.Message {
-	mi := &file_npuguard_v1_command_proto_msgTypes[7]
+	mi := &file_npuguard_v1_command_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -637,7 +700,7 @@ func (x *Command_Reset) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command_Reset.ProtoReflect.Descriptor instead.
 func (*Command_Reset) Descriptor() ([]byte, []int) {
-	return file_npuguard_v1_command_proto_rawDescGZIP(), []int{0, 5}
+	return file_npuguard_v1_command_proto_rawDescGZIP(), []int{0, 6}
 }
 
 func (x *Command_Reset) GetChip() uint32 {
@@ -688,7 +751,7 @@ type Command_Renew struct {
 
 func (x *Command_Renew) Reset() {
 	*x = Command_Renew{}
-	mi := &file_npuguard_v1_command_proto_msgTypes[8]
+	mi := &file_npuguard_v1_command_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -700,7 +763,7 @@ func (x *Command_Renew) String() string {
 func (*Command_Renew) ProtoMessage() {}
 
 func (x *Command_Renew) ProtoReflect() protoreflect.Message {
-	mi := &file_npuguard_v1_command_proto_msgTypes[8]
+	mi := &file_npuguard_v1_command_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -713,7 +776,7 @@ func (x *Command_Renew) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command_Renew.ProtoReflect.Descriptor instead.
 func (*Command_Renew) Descriptor() ([]byte, []int) {
-	return file_npuguard_v1_command_proto_rawDescGZIP(), []int{0, 6}
+	return file_npuguard_v1_command_proto_rawDescGZIP(), []int{0, 7}
 }
 
 func (x *Command_Renew) GetOrderId() string {
@@ -741,7 +804,7 @@ type Command_Pause struct {
 
 func (x *Command_Pause) Reset() {
 	*x = Command_Pause{}
-	mi := &file_npuguard_v1_command_proto_msgTypes[9]
+	mi := &file_npuguard_v1_command_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -753,7 +816,7 @@ func (x *Command_Pause) String() string {
 func (*Command_Pause) ProtoMessage() {}
 
 func (x *Command_Pause) ProtoReflect() protoreflect.Message {
-	mi := &file_npuguard_v1_command_proto_msgTypes[9]
+	mi := &file_npuguard_v1_command_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -766,7 +829,7 @@ func (x *Command_Pause) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command_Pause.ProtoReflect.Descriptor instead.
 func (*Command_Pause) Descriptor() ([]byte, []int) {
-	return file_npuguard_v1_command_proto_rawDescGZIP(), []int{0, 7}
+	return file_npuguard_v1_command_proto_rawDescGZIP(), []int{0, 8}
 }
 
 func (x *Command_Pause) GetSeconds() uint32 {
@@ -785,7 +848,7 @@ type Command_Resume struct {
 
 func (x *Command_Resume) Reset() {
 	*x = Command_Resume{}
-	mi := &file_npuguard_v1_command_proto_msgTypes[10]
+	mi := &file_npuguard_v1_command_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -797,7 +860,7 @@ func (x *Command_Resume) String() string {
 func (*Command_Resume) ProtoMessage() {}
 
 func (x *Command_Resume) ProtoReflect() protoreflect.Message {
-	mi := &file_npuguard_v1_command_proto_msgTypes[10]
+	mi := &file_npuguard_v1_command_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -810,14 +873,15 @@ func (x *Command_Resume) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command_Resume.ProtoReflect.Descriptor instead.
 func (*Command_Resume) Descriptor() ([]byte, []int) {
-	return file_npuguard_v1_command_proto_rawDescGZIP(), []int{0, 8}
+	return file_npuguard_v1_command_proto_rawDescGZIP(), []int{0, 9}
 }
 
 var File_npuguard_v1_command_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_command_proto_rawDesc = "" +
 	"\n" +
-	"\x19npuguard/v1/command.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/stamp.proto\"\xb9\t\n" +
+	"\x19npuguard/v1/command.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/stamp.proto\"\x92\n" +
+	"\n" +
 	"\aCommand\x12\x10\n" +
 	"\x03who\x18\x01 \x01(\tR\x03who\x12\x10\n" +
 	"\x03why\x18\x02 \x01(\tR\x03why\x128\n" +
@@ -829,7 +893,8 @@ const file_npuguard_v1_command_proto_rawDesc = "" +
 	"\x05reset\x18\x14 \x01(\v2\x1a.npuguard.v1.Command.ResetH\x00R\x05reset\x122\n" +
 	"\x05renew\x18\x15 \x01(\v2\x1a.npuguard.v1.Command.RenewH\x00R\x05renew\x12;\n" +
 	"\bmaintain\x18\f \x01(\v2\x1d.npuguard.v1.Command.MaintainH\x00R\bmaintain\x122\n" +
-	"\x05check\x18\x16 \x01(\v2\x1a.npuguard.v1.Command.CheckH\x00R\x05check\x12\x1f\n" +
+	"\x05check\x18\x16 \x01(\v2\x1a.npuguard.v1.Command.CheckH\x00R\x05check\x128\n" +
+	"\adismiss\x182 \x01(\v2\x1c.npuguard.v1.Command.DismissH\x00R\adismiss\x12\x1f\n" +
 	"\vfleet_order\x18\a \x01(\x04R\n" +
 	"fleetOrder\x1as\n" +
 	"\aRelease\x12\x12\n" +
@@ -844,6 +909,8 @@ const file_npuguard_v1_command_proto_rawDesc = "" +
 	"\aIsolate\x12\x12\n" +
 	"\x04chip\x18\x01 \x01(\rR\x04chip\x1a\x1c\n" +
 	"\x06Forget\x12\x12\n" +
+	"\x04chip\x18\x01 \x01(\rR\x04chip\x1a\x1d\n" +
+	"\aDismiss\x12\x12\n" +
 	"\x04chip\x18\x01 \x01(\rR\x04chip\x1aL\n" +
 	"\bMaintain\x12\x14\n" +
 	"\x05chips\x18\x01 \x03(\rR\x05chips\x12\x18\n" +
@@ -879,7 +946,7 @@ func file_npuguard_v1_command_proto_rawDescGZIP() []byte {
 	return file_npuguard_v1_command_proto_rawDescData
 }
 
-var file_npuguard_v1_command_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_npuguard_v1_command_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_npuguard_v1_command_proto_goTypes = []any{
 	(*Command)(nil),          // 0: npuguard.v1.Command
 	(*CommandResult)(nil),    // 1: npuguard.v1.CommandResult
@@ -887,31 +954,33 @@ var file_npuguard_v1_command_proto_goTypes = []any{
 	(*Command_Check)(nil),    // 3: npuguard.v1.Command.Check
 	(*Command_Isolate)(nil),  // 4: npuguard.v1.Command.Isolate
 	(*Command_Forget)(nil),   // 5: npuguard.v1.Command.Forget
-	(*Command_Maintain)(nil), // 6: npuguard.v1.Command.Maintain
-	(*Command_Reset)(nil),    // 7: npuguard.v1.Command.Reset
-	(*Command_Renew)(nil),    // 8: npuguard.v1.Command.Renew
-	(*Command_Pause)(nil),    // 9: npuguard.v1.Command.Pause
-	(*Command_Resume)(nil),   // 10: npuguard.v1.Command.Resume
-	(*Stamp)(nil),            // 11: npuguard.v1.Stamp
+	(*Command_Dismiss)(nil),  // 6: npuguard.v1.Command.Dismiss
+	(*Command_Maintain)(nil), // 7: npuguard.v1.Command.Maintain
+	(*Command_Reset)(nil),    // 8: npuguard.v1.Command.Reset
+	(*Command_Renew)(nil),    // 9: npuguard.v1.Command.Renew
+	(*Command_Pause)(nil),    // 10: npuguard.v1.Command.Pause
+	(*Command_Resume)(nil),   // 11: npuguard.v1.Command.Resume
+	(*Stamp)(nil),            // 12: npuguard.v1.Stamp
 }
 var file_npuguard_v1_command_proto_depIdxs = []int32{
 	2,  // 0: npuguard.v1.Command.release:type_name -> npuguard.v1.Command.Release
 	4,  // 1: npuguard.v1.Command.isolate:type_name -> npuguard.v1.Command.Isolate
-	9,  // 2: npuguard.v1.Command.pause:type_name -> npuguard.v1.Command.Pause
-	10, // 3: npuguard.v1.Command.resume:type_name -> npuguard.v1.Command.Resume
+	10, // 2: npuguard.v1.Command.pause:type_name -> npuguard.v1.Command.Pause
+	11, // 3: npuguard.v1.Command.resume:type_name -> npuguard.v1.Command.Resume
 	5,  // 4: npuguard.v1.Command.forget:type_name -> npuguard.v1.Command.Forget
-	7,  // 5: npuguard.v1.Command.reset:type_name -> npuguard.v1.Command.Reset
-	8,  // 6: npuguard.v1.Command.renew:type_name -> npuguard.v1.Command.Renew
-	6,  // 7: npuguard.v1.Command.maintain:type_name -> npuguard.v1.Command.Maintain
+	8,  // 5: npuguard.v1.Command.reset:type_name -> npuguard.v1.Command.Reset
+	9,  // 6: npuguard.v1.Command.renew:type_name -> npuguard.v1.Command.Renew
+	7,  // 7: npuguard.v1.Command.maintain:type_name -> npuguard.v1.Command.Maintain
 	3,  // 8: npuguard.v1.Command.check:type_name -> npuguard.v1.Command.Check
-	2,  // 9: npuguard.v1.Command.Check.release:type_name -> npuguard.v1.Command.Release
-	11, // 10: npuguard.v1.Command.Reset.given:type_name -> npuguard.v1.Stamp
-	11, // 11: npuguard.v1.Command.Renew.given:type_name -> npuguard.v1.Stamp
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	6,  // 9: npuguard.v1.Command.dismiss:type_name -> npuguard.v1.Command.Dismiss
+	2,  // 10: npuguard.v1.Command.Check.release:type_name -> npuguard.v1.Command.Release
+	12, // 11: npuguard.v1.Command.Reset.given:type_name -> npuguard.v1.Stamp
+	12, // 12: npuguard.v1.Command.Renew.given:type_name -> npuguard.v1.Stamp
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_command_proto_init() }
@@ -930,6 +999,7 @@ func file_npuguard_v1_command_proto_init() {
 		(*Command_Renew_)(nil),
 		(*Command_Maintain_)(nil),
 		(*Command_Check_)(nil),
+		(*Command_Dismiss_)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -937,7 +1007,7 @@ func file_npuguard_v1_command_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_npuguard_v1_command_proto_rawDesc), len(file_npuguard_v1_command_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

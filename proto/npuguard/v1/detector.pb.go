@@ -47,7 +47,13 @@ type DetectorState struct {
 	// The chips that cannot be sampled for a hang.
 	Unsampled []*Unsampled `protobuf:"bytes,13,rep,name=unsampled,proto3" json:"unsampled,omitempty"`
 	// The chips that several containers hold, as of the last sample.
-	Contests      []*Contest `protobuf:"bytes,20,rep,name=contests,proto3" json:"contests,omitempty"`
+	Contests []*Contest `protobuf:"bytes,20,rep,name=contests,proto3" json:"contests,omitempty"`
+	// The newest dismiss commands applied, oldest first.
+	Commands []*CommandResult `protobuf:"bytes,50,rep,name=commands,proto3" json:"commands,omitempty"`
+	// Private: the vNPUs that chips had before a reset, until they have been read after it.
+	VnpusAtStake []*VnpusGone `protobuf:"bytes,51,rep,name=vnpus_at_stake,json=vnpusAtStake,proto3" json:"vnpus_at_stake,omitempty"`
+	// Private: the last reset whose vNPUs were put there.
+	StakedReset   string `protobuf:"bytes,52,opt,name=staked_reset,json=stakedReset,proto3" json:"staked_reset,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -166,6 +172,27 @@ func (x *DetectorState) GetContests() []*Contest {
 	return nil
 }
 
+func (x *DetectorState) GetCommands() []*CommandResult {
+	if x != nil {
+		return x.Commands
+	}
+	return nil
+}
+
+func (x *DetectorState) GetVnpusAtStake() []*VnpusGone {
+	if x != nil {
+		return x.VnpusAtStake
+	}
+	return nil
+}
+
+func (x *DetectorState) GetStakedReset() string {
+	if x != nil {
+		return x.StakedReset
+	}
+	return ""
+}
+
 // ActiveRequest asks the detector which faults are active, whether or not that could be saved. Subject: `call.active`.
 type ActiveRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -262,7 +289,7 @@ var File_npuguard_v1_detector_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_detector_proto_rawDesc = "" +
 	"\n" +
-	"\x1anpuguard/v1/detector.proto\x12\vnpuguard.v1\x1a\x19npuguard/v1/contest.proto\x1a\x17npuguard/v1/fault.proto\x1a\x16npuguard/v1/hang.proto\x1a\x1bnpuguard/v1/inventory.proto\x1a\x18npuguard/v1/policy.proto\x1a\x18npuguard/v1/switch.proto\"\xef\x04\n" +
+	"\x1anpuguard/v1/detector.proto\x12\vnpuguard.v1\x1a\x19npuguard/v1/command.proto\x1a\x19npuguard/v1/contest.proto\x1a\x17npuguard/v1/fault.proto\x1a\x16npuguard/v1/hang.proto\x1a\x1bnpuguard/v1/inventory.proto\x1a\x18npuguard/v1/policy.proto\x1a\x18npuguard/v1/switch.proto\x1a\x16npuguard/v1/unit.proto\"\x88\x06\n" +
 	"\rDetectorState\x124\n" +
 	"\tinventory\x18\x01 \x01(\v2\x16.npuguard.v1.InventoryR\tinventory\x12.\n" +
 	"\x05chips\x18\x02 \x03(\v2\x18.npuguard.v1.ChipReadingR\x05chips\x124\n" +
@@ -275,7 +302,10 @@ const file_npuguard_v1_detector_proto_rawDesc = "" +
 	"\bproblems\x18\t \x03(\v2\x14.npuguard.v1.ProblemR\bproblems\x12'\n" +
 	"\x05hangs\x18\f \x03(\v2\x11.npuguard.v1.HangR\x05hangs\x124\n" +
 	"\tunsampled\x18\r \x03(\v2\x16.npuguard.v1.UnsampledR\tunsampled\x120\n" +
-	"\bcontests\x18\x14 \x03(\v2\x14.npuguard.v1.ContestR\bcontests\"\x0f\n" +
+	"\bcontests\x18\x14 \x03(\v2\x14.npuguard.v1.ContestR\bcontests\x126\n" +
+	"\bcommands\x182 \x03(\v2\x1a.npuguard.v1.CommandResultR\bcommands\x12<\n" +
+	"\x0evnpus_at_stake\x183 \x03(\v2\x16.npuguard.v1.VnpusGoneR\fvnpusAtStake\x12!\n" +
+	"\fstaked_reset\x184 \x01(\tR\vstakedReset\"\x0f\n" +
 	"\rActiveRequest\"x\n" +
 	"\x0eActiveResponse\x12.\n" +
 	"\x05chips\x18\x01 \x03(\v2\x18.npuguard.v1.ChipReadingR\x05chips\x126\n" +
@@ -307,6 +337,8 @@ var file_npuguard_v1_detector_proto_goTypes = []any{
 	(*Hang)(nil),           // 9: npuguard.v1.Hang
 	(*Unsampled)(nil),      // 10: npuguard.v1.Unsampled
 	(*Contest)(nil),        // 11: npuguard.v1.Contest
+	(*CommandResult)(nil),  // 12: npuguard.v1.CommandResult
+	(*VnpusGone)(nil),      // 13: npuguard.v1.VnpusGone
 }
 var file_npuguard_v1_detector_proto_depIdxs = []int32{
 	3,  // 0: npuguard.v1.DetectorState.inventory:type_name -> npuguard.v1.Inventory
@@ -319,13 +351,15 @@ var file_npuguard_v1_detector_proto_depIdxs = []int32{
 	9,  // 7: npuguard.v1.DetectorState.hangs:type_name -> npuguard.v1.Hang
 	10, // 8: npuguard.v1.DetectorState.unsampled:type_name -> npuguard.v1.Unsampled
 	11, // 9: npuguard.v1.DetectorState.contests:type_name -> npuguard.v1.Contest
-	4,  // 10: npuguard.v1.ActiveResponse.chips:type_name -> npuguard.v1.ChipReading
-	7,  // 11: npuguard.v1.ActiveResponse.switches:type_name -> npuguard.v1.SwitchReading
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	12, // 10: npuguard.v1.DetectorState.commands:type_name -> npuguard.v1.CommandResult
+	13, // 11: npuguard.v1.DetectorState.vnpus_at_stake:type_name -> npuguard.v1.VnpusGone
+	4,  // 12: npuguard.v1.ActiveResponse.chips:type_name -> npuguard.v1.ChipReading
+	7,  // 13: npuguard.v1.ActiveResponse.switches:type_name -> npuguard.v1.SwitchReading
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_detector_proto_init() }
@@ -333,12 +367,14 @@ func file_npuguard_v1_detector_proto_init() {
 	if File_npuguard_v1_detector_proto != nil {
 		return
 	}
+	file_npuguard_v1_command_proto_init()
 	file_npuguard_v1_contest_proto_init()
 	file_npuguard_v1_fault_proto_init()
 	file_npuguard_v1_hang_proto_init()
 	file_npuguard_v1_inventory_proto_init()
 	file_npuguard_v1_policy_proto_init()
 	file_npuguard_v1_switch_proto_init()
+	file_npuguard_v1_unit_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

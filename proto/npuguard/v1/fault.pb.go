@@ -568,7 +568,9 @@ func (x *Blindness) GetWatchesSwitches() bool {
 type RereadRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Physical ids. Empty means every chip, and the inventory and blindness again. A list of the switches' faults then follows the answer.
-	Chips         []uint32 `protobuf:"varint,1,rep,packed,name=chips,proto3" json:"chips,omitempty"`
+	Chips []uint32 `protobuf:"varint,1,rep,packed,name=chips,proto3" json:"chips,omitempty"`
+	// Read the node's vNPUs again too. After a reset of a split chip that is done in any case.
+	Vnpus         bool `protobuf:"varint,2,opt,name=vnpus,proto3" json:"vnpus,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -608,6 +610,13 @@ func (x *RereadRequest) GetChips() []uint32 {
 		return x.Chips
 	}
 	return nil
+}
+
+func (x *RereadRequest) GetVnpus() bool {
+	if x != nil {
+		return x.Vnpus
+	}
+	return false
 }
 
 // RereadResponse is sent once the readings are in the journal.
@@ -745,9 +754,10 @@ const file_npuguard_v1_fault_proto_rawDesc = "" +
 	"\x10watches_switches\x18\x14 \x01(\bR\x0fwatchesSwitches\x1a0\n" +
 	"\x04Chip\x12\x12\n" +
 	"\x04chip\x18\x01 \x01(\rR\x04chip\x12\x14\n" +
-	"\x05cause\x18\x02 \x01(\tR\x05cause\"%\n" +
+	"\x05cause\x18\x02 \x01(\tR\x05cause\";\n" +
 	"\rRereadRequest\x12\x14\n" +
-	"\x05chips\x18\x01 \x03(\rR\x05chips\"(\n" +
+	"\x05chips\x18\x01 \x03(\rR\x05chips\x12\x14\n" +
+	"\x05vnpus\x18\x02 \x01(\bR\x05vnpus\"(\n" +
 	"\x0eRereadResponse\x12\x16\n" +
 	"\x06unread\x18\x01 \x03(\rR\x06unread*h\n" +
 	"\tAssertion\x12\x19\n" +

@@ -126,7 +126,7 @@ type Chip struct {
 	NumaNode *int32 `protobuf:"varint,11,opt,name=numa_node,json=numaNode,proto3,oneof" json:"numa_node,omitempty"`
 	// How many virtual NPUs the chip is split into. A chip with any is not offered whole.
 	Vnpus uint32 `protobuf:"varint,12,opt,name=vnpus,proto3" json:"vnpus,omitempty"`
-	// Whether the driver has yet to say if the chip is split. It is then not offered either.
+	// Whether the driver has yet to say if the chip is split, or which vNPUs it has since a reset. Nothing of it is offered then.
 	VnpusUnknown bool `protobuf:"varint,13,opt,name=vnpus_unknown,json=vnpusUnknown,proto3" json:"vnpus_unknown,omitempty"`
 	// Why `reset_group` is empty, for people.
 	NoGroupCause string `protobuf:"bytes,14,opt,name=no_group_cause,json=noGroupCause,proto3" json:"no_group_cause,omitempty"`
@@ -141,7 +141,9 @@ type Chip struct {
 	// On a 310P, the kind of card, such as `Atlas 300V Pro`; empty if the driver has not told it.
 	ProductType string `protobuf:"bytes,40,opt,name=product_type,json=productType,proto3" json:"product_type,omitempty"`
 	// The vNPUs that the driver has described, by id. There may be fewer than `vnpus`.
-	VnpuList      []*Vnpu `protobuf:"bytes,50,rep,name=vnpu_list,json=vnpuList,proto3" json:"vnpu_list,omitempty"`
+	VnpuList []*Vnpu `protobuf:"bytes,50,rep,name=vnpu_list,json=vnpuList,proto3" json:"vnpu_list,omitempty"`
+	// The vNPUs that a reset took, until they are made again or a person dismisses them. The chip is not offered whole meanwhile.
+	VnpusGone     *VnpusGone `protobuf:"bytes,51,opt,name=vnpus_gone,json=vnpusGone,proto3" json:"vnpus_gone,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -312,6 +314,13 @@ func (x *Chip) GetProductType() string {
 func (x *Chip) GetVnpuList() []*Vnpu {
 	if x != nil {
 		return x.VnpuList
+	}
+	return nil
+}
+
+func (x *Chip) GetVnpusGone() *VnpusGone {
+	if x != nil {
+		return x.VnpusGone
 	}
 	return nil
 }
@@ -582,7 +591,7 @@ var File_npuguard_v1_inventory_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_inventory_proto_rawDesc = "" +
 	"\n" +
-	"\x1bnpuguard/v1/inventory.proto\x12\vnpuguard.v1\x1a\x16npuguard/v1/part.proto\x1a\x1anpuguard/v1/topology.proto\x1a\x16npuguard/v1/unit.proto\"\xb9\x05\n" +
+	"\x1bnpuguard/v1/inventory.proto\x12\vnpuguard.v1\x1a\x16npuguard/v1/part.proto\x1a\x1anpuguard/v1/topology.proto\x1a\x16npuguard/v1/unit.proto\"\xf0\x05\n" +
 	"\x04Chip\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x19\n" +
@@ -605,7 +614,9 @@ const file_npuguard_v1_inventory_proto_rawDesc = "" +
 	"\x0elevels_pending\x18\x1e \x01(\bR\rlevelsPending\x12\x1a\n" +
 	"\bresource\x18\x11 \x01(\tR\bresource\x12!\n" +
 	"\fproduct_type\x18( \x01(\tR\vproductType\x12.\n" +
-	"\tvnpu_list\x182 \x03(\v2\x11.npuguard.v1.VnpuR\bvnpuListB\x12\n" +
+	"\tvnpu_list\x182 \x03(\v2\x11.npuguard.v1.VnpuR\bvnpuList\x125\n" +
+	"\n" +
+	"vnpus_gone\x183 \x01(\v2\x16.npuguard.v1.VnpusGoneR\tvnpusGoneB\x12\n" +
 	"\x10_brother_card_idB\f\n" +
 	"\n" +
 	"_numa_node\"\xa0\a\n" +
@@ -679,22 +690,24 @@ var file_npuguard_v1_inventory_proto_goTypes = []any{
 	(*Part)(nil),         // 3: npuguard.v1.Part
 	(*NetworkLevel)(nil), // 4: npuguard.v1.NetworkLevel
 	(*Vnpu)(nil),         // 5: npuguard.v1.Vnpu
-	(*Topology)(nil),     // 6: npuguard.v1.Topology
-	(*Offering)(nil),     // 7: npuguard.v1.Offering
+	(*VnpusGone)(nil),    // 6: npuguard.v1.VnpusGone
+	(*Topology)(nil),     // 7: npuguard.v1.Topology
+	(*Offering)(nil),     // 8: npuguard.v1.Offering
 }
 var file_npuguard_v1_inventory_proto_depIdxs = []int32{
 	3, // 0: npuguard.v1.Chip.part:type_name -> npuguard.v1.Part
 	4, // 1: npuguard.v1.Chip.levels:type_name -> npuguard.v1.NetworkLevel
 	5, // 2: npuguard.v1.Chip.vnpu_list:type_name -> npuguard.v1.Vnpu
-	0, // 3: npuguard.v1.Inventory.product:type_name -> npuguard.v1.Product
-	1, // 4: npuguard.v1.Inventory.chips:type_name -> npuguard.v1.Chip
-	6, // 5: npuguard.v1.Inventory.topology:type_name -> npuguard.v1.Topology
-	7, // 6: npuguard.v1.Inventory.offering:type_name -> npuguard.v1.Offering
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	6, // 3: npuguard.v1.Chip.vnpus_gone:type_name -> npuguard.v1.VnpusGone
+	0, // 4: npuguard.v1.Inventory.product:type_name -> npuguard.v1.Product
+	1, // 5: npuguard.v1.Inventory.chips:type_name -> npuguard.v1.Chip
+	7, // 6: npuguard.v1.Inventory.topology:type_name -> npuguard.v1.Topology
+	8, // 7: npuguard.v1.Inventory.offering:type_name -> npuguard.v1.Offering
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_inventory_proto_init() }

@@ -225,7 +225,9 @@ type VnpusGone struct {
 	// As they were before the reset.
 	Vnpus []*Vnpu `protobuf:"bytes,3,rep,name=vnpus,proto3" json:"vnpus,omitempty"`
 	// The reset.
-	ResetId       string `protobuf:"bytes,4,opt,name=reset_id,json=resetId,proto3" json:"reset_id,omitempty"`
+	ResetId string `protobuf:"bytes,4,opt,name=reset_id,json=resetId,proto3" json:"reset_id,omitempty"`
+	// Unix milliseconds at which they were found gone.
+	TimeMs        int64 `protobuf:"varint,5,opt,name=time_ms,json=timeMs,proto3" json:"time_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -288,6 +290,13 @@ func (x *VnpusGone) GetResetId() string {
 	return ""
 }
 
+func (x *VnpusGone) GetTimeMs() int64 {
+	if x != nil {
+		return x.TimeMs
+	}
+	return 0
+}
+
 var File_npuguard_v1_unit_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_unit_proto_rawDesc = "" +
@@ -302,12 +311,13 @@ const file_npuguard_v1_unit_proto_rawDesc = "" +
 	"\x04Vnpu\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x1a\n" +
 	"\btemplate\x18\x02 \x01(\tR\btemplate\x12\x14\n" +
-	"\x05group\x18\x03 \x01(\rR\x05group\"\x80\x01\n" +
+	"\x05group\x18\x03 \x01(\rR\x05group\"\x99\x01\n" +
 	"\tVnpusGone\x12\x12\n" +
 	"\x04chip\x18\x01 \x01(\rR\x04chip\x12\x1b\n" +
 	"\tchip_name\x18\x02 \x01(\tR\bchipName\x12'\n" +
 	"\x05vnpus\x18\x03 \x03(\v2\x11.npuguard.v1.VnpuR\x05vnpus\x12\x19\n" +
-	"\breset_id\x18\x04 \x01(\tR\aresetId*n\n" +
+	"\breset_id\x18\x04 \x01(\tR\aresetId\x12\x17\n" +
+	"\atime_ms\x18\x05 \x01(\x03R\x06timeMs*n\n" +
 	"\bDivision\x12\x18\n" +
 	"\x14DIVISION_UNSPECIFIED\x10\x00\x12\x19\n" +
 	"\x15DIVISION_DYNAMIC_VNPU\x10\x01\x12\x13\n" +
