@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/npuguard/npuguard/services/allocator/jobdir"
 )
 
 // claim is a pod's interest in a folder. Any claim keeps the folder from being removed.
@@ -18,7 +20,7 @@ func claimsOf(pod *corev1.Pod) (claims []claim) {
 	live := pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed
 	mounted := hostPaths(pod)
 	for _, k := range kinds() {
-		if f, ok := k.folder(pod.Namespace, jobOf(pod)); ok {
+		if f, ok := k.folder(pod.Namespace, jobdir.JobOf(pod)); ok {
 			claims = append(claims, claim{f, live && trains(pod)})
 		}
 		for _, path := range mounted {
@@ -49,15 +51,6 @@ func hostPaths(pod *corev1.Pod) (paths []string) {
 		}
 	}
 	return paths
-}
-
-func jobOf(pod *corev1.Pod) string {
-	for _, label := range []string{"volcano.sh/job-name", "training.kubeflow.org/job-name", "deploy-name"} {
-		if job, present := pod.Labels[label]; present {
-			return job
-		}
-	}
-	return ""
 }
 
 // trains reports whether Volcano chose chips for the pod, other than those of the 310 family. It writes its choice

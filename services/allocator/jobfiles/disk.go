@@ -2,52 +2,29 @@ package jobfiles
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"github.com/npuguard/npuguard/services/allocator/jobdir"
 )
 
 // A job can put anything in its own folder, at any moment. So nothing in there is opened for writing or followed:
 // a file is made in the parent, which no job mounts, and renamed over whatever has its name.
-
-const (
-	dirMode  fs.FileMode = 0o755
-	fileMode fs.FileMode = 0o644
-)
 
 // draft is where a file is written before it is renamed. The name is fixed, so that crashes leave one at most.
 func (f folder) draft() string { return "." + f.name() + ".tmp" }
 
 // openParent fails with [fs.ErrNotExist] if no job has had a folder yet.
 func (k kind) openParent(dir string) (*os.Root, error) {
-	path := filepath.Join(dir, k.parent)
-	if info, err := os.Stat(path); err == nil && info.IsDir() && info.Mode()&0o700 != 0o700 {
-		if err := os.Chmod(path, dirMode); err != nil {
-			return nil, err
-		}
-	}
-	return os.OpenRoot(path)
-}
-
-// mend opens up a folder that cannot be entered. Huawei's plugin leaves such, and without capabilities they stop root too.
-func (f folder) mend(parent *os.Root) error {
-	switch info, err := parent.Lstat(f.name()); {
-	case err != nil:
-		return err
-	case !info.IsDir():
-		return fmt.Errorf("%s is not a directory", f.name())
-	case info.Mode()&dirMode != dirMode:
-		return parent.Chmod(f.name(), dirMode)
-	}
-	return nil
+	return jobdir.Open(filepath.Join(dir, k.parent))
 }
 
 // fill makes the folder unless it is there, and has its files match the data. With nil data it leaves them as they are.
 func (f folder) fill(dir string, data map[string]string) error {
-	if err := os.MkdirAll(filepath.Join(dir, f.parent), dirMode); err != nil {
+	if err := os.MkdirAll(filepath.Join(dir, f.parent), jobdir.DirMode); err != nil {
 		return err
 	}
 	parent, err := f.openParent(dir)
@@ -55,10 +32,7 @@ func (f folder) fill(dir string, data map[string]string) error {
 		return err
 	}
 	defer parent.Close()
-	if err := parent.Mkdir(f.name(), dirMode); err != nil && !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	if err := f.mend(parent); err != nil || data == nil {
+	if err := jobdir.Make(parent, f.name()); err != nil || data == nil {
 		return err
 	}
 	var failures []error
@@ -67,7 +41,7 @@ func (f folder) fill(dir string, data map[string]string) error {
 		if text, present := data[key]; !present {
 			failures = append(failures, parent.RemoveAll(path))
 		} else if !holds(parent, path, text) {
-			failures = append(failures, f.replace(parent, path, text))
+			failures = append(failures, jobdir.Replace(parent, f.draft(), path, text))
 		}
 	}
 	return errors.Join(failures...)
@@ -75,7 +49,7 @@ func (f folder) fill(dir string, data map[string]string) error {
 
 // holds reports whether the file is as it would be written. Writing it again could pass for a new signal.
 func holds(parent *os.Root, path, text string) bool {
-	if info, err := parent.Lstat(path); err != nil || info.Mode() != fileMode || info.Size() != int64(len(text)) {
+	if info, err := parent.Lstat(path); err != nil || info.Mode() != jobdir.FileMode || info.Size() != int64(len(text)) {
 		return false
 	}
 	file, err := parent.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // it may have become a pipe since
@@ -90,33 +64,13 @@ func holds(parent *os.Root, path, text string) bool {
 	return err == nil && string(found) == text
 }
 
-func (f folder) replace(parent *os.Root, path, text string) error {
-	_ = parent.Remove(f.draft()) // if one is left and stays, the next call says so
-	file, err := parent.OpenFile(f.draft(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, fileMode)
-	if err != nil {
-		return err
-	}
-	_, err = file.WriteString(text)
-	err = errors.Join(err, file.Chmod(fileMode), file.Sync(), file.Close())
-	if info, missing := parent.Lstat(path); err == nil && missing == nil && info.IsDir() {
-		err = parent.RemoveAll(path)
-	}
-	if err == nil {
-		err = parent.Rename(f.draft(), path)
-	}
-	if err != nil {
-		_ = parent.Remove(f.draft())
-	}
-	return err
-}
-
 func (f folder) remove(dir string) error {
 	parent, err := f.openParent(dir)
 	if err != nil {
 		return err
 	}
 	defer parent.Close()
-	if err := f.mend(parent); err != nil {
+	if err := jobdir.Mend(parent, f.name()); err != nil {
 		return err
 	}
 	return errors.Join(parent.RemoveAll(f.draft()), parent.RemoveAll(f.name()))

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/npuguard/npuguard/internal/model/pick"
+	"github.com/npuguard/npuguard/services/allocator/jobdir"
 )
 
 // kind is one of the ConfigMaps that each job may have.
@@ -45,7 +46,7 @@ type folder struct {
 
 // folder reports false for names that no job could have.
 func (k kind) folder(namespace, job string) (folder, bool) {
-	return folder{k, namespace, job}, job != "" && len(validation.IsDNS1123Label(namespace))+len(validation.IsValidLabelValue(job)) == 0
+	return folder{k, namespace, job}, jobdir.Valid(namespace, job)
 }
 
 // parse is the inverse of [folder.name]. A namespace has no dot.
