@@ -24,6 +24,15 @@ singleDie: false
 # Offer each kind of 310P card as a resource of its own, as -use310PMixedInsert does. Containers then get device nodes.
 mixedInsert: false
 
+# Ways to divide the chips; see docs/units.md. Choose at most one, and none with mixedInsert or allocation=dra.
+# Make the vNPU that Volcano chooses for each pod, as -presetVirtualDevice=false does. Needs volcano.enabled.
+dynamicVnpu: false
+# Offer each 310P or 310B chip to this many pods, as -shareDevCount does. With Volcano, only for softShareDir.
+shareCount: 1
+# Share chips by quota, as -softShareDevConfigDir does: the host's directory for their shared memory.
+# Needs shareCount=100 and volcano.enabled, and on A3 singleDie.
+softShareDir: ""
+
 # How long a chip with no fresh verdict stays on offer to new pods. "0s": for ever.
 blindLimit: 2m
 

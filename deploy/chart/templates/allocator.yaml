@@ -20,14 +20,9 @@
 {{- /* For "npuguard doctor". The allocator itself learns it from the resetter. */}}
 {{- $env := ternary (dict "NPUGUARD_RESET_DRAIN" "evict") dict (eq (include "npuguard.evicts" .) "true") }}
 {{- /* Variables and not flags, so that the doctor sees them too. */}}
-{{- if $v.mixedInsert }}
-  {{- if or $v.volcano.enabled (eq $access "env") }}
-    {{- fail "mixedInsert gives device nodes and works without Volcano: leave volcano.enabled and simulator.enabled off, and chipAccess at auto" }}
-  {{- end }}
-  {{- $_ := set $env "NPUGUARD_MIXED_INSERT" "true" }}
-{{- end }}
-{{- if $dra }}
-  {{- $_ := set $env "NPUGUARD_ALLOCATION" "dra" }}
+{{- $env = merge $env (include "npuguard.offerEnv" . | fromJson) }}
+{{- if and $v.mixedInsert (eq $access "env") }}
+  {{- fail "mixedInsert gives device nodes: leave simulator.enabled off, and chipAccess at auto" }}
 {{- end }}
 {{- if and $dra (not $v.dryRun) }}
   {{- range list

@@ -3,9 +3,7 @@
   "source" (dict "configMap" (dict "name" (include "npuguard.faultConfig" .) "optional" true))) }}
 {{- /* Variables, so that the doctor in this pod sees them too. */}}
 {{- $env := dict "NPUGUARD_DRY_RUN" .Values.dryRun "NPUGUARD_SINGLE_DIE" (.Values.singleDie | default false) }}
-{{- if .Values.mixedInsert }}
-  {{- $_ := set $env "NPUGUARD_MIXED_INSERT" "true" }}
-{{- end }}
+{{- $env = merge $env (include "npuguard.offerEnv" . | fromJson) }}
 {{- /* No mount: most nodes lack the folder, and on a read-only root the pod would wait for it for ever.
 An upgrade with --reuse-values may lack the value. */}}
 {{- $nicMap := dig "nicMap" "/user/mindx-dl/npu" .Values.hostPaths }}

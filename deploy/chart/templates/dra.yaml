@@ -2,12 +2,6 @@
 {{- if semverCompare "<1.34.0-0" .Capabilities.KubeVersion.Version }}
   {{- fail (print "allocation=dra needs Kubernetes 1.34, and this is " .Capabilities.KubeVersion.Version) }}
 {{- end }}
-{{- if .Values.volcano.enabled }}
-  {{- fail "allocation=dra cannot go with volcano.enabled: Volcano's plugin for these chips knows no claims" }}
-{{- end }}
-{{- if .Values.mixedInsert }}
-  {{- fail "allocation=dra cannot go with mixedInsert: a claim chooses its card by attributes" }}
-{{- end }}
 {{- if not .Values.dryRun }}
 {{- $name := include "npuguard.name" . }}
 {{- $metadata := include "npuguard.fleetMetadata" (dict "root" . "name" "dra" "clusterWide" true) }}
