@@ -41,6 +41,8 @@ linters:
             - iter$
             - maps$
             - math$
+            - net/netip$
+            - path$
             - regexp$
             - slices$
             - sort$

@@ -21,8 +21,8 @@ import (
 
 const acme = "acme.com/npu"
 
-func custom(resource, prefix string) product.Naming {
-	return product.Naming{Custom: []product.Custom{{Replaces: "Ascend910", Resource: resource, Prefix: prefix, RankAnnotation: "acme.com/ranks"}}}
+func custom(prefix string) product.Naming {
+	return product.Naming{Custom: []product.Custom{{Replaces: "Ascend910", Resource: acme, Prefix: prefix, RankAnnotation: "acme.com/ranks"}}}
 }
 
 // awaitOffer waits until kubelet has exactly these resources, each with its healthy devices.
@@ -42,7 +42,7 @@ func TestAChipIsNotGivenTwiceAcrossAChangeOfNames(t *testing.T) {
 	n := newNode(t, "node").ready()
 	want(t, n.admit("first", 1), "0")
 
-	n.naming = custom(acme, "acme9")
+	n.naming = custom("acme9")
 	n.judge()
 	n.awaitOffer("acme.com/npu[acme91 acme92 acme93]")
 	n.wantRefusal("acme90 is taken by default/first, which got it as huawei.com/Ascend910", "acme90")
@@ -50,7 +50,7 @@ func TestAChipIsNotGivenTwiceAcrossAChangeOfNames(t *testing.T) {
 	want(t, n.admit("second", 1), "1")
 
 	// Under one resource kubelet does the counting, so a device keeps the name by which a pod has it.
-	n.naming = custom(acme, "zed-")
+	n.naming = custom("zed-")
 	n.judge()
 	n.awaitOffer("acme.com/npu[acme91 zed-2 zed-3]")
 	want(t, n.admit("third", 1), "2")
@@ -73,7 +73,7 @@ func TestATakeoverFindsPodsUnderCustomNames(t *testing.T) {
 	n.kubelet.Hold(pod("old"), acme, "acme2")
 	n.start()
 	n.awaitUsage("")
-	n.naming = custom(acme, "acme")
+	n.naming = custom("acme")
 	n.judge()
 	n.awaitUsage("2:old")
 	n.awaitOffer("acme.com/npu[acme0 acme1 acme2 acme3]")
@@ -153,7 +153,7 @@ func testCustomNamesWithVolcano(t *testing.T, m *member) {
 	m.report("before-renaming", corev1.PodRunning)
 	m.awaitAnnotations("before-renaming")
 
-	m.naming = custom(acme, "acme")
+	m.naming = custom("acme")
 	m.judge()
 	m.awaitOffer("acme.com/npu[acme1 acme2 acme3]")
 	m.bind("same-chip", 1, askingFor(acme), m.placed(2), annotated(acme, "acme3"))

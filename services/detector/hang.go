@@ -53,7 +53,7 @@ func (s *service) beginSamples(now stamp.Stamp, rest time.Duration) time.Duratio
 		s.sh.Go(func(ctx context.Context) error {
 			sample, err := s.sample(ctx, chip)
 			if ctx.Err() != nil {
-				return nil
+				return ctx.Err()
 			}
 			if err != nil {
 				s.sh.Log.Debug("cannot sample a chip for a hang", "chip", chip, "error", err)

@@ -59,7 +59,7 @@ func (l *Lingqu) Call(r call.Request) (call.Result, error) {
 	room := make([]C.ng_switch_event, max(r.Arg, 1))
 	result := outcome(C.ng_switch_list(fn, C.uint(r.Arg), &count, &room[0]))
 	if result.Status != call.OK {
-		return result, nil
+		return result, nil //nolint:nilerr // a status is an answer, and an error would end the worker
 	}
 	if int(count) > len(room) {
 		return call.Result{}, fmt.Errorf("the library lists %d switch faults in room for %d", count, len(room))

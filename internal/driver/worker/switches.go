@@ -117,10 +117,11 @@ func (d *Driver) WatchSwitches(ctx context.Context, ready func(), handle func(dr
 	defer d.switchLists.Store(nil)
 	var known, listed switchSet // the second is the list that ended the last child
 	pass := func(e call.SwitchEvent) {
-		if e.Assertion == call.Occurred {
+		switch e.Assertion {
+		case call.Occurred:
 			known[placeOf(e)] = e
 			handle(driver.SwitchEvent{Fault: switchFault(e), Assertion: pb.Assertion_ASSERTION_OCCUR})
-		} else if e.Assertion == call.Recovered {
+		case call.Recovered:
 			delete(known, placeOf(e))
 			handle(driver.SwitchEvent{Fault: switchFault(e), Assertion: pb.Assertion_ASSERTION_RECOVER})
 		}
