@@ -1,7 +1,6 @@
 package allocator
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,7 +13,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/npuguard/npuguard/internal/host/wakeup"
-	"github.com/npuguard/npuguard/internal/model/npu"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/allocator/core"
 )
@@ -33,7 +31,7 @@ func (s *service) updateChores() {
 	old, _ := s.chores.get()
 	due, unmarked := s.ledger.Unannotated(), s.ledger.Unmarked()
 	if !slices.Equal(unmarked, old.unmarked) || !slices.EqualFunc(due, old.due, func(a, b core.Assignment) bool {
-		return proto.Equal(a.Pod, b.Pod) && slices.Equal(a.Devices, b.Devices) &&
+		return proto.Equal(a.Pod, b.Pod) && slices.Equal(a.Devices, b.Devices) && slices.Equal(a.Real, b.Real) &&
 			slices.EqualFunc(a.Chips, b.Chips, func(a, b *pb.Chip) bool { return proto.Equal(a, b) })
 	}) {
 		s.chores.set(chores{s.ledger.Inventory(), due, unmarked})
@@ -87,11 +85,11 @@ func (s *service) markAgain(ctx context.Context, pods []*core.Pod) (done bool) {
 
 // announce tells Volcano, ClusterD and Ascend Operator what a pod was given.
 func (s *service) announce(ctx context.Context, inventory *pb.Inventory, a core.Assignment) error {
-	annotations := map[string]string{
-		annotationDevices: strings.Join(slices.Sorted(slices.Values(a.Devices)), ","),
-		annotationReal:    strings.Join(slices.Sorted(slices.Values(npu.ChipNames(inventory, a.Chips))), ","),
+	annotations := map[string]string{}
+	if len(a.Devices) > 0 {
+		annotations[annotationDevices], annotations[annotationReal] = strings.Join(a.Devices, ","), strings.Join(a.Real, ",")
 	}
-	if key := cmp.Or(inventory.GetRankAnnotation(), rankKey(inventory.GetProduct())); key != "" && !rankWaits(a) {
+	if key := rankKeyFor(inventory, a); key != "" && !rankWaits(a) {
 		address, err := s.nodeAddress(ctx, a.Pod)
 		if err != nil {
 			return err
@@ -101,6 +99,9 @@ func (s *service) announce(ctx context.Context, inventory *pb.Inventory, a core.
 			return err
 		}
 		annotations[key] = string(value)
+	}
+	if len(annotations) == 0 {
+		return nil
 	}
 	return s.annotate(ctx, a.Pod, annotations)
 }

@@ -103,7 +103,7 @@ func (all *outlets) add(ctx context.Context, offer core.Offer) error {
 		return err
 	}
 	for _, key := range lacking {
-		all.serve(ctx, all.open[key], deviceplugin.Plugin{Books: s, Resource: key.Resource, Inventory: offer.Inventory, DevDir: s.cfg.DevDir, Log: s.sh.Log})
+		all.serve(ctx, all.open[key], deviceplugin.Plugin{Books: s, Resource: key.Resource, Log: s.sh.Log})
 	}
 	return nil
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/npuguard/npuguard/internal/kube"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/pick"
+	"github.com/npuguard/npuguard/internal/model/unit"
 	"github.com/npuguard/npuguard/services/allocator/core"
 )
 
@@ -99,16 +100,17 @@ func (s *service) readPod(object *corev1.Pod) *core.Pod {
 		Name: podName(object), Uid: string(object.UID), Real: chipNumbers(names, given), Annotated: annotated && !rankOwed(names, object.Annotations),
 		Admitted: status.StartTime != nil, Leaving: object.DeletionTimestamp != nil, HostIp: status.HostIP,
 	}
-	for _, resource := range names.Resources() {
+	resources := askedFor(object, names)
+	for _, resource := range resources {
 		asks := func(c corev1.Container) uint32 {
 			limit := c.Resources.Limits[corev1.ResourceName(resource)]
-			return uint32(min(limit.Value(), int64(npu.MaxChips)))
+			return uint32(min(limit.Value(), int64(unit.MaxUnits)))
 		}
 		for _, c := range object.Spec.Containers {
 			pod.Asks += asks(c)
 		}
-		if slices.ContainsFunc(object.Spec.Containers, func(c corev1.Container) bool { return asks(c) > 0 }) {
-			pod.Chosen = chipNumbers(names, object.Annotations[resource])
+		if slices.ContainsFunc(object.Spec.Containers, func(c corev1.Container) bool { return asks(c) > 0 }) && !unit.IsVNPUResource(resource) {
+			pod.Chosen = chosenChips(names, resource, object.Annotations[resource])
 		}
 		var sidecars uint32
 		for _, c := range object.Spec.InitContainers {
@@ -118,6 +120,9 @@ func (s *service) readPod(object *corev1.Pod) *core.Pod {
 				pod.Initializing, pod.InitAsks = true, max(pod.InitAsks, sidecars+asks(c))
 			}
 		}
+	}
+	if len(resources) > 0 && len(pick.All(resources, unit.IsVNPUResource)) == len(resources) {
+		pod.Annotated = s.ranked(object) // it gets no other annotation
 	}
 	if queued := object.Annotations[annotationQueued]; len(pod.Chosen) > 0 && !pod.Leaving && queued != served {
 		nanos, err := strconv.ParseUint(queued, 10, 64)
@@ -135,6 +140,34 @@ func (s *service) readPod(object *corev1.Pod) *core.Pod {
 	return pod
 }
 
+// askedFor lists the resources of any unit that the pod's containers name, however the node is divided now.
+func askedFor(object *corev1.Pod, names core.Names) (resources []string) {
+	chips := names.Resources()
+	for _, c := range slices.Concat(object.Spec.InitContainers, object.Spec.Containers) {
+		for name, limit := range c.Resources.Limits {
+			if r := string(name); !limit.IsZero() && (slices.Contains(chips, r) || r == unit.CoreResource || unit.IsVNPUResource(r)) {
+				resources = append(resources, r)
+			}
+		}
+	}
+	slices.Sort(resources)
+	return slices.Compact(resources)
+}
+
+// chosenChips reads Volcano's choice. For cores it is bare numbers, or one number and a template, as in `0-vir02`.
+func chosenChips(names core.Names, resource, list string) (numbers []uint32) {
+	if resource != unit.CoreResource {
+		return chipNumbers(names, list)
+	}
+	for item := range strings.SplitSeq(list, ",") {
+		number, _, _ := strings.Cut(strings.TrimSpace(item), "-")
+		if id, ok := npu.ParseChipNumber(number); ok && len(numbers) < npu.MaxChips {
+			numbers = append(numbers, uint32(id))
+		}
+	}
+	return numbers
+}
+
 // asksForDevices reports whether a container asks for any extended resource.
 func asksForDevices(c corev1.Container) bool {
 	for resource, limit := range c.Resources.Limits {
@@ -145,11 +178,13 @@ func asksForDevices(c corev1.Container) bool {
 	return false
 }
 
-// chipNumbers reads a list of chip names, and leaves out what is none.
+// chipNumbers reads a list of units' names as their chips, and leaves out what is none. Parts of one chip count once.
 func chipNumbers(names core.Names, list string) (numbers []uint32) {
 	for name := range strings.SplitSeq(list, ",") {
-		if len(numbers) < npu.MaxChips {
-			numbers = append(numbers, names.Numbers(strings.TrimSpace(name))...)
+		for _, id := range names.Units(strings.TrimSpace(name)) {
+			if chip := uint32(id.Chip()); len(numbers) < npu.MaxChips && (id.Kind() == unit.Whole || !slices.Contains(numbers, chip)) {
+				numbers = append(numbers, chip)
+			}
 		}
 	}
 	return numbers

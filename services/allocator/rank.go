@@ -1,15 +1,21 @@
 package allocator
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/internal/model/product"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/allocator/core"
 )
+
+// vnpuAddress stands in a rank entry for that of a vNPU, which has no network.
+const vnpuAddress = "127.0.0.1"
 
 // rankKey returns the annotation from which Ascend Operator builds rank tables, or "" if the product has none.
 func rankKey(p pb.Product) string {
@@ -21,6 +27,20 @@ func rankKey(p pb.Product) string {
 	default:
 		return ""
 	}
+}
+
+// rankKeyFor is [rankKey] under the node's names. Of the products that have one, only the 910 family ranks vNPUs.
+func rankKeyFor(inventory *pb.Inventory, a core.Assignment) string {
+	if p := inventory.GetProduct(); len(a.Virtual) > 0 && p != pb.Product_PRODUCT_910 && p != pb.Product_PRODUCT_A2 && p != pb.Product_PRODUCT_A3 {
+		return ""
+	}
+	return cmp.Or(inventory.GetRankAnnotation(), rankKey(inventory.GetProduct()))
+}
+
+// ranked reports whether a pod has the rank entry of a vNPU. One that Volcano made has another address.
+func (s *service) ranked(pod *corev1.Pod) bool {
+	o, _ := s.offer.get()
+	return strings.Contains(pod.Annotations[cmp.Or(o.Inventory.GetRankAnnotation(), rankKey(pb.Product_PRODUCT_910))], vnpuAddress)
 }
 
 // rankWaits reports whether the driver has yet to tell the addresses of a pod's chips. Ascend Operator makes
@@ -53,7 +73,7 @@ type rank struct {
 type rankDevice struct {
 	ID            string             `json:"device_id"`
 	IP            string             `json:"device_ip"` // empty if there is none, as in the entries that Volcano makes
-	SuperDeviceID string             `json:"super_device_id"`
+	SuperDeviceID string             `json:"super_device_id,omitempty"`
 	Levels        []deviceinfo.Level `json:"levelList,omitempty"`
 }
 
@@ -65,6 +85,9 @@ func rankOf(inventory *pb.Inventory, a core.Assignment, address string) rank {
 	}
 	for _, chip := range a.Chips {
 		d := rankDevice{ID: strconv.Itoa(int(chip.GetId())), IP: chip.GetIp(), SuperDeviceID: strconv.Itoa(int(chip.GetSuperDeviceId()))}
+		if slices.Contains(a.Virtual, chip.GetId()) {
+			d.IP, d.SuperDeviceID = vnpuAddress, ""
+		}
 		if inventory.GetProduct() == pb.Product_PRODUCT_A5 {
 			d.Levels = deviceinfo.LevelList(chip, address)
 		}

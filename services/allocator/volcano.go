@@ -20,12 +20,8 @@ const (
 )
 
 // takeTurn finds the pod for which kubelet asks, and takes it out of the line. It does so even if
-// the chips are then refused, or the next pod would be mistaken for it. With no need of a pod it returns nil.
+// the chips are then refused, or the next pod would be mistaken for it.
 func (s *service) takeTurn(ctx context.Context, count int) (*core.Pod, error) {
-	needed, err := ask(ctx, s.sh, func(*shell.Step) (bool, error) { return s.ledger.NeedsPod(count), nil })
-	if !needed {
-		return nil, err
-	}
 	pod, err := s.nextInLine(ctx, count)
 	if err != nil {
 		return nil, err
@@ -45,9 +41,14 @@ func (s *service) takeTurn(ctx context.Context, count int) (*core.Pod, error) {
 }
 
 // grantChosen asks kubelet who holds what, since kubelet vouches only for the devices and not for the chips.
-func (s *service) grantChosen(ctx context.Context, devices []core.Device, pod *core.Pod) ([]*pb.Chip, error) {
+// A way's own check, if it has one, runs on the loop just before the grant, on those fresh books.
+func (s *service) grantChosen(ctx context.Context, devices []core.Device, pod *core.Pod, check func(*shell.Step) error) ([]*pb.Chip, error) {
 	chips, err := askAfresh(ctx, s, func(step *shell.Step) ([]*pb.Chip, error) {
-		if err := s.ledger.Renamed(devices); err != nil {
+		err := s.ledger.Renamed(devices)
+		if err == nil && check != nil {
+			err = check(step)
+		}
+		if err != nil {
 			s.ledger.PassOver(pod)
 			return nil, err
 		}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/pick"
+	"github.com/npuguard/npuguard/internal/model/unit"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	allocator "github.com/npuguard/npuguard/services/allocator/core"
 	resetter "github.com/npuguard/npuguard/services/resetter/core"
@@ -52,13 +53,13 @@ func (n *node) onOffer() (free []uint32) {
 	devices := n.ledger.Devices()
 	return pick.All(n.ids(), func(id uint32) bool {
 		device := pick.First(devices, func(d allocator.Device) bool { return d.Name == n.inventory.GetChips()[id].GetName() }) // an absent chip moves to the end
-		return device.Healthy && n.podOn(id) == nil && n.ledger.Refusal([]allocator.DeviceID{allocator.DeviceID(id)}) == nil
+		return device.Healthy && n.podOn(id) == nil && n.ledger.Refusal([]unit.ID{unit.ID(id)}) == nil
 	})
 }
 
 // launch starts a pod on chips that are on offer.
 func (n *node) launch(chips []uint32, lasts time.Duration, protected bool) {
-	if _, err := n.ledger.Grant(n.now, pick.As[allocator.DeviceID](chips)); err != nil {
+	if _, err := n.ledger.Grant(n.now, pick.As[unit.ID](chips)); err != nil {
 		panic(err)
 	}
 	n.made++
@@ -82,7 +83,7 @@ func (n *node) end(p *pod, why ending) {
 func (n *node) showPods() {
 	listing := allocator.Listing{}
 	n.ledger.SetPods(pick.Each(n.pods, func(p *pod) *allocator.Pod {
-		listing[p.name] = pick.As[allocator.DeviceID](p.chips)
+		listing[p.name] = pick.As[unit.ID](p.chips)
 		return &allocator.Pod{Name: p.name, Uid: p.name, Asks: uint32(len(p.chips)), Admitted: true, Leaving: p.leaving}
 	}))
 	n.ledger.Listed(n.now, listing)

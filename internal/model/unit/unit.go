@@ -15,11 +15,15 @@ type Kind uint8
 
 // The kinds.
 const (
-	Whole Kind = 0
-	VNPU  Kind = 1 // that the operator has made
-	Share Kind = 2
-	Core  Kind = 3 // only a count towards a vNPU that is yet to be made
+	Whole   Kind = 0
+	VNPU    Kind = 1 // that the operator has made
+	Share   Kind = 2 // which gives the whole chip
+	Core    Kind = 3 // only a count towards a vNPU that is yet to be made
+	Percent Kind = 4 // a soft share: named like a share, and only a count towards a quota
 )
+
+// MaxUnits is how many units a node can have.
+const MaxUnits = 100 * npu.MaxChips
 
 // ID tells a node's units apart, whatever they are called. That of a whole chip is its physical id.
 type ID uint32
@@ -38,10 +42,15 @@ func (id ID) Chip() npu.ChipID { return npu.ChipID(id) & npu.MaxChipID }
 // Number is a vNPU's id, or the index of a share or a core on its chip.
 func (id ID) Number() uint16 { return uint16(id >> 8) }
 
-// The names of dynamic vNPU.
 const (
-	coreName     = "npu-core"
-	CoreResource = "huawei.com/" + coreName
+	domain   = "huawei.com/"
+	coreName = "npu-core"
+)
+
+// The resource of dynamic vNPU, and its socket.
+const (
+	CoreResource = domain + coreName
+	CoreSocket   = coreName
 )
 
 // Unit is one thing that kubelet can give to a pod.
@@ -60,8 +69,10 @@ func Of(inventory *pb.Inventory, chip *pb.Chip) []Unit {
 		return cores(inventory, chip)
 	case chip.GetVnpus() > 0:
 		return vnpus(inventory, chip)
+	case offering.GetDivision() == pb.Division_DIVISION_SOFT_SHARES:
+		return shares(Percent, whole(inventory, chip), uint16(offering.GetShares()))
 	case offering.GetShares() > 0:
-		return shares(whole(inventory, chip), uint16(offering.GetShares()))
+		return shares(Share, whole(inventory, chip), uint16(offering.GetShares()))
 	}
 	return []Unit{whole(inventory, chip)}
 }
@@ -77,10 +88,10 @@ func whole(inventory *pb.Inventory, chip *pb.Chip) Unit {
 	return u
 }
 
-func shares(of Unit, count uint16) []Unit {
+func shares(kind Kind, of Unit, count uint16) []Unit {
 	units := make([]Unit, count)
 	for i := range count {
-		units[i] = Unit{NewID(Share, of.ID.Chip(), i), of.Name + "-" + strconv.Itoa(int(i)), of.Resource, of.Socket}
+		units[i] = Unit{NewID(kind, of.ID.Chip(), i), of.Name + "-" + strconv.Itoa(int(i)), of.Resource, of.Socket}
 	}
 	return units
 }
@@ -91,7 +102,7 @@ func cores(inventory *pb.Inventory, chip *pb.Chip) []Unit {
 	units := make([]Unit, each)
 	for i := range each {
 		name := coreName + "-" + strconv.Itoa(int(chip.GetId())*int(each)+int(i))
-		units[i] = Unit{NewID(Core, npu.ChipID(chip.GetId()), i), name, CoreResource, coreName}
+		units[i] = Unit{NewID(Core, npu.ChipID(chip.GetId()), i), name, CoreResource, CoreSocket}
 	}
 	return units
 }
@@ -110,5 +121,5 @@ func OfVNPU(inventory *pb.Inventory, chip npu.ChipID, v *pb.Vnpu) (_ Unit, known
 	t, known := FindTemplate(inventory.GetProduct(), v.GetTemplate())
 	size := inventory.GetNamePrefix() + "-" + t.Suffix
 	name := chip.Name(size + "-" + strconv.Itoa(int(v.GetId())))
-	return Unit{NewID(VNPU, chip, uint16(v.GetId())), name, "huawei.com/" + size, size}, known
+	return Unit{NewID(VNPU, chip, uint16(v.GetId())), name, domain + size, size}, known
 }

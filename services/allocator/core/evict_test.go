@@ -12,6 +12,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/unit"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/allocator/core"
 )
@@ -86,7 +87,7 @@ func TestWhoIsEvicted(t *testing.T) {
 		"unlisted":             {func(d *draining) { d.a = core.Tenant{} }, "[] a: kubelet lists it"},
 		"a namesake":           {func(d *draining) { d.a.UID = "4"; d.ledger.SetPod("a", &core.Pod{Name: "a", Uid: "4"}) }, "[] a: kubelet lists it"},
 		"an unseen namesake":   {func(d *draining) { d.a.UID = "4" }, "[] a: kubelet lists it"},
-		"just given out":       {func(d *draining) { _, _ = d.ledger.Grant(d.now, []core.DeviceID{2}) }, "[] : a chip of the group has just been given"},
+		"just given out":       {func(d *draining) { _, _ = d.ledger.Grant(d.now, []unit.ID{2}) }, "[] : a chip of the group has just been given"},
 		"kubelet is silent":    {func(d *draining) { d.ledger.NotListed("down") }, "[] : it is not known who holds the group: kubelet"},
 		"the watch is down":    {func(d *draining) { d.ledger.PodsUnwatched() }, "[] : it is not known who holds the group: the allocator"},
 	} {

@@ -8,6 +8,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/offer"
 	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/unit"
 )
 
 // ReviewHolds ends the holds that have lapsed, and returns how long it is until the next one does; 0 if none stands.
@@ -26,21 +27,20 @@ func (l *Ledger) Condemn(pods []Tenant) {
 	l.condemned = pick.Each(pods, func(t Tenant) string { return t.UID })
 }
 
-// stillUsed reports whether a chip that is held or in maintenance must stay healthy for its pod. Otherwise a kubelet that
+// stillUsed reports whether a device whose chip takes no new pod must stay healthy for its own. Otherwise a kubelet that
 // restarts fails the pod if its container is not running just then. And the scheduler takes the chip off the
 // Node's idle count twice, for its health and for its pod, so that Volcano finds more chips free than idle and refuses the node.
 //
 // A pod that is being deleted gives its chips up at once, as kubelet takes seconds to tell the scheduler.
 // Volcano needs no such start: the ConfigMap keeps it from the chip.
-func (l *Ledger) stillUsed(device, chip uint32) bool {
+func (l *Ledger) stillUsed(device unit.ID, claims []claim, chip uint32) bool {
 	stays := func(p *Pod) bool {
-		return p != nil && (l.cfg.Volcano || !p.GetLeaving() && !slices.Contains(l.condemned, p.GetUid()))
+		return p != nil && (l.VolcanoChooses(device.Kind()) || !p.GetLeaving() && !slices.Contains(l.condemned, p.GetUid()))
 	}
-	return slices.ContainsFunc(l.mem.Holdings, func(h *holding) bool {
-		return h.GetDevice() == device && (h.GetUid() == "" || stays(l.owner(h)))
-	}) || slices.ContainsFunc(l.mem.Grants, func(g *grant) bool {
-		return g.GetDevice() == device
-	}) || slices.ContainsFunc(l.mem.Pods, func(p *Pod) bool {
+	return slices.ContainsFunc(claims, func(c claim) bool {
+		h, listed := c.(*holding)
+		return !listed || h.GetUid() == "" || stays(l.owner(h))
+	}) || device.Kind() == unit.Whole && slices.ContainsFunc(l.mem.Pods, func(p *Pod) bool {
 		return stays(p) && slices.Contains(p.GetReal(), chip)
 	})
 }

@@ -9,6 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/npuguard/npuguard/internal/model/unit"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/allocator/core"
 )
@@ -18,10 +19,10 @@ func (w *world) hold(group ...uint32) {
 	w.ledger.ReviewHolds(w.now)
 }
 
-func (w *world) healthyDevices() (healthy []core.DeviceID) {
+func (w *world) healthyDevices() (healthy []unit.ID) {
 	for id, d := range w.ledger.Devices() {
 		if d.Healthy {
-			healthy = append(healthy, core.DeviceID(id))
+			healthy = append(healthy, unit.ID(id))
 		}
 	}
 	return healthy
@@ -33,7 +34,7 @@ func TestUnderAHoldTheNodeHasAsManyChipsIdleAsAreFree(t *testing.T) {
 		var pods []*core.Pod
 		listing, free := core.Listing{}, []uint32{0, 1, 2, 3, 4, 5}
 		used := rapid.SliceOfDistinct(rapid.Uint32Range(0, chips-1), rapid.ID).Draw(t, "used")
-		devices := rapid.Permutation([]core.DeviceID{0, 1, 2, 3, 4, 5}).Draw(t, "devices")
+		devices := rapid.Permutation([]unit.ID{0, 1, 2, 3, 4, 5}).Draw(t, "devices")
 		for i, chip := range used {
 			name := fmt.Sprint("default/p", i)
 			pods = append(pods, &core.Pod{Name: name, Uid: name, Asks: 1, Chosen: []uint32{chip}, Leaving: rapid.Bool().Draw(t, "leaving")})
@@ -57,7 +58,7 @@ func TestVolcanoCannotGiveOutAHeldChip(t *testing.T) {
 	late := &core.Pod{Name: "default/late", Uid: "1", Asks: 1, Chosen: []uint32{3}}
 	w := takeOver(true, nil, late)
 	w.hold(3)
-	if _, err := w.ledger.GrantChosen(w.now, []core.DeviceID{0}, late); !errors.Is(err, core.ErrWithheld) {
+	if _, err := w.ledger.GrantChosen(w.now, []unit.ID{0}, late); !errors.Is(err, core.ErrWithheld) {
 		t.Fatalf("the pod got %v", err)
 	}
 }
@@ -67,7 +68,7 @@ func TestAHeldChipStaysHealthyForAsLongAsItsPodStays(t *testing.T) {
 	w := takeOver(false, core.Listing{job.Name: {0}}, job, &core.Pod{Name: "default/unlisted", Uid: "2", Asks: 1, Real: []uint32{1}})
 	w.wantGrant(t, 2, nil) // as for an init container, which kubelet never lists
 	w.hold(0, 1, 2, 3)
-	want := func(when string, healthy ...core.DeviceID) {
+	want := func(when string, healthy ...unit.ID) {
 		t.Helper()
 		if got := w.healthyDevices(); !slices.Equal(got, healthy) {
 			t.Errorf("%s, the healthy devices are %v, want %v", when, got, healthy)
@@ -78,7 +79,7 @@ func TestAHeldChipStaysHealthyForAsLongAsItsPodStays(t *testing.T) {
 	want("while a kubelet that has just started lists nothing", 0, 1, 2, 4, 5)
 	w.ledger.SetPod(job.Name, nil)
 	want("once the pod has ended, and before kubelet is asked", 1, 2, 4, 5)
-	for device := range core.DeviceID(4) {
+	for device := range unit.ID(4) {
 		w.wantGrant(t, device, core.ErrWithheld)
 	}
 }

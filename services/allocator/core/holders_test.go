@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/unit"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/allocator/core"
 )
@@ -18,9 +19,9 @@ func takeOver(volcano bool, listing core.Listing, pods ...*core.Pod) *world {
 	return w
 }
 
-func (w *world) wantGrant(t *testing.T, device core.DeviceID, want error) {
+func (w *world) wantGrant(t *testing.T, device unit.ID, want error) {
 	t.Helper()
-	if _, err := w.ledger.Grant(w.now, []core.DeviceID{device}); !errors.Is(err, want) {
+	if _, err := w.ledger.Grant(w.now, []unit.ID{device}); !errors.Is(err, want) {
 		t.Fatalf("asking for device %d gave %v, want %v", device, err, want)
 	}
 }
@@ -52,15 +53,15 @@ func TestVolcanoCannotGiveAChipTwiceBeforeKubeletListsIt(t *testing.T) {
 	first := &core.Pod{Name: "default/first", Uid: "1", Asks: 1, Chosen: []uint32{3}}
 	second := &core.Pod{Name: "default/second", Uid: "2", Asks: 1, Chosen: []uint32{3}}
 	w := takeOver(true, nil, first, second)
-	if _, err := w.ledger.GrantChosen(w.now, []core.DeviceID{0}, first); err != nil {
+	if _, err := w.ledger.GrantChosen(w.now, []unit.ID{0}, first); err != nil {
 		t.Fatal(err)
 	}
 	w.ledger.NotListed("it is busy")
-	if _, err := w.ledger.GrantChosen(w.now, []core.DeviceID{1}, second); !errors.Is(err, core.ErrTaken) {
+	if _, err := w.ledger.GrantChosen(w.now, []unit.ID{1}, second); !errors.Is(err, core.ErrTaken) {
 		t.Fatalf("the second pod got %v", err)
 	}
 	w.ledger.SetPod(first.GetName(), nil)
-	if _, err := w.ledger.GrantChosen(w.now, []core.DeviceID{1}, second); err != nil {
+	if _, err := w.ledger.GrantChosen(w.now, []unit.ID{1}, second); err != nil {
 		t.Fatalf("with the first pod gone: %v", err)
 	}
 }

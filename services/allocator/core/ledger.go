@@ -1,8 +1,8 @@
 // Package core keeps the allocator's books: which chip may be given out, who holds
 // which, and which are fenced. It does no I/O and reads no clock.
 //
-// kubelet counts devices, and a device is named like a chip. Without Volcano it is that
-// chip. With Volcano it is only a place holder, paired with the chip that Volcano chose.
+// kubelet counts devices, and each is named for a unit of a chip. Where kubelet chooses, it is that
+// unit. Where Volcano does, it is only a place holder, paired with the chip that Volcano chose.
 package core
 
 import (
@@ -12,12 +12,11 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/unit"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
-
-// DeviceID is the books' number for a device, whatever kubelet calls it: that of the chip for which it is named.
-type DeviceID uint32
 
 type (
 	// Pod is what matters of a pod that has not ended.
@@ -41,6 +40,7 @@ type Ledger struct {
 	usage  *pb.Usage // as last told
 
 	health    *pb.Health
+	units     [][]unit.Unit // of each chip of the verdict
 	doubts    []*pb.Doubt
 	drains    []*pb.Drain
 	reviewed  stamp.Stamp // when the holds were last looked at
@@ -51,6 +51,7 @@ type Ledger struct {
 
 	kubeletAsked bool
 	kubeletErr   string
+	unread       *unreadListing
 	apiAsked     bool
 	apiLive      bool // the pods are being watched
 }
@@ -80,7 +81,11 @@ func (l *Ledger) State() *pb.AllocatorState {
 func (l *Ledger) SetHealth(h *pb.Health) {
 	if h != l.health && h.GetInventory().GetResource() != "" {
 		l.health = h
+		l.units = pick.Each(h.GetChips(), func(c *pb.ChipHealth) []unit.Unit { return unit.Of(h.GetInventory(), c.GetChip()) })
 		l.labelOldClaims()
+		if u := l.unread; u != nil { // nothing can have been granted since
+			l.ListedAs(u.asked, u.all)
+		}
 		l.learnNames()
 		l.resolve()
 	}

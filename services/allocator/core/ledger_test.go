@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/unit"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/allocator/core"
 )
@@ -60,12 +61,12 @@ func (w *world) usable(chip uint32) bool {
 	return !w.unhealthy[chip]
 }
 
-func (w *world) freeDevices() (free []core.DeviceID) {
-	for d := range core.DeviceID(chips) {
+func (w *world) freeDevices() (free []unit.ID) {
+	for d := range unit.ID(chips) {
 		free = append(free, d)
 	}
 	for _, held := range w.listing {
-		free = slices.DeleteFunc(free, func(d core.DeviceID) bool { return slices.Contains(held, d) })
+		free = slices.DeleteFunc(free, func(d unit.ID) bool { return slices.Contains(held, d) })
 	}
 	return free
 }
@@ -76,7 +77,7 @@ func (w *world) admit(t *rapid.T) {
 		return
 	}
 	w.serial++
-	devices := []core.DeviceID{rapid.SampledFrom(free).Draw(t, "device")}
+	devices := []unit.ID{rapid.SampledFrom(free).Draw(t, "device")}
 	name, chip := fmt.Sprint("default/p", w.serial), uint32(devices[0])
 	pod := &core.Pod{Name: name, Uid: name, Asks: 1}
 	var err error
@@ -146,7 +147,7 @@ func (w *world) settle(t *rapid.T) {
 			spare++
 		}
 	}
-	if offered := slices.DeleteFunc(w.freeDevices(), func(d core.DeviceID) bool { return !devices[d].Healthy }); len(offered) != spare {
+	if offered := slices.DeleteFunc(w.freeDevices(), func(d unit.ID) bool { return !devices[d].Healthy }); len(offered) != spare {
 		t.Fatalf("kubelet sees %v free, and %d chips are", offered, spare)
 	}
 }
@@ -195,7 +196,7 @@ func TestAChipKeptHealthyForItsPodGoesToNoOther(t *testing.T) {
 		Inventory: &pb.Inventory{NamePrefix: "Ascend910", Resource: "huawei.com/Ascend910"},
 		Chips:     []*pb.ChipHealth{{Chip: &pb.Chip{}, Level: pb.Level_LEVEL_PRE_SEPARATE_NPU, InUse: true}},
 	})
-	if _, err := l.Grant(stamp.Stamp{}, []core.DeviceID{0}); !errors.Is(err, core.ErrUnhealthy) || !l.Devices()[0].Healthy {
+	if _, err := l.Grant(stamp.Stamp{}, []unit.ID{0}); !errors.Is(err, core.ErrUnhealthy) || !l.Devices()[0].Healthy {
 		t.Errorf("got %v, with devices %v", err, l.Devices())
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/product"
+	"github.com/npuguard/npuguard/internal/model/unit"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -18,21 +19,24 @@ const maxNamings = 8
 // Names is the custom names that the node's chips have had, newest first. A pod keeps those that it was started under.
 type Names []*pb.AllocatorMemory_Naming
 
-// Resources lists all that count chips. The products' own are always among them, so usage needs no inventory.
+// Resources lists all that count chips or their shares. The products' own are always among them, so usage needs no inventory.
 func (names Names) Resources() []string {
 	return pick.Distinct(append(product.Resources(), pick.Each(names, (*pb.AllocatorMemory_Naming).GetResource)...))
 }
 
-// Numbers reads the number in a chip's name. If the name is of no known form, and no
-// dash says where its number begins, it gives each number that the name could end in.
-func (names Names) Numbers(name string) (numbers []uint32) {
+// Units reads the name of a chip, a vNPU or a share. If the name is of no known form, and no
+// dash says where its number begins, it gives each chip that the name could end in.
+func (names Names) Units(name string) (numbers []unit.ID) {
 	for _, n := range names {
 		if id, ok := npu.ParseCustomName(n.GetPrefix(), name); ok {
-			return []uint32{uint32(id)}
+			return []unit.ID{unit.ID(id)}
 		}
 	}
+	if id, ok := unit.ParsePart(name, pick.Each(names, (*pb.AllocatorMemory_Naming).GetPrefix)...); ok {
+		return []unit.ID{id}
+	}
 	if _, id, ok := npu.ParseChipName(name); ok {
-		return []uint32{uint32(id)}
+		return []unit.ID{unit.ID(id)}
 	}
 	// A custom prefix begins with a letter, and may have dashes within it.
 	stem := strings.TrimRight(name, "0123456789")
@@ -41,7 +45,7 @@ func (names Names) Numbers(name string) (numbers []uint32) {
 	}
 	for digits := 1; digits <= min(len(name)-len(stem), len("255")); digits++ {
 		if id, ok := npu.ParseChipNumber(name[len(name)-digits:]); ok {
-			numbers = append(numbers, uint32(id))
+			numbers = append(numbers, unit.ID(id))
 		}
 	}
 	return pick.Distinct(numbers)

@@ -5,8 +5,10 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/product"
 	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/unit"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/allocator/core"
 )
@@ -15,7 +17,7 @@ func TestANameOfNoKnownFormCountsForEachChipThatItMayMean(t *testing.T) {
 	for name, want := range map[string][]uint32{
 		"acme-12": {12}, "acme12": {2, 12}, "my-npu3": {3}, "my-npu12": {2, 12}, "Ascend910-999": nil, "0-vir02": nil, "": nil,
 	} {
-		if got := core.Names(nil).Numbers(name); !slices.Equal(got, want) {
+		if got := pick.As[uint32](core.Names(nil).Units(name)); !slices.Equal(got, want) {
 			t.Errorf("%q is read as %v, want %v", name, got, want)
 		}
 	}
@@ -30,7 +32,7 @@ func TestAnUnlabelledClaimIsUnderTheProductsOwnNames(t *testing.T) {
 	l.SetHealth(named(product.Custom{Replaces: "Ascend910", Resource: "acme.com/npu", Prefix: "acme-"}, 0, 1, 2))
 	l.NotListed("Unavailable")
 	for device, want := range []error{core.ErrTaken, core.ErrTaken, nil} {
-		if _, err := l.Grant(stamp.Stamp{}, []core.DeviceID{core.DeviceID(device)}); !errors.Is(err, want) {
+		if _, err := l.Grant(stamp.Stamp{}, []unit.ID{unit.ID(device)}); !errors.Is(err, want) {
 			t.Errorf("device %d: got %v, want %v", device, err, want)
 		}
 	}

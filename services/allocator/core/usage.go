@@ -9,6 +9,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/unit"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -19,16 +20,21 @@ const (
 )
 
 // Listing is kubelet's answer: the devices of each pod, by `namespace/name`.
-type Listing map[string][]DeviceID
+type Listing map[string][]unit.ID
 
 // Listed takes kubelet's answer. It must have been asked for after the last grant.
 func (l *Ledger) Listed(now stamp.Stamp, listing Listing) {
 	l.kubeletAsked, l.kubeletErr = true, ""
 	var holdings []*holding
-	listed := map[uint32]bool{}
+	listed, granted := map[uint32]bool{}, map[uint32]*grant{}
+	for _, g := range l.mem.Grants {
+		granted[g.GetDevice()] = g
+	}
 	for pod, devices := range listing {
+		before := l.holdingsOf(pod)
 		for _, d := range devices {
-			holdings, listed[uint32(d)] = append(holdings, l.holdingFor(pod, uint32(d))), true
+			old := pick.ByKey(before, (*holding).GetDevice, uint32(d))
+			holdings, listed[uint32(d)] = append(holdings, l.holdingFor(pod, uint32(d), granted[uint32(d)], old)), true
 		}
 	}
 	// A kubelet that has just started lists no pod until it has heard from the API server.
@@ -40,7 +46,7 @@ func (l *Ledger) Listed(now stamp.Stamp, listing Listing) {
 	slices.SortFunc(holdings, func(a, b *holding) int {
 		return cmp.Or(cmp.Compare(a.GetPod(), b.GetPod()), cmp.Compare(a.GetDevice(), b.GetDevice()))
 	})
-	l.mem.Holdings = slices.CompactFunc(holdings, func(a, b *holding) bool { return proto.Equal(a, b) })
+	l.mem.Holdings = slices.CompactFunc(holdings, func(a, b *holding) bool { return a.GetDevice() == b.GetDevice() && proto.Equal(a, b) })
 
 	// kubelet never lists the devices of an init container, so any grant might be one's.
 	initializing := slices.ContainsFunc(l.mem.Pods, (*Pod).GetInitializing)
@@ -50,14 +56,14 @@ func (l *Ledger) Listed(now stamp.Stamp, listing Listing) {
 	l.resolve()
 }
 
-func (l *Ledger) holdingFor(name string, device uint32) *holding {
+// holdingFor takes the device's grant and the pod's last holding of it, either of which may be nil.
+func (l *Ledger) holdingFor(name string, device uint32, g *grant, old *holding) *holding {
 	pod := l.pod(name)
 	h := &holding{Pod: name, Device: device, Uid: pod.GetUid()}
-	if g := pick.First(l.mem.Grants, func(g *grant) bool { return g.GetDevice() == device }); g != nil {
+	if g != nil {
 		h.Chip = new(g.GetChip())
 		return h
 	}
-	old := pick.First(l.mem.Holdings, func(o *holding) bool { return o.GetPod() == name && o.GetDevice() == device })
 	switch {
 	case old == nil:
 	case old.GetUid() == "" || old.GetUid() == pod.GetUid():
@@ -70,7 +76,7 @@ func (l *Ledger) holdingFor(name string, device uint32) *holding {
 }
 
 // NotListed says why kubelet gave no answer.
-func (l *Ledger) NotListed(why string) { l.kubeletAsked, l.kubeletErr = true, why }
+func (l *Ledger) NotListed(why string) { l.kubeletAsked, l.kubeletErr, l.unread = true, why, nil }
 
 // SetPods takes all the pods from the API server.
 func (l *Ledger) SetPods(pods []*Pod) {
@@ -106,7 +112,7 @@ func (l *Ledger) PodsUnwatched() { l.apiAsked, l.apiLive = true, false }
 func byName(a, b *Pod) int { return cmp.Compare(a.GetName(), b.GetName()) }
 
 func (l *Ledger) pod(name string) *Pod {
-	return pick.First(l.mem.Pods, func(p *Pod) bool { return p.GetName() == name })
+	return pick.ByKey(l.mem.Pods, (*Pod).GetName, name)
 }
 
 // owner returns the holding's pod, or nil if it has ended or was never seen.
@@ -117,8 +123,16 @@ func (l *Ledger) owner(h *holding) *Pod {
 	return nil
 }
 
-func (l *Ledger) holdingsOf(pod string) []*holding {
-	return pick.All(l.mem.Holdings, func(h *holding) bool { return h.GetPod() == pod })
+// holdingsOf returns a list of its own, by device.
+func (l *Ledger) holdingsOf(pod string) (own []*holding) {
+	first, _ := pick.Search(l.mem.Holdings, (*holding).GetPod, pod)
+	for _, h := range l.mem.Holdings[first:] {
+		if h.GetPod() != pod {
+			break
+		}
+		own = append(own, h)
+	}
+	return own
 }
 
 // LookAgain returns how soon after a listing kubelet must be asked again, or 0 if any change will announce itself.
@@ -145,23 +159,45 @@ func (l *Ledger) TellUsage() (usage *pb.Usage, changed bool) {
 
 func (l *Ledger) currentUsage() *pb.Usage {
 	u := &pb.Usage{Unknown: l.doubt()}
-	hold := func(pod, uid string, chips ...uint32) {
-		for _, chip := range chips {
-			if !slices.ContainsFunc(u.Holders, func(h *pb.Holder) bool { return h.GetChip() == chip && (pod == "" || h.GetPod() == pod) }) {
-				u.Holders = append(u.Holders, &pb.Holder{Chip: chip, Pod: pod, Uid: uid})
-			}
+	type tenancy struct {
+		chip uint32
+		pod  string
+	}
+	holders, busy := map[tenancy]*pb.Holder{}, map[uint32]bool{}
+	hold := func(pod, uid string, chip uint32) *pb.Holder {
+		if holders[tenancy{chip, pod}] == nil {
+			h := &pb.Holder{Chip: chip, Pod: pod, Uid: uid}
+			holders[tenancy{chip, pod}], busy[chip], u.Holders = h, true, append(u.Holders, h)
+		}
+		return holders[tenancy{chip, pod}]
+	}
+	book := func(c claim, uid string) {
+		if h := hold(c.GetPod(), uid, c.GetChip()); unit.ID(c.GetDevice()).Kind() != unit.Whole {
+			h.Unit, h.Units = cmp.Or(h.GetUnit(), l.deviceName(c)), h.GetUnits()+1
 		}
 	}
 	for _, h := range l.mem.Holdings {
 		if h.Chip != nil {
-			hold(h.GetPod(), h.GetUid(), h.GetChip())
+			book(h, h.GetUid())
 		}
 	}
+	// With plain shares, what Volcano wrote on a pod is not followed.
+	followed := l.Inventory().GetOffering().GetDivision() != pb.Division_DIVISION_SHARES
 	for _, p := range l.mem.Pods {
-		hold(p.GetName(), p.GetUid(), slices.Concat(p.GetReal(), l.chosen(p))...)
+		for _, chip := range p.GetReal() {
+			hold(p.GetName(), p.GetUid(), chip)
+		}
+		for _, chip := range l.chosen(p) {
+			if followed {
+				hold(p.GetName(), p.GetUid(), chip)
+			}
+		}
 	}
 	for _, g := range l.mem.Grants {
-		hold(g.GetPod(), l.pod(g.GetPod()).GetUid(), g.GetChip())
+		// A whole chip has one holder, who may have a name already. Beside a part there may be any number.
+		if g.GetPod() != "" || !busy[g.GetChip()] || unit.ID(g.GetDevice()).Kind() != unit.Whole {
+			book(g, l.pod(g.GetPod()).GetUid())
+		}
 	}
 	slices.SortFunc(u.Holders, func(a, b *pb.Holder) int {
 		return cmp.Or(cmp.Compare(a.GetChip(), b.GetChip()), cmp.Compare(a.GetPod(), b.GetPod()))
@@ -182,7 +218,7 @@ func (l *Ledger) doubt() string {
 		return "nothing says which chips Volcano gave to " + unpaired.GetPod()
 	case unseen != nil:
 		return "nothing says which chips an init container of " + unseen.GetName() + " has"
-	case l.cfg.Volcano && l.health == nil:
+	case l.cfg.Volcano && l.health == nil, l.unread != nil:
 		return "the chips are not known yet"
 	}
 	return ""
@@ -193,7 +229,10 @@ func (l *Ledger) doubt() string {
 func (l *Ledger) unseenInit() (unseen *Pod) {
 	unlisted := 0
 	for _, p := range l.mem.Pods {
-		if more := max(int(p.GetInitAsks()), 1) - len(l.holdingsOf(p.GetName())); p.GetInitializing() && p.GetAdmitted() && more > 0 {
+		if !p.GetInitializing() || !p.GetAdmitted() {
+			continue
+		}
+		if more := max(int(p.GetInitAsks()), 1) - len(l.holdingsOf(p.GetName())); more > 0 {
 			unseen, unlisted = p, unlisted+more
 		}
 	}
@@ -201,28 +240,4 @@ func (l *Ledger) unseenInit() (unseen *Pod) {
 		return nil
 	}
 	return unseen
-}
-
-// Assignment is what a pod has been given.
-type Assignment struct {
-	Pod     *Pod
-	Devices []string   // kubelet's names
-	Chips   []*pb.Chip // ascending
-}
-
-// Unannotated returns the pods that have all their chips and do not yet say so.
-func (l *Ledger) Unannotated() (due []Assignment) {
-	for _, p := range l.WatchedPods() {
-		a, own := Assignment{Pod: p}, l.holdingsOf(p.GetName())
-		for _, h := range own {
-			if chip := l.chip(h.GetChip()); h.Chip != nil && chip != nil && l.owner(h) != nil {
-				a.Devices, a.Chips = append(a.Devices, cmp.Or(h.GetLabel().GetName(), l.name(h.GetDevice()))), append(a.Chips, chip.GetChip())
-			}
-		}
-		if !p.GetAnnotated() && len(own) > 0 && len(a.Chips) >= max(len(own), int(p.GetAsks())) {
-			slices.SortFunc(a.Chips, func(a, b *pb.Chip) int { return cmp.Compare(a.GetId(), b.GetId()) })
-			due = append(due, a)
-		}
-	}
-	return due
 }

@@ -6,13 +6,23 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/unit"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
-// NeedsPod reports whether a request for so many devices must be matched with a pod that
-// Volcano has placed. A request for every chip leaves nothing to choose.
+// NeedsPod reports whether a request for so many whole chips must be matched with a pod that
+// Volcano has placed. A request for every one leaves nothing to choose.
 func (l *Ledger) NeedsPod(count int) bool {
-	return l.cfg.Volcano && count != len(l.Inventory().GetChips())
+	whole := pick.All(l.Inventory().GetChips(), func(c *pb.Chip) bool { return c.GetVnpus() == 0 })
+	return l.cfg.Volcano && count != len(whole)
+}
+
+// demand is how many devices kubelet will ask for on the turn of a pod that Volcano has placed.
+func (l *Ledger) demand(p *Pod) int {
+	if l.Inventory().GetOffering().GetDivision() == pb.Division_DIVISION_UNSPECIFIED {
+		return len(p.GetChosen())
+	}
+	return int(max(p.GetAsks(), p.GetInitAsks()))
 }
 
 // WatchedPods returns the pods while the watch holds. What is only remembered may have been served since.
@@ -23,12 +33,12 @@ func (l *Ledger) WatchedPods() []*Pod {
 	return l.mem.GetPods()
 }
 
-// NextInLine returns the pod that has waited longest for count chips, or nil. kubelet
+// NextInLine returns the pod that has waited longest for count devices, or nil. kubelet
 // does not say whom it asks for, so this order is all that there is to go by. A pod that kubelet has
 // admitted is not in line, whatever its annotations say.
 func (l *Ledger) NextInLine(pods []*Pod, count int) (next *Pod) {
 	for _, p := range pods {
-		if len(p.GetChosen()) == count && !l.hadTurn(p) && (!l.admitted(p) || l.owesTurn(p, pods)) &&
+		if l.demand(p) == count && !l.hadTurn(p) && (!l.admitted(p) || l.owesTurn(p, pods)) &&
 			(next == nil || p.GetQueued() < next.GetQueued()) {
 			next = p
 		}
@@ -54,7 +64,7 @@ func (l *Ledger) owesTurn(p *Pod, pods []*Pod) bool {
 	var took, waits bool
 	held := l.heldBy(p)
 	for _, other := range pods {
-		if !l.hadTurn(other) || other.GetLeaving() || len(other.GetChosen()) != len(p.GetChosen()) {
+		if !l.hadTurn(other) || other.GetLeaving() || l.demand(other) != l.demand(p) {
 			continue
 		}
 		waits = waits || !l.admitted(other)
@@ -66,29 +76,63 @@ func (l *Ledger) owesTurn(p *Pod, pods []*Pod) bool {
 // PassOver takes a pod out of the line.
 func (l *Ledger) PassOver(pod *Pod) { l.served = remember(l.served, pod.GetUid()) }
 
-// GrantChosen gives a pod the chips that Volcano chose, one for each device. The pod has had its turn either way.
-func (l *Ledger) GrantChosen(now stamp.Stamp, devices []DeviceID, pod *Pod) ([]*pb.Chip, error) {
+// GrantChosen gives a pod places on the chips that Volcano chose: one for each device, and as many on each chip.
+// The pod has had its turn either way.
+func (l *Ledger) GrantChosen(now stamp.Stamp, devices []unit.ID, pod *Pod) ([]*pb.Chip, error) {
 	l.PassOver(pod)
-	chips := l.chosen(pod)
-	if len(chips) != len(devices) {
+	chosen := l.chosen(pod)
+	if len(chosen) == 0 || len(chosen) != len(pod.GetChosen()) {
 		return nil, fmt.Errorf("one of the numbers %v %w", pod.GetChosen(), ErrNoSuchChip)
 	}
-	// A device that kubelet offers again has lost its holder, whatever is known of that pod.
-	clash := func(other *Pod, device, chip uint32) bool {
-		return other != nil && other.GetUid() != pod.GetUid() && !other.GetLeaving() && l.apiLive &&
-			slices.Contains(chips, chip) && !slices.Contains(devices, DeviceID(device))
+	chips, even := spread(chosen, len(devices))
+	if !even {
+		return nil, fmt.Errorf("%d devices cannot be spread over the chips %v", len(devices), chosen)
 	}
+	at := l.layout()
+	if err := l.crowded(at, devices, chips, pod); err != nil {
+		return nil, err
+	}
+	return l.grant(now, at, devices, chips, pod.GetName())
+}
+
+// spread returns a chip for each of so many devices, and whether each chip has as many as any other.
+func spread(chips []uint32, devices int) (each []uint32, even bool) {
+	for i := range devices {
+		each = append(each, chips[i*len(chips)/devices])
+	}
+	return each, devices%len(chips) == 0
+}
+
+// crowded refuses chips on which other pods leave too few places.
+func (l *Ledger) crowded(at *layout, devices []unit.ID, chips []uint32, pod *Pod) error {
+	asked, wanted := setOf(devices), map[uint32]int{}
+	for _, chip := range chips {
+		wanted[chip]++
+	}
+	count := func(c claim, other *Pod) error {
+		s := at.sites[c.GetChip()]
+		// A device that kubelet offers again has lost its holder, whatever is known of that pod.
+		if other == nil || other.GetUid() == pod.GetUid() || other.GetLeaving() || !l.apiLive ||
+			s == nil || wanted[c.GetChip()] == 0 || asked[unit.ID(c.GetDevice())] {
+			return nil
+		}
+		if wanted[c.GetChip()]++; wanted[c.GetChip()] > len(s.units) {
+			return fmt.Errorf("%s %w by %s", l.name(c.GetChip()), ErrTaken, c.GetPod())
+		}
+		return nil
+	}
+	var refusal error
 	for _, h := range l.mem.Holdings {
-		if h.Chip != nil && clash(l.owner(h), h.GetDevice(), h.GetChip()) {
-			return nil, fmt.Errorf("%s %w by %s", l.name(h.GetChip()), ErrTaken, h.GetPod())
+		if h.Chip != nil && refusal == nil {
+			refusal = count(h, l.owner(h))
 		}
 	}
 	for _, g := range l.mem.Grants {
-		if clash(l.pod(g.GetPod()), g.GetDevice(), g.GetChip()) {
-			return nil, fmt.Errorf("%s %w by %s", l.name(g.GetChip()), ErrTaken, g.GetPod())
+		if refusal == nil {
+			refusal = count(g, l.pod(g.GetPod()))
 		}
 	}
-	return l.grant(now, devices, chips, pod.GetName())
+	return refusal
 }
 
 // heldThroughVolcano returns the pod that has the chip behind another device, from when the node's plugin
@@ -98,9 +142,11 @@ func (l *Ledger) heldThroughVolcano(chip uint32) *Pod {
 		return nil
 	}
 	return pick.First(l.mem.Pods, func(p *Pod) bool {
+		if len(p.GetChosen()) == 0 || p.Queued != nil || !slices.Contains(p.GetReal(), chip) {
+			return false
+		}
 		own := l.holdingsOf(p.GetName())
-		return len(p.GetChosen()) > 0 && p.Queued == nil && slices.Contains(p.GetReal(), chip) &&
-			len(own) > 0 && !slices.ContainsFunc(own, func(h *holding) bool { return h.GetDevice() == chip })
+		return len(own) > 0 && !slices.ContainsFunc(own, func(h *holding) bool { return uint32(unit.ID(h.GetDevice()).Chip()) == chip })
 	})
 }
 
@@ -118,66 +164,4 @@ func (l *Ledger) chosen(pod *Pod) (chips []uint32) {
 		}
 	}
 	return chips
-}
-
-// pairs maps every device to a chip of its own, so that kubelet's count of free
-// healthy devices is the count of free healthy chips.
-func (l *Ledger) pairs() map[uint32]uint32 {
-	pairs, taken := map[uint32]uint32{}, map[uint32]bool{}
-	pair := func(device, chip uint32) {
-		if _, paired := pairs[device]; !paired && !taken[chip] && l.chip(device) != nil && l.chip(chip) != nil {
-			pairs[device], taken[chip] = chip, true
-		}
-	}
-	if l.cfg.Volcano {
-		for _, g := range slices.Backward(l.mem.Grants) {
-			pair(g.GetDevice(), g.GetChip())
-		}
-		for _, h := range l.mem.Holdings {
-			if h.Chip != nil {
-				pair(h.GetDevice(), h.GetChip())
-			}
-		}
-	}
-	var spare []uint32
-	for _, h := range l.health.GetChips() {
-		id := h.GetChip().GetId()
-		if pair(id, id); !taken[id] {
-			spare = append(spare, id)
-		}
-	}
-	for _, h := range l.health.GetChips() {
-		for _, chip := range spare {
-			pair(h.GetChip().GetId(), chip)
-		}
-	}
-	return pairs
-}
-
-// resolve finds the chips behind devices that were given out by another plugin, or before the state was wiped.
-func (l *Ledger) resolve() {
-	for _, h := range l.mem.Holdings {
-		if h.Uid == "" {
-			h.Uid = l.pod(h.GetPod()).GetUid()
-		}
-		if h.Chip != nil {
-			continue
-		}
-		own, pod := l.holdingsOf(h.GetPod()), l.owner(h)
-		named := pod.GetReal()
-		if len(named) == 0 {
-			named = l.chosen(pod)
-		}
-		switch {
-		case !l.cfg.Volcano, l.health != nil && !l.NeedsPod(len(own)), pod != nil && len(named)+len(pod.GetChosen()) == 0:
-			h.Chip = new(h.GetDevice())
-		case len(named) == len(own):
-			for _, chip := range named {
-				if !slices.ContainsFunc(own, func(o *holding) bool { return o.Chip != nil && o.GetChip() == chip }) {
-					h.Chip = new(chip)
-					break
-				}
-			}
-		}
-	}
 }

@@ -12,12 +12,13 @@ import (
 	api "k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
 
 	"github.com/npuguard/npuguard/internal/host/wakeup"
-	"github.com/npuguard/npuguard/internal/model/npu"
-	"github.com/npuguard/npuguard/internal/model/pick"
-	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	"github.com/npuguard/npuguard/internal/model/unit"
 	"github.com/npuguard/npuguard/services/allocator/access"
 	"github.com/npuguard/npuguard/services/allocator/core"
 )
+
+// maxLogged is how many of a request's devices are named in the log.
+const maxLogged = 16
 
 // plugin answers kubelet for the length of one registration.
 type plugin struct {
@@ -39,9 +40,9 @@ func (p *plugin) ListAndWatch(_ *api.Empty, stream api.DevicePlugin_ListAndWatch
 
 func (p *plugin) stream(stream api.DevicePlugin_ListAndWatchServer) error {
 	var told []core.Device
-	for {
+	for first := true; ; first = false {
 		o, changed := p.Books.Offer()
-		if devices := o.Of(p.Resource); !slices.Equal(devices, told) {
+		if devices := o.Of(p.Resource); first || !slices.Equal(devices, told) {
 			if err := stream.Send(deviceList(devices)); err != nil {
 				return fmt.Errorf("tell kubelet of the devices: %w", err)
 			}
@@ -72,14 +73,14 @@ func deviceList(devices []core.Device) *api.ListAndWatchResponse {
 func (p *plugin) Allocate(ctx context.Context, req *api.AllocateRequest) (*api.AllocateResponse, error) {
 	resp := &api.AllocateResponse{}
 	for _, container := range req.GetContainerRequests() {
-		chips, err := p.allocate(ctx, container.GetDevicesIds())
+		edits, err := p.allocate(ctx, container.GetDevicesIds())
 		if err != nil {
 			p.Log.Warn("refused to give out chips", "cause", err)
 			return nil, status.Error(codes.FailedPrecondition, "npuguard: "+err.Error())
 		}
-		p.Log.Info("gave out chips", "chips", pick.Each(chips, (*pb.Chip).GetName), "devices", container.GetDevicesIds())
-		o, _ := p.Books.Offer() // an A5's topology file may have become known since the registration
-		resp.ContainerResponses = append(resp.ContainerResponses, response(access.To(p.DevDir, o.Inventory, chips)))
+		ids := container.GetDevicesIds()
+		p.Log.Info("gave out devices", "count", len(ids), "devices", ids[:min(len(ids), maxLogged)], "visible", edits.Variables[access.VisibleDevices])
+		resp.ContainerResponses = append(resp.ContainerResponses, response(edits))
 	}
 	addVariables(resp, p.Books.Variables(ctx))
 	return resp, nil
@@ -94,17 +95,21 @@ func addVariables(resp *api.AllocateResponse, variables map[string]string) {
 	}
 }
 
-func (p *plugin) allocate(ctx context.Context, ids []string) ([]*pb.Chip, error) {
-	if len(ids) == 0 || len(ids) > npu.MaxChips {
-		return nil, fmt.Errorf("a container may ask for 1 to %d devices, not %d", npu.MaxChips, len(ids))
+func (p *plugin) allocate(ctx context.Context, ids []string) (access.Edits, error) {
+	if len(ids) == 0 || len(ids) > unit.MaxUnits {
+		return access.Edits{}, fmt.Errorf("a container may ask for 1 to %d devices, not %d", unit.MaxUnits, len(ids))
 	}
 	o, _ := p.Books.Offer()
+	offered := map[string]core.Device{}
+	for _, d := range o.Of(p.Resource) {
+		offered[d.Name] = d
+	}
 	devices := make([]core.Device, len(ids))
 	for i, id := range ids {
 		var found bool
-		if devices[i], found = o.Find(core.Label{Resource: p.Resource, Name: id}); !found {
-			return nil, fmt.Errorf("%.40q %w", id, core.ErrNoSuchChip)
+		if devices[i], found = offered[id]; !found {
+			return access.Edits{}, fmt.Errorf("%.40q %w", id, core.ErrNoSuchChip)
 		}
 	}
-	return p.Books.Allocate(ctx, devices)
+	return p.Books.Allocate(ctx, o.Inventory, devices)
 }

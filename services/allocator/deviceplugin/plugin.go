@@ -14,6 +14,7 @@ import (
 	"github.com/npuguard/npuguard/internal/host/dirwatch"
 	"github.com/npuguard/npuguard/internal/host/wakeup"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	"github.com/npuguard/npuguard/services/allocator/access"
 	"github.com/npuguard/npuguard/services/allocator/core"
 )
 
@@ -24,19 +25,17 @@ const registerLimit = 15 * time.Second
 type Books interface {
 	// Offer also returns a channel that is closed when there is a newer one.
 	Offer() (core.Offer, <-chan struct{})
-	// Allocate gives out the chips behind the devices, all or none, once that is saved.
-	Allocate(context.Context, []core.Device) ([]*pb.Chip, error)
+	// Allocate gives out what stands behind the devices, all or none, and once that is saved returns what the container gets.
+	Allocate(context.Context, *pb.Inventory, []core.Device) (access.Edits, error)
 	// Variables returns those that every container gets, whatever its chips.
 	Variables(context.Context) map[string]string
 }
 
 // Plugin offers the devices of one resource.
 type Plugin struct {
-	Books     Books
-	Resource  string
-	Inventory *pb.Inventory
-	DevDir    string // where the host's /dev is seen; empty if the runtime's variables give access
-	Log       *slog.Logger
+	Books    Books
+	Resource string
+	Log      *slog.Logger
 }
 
 // Serve serves one registration, and returns why it ended. It calls registered once kubelet watches the devices.
