@@ -39,6 +39,7 @@ func bindAllocator(flags *pflag.FlagSet) prepare {
 		cfg := allocator.Config{KubeletDir: kubeletDir(), Volcano: jobs.volcano, DryRun: *dryRun, BlindLimit: *blindLimit}
 		cfg.JobFilesDir, cfg.SlowNode, cfg.MixedInsert = jobs.filesDir, jobs.slowNode, offer.mixed
 		cfg.Asked, cfg.SoftShareDir, cfg.DRA = offer.asked(), offer.softDir, offer.dra()
+		cfg.SoftShareRoot = jobs.softRoot
 		if err := offer.checkWith(cfg.Volcano); err != nil {
 			return nil, err
 		}

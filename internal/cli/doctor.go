@@ -53,6 +53,7 @@ The Helm chart sets it in each pod.`,
 			DryRun: *dryRun, Service: role.Role(*service), Sentinel: *rebootFile, NICMap: *nicMap, TopologyDir: *topologyDir,
 			Evicts: pb.DrainMode(drain) == pb.DrainMode_DRAIN_MODE_EVICT,
 		}
+		config.SoftShareDir, config.SoftShareRoot = offer.softDir, jobs.softRoot
 		if config.SlowNode = jobs.slowNode; jobs.volcano {
 			config.JobFilesDir = jobs.filesDir
 		}

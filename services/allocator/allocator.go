@@ -47,6 +47,8 @@ type Config struct {
 	Asked        unit.Asked
 	SoftShareDir string // with soft sharing, the host's directory of each chip's shared memory
 	DRA          bool   // offer the chips through Dynamic Resource Allocation
+	// SoftShareRoot is the directory under which that one and the host's /etc/enpu are seen.
+	SoftShareRoot string
 	// JobFilesDir is where the host's /user is seen. With Volcano, jobs' files are kept there, unless it is empty.
 	JobFilesDir string
 	SlowNode    bool // give containers the variables of slow-node detection

@@ -32,6 +32,14 @@
     {{- $volumes = append $volumes (dict "name" .name "path" .path "source" (dict "hostPath" (pick . "path" "type"))) }}
   {{- end }}
 {{- end }}
+{{- if and $v.softShareDir (not $v.dryRun) }}
+  {{- /* Apart from all else, as the directory may be anywhere, such as in /dev/shm. */}}
+  {{- $_ := set $env "NPUGUARD_SOFT_SHARE_ROOT" "/host/soft" }}
+  {{- range $i, $path := list "/etc/enpu" (clean $v.softShareDir) | uniq }}
+    {{- $source := dict "hostPath" (dict "path" $path "type" "DirectoryOrCreate") }}
+    {{- $volumes = append $volumes (dict "name" (print "soft-share-" $i) "path" (print "/host/soft" $path) "source" $source) }}
+  {{- end }}
+{{- end }}
 {{- if $v.slowNode }}
   {{- $_ := set $env "NPUGUARD_SLOW_NODE" "true" }}
 {{- end }}

@@ -42,6 +42,8 @@ type Config struct {
 	Evicts bool
 	// JobFilesDir is where jobs' files are kept; empty if they are not.
 	JobFilesDir string
+	// SoftShareDir is empty without soft sharing. It is seen under SoftShareRoot.
+	SoftShareDir, SoftShareRoot string
 	// SlowNode adds the right that --slow-node needs.
 	SlowNode bool
 	// SingleDie is the multi-die policy that an A3 is to have.

@@ -1,19 +1,24 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
 	"github.com/npuguard/npuguard/internal/kube"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/services/allocator/jobfiles"
+	"github.com/npuguard/npuguard/services/allocator/quota"
 	"github.com/npuguard/npuguard/services/allocator/slownode"
 )
 
-// checkJobs only warns, as chips are given out all the same.
+// checkJobs only warns of what leaves chips to be given out all the same.
 func (e *exam) checkJobs(ctx context.Context, client *kube.Client) {
 	if e.KubeletDir == "" || e.DryRun || !e.examines(role.Allocator) {
 		return
+	}
+	if e.SoftShareDir != "" {
+		e.checkQuotaFolders()
 	}
 	if e.JobFilesDir != "" {
 		var unwritable []string
@@ -32,6 +37,15 @@ func (e *exam) checkJobs(ctx context.Context, client *kube.Client) {
 	if e.SlowNode {
 		e.checkRights(ctx, client, "slow-node", slownode.Access(), "grant these for steptime-dtpgroup by a Role, as the chart's slowNode does")
 	}
+}
+
+func (e *exam) checkQuotaFolders() {
+	jobs, chips := quota.Config{ShareDir: e.SoftShareDir, Root: e.SoftShareRoot}.Dirs()
+	if err := cmp.Or(writable(jobs), writable(chips)); err != nil {
+		e.add("quota-folders", Failed, err.Error(), "in a container, mount the host's folders for writing under --soft-share-root, or every pod is refused")
+		return
+	}
+	e.pass("quota-folders", "%s and %s can be written", jobs, chips)
 }
 
 func (e *exam) checkRights(ctx context.Context, client *kube.Client, name string, needs []kube.Access, fix string) {

@@ -54,7 +54,11 @@ func TestAPIPermissions(t *testing.T) {
 	p.write(filepath.Join(p.JobFilesDir, "restore"), "no directory")
 	p.Kubeconfig = server.Kubeconfig
 	p.examine("warning job-folders: restore/reset", "ok job-configmaps: may read", "ok slow-node: may read")
-	p.Kubeconfig, p.JobFilesDir, p.SlowNode = user.Kubeconfig, "", false
+	p.JobFilesDir, p.SlowNode, p.SoftShareDir, p.SoftShareRoot = "", false, "/share", t.TempDir()
+	p.examine("ok quota-folders: etc/enpu")
+	p.write(filepath.Join(p.SoftShareRoot, "share"), "no directory")
+	p.examine("failed quota-folders: share")
+	p.Kubeconfig, p.SoftShareDir = user.Kubeconfig, ""
 
 	// Where each service has its own account, none is blamed for lacking another's rights.
 	p.Service = role.Cmwriter
