@@ -16,11 +16,11 @@ type Quota = pb.AllocatorMemory_Quota
 // portion is all that one pod has or is promised under soft sharing.
 type portion struct {
 	name, uid string
-	pod       *Pod       // nil if it has ended or was never seen
-	ended     bool       // it was seen, and has ended
-	devices   []DeviceID // none while it waits, and while kubelet lists nothing
-	chips     []uint32   // one, unless it was served in another way
-	given     *Quota     // nil if we did not serve it, or have forgotten
+	pod       *Pod      // nil if it has ended or was never seen
+	ended     bool      // it was seen, and has ended
+	devices   []unit.ID // none while it waits, and while kubelet lists nothing
+	chips     []uint32  // one, unless it was served in another way
+	given     *Quota    // nil if we did not serve it, or have forgotten
 }
 
 func (l *Ledger) portions() (all []*portion) {
@@ -35,7 +35,7 @@ func (l *Ledger) portions() (all []*portion) {
 		return p
 	}
 	add := func(p *portion, device uint32, chip *uint32, given *Quota) {
-		p.devices, p.given = append(p.devices, DeviceID(device)), cmp.Or(p.given, given)
+		p.devices, p.given = append(p.devices, unit.ID(device)), cmp.Or(p.given, given)
 		if chip != nil && !slices.Contains(p.chips, *chip) {
 			p.chips = append(p.chips, *chip)
 		}
@@ -61,7 +61,7 @@ func (p *portion) quota() *Quota { return cmp.Or(p.given, p.pod.GetQuota()) }
 // cores is in percent. A pod from before the node shared its chips has all of them.
 func (p *portion) cores() uint32 {
 	switch {
-	case slices.ContainsFunc(p.devices, func(d DeviceID) bool { return unit.ID(d).Kind() != unit.Share }):
+	case slices.ContainsFunc(p.devices, func(d unit.ID) bool { return d.Kind() != unit.Share }):
 		return unit.MaxShares
 	case p.devices == nil && p.quota() == nil:
 		return unit.MaxShares
@@ -101,7 +101,7 @@ func (l *Ledger) roomy() (chips []uint32) {
 type Sharer struct {
 	UID, Namespace, Job string // the first and the last may not be known
 	Holds               bool   // kubelet has devices for it
-	Device              DeviceID
+	Device              unit.ID
 	// Inherited says that it has been served, and not within our memory.
 	Inherited bool
 }

@@ -17,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/unit"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/allocator/access"
 	"github.com/npuguard/npuguard/services/allocator/core"
@@ -43,7 +44,7 @@ func (h *host) must(errs ...error) {
 
 func (h *host) at(path string) string { return filepath.Join(h.cfg.Root, path) }
 
-func sharer(uid string, device core.DeviceID) core.Sharer {
+func sharer(uid string, device unit.ID) core.Sharer {
 	return core.Sharer{UID: uid, Namespace: "ns", Holds: true, Device: device}
 }
 
@@ -176,7 +177,7 @@ func TestAChipHasNoMoreNumbersThanTheLibrary(t *testing.T) {
 	h := newHost(t)
 	var pods []core.Sharer
 	for n := range maxNumbers {
-		pods = append(pods, sharer(fmt.Sprint("pod", n), core.DeviceID(n)))
+		pods = append(pods, sharer(fmt.Sprint("pod", n), unit.ID(n)))
 		dir := h.at(fmt.Sprint("/etc/enpu/ns.old/0_", n))
 		h.must(os.MkdirAll(dir, 0o755), os.WriteFile(filepath.Join(dir, ownerFile), fmt.Appendf(nil, "pod%d %d\n", n, n), 0o644))
 	}
