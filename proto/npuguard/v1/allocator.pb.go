@@ -38,6 +38,10 @@ type AllocatorState struct {
 	Roomy []uint32 `protobuf:"varint,50,rep,packed,name=roomy,proto3" json:"roomy,omitempty"`
 	// Whether the chips are offered through Dynamic Resource Allocation, and not as a device plugin's.
 	Dra bool `protobuf:"varint,51,opt,name=dra,proto3" json:"dra,omitempty"`
+	// With DRA, whether the cluster was last found to drop taints, so that a chip that is out leaves the slice.
+	TaintsDropped bool `protobuf:"varint,80,opt,name=taints_dropped,json=taintsDropped,proto3" json:"taints_dropped,omitempty"`
+	// With DRA, why the slices cannot be written; empty if they can.
+	DraProblem string `protobuf:"bytes,81,opt,name=dra_problem,json=draProblem,proto3" json:"dra_problem,omitempty"`
 	// With dynamic vNPU, for people: each vNPU that stays although no pod has it, and why. At most 10.
 	VnpuProblems  []string `protobuf:"bytes,70,rep,name=vnpu_problems,json=vnpuProblems,proto3" json:"vnpu_problems,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -123,6 +127,20 @@ func (x *AllocatorState) GetDra() bool {
 	return false
 }
 
+func (x *AllocatorState) GetTaintsDropped() bool {
+	if x != nil {
+		return x.TaintsDropped
+	}
+	return false
+}
+
+func (x *AllocatorState) GetDraProblem() string {
+	if x != nil {
+		return x.DraProblem
+	}
+	return ""
+}
+
 func (x *AllocatorState) GetVnpuProblems() []string {
 	if x != nil {
 		return x.VnpuProblems
@@ -199,6 +217,8 @@ type AllocatorMemory struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Oldest first.
 	Splits []*AllocatorMemory_Split `protobuf:"bytes,70,rep,name=splits,proto3" json:"splits,omitempty"`
+	// The prepared claims, oldest first.
+	Claims []*AllocatorMemory_Claim `protobuf:"bytes,80,rep,name=claims,proto3" json:"claims,omitempty"`
 	// The last few, newest first. Pods may still hold chips under any of them.
 	Namings []*AllocatorMemory_Naming `protobuf:"bytes,30,rep,name=namings,proto3" json:"namings,omitempty"`
 	// At most one for each device, oldest first.
@@ -248,6 +268,13 @@ func (*AllocatorMemory) Descriptor() ([]byte, []int) {
 func (x *AllocatorMemory) GetSplits() []*AllocatorMemory_Split {
 	if x != nil {
 		return x.Splits
+	}
+	return nil
+}
+
+func (x *AllocatorMemory) GetClaims() []*AllocatorMemory_Claim {
+	if x != nil {
+		return x.Claims
 	}
 	return nil
 }
@@ -717,6 +744,10 @@ type AllocatorMemory_Pod struct {
 	InitAsks uint32 `protobuf:"varint,12,opt,name=init_asks,json=initAsks,proto3" json:"init_asks,omitempty"`
 	// Whether it has `real` chips, and asks only for a resource that the allocator does not know.
 	OtherResource bool `protobuf:"varint,30,opt,name=other_resource,json=otherResource,proto3" json:"other_resource,omitempty"`
+	// The ResourceClaims that it uses, of any driver, as `namespace/name`.
+	Claims []string `protobuf:"bytes,80,rep,name=claims,proto3" json:"claims,omitempty"`
+	// Whether it has claims and is running, so that kubelet has prepared them.
+	ClaimsPrepared bool `protobuf:"varint,81,opt,name=claims_prepared,json=claimsPrepared,proto3" json:"claims_prepared,omitempty"`
 	// What it asks by dynamic vNPU; absent if it asks for no AI cores.
 	Cores *AllocatorMemory_Cores `protobuf:"bytes,70,opt,name=cores,proto3" json:"cores,omitempty"`
 	// What it asks of a chip by soft sharing; absent if it has none of those annotations.
@@ -842,6 +873,20 @@ func (x *AllocatorMemory_Pod) GetInitAsks() uint32 {
 func (x *AllocatorMemory_Pod) GetOtherResource() bool {
 	if x != nil {
 		return x.OtherResource
+	}
+	return false
+}
+
+func (x *AllocatorMemory_Pod) GetClaims() []string {
+	if x != nil {
+		return x.Claims
+	}
+	return nil
+}
+
+func (x *AllocatorMemory_Pod) GetClaimsPrepared() bool {
+	if x != nil {
+		return x.ClaimsPrepared
 	}
 	return false
 }
@@ -1133,6 +1178,115 @@ func (x *AllocatorMemory_Split) GetStuck() string {
 	return ""
 }
 
+// Claim is a ResourceClaim for which chips have been prepared.
+type AllocatorMemory_Claim struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// `namespace/name`.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Its UID; empty if only kubelet's list has told of it.
+	Uid string `protobuf:"bytes,2,opt,name=uid,proto3" json:"uid,omitempty"`
+	// The physical ids of the chips that it has to itself.
+	Chips []uint32 `protobuf:"varint,3,rep,packed,name=chips,proto3" json:"chips,omitempty"`
+	// Those to which it has admin access.
+	Watched []uint32 `protobuf:"varint,4,rep,packed,name=watched,proto3" json:"watched,omitempty"`
+	// The boot in which it was prepared.
+	BootId string `protobuf:"bytes,5,opt,name=boot_id,json=bootId,proto3" json:"boot_id,omitempty"`
+	// The pods that kubelet has listed with it, as `namespace/name`.
+	Listed []string `protobuf:"bytes,6,rep,name=listed,proto3" json:"listed,omitempty"`
+	// When it is forgotten; absent while a pod is known to use it.
+	Expires *Stamp `protobuf:"bytes,7,opt,name=expires,proto3" json:"expires,omitempty"`
+	// Whether Huawei's driver prepared it first.
+	Inherited     bool `protobuf:"varint,8,opt,name=inherited,proto3" json:"inherited,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AllocatorMemory_Claim) Reset() {
+	*x = AllocatorMemory_Claim{}
+	mi := &file_npuguard_v1_allocator_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AllocatorMemory_Claim) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AllocatorMemory_Claim) ProtoMessage() {}
+
+func (x *AllocatorMemory_Claim) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_allocator_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AllocatorMemory_Claim.ProtoReflect.Descriptor instead.
+func (*AllocatorMemory_Claim) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_allocator_proto_rawDescGZIP(), []int{2, 6}
+}
+
+func (x *AllocatorMemory_Claim) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *AllocatorMemory_Claim) GetUid() string {
+	if x != nil {
+		return x.Uid
+	}
+	return ""
+}
+
+func (x *AllocatorMemory_Claim) GetChips() []uint32 {
+	if x != nil {
+		return x.Chips
+	}
+	return nil
+}
+
+func (x *AllocatorMemory_Claim) GetWatched() []uint32 {
+	if x != nil {
+		return x.Watched
+	}
+	return nil
+}
+
+func (x *AllocatorMemory_Claim) GetBootId() string {
+	if x != nil {
+		return x.BootId
+	}
+	return ""
+}
+
+func (x *AllocatorMemory_Claim) GetListed() []string {
+	if x != nil {
+		return x.Listed
+	}
+	return nil
+}
+
+func (x *AllocatorMemory_Claim) GetExpires() *Stamp {
+	if x != nil {
+		return x.Expires
+	}
+	return nil
+}
+
+func (x *AllocatorMemory_Claim) GetInherited() bool {
+	if x != nil {
+		return x.Inherited
+	}
+	return false
+}
+
 // Label is a device's resource and id.
 type AllocatorMemory_Label struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1146,7 +1300,7 @@ type AllocatorMemory_Label struct {
 
 func (x *AllocatorMemory_Label) Reset() {
 	*x = AllocatorMemory_Label{}
-	mi := &file_npuguard_v1_allocator_proto_msgTypes[13]
+	mi := &file_npuguard_v1_allocator_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1158,7 +1312,7 @@ func (x *AllocatorMemory_Label) String() string {
 func (*AllocatorMemory_Label) ProtoMessage() {}
 
 func (x *AllocatorMemory_Label) ProtoReflect() protoreflect.Message {
-	mi := &file_npuguard_v1_allocator_proto_msgTypes[13]
+	mi := &file_npuguard_v1_allocator_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1171,7 +1325,7 @@ func (x *AllocatorMemory_Label) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AllocatorMemory_Label.ProtoReflect.Descriptor instead.
 func (*AllocatorMemory_Label) Descriptor() ([]byte, []int) {
-	return file_npuguard_v1_allocator_proto_rawDescGZIP(), []int{2, 6}
+	return file_npuguard_v1_allocator_proto_rawDescGZIP(), []int{2, 7}
 }
 
 func (x *AllocatorMemory_Label) GetResource() string {
@@ -1201,7 +1355,7 @@ type AllocatorMemory_Naming struct {
 
 func (x *AllocatorMemory_Naming) Reset() {
 	*x = AllocatorMemory_Naming{}
-	mi := &file_npuguard_v1_allocator_proto_msgTypes[14]
+	mi := &file_npuguard_v1_allocator_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1213,7 +1367,7 @@ func (x *AllocatorMemory_Naming) String() string {
 func (*AllocatorMemory_Naming) ProtoMessage() {}
 
 func (x *AllocatorMemory_Naming) ProtoReflect() protoreflect.Message {
-	mi := &file_npuguard_v1_allocator_proto_msgTypes[14]
+	mi := &file_npuguard_v1_allocator_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1226,7 +1380,7 @@ func (x *AllocatorMemory_Naming) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AllocatorMemory_Naming.ProtoReflect.Descriptor instead.
 func (*AllocatorMemory_Naming) Descriptor() ([]byte, []int) {
-	return file_npuguard_v1_allocator_proto_rawDescGZIP(), []int{2, 7}
+	return file_npuguard_v1_allocator_proto_rawDescGZIP(), []int{2, 8}
 }
 
 func (x *AllocatorMemory_Naming) GetResource() string {
@@ -1247,7 +1401,7 @@ var File_npuguard_v1_allocator_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_allocator_proto_rawDesc = "" +
 	"\n" +
-	"\x1bnpuguard/v1/allocator.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/doubt.proto\x1a\x17npuguard/v1/stamp.proto\x1a\x16npuguard/v1/unit.proto\x1a\x17npuguard/v1/usage.proto\"\xb8\x02\n" +
+	"\x1bnpuguard/v1/allocator.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/doubt.proto\x1a\x17npuguard/v1/stamp.proto\x1a\x16npuguard/v1/unit.proto\x1a\x17npuguard/v1/usage.proto\"\x80\x03\n" +
 	"\x0eAllocatorState\x12(\n" +
 	"\x05usage\x18\x01 \x01(\v2\x12.npuguard.v1.UsageR\x05usage\x12*\n" +
 	"\x06fences\x18\x02 \x03(\v2\x12.npuguard.v1.FenceR\x06fences\x124\n" +
@@ -1255,14 +1409,18 @@ const file_npuguard_v1_allocator_proto_rawDesc = "" +
 	"\x06doubts\x18\b \x03(\v2\x12.npuguard.v1.DoubtR\x06doubts\x12!\n" +
 	"\fjob_problems\x18\f \x03(\tR\vjobProblems\x12\x14\n" +
 	"\x05roomy\x182 \x03(\rR\x05roomy\x12\x10\n" +
-	"\x03dra\x183 \x01(\bR\x03dra\x12#\n" +
+	"\x03dra\x183 \x01(\bR\x03dra\x12%\n" +
+	"\x0etaints_dropped\x18P \x01(\bR\rtaintsDropped\x12\x1f\n" +
+	"\vdra_problem\x18Q \x01(\tR\n" +
+	"draProblem\x12#\n" +
 	"\rvnpu_problems\x18F \x03(\tR\fvnpuProblems\"d\n" +
 	"\x05Fence\x12\x19\n" +
 	"\breset_id\x18\x01 \x01(\tR\aresetId\x12\x14\n" +
 	"\x05chips\x18\x02 \x03(\rR\x05chips\x12*\n" +
-	"\x06lapses\x18\x03 \x01(\v2\x12.npuguard.v1.StampR\x06lapses\"\xf9\x0e\n" +
+	"\x06lapses\x18\x03 \x01(\v2\x12.npuguard.v1.StampR\x06lapses\"\xd3\x11\n" +
 	"\x0fAllocatorMemory\x12:\n" +
-	"\x06splits\x18F \x03(\v2\".npuguard.v1.AllocatorMemory.SplitR\x06splits\x12=\n" +
+	"\x06splits\x18F \x03(\v2\".npuguard.v1.AllocatorMemory.SplitR\x06splits\x12:\n" +
+	"\x06claims\x18P \x03(\v2\".npuguard.v1.AllocatorMemory.ClaimR\x06claims\x12=\n" +
 	"\anamings\x18\x1e \x03(\v2#.npuguard.v1.AllocatorMemory.NamingR\anamings\x12:\n" +
 	"\x06grants\x18\x01 \x03(\v2\".npuguard.v1.AllocatorMemory.GrantR\x06grants\x12@\n" +
 	"\bholdings\x18\x02 \x03(\v2$.npuguard.v1.AllocatorMemory.HoldingR\bholdings\x124\n" +
@@ -1284,7 +1442,7 @@ const file_npuguard_v1_allocator_proto_rawDesc = "" +
 	"\x03uid\x18\x04 \x01(\tR\x03uid\x128\n" +
 	"\x05quota\x18< \x01(\v2\".npuguard.v1.AllocatorMemory.QuotaR\x05quota\x128\n" +
 	"\x05label\x18\x1e \x01(\v2\".npuguard.v1.AllocatorMemory.LabelR\x05labelB\a\n" +
-	"\x05_chip\x1a\xdc\x03\n" +
+	"\x05_chip\x1a\x9d\x04\n" +
 	"\x03Pod\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\tR\x03uid\x12\x12\n" +
@@ -1299,7 +1457,9 @@ const file_npuguard_v1_allocator_proto_rawDesc = "" +
 	" \x01(\bR\tannotated\x12\x17\n" +
 	"\ahost_ip\x18\v \x01(\tR\x06hostIp\x12\x1b\n" +
 	"\tinit_asks\x18\f \x01(\rR\binitAsks\x12%\n" +
-	"\x0eother_resource\x18\x1e \x01(\bR\rotherResource\x128\n" +
+	"\x0eother_resource\x18\x1e \x01(\bR\rotherResource\x12\x16\n" +
+	"\x06claims\x18P \x03(\tR\x06claims\x12'\n" +
+	"\x0fclaims_prepared\x18Q \x01(\bR\x0eclaimsPrepared\x128\n" +
 	"\x05cores\x18F \x01(\v2\".npuguard.v1.AllocatorMemory.CoresR\x05cores\x128\n" +
 	"\x05quota\x18< \x01(\v2\".npuguard.v1.AllocatorMemory.QuotaR\x05quotaB\t\n" +
 	"\a_queued\x1az\n" +
@@ -1325,7 +1485,16 @@ const file_npuguard_v1_allocator_proto_rawDesc = "" +
 	"\x06before\x18\x06 \x03(\rR\x06before\x12%\n" +
 	"\x04vnpu\x18\a \x01(\v2\x11.npuguard.v1.VnpuR\x04vnpu\x12\x18\n" +
 	"\adevices\x18\b \x03(\rR\adevices\x12\x14\n" +
-	"\x05stuck\x18\t \x01(\tR\x05stuck\x1a7\n" +
+	"\x05stuck\x18\t \x01(\tR\x05stuck\x1a\xda\x01\n" +
+	"\x05Claim\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
+	"\x03uid\x18\x02 \x01(\tR\x03uid\x12\x14\n" +
+	"\x05chips\x18\x03 \x03(\rR\x05chips\x12\x18\n" +
+	"\awatched\x18\x04 \x03(\rR\awatched\x12\x17\n" +
+	"\aboot_id\x18\x05 \x01(\tR\x06bootId\x12\x16\n" +
+	"\x06listed\x18\x06 \x03(\tR\x06listed\x12,\n" +
+	"\aexpires\x18\a \x01(\v2\x12.npuguard.v1.StampR\aexpires\x12\x1c\n" +
+	"\tinherited\x18\b \x01(\bR\tinherited\x1a7\n" +
 	"\x05Label\x12\x1a\n" +
 	"\bresource\x18\x01 \x01(\tR\bresource\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x1a<\n" +
@@ -1356,7 +1525,7 @@ func file_npuguard_v1_allocator_proto_rawDescGZIP() []byte {
 	return file_npuguard_v1_allocator_proto_rawDescData
 }
 
-var file_npuguard_v1_allocator_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_npuguard_v1_allocator_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_npuguard_v1_allocator_proto_goTypes = []any{
 	(*AllocatorState)(nil),          // 0: npuguard.v1.AllocatorState
 	(*Fence)(nil),                   // 1: npuguard.v1.Fence
@@ -1371,41 +1540,44 @@ var file_npuguard_v1_allocator_proto_goTypes = []any{
 	(*AllocatorMemory_Quota)(nil),   // 10: npuguard.v1.AllocatorMemory.Quota
 	(*AllocatorMemory_Cores)(nil),   // 11: npuguard.v1.AllocatorMemory.Cores
 	(*AllocatorMemory_Split)(nil),   // 12: npuguard.v1.AllocatorMemory.Split
-	(*AllocatorMemory_Label)(nil),   // 13: npuguard.v1.AllocatorMemory.Label
-	(*AllocatorMemory_Naming)(nil),  // 14: npuguard.v1.AllocatorMemory.Naming
-	(*Usage)(nil),                   // 15: npuguard.v1.Usage
-	(*Doubt)(nil),                   // 16: npuguard.v1.Doubt
-	(*Stamp)(nil),                   // 17: npuguard.v1.Stamp
-	(*Holder)(nil),                  // 18: npuguard.v1.Holder
-	(*Vnpu)(nil),                    // 19: npuguard.v1.Vnpu
+	(*AllocatorMemory_Claim)(nil),   // 13: npuguard.v1.AllocatorMemory.Claim
+	(*AllocatorMemory_Label)(nil),   // 14: npuguard.v1.AllocatorMemory.Label
+	(*AllocatorMemory_Naming)(nil),  // 15: npuguard.v1.AllocatorMemory.Naming
+	(*Usage)(nil),                   // 16: npuguard.v1.Usage
+	(*Doubt)(nil),                   // 17: npuguard.v1.Doubt
+	(*Stamp)(nil),                   // 18: npuguard.v1.Stamp
+	(*Holder)(nil),                  // 19: npuguard.v1.Holder
+	(*Vnpu)(nil),                    // 20: npuguard.v1.Vnpu
 }
 var file_npuguard_v1_allocator_proto_depIdxs = []int32{
-	15, // 0: npuguard.v1.AllocatorState.usage:type_name -> npuguard.v1.Usage
+	16, // 0: npuguard.v1.AllocatorState.usage:type_name -> npuguard.v1.Usage
 	1,  // 1: npuguard.v1.AllocatorState.fences:type_name -> npuguard.v1.Fence
 	2,  // 2: npuguard.v1.AllocatorState.memory:type_name -> npuguard.v1.AllocatorMemory
-	16, // 3: npuguard.v1.AllocatorState.doubts:type_name -> npuguard.v1.Doubt
-	17, // 4: npuguard.v1.Fence.lapses:type_name -> npuguard.v1.Stamp
+	17, // 3: npuguard.v1.AllocatorState.doubts:type_name -> npuguard.v1.Doubt
+	18, // 4: npuguard.v1.Fence.lapses:type_name -> npuguard.v1.Stamp
 	12, // 5: npuguard.v1.AllocatorMemory.splits:type_name -> npuguard.v1.AllocatorMemory.Split
-	14, // 6: npuguard.v1.AllocatorMemory.namings:type_name -> npuguard.v1.AllocatorMemory.Naming
-	7,  // 7: npuguard.v1.AllocatorMemory.grants:type_name -> npuguard.v1.AllocatorMemory.Grant
-	8,  // 8: npuguard.v1.AllocatorMemory.holdings:type_name -> npuguard.v1.AllocatorMemory.Holding
-	9,  // 9: npuguard.v1.AllocatorMemory.pods:type_name -> npuguard.v1.AllocatorMemory.Pod
-	17, // 10: npuguard.v1.FenceRequest.deadline:type_name -> npuguard.v1.Stamp
-	18, // 11: npuguard.v1.FenceResponse.holders:type_name -> npuguard.v1.Holder
-	17, // 12: npuguard.v1.AllocatorMemory.Grant.expires:type_name -> npuguard.v1.Stamp
-	10, // 13: npuguard.v1.AllocatorMemory.Grant.quota:type_name -> npuguard.v1.AllocatorMemory.Quota
-	13, // 14: npuguard.v1.AllocatorMemory.Grant.label:type_name -> npuguard.v1.AllocatorMemory.Label
-	10, // 15: npuguard.v1.AllocatorMemory.Holding.quota:type_name -> npuguard.v1.AllocatorMemory.Quota
-	13, // 16: npuguard.v1.AllocatorMemory.Holding.label:type_name -> npuguard.v1.AllocatorMemory.Label
-	11, // 17: npuguard.v1.AllocatorMemory.Pod.cores:type_name -> npuguard.v1.AllocatorMemory.Cores
-	10, // 18: npuguard.v1.AllocatorMemory.Pod.quota:type_name -> npuguard.v1.AllocatorMemory.Quota
-	17, // 19: npuguard.v1.AllocatorMemory.Split.asked:type_name -> npuguard.v1.Stamp
-	19, // 20: npuguard.v1.AllocatorMemory.Split.vnpu:type_name -> npuguard.v1.Vnpu
-	21, // [21:21] is the sub-list for method output_type
-	21, // [21:21] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	13, // 6: npuguard.v1.AllocatorMemory.claims:type_name -> npuguard.v1.AllocatorMemory.Claim
+	15, // 7: npuguard.v1.AllocatorMemory.namings:type_name -> npuguard.v1.AllocatorMemory.Naming
+	7,  // 8: npuguard.v1.AllocatorMemory.grants:type_name -> npuguard.v1.AllocatorMemory.Grant
+	8,  // 9: npuguard.v1.AllocatorMemory.holdings:type_name -> npuguard.v1.AllocatorMemory.Holding
+	9,  // 10: npuguard.v1.AllocatorMemory.pods:type_name -> npuguard.v1.AllocatorMemory.Pod
+	18, // 11: npuguard.v1.FenceRequest.deadline:type_name -> npuguard.v1.Stamp
+	19, // 12: npuguard.v1.FenceResponse.holders:type_name -> npuguard.v1.Holder
+	18, // 13: npuguard.v1.AllocatorMemory.Grant.expires:type_name -> npuguard.v1.Stamp
+	10, // 14: npuguard.v1.AllocatorMemory.Grant.quota:type_name -> npuguard.v1.AllocatorMemory.Quota
+	14, // 15: npuguard.v1.AllocatorMemory.Grant.label:type_name -> npuguard.v1.AllocatorMemory.Label
+	10, // 16: npuguard.v1.AllocatorMemory.Holding.quota:type_name -> npuguard.v1.AllocatorMemory.Quota
+	14, // 17: npuguard.v1.AllocatorMemory.Holding.label:type_name -> npuguard.v1.AllocatorMemory.Label
+	11, // 18: npuguard.v1.AllocatorMemory.Pod.cores:type_name -> npuguard.v1.AllocatorMemory.Cores
+	10, // 19: npuguard.v1.AllocatorMemory.Pod.quota:type_name -> npuguard.v1.AllocatorMemory.Quota
+	18, // 20: npuguard.v1.AllocatorMemory.Split.asked:type_name -> npuguard.v1.Stamp
+	20, // 21: npuguard.v1.AllocatorMemory.Split.vnpu:type_name -> npuguard.v1.Vnpu
+	18, // 22: npuguard.v1.AllocatorMemory.Claim.expires:type_name -> npuguard.v1.Stamp
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_allocator_proto_init() }
@@ -1426,7 +1598,7 @@ func file_npuguard_v1_allocator_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_npuguard_v1_allocator_proto_rawDesc), len(file_npuguard_v1_allocator_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   15,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
