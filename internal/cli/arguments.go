@@ -95,11 +95,11 @@ func findChips(n *status.Node, lists []string) ([]*status.Chip, error) {
 	return eachNamed(numbered(n, lists), func(item string) (*status.Chip, error) { return findChip(n, item) })
 }
 
-// numbered puts numbers in place of the node's names, as a custom one may look like a range.
+// numbered puts numbers in place of the node's names, as a custom one or a share's may look like a range.
 func numbered(n *status.Node, lists []string) []string {
 	return replaceItems(lists, func(item string) string {
-		if i := slices.IndexFunc(n.Chips, func(c status.Chip) bool { return strings.EqualFold(c.Name, item) }); i >= 0 {
-			return fmt.Sprint(n.Chips[i].ID)
+		if c := n.Named(item); c != nil {
+			return fmt.Sprint(c.ID)
 		}
 		return item
 	})
@@ -129,7 +129,7 @@ func eachNamed[T comparable](lists []string, find func(item string) (T, error)) 
 	return found, nil
 }
 
-// findChip reads a chip's name, in any letter case, or its number.
+// findChip reads the name of a chip or of one of its units, in any letter case, or its number.
 func findChip(n *status.Node, arg string) (*status.Chip, error) {
 	if len(n.Chips) == 0 {
 		if n.Disk != nil && n.Disk.Failure != "" {
@@ -138,11 +138,14 @@ func findChip(n *status.Node, arg string) (*status.Chip, error) {
 		upgrader := n.Service(role.Upgrader)
 		return nil, fmt.Errorf(`no chip is known yet, as the upgrader is %s: see "npuguard status"`, upgrader.State)
 	}
+	if c := n.Named(arg); c != nil {
+		return c, nil
+	}
 	digits := arg[len(strings.TrimRight(arg, "0123456789")):]
 	number, bad := strconv.ParseUint(digits, 10, 32)
 	var near *status.Chip
 	for i, c := range n.Chips {
-		if strings.EqualFold(c.Name, arg) || bad == nil && digits == arg && uint64(c.ID) == number {
+		if bad == nil && digits == arg && uint64(c.ID) == number {
 			return &n.Chips[i], nil
 		}
 		if bad == nil && uint64(c.ID) == number {

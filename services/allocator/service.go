@@ -45,6 +45,7 @@ type service struct {
 	saved          *pb.AllocatorState
 	retell         bool         // the journal may have lost the usage
 	lookedAt       *stamp.Stamp // nil while a look is on its way
+	misfit         string       // how our flags differ from the detector's, if they do
 	offerAwaits    string       // what keeps the chips from being on offer, if anything
 	evictionAwaits string       // what the evictions that the resetter may ask for would lack, if anything
 }
@@ -94,7 +95,7 @@ func (s *service) state() *pb.AllocatorState {
 func (s *service) Decide(step *shell.Step) (waitingFor []string) {
 	now := step.Now()
 	s.takeHealth()
-	s.ledger.SetDoubts(s.sentry.Doubts(step, s.ledger.Health()))
+	s.ledger.SetDoubts(s.withMisfit(s.sentry.Doubts(step, s.ledger.Health())))
 	if next := s.ledger.ReviewHolds(now); next > 0 {
 		step.WakeAt(now.Add(next))
 	}

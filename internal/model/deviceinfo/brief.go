@@ -37,15 +37,22 @@ func (o Object) Room(binaryBytes int) int {
 // RenderWithin gives our keys and annotations for a node's health. withheld holds the physical ids of the chips that are
 // kept from kubelet for any cause but their health. Volcano refuses a node whose free chips outnumber kubelet's.
 //
-// To fit the room only detail gives way: how many codes, reasons and releases each chip shows.
-// The lists of chips, and the level of each side of a chip, are always whole.
-func RenderWithin(room int, health *pb.Health, withheld []uint32, updateTime int64) Object {
+// To fit the room, a fault is first listed for fewer of its chip's units. Then detail gives way: how many codes, reasons
+// and releases each chip shows. The lists of chips, and the level of each side of a chip, are always whole.
+func RenderWithin(room int, health *pb.Health, allocator *pb.AllocatorState, withheld []uint32, updateTime int64) Object {
+	lists := chipLists(health, allocator, withheld)
 	for detail := maxReasons; ; detail /= 2 {
-		o := render(health, withheld, updateTime, detail)
+		entries := faults(health, allocator, detail)
+		o := render(health, lists, entries.within(0), updateTime, detail)
 		annotations := size(o.Annotations)
-		if detail == 1 || (annotations <= maxAnnotationBytes && size(o.Data)+annotations <= room) {
-			return o
+		spare := room - size(o.Data) - annotations
+		if detail > 1 && (annotations > maxAnnotationBytes || spare < 0) {
+			continue
 		}
+		if more := entries.within(spare); len(more) > len(entries) {
+			return render(health, lists, more, updateTime, detail)
+		}
+		return o
 	}
 }
 

@@ -44,7 +44,7 @@ func TestBadNewsAlwaysFits(t *testing.T) {
 		room  int
 	}{{16, deviceinfo.MaxBytes}, {16, 24 << 10}, {256, deviceinfo.MaxBytes}} {
 		title := fmt.Sprintf("%d chips in %d bytes: ", c.chips, c.room)
-		o := deviceinfo.RenderWithin(c.room, stormy(c.chips, 200), nil, 1790000000)
+		o := deviceinfo.RenderWithin(c.room, stormy(c.chips, 200), nil, nil, 1790000000)
 		if got := bytesOf(o.Data) + bytesOf(o.Annotations); got > c.room {
 			t.Errorf("%s they take %d", title, got)
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/pick"
+	"github.com/npuguard/npuguard/internal/model/unit"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -43,13 +44,48 @@ type side struct {
 	reasons   []*pb.Reason // those with a code
 }
 
-func faults(health *pb.Health, maxCodes int) []Fault {
-	entries := []Fault{}
+// chipFault is an entry that has no name yet, and the names under which it should be listed, the most needed first.
+type chipFault struct {
+	Fault
+	names []string
+}
+
+type chipFaults []chipFault
+
+func faults(health *pb.Health, allocator *pb.AllocatorState, maxCodes int) (all chipFaults) {
 	for _, chip := range health.GetChips() {
 		for _, s := range sides(chip) {
 			if s.unhealthy || len(s.faults) > 0 {
-				entries = append(entries, s.entry(chip.GetChip().GetName(), maxCodes))
+				all = append(all, chipFault{s.entry(maxCodes), unit.HeldFirst(health.GetInventory(), chip.GetChip(), allocator)})
 			}
+		}
+	}
+	return all
+}
+
+// within lists each fault under its first name, and under as many more as so many bytes hold. Each gets its second before any its third.
+func (all chipFaults) within(spare int) []Fault {
+	costs, counts := make([]int, len(all)), slices.Repeat([]int{1}, len(all))
+	for grown := true; grown; {
+		grown = false
+		for i, f := range all {
+			if counts[i] == len(f.names) || spare <= 0 {
+				continue
+			}
+			if costs[i] == 0 {
+				costs[i] = len(compact(compact(f.Fault))) // the list is a string in JSON; its two quotes make up for the comma
+			}
+			if cost := costs[i] + len(f.names[counts[i]]); cost <= spare {
+				spare, grown = spare-cost, true
+				counts[i]++
+			}
+		}
+	}
+	entries := []Fault{}
+	for i, f := range all {
+		// Sorted, so that a pod that comes or goes changes nothing while all are listed.
+		for _, f.Chip = range slices.Sorted(slices.Values(f.names[:counts[i]])) {
+			entries = append(entries, f.Fault)
 		}
 	}
 	return entries
@@ -80,9 +116,9 @@ func sides(chip *pb.ChipHealth) []*side {
 	return []*side{network, own}
 }
 
-func (s *side) entry(chip string, maxCodes int) Fault {
+func (s *side) entry(maxCodes int) Fault {
 	level := pb.Worse(s.level, s.raised).Label()
-	entry := Fault{Type: s.name, Chip: chip, LargeModelLevel: level, Level: level, Handling: level, ByCode: map[string]CodeState{}}
+	entry := Fault{Type: s.name, LargeModelLevel: level, Level: level, Handling: level, ByCode: map[string]CodeState{}}
 	type code struct {
 		value    uint64
 		spelling string

@@ -8,6 +8,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/product"
+	"github.com/npuguard/npuguard/internal/model/unit"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -53,9 +54,20 @@ func (o Object) namings() namings {
 
 func ownPrefixes() []string { return []string{"Ascend910", "Ascend310P", "Ascend310", "npu"} }
 
-// chipOf reads the name of a chip of any product, for when the node's own are not known yet.
-// The proper name is the product's own, which alone tells the product.
+// chipOf reads the name of a chip of any product, or of one of its units, for when the node's own are not known yet.
+// The proper name is the product's own for the chip, which alone tells the product.
 func (all namings) chipOf(name string) (id npu.ChipID, proper string, ok bool) {
+	if id, proper, ok = all.wholeChip(name); ok {
+		return id, proper, true
+	}
+	return namings{}.wholeChip(unit.OwnerName(strings.TrimSpace(name), func(chip string) string {
+		_, proper, _ := all.wholeChip(chip)
+		return proper
+	}))
+}
+
+// wholeChip is [namings.chipOf] without the units.
+func (all namings) wholeChip(name string) (id npu.ChipID, proper string, ok bool) {
 	name = strings.TrimSpace(name)
 	for _, n := range all {
 		if id, ok := npu.ParseCustomName(n.Prefix, name); ok {
@@ -74,9 +86,9 @@ func (all namings) chipOf(name string) (id npu.ChipID, proper string, ok bool) {
 	return 0, "", false
 }
 
-// find returns the chip that a name stands for on this node: its present name, the one in our last write, or its product's own.
+// find returns the chip that a name stands for on this node: its present name, the one in our last write, its product's own, or a unit's.
 func (all namings) find(health *pb.Health, name string) (npu.ChipID, bool) {
-	if id, proper, ok := all.chipOf(name); ok && proper == id.Name(health.GetInventory().GetNamePrefix()) {
+	if id, proper, ok := all.wholeChip(name); ok && proper == id.Name(health.GetInventory().GetNamePrefix()) {
 		number := strconv.Itoa(int(id)) // as we would write it: "01" is a slip
 		written := slices.ContainsFunc(all, func(n naming) bool { return strings.EqualFold(name, n.Prefix+number) })
 		return id, (written || strings.HasSuffix(name, "-"+number)) && npu.FindChip(health, uint32(id)) != nil
@@ -86,7 +98,7 @@ func (all namings) find(health *pb.Health, name string) (npu.ChipID, bool) {
 			return npu.ChipID(c.GetChip().GetId()), true
 		}
 	}
-	return 0, false
+	return unit.Owner(health.GetInventory(), name)
 }
 
 // IsolationsOf returns [Object.Isolations] by the node's chips, whatever they were called when we wrote it.

@@ -4,8 +4,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"strings"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/unit"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -64,6 +66,12 @@ func NodeLabels(inventory *pb.Inventory, present map[string]string) map[string]s
 	case cores == 0:
 	case product == pb.Product_PRODUCT_A5:
 		labels[labelServerType] = fmt.Sprintf("npu-%d", cores)
+	case unit.CountsCores(inventory):
+		// Volcano takes the number after the first dash for a chip's cores, and knows an A3 by the whole value.
+		_, rest, _ := strings.Cut(present[labelServerType], "-")
+		if number, _, _ := strings.Cut(rest, "-"); number != fmt.Sprint(cores) || product == pb.Product_PRODUCT_A3 {
+			labels[labelServerType] = fmt.Sprintf("%s-%d", inventory.GetDriverType(), cores)
+		}
 	case present[labelServerType] == "": // operators set their own, and select by it
 		labels[labelServerType] = fmt.Sprintf("%s-%d", inventory.GetDriverType(), cores)
 		// The incumbent takes it for a chip's name where it looks like one.
@@ -71,7 +79,7 @@ func NodeLabels(inventory *pb.Inventory, present map[string]string) map[string]s
 			labels[labelServerType] = fmt.Sprint(custom, cores)
 		}
 	}
-	if inventory.GetHasNetwork() && inventory.GetMemoryMib() > 0 {
+	if (inventory.GetHasNetwork() || unit.CountsMemory(inventory)) && inventory.GetMemoryMib() > 0 {
 		labels["mind-cluster/npu-chip-memory"] = fmt.Sprintf("%dG", inventory.GetMemoryMib()/1024)
 	}
 	if board := inventory.GetBoardId(); product == pb.Product_PRODUCT_A2 && (board == 0x28 || board == 0x29) {
@@ -112,7 +120,9 @@ func NodeAnnotations(inventory *pb.Inventory, nodeIP string) map[string]string {
 		if inventory.GetProduct() == pb.Product_PRODUCT_A5 {
 			entry.DeviceID = new(chip.GetLogicId())
 		}
-		chips[chip.GetName()] = entry
+		for _, name := range unit.ListingOf(inventory, chip).Devices {
+			chips[name] = entry
+		}
 	}
 	serverTypes := map[pb.Product]string{pb.Product_PRODUCT_A3: "A3", pb.Product_PRODUCT_A5: "npu"}
 	annotations := map[string]string{

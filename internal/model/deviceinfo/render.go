@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/npuguard/npuguard/internal/model/pick"
+	"github.com/npuguard/npuguard/internal/model/unit"
 	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -55,11 +55,12 @@ type person struct {
 // maxRemark bounds who and why, as all of an object's annotations share 256 KiB.
 const maxRemark = 256
 
-// render shows, of each chip, at most detail codes on a side and detail reasons.
-func render(health *pb.Health, withheld []uint32, updateTime int64, detail int) Object {
+// render shows at most detail reasons of each chip. It puts the faults among the lists.
+func render(health *pb.Health, lists map[string]string, faults []Fault, updateTime int64, detail int) Object {
 	inventory := health.GetInventory()
+	lists[inventory.GetResource()+suffixFault] = compact(faults)
 	config := Config{
-		DeviceInfo: Info{DeviceList: deviceList(health, withheld, detail), UpdateTime: updateTime},
+		DeviceInfo: Info{DeviceList: lists, UpdateTime: updateTime},
 		SuperPodID: inventory.GetSuperPodId(), ServerIndex: inventory.GetServerIndex(),
 	}
 	config.CheckCode = config.DeviceInfo.CheckCode()
@@ -113,28 +114,34 @@ func byLogicID(chips []*pb.ChipHealth) []*pb.ChipHealth {
 	})
 }
 
-func deviceList(health *pb.Health, withheld []uint32, detail int) map[string]string {
-	names := func(keep func(*pb.ChipHealth) bool) string {
-		kept := pick.Each(pick.All(health.GetChips(), keep), func(c *pb.ChipHealth) string { return c.GetChip().GetName() })
-		slices.Sort(kept)
-		return strings.Join(kept, ",")
-	}
-	recovering := func(c *pb.ChipHealth) bool { return slices.Contains(withheld, c.GetChip().GetId()) }
-	// A chip with a resource of its own is not among those that the node's resource has free.
-	free := func(c *pb.ChipHealth) bool {
-		return !unhealthy(c) && !c.GetInUse() && !recovering(c) && c.GetChip().GetResource() == ""
-	}
-
+// chipLists gives DeviceList without the faults.
+func chipLists(health *pb.Health, allocator *pb.AllocatorState, withheld []uint32) map[string]string {
 	inventory := health.GetInventory()
+	var free, out, recovering, cutOff []string
+	for _, c := range health.GetChips() {
+		names, kept := unit.ListingOf(inventory, c.GetChip()), slices.Contains(withheld, c.GetChip().GetId())
+		if unhealthy(c) {
+			out = append(out, names.Out...)
+		} else if !kept {
+			free = append(free, unit.Free(inventory, c, allocator)...)
+		}
+		if kept || !unhealthy(c) && unit.LooksWhole(inventory, c.GetChip()) {
+			recovering = append(recovering, names.Out...)
+		}
+		if c.GetNetworkUnhealthy() {
+			cutOff = append(cutOff, names.Devices...)
+		}
+	}
+	join := func(names []string) string {
+		slices.Sort(names)
+		return strings.Join(names, ",")
+	}
 	resource := inventory.GetResource()
-	list := map[string]string{
-		resource: names(free), resource + suffixUnhealthy: names(unhealthy),
-		resource + suffixRecovering: names(recovering), resource + suffixFault: compact(faults(health, detail)),
-	}
+	lists := map[string]string{resource: join(free), resource + suffixUnhealthy: join(out), resource + suffixRecovering: join(recovering)}
 	if inventory.GetHasNetwork() {
-		list[resource+suffixNetwork] = names((*pb.ChipHealth).GetNetworkUnhealthy)
+		lists[resource+suffixNetwork] = join(cutOff)
 	}
-	return list
+	return lists
 }
 
 func unhealthy(c *pb.ChipHealth) bool { return c.GetUnhealthy() || c.GetIsolationId() != "" }

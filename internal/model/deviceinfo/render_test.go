@@ -24,7 +24,7 @@ const (
 )
 
 func render(health *pb.Health, withheld []uint32, updateTime int64) deviceinfo.Object {
-	return deviceinfo.RenderWithin(deviceinfo.MaxBytes, health, withheld, updateTime)
+	return deviceinfo.RenderWithin(deviceinfo.MaxBytes, health, nil, withheld, updateTime)
 }
 
 func node(product pb.Product, prefix string, chips uint32) *pb.Health {

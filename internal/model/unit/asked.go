@@ -86,3 +86,23 @@ func (a Asked) obstacle(inventory *pb.Inventory, singleDie bool) string {
 	}
 	return ""
 }
+
+// Unmet says why an allocator that was asked for this cannot serve the inventory. It is empty if it can.
+func (a Asked) Unmet(inventory *pb.Inventory) string {
+	own, theirs := a.on(inventory, true), inventory.GetOffering()
+	if own.GetDivision() == theirs.GetDivision() && own.GetShares() == theirs.GetShares() {
+		return ""
+	}
+	return fmt.Sprintf("the detector has %s, and the allocator has %s: give both the same flags", typed(theirs), typed(own))
+}
+
+func typed(o *pb.Offering) string {
+	switch o.GetDivision() {
+	case pb.Division_DIVISION_UNSPECIFIED:
+		return "no flag that divides these chips"
+	case pb.Division_DIVISION_SHARES:
+		return fmt.Sprintf("%s at %d", Flag(o.GetDivision()), o.GetShares())
+	default:
+		return Flag(o.GetDivision())
+	}
+}

@@ -66,7 +66,7 @@ func Build(in Input, now time.Time) Node {
 		n.Stale = "the hub finds the node " + string(n.Hub.Standing)
 	}
 	n.noteSwitches(upgrader.GetSwitches(), detector.GetSwitches())
-	n.Topology = topologyFrom(detector.GetInventory())
+	n.Topology, n.inventory = topologyFrom(detector.GetInventory()), detector.GetInventory()
 	n.notePauses(resetter)
 	n.Resets.Reboots = rebootsFrom(resetter.GetReboots())
 	n.Resets.Orders, n.Resets.Epoch = pick.Each(resetter.GetOrders(), OpenOrderFrom), in.Snapshots[role.Resetter].GetEpoch()

@@ -61,6 +61,7 @@ type Node struct {
 	Words map[string]string `json:"words,omitempty"`
 
 	glossary  *pb.Glossary
+	inventory *pb.Inventory
 	maintains bool // its upgrader knows the command to maintain
 	forgets   bool // its upgrader knows the command to forget a chip
 }

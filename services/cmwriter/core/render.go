@@ -10,6 +10,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/offer"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -72,7 +73,9 @@ func (m *Machine) withholdings() map[npu.ChipID]offer.Why {
 	if next := offer.NextLapse(m.resetter.GetDrains(), m.now); next > 0 {
 		m.wakeAt(m.now.Add(next))
 	}
-	return offer.Withheld(m.health, m.state.Doubts, m.resetter.GetDrains(), m.now)
+	// Only the allocator can tell that its flags do not fit.
+	misfits := pick.All(m.allocator.GetDoubts(), func(d *pb.Doubt) bool { return d.GetCause() == pb.WithholdCause_WITHHOLD_CAUSE_FLAGS })
+	return offer.Withheld(m.health, slices.Concat(misfits, m.state.Doubts), m.resetter.GetDrains(), m.now)
 }
 
 // merge lays our entries over the mirrored object, which keeps those of others and its resourceVersion.

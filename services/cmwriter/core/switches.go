@@ -70,13 +70,13 @@ func (m *Machine) timeSwitches() {
 // renderNews gives our entries, but for those that are carried over from the last version.
 func (m *Machine) renderNews(health *pb.Health, updateTime int64) deviceinfo.Object {
 	if !m.hasSwitches() {
-		return deviceinfo.RenderWithin(m.room(), health, m.withheld(), updateTime)
+		return deviceinfo.RenderWithin(m.room(), health, m.allocator, m.withheld(), updateTime)
 	}
 	info := deviceinfo.Switches{
 		Verdict: m.switchVerdict(), Doubted: m.switchesDoubted(), Lapsed: m.switchesLapsed(),
 		Settled: m.switches.trusted != nil && m.reached(m.switches.trusted.Add(switchesSettle)),
 	}.Render(m.target.content(), m.room(), updateTime)
-	object := deviceinfo.RenderWithin(m.room()-len(info), health, m.withheld(), updateTime)
+	object := deviceinfo.RenderWithin(m.room()-len(info), health, m.allocator, m.withheld(), updateTime)
 	object.Data[deviceinfo.KeySwitchInfo] = info
 	return object
 }

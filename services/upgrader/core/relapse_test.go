@@ -54,7 +54,7 @@ func (p *player) showRelapses(chip string) {
 // loseDisk leaves the node only its ConfigMap. The notice "CHIP CODE", if given, comes before that is read.
 func (p *player) loseDisk(args []string) {
 	health := p.core.Health()
-	object := deviceinfo.RenderWithin(deviceinfo.MaxBytes, health, nil, 1)
+	object := deviceinfo.RenderWithin(deviceinfo.MaxBytes, health, nil, nil, 1)
 	object.KeepRelapses(deviceinfo.Object{}, health)
 	found, skipped := object.Adoption()
 	if len(skipped) > 0 {
