@@ -55,7 +55,7 @@ such as 3 or Ascend910-3, or a list such as 0-3,6. CODE is a fault code in hex.`
 	}
 	dir := stateDirFlag(cmd.PersistentFlags())
 	s := &simCLI{socket: func() string { return simsocket.Path(string(*dir)) }}
-	cmd.AddCommand(s.serve(), s.list(), s.driver(), s.reboot(), s.switchCommand())
+	cmd.AddCommand(s.serve(), s.list(), s.driver(), s.reboot(), s.switchCommand(), s.vnpuCommand())
 	cmd.AddCommand(s.faultCommands()...)
 	cmd.AddCommand(s.partCommands()...)
 	cmd.AddCommand(s.troubleCommands()...)
@@ -76,7 +76,11 @@ the middle of a reset. When the simulator stops, all is forgotten but their die 
 	flags.BoolVar(&config.Sparse, "sparse", false, "leave gaps between card ids, and make logic ids differ from physical ids")
 	flags.BoolVar(&config.OldDriver, "old-driver", false, "take away the calls that early drivers lack")
 	flags.DurationVar(&config.BootTime, "boot-time", 5*time.Second, "how long chips take to boot; a reset call blocks for a fifth of it")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	vnpus := flags.StringArray("vnpus", nil, "start with vNPUs, given as `CHIP=TEMPLATE,...` such as 0=vir02,vir04; repeat it for more chips")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		if config.VNPUs, err = parseSimVNPUs(*vnpus); err != nil {
+			return err
+		}
 		if config.BootTime <= 0 || config.BootTime > 24*time.Hour {
 			return errors.New("--boot-time must be above 0 and at most 24h")
 		}
@@ -126,6 +130,7 @@ func printSimState(w io.Writer, state simulator.State) error {
 		}
 		fmt.Fprintf(table, "%d\t%d\t%d\t%d\t%s\t%s\t%s\n", c.ID, c.LogicID, c.Card, c.Device, phase, simCell(c.Codes), simCell(append(c.Processes, c.Openers...)))
 	}
+	printSimVNPUs(table, state.Chips)
 	printSimSwitches(table, state.SwitchFaults)
 	if len(state.Resets) > 0 {
 		fmt.Fprintln(table, "\nRESET AT\tON CHIP\tCHANNEL\tTOOK DOWN\tRETURNED")
@@ -175,6 +180,8 @@ func (s *simCLI) driver() *cobra.Command {
 	flags.BoolVar(&d.StaleRecoveryTime, "stale-recovery-time", false, "stamp a recovery with the time of its occurrence")
 	flags.StringVar((*string)(&d.BootNotice), "boot-notice", string(simulator.AsOneOff), "`form` of the reset-finished event: one-off, occurred, recovered or lost")
 	flags.BoolVar(&d.RecoverOnBoot, "recover-on-boot", false, "send a recovery for each fault that a reset cured")
+	flags.BoolVar(&d.ResetDropsVNPUs, "reset-drops-vnpus", false, "have a chip boot from a reset with none of its vNPUs")
+	flags.BoolVar(&d.NoSharing, "no-sharing", false, "say that no chip may be in several containers")
 	flags.BoolVar(&d.ResetDropsPorts, "reset-drops-ports", false, "on A3, keep the switches' ports towards a chip down while it is reset")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		_, err := s.send(cmd)

@@ -154,7 +154,7 @@ func (s *simCLI) faultCommands() []*cobra.Command {
 		s.order("open CHIP [PID...]", "Say which processes have a chip open and hold no memory",
 			`Open is like "sim use", for processes that the driver's library does not list.`),
 		s.order("split CHIP COUNT", "Split a chip into vNPUs",
-			"Split makes static vNPUs on a chip, as npu-smi does. With 0 the chip is whole again."),
+			`Split replaces a chip's vNPUs with COUNT of the smallest template. With 0 the chip is whole again. See also "sim vnpu".`),
 		s.order("address CHIP IP", "Change a chip's address",
 			"Address sets the IPv4 address of the chip's RoCE port, as hccn_tool does."),
 	}

@@ -74,8 +74,8 @@ type Driver interface {
 	Health(ctx context.Context, chip npu.ChipID) (Health, error)
 	// Codes lists the active fault codes.
 	Codes(ctx context.Context, chip npu.ChipID) ([]npu.Code, error)
-	// Processes lists those that hold the chip's memory, or have its device file open.
-	// It gives an error if it finds none and cannot rule them out, as on a chip that is split into vNPUs.
+	// Processes lists those that hold the chip's memory, or have its device file or that of one of its vNPUs open.
+	// It gives an error if it finds none and cannot rule them out, as while a container has one of its vNPUs.
 	Processes(ctx context.Context, chip npu.ChipID) ([]PID, error)
 	// Booted reports whether the chip's services are up. While it boots, expect errors too.
 	Booted(ctx context.Context, chip npu.ChipID) (bool, error)

@@ -17,7 +17,6 @@ const (
 	ChipInfo    Func = "chip-info"    // the AI core count, and the chip's name as Text
 	BoardID     Func = "board-id"     // the board id
 	MainboardID Func = "mainboard-id" // the mainboard id
-	VNPUs       Func = "vnpus"        // how many virtual NPUs the chip is split into; not in V2
 	Memory      Func = "memory"       // the size of the on-chip memory, in MiB
 	PCIAddress  Func = "pci-address"  // domain, bus, device and function
 	SuperPod    Func = "super-pod"    // super device id, super pod id, server index, rack id, super pod type, its size
@@ -53,10 +52,19 @@ const (
 	SetDiePolicy Func = "set-die-policy" // takes no chip; Arg is one of those; not in V2
 )
 
+// The functions about virtual NPUs and sharing. V2 has none.
+const (
+	VNPUs       Func = "vnpus"        // the whole chip's AI cores, or 0 if they are no count; then the id of each vNPU
+	VNPU        Func = "vnpu"         // Arg is an id; 1 if a container has it, its group, and its template as Text
+	CreateVNPU  Func = "create-vnpu"  // Text is a template; the new id and its group
+	DestroyVNPU Func = "destroy-vnpu" // Arg is an id
+	Sharing     Func = "sharing"      // 1 if several containers may have the chip
+)
+
 // What a real node learns outside the library, and only the simulator answers as a call.
 const (
 	Port    Func = "port"    // 1 if the RoCE port has a link, as hccn_tool tells
-	Openers Func = "openers" // the ids of the processes that have the device file open, as /proc tells
+	Openers Func = "openers" // Arg is 0, or a vNPU's id; the processes that have its device file open, as /proc tells
 
 	Traffic Func = "traffic"  // the packets sent and received so far, as hccn_tool tells
 	CPUTime Func = "cpu-time" // the seconds that the chip's processes have run so far, as /proc tells
@@ -75,11 +83,15 @@ func Funcs() []Func {
 		CPUs, DiePolicy, SetDiePolicy,
 		ProductType, DieID, Serial, ECC, Health, Codes, CoreUse, MemoryUse, Network, Processes, BootStatus, Brother, BMCState, Reset, Detach, Rescan, Subscribe,
 		URMADevices, EIDs,
+		VNPU, CreateVNPU, DestroyVNPU, Sharing,
 	}
 }
 
 // Disrupts reports whether the function takes chips off the bus or puts them back.
 func (f Func) Disrupts() bool { return f == Reset || f == Detach || f == Rescan }
+
+// Splits reports whether the function makes or destroys a vNPU.
+func (f Func) Splits() bool { return f == CreateVNPU || f == DestroyVNPU }
 
 // AboutPart reports whether the function tells of identity, wear or EIDs, without which a chip can still be watched.
 func (f Func) AboutPart() bool {
@@ -103,6 +115,9 @@ const (
 	DDR = 0
 	HBM = 2
 
+	// EveryVNPU is the id by which the library destroys all of a chip's vNPUs. No vNPU has it, or a higher one.
+	EveryVNPU = 65535
+
 	// NoValue is the library's "none" in an unsigned field.
 	NoValue = 0xFFFFFFFF
 	// ServicesUp is the only boot stage at which a chip is ready.
@@ -116,6 +131,8 @@ type Request struct {
 	V2           bool
 	Card, Device int32
 	Arg          int32
+	// Text is one word.
+	Text string
 }
 
 // Result is what a call gave. Values and Text mean nothing unless Status is [OK].

@@ -63,12 +63,6 @@ int ng_get_super_pod(ng_target t, ng_super_pod *out) {
 	return ON_CHIP(t, (int, unsigned, void *, unsigned *), main_command, sub_command, out, &size);
 }
 
-int ng_get_vnpu_totals(ng_target t, ng_vnpu_totals *out) {
-	enum { main_command = 52, sub_command = 1 };
-	unsigned size = sizeof *out;
-	return ON_CHIP(t, (int, unsigned, void *, unsigned *), main_command, sub_command, out, &size);
-}
-
 int ng_get_address(ng_target t, ng_address *address) {
 	enum { roce = 1, port = 0 };
 	ng_address mask = {0};

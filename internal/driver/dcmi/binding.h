@@ -66,12 +66,6 @@ NG_SIZE(ng_super_pod, 48);
 NG_OFFSET(ng_super_pod, kind, 20);
 
 typedef struct {
-	uint32_t count, ids[32];
-	uint64_t resources[28];
-} ng_vnpu_totals;
-NG_SIZE(ng_vnpu_totals, 360);
-
-typedef struct {
 	uint8_t bytes[16];
 	int32_t family;
 } ng_address;
@@ -141,7 +135,6 @@ int ng_get_label(ng_target t, ng_label *out);
 int ng_codes(ng_target t, int *count, uint32_t *codes, unsigned capacity);
 int ng_processes(ng_target t, ng_process *list, int *count);
 int ng_get_super_pod(ng_target t, ng_super_pod *out);
-int ng_get_vnpu_totals(ng_target t, ng_vnpu_totals *out);
 int ng_get_address(ng_target t, ng_address *address);
 // ng_subscribe has each event of every chip written to fd as an ng_report.
 int ng_subscribe(ng_target t, int fd);

@@ -106,13 +106,15 @@ func (l *Library) invoke(r call.Request, t C.ng_target) call.Result {
 		return outcome(C.ng_act(t))
 	case call.CPUs, call.DiePolicy, call.SetDiePolicy:
 		return placement(r, t)
+	case call.VNPUs, call.VNPU, call.CreateVNPU, call.DestroyVNPU:
+		return vnpus(r, t)
 	case call.Count:
 		status := C.ng_total(t, &n)
 		return outcome(status, int64(n))
 	case call.LogicID:
 		status := C.ng_logic_id(t, &n)
 		return outcome(status, int64(n))
-	case call.Network, call.BootStatus, call.Brother, call.BMCState:
+	case call.Network, call.BootStatus, call.Brother, call.BMCState, call.Sharing:
 		status := C.ng_get(t, unsafe.Pointer(&n))
 		return outcome(status, int64(n))
 	case call.PhysicalID, call.Health, call.MainboardID, call.URMADevices:
@@ -176,10 +178,6 @@ func describe(r call.Request, t C.ng_target) call.Result {
 		return outcome(status, int64(pod.device), int64(pod.pod), int64(pod.server), int64(pod.rack), int64(pod.kind), int64(pod.size))
 	case call.EIDs:
 		return eids(r, t)
-	case call.VNPUs:
-		var totals C.ng_vnpu_totals
-		status := C.ng_get_vnpu_totals(t, &totals)
-		return outcome(status, int64(totals.count))
 	case call.Address:
 		address := C.ng_address{family: C.int32_t(r.Arg)}
 		status := C.ng_get_address(t, &address)

@@ -21,7 +21,6 @@ func symbols(r call.Request) []string {
 		call.PCIAddress:  {"dcmi_get_device_pcie_info_v2", "dcmiv2_get_device_pcie_info"},
 		call.SuperPod:    {"dcmi_get_device_info", "dcmiv2_get_device_info"},
 		call.MainboardID: {"dcmi_get_mainboard_id", "dcmiv2_get_mainboard_id"},
-		call.VNPUs:       {"dcmi_get_device_info", ""},
 		call.Address:     {"dcmi_get_device_ip", ""},
 		call.URMADevices: {"", "dcmiv2_get_urma_device_cnt"},
 		call.EIDs:        {"", "dcmiv2_get_eid_list_by_urma_dev_index"},
@@ -43,6 +42,12 @@ func symbols(r call.Request) []string {
 		call.Detach:      {"dcmi_set_device_pre_reset dcmi_pre_reset_soc", "dcmiv2_pre_reset_device"},
 		call.Rescan:      {"dcmi_set_device_rescan dcmi_rescan_soc", "dcmiv2_rescan_device"},
 		call.Subscribe:   {"dcmi_subscribe_fault_event", "dcmiv2_subscribe_fault_event"},
+
+		call.VNPUs:       {"dcmi_get_device_info", ""},
+		call.VNPU:        {"dcmi_get_device_info", ""},
+		call.CreateVNPU:  {"dcmi_create_vdevice", ""},
+		call.DestroyVNPU: {"dcmi_set_destroy_vdevice", ""},
+		call.Sharing:     {"dcmi_get_device_share_enable", ""},
 
 		call.CPUs:         {"dcmi_get_affinity_cpu_info_by_device_id", "dcmiv2_get_affinity_cpu_info_by_dev_id"},
 		call.DiePolicy:    {"dcmi_get_multi_die_policy", ""},

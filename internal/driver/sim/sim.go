@@ -58,7 +58,7 @@ func (l *Library) Call(r call.Request) (call.Result, error) {
 		l.mu.Lock()
 	}
 	defer l.mu.Unlock()
-	if _, err := fmt.Fprintln(l.conn, r.Func, r.V2, r.Card, r.Device, r.Arg, overlapped); err != nil {
+	if _, err := fmt.Fprintln(l.conn, r.Func, r.V2, r.Card, r.Device, r.Arg, overlapped, r.Text); err != nil {
 		return call.Result{}, fmt.Errorf("the simulator has gone: %w", err)
 	}
 	line, err := l.replies.ReadString('\n')

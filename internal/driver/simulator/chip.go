@@ -12,11 +12,10 @@ import (
 	"github.com/npuguard/npuguard/internal/model/stamp"
 )
 
-// Limits on what a chip can be made to do. The first three are the driver's own.
+// Limits on what a chip can be made to do. The first two are the driver's own.
 const (
 	MaxCodes     = 128
 	MaxProcesses = 64
-	MaxVNPUs     = 32
 	MaxBurst     = 100_000
 )
 
@@ -54,7 +53,7 @@ type chip struct {
 	lingering []fault // recovered, and still listed until their time
 	pids      []int32
 	openers   []int32 // have the device file open, and hold no memory
-	vnpus     int
+	vnpus     []VNPU  // by id
 	address   netip.Addr
 	resetting bool    // from a reset call until its boot has ended, well or badly
 	pending   Outcome // of the reset that the next boot completes; empty if there was none
@@ -172,17 +171,6 @@ func (s *Simulator) SetOpeners(id npu.ChipID, pids ...int32) error {
 		return fmt.Errorf("a chip has at most %d such processes, not %d", MaxProcesses, len(pids))
 	}
 	return s.onChip(id, func(c *chip) error { c.openers = slices.Clone(pids); return nil })
-}
-
-// Split splits the chip into that many vNPUs. With 0 it is whole.
-func (s *Simulator) Split(id npu.ChipID, vnpus int) error {
-	switch {
-	case !s.splits():
-		return fmt.Errorf("%s chips have no vNPUs", s.config.Hardware)
-	case vnpus < 0 || vnpus > MaxVNPUs:
-		return fmt.Errorf("a chip has 0 to %d vNPUs, not %d", MaxVNPUs, vnpus)
-	}
-	return s.onChip(id, func(c *chip) error { c.vnpus = vnpus; return nil })
 }
 
 // SetAddress changes the IPv4 address of the chip's RoCE port.

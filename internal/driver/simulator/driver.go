@@ -38,6 +38,10 @@ type Driver struct {
 	BootNotice BootNotice `json:"bootNotice"`
 	// RecoverOnBoot announces a recovery for each fault that a reset cured.
 	RecoverOnBoot bool `json:"recoverOnBoot"`
+	// ResetDropsVNPUs has a chip boot from a reset with none of its vNPUs.
+	ResetDropsVNPUs bool `json:"resetDropsVnpus"`
+	// NoSharing turns off the setting that lets several containers have one chip.
+	NoSharing bool `json:"noSharing"`
 	// ResetDropsPorts keeps the switches' ports towards a chip down while it is not up. Chip n is on port n of each.
 	ResetDropsPorts bool `json:"resetDropsPorts"`
 }
@@ -169,8 +173,10 @@ func (s *Simulator) supports(r call.Request) bool {
 		return s.build.roce && !r.V2
 	case call.LogicID:
 		return !r.V2
-	case call.VNPUs:
+	case call.VNPUs, call.VNPU, call.CreateVNPU, call.DestroyVNPU:
 		return s.splits()
+	case call.Sharing:
+		return !r.V2 && !old
 	case call.SuperPod:
 		return s.build.superPod
 	case call.Memory:
@@ -194,11 +200,6 @@ func (s *Simulator) supports(r call.Request) bool {
 	}
 }
 
-// splits reports whether the chips can be split into vNPUs.
-func (s *Simulator) splits() bool {
-	return !s.build.v2 && !slices.Contains([]Hardware{Ascend310, Ascend310B, Unknown}, s.config.Hardware)
-}
-
 // permits reports whether the callers' privilege allows the function.
 func (s *Simulator) permits(r call.Request) bool {
 	inBand := r.Func == call.Reset && r.Arg == call.InBand
@@ -208,9 +209,9 @@ func (s *Simulator) permits(r call.Request) bool {
 		return (!inBand || s.config.Hardware != A2Cards) && (!outOfBand || s.build.superPod)
 	case PlainContainer:
 		early := slices.Contains([]Hardware{Ascend310, Ascend310B, Ascend310P, Duo, Ascend910}, s.config.Hardware)
-		return (!inBand || early) && !outOfBand && r.Func != call.BootStatus && r.Func != call.Brother && r.Func != call.Openers
+		return (!inBand || early) && !outOfBand && r.Func != call.BootStatus && r.Func != call.Brother && r.Func != call.Openers && !r.Func.Splits()
 	case NonRoot:
-		return !inBand && !outOfBand && r.Func != call.BootStatus && r.Func != call.Openers
+		return !inBand && !outOfBand && r.Func != call.BootStatus && r.Func != call.Openers && !r.Func.Splits()
 	default:
 		return true
 	}

@@ -188,6 +188,8 @@ func (s *Simulator) askChip(p *session, r call.Request, c *chip) call.Result {
 	case r.Func == call.Health && c.wasAway:
 		c.wasAway = false
 		return values(call.NoValue)
+	case r.Func == call.Openers && r.Arg != 0:
+		return values(wide(c.vnpuOpeners(uint32(r.Arg)))...)
 	case r.Func == call.Openers:
 		return values(wide(slices.Concat(c.pids, c.openers))...)
 	case r.Func == call.BMCState && s.driver.BMCDown:
@@ -222,6 +224,9 @@ func (s *Simulator) askRunningChip(r call.Request, c *chip) (result call.Result)
 	case call.PhysicalID:
 		return values(int64(c.id))
 	case call.ChipInfo:
+		if s.config.OldDriver && s.splits() { // only the totals of its vNPUs have the cores
+			return call.Result{Values: []int64{0}, Text: s.build.model}
+		}
 		return call.Result{Values: []int64{s.build.aiCores}, Text: s.build.model}
 	case call.ProductType:
 		return s.productType(c)
@@ -243,8 +248,10 @@ func (s *Simulator) askRunningChip(r call.Request, c *chip) (result call.Result)
 			return failed(call.NotSet)
 		}
 		return values(wide(append(c.address.AsSlice(), make([]byte, 12)...))...)
-	case call.VNPUs:
-		return values(int64(c.vnpus))
+	case call.VNPUs, call.VNPU, call.CreateVNPU, call.DestroyVNPU:
+		return s.askVNPUs(r, c)
+	case call.Sharing:
+		return values(bit(!s.driver.NoSharing))
 	case call.Port:
 		if c.find(npu.CodeLinkDown) >= 0 {
 			return values(0)

@@ -122,7 +122,7 @@ func (s *Simulator) pullable(c *chip) error {
 	for _, member := range s.onSameCard(c) {
 		if member.resetting {
 			return fmt.Errorf("chip %d is being reset, so its card cannot be pulled", member.id)
-		} else if busy(member) {
+		} else if busy(member) || len(member.vnpus) > 0 {
 			return fmt.Errorf("chip %d has processes or vNPUs, so its card cannot be pulled", member.id)
 		}
 	}

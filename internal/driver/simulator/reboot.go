@@ -59,6 +59,9 @@ func (s *Simulator) powerOn(uncured []npu.ChipID) {
 		if cured || c.resetting {
 			c.phase = Up
 		}
+		for i := range c.vnpus { // the driver makes them again from its file
+			c.vnpus[i].Container, c.vnpus[i].Openers = false, nil
+		}
 		c.recent, c.wasAway = 0, false
 		c.lingering, c.pids, c.openers, c.resetting, c.pending = nil, nil, nil, false, ""
 	}

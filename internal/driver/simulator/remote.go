@@ -28,6 +28,9 @@ type Command struct {
 	Driver  Driver
 	Outcome Outcome
 	Switch  SwitchPlace
+	// VNPU is an id, and Container says whether a container has that vNPU.
+	VNPU      uint32
+	Container bool
 }
 
 type verdict struct {
@@ -101,6 +104,13 @@ func (s *Simulator) apply(c Command) error {
 		return s.SetOpeners(c.Chip, c.PIDs...)
 	case "split":
 		return s.Split(c.Chip, c.Count)
+	case "vnpu create":
+		_, err := s.CreateVNPU(c.Chip, c.Text)
+		return err
+	case "vnpu destroy":
+		return s.DestroyVNPU(c.Chip, c.VNPU)
+	case "vnpu use":
+		return s.UseVNPU(c.Chip, c.VNPU, c.Container, c.PIDs...)
 	case "address":
 		return s.SetAddress(c.Chip, c.Address)
 	case "lose":

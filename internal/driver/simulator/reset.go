@@ -50,7 +50,9 @@ func (s *Simulator) pass(at Point) bool {
 	return s.await(s.ctx, func() bool { return !s.held[at] }) == nil
 }
 
-func busy(c *chip) bool { return len(c.pids)+len(c.openers)+c.vnpus > 0 }
+func busy(c *chip) bool {
+	return len(c.pids)+len(c.openers) > 0 || slices.ContainsFunc(c.vnpus, VNPU.used)
+}
 
 func resetting(c *chip) bool { return c.resetting }
 
@@ -176,6 +178,9 @@ func (s *Simulator) finishBoot(c *chip) {
 	c.phase = Up
 	if outcome == "" {
 		return // attached again, and never reset
+	}
+	if s.driver.ResetDropsVNPUs {
+		c.vnpus = nil
 	}
 	faults := c.faults
 	if c.lingering, c.recent = nil, 0; outcome != FaultSurvives {

@@ -69,7 +69,8 @@ func (s *Simulator) answer(ctx context.Context, w io.Writer, line string, more <
 	for ; ; line = <-more {
 		var r call.Request
 		var overlapped bool
-		if _, err := fmt.Sscan(line, &r.Func, &r.V2, &r.Card, &r.Device, &r.Arg, &overlapped); err != nil {
+		const required = 6 // the text may be missing
+		if read, _ := fmt.Sscan(line, &r.Func, &r.V2, &r.Card, &r.Device, &r.Arg, &overlapped, &r.Text); read < required {
 			return
 		}
 		reply := "crash"

@@ -23,6 +23,7 @@ import (
 	"github.com/npuguard/npuguard/internal/driver/call"
 	"github.com/npuguard/npuguard/internal/driver/simsocket"
 	"github.com/npuguard/npuguard/internal/host/clock"
+	"github.com/npuguard/npuguard/internal/model/npu"
 )
 
 // Config describes a simulated node. Only Socket is required.
@@ -35,6 +36,8 @@ type Config struct {
 	Sparse bool
 	// OldDriver takes away the calls that early drivers lack.
 	OldDriver bool
+	// VNPUs is the templates of the vNPUs that each chip starts with.
+	VNPUs map[npu.ChipID][]string
 	// Clock times every delay. It defaults to [clock.Open].
 	Clock *clock.Clock
 	// BootTime is how long the slowest chip takes to boot, 100 ms by default.
@@ -102,7 +105,7 @@ func Start(config Config) (*Simulator, error) {
 		_ = os.Remove(config.Socket)
 		_ = unlock()
 	})
-	if err := s.fill(); err != nil {
+	if err := cmp.Or(s.fill(), s.presetVNPUs()); err != nil {
 		s.Close()
 		return nil, err
 	}

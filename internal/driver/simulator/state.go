@@ -50,6 +50,7 @@ type Chip struct {
 	Openers   []int32    `json:"openers,omitempty"` // the processes that hold no memory
 	Still     bool       `json:"still,omitempty"`   // its processes hang
 	VNPUs     int        `json:"vnpus,omitempty"`
+	VNPUList  []VNPU     `json:"vnpuList,omitempty"`
 
 	DieID        string `json:"dieId"`
 	Serial       string `json:"serial"`
@@ -65,7 +66,7 @@ type Reset struct {
 	Status    call.Status   `json:"status"`
 	// Down is the chips that it took down; none if it was refused or had no effect.
 	Down []npu.ChipID `json:"down"`
-	// Busy says that a process or a vNPU held a chip in its scope, and Overlapped that one was
+	// Busy says that a process or a vNPU in use held a chip in its scope, and Overlapped that one was
 	// still being reset. Either has it refused, and is the caller's mistake.
 	Busy       bool `json:"busy"`
 	Overlapped bool `json:"overlapped"`
@@ -131,7 +132,7 @@ func (s *Simulator) state() State {
 	for _, c := range s.chips {
 		chip := Chip{
 			ID: c.id, LogicID: c.logic, Card: c.card, Device: c.device, Phase: c.phase, Loss: c.loss,
-			Codes: []string{}, Processes: append([]int32{}, c.pids...), Openers: slices.Clone(c.openers), VNPUs: c.vnpus,
+			Codes: []string{}, Processes: append([]int32{}, c.pids...), Openers: slices.Clone(c.openers), VNPUs: len(c.vnpus), VNPUList: slices.Clone(c.vnpus),
 			DieID: fmt.Sprintf("%08X-%08X-%08X-%08X-%08X", c.Die[0], c.Die[1], c.Die[2], c.Die[3], c.Die[4]), Serial: c.Serial, RetiredPages: c.pages,
 			Still: c.still && len(c.pids) > 0,
 		}

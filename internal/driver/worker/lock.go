@@ -21,10 +21,15 @@ const lockPoll = 20 * time.Millisecond
 var errReadOnly = errors.New("the driver was opened read-only")
 
 // takeLock runs in the child, so the lock lasts exactly as long as a call can still be running.
-func takeLock(lock *flock.Flock) error {
-	err := os.MkdirAll(filepath.Dir(lock.Path()), 0o755)
+func takeLock(lock *flock.Flock) error { return lockBy(lock.Lock, lock.Path()) }
+
+// shareLock keeps a call and any reset call apart, and does not pass for one in [ResetLockFree].
+func shareLock(lock *flock.Flock) error { return lockBy(lock.RLock, lock.Path()) }
+
+func lockBy(take func() error, path string) error {
+	err := os.MkdirAll(filepath.Dir(path), 0o755)
 	if err == nil {
-		err = lock.Lock()
+		err = take()
 	}
 	if err != nil {
 		return fmt.Errorf("take the reset lock: %w", err)

@@ -76,6 +76,7 @@ func (s *survey) fillFrom(earlier *survey) {
 	for _, old := range earlier.Chips {
 		i := slices.IndexFunc(s.Chips, func(c product.Chip) bool { return c.ID == old.ID })
 		if i < 0 {
+			old.VNPUsStale = old.VNPUs > 0
 			s.Chips = append(s.Chips, old)
 			continue
 		}
@@ -83,9 +84,7 @@ func (s *survey) fillFrom(earlier *survey) {
 		if c.Brother == product.UnknownBrother {
 			c.Brother = old.Brother
 		}
-		if c.VNPUs == product.UnknownVNPUs {
-			c.VNPUs = old.VNPUs
-		}
+		fillVNPUs(c, old, s.answered[c.ID])
 		c.ProductType = cmp.Or(c.ProductType, old.ProductType)
 		c.NUMA, c.Mainboard = cmp.Or(c.NUMA, old.NUMA), cmp.Or(c.Mainboard, old.Mainboard)
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"path/filepath"
 	"time"
 
 	"github.com/npuguard/npuguard/internal/driver/call"
@@ -86,7 +85,9 @@ func (p *probe) locate(v2 bool) {
 func (p *probe) identify(v2 bool) {
 	p.locate(v2)
 	if info := p.ask(call.ChipInfo, 0); p.err == nil {
-		p.Model, p.AICores = info.Text, uint32(info.Values[0])
+		if p.Model = info.Text; info.Values[0] <= maxCores {
+			p.AICores = uint32(info.Values[0])
+		}
 	}
 	if p.Board = uint32(p.value(call.BoardID, 0)); p.Board == call.NoValue {
 		p.err = fmt.Errorf("card %d gives board id %#x, which cannot be right", p.Card, p.Board)
@@ -118,14 +119,7 @@ func (p *probe) fixtures() {
 // settings asks what an operator may change at any time.
 func (p *probe) settings() {
 	spec := product.Detect(p.Model, p.Board, false)
-	if p.VNPUs = 0; p.Splits() {
-		p.VNPUs = product.UnknownVNPUs
-		if result, err := p.optional(call.VNPUs, 0); err == nil {
-			p.VNPUs = int32(min(result[0], product.MaxVNPUs))
-		} else if p.d.rulesOutVNPUs(err) {
-			p.VNPUs = 0
-		}
-	}
+	p.vnpus()
 	if spec.Product == pb.Product_PRODUCT_A3 || spec.Product == pb.Product_PRODUCT_A5 {
 		if p.pod, _ = p.optional(call.SuperPod, 0); p.pod != nil {
 			p.SuperDeviceID = uint32(p.pod[0])
@@ -156,14 +150,4 @@ func (p *probe) address() {
 			}
 		}
 	}
-}
-
-// rulesOutVNPUs reports whether a failed count still means that the chip is whole. Where
-// the count is not allowed, as in a virtual machine, a vNPU shows by its device file.
-func (d *Driver) rulesOutVNPUs(err error) bool {
-	if errors.Is(err, call.NotPermitted) || errors.Is(err, call.NotInContainer) {
-		files, _ := filepath.Glob(filepath.Join(d.config.DevDir, "vdavinci[0-9]*"))
-		return len(files) == 0
-	}
-	return errors.Is(err, call.Unsupported)
 }

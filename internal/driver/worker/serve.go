@@ -115,6 +115,10 @@ func (o order) carryOut(library call.Library, lock *flock.Flock) (result call.Re
 		if err := takeLock(lock); err != nil {
 			return result, err
 		}
+	} else if o.Func.Splits() {
+		if err := shareLock(lock); err != nil {
+			return result, err
+		}
 	}
 	if o.Func != "" {
 		result, err = library.Call(o.Request)

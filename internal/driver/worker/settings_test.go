@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/npuguard/npuguard/internal/driver/call"
@@ -43,27 +42,6 @@ func TestAnAddressOutlastsErrorsAndFollowsChanges(t *testing.T) {
 		same(r, chipOf(got(r.d.Refresh(r.ctx)).must(r), 3).GetIp(), "192.0.2.99")
 		r.ok(r.SetAddress(3, netip.IPv4Unspecified()))
 		same(r, chipOf(got(r.d.Refresh(r.ctx)).must(r), 3).GetIp(), "")
-	})
-}
-
-func TestASplitChipIsKnownAndItsGroupIsNotReset(t *testing.T) {
-	onBoth(t, simulator.Config{Hardware: simulator.Duo}, func(r rig) {
-		r.inventoryIs(8, false, 0, 1)
-		r.ok(r.Split(1, 4))
-		err := got(r.d.Processes(r.ctx, 1)).err // before any inventory has shown it
-		same(r, err != nil && strings.Contains(err.Error(), "split into vNPUs"), true)
-		// The second time the count fails, and the chip does not pass for whole.
-		for range 2 {
-			inventory := got(r.d.Refresh(r.ctx)).must(r)
-			same(r, chipOf(inventory, 1).GetVnpus(), 4)
-			same(r, chipOf(inventory, 0).GetResetGroup(), nil)
-			same(r, chipOf(inventory, 0).GetNoGroupCause(), "Ascend310P-1 is split into vNPUs, whose use cannot be told")
-			same(r, chipOf(inventory, 2).GetResetGroup(), []uint32{2, 3})
-			r.ok(r.Break(simulator.Trouble{Effect: simulator.Fail, Func: call.VNPUs}))
-		}
-		r.Mend()
-		r.ok(r.Split(1, 0))
-		r.inventoryIs(8, false, 0, 1)
 	})
 }
 

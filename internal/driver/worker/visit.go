@@ -97,7 +97,11 @@ func (v *visit) end() {
 
 // send makes one call on the visit's address. A limit of 0 leaves the deadline to ctx.
 func (v *visit) send(ctx context.Context, f call.Func, arg int32, limit time.Duration) (call.Result, error) {
-	o := order{Request: v.c.table.Load().request(f, v.about.at, arg), KeepLock: v.main && v.d.keepsLock(v.c)}
+	return v.sendRequest(ctx, v.c.table.Load().request(f, v.about.at, arg), limit)
+}
+
+func (v *visit) sendRequest(ctx context.Context, r call.Request, limit time.Duration) (call.Result, error) {
+	o := order{Request: r, KeepLock: v.main && v.d.keepsLock(v.c)}
 	aside := make(chan struct{})
 	slow := time.AfterFunc(v.d.config.Patience, func() {
 		defer close(aside)

@@ -1,6 +1,7 @@
 package product
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -21,6 +22,15 @@ const (
 	MaxVNPUs     = 32
 )
 
+// VNPU is a virtual NPU. Its template is empty if the driver has not described it.
+type VNPU struct {
+	ID, Group uint32
+	Template  string
+}
+
+// Proto gives its wire form.
+func (v VNPU) Proto() *pb.Vnpu { return &pb.Vnpu{Id: v.ID, Template: v.Template, Group: v.Group} }
+
 // Chip is what the driver says of one chip.
 type Chip struct {
 	ID                  npu.ChipID
@@ -40,6 +50,9 @@ type Chip struct {
 	Mainboard *uint32
 	// VNPUs is how many virtual NPUs the chip is split into.
 	VNPUs int32
+	// VNPUList has them by id. VNPUsStale says that the driver has just failed to tell some of this.
+	VNPUList   []VNPU
+	VNPUsStale bool
 	// ProductType is the kind of card, on a 310P that has told it.
 	ProductType string
 }
@@ -70,7 +83,7 @@ func (n Node) Inventory() *pb.Inventory {
 	spec, first := n.Spec(), n.Chips[0]
 	inventory := &pb.Inventory{
 		Product: spec.Product, NamePrefix: spec.Prefix, Resource: spec.Resource(), DriverType: spec.DriverType,
-		ChipModel: first.Model, BoardId: first.Board, AiCores: first.AICores,
+		ChipModel: first.Model, BoardId: first.Board,
 		HasNetwork: spec.Network, BootTimeoutSeconds: uint32(spec.BootTimeout.Seconds()),
 		Partial: n.Missing > 0, MissingChips: uint32(n.Missing),
 	}
@@ -78,8 +91,14 @@ func (n Node) Inventory() *pb.Inventory {
 		chip := &pb.Chip{
 			Id: uint32(c.ID), Name: c.ID.Name(spec.Prefix), LogicId: c.Logic, CardId: c.Card, DeviceId: c.Device,
 			ProductType: c.ProductType, Ip: c.IP, SuperDeviceId: c.SuperDeviceID, NumaNode: c.NUMA,
-			Vnpus: uint32(max(c.VNPUs, 0)), VnpusUnknown: c.VNPUs == UnknownVNPUs,
+			Vnpus: uint32(max(c.VNPUs, 0)), VnpusUnknown: c.VNPUs == UnknownVNPUs || c.VNPUsStale,
 		}
+		for _, v := range c.VNPUList {
+			if v.Template != "" {
+				chip.VnpuList = append(chip.VnpuList, v.Proto())
+			}
+		}
+		inventory.AiCores = cmp.Or(inventory.AiCores, c.AICores)
 		if spec.Product == pb.Product_PRODUCT_A3 && c.Brother >= 0 {
 			chip.BrotherCardId = &c.Brother
 		}
@@ -99,7 +118,7 @@ func (n Node) Inventory() *pb.Inventory {
 
 // doubt says why a chip, for which its product's scope gives this group, must not be reset. It is empty if it may.
 func (n Node) doubt(spec Spec, c Chip, group []Chip) string {
-	split := slices.IndexFunc(group, func(m Chip) bool { return m.VNPUs != 0 })
+	split := slices.IndexFunc(group, func(m Chip) bool { return m.VNPUs == UnknownVNPUs })
 	switch {
 	case spec.Product == pb.Product_PRODUCT_UNSPECIFIED:
 		return "npuguard does not know this product"
@@ -107,8 +126,6 @@ func (n Node) doubt(spec Spec, c Chip, group []Chip) string {
 		return "the node mixes products"
 	case slices.ContainsFunc(n.Chips, Chip.virtual):
 		return "the node's chips are vNPUs, whose other tenants cannot be seen"
-	case split >= 0 && group[split].VNPUs > 0:
-		return group[split].ID.Name(spec.Prefix) + " is split into vNPUs, whose use cannot be told"
 	case split >= 0:
 		return "the driver does not say whether " + group[split].ID.Name(spec.Prefix) + " is split into vNPUs"
 	case len(group) > 0:

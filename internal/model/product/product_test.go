@@ -77,7 +77,7 @@ func TestGroupOfTheLastChip(t *testing.T) {
 		"Atlas 350 of one chip":            {edit(node("Ascend950PR", 0x28, 4, 1), func(c *product.Chip) { c.Mainboard = new(uint32(0x68)) }), "[3] on 3"},
 		"Atlas 350 of two":                 {edit(node("Ascend950PR", 0x28, 4, 1), func(c *product.Chip) { c.Mainboard = new(uint32(0x6B)) }), "[0 1 2 3] on 3"},
 		"A5 that does not say which it is": {node("Ascend950PR", 0x28, 4, 1), "[0 1 2 3] on 3"},
-		"a split chip":                     {edit(node("310P3", 0x64, 2, 1), func(c *product.Chip) { c.VNPUs = 2 }), "[] on 1"},
+		"a split chip":                     {edit(node("310P3", 0x64, 2, 1), func(c *product.Chip) { c.VNPUs = 2 }), "[1] on 1"},
 		"a chip that may be split":         {edit(node("310P3", 0x64, 2, 1), func(c *product.Chip) { c.VNPUs = product.UnknownVNPUs }), "[] on 1"},
 		"a Duo among single cards":         {mixed, "[2 3] on 2"},
 		"A3 whose brother is not known": {

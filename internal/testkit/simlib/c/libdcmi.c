@@ -78,10 +78,57 @@ static int board_info(struct where at, void *info) {
 	return word("board-id", at, info);
 }
 
+static int vnpu_totals(struct where at, void *info) {
+	struct reply r;
+	int status = ask("vnpus", at, 0, &r);
+	memset(info, FILLER, 360);
+	if (status == 0) {
+		PUT(uint32_t, info, 0, r.count - 1);
+		for (int i = 1; i < r.count; i++) {
+			PUT(uint32_t, info, 4 * i, r.values[i]);
+		}
+		PUT(float, info, 208, r.values[0]);
+	}
+	return status;
+}
+
+static int one_vnpu(struct where at, char *info) {
+	int id;
+	memcpy(&id, info, sizeof id);
+	struct reply r;
+	int status = ask("vnpu", at, id, &r);
+	memset(info + 4, FILLER, 260);
+	if (status == 0) {
+		snprintf(info + 8, 16, "%.15s", r.text);
+		PUT(uint32_t, info, 28, r.values[0]);
+		PUT(uint32_t, info, 48 + 24, r.values[1]);
+	}
+	return status;
+}
+
+// It offers only the form in which the driver chooses the id and the group.
+int dcmi_create_vdevice(int card, int device, const char *request, void *result) {
+	if (memcmp(request, "\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF", 8) != 0 || memchr(request + 8, 0, 32) == NULL || memcmp(request + 40, (char[64]){0}, 64) != 0) {
+		return BAD_PARAMETER;
+	}
+	struct reply r;
+	int status = ask_with("create-vnpu", V1, 0, request + 8, &r);
+	memset(result, FILLER, 52);
+	if (status == 0) {
+		PUT(uint32_t, result, 0, r.values[0]);
+		PUT(uint32_t, result, 16, r.values[1]);
+	}
+	return status;
+}
+
+int dcmi_set_destroy_vdevice(int card, int device, unsigned id) { return act("destroy-vnpu", V1, (int)id); }
+
 static int device_info(struct where at, int main_command, unsigned sub_command, void *info, unsigned *size) {
 	if (main_command == 52 && sub_command == 1 && *size == 360) {
-		memset(info, FILLER, 360);
-		return word("vnpus", at, info);
+		return vnpu_totals(at, info);
+	}
+	if (main_command == 52 && sub_command == 0 && *size == 264) {
+		return one_vnpu(at, info);
 	}
 	if (main_command != 12 || sub_command != 1 || *size != 48) {
 		return BAD_PARAMETER;
@@ -409,6 +456,7 @@ static int cpus(struct where at, char *text, int *length) {
 
 int dcmi_get_affinity_cpu_info_by_device_id(int card, int device, char *text, int *length) { return cpus(V1, text, length); }
 int dcmiv2_get_affinity_cpu_info_by_dev_id(int dev, char *text, int *length) { return cpus(V2, text, length); }
+int dcmi_get_device_share_enable(int card, int device, int *on) { return word("sharing", V1, on); }
 int dcmi_get_multi_die_policy(unsigned *policy) { return word("die-policy", NODE(false), policy); }
 int dcmi_set_multi_die_policy(unsigned policy) { return act("set-die-policy", NODE(false), (int)policy); }
 

@@ -63,14 +63,16 @@ static int parse(char *line, struct reply *reply) {
 	return status;
 }
 
-int ask(const char *func, struct where at, int arg, struct reply *reply) {
+int ask(const char *func, struct where at, int arg, struct reply *reply) { return ask_with(func, at, arg, "", reply); }
+
+int ask_with(const char *func, struct where at, int arg, const char *text, struct reply *reply) {
 	bool overlapped = pthread_mutex_trylock(&turn) != 0;
 	if (overlapped) {
 		pthread_mutex_lock(&turn);
 	}
 	memset(reply, 0, sizeof *reply);
 	char line[32 * REPLY_VALUES];
-	snprintf(line, sizeof line, "%s %d %d %d %d %d\n", func, at.v2, at.card, at.device, arg, overlapped);
+	snprintf(line, sizeof line, "%s %d %d %d %d %d %s\n", func, at.v2, at.card, at.device, arg, overlapped, text);
 	int status = INTERNAL;
 	if (!dialled) {
 		calls = dial();

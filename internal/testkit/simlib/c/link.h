@@ -31,6 +31,9 @@ struct reply {
 // ask makes one call and returns its status.
 HIDDEN int ask(const char *func, struct where at, int arg, struct reply *reply);
 
+// ask_with is ask for a call that takes a word of text.
+HIDDEN int ask_with(const char *func, struct where at, int arg, const char *text, struct reply *reply);
+
 // follow returns the stream of a subscription's events, or NULL.
 HIDDEN FILE *follow(long long subscription);
 
