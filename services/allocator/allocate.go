@@ -24,9 +24,10 @@ type way func(context.Context, request) (access.Edits, error)
 // wayFor is the one place that tells the ways apart.
 func (s *service) wayFor(kind unit.Kind) way {
 	return map[unit.Kind]way{
-		unit.Whole: s.serveWhole,
-		unit.Share: s.serveNamed,
-		unit.VNPU:  s.serveVNPU,
+		unit.Whole:   s.serveWhole,
+		unit.Share:   s.serveNamed,
+		unit.Percent: s.serveSoft,
+		unit.VNPU:    s.serveVNPU,
 	}[kind]
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/services/allocator/jobfiles"
+	"github.com/npuguard/npuguard/services/allocator/quota"
 	"github.com/npuguard/npuguard/services/allocator/slownode"
 )
 
@@ -24,8 +25,9 @@ const (
 type jobs struct {
 	files    *jobfiles.Keeper
 	slowNode *slownode.Source
+	quotas   *quota.Keeper
 
-	fileProblems, slowNodeProblems []string // these belong to the loop
+	fileProblems, slowNodeProblems, quotaProblems []string // these belong to the loop
 }
 
 // serveJobs must be called before the pods are followed.
@@ -39,6 +41,13 @@ func (s *service) serveJobs() {
 			Report: func(ctx context.Context, problems []string) { s.reportJobs(ctx, &s.jobs.fileProblems, problems) },
 		})
 		s.sh.Go(s.jobs.files.Run)
+	}
+	if s.cfg.SoftShareDir != "" {
+		s.jobs.quotas = quota.New(quota.Config{
+			ShareDir: s.cfg.SoftShareDir, Root: s.cfg.SoftShareRoot, Clock: s.sh.Clock,
+			Report: func(ctx context.Context, problems []string) { s.reportJobs(ctx, &s.jobs.quotaProblems, problems) },
+		})
+		s.sh.Go(s.jobs.quotas.Run)
 	}
 	if s.cfg.SlowNode {
 		s.jobs.slowNode = slownode.New()
@@ -62,7 +71,7 @@ func (s *service) reportJobs(ctx context.Context, known *[]string, problems []st
 }
 
 func (j *jobs) problems() []string {
-	all := slices.Concat(j.slowNodeProblems, j.fileProblems)
+	all := slices.Concat(j.slowNodeProblems, j.fileProblems, j.quotaProblems)
 	if shown := maxJobProblems - 1; len(all) > maxJobProblems {
 		all = append(all[:shown], fmt.Sprintf("%d more problems are in the allocator's log", len(all)-shown))
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/unit"
 	"github.com/npuguard/npuguard/services/allocator/core"
+	"github.com/npuguard/npuguard/services/allocator/quota"
 )
 
 // Pod annotations. Volcano also writes its choice of chips under the name of the resource.
@@ -98,7 +99,7 @@ func (s *service) readPod(object *corev1.Pod) *core.Pod {
 	given, annotated := object.Annotations[annotationReal]
 	pod := &core.Pod{
 		Name: podName(object), Uid: string(object.UID), Real: chipNumbers(names, given), Annotated: annotated && !rankOwed(names, object.Annotations),
-		Admitted: status.StartTime != nil, Leaving: object.DeletionTimestamp != nil, HostIp: status.HostIP,
+		Admitted: status.StartTime != nil, Leaving: object.DeletionTimestamp != nil, HostIp: status.HostIP, Quota: quota.Of(object),
 	}
 	resources := askedFor(object, names)
 	for _, resource := range resources {

@@ -104,6 +104,7 @@ func (s *service) Decide(step *shell.Step) (waitingFor []string) {
 		s.updateOffer()
 	}
 	s.updateChores()
+	s.updateSharers()
 	s.planLook(step, now)
 	if next := s.ledger.RenewFences(now); next > 0 {
 		step.WakeAt(now.Add(next))

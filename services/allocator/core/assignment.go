@@ -46,7 +46,10 @@ func (l *Ledger) assignment(p *Pod) (_ Assignment, complete bool) {
 			a.Virtual = append(a.Virtual, chip.GetId())
 		case unit.Share:
 			a.Devices, a.Real = append(a.Devices, name), append(a.Real, name)
-		case unit.Whole, unit.Percent, unit.Core:
+		case unit.Percent: // only kubelet knows these by name
+			a.Real = []string{npu.Name(l.Inventory(), npu.ChipID(chip.GetId()))}
+			a.Devices = slices.Clone(a.Real)
+		case unit.Whole, unit.Core:
 			a.Devices, a.Real = append(a.Devices, name), append(a.Real, npu.Name(l.Inventory(), npu.ChipID(chip.GetId())))
 		}
 	}

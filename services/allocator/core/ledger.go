@@ -74,7 +74,7 @@ func New(cfg Config, saved *pb.AllocatorState) *Ledger {
 
 // State returns a copy of all that must be saved.
 func (l *Ledger) State() *pb.AllocatorState {
-	return proto.CloneOf(&pb.AllocatorState{Usage: l.usage, Fences: l.fences, Memory: l.mem, Doubts: l.doubts})
+	return proto.CloneOf(&pb.AllocatorState{Usage: l.usage, Fences: l.fences, Memory: l.mem, Doubts: l.doubts, Roomy: l.roomy()})
 }
 
 // SetHealth takes the upgrader's verdict. While it has none, its last one stands.

@@ -61,7 +61,7 @@ func (p *portion) quota() *Quota { return cmp.Or(p.given, p.pod.GetQuota()) }
 // cores is in percent. A pod from before the node shared its chips has all of them.
 func (p *portion) cores() uint32 {
 	switch {
-	case slices.ContainsFunc(p.devices, func(d unit.ID) bool { return d.Kind() != unit.Share }):
+	case slices.ContainsFunc(p.devices, func(d unit.ID) bool { return d.Kind() != unit.Percent }):
 		return unit.MaxShares
 	case p.devices == nil && p.quota() == nil:
 		return unit.MaxShares
@@ -116,5 +116,5 @@ func (l *Ledger) Sharers() (sharers []Sharer, known bool) {
 		}
 		sharers = append(sharers, s)
 	}
-	return sharers, l.apiLive && l.kubeletAsked && l.kubeletErr == ""
+	return sharers, l.apiLive && l.kubeletAsked && l.kubeletErr == "" && l.unread == nil
 }

@@ -61,13 +61,13 @@ func (l *Ledger) holdingFor(name string, device uint32, g *grant, old *holding) 
 	pod := l.pod(name)
 	h := &holding{Pod: name, Device: device, Uid: pod.GetUid()}
 	if g != nil {
-		h.Chip = new(g.GetChip())
+		h.Chip, h.Quota = new(g.GetChip()), g.GetQuota()
 		return h
 	}
 	switch {
 	case old == nil:
 	case old.GetUid() == "" || old.GetUid() == pod.GetUid():
-		h.Chip = old.Chip
+		h.Chip, h.Quota = old.Chip, old.GetQuota()
 	case !pod.GetAdmitted():
 		// kubelet names pods without their UID, and may still mean an earlier one of this name.
 		return old
