@@ -25,7 +25,7 @@ type outlets struct {
 
 type outlet struct {
 	sock       *deviceplugin.Socket
-	stop       func() // returns once it is served no more
+	stop       func(why error) // returns once it is served no more
 	registered atomic.Bool
 }
 
@@ -37,12 +37,12 @@ func (s *service) offerOnce(ctx context.Context) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	all := &outlets{s: s, open: map[core.Outlet]*outlet{}, fail: fail, registered: wakeup.New()}
-	defer all.keepOnly(nil)
+	defer all.keepOnly(nil, context.Canceled)
 	defer s.sockets.set(nil)
 	noteDue := s.sh.Clock.Now().Add(noteEvery)
 	for ctx.Err() == nil {
 		o, changed := s.offer.get()
-		all.keepOnly(o.Outlets())
+		all.keepOnly(o.Outlets(), deviceplugin.ErrWithdrawn)
 		if err := all.add(ctx, o); err != nil {
 			return err
 		}
@@ -63,10 +63,10 @@ func (s *service) offerOnce(ctx context.Context) error {
 }
 
 // keepOnly leaves the files of the sockets that it closes: see [tenure].
-func (all *outlets) keepOnly(wanted []core.Outlet) {
+func (all *outlets) keepOnly(wanted []core.Outlet, why error) {
 	for key, o := range all.open {
 		if !slices.Contains(wanted, key) {
-			o.stop()
+			o.stop(why)
 			_ = o.sock.Close() // the server has closed it, if it ever ran
 			delete(all.open, key)
 		}
@@ -97,7 +97,7 @@ func (all *outlets) add(ctx context.Context, offer core.Offer) error {
 		if err != nil {
 			return err
 		}
-		all.open[key] = &outlet{sock: sock, stop: func() {}}
+		all.open[key] = &outlet{sock: sock, stop: func(error) {}}
 	}
 	if err := s.holdTenure(ctx, all.sockets(), deviceplugin.Sockets(dir, prefix)); err != nil {
 		return err
@@ -109,9 +109,9 @@ func (all *outlets) add(ctx context.Context, offer core.Offer) error {
 }
 
 func (all *outlets) serve(ctx context.Context, o *outlet, plugin deviceplugin.Plugin) {
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := context.WithCancelCause(ctx)
 	done := make(chan struct{})
-	o.stop = func() { cancel(); <-done }
+	o.stop = func(why error) { cancel(why); <-done }
 	go func() {
 		defer close(done)
 		err := plugin.Serve(ctx, o.sock, func() {

@@ -20,19 +20,19 @@ const nodePause = 500 * time.Millisecond
 // A pod can end sooner than kubelet lowers the count, and its replacement would then be bound here and fail.
 // It waits for half of the context's time at most: the replacement is refused the chips in any case.
 func (s *service) withdraw(ctx context.Context, evictees []core.Tenant) (waited bool) {
-	if s.cfg.Volcano {
-		return false // the ConfigMap keeps it from the chips
-	}
 	end, _ := ctx.Deadline()
 	ctx, cancel := context.WithTimeout(ctx, time.Until(end)/2)
 	defer cancel()
 	for {
 		o, err := ask(ctx, s.sh, func(*shell.Step) (core.Offer, error) {
 			s.ledger.Condemn(evictees)
-			return s.ledger.Offer(), nil
+			o := s.ledger.Offer()
+			// The ConfigMap keeps Volcano from the others.
+			o.Devices = slices.DeleteFunc(o.Devices, func(d core.Device) bool { return s.ledger.VolcanoChooses(d.ID.Kind()) })
+			return o, nil
 		})
-		if err != nil {
-			return true
+		if err != nil || len(o.Devices) == 0 {
+			return waited || err != nil
 		}
 		node, err := s.cfg.Kube.Nodes().Get(ctx, s.sh.Bus.Node())
 		if err != nil {

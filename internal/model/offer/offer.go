@@ -10,6 +10,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/unit"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -39,7 +40,7 @@ func Withheld(health *pb.Health, doubts []*pb.Doubt, drains []*pb.Drain, now sta
 
 // Barred returns what withholds a chip however healthy it is, and however well that is known.
 func Barred(health *pb.Health, chip *pb.ChipHealth) Why {
-	return cmp.Or(maintained(chip), unread(health), refused(health.GetInventory()), split(chip.GetChip()))
+	return cmp.Or(maintained(chip), unread(health), refused(health.GetInventory()), split(health.GetInventory(), chip.GetChip()))
 }
 
 func maintained(chip *pb.ChipHealth) Why {
@@ -86,13 +87,15 @@ func refused(inventory *pb.Inventory) Why {
 	return Why{}
 }
 
-// split keeps a pod from getting the whole of a chip whose parts others may be using.
-func split(chip *pb.Chip) Why {
+// split withholds a chip whose parts are not known. A split chip with known parts has no unit but those.
+func split(inventory *pb.Inventory, chip *pb.Chip) Why {
 	switch {
-	case chip.GetVnpus() > 0:
-		return Why{pb.WithholdCause_WITHHOLD_CAUSE_VNPU, "it is split into vNPUs"}
 	case chip.GetVnpusUnknown():
 		return Why{pb.WithholdCause_WITHHOLD_CAUSE_VNPU, "the driver does not say whether it is split into vNPUs"}
+	case chip.GetVnpus() == 0 && chip.GetVnpusGone() != nil:
+		return Why{pb.WithholdCause_WITHHOLD_CAUSE_VNPU, "a reset took its vNPUs, which have not been made again"}
+	case chip.GetVnpus() > 0 && len(unit.Of(inventory, chip)) == 0:
+		return Why{pb.WithholdCause_WITHHOLD_CAUSE_VNPU, "it is split into vNPUs, and none has a known template"}
 	}
 	return Why{}
 }

@@ -24,8 +24,9 @@ const maxLogged = 16
 type plugin struct {
 	api.UnimplementedDevicePluginServer
 	Plugin
-	watched wakeup.Signal
-	end     context.CancelCauseFunc
+	watched   wakeup.Signal
+	withdrawn chan struct{} // closed when the resource is
+	end       context.CancelCauseFunc
 }
 
 func (*plugin) GetDevicePluginOptions(context.Context, *api.Empty) (*api.DevicePluginOptions, error) {
@@ -49,7 +50,11 @@ func (p *plugin) stream(stream api.DevicePlugin_ListAndWatchServer) error {
 			told = devices
 		}
 		p.watched.Raise()
-		if !wakeup.Wait(stream.Context(), changed) {
+		select {
+		case <-changed:
+		case <-p.withdrawn:
+			return stream.Send(deviceList(nil))
+		case <-stream.Context().Done():
 			return errors.New("kubelet hung up")
 		}
 	}

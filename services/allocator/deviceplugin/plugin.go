@@ -3,6 +3,7 @@ package deviceplugin
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"path/filepath"
@@ -18,8 +19,15 @@ import (
 	"github.com/npuguard/npuguard/services/allocator/core"
 )
 
-// registerLimit is how long kubelet may take to accept the plugin and ask for its devices, in real time.
-const registerLimit = 15 * time.Second
+// How long kubelet may take, in real time: to accept the plugin and ask for its devices, and to hear that none is left.
+const (
+	registerLimit = 15 * time.Second
+	withdrawLimit = time.Second
+)
+
+// ErrWithdrawn, as the cause that ends [Plugin.Serve], has kubelet told that the resource has no device.
+// If the plugin just went, kubelet would keep the devices in the Node's capacity for minutes.
+var ErrWithdrawn = errors.New("the resource has no device left")
 
 // Books is what a face needs of the allocator.
 type Books interface {
@@ -42,11 +50,18 @@ type Plugin struct {
 func (cfg Plugin) Serve(ctx context.Context, sock *Socket, registered func()) error {
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
-	p := &plugin{Plugin: cfg, watched: wakeup.New(), end: end}
+	p := &plugin{Plugin: cfg, watched: wakeup.New(), withdrawn: make(chan struct{}), end: end}
 	server := grpc.NewServer(grpc.WaitForHandlers(true))
 	api.RegisterDevicePluginServer(server, p)
 	go func() { end(server.Serve(sock.listener)) }()
-	defer server.Stop()
+	defer func() {
+		if errors.Is(context.Cause(ctx), ErrWithdrawn) {
+			close(p.withdrawn)
+			defer time.AfterFunc(withdrawLimit, server.Stop).Stop()
+			server.GracefulStop()
+		}
+		server.Stop()
+	}()
 
 	if err := p.register(ctx, sock); err != nil {
 		return err

@@ -23,9 +23,16 @@ func (p *plugin) GetPreferredAllocation(_ context.Context, req *api.PreferredAll
 // prefer leaves the choice to kubelet where there is nothing to avoid.
 func prefer(devices []core.Device, req *api.ContainerPreferredAllocationRequest) []string {
 	chosen, avoids := slices.Clone(req.GetMustIncludeDeviceIDs()), false
+	open := map[string]bool{}
+	for _, id := range req.GetAvailableDeviceIDs() {
+		open[id] = true
+	}
+	for _, id := range chosen {
+		delete(open, id)
+	}
 	for _, d := range devices {
 		switch {
-		case !slices.Contains(req.GetAvailableDeviceIDs(), d.Name), slices.Contains(chosen, d.Name):
+		case !open[d.Name]:
 		case !d.Healthy || d.Reserved:
 			avoids = true
 		case len(chosen) < int(req.GetAllocationSize()):

@@ -14,6 +14,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 	podresources "k8s.io/kubelet/pkg/apis/podresources/v1"
+
+	"github.com/npuguard/npuguard/internal/model/unit"
 )
 
 // Socket is the plugin's end. kubelet removes its file at every start, and another plugin may replace it.
@@ -27,7 +29,7 @@ type Socket struct {
 func Sockets(dir, prefix string) (paths []string) {
 	entries, _ := os.ReadDir(dir) // Listen says what is wrong with it
 	for _, e := range entries {
-		if name, ok := strings.CutSuffix(e.Name(), ".sock"); ok && (name == prefix || strings.HasPrefix(name, prefix+"-")) {
+		if name, ok := strings.CutSuffix(e.Name(), ".sock"); ok && (name == prefix || name == unit.CoreSocket || strings.HasPrefix(name, prefix+"-")) {
 			paths = append(paths, filepath.Join(dir, e.Name()))
 		}
 	}
@@ -45,6 +47,10 @@ func CheckVacant(path string) error {
 
 // Listen takes the place of a socket that no plugin serves any more.
 func Listen(path string) (*Socket, error) {
+	const maxPath = 107 // bytes
+	if len(path) > maxPath {
+		return nil, fmt.Errorf("%s is longer than the %d bytes that a socket's path may have: use a shorter --kubelet-dir", path, maxPath)
+	}
 	if err := CheckVacant(path); err != nil {
 		return nil, err
 	}

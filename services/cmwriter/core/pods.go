@@ -34,13 +34,15 @@ type job struct {
 
 // jobs leaves out a pod whose UID is not known yet, as kubectl describe would not find its Events.
 func (m *Machine) jobs() (jobs []job) {
+	places := map[string]int{}
 	for _, h := range m.allocator.GetUsage().GetHolders() {
 		if h.GetUid() == "" {
 			continue
 		}
-		i := slices.IndexFunc(jobs, func(j job) bool { return j.uid == h.GetUid() })
-		if i < 0 {
+		i, known := places[h.GetUid()]
+		if !known {
 			i, jobs = len(jobs), append(jobs, job{pod: h.GetPod(), uid: h.GetUid()})
+			places[h.GetUid()] = i
 		}
 		jobs[i].chips = append(jobs[i].chips, h.GetChip())
 	}

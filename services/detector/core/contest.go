@@ -13,7 +13,7 @@ import (
 // They are joined only now, as a later pod would seem to share its chip with a container that has gone.
 func (t *Tracker) Occupied(id npu.ChipID, containers []*pb.Claimant, usage *pb.Usage) {
 	if c := t.chip(id); c != nil {
-		c.contest = contest.Find(pick.First(t.inventory.GetChips(), func(c *pb.Chip) bool { return c.GetId() == uint32(id) }), containers, usage)
+		c.contest = contest.Find(t.inventory.GetOffering(), pick.First(t.inventory.GetChips(), func(c *pb.Chip) bool { return c.GetId() == uint32(id) }), containers, usage)
 	}
 }
 

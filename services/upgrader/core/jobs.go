@@ -25,6 +25,9 @@ func (u *Upgrader) followJobs(usage *pb.Usage, at stamp.Moment) {
 	type pod struct{ name, uid string }
 	holds := map[pod][]uint32{}
 	for _, h := range usage.GetHolders() {
+		if h.GetUnit() != "" {
+			continue // the error of a chip that has several pods may be any one's
+		}
 		if p := (pod{words.Clip(h.GetPod(), maxPodName), words.Clip(h.GetUid(), maxPodUID)}); p.name != "" && npu.ChipID(h.GetChip()) <= npu.MaxChipID {
 			holds[p] = append(holds[p], h.GetChip())
 		}

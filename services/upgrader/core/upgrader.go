@@ -87,7 +87,7 @@ func (u *Upgrader) Apply(f *pb.Fact) Effects {
 	case *pb.Fact_Blindness:
 		u.blindness = body.Blindness
 	case *pb.Fact_Usage:
-		u.inUse = pick.Each(body.Usage.GetHolders(), (*pb.Holder).GetChip)
+		u.inUse = pick.Distinct(pick.Each(body.Usage.GetHolders(), (*pb.Holder).GetChip))
 		u.adopted = u.adopted && !body.Usage.GetResumed()
 		u.followJobs(body.Usage, u.timeline.Peek(at))
 	case *pb.Fact_Adoption:
