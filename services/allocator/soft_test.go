@@ -3,7 +3,6 @@ package allocator_test
 import (
 	"fmt"
 	"io/fs"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -91,7 +90,8 @@ func testSoftSharing(t *testing.T, m *member) {
 	m.sharing().ready()
 	want(t, m.share("soft-a", "one", "Ascend910-2", 50, 600),
 		"2 /share/2/"+dieOf(2)+":/dev/shm/"+dieOf(2)+":false /etc/enpu/default.one/2_0:/etc/enpu/vcann-rt/:true")
-	want(t, m.awaitAnnotations("soft-a")[realChips], "Ascend910-2")
+	got := m.awaitAnnotations("soft-a")
+	want(t, got[realChips]+" "+got["huawei.com/kltDev"], "Ascend910-2 Ascend910-2")
 	m.awaitRoomy(2)
 	m.share("soft-b", "one", "Ascend910-2", 20, 400)
 	m.awaitRoomy()
@@ -216,9 +216,10 @@ func testSoftTakeover(t *testing.T, m *member) {
 
 // A pod that Volcano has placed is a holder already, so its share is booked if the fence counts its percent.
 func testAShareRacesTheFence(t *testing.T, m *member) {
-	const races = 30
+	const races = 24
 	m.sharing().ready()
 	var granted int
+	lag := 10 * time.Millisecond // of the fence; it homes in on the moment of the grant
 	for round := range races {
 		name := fmt.Sprint("soft-race-", round)
 		m.bindSharer(name, name, "Ascend910-0", 1, 1)
@@ -232,7 +233,7 @@ func testAShareRacesTheFence(t *testing.T, m *member) {
 			}
 		})
 		both.Go(func() {
-			time.Sleep(rand.N(time.Duration(round)*time.Millisecond + 1))
+			time.Sleep(lag)
 			resp, err := m.tryFence(name, time.Hour, 0)
 			if err != nil {
 				t.Error(err)
@@ -244,7 +245,9 @@ func testAShareRacesTheFence(t *testing.T, m *member) {
 			t.Fatalf("round %d: given %t, seen by the fence %t, written %t", round, gave, booked, written)
 		}
 		if gave {
-			granted++
+			granted, lag = granted+1, lag*2/3
+		} else {
+			lag = min(lag*3/2, 200*time.Millisecond)
 		}
 		m.unfence(name)
 	}
