@@ -23,7 +23,9 @@ func allocatorService() service {
 		long: `The allocator is the node's device plugin. It tells kubelet which chips are healthy, gives them
 to pods, and keeps a group from being given out while it is reset. It runs if --kubelet-dir is not empty.
 
-With --dry-run it only learns which chips are in use, so it can run beside another plugin.`,
+With --allocation=dra it is the node's DRA driver instead, and needs npuguard-cluster beside npuguard.
+
+With --dry-run it only learns which chips are in use, so it can run beside another plugin or driver.`,
 		bind: bindAllocator,
 	}
 }
@@ -33,13 +35,16 @@ func bindAllocator(flags *pflag.FlagSet) prepare {
 	kubeletDir, blindLimit := kubeletDirFlag(flags, kubeconfig), blindLimitFlag(flags)
 	jobs, offer := bindJobFlags(flags), bindOfferFlags(flags)
 	access := flags.String("chip-access", "auto", "`how` a container gets its chips: env for Ascend Docker Runtime's variables, devices for device nodes, "+
-		"or auto for env if $ASCEND_DOCKER_RUNTIME is True or --driver is sim")
+		"or auto for env if --driver is sim, or if $ASCEND_DOCKER_RUNTIME is True and --allocation is not dra")
 	devDir := flags.String("dev-dir", "/dev", "`directory` at which the allocator sees the host's /dev")
+	cdiDir := flags.String("cdi-dir", "/var/run/cdi", "with --allocation=dra, the `directory` in which the container runtime reads CDI files")
+	hostRoot := flags.String("host-root", "/", "with --allocation=dra, the `directory` under which the allocator sees the host's "+
+		"/etc/ascend-docker-runtime.d/base.list and the files that it lists")
 	return func(opts shell.Options) (runner, error) {
 		cfg := allocator.Config{KubeletDir: kubeletDir(), Volcano: jobs.volcano, DryRun: *dryRun, BlindLimit: *blindLimit}
 		cfg.JobFilesDir, cfg.SlowNode, cfg.MixedInsert = jobs.filesDir, jobs.slowNode, offer.mixed
 		cfg.Asked, cfg.SoftShareDir, cfg.DRA = offer.asked(), offer.softDir, offer.dra()
-		cfg.SoftShareRoot = jobs.softRoot
+		cfg.SoftShareRoot, cfg.CDIDir, cfg.HostRoot = jobs.softRoot, *cdiDir, *hostRoot
 		if err := offer.checkWith(cfg.Volcano); err != nil {
 			return nil, err
 		}
@@ -53,7 +58,7 @@ func bindAllocator(flags *pflag.FlagSet) prepare {
 			return nil, errors.New("--mixed-insert (-use310PMixedInsert) always gives device nodes: drop --chip-access=env")
 		case cfg.KubeletDir == "":
 			return nil, nil
-		case *access == "devices", *access == "auto" && (offer.mixed || !simulated && os.Getenv("ASCEND_DOCKER_RUNTIME") != "True"):
+		case *access == "devices", *access == "auto" && (offer.mixed || !simulated && (cfg.DRA || os.Getenv("ASCEND_DOCKER_RUNTIME") != "True")):
 			cfg.DevDir = *devDir
 		}
 		var err error
@@ -61,6 +66,13 @@ func bindAllocator(flags *pflag.FlagSet) prepare {
 			return nil, err
 		}
 		return func(ctx context.Context, opts shell.Options) error {
+			if cfg.DRA && !cfg.DryRun {
+				cluster, err := clusterOf(ctx)
+				if err != nil {
+					return err
+				}
+				cfg.NewDRAFront = cluster.DRAFront
+			}
 			kube.LogTo(opts.Log)
 			return allocator.Run(ctx, opts, cfg)
 		}, cfg.Check()

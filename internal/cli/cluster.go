@@ -12,11 +12,14 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/hub/admin"
 	"github.com/npuguard/npuguard/internal/hub/join"
 	"github.com/npuguard/npuguard/internal/kube"
+	"github.com/npuguard/npuguard/services/allocator/claims"
 )
 
 // Cluster holds the programs that only npuguard-cluster links. They need client-go's full clientset,
@@ -24,6 +27,7 @@ import (
 type Cluster struct {
 	Cmwriter func(_ context.Context, _ shell.Options, _ *kube.Client, _ hub.Access, lease time.Duration, writeRate int) error
 	Setup    func(_ context.Context, _ *kube.Client, namespace, name string, _ admin.Plan, revoked []hub.Identity) error
+	DRAFront func(claims.Setting) (claims.Front, error)
 	Issuer   func(*kube.Client, admin.Keys, join.Terms, *slog.Logger) (http.Handler, error)
 }
 
@@ -43,18 +47,34 @@ func clusterOf(ctx context.Context) (*Cluster, error) {
 
 // handOver turns this process into the npuguard-cluster that lies beside its executable.
 func handOver(ctx context.Context, args []string) error {
-	self, err := os.Executable()
+	path, err := clusterBinary()
 	if err != nil {
-		return fmt.Errorf("%w: %w", errHandOver, err)
+		return shell.BadStart(err)
 	}
 	// A signal that was caught here would be lost to the other program.
 	if signal.Reset(os.Interrupt, syscall.SIGTERM); ctx.Err() != nil {
 		return nil //nolint:nilerr // to be asked to stop is no failure
 	}
-	path := filepath.Join(filepath.Dir(self), "npuguard-cluster")
 	err = errors.New("it is npuguard under another name") // which would hand over to itself for ever
 	if os.Args[0] != path {
 		err = syscall.Exec(path, append([]string{path}, args...), os.Environ())
 	}
-	return shell.BadStart(fmt.Errorf("%w, of the same version, beside npuguard: %s: %w", errHandOver, path, err))
+	return shell.BadStart(lacksCluster(path, err))
+}
+
+// clusterBinary finds the npuguard-cluster that lies beside this executable.
+func clusterBinary() (string, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return "", lacksCluster("/proc/self/exe", err)
+	}
+	path := filepath.Join(filepath.Dir(self), "npuguard-cluster")
+	if err := unix.Access(path, unix.X_OK); err != nil {
+		return "", lacksCluster(path, err)
+	}
+	return path, nil
+}
+
+func lacksCluster(path string, err error) error {
+	return fmt.Errorf("this command needs npuguard-cluster, of the same version, beside npuguard: %s: %w", path, err)
 }

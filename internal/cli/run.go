@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"crypto/tls"
+	"fmt"
 	"os"
 	"time"
 
@@ -104,9 +105,17 @@ func planChildren(given *pflag.FlagSet, opts shell.Options) ([]supervisor.Child,
 		if err != nil {
 			return nil, err
 		}
-		if run != nil {
-			children = append(children, supervisor.Child{Name: string(s.role), Args: args})
+		if run == nil {
+			continue
 		}
+		child := supervisor.Child{Name: string(s.role), Args: args}
+		// To hand over, it would exec from any thread, and so lose the signal that ends it with the supervisor.
+		if dry, _ := given.GetBool("dry-run"); s.role == role.Allocator && own.Lookup("allocation").Value.String() == allocationDRA && !dry {
+			if child.Executable, err = clusterBinary(); err != nil {
+				return nil, fmt.Errorf("with --allocation=dra, %w", err)
+			}
+		}
+		children = append(children, child)
 	}
 	return children, nil
 }

@@ -19,11 +19,15 @@ import (
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/unit"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	"github.com/npuguard/npuguard/services/allocator/claims"
 	"github.com/npuguard/npuguard/services/allocator/core"
 )
 
 // maxKubeletDir leaves room for the longest socket name within the 107 bytes of a socket's path.
 func (c Config) maxKubeletDir() int {
+	if c.DRA {
+		return 107 - len("/"+registrarSocket)
+	}
 	if c.MixedInsert {
 		return 107 - len("/device-plugins/Ascend310P-VPro.sock")
 	}
@@ -52,6 +56,11 @@ type Config struct {
 	// JobFilesDir is where the host's /user is seen. With Volcano, jobs' files are kept there, unless it is empty.
 	JobFilesDir string
 	SlowNode    bool // give containers the variables of slow-node detection
+
+	// NewDRAFront is needed with DRA, but for a dry run.
+	NewDRAFront func(claims.Setting) (claims.Front, error)
+	CDIDir      string // with DRA, where the container runtime reads CDI files
+	HostRoot    string // with DRA, where the host's driver files are seen
 }
 
 // Check says what is wrong with the configuration.
@@ -61,6 +70,10 @@ func (c Config) Check() error {
 		return fmt.Errorf("--kubelet-dir must be a path of 1 to %d bytes, as it holds sockets", c.maxKubeletDir())
 	case c.Volcano && c.Kube == nil:
 		return errors.New("--volcano needs the API server, where Volcano leaves its choice of chips: set --kubeconfig")
+	case c.DRA && c.Kube == nil:
+		return errors.New("--allocation=dra needs the API server, which has the slices and the claims: set --kubeconfig")
+	case c.DRA && (c.CDIDir == "" || c.HostRoot == ""):
+		return errors.New("--allocation=dra needs a directory in both --cdi-dir and --host-root")
 	case c.SlowNode && c.Kube == nil:
 		return errors.New("--slow-node needs the API server, which has its ConfigMap: set --kubeconfig")
 	}
@@ -85,6 +98,9 @@ func Run(ctx context.Context, opts shell.Options, cfg Config) error {
 			}
 			s.tenure = loadTenure(filepath.Join(sh.Dir.Service(role.Allocator), "tenure.json"))
 			s.evicting, s.rightInDoubt = semaphore.NewWeighted(1), wakeup.New()
+			if err := s.openDRA(saved.GetAllocator()); err != nil {
+				return nil, err
+			}
 			s.names.set(s.ledger.Names())
 			s.look.Raise()
 			s.serveJobs()

@@ -33,7 +33,7 @@ func (s *service) fence(ctx context.Context, req *pb.FenceRequest) (*pb.FenceRes
 	return resp, nil
 }
 
-// inCharge reports whether kubelet's Allocate calls come here, for every resource. If not, a fence stops nothing.
+// inCharge reports whether all of kubelet's calls for chips come here, whatever the resource or the front. If not, a fence stops nothing.
 func (s *service) inCharge(ctx context.Context) bool {
 	if s.cfg.DryRun {
 		return false
@@ -41,7 +41,7 @@ func (s *service) inCharge(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, registerPatience)
 	defer cancel()
 	_, ok := s.sockets.await(ctx, func(all []*deviceplugin.Socket) bool { return len(all) > 0 && deviceplugin.Check(all) == nil })
-	return ok
+	return ok && firstServed(s.rivalSockets()) == ""
 }
 
 func (s *service) unfence(ctx context.Context, req *pb.UnfenceRequest) (*pb.UnfenceResponse, error) {

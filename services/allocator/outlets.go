@@ -1,6 +1,7 @@
 package allocator
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -21,6 +22,7 @@ type outlets struct {
 	open       map[core.Outlet]*outlet
 	fail       context.CancelCauseFunc
 	registered wakeup.Signal
+	rivals     func() error // fails once a DRA driver has come
 }
 
 type outlet struct {
@@ -31,12 +33,13 @@ type outlet struct {
 
 // offerOnce serves the offer's resources until one of them fails, and returns why.
 func (s *service) offerOnce(ctx context.Context) error {
-	if err := access.CheckDevDir(s.cfg.DevDir); err != nil {
+	rivals := s.watchForRivals()
+	if err := cmp.Or(access.CheckDevDir(s.cfg.DevDir), s.checkNoSlices()); err != nil {
 		return err
 	}
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	all := &outlets{s: s, open: map[core.Outlet]*outlet{}, fail: fail, registered: wakeup.New()}
+	all := &outlets{s: s, rivals: rivals, open: map[core.Outlet]*outlet{}, fail: fail, registered: wakeup.New()}
 	defer all.keepOnly(nil, context.Canceled)
 	defer s.sockets.set(nil)
 	noteDue := s.sh.Clock.Now().Add(noteEvery)
@@ -103,7 +106,7 @@ func (all *outlets) add(ctx context.Context, offer core.Offer) error {
 		return err
 	}
 	for _, key := range lacking {
-		all.serve(ctx, all.open[key], deviceplugin.Plugin{Books: s, Resource: key.Resource, Log: s.sh.Log})
+		all.serve(ctx, all.open[key], deviceplugin.Plugin{Books: s, Resource: key.Resource, Log: s.sh.Log, Registry: filepath.Join(s.cfg.KubeletDir, registryDir), Rivals: all.rivals})
 	}
 	return nil
 }

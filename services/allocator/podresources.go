@@ -12,6 +12,7 @@ import (
 	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/words"
+	"github.com/npuguard/npuguard/services/allocator/claims"
 	"github.com/npuguard/npuguard/services/allocator/core"
 	"github.com/npuguard/npuguard/services/allocator/deviceplugin"
 )
@@ -51,7 +52,7 @@ func (s *service) keepLooking(ctx context.Context) error {
 // askKubelet lists the pods' devices, and returns the job that books the outcome. The gate must be held for both.
 func (s *service) askKubelet(ctx context.Context) (book func(*shell.Step)) {
 	asked := s.sh.Clock.Now()
-	listing, err := s.list(ctx)
+	listing, claimed, err := s.list(ctx)
 	return func(*shell.Step) {
 		s.lookedAt = &asked
 		if err != nil {
@@ -61,6 +62,7 @@ func (s *service) askKubelet(ctx context.Context) (book func(*shell.Step)) {
 			return
 		}
 		s.ledger.ListedAs(asked, listing)
+		s.ledger.ListedClaims(asked, claimed)
 	}
 }
 
@@ -68,17 +70,17 @@ func (s *service) podResourcesSocket() string {
 	return filepath.Join(s.cfg.KubeletDir, "pod-resources", "kubelet.sock")
 }
 
-func (s *service) list(ctx context.Context) ([]core.Held, error) {
+func (s *service) list(ctx context.Context) (listing []core.Held, claimed []core.Claimed, err error) {
 	ctx, cancel := context.WithTimeout(ctx, listLimit)
 	defer cancel()
 	pods, err := deviceplugin.ListPods(ctx, s.podResourcesSocket())
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	var listing []core.Held
 	for _, pod := range pods {
 		name := pod.GetNamespace() + "/" + pod.GetName()
 		for _, container := range pod.GetContainers() {
+			claimed = append(claimed, claims.Listed(name, container)...)
 			for _, devices := range container.GetDevices() {
 				for _, id := range devices.GetDeviceIds() {
 					listing = append(listing, core.Held{Pod: name, Label: core.Label{Resource: devices.GetResourceName(), Name: id}})
@@ -86,5 +88,5 @@ func (s *service) list(ctx context.Context) ([]core.Held, error) {
 			}
 		}
 	}
-	return listing, nil
+	return listing, claimed, nil
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/unit"
+	"github.com/npuguard/npuguard/services/allocator/claims"
 	"github.com/npuguard/npuguard/services/allocator/core"
 	"github.com/npuguard/npuguard/services/allocator/quota"
 )
@@ -101,6 +102,8 @@ func (s *service) readPod(object *corev1.Pod) *core.Pod {
 		Name: podName(object), Uid: string(object.UID), Real: chipNumbers(names, given), Annotated: annotated && !rankOwed(names, object.Annotations),
 		Admitted: status.StartTime != nil, Leaving: object.DeletionTimestamp != nil, HostIp: status.HostIP, Quota: quota.Of(object),
 	}
+	pod.Claims = claims.OfPod(object)
+	pod.ClaimsPrepared = len(pod.Claims) > 0 && status.Phase == corev1.PodRunning
 	resources := askedFor(object, names)
 	for _, resource := range resources {
 		asks := func(c corev1.Container) uint32 {
@@ -133,10 +136,10 @@ func (s *service) readPod(object *corev1.Pod) *core.Pod {
 		pod.Queued = &nanos
 	}
 	if pod.Asks == 0 && !pod.Initializing {
-		if len(pod.Real) == 0 {
+		if len(pod.Real)+len(pod.Claims) == 0 {
 			return nil
 		}
-		pod.OtherResource = slices.ContainsFunc(object.Spec.Containers, asksForDevices)
+		pod.OtherResource = len(pod.Real) > 0 && slices.ContainsFunc(object.Spec.Containers, asksForDevices)
 	}
 	return pod
 }

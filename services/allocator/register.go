@@ -18,13 +18,17 @@ const (
 
 // keepOffering registers with kubelet once there is a verdict, and again whenever that is undone.
 func (s *service) keepOffering(ctx context.Context) error {
+	offer := s.offerOnce
+	if s.dra.front != nil {
+		offer = s.offerToClaims
+	}
 	var said string
 	for backoff := retry.Doubling(leastPause, mostPause); retry.Pause(ctx, backoff.NextBackOff()); {
 		if _, ok := s.offer.await(ctx, func(o core.Offer) bool { return o.Inventory != nil }); !ok {
 			return ctx.Err()
 		}
 		began := time.Now()
-		err := s.offerOnce(ctx)
+		err := offer(ctx)
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}

@@ -36,6 +36,7 @@ type service struct {
 
 	tenure *tenure // belongs to the goroutine that offers
 	jobs   jobs
+	dra    dra
 
 	// These belong to the loop.
 	upgrader       *pb.Snapshot
@@ -89,6 +90,7 @@ func (s *service) Save(snapshot *pb.Snapshot) {
 func (s *service) state() *pb.AllocatorState {
 	state := s.ledger.State()
 	state.JobProblems = s.jobs.problems()
+	s.saveDRA(state)
 	return state
 }
 
@@ -105,6 +107,7 @@ func (s *service) Decide(step *shell.Step) (waitingFor []string) {
 	}
 	s.updateChores()
 	s.updateSharers()
+	s.planReleases()
 	s.planLook(step, now)
 	if next := s.ledger.RenewFences(now); next > 0 {
 		step.WakeAt(now.Add(next))
@@ -137,6 +140,9 @@ func (s *service) Decide(step *shell.Step) (waitingFor []string) {
 	} else if usage.GetUnknown() != "" {
 		waitingFor = append(waitingFor, "usage: "+usage.GetUnknown())
 	}
+	if problem := s.saved.GetDraProblem(); problem != "" {
+		waitingFor = append(waitingFor, "the API server to take the slices: "+problem)
+	}
 	if s.evictionAwaits != "" {
 		waitingFor = append(waitingFor, s.evictionAwaits)
 	}
@@ -156,6 +162,9 @@ func (s *service) tellUsage(step *shell.Step, usage *pb.Usage) {
 func (s *service) updateOffer() {
 	if s.ledger.Inventory() == nil || !s.ledger.Informed() {
 		return
+	}
+	if s.dra.front != nil {
+		s.updateClaimOffer()
 	}
 	old, _ := s.offer.get()
 	if o := s.ledger.Offer(); !slices.Equal(o.Devices, old.Devices) || o.Inventory.GetTopologyFile() != old.Inventory.GetTopologyFile() {

@@ -60,6 +60,17 @@ func (t *tenure) inspect(sockets []string, now stamp.Stamp) {
 	}
 }
 
+// inspectDriver is [tenure.inspect] for DRA, whose socket no plugin replaces. So that one must be the noted one,
+// and a start of kubelet while we were away is a break, as it has removed the socket of any plugin that served.
+func (t *tenure) inspectDriver(ours string, plugins []string, kubelet string, now stamp.Stamp) {
+	if !t.unbroken {
+		plugins = append(plugins, kubelet)
+	}
+	if t.inspect(append(plugins, ours), now); !t.unbroken || lastMade([]string{ours}) != t.last.SocketMade {
+		t.last, t.unbroken = tenureNote{}, false
+	}
+}
+
 // renew notes that the tenure goes on.
 func (t *tenure) renew(now stamp.Stamp) {
 	t.last.At = now

@@ -23,6 +23,9 @@ func (s *service) withdraw(ctx context.Context, evictees []core.Tenant) (waited 
 	end, _ := ctx.Deadline()
 	ctx, cancel := context.WithTimeout(ctx, time.Until(end)/2)
 	defer cancel()
+	if s.dra.front != nil {
+		return s.awaitSlices(ctx) // the hold has taken the group out already
+	}
 	for {
 		o, err := ask(ctx, s.sh, func(*shell.Step) (core.Offer, error) {
 			s.ledger.Condemn(evictees)

@@ -2,6 +2,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,8 +35,9 @@ var ErrBadStart = errors.New("could not start")
 
 // Child is one process to keep running.
 type Child struct {
-	Name string
-	Args []string
+	Name       string
+	Args       []string
+	Executable string // if it is not the supervisor's
 }
 
 // Supervisor starts children from one executable.
@@ -81,7 +83,7 @@ func (s Supervisor) keep(ctx context.Context, b *brood, c Child) error {
 	defer runtime.UnlockOSThread()
 	backoff := retry.Doubling(firstBackoff, maxBackoff)
 	for first := true; ; first = false {
-		cmd := exec.CommandContext(ctx, s.Executable, c.Args...)
+		cmd := exec.CommandContext(ctx, cmp.Or(c.Executable, s.Executable), c.Args...)
 		cmd.Args[0] = "npuguard"
 		cmd.Env, cmd.Stdout, cmd.Stderr = s.Env, s.Output, s.Output
 		// A group of its own, so that Ctrl-C reaches only the supervisor, which stops the children in order.

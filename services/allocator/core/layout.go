@@ -76,6 +76,13 @@ func (l *Ledger) layout() *layout {
 			}
 		}
 	}
+	for _, c := range l.mem.Claims {
+		for _, chip := range c.GetChips() {
+			if s := at.sites[chip]; s != nil {
+				s.barred = l.claimedByAnother(chip, "")
+			}
+		}
+	}
 	l.fill(at)
 	return at
 }

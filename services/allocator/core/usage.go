@@ -140,7 +140,7 @@ func (l *Ledger) LookAgain(now stamp.Stamp) time.Duration {
 	switch {
 	case slices.ContainsFunc(l.mem.Grants, func(g *grant) bool { return now.Until(stamp.From(g.GetExpires())) > 0 }):
 		return quickLook
-	case l.kubeletErr != "", len(l.mem.Grants) > 0, l.cfg.Shadow && !l.apiLive,
+	case l.kubeletErr != "", len(l.mem.Grants) > 0, l.cfg.Shadow && !l.apiLive, l.claimsUnsettled(),
 		slices.ContainsFunc(l.mem.Holdings, func(h *holding) bool { return !l.apiLive || l.owner(h) == nil }),
 		slices.ContainsFunc(l.mem.Pods, func(p *Pod) bool { return len(l.holdingsOf(p.GetName())) < int(p.GetAsks()) }):
 		return slowLook
@@ -192,6 +192,9 @@ func (l *Ledger) currentUsage() *pb.Usage {
 				hold(p.GetName(), p.GetUid(), chip)
 			}
 		}
+	}
+	for _, h := range l.claimHolders() {
+		hold(h.GetPod(), h.GetUid(), h.GetChip())
 	}
 	for _, g := range l.mem.Grants {
 		// A whole chip has one holder, who may have a name already. Beside a part there may be any number.

@@ -2,10 +2,12 @@
 package deviceplugin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"path/filepath"
 	"time"
 
@@ -44,6 +46,8 @@ type Plugin struct {
 	Books    Books
 	Resource string
 	Log      *slog.Logger
+	Registry string       // the directory in which DRA drivers register
+	Rivals   func() error // fails once one of them offers the chips
 }
 
 // Serve serves one registration, and returns why it ended. It calls registered once kubelet watches the devices.
@@ -68,8 +72,12 @@ func (cfg Plugin) Serve(ctx context.Context, sock *Socket, registered func()) er
 	}
 	p.Log.Info("registered with kubelet", "resource", p.Resource)
 	registered()
-	dirwatch.Watch{Dirs: []string{filepath.Dir(sock.path)}}.Run(ctx, p.Log, func() {
-		if err := Check([]*Socket{sock}); err != nil {
+	dirs := []string{filepath.Dir(sock.path)}
+	if _, err := os.Stat(p.Registry); err == nil { // an older chart does not mount it
+		dirs = append(dirs, p.Registry)
+	}
+	dirwatch.Watch{Dirs: dirs}.Run(ctx, p.Log, func() {
+		if err := cmp.Or(Check([]*Socket{sock}), p.Rivals()); err != nil {
 			end(err)
 		}
 	})

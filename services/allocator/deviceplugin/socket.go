@@ -83,6 +83,16 @@ func Check(sockets []*Socket) error {
 // Path is where its file is.
 func (s *Socket) Path() string { return s.path }
 
+// Listener is for a server of another package.
+func (s *Socket) Listener() net.Listener { return s.listener }
+
+// Remove closes it, and takes its file away if that is still its own.
+func (s *Socket) Remove() {
+	if _ = s.Close(); Check([]*Socket{s}) == nil {
+		_ = os.Remove(s.path) // kubelet finds that nothing answers there
+	}
+}
+
 // Close leaves the file in place.
 func (s *Socket) Close() error { return s.listener.Close() }
 
