@@ -163,6 +163,10 @@ func (p *player) play(s scenario.Step) []string {
 				Chip: chip(id), Withheld: s.Verb == "withhold", Cause: pb.WithholdCause_WITHHOLD_CAUSE_DETECTOR, Detail: "the detector does not answer",
 			})
 		}
+	case "misfit":
+		p.allocator = &pb.AllocatorState{Doubts: []*pb.Doubt{{
+			Chip: chip(arg[0]), Withheld: true, Cause: pb.WithholdCause_WITHHOLD_CAUSE_FLAGS, Detail: "the flags differ",
+		}}}
 	case "use", "use-unknown":
 		p.use(s.Args, s.Verb == "use")
 	case "drain":

@@ -51,7 +51,7 @@ type world struct {
 	resetter *pb.ResetterState
 	// resetterBehind has its snapshot come from an earlier boot.
 	resetterBehind bool
-	// allocator's doubts are also those that a cmwriter on the node finds for itself.
+	// allocator's doubts are also those that a cmwriter on the node finds for itself, but for those about flags.
 	allocator *pb.AllocatorState
 	awaited   string // the reset that waits to be shown
 	epochs    int
@@ -246,7 +246,8 @@ func (w *world) decide() bool {
 		m.Peer(w.now, &pb.Snapshot{Source: string(role.Allocator), Body: &pb.Snapshot_Allocator{Allocator: w.allocator}})
 	}
 	if w.cfg.Writer == deviceinfo.WriterNode {
-		m.SetVerdict(w.verdict.GetUpgrader().GetHealth(), w.allocator.GetDoubts(), w.upgraderDown)
+		own := slices.DeleteFunc(slices.Clone(w.allocator.GetDoubts()), func(d *pb.Doubt) bool { return d.GetCause() == pb.WithholdCause_WITHHOLD_CAUSE_FLAGS })
+		m.SetVerdict(w.verdict.GetUpgrader().GetHealth(), own, w.upgraderDown)
 		m.SetSwitches(func(*pb.ResetterState) *pb.SwitchHealth { return w.switches }) // which the detector tells while the upgrader cannot
 	}
 	m.SetDetecting(!w.detectorDown)
