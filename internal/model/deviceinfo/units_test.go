@@ -144,14 +144,14 @@ func TestTheLabelsThatVolcanoDividesBy(t *testing.T) {
 
 func TestAUnitsNameIsAdoptedAsItsChips(t *testing.T) {
 	found, skipped := deviceinfo.Object{Data: map[string]string{
-		deviceinfo.KeyIsolated: "Ascend310P-1,Ascend310P-2-7,Ascend310P-2-8,ascend310p-4c.3cpu-116-3,Ascend310P-2c-100-4_1,Ascend310P-5-100,Ascend310P-9c-100-6",
+		deviceinfo.KeyIsolated: "Ascend310P-1,Ascend310P-2-7,Ascend310P-2-8,ascend310p-4c.3cpu-116-3,Ascend310P-2c-100-4_1,Ascend310P-5-100,Ascend310P-x-100-6",
 		deviceinfo.KeyReasons:  `{"Ascend310P-2-7":[{"upgrade_time":5,"fault_code":"80e18005","fault_level":"ManuallySeparateNPU","upgrade_type":"FaultFrequency"}]}`,
 	}}.Adoption()
 	check(t, "the chips", pick.Each(found.GetChips(), func(c *pb.Adoption_Chip) string {
 		return fmt.Sprint(c.GetName(), " ", c.GetListed(), len(c.GetReasons()))
 	}),
 		[]string{"Ascend310P-1 true 0", "Ascend310P-2 true 1", "Ascend310P-3 true 0", "Ascend310P-4 true 0"})
-	check(t, "what waits for a person", found.GetUnread(), []string{"Ascend310P-5-100", "Ascend310P-9c-100-6"})
+	check(t, "what waits for a person", found.GetUnread(), []string{"Ascend310P-5-100", "Ascend310P-x-100-6"})
 	check(t, "the complaints", len(skipped), 2)
 }
 

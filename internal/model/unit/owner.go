@@ -2,10 +2,10 @@ package unit
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/product"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -14,9 +14,10 @@ import (
 // A vNPU need not exist any more. A share must, as on any other node "Ascend310P-0-3" is a range of chips.
 func Owner(inventory *pb.Inventory, name string) (_ npu.ChipID, found bool) {
 	spec, id, isVNPU := readVNPU(name)
+	named := func(u Unit) bool { return strings.EqualFold(u.Name, name) }
 	for _, chip := range inventory.GetChips() {
 		if isVNPU && spec.Prefix == inventory.GetNamePrefix() && chip.GetId() == uint32(id) ||
-			slices.ContainsFunc(Of(inventory, chip), func(u Unit) bool { return u.ID.Kind() == Share && strings.EqualFold(u.Name, name) }) {
+			inventory.GetOffering().GetShares() > 0 && slices.ContainsFunc(Of(inventory, chip), named) {
 			return npu.ChipID(chip.GetId()), true
 		}
 	}
@@ -38,20 +39,10 @@ func OwnerName(name string, readChip func(name string) (own string)) (own string
 	return ""
 }
 
-// readVNPU also reads the form in a pod's annotation, which ends with "_" and the group. The spec is any with the name's prefix.
+// readVNPU is [ParsePart] for a vNPU's name as a person may type it. The spec is any that has the name's prefix.
 func readVNPU(name string) (_ product.Spec, _ npu.ChipID, ok bool) {
-	name, _, _ = strings.Cut(name, "_")
-	parts := strings.Split(name, "-")
-	if len(parts) != 4 {
-		return product.Spec{}, 0, false
-	}
-	_, badID := strconv.ParseUint(parts[2], 10, 16)
-	chip, ok := npu.ParseChipNumber(parts[3])
-	for _, spec := range product.All() {
-		if ok && badID == nil && strings.EqualFold(spec.Prefix, parts[0]) &&
-			slices.ContainsFunc(Templates(spec.Product), func(t Template) bool { return strings.EqualFold(t.Suffix, parts[1]) }) {
-			return spec, chip, true
-		}
-	}
-	return product.Spec{}, 0, false
+	prefix, rest, _ := strings.Cut(name, "-")
+	spec := pick.First(product.All(), func(s product.Spec) bool { return strings.EqualFold(s.Prefix, prefix) })
+	id, ok := ParsePart(spec.Prefix + "-" + strings.ToLower(rest))
+	return spec, id.Chip(), ok && id.Kind() == VNPU
 }
