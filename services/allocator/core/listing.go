@@ -53,12 +53,13 @@ func (l *Ledger) ListedAs(now stamp.Stamp, all []Held) {
 			listing[h.Pod], labels[heldDevice{h.Pod, uint32(id)}] = append(listing[h.Pod], id), h.Label
 		}
 	}
-	l.Listed(now, listing)
+	l.takeListing(now, listing)
 	for _, h := range l.mem.Holdings {
 		if label, listed := labels[heldDevice{h.GetPod(), h.GetDevice()}]; listed {
 			h.Label = label.proto()
 		}
 	}
+	l.resolve()
 }
 
 // claimedLabels returns the devices that each pod is known to have under a label. With no pod, it is the one that was just given out.

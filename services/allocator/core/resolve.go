@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/npuguard/npuguard/internal/model/pick"
@@ -13,12 +14,13 @@ func (l *Ledger) resolve() {
 		pod  string
 		kind unit.Kind
 	}
+	for _, h := range l.mem.Holdings {
+		h.Uid = cmp.Or(h.GetUid(), l.pod(h.GetPod()).GetUid())
+		l.tellSharesApart(h)
+	}
 	var own []*holding // the group of the last holding that lacked a chip
 	var last group
 	for _, h := range l.mem.Holdings {
-		if h.Uid == "" {
-			h.Uid = l.pod(h.GetPod()).GetUid()
-		}
 		if h.Chip != nil {
 			continue
 		}
@@ -29,6 +31,22 @@ func (l *Ledger) resolve() {
 	}
 }
 
+// tellSharesApart mends a kind that was taken from the present division. Plain and soft shares have the same
+// names, so with no saved books only its pod shows which a holding is.
+func (l *Ledger) tellSharesApart(h *holding) {
+	switch id := unit.ID(h.GetDevice()); id.Kind() {
+	case unit.Share:
+		if p := l.owner(h); p.GetQuota() != nil && len(p.GetChosen()) > 0 && p.Queued == nil {
+			h.Device, h.Chip = uint32(unit.NewID(unit.Percent, id.Chip(), id.Number())), nil
+		}
+	case unit.Percent:
+		if p := l.owner(h); h.Chip == nil && p != nil && len(p.GetChosen()) == 0 {
+			h.Device = uint32(unit.NewID(unit.Share, id.Chip(), id.Number()))
+		}
+	case unit.Whole, unit.VNPU, unit.Core:
+	}
+}
+
 // chipBehind takes all the pod's holdings of that kind too. It returns nil if nothing tells.
 func (l *Ledger) chipBehind(h *holding, own []*holding) *uint32 {
 	id, pod := unit.ID(h.GetDevice()), l.owner(h)
@@ -36,25 +54,16 @@ func (l *Ledger) chipBehind(h *holding, own []*holding) *uint32 {
 	if len(named) == 0 && l.VolcanoChooses(id.Kind()) {
 		named = l.chosen(pod)
 	}
-	unplaced := pod != nil && len(named)+len(pod.GetChosen()) == 0
 	switch id.Kind() {
-	case unit.VNPU:
-		return itself
-	case unit.Share:
-		// A soft share, from before the state was wiped and the flags changed, has the same name.
-		if len(named) == 1 && len(pod.GetChosen()) > 0 {
-			return new(named[0])
-		}
+	case unit.VNPU, unit.Share:
 		return itself
 	case unit.Percent, unit.Core:
 		if len(named) > 0 {
 			return new(named[slices.Index(own, h)*len(named)/len(own)])
 		}
-		if unplaced && id.Kind() == unit.Percent {
-			return itself
-		}
 	case unit.Whole:
-		if !l.cfg.Volcano || l.health != nil && !l.NeedsPod(len(own)) && len(named) != len(own) || unplaced {
+		unplaced := pod != nil && len(named)+len(pod.GetChosen()) == 0
+		if !l.cfg.Volcano || len(own) == len(l.Inventory().GetChips()) || unplaced {
 			return itself
 		}
 		for _, chip := range named {

@@ -24,6 +24,11 @@ type Listing map[string][]unit.ID
 
 // Listed takes kubelet's answer. It must have been asked for after the last grant.
 func (l *Ledger) Listed(now stamp.Stamp, listing Listing) {
+	l.takeListing(now, listing)
+	l.resolve()
+}
+
+func (l *Ledger) takeListing(now stamp.Stamp, listing Listing) {
 	l.kubeletAsked, l.kubeletErr = true, ""
 	var holdings []*holding
 	listed, granted := map[uint32]bool{}, map[uint32]*grant{}
@@ -53,7 +58,6 @@ func (l *Ledger) Listed(now stamp.Stamp, listing Listing) {
 	l.mem.Grants = slices.DeleteFunc(l.mem.Grants, func(g *grant) bool {
 		return listed[g.GetDevice()] || !initializing && now.Until(stamp.From(g.GetExpires())) == 0
 	})
-	l.resolve()
 }
 
 // holdingFor takes the device's grant and the pod's last holding of it, either of which may be nil.
