@@ -45,7 +45,7 @@ func Routes() []Route {
 		{string(Journal), role.Bus, readers},
 		{string(Record), role.Bus, readers},
 		{string(State), role.Bus, readers},
-		{string(Reread), role.Detector, []role.Role{role.Upgrader, role.Resetter}},
+		{string(Reread), role.Detector, []role.Role{role.Upgrader, role.Resetter, role.Allocator}},
 		{string(Active), role.Detector, []role.Role{role.Cmwriter, role.Allocator}},
 		{string(RunHooks), role.Hookrunner, resetter},
 		{string(Fence), role.Allocator, resetter},

@@ -18,7 +18,10 @@ func a3Flags(flags *pflag.FlagSet) (lingquLibrary *string, singleDie *bool) {
 func driverFlags(flags *pflag.FlagSet) func(statedir.Dir) worker.Config {
 	kind := flags.String("driver", string(worker.DCMI), "`name` of the driver: dcmi for Huawei's, or sim for the chips of \"npuguard sim serve\"")
 	library := flags.String("dcmi-library", "", "`path` of libdcmi.so, trusted as given (default: search LD_LIBRARY_PATH and the driver's folders)")
+	// A simulated library has no part in /proc, so a test of it stands in for that too.
+	proc := flags.String("proc-dir", "", "`folder` in place of /proc")
+	flags.Lookup("proc-dir").Hidden = true
 	return func(dir statedir.Dir) worker.Config {
-		return worker.Config{Kind: worker.Kind(*kind), Library: *library, StateDir: dir}
+		return worker.Config{Kind: worker.Kind(*kind), Library: *library, StateDir: dir, ProcDir: *proc}
 	}
 }

@@ -88,6 +88,13 @@ func TestSimOpensSplitsAndAddresses(t *testing.T) {
 	}
 }
 
+func TestSimMakesUsesAndDestroysVNPUs(t *testing.T) {
+	have := serveSim(t, "--hardware 310p --vnpus 0-1=vir02,vir04").run("vnpu create 1 vir01", "vnpu destroy 0 100", "vnpu use 1 118 41 --container", "list")
+	if want := "101 0 vir04 2 - - 116 1 vir02 0 - - 117 1 vir04 2 - - 118 1 vir01 1 yes 41"; !strings.HasSuffix(strings.Join(strings.Fields(have), " "), "PROCESSES "+want) {
+		t.Errorf("the list is\n%s", have)
+	}
+}
+
 func TestSimSwapsMovesAndWears(t *testing.T) {
 	s := serveSim(t, "")
 	chips := func(lines ...string) []simulator.Chip {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/detector/core"
 )
@@ -47,6 +48,9 @@ func (s *service) log(r core.Report) {
 	s.logContests(r.State.GetContests(), name)
 	if n := r.State.GetDiscardedEvents() - s.saved.GetDiscardedEvents(); n > 0 {
 		log.Error("discarded events of a chip that reports too many different codes", "events", n, "limit", core.MaxCodes)
+	}
+	for _, gone := range r.VNPUsGone {
+		log.Warn(words.VNPUsGone(gone), "chip", gone.GetChipName())
 	}
 	s.logSwitches(r.Switches)
 	events := r.Faults.GetEvents()

@@ -30,12 +30,15 @@ func (s *service) poll(ctx context.Context) error {
 			chip npu.ChipID
 			rest time.Duration
 			done bool
+			told []refreshRequest
 		)
 		now := s.sh.Clock.Now()
 		s.track(func(t *core.Tracker) {
 			s.hasten(now)
 			next, chip, rest = t.Next(now)
-			t.Begin(next)
+			if t.Begin(next); next == core.Refresh {
+				told, s.refreshRequests = s.refreshRequests, nil
+			}
 			done = t.AskedAll()
 		})
 		if done {
@@ -61,7 +64,7 @@ func (s *service) poll(ctx context.Context) error {
 			}
 			s.run(ctx, task{work: s.subscribe, wait: wait})
 		case core.Refresh:
-			s.run(ctx, task{work: s.refresh, wait: s.patience()})
+			s.run(ctx, task{work: func(ctx context.Context) { s.refresh(ctx, told) }, wait: s.patience()})
 		case core.LookAt:
 			s.beginLook(ctx, chip)
 		case core.Rest:
@@ -95,7 +98,7 @@ func (s *service) listOverdue(cause error) {
 	s.track(func(t *core.Tracker) { t.ListOverdue(cause, s.sh.Clock.Now()) })
 }
 
-func (s *service) refresh(ctx context.Context) {
+func (s *service) refresh(ctx context.Context, requests []refreshRequest) {
 	inventory, err := s.cfg.Driver.Refresh(ctx)
 	s.keepDiePolicy(inventory)
 	if err != nil {
@@ -103,6 +106,9 @@ func (s *service) refresh(ctx context.Context) {
 	}
 	s.addLevels(ctx, inventory)
 	s.track(func(t *core.Tracker) { t.Refreshed(inventory, s.sh.Clock.Now()) })
+	for _, request := range requests {
+		request <- inventory
+	}
 }
 
 // subscribe returns once the subscription stands or is refused.

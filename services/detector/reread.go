@@ -75,6 +75,12 @@ func (s *service) reread(ctx context.Context, req *pb.RereadRequest) (*pb.Reread
 			return nil, ctx.Err()
 		}
 	}
+	// After the looks, which have the library find a chip that has just booted.
+	unread, err := s.rereadVNPUs(ctx, chips, req.GetVnpus())
+	if err != nil {
+		return nil, err
+	}
+	resp.Unread = pick.Distinct(append(resp.Unread, pick.As[uint32](unread)...))
 	// A reading follows its chip's events, which in a flood take several commits.
 	for waits := true; waits; {
 		if err := s.sh.Do(ctx, func(step *shell.Step) {

@@ -20,12 +20,14 @@ type service struct {
 	files   files
 	network network
 
-	// mu guards tracker, occupancy, switches and requests. It is never held across a call to the driver or the bus.
+	// mu guards tracker, occupancy, switches and the requests. It is never held across a call to the driver or the bus.
 	mu        sync.Mutex
 	tracker   *core.Tracker
 	occupancy occupancy
 	switches  *switchWatch             // nil on a node that has none
 	requests  map[npu.ChipID][]request // that wait for a look to begin
+
+	refreshRequests []refreshRequest // that wait for a refresh to begin
 
 	news     wakeup.Signal // wakes the publisher
 	tasks    wakeup.Signal // wakes the poller
@@ -44,19 +46,33 @@ func (s *service) track(use func(*core.Tracker)) {
 	use(s.tracker)
 }
 
-// Fact takes the only order that the detector obeys.
+// Fact takes people's orders, and the start of each reset. What they do to vNPUs is saved together with the place in the journal.
 func (s *service) Fact(_ *shell.Step, f *pb.Fact) {
+	if order := f.GetCommand().GetDismiss(); order != nil {
+		s.track(func(t *core.Tracker) { t.Dismiss(f.GetId(), npu.ChipID(order.GetChip())) })
+		s.flush = true
+	}
+	if f.GetResetStarted() != nil {
+		s.track(func(t *core.Tracker) {
+			if t.ResetStarted(f) {
+				s.flush = true
+				s.tasks.Raise()
+			}
+		})
+	}
 	if order := f.GetCommand().GetForget(); order != nil {
 		s.track(func(t *core.Tracker) { t.Forget(npu.ChipID(order.GetChip())) })
 		s.news.Raise()
 	}
 }
 
-// Peer takes the resetter's state, which only decides whose trace a drop is in, and the allocator's, which says whose a chip is.
+// Peer takes the resetter's state, which says whose trace a drop is in and when a reset is over, and the allocator's, which says whose a chip is.
 func (s *service) Peer(_ *shell.Step, p *pb.Snapshot) {
 	s.track(func(t *core.Tracker) {
 		if s.occupancy.take(p); p.GetAllocator() == nil {
-			t.Resetting(p.GetResetter().GetCurrent())
+			if t.Resetting(p.GetResetter().GetCurrent()); t.ResetterAt(p) {
+				s.tasks.Raise()
+			}
 		}
 	})
 }
@@ -89,6 +105,9 @@ func (s *service) Decide(step *shell.Step) (waitingFor []string) {
 	}
 	if r.Parts != nil {
 		step.Publish(&pb.Fact{Body: &pb.Fact_PartsRead{PartsRead: r.Parts}})
+	}
+	for _, gone := range r.VNPUsGone {
+		step.Publish(&pb.Fact{Body: &pb.Fact_VnpusGone{VnpusGone: gone}})
 	}
 	if r.Faults != nil {
 		traced := pick.First(r.Faults.GetEvents(), func(e *pb.FaultEvent) bool { return e.GetTraceparent() != "" })

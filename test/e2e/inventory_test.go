@@ -53,27 +53,6 @@ func TestAChipThatIsDeadFromTheStartIsMissedEverywhere(t *testing.T) {
 	n.AwaitFacts("reset.finished", 1)
 }
 
-func TestASplitChipIsNeitherOfferedNorReset(t *testing.T) {
-	t.Parallel()
-	n := newOffering(t, rig.Options{Resets: true})
-	bustest.Must(t, n.Chips.Split(3, 2))
-	bustest.Must(t, n.Clock.Advance(30*time.Second))
-	n.await(nil, []npu.ChipID{3})
-	n.wantRefusal(3, "it is split into vNPUs")
-	n.wantEvent("NPUWithheld", "Ascend910-3: it is split into vNPUs")
-	awaitOutput(t, n.Node, "why 3", "destroy its vNPUs")
-
-	bustest.Must(t, n.Chips.Raise(6, stuck))
-	awaitOutput(t, n.Node, "why 6", "not now: Ascend910-3 is split into vNPUs")
-	bustest.Must(t, n.Chips.Split(3, 0))
-	bustest.Must(t, n.Clock.Advance(30*time.Second))
-	n.AwaitFacts("reset.finished", 1)
-	n.await(nil, nil)
-	if resets := n.Chips.State().Resets; len(resets) != 1 || resets[0].Busy {
-		t.Errorf("the resets are %+v", resets)
-	}
-}
-
 func TestACardWithAVanishedChipIsResetOnceNobodyHasTheOtherOpen(t *testing.T) {
 	t.Parallel()
 	n := bench.NewNode(t, rig.Options{Chips: simulator.Config{Hardware: simulator.Duo}, SimDriver: true, Resets: true})

@@ -32,7 +32,7 @@ func Kinds() []Kind {
 	return []Kind{
 		{Subject: "fault.observed", Body: (*pb.FaultsObserved)(nil), From: from(role.Detector), Event: true, Replayed: true, Recorded: pb.RecordKind_RECORD_KIND_DAY},
 		{Subject: "fault.switch", Body: (*pb.SwitchesObserved)(nil), From: from(role.Detector)},
-		{Subject: "fault.vnpus_gone", Body: (*pb.VnpusGone)(nil), From: from(role.Detector)},
+		{Subject: "fault.vnpus_gone", Body: (*pb.VnpusGone)(nil), From: from(role.Detector), Event: true, Recorded: pb.RecordKind_RECORD_KIND_RESET},
 		{Subject: "upgrade.switch", Body: (*pb.SwitchesJudged)(nil), From: from(role.Upgrader), Recorded: pb.RecordKind_RECORD_KIND_ESCALATION},
 		{Subject: "upgrade.escalated", Body: (*pb.Escalated)(nil), From: from(role.Upgrader), Event: true, Replayed: true, Recorded: pb.RecordKind_RECORD_KIND_ESCALATION},
 		{Subject: "upgrade.released", Body: (*pb.Released)(nil), From: from(role.Upgrader), Event: true, Replayed: true, Recorded: pb.RecordKind_RECORD_KIND_ESCALATION},
@@ -54,6 +54,7 @@ func Kinds() []Kind {
 		{Subject: "command.release", Body: (*pb.Command_Release)(nil), From: from(role.Operator, role.Cmwriter), AppliedBy: role.Upgrader, Replayed: true, Recorded: pb.RecordKind_RECORD_KIND_COMMAND},
 		{Subject: "command.isolate", Body: (*pb.Command_Isolate)(nil), From: from(role.Operator, role.Cmwriter), AppliedBy: role.Upgrader, Replayed: true, Recorded: pb.RecordKind_RECORD_KIND_COMMAND},
 		{Subject: "command.forget", Body: (*pb.Command_Forget)(nil), From: from(role.Operator), AppliedBy: role.Upgrader, Replayed: true, Recorded: pb.RecordKind_RECORD_KIND_COMMAND},
+		{Subject: "command.dismiss", Body: (*pb.Command_Dismiss)(nil), From: from(role.Operator), AppliedBy: role.Detector, Recorded: pb.RecordKind_RECORD_KIND_COMMAND},
 		{Subject: "command.maintain", Body: (*pb.Command_Maintain)(nil), From: from(role.Operator), AppliedBy: role.Upgrader, Replayed: true, Recorded: pb.RecordKind_RECORD_KIND_COMMAND},
 		{Subject: "command.check", Body: (*pb.Command_Check)(nil), From: from(role.Operator), AppliedBy: role.Upgrader, Replayed: true, Recorded: pb.RecordKind_RECORD_KIND_COMMAND},
 		{Subject: "command.pause", Body: (*pb.Command_Pause)(nil), From: from(role.Operator), AppliedBy: role.Resetter, Replayed: true, Recorded: pb.RecordKind_RECORD_KIND_COMMAND},

@@ -90,6 +90,8 @@ func refused(inventory *pb.Inventory) Why {
 // split withholds a chip whose parts are not known. A split chip with known parts has no unit but those.
 func split(inventory *pb.Inventory, chip *pb.Chip) Why {
 	switch {
+	case chip.GetVnpusUnknown() && chip.GetVnpus() > 0:
+		return Why{pb.WithholdCause_WITHHOLD_CAUSE_VNPU, "the driver has yet to say which of its vNPUs outlive the reset"}
 	case chip.GetVnpusUnknown():
 		return Why{pb.WithholdCause_WITHHOLD_CAUSE_VNPU, "the driver does not say whether it is split into vNPUs"}
 	case chip.GetVnpus() == 0 && chip.GetVnpusGone() != nil:

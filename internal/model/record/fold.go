@@ -154,6 +154,8 @@ func (f *Fold) subject(fact *pb.Fact) (chip *uint32, group []uint32) {
 		return new(body.PartChanged.GetChip()), nil
 	case *pb.Fact_PartNews:
 		return new(body.PartNews.GetChip()), nil
+	case *pb.Fact_VnpusGone:
+		return new(body.VnpusGone.GetChip()), nil
 	case *pb.Fact_HeldBack:
 		return new(body.HeldBack.GetChip()), nil
 	case *pb.Fact_Burst:

@@ -74,6 +74,8 @@ func Applied(p *term.Printer, command *pb.Command, before, after *status.Node) {
 		for _, r := range c.Reasons {
 			p.Linef("It was at %s. The cause was: %s", r.Level, r.Text)
 		}
+	case *pb.Command_Dismiss_:
+		p.Line(term.Good.Text("Dismissed the vNPUs that "+name(before, npu.ChipID(order.Dismiss.GetChip()))+" lost"), term.Plain.Text(". If it has none left, it is offered whole."))
 	case *pb.Command_Maintain_:
 		maintaining(p, order.Maintain, before, after)
 	case *pb.Command_Pause_:
@@ -81,7 +83,7 @@ func Applied(p *term.Printer, command *pb.Command, before, after *status.Node) {
 	case *pb.Command_Resume_:
 		resuming(p, before, after)
 	}
-	onChip := fact.KindOfCommand(command).AppliedBy == role.Upgrader
+	onChip := fact.KindOfCommand(command).AppliedBy != role.Resetter
 	if writer := after.Service(role.Cmwriter); onChip && writer.State == status.Waiting {
 		p.Line(term.Warn.Text("The ConfigMap may not say so yet"), term.Plain.Text(": the cmwriter is waiting for "+strings.Join(writer.WaitingFor, ", and for ")))
 	}

@@ -39,6 +39,8 @@ func Items(e *pb.JournalEntry) (items []Item) {
 		it = partChanged(it, body.PartChanged)
 	case *pb.Fact_PartNews:
 		it = partNews(it, body.PartNews)
+	case *pb.Fact_VnpusGone:
+		it.Kind, it.Chip, it.Text = KindVNPU, chip(body.VnpusGone.GetChip()), words.VNPUsGone(body.VnpusGone)
 	case *pb.Fact_Released:
 		it.Release = new(status.ReleaseFrom(body.Released.GetRelease()))
 		it.Kind, it.Chip, it.Text = KindRelease, chip(body.Released.GetChip()), release(body.Released.GetRelease())
@@ -182,6 +184,8 @@ func command(it Item, id string, c *pb.Command) Item {
 		what, it.Chip = "isolation", chip(order.Isolate.GetChip())
 	case *pb.Command_Forget_:
 		what, it.Chip = "forgetting", chip(order.Forget.GetChip())
+	case *pb.Command_Dismiss_:
+		what, it.Chip = "dismissal of its lost vNPUs", chip(order.Dismiss.GetChip())
 	case *pb.Command_Maintain_:
 		what, out.Seconds = maintainWords(order.Maintain), order.Maintain.GetSeconds()
 		it.about(order.Maintain.GetChips())

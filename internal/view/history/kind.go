@@ -26,6 +26,7 @@ const (
 	KindBurst       Kind = "burst"
 	KindMaintenance Kind = "maintenance"
 	KindPart        Kind = "part"
+	KindVNPU        Kind = "vnpu" // it has only its text
 	KindSwitch      Kind = "switch"
 	KindPolicy      Kind = "policy"
 	KindBrake       Kind = "brake"
@@ -50,6 +51,7 @@ func Choices() []Choice {
 		{KindReboot, "reboots that the node asked for, or had"},
 		{KindCheck, "checks that chips owed, passed or failed"},
 		{KindPart, "changes of part, wear, and whether a fault followed the card"},
+		{KindVNPU, "vNPUs that did not outlive a reset"},
 		{KindSwitch, "faults of an A3 node's switches, and the verdicts on them"},
 		{KindCommand, "people's orders"},
 		{KindMaintenance, "beginnings and ends of maintenance"},
@@ -94,5 +96,5 @@ func (k Kind) recorded() bool {
 
 // matters reports whether items of the kind are never folded, and are the last that a limit leaves out.
 func (k Kind) matters() bool {
-	return k == KindEscalation || k == KindRelease || k == KindReset || k == KindDrain || k == KindReboot || k == KindPart || k == KindCheck || k == KindCommand || k == KindMaintenance
+	return k == KindEscalation || k == KindRelease || k == KindReset || k == KindDrain || k == KindReboot || k == KindPart || k == KindVNPU || k == KindCheck || k == KindCommand || k == KindMaintenance
 }

@@ -113,7 +113,7 @@ func (h Hub) Post(ctx context.Context, c *pb.Command) error {
 func (r Result) await(ctx context.Context, late string, look func(ask bool) (s *pb.Snapshot, stopped string)) Result {
 	for wait := firstLook; retry.Pause(ctx, wait); wait = min(2*wait, probeEvery) {
 		s, stopped := look(wait == probeEvery)
-		for _, done := range slices.Concat(s.GetUpgrader().GetCommands(), s.GetResetter().GetCommands()) {
+		for _, done := range slices.Concat(s.GetUpgrader().GetCommands(), s.GetResetter().GetCommands(), s.GetDetector().GetCommands()) {
 			if done.GetId() == r.ID {
 				if r.Outcome, r.Detail = Applied, done.GetRefusal(); r.Detail != "" {
 					r.Outcome = Refused

@@ -24,7 +24,7 @@ declare namespace answer {
 }
 
 declare namespace history {
-  type Kind = "fault" | "escalation" | "release" | "command" | "blocked" | "drain" | "reset" | "reboot" | "hook" | "check" | "burst" | "maintenance" | "part" | "switch" | "policy" | "brake" | "blindness" | "daily";
+  type Kind = "fault" | "escalation" | "release" | "command" | "blocked" | "drain" | "reset" | "reboot" | "hook" | "check" | "burst" | "maintenance" | "part" | "vnpu" | "switch" | "policy" | "brake" | "blindness" | "daily";
 }
 
 declare namespace page {
@@ -598,7 +598,7 @@ declare namespace status {
     totalMultiBit: number;
     warning?: string;
   }
-  type WithholdCause = "" | "driver" | "detector" | "upgrader" | "bus" | "disk" | "configmap" | "vnpu" | "held" | "maintenance" | "check";
+  type WithholdCause = "" | "driver" | "detector" | "upgrader" | "bus" | "disk" | "configmap" | "vnpu" | "held" | "maintenance" | "check" | "flags";
   interface Withholding {
     cause: status.WithholdCause;
     detail: string;

@@ -51,9 +51,7 @@ type DetectorState struct {
 	// The newest dismiss commands applied, oldest first.
 	Commands []*CommandResult `protobuf:"bytes,50,rep,name=commands,proto3" json:"commands,omitempty"`
 	// Private: the vNPUs that chips had before a reset, until they have been read after it.
-	VnpusAtStake []*VnpusGone `protobuf:"bytes,51,rep,name=vnpus_at_stake,json=vnpusAtStake,proto3" json:"vnpus_at_stake,omitempty"`
-	// Private: the last reset whose vNPUs were put there.
-	StakedReset   string `protobuf:"bytes,52,opt,name=staked_reset,json=stakedReset,proto3" json:"staked_reset,omitempty"`
+	VnpusAtStake  []*VnpusGone `protobuf:"bytes,51,rep,name=vnpus_at_stake,json=vnpusAtStake,proto3" json:"vnpus_at_stake,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -186,13 +184,6 @@ func (x *DetectorState) GetVnpusAtStake() []*VnpusGone {
 	return nil
 }
 
-func (x *DetectorState) GetStakedReset() string {
-	if x != nil {
-		return x.StakedReset
-	}
-	return ""
-}
-
 // ActiveRequest asks the detector which faults are active, whether or not that could be saved. Subject: `call.active`.
 type ActiveRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -289,7 +280,7 @@ var File_npuguard_v1_detector_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_detector_proto_rawDesc = "" +
 	"\n" +
-	"\x1anpuguard/v1/detector.proto\x12\vnpuguard.v1\x1a\x19npuguard/v1/command.proto\x1a\x19npuguard/v1/contest.proto\x1a\x17npuguard/v1/fault.proto\x1a\x16npuguard/v1/hang.proto\x1a\x1bnpuguard/v1/inventory.proto\x1a\x18npuguard/v1/policy.proto\x1a\x18npuguard/v1/switch.proto\x1a\x16npuguard/v1/unit.proto\"\x88\x06\n" +
+	"\x1anpuguard/v1/detector.proto\x12\vnpuguard.v1\x1a\x19npuguard/v1/command.proto\x1a\x19npuguard/v1/contest.proto\x1a\x17npuguard/v1/fault.proto\x1a\x16npuguard/v1/hang.proto\x1a\x1bnpuguard/v1/inventory.proto\x1a\x18npuguard/v1/policy.proto\x1a\x18npuguard/v1/switch.proto\x1a\x16npuguard/v1/unit.proto\"\xe5\x05\n" +
 	"\rDetectorState\x124\n" +
 	"\tinventory\x18\x01 \x01(\v2\x16.npuguard.v1.InventoryR\tinventory\x12.\n" +
 	"\x05chips\x18\x02 \x03(\v2\x18.npuguard.v1.ChipReadingR\x05chips\x124\n" +
@@ -304,8 +295,7 @@ const file_npuguard_v1_detector_proto_rawDesc = "" +
 	"\tunsampled\x18\r \x03(\v2\x16.npuguard.v1.UnsampledR\tunsampled\x120\n" +
 	"\bcontests\x18\x14 \x03(\v2\x14.npuguard.v1.ContestR\bcontests\x126\n" +
 	"\bcommands\x182 \x03(\v2\x1a.npuguard.v1.CommandResultR\bcommands\x12<\n" +
-	"\x0evnpus_at_stake\x183 \x03(\v2\x16.npuguard.v1.VnpusGoneR\fvnpusAtStake\x12!\n" +
-	"\fstaked_reset\x184 \x01(\tR\vstakedReset\"\x0f\n" +
+	"\x0evnpus_at_stake\x183 \x03(\v2\x16.npuguard.v1.VnpusGoneR\fvnpusAtStake\"\x0f\n" +
 	"\rActiveRequest\"x\n" +
 	"\x0eActiveResponse\x12.\n" +
 	"\x05chips\x18\x01 \x03(\v2\x18.npuguard.v1.ChipReadingR\x05chips\x126\n" +

@@ -86,6 +86,9 @@ func (m *Machine) announceFact(f *pb.Fact) {
 		})
 	case *pb.Fact_PartChanged, *pb.Fact_PartNews:
 		announce(partEvent(f))
+	case *pb.Fact_VnpusGone:
+		message := words.Clip(body.VnpusGone.GetChipName()+": "+words.VNPUsGone(body.VnpusGone), maxMessage)
+		announce(&queued{Class: pb.EventClass_EVENT_CLASS_REPAIR, Warning: true, Reason: "NPUVNPUsGone", Message: message})
 	case *pb.Fact_Maintenance:
 		reason := "NPUMaintenanceBegan"
 		if body.Maintenance.GetEnded() {

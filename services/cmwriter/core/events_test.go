@@ -17,6 +17,7 @@ func TestEachKindThatTheTableGivesAnEventHasWords(t *testing.T) {
 		{Body: &pb.Fact_HeldBack{HeldBack: &pb.HeldBack{}}},
 		{Body: &pb.Fact_PartChanged{PartChanged: &pb.PartChanged{}}},
 		{Body: &pb.Fact_PartNews{PartNews: &pb.PartNews{}}},
+		{Body: &pb.Fact_VnpusGone{VnpusGone: &pb.VnpusGone{}}},
 		{Body: &pb.Fact_CheckChanged{CheckChanged: &pb.CheckChanged{Result: &pb.CheckResult{End: pb.CheckEnd_CHECK_END_FAILED}}}},
 		{Body: &pb.Fact_Maintenance{Maintenance: &pb.MaintenanceChanged{}}},
 		{Body: &pb.Fact_DrainStep{DrainStep: &pb.DrainStep{Kind: pb.DrainStep_KIND_GAVE_UP}}},

@@ -62,8 +62,8 @@ func (m *Machine) announceWithheld() {
 	withheld, byCause := m.withholdings(), map[string][]string{}
 	var ids []uint32
 	for _, id := range slices.Sorted(maps.Keys(withheld)) {
-		if withheld[id].Planned() {
-			// This is no trouble. But a chip that was announced for some is not back yet either.
+		if withheld[id].Planned() || slices.Contains(m.resetter.GetResetting(), uint32(id)) {
+			// This is no trouble, or none until the reset is over. But a chip that was announced for some is not back yet either.
 			if slices.Contains(m.state.AnnouncedWithheld, uint32(id)) {
 				ids = append(ids, uint32(id))
 			}

@@ -67,7 +67,7 @@ func (t *Tracker) BeginSamples(now stamp.Stamp, rest time.Duration) (chips []npu
 	if now.Until(t.samplesDue) == 0 {
 		t.planSamples(now)
 		for _, c := range t.chips {
-			if c.listed && c.blind == "" && !c.sampling && !t.away(c) {
+			if c.listed && c.blind == "" && !c.sampling && !t.away(c) && !t.split(c) {
 				c.sampling, c.sampled, c.spoilt, chips = true, now, false, append(chips, c.id)
 			}
 		}
@@ -92,9 +92,12 @@ func (t *Tracker) away(c *chip) bool {
 	return c.has(npu.CodeDropped) || slices.ContainsFunc(t.reset.GetGroup(), func(m *pb.Chip) bool { return m.GetId() == uint32(c.id) })
 }
 
+// split reports whether the chip has vNPUs. Its readings then tell of no one job: a tenant may be idle, or work unseen.
+func (t *Tracker) split(c *chip) bool { return t.listedChip(c.id).GetVnpus() > 0 }
+
 // endHangIfGone waits for no sample, or the reading after a reset would show a fault that survived it.
 func (t *Tracker) endHangIfGone(c *chip, now stamp.Stamp) {
-	if h := c.watch.Hang(); t.away(c) || h != nil && stamp.From(h.GetSince()).Boot != now.Boot {
+	if h := c.watch.Hang(); t.away(c) || t.split(c) || h != nil && stamp.From(h.GetSince()).Boot != now.Boot {
 		t.endHang(c, now)
 	}
 }

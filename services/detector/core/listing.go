@@ -84,7 +84,6 @@ func (t *Tracker) Listed(inventory *pb.Inventory, now stamp.Stamp) {
 // lacksGroups reports whether another inventory might give a reset group to a chip that has none.
 func lacksGroups(inventory *pb.Inventory) bool {
 	return inventory.GetProduct() != pb.Product_PRODUCT_UNSPECIFIED &&
-		!slices.ContainsFunc(inventory.GetChips(), func(c *pb.Chip) bool { return c.GetVnpus() > 0 }) &&
 		slices.ContainsFunc(inventory.GetChips(), func(c *pb.Chip) bool { return len(c.GetResetGroup()) == 0 })
 }
 
@@ -98,6 +97,7 @@ func (t *Tracker) keep(inventory *pb.Inventory, now stamp.Stamp) {
 		inventory.MissingOverdue = t.inventory.GetMissingOverdue() || now.Sub(t.missingSince) >= time.Duration(inventory.GetBootTimeoutSeconds())*time.Second
 	}
 	t.awaitLevels(inventory, now)
+	t.followVNPUs(inventory, now)
 	t.offer(inventory)
 }
 

@@ -37,6 +37,7 @@ type Report struct {
 	Blindness *pb.Blindness
 	Switches  *pb.SwitchesObserved
 	Parts     *pb.PartsRead
+	VNPUsGone []*pb.VnpusGone
 	Faults    *pb.FaultsObserved
 	Spans     []tracespan.Span
 	State     *pb.DetectorState // nil if it has not changed
@@ -84,7 +85,7 @@ func (t *Tracker) Urgency() Urgency {
 	switch {
 	case !t.tried():
 		return Never
-	case t.state == nil, t.HasEvents(), t.hangNews, t.switches.Urgency() == AtOnce, t.state.GetPollingOnly() != t.pollingOnly, !sameProblems(t.state.GetProblems(), t.problems),
+	case t.state == nil, t.HasEvents(), t.hangNews, t.splitNews, t.switches.Urgency() == AtOnce, t.state.GetPollingOnly() != t.pollingOnly, !sameProblems(t.state.GetProblems(), t.problems),
 		t.started && slices.ContainsFunc(t.chips, func(c *chip) bool { return c.out.reading != nil || c.news != nil }),
 		!proto.Equal(t.state.GetInventory(), t.inventory), !proto.Equal(t.state.GetBlindness(), t.blindness()):
 		return AtOnce
@@ -111,6 +112,7 @@ func (t *Tracker) Report(now stamp.Stamp) (r Report) {
 	}
 	r.Switches, r.State.Switches = t.switches.Report()
 	t.reportHangs(r.State)
+	t.reportSplits(&r)
 	r.State.Contests = t.contests()
 	r.Parts = t.takeParts()
 	waiting := len(pick.All(t.chips, func(c *chip) bool { return !c.out.empty() }))

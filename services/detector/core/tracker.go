@@ -42,6 +42,7 @@ type Tracker struct {
 	switches  *Switches // nil on a node that has none
 
 	hangs
+	splits
 	listing
 	subscription
 	reported
@@ -60,6 +61,7 @@ func New(config Config, saved *pb.DetectorState) *Tracker {
 		c.active, c.allUBoEDown = len(c.out.told), c.has(npu.CodeUBoEPreSeparate)
 	}
 	t.resumeHangs(saved.GetHangs())
+	t.resumeSplits(saved)
 	for _, e := range saved.GetRecentRecoveries() {
 		if c := t.chip(npu.ChipID(e.GetChip())); c != nil {
 			f := c.fault(npu.Code(e.GetCode()))
@@ -135,7 +137,10 @@ func (t *Tracker) Next(now stamp.Stamp) (task Task, id npu.ChipID, rest time.Dur
 
 // Begin notes that a task other than [LookAt] is under way, so that it is not due again until it is answered.
 func (t *Tracker) Begin(task Task) {
-	t.surveying = t.surveying || task == List || task == Refresh
+	if task == List || task == Refresh {
+		t.surveying = true
+		t.askVNPUs()
+	}
 	t.refreshOwed = t.refreshOwed && task != Refresh
 	t.subscribing = t.subscribing || task == Subscribe
 }
