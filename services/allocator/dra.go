@@ -39,7 +39,7 @@ type dra struct {
 	// slicesSeen is when a driver last had slices, if kubelet may not have deleted them yet. Only a device plugin sets it.
 	slicesSeen latest[*stamp.Stamp]
 	// stopReleasing belongs to the loop. It is nil unless the claims that a driver has left are being served.
-	stopReleasing context.CancelFunc
+	stopReleasing func()
 }
 
 // openDRA makes the front, or notes that the last run had one.
@@ -132,7 +132,7 @@ func (s *service) listenForKubelet(name string) (*deviceplugin.Socket, error) {
 // clearForClaims fails while another offers the chips, or may have given out some that the books do not show.
 func (s *service) clearForClaims(ctx context.Context) error {
 	if err := checkNoDriver(s.driverSockets()); err != nil {
-		s.tenure.unbroken = false
+		s.tenure.end()
 		return err // and the slices are that driver's
 	}
 	unfit := cmp.Or(checkNoPlugin(s.pluginSockets()), access.CheckDevDir(s.cfg.DevDir))

@@ -19,6 +19,8 @@ import (
 const (
 	// sliceLife is a little more than the 30 s for which kubelet keeps the slices of a driver that has gone.
 	sliceLife = 35 * time.Second
+	// releaseLinger lets kubelet read the answer for the last claim, in real time. It could not ask again.
+	releaseLinger = time.Second
 	// releaseSocket is not named for the driver, as it offers nothing.
 	releaseSocket = registryDir + "/npuguard-release-reg.sock"
 )
@@ -93,7 +95,7 @@ func (s *service) planReleases() {
 		s.dra.stopReleasing = nil
 	} else if stop == nil && due {
 		needed, stop := context.WithCancel(context.Background())
-		s.dra.stopReleasing = stop
+		s.dra.stopReleasing = func() { time.AfterFunc(releaseLinger, stop) }
 		s.sh.Go(func(ctx context.Context) error {
 			defer context.AfterFunc(ctx, stop)()
 			s.keepReleasing(needed)

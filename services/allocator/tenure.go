@@ -67,9 +67,12 @@ func (t *tenure) inspectDriver(ours string, plugins []string, kubelet string, no
 		plugins = append(plugins, kubelet)
 	}
 	if t.inspect(append(plugins, ours), now); !t.unbroken || lastMade([]string{ours}) != t.last.SocketMade {
-		t.last, t.unbroken = tenureNote{}, false
+		t.end()
 	}
 }
+
+// end makes a break that no later look at the sockets can undo.
+func (t *tenure) end() { t.last, t.unbroken = tenureNote{}, false }
 
 // renew notes that the tenure goes on.
 func (t *tenure) renew(now stamp.Stamp) {

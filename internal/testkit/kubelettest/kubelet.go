@@ -67,6 +67,7 @@ type Kubelet struct {
 	plugins map[string]deviceplugin.DevicePluginClient // by resource
 	prefers bool                                       // the plugin wants to be asked which devices to give
 	pods    map[Pod]*podresources.ContainerDevices
+	claims  map[Pod][]*podresources.DynamicResource
 }
 
 // New starts a kubelet that is stopped when the test ends.
@@ -74,7 +75,7 @@ func New(t testing.TB) *Kubelet {
 	t.Helper()
 	dir, err := os.MkdirTemp("", "kubelet") //nolint:usetesting // a test's name would make the sockets' paths too long
 	k := &Kubelet{Dir: dir, t: t, views: []View{{}}, changed: make(chan struct{}), pods: map[Pod]*podresources.ContainerDevices{}}
-	k.plugins = map[string]deviceplugin.DevicePluginClient{}
+	k.plugins, k.claims = map[string]deviceplugin.DevicePluginClient{}, map[Pod][]*podresources.DynamicResource{}
 	bustest.Must(k.t, err)
 	t.Cleanup(func() { bustest.Must(k.t, os.RemoveAll(dir)) })
 	k.Start()
@@ -221,6 +222,7 @@ func (k *Kubelet) Release(pod Pod) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	delete(k.pods, pod)
+	delete(k.claims, pod)
 }
 
 // update makes a new view, with k.mu held during the change.

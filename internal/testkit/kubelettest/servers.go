@@ -81,5 +81,10 @@ func (l *lister) List(context.Context, *podresources.ListPodResourcesRequest) (*
 			Containers: []*podresources.ContainerResources{{Name: "main", Devices: []*podresources.ContainerDevices{held}}},
 		})
 	}
+	for pod, claims := range l.k.claims {
+		resp.PodResources = append(resp.PodResources, &podresources.PodResources{
+			Namespace: pod.Namespace, Name: pod.Name, Containers: []*podresources.ContainerResources{{Name: "main", DynamicResources: claims}},
+		})
+	}
 	return resp, nil
 }

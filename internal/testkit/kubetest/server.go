@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -47,16 +48,17 @@ type Server struct {
 }
 
 // Start launches a server that is stopped when the test ends.
-func Start(t testing.TB) *Server {
+func Start(t testing.TB, gates ...string) *Server {
 	t.Helper()
-	s, err := Launch()
+	s, err := Launch(gates...)
 	bustest.Must(t, err)
 	t.Cleanup(s.Stop)
 	return s
 }
 
 // Launch starts a server. It ends with [Server.Stop] or with this process, even a killed one.
-func Launch() (*Server, error) {
+// A feature gate is written as in DRADeviceTaints=true.
+func Launch(gates ...string) (*Server, error) {
 	envlog.SetLogger(logr.Discard()) // with none set, envtest prints a stack trace
 	bin, err := binaries()
 	if err != nil {
@@ -74,7 +76,7 @@ func Launch() (*Server, error) {
 	if err := s.reaper.Start(); err != nil {
 		return nil, err
 	}
-	if err := s.start(bin); err != nil {
+	if err := s.start(bin, gates); err != nil {
 		log, _ := os.ReadFile(s.path("log"))
 		s.Stop()
 		return nil, fmt.Errorf("start kube-apiserver and etcd from %s: %w\n%s", bin, err, log[max(len(log)-4096, 0):])
@@ -90,7 +92,7 @@ func (s *Server) Stop() {
 
 func (s *Server) path(name string) string { return filepath.Join(s.dir, name) }
 
-func (s *Server) start(bin string) error {
+func (s *Server) start(bin string, gates []string) error {
 	// envtest does not tell the ids of its processes, so each writes its own down for the reaper.
 	files := map[string]string{"audit-policy.yaml": auditPolicy}
 	for _, name := range []string{"etcd", "kube-apiserver"} {
@@ -107,7 +109,7 @@ func (s *Server) start(bin string) error {
 	defer log.Close()
 
 	api := &envtest.APIServer{Path: s.path("kube-apiserver"), CertDir: s.dir, Out: log, Err: log}
-	api.Configure().
+	api.Configure().Set("feature-gates", strings.Join(gates, ",")).
 		Set("bind-address", "127.0.0.1").Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none").
 		Set("audit-policy-file", s.path("audit-policy.yaml")).Set("audit-log-path", s.path(auditLog)).Set("audit-log-maxsize", "1000")
 	s.env = &envtest.Environment{UseExistingCluster: new(false), ControlPlaneStartTimeout: startTimeout}
@@ -121,6 +123,30 @@ func (s *Server) start(bin string) error {
 	}
 	s.Kubeconfig = s.path("kubeconfig")
 	return os.WriteFile(s.Kubeconfig, s.env.KubeConfig, 0o600)
+}
+
+// Restart kills the API server, and starts it on the same port and data with other feature gates.
+func (s *Server) Restart(t testing.TB, gates ...string) {
+	t.Helper()
+	text, err := os.ReadFile(s.path("kube-apiserver.pid"))
+	bustest.Must(t, err)
+	pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
+	bustest.Must(t, err)
+	bustest.Must(t, syscall.Kill(pid, syscall.SIGKILL)) // asked politely, it would wait a minute for its watches
+	bustest.Eventually(t, "the API server to end", func() bool { return syscall.Kill(pid, 0) != nil })
+	log, err := os.OpenFile(s.path("log"), os.O_WRONLY|os.O_APPEND, 0)
+	bustest.Must(t, err)
+	defer log.Close()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	old := s.env.ControlPlane.APIServer
+	api := &envtest.APIServer{Path: old.Path, CertDir: s.dir, Out: log, Err: log, SecureServing: old.SecureServing, EtcdURL: old.EtcdURL, StartTimeout: startTimeout}
+	for _, arg := range old.Configure().AsStrings(nil) {
+		name, value, _ := strings.Cut(strings.TrimPrefix(arg, "--"), "=")
+		api.Configure().Set(name, value)
+	}
+	api.Configure().Set("feature-gates", strings.Join(gates, ","))
+	bustest.Must(t, api.Start())
 }
 
 // writeExecutables holds forks back, since a child that inherits a file open for writing keeps it from being run.

@@ -17,8 +17,8 @@ func ServeReleases(ctx context.Context, socket net.Listener, books Books) error 
 	server, r := grpc.NewServer(), &releaser{books: books}
 	registration.RegisterRegistrationServer(server, r)
 	api.RegisterDRAPluginServer(server, r)
-	// Gracefully, as the last claim ends this while its answer is on the way.
-	defer context.AfterFunc(ctx, server.GracefulStop)()
+	defer server.Stop()
+	defer context.AfterFunc(ctx, server.Stop)()
 	return server.Serve(socket)
 }
 

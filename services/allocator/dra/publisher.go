@@ -134,8 +134,10 @@ func (p *publisher) follow(ctx context.Context, accepted <-chan struct{}) error 
 				p.accepted, due = true, true
 			case event, open := <-stream.ResultChan():
 				slice, ok := event.Object.(*resourceapi.ResourceSlice)
-				if !open || !ok {
+				if !open {
 					return nil
+				} else if !ok {
+					return fmt.Errorf("watch the ResourceSlices: %w", apierrors.FromObject(event.Object))
 				}
 				due = p.note(slice, event.Type == watch.Deleted)
 			}
