@@ -65,6 +65,13 @@ func bindAllocator(flags *pflag.FlagSet) prepare {
 		if cfg.Kube, err = kube.Connect(*kubeconfig); err != nil {
 			return nil, err
 		}
+		var chips *worker.Driver
+		if cfg.Splits() {
+			if chips, err = worker.New(driver(opts.Dir)); err != nil {
+				return nil, err
+			}
+			cfg.Splitter = chips
+		}
 		return func(ctx context.Context, opts shell.Options) error {
 			if cfg.DRA && !cfg.DryRun {
 				cluster, err := clusterOf(ctx)
@@ -72,6 +79,9 @@ func bindAllocator(flags *pflag.FlagSet) prepare {
 					return err
 				}
 				cfg.NewDRAFront = cluster.DRAFront
+			}
+			if chips != nil {
+				defer chips.Close()
 			}
 			kube.LogTo(opts.Log)
 			return allocator.Run(ctx, opts, cfg)

@@ -27,6 +27,7 @@ func (s *service) wayFor(kind unit.Kind) way {
 		unit.Whole:   s.serveWhole,
 		unit.Share:   s.serveNamed,
 		unit.Percent: s.serveSoft,
+		unit.Core:    s.serveCores,
 		unit.VNPU:    s.serveVNPU,
 	}[kind]
 }

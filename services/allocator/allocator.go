@@ -14,6 +14,7 @@ import (
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/bus/sentry"
 	"github.com/npuguard/npuguard/internal/bus/shell"
+	"github.com/npuguard/npuguard/internal/driver"
 	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/kube"
 	"github.com/npuguard/npuguard/internal/model/role"
@@ -53,6 +54,8 @@ type Config struct {
 	DRA          bool   // offer the chips through Dynamic Resource Allocation
 	// SoftShareRoot is the directory under which that one and the host's /etc/enpu are seen.
 	SoftShareRoot string
+	// Splitter is needed with dynamic vNPU, but for a dry run.
+	Splitter driver.Splitter
 	// JobFilesDir is where the host's /user is seen. With Volcano, jobs' files are kept there, unless it is empty.
 	JobFilesDir string
 	SlowNode    bool // give containers the variables of slow-node detection
@@ -61,6 +64,11 @@ type Config struct {
 	NewDRAFront func(claims.Setting) (claims.Front, error)
 	CDIDir      string // with DRA, where the container runtime reads CDI files
 	HostRoot    string // with DRA, where the host's driver files are seen
+}
+
+// Splits reports whether the allocator makes and destroys vNPUs. Only then does it use the driver.
+func (c Config) Splits() bool {
+	return c.Asked.Division == pb.Division_DIVISION_DYNAMIC_VNPU && !c.DryRun
 }
 
 // Check says what is wrong with the configuration.
@@ -92,7 +100,7 @@ func Run(ctx context.Context, opts shell.Options, cfg Config) error {
 		Restore: func(ctx context.Context, sh *shell.Shell, saved *pb.Snapshot) (shell.Service, error) {
 			s := &service{
 				cfg: cfg, sh: sh, gate: semaphore.NewWeighted(exclusive), look: wakeup.New(),
-				ledger: core.New(core.Config{Volcano: cfg.Volcano, API: cfg.Kube != nil, Shadow: cfg.DryRun}, saved.GetAllocator()),
+				ledger: core.New(core.Config{Volcano: cfg.Volcano, API: cfg.Kube != nil, Shadow: cfg.DryRun, Splits: cfg.Splits()}, saved.GetAllocator()),
 				saved:  saved.GetAllocator(), offerAwaits: "kubelet to take the chips",
 				sentry: sentry.Start(sh, cfg.BlindLimit, saved.GetAllocator().GetDoubts()),
 			}
@@ -104,6 +112,7 @@ func Run(ctx context.Context, opts shell.Options, cfg Config) error {
 			s.names.set(s.ledger.Names())
 			s.look.Raise()
 			s.serveJobs()
+			s.openWorkshop()
 			sh.Go(s.keepLooking)
 			if cfg.Kube != nil {
 				sh.Go(s.followPods)

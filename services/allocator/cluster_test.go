@@ -47,6 +47,7 @@ func TestInACluster(t *testing.T) {
 		"soft": testSoftSharing, "soft-refusals": testSoftRefusals, "soft-a5": testSoftSharingByLogicID, "soft-takeover": testSoftTakeover, "soft-race": testAShareRacesTheFence,
 		"budgets": testEvictionObeysBudgets, "exempt": testEvictionSparesTheExempt, "weather": testEvictionInBadWeather,
 		"cut": testEvictionOutlastsAnOutage, "rights": testEvictionWithoutTheRight,
+		"cores-life": testAVNPULastsAsLongAsItsPod, "cores-bad": testBadOrdersLeaveNothing, "cores-stay": testVNPUsThatMustStay, "cores-race": testCreationRacesTheFence,
 		"renamed": testCustomNamesWithVolcano, "forgotten": testAPodUnderForgottenNames,
 		"leaving": testALeavingPodsChipIsWithdrawn, "withdrawal": testChipsAreWithdrawnBeforeAnEviction,
 	} {

@@ -128,7 +128,10 @@ func (s *service) readPod(object *corev1.Pod) *core.Pod {
 	if len(resources) > 0 && len(pick.All(resources, unit.IsVNPUResource)) == len(resources) {
 		pod.Annotated = s.ranked(object) // it gets no other annotation
 	}
-	if queued := object.Annotations[annotationQueued]; len(pod.Chosen) > 0 && !pod.Leaving && queued != served {
+	// A pod whose choice is unreadable has its turn too, and is then told why it is refused.
+	readCores(object, pod)
+	placed := len(pod.Chosen) > 0 || pod.GetCores().GetFlaw() != ""
+	if queued := object.Annotations[annotationQueued]; placed && !pod.Leaving && queued != served {
 		nanos, err := strconv.ParseUint(queued, 10, 64)
 		if err != nil {
 			nanos = math.MaxUint64

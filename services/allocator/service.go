@@ -38,6 +38,8 @@ type service struct {
 	jobs   jobs
 	dra    dra
 
+	workshop *workshop // nil unless vNPUs are made
+
 	// These belong to the loop.
 	upgrader       *pb.Snapshot
 	resumption     *resumption // nil unless the offer waits for the ConfigMap
@@ -101,6 +103,7 @@ func (s *service) Decide(step *shell.Step) (waitingFor []string) {
 	if next := s.ledger.ReviewHolds(now); next > 0 {
 		step.WakeAt(now.Add(next))
 	}
+	s.planSurveys(step, now)
 	// kubelet is told without waiting for the write: good news is on disk already, and Allocate has the last word.
 	if !s.sentry.Starting(now) {
 		s.updateOffer()
@@ -122,6 +125,7 @@ func (s *service) Decide(step *shell.Step) (waitingFor []string) {
 		close(r.done)
 	}
 	if state := s.state(); !proto.Equal(state, s.saved) {
+		s.logStrays(state.GetVnpuProblems())
 		s.saved = state
 		step.Changed()
 	}

@@ -49,7 +49,15 @@ func (l *Ledger) assignment(p *Pod) (_ Assignment, complete bool) {
 		case unit.Percent: // only kubelet knows these by name
 			a.Real = []string{npu.Name(l.Inventory(), npu.ChipID(chip.GetId()))}
 			a.Devices = slices.Clone(a.Real)
-		case unit.Whole, unit.Core:
+		case unit.Core:
+			behind, virtual := l.coresName(h, len(own))
+			if behind == "" {
+				return a, false
+			}
+			if a.Devices, a.Real = append(a.Devices, name), append(a.Real, behind); virtual {
+				a.Virtual = []uint32{chip.GetId()}
+			}
+		case unit.Whole:
 			a.Devices, a.Real = append(a.Devices, name), append(a.Real, npu.Name(l.Inventory(), npu.ChipID(chip.GetId())))
 		}
 	}

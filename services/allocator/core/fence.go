@@ -56,7 +56,11 @@ func (l *Ledger) Fence(now stamp.Stamp, req *pb.FenceRequest) (*pb.FenceResponse
 
 	usage := l.currentUsage()
 	holders := slices.DeleteFunc(usage.Holders, func(h *pb.Holder) bool { return !slices.Contains(chips, h.GetChip()) })
-	return &pb.FenceResponse{Free: len(holders) == 0 && usage.Unknown == "", Holders: holders, Unknown: usage.Unknown}, nil
+	free := len(holders) == 0 && usage.Unknown == ""
+	if free {
+		l.surrender(chips)
+	}
+	return &pb.FenceResponse{Free: free, Holders: holders, Unknown: usage.Unknown}, nil
 }
 
 // RenewFences moves on each lease that is half over, and returns how long it is until the next one is; 0 if no fence stands.

@@ -83,6 +83,9 @@ func (l *Ledger) layout() *layout {
 			}
 		}
 	}
+	for _, s := range at.sites {
+		l.withholdCores(s)
+	}
 	l.fill(at)
 	return at
 }

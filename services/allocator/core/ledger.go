@@ -30,6 +30,7 @@ type Config struct {
 	Volcano bool // Volcano chooses the chips
 	API     bool // there is an API server, reachable or not
 	Shadow  bool // another plugin gives the chips out
+	Splits  bool // the allocator makes and destroys vNPUs
 }
 
 // Ledger is the books. It is not safe for concurrent use.
@@ -49,6 +50,8 @@ type Ledger struct {
 	served    []string    // the UIDs of the last pods whose turn has come, as the watch may lag
 	unmarked  []*Pod      // those that have had their turn, and no longer say so
 
+	surveys map[uint32]*survey // by chip
+
 	kubeletAsked bool
 	kubeletErr   string
 	unread       *unreadListing
@@ -66,6 +69,9 @@ func New(cfg Config, saved *pb.AllocatorState) *Ledger {
 	if !cfg.API {
 		l.mem.Pods, l.mem.PodsKnown = nil, false
 	}
+	if !cfg.Splits {
+		l.mem.Splits = nil // others may make vNPUs of the same ids from now on
+	}
 	if l.usage == nil {
 		l.usage = &pb.Usage{Unknown: "kubelet has not been asked yet"}
 	}
@@ -74,7 +80,7 @@ func New(cfg Config, saved *pb.AllocatorState) *Ledger {
 
 // State returns a copy of all that must be saved.
 func (l *Ledger) State() *pb.AllocatorState {
-	return proto.CloneOf(&pb.AllocatorState{Usage: l.usage, Fences: l.fences, Memory: l.mem, Doubts: l.doubts, Roomy: l.roomy()})
+	return proto.CloneOf(&pb.AllocatorState{Usage: l.usage, Fences: l.fences, Memory: l.mem, Doubts: l.doubts, Roomy: l.roomy(), VnpuProblems: l.vnpuProblems()})
 }
 
 // SetHealth takes the upgrader's verdict. While it has none, its last one stands.

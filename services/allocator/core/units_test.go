@@ -46,7 +46,8 @@ func (n *divided) health() *pb.Health {
 	}}
 	for id, trouble := range n.trouble {
 		chip := &pb.Chip{Id: uint32(id)}
-		if first := uint32(100 + 16*id); n.split[id] {
+		// Under dynamic vNPU they would take cores, which another test follows.
+		if first := uint32(100 + 16*id); n.split[id] && n.offering.GetDivision() != pb.Division_DIVISION_DYNAMIC_VNPU {
 			chip.Vnpus, chip.VnpuList = 2, []*pb.Vnpu{{Id: first, Template: "vir02"}, {Id: first + 1, Template: "vir04"}}
 		}
 		verdict := &pb.ChipHealth{Chip: chip, Unhealthy: trouble == "faulty"}

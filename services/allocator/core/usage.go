@@ -53,6 +53,8 @@ func (l *Ledger) takeListing(now stamp.Stamp, listing Listing) {
 	})
 	l.mem.Holdings = slices.CompactFunc(holdings, func(a, b *holding) bool { return a.GetDevice() == b.GetDevice() && proto.Equal(a, b) })
 
+	l.followSplits(listing)
+
 	// kubelet never lists the devices of an init container, so any grant might be one's.
 	initializing := slices.ContainsFunc(l.mem.Pods, (*Pod).GetInitializing)
 	l.mem.Grants = slices.DeleteFunc(l.mem.Grants, func(g *grant) bool {
@@ -206,6 +208,7 @@ func (l *Ledger) currentUsage() *pb.Usage {
 			book(g, l.pod(g.GetPod()).GetUid())
 		}
 	}
+	u.Holders = l.holdSplits(u.Holders)
 	slices.SortFunc(u.Holders, func(a, b *pb.Holder) int {
 		return cmp.Or(cmp.Compare(a.GetChip(), b.GetChip()), cmp.Compare(a.GetPod(), b.GetPod()))
 	})

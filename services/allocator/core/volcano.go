@@ -22,6 +22,9 @@ func (l *Ledger) demand(p *Pod) int {
 	if l.Inventory().GetOffering().GetDivision() == pb.Division_DIVISION_UNSPECIFIED {
 		return len(p.GetChosen())
 	}
+	if cores := p.GetCores(); cores != nil {
+		return int(cores.GetCount())
+	}
 	return int(max(p.GetAsks(), p.GetInitAsks()))
 }
 
