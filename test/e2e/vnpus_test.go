@@ -16,7 +16,7 @@ import (
 
 func TestASplitChipIsResetOnceIdleAndItsLostVNPUsAreReported(t *testing.T) {
 	t.Parallel()
-	const name = "Ascend910-5c.1cpu.16g-148-3"
+	const resource, name = "huawei.com/Ascend910-5c.1cpu.16g", "Ascend910-5c.1cpu.16g-148-3"
 	// A /proc of the host's in which nothing runs, whoever runs the test and in whatever container.
 	proc, kubelet := t.TempDir(), kubelettest.New(t)
 	bustest.Must(t, os.MkdirAll(filepath.Join(proc, "self/ns"), 0o755))
@@ -28,7 +28,8 @@ func TestASplitChipIsResetOnceIdleAndItsLostVNPUsAreReported(t *testing.T) {
 	bustest.Must(t, n.Chips.SetDriver(simulator.Driver{ResetDropsVNPUs: true}))
 	bustest.Must(t, n.Chips.UseVNPU(3, 148, true))
 	n.Start()
-	offers := func(v kubelettest.View) bool { return slices.Contains(v.Healthy(), name) }
+	offers := func(v kubelettest.View) bool { return slices.Contains(v.Of(resource).Healthy(), name) }
+	whole := func(v kubelettest.View) []string { return v.Of("huawei.com/Ascend910").Healthy() }
 	kubelet.Await("the vNPU", offers)
 
 	bustest.Must(t, n.Chips.Raise(3, stuck))
@@ -43,10 +44,10 @@ func TestASplitChipIsResetOnceIdleAndItsLostVNPUsAreReported(t *testing.T) {
 	n.Chips.Release(simulator.Booting)
 	n.AwaitFacts("reset.finished", 1)
 	n.wantEvent("NPUVNPUsGone", "Ascend910-3: 1 vNPU did not outlive the reset: 148 (vir05_1c_16g)")
-	n.await(nil, []npu.ChipID{3})
-	n.wantRefusal(3, "a reset took its vNPUs")
+	kubelet.Await("the other chips", func(v kubelettest.View) bool { return slices.Equal(whole(v), chipNames(allBut(3))) })
+	n.wantEvent("NPUWithheld", "Ascend910-3: a reset took its vNPUs")
 	awaitOutput(t, n.Node, "history 3", "1 vNPU did not outlive the reset")
-	if slices.ContainsFunc(kubelet.History()[told:], func(v kubelettest.View) bool { return offers(v) || slices.Contains(v.Healthy(), "Ascend910-3") }) {
+	if slices.ContainsFunc(kubelet.History()[told:], func(v kubelettest.View) bool { return offers(v) || slices.Contains(whole(v), "Ascend910-3") }) {
 		t.Error("kubelet was offered the vNPU that is gone, or its chip")
 	}
 	if resets := n.Chips.State().Resets; len(resets) != 1 || resets[0].Busy {
@@ -55,5 +56,5 @@ func TestASplitChipIsResetOnceIdleAndItsLostVNPUsAreReported(t *testing.T) {
 
 	operate(t, n.Node, 1, "lacks no vNPU", "dismiss", "2")
 	operate(t, n.Node, 0, "Dismissed the vNPUs that Ascend910-3 lost", "dismiss", "3")
-	n.await(nil, nil)
+	kubelet.Await("every chip", func(v kubelettest.View) bool { return len(whole(v)) == 8 })
 }
