@@ -36,6 +36,9 @@ func (s *service) wayFor(kind unit.Kind) way {
 func (s *service) Allocate(ctx context.Context, inventory *pb.Inventory, devices []core.Device) (access.Edits, error) {
 	ctx, cancel := context.WithTimeout(ctx, callLimit)
 	defer cancel()
+	if why := s.cfg.misfit(inventory); why != "" { // a way that was not asked for is not set up
+		return access.Edits{}, fmt.Errorf("no chip is offered, as %s", why)
+	}
 	serve := s.wayFor(devices[0].ID.Kind())
 	if serve == nil {
 		return access.Edits{}, fmt.Errorf("%s is a kind of unit that this allocator does not serve", devices[0].Name)
