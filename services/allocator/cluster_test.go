@@ -49,6 +49,7 @@ func TestInACluster(t *testing.T) {
 		"cut": testEvictionOutlastsAnOutage, "rights": testEvictionWithoutTheRight,
 		"cores-life": testAVNPULastsAsLongAsItsPod, "cores-bad": testBadOrdersLeaveNothing, "cores-stay": testVNPUsThatMustStay, "cores-race": testCreationRacesTheFence,
 		"renamed": testCustomNamesWithVolcano, "forgotten": testAPodUnderForgottenNames,
+		"vnpu": testAVNPUsPodIsRankedAndVolcanoHasNoSay, "shares": testSharesAreNamedOnTheirPod,
 		"leaving": testALeavingPodsChipIsWithdrawn, "withdrawal": testChipsAreWithdrawnBeforeAnEviction,
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -62,7 +62,7 @@ func TestBadRequestsGiveOutNothing(t *testing.T) {
 		n.wantRefusal("is not a chip of this node", "Ascend910-0", id)
 	}
 	n.wantRefusal("twice", names(0, 0)...)
-	n.wantRefusal("1 to 256 devices")
+	n.wantRefusal("1 to 25600 devices")
 	want(t, n.fence("r", 0, 1, 2, 3), "free")
 }
 
@@ -178,12 +178,27 @@ func TestItWaitsForAnotherPluginToLeave(t *testing.T) {
 
 // BenchmarkHealthToKubelet times a verdict from before the upgrader's synced write until kubelet has it.
 func BenchmarkHealthToKubelet(b *testing.B) {
-	n := newNode(b, "node").ready()
+	b.Run("4 chips", func(b *testing.B) { newNode(b, "node").ready().timeFaults(b) })
+	b.Run("1600 shares, each with a pod", func(b *testing.B) {
+		n := newNode(b, "node").shareAmong(100)
+		n.chips = 16
+		for i := range 1600 {
+			n.kubelet.Hold(pod(fmt.Sprint("inference-", i)), whole310P, fmt.Sprintf("Ascend310P-%d-%d", i/100, i%100))
+		}
+		n.ready().timeFaults(b)
+	})
+}
+
+// timeFaults moves a fault to and fro between the first two chips.
+func (n *node) timeFaults(b *testing.B) {
 	var took []time.Duration
+	all := n.kubelet.View().Healthy()
+	each := len(all) / int(n.chips)
 	for i := 0; b.Loop(); i++ {
+		healthy := slices.Delete(slices.Clone(all), i%2*each, (i%2+1)*each)
 		began := time.Now()
 		n.judge(uint32(i % 2))
-		took = append(took, n.kubelet.AwaitHealthy(slices.Delete(names(0, 1, 2, 3), i%2, i%2+1)...).At.Sub(began))
+		took = append(took, n.kubelet.AwaitHealthy(healthy...).At.Sub(began))
 	}
 	slices.Sort(took)
 	b.ReportMetric(took[len(took)/2].Seconds()*1e3, "p50-ms")

@@ -35,6 +35,22 @@ func describeBurst(b *pb.Burst) string {
 	}), ", "))
 }
 
+func TestNoBurstIsPutDownToAPodWithOnlyPartsOfChips(t *testing.T) {
+	const code = 0x80E21007
+	for part, counts := range map[string]bool{"": false, "Ascend310P-0-0": true} {
+		n := ruledNode(3, &pb.FrequencyRule{Codes: []uint64{code}, Times: 2, WindowSeconds: 86400, Level: isolated})
+		held := pick.Each([]uint32{0, 1, 2}, func(chip uint32) *pb.Holder { return &pb.Holder{Chip: chip, Pod: "ml/serve", Unit: part} })
+		n.apply(&pb.Fact{Body: &pb.Fact_Usage{Usage: &pb.Usage{Holders: held}}})
+		for _, chip := range []uint32{0, 1, 2, 0} {
+			n.passTo(n.elapsed+2*time.Second, func() {})
+			n.event(&pb.FaultEvent{Chip: chip, Code: code, Assertion: pb.Assertion_ASSERTION_NOTICE})
+		}
+		if out := n.core.Unhealthy(0); out != counts {
+			t.Errorf("with the part %q, chip 0 is out: %t", part, out)
+		}
+	}
+}
+
 // The model looks back over all occurrences at once: one is the job's if any 30 s around it have three of the pod's chips.
 func TestExactlyTheFaultsOutsideBurstsCount(t *testing.T) {
 	const code, times = 0x80E21007, 3
