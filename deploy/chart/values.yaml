@@ -153,7 +153,7 @@ hostPaths:
   state: /var/lib/npuguard
   driver: /usr/local/Ascend/driver
   devicePlugins: /var/lib/kubelet/device-plugins
-  podResources: /var/lib/kubelet/pod-resources # with DRA, plugins and plugins_registry are taken to be beside it
+  podResources: /var/lib/kubelet/pod-resources # plugins and plugins_registry are taken to be beside it
   # For A5; see docs/topology.md. The folder of npu-nic-mapping.json, which need not exist. Empty: none.
   nicMap: /user/mindx-dl/npu
   # For A5: RAS_NET_ROOT_PATH, under which the topology file is copied for network diagnosis. Empty: no copy.

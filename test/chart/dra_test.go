@@ -24,7 +24,7 @@ func TestOnlyDRAGetsItsClassMountsAndRights(t *testing.T) {
 		enough + ",allocation=null": false, // as after --reuse-values
 	} {
 		manifest := mustRender(t, values)
-		for _, part := range []string{"kind: DeviceClass", "name: npuguard-dra", "/var/lib/kubelet/plugins_registry", "/var/lib/kubelet/plugins/" + draDriver, "/var/run/cdi"} {
+		for _, part := range []string{"kind: DeviceClass", "name: npuguard-dra", "/var/run/cdi", `"/host/root/usr/local", readOnly: true`} {
 			if strings.Contains(manifest, part) != on {
 				t.Errorf("%s: want %q: %t", values, part, on)
 			}
@@ -32,8 +32,9 @@ func TestOnlyDRAGetsItsClassMountsAndRights(t *testing.T) {
 	}
 }
 
-func TestDRAKeepsKubeletsOwnPaths(t *testing.T) {
-	manifest := mustRender(t, draOn+",hostPaths.podResources=/data/kubelet/pod-resources/")
+// That holds without DRA too, for the claims that are left after a switch.
+func TestTheAllocatorKeepsKubeletsOwnPaths(t *testing.T) {
+	manifest := mustRender(t, enough+",hostPaths.podResources=/data/kubelet/pod-resources/")
 	for _, part := range []string{
 		"--kubelet-dir=/data/kubelet\n", `mountPath: "/data/kubelet/pod-resources"`,
 		`mountPath: "/data/kubelet/plugins/` + draDriver, "path: /data/kubelet/plugins/" + draDriver,

@@ -2,7 +2,7 @@
 {{- $access := ternary "env" $v.chipAccess $v.simulator.enabled }}
 {{- $dra := include "npuguard.dra" . }}
 {{- /* A DRA driver tells kubelet the path of its socket, so that must be the same in the pod as on the host. */}}
-{{- $kubelet := ternary (dir (clean $v.hostPaths.podResources)) "/var/lib/kubelet" (not (empty $dra)) }}
+{{- $kubelet := dir (clean $v.hostPaths.podResources) }}
 {{- $args := list "allocator" (print "--kubelet-dir=" $kubelet) "--dev-dir=/host/dev"
   (print "--chip-access=" $access) (print "--volcano=" $v.volcano.enabled) (print "--dry-run=" $v.dryRun) }}
 {{- /* Folders and not sockets, which kubelet replaces at each start. */}}
@@ -24,12 +24,22 @@
 {{- if and $v.mixedInsert (eq $access "env") }}
   {{- fail "mixedInsert gives device nodes: leave simulator.enabled off, and chipAccess at auto" }}
 {{- end }}
-{{- if and $dra (not $v.dryRun) }}
-  {{- range list
-    (dict "name" "plugins-registry" "path" (print $kubelet "/plugins_registry") "type" "Directory")
-    (dict "name" "dra-plugin" "path" (print $kubelet "/plugins/npu.huawei.com") "type" "DirectoryOrCreate")
-    (dict "name" "cdi" "path" "/var/run/cdi" "type" "DirectoryOrCreate") }}
-    {{- $volumes = append $volumes (dict "name" .name "path" .path "source" (dict "hostPath" (pick . "path" "type"))) }}
+{{- if not $v.dryRun }}
+  {{- /* A device plugin needs them too: it offers nothing beside a DRA driver, and lets go of the claims that one has left. */}}
+  {{- $folders := dict "plugins-registry" (print $kubelet "/plugins_registry") "dra-plugin" (print $kubelet "/plugins/npu.huawei.com") }}
+  {{- if $dra }}
+    {{- $_ := set $folders "cdi" "/var/run/cdi" }}
+  {{- end }}
+  {{- range $name, $path := $folders }}
+    {{- $volumes = append $volumes (dict "name" $name "path" $path "source" (dict "hostPath" (dict "path" $path "type" "DirectoryOrCreate"))) }}
+  {{- end }}
+{{- end }}
+{{- if and $dra (not $v.dryRun) (ne $access "env") }}
+  {{- /* The list of the driver's files, and where they are. The host's whole root would show every credential. */}}
+  {{- $_ := set $env "NPUGUARD_HOST_ROOT" "/host/root" }}
+  {{- range $name, $path := dict "driver-list" "/etc/ascend-docker-runtime.d" "driver-files" "/usr/local" }}
+    {{- $source := dict "hostPath" (dict "path" $path "type" "DirectoryOrCreate") }}
+    {{- $volumes = append $volumes (dict "name" $name "path" (print "/host/root" $path) "readOnly" true "source" $source) }}
   {{- end }}
 {{- end }}
 {{- if and $v.softShareDir (not $v.dryRun) }}
