@@ -121,9 +121,14 @@ func (c *cluster) nodeObject() *corev1.Node {
 
 func (c *cluster) awaitAllocatable(chips int64) {
 	c.Helper()
-	c.await(fmt.Sprint(chips, " allocatable chips"), func() bool {
-		count, offered := c.nodeObject().Status.Allocatable[resource]
-		return offered && count.Value() == chips
+	c.awaitAllocatableOf(resource, chips)
+}
+
+func (c *cluster) awaitAllocatableOf(name corev1.ResourceName, units int64) {
+	c.Helper()
+	c.await(fmt.Sprint(units, " allocatable of ", name), func() bool {
+		count, offered := c.nodeObject().Status.Allocatable[name]
+		return offered && count.Value() == units
 	})
 }
 
@@ -151,15 +156,27 @@ func (c *cluster) pidOf(program string) int {
 	return pid
 }
 
+// restart kills such a process, and returns once the next has been started with these flags beside its usual ones.
+func (c *cluster) restart(program string, flags ...string) {
+	c.must(os.WriteFile("/run/"+program+".flags", []byte(strings.Join(flags, "\n")), 0o600))
+	old := c.pidOf(program)
+	c.must(syscall.Kill(old, syscall.SIGKILL))
+	c.await("a new "+program, func() bool { return c.pidOf(program) != old })
+}
+
 // restartKubelet returns once a plugin has offered its chips to the new one, and the Node shows what that knows.
 func (c *cluster) restartKubelet() {
-	c.must(syscall.Kill(c.pidOf("kubelet"), syscall.SIGKILL))
 	before := len(c.offers())
+	c.restart("kubelet")
 	c.await("an offer to the new kubelet", func() bool { return len(c.offers()) > before })
-	offered := time.Now()
-	c.await("its next report", func() bool {
+	c.awaitHeartbeat()
+}
+
+func (c *cluster) awaitHeartbeat() {
+	since := time.Now()
+	c.await("kubelet's next report", func() bool {
 		return slices.ContainsFunc(c.nodeObject().Status.Conditions, func(condition corev1.NodeCondition) bool {
-			return condition.Type == corev1.NodeReady && condition.LastHeartbeatTime.After(offered)
+			return condition.Type == corev1.NodeReady && condition.LastHeartbeatTime.After(since)
 		})
 	})
 }

@@ -16,12 +16,18 @@ services=10.232.0.0/24
 pods=10.233.0.0/24
 
 contain() {
-	mkdir -p "$dir"/{lib,log,home,tmp,sysctl,cni}
+	mkdir -p "$dir"/{lib,log,home,tmp,sysctl,cni,dev,etc/upper,etc/work}
 	mount --bind "$dir" "$dir"
 	mount --bind "$GOCACHE" "$GOCACHE" # so that the image's build compiles only what has changed
 	mount --bind "$dir/lib" /var/lib
 	mount --bind "$dir/log" /var/log
 	mount -t tmpfs tmpfs /run
+	# Tests and pods add the driver's device nodes and settings to these two.
+	mount -t overlay -o "lowerdir=/etc,upperdir=$dir/etc/upper,workdir=$dir/etc/work" overlay /etc
+	mount -t tmpfs -o mode=755 tmpfs "$dir/dev"
+	cp --archive --one-file-system /dev/. "$dir/dev"
+	mount --bind /dev/pts "$dir/dev/pts"
+	mount --move "$dir/dev" /dev
 	export HOME=$dir/home TMPDIR=$dir/tmp PATH=$CLUSTER_CACHE/containerd:$CLUSTER_CACHE/tools/bin:$PATH:/usr/sbin KUBECONFIG=$dir/kubeconfig
 	unset "${!XDG_@}"
 
@@ -45,7 +51,7 @@ contain() {
 		mount --bind "$dir/sysctl/${setting//\//.}" "/proc/sys/${setting%=*}"
 	done
 	# Without "bind", the file system itself would turn read-only, for the whole machine.
-	for target in /proc/sys /sys /dev /; do mount -o remount,bind,ro "$target"; done
+	for target in /proc/sys /sys /; do mount -o remount,bind,ro "$target"; done
 	mount --make-rshared /
 
 	hostname "$node"
@@ -91,6 +97,7 @@ configure() {
 		resolvConf: ""
 		volumePluginDir: /var/lib/volume-plugins
 		nodeStatusUpdateFrequency: 1s
+		featureGates: {ResourceHealthStatus: true}
 		# A full disk must neither delete images nor evict pods.
 		imageGCHighThresholdPercent: 100
 		evictionHard: {memory.available: 100Mi}
@@ -114,12 +121,15 @@ await() {
 	done
 }
 
-# It comes back when a test stops it. Level 2 logs each list of devices that a plugin sends.
-keep_kubelet() {
+# keep PROGRAM [ARGUMENT...] starts it again whenever a test stops it, with any more flags that the test put in /run/PROGRAM.flags.
+keep() {
+	local more
+	touch "/run/$1.flags"
 	while :; do
-		start kubelet --config "$dir/kubelet.yaml" --kubeconfig "$KUBECONFIG" --node-ip "$address" --v 2 \
-			--node-labels workerselector=dls-worker-node
-		echo $! >/run/kubelet.pid
+		mapfile -t more <"/run/$1.flags"
+		start "$@" "${more[@]}"
+		echo $! >"/run/$1.pid.new"
+		mv "/run/$1.pid.new" "/run/$1.pid"
 		wait $! 2>/dev/null || sleep 1
 	done
 }
@@ -127,18 +137,19 @@ keep_kubelet() {
 start_cluster() {
 	start etcd --data-dir /run/etcd
 	start containerd --config "$dir/containerd.toml"
-	start kube-apiserver --etcd-servers http://127.0.0.1:2379 --advertise-address "$address" --service-cluster-ip-range "$services" \
-		--authorization-mode RBAC --allow-privileged --feature-gates SizeBasedListCostEstimate=false \
+	keep kube-apiserver --etcd-servers http://127.0.0.1:2379 --advertise-address "$address" --service-cluster-ip-range "$services" \
+		--authorization-mode RBAC --allow-privileged --feature-gates SizeBasedListCostEstimate=false,ResourceHealthStatus=true \
 		--tls-cert-file "$dir/cert" --tls-private-key-file "$dir/key" --client-ca-file "$dir/cert" \
 		--service-account-issuer test --service-account-key-file "$dir/cert" --service-account-signing-key-file "$dir/key" \
-		--kubelet-client-certificate "$dir/cert" --kubelet-client-key "$dir/key" --kubelet-preferred-address-types InternalIP
-	echo $! >/run/kube-apiserver.pid
+		--kubelet-client-certificate "$dir/cert" --kubelet-client-key "$dir/key" --kubelet-preferred-address-types InternalIP &
 	await kubectl get --raw /readyz
 	start kube-controller-manager --kubeconfig "$KUBECONFIG" --leader-elect=false --secure-port 0 --root-ca-file "$dir/cert" \
 		--service-account-private-key-file "$dir/key" --flex-volume-plugin-dir /var/lib/volume-plugins
-	start kube-scheduler --kubeconfig "$KUBECONFIG" --leader-elect=false --secure-port 0
+	keep kube-scheduler --kubeconfig "$KUBECONFIG" --leader-elect=false --secure-port 0 &
 	start kube-proxy --kubeconfig "$KUBECONFIG" --conntrack-max-per-core 0 # 0 keeps it off the machine's settings
-	keep_kubelet &
+	# Level 2 logs each list of devices that a plugin sends.
+	keep kubelet --config "$dir/kubelet.yaml" --kubeconfig "$KUBECONFIG" --node-ip "$address" --v 2 \
+		--node-labels workerselector=dls-worker-node &
 	await kubectl wait --for condition=Ready "node/$node"
 	await kubectl get serviceaccount default
 }

@@ -102,10 +102,10 @@ func (b *bench) disturb() {
 	b.deletePods("after")
 }
 
-func (b *bench) awaitBlocked(cause pb.BlockCause) {
+func (b *bench) awaitBlocked(chip npu.ChipID, cause pb.BlockCause) {
 	b.await(fmt.Sprint("the reset to wait with ", cause), func() bool {
 		return slices.ContainsFunc(b.resetter().GetBlocked(), func(block *pb.ResetBlocked) bool {
-			return block.GetChip() == brokenChip && block.GetCause() == cause
+			return npu.ChipID(block.GetChip()) == chip && block.GetCause() == cause
 		})
 	})
 }
@@ -113,13 +113,13 @@ func (b *bench) awaitBlocked(cause pb.BlockCause) {
 func (b *bench) holdOffReset() {
 	b.chips.Hold(simulator.Booting)
 	b.must(b.chips.Raise(brokenChip, broken))
-	b.awaitBlocked(pb.BlockCause_BLOCK_CAUSE_IN_USE)
+	b.awaitBlocked(brokenChip, pb.BlockCause_BLOCK_CAUSE_IN_USE)
 	b.must(b.clock.Advance(3 * idleWait))
 	b.stillRuns(b.pod("two"))
 
 	leaving := b.clock.Now().Wall
 	b.deletePods("two")
-	b.awaitBlocked(pb.BlockCause_BLOCK_CAUSE_IDLE_WAIT)
+	b.awaitBlocked(brokenChip, pb.BlockCause_BLOCK_CAUSE_IDLE_WAIT)
 	b.must(b.clock.Advance(idleWait))
 	b.await("the reset", func() bool { return b.resetter().GetPhase() == pb.ResetPhase_RESET_PHASE_BOOT })
 	if calls := b.chips.State().Resets; len(calls) != 1 || calls[0].At.Before(leaving.Add(idleWait)) {

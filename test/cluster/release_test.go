@@ -57,7 +57,7 @@ func (c *cluster) uninstall() {
 // wipe leaves the cluster as the next test expects it.
 func (c *cluster) wipe() {
 	c.explain()
-	c.run("kubectl", "delete", "jobs,pods", "--all", "--wait=false")
+	c.run("kubectl", "delete", "jobs,pods,resourceclaims", "--all", "--wait=false")
 	c.uninstall()
 	c.awaitNoPods(metav1.NamespaceDefault)
 	c.run("kubectl", "delete", "configmap", "--namespace", system, "--ignore-not-found", deviceinfo.Name(c.node), "mindx-dl-fault-config")
@@ -71,6 +71,14 @@ func (c *cluster) servicePods() map[string]corev1.Pod {
 		pods[pod.Labels["app.kubernetes.io/component"]] = pod
 	}
 	return pods
+}
+
+// replaceAllocator deletes its pod, and waits until the next is ready.
+func (c *cluster) replaceAllocator() {
+	c.run("kubectl", "delete", "pod", "--namespace", system, c.servicePods()[string(role.Allocator)].Name)
+	c.await("a new allocator", func() bool {
+		return slices.ContainsFunc(c.servicePods()[string(role.Allocator)].Status.ContainerStatuses, func(s corev1.ContainerStatus) bool { return s.Ready })
+	})
 }
 
 func (c *cluster) exec(service string, command ...string) string {
@@ -102,13 +110,15 @@ type bench struct {
 	clock *clock.Test
 }
 
-func newBench(t *testing.T) *bench {
+func newBench(t *testing.T) *bench { return newBenchOf(t, simulator.A2) }
+
+func newBenchOf(t *testing.T, hardware simulator.Hardware) *bench {
 	b := &bench{cluster: connect(t)}
 	b.run("install", "-D", simlib.Build(t, simlib.Current), filepath.Join(benchDir, "driver/lib64/driver/libdcmi.so"))
 	var err error
 	b.clock, err = clock.NewTest(filepath.Join(benchDir, "clock"))
 	b.must(err)
-	b.chips, err = simulator.Start(simulator.Config{Socket: filepath.Join(benchDir, "sim.sock"), Clock: b.clock.Clock})
+	b.chips, err = simulator.Start(simulator.Config{Socket: filepath.Join(benchDir, "sim.sock"), Hardware: hardware, Clock: b.clock.Clock})
 	b.must(err)
 	t.Cleanup(b.chips.Close)
 	t.Cleanup(b.wipe)

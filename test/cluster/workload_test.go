@@ -16,21 +16,33 @@ import (
 
 const (
 	sayChips = `echo "$ASCEND_VISIBLE_DEVICES"`
-	holdOn   = sayChips + "; trap exit TERM; sleep 3600 & wait"
+	stay     = "; trap exit TERM; sleep 3600 & wait"
+	holdOn   = sayChips + stay
 )
 
 func workload(chips int64, script string) corev1.PodSpec {
+	return workloadOf(limit(resource, chips), script)
+}
+
+func limit(name corev1.ResourceName, units int64) corev1.ResourceRequirements {
+	return corev1.ResourceRequirements{Limits: corev1.ResourceList{name: *quantity.NewQuantity(units, quantity.DecimalSI)}}
+}
+
+func workloadOf(needs corev1.ResourceRequirements, script string) corev1.PodSpec {
 	return corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever, Containers: []corev1.Container{{
-		Name: "main", Image: "localhost/busybox:test", Command: []string{"sh", "-c", script},
-		Resources: corev1.ResourceRequirements{Limits: corev1.ResourceList{resource: *quantity.NewQuantity(chips, quantity.DecimalSI)}},
+		Name: "main", Image: "localhost/busybox:test", Command: []string{"sh", "-c", script}, Resources: needs,
 	}}}
 }
 
 // createPod makes a pod that holds its chips until it is deleted.
 func (c *cluster) createPod(name string, chips int64, annotations map[string]string) {
 	c.Helper()
-	meta := metav1.ObjectMeta{Name: name, Annotations: annotations}
-	_, err := c.api.CoreV1().Pods(metav1.NamespaceDefault).Create(c.Context(), &corev1.Pod{ObjectMeta: meta, Spec: workload(chips, holdOn)}, metav1.CreateOptions{})
+	c.create(metav1.ObjectMeta{Name: name, Annotations: annotations}, workload(chips, holdOn))
+}
+
+func (c *cluster) create(meta metav1.ObjectMeta, spec corev1.PodSpec) {
+	c.Helper()
+	_, err := c.api.CoreV1().Pods(metav1.NamespaceDefault).Create(c.Context(), &corev1.Pod{ObjectMeta: meta, Spec: spec}, metav1.CreateOptions{})
 	c.must(err)
 }
 
@@ -76,8 +88,8 @@ func (c *cluster) pod(name string) *corev1.Pod {
 	return pod
 }
 
-// awaitChips waits until the pod runs, and returns the names of the chips that its process was given, sorted.
-func (c *cluster) awaitChips(name string) (chips []string) {
+// awaitOutput waits until the pod runs, and returns what its process has said.
+func (c *cluster) awaitOutput(name string) string {
 	c.Helper()
 	var said string
 	c.await(name+" to run", func() bool {
@@ -92,7 +104,13 @@ func (c *cluster) awaitChips(name string) (chips []string) {
 		}
 		return said != ""
 	})
-	for _, id := range split(strings.TrimSpace(said)) {
+	return strings.TrimSpace(said)
+}
+
+// awaitChips waits until the pod runs, and returns the names of the chips that its process was given, sorted.
+func (c *cluster) awaitChips(name string) (chips []string) {
+	c.Helper()
+	for _, id := range split(c.awaitOutput(name)) {
 		chips = append(chips, "Ascend910-"+id)
 	}
 	slices.Sort(chips)
@@ -102,13 +120,18 @@ func (c *cluster) awaitChips(name string) (chips []string) {
 // awaitUnschedulable waits until the scheduler has turned the pod down for want of chips.
 func (c *cluster) awaitUnschedulable(name string) {
 	c.Helper()
+	c.awaitTurnedDown(name, "Insufficient "+resource)
+}
+
+func (c *cluster) awaitTurnedDown(name, why string) {
+	c.Helper()
 	c.await(name+" to be turned down", func() bool {
 		pod := c.pod(name)
 		if pod.Spec.NodeName != "" {
 			c.Fatalf("%s was scheduled, and is %s", name, pod.Status.Phase)
 		}
 		return slices.ContainsFunc(pod.Status.Conditions, func(condition corev1.PodCondition) bool {
-			return strings.Contains(condition.Message, "Insufficient "+resource)
+			return strings.Contains(condition.Message, why)
 		})
 	})
 }
