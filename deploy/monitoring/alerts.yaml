@@ -73,6 +73,13 @@ groups:
         annotations:
           summary: "The device-info ConfigMap of {{ $labels.node }} cannot be written"
           runbook: docs/runbook.md#npuguardconfigmapwritesfailing
+      - alert: NpuguardResourceSliceStale
+        expr: max by (node) (npuguard_resource_slice_stale) == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The ResourceSlice of {{ $labels.node }} cannot be written"
+          runbook: docs/runbook.md#npuguardresourceslicestale
       - alert: NpuguardEventsDropped
         # Fault Events are rate-limited by design, and any busy chip loses some.
         expr: sum by (node) (increase(npuguard_kubernetes_events_dropped_total{class!="fault"}[30m])) > 0
@@ -96,7 +103,7 @@ groups:
         # Not where another alert has the cause. A chip that cannot be read calls for a person in time.
         expr: |
           count by (node, cause) (
-            npuguard_chip_withheld{cause=~"driver|detector|upgrader|bus|disk|configmap"} unless on (node, chip) npuguard_chip_blind == 1
+            npuguard_chip_withheld{cause=~"driver|detector|upgrader|bus|disk|configmap|flags"} unless on (node, chip) npuguard_chip_blind == 1
           )
             unless on (node) (npuguard_driver_blind == 1 or npuguard_disk_writable == 0)
             unless on (node) npuguard_service_up{component=~"detector|upgrader"} == 0
@@ -105,6 +112,16 @@ groups:
         annotations:
           summary: "No new pod gets {{ $value }} chips of {{ $labels.node }}, because of the {{ $labels.cause }}"
           runbook: docs/runbook.md#npuguardchipswithheld
+      - alert: NpuguardVNPUsGone
+        # A PostReset hook has time to make them again.
+        expr: |
+          max by (node, chip) (npuguard_chip_vnpus_gone) > 0
+            unless on (node, chip) npuguard_chip_in_maintenance == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "A reset took {{ $value }} of the vNPUs of {{ $labels.chip }} on {{ $labels.node }}"
+          runbook: docs/runbook.md#npuguardvnpusgone
       - alert: NpuguardChipsMissing
         # Their reboot and their replacement have the next two alerts.
         expr: |

@@ -129,6 +129,36 @@ tests:
               summary: Jobs on a may lack their files or variables
               runbook: docs/runbook.md#npuguardjobsnotserved
 
+  - name: a slice that stays stale fires; a brief outage does not
+    interval: 1m
+    input_series:
+      - {series: 'npuguard_resource_slice_stale{node="a"}', values: '1x9'}
+      - {series: 'npuguard_resource_slice_stale{node="b"}', values: '1x3 stale'}
+    alert_rule_test:
+      - eval_time: 6m
+        alertname: NpuguardResourceSliceStale
+        exp_alerts:
+          - exp_labels: {node: a, severity: critical}
+            exp_annotations:
+              summary: The ResourceSlice of a cannot be written
+              runbook: docs/runbook.md#npuguardresourceslicestale
+
+  - name: vNPUs that stay gone fire, unless the chip is being worked on
+    interval: 1m
+    input_series:
+      - {series: 'npuguard_chip_vnpus_gone{node="a",chip="c0"}', values: '2x9'}
+      - {series: 'npuguard_chip_vnpus_gone{node="a",chip="c1"}', values: '2x3 stale'}
+      - {series: 'npuguard_chip_vnpus_gone{node="a",chip="c2"}', values: '2x9'}
+      - {series: 'npuguard_chip_in_maintenance{node="a",chip="c2"}', values: '1x9'}
+    alert_rule_test:
+      - eval_time: 6m
+        alertname: NpuguardVNPUsGone
+        exp_alerts:
+          - exp_labels: {node: a, chip: c0, severity: warning}
+            exp_annotations:
+              summary: A reset took 2 of the vNPUs of c0 on a
+              runbook: docs/runbook.md#npuguardvnpusgone
+
   - name: writes that keep failing fire; a brief outage does not
     interval: 1m
     input_series:

@@ -37,7 +37,7 @@ func bindAllocator(flags *pflag.FlagSet) prepare {
 	access := flags.String("chip-access", "auto", "`how` a container gets its chips: env for Ascend Docker Runtime's variables, devices for device nodes, "+
 		"or auto for env if --driver is sim, or if $ASCEND_DOCKER_RUNTIME is True and --allocation is not dra")
 	devDir := flags.String("dev-dir", "/dev", "`directory` at which the allocator sees the host's /dev")
-	cdiDir := flags.String("cdi-dir", "/var/run/cdi", "with --allocation=dra, the `directory` in which the container runtime reads CDI files")
+	cdiDir := cdiDirFlag(flags)
 	hostRoot := flags.String("host-root", "/", "with --allocation=dra, the `directory` under which the allocator sees the host's "+
 		"/etc/ascend-docker-runtime.d/base.list and the files that it lists")
 	return func(opts shell.Options) (runner, error) {

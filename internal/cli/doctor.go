@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/npuguard/npuguard/internal/cli/doctor"
 	"github.com/npuguard/npuguard/internal/driver/worker"
@@ -41,7 +42,7 @@ The Helm chart sets it in each pod.`,
 	rebootFile, jobs := sentinelFlag(flags), bindJobFlags(flags)
 	nicMap, topologyDir := topologyFlags(flags)
 	lingqu, singleDie := a3Flags(flags)
-	offer := bindOfferFlags(flags)
+	offer, cdiDir := bindOfferFlags(flags), cdiDirFlag(flags)
 	service := flags.String("service", "", "check only what the service of this `name` needs (default all)")
 	dryRun := flags.Bool("dry-run", false, "check only the rights and sockets that a dry run needs")
 	drain := drainMode(pb.DrainMode_DRAIN_MODE_IDLE)
@@ -53,6 +54,7 @@ The Helm chart sets it in each pod.`,
 			DryRun: *dryRun, Service: role.Role(*service), Sentinel: *rebootFile, NICMap: *nicMap, TopologyDir: *topologyDir,
 			Evicts: pb.DrainMode(drain) == pb.DrainMode_DRAIN_MODE_EVICT,
 		}
+		config.Asked, config.DRA, config.CDIDir = offer.asked(), offer.dra(), *cdiDir
 		config.SoftShareDir, config.SoftShareRoot = offer.softDir, jobs.softRoot
 		if config.SlowNode = jobs.slowNode; jobs.volcano {
 			config.JobFilesDir = jobs.filesDir
@@ -60,6 +62,9 @@ The Helm chart sets it in each pod.`,
 		config.Driver.LingquLibrary, config.SingleDie, config.MixedInsert = *lingqu, *singleDie, offer.mixed
 		if *service != "" && !slices.Contains(role.Services(), config.Service) {
 			return fmt.Errorf("--service is %.40q: name one of %v", *service, role.Services())
+		}
+		if err := offer.check(); err != nil {
+			return err
 		}
 		if config.Node, err = nodeName(*node); err != nil {
 			return err
@@ -81,4 +86,8 @@ The Helm chart sets it in each pod.`,
 		return err
 	}
 	return cmd
+}
+
+func cdiDirFlag(flags *pflag.FlagSet) *string {
+	return flags.String("cdi-dir", "/var/run/cdi", "with --allocation=dra, the `directory` in which the container runtime reads CDI files")
 }

@@ -65,6 +65,11 @@ func TestPageNamesAPodOnceAndTellsResetsApart(t *testing.T) {
 	b.awaitElement(`.track[aria-label*="reset succeeded: 1, reset failed: 1"]`)
 	b.screenshot("resets")
 	aPersonStepsIn(b, n)
+
+	bustest.Must(t, n.Chips.Split(6, 2))
+	bustest.Must(t, n.Clock.Advance(time.Minute))
+	b.awaitText("#details [data-key=Units]", "2 vNPUs: 0 in use, 0 on offer") // it is in maintenance
+	b.awaitText("header", "offers the vNPUs of each split chip")
 }
 
 // aPersonStepsIn begins where chip 1 has spent its resets in vain.

@@ -59,7 +59,7 @@ func (e *exam) queries(d *worker.Driver, inv *pb.Inventory) []query {
 			return "ready", err
 		}, Warning, "a failed reset cannot be tried again through the BMC"})
 	}
-	return slices.Concat(queries, e.hangQueries(d), partQueries(d))
+	return slices.Concat(queries, e.hangQueries(d), partQueries(d), sharingQueries(d, inv))
 }
 
 var errNoBMC = errors.New("the BMC cannot be reached")
@@ -86,6 +86,7 @@ func (e *exam) checkCalls(ctx context.Context, d *worker.Driver, inv *pb.Invento
 		var first error
 		for i, c := range inv.GetChips() {
 			id := npu.ChipID(c.GetId())
+			// That call fails on a chip whose vNPU a container has, which is no ailment.
 			if spared[id] || q.name == "processes" && (c.GetVnpus() > 0 || c.GetVnpusUnknown()) {
 				continue
 			}
@@ -107,6 +108,8 @@ func (e *exam) checkCalls(ctx context.Context, d *worker.Driver, inv *pb.Invento
 			e.skip(q.name, "these chips have no RoCE probe")
 		case (q.name == "uboe-ports" || q.name == "link") && errors.Is(first, driver.ErrUnsupported):
 			e.skip(q.name, "hccn_tool is missing or cannot tell, so "+q.lost)
+		case q.name == containerSharing && errors.Is(first, driver.ErrUnsupported):
+			e.skip(q.name, "this driver does not tell whether it is on")
 		case q.name == "open-files" && errors.Is(first, fs.ErrNotExist):
 			e.skip(q.name, "the chips have no device files here, so "+q.lost)
 		case q.name == hangReadings && errors.Is(first, fs.ErrNotExist):
@@ -129,6 +132,8 @@ func fixCall(err error) string {
 		return fixPrivileges
 	case errors.Is(err, errNoBMC):
 		return "load the kernel modules ipmi_si, ipmi_devintf and ipmi_msghandler on the host"
+	case errors.Is(err, errNotShared):
+		return `switch it on for each chip with "npu-smi set -t device-share"`
 	case errors.Is(err, errNameless):
 		return `when you change a card, end its slot's isolation with "npuguard release"`
 	case errors.Is(err, driver.ErrUnsupported):

@@ -17,6 +17,7 @@ import (
 	"github.com/npuguard/npuguard/internal/host/sentinel"
 	"github.com/npuguard/npuguard/internal/host/version"
 	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/unit"
 	"github.com/npuguard/npuguard/internal/model/words"
 )
 
@@ -50,6 +51,11 @@ type Config struct {
 	SingleDie bool
 	// MixedInsert gives each kind of 310P card a resource.
 	MixedInsert bool
+	// Asked is how the chips are to be divided.
+	Asked unit.Asked
+	// DRA offers them by Dynamic Resource Allocation, with CDI files in CDIDir.
+	DRA    bool
+	CDIDir string
 	// DryRun leaves out what only writing to Kubernetes and kubelet needs.
 	DryRun bool
 	// Service keeps to what one service needs, for where each has its own container and account. Empty for all.
@@ -101,8 +107,9 @@ func Run(ctx context.Context, config Config) Report {
 		Version: version.String(), Platform: runtime.GOOS + "/" + runtime.GOARCH,
 		Kernel: unix.ByteSliceToString(host.Release[:]), Driver: string(config.Driver.Kind),
 	}}
-	if e.covers("driver", role.Detector, role.Resetter, role.Hookrunner) {
+	if e.makesVNPUs() || e.covers("driver", role.Detector, role.Resetter, role.Hookrunner) {
 		e.checkPrivileges()
+		e.checkMakingVNPUs()
 		e.checkDriver(ctx)
 	}
 	if e.covers("policy", role.Upgrader) {
@@ -120,6 +127,9 @@ func Run(ctx context.Context, config Config) Report {
 	}
 	if e.covers("kubelet", role.Allocator) {
 		e.checkKubelet(ctx)
+	}
+	if e.offersByDRA() {
+		e.checkDRAFolders()
 	}
 	if e.covers("api-permissions", role.Cmwriter, role.Allocator) {
 		e.checkAPI(ctx)

@@ -18,7 +18,6 @@ import (
 const (
 	fixReport  = `send the output of "npuguard doctor --json" with a bug report`
 	fixLibrary = "the library did not load, or crashed: check it with ldd, and put the folders of what it lacks in LD_LIBRARY_PATH"
-	fixVNPUs   = "npuguard serves whole chips only: destroy the vNPUs with npu-smi"
 )
 
 // Hardware is what the driver lists.
@@ -60,9 +59,10 @@ func (e *exam) checkDriver(ctx context.Context) {
 		e.add("inventory", Failed, err.Error(), e.fixInventory(err))
 		return
 	}
-	inventory = e.named(inventory)
+	inventory = e.Asked.Apply(e.named(inventory), e.SingleDie)
 	e.checkInventory(inventory)
 	e.checkMixedInsert(inventory)
+	e.checkOffering(inventory)
 	e.checkVNPUs(inventory)
 	e.checkGroups(inventory)
 	e.checkEvents(ctx, chips, inventory)
@@ -122,25 +122,6 @@ func (e *exam) checkInventory(inv *pb.Inventory) {
 	}
 }
 
-func (e *exam) checkVNPUs(inv *pb.Inventory) {
-	var split, unknown []string
-	for _, c := range inv.GetChips() {
-		if c.GetVnpusUnknown() {
-			unknown = append(unknown, c.GetName())
-		} else if c.GetVnpus() > 0 {
-			split = append(split, c.GetName())
-		}
-	}
-	switch {
-	case len(unknown) > 0:
-		e.add("vnpus", Failed, "not offered, as the driver does not say whether they are split: "+strings.Join(unknown, ", "), fixReport)
-	case len(split) > 0:
-		e.add("vnpus", Warning, "not offered, as they are split into vNPUs: "+strings.Join(split, ", "), fixVNPUs)
-	default:
-		e.pass("vnpus", "no chip is split")
-	}
-}
-
 func (e *exam) checkGroups(inv *pb.Inventory) {
 	var groups []string
 	var without tally
@@ -159,8 +140,6 @@ func (e *exam) checkGroups(inv *pb.Inventory) {
 	switch {
 	case inv.GetPartial():
 		fix = "get every chip to answer"
-	case slices.ContainsFunc(inv.GetChips(), func(c *pb.Chip) bool { return c.GetVnpus() > 0 }):
-		fix = fixVNPUs
 	case inv.GetProduct() == pb.Product_PRODUCT_A3:
 		fix = "upgrade the driver, and " + fixPrivileges
 	}

@@ -9,12 +9,6 @@ import (
 	"github.com/npuguard/npuguard/internal/model/npu"
 )
 
-func TestASplitChipIsNamed(t *testing.T) {
-	p := newPatient(t, simulator.Duo)
-	p.must(p.sim.Split(3, 2))
-	p.examine("warning vnpus: Ascend310P-3", "failed reset-groups: chips [3 2]: Ascend310P-3 is split")
-}
-
 func TestProcessesOutOfSightAreAWarning(t *testing.T) {
 	p := newPatient(t, simulator.Ascend310B)
 	p.Driver.DevDir, p.Driver.ProcDir = t.TempDir(), t.TempDir()

@@ -17,6 +17,8 @@ func (e *exam) checkKubelet(ctx context.Context) {
 	const plugins, resources = "device-plugins", "pod-resources"
 	if e.DryRun && e.KubeletDir != "" {
 		e.skip("kubelet-"+plugins, "a dry run offers no chips to kubelet")
+	} else if e.offersByDRA() {
+		e.skip("kubelet-"+plugins, "with DRA the allocator is no device plugin")
 	} else if socket, ok := e.reachKubelet(ctx, plugins); ok {
 		// Its one call registers a plugin, which would put out the one that serves.
 		e.pass("kubelet-"+plugins, "%s accepts connections", socket)

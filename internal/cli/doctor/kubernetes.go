@@ -40,6 +40,9 @@ func (e *exam) needs() []kube.Access {
 			needs = append(needs, kube.EvictionAccess()...)
 		}
 	}
+	if e.offersByDRA() {
+		needs = append(needs, draAccess()...)
+	}
 	// A dry run only follows the ConfigMap and the pods.
 	return slices.DeleteFunc(needs, func(a kube.Access) bool {
 		return e.DryRun && (a.Resource == "nodes" || a.Verb != "list" && a.Verb != "watch")
@@ -57,6 +60,10 @@ func (e *exam) checkAPI(ctx context.Context) {
 		e.add(name, Failed, "--reset-drain=evict needs an API server to evict through", "set --kubeconfig, or use --reset-drain=hold")
 		return
 	}
+	if client == nil && e.offersByDRA() {
+		e.add(name, Failed, "--allocation=dra needs an API server to publish the chips to", "set --kubeconfig, or use --allocation=device-plugin")
+		return
+	}
 	if client == nil {
 		e.skip(name, "there is no kubeconfig and no service account, so the node stands alone")
 		return
@@ -72,6 +79,9 @@ func (e *exam) checkAPI(ctx context.Context) {
 	}
 	e.checkNode(ctx, client)
 	e.checkJobs(ctx, client)
+	if e.offersByDRA() {
+		e.checkDRAServed(ctx, client)
+	}
 	if len(refused) > 0 {
 		e.add(name, Failed, "may not "+strings.Join(refused, ", "), "grant these to this user or service account, by a Role for those in a namespace and a ClusterRole for the rest")
 		return

@@ -1,6 +1,7 @@
 package doctor_test
 
 import (
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -58,7 +59,12 @@ func TestAPIPermissions(t *testing.T) {
 	p.examine("ok quota-folders: etc/enpu")
 	p.write(filepath.Join(p.SoftShareRoot, "share"), "no directory")
 	p.examine("failed quota-folders: share")
-	p.Kubeconfig, p.SoftShareDir = user.Kubeconfig, ""
+	p.SoftShareDir, p.DRA, p.CDIDir = "", true, t.TempDir()
+	p.must(os.MkdirAll(filepath.Join(p.KubeletDir, "plugins_registry"), 0o755))
+	p.examine("ok dra-api: serves resource.k8s.io/v1", "ok api-permissions: granted")
+	p.Kubeconfig = user.Kubeconfig
+	p.examine("failed api-permissions: get resourceclaims, list resourceslices")
+	p.DRA = false
 
 	// Where each service has its own account, none is blamed for lacking another's rights.
 	p.Service = role.Cmwriter
@@ -70,7 +76,8 @@ func TestAPIPermissions(t *testing.T) {
 	p.Service = ""
 
 	for _, r := range user.Requests(t) {
-		if reads := r.Verb == "list" || r.Verb == "get"; r.Resource != "selfsubjectaccessreviews" && (r.Resource != "nodes" || !reads) {
+		reads, discovery := r.Verb == "list" || r.Verb == "get", r.Resource == ""
+		if r.Resource != "selfsubjectaccessreviews" && (r.Resource != "nodes" && !discovery || !reads) {
 			t.Errorf("the doctor sent %+v", r)
 		}
 	}

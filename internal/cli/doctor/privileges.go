@@ -20,6 +20,8 @@ type Process struct {
 	Admin bool
 	// MissingPrograms are those that the library runs, and that are not installed.
 	MissingPrograms []string
+	// MissingVNPUFiles are those in which the driver keeps and locks its vNPUs, and that are not there.
+	MissingVNPUFiles []string
 }
 
 // ThisProcess describes the calling process.
@@ -32,6 +34,11 @@ func ThisProcess() Process {
 	for _, program := range []string{"/bin/sh", "awk", "dmidecode", "find", "grep", "mount", "ps", "systemd-detect-virt"} {
 		if _, err := exec.LookPath(program); err != nil {
 			p.MissingPrograms = append(p.MissingPrograms, program)
+		}
+	}
+	for _, path := range []string{"/etc/vnpu.cfg", "/run/vnpu_cfg_lock"} {
+		if _, err := os.Stat(path); err != nil {
+			p.MissingVNPUFiles = append(p.MissingVNPUFiles, path)
 		}
 	}
 	return p

@@ -37,7 +37,7 @@ func (n Node) soundStep(h *pb.ChipHealth) Next {
 	case pb.WithholdCause_WITHHOLD_CAUSE_CONFIGMAP:
 		x = blameless(theirs(StepInspect, "edit ManuallySeparateNPU in this node's ConfigMap: replace each item that is not understood with its chip's name, or delete it"))
 	case pb.WithholdCause_WITHHOLD_CAUSE_VNPU:
-		x = blameless(theirs(StepInspect, "to have it offered whole, destroy its vNPUs with npu-smi"))
+		x = blameless(theirs(StepInspect, splitStep(h.GetChip())))
 	case pb.WithholdCause_WITHHOLD_CAUSE_FLAGS:
 		x = blameless(theirs(StepInspect, why.Detail))
 	case pb.WithholdCause_WITHHOLD_CAUSE_DRIVER:
@@ -50,6 +50,16 @@ func (n Node) soundStep(h *pb.ChipHealth) Next {
 	}
 	x.Changes = sooner(x.Changes, own.Changes)
 	return x
+}
+
+func splitStep(chip *pb.Chip) string {
+	switch {
+	case chip.GetVnpusUnknown():
+		return "see whether npu-smi can list its vNPUs"
+	case chip.GetVnpus() == 0:
+		return "make its vNPUs again with npu-smi, or dismiss them to have it offered whole"
+	}
+	return "destroy its vNPUs with npu-smi, and make any that you need from a known template"
 }
 
 // heldStep goes by the drain, and not by the step of the chip that it is for, which may be another by now.

@@ -45,6 +45,7 @@ func Status(p *term.Printer, n *status.Node) {
 		heldBack(p, &c)
 	}
 	switchList(p, n, shownSwitchFaults)
+	offering(p, n)
 	services(p, n)
 	policy(p, n.Policy)
 	resets(p, n)

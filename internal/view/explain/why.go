@@ -2,7 +2,6 @@ package explain
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/answer"
@@ -70,10 +69,7 @@ func Why(p *term.Printer, n *status.Node, c *status.Chip) {
 		p.Line(term.Warn.Textf("%s: %s", progress.Code, progress.Text), term.Plain.Text("; "+rule(progress.Rule)))
 		occurrences(p, progress.Occurrences, 0, n.Time)
 	}
-	p.Label("Used by")
-	if len(c.Holders) > 0 {
-		p.Linef("%s", strings.Join(c.UsedBy, ", "))
-	}
+	units(p, n, c)
 	contests(p, *c)
 	reset(p, n, c)
 	drains(p, n, c.ID)

@@ -61,6 +61,7 @@ func troubled(t *testing.T) *bustest.Node {
 	n, worked := bustest.New(t, "n"), &pb.Maintenance{SinceMs: 1, UntilMs: 4e12}
 	n.Save(role.Detector, &pb.Snapshot{Body: &pb.Snapshot_Detector{Detector: &pb.DetectorState{
 		Inventory: &pb.Inventory{Product: pb.Product_PRODUCT_A2, ChipModel: "910B3", DriverVersion: "24\"1\n", MissingChips: 1,
+			Offering: &pb.Offering{Division: pb.Division_DIVISION_SHARES, Shares: 100},
 			Topology: &pb.Topology{Gaps: []*pb.Topology_Gap{{Cause: "busy"}}}},
 		Blindness: &pb.Blindness{Driver: "gone"}, DiscardedEvents: 4,
 		Contests: []*pb.Contest{{Chip: 0, Claimants: []*pb.Claimant{{Pod: "ns/a"}, {Pod: "ns/b"}}}},
@@ -78,7 +79,8 @@ func troubled(t *testing.T) *bustest.Node {
 			Chip: &pb.Chip{Name: "c0", Part: &pb.Part{DieId: "D", Serial: "S\""}}, Wear: &pb.Wear{RetiredPages: 16, SingleBit: 1, MultiBit: 2, TotalSingleBit: 3, TotalMultiBit: 4},
 			Life: &pb.Life{Causes: []*pb.Life_Cause{{Code: 9, Kind: pb.ReasonKind_REASON_KIND_FREQUENCY, AutomaticReleases: 1, ProbationUntilMs: 4e12}}},
 		}, {
-			Chip: &pb.Chip{Id: 1, Name: "c1"}, Unhealthy: true, Level: pb.Level_LEVEL_MANUALLY_SEPARATE_NPU, IsolationId: "i", Blind: "silent",
+			Chip:      &pb.Chip{Id: 1, Name: "c1", VnpusGone: &pb.VnpusGone{Vnpus: []*pb.Vnpu{{}, {}}}},
+			Unhealthy: true, Level: pb.Level_LEVEL_MANUALLY_SEPARATE_NPU, IsolationId: "i", Blind: "silent",
 			NetworkUnhealthy: true, NetworkLevel: pb.Level_LEVEL_PRE_SEPARATE_NPU, Faults: []*pb.Fault{{Code: 7}}, Life: &pb.Life{SinceMs: 1},
 			Reasons: []*pb.Reason{{ReleaseAfterSeconds: new(uint32(60)), ReleaseDueMs: 90_500}},
 		}, {Chip: &pb.Chip{Id: 2, Name: "c2"}, Blind: "silent"}, {
@@ -100,7 +102,8 @@ func troubled(t *testing.T) *bustest.Node {
 		{Todo: []*pb.QueuedNotice_Delivery{{Plugin: "gone", Missed: true}}}, {Todo: []*pb.QueuedNotice_Delivery{{Plugin: "gone"}, {Plugin: "slow"}}},
 	}}}})
 	n.Save(role.Allocator, &pb.Snapshot{Body: &pb.Snapshot_Allocator{Allocator: &pb.AllocatorState{
-		Usage: &pb.Usage{Holders: []*pb.Holder{{Pod: "a/b"}}}, JobProblems: []string{"cannot write"},
+		Usage: &pb.Usage{Holders: []*pb.Holder{{Pod: "a/b", Unit: "c0-7", Units: 3}}}, JobProblems: []string{"cannot write"},
+		VnpuProblems: []string{"made by hand"}, DraProblem: "forbidden",
 	}}})
 	n.Save(role.Cmwriter, &pb.Snapshot{Body: &pb.Snapshot_Cmwriter{Cmwriter: &pb.CmwriterState{
 		FailedWrites: 6, Written: &pb.Stamp{WallNanos: 5e9}, DroppedEvents: []*pb.CmwriterState_Drops{{Class: pb.EventClass_EVENT_CLASS_RELEASE, Count: 3}},
@@ -193,6 +196,13 @@ rank_addresses_missing 1
 driver_events_discarded_total 4
 usage_known 1
 jobs_served 0
+offering{way="shares"} 1
+chip_units{chip="c0",kind="share"} 100
+chip_units_in_use{chip="c0",kind="share"} 3
+chip_units_offered{chip="c1",kind="share"} 0
+chip_vnpus_gone{chip="c1"} 2
+vnpu_problems 1
+resource_slice_stale 1
 configmap_write_failures_total 6
 configmap_last_write_timestamp_seconds 5
 kubernetes_events_dropped_total{class="release"} 3
@@ -302,7 +312,7 @@ func TestNamesAreConventionalAndDocumented(t *testing.T) {
 		want = append(want, fmt.Sprintf("| `%s` | %s | %s | %s |", m[1], m[3], strings.Join(labels, ", "), m[2]))
 	}
 	var source []byte
-	for _, file := range []string{"node.go", "repair.go", "switches.go", "trust.go"} {
+	for _, file := range []string{"node.go", "repair.go", "switches.go", "trust.go", "units.go"} {
 		more, err := os.ReadFile(file)
 		bustest.Must(t, err)
 		source = append(source, more...)

@@ -33,7 +33,9 @@ func scrape(s samples, v nodelink.View, e *events) {
 		chipRepair(s.with("chip", c.Name), c, n.Resets.Drains)
 		chipProof(s.with("chip", c.Name), c)
 		chipPart(s.with("chip", c.Name), c)
+		chipUnits(s.with("chip", c.Name), c)
 	}
+	offering(s, n)
 	nodeRepair(s, n)
 	switches(s, n.Switches)
 	if len(n.Chips) > 0 {

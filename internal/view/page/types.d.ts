@@ -210,6 +210,10 @@ declare namespace status {
     probation?: status.Probation[];
     holders: status.Holder[];
     usedBy: string[];
+    units?: status.Units;
+    unoffered?: string[];
+    vnpusGone?: status.Gone;
+    slice?: status.Slice;
     contestedBy?: string[];
     release?: status.Outlook;
     releases: status.Release[];
@@ -265,6 +269,12 @@ declare namespace status {
     since: string;
     traceId?: string;
     rule?: status.Rule;
+  }
+  interface Gone {
+    time: string;
+    resetId: string;
+    templates: string[];
+    text: string;
   }
   interface Hang {
     pods: string[];
@@ -352,6 +362,8 @@ declare namespace status {
     pollingOnly?: string;
     jobProblems?: string[];
     usageUnknown?: string;
+    offering?: status.Offering;
+    vnpuProblems?: string[];
     topology?: status.Topology;
     missing?: status.Missing;
     switches?: status.Switches;
@@ -364,6 +376,14 @@ declare namespace status {
     words?: Record<string, string>;
   }
   type Obstacle = "" | "manual" | "fault-active" | "unreadable" | "service-down" | "check" | "other";
+  interface Offering {
+    way: unit.Way;
+    text: string;
+    resources: string[];
+    ignored?: string;
+    refused?: string;
+    sliceProblem?: string;
+  }
   interface OpenOrder {
     chip: number;
     group: number[];
@@ -536,6 +556,10 @@ declare namespace status {
     time: string;
     reasons: status.Reason[];
   }
+  interface Slice {
+    tainted: boolean;
+    text: string;
+  }
   type Standing = "current" | "behind" | "silent";
   type State = "resetting" | "checking" | "isolated" | "absent" | "unhealthy" | "maintenance" | "blind" | "withheld" | "held" | "draining" | "degraded" | "healthy" | "unknown";
   interface Step {
@@ -571,6 +595,11 @@ declare namespace status {
     unknown?: string;
     text: string;
   }
+  interface Tenant {
+    pod?: string;
+    units: number;
+    text: string;
+  }
   interface Tokens {
     left: number;
     limit: number;
@@ -590,6 +619,16 @@ declare namespace status {
     until?: string;
     ended: boolean;
   }
+  interface Units {
+    kind: string;
+    total: number;
+    inUse: number;
+    offered: number;
+    tenants: status.Tenant[];
+    free?: string[];
+    text: string;
+    lines: string[];
+  }
   interface Wear {
     retiredPages: number;
     singleBit: number;
@@ -603,4 +642,8 @@ declare namespace status {
     cause: status.WithholdCause;
     detail: string;
   }
+}
+
+declare namespace unit {
+  type Way = "whole" | "vnpus" | "shares" | "soft-shares" | "cores" | "dra";
 }

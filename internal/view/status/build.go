@@ -86,6 +86,7 @@ func Build(in Input, now time.Time) Node {
 	}
 	n.Chips = List(upgrader.GetHealth().GetChips(), chipBuilder{&n, upgrader.GetPolicy(), resetter, usage, doubts, answers}.chip)
 	n.noteContests(detector.GetContests())
+	n.noteUnits(detector.GetInventory(), upgrader.GetHealth(), in.Snapshots[role.Allocator].GetAllocator())
 	n.Checkers = upgrader.GetHealth().GetCheckers().GetPlugins()
 	n.maintains = upgrader == nil || upgrader.GetMaintains() // one that has never saved is yet to be judged
 	n.SetAside, n.forgets = List(upgrader.GetSetAside(), setAsideFrom), upgrader.GetForgets()

@@ -145,6 +145,11 @@ func (list Holders) Names() []string {
 	return append([]string{}, pick.Distinct(List(list, Holder.String))...)
 }
 
+// Processes returns those that are no pods.
+func (list Holders) Processes() Holders {
+	return pick.All(list, func(h Holder) bool { return h.Pod == "" && h.PID != 0 })
+}
+
 func tokensFrom(t *pb.ResetBudget_Tokens) *Tokens {
 	if t == nil {
 		return nil

@@ -129,6 +129,7 @@ func chipConcerns(n *Node) []string {
 	}
 	say("held back from isolation", func(c Chip) bool { return c.HeldBack != nil })
 	say("flapping", func(c Chip) bool { return c.Flaps != "" })
+	say("missing vNPUs since a reset", func(c Chip) bool { return c.VNPUsGone != nil })
 	say("marked for repair", func(c Chip) bool { return c.Repair != nil })
 	return concerns
 }
@@ -155,6 +156,9 @@ func nodeConcerns(n *Node) (concerns []string) {
 	}
 	if len(n.JobProblems) > 0 {
 		concerns = append(concerns, "jobs are not fully served")
+	}
+	if n.Offering != nil && n.Offering.SliceProblem != "" {
+		concerns = append(concerns, "the ResourceSlice may be out of date")
 	}
 	if n.Policy.Broken() {
 		concerns = append(concerns, "configuration has errors")

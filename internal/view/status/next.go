@@ -114,8 +114,11 @@ func (n *Node) options(c *Chip) (list []Advice) {
 		list = append(list, n.doctor("To see why the driver does not answer for the chip"))
 	case c.BlockedBy(pb.BlockCause_BLOCK_CAUSE_USAGE_UNKNOWN):
 		list = append(list, n.doctor("To see why the use of its group cannot be told"))
-	case c.Withheld != nil && c.Withheld.Cause.Value == pb.WithholdCause_WITHHOLD_CAUSE_VNPU:
+	case len(c.Unoffered) > 0, c.VNPUsGone == nil && c.Withheld != nil && c.Withheld.Cause.Value == pb.WithholdCause_WITHHOLD_CAUSE_VNPU:
 		list = append(list, n.doctor("To see what the driver says of its vNPUs"))
+	}
+	if c.VNPUsGone != nil {
+		list = append(list, Advice{"Make the vNPUs that the reset took again, with npu-smi. To do without them:", n.Command("dismiss %d", c.ID)})
 	}
 	if n.Unforgettable(c) == "" {
 		list = append(list, Advice{"If it was taken out for good, drop it from the node:", n.Command(`forget %d --reason "..."`, c.ID)})

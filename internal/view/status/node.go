@@ -39,6 +39,10 @@ type Node struct {
 	JobProblems []string `json:"jobProblems,omitempty"`
 	// UsageUnknown is why the holders may be out of date.
 	UsageUnknown string `json:"usageUnknown,omitempty"`
+	// Offering is nil on a node that has no allocator, and no flag that divides its chips.
+	Offering *Offering `json:"offering,omitempty"`
+	// VNPUProblems has, with dynamic vNPU, each vNPU that stays although no pod has it, and why.
+	VNPUProblems []string `json:"vnpuProblems,omitempty"`
 	// Topology is set on an A5 node.
 	Topology *Topology `json:"topology,omitempty"`
 	// Missing is set while the driver counts chips that have not answered since the node started.
@@ -275,6 +279,12 @@ type Chip struct {
 	Probation        []Probation   `json:"probation,omitempty"`
 	Holders          Holders       `json:"holders"`
 	UsedBy           []string      `json:"usedBy"` // each of Holders in words, once
+	// Units is nil for a chip that is offered whole. Unoffered says why some of its vNPUs are no units.
+	Units     *Units   `json:"units,omitempty"`
+	Unoffered []string `json:"unoffered,omitempty"`
+	VNPUsGone *Gone    `json:"vnpusGone,omitempty"`
+	// Slice is set under DRA, while the chip is out.
+	Slice *Slice `json:"slice,omitempty"`
 	// ContestedBy names the pods and containers that hold it, if there are several.
 	ContestedBy []string `json:"contestedBy,omitempty"`
 	// Release is when its last reason goes, though something else may keep it out; nil if it has none.

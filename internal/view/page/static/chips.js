@@ -67,7 +67,7 @@ function tile(chip, selected, scene) {
  * @param {status.Chip} chip
  * @param {Scene} scene
  */
-function hintOf({ state, answer, next, heldBack, check, faults, probation, progress, wear, usedBy }, scene) {
+function hintOf({ state, answer, next, heldBack, check, faults, probation, progress, wear, usedBy, units, vnpusGone }, scene) {
   if (next?.callsPerson) return `${next.step} by a person`;
   if (heldBack) return "isolation held back";
   if (state === "checking" && check) return `try ${check.failures + 1} of ${Math.max(check.tries, check.failures + 1)}`;
@@ -78,5 +78,6 @@ function hintOf({ state, answer, next, heldBack, check, faults, probation, progr
   if (answer.cause === "flapping") return `${answer.code} flaps`;
   const watched = probation?.some((p) => p.until) && "on probation";
   const worn = wear?.warning && `${wear.retiredPages} pages retired`;
-  return answer.code || (!answer.out && (faults[0]?.code || watched || progress[0]?.text || worn)) || (usedBy.length > 0 && "in use");
+  const used = usedBy.length > 0 && (units?.inUse ? `${units.inUse} of ${units.total} in use` : "in use");
+  return answer.code || (vnpusGone && "vNPUs gone") || (!answer.out && (faults[0]?.code || watched || progress[0]?.text || worn)) || used;
 }

@@ -58,7 +58,7 @@ function verdict({ id, answer, next }, scene) {
  * @returns {Fact[]}
  */
 function evidence(chip, scene) {
-  const { answer, maintenance, heldBack } = chip;
+  const { answer, maintenance, heldBack, units } = chip;
   const ends = promise(maintenance?.until, scene);
   const withheld = promise(chip.withheldAt, scene);
   /** @type {(text: string | undefined) => string | false | undefined} */
@@ -78,7 +78,12 @@ function evidence(chip, scene) {
     ["Also", [...chip.reasons.map((r) => unsaid(r.text)), unsaid(chip.flaps)]],
     ["Faults", chip.faults.map((f) => `${f.code} (${f.level}) since ${clock(Date.parse(f.since), scene.now)}`)],
     ["Counting", chip.progress.map((p) => `${p.code}: ${p.text}`)],
-    ["Used by", chip.usedBy],
+    ["DRA", [heardNow(scene) && chip.slice?.text]],
+    ["Units", [
+      heardNow(scene) && units?.text, ...(units?.lines ?? []).map(note), chip.vnpusGone && warning(chip.vnpusGone.text),
+      ...(chip.unoffered ?? []).map((why) => warning(`not offered: ${why}`)),
+    ]],
+    ["Used by", units?.tenants.length ? chip.holders.map((h) => !h.pod && !!h.pid && `pid ${h.pid}`) : chip.usedBy],
     ["Conflict", [chip.contestedBy && `several containers hold it: ${chip.contestedBy.join(" and ")}`]],
   ];
 }

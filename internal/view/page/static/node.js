@@ -8,9 +8,9 @@ import { relative } from "./time.js";
 
 /** @param {Scene} scene */
 export function title({ node }) {
-  const { missing, chips } = node;
+  const { missing, chips, offering } = node;
   const count = missing ? `${missing.answering} of ${missing.expected} chips` : `${chips.length} ${chips.length === 1 ? "chip" : "chips"}`;
-  const facts = [node.product, node.model && `model ${node.model}`, count];
+  const facts = [node.product, node.model && `model ${node.model}`, count, !offering?.refused && offering && `offers ${offering.text}`];
   return el("div", {}, el("h1", {}, node.node), el("p.muted", {}, facts.filter(Boolean).join(" · ")));
 }
 
@@ -61,6 +61,10 @@ export function notices(scene) {
     say(overdue ? "failed" : "waiting", `Only ${answering} of ${expected} chips answer.`, next ? `${marked} Next: ${next.text}.` : marked);
   }
   for (const lack of node.topology?.lacks ?? []) say("waiting", "Rank tables lack", lack);
+  if (node.offering?.refused) say("failed", "No chip is offered:", node.offering.refused);
+  if (node.offering?.ignored) say("waiting", "Chips are offered whole:", node.offering.ignored);
+  if (node.offering?.sliceProblem) say("failed", "The ResourceSlice may be out of date:", node.offering.sliceProblem);
+  for (const problem of node.vnpuProblems?.slice(0, 3) ?? []) say("waiting", "A vNPU stays that no pod has:", problem);
   if (node.usageUnknown) say("waiting", "It is not known which chips are in use:", node.usageUnknown);
   for (const problem of node.jobProblems?.slice(0, 3) ?? []) say("waiting", "Jobs are not fully served:", problem);
   // A node chooses its own name, and a command is for pasting.
