@@ -50,6 +50,15 @@
     {{- $volumes = append $volumes (dict "name" (print "soft-share-" $i) "path" (print "/host/soft" $path) "source" $source) }}
   {{- end }}
 {{- end }}
+{{- $splits := and $v.dynamicVnpu (not $v.dryRun) }}
+{{- if and $splits (not $v.simulator.enabled) }}
+  {{- /* The driver's own record of vNPUs, and its lock on that. It sees the host's processes to know which vNPUs are open. */}}
+  {{- range list
+    (dict "name" "vnpu-config" "path" "/etc/vnpu.cfg" "type" "File")
+    (dict "name" "vnpu-lock" "path" "/run/vnpu_cfg_lock" "type" "DirectoryOrCreate") }}
+    {{- $volumes = append $volumes (dict "name" .name "path" .path "source" (dict "hostPath" (pick . "path" "type"))) }}
+  {{- end }}
+{{- end }}
 {{- if $v.slowNode }}
   {{- $_ := set $env "NPUGUARD_SLOW_NODE" "true" }}
 {{- end }}
@@ -62,4 +71,4 @@
 {{- else if $v.volcano.enabled }}
   {{- $_ := set $env "NPUGUARD_JOB_FILES_DIR" "" }}
 {{- end }}
-{{- include "npuguard.daemonSet" (dict "root" . "name" "allocator" "args" $args "env" $env "folders" (list "allocator") "volumes" $volumes "api" true) }}
+{{- include "npuguard.daemonSet" (dict "root" . "name" "allocator" "args" $args "env" $env "folders" (list "allocator") "volumes" $volumes "api" true "driver" $splits "hostPID" $splits) }}
