@@ -1,7 +1,8 @@
 //go:build bench
 
 // Package bench measures whole processes on the machine's own clock, with a real API server and synced
-// writes. The chips are simulated, and kubelet is a stand-in. It reports, and fails only if a step never ends.
+// writes. The chips are simulated, and kubelet is a stand-in. It reports, and fails only if a step never ends or
+// a target in units_test.go is missed.
 package bench
 
 import (
@@ -31,7 +32,7 @@ const (
 	quiet = 1200 * time.Millisecond
 )
 
-var bench rig.Rig //nolint:gochecknoglobals // one binary and one API server serve all the measurements
+var bench = rig.Rig{Cluster: true} //nolint:gochecknoglobals // one binary and one API server serve all the measurements
 
 func TestMain(m *testing.M) { os.Exit(bench.Main(m)) }
 
