@@ -18,6 +18,9 @@ import (
 // maxHolders bounds the holders that one cause lists.
 const maxHolders = 32
 
+// maxNamed bounds those that its sentence names, as a shared chip may have a hundred pods.
+const maxNamed = 8
+
 func block(cause pb.BlockCause, format string, args ...any) *pb.ResetBlocked {
 	return &pb.ResetBlocked{Cause: cause, Detail: words.Clip(fmt.Sprintf(format, args...), maxText)}
 }
@@ -153,7 +156,6 @@ func heldByProcesses(a *Answer, group []uint32) *pb.ResetBlocked {
 }
 
 func inUse(holders []*pb.Holder) *pb.ResetBlocked {
-	holders = holders[:min(len(holders), maxHolders)]
 	var order []string
 	chips := map[string][]npu.ChipID{}
 	for _, h := range holders {
@@ -168,8 +170,11 @@ func inUse(holders []*pb.Holder) *pb.ResetBlocked {
 	each := pick.Each(pick.Distinct(order), func(who string) string {
 		return who + " holds " + words.Chips(slices.Compact(slices.Sorted(slices.Values(chips[who]))))
 	})
+	if more := len(each) - maxNamed; more > 0 {
+		each = append(each[:maxNamed], fmt.Sprintf("and %d more", more))
+	}
 	b := block(pb.BlockCause_BLOCK_CAUSE_IN_USE, "%s", strings.Join(each, ", "))
-	b.Holders = holders
+	b.Holders = holders[:min(len(holders), maxHolders)]
 	return b
 }
 
