@@ -171,7 +171,9 @@ func (s *service) updateOffer() {
 		s.updateClaimOffer()
 	}
 	old, _ := s.offer.get()
-	if o := s.ledger.Offer(); !slices.Equal(o.Devices, old.Devices) || o.Inventory.GetTopologyFile() != old.Inventory.GetTopologyFile() {
+	// An offer with no device has an outlet too.
+	if o := s.ledger.Offer(); !slices.Equal(o.Devices, old.Devices) || len(o.Devices) == 0 && !slices.Equal(o.Outlets(), old.Outlets()) ||
+		o.Inventory.GetTopologyFile() != old.Inventory.GetTopologyFile() {
 		s.offer.set(o)
 	}
 }

@@ -118,6 +118,17 @@ func TestVNPUsThatWereMadeByHandComeAndGo(t *testing.T) {
 	want(t, n.fence("last", 0), "free")
 }
 
+func TestANodeThatStartsWithNoUnitCanBeFenced(t *testing.T) {
+	t.Parallel()
+	n := newNode(t, "node")
+	n.product, n.chips = pb.Product_PRODUCT_310P, 1
+	n.splitInto([]string{"vir99"})
+	n.judge()
+	n.start()
+	n.awaitOffer(whole310P + "[]")
+	want(t, n.fence("r", 0), "free")
+}
+
 func TestAVNPUIsGivenAsIfItWereAChip(t *testing.T) {
 	t.Parallel()
 	n := newNode(t, "node")
