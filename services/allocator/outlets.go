@@ -96,7 +96,7 @@ func (all *outlets) add(ctx context.Context, offer core.Offer) error {
 		}
 	}
 	for _, key := range lacking {
-		sock, err := deviceplugin.Listen(filepath.Join(dir, key.Socket+".sock"))
+		sock, err := deviceplugin.Listen(deviceplugin.SocketPath(dir, key.Socket))
 		if err != nil {
 			return err
 		}

@@ -129,6 +129,19 @@ func TestANodeThatStartsWithNoUnitCanBeFenced(t *testing.T) {
 	want(t, n.fence("r", 0), "free")
 }
 
+func TestTheLongestKubeletDirHoldsAVNPUsSocket(t *testing.T) {
+	t.Parallel()
+	n := newNode(t, "node")
+	const longest = 76
+	n.product, n.chips, n.cfg.KubeletDir = pb.Product_PRODUCT_310P, 2, (n.kubelet.Dir + "/" + strings.Repeat("k", longest))[:longest]
+	bustest.Must(t, os.Symlink(n.kubelet.Dir, n.cfg.KubeletDir))
+	n.splitInto([]string{"vir02", "vir04"})
+	n.judge()
+	n.start()
+	n.awaitOffer(whole310P + "[Ascend310P-1] " + twoCores + "[Ascend310P-2c-100-0] " + fourCores + "[Ascend310P-4c-101-0]")
+	want(t, n.fence("r", 0), "free")
+}
+
 func TestAVNPUIsGivenAsIfItWereAChip(t *testing.T) {
 	t.Parallel()
 	n := newNode(t, "node")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io/fs"
 	"net"
 	"os"
@@ -17,6 +18,9 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/unit"
 )
+
+// maxPath is how many bytes a socket's path may have.
+const maxPath = 107
 
 // Socket is the plugin's end. kubelet removes its file at every start, and another plugin may replace it.
 type Socket struct {
@@ -36,6 +40,14 @@ func Sockets(dir, prefix string) (paths []string) {
 	return paths
 }
 
+// SocketPath is where the socket of that name goes. kubelet is told the file's name, so one that is too long gives way to its checksum.
+func SocketPath(dir, name string) string {
+	if path := filepath.Join(dir, name+".sock"); len(path) <= maxPath {
+		return path
+	}
+	return filepath.Join(dir, fmt.Sprintf("%08x.sock", crc32.ChecksumIEEE([]byte(name))))
+}
+
 // CheckVacant fails while a plugin serves the socket.
 func CheckVacant(path string) error {
 	if conn, err := net.DialTimeout("unix", path, time.Second); err == nil {
@@ -47,7 +59,6 @@ func CheckVacant(path string) error {
 
 // Listen takes the place of a socket that no plugin serves any more.
 func Listen(path string) (*Socket, error) {
-	const maxPath = 107 // bytes
 	if len(path) > maxPath {
 		return nil, fmt.Errorf("%s is longer than the %d bytes that a socket's path may have: use a shorter --kubelet-dir", path, maxPath)
 	}
