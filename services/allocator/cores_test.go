@@ -239,6 +239,14 @@ func testVNPUsThatMustStay(t *testing.T, m *member) {
 	s.awaitVNPUs("[100]")
 	s.awaitCores(12)
 
+	// A pod whose vNPU is gone must not get the next pod's.
+	robbed := s.place("robbed", 2, "1-vir02")
+	want(t, s.admit(robbed, 2), "116")
+	s.awaitAnnotations(robbed)
+	bustest.Must(t, s.sim.DestroyVNPU(1, 116))
+	s.refuse(s.place("next", 2, "1-vir02"), 2, "NPUSegmentFailed", robbed+", whose vNPU 116 is gone")
+	s.end(robbed)
+
 	// With the API server away, kubelet's silence proves nothing.
 	kept := s.place("kept", 2, "1-vir02")
 	want(t, s.admit(kept, 2), "116")

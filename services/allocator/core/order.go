@@ -81,6 +81,10 @@ func (l *Ledger) GrantCores(now stamp.Stamp, devices []unit.ID, pod *Pod) (chips
 		if template == "" && len(l.vnpusOf(chip))+len(l.splitsOf(chip)) > 0 {
 			return nil, nil, fmt.Errorf("%s %w: it is split into vNPUs", l.name(chip), ErrTaken)
 		}
+		if p := l.bereft(chip); template != "" && p != nil {
+			return nil, nil, fmt.Errorf("%s %w by %s, whose vNPU %d is gone, and which would get any new one of that id: delete that pod",
+				l.name(chip), ErrTaken, p.GetName(), p.GetCores().GetVnpu())
+		}
 		if holder := l.wholeHolder(chip, devices); template != "" && holder != "" {
 			return nil, nil, fmt.Errorf("%s %w by %s, which has all of it", l.name(chip), ErrTaken, holder)
 		}
@@ -102,6 +106,15 @@ func (l *Ledger) recipient(turn *Pod) *Pod {
 	return cmp.Or(pick.First(l.mem.Pods, func(p *Pod) bool {
 		return l.admitted(turn) && l.hadTurn(p) && !l.admitted(p) && !p.GetLeaving() && l.demand(p) == l.demand(turn)
 	}), turn)
+}
+
+// bereft returns a pod whose vNPU the chip has lost. kubelet still starts its containers with that id.
+func (l *Ledger) bereft(chip uint32) *Pod {
+	return pick.First(l.mem.Pods, func(p *Pod) bool {
+		its := &pb.Vnpu{Id: p.GetCores().GetVnpu()}
+		return annotatedWith(p, chip, its) && l.admitted(p) && !p.GetLeaving() &&
+			!slices.ContainsFunc(l.vnpusOf(chip), func(v *pb.Vnpu) bool { return sameID(v, its) })
+	})
 }
 
 // wholeHolder names the pod that has every core of the chip, even one that is leaving. It is empty if none has.

@@ -388,7 +388,7 @@ func (w *splitWorld) settle(*rapid.T) {
 }
 
 func TestOnlyOurUnusedVNPUsAreDestroyed(t *testing.T) {
-	scenario.Random(t, 300, func(t *rapid.T) {
+	scenario.Random(t, 600, func(t *rapid.T) {
 		w := &splitWorld{
 			T: t, now: stamp.Stamp{Boot: "boot"},
 			pods: map[string]*core.Pod{}, chipOf: map[string]uint32{}, listing: core.Listing{}, fenced: map[uint32]string{},
@@ -397,6 +397,12 @@ func TestOnlyOurUnusedVNPUsAreDestroyed(t *testing.T) {
 		t.Repeat(map[string]func(*rapid.T){
 			"admit": w.admit, "admit more": w.admit, "admit still more": w.admit, "end": w.end, "by hand": w.byHand,
 			"fence": w.fence, "lift": w.lift, "settle": w.settle,
+			"end on a broken chip": func(t *rapid.T) {
+				w.pass(core.GrantLife)
+				w.end(t)
+				w.tidyDue("no survey")
+				w.fence(t)
+			},
 			"detect":  func(*rapid.T) { w.detect() },
 			"calm":    func(*rapid.T) { w.calm() },
 			"restart": func(*rapid.T) { w.crash() },
