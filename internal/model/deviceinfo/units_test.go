@@ -79,11 +79,19 @@ func TestPlainSharesReplaceTheirChip(t *testing.T) {
 	health.Chips[4].InUse, health.Chips[4].Level = true, pb.Level_LEVEL_PRE_SEPARATE_NPU
 	check(t, "the lists", listsOf(t, health, holding(
 		&pb.Holder{Chip: 2, Unit: "Ascend310P-2-0", Units: 1}, &pb.Holder{Chip: 3}, // which got the chip before it was shared
-		&pb.Holder{Chip: 4, Unit: "Ascend310P-4-0", Units: 1}, &pb.Holder{Chip: 5, Unit: "Ascend310P-5-0", Units: 2},
+		&pb.Holder{Chip: 4, Unit: "Ascend310P-4-0", Units: 1}, &pb.Holder{Chip: 5, Unit: "Ascend310P-5-0", Units: 2, OtherUnits: []string{"Ascend310P-5-1"}},
 	), 1), map[string]string{
 		"free": "2-1 6-0 6-1", "unhealthy": "0-0 0-1", "isolated": "0", "recovering": "1-0 1-1", "faults": "0-0 0-1",
 		"node": "0-0 0-1 1-0 1-1 2-0 2-1 3-0 3-1 4-0 4-1 5-0 5-1 6-0 6-1",
 	})
+}
+
+func TestTheFreeSharesAreThoseThatNoPodNames(t *testing.T) {
+	check(t, "the free shares", listsOf(t, divided(p310(3), plain, 4), holding(
+		&pb.Holder{Chip: 0, Unit: "Ascend310P-0-1", Units: 2, OtherUnits: []string{"Ascend310P-0-3"}},
+		&pb.Holder{Chip: 1, Unit: "Ascend310P-1-7", Units: 1}, // from when there were more
+		&pb.Holder{Chip: 2, Unit: "Ascend310P-2-0", Units: 2}, // soft shares
+	))["free"], "0-0 0-2 1-0 1-1 1-2")
 }
 
 func TestASoftlySharedChipIsFreeWhileItHasRoom(t *testing.T) {

@@ -2,6 +2,7 @@ package unit
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/npuguard/npuguard/internal/model/pick"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -39,9 +40,16 @@ func holdersOf(chip *pb.Chip, allocator *pb.AllocatorState) []*pb.Holder {
 	return pick.All(allocator.GetUsage().GetHolders(), func(h *pb.Holder) bool { return h.GetChip() == chip.GetId() })
 }
 
+func heldNames(holders ...*pb.Holder) (names []string) {
+	for _, h := range holders {
+		names = append(append(names, h.GetUnit()), h.GetOtherUnits()...)
+	}
+	return names
+}
+
 // HeldFirst returns a chip's [Listing.Devices], and those that pods have before the others.
 func HeldFirst(inventory *pb.Inventory, chip *pb.Chip, allocator *pb.AllocatorState) []string {
-	held := pick.Each(holdersOf(chip, allocator), (*pb.Holder).GetUnit)
+	held := heldNames(holdersOf(chip, allocator)...)
 	var first, rest []string
 	for _, name := range ListingOf(inventory, chip).Devices {
 		if slices.Contains(held, name) {
@@ -67,22 +75,20 @@ func Free(inventory *pb.Inventory, verdict *pb.ChipHealth, allocator *pb.Allocat
 	case division == pb.Division_DIVISION_SOFT_SHARES && slices.Contains(allocator.GetRoomy(), chip.GetId()):
 		return all
 	case division == pb.Division_DIVISION_SHARES && len(holders) > 0:
-		return unheld(all, holders)
+		return unheld(chip, all, holders)
 	}
 	return nil
 }
 
-// unheld leaves nothing if a pod has the chip in another way. A holder names only its first share, so the lowest stand for its others.
-func unheld(shares []string, holders []*pb.Holder) []string {
-	left, unnamed := slices.Clone(shares), 0
+// unheld leaves nothing if a pod has the chip in another way. A share from when there were more takes the place of the highest free one.
+func unheld(chip *pb.Chip, shares []string, holders []*pb.Holder) []string {
 	for _, h := range holders {
-		if !slices.Contains(shares, h.GetUnit()) {
+		if !strings.HasPrefix(h.GetUnit(), chip.GetName()+"-") || int(h.GetUnits()) > len(heldNames(h)) {
 			return nil
 		}
-		left = slices.DeleteFunc(left, func(name string) bool { return name == h.GetUnit() })
-		unnamed += max(int(h.GetUnits())-1, 0)
 	}
-	return left[min(unnamed, len(left)):]
+	held := heldNames(holders...)
+	return pick.All(shares, func(name string) bool { return !slices.Contains(held, name) })[:max(len(shares)-len(held), 0)]
 }
 
 // CountsCores reports whether Volcano divides the node's capacity by the cores of one chip, which it reads from a label.

@@ -34,9 +34,9 @@ func Count(inventory *pb.Inventory, chip *pb.Chip, books *pb.AllocatorState) (t 
 	}
 	t.Kind, t.Total = units[0].ID.Kind(), len(units)
 	for _, h := range holdersOf(chip, books) {
-		tenant := t.tenant(h)
+		tenant, held := t.tenant(h), heldNames(h)
 		t.Tenants, t.InUse = append(t.Tenants, tenant), min(t.InUse+tenant.Units, t.Total)
-		units = slices.DeleteFunc(units, func(u Unit) bool { return u.Name == h.GetUnit() })
+		units = slices.DeleteFunc(units, func(u Unit) bool { return slices.Contains(held, u.Name) })
 	}
 	// Memory may run out before the cores do.
 	if full := t.Kind == Percent && t.InUse > 0 && !slices.Contains(books.GetRoomy(), chip.GetId()); !full {

@@ -35,7 +35,9 @@ type Holder struct {
 	// The part of the chip that the pod has, such as `Ascend310P-2c-100-0`; empty for the whole chip. Of several, the first.
 	Unit string `protobuf:"bytes,5,opt,name=unit,proto3" json:"unit,omitempty"`
 	// How many such parts it has. With soft sharing each is one percent.
-	Units         uint32 `protobuf:"varint,6,opt,name=units,proto3" json:"units,omitempty"`
+	Units uint32 `protobuf:"varint,6,opt,name=units,proto3" json:"units,omitempty"`
+	// The names of the others after `unit`, if they are vNPUs or plain shares.
+	OtherUnits    []string `protobuf:"bytes,7,rep,name=other_units,json=otherUnits,proto3" json:"other_units,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -112,6 +114,13 @@ func (x *Holder) GetUnits() uint32 {
 	return 0
 }
 
+func (x *Holder) GetOtherUnits() []string {
+	if x != nil {
+		return x.OtherUnits
+	}
+	return nil
+}
+
 // Usage is every chip that kubelet has given out. Subject: `input.usage`.
 type Usage struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -180,14 +189,16 @@ var File_npuguard_v1_usage_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_usage_proto_rawDesc = "" +
 	"\n" +
-	"\x17npuguard/v1/usage.proto\x12\vnpuguard.v1\"|\n" +
+	"\x17npuguard/v1/usage.proto\x12\vnpuguard.v1\"\x9d\x01\n" +
 	"\x06Holder\x12\x12\n" +
 	"\x04chip\x18\x01 \x01(\rR\x04chip\x12\x10\n" +
 	"\x03pod\x18\x02 \x01(\tR\x03pod\x12\x10\n" +
 	"\x03pid\x18\x03 \x01(\x05R\x03pid\x12\x10\n" +
 	"\x03uid\x18\x04 \x01(\tR\x03uid\x12\x12\n" +
 	"\x04unit\x18\x05 \x01(\tR\x04unit\x12\x14\n" +
-	"\x05units\x18\x06 \x01(\rR\x05units\"j\n" +
+	"\x05units\x18\x06 \x01(\rR\x05units\x12\x1f\n" +
+	"\vother_units\x18\a \x03(\tR\n" +
+	"otherUnits\"j\n" +
 	"\x05Usage\x12-\n" +
 	"\aholders\x18\x01 \x03(\v2\x13.npuguard.v1.HolderR\aholders\x12\x18\n" +
 	"\aunknown\x18\x02 \x01(\tR\aunknown\x12\x18\n" +

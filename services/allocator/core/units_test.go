@@ -161,6 +161,9 @@ func (n *divided) check(t *rapid.T) {
 		if parts := uint32(len(s.devices)); h == nil || h.GetChip() != s.chip || s.kind() != unit.Whole && (h.GetUnits() != parts || h.GetUnit() == "") {
 			t.Fatalf("%s has %v on chip %d, and the books say %v", s.GetName(), s.devices, s.chip, h)
 		}
+		if named := pick.Distinct(append([]string{h.GetUnit()}, h.GetOtherUnits()...)); s.kind() == unit.Share && len(named) != len(s.devices) {
+			t.Fatalf("%s has %v, and the books name %v", s.GetName(), s.devices, named)
+		}
 	}
 	if len(usage.GetHolders()) != len(n.pods) || usage.GetUnknown() != "" {
 		t.Fatalf("usage is %v, with %d pods", usage, len(n.pods))

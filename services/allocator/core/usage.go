@@ -178,9 +178,16 @@ func (l *Ledger) currentUsage() *pb.Usage {
 		return holders[tenancy{chip, pod}]
 	}
 	book := func(c claim, uid string) {
-		if h := hold(c.GetPod(), uid, c.GetChip()); unit.ID(c.GetDevice()).Kind() != unit.Whole {
-			h.Unit, h.Units = cmp.Or(h.GetUnit(), l.deviceName(c)), h.GetUnits()+1
+		h, kind := hold(c.GetPod(), uid, c.GetChip()), unit.ID(c.GetDevice()).Kind()
+		switch {
+		case kind == unit.Whole:
+			return
+		case h.GetUnit() == "":
+			h.Unit = l.deviceName(c)
+		case kind == unit.VNPU || kind == unit.Share:
+			h.OtherUnits = append(h.OtherUnits, l.deviceName(c))
 		}
+		h.Units++
 	}
 	for _, h := range l.mem.Holdings {
 		if h.Chip != nil {
