@@ -257,6 +257,21 @@ func TestAChipsRecordHasWhatTheFleetsLimitHeldBackAndWhoDecided(t *testing.T) {
 	}
 }
 
+func TestAChipsRecordHasTheVNPUsThatItLostAndTheirDismissal(t *testing.T) {
+	n := newNode()
+	gone := func(chip uint32) *pb.Fact {
+		return &pb.Fact{Body: &pb.Fact_VnpusGone{VnpusGone: &pb.VnpusGone{Chip: chip, Vnpus: []*pb.Vnpu{{Id: 100, Template: "vir02"}}}}}
+	}
+	dismiss := func(chip uint32) *pb.Fact {
+		return &pb.Fact{Body: &pb.Fact_Command{Command: &pb.Command{Action: &pb.Command_Dismiss_{Dismiss: &pb.Command_Dismiss{Chip: chip}}}}}
+	}
+	want := n.add(gone(3), dismiss(3))
+	n.add(gone(4), dismiss(4))
+	if have := pick.Each(n.all(&pb.RecordRequest{Chip: new(uint32(3))}), func(e *pb.RecordEntry) string { return e.GetFact().GetId() }); !slices.Equal(have, want) {
+		t.Errorf("the chip's record has %v, want %v", have, want)
+	}
+}
+
 func TestTheRecordFollowsTheTableOfFacts(t *testing.T) {
 	for _, f := range []*pb.Fact{faults(1), started(0), finished(0), hook(0, ""), pause(""), isolate(0, ""), escalated(0, 1, 0, ""), released(0, 1, 0, "")} {
 		if kind := fact.KindOf(f); record.KindOf(f) != kind.Recorded || record.Room(kind.Recorded) == 0 {
