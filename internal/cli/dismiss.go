@@ -17,8 +17,12 @@ is then offered whole. If you make the vNPUs again, the report ends by itself.`,
 	}
 	flags := bindOrder(cmd, func(c *pb.Command, _ *status.Node, chip *status.Chip) (string, error) {
 		c.Action = &pb.Command_Dismiss_{Dismiss: &pb.Command_Dismiss{Chip: uint32(chip.ID)}}
+		// An older detector, which knows of no loss, would pass over the command in silence.
+		if chip.VNPUsGone == nil {
+			return chip.Name + " lacks no vNPU that a reset took", nil
+		}
 		return "", nil
 	})
-	chipArgument(cmd, flags.nodeFlags, true, func(c status.Chip) bool { return !c.Absent })
+	chipArgument(cmd, flags.nodeFlags, true, func(c status.Chip) bool { return c.VNPUsGone != nil })
 	return cmd
 }

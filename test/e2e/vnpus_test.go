@@ -55,6 +55,9 @@ func TestASplitChipIsResetOnceIdleAndItsLostVNPUsAreReported(t *testing.T) {
 	}
 
 	operate(t, n.Node, 1, "lacks no vNPU", "dismiss", "2")
+	if sent := n.Facts("command.dismiss"); len(sent) > 0 {
+		t.Errorf("%v was sent, which an older detector would never answer", sent)
+	}
 	operate(t, n.Node, 0, "Dismissed the vNPUs that Ascend910-3 lost", "dismiss", "3")
 	kubelet.Await("every chip", func(v kubelettest.View) bool { return len(whole(v)) == 8 })
 }
