@@ -97,7 +97,7 @@ func Run(ctx context.Context, opts shell.Options, cfg Config) error {
 	restore := func(ctx context.Context, sh *shell.Shell, saved *pb.Snapshot) (shell.Service, error) {
 		s := &service{
 			sh: sh, cfg: cfg, saved: saved.GetDetector(),
-			tracker: core.New(core.Config{Poll: cfg.Poll, Asked: cfg.Asked, SingleDie: cfg.SingleDie, Seed: sh.Epoch + rand.Text()}, saved.GetDetector()),
+			tracker: core.New(core.Config{Poll: cfg.Poll, Asked: cfg.Asked, SingleDie: cfg.SingleDie, Seed: sh.Epoch + rand.Text(), Began: sh.Clock.Now()}, saved.GetDetector()),
 			news:    wakeup.New(), tasks: wakeup.New(), requests: map[npu.ChipID][]request{}, started: make(chan struct{}),
 		}
 		s.files.byPath, s.files.added = map[string]*file{}, wakeup.New()

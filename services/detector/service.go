@@ -69,10 +69,10 @@ func (s *service) Fact(_ *shell.Step, f *pb.Fact) {
 // Peer takes the resetter's state, which says whose trace a drop is in and when a reset is over, and the allocator's, which says whose a chip is.
 func (s *service) Peer(_ *shell.Step, p *pb.Snapshot) {
 	s.track(func(t *core.Tracker) {
-		if s.occupancy.take(p); p.GetAllocator() == nil {
-			if t.Resetting(p.GetResetter().GetCurrent()); t.ResetterAt(p) {
-				s.tasks.Raise()
-			}
+		if s.occupancy.take(p); p.GetAllocator() != nil {
+			t.AllocatorAt(p.GetAllocator())
+		} else if t.Resetting(p.GetResetter().GetCurrent()); t.ResetterAt(p) {
+			s.tasks.Raise()
 		}
 	})
 }

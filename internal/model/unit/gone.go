@@ -7,16 +7,33 @@ import (
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
-// Compare gives the operator's vNPUs that a chip has lost between two readings, and those that it has gained.
-// One that has come back under another id is neither. Where the allocator makes the vNPUs, none is missed.
-func Compare(offering *pb.Offering, before, after []*pb.Vnpu) (lost, gained []*pb.Vnpu) {
-	if offering.GetDivision() == pb.Division_DIVISION_DYNAMIC_VNPU {
-		return nil, nil
-	}
-	only := func(in, notIn []*pb.Vnpu) []*pb.Vnpu {
-		return pick.All(in, func(v *pb.Vnpu) bool {
-			return !slices.ContainsFunc(notIn, func(o *pb.Vnpu) bool { return o.GetId() == v.GetId() && o.GetTemplate() == v.GetTemplate() })
+// MadeForPods reports whether the allocator makes and destroys vNPUs on the node.
+func MadeForPods(inventory *pb.Inventory) bool {
+	return inventory.GetOffering().GetDivision() == pb.Division_DIVISION_DYNAMIC_VNPU
+}
+
+// ByHand gives the chip's vNPUs that the allocator has neither made nor asked for. Without its books none is known to be such.
+func ByHand(books *pb.AllocatorState, chip *pb.Chip) []*pb.Vnpu {
+	return pick.All(chip.GetVnpuList(), func(v *pb.Vnpu) bool {
+		return books != nil && !slices.ContainsFunc(books.GetMemory().GetSplits(), func(s *pb.AllocatorMemory_Split) bool {
+			if s.GetChip() != chip.GetId() || s.GetTemplate() != v.GetTemplate() {
+				return false
+			}
+			return s.GetVnpu().GetId() == v.GetId() || s.GetVnpu() == nil && !slices.Contains(s.GetBefore(), v.GetId())
 		})
+	})
+}
+
+// Among reports whether the list has a vNPU of that id and template.
+func Among(list []*pb.Vnpu, v *pb.Vnpu) bool {
+	return slices.ContainsFunc(list, func(o *pb.Vnpu) bool { return o.GetId() == v.GetId() && o.GetTemplate() == v.GetTemplate() })
+}
+
+// Compare gives the vNPUs that a chip has lost between two readings, and those that it has gained.
+// One that has come back under another id is neither.
+func Compare(before, after []*pb.Vnpu) (lost, gained []*pb.Vnpu) {
+	only := func(in, notIn []*pb.Vnpu) []*pb.Vnpu {
+		return pick.All(in, func(v *pb.Vnpu) bool { return !Among(notIn, v) })
 	}
 	lost, gained = only(before, after), only(after, before)
 	return Unreplaced(lost, gained), Unreplaced(gained, lost)

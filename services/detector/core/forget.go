@@ -14,6 +14,10 @@ func (t *Tracker) Forget(id npu.ChipID) {
 		c.wipe()
 		t.sweep()
 	}
+	if !listed && t.AtStake(id) {
+		delete(t.stakes, id)
+		t.splitNews = true
+	}
 }
 
 // wipe leaves only the record that a look or an inquiry under way needs to end in.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/unit"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/detector/core"
 )
@@ -24,6 +25,7 @@ const (
 // rig plays the poller and the publisher for a tracker, against chips whose answers a test sets.
 type rig struct {
 	*core.Tracker
+	asked unit.Asked
 	now   stamp.Stamp
 	saved *pb.DetectorState
 
@@ -65,7 +67,7 @@ func (r *rig) install(product pb.Product, chips int, partial bool) {
 }
 
 func (r *rig) restart() {
-	r.Tracker = core.New(core.Config{Poll: pollEvery, Seed: r.now.Uptime.String()}, r.saved)
+	r.Tracker = core.New(core.Config{Poll: pollEvery, Seed: r.now.Uptime.String(), Began: r.now, Asked: r.asked}, r.saved)
 	r.WatchHangs(r.jobs.settings, r.now)
 }
 

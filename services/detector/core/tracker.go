@@ -25,6 +25,8 @@ type Config struct {
 	Poll time.Duration
 	// Seed makes trace ids unique. It must differ between nodes and between starts.
 	Seed string
+	// Began is when this process did.
+	Began stamp.Stamp
 	// Asked and SingleDie give the inventory its offering.
 	Asked     unit.Asked
 	SingleDie bool

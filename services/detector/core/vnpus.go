@@ -27,6 +27,12 @@ type splits struct {
 	lost       []*pb.VnpusGone
 	dismissals []*pb.CommandResult
 	splitNews  bool // the state lacks a change in these
+
+	// blank is when the tracker began, if that was with no inventory.
+	blank stamp.Stamp
+	// byHand has each chip's vNPUs that the books did not account for when it was last read, where the allocator makes some.
+	byHand map[npu.ChipID][]*pb.Vnpu
+	books  *pb.AllocatorState
 }
 
 // stake is what one chip had before a reset.
@@ -48,6 +54,10 @@ type progress struct {
 
 func (t *Tracker) resumeSplits(saved *pb.DetectorState) {
 	t.stakes, t.dismissals = map[npu.ChipID]*stake{}, saved.GetCommands()
+	t.byHand = map[npu.ChipID][]*pb.Vnpu{}
+	if saved.GetInventory() == nil {
+		t.blank = t.config.Began
+	}
 	for _, before := range saved.GetVnpusAtStake() {
 		t.stakes[npu.ChipID(before.GetChip())] = &stake{before: before}
 	}
@@ -70,10 +80,10 @@ func (t *Tracker) ResetStarted(f *pb.Fact) (staked bool) {
 	reset := f.GetResetStarted().GetInfo()
 	for _, member := range reset.GetGroup() {
 		id := npu.ChipID(member.GetId())
-		before := &pb.VnpusGone{Chip: member.GetId(), Vnpus: member.GetVnpuList(), ResetId: reset.GetId()}
+		before := &pb.VnpusGone{Chip: member.GetId(), Vnpus: t.owed(f, member), ResetId: reset.GetId()}
 		if earlier := t.stakes[id]; earlier != nil {
 			// Those that the earlier reset may have taken are still owed an answer.
-			missed, _ := unit.Compare(nil, earlier.before.GetVnpus(), before.GetVnpus())
+			missed, _ := unit.Compare(earlier.before.GetVnpus(), before.GetVnpus())
 			before.Vnpus = slices.Concat(missed, before.GetVnpus())
 		} else if member.GetVnpus() == 0 && t.listedChip(id).GetVnpus() == 0 {
 			continue
@@ -86,6 +96,18 @@ func (t *Tracker) ResetStarted(f *pb.Fact) (staked bool) {
 	return staked
 }
 
+// owed gives the vNPUs of a reset's member that will be missed if they are not there after it.
+func (t *Tracker) owed(started *pb.Fact, member *pb.Chip) []*pb.Vnpu {
+	// After a lost state the journal is read again. What a chip has now tells nothing of a reset of long ago.
+	if t.blank != (stamp.Stamp{}) && t.blank.Sub(stamp.From(started.GetStamp())) > 0 && started.GetResetStarted().GetInfo().GetId() != t.reset.GetId() {
+		return nil
+	}
+	if !unit.MadeForPods(t.inventory) {
+		return member.GetVnpuList()
+	}
+	return pick.All(t.byHand[npu.ChipID(member.GetId())], func(v *pb.Vnpu) bool { return unit.Among(member.GetVnpuList(), v) })
+}
+
 // ResetterAt takes the resetter's snapshot, and reports whether vNPUs are now to be read.
 func (t *Tracker) ResetterAt(s *pb.Snapshot) bool {
 	t.resetter = &progress{epoch: s.GetEpoch(), serial: s.GetSerial()}
@@ -94,6 +116,9 @@ func (t *Tracker) ResetterAt(s *pb.Snapshot) bool {
 	}
 	return t.endStakes()
 }
+
+// AllocatorAt takes the allocator's state, which tells its vNPUs from the operator's.
+func (t *Tracker) AllocatorAt(books *pb.AllocatorState) { t.books = books }
 
 func (t *Tracker) endStakes() (ended bool) {
 	for _, s := range t.stakes {
@@ -134,10 +159,16 @@ func (t *Tracker) followVNPUs(inventory *pb.Inventory, now stamp.Stamp) {
 		case s != nil:
 			chip.VnpusUnknown = true
 		case read:
-			_, gained := unit.Compare(t.inventory.GetOffering(), was.GetVnpuList(), chip.GetVnpuList())
+			_, gained := unit.Compare(was.GetVnpuList(), chip.GetVnpuList())
 			chip.VnpusGone = stillGone(chip.GetVnpusGone(), gained)
 		default:
 			chip.VnpusUnknown = chip.GetVnpus() == 0
+		}
+		if unit.MadeForPods(t.inventory) {
+			chip.VnpusGone = nil // a loss is only told, as the cores are of use without them
+			if read && !t.AtStake(id) {
+				t.byHand[id] = unit.ByHand(t.books, chip)
+			}
 		}
 	}
 }
@@ -146,7 +177,7 @@ func (t *Tracker) followVNPUs(inventory *pb.Inventory, now stamp.Stamp) {
 func (t *Tracker) settle(chip *pb.Chip, before *pb.VnpusGone, now stamp.Stamp) {
 	delete(t.stakes, npu.ChipID(chip.GetId()))
 	t.splitNews = true
-	lost, gained := unit.Compare(t.inventory.GetOffering(), before.GetVnpus(), chip.GetVnpuList())
+	lost, gained := unit.Compare(before.GetVnpus(), chip.GetVnpuList())
 	if chip.VnpusGone = stillGone(chip.GetVnpusGone(), gained); len(lost) == 0 {
 		return
 	}
@@ -171,10 +202,7 @@ func stillGone(gone *pb.VnpusGone, gained []*pb.Vnpu) *pb.VnpusGone {
 // Dismiss obeys the command with that id.
 func (t *Tracker) Dismiss(command string, id npu.ChipID) {
 	result := &pb.CommandResult{Id: command}
-	// A detector that has lost its state reads old resets again, and must not find gone what was dismissed since.
-	if s := t.stakes[id]; s != nil && s.before.GetResetId() != t.reset.GetId() {
-		s.before = &pb.VnpusGone{Chip: s.before.GetChip(), ResetId: s.before.GetResetId()}
-	} else if t.listedChip(id).GetVnpusGone() == nil {
+	if t.listedChip(id).GetVnpusGone() == nil {
 		result.Refusal = npu.Name(t.inventory, id) + " lacks no vNPU that a reset took"
 	}
 	t.editChip(id, func(c *pb.Chip) { c.VnpusGone = nil })

@@ -52,7 +52,7 @@ func (r *splitRig) chip() *pb.Chip { return r.saved.GetInventory().GetChips()[0]
 func (r *splitRig) begin(id string) {
 	info := &pb.Reset{Id: id, Group: []*pb.Chip{r.chip()}}
 	r.resetter = &pb.Snapshot{Epoch: "e", Serial: r.resetter.GetSerial() + 1, Body: &pb.Snapshot_Resetter{Resetter: &pb.ResetterState{Current: info}}}
-	r.ResetStarted(&pb.Fact{Epoch: "e", Serial: r.resetter.GetSerial(), Body: &pb.Fact_ResetStarted{ResetStarted: &pb.ResetStarted{Info: info}}})
+	r.ResetStarted(&pb.Fact{Epoch: "e", Serial: r.resetter.GetSerial(), Stamp: r.now.Proto(), Body: &pb.Fact_ResetStarted{ResetStarted: &pb.ResetStarted{Info: info}}})
 	r.flush()
 }
 
@@ -140,6 +140,59 @@ func TestAReadingThatBeganDuringAResetSettlesNothing(t *testing.T) {
 	r.Refreshed(r.inventory, r.now)
 	r.has()
 	r.want(0, "[] unknown=false gone=[100 101 104] facts=[r1[100 101 104]]")
+}
+
+func TestALostStateMakesNoNewsOfOldResets(t *testing.T) {
+	r := newSplitRig(t)
+	info := &pb.Reset{Id: "r0", Group: []*pb.Chip{r.chip()}}
+	old := &pb.Fact{Epoch: "e", Stamp: r.now.Proto(), Body: &pb.Fact_ResetStarted{ResetStarted: &pb.ResetStarted{Info: info}}}
+	r.has(100) // by hand, long after that reset
+	r.pass(time.Hour)
+	r.saved = nil
+	r.restart()
+	r.tell()
+	r.ResetStarted(old)
+	r.want(time.Minute, "[100] unknown=false gone=[] facts=[]")
+	r.begin("r1")
+	r.has()
+	r.end()
+	r.want(0, "[] unknown=false gone=[100] facts=[r1[100]]")
+}
+
+func TestAForgottenChipOwesNoVNPUs(t *testing.T) {
+	r := newSplitRig(t)
+	r.begin("r1")
+	r.inventory.GetChips()[0].Id = 1
+	r.end()
+	r.pass(time.Minute)
+	r.Forget(0)
+	r.inventory.GetChips()[0].Id = 0
+	r.has()
+	r.want(time.Minute, "[] unknown=false gone=[] facts=[]")
+}
+
+func TestUnderDynamicVNPUOnlyThoseMadeByHandAreMissedAndNoneKeepsAChipOut(t *testing.T) {
+	r := newSplitRig(t)
+	r.begin("r1")
+	r.has()
+	r.end()
+	r.want(0, "[] unknown=false gone=[100 101 104] facts=[r1[100 101 104]]")
+
+	r.asked.Division, r.gone = pb.Division_DIVISION_DYNAMIC_VNPU, nil
+	r.restart()
+	r.tell()
+	r.has(100, 101, 104)
+	r.AllocatorAt(&pb.AllocatorState{Memory: &pb.AllocatorMemory{Splits: []*pb.AllocatorMemory_Split{
+		{Template: "vir01", Vnpu: &pb.Vnpu{Id: 101, Template: "vir01"}},
+		{Template: "vir04", Before: []uint32{100, 101}}, // the driver has not answered
+		{Chip: 1, Template: "vir01"},
+	}}})
+	r.want(time.Minute, "[100 101 104] unknown=false gone=[] facts=[]")
+	r.AllocatorAt(&pb.AllocatorState{}) // it has destroyed its own, and the inventory lags
+	r.begin("r2")
+	r.has()
+	r.end()
+	r.want(0, "[] unknown=false gone=[] facts=[r2[100]]")
 }
 
 func TestASplitChipNeverHangs(t *testing.T) {
