@@ -39,7 +39,7 @@ func checkOrder(from role.Role, subject string, f *pb.Fact) error {
 
 // Send puts a command or an adoption in a node's journal, and returns once it is on that node's
 // disk. The node sets the source and the stamp, and clears the epoch and the serial. The result
-// shows, under the fact's id, in the Commands of the upgrader's or the resetter's snapshot.
+// shows, under the fact's id, in the Commands of the snapshot of the service that applies it.
 //
 // The hub keeps no order for a node that is away: that gives [bus.ErrUnreachable]. The fact may have
 // been stored all the same, so send it again with the same id, which is applied only once.

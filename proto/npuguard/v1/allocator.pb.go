@@ -28,7 +28,7 @@ type AllocatorState struct {
 	Usage *Usage `protobuf:"bytes,1,opt,name=usage,proto3" json:"usage,omitempty"`
 	// The fences that stand, oldest first.
 	Fences []*Fence `protobuf:"bytes,2,rep,name=fences,proto3" json:"fences,omitempty"`
-	// The allocator's own notes. Others should not rely on them.
+	// The allocator's own notes. Others should rely only on `splits`.
 	Memory *AllocatorMemory `protobuf:"bytes,3,opt,name=memory,proto3" json:"memory,omitempty"`
 	// The chips whose verdict is not confirmed.
 	Doubts []*Doubt `protobuf:"bytes,8,rep,name=doubts,proto3" json:"doubts,omitempty"`
