@@ -15,6 +15,8 @@ var (
 	ErrDropped = errors.New("the chip is off the bus")
 	// ErrHidden means that the chip runs, but the driver will not answer for it while another chip of its card is down.
 	ErrHidden = errors.New("it cannot be asked while another chip of its card is down")
+	// ErrOccupied means that the chip has no process, and yet is in use. All else about it could be asked.
+	ErrOccupied = errors.New("a container has its vNPU")
 	// ErrUnsupported means that this product or driver version lacks the call, for good.
 	ErrUnsupported = errors.New("not supported by this product or driver")
 )
@@ -75,7 +77,7 @@ type Driver interface {
 	// Codes lists the active fault codes.
 	Codes(ctx context.Context, chip npu.ChipID) ([]npu.Code, error)
 	// Processes lists those that hold the chip's memory, or have its device file or that of one of its vNPUs open.
-	// It gives an error if it finds none and cannot rule them out, as while a container has one of its vNPUs.
+	// It gives an error if it finds none and cannot rule them out, and [ErrOccupied] while a container has one of its vNPUs.
 	Processes(ctx context.Context, chip npu.ChipID) ([]PID, error)
 	// Booted reports whether the chip's services are up. While it boots, expect errors too.
 	Booted(ctx context.Context, chip npu.ChipID) (bool, error)

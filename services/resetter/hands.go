@@ -113,7 +113,7 @@ func look(ctx context.Context, chips []uint32, see func(context.Context, *core.S
 
 func (h *hands) processes(ctx context.Context, s *core.Sight) error {
 	pids, err := h.driver.Processes(ctx, s.Chip)
-	s.PIDs = pick.As[int32](pids)
+	s.PIDs, s.Occupied = pick.As[int32](pids), errors.Is(err, driver.ErrOccupied)
 	if err != nil {
 		// Only the health query tells a drop from other trouble.
 		_, why := h.driver.Health(ctx, s.Chip)

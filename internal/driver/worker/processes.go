@@ -50,12 +50,13 @@ func (d *Driver) vnpuTenants(ctx context.Context, id npu.ChipID, answers bool) (
 		return nil, nil
 	}
 	var ids []uint32
+	var occupied error
 	if answers { // it may have been split a moment ago
 		var list []driver.VNPU
 		list, doubt = d.askVNPUs(ctx, id)
 		for _, v := range list {
 			if ids = append(ids, v.GetId()); v.Used {
-				doubt = fmt.Errorf("chip %d: a container has its vNPU %d", id, v.GetId())
+				occupied = fmt.Errorf("chip %d: %w %d", id, driver.ErrOccupied, v.GetId())
 			}
 		}
 	} else {
@@ -67,7 +68,7 @@ func (d *Driver) vnpuTenants(ctx context.Context, id npu.ChipID, answers bool) (
 			doubt = fmt.Errorf("chip %d: its vNPU %d may be in use, as %w", id, vnpu, unseen)
 		}
 	}
-	return pids, doubt
+	return pids, cmp.Or(doubt, occupied)
 }
 
 // rememberedVNPUs lists the ids that this process, or the last to look, has seen on a chip that does not answer now.

@@ -127,6 +127,7 @@ func TestAVNPUInUseMakesItsChipBusy(t *testing.T) {
 		got(h.d.Processes(r.ctx, 1)).is(r, nil)
 		r.ok(r.UseVNPU(1, 117, true))
 		r.says(got(h.d.Processes(r.ctx, 1)).err, "a container has its vNPU 117")
+		got(h.d.Processes(r.ctx, 1)).fails(r, driver.ErrOccupied)
 
 		// As on the host and in a container. Our own /dev has neither.
 		var pids []driver.PID
@@ -153,6 +154,7 @@ func TestAVNPUInUseMakesItsChipBusy(t *testing.T) {
 		r.ok(r.Split(2, 1))
 		got(h.d.Processes(r.ctx, 2)).is(r, nil)
 		r.ok(os.Remove(filepath.Join(h.config.ProcDir, "self/ns/pid")))
+		r.ok(r.UseVNPU(2, 132, true)) // the end of that container would not lift the doubt
 		r.ok(r.SetDriver(simulator.Driver{Privilege: simulator.PlainContainer}))
 		r.says(got(h.d.Processes(r.ctx, 2)).err, "its vNPU 132 may be in use")
 	})

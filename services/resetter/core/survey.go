@@ -139,7 +139,8 @@ func (m *Machine) takeSurvey(d *drain) {
 		var tenants []process
 		for _, chip := range n.group {
 			seen := a.sight(chip)
-			if seen.Err != "" && !seen.Dropped {
+			// A container on a chip that a pod holds is taken for the pod's, as its processes would be.
+			if seen.Err != "" && !seen.Dropped && (!seen.Occupied || slices.Contains(podless, chip)) {
 				s.trouble = unknownUsage(seen.Err).GetDetail()
 			}
 			for _, pid := range seen.PIDs {

@@ -26,7 +26,7 @@ const (
 	Lift          Kind = "lift"      // LockHeld, in which case the fence was left standing
 	Unfence       Kind = "unfence"   // nothing. It is for a check's fence, which no reset call has to do with.
 	Slot          Kind = "slot"      // Granted
-	Survey        Kind = "survey"    // Sights: PIDs, Dropped, Healthy, Unjudged
+	Survey        Kind = "survey"    // Sights: PIDs, Dropped, Occupied, Healthy, Unjudged
 	Evict         Kind = "evict"     // Evict
 )
 
@@ -48,6 +48,8 @@ type Sight struct {
 	Err     string // why it did not answer
 	Dropped bool   // the chip is off the bus
 	Healthy bool
+	// Occupied says that Err is only that a container has the chip, with no process on it.
+	Occupied bool
 	// Unjudged is why the health query failed. Only the faulty chip must answer it.
 	Unjudged string
 	Booted   bool

@@ -75,6 +75,8 @@ func (w *world) look(kind core.Kind, chips []uint32) (sights []core.Sight) {
 		switch {
 		case c.trouble == "dropped" || w.at < c.upAt:
 			s.Err, s.Dropped = "the chip is off the bus", true
+		case c.trouble == "occupied":
+			s.Err, s.Occupied, s.Booted = "a container has its vNPU 100", true, true
 		case c.trouble == "mute":
 			s.Err, s.Booted = "error -8005", kind == core.CheckBoot
 		default:

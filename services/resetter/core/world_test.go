@@ -30,7 +30,7 @@ type chip struct {
 	reasons []*pb.Reason
 	process bool
 	pod     bool
-	trouble string        // absent, forgotten, blind, dropped, mute (queries fail), cured (only the driver knows), groupless or sibling
+	trouble string        // absent, forgotten, blind, dropped, mute (queries fail), cured (only the driver knows), groupless, sibling or occupied (a container has a vNPU)
 	upAt    time.Duration // when it has booted
 	calm    time.Duration // since when it has been in no use that anyone could have seen
 	ailing  time.Duration // since when it has had a fault, but for gaps under 5 s
