@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/npuguard/npuguard/internal/model/pick"
+	"github.com/npuguard/npuguard/internal/model/unit"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -19,16 +20,9 @@ const (
 	shortID = 12
 )
 
-// shared reports whether a chip is meant for several containers. Its pods' units tell before the inventory
-// shows a new vNPU, and after the flags have changed.
-func shared(offering *pb.Offering, chip *pb.Chip, usage *pb.Usage) bool {
-	return offering.GetShares() > 0 || chip.GetVnpus() > 0 || chip.GetVnpusUnknown() ||
-		slices.ContainsFunc(usage.GetHolders(), func(h *pb.Holder) bool { return h.GetChip() == chip.GetId() && h.GetUnit() != "" })
-}
-
 // Find joins the containers that have processes on a chip with the pods that were given it. It returns nil if all is well.
 func Find(offering *pb.Offering, chip *pb.Chip, containers []*pb.Claimant, usage *pb.Usage) *pb.Contest {
-	if shared(offering, chip, usage) {
+	if unit.Shared(offering, chip, usage) {
 		return nil
 	}
 	var claimants []*pb.Claimant

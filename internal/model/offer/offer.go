@@ -87,17 +87,9 @@ func refused(inventory *pb.Inventory) Why {
 	return Why{}
 }
 
-// split withholds a chip whose parts are not known. A split chip with known parts has no unit but those.
 func split(inventory *pb.Inventory, chip *pb.Chip) Why {
-	switch {
-	case chip.GetVnpusUnknown() && chip.GetVnpus() > 0:
-		return Why{pb.WithholdCause_WITHHOLD_CAUSE_VNPU, "the driver has yet to say which of its vNPUs outlive the reset"}
-	case chip.GetVnpusUnknown():
-		return Why{pb.WithholdCause_WITHHOLD_CAUSE_VNPU, "the driver does not say whether it is split into vNPUs"}
-	case chip.GetVnpus() == 0 && chip.GetVnpusGone() != nil:
-		return Why{pb.WithholdCause_WITHHOLD_CAUSE_VNPU, "a reset took its vNPUs, which have not been made again"}
-	case chip.GetVnpus() > 0 && len(unit.Of(inventory, chip)) == 0:
-		return Why{pb.WithholdCause_WITHHOLD_CAUSE_VNPU, "it is split into vNPUs, and none has a known template"}
+	if why := unit.Unsettled(inventory, chip); why != "" {
+		return Why{pb.WithholdCause_WITHHOLD_CAUSE_VNPU, why}
 	}
 	return Why{}
 }
