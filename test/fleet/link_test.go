@@ -20,6 +20,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/testkit/hubtest"
+	"github.com/npuguard/npuguard/internal/view/nodelink"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/test/rig"
 )
@@ -142,6 +143,13 @@ func TestFleetConvergesAfterAServerDiesAndANodeIsCutOff(t *testing.T) {
 	for _, n := range nodes {
 		n.awaitMirrored(h, c)
 	}
+	h.Retry("the detector's answer to an order", func(ctx context.Context) error {
+		r, err := nodelink.Hub{Client: c, Name: b.Name}.Send(ctx, &pb.Command{Action: &pb.Command_Dismiss_{Dismiss: &pb.Command_Dismiss{Chip: 3}}})
+		if err == nil && !strings.Contains(r.Detail, "lacks no vNPU") {
+			err = fmt.Errorf("the result is %+v", r)
+		}
+		return err
+	})
 
 	// A reader that followed all along has had every entry of each node once, and in order.
 	at := map[string]uint64{}
