@@ -44,7 +44,7 @@ func TestInACluster(t *testing.T) {
 		"levels":     testTheRankEntryWaitsForLevels,
 		"jobs-taskd": testTaskDReadsItsFiles, "jobs-folder": testAFolderLastsAsLongAsItsJob, "jobs-restart": testJobFilesAcrossARestartAndAnOutage,
 		"jobs-lack": testWhatJobsLackStopsNoAllocation, "jobs-dry": testADryRunServesNoJob, "jobs-slow": testSlowNode, "jobs-mark": testAnOverwrittenMarkIsRestored,
-		"soft": testSoftSharing, "soft-refusals": testSoftRefusals, "soft-a5": testSoftSharingByLogicID, "soft-takeover": testSoftTakeover, "soft-race": testAShareRacesTheFence,
+		"soft": testSoftSharing, "soft-refusals": testSoftRefusals, "soft-order": testSoftSharesGoToTheirOwnPods, "soft-a5": testSoftSharingByLogicID, "soft-takeover": testSoftTakeover, "soft-race": testAShareRacesTheFence,
 		"budgets": testEvictionObeysBudgets, "exempt": testEvictionSparesTheExempt, "weather": testEvictionInBadWeather,
 		"cut": testEvictionOutlastsAnOutage, "rights": testEvictionWithoutTheRight,
 		"cores-life": testAVNPULastsAsLongAsItsPod, "cores-bad": testBadOrdersLeaveNothing, "cores-stay": testVNPUsThatMustStay, "cores-race": testCreationRacesTheFence,

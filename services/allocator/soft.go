@@ -18,8 +18,16 @@ func (s *service) serveSoft(ctx context.Context, r request) (access.Edits, error
 	if s.jobs.quotas == nil {
 		return access.Edits{}, errors.New("the chips are shared by quota, and the allocator has no --soft-share-dir")
 	}
-	pod, err := s.takeTurn(ctx, len(r.devices))
+	// Volcano's order is not enough: pods that ask for as many devices may differ in their other quotas, and in their job.
+	pod, err := s.nextInLine(ctx, len(r.devices), s.arrivals(ctx))
 	if err != nil {
+		return access.Edits{}, err
+	}
+	if pod == nil {
+		return access.Edits{}, fmt.Errorf("no pod waits for %d%% of a chip that Volcano chose: "+
+			"a pod needs schedulerName volcano, and one container must ask for the whole aicoreQuota", len(r.devices))
+	}
+	if err := s.markServed(ctx, pod); err != nil {
 		return access.Edits{}, err
 	}
 	edits, err := s.share(ctx, r, pod)

@@ -177,6 +177,26 @@ func testSoftRefusals(t *testing.T, m *member) {
 	m.awaitUsage("0:soft-first 0:soft-last")
 }
 
+// kubelet admits pods as they are bound, and Volcano binds them in no order.
+func testSoftSharesGoToTheirOwnPods(t *testing.T, m *member) {
+	m.sharing().ready()
+	m.bindSharer("soft-early", "early", "Ascend910-0", 25, 900)
+	want(t, m.share("soft-late", "late", "Ascend910-1", 25, 100),
+		"1 /share/1/"+dieOf(1)+":/dev/shm/"+dieOf(1)+":false /etc/enpu/default.late/1_0:/etc/enpu/vcann-rt/:true")
+
+	// A container that asks for half of its pod's quota looks like the pod that waits.
+	m.bindSharer("soft-split", "split", "Ascend910-2", 50, 1)
+	if _, err := m.kubelet.Admit(t.Context(), pod("soft-split"), 25); !strings.Contains(fmt.Sprint(err), "one container must ask for the whole aicoreQuota") {
+		t.Errorf("half a quota got %v", err)
+	}
+	want(t, m.quotaDirs("*/*"), "default.late/1_0")
+	m.share("soft-behind", "behind", "Ascend910-1", 50, 100)
+
+	_, err := m.kubelet.Admit(t.Context(), pod("soft-early"), 25)
+	bustest.Must(t, err)
+	want(t, m.quotaDirs("*/*"), "default.behind/1_1 default.early/0_0 default.late/1_0")
+}
+
 func testSoftSharingByLogicID(t *testing.T, m *member) {
 	m.product = pb.Product_PRODUCT_A5
 	m.sharing().ready()

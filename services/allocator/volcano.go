@@ -7,8 +7,10 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/host/retry"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/allocator/core"
+	"github.com/npuguard/npuguard/services/allocator/deviceplugin"
 )
 
 const (
@@ -22,20 +24,43 @@ const (
 // takeTurn finds the pod for which kubelet asks, and takes it out of the line. It does so even if
 // the chips are then refused, or the next pod would be mistaken for it.
 func (s *service) takeTurn(ctx context.Context, count int) (*core.Pod, error) {
-	pod, err := s.nextInLine(ctx, count)
+	pod, err := s.nextInLine(ctx, count, anyPod)
 	if err != nil {
 		return nil, err
 	}
 	if pod == nil {
 		return nil, fmt.Errorf("no pod waits for %d chips that Volcano chose: with --volcano, a pod needs schedulerName volcano", count)
 	}
+	return pod, s.markServed(ctx, pod)
+}
+
+func anyPod(*core.Pod) bool { return true }
+
+// arrivals tells the pods that have reached kubelet, or all if it does not answer. It lists a pod from just before
+// it admits it, and admits one at a time, so of those that still wait it lists only the one that it asks for.
+func (s *service) arrivals(ctx context.Context) func(*core.Pod) bool {
+	ctx, cancel := context.WithTimeout(ctx, watchPatience)
+	defer cancel()
+	listed, err := deviceplugin.ListPods(ctx, s.podResourcesSocket())
+	if err != nil {
+		return anyPod
+	}
+	names := make(map[string]bool, len(listed))
+	for _, pod := range listed {
+		names[pod.GetNamespace()+"/"+pod.GetName()] = true
+	}
+	return func(pod *core.Pod) bool { return names[pod.GetName()] }
+}
+
+func (s *service) markServed(ctx context.Context, pod *core.Pod) error {
 	for try := 1; ; try++ {
-		if err = s.annotate(ctx, pod, map[string]string{annotationQueued: served}); err == nil {
-			return pod, nil
+		err := s.annotate(ctx, pod, map[string]string{annotationQueued: served})
+		if err == nil {
+			return nil
 		}
 		if try == patchTries || !retry.Pause(ctx, patchPause) {
 			_ = s.sh.Do(ctx, func(*shell.Step) { s.ledger.PassOver(pod) }) // the call fails either way
-			return nil, fmt.Errorf("mark %s as served: %w", pod.GetName(), err)
+			return fmt.Errorf("mark %s as served: %w", pod.GetName(), err)
 		}
 	}
 }
@@ -60,12 +85,12 @@ func (s *service) grantChosen(ctx context.Context, devices []core.Device, pod *c
 	return chips, nil
 }
 
-func (s *service) nextInLine(ctx context.Context, count int) (*core.Pod, error) {
+func (s *service) nextInLine(ctx context.Context, count int, eligible func(*core.Pod) bool) (*core.Pod, error) {
 	lagging := time.After(watchPatience)
 	for {
 		_, changed := s.podsChanged.get()
 		pod, err := ask(ctx, s.sh, func(*shell.Step) (*core.Pod, error) {
-			return s.ledger.NextInLine(s.ledger.WatchedPods(), count), nil
+			return s.ledger.NextInLine(pick.All(s.ledger.WatchedPods(), eligible), count), nil
 		})
 		if pod != nil || err != nil {
 			return pod, err
@@ -77,7 +102,7 @@ func (s *service) nextInLine(ctx context.Context, count int) (*core.Pod, error) 
 			if err != nil {
 				return nil, fmt.Errorf("list the pods, to learn which chips Volcano chose: %w", err)
 			}
-			pods := s.readPods(all)
+			pods := pick.All(s.readPods(all), eligible)
 			return ask(ctx, s.sh, func(*shell.Step) (*core.Pod, error) { return s.ledger.NextInLine(pods, count), nil })
 		}
 	}

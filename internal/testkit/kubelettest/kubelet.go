@@ -68,6 +68,7 @@ type Kubelet struct {
 	prefers bool                                       // the plugin wants to be asked which devices to give
 	pods    map[Pod]*podresources.ContainerDevices
 	claims  map[Pod][]*podresources.DynamicResource
+	arrived *Pod // is being admitted, and is listed already, with no devices
 }
 
 // New starts a kubelet that is stopped when the test ends.
@@ -181,6 +182,12 @@ func (k *Kubelet) AdmitOf(ctx context.Context, resource string, pod Pod, count i
 	v := k.View().Of(resource)
 	free := v.Healthy()
 	k.mu.Lock()
+	k.arrived = &pod
+	defer func() {
+		k.mu.Lock()
+		defer k.mu.Unlock()
+		k.arrived = nil
+	}()
 	plugin, prefers := k.plugins[resource], k.prefers
 	for _, held := range k.pods {
 		free = slices.DeleteFunc(free, func(id string) bool {

@@ -81,6 +81,11 @@ func (l *lister) List(context.Context, *podresources.ListPodResourcesRequest) (*
 			Containers: []*podresources.ContainerResources{{Name: "main", Devices: []*podresources.ContainerDevices{held}}},
 		})
 	}
+	if pod := l.k.arrived; pod != nil && l.k.pods[*pod] == nil {
+		resp.PodResources = append(resp.PodResources, &podresources.PodResources{
+			Namespace: pod.Namespace, Name: pod.Name, Containers: []*podresources.ContainerResources{{Name: "main"}},
+		})
+	}
 	for pod, claims := range l.k.claims {
 		resp.PodResources = append(resp.PodResources, &podresources.PodResources{
 			Namespace: pod.Namespace, Name: pod.Name, Containers: []*podresources.ContainerResources{{Name: "main", DynamicResources: claims}},
