@@ -79,7 +79,7 @@ func NodeLabels(inventory *pb.Inventory, present map[string]string) map[string]s
 			labels[labelServerType] = fmt.Sprint(custom, cores)
 		}
 	}
-	if (inventory.GetHasNetwork() || unit.CountsMemory(inventory)) && inventory.GetMemoryMib() > 0 {
+	if inventory.GetHasNetwork() && inventory.GetMemoryMib() > 0 {
 		labels["mind-cluster/npu-chip-memory"] = fmt.Sprintf("%dG", inventory.GetMemoryMib()/1024)
 	}
 	if board := inventory.GetBoardId(); product == pb.Product_PRODUCT_A2 && (board == 0x28 || board == 0x29) {

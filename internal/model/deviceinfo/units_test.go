@@ -145,9 +145,6 @@ func TestTheLabelsThatVolcanoDividesBy(t *testing.T) {
 		inventory.DriverType, inventory.AiCores = c.driver, c.cores
 		check(t, "in place of "+c.present, deviceinfo.NodeLabels(inventory, map[string]string{"servertype": c.present})["servertype"], c.want)
 	}
-	inventory := divided(p310(1), soft, 100).Inventory
-	inventory.MemoryMib = 24 << 10
-	check(t, "the memory", deviceinfo.NodeLabels(inventory, nil)["mind-cluster/npu-chip-memory"], "24G")
 }
 
 func TestAUnitsNameIsAdoptedAsItsChips(t *testing.T) {

@@ -81,6 +81,8 @@ func (a Asked) obstacle(inventory *pb.Inventory, singleDie bool) string {
 		return fmt.Sprintf("needs chips with %d to %d AI cores, and these have %d: drop the flag", leastCores, mostCores, cores)
 	case !dynamic && split != nil:
 		return "does not work on a node with vNPUs, and " + split.GetName() + " has some: destroy them, or drop the flag"
+	case a.Division == pb.Division_DIVISION_SOFT_SHARES && !spec.Network: // the products with a network side are those with on-chip memory
+		return fmt.Sprintf("does not work on this product (%s), as Volcano shares only chips with on-chip memory: drop the flag", spec.Title)
 	case a.Division == pb.Division_DIVISION_SOFT_SHARES && spec.Product == pb.Product_PRODUCT_A3 && !singleDie:
 		return "needs --single-die (-useSingleDieMode) on an A3: add it"
 	}

@@ -31,6 +31,8 @@ func TestWhatTheHardwareMakesOfTheFlags(t *testing.T) {
 		{asked: shares, product: pb.Product_PRODUCT_310P, vnpus: 1, refused: "the-chip has some"},
 		{asked: shares, product: pb.Product_PRODUCT_A2, vnpus: 1, ignored: "A2"},
 		{asked: soft, product: pb.Product_PRODUCT_A2, vnpus: 1, refused: "the-chip has some"},
+		{asked: soft, product: pb.Product_PRODUCT_310P, refused: "on-chip memory"},
+		{asked: soft, product: pb.Product_PRODUCT_A5},
 		{asked: soft, product: pb.Product_PRODUCT_A3, refused: "--single-die"},
 		{asked: soft, product: pb.Product_PRODUCT_A3, singleDie: true},
 	} {

@@ -96,8 +96,3 @@ func CountsCores(inventory *pb.Inventory) bool {
 	offering := inventory.GetOffering()
 	return offering.GetDivision() == pb.Division_DIVISION_DYNAMIC_VNPU && offering.GetRefused() == ""
 }
-
-// CountsMemory reports whether Volcano holds pods' quotas against the memory of one chip, which it reads from a label.
-func CountsMemory(inventory *pb.Inventory) bool {
-	return inventory.GetOffering().GetDivision() == pb.Division_DIVISION_SOFT_SHARES
-}
