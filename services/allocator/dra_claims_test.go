@@ -156,7 +156,29 @@ func testClaimsAcrossAReboot(t *testing.T, d *draNode) {
 	d.serve(1)
 	d.wantUnprepared(broken, "is unhealthy")
 	d.awaitCDI(d.prepare(sound)...)
-	want(t, d.fence("r", 0, 1), "0:rebooted-sound 1:rebooted-broken")
+	// The pod waits for its chip, which a reset must be able to bring back. kubelet still lists the claim.
+	want(t, d.fence("r", 0, 1), "0:rebooted-sound")
+	d.unfence("r")
+	d.judge()
+	d.awaitSlice("0 1 2 3")
+	d.prepare(broken)
+	want(t, d.fence("again", 1), "1:rebooted-broken")
+}
+
+func testHuaweisDriverPreparesARefusedClaim(t *testing.T, d *draNode) {
+	d.serve()
+	claim := d.launch("refused", 0)
+	d.halt()
+	bustest.Must(t, os.RemoveAll(d.cfg.CDIDir))
+	bustest.Must(t, d.Clock.Reboot(time.Minute))
+	d.serve(0)
+	d.wantUnprepared(claim, "is unhealthy")
+	d.halt()
+	bustest.Must(t, os.MkdirAll(d.cfg.CDIDir, 0o750))
+	const text = `{"cdiVersion":"0.8.0","kind":"ascend.com/npu","devices":[{"name":"0","containerEdits":{"env":["A=1"]}}]}`
+	bustest.Must(t, os.WriteFile(filepath.Join(d.cfg.CDIDir, "ascend.com-npu_"+string(claim.UID)+".yaml"), []byte(text), 0o600))
+	d.resume()
+	want(t, d.fence("r", 0), "0:refused")
 }
 
 // The books are empty here, as they are after the state directory was wiped.

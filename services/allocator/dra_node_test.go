@@ -51,7 +51,7 @@ func TestDRA(t *testing.T) {
 		"large": testManyChipsTakeSeveralSlices, "health": testHealthIsReported, "outage": testTheSliceCatchesUpAfterAnOutage,
 		"prepare": testAPreparedClaimHoldsItsChips, "edits": testWhatAClaimsContainerGets, "admin": testAdminAccess, "lapse": testAClaimLapsesWithItsPods,
 		"reboot": testClaimsAcrossAReboot, "huawei": testTakingOverFromHuaweisDriver, "evict": testEvictionOfAClaimsPods, "race": testPrepareRacesTheFence,
-		"to-dra": testFromThePluginToDRA, "to-plugin": testFromDRAToThePlugin, "rivals": testNoChipIsOfferedBesideARival, "shadow": testADryRunBesideADriver,
+		"refused": testHuaweisDriverPreparesARefusedClaim, "to-dra": testFromThePluginToDRA, "to-plugin": testFromDRAToThePlugin, "rivals": testNoChipIsOfferedBesideARival, "shadow": testADryRunBesideADriver,
 	})
 	t.Run("gate", func(t *testing.T) { testTheGateIsSwitchedOff(t, newDRANode(t, server, "gate")) })
 	together("no taints", map[string]func(*testing.T, *draNode){"dropped": testABadChipNeverStandsUntainted})

@@ -30,24 +30,36 @@ func (l *Ledger) Prepare(now stamp.Stamp, c *ResourceClaim) (booked *ResourceCla
 		old.Expires = nil
 		return proto.CloneOf(old), true, nil
 	}
+	if err := l.claimRefusal(c); err != nil {
+		// It has had no container since the reboot. As a holder it would forbid the reset for which its pod waits.
+		// It stays in the books, or kubelet's list, which still shows it, would make it a holder again.
+		if old.GetUid() != "" && old.GetUid() == c.GetUid() && old.GetBootId() != now.Boot {
+			old.Chips, old.Watched = nil, slices.Concat(old.GetWatched(), old.GetChips())
+		}
+		return nil, false, err
+	}
+	return l.AdoptClaim(now, c), false, nil
+}
+
+func (l *Ledger) claimRefusal(c *ResourceClaim) error {
 	holders := l.pluginHolders()
 	for _, chip := range c.GetChips() {
 		if _, err := l.whyOut(chip, holders); err != nil {
-			return nil, false, err
+			return err
 		}
 		if err := l.claimedByAnother(chip, c.GetName()); err != nil {
-			return nil, false, err
+			return err
 		}
 	}
 	// Admin access is for looking at chips, broken ones too. But nothing may open one that is being reset.
 	for _, chip := range c.GetWatched() {
 		if l.chip(chip) == nil {
-			return nil, false, fmt.Errorf("%s %w", l.name(chip), ErrNoSuchChip)
+			return fmt.Errorf("%s %w", l.name(chip), ErrNoSuchChip)
 		} else if l.fenced(chip) {
-			return nil, false, fmt.Errorf("%s %w", l.name(chip), ErrFenced)
+			return fmt.Errorf("%s %w", l.name(chip), ErrFenced)
 		}
 	}
-	return l.AdoptClaim(now, c), false, nil
+	return nil
 }
 
 // AdoptClaim books a claim that has its chips already. kubelet keeps one claim of each name, so an earlier one is over.

@@ -23,7 +23,12 @@ import (
 func (f *front) Recover(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, requestLimit)
 	defer cancel()
-	_, strays, err := f.compare(ctx)
+	booked, strays, err := f.compare(ctx)
+	for _, c := range booked {
+		if c.GetBootId() != f.Clock.Now().Boot && f.hasFile(c.GetUid(), huaweisFormat) { // that driver has prepared it since
+			strays = append(strays, c.GetUid())
+		}
+	}
 	if err != nil || len(strays) == 0 {
 		return err
 	}
