@@ -2,10 +2,14 @@ package driver
 
 import (
 	"context"
+	"errors"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
+
+// ErrUnanswered means that the library was asked to make or destroy a vNPU, and hung or crashed. It may have done so, or yet do.
+var ErrUnanswered = errors.New("the driver gave no answer")
 
 // VNPU is a virtual NPU as the driver has it now.
 type VNPU struct {

@@ -9,6 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/npuguard/npuguard/internal/bus/shell"
+	"github.com/npuguard/npuguard/internal/driver"
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/unit"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -117,23 +119,44 @@ func (s *service) fillOrder(ctx context.Context, devices []core.Device, pod *cor
 	return chips, made, err
 }
 
-// create carries out an intent that has been saved.
+// create carries out an intent that has been saved. Only the driver's answer proves a vNPU ours, so the call outlasts the request.
 func (s *service) create(ctx context.Context, intent *core.Split, chip *pb.Chip, template string) (*pb.Vnpu, error) {
-	call, cancel := context.WithTimeout(ctx, splitLimit)
-	defer cancel()
-	made, err := s.cfg.Splitter.CreateVNPU(call, npu.ChipID(chip.GetId()), template)
-	if err != nil {
-		over := call.Err() == nil
-		s.book(ctx, func() { s.ledger.NotMade(intent, over) })
-		return nil, err
+	var made *pb.Vnpu
+	var failure error
+	lasting, over := context.WithoutCancel(ctx), make(chan struct{})
+	go func() {
+		defer close(over)
+		call, cancel := context.WithTimeout(lasting, lateLimit)
+		defer cancel()
+		if made, failure = s.cfg.Splitter.CreateVNPU(call, npu.ChipID(chip.GetId()), template); failure == nil {
+			s.sh.Log.Info("made a vNPU", "chip", chip.GetName(), "vnpu", made.GetId(), "template", template)
+			s.workshop.noteChange(chip.GetId())
+		}
+	}()
+	unwanted := func() {
+		if failure != nil {
+			s.ledger.NotMade(intent, !errors.Is(failure, driver.ErrUnanswered))
+		} else {
+			s.ledger.MadeUnwanted(intent, made)
+		}
 	}
-	s.sh.Log.Info("made a vNPU", "chip", chip.GetName(), "vnpu", made.GetId(), "template", template)
-	s.workshop.noteChange(chip.GetId())
+	patience, cancel := context.WithTimeout(ctx, splitLimit)
+	defer cancel()
+	if !wakeup.Wait(patience, over) {
+		s.book(ctx, func() { s.ledger.NotMade(intent, false) })
+		go func() {
+			<-over
+			// In the workshop, as a survey from before the vNPU would drop its record. Nothing here can fail.
+			_ = s.workshop.use(lasting, func() error { s.book(lasting, unwanted); return nil })
+		}()
+		return nil, fmt.Errorf("the driver has not made it in time: %w", context.Cause(patience))
+	}
+	if failure != nil {
+		s.book(ctx, unwanted)
+		return nil, failure
+	}
 	if err := s.sh.Do(ctx, func(*shell.Step) { s.ledger.Made(intent, made) }); err != nil {
-		s.book(ctx, func() {
-			s.ledger.Made(intent, made)
-			s.ledger.NotMade(intent, true)
-		})
+		s.book(ctx, unwanted)
 		return nil, fmt.Errorf("the allocator cannot save its state: %w", err)
 	}
 	return made, nil

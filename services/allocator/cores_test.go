@@ -198,16 +198,14 @@ func testBadOrdersLeaveNothing(t *testing.T, m *member) {
 	giveUp()
 	admitting.Wait()
 	s.report(slow, corev1.PodFailed)
-	s.stop()
-	s.sim.Await("the worker to go", func(state simulator.State) bool { return state.Hung == 0 })
-	s.sim.Mend()
-	bustest.Must(t, s.sim.Split(1, 0))
+	// A person makes the like of it meanwhile.
 	_, err := s.sim.CreateVNPU(1, "vir02")
 	bustest.Must(t, err)
-	s.start()
-	s.sim.Await("the vNPU to go", func(state simulator.State) bool { return state.Chips[1].VNPUs == 0 })
+	s.sim.Mend()
+	bustest.Eventually(t, "ours to go", func() bool { return s.calls(call.DestroyVNPU) == 1 && s.vnpus() == "[116]" })
+	s.awaitProblem("Ascend310P-2c-116-1 has no pod, and is left")
 	s.awaitUsage("")
-	s.awaitCores(16)
+	s.awaitCores(14)
 }
 
 func testVNPUsThatMustStay(t *testing.T, m *member) {

@@ -2,6 +2,7 @@ package allocator
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -9,6 +10,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/bus/shell"
+	"github.com/npuguard/npuguard/internal/driver"
 	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/stamp"
@@ -18,8 +20,13 @@ import (
 
 // This file surveys chips, and destroys the vNPUs that we made and no pod has.
 
-// splitLimit is how long the driver may take to make or destroy a vNPU, in real time. A fence waits for it.
-const splitLimit = callLimit / 2
+const (
+	// splitLimit is how long the driver may take to make or destroy a vNPU, in real time. A fence waits for it.
+	splitLimit = callLimit / 2
+	// lateLimit is how long the id of a new vNPU is awaited even so. The call keeps every reset of the node
+	// waiting, so it must end, and before its intent does.
+	lateLimit = core.GrantLife - splitLimit
+)
 
 // workshop lets one job at a time use the driver, so that a survey still holds when it is acted on. It is taken before the gate.
 type workshop struct {
@@ -136,21 +143,31 @@ func (s *service) tidy(ctx context.Context, chip uint32) error {
 }
 
 func (s *service) destroyOne(ctx context.Context, chip uint32, pods []*core.Pod, unlisted error) (tried bool, _ error) {
-	var intent *core.Split
-	v, err := ask(ctx, s.sh, func(step *shell.Step) (v *pb.Vnpu, _ error) {
-		intent, v = s.ledger.Doom(step.Now(), chip, pods, unlisted)
-		return v, nil
+	var intent *core.Split // these two belong to the loop
+	var doomed *pb.Vnpu
+	v, err := ask(ctx, s.sh, func(step *shell.Step) (*pb.Vnpu, error) {
+		intent, doomed = s.ledger.Doom(step.Now(), chip, pods, unlisted)
+		return doomed, nil
 	})
+	if err != nil {
+		s.book(ctx, func() {
+			if intent != nil {
+				s.ledger.NotDestroyed(intent, doomed, err, false)
+			}
+		})
+	}
 	if v == nil {
 		return false, err
 	}
-	call, cancel := context.WithTimeout(ctx, splitLimit)
+	call, cancel := context.WithTimeout(context.WithoutCancel(ctx), splitLimit) // to cut it short would lose the record
 	defer cancel()
-	if err = s.cfg.Splitter.DestroyVNPU(call, npu.ChipID(chip), v.GetId()); err == nil {
-		s.sh.Log.Info("destroyed a vNPU that no pod has", "chip", chip, "vnpu", v.GetId(), "template", v.GetTemplate())
-		s.workshop.noteChange(chip)
+	if err := s.cfg.Splitter.DestroyVNPU(call, npu.ChipID(chip), v.GetId()); err != nil {
+		s.book(ctx, func() { s.ledger.NotDestroyed(intent, v, err, errors.Is(err, driver.ErrUnanswered)) })
+		return true, nil
 	}
-	s.book(ctx, func() { s.ledger.Destroyed(intent, v, err) })
+	s.sh.Log.Info("destroyed a vNPU that no pod has", "chip", chip, "vnpu", v.GetId(), "template", v.GetTemplate())
+	s.workshop.noteChange(chip)
+	s.book(ctx, func() { s.ledger.Destroyed(intent, v) })
 	return true, nil
 }
 

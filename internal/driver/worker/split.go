@@ -66,6 +66,10 @@ func (d *Driver) split(ctx context.Context, id npu.ChipID, r call.Request, allow
 		}
 		addressed := v.c.table.Load().request(r.Func, v.about.at, r.Arg)
 		addressed.Text = r.Text
-		return v.sendRequest(ctx, addressed, 0)
+		result, err := v.sendRequest(ctx, addressed, 0)
+		if err != nil && !refused(err) {
+			err = fmt.Errorf("%w: %w", driver.ErrUnanswered, err)
+		}
+		return result, err
 	})
 }

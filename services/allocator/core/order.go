@@ -140,6 +140,14 @@ func (l *Ledger) Made(intent *Split, v *pb.Vnpu) {
 	l.surveyOf(chip).put(v.GetId(), v)
 }
 
+// MadeUnwanted records a vNPU whose request has failed, so that it is destroyed. An answer that outlasts its intent proves nothing.
+func (l *Ledger) MadeUnwanted(intent *Split, v *pb.Vnpu) {
+	if slices.Contains(l.mem.Splits, intent) {
+		l.Made(intent, v)
+	}
+	l.NotMade(intent, true)
+}
+
 // NotMade says that the request has failed, though the vNPU may exist. If the call is not over, it may yet come to.
 func (l *Ledger) NotMade(intent *Split, over bool) {
 	l.Revoke(pick.As[unit.ID](intent.GetDevices()))

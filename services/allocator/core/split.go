@@ -12,12 +12,13 @@ import (
 // This file says which vNPUs are ours, and which of those may be destroyed.
 //
 // A vNPU bears no mark of its maker, and the driver gives an id again as soon as it is free. So a record is
-// dropped whenever its vNPU may have gone unseen: at a reboot or a reset, and when a survey lacks it.
+// made only of the driver's own answer, and dropped whenever its vNPU may have gone unseen: at a reset, after a call
+// to destroy it that had no answer, when a survey lacks it, and at a reboot unless its pod keeps it.
 
 // Split is a vNPU that we made. With no Vnpu it is an intent: a call that makes or destroys one has no known outcome.
 type Split = pb.AllocatorMemory_Split
 
-// intentLife is how long after a call with no known outcome a vNPU that fits it is taken for ours.
+// intentLife is how long a call with no known outcome keeps its chip busy.
 const intentLife = GrantLife
 
 // stillInUse is why a vNPU stays that the books call unused, and a fresher source does not.
@@ -35,12 +36,21 @@ func sameVNPU(a, b *pb.Vnpu) bool {
 	return sameID(a, b) && a.GetTemplate() == b.GetTemplate() && a.GetGroup() == b.GetGroup()
 }
 
-// expireSplits drops the records of an earlier boot, and the intents that nothing has settled in time.
+// expireSplits drops the intents that nothing has settled in time, and the records of an earlier boot that no pod wants.
+// Such a record passes into this boot once the driver has shown its vNPU, and the API server its pod.
 func (l *Ledger) expireSplits(now stamp.Stamp) {
 	l.disown(func(s *Split) bool {
 		asked := stamp.From(s.GetAsked())
-		return asked.Boot != now.Boot || s.Vnpu == nil && now.Until(asked.Add(intentLife)) == 0
+		if s.Vnpu == nil {
+			return now.Until(asked.Add(intentLife)) == 0
+		}
+		return asked.Boot != now.Boot && !wanted(s, l.mem.Pods)
 	})
+	for _, s := range l.mem.Splits {
+		if last := l.surveys[s.GetChip()]; s.GetAsked().GetBootId() != now.Boot && l.apiLive && last != nil && !last.failed {
+			s.Asked = now.Proto()
+		}
+	}
 }
 
 // surrender forgets the vNPUs of chips that may be reset from now on.
@@ -51,27 +61,15 @@ func (l *Ledger) surrender(chips []uint32) {
 	}
 }
 
-// settle compares a chip's records with what it has.
+// settle compares a chip's records with what it has. A vNPU that only fits an intent may be a person's, and is never taken.
+// An intent that still has its pod may yet be answered.
 func (l *Ledger) settle(chip uint32, has []*pb.Vnpu) {
 	l.disown(func(s *Split) bool {
-		return s.GetChip() == chip && s.Vnpu != nil && !slices.ContainsFunc(has, func(v *pb.Vnpu) bool { return sameVNPU(v, s.GetVnpu()) })
+		if s.Vnpu == nil {
+			return s.GetChip() == chip && s.GetPod() == ""
+		}
+		return s.GetChip() == chip && !slices.ContainsFunc(has, func(v *pb.Vnpu) bool { return sameVNPU(v, s.GetVnpu()) })
 	})
-	for _, s := range l.splitsOf(chip) {
-		if s.Vnpu != nil {
-			continue
-		}
-		fits := pick.All(has, func(v *pb.Vnpu) bool {
-			return v.GetTemplate() == s.GetTemplate() && !slices.Contains(s.GetBefore(), v.GetId()) && l.record(chip, v) == nil
-		})
-		switch running := s.GetPod() != ""; {
-		case len(fits) == 1:
-			// kubelet is answered only once the outcome is saved, so no pod has it.
-			l.Revoke(pick.As[unit.ID](s.GetDevices()))
-			s.Vnpu, s.Before, s.Pod, s.Uid, s.Devices = fits[0], nil, "", "", nil
-		case len(fits) > 1 || !running:
-			l.disown(func(other *Split) bool { return other == s })
-		}
-	}
 }
 
 func (l *Ledger) record(chip uint32, v *pb.Vnpu) *Split {
@@ -115,13 +113,15 @@ func (l *Ledger) unused(s *Split) bool {
 }
 
 // Doom picks an unused vNPU of a chip that has just been surveyed, and turns its record into an intent. That must be
-// saved before the driver is asked, and then ended by [Ledger.Destroyed]. It returns nil if none is left to try.
+// saved before the driver is asked, and then ended by [Ledger.Destroyed] or [Ledger.NotDestroyed].
+// It returns nil if none is left to try.
 // The pods are those that the API server has just listed, as the watch may lag; unlisted is why it did not.
 func (l *Ledger) Doom(now stamp.Stamp, chip uint32, pods []*Pod, unlisted error) (intent *Split, v *pb.Vnpu) {
+	l.expireSplits(now)
 	survey := l.surveyOf(chip)
 	for _, s := range l.splitsOf(chip) {
 		switch v := s.GetVnpu(); {
-		case !l.unused(s):
+		case !l.unused(s), slices.Contains(survey.doomed, v.GetId()):
 		case slices.Contains(survey.used, v.GetId()), wanted(s, pods):
 			s.Stuck = stillInUse
 		case unlisted != nil && s.GetPod() != "":
@@ -130,18 +130,22 @@ func (l *Ledger) Doom(now stamp.Stamp, chip uint32, pods []*Pod, unlisted error)
 			others := pick.All(survey.vnpus, func(other *pb.Vnpu) bool { return !sameID(other, v) })
 			s.Vnpu, s.Before, s.Asked = nil, pick.Each(others, (*pb.Vnpu).GetId), now.Proto()
 			s.Pod, s.Uid, s.Devices = "", "", nil
+			survey.doomed = append(survey.doomed, v.GetId())
 			return s, v
 		}
 	}
 	return nil, nil
 }
 
-// Destroyed records the driver's answer. After a failure the next survey tells whether the vNPU is still there.
-func (l *Ledger) Destroyed(intent *Split, v *pb.Vnpu, failure error) {
-	if failure != nil {
-		intent.Stuck = clip(failure)
-		return
+// NotDestroyed records a failure. If the call had no answer, a vNPU of that id may be a new one, so it is ours no more.
+func (l *Ledger) NotDestroyed(intent *Split, v *pb.Vnpu, failure error, unanswered bool) {
+	if intent.Stuck = clip(failure); !unanswered {
+		intent.Vnpu, intent.Before = v, nil
 	}
+}
+
+// Destroyed records that the driver has done it.
+func (l *Ledger) Destroyed(intent *Split, v *pb.Vnpu) {
 	l.disown(func(s *Split) bool { return s == intent })
 	l.surveyOf(intent.GetChip()).put(v.GetId(), nil)
 }

@@ -160,12 +160,13 @@ func (w *splitWorld) tidy(chip uint32, trouble string) bool {
 		}
 		switch trouble {
 		case "crash before", "crash after":
+			v.owed = false
 			w.crash()
 			return false
 		case "refused", "no answer":
-			w.ledger.Destroyed(intent, doomed, errors.New(trouble))
+			w.ledger.NotDestroyed(intent, doomed, errors.New(trouble), trouble == "no answer")
 		default:
-			w.ledger.Destroyed(intent, doomed, nil)
+			w.ledger.Destroyed(intent, doomed)
 		}
 	}
 }
@@ -227,7 +228,9 @@ func (w *splitWorld) serve(devices []unit.ID, pod *core.Pod) (served bool) {
 	trouble := w.oneOf("trouble", "", "", "", "", "unsaved", "crash before", "crash after", "crash unanswered", "no answer", "late", "gave up")
 	var v *truth
 	if trouble != "unsaved" && trouble != "crash before" && trouble != "late" {
-		v = w.create(chip, template, true)
+		if v = w.create(chip, template, true); v != nil {
+			v.owed = trouble != "crash after" && trouble != "no answer"
+		}
 	}
 	switch {
 	case trouble == "unsaved":
@@ -236,16 +239,21 @@ func (w *splitWorld) serve(devices []unit.ID, pod *core.Pod) (served bool) {
 		w.crash()
 	case trouble == "late":
 		w.ledger.NotMade(intent, false)
-		w.tidy(chip, "")
-		w.create(chip, template, true)
+		if rapid.Bool().Draw(w.T, "a person comes first") {
+			w.create(chip, template, false)
+		}
+		v = w.create(chip, template, true)
+		if w.tidy(chip, ""); v != nil {
+			w.ledger.MadeUnwanted(intent, proto.CloneOf(v.Vnpu))
+		}
 	case trouble == "no answer", v == nil:
-		w.ledger.NotMade(intent, true)
+		w.ledger.NotMade(intent, trouble != "no answer")
 	default:
 		switch w.ledger.Made(intent, proto.CloneOf(v.Vnpu)); trouble {
 		case "crash unanswered":
 			w.crash()
 		case "gave up":
-			w.ledger.NotMade(intent, true)
+			w.ledger.MadeUnwanted(intent, proto.CloneOf(v.Vnpu))
 		default:
 			v.pod = pod.GetName()
 			return true
@@ -285,7 +293,7 @@ func (w *splitWorld) end(*rapid.T) {
 	w.look()
 }
 
-// pass lets time go by. An intent that no survey settles meanwhile is lost.
+// pass lets time go by.
 func (w *splitWorld) pass(d time.Duration) {
 	for chip := range uint32(splitChips) {
 		w.tidy(chip, "")
@@ -295,15 +303,8 @@ func (w *splitWorld) pass(d time.Duration) {
 	w.ledger.SurveysDue(w.now)
 }
 
-// byHand keeps clear of the one thing that cannot be told from ours: the same template, just after a call with no known outcome.
 func (w *splitWorld) byHand(*rapid.T) {
-	chip, template := w.chip(), w.oneOf("template", "vir02", "vir04")
-	if slices.ContainsFunc(w.ledger.State().GetMemory().GetSplits(), func(s *core.Split) bool {
-		return s.GetVnpu() == nil && s.GetChip() == chip && s.GetTemplate() == template
-	}) {
-		w.pass(core.GrantLife)
-	}
-	w.create(chip, template, false)
+	w.create(w.chip(), w.oneOf("template", "vir02", "vir04"), false)
 }
 
 func (w *splitWorld) calm() {
@@ -320,9 +321,10 @@ func (w *splitWorld) hide(vnpus []*truth) {
 
 // remake replaces the unused vNPUs of a chip with the operator's own, of the same ids and templates.
 func (w *splitWorld) remake(chip uint32) {
-	if w.hide(w.on(chip)); rapid.Bool().Draw(w.T, "made again by hand") {
-		for _, v := range w.on(chip) {
-			v.ours = v.ours && v.pod != ""
+	unused := pick.All(w.on(chip), func(v *truth) bool { return v.pod == "" })
+	if w.hide(unused); rapid.Bool().Draw(w.T, "made again by hand") {
+		for _, v := range unused {
+			v.ours = false
 		}
 	}
 }
@@ -420,13 +422,21 @@ func TestOnlyOurUnusedVNPUsAreDestroyed(t *testing.T) {
 				clear(w.fenced)
 				w.start(nil)
 			},
-			"reboot": func(*rapid.T) {
+			"reboot": func(t *rapid.T) {
 				w.calm()
+				saved := w.ledger.State()
+				w.ledger = core.New(core.Config{}, nil) // it hears nothing while the node is down
+				if rapid.Bool().Draw(t, "a pod does not come back") {
+					w.end(t)
+				}
 				for chip := range uint32(splitChips) {
 					w.remake(chip)
 				}
-				w.now = stamp.Stamp{Boot: w.now.Boot + "+"}
-				w.crash()
+				w.now, w.apiAway = stamp.Stamp{Boot: w.now.Boot + "+"}, rapid.Bool().Draw(t, "the API server is away")
+				w.start(saved)
+				w.tidyDue("")
+				w.calm()
+				w.tidyDue("")
 			},
 		})
 		w.settle(t)

@@ -29,6 +29,7 @@ const (
 type survey struct {
 	vnpus  []*pb.Vnpu // by id
 	used   []uint32   // the ids of those that the driver has in use
+	doomed []uint32   // those that it has been tried to destroy since
 	failed bool
 	told   []*pb.Vnpu // what the inventory had then
 	at     stamp.Stamp
