@@ -26,5 +26,8 @@ func TestOnlyDynamicVNPUGivesTheAllocatorTheDriver(t *testing.T) {
 		if allocator == "" || !slices.Equal(got, want) {
 			t.Errorf("%s: the allocator has %q, want %q", values, got, want)
 		}
+		if strings.Contains(allocator, "type: File\n") {
+			t.Errorf("%s: the allocator would not start on a host that lacks a file", values)
+		}
 	}
 }

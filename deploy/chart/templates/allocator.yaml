@@ -52,9 +52,9 @@
 {{- end }}
 {{- $splits := and $v.dynamicVnpu (not $v.dryRun) }}
 {{- if and $splits (not $v.simulator.enabled) }}
-  {{- /* The driver's own record of vNPUs, and its lock on that. It sees the host's processes to know which vNPUs are open. */}}
+  {{- /* The driver's own record of vNPUs, which it fills in if empty, and its lock on that. It sees the host's processes to know which vNPUs are open. */}}
   {{- range list
-    (dict "name" "vnpu-config" "path" "/etc/vnpu.cfg" "type" "File")
+    (dict "name" "vnpu-config" "path" "/etc/vnpu.cfg" "type" "FileOrCreate")
     (dict "name" "vnpu-lock" "path" "/run/vnpu_cfg_lock" "type" "DirectoryOrCreate") }}
     {{- $volumes = append $volumes (dict "name" .name "path" .path "source" (dict "hostPath" (pick . "path" "type"))) }}
   {{- end }}
