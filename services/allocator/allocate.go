@@ -61,7 +61,7 @@ func (s *service) serveWhole(ctx context.Context, r request) (access.Edits, erro
 	if !needed {
 		return s.serveNamed(ctx, r)
 	}
-	pod, err := s.takeTurn(ctx, len(r.devices))
+	pod, err := s.takeTurn(ctx, len(r.devices), anyPod)
 	if err != nil {
 		return access.Edits{}, err
 	}

@@ -59,7 +59,8 @@ func (s *service) serveCores(ctx context.Context, r request) (access.Edits, erro
 	if s.workshop == nil {
 		return access.Edits{}, errors.New("the allocator needs " + unit.Flag(pb.Division_DIVISION_DYNAMIC_VNPU) + ", as the detector has")
 	}
-	pod, err := s.takeTurn(ctx, len(r.devices))
+	// Volcano's order is not enough: templates with as many cores differ in all else.
+	pod, err := s.takeTurn(ctx, len(r.devices), s.arrivals(ctx))
 	if err != nil {
 		return access.Edits{}, err
 	}

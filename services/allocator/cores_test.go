@@ -168,6 +168,8 @@ func testAVNPULastsAsLongAsItsPod(t *testing.T, m *member) {
 
 func testBadOrdersLeaveNothing(t *testing.T, m *member) {
 	s := newSplitter(m, worker.Sim)
+	s.cfg.DevDir = t.TempDir()
+	bustest.Must(t, os.WriteFile(filepath.Join(s.cfg.DevDir, "davinci_manager"), nil, 0o600))
 	s.ready()
 	s.refuse(s.place("template", 2, "0-vir03"), 2, "NPUSegmentFailed", `"vir03" is not a template`, "vir04_3c")
 	s.refuse(s.place("count", 3, "0-vir02"), 3, "asks for 3 AI cores, and the template vir02 has 2")
@@ -206,6 +208,13 @@ func testBadOrdersLeaveNothing(t *testing.T, m *member) {
 	s.awaitProblem("Ascend310P-2c-116-1 has no pod, and is left")
 	s.awaitUsage("")
 	s.awaitCores(14)
+
+	// A good order is still served, here with device nodes and so with no variables.
+	resp, err := s.kubelet.Admit(t.Context(), pod(s.place("good", 2, "1-vir02")), 2)
+	bustest.Must(t, err)
+	nodes := resp.GetDevices()
+	own := nodes[len(nodes)-1]
+	want(t, fmt.Sprint(len(nodes), " ", own.GetHostPath(), " ", own.GetContainerPath(), " ", resp.GetEnvs()), "2 /dev/vdavinci117 /dev/davinci117 map[]")
 }
 
 func testVNPUsThatMustStay(t *testing.T, m *member) {
@@ -217,8 +226,8 @@ func testVNPUsThatMustStay(t *testing.T, m *member) {
 	s.awaitProblem("Ascend310P-4c-100-0 has no pod, and is left")
 	s.refuse(s.place("whole", 8, "0"), 8, "it is split into vNPUs")
 
-	// kubelet asks for the second pod on the first one's turn. That one's end must not take the vNPU.
-	first, second := s.place("first", 2, "0-vir02"), s.place("second", 2, "1-vir02")
+	// kubelet admits them out of Volcano's order. Each gets its own chip and template.
+	first, second := s.place("first", 2, "1-vir02_1c"), s.place("second", 2, "0-vir02")
 	want(t, s.admit(second, 2)+" "+s.admit(first, 2), "101 116")
 	want(t, s.awaitAnnotations(second)[realChips], "Ascend310P-2c-101-0_2")
 	s.end(first)

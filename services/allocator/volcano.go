@@ -23,8 +23,8 @@ const (
 
 // takeTurn finds the pod for which kubelet asks, and takes it out of the line. It does so even if
 // the chips are then refused, or the next pod would be mistaken for it.
-func (s *service) takeTurn(ctx context.Context, count int) (*core.Pod, error) {
-	pod, err := s.nextInLine(ctx, count, anyPod)
+func (s *service) takeTurn(ctx context.Context, count int, eligible func(*core.Pod) bool) (*core.Pod, error) {
+	pod, err := s.nextInLine(ctx, count, eligible)
 	if err != nil {
 		return nil, err
 	}
