@@ -210,11 +210,20 @@ func testBadOrdersLeaveNothing(t *testing.T, m *member) {
 	s.awaitCores(14)
 
 	// A good order is still served, here with device nodes and so with no variables.
-	resp, err := s.kubelet.Admit(t.Context(), pod(s.place("good", 2, "1-vir02")), 2)
+	good := s.place("good", 2, "1-vir02")
+	resp, err := s.kubelet.Admit(t.Context(), pod(good), 2)
 	bustest.Must(t, err)
 	nodes := resp.GetDevices()
 	own := nodes[len(nodes)-1]
 	want(t, fmt.Sprint(len(nodes), " ", own.GetHostPath(), " ", own.GetContainerPath(), " ", resp.GetEnvs()), "2 /dev/vdavinci117 /dev/davinci117 map[]")
+
+	// After a call with no answer, a vNPU of that id may be a new one.
+	s.awaitAnnotations(good)
+	bustest.Must(t, s.sim.Break(simulator.Trouble{Effect: simulator.Crash, Func: call.DestroyVNPU, Times: 1}))
+	s.end(good)
+	s.awaitProblem("Ascend310P-2c-117-1 has no pod, and is left")
+	s.awaitUsage("")
+	want(t, s.vnpus(), "[116 117]")
 }
 
 func testVNPUsThatMustStay(t *testing.T, m *member) {
