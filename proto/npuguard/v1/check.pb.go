@@ -420,7 +420,9 @@ type CheckDebt struct {
 	// Whether that is a fault of the chip itself.
 	Faulted bool `protobuf:"varint,8,opt,name=faulted,proto3" json:"faulted,omitempty"`
 	// Whether the chip has been read since it started.
-	Read          bool `protobuf:"varint,9,opt,name=read,proto3" json:"read,omitempty"`
+	Read bool `protobuf:"varint,9,opt,name=read,proto3" json:"read,omitempty"`
+	// Whether it was adopted and no usage has been told since, so that a pod may have the chip.
+	AwaitsUsage   bool `protobuf:"varint,10,opt,name=awaits_usage,json=awaitsUsage,proto3" json:"awaits_usage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -518,13 +520,22 @@ func (x *CheckDebt) GetRead() bool {
 	return false
 }
 
+func (x *CheckDebt) GetAwaitsUsage() bool {
+	if x != nil {
+		return x.AwaitsUsage
+	}
+	return false
+}
+
 // CheckLedger is what an upgrader with no state must learn of checks. The ConfigMap keeps a copy.
 type CheckLedger struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The plugins, if any check.
 	Checkers *Checkers `protobuf:"bytes,1,opt,name=checkers,proto3" json:"checkers,omitempty"`
 	// The debts.
-	Entries       []*CheckLedger_Entry `protobuf:"bytes,2,rep,name=entries,proto3" json:"entries,omitempty"`
+	Entries []*CheckLedger_Entry `protobuf:"bytes,2,rep,name=entries,proto3" json:"entries,omitempty"`
+	// Whether a chip that is not out counts as in use until usage is next told. Older journals lack it, and replay as they ran.
+	AwaitsUsage   bool `protobuf:"varint,3,opt,name=awaits_usage,json=awaitsUsage,proto3" json:"awaits_usage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -571,6 +582,13 @@ func (x *CheckLedger) GetEntries() []*CheckLedger_Entry {
 		return x.Entries
 	}
 	return nil
+}
+
+func (x *CheckLedger) GetAwaitsUsage() bool {
+	if x != nil {
+		return x.AwaitsUsage
+	}
+	return false
 }
 
 // Checkers is the plugins that get the hook Check. Subject: `input.checkers`.
@@ -852,7 +870,7 @@ const file_npuguard_v1_check_proto_rawDesc = "" +
 	"\x04chip\x18\x01 \x01(\rR\x04chip\x12\x1b\n" +
 	"\tchip_name\x18\x02 \x01(\tR\bchipName\x12(\n" +
 	"\x05check\x18\x03 \x01(\v2\x12.npuguard.v1.CheckR\x05check\x120\n" +
-	"\x06result\x18\x04 \x01(\v2\x18.npuguard.v1.CheckResultR\x06result\"\xcb\x02\n" +
+	"\x06result\x18\x04 \x01(\v2\x18.npuguard.v1.CheckResultR\x06result\"\xee\x02\n" +
 	"\tCheckDebt\x12(\n" +
 	"\x05check\x18\x01 \x01(\v2\x12.npuguard.v1.CheckR\x05check\x12)\n" +
 	"\x05retry\x18\x02 \x01(\v2\x13.npuguard.v1.MomentR\x05retry\x12'\n" +
@@ -862,10 +880,13 @@ const file_npuguard_v1_check_proto_rawDesc = "" +
 	"\x04lost\x18\x06 \x01(\v2\x13.npuguard.v1.MomentR\x04lost\x12\x16\n" +
 	"\x06spoilt\x18\a \x01(\tR\x06spoilt\x12\x18\n" +
 	"\afaulted\x18\b \x01(\bR\afaulted\x12\x12\n" +
-	"\x04read\x18\t \x01(\bR\x04read\"\xd5\x01\n" +
+	"\x04read\x18\t \x01(\bR\x04read\x12!\n" +
+	"\fawaits_usage\x18\n" +
+	" \x01(\bR\vawaitsUsage\"\xf8\x01\n" +
 	"\vCheckLedger\x121\n" +
 	"\bcheckers\x18\x01 \x01(\v2\x15.npuguard.v1.CheckersR\bcheckers\x128\n" +
-	"\aentries\x18\x02 \x03(\v2\x1e.npuguard.v1.CheckLedger.EntryR\aentries\x1aY\n" +
+	"\aentries\x18\x02 \x03(\v2\x1e.npuguard.v1.CheckLedger.EntryR\aentries\x12!\n" +
+	"\fawaits_usage\x18\x03 \x01(\bR\vawaitsUsage\x1aY\n" +
 	"\x05Entry\x12\x12\n" +
 	"\x04chip\x18\x01 \x01(\rR\x04chip\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12(\n" +

@@ -46,6 +46,8 @@ type DetectorState struct {
 	Hangs []*Hang `protobuf:"bytes,12,rep,name=hangs,proto3" json:"hangs,omitempty"`
 	// The chips that cannot be sampled for a hang.
 	Unsampled []*Unsampled `protobuf:"bytes,13,rep,name=unsampled,proto3" json:"unsampled,omitempty"`
+	// Why the driver's multi-die policy may not be as asked, for people; empty if it is, or the product has none.
+	DiePolicyProblem string `protobuf:"bytes,14,opt,name=die_policy_problem,json=diePolicyProblem,proto3" json:"die_policy_problem,omitempty"`
 	// The chips that several containers hold, as of the last sample.
 	Contests []*Contest `protobuf:"bytes,20,rep,name=contests,proto3" json:"contests,omitempty"`
 	// The newest dismiss commands applied, oldest first.
@@ -161,6 +163,13 @@ func (x *DetectorState) GetUnsampled() []*Unsampled {
 		return x.Unsampled
 	}
 	return nil
+}
+
+func (x *DetectorState) GetDiePolicyProblem() string {
+	if x != nil {
+		return x.DiePolicyProblem
+	}
+	return ""
 }
 
 func (x *DetectorState) GetContests() []*Contest {
@@ -280,7 +289,7 @@ var File_npuguard_v1_detector_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_detector_proto_rawDesc = "" +
 	"\n" +
-	"\x1anpuguard/v1/detector.proto\x12\vnpuguard.v1\x1a\x19npuguard/v1/command.proto\x1a\x19npuguard/v1/contest.proto\x1a\x17npuguard/v1/fault.proto\x1a\x16npuguard/v1/hang.proto\x1a\x1bnpuguard/v1/inventory.proto\x1a\x18npuguard/v1/policy.proto\x1a\x18npuguard/v1/switch.proto\x1a\x16npuguard/v1/unit.proto\"\xe5\x05\n" +
+	"\x1anpuguard/v1/detector.proto\x12\vnpuguard.v1\x1a\x19npuguard/v1/command.proto\x1a\x19npuguard/v1/contest.proto\x1a\x17npuguard/v1/fault.proto\x1a\x16npuguard/v1/hang.proto\x1a\x1bnpuguard/v1/inventory.proto\x1a\x18npuguard/v1/policy.proto\x1a\x18npuguard/v1/switch.proto\x1a\x16npuguard/v1/unit.proto\"\x93\x06\n" +
 	"\rDetectorState\x124\n" +
 	"\tinventory\x18\x01 \x01(\v2\x16.npuguard.v1.InventoryR\tinventory\x12.\n" +
 	"\x05chips\x18\x02 \x03(\v2\x18.npuguard.v1.ChipReadingR\x05chips\x124\n" +
@@ -292,7 +301,8 @@ const file_npuguard_v1_detector_proto_rawDesc = "" +
 	"\bswitches\x18\b \x01(\v2\x1a.npuguard.v1.SwitchReadingR\bswitches\x120\n" +
 	"\bproblems\x18\t \x03(\v2\x14.npuguard.v1.ProblemR\bproblems\x12'\n" +
 	"\x05hangs\x18\f \x03(\v2\x11.npuguard.v1.HangR\x05hangs\x124\n" +
-	"\tunsampled\x18\r \x03(\v2\x16.npuguard.v1.UnsampledR\tunsampled\x120\n" +
+	"\tunsampled\x18\r \x03(\v2\x16.npuguard.v1.UnsampledR\tunsampled\x12,\n" +
+	"\x12die_policy_problem\x18\x0e \x01(\tR\x10diePolicyProblem\x120\n" +
 	"\bcontests\x18\x14 \x03(\v2\x14.npuguard.v1.ContestR\bcontests\x126\n" +
 	"\bcommands\x182 \x03(\v2\x1a.npuguard.v1.CommandResultR\bcommands\x12<\n" +
 	"\x0evnpus_at_stake\x183 \x03(\v2\x16.npuguard.v1.VnpusGoneR\fvnpusAtStake\"\x0f\n" +

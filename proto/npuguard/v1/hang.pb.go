@@ -37,7 +37,9 @@ type Hang struct {
 	// Packets, or on A5 flits, sent and received in a minute; absent if the chip has no network.
 	Traffic *int64 `protobuf:"varint,6,opt,name=traffic,proto3,oneof" json:"traffic,omitempty"`
 	// CPU time that the processes took in a minute, in seconds.
-	CpuSeconds    int64 `protobuf:"varint,7,opt,name=cpu_seconds,json=cpuSeconds,proto3" json:"cpu_seconds,omitempty"`
+	CpuSeconds int64 `protobuf:"varint,7,opt,name=cpu_seconds,json=cpuSeconds,proto3" json:"cpu_seconds,omitempty"`
+	// The pods that the processes belong to, as `namespace/name`: at most 8, from the first sample that could tell any.
+	Pods          []string `protobuf:"bytes,8,rep,name=pods,proto3" json:"pods,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -121,6 +123,13 @@ func (x *Hang) GetCpuSeconds() int64 {
 	return 0
 }
 
+func (x *Hang) GetPods() []string {
+	if x != nil {
+		return x.Pods
+	}
+	return nil
+}
+
 // Unsampled is a chip on which a hang would go unseen, as one of its readings keeps failing.
 type Unsampled struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -180,7 +189,7 @@ var File_npuguard_v1_hang_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_hang_proto_rawDesc = "" +
 	"\n" +
-	"\x16npuguard/v1/hang.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/stamp.proto\"\x83\x02\n" +
+	"\x16npuguard/v1/hang.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/stamp.proto\"\x97\x02\n" +
 	"\x04Hang\x12\x12\n" +
 	"\x04chip\x18\x01 \x01(\rR\x04chip\x12\x12\n" +
 	"\x04pids\x18\x02 \x03(\x05R\x04pids\x12(\n" +
@@ -189,7 +198,8 @@ const file_npuguard_v1_hang_proto_rawDesc = "" +
 	"\rmemory_change\x18\x05 \x01(\x03H\x00R\fmemoryChange\x88\x01\x01\x12\x1d\n" +
 	"\atraffic\x18\x06 \x01(\x03H\x01R\atraffic\x88\x01\x01\x12\x1f\n" +
 	"\vcpu_seconds\x18\a \x01(\x03R\n" +
-	"cpuSecondsB\x10\n" +
+	"cpuSeconds\x12\x12\n" +
+	"\x04pods\x18\b \x03(\tR\x04podsB\x10\n" +
 	"\x0e_memory_changeB\n" +
 	"\n" +
 	"\b_traffic\"5\n" +
