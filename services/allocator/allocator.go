@@ -93,13 +93,15 @@ func Run(ctx context.Context, opts shell.Options, cfg Config) error {
 	if err := cfg.Check(); err != nil {
 		return shell.BadStart(err)
 	}
+	var feed *podFeed
 	return shell.Run(ctx, opts, shell.Spec{
 		Role:       role.Allocator,
 		Watch:      []role.Role{role.Upgrader, role.Resetter},
 		Undeterred: true,
+		Begin:      func(sh *shell.Shell) { feed = startPodFeed(sh, cfg, opts.Node) },
 		Restore: func(ctx context.Context, sh *shell.Shell, saved *pb.Snapshot) (shell.Service, error) {
 			s := &service{
-				cfg: cfg, sh: sh, gate: semaphore.NewWeighted(exclusive), look: wakeup.New(),
+				cfg: cfg, sh: sh, feed: feed, gate: semaphore.NewWeighted(exclusive), look: wakeup.New(),
 				ledger: core.New(core.Config{Volcano: cfg.Volcano, API: cfg.Kube != nil, Shadow: cfg.DryRun, Splits: cfg.Splits()}, saved.GetAllocator()),
 				saved:  saved.GetAllocator(), offerAwaits: "kubelet to take the chips",
 				sentry: sentry.Start(sh, cfg.BlindLimit, saved.GetAllocator().GetDoubts()),
@@ -115,7 +117,7 @@ func Run(ctx context.Context, opts shell.Options, cfg Config) error {
 			s.openWorkshop()
 			sh.Go(s.keepLooking)
 			if cfg.Kube != nil {
-				sh.Go(s.followPods)
+				sh.Go(s.bookPods)
 			}
 			if !cfg.DryRun {
 				sh.Go(s.keepOffering)

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/npuguard/npuguard/internal/bus/shell"
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/words"
-	"github.com/npuguard/npuguard/services/allocator/jobfiles"
 	"github.com/npuguard/npuguard/services/allocator/quota"
 	"github.com/npuguard/npuguard/services/allocator/slownode"
 )
@@ -23,24 +23,19 @@ const (
 
 // jobs is what the service has for them. A part that is off is nil.
 type jobs struct {
-	files    *jobfiles.Keeper
 	slowNode *slownode.Source
 	quotas   *quota.Keeper
 
 	fileProblems, slowNodeProblems, quotaProblems []string // these belong to the loop
 }
 
-// serveJobs must be called before the pods are followed.
+// serveJobs starts all but the jobs' files, which the [podFeed] has kept since before there was a bus.
 func (s *service) serveJobs() {
 	if s.cfg.DryRun {
 		return
 	}
-	if s.cfg.Volcano && s.cfg.JobFilesDir != "" {
-		s.jobs.files = jobfiles.New(jobfiles.Config{
-			Dir: s.cfg.JobFilesDir, Kube: s.cfg.Kube, OwnPods: s.ownPods(), Clock: s.sh.Clock,
-			Report: func(ctx context.Context, problems []string) { s.reportJobs(ctx, &s.jobs.fileProblems, problems) },
-		})
-		s.sh.Go(s.jobs.files.Run)
+	if s.feed.files != nil {
+		s.sh.Go(s.reportJobFiles)
 	}
 	if s.cfg.SoftShareDir != "" {
 		s.jobs.quotas = quota.New(quota.Config{
@@ -55,6 +50,16 @@ func (s *service) serveJobs() {
 			s.jobs.slowNode.Follow(ctx, s.cfg.Kube, s.sh.Clock, func(problems []string) { s.reportJobs(ctx, &s.jobs.slowNodeProblems, problems) })
 			return nil
 		})
+	}
+}
+
+// reportJobFiles waits for the loop in the keeper's place.
+func (s *service) reportJobFiles(ctx context.Context) error {
+	for {
+		problems, changed := s.feed.fileProblems.get()
+		if s.reportJobs(ctx, &s.jobs.fileProblems, problems); !wakeup.Wait(ctx, changed) {
+			return nil
+		}
 	}
 }
 

@@ -2,6 +2,7 @@ package allocator_test
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -13,14 +14,18 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	quantity "k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/npuguard/npuguard/internal/kube"
+	"github.com/npuguard/npuguard/internal/model/pick"
+	"github.com/npuguard/npuguard/internal/model/product"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/testkit/kubetest"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	"github.com/npuguard/npuguard/services/allocator/core"
 	"github.com/npuguard/npuguard/services/allocator/jobfiles"
 )
 
@@ -245,6 +250,46 @@ func testJobFilesAcrossARestartAndAnOutage(t *testing.T, m *member) {
 	m.StopBus()
 	m.signal("going", "3")
 	m.awaitFile(mounted, "reset.json", "3")
+	for i, job := range []string{"first", "second"} { // the first would get through before a watch blocked
+		m.signal(job, "1")
+		m.bind(job, 1, m.placed(int64(2+i), names(2, 3)[i]), labelled(volcanoJob, job))
+		m.awaitFile(m.mount(m.resetFolder(job)), "reset.json", "1")
+	}
+	m.stop()
+	m.signal("going", "4")
+	m.start()
+	m.awaitFile(mounted, "reset.json", "4")
+
+	// The books catch up, even with more changes than are kept for them.
+	m.forceDelete("first")
+	for i := range 70 {
+		patch := fmt.Appendf(nil, `{"metadata":{"labels":{"round":"%d"}}}`, i)
+		_, err := m.server.Client.CoreV1().Pods("default").Patch(t.Context(), "second", types.MergePatchType, patch, metav1.PatchOptions{})
+		bustest.Must(t, err)
+	}
+	m.StartBus()
+	bustest.Eventually(t, "the books to have the pods", func() bool {
+		pods := pick.Each(m.Snapshot(role.Allocator).GetAllocator().GetMemory().GetPods(), (*core.Pod).GetName)
+		return slices.Equal(slices.Sorted(slices.Values(pods)), []string{"default/going", "default/second"})
+	})
+}
+
+func testARenamed310GetsOnlyWhatItMounts(t *testing.T, m *member) {
+	m.withJobFiles().product = pb.Product_PRODUCT_310P
+	m.naming = product.Naming{Custom: []product.Custom{{Replaces: "Ascend310P", Resource: acme, Prefix: "acme"}}}
+	m.ready()
+	m.bind("serving", 0, labelled(volcanoJob, "serving"), func(p *corev1.Pod) {
+		metav1.SetMetaDataAnnotation(&p.ObjectMeta, acme, "acme0")
+		p.Spec.Containers[0].Resources.Limits = corev1.ResourceList{acme: quantity.MustParse("1")}
+	})
+	m.signal("mounting", "1")
+	m.bind("mounting", 0, func(p *corev1.Pod) {
+		p.Spec.Volumes = []corev1.Volume{{Name: "reset", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: m.resetFolder("mounting")}}}}
+	})
+	m.awaitFile(m.mount(m.resetFolder("mounting")), "reset.json", "1")
+	if exists(m.resetFolder("serving")) {
+		t.Error("a job on a 310P has a folder")
+	}
 }
 
 func testWhatJobsLackStopsNoAllocation(t *testing.T, m *member) {

@@ -6,13 +6,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/host/wakeup"
-	"github.com/npuguard/npuguard/internal/kube"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/unit"
@@ -30,58 +28,22 @@ const (
 	served = "18446744073709551615"
 )
 
-func (s *service) ownPods() string { return "spec.nodeName=" + s.sh.Bus.Node() }
+func (s *service) ownPods() string { return podsOf(s.sh.Bus.Node()) }
 
-// followPods begins again when the names change, since pods that meant nothing may then hold chips.
-func (s *service) followPods(ctx context.Context) error {
-	for ctx.Err() == nil {
-		_, renamed := s.names.get()
-		watching, stop := context.WithCancel(ctx)
-		var watch sync.WaitGroup
-		watch.Go(func() { s.watchPods(watching) })
-		wakeup.Wait(ctx, renamed)
-		stop()
-		watch.Wait()
-	}
-	return nil
-}
-
-// watchPods reads each pod on the loop, so by the names that the books have then.
-func (s *service) watchPods(ctx context.Context) {
-	book := func(change func() bool) {
-		// Do fails only when the service stops, and then Follow returns.
+// bookPods takes the feed's news to the books, whenever they can be saved.
+func (s *service) bookPods(ctx context.Context) error {
+	for wakeup.Wait(ctx, s.feed.arrived) {
+		// Do fails only when the service stops.
 		_ = s.sh.Do(ctx, func(*shell.Step) {
-			if change() {
-				s.podsChanged.set(struct{}{})
-				s.look.Raise()
+			for _, book := range s.feed.take() {
+				if book(s) {
+					s.podsChanged.set(struct{}{})
+					s.look.Raise()
+				}
 			}
 		})
 	}
-	var failing bool
-	s.cfg.Kube.Pods("").Follow(ctx, s.sh.Clock, s.ownPods(), kube.Follower[*corev1.Pod]{
-		Listed: func(all []*corev1.Pod) {
-			failing = false
-			s.jobs.files.SetPods(all)
-			book(func() bool { s.ledger.SetPods(s.readPods(all)); return true })
-		},
-		Changed: func(object *corev1.Pod, deleted bool) {
-			s.jobs.files.SetPod(object, deleted)
-			book(func() bool {
-				if deleted {
-					return s.ledger.SetPod(podName(object), nil)
-				}
-				return s.ledger.SetPod(podName(object), s.readPod(object))
-			})
-		},
-		Failed: func(err error) {
-			if !failing {
-				s.sh.Log.Warn("cannot watch this node's pods; the last known ones still count", "cause", err)
-			}
-			failing = true
-			s.jobs.files.PodsUnwatched()
-			book(func() bool { s.ledger.PodsUnwatched(); return false })
-		},
-	})
+	return nil
 }
 
 func podName(pod *corev1.Pod) string { return pod.Namespace + "/" + pod.Name }

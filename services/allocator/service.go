@@ -17,8 +17,9 @@ import (
 
 // service keeps the ledger on the loop, and hands what follows from it to the goroutines that do the talking.
 type service struct {
-	cfg Config
-	sh  *shell.Shell
+	cfg  Config
+	sh   *shell.Shell
+	feed *podFeed
 
 	// gate is held exclusively from a question to kubelet until its answer is booked, and shared by
 	// grants. So no grant falls between the two, and the fence and Allocate each see all that the other did.
@@ -79,8 +80,10 @@ func (s *service) Peer(_ *shell.Step, p *pb.Snapshot) {
 // takeHealth has the pods read again if the verdict brings other names.
 func (s *service) takeHealth() {
 	s.ledger.SetHealth(s.sentry.Health())
+	s.feed.files.SetProduct(s.ledger.Inventory().GetProduct())
 	if old, _ := s.names.get(); !slices.Equal(old, s.ledger.Names()) {
 		s.names.set(s.ledger.Names())
+		s.feed.relist.Raise()
 		s.look.Raise()
 	}
 }

@@ -73,6 +73,8 @@ type Spec struct {
 	// Undeterred lets a service that has once caught up go on deciding while the bus is away or a write is stuck.
 	// [Shell.Tell] and [Step.Promptly] then go ahead, while [Shell.Do] and [Step.After] wait as ever.
 	Undeterred bool
+	// Begin, if set, starts with [Shell.Go] the work that must not wait for the bus. The shell has no Bus, Tracer or Epoch yet.
+	Begin func(sh *Shell)
 	// Restore makes the service from its last snapshot, which is nil on a first start.
 	// It may begin background work with [Shell.Go] and serve calls.
 	Restore func(ctx context.Context, sh *Shell, saved *pb.Snapshot) (Service, error)
@@ -145,6 +147,9 @@ func (sh *Shell) serve(ctx context.Context, opts Options, spec Spec) (err error)
 	waits := func(context.Context) []string { return sh.waitingFor() }
 	if _, err := healthz.Serve(ctx, opts.HTTPListen, nil, healthz.Handler(waits)); err != nil {
 		return BadStart(err)
+	}
+	if spec.Begin != nil {
+		spec.Begin(sh)
 	}
 	if sh.Bus, err = bus.Await(ctx, opts.Dir.Credential(spec.Role), sh.Log); err != nil {
 		return err

@@ -14,6 +14,8 @@ import (
 	"github.com/npuguard/npuguard/internal/host/clock"
 	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/kube"
+	"github.com/npuguard/npuguard/internal/model/product"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
 // maxMirrors bounds the watches. It is two for each pod of a node that is full, by kubelet's default.
@@ -28,9 +30,9 @@ func Access() []kube.Access {
 type Config struct {
 	Dir     string // where the host's /user is seen
 	Kube    *kube.Client
-	OwnPods string // the field selector of this node's pods
+	OwnPods func() string // gives the field selector of this node's pods; it is called only once they have been listed
 	Clock   *clock.Clock
-	// Report is given all that is wrong, sorted, whenever that changes.
+	// Report is given all that is wrong, sorted, whenever that changes. No folder is made until it returns.
 	Report func(context.Context, []string)
 }
 
@@ -42,6 +44,7 @@ type Keeper struct {
 	mu     sync.Mutex
 	claims map[types.UID][]claim // nil until the pods have been listed
 	blind  bool                  // a list of the pods has failed; it matters only until one succeeds
+	infers bool                  // the node is known to be of the 310 family
 
 	// These belong to Run.
 	mirrors map[folder]*mirror
@@ -104,6 +107,19 @@ func (k *Keeper) PodsUnwatched() {
 	}
 }
 
+// SetProduct says what the node's chips are, which custom names hide. Until it is known, they may be for training.
+func (k *Keeper) SetProduct(p pb.Product) {
+	if k == nil {
+		return
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if infers := p != pb.Product_PRODUCT_UNSPECIFIED && ofInference(product.Of(p).Resource()); infers != k.infers {
+		k.infers = infers
+		k.changed.Raise()
+	}
+}
+
 // untended tells of the folders that an earlier run left, while it is not known whose they are.
 func (k *Keeper) untended() []string {
 	k.mu.Lock()
@@ -125,7 +141,7 @@ func (k *Keeper) claimed() (read map[folder]bool, known bool) {
 	read = map[folder]bool{}
 	for _, own := range k.claims {
 		for _, c := range own {
-			read[c.folder] = read[c.folder] || c.reads
+			read[c.folder] = read[c.folder] || c.reads && (c.mounted || !k.infers)
 		}
 	}
 	return read, k.claims != nil

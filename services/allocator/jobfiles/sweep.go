@@ -58,7 +58,7 @@ func (k *Keeper) sweep(ctx context.Context, claimed map[folder]bool) (problems [
 
 // removeUnclaimed asks for the pods afresh, since kubelet may have mounted a folder for one that our watch has yet to show.
 func (k *Keeper) removeUnclaimed(ctx context.Context, due []folder) {
-	pods, err := k.cfg.Kube.Pods("").List(ctx, k.cfg.OwnPods)
+	pods, err := k.cfg.Kube.Pods("").List(ctx, k.cfg.OwnPods())
 	if err != nil {
 		return // they stay for another grace
 	}
