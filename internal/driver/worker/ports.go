@@ -53,9 +53,9 @@ func (d *Driver) Ports(ctx context.Context, id npu.ChipID) (ports driver.Ports, 
 		case row.uboe:
 			ports.UBoEDown, uboeUp = ports.UBoEDown || row.down, uboeUp || !row.down
 		case row.down && !ports.UBDown:
-			// A port that cannot be shown to be in use does not count, and does not spoil the rest.
-			info, _ := d.runTool(ctx, id, "-g", "-port_info", "-i", logic, "-u", row.die, "-p", row.number)
-			ports.UBDown = regexp.MustCompile(`port_enable\W+on\b`).MatchString(info)
+			// A port that cannot be asked counts, as that begins no fault, and leaving it out would end one.
+			info, err := d.runTool(ctx, id, "-g", "-port_info", "-i", logic, "-u", row.die, "-p", row.number)
+			ports.UBDown = err != nil || regexp.MustCompile(`port_enable\W+on\b`).MatchString(info)
 		}
 	}
 	ports.AllUBoEDown = ports.UBoEDown && !uboeUp

@@ -1,6 +1,7 @@
 package worker_test
 
 import (
+	"path/filepath"
 	"testing"
 
 	"github.com/npuguard/npuguard/internal/driver"
@@ -8,6 +9,7 @@ import (
 	"github.com/npuguard/npuguard/internal/driver/worker"
 	"github.com/npuguard/npuguard/internal/host/statedir"
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/testkit/scripttest"
 	"github.com/npuguard/npuguard/internal/testkit/simtest"
 )
 
@@ -29,6 +31,9 @@ func TestA5PortsAreAskedOfTheTool(t *testing.T) {
 			t.Errorf("chip %d gave an answer", chip)
 		}
 	}
+	mute := filepath.Join(t.TempDir(), "hccn_tool")
+	scripttest.Write(t, mute, `[ "$2" = -dev_info ] && echo "| 0 | 3 | 400 | UB | DOWN | Optical |"`)
+	got(open(mute).Ports(r.ctx, 0)).is(r, driver.Ports{UBDown: true})
 	got(open("testdata/missing").Ports(r.ctx, 0)).fails(r, driver.ErrUnsupported)
 }
 
