@@ -70,7 +70,7 @@ func (o Object) Checks() (ledger *pb.CheckLedger, err error) {
 	if err := json.Unmarshal([]byte(text), &value); err != nil {
 		return nil, fmt.Errorf("%s: %w", AnnotationChecks, err)
 	}
-	if ledger = (&pb.CheckLedger{}); len(value.Plugins) > 0 {
+	if ledger = (&pb.CheckLedger{AwaitsUsage: true}); len(value.Plugins) > 0 {
 		ledger.Checkers = &pb.Checkers{Plugins: checkerNames(value.Plugins), LimitSeconds: value.LimitSeconds}
 	}
 	for _, k := range value.Owed {

@@ -211,7 +211,7 @@ func (c *chip) outdateRelease(r *reason) {
 // service is only withheld while a pod has it. One that a person named is withheld until it is fenced, as a pod may be on its way.
 func (u *Upgrader) takeOut(c *chip) {
 	k := c.debt.Check
-	idle := !slices.Contains(u.inUse, c.info.GetId())
+	idle := !c.debt.GetAwaitsUsage() && !slices.Contains(u.inUse, c.info.GetId())
 	k.Out = k.GetOut() || k.GetRunning() || c.isolationID != "" || u.harmed(c) || c.read && !u.listed(c) ||
 		idle && (k.GetCause() != pb.CheckCause_CHECK_CAUSE_ORDER || k.GetFailures() > 0)
 }
@@ -235,10 +235,19 @@ func (u *Upgrader) adoptChecks(ledger *pb.CheckLedger) {
 		}
 		k := proto.CloneOf(entry.GetCheck())
 		k.TryId, k.Running, k.ChangedMs = "", false, u.now.Wall.UnixMilli()
-		if c.debt = (&pb.CheckDebt{Check: k}); k.GetFailures() > 0 && !k.GetGivenUp() {
+		if c.debt = (&pb.CheckDebt{Check: k, AwaitsUsage: ledger.GetAwaitsUsage() && !k.GetOut()}); k.GetFailures() > 0 && !k.GetGivenUp() {
 			c.debt.Retry = u.timeline.Latest().Add(retryAfter(k.GetFailures())).Proto()
 		}
 		u.tellCheck(c, k, nil)
+	}
+}
+
+// usageForChecks ends the wait of adopted debts. A wiped allocator that cannot tell usage has no last known holders either.
+func (u *Upgrader) usageForChecks(usage *pb.Usage) {
+	for _, c := range u.chips {
+		if c.debt != nil && usage.GetUnknown() == "" {
+			c.debt.AwaitsUsage = false
+		}
 	}
 }
 

@@ -215,6 +215,38 @@ func TestNoChipReturnsWithoutAPass(t *testing.T) {
 	}
 }
 
+func TestAnAdoptedDebtTakesNoChipFromAJob(t *testing.T) {
+	n := newNode(2)
+	n.start()
+	n.checkers("probe")
+	use := func(usage *pb.Usage) { n.apply(&pb.Fact{Body: &pb.Fact_Usage{Usage: usage}}) }
+	expect := func(when string, want ...bool) {
+		t.Helper()
+		if got := []bool{n.core.Unhealthy(0), n.core.Unhealthy(1)}; !slices.Equal(got, want) {
+			t.Errorf("%s, unhealthy: %v, want %v", when, got, want)
+		}
+	}
+	use(&pb.Usage{Holders: []*pb.Holder{{Chip: 0, Pod: "a/b"}, {Chip: 1, Pod: "a/c"}}})
+	n.apply(&pb.Fact{Body: &pb.Fact_Reboot{Reboot: &pb.Reboot{Stage: pb.RebootStage_REBOOT_STAGE_ASKED, Chips: []uint32{0, 1}}}})
+	expect("in use", false, false)
+	if err := n.wipeChecks(); err != nil {
+		t.Fatal(err)
+	}
+	n.restart()
+	use(&pb.Usage{Unknown: "kubelet does not answer"})
+	expect("before usage is known", false, false)
+	use(&pb.Usage{Holders: []*pb.Holder{{Chip: 0, Pod: "a/b"}}})
+	expect("once one pod has gone", false, true)
+
+	n = newNode(2)
+	n.loadPolicy()
+	n.list()
+	n.readAll()
+	owed := &pb.CheckLedger_Entry{Check: &pb.Check{Cause: pb.CheckCause_CHECK_CAUSE_REBOOT}}
+	n.apply(&pb.Fact{Body: &pb.Fact_Adoption{Adoption: &pb.Adoption{Checks: &pb.CheckLedger{Entries: []*pb.CheckLedger_Entry{owed}}}}})
+	expect("in an older journal", true, false)
+}
+
 // withEveryCheck gives each chip a debt and a result with the longest words.
 func withEveryCheck(state *pb.UpgraderState, words string) {
 	now := state.GetMemory().GetTimeline().GetLatest()

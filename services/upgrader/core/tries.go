@@ -133,7 +133,7 @@ func (u *Upgrader) checkFinished(end *pb.CheckFinished) {
 // failTry is told whether the try is evidence against the chip. One with no verdict never is: a broken plugin can provoke faults too.
 func (u *Upgrader) failTry(c *chip, why, said string, judged bool) {
 	k := c.debt.Check
-	c.debt = &pb.CheckDebt{Check: k, Ripe: c.debt.GetRipe(), Release: c.debt.GetRelease()}
+	c.debt = &pb.CheckDebt{Check: k, Ripe: c.debt.GetRipe(), Release: c.debt.GetRelease(), AwaitsUsage: c.debt.GetAwaitsUsage()}
 	k.TryId, k.Running, k.Awaited, k.ChangedMs = "", false, false, u.now.Wall.UnixMilli()
 	k.Failures, k.Judged, k.Error = k.GetFailures()+1, k.GetJudged() || judged, why
 	if k.GivenUp = k.GetFailures() >= npu.CheckTries; !k.GetGivenUp() {

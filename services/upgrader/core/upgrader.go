@@ -89,6 +89,7 @@ func (u *Upgrader) Apply(f *pb.Fact) Effects {
 	case *pb.Fact_Usage:
 		u.inUse = pick.Distinct(pick.Each(body.Usage.GetHolders(), (*pb.Holder).GetChip))
 		u.adopted = u.adopted && !body.Usage.GetResumed()
+		u.usageForChecks(body.Usage)
 		u.followJobs(body.Usage, u.timeline.Peek(at))
 	case *pb.Fact_Adoption:
 		u.once(func() string {
