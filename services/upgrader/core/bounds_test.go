@@ -10,6 +10,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/switches"
 	"github.com/npuguard/npuguard/internal/model/topology"
 	"github.com/npuguard/npuguard/internal/model/tracespan"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -230,8 +232,12 @@ func TestTheWorstStateIsBoundedOnAnyNode(t *testing.T) {
 			withEveryWait(worst, perChip(32))
 			withEveryCheck(worst, words)
 			withEveryPart(worst)
+			saved := core.Restore(worst).State()
+			if chips == 16 { // only an A3 has switches
+				withEverySwitchFault(t, saved)
+			}
 			// A quarter of a megabyte of the 4 MiB is kept free.
-			if size := proto.Size(core.Restore(worst).State()); size > 4<<20-256<<10 {
+			if size := proto.Size(saved); size > 4<<20-256<<10 {
 				t.Errorf("the state has %d bytes", size)
 			} else {
 				t.Logf("%d bytes", size)
@@ -240,6 +246,30 @@ func TestTheWorstStateIsBoundedOnAnyNode(t *testing.T) {
 				t.Error("a restart changes the state")
 			}
 		})
+	}
+}
+
+// withEverySwitchFault adds what the service saves of switches: a long table, all the faults that are kept, and the masks of many resets.
+func withEverySwitchFault(t *testing.T, state *pb.UpgraderState) {
+	now := stamp.Stamp{Boot: strings.Repeat("b", 36), Uptime: 1000 * time.Hour, Wall: time.UnixMilli(startMs)}
+	table, reading := &pb.SwitchTable{Levels: map[string]pb.SwitchLevel{}}, &pb.SwitchReading{}
+	for i := range uint32(500) {
+		table.Levels[switches.Code{EventType: 1<<31 + i, SubType: 1 << 31}.String()] = pb.SwitchLevel_SWITCH_LEVEL_SEPARATE
+	}
+	for i := range uint32(switches.MaxActive) {
+		reading.Active = append(reading.Active, &pb.SwitchFault{
+			EventType: 1<<31 + i, SubType: 1 << 31, PeerKind: switches.PeerNPU, PeerId: 1 << 31, SwitchChip: 1 << 31, Port: 1 << 31, Stamp: now.Proto(),
+		})
+	}
+	judge := switches.Restore(nil)
+	judge.SetTable(table, nil, now)
+	for i := range 20 {
+		reset := &pb.Reset{Id: fmt.Sprint(strings.Repeat("r", 20), i), Group: state.GetMemory().GetInventory().GetChips()}
+		judge.Apply(&pb.Fact{Stamp: now.Proto(), Body: &pb.Fact_ResetStarted{ResetStarted: &pb.ResetStarted{Info: reset}}})
+	}
+	judge.Apply(&pb.Fact{Stamp: now.Proto(), Body: &pb.Fact_SwitchesObserved{SwitchesObserved: &pb.SwitchesObserved{Reading: reading}}})
+	if judge.Save(state); len(state.GetSwitches().GetFaults()) != switches.MaxActive {
+		t.Errorf("the state has %d faults of switches", len(state.GetSwitches().GetFaults()))
 	}
 }
 
