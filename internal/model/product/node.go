@@ -127,7 +127,7 @@ func (n Node) doubt(spec Spec, c Chip, group []Chip) string {
 	case slices.ContainsFunc(n.Chips, Chip.virtual):
 		return "the node's chips are vNPUs, whose other tenants cannot be seen"
 	case split >= 0:
-		return "the driver does not say whether " + group[split].ID.Name(spec.Prefix) + " is split into vNPUs"
+		return fmt.Sprintf("the driver does not say whether chip %d is split into vNPUs", group[split].ID) // its name may yet be changed
 	case len(group) > 0:
 		return ""
 	case spec.Product == pb.Product_PRODUCT_A3 && c.Brother == UnknownBrother:

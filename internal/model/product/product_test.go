@@ -91,7 +91,8 @@ func TestGroupOfTheLastChip(t *testing.T) {
 		if have := fmt.Sprint(last.GetResetGroup(), " on ", last.GetResetTarget()); have != c.want {
 			t.Errorf("%s: the group is %s, want %s", name, have, c.want)
 		}
-		if (len(last.GetResetGroup()) == 0) != (last.GetNoGroupCause() != "") {
+		// A cause names no chip by its product's prefix, which custom names replace.
+		if cause := last.GetNoGroupCause(); (len(last.GetResetGroup()) == 0) != (cause != "") || strings.Contains(cause, "Ascend") {
 			t.Errorf("%s: the cause is %q", name, last.GetNoGroupCause())
 		}
 	}
