@@ -100,12 +100,11 @@ func Run(ctx context.Context, opts shell.Options, cfg Config) error {
 			tracker: core.New(core.Config{Poll: cfg.Poll, Asked: cfg.Asked, SingleDie: cfg.SingleDie, Seed: sh.Epoch + rand.Text(), Began: sh.Clock.Now()}, saved.GetDetector()),
 			news:    wakeup.New(), tasks: wakeup.New(), requests: map[npu.ChipID][]request{}, started: make(chan struct{}),
 		}
-		s.files.byPath, s.files.added = map[string]*file{}, wakeup.New()
-		sh.Go(s.watchFiles)
 		s.track(func(*core.Tracker) { s.followSwitches(s.saved.GetInventory().GetProduct(), s.saved.GetSwitches()) })
 		s.watchHangs(hang.Defaults()) // for a file that has never been good
 		s.followConfig(configfile.HangName, s.takeHangConfig)
 		s.followNames()
+		sh.Go(func(ctx context.Context) error { return s.watchFiles(ctx, s.files...) })
 		sh.Go(s.poll)
 		sh.Go(s.publish)
 		return s, errors.Join(bus.Reread.Serve(ctx, sh.Bus, s.reread), bus.Active.Serve(ctx, sh.Bus, s.active))

@@ -6,15 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-	"sync"
+	"time"
 
 	"github.com/npuguard/npuguard/internal/config/configfile"
 	"github.com/npuguard/npuguard/internal/host/durable"
 	"github.com/npuguard/npuguard/internal/host/wakeup"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/role"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -22,64 +22,72 @@ import (
 // take parses a file, which may be missing, and puts it in force unless one of the problems that it returns is an error.
 type take func(configfile.Source) []*pb.Problem
 
-// files are those that the detector follows, all under one watch.
-type files struct {
-	mu     sync.Mutex // held while a file is taken
-	byPath map[string]*file
-	added  wakeup.Signal
-}
+// firstRead is how long the first inventory waits for a file. It paces I/O, so it runs on real time.
+const firstRead = 2 * time.Second
 
+// file is one that the detector follows. If it is broken at a start, its last good version is
+// taken from the detector's folder. Files are told apart by their base names.
 type file struct {
-	take    take
+	path  string
+	read  func(path string) configfile.Source
+	take  take
+	taken chan struct{} // closed once it has first been read
+
+	// These belong to its watch.
 	last    *configfile.Source // as it was last read
 	inForce bool               // some version has been taken since the start
 }
 
-// follow has a file taken before it returns, and again at each change. If the file is broken at a start, its
-// last good version is taken from the detector's folder. Files are told apart by their base names.
-func (s *service) follow(path string, take take) {
-	s.files.mu.Lock()
-	defer s.files.mu.Unlock()
+func newFile(path string, take take) *file {
 	if whole, err := filepath.Abs(path); err == nil {
 		path = whole
 	}
-	if s.files.byPath[path] == nil {
-		s.files.byPath[path] = &file{take: take}
-		s.readFile(path)
-		s.files.added.Raise()
-	}
+	return &file{path: path, read: configfile.Read, take: take, taken: make(chan struct{})}
 }
 
-// followConfig is follow for a file of the configuration directory.
+// followConfig has a file of the configuration directory taken now, and again at each change. It is for the start: these share one watch.
 func (s *service) followConfig(name string, take take) {
-	s.follow(filepath.Join(s.cfg.ConfigDir, name), take)
+	f := newFile(filepath.Join(s.cfg.ConfigDir, name), take)
+	s.files = append(s.files, f)
+	s.readFile(f)
 }
 
-func (s *service) watchFiles(ctx context.Context) error {
-	for more := wakeup.Wait(ctx, s.files.added); more; {
-		s.files.mu.Lock()
-		paths := slices.Sorted(maps.Keys(s.files.byPath))
-		s.files.mu.Unlock()
-		watching, stop := context.WithCancel(ctx)
-		var watch sync.WaitGroup
-		watch.Go(func() {
-			configfile.WatchPaths(watching, slices.Values(paths), func() {
-				s.files.mu.Lock()
-				defer s.files.mu.Unlock()
-				for _, path := range paths {
-					s.readFile(path)
-				}
-			})
-		})
-		more = wakeup.Wait(ctx, s.files.added)
-		stop()
-		watch.Wait()
+// followApart gives a file of the host a watch of its own, as its mount may hang. It reports whether the file
+// has been read yet. Only the first call for a path waits for that, and not for long.
+func (s *service) followApart(ctx context.Context, path string, take take) bool {
+	entry, followed := s.network.followed.LoadOrStore(path, newFile(path, take))
+	f, _ := entry.(*file)
+	if !followed {
+		if read := s.cfg.Topology.Read; read != nil {
+			f.read = read
+		}
+		s.sh.Go(func(ctx context.Context) error { return s.watchFiles(ctx, f) })
+		wait, cancel := context.WithTimeout(ctx, firstRead)
+		defer cancel()
+		wakeup.Wait(wait, f.taken)
 	}
+	select {
+	case <-f.taken:
+		return true
+	default:
+		return false
+	}
+}
+
+func (s *service) watchFiles(ctx context.Context, files ...*file) error {
+	configfile.WatchPaths(ctx, slices.Values(pick.Each(files, func(f *file) string { return f.path })), func() {
+		for _, f := range files {
+			s.readFile(f)
+		}
+	})
 	return nil
 }
 
-func (s *service) readFile(path string) {
-	f, src := s.files.byPath[path], configfile.Read(path)
+func (s *service) readFile(f *file) {
+	if f.last == nil {
+		defer close(f.taken)
+	}
+	src := f.read(f.path)
 	if f.last != nil && bytes.Equal(src.Data, f.last.Data) && fmt.Sprint(src.Err) == fmt.Sprint(f.last.Err) {
 		return
 	}

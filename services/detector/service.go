@@ -17,7 +17,7 @@ type service struct {
 	cfg Config
 
 	dies    dies
-	files   files
+	files   []*file // those of the configuration directory
 	network network
 
 	// mu guards tracker, occupancy, switches and the requests. It is never held across a call to the driver or the bus.

@@ -19,6 +19,8 @@ type Topology struct {
 	NICMap string
 	// NICs gives the addresses of the named NICs. It must be set if NICMap is.
 	NICs func(names []string) (map[string][]netip.Addr, error)
+	// Read reads the NIC map and the topology file; nil for [configfile.Read].
+	Read func(path string) configfile.Source
 	// Dir holds the driver's topology files; empty for none.
 	Dir string
 	// CopyRoot is where network diagnosis looks for a copy of the node's; empty for no copy.
@@ -32,7 +34,8 @@ type network struct {
 	nics   topology.NICMap
 	files  map[string]topologyFile // the last good ones, by name
 
-	copying sync.Once
+	copying  sync.Once
+	followed sync.Map // of *file, by path
 }
 
 type topologyFile struct {
@@ -47,23 +50,21 @@ func (s *service) addLevels(ctx context.Context, inventory *pb.Inventory) {
 		return
 	}
 	cfg, n, fabric := s.cfg.Topology, &s.network, s.cfg.Driver.Fabric(ctx)
-	if cfg.NICMap != "" {
-		s.follow(cfg.NICMap, s.takeNICMap)
-	}
-	if cfg.Dir != "" && fabric.File() != "" {
-		s.follow(filepath.Join(cfg.Dir, fabric.File()), s.takeTopologyFile)
-	}
+	nicsRead := cfg.NICMap == "" || s.followApart(ctx, cfg.NICMap, s.takeNICMap)
+	wiringRead := cfg.Dir == "" || fabric.File() == "" || s.followApart(ctx, filepath.Join(cfg.Dir, fabric.File()), s.takeTopologyFile)
 	n.mu.Lock()
 	if fabric.Unread == "" {
 		n.fabric = fabric
 	}
-	host := topology.Host{NICs: n.nics, Wiring: n.files[fabric.File()].wiring}
+	host := topology.Host{NICs: n.nics, Wiring: n.files[fabric.File()].wiring, Awaited: !nicsRead || !wiringRead}
 	n.mu.Unlock()
 	if host.NICs != nil {
 		var err error
 		if host.Addresses, err = cfg.NICs(host.NICs.Names()); err != nil {
 			host.Unread = err.Error()
 		}
+	} else if !nicsRead {
+		host.NICs, host.Unread = topology.NICMap{}, "the NIC map's file system does not answer"
 	}
 	s.track(func(t *core.Tracker) { topology.Describe(inventory, t.Inventory(), fabric, host) })
 	if cfg.CopyRoot != "" {
@@ -79,12 +80,12 @@ func (s *service) takeNICMap(src configfile.Source) []*pb.Problem {
 	return problems
 }
 
-// takeTopologyFile lets a file be missing from the start, as on a simulated node, if no copy is wanted.
+// takeTopologyFile lets a file be missing that has never been there, as on a simulated node, if no copy is wanted.
 func (s *service) takeTopologyFile(src configfile.Source) []*pb.Problem {
 	s.network.mu.Lock()
 	_, known := s.network.files[src.Name]
 	s.network.mu.Unlock()
-	if src.Missing() && !known && s.cfg.Topology.CopyRoot == "" {
+	if src.Missing() && !known && s.cfg.Topology.CopyRoot == "" && configfile.Read(s.spare(src.Name)).Missing() {
 		return nil
 	}
 	wiring, problems := topofiles.Wiring(src)

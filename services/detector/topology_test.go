@@ -1,6 +1,7 @@
 package detector_test
 
 import (
+	"context"
 	"fmt"
 	"net/netip"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/npuguard/npuguard/internal/config/configfile"
 	"github.com/npuguard/npuguard/internal/driver/call"
 	"github.com/npuguard/npuguard/internal/driver/simulator"
 	"github.com/npuguard/npuguard/internal/host/durable"
@@ -88,6 +90,38 @@ func TestLevelsFollowTheDriverTheFilesAndTheNICs(t *testing.T) {
 	n.sim.Mend()
 	write(`"b"`, ``)
 	bustest.Eventually(t, "the repair", func() bool { return n.levels("1/4 2001:db8::1")() && n.complains()() })
+}
+
+func TestAHungNICMapAndAMissingTopologyFileStopNothing(t *testing.T) {
+	n, dir := newNode(t, simulator.Atlas350), t.TempDir()
+	nics, wiring := filepath.Join(dir, "nics.json"), filepath.Join(dir, "atlas_350_3.json")
+	mounted, mend := context.WithCancel(t.Context())
+	n.config.Topology = detector.Topology{
+		NICMap: nics, Dir: dir,
+		NICs: func([]string) (map[string][]netip.Addr, error) {
+			return map[string][]netip.Addr{"a": {netip.MustParseAddr("192.0.2.1")}}, nil
+		},
+		Read: func(path string) configfile.Source {
+			if path == nics {
+				<-mounted.Done()
+			}
+			return configfile.Read(path)
+		},
+	}
+	n.must(os.WriteFile(nics, []byte(`{"npuNics":[{"npuId":1,"nicNames":["a"]}]}`), 0o600),
+		os.WriteFile(wiring, []byte(`{"edge_list":[{"link_type":"PEER2NET","local_a":1,"local_a_ports":["1/7"]}]}`), 0o600))
+	n.start()
+	bustest.Eventually(t, "an inventory that awaits the map", n.levels("1/4 1/7 pending"))
+	mend()
+	n.inTime("the address", n.levels("1/4 1/7 192.0.2.1"))
+
+	n.stop()
+	n.must(os.Remove(wiring))
+	n.start()
+	bustest.Eventually(t, "word of the missing file", n.complains("atlas_350_3.json"))
+	_, err := os.Stat(filepath.Join(n.Options().Dir.Service(role.Detector), "last-good-atlas_350_3.json"))
+	n.must(err)
+	n.inTime("the last good ports", n.levels("1/4 1/7 192.0.2.1"))
 }
 
 func TestTheTopologyFileIsCopiedForDiagnosis(t *testing.T) {

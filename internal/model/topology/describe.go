@@ -42,9 +42,11 @@ func Describe(inventory, earlier *pb.Inventory, f Fabric, h Host) {
 	for _, chip := range inventory.GetChips() {
 		id, old := npu.ChipID(chip.GetId()), settled(earlier, chip)
 		var gaps []*pb.Topology_Gap
+		var awaited bool
 		for _, l := range all {
 			found := l.find(id)
 			if found.unread {
+				awaited = h.Awaited
 				found.addresses = pick.First(old.GetLevels(), func(o *pb.NetworkLevel) bool { return o.GetLevel() == l.level }).GetAddresses()
 			}
 			level := &pb.NetworkLevel{Level: l.level, Network: l.network, Instance: l.instance, Addresses: found.addresses}
@@ -62,7 +64,7 @@ func Describe(inventory, earlier *pb.Inventory, f Fabric, h Host) {
 			noteGap(t, gap, chip)
 		}
 		e := f.Chips[id]
-		chip.LevelsPending = old == nil && all[0].level == 0 && len(e.Devices) == 0 && !e.Unsupported
+		chip.LevelsPending = old == nil && (awaited || all[0].level == 0 && len(e.Devices) == 0 && !e.Unsupported)
 	}
 }
 

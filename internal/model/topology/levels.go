@@ -24,6 +24,8 @@ type Wiring map[npu.ChipID][]string
 
 // Host is what the node knows besides the driver.
 type Host struct {
+	// Awaited says that a file has yet to be read for the first time, so that what it may tell is worth a wait.
+	Awaited bool
 	// NICs and Wiring are nil while there is no good file.
 	NICs   NICMap
 	Wiring Wiring
