@@ -27,13 +27,13 @@ func (o *occupancy) take(p *pb.Snapshot) {
 
 // noteTenants looks for several containers on one chip, among the processes that a sample has listed anyway.
 func (s *service) noteTenants(chip npu.ChipID, pids []driver.PID) {
-	containers := s.cfg.Driver.Containers(pids)
+	containers, known := s.cfg.Driver.Containers(pids)
 	s.track(func(t *core.Tracker) {
 		usage := s.occupancy.usage
 		if s.occupancy.noAllocator || usage.GetUnknown() != "" {
 			usage = nil
 		}
-		t.Occupied(chip, containers, usage)
+		t.Occupied(chip, containers, known, usage)
 	})
 }
 

@@ -22,8 +22,8 @@ import (
 type Activity interface {
 	// Tenants lists the processes that hold the chip's memory.
 	Tenants(ctx context.Context, chip npu.ChipID) ([]driver.PID, error)
-	// Containers lists those in which the processes run.
-	Containers(pids []driver.PID) []*pb.Claimant
+	// Containers lists those in which the processes run, and reports whether that could be told.
+	Containers(pids []driver.PID) ([]*pb.Claimant, bool)
 	// CoreUse and MemoryUse are in percent.
 	CoreUse(ctx context.Context, chip npu.ChipID) (int64, error)
 	MemoryUse(ctx context.Context, chip npu.ChipID) (int64, error)

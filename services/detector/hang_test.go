@@ -1,6 +1,7 @@
 package detector_test
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -42,6 +43,36 @@ func (n *node) asked(f call.Func) (chips []npu.ChipID) {
 }
 
 func (n *node) state() *pb.DetectorState { return n.Snapshot(role.Detector).GetDetector() }
+
+func TestAHangNamesOnlyThePodOfItsProcesses(t *testing.T) {
+	const uid = "11111111-2222-3333-4444-555555555555"
+	n := newNode(t, simulator.Ascend310P)
+	n.bind(`exit 1`)
+	n.worker.ProcDir = t.TempDir()
+	for chip, cgroup := range []string{"/kubepods/pod" + uid + "/" + strings.Repeat("a", 64), "/user.slice/session-4.scope"} {
+		dir := filepath.Join(n.worker.ProcDir, fmt.Sprint(10+chip))
+		n.must(os.Mkdir(dir, 0o755), os.WriteFile(filepath.Join(dir, "cgroup"), []byte("0::"+cgroup+"\n"), 0o644),
+			os.WriteFile(filepath.Join(dir, "stat"), []byte("10 (job) S"+strings.Repeat(" 0", 49)+"\n"), 0o644),
+			n.sim.SetProcesses(npu.ChipID(chip), int32(10+chip)), n.sim.Still(npu.ChipID(chip)))
+	}
+	hold := func(holders ...*pb.Holder) {
+		n.Save(role.Allocator, &pb.Snapshot{Body: &pb.Snapshot_Allocator{Allocator: &pb.AllocatorState{Usage: &pb.Usage{Holders: holders}}}})
+	}
+	expect := func() {
+		t.Helper()
+		if got := fmt.Sprint(pick.Each(n.state().GetHangs(), (*pb.Hang).GetPods)); got != "[[a/hung] []]" {
+			t.Errorf("the hangs are of %s", got)
+		}
+	}
+	hold(&pb.Holder{Chip: 0, Pod: "a/hung", Uid: uid}, &pb.Holder{Chip: 1, Pod: "a/bystander"})
+	n.start()
+	n.AwaitReady(role.Detector)
+	n.minutely("both hangs", func() bool { return len(n.state().GetHangs()) == 2 })
+	expect()
+	hold(&pb.Holder{Chip: 0, Pod: "a/next", Uid: strings.ReplaceAll(uid, "1", "9")})
+	n.minutely("a sample beside the next pod", func() bool { return len(n.state().GetContests()) > 0 })
+	expect()
+}
 
 func TestAProcessThatSleepsHangs(t *testing.T) {
 	n := newNode(t, simulator.A2)

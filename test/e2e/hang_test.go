@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"slices"
@@ -18,7 +19,7 @@ import (
 	"github.com/npuguard/npuguard/test/rig"
 )
 
-func TestAPodThatHangsIsNamedAndItsCodeIsAnOrdinaryFault(t *testing.T) {
+func TestAHangIsNamedAndItsCodeIsAnOrdinaryFault(t *testing.T) {
 	t.Parallel()
 	kubelet := kubelettest.New(t)
 	n := bench.NewNode(t, rig.Options{
@@ -56,7 +57,8 @@ func TestAPodThatHangsIsNamedAndItsCodeIsAnOrdinaryFault(t *testing.T) {
 	bustest.Eventually(t, "the pod to be listed", func() bool {
 		return slices.ContainsFunc(n.Snapshot(role.Allocator).GetAllocator().GetUsage().GetHolders(), func(h *pb.Holder) bool { return h.GetPod() != "" })
 	})
-	operate(t, n, 0, "pod train/job-0 hangs", "why", "0")
+	// The process is the host's, so the pod that has the chip is not to blame.
+	operate(t, n, 0, fmt.Sprintf("process %d hangs", job.Process.Pid), "why", "0")
 	operate(t, n, 0, "have stopped working", "history", "0")
 
 	becomes(false)

@@ -13,13 +13,14 @@ import (
 
 // Containers lists those in which the processes run, each once. It goes by the names of their cgroups, which every
 // runtime makes from the container's id, and kubelet from the pod's. A process that is on the host, or has ended, is in none.
-func (d *Driver) Containers(pids []driver.PID) (containers []*pb.Claimant) {
+// It reports whether any cgroup could be read; if not, nothing is known.
+func (d *Driver) Containers(pids []driver.PID) (containers []*pb.Claimant, known bool) {
 	if len(pids) == 0 || d.config.Kind == Sim { // a simulated process has the id of some other
-		return nil
+		return nil, false
 	}
 	proc, err := procfs.NewFS(d.files.Proc)
 	if err != nil {
-		return nil
+		return nil, false
 	}
 	// The last of each counts, as the node may itself be a container. systemd writes a UID's dashes as underscores.
 	container, pod := regexp.MustCompile(`.*\b([0-9a-f]{64})\b`), regexp.MustCompile(`.*\bpod([0-9a-f_-]{32,36})\b`)
@@ -28,6 +29,7 @@ func (d *Driver) Containers(pids []driver.PID) (containers []*pb.Claimant) {
 		if process, err := proc.Proc(int(pid)); err == nil {
 			groups, _ = process.Cgroups()
 		}
+		known = known || len(groups) > 0
 		for _, group := range groups {
 			id := container.FindStringSubmatch(group.Path)
 			if id == nil {
@@ -43,5 +45,5 @@ func (d *Driver) Containers(pids []driver.PID) (containers []*pb.Claimant) {
 			break
 		}
 	}
-	return containers
+	return containers, known
 }

@@ -55,6 +55,18 @@ func Find(offering *pb.Offering, chip *pb.Chip, containers []*pb.Claimant, usage
 	return &pb.Contest{Chip: chip.GetId(), Claimants: claimants[:min(len(claimants), maxClaimants)]}
 }
 
+// Running names the pods whose processes are on a chip. If their containers are not known, it is those that were given the chip.
+func Running(chip uint32, containers []*pb.Claimant, known bool, usage *pb.Usage) []string {
+	running := pick.All(usage.GetHolders(), func(h *pb.Holder) bool {
+		given := h.GetChip() == chip
+		return h.GetPod() != "" && (given && !known || slices.ContainsFunc(containers, func(c *pb.Claimant) bool {
+			return h.GetUid() != "" && c.GetPodUid() == h.GetUid() || given && mayBelong(c, h)
+		}))
+	})
+	pods := pick.Distinct(pick.Each(running, (*pb.Holder).GetPod))
+	return pods[:min(len(pods), maxClaimants)]
+}
+
 // mayBelong gives a pod's container the benefit of the doubt where the UIDs cannot be compared:
 // with no API server, and for a static pod, whose cgroup has a hash in place of one.
 func mayBelong(c *pb.Claimant, h *pb.Holder) bool {

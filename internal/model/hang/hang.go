@@ -78,7 +78,7 @@ type Watch struct {
 // Resume goes on with a hang that was found before a restart.
 func Resume(h *pb.Hang) Watch { return Watch{pids: h.GetPids(), hang: h} }
 
-// Hang returns the evidence while the chip hangs, and else nil. It names no chip, and does not change while the hang lasts.
+// Hang returns the evidence while the chip hangs, and else nil. It names no chip or pod, and is the same while the hang lasts.
 func (w *Watch) Hang() *pb.Hang { return w.hang }
 
 // Take judges a sample. Any reading that shows work ends a hang. Else a sample that lacks a reading counts neither way.

@@ -5,7 +5,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -15,7 +14,7 @@ const namedProcesses = 8
 
 // Hang says that a chip's processes have stopped working.
 type Hang struct {
-	Pods  []string  `json:"pods"` // those that hold the chip, less any that is known to have no process on it
+	Pods  []string  `json:"pods"` // those that the processes belong to
 	PIDs  []int32   `json:"pids"`
 	Since time.Time `json:"since"`
 	// Text names who hangs, such as "pod train/job-0 hangs (process 4242)".
@@ -24,11 +23,11 @@ type Hang struct {
 	Measured string `json:"measured"`
 }
 
-// noteHangs joins the detector's evidence to the pods that hold each chip.
+// noteHangs gives each chip the detector's evidence.
 func (n *Node) noteHangs(detector *pb.DetectorState) {
 	for _, h := range detector.GetHangs() {
 		if c := n.Chip(chipID(h.GetChip())); c != nil {
-			c.Hang = hangFrom(h, tenants(c, detector.GetContests()))
+			c.Hang = hangFrom(h)
 		}
 	}
 	for _, u := range detector.GetUnsampled() {
@@ -38,18 +37,8 @@ func (n *Node) noteHangs(detector *pb.DetectorState) {
 	}
 }
 
-// tenants are those whose processes are on the chip. Where it is contested, the pod that was given it may have none.
-func tenants(c *Chip, contests []*pb.Contest) Holders {
-	contest := pick.First(contests, func(other *pb.Contest) bool { return chipID(other.GetChip()) == c.ID })
-	if contest == nil {
-		return c.Holders
-	}
-	running := pick.All(contest.GetClaimants(), func(who *pb.Claimant) bool { return who.GetContainer() != "" })
-	return pick.Each(running, func(who *pb.Claimant) Holder { return Holder{Pod: who.GetPod()} })
-}
-
-func hangFrom(h *pb.Hang, holders Holders) *Hang {
-	pods := pick.Distinct(pick.Each(pick.All(holders, func(h Holder) bool { return h.Pod != "" }), func(h Holder) string { return h.Pod }))
+func hangFrom(h *pb.Hang) *Hang {
+	pods := h.GetPods()
 	pids := List(h.GetPids()[:min(len(h.GetPids()), namedProcesses)], func(pid int32) string { return fmt.Sprint(pid) })
 	if more := len(h.GetPids()) - len(pids); more > 0 {
 		pids = append(pids, fmt.Sprintf("and %d more", more))

@@ -11,8 +11,9 @@ import (
 
 // Occupied takes the containers that a sample found on a chip, and the pods' chips as of then.
 // They are joined only now, as a later pod would seem to share its chip with a container that has gone.
-func (t *Tracker) Occupied(id npu.ChipID, containers []*pb.Claimant, usage *pb.Usage) {
+func (t *Tracker) Occupied(id npu.ChipID, containers []*pb.Claimant, known bool, usage *pb.Usage) {
 	if c := t.chip(id); c != nil {
+		c.pods = contest.Running(uint32(id), containers, known, usage)
 		c.contest = contest.Find(t.inventory.GetOffering(), pick.First(t.inventory.GetChips(), func(c *pb.Chip) bool { return c.GetId() == uint32(id) }), containers, usage)
 	}
 }

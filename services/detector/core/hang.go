@@ -19,7 +19,7 @@ const toldFailures = 2
 type hangs struct {
 	hangSettings hang.Settings
 	samplesDue   stamp.Stamp
-	hangNews     bool // the state lacks a change in the chips that cannot be sampled
+	hangNews     bool // the state lacks a change in the chips that cannot be sampled, or a hang's pods
 }
 
 // stillness is that of one chip.
@@ -30,13 +30,14 @@ type stillness struct {
 	spoilt   bool        // the sample under way began before the watch was ended
 	failures int         // of samples, in a row
 	failure  string
+	pods     []string // those whose processes the last sample found
 }
 
 // resumeHangs restores the evidence. A code that has none ends at the first sample.
 func (t *Tracker) resumeHangs(saved []*pb.Hang) {
 	for _, h := range saved {
 		if c := t.chip(npu.ChipID(h.GetChip())); c.has(npu.CodeHang) {
-			c.watch = hang.Resume(h)
+			c.watch = hang.Resume(proto.CloneOf(h))
 		}
 	}
 }
@@ -83,6 +84,10 @@ func (t *Tracker) Sampled(id npu.ChipID, s hang.Sample, failure error, now stamp
 	}
 	if c.sampling = false; !c.spoilt {
 		c.watch.Take(s, t.hangSettings, c.sampled)
+		// The processes of a hang never change, so a pod that comes later is not theirs.
+		if h := c.watch.Hang(); h != nil && len(h.GetPods()) == 0 && len(c.pods) > 0 {
+			h.Pods, t.hangNews = c.pods, true
+		}
 		t.noteHang(c, failure, now)
 	}
 }
