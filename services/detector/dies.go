@@ -8,10 +8,8 @@ import (
 
 	"github.com/npuguard/npuguard/internal/driver"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	"github.com/npuguard/npuguard/services/detector/core"
 )
-
-// singleDieSetting stands in place of a file's name in a problem with the multi-die policy.
-const singleDieSetting = "--single-die"
 
 // DiePolicy is the driver's multi-die policy: whether the two chips of an A3 card may go to different containers.
 type DiePolicy interface {
@@ -51,16 +49,22 @@ func (s *service) setDiePolicy(ctx context.Context) {
 	if ctx.Err() != nil {
 		return
 	}
-	var problems []*pb.Problem
+	var problem error
 	switch s.dies.set = err == nil; {
 	case err == nil:
 		s.sh.Log.Info("the multi-die policy is set", "single_die", want)
 	case errors.Is(err, driver.ErrUnsupported) && !want:
 		s.dies.set = true // a driver with no such policy keeps the chips of a card together
 	case want:
-		problems = []*pb.Problem{{File: singleDieSetting, Message: fmt.Sprintf("the multi-die policy cannot be set, so a container may need both chips of a card: %v", err)}}
+		problem = fmt.Errorf("single-die mode cannot be turned on, so a container may need both chips of a card: %w", err)
 	default:
-		problems = []*pb.Problem{{File: singleDieSetting, Warning: true, Message: fmt.Sprintf("the multi-die policy cannot be set, and stays as it was: %v", err)}}
+		problem = fmt.Errorf("the multi-die policy cannot be set, and stays as it was: %w", err)
 	}
-	s.setProblems(singleDieSetting, problems)
+	var changed bool
+	if s.track(func(t *core.Tracker) { changed = t.SetDieProblem(problem) }); !changed {
+		return
+	}
+	if s.news.Raise(); problem != nil {
+		s.sh.Log.Warn("the driver refuses the multi-die policy", "cause", problem)
+	}
 }

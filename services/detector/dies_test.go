@@ -11,7 +11,6 @@ import (
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/testkit/simtest"
-	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
 // keepDies starts a detector that keeps the multi-die policy, and returns another program's way to the driver.
@@ -28,15 +27,15 @@ func (n *node) callsOf(f call.Func) int {
 
 func TestTheMultiDiePolicyIsSetUntilItStandsAndAgainWhenLost(t *testing.T) {
 	n := newNode(t, simulator.A3)
-	problems := func() []*pb.Problem { return n.Snapshot(role.Detector).GetDetector().GetProblems() }
+	problem := func() string { return n.state().GetDiePolicyProblem() }
 	n.must(n.sim.Break(simulator.Trouble{Effect: simulator.Fail, Func: call.SetDiePolicy, Status: call.NotPermitted}))
 	other := n.keepDies(true)
-	n.inTime("the failure to be reported", func() bool { return len(problems()) == 1 })
-	if p := problems()[0]; p.GetWarning() || p.GetFile() != "--single-die" || !strings.Contains(p.GetMessage(), "not permitted") {
-		t.Errorf("the problem is %v", p)
+	n.inTime("the failure to be reported", func() bool { return problem() != "" })
+	if files := n.state().GetProblems(); len(files) > 0 || !strings.Contains(problem(), "not permitted") {
+		t.Errorf("the problem is %q, and those of files are %v", problem(), files)
 	}
 	n.sim.Mend()
-	n.inTime("the policy to be set", func() bool { return n.sim.State().SingleDie && len(problems()) == 0 })
+	n.inTime("the policy to be set", func() bool { return n.sim.State().SingleDie && problem() == "" })
 	sets := n.callsOf(call.SetDiePolicy)
 	n.inTime("it to be read twice", func() bool { return n.callsOf(call.DiePolicy) >= 2 })
 	if again := n.callsOf(call.SetDiePolicy) - sets; again != 0 {

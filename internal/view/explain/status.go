@@ -63,6 +63,9 @@ func Status(p *term.Printer, n *status.Node) {
 		p.Line(term.Warn.Text(problem))
 	}
 	p.Label("Note")
+	if n.DiePolicyProblem != "" {
+		p.Line(term.Warn.Text(n.DiePolicyProblem))
+	}
 	if n.PollingOnly != "" {
 		p.Linef("faults are found by polling alone: %s", n.PollingOnly)
 	}

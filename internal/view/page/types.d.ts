@@ -360,6 +360,7 @@ declare namespace status {
     blind?: string;
     disk?: status.Disk;
     pollingOnly?: string;
+    diePolicyProblem?: string;
     jobProblems?: string[];
     usageUnknown?: string;
     offering?: status.Offering;

@@ -44,6 +44,7 @@ func Build(in Input, now time.Time) Node {
 		Policy:   policy(upgrader.GetPolicy(), in.Snapshots[role.Hookrunner].GetHookrunner(), in.Snapshots[role.Detector].GetDetector()),
 		Resets:   resets(resetter),
 		Blind:    detector.GetBlindness().GetDriver(), PollingOnly: detector.GetPollingOnly(), UsageUnknown: usage.GetUnknown(),
+		DiePolicyProblem: detector.GetDiePolicyProblem(),
 	}
 	for _, source := range []role.Role{role.Detector, role.Upgrader} {
 		if s := n.Service(source); !s.running() {

@@ -154,6 +154,9 @@ func nodeConcerns(n *Node) (concerns []string) {
 	if n.Blind != "" {
 		concerns = append(concerns, "driver out of reach")
 	}
+	if n.DiePolicyProblem != "" {
+		concerns = append(concerns, "the multi-die policy is not set")
+	}
 	if len(n.JobProblems) > 0 {
 		concerns = append(concerns, "jobs are not fully served")
 	}

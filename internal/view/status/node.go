@@ -35,6 +35,8 @@ type Node struct {
 	Disk *Disk `json:"disk,omitempty"`
 	// PollingOnly is why no fault events arrive.
 	PollingOnly string `json:"pollingOnly,omitempty"`
+	// DiePolicyProblem is why an A3's multi-die policy may not be as asked.
+	DiePolicyProblem string `json:"diePolicyProblem,omitempty"`
 	// JobProblems is why jobs may lack their files or their slow-node variables.
 	JobProblems []string `json:"jobProblems,omitempty"`
 	// UsageUnknown is why the holders may be out of date.

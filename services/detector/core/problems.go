@@ -18,6 +18,15 @@ func (t *Tracker) SetProblems(file string, problems []*pb.Problem) bool {
 	return !sameProblems(was, t.problems)
 }
 
+// SetDieProblem takes why the multi-die policy is not as asked, or nil, and reports whether that is news.
+func (t *Tracker) SetDieProblem(problem error) bool {
+	was := t.dieProblem
+	if t.dieProblem = ""; problem != nil {
+		t.dieProblem = describe(problem)
+	}
+	return t.dieProblem != was
+}
+
 func sameProblems(a, b []*pb.Problem) bool {
 	return slices.EqualFunc(a, b, func(a, b *pb.Problem) bool { return proto.Equal(a, b) })
 }

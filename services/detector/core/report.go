@@ -87,7 +87,7 @@ func (t *Tracker) Urgency() Urgency {
 		return Never
 	case t.state == nil, t.HasEvents(), t.hangNews, t.splitNews, t.switches.Urgency() == AtOnce, t.state.GetPollingOnly() != t.pollingOnly, !sameProblems(t.state.GetProblems(), t.problems),
 		t.started && slices.ContainsFunc(t.chips, func(c *chip) bool { return c.out.reading != nil || c.news != nil }),
-		!proto.Equal(t.state.GetInventory(), t.inventory), !proto.Equal(t.state.GetBlindness(), t.blindness()):
+		t.state.GetDiePolicyProblem() != t.dieProblem, !proto.Equal(t.state.GetInventory(), t.inventory), !proto.Equal(t.state.GetBlindness(), t.blindness()):
 		return AtOnce
 	case t.state.GetDiscardedEvents() != t.discarded, !slices.EqualFunc(t.state.GetContests(), t.contests(), SameContest),
 		t.switches.Urgency() == Soon, slices.ContainsFunc(t.chips, func(c *chip) bool { return !c.out.empty() }),
@@ -103,7 +103,7 @@ func (t *Tracker) Report(now stamp.Stamp) (r Report) {
 		return r
 	}
 	r.State = &pb.DetectorState{Inventory: t.inventory, Blindness: t.blindness(), PollingOnly: t.pollingOnly, DiscardedEvents: t.discarded, Unlisted: t.unlisted()}
-	r.State.Problems = t.problems
+	r.State.Problems, r.State.DiePolicyProblem = t.problems, t.dieProblem
 	if !proto.Equal(t.state.GetInventory(), t.inventory) {
 		r.Inventory = t.inventory
 	}

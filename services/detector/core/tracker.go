@@ -34,14 +34,15 @@ type Config struct {
 
 // Tracker knows all that the detector does. It is not safe for concurrent use.
 type Tracker struct {
-	config    Config
-	naming    product.Naming
-	inventory *pb.Inventory
-	chips     []*chip // all that were ever listed, by id
-	discarded uint64
-	reset     *pb.Reset // the one under way, if any
-	problems  []*pb.Problem
-	switches  *Switches // nil on a node that has none
+	config     Config
+	naming     product.Naming
+	inventory  *pb.Inventory
+	chips      []*chip // all that were ever listed, by id
+	discarded  uint64
+	reset      *pb.Reset // the one under way, if any
+	problems   []*pb.Problem
+	dieProblem string
+	switches   *Switches // nil on a node that has none
 
 	hangs
 	splits

@@ -65,6 +65,7 @@ export function notices(scene) {
   if (node.offering?.ignored) say("waiting", "Chips are offered whole:", node.offering.ignored);
   if (node.offering?.sliceProblem) say("failed", "The ResourceSlice may be out of date:", node.offering.sliceProblem);
   for (const problem of node.vnpuProblems?.slice(0, 3) ?? []) say("waiting", "A vNPU stays that no pod has:", problem);
+  if (node.diePolicyProblem) say("waiting", "The driver refuses a setting:", node.diePolicyProblem);
   if (node.usageUnknown) say("waiting", "It is not known which chips are in use:", node.usageUnknown);
   for (const problem of node.jobProblems?.slice(0, 3) ?? []) say("waiting", "Jobs are not fully served:", problem);
   // A node chooses its own name, and a command is for pasting.
