@@ -263,6 +263,11 @@ func testSeenEdits(c *cluster) {
 		c.awaitIsolated([]uint32{0, 1, 2}[:chip+1]...)
 	}
 	c.saveEditor(new(list(0, 1)), 0, 1)
+	// The heartbeat counts from the answer to the last write, so that must come before the step.
+	c.await("the write's answer", func() bool {
+		s := c.state()
+		return s.GetUpdateTime() == c.view().DeviceInfo.UpdateTime && s.GetWritten().GetBootNanos() == s.GetAttempted().GetBootNanos()
+	})
 	c.advance(61 * time.Minute)
 	c.pass("the heartbeat", func() bool { return c.object().Annotations[deviceinfo.AnnotationRecent] == "[]" })
 	c.saveEditor(new(""))
