@@ -170,6 +170,9 @@ func (r *Rig) NewNode(t testing.TB, opts Options) *Node {
 	n.Args = append(n.Args, opts.Args...)
 	t.Cleanup(func() {
 		n.Stop()
+		for _, p := range n.orphans { // they write to the state directory until they have gone
+			bustest.Eventually(t, "a service to end after its supervisor", func() bool { return !alive(p.Pid) })
+		}
 		if t.Failed() {
 			t.Logf("the log of %s:\n%s", n.Name, n.Log())
 		}
