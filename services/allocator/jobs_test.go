@@ -250,7 +250,7 @@ func testJobFilesAcrossARestartAndAnOutage(t *testing.T, m *member) {
 	m.StopBus()
 	m.signal("going", "3")
 	m.awaitFile(mounted, "reset.json", "3")
-	for i, job := range []string{"first", "second"} { // the first would get through before a watch blocked
+	for i, job := range []string{"busless-0", "busless-1"} { // the first would get through before a watch blocked
 		m.signal(job, "1")
 		m.bind(job, 1, m.placed(int64(2+i), names(2, 3)[i]), labelled(volcanoJob, job))
 		m.awaitFile(m.mount(m.resetFolder(job)), "reset.json", "1")
@@ -261,16 +261,16 @@ func testJobFilesAcrossARestartAndAnOutage(t *testing.T, m *member) {
 	m.awaitFile(mounted, "reset.json", "4")
 
 	// The books catch up, even with more changes than are kept for them.
-	m.forceDelete("first")
+	m.forceDelete("busless-0")
 	for i := range 70 {
 		patch := fmt.Appendf(nil, `{"metadata":{"labels":{"round":"%d"}}}`, i)
-		_, err := m.server.Client.CoreV1().Pods("default").Patch(t.Context(), "second", types.MergePatchType, patch, metav1.PatchOptions{})
+		_, err := m.server.Client.CoreV1().Pods("default").Patch(t.Context(), "busless-1", types.MergePatchType, patch, metav1.PatchOptions{})
 		bustest.Must(t, err)
 	}
 	m.StartBus()
 	bustest.Eventually(t, "the books to have the pods", func() bool {
 		pods := pick.Each(m.Snapshot(role.Allocator).GetAllocator().GetMemory().GetPods(), (*core.Pod).GetName)
-		return slices.Equal(slices.Sorted(slices.Values(pods)), []string{"default/going", "default/second"})
+		return slices.Equal(slices.Sorted(slices.Values(pods)), []string{"default/busless-1", "default/going"})
 	})
 }
 
