@@ -151,8 +151,10 @@ type CmwriterState struct {
 	AnnouncedSwitches string `protobuf:"bytes,90,opt,name=announced_switches,json=announcedSwitches,proto3" json:"announced_switches,omitempty"`
 	// As `announced_policy_problems`, for the switches' table.
 	AnnouncedSwitchProblems []string `protobuf:"bytes,91,rep,name=announced_switch_problems,json=announcedSwitchProblems,proto3" json:"announced_switch_problems,omitempty"`
-	unknownFields           protoimpl.UnknownFields
-	sizeCache               protoimpl.SizeCache
+	// The newest ends of ordered resets, oldest first; at most 32.
+	Endings       []*CmwriterState_Ending `protobuf:"bytes,100,rep,name=endings,proto3" json:"endings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CmwriterState) Reset() {
@@ -370,6 +372,13 @@ func (x *CmwriterState) GetAnnouncedSwitches() string {
 func (x *CmwriterState) GetAnnouncedSwitchProblems() []string {
 	if x != nil {
 		return x.AnnouncedSwitchProblems
+	}
+	return nil
+}
+
+func (x *CmwriterState) GetEndings() []*CmwriterState_Ending {
+	if x != nil {
+		return x.Endings
 	}
 	return nil
 }
@@ -721,6 +730,70 @@ func (x *CmwriterState_Told) GetCauses() []string {
 	return nil
 }
 
+// Ending is how a reset that was ordered through the ConfigMap ended, which only the journal tells.
+type CmwriterState_Ending struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The order's id.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The outcome, as the answer has it.
+	Outcome string `protobuf:"bytes,2,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	// The answer's words.
+	Detail        string `protobuf:"bytes,3,opt,name=detail,proto3" json:"detail,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CmwriterState_Ending) Reset() {
+	*x = CmwriterState_Ending{}
+	mi := &file_npuguard_v1_cmwriter_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CmwriterState_Ending) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CmwriterState_Ending) ProtoMessage() {}
+
+func (x *CmwriterState_Ending) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_cmwriter_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CmwriterState_Ending.ProtoReflect.Descriptor instead.
+func (*CmwriterState_Ending) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_cmwriter_proto_rawDescGZIP(), []int{0, 5}
+}
+
+func (x *CmwriterState_Ending) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *CmwriterState_Ending) GetOutcome() string {
+	if x != nil {
+		return x.Outcome
+	}
+	return ""
+}
+
+func (x *CmwriterState_Ending) GetDetail() string {
+	if x != nil {
+		return x.Detail
+	}
+	return ""
+}
+
 // Drops counts the Events of one class that were never sent.
 type CmwriterState_Drops struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -734,7 +807,7 @@ type CmwriterState_Drops struct {
 
 func (x *CmwriterState_Drops) Reset() {
 	*x = CmwriterState_Drops{}
-	mi := &file_npuguard_v1_cmwriter_proto_msgTypes[6]
+	mi := &file_npuguard_v1_cmwriter_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -746,7 +819,7 @@ func (x *CmwriterState_Drops) String() string {
 func (*CmwriterState_Drops) ProtoMessage() {}
 
 func (x *CmwriterState_Drops) ProtoReflect() protoreflect.Message {
-	mi := &file_npuguard_v1_cmwriter_proto_msgTypes[6]
+	mi := &file_npuguard_v1_cmwriter_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -759,7 +832,7 @@ func (x *CmwriterState_Drops) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CmwriterState_Drops.ProtoReflect.Descriptor instead.
 func (*CmwriterState_Drops) Descriptor() ([]byte, []int) {
-	return file_npuguard_v1_cmwriter_proto_rawDescGZIP(), []int{0, 5}
+	return file_npuguard_v1_cmwriter_proto_rawDescGZIP(), []int{0, 6}
 }
 
 func (x *CmwriterState_Drops) GetClass() EventClass {
@@ -780,7 +853,7 @@ var File_npuguard_v1_cmwriter_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_cmwriter_proto_rawDesc = "" +
 	"\n" +
-	"\x1anpuguard/v1/cmwriter.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/doubt.proto\x1a\x17npuguard/v1/fault.proto\x1a\x17npuguard/v1/stamp.proto\"\x81\x12\n" +
+	"\x1anpuguard/v1/cmwriter.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/doubt.proto\x1a\x17npuguard/v1/fault.proto\x1a\x17npuguard/v1/stamp.proto\"\x8a\x13\n" +
 	"\rCmwriterState\x12\x1f\n" +
 	"\vupdate_time\x18\x01 \x01(\x03R\n" +
 	"updateTime\x120\n" +
@@ -812,7 +885,8 @@ const file_npuguard_v1_cmwriter_proto_rawDesc = "" +
 	"\vmust_repeat\x18( \x01(\bR\n" +
 	"mustRepeat\x12-\n" +
 	"\x12announced_switches\x18Z \x01(\tR\x11announcedSwitches\x12:\n" +
-	"\x19announced_switch_problems\x18[ \x03(\tR\x17announcedSwitchProblems\x1aU\n" +
+	"\x19announced_switch_problems\x18[ \x03(\tR\x17announcedSwitchProblems\x12;\n" +
+	"\aendings\x18d \x03(\v2!.npuguard.v1.CmwriterState.EndingR\aendings\x1aU\n" +
 	"\x05Order\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\x12\x17\n" +
@@ -839,7 +913,11 @@ const file_npuguard_v1_cmwriter_proto_rawDesc = "" +
 	"\x03pod\x18\b \x01(\tR\x03pod\x12\x17\n" +
 	"\apod_uid\x18\t \x01(\tR\x06podUid\x1a\x1e\n" +
 	"\x04Told\x12\x16\n" +
-	"\x06causes\x18\x01 \x03(\tR\x06causes\x1aL\n" +
+	"\x06causes\x18\x01 \x03(\tR\x06causes\x1aJ\n" +
+	"\x06Ending\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
+	"\aoutcome\x18\x02 \x01(\tR\aoutcome\x12\x16\n" +
+	"\x06detail\x18\x03 \x01(\tR\x06detail\x1aL\n" +
 	"\x05Drops\x12-\n" +
 	"\x05class\x18\x01 \x01(\x0e2\x17.npuguard.v1.EventClassR\x05class\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x04R\x05count\x1aC\n" +
@@ -874,7 +952,7 @@ func file_npuguard_v1_cmwriter_proto_rawDescGZIP() []byte {
 }
 
 var file_npuguard_v1_cmwriter_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_npuguard_v1_cmwriter_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_npuguard_v1_cmwriter_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_npuguard_v1_cmwriter_proto_goTypes = []any{
 	(EventClass)(0),               // 0: npuguard.v1.EventClass
 	(*CmwriterState)(nil),         // 1: npuguard.v1.CmwriterState
@@ -883,37 +961,39 @@ var file_npuguard_v1_cmwriter_proto_goTypes = []any{
 	(*CmwriterState_Showing)(nil), // 4: npuguard.v1.CmwriterState.Showing
 	(*CmwriterState_Event)(nil),   // 5: npuguard.v1.CmwriterState.Event
 	(*CmwriterState_Told)(nil),    // 6: npuguard.v1.CmwriterState.Told
-	(*CmwriterState_Drops)(nil),   // 7: npuguard.v1.CmwriterState.Drops
-	nil,                           // 8: npuguard.v1.CmwriterState.AnnouncedAnswersEntry
-	nil,                           // 9: npuguard.v1.CmwriterState.ToldPodsEntry
-	nil,                           // 10: npuguard.v1.CmwriterState.Edits.ListedEntry
-	(*Stamp)(nil),                 // 11: npuguard.v1.Stamp
-	(*Doubt)(nil),                 // 12: npuguard.v1.Doubt
-	(*FaultEvent)(nil),            // 13: npuguard.v1.FaultEvent
+	(*CmwriterState_Ending)(nil),  // 7: npuguard.v1.CmwriterState.Ending
+	(*CmwriterState_Drops)(nil),   // 8: npuguard.v1.CmwriterState.Drops
+	nil,                           // 9: npuguard.v1.CmwriterState.AnnouncedAnswersEntry
+	nil,                           // 10: npuguard.v1.CmwriterState.ToldPodsEntry
+	nil,                           // 11: npuguard.v1.CmwriterState.Edits.ListedEntry
+	(*Stamp)(nil),                 // 12: npuguard.v1.Stamp
+	(*Doubt)(nil),                 // 13: npuguard.v1.Doubt
+	(*FaultEvent)(nil),            // 14: npuguard.v1.FaultEvent
 }
 var file_npuguard_v1_cmwriter_proto_depIdxs = []int32{
-	11, // 0: npuguard.v1.CmwriterState.attempted:type_name -> npuguard.v1.Stamp
-	11, // 1: npuguard.v1.CmwriterState.written:type_name -> npuguard.v1.Stamp
+	12, // 0: npuguard.v1.CmwriterState.attempted:type_name -> npuguard.v1.Stamp
+	12, // 1: npuguard.v1.CmwriterState.written:type_name -> npuguard.v1.Stamp
 	2,  // 2: npuguard.v1.CmwriterState.orders:type_name -> npuguard.v1.CmwriterState.Order
 	3,  // 3: npuguard.v1.CmwriterState.edits:type_name -> npuguard.v1.CmwriterState.Edits
 	4,  // 4: npuguard.v1.CmwriterState.showings:type_name -> npuguard.v1.CmwriterState.Showing
 	5,  // 5: npuguard.v1.CmwriterState.events:type_name -> npuguard.v1.CmwriterState.Event
-	7,  // 6: npuguard.v1.CmwriterState.dropped_events:type_name -> npuguard.v1.CmwriterState.Drops
-	12, // 7: npuguard.v1.CmwriterState.doubts:type_name -> npuguard.v1.Doubt
-	8,  // 8: npuguard.v1.CmwriterState.announced_answers:type_name -> npuguard.v1.CmwriterState.AnnouncedAnswersEntry
-	9,  // 9: npuguard.v1.CmwriterState.told_pods:type_name -> npuguard.v1.CmwriterState.ToldPodsEntry
-	10, // 10: npuguard.v1.CmwriterState.Edits.listed:type_name -> npuguard.v1.CmwriterState.Edits.ListedEntry
-	11, // 11: npuguard.v1.CmwriterState.Showing.since:type_name -> npuguard.v1.Stamp
-	0,  // 12: npuguard.v1.CmwriterState.Event.class:type_name -> npuguard.v1.EventClass
-	11, // 13: npuguard.v1.CmwriterState.Event.stamp:type_name -> npuguard.v1.Stamp
-	13, // 14: npuguard.v1.CmwriterState.Event.fault:type_name -> npuguard.v1.FaultEvent
-	0,  // 15: npuguard.v1.CmwriterState.Drops.class:type_name -> npuguard.v1.EventClass
-	6,  // 16: npuguard.v1.CmwriterState.ToldPodsEntry.value:type_name -> npuguard.v1.CmwriterState.Told
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	8,  // 6: npuguard.v1.CmwriterState.dropped_events:type_name -> npuguard.v1.CmwriterState.Drops
+	13, // 7: npuguard.v1.CmwriterState.doubts:type_name -> npuguard.v1.Doubt
+	9,  // 8: npuguard.v1.CmwriterState.announced_answers:type_name -> npuguard.v1.CmwriterState.AnnouncedAnswersEntry
+	10, // 9: npuguard.v1.CmwriterState.told_pods:type_name -> npuguard.v1.CmwriterState.ToldPodsEntry
+	7,  // 10: npuguard.v1.CmwriterState.endings:type_name -> npuguard.v1.CmwriterState.Ending
+	11, // 11: npuguard.v1.CmwriterState.Edits.listed:type_name -> npuguard.v1.CmwriterState.Edits.ListedEntry
+	12, // 12: npuguard.v1.CmwriterState.Showing.since:type_name -> npuguard.v1.Stamp
+	0,  // 13: npuguard.v1.CmwriterState.Event.class:type_name -> npuguard.v1.EventClass
+	12, // 14: npuguard.v1.CmwriterState.Event.stamp:type_name -> npuguard.v1.Stamp
+	14, // 15: npuguard.v1.CmwriterState.Event.fault:type_name -> npuguard.v1.FaultEvent
+	0,  // 16: npuguard.v1.CmwriterState.Drops.class:type_name -> npuguard.v1.EventClass
+	6,  // 17: npuguard.v1.CmwriterState.ToldPodsEntry.value:type_name -> npuguard.v1.CmwriterState.Told
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_cmwriter_proto_init() }
@@ -932,7 +1012,7 @@ func file_npuguard_v1_cmwriter_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_npuguard_v1_cmwriter_proto_rawDesc), len(file_npuguard_v1_cmwriter_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   10,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

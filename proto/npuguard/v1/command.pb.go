@@ -44,7 +44,9 @@ type Command struct {
 	//	*Command_Dismiss_
 	Action isCommand_Action `protobuf_oneof:"action"`
 	// On a pause or resume of the whole fleet, the serial of its FleetOrder. Otherwise 0.
-	FleetOrder    uint64 `protobuf:"varint,7,opt,name=fleet_order,json=fleetOrder,proto3" json:"fleet_order,omitempty"`
+	FleetOrder uint64 `protobuf:"varint,7,opt,name=fleet_order,json=fleetOrder,proto3" json:"fleet_order,omitempty"`
+	// Set on an order that came through the ConfigMap. Without it the command waits for its service.
+	Deadline      *Command_Deadline `protobuf:"bytes,9,opt,name=deadline,proto3" json:"deadline,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -195,6 +197,13 @@ func (x *Command) GetFleetOrder() uint64 {
 		return x.FleetOrder
 	}
 	return 0
+}
+
+func (x *Command) GetDeadline() *Command_Deadline {
+	if x != nil {
+		return x.Deadline
+	}
+	return nil
 }
 
 type isCommand_Action interface {
@@ -876,12 +885,66 @@ func (*Command_Resume) Descriptor() ([]byte, []int) {
 	return file_npuguard_v1_command_proto_rawDescGZIP(), []int{0, 9}
 }
 
+// Deadline keeps a command that waited on its way from being applied late.
+type Command_Deadline struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// From when it is refused, by the node's own clocks. A reboot ends it too.
+	At *Stamp `protobuf:"bytes,1,opt,name=at,proto3" json:"at,omitempty"`
+	// The epoch of the service that is to apply it. To a state that is rebuilt from the journal, the command is history.
+	Epoch         string `protobuf:"bytes,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Command_Deadline) Reset() {
+	*x = Command_Deadline{}
+	mi := &file_npuguard_v1_command_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Command_Deadline) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Command_Deadline) ProtoMessage() {}
+
+func (x *Command_Deadline) ProtoReflect() protoreflect.Message {
+	mi := &file_npuguard_v1_command_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Command_Deadline.ProtoReflect.Descriptor instead.
+func (*Command_Deadline) Descriptor() ([]byte, []int) {
+	return file_npuguard_v1_command_proto_rawDescGZIP(), []int{0, 10}
+}
+
+func (x *Command_Deadline) GetAt() *Stamp {
+	if x != nil {
+		return x.At
+	}
+	return nil
+}
+
+func (x *Command_Deadline) GetEpoch() string {
+	if x != nil {
+		return x.Epoch
+	}
+	return ""
+}
+
 var File_npuguard_v1_command_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_command_proto_rawDesc = "" +
 	"\n" +
-	"\x19npuguard/v1/command.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/stamp.proto\"\x92\n" +
-	"\n" +
+	"\x19npuguard/v1/command.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/stamp.proto\"\x93\v\n" +
 	"\aCommand\x12\x10\n" +
 	"\x03who\x18\x01 \x01(\tR\x03who\x12\x10\n" +
 	"\x03why\x18\x02 \x01(\tR\x03why\x128\n" +
@@ -896,7 +959,8 @@ const file_npuguard_v1_command_proto_rawDesc = "" +
 	"\x05check\x18\x16 \x01(\v2\x1a.npuguard.v1.Command.CheckH\x00R\x05check\x128\n" +
 	"\adismiss\x182 \x01(\v2\x1c.npuguard.v1.Command.DismissH\x00R\adismiss\x12\x1f\n" +
 	"\vfleet_order\x18\a \x01(\x04R\n" +
-	"fleetOrder\x1as\n" +
+	"fleetOrder\x129\n" +
+	"\bdeadline\x18\t \x01(\v2\x1d.npuguard.v1.Command.DeadlineR\bdeadline\x1as\n" +
 	"\aRelease\x12\x12\n" +
 	"\x04chip\x18\x01 \x01(\rR\x04chip\x12!\n" +
 	"\fisolation_id\x18\x02 \x01(\tR\visolationId\x12\x1d\n" +
@@ -928,7 +992,10 @@ const file_npuguard_v1_command_proto_rawDesc = "" +
 	"\x05given\x18\x02 \x01(\v2\x12.npuguard.v1.StampR\x05given\x1a!\n" +
 	"\x05Pause\x12\x18\n" +
 	"\aseconds\x18\x01 \x01(\rR\aseconds\x1a\b\n" +
-	"\x06ResumeB\b\n" +
+	"\x06Resume\x1aD\n" +
+	"\bDeadline\x12\"\n" +
+	"\x02at\x18\x01 \x01(\v2\x12.npuguard.v1.StampR\x02at\x12\x14\n" +
+	"\x05epoch\x18\x02 \x01(\tR\x05epochB\b\n" +
 	"\x06action\"9\n" +
 	"\rCommandResult\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
@@ -946,7 +1013,7 @@ func file_npuguard_v1_command_proto_rawDescGZIP() []byte {
 	return file_npuguard_v1_command_proto_rawDescData
 }
 
-var file_npuguard_v1_command_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_npuguard_v1_command_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_npuguard_v1_command_proto_goTypes = []any{
 	(*Command)(nil),          // 0: npuguard.v1.Command
 	(*CommandResult)(nil),    // 1: npuguard.v1.CommandResult
@@ -960,7 +1027,8 @@ var file_npuguard_v1_command_proto_goTypes = []any{
 	(*Command_Renew)(nil),    // 9: npuguard.v1.Command.Renew
 	(*Command_Pause)(nil),    // 10: npuguard.v1.Command.Pause
 	(*Command_Resume)(nil),   // 11: npuguard.v1.Command.Resume
-	(*Stamp)(nil),            // 12: npuguard.v1.Stamp
+	(*Command_Deadline)(nil), // 12: npuguard.v1.Command.Deadline
+	(*Stamp)(nil),            // 13: npuguard.v1.Stamp
 }
 var file_npuguard_v1_command_proto_depIdxs = []int32{
 	2,  // 0: npuguard.v1.Command.release:type_name -> npuguard.v1.Command.Release
@@ -973,14 +1041,16 @@ var file_npuguard_v1_command_proto_depIdxs = []int32{
 	7,  // 7: npuguard.v1.Command.maintain:type_name -> npuguard.v1.Command.Maintain
 	3,  // 8: npuguard.v1.Command.check:type_name -> npuguard.v1.Command.Check
 	6,  // 9: npuguard.v1.Command.dismiss:type_name -> npuguard.v1.Command.Dismiss
-	2,  // 10: npuguard.v1.Command.Check.release:type_name -> npuguard.v1.Command.Release
-	12, // 11: npuguard.v1.Command.Reset.given:type_name -> npuguard.v1.Stamp
-	12, // 12: npuguard.v1.Command.Renew.given:type_name -> npuguard.v1.Stamp
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	12, // 10: npuguard.v1.Command.deadline:type_name -> npuguard.v1.Command.Deadline
+	2,  // 11: npuguard.v1.Command.Check.release:type_name -> npuguard.v1.Command.Release
+	13, // 12: npuguard.v1.Command.Reset.given:type_name -> npuguard.v1.Stamp
+	13, // 13: npuguard.v1.Command.Renew.given:type_name -> npuguard.v1.Stamp
+	13, // 14: npuguard.v1.Command.Deadline.at:type_name -> npuguard.v1.Stamp
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_command_proto_init() }
@@ -1007,7 +1077,7 @@ func file_npuguard_v1_command_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_npuguard_v1_command_proto_rawDesc), len(file_npuguard_v1_command_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
