@@ -31,9 +31,9 @@ func Flag(division pb.Division) string {
 		return "--share-count (-shareDevCount)"
 	case pb.Division_DIVISION_SOFT_SHARES:
 		return "--soft-share-dir (-softShareDevConfigDir)"
-	default:
-		return ""
+	case pb.Division_DIVISION_UNSPECIFIED:
 	}
+	return ""
 }
 
 // Apply returns the inventory with its offering, whichever it had before. It does not change the one that it is given.
@@ -104,7 +104,7 @@ func typed(o *pb.Offering) string {
 		return "no flag that divides these chips"
 	case pb.Division_DIVISION_SHARES:
 		return fmt.Sprintf("%s at %d", Flag(o.GetDivision()), o.GetShares())
-	default:
-		return Flag(o.GetDivision())
+	case pb.Division_DIVISION_DYNAMIC_VNPU, pb.Division_DIVISION_SOFT_SHARES:
 	}
+	return Flag(o.GetDivision())
 }

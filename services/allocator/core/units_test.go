@@ -51,9 +51,10 @@ func (n *divided) health() *pb.Health {
 			chip.Vnpus, chip.VnpuList = 2, []*pb.Vnpu{{Id: first, Template: "vir02"}, {Id: first + 1, Template: "vir04"}}
 		}
 		verdict := &pb.ChipHealth{Chip: chip, Unhealthy: trouble == "faulty"}
-		if trouble == "failing" {
+		switch trouble {
+		case "failing":
 			verdict.Level, verdict.Unhealthy = pb.Level_LEVEL_PRE_SEPARATE_NPU, len(n.on(chip.GetId())) == 0
-		} else if trouble == "maintained" {
+		case "maintained":
 			verdict.Maintenance = &pb.Maintenance{}
 		}
 		h.Inventory.Chips, h.Chips = append(h.Inventory.Chips, chip), append(h.Chips, verdict)

@@ -27,7 +27,7 @@ const (
 	withdrawLimit = time.Second
 )
 
-// ErrWithdrawn, as the cause that ends [Plugin.Serve], has kubelet told that the resource has no device.
+// ErrWithdrawn has kubelet told that the resource has no device, if it is the cause that ends [Plugin.Serve].
 // If the plugin just went, kubelet would keep the devices in the Node's capacity for minutes.
 var ErrWithdrawn = errors.New("the resource has no device left")
 
