@@ -70,6 +70,7 @@ func Kinds() []Kind {
 		{Subject: "input.checkpoint", Body: (*pb.Checkpoint)(nil), From: from(role.Upgrader), Replayed: true},
 		{Subject: "input.usage", Body: (*pb.Usage)(nil), From: from(role.Allocator), Replayed: true},
 		{Subject: "input.brake", Body: (*pb.Brake)(nil), From: from(role.Bus, role.Upgrader), Replayed: true},
+		{Subject: "input.outages", Body: (*pb.Outages)(nil), From: from(role.Upgrader, role.Resetter, role.Allocator)},
 		{Subject: "input.adoption", Body: (*pb.Adoption)(nil), From: from(role.Cmwriter), AppliedBy: role.Upgrader, Replayed: true},
 	}
 }

@@ -75,6 +75,7 @@ type Fact struct {
 	//	*Fact_SwitchesObserved
 	//	*Fact_SwitchesJudged
 	//	*Fact_VnpusGone
+	//	*Fact_Outages
 	Body          isFact_Body `protobuf_oneof:"body"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -454,6 +455,15 @@ func (x *Fact) GetVnpusGone() *VnpusGone {
 	return nil
 }
 
+func (x *Fact) GetOutages() *Outages {
+	if x != nil {
+		if x, ok := x.Body.(*Fact_Outages); ok {
+			return x.Outages
+		}
+	}
+	return nil
+}
+
 type isFact_Body interface {
 	isFact_Body()
 }
@@ -618,6 +628,11 @@ type Fact_VnpusGone struct {
 	VnpusGone *VnpusGone `protobuf:"bytes,100,opt,name=vnpus_gone,json=vnpusGone,proto3,oneof"`
 }
 
+type Fact_Outages struct {
+	// `input.outages`.
+	Outages *Outages `protobuf:"bytes,110,opt,name=outages,proto3,oneof"`
+}
+
 func (*Fact_Faults) isFact_Body() {}
 
 func (*Fact_Escalated) isFact_Body() {}
@@ -682,11 +697,13 @@ func (*Fact_SwitchesJudged) isFact_Body() {}
 
 func (*Fact_VnpusGone) isFact_Body() {}
 
+func (*Fact_Outages) isFact_Body() {}
+
 var File_npuguard_v1_fact_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_fact_proto_rawDesc = "" +
 	"\n" +
-	"\x16npuguard/v1/fact.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/brake.proto\x1a\x17npuguard/v1/burst.proto\x1a\x17npuguard/v1/check.proto\x1a\x19npuguard/v1/command.proto\x1a\x17npuguard/v1/drain.proto\x1a\x17npuguard/v1/fault.proto\x1a\x18npuguard/v1/health.proto\x1a\x16npuguard/v1/hook.proto\x1a\x1bnpuguard/v1/inventory.proto\x1a\x17npuguard/v1/order.proto\x1a\x16npuguard/v1/part.proto\x1a\x18npuguard/v1/policy.proto\x1a\x18npuguard/v1/reboot.proto\x1a\x17npuguard/v1/reset.proto\x1a\x17npuguard/v1/stamp.proto\x1a\x18npuguard/v1/switch.proto\x1a\x16npuguard/v1/unit.proto\x1a\x1anpuguard/v1/upgrader.proto\x1a\x17npuguard/v1/usage.proto\"\x85\x10\n" +
+	"\x16npuguard/v1/fact.proto\x12\vnpuguard.v1\x1a\x17npuguard/v1/brake.proto\x1a\x17npuguard/v1/burst.proto\x1a\x17npuguard/v1/check.proto\x1a\x19npuguard/v1/command.proto\x1a\x17npuguard/v1/drain.proto\x1a\x17npuguard/v1/fault.proto\x1a\x18npuguard/v1/health.proto\x1a\x16npuguard/v1/hook.proto\x1a\x1bnpuguard/v1/inventory.proto\x1a\x17npuguard/v1/order.proto\x1a\x18npuguard/v1/outage.proto\x1a\x16npuguard/v1/part.proto\x1a\x18npuguard/v1/policy.proto\x1a\x18npuguard/v1/reboot.proto\x1a\x17npuguard/v1/reset.proto\x1a\x17npuguard/v1/stamp.proto\x1a\x18npuguard/v1/switch.proto\x1a\x16npuguard/v1/unit.proto\x1a\x1anpuguard/v1/upgrader.proto\x1a\x17npuguard/v1/usage.proto\"\xb7\x10\n" +
 	"\x04Fact\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x16\n" +
@@ -732,7 +749,8 @@ const file_npuguard_v1_fact_proto_rawDesc = "" +
 	"\x11switches_observed\x18Z \x01(\v2\x1d.npuguard.v1.SwitchesObservedH\x00R\x10switchesObserved\x12F\n" +
 	"\x0fswitches_judged\x18[ \x01(\v2\x1b.npuguard.v1.SwitchesJudgedH\x00R\x0eswitchesJudged\x127\n" +
 	"\n" +
-	"vnpus_gone\x18d \x01(\v2\x16.npuguard.v1.VnpusGoneH\x00R\tvnpusGoneB\x06\n" +
+	"vnpus_gone\x18d \x01(\v2\x16.npuguard.v1.VnpusGoneH\x00R\tvnpusGone\x120\n" +
+	"\aoutages\x18n \x01(\v2\x14.npuguard.v1.OutagesH\x00R\aoutagesB\x06\n" +
 	"\x04bodyB;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
 
 var (
@@ -783,6 +801,7 @@ var file_npuguard_v1_fact_proto_goTypes = []any{
 	(*SwitchesObserved)(nil),   // 31: npuguard.v1.SwitchesObserved
 	(*SwitchesJudged)(nil),     // 32: npuguard.v1.SwitchesJudged
 	(*VnpusGone)(nil),          // 33: npuguard.v1.VnpusGone
+	(*Outages)(nil),            // 34: npuguard.v1.Outages
 }
 var file_npuguard_v1_fact_proto_depIdxs = []int32{
 	1,  // 0: npuguard.v1.Fact.stamp:type_name -> npuguard.v1.Stamp
@@ -818,11 +837,12 @@ var file_npuguard_v1_fact_proto_depIdxs = []int32{
 	31, // 30: npuguard.v1.Fact.switches_observed:type_name -> npuguard.v1.SwitchesObserved
 	32, // 31: npuguard.v1.Fact.switches_judged:type_name -> npuguard.v1.SwitchesJudged
 	33, // 32: npuguard.v1.Fact.vnpus_gone:type_name -> npuguard.v1.VnpusGone
-	33, // [33:33] is the sub-list for method output_type
-	33, // [33:33] is the sub-list for method input_type
-	33, // [33:33] is the sub-list for extension type_name
-	33, // [33:33] is the sub-list for extension extendee
-	0,  // [0:33] is the sub-list for field type_name
+	34, // 33: npuguard.v1.Fact.outages:type_name -> npuguard.v1.Outages
+	34, // [34:34] is the sub-list for method output_type
+	34, // [34:34] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_fact_proto_init() }
@@ -840,6 +860,7 @@ func file_npuguard_v1_fact_proto_init() {
 	file_npuguard_v1_hook_proto_init()
 	file_npuguard_v1_inventory_proto_init()
 	file_npuguard_v1_order_proto_init()
+	file_npuguard_v1_outage_proto_init()
 	file_npuguard_v1_part_proto_init()
 	file_npuguard_v1_policy_proto_init()
 	file_npuguard_v1_reboot_proto_init()
@@ -882,6 +903,7 @@ func file_npuguard_v1_fact_proto_init() {
 		(*Fact_SwitchesObserved)(nil),
 		(*Fact_SwitchesJudged)(nil),
 		(*Fact_VnpusGone)(nil),
+		(*Fact_Outages)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

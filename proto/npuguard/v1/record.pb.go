@@ -41,6 +41,8 @@ const (
 	RecordKind_RECORD_KIND_DAY RecordKind = 6
 	// One run of one plugin's Isolated, Released or NeedsPerson.
 	RecordKind_RECORD_KIND_NOTICE RecordKind = 20
+	// When one chip was in service and when not.
+	RecordKind_RECORD_KIND_STRETCH RecordKind = 30
 )
 
 // Enum value maps for RecordKind.
@@ -54,6 +56,7 @@ var (
 		5:  "RECORD_KIND_COMMAND",
 		6:  "RECORD_KIND_DAY",
 		20: "RECORD_KIND_NOTICE",
+		30: "RECORD_KIND_STRETCH",
 	}
 	RecordKind_value = map[string]int32{
 		"RECORD_KIND_UNSPECIFIED": 0,
@@ -64,6 +67,7 @@ var (
 		"RECORD_KIND_COMMAND":     5,
 		"RECORD_KIND_DAY":         6,
 		"RECORD_KIND_NOTICE":      20,
+		"RECORD_KIND_STRETCH":     30,
 	}
 )
 
@@ -182,6 +186,7 @@ type RecordEntry struct {
 	//
 	//	*RecordEntry_Fact
 	//	*RecordEntry_Day
+	//	*RecordEntry_Stretch
 	Body isRecordEntry_Body `protobuf_oneof:"body"`
 	// At the hub, the node whose entry it is.
 	Node          string `protobuf:"bytes,15,opt,name=node,proto3" json:"node,omitempty"`
@@ -293,6 +298,15 @@ func (x *RecordEntry) GetDay() *FaultDay {
 	return nil
 }
 
+func (x *RecordEntry) GetStretch() *Stretch {
+	if x != nil {
+		if x, ok := x.Body.(*RecordEntry_Stretch); ok {
+			return x.Stretch
+		}
+	}
+	return nil
+}
+
 func (x *RecordEntry) GetNode() string {
 	if x != nil {
 		return x.Node
@@ -314,9 +328,16 @@ type RecordEntry_Day struct {
 	Day *FaultDay `protobuf:"bytes,9,opt,name=day,proto3,oneof"`
 }
 
+type RecordEntry_Stretch struct {
+	// The stretch. It grows as a day does, and `time_ms` is its end.
+	Stretch *Stretch `protobuf:"bytes,10,opt,name=stretch,proto3,oneof"`
+}
+
 func (*RecordEntry_Fact) isRecordEntry_Body() {}
 
 func (*RecordEntry_Day) isRecordEntry_Body() {}
+
+func (*RecordEntry_Stretch) isRecordEntry_Body() {}
 
 // RecordLoss is a time of which the record may lack something.
 type RecordLoss struct {
@@ -713,7 +734,9 @@ type RecordHead struct {
 	// The last resets, with only their ids and chips, for the hooks that follow them.
 	Resets []*Reset `protobuf:"bytes,8,rep,name=resets,proto3" json:"resets,omitempty"`
 	// What it takes to tell which faults a reset explains.
-	Excuses       *Excuses `protobuf:"bytes,9,opt,name=excuses,proto3" json:"excuses,omitempty"`
+	Excuses *Excuses `protobuf:"bytes,9,opt,name=excuses,proto3" json:"excuses,omitempty"`
+	// What it takes to go on with each chip's stretch.
+	Outages       *OutageMemory `protobuf:"bytes,10,opt,name=outages,proto3" json:"outages,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -807,6 +830,13 @@ func (x *RecordHead) GetResets() []*Reset {
 func (x *RecordHead) GetExcuses() *Excuses {
 	if x != nil {
 		return x.Excuses
+	}
+	return nil
+}
+
+func (x *RecordHead) GetOutages() *OutageMemory {
+	if x != nil {
+		return x.Outages
 	}
 	return nil
 }
@@ -1070,7 +1100,7 @@ var File_npuguard_v1_record_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x18npuguard/v1/record.proto\x12\vnpuguard.v1\x1a\x16npuguard/v1/fact.proto\x1a\x18npuguard/v1/health.proto\x1a\x19npuguard/v1/journal.proto\x1a\x17npuguard/v1/reset.proto\x1a\x17npuguard/v1/stamp.proto\"\xa7\x02\n" +
+	"\x18npuguard/v1/record.proto\x12\vnpuguard.v1\x1a\x16npuguard/v1/fact.proto\x1a\x18npuguard/v1/health.proto\x1a\x19npuguard/v1/journal.proto\x1a\x18npuguard/v1/outage.proto\x1a\x17npuguard/v1/reset.proto\x1a\x17npuguard/v1/stamp.proto\"\xa7\x02\n" +
 	"\bFaultDay\x12\x19\n" +
 	"\bstart_ms\x18\x01 \x01(\x03R\astartMs\x120\n" +
 	"\x05codes\x18\x02 \x03(\v2\x1a.npuguard.v1.FaultDay.CodeR\x05codes\x122\n" +
@@ -1081,7 +1111,7 @@ const file_npuguard_v1_record_proto_rawDesc = "" +
 	"\aexcused\x18\x03 \x01(\x04R\aexcused\x12\x19\n" +
 	"\bfirst_ms\x18\x04 \x01(\rR\afirstMs\x12\x17\n" +
 	"\alast_ms\x18\x05 \x01(\rR\x06lastMs\x12\x19\n" +
-	"\bput_down\x18\x06 \x01(\x04R\aputDown\"\xca\x02\n" +
+	"\bput_down\x18\x06 \x01(\x04R\aputDown\"\xfc\x02\n" +
 	"\vRecordEntry\x12\x16\n" +
 	"\x06serial\x18\x01 \x01(\x04R\x06serial\x12+\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x17.npuguard.v1.RecordKindR\x04kind\x12\x17\n" +
@@ -1091,7 +1121,9 @@ const file_npuguard_v1_record_proto_rawDesc = "" +
 	"\bstore_id\x18\x06 \x01(\tR\astoreId\x12\x1a\n" +
 	"\bsequence\x18\a \x01(\x04R\bsequence\x12'\n" +
 	"\x04fact\x18\b \x01(\v2\x11.npuguard.v1.FactH\x00R\x04fact\x12)\n" +
-	"\x03day\x18\t \x01(\v2\x15.npuguard.v1.FaultDayH\x00R\x03day\x12\x12\n" +
+	"\x03day\x18\t \x01(\v2\x15.npuguard.v1.FaultDayH\x00R\x03day\x120\n" +
+	"\astretch\x18\n" +
+	" \x01(\v2\x14.npuguard.v1.StretchH\x00R\astretch\x12\x12\n" +
 	"\x04node\x18\x0f \x01(\tR\x04nodeB\x06\n" +
 	"\x04bodyB\a\n" +
 	"\x05_chip\"\x97\x01\n" +
@@ -1125,7 +1157,7 @@ const file_npuguard_v1_record_proto_rawDesc = "" +
 	"\aentries\x18\x01 \x03(\v2\x18.npuguard.v1.RecordEntryR\aentries\x12\x18\n" +
 	"\athrough\x18\x02 \x01(\x04R\athrough\x12\x14\n" +
 	"\x05chips\x18\x03 \x03(\rR\x05chips\x12$\n" +
-	"\x0ewhole_since_ms\x18\x04 \x01(\x03R\fwholeSinceMs\"\xc4\x02\n" +
+	"\x0ewhole_since_ms\x18\x04 \x01(\x03R\fwholeSinceMs\"\xf9\x02\n" +
 	"\n" +
 	"RecordHead\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
@@ -1136,7 +1168,9 @@ const file_npuguard_v1_record_proto_rawDesc = "" +
 	"\x04gaps\x18\x06 \x03(\v2\x17.npuguard.v1.RecordLossR\x04gaps\x12\x18\n" +
 	"\ashelves\x18\a \x03(\tR\ashelves\x12*\n" +
 	"\x06resets\x18\b \x03(\v2\x12.npuguard.v1.ResetR\x06resets\x12.\n" +
-	"\aexcuses\x18\t \x01(\v2\x14.npuguard.v1.ExcusesR\aexcuses\"\x8f\x03\n" +
+	"\aexcuses\x18\t \x01(\v2\x14.npuguard.v1.ExcusesR\aexcuses\x123\n" +
+	"\aoutages\x18\n" +
+	" \x01(\v2\x19.npuguard.v1.OutageMemoryR\aoutages\"\x8f\x03\n" +
 	"\aExcuses\x12/\n" +
 	"\x05chips\x18\x01 \x03(\v2\x19.npuguard.v1.Excuses.ChipR\x05chips\x121\n" +
 	"\btimeline\x18\x02 \x01(\v2\x15.npuguard.v1.TimelineR\btimeline\x12\x19\n" +
@@ -1148,7 +1182,7 @@ const file_npuguard_v1_record_proto_rawDesc = "" +
 	"\x04chip\x18\x01 \x01(\rR\x04chip\x12\x16\n" +
 	"\x06active\x18\x02 \x03(\x04R\x06active\x12\x19\n" +
 	"\bin_reset\x18\x03 \x01(\bR\ainReset\x12!\n" +
-	"\fbefore_reset\x18\x04 \x03(\x04R\vbeforeReset*\xd3\x01\n" +
+	"\fbefore_reset\x18\x04 \x03(\x04R\vbeforeReset*\xec\x01\n" +
 	"\n" +
 	"RecordKind\x12\x1b\n" +
 	"\x17RECORD_KIND_UNSPECIFIED\x10\x00\x12\x19\n" +
@@ -1158,7 +1192,8 @@ const file_npuguard_v1_record_proto_rawDesc = "" +
 	"\x10RECORD_KIND_HOOK\x10\x04\x12\x17\n" +
 	"\x13RECORD_KIND_COMMAND\x10\x05\x12\x13\n" +
 	"\x0fRECORD_KIND_DAY\x10\x06\x12\x16\n" +
-	"\x12RECORD_KIND_NOTICE\x10\x14B;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
+	"\x12RECORD_KIND_NOTICE\x10\x14\x12\x17\n" +
+	"\x13RECORD_KIND_STRETCH\x10\x1eB;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
 
 var (
 	file_npuguard_v1_record_proto_rawDescOnce sync.Once
@@ -1187,11 +1222,13 @@ var file_npuguard_v1_record_proto_goTypes = []any{
 	(*FaultDay_Code)(nil),    // 9: npuguard.v1.FaultDay.Code
 	(*Excuses_Chip)(nil),     // 10: npuguard.v1.Excuses.Chip
 	(*Fact)(nil),             // 11: npuguard.v1.Fact
-	(*Position)(nil),         // 12: npuguard.v1.Position
-	(*Reset)(nil),            // 13: npuguard.v1.Reset
-	(*Timeline)(nil),         // 14: npuguard.v1.Timeline
-	(*Moment)(nil),           // 15: npuguard.v1.Moment
-	(*MaintenanceOrder)(nil), // 16: npuguard.v1.MaintenanceOrder
+	(*Stretch)(nil),          // 12: npuguard.v1.Stretch
+	(*Position)(nil),         // 13: npuguard.v1.Position
+	(*Reset)(nil),            // 14: npuguard.v1.Reset
+	(*OutageMemory)(nil),     // 15: npuguard.v1.OutageMemory
+	(*Timeline)(nil),         // 16: npuguard.v1.Timeline
+	(*Moment)(nil),           // 17: npuguard.v1.Moment
+	(*MaintenanceOrder)(nil), // 18: npuguard.v1.MaintenanceOrder
 }
 var file_npuguard_v1_record_proto_depIdxs = []int32{
 	9,  // 0: npuguard.v1.FaultDay.codes:type_name -> npuguard.v1.FaultDay.Code
@@ -1199,25 +1236,27 @@ var file_npuguard_v1_record_proto_depIdxs = []int32{
 	0,  // 2: npuguard.v1.RecordEntry.kind:type_name -> npuguard.v1.RecordKind
 	11, // 3: npuguard.v1.RecordEntry.fact:type_name -> npuguard.v1.Fact
 	1,  // 4: npuguard.v1.RecordEntry.day:type_name -> npuguard.v1.FaultDay
-	0,  // 5: npuguard.v1.RecordLoss.kind:type_name -> npuguard.v1.RecordKind
-	0,  // 6: npuguard.v1.RecordRequest.kinds:type_name -> npuguard.v1.RecordKind
-	2,  // 7: npuguard.v1.RecordResponse.entries:type_name -> npuguard.v1.RecordEntry
-	3,  // 8: npuguard.v1.RecordResponse.losses:type_name -> npuguard.v1.RecordLoss
-	2,  // 9: npuguard.v1.RecordShelf.entries:type_name -> npuguard.v1.RecordEntry
-	12, // 10: npuguard.v1.RecordHead.position:type_name -> npuguard.v1.Position
-	3,  // 11: npuguard.v1.RecordHead.gaps:type_name -> npuguard.v1.RecordLoss
-	13, // 12: npuguard.v1.RecordHead.resets:type_name -> npuguard.v1.Reset
-	8,  // 13: npuguard.v1.RecordHead.excuses:type_name -> npuguard.v1.Excuses
-	10, // 14: npuguard.v1.Excuses.chips:type_name -> npuguard.v1.Excuses.Chip
-	14, // 15: npuguard.v1.Excuses.timeline:type_name -> npuguard.v1.Timeline
-	15, // 16: npuguard.v1.Excuses.from:type_name -> npuguard.v1.Moment
-	15, // 17: npuguard.v1.Excuses.until:type_name -> npuguard.v1.Moment
-	16, // 18: npuguard.v1.Excuses.maintenance:type_name -> npuguard.v1.MaintenanceOrder
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	12, // 5: npuguard.v1.RecordEntry.stretch:type_name -> npuguard.v1.Stretch
+	0,  // 6: npuguard.v1.RecordLoss.kind:type_name -> npuguard.v1.RecordKind
+	0,  // 7: npuguard.v1.RecordRequest.kinds:type_name -> npuguard.v1.RecordKind
+	2,  // 8: npuguard.v1.RecordResponse.entries:type_name -> npuguard.v1.RecordEntry
+	3,  // 9: npuguard.v1.RecordResponse.losses:type_name -> npuguard.v1.RecordLoss
+	2,  // 10: npuguard.v1.RecordShelf.entries:type_name -> npuguard.v1.RecordEntry
+	13, // 11: npuguard.v1.RecordHead.position:type_name -> npuguard.v1.Position
+	3,  // 12: npuguard.v1.RecordHead.gaps:type_name -> npuguard.v1.RecordLoss
+	14, // 13: npuguard.v1.RecordHead.resets:type_name -> npuguard.v1.Reset
+	8,  // 14: npuguard.v1.RecordHead.excuses:type_name -> npuguard.v1.Excuses
+	15, // 15: npuguard.v1.RecordHead.outages:type_name -> npuguard.v1.OutageMemory
+	10, // 16: npuguard.v1.Excuses.chips:type_name -> npuguard.v1.Excuses.Chip
+	16, // 17: npuguard.v1.Excuses.timeline:type_name -> npuguard.v1.Timeline
+	17, // 18: npuguard.v1.Excuses.from:type_name -> npuguard.v1.Moment
+	17, // 19: npuguard.v1.Excuses.until:type_name -> npuguard.v1.Moment
+	18, // 20: npuguard.v1.Excuses.maintenance:type_name -> npuguard.v1.MaintenanceOrder
+	21, // [21:21] is the sub-list for method output_type
+	21, // [21:21] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_npuguard_v1_record_proto_init() }
@@ -1228,11 +1267,13 @@ func file_npuguard_v1_record_proto_init() {
 	file_npuguard_v1_fact_proto_init()
 	file_npuguard_v1_health_proto_init()
 	file_npuguard_v1_journal_proto_init()
+	file_npuguard_v1_outage_proto_init()
 	file_npuguard_v1_reset_proto_init()
 	file_npuguard_v1_stamp_proto_init()
 	file_npuguard_v1_record_proto_msgTypes[1].OneofWrappers = []any{
 		(*RecordEntry_Fact)(nil),
 		(*RecordEntry_Day)(nil),
+		(*RecordEntry_Stretch)(nil),
 	}
 	file_npuguard_v1_record_proto_msgTypes[3].OneofWrappers = []any{}
 	type x struct{}
