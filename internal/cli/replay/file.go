@@ -33,6 +33,13 @@ var (
 	ErrTooLarge     = errors.New("too large: a file may have 1 GiB, and one value in it 16 MiB; record less with --since")
 )
 
+// formatError means that another version wrote the file.
+type formatError struct{ format int }
+
+func (e formatError) Error() string {
+	return fmt.Sprintf("its recording has format %d, and this npuguard reads %d", e.format, format)
+}
+
 // header is the "begin" of a file's "recording". Its "entries" follow, each a
 // JournalResponse in base64, since protobuf's JSON form is ten times slower to read.
 type header struct {
@@ -121,7 +128,7 @@ func ReadFile(r io.Reader, size int64) (Recording, error) {
 	in.enter("begin")
 	in.decode(&begin)
 	if in.err == nil && begin.Format != format {
-		return Recording{}, fmt.Errorf("its recording has format %d, and this npuguard reads %d", begin.Format, format)
+		return Recording{}, formatError{begin.Format}
 	}
 	rec := Recording{Node: begin.Node, End: &pb.Stamp{}}
 	if in.unmarshal(begin.End, rec.End); len(begin.Checkpoint) > 0 {
