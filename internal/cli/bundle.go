@@ -17,6 +17,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/cli/bundle"
 	"github.com/npuguard/npuguard/internal/cli/replay"
+	"github.com/npuguard/npuguard/internal/cli/verb"
 	"github.com/npuguard/npuguard/internal/host/version"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/role"
@@ -46,7 +47,7 @@ it lacks, and overwrites no file. Through the hub it lacks the recording and the
 	flags := bindNodeFlags(cmd)
 	flags.offerNode(cmd)
 	chipArgument(cmd, flags, false, nil)
-	since := cmd.Flags().String("since", "all", "how far back: "+sinceUsage)
+	since := cmd.Flags().String("since", "all", "how far back: "+verb.SinceUsage)
 	output := cmd.Flags().StringP("output", "o", "", "the new `file`, or - for standard output (default npuguard-NODE-TIME.tar.gz)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if f, ok := cmd.OutOrStdout().(*os.File); *output == "-" && (*flags.json || ok && tty.IsTerminal(int(f.Fd()))) {
@@ -78,10 +79,10 @@ it lacks, and overwrites no file. Through the hub it lacks the recording and the
 
 func (s *session) bundleInput(ctx context.Context, chips []string, since string) (in bundle.Input, err error) {
 	in = bundle.Input{Node: s.node, Version: version.String(), Past: s.source, Secrets: bundle.Secrets(*s.dir, os.Environ()), Limits: bundle.UsualLimits()}
-	if in.Since, err = parseSince(since, s.node.Time); err != nil {
+	if in.Since, err = verb.ParseSince(since, s.node.Time); err != nil {
 		return in, err
 	}
-	if in.Chips, err = eachNamed(numbered(s.node, chips), func(item string) (npu.ChipID, error) { return s.pastChip(ctx, item) }); err != nil {
+	if in.Chips, err = verb.EachNamed(verb.Numbered(s.node, chips), func(item string) (npu.ChipID, error) { return s.pastChip(ctx, item) }); err != nil {
 		return in, err
 	}
 	if hub, remote := s.source.(nodelink.Hub); remote {

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/npuguard/npuguard/internal/cli/verb"
 	"github.com/npuguard/npuguard/internal/host/retry"
 	"github.com/npuguard/npuguard/internal/model/answer"
 	"github.com/npuguard/npuguard/internal/model/role"
@@ -54,7 +55,7 @@ exit status is 0 only if all passed. Ctrl-C ends the waiting, and not the checks
 }
 
 // offerCheck lets "release" wait for a pass.
-func offerCheck(cmd *cobra.Command, flags orderFlags, release composer) {
+func offerCheck(cmd *cobra.Command, flags orderFlags, release verb.Composer) {
 	wanted := cmd.Flags().Bool("check", false, "release only upon a pass of the hook Check, and wait for the first try")
 	plain := cmd.RunE
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -69,7 +70,7 @@ func offerCheck(cmd *cobra.Command, flags orderFlags, release composer) {
 }
 
 // check orders all checks before it waits for any, so that no pod takes a later chip meanwhile. The composer gives the release upon a pass, if any.
-func (f orderFlags) check(cmd *cobra.Command, lists []string, release composer) error {
+func (f orderFlags) check(cmd *cobra.Command, lists []string, release verb.Composer) error {
 	signed, err := f.signed()
 	if err != nil {
 		return err
@@ -78,7 +79,7 @@ func (f orderFlags) check(cmd *cobra.Command, lists []string, release composer) 
 		if s.node.Silent() {
 			return errSilent(s.node)
 		}
-		chips, err := findChips(s.node, lists)
+		chips, err := verb.FindChips(s.node, lists)
 		if err != nil {
 			return err
 		}
@@ -98,7 +99,7 @@ func (f orderFlags) check(cmd *cobra.Command, lists []string, release composer) 
 			c.Action = &pb.Command_Check_{Check: &pb.Command_Check{Chip: uint32(chip.ID), Release: c.GetRelease()}}
 			views[i] = checkView{Node: s.node.Node, DryRun: s.node.DryRun, Result: s.orderCheck(ctx, c, chip, futile), Who: c.GetWho(), Why: c.GetWhy(), Chip: chip}
 		}
-		return s.inTurn(ctx, chips, func(i int) error { return s.concludeCheck(ctx, &views[i]) })
+		return verb.InTurn(ctx, s.notes, chips, func(i int) error { return s.concludeCheck(ctx, &views[i]) })
 	})
 }
 
@@ -122,7 +123,7 @@ func (s *session) concludeCheck(ctx context.Context, v *checkView) (err error) {
 	case nodelink.Refused:
 		err = errors.New("nothing was checked: " + v.Detail)
 	case nodelink.Stored:
-		err = fmt.Errorf("%s; %w", v.Detail, errStored)
+		err = fmt.Errorf("%s; %w", v.Detail, verb.ErrStored)
 	case nodelink.Failed:
 		err = errors.New(v.Detail)
 	case nodelink.Applied:

@@ -95,7 +95,12 @@ func describeCodes(cmd *cobra.Command, dir string, codes []npu.Code, starter boo
 	} else {
 		problems = append(problems, inForce.GetProblems()...)
 	}
-	return pick.Each(codes, func(code npu.Code) explain.Code { return explain.Describe(code, book, inForce) }), problems
+	return pick.Each(codes, func(code npu.Code) explain.Code {
+		if book[code] == nil {
+			return explain.Describe(code, nil, inForce)
+		}
+		return explain.Describe(code, new(explain.Words(book[code].Shown())), inForce)
+	}), problems
 }
 
 func printCodes(cmd *cobra.Command, dir string, all []explain.Code, problems []*pb.Problem, asJSON bool) error {

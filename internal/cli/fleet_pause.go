@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/npuguard/npuguard/internal/cli/verb"
 	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/words"
@@ -24,7 +25,7 @@ type fleetPauseView struct {
 }
 
 // bindPause is [bindOrder] for a pause or a resume, which may also go to the whole fleet.
-func bindPause(cmd *cobra.Command, compose composer) {
+func bindPause(cmd *cobra.Command, compose verb.Composer) {
 	flags := bindOrder(cmd, compose)
 	flags.offerAll(cmd, role.Operator, func(ctx context.Context, s *fleetSession) error {
 		c, err := flags.signed()
@@ -45,12 +46,12 @@ func bindPause(cmd *cobra.Command, compose composer) {
 		}
 		confirmation, now, err := s.client.Confirm(ctx, order, *s.patience)
 		if err != nil {
-			return fmt.Errorf("it is not known which nodes have it, as %w; %w", err, errStored)
+			return fmt.Errorf("it is not known which nodes have it, as %w; %w", err, verb.ErrStored)
 		}
 		view := fleetPauseView{status.PauseFrom(order), confirmation}
 		err = s.show(view, func(p *term.Printer) { view.tell(p, now) })
 		if len(view.Missing) > 0 {
-			return fmt.Errorf("%s did not answer in %s; %w", words.Count(len(view.Missing), "node"), *s.patience, errStored)
+			return fmt.Errorf("%s did not answer in %s; %w", words.Count(len(view.Missing), "node"), *s.patience, verb.ErrStored)
 		}
 		return err
 	})

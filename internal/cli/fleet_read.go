@@ -4,9 +4,11 @@ import (
 	"context"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/cli/verb"
 	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/view/chronicle"
 	"github.com/npuguard/npuguard/internal/view/explain"
 	"github.com/npuguard/npuguard/internal/view/history"
 	"github.com/npuguard/npuguard/internal/view/nodelink"
@@ -41,13 +43,13 @@ func (s *fleetSession) nodes(ctx context.Context) (nodes []*status.Node, now tim
 }
 
 // period reads --since into the query, and the nodes that the items will be about.
-func (s *fleetSession) period(ctx context.Context, q *history.Query, since string) (_ explain.Nodes, now time.Time, err error) {
+func (s *fleetSession) period(ctx context.Context, q *history.Query, since string) (_ chronicle.Nodes, now time.Time, err error) {
 	nodes, now, err := s.nodes(ctx)
 	if err == nil {
 		q.Nodes = pick.Each(nodes, func(n *status.Node) string { return n.Node })
-		q.Since, err = parseSince(since, now)
+		q.Since, err = verb.ParseSince(since, now)
 	}
-	return explain.NewNodes(nodes), now, err
+	return chronicle.NewNodes(nodes), now, err
 }
 
 func (s *fleetSession) history(ctx context.Context, query history.Query, since string) error {

@@ -9,14 +9,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/npuguard/npuguard/internal/cli/replay"
+	"github.com/npuguard/npuguard/internal/cli/verb"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/view/chronicle"
 	"github.com/npuguard/npuguard/internal/view/explain"
 	"github.com/npuguard/npuguard/internal/view/history"
 	"github.com/npuguard/npuguard/internal/view/term"
 )
-
-const sinceUsage = "a length such as 90m or 7d, a local `time` such as \"2026-03-01 04:30\", or all"
 
 func historyCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -41,7 +41,7 @@ With --all, --since is ` + fleetHistory + ` unless given.`,
 	}
 	flags := bindNodeFlags(cmd)
 	chipArgument(cmd, flags, false, nil)
-	since := cmd.Flags().String("since", "7d", "how far back: "+sinceUsage)
+	since := cmd.Flags().String("since", "7d", "how far back: "+verb.SinceUsage)
 	limit := cmd.Flags().Uint32("limit", 500, "list at most `n` lines, or all with 0; offenders are counted over all")
 	bare := cmd.Flags().Bool("no-recording", false, "leave the recording out of the JSON")
 	kinds := kindsFlag(cmd)
@@ -53,10 +53,10 @@ With --all, --since is ` + fleetHistory + ` unless given.`,
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return flags.run(cmd, role.Observer, func(ctx context.Context, s *session) (err error) {
-			if query.Since, err = parseSince(*since, s.node.Time); err != nil {
+			if query.Since, err = verb.ParseSince(*since, s.node.Time); err != nil {
 				return err
 			}
-			if query.Chips, err = eachNamed(numbered(s.node, args), func(item string) (npu.ChipID, error) { return s.pastChip(ctx, item) }); err != nil {
+			if query.Chips, err = verb.EachNamed(verb.Numbered(s.node, args), func(item string) (npu.ChipID, error) { return s.pastChip(ctx, item) }); err != nil {
 				return err
 			}
 			return s.history(ctx, query, !*bare && query.Wants(history.KindFault))
@@ -74,7 +74,7 @@ func (s *session) history(ctx context.Context, query history.Query, withRecordin
 		return err
 	}
 	if !*s.json {
-		return explain.History(ctx, s.out, s.node, r)
+		return chronicle.History(ctx, s.out, s.node, r)
 	}
 	var more func(io.Writer) error
 	if explain.Notices(s.notes, s.node); withRecording && s.conn != nil {
@@ -90,9 +90,9 @@ func (s *session) history(ctx context.Context, query history.Query, withRecordin
 	return r.WriteJSON(ctx, s.cmd.OutOrStdout(), more)
 }
 
-// pastChip is [findChip], but it also takes the bare number of a forgotten chip that has a past.
+// pastChip is [verb.FindChip], but it also takes the bare number of a forgotten chip that has a past.
 func (s *session) pastChip(ctx context.Context, arg string) (npu.ChipID, error) {
-	chip, unknown := findChip(s.node, arg)
+	chip, unknown := verb.FindChip(s.node, arg)
 	if unknown == nil {
 		return chip.ID, nil
 	}

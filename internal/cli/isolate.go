@@ -3,22 +3,15 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/npuguard/npuguard/internal/view/status"
-	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	"github.com/npuguard/npuguard/internal/cli/verb"
 )
 
 func isolateCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "isolate CHIP...",
-		Short: "Take a chip out of service until someone releases it",
-		Long: `Isolate lists a chip in ManuallySeparateNPU. It is then unhealthy, so a scheduler may move the job
-that is using it. No quiet time releases it, and it is not reset.`,
+		Use:     "isolate CHIP...",
 		Example: `  npuguard isolate 5 --reason "wrong results, ticket 4711"`,
 	}
-	flags := bindOrder(cmd, func(c *pb.Command, _ *status.Node, chip *status.Chip) (string, error) {
-		c.Action = &pb.Command_Isolate_{Isolate: &pb.Command_Isolate{Chip: uint32(chip.ID)}}
-		return "", nil
-	})
+	flags := bindOrder(cmd, verb.Isolate(cmd))
 	chipArgument(cmd, flags.nodeFlags, true, nil)
 	return cmd
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/npuguard/npuguard/internal/cli/verb"
 	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/words"
@@ -107,11 +108,11 @@ func (s *fleetSession) endBrake(ctx context.Context, v isolationsView) error {
 		return !b.GetLimited() || b.GetRound() >= order.GetSerial()
 	})
 	if err != nil {
-		return fmt.Errorf("it is not known which nodes have it, as %w; %w", err, errStored)
+		return fmt.Errorf("it is not known which nodes have it, as %w; %w", err, verb.ErrStored)
 	}
 	err = s.show(v, v.tell)
 	if len(v.Missing) > 0 {
-		return fmt.Errorf("%s did not answer in %s; %w", words.Count(len(v.Missing), "node"), *s.patience, errStored)
+		return fmt.Errorf("%s did not answer in %s; %w", words.Count(len(v.Missing), "node"), *s.patience, verb.ErrStored)
 	}
 	return err
 }

@@ -9,31 +9,19 @@ import (
 	"os/user"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/npuguard/npuguard/internal/cli/verb"
 	"github.com/npuguard/npuguard/internal/model/fact"
 	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/role"
-	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/explain"
 	"github.com/npuguard/npuguard/internal/view/nodelink"
 	"github.com/npuguard/npuguard/internal/view/status"
-	"github.com/npuguard/npuguard/internal/view/term"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
-
-const (
-	// maxWords is the most bytes that the services keep of who and of why.
-	maxWords = 1024
-	// exitStored is the exit status of a command that is stored and not yet applied.
-	exitStored = 3
-)
-
-var errStored = errors.New("the command is stored, and will apply by itself: do not send it again")
 
 // orderView is the JSON of release, isolate, forget, maintain, pause and resume.
 type orderView struct {
@@ -47,9 +35,6 @@ type orderView struct {
 	Resets *status.Resets `json:"resets,omitempty"` // afterwards
 }
 
-// composer fills in a command's action. It may return why sending it is of no use. The chip is nil unless one was named.
-type composer func(c *pb.Command, n *status.Node, chip *status.Chip) (futile string, err error)
-
 // orderFlags are the flags of every command that changes something.
 type orderFlags struct {
 	nodeFlags
@@ -58,20 +43,18 @@ type orderFlags struct {
 
 // signed returns a command that lacks only its action.
 func (f orderFlags) signed() (*pb.Command, error) {
-	c := &pb.Command{Who: words.Valid(signature(*f.who)), Why: words.Valid(*f.why)}
-	if len(c.Who) > maxWords || len(c.Why) > maxWords {
-		return nil, fmt.Errorf("--reason and --who may each have at most %d bytes, and a byte that is not UTF-8 counts as four: link to the ticket for the rest", maxWords)
+	c, ok := verb.Sign(signature(*f.who), *f.why)
+	if !ok {
+		return nil, fmt.Errorf("--reason and --who may each have at most %d bytes, and a byte that is not UTF-8 counts as four: link to the ticket for the rest", verb.MaxWords)
 	}
 	return c, nil
 }
 
 // bindOrderFlags adds the flags of a command that changes something.
 func bindOrderFlags(cmd *cobra.Command) orderFlags {
-	reason := &reasonFlag{flags: cmd.Flags()}
-	cmd.Flags().Var(reason, "reason", "why, as `text` for the record")
 	flags := orderFlags{
 		nodeFlags: bindNodeFlags(cmd),
-		why:       &reason.text,
+		why:       verb.Reason(cmd),
 		who:       cmd.Flags().String("who", "", "your `name`, for the record (default the user, or the one behind sudo)"),
 	}
 	flags.offerNode(cmd)
@@ -79,7 +62,7 @@ func bindOrderFlags(cmd *cobra.Command) orderFlags {
 }
 
 // bindOrder makes cmd send a command, or one for each chip that is named.
-func bindOrder(cmd *cobra.Command, compose composer) orderFlags {
+func bindOrder(cmd *cobra.Command, compose verb.Composer) orderFlags {
 	cmd.Long += `
 
 It returns once the command has been applied. The exit status is 1 if it was refused, and 3 if it
@@ -96,7 +79,7 @@ is stored until its service is back.`
 			}
 			chips := []*status.Chip{nil}
 			if len(args) > 0 {
-				if chips, err = findChips(s.node, args); err != nil {
+				if chips, err = verb.FindChips(s.node, args); err != nil {
 					return err
 				}
 			}
@@ -111,7 +94,7 @@ func errSilent(n *status.Node) error {
 }
 
 // orderEach sends one command for each chip, but none until all are composed. A refusal does not stop the rest.
-func (s *session) orderEach(ctx context.Context, signed *pb.Command, chips []*status.Chip, compose composer) (err error) {
+func (s *session) orderEach(ctx context.Context, signed *pb.Command, chips []*status.Chip, compose verb.Composer) (err error) {
 	commands, futile := make([]*pb.Command, len(chips)), make([]string, len(chips))
 	for i, chip := range chips {
 		commands[i] = proto.CloneOf(signed)
@@ -119,7 +102,7 @@ func (s *session) orderEach(ctx context.Context, signed *pb.Command, chips []*st
 			return err
 		}
 	}
-	return s.inTurn(ctx, chips, func(i int) (err error) {
+	return verb.InTurn(ctx, s.notes, chips, func(i int) (err error) {
 		result := nodelink.Result{Outcome: nodelink.Refused, Detail: futile[i], Service: fact.KindOfCommand(commands[i]).AppliedBy}
 		if futile[i] == "" {
 			if result, err = s.source.Send(ctx, commands[i]); err != nil {
@@ -128,49 +111,6 @@ func (s *session) orderEach(ctx context.Context, signed *pb.Command, chips []*st
 		}
 		return s.tellResult(ctx, commands[i], chips[i], result, i == len(chips)-1)
 	})
-}
-
-// inTurn does the work for each chip. Of several, each error is told as it comes, and the one returned sums them up.
-func (s *session) inTurn(ctx context.Context, chips []*status.Chip, work func(i int) error) error {
-	if len(chips) == 1 {
-		return work(0)
-	}
-	var undone, stored []string
-	for i, chip := range chips {
-		err := ctx.Err()
-		if err == nil {
-			if err = work(i); err != nil {
-				s.notes.Line(term.Plain.Text(chip.Name+": "), term.Bad.Text(err.Error()))
-			}
-		}
-		if errors.Is(err, errStored) {
-			stored = append(stored, fmt.Sprint(chip.ID))
-		} else if err != nil {
-			undone = append(undone, fmt.Sprint(chip.ID))
-		}
-	}
-	switch {
-	case len(undone) > 0:
-		return fmt.Errorf("not done for %d of %d: %s", len(undone), len(chips), strings.Join(undone, ","))
-	case len(stored) > 0:
-		return fmt.Errorf("for %s %w", strings.Join(stored, ","), errStored)
-	}
-	return nil
-}
-
-// reasonFlag is --reason. It notes how many arguments came before it, as a number after it may be a word of the reason.
-type reasonFlag struct {
-	text   string
-	flags  *pflag.FlagSet
-	before int
-}
-
-func (r *reasonFlag) String() string { return r.text }
-func (*reasonFlag) Type() string     { return "string" }
-
-func (r *reasonFlag) Set(text string) error {
-	r.text, r.before = text, r.flags.NArg()
-	return nil
 }
 
 // signature names the person. The account is always part of it, since --who is only a claim.
@@ -216,7 +156,7 @@ func (s *session) tellResult(ctx context.Context, c *pb.Command, chip *status.Ch
 	case nodelink.Refused:
 		return errors.New("nothing changed: " + result.Detail)
 	case nodelink.Stored:
-		return fmt.Errorf("%s; %w", result.Detail, errStored)
+		return fmt.Errorf("%s; %w", result.Detail, verb.ErrStored)
 	case nodelink.Applied, nodelink.Failed:
 	}
 	return err

@@ -1,19 +1,16 @@
 package cli
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/npuguard/npuguard/internal/host/wakeup"
+	"github.com/npuguard/npuguard/internal/cli/verb"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/words"
@@ -24,10 +21,7 @@ import (
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
-const (
-	releasesAtOnce = 64
-	maxAnswer      = 64 // bytes of a person's yes or no
-)
+const releasesAtOnce = 64
 
 // releaseMany is a release by code and time, in place of by chip.
 type releaseMany struct {
@@ -46,7 +40,7 @@ type releaseOutcome struct {
 func offerMany(cmd *cobra.Command, flags orderFlags, code *string) {
 	m := releaseMany{
 		orderFlags: flags, code: code,
-		since: cmd.Flags().String("since", "", "with --code and no chip, release all that the code isolated in this period: "+sinceUsage),
+		since: cmd.Flags().String("since", "", "with --code and no chip, release all that the code isolated in this period: "+verb.SinceUsage),
 		yes:   cmd.Flags().Bool("yes", false, "with --since, release without asking"),
 	}
 	many := func() bool { return cmd.Flags().Changed("since") || flags.target.all }
@@ -91,7 +85,7 @@ func (m releaseMany) release(ctx context.Context, c console, nodes []*status.Nod
 	if err != nil {
 		return fmt.Errorf("--code: %w", err)
 	}
-	since, err := parseSince(*m.since, now)
+	since, err := verb.ParseSince(*m.since, now)
 	if err != nil {
 		return err
 	}
@@ -116,7 +110,10 @@ func (m releaseMany) release(ctx context.Context, c console, nodes []*status.Nod
 	}
 	if len(plan) > 0 {
 		explain.Isolations(c.out, plan, now)
-		if err := errors.Join(c.out.Err(), m.ask(ctx, c.cmd, plan)); err != nil {
+		if err = c.out.Err(); err == nil && !*m.yes {
+			err = verb.Confirm(ctx, c.cmd, plan)
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -139,20 +136,6 @@ func (m releaseMany) release(ctx context.Context, c console, nodes []*status.Nod
 	return c.tellReleases(slices.Concat(sent, outcomes))
 }
 
-func (m releaseMany) ask(ctx context.Context, cmd *cobra.Command, plan []status.Isolation) error {
-	if *m.yes {
-		return nil
-	}
-	fmt.Fprintf(cmd.ErrOrStderr(), "Release %s on %s? [y/N] ", words.Count(len(plan), "chip"), words.Count(status.CountNodes(plan), "node"))
-	in := wakeup.Reader(ctx, io.LimitReader(cmd.InOrStdin(), maxAnswer))
-	defer in.Close()
-	line, _ := bufio.NewReader(in).ReadString('\n') // no answer is a no
-	if word := strings.ToLower(strings.TrimSpace(line)); ctx.Err() == nil && (word == "y" || word == "yes") {
-		return nil
-	}
-	return errors.New("nothing changed: answer y to release them, or give --yes")
-}
-
 func (c console) tellReleases(outcomes []releaseOutcome) (err error) {
 	counts := map[nodelink.Outcome]int{}
 	for _, o := range outcomes {
@@ -168,7 +151,7 @@ func (c console) tellReleases(outcomes []releaseOutcome) (err error) {
 	case left > 0:
 		return fmt.Errorf("%s not released; the same command may be given again", words.Count(left, "chip"))
 	case counts[nodelink.Stored] > 0:
-		return fmt.Errorf("for %s %w", words.Count(counts[nodelink.Stored], "chip"), errStored)
+		return fmt.Errorf("for %s %w", words.Count(counts[nodelink.Stored], "chip"), verb.ErrStored)
 	}
 	return err
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/cli/verb"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/words"
@@ -227,24 +228,11 @@ func (a *attendant) conclude(ctx context.Context, chip npu.ChipID) (err error) {
 	}
 	switch {
 	case v.Outcome == nodelink.Refused:
-		return errors.New("nothing was reset: " + v.Detail + a.remedy(after))
+		return errors.New("nothing was reset: " + v.Detail + verb.Remedy(after, v.Blocked, v.Detail))
 	case !a.over():
 		return errors.New(v.Detail)
 	case v.Reset.Outcome.Value != pb.Outcome_OUTCOME_SUCCEEDED:
 		return errors.New(words.Because("the reset "+v.Reset.Outcome.Words(), v.Reset.Error))
 	}
 	return err
-}
-
-// remedy names the flag that gets an order past what refused it.
-func (a *attendant) remedy(n *status.Node) string {
-	b := a.view.Blocked
-	switch {
-	case b == nil || b.Detail != a.view.Detail:
-	case b.Cause.Value == pb.BlockCause_BLOCK_CAUSE_BUDGET:
-		return "; a token returns at " + term.When(b.Until, n.Time) + ", or add --over-budget"
-	case !n.DryRun && (b.Cause.Value == pb.BlockCause_BLOCK_CAUSE_IN_USE || b.Cause.Value == pb.BlockCause_BLOCK_CAUSE_FLEET_LIMIT):
-		return "; add --wait to wait for that to end"
-	}
-	return ""
 }

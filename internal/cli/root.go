@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/npuguard/npuguard/internal/bus/shell"
+	"github.com/npuguard/npuguard/internal/cli/verb"
 	"github.com/npuguard/npuguard/internal/host/statedir"
 	"github.com/npuguard/npuguard/internal/host/supervisor"
 	"github.com/npuguard/npuguard/internal/host/telemetry"
@@ -40,8 +41,8 @@ func Main(args []string, cluster *Cluster) int {
 		return supervisor.ExitBadStart // the service has printed the one line that says why
 	}
 	fmt.Fprintln(os.Stderr, "npuguard:", words.Safe(strings.Join(strings.Fields(err.Error()), " ")))
-	if errors.Is(err, errStored) {
-		return exitStored
+	if errors.Is(err, verb.ErrStored) {
+		return verb.ExitStored
 	}
 	// The holder of a lock may be on its way out, and a full disk may be cleared, so starting again can help.
 	passing := errors.Is(err, statedir.ErrLocked) || errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)

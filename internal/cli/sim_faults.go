@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/npuguard/npuguard/internal/cli/verb"
 	"github.com/npuguard/npuguard/internal/driver/simulator"
 	"github.com/npuguard/npuguard/internal/model/npu"
 )
@@ -61,7 +62,7 @@ func (s *simCLI) order(use, short, long string) *cobra.Command {
 
 // chips reads lists of chips, and makes sure that the simulator has each.
 func (s *simCLI) chips(cmd *cobra.Command, lists []string) ([]npu.ChipID, error) {
-	ids, err := eachNamed(lists, parseSimChip)
+	ids, err := verb.EachNamed(lists, parseSimChip)
 	if err != nil || len(ids) == 0 {
 		return nil, err
 	}
@@ -105,7 +106,7 @@ func readSimArg(command *simulator.Command, name, arg string) (err error) {
 }
 
 func oneSimChip(arg string) (npu.ChipID, error) {
-	ids, err := eachNamed([]string{arg}, parseSimChip)
+	ids, err := verb.EachNamed([]string{arg}, parseSimChip)
 	if err != nil {
 		return 0, err
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/npuguard/npuguard/internal/cli/verb"
 	"github.com/npuguard/npuguard/internal/driver/simulator"
 	"github.com/npuguard/npuguard/internal/model/npu"
 )
@@ -76,7 +77,7 @@ func parseSimVNPUs(values []string) (map[npu.ChipID][]string, error) {
 		if !found {
 			return nil, fmt.Errorf("--vnpus %.40q: write CHIP=TEMPLATE,... such as 0=vir02,vir04", value)
 		}
-		ids, err := eachNamed([]string{chips}, parseSimChip)
+		ids, err := verb.EachNamed([]string{chips}, parseSimChip)
 		if err != nil {
 			return nil, fmt.Errorf("--vnpus: %w", err)
 		}

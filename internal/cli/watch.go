@@ -8,8 +8,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/cli/verb"
 	"github.com/npuguard/npuguard/internal/host/retry"
 	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/view/chronicle"
 	"github.com/npuguard/npuguard/internal/view/explain"
 	"github.com/npuguard/npuguard/internal/view/history"
 	"github.com/npuguard/npuguard/internal/view/nodelink"
@@ -33,7 +35,7 @@ and says on standard error when a service stops or returns. With --json each lin
 	}
 	flags := bindNodeFlags(cmd)
 	chipArgument(cmd, flags, false, nil)
-	since := cmd.Flags().String("since", "", "begin with the past: "+sinceUsage)
+	since := cmd.Flags().String("since", "", "begin with the past: "+verb.SinceUsage)
 	kinds := kindsFlag(cmd)
 	var query history.Query
 	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
@@ -95,14 +97,14 @@ func (c console) news(at time.Time, what term.Cell) {
 }
 
 func (s *session) watch(ctx context.Context, query history.Query, args []string, since string) (err error) {
-	chips, err := findChips(s.node, args)
+	chips, err := verb.FindChips(s.node, args)
 	if err != nil {
 		return err
 	}
 	for _, chip := range chips {
 		query.Chips = append(query.Chips, chip.ID)
 	}
-	if query.Since, err = parseSince(since, s.node.Time); err != nil {
+	if query.Since, err = verb.ParseSince(since, s.node.Time); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithCancel(ctx)
@@ -116,7 +118,7 @@ func (s *session) watch(ctx context.Context, query history.Query, args []string,
 		explain.Notices(s.notes, s.node)
 		go s.tellChanges(ctx, &latest)
 	}
-	return s.follow(ctx, s.source, query, since != "", begin, func(it history.Item) { explain.Item(s.out, latest.Load(), it) })
+	return s.follow(ctx, s.source, query, since != "", begin, func(it history.Item) { chronicle.Item(s.out, latest.Load(), it) })
 }
 
 // tellChanges renews the node's status from time to time, and says what has stopped or is back.

@@ -66,7 +66,7 @@ func build(cluster bool) (string, error) {
 	defer func() { _ = lock.Unlock() }()
 	binary := filepath.Join(dir, "npuguard")
 	if cluster {
-		return binary, goBuild(dir, "./cmd/...", flags)
+		return binary, goBuild(dir, "./cmd/npuguard...", flags)
 	}
 	return binary, Build(binary, flags...)
 }

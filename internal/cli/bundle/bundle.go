@@ -15,7 +15,7 @@ import (
 	"github.com/npuguard/npuguard/internal/config/policy"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/words"
-	"github.com/npuguard/npuguard/internal/view/explain"
+	"github.com/npuguard/npuguard/internal/view/chronicle"
 	"github.com/npuguard/npuguard/internal/view/history"
 	"github.com/npuguard/npuguard/internal/view/status"
 	"github.com/npuguard/npuguard/internal/view/term"
@@ -132,7 +132,7 @@ func (b *builder) addHistory(ctx context.Context) error {
 				return r.WriteJSON(ctx, w, nil)
 			}
 			p := term.NewPrinter(w)
-			return errors.Join(explain.History(ctx, p, &status.Node{Node: b.Node.Node, Time: b.Node.Time, Chips: b.Node.Chips}, r), p.Err())
+			return errors.Join(chronicle.History(ctx, p, &status.Node{Node: b.Node.Node, Time: b.Node.Time, Chips: b.Node.Chips}, r), p.Err())
 		}); {
 		case errors.Is(err, errTooLarge):
 			b.lack("%s, which is too large: choose a shorter --since.", name)

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/npuguard/npuguard/internal/config/codebook"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/words"
@@ -42,18 +41,24 @@ type CodeRule struct {
 	MaxReleases         uint32       `json:"maxReleases,omitzero"`
 }
 
-// Describe looks a code up. The book, and any part of the policy, may be missing.
-func Describe(code npu.Code, book codebook.Book, policy *pb.Policy) Code {
-	w := book[code].Shown()
+// Words is what a book of fault codes says of one.
+type Words struct {
+	Title, Description string
+	Advice             []string
+}
+
+// Describe looks a code up. Its words, and any part of the policy, may be missing.
+func Describe(code npu.Code, entry *Words, policy *pb.Policy) Code {
+	w := cmp.Or(entry, &Words{})
 	ownTitle, ownAdvice := words.Own(code)
 	c := Code{Code: code.String(), Title: cmp.Or(w.Title, ownTitle), Description: w.Description, Advice: w.Advice}
 	if len(c.Advice) == 0 && ownAdvice != "" {
 		c.Advice = []string{ownAdvice}
 	}
 	if table := policy.GetTable(); table != nil {
-		entry := pick.First(table.GetEntries(), func(e *pb.CodeTable_Entry) bool { return e.GetCode() == uint64(code) })
-		c.Listed, c.Level = entry != nil, status.Of(code.Level(entry, pb.Severity_SEVERITY_MAJOR))
-		if minor := code.Level(entry, pb.Severity_SEVERITY_MINOR); minor != c.Level.Value {
+		row := pick.First(table.GetEntries(), func(e *pb.CodeTable_Entry) bool { return e.GetCode() == uint64(code) })
+		c.Listed, c.Level = row != nil, status.Of(code.Level(row, pb.Severity_SEVERITY_MAJOR))
+		if minor := code.Level(row, pb.Severity_SEVERITY_MINOR); minor != c.Level.Value {
 			c.MinorLevel = status.Of(minor)
 		}
 	}
@@ -74,7 +79,7 @@ func Describe(code npu.Code, book codebook.Book, policy *pb.Policy) Code {
 			c.Duration = &CodeRule{Level: status.Of(r.GetLevel()), FaultTimeoutSeconds: r.GetFaultTimeoutSeconds(), QuietSeconds: new(r.GetRecoverTimeoutSeconds())}
 		}
 	}
-	c.Known = c.Title != "" || book[code] != nil || c.Listed || c.Frequency != nil || c.Duration != nil
+	c.Known = c.Title != "" || entry != nil || c.Listed || c.Frequency != nil || c.Duration != nil
 	return c
 }
 

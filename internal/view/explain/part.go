@@ -1,20 +1,9 @@
 package explain
 
 import (
-	"cmp"
-
-	"github.com/npuguard/npuguard/internal/view/history"
 	"github.com/npuguard/npuguard/internal/view/status"
 	"github.com/npuguard/npuguard/internal/view/term"
 )
-
-// formerPart follows the slot's name in the row of a part that is no longer there.
-func formerPart(o history.Offender) string {
-	if o.Left.IsZero() {
-		return ""
-	}
-	return " (former part, " + cmp.Or(o.Part.Serial, o.Part.DieID) + ")"
-}
 
 // part shows the hardware in the slot, and its wear.
 func part(p *term.Printer, n *status.Node, c *status.Chip) {

@@ -28,11 +28,3 @@ func codeWords(p *term.Printer, withAdvice bool, chips ...status.Chip) {
 		}
 	}
 }
-
-// aside is a code's words, to follow the line that names it.
-func aside(title string) term.Cell {
-	if title == "" {
-		return term.Cell{}
-	}
-	return term.Dim.Text("  [" + title + "]")
-}

@@ -1,6 +1,8 @@
-package explain
+// Package chronicle lays out what happened on a node or in a fleet, for a person at a terminal.
+package chronicle
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +10,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/words"
+	"github.com/npuguard/npuguard/internal/view/explain"
 	"github.com/npuguard/npuguard/internal/view/history"
 	"github.com/npuguard/npuguard/internal/view/status"
 	"github.com/npuguard/npuguard/internal/view/term"
@@ -17,7 +20,7 @@ import (
 // History shows what happened, oldest first, and then the repeat offenders.
 func History(ctx context.Context, p *term.Printer, n *status.Node, h *history.Reading) error {
 	period(p, n.Node, h.History, n.Time)
-	Notices(p, n)
+	explain.Notices(p, n)
 	if err := items(ctx, p, h, func(it history.Item) { Item(p, n, it) }); err != nil {
 		return err
 	}
@@ -75,7 +78,7 @@ func Item(p *term.Printer, n *status.Node, it history.Item) { item(p, n, it, ter
 func item(p *term.Printer, n *status.Node, it history.Item, when string) {
 	chip, width := "", len("chip 255")
 	if it.Chip != nil {
-		chip = name(n, *it.Chip)
+		chip = explain.ChipName(n, *it.Chip)
 	}
 	for _, c := range n.Chips {
 		width = max(width, len(c.Name))
@@ -100,7 +103,7 @@ func item(p *term.Printer, n *status.Node, it history.Item, when string) {
 		if !r.Finished.IsZero() {
 			about += ", took " + took(r.Finished.Sub(r.Started))
 		}
-		p.Line(term.Dim.Text(indent + about + "; trace " + r.TraceID + byOrder(&r.Reset)))
+		p.Line(term.Dim.Text(indent + about + "; trace " + r.TraceID + explain.ByOrder(&r.Reset)))
 		if list := steps(r.Steps); len(list) > 0 {
 			p.Line(term.Dim.Text(indent + "steps: " + strings.Join(list, ", ")))
 		}
@@ -145,7 +148,7 @@ func style(it history.Item) term.Style {
 	case it.Release != nil, it.Reset != nil && it.Reset.Outcome.Value == pb.Outcome_OUTCOME_SUCCEEDED:
 		return term.Good
 	case it.Switches != nil:
-		return state(it.Switches.State).Style
+		return explain.State(it.Switches.State).Style
 	case it.SwitchFault != nil && !it.SwitchFault.Ended:
 		return term.Warn
 	case it.Escalation != nil, it.Reset != nil:
@@ -164,7 +167,7 @@ func offenders(p *term.Printer, n *status.Node, list []history.Offender) {
 	p.Line(term.Bold.Text("Repeat offenders"), term.Plain.Text(" on "+strings.TrimSuffix(n.Node+", "+strings.TrimSpace(n.Product+" "+n.Model), ", ")))
 	rows := [][]term.Cell{term.Header("CHIP", "CARD", "FAULTS", "ISOLATIONS", "RESETS", "CODE", "TIMES", "FIRST", "LAST")}
 	for _, o := range list {
-		card, resets := first(nil), term.Plain.Textf("%d", o.Resets)
+		card, resets := term.Dim.Text("-"), term.Plain.Textf("%d", o.Resets)
 		if c := n.Chip(o.Chip); c != nil && c.Card >= 0 {
 			card = term.Plain.Textf("%d", c.Card)
 		}
@@ -175,9 +178,9 @@ func offenders(p *term.Printer, n *status.Node, list []history.Offender) {
 		if o.PutDown > 0 {
 			faults = term.Plain.Textf("%d (and %d put down to jobs)", o.Faults, o.PutDown)
 		}
-		row := []term.Cell{term.Plain.Text(name(n, o.Chip) + formerPart(o)), card, faults, term.Plain.Textf("%d", o.Isolations), resets}
+		row := []term.Cell{term.Plain.Text(explain.ChipName(n, o.Chip) + formerPart(o)), card, faults, term.Plain.Textf("%d", o.Isolations), resets}
 		if len(o.Codes) == 0 {
-			rows = append(rows, append(row, first(nil)))
+			rows = append(rows, append(row, term.Dim.Text("-")))
 		}
 		for _, c := range o.Codes {
 			rows = append(rows, append(row,
@@ -186,4 +189,20 @@ func offenders(p *term.Printer, n *status.Node, list []history.Offender) {
 		}
 	}
 	p.Table("", rows)
+}
+
+// formerPart follows the slot's name in the row of a part that is no longer there.
+func formerPart(o history.Offender) string {
+	if o.Left.IsZero() {
+		return ""
+	}
+	return " (former part, " + cmp.Or(o.Part.Serial, o.Part.DieID) + ")"
+}
+
+// aside is a code's words, to follow the line that names it.
+func aside(title string) term.Cell {
+	if title == "" {
+		return term.Cell{}
+	}
+	return term.Dim.Text("  [" + title + "]")
 }

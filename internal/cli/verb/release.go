@@ -1,0 +1,59 @@
+package verb
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/npuguard/npuguard/internal/host/wakeup"
+	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/words"
+	"github.com/npuguard/npuguard/internal/view/explain"
+	"github.com/npuguard/npuguard/internal/view/status"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+)
+
+const maxAnswer = 64 // bytes of a person's yes or no
+
+// Release gives the command its words and options, of which it returns --code.
+func Release(cmd *cobra.Command) (Composer, *string) {
+	cmd.Short = "Put an isolated chip back in service"
+	cmd.Long = `Release ends a chip's isolation, and forgets the occurrences that led to it. A fault that is still
+active keeps the chip out of service all the same. Escalations to other levels stay, unless you
+add --all-levels or name their code.
+
+It also lets the chip off a check that it owes.`
+	all := cmd.Flags().Bool("all-levels", false, "also remove escalations to levels other than ManuallySeparateNPU")
+	code := cmd.Flags().String("code", "", "remove only the escalations of this fault `code`, at whatever level")
+	compose := func(c *pb.Command, n *status.Node, chip *status.Chip) (string, error) {
+		// With the id, a command that has to wait frees no later isolation than the one that was seen.
+		release := &pb.Command_Release{Chip: uint32(chip.ID), IsolationId: chip.IsolationID, AllLevels: *all}
+		if cmd.Flags().Changed("code") {
+			only, err := npu.ParseCode(*code)
+			if err != nil {
+				return "", fmt.Errorf("--code: %w", err)
+			}
+			release.Code, release.AllLevels = uint64(only), true
+		}
+		c.Action = &pb.Command_Release_{Release: release}
+		return explain.Futile(release, n, chip), nil
+	}
+	return compose, code
+}
+
+// Confirm asks whether to release the chips.
+func Confirm(ctx context.Context, cmd *cobra.Command, plan []status.Isolation) error {
+	fmt.Fprintf(cmd.ErrOrStderr(), "Release %s on %s? [y/N] ", words.Count(len(plan), "chip"), words.Count(status.CountNodes(plan), "node"))
+	in := wakeup.Reader(ctx, io.LimitReader(cmd.InOrStdin(), maxAnswer))
+	defer in.Close()
+	line, _ := bufio.NewReader(in).ReadString('\n') // no answer is a no
+	if word := strings.ToLower(strings.TrimSpace(line)); ctx.Err() == nil && (word == "y" || word == "yes") {
+		return nil
+	}
+	return errors.New("nothing changed: answer y to release them, or give --yes")
+}

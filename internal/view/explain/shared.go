@@ -1,0 +1,18 @@
+package explain
+
+import (
+	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/view/status"
+	"github.com/npuguard/npuguard/internal/view/term"
+)
+
+// These let other layouts name things as this one does.
+
+// ChipName gives the chip's number if the node has no such chip.
+func ChipName(n *status.Node, id npu.ChipID) string { return name(n, id) }
+
+// State is a state in its colour.
+func State(s status.State) term.Cell { return state(s) }
+
+// ByOrder ends a sentence about a reset with who ordered it, if anybody did.
+func ByOrder(r *status.Reset) string { return byOrder(r) }
