@@ -13,17 +13,6 @@ import (
 	"github.com/npuguard/npuguard/services/upgrader/core"
 )
 
-// A checkpoint is made daily, and sooner in a storm, which could otherwise push the last one out of the
-// journal. One also follows each step of the wall clock, to tell the core from where a reboot's gap is measured.
-const (
-	checkpointEvery   = 24 * time.Hour
-	checkpointEntries = 2048
-)
-
-// A reboot loses the quiet time since the last stamp in the journal. So while a release
-// is awaited, a checkpoint is made after each tenth of its window, within these limits.
-const leastQuietLoss, mostQuietLoss = 5 * time.Minute, time.Hour
-
 // maxSavedCheckpoint is the size in bytes past which a checkpoint is published without being saved first, as it doubles the snapshot.
 const maxSavedCheckpoint = 256 << 10
 
@@ -109,19 +98,15 @@ func (s *service) Decide(step *shell.Step) []string {
 	return waits
 }
 
+// makeCheckpoint also makes one after each step of the wall clock, to tell the core from where a reboot's gap is measured.
 func (s *service) makeCheckpoint(step *shell.Step, now stamp.Stamp) {
-	age, every := now.Sub(stamp.From(s.checkpoint)), checkpointEvery
-	for _, window := range s.core.QuietWindows() {
-		if window > leastQuietLoss {
-			every = min(every, max(window/10, leastQuietLoss), mostQuietLoss)
-		}
-	}
+	age, every := now.Sub(stamp.From(s.checkpoint)), s.core.CheckpointEvery()
 	// Only a stamp in the journal ends a maintenance. One that is on its way there needs no second.
 	left, maintained := s.core.MaintenanceEndsIn(now)
 	if maintained && left > 0 {
 		step.WakeAt(now.Add(left))
 	}
-	if now.Stepped(stamp.From(s.checkpoint)) || maintained && left <= 0 && age > -left || age >= every || step.Sequence()-s.checkpointSequence >= checkpointEntries {
+	if now.Stepped(stamp.From(s.checkpoint)) || maintained && left <= 0 && age > -left || age >= every || step.Sequence()-s.checkpointSequence >= core.CheckpointEntries {
 		s.checkpoint, s.checkpointSequence, age = now.Proto(), step.Sequence(), 0
 		checkpoint := &pb.Checkpoint{State: s.core.State(), StoreId: step.StoreID(), Sequence: step.Sequence()}
 		step.Publish(&pb.Fact{Body: &pb.Fact_Checkpoint{Checkpoint: checkpoint}})
