@@ -35,9 +35,14 @@ func NodeInbox(node string) string { return Identity{NodeRole, node}.inbox() }
 func (u *Uplink) Append(ctx context.Context, storeID string, e *pb.JournalEntry, after uint64) (uint64, error) {
 	kind := cmp.Or(e.GetSubject(), fact.KindOf(e.GetFact()).Subject)
 	header := expect(bus.Subject(bus.JournalIngest, u.node, ">"), after)
-	header.Set(headerStore, storeID)
-	header.Set(headerSequence, strconv.FormatUint(e.GetSequence(), 10))
+	SetOrigin(header, storeID, e.GetSequence())
 	return store(ctx, u.nc, bus.Subject(bus.JournalIngest, u.node, kind), e.GetFact(), header)
+}
+
+// SetOrigin notes in the header of a forwarded fact where it lies in its node's own journal.
+func SetOrigin(header nats.Header, storeID string, sequence uint64) {
+	header.Set(headerStore, storeID)
+	header.Set(headerSequence, strconv.FormatUint(sequence, 10))
 }
 
 // Last returns the sequence of the node's last entry at the hub, or 0.

@@ -64,7 +64,7 @@ func (n *node) planFaults() {
 // recur calls do by chance, so many times a day.
 func (n *node) recur(r *rand.Rand, daily float64, do func(*rand.Rand)) {
 	if daily > 0 {
-		n.after(Exponential(r, time.Duration(float64(Day)/daily)), func() { do(r); n.recur(r, daily, do) })
+		n.after(exponential(r, time.Duration(float64(Day)/daily)), func() { do(r); n.recur(r, daily, do) })
 	}
 }
 

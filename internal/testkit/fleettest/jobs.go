@@ -34,7 +34,7 @@ func (n *node) tendQueue() {
 	for id := range uint32(Chips) {
 		if !n.queue.coming && n.onOffer(id) {
 			n.queue.coming = true
-			n.after(Exponential(n.queue.chance, jobEvery), n.schedule)
+			n.after(exponential(n.queue.chance, jobEvery), n.schedule)
 		}
 	}
 }

@@ -66,8 +66,8 @@ func (n *node) chance(s stream) *rand.Rand {
 	return rand.New(rand.NewPCG(n.fleet.Seed, uint64(n.index)<<8|uint64(s)))
 }
 
-// Exponential draws the wait for something that comes by chance.
-func Exponential(r *rand.Rand, mean time.Duration) time.Duration {
+// exponential draws the wait for something that comes by chance.
+func exponential(r *rand.Rand, mean time.Duration) time.Duration {
 	return time.Duration(r.ExpFloat64() * float64(mean))
 }
 

@@ -30,6 +30,8 @@ type Options struct {
 	Servers    int
 	Binary     string // if set, each server is a process of this npuguard binary, and Kill is SIGKILL
 	ResetLimit int
+	// Bulk is for a hub that is to be filled at once. Its journal has the default size, and it syncs no write.
+	Bulk bool
 }
 
 // Hub is a running hub whose streams exist. It stops when the test ends.
@@ -63,6 +65,11 @@ func Start(t testing.TB, opts Options) *Hub {
 		}
 	})
 	for i := range h.stops {
+		if opts.Bulk {
+			text, err := os.ReadFile(h.Keys.ServerConfig(i))
+			bustest.Must(t, err)
+			bustest.Must(t, os.WriteFile(h.Keys.ServerConfig(i), bytes.Replace(text, []byte(", sync_interval: always"), nil, 1), 0o644))
+		}
 		h.Restart(i)
 	}
 	h.Init(opts.ResetLimit)
@@ -73,7 +80,9 @@ func Start(t testing.TB, opts Options) *Hub {
 func (h *Hub) Init(resetLimit int) {
 	h.t.Helper()
 	layout := hub.DefaultLayout()
-	layout.Replicas, layout.JournalBytes, layout.ResetLimit = h.opts.Servers, 256<<20, resetLimit
+	if layout.Replicas, layout.ResetLimit = h.opts.Servers, resetLimit; !h.opts.Bulk {
+		layout.JournalBytes = 256 << 20
+	}
 	c := h.Client(hub.AdminRole)
 	defer c.Close()
 	h.Retry("the hub's streams", func(ctx context.Context) error { return c.Init(ctx, layout) })

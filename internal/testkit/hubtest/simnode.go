@@ -10,7 +10,10 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"google.golang.org/protobuf/proto"
 
+	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
@@ -56,6 +59,41 @@ func (n *SimNode) Publish(ctx context.Context, f *pb.Fact) (*pb.OrderReceipt, er
 	}
 	n.sequence, n.atHub = n.sequence+1, atHub
 	return &pb.OrderReceipt{StoreId: n.store, Sequence: n.sequence}, nil
+}
+
+// Encoded is an entry of a node's journal, in a form of which millions fit in memory.
+type Encoded struct {
+	Subject string // after the node
+	Fact    []byte
+}
+
+// Pour forwards the next entries of the journal with that id. The hub stores what [SimNode.Publish] would
+// give it, but with no condition, and answers only for the last. It queues some thousands of entries from all nodes.
+func (n *SimNode) Pour(ctx context.Context, storeID string, entries []Encoded) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	js, err := jetstream.New(n.Conn)
+	if err != nil {
+		return err
+	}
+	n.store = storeID
+	msg := &nats.Msg{Header: nats.Header{bus.HeaderType: {string(proto.MessageName(&pb.Fact{}))}}}
+	for i, e := range entries {
+		n.sequence++
+		msg.Subject, msg.Data = bus.Subject(bus.JournalIngest, n.Name, e.Subject), e.Fact
+		if hub.SetOrigin(msg.Header, storeID, n.sequence); i < len(entries)-1 {
+			if err := n.Conn.PublishMsg(msg); err != nil {
+				return err
+			}
+			continue
+		}
+		ack, err := js.PublishMsg(ctx, msg)
+		if err != nil {
+			return err
+		}
+		n.atHub = ack.Sequence
+	}
+	return nil
 }
 
 // Save forwards a service's snapshot. It fills in all but the body, the stamp and the outbox.
