@@ -54,6 +54,7 @@ func Fleet(p *term.Printer, f status.Fleet) {
 	p.Line(slices.Concat([]term.Cell{term.Bold.Text(words.Count(total, "node"))}, cells, []term.Cell{term.Dim.Text("  " + term.Dated(f.Time))})...)
 	cells, total = tally(status.States(), f.Chips, state)
 	p.Line(slices.Insert(cells, 0, term.Bold.Text(words.Count(total, "chip")))...)
+	Policies(p, f.Policies)
 	if f.Pause != nil {
 		p.Line(term.Warn.Text("Resets are " + pause(f.Pause, f.Time)))
 	}

@@ -210,6 +210,9 @@ func policy(p *term.Printer, policy status.Policy) {
 	if policy.Words > 0 {
 		summary.Text += "; words for " + words.Count(policy.Words, "code")
 	}
+	if policy.Hash != "" {
+		summary.Text += "; hash " + policy.Hash
+	}
 	switch {
 	case !policy.Loaded:
 		p.Line(term.Bad.Text("not loaded"))

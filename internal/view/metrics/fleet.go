@@ -36,6 +36,9 @@ func scrapeFleet(s samples, fleet *nodelink.Live) {
 	for state, count := range f.Chips {
 		s.with("state", string(state)).put("fleet_chips", float64(count), "Chips in each state. Those that nothing vouches for are unknown.")
 	}
+	for _, use := range f.Policies {
+		s.with("hash", use.Hash).put("fleet_policy_nodes", float64(use.Nodes), "Nodes that have the policy in force, or had when they were last heard.")
+	}
 	if f.Brake != nil {
 		s.put("fleet_isolations_held_back_chips", float64(f.Brake.Chips), heldBackHelp)
 	}

@@ -52,6 +52,7 @@ func scrape(s samples, v nodelink.View, e *events) {
 	files := pick.Each(n.Policy.Problems, func(p status.Problem) string { return p.File })
 	if n.Policy.Loaded {
 		files = append(files, configfile.TableName, configfile.RulesName)
+		s.with("hash", n.Policy.Hash).put("policy_info", 1, "1, with the hash of the policy in force as a label.")
 	}
 	if n.Policy.Words > 0 {
 		files = append(files, configfile.WordsName)

@@ -12,8 +12,9 @@ import (
 
 // With these an answer does not grow with the fleet.
 const (
-	pageSize = 50 // nodes
-	maxMass  = 3
+	pageSize    = 50 // nodes
+	maxMass     = 3
+	maxPolicies = 12
 )
 
 // overview is the fleet as the page draws it: all of its totals, and one page of the nodes that a filter finds.
@@ -27,6 +28,9 @@ type overview struct {
 	Mass      []status.Mass           `json:"massIsolations"`
 	MoreMass  int                     `json:"moreMass"`
 
+	Policies     []status.PolicyUse `json:"policies"`
+	MorePolicies int                `json:"morePolicies"`
+
 	Filter   string         `json:"filter"`            // the one that this answers
 	Refusal  string         `json:"refusal,omitempty"` // what is wrong with it; the totals hold all the same
 	Found    int            `json:"found"`
@@ -37,9 +41,10 @@ type overview struct {
 }
 
 func newOverview(f status.Fleet, query url.Values) overview {
-	mass := min(len(f.Mass), maxMass)
+	mass, policies := min(len(f.Mass), maxMass), min(len(f.Policies), maxPolicies)
 	o := overview{
 		Time: f.Time, Nodes: f.Nodes, Chips: f.Chips, Pause: f.Pause, Brake: f.Brake, Resetting: len(f.Resetting), Mass: f.Mass[:mass], MoreMass: len(f.Mass) - mass,
+		Policies: f.Policies[:policies], MorePolicies: len(f.Policies) - policies,
 		Filter: words.Clip(query.Get("q"), status.MaxSearch), PageSize: pageSize, Rows: []status.Match{},
 	}
 	found, err := status.Search(slices.Concat(f.Attention, f.Others), query.Get("q"))

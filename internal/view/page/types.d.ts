@@ -81,6 +81,8 @@ declare namespace page {
     resetting: number;
     massIsolations: status.Mass[];
     moreMass: number;
+    policies: status.PolicyUse[];
+    morePolicies: number;
     filter: string;
     refusal?: string;
     found: number;
@@ -322,6 +324,7 @@ declare namespace status {
     chips: status.MemberChip[];
     concerns: string[];
     pauses: status.Pause[];
+    policyHash?: string;
     switches?: status.SwitchVerdict;
     standing: status.Standing;
     heard?: string;
@@ -430,6 +433,7 @@ declare namespace status {
   }
   interface Policy {
     loaded: boolean;
+    hash?: string;
     codes: number;
     frequencyRules: number;
     durationRules: number;
@@ -438,6 +442,10 @@ declare namespace status {
     problems: status.Problem[];
     notices?: Record<string, number>;
     unreached?: string[];
+  }
+  interface PolicyUse {
+    hash: string;
+    nodes: number;
   }
   interface Probation {
     code: string;

@@ -9,6 +9,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/offer"
 	"github.com/npuguard/npuguard/internal/model/pick"
+	"github.com/npuguard/npuguard/internal/model/policyhash"
 	"github.com/npuguard/npuguard/internal/model/product"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/stamp"
@@ -41,7 +42,7 @@ func Build(in Input, now time.Time) Node {
 		Node: in.Node, Time: Exact(now), Model: detector.GetInventory().GetChipModel(), DriverVersion: detector.GetInventory().GetDriverVersion(),
 		DryRun:   resetter.GetMode() == pb.ResetMode_RESET_MODE_DRY_RUN || (in.Snapshots[role.Cmwriter].GetCmwriter().GetDryRun() && !in.Answers[role.Bus].GetClusterWriter()),
 		Services: List(role.Services(), in.service),
-		Policy:   policy(upgrader.GetPolicy(), in.Snapshots[role.Hookrunner].GetHookrunner(), in.Snapshots[role.Detector].GetDetector()),
+		Policy:   policy(upgrader, in.Snapshots[role.Hookrunner].GetHookrunner(), in.Snapshots[role.Detector].GetDetector()),
 		Resets:   resets(resetter),
 		Blind:    detector.GetBlindness().GetDriver(), PollingOnly: detector.GetPollingOnly(), UsageUnknown: usage.GetUnknown(),
 		DiePolicyProblem: detector.GetDiePolicyProblem(),
@@ -176,9 +177,10 @@ func (in Input) expects(r role.Role) bool {
 	return r != role.Cmwriter || !in.Answers[role.Bus].GetClusterWriter()
 }
 
-func policy(p *pb.Policy, hooks *pb.HookrunnerState, detector *pb.DetectorState) Policy {
+func policy(upgrader *pb.UpgraderState, hooks *pb.HookrunnerState, detector *pb.DetectorState) Policy {
+	p := upgrader.GetPolicy()
 	return Policy{
-		Loaded: p != nil, Codes: len(p.GetTable().GetEntries()),
+		Loaded: p != nil, Hash: policyhash.Of(p, upgrader.GetSwitchMemory().GetTable()), Codes: len(p.GetTable().GetEntries()),
 		FrequencyRules: len(p.GetRules().GetFrequency()), DurationRules: len(p.GetRules().GetDuration()),
 		Plugins:  List(hooks.GetPlugins().GetPlugins(), (*pb.PluginList_Plugin).GetName),
 		Problems: List(slices.Concat(p.GetProblems(), hooks.GetProblems(), detector.GetProblems()), ProblemFrom),

@@ -21,6 +21,7 @@ type Fleet struct {
 	Chips     map[State]int    `json:"chips"` // all of a silent node are unknown
 	Pause     *Pause           `json:"pause,omitempty"`
 	Resetting []string         `json:"resetting"` // the nodes with a reset under way
+	Policies  []PolicyUse      `json:"policies"`
 	// Mass leaves out silent nodes: one that is gone for good must not keep an alert firing.
 	Mass      []Mass   `json:"massIsolations"`
 	Brake     *Brake   `json:"brake,omitempty"` // likewise
@@ -42,7 +43,7 @@ func withHolders(nodes []Member, slots map[string][]string) []Member {
 func BuildFleet(nodes []Member, pause *pb.FleetOrder, slots map[string][]string, now time.Time) Fleet {
 	f := Fleet{
 		Time: Exact(now), Nodes: map[Standing]int{}, Chips: map[State]int{},
-		Pause: PauseFrom(pause), Resetting: []string{}, Attention: []Member{},
+		Pause: PauseFrom(pause), Resetting: []string{}, Policies: policiesOf(nodes), Attention: []Member{},
 	}
 	for _, s := range Standings() {
 		f.Nodes[s] = 0

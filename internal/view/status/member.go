@@ -19,6 +19,8 @@ type Member struct {
 	Chips    []MemberChip `json:"chips"`
 	Concerns []string     `json:"concerns"` // in words, which may change between versions
 	Pauses   []Pause      `json:"pauses"`   // those that the node has in force
+	// PolicyHash is empty until a policy is loaded.
+	PolicyHash string `json:"policyHash,omitempty"`
 	// Switches is nil on a node that has none.
 	Switches *SwitchVerdict `json:"switches,omitempty"`
 	// Delegated says that it leaves its ConfigMap to the cluster's cmwriter.
@@ -85,7 +87,7 @@ func (c Chip) since() time.Time {
 // Summarise returns a node that was seen through the hub in brief.
 func Summarise(n *Node) Member {
 	out := Member{
-		Node: n.Node, Link: *n.Hub, Chips: List(n.Chips, n.brief), Concerns: chipConcerns(n), Pauses: n.Resets.Pauses,
+		Node: n.Node, Link: *n.Hub, Chips: List(n.Chips, n.brief), Concerns: chipConcerns(n), Pauses: n.Resets.Pauses, PolicyHash: n.Policy.Hash,
 		isolations: n.Isolations(), brake: n.Brake, resetting: n.Resets.Current != nil,
 	}
 	if s := n.Switches; s != nil {

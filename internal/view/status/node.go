@@ -121,6 +121,7 @@ func (s Service) running() bool { return s.State == Ready || s.State == Waiting 
 // Policy sums up the configuration in force.
 type Policy struct {
 	Loaded         bool      `json:"loaded"`
+	Hash           string    `json:"hash,omitempty"` // the same on all nodes that judge faults alike
 	Codes          int       `json:"codes"`
 	FrequencyRules int       `json:"frequencyRules"`
 	DurationRules  int       `json:"durationRules"`

@@ -68,7 +68,7 @@ func (t term) fitsNode(n *Member) bool {
 	if t.word == "" || t.whole {
 		return t.word == n.Node
 	}
-	return strings.Contains(n.Node, t.word) || t.word == string(n.Standing) || t.word == "paused" && len(n.Pauses) > 0 ||
+	return strings.Contains(n.Node, t.word) || t.word == string(n.Standing) || t.word == n.PolicyHash || t.word == "paused" && len(n.Pauses) > 0 ||
 		n.Switches != nil && n.Switches.State != Healthy && (t.word == "switch" || t.word == "switches") ||
 		slices.ContainsFunc(n.unready, func(s Service) bool { return t.word == string(s.Name) || t.word == string(s.State) })
 }

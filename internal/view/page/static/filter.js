@@ -17,7 +17,7 @@ export function filter(scene) {
       id: "filter", type: "search", value: scene.route.q ?? "", autocapitalize: "off", autocomplete: "off", spellcheck: "false",
       placeholder: "Filter by node, chip, code or state", "aria-label": "Filter by node, chip, code or state", "aria-describedby": "examples",
     }),
-    el("p.muted", { id: "examples" }, "Such as: worker-3 · chip 12 · Ascend910-12 · 0x80e18005 · isolated · checking · worn · reboot · person · silent · a serial number. Words combine."),
+    el("p.muted", { id: "examples" }, "Such as: worker-3 · chip 12 · Ascend910-12 · 0x80e18005 · isolated · checking · worn · reboot · person · silent · a serial number · a policy's hash. Words combine."),
     el(scene.refusal ? "p.error" : "p", { id: "found", role: "status" }, outcome(scene)));
 }
 

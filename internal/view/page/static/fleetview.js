@@ -7,7 +7,7 @@ import { moveFocus } from "./keys.js";
 import { members } from "./members.js";
 import { massNotice, pauseNotice } from "./node.js";
 import { brakeNotice } from "./repair.js";
-import { totals } from "./totals.js";
+import { policies, totals } from "./totals.js";
 
 /** @param {FleetScene} scene */
 function notices({ massIsolations, moreMass, brake, pause, now }) {
@@ -36,7 +36,7 @@ export function fleetView() {
       return {
         name: route.q ? `${route.q} · Fleet` : "Fleet",
         title: el("div", {}, el("h1", {}, "Fleet"), live && el("p.muted", {}, `Nodes resetting now: ${scene.resetting}`)),
-        main: el("main", {}, notices(scene), totals(scene), filter(scene), members(scene)),
+        main: el("main", {}, notices(scene), totals(scene), policies(scene), filter(scene), members(scene)),
       };
     },
 

@@ -76,13 +76,15 @@ const rank = ({ repair, state }) => (repair ? 0 : state === "held" || state === 
  * @param {FleetScene} scene
  */
 export function row(member, scene) {
-  const { node, standing, heard, chips, found, concerns, pauses, switches } = member;
+  const { node, standing, heard, chips, found, concerns, pauses, switches, policyHash } = member;
   const stale = standing !== "current";
   const lag = standing === "behind" ? ", but its newest state has yet to arrive" : "";
   const told = chips.filter((c) => (found.length > 0 ? found.includes(c.id) : c.answer)).toSorted((a, b) => rank(a) - rank(b));
   const more = told.length - maxLines;
   return el("li.card.member", { "data-key": node, "data-standing": standing },
-    el("div", {}, el("a.target.node", { href: addressOf(scene, node) }, node), stale && badge(toneOf(standing), standing)),
+    el("div", {}, el("a.target.node", { href: addressOf(scene, node) }, node), stale && badge(toneOf(standing), standing),
+      // Only the odd ones out are marked, as a canary is.
+      policyHash && policyHash !== scene.policies[0]?.hash && el("p.muted.policy", {}, `policy ${policyHash}`)),
     dots(member, scene),
     el("div", {},
       el("p.concerns", {}, stale && el("strong", {}, `Stale: last heard ${heard ? relative(heard, scene.now) : "never"}${lag}. `), concerns.join("; ")),

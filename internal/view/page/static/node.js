@@ -10,7 +10,8 @@ import { relative } from "./time.js";
 export function title({ node }) {
   const { missing, chips, offering } = node;
   const count = missing ? `${missing.answering} of ${missing.expected} chips` : `${chips.length} ${chips.length === 1 ? "chip" : "chips"}`;
-  const facts = [node.product, node.model && `model ${node.model}`, count, !offering?.refused && offering && `offers ${offering.text}`];
+  const facts = [node.product, node.model && `model ${node.model}`, count, !offering?.refused && offering && `offers ${offering.text}`,
+    node.policy.hash && `policy ${node.policy.hash}`];
   return el("div", {}, el("h1", {}, node.node), el("p.muted", {}, facts.filter(Boolean).join(" · ")));
 }
 

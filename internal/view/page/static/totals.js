@@ -34,6 +34,15 @@ function total(noun, counts) {
 }
 
 /** @param {FleetScene} scene */
+export function policies({ policies: uses, morePolicies }) {
+  return uses.length > 0 && el("section.badges", { id: "policies", "aria-label": "Policies in force" },
+    el("strong", { "data-key": "label" }, uses.length > 1 ? "Policies" : "Policy"),
+    uses.map(({ hash, nodes }) =>
+      el("a.target", { "data-key": hash, href: href({ q: hash }) }, el("span.badge", {}, `${hash} on ${nodes} ${nodes > 1 ? "nodes" : "node"}`))),
+    morePolicies > 0 && el("span.muted", { "data-key": "more" }, `and ${morePolicies} more`));
+}
+
+/** @param {FleetScene} scene */
 export function totals({ nodes, chips, live }) {
   return el("section.groups", { "aria-label": "Totals" },
     total("Nodes", live ? nodes : doubted(nodes, "current")), total("Chips", live ? chips : doubted(chips, "healthy")));
