@@ -20,6 +20,15 @@ const (
 	spareBytes = 4 << 10
 )
 
+// Spare returns how many more bytes of data the API server would take in the object, beside so many of binary data.
+func (o Object) Spare(binaryBytes int) int {
+	spare := maxDataBytes - binaryBytes
+	for _, value := range o.Data {
+		spare -= len(value)
+	}
+	return spare
+}
+
 // Room returns how many bytes our entries may take in the object, beside the keys of others and so many bytes of binary data.
 func (o Object) Room(binaryBytes int) int {
 	room := maxDataBytes - spareBytes - binaryBytes
@@ -27,7 +36,7 @@ func (o Object) Room(binaryBytes int) int {
 	for key, value := range o.Data {
 		if !ours && (key == KeyIsolated || key == KeyReasons) {
 			room -= min(len(value), maxCopyBytes) // a copy may be kept
-		} else if !slices.Contains([]string{KeyDeviceInfo, KeyIsolated, KeyReasons, KeyReleases, KeyDescription, KeySwitchInfo}, key) {
+		} else if !slices.Contains([]string{KeyDeviceInfo, KeyIsolated, KeyReasons, KeyReleases, KeyDescription, KeySwitchInfo, KeyDigest}, key) {
 			room -= len(value)
 		}
 	}

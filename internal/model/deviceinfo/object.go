@@ -4,6 +4,7 @@ package deviceinfo
 
 import (
 	"encoding/json"
+	"time"
 
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -22,6 +23,7 @@ const (
 	KeyReleases    = "UpgradeFaultRelease"
 	KeyDescription = "Description"
 	KeySwitchInfo  = "SwitchInfoCfg"
+	KeyDigest      = "NpuguardDigest" // see package digest
 )
 
 // The ConfigMap's annotations. They say what we last wrote, so the object alone shows what a person changed.
@@ -38,7 +40,12 @@ const (
 	AnnotationWritten = "npuguard.io/written"
 	// AnnotationWriter says which kind of cmwriter has the object.
 	AnnotationWriter = "npuguard.io/writer"
+	// AnnotationDigest ties [KeyDigest] to one UpdateTime.
+	AnnotationDigest = "npuguard.io/digest"
 )
+
+// Heartbeat is how often the ConfigMap of a quiet node is written.
+const Heartbeat = 5 * time.Minute
 
 // Writer is a value of [AnnotationWriter].
 type Writer string

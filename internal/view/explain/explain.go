@@ -24,6 +24,7 @@ func Notices(p *term.Printer, n *status.Node) {
 
 func nodeNotices(p *term.Printer, n *status.Node) {
 	staleness(p, n)
+	digestNotices(p, n)
 	if n.DryRun {
 		p.Line(term.Warn.Text(dryRunNotice))
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -60,7 +61,7 @@ func (o Open) Status(ctx context.Context) (*status.Node, error) {
 		if err != nil {
 			return nil, err
 		}
-		hideCause(n.Snapshots[role.Resetter].GetResetter().GetLast())
+		words.HideCause(n.Snapshots[role.Resetter].GetResetter().GetLast())
 		return withoutSaid(Describe(n, now)), nil
 	})
 }
@@ -93,5 +94,5 @@ func hidePlugins(f *pb.Fact) {
 	if result := f.GetCheckChanged().GetResult(); result != nil {
 		result.Said = ""
 	}
-	hideCause(f.GetResetFinished())
+	words.HideCause(f.GetResetFinished())
 }

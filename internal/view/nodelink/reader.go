@@ -6,6 +6,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -29,9 +30,9 @@ func (o *Observer) Reader() (Reader, error) {
 // Status is [Observer.Look], so callers share the answer and must not change it.
 func (r Reader) Status(context.Context) (*status.Node, error) {
 	view, err := r.observer.Look()
-	if quotesPlugin(view.Input.Snapshots[role.Resetter].GetResetter().GetLast()) {
+	if words.QuotesPlugin(view.Input.Snapshots[role.Resetter].GetResetter().GetLast()) {
 		last := *view.Node.Resets.Last
-		last.Error, view.Node.Resets.Last = hiddenCause, &last
+		last.Error, view.Node.Resets.Last = words.HiddenCause, &last
 	}
 	return withoutSaid(&view.Node), err
 }
@@ -43,7 +44,7 @@ func (r Reader) Node() string { return r.conn.Node() }
 func (r Reader) Page(ctx context.Context, req *pb.JournalRequest) (*pb.JournalResponse, error) {
 	page, err := r.conn.Page(ctx, req)
 	for _, e := range page.GetEntries() {
-		hideCause(e.GetFact().GetResetFinished())
+		words.HideCause(e.GetFact().GetResetFinished())
 	}
 	return page, err
 }
@@ -52,7 +53,7 @@ func (r Reader) Page(ctx context.Context, req *pb.JournalRequest) (*pb.JournalRe
 func (r Reader) Record(ctx context.Context, req *pb.RecordRequest) (*pb.RecordResponse, error) {
 	page, err := r.conn.Record(ctx, req)
 	for _, e := range page.GetEntries() {
-		hideCause(e.GetFact().GetResetFinished())
+		words.HideCause(e.GetFact().GetResetFinished())
 	}
 	return page, err
 }

@@ -240,6 +240,11 @@ declare namespace status {
     since: string;
     until: string;
   }
+  interface Digest {
+    written: string;
+    stale?: boolean;
+    lacks?: string;
+  }
   interface Disk {
     path: string;
     freeBytes: number;
@@ -377,6 +382,7 @@ declare namespace status {
     brake?: status.Brake;
     setAside?: status.SetAside[];
     hub?: status.Link;
+    digest?: status.Digest;
     words?: Record<string, string>;
   }
   type Obstacle = "" | "manual" | "fault-active" | "unreadable" | "service-down" | "check" | "other";

@@ -29,6 +29,9 @@ type Input struct {
 	Hub *Link
 	// Clocks is set by a reader on the node. It then ends a hold when the services do, even if the wall clock was stepped.
 	Clocks stamp.Stamp
+
+	digest *Digest // set if the snapshots were made from one
+	stale  string  // why that is out of date
 }
 
 // Build describes the node as of now. It changes nothing in the input, and any part of that may be missing.
@@ -67,6 +70,7 @@ func Build(in Input, now time.Time) Node {
 	if n.Hub = in.Hub; n.Hub != nil && n.Hub.Standing != Current {
 		n.Stale = "the hub finds the node " + string(n.Hub.Standing)
 	}
+	n.Digest, n.Stale = in.digest, cmp.Or(in.stale, n.Stale)
 	n.noteSwitches(upgrader.GetSwitches(), detector.GetSwitches())
 	n.Topology, n.inventory = topologyFrom(detector.GetInventory()), detector.GetInventory()
 	n.notePauses(resetter)

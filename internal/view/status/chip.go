@@ -42,7 +42,7 @@ func (b chipBuilder) chip(h *pb.ChipHealth) Chip {
 		Releases: List(h.GetReleases(), ReleaseFrom), Tokens: tokensFrom(b.resetter.GetBudget().GetChips()[id]),
 		Maintenance: maintenanceFrom(h.GetMaintenance()),
 	}
-	c.Probation = b.probation(h)
+	c.Probation, c.staged = b.probation(h), Millis(h.GetLife().GetSinceMs())
 	c.Check, c.LastCheck = CheckFrom(h.GetCheck()), CheckResultFrom(h.GetLastCheck())
 	c.Part, c.Wear = PartFrom(h.GetChip().GetPart(), h.GetTenure()), wearFrom(h.GetWear())
 	c.Reasons = List(h.GetReasons(), func(r *pb.Reason) Reason {
@@ -52,6 +52,7 @@ func (b chipBuilder) chip(h *pb.ChipHealth) Chip {
 	})
 	if why, withheld := b.answers.Withheld[c.ID]; withheld {
 		c.Withheld = &Withholding{Of(why.Cause), why.Detail}
+		c.lapsed = stampTime(pick.First(b.doubts, func(d *pb.Doubt) bool { return d.GetChip() == id && d.GetWithheld() }).GetLapses())
 	} else if i := slices.IndexFunc(b.doubts, func(d *pb.Doubt) bool { return d.GetChip() == id }); i >= 0 && !c.Unhealthy {
 		c.WithheldAt = Millis(b.doubts[i].GetLapses().GetWallNanos() / int64(time.Millisecond))
 	}

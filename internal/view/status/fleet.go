@@ -27,6 +27,8 @@ type Fleet struct {
 	Brake     *Brake   `json:"brake,omitempty"` // likewise
 	Attention []Member `json:"attention"`       // the silent first, and then by name
 	Others    []Member `json:"-"`               // by name
+	// Out is every chip that is out, by node and id.
+	Out []OutChip `json:"out"`
 }
 
 // withHolders adds, as silent, those that hold a reset slot and have said nothing else.
@@ -43,7 +45,7 @@ func withHolders(nodes []Member, slots map[string][]string) []Member {
 func BuildFleet(nodes []Member, pause *pb.FleetOrder, slots map[string][]string, now time.Time) Fleet {
 	f := Fleet{
 		Time: Exact(now), Nodes: map[Standing]int{}, Chips: map[State]int{},
-		Pause: PauseFrom(pause), Resetting: []string{}, Policies: policiesOf(nodes), Attention: []Member{},
+		Pause: PauseFrom(pause), Resetting: []string{}, Policies: policiesOf(nodes), Attention: []Member{}, Out: []OutChip{},
 	}
 	for _, s := range Standings() {
 		f.Nodes[s] = 0
@@ -54,6 +56,7 @@ func BuildFleet(nodes []Member, pause *pb.FleetOrder, slots map[string][]string,
 	var isolations []Isolation
 	for _, n := range withHolders(nodes, slots) {
 		f.Nodes[n.Standing]++
+		f.Out = append(f.Out, n.out...)
 		if n.Standing == Silent {
 			f.Chips[Unknown] += len(n.Chips)
 		} else {
@@ -79,6 +82,7 @@ func BuildFleet(nodes []Member, pause *pb.FleetOrder, slots map[string][]string,
 	}
 	f.Mass = FindMass(isolations)
 	slices.Sort(f.Resetting)
+	slices.SortStableFunc(f.Out, func(a, b OutChip) int { return cmp.Compare(a.Node, b.Node) })
 	slices.SortFunc(f.Others, func(a, b Member) int { return cmp.Compare(a.Node, b.Node) })
 	slices.SortFunc(f.Attention, func(a, b Member) int {
 		return cmp.Or(cmp.Compare(slices.Index(Standings(), b.Standing), slices.Index(Standings(), a.Standing)), cmp.Compare(a.Node, b.Node))

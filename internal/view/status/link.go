@@ -2,6 +2,8 @@ package status
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 )
 
@@ -28,9 +30,16 @@ func (n *Node) Silent() bool { return n.Hub != nil && n.Hub.Standing == Silent }
 
 // Command returns a command line that gets to the node as this description did.
 func (n *Node) Command(format string, args ...any) string {
-	line := "npuguard " + fmt.Sprintf(format, args...)
-	if n.Hub != nil {
-		line += " --node " + n.Node
+	line := fmt.Sprintf(format, args...)
+	switch {
+	case n.Hub != nil:
+		return "npuguard " + line + " --node " + n.Node
+	case n.Digest == nil:
+		return "npuguard " + line
 	}
-	return line
+	verb, rest, _ := strings.Cut(line, " ")
+	if slices.Contains([]string{"status", "why", "release", "isolate", "maintain", "reset", "pause", "resume"}, verb) && !strings.HasPrefix(rest, "--code") {
+		return strings.TrimSpace("kubectl npuguard " + verb + " " + n.Node + " " + rest)
+	}
+	return "npuguard " + line + "  # on " + n.Node
 }

@@ -26,6 +26,7 @@ type Member struct {
 	// Delegated says that it leaves its ConfigMap to the cluster's cmwriter.
 	Delegated bool `json:"-"`
 
+	out        []OutChip
 	isolations []Isolation
 	brake      *Brake
 	unready    []Service
@@ -88,7 +89,7 @@ func (c Chip) since() time.Time {
 func Summarise(n *Node) Member {
 	out := Member{
 		Node: n.Node, Link: *n.Hub, Chips: List(n.Chips, n.brief), Concerns: chipConcerns(n), Pauses: n.Resets.Pauses, PolicyHash: n.Policy.Hash,
-		isolations: n.Isolations(), brake: n.Brake, resetting: n.Resets.Current != nil,
+		out: n.Out(), isolations: n.Isolations(), brake: n.Brake, resetting: n.Resets.Current != nil,
 	}
 	if s := n.Switches; s != nil {
 		if out.Switches = &s.SwitchVerdict; s.Bad() || s.State == Unknown && n.Stale == "" {

@@ -62,6 +62,8 @@ type Node struct {
 	SetAside []SetAside `json:"setAside,omitempty"`
 	// Hub is set if the node was seen through the hub.
 	Hub *Link `json:"hub,omitempty"`
+	// Digest is set if the node was read from its ConfigMap.
+	Digest *Digest `json:"digest,omitempty"`
 
 	// Words says what the codes mean that the node has seen of late, by the code in hex.
 	Words map[string]string `json:"words,omitempty"`
@@ -308,7 +310,9 @@ type Chip struct {
 	// WithCard says that it is out only because the other chip of its card is.
 	WithCard bool `json:"-"`
 
-	flapping string // the code of Flaps
+	flapping string    // the code of Flaps
+	staged   time.Time // when it entered its stage of life
+	lapsed   time.Time // when its verdict ran out, if it is withheld for that
 }
 
 // Withholding is why a chip that is not faulty is kept from new pods.

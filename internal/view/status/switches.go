@@ -54,14 +54,14 @@ type SwitchFault struct {
 
 // SwitchFaultFrom converts a fault that has not been judged.
 func SwitchFaultFrom(f *pb.SwitchFault) SwitchFault {
-	out := SwitchFault{Code: switches.CodeOf(f).String(), SwitchChip: f.GetSwitchChip(), Text: switches.Words(f), Since: switchTime(f.GetStamp())}
+	out := SwitchFault{Code: switches.CodeOf(f).String(), SwitchChip: f.GetSwitchChip(), Text: switches.Words(f), Since: stampTime(f.GetStamp())}
 	if f.GetPort() != switches.WholeChip {
 		out.Port = new(f.GetPort())
 	}
 	return out
 }
 
-func switchTime(s *pb.Stamp) time.Time { return Millis(s.GetWallNanos() / int64(time.Millisecond)) }
+func stampTime(s *pb.Stamp) time.Time { return Millis(s.GetWallNanos() / int64(time.Millisecond)) }
 
 // SwitchVerdictFrom converts a verdict.
 func SwitchVerdictFrom(h *pb.SwitchHealth) SwitchVerdict {
@@ -94,7 +94,7 @@ func (n *Node) noteSwitches(verdict *pb.SwitchHealth, reading *pb.SwitchReading)
 		}),
 	}
 	if n.Stale == "" || n.Switches.Bad() { // no time is on record for going stale
-		n.Switches.Since = switchTime(verdict.GetSince())
+		n.Switches.Since = stampTime(verdict.GetSince())
 	}
 	n.Policy.Problems = append(n.Policy.Problems, List(verdict.GetProblems(), ProblemFrom)...)
 }
