@@ -111,7 +111,11 @@ func (c *copies) entries() []*pb.RecordEntry {
 				if f := e.GetFact(); f != nil {
 					f.Node = c.node
 				}
-				id := identity{e.GetKind(), e.GetChip(), e.GetFact().GetId(), cmp.Or(e.GetDay().GetStartMs(), e.GetTimeMs())}
+				if e.GetStretch() != nil { // of two that overlap, readers believe the later
+					all = append(all, e)
+					continue
+				}
+				id := identity{e.GetKind(), e.GetChip(), e.GetFact().GetId(), record.BeginsMs(e)}
 				switch i, seen := index[id]; {
 				case !seen:
 					all, index[id] = append(all, e), len(all)

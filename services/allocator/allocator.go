@@ -17,6 +17,7 @@ import (
 	"github.com/npuguard/npuguard/internal/driver"
 	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/kube"
+	"github.com/npuguard/npuguard/internal/model/outage"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/unit"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -106,6 +107,7 @@ func Run(ctx context.Context, opts shell.Options, cfg Config) error {
 				saved:  saved.GetAllocator(), offerAwaits: "kubelet to take the chips",
 				sentry: sentry.Start(sh, cfg.BlindLimit, saved.GetAllocator().GetDoubts()),
 			}
+			s.outages = sh.ResumeOutages(outage.OfDoubts(saved.GetAllocator().GetDoubts()))
 			s.tenure = loadTenure(filepath.Join(sh.Dir.Service(role.Allocator), "tenure.json"))
 			s.evicting, s.rightInDoubt = semaphore.NewWeighted(1), wakeup.New()
 			if err := s.openDRA(saved.GetAllocator()); err != nil {

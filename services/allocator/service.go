@@ -9,6 +9,7 @@ import (
 	"github.com/npuguard/npuguard/internal/bus/sentry"
 	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/host/wakeup"
+	"github.com/npuguard/npuguard/internal/model/outage"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/allocator/core"
@@ -47,6 +48,7 @@ type service struct {
 	ledger         *core.Ledger
 	sentry         *sentry.Sentry
 	saved          *pb.AllocatorState
+	outages        shell.Outages
 	retell         bool         // the journal may have lost the usage
 	lookedAt       *stamp.Stamp // nil while a look is on its way
 	misfit         string       // how our flags differ from the detector's, if they do
@@ -63,7 +65,7 @@ func (s *service) Fact(step *shell.Step, f *pb.Fact) {
 	}
 }
 
-func (s *service) Gap(*shell.Step) { s.retell = true }
+func (s *service) Gap(*shell.Step) { s.retell = true; s.outages.Repeat() }
 
 func (s *service) Peer(_ *shell.Step, p *pb.Snapshot) {
 	switch body := p.GetBody().(type) {
@@ -132,6 +134,7 @@ func (s *service) Decide(step *shell.Step) (waitingFor []string) {
 		s.saved = state
 		step.Changed()
 	}
+	s.outages.Tell(step, outage.OfDoubts(s.saved.GetDoubts()))
 
 	if s.ledger.Inventory() == nil {
 		waitingFor = append(waitingFor, "the upgrader's verdict")

@@ -9,6 +9,7 @@ import (
 	"github.com/npuguard/npuguard/internal/driver"
 	"github.com/npuguard/npuguard/internal/host/sentinel"
 	"github.com/npuguard/npuguard/internal/host/wakeup"
+	"github.com/npuguard/npuguard/internal/model/outage"
 	"github.com/npuguard/npuguard/internal/model/role"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/resetter/core"
@@ -35,7 +36,8 @@ func Run(ctx context.Context, opts shell.Options, cfg Config) error {
 		Restore: func(_ context.Context, sh *shell.Shell, saved *pb.Snapshot) (shell.Service, error) {
 			s := &service{
 				sh: sh, machine: core.New(cfg.Config, sh.Epoch, saved.GetResetter()),
-				hands: &hands{sh: sh, driver: cfg.Driver, fence: cfg.Fence},
+				hands:   &hands{sh: sh, driver: cfg.Driver, fence: cfg.Fence},
+				outages: sh.ResumeOutages(outage.OfResetter(saved.GetResetter())),
 				// At most one task is out on each, so the loop never blocks on these.
 				work: make(chan core.Task, 1), checks: make(chan core.Task, 1), quiet: wakeup.New(),
 			}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/host/wakeup"
+	"github.com/npuguard/npuguard/internal/model/outage"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/resetter/core"
 )
@@ -27,6 +28,7 @@ type service struct {
 	checks  chan core.Task
 	quiet   wakeup.Signal // asks for the driver to be closed
 	keeper  *keeper       // nil without a sentinel
+	outages shell.Outages
 
 	driverUsed bool      // since it was last closed
 	heard      time.Time // when a peer last had news
@@ -34,7 +36,7 @@ type service struct {
 
 func (s *service) Fact(step *shell.Step, f *pb.Fact)  { s.machine.Fact(step.Now(), step.Sequence(), f) }
 func (s *service) Peer(_ *shell.Step, p *pb.Snapshot) { s.heard = time.Now(); s.machine.Peer(p) }
-func (s *service) Gap(step *shell.Step)               { s.machine.Gap(step.Sequence()) }
+func (s *service) Gap(step *shell.Step)               { s.machine.Gap(step.Sequence()); s.outages.Repeat() }
 
 func (s *service) Save(snapshot *pb.Snapshot) {
 	snapshot.Body = &pb.Snapshot_Resetter{Resetter: s.machine.State()}
@@ -49,6 +51,7 @@ func (s *service) Decide(step *shell.Step) []string {
 		step.Publish(f)
 		step.After(func() { logFact(s.sh.Log, f) })
 	}
+	s.outages.Tell(step, outage.OfResetter(s.machine.State()))
 	if s.keeper != nil {
 		asked := core.AsksReboot(s.machine.State().GetReboots())
 		step.After(func() { s.keeper.want(asked) })

@@ -30,6 +30,7 @@ type Fold struct {
 // OpenFold takes over what was saved. A new record has only its id.
 func OpenFold(head *pb.RecordHead) *Fold {
 	head.Position = cmp.Or(head.GetPosition(), &pb.Position{})
+	head.Outages = cmp.Or(head.GetOutages(), &pb.OutageMemory{})
 	return &Fold{head, excuse.JudgeFrom(head.GetExcuses())}
 }
 
@@ -106,11 +107,21 @@ func (f *Fold) openGap() {
 // Apply takes the next entry, which must not be a repeat, and returns what the shelves are to [Shelf.Add]. It keeps the fact.
 func (f *Fold) Apply(e *pb.JournalEntry) (entries []*pb.RecordEntry) {
 	fact := e.GetFact()
+	w := watch{OutageMemory: f.head.GetOutages()}
+	if w.GetReadMs() != f.head.GetReadMs() { // a bus that keeps no stretches has read on
+		w.lose()
+	}
 	f.head.ReadMs = fact.GetStamp().GetWallNanos() / int64(time.Millisecond)
+	w.ReadMs = f.head.GetReadMs()
 	f.head.BeginsMs = cmp.Or(f.head.GetBeginsMs(), f.head.GetReadMs())
 	if gaps := f.head.GetGaps(); len(gaps) > 0 && gaps[len(gaps)-1].GetUntilMs() == 0 {
 		gaps[len(gaps)-1].UntilMs = max(f.head.GetReadMs(), gaps[len(gaps)-1].GetFromMs()+1)
+		w.lose()
 	}
+	if fact.GetOutages() != nil {
+		w.take(fact)
+	}
+	entries = w.entries
 	for i, excused := range f.judge.Apply(fact) {
 		if event := fact.GetFaults().GetEvents()[i]; event.GetAssertion() != pb.Assertion_ASSERTION_RECOVER {
 			entries = append(entries, dayOf(event, excused != excuse.None))

@@ -30,12 +30,19 @@ func Check(req *pb.RecordRequest) error {
 
 // Matches reports whether the entry is of the chip, the kinds and the time that are asked for.
 func Matches(req *pb.RecordRequest, e *pb.RecordEntry) bool {
-	begins := e.GetTimeMs()
-	if e.GetDay() != nil {
-		begins = e.GetDay().GetStartMs()
-	}
 	return asks(req, e.GetKind(), chipsOf(e)) &&
-		(req.GetSinceMs() == 0 || e.GetTimeMs() >= req.GetSinceMs()) && (req.GetUntilMs() == 0 || begins < req.GetUntilMs())
+		(req.GetSinceMs() == 0 || e.GetTimeMs() >= req.GetSinceMs()) && (req.GetUntilMs() == 0 || BeginsMs(e) < req.GetUntilMs())
+}
+
+// BeginsMs returns the start of a day or a stretch, which stays as that grows, or the time of a fact.
+func BeginsMs(e *pb.RecordEntry) int64 {
+	switch {
+	case e.GetDay() != nil:
+		return e.GetDay().GetStartMs()
+	case e.GetStretch() != nil:
+		return e.GetStretch().GetStartMs()
+	}
+	return e.GetTimeMs()
 }
 
 // Concerns reports whether the loss is of the chip and the kinds that are asked for.

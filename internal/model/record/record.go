@@ -24,7 +24,7 @@ func Room(kind pb.RecordKind) int {
 	switch kind {
 	case pb.RecordKind_RECORD_KIND_ISOLATION, pb.RecordKind_RECORD_KIND_HOOK:
 		return 512 << 10
-	case pb.RecordKind_RECORD_KIND_ESCALATION, pb.RecordKind_RECORD_KIND_COMMAND, pb.RecordKind_RECORD_KIND_NOTICE:
+	case pb.RecordKind_RECORD_KIND_ESCALATION, pb.RecordKind_RECORD_KIND_COMMAND, pb.RecordKind_RECORD_KIND_NOTICE, pb.RecordKind_RECORD_KIND_STRETCH:
 		return 256 << 10
 	case pb.RecordKind_RECORD_KIND_RESET, pb.RecordKind_RECORD_KIND_DAY: // over a year of days that have every code
 		return 1 << 20

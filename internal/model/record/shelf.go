@@ -17,7 +17,7 @@ type Shelf struct {
 	place Place
 	saved *pb.RecordShelf
 	had   uint64 // the serial up to which it was filled when it was opened
-	bytes int    // of its entries; a day's numbers may have grown since
+	bytes int    // of its entries; a day or a stretch may have grown since
 }
 
 // OpenShelf takes over what was saved, which is nil for a new shelf.
@@ -38,7 +38,7 @@ func (s *Shelf) Add(e *pb.RecordEntry) {
 			s.saved.Chips = slices.Insert(s.saved.Chips, i, id)
 		}
 	}
-	if s.addToDay(e) || s.repeats(e.GetFact()) {
+	if s.addToDay(e) || s.addToStretch(e) || s.repeats(e.GetFact()) {
 		return
 	}
 	s.saved.Entries = append(s.saved.Entries, e)

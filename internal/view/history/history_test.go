@@ -82,7 +82,7 @@ func TestWhatALaterVersionAddedIsNotTakenForSomethingElse(t *testing.T) {
 }
 
 func TestEveryKindOfFactHasWords(t *testing.T) {
-	bookkeeping := []string{"command.renew", "reset.check_finished", "input.checkers", "input.inventory", "input.parts", "input.parts_found", "input.checkpoint", "input.usage", "input.adoption", "input.brake"} // the last, unless it brings an order or the brake
+	bookkeeping := []string{"command.renew", "reset.check_finished", "input.checkers", "input.outages", "input.inventory", "input.parts", "input.parts_found", "input.checkpoint", "input.usage", "input.adoption", "input.brake"} // the last, unless it brings an order or the brake
 	for _, kind := range fact.Kinds() {
 		f, command := &pb.Fact{}, &pb.Command{}
 		if !fillCase(f, kind) && fillCase(command, kind) {

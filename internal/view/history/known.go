@@ -74,7 +74,7 @@ func (m *merge) known(ctx context.Context) (Known, error) {
 		}
 		// What the record dropped for room, the journal may still have.
 		inDetail := loss.GetKind() != pb.RecordKind_RECORD_KIND_UNSPECIFIED && k.Detail == ""
-		if gap.Until.After(since) && !inDetail {
+		if gap.Until.After(since) && !inDetail && loss.GetKind() != pb.RecordKind_RECORD_KIND_STRETCH { // a history shows none
 			k.Gaps = append(k.Gaps, gap)
 		}
 	}

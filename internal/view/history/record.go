@@ -100,6 +100,9 @@ func (r *record) each(ctx context.Context, visit func(*pb.RecordEntry) error) (e
 	for page := r.first; ; {
 		entries := page.GetEntries()
 		for _, e := range entries {
+			if e.GetStretch() != nil {
+				continue
+			}
 			if err := visit(e); err != nil {
 				return err
 			}

@@ -20,7 +20,7 @@ import (
 // Real time, which paces the writes: a part is sent whole, however little has changed.
 const (
 	recordPace  = time.Second      // between two looks at the record
-	countsPace  = 30 * time.Second // between two writes of nothing but counts
+	countsPace  = 30 * time.Second // between two writes of nothing but counts and stretches
 	recordRetry = time.Minute      // at most, between two tries at a hub that refuses
 )
 
@@ -128,7 +128,7 @@ func (r *recorder) look(ctx context.Context) error {
 				r.chips[part] = append(r.chips[part], chip)
 			}
 			if id != r.saved.Record || e.GetSerial() > r.saved.Serial {
-				r.unsent[part], r.urgent = true, r.urgent || e.GetDay() == nil
+				r.unsent[part], r.urgent = true, r.urgent || e.GetFact() != nil
 			}
 			r.read, newest = e.GetSerial(), max(newest, e.GetTimeMs())
 		}
