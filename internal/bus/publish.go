@@ -17,6 +17,9 @@ import (
 // ErrUnsendable means that the message itself is at fault, so trying again is useless.
 var ErrUnsendable = errors.New("cannot be sent")
 
+// ErrDenied means that the bus does not let this role send the message.
+var ErrDenied = errors.New("the bus does not allow it")
+
 // Publish appends a fact to the journal, and returns once it is on disk. It fills in
 // the node and the source. After an error the fact may be stored all the same, so
 // send it again with the same id.
@@ -26,7 +29,13 @@ func (c *Conn) Publish(ctx context.Context, f *pb.Fact) error {
 		return fmt.Errorf("fact %q is of no kind that this version knows, and %w", f.GetId(), ErrUnsendable)
 	}
 	f.Node, f.Source = c.node, string(c.role)
-	return c.store(ctx, Subject(JournalIngest, c.node, kind.Subject), f, nats.Header{jetstream.MsgIDHeader: {f.GetId()}})
+	before := c.nc.LastError()
+	err := c.store(ctx, Subject(JournalIngest, c.node, kind.Subject), f, nats.Header{jetstream.MsgIDHeader: {f.GetId()}})
+	// The server tells the connection of a refusal, and leaves the request to time out.
+	if last := c.nc.LastError(); err != nil && errors.Is(last, nats.ErrPermissionViolation) && !errors.Is(last, before) {
+		return fmt.Errorf("%s: %w", kind.Subject, ErrDenied)
+	}
+	return err
 }
 
 // Save replaces this role's snapshot, and returns once it is on disk. It fills in the node and the source.

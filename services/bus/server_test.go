@@ -58,7 +58,7 @@ func TestPermissions(t *testing.T) {
 		{role.Detector, "pub", "npuguard.state.n.state.upgrader", false},
 		{role.Detector, "pub", "npuguard.journal.other.fault.observed", false},
 		{role.Detector, "sub", "npuguard.v1.n.call.fence", false},
-		{role.Cmwriter, "pub", "npuguard.journal.n.command.pause", false},
+		{role.Cmwriter, "pub", "npuguard.journal.n.command.forget", false},
 	} {
 		nc := plainClient(t, n, c.role)
 		var err error

@@ -35,6 +35,10 @@ type Ports struct {
 	Node      Watch[*corev1.Node]      // nil if nothing is written to Kubernetes
 	// Confirm asks the node whether its health holds. The answer may name snapshots that must be waited for.
 	Confirm func(context.Context) (*pb.Presence, error)
+	// Probe asks the node for its clocks, and which of the services that apply commands answer.
+	Probe func(context.Context) (*pb.Presence, error)
+	// Send makes one try to put a command in the node's journal. It gives [core.ErrForbidden] if no other would succeed.
+	Send func(context.Context, *pb.Fact) error
 	// Detecting reports whether the node's detector answered its last roll call. It is nil on the node itself.
 	Detecting func() bool
 	// Admit, if set, comes before each request. It may hold that back, or refuse it.
@@ -45,7 +49,7 @@ type Ports struct {
 }
 
 func (cfg Config) ports(sh *shell.Shell) Ports {
-	name, p := sh.Bus.Node(), Ports{Kube: cfg.Kube, Confirm: askUpgrader(sh.Bus)}
+	name, p := sh.Bus.Node(), Ports{Kube: cfg.Kube, Confirm: askUpgrader(sh.Bus), Probe: askAppliers(sh), Send: publish(sh.Bus)}
 	if cfg.Kube != nil {
 		p.source = watchOne(cfg.Kube.ConfigMaps(deviceinfo.Namespace), sh, deviceinfo.Name(name))
 	}

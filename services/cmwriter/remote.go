@@ -4,6 +4,8 @@ import (
 	"github.com/npuguard/npuguard/internal/bus/sentry"
 	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
+	"github.com/npuguard/npuguard/internal/model/orders"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/cmwriter/core"
 )
@@ -28,7 +30,8 @@ func DropOrders(snapshot *pb.Snapshot) (dropped bool) {
 func Trim(s *pb.Snapshot) {
 	s.Outbox = nil
 	if resetter := s.GetResetter(); resetter != nil {
-		resetter.Memory, resetter.Commands, resetter.Blocked = nil, nil, nil
+		resetter.Commands = pick.All(resetter.Commands, func(r *pb.CommandResult) bool { _, ours := orders.OfFact(r.GetId()); return ours })
+		resetter.Memory, resetter.Blocked = nil, nil
 	}
 	if allocator := s.GetAllocator(); allocator != nil {
 		allocator.Memory = nil

@@ -26,7 +26,7 @@ type service struct {
 }
 
 func newService(sh *shell.Shell, state *pb.CmwriterState, cfg core.Config, p Ports) *service {
-	cfg.HasNode, cfg.Apart = p.Node != nil, p.source != nil
+	cfg.HasNode, cfg.Apart, cfg.TakesOrders = p.Node != nil, p.source != nil, p.file == nil
 	s := &service{Ports: p, name: cfg.Node, sh: sh, state: state, machine: core.New(cfg, state, sh.Clock.Now()), reread: wakeup.New()}
 	follow(sh, s.reread, p.ConfigMap, s.machine.ReadTarget)
 	if cfg.Apart {
@@ -135,6 +135,11 @@ func (s *service) call(ctx context.Context, r core.Request) (a core.Answer) {
 		a.Node, a.Err = s.Kube.Nodes().Patch(ctx, s.name, r.Patch, "status")
 	case core.AskNode:
 		a.Presence, a.Err = s.Confirm(ctx)
+	case core.AskClocks:
+		a.Presence, _ = s.Probe(ctx) // an order for a node that does not answer still expires
+		a.ServerTime, a.Err = s.Kube.Now(ctx)
+	case core.SendCommand:
+		a.Err = s.Send(ctx, r.Command)
 	case core.Pause:
 		retry.Pause(ctx, r.Pause)
 	}

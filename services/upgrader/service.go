@@ -36,7 +36,7 @@ type service struct {
 }
 
 func (s *service) Fact(step *shell.Step, f *pb.Fact) {
-	effects := s.core.Apply(f)
+	effects := s.core.ApplyNow(f, step.Now(), s.sh.Epoch)
 	if effects.Changed {
 		step.Changed()
 	}

@@ -65,7 +65,8 @@ func TestAnOlderBusWouldCarryEachRow(t *testing.T) {
 		}
 		for _, r := range k.From {
 			allowed := role.Services()
-			if k.Subject == "command.release" || k.Subject == "command.isolate" {
+			// An older bus refuses the cmwriter all but the first two, and the order then gets that for its answer.
+			if slices.Contains([]string{"release", "isolate", "maintain", "pause", "resume", "reset", "renew"}, strings.TrimPrefix(k.Subject, "command.")) {
 				allowed = []role.Role{role.Operator, role.Cmwriter}
 			} else if strings.HasPrefix(k.Subject, "command.") {
 				allowed = []role.Role{role.Operator}

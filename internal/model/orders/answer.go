@@ -3,8 +3,10 @@ package orders
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
+	"github.com/npuguard/npuguard/internal/model/words"
 )
 
 // AnnotationAnswers holds the newest answers, oldest first.
@@ -51,4 +53,37 @@ func AnswerTo(object deviceinfo.Object, id string) (Answer, bool) {
 		return all[i], true
 	}
 	return Answer{}, false
+}
+
+const (
+	// keptAnswers is twice [MaxOpen], so that one write's answers never push out those of the write before.
+	keptAnswers = 2 * MaxOpen
+	// answerLife is in seconds of UpdateTime.
+	answerLife = 600
+	maxDetail  = 512
+)
+
+// NewAnswer returns an answer whose words are bounded, and safe to print.
+func NewAnswer(id string, outcome Outcome, detail string) Answer {
+	return Answer{ID: id, Outcome: outcome, Detail: words.Clip(words.Safe(words.Clip(detail, maxDetail)), maxDetail)}
+}
+
+// Keep returns the value of [AnnotationAnswers] for a write that adds news to the answers so far, or "" for none.
+// Answers that may yet change are the last to go.
+func Keep(earlier, news []Answer, updateTime int64) string {
+	all := slices.DeleteFunc(slices.Clone(earlier), func(a Answer) bool {
+		return a.Outcome.Final() && updateTime-a.At > answerLife || slices.ContainsFunc(news, func(n Answer) bool { return n.ID == a.ID })
+	})
+	for _, a := range news {
+		a.At = updateTime
+		all = append(all, a)
+	}
+	for len(all) > keptAnswers {
+		i := max(slices.IndexFunc(all, func(a Answer) bool { return a.Outcome.Final() }), 0)
+		all = slices.Delete(all, i, i+1)
+	}
+	if len(all) == 0 {
+		return ""
+	}
+	return strings.TrimSpace(plainJSON(all))
 }

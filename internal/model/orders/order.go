@@ -57,11 +57,16 @@ func (o Order) Text() string {
 	c := proto.CloneOf(o.Command)
 	c.Who = ""
 	command, _ := protojson.Marshal(c) // fails only on text that is not UTF-8, which check refuses
+	return o.Command.GetWho() + "\n" + plainJSON(body{o.Given.UTC().Truncate(time.Second), o.Epoch, command})
+}
+
+// plainJSON gives one line, in which no printable character takes more than twice its bytes.
+func plainJSON[T body | []Answer](value T) string {
 	var text strings.Builder
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(body{o.Given.UTC().Truncate(time.Second), o.Epoch, command})
-	return o.Command.GetWho() + "\n" + text.String()
+	_ = encoder.Encode(value) // these types always encode
+	return text.String()
 }
 
 // Parse reads the value of an order's key. Its error is worded for whoever gave the order.
@@ -75,8 +80,8 @@ func Parse(id, text string) (Order, error) {
 		return Order{}, fmt.Errorf("an order is a line with the user's name, and then JSON: %w", err)
 	}
 	o := Order{ID: id, Given: b.Given, Epoch: b.Epoch, Command: &pb.Command{}}
-	if len(b.Command) == 0 || b.Given.IsZero() {
-		return Order{}, errors.New(`an order needs "given" and "command"`)
+	if len(b.Command) == 0 || b.Given.IsZero() || b.Epoch == "" {
+		return Order{}, errors.New(`an order needs "given", "epoch" and "command"`)
 	}
 	// An option that is not known may be one that narrows the order, so it is never passed over.
 	if err := protojson.Unmarshal(b.Command, o.Command); err != nil {

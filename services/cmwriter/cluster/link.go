@@ -2,12 +2,17 @@ package cluster
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"strings"
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/host/wakeup"
+	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/model/fact"
 	"github.com/npuguard/npuguard/internal/model/role"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	"github.com/npuguard/npuguard/services/cmwriter/core"
 )
 
 // maxInbox bounds the facts that wait for one node's loop. Faults, which come in storms, may take half.
@@ -28,9 +33,28 @@ func (m *member) Publish(ctx context.Context, f *pb.Fact) error {
 	return err
 }
 
+// probe takes no turn, as no write rests on it.
+func (m *member) probe(ctx context.Context) (*pb.Presence, error) {
+	if err := m.awaitHeard(ctx); err != nil {
+		return nil, err
+	}
+	return m.cluster.hub.Probe(ctx, m.name)
+}
+
+func (m *member) send(ctx context.Context, f *pb.Fact) error {
+	err := m.Publish(ctx, f)
+	// A node's error comes as its text alone. The second is the first release's for a command that it lacks.
+	if remote, ok := errors.AsType[bus.RemoteError](err); ok &&
+		(strings.Contains(string(remote), hub.ErrForbidden.Error()) || strings.Contains(string(remote), "of no kind that this version knows")) {
+		return fmt.Errorf("%w: %w", core.ErrForbidden, err)
+	}
+	return err
+}
+
 // deliver keeps a fact for the loop, if the loop has a use for it.
 func (m *member) deliver(e bus.Entry) {
-	if kind := fact.KindOf(e.GetFact()); !kind.Event && !kind.Order() {
+	_, endsOrder := core.EndsOrder(e.GetFact())
+	if kind := fact.KindOf(e.GetFact()); !kind.Event && !kind.Order() && !endsOrder {
 		return
 	}
 	room := maxInbox

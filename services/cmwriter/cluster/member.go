@@ -111,6 +111,7 @@ func (m *member) start(term context.Context) {
 		c := m.cluster
 		loop := cmwriter.Remote(m.name, cmwriter.Ports{
 			Kube: c.kube, ConfigMap: m.configMapWatch(), Node: m.watchNode, Confirm: m.confirm, Detecting: m.detecting, Admit: c.admit,
+			Probe: m.probe, Send: m.send,
 		})
 		if err := shell.RunLinked(ctx, m, shell.Options{Clock: c.opts.Clock, Log: m.log}, c.tracer, loop); err != nil {
 			m.log.Error("cannot write for this node until the next leader", "cause", err)

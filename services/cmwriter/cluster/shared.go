@@ -31,8 +31,9 @@ func (m *member) watchNode(ctx context.Context, report func(*corev1.Node, error)
 // admit waits for a request's turn, and lets only the leader change anything.
 func (c *cluster) admit(ctx context.Context, kind core.Kind) (err error) {
 	switch kind {
-	case core.AskNode, core.Pause:
+	case core.AskNode, core.AskClocks, core.Pause:
 		return nil
+	case core.SendCommand: // which costs the API server nothing
 	case core.WriteConfigMap: // it has had its turn already: see [member.confirm]
 	case core.SendEvent, core.PatchNode:
 		err = c.extras.wait(ctx)

@@ -40,6 +40,8 @@ const (
 	SendEvent                  // create Event
 	PatchNode                  // send Patch, a strategic merge, to the Node's status
 	Pause                      // let Pause pass in real time, which paces I/O
+	AskClocks                  // ask the node for its Presence, if it will answer, and then the API server for its time
+	SendCommand                // put Command in the node's journal, under the id that it has
 )
 
 // Request is a call to be made beside the machine. Its outcome goes to [Machine.Answer].
@@ -50,22 +52,25 @@ type Request struct {
 	Event     *corev1.Event
 	Patch     []byte
 	Pause     time.Duration
+	Command   *pb.Fact
 
 	take func(Answer)
 }
 
 // Answer is the outcome of a [Request].
 type Answer struct {
-	Err      error
-	Presence *pb.Presence // what the node said. It may name snapshots that must be waited for
-	Node     *corev1.Node // as it is after the patch
+	Err        error
+	Presence   *pb.Presence // what the node said. It may name snapshots that must be waited for
+	Node       *corev1.Node // as it is after the patch
+	ServerTime time.Time    // rounded down to the second
 }
 
 // The failures that an [Answer] must name.
 var (
-	ErrChanged = errors.New("the ConfigMap has changed since it was read")
-	ErrLapsed  = errors.New("the node's answer is too old to allow a write")
-	ErrInvalid = errors.New("the API server will never accept it")
+	ErrChanged   = errors.New("the ConfigMap has changed since it was read")
+	ErrLapsed    = errors.New("the node's answer is too old to allow a write")
+	ErrInvalid   = errors.New("the API server will never accept it")
+	ErrForbidden = errors.New("the node's bus takes no such command from a cmwriter")
 )
 
 // Answer takes the outcome of a request.

@@ -24,6 +24,8 @@ type Config struct {
 	DryRun  bool
 	Apart   bool // the ConfigMap that is adopted is not the one that is written
 	HasNode bool // there is a Node to patch
+	// TakesOrders is set if the ConfigMap that is written is an API server's, by whose clock an order expires.
+	TakesOrders bool
 	// BlindLimit is how long the switches stay Healthy while nothing confirms that; 0 is for ever.
 	BlindLimit time.Duration
 }
@@ -56,6 +58,7 @@ type Machine struct {
 	untold map[uint32]untold // see answers.go
 
 	switches switchWatch
+	errands  errands
 
 	now stamp.Stamp // of the input or decision in hand
 	out Output      // since the last decision
@@ -70,7 +73,7 @@ func New(cfg Config, state *pb.CmwriterState, now stamp.Stamp) *Machine {
 	m := &Machine{
 		cfg: cfg, state: state, peers: map[role.Role]*pb.Snapshot{}, target: &mirror{}, source: &mirror{},
 		writes: pace{what: "write the ConfigMap", rest: spacing}, gate: gate{pace: pace{what: "confirm the health"}},
-		outbox: newOutbox(), node: nodeCache{pace: pace{what: "patch the Node", rest: spacing}},
+		outbox: newOutbox(), errands: newErrands(), node: nodeCache{pace: pace{what: "patch the Node", rest: spacing}},
 	}
 	if !cfg.Apart {
 		m.source = m.target
@@ -104,6 +107,7 @@ func (m *Machine) Fact(now stamp.Stamp, sequence uint64, f *pb.Fact) {
 			o.Sequence = sequence
 		}
 	}
+	m.noteEnding(f)
 	m.announceFact(f)
 }
 
@@ -185,6 +189,7 @@ func (m *Machine) tendConfigMap() (waits []string) {
 	if !m.readEdits() {
 		return []string{"the node to answer, for an edit"}
 	}
+	m.runErrands()
 	m.write()
 	return m.writingWaitsFor()
 }

@@ -28,6 +28,7 @@ func (m *Machine) Gap() {
 		m.retract(o)
 	}
 	m.state.Orders = nil
+	m.resendErrands()
 }
 
 // settleOrders drops the orders that the upgrader's snapshot has dealt with. That may be of another journal than theirs.

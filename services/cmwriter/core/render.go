@@ -10,6 +10,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/offer"
+	"github.com/npuguard/npuguard/internal/model/orders"
 	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -24,6 +25,9 @@ func (m *Machine) render(health *pb.Health, updateTime int64) deviceinfo.Object 
 	object.KeepRelapses(m.target.content(), health)
 	object.KeepChecks(m.target.content(), health)
 	object.Annotations[deviceinfo.AnnotationWriter] = string(m.cfg.Writer)
+	if m.cfg.TakesOrders {
+		object.Annotations[orders.AnnotationDesk] = m.desk(updateTime).Text()
+	}
 	return object
 }
 

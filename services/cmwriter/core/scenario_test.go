@@ -24,7 +24,7 @@ import (
 // time, under the later one. "write 7" has an UpdateTime of 7 s after the start. An ITEM is a chip's number,
 // or else text as it is typed. The verbs:
 //
-//	start [afar] [dry-run] [node]   afar is the cluster's cmwriter; with node, the Node is looked after too
+//	start [afar] [dry-run] [node] [orders]   afar is the cluster's cmwriter; with node, the Node is looked after too; with orders, it takes those
 //	kill                            the cmwriter dies
 //	kill-at order|write             it dies when it has saved the state for that, and before it goes on
 //	lose, wipe                      it dies, and its state is lost; or the whole disk is
@@ -65,6 +65,8 @@ import (
 //	show events                     list the Events of faults, escalations and releases too
 //	status                          print what is isolated, saved as in doubt, waited for and dropped
 //	wait
+//
+// The verbs for orders are in errands_test.go.
 func TestScenarios(t *testing.T) {
 	scenario.Run(t, "testdata/*.txt", func(t *testing.T) func(scenario.Step) []string {
 		p := &player{world: newWorld(t)}
@@ -78,6 +80,7 @@ type player struct {
 	lines     []string
 	opened    []string
 	allEvents bool
+	backup    *corev1.ConfigMap
 }
 
 func item(arg string) string {
@@ -258,7 +261,7 @@ func (p *player) actOnServer(verb string, args []string) {
 	case "latency":
 		p.latency = must(time.ParseDuration(args[0]))
 	default:
-		p.t.Fatalf("unknown verb %q", verb)
+		p.actOnOrders(verb, args)
 	}
 }
 
@@ -283,7 +286,7 @@ func trap(what string) func(core.Output) bool {
 func (p *player) configure(args []string) {
 	dry := slices.Contains(args, "dry-run")
 	p.cfg = core.Config{Node: "a", Pod: "npuguard-a", Writer: deviceinfo.WriterNode, DryRun: dry, Apart: dry, HasNode: slices.Contains(args, "node")}
-	p.cfg.BlindLimit = 2 * time.Minute
+	p.cfg.BlindLimit, p.cfg.TakesOrders = 2*time.Minute, slices.Contains(args, "orders")
 	if slices.Contains(args, "afar") {
 		p.cfg.Writer = deviceinfo.WriterCluster
 	}
@@ -303,6 +306,8 @@ func some(title string, items []string) string {
 
 func (p *player) printOrder(f *pb.Fact) {
 	switch c, a := f.GetCommand(), f.GetAdoption(); {
+	case c.GetDeadline() != nil, c.GetRenew() != nil:
+		p.printCommand(f)
 	case c.GetIsolate() != nil:
 		p.print("order: isolate %d, by %s", c.GetIsolate().GetChip(), c.GetWho())
 	case c != nil:
@@ -332,10 +337,12 @@ func (p *player) printWrite(before, after *corev1.ConfigMap) {
 	}
 	p.print("%s %d%s", what, v.DeviceInfo.UpdateTime-startTime,
 		some("free", v.Free)+some("unhealthy", v.Unhealthy)+some("recovering", v.Recovering)+some("listed", v.Isolated)+switchesOf(after))
+	p.printAnswers(before, after)
 }
 
 func (p *player) printEvent(e *corev1.Event) {
 	switch {
+	case strings.Contains(e.Message, "the order of script"): // a flood
 	case e.InvolvedObject.Kind == "Node" && e.Reason != "EventUpgradeFault":
 		p.print("event %s: %s", e.Reason, e.Message)
 	case e.InvolvedObject.Kind == "Pod":

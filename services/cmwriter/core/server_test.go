@@ -38,6 +38,7 @@ type server struct {
 	latency time.Duration // of each request, answer and report
 	// What is wrong.
 	down, readOnly, stuck, losesAnswers bool
+	oldBus                              bool // it takes only release and isolate
 
 	wrote func(before, after *corev1.ConfigMap)
 	sent  func(*corev1.Event)
@@ -143,6 +144,10 @@ func (w *world) serve(r core.Request) {
 			a.Err = w.create(r.Event)
 		case core.PatchNode:
 			a.Node, a.Err = w.patch(r.Patch)
+		case core.AskClocks:
+			a.Presence, a.ServerTime, a.Err = w.clocks()
+		case core.SendCommand:
+			a.Err = w.send(r.Command)
 		case core.Pause:
 		}
 		if m == w.machine {

@@ -158,7 +158,7 @@ func (w *world) judge() {
 	}
 	if !w.upgraderDown && read < uint64(len(w.journal)) {
 		for ; read < uint64(len(w.journal)); read++ {
-			for _, f := range w.upgrader.Apply(w.journal[read]).Facts {
+			for _, f := range w.upgrader.ApplyNow(w.journal[read], w.now, w.latest.Epoch).Facts {
 				w.record(f)
 			}
 		}
@@ -239,7 +239,7 @@ func (w *world) decide() bool {
 		if w.resetterBehind {
 			at = &pb.Stamp{BootId: "an earlier one"}
 		}
-		m.Peer(w.now, &pb.Snapshot{Source: string(role.Resetter), Stamp: at, Body: &pb.Snapshot_Resetter{Resetter: w.resetter}})
+		m.Peer(w.now, &pb.Snapshot{Source: string(role.Resetter), Epoch: "resetter", Stamp: at, Body: &pb.Snapshot_Resetter{Resetter: w.resetter}})
 	}
 	if w.allocator != nil && w.told[role.Allocator] != w.allocator {
 		w.told[role.Allocator] = w.allocator

@@ -38,7 +38,7 @@ func (m *Machine) write() {
 	if aroundEdit {
 		render, written = m.renderLists, live.UpdateTime()
 	}
-	current := !m.state.MustRepeat && holds(m.target.object, render(health, written))
+	current := !m.state.MustRepeat && (aroundEdit || !m.errands.owesWrite()) && holds(m.target.object, render(health, written))
 	if current {
 		m.synced, m.writes.failure = true, nil
 		m.shown(episode)
@@ -59,6 +59,9 @@ func (m *Machine) write() {
 // beginWrite writes our entries, which hold every fault up to an episode.
 func (m *Machine) beginWrite(ours deviceinfo.Object, episode uint64) {
 	r := Request{Kind: WriteConfigMap, ConfigMap: m.merge(ours)}
+	if len(m.state.Orders) == 0 { // or it is written around an edit
+		m.answerIn(r.ConfigMap)
+	}
 	if m.afar() {
 		r.Lapses = new(m.gate.until) // the state is saved first, and that lasts as long as the hub is away
 	}

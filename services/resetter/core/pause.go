@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/model/orders"
 	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/words"
@@ -30,6 +31,8 @@ func (m *Machine) command(now stamp.Stamp, f *pb.Fact) {
 	switch mem := m.mem; {
 	case c.GetAction() == nil:
 		result.Refusal = "this version of the resetter does not know the command"
+	case orders.Late(c, now, m.epoch):
+		result.Refusal = orders.TooLate
 	case c.GetReset_() != nil:
 		result.Refusal = m.takeOrder(now, id, c)
 	case fleet:
