@@ -2,77 +2,125 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
-	"os"
+	"io/fs"
 	"runtime/debug"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/npuguard/npuguard/internal/cli/replay"
 	"github.com/npuguard/npuguard/internal/config/configfile"
 	"github.com/npuguard/npuguard/internal/config/policy"
-	"github.com/npuguard/npuguard/internal/host/wakeup"
-	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/words"
-	"github.com/npuguard/npuguard/internal/view/explain"
 	"github.com/npuguard/npuguard/internal/view/term"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
+var errNoHistory = errors.New("there is no history to replay")
+
 func replayCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "replay --config-dir NEW [FILE]",
+		Use:   "replay --config-dir NEW [FILE|FOLDER...]",
 		Short: "Show what another policy would have done",
 		Long: `Replay runs this node's journal through the upgrader's own logic under the policy in NEW, and shows
 which isolations and releases would differ, and the chip-hours lost. It changes nothing.
 
 FILE is the output of "npuguard history --json" or a bundle's recording.json, of up to 1 GiB, or -
-for standard input. With one, replay needs no running node.`,
+for standard input. With one, replay needs no running node. With --node it reads the hub's journal.
+
+With --all, several files or a FOLDER of them, it gives one sum, by code and by node. Nothing counts
+twice. A history that is missing, damaged, too new or not exact is named, and the rest is summed.`,
 		Example: `  npuguard replay --config-dir ./stricter
+  npuguard replay --config-dir ./stricter --all --since 7d
+  npuguard replay --config-dir ./stricter ./recordings
   ssh worker-3 sudo npuguard history --since all --json | npuguard replay --config-dir ./stricter -`,
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) > 1 {
-				return errors.New("name one file at a time, as in: npuguard replay --config-dir NEW node.json")
-			}
-			return nil
-		},
 	}
-	flags := bindNodeFlags(cmd)
-	cmd.ValidArgsFunction = nil // files
+	flags := bindHistories(cmd, bindNodeFlags(cmd), "all")
 	dir := cmd.Flags().String("config-dir", "", "`directory` of the faultCode.json and faultCustomization.json to try")
 	starter := starterFlag(cmd.Flags())
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		c := flags.console(cmd)
-		trial, err := loadTrial(*dir, *starter, c.notes)
+	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
+		atHub, err := flags.check(cmd, paths)
 		if err != nil {
 			return err
 		}
-		run := func(recording replay.Recording) error {
-			// Little stays alive, so at Go's own pace the collector would hardly ever rest.
-			defer debug.SetGCPercent(debug.SetGCPercent(400))
-			bar := term.NewBar(cmd.ErrOrStderr(), "Replaying")
-			report, err := replay.Run(cmd.Context(), recording, trial, bar.Set)
-			if bar.Clear(); err != nil {
-				return err
-			}
-			return errors.Join(c.show(report, func(p *term.Printer) { report.Print(p, *dir) }), c.out.Err())
+		r := replaying{console: flags.console(cmd), bar: term.NewBar(cmd.ErrOrStderr(), "Replaying"), dir: *dir}
+		if r.trial, err = loadTrial(*dir, *starter, r.notes); err != nil {
+			return err
 		}
-		if len(args) > 0 {
-			return replayFile(cmd, args[0], run)
+		// Little stays alive, so at Go's own pace the collector would hardly ever rest.
+		defer debug.SetGCPercent(debug.SetGCPercent(replayGCPercent))
+		switch {
+		case len(paths) == 0 && !atHub:
+			return flags.withJournal(cmd, r.one)
+		case len(paths) == 1 && !replay.IsFolder(paths[0]):
+			return r.file(paths[0])
 		}
-		return flags.run(cmd, role.Observer, func(ctx context.Context, s *session) error {
-			explain.Notices(s.notes, s.node)
-			recording, err := replay.FromJournal(ctx, s.conn, time.Time{}, s.clock.Now())
-			if err != nil {
-				return err
-			}
-			return run(recording)
-		})
+		source, err := flags.open(cmd, paths)
+		if err != nil {
+			return err
+		}
+		defer source.Close()
+		if cmd.Flags().Changed("node") {
+			return r.node(source)
+		}
+		return r.sum(source)
 	}
 	return cmd
+}
+
+const replayGCPercent = 400
+
+// replaying is one run of the command.
+type replaying struct {
+	console
+	bar   *term.Bar
+	dir   string
+	trial *pb.Policy
+}
+
+// one streams a recording.
+func (r replaying) one(rec replay.Recording) error {
+	report, err := replay.Run(r.cmd.Context(), rec, r.trial, r.bar.Set)
+	if r.bar.Clear(); err != nil {
+		return err
+	}
+	return r.print(report)
+}
+
+func (r replaying) file(path string) error {
+	err := replay.WithFile(r.cmd.Context(), path, r.cmd.InOrStdin(), r.one)
+	if err == nil || errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	return fmt.Errorf("%s: %w", replay.FileName(path), cmp.Or(r.cmd.Context().Err(), err))
+}
+
+// node shows the source's one node as a replay on that node would.
+func (r replaying) node(source *replay.Source) error {
+	reports, err := replay.RunEach(r.cmd.Context(), source, r.trial, r.bar.Set)
+	if r.bar.Clear(); err != nil {
+		return err
+	}
+	if replay.PrintLacks(r.notes, source.Lacks); len(reports) == 0 {
+		return errNoHistory
+	}
+	return r.print(reports[0])
+}
+
+func (r replaying) sum(source *replay.Source) error {
+	sum, err := replay.Sum(r.cmd.Context(), source, r.trial, r.bar.Set)
+	if r.bar.Clear(); err != nil {
+		return err
+	}
+	if err := r.print(sum); err != nil || sum.Nodes > 0 {
+		return err
+	}
+	return errNoHistory
+}
+
+func (r replaying) print(answer interface{ Print(*term.Printer, string) }) error {
+	return errors.Join(r.show(answer, func(p *term.Printer) { answer.Print(p, r.dir) }), r.out.Err())
 }
 
 // loadTrial refuses files with errors, as a replay without one of their rules would mislead.
@@ -91,33 +139,4 @@ func loadTrial(dir string, starter bool, notes *term.Printer) (*pb.Policy, error
 		return nil, fmt.Errorf("the policy in %s has errors: mend them first", dir)
 	}
 	return trial, nil
-}
-
-func replayFile(cmd *cobra.Command, path string, run func(replay.Recording) error) error {
-	name, in, size := "standard input", cmd.InOrStdin(), int64(0)
-	if path != "-" {
-		f, err := os.Open(path)
-		if err != nil {
-			return err
-		}
-		defer f.Close()
-		info, err := f.Stat()
-		if err != nil {
-			return err
-		}
-		if info.IsDir() {
-			return fmt.Errorf("%s is a directory: a policy goes after --config-dir, and a node's state after --state-dir", path)
-		}
-		name, in, size = path, f, info.Size()
-	}
-	piped := wakeup.Reader(cmd.Context(), in)
-	defer piped.Close()
-	recording, err := replay.ReadFile(piped, size)
-	if err == nil {
-		err = run(recording)
-	}
-	if err != nil {
-		return fmt.Errorf("%s: %w", name, cmp.Or(cmd.Context().Err(), err))
-	}
-	return nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/npu"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	"github.com/npuguard/npuguard/services/upgrader/core"
 )
 
 const never = time.Duration(math.MaxInt64)
@@ -22,6 +23,7 @@ type chip struct {
 
 	// For the recorded core and the trial: whether the chip is out of service, and for how long it has been in all.
 	out     [2]bool
+	outFor  [2]npu.Code // the last code that kept it out since it was in service
 	lost    [2]time.Duration
 	counted time.Duration // the place on the timeline up to which lost is counted
 }
@@ -56,10 +58,12 @@ func (c *chip) event(e *pb.FaultEvent) {
 	}
 }
 
-func (c *chip) count(until time.Duration) {
+func (r *run) count(c *chip) {
+	until := r.timeline.Latest().Elapsed
 	for i, out := range c.out {
-		if out {
+		if out && until != c.counted {
 			c.lost[i] += until - c.counted
+			r.lost[i][c.outFor[i]] += until - c.counted
 		}
 	}
 	c.counted = until
@@ -67,8 +71,17 @@ func (c *chip) count(until time.Duration) {
 
 // look follows anything that may have changed a chip's health or deadlines.
 func (r *run) look(c *chip) {
-	c.count(r.timeline.Latest().Elapsed)
-	c.out = [2]bool{r.recorded.Unhealthy(c.Chip), r.trial.Unhealthy(c.Chip)}
+	r.count(c)
+	for i, u := range [...]*core.Upgrader{r.recorded, r.trial} {
+		if c.out[i] = u.Unhealthy(c.Chip); !c.out[i] {
+			c.outFor[i] = 0
+			continue
+		}
+		// A chip drops off the bus in its reset, and may then wait for a check. That time is still the fault's.
+		if code := u.OutFor(c.Chip); c.outFor[i] == 0 || code != 0 && code != npu.CodeDropped {
+			c.outFor[i] = code
+		}
+	}
 	c.due = never
 	if left, ever := r.trial.DueIn(c.Chip, r.now); ever {
 		c.due = r.now.Uptime + left

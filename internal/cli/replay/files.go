@@ -54,7 +54,7 @@ func FromFiles(ctx context.Context, paths []string, stdin io.Reader, progress fu
 
 // find returns the path, or for a folder every .json file in and below it. Of an unpacked bundle it takes only the recording.
 func (s *Source) find(path string) (files []string) {
-	if info, err := os.Stat(path); path == "-" || err != nil || !info.IsDir() {
+	if !IsFolder(path) {
 		return []string{path}
 	}
 	// The separator has a link to a folder followed.
@@ -81,6 +81,12 @@ const (
 	bundleFile    = "recording.json"
 	bundleSummary = "summary.txt"
 )
+
+// IsFolder reports whether the path stands for the recordings in a folder.
+func IsFolder(path string) bool {
+	info, err := os.Stat(path)
+	return path != "-" && err == nil && info.IsDir()
+}
 
 func isFile(path string) bool {
 	info, err := os.Stat(path)

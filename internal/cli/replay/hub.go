@@ -141,7 +141,7 @@ func (c *copied) add(to *spool, e hub.Forwarded, kind class) error {
 		c.trimmed, c.whole = slices.Delete(c.trimmed, i, i+1), c.track.entries
 	}
 	if kind == classUnread {
-		e.Fact = envelope(nil, e.Fact)
+		e.Fact = envelope(e.Fact)
 	}
 	head := place{kind, store, e.Sequence}.encode()
 	return to.add(&c.track, head[:], e.Fact)

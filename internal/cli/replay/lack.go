@@ -2,14 +2,10 @@ package replay
 
 import (
 	"cmp"
-	"errors"
 	"slices"
 
 	"github.com/npuguard/npuguard/internal/view/term"
 )
-
-// ErrDamaged means that a recording holds something that is no fact.
-var ErrDamaged = errors.New("a fact cannot be read")
 
 // Lack is a history, or a part of one, that an answer is without. Its JSON form is public.
 type Lack struct {

@@ -15,8 +15,8 @@ import (
 // firstBody is the lowest number of a field of a fact's body.
 const firstBody = 16
 
-// envelope appends a fact's encoding without its body. What cannot be parsed stays, for the decoder to refuse.
-func envelope(to, data []byte) []byte {
+// envelope returns a fact's encoding without its body. What cannot be parsed stays, for the decoder to refuse.
+func envelope(data []byte) (to []byte) {
 	for len(data) > 0 {
 		number, _, n := protowire.ConsumeField(data)
 		if n < 0 {
@@ -45,19 +45,14 @@ type mark struct {
 	damaged  bool
 }
 
-// marks returns one for each entry, in the hub's order.
+// marks returns one for each entry, in the hub's order. It decodes each whole, so that no damage is left for a replay to meet.
 func (c *copied) marks(from *spool) ([]mark, error) {
 	type writer struct{ source, epoch string }
 	marks, writers, seed := make([]mark, 0, c.track.entries), map[writer]int{}, maphash.MakeSeed()
 	orderers := fact.Orderers()
-	var head []byte
 	f := &pb.Fact{}
 	err := from.read(&c.track, []span{{0, c.track.entries}}, func(n int, entry []byte) error {
 		p, data := splitEntry(entry)
-		if p.class != classCheckpoint {
-			head = envelope(head[:0], data)
-			data = head
-		}
 		m := mark{place: p, entry: n, damaged: proto.Unmarshal(data, f) != nil || f.GetNode() != c.name}
 		if !m.damaged {
 			w := writer{f.GetSource(), f.GetEpoch()}

@@ -2,6 +2,7 @@ package replay
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/words"
@@ -17,52 +18,72 @@ func (r Report) Print(p *term.Printer, dir string) {
 		p.Linef("%s: nothing has been recorded yet.", r.Node)
 		return
 	}
-	p.Line(term.Bold.Text(r.Node), term.Plain.Textf(": %s from %s to %s, replayed under %s",
-		words.Count(r.Events, "fault event"), term.Dated(r.From), term.Dated(r.To), dir))
+	printHeading(p, r.Node, r.Events, r.From, r.To, dir)
 	if !r.Exact {
 		p.Line(term.Bad.Text("The recorded policy does not give the recorded decisions again"),
 			term.Plain.Text(", perhaps as another version made them. RECORDED is what this version makes of it."))
 	}
-	if r.PolicyChanges > 0 {
-		p.Line(term.Warn.Textf("The policy changed %s in this time; the replay uses the new one throughout.", words.Count(r.PolicyChanges, "time")))
-	}
-	if r.AssumedPasses > 0 {
-		p.Line(term.Warn.Textf("The new policy wants %s that the recording does not have; each is taken to pass at once.", words.Count(r.AssumedPasses, "check")))
-	}
+	printCaveats(p, r.PolicyChanges, r.AssumedPasses)
 	p.Paragraph()
 	printJobErrors(p, r)
 	if !r.Same {
 		printDifferences(p, r)
 	}
-	p.Table("", [][]term.Cell{
-		term.Header("", "RECORDED", "REPLAYED", "CHANGE"),
-		totalRow("Isolations", "%.0f", float64(r.Recorded.Isolations), float64(r.Replayed.Isolations)),
-		totalRow("Other escalations", "%.0f", float64(r.Recorded.Escalations), float64(r.Replayed.Escalations)),
-		totalRow("Releases", "%.0f", float64(r.Recorded.Releases), float64(r.Replayed.Releases)),
-		totalRow("Chip-hours lost", "%.2f", r.Recorded.ChipHours, r.Replayed.ChipHours),
-	})
-	p.Paragraph()
+	Change{r.Recorded, r.Replayed}.printTotals(p)
 	switch {
 	case r.Same && r.Exact:
 		p.Line(term.Good.Text("No difference"), term.Plain.Text(": this policy gives exactly what happened."))
 	case r.Same:
 		p.Line(term.Warn.Text("No difference between the policies"), term.Plain.Text(", but neither gives what happened."))
 	default:
-		p.Line(term.Warn.Textf("%s would have fared differently.", words.Count(len(r.Chips), "chip")),
-			term.Plain.Text(" Faults, resets and commands are taken as they were."))
+		p.Line(term.Warn.Textf("%s would have fared differently.", words.Count(len(r.Chips), "chip")), term.Plain.Text(takenAsTheyWere))
+	}
+}
+
+const takenAsTheyWere = " Faults, resets and commands are taken as they were."
+
+func printHeading(p *term.Printer, who string, events uint64, from, to time.Time, dir string) {
+	p.Line(term.Bold.Text(who), term.Plain.Textf(": %s from %s to %s, replayed under %s", words.Count(events, "fault event"), term.Dated(from), term.Dated(to), dir))
+}
+
+func printCaveats(p *term.Printer, policyChanges, assumedPasses int) {
+	if policyChanges > 0 {
+		p.Line(term.Warn.Textf("The policy changed %s in this time; the replay uses the new one throughout.", words.Count(policyChanges, "time")))
+	}
+	if assumedPasses > 0 {
+		p.Line(term.Warn.Textf("The new policy wants %s that the recording does not have; each is taken to pass at once.", words.Count(assumedPasses, "check")))
+	}
+}
+
+func (c Change) printTotals(p *term.Printer) {
+	p.Table("", [][]term.Cell{
+		term.Header("", "RECORDED", "REPLAYED", "CHANGE"),
+		totalRow("Isolations", "%.0f", float64(c.Recorded.Isolations), float64(c.Replayed.Isolations)),
+		totalRow("Other escalations", "%.0f", float64(c.Recorded.Escalations), float64(c.Replayed.Escalations)),
+		totalRow("Releases", "%.0f", float64(c.Recorded.Releases), float64(c.Replayed.Releases)),
+		totalRow("Chip-hours lost", "%.2f", c.Recorded.ChipHours, c.Replayed.ChipHours),
+	})
+	p.Paragraph()
+}
+
+func changeHeader(of string) []term.Cell {
+	return term.Header(of, "ISOLATIONS", "OTHER ESCALATIONS", "RELEASES", "CHIP-HOURS LOST")
+}
+
+func (c Change) row(name string) []term.Cell {
+	return []term.Cell{
+		term.Plain.Text(name), changeCell("%d", c.Recorded.Isolations, c.Replayed.Isolations),
+		changeCell("%d", c.Recorded.Escalations, c.Replayed.Escalations), changeCell("%d", c.Recorded.Releases, c.Replayed.Releases),
+		changeCell("%.2f", c.Recorded.ChipHours, c.Replayed.ChipHours),
 	}
 }
 
 func printDifferences(p *term.Printer, r Report) {
 	names := map[npu.ChipID]string{}
-	chips := [][]term.Cell{term.Header("CHIP", "ISOLATIONS", "OTHER ESCALATIONS", "RELEASES", "CHIP-HOURS LOST")}
+	chips := [][]term.Cell{changeHeader("CHIP")}
 	for _, c := range r.Chips {
 		names[c.Chip] = c.Name
-		chips = append(chips, []term.Cell{
-			term.Plain.Text(c.Name), changeCell("%d", c.Recorded.Isolations, c.Replayed.Isolations),
-			changeCell("%d", c.Recorded.Escalations, c.Replayed.Escalations), changeCell("%d", c.Recorded.Releases, c.Replayed.Releases),
-			changeCell("%.2f", c.Recorded.ChipHours, c.Replayed.ChipHours),
-		})
+		chips = append(chips, Change{c.Recorded, c.Replayed}.row(c.Name))
 	}
 	var rows [][]term.Cell
 	for _, d := range r.Differences[:min(len(r.Differences), shownDifferences)] {

@@ -61,6 +61,7 @@ type run struct {
 
 	unconfirmed []*pb.Fact // decided again by the recorded core, and not yet found in the recording
 	jobErrors   map[podCode]*JobError
+	lost        [2]map[npu.Code]time.Duration // as [chip] counts it
 	report      Report
 }
 
@@ -68,7 +69,8 @@ func begin(rec Recording, policy *pb.Policy) *run {
 	state := rec.Start.GetCheckpoint().GetState()
 	r := &run{
 		recorded: core.Restore(state), trial: core.Restore(proto.CloneOf(state)), policy: policy, chips: map[npu.ChipID]*chip{},
-		jobErrors: map[podCode]*JobError{}, report: Report{Node: rec.Node, Exact: true, Chips: []ChipReport{}, Differences: []Difference{}},
+		jobErrors: map[podCode]*JobError{}, report: Report{Node: rec.Node, Exact: true, Chips: []ChipReport{}, Differences: []Difference{}, codes: map[npu.Code]Change{}},
+		lost: [2]map[npu.Code]time.Duration{{}, {}},
 	}
 	if rec.Start == nil {
 		return r
@@ -113,7 +115,8 @@ func (r *run) take(f *pb.Fact) {
 			r.report.PolicyChanges++
 		}
 	}
-	if !fact.KindOf(f).Replayed {
+	if kind := fact.KindOf(f); !kind.Replayed {
+		r.report.unknown = r.report.unknown || !kind.Known()
 		return
 	}
 	// A command's stamp may be another machine's, and must not pass for a reboot.
@@ -228,12 +231,19 @@ func (r *run) list(inventory *pb.Inventory) {
 func (r *run) finish() Report {
 	for _, id := range slices.Sorted(maps.Keys(r.chips)) {
 		c := r.chips[id]
-		c.count(r.timeline.Latest().Elapsed)
+		r.count(c)
 		c.Recorded.ChipHours, c.Replayed.ChipHours = c.lost[0].Hours(), c.lost[1].Hours()
 		r.report.Recorded.add(c.Recorded)
 		r.report.Replayed.add(c.Replayed)
-		if c.differs || c.Recorded != c.Replayed {
+		if r.report.all = append(r.report.all, c.ChipReport); c.differs || c.Recorded != c.Replayed {
 			r.report.Chips = append(r.report.Chips, c.ChipReport)
+		}
+	}
+	for _, lost := range r.lost {
+		for code := range lost {
+			change := r.report.codes[code]
+			change.Recorded.ChipHours, change.Replayed.ChipHours = r.lost[0][code].Hours(), r.lost[1][code].Hours()
+			r.report.codes[code] = change
 		}
 	}
 	r.report.To, r.report.Same = r.wall(), len(r.report.Chips) == 0

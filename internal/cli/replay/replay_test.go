@@ -110,7 +110,7 @@ func TestUnchangedPolicyGivesWhatHappened(t *testing.T) {
 		}
 		expect(t, "replayed", report.Replayed, n.total())
 		fromFile, err := runFile(bytes.NewReader(file(t, n)), policy)
-		if diff := cmp.Diff(report, fromFile); err != nil || diff != "" {
+		if diff := cmp.Diff(report, fromFile, cmp.AllowUnexported(replay.Report{})); err != nil || diff != "" {
 			t.Fatalf("from a file: %v\n%s", err, diff)
 		}
 	})

@@ -39,6 +39,11 @@ type Report struct {
 	// PutDown counts the faults that the replay put down to jobs, and JobErrors says to which.
 	PutDown   uint64      `json:"putDownToJobs,omitzero"`
 	JobErrors []*JobError `json:"jobErrors,omitempty"`
+
+	// For a sum: every chip in order, the tallies by code, and whether a fact was of a kind that this version does not know.
+	all     []ChipReport
+	codes   map[npu.Code]Change
+	unknown bool
 }
 
 // Tally is what one policy did.
@@ -113,19 +118,20 @@ func (r *run) tally(side Side, decided, other []*pb.Fact) {
 	for _, f := range decided {
 		g := gistOf(f)
 		c := r.chip(g.chip)
-		t := &c.Recorded
-		if side == OnlyReplayed {
-			t = &c.Replayed
-		}
-		kind := history.KindEscalation
+		one, kind := Tally{Escalations: 1}, history.KindEscalation
 		switch {
 		case f.GetReleased() != nil:
-			t.Releases, kind = t.Releases+1, history.KindRelease
+			one, kind = Tally{Releases: 1}, history.KindRelease
 		case g.level == pb.Level_LEVEL_MANUALLY_SEPARATE_NPU:
-			t.Isolations++
-		default:
-			t.Escalations++
+			one = Tally{Isolations: 1}
 		}
+		change := Change{Recorded: one}
+		if side == OnlyReplayed {
+			change = Change{Replayed: one}
+		}
+		c.Recorded.add(change.Recorded)
+		c.Replayed.add(change.Replayed)
+		addCodes(r.report.codes, map[npu.Code]Change{npu.Code(g.code): change})
 		if slices.ContainsFunc(other, func(o *pb.Fact) bool { return gistOf(o) == g }) {
 			continue
 		}

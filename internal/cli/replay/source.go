@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/binary"
-	"fmt"
 	"iter"
 	"runtime"
 	"slices"
@@ -81,10 +80,10 @@ func (s *Source) recording(ctx context.Context, st stretch) (Recording, error) {
 			f := &pb.Fact{}
 			p, data := splitEntry(entry)
 			if p.class == classCheckpoint { // only the one that starts a recording needs its state
-				data = envelope(nil, data)
+				data = envelope(data)
 			}
 			if err := proto.Unmarshal(data, f); err != nil {
-				return fmt.Errorf("%w: %w", ErrDamaged, err)
+				return err
 			}
 			if p.class == classCheckpoint {
 				f.Body = &pb.Fact_Checkpoint{Checkpoint: &pb.Checkpoint{}}

@@ -180,6 +180,9 @@ func (c *copied) plan(marks []mark, since time.Time) (out plan) {
 			broken = unreadable
 		}
 		start, ok := p.start(since)
+		if p.marks[len(p.marks)-1].entry < c.whole {
+			broken, ok = cmp.Or(broken, lost), false
+		}
 		if !ok || last == nil {
 			passed = true
 			continue
