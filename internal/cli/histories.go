@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/npuguard/npuguard/internal/cli/replay"
+	"github.com/npuguard/npuguard/internal/cli/verb"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/view/explain"
 	"github.com/npuguard/npuguard/internal/view/term"
@@ -25,7 +26,7 @@ func bindHistories(cmd *cobra.Command, flags nodeFlags, since string) historyFla
 	cmd.ValidArgsFunction = nil // files
 	flags.offerNode(cmd)
 	cmd.Flags().BoolVar(&flags.target.all, "all", false, "go through the hub to every node")
-	return historyFlags{flags, cmd.Flags().String("since", since, "begin at the last checkpoint before this: "+sinceUsage)}
+	return historyFlags{flags, cmd.Flags().String("since", since, "begin at the last checkpoint before this: "+verb.SinceUsage)}
 }
 
 // check refuses flags that contradict each other, and reports whether they lead to the hub.
@@ -74,7 +75,7 @@ func (f historyFlags) readHub(ctx context.Context, progress func(float64)) (*rep
 	defer client.Close()
 	var now, since time.Time
 	if now, err = client.Now(ctx); err == nil {
-		since, err = parseSince(*f.since, now)
+		since, err = verb.ParseSince(*f.since, now)
 	}
 	if err != nil {
 		return nil, err
@@ -86,7 +87,7 @@ func (f historyFlags) readHub(ctx context.Context, progress func(float64)) (*rep
 func (f historyFlags) withJournal(cmd *cobra.Command, use func(replay.Recording) error) error {
 	return f.run(cmd, role.Observer, func(ctx context.Context, s *session) error {
 		explain.Notices(s.notes, s.node)
-		since, err := parseSince(*f.since, s.node.Time)
+		since, err := verb.ParseSince(*f.since, s.node.Time)
 		if err != nil {
 			return err
 		}

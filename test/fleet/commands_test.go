@@ -150,6 +150,7 @@ func TestMassIsolationAcrossTheFleetIsToldAndUndone(t *testing.T) {
 	b.isolate(t, 0, 1, 2)
 	status := d.await("status --all", `^MASS ISOLATION: 80E18005 isolated 5 chips on 2 nodes`)
 	d.run(0, "status --node "+b.Name, "!MASS")
+	checkReplay(t, d, a, b)
 	d.awaitText(scrape, `^npuguard_fleet_mass_isolation_chips{code="80E18005"} 5$`, `^npuguard_fleet_chips{state="isolated"} 5$`, `^npuguard_fleet_hub_up 1$`)
 	undo := regexp.MustCompile(`npuguard (release .*)`).FindStringSubmatch(status)[1]
 
