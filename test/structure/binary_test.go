@@ -2,6 +2,7 @@ package structure
 
 import (
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -19,5 +20,17 @@ func TestTheNodesBinaryLinksOnlyTheKubernetesTypesThatItUses(t *testing.T) {
 	slices.Sort(got)
 	if want := []string{"k8s.io/api/authorization/v1", "k8s.io/api/core/v1", "k8s.io/api/policy/v1"}; !slices.Equal(got, want) {
 		t.Errorf("it links %v, want %v: what needs more belongs in npuguard-cluster", got, want)
+	}
+}
+
+// The plugin runs on people's laptops, and reaches a node only through the API server.
+func TestThePluginLinksNothingOfANode(t *testing.T) {
+	out, err := exec.Command("go", "list", "-deps", "../../cmd/kubectl-npuguard").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	ofANode := regexp.MustCompile(`(?m)^.*(nats-io|npuguard/(services|internal/(bus|hub|driver|config))).*$`)
+	if found := ofANode.FindAllString(string(out), -1); len(found) > 0 {
+		t.Errorf("it links %v", found)
 	}
 }

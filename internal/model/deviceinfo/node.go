@@ -56,8 +56,8 @@ func RenderResetInfo(old string, health *pb.Health, marks []*pb.RepairMark) stri
 func NodeLabels(inventory *pb.Inventory, present map[string]string) map[string]string {
 	product := inventory.GetProduct()
 	labels := map[string]string{
-		"node.kubernetes.io/npu.chip.name": inventory.GetChipModel(),
-		"huawei.com/driver.version":        inventory.GetDriverVersion(),
+		LabelChipName:               inventory.GetChipModel(),
+		"huawei.com/driver.version": inventory.GetDriverVersion(),
 	}
 	if product != pb.Product_PRODUCT_310B {
 		labels["accelerator"] = "huawei-" + inventory.GetNamePrefix()
@@ -139,3 +139,6 @@ func NodeAnnotations(inventory *pb.Inventory, nodeIP string) map[string]string {
 	}
 	return annotations
 }
+
+// LabelChipName is on every Node that a device plugin has found chips on.
+const LabelChipName = "node.kubernetes.io/npu.chip.name"

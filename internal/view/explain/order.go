@@ -36,7 +36,7 @@ func Futile(release *pb.Command_Release, n *status.Node, c *status.Chip) string 
 	case c.State == status.Healthy:
 		return c.Name + " is healthy, so there is nothing to release"
 	}
-	return fmt.Sprintf(`%s is %s, but no rule or person made it so, and a release would change nothing: see "npuguard why %d"`, c.Name, c.State, c.ID)
+	return fmt.Sprintf(`%s is %s, but no rule or person made it so, and a release would change nothing: see "%s"`, c.Name, c.State, n.Command("why %d", c.ID))
 }
 
 // Applied says what a command changed, from the node before it and after it.

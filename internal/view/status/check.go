@@ -66,7 +66,7 @@ func (n *Node) checkOptions(c *Chip) (list []Advice) {
 	switch {
 	case len(n.Checkers) == 0 || c.Absent || c.Blind != "" || c.Answer.Cause == answer.Fault || c.Check != nil && c.Check.Awaited:
 	case len(c.Reasons) > 0 && c.Answer.Out && (c.State != Checking || c.Check.Failures > 0):
-		list = append(list, Advice{"To release it only if it passes a check now:", n.release(c) + " --check"})
+		list = append(list, Advice{"To release it only if it passes a check now:", n.Command("%s --check", releaseOf(c))})
 	case c.Check != nil && c.Check.Failures > 0 && c.Check.Started.IsZero():
 		list = append(list, Advice{"To check it again now:", n.Command(`check %d --reason "..."`, c.ID)})
 	}

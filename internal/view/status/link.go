@@ -38,7 +38,7 @@ func (n *Node) Command(format string, args ...any) string {
 		return "npuguard " + line
 	}
 	verb, rest, _ := strings.Cut(line, " ")
-	if slices.Contains([]string{"status", "why", "release", "isolate", "maintain", "reset", "pause", "resume"}, verb) && !strings.HasPrefix(rest, "--code") {
+	if slices.Contains([]string{"status", "why", "release", "isolate", "maintain", "reset", "pause", "resume"}, verb) && !strings.Contains(rest, "--check") {
 		return strings.TrimSpace("kubectl npuguard " + verb + " " + n.Node + " " + rest)
 	}
 	return "npuguard " + line + "  # on " + n.Node

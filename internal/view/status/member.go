@@ -85,10 +85,10 @@ func (c Chip) since() time.Time {
 	return pick.First(c.Faults, func(f Fault) bool { return f.Code == a.Code }).Since
 }
 
-// Summarise returns a node that was seen through the hub in brief.
+// Summarise returns a node in brief that was seen through the hub, or in its ConfigMap.
 func Summarise(n *Node) Member {
 	out := Member{
-		Node: n.Node, Link: *n.Hub, Chips: List(n.Chips, n.brief), Concerns: chipConcerns(n), Pauses: n.Resets.Pauses, PolicyHash: n.Policy.Hash,
+		Node: n.Node, Link: n.link(), Chips: List(n.Chips, n.brief), Concerns: chipConcerns(n), Pauses: n.Resets.Pauses, PolicyHash: n.Policy.Hash,
 		out: n.Out(), isolations: n.Isolations(), brake: n.Brake, resetting: n.Resets.Current != nil,
 	}
 	if s := n.Switches; s != nil {

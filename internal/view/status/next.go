@@ -158,11 +158,13 @@ func linkAdvice(c *Chip) []Advice {
 	return nil
 }
 
-func (n *Node) release(c *Chip) string {
+func (n *Node) release(c *Chip) string { return n.Command("%s", releaseOf(c)) }
+
+func releaseOf(c *Chip) string {
 	if slices.ContainsFunc(c.Reasons, func(r Reason) bool { return !r.Isolates() }) {
-		return n.Command(`release %d --all-levels --reason "..."`, c.ID)
+		return fmt.Sprintf(`release %d --all-levels --reason "..."`, c.ID)
 	}
-	return n.Command(`release %d --reason "..."`, c.ID)
+	return fmt.Sprintf(`release %d --reason "..."`, c.ID)
 }
 
 // releaseOptions promise no time: only the step has one.

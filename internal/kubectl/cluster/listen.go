@@ -1,0 +1,99 @@
+package cluster
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/npuguard/npuguard/internal/host/retry"
+	"github.com/npuguard/npuguard/internal/model/deviceinfo"
+)
+
+const (
+	// nodesPerSecond is about as fast as the one cmwriter of a cluster answers.
+	nodesPerSecond = 50
+	rewatchAfter   = 500 * time.Millisecond
+)
+
+// Post sends orders, and hears all their answers through one watch.
+type Post struct {
+	client   *Client
+	patience time.Duration
+	pace     *rate.Limiter
+	// Close ends the watch. That outlives an interrupt, as a withdrawal is still to be heard of.
+	Close func()
+
+	mu      sync.Mutex
+	inboxes map[string]chan deviceinfo.Object // by node; each holds only the newest version
+}
+
+// Listen opens the watch for these nodes. Patience is how long each has to answer.
+func (c *Client) Listen(ctx context.Context, nodes []string, patience time.Duration) (*Post, error) {
+	// From "0" a watch begins with each object as it is, so one that is opened again has missed nothing.
+	options := metav1.ListOptions{Watch: true, ResourceVersion: "0", LabelSelector: ours}
+	if len(nodes) == 1 {
+		options.LabelSelector, options.FieldSelector = "", fields.OneTermEqualSelector("metadata.name", deviceinfo.Name(nodes[0])).String()
+	}
+	watching, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	open := func() (watch.Interface, error) {
+		return configMaps(c.core.Get()).VersionedParams(&options, scheme.ParameterCodec).Watch(watching)
+	}
+	opened := context.AfterFunc(ctx, cancel)
+	w, err := open()
+	if opened(); err != nil {
+		cancel()
+		return nil, plain(err, "watch"+inOurs, operator)
+	}
+	var running sync.WaitGroup
+	p := &Post{
+		client: c, patience: patience, pace: rate.NewLimiter(nodesPerSecond, nodesPerSecond),
+		inboxes: map[string]chan deviceinfo.Object{}, Close: func() { cancel(); running.Wait() },
+	}
+	running.Go(func() {
+		for p.deliver(w); retry.Pause(watching, rewatchAfter); {
+			if w, err := open(); err == nil { // else the orders run out of patience, and say so
+				p.deliver(w)
+			}
+		}
+	})
+	return p, nil
+}
+
+func (p *Post) deliver(w watch.Interface) {
+	defer w.Stop()
+	for event := range w.ResultChan() {
+		cm, ok := event.Object.(*corev1.ConfigMap)
+		if !ok {
+			return
+		}
+		node, object, ok := objectOf(cm)
+		p.mu.Lock()
+		if inbox := p.inboxes[node]; ok && inbox != nil {
+			select {
+			case <-inbox:
+			default:
+			}
+			inbox <- object
+		}
+		p.mu.Unlock()
+	}
+}
+
+// inbox gets the versions of a node's ConfigMap until it is left.
+func (p *Post) inbox(node string) (_ <-chan deviceinfo.Object, leave func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.inboxes[node] = make(chan deviceinfo.Object, 1)
+	return p.inboxes[node], func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		delete(p.inboxes, node)
+	}
+}
