@@ -117,12 +117,12 @@ NODES ?= 100
 bench-repair:
 	go test -count=1 -timeout 1h -tags bench -v -run TestBenchRepair ./test/repair -seed $(SEED) -nodes $(NODES)
 
-# Needs helm, and a C cross compiler for the other architecture.
+# Needs helm, and a C cross compiler for the other architecture. BASE_URL is where the archives will be, for Krew's manifest.
 VERSION ?= $(shell git describe --tags --match 'v*' 2>/dev/null)
 DIST    ?= dist
 
 dist:
-	deploy/dist.sh '$(VERSION)' '$(DIST)'
+	deploy/dist.sh '$(VERSION)' '$(DIST)' '$(BASE_URL)'
 
 test-packaging:
 	go test -count=1 -timeout 30m -tags packaging ./test/packaging

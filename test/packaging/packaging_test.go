@@ -51,10 +51,11 @@ func works(t *testing.T, binary, version string) {
 func TestArchives(t *testing.T) {
 	t.Parallel()
 	dist := t.TempDir()
-	run(t, checkout(t), nil, "make", "dist", "VERSION=v0.0.1", "DIST="+dist)
-	if out := run(t, dist, nil, "sha256sum", "--check", "SHA256SUMS"); strings.Count(out, ": OK") != 3 || !strings.Contains(out, "npuguard-0.0.1.tgz") {
-		t.Errorf("want two archives and the chart:\n%s", out)
+	run(t, checkout(t), []string{smallPlugin(t)}, "make", "dist", "VERSION=v0.0.1", "DIST="+dist, "BASE_URL="+baseURL+"/")
+	if out := run(t, dist, nil, "sha256sum", "--check", "SHA256SUMS"); strings.Count(out, ": OK") != 10 || !strings.Contains(out, "npuguard-0.0.1.tgz") {
+		t.Errorf("want two archives for nodes, six of the plugin, its manifest and the chart:\n%s", out)
 	}
+	checkKrew(t, dist, "v0.0.1")
 	for arch, machine := range map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64} {
 		name := "npuguard-v0.0.1-linux-" + arch
 		run(t, dist, nil, "tar", "xzf", name+".tar.gz")
@@ -95,6 +96,9 @@ func TestModule(t *testing.T) {
 
 	run(t, bin, env, "go", "install", module+"/cmd/...@"+version)
 	works(t, filepath.Join(bin, "npuguard"), version)
+	if out := run(t, bin, nil, filepath.Join(bin, "kubectl-npuguard"), "version"); !strings.Contains(out, version) {
+		t.Errorf("the plugin's version is %q, want %s", out, version)
+	}
 
 	outside := t.TempDir()
 	for _, example := range []string{"webhook-plugin", "reset-log"} {
