@@ -74,7 +74,7 @@ func (s *sender) reset(ctx context.Context, n node, c *pb.Command) error {
 	o := &t.outcomes[0]
 	if o.Outcome == orders.Done || o.Outcome == orders.Failed {
 		begin() // a quick reset is over between two writes
-		if t.after != nil && t.after.Resets.Last.Fulfils(o.ID) {
+		if t.after != nil && t.after.Resets.Last.Fulfils(orders.FactID(o.ID)) {
 			explain.ResetEnded(s.out, t.after, t.after.Resets.Last)
 		} else if o.Outcome == orders.Done {
 			s.out.Line(term.Good.Text("The reset of "+chip.Name+" succeeded"), term.Plain.Text("."))
