@@ -9,7 +9,7 @@ import (
 // Cost is what faults really cost. The times are of chips, so two chips for an hour make two hours.
 type Cost struct {
 	Out  time.Duration // unhealthy, for whatever cause; in a reset that is the whole group
-	Held time.Duration // healthy and without a job, but kept from one for a reset
+	Held time.Duration // healthy, but kept from new jobs for a reset
 
 	Faults     int // harmful ones
 	Met        int // those of them that met a job
@@ -42,7 +42,7 @@ func (n *node) bookTime(d time.Duration) {
 		switch c := &n.chips[id]; {
 		case c.out:
 			b.out++
-		case c.job == nil && n.repair != nil:
+		case n.repair != nil:
 			b.held++
 		}
 	}

@@ -54,13 +54,14 @@ type Fleet struct {
 
 // Node is the past of one node. Its messages share parts, so clone one before changing it.
 type Node struct {
-	Name    string
-	StoreID string
-	Journal []*pb.JournalEntry // with sequences from 1
-	State   *pb.UpgraderState  // at the end
-	Usage   *pb.Usage          // at the end
-	End     stamp.Stamp
-	Bad     []BadChip
+	Name     string
+	StoreID  string
+	Journal  []*pb.JournalEntry // with sequences from 1
+	State    *pb.UpgraderState  // at the end
+	Resetter *pb.ResetterState  // at the end, with only its hold or reset
+	Usage    *pb.Usage          // at the end
+	End      stamp.Stamp
+	Bad      []BadChip
 
 	costs []booking
 }
@@ -88,6 +89,7 @@ func Name(i int) string { return fmt.Sprintf("sim-%04d", i) }
 func (f Fleet) Node(i int) *Node {
 	n := boot(f.withDefaults(), i)
 	n.run(f.To().Sub(f.From()))
+	n.tellVerdict(true) // so that the record vouches for the last hour
 	n.State, n.End = n.upgrader.State(), n.now
 	return n.Node
 }

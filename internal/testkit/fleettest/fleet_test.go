@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"testing"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -45,12 +46,22 @@ func TestTheFileAndTheRecordAgreeWithTheTruth(t *testing.T) {
 			t.Errorf("%s: the replay says %+v, and the truth is %+v", n.Name, r, truth)
 		}
 		var resets, parts int
+		var known, lost time.Duration
 		for _, e := range n.Record().Entries() {
+			for i, ms := range e.GetStretch().GetLengthsMs() {
+				length := time.Duration(ms) * time.Millisecond
+				if known += length; e.GetStretch().States[e.GetStretch().Spans[i]].GetCause() != pb.OutageCause_OUTAGE_CAUSE_UNSPECIFIED {
+					lost += length
+				}
+			}
 			if e.GetFact().GetResetFinished() != nil {
 				resets++
 			} else if e.GetFact().GetPartChanged() != nil {
 				parts++
 			}
+		}
+		if known != fleettest.Chips*f.To().Sub(f.From()) || (lost-truth.Out-truth.Held).Abs() > time.Second {
+			t.Errorf("%s: the record knows of %s, of which %s were lost, and the truth is %+v", n.Name, known, lost, truth)
 		}
 		gone := slices.DeleteFunc(n.Bad, func(c fleettest.BadChip) bool { return c.Replaced.IsZero() })
 		if resets != truth.Resets || parts != len(gone) {

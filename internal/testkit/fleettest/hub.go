@@ -114,7 +114,7 @@ func (m *Member) saveSnapshots(ctx context.Context) (err error) {
 	for r, s := range map[role.Role]*pb.Snapshot{
 		role.Detector:   {Body: &pb.Snapshot_Detector{Detector: &pb.DetectorState{Inventory: n.State.GetMemory().GetInventory()}}},
 		role.Upgrader:   {Body: &pb.Snapshot_Upgrader{Upgrader: n.State}},
-		role.Resetter:   {Body: &pb.Snapshot_Resetter{Resetter: &pb.ResetterState{}}},
+		role.Resetter:   {Body: &pb.Snapshot_Resetter{Resetter: n.Resetter}},
 		role.Hookrunner: {Body: &pb.Snapshot_Hookrunner{Hookrunner: &pb.HookrunnerState{}}},
 		role.Allocator:  {Body: &pb.Snapshot_Allocator{Allocator: &pb.AllocatorState{Usage: n.Usage}}},
 	} {

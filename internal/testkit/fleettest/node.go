@@ -10,6 +10,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/fact"
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/outage"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -36,7 +37,8 @@ type node struct {
 	chips     [Chips]chip
 	queue     queue
 	repair    *repair // nil if there is none
-	review    bool    // some chip's need of a reset may have changed
+	review    bool    // what keeps some chip out may have changed
+	told      told
 	resets    int
 }
 
@@ -88,6 +90,8 @@ func boot(f Fleet, index int) *node {
 	n.read(allChips()...)
 	n.publish(&pb.Fact{Body: &pb.Fact_Adoption{Adoption: &pb.Adoption{}}})
 	n.tellUsage()
+	n.tellVerdict(true)
+	n.Resetter, n.told.resetter = &pb.ResetterState{}, &pb.Outages{}
 	n.checkpoint()
 	n.queue.chance = n.chance(ofJobs)
 	n.planFaults()
@@ -118,12 +122,15 @@ func inventory() *pb.Inventory {
 
 // publish adds a fact to the journal, and after it what the upgrader decides of it.
 func (n *node) publish(f *pb.Fact) {
-	// Faults are the bulk, and are spared the search of the table.
-	subject, from := "fault.observed", role.Detector
-	if f.GetFaults() == nil {
-		kind := fact.KindOf(f)
-		subject, from = kind.Subject, kind.From[0]
+	if f.GetFaults() != nil { // the bulk, which is spared the search of the table
+		n.publishAs(role.Detector, "fault.observed", f)
+		return
 	}
+	kind := fact.KindOf(f)
+	n.publishAs(kind.From[0], kind.Subject, f)
+}
+
+func (n *node) publishAs(from role.Role, subject string, f *pb.Fact) {
 	s := n.sources[from]
 	s.serial++
 	f.Node, f.Source, f.Id, f.Stamp = n.Name, string(from), s.epoch+"-"+strconv.FormatUint(s.serial, 10), n.now.Proto()
@@ -171,13 +178,16 @@ func (n *node) settle() {
 		n.read(uint32(due[0]))
 	}
 	n.followHealth()
+	if again := n.age-n.told.at >= outage.Every; again || n.review {
+		n.tellVerdict(again)
+	}
 	n.tendRepair()
 	n.tendQueue()
 	every := n.upgrader.CheckpointEvery()
 	if n.age-n.checkpointed >= every || n.sequence()-n.checkpointAt >= upgrader.CheckpointEntries {
 		n.checkpoint()
 	}
-	if n.wake = n.checkpointed + every; next > 0 {
+	if n.wake = min(n.checkpointed+every, n.told.at+outage.Every); next > 0 {
 		n.wake = min(n.wake, n.age+next)
 	}
 }

@@ -19,7 +19,8 @@ const (
 type repair struct {
 	chip      uint32
 	announced bool
-	free      bool // of jobs, so the reset is planned or runs
+	free      bool      // of jobs, so the reset is planned or runs
+	reset     *pb.Reset // once it runs
 }
 
 // followHealth ends the job of a chip that has gone out, and calls the person.
@@ -91,7 +92,8 @@ func (n *node) tendRepair() {
 
 func (n *node) hold(id uint32) {
 	r := &repair{chip: id, announced: len(n.pods()) > 0}
-	if n.repair = r; !r.announced {
+	n.repair = r
+	if n.tellRepair(); !r.announced {
 		return
 	}
 	n.drainStep(pb.DrainStep_KIND_BEGAN, "")
@@ -117,7 +119,7 @@ func (n *node) reset() {
 		if n.repair.announced {
 			n.drainStep(pb.DrainStep_KIND_ENDED, "the reset cannot start")
 		}
-		n.repair, n.review = nil, true
+		n.endRepair()
 		return
 	}
 	n.resets++
@@ -126,6 +128,8 @@ func (n *node) reset() {
 		Product: n.inventory.GetProduct(), Codes: codes, TokensLeft: 2, StartedMs: n.now.Wall.UnixMilli(),
 	}
 	n.publish(&pb.Fact{Body: &pb.Fact_ResetStarted{ResetStarted: &pb.ResetStarted{Info: info}}})
+	n.repair.reset = info
+	n.tellRepair()
 	for _, member := range allChips() {
 		n.raise(member, &fault{code: npu.CodeDropped, resets: 1})
 	}
@@ -147,5 +151,12 @@ func (n *node) finish(info *pb.Reset) {
 	}
 	n.publish(&pb.Fact{Body: &pb.Fact_ResetFinished{ResetFinished: &pb.ResetFinished{Info: info, Result: result, FinishedMs: n.now.Wall.UnixMilli()}}})
 	n.book(cost)
+	n.endRepair()
+}
+
+// endRepair lets the upgrader speak first, as the fence is lifted only once it has judged the reset.
+func (n *node) endRepair() {
+	n.tellVerdict(false)
 	n.repair, n.review = nil, true
+	n.tellRepair()
 }
