@@ -19,12 +19,12 @@ import (
 // fleetHistory is the default --since with --all. A week of a fleet's journal can be gigabytes.
 const fleetHistory = "1h"
 
-func fleetStatus(ctx context.Context, s *fleetSession) error {
+func fleetStatus(ctx context.Context, s *fleetSession, wide bool) error {
 	f, err := nodelink.ReadFleet(ctx, s.client)
 	if err != nil {
 		return err
 	}
-	return s.show(f, func(p *term.Printer) { explain.Fleet(p, f) })
+	return s.show(f, func(p *term.Printer) { explain.Fleet(p, f, wide) })
 }
 
 // nodes describes every node, and says which of them the hub cannot vouch for.

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -21,7 +22,8 @@ services, the policy and its problems, and what the resetter is doing.
 
 A service that is down is named, and what it last saved is shown.
 
-With --all it sums up the fleet, and lists only the nodes that need attention.`,
+With --all it sums up the fleet. It lists each chip that is out, with its code, the code's words,
+its age, its job and its next step, and then the nodes that need attention.`,
 		Example: `  npuguard status
   npuguard status --all
   npuguard status --json | jq -r '.chips[] | select(.unhealthy).name'`,
@@ -33,12 +35,16 @@ With --all it sums up the fleet, and lists only the nodes that need attention.`,
 		},
 	}
 	flags := bindNodeFlags(cmd)
+	wide := cmd.Flags().Bool("wide", false, "with --all, also show each chip's level, return, serial number and whole cause")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if *wide {
+			return errors.New("--wide is for the fleet's table: add --all")
+		}
 		return flags.run(cmd, role.Observer, func(_ context.Context, s *session) error {
 			return s.show(s.node, func(p *term.Printer) { explain.Status(p, s.node) })
 		})
 	}
 	flags.offerNode(cmd)
-	flags.offerAll(cmd, role.Observer, fleetStatus)
+	flags.offerAll(cmd, role.Observer, func(ctx context.Context, s *fleetSession) error { return fleetStatus(ctx, s, *wide) })
 	return cmd
 }

@@ -88,7 +88,7 @@ func TestTheFleetListsAPersonsStepsFirst(t *testing.T) {
 		members = append(members, status.Summarise(build(in)))
 	}
 	fleet := status.BuildFleet(members, nil, nil, time.UnixMilli(nowMs))
-	expect(t, `\nNext      b, chip 0: inspect by a person\n +a, chip 0: reset by npuguard\n\nFor one node`, func(p *term.Printer) { explain.Fleet(p, fleet) })
+	expect(t, `\nNext      b, chip 0: inspect by a person\n +a, chip 0: reset by npuguard\n\nFor one node`, func(p *term.Printer) { explain.Fleet(p, fleet, false) })
 }
 
 func TestNoChipIsCalledHealthyFromStaleState(t *testing.T) {

@@ -48,8 +48,8 @@ func standing(s status.Standing) term.Cell {
 	return term.Bad.Text(string(s))
 }
 
-// Fleet shows the totals, and the nodes that need attention.
-func Fleet(p *term.Printer, f status.Fleet) {
+// Fleet shows the totals, the chips that are out, and the nodes that need attention.
+func Fleet(p *term.Printer, f status.Fleet, wide bool) {
 	cells, total := tally(status.Standings(), f.Nodes, standing)
 	p.Line(slices.Concat([]term.Cell{term.Bold.Text(words.Count(total, "node"))}, cells, []term.Cell{term.Dim.Text("  " + term.Dated(f.Time))})...)
 	cells, total = tally(status.States(), f.Chips, state)
@@ -64,6 +64,10 @@ func Fleet(p *term.Printer, f status.Fleet) {
 	mass(p, f.Mass, f.Time, func(format string, args ...any) string { return "npuguard " + fmt.Sprintf(format, args...) + " --all" })
 	brake(p, f.Brake, f.Time)
 	p.Paragraph()
+	if len(f.Out) > 0 {
+		Out(p, f.Out, f.Time, wide)
+		p.Paragraph()
+	}
 	if len(f.Attention) == 0 {
 		p.Linef("No node needs attention.")
 		return
