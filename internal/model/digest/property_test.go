@@ -101,7 +101,7 @@ func filled[M proto.Message](f filler, m M) M {
 func TestAnyNodeFitsAndKeepsEveryChipThatIsOut(t *testing.T) {
 	losses := map[string]bool{}
 	for seed, f := range []filler{
-		{chips: 2, entries: 1, bytes: 8}, {chips: 2, entries: 5, bytes: 6}, {chips: 2, entries: 8, bytes: 16}, {chips: 4, entries: 3, bytes: 256},
+		{chips: 2, entries: 1, bytes: 8}, {chips: 2, entries: 6, bytes: 6}, {chips: 2, entries: 8, bytes: 16}, {chips: 4, entries: 3, bytes: 256},
 		{chips: 16, entries: 128, bytes: 64}, {chips: 64, entries: 2, bytes: 1024}, {chips: 256, entries: 1, bytes: 1}, {chips: 256, entries: 4, bytes: 256},
 	} {
 		f.Rand = seeded(uint64(seed))
