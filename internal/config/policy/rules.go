@@ -49,11 +49,19 @@ func compileRules(src configfile.Source, lastGood *pb.Rules, table *pb.CodeTable
 	return rules, report.Problems()
 }
 
+func fileFields() []string {
+	return []string{"FaultFrequency", "FaultDuration", "AutofillReleaseTimeWindow", "GraceTolerance"}
+}
+
+func frequencyFields() []string {
+	return []string{"EventId", "TimeWindow", "Times", "FaultHandling", "ReleaseTimeWindow", fieldProbation, fieldBackoff, fieldMaxReleases}
+}
+
 func countRules(r *pb.Rules) int { return len(r.GetFrequency()) + len(r.GetDuration()) }
 
 // readRules gives nil if the file is refused. It lets amend change each valid frequency rule.
 func readRules(root configfile.Value, lastGood *pb.Rules, codes *codeCheck, amend func(configfile.Object, *pb.FrequencyRule)) *pb.Rules {
-	file, ok := root.Object("FaultFrequency", "FaultDuration", "AutofillReleaseTimeWindow", "GraceTolerance")
+	file, ok := root.Object(fileFields()...)
 	if !ok {
 		return nil
 	}
@@ -72,7 +80,7 @@ func readRules(root configfile.Value, lastGood *pb.Rules, codes *codeCheck, amen
 	}
 	rules := &pb.Rules{
 		Frequency: section[*pb.FrequencyRule]{
-			fields: []string{"EventId", "TimeWindow", "Times", "FaultHandling", "ReleaseTimeWindow", fieldProbation, fieldBackoff, fieldMaxReleases},
+			fields: frequencyFields(),
 			read: func(o configfile.Object) (*pb.FrequencyRule, bool) {
 				r, ok := readFrequency(o)
 				if ok {

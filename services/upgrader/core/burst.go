@@ -137,6 +137,9 @@ func dayOf(ms int64) int64 { return ms / (24 * time.Hour).Milliseconds() }
 // uncount takes back the occurrences at the times that match, and the escalation by frequency that needed them.
 // It goes by Unix milliseconds, which is all that a reason keeps of its occurrences.
 func (u *Upgrader) uncount(c *chip, t *track, matches func(ms int64) bool, why string) {
+	if u.watcher != nil {
+		u.watcher.TakenBack(c.id(), t.code, matches)
+	}
 	// One that a storm has merged stands for older ones too.
 	gone := func(o occurrence) bool { return o.merged == 0 && matches(o.at.Wall.UnixMilli()) }
 	t.occurrences, t.long = slices.DeleteFunc(t.occurrences, gone), slices.DeleteFunc(t.long, gone)

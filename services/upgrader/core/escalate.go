@@ -32,6 +32,7 @@ func (u *Upgrader) judgeDuration(c *chip, t *track) {
 	}
 	if !t.putDown {
 		t.long = latest(append(t.long, occurrence{at: t.onset}), maxOccurrences)
+		u.tellOutlasted(c, t)
 	}
 	u.escalateByDuration(c, t, t.onset, t.seen)
 	u.judgeFrequency(c, t, t.onset)

@@ -54,7 +54,9 @@ func (u *Upgrader) occur(c *chip, t *track, e *pb.FaultEvent, at stamp.Moment) {
 		u.begin(c, t, at)
 		u.traceDecision(c, t, tracespan.Context(e.GetTraceparent()))
 	}
-	if !u.excuses(c, t.code, at) && !u.maintained(c) {
+	excused := u.excuses(c, t.code, at) || u.maintained(c)
+	u.tellOccurred(c, t, at, int(min(e.GetRepeats(), maxOccurrences-1))+1, excused)
+	if !excused {
 		for range min(e.GetRepeats(), maxOccurrences-1) + 1 {
 			t.occurrences = append(t.occurrences, occurrence{at: at})
 		}
@@ -92,6 +94,9 @@ func (u *Upgrader) end(c *chip, t *track, at stamp.Moment, witnessed bool) {
 	}
 	t.active, t.seen = false, at
 	excused := t.excused && at.Elapsed <= u.reset.Until.Elapsed
+	if u.watcher != nil {
+		u.watcher.Ended(c.id(), t.code, at.Elapsed, excused)
+	}
 	for _, r := range c.standing() {
 		if r.concerns(t.code) && !excused {
 			r.quietSince = &at

@@ -54,6 +54,7 @@ type Upgrader struct {
 	factID  string       // of the fact being applied
 	now     stamp.Moment // of that fact, or of the event or reading in it, as a [life] counts time
 	effects Effects      // not yet handed out
+	watcher Watcher      // nil in a service
 }
 
 // Effects is what follows from one fact.
