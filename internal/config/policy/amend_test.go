@@ -1,9 +1,8 @@
 package policy_test
 
 import (
+	"strings"
 	"testing"
-
-	"github.com/stretchr/testify/require"
 
 	"github.com/npuguard/npuguard/internal/config/configfile"
 	"github.com/npuguard/npuguard/internal/config/policy"
@@ -30,9 +29,12 @@ func TestAmendKeepsWhatItDoesNotChange(t *testing.T) {
 ]}`,
 	} {
 		text, err := policy.Amend(configfile.Source{Name: "rules", Data: []byte(was)}, changes)
-		require.NoError(t, err, was)
-		require.Equal(t, want+"\n", string(text))
+		if err != nil || string(text) != want+"\n" {
+			t.Errorf("%s gives %v and\n%s\nwant\n%s", was, err, text, want)
+		}
 	}
 	_, err := policy.Amend(configfile.Source{Name: "rules", Data: []byte(`{"FaultFrequency": [7]}`)}, changes)
-	require.ErrorContains(t, err, "the rules cannot be changed: rules:1:")
+	if err == nil || !strings.Contains(err.Error(), "the rules cannot be changed: rules:1:") {
+		t.Errorf("a file with an error gives %v", err)
+	}
 }

@@ -1,0 +1,164 @@
+package tune
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/npuguard/npuguard/internal/cli/replay"
+	"github.com/npuguard/npuguard/internal/model/pick"
+	"github.com/npuguard/npuguard/internal/model/words"
+	"github.com/npuguard/npuguard/internal/view/term"
+)
+
+// shownCodes bounds the tables of codes that do not change, and shownNames a list of names. The JSON has all.
+const shownCodes, shownNames = 10, 5
+
+// Print shows all of the report but the policy's text, which is to follow it.
+func (r Report) Print(p *term.Printer) {
+	if r.Nodes == 0 {
+		replay.PrintLacks(p, r.Lacks)
+		p.Linef("Nothing is proposed: nothing has been recorded yet.")
+		return
+	}
+	p.Line(term.Bold.Text(words.Count(r.Nodes, "node")), term.Plain.Textf(" from %s to %s", term.Dated(r.From), term.Dated(r.To)))
+	p.Linef("Rules are chosen on the part before %s. The later part only shows how they fared.", term.Dated(r.Split))
+	p.Linef("A fault that meets a job costs %g chip-hours (--fault-price). Figures are for all nodes and codes together.", r.Price)
+	replay.PrintLacks(p, r.Lacks)
+	p.Paragraph()
+	r.printCodes(p)
+	r.printLimits(p)
+	if r.Proposed == nil {
+		p.Line(term.Bold.Text("Nothing is proposed"), term.Plain.Text(": "+r.whyNothing()+"."))
+		return
+	}
+	p.Table("", [][]term.Cell{
+		costHeader("POLICY"), costRow("in force", r.InForce, term.Plain), costRow("proposed", *r.Proposed, term.Plain),
+	})
+	p.Paragraph()
+	if gain := r.InForce.Later.Total - r.Proposed.Later.Total; gain > 0 {
+		p.Line(term.Good.Textf("On the part that it did not see, the proposal costs %.0f chip-hours less.", gain))
+	} else {
+		p.Line(term.Bad.Textf("On the part that it did not see, the proposal gains nothing: it costs %.0f chip-hours more.", 0-gain),
+			term.Plain.Text(" Wait for more history."))
+	}
+	if !r.FromFile {
+		p.Linef("The file is made from the recorded rules. To keep your own file's comments and GraceTolerance, give --config-dir.")
+	}
+	p.Linef("The proposed faultCustomization.json:")
+	p.Paragraph()
+}
+
+func (r Report) with(verdict Verdict) []string {
+	return pick.Each(pick.All(r.Codes, func(c CodeReport) bool { return c.Verdict == verdict }), func(c CodeReport) string { return c.Code })
+}
+
+func (r Report) whyNothing() string {
+	switch {
+	case len(r.with(Chance)) > 0:
+		return fmt.Sprintf("what the best of %d candidates gained could be chance", r.Tried)
+	case r.Tried > 0:
+		return fmt.Sprintf("none of %d candidates did better than the rules in force", r.Tried)
+	}
+	return "there are too few faults to go by"
+}
+
+func (r Report) printCodes(p *term.Printer) {
+	verdicts := map[Verdict]term.Cell{
+		Changed: term.Good.Text("another rule does better"),
+		Best:    term.Plain.Text("no candidate does better"),
+		Chance:  term.Plain.Text("a candidate does better, but that could be chance"),
+	}
+	var unchanged []string
+	for _, c := range r.Codes {
+		if len(c.Rules) == 0 {
+			continue
+		}
+		if c.Verdict != Changed {
+			if unchanged = append(unchanged, c.Code); len(unchanged) > shownCodes {
+				continue
+			}
+		}
+		p.Line(term.Bold.Text(c.Code), term.Plain.Textf(", %s in the earlier part: ", words.Count(c.Faults, "fault")), verdicts[c.Verdict])
+		rows := [][]term.Cell{costHeader("RULE")}
+		for _, row := range c.Rules {
+			switch {
+			case row.InForce:
+				rows = append(rows, append(costRow(row.words(), row.Parts, term.Bold), term.Bold.Text("<- in force")))
+			case row.Proposed:
+				rows = append(rows, append(costRow(row.words(), row.Parts, term.Good), term.Good.Text("<- proposed")))
+			default:
+				rows = append(rows, costRow(row.words(), row.Parts, term.Plain))
+			}
+		}
+		p.Table("  ", rows)
+		p.Paragraph()
+	}
+	notes := 0
+	for _, note := range []struct {
+		text  string
+		codes []string
+	}{
+		{"Also unchanged, with their figures in --json", unchanged[min(len(unchanged), shownCodes):]},
+		{fmt.Sprintf("Not searched, with under %d faults in the earlier part", fewestFaults), r.with(TooFew)},
+		{"Not searched, as their rules keep no chip out", r.with(Mild)},
+	} {
+		if len(note.codes) > 0 {
+			p.Linef("%s: %s", note.text, some(note.codes))
+			notes++
+		}
+	}
+	if notes > 0 {
+		p.Paragraph()
+	}
+}
+
+func (r Report) printLimits(p *term.Printer) {
+	p.Line(term.Bold.Text("What the history cannot tell"))
+	p.Linef("  An isolated chip ran no job, so the %.0f chip-hours for which the recorded rules kept chips out do not show them sound.", r.BlindHours)
+	p.Linef("  A rule that would have had them in service is charged UNSEEN faults, at the pace that each had before.")
+	p.Linef("  A chip that is out when a part ends is charged AFTER it for the rest of its wait: 7 days at most, and if only a person releases it.")
+	if len(r.NoUsage) > 0 {
+		p.Line(term.Warn.Textf("  Usage is not known on %s, as with no allocator, so each harmful fault there is taken to have met a job: %s",
+			words.Count(len(r.NoUsage), "node"), some(r.NoUsage)))
+	}
+	if len(r.OtherRules) > 0 {
+		p.Line(term.Warn.Textf("  The rules that are taken to be in force are not the last recorded on %s: %s", words.Count(len(r.OtherRules), "node"), some(r.OtherRules)))
+	}
+	p.Paragraph()
+}
+
+func some(names []string) string {
+	if more := len(names) - shownNames; more > 0 {
+		names = append(slices.Clone(names[:shownNames]), fmt.Sprintf("and %d more", more))
+	}
+	return strings.Join(names, ", ")
+}
+
+func (r Row) words() string {
+	switch {
+	case r.Times == 0:
+		return "none"
+	case r.Release == 0:
+		return fmt.Sprintf("%d in %s, until a person", r.Times, words.Seconds(r.Window))
+	}
+	return fmt.Sprintf("%d in %s, %s quiet", r.Times, words.Seconds(r.Window), words.Seconds(r.Release))
+}
+
+func costHeader(first string) []term.Cell {
+	return term.Header(first, "EARLIER: HOURS+AFTER", "FAULTS+UNSEEN", "COST", "LATER: HOURS+AFTER", "FAULTS+UNSEEN", "COST", "")
+}
+
+func costRow(label string, costs Parts, style term.Style) []term.Cell {
+	pair := func(seen, assumed float64) term.Cell {
+		if assumed < 0.5 {
+			return style.Textf("%.0f", seen)
+		}
+		return style.Textf("%.0f+%.0f", seen, assumed)
+	}
+	row := []term.Cell{style.Text(label)}
+	for _, c := range []Cost{costs.Earlier, costs.Later} {
+		row = append(row, pair(c.ChipHours, c.HoursAfter), pair(c.Faults, c.Unseen), style.Textf("%.0f", c.Total))
+	}
+	return row
+}
