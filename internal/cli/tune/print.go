@@ -115,9 +115,9 @@ func (r Report) printCodes(p *term.Printer) {
 
 func (r Report) printLimits(p *term.Printer) {
 	p.Line(term.Bold.Text("What the history cannot tell"))
-	p.Linef("  An isolated chip ran no job, so the %.0f chip-hours for which the recorded rules kept chips out do not show them sound.", r.BlindHours)
-	p.Linef("  A rule that would have had them in service is charged UNSEEN faults, at the pace that each had before.")
-	p.Linef("  A chip that is out when a part ends is charged AFTER it for the rest of its wait: 7 days at most, and if only a person releases it.")
+	p.Linef("  An isolated chip ran no job, so its quiet time does not show that it was sound. The recorded rules kept chips out for %.0f hours.", r.BlindHours)
+	p.Linef("  A rule that would have had such a chip in service is charged UNSEEN faults, at the pace that the chip had before.")
+	p.Linef("  A chip that is out when a part ends is charged the rest of its wait (AFTER), up to 7 days. Waiting for a person counts as 7 days.")
 	if len(r.NoUsage) > 0 {
 		p.Line(term.Warn.Textf("  Usage is not known on %s, as with no allocator, so each harmful fault there is taken to have met a job: %s",
 			words.Count(len(r.NoUsage), "node"), some(r.NoUsage)))

@@ -61,7 +61,7 @@ func candidates(inForce rule) []rule {
 // Freed is when people released the chip. A span that is open at cut lasts for the rest of its wait, up to the horizon.
 type judge func(spans []span, r rule, faults []fault, freed []int64, cut int64) []span
 
-// quick is the judge of the search. A property test holds it equal to [byCore], which is a hundred times slower.
+// quick is the judge of the search. A property test holds it equal to [byCore], which is far slower.
 func quick(spans []span, r rule, faults []fault, freed []int64, cut int64) []span {
 	if r.Times == 0 {
 		return spans
