@@ -11,10 +11,14 @@ One service's DaemonSet. It takes a dict:
   driver   whether it calls the driver
   env      its own variables, which the commands that are run in its pod see too
   joins    whether a second container keeps its credential for the hub
+  group    one of "npuguard.policyGroups", if it is for those nodes alone
 */}}
 {{- define "npuguard.daemonSet" -}}
 {{- $v := .root.Values }}
-{{- $name := print (include "npuguard.name" .root) "-" .name }}
+{{- $group := .group | default dict }}
+{{- /* A DaemonSet's selector cannot change, so only another component keeps a group's pods out of it. */}}
+{{- $component := print .name ($group.suffix | default "") }}
+{{- $name := print (include "npuguard.name" .root) "-" $component }}
 {{- $isService := hasKey $v.services .name }}
 {{- $own := get $v.services .name | default dict }}
 {{- $image := $own.image | default dict }}
@@ -55,12 +59,12 @@ metadata:
   namespace: {{ .root.Release.Namespace | quote }}
   labels:
     {{- include "npuguard.labels" .root | nindent 4 }}
-    app.kubernetes.io/component: {{ .name }}
+    app.kubernetes.io/component: {{ $component }}
 spec:
   selector:
     matchLabels:
       {{- include "npuguard.podLabels" .root | nindent 6 }}
-      app.kubernetes.io/component: {{ .name }}
+      app.kubernetes.io/component: {{ $component }}
   updateStrategy:
     # No surge: two copies of a service cannot share a node.
     rollingUpdate:
@@ -69,7 +73,7 @@ spec:
     metadata:
       labels:
         {{- include "npuguard.podLabels" .root | nindent 8 }}
-        app.kubernetes.io/component: {{ .name }}
+        app.kubernetes.io/component: {{ $component }}
         {{- with merge dict ($own.podLabels | default dict) $v.podLabels }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
@@ -77,7 +81,7 @@ spec:
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
-      {{- include "npuguard.placement" .root | nindent 6 }}
+      {{- include "npuguard.placement" (dict "root" .root "affinity" $group.affinity) | nindent 6 }}
       {{- if $isService }}
       hostNetwork: true
       dnsPolicy: ClusterFirstWithHostNet
@@ -184,9 +188,9 @@ spec:
         {{- end }}
 {{- end }}
 
-{{/* All services must land on the same nodes, so none has a placement of its own. */}}
+{{/* All services must land on the same nodes, so none has a placement of its own. "affinity" is a policy group's share of them. */}}
 {{- define "npuguard.placement" -}}
-{{- $v := .Values -}}
+{{- $v := .root.Values -}}
 nodeSelector:
   {{- if $v.nodeSelector }}
   {{- toYaml $v.nodeSelector | nindent 2 }}
@@ -196,8 +200,8 @@ nodeSelector:
   workerselector: dls-worker-node
   {{- end }}
 affinity:
-  {{- if $v.affinity }}
-  {{- toYaml $v.affinity | nindent 2 }}
+  {{- with .affinity | default $v.affinity }}
+  {{- toYaml . | nindent 2 }}
   {{- else }}
   nodeAffinity:
     requiredDuringSchedulingIgnoredDuringExecution:

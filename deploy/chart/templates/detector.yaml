@@ -1,6 +1,5 @@
 {{- $args := list "detector" }}
-{{- $volumes := list (dict "name" "config" "path" "/etc/npuguard" "readOnly" true
-  "source" (dict "configMap" (dict "name" (include "npuguard.faultConfig" .) "optional" true))) }}
+{{- $volumes := list }}
 {{- /* Variables, so that the doctor in this pod sees them too. */}}
 {{- $env := dict "NPUGUARD_DRY_RUN" .Values.dryRun "NPUGUARD_SINGLE_DIE" (.Values.singleDie | default false) }}
 {{- $env = merge $env (include "npuguard.offerEnv" . | fromJson) }}
@@ -15,4 +14,4 @@ An upgrade with --reuse-values may lack the value. */}}
   {{- $volumes = append $volumes (dict "name" "ras-net" "path" "/ras-net"
     "source" (dict "hostPath" (dict "path" .Values.hostPaths.rasNetRoot "type" "DirectoryOrCreate"))) }}
 {{- end }}
-{{- include "npuguard.daemonSet" (dict "root" . "name" "detector" "args" $args "env" $env "folders" (list "detector") "volumes" $volumes "driver" true "hostPID" true) }}
+{{- include "npuguard.daemonSetsByPolicy" (dict "root" . "name" "detector" "args" $args "env" $env "folders" (list "detector") "volumes" $volumes "driver" true "hostPID" true) }}

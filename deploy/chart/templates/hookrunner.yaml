@@ -1,10 +1,14 @@
 {{- $h := .Values.hooks }}
 {{- $name := include "npuguard.name" . }}
-{{- $list := ternary (include "npuguard.faultConfig" .) (print $name "-plugins") (empty $h.plugins) }}
 {{- $executables := $h.volume | default (dict "configMap" (dict "name" (print $name "-scripts") "defaultMode" 0755)) }}
-{{- $volumes := list
-  (dict "name" "config" "path" "/etc/npuguard" "readOnly" true "source" (dict "configMap" (dict "name" $list "optional" true)))
-  (dict "name" "hooks" "path" "/opt/npuguard/hooks" "readOnly" true "source" $executables) }}
+{{- $volumes := list (dict "name" "hooks" "path" "/opt/npuguard/hooks" "readOnly" true "source" $executables) }}
+{{- $template := "npuguard.daemonSetsByPolicy" }}
+{{- if $h.plugins }}
+  {{- /* It then reads nothing of the fault configuration. */}}
+  {{- $template = "npuguard.daemonSet" }}
+  {{- $source := dict "configMap" (dict "name" (print $name "-plugins") "optional" true) }}
+  {{- $volumes = prepend $volumes (dict "name" "config" "path" "/etc/npuguard" "readOnly" true "source" $source) }}
+{{- end }}
 {{- $args := list "hookrunner" (print "--dry-run=" .Values.dryRun) }}
 {{- $webhook := $h.webhook | default dict }}
 {{- with $webhook.secretName }}
@@ -16,7 +20,7 @@
 {{- if and $webhook.template (not $h.plugins) }}
   {{- fail "hooks.webhook.template needs hooks.plugins: list the plugins there, or put webhookTemplate.json beside them in the fault configuration" }}
 {{- end }}
-{{- include "npuguard.daemonSet" (dict "root" . "name" "hookrunner" "args" $args "folders" (list "hookrunner") "volumes" $volumes "driver" true "hostPID" true
+{{- include $template (dict "root" . "name" "hookrunner" "args" $args "folders" (list "hookrunner") "volumes" $volumes "driver" true "hostPID" true
   "env" (dict "NPUGUARD_HOOKS_DIR" "/opt/npuguard/hooks")) }}
 {{- if not $h.volume }}
 ---
