@@ -31,6 +31,7 @@ type member struct {
 	pause          *pb.ResetPause
 	switches       *pb.SwitchHealth
 	silent, behind bool
+	canary         bool // it has other rules than the rest
 }
 
 // stay joins, and keeps the hub believing it for as long as the test takes.
@@ -57,7 +58,10 @@ func (m member) join(ctx context.Context, n *hubtest.SimNode) error {
 	for id := range uint32(16) {
 		health.Chips = append(health.Chips, &pb.ChipHealth{Chip: &pb.Chip{Id: id, Name: fmt.Sprint("Ascend910-", id), ResetGroup: []uint32{id}}})
 	}
-	upgrader := &pb.UpgraderState{Health: health, Switches: m.switches}
+	upgrader := &pb.UpgraderState{Health: health, Switches: m.switches, Policy: &pb.Policy{}}
+	if m.canary {
+		upgrader.Policy.Rules = &pb.Rules{AutofillReleaseSeconds: 60}
+	}
 	if len(m.isolated) > 0 {
 		upgrader.Glossary = &pb.Glossary{Entries: []*pb.Glossary_Entry{{Code: uint64(flaky), Title: "<b>a word</b>"}}}
 	}

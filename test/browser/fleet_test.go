@@ -36,7 +36,7 @@ func TestFleetPage(t *testing.T) {
 
 	began := time.Now().Add(-5 * time.Minute) // so the chips return "in 3h" and some minutes for most of an hour
 	for name, m := range map[string]member{
-		"worker-1": {switches: &pb.SwitchHealth{}},
+		"worker-1": {switches: &pb.SwitchHealth{}, canary: true},
 		"worker-2": {isolated: []uint32{5, 12, 14}, checking: []uint32{3}, switches: deadPort(began)},
 		"worker-3": {isolated: []uint32{0}, faulty: []uint32{1}, maintained: []uint32{8}, heldBack: []uint32{9}, pause: &pb.ResetPause{Who: "ana", Why: "new cables"}},
 		"worker-4": {isolated: []uint32{7}, silent: true, switches: &pb.SwitchHealth{}},
@@ -211,8 +211,13 @@ func fleetIsFiltered(b *tab) {
 	b.do(chromedp.Click(`#chips-total a[data-key="unhealthy"]`))
 	b.awaitMembers("worker-3")
 	b.await(`document.querySelector("#filter").value === "unhealthy"`)
+	b.awaitText("#policies a:first-of-type", "on 4 nodes")
+	b.do(chromedp.Click("#policies a:last-of-type"))
+	b.awaitMembers("worker-1")
+	b.awaitText(".member .policy", "policy "+evaluate[string](b, `document.querySelector("#filter").value`))
 	b.visit("")
 	b.awaitMembers(allMembers)
+	b.await(`document.querySelectorAll(".member .policy").length === 1`)
 }
 
 func fleetShowsBothPauses(b *tab, h *hubtest.Hub) {
