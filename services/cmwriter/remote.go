@@ -31,12 +31,12 @@ func Trim(s *pb.Snapshot) {
 	s.Outbox = nil
 	if resetter := s.GetResetter(); resetter != nil {
 		resetter.Commands = pick.All(resetter.Commands, func(r *pb.CommandResult) bool { _, ours := orders.OfFact(r.GetId()); return ours })
-		resetter.Memory, resetter.Blocked = nil, nil
+		resetter.Memory = nil
 	}
 	if allocator := s.GetAllocator(); allocator != nil {
 		allocator.Memory = nil
 	}
 	if upgrader := s.GetUpgrader(); upgrader != nil {
-		upgrader.Memory, upgrader.SwitchMemory, upgrader.Policy = nil, nil, &pb.Policy{Table: upgrader.GetPolicy().GetTable()}
+		upgrader.Memory, upgrader.SwitchMemory = nil, &pb.SwitchMemory{Table: upgrader.GetSwitchMemory().GetTable()} // for the policy's hash
 	}
 }

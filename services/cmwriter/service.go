@@ -140,6 +140,7 @@ func (s *service) call(ctx context.Context, r core.Request) (a core.Answer) {
 		a.ServerTime, a.Err = s.Kube.Now(ctx)
 	case core.SendCommand:
 		a.Err = s.Send(ctx, r.Command)
+	case core.AwaitTurn: // which Admit has done
 	case core.Pause:
 		retry.Pause(ctx, r.Pause)
 	}

@@ -73,7 +73,7 @@ func Run(ctx context.Context, opts shell.Options, api *kube.Client, access hub.A
 		c := &cluster{
 			opts: opts, kube: api, hub: client, tracer: tracer, members: map[string]*member{},
 			configMaps: watchConfigMaps(api), nodes: watchNodes(api), election: election,
-			writes: newTurns(opts.Clock, writeRate), extras: newTurns(opts.Clock, (writeRate+3)/4),
+			writes: newTurns(opts.Clock, writeRate), extras: newTurns(opts.Clock, (writeRate+3)/4), digests: newTurns(opts.Clock, (writeRate+3)/4),
 		}
 		leading.Store(c)
 		defer leading.Store(nil)
@@ -95,6 +95,7 @@ type cluster struct {
 	configMaps     *watch[*corev1.ConfigMap]
 	nodes          *watch[*corev1.Node]
 	writes, extras *turns // for ConfigMaps, and for Events and Nodes, so that a storm of the latter delays none of the former
+	digests        *turns // come before those of writes, and are too few to make a queue there
 
 	caughtUp atomic.Bool
 	position atomic.Pointer[pb.Position] // in the fleet's journal

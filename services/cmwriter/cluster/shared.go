@@ -37,6 +37,8 @@ func (c *cluster) admit(ctx context.Context, kind core.Kind) (err error) {
 	case core.WriteConfigMap: // it has had its turn already: see [member.confirm]
 	case core.SendEvent, core.PatchNode:
 		err = c.extras.wait(ctx)
+	case core.AwaitTurn:
+		err = c.digests.wait(ctx)
 	}
 	if err == nil && !c.election.Leading() {
 		return errNoLonger

@@ -42,6 +42,7 @@ const (
 	Pause                      // let Pause pass in real time, which paces I/O
 	AskClocks                  // ask the node for its Presence, if it will answer, and then the API server for its time
 	SendCommand                // put Command in the node's journal, under the id that it has
+	AwaitTurn                  // wait until the cluster can spare a write for the digest alone
 )
 
 // Request is a call to be made beside the machine. Its outcome goes to [Machine.Answer].

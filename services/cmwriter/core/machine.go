@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
+	"github.com/npuguard/npuguard/internal/model/policyhash"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/words"
@@ -60,6 +61,9 @@ type Machine struct {
 	switches switchWatch
 	errands  errands
 
+	digests    digestWrites
+	policyHash string
+
 	now stamp.Stamp // of the input or decision in hand
 	out Output      // since the last decision
 }
@@ -73,7 +77,8 @@ func New(cfg Config, state *pb.CmwriterState, now stamp.Stamp) *Machine {
 	m := &Machine{
 		cfg: cfg, state: state, peers: map[role.Role]*pb.Snapshot{}, target: &mirror{}, source: &mirror{},
 		writes: pace{what: "write the ConfigMap", rest: spacing}, gate: gate{pace: pace{what: "confirm the health"}},
-		outbox: newOutbox(), errands: newErrands(), node: nodeCache{pace: pace{what: "patch the Node", rest: spacing}},
+		digests: digestWrites{pace: pace{what: "write the ConfigMap's digest"}},
+		outbox:  newOutbox(), errands: newErrands(), node: nodeCache{pace: pace{what: "patch the Node", rest: spacing}},
 	}
 	if !cfg.Apart {
 		m.source = m.target
@@ -117,6 +122,7 @@ func (m *Machine) Peer(now stamp.Stamp, peer *pb.Snapshot) {
 	switch body := peer.GetBody().(type) {
 	case *pb.Snapshot_Upgrader:
 		m.upgrader, m.health = body.Upgrader, body.Upgrader.GetHealth()
+		m.policyHash = policyhash.Of(body.Upgrader.GetPolicy(), body.Upgrader.GetSwitchMemory().GetTable())
 		m.announceProblems(&m.state.AnnouncedWordsProblems, body.Upgrader.GetGlossary().GetProblems(), peer.GetStamp())
 		m.announceProblems(&m.state.AnnouncedSwitchProblems, body.Upgrader.GetSwitches().GetProblems(), peer.GetStamp())
 		if known := m.state.UpgraderEpoch; known != peer.GetEpoch() {

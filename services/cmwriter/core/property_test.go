@@ -9,7 +9,9 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
+	"github.com/npuguard/npuguard/internal/model/digest"
 	"github.com/npuguard/npuguard/internal/testkit/scenario"
+	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -71,6 +73,7 @@ func (a *audit) disturb(t *rapid.T) {
 		a.fault(chip, severe, pb.Assertion_ASSERTION_OCCUR, pb.Assertion_ASSERTION_RECOVER)
 	case "touch":
 		a.touch()
+		a.change(func(c *corev1.ConfigMap) { c.Data[deviceinfo.KeyDigest] += "x" })
 	case "kill":
 		a.kill()
 	case "start":
@@ -144,6 +147,12 @@ func (a *audit) checkOrder(f *pb.Fact) {
 
 func (a *audit) checkWrite(before, after *corev1.ConfigMap) {
 	a.say("write %v", after.Annotations)
+	if _, _, err := digest.Read(content(after)); err != nil {
+		a.t.Fatalf("a write has no digest: %v", err)
+	}
+	if digestAlone(before, after) {
+		return
+	}
 	if content(after).UpdateTime() <= content(before).UpdateTime() || after.Data["Other"] != before.Data["Other"] {
 		a.t.Fatalf("%v was followed by %v", before, after)
 	}
@@ -168,6 +177,13 @@ func (a *audit) checkRest() {
 		if a.mustEnd[id] {
 			a.t.Fatalf("the deletion of chip %d was lost", chip)
 		}
+	}
+	var shown []string
+	for _, c := range must(status.FromConfigMap("a", a.object.Data, a.object.Annotations, a.now.Wall)).Out() {
+		shown = append(shown, c.Name)
+	}
+	if !slices.Equal(shown, isolated) {
+		a.t.Fatalf("%v are isolated, but the digest has %v", isolated, shown)
 	}
 	if v := view(a.object); len(a.waits) > 0 || !slices.Equal(v.Isolated, isolated) || !slices.Equal(v.Unhealthy, isolated) {
 		a.t.Fatalf("%v are isolated, but it lists %v, calls %v unhealthy, and waits for %q", isolated, v.Isolated, v.Unhealthy, a.waits)

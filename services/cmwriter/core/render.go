@@ -48,11 +48,14 @@ func (m *Machine) room() int {
 	if m.target.object == nil {
 		return deviceinfo.MaxBytes
 	}
-	binary := 0
-	for _, value := range m.target.object.BinaryData {
-		binary += len(value)
+	return m.target.content().Room(binaryBytes(m.target.object))
+}
+
+func binaryBytes(object *corev1.ConfigMap) (sum int) {
+	for _, value := range object.BinaryData {
+		sum += len(value)
 	}
-	return m.target.content().Room(binary)
+	return sum
 }
 
 // withheld returns the physical ids of the chips that are kept from kubelet, whatever their health.
@@ -77,9 +80,14 @@ func (m *Machine) withholdings() map[npu.ChipID]offer.Why {
 	if next := offer.NextLapse(m.resetter.GetDrains(), m.now); next > 0 {
 		m.wakeAt(m.now.Add(next))
 	}
+	return offer.Withheld(m.health, m.offerDoubts(), m.resetter.GetDrains(), m.now)
+}
+
+// offerDoubts are those by which the ConfigMap withholds chips.
+func (m *Machine) offerDoubts() []*pb.Doubt {
 	// Only the allocator can tell that its flags do not fit.
 	misfits := pick.All(m.allocator.GetDoubts(), func(d *pb.Doubt) bool { return d.GetCause() == pb.WithholdCause_WITHHOLD_CAUSE_FLAGS })
-	return offer.Withheld(m.health, slices.Concat(misfits, m.state.Doubts), m.resetter.GetDrains(), m.now)
+	return slices.Concat(misfits, m.state.Doubts)
 }
 
 // merge lays our entries over the mirrored object, which keeps those of others and its resourceVersion.

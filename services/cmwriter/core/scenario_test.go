@@ -245,6 +245,8 @@ func (p *player) actOnServer(verb string, args []string) {
 			info := deviceinfo.Info{UpdateTime: p.now.Wall.Unix()}
 			c.Data[deviceinfo.KeyDeviceInfo] = fmt.Sprintf(`{"DeviceInfo":{"DeviceList":null,"UpdateTime":%d},"CheckCode":%q}`, info.UpdateTime, info.CheckCode())
 		})
+	case "digest":
+		p.playDigest(args[0])
 	case "touch":
 		p.touch()
 	case "spoil":
@@ -334,6 +336,10 @@ func (p *player) printWrite(before, after *corev1.ConfigMap) {
 	}
 	if after.Data["Other"] != before.Data["Other"] {
 		p.t.Fatalf("a write lost another's key")
+	}
+	if digestAlone(before, after) {
+		p.printDigest(after)
+		return
 	}
 	p.print("%s %d%s", what, v.DeviceInfo.UpdateTime-startTime,
 		some("free", v.Free)+some("unhealthy", v.Unhealthy)+some("recovering", v.Recovering)+some("listed", v.Isolated)+switchesOf(after))

@@ -148,7 +148,7 @@ func (w *world) serve(r core.Request) {
 			a.Presence, a.ServerTime, a.Err = w.clocks()
 		case core.SendCommand:
 			a.Err = w.send(r.Command)
-		case core.Pause:
+		case core.Pause, core.AwaitTurn:
 		}
 		if m == w.machine {
 			m.Answer(w.now, r, a)

@@ -2,13 +2,10 @@ package core
 
 import (
 	"errors"
-	"time"
 
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 )
-
-const heartbeat = 5 * time.Minute
 
 func (m *Machine) writingWaitsFor() []string {
 	switch {
@@ -29,7 +26,7 @@ func (m *Machine) write() {
 	if aroundEdit && (!m.troubled || m.target.object == nil) {
 		return
 	}
-	if m.target.stale || !m.ready(&m.writes) || !m.reached(stamp.From(m.state.Attempted).Add(spacing)) {
+	if m.target.stale || m.digests.busy || !m.ready(&m.writes) || !m.reached(stamp.From(m.state.Attempted).Add(spacing)) {
 		return
 	}
 	health, episode := m.withShortFaults()
@@ -43,8 +40,10 @@ func (m *Machine) write() {
 		m.synced, m.writes.failure = true, nil
 		m.shown(episode)
 		m.skipOldReset()
-		if !m.reached(stamp.From(m.state.Written).Add(heartbeat)) {
-			m.gate.failure = nil
+		if !m.reached(stamp.From(m.state.Written).Add(deviceinfo.Heartbeat)) {
+			if aroundEdit || m.tendDigest(written) {
+				m.gate.failure = nil
+			}
 			return
 		}
 	}
@@ -62,7 +61,7 @@ func (m *Machine) beginWrite(ours deviceinfo.Object, episode uint64) {
 	if len(m.state.Orders) == 0 { // or it is written around an edit
 		m.answerIn(r.ConfigMap)
 	}
-	if m.afar() {
+	if m.addDigest(r.ConfigMap, m.state.UpdateTime); m.afar() {
 		r.Lapses = new(m.gate.until) // the state is saved first, and that lasts as long as the hub is away
 	}
 	mends := m.target.object != nil && m.target.content().Spoiled() && !(deviceinfo.Object{Data: r.ConfigMap.Data}).Spoiled()
