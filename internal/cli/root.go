@@ -95,7 +95,7 @@ Every flag can also be set in the environment: --state-dir is NPUGUARD_STATE_DIR
 		&cobra.Group{ID: groupServices, Title: "Run one service, as \"run\" does:"},
 	)
 	root.AddCommand(demoCommand(), runCommand())
-	root.AddCommand(statusCommand(), whyCommand(), historyCommand(), watchCommand(), replayCommand(), tuneCommand(), pageKeyCommand())
+	root.AddCommand(statusCommand(), whyCommand(), historyCommand(), reportCommand(), watchCommand(), replayCommand(), tuneCommand(), pageKeyCommand())
 	root.AddCommand(releaseCommand(), isolateCommand(), resetCommand(), checkCommand(), forgetCommand(), dismissCommand(), maintainCommand(), pauseCommand(), resumeCommand())
 	root.AddCommand(isolationsCommand(), bundleCommand())
 	root.AddCommand(explainCommand(), validateCommand())

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/model/record"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -34,10 +36,7 @@ func (c *Client) Record(ctx context.Context, node string, req *pb.RecordRequest)
 	if err := record.Check(req); err != nil {
 		return nil, err
 	}
-	info, err := c.info(ctx, recordStream)
-	if errors.Is(err, ErrNoStreams) {
-		return nil, ErrNoRecord
-	}
+	info, err := c.recordInfo(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -56,6 +55,20 @@ func (c *Client) Record(ctx context.Context, node string, req *pb.RecordRequest)
 	return p.finish(info.TimeStamp.Add(-recordAge).UnixMilli()), nil
 }
 
+func (c *Client) recordInfo(ctx context.Context) (*jetstream.StreamInfo, error) {
+	info, err := c.info(ctx, recordStream)
+	if errors.Is(err, ErrNoStreams) {
+		return nil, ErrNoRecord
+	}
+	return info, err
+}
+
+// KeepsRecord gives [ErrNoRecord] if the hub has no stream for the record.
+func (c *Client) KeepsRecord(ctx context.Context) error {
+	_, err := c.recordInfo(ctx)
+	return err
+}
+
 func (c *Client) nodeRecord(ctx context.Context, p *recordPage, node string) error {
 	held, err := c.readCopies(ctx, node, p.want, span{from: p.req.GetSinceMs()})
 	if err == nil {
@@ -64,6 +77,21 @@ func (c *Client) nodeRecord(ctx context.Context, p *recordPage, node string) err
 		p.add(held.entries())
 	}
 	return err
+}
+
+// WholeRecord is [Client.Record] for one node in one page of any size, which takes a single reading.
+// It does not ask whether the hub keeps records: [Client.KeepsRecord] does.
+func (c *Client) WholeRecord(ctx context.Context, node string, req *pb.RecordRequest) (*pb.RecordResponse, error) {
+	if err := CheckName(node); err != nil {
+		return nil, err
+	}
+	held, err := c.readCopies(ctx, node, req, span{from: req.GetSinceMs(), kinds: req.GetKinds()})
+	if err != nil {
+		return nil, err
+	}
+	all := &pb.RecordResponse{Entries: held.entries()}
+	held.describe(all, req)
+	return all, nil
 }
 
 // readCopies asks for the last message of each subject, which the server finds in its index. A
@@ -157,7 +185,7 @@ func (p *recordPage) span() span {
 	if p.req.GetNewestFirst() {
 		from, until = until, from
 	}
-	return span{max(int64(from), p.req.GetSinceMs()), int64(until)}
+	return span{from: max(int64(from), p.req.GetSinceMs()), until: int64(until)}
 }
 
 func (p *recordPage) add(entries []*pb.RecordEntry) {

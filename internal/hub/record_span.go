@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -9,18 +10,22 @@ import (
 )
 
 // span is the times, in Unix milliseconds, of the entries that a page may have. An end of 0 is open.
-type span struct{ from, until int64 }
+type span struct {
+	from, until int64
+	kinds       []pb.RecordKind // if any, only entries of these
+}
 
 // narrow takes the entries of other times out of an encoded [pb.RecordPart], in place. A page of the fleet's
 // record has a small share of each node's, and decoding the rest would take most of its time.
 //
 // It leaves a day more on each side, so that what two records counted of one day can be joined.
 func (s span) narrow(data []byte) []byte {
-	if s == (span{}) {
+	if s.from == 0 && s.until == 0 && len(s.kinds) == 0 {
 		return data
 	}
 	entries := (*pb.RecordPart)(nil).ProtoReflect().Descriptor().Fields().ByName("entries").Number()
 	timeMs := (*pb.RecordEntry)(nil).ProtoReflect().Descriptor().Fields().ByName("time_ms").Number()
+	ofKind := (*pb.RecordEntry)(nil).ProtoReflect().Descriptor().Fields().ByName("kind").Number()
 	kept, day := data[:0], (24 * time.Hour).Milliseconds()
 	for len(data) > 0 {
 		number, kind, size := protowire.ConsumeField(data)
@@ -31,6 +36,9 @@ func (s span) narrow(data []byte) []byte {
 		data = data[size:]
 		if number == entries && kind == protowire.BytesType {
 			entry, _ := protowire.ConsumeBytes(valueOf(field))
+			if len(s.kinds) > 0 && !slices.Contains(s.kinds, pb.RecordKind(varintOf(entry, ofKind))) {
+				continue
+			}
 			if at := varintOf(entry, timeMs); s.from != 0 && at < s.from-day || s.until != 0 && at > s.until+day {
 				continue
 			}

@@ -29,6 +29,7 @@ type service struct {
 	rebuilding bool
 	asking     bool // see brake.go
 	checkers   checkers
+	outages    outages
 	hubWait    *time.Duration // the wait that is being timed, if any; see parts.go
 
 	checkpoint         *pb.Stamp // nil if one is due
@@ -68,6 +69,7 @@ func (s *service) Peer(_ *shell.Step, hookrunner *pb.Snapshot) {
 func (s *service) Gap(step *shell.Step) {
 	// The last checkpoint may have gone with the journal, and its sequence says nothing of a new one.
 	s.reader.everything, s.checkpoint, s.checkers.compared = true, nil, false
+	s.outages.Repeat()
 	if s.offered != nil && !proto.Equal(s.offered, s.core.Policy()) {
 		step.Publish(&pb.Fact{Body: &pb.Fact_Policy{Policy: s.offered}})
 	}
@@ -91,6 +93,7 @@ func (s *service) Decide(step *shell.Step) []string {
 	}
 	s.askBrake(step)
 	s.limitWaitForHub(step)
+	s.outages.tell(step, s.core.Outages())
 	waits := s.core.WaitingFor()
 	if len(waits) == 0 {
 		s.makeCheckpoint(step, now)

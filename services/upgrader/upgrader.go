@@ -30,6 +30,7 @@ func Run(ctx context.Context, opts shell.Options, cfg Config) error {
 				rebuilding: sh.Damaged, checkpoint: state.GetCheckpoint(), checkpointSequence: state.GetCheckpointSequence(),
 				glossary: restoreGlossary(state.GetGlossary()), configDir: cfg.ConfigDir,
 			}
+			s.outages.restarted = state != nil || sh.Damaged
 			memory := state.GetMemory()
 			s.followSwitches(cmp.Or(memory.GetInventory().GetProduct(), memory.GetHardware().GetProduct()), state)
 			for _, f := range saved.GetOutbox() {
