@@ -27,9 +27,9 @@ const (
 	// requestsPerSecond replaces client-go's 5, at which the orders for a fleet would take minutes.
 	requestsPerSecond = 200
 
-	// The chart's roles.
-	viewer   = "npuguard-viewer"
-	operator = "npuguard-operator"
+	// The chart's roles. A release of another name gives them its own, so the value that binds each is named too.
+	viewer   = "npuguard-viewer (access.viewers in the chart)"
+	operator = "npuguard-operator (access.operators in the chart)"
 )
 
 // ErrForbidden is a right that the user lacks.

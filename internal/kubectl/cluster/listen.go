@@ -73,16 +73,22 @@ func (p *Post) deliver(w watch.Interface) {
 		if !ok {
 			return
 		}
-		node, object, ok := objectOf(cm)
-		p.mu.Lock()
-		if inbox := p.inboxes[node]; ok && inbox != nil {
-			select {
-			case <-inbox:
-			default:
-			}
-			inbox <- object
+		if node, object, ok := objectOf(cm); ok {
+			p.hand(node, object)
 		}
-		p.mu.Unlock()
+	}
+}
+
+// hand never blocks.
+func (p *Post) hand(node string, object deviceinfo.Object) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if inbox := p.inboxes[node]; inbox != nil {
+		select {
+		case <-inbox:
+		default:
+		}
+		inbox <- object
 	}
 }
 
