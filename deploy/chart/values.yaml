@@ -120,6 +120,13 @@ fleet:
 # It is an admission policy, so before Kubernetes 1.30 it has no effect.
 ownNodeOnly: true
 
+# Who may use "kubectl npuguard", as RBAC subjects, such as [{kind: Group, name: on-call}].
+access:
+  # They may read the Nodes, and every ConfigMap of kube-system.
+  viewers: []
+  # They may also release, isolate, maintain, reset, pause and resume. It needs Kubernetes 1.30.
+  operators: []
+
 volcano:
   # Give each pod the chips that the Volcano scheduler chose, as -volcanoType=true does.
   enabled: false

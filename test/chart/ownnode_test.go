@@ -24,7 +24,7 @@ import (
 )
 
 func TestWhatEachVersionOfKubernetesGets(t *testing.T) {
-	const policy = "kind: ValidatingAdmissionPolicy\n"
+	const policy = "policyName: npuguard-own-node\n"
 	for _, c := range []struct {
 		version, values, complaint string
 		held                       bool
