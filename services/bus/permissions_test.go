@@ -1,12 +1,14 @@
 package bus_test
 
 import (
+	"context"
 	"errors"
 	"os"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 
@@ -14,6 +16,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/fact"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
 // admitted reports whether the server lets the request by. Each refusal is a new error.
@@ -68,6 +71,20 @@ func TestEachRoleAsksAndAnswersItsOwnCallsAndThoseOfLaterVersions(t *testing.T) 
 				t.Errorf("%s: the %s may ask: %v; answer: %v", route.Subject, r, asks, answers)
 			}
 		}
+	}
+}
+
+// So a cmwriter can tell an older bus, which lacks one of its rights, from one that is slow.
+func TestAFactThatIsNotGrantedIsDenied(t *testing.T) {
+	t.Parallel()
+	conn := bustest.New(t, "n").Conn(role.Cmwriter)
+	forget := &pb.Fact{Id: "any", Body: &pb.Fact_Command{Command: &pb.Command{Action: &pb.Command_Forget_{Forget: &pb.Command_Forget{}}}}}
+	for range 2 {
+		bustest.Eventually(t, "the denial", func() bool {
+			ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+			defer cancel()
+			return errors.Is(conn.Publish(ctx, forget), bus.ErrDenied)
+		})
 	}
 }
 

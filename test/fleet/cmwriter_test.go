@@ -41,6 +41,7 @@ func TestClusterWriter(t *testing.T) {
 	t.Run("converges", func(t *testing.T) { testConverges(t, server) })
 	t.Run("takes turns", func(t *testing.T) { testTurns(t, server) })
 	t.Run("tells pods and lists holds", func(t *testing.T) { testPodsAndHolds(t, server) })
+	t.Run("takes orders", func(t *testing.T) { testOrdersFromAfar(t, server) })
 	t.Run("lease", func(t *testing.T) { testLease(t, server) })
 	t.Run("fences a frozen leader", func(t *testing.T) { testFrozenLeader(t, server) })
 	t.Run("writes nothing stale", func(t *testing.T) { testNothingStale(t, server) })
