@@ -74,7 +74,9 @@ func TestAnOperatorChangesOnlyTheirOwnOrders(t *testing.T) {
 		_, nodes = w.api.CoreV1().Nodes().List(t.Context(), metav1.ListOptions{})
 		return configMaps, nodes
 	}
-	denied := func(err error, why string) bool { return apierrors.IsForbidden(err) && strings.Contains(err.Error(), why) }
+	denied := func(err error, why string) bool {
+		return apierrors.IsForbidden(err) && strings.Contains(err.Error(), why)
+	}
 	bustest.Eventually(t, "the role and the policy to take hold", func() bool { return denied(patch(alice, place("bob", "", "probe")), "own name") })
 	bustest.Must(t, patch(admin, string(orders.Withdraw("probe"))))
 
