@@ -15,7 +15,7 @@ import (
 func TestSoftSharing(t *testing.T) {
 	const quotaFile = "/etc/enpu/vcann-rt/npu_info.config"
 	b := newBench(t)
-	b.install("--set=volcano.enabled=true,volcano.jobFiles=false,shareCount=100,softShareDir=" + filepath.Join(benchDir, "soft"))
+	b.install("--set=volcano.enabled=true,shareCount=100,softShareDir=" + filepath.Join(benchDir, "soft"))
 	b.awaitAllocatable(100 * chipCount)
 	// ask annotates a pod as Volcano does.
 	ask := func(name, policy string) {

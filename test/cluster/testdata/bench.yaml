@@ -1,6 +1,7 @@
 # What leads the real driver binding to simulated chips, and every service to the test clock.
 hostPaths:
   driver: /var/lib/bench/driver
+  jobFiles: /var/lib/bench/user # the node's root is read-only
 services:
   allocator:
     extraEnv:
