@@ -21,13 +21,17 @@ func (s Source) gist() string {
 		note("switches", v.GetLevel())
 	}
 	var out []uint32
+	node := s.answers()
 	for _, h := range s.Health.GetChips() {
-		if noteChip(note, h) {
+		noteChip(note, h)
+		if a := node.For(h); a.Out {
+			x := node.Next(h)
+			note(a.Cause, a.Code, a.Wait, x.Step, x.By, x.For)
 			out = append(out, h.GetChip().GetId())
 		}
 	}
 	for _, d := range s.doubts() {
-		if d.GetWithheld() {
+		if d.GetWithheld() { // which a chip's maintenance may hide
 			note("doubt", d.GetChip(), d.GetCause())
 		}
 	}
@@ -43,14 +47,13 @@ func (s Source) gist() string {
 	return fmt.Sprintf("%016x", sum.Sum64())
 }
 
-// noteChip reports whether the verdict keeps the chip out.
-func noteChip(note func(...any), h *pb.ChipHealth) (out bool) {
+// noteChip covers what an answer may come to rest on as time passes.
+func noteChip(note func(...any), h *pb.ChipHealth) {
 	c := h.GetChip()
 	note(c.GetId(), c.GetName(), h.GetUnhealthy(), h.GetNetworkUnhealthy(), h.GetAbsent(), h.GetBlind() != "", h.GetIsolationId(),
 		h.GetMaintenance().GetSinceMs(), h.GetHeldBack().GetCode(), h.GetTenure().GetAwaited(), h.GetWear().GetRetiredPages() >= npu.ReplacePages)
 	for _, f := range h.GetFaults() {
 		if npu.Code(f.GetCode()).KeepsOut(f.GetLevel()) {
-			out = true
 			note("fault", f.GetCode(), f.GetLevel())
 		}
 	}
@@ -60,7 +63,6 @@ func noteChip(note func(...any), h *pb.ChipHealth) (out bool) {
 	if k := h.GetCheck(); k != nil {
 		note("check", k.GetCause(), k.GetTryId(), k.GetRunning(), k.GetFailures(), k.GetGivenUp())
 	}
-	return out || h.GetUnhealthy() || len(h.GetReasons()) > 0
 }
 
 func (s Source) noteResets(note func(...any)) {

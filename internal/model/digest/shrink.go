@@ -30,7 +30,7 @@ func (s Source) drafts() iter.Seq[*pb.Digest] {
 			return
 		}
 		// The chips that are out keep their causes longest.
-		node := answer.Node{Health: s.Health, Resetter: s.Resetter, Withheld: offer.Withheld(s.Health, s.doubts(), s.Resetter.GetDrains(), s.Now)}
+		node := s.answers()
 		var told []uint32
 		for _, h := range s.Health.GetChips() {
 			if node.For(h).Out {

@@ -6,6 +6,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/npuguard/npuguard/internal/model/answer"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/offer"
 	"github.com/npuguard/npuguard/internal/model/pick"
@@ -49,7 +50,7 @@ func (s Source) whole() *pb.Digest {
 	if policy != nil {
 		problems := slices.Concat(policy.GetProblems(), s.Hookrunner.GetProblems())
 		refusals := pick.All(problems, func(p *pb.Problem) bool { return !p.GetWarning() })
-		d.Upgrader.Policy = &pb.Policy{Rules: policy.GetRules(), Problems: head(refusals, keptProblems)}
+		d.Upgrader.Policy = &pb.Policy{Rules: policy.GetRules(), DuoFailsTogether: policy.GetDuoFailsTogether(), Problems: head(refusals, keptProblems)}
 	}
 	if since := u.GetBrake().GetSinceMs(); since != 0 {
 		d.Upgrader.Brake = &pb.BrakeState{SinceMs: since}
@@ -87,18 +88,21 @@ func (s Source) doubts() []*pb.Doubt {
 	})
 }
 
+// answers has no time, so none of its waits ever runs out.
+func (s Source) answers() answer.Node {
+	return answer.Node{
+		Health: s.Health, Policy: s.Upgrader.GetPolicy(), Resetter: s.Resetter, Withheld: offer.Withheld(s.Health, s.doubts(), s.Resetter.GetDrains(), s.Now),
+	}
+}
+
 func (s Source) holds(d *pb.Drain) bool { return offer.NextLapse([]*pb.Drain{d}, s.Now) > 0 }
 
 func hardware(i *pb.Inventory) *pb.Inventory {
-	out := &pb.Inventory{
+	return &pb.Inventory{
 		Product: i.GetProduct(), NamePrefix: i.GetNamePrefix(), Resource: i.GetResource(), ChipModel: i.GetChipModel(), AiCores: i.GetAiCores(),
 		DriverVersion: i.GetDriverVersion(), MissingChips: i.GetMissingChips(), MissingOverdue: i.GetMissingOverdue(),
 		CustomPrefix: i.GetCustomPrefix(), MixedInsert: i.GetMixedInsert(), Offering: i.GetOffering(),
 	}
-	if out.Offering != nil { // which may size its units by these
-		out.MemoryMib, out.BoardId = i.GetMemoryMib(), i.GetBoardId()
-	}
-	return out
 }
 
 // pare clears what no view shows, what a plugin said, and what moves with time alone.
