@@ -143,6 +143,28 @@ linters:
           files: ["${config-path}/services/allocator/**", "!$test"]
           deny: *ours
           allow: [*proto, *model, *host, *config, *driver, *kube, *bus, *hub, *plugin, *hook, github.com/npuguard/npuguard/services/allocator]
+        kubectl: # and all of ours that it links, which must build for every system
+          list-mode: lax
+          files:
+            - ${config-path}/cmd/kubectl-npuguard/**
+            - ${config-path}/internal/kubectl/**
+            - ${config-path}/internal/cli/verb/**
+            - ${config-path}/internal/view/status/**
+            - ${config-path}/internal/view/explain/**
+            - ${config-path}/internal/view/term/**
+            - "!$test"
+          deny: *ours
+          allow:
+            - *proto
+            - *model
+            - github.com/npuguard/npuguard/internal/host/retry
+            - github.com/npuguard/npuguard/internal/host/version
+            - github.com/npuguard/npuguard/internal/host/wakeup
+            - github.com/npuguard/npuguard/internal/view/status
+            - github.com/npuguard/npuguard/internal/view/explain
+            - github.com/npuguard/npuguard/internal/view/term
+            - github.com/npuguard/npuguard/internal/cli/verb
+            - github.com/npuguard/npuguard/internal/kubectl
         cli:
           list-mode: lax
           files: ["${config-path}/internal/cli/**", "${config-path}/cmd/**", "!$test"]
