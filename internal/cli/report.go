@@ -14,6 +14,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/view/costs"
 	"github.com/npuguard/npuguard/internal/view/nodelink"
+	"github.com/npuguard/npuguard/internal/view/reportpage"
 	"github.com/npuguard/npuguard/internal/view/status"
 	"github.com/npuguard/npuguard/internal/view/term"
 )
@@ -29,7 +30,7 @@ Healthy chips that were held or reset for a neighbour count as lost, and no hour
 Time of which the record knows nothing is listed, and counts neither as available nor as lost.
 A period has at most 400 days. docs/report.md defines each figure.`,
 		Example: `  npuguard report
-  npuguard report --all --since 30d
+  npuguard report --all --since 30d --html > report.html
   npuguard report --all --since 2026-03-01 --until 2026-04-01 --csv > march.csv`,
 		Args: cobra.NoArgs,
 	}
@@ -38,7 +39,8 @@ A period has at most 400 days. docs/report.md defines each figure.`,
 	until := cmd.Flags().String("until", "", "its end, as a length back from now or a local `time`; now if not given")
 	top := cmd.Flags().Uint32("top", 20, "list at most `n` parts, and chips that have not returned, or all with 0")
 	asCSV := cmd.Flags().Bool("csv", false, "print CSV, with one figure on each row")
-	cmd.MarkFlagsMutuallyExclusive("json", "csv")
+	asHTML := cmd.Flags().Bool("html", false, "print one HTML page with plots, which needs no other file")
+	cmd.MarkFlagsMutuallyExclusive("json", "csv", "html")
 	sumUp := func(c console, now time.Time, add func(*report.Sum) error) error {
 		from, to, err := reportPeriod(*since, *until, now)
 		if err != nil {
@@ -51,6 +53,9 @@ A period has at most 400 days. docs/report.md defines each figure.`,
 		r := sum.Report(int(*top))
 		if *asCSV {
 			return costs.CSV(cmd.OutOrStdout(), r)
+		}
+		if *asHTML {
+			return reportpage.Write(cmd.OutOrStdout(), r)
 		}
 		return c.show(r, func(p *term.Printer) { costs.Text(p, r) })
 	}

@@ -114,7 +114,7 @@ func TestReportPage(t *testing.T) {
 	b.load(saved(t, hardWeek("worker-7")))
 	for selector, texts := range map[string][]string{
 		"#headlines": {"99.5", "136", "4m", "65%", "13 of 20", "20%", "2 of 10"}, "#warning": {"1 node"}, "#causes": {"100", "neighbour-held"},
-		"#returns": {"4m", "1h", "4h"}, "#out": {"20h"}, "#cures": {"12 of 16"}, "#relapses": {"2 of 8"}, "#parts": {"worker-3", "SN-4471"}, "#lacks": {"2027-03-04"},
+		"#returns": {"4m", "1h", "4h"}, "#out": {"20h"}, "#cures": {"12 of 16"}, "#relapses": {"2 of 8"}, "#parts": {"worker-3/Ascend910-5", "SN-4471"}, "#lacks": {"2027-03-04"},
 	} {
 		for _, text := range texts {
 			b.awaitText(selector, text)

@@ -127,6 +127,8 @@ func TestDashboardAndAlertsSeeARealRun(t *testing.T) {
 		p.await(fmt.Sprintf(`ALERTS{node=%q, alertname=%s}`, n.Name, alert))
 	}
 
+	headlines := headlinesOf(t, n)
+
 	var dashboard struct {
 		Templating struct{ List []struct{ Query string } }
 		Panels     []struct {
@@ -148,12 +150,20 @@ func TestDashboardAndAlertsSeeARealRun(t *testing.T) {
 		}
 		for _, target := range panel.Targets {
 			labels := p.await(variables.Replace(target.Expr))
+			if want, ok := headlines[panel.Title]; ok {
+				p.await(fmt.Sprintf("(%s) >= %v <= %v", variables.Replace(target.Expr), want.least, want.most))
+				delete(headlines, panel.Title)
+			}
 			for _, name := range captures(`{{(\w+)}}`, target.LegendFormat) {
 				if labels[name] == "" {
 					t.Errorf("the legend of %q wants %s, and the series has %v", panel.Title, name, labels)
 				}
 			}
 		}
+	}
+
+	if len(headlines) > 0 {
+		t.Errorf("the dashboard lacks %v", headlines)
 	}
 
 	n.Stop()

@@ -26,7 +26,7 @@ const (
 
 // Handler serves the metrics of the named node, and counts its events from now until the context ends.
 func Handler(ctx context.Context, node string, o *nodelink.Observer) http.Handler {
-	events := newEvents()
+	events, week := newEvents(), &week{}
 	go events.follow(ctx, o, time.Now())
 	registry := prometheus.NewRegistry()
 	// On every series, as scrape targets are addresses and alerts must name the node.
@@ -37,7 +37,10 @@ func Handler(ctx context.Context, node string, o *nodelink.Observer) http.Handle
 			// Nothing is known of the rest, and an absent series says so better than an old value.
 			view.Node.Services = []status.Service{{Name: role.Bus, State: status.Down}}
 		}
-		scrape(s.with("node", node), view, events)
+		s = s.with("node", node)
+		if scrape(s, view, events); err == nil {
+			week.scrape(ctx, s, o, &view.Node)
+		}
 	})
 }
 

@@ -312,7 +312,7 @@ func TestNamesAreConventionalAndDocumented(t *testing.T) {
 		want = append(want, fmt.Sprintf("| `%s` | %s | %s | %s |", m[1], m[3], strings.Join(labels, ", "), m[2]))
 	}
 	var source []byte
-	for _, file := range []string{"node.go", "repair.go", "switches.go", "trust.go", "units.go"} {
+	for _, file := range []string{"node.go", "repair.go", "switches.go", "trust.go", "units.go", "week.go"} {
 		more, err := os.ReadFile(file)
 		bustest.Must(t, err)
 		source = append(source, more...)

@@ -7,6 +7,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/report"
 	"github.com/npuguard/npuguard/internal/model/words"
+	"github.com/npuguard/npuguard/internal/view/costs"
 )
 
 func dates(days []report.Day) []string {
@@ -42,7 +43,7 @@ func availabilityByDay(days []report.Day) markup {
 		dots = append(dots, fill(`<circle class="%s" cx="%.2f%%" cy="%.2f%%" r="4"><title>%s: %s</title></circle>`, class, x, y(d), d.Date, availability(d.Availability)))
 	}
 	rows := pick.Each(days, func(d report.Day) []string {
-		return []string{d.Date, availability(d.Availability), hours(d.Lost), hours(d.Neighbours), fmt.Sprint(d.LackingNodes)}
+		return []string{d.Date, availability(d.Availability), costs.Hours(d.Lost), costs.Hours(d.Neighbours), fmt.Sprint(d.LackingNodes)}
 	})
 	return section("availability", "Availability by day", "A hollow dot is a day of which something is lacking, and ? one of which nothing is known.",
 		byDay("Availability on each of "+words.Count(len(days), "day"), dates(days), 100-span, 100, "%", append(lines, dots...)),
@@ -59,7 +60,7 @@ func lossByDay(days []report.Day) markup {
 	for i, d := range days {
 		x, all, own := middle(i, len(days))-width/2, percentOf(d.Lost, top), percentOf(d.Lost-d.Neighbours, top)
 		marks = append(marks, fill(`<g><title>%s: %s chip-hours</title><rect class="own" x="%.2f%%" width="%.2f%%" y="%.2f%%" height="%.2f%%"/>`+
-			`<rect class="neighbours" x="%.2f%%" width="%.2f%%" y="%.2f%%" height="%.2f%%"/></g>`, d.Date, hours(d.Lost), x, width, 100-own, own, x, width, 100-all, max(all-own, 0)))
+			`<rect class="neighbours" x="%.2f%%" width="%.2f%%" y="%.2f%%" height="%.2f%%"/></g>`, d.Date, costs.Hours(d.Lost), x, width, 100-own, own, x, width, 100-all, max(all-own, 0)))
 	}
 	return section("days", "Chip-hours lost by day", "The first and the last day count only as far as they lie in the period.",
 		byDay("Chip-hours lost on each of "+words.Count(len(days), "day"), dates(days), 0, top, "", marks), legend)

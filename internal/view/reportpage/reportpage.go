@@ -15,6 +15,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/report"
 	"github.com/npuguard/npuguard/internal/model/words"
+	"github.com/npuguard/npuguard/internal/view/costs"
 )
 
 //go:embed report.css
@@ -55,13 +56,7 @@ func headlines(r report.Report) markup {
 	figure := func(name, value, detail string) markup {
 		return fill("<div><dt>%s</dt><dd><strong>%s</strong><small>%s</small></dd></div>\n", name, value, detail)
 	}
-	var resets, cured, releases, relapsed int
-	for _, c := range r.Cures {
-		resets, cured = resets+c.Resets, cured+c.Cured
-	}
-	for _, c := range r.Relapses {
-		releases, relapsed = releases+c.Releases, relapsed+c.Relapsed
-	}
+	resets, releases := r.AllCures(), r.AllRelapses()
 	median, warning := "none", markup("")
 	if r.Returns.Count > 0 {
 		median = span(r.Returns.MedianSeconds)
@@ -70,15 +65,15 @@ func headlines(r report.Report) markup {
 		warning = fill(`<p id="warning"><strong>Something is not known of %s.</strong> That time is in no figure. <a href="#lacks">What is lacking</a></p>`, words.Count(nodes, "node"))
 	}
 	return fill("%s<dl id=\"headlines\">\n%s</dl>\n", warning, join(
-		figure("Availability", availability(r.Availability), "of "+hours(r.Available+r.Lost)+" chip-hours"),
-		figure("Chip-hours lost", hours(r.Lost), hours(r.Neighbours)+" of sound neighbours"),
+		figure("Availability", availability(r.Availability), "of "+costs.Hours(r.Available+r.Lost)+" chip-hours"),
+		figure("Chip-hours lost", costs.Hours(r.Lost), costs.Hours(r.Neighbours)+" of sound neighbours"),
 		figure("Time to return", median, "the median of "+words.Count(r.Returns.Count, "return")),
-		figure("Resets that cured", share(cured, resets), fmt.Sprintf("%d of %d", cured, resets)),
-		figure("Releases that relapsed", share(relapsed, releases), fmt.Sprintf("%d of %d", relapsed, releases))))
+		figure("Resets that cured", shareOf(resets.Share, resets.Resets), fmt.Sprintf("%d of %d, over all codes", resets.Cured, resets.Resets)),
+		figure("Releases that relapsed", shareOf(releases.Share, releases.Releases), fmt.Sprintf("%d of %d", releases.Relapsed, releases.Releases))))
 }
 
 func causeBar(c report.Cause, label, detail string) bar {
-	b := bar{label: label, detail: detail, figure: hours(c.Hours), value: c.Hours}
+	b := bar{label: label, detail: detail, figure: costs.Hours(c.Hours), value: c.Hours}
 	if c.Neighbour {
 		b.hatched = c.Hours
 	}
@@ -125,13 +120,13 @@ func stillOut(r report.Report) markup {
 
 func cures(all []report.Cure) markup {
 	return section("cures", "Resets that cured", "By the code that called for the reset.", bars(pick.Each(all, func(c report.Cure) bar {
-		return bar{label: cmp.Or(c.Code, "no fault"), detail: fmt.Sprintf("%d of %d", c.Cured, c.Resets), figure: share(c.Cured, c.Resets), value: c.Share}
+		return bar{label: cmp.Or(c.Code, "no fault"), detail: fmt.Sprintf("%d of %d", c.Cured, c.Resets), figure: costs.Percent(c.Share), value: c.Share}
 	}), 1, "There was no reset."))
 }
 
 func relapses(all []report.Relapse) markup {
 	return section("relapses", "Releases that relapsed", "By the code that the chip was released from.", bars(pick.Each(all, func(c report.Relapse) bar {
-		return bar{label: cmp.Or(c.Code, "by a person"), detail: fmt.Sprintf("%d of %d", c.Relapsed, c.Releases), figure: share(c.Relapsed, c.Releases), value: c.Share}
+		return bar{label: cmp.Or(c.Code, "by a person"), detail: fmt.Sprintf("%d of %d", c.Relapsed, c.Releases), figure: costs.Percent(c.Share), value: c.Share}
 	}), 1, "There was no release."))
 }
 
@@ -145,7 +140,7 @@ func parts(all []report.Part) markup {
 	return section("parts", "The worst parts", "By the chip-hours that each cost, wherever it sat. The hatched part is its neighbours'.",
 		bars(pick.Each(all, func(p report.Part) bar {
 			return bar{
-				label: strings.Join(pick.Each(p.Slots, slot), ", then "), figure: hours(p.Hours), value: p.Hours, hatched: p.Neighbours,
+				label: strings.Join(pick.Each(p.Slots, slot), ", then "), figure: costs.Hours(p.Hours), value: p.Hours, hatched: p.Neighbours,
 				detail: facts(p.Code, words.Count(p.Outages, "outage"), words.Count(p.Resets, "reset"), words.Count(p.Relapses, "relapse"),
 					named("serial", p.Serial), named("die", p.DieID)),
 			}
@@ -172,7 +167,7 @@ func lacks(r report.Report) markup {
 
 func moment(t time.Time) string { return t.UTC().Format("2006-01-02 15:04") }
 
-func slot(s report.Slot) string { return s.Node + " " + s.Chip }
+func slot(s report.Slot) string { return s.Node + "/" + s.Chip }
 
 func facts(all ...string) string {
 	return strings.Join(pick.All(all, func(fact string) bool { return fact != "" }), " · ")
