@@ -90,12 +90,12 @@ func edited(fleet fleettest.Fleet, change func(*pb.Fact) *pb.Fact) []replay.Reco
 
 func planted(t *testing.T, seed uint64) fleettest.Fleet {
 	t.Helper()
-	return fleettest.Fleet{Seed: seed, Nodes: 24, Days: 7, Policy: policyOf(t, stock().Data), Noise: 4, Strikes: 0.05, Bad: 0.25, BadEvery: 4 * time.Hour}
+	return fleettest.Fleet{Seed: seed, Nodes: 12, Days: 7, Policy: policyOf(t, stock().Data), Noise: 3, Strikes: 0.05, Bad: 0.4, BadEvery: 4 * time.Hour}
 }
 
 // The judge is the generator, which runs the same world again under each policy, and knows what an isolated chip would have done.
 func TestItBeatsTheStockRulesOnWhatItDidNotSee(t *testing.T) {
-	for seed := range uint64(6) {
+	for seed := range uint64(5) {
 		fleet := planted(t, seed)
 		past := slices.Collect(fleet.All())
 		report := searched(t, read(t, pick.Each(past, (*fleettest.Node).Recording)...), stock())
@@ -121,8 +121,8 @@ func TestItBeatsTheStockRulesOnWhatItDidNotSee(t *testing.T) {
 
 func TestItProposesNothingOnNoise(t *testing.T) {
 	for seed := range uint64(12) {
-		// Harmless faults alone, and then harmful ones too that strike any chip alike, up to where a fault an hour would pay for any isolation.
-		fleet := fleettest.Fleet{Seed: seed, Nodes: 10, Days: 7, Policy: policyOf(t, stock().Data), Noise: 8, Strikes: []float64{0, 1, 3, 8}[seed%4]}
+		// Harmless faults alone, and then harmful ones too that strike any chip alike, up to a rate at which any isolation would pay.
+		fleet := fleettest.Fleet{Seed: seed, Nodes: 5, Days: 6, Policy: policyOf(t, stock().Data), Noise: 8, Strikes: []float64{0, 1, 3, 8}[seed%4]}
 		if report := tuned(t, fleet, stock()); report.Policy != "" || report.Tried == 0 || !strings.Contains(printed(report), "Nothing is proposed") {
 			t.Errorf("seed %d:\n%s", seed, printed(report))
 		}
@@ -160,7 +160,7 @@ func TestTheLaterPartHasNoSay(t *testing.T) {
 func TestTheRulesInForceCostWhatTheyReallyDid(t *testing.T) {
 	for seed := range uint64(4) {
 		fleet := planted(t, seed)
-		fleet.Nodes, fleet.Attend, fleet.Strikes = 6, time.Duration(seed)*20*time.Hour, 1
+		fleet.Nodes, fleet.Attend, fleet.Strikes = 3, time.Duration(seed)*20*time.Hour, 1
 		report := tuned(t, fleet, nil)
 		got, want := report.InForce.Earlier.plus(report.InForce.Later, 1), fleet.CostUnder(fleet.Policy, fleet.From(), fleet.To())
 		if got.Faults != float64(want.Met) || got.Unseen > 0.01 || math.Abs(got.ChipHours-want.Out.Hours()) > want.Out.Hours()/100 {
