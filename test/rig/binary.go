@@ -10,8 +10,11 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+	"testing"
 
 	"github.com/gofrs/flock"
+
+	"github.com/npuguard/npuguard/internal/testkit/bustest"
 )
 
 // Root returns the top of this checkout.
@@ -26,6 +29,14 @@ func Root() (string, error) {
 // Build compiles npuguard from this checkout, with any further flags for go build.
 func Build(binary string, flags ...string) error {
 	return goBuild(binary, "./cmd/npuguard", flags)
+}
+
+// Plugin builds kubectl-npuguard beside the rig's binary, and returns its path.
+func (r *Rig) Plugin(t testing.TB) string {
+	t.Helper()
+	binary := filepath.Join(filepath.Dir(r.Binary), "kubectl-npuguard")
+	bustest.Must(t, goBuild(binary, "./cmd/kubectl-npuguard", nil))
+	return binary
 }
 
 func goBuild(out, packages string, flags []string) error {
