@@ -20,12 +20,17 @@ type bar struct {
 	value, hatched        float64 // the second is part of the first
 }
 
+// firstBars is [bars] for a list that --top does not bound.
+func firstBars(rows []bar, full float64, none string) markup {
+	rows, rest := first(rows)
+	return bars(rows, full, none) + rest
+}
+
 // bars draws each against full, or against the longest if that is 0.
 func bars(rows []bar, full float64, none string) markup {
 	if len(rows) == 0 {
 		return fill("<p>%s</p>", none)
 	}
-	rows, rest := first(rows)
 	var track markup
 	if full > 0 {
 		track = `<rect class="track" width="100%" height="100%"/>`
@@ -40,7 +45,7 @@ func bars(rows []bar, full float64, none string) markup {
 			`<rect class="neighbours" x="%.2f%%" width="%.2f%%" height="100%%"/></svg></td><td>%s</td></tr>`+"\n",
 			b.label, b.detail, track, own, own, percentOf(b.hatched, full), b.figure))
 	}
-	return join(append(parts, "</tbody></table>", rest)...)
+	return join(append(parts, "</tbody></table>")...)
 }
 
 func percentOf(value, full float64) float64 {

@@ -97,7 +97,7 @@ func causes(all []report.Cause) markup {
 func codes(all []report.Cause) markup {
 	coded := pick.All(all, func(c report.Cause) bool { return c.Code != "" })
 	return section("codes", "Chip-hours lost by code", "The same hours, where a fault is behind them.",
-		bars(pick.Each(coded, func(c report.Cause) bar { return causeBar(c, c.Code, c.Cause) }), 0, "No time was lost to a fault."))
+		firstBars(pick.Each(coded, func(c report.Cause) bar { return causeBar(c, c.Code, c.Cause) }), 0, "No time was lost to a fault."))
 }
 
 func returns(r report.Report) markup {
@@ -119,13 +119,13 @@ func stillOut(r report.Report) markup {
 }
 
 func cures(all []report.Cure) markup {
-	return section("cures", "Resets that cured", "By the code that called for the reset.", bars(pick.Each(all, func(c report.Cure) bar {
+	return section("cures", "Resets that cured", "By the code that called for the reset.", firstBars(pick.Each(all, func(c report.Cure) bar {
 		return bar{label: cmp.Or(c.Code, "no fault"), detail: fmt.Sprintf("%d of %d", c.Cured, c.Resets), figure: costs.Percent(c.Share), value: c.Share}
 	}), 1, "There was no reset."))
 }
 
 func relapses(all []report.Relapse) markup {
-	return section("relapses", "Releases that relapsed", "By the code that the chip was released from.", bars(pick.Each(all, func(c report.Relapse) bar {
+	return section("relapses", "Releases that relapsed", "By the code that the chip was released from.", firstBars(pick.Each(all, func(c report.Relapse) bar {
 		return bar{label: cmp.Or(c.Code, "by a person"), detail: fmt.Sprintf("%d of %d", c.Relapsed, c.Releases), figure: costs.Percent(c.Share), value: c.Share}
 	}), 1, "There was no release."))
 }
@@ -157,12 +157,13 @@ func lackingNodes(r report.Report) int {
 
 func lacks(r report.Report) markup {
 	body := markup("<p>Nothing.</p>")
-	if shown, rest := first(r.Lacks); len(shown) > 0 {
+	longest := slices.SortedStableFunc(slices.Values(r.Lacks), func(a, b report.Lack) int { return cmp.Compare(b.Until.Sub(b.From), a.Until.Sub(a.From)) })
+	if shown, rest := first(longest); len(shown) > 0 {
 		body = table([]string{"Node", "From", "Until", "Why"}, pick.Each(shown, func(l report.Lack) []string {
 			return []string{l.Node, moment(l.From), moment(l.Until), l.Why}
 		})) + rest
 	}
-	return section("lacks", "What is lacking", "Time that is not known counts neither as available nor as lost.", body)
+	return section("lacks", "What is lacking", "Time that is not known counts neither as available nor as lost. The longest comes first.", body)
 }
 
 func moment(t time.Time) string { return t.UTC().Format("2006-01-02 15:04") }
