@@ -50,7 +50,7 @@ func (f Fleet) Load(t testing.TB, h *hubtest.Hub) (members []*Member) {
 
 	var group errgroup.Group
 	group.SetLimit(senders)
-	entries := before.GetSequence()
+	entries, began := before.GetSequence(), time.Now()
 	for n := range f.All() {
 		m := &Member{SimNode: h.SimNode(n.Name), Past: n}
 		members, entries, m.ClusterWriter = append(members, m), entries+uint64(len(n.Journal)), true
@@ -61,6 +61,7 @@ func (f Fleet) Load(t testing.TB, h *hubtest.Hub) (members []*Member) {
 		})
 	}
 	bustest.Must(t, group.Wait())
+	t.Logf("%d nodes have joined and sent their records after %.1f s", len(members), time.Since(began).Seconds())
 	for i := range turnOf(f, f.To()) + 1 {
 		for _, m := range members {
 			group.Go(func() error { return m.pour(ctx, i) })
@@ -70,6 +71,7 @@ func (f Fleet) Load(t testing.TB, h *hubtest.Hub) (members []*Member) {
 	if end, err := client.End(ctx); err != nil || end.GetSequence() != entries {
 		t.Fatalf("the hub's journal ends at %d, not at %d: %v", end.GetSequence(), entries, err)
 	}
+	t.Logf("the hub has %d entries after %.1f s", entries, time.Since(began).Seconds())
 	for _, m := range members {
 		group.Go(func() error {
 			return errors.Join(m.saveSnapshots(ctx), m.Listen(t.Context(), func(*pb.Fact) {}, func(*pb.FleetOrder) {}), m.Announce(ctx, presenceValid))

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
@@ -48,7 +49,7 @@ func (n *Node) Record() *Record {
 	fold, shelves := record.OpenFold(&pb.RecordHead{Id: "record-" + n.StoreID}), map[record.Place]*record.Shelf{}
 	fold.Follow(n.StoreID, 0)
 	for _, e := range n.Journal {
-		if kind := record.KindOf(e.GetFact()); kind != pb.RecordKind_RECORD_KIND_UNSPECIFIED && kind != pb.RecordKind_RECORD_KIND_DAY {
+		if e.GetFact().GetFaults() == nil && !strings.HasPrefix(e.GetSubject(), "input.") {
 			e = proto.CloneOf(e) // the fold keeps it, and may shorten it
 		}
 		fold.Position().Sequence = e.GetSequence()

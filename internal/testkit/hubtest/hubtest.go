@@ -30,7 +30,7 @@ type Options struct {
 	Servers    int
 	Binary     string // if set, each server is a process of this npuguard binary, and Kill is SIGKILL
 	ResetLimit int
-	// Bulk is for a hub that is to be filled at once. Its journal has the default size, and it syncs no write.
+	// Bulk is for a hub that is to be filled at once. Its journal has the default size. It lies in /dev/shm, where a sync costs nothing.
 	Bulk bool
 }
 
@@ -51,6 +51,12 @@ func Start(t testing.TB, opts Options) *Hub {
 	t.Helper()
 	opts.Servers = max(opts.Servers, 1)
 	root := t.TempDir()
+	if opts.Bulk {
+		var err error
+		root, err = os.MkdirTemp("/dev/shm", "npuguard-hub-")
+		bustest.Must(t, err)
+		t.Cleanup(func() { bustest.Must(t, os.RemoveAll(root)) })
+	}
 	h := &Hub{Keys: admin.Keys(root), t: t, opts: opts, stops: make([]func(), opts.Servers), pids: map[int]int{}}
 	// Servers must know each other's addresses before they start, and a free port would not stay free.
 	h.plan = admin.Plan{Ports: admin.DefaultPorts(), OwnAddress: true, Aliases: []string{"127.0.0.1"}, StoreDir: filepath.Join(root, "store")}
@@ -65,11 +71,6 @@ func Start(t testing.TB, opts Options) *Hub {
 		}
 	})
 	for i := range h.stops {
-		if opts.Bulk {
-			text, err := os.ReadFile(h.Keys.ServerConfig(i))
-			bustest.Must(t, err)
-			bustest.Must(t, os.WriteFile(h.Keys.ServerConfig(i), bytes.Replace(text, []byte(", sync_interval: always"), nil, 1), 0o644))
-		}
 		h.Restart(i)
 	}
 	h.Init(opts.ResetLimit)
