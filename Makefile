@@ -44,6 +44,12 @@ test-upgrade:
 bench-fleet:
 	go test -count=1 -timeout 30m -tags bench -v -run TestBenchFleet ./test/fleet
 
+# Times the commands that read a whole fleet, on 1,000 nodes with a week of faults, and fails if a target is missed.
+# It needs 1 GiB in /dev/shm. A smaller one: make bench-insight INSIGHT='-nodes 100 -days 3 -only tune'
+.PHONY: bench-insight
+bench-insight:
+	go test -count=1 -timeout 1h -tags bench -v -run TestBenchInsight ./test/fleet -seed $(SEED) $(INSIGHT)
+
 # Most Ascend servers are arm64, where the event filter is passed differently.
 # On Debian: apt-get install gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 test-arm64:

@@ -4,10 +4,6 @@ package bench
 
 import (
 	"crypto/rand"
-	"fmt"
-	"os"
-	"regexp"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -19,6 +15,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	"github.com/npuguard/npuguard/test/rig"
 )
 
 func (n node) starts() (took samples) {
@@ -70,25 +67,10 @@ func (n node) timed(args ...string) time.Duration {
 }
 
 // peak returns the most memory that a command had, in MiB. Its output is dropped.
-// It asks the command's own status, as the figure that wait gives may be that of the parent at the fork.
-func (n node) peak(args ...string) (mib float64) {
-	cmd := n.Command(args...)
-	bustest.Must(n.t, cmd.Start())
-	done, highWater := make(chan error), regexp.MustCompile(`VmHWM:\s+(\d+) kB`)
-	go func() { done <- cmd.Wait() }()
-	for {
-		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid)) // it may have just ended
-		if m := highWater.FindSubmatch(status); m != nil {
-			kib, _ := strconv.ParseFloat(string(m[1]), 64)
-			mib = kib / 1024
-		}
-		select {
-		case err := <-done:
-			bustest.Must(n.t, err)
-			return mib
-		case <-time.After(10 * time.Millisecond):
-		}
-	}
+func (n node) peak(args ...string) float64 {
+	used, err := rig.Measure(n.Command(args...))
+	bustest.Must(n.t, err)
+	return used.PeakMiB
 }
 
 func (n node) reportHistory() {
