@@ -145,6 +145,9 @@ func (w *watch) join(listed []*pb.Outages_Chip) (states []*pb.Outages_Chip) {
 	for _, state := range states {
 		if o := state.GetOutage(); outage.Neighbour(o.GetCause()) && o.GetSpelling() == "" {
 			o.Spelling = pick.First(states, func(lead *pb.Outages_Chip) bool { return lead.GetChip() == o.GetForChip() }).GetOutage().GetSpelling()
+			if was := w.find(state.GetChip()).GetState().GetOutage(); o.GetSpelling() == "" && outage.Neighbour(was.GetCause()) && was.GetForChip() == o.GetForChip() {
+				o.Spelling = was.GetSpelling() // the other chip may be cured first
+			}
 		}
 	}
 	return states
