@@ -116,6 +116,7 @@ func TestANewJournalGetsACheckpointAtOnce(t *testing.T) {
 	n := newNode(t)
 	stop := n.Run(n.run)
 	old := n.AwaitFacts("input.checkpoint", 1)[0].GetCheckpoint()
+	bustest.Eventually(t, "an empty outbox, from which no old checkpoint is sent again", func() bool { return len(n.Snapshot(role.Upgrader).GetOutbox()) == 0 })
 	stop()
 	n.StopBus()
 	bustest.Must(t, os.RemoveAll(filepath.Join(n.Dir.Service(role.Bus), "jetstream/$G/streams/JOURNAL")))

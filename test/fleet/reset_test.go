@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"errors"
 	"testing"
 
 	"github.com/npuguard/npuguard/internal/model/role"
@@ -23,6 +24,13 @@ func TestAGroupIsResetThroughTheHub(t *testing.T) {
 	bustest.Must(t, n.Chips.SetProcesses(5))
 	d.run(0, "reset 2-3 --reason firmware"+on, `^Resetting Ascend910-2,`, `^  driver call`, `^The reset of Ascend910-2 succeeded`)
 	d.await("history 2"+on, `reset succeeded\n.*ordered by .*: firmware`, `ordered was not made`)
+	sums := []string{`1 node, 8 chips`, `^Availability +\d`, `^  neighbour-reset `, `^  reset `, `^  - +1 +1 +100%`, `/Ascend910-2$`, `no hours of this time`, `!^  fault `}
+	d.await("report --all", sums...)
+	d.run(0, "report"+on, sums...)
+	d.run(0, "report --all --csv", `^cure,,,,,,,,cured,1,$`)
+	d.run(1, "report --all --since 1h --until 2h", "the period is empty")
+	here, err := bench.Command("report", "--state-dir", string(n.Dir), "--timeout", bustest.Patience.String()).CombinedOutput()
+	bustest.Must(t, errors.Join(err, mismatch(string(here), sums)))
 	if started := n.Facts("reset.started"); len(started) != 1 {
 		t.Errorf("one group had the resets %v", started)
 	}
