@@ -12,8 +12,8 @@ import (
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
-// Digits is the length of a hash, in lower-case hex.
-const Digits = 12
+// digits is the length of a hash, in lower-case hex.
+const digits = 12
 
 // Of names the levels of the codes, the rules, and the switches' table, which may be nil. It is empty for no policy.
 //
@@ -38,7 +38,7 @@ func Of(policy *pb.Policy, switches *pb.SwitchTable) string {
 		data = fmt.Appendf(data, "switch %s %d\n", code, switches.GetLevels()[code])
 	}
 	sum := sha256.Sum256(data)
-	return hex.EncodeToString(sum[:Digits/2])
+	return hex.EncodeToString(sum[:digits/2])
 }
 
 func ruleLines(rules *pb.Rules) []string {
