@@ -33,8 +33,8 @@ func TestCluster(t *testing.T) {
 	short := map[string]func(*cluster){
 		"quiet": testQuiet, "storm": testStorm, "update time": testUpdateTime, "foreign entries": testForeignEntries,
 		"short fault": testShortFault, "deleted": testDeleted, "outage": testOutage, "refused read": testRefusedRead,
-		"failed writes": testFailedWritesAreCounted,
-		"edits":         testEdits, "refused edit": testRefusedEdit, "edit while down": testEditWhileDown, "undone edits": testUndoneEdits,
+		"failed writes": testFailedWritesAreCounted, "digest": testDigest,
+		"edits": testEdits, "refused edit": testRefusedEdit, "edit while down": testEditWhileDown, "undone edits": testUndoneEdits,
 		"edit waits for the upgrader": testEditWaits, "unwritten isolation": testUnwrittenIsolation, "lost answers": testLostAnswers,
 		"wiped disk": testWipedDisk, "old backup": testOldBackup, "back from the incumbent": testBackFromIncumbent, "dry run": testDryRun,
 		"event classes": testEventClasses, "events in an outage": testEventsInOutage, "reset and problem events": testOtherEvents,

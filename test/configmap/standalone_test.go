@@ -52,6 +52,7 @@ func TestStandalone(t *testing.T) {
 	r.isolateByRule(1, 2)
 	r.pass("the faults to have been shown", func() bool { return r.state().GetShownEpisode() == 6 })
 	r.awaitFile(1, 2)
+	equal(t, "the chips that are out by the digest", len(r.fileOut()), 2)
 	opened, err := os.ReadFile(r.file())
 	r.must(err)
 	// The editor keeps its old copy, whatever is written meanwhile.

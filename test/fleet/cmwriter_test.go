@@ -21,10 +21,12 @@ import (
 	"github.com/npuguard/npuguard/internal/host/clock"
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/policyhash"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/testkit/hubtest"
 	"github.com/npuguard/npuguard/internal/testkit/kubetest"
+	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/cmwriter/cluster"
 	"github.com/npuguard/npuguard/test/rig"
@@ -230,6 +232,12 @@ func testConverges(t *testing.T, server *kubetest.Server) {
 	}
 	bustest.Must(t, a.Chips.Raise(7, 0x80E3A201)) // SeparateNPU; the isolation alone would end by itself
 	a.AwaitRepairMark(corev1.ConditionTrue)
+	judge := a.Snapshot(role.Upgrader).GetUpgrader()
+	a.AwaitConfigMap("a digest with the rules, the blocked reset and the policy's hash", func(v rig.View) bool {
+		n, err := status.FromConfigMap(a.Name, v.Object.Data, v.Object.Annotations, second.clock.Now().Wall)
+		return err == nil && n.Chip(7).Blocked != nil && n.Chip(3).Reasons[0].Rule != nil &&
+			n.Policy.Hash == policyhash.Of(judge.GetPolicy(), judge.GetSwitchMemory().GetTable())
+	})
 	a3 := newWrittenOf(t, h, server, simulator.Config{Hardware: simulator.A3})
 	a3.Launch()
 	testSwitch(t, b)

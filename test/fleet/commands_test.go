@@ -117,6 +117,7 @@ func TestCommandsReachOneNodeOrAllAndMarkWhatIsStale(t *testing.T) {
 	d.run(0, "release 3"+onA, `^Released Ascend910-3`, `back in service`)
 	d.run(1, "release 3"+onA, `nothing to release`)
 	observer.await("status --all", `^`+b.Name+` +current .* chip 4 isolated`, "!"+a.Name)
+	observer.run(0, "status --all --wide", `^`+b.Name+` +Ascend910-4 +isolated +- +isolated by .* release by a person +ManuallySeparateNPU +by hand `)
 	d.awaitText(watchAll, a.Name+` +Ascend910-3 `, b.Name+` +Ascend910-4 `)
 	d.awaitText(watchB, "Ascend910-4", "!Ascend910-3")
 

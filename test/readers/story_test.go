@@ -2,6 +2,7 @@ package readers
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -106,6 +107,7 @@ func (s *story) await(what string, holds func() bool) {
 func (s *story) name(chip int) string { return fmt.Sprint(s.kind, "-", chip) }
 
 // watch records every version of the ConfigMap. It goes by name, so that a missing label hides none.
+// One that is new only in its digest is to these readers the version before.
 func (s *story) watch() (stop func()) {
 	w, err := s.api.ConfigMaps(metav1.NamespaceSystem).Watch(s.t.Context(), metav1.ListOptions{
 		FieldSelector: "metadata.name=" + s.n.ConfigMapName(), ResourceVersion: "0", // there is none yet, so any point will do
@@ -117,7 +119,9 @@ func (s *story) watch() (stop func()) {
 		for e := range w.ResultChan() {
 			if object, ok := e.Object.(*corev1.ConfigMap); ok {
 				s.mu.Lock()
-				s.seen = append(s.seen, version{object, strings.Contains(object.Data["DeviceInfoCfg"], spoiler)})
+				if delete(object.Data, "NpuguardDigest"); len(s.seen) == 0 || !maps.Equal(object.Data, s.seen[len(s.seen)-1].Data) {
+					s.seen = append(s.seen, version{object, strings.Contains(object.Data["DeviceInfoCfg"], spoiler)})
+				}
 				s.mu.Unlock()
 			} else if !stopped.Load() {
 				s.t.Errorf("the watch failed: %v", e.Object)

@@ -5,6 +5,7 @@
 package upgrade
 
 import (
+	"errors"
 	"flag"
 	"os"
 	"os/exec"
@@ -16,10 +17,12 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/driver/simulator"
+	"github.com/npuguard/npuguard/internal/model/digest"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/testkit/kubelettest"
+	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/test/rig"
 )
@@ -171,6 +174,15 @@ func TestRollingUpgrade(t *testing.T) {
 			}
 			bustest.Must(t, n.Chips.Burst(2, flaky, 1))
 			n.awaitOut("Ascend910-1,Ascend910-2,Ascend910-3", 0, 4, 5, 6, 7)
+
+			read := func(v rig.View) error {
+				_, err := status.FromConfigMap(n.Name, v.Object.Data, v.Object.Annotations, n.Clock.Now().Wall)
+				return err
+			}
+			n.AwaitConfigMap("a digest", func(v rig.View) bool { return read(v) == nil })
+			n.replace(role.Cmwriter, old)
+			bustest.Must(t, n.Chips.Burst(4, flaky, 3))
+			n.AwaitConfigMap("a digest that is not believed after a roll-back", func(v rig.View) bool { return errors.Is(read(v), digest.ErrLeftBehind) })
 		})
 	}
 }
