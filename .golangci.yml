@@ -33,6 +33,7 @@ linters:
             - cmp$
             - crypto/sha256$
             - hash/fnv$
+            - encoding/base64$
             - encoding/binary$
             - encoding/hex$
             - encoding/json$
@@ -51,6 +52,7 @@ linters:
             - time$
             - unicode$
             - unicode/utf8$
+            - github.com/klauspost/compress/s2$
             - google.golang.org/protobuf/encoding/protojson$
             - google.golang.org/protobuf/proto$
             - google.golang.org/protobuf/reflect/protoreflect$

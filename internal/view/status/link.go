@@ -41,5 +41,7 @@ func (n *Node) Command(format string, args ...any) string {
 	if slices.Contains([]string{"status", "why", "release", "isolate", "maintain", "reset", "pause", "resume"}, verb) && !strings.Contains(rest, "--check") {
 		return strings.TrimSpace("kubectl npuguard " + verb + " " + n.Node + " " + rest)
 	}
-	return "npuguard " + line + "  # on " + n.Node
+	return n.onNode("npuguard " + line)
 }
+
+func (n *Node) onNode(command string) string { return command + "  # on " + n.Node }
