@@ -58,14 +58,6 @@ func CheckResultFrom(r *pb.CheckResult) *CheckResult {
 	return &CheckResult{Of(r.GetEnd()), Millis(r.GetTimeMs()), words.CheckResult(r), r.GetSaid()}
 }
 
-// releaseOnPass is a command that the kubectl plugin lacks.
-func (n *Node) releaseOnPass(c *Chip) string {
-	if n.Digest != nil {
-		return n.onNode(new(Node).release(c) + " --check")
-	}
-	return n.release(c) + " --check"
-}
-
 // checkOptions are a person's ways past a check, or to one.
 func (n *Node) checkOptions(c *Chip) (list []Advice) {
 	if c.Check != nil && c.Check.Failures > 0 {

@@ -41,7 +41,5 @@ func (n *Node) Command(format string, args ...any) string {
 	if slices.Contains([]string{"status", "why", "release", "isolate", "maintain", "reset", "pause", "resume"}, verb) && !strings.Contains(rest, "--check") {
 		return strings.TrimSpace("kubectl npuguard " + verb + " " + n.Node + " " + rest)
 	}
-	return n.onNode("npuguard " + line)
+	return "npuguard " + line + "  # on " + n.Node
 }
-
-func (n *Node) onNode(command string) string { return command + "  # on " + n.Node }
