@@ -41,7 +41,7 @@ func TestTunePrintsAPolicyThatValidates(t *testing.T) {
 		t.Fatal(err)
 	}
 	t.Log(out)
-	for _, want := range []string{"16 nodes", "costs 64 chip-hours", "<- in force", "<- proposed", "An isolated chip ran no job", "chip-hours less", "not the last recorded"} {
+	for _, want := range []string{"16 nodes", "costs 64 chip-hours", "<- in force", "<- proposed", "An isolated chip ran no job", "chip-hours less", "not the last recorded", "would be lost"} {
 		if !strings.Contains(out, want) {
 			t.Errorf("it does not say %q", want)
 		}

@@ -19,6 +19,7 @@ type bench struct {
 	origin   int64 // the second at which its uptime is 0
 	active   []*pb.ActiveCode
 	spans    []span
+	held     bool
 }
 
 // byCore is the judge behind the reported result: it plays the faults to the upgrader's own core.
@@ -60,7 +61,9 @@ func byCore(spans []span, r rule, faults []fault, freed []int64, cut int64) []sp
 		if int64(f.at) >= cut {
 			break
 		}
-		reach(int64(f.at))
+		if reach(int64(f.at)); b.held && f.byJob {
+			continue
+		}
 		b.active, quiet = []*pb.ActiveCode{{Code: plainCode}}, max(quiet, min(int64(f.end), cut))
 		if f.count > 0 {
 			b.event(pb.Assertion_ASSERTION_OCCUR, uint32(f.count-1))
@@ -104,9 +107,9 @@ func (b *bench) apply(f *pb.Fact) {
 	for _, decided := range b.upgrader.Apply(f).Facts {
 		switch now := b.origin + int64(b.now.Uptime/time.Second); {
 		case decided.GetEscalated() != nil:
-			b.spans = append(b.spans, span{now, 1 << 40})
+			b.spans, b.held = append(b.spans, span{now, 1 << 40}), true
 		case decided.GetReleased() != nil:
-			b.spans[len(b.spans)-1].to = now
+			b.spans[len(b.spans)-1].to, b.held = now, false
 		}
 	}
 }

@@ -46,6 +46,9 @@ type fault struct {
 	at, end int32
 	count   int16 // what it adds to a rule's count. One that adds nothing still restarts the wait for a release
 	met     bool  // it failed a job
+	// byJob marks a fault of a chip that ran a job and that no recorded rule held. A rule that has the chip out
+	// would not have seen it, so it restarts no wait: the chip comes back, and the next fault meets a job again.
+	byJob bool
 }
 
 // forever is the end of what was not over when the history ended.
@@ -72,6 +75,7 @@ type sighting struct {
 	fault
 	ms          int64
 	harms, used bool
+	held        bool // by a recorded rule
 }
 
 // readNode returns nil for a recording in which no time passed.
@@ -173,7 +177,7 @@ func (r *reader) Occurred(s core.Sighting) {
 	r.hasUsage, r.node.assumed = r.hasUsage || s.InUse, r.node.assumed || r.doubted
 	c.sightings[s.Code] = append(list, sighting{
 		fault: fault{at: second(s.At.Elapsed), end: forever, count: int16(s.Count)}, ms: s.At.Wall.UnixMilli(),
-		harms: s.Harms && opening(list) == len(list), used: s.InUse || r.doubted,
+		harms: s.Harms && opening(list) == len(list), used: s.InUse || r.doubted, held: c.held,
 	})
 }
 
@@ -196,7 +200,7 @@ func (r *reader) Ended(id npu.ChipID, code npu.Code, at time.Duration, excused b
 	case excused:
 		list = list[:i]
 	case i == len(list): // it began unseen
-		list = append(list, sighting{fault: fault{at: second(at)}})
+		list = append(list, sighting{fault: fault{at: second(at)}, held: c.held})
 	}
 	for ; i < len(list); i++ {
 		list[i].end = max(second(at), list[i].at)
@@ -224,7 +228,8 @@ func (r *reader) finish() *node {
 		for _, code := range slices.Sorted(maps.Keys(sightings)) {
 			t := track{code, make([]fault, 0, len(sightings[code]))}
 			for _, s := range sightings[code] {
-				s.met = s.harms && (s.used || !r.hasUsage)
+				used := s.used || !r.hasUsage
+				s.met, s.byJob = s.harms && used, used && !s.held
 				if t.faults = append(t.faults, s.fault); s.harms {
 					c.harms = append(c.harms, s.at)
 				}

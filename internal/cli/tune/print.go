@@ -24,6 +24,10 @@ func (r Report) Print(p *term.Printer) {
 	p.Line(term.Bold.Text(words.Count(r.Nodes, "node")), term.Plain.Textf(" from %s to %s", term.Dated(r.From), term.Dated(r.To)))
 	p.Linef("Rules are chosen on the part before %s. The later part only shows how they fared.", term.Dated(r.Split))
 	p.Linef("A fault that meets a job costs %g chip-hours (--fault-price). Figures are for all nodes and codes together.", r.Price)
+	if r.Tried > 0 {
+		p.Linef(`"2 in 6h, 1h quiet" takes a chip out at its second fault in 6 hours, and lets it back after 1 hour without one.`)
+		p.Linef("HOURS are chip-hours out of service, FAULTS are those that met a job, and COST is both in chip-hours.")
+	}
 	replay.PrintLacks(p, r.Lacks)
 	p.Paragraph()
 	r.printCodes(p)
@@ -32,20 +36,43 @@ func (r Report) Print(p *term.Printer) {
 		p.Line(term.Bold.Text("Nothing is proposed"), term.Plain.Text(": "+r.whyNothing()+"."))
 		return
 	}
+	r.printChanges(p)
 	p.Table("", [][]term.Cell{
 		costHeader("POLICY"), costRow("in force", r.InForce, term.Plain), costRow("proposed", *r.Proposed, term.Plain),
 	})
 	p.Paragraph()
-	if gain := r.InForce.Later.Total - r.Proposed.Later.Total; gain > 0 {
-		p.Line(term.Good.Textf("On the part that it did not see, the proposal costs %.0f chip-hours less.", gain))
-	} else {
-		p.Line(term.Bad.Textf("On the part that it did not see, the proposal gains nothing: it costs %.0f chip-hours more.", 0-gain),
-			term.Plain.Text(" Wait for more history."))
+	if r.Policy == "" {
+		p.Line(term.Bad.Textf("On the part that it did not see, the proposal gains nothing: it costs %.0f chip-hours more.", 0-r.laterGain()))
+		p.Linef("So there is no file to adopt. Keep the rules in force, and try again with more history.")
+		return
 	}
+	p.Line(term.Good.Textf("On the part that it did not see, the proposal costs %.0f chip-hours less.", r.laterGain()))
 	if !r.FromFile {
 		p.Linef("The file is made from the recorded rules. To keep your own file's comments and GraceTolerance, give --config-dir.")
 	}
+	if len(r.OtherRules) > 0 {
+		p.Line(term.Warn.Textf("The file does not start from the rules last recorded on %s. Any rule that only they have would be lost: compare before you adopt it.",
+			words.Count(len(r.OtherRules), "node")))
+	}
 	p.Linef("The proposed faultCustomization.json:")
+	p.Paragraph()
+}
+
+func (r Report) printChanges(p *term.Printer) {
+	p.Line(term.Bold.Text("What would change"))
+	for _, c := range r.Codes {
+		if c.Verdict != Changed {
+			continue
+		}
+		was, is := pick.First(c.Rules, func(row Row) bool { return row.InForce }), pick.First(c.Rules, func(row Row) bool { return row.Proposed })
+		p.Linef("  %s: from %q to %q", c.Code, was.words(), is.words())
+		if is.looser(was) {
+			p.Line(term.Warn.Text("    This is looser. If the code warns of worse faults, the rule in force has hidden them from this history."))
+		}
+		if was.Times > 0 && was.Release == 0 && is.Release > 0 {
+			p.Line(term.Warn.Text("    Chips that now wait for a person under this rule come back too, at once if they have been quiet for that long."))
+		}
+	}
 	p.Paragraph()
 }
 
@@ -56,7 +83,7 @@ func (r Report) with(verdict Verdict) []string {
 func (r Report) whyNothing() string {
 	switch {
 	case len(r.with(Chance)) > 0:
-		return fmt.Sprintf("what the best of %d candidates gained could be chance", r.Tried)
+		return fmt.Sprintf("what the best of %d candidates gained could be chance. More nodes or a longer history may settle it", r.Tried)
 	case r.Tried > 0:
 		return fmt.Sprintf("none of %d candidates did better than the rules in force", r.Tried)
 	}
@@ -117,6 +144,7 @@ func (r Report) printLimits(p *term.Printer) {
 	p.Line(term.Bold.Text("What the history cannot tell"))
 	p.Linef("  An isolated chip ran no job, so its quiet time does not show that it was sound. The recorded rules kept chips out for %.0f hours.", r.BlindHours)
 	p.Linef("  A rule that would have had such a chip in service is charged UNSEEN faults, at the pace that the chip had before.")
+	p.Linef("  A rule that would have had a busy chip out does not see its faults meanwhile. It lets the chip back, and a job meets the next.")
 	p.Linef("  A chip that is out when a part ends is charged the rest of its wait (AFTER), up to 7 days. Waiting for a person counts as 7 days.")
 	if len(r.NoUsage) > 0 {
 		p.Line(term.Warn.Textf("  Usage is not known on %s, as with no allocator, so each harmful fault there is taken to have met a job: %s",

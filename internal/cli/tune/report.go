@@ -21,7 +21,7 @@ type Report struct {
 	Codes    []CodeReport `json:"codes"`
 	InForce  Parts        `json:"inForce"`
 	Proposed *Parts       `json:"proposed,omitempty"`
-	Policy   string       `json:"policy,omitempty"` // the text of the faultCustomization.json to adopt
+	Policy   string       `json:"policy,omitempty"` // the faultCustomization.json to adopt, if the proposal gains in the later part too
 	FromFile bool         `json:"fromFile"`         // the rules in force are a file's, and not the recorded ones
 	// BlindHours is for how long the recorded frequency rules kept chips out.
 	BlindHours float64       `json:"blindChipHours"`
@@ -29,6 +29,9 @@ type Report struct {
 	OtherRules []string      `json:"nodesWithOtherRules"`
 	Lacks      []replay.Lack `json:"lacks"`
 }
+
+// laterGain is what the proposal saves in the part that it did not see, in chip-hours.
+func (r Report) laterGain() float64 { return r.InForce.Later.Total - r.Proposed.Later.Total }
 
 // Parts is the fleet's cost in the part that the choice was made on, and in the part that it did not see.
 type Parts struct {
@@ -68,6 +71,12 @@ type Row struct {
 	InForce  bool   `json:"inForce"`
 	Proposed bool   `json:"proposed"`
 	Parts
+}
+
+// looser reports whether the rule could have a chip in service that the other keeps out.
+func (r Row) looser(than Row) bool {
+	sooner := r.Release > 0 && (than.Release == 0 || r.Release < than.Release)
+	return than.Times > 0 && (r.Times == 0 || r.Times > than.Times || r.Times > 1 && r.Window < than.Window || sooner)
 }
 
 func rowOf(r rule, costs Parts, inForce, proposed bool) Row {

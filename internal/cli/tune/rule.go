@@ -99,6 +99,9 @@ func quick(spans []span, r rule, faults []fault, freed []int64, cut int64) []spa
 			return spans
 		}
 		f := faults[i]
+		if held && f.byJob {
+			continue
+		}
 		quiet, count = max(quiet, min(int64(f.end), cut)), count+int(f.count)
 		if held || f.count == 0 {
 			continue

@@ -32,7 +32,10 @@ func TestTheQuickModelEqualsTheCore(t *testing.T) {
 			if rapid.IntRange(0, 5).Draw(t, "kind") == 5 {
 				freed = append(freed, int64(at))
 			} else {
-				faults = append(faults, fault{at: int32(at), end: int32(at + length("lasts", 0, 3)), count: rapid.SampledFrom([]int16{1, 1, 0, 2}).Draw(t, "count")})
+				faults = append(faults, fault{
+					at: int32(at), end: int32(at + length("lasts", 0, 3)),
+					count: rapid.SampledFrom([]int16{1, 1, 0, 2}).Draw(t, "count"), byJob: rapid.Bool().Draw(t, "byJob"),
+				})
 			}
 		}
 		cut := int64(at + length("after", -5, 8))

@@ -12,7 +12,7 @@ func struck(nodes int, when func(i int) int32) (list []*node) {
 		c := &chip{tracks: []track{{code: npu.Code(1)}}}
 		for k := range int32(10) {
 			at := when(i) + 300*k
-			c.tracks[0].faults, c.met = append(c.tracks[0].faults, fault{at, at, 1, true}), append(c.met, at)
+			c.tracks[0].faults, c.met = append(c.tracks[0].faults, fault{at: at, end: at, count: 1, met: true}), append(c.met, at)
 		}
 		c.harms = c.met
 		list = append(list, &node{to: 9 * day, chips: []*chip{c}})

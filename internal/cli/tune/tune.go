@@ -136,6 +136,9 @@ func search(ctx context.Context, nodes []*node, o Options) (Report, error) {
 	}
 	report.InForce.Later = later.cost(nodes, inForce, byCore).priced(o.Price)
 	report.Proposed = new(Parts{costs.Earlier, later.cost(nodes, chosen, byCore)}.priced(o.Price))
+	if report.laterGain() <= 0 {
+		return report, ctx.Err() // with no file, which a script would adopt
+	}
 	text, err := policy.Amend(file, changes)
 	report.Policy = string(text)
 	return report, cmp.Or(err, ctx.Err())

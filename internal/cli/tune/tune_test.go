@@ -103,13 +103,17 @@ func TestItBeatsTheStockRulesOnWhatItDidNotSee(t *testing.T) {
 			t.Fatalf("seed %d:\n%s", seed, printed(report))
 		}
 		price := func(c fleettest.Cost) float64 { return (c.Out + c.Held).Hours() + DefaultPrice*float64(c.Met) }
-		was, is := 0.0, price(fleet.CostUnder(policyOf(t, []byte(report.Policy)), report.Split, fleet.To()))
+		truth := fleet.CostUnder(policyOf(t, []byte(report.Policy)), report.Split, fleet.To())
+		was, is := 0.0, price(truth)
 		for _, n := range past {
 			was += price(n.Cost(report.Split, fleet.To()))
 		}
 		t.Logf("seed %d: truly from %.0f to %.0f; reported from %.0f to %.0f", seed, was, is, report.InForce.Later.Total, report.Proposed.Later.Total)
 		if is > 0.9*was || report.Proposed.Later.Total >= report.InForce.Later.Total {
 			t.Errorf("seed %d gains too little:\n%s", seed, printed(report))
+		}
+		if told := report.Proposed.Later.Faults + report.Proposed.Later.Unseen; told < 0.75*float64(truth.Met) {
+			t.Errorf("seed %d promises %.0f faults, and jobs really meet %d:\n%s", seed, told, truth.Met, printed(report))
 		}
 		for _, noise := range fleettest.NoiseCodes() {
 			if slices.Contains(report.with(Changed), noise.String()) {
@@ -148,11 +152,16 @@ func TestTheLaterPartHasNoSay(t *testing.T) {
 		}
 		return f
 	})...), nil)
-	if whole.Policy == "" || blank.Policy != whole.Policy || blank.Proposed.Earlier != whole.Proposed.Earlier {
+	changes := func(r Report) string {
+		var out strings.Builder
+		r.printChanges(term.NewPrinter(&out))
+		return out.String()
+	}
+	if whole.Policy == "" || changes(blank) != changes(whole) || blank.Proposed.Earlier != whole.Proposed.Earlier {
 		t.Fatalf("with the later faults:\n%s\nand without:\n%s", printed(whole), printed(blank))
 	}
-	if !strings.Contains(printed(blank), "gains nothing") {
-		t.Errorf("it does not own up to a loss:\n%s", printed(blank))
+	if blank.Policy != "" || !strings.Contains(printed(blank), "gains nothing") {
+		t.Errorf("it does not own up to a loss, or gives a file all the same:\n%s%s", printed(blank), blank.Policy)
 	}
 }
 
@@ -190,6 +199,20 @@ func TestARuleOnHarmlessFaultsGoes(t *testing.T) {
 	report := tuned(t, fleettest.Fleet{Nodes: 30, Days: 3, Noise: 8, NoiseCodes: []npu.Code{fleettest.Chatter}, Policy: strict}, nil)
 	if report.Proposed == nil || report.Proposed.Later.Total != 0 || len(policyOf(t, []byte(report.Policy)).GetRules().GetFrequency()) > 0 {
 		t.Error(printed(report), report.Policy)
+	}
+	if text := printed(report); !strings.Contains(text, `80E21007: from "3 in 24h, until a person" to "none"`) || !strings.Contains(text, "This is looser") {
+		t.Errorf("it drops a rule without a word:\n%s", text)
+	}
+}
+
+func TestItSaysThatAReleaseTimeFreesChipsThatWait(t *testing.T) {
+	for release, warns := range map[uint32]bool{0: false, day: true} {
+		rows := []Row{{Times: 2, Window: day, InForce: true}, {Times: 1, Window: day, Release: release, Proposed: true}}
+		var out strings.Builder
+		Report{Codes: []CodeReport{{Verdict: Changed, Rules: rows}}}.printChanges(term.NewPrinter(&out))
+		if text := out.String(); strings.Contains(text, "come back too") != warns || strings.Contains(text, "looser") != warns {
+			t.Errorf("with a release after %d s:\n%s", release, text)
+		}
 	}
 }
 
