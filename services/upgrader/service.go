@@ -27,7 +27,8 @@ type service struct {
 	loaded    bool         // the files have been read since the start
 	// rebuilding is set while the journal is read again after damage. Its decisions were published the first time.
 	rebuilding bool
-	asking     bool // see brake.go
+	past       core.Hindsight // used only while rebuilding
+	asking     bool           // see brake.go
 	checkers   checkers
 	outages    outages
 	hubWait    *time.Duration // the wait that is being timed, if any; see parts.go
@@ -37,17 +38,18 @@ type service struct {
 }
 
 func (s *service) Fact(step *shell.Step, f *pb.Fact) {
-	effects := s.core.ApplyNow(f, step.Now(), s.sh.Epoch)
-	if effects.Changed {
-		step.Changed()
-	}
 	for _, e := range f.GetFaults().GetEvents() {
 		if s.glossary.see(npu.Code(e.GetCode()), e.GetText()) {
 			step.Changed()
 		}
 	}
 	if s.switchFact(step, f); s.rebuilding {
+		s.rebuild(step, s.past.Take(f))
 		return
+	}
+	effects := s.core.ApplyNow(f, step.Now(), s.sh.Epoch)
+	if effects.Changed {
+		step.Changed()
 	}
 	if effects.Checkpoint {
 		s.checkpoint = nil
@@ -59,6 +61,14 @@ func (s *service) Fact(step *shell.Step, f *pb.Fact) {
 	for _, sp := range effects.Spans {
 		sp.End = step.Now().Wall
 		step.Trace(sp)
+	}
+}
+
+func (s *service) rebuild(step *shell.Step, facts []*pb.Fact) {
+	for _, f := range facts {
+		if s.core.Apply(f).Changed {
+			step.Changed()
+		}
 	}
 }
 
@@ -77,7 +87,8 @@ func (s *service) Gap(step *shell.Step) {
 
 func (s *service) Decide(step *shell.Step) []string {
 	if s.rebuilding {
-		s.rebuilding = false
+		s.rebuild(step, s.past.End())
+		s.rebuilding, s.past, s.checkpoint = false, core.Hindsight{}, nil // readers of the journal may have obeyed a command that is now refused
 		s.core.Distrust()
 	}
 	s.checkers.tell(step, s.core.Checkers()) // before any reading that could release a chip

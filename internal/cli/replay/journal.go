@@ -40,7 +40,8 @@ func FromJournal(ctx context.Context, conn *bus.Conn, since time.Time, now stamp
 		return Recording{}, err
 	}
 	facts := func(visit func(*pb.Fact, float64) error) error {
-		return readFrom(ctx, conn, head.GetStoreId(), start, visit)
+		h := hindsight{visit: visit}
+		return h.end(readFrom(ctx, conn, head.GetStoreId(), start, h.take))
 	}
 	return Recording{Node: conn.Node(), Start: start.GetFact(), End: now.Proto(), Facts: facts}, nil
 }

@@ -76,21 +76,23 @@ func inParallel(ctx context.Context, n int, work func(i int) error) error {
 func (s *Source) recording(ctx context.Context, st stretch) (Recording, error) {
 	rec := Recording{Node: st.node, End: st.end}
 	rec.Facts = func(visit func(*pb.Fact, float64) error) error {
-		return s.spool.read(st.track, st.facts, func(n int, entry []byte) error {
+		h := hindsight{visit: visit}
+		return h.end(s.spool.read(st.track, st.facts, func(n int, entry []byte) error {
 			f := &pb.Fact{}
 			p, data := splitEntry(entry)
-			if p.class == classCheckpoint { // only the one that starts a recording needs its state
+			bare := p.class == classCheckpoint && !h.Waiting() // few checkpoints are needed with their state
+			if bare {
 				data = envelope(data)
 			}
 			if err := proto.Unmarshal(data, f); err != nil {
 				return err
 			}
-			if p.class == classCheckpoint {
+			if bare {
 				f.Body = &pb.Fact_Checkpoint{Checkpoint: &pb.Checkpoint{}}
 			}
 			first, last := st.facts[0].from, st.facts[len(st.facts)-1].to
-			return cmp.Or(ctx.Err(), visit(f, float64(n-first)/float64(last-first)))
-		})
+			return cmp.Or(ctx.Err(), h.take(f, float64(n-first)/float64(last-first)))
+		}))
 	}
 	if st.start == noStart {
 		return rec, nil

@@ -5,11 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/npuguard/npuguard/internal/model/fact"
 	"github.com/npuguard/npuguard/internal/model/npu"
-	"github.com/npuguard/npuguard/internal/model/orders"
 	"github.com/npuguard/npuguard/internal/model/pick"
-	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -36,6 +33,9 @@ func (u *Upgrader) once(carryOut func() (refusal string)) {
 func (u *Upgrader) obey(cmd *pb.Command, sent stamp.Stamp) (refusal string) {
 	if cmd.GetRelease() == nil && cmd.GetIsolate() == nil && cmd.GetForget() == nil && cmd.GetMaintain() == nil && cmd.GetCheck() == nil {
 		return "this version of the upgrader does not know the command"
+	}
+	if cmd.GetDeadline() != nil { // see hindsight.go
+		return stateLost
 	}
 	at := u.timeline.Nearest(sent)
 	u.now.Elapsed = u.vouched()
@@ -107,15 +107,4 @@ func (u *Upgrader) forget(c *chip, who, why string, at stamp.Moment) (refusal st
 	}
 	u.chips = slices.DeleteFunc(u.chips, func(other *chip) bool { return other == c })
 	return ""
-}
-
-// ApplyNow is [Upgrader.Apply] in the running service, whose state has that epoch. Only there can a command be late.
-func (u *Upgrader) ApplyNow(f *pb.Fact, now stamp.Stamp, epoch string) Effects {
-	c := f.GetCommand()
-	if !orders.Late(c, now, epoch) || fact.KindOfCommand(c).AppliedBy != role.Upgrader {
-		return u.Apply(f)
-	}
-	u.factID = f.GetId()
-	u.once(func() string { return orders.TooLate })
-	return Effects{Changed: true, Checkpoint: c.GetMaintain() != nil}
 }

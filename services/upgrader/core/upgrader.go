@@ -62,7 +62,7 @@ type Effects struct {
 	Changed bool             // the fact was an input, so the state must be saved
 	Facts   []*pb.Fact       // decisions, to publish
 	Spans   []tracespan.Span // with no end time, which the caller knows better
-	// Checkpoint asks for one now: readers of the journal have obeyed a command that was refused, and learn it from that.
+	// Checkpoint asks for one now: readers of the journal learn from that whether a command was refused.
 	Checkpoint bool
 }
 
