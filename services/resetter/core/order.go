@@ -60,7 +60,7 @@ func (m *Machine) takeOrder(now stamp.Stamp, id string, c *pb.Command) (refusal 
 	r := c.GetReset_()
 	if r.GetEpoch() != m.epoch {
 		// The state that is lost may have carried it out, so nothing is announced of it.
-		return "the resetter's state has been lost since the order was given: give it again if it is still wanted"
+		return orderOfLostState
 	}
 	limit := min(cmp.Or(time.Duration(r.GetWaitSeconds())*time.Second, orderPatience), maxOrderWait)
 	at := m.place(now)

@@ -16,6 +16,8 @@ import (
 // keptCommands is how many commands are remembered, so that one which is sent again is applied once.
 const keptCommands = 256
 
+const orderOfLostState = "the resetter's state has been lost since the order was given: give it again if it is still wanted"
+
 // command applies a command once. The node's own pause and the fleet's are kept apart,
 // and a new one replaces the old one of its kind.
 func (m *Machine) command(now stamp.Stamp, f *pb.Fact) {
@@ -33,6 +35,9 @@ func (m *Machine) command(now stamp.Stamp, f *pb.Fact) {
 		result.Refusal = "this version of the resetter does not know the command"
 	case orders.Late(c, now, m.epoch):
 		result.Refusal = orders.TooLate
+	case c.GetResume() != nil && c.GetDeadline() != nil && c.GetDeadline().GetEpoch() != m.epoch:
+		// Only the state that is lost knew whether it came in time. A pause that stays does the lesser harm.
+		result.Refusal = orderOfLostState
 	case c.GetReset_() != nil:
 		result.Refusal = m.takeOrder(now, id, c)
 	case fleet:
