@@ -50,6 +50,8 @@ func (m *Machine) answerTo(e *errand, ahead int) *orders.Answer {
 		return a
 	}
 	switch result := m.result(e.id); {
+	case result.GetRefusal() != "" && e.Command != nil && e.Epoch != m.desk(0).Epoch(e.Command):
+		return say(e, orders.Unknown, stateLost) // a rebuilt state may refuse what the lost one carried out
 	case result.GetRefusal() == orders.TooLate:
 		return say(e, orders.Expired, orders.TooLate)
 	case result.GetRefusal() != "":

@@ -78,9 +78,10 @@ func (w *world) give(id, who, command string, skew time.Duration) {
 //	raw ID TEXT [TIMES]           so is any text
 //	flood COUNT                   so many orders are placed at once
 //	withdraw ID
+//	outdate ID                    that order was given to a resetter whose state is lost since
 //	backup, restore               a copy of the ConfigMap is taken, or put back
 //	old-bus                       the bus takes only release and isolate from a cmwriter
-//	resetter idle|applies|waits|starts|drops|succeeds|fails [ID]   what it does with an order
+//	resetter idle|applies|refuses|waits|starts|drops|succeeds|fails [ID]   what it does with an order
 //	answers                       print how many the ConfigMap has
 func (p *player) actOnOrders(verb string, args []string) {
 	args = append(args, "", "")
@@ -98,6 +99,8 @@ func (p *player) actOnOrders(verb string, args []string) {
 		p.report()
 	case "withdraw":
 		p.change(func(c *corev1.ConfigMap) { delete(c.Data, orders.KeyPrefix+args[0]) })
+	case "outdate":
+		p.place(args[0], strings.Replace(p.object.Data[orders.KeyPrefix+args[0]], `"resetter"`, `"lost"`, 1))
 	case "backup":
 		p.backup = p.object
 	case "restore":
@@ -128,6 +131,8 @@ func (p *player) playResetter(does, id string) {
 		s.Commands = append(s.Commands, &pb.CommandResult{Id: id})
 	}
 	switch does {
+	case "refuses":
+		s.Commands[len(s.Commands)-1].Refusal = "not this one"
 	case "waits":
 		s.Orders = []*pb.OpenOrder{open}
 	case "starts":
