@@ -72,6 +72,8 @@ func TestTheHubGivesWhatTheNodesWould(t *testing.T) {
 	for n := range f.All() {
 		onNodes.Add(report.Node{Name: n.Name, Entries: n.Record().Entries()})
 	}
+	bustest.Must(t, h.SimNode("old").Announce(t.Context(), time.Minute))
+	onNodes.Add(report.Node{Name: "old", Unknown: "it has sent the hub no record: upgrade its bus, or read that one's log"})
 	bustest.Must(t, costs.AddFleet(t.Context(), atHub, h.Client(role.Observer)))
 	r := atHub.Report(5)
 	if want := onNodes.Report(5); !reflect.DeepEqual(r, want) || r.Lost == 0 {
@@ -79,7 +81,7 @@ func TestTheHubGivesWhatTheNodesWould(t *testing.T) {
 	}
 	var text bytes.Buffer
 	costs.Text(term.NewPrinter(&text), r)
-	for _, want := range []string{"3 nodes, 24 chips", costs.Percent(*r.Availability), "neighbour-held", r.Parts[0].Slots[0].Chip} {
+	for _, want := range []string{"4 nodes, 24 chips", "sent the hub no record", costs.Percent(*r.Availability), "neighbour-held", r.Parts[0].Slots[0].Chip} {
 		if !strings.Contains(text.String(), want) {
 			t.Errorf("no %q in\n%s", want, &text)
 		}
@@ -97,7 +99,9 @@ func TestCellsStayText(t *testing.T) {
 		rows, err := csv.NewReader(&out).ReadAll()
 		bustest.Must(t, err)
 		if slices.Contains(slices.Concat(rows...), risky) ||
-			!slices.ContainsFunc(rows, func(row []string) bool { return strings.Join(row, "|") == "cause||||||fault|'"+risky+"|lost_hours|1.5|" }) {
+			!slices.ContainsFunc(rows, func(row []string) bool {
+				return strings.Join(row, "|") == "cause||||||fault|'"+risky+"|lost_hours|1.5|"
+			}) {
 			t.Errorf("%s: got %q", risky, rows)
 		}
 	}
