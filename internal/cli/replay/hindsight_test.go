@@ -9,6 +9,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/orders"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
+	"github.com/npuguard/npuguard/internal/testkit/hubtest"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -35,19 +36,34 @@ func TestARecordingAppliesOnlyTheOrdersThatWereInTime(t *testing.T) {
 
 	rec, err := replay.FromJournal(t.Context(), n.Conn(role.Observer), time.Time{}, n.Clock.Now())
 	bustest.Must(t, err)
-	source, err := replay.FromRecordings(t.Context(), slices.Values([]replay.Recording{rec})) // which must leave them as they are
+	own, err := replay.FromRecordings(t.Context(), slices.Values([]replay.Recording{rec})) // which must leave them as they are
 	bustest.Must(t, err)
-	defer func() { bustest.Must(t, source.Close()) }()
-	var got []string
-	bustest.Must(t, source.Each(t.Context(), func(_ int, rec replay.Recording) error {
-		return rec.Facts(func(f *pb.Fact, _ float64) error {
-			if f.GetCommand().GetDeadline() == nil { // or a core refuses it
-				got = append(got, f.GetId())
-			}
-			return nil
-		})
-	}))
-	if want := []string{"policy", "order-timely", "a", "before", "after", "b"}; !slices.Equal(got, want) {
-		t.Errorf("got %q, want %q", got, want)
+
+	h := hubtest.Start(t, hubtest.Options{Bulk: true})
+	node, atHub := h.SimNode("node"), uint64(0)
+	bustest.Must(t, node.Announce(t.Context(), time.Minute))
+	page, err := n.Conn(role.Observer).Page(t.Context(), &pb.JournalRequest{})
+	bustest.Must(t, err)
+	for _, e := range page.GetEntries() {
+		atHub, err = node.Uplink.Append(t.Context(), page.GetStoreId(), e, atHub)
+		bustest.Must(t, err)
+	}
+	hubs, err := replay.FromHub(t.Context(), h.Client(role.Observer), "", time.Time{}, quietly)
+	bustest.Must(t, err)
+
+	for name, source := range map[string]*replay.Source{"the node's": own, "the hub's": hubs} {
+		var got []string
+		bustest.Must(t, source.Each(t.Context(), func(_ int, rec replay.Recording) error {
+			return rec.Facts(func(f *pb.Fact, _ float64) error {
+				if f.GetCommand().GetDeadline() == nil { // or a core refuses it
+					got = append(got, f.GetId())
+				}
+				return nil
+			})
+		}))
+		bustest.Must(t, source.Close())
+		if want := []string{"policy", "order-timely", "a", "before", "after", "b"}; !slices.Equal(got, want) {
+			t.Errorf("%s journal gives %q, want %q", name, got, want)
+		}
 	}
 }
