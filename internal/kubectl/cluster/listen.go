@@ -20,6 +20,8 @@ const (
 	// nodesPerSecond is about as fast as the one cmwriter of a cluster answers.
 	nodesPerSecond = 50
 	rewatchAfter   = 500 * time.Millisecond
+	// asTheyAre is the version from which a watch begins with each object as it is, and so has missed nothing.
+	asTheyAre = "0"
 )
 
 // Post sends orders, and hears all their answers through one watch.
@@ -36,10 +38,16 @@ type Post struct {
 
 // Listen opens the watch for these nodes. Patience is how long each has to answer.
 func (c *Client) Listen(ctx context.Context, nodes []string, patience time.Duration) (*Post, error) {
-	// From "0" a watch begins with each object as it is, so one that is opened again has missed nothing.
-	options := metav1.ListOptions{Watch: true, ResourceVersion: "0", LabelSelector: ours}
+	options := metav1.ListOptions{Watch: true, ResourceVersion: asTheyAre, LabelSelector: ours}
 	if len(nodes) == 1 {
 		options.LabelSelector, options.FieldSelector = "", fields.OneTermEqualSelector("metadata.name", deviceinfo.Name(nodes[0])).String()
+	} else {
+		// To be sent a fleet's ConfigMaps again would hold up the answers, and the server ends a watch that falls behind.
+		var present corev1.ConfigMapList
+		if err := configMaps(c.core.Get()).VersionedParams(&metav1.ListOptions{Limit: 1}, scheme.ParameterCodec).Do(ctx).Into(&present); err != nil {
+			return nil, plain(err, "list"+inOurs, operator)
+		}
+		options.ResourceVersion = present.ResourceVersion
 	}
 	watching, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	open := func() (watch.Interface, error) {
@@ -57,21 +65,28 @@ func (c *Client) Listen(ctx context.Context, nodes []string, patience time.Durat
 		inboxes: map[string]chan deviceinfo.Object{}, Close: func() { cancel(); running.Wait() },
 	}
 	running.Go(func() {
-		for p.deliver(w); retry.Pause(watching, rewatchAfter); {
+		for p.deliver(w, &options.ResourceVersion); retry.Pause(watching, rewatchAfter); {
 			if w, err := open(); err == nil { // else the orders run out of patience, and say so
-				p.deliver(w)
+				p.deliver(w, &options.ResourceVersion)
+			} else if refused(err) {
+				options.ResourceVersion = asTheyAre
 			}
 		}
 	})
 	return p, nil
 }
 
-func (p *Post) deliver(w watch.Interface) {
+// deliver reads a watch to its end, and leaves in from the version at which the next must begin.
+func (p *Post) deliver(w watch.Interface, from *string) {
 	defer w.Stop()
 	for event := range w.ResultChan() {
 		cm, ok := event.Object.(*corev1.ConfigMap)
-		if !ok {
+		if !ok { // an error, such as that the version is too old
+			*from = asTheyAre
 			return
+		}
+		if *from != asTheyAre { // whose first objects come in no order
+			*from = cm.ResourceVersion
 		}
 		if node, object, ok := objectOf(cm); ok {
 			p.hand(node, object)
