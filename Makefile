@@ -116,6 +116,11 @@ chaos-checker:
 bench:
 	go test -count=1 -timeout 1h -tags bench -v ./test/bench
 
+# "kubectl npuguard status" on 1,000 nodes in a real API server. It fails over 2 s or 300 MiB.
+.PHONY: bench-kubectl
+bench-kubectl:
+	go test -count=1 -tags bench -v -run TestBenchKubectl ./test/bench
+
 # A seeded week of faults and jobs under each value of --reset-drain. It prints the table of docs/drain.md.
 NODES ?= 100
 
