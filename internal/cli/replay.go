@@ -48,8 +48,6 @@ twice. A history that is missing, damaged, too new or not exact is named, and th
 		if r.trial, err = loadTrial(*dir, *starter, r.notes); err != nil {
 			return err
 		}
-		// Little stays alive, so at Go's own pace the collector would hardly ever rest.
-		defer debug.SetGCPercent(debug.SetGCPercent(replayGCPercent))
 		switch {
 		case len(paths) == 0 && !atHub:
 			return flags.withJournal(cmd, r.one)
@@ -69,8 +67,6 @@ twice. A history that is missing, damaged, too new or not exact is named, and th
 	return cmd
 }
 
-const replayGCPercent = 400
-
 // replaying is one run of the command.
 type replaying struct {
 	console
@@ -81,6 +77,8 @@ type replaying struct {
 
 // one streams a recording.
 func (r replaying) one(rec replay.Recording) error {
+	// Little stays alive, so at Go's own pace the collector would hardly ever rest. That is not so while a fleet is read.
+	defer debug.SetGCPercent(debug.SetGCPercent(400))
 	report, err := replay.Run(r.cmd.Context(), rec, r.trial, r.bar.Set)
 	if r.bar.Clear(); err != nil {
 		return err
