@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/npuguard/npuguard/internal/model/report"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/view/nodelink"
 	"github.com/npuguard/npuguard/internal/view/status"
@@ -39,7 +40,7 @@ func Handler(ctx context.Context, node string, o *nodelink.Observer) http.Handle
 		}
 		s = s.with("node", node)
 		if scrape(s, view, events); err == nil {
-			week.scrape(ctx, s, o, &view.Node)
+			week.scrape(s, view.Node.Time, func() (*report.Sum, error) { return readWeek(ctx, o, &view.Node) })
 		}
 	})
 }

@@ -26,22 +26,31 @@ const (
 // of their own: so they are the report's by construction, and a restart or a missed scrape loses nothing.
 type week struct {
 	mu       sync.Mutex
+	tried    time.Time // when the record was last asked for
 	report   report.Report
-	returned map[int64]int
+	returned map[int64]int // nil if that failed
 }
 
-func (w *week) scrape(ctx context.Context, s samples, o *nodelink.Observer, n *status.Node) {
+// readWeek sums the record of the node.
+func readWeek(ctx context.Context, o *nodelink.Observer, n *status.Node) (*report.Sum, error) {
+	return nodelink.Ask(ctx, o, func(ctx context.Context, conn *bus.Conn) (*report.Sum, error) {
+		sum := report.NewSum(n.Time.Add(-weekLength), n.Time)
+		return sum, costs.AddLocal(ctx, sum, n.Node, conn, !n.Service(role.Upgrader).Stopped())
+	})
+}
+
+func (w *week) scrape(s samples, now time.Time, read func() (*report.Sum, error)) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if n.Time.Sub(w.report.Until).Abs() >= weekLife {
-		sum, err := nodelink.Ask(ctx, o, func(ctx context.Context, conn *bus.Conn) (*report.Sum, error) {
-			sum := report.NewSum(n.Time.Add(-weekLength), n.Time)
-			return sum, costs.AddLocal(ctx, sum, n.Node, conn, !n.Service(role.Upgrader).Stopped())
-		})
-		if err != nil {
-			return // absent, as all is that is not known
+	// A reading that failed serves as long: one that ran out of time has cost the bus the most.
+	if now.Sub(w.tried).Abs() >= weekLife {
+		w.tried, w.returned = now, nil
+		if sum, err := read(); err == nil {
+			w.report, w.returned = sum.Report(1), sum.Returned()
 		}
-		w.report, w.returned = sum.Report(1), sum.Returned()
+	}
+	if w.returned == nil {
+		return // absent, as all is that is not known
 	}
 	weekHours(s, w.report)
 	weekReturns(s, w.returned)
