@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,7 +14,6 @@ import (
 	"github.com/npuguard/npuguard/internal/view/costs"
 	"github.com/npuguard/npuguard/internal/view/nodelink"
 	"github.com/npuguard/npuguard/internal/view/reportpage"
-	"github.com/npuguard/npuguard/internal/view/status"
 	"github.com/npuguard/npuguard/internal/view/term"
 )
 
@@ -65,8 +63,7 @@ A period has at most 400 days. docs/report.md defines each figure.`,
 				if at, remote := s.source.(nodelink.Hub); remote {
 					return costs.AddMember(ctx, sum, at.Client, at.Name)
 				}
-				watched := slices.ContainsFunc(s.node.Services, func(v status.Service) bool { return v.Name == role.Upgrader && !v.Stopped() })
-				return costs.AddLocal(ctx, sum, s.node.Node, s.source, watched)
+				return costs.AddLocal(ctx, sum, s.node.Node, s.source, !s.node.Service(role.Upgrader).Stopped())
 			})
 		})
 	}

@@ -3,11 +3,16 @@ package report
 import (
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/outage"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
+
+// overdue is the age past which a record has stood still, though its node answers. A stretch may end almost
+// [outage.Every] before the upgrader's last word, the next is due as long after that, and it takes a moment to the hub.
+const overdue = 2*outage.Every + 5*time.Minute
 
 // slots is the chips of one node.
 type slots struct {
@@ -51,7 +56,7 @@ func (s *Sum) slotsOf(n Node) slots {
 		}
 	}
 	end := heard
-	if n.Live && s.until-heard <= outage.Silence.Milliseconds() {
+	if n.Live && s.until-heard <= overdue.Milliseconds() {
 		end = max(heard, s.until)
 	}
 	for _, st := range open {

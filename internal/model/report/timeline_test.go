@@ -37,6 +37,8 @@ type node struct {
 	now      stamp.Stamp
 	sequence uint64
 	chips    *pb.Outages
+	verdict  []*pb.Outages_Chip // the upgrader's last word
+	stuck    bool               // the upgrader answers, but its words do not reach the record
 }
 
 func newNode(name string) *node {
@@ -66,6 +68,9 @@ func (n *node) add(from role.Role, f *pb.Fact) *node {
 }
 
 func (n *node) say(from role.Role, chips ...*pb.Outages_Chip) *node {
+	if from == role.Upgrader {
+		n.verdict = chips
+	}
 	return n.add(from, &pb.Fact{Body: &pb.Fact_Outages{Outages: proto.CloneOf(&pb.Outages{Chips: chips})}})
 }
 
@@ -118,6 +123,9 @@ func (n *node) known(s *report.Sum, live bool) report.Node {
 func sum(from, until float64, live bool, nodes ...*node) report.Report {
 	s := report.NewSum(hour(from), hour(until))
 	for _, n := range nodes {
+		for live && !n.stuck && n.now.Wall.Before(hour(until-1)) {
+			n.wait(1).say(role.Upgrader, n.verdict...)
+		}
 		s.Add(n.known(s, live))
 	}
 	return s.Report(0)
@@ -155,6 +163,9 @@ func TestTimelines(t *testing.T) {
 		},
 		"a node that is gone lacks the whole period": {func(*node) {}, 50, 60, true, "0 available, 0 lost, 0 lacking; lacks 50-60"},
 		"a day of silence is not believed":           {func(n *node) { n.wait(1).tell().wait(30).tell() }, 0, 32, false, "4 available, 0 lost, 60 lacking; lacks 1-31"},
+		"a node that answers is not available for hours in which its record stood still": {
+			func(n *node) { n.wait(1).tell().stuck = true }, 0, 10, false, "2 available, 0 lost, 18 lacking; lacks 1-10",
+		},
 		"a fault alone counts": {
 			func(n *node) { n.wait(1).out(0, fault, code).wait(2).back(0) }, 0, 10, false, "18 available, 2 lost, 0 lacking; fault 80E18005 2; 1 back within 2",
 		},
