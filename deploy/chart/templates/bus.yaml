@@ -7,4 +7,6 @@
 {{- if $fleet.clusterWriter }}
   {{- $args = append $args "--writer=cluster" }}
 {{- end }}
-{{- include "npuguard.daemonSet" (dict "root" . "name" "bus" "args" $args "folders" (list "") "joins" $fleet) }}
+{{- /* For the commands that are run in this pod: tune keeps a long journal in a temporary file. */}}
+{{- $volumes := list (dict "name" "tmp" "path" "/tmp" "source" (dict "emptyDir" dict)) }}
+{{- include "npuguard.daemonSet" (dict "root" . "name" "bus" "args" $args "folders" (list "") "volumes" $volumes "joins" $fleet) }}
