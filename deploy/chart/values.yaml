@@ -9,8 +9,8 @@ faultConfig:
   # Give each frequency rule what it lacks of a release window, probation and back-off, as "npuguard validate --starter"
   # does. The ConfigMap is not changed. A chip that a rule isolated and that has long been quiet is released at once.
   starter: false
-  # Other ConfigMaps for some nodes, as for a canary; at most 8. A node takes the first whose selector it matches, in
-  # place of configMapName. See docs/policy.md. Such as:
+  # Other ConfigMaps for some nodes, as for a canary; at most 8. A node takes the first whose selector it matches. Its
+  # files replace those of configMapName that have the same names. See docs/policy.md. Such as:
   #   - {name: canary, configMapName: faults-next, selector: {matchLabels: {npuguard.io/policy: canary}}}
   byLabel: []
 

@@ -66,8 +66,17 @@ func runsOn(t *testing.T, pod corev1.PodSpec, node labels.Set) bool {
 	})
 }
 
-func configOf(pod *corev1.PodSpec) *corev1.ConfigMapVolumeSource {
-	return pick.First(pod.Volumes, func(v corev1.Volume) bool { return v.Name == "config" }).ConfigMap
+func isConfig(v corev1.Volume) bool { return v.Name == "config" }
+
+// configOf names the ConfigMaps whose files the pod gets. Of two files with one name, kubelet gives it the later.
+func configOf(pod *corev1.PodSpec) string {
+	switch config := pick.First(pod.Volumes, isConfig); {
+	case config.ConfigMap != nil:
+		return config.ConfigMap.Name
+	case config.Projected != nil:
+		return strings.Join(pick.Each(config.Projected.Sources, func(s corev1.VolumeProjection) string { return s.ConfigMap.Name }), "+")
+	}
+	return ""
 }
 
 func TestEachNodeHasOneCopyWithItsOwnPolicy(t *testing.T) {
@@ -84,20 +93,16 @@ func TestEachNodeHasOneCopyWithItsOwnPolicy(t *testing.T) {
 			got := map[string][]string{}
 			for _, set := range sets.Items {
 				if pod := &set.Spec.Template.Spec; runsOn(t, *pod, node) {
-					name := ""
-					if config := configOf(pod); config != nil {
-						name = config.Name
-					}
-					got[pod.Containers[0].Name] = append(got[pod.Containers[0].Name], name)
+					got[pod.Containers[0].Name] = append(got[pod.Containers[0].Name], configOf(pod))
 				}
 			}
 			var want []string
 			switch {
 			case got["bus"] == nil:
 			case node["ring"] == "first" && node["rack"] == "a":
-				want = []string{"next"}
+				want = []string{"faults+next"}
 			case node.Has("aged") && node["rack"] != "b":
-				want = []string{"lenient"}
+				want = []string{"faults+lenient"}
 			default:
 				want = []string{"faults"}
 			}
@@ -118,9 +123,7 @@ func checkCopiesTakeTurns(t *testing.T, sets []appsv1.DaemonSet) {
 	for _, set := range sets {
 		pod := set.Spec.Template.Spec.DeepCopy()
 		service := pod.Containers[0]
-		if pod.Affinity = nil; configOf(pod) != nil {
-			configOf(pod).Name = ""
-		}
+		pod.Affinity, pod.Volumes = nil, slices.DeleteFunc(pod.Volumes, isConfig)
 		if other, ok := first[service.Name]; ok && !equality.Semantic.DeepEqual(pod, other) || !pod.HostNetwork || len(service.Ports) == 0 {
 			t.Errorf("%s differs from the other copies, or holds no port of the host", set.Name)
 		}

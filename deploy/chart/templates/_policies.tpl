@@ -1,11 +1,11 @@
 {{/*
-The groups of nodes that share a fault configuration, as JSON under "groups". Each has a suffix for its DaemonSets, a
-configMap, and, if there are several, an affinity. A node is in the first group whose selector it matches, or else in
+The groups of nodes that share a fault configuration, as JSON under "groups". Each has a suffix for its DaemonSets, its
+configMaps, and, if there are several, an affinity. A node is in the first group whose selector it matches, or else in
 the last, so no two affinities admit the same node.
 */}}
 {{- define "npuguard.policyGroups" -}}
 {{- $groups := list }}
-{{- $rest := dict "suffix" "" "configMap" (include "npuguard.faultConfig" .) }}
+{{- $rest := dict "suffix" "" "configMaps" (list (include "npuguard.faultConfig" .)) }}
 {{- if .Values.faultConfig.byLabel }}
   {{- $affinity := (include "npuguard.placement" (dict "root" .) | fromYaml).affinity }}
   {{- $required := "requiredDuringSchedulingIgnoredDuringExecution" }}
@@ -40,7 +40,8 @@ the last, so no two affinities admit the same node.
       {{- fail "the selectors of faultConfig.byLabel need more than 128 terms of node affinity: select by fewer labels" }}
     {{- end }}
     {{- $left = $passed }}
-    {{- $groups = append $groups (dict "suffix" (print "-" .name) "configMap" .configMapName "terms" $taken) }}
+    {{- /* Over the main one and not in its place, since a node without the plugin file would run the default plugins. */}}
+    {{- $groups = append $groups (dict "suffix" (print "-" .name) "configMaps" (append $rest.configMaps .configMapName) "terms" $taken) }}
   {{- end }}
   {{- $_ := set $rest "terms" $left }}
   {{- range append $groups $rest }}
@@ -53,20 +54,23 @@ the last, so no two affinities admit the same node.
 
 {{/*
 A DaemonSet for each group. It takes what "npuguard.daemonSet" takes, and mounts the group's configuration, with "words"
-beside it if that names a ConfigMap.
+beside it if that names a ConfigMap. Of two files with one name, kubelet mounts the later source's.
 
 A node that changes its group never runs two copies. They have the same port on the host, so the scheduler holds the new
 pod back until the old one is gone. They have the same folder too, and so the same lock and state.
 */}}
 {{- define "npuguard.daemonSetsByPolicy" -}}
 {{- range $i, $group := (include "npuguard.policyGroups" .root | fromJson).groups }}
-  {{- /* Optional, so that with the ConfigMap deleted it still starts, on the last good policy. */}}
-  {{- $source := dict "configMap" (dict "name" $group.configMap "optional" true) }}
+  {{- $sources := list }}
+  {{- range $group.configMaps }}
+    {{- /* Optional, so that with the ConfigMap deleted it still starts, on the last good policy. */}}
+    {{- $sources = append $sources (dict "configMap" (dict "name" . "optional" true)) }}
+  {{- end }}
   {{- with $.words }}
     {{- $file := dict "key" "kg-config.json" "path" "kg-config.json" }}
-    {{- $words := dict "configMap" (dict "name" . "optional" true "items" (list $file)) }}
-    {{- $source = dict "projected" (dict "sources" (list $source $words)) }}
+    {{- $sources = append $sources (dict "configMap" (dict "name" . "optional" true "items" (list $file))) }}
   {{- end }}
+  {{- $source := ternary (first $sources) (dict "projected" (dict "sources" $sources)) (eq (len $sources) 1) }}
   {{- $volumes := prepend ($.volumes | default list) (dict "name" "config" "path" "/etc/npuguard" "readOnly" true "source" $source) }}
   {{- if $i }}{{ print "\n---\n" }}{{ end }}
   {{- include "npuguard.daemonSet" (set (set (omit $ "volumes") "volumes" $volumes) "group" $group) }}
