@@ -158,6 +158,7 @@ func TestBadCanariesAreRefused(t *testing.T) {
 			t.Errorf("%s: want a refusal with %q, got %v: %.300s", values, complaint, err, out)
 		}
 	}
+	mustRender(t, enough+",affinity.nodeAffinity=null"+entry(0, "a", label))
 	if mustRender(t, enough) != mustRender(t, enough+",faultConfig.byLabel=null") {
 		t.Error("the chart renders otherwise without the value, as after an upgrade with --reuse-values")
 	}

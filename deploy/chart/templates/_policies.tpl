@@ -10,7 +10,7 @@ the last, so no two affinities admit the same node.
   {{- $affinity := (include "npuguard.placement" (dict "root" .) | fromYaml).affinity }}
   {{- $required := "requiredDuringSchedulingIgnoredDuringExecution" }}
   {{- /* The nodes that are not yet in a group: those that match any of these terms. An empty term matches no node. */}}
-  {{- $left := dig "nodeAffinity" $required "nodeSelectorTerms" list $affinity }}
+  {{- $left := (get ($affinity.nodeAffinity | default dict) $required | default dict).nodeSelectorTerms | default list }}
   {{- $left = ternary (list dict) (without $left dict) (empty $left) }}
   {{- $opposite := dict "In" "NotIn" "NotIn" "In" "Exists" "DoesNotExist" "DoesNotExist" "Exists" }}
   {{- $names := dict }}
