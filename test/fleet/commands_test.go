@@ -153,6 +153,9 @@ func TestMassIsolationAcrossTheFleetIsToldAndUndone(t *testing.T) {
 	d.run(0, "status --node "+b.Name, "!MASS")
 	checkReplay(t, d, a, b)
 	d.awaitText(scrape, `^npuguard_fleet_mass_isolation_chips{code="80E18005"} 5$`, `^npuguard_fleet_chips{state="isolated"} 5$`, `^npuguard_fleet_hub_up 1$`)
+	hash := regexp.MustCompile(`; hash ([0-9a-f]{12})`).FindStringSubmatch(d.await("status --node "+a.Name, `; hash [0-9a-f]{12}`))[1]
+	d.run(0, "status --all", `^Policy `+hash+` on 2 nodes$`)
+	d.awaitText(scrape, `^npuguard_fleet_policy_nodes{hash="`+hash+`"} 2$`)
 	undo := regexp.MustCompile(`npuguard (release .*)`).FindStringSubmatch(status)[1]
 
 	// While the person reads the list, one of its chips is released and isolated anew, and another joins them.
