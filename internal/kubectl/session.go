@@ -1,7 +1,6 @@
 package kubectl
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -11,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/tools/clientcmd"
-	"sigs.k8s.io/yaml"
 
 	"github.com/npuguard/npuguard/internal/kubectl/cluster"
 	"github.com/npuguard/npuguard/internal/view/term"
@@ -92,11 +90,7 @@ func (s *session) show(view any, tell func(*term.Printer)) error {
 	if s.format == asJSON {
 		return term.JSON(s.cmd.OutOrStdout(), view, "  ")
 	}
-	var text bytes.Buffer
-	if err := term.JSON(&text, view, ""); err != nil { // which escapes what YAML does not allow
-		return err
-	}
-	document, err := yaml.JSONToYAML(text.Bytes())
+	document, err := yamlOf(view)
 	if err != nil {
 		return err
 	}

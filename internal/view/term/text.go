@@ -14,20 +14,26 @@ import (
 // JSON writes v and a line end, on one line if indent is empty. It also escapes the
 // control characters that JSON lets through, which changes nothing for a parser.
 func JSON(w io.Writer, v any, indent string) error {
-	var raw, safe bytes.Buffer
+	var raw bytes.Buffer
 	encoder := json.NewEncoder(&raw)
 	encoder.SetIndent("", indent)
 	encoder.SetEscapeHTML(false)
 	if err := encoder.Encode(v); err != nil {
 		return err
 	}
-	for _, r := range raw.String() {
+	_, err := w.Write(Escape(raw.Bytes()))
+	return err
+}
+
+// Escape spells out the control characters beyond ASCII, in a document that has them only within double quotes.
+func Escape(document []byte) []byte {
+	var safe bytes.Buffer
+	for _, r := range string(document) {
 		if r > '~' && words.Steers(r) {
 			fmt.Fprintf(&safe, `\u%04x`, r)
 		} else {
 			safe.WriteRune(r)
 		}
 	}
-	_, err := safe.WriteTo(w)
-	return err
+	return safe.Bytes()
 }
