@@ -37,10 +37,13 @@ func (r *Roll) Show(p *term.Printer) {
 // Survey shows every chip that is out, and then the totals. The wide form also has a row for each node.
 // Scope is how a command names these same nodes, such as "--all".
 func Survey(p *term.Printer, s status.Survey, scope string, wide bool) {
-	if len(s.Out) == 0 {
-		p.Linef("No chip is out on %s.", words.Count(len(s.Nodes), "node"))
-	} else {
+	switch {
+	case len(s.Out) > 0:
 		Out(p, s.Out, s.Time, wide)
+	case s.Chips[status.Unknown]+s.Chips[status.Blind] > 0:
+		p.Line(term.Warn.Text("No chip is known to be out, but the health of some is not known."))
+	default:
+		p.Linef("No chip is out on %s.", words.Count(len(s.Nodes), "node"))
 	}
 	if p.Paragraph(); wide {
 		surveyedNodes(p, s)

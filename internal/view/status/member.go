@@ -88,7 +88,7 @@ func (c Chip) since() time.Time {
 // Summarise returns a node in brief that was seen through the hub, or in its ConfigMap.
 func Summarise(n *Node) Member {
 	out := Member{
-		Node: n.Node, Link: n.link(), Chips: List(n.Chips, n.brief), Concerns: chipConcerns(n), Pauses: n.Resets.Pauses, PolicyHash: n.Policy.Hash,
+		Node: n.Node, Link: n.link(), Chips: List(n.Chips, n.brief), Concerns: chipConcerns(n.Chips), Pauses: n.Resets.Pauses, PolicyHash: n.Policy.Hash,
 		out: n.Out(), isolations: n.Isolations(), brake: n.Brake, resetting: n.Resets.Current != nil,
 	}
 	if s := n.Switches; s != nil {
@@ -112,11 +112,11 @@ func Summarise(n *Node) Member {
 	return out
 }
 
-func chipConcerns(n *Node) []string {
+func chipConcerns(chips []Chip) []string {
 	concerns := []string{}
 	say := func(what string, holds func(Chip) bool) {
 		var ids []npu.ChipID
-		for _, c := range n.Chips {
+		for _, c := range chips {
 			if holds(c) {
 				ids = append(ids, c.ID)
 			}

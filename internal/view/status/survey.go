@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/npuguard/npuguard/internal/model/pick"
 )
 
 // Survey is many nodes at one time, as their ConfigMaps have them.
@@ -29,7 +31,7 @@ type SurveyedNode struct {
 	Resetting  bool           `json:"resetting"`
 	Pauses     []Pause        `json:"pauses"`
 	Switches   *SwitchVerdict `json:"switches,omitempty"`
-	Concerns   []string       `json:"concerns"` // other than its chips, in words that may change between versions
+	Concerns   []string       `json:"concerns"` // other than its chips that are out, in words that may change between versions
 }
 
 // BuildSurvey sums up nodes that came from [FromConfigMap].
@@ -38,10 +40,11 @@ func BuildSurvey(nodes []*Node, now time.Time) Survey {
 	var members []Member
 	for _, n := range slices.SortedFunc(slices.Values(nodes), func(a, b *Node) int { return cmp.Compare(a.Node, b.Node) }) {
 		m, out := Summarise(n), n.Out()
+		inService := pick.All(n.Chips, func(c Chip) bool { return !c.Answer.Out }) // which have no row, though they may be blind or degraded
 		members, s.Out = append(members, m), append(s.Out, out...)
 		s.Nodes = append(s.Nodes, SurveyedNode{
 			Node: n.Node, Digest: *n.Digest, Product: n.Product, Chips: len(n.Chips), Out: len(out), PolicyHash: m.PolicyHash, DryRun: n.DryRun,
-			Resetting: m.resetting && !n.Digest.Stale, Pauses: m.Pauses, Switches: m.Switches, Concerns: append([]string{}, nodeConcerns(n)...),
+			Resetting: m.resetting && !n.Digest.Stale, Pauses: m.Pauses, Switches: m.Switches, Concerns: append(chipConcerns(inService), nodeConcerns(n)...),
 		})
 	}
 	f := BuildFleet(members, nil, nil, now)
