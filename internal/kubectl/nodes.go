@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
@@ -45,9 +46,9 @@ func lacking(name string, problem error) node {
 	return node{name: name, problem: problem, deaf: problem}
 }
 
-func (s *session) describe(name string, object deviceinfo.Object) node {
+func (s *session) describe(name string, object deviceinfo.Object, stored time.Time) node {
 	n := node{name: name}
-	n.view, n.problem = status.FromConfigMap(name, object.Data, object.Annotations, s.Now())
+	n.view, n.problem = status.FromConfigMap(name, object.Data, object.Annotations, stored, s.Now())
 	if n.desk, n.deaf = orders.DeskOf(object); n.view != nil {
 		n.view.Resets.Epoch = n.desk.Resetter
 	}
@@ -59,10 +60,10 @@ func (s *session) read(ctx context.Context, name string) (node, error) {
 	if len(validation.IsDNS1123Subdomain(name)) > 0 {
 		return lacking(words.Clip(name, validation.DNS1123LabelMaxLength), errUnknownNode), nil
 	}
-	object, err := s.ConfigMap(ctx, name)
+	object, stored, err := s.ConfigMap(ctx, name)
 	switch {
 	case err == nil:
-		return s.describe(name, object), nil
+		return s.describe(name, object, stored), nil
 	case errors.Is(err, cluster.ErrForbidden): // a role may name some nodes' ConfigMaps
 		return lacking(name, err), nil
 	case !errors.Is(err, cluster.ErrNone):
@@ -166,7 +167,9 @@ func (s *session) listed(ctx context.Context, selector string) (nodes []node, _ 
 	listing.Go(func() error {
 		return s.EachNode(ctx, selector, func(name string, labels map[string]string) { hasChips[name] = labels[deviceinfo.LabelChipName] != "" })
 	})
-	err := s.EachConfigMap(ctx, func(name string, object deviceinfo.Object) { nodes = append(nodes, s.describe(name, object)) })
+	err := s.EachConfigMap(ctx, func(name string, object deviceinfo.Object, stored time.Time) {
+		nodes = append(nodes, s.describe(name, object, stored))
+	})
 	switch unlisted := listing.Wait(); {
 	case err != nil:
 		return nil, err

@@ -122,7 +122,7 @@ func (s *sender) send(ctx context.Context, tasks ...*task) (err error) {
 					t.outcomes[i].Result, results = results[0], results[1:]
 				}
 			}
-			t.after = s.describe(t.name, last).view
+			t.after = s.describe(t.name, last, s.Now()).view
 		})
 	}
 	all.Wait()

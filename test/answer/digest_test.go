@@ -95,7 +95,7 @@ func (w *world) configMap(updateTime int64) deviceinfo.Object {
 }
 
 func (w *world) readBack(t *rapid.T, o deviceinfo.Object) *status.Node {
-	n, err := status.FromConfigMap("n", o.Data, o.Annotations, w.now.Wall)
+	n, err := status.FromConfigMap("n", o.Data, o.Annotations, w.now.Wall, w.now.Wall)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -16,7 +16,7 @@ func testDigest(c *cluster) {
 		c.t.Helper()
 		c.pass(what, func() bool {
 			object := c.object()
-			n, err := status.FromConfigMap(c.Name, object.Data, object.Annotations, c.Clock.Now().Wall)
+			n, err := status.FromConfigMap(c.Name, object.Data, object.Annotations, c.Clock.Now().Wall, c.Clock.Now().Wall)
 			return err == nil && holds(n)
 		})
 	}
@@ -42,7 +42,7 @@ func (r *rig) fileOut() []status.OutChip {
 	text, err := os.ReadFile(r.file())
 	r.must(err)
 	r.must(yaml.Unmarshal(text, &object))
-	n, err := status.FromConfigMap(r.Name, object.Data, object.Annotations, r.Clock.Now().Wall)
+	n, err := status.FromConfigMap(r.Name, object.Data, object.Annotations, r.Clock.Now().Wall, r.Clock.Now().Wall)
 	r.must(err)
 	return n.Out()
 }

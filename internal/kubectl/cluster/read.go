@@ -1,10 +1,12 @@
 package cluster
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -37,24 +39,38 @@ func objectOf(cm *corev1.ConfigMap) (node string, _ deviceinfo.Object, ok bool) 
 	return node, deviceinfo.Object{Data: cm.Data, Annotations: cm.Annotations}, ok
 }
 
-// ConfigMap returns a node's, or [ErrNone].
-func (c *Client) ConfigMap(ctx context.Context, node string) (deviceinfo.Object, error) {
+// stored returns when the API server last saw a change by the writer of the lists. If it does not say, that is now at the latest.
+func stored(cm *corev1.ConfigMap, now time.Time) time.Time {
+	var last time.Time
+	for _, entry := range cm.ManagedFields {
+		if entry.Time != nil && entry.Time.After(last) && entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:`+deviceinfo.KeyDeviceInfo+`"`)) {
+			last = entry.Time.Time
+		}
+	}
+	if last.IsZero() {
+		return now
+	}
+	return last
+}
+
+// ConfigMap returns a node's, and the API server's time of the node's last write; or [ErrNone].
+func (c *Client) ConfigMap(ctx context.Context, node string) (deviceinfo.Object, time.Time, error) {
 	var cm corev1.ConfigMap
 	err := configMaps(c.core.Get()).Name(deviceinfo.Name(node)).Do(ctx).Into(&cm)
 	if apierrors.IsNotFound(err) {
-		return deviceinfo.Object{}, ErrNone
+		return deviceinfo.Object{}, time.Time{}, ErrNone
 	}
 	_, object, _ := objectOf(&cm)
-	return object, plain(err, "read"+inOurs, viewer)
+	return object, stored(&cm, c.Now()), plain(err, "read"+inOurs, viewer)
 }
 
 // EachConfigMap visits every node's, and keeps none.
-func (c *Client) EachConfigMap(ctx context.Context, visit func(node string, object deviceinfo.Object)) error {
+func (c *Client) EachConfigMap(ctx context.Context, visit func(node string, object deviceinfo.Object, stored time.Time)) error {
 	err := each(ctx, ours, func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return configMaps(c.core.Get()).VersionedParams(&options, scheme.ParameterCodec).Do(ctx).Get()
 	}, func(cm *corev1.ConfigMap) {
 		if node, object, ok := objectOf(cm); ok {
-			visit(node, object)
+			visit(node, object, stored(cm, c.Now()))
 		}
 	})
 	return plain(err, "list"+inOurs, viewer)

@@ -58,7 +58,7 @@ func write(s digest.Source, updateTime int64) deviceinfo.Object {
 }
 
 func read(o deviceinfo.Object, at time.Time) (*status.Node, error) {
-	return status.FromConfigMap("n", o.Data, o.Annotations, at)
+	return status.FromConfigMap("n", o.Data, o.Annotations, at, at)
 }
 
 // forge puts any bytes under a seal that fits, as whoever may edit the ConfigMap can.

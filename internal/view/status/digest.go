@@ -31,14 +31,16 @@ type Digest struct {
 
 // FromConfigMap describes a node as of now by the digest in its ConfigMap, which it does not trust.
 //
+// Stored is when the node last wrote it, or any later time, by the clock that now is from.
 // With [ErrStale] it also returns the node as it last was, marked. Any other error is one of package digest, and comes with no node.
 // Each reads well after the node's name and a colon.
-func FromConfigMap(node string, data, annotations map[string]string, now time.Time) (*Node, error) {
+func FromConfigMap(node string, data, annotations map[string]string, stored, now time.Time) (*Node, error) {
 	d, updateTime, err := digest.Read(deviceinfo.Object{Data: data, Annotations: annotations})
 	if err != nil {
 		return nil, err
 	}
-	from := &Digest{Written: Millis(updateTime * 1000), Lacks: lacks(d.GetLoss())}
+	// UpdateTime never goes back, so it stays in the future once the node's clock has been there.
+	from := &Digest{Written: Millis(min(updateTime, stored.Unix()) * 1000), Lacks: lacks(d.GetLoss())}
 	in := digestInput(node, d, now)
 	if from.Stale = now.Sub(from.Written) > silentAfter; from.Stale {
 		in.stale, err = ErrStale.Error(), ErrStale

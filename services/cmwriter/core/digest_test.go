@@ -27,7 +27,7 @@ func (p *player) printDigest(written *corev1.ConfigMap) {
 }
 
 func (p *player) readDigest(c *corev1.ConfigMap) (text string) {
-	n, err := status.FromConfigMap("a", c.Data, c.Annotations, p.now.Wall)
+	n, err := status.FromConfigMap("a", c.Data, c.Annotations, p.now.Wall, p.now.Wall)
 	if err != nil {
 		return ": " + err.Error()
 	}

@@ -179,7 +179,7 @@ func (a *audit) checkRest() {
 		}
 	}
 	var shown []string
-	for _, c := range must(status.FromConfigMap("a", a.object.Data, a.object.Annotations, a.now.Wall)).Out() {
+	for _, c := range must(status.FromConfigMap("a", a.object.Data, a.object.Annotations, a.now.Wall, a.now.Wall)).Out() {
 		shown = append(shown, c.Name)
 	}
 	if !slices.Equal(shown, isolated) {
