@@ -213,3 +213,14 @@ func BenchmarkRead(b *testing.B) {
 		}
 	}
 }
+
+func TestAPauseRunsOutOnANodeThatHasStopped(t *testing.T) {
+	s := healthy(4)
+	s.Resetter.Pauses = []*pb.ResetPause{{Who: "ana", SinceMs: now().UnixMilli(), UntilMs: now().Add(time.Hour).UnixMilli()}}
+	for after, want := range map[time.Duration]int{30 * time.Minute: 1, 2 * time.Hour: 0} {
+		n, err := read(write(s, written), now().Add(after))
+		if !errors.Is(err, status.ErrStale) || len(n.Resets.Pauses) != want {
+			t.Errorf("after %v: %v, and the pauses %v", after, err, n.Resets.Pauses)
+		}
+	}
+}

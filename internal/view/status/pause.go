@@ -37,8 +37,9 @@ func (n *Node) notePauses(s *pb.ResetterState) {
 		all = []*pb.ResetPause{s.GetPause()}
 	}
 	n.Resets.Pauses = []Pause{}
+	untended := !n.Service(role.Resetter).running() || n.Digest != nil && n.Digest.Stale // so nobody takes back a pause that has run out
 	for _, p := range List(all, n.pause) {
-		if !p.Until.IsZero() && p.Until.Before(n.Time) && !n.Service(role.Resetter).running() {
+		if !p.Until.IsZero() && p.Until.Before(n.Time) && untended {
 			continue
 		}
 		if n.Resets.Pauses = append(n.Resets.Pauses, p); p.Fleet == s.GetPause().GetFleet() {
