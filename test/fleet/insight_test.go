@@ -178,7 +178,7 @@ func timeCommand(t *testing.T, command func() *exec.Cmd, nodes int) rig.Usage {
 func pluginStatus(t *testing.T, h *hubtest.Hub, members []*fleettest.Member) func() *exec.Cmd {
 	plugin := filepath.Join(t.TempDir(), "kubectl-npuguard")
 	build := exec.Command("go", "build", "-o", plugin, "../../cmd/kubectl-npuguard")
-	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), t.Output()
+	build.Stderr = t.Output()
 	bustest.Must(t, build.Run())
 
 	server := kubetest.Start(t)
