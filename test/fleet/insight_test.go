@@ -194,15 +194,15 @@ func pluginStatus(t *testing.T, h *hubtest.Hub, members []*fleettest.Member) fun
 	bustest.Must(t, adding.Wait())
 
 	w := &clusterWriter{user: server.AddUser(t, "writer", kubetest.Admins)}
-	w.Cmd = writerCommand(h, w.user.Kubeconfig, "--log-level=warn")
+	w.Cmd = writerCommand(h, w.user.Kubeconfig, "--log-level=error")
 	runUntilCleanup(t, w.Cmd)
 	for began := time.Now(); w.count(t, "configmaps", "create") < len(members) || w.count(t, "nodes", "patch") < len(members); time.Sleep(time.Second) {
 		if time.Since(began) > benchPatience {
 			t.Fatalf("only %d ConfigMaps were written", w.count(t, "configmaps", "create"))
 		}
 	}
-	for sent := -1; sent != len(w.user.Requests(t)); time.Sleep(time.Second) { // until it rests
-		sent = len(w.user.Requests(t))
+	for sent := -1; sent != w.count(t, "configmaps", "update"); time.Sleep(time.Second) { // until it rests
+		sent = w.count(t, "configmaps", "update")
 	}
 	bustest.Must(t, errors.Join(w.Process.Signal(syscall.SIGTERM), w.Wait()))
 
