@@ -78,8 +78,8 @@ func (c cluster) addCopy(name string, of *corev1.ConfigMap, change func(devicein
 	bustest.Must(c, err)
 }
 
-func (c cluster) hasOrders(node string) bool {
-	cm, err := c.Client.CoreV1().ConfigMaps(namespace).Get(c.Context(), deviceinfo.Name(node), metav1.GetOptions{})
+func (c cluster) muteHasOrders() bool {
+	cm, err := c.Client.CoreV1().ConfigMaps(namespace).Get(c.Context(), deviceinfo.Name("mute"), metav1.GetOptions{})
 	bustest.Must(c, err)
 	return slices.ContainsFunc(slices.Collect(maps.Keys(cm.Data)), func(key string) bool { return strings.HasPrefix(key, orders.KeyPrefix) })
 }
@@ -177,16 +177,16 @@ func TestKubectlPlugin(t *testing.T) {
 	// Ctrl-C, and an API server that goes away.
 	interrupted := alice.command("isolate mute 1")
 	bustest.Must(t, interrupted.Start())
-	bustest.Eventually(t, "the order", func() bool { return c.hasOrders("mute") })
+	bustest.Eventually(t, "the order", func() bool { return c.muteHasOrders() })
 	bustest.Must(t, interrupted.Process.Signal(os.Interrupt))
-	if err := interrupted.Wait(); interrupted.ProcessState.ExitCode() != 3 || c.hasOrders("mute") {
-		t.Errorf("after Ctrl-C: %v, and an order is left: %v", err, c.hasOrders("mute"))
+	if err := interrupted.Wait(); interrupted.ProcessState.ExitCode() != 3 || c.muteHasOrders() {
+		t.Errorf("after Ctrl-C: %v, and an order is left: %v", err, c.muteHasOrders())
 	}
 	link := operator.NewLink(t)
 	cutOff, said := person{T: t, kubeconfig: link.Kubeconfig, path: path}.command("isolate mute 1 --timeout 2s"), &bytes.Buffer{}
 	cutOff.Stderr = said
 	bustest.Must(t, cutOff.Start())
-	bustest.Eventually(t, "the order", func() bool { return c.hasOrders("mute") })
+	bustest.Eventually(t, "the order", func() bool { return c.muteHasOrders() })
 	link.Set(kubetest.Weather{Down: true})
 	if err := cutOff.Wait(); cutOff.ProcessState.ExitCode() != 3 || !strings.Contains(said.String(), "could not be withdrawn, and may still be carried out until") {
 		t.Errorf("with no API server: %v: %s", err, said)

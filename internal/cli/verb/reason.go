@@ -58,7 +58,7 @@ func CheckChips(cmd *cobra.Command, args []string, required bool) error {
 	})...); err != nil {
 		return err
 	}
-	if !required && afterBareReason(cmd, args) {
+	if !required && afterBareReason(cmd) {
 		return fmt.Errorf(`name the chips before --reason, and put a reason in quotes, as in: %s 0-3,6 --reason "new cable"`, example)
 	}
 	if strayWords(cmd, args) {
@@ -68,7 +68,7 @@ func CheckChips(cmd *cobra.Command, args []string, required bool) error {
 }
 
 // afterBareReason reports whether an argument follows a reason of one word. "maintain --reason rack 3" may mean the whole node.
-func afterBareReason(cmd *cobra.Command, args []string) bool {
+func afterBareReason(cmd *cobra.Command) bool {
 	if !cmd.Flags().Changed("reason") {
 		return false
 	}

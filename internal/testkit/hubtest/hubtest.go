@@ -53,7 +53,7 @@ func Start(t testing.TB, opts Options) *Hub {
 	root := t.TempDir()
 	if opts.Bulk {
 		var err error
-		root, err = os.MkdirTemp("/dev/shm", "npuguard-hub-")
+		root, err = os.MkdirTemp("/dev/shm", "npuguard-hub-") //nolint:usetesting // in memory, where no sync slows the loading
 		bustest.Must(t, err)
 		t.Cleanup(func() { bustest.Must(t, os.RemoveAll(root)) })
 	}

@@ -50,7 +50,7 @@ func (m *Machine) tendDigest(updateTime int64) (current bool) {
 	if d.behind == nil {
 		d.behind = new(m.now)
 	}
-	if !m.reached(d.behind.Add(digestWait)) || !m.ready(&d.pace) || m.afar() && !(m.digestAdmitted() && m.cleared()) {
+	if !m.reached(d.behind.Add(digestWait)) || !m.ready(&d.pace) || m.afar() && (!m.digestAdmitted() || !m.cleared()) {
 		return false
 	}
 	r := Request{Kind: WriteConfigMap, ConfigMap: m.merge(deviceinfo.Object{})}
