@@ -171,7 +171,7 @@ func (x *Outage) GetForChip() uint32 {
 }
 
 // Outages is all that one service keeps out, and replaces its last. Subject: `input.outages`.
-// It is sent when that changes. The upgrader lists every chip, and also sends it with each checkpoint.
+// It is sent when that changes. The upgrader lists every chip, and also sends it each hour.
 type Outages struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The chips.
