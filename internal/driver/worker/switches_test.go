@@ -38,8 +38,9 @@ type switchWatch struct {
 func (r rig) watchSwitches() switchWatch {
 	r.t.Helper()
 	w := switchWatch{rig: r, events: make(chan string, 100)}
+	hear := w.hear // which copies w, so not beside the write that follows
 	w.ended = background(func() error {
-		return r.d.WatchSwitches(r.ctx, func() { w.events <- "ready" }, w.hear)
+		return r.d.WatchSwitches(r.ctx, func() { w.events <- "ready" }, hear)
 	})
 	w.expect("ready")
 	return w
@@ -103,8 +104,9 @@ func TestWhatAListToldIsCorrectedByTheNewProcess(t *testing.T) {
 		port, whole := simulator.SwitchPlace{Chip: 2, Ports: []uint16{9}, PeerID: 3}, simulator.SwitchPlace{Chip: 6}
 		r.ok(r.RaiseSwitch(npuPortDown, port))
 		w, listed := switchWatch{rig: r, events: make(chan string, 100)}, make(chan struct{})
+		hear := w.hear
 		w.ended = background(func() error {
-			return r.d.WatchSwitches(r.ctx, func() { w.events <- "ready"; <-listed }, w.hear)
+			return r.d.WatchSwitches(r.ctx, func() { w.events <- "ready"; <-listed }, hear)
 		})
 		w.expect("ready")
 		r.ok(r.SetDriver(simulator.Driver{LoseEvents: true}))
