@@ -23,7 +23,10 @@ func Shrink() {
 		// With more, each timer and each message wakes a second thread, which finds nothing to do.
 		runtime.GOMAXPROCS(1)
 	}
-	time.AfterFunc(firstSweep, sweep)
+	time.AfterFunc(firstSweep, func() {
+		unmapCode()
+		sweep()
+	})
 }
 
 func sweep() {
