@@ -24,7 +24,7 @@ for target in amd64:x86_64 arm64:aarch64; do
   name=npuguard-$version-linux-${target%:*}
   compiler=${target#*:}-linux-gnu-gcc
   [ "${target%:*}" != "$(go env GOHOSTARCH)" ] || compiler=$(go env CC)
-  CGO_ENABLED=1 GOARCH=${target%:*} CC=$compiler go build -o "$stage/$name/bin/" -ldflags "$stamp" ./cmd/npuguard ./cmd/npuguard-cluster
+  CGO_ENABLED=1 GOARCH=${target%:*} CC=$compiler go build -o "$stage/$name/bin/" -ldflags "$stamp" ./cmd/npuguard...
   git ls-files -z LICENSE '*.md' docs deploy examples proto | xargs -0 cp --parents -t "$stage/$name"
   tar -C "$stage" --owner=0 --group=0 --sort=name -czf "$dist/$name.tar.gz" "$name"
   files+=("$name.tar.gz")

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/npuguard/npuguard/internal/cli/option"
 	"github.com/npuguard/npuguard/internal/cli/verb"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/role"
@@ -24,7 +25,7 @@ func chipArgument(cmd *cobra.Command, f nodeFlags, required bool, offer func(sta
 		return verb.CheckChips(cmd, args, required)
 	}
 	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, begun string) (names []cobra.Completion, _ cobra.ShellCompDirective) {
-		if applyEnvironment(cmd.Flags()) != nil {
+		if option.ApplyEnvironment(cmd.Flags()) != nil {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
 		given := begun[:strings.LastIndex(begun, ",")+1]

@@ -7,9 +7,7 @@ import (
 	"log/slog"
 	"net/http"
 	"os"
-	"os/signal"
 	"path/filepath"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -51,15 +49,13 @@ func handOver(ctx context.Context, args []string) error {
 	if err != nil {
 		return shell.BadStart(err)
 	}
-	// A signal that was caught here would be lost to the other program.
-	if signal.Reset(os.Interrupt, syscall.SIGTERM); ctx.Err() != nil {
-		return nil //nolint:nilerr // to be asked to stop is no failure
+	if os.Args[0] == path { // it would hand over to itself for ever
+		return shell.BadStart(lacksCluster(path, errors.New("it is npuguard under another name")))
 	}
-	err = errors.New("it is npuguard under another name") // which would hand over to itself for ever
-	if os.Args[0] != path {
-		err = syscall.Exec(path, append([]string{path}, args...), os.Environ())
+	if err := become(ctx, path, append([]string{path}, args...)); err != nil {
+		return shell.BadStart(lacksCluster(path, err))
 	}
-	return shell.BadStart(lacksCluster(path, err))
+	return nil
 }
 
 // clusterBinary finds the npuguard-cluster that lies beside this executable.

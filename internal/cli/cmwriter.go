@@ -10,18 +10,20 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/npuguard/npuguard/internal/bus/shell"
+	"github.com/npuguard/npuguard/internal/cli/option"
+	"github.com/npuguard/npuguard/internal/cli/serve"
 	"github.com/npuguard/npuguard/internal/kube"
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/services/cmwriter"
 )
 
-func cmwriterService() service {
-	return service{
-		role:  role.Cmwriter,
-		port:  11277,
-		short: "Write the ConfigMap, the Events and the Node, and read hand edits",
-		long: `The cmwriter keeps kube-system/mindx-dl-deviceinfo-<node> up to date, sends Events, and marks
+func cmwriterService() serve.Service {
+	return serve.Service{
+		Role:  role.Cmwriter,
+		Port:  11277,
+		Short: "Write the ConfigMap, the Events and the Node, and read hand edits",
+		Long: `The cmwriter keeps kube-system/mindx-dl-deviceinfo-<node> up to date, sends Events, and marks
 chips that need repair on the Node. Deleting a name from the ConfigMap's ManuallySeparateNPU
 releases that chip, and adding one isolates it.
 
@@ -31,16 +33,16 @@ With no cluster, or with --dry-run, it writes the same object to
 With --cluster it runs at the hub, and does all that for every node whose bus has
 --writer=cluster. Run two or more: one holds the Lease kube-system/npuguard-cmwriter, and the
 others stand by.`,
-		bind: bindCmwriter, bindAlone: bindEitherCmwriter,
+		Bind: bindCmwriter, BindAlone: bindEitherCmwriter,
 	}
 }
 
-func bindCmwriter(flags *pflag.FlagSet) prepare {
-	return nodeCmwriter(kubeconfigFlag(flags), dryRunFlag(flags), writerFlag(flags), blindLimitFlag(flags))
+func bindCmwriter(flags *pflag.FlagSet) serve.Prepare {
+	return nodeCmwriter(option.Kubeconfig(flags), option.DryRun(flags), writerFlag(flags), option.BlindLimit(flags))
 }
 
-func nodeCmwriter(kubeconfig *string, dryRun *bool, writer *writerChoice, blindLimit *time.Duration) prepare {
-	return func(shell.Options) (runner, error) {
+func nodeCmwriter(kubeconfig *string, dryRun *bool, writer *writerChoice, blindLimit *time.Duration) serve.Prepare {
+	return func(shell.Options) (serve.Runner, error) {
 		if writer.cluster() && *dryRun {
 			return nil, errors.New("--dry-run needs --writer=node: the cluster's cmwriter writes for real")
 		}
@@ -84,9 +86,9 @@ const (
 	mostWriteRate         = 10_000
 )
 
-func bindEitherCmwriter(flags *pflag.FlagSet) prepare {
-	kubeconfig, dryRun, access := kubeconfigFlag(flags), dryRunFlag(flags), hubFlags(flags)
-	ofNode := nodeCmwriter(kubeconfig, dryRun, writerFlag(flags), blindLimitFlag(flags))
+func bindEitherCmwriter(flags *pflag.FlagSet) serve.Prepare {
+	kubeconfig, dryRun, access := option.Kubeconfig(flags), option.DryRun(flags), hubFlags(flags)
+	ofNode := nodeCmwriter(kubeconfig, dryRun, writerFlag(flags), option.BlindLimit(flags))
 	ofCluster := flags.Bool("cluster", false, "be the cmwriter of the whole cluster, at the hub")
 	lease := flags.Duration("lease-duration", 15*time.Second, "with --cluster: how long a standby waits for a leader that has gone")
 	writeRate := flags.Int("write-rate", 200, "with --cluster: the most `writes` of ConfigMaps a second; Events and Nodes share a quarter as many again")
@@ -102,7 +104,7 @@ func bindEitherCmwriter(flags *pflag.FlagSet) prepare {
 		kube.LogTo(opts.Log)
 		return cluster.Cmwriter(ctx, opts, client, *access, *lease, *writeRate)
 	}
-	return func(opts shell.Options) (runner, error) {
+	return func(opts shell.Options) (serve.Runner, error) {
 		switch {
 		case !*ofCluster:
 			return ofNode(opts)

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/npuguard/npuguard/internal/cli/doctor"
+	"github.com/npuguard/npuguard/internal/cli/option"
 	"github.com/npuguard/npuguard/internal/driver/worker"
 	"github.com/npuguard/npuguard/internal/model/role"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -35,35 +36,35 @@ The Helm chart sets it in each pod.`,
 	}
 	flags := cmd.Flags()
 	asJSON := flags.Bool("json", false, "print JSON, with each chip's answers and no secrets, to attach to a bug report")
-	node := nodeNameFlag(flags)
-	stateDir, configDir, driver := stateDirFlag(flags), configDirFlag(flags), driverFlags(flags)
-	hooksDir, resets, kubeconfig := hooksDirFlag(flags), hotResetFlag(flags), kubeconfigFlag(flags)
-	kubeletDir := kubeletDirFlag(flags, kubeconfig)
-	rebootFile, jobs := sentinelFlag(flags), bindJobFlags(flags)
-	nicMap, topologyDir := topologyFlags(flags)
-	lingqu, singleDie := a3Flags(flags)
-	offer, cdiDir := bindOfferFlags(flags), cdiDirFlag(flags)
+	node := option.NodeName(flags)
+	stateDir, configDir, driver := option.StateDir(flags), option.ConfigDir(flags), option.Driver(flags)
+	hooksDir, resets, kubeconfig := option.HooksDir(flags), option.HotReset(flags), option.Kubeconfig(flags)
+	kubeletDir := option.KubeletDir(flags, kubeconfig)
+	rebootFile, jobs := option.Sentinel(flags), bindJobFlags(flags)
+	nicMap, topologyDir := option.Topology(flags)
+	lingqu, singleDie := option.A3(flags)
+	offer, cdiDir := option.Offer(flags), cdiDirFlag(flags)
 	service := flags.String("service", "", "check only what the service of this `name` needs (default all)")
 	dryRun := flags.Bool("dry-run", false, "check only the rights and sockets that a dry run needs")
-	drain := drainMode(pb.DrainMode_DRAIN_MODE_IDLE)
+	drain := option.DrainMode(pb.DrainMode_DRAIN_MODE_IDLE)
 	flags.Var(&drain, "reset-drain", "idle, hold or evict; with evict, the right to evict pods is checked too")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		config := doctor.Config{
 			Driver: driver(*stateDir), Process: doctor.ThisProcess(), ConfigDir: *configDir, HooksDir: *hooksDir,
-			KubeletDir: kubeletDir(), Kubeconfig: *kubeconfig, Resets: resets.on(),
+			KubeletDir: kubeletDir(), Kubeconfig: *kubeconfig, Resets: resets.On(),
 			DryRun: *dryRun, Service: role.Role(*service), Sentinel: *rebootFile, NICMap: *nicMap, TopologyDir: *topologyDir,
 			Evicts: pb.DrainMode(drain) == pb.DrainMode_DRAIN_MODE_EVICT,
 		}
-		config.Asked, config.DRA, config.CDIDir = offer.asked(), offer.dra(), *cdiDir
-		config.SoftShareDir, config.SoftShareRoot = offer.softDir, jobs.softRoot
+		config.Asked, config.DRA, config.CDIDir = offer.Asked(), offer.DRA(), *cdiDir
+		config.SoftShareDir, config.SoftShareRoot = offer.SoftDir, jobs.softRoot
 		if config.SlowNode = jobs.slowNode; jobs.volcano {
 			config.JobFilesDir = jobs.filesDir
 		}
-		config.Driver.LingquLibrary, config.SingleDie, config.MixedInsert = *lingqu, *singleDie, offer.mixed
+		config.Driver.LingquLibrary, config.SingleDie, config.MixedInsert = *lingqu, *singleDie, offer.Mixed
 		if *service != "" && !slices.Contains(role.Services(), config.Service) {
 			return fmt.Errorf("--service is %.40q: name one of %v", *service, role.Services())
 		}
-		if err := offer.check(); err != nil {
+		if err := offer.Check(); err != nil {
 			return err
 		}
 		if config.Node, err = nodeName(*node); err != nil {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/npuguard/npuguard/internal/cli/option"
 	"github.com/npuguard/npuguard/internal/config/codebook"
 	"github.com/npuguard/npuguard/internal/config/configfile"
 	"github.com/npuguard/npuguard/internal/config/policy"
@@ -41,8 +42,8 @@ uses, in the same format.`,
   npuguard explain '[0x08520003,na,npu,na]'
   npuguard explain --extract kg-config.json > small/kg-config.json`,
 	}
-	dir := configDirFlag(cmd.Flags())
-	starter := starterFlag(cmd.Flags())
+	dir := option.ConfigDir(cmd.Flags())
+	starter := option.Starter(cmd.Flags())
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	whole := cmd.Flags().String("extract", "", "print the part of this `file` that npuguard uses; - is standard input")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/npuguard/npuguard/internal/cli/option"
 	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/model/role"
 )
@@ -66,7 +67,7 @@ func (t *hubTarget) remote(cmd *cobra.Command) (bool, error) {
 			return false, fmt.Errorf("--node: %w", err)
 		}
 		return true, nil
-	case t.access.URL != os.Getenv(envName("hub-url")): // a node's own environment may name its hub
+	case t.access.URL != os.Getenv(option.Variable("hub-url")): // a node's own environment may name its hub
 		return false, errors.New("at the hub, say which node: add --node NAME, or --all where the command has it")
 	}
 	return false, nil

@@ -12,6 +12,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/bus/shell"
+	"github.com/npuguard/npuguard/internal/cli/option"
 	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/hub/admin"
 	"github.com/npuguard/npuguard/internal/model/role"
@@ -75,7 +76,7 @@ func hubServeCommand() *cobra.Command {
 It also reloads by itself when a credential is revoked or the certificate is renewed.`,
 		Args: cobra.NoArgs,
 	}
-	config, logger := cmd.Flags().String("config", "", "the server's `file` from \"npuguard hub config\""), logFlags(cmd.Flags())
+	config, logger := cmd.Flags().String("config", "", "the server's `file` from \"npuguard hub config\""), option.Log(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		log, err := logger()
 		if err == nil && *config == "" {

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/npuguard/npuguard/internal/bus/shell"
+	"github.com/npuguard/npuguard/internal/cli/option"
 	"github.com/npuguard/npuguard/internal/host/healthz"
 	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/hub/join"
@@ -63,7 +64,7 @@ the CA's certificate in the Secret NAME-ca. Keys that are there stay. The chart 
 		Args: cobra.NoArgs,
 	}
 	flags := cmd.Flags()
-	plan, kubeconfig := planFlags(flags), kubeconfigFlag(flags)
+	plan, kubeconfig := planFlags(flags), option.Kubeconfig(flags)
 	namespace, name := flags.String("namespace", "", "the objects' `namespace`"), flags.String("name", "npuguard-hub", "the `prefix` of their names")
 	revoked := revokedFlag(flags, "a `ROLE/NAME` whose credentials from the issuer the servers refuse; those given while it was listed never work again")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -93,7 +94,7 @@ These credentials are on no record, and run out. "npuguard hub revoke --lent" wi
 		Args: cobra.NoArgs,
 	}
 	flags, terms := cmd.Flags(), join.Terms{}
-	keys, kubeconfig, logger := keysFlag(flags), kubeconfigFlag(flags), logFlags(flags)
+	keys, kubeconfig, logger := keysFlag(flags), option.Kubeconfig(flags), option.Log(flags)
 	flags.StringVar(&terms.Namespace, "namespace", "", "the service accounts' `namespace`")
 	flags.StringToStringVar(&terms.Grants, "grant", nil, "a service account and its role at the hub, as `ACCOUNT=ROLE`")
 	flags.DurationVar(&terms.Life, "valid-for", 24*time.Hour, "how long a credential works; it is renewed after a third of that")
@@ -144,7 +145,7 @@ credential. It replaces --out in one step each time, and leaves it alone while t
 		Args: cobra.NoArgs,
 	}
 	flags, member := cmd.Flags(), join.Member{}
-	logger, once := logFlags(flags), flags.Bool("once", false, "exit once a credential is written")
+	logger, once := option.Log(flags), flags.Bool("once", false, "exit once a credential is written")
 	flags.StringVar(&member.URL, "issuer-url", "", "the issuer, as `https://HOST:PORT`")
 	flags.StringVar(&member.TokenFile, "token-file", "", "`file` of the service account's token")
 	flags.StringVar(&member.Out, "out", "", "`file` of the credential")

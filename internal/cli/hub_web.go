@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/npuguard/npuguard/internal/cli/option"
 	"github.com/npuguard/npuguard/internal/host/healthz"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/view/metrics"
@@ -22,7 +23,7 @@ down, and says so in both.`,
 		Args: cobra.NoArgs,
 	}
 	flags := cmd.Flags()
-	access, logger, loadTLS := hubFlags(flags), logFlags(flags), tlsFlags(flags)
+	access, logger, loadTLS := hubFlags(flags), option.Log(flags), tlsFlags(flags)
 	listen := flags.String("http-listen", "127.0.0.1:11260", "`address` to serve on; port 0 picks a free one")
 	cmd.RunE = untilStopped(func() error {
 		log, err := logger()

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/npuguard/npuguard/internal/cli/serve"
 	"github.com/npuguard/npuguard/internal/config/configfile"
 )
 
@@ -39,7 +40,7 @@ func modernArgs(root *cobra.Command, executable string, args []string) (modern, 
 		name = args[0]
 	}
 	i := slices.IndexFunc(root.Commands(), func(c *cobra.Command) bool { return c.Name() == name })
-	if i < 0 || name != "run" && root.Commands()[i].GroupID != groupServices {
+	if i < 0 || name != "run" && root.Commands()[i].GroupID != serve.Group {
 		return args, nil, nil
 	}
 	flags := root.Commands()[i].Flags()

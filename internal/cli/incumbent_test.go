@@ -15,6 +15,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/npuguard/npuguard/internal/cli/option"
 	"github.com/npuguard/npuguard/internal/host/healthz"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 )
@@ -119,15 +120,15 @@ func TestTheKubeletDirFollowsTheCluster(t *testing.T) {
 	}{
 		{"", "", nil, ""},
 		{"", "", []string{"--kubelet-dir=/k"}, "/k"},
-		{"", "", []string{"--kubeconfig=c"}, usualKubeletDir},
-		{"c", "", nil, usualKubeletDir},
-		{"", "set", nil, usualKubeletDir},
+		{"", "", []string{"--kubeconfig=c"}, option.UsualKubeletDir},
+		{"c", "", nil, option.UsualKubeletDir},
+		{"", "set", nil, option.UsualKubeletDir},
 		{"c", "set", []string{"--kubelet-dir="}, ""},
 	} {
 		t.Setenv("KUBECONFIG", c.kubeconfig)
 		t.Setenv("KUBERNETES_SERVICE_HOST", c.service)
 		t.Setenv("KUBERNETES_SERVICE_PORT", c.service)
-		if got := parsed(t, func(f *pflag.FlagSet) func() string { return kubeletDirFlag(f, kubeconfigFlag(f)) }, c.args...)(); got != c.want {
+		if got := parsed(t, func(f *pflag.FlagSet) func() string { return option.KubeletDir(f, option.Kubeconfig(f)) }, c.args...)(); got != c.want {
 			t.Errorf("%+v gave %q", c, got)
 		}
 	}

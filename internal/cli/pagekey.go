@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/cli/option"
 	"github.com/npuguard/npuguard/internal/host/clock"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/view/page"
@@ -23,7 +24,7 @@ on the node, and paste the key into the page. It works for an hour, and for noth
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	flags := nodeFlags{dir: stateDirFlag(cmd.Flags())}
+	flags := nodeFlags{dir: option.StateDir(cmd.Flags())}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		clk, err := clock.Open()
 		if err != nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/npuguard/npuguard/internal/cli/option"
 	"github.com/npuguard/npuguard/internal/cli/replay"
 	"github.com/npuguard/npuguard/internal/config/configfile"
 	"github.com/npuguard/npuguard/internal/config/policy"
@@ -38,7 +39,7 @@ twice. A history that is missing, damaged, too new or not exact is named, and th
 	}
 	flags := bindHistories(cmd, bindNodeFlags(cmd), "all")
 	dir := cmd.Flags().String("config-dir", "", "`directory` of the faultCode.json and faultCustomization.json to try")
-	starter := starterFlag(cmd.Flags())
+	starter := option.Starter(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		atHub, err := flags.check(cmd, paths)
 		if err != nil {

@@ -12,6 +12,8 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/bus/shell"
+	"github.com/npuguard/npuguard/internal/cli/option"
+	"github.com/npuguard/npuguard/internal/cli/serve"
 	"github.com/npuguard/npuguard/internal/driver/worker"
 	"github.com/npuguard/npuguard/internal/host/footprint"
 	"github.com/npuguard/npuguard/internal/host/supervisor"
@@ -46,11 +48,11 @@ It needs Huawei's faultCode.json in --config-dir. Resets are off until -hotReset
 		GroupID: groupNode,
 		Args:    cobra.NoArgs,
 	}
-	options := commonFlags(cmd.Flags(), 11251)
+	options := serve.CommonFlags(cmd.Flags(), 11251)
 	copyLog, loadTLS := logFileFlags(cmd.Flags()), tlsFlags(cmd.Flags())
 	for _, s := range services() {
-		own := pflag.NewFlagSet(string(s.role), pflag.ContinueOnError)
-		s.bind(own)
+		own := pflag.NewFlagSet(string(s.Role), pflag.ContinueOnError)
+		s.Bind(own)
 		cmd.Flags().AddFlagSet(own)
 	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -71,6 +73,14 @@ It needs Huawei's faultCode.json in --config-dir. Resets are off until -hotReset
 		if err != nil {
 			return shell.BadStart(err)
 		}
+		if program := openLean(cmd.Context()); program != nil {
+			defer program.Close()
+			for i, c := range children {
+				if isLean(c.Name) {
+					children[i].Executable = program.Path
+				}
+			}
+		}
 		footprint.Shrink()
 		run := func(ctx context.Context) error { return supervise(ctx, opts, secure, children) }
 		if cmd.Flag("driver").Value.String() == string(worker.Sim) {
@@ -89,10 +99,10 @@ func planChildren(given *pflag.FlagSet, opts shell.Options) ([]supervisor.Child,
 	}
 	var children []supervisor.Child
 	for _, s := range services() {
-		own := pflag.NewFlagSet(string(s.role), pflag.ContinueOnError)
-		commonFlags(own, s.port)
-		prepare := s.bind(own)
-		args := []string{string(s.role), "--http-listen="}
+		own := pflag.NewFlagSet(string(s.Role), pflag.ContinueOnError)
+		serve.CommonFlags(own, s.Port)
+		prepare := s.Bind(own)
+		args := []string{string(s.Role), "--http-listen="}
 		given.Visit(func(f *pflag.Flag) {
 			if own.Lookup(f.Name) != nil && f.Name != "http-listen" {
 				args = append(args, "--"+f.Name+"="+f.Value.String())
@@ -108,9 +118,9 @@ func planChildren(given *pflag.FlagSet, opts shell.Options) ([]supervisor.Child,
 		if run == nil {
 			continue
 		}
-		child := supervisor.Child{Name: string(s.role), Args: args}
+		child := supervisor.Child{Name: string(s.Role), Args: args}
 		// To hand over, it would exec from any thread, and so lose the signal that ends it with the supervisor.
-		if dry, _ := given.GetBool("dry-run"); s.role == role.Allocator && own.Lookup("allocation").Value.String() == allocationDRA && !dry {
+		if dry, _ := given.GetBool("dry-run"); s.Role == role.Allocator && own.Lookup("allocation").Value.String() == option.AllocationDRA && !dry {
 			if child.Executable, err = clusterBinary(); err != nil {
 				return nil, fmt.Errorf("with --allocation=dra, %w", err)
 			}
@@ -148,7 +158,7 @@ func supervise(ctx context.Context, opts shell.Options, secure *tls.Config, chil
 	}()
 
 	// Not the path on disk: after a package upgrade that would restart one service at another version.
-	s := supervisor.Supervisor{Executable: "/proc/self/exe", Output: os.Stderr, Log: log, Init: os.Getpid() == 1}
+	s := supervisor.Supervisor{Executable: "/proc/self/exe", Env: append(os.Environ(), envChosen+"=1"), Output: os.Stderr, Log: log, Init: os.Getpid() == 1}
 	return s.Run(ctx, children[0], children[1:]...)
 }
 

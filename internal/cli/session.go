@@ -13,6 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/cli/option"
+	"github.com/npuguard/npuguard/internal/cli/serve"
 	"github.com/npuguard/npuguard/internal/host/clock"
 	"github.com/npuguard/npuguard/internal/host/statedir"
 	"github.com/npuguard/npuguard/internal/model/role"
@@ -35,7 +37,7 @@ func bindNodeFlags(cmd *cobra.Command) nodeFlags {
 	cmd.GroupID, cmd.ValidArgsFunction = groupOperate, cobra.NoFileCompletions
 	flags := cmd.Flags()
 	return nodeFlags{
-		dir:      stateDirFlag(flags),
+		dir:      option.StateDir(flags),
 		patience: flags.Duration("timeout", 2*time.Second, "how long a service may take to answer before it counts as frozen"),
 		json:     flags.Bool("json", false, "print JSON"),
 		target:   &hubTarget{},
@@ -80,7 +82,7 @@ func (f nodeFlags) run(cmd *cobra.Command, r role.Role, work func(context.Contex
 		return errNoPatience
 	}
 	s := &session{console: f.console(cmd)}
-	if s.clock, err = nodeClock(*f.dir); err != nil {
+	if s.clock, err = serve.NodeClock(*f.dir); err != nil {
 		return err
 	}
 	leave, err := s.connect(r)

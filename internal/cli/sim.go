@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/npuguard/npuguard/internal/cli/option"
 	"github.com/npuguard/npuguard/internal/driver/simsocket"
 	"github.com/npuguard/npuguard/internal/driver/simulator"
 	"github.com/npuguard/npuguard/internal/view/term"
@@ -53,7 +54,7 @@ such as 3 or Ascend910-3, or a list such as 0-3,6. CODE is a fault code in hex.`
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	dir := stateDirFlag(cmd.PersistentFlags())
+	dir := option.StateDir(cmd.PersistentFlags())
 	s := &simCLI{socket: func() string { return simsocket.Path(string(*dir)) }}
 	cmd.AddCommand(s.serve(), s.list(), s.driver(), s.reboot(), s.switchCommand(), s.vnpuCommand())
 	cmd.AddCommand(s.faultCommands()...)

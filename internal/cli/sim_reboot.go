@@ -3,13 +3,10 @@ package cli
 import (
 	"context"
 	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/npuguard/npuguard/internal/driver/simsocket"
-	"github.com/npuguard/npuguard/internal/host/clock"
 	"github.com/npuguard/npuguard/internal/host/statedir"
 )
 
@@ -21,11 +18,6 @@ that are named stay as they were. The real machine is not rebooted.`)
 	cmd.Example = `  npuguard sim reboot
   npuguard sim reboot 3   # chip 3's fault outlives it`
 	return cmd
-}
-
-// nodeClock is the clock of the node whose state is in dir.
-func nodeClock(dir statedir.Dir) (*clock.Clock, error) {
-	return clock.OpenWith(simsocket.BootFile(simsocket.Path(string(dir))))
 }
 
 // rebootable calls run, which supervises a simulated node. When the simulator reboots that node, it
@@ -47,13 +39,9 @@ func rebootable(ctx context.Context, dir statedir.Dir, run func(context.Context)
 	if !<-rebooted || err != nil {
 		return err
 	}
-	// A signal that was caught here would be lost to the new program.
-	if signal.Reset(os.Interrupt, syscall.SIGTERM); ctx.Err() != nil {
-		return nil // to be asked to stop is no failure
-	}
 	self, err := os.Executable()
 	if err != nil {
 		return err
 	}
-	return syscall.Exec(self, os.Args, os.Environ())
+	return become(ctx, self, os.Args)
 }

@@ -39,7 +39,7 @@ func mutants() []mutant {
 			`if stream == journalStream && filepath.Ext(path) == ".blk" { _ = os.Truncate(path, info.Size()*9/10) }; sum, err := c.sum(`}}},
 		{"edits overwritten", editsAreKept, []edit{{"services/cmwriter/core/edits.go", "== was || underWay ||", "== was || underWay || !was ||"}}},
 		{"pods ignored", busyIsSpared, []edit{
-			{"internal/cli/resetter.go", `kubeletDir() != ""`, `kubeletDir() == "never"`},
+			{"internal/cli/serve/resetter.go", `kubeletDir() != ""`, `kubeletDir() == "never"`},
 			{"services/resetter/core/config.go", "DRAIN_MODE_IDLE && !c.Fence:", "DRAIN_MODE_IDLE && false:"},
 		}},
 		{"no budget", budgetHolds, []edit{{"services/resetter/core/budget.go", "if t.left > 0 {", "if t.left >= 0 {"}}},

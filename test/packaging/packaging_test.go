@@ -38,7 +38,7 @@ func checkout(t *testing.T) string {
 func works(t *testing.T, binary, version string) {
 	t.Helper()
 	dir := t.TempDir()
-	for _, program := range []string{binary, binary + "-cluster"} {
+	for _, program := range []string{binary, binary + "-lean", binary + "-cluster"} {
 		if out := run(t, dir, nil, program, "--version"); !strings.Contains(out, version) {
 			t.Errorf("the version of %s is %q, want %s", program, out, version)
 		}
@@ -60,7 +60,7 @@ func TestArchives(t *testing.T) {
 		name := "npuguard-v0.0.1-linux-" + arch
 		run(t, dist, nil, "tar", "xzf", name+".tar.gz")
 		binary := filepath.Join(dist, name, "bin", "npuguard")
-		for _, program := range []string{binary, binary + "-cluster"} {
+		for _, program := range []string{binary, binary + "-lean", binary + "-cluster"} {
 			f, err := elf.Open(program)
 			bustest.Must(t, err)
 			if f.Machine != machine {

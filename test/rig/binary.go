@@ -28,19 +28,19 @@ func Root() (string, error) {
 
 // Build compiles npuguard from this checkout, with any further flags for go build.
 func Build(binary string, flags ...string) error {
-	return goBuild(binary, "./cmd/npuguard", flags)
+	return goBuild(binary, flags, "./cmd/npuguard")
 }
 
 // Plugin builds kubectl-npuguard beside the rig's binary, and returns its path.
 func (r *Rig) Plugin(t testing.TB) string {
 	t.Helper()
 	binary := filepath.Join(filepath.Dir(r.Binary), "kubectl-npuguard")
-	bustest.Must(t, goBuild(binary, "./cmd/kubectl-npuguard", nil))
+	bustest.Must(t, goBuild(binary, nil, "./cmd/kubectl-npuguard"))
 	return binary
 }
 
-func goBuild(out, packages string, flags []string) error {
-	cmd := exec.Command("go", slices.Concat([]string{"build", "-o", out}, flags, []string{packages})...)
+func goBuild(out string, flags []string, packages ...string) error {
+	cmd := exec.Command("go", slices.Concat([]string{"build", "-o", out}, flags, packages)...)
 	var err error
 	if cmd.Dir, err = Root(); err != nil {
 		return err
@@ -77,9 +77,9 @@ func build(cluster bool) (string, error) {
 	defer func() { _ = lock.Unlock() }()
 	binary := filepath.Join(dir, "npuguard")
 	if cluster {
-		return binary, goBuild(dir, "./cmd/npuguard...", flags)
+		return binary, goBuild(dir, flags, "./cmd/npuguard...")
 	}
-	return binary, Build(binary, flags...)
+	return binary, goBuild(dir, flags, "./cmd/npuguard", "./cmd/npuguard-lean")
 }
 
 // watchRaces has every process that the tests start report its data races, as a service that is started again would hide them.

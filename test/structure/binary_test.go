@@ -34,3 +34,15 @@ func TestThePluginLinksNothingOfANode(t *testing.T) {
 		t.Errorf("it links %v", found)
 	}
 }
+
+// Each of these wakes, or takes memory in, every process that links it.
+func TestTheLeanProgramLinksNoServerAndNoKubernetesClient(t *testing.T) {
+	out, err := exec.Command("go", "list", "-deps", "../../cmd/npuguard-lean").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	heavy := regexp.MustCompile(`(?m)^.*(nats-server|k8s.io/(api|client-go|kubelet)/|client_golang|npuguard/internal/(hub|view|kube)).*$`)
+	if found := heavy.FindAllString(string(out), -1); len(found) > 0 {
+		t.Errorf("it links %v", found)
+	}
+}

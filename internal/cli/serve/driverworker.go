@@ -1,4 +1,4 @@
-package cli
+package serve
 
 import (
 	"github.com/spf13/cobra"
@@ -7,7 +7,8 @@ import (
 	"github.com/npuguard/npuguard/internal/host/footprint"
 )
 
-func driverWorkerCommand() *cobra.Command {
+// DriverWorker is the command of the processes that make driver calls.
+func DriverWorker() *cobra.Command {
 	return &cobra.Command{
 		Use:    worker.Subcommand,
 		Short:  "Make driver calls for the service that started this process",

@@ -1,4 +1,4 @@
-package cli
+package option
 
 import (
 	"fmt"
@@ -8,20 +8,20 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// envName returns the variable that stands for a flag.
-func envName(flag string) string {
+// Variable returns the variable that stands for a flag.
+func Variable(flag string) string {
 	return "NPUGUARD_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 }
 
-// applyEnvironment sets each flag that was not given from its variable.
-func applyEnvironment(flags *pflag.FlagSet) (err error) {
+// ApplyEnvironment sets each flag that was not given from its variable.
+func ApplyEnvironment(flags *pflag.FlagSet) (err error) {
 	flags.VisitAll(func(f *pflag.Flag) {
-		value, set := os.LookupEnv(envName(f.Name))
+		value, set := os.LookupEnv(Variable(f.Name))
 		if !set || f.Changed || f.Name == "help" || f.Name == "version" || err != nil {
 			return
 		}
 		if bad := flags.Set(f.Name, value); bad != nil {
-			err = fmt.Errorf("%s: %w", envName(f.Name), bad)
+			err = fmt.Errorf("%s: %w", Variable(f.Name), bad)
 		}
 	})
 	return err

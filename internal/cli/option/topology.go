@@ -1,4 +1,4 @@
-package cli
+package option
 
 import (
 	"github.com/spf13/pflag"
@@ -7,7 +7,8 @@ import (
 	"github.com/npuguard/npuguard/internal/model/topology"
 )
 
-func topologyFlags(flags *pflag.FlagSet) (nicMap, dir *string) {
+// Topology adds the flags of what only an A5 node has.
+func Topology(flags *pflag.FlagSet) (nicMap, dir *string) {
 	return flags.String("nic-map", topofiles.NICMapPath, "on A5, the `file` that names each chip's host NICs; it need not exist"),
 		flags.String("topology-dir", topology.DriverDir, "on A5, the `directory` in which the driver's topology files are read")
 }

@@ -1,4 +1,4 @@
-package cli
+package option
 
 import (
 	"errors"
@@ -29,8 +29,8 @@ func refuse(format string, args ...any) error { return refusal{format, args} }
 
 func (r refusal) Error() string { return fmt.Sprintf(r.format, r.args...) }
 
-// asTyped words a refusal for a command line. A flag that is missing from it is spelled like the others.
-func asTyped(err error, line []string) error {
+// AsTyped words a refusal for a command line. A flag that is missing from it is spelled like the others.
+func AsTyped(err error, line []string) error {
 	var r refusal
 	if !errors.As(err, &r) {
 		return err
@@ -45,11 +45,11 @@ func asTyped(err error, line []string) error {
 	args := slices.Clone(r.args)
 	for i, arg := range args {
 		s, isFlag := arg.(setting)
-		_, inEnvironment := os.LookupEnv(envName(s.ours))
+		_, inEnvironment := os.LookupEnv(Variable(s.ours))
 		switch {
 		case !isFlag, typed(s.ours):
 		case inEnvironment && !typed(s.theirs):
-			args[i] = withValue(envName(s.ours), s.value)
+			args[i] = withValue(Variable(s.ours), s.value)
 		case anyTheirs && s.theirs != "":
 			args[i] = s.incumbent()
 		}

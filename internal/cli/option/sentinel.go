@@ -1,4 +1,4 @@
-package cli
+package option
 
 import (
 	"fmt"
@@ -8,11 +8,13 @@ import (
 	"github.com/npuguard/npuguard/internal/host/sentinel"
 )
 
-func sentinelFlag(flags *pflag.FlagSet) *sentinel.File {
+// Sentinel adds --reboot-sentinel.
+func Sentinel(flags *pflag.FlagSet) *sentinel.File {
 	return (*sentinel.File)(flags.String("reboot-sentinel", "", "keep this `file` while the node asks for a reboot, for kured (default none)"))
 }
 
-func checkSentinel(f sentinel.File) error {
+// CheckSentinel refuses a file that cannot be kept.
+func CheckSentinel(f sentinel.File) error {
 	if f == "" {
 		return nil
 	}
