@@ -112,9 +112,10 @@ chaos:
 chaos-checker:
 	$(CHAOS) -run TestCheckerCanFail
 
-# Whole processes against a real API server, for about twelve minutes. Use a quiet machine.
+# Whole processes against a real API server and beside the last release, for under ten minutes. It fails if a target is missed.
+# Use a quiet machine. A short trial of one measurement: make bench BENCH='-short -run Bench/storm'
 bench:
-	go test -count=1 -timeout 1h -tags bench -v ./test/bench
+	go test -count=1 -timeout 1h -tags bench -v ./test/bench -run '^TestBench$$' -release $(RELEASE) $(BENCH)
 
 # "kubectl npuguard status" on 1,000 nodes in a real API server. It fails over 2 s or 300 MiB.
 .PHONY: bench-kubectl

@@ -20,7 +20,7 @@ import (
 
 func (n node) starts() (took samples) {
 	await := n.watch(n.ConfigMapName())
-	for range 5 {
+	for range sized(5, 1) {
 		n.Stop()
 		configMaps := n.Kube.Client.CoreV1().ConfigMaps(metav1.NamespaceSystem)
 		old, err := configMaps.Get(n.t.Context(), n.ConfigMapName(), metav1.GetOptions{})
@@ -73,38 +73,38 @@ func (n node) peak(args ...string) float64 {
 	return used.PeakMiB
 }
 
-func (n node) reportHistory() {
+func (r *run) history(n node) {
 	var one samples
-	for range 9 {
+	for range sized(9, 1) {
 		one = append(one, n.timed("history", "5", "--since", "all"))
 	}
-	reportMedian("one chip's history, on a full journal", one, time.Second)
+	r.reportMedian("one chip's history, on a full journal", one, time.Second)
 	worst, which := 0.0, ""
 	for _, flags := range []string{"--limit 500", "--limit 0", "--limit 0 --json"} {
 		if mib := n.peak(strings.Fields("history --since all " + flags)...); mib > worst {
 			worst, which = mib, flags
 		}
 	}
-	report("memory of any history, on a full journal", "< 100 MiB", worst < 100, "%.0f MiB, with %s", worst, which)
+	r.report("memory of any history, on a full journal", "< 100 MiB", worst < 100, "%.0f MiB, with %s", worst, which)
 }
 
-func TestStartAndFullJournal(t *testing.T) {
-	n := newNode(t)
-	n.start()
-	reportMedian("start to first ConfigMap", n.starts(), 500*time.Millisecond)
+func (r *run) journal(t *testing.T) {
+	n := newNode(t, r.binary)
+	start(n)
+	r.reportMedian("start to first ConfigMap", n.starts(), 500*time.Millisecond)
 	events := n.fillJournal()
-	reportMedian("the same, on a full journal", n.starts(), time.Second)
+	r.reportMedian("the same, on a full journal", n.starts(), time.Second)
 	var why samples
-	for range 9 {
+	for range sized(9, 1) {
 		why = append(why, n.timed("why", "1"))
 	}
-	reportMedian("why, on a full journal", why, 100*time.Millisecond)
-	n.reportHistory()
+	r.reportMedian("why, on a full journal", why, 100*time.Millisecond)
+	r.history(n)
 
 	// Replay begins at the oldest checkpoint that is left, so count what follows it.
 	first, err := n.Conn(role.Observer).Page(t.Context(), &pb.JournalRequest{Filter: "input.checkpoint", Limit: 1})
 	bustest.Must(t, err)
 	events -= 500 * int(first.GetEntries()[0].GetSequence())
 	rate := float64(events) / n.timed("replay", "--config-dir", n.ConfigDir).Seconds()
-	report("replay", ">= 200000 events/s", rate >= 200_000, "%.0f events/s, over %d", rate, events)
+	r.report("replay", ">= 200000 events/s", rate >= 200_000, "%.0f events/s, over %d", rate, events)
 }

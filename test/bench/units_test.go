@@ -29,13 +29,9 @@ const (
 // timeFaults breaks one chip after another. left waits until that many chips are on offer, and says when they came to be.
 func (n node) timeFaults(left func(chips int) time.Time) (s samples) {
 	const apart = 200 * time.Millisecond // so that each fault finds the services at rest
-	rounds := 5
-	if testing.Short() {
-		rounds = 1
-	}
 	// A free group would be held at its first fault, and no chip would be left to lose.
 	bustest.Must(n.t, n.Chips.SetProcesses(0, 4242))
-	for range rounds {
+	for range sized(5, 1) {
 		left(chips)
 		for chip := range chips {
 			time.Sleep(apart)
@@ -50,30 +46,23 @@ func (n node) timeFaults(left func(chips int) time.Time) (s samples) {
 	return s
 }
 
-// demandMedian is reportMedian, and fails on a miss.
-func demandMedian(t *testing.T, what string, s samples, target time.Duration) {
-	if reportMedian(what, s, target); s.percentile(50) > target {
-		t.Errorf("%s took %v at the median, and may take %v", what, s.percentile(50), target)
-	}
-}
-
-// TestSharedFaultLatency uses soft sharing, as the products with plain sharing are polled. 64 pods hold 1,280 of the 1,600 shares.
-func TestSharedFaultLatency(t *testing.T) {
+// shares uses soft sharing, as the products with plain sharing are polled. 64 pods hold 1,280 of the 1,600 shares.
+func (r *run) shares(t *testing.T) {
 	const shares, podsEach, quota = 100, 4, 20
-	n := newNodeOf(t, simulator.A2x16)
+	n := newNodeOf(t, r.binary, simulator.A2x16)
 	n.Args = append(n.Args, "--reset-idle-wait=1h", "--volcano", "--job-files-dir=", "--share-count=100", "--soft-share-dir=/share", "--soft-share-root", t.TempDir())
 	for chip := range chips {
 		for i := range podsEach {
 			n.runSharer(chip, i*quota, quota)
 		}
 	}
-	n.start()
+	start(n)
 	s := n.timeFaults(func(left int) time.Time {
 		return n.kubelet.Await(fmt.Sprint("the shares of ", left, " chips"), func(v kubelettest.View) bool {
 			return len(v.Devices) == chips*shares && len(v.Healthy()) == left*shares
 		}).At
 	})
-	demandMedian(t, "driver event to kubelet, with 1,600 shares", s, 20*time.Millisecond)
+	r.reportMedian("driver event to kubelet, with 1,600 shares", s, 20*time.Millisecond)
 }
 
 // runSharer makes a pod that has had its shares since before the node's services started.
@@ -97,15 +86,15 @@ func (n node) runSharer(chip, first, quota int) {
 	n.kubelet.Hold(kubelettest.Pod{Namespace: metav1.NamespaceDefault, Name: name}, chipResource, held...)
 }
 
-// TestSliceLatency counts a chip as withdrawn once a watch shows it tainted or gone. This API server drops taints.
-func TestSliceLatency(t *testing.T) {
-	n := newNodeOf(t, simulator.A2x16)
+// slice counts a chip as withdrawn once a watch shows it tainted or gone. This API server drops taints.
+func (r *run) slice(t *testing.T) {
+	n := newNodeOf(t, r.binary, simulator.A2x16)
 	n.Args = append(n.Args, "--reset-idle-wait=1h", "--allocation=dra", "--cdi-dir", t.TempDir())
 	n.kubelet.ServeDRA()
 	w, err := n.Kube.Client.ResourceV1().ResourceSlices().Watch(t.Context(), metav1.ListOptions{FieldSelector: "spec.nodeName=" + n.Name, ResourceVersion: "0"})
 	bustest.Must(t, err)
 	defer w.Stop()
-	n.start()
+	start(n)
 	s := n.timeFaults(func(left int) time.Time {
 		for timeout := time.After(bustest.Patience); ; {
 			select {
@@ -124,5 +113,5 @@ func TestSliceLatency(t *testing.T) {
 			}
 		}
 	})
-	demandMedian(t, "driver event to ResourceSlice", s, 50*time.Millisecond)
+	r.reportMedian("driver event to ResourceSlice", s, 50*time.Millisecond)
 }

@@ -8,8 +8,6 @@ import (
 	"errors"
 	"flag"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -40,18 +38,6 @@ var (
 )
 
 func TestMain(m *testing.M) { os.Exit(bench.Main(m)) }
-
-func buildRelease(t *testing.T) (binary string) {
-	root, err := rig.Root()
-	bustest.Must(t, err)
-	dir := t.TempDir()
-	build := exec.Command("sh", "-ec", `git -C "$0" archive -o "$PWD/source.tar" "$1"; tar -xf source.tar; go build -o npuguard ./cmd/npuguard`, root, *release)
-	build.Dir = dir
-	if out, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("cannot build the release %q, which needs a clone with its history: %v\n%s", *release, err, out)
-	}
-	return filepath.Join(dir, "npuguard")
-}
 
 // node runs each service by itself, as the chart does.
 type node struct {
@@ -131,7 +117,7 @@ func (n *node) awaitHooks() {
 
 // One order and its reverse put each service, old and new, beside each other of the opposite kind.
 func TestRollingUpgrade(t *testing.T) {
-	old, services := buildRelease(t), role.Services()[1:]
+	old, services := rig.BuildRelease(t, *release), role.Services()[1:]
 	reversed := slices.Clone(services)
 	slices.Reverse(reversed)
 	for _, order := range [][]role.Role{services, reversed} {
