@@ -42,7 +42,7 @@ test-upgrade:
 # Takes a few minutes, and fails if a target is missed. The figures mean something only on an idle machine.
 .PHONY: bench-fleet
 bench-fleet:
-	go test -count=1 -timeout 30m -tags bench -v -run TestBenchFleet ./test/fleet
+	go test -count=1 -timeout 1h -tags bench -v -run TestBenchFleet ./test/fleet $(FLEET)
 
 # Times the commands that read a whole fleet, on 1,000 nodes with a week of faults, and fails if a target is missed.
 # It needs 1 GiB in /dev/shm. A smaller one: make bench-insight INSIGHT='-nodes 100 -days 3 -only tune'

@@ -165,7 +165,7 @@ func timeCommand(t *testing.T, command func() *exec.Cmd, nodes int) rig.Usage {
 			t.Fatalf("it does not tell of %d nodes: %v\n%.2000s", nodes, err, &out)
 		}
 		if runs, peak = append(runs, used), max(peak, used.PeakMiB); len(runs) == 1 {
-			t.Logf("it printed %d bytes:\n%.1500s", out.Len(), &out)
+			t.Logf("it printed %d bytes:\n%.400s", out.Len(), &out)
 		}
 	}
 	slices.SortFunc(runs, func(a, b rig.Usage) int { return cmp.Compare(a.Wall, b.Wall) })
@@ -197,7 +197,7 @@ func pluginStatus(t *testing.T, h *hubtest.Hub, members []*fleettest.Member) fun
 	w.Cmd = writerCommand(h, w.user.Kubeconfig, "--log-level=error")
 	runUntilCleanup(t, w.Cmd)
 	for began := time.Now(); w.count(t, "configmaps", "create") < len(members) || w.count(t, "nodes", "patch") < len(members); time.Sleep(time.Second) {
-		if time.Since(began) > benchPatience {
+		if time.Since(began) > *fleetPatience {
 			t.Fatalf("only %d ConfigMaps were written", w.count(t, "configmaps", "create"))
 		}
 	}

@@ -32,6 +32,8 @@ type Options struct {
 	ResetLimit int
 	// Bulk is for a hub that is to be filled at once. Its journal has the default size. It lies in /dev/shm, where a sync costs nothing.
 	Bulk bool
+	// FullJournal gives the journal the default size, on disk.
+	FullJournal bool
 }
 
 // Hub is a running hub whose streams exist. It stops when the test ends.
@@ -81,7 +83,7 @@ func Start(t testing.TB, opts Options) *Hub {
 func (h *Hub) Init(resetLimit int) {
 	h.t.Helper()
 	layout := hub.DefaultLayout()
-	if layout.Replicas, layout.ResetLimit = h.opts.Servers, resetLimit; !h.opts.Bulk {
+	if layout.Replicas, layout.ResetLimit = h.opts.Servers, resetLimit; !h.opts.Bulk && !h.opts.FullJournal {
 		layout.JournalBytes = 256 << 20
 	}
 	c := h.Client(hub.AdminRole)
