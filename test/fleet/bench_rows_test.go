@@ -65,15 +65,19 @@ func (w *world) faults() {
 func (w *world) burst() {
 	quarter := w.mimics[:w.size/4]
 	bare := w.bareRate(len(quarter)) // first, as the Events of the burst go on long after it
-	began, took := time.Now(), time.Duration(0)
+	began := time.Now()
 	for _, m := range quarter {
 		m.fail()
 	}
+	var delays []time.Duration
 	for _, m := range quarter {
-		took = max(took, w.awaitWrite(m.name, m.failed).Sub(began))
+		delays = append(delays, w.awaitWrite(m.name, m.failed).Sub(began))
 	}
+	took := percentile(delays, 100)
 	rate := float64(len(quarter)) / took.Seconds()
 	w.add(figure{what: "a quarter fail at once, until all are written", unit: "s", value: took.Seconds(), linear: true})
+	w.add(figure{what: "the same, until half are", unit: "s", value: percentile(delays, 50).Seconds()})
+	w.add(figure{what: "the same, until 90% are", unit: "s", value: percentile(delays, 90).Seconds()})
 	w.add(figure{what: "their rate", unit: "a second", value: rate})
 	w.add(figure{what: "the rate of bare ConfigMap updates", unit: "a second", value: bare})
 	w.add(figure{what: "the first over the second", unit: "%", value: 100 * rate / bare, least: 80})

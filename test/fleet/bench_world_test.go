@@ -64,7 +64,7 @@ func (w *world) await(what string, holds func() bool) {
 }
 
 func (w *world) startWriter() *exec.Cmd {
-	cmd := writerCommand(w.hub, w.server.Kubeconfig, "--log-level=error")
+	cmd := writerCommand(w.hub, w.server.Kubeconfig, "--log-level=warn")
 	runUntilCleanup(w.t, cmd)
 	return cmd
 }
