@@ -67,22 +67,26 @@ func call[Resp proto.Message](ctx context.Context, c *Client, node, kind string,
 	}
 	maps.Copy(msg.Header, header)
 	msg.Reply = bus.Subject(replyPrefix, node, rand.Text())
-	sub, err := c.nc.SubscribeSync(msg.Reply)
+	answer, done, err := c.replies.expect(c.nc, msg.Reply)
 	if err != nil {
 		return resp, unreachable(err)
 	}
-	defer func() { _ = sub.Unsubscribe() }()
+	defer done()
 	if err := c.nc.PublishMsg(msg); err != nil {
 		return resp, unreachable(err)
 	}
 	ctx, cancel := context.WithTimeout(ctx, ioTimeout)
 	defer cancel()
-	reply, err := sub.NextMsgWithContext(ctx)
-	if errors.Is(err, nats.ErrNoResponders) || errors.Is(err, context.DeadlineExceeded) {
-		return resp, fmt.Errorf("node %s is %w", node, bus.ErrUnreachable)
+	var reply *nats.Msg
+	select {
+	case reply = <-answer:
+	case <-ctx.Done():
+		if errors.Is(ctx.Err(), context.Canceled) {
+			return resp, ctx.Err()
+		}
 	}
-	if err != nil {
-		return resp, unreachable(err)
+	if reply == nil || reply.Header.Get("Status") == "503" { // no responders
+		return resp, fmt.Errorf("node %s is %w", node, bus.ErrUnreachable)
 	}
 	if err := bus.ReplyError(reply); err != nil {
 		return resp, err

@@ -14,10 +14,6 @@ import (
 	"github.com/npuguard/npuguard/internal/model/role"
 )
 
-// replyQueue is the room, in messages, of a client's synchronous subscriptions. Only calls make them, each for
-// one answer, and the library's default would allocate 512 KiB for each.
-const replyQueue = 4
-
 // Client sees the whole fleet. It is safe for concurrent use. A method that gives
 // [bus.ErrUnreachable] may be called again; feeds go on by themselves.
 type Client struct {
@@ -25,11 +21,13 @@ type Client struct {
 	js  jetstream.JetStream
 	id  Identity
 	log *slog.Logger
+
+	replies replies
 }
 
 // Dial connects with any credential but a node's, and fails at once if no server answers.
 func Dial(a Access, log *slog.Logger) (*Client, error) {
-	nc, id, err := a.Connect(log, nats.SyncQueueLen(replyQueue))
+	nc, id, err := a.Connect(log)
 	if err != nil {
 		return nil, err
 	}

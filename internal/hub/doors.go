@@ -53,4 +53,7 @@ func JoinAccounts(streams, nodes, clients *jwt.AccountClaims) {
 	share(brakePublic, streams, nodes, clients)
 	share(callPrefix+".>", clients, nodes)
 	share(replyPrefix+".>", nodes, clients)
+	// A leaf is told of a mapping as of a subscription, for good. So this one, which changes no subject, spares
+	// the servers from telling every node of each new caller, and no answer is given before its leaf has been told.
+	nodes.AddMapping(allReplies, jwt.WeightedMapping{Subject: replyPrefix + ".{{wildcard(1)}}.>"})
 }

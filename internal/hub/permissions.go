@@ -18,7 +18,7 @@ func (id Identity) Permissions() (publish, subscribe []string) {
 		publish = []string{own(bus.JournalIngest, ">"), own(bus.StateIngest, ">"), own(slotIngest, "*"), own(brakeIngest, ">"), own(replyPrefix, "*")}
 		return append(publish, own(partsIngest, "*"), partsQuery, pauseQuery, limitQuery, brakeQueries), append(subscribe, own(callPrefix, ">"), own(bus.Public, presenceKind))
 	}
-	subscribe = append(subscribe, bus.Public+".>", bus.Subject(replyPrefix, "*", "*"))
+	subscribe = append(subscribe, bus.Public+".>", allReplies)
 	publish = []string{apiPrefix + "STREAM.INFO.*", directGet + "*", limitQuery, bus.Subject(callPrefix, "*", presenceKind)}
 	if slices.Contains(fact.Orderers(), id.Role) {
 		publish = append(publish, bus.Subject(callPrefix, "*", orderCalls+string(id.Role)))

@@ -71,7 +71,7 @@ func (l Layout) streams() []jetstream.StreamConfig {
 	}
 	journal := stream(journalStream, bus.JournalIngest+".>")
 	journal.MaxAge, journal.MaxBytes, journal.RePublish = l.JournalAge, l.JournalBytes, public(bus.JournalIngest)
-	journal.MaxMsgsPerSubject = l.JournalBytes / bytesPerKept
+	journal.MaxMsgsPerSubject, journal.AllowAtomicPublish = l.JournalBytes/bytesPerKept, true
 	// The state and the slots keep one message on each subject, so naming the subjects bounds what a node can store.
 	state := stream(stateStream, bus.Subject(bus.StateIngest, "*", presenceKind))
 	for _, r := range role.Services() {
@@ -88,7 +88,7 @@ func (l Layout) streams() []jetstream.StreamConfig {
 	// The record has no limit that nodes share, so none can push out another's. It comes
 	// after the state, which in the first release took its subjects too.
 	record := stream(recordStream, "")
-	record.Subjects, record.MaxAge, record.MaxMsgSize = recordSubjects(), recordAge, maxPartBytes
+	record.Subjects, record.MaxAge, record.MaxMsgSize, record.AllowAtomicPublish = recordSubjects(), recordAge, maxPartBytes, true
 	return append([]jetstream.StreamConfig{journal, state, stream(writerStream, writerIngest+".>"), control, slots, record, l.partsStream()}, l.brakeStreams()...)
 }
 

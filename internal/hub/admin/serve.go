@@ -53,13 +53,14 @@ func Serve(ctx context.Context, config string, log *slog.Logger) error {
 	return nil
 }
 
-// serverOptions syncs each write before its acknowledgement whatever the file says, which an earlier release may have written.
+// serverOptions syncs each write before its acknowledgement and caches no subjects, whatever the file says.
+// An earlier release may have written that, and a server cannot reload either setting.
 func serverOptions(config string) (*server.Options, error) {
 	opts, err := server.ProcessConfigFile(config)
 	if err != nil {
 		return nil, err
 	}
-	opts.NoSigs, opts.NoLog, opts.SyncAlways = true, true, true
+	opts.NoSigs, opts.NoLog, opts.SyncAlways, opts.NoSublistCache = true, true, true, true
 	return opts, nil
 }
 

@@ -18,7 +18,7 @@ func TestEveryWriteIsSyncedBeforeItsAcknowledgement(t *testing.T) {
 	// The server is upgraded first, and its file later.
 	text, err := os.ReadFile(config)
 	must(t, err)
-	must(t, os.WriteFile(config, []byte(strings.Replace(string(text), ", sync_interval: always", "", 1)), 0o600))
+	must(t, os.WriteFile(config, []byte(strings.NewReplacer(", sync_interval: always", "", "no_sublist_cache: true", "").Replace(string(text))), 0o600))
 	running, err := serverOptions(config)
 	if err != nil || !running.SyncAlways {
 		t.Fatalf("with an earlier release's file the server would not sync each write: %v", err)

@@ -112,6 +112,8 @@ server_name: %q
 listen: %q
 max_payload: %d
 ping_interval: "10s"
+# Each node's link would keep caches of its own, and the fleet has far more subjects than a cache holds.
+no_sublist_cache: true
 tls { %s }
 authorization { timeout: 10 }
 # What the hub has acknowledged is on disk.
