@@ -20,6 +20,9 @@ import (
 // EnvTestClock names the file of a [Test] clock that this process should follow.
 const EnvTestClock = "NPUGUARD_TEST_CLOCK"
 
+// shortSleep is the longest that is made in one piece. It covers the polls, which would else wake twice each.
+const shortSleep = 5 * time.Second
+
 // Clock reads the time. It is safe for concurrent use.
 type Clock struct {
 	boot string
@@ -61,10 +64,21 @@ func (c *Clock) SleepUntil(ctx context.Context, deadline stamp.Stamp) error {
 		}
 		if c.test != nil {
 			left = c.test.nap(left)
+		} else {
+			left = beforeSlack(left)
 		}
 		retry.Pause(ctx, left)
 	}
 	return ctx.Err()
+}
+
+// beforeSlack returns how long to sleep so as not to be late. Linux lets Go's sleep overrun
+// by a thousandth, or five in a process that is niced. So a long one ends early, and a short one follows.
+func beforeSlack(left time.Duration) time.Duration {
+	if left <= shortSleep {
+		return left
+	}
+	return left - left/100
 }
 
 // WithDeadline is [context.WithDeadline] on this clock. At the deadline,
