@@ -24,6 +24,7 @@ const ServerName = "localhost"
 func TLSConfig() *tls.Config {
 	return &tls.Config{
 		ServerName: ServerName, MinVersion: tls.VersionTLS13, SessionTicketsDisabled: true,
+		DynamicRecordSizingDisabled: true, // on loopback, small records only make more writes
 		// Nothing leaves the host to be recorded, and the post-quantum exchange costs every process memory.
 		CurvePreferences: []tls.CurveID{tls.X25519, tls.CurveP256},
 	}

@@ -53,31 +53,46 @@ func (CaughtUp) update() {}
 // It needs no JetStream permission: live messages come from a plain subscription,
 // and whatever that misses is asked of the bus by page.
 func (c *Conn) Follow(ctx context.Context, from *pb.Position, watch ...role.Role) (<-chan Update, error) {
+	return c.FollowWithout(ctx, from, nil, watch...)
+}
+
+// FollowWithout is [Conn.Follow] for a reader that has no use for some kinds of fact, and is not woken by them.
+// It may leave out their entries, and those of unknown kinds in their families. That is no [Jump].
+func (c *Conn) FollowWithout(ctx context.Context, from *pb.Position, ignored []string, watch ...role.Role) (<-chan Update, error) {
 	f := &feed{
-		conn: c, watch: watch, store: from.GetStoreId(), sequence: from.GetSequence(),
+		conn: c, watch: watch, sparse: len(ignored) > 0, store: from.GetStoreId(), sequence: from.GetSequence(),
 		newest: map[string]version{}, live: make(chan *nats.Msg, liveBuffer), out: make(chan Update, liveBuffer),
 	}
-	kinds := fact.Families()
+	kinds := fact.AllBut(ignored)
 	for _, r := range watch {
 		kinds = append(kinds, StateKind(r))
 	}
-	return f.out, StartFeed(ctx, c.nc, c.node, kinds, f.live, f.run)
+	return f.out, startFeed(ctx, c.nc, c.node, kinds, f.live, func(ctx context.Context, subs []*nats.Subscription) {
+		f.subs = subs
+		f.run(ctx)
+	})
 }
 
 // StartFeed subscribes live to the kinds of a node, or of all for "*", and starts run. The subscriptions end with run.
 func StartFeed(ctx context.Context, nc *nats.Conn, node string, kinds []string, live chan *nats.Msg, run func(context.Context)) error {
+	return startFeed(ctx, nc, node, kinds, live, func(ctx context.Context, _ []*nats.Subscription) { run(ctx) })
+}
+
+func startFeed(ctx context.Context, nc *nats.Conn, node string, kinds []string, live chan *nats.Msg, run func(context.Context, []*nats.Subscription)) error {
 	ctx, cancel := context.WithCancel(ctx)
+	var subs []*nats.Subscription
 	for _, kind := range kinds {
 		sub, err := nc.ChanSubscribe(Subject(Public, node, kind), live)
 		if err != nil {
 			cancel()
 			return fmt.Errorf("subscribe to %s: %w", kind, err)
 		}
+		subs = append(subs, sub)
 		context.AfterFunc(ctx, func() { _ = sub.Unsubscribe() })
 	}
 	go func() {
 		defer cancel()
-		run(ctx)
+		run(ctx, subs)
 	}()
 	return nil
 }
@@ -90,6 +105,9 @@ type version struct {
 type feed struct {
 	conn     *Conn
 	watch    []role.Role
+	sparse   bool // some kinds are not subscribed to, so a hole in the sequence need be no loss
+	subs     []*nats.Subscription
+	decoder  SnapshotDecoder
 	store    string
 	sequence uint64
 	newest   map[string]version
@@ -101,20 +119,31 @@ func (f *feed) run(ctx context.Context) {
 	defer close(f.out)
 	for {
 		var session context.Context
+		var mishaps uint64
 		if Retry(ctx, f.conn.log, "waiting for the bus", func() error {
-			session = f.conn.currentSession()
+			session, mishaps = f.conn.currentSession(), f.mishaps()
 			return f.catchUp(ctx)
 		}) != nil {
 			return
 		}
 		f.send(ctx, CaughtUp(true))
-		f.stream(ctx, session)
+		f.stream(ctx, session, mishaps)
 		f.send(ctx, CaughtUp(false))
 	}
 }
 
-// stream delivers live messages until one may have been missed.
-func (f *feed) stream(ctx, session context.Context) {
+// mishaps grows whenever a live message may be lost, and before any later one is received. The session ends only some time after.
+func (f *feed) mishaps() uint64 {
+	count := f.conn.nc.Stats().Reconnects
+	for _, sub := range f.subs {
+		dropped, _ := sub.Dropped() // fails only once the feed has ended
+		count += uint64(dropped)
+	}
+	return count
+}
+
+// stream delivers live messages until one may have been missed. The mishaps are those before the feed caught up.
+func (f *feed) stream(ctx, session context.Context, mishaps uint64) {
 	for {
 		select {
 		case <-ctx.Done():
@@ -123,12 +152,12 @@ func (f *feed) stream(ctx, session context.Context) {
 			return
 		case msg := <-f.live:
 			if strings.HasPrefix(msg.Subject, Subject(Public, f.conn.node, "state.")) {
-				s, _ := Decode[*pb.Snapshot](msg.Data)
+				s, _ := f.decoder.Decode(msg.Data)
 				f.peer(ctx, s)
 				continue
 			}
 			sequence, _ := strconv.ParseUint(msg.Header.Get(nats.JSSequence), 10, 64)
-			if sequence > f.sequence+1 {
+			if sequence > f.sequence+1 && (!f.sparse || f.mishaps() != mishaps) {
 				return
 			}
 			if sequence > f.sequence {

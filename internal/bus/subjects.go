@@ -20,6 +20,12 @@ const (
 	StateIngest   = "npuguard.state"
 )
 
+// The kinds that every fault of a chip brings, and that most services have no use for.
+const (
+	FaultsKind  = "fault.observed"
+	OutagesKind = "input.outages"
+)
+
 // Headers.
 const (
 	HeaderType        = "Npuguard-Type"  // the full name of the protobuf message

@@ -98,6 +98,7 @@ func Run(ctx context.Context, opts shell.Options, cfg Config) error {
 	return shell.Run(ctx, opts, shell.Spec{
 		Role:       role.Allocator,
 		Watch:      []role.Role{role.Upgrader, role.Resetter},
+		Ignores:    []string{bus.FaultsKind, bus.OutagesKind},
 		Undeterred: true,
 		Begin:      func(sh *shell.Shell) { feed = startPodFeed(sh, cfg, opts.Node) },
 		Restore: func(ctx context.Context, sh *shell.Shell, saved *pb.Snapshot) (shell.Service, error) {

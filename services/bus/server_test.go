@@ -130,6 +130,36 @@ func TestSlowReaderMissesNothing(t *testing.T) {
 	}
 }
 
+func TestAReaderThatIgnoresAKindMissesNoOther(t *testing.T) {
+	t.Parallel()
+	n := bustest.New(t, "n")
+	updates, err := n.Conn(role.Hookrunner).FollowWithout(t.Context(), nil, []string{bus.FaultsKind, bus.OutagesKind})
+	bustest.Must(t, err)
+	for <-updates != bus.CaughtUp(true) {
+		continue
+	}
+	n.Publish(role.Detector, &pb.Fact{Body: &pb.Fact_Faults{Faults: &pb.FaultsObserved{}}})
+	n.Publish(role.Upgrader, &pb.Fact{Body: &pb.Fact_Outages{Outages: &pb.Outages{}}})
+	n.Publish(role.Detector, &pb.Fact{Body: &pb.Fact_Blindness{Blindness: &pb.Blindness{}}})
+	if e, _ := (<-updates).(bus.Entry); e.GetFact().GetBlindness() == nil || e.GetSequence() != 3 {
+		t.Fatalf("got %v first, want the third entry", e)
+	}
+	const count = 600 // more than the reader buffers
+	for i := range count {
+		n.Publish(role.Resetter, blocked(fmt.Sprint(i)))
+	}
+	for i := 0; i <= count; {
+		if e, ok := (<-updates).(bus.Entry); ok {
+			if got := e.GetFact().GetResetBlocked().GetDetail(); got != fmt.Sprint(i) {
+				t.Fatalf("entry %d is %q", i, got)
+			}
+			if i++; i == 100 { // there is room again, so this one comes live, after a hole
+				n.Publish(role.Resetter, blocked(fmt.Sprint(count)))
+			}
+		}
+	}
+}
+
 func TestCallErrorsStayText(t *testing.T) {
 	t.Parallel()
 	n := bustest.New(t, "n")

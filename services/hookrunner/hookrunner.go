@@ -40,7 +40,7 @@ type Config struct {
 // Run runs the hookrunner until the context ends.
 func Run(ctx context.Context, opts shell.Options, cfg Config) error {
 	return shell.Run(ctx, opts, shell.Spec{
-		Role: role.Hookrunner,
+		Role: role.Hookrunner, Ignores: []string{bus.FaultsKind}, // notices need the serial of each fact of the upgrader
 		Restore: func(ctx context.Context, sh *shell.Shell, saved *pb.Snapshot) (shell.Service, error) {
 			return restore(ctx, sh, cfg, saved.GetHookrunner())
 		},

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/bus/shell"
@@ -22,6 +23,7 @@ type service struct {
 	machine  *core.Machine
 	notifier *core.Notifier
 	plugins  *plugins
+	read     atomic.Uint64 // the place in the journal at the last decision
 
 	// These belong to the loop.
 	replies map[*pb.RunHooksRequest]chan<- *pb.RunHooksResponse
@@ -46,6 +48,7 @@ func (s *service) Save(snapshot *pb.Snapshot) {
 }
 
 func (s *service) Decide(step *shell.Step) (waitingFor []string) {
+	s.read.Store(step.Sequence())
 	out := s.machine.Decide(step.Now(), step.Sequence())
 	if out.Changed {
 		step.Changed()
@@ -118,15 +121,27 @@ func (s *service) run(wanted context.Context, run *core.Run) *pb.PluginResponse 
 	return resp
 }
 
+// lastUnread returns the journal's last entry about resets and checks, or 0 if the loop has read them all.
+// The journal's very end may be of a kind that the loop never gets.
+func (s *service) lastUnread(ctx context.Context) (last uint64, _ error) {
+	for after := s.read.Load(); ; after = last {
+		page, err := s.sh.Bus.Page(ctx, &pb.JournalRequest{After: after, Filter: "reset.>"})
+		entries := page.GetEntries()
+		if len(entries) == 0 {
+			return last, err
+		}
+		last = entries[len(entries)-1].GetSequence()
+	}
+}
+
 // answer serves the resetter's call, which lasts as long as its plugins do.
 func (s *service) answer(ctx context.Context, req *pb.RunHooksRequest) (*pb.RunHooksResponse, error) {
 	if err := s.machine.Check(req); err != nil {
 		return nil, err
 	}
 	var journalEnd uint64
-	if err := bus.Retry(ctx, s.sh.Log, "cannot read the journal", func() error {
-		page, err := s.sh.Bus.Page(ctx, &pb.JournalRequest{Limit: 1})
-		journalEnd = page.GetLast()
+	if err := bus.Retry(ctx, s.sh.Log, "cannot read the journal", func() (err error) {
+		journalEnd, err = s.lastUnread(ctx)
 		return err
 	}); err != nil {
 		return nil, fmt.Errorf("the hookrunner is stopping: %w", err)

@@ -6,6 +6,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/stamp"
@@ -35,9 +36,13 @@ type service struct {
 
 	checkpoint         *pb.Stamp // nil if one is due
 	checkpointSequence uint64
+	// surplus is that of the facts since the checkpoint. Services that ignore faults save their place only at one, and a start reads on from there.
+	surplus uint64
+	policy  bus.PolicyEncoder
 }
 
 func (s *service) Fact(step *shell.Step, f *pb.Fact) {
+	s.surplus += uint64(shell.Surplus(f))
 	for _, e := range f.GetFaults().GetEvents() {
 		if s.glossary.see(npu.Code(e.GetCode()), e.GetText()) {
 			step.Changed()
@@ -120,8 +125,8 @@ func (s *service) makeCheckpoint(step *shell.Step, now stamp.Stamp) {
 	if maintained && left > 0 {
 		step.WakeAt(now.Add(left))
 	}
-	if now.Stepped(stamp.From(s.checkpoint)) || maintained && left <= 0 && age > -left || age >= every || step.Sequence()-s.checkpointSequence >= core.CheckpointEntries {
-		s.checkpoint, s.checkpointSequence, age = now.Proto(), step.Sequence(), 0
+	if now.Stepped(stamp.From(s.checkpoint)) || maintained && left <= 0 && age > -left || age >= every || step.Sequence()-s.checkpointSequence+s.surplus >= core.CheckpointEntries {
+		s.checkpoint, s.checkpointSequence, s.surplus, age = now.Proto(), step.Sequence(), 0, 0
 		checkpoint := &pb.Checkpoint{State: s.core.State(), StoreId: step.StoreID(), Sequence: step.Sequence()}
 		step.Publish(&pb.Fact{Body: &pb.Fact_Checkpoint{Checkpoint: checkpoint}})
 	}
@@ -140,5 +145,6 @@ func (s *service) Save(snapshot *pb.Snapshot) {
 	if i := slices.IndexFunc(snapshot.GetOutbox(), large); i >= 0 {
 		snapshot.Outbox, state.Checkpoint = slices.Delete(slices.Clone(snapshot.GetOutbox()), i, i+1), nil
 	}
+	s.policy.Pack(state)
 	snapshot.Body = &pb.Snapshot_Upgrader{Upgrader: state}
 }

@@ -26,9 +26,13 @@ const (
 	maxOutboxBytes = 512 << 10
 )
 
+// Surplus returns how many more entries a fact counts as, by what it costs to read again.
+func Surplus(f *pb.Fact) int { return len(f.GetFaults().GetEvents()) / eventsPerEntry }
+
 type loop struct {
 	sh          *Shell
 	undeterred  bool
+	ignores     []string
 	service     Service
 	step        Step
 	unsaved     int
@@ -45,7 +49,7 @@ func restore(ctx context.Context, sh *Shell, spec Spec) (*loop, error) {
 	}); err != nil {
 		return nil, err
 	}
-	l := &loop{sh: sh, undeterred: spec.Undeterred}
+	l := &loop{sh: sh, undeterred: spec.Undeterred, ignores: spec.Ignores}
 	l.step = Step{sh: sh, role: spec.Role, revision: saved.GetRevision(), position: saved.GetPosition(), serial: saved.GetSerial(), outbox: saved.GetOutbox()}
 	if sh.Dir != "" {
 		l.step.revision = max(l.step.revision, sh.Dir.Receipt(spec.Role))
@@ -86,7 +90,7 @@ func (l *loop) follow(ctx context.Context, watches func() []role.Role) error {
 	feed, cancel := context.WithCancel(ctx)
 	defer cancel()
 	watch := watches()
-	updates, err := l.sh.link.Follow(feed, l.step.position, watch...)
+	updates, err := l.open(feed, watch)
 	if err != nil {
 		return err
 	}
@@ -115,6 +119,13 @@ func (l *loop) follow(ctx context.Context, watches func() []role.Role) error {
 		l.sh.setWaiting(waits)
 	}
 	return ctx.Err()
+}
+
+func (l *loop) open(ctx context.Context, watch []role.Role) (<-chan bus.Update, error) {
+	if l.sh.Bus == nil {
+		return l.sh.link.Follow(ctx, l.step.position, watch...)
+	}
+	return l.sh.Bus.FollowWithout(ctx, l.step.position, l.ignores, watch...)
 }
 
 func (l *loop) current() bool { return l.caughtUp && l.stuck == nil }
@@ -189,7 +200,10 @@ func (l *loop) handle(u bus.Update) {
 			l.service.Gap(&l.step)
 		}
 	case bus.Entry:
-		l.unsaved += 1 + len(u.GetFact().GetFaults().GetEvents())/eventsPerEntry
+		l.unsaved += 1 + Surplus(u.GetFact())
+		if len(l.ignores) > 0 && u.GetFact().GetCheckpoint() != nil {
+			l.unsaved = maxUnsaved // what was left out may be as much
+		}
 		if !bus.Advance(l.step.position, u.JournalEntry) {
 			return
 		}

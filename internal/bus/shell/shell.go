@@ -70,6 +70,9 @@ type Options struct {
 type Spec struct {
 	Role  role.Role
 	Watch []role.Role // whose snapshots it gets
+	// Ignores names kinds of fact that need not wake it. It may get none of them, so [Step.Sequence]
+	// may stay behind the journal's end until the next fact of another kind, such as a checkpoint.
+	Ignores []string
 	// Undeterred lets a service that has once caught up go on deciding while the bus is away or a write is stuck.
 	// [Shell.Tell] and [Step.Promptly] then go ahead, while [Shell.Do] and [Step.After] wait as ever.
 	Undeterred bool

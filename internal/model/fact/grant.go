@@ -19,6 +19,19 @@ func Families() []string {
 	return slices.Compact(slices.Sorted(slices.Values(patterns)))
 }
 
+// AllBut returns patterns for every kind but the given ones. In their families, that covers only the kinds that are known.
+func AllBut(ignored []string) (patterns []string) {
+	split := pick.Each(ignored, family)
+	for _, k := range Kinds() {
+		if !slices.Contains(split, family(k.Subject)) {
+			patterns = append(patterns, family(k.Subject))
+		} else if !slices.Contains(ignored, k.Subject) {
+			patterns = append(patterns, k.Subject)
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(patterns)))
+}
+
 func family(subject string) string { return subject[:strings.IndexByte(subject, '.')+1] + "*" }
 
 // Orderers returns the roles that may give orders.
