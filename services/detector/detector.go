@@ -95,9 +95,10 @@ func Run(ctx context.Context, opts shell.Options, cfg Config) error {
 		return shell.BadStart(err)
 	}
 	restore := func(ctx context.Context, sh *shell.Shell, saved *pb.Snapshot) (shell.Service, error) {
+		batch, state := resumeBatch(sh, saved)
 		s := &service{
-			sh: sh, cfg: cfg, saved: saved.GetDetector(),
-			tracker: core.New(core.Config{Poll: cfg.Poll, Asked: cfg.Asked, SingleDie: cfg.SingleDie, Seed: sh.Epoch + rand.Text(), Began: sh.Clock.Now()}, saved.GetDetector()),
+			sh: sh, cfg: cfg, saved: saved.GetDetector(), batch: batch,
+			tracker: core.New(core.Config{Poll: cfg.Poll, Asked: cfg.Asked, SingleDie: cfg.SingleDie, Seed: sh.Epoch + rand.Text(), Began: sh.Clock.Now()}, state),
 			news:    wakeup.New(), tasks: wakeup.New(), requests: map[npu.ChipID][]request{}, started: make(chan struct{}),
 		}
 		s.track(func(*core.Tracker) { s.followSwitches(s.saved.GetInventory().GetProduct(), s.saved.GetSwitches()) })

@@ -17,7 +17,7 @@ func (s *service) publish(ctx context.Context) error {
 		if err := s.awaitNews(ctx); err != nil {
 			return err
 		}
-		if err := s.sh.Do(ctx, func(*shell.Step) { s.flush = true }); err != nil {
+		if err := s.sh.Do(ctx, func(*shell.Step) { s.report = true }); err != nil {
 			return err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/pick"
+	"github.com/npuguard/npuguard/internal/model/role"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/detector/core"
 )
@@ -35,8 +36,11 @@ type service struct {
 	underWay atomic.Int32  // tasks that have begun and not ended
 
 	// Only the shell's loop touches these.
-	flush bool
-	saved *pb.DetectorState
+	report   bool // the tracker has news
+	flush    bool // all that is known must be published, harmless or not
+	vigilant bool // a reset or a check is near, and even a harmless event may change its outcome
+	batch    *batcher
+	saved    *pb.DetectorState // what the facts so far lead to, so without the batch
 }
 
 // track runs use under the lock.
@@ -48,6 +52,13 @@ func (s *service) track(use func(*core.Tracker)) {
 
 // Fact takes people's orders, and the start of each reset. What they do to vNPUs is saved together with the place in the journal.
 func (s *service) Fact(_ *shell.Step, f *pb.Fact) {
+	// Whatever else happens on the node, the events before it are not left behind.
+	if _, holding := s.batch.Due(); holding && role.Role(f.GetSource()) != role.Detector {
+		s.flush = true
+	}
+	if policy := f.GetPolicy(); policy != nil {
+		s.batch.Policy = policy
+	}
 	if order := f.GetCommand().GetDismiss(); order != nil {
 		s.track(func(t *core.Tracker) { t.Dismiss(f.GetId(), npu.ChipID(order.GetChip())) })
 		s.flush = true
@@ -68,6 +79,9 @@ func (s *service) Fact(_ *shell.Step, f *pb.Fact) {
 
 // Peer takes the resetter's state, which says whose trace a drop is in and when a reset is over, and the allocator's, which says whose a chip is.
 func (s *service) Peer(_ *shell.Step, p *pb.Snapshot) {
+	if r := p.GetResetter(); r != nil {
+		s.vigilant = r.GetCurrent() != nil || len(r.GetChecks()) > 0
+	}
 	s.track(func(t *core.Tracker) {
 		if s.occupancy.take(p); p.GetAllocator() != nil {
 			t.AllocatorAt(p.GetAllocator())
@@ -77,44 +91,58 @@ func (s *service) Peer(_ *shell.Step, p *pb.Snapshot) {
 	})
 }
 
-func (*service) Gap(*shell.Step) {}
+func (s *service) Gap(*shell.Step) { s.batch.gap() }
 
 // Decide makes one report for each commit, however many have asked for one, which bounds the snapshot.
 func (s *service) Decide(step *shell.Step) (waitingFor []string) {
 	var r core.Report
 	s.track(func(t *core.Tracker) {
-		if s.flush {
-			r, s.flush = t.Report(step.Now()), false
+		if s.report || s.flush {
+			r = t.Report(step.Now())
 		}
 		waitingFor = t.WaitingFor()
 	})
-	if r.State == nil {
-		return waitingFor
+	if r.State != nil {
+		s.log(r)
+		step.Trace(r.Spans...)
 	}
-	s.log(r)
-	s.saved = r.State
-	step.Changed()
+	r = s.batch.pass(step, r, s.flush || s.vigilant)
+	if s.report, s.flush = false, false; r.State != nil {
+		s.saved = r.State
+		step.Changed()
+		s.tell(step, r)
+	}
+	return waitingFor
+}
+
+// tell publishes a report's facts.
+func (s *service) tell(step *shell.Step, r core.Report) {
+	if r.Earlier != nil {
+		s.batch.publish(step, faultsFact(r.Earlier))
+	}
 	if r.Inventory != nil {
-		step.Publish(&pb.Fact{Body: &pb.Fact_Inventory{Inventory: r.Inventory}})
+		s.batch.publish(step, &pb.Fact{Body: &pb.Fact_Inventory{Inventory: r.Inventory}})
 	}
 	if r.Blindness != nil {
-		step.Publish(&pb.Fact{Body: &pb.Fact_Blindness{Blindness: r.Blindness}})
+		s.batch.publish(step, &pb.Fact{Body: &pb.Fact_Blindness{Blindness: r.Blindness}})
 	}
 	if r.Switches != nil {
-		step.Publish(&pb.Fact{Body: &pb.Fact_SwitchesObserved{SwitchesObserved: r.Switches}})
+		s.batch.publish(step, &pb.Fact{Body: &pb.Fact_SwitchesObserved{SwitchesObserved: r.Switches}})
 	}
 	if r.Parts != nil {
-		step.Publish(&pb.Fact{Body: &pb.Fact_PartsRead{PartsRead: r.Parts}})
+		s.batch.publish(step, &pb.Fact{Body: &pb.Fact_PartsRead{PartsRead: r.Parts}})
 	}
 	for _, gone := range r.VNPUsGone {
-		step.Publish(&pb.Fact{Body: &pb.Fact_VnpusGone{VnpusGone: gone}})
+		s.batch.publish(step, &pb.Fact{Body: &pb.Fact_VnpusGone{VnpusGone: gone}})
 	}
 	if r.Faults != nil {
-		traced := pick.First(r.Faults.GetEvents(), func(e *pb.FaultEvent) bool { return e.GetTraceparent() != "" })
-		step.Publish(&pb.Fact{Traceparent: traced.GetTraceparent(), Body: &pb.Fact_Faults{Faults: r.Faults}})
+		s.batch.publish(step, faultsFact(r.Faults))
 	}
-	step.Trace(r.Spans...)
-	return waitingFor
+}
+
+func faultsFact(faults *pb.FaultsObserved) *pb.Fact {
+	traced := pick.First(faults.GetEvents(), func(e *pb.FaultEvent) bool { return e.GetTraceparent() != "" })
+	return &pb.Fact{Traceparent: traced.GetTraceparent(), Body: &pb.Fact_Faults{Faults: faults}}
 }
 
 func (s *service) Save(snapshot *pb.Snapshot) {

@@ -33,6 +33,7 @@ const (
 
 // Report is one step's news. Publish what is not nil, in this order, and save State with it.
 type Report struct {
+	Earlier   *pb.FaultsObserved // see [Batch.End]
 	Inventory *pb.Inventory
 	Blindness *pb.Blindness
 	Switches  *pb.SwitchesObserved
@@ -41,6 +42,8 @@ type Report struct {
 	Faults    *pb.FaultsObserved
 	Spans     []tracespan.Span
 	State     *pb.DetectorState // nil if it has not changed
+	// OnlyEvents says that there are events, and no news but them and what they do to the state.
+	OnlyEvents bool
 }
 
 // reported is what the last [Report] left the journal knowing.
@@ -85,13 +88,27 @@ func (t *Tracker) Urgency() Urgency {
 	switch {
 	case !t.tried():
 		return Never
-	case t.state == nil, t.HasEvents(), t.hangNews, t.splitNews, t.switches.Urgency() == AtOnce, t.state.GetPollingOnly() != t.pollingOnly, !sameProblems(t.state.GetProblems(), t.problems),
+	case t.HasEvents():
+		return AtOnce
+	}
+	if other := t.otherUrgency(); other != Never {
+		return other
+	}
+	if slices.ContainsFunc(t.chips, func(c *chip) bool { return !c.out.empty() }) ||
+		!slices.EqualFunc(t.state.GetUnlisted(), t.unlisted(), func(a, b *pb.FaultEvent) bool { return proto.Equal(a, b) }) {
+		return Soon
+	}
+	return Never
+}
+
+// otherUrgency is that of all news but events.
+func (t *Tracker) otherUrgency() Urgency {
+	switch {
+	case t.state == nil, t.hangNews, t.splitNews, t.switches.Urgency() == AtOnce, t.state.GetPollingOnly() != t.pollingOnly, !sameProblems(t.state.GetProblems(), t.problems),
 		t.started && slices.ContainsFunc(t.chips, func(c *chip) bool { return c.out.reading != nil || c.news != nil }),
 		t.state.GetDiePolicyProblem() != t.dieProblem, !proto.Equal(t.state.GetInventory(), t.inventory), !proto.Equal(t.state.GetBlindness(), t.blindness()):
 		return AtOnce
-	case t.state.GetDiscardedEvents() != t.discarded, !slices.EqualFunc(t.state.GetContests(), t.contests(), SameContest),
-		t.switches.Urgency() == Soon, slices.ContainsFunc(t.chips, func(c *chip) bool { return !c.out.empty() }),
-		!slices.EqualFunc(t.state.GetUnlisted(), t.unlisted(), func(a, b *pb.FaultEvent) bool { return proto.Equal(a, b) }):
+	case t.state.GetDiscardedEvents() != t.discarded, !slices.EqualFunc(t.state.GetContests(), t.contests(), SameContest), t.switches.Urgency() == Soon:
 		return Soon
 	}
 	return Never
@@ -102,6 +119,7 @@ func (t *Tracker) Report(now stamp.Stamp) (r Report) {
 	if t.Urgency() == Never {
 		return r
 	}
+	onlyEvents := t.otherUrgency() == Never
 	r.State = &pb.DetectorState{Inventory: t.inventory, Blindness: t.blindness(), PollingOnly: t.pollingOnly, DiscardedEvents: t.discarded, Unlisted: t.unlisted()}
 	r.State.Problems, r.State.DiePolicyProblem = t.problems, t.dieProblem
 	if !proto.Equal(t.state.GetInventory(), t.inventory) {
@@ -136,7 +154,7 @@ func (t *Tracker) Report(now stamp.Stamp) (r Report) {
 		r.State.RecentRecoveries = append(r.State.RecentRecoveries, c.recoveries(now)...)
 	}
 	if len(faults.Events)+len(faults.Readings) > 0 {
-		r.Faults = faults
+		r.Faults, r.OnlyEvents = faults, onlyEvents
 	}
 	t.state = r.State
 	return r
