@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/protobuf/proto"
 
@@ -72,11 +73,11 @@ func recordSubjects() []string {
 func (u *Uplink) allCopies() string { return bus.Subject(bus.StateIngest, u.node, recordKind+">") }
 
 // storeRecord writes on condition that after is the sequence of the last message whose subject matches the pattern.
-func (u *Uplink) storeRecord(ctx context.Context, subject string, m proto.Message, pattern string, after uint64) (uint64, error) {
+func (u *Uplink) storeRecord(ctx context.Context, pattern string, after uint64, writes ...write) (uint64, error) {
 	header := expect(pattern, after)
 	// The state's stream of the first release takes every subject of a node's state.
 	header.Set(jetstream.ExpectedStreamHeader, recordStream)
-	sequence, err := store(ctx, u.nc, subject, m, header)
+	sequence, err := u.storeWindow(ctx, header, writes)
 	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && refusal.ErrorCode == errCodeOtherStream {
 		return 0, ErrNoRecord
 	}
@@ -87,7 +88,8 @@ func (u *Uplink) storeRecord(ctx context.Context, subject string, m proto.Messag
 const errCodeOtherStream jetstream.ErrorCode = 10060
 
 func (u *Uplink) lastOfRecord(ctx context.Context, pattern string) (uint64, error) {
-	return refusedAt(u.storeRecord(ctx, bus.Subject(bus.StateIngest, u.node, recordKind+probeKind), &pb.RecordPart{}, pattern, neverLast))
+	probe := write{bus.Subject(bus.StateIngest, u.node, recordKind+probeKind), &pb.RecordPart{}, nats.Header{}}
+	return refusedAt(u.storeRecord(ctx, pattern, neverLast, probe))
 }
 
 // RecordLast returns the sequence of the node's last write to any copy of its record, or 0.
@@ -117,17 +119,33 @@ func (u *Uplink) SpareCopy(ctx context.Context) (int, error) {
 	return spare, nil
 }
 
-// SaveHead replaces the head of a copy, and returns its sequence. It gives a [ConflictError] unless
-// after is what [Uplink.RecordLast] would return, so a write that is late cannot undo a newer one.
-func (u *Uplink) SaveHead(ctx context.Context, number int, head *pb.RecordPart, after uint64) (uint64, error) {
-	return u.storeRecord(ctx, copySubject(u.node, number, headKind), head, u.allCopies(), after)
+// Piece is one message of a copy: its head, or a part.
+type Piece struct {
+	kind    string
+	message *pb.RecordPart
 }
 
-// SavePart is [Uplink.SaveHead] for all the entries of a part, which are in order of serial.
-func (u *Uplink) SavePart(ctx context.Context, number int, p Part, recordID string, entries []*pb.RecordEntry, after uint64) (uint64, error) {
+// HeadPiece returns the head.
+func HeadPiece(head *pb.RecordPart) Piece { return Piece{headKind, head} }
+
+// PartPiece returns a part, given all its entries in order of serial.
+func PartPiece(p Part, recordID string, entries []*pb.RecordEntry) Piece {
 	part := fit(entries)
 	part.RecordId = recordID
-	return u.storeRecord(ctx, copySubject(u.node, number, p.kind()), part, u.allCopies(), after)
+	return Piece{p.kind(), part}
+}
+
+// Bytes returns the piece's size.
+func (p Piece) Bytes() int { return proto.Size(p.message) }
+
+// SaveRecord replaces a window of a copy's pieces, all or none, and returns the sequence of the last. It gives a
+// [ConflictError] unless after is what [Uplink.RecordLast] would return, so a write that is late cannot undo a newer one.
+func (u *Uplink) SaveRecord(ctx context.Context, number int, after uint64, pieces ...Piece) (uint64, error) {
+	writes := make([]write, len(pieces))
+	for i, p := range pieces {
+		writes[i] = write{copySubject(u.node, number, p.kind), p.message, nats.Header{}}
+	}
+	return u.storeRecord(ctx, u.allCopies(), after, writes...)
 }
 
 // fit drops the oldest entries of whichever chip, kind and cause has the most bytes, until the rest fit in

@@ -158,7 +158,7 @@ func TestACopyThatWasNeverFilledVouchesForNothing(t *testing.T) {
 	t.Parallel()
 	h, ctx, now := hubtest.Start(t, hubtest.Options{}), t.Context(), time.Now().UnixMilli()
 	n := h.SimNode("a")
-	_, err := n.Uplink.SaveHead(ctx, 0, &pb.RecordPart{RecordId: "cut off", BeginsMs: now, NewestMs: now + 90, Behind: 3}, 0)
+	_, err := n.Uplink.SaveRecord(ctx, 0, 0, hub.HeadPiece(&pb.RecordPart{RecordId: "cut off", BeginsMs: now, NewestMs: now + 90, Behind: 3}))
 	bustest.Must(t, err)
 	bustest.Must(t, n.SendRecord(ctx, now+100))
 	page, err := h.Client(role.Observer).Record(ctx, "a", &pb.RecordRequest{})

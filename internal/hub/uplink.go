@@ -7,6 +7,7 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -22,21 +23,26 @@ import (
 type Uplink struct {
 	nc   *nats.Conn
 	node string
+
+	knowsWindows atomic.Bool // the hub's servers have shown it
 }
 
 // NewUplink speaks on a connection that reaches the hub with the node's credential, and whose inbox is [NodeInbox].
-func NewUplink(nc *nats.Conn, node string) *Uplink { return &Uplink{nc, node} }
+func NewUplink(nc *nats.Conn, node string) *Uplink { return &Uplink{nc: nc, node: node} }
 
 // NodeInbox returns the only prefix on which the hub lets a node hear answers.
 func NodeInbox(node string) string { return Identity{NodeRole, node}.inbox() }
 
-// Append adds an entry of the node's journal to the fleet's, and returns its sequence there.
-// It gives a [ConflictError] unless after is the sequence of the node's last entry at the hub.
-func (u *Uplink) Append(ctx context.Context, storeID string, e *pb.JournalEntry, after uint64) (uint64, error) {
-	kind := cmp.Or(e.GetSubject(), fact.KindOf(e.GetFact()).Subject)
-	header := expect(bus.Subject(bus.JournalIngest, u.node, ">"), after)
-	SetOrigin(header, storeID, e.GetSequence())
-	return store(ctx, u.nc, bus.Subject(bus.JournalIngest, u.node, kind), e.GetFact(), header)
+// Append adds a window of the node's journal to the fleet's, whole or not at all, and returns the last entry's sequence
+// there. It gives a [ConflictError] unless after is the sequence of the node's last entry at the hub.
+func (u *Uplink) Append(ctx context.Context, storeID string, after uint64, entries ...*pb.JournalEntry) (uint64, error) {
+	writes := make([]write, len(entries))
+	for i, e := range entries {
+		kind := cmp.Or(e.GetSubject(), fact.KindOf(e.GetFact()).Subject)
+		writes[i] = write{bus.Subject(bus.JournalIngest, u.node, kind), e.GetFact(), nats.Header{}}
+		SetOrigin(writes[i].header, storeID, e.GetSequence())
+	}
+	return u.storeWindow(ctx, expect(bus.Subject(bus.JournalIngest, u.node, ">"), after), writes)
 }
 
 // SetOrigin notes in the header of a forwarded fact where it lies in its node's own journal.
@@ -68,10 +74,15 @@ func refusedAt(_ uint64, err error) (uint64, error) {
 	return 0, err
 }
 
-// Save replaces a service's snapshot at the hub.
-func (u *Uplink) Save(ctx context.Context, s *pb.Snapshot) error {
-	_, err := store(ctx, u.nc, bus.Subject(bus.StateIngest, u.node, bus.StateKind(role.Role(s.GetSource()))), s, nil)
-	return err
+// Save replaces a service's snapshot at the hub, and returns its sequence there.
+func (u *Uplink) Save(ctx context.Context, s *pb.Snapshot) (uint64, error) {
+	return store(ctx, u.nc, bus.Subject(bus.StateIngest, u.node, bus.StateKind(role.Role(s.GetSource()))), s, nil)
+}
+
+// SavedAt returns the sequence of the service's snapshot at the hub, or 0. It costs the hub no write.
+func (u *Uplink) SavedAt(ctx context.Context, r role.Role) (uint64, error) {
+	subject := bus.Subject(bus.StateIngest, u.node, bus.StateKind(r))
+	return refusedAt(store(ctx, u.nc, subject, &emptypb.Empty{}, expect(subject, neverLast)))
 }
 
 // Announce replaces the node's presence, and returns its sequence at the hub.

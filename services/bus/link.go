@@ -3,9 +3,11 @@ package bus
 import (
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
+	mathrand "math/rand/v2"
 	"path/filepath"
 	"time"
 
@@ -13,6 +15,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/model/fact"
 	"github.com/npuguard/npuguard/internal/model/role"
@@ -27,6 +30,9 @@ const (
 	linkTimeout = 10 * time.Second
 	// linkPing finds a connection that has died without a word, after three of them.
 	linkPing = 5 * time.Second
+	// Each bus draws its own wait before it connects again, and the server adds up to as much after a
+	// failure. So the handshakes of a fleet that has lost its hub are spread over some seconds.
+	leastReconnect, longestReconnect = time.Second, 3 * time.Second
 )
 
 // CheckHub refuses a way to the hub that cannot work. A credential that is not there yet is no
@@ -69,15 +75,22 @@ func addLink(cfg Config, opts *server.Options) (password string, err error) {
 	}
 	// The hub replaces a link by a new one with the same names of server and account, whatever its
 	// credential. With a name that no other node can guess, only this bus can replace its own.
-	password, account := rand.Text(), server.NewAccount(linkAccount+"-"+rand.Text())
+	password = rand.Text()
+	account := server.NewAccount(linkAccountOf(password))
 	opts.Accounts = append(opts.Accounts, account)
 	opts.Users = append(opts.Users, &server.User{Username: linkAccount, Password: password, Account: account})
-	opts.LeafNode = server.LeafNodeOpts{PingInterval: linkPing, Remotes: []*server.RemoteLeafOpts{{
+	reconnect := leastReconnect + mathrand.N(longestReconnect-leastReconnect)
+	opts.LeafNode = server.LeafNodeOpts{PingInterval: linkPing, ReconnectInterval: reconnect, Remotes: []*server.RemoteLeafOpts{{
 		LocalAccount: account.Name, URLs: urls, Credentials: cfg.Hub.Credential, // read again for each connection
 		TLS: true, TLSConfig: secure, TLSTimeout: linkTimeout.Seconds(), FirstInfoTimeout: linkTimeout, DialTimeout: linkTimeout / 2,
 		Compression: server.CompressionOpts{Mode: server.CompressionOff},
 	}}}
 	return password, nil
+}
+
+// linkAccountOf names the account of the forwarder that has the password. The hub sees the name.
+func linkAccountOf(password string) string {
+	return fmt.Sprintf("%s-%.16x", linkAccount, sha256.Sum256([]byte(password)))
 }
 
 // forward runs the forwarder until the bus stops.
@@ -87,9 +100,13 @@ func (s *Server) forward(cfg Config, ns *server.Server, password string, conn *b
 		return err
 	}
 	s.cleanup = append(s.cleanup, nc.Close)
+	linked, err := watchLinks(ns, linkAccountOf(password), streams.nc)
+	if err != nil {
+		return fmt.Errorf("watch the link to the hub: %w", err)
+	}
 	wait, err := uplink.Start(s.ctx, uplink.Config{
 		Bus: conn, Local: streams.nc, Uplink: hub.NewUplink(nc, cfg.Node), Append: streams.append,
-		PositionFile: filepath.Join(cfg.Dir.Service(role.Bus), "forwarded"), Clock: cfg.Clock, Log: cfg.Log,
+		PositionFile: filepath.Join(cfg.Dir.Service(role.Bus), "forwarded"), Clock: cfg.Clock, Log: cfg.Log, Linked: linked,
 		Link: func() uint64 {
 			if leafs, err := ns.Leafz(nil); err == nil && len(leafs.Leafs) > 0 {
 				return leafs.Leafs[0].ID
@@ -101,6 +118,20 @@ func (s *Server) forward(cfg Config, ns *server.Server, password string, conn *b
 		s.cleanup = append(s.cleanup, wait)
 	}
 	return err
+}
+
+// watchLinks returns a signal that is raised for each new connection to the hub. The server tells of
+// one in its system account, and that one subject is shared with the account of local.
+func watchLinks(ns *server.Server, account string, local *nats.Conn) (wakeup.Signal, error) {
+	subject, system, linked := "$SYS.ACCOUNT."+account+".CONNECT", ns.SystemAccount(), wakeup.New()
+	if err := system.AddStreamExport(subject, []*server.Account{ns.GlobalAccount()}); err != nil {
+		return nil, err
+	}
+	if err := ns.GlobalAccount().AddStreamImport(system, subject, ""); err != nil {
+		return nil, err
+	}
+	_, err := local.Subscribe(subject, func(*nats.Msg) { linked.Raise() })
+	return linked, errors.Join(err, local.Flush())
 }
 
 // leaveFleet tells an upgrader that was in a fleet that the node has no hub any more.

@@ -3,12 +3,14 @@ package bus_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 
@@ -122,5 +124,67 @@ func TestANodeIsNotPushedOffTheHubByANamesake(t *testing.T) {
 	})
 	if err := probe(); err != nil {
 		t.Errorf("the node has lost its link: %v", err)
+	}
+}
+
+func TestTheStateGoesAheadOfTheBacklogAndIsNotSentTwice(t *testing.T) {
+	t.Parallel()
+	const backlog = 30
+	h, root := hubtest.Start(t, hubtest.Options{}), t.TempDir()
+	access, link := h.Proxy(h.NodeAccess("n"))
+	observer, _, err := h.Access(role.Observer, "o").Connect(slog.New(slog.DiscardHandler))
+	bustest.Must(t, err)
+	defer observer.Close()
+	arrivals, err := observer.SubscribeSync(bus.Subject(bus.Public, "n", ">"))
+	bustest.Must(t, errors.Join(err, observer.Flush()))
+	next := func() (kind string, at time.Time) {
+		for {
+			msg, err := arrivals.NextMsg(time.Minute)
+			bustest.Must(t, err)
+			if _, kind = bus.Split(msg.Subject); kind != "presence" {
+				return kind, bus.AsStored(msg).At
+			}
+		}
+	}
+
+	clk, err := clock.NewTest(filepath.Join(root, "clock"))
+	bustest.Must(t, err)
+	n := bustest.Attach(t, "n", statedir.Dir(filepath.Join(root, "state")), clk)
+	s, err := busserver.Start(t.Context(), busserver.Config{
+		Dir: n.Dir, Node: n.Name, Listen: netip.MustParseAddrPort("127.0.0.1:0"), Log: n.Log, Clock: clk.Clock, Hub: access,
+	})
+	bustest.Must(t, err)
+	t.Cleanup(func() { bustest.Must(t, s.Wait()) })
+	n.Save(role.Hookrunner, &pb.Snapshot{})
+	for kind := ""; kind != bus.StateKind(role.Hookrunner); {
+		kind, _ = next()
+	}
+	// The hub has the snapshot before the node has the answer, so a second one shows that the first is settled.
+	n.Save(role.Allocator, &pb.Snapshot{})
+	for kind := ""; kind != bus.StateKind(role.Allocator); {
+		kind, _ = next()
+	}
+
+	link.Cut()
+	for i := range backlog {
+		bustest.Must(t, n.Conn(role.Detector).Publish(t.Context(), &pb.Fact{Id: fmt.Sprint(i), Body: &pb.Fact_Faults{Faults: &pb.FaultsObserved{}}}))
+	}
+	n.Save(role.Detector, &pb.Snapshot{})
+	link.Heal()
+	var stateAt, backlogAt time.Time
+	for facts := 0; facts < backlog || stateAt.IsZero(); {
+		switch kind, at := next(); {
+		case kind == bus.StateKind(role.Detector):
+			stateAt = at
+		case kind == bus.StateKind(role.Hookrunner):
+			t.Error("a snapshot that the hub has was sent again")
+		case strings.HasPrefix(kind, "fault"):
+			if facts++; facts == 1 {
+				backlogAt = at
+			}
+		}
+	}
+	if backlogAt.Before(stateAt) {
+		t.Errorf("the backlog began at %v, and the snapshot came at %v", backlogAt, stateAt)
 	}
 }

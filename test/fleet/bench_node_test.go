@@ -168,7 +168,7 @@ func (m *mimic) forwardJournal(ctx context.Context, up *hub.Uplink) error {
 		if len(unsent) == 0 {
 			return nil
 		}
-		atHub, err := up.Append(ctx, m.store, unsent[0], m.atHub)
+		atHub, err := up.Append(ctx, m.store, m.atHub, unsent[0])
 		if conflict, refused := errors.AsType[hub.ConflictError](err); refused && m.inDoubt {
 			atHub = conflict.Last
 		} else if err != nil {
@@ -203,7 +203,7 @@ func (m *mimic) forwardState(ctx context.Context, up *hub.Uplink, settled bool) 
 		p, snapshots := m.survey()
 		for _, s := range snapshots {
 			if sent[s.GetSource()] != s.GetRevision() {
-				if err := up.Save(ctx, s); err != nil {
+				if _, err := up.Save(ctx, s); err != nil {
 					return err
 				}
 				sent[s.GetSource()] = s.GetRevision()

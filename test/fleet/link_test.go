@@ -282,7 +282,7 @@ func TestCredentialSpeaksOnlyForItsNodeAndCanBeRotated(t *testing.T) {
 		}
 	}
 	// On its own subject it may, but no reader believes the name inside.
-	_, err := other.Uplink.Append(t.Context(), "store", &pb.JournalEntry{Sequence: 1, Fact: order}, 0)
+	_, err := other.Uplink.Append(t.Context(), "store", 0, &pb.JournalEntry{Sequence: 1, Fact: order})
 	bustest.Must(t, err)
 	if page, err := c.Page(t.Context(), "other", &pb.JournalRequest{}); err != nil || len(page.GetEntries()) != 1 || page.GetEntries()[0].GetFact() != nil {
 		t.Errorf("a fact in another node's name is read as %v, %v", page, err)

@@ -45,7 +45,7 @@ func TestARecordingAppliesOnlyTheOrdersThatWereInTime(t *testing.T) {
 	page, err := n.Conn(role.Observer).Page(t.Context(), &pb.JournalRequest{})
 	bustest.Must(t, err)
 	for _, e := range page.GetEntries() {
-		atHub, err = node.Uplink.Append(t.Context(), page.GetStoreId(), e, atHub)
+		atHub, err = node.Uplink.Append(t.Context(), page.GetStoreId(), atHub, e)
 		bustest.Must(t, err)
 	}
 	hubs, err := replay.FromHub(t.Context(), h.Client(role.Observer), "", time.Time{}, quietly)

@@ -78,7 +78,7 @@ func TestEveryFateOfAJournalAtTheHub(t *testing.T) {
 		for _, s := range c.sent {
 			for _, e := range changed(s.entries, func(e *pb.JournalEntry) { e.Fact.Node = name }) {
 				var err error
-				atHub, err = node.Uplink.Append(t.Context(), s.store, e, atHub)
+				atHub, err = node.Uplink.Append(t.Context(), s.store, atHub, e)
 				bustest.Must(t, err)
 			}
 		}
@@ -149,7 +149,7 @@ func TestAKindThatTheHubHasTrimmedIsNotReplayedAsIfItHadNotBeen(t *testing.T) {
 	for _, e := range n.Journal {
 		var err error
 		e.Fact.Serial = 0 // so that only the trimming tells
-		atHub, err = node.Uplink.Append(t.Context(), n.StoreID, e, atHub)
+		atHub, err = node.Uplink.Append(t.Context(), n.StoreID, atHub, e)
 		bustest.Must(t, err)
 	}
 	faults := pick.All(n.Journal, func(e *pb.JournalEntry) bool { return e.GetSubject() == "fault.observed" })

@@ -53,7 +53,7 @@ func (n *SimNode) Publish(ctx context.Context, f *pb.Fact) (*pb.OrderReceipt, er
 	if f.Node = n.Name; f.Id == "" {
 		f.Id = fmt.Sprintf("%s-%d", n.store, n.sequence+1)
 	}
-	atHub, err := n.Uplink.Append(ctx, n.store, &pb.JournalEntry{Sequence: n.sequence + 1, Fact: f}, n.atHub)
+	atHub, err := n.Uplink.Append(ctx, n.store, n.atHub, &pb.JournalEntry{Sequence: n.sequence + 1, Fact: f})
 	if err != nil {
 		return nil, err
 	}
@@ -103,7 +103,8 @@ func (n *SimNode) Save(ctx context.Context, r role.Role, s *pb.Snapshot) error {
 	n.revision[r]++
 	s.Node, s.Source, s.Epoch, s.Revision = n.Name, string(r), n.store, n.revision[r]
 	s.Position = &pb.Position{StoreId: n.store, Sequence: n.sequence}
-	return n.Uplink.Save(ctx, s)
+	_, err := n.Uplink.Save(ctx, s)
+	return err
 }
 
 // SendRecord forwards a whole record, as a node does that was wiped before it. It fills in the entries' serials.
@@ -118,11 +119,11 @@ func (n *SimNode) SendRecord(ctx context.Context, beginsMs int64, entries ...*pb
 	err := errors.Join(err1, err2)
 	for part, entries := range parts {
 		if err == nil {
-			last, err = n.Uplink.SavePart(ctx, number, part, head.GetRecordId(), entries, last)
+			last, err = n.Uplink.SaveRecord(ctx, number, last, hub.PartPiece(part, head.GetRecordId(), entries))
 		}
 	}
 	if err == nil {
-		_, err = n.Uplink.SaveHead(ctx, number, head, last)
+		_, err = n.Uplink.SaveRecord(ctx, number, last, hub.HeadPiece(head))
 	}
 	return err
 }

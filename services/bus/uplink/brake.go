@@ -65,7 +65,8 @@ type brakeView struct {
 type brakeFollower struct {
 	*forwarder
 	seen       brakeView
-	settled    bool // seen was the same in two looks
+	seenSaves  uint64 // deciderSaves, before seen was read
+	settled    bool   // seen was the same in two looks
 	told       *pb.Brake
 	enrolled   int // how many chips
 	enrolledAt time.Time
@@ -94,6 +95,10 @@ func (b *brakeFollower) look(ctx context.Context) error {
 		b.settled = false // the hub may come back without its disks
 		return err
 	}
+	saves, current := b.deciderSaves.Load(), b.settled && time.Since(b.enrolledAt) < hub.CensusEvery
+	if current && saves == b.seenSaves && link == b.seen.link && mark == b.seen.mark {
+		return nil
+	}
 	upgrader, err1 := b.Bus.Snapshot(ctx, role.Upgrader)
 	resetter, err2 := b.Bus.Snapshot(ctx, role.Resetter)
 	if err := errors.Join(err1, err2); err != nil {
@@ -105,7 +110,8 @@ func (b *brakeFollower) look(ctx context.Context) error {
 		dryRun: resetter.GetResetter().GetMode() == pb.ResetMode_RESET_MODE_DRY_RUN,
 		chips:  len(upgrader.GetUpgrader().GetHealth().GetInventory().GetChips()),
 	}
-	if view == b.seen && b.settled && time.Since(b.enrolledAt) < hub.CensusEvery {
+	if current && view == b.seen {
+		b.seenSaves = saves
 		return nil
 	}
 	if view.epoch != b.seen.epoch || view.understood != b.seen.understood {
@@ -126,7 +132,7 @@ func (b *brakeFollower) look(ctx context.Context) error {
 	if err := errors.Join(err, b.enrol(ctx, chips)); err != nil {
 		return err
 	}
-	b.seen, b.settled = view, view == b.seen
+	b.seen, b.seenSaves, b.settled = view, saves, view == b.seen
 	return nil
 }
 

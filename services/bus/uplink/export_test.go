@@ -3,6 +3,7 @@ package uplink
 import (
 	"context"
 
+	"github.com/npuguard/npuguard/internal/hub"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -15,8 +16,10 @@ func StartRecorder(path string, page func(context.Context, *pb.RecordRequest) (*
 	sink RecordSink, around func(func() error) error,
 ) (forward func(context.Context) error, err error) {
 	r := &recorder{page: page, sink: sink, save: func(p progress) error { return around(func() error { return p.write(path) }) }}
+	r.pace.caughtUp(hub.WindowWrites)
 	r.saved, err = readProgress(path)
 	return func(ctx context.Context) error {
+		r.pace.pause = 0 // the test says when to try again
 		if err := r.look(ctx); err != nil {
 			return err
 		}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/host/clock"
+	"github.com/npuguard/npuguard/internal/host/retry"
 	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/model/fact"
@@ -29,6 +30,8 @@ type Config struct {
 	Uplink *hub.Uplink
 	// Link names the connection to the hub, and is 0 while there is none.
 	Link func() uint64
+	// Linked is raised for each new connection.
+	Linked wakeup.Signal
 	// Append stores a fact as it is, under its id.
 	Append       func(ctx context.Context, subject string, f *pb.Fact) (*pb.OrderReceipt, error)
 	PositionFile string
@@ -39,6 +42,10 @@ type Config struct {
 type forwarder struct {
 	Config
 	forwarded    atomic.Uint64 // the last entry that the hub has acknowledged
+	openLink     atomic.Uint64 // the link on which the state has gone ahead
+	deciderSaves atomic.Uint64 // counts the upgrader's and the resetter's, so that neither is read for nothing
+	journalGate  *Gate
+	recordGate   *Gate
 	facts        wakeup.Signal
 	recorded     wakeup.Signal // facts again, for the record
 	doubts       wakeup.Signal // the hub may have lost what it had
@@ -62,6 +69,8 @@ func Start(ctx context.Context, cfg Config) (wait func(), err error) {
 		facts: wakeup.New(), recorded: wakeup.New(), doubts: wakeup.New(), saves: wakeup.New(), orders: wakeup.New(), brakes: wakeup.New(),
 		parts: wakeup.New(),
 	}
+	isOpen := func() bool { link := f.Link(); return link != 0 && link == f.openLink.Load() }
+	f.journalGate, f.recordGate = &Gate{isOpen, wakeup.New()}, &Gate{isOpen, wakeup.New()}
 	watch := func(kind string, heard func()) {
 		_, failed := f.Local.Subscribe(bus.Subject(bus.Public, f.Bus.Node(), kind), func(*nats.Msg) { heard() })
 		err = errors.Join(err, failed)
@@ -73,11 +82,7 @@ func Start(ctx context.Context, cfg Config) (wait func(), err error) {
 		watch(bus.StateKind(r), func() { f.saved(r) })
 	}
 	if err = errors.Join(err, f.Local.Flush(), bus.Slot.Serve(ctx, f.Bus, f.slot), bus.Brake.Serve(ctx, f.Bus, f.askBrake), f.Uplink.Listen(ctx, hub.Handlers{
-		Order: f.append, Fleet: f.heardOrder, Brake: f.brakes.Raise, Clock: f.heardTime,
-		Presence: func(ctx context.Context, _ *pb.PresenceRequest) (*pb.Presence, error) {
-			p, _, err := f.survey(ctx)
-			return p, err
-		},
+		Order: f.append, Fleet: f.heardOrder, Brake: f.brakes.Raise, Clock: f.heardTime, Presence: f.presenceNow,
 	})); err != nil {
 		return nil, fmt.Errorf("start the link to the hub: %w", err)
 	}
@@ -89,6 +94,22 @@ func Start(ctx context.Context, cfg Config) (wait func(), err error) {
 	running.Go(func() { f.followBrake(ctx) })
 	running.Go(func() { f.followParts(ctx) })
 	return running.Wait, nil
+}
+
+// open lets all that is not urgent use the link, and has it ask what the hub has kept.
+func (f *forwarder) open(link uint64) {
+	f.openLink.Store(link)
+	f.partsInDoubt.Store(true)
+	for _, s := range []wakeup.Signal{f.journalGate.opened, f.recordGate.opened, f.doubts, f.parts} {
+		s.Raise()
+	}
+}
+
+// hubPauses returns the waits between tries at something urgent. They are wide apart, as a whole fleet may be trying.
+func hubPauses() *retry.Backoff {
+	pauses := retry.Doubling(leastPause, 2*time.Second)
+	pauses.RandomizationFactor = 0.5
+	return pauses
 }
 
 func (f *forwarder) append(ctx context.Context, subject string, order *pb.Fact) (*pb.OrderReceipt, error) {

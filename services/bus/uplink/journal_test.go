@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -29,17 +30,19 @@ type stage struct {
 	held    []func() // writes that are still on their way
 	last    uint64   // the node's last sequence at the hub
 	atHub   []string
+	singly  bool // the hub has been set up again, by a release that has no windows
+	syncs   int
 }
 
 func (s *stage) page(_ context.Context, req *pb.JournalRequest) (*pb.JournalResponse, error) {
 	rest := s.journal[req.GetAfter():]
-	return &pb.JournalResponse{StoreId: "store", First: 1, Last: uint64(len(s.journal)), Entries: rest[:min(len(rest), 3)]}, nil
+	return &pb.JournalResponse{StoreId: "store", First: 1, Last: uint64(len(s.journal)), Entries: rest[:min(len(rest), int(req.GetLimit()))]}, nil
 }
 
 func (s *stage) save(p position) error {
 	fate := s.fate("save", "done", "lost", "unconfirmed")
-	if fate != "lost" {
-		s.disk = position{proto.CloneOf(p.at), p.atHub}
+	if s.syncs++; fate != "lost" {
+		s.disk = position{proto.CloneOf(p.at), p.atHub, p.until}
 	}
 	if fate != "done" {
 		return errBroken
@@ -49,16 +52,42 @@ func (s *stage) save(p position) error {
 
 func (s *stage) Last(context.Context) (uint64, error) { return s.last, nil }
 
-func (s *stage) Append(_ context.Context, _ string, e *pb.JournalEntry, after uint64) (uint64, error) {
+func (s *stage) close() error { return nil }
+
+func (s *stage) start() *Copier {
+	return &Copier{page: s.page, sink: s, notes: s, log: slog.New(slog.DiscardHandler), forwarded: new(atomic.Uint64), position: s.disk, inDoubt: true}
+}
+
+func (s *stage) add(serial int) {
+	f := &pb.Fact{Id: fmt.Sprint("fact-", serial), Source: "detector", Epoch: "e", Serial: uint64(serial)}
+	s.journal = append(s.journal, &pb.JournalEntry{Sequence: uint64(len(s.journal) + 1), Fact: f})
+}
+
+// catchUp is [Copier.Drain] with no pause, and no second try.
+func catchUp(c *Copier) (err error) {
+	for done := false; !done && err == nil; {
+		done, err = c.step(context.Background())
+	}
+	return err
+}
+
+func (s *stage) Append(_ context.Context, _ string, after uint64, entries ...*pb.JournalEntry) (uint64, error) {
 	write := func() error {
+		if s.singly && len(entries) > 1 {
+			return hub.ErrNoWindows
+		}
 		if after != s.last {
 			return hub.ConflictError{Last: s.last}
 		}
 		s.last += 3 // other nodes write in between
-		s.atHub = append(s.atHub, e.GetFact().GetId())
+		for _, e := range entries {
+			s.atHub = append(s.atHub, e.GetFact().GetId())
+		}
 		return nil
 	}
-	switch s.fate("append", "done", "lost", "unconfirmed", "late") {
+	switch s.fate("append", "done", "lost", "unconfirmed", "late", "refused") {
+	case "refused":
+		return 0, hub.ErrRefused
 	case "done":
 		err := write()
 		return s.last, err
@@ -76,31 +105,32 @@ func TestEachFactReachesTheHubOnceWhateverBreaks(t *testing.T) {
 			return rapid.SampledFrom(append(of, "done", "done")).Draw(t, what)
 		}}
 		s.last = rapid.Uint64Range(0, 1).Draw(t, "from an earlier journal")
-		var c *copier
-		restart := func() {
-			c = &copier{page: s.page, sink: s, save: s.save, log: slog.New(slog.DiscardHandler), saved: s.disk, inDoubt: true}
-		}
-		restart()
+		c, singlyFrom := s.start(), rapid.IntRange(0, 200).Draw(t, "how soon the hub takes no more windows")
 		var want []string
 		for range rapid.IntRange(1, 60).Draw(t, "events") {
 			switch event := rapid.SampledFrom([]string{"fact", "forward", "repeat", "kill", "arrive"}).Draw(t, "event"); {
-			case event == "fact", event == "repeat" && len(want) > 0:
-				if event == "fact" {
+			case event == "fact":
+				for range rapid.IntRange(1, 12).Draw(t, "facts") {
 					want = append(want, fmt.Sprint("fact-", len(want)+1))
+					s.add(len(want))
 				}
-				f := &pb.Fact{Id: want[len(want)-1], Source: "detector", Epoch: "e", Serial: uint64(len(want))}
-				s.journal = append(s.journal, &pb.JournalEntry{Sequence: uint64(len(s.journal) + 1), Fact: f})
+				s.singly = len(want) > 200-singlyFrom
+			case event == "repeat" && len(want) > 0:
+				s.add(len(want))
 			case event == "forward":
-				_ = c.catchUp(context.Background())
+				_ = catchUp(c)
 			case event == "kill":
-				restart()
+				c = s.start()
 			case event == "arrive" && len(s.held) > 0:
 				s.held[0]()
 				s.held = s.held[1:]
 			}
 		}
 		s.fate = func(string, ...string) string { return "done" }
-		err := c.catchUp(context.Background())
+		err := catchUp(c)
+		if errors.Is(err, hub.ErrNoWindows) {
+			err = catchUp(c)
+		}
 		for _, arrive := range s.held {
 			arrive()
 		}
@@ -110,19 +140,33 @@ func TestEachFactReachesTheHubOnceWhateverBreaks(t *testing.T) {
 	})
 }
 
+func TestALoneFactCostsOneSyncAndABacklogTwoForEachWindow(t *testing.T) {
+	s := &stage{fate: func(string, ...string) string { return "done" }}
+	c := s.start()
+	for _, step := range []struct{ facts, syncs int }{{0, 1}, {0, 0}, {1, 1}, {1 + 4 + 16 + 10*hub.WindowWrites, 1 + 2*12}, {1, 1}} {
+		for range step.facts {
+			s.add(len(s.journal) + 1)
+		}
+		s.syncs = 0
+		if err := catchUp(c); err != nil || s.syncs != step.syncs || len(s.atHub) != len(s.journal) {
+			t.Fatalf("%d facts took %d syncs, not %d, and the hub has %d of %d: %v", step.facts, s.syncs, step.syncs, len(s.atHub), len(s.journal), err)
+		}
+	}
+}
+
 func TestATornPositionLeavesTheOneBefore(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "forwarded")
 	reopen := func(want uint64) *positionFile {
 		t.Helper()
 		f, p, err := openPosition(path)
-		if err != nil || p.at.GetSequence() != want || p.atHub != 10*want {
+		if err != nil || p.at.GetSequence() != want || p.atHub != 10*want || p.until != 5*want {
 			t.Fatalf("read %v and %d, not %d: %v", p.at, p.atHub, want, err)
 		}
 		t.Cleanup(func() { _ = f.file.Close() })
 		return f
 	}
 	for i := range uint64(3) {
-		if err := reopen(i).save(position{&pb.Position{Sequence: i + 1}, 10 * (i + 1)}); err != nil {
+		if err := reopen(i).save(position{&pb.Position{Sequence: i + 1}, 10 * (i + 1), 5 * (i + 1)}); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -10,7 +10,6 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/host/retry"
 	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/hub"
@@ -34,10 +33,15 @@ type partsFollower struct {
 func (f *forwarder) followParts(ctx context.Context) {
 	p := &partsFollower{forwarder: f, stored: map[hub.Bin]*pb.PartRecords{}}
 	f.parts.Raise()
-	for wakeup.Wait(ctx, f.parts) {
-		_ = bus.Retry(ctx, f.Log, "cannot share the records of parts; if the hub or this node's credential is from an earlier release, upgrade it", func() error {
-			return p.look(ctx)
-		}) // it ends only with the context
+	trouble := complaint{log: f.Log, what: "cannot share the records of parts; if the hub or this node's credential is from an earlier release, upgrade it"}
+	for pauses := hubPauses(); wakeup.Wait(ctx, f.parts); {
+		err := p.look(ctx)
+		if trouble.note(ctx, err); err != nil {
+			retry.Pause(ctx, pauses.NextBackOff())
+			f.parts.Raise()
+			continue
+		}
+		pauses.Reset()
 		retry.Pause(ctx, partsPause)
 	}
 }

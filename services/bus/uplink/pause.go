@@ -38,17 +38,23 @@ func (f *forwarder) hubNow() (now time.Time, known bool) {
 // applyOrders puts the fleet's newest order in the journal, unless the resetter has had it.
 func (f *forwarder) applyOrders(ctx context.Context) {
 	var given, epoch string // the id of the last fact, and the life of the resetter's state for which it was meant
+	var had, hadAt uint64   // an order that the resetter had, and deciderSaves then
 	apply := func() error {
 		f.mu.Lock()
 		order := f.order
 		f.mu.Unlock()
 		now, known := f.hubNow()
-		if order == nil || (order.GetUntilMs() != 0 && !known) {
+		saves := f.deciderSaves.Load()
+		if order == nil || (order.GetUntilMs() != 0 && !known) || (order.GetSerial() == had && saves == hadAt) {
 			return nil
 		}
 		resetter, err := f.Bus.Snapshot(ctx, role.Resetter)
+		if resetter.GetResetter().GetFleetOrder() >= order.GetSerial() {
+			had, hadAt = order.GetSerial(), saves
+			return nil
+		}
 		id := fmt.Sprint("fleet-", order.GetSerial())
-		if err != nil || resetter.GetResetter().GetFleetOrder() >= order.GetSerial() || (id == given && resetter.GetEpoch() == epoch) {
+		if err != nil || (id == given && resetter.GetEpoch() == epoch) {
 			return err
 		}
 		local := &pb.Fact{Id: id, Node: f.Bus.Node(), Source: string(role.Operator), Body: &pb.Fact_Command{Command: command(order, now)}}

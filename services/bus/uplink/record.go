@@ -31,16 +31,17 @@ const noChip = math.MaxUint32
 type recordSink interface {
 	RecordLast(context.Context) (uint64, error)
 	SpareCopy(context.Context) (int, error)
-	SaveHead(ctx context.Context, number int, head *pb.RecordPart, after uint64) (uint64, error)
-	SavePart(ctx context.Context, number int, p hub.Part, recordID string, entries []*pb.RecordEntry, after uint64) (uint64, error)
+	SaveRecord(ctx context.Context, number int, after uint64, pieces ...hub.Piece) (uint64, error)
 }
 
-// recorder keeps the hub's copy of the record up to date. It sends each part that has changed, and then the head.
+// recorder keeps the hub's copy of the record up to date. It sends each part that has changed, and then the head, in windows.
 type recorder struct {
 	page  func(context.Context, *pb.RecordRequest) (*pb.RecordResponse, error)
 	sink  recordSink
 	save  func(progress) error
 	saved progress
+	gate  *Gate
+	pace  pace
 
 	head   *pb.RecordPart // as the record is now
 	read   uint64         // the last serial seen
@@ -53,7 +54,8 @@ type recorder struct {
 
 func (f *forwarder) forwardRecord(ctx context.Context) {
 	path := f.PositionFile + "-record"
-	r := &recorder{page: f.Bus.Record, sink: f.Uplink, save: func(p progress) error { return p.write(path) }}
+	r := &recorder{page: f.Bus.Record, sink: f.Uplink, save: func(p progress) error { return p.write(path) }, gate: f.recordGate}
+	r.pace.caughtUp(hub.WindowWrites)
 	if bus.Retry(ctx, f.Log, "cannot read how far the record was forwarded", func() (err error) {
 		r.saved, err = readProgress(path)
 		return err
@@ -63,8 +65,10 @@ func (f *forwarder) forwardRecord(ctx context.Context) {
 	var sentAt time.Time
 	doubt, failures, told := true, 0, false // doubt: the hub may have lost what it had
 	attempt := func() error {
-		if f.Link() == 0 {
-			return errNoLink
+		select {
+		case <-f.doubts:
+			doubt = true
+		default:
 		}
 		err := r.look(ctx)
 		if err == nil && (doubt || r.urgent || r.changed() && time.Since(sentAt) >= countsPace) {
@@ -73,20 +77,23 @@ func (f *forwarder) forwardRecord(ctx context.Context) {
 		}
 		return err
 	}
-	for pauses := retry.Doubling(recordPace, recordRetry); ; {
+	pauses := retry.Doubling(recordPace, recordRetry)
+	pauses.RandomizationFactor = 0.5 // a whole fleet may have been refused at once
+	for r.gate.pass(ctx, 0) {
 		recorded, again := f.recorded, (<-chan time.Time)(nil)
 		switch err := attempt(); {
-		case errors.Is(err, errNoLink): // a new link raises the doubt
 		case err != nil:
-			if failures++; !told && (errors.Is(err, hub.ErrNoRecord) || failures > 2) {
+			if failures++; !told && ctx.Err() == nil && (errors.Is(err, hub.ErrNoRecord) || failures > 2) {
 				f.Log.Warn("cannot forward the record to the hub", "cause", err)
 				told = true
 			}
 			recorded, again = nil, time.After(pauses.NextBackOff())
 		default:
 			failures, told = 0, false
-			if pauses.Reset(); r.changed() || r.head.GetBehind() > 0 {
+			if pauses.Reset(); r.head.GetBehind() > 0 {
 				again = time.After(recordPace)
+			} else if r.changed() {
+				again = time.After(countsPace - time.Since(sentAt))
 			}
 		}
 		if !retry.Pause(ctx, recordPace) {
@@ -161,33 +168,31 @@ func (r *recorder) send(ctx context.Context) error {
 	if err := r.note(next); err != nil {
 		return err
 	}
-	arrived := func(sequence uint64, err error) error {
-		if err == nil {
-			r.saved.AtHub = sequence
-		}
-		return err
-	}
+	w := &recordWindow{recorder: r}
 	if next.Serial == 0 && len(r.unsent) > 0 {
 		// Readers must not take a copy that is being filled for the whole.
 		filling := proto.CloneOf(r.head)
 		filling.Behind += uint64(len(r.unsent))
-		if err := arrived(r.sink.SaveHead(ctx, next.Copy, filling, r.saved.AtHub)); err != nil {
+		if err := w.add(ctx, hub.HeadPiece(filling), func() {}); err != nil {
 			return err
 		}
 	}
 	for _, part := range slices.Sorted(maps.Keys(r.unsent)) {
 		entries, err := r.entries(ctx, part)
 		if err == nil {
-			err = arrived(r.sink.SavePart(ctx, next.Copy, part, next.Record, entries, r.saved.AtHub))
+			err = w.add(ctx, hub.PartPiece(part, next.Record, entries), func() { delete(r.unsent, part) })
 		}
 		if err != nil {
 			return err
 		}
-		delete(r.unsent, part)
 	}
-	if err := arrived(r.sink.SaveHead(ctx, next.Copy, r.head, r.saved.AtHub)); err != nil {
+	if err := w.add(ctx, hub.HeadPiece(r.head), func() {}); err != nil {
 		return err
 	}
+	if err := w.flush(ctx); err != nil {
+		return err
+	}
+	r.pace.caughtUp(hub.WindowWrites)
 	r.sentHead, r.urgent = r.head, false
 	return r.note(progress{Record: next.Record, Copy: next.Copy, Serial: r.read, AtHub: r.saved.AtHub})
 }

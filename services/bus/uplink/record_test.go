@@ -31,6 +31,7 @@ type node struct {
 	fate    func() string
 	held    []func() // writes that are still on their way
 	writes  int
+	windows []int // how many pieces each had
 	forward func(context.Context) error
 
 	id      string
@@ -75,12 +76,9 @@ func (n *node) try(write func() (uint64, error), travels bool) (uint64, error) {
 	return 0, errors.New("broken off")
 }
 
-func (n *node) SaveHead(ctx context.Context, number int, head *pb.RecordPart, after uint64) (uint64, error) {
-	return n.try(func() (uint64, error) { return n.Uplink.SaveHead(ctx, number, head, after) }, true)
-}
-
-func (n *node) SavePart(ctx context.Context, number int, p hub.Part, id string, entries []*pb.RecordEntry, after uint64) (uint64, error) {
-	return n.try(func() (uint64, error) { return n.Uplink.SavePart(ctx, number, p, id, entries, after) }, true)
+func (n *node) SaveRecord(ctx context.Context, number int, after uint64, pieces ...hub.Piece) (uint64, error) {
+	n.windows = append(n.windows, len(pieces))
+	return n.try(func() (uint64, error) { return n.Uplink.SaveRecord(ctx, number, after, pieces...) }, true)
 }
 
 func (n *node) page(_ context.Context, req *pb.RecordRequest) (*pb.RecordResponse, error) {
@@ -195,6 +193,9 @@ func TestEitherSideMayLoseWhatItHad(t *testing.T) {
 	n.command(new(uint32(5)))
 	n.fault(2)
 	converge("the start")
+	if !slices.Equal(n.windows, []int{4}) {
+		t.Errorf("two parts between two heads went in windows of %v", n.windows)
+	}
 	before := n.writes
 	if converge("nothing"); n.writes != before {
 		t.Errorf("with nothing new there were %d writes", n.writes-before)

@@ -2,15 +2,12 @@ package uplink
 
 import (
 	"context"
-	"errors"
+	"math/rand/v2"
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-	"google.golang.org/protobuf/proto"
-
-	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/host/retry"
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/model/role"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -21,51 +18,49 @@ const (
 	quickBeat = 500 * time.Millisecond
 	slowBeat  = 10 * time.Second
 	valid     = 3 * slowBeat
-	// refreshEvery is how often all snapshots are sent whether or not they have changed, which mends any damage at the hub.
-	refreshEvery = 5 * time.Minute
-	// linkPoll is how often a new connection is looked for. The server has no callback for one.
-	linkPoll = 500 * time.Millisecond
+	// checkEvery is how often the hub is asked whether it still has the snapshots.
+	checkEvery = 5 * time.Minute
+	// headStart is the longest that a backlog waits for the state to get through on a new link.
+	headStart = 10 * time.Second
 	// patience is how long a service may take to say how it is, and the hub to hear that the node is leaving.
 	patience = time.Second
 )
 
-func (f *forwarder) saved(r role.Role) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.changed[r] = true
-	if f.saves.Raise(); r == role.Upgrader {
-		f.parts.Raise()
-	}
-}
-
 // mirror is what the hub is known to have of the node's state.
 type mirror struct {
 	*forwarder
-	link      uint64
-	sent      map[string]*pb.Snapshot // only the epoch and the revision
-	presence  *pb.Presence
-	sequence  uint64 // of presence, at the hub
-	beat      *retry.Backoff
-	beatAt    time.Time
-	refreshAt time.Time
+	link     uint64
+	linkedAt time.Time
+	inDoubt  bool // the hub may have lost what it had, or missed a write
+	sent     map[role.Role]*sentSnapshot
+	presence *pb.Presence
+	sequence uint64 // of presence, at the hub
+	beat     *retry.Backoff
+	beatAt   time.Time
+	checkAt  time.Time
 }
 
 func (f *forwarder) forwardState(ctx context.Context) {
-	m := &mirror{forwarder: f, sent: map[string]*pb.Snapshot{}, beat: retry.Doubling(quickBeat, slowBeat)}
+	m := &mirror{forwarder: f, sent: map[role.Role]*sentSnapshot{}, beat: retry.Doubling(quickBeat, slowBeat)}
+	for _, r := range role.Services() {
+		m.sent[r] = &sentSnapshot{}
+	}
 	m.beat.RandomizationFactor = 0 // the hub reckons with the beat
-	poll := time.NewTicker(linkPoll)
-	defer poll.Stop()
-	for bus.Retry(ctx, f.Log, "cannot forward the state to the hub", func() error {
-		err := m.update(ctx)
-		if err != nil {
-			m.startOver()
+	trouble, pauses := complaint{log: f.Log, what: "cannot forward the state to the hub"}, hubPauses()
+	for wait := time.NewTimer(0); m.awaitLink(ctx); {
+		err, saves := m.update(ctx), f.saves
+		if trouble.note(ctx, err); err == nil {
+			pauses.Reset()
+			wait.Reset(time.Until(m.beatAt))
+		} else {
+			m.inDoubt, saves = true, nil
+			wait.Reset(pauses.NextBackOff())
 		}
-		return err
-	}) == nil && ctx.Err() == nil {
 		select {
 		case <-ctx.Done():
-		case <-f.saves:
-		case <-poll.C:
+		case <-saves:
+		case <-f.Linked:
+		case <-wait.C:
 		}
 	}
 	if m.presence != nil {
@@ -76,71 +71,68 @@ func (f *forwarder) forwardState(ctx context.Context) {
 	}
 }
 
-// startOver has everything sent now, and once more soon: a write that timed out may yet land on top of a newer one.
-func (m *mirror) startOver() {
-	m.doubts.Raise()
-	m.partsInDoubt.Store(true)
-	m.parts.Raise()
-	clear(m.sent)
-	m.beat.Reset()
-	m.beatAt, m.refreshAt = time.Time{}, time.Now().Add(slowBeat)
-}
-
-func (m *mirror) update(ctx context.Context) error {
+// awaitLink returns once there is one, and reports whether to go on.
+func (m *mirror) awaitLink(ctx context.Context) bool {
 	link := m.Link()
 	if link == 0 {
-		return errNoLink
+		warning := time.AfterFunc(patience, func() { m.Log.Warn("cannot forward the state to the hub", "cause", errNoLink) })
+		defer warning.Stop()
+	}
+	for ; link == 0; link = m.Link() {
+		if !wakeup.Wait(ctx, m.Linked) {
+			return false
+		}
 	}
 	if link != m.link {
 		m.Log.Info("connected to the hub")
-		m.link = link
-		m.startOver()
+		m.link, m.linkedAt, m.inDoubt = link, time.Now(), true
 	}
-	m.mu.Lock()
-	changed := m.changed
-	m.changed = map[role.Role]bool{}
-	m.mu.Unlock()
-	for r := range changed {
-		s, err := m.Bus.Snapshot(ctx, r)
-		if err == nil {
-			err = m.send(ctx, s)
-		}
-		if err != nil {
-			return err
-		}
+	return ctx.Err() == nil
+}
+
+func (m *mirror) update(ctx context.Context) error {
+	if m.inDoubt {
+		return m.startOver(ctx)
 	}
-	if time.Now().Before(m.beatAt) {
-		return nil
+	due := !time.Now().Before(m.beatAt)
+	check := due && time.Now().After(m.checkAt)
+	if check {
+		m.checkAt = time.Now().Add(checkEvery)
+	}
+	if err := m.sendSnapshots(ctx, check); err != nil || !due {
+		return err
 	}
 	return m.announce(ctx)
 }
 
-func (m *mirror) send(ctx context.Context, s *pb.Snapshot) error {
-	version := &pb.Snapshot{Epoch: s.GetEpoch(), Revision: s.GetRevision()}
-	if s == nil || proto.Equal(version, m.sent[s.GetSource()]) {
-		return nil
+// startOver brings the hub's state up to date, and only then lets the rest follow.
+func (m *mirror) startOver(ctx context.Context) error {
+	m.inDoubt = false
+	err := m.sendSnapshots(ctx, true)
+	if err == nil {
+		err = m.announce(ctx)
 	}
-	if err := m.Uplink.Save(ctx, s); errors.Is(err, bus.ErrUnsendable) {
-		m.Log.Error("the hub will show this node as behind", "cause", err)
-	} else if err != nil {
-		return err
+	if err == nil || time.Since(m.linkedAt) > headStart && m.openLink.Load() != m.link {
+		m.open(m.link)
 	}
-	m.sent[s.GetSource()] = version
-	return nil
+	// Nodes that come back together would otherwise beat together for ever.
+	if soon := time.Now().Add(quickBeat + rand.N(slowBeat-quickBeat)); soon.Before(m.beatAt) {
+		m.beatAt = soon
+	}
+	// A write that timed out may yet land on top of a newer one.
+	m.checkAt = time.Now().Add(slowBeat)
+	return err
 }
 
 // announce sends the presence after the snapshots that it tells of, and then asks for the fleet's pause.
 func (m *mirror) announce(ctx context.Context) error {
-	if time.Now().After(m.refreshAt) {
-		clear(m.sent)
-		m.refreshAt = time.Now().Add(refreshEvery)
-	}
-	p, snapshots, err := m.survey(ctx)
-	for i := 0; i < len(snapshots) && err == nil; i++ {
-		err = m.send(ctx, snapshots[i])
-	}
+	p, err := m.surveyWhileSending(ctx)
 	if err != nil {
 		return err
+	}
+	for _, s := range p.GetServices() {
+		sent := m.sent[role.Role(s.GetSource())]
+		s.Epoch, s.Revision = sent.epoch, sent.revision
 	}
 	sequence, err := m.Uplink.Announce(ctx, p)
 	if err != nil {
@@ -150,8 +142,8 @@ func (m *mirror) announce(ctx context.Context) error {
 		m.beat.Reset()
 	}
 	m.beatAt = time.Now().Add(m.beat.NextBackOff())
-	if sequence <= m.sequence {
-		m.startOver() // the hub has been wiped
+	if sequence <= m.sequence { // the hub has been wiped
+		m.inDoubt, m.beatAt = true, time.Time{}
 	}
 	m.presence, m.sequence = p, sequence
 	m.brakes.Raise()
@@ -160,30 +152,27 @@ func (m *mirror) announce(ctx context.Context) error {
 	return err
 }
 
-func sameReadiness(a, b *pb.Presence_Service) bool {
-	return a.GetRunning() == b.GetRunning() && len(a.GetStatus().GetWaitingFor()) == len(b.GetStatus().GetWaitingFor())
-}
-
-// survey makes the node's presence, and returns the snapshots that it tells of.
-func (f *forwarder) survey(ctx context.Context) (*pb.Presence, []*pb.Snapshot, error) {
-	p := &pb.Presence{Node: f.Bus.Node(), Stamp: f.Clock.Now().Proto(), ValidMs: uint32(valid.Milliseconds()), JournalForwarded: f.forwarded.Load()}
-	snapshots := make([]*pb.Snapshot, len(role.Services()))
-	var all errgroup.Group
-	for i, r := range role.Services() {
-		s := &pb.Presence_Service{Source: string(r)}
-		p.Services = append(p.Services, s)
-		all.Go(func() (err error) {
-			s.Status, err = f.Bus.Probe(ctx, r, patience)
-			s.Running = !errors.Is(err, bus.ErrUnreachable)
-			snapshots[i], err = f.Bus.Snapshot(ctx, r)
-			s.Epoch, s.Revision = snapshots[i].GetEpoch(), snapshots[i].GetRevision()
-			return err
-		})
+// surveyWhileSending keeps a frozen service, which makes the survey wait, from holding up the others' snapshots.
+func (m *mirror) surveyWhileSending(ctx context.Context) (*pb.Presence, error) {
+	var p *pb.Presence
+	var failed error
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		p, failed = m.survey(ctx)
+	}()
+	defer func() { <-done }()
+	for {
+		select {
+		case <-m.saves:
+			if err := m.sendSnapshots(ctx, false); err != nil {
+				return nil, err
+			}
+		case <-done:
+			if failed != nil {
+				return nil, failed
+			}
+			return p, m.sendSnapshots(ctx, false)
+		}
 	}
-	all.Go(func() error {
-		page, err := f.Bus.Page(ctx, &pb.JournalRequest{After: p.JournalForwarded, Limit: 1})
-		p.StoreId, p.JournalLast = page.GetStoreId(), page.GetLast()
-		return err
-	})
-	return p, snapshots, all.Wait()
 }
