@@ -110,5 +110,7 @@ func Run(ctx context.Context, opts shell.Options, cfg Config) error {
 		sh.Go(s.publish)
 		return s, errors.Join(bus.Reread.Serve(ctx, sh.Bus, s.reread), bus.Active.Serve(ctx, sh.Bus, s.active))
 	}
-	return shell.Run(ctx, opts, shell.Spec{Role: role.Detector, Watch: []role.Role{role.Resetter, role.Allocator}, Restore: restore})
+	return shell.Run(ctx, opts, shell.Spec{
+		Role: role.Detector, Watch: []role.Role{role.Resetter, role.Allocator}, Ignores: []string{bus.FaultsKind, bus.OutagesKind}, Restore: restore,
+	})
 }

@@ -53,9 +53,13 @@ func (s *service) log(r core.Report) {
 		log.Warn(words.VNPUsGone(gone), "chip", gone.GetChipName())
 	}
 	s.logSwitches(r.Switches)
-	events := r.Faults.GetEvents()
+}
+
+// logEvents comes once they are on their way, so that it holds no fault up.
+func (s *service) logEvents(inventory *pb.Inventory, events []*pb.FaultEvent) {
+	log := s.sh.Log
 	for _, e := range events[:min(len(events), maxLogged)] {
-		log.Info("fault", "chip", name(e.GetChip()), "code", npu.Code(e.GetCode()).String(), "assertion", e.GetAssertion(),
+		log.Info("fault", "chip", npu.Name(inventory, npu.ChipID(e.GetChip())), "code", npu.Code(e.GetCode()).String(), "assertion", e.GetAssertion(),
 			"severity", e.GetSeverity(), "source", e.GetSource(), "repeats", e.GetRepeats())
 	}
 	if len(events) > maxLogged {

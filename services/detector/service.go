@@ -104,6 +104,8 @@ func (s *service) Decide(step *shell.Step) (waitingFor []string) {
 	})
 	if r.State != nil {
 		s.log(r)
+		inventory, events := r.State.GetInventory(), r.Faults.GetEvents()
+		step.After(func() { s.logEvents(inventory, events) })
 		step.Trace(r.Spans...)
 	}
 	r = s.batch.pass(step, r, s.flush || s.vigilant)
