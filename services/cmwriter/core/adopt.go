@@ -130,7 +130,11 @@ func (m *Machine) noLongerUnread(found *pb.Adoption) []string {
 // takeOver goes on from another cmwriter's last write. The faults which that one has shown
 // must not be shown again, and what has been released since must not be adopted again.
 func (m *Machine) takeOver(found *pb.Adoption) {
-	m.state.UpdateTime = m.source.content().Written()
+	content := m.source.content()
+	m.state.UpdateTime = content.Written()
+	if !m.afar() && m.state.Attempted != nil && deviceinfo.Writer(content.Annotations[deviceinfo.AnnotationWriter]) == deviceinfo.WriterNode {
+		m.state.Attempted = m.now.Proto() // it may be our own of a moment ago; see [Machine.goesFirst]
+	}
 	m.state.Written, m.state.ShownEpisode, m.state.Showings = nil, nil, nil
 	m.out.Changed = true
 	isolates := func(r *pb.Reason) bool { return r.GetLevel() == pb.Level_LEVEL_MANUALLY_SEPARATE_NPU }

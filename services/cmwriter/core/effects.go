@@ -50,6 +50,7 @@ type Request struct {
 	Kind      Kind
 	ConfigMap *corev1.ConfigMap
 	Lapses    *stamp.Stamp // if set, from when the write must not begin; the answer is then [ErrLapsed]
+	Early     bool         // it may begin while the state is being saved
 	Event     *corev1.Event
 	Patch     []byte
 	Pause     time.Duration

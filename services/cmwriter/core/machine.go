@@ -2,7 +2,7 @@
 // ConfigMap orders. It does no I/O and reads no clock.
 //
 // Inputs are handed to a [Machine], and [Machine.Decide] then says what follows. The caller
-// must save the state before it publishes a fact, and should before it begins a request. If it
+// must save the state before it publishes a fact, and should before it begins a request that is not early. If it
 // does, a crash at any point loses no isolation, obeys no edit twice and repeats no UpdateTime.
 package core
 

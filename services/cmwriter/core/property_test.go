@@ -59,7 +59,7 @@ func pick[T any](t *rapid.T, label string, choices ...T) T {
 
 func (a *audit) disturb(t *rapid.T) {
 	chip := pick[uint32](t, "chip", 0, 1, 2)
-	switch pick(t, "event", "edit", "edit", "edit", "isolate", "release", "blip", "touch", "kill", "start", "trap", "api", "upgrader", "mend", "wipe") {
+	switch pick(t, "event", "edit", "edit", "edit", "isolate", "release", "blip", "touch", "kill", "start", "trap", "unsaved", "api", "upgrader", "mend", "wipe") {
 	case "edit":
 		a.toggle(chip)
 	case "isolate":
@@ -80,6 +80,13 @@ func (a *audit) disturb(t *rapid.T) {
 		a.start()
 	case "trap":
 		a.trap = trap(pick(t, "before", "order", "write"))
+	case "unsaved":
+		a.losesSave = true
+		a.fault(chip, severe, pb.Assertion_ASSERTION_OCCUR, pb.Assertion_ASSERTION_RECOVER)
+		if a.react(); a.machine == nil {
+			a.runUntil(a.at + pick(t, "down", 0, 100*time.Millisecond))
+			a.start()
+		}
 	case "api":
 		a.setAPI(pick(t, "api", "up", "down", "read-only", "loses-answers", "stuck-watch"))
 	case "upgrader":
@@ -96,7 +103,7 @@ func (a *audit) disturb(t *rapid.T) {
 
 func (a *audit) mend() {
 	a.setAPI("up")
-	if a.trap, a.upgraderDown = nil, false; a.machine == nil {
+	if a.trap, a.losesSave, a.upgraderDown = nil, false, false; a.machine == nil {
 		a.start()
 	}
 	if a.stuck {

@@ -27,6 +27,7 @@ import (
 //	start [afar] [dry-run] [node] [orders]   afar is the cluster's cmwriter; with node, the Node is looked after too; with orders, it takes those
 //	kill                            the cmwriter dies
 //	kill-at order|write             it dies when it has saved the state for that, and before it goes on
+//	kill-at early                   it dies when it has begun a write that does not wait for the save, and that save is lost
 //	lose, wipe                      it dies, and its state is lost; or the whole disk is
 //	occur CHIP, recover CHIP        a fault that makes the chip unhealthy
 //	blip CHIP [TIMES]               it comes and goes at once
@@ -102,7 +103,9 @@ func (p *player) play(s scenario.Step) []string {
 	case "kill":
 		p.kill()
 	case "kill-at":
-		p.trap = trap(arg[0])
+		if p.losesSave = arg[0] == "early"; !p.losesSave {
+			p.trap = trap(arg[0])
+		}
 	case "lose":
 		p.kill()
 		p.saved = nil

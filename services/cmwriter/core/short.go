@@ -62,14 +62,18 @@ func (m *Machine) endedBeforeLastWrite() (episode uint64) {
 	return episode
 }
 
+// covered returns the episode up to which the ConfigMap has held every fault.
+func (m *Machine) covered() uint64 {
+	if count := len(m.state.Showings); count > 0 {
+		return m.state.Showings[count-1].Episode
+	}
+	return m.state.GetShownEpisode()
+}
+
 // shown records that the ConfigMap now holds every fault up to an episode.
 func (m *Machine) shown(episode uint64) {
-	covered := m.state.GetShownEpisode()
-	if count := len(m.state.Showings); count > 0 {
-		covered = m.state.Showings[count-1].Episode
-	}
 	// With no ShownEpisode, the upgrader's epoch changed during the write, and the number is of the old one.
-	if m.state.ShownEpisode != nil && episode > covered {
+	if m.state.ShownEpisode != nil && episode > m.covered() {
 		m.state.Showings = append(m.state.Showings, &pb.CmwriterState_Showing{Episode: episode, Since: m.now.Proto()})
 		m.out.Changed = true
 		m.wakeAt(m.now.Add(leastShown))

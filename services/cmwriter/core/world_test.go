@@ -71,6 +71,8 @@ type world struct {
 	told    map[role.Role]any      // the peers' states that it has
 	trap    func(core.Output) bool // says when to kill it between a save and what follows
 	ordered func(*pb.Fact)
+	// losesSave has it die at its next early request, which is made though the save is not.
+	losesSave bool
 }
 
 type job struct {
@@ -257,6 +259,13 @@ func (w *world) decide() bool {
 		w.live.Serial++
 		f.Id, f.Stamp, w.live.Outbox = fmt.Sprint(w.live.Epoch, "-", w.live.Serial), w.now.Proto(), append(w.live.Outbox, f)
 		m.Published(f.Id)
+	}
+	if i := slices.IndexFunc(out.Requests, func(r core.Request) bool { return r.Early }); i >= 0 && w.losesSave {
+		w.say("killed before its save")
+		w.serve(out.Requests[i])
+		w.losesSave = false
+		w.kill()
+		return false
 	}
 	if out.Changed {
 		w.save()

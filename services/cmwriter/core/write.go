@@ -2,9 +2,11 @@ package core
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/internal/model/stamp"
+	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
 func (m *Machine) writingWaitsFor() []string {
@@ -50,14 +52,24 @@ func (m *Machine) write() {
 	if (current || m.afar()) && !m.cleared() {
 		return
 	}
-	// The time is on disk before it is used, so no restart and no step of the wall clock can repeat it.
+	// The time is on disk before it is used, or else in the object, so no restart and no step of the wall clock can repeat it.
 	m.state.UpdateTime = max(m.now.Wall.Unix(), m.state.UpdateTime+1, live.UpdateTime()+1)
 	m.beginWrite(render(health, m.state.UpdateTime), episode)
 }
 
+// goesFirst reports whether a write brings a new fault, and need not wait for its own save. If a crash loses that
+// save, the next start takes the write for another cmwriter's, and goes on from it. So the write must hold nothing
+// that would then be adopted, and answer nothing that would then be obeyed again.
+func (m *Machine) goesFirst(episode uint64) bool {
+	adoptable := func(chip *pb.ChipHealth) bool { return len(chip.GetReasons()) > 0 || chip.GetIsolationId() != "" }
+	return episode > m.covered() && !m.afar() && !m.cfg.Apart && m.wroteLast() && !m.target.content().Spoiled() &&
+		!m.out.Changed && len(m.state.Orders) == 0 && !m.errands.owesWrite() &&
+		len(m.health.GetUnread()) == 0 && !slices.ContainsFunc(m.health.GetChips(), adoptable)
+}
+
 // beginWrite writes our entries, which hold every fault up to an episode.
 func (m *Machine) beginWrite(ours deviceinfo.Object, episode uint64) {
-	r := Request{Kind: WriteConfigMap, ConfigMap: m.merge(ours)}
+	r := Request{Kind: WriteConfigMap, ConfigMap: m.merge(ours), Early: m.goesFirst(episode)}
 	if len(m.state.Orders) == 0 { // or it is written around an edit
 		m.answerIn(r.ConfigMap)
 	}
