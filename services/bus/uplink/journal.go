@@ -145,9 +145,10 @@ func (c *Copier) advance(ctx context.Context) (done bool, err error) {
 // window picks what is to be sent, which is no repeat, and returns the place after it.
 func (c *Copier) window(entries []*pb.JournalEntry) (window []*pb.JournalEntry, next *pb.Position) {
 	next, bytes := proto.CloneOf(c.at), 0
+	alone := c.inDoubt || c.pace.take(len(entries)) == 1
 	for _, e := range entries {
 		bytes += proto.Size(e)
-		if c.until > 0 && e.GetSequence() > c.until || c.until == 0 && len(window) > 0 && (c.inDoubt || bytes > hub.WindowBytes) {
+		if c.until > 0 && e.GetSequence() > c.until || c.until == 0 && len(window) > 0 && (alone || bytes > hub.WindowBytes) {
 			break
 		}
 		if bus.Advance(next, e) {

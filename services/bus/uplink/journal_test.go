@@ -143,7 +143,7 @@ func TestEachFactReachesTheHubOnceWhateverBreaks(t *testing.T) {
 func TestALoneFactCostsOneSyncAndABacklogTwoForEachWindow(t *testing.T) {
 	s := &stage{fate: func(string, ...string) string { return "done" }}
 	c := s.start()
-	for _, step := range []struct{ facts, syncs int }{{0, 1}, {0, 0}, {1, 1}, {1 + 4 + 16 + 10*hub.WindowWrites, 1 + 2*12}, {1, 1}} {
+	for _, step := range []struct{ facts, syncs int }{{0, 1}, {0, 0}, {1, 1}, {3, 3}, {1 + 4 + 16 + 10*hub.WindowWrites, 1 + 2*12}, {1, 1}} {
 		for range step.facts {
 			s.add(len(s.journal) + 1)
 		}

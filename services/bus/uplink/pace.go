@@ -20,6 +20,9 @@ const (
 // growth is how many times larger a window, or a pause, may be than the one before.
 const growth = 4
 
+// leastWindow is the smallest that is worth it. A hub of one server makes a store on its disk for each.
+const leastWindow = 4
+
 // pace fits a backlog to what the hub can take. Nothing tells a node how many others
 // are sending, so it goes by the answers that it gets. The zero value begins with one write.
 type pace struct {
@@ -35,6 +38,14 @@ func (p *pace) window() int {
 		return 1
 	}
 	return max(p.size, 1)
+}
+
+// take returns how many of the writes that are ready go next.
+func (p *pace) take(ready int) int {
+	if n := min(ready, p.window()); n >= leastWindow {
+		return n
+	}
+	return 1
 }
 
 // rest returns the pause, off by up to a half so that nodes fall out of step. Chance is from 0 to 1.

@@ -35,7 +35,7 @@ func (w *recordWindow) flush(ctx context.Context) error {
 		if !w.gate.pass(ctx, w.pause) {
 			return ctx.Err()
 		}
-		n, began := min(len(w.pieces), w.pace.window()), time.Now()
+		n, began := w.pace.take(len(w.pieces)), time.Now()
 		atHub, err := w.sink.SaveRecord(ctx, w.saved.Copy, w.saved.AtHub, w.pieces[:n]...)
 		if err != nil {
 			if w.pace.failed(err); errors.Is(err, hub.ErrNoWindows) && n > 1 {

@@ -2,6 +2,7 @@ package uplink_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -215,5 +216,43 @@ func TestNodesThatAreRefusedAWindowLoseNothing(t *testing.T) {
 	bustest.Must(t, all.Wait())
 	if checkJournal(t, h, nodes, facts); refused.Load() == 0 {
 		t.Error("the hub refused no window")
+	}
+}
+
+func TestAStreamThatDropsWritesOrTakesNoWindowsGetsEveryFact(t *testing.T) {
+	t.Parallel()
+	const nodes, facts = 4, 120
+	for name, windows := range map[string]bool{"its queue is full": true, "it is of the first release": false} {
+		ns, err := server.NewServer(&server.Options{DontListen: true, NoSigs: true, NoLog: true, JetStream: true, StoreDir: t.TempDir(), StreamMaxBufferedMsgs: 8})
+		bustest.Must(t, err)
+		ns.Start()
+		t.Cleanup(func() { ns.Shutdown(); ns.WaitForShutdown() })
+		nc, err := nats.Connect("", nats.InProcessServer(ns))
+		bustest.Must(t, err)
+		t.Cleanup(nc.Close)
+		js, err := jetstream.New(nc)
+		bustest.Must(t, err)
+		stream, err := js.CreateStream(t.Context(), jetstream.StreamConfig{
+			Name: "JOURNAL", Subjects: []string{bus.JournalIngest + ".>"}, Storage: jetstream.MemoryStorage, AllowAtomicPublish: windows,
+		})
+		bustest.Must(t, err)
+		var all errgroup.Group
+		for i := range nodes {
+			node, file := fmt.Sprint("node-", i), filepath.Join(t.TempDir(), "forwarded")
+			all.Go(func() error { return drain(t.Context(), file, node, facts, hub.NewUplink(nc, node)) })
+		}
+		bustest.Must(t, all.Wait())
+		has := map[string]int{}
+		for sequence := range uint64(nodes * facts) {
+			msg, err := stream.GetMsg(t.Context(), sequence+1)
+			bustest.Must(t, err)
+			f, err := bus.Decode[*pb.Fact](msg.Data)
+			if has[f.GetNode()]++; err != nil || f.GetId() != fmt.Sprint(has[f.GetNode()]) {
+				t.Fatalf("where %s, fact %d of %s is its fact %s: %v", name, has[f.GetNode()], f.GetNode(), f.GetId(), err)
+			}
+		}
+		if _, err := stream.GetMsg(t.Context(), nodes*facts+1); !errors.Is(err, jetstream.ErrMsgNotFound) {
+			t.Errorf("where %s, a fact is there twice: %v", name, err)
+		}
 	}
 }
