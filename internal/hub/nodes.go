@@ -4,9 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -17,28 +14,18 @@ import (
 )
 
 // Nodes returns every node that the hub has heard of, in order of name, with the newest
-// snapshots of the given services or of all. It also returns the hub's time.
+// snapshots of the given services or of all, but not the upgrader's memory. It also returns the hub's time.
 func (c *Client) Nodes(ctx context.Context, roles ...role.Role) ([]Node, time.Time, error) {
-	info, err := c.info(ctx, stateStream)
-	if err != nil {
-		return nil, time.Time{}, err
-	}
-	f := newFleet(roles)
-	f.now = info.TimeStamp
-	if err := c.readTo(ctx, info, new(uint64), func(s bus.Stored) { f.add(s) }); err != nil {
-		return nil, time.Time{}, err
-	}
-	maps.DeleteFunc(f.nodes, func(_ string, n Node) bool { return n.Presence.GetForgotten() })
-	return slices.SortedFunc(maps.Values(f.nodes), func(a, b Node) int { return strings.Compare(a.Name, b.Name) }), f.now, nil
+	return Survey(ctx, c, func(n Node, _ time.Time) Node { return n }, roles...)
 }
 
-// Node is [Client.Nodes] for one node. One that the hub has never heard of is silent, and has nothing but its name.
+// Node is [Client.Nodes] for one node, whose snapshots are whole. One that the hub has never heard of is silent, and has nothing but its name.
 func (c *Client) Node(ctx context.Context, name string) (Node, time.Time, error) {
 	if err := CheckName(name); err != nil {
 		return Node{}, time.Time{}, err
 	}
 	f := newFleet(nil)
-	f.nodes[name] = Node{Name: name}
+	f.nodes[name], f.whole = Node{Name: name}, true
 	var err error
 	if f.now, err = c.Now(ctx); err != nil {
 		return Node{}, f.now, err

@@ -3,7 +3,6 @@ package hub
 import (
 	"slices"
 
-	"github.com/nats-io/nats.go"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
@@ -19,25 +18,36 @@ const maxTables = 16
 // The library decodes all of a message or none, so the table is taken out of the encoding first.
 type tables map[string]*pb.CodeTable
 
-// snapshot is [decode], with a table that other snapshots share.
-func (known tables) snapshot(msg *nats.Msg) (*pb.Snapshot, error) {
-	rest, encoded := lift(msg.Data, (*pb.Snapshot)(nil).ProtoReflect().Descriptor(), "upgrader", "policy", "table")
-	s, err := decode[*pb.Snapshot](&nats.Msg{Subject: msg.Subject, Header: msg.Header, Data: rest})
-	policy := s.GetUpgrader().GetPolicy()
-	if encoded == nil || policy == nil {
-		return s, err
+// take returns an encoded snapshot without its table, and the table, which other snapshots share. That is nil if it has none.
+func (known tables) take(snapshot []byte) (rest []byte, table *pb.CodeTable, err error) {
+	rest, encoded := lift(snapshot, snapshotSchema(), "upgrader", "policy", "table")
+	if encoded == nil {
+		return snapshot, nil, nil
 	}
-	if policy.Table = known[string(encoded)]; policy.Table != nil {
-		return s, nil
+	if table = known[string(encoded)]; table != nil {
+		return rest, table, nil
 	}
-	if policy.Table, err = bus.Decode[*pb.CodeTable](encoded); err != nil {
-		return nil, err
+	if table, err = bus.Decode[*pb.CodeTable](encoded); err != nil {
+		return nil, nil, err
 	}
 	if len(known) == maxTables {
 		clear(known)
 	}
-	known[string(encoded)] = policy.Table
-	return s, nil
+	known[string(encoded)] = table
+	return rest, table, nil
+}
+
+// decodeWith decodes what [tables.take] has left of a snapshot, and puts the table back.
+func decodeWith(rest []byte, table *pb.CodeTable) (*pb.Snapshot, error) {
+	s, err := bus.Decode[*pb.Snapshot](rest)
+	if policy := s.GetUpgrader().GetPolicy(); policy != nil && table != nil {
+		policy.Table = table
+	}
+	return s, err
+}
+
+func snapshotSchema() protoreflect.MessageDescriptor {
+	return (*pb.Snapshot)(nil).ProtoReflect().Descriptor()
 }
 
 // lift takes the nested message at the path out of an encoded one. If there is none, inner is nil.

@@ -11,6 +11,13 @@ import (
 
 func TestSnapshotsShareEqualTablesAndLoseNothing(t *testing.T) {
 	known, seen := tables{}, map[*pb.CodeTable]bool{}
+	read := func(data []byte) (*pb.Snapshot, error) {
+		rest, table, err := known.take(data)
+		if err != nil {
+			return nil, err
+		}
+		return decodeWith(rest, table)
+	}
 	one, other := &pb.CodeTable{Entries: []*pb.CodeTable_Entry{{Code: 1}}}, &pb.CodeTable{Entries: []*pb.CodeTable_Entry{{Code: 2}}}
 	for i, table := range []*pb.CodeTable{one, other, one, {}, nil, other} {
 		want := &pb.Snapshot{Revision: uint64(i), Body: &pb.Snapshot_Upgrader{Upgrader: &pb.UpgraderState{
@@ -20,13 +27,12 @@ func TestSnapshotsShareEqualTablesAndLoseNothing(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		got, err := known.snapshot(msg)
+		got, err := read(msg.Data)
 		if err != nil || !proto.Equal(got, want) {
 			t.Errorf("%v was read as %v, %v", want, got, err)
 		}
 		seen[got.GetUpgrader().GetPolicy().GetTable()] = true
-		msg.Data = msg.Data[:len(msg.Data)-1]
-		if _, err := known.snapshot(msg); err == nil {
+		if _, err := read(msg.Data[:len(msg.Data)-1]); err == nil {
 			t.Errorf("%v was read though it was cut short", want)
 		}
 	}

@@ -21,7 +21,7 @@ type NodeUpdate struct {
 	Now      time.Time // the newest reading of the hub's clock, taken about once a second
 }
 
-// Watch delivers every node, and then each again whenever one of the given services (or any) saves
+// Watch delivers every node as [Client.Nodes] has it, and then each again whenever one of the given services (or any) saves
 // a snapshot, it is heard from, or its standing changes. A snapshot that has not changed keeps its
 // pointer. A node that is forgotten is delivered once more, with a presence that says so. The channel is closed when the context ends.
 func (c *Client) Watch(ctx context.Context, roles ...role.Role) (<-chan NodeUpdate, error) {

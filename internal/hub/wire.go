@@ -32,10 +32,15 @@ func unreachable(err error) error {
 // have its acknowledgement sent on any subject of their own account, and that has no headers.
 func decode[M proto.Message](msg *nats.Msg) (M, error) {
 	var zero M
-	if want := string(proto.MessageName(zero)); msg.Header.Get(bus.HeaderType) != want {
-		return zero, fmt.Errorf("the message on %s is no %s", msg.Subject, want)
+	if !isA[M](msg) {
+		return zero, fmt.Errorf("the message on %s is no %s", msg.Subject, proto.MessageName(zero))
 	}
 	return bus.Decode[M](msg.Data)
+}
+
+func isA[M proto.Message](msg *nats.Msg) bool {
+	var zero M
+	return msg.Header.Get(bus.HeaderType) == string(proto.MessageName(zero))
 }
 
 // ConflictError means that a conditional write was refused, as something else was written since.

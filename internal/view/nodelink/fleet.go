@@ -22,13 +22,7 @@ func summarise(n hub.Node, now time.Time) status.Member {
 
 // ReadFleet asks the hub for everything, once.
 func ReadFleet(ctx context.Context, c *hub.Client) (status.Fleet, error) {
-	return sumUp(ctx, c, func() (members []status.Member, now time.Time, err error) {
-		seen, now, err := c.Nodes(ctx)
-		for _, n := range seen {
-			members = append(members, summarise(n, now))
-		}
-		return members, now, err
-	})
+	return sumUp(ctx, c, func() ([]status.Member, time.Time, error) { return hub.Survey(ctx, c, summarise) })
 }
 
 // sumUp adds what only the hub knows to the nodes, which read returns with the hub's time.
