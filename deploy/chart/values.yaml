@@ -103,8 +103,10 @@ fleet:
     caSecret: "" # holds ca.crt
     # The chart's own hub: 1, 3 or 5 servers. Choose before you install.
     servers: 1
+    # The most that the fleet's journal takes on each server. Empty: as it is, and at first 4.
+    journalGiB: ""
     storage:
-      # Of each server: 6Gi for the journal, and 4Gi for the record of each 1,000 nodes. See docs/fleet-record.md.
+      # Of each server: half as much again as the journal, and 4Gi for the record of each 1,000 nodes. See docs/fleet-record.md.
       # An upgrade cannot change it: grow the volumes' claims instead. Empty: an emptyDir, which is lost with the pod.
       size: 10Gi
       className: ""
@@ -113,6 +115,7 @@ fleet:
   tolerations: []
   # Also takes cluster-cmwriter, web, issuer and operator, each in place of "others".
   resources:
+    # For 10,000 nodes, give each of three hub servers 1 CPU and 1Gi.
     hub: {requests: {cpu: 100m, memory: 256Mi}}
     others: {requests: {cpu: 10m, memory: 64Mi}}
 

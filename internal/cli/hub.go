@@ -83,6 +83,7 @@ It also reloads by itself when a credential is revoked or the certificate is ren
 			err = errors.New("--config is missing: name a file such as keys/server/hub-0.conf")
 		}
 		if err == nil {
+			go admin.PaceCollector(cmd.Context())
 			err = admin.Serve(cmd.Context(), *config, log)
 		}
 		return shell.BadStart(err)

@@ -75,6 +75,9 @@ spec:
 {{- $init := dict "root" . "name" "hub-init" "account" "hub-init" "joins" true "job" true
   "args" (list "hub" "init" "--wait=10m" (print "--replicas=" (int $hub.servers)) (print "--reset-limit=" (int .Values.fleet.resetLimit))
     (print "--isolation-limit=" (.Values.fleet.isolationLimit | default "10%"))) }}
+{{- with $hub.journalGiB }}
+  {{- $_ := set $init "args" (append $init.args (print "--journal-bytes=" (mul (int .) 1073741824))) }}
+{{- end }}
 {{- $pod := include "npuguard.fleetPod" $init }}
 ---
 apiVersion: batch/v1

@@ -116,8 +116,8 @@ ping_interval: "10s"
 no_sublist_cache: true
 tls { %s }
 authorization { timeout: 10 }
-# What the hub has acknowledged is on disk.
-jetstream { store_dir: %q, sync_interval: always }
+# What the hub has acknowledged is on disk. A batch waits in memory until it is whole.
+jetstream { store_dir: %q, sync_interval: always, limits { batch { max_msgs: %d } } }
 include %q
 
 leafnodes {
@@ -129,7 +129,7 @@ leafnodes {
   isolate_leafnode_interest: true
   compression: off
 }
-`, serverName(i), address(listen, p.Ports.Client), bus.MaxPayload, certificate, filepath.Join(p.StoreDir, serverName(i)), AccountsFile, address(listen, p.Ports.Leaf))
+`, serverName(i), address(listen, p.Ports.Client), bus.MaxPayload, certificate, filepath.Join(p.StoreDir, serverName(i)), hub.WindowWrites, AccountsFile, address(listen, p.Ports.Leaf))
 	if len(p.Servers) == 1 {
 		return text
 	}
