@@ -21,7 +21,7 @@ import (
 
 // The release makes the hub's streams and every credential. The node is upgraded before the hub is.
 func TestTheRecordReachesAHubOfTheRelease(t *testing.T) {
-	old, h := buildRelease(t), hubtest.Start(t, hubtest.Options{})
+	old, h := rig.BuildRelease(t, *release), hubtest.Start(t, hubtest.Options{})
 	run := func(binary string, args ...string) string {
 		t.Helper()
 		cmd := bench.Command(args...)

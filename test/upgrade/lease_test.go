@@ -18,12 +18,13 @@ import (
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/testkit/hubtest"
 	"github.com/npuguard/npuguard/services/cmwriter/cluster"
+	"github.com/npuguard/npuguard/test/rig"
 )
 
 func TestOldAndNewClusterWritersExcludeEachOther(t *testing.T) {
 	t.Parallel()
 	const lease = 6 * time.Second
-	old, server, h := buildRelease(t), bench.Kube(t), hubtest.Start(t, hubtest.Options{})
+	old, server, h := rig.BuildRelease(t, *release), bench.Kube(t), hubtest.Start(t, hubtest.Options{})
 	start := func(name, binary string) *exec.Cmd {
 		cmd := bench.Command(slices.Concat(
 			[]string{"cmwriter", "--cluster", "--http-listen=", "--kubeconfig", server.Kubeconfig, "--lease-duration", lease.String()},
