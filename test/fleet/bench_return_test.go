@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/host/clock"
 	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/role"
@@ -15,11 +16,16 @@ import (
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
-// realBacklog is a fact every six seconds, so that a real node's live faults have much to queue behind.
-const realBacklog = 600
+const (
+	// realBacklog is a fact every six seconds, so that a real node's live faults have much to queue behind.
+	realBacklog = 600
+	// leastLive keeps the first faults, which wait for their node to connect, from being the median.
+	leastLive = 3 * realNodes
+)
 
-// cutOff kills the hub's servers, and gives each node the facts of an hour.
+// cutOff kills the hub's servers, and gives each node the facts of an hour. In that time the cmwriter would step down.
 func (w *world) cutOff() {
+	w.stopWriter()
 	w.leave()
 	for i := range hubSize {
 		w.hub.Kill(i)
@@ -30,10 +36,11 @@ func (w *world) cutOff() {
 			m.write(noise[i%len(noise)])
 		}
 	}
+	clk, err := clock.Open()
+	bustest.Must(w.t, err)
 	for _, n := range w.real {
 		for i := range realBacklog {
-			f := noise[i%len(noise)]
-			n.Publish(role.Detector, &pb.Fact{Body: f.GetBody()})
+			n.Publish(role.Detector, &pb.Fact{Stamp: clk.Now().Proto(), Body: noise[i%len(noise)].GetBody()})
 		}
 	}
 }
@@ -45,7 +52,7 @@ type liveFault struct {
 	began     time.Time
 }
 
-// comeBack starts the hub, and has all nodes dial it at once. Until the last has caught up, each real node has a fault
+// comeBack starts the hub and a cmwriter, and has all nodes dial it at once. Until the last has caught up, each real node has a fault
 // a second after its last is written.
 func (w *world) comeBack() {
 	restarted := time.Now()
@@ -61,6 +68,7 @@ func (w *world) comeBack() {
 	w.add(figure{what: "return: the hub's start after a kill", unit: "s", value: time.Since(restarted).Seconds()})
 	w.tellTroubles()
 
+	w.startWriter()
 	began, connect := time.Now(), w.links(false)
 	for _, m := range w.mimics {
 		connect(m)
@@ -83,7 +91,7 @@ func (w *world) comeBack() {
 			switch {
 			case !written:
 				waiting = true
-			case len(behind) == 0 || time.Since(at) < writeGap:
+			case len(behind) == 0 && len(delays) >= leastLive || time.Since(at) < writeGap:
 			case f.unhealthy == chipsOfANode:
 				for chip := range npu.ChipID(chipsOfANode) {
 					bustest.Must(w.t, n.Chips.Clear(chip, needsReset))
@@ -92,10 +100,10 @@ func (w *world) comeBack() {
 			default:
 				f.began = time.Now()
 				bustest.Must(w.t, n.Chips.Raise(npu.ChipID(f.unhealthy), needsReset))
-				f.unhealthy++
+				f.unhealthy, waiting = f.unhealthy+1, true
 			}
 		}
-		return len(behind) == 0 && !waiting && len(delays) > 0
+		return len(behind) == 0 && !waiting && len(delays) >= leastLive
 	})
 	w.add(figure{what: "return: until every simulated node has caught up", unit: "s", value: drained.Seconds(), linear: true})
 	w.add(figure{what: "return: live faults meanwhile", value: float64(len(delays))})

@@ -19,6 +19,9 @@ import (
 	"github.com/npuguard/npuguard/test/rig"
 )
 
+// writeRate is the default of --write-rate.
+const writeRate = 200
+
 func (w *world) quiet() {
 	before := readProcessorTimes()
 	time.Sleep(slowBeat)
@@ -64,7 +67,8 @@ func (w *world) faults() {
 
 func (w *world) burst() {
 	quarter := w.mimics[:w.size/4]
-	bare := w.bareRate(len(quarter)) // first, as the Events of the burst go on long after it
+	time.Sleep(time.Until(w.filledAt.Add(time.Duration(len(quarter)) * time.Second / writeRate))) // for the cmwriter to earn the turns
+	bare := w.bareRate(len(quarter))                                                              // first, as the Events of the burst go on long after it
 	began := time.Now()
 	for _, m := range quarter {
 		m.fail()

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"os/exec"
 	"slices"
 	"sync"
@@ -45,6 +46,8 @@ type world struct {
 	written  *writeLog
 	hub      *hubtest.Hub
 	observer *hub.Client
+	writer   *exec.Cmd
+	filledAt time.Time // when it had written every ConfigMap
 	real     []*rig.Node
 	lesson   lesson
 	mimics   []*mimic
@@ -63,10 +66,13 @@ func (w *world) await(what string, holds func() bool) {
 	}
 }
 
-func (w *world) startWriter() *exec.Cmd {
-	cmd := writerCommand(w.hub, w.server.Kubeconfig, "--log-level=warn")
-	runUntilCleanup(w.t, cmd)
-	return cmd
+func (w *world) startWriter() {
+	w.writer = writerCommand(w.hub, w.server.Kubeconfig, "--log-level=error")
+	runUntilCleanup(w.t, w.writer)
+}
+
+func (w *world) stopWriter() {
+	bustest.Must(w.t, errors.Join(w.writer.Process.Signal(syscall.SIGTERM), w.writer.Wait()))
 }
 
 // startServers leaves no cmwriter running, so that the one which is measured starts on the whole fleet.
@@ -77,12 +83,14 @@ func (w *world) startServers() {
 	w.kube, w.written = kubernetes.NewForConfigOrDie(config), watchWrites(w.t, w.server)
 	w.hub = hubtest.Start(w.t, hubtest.Options{Servers: hubSize, Binary: bench.Binary, FullJournal: true, Bulk: *fleetInMemory})
 	w.observer = w.hub.Client(role.Observer)
-	writer := w.startWriter()
+	w.startWriter()
 	for range realNodes {
 		n := bench.NewNode(w.t, rig.Options{Huawei: true, Args: []string{"--writer=cluster"}})
 		n.Args = append(n.Args, hubtest.Flags(w.hub.NodeAccess(n.Name))...)
 		_, err := w.kube.CoreV1().Nodes().Create(w.t.Context(), realNode(n.Name), metav1.CreateOptions{})
 		bustest.Must(w.t, err)
+		// On a test clock every sleeper polls.
+		n.Env = slices.DeleteFunc(n.Env, func(entry string) bool { return entry == n.Clock.Env() })
 		n.Launch()
 		w.real = append(w.real, n)
 	}
@@ -90,7 +98,7 @@ func (w *world) startServers() {
 		w.awaitWrite(n.Name, 0)
 	}
 	w.learn(w.real[0])
-	bustest.Must(w.t, errors.Join(writer.Process.Signal(syscall.SIGTERM), writer.Wait()))
+	w.stopWriter()
 }
 
 func mimicName(i int) string { return fmt.Sprintf("sim-%05d", i) }
@@ -147,9 +155,13 @@ func (w *world) links(settled bool) (connect func(*mimic)) {
 func (w *world) join() {
 	w.mimics, w.troubles = make([]*mimic, w.size-realNodes), map[string]int{}
 	defer w.tellTroubles()
+	notes, err := os.MkdirTemp("/dev/shm", "npuguard-notes-") //nolint:usetesting // each node would have a disk of its own
+	bustest.Must(w.t, err)
+	w.t.Cleanup(func() { bustest.Must(w.t, os.RemoveAll(notes)) })
+	shared := &commons{lesson: &w.lesson, trouble: w.trouble, notes: notes, open: make(chan struct{}, mostNotesOpen)}
 	connect, deadline := w.links(true), time.Now().Add(*fleetPatience)
 	w.inParallel(len(w.mimics), 8*inFlight, func(i int) (err error) {
-		if w.mimics[i], err = newMimic(w.hub, mimicName(i), &w.lesson, w.trouble); err != nil {
+		if w.mimics[i], err = newMimic(w.hub, mimicName(i), shared); err != nil {
 			return err
 		}
 		for connect(w.mimics[i]); !w.mimics[i].caughtUp(); time.Sleep(50 * time.Millisecond) {
@@ -164,12 +176,11 @@ func (w *world) join() {
 func (w *world) firstWrites() {
 	began := time.Now()
 	w.startWriter()
-	last := began
 	for _, m := range w.mimics {
-		if at := w.awaitWrite(m.name, 0); at.After(last) {
-			last = at
+		if at := w.awaitWrite(m.name, 0); at.After(w.filledAt) {
+			w.filledAt = at
 		}
 	}
-	w.add(figure{what: "the cmwriter's first start, until every ConfigMap is written", unit: "s", value: last.Sub(began).Seconds()})
+	w.add(figure{what: "the cmwriter's first start, until every ConfigMap is written", unit: "s", value: w.filledAt.Sub(began).Seconds()})
 	time.Sleep(writeGap)
 }
