@@ -7,52 +7,72 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"log/slog"
 	mathrand "math/rand/v2"
+	"path/filepath"
 	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/npuguard/npuguard/internal/host/retry"
 	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/hub"
+	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/testkit/hubtest"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
+	"github.com/npuguard/npuguard/services/bus/uplink"
 )
 
 // As in a bus's forwarder.
 const (
 	quickBeat, slowBeat = 500 * time.Millisecond, 10 * time.Second
-	refreshEvery        = 5 * time.Minute
-	redial              = time.Second
+	checkEvery          = 5 * time.Minute
+	// The longest that the hub believes a presence, and so how seldom one will do during the set-up.
+	longestValid, setUpBeat = 5 * time.Minute, 3 * time.Minute
+	leastRedial             = time.Second
+	longestRedial           = 3 * time.Second
 )
 
-const chipsOfANode = 8
+const (
+	chipsOfANode = 8
+	// mostNotesOpen leaves room for 10,000 links under a limit of 20,000 open files.
+	mostNotesOpen = 9000
+)
 
-// mimic is a simulated node. It repeats a lesson on a leaf link, by the rules of a bus's forwarder.
+// commons is what all mimics share.
+type commons struct {
+	lesson  *lesson
+	setUp   context.Context // until it ends, presence is rare, which leaves the cores to the set-up
+	trouble func(error)     // is told of each attempt that fails
+	notes   string          // the folder in which each notes how far it has forwarded
+	open    chan struct{}   // has an element for each note that is open
+}
+
+// mimic is a simulated node. It repeats a lesson on a leaf link. Its journal is sent
+// by a bus's own code, and its state by the same rules as a bus's.
 type mimic struct {
+	*commons
 	name, store string
-	lesson      *lesson
 	leaf        *hubtest.Leaf
-	trouble     func(error) // is told of each attempt that fails
 	facts       wakeup.Signal
 	saves       wakeup.Signal
+	sent        map[string]sentSnapshot // by source; it belongs to the goroutine that forwards the state
 
 	mu        sync.Mutex
 	failed    int // chips
-	savedAt   uint64
-	last      uint64             // of its journal
-	unsent    []*pb.JournalEntry // the end of the journal
-	announced bool               // on the present link
-
-	// These belong to the goroutine that forwards the journal.
-	atHub   uint64
-	inDoubt bool
+	journal   []*pb.JournalEntry
+	savedAt   uint64 // the entry up to which its snapshots reach
+	forwarded uint64
+	announced bool // on the present link
 }
 
-func newMimic(h *hubtest.Hub, name string, l *lesson, trouble func(error)) (*mimic, error) {
+type sentSnapshot struct{ revision, atHub uint64 }
+
+func newMimic(h *hubtest.Hub, name string, shared *commons) (*mimic, error) {
 	leaf, err := h.Leaf(name)
-	return &mimic{name: name, store: rand.Text(), lesson: l, leaf: leaf, trouble: trouble, facts: wakeup.New(), saves: wakeup.New()}, err
+	return &mimic{commons: shared, name: name, store: rand.Text(), leaf: leaf, facts: wakeup.New(), saves: wakeup.New(), sent: map[string]sentSnapshot{}}, err
 }
 
 // write adds facts to the node's own journal, and returns the sequence of the last.
@@ -60,13 +80,24 @@ func (m *mimic) write(facts ...*pb.Fact) uint64 {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, f := range facts {
-		m.last++
+		sequence := m.last() + 1
 		f = shallow(f)
-		f.Node, f.Id = m.name, fmt.Sprint(m.store, "-", m.last)
-		m.unsent = append(m.unsent, &pb.JournalEntry{Sequence: m.last, Fact: f})
+		f.Node, f.Id, f.Epoch, f.Serial = m.name, fmt.Sprint(m.store, "-", sequence), m.store, sequence
+		m.journal = append(m.journal, &pb.JournalEntry{Sequence: sequence, Fact: f})
 	}
 	m.facts.Raise()
-	return m.last
+	return m.last()
+}
+
+// last needs the lock.
+func (m *mimic) last() uint64 { return uint64(len(m.journal)) }
+
+func (m *mimic) page(_ context.Context, req *pb.JournalRequest) (*pb.JournalResponse, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.forwarded = req.GetAfter()
+	entries := m.journal[req.GetAfter():min(req.GetAfter()+uint64(req.GetLimit()), m.last())]
+	return &pb.JournalResponse{StoreId: m.store, First: 1, Last: m.last(), Entries: entries}, nil
 }
 
 // fail gives one more chip a severe fault, and returns how many have one.
@@ -83,14 +114,17 @@ func (m *mimic) fail() int {
 func (m *mimic) caughtUp() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.announced && len(m.unsent) == 0
+	return m.announced && m.forwarded == m.last()
 }
 
 func (m *mimic) survey() (*pb.Presence, []*pb.Snapshot) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	p := shallow(m.lesson.presence)
-	p.Node, p.StoreId, p.JournalLast, p.JournalForwarded, p.Services = m.name, m.store, m.last, m.last-uint64(len(m.unsent)), nil
+	p.Node, p.StoreId, p.JournalLast, p.JournalForwarded, p.Services = m.name, m.store, m.last(), m.forwarded, nil
+	if m.setUp.Err() == nil {
+		p.ValidMs = uint32(longestValid.Milliseconds())
+	}
 	var snapshots []*pb.Snapshot
 	for _, service := range m.lesson.presence.GetServices() {
 		service = shallow(service)
@@ -108,7 +142,11 @@ func (m *mimic) survey() (*pb.Presence, []*pb.Snapshot) {
 
 // stay keeps a link to the hub until the context ends. A node that is settled behaves as one that joined long ago.
 func (m *mimic) stay(ctx context.Context, settled bool) {
-	for ; ctx.Err() == nil; retry.Pause(ctx, redial+mathrand.N(redial)) {
+	redial := leastRedial + mathrand.N(longestRedial-leastRedial)
+	for prompt := settled; ; prompt = false {
+		if !prompt && !retry.Pause(ctx, mathrand.N(2*redial)) {
+			return
+		}
 		if err := m.link(ctx, settled); ctx.Err() == nil {
 			m.trouble(err)
 		}
@@ -136,12 +174,15 @@ func (m *mimic) link(ctx context.Context, settled bool) error {
 	}); err != nil {
 		return err
 	}
-	var state sync.WaitGroup
-	state.Go(func() { m.forwardState(ctx, up, settled) })
-	for m.insist(ctx, func() error { return m.forwardJournal(ctx, up) }) {
-		wakeup.Wait(ctx, m.facts)
-	}
-	state.Wait()
+	var journal sync.WaitGroup
+	m.forwardState(ctx, up, settled, func() {
+		journal.Go(func() {
+			for m.insist(ctx, func() error { return m.forwardJournal(ctx, up) }) {
+				wakeup.Wait(ctx, m.facts)
+			}
+		})
+	})
+	journal.Wait()
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.announced = false
@@ -150,7 +191,7 @@ func (m *mimic) link(ctx context.Context, settled bool) error {
 
 // insist reports false if the link ended before a try succeeded.
 func (m *mimic) insist(ctx context.Context, try func() error) bool {
-	for pauses := retry.Doubling(100*time.Millisecond, 5*time.Second); ; {
+	for pauses := retry.Doubling(20*time.Millisecond, 2*time.Second); ; {
 		err := try()
 		if err == nil || ctx.Err() != nil {
 			return ctx.Err() == nil
@@ -160,72 +201,95 @@ func (m *mimic) insist(ctx context.Context, try func() error) bool {
 	}
 }
 
+// forwardJournal has the note open only while there is something to send.
 func (m *mimic) forwardJournal(ctx context.Context, up *hub.Uplink) error {
-	for {
-		m.mu.Lock()
-		unsent := m.unsent
-		m.mu.Unlock()
-		if len(unsent) == 0 {
-			return nil
-		}
-		atHub, err := up.Append(ctx, m.store, m.atHub, unsent[0])
-		if conflict, refused := errors.AsType[hub.ConflictError](err); refused && m.inDoubt {
-			atHub = conflict.Last
-		} else if err != nil {
-			m.inDoubt = true
-			return err
-		}
-		m.atHub, m.inDoubt = atHub, false
-		m.mu.Lock()
-		m.unsent = m.unsent[1:]
-		m.mu.Unlock()
+	if !wakeup.Send(ctx, m.open, struct{}{}) {
+		return ctx.Err()
 	}
+	defer func() { <-m.open }()
+	c, err := uplink.OpenCopier(filepath.Join(m.notes, m.name), m.page, up, slog.New(slog.DiscardHandler))
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	m.mu.Lock()
+	last := m.last()
+	m.mu.Unlock()
+	if err := c.Drain(ctx, nil); err != nil {
+		return err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.forwarded = max(m.forwarded, last)
+	return nil
 }
 
-func (m *mimic) forwardState(ctx context.Context, up *hub.Uplink, settled bool) {
-	sent, beat := map[string]uint64{}, retry.Doubling(quickBeat, slowBeat)
-	beat.RandomizationFactor = 0
-	nextBeat, beatAt, refreshAt := beat.NextBackOff, time.Time{}, time.Now().Add(slowBeat)
-	if settled {
-		wait := mathrand.N(slowBeat)
-		refreshAt = time.Now().Add(mathrand.N(refreshEvery))
-		nextBeat = func() (d time.Duration) {
-			d, wait = wait, slowBeat
-			return d
+// sendSnapshots sends those that have changed, side by side. With check it also sends any that the hub lacks.
+func (m *mimic) sendSnapshots(ctx context.Context, up *hub.Uplink, snapshots []*pb.Snapshot, check bool) error {
+	var all errgroup.Group
+	sent := make([]sentSnapshot, len(snapshots))
+	for i, s := range snapshots {
+		if sent[i] = m.sent[s.GetSource()]; sent[i].revision == s.GetRevision() && !check {
+			continue
 		}
-	}
-	update := func() error {
-		due := time.Now().After(beatAt)
-		if due && time.Now().After(refreshAt) {
-			clear(sent)
-			refreshAt = time.Now().Add(refreshEvery)
-		}
-		p, snapshots := m.survey()
-		for _, s := range snapshots {
-			if sent[s.GetSource()] != s.GetRevision() {
-				if _, err := up.Save(ctx, s); err != nil {
+		all.Go(func() error {
+			if sent[i].revision == s.GetRevision() {
+				if atHub, err := up.SavedAt(ctx, role.Role(s.GetSource())); err != nil || atHub == sent[i].atHub {
 					return err
 				}
-				sent[s.GetSource()] = s.GetRevision()
 			}
+			atHub, err := up.Save(ctx, s)
+			if err == nil {
+				sent[i] = sentSnapshot{s.GetRevision(), atHub}
+			}
+			return err
+		})
+	}
+	err := all.Wait()
+	for i, s := range snapshots {
+		m.sent[s.GetSource()] = sent[i]
+	}
+	return err
+}
+
+// forwardState calls opened once the hub has the state.
+func (m *mimic) forwardState(ctx context.Context, up *hub.Uplink, settled bool, opened func()) {
+	var beatAt, checkAt time.Time
+	update := func() error {
+		due := time.Now().After(beatAt)
+		check := due && time.Now().After(checkAt)
+		p, snapshots := m.survey()
+		if err := m.sendSnapshots(ctx, up, snapshots, check); err != nil || !due {
+			return err
 		}
-		if !due {
-			return nil
+		if check {
+			checkAt = time.Now().Add(checkEvery)
 		}
 		if _, err := up.Announce(ctx, p); err != nil {
 			return err
 		}
-		beatAt = time.Now().Add(nextBeat())
+		beatAt = time.Now().Add(slowBeat)
 		_, err1 := up.FleetOrder(ctx)
 		_, err2 := up.BrakeMark(ctx)
 		return errors.Join(err1, err2)
 	}
-	if !m.insist(ctx, update) || !m.insist(ctx, func() error { return enrol(ctx, up) }) {
+	if !m.insist(ctx, update) {
+		return
+	}
+	checkAt = time.Now().Add(slowBeat)
+	if opened(); !m.insist(ctx, func() error { return enrol(ctx, up) }) {
 		return
 	}
 	m.mu.Lock()
 	m.announced = true
 	m.mu.Unlock()
+	if settled {
+		for ctx.Err() == nil && retry.Pause(m.setUp, setUpBeat) {
+			m.insist(ctx, update)
+		}
+		checkAt = time.Now().Add(mathrand.N(checkEvery))
+	}
+	beatAt = time.Now().Add(quickBeat + mathrand.N(slowBeat-quickBeat))
 	for m.insist(ctx, update) {
 		select {
 		case <-ctx.Done():

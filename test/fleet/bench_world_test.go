@@ -51,6 +51,7 @@ type world struct {
 	real     []*rig.Node
 	lesson   lesson
 	mimics   []*mimic
+	endSetUp func()
 	leave    func() // ends the mimics' links
 
 	mu       sync.Mutex
@@ -158,7 +159,9 @@ func (w *world) join() {
 	notes, err := os.MkdirTemp("/dev/shm", "npuguard-notes-") //nolint:usetesting // each node would have a disk of its own
 	bustest.Must(w.t, err)
 	w.t.Cleanup(func() { bustest.Must(w.t, os.RemoveAll(notes)) })
-	shared := &commons{lesson: &w.lesson, trouble: w.trouble, notes: notes, open: make(chan struct{}, mostNotesOpen)}
+	setUp, end := context.WithCancel(w.t.Context())
+	w.endSetUp = end
+	shared := &commons{setUp: setUp, lesson: &w.lesson, trouble: w.trouble, notes: notes, open: make(chan struct{}, mostNotesOpen)}
 	connect, deadline := w.links(true), time.Now().Add(*fleetPatience)
 	w.inParallel(len(w.mimics), 8*inFlight, func(i int) (err error) {
 		if w.mimics[i], err = newMimic(w.hub, mimicName(i), shared); err != nil {
@@ -182,5 +185,6 @@ func (w *world) firstWrites() {
 		}
 	}
 	w.add(figure{what: "the cmwriter's first start, until every ConfigMap is written", unit: "s", value: w.filledAt.Sub(began).Seconds()})
+	w.endSetUp()
 	time.Sleep(writeGap)
 }

@@ -180,7 +180,11 @@ func (l *leafLink) Read(p []byte) (int, error) {
 			l.deliver("MSG", words[1], words[2:], payload)
 		case "HMSG":
 			l.deliver("HMSG", words[1], words[2:], payload)
-		case "PING", "PONG", "-ERR":
+		case "PING": // it may come at once, when the client expects only the answer to its own
+			if _, err := io.WriteString(l.Conn, "PONG\r\n"); err != nil {
+				return 0, err
+			}
+		case "PONG", "-ERR":
 			l.unread = []byte(line)
 		}
 	}
