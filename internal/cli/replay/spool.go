@@ -14,6 +14,8 @@ const (
 	blockBytes = 16 << 10
 	// spoolMemory is how much a spool keeps in memory, compressed, before it begins a file.
 	spoolMemory = 16 << 20
+	// writeBytes is how much goes to the file at once. A write for each block would cost several times as much.
+	writeBytes = 256 << 10
 )
 
 // spool keeps tracks that are written all at once, to be read one by one. It is written
@@ -22,6 +24,7 @@ type spool struct {
 	held    int
 	file    *os.File
 	written int64
+	tail    []byte // whole blocks, which count as lying after the file's end
 	scratch []byte
 }
 
@@ -58,7 +61,7 @@ func (s *spool) flush(t *track) (err error) {
 		return nil
 	}
 	s.scratch = s2.Encode(s.scratch[:cap(s.scratch)], t.open)
-	b := block{end: t.entries, offset: s.written, size: len(s.scratch)}
+	b := block{end: t.entries, offset: s.written + int64(len(s.tail)), size: len(s.scratch)}
 	if s.held+b.size <= spoolMemory {
 		b.data, s.held = append(b.data, s.scratch...), s.held+b.size
 	} else if err := s.write(s.scratch); err != nil {
@@ -77,9 +80,14 @@ func (s *spool) write(data []byte) (err error) {
 			return err
 		}
 	}
-	n, err := s.file.Write(data)
-	s.written += int64(n)
-	return err
+	if s.tail = append(s.tail, data...); len(s.tail) < writeBytes {
+		return nil
+	}
+	if _, err := s.file.WriteAt(s.tail, s.written); err != nil {
+		return err
+	}
+	s.written, s.tail = s.written+int64(len(s.tail)), s.tail[:0]
+	return nil
 }
 
 // read visits the entries of the spans, which are in order. An entry is valid until visit returns.
@@ -92,7 +100,11 @@ func (s *spool) read(t *track, spans []span, visit func(n int, entry []byte) err
 			continue
 		}
 		data := b.data
-		if data == nil {
+		switch {
+		case data != nil:
+		case b.offset >= s.written:
+			data = s.tail[b.offset-s.written:][:b.size]
+		default:
 			stored = append(stored[:0], make([]byte, b.size)...)
 			_, err = s.file.ReadAt(stored, b.offset)
 			data = stored

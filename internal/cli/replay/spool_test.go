@@ -32,8 +32,8 @@ func TestASpoolGivesEachTrackBackFromMemoryAndFromItsFile(t *testing.T) {
 			t.Errorf("track %d came back changed", i)
 		}
 	}
-	if left, _ := os.ReadDir(dir); s.written == 0 || len(left) > 0 {
-		t.Errorf("it wrote %d bytes, and left %v", s.written, left)
+	if left, _ := os.ReadDir(dir); s.written == 0 || len(s.tail) == 0 || len(left) > 0 {
+		t.Errorf("it wrote %d bytes, has %d to write, and left %v", s.written, len(s.tail), left)
 	}
 
 	t.Setenv("TMPDIR", filepath.Join(dir, "none"))
