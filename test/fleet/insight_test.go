@@ -5,8 +5,6 @@ package fleet
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
-	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -17,28 +15,25 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"text/tabwriter"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/npuguard/npuguard/internal/config/policy"
-	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/testkit/fleettest"
 	"github.com/npuguard/npuguard/internal/testkit/hubtest"
-	"github.com/npuguard/npuguard/internal/testkit/kubetest"
 	"github.com/npuguard/npuguard/test/rig"
 )
 
 //nolint:gochecknoglobals // flags
 var (
 	insightNodes = flag.Int("nodes", 1000, "nodes of the large fleet; the two that show growth have a tenth as many")
-	insightDays  = flag.Int("days", 7, "days of history; the longer one has ten times as many")
+	insightDays  = flag.Int("days", 7, "days of history; the longer one is ten times its size")
 	insightOnly  = flag.String("only", "", "time only the commands that match this `regexp`")
 	insightSeed  = flag.Uint64("seed", 1, "of the fleets")
 )
@@ -60,6 +55,10 @@ type insight struct {
 func insights() []insight {
 	return slices.DeleteFunc([]insight{
 		{"kubectl npuguard status", 2 * time.Second, false},
+		{"kubectl npuguard status -l kubernetes.io/hostname", 2 * time.Second, false},
+		{"kubectl npuguard status -o json", 2 * time.Second, false},
+		{"kubectl npuguard status -o yaml", 2 * time.Second, false},
+		{pauseAll, time.Minute, false},
 		{"report --all", 10 * time.Second, true},
 		{"tune --all", time.Minute, true},
 		{"replay --all", 0, true},
@@ -72,11 +71,12 @@ type timings map[string]rig.Usage
 func TestBenchInsight(t *testing.T) {
 	var large, short, long timings
 	few := max(*insightNodes/growth, 1)
+	longDays, entries, size := tenfold(few, *insightDays)
 	t.Run("large", func(t *testing.T) { large = timeInsights(t, *insightNodes, *insightDays, insights()) })
 	t.Run("growth", func(t *testing.T) {
 		commands := slices.DeleteFunc(insights(), func(c insight) bool { return !c.history })
 		t.Run("short", func(t *testing.T) { short = timeInsights(t, few, *insightDays, commands) })
-		t.Run("long", func(t *testing.T) { long = timeInsights(t, few, growth**insightDays, commands) })
+		t.Run("long", func(t *testing.T) { long = timeInsights(t, few, longDays, commands) })
 	})
 	load, _ := os.ReadFile("/proc/loadavg")
 	fmt.Printf(`
@@ -103,7 +103,8 @@ Machine:   %d cores for all of it; load at the end %s
 			fmt.Fprintf(table, "%s\t%.2f s\t%.2f s\t%.0f MiB\t%s\n", c.name, u.Wall.Seconds(), u.CPU.Seconds(), u.PeakMiB, target)
 		}
 	}
-	fmt.Fprintf(table, "\n%d nodes\t%d days\t%d days\tgrowth\ttarget\t\n", few, *insightDays, growth**insightDays)
+	fmt.Fprintf(table, "\n%d nodes\t%d days\t%d days\tgrowth\ttarget\t\n", few, *insightDays, longDays)
+	fmt.Fprintf(table, "the history's bytes\t\t\tx%.1f\t\t\nits entries\t\t\tx%.1f\t\t\n", size, entries)
 	for _, c := range insights() {
 		if a, b := short[c.name], long[c.name]; a.Wall > 0 && b.Wall > 0 {
 			fmt.Fprintf(table, "%s\t%.2f s, %.0f MiB\t%.2f s, %.0f MiB\tx%.1f\tx%d\t%s\n", c.name,
@@ -113,29 +114,62 @@ Machine:   %d cores for all of it; load at the end %s
 	bustest.Must(t, table.Flush())
 }
 
+func insightFleet(nodes, days int) fleettest.Fleet {
+	return fleettest.Fleet{
+		Seed: *insightSeed, Nodes: nodes, Days: days, Start: time.Now().Add(-time.Duration(days) * fleettest.Day),
+		Noise: 100, Strikes: 0.2, Stubborn: 0.1, Bad: 0.02,
+	}
+}
+
+// tenfold returns the most days whose history is no more than ten times that of the given ones, and how its entries and bytes compare.
+// Ten times the days would be more: a checkpoint remembers ten days of faults, so a young node's are smaller.
+func tenfold(nodes, days int) (long int, entries, size float64) {
+	const sample = 10 // nodes
+	f := insightFleet(min(nodes, sample), growth*days)
+	sums := make([]struct{ entries, size float64 }, f.Days+1) // of a history of so many days
+	for n := range f.All() {
+		for _, e := range n.Journal {
+			day := &sums[max(1, (stamp.From(e.GetFact().GetStamp()).Wall.Sub(f.From())+fleettest.Day-1)/fleettest.Day)]
+			day.entries, day.size = day.entries+1, day.size+float64(proto.Size(e.GetFact()))
+		}
+	}
+	for day := 1; day <= f.Days; day++ {
+		sums[day].entries, sums[day].size = sums[day].entries+sums[day-1].entries, sums[day].size+sums[day-1].size
+	}
+	for long = f.Days; ; long-- {
+		if entries, size = sums[long].entries/sums[days].entries, sums[long].size/sums[days].size; max(entries, size) <= growth {
+			return long, entries, size
+		}
+	}
+}
+
 func timeInsights(t *testing.T, nodes, days int, commands []insight) timings {
 	if len(commands) == 0 {
 		return nil
 	}
-	f := fleettest.Fleet{
-		Seed: *insightSeed, Nodes: nodes, Days: days, Start: time.Now().Add(-time.Duration(days) * fleettest.Day),
-		Noise: 100, Strikes: 0.2, Stubborn: 0.1, Bad: 0.02,
-	}
+	f := insightFleet(nodes, days)
 	h := hubtest.Start(t, hubtest.Options{Binary: bench.Binary, Bulk: true})
 	members := f.Load(t, h)
 	debug.FreeOSMemory() // so that our collector rests while a command is timed
 	flags, config, all := hubtest.Flags(h.Access(role.Observer, "bench")), stockFiles(t), timings{}
+	var plugin *insightPlugin
 	for _, c := range commands {
+		if !c.history && plugin == nil {
+			plugin = newInsightPlugin(t, h, members)
+		}
 		t.Run(strings.Fields(c.name)[0], func(t *testing.T) {
-			args := slices.Concat(strings.Fields(c.name), []string{"--since", fmt.Sprint(days, "d")}, flags)
-			command := func() *exec.Cmd { return bench.Command(args...) }
-			switch args[0] {
-			case "kubectl":
-				command = pluginStatus(t, h, members)
-			case "tune", "replay":
-				args = append(args, "--config-dir", config)
+			args := strings.Fields(c.name)
+			switch {
+			case c.name == pauseAll:
+				all[c.name] = plugin.timePause(t, nodes)
+			case !c.history:
+				all[c.name] = timeCommand(t, func() *exec.Cmd { return plugin.command(t, plugin.server.Kubeconfig, args[2:]...) }, nodes)
+			default:
+				if args = slices.Concat(args, []string{"--since", fmt.Sprint(days, "d")}, flags); args[0] != "report" {
+					args = append(args, "--config-dir", config)
+				}
+				all[c.name] = timeCommand(t, func() *exec.Cmd { return bench.Command(args...) }, nodes)
 			}
-			all[c.name] = timeCommand(t, command, nodes)
 		})
 	}
 	return all
@@ -161,7 +195,8 @@ func timeCommand(t *testing.T, command func() *exec.Cmd, nodes int) rig.Usage {
 		cmd := command()
 		cmd.Stdout, cmd.Stderr = &out, &out
 		used, err := rig.Measure(cmd)
-		if !regexp.MustCompile(fmt.Sprintf(`\b%d nodes`, nodes)).MatchString(strings.ReplaceAll(out.String(), ",", "")) {
+		counted := regexp.MustCompile(fmt.Sprintf(`\b%d nodes`, nodes)).MatchString(strings.ReplaceAll(out.String(), ",", ""))
+		if listed := slices.Contains(cmd.Args, "-o") && strings.Count(out.String(), "sim-") >= nodes; !counted && !listed {
 			t.Fatalf("it does not tell of %d nodes: %v\n%.2000s", nodes, err, &out)
 		}
 		if runs, peak = append(runs, used), max(peak, used.PeakMiB); len(runs) == 1 {
@@ -172,50 +207,4 @@ func timeCommand(t *testing.T, command func() *exec.Cmd, nodes int) rig.Usage {
 	median := runs[len(runs)/2]
 	median.PeakMiB = peak
 	return median
-}
-
-// pluginStatus fills an API server with the fleet's Nodes, has the cluster's cmwriter write their ConfigMaps, and stops it.
-func pluginStatus(t *testing.T, h *hubtest.Hub, members []*fleettest.Member) func() *exec.Cmd {
-	plugin := filepath.Join(t.TempDir(), "kubectl-npuguard")
-	build := exec.Command("go", "build", "-o", plugin, "../../cmd/kubectl-npuguard")
-	build.Stderr = t.Output()
-	bustest.Must(t, build.Run())
-
-	server := kubetest.Start(t)
-	nodes := server.Client.CoreV1().Nodes()
-	var adding errgroup.Group
-	adding.SetLimit(8)
-	for _, m := range members {
-		adding.Go(func() error {
-			_, err := nodes.Create(t.Context(), realNode(m.Name), metav1.CreateOptions{})
-			return err
-		})
-	}
-	bustest.Must(t, adding.Wait())
-
-	w := &clusterWriter{user: server.AddUser(t, "writer", kubetest.Admins)}
-	w.Cmd = writerCommand(h, w.user.Kubeconfig, "--log-level=error")
-	runUntilCleanup(t, w.Cmd)
-	for began := time.Now(); w.count(t, "configmaps", "create") < len(members) || w.count(t, "nodes", "patch") < len(members); time.Sleep(time.Second) {
-		if time.Since(began) > *fleetPatience {
-			t.Fatalf("only %d ConfigMaps were written", w.count(t, "configmaps", "create"))
-		}
-	}
-	for sent := -1; sent != w.count(t, "configmaps", "update"); time.Sleep(time.Second) { // until it rests
-		sent = w.count(t, "configmaps", "update")
-	}
-	bustest.Must(t, errors.Join(w.Process.Signal(syscall.SIGTERM), w.Wait()))
-
-	node, err1 := nodes.Get(t.Context(), members[0].Name, metav1.GetOptions{})
-	object, err2 := server.Client.CoreV1().ConfigMaps(deviceinfo.Namespace).Get(t.Context(), deviceinfo.Name(members[0].Name), metav1.GetOptions{})
-	nodeText, err3 := json.Marshal(node)
-	objectText, err4 := json.Marshal(object)
-	bustest.Must(t, errors.Join(err1, err2, err3, err4))
-	t.Logf("as JSON, a Node has %d bytes and its ConfigMap %d", len(nodeText), len(objectText))
-
-	return func() *exec.Cmd {
-		cmd := exec.Command(plugin, "status", "--kubeconfig", server.Kubeconfig)
-		cmd.Env = append(bench.Command().Env, "HOME="+t.TempDir()) // for kubectl's cache
-		return cmd
-	}
 }
