@@ -117,10 +117,12 @@ chaos-checker:
 bench:
 	go test -count=1 -timeout 1h -tags bench -v ./test/bench -run '^TestBench$$' -release $(RELEASE) $(BENCH)
 
-# "kubectl npuguard status" on 1,000 nodes in a real API server. It fails over 2 s or 300 MiB.
-.PHONY: bench-kubectl
-bench-kubectl:
-	go test -count=1 -tags bench -v -run TestBenchKubectl ./test/bench
+# A heap profile of each process of a node at rest. The programs are built with a file added, so the product has no code for it.
+PROFILES ?= bin/heap
+
+.PHONY: heap-profiles
+heap-profiles:
+	go test -count=1 -tags bench -v ./test/bench -run TestHeapProfiles -heap $(abspath $(PROFILES))
 
 # A seeded week of faults and jobs under each value of --reset-drain. It prints the table of docs/drain.md.
 NODES ?= 100

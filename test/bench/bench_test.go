@@ -26,32 +26,34 @@ func TestMain(m *testing.M) { os.Exit(bench.Main(m)) }
 // run is one pass through the measurements.
 type run struct {
 	scores
-	binary string        // installed, for the nodes that run alone or whose memory does not count
-	old    string        // the release, as built
-	alone  chan struct{} // closed once only the idle nodes are left
+	binary string // installed, for the nodes that run alone or whose memory does not count
+	old    string // the release, as built
 }
 
 func TestBench(t *testing.T) {
-	r := &run{binary: install(t, bench.Binary), old: rig.BuildRelease(t, *release), alone: make(chan struct{})}
+	r := &run{binary: install(t, bench.Binary), old: rig.BuildRelease(t, *release)}
 
-	// These have the machine to themselves.
-	t.Run("latency", r.latency)
+	t.Run("start", r.firstConfigMap)
 	t.Run("burst", r.burst)
-	t.Run("journal", r.journal)
 
-	// The idle nodes only sleep, and so do the others that wait. Light measurements use that time, one after another.
-	awaitDay := meanwhile(t, "day", r.day)
-	awaitIdle := meanwhile(t, "idle", r.idle)
+	// Work that is not timed shares the cores.
+	finishJournal := meanwhile(t, "journal", r.journal)
+	finishDay := meanwhile(t, "day", r.day)
+	finishJournal()
+
+	// So do measurements that sleep nearly all the time. The others take turns beside them.
+	finishIdle := meanwhile(t, "idle", r.idle)
 	t.Run("storm", r.storm)
-	awaitDay() // a node on the test clock is never quite still, so no latency is taken beside it
-	awaitRelease := meanwhile(t, "long-release", r.longRelease)
+	finishDay() // a node on the test clock is never quite still, so no event is timed beside it
+	finishRelease := meanwhile(t, "long-release", r.longRelease)
+	finishEdit := meanwhile(t, "edit", r.edit)
 	t.Run("short-release", r.shortRelease)
-	awaitRelease()
-	t.Run("edit", r.edit)
+	finishEdit()
+	finishRelease()
 	t.Run("shares", r.shares)
 	t.Run("slice", r.slice)
-	close(r.alone)
-	awaitIdle()
+	t.Run("latency", r.latency)
+	finishIdle()
 
 	fmt.Print("\n", strings.Join(r.rows, ""))
 	if testing.Short() {
@@ -62,17 +64,26 @@ func TestBench(t *testing.T) {
 	}
 }
 
-// meanwhile starts a measurement, and returns once that says that it has only to wait.
-func meanwhile(t *testing.T, name string, measure func(t *testing.T, waiting func())) (await func()) {
-	waits := make(chan struct{})
-	waiting := sync.OnceFunc(func() { close(waits) })
+// sharing is how a measurement shares the machine.
+type sharing struct {
+	allow func()          // lets the next one begin
+	alone <-chan struct{} // closed once no other is at work
+}
+
+// meanwhile starts a measurement, and returns once that allows it. finish gives it the machine until it ends.
+func meanwhile(t *testing.T, name string, measure func(*testing.T, sharing)) (finish func()) {
+	allowed, alone := make(chan struct{}), make(chan struct{})
+	others := sharing{sync.OnceFunc(func() { close(allowed) }), alone}
 	var running sync.WaitGroup
 	running.Go(func() {
-		defer waiting()
-		t.Run(name, func(t *testing.T) { measure(t, waiting) })
+		defer others.allow()
+		t.Run(name, func(t *testing.T) { measure(t, others) })
 	})
-	<-waits
-	return running.Wait
+	<-allowed
+	return func() {
+		close(alone)
+		running.Wait()
+	}
 }
 
 // sized chooses by -short.

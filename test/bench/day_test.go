@@ -12,10 +12,10 @@ import (
 )
 
 // day steps the test clock through 24 hours. Each minute has a fault event and a scrape, and every eighth hour a reset.
-func (r *run) day(t *testing.T, waiting func()) {
+func (r *run) day(t *testing.T, others sharing) {
 	const (
-		step       = 25 * time.Millisecond // of real time for a minute, in which every sleeper notices that the clock has moved
-		resetEvery = 8 * 60
+		step   = 25 * time.Millisecond // of real time for a minute, in which every sleeper notices that the clock has moved
+		resets = 3
 		// slack is for the difference between two readings of a node that has not changed.
 		slack = 1 // MiB
 	)
@@ -24,9 +24,9 @@ func (r *run) day(t *testing.T, waiting func()) {
 	start(n)
 	rested := n.lowest(settle)
 
-	url, minutes := n.URL()+"/metrics", sized(24*60, 2*60)
+	url, minutes := n.URL()+"/metrics", sized(24*60, 96)
 	for minute := range minutes {
-		if minute%resetEvery == 0 {
+		if minute%(minutes/resets) == 0 {
 			n.cure()
 		}
 		next := time.After(step)
@@ -35,7 +35,7 @@ func (r *run) day(t *testing.T, waiting func()) {
 		rig.Get(t, url)
 		<-next
 	}
-	waiting()
+	others.allow()
 	after := n.lowest(sized(2*time.Minute, 15*time.Second)) // Go collects at least that often
 	n.awaitFlickers(minutes)
 

@@ -21,10 +21,10 @@ func (r *run) pair(t *testing.T) (ours, old node) {
 	return ours, old
 }
 
-func (r *run) idle(t *testing.T, waiting func()) {
+func (r *run) idle(t *testing.T, others sharing) {
+	others.allow()
 	ours, old := r.pair(t)
 	before, oldBefore := ours.usage(), old.usage()
-	waiting()
 	time.Sleep(sized(4*time.Minute, 15*time.Second)) // long enough to hold every periodic task but the heartbeat
 	after, oldAfter := ours.usage(), old.usage()
 	after.print("idle", before)
@@ -35,7 +35,7 @@ func (r *run) idle(t *testing.T, waiting func()) {
 	r.report("idle CPU", "<= "+*release, share <= oldShare, "%.3f%% of a core (%s: %.3f%%)", share, *release, oldShare)
 
 	// The scrapes would disturb what is measured meanwhile.
-	<-r.alone
+	<-others.alone
 	const scrapes = 100
 	url, idle := ours.URL()+"/metrics", ours.usage().total()
 	for range scrapes {

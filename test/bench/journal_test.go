@@ -36,6 +36,7 @@ func (n node) starts() (took samples) {
 }
 
 // fillJournal appends batches of events until the oldest entry has been pushed out, and returns how many events that took.
+// A short trial stops far sooner.
 func (n node) fillJournal() (events int) {
 	machine, err := clock.Open()
 	bustest.Must(n.t, err)
@@ -51,7 +52,7 @@ func (n node) fillJournal() (events int) {
 			page, err := n.Conn(role.Observer).Page(n.t.Context(), &pb.JournalRequest{Limit: 1})
 			bustest.Must(n.t, err)
 			bustest.Eventually(n.t, "the upgrader to keep up", func() bool { return n.Snapshot(role.Upgrader).GetPosition().GetSequence() >= page.GetLast() })
-			if page.GetFirst() > 1 {
+			if page.GetFirst() > 1 || testing.Short() && events >= 300_000 {
 				return events
 			}
 		}
@@ -73,12 +74,7 @@ func (n node) peak(args ...string) float64 {
 	return used.PeakMiB
 }
 
-func (r *run) history(n node) {
-	var one samples
-	for range sized(9, 1) {
-		one = append(one, n.timed("history", "5", "--since", "all"))
-	}
-	r.reportMedian("one chip's history, on a full journal", one, time.Second)
+func (r *run) historyMemory(n node) {
 	worst, which := 0.0, ""
 	for _, flags := range []string{"--limit 500", "--limit 0", "--limit 0 --json"} {
 		if mib := n.peak(strings.Fields("history --since all " + flags)...); mib > worst {
@@ -88,18 +84,30 @@ func (r *run) history(n node) {
 	r.report("memory of any history, on a full journal", "< 100 MiB", worst < 100, "%.0f MiB, with %s", worst, which)
 }
 
-func (r *run) journal(t *testing.T) {
+func (r *run) firstConfigMap(t *testing.T) {
 	n := newNode(t, r.binary)
 	start(n)
 	r.reportMedian("start to first ConfigMap", n.starts(), 500*time.Millisecond)
+}
+
+func (r *run) journal(t *testing.T, others sharing) {
+	others.allow()
+	n := newNode(t, r.binary)
+	start(n)
 	events := n.fillJournal()
-	r.reportMedian("the same, on a full journal", n.starts(), time.Second)
-	var why samples
+	r.historyMemory(n)
+
+	<-others.alone
+	r.reportMedian("start to first ConfigMap, on a full journal", n.starts(), time.Second)
+	var why, history samples
 	for range sized(9, 1) {
 		why = append(why, n.timed("why", "1"))
 	}
 	r.reportMedian("why, on a full journal", why, 100*time.Millisecond)
-	r.history(n)
+	for range sized(9, 1) {
+		history = append(history, n.timed("history", "5", "--since", "all"))
+	}
+	r.reportMedian("one chip's history, on a full journal", history, time.Second)
 
 	// Replay begins at the oldest checkpoint that is left, so count what follows it.
 	first, err := n.Conn(role.Observer).Page(t.Context(), &pb.JournalRequest{Filter: "input.checkpoint", Limit: 1})

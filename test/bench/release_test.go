@@ -41,7 +41,7 @@ func (n node) isolations() func() (lateness func() time.Duration) {
 
 // longRelease gives each chip a node of its own. Linux lets a sleep overrun by a thousandth of its length, and
 // on one node only the first release would follow a long sleep.
-func (r *run) longRelease(t *testing.T, waiting func()) {
+func (r *run) longRelease(t *testing.T, others sharing) {
 	const apart = 500 * time.Millisecond
 	window := sized(time.Minute, 15*time.Second)
 	var nodes []node
@@ -54,7 +54,7 @@ func (r *run) longRelease(t *testing.T, waiting func()) {
 		releases = append(releases, n.isolations()())
 		time.Sleep(apart)
 	}
-	waiting()
+	others.allow()
 	var late samples
 	for _, lateness := range releases {
 		late = append(late, lateness())
@@ -74,9 +74,10 @@ func (r *run) shortRelease(t *testing.T) {
 	r.reportMedian("release after a window of 4 s", late, releaseTarget)
 }
 
-func (r *run) edit(t *testing.T) {
+func (r *run) edit(t *testing.T, others sharing) {
 	n := newNode(t, r.binary)
 	start(n)
+	others.allow()
 	await := n.watch(n.ConfigMapName())
 	var took samples
 	for range sized(9, 2) {
