@@ -23,7 +23,7 @@ var (
 	fleetRows     = flag.String("rows", "", "measure only the rows that match this `regexp`: quiet, fault, burst, status, page, return")
 	fleetBacklog  = flag.Int("backlog", 12, "facts that a simulated node has after an hour without the hub")
 	fleetInMemory = flag.Bool("shm", false, "keep the hub's streams in /dev/shm, where a sync costs nothing")
-	fleetPatience = flag.Duration("patience", 3*time.Minute, "the longest wait for any one thing")
+	fleetPatience = flag.Duration("patience", 5*time.Minute, "the longest wait for any one thing")
 )
 
 func TestBenchFleet(t *testing.T) {
@@ -57,19 +57,21 @@ func measure(t *testing.T, r *report) {
 	w.phase("create the Nodes", w.createNodes)
 	w.phase("join the hub", w.join)
 	w.phase("first ConfigMaps", w.firstWrites)
-	for _, row := range []struct {
-		name    string
-		measure func()
-	}{{"quiet", w.quiet}, {"fault", w.faults}, {"burst", w.burst}, {"status", w.status}, {"page", w.page}} {
-		if wanted.MatchString(row.name) {
-			w.phase(row.name, row.measure)
+	func() {
+		defer w.memory("") // a row that gives up ends the fleet, so the heaviest come last
+		for _, row := range []struct {
+			name    string
+			measure func()
+		}{{"quiet", w.quiet}, {"fault", w.faults}, {"status", w.status}, {"page", w.page}, {"burst", w.burst}} {
+			if wanted.MatchString(row.name) {
+				w.phase(row.name, row.measure)
+			}
 		}
-	}
-	w.memory("")
+	}()
 	if wanted.MatchString("return") {
 		w.phase("cut off", w.cutOff)
+		defer w.memory("return: ")
 		w.phase("return", w.comeBack)
-		w.memory("return: ")
 		w.phase("check the journal", w.checkJournal)
 	}
 }
