@@ -43,22 +43,22 @@ func (w *world) heal(n *rig.Node) {
 
 // faults gives each its time alone. Those of simulated nodes are in the half of the fleet that the burst leaves out.
 func (w *world) faults() {
-	var real, simulated []time.Duration
+	var driven, simulated []time.Duration
 	for chip := range npu.ChipID(chipsOfANode) {
 		for _, n := range w.real {
 			began := time.Now()
 			bustest.Must(w.t, n.Chips.Raise(chip, needsReset))
-			real = append(real, w.awaitWrite(n.Name, int(chip)+1).Sub(began))
+			driven = append(driven, w.awaitWrite(n.Name, int(chip)+1).Sub(began))
 			time.Sleep(writeGap / realNodes / 2)
 
-			m := w.mimics[len(w.mimics)-len(real)]
+			m := w.mimics[len(w.mimics)-len(driven)]
 			began = time.Now()
 			simulated = append(simulated, w.awaitWrite(m.name, m.fail()).Sub(began))
 			time.Sleep(writeGap / realNodes / 2)
 		}
 	}
-	w.add(figure{what: "one fault, driver's event to ConfigMap, median", unit: "ms", value: ms(percentile(real, 50)), most: 30})
-	w.add(figure{what: "the same, 90th percentile", unit: "ms", value: ms(percentile(real, 90))})
+	w.add(figure{what: "one fault, driver's event to ConfigMap, median", unit: "ms", value: ms(percentile(driven, 50)), most: 30})
+	w.add(figure{what: "the same, 90th percentile", unit: "ms", value: ms(percentile(driven, 90))})
 	w.add(figure{what: "one fault of a simulated node, from its forwarder, median", unit: "ms", value: ms(percentile(simulated, 50)), most: 30})
 	for _, n := range w.real {
 		w.heal(n)
