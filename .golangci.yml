@@ -154,6 +154,7 @@ linters:
             - ${config-path}/internal/view/status/**
             - ${config-path}/internal/view/explain/**
             - ${config-path}/internal/view/term/**
+            - ${config-path}/internal/view/catalogue/**
             - "!$test"
           deny: *ours
           allow:
@@ -165,6 +166,7 @@ linters:
             - github.com/npuguard/npuguard/internal/view/status
             - github.com/npuguard/npuguard/internal/view/explain
             - github.com/npuguard/npuguard/internal/view/term
+            - github.com/npuguard/npuguard/internal/view/catalogue
             - github.com/npuguard/npuguard/internal/cli/verb
             - github.com/npuguard/npuguard/internal/kubectl
         cli:

@@ -8,6 +8,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/offer"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -59,6 +60,7 @@ type Node struct {
 	Stale    string      // why Health may be out of date
 	Stopped  string      // why Resetter may be
 	Now      time.Time
+	Lang     words.Lang // of the answers
 }
 
 // For returns the answer for one of the node's chips.

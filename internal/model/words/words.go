@@ -4,20 +4,11 @@ package words
 import (
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/pick"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
-
-// Because puts a cause, if there is one, after a text.
-func Because(text, cause string) string {
-	if cause == "" {
-		return text
-	}
-	return text + ": " + cause
-}
 
 // Enum turns a value of a protobuf enum into lower-case words, without the enum's prefix.
 func Enum(value fmt.Stringer, prefix string) string {
@@ -32,28 +23,6 @@ func Tag(value fmt.Stringer, prefix string) string {
 // Codes writes each fault code in hex.
 func Codes(codes []uint64) []string { return pick.Each(pick.As[npu.Code](codes), npu.Code.String) }
 
-// Seconds writes a rule's window as briefly as is exact, such as "24h" or "1m 30s".
-func Seconds(n uint32) string {
-	var parts []string
-	for _, part := range []struct {
-		count uint32
-		unit  string
-	}{{n / 3600, "h"}, {n / 60 % 60, "m"}, {n % 60, "s"}} {
-		if part.count > 0 || (n == 0 && part.unit == "s") {
-			parts = append(parts, fmt.Sprint(part.count, part.unit))
-		}
-	}
-	return strings.Join(parts, " ")
-}
-
-// Duration is [Seconds] for a setting, which may hold a fraction of a second.
-func Duration(d time.Duration) string {
-	if seconds := uint32(d / time.Second); time.Duration(seconds)*time.Second == d {
-		return Seconds(seconds)
-	}
-	return d.String()
-}
-
 // Count writes a number with its noun, such as "1 chip" or "3 chips".
 func Count[N int | uint32 | uint64](n N, noun string) string {
 	if n != 1 {
@@ -63,7 +32,7 @@ func Count[N int | uint32 | uint64](n N, noun string) string {
 }
 
 // Chips writes ascending ids with their runs joined, such as "0-3, 6".
-func Chips(ids []npu.ChipID) string {
+func (l Lang) Chips(ids []npu.ChipID) string {
 	var runs []string
 	for i := 0; i < len(ids); i++ {
 		first := ids[i]
@@ -76,10 +45,7 @@ func Chips(ids []npu.ChipID) string {
 			runs = append(runs, fmt.Sprint(run, "-", ids[i]))
 		}
 	}
-	if len(ids) == 1 {
-		return "chip " + runs[0]
-	}
-	return "chips " + strings.Join(runs, ", ")
+	return l.N(len(ids), "chip %s", "chips %s", l.List(runs))
 }
 
 // Problem writes a configuration file's problem on one line, as `file:line:column: message`, safe for a terminal.

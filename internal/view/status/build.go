@@ -13,6 +13,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/product"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -29,6 +30,8 @@ type Input struct {
 	Hub *Link
 	// Clocks is set by a reader on the node. It then ends a hold when the services do, even if the wall clock was stepped.
 	Clocks stamp.Stamp
+	// Lang is the language of the texts. JSON for programs is built without one.
+	Lang words.Lang
 
 	digest *Digest // set if the snapshots were made from one
 	stale  string  // why that is out of date
@@ -42,7 +45,7 @@ func Build(in Input, now time.Time) Node {
 		usage = nil // the pods that a removed allocator last saw would be shown for ever
 	}
 	n := Node{
-		Node: in.Node, Time: Exact(now), Model: detector.GetInventory().GetChipModel(), DriverVersion: detector.GetInventory().GetDriverVersion(),
+		Lang: in.Lang, Node: in.Node, Time: Exact(now), Model: detector.GetInventory().GetChipModel(), DriverVersion: detector.GetInventory().GetDriverVersion(),
 		DryRun:   resetter.GetMode() == pb.ResetMode_RESET_MODE_DRY_RUN || (in.Snapshots[role.Cmwriter].GetCmwriter().GetDryRun() && !in.Answers[role.Bus].GetClusterWriter()),
 		Services: List(role.Services(), in.service),
 		Policy:   policy(upgrader, in.Snapshots[role.Hookrunner].GetHookrunner(), in.Snapshots[role.Detector].GetDetector()),

@@ -12,11 +12,14 @@ import (
 	"github.com/npuguard/npuguard/internal/model/answer"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
 // Node is all that is known of a node at one time.
 type Node struct {
+	Lang words.Lang `json:"-"` // of all its texts
+
 	Node     string    `json:"node"`
 	Time     time.Time `json:"time"`
 	Product  string    `json:"product,omitempty"` // such as "A3"

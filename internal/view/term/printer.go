@@ -44,6 +44,8 @@ func (s Style) Textf(format string, args ...any) Cell { return Cell{fmt.Sprintf(
 
 // Printer writes lines and tables. After an error it writes no more.
 type Printer struct {
+	words.Lang // the reader's
+
 	w      io.Writer
 	colour bool
 	label  string // for the next line
@@ -75,7 +77,7 @@ func (p *Printer) Paragraph() {
 
 // Line writes the cells one after another.
 func (p *Printer) Line(cells ...Cell) {
-	line := p.styled(Bold.Text(p.label)) + strings.Repeat(" ", max(p.margin-len(p.label), 0))
+	line := p.styled(Bold.Text(p.label)) + strings.Repeat(" ", max(p.margin-displaywidth.String(p.label), 0))
 	for _, c := range cells {
 		line += p.styled(c)
 	}
@@ -86,6 +88,9 @@ func (p *Printer) Line(cells ...Cell) {
 
 // Linef writes one plain line.
 func (p *Printer) Linef(format string, args ...any) { p.Line(Plain.Textf(format, args...)) }
+
+// Say writes one plain line in the reader's language.
+func (p *Printer) Say(format words.Msg, args ...any) { p.Line(Plain.Text(p.F(format, args...))) }
 
 // Quote writes text of many lines behind a bar, so that none can pass for our own.
 func (p *Printer) Quote(indent, text string) {
