@@ -125,7 +125,7 @@ PROFILES ?= bin/heap
 heap-profiles:
 	go test -count=1 -tags bench -v ./test/bench -run TestHeapProfiles -heap $(abspath $(PROFILES))
 
-# A seeded week of faults and jobs under each value of --reset-drain. It prints the table of docs/drain.md.
+# A seeded week of faults and jobs under each value of --reset-drain. It prints the table of docs/reference/drain.md.
 NODES ?= 100
 
 .PHONY: bench-repair

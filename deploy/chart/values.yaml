@@ -10,7 +10,7 @@ faultConfig:
   # does. The ConfigMap is not changed. A chip that a rule isolated and that has long been quiet is released at once.
   starter: false
   # Other ConfigMaps for some nodes, as for a canary; at most 8. A node takes the first whose selector it matches. Its
-  # files replace those of configMapName that have the same names. See docs/policy.md. Such as:
+  # files replace those of configMapName that have the same names. See docs/reference/policy.md. Such as:
   #   - {name: canary, configMapName: faults-next, selector: {matchLabels: {npuguard.io/policy: canary}}}
   byLabel: []
 
@@ -19,7 +19,7 @@ faultConfig:
 dryRun: false
 
 # How pods ask for chips: "device-plugin" for a count in their limits, or "dra" for a ResourceClaim of the class
-# npu.huawei.com. DRA needs Kubernetes 1.34, and a container runtime with CDI on. See docs/dra.md.
+# npu.huawei.com. DRA needs Kubernetes 1.34, and a container runtime with CDI on. See docs/reference/dra.md.
 allocation: device-plugin
 
 # On A3, let the two chips of a card go to different containers, as -useSingleDieMode does.
@@ -28,7 +28,7 @@ singleDie: false
 # Offer each kind of 310P card as a resource of its own, as -use310PMixedInsert does. Containers then get device nodes.
 mixedInsert: false
 
-# Ways to divide the chips; see docs/units.md. Choose at most one, and none with mixedInsert or allocation=dra.
+# Ways to divide the chips; see docs/reference/units.md. Choose at most one, and none with mixedInsert or allocation=dra.
 # Make the vNPU that Volcano chooses for each pod, as -presetVirtualDevice=false does. Needs volcano.enabled.
 dynamicVnpu: false
 # Offer each 310P or 310B chip to this many pods, as -shareDevCount does. With Volcano, only for softShareDir.
@@ -62,7 +62,7 @@ resets:
   duoFailsTogether: false
   # A file on the host to keep while the node asks for a reboot, for kured. Its folder is mounted in the resetter,
   # so give it one of its own, such as /run/npuguard/reboot-required. It must be under /run or /var/run,
-  # which a reboot empties. Empty: none. See docs/reboot.md.
+  # which a reboot empties. Empty: none. See docs/reference/reboot.md.
   rebootSentinel: ""
 
 hooks:
@@ -73,7 +73,7 @@ hooks:
   scripts: {}
   # A volume that holds the executable plugins, in place of scripts, such as {hostPath: {path: /opt/hooks}}.
   volume: {}
-  # The built-in plugin webhook. It posts only if the plugins list it. See docs/notices.md.
+  # The built-in plugin webhook. It posts only if the plugins list it. See docs/reference/notices.md.
   webhook:
     # A Secret in the release's namespace, whose key "url" says where to post.
     secretName: ""
@@ -82,7 +82,7 @@ hooks:
     template: ""
 
 fleet:
-  # Join the nodes to a hub, for one status, pause, page and cmwriter. It needs Kubernetes 1.30. See docs/fleet-chart.md.
+  # Join the nodes to a hub, for one status, pause, page and cmwriter. It needs Kubernetes 1.30. See docs/reference/chart.md.
   enabled: false
   # Who writes the ConfigMaps: one cmwriter for the "cluster", which stops while the hub is down, or one on each "node".
   cmwriter: cluster
@@ -106,7 +106,7 @@ fleet:
     # The most that the fleet's journal takes on each server. Empty: as it is, and at first 4.
     journalGiB: ""
     storage:
-      # Of each server: half as much again as the journal, and 4Gi for the record of each 1,000 nodes. See docs/fleet-record.md.
+      # Of each server: half as much again as the journal, and 4Gi for the record of each 1,000 nodes. See docs/reference/fleet-record.md.
       # An upgrade cannot change it: grow the volumes' claims instead. Empty: an emptyDir, which is lost with the pod.
       size: 10Gi
       className: ""
@@ -168,7 +168,7 @@ hostPaths:
   driver: /usr/local/Ascend/driver
   devicePlugins: /var/lib/kubelet/device-plugins
   podResources: /var/lib/kubelet/pod-resources # plugins and plugins_registry are taken to be beside it
-  # For A5; see docs/topology.md. The folder of npu-nic-mapping.json, which need not exist. Empty: none.
+  # For A5; see docs/reference/topology.md. The folder of npu-nic-mapping.json, which need not exist. Empty: none.
   nicMap: /user/mindx-dl/npu
   # For A5: RAS_NET_ROOT_PATH, under which the topology file is copied for network diagnosis. Empty: no copy.
   rasNetRoot: ""

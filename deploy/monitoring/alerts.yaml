@@ -1,4 +1,4 @@
-# Prometheus alert rules. Each has an entry of the same name in docs/runbook.md.
+# Prometheus alert rules. Each has an entry of the same name in docs/guides/runbook.md.
 # "critical" means that faults go unhandled, or that many chips are going; "warning" can wait for the morning;
 # "info" should page nobody. A chip pages only when its next step calls for a person, and then once.
 # A node that is all in maintenance may be switched off, so its last known end of that is used.
@@ -14,7 +14,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "npuguard on {{ $labels.node }} cannot be scraped"
-          runbook: docs/runbook.md#npuguardunreachable
+          runbook: docs/guides/runbook.md#npuguardunreachable
       - alert: NpuguardServiceDown
         # An average, so that a service that keeps crashing counts too.
         expr: avg by (node, component) (avg_over_time(npuguard_service_up[5m])) < 0.5
@@ -22,7 +22,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "The {{ $labels.component }} on {{ $labels.node }} is down"
-          runbook: docs/runbook.md#npuguardservicedown
+          runbook: docs/guides/runbook.md#npuguardservicedown
       - alert: NpuguardServiceNotReady
         expr: |
           max by (node, component) (npuguard_service_ready == 0 and npuguard_service_up == 1)
@@ -31,35 +31,35 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The {{ $labels.component }} on {{ $labels.node }} is waiting for something"
-          runbook: docs/runbook.md#npuguardservicenotready
+          runbook: docs/guides/runbook.md#npuguardservicenotready
       - alert: NpuguardDiskFull
         expr: max by (node) (npuguard_disk_full == 1 and npuguard_disk_writable == 1)
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: "The state directory's disk on {{ $labels.node }} is full, and npuguard lives on its reserve"
-          runbook: docs/runbook.md#npuguarddiskfull
+          runbook: docs/guides/runbook.md#npuguarddiskfull
       - alert: NpuguardDiskUnwritable
         expr: min by (node) (npuguard_disk_writable) == 0
         for: 1m
         labels: {severity: critical}
         annotations:
           summary: "npuguard on {{ $labels.node }} cannot write to its disk, so no new pod gets a chip"
-          runbook: docs/runbook.md#npuguarddiskunwritable
+          runbook: docs/guides/runbook.md#npuguarddiskunwritable
       - alert: NpuguardConfigRefused
         expr: min by (node, file) (npuguard_config_last_load_successful) == 0
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.file }} on {{ $labels.node }} is not in force as written"
-          runbook: docs/runbook.md#npuguardconfigrefused
+          runbook: docs/guides/runbook.md#npuguardconfigrefused
       - alert: NpuguardJobsNotServed
         expr: min by (node) (npuguard_jobs_served) == 0
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: Jobs on {{ $labels.node }} may lack their files or variables
-          runbook: docs/runbook.md#npuguardjobsnotserved
+          runbook: docs/guides/runbook.md#npuguardjobsnotserved
       - alert: NpuguardConfigMapWritesFailing
         # A cmwriter that cannot read the ConfigMap tries no write, and so misses the one due every five minutes.
         expr: |
@@ -72,21 +72,21 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "The device-info ConfigMap of {{ $labels.node }} cannot be written"
-          runbook: docs/runbook.md#npuguardconfigmapwritesfailing
+          runbook: docs/guides/runbook.md#npuguardconfigmapwritesfailing
       - alert: NpuguardResourceSliceStale
         expr: max by (node) (npuguard_resource_slice_stale) == 1
         for: 5m
         labels: {severity: critical}
         annotations:
           summary: "The ResourceSlice of {{ $labels.node }} cannot be written"
-          runbook: docs/runbook.md#npuguardresourceslicestale
+          runbook: docs/guides/runbook.md#npuguardresourceslicestale
       - alert: NpuguardEventsDropped
         # Fault Events are rate-limited by design, and any busy chip loses some.
         expr: sum by (node) (increase(npuguard_kubernetes_events_dropped_total{class!="fault"}[30m])) > 0
         labels: {severity: info}
         annotations:
           summary: "Kubernetes Events about {{ $labels.node }} were dropped"
-          runbook: docs/runbook.md#npuguardeventsdropped
+          runbook: docs/guides/runbook.md#npuguardeventsdropped
 
   - name: npuguard-chips
     rules:
@@ -98,7 +98,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "The NPU driver on {{ $labels.node }} does not answer"
-          runbook: docs/runbook.md#npuguarddriverblind
+          runbook: docs/guides/runbook.md#npuguarddriverblind
       - alert: NpuguardChipsWithheld
         # Not where another alert has the cause. A chip that cannot be read calls for a person in time.
         expr: |
@@ -111,7 +111,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "No new pod gets {{ $value }} chips of {{ $labels.node }}, because of the {{ $labels.cause }}"
-          runbook: docs/runbook.md#npuguardchipswithheld
+          runbook: docs/guides/runbook.md#npuguardchipswithheld
       - alert: NpuguardVNPUsGone
         # A PostReset hook has time to make them again.
         expr: |
@@ -121,7 +121,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "A reset took {{ $value }} of the vNPUs of {{ $labels.chip }} on {{ $labels.node }}"
-          runbook: docs/runbook.md#npuguardvnpusgone
+          runbook: docs/guides/runbook.md#npuguardvnpusgone
       - alert: NpuguardChipsMissing
         # Their reboot and their replacement have the next two alerts.
         expr: |
@@ -132,7 +132,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $value }} of the chips on {{ $labels.node }} never answered"
-          runbook: docs/runbook.md#npuguardchipsmissing
+          runbook: docs/guides/runbook.md#npuguardchipsmissing
       - alert: NpuguardSwitches
         # Switches that are unknown only as a service is down, or the disk cannot be written, have that alert.
         expr: |
@@ -148,7 +148,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The switches of {{ $labels.node }} are {{ $labels.state }}"
-          runbook: docs/runbook.md#npuguardswitches
+          runbook: docs/guides/runbook.md#npuguardswitches
       - alert: NpuguardNeedsReboot
         # One for the node. The hour lets a repair system drain and reboot it first.
         expr: |
@@ -160,7 +160,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.node }} has needed a reboot for an hour"
-          runbook: docs/runbook.md#npuguardneedsreboot
+          runbook: docs/guides/runbook.md#npuguardneedsreboot
       - alert: NpuguardChipNeedsReplacement
         expr: |
           max by (node, chip) (
@@ -171,7 +171,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ or $labels.chip `A missing chip` }} on {{ $labels.node }} needs replacing"
-          runbook: docs/runbook.md#npuguardchipneedsreplacement
+          runbook: docs/guides/runbook.md#npuguardchipneedsreplacement
       - alert: NpuguardEvictionBlocked
         # It goes on when npuguard gives up. A chip that is itself held is sound: a person ordered its reset.
         expr: |
@@ -182,7 +182,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The pods that keep {{ $labels.chip }} on {{ $labels.node }} from its reset cannot be evicted"
-          runbook: docs/runbook.md#npuguardevictionblocked
+          runbook: docs/guides/runbook.md#npuguardevictionblocked
       - alert: NpuguardChipNeedsRepair
         # Every call for a person that the alerts above do not tell.
         expr: |
@@ -194,7 +194,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.chip }} on {{ $labels.node }} needs a person"
-          runbook: docs/runbook.md#npuguardchipneedsrepair
+          runbook: docs/guides/runbook.md#npuguardchipneedsrepair
       - alert: NpuguardChipIsolated
         expr: |
           max by (node, chip) (npuguard_chip_isolated) == 1
@@ -204,7 +204,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.chip }} on {{ $labels.node }} has been isolated by a person for a day"
-          runbook: docs/runbook.md#npuguardchipisolated
+          runbook: docs/guides/runbook.md#npuguardchipisolated
       - alert: NpuguardChipWorn
         # From 64 pages its next step is its replacement.
         expr: |
@@ -214,7 +214,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.chip }} on {{ $labels.node }} has retired 16 memory pages or more"
-          runbook: docs/runbook.md#npuguardchipworn
+          runbook: docs/guides/runbook.md#npuguardchipworn
       - alert: NpuguardIsolationWave
         expr: |
           count(count by (node) (
@@ -225,7 +225,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "Chips were isolated on {{ $value }} nodes within 30 minutes"
-          runbook: docs/runbook.md#npuguardisolationwave
+          runbook: docs/guides/runbook.md#npuguardisolationwave
 
   - name: npuguard-resets
     rules:
@@ -235,7 +235,7 @@ groups:
         labels: {severity: info}
         annotations:
           summary: "A reset on {{ $labels.node }} did not cure its chip"
-          runbook: docs/runbook.md#npuguardresetfailed
+          runbook: docs/guides/runbook.md#npuguardresetfailed
       - alert: NpuguardHookFailing
         # A reset that is put off skips the later plugins. That, like a check that keeps failing, calls for a person in time.
         expr: |
@@ -249,7 +249,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "A plugin's {{ $labels.hook }} hook failed on {{ $labels.node }}"
-          runbook: docs/runbook.md#npuguardhookfailing
+          runbook: docs/guides/runbook.md#npuguardhookfailing
       - alert: NpuguardNoticesFailing
         # Three, as increase() gives no whole numbers. A plugin that stays away is counted once, and a dry run drops every notice.
         expr: |
@@ -263,14 +263,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "A plugin or the webhook on {{ $labels.node }} keeps missing its notices"
-          runbook: docs/runbook.md#npuguardnoticesfailing
+          runbook: docs/guides/runbook.md#npuguardnoticesfailing
       - alert: NpuguardResetsPaused
         expr: max by (node) (npuguard_reset_paused) == 1
         for: 24h
         labels: {severity: warning}
         annotations:
           summary: "Resets on {{ $labels.node }} have been paused for a day"
-          runbook: docs/runbook.md#npuguardresetspaused
+          runbook: docs/guides/runbook.md#npuguardresetspaused
 
   - name: npuguard-fleet
     rules:
@@ -279,20 +279,20 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "One code isolated {{ $value }} chips of {{ $labels.node }} in a burst"
-          runbook: docs/runbook.md#npuguardmassisolation
+          runbook: docs/guides/runbook.md#npuguardmassisolation
       - alert: NpuguardFleetMassIsolation
         expr: max by (code) (npuguard_fleet_mass_isolation_chips)
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.code }} isolated {{ $value }} chips of the fleet in a burst"
-          runbook: docs/runbook.md#npuguardfleetmassisolation
+          runbook: docs/guides/runbook.md#npuguardfleetmassisolation
       - alert: NpuguardIsolationsHeldBack
         # The nodes say so too, so that it fires where the fleet's web server is not scraped.
         expr: max(npuguard_fleet_isolations_held_back_chips) or sum(max by (node) (npuguard_isolations_held_back_chips))
         labels: {severity: critical}
         annotations:
           summary: "The fleet passed its limit on isolations, and those of {{ $value }} chips wait for a person"
-          runbook: docs/runbook.md#npuguardisolationsheldback
+          runbook: docs/guides/runbook.md#npuguardisolationsheldback
       - alert: NpuguardHubUnreachable
         # The second half finds a web server that has gone, and keeps quiet where there is no fleet.
         expr: |
@@ -302,7 +302,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "Nothing is known of the fleet, as the hub or its web server does not answer"
-          runbook: docs/runbook.md#npuguardhubunreachable
+          runbook: docs/guides/runbook.md#npuguardhubunreachable
       - alert: NpuguardNodeSilent
         expr: |
           max by (node) (npuguard_fleet_node_silent_seconds)
@@ -311,11 +311,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The hub does not hear from {{ $labels.node }}"
-          runbook: docs/runbook.md#npuguardnodesilent
+          runbook: docs/guides/runbook.md#npuguardnodesilent
       - alert: NpuguardFleetConfigMapsStale
         expr: max(npuguard_fleet_nodes_unwritten) > 0
         for: 5m
         labels: {severity: critical}
         annotations:
           summary: "The cluster's cmwriter does not write the ConfigMaps of {{ $value }} nodes"
-          runbook: docs/runbook.md#npuguardfleetconfigmapsstale
+          runbook: docs/guides/runbook.md#npuguardfleetconfigmapsstale

@@ -16,7 +16,7 @@ tests:
           - exp_labels: {node: a, severity: critical}
             exp_annotations:
               summary: npuguard on a cannot be scraped
-              runbook: docs/runbook.md#npuguardunreachable
+              runbook: docs/guides/runbook.md#npuguardunreachable
 
   - name: a dead service and one that keeps crashing fire; one restart does not
     interval: 1m
@@ -32,11 +32,11 @@ tests:
           - exp_labels: {node: a, component: detector, severity: critical}
             exp_annotations:
               summary: The detector on a is down
-              runbook: docs/runbook.md#npuguardservicedown
+              runbook: docs/guides/runbook.md#npuguardservicedown
           - exp_labels: {node: a, component: upgrader, severity: critical}
             exp_annotations:
               summary: The upgrader on a is down
-              runbook: docs/runbook.md#npuguardservicedown
+              runbook: docs/guides/runbook.md#npuguardservicedown
 
   - name: a service that is down is not also called unready
     interval: 1m
@@ -53,7 +53,7 @@ tests:
           - exp_labels: {node: a, component: cmwriter, severity: warning}
             exp_annotations:
               summary: The cmwriter on a is waiting for something
-              runbook: docs/runbook.md#npuguardservicenotready
+              runbook: docs/guides/runbook.md#npuguardservicenotready
 
   - name: a full disk warns, and one that takes no write pages in its place
     interval: 1m
@@ -68,7 +68,7 @@ tests:
           - exp_labels: {node: a, severity: warning}
             exp_annotations:
               summary: The state directory's disk on a is full, and npuguard lives on its reserve
-              runbook: docs/runbook.md#npuguarddiskfull
+              runbook: docs/guides/runbook.md#npuguarddiskfull
       - {eval_time: 6m, alertname: NpuguardDiskUnwritable}
       - {eval_time: 10m, alertname: NpuguardDiskFull}
       - eval_time: 10m
@@ -77,7 +77,7 @@ tests:
           - exp_labels: {node: a, severity: critical}
             exp_annotations:
               summary: npuguard on a cannot write to its disk, so no new pod gets a chip
-              runbook: docs/runbook.md#npuguarddiskunwritable
+              runbook: docs/guides/runbook.md#npuguarddiskunwritable
 
   - name: chips without a fresh verdict fire once, with the cause
     interval: 1m
@@ -93,11 +93,11 @@ tests:
           - exp_labels: {node: a, cause: detector, severity: warning}
             exp_annotations:
               summary: No new pod gets 2 chips of a, because of the detector
-              runbook: docs/runbook.md#npuguardchipswithheld
+              runbook: docs/guides/runbook.md#npuguardchipswithheld
           - exp_labels: {node: b, cause: configmap, severity: warning}
             exp_annotations:
               summary: No new pod gets 1 chips of b, because of the configmap
-              runbook: docs/runbook.md#npuguardchipswithheld
+              runbook: docs/guides/runbook.md#npuguardchipswithheld
 
   - name: a refused file fires until it is mended
     interval: 1m
@@ -112,7 +112,7 @@ tests:
           - exp_labels: {node: a, file: faultCustomization.json, severity: warning}
             exp_annotations:
               summary: faultCustomization.json on a is not in force as written
-              runbook: docs/runbook.md#npuguardconfigrefused
+              runbook: docs/guides/runbook.md#npuguardconfigrefused
       - {eval_time: 11m, alertname: NpuguardConfigRefused}
 
   - name: jobs that stay without their files fire; a brief outage does not
@@ -127,7 +127,7 @@ tests:
           - exp_labels: {node: a, severity: warning}
             exp_annotations:
               summary: Jobs on a may lack their files or variables
-              runbook: docs/runbook.md#npuguardjobsnotserved
+              runbook: docs/guides/runbook.md#npuguardjobsnotserved
 
   - name: a slice that stays stale fires; a brief outage does not
     interval: 1m
@@ -141,7 +141,7 @@ tests:
           - exp_labels: {node: a, severity: critical}
             exp_annotations:
               summary: The ResourceSlice of a cannot be written
-              runbook: docs/runbook.md#npuguardresourceslicestale
+              runbook: docs/guides/runbook.md#npuguardresourceslicestale
 
   - name: vNPUs that stay gone fire, unless the chip is being worked on
     interval: 1m
@@ -157,7 +157,7 @@ tests:
           - exp_labels: {node: a, chip: c0, severity: warning}
             exp_annotations:
               summary: A reset took 2 of the vNPUs of c0 on a
-              runbook: docs/runbook.md#npuguardvnpusgone
+              runbook: docs/guides/runbook.md#npuguardvnpusgone
 
   - name: writes that keep failing fire; a brief outage does not
     interval: 1m
@@ -172,7 +172,7 @@ tests:
           - exp_labels: {node: a, severity: critical}
             exp_annotations:
               summary: The device-info ConfigMap of a cannot be written
-              runbook: docs/runbook.md#npuguardconfigmapwritesfailing
+              runbook: docs/guides/runbook.md#npuguardconfigmapwritesfailing
 
   - name: writes that stop fire, unless the cmwriter is down
     interval: 1m
@@ -191,7 +191,7 @@ tests:
           - exp_labels: {node: a, severity: critical}
             exp_annotations:
               summary: The device-info ConfigMap of a cannot be written
-              runbook: docs/runbook.md#npuguardconfigmapwritesfailing
+              runbook: docs/guides/runbook.md#npuguardconfigmapwritesfailing
   - name: dropped fault Events are routine, and others are not
     interval: 1m
     input_series:
@@ -204,7 +204,7 @@ tests:
           - exp_labels: {node: a, severity: info}
             exp_annotations:
               summary: Kubernetes Events about a were dropped
-              runbook: docs/runbook.md#npuguardeventsdropped
+              runbook: docs/guides/runbook.md#npuguardeventsdropped
       - {eval_time: 40m, alertname: NpuguardEventsDropped}
 
   - name: the driver stays silent
@@ -219,7 +219,7 @@ tests:
           - exp_labels: {node: a, severity: critical}
             exp_annotations:
               summary: The NPU driver on a does not answer
-              runbook: docs/runbook.md#npuguarddriverblind
+              runbook: docs/guides/runbook.md#npuguarddriverblind
 
   - name: a chip that cannot be read pages once it calls for a person, and none does behind a silent driver
     interval: 1m
@@ -242,7 +242,7 @@ tests:
           - exp_labels: {node: a, chip: Ascend910-1, severity: warning}
             exp_annotations:
               summary: Ascend910-1 on a needs a person
-              runbook: docs/runbook.md#npuguardchipneedsrepair
+              runbook: docs/guides/runbook.md#npuguardchipneedsrepair
 
   - name: an isolated chip needs a person only if it will not come back by itself
     interval: 1m
@@ -259,7 +259,7 @@ tests:
           - exp_labels: {node: a, chip: Ascend910-1, severity: warning}
             exp_annotations:
               summary: Ascend910-1 on a needs a person
-              runbook: docs/runbook.md#npuguardchipneedsrepair
+              runbook: docs/guides/runbook.md#npuguardchipneedsrepair
 
   - name: a reboot that does not come pages once for the node, and one that comes does not
     interval: 1m
@@ -283,11 +283,11 @@ tests:
           - exp_labels: {node: a, severity: warning}
             exp_annotations:
               summary: a has needed a reboot for an hour
-              runbook: docs/runbook.md#npuguardneedsreboot
+              runbook: docs/guides/runbook.md#npuguardneedsreboot
           - exp_labels: {node: c, severity: warning}
             exp_annotations:
               summary: c has needed a reboot for an hour
-              runbook: docs/runbook.md#npuguardneedsreboot
+              runbook: docs/guides/runbook.md#npuguardneedsreboot
       - {eval_time: 61m, alertname: NpuguardChipsMissing}
 
   - name: switches that stay bad or unknown fire; sub-health, a short fault, a stopped detector and maintenance do not
@@ -309,11 +309,11 @@ tests:
           - exp_labels: {node: a, state: unhealthy, severity: warning}
             exp_annotations:
               summary: The switches of a are unhealthy
-              runbook: docs/runbook.md#npuguardswitches
+              runbook: docs/guides/runbook.md#npuguardswitches
           - exp_labels: {node: b, state: unknown, severity: warning}
             exp_annotations:
               summary: The switches of b are unknown
-              runbook: docs/runbook.md#npuguardswitches
+              runbook: docs/guides/runbook.md#npuguardswitches
 
   - name: a chip to replace pages once, with a name or without
     interval: 1m
@@ -330,11 +330,11 @@ tests:
           - exp_labels: {node: a, chip: Ascend910-1, severity: warning}
             exp_annotations:
               summary: Ascend910-1 on a needs replacing
-              runbook: docs/runbook.md#npuguardchipneedsreplacement
+              runbook: docs/guides/runbook.md#npuguardchipneedsreplacement
           - exp_labels: {node: b, severity: warning}
             exp_annotations:
               summary: A missing chip on b needs replacing
-              runbook: docs/runbook.md#npuguardchipneedsreplacement
+              runbook: docs/guides/runbook.md#npuguardchipneedsreplacement
       - {eval_time: 11m, alertname: NpuguardChipNeedsRepair}
       - {eval_time: 11m, alertname: NpuguardChipsMissing}
 
@@ -357,21 +357,21 @@ tests:
           - exp_labels: {node: a, chip: Ascend910-1, severity: warning}
             exp_annotations:
               summary: The pods that keep Ascend910-1 on a from its reset cannot be evicted
-              runbook: docs/runbook.md#npuguardevictionblocked
+              runbook: docs/guides/runbook.md#npuguardevictionblocked
       - eval_time: 65m
         alertname: NpuguardEvictionBlocked
         exp_alerts:
           - exp_labels: {node: a, chip: Ascend910-1, severity: warning}
             exp_annotations:
               summary: The pods that keep Ascend910-1 on a from its reset cannot be evicted
-              runbook: docs/runbook.md#npuguardevictionblocked
+              runbook: docs/guides/runbook.md#npuguardevictionblocked
       - eval_time: 65m
         alertname: NpuguardChipNeedsRepair
         exp_alerts:
           - exp_labels: {node: a, chip: Ascend910-5, severity: warning}
             exp_annotations:
               summary: Ascend910-5 on a needs a person
-              runbook: docs/runbook.md#npuguardchipneedsrepair
+              runbook: docs/guides/runbook.md#npuguardchipneedsrepair
 
   - name: nothing pages for a chip that is held, is in maintenance or returns by itself
     interval: 1m
@@ -415,7 +415,7 @@ tests:
           - exp_labels: {node: a, severity: critical}
             exp_annotations:
               summary: npuguard on a cannot be scraped
-              runbook: docs/runbook.md#npuguardunreachable
+              runbook: docs/guides/runbook.md#npuguardunreachable
 
   - name: three nodes are a wave; three chips of two nodes are not
     interval: 1m
@@ -437,7 +437,7 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: Chips were isolated on 3 nodes within 30 minutes
-              runbook: docs/runbook.md#npuguardisolationwave
+              runbook: docs/guides/runbook.md#npuguardisolationwave
 
   - name: a failure fires for half an hour; an aborted reset does not
     interval: 1m
@@ -451,7 +451,7 @@ tests:
           - exp_labels: {node: a, severity: info}
             exp_annotations:
               summary: A reset on a did not cure its chip
-              runbook: docs/runbook.md#npuguardresetfailed
+              runbook: docs/guides/runbook.md#npuguardresetfailed
       - {eval_time: 40m, alertname: NpuguardResetFailed}
 
   - name: wear fires unless the chip has an alert or a person already; a chip that is being checked raises nothing
@@ -480,7 +480,7 @@ tests:
           - exp_labels: {node: a, chip: worn, severity: warning}
             exp_annotations:
               summary: worn on a has retired 16 memory pages or more
-              runbook: docs/runbook.md#npuguardchipworn
+              runbook: docs/guides/runbook.md#npuguardchipworn
 
   - name: three lost notices fire, and so does a plugin that stays away; two do not, nor a restart, nor a dry run
     interval: 1m
@@ -501,11 +501,11 @@ tests:
           - exp_labels: {node: thrice, severity: warning}
             exp_annotations:
               summary: A plugin or the webhook on thrice keeps missing its notices
-              runbook: docs/runbook.md#npuguardnoticesfailing
+              runbook: docs/guides/runbook.md#npuguardnoticesfailing
           - exp_labels: {node: away, severity: warning}
             exp_annotations:
               summary: A plugin or the webhook on away keeps missing its notices
-              runbook: docs/runbook.md#npuguardnoticesfailing
+              runbook: docs/guides/runbook.md#npuguardnoticesfailing
       - {eval_time: 7h, alertname: NpuguardNoticesFailing}
 
   - name: any outcome of a reset's hook but ok fires, unless the reset was put off
@@ -524,11 +524,11 @@ tests:
           - exp_labels: {node: late, hook: CustomReset, severity: warning}
             exp_annotations:
               summary: A plugin's CustomReset hook failed on late
-              runbook: docs/runbook.md#npuguardhookfailing
+              runbook: docs/guides/runbook.md#npuguardhookfailing
           - exp_labels: {node: a, hook: PreReset, severity: warning}
             exp_annotations:
               summary: A plugin's PreReset hook failed on a
-              runbook: docs/runbook.md#npuguardhookfailing
+              runbook: docs/guides/runbook.md#npuguardhookfailing
 
   - name: a forgotten pause, and of isolations only a person's
     interval: 1m
@@ -550,7 +550,7 @@ tests:
           - exp_labels: {node: a, chip: Ascend910-5, severity: warning}
             exp_annotations:
               summary: Ascend910-5 on a has been isolated by a person for a day
-              runbook: docs/runbook.md#npuguardchipisolated
+              runbook: docs/guides/runbook.md#npuguardchipisolated
       - {eval_time: 23h, alertname: NpuguardResetsPaused}
       - eval_time: 1445m
         alertname: NpuguardResetsPaused
@@ -558,7 +558,7 @@ tests:
           - exp_labels: {node: a, severity: warning}
             exp_annotations:
               summary: Resets on a have been paused for a day
-              runbook: docs/runbook.md#npuguardresetspaused
+              runbook: docs/guides/runbook.md#npuguardresetspaused
 
   - name: a mass isolation fires at once, and ends with the release
     interval: 1m
@@ -573,14 +573,14 @@ tests:
           - exp_labels: {node: a, severity: critical}
             exp_annotations:
               summary: One code isolated 5 chips of a in a burst
-              runbook: docs/runbook.md#npuguardmassisolation
+              runbook: docs/guides/runbook.md#npuguardmassisolation
       - eval_time: 2m
         alertname: NpuguardFleetMassIsolation
         exp_alerts:
           - exp_labels: {code: "80E18005", severity: critical}
             exp_annotations:
               summary: 80E18005 isolated 12 chips of the fleet in a burst
-              runbook: docs/runbook.md#npuguardfleetmassisolation
+              runbook: docs/guides/runbook.md#npuguardfleetmassisolation
       - {eval_time: 4m, alertname: NpuguardMassIsolation}
       - {eval_time: 4m, alertname: NpuguardFleetMassIsolation}
       - {eval_time: 20m, alertname: NpuguardHubUnreachable}
@@ -599,14 +599,14 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: The fleet passed its limit on isolations, and those of 0 chips wait for a person
-              runbook: docs/runbook.md#npuguardisolationsheldback
+              runbook: docs/guides/runbook.md#npuguardisolationsheldback
       - eval_time: 3m
         alertname: NpuguardIsolationsHeldBack
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: The fleet passed its limit on isolations, and those of 7 chips wait for a person
-              runbook: docs/runbook.md#npuguardisolationsheldback
+              runbook: docs/guides/runbook.md#npuguardisolationsheldback
       - {eval_time: 4m, alertname: NpuguardIsolationsHeldBack}
 
   - name: a chip that never boots fires; one that boots late does not
@@ -622,7 +622,7 @@ tests:
           - exp_labels: {node: a, severity: warning}
             exp_annotations:
               summary: 1 of the chips on a never answered
-              runbook: docs/runbook.md#npuguardchipsmissing
+              runbook: docs/guides/runbook.md#npuguardchipsmissing
 
   - name: a hub that is down fires, and so does a web server that has gone; an election does not
     interval: 1m
@@ -636,7 +636,7 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: Nothing is known of the fleet, as the hub or its web server does not answer
-              runbook: docs/runbook.md#npuguardhubunreachable
+              runbook: docs/guides/runbook.md#npuguardhubunreachable
       - {eval_time: 20m, alertname: NpuguardHubUnreachable}
       - eval_time: 30m
         alertname: NpuguardHubUnreachable
@@ -644,7 +644,7 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: Nothing is known of the fleet, as the hub or its web server does not answer
-              runbook: docs/runbook.md#npuguardhubunreachable
+              runbook: docs/guides/runbook.md#npuguardhubunreachable
 
   - name: a silent node fires; one that rebooted does not
     interval: 1m
@@ -658,7 +658,7 @@ tests:
           - exp_labels: {node: a, severity: warning}
             exp_annotations:
               summary: The hub does not hear from a
-              runbook: docs/runbook.md#npuguardnodesilent
+              runbook: docs/guides/runbook.md#npuguardnodesilent
 
   - name: nodes that stay unwritten fire; one that has just joined does not
     interval: 1m
@@ -675,4 +675,4 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: The cluster's cmwriter does not write the ConfigMaps of 40 nodes
-              runbook: docs/runbook.md#npuguardfleetconfigmapsstale
+              runbook: docs/guides/runbook.md#npuguardfleetconfigmapsstale

@@ -1,4 +1,4 @@
-# A kured that reboots an NPU node when npuguard asks for it, and for nothing else. See docs/reboot.md.
+# A kured that reboots an NPU node when npuguard asks for it, and for nothing else. See docs/reference/reboot.md.
 # Install npuguard with resets.rebootSentinel=/run/npuguard/reboot-required.
 apiVersion: v1
 kind: ServiceAccount

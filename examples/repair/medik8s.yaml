@@ -1,4 +1,4 @@
-# Has medik8s reboot an NPU node when npuguard asks for it, and for nothing else. See docs/reboot.md.
+# Has medik8s reboot an NPU node when npuguard asks for it, and for nothing else. See docs/reference/reboot.md.
 # It needs the Node Health Check and Self Node Remediation operators. The reboot ends every pod on the node at once.
 apiVersion: self-node-remediation.medik8s.io/v1alpha1
 kind: SelfNodeRemediationTemplate

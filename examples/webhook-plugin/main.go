@@ -1,6 +1,6 @@
 // Webhook-plugin is a remote plugin that posts the start and the end of each reset to a URL.
 // It shows a plugin in a program of its own, with the driver. If you only want the posts, use the
-// built-in webhook of docs/notices.md, which takes this one's name once it is given a URL.
+// built-in webhook of docs/reference/notices.md, which takes this one's name once it is given a URL.
 //
 // Run it on the node, and list it in hotResetPluginConfiguration.json:
 //

@@ -28,10 +28,10 @@ shows the commands at work. This page is made from their help, by ` + "`go test 
 
 `
 
-var update = flag.Bool("update", false, "rewrite docs/reference.md") //nolint:gochecknoglobals // a flag must exist before the tests start
+var update = flag.Bool("update", false, "rewrite docs/reference/commands.md") //nolint:gochecknoglobals // a flag must exist before the tests start
 
 func TestReferenceIsInStep(t *testing.T) {
-	const path = "../../docs/reference.md"
+	const path = "../../docs/reference/commands.md"
 	want := reference(newRoot())
 	if *update {
 		if err := os.WriteFile(path, []byte(want), 0o644); err != nil {

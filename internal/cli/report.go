@@ -26,7 +26,7 @@ how often a reset cured each code, how often a released chip relapsed, and the w
 
 Healthy chips that were held or reset for a neighbour count as lost, and no hour counts twice.
 Time of which the record knows nothing is listed, and counts neither as available nor as lost.
-A period has at most 400 days. docs/report.md defines each figure.`,
+A period has at most 400 days. docs/reference/report.md defines each figure.`,
 		Example: `  npuguard report
   npuguard report --all --since 30d --html > report.html
   npuguard report --all --since 2026-03-01 --until 2026-04-01 --csv > march.csv`,

@@ -29,7 +29,7 @@ func runValidate(stdin string, args ...string) (stdout, stderr string, err error
 }
 
 func TestValidateAgreesWithThePolicyPage(t *testing.T) {
-	page, err := os.ReadFile("../../docs/policy.md")
+	page, err := os.ReadFile("../../docs/reference/policy.md")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -228,7 +228,7 @@ func aYear(end time.Time) (entries []*pb.RecordEntry) {
 	return entries
 }
 
-// BenchmarkRecord gives the sizing of docs/fleet.md.
+// BenchmarkRecord gives the sizing of docs/reference/fleet.md.
 func BenchmarkRecord(b *testing.B) {
 	const nodes = 100
 	h, ctx, now := hubtest.Start(b, hubtest.Options{}), b.Context(), time.Now()

@@ -33,7 +33,7 @@ type draNode struct {
 func TestDRA(t *testing.T) {
 	t.Parallel()
 	server := kubetest.Start(t, kubetest.TaintsOn)
-	page, err := os.ReadFile("../../docs/dra.md")
+	page, err := os.ReadFile("../../docs/reference/dra.md")
 	bustest.Must(t, err)
 	server.Grant(t, "drivers", kubetest.Permissions(string(page)))
 	together := func(title string, tests map[string]func(*testing.T, *draNode)) {

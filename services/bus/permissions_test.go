@@ -111,7 +111,7 @@ func TestEachCallHasARouteAndIsInTheManual(t *testing.T) {
 	for _, route := range bus.Routes() {
 		routed += route.Subject + " "
 	}
-	for _, path := range []string{"../../internal/bus/routes.go", "../../docs/messages.md"} {
+	for _, path := range []string{"../../internal/bus/routes.go", "../../docs/reference/messages.md"} {
 		text, err := os.ReadFile(path)
 		bustest.Must(t, err)
 		if got, want := names(string(text)), names(routed); !slices.Equal(got, want) {

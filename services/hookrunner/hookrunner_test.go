@@ -59,7 +59,7 @@ func TestWithNoFileAResetIsRecorded(t *testing.T) {
 
 func TestTheScriptInTheManualWorks(t *testing.T) {
 	t.Parallel()
-	page, err := os.ReadFile("../../docs/plugins.md")
+	page, err := os.ReadFile("../../docs/reference/plugins.md")
 	bustest.Must(t, err)
 	blocks := strings.Split(string(page), "```")
 	r := newRig(t)

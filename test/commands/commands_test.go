@@ -167,11 +167,11 @@ func (s *story) exitStatus(ts *testscript.TestScript, args []string) {
 	}
 }
 
-// runbook ALERT PREFIX gives a shell the line of the alert's entry in docs/runbook.md that begins so.
+// runbook ALERT PREFIX gives a shell the line of the alert's entry in docs/guides/runbook.md that begins so.
 func (s *story) runbook(ts *testscript.TestScript, args []string) {
 	root, err := rig.Root()
 	ts.Check(err)
-	_, entry, _ := strings.Cut(ts.ReadFile(filepath.Join(root, "docs", "runbook.md")), "## "+args[0]+"\n")
+	_, entry, _ := strings.Cut(ts.ReadFile(filepath.Join(root, "docs", "guides", "runbook.md")), "## "+args[0]+"\n")
 	entry, _, _ = strings.Cut(entry, "\n## ")
 	line := regexp.MustCompile(`(?m)^ *` + regexp.QuoteMeta(args[1]) + `.*`).FindString(entry)
 	if line == "" {

@@ -30,7 +30,7 @@ type recording struct {
 var yamlBlock = regexp.MustCompile("(?s)```yaml\n(.*?)```")
 
 func manual(t *testing.T) string {
-	page, err := os.ReadFile("../../docs/configmap.md")
+	page, err := os.ReadFile("../../docs/reference/configmap.md")
 	bustest.Must(t, err)
 	return string(page)
 }

@@ -37,7 +37,7 @@ import (
 func TestClusterWriter(t *testing.T) {
 	t.Parallel()
 	server := kubetest.Start(t)
-	manual, err := os.ReadFile("../../docs/configmap.md")
+	manual, err := os.ReadFile("../../docs/reference/configmap.md")
 	bustest.Must(t, err)
 	server.Grant(t, writers, kubetest.Permissions(string(manual)))
 	t.Run("converges", func(t *testing.T) { testConverges(t, server) })

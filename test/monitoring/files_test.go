@@ -49,7 +49,7 @@ func TestEveryAlertHasARunbookEntryAndATest(t *testing.T) {
 	for _, group := range file.Groups {
 		for _, rule := range group.Rules {
 			alerts = append(alerts, rule.Alert)
-			if link := rule.Annotations["runbook"]; link != "docs/runbook.md#"+strings.ToLower(rule.Alert) {
+			if link := rule.Annotations["runbook"]; link != "docs/guides/runbook.md#"+strings.ToLower(rule.Alert) {
 				t.Errorf("%s links to %q", rule.Alert, link)
 			}
 			if !slices.Contains(fired, rule.Alert) {
@@ -57,14 +57,14 @@ func TestEveryAlertHasARunbookEntryAndATest(t *testing.T) {
 			}
 		}
 	}
-	if entries := captures(`(?m)^## (\w+)\n\n\w`, read(t, "../../docs/runbook.md")); len(alerts) == 0 || !slices.Equal(entries, alerts) {
+	if entries := captures(`(?m)^## (\w+)\n\n\w`, read(t, "../../docs/guides/runbook.md")); len(alerts) == 0 || !slices.Equal(entries, alerts) {
 		t.Errorf("the runbook has\n%v\nand the alerts are\n%v", entries, alerts)
 	}
 }
 
 // The table of metrics is itself held to the code, in internal/view/metrics.
 func TestOnlyDocumentedMetricsAreUsed(t *testing.T) {
-	documented := captures("(?m)^\\| `(npuguard_\\w+)`", read(t, "../../docs/monitoring.md")+read(t, "../../docs/fleet-operations.md"))
+	documented := captures("(?m)^\\| `(npuguard_\\w+)`", read(t, "../../docs/reference/monitoring.md")+read(t, "../../docs/reference/fleet-operations.md"))
 	for _, file := range []string{rulesFile, ruleTestsFile, dashboardFile} {
 		for _, name := range captures(`(npuguard_\w+)`, read(t, file)) {
 			if !slices.Contains(documented, strings.TrimSuffix(name, "_bucket")) {

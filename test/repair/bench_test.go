@@ -16,7 +16,7 @@ var (
 	nodes = flag.Uint64("nodes", 100, "how many nodes of 8 chips")
 )
 
-// TestBenchRepair prints the table of docs/drain.md.
+// TestBenchRepair prints the table of docs/reference/drain.md.
 func TestBenchRepair(t *testing.T) {
 	fmt.Println("| Group | `--reset-drain` | Chip-hours lost | Of them, work redone | Jobs interrupted for a repair | Fault to return, median | The same, 9 in 10 | A person was needed | Reboots |")
 	fmt.Println("|---|---|---|---|---|---|---|---|---|")

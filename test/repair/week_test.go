@@ -13,7 +13,7 @@ import (
 	resetter "github.com/npuguard/npuguard/services/resetter/core"
 )
 
-// What a week is made of. docs/drain.md states these beside the figures.
+// What a week is made of. docs/reference/drain.md states these beside the figures.
 const (
 	week       = 7 * 24 * time.Hour
 	faultEvery = 3 * 24 * time.Hour // on a node, on average

@@ -34,7 +34,7 @@ func (e *exam) checkKubelet(ctx context.Context) {
 	case err == nil:
 		e.pass(name, "%s lists %d pods", socket, len(pods))
 	case status.Code(err) == codes.Unimplemented:
-		e.add(name, Failed, "this kubelet lacks version v1 of the pod-resources API", "upgrade Kubernetes: docs/install.md gives the least version")
+		e.add(name, Failed, "this kubelet lacks version v1 of the pod-resources API", "upgrade Kubernetes: docs/start/install.md gives the least version")
 	default:
 		e.add(name, Failed, socket+" does not list the pods: "+err.Error(), "read kubelet's log, and restart it if it hangs")
 	}

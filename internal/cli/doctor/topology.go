@@ -41,7 +41,7 @@ func (e *exam) checkTopology(ctx context.Context, chips *worker.Driver, inv *pb.
 		detail += "; no " + strings.Join(pick.Each(gaps, topology.Lack), "; no ")
 	}
 	if slices.ContainsFunc(gaps, func(g *pb.Topology_Gap) bool { return !g.GetHarmless() }) {
-		e.add("topology", Warning, detail, "rank tables will lack these addresses: docs/topology.md says what to do for each cause")
+		e.add("topology", Warning, detail, "rank tables will lack these addresses: docs/reference/topology.md says what to do for each cause")
 		return
 	}
 	e.pass("topology", "%s", detail)

@@ -51,7 +51,7 @@ func (e *exam) checkVNPUs(inv *pb.Inventory) {
 	case e.DRA:
 		e.add(name, Warning, "DRA offers no chip that is split: "+strings.Join(split, ", "), "destroy the vNPUs with npu-smi, or use --allocation=device-plugin")
 	case len(unoffered) > 0:
-		e.add(name, Warning, "not offered: "+strings.Join(unoffered, "; "), "make them again with npu-smi, from a template in docs/units.md; if the driver has others, "+fixReport)
+		e.add(name, Warning, "not offered: "+strings.Join(unoffered, "; "), "make them again with npu-smi, from a template in docs/reference/units.md; if the driver has others, "+fixReport)
 	default:
 		e.pass(name, "%s", strings.Join(split, ", "))
 	}

@@ -120,7 +120,7 @@ func TestOnlyOrdersAreRelayed(t *testing.T) {
 
 func TestTheManualHasTheTable(t *testing.T) {
 	t.Parallel()
-	manual, err := os.ReadFile("../../../docs/messages.md")
+	manual, err := os.ReadFile("../../../docs/reference/messages.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -134,6 +134,6 @@ func TestTheManualHasTheTable(t *testing.T) {
 		want = append(want, fmt.Sprintf("| `%s` | `%s` | %s | %s | %s |", k.Subject, body, from, k.AppliedBy, map[bool]string{true: "yes"}[k.Event]))
 	}
 	if !slices.Equal(got, want) {
-		t.Errorf("docs/messages.md should have the rows\n%s", strings.Join(want, "\n"))
+		t.Errorf("docs/reference/messages.md should have the rows\n%s", strings.Join(want, "\n"))
 	}
 }

@@ -120,7 +120,7 @@ func TestAMissingChipNeverShrinksAGroup(t *testing.T) {
 }
 
 func TestTheProductsPageAgreesWithTheTable(t *testing.T) {
-	page, err := os.ReadFile("../../../docs/products.md")
+	page, err := os.ReadFile("../../../docs/reference/products.md")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,6 +1,6 @@
 // Package report sums what faults have cost, from the records of any number of nodes. It does no I/O.
 //
-// docs/report.md defines each figure. Hours are chip-hours, times are in UTC, and a share lies between 0 and 1.
+// docs/reference/report.md defines each figure. Hours are chip-hours, times are in UTC, and a share lies between 0 and 1.
 package report
 
 import "time"

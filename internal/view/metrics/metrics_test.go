@@ -320,9 +320,9 @@ func TestNamesAreConventionalAndDocumented(t *testing.T) {
 	if written := regexp.MustCompile(`\.(put|flag)\(`).FindAll(source, -1); len(want) != len(written)+len(newEvents().collectors()) {
 		t.Errorf("only %d metrics have a sample: give the test's node what the others need", len(want))
 	}
-	docs, err := os.ReadFile("../../../docs/monitoring.md")
+	docs, err := os.ReadFile("../../../docs/reference/monitoring.md")
 	bustest.Must(t, err)
 	if !slices.Equal(want, regexp.MustCompile("(?m)^\\| `"+prefix+".*").FindAllString(string(docs), -1)) {
-		t.Errorf("the table in docs/monitoring.md should be:\n%s", strings.Join(want, "\n"))
+		t.Errorf("the table in docs/reference/monitoring.md should be:\n%s", strings.Join(want, "\n"))
 	}
 }
