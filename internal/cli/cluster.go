@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -17,13 +16,14 @@ import (
 	"github.com/npuguard/npuguard/internal/hub/admin"
 	"github.com/npuguard/npuguard/internal/hub/join"
 	"github.com/npuguard/npuguard/internal/kube"
+	"github.com/npuguard/npuguard/internal/model/shard"
 	"github.com/npuguard/npuguard/services/allocator/claims"
 )
 
 // Cluster holds the programs that only npuguard-cluster links. They need client-go's full clientset,
 // for which each of a node's ten processes would pay in memory. Their flags and help are in both binaries.
 type Cluster struct {
-	Cmwriter func(_ context.Context, _ shell.Options, _ *kube.Client, _ hub.Access, lease time.Duration, writeRate int) error
+	Cmwriter func(_ context.Context, _ shell.Options, _ *kube.Client, _ hub.Access, _ shard.Terms) error
 	Setup    func(_ context.Context, _ *kube.Client, namespace, name string, _ admin.Plan, revoked []hub.Identity) error
 	DRAFront func(claims.Setting) (claims.Front, error)
 	Issuer   func(*kube.Client, admin.Keys, join.Terms, *slog.Logger) (http.Handler, error)

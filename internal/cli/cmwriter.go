@@ -15,6 +15,7 @@ import (
 	"github.com/npuguard/npuguard/internal/kube"
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/shard"
 	"github.com/npuguard/npuguard/services/cmwriter"
 )
 
@@ -32,7 +33,7 @@ With no cluster, or with --dry-run, it writes the same object to
 
 With --cluster it runs at the hub, and does all that for every node whose bus has
 --writer=cluster. Run two or more: one holds the Lease kube-system/npuguard-cmwriter, and the
-others stand by.`,
+others stand by. With --shard, several such sets share the nodes.`,
 		Bind: bindCmwriter, BindAlone: bindEitherCmwriter,
 	}
 }
@@ -84,6 +85,7 @@ func (w *writerChoice) Set(value string) error {
 const (
 	leastLease, mostLease = 3 * time.Second, time.Hour
 	mostWriteRate         = 10_000
+	mostWriteBurst        = 100_000
 )
 
 func bindEitherCmwriter(flags *pflag.FlagSet) serve.Prepare {
@@ -91,7 +93,10 @@ func bindEitherCmwriter(flags *pflag.FlagSet) serve.Prepare {
 	ofNode := nodeCmwriter(kubeconfig, dryRun, writerFlag(flags), option.BlindLimit(flags))
 	ofCluster := flags.Bool("cluster", false, "be the cmwriter of the whole cluster, at the hub")
 	lease := flags.Duration("lease-duration", 15*time.Second, "with --cluster: how long a standby waits for a leader that has gone")
-	writeRate := flags.Int("write-rate", 200, "with --cluster: the most `writes` of ConfigMaps a second; Events and Nodes share a quarter as many again")
+	writeRate := flags.Int("write-rate", 200, "with --cluster: the most `writes` of ConfigMaps a second, once the burst is spent; Events and Nodes share a quarter as many again")
+	writeBurst := flags.Int("write-burst", 3000, "with --cluster: how many `writes` of news may go at the API server's own pace after a quiet spell")
+	var part shard.Shard
+	flags.Var(&part, "shard", "with --cluster: write only for part i of n of the nodes, counted from 0, under a Lease of its own")
 	run := func(ctx context.Context, opts shell.Options) error {
 		cluster, err := clusterOf(ctx)
 		if err != nil {
@@ -102,7 +107,7 @@ func bindEitherCmwriter(flags *pflag.FlagSet) serve.Prepare {
 			return shell.BadStart(err)
 		}
 		kube.LogTo(opts.Log)
-		return cluster.Cmwriter(ctx, opts, client, *access, *lease, *writeRate)
+		return cluster.Cmwriter(ctx, opts, client, *access, shard.Terms{Shard: part, Lease: *lease, WriteRate: *writeRate, WriteBurst: *writeBurst})
 	}
 	return func(opts shell.Options) (serve.Runner, error) {
 		switch {
@@ -114,6 +119,8 @@ func bindEitherCmwriter(flags *pflag.FlagSet) serve.Prepare {
 			return nil, fmt.Errorf("--lease-duration is %v: use whole seconds, from %v to %v", *lease, leastLease, mostLease)
 		case *writeRate < 1 || *writeRate > mostWriteRate:
 			return nil, fmt.Errorf("--write-rate is %d: use 1 to %d", *writeRate, mostWriteRate)
+		case *writeBurst < 1 || *writeBurst > mostWriteBurst:
+			return nil, fmt.Errorf("--write-burst is %d: use 1 to %d", *writeBurst, mostWriteBurst)
 		}
 		return run, checkAccess(*access, role.Cmwriter, "--cluster")
 	}

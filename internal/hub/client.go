@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/model/role"
 )
 
@@ -23,6 +24,7 @@ type Client struct {
 	log *slog.Logger
 
 	replies replies
+	wanted  func(node string) bool // nil for all
 }
 
 // Dial connects with any credential but a node's, and fails at once if no server answers.
@@ -40,6 +42,17 @@ func Dial(a Access, log *slog.Logger) (*Client, error) {
 		return nil, err
 	}
 	return c, nil
+}
+
+// Narrow has feeds and [Client.LoadWriter] pass over other nodes, before their messages are decoded. Call it before any of those.
+func (c *Client) Narrow(wanted func(node string) bool) { c.wanted = wanted }
+
+func (c *Client) wants(s bus.Stored) bool {
+	if c.wanted == nil {
+		return true
+	}
+	node, _ := bus.Split(s.Origin)
+	return c.wanted(node)
 }
 
 // Identity returns whom the client speaks for.

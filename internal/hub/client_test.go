@@ -272,7 +272,7 @@ func TestAProbeAllocatesLittle(t *testing.T) {
 func TestADeposedWriterCannotSave(t *testing.T) {
 	t.Parallel()
 	ctx, c := t.Context(), hubtest.Start(t, hubtest.Options{}).Client(role.Cmwriter)
-	for _, node := range []string{"", "a.rack"} {
+	for _, node := range []string{hub.MarkName(0), hub.MarkName(1), "1", "a.rack"} {
 		version, err := c.SaveWriter(ctx, node, &pb.Snapshot{Revision: 7}, 0)
 		bustest.Must(t, err)
 		if _, err := c.SaveWriter(ctx, node, &pb.Snapshot{Revision: 8}, 0); !errors.Is(err, hub.ConflictError{Last: version}) {
@@ -281,6 +281,9 @@ func TestADeposedWriterCannotSave(t *testing.T) {
 		all, err := c.LoadWriter(ctx)
 		if saved := all[node]; err != nil || saved.Version != version || saved.Snapshot.GetRevision() != 7 {
 			t.Errorf("loaded %v, %v", all, err)
+		}
+		if found, err := c.WriterAt(ctx, version); err != nil || found.GetRevision() != 7 {
+			t.Errorf("version %d is %v, %v", version, found, err)
 		}
 	}
 }

@@ -72,6 +72,7 @@ func (c *Client) Follow(ctx context.Context, node string, from *pb.Position) (<-
 		}
 		return nil
 	}
+	t.passed = func(s bus.Stored) { seen = s.At }
 	t.visit = func(s bus.Stored) {
 		seen = s.At
 		if e := entry(s); e.Fact != nil && (node == "" || e.Fact.GetNode() == node) {

@@ -30,6 +30,7 @@ type tail struct {
 	// begin comes before each catch-up, and may move at. After a break the hub may have lost its last writes.
 	begin   func(info *jetstream.StreamInfo, afterBreak bool) error
 	visit   func(bus.Stored)
+	passed  func(bus.Stored)            // if set, takes the place of visit for a node that the client does not want
 	reached func(*jetstream.StreamInfo) // after each; with nil if it failed
 }
 
@@ -55,7 +56,7 @@ func (t *tail) catchUp(ctx context.Context, live <-chan *nats.Msg) error {
 		err = t.begin(info, !t.following || reconnects != t.reconnects)
 	}
 	if err == nil {
-		err = t.client.readTo(ctx, info, &t.at, t.visit)
+		err = t.client.readTo(ctx, info, &t.at, t.take)
 	}
 	if err != nil {
 		info = nil
@@ -63,6 +64,14 @@ func (t *tail) catchUp(ctx context.Context, live <-chan *nats.Msg) error {
 	t.following, t.reconnects = err == nil, reconnects
 	t.reached(info)
 	return err
+}
+
+func (t *tail) take(s bus.Stored) {
+	if t.client.wants(s) {
+		t.visit(s)
+	} else if t.passed != nil {
+		t.passed(s)
+	}
 }
 
 // follow visits live messages until one may have been missed, or it is time to check.
@@ -80,7 +89,7 @@ func (t *tail) follow(ctx context.Context, live <-chan *nats.Msg) {
 			case s.Sequence > t.at+1 || t.client.nc.Stats().Reconnects != t.reconnects:
 				return
 			default:
-				t.visit(s)
+				t.take(s)
 				t.at = s.Sequence
 			}
 		}

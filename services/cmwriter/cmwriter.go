@@ -40,7 +40,7 @@ func File(dir statedir.Dir, node string) string {
 
 // Run runs the cmwriter until the context ends.
 func Run(ctx context.Context, opts shell.Options, cfg Config) error {
-	onNode := spec(func(sh *shell.Shell, state *pb.CmwriterState) *service {
+	onNode := spec(func(sh *shell.Shell, state *pb.CmwriterState) shell.Service {
 		s := newService(sh, state, core.Config{Node: sh.Bus.Node(), Pod: cfg.Pod, Writer: deviceinfo.WriterNode, DryRun: cfg.DryRun, BlindLimit: cfg.BlindLimit}, cfg.ports(sh))
 		s.sentry = sentry.Start(sh, cfg.BlindLimit, state.Doubts)
 		sh.Go(func(ctx context.Context) error { return bus.AwaitWrite.Serve(ctx, sh.Bus, s.awaitWrite) })
@@ -55,7 +55,7 @@ func Watched() []role.Role {
 	return []role.Role{role.Upgrader, role.Resetter, role.Allocator, role.Hookrunner}
 }
 
-func spec(restore func(*shell.Shell, *pb.CmwriterState) *service) shell.Spec {
+func spec(restore func(*shell.Shell, *pb.CmwriterState) shell.Service) shell.Spec {
 	return shell.Spec{
 		Role: role.Cmwriter, Watch: Watched(),
 		Restore: func(_ context.Context, sh *shell.Shell, saved *pb.Snapshot) (shell.Service, error) {

@@ -15,7 +15,6 @@ import (
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/internal/model/role"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
-	"github.com/npuguard/npuguard/services/cmwriter/core"
 )
 
 // answerTimeout is how long, in real time, the upgrader may take to say that it is there.
@@ -24,28 +23,25 @@ const answerTimeout = 10 * time.Second
 // ErrNoUpgrader means that nobody on the node vouches for its health.
 var ErrNoUpgrader = errors.New("the upgrader does not answer")
 
-// Watch reports each version of an object in order, and nil for none, until the context ends.
+// watch reports each version of an object in order, and nil for none, until the context ends.
 // After a failure it reports again as soon as it can read.
-type Watch[T any] func(ctx context.Context, report func(T, error))
+type watch[T any] func(ctx context.Context, report func(T, error))
 
 // Ports are a node's ways to the outside.
 type Ports struct {
-	Kube      *kube.Client
-	ConfigMap Watch[*corev1.ConfigMap] // the one that is written
-	Node      Watch[*corev1.Node]      // nil if nothing is written to Kubernetes
+	Kube *kube.Client
 	// Confirm asks the node whether its health holds. The answer may name snapshots that must be waited for.
 	Confirm func(context.Context) (*pb.Presence, error)
 	// Probe asks the node for its clocks, and which of the services that apply commands answer.
 	Probe func(context.Context) (*pb.Presence, error)
 	// Send makes one try to put a command in the node's journal. It gives [core.ErrForbidden] if no other would succeed.
 	Send func(context.Context, *pb.Fact) error
-	// Detecting reports whether the node's detector answered its last roll call. It is nil on the node itself.
-	Detecting func() bool
-	// Admit, if set, comes before each request. It may hold that back, or refuse it.
-	Admit func(context.Context, core.Kind) error
 
-	source Watch[*corev1.ConfigMap] // the one that is adopted, if that is another
-	file   *fileStore               // if set, the ConfigMap is written there, and Events to the log
+	// These are set only on the node itself.
+	configMap watch[*corev1.ConfigMap] // the one that is written
+	node      watch[*corev1.Node]      // nil if nothing is written to Kubernetes
+	source    watch[*corev1.ConfigMap] // the one that is adopted, if that is another
+	file      *fileStore               // if set, the ConfigMap is written there, and Events to the log
 }
 
 func (cfg Config) ports(sh *shell.Shell) Ports {
@@ -54,16 +50,16 @@ func (cfg Config) ports(sh *shell.Shell) Ports {
 		p.source = watchOne(cfg.Kube.ConfigMaps(deviceinfo.Namespace), sh, deviceinfo.Name(name))
 	}
 	if cfg.Kube != nil && !cfg.DryRun {
-		p.ConfigMap, p.source, p.Node = p.source, nil, watchOne(cfg.Kube.Nodes(), sh, name)
+		p.configMap, p.source, p.node = p.source, nil, watchOne(cfg.Kube.Nodes(), sh, name)
 		return p
 	}
 	p.file = &fileStore{path: File(sh.Dir, name), name: deviceinfo.Name(name), log: sh.Log}
-	p.ConfigMap = p.file.watch
+	p.configMap = p.file.watch
 	sh.Log.Info("writing the ConfigMap as a file, and Events to the log", "file", p.file.path, "dry_run", cfg.DryRun)
 	return p
 }
 
-func watchOne[T kube.Object](resource kube.Resource[T], sh *shell.Shell, name string) Watch[T] {
+func watchOne[T kube.Object](resource kube.Resource[T], sh *shell.Shell, name string) watch[T] {
 	return func(ctx context.Context, report func(T, error)) { resource.FollowOne(ctx, sh.Clock, name, report) }
 }
 

@@ -49,6 +49,7 @@ func TestClusterWriter(t *testing.T) {
 	t.Run("writes nothing stale", func(t *testing.T) { testNothingStale(t, server) })
 	t.Run("prompt after an outage", func(t *testing.T) { testPromptAfterOutage(t, server) })
 	t.Run("lets go of departed nodes", func(t *testing.T) { testDeparted(t, server) })
+	t.Run("shards", func(t *testing.T) { testShards(t, server) })
 	t.Run("passes on later kinds", func(t *testing.T) { testLaterKinds(t, server) })
 }
 
@@ -309,7 +310,7 @@ func testTurns(t *testing.T, server *kubetest.Server) {
 	for i := range count {
 		nodes = append(nodes, announced(t, h, server, fmt.Sprint("turns-", i)))
 	}
-	w := newClusterWriter(t, h, server, "turns", fmt.Sprint("--write-rate=", rate))
+	w := newClusterWriter(t, h, server, "turns", fmt.Sprint("--write-rate=", rate), fmt.Sprint("--write-burst=", rate))
 	bustest.Must(t, w.clock.SetRate(0))
 	runUntilCleanup(t, w.Cmd)
 

@@ -3,9 +3,14 @@ package fleet
 import (
 	"bytes"
 	"context"
+	"io"
 	"log/slog"
 	"path/filepath"
+	"regexp"
 	"runtime/pprof"
+	"slices"
+	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -15,8 +20,8 @@ import (
 	"github.com/npuguard/npuguard/internal/host/clock"
 	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/kube"
-	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/shard"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/testkit/hubtest"
 	"github.com/npuguard/npuguard/internal/testkit/kubetest"
@@ -32,42 +37,64 @@ func testDeparted(t *testing.T, server *kubetest.Server) {
 	clk, err := clock.NewTest(filepath.Join(t.TempDir(), "clock"))
 	bustest.Must(t, err)
 	ctx, stop := context.WithCancel(t.Context())
-	ended := make(chan error)
-	opts, access := shell.Options{Clock: clk.Clock, Log: slog.New(slog.NewTextHandler(t.Output(), nil))}, h.Access(role.Cmwriter, "test")
-	go func() { ended <- cluster.Run(ctx, opts, client, access, 20*time.Minute, 100) }()
+	ended, log := make(chan error), &keptLog{}
+	opts, access := shell.Options{Clock: clk.Clock, Log: slog.New(slog.NewTextHandler(io.MultiWriter(t.Output(), log), nil))}, h.Access(role.Cmwriter, "test")
+	go func() {
+		ended <- cluster.Run(ctx, opts, client, access, shard.Terms{Lease: 20 * time.Minute, WriteRate: 100, WriteBurst: 100})
+	}()
 	defer func() { stop(); bustest.Must(t, <-ended) }()
-	awaitRunning := func(what, function string, want int) {
+	awaitLogged := func(text string, n *simulated) {
 		t.Helper()
-		bustest.Eventually(t, what, func() bool {
-			var stacks bytes.Buffer
-			bustest.Must(t, pprof.Lookup("goroutine").WriteTo(&stacks, 2))
-			return bytes.Count(stacks.Bytes(), []byte(function+"(")) == want
-		})
+		bustest.Eventually(t, n.Name+": "+text, func() bool { return log.has(text, n.Name) })
 	}
-	awaitLoops := func(what string, want int) { t.Helper(); awaitRunning(what, "shell.RunLinked", want) }
+	const left = "has left the fleet"
 
 	for _, n := range []*simulated{away, forgotten, deleted} {
 		bustest.Eventually(t, "the first write for "+n.Name, func() bool { return updateTime(t, server, n.Name) > 0 })
 		bustest.Must(t, n.Announce(ctx, 0))
 	}
-	awaitRunning("three silences", "reportSilence", 3)
-	awaitLoops("a loop for each node", 3)
+	bustest.Eventually(t, "three silences", func() bool {
+		bustest.Must(t, clk.Advance(time.Second))
+		return log.has("is silent", away.Name) && log.has("is silent", forgotten.Name) && log.has("is silent", deleted.Name)
+	})
+	bustest.Eventually(t, "no goroutine to be left for any node", func() bool {
+		bustest.Must(t, clk.Advance(time.Minute)) // so that heartbeats are due, and wait for their nodes
+		var stacks bytes.Buffer
+		bustest.Must(t, pprof.Lookup("goroutine").WriteTo(&stacks, 2))
+		return !regexp.MustCompile(`cluster\.\(\*(member|loop|crew)\)`).Match(stacks.Bytes())
+	})
 	bustest.Must(t, h.Client(hub.AdminRole).Forget(ctx, forgotten.Name))
-	awaitLoops("the forgotten node's loop to end", 2)
+	awaitLogged(left, forgotten)
 	bustest.Must(t, server.Client.CoreV1().Nodes().Delete(ctx, deleted.Name, metav1.DeleteOptions{}))
-	awaitLoops("the deleted node's loop to end", 1)
-	awaitRunning("one silence to be left", "reportSilence", 1)
+	awaitLogged(left, deleted)
+	if log.has(left, away.Name) {
+		t.Error("a node that is only silent was let go")
+	}
 
 	// Both come back, and are written for by the same leader.
 	server.AddNode(t, deleted.Name)
 	for _, n := range []*simulated{forgotten, deleted} {
 		bustest.Must(t, n.fail(ctx, 3))
 		bustest.Must(t, n.Announce(ctx, 5*time.Minute))
-		bustest.Eventually(t, "the fault of "+n.Name+" to be written", func() bool {
-			object, err := server.Client.CoreV1().ConfigMaps(deviceinfo.Namespace).Get(ctx, deviceinfo.Name(n.Name), metav1.GetOptions{})
-			bustest.Must(t, err)
-			return bytes.Contains([]byte(object.Data["DeviceInfoCfg"]), []byte(`-Unhealthy":"Ascend910-3"`))
-		})
+		awaitUnhealthy(t, server, n.Name, "Ascend910-3")
 	}
-	awaitLoops("a loop for each node again", 3)
+}
+
+// keptLog takes one line with each write.
+type keptLog struct {
+	mu    sync.Mutex
+	lines []string
+}
+
+func (l *keptLog) Write(line []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.lines = append(l.lines, string(line))
+	return len(line), nil
+}
+
+func (l *keptLog) has(text, node string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.ContainsFunc(l.lines, func(line string) bool { return strings.Contains(line, text) && strings.Contains(line, "node="+node) })
 }

@@ -184,6 +184,8 @@ func TestWriterFlagsThatCannotWorkAreRefused(t *testing.T) {
 		"--cluster needs --hub-url":   {"cmwriter", "--cluster"},
 		"--cluster has no dry run":    {"cmwriter", "--cluster", "--dry-run"},
 		"--write-rate is 0":           {"cmwriter", "--cluster", "--write-rate=0"},
+		"--write-burst is 0":          {"cmwriter", "--cluster", "--write-burst=0"},
+		"with i below n":              {"cmwriter", "--cluster", "--shard=2/2"},
 		"--lease-duration is 1s":      {"cmwriter", "--cluster", "--lease-duration=1s"},
 		"one for the role cmwriter":   with(role.Observer, "cmwriter", "--cluster"),
 		"--cluster needs Kubernetes:": with(role.Cmwriter, "cmwriter", "--cluster"),

@@ -90,7 +90,7 @@ func (l *loop) follow(ctx context.Context, watches func() []role.Role) error {
 	feed, cancel := context.WithCancel(ctx)
 	defer cancel()
 	watch := watches()
-	updates, err := l.open(feed, watch)
+	updates, err := l.sh.Bus.FollowWithout(feed, l.step.position, l.ignores, watch...)
 	if err != nil {
 		return err
 	}
@@ -119,13 +119,6 @@ func (l *loop) follow(ctx context.Context, watches func() []role.Role) error {
 		l.sh.setWaiting(waits)
 	}
 	return ctx.Err()
-}
-
-func (l *loop) open(ctx context.Context, watch []role.Role) (<-chan bus.Update, error) {
-	if l.sh.Bus == nil {
-		return l.sh.link.Follow(ctx, l.step.position, watch...)
-	}
-	return l.sh.Bus.FollowWithout(ctx, l.step.position, l.ignores, watch...)
 }
 
 func (l *loop) current() bool { return l.caughtUp && l.stuck == nil }

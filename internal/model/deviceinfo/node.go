@@ -140,5 +140,23 @@ func NodeAnnotations(inventory *pb.Inventory, nodeIP string) map[string]string {
 	return annotations
 }
 
+// OurLabel reports whether a Node's label is one that [NodeLabels] may read or give, or a leftover.
+func OurLabel(key string) bool {
+	switch key {
+	case LabelChipName, labelServerType, "accelerator", "accelerator-type", "infer-card-type", "mind-cluster/npu-chip-memory", "huawei.com/driver.version":
+		return true
+	}
+	return strings.HasPrefix(key, "huawei.com/topotree.") || LeftoverLabel(key)
+}
+
+// OurAnnotation reports whether a Node's annotation is one that [NodeAnnotations] may give, the resets', or a leftover.
+func OurAnnotation(key string) bool {
+	switch key {
+	case "baseDeviceInfos", "superPodID", "serverIndex", "serverType", "rackID", "cardType", AnnotationResetInfo:
+		return true
+	}
+	return LeftoverAnnotation(key)
+}
+
 // LabelChipName is on every Node that a device plugin has found chips on.
 const LabelChipName = "node.kubernetes.io/npu.chip.name"

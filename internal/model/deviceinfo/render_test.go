@@ -183,6 +183,18 @@ func TestNodeLabels(t *testing.T) {
 		"baseDeviceInfos": `{"npu-0":{"DeviceID":0,"IP":"","SuperDeviceID":0},"npu-4":{"DeviceID":1,"IP":"","SuperDeviceID":0}}`,
 		"superPodID":      "3", "serverIndex": "4", "serverType": "npu", "rackID": "5",
 	})
+
+	// The cluster's cmwriter keeps no others.
+	for product := range pb.Product_name {
+		i := inventory(pb.Product(product), "npu")
+		i.RackId, i.CardType, i.ChipModel, i.DriverVersion = new(int32(5)), "card", "model", "1"
+		for key := range deviceinfo.NodeLabels(i, nil) {
+			check(t, "whether the label "+key+" is ours", deviceinfo.OurLabel(key), true)
+		}
+		for key := range deviceinfo.NodeAnnotations(i, "") {
+			check(t, "whether the annotation "+key+" is ours", deviceinfo.OurAnnotation(key), true)
+		}
+	}
 }
 
 func TestResetInfoKeepsRequestsToOthersWhileTheChipIsUnhealthy(t *testing.T) {

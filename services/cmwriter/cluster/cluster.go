@@ -1,5 +1,5 @@
-// Package cluster is the one cmwriter of a whole fleet. It runs the loop of package cmwriter for each node,
-// and gives it other ports: the hub for a bus, and watches and rate limits that all nodes share.
+// Package cluster is the one cmwriter of a whole fleet, or of a shard of it. It runs the loop of package cmwriter for
+// each node, and gives it other ports: the hub for a bus, and watches, rate limits and goroutines that all nodes share.
 package cluster
 
 import (
@@ -20,9 +20,11 @@ import (
 	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/host/healthz"
 	"github.com/npuguard/npuguard/internal/host/telemetry"
+	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/kube"
 	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/shard"
 	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/cmwriter"
@@ -35,9 +37,11 @@ const markEvery = time.Minute
 // maxCause bounds, in bytes, what the health probe quotes of an error.
 const maxCause = 1024
 
-// Run runs the one cmwriter of a cluster, or a standby, until the context ends. It writes
-// at most writeRate ConfigMaps a second. Events and Nodes share a quarter as many again.
-func Run(ctx context.Context, opts shell.Options, api *kube.Client, access hub.Access, lease time.Duration, writeRate int) error {
+// congestedPause is how long, in real time, the journal is left unread before it is asked again whether the loops have caught up.
+const congestedPause = 10 * time.Millisecond
+
+// Run runs the one cmwriter of a shard, or a standby, until the context ends.
+func Run(ctx context.Context, opts shell.Options, api *kube.Client, access hub.Access, terms shard.Terms) error {
 	leases, err := coordinationv1.NewForConfig(api.Config())
 	if err != nil {
 		return shell.BadStart(err)
@@ -65,16 +69,19 @@ func Run(ctx context.Context, opts shell.Options, api *kube.Client, access hub.A
 		return nil // it was told to stop
 	}
 	defer client.Close()
+	client.Narrow(terms.Shard.Has)
 	dialled.Store(true)
 
 	host, _ := os.Hostname()
-	election := &Election{Leases: leases, Holder: cmp.Or(os.Getenv("POD_NAME"), host) + "_" + rand.Text()[:8], Duration: lease, Log: opts.Log}
+	election := &Election{
+		Leases: leases, Shard: terms.Shard, Holder: cmp.Or(os.Getenv("POD_NAME"), host) + "_" + rand.Text()[:8], Duration: terms.Lease, Log: opts.Log,
+	}
 	election.Run(ctx, func(term context.Context) {
 		c := &cluster{
 			opts: opts, kube: api, hub: client, tracer: tracer, members: map[string]*member{},
-			configMaps: watchConfigMaps(api), nodes: watchNodes(api), election: election,
-			writes: newTurns(opts.Clock, writeRate), extras: newTurns(opts.Clock, (writeRate+3)/4), digests: newTurns(opts.Clock, (writeRate+3)/4),
+			configMaps: watchConfigMaps(api, terms.Shard), nodes: watchNodes(api, terms.Shard), election: election, someLost: wakeup.New(),
 		}
+		c.crew.tasks, c.turns, c.nodes.lost = &c.tasks, newTurns(opts.Clock, &c.tasks, terms.WriteRate, terms.WriteBurst), c.noteLost
 		leading.Store(c)
 		defer leading.Store(nil)
 		if err := c.lead(term); term.Err() == nil {
@@ -92,15 +99,19 @@ type cluster struct {
 	tracer   *telemetry.Tracer
 	election *Election
 
-	configMaps     *watch[*corev1.ConfigMap]
-	nodes          *watch[*corev1.Node]
-	writes, extras *turns // for ConfigMaps, and for Events and Nodes, so that a storm of the latter delays none of the former
-	digests        *turns // come before those of writes, and are too few to make a queue there
+	configMaps *watch[*corev1.ConfigMap]
+	nodes      *watch[*corev1.Node]
+	turns      *turns
+	crew       crew
+	tasks      tasks
 
 	caughtUp atomic.Bool
 	position atomic.Pointer[pb.Position] // in the fleet's journal
 	resign   context.CancelCauseFunc
-	running  sync.WaitGroup
+	waiting  atomic.Int64 // the weight of all inboxes
+
+	lost     sync.Map // the names that the watch of the Nodes has told of, and dispatch has yet to look at
+	someLost wakeup.Signal
 
 	// These belong to the goroutine of dispatch.
 	members map[string]*member
@@ -115,7 +126,7 @@ func (c *cluster) waitingFor() (waits []string) {
 	if !c.caughtUp.Load() {
 		waits = append(waits, "the hub")
 	}
-	if _, err := c.configMaps.get(""); err != nil {
+	if err := c.configMaps.problem(); err != nil {
 		waits = append(waits, "a read of the ConfigMaps: "+words.Clip(err.Error(), maxCause))
 	}
 	return waits
@@ -130,11 +141,12 @@ var (
 func (c *cluster) lead(term context.Context) error {
 	ctx, resign := context.WithCancelCause(term)
 	c.resign = resign
-	c.running.Go(func() { c.configMaps.run(ctx, c.opts.Clock, c.opts.Log.With("kind", "ConfigMap")) })
-	c.running.Go(func() { c.nodes.run(ctx, c.opts.Clock, c.opts.Log.With("kind", "Node")) })
-	c.running.Go(func() { c.resignIfCutOff(ctx) })
+	c.tasks.start(func() { c.configMaps.run(ctx, c.opts.Clock, c.opts.Log.With("kind", "ConfigMap")) })
+	c.tasks.start(func() { c.nodes.run(ctx, c.opts.Clock, c.opts.Log.With("kind", "Node")) })
+	c.tasks.start(func() { c.resignIfCutOff(ctx) })
+	c.tasks.start(func() { c.turns.run(ctx) })
 	resign(c.followHub(ctx))
-	c.running.Wait()
+	c.tasks.finish()
 	return context.Cause(ctx)
 }
 
@@ -151,11 +163,12 @@ func (c *cluster) resignIfCutOff(ctx context.Context) {
 
 func (c *cluster) followHub(ctx context.Context) error {
 	var from *pb.Position
+	markName := hub.MarkName(c.election.Shard.Index)
 	if err := bus.Retry(ctx, c.opts.Log, "cannot read the saved state from the hub", func() (err error) {
 		if c.saved, err = c.hub.LoadWriter(ctx); err != nil {
 			return err
 		}
-		if from = c.saved[""].Snapshot.GetPosition(); from == nil {
+		if from = lastMark(c.saved, markName); from == nil {
 			from, err = c.hub.End(ctx)
 		}
 		return err
@@ -171,45 +184,75 @@ func (c *cluster) followHub(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("watch the nodes: %w", err)
 	}
-	mark := &shelf{cluster: c, saved: c.saved[""]}
-	c.running.Go(func() { c.markPosition(ctx, mark, from) })
+	mark := newShelf(c, markName, c.saved[markName])
+	c.tasks.start(func() { c.markPosition(ctx, &mark, from) })
 	c.dispatch(ctx, nodes, facts)
 	return ctx.Err()
 }
 
-// dispatch never waits for a member, so no node can hold up another.
+// lastMark returns a shard's saved place in the fleet's journal. A new shard goes on from the first one's.
+func lastMark(saved map[string]hub.Saved, name string) *pb.Position {
+	return cmp.Or(saved[name].Snapshot.GetPosition(), saved[hub.MarkName(0)].Snapshot.GetPosition())
+}
+
+// dispatch never waits for a member, so no node can hold up another. A backlog of facts holds up only the facts behind it.
 func (c *cluster) dispatch(ctx context.Context, nodes <-chan hub.NodeUpdate, facts <-chan bus.Update) {
 	for {
+		unread, relieved := facts, (<-chan time.Time)(nil)
+		if c.congested() {
+			unread, relieved = nil, time.After(congestedPause)
+		}
 		select {
 		case <-ctx.Done():
 			return
+		case <-relieved:
 		case u := <-nodes:
 			if c.caughtUp.Store(u.CaughtUp); u.Node != nil {
-				c.member(u.Node.Name).update(ctx, *u.Node)
+				c.member(ctx, u.Node.Name).update(ctx, *u.Node)
 			}
-		case <-c.nodes.shrunk:
-			for _, m := range c.members {
-				if m.departed() {
-					m.retire()
-				}
-			}
-		case u := <-facts:
+		case <-c.someLost:
+			c.retireLost()
+		case u := <-unread:
 			switch u := u.(type) {
 			case bus.Jump:
 				if c.position.Store(&pb.Position{StoreId: u.StoreID, Sequence: u.Sequence}); u.Lost {
 					c.opts.Log.Warn("part of the fleet's journal is gone unread, and with it some Events")
 				}
 			case bus.Entry:
-				c.member(u.GetFact().GetNode()).deliver(u)
+				c.member(ctx, u.GetFact().GetNode()).deliver(u)
 				c.position.Store(&pb.Position{StoreId: c.position.Load().GetStoreId(), Sequence: u.GetSequence()})
 			}
 		}
 	}
 }
 
-func (c *cluster) member(name string) *member {
+func (c *cluster) noteLost(node string) {
+	c.lost.Store(node, true)
+	c.someLost.Raise()
+}
+
+// retireLost looks at every member only after a list.
+func (c *cluster) retireLost() {
+	look := func(m *member) {
+		if m != nil && m.departed() {
+			m.retire()
+		}
+	}
+	for key := range c.lost.Range {
+		c.lost.Delete(key)
+		if name, _ := key.(string); name != "" {
+			look(c.members[name])
+			continue
+		}
+		for _, m := range c.members {
+			look(m)
+		}
+	}
+}
+
+func (c *cluster) member(term context.Context, name string) *member {
 	if c.members[name] == nil {
-		c.members[name] = newMember(c, name, c.saved[name])
+		c.members[name] = newMember(term, c, name, c.saved[name])
 		delete(c.saved, name)
 	}
 	return c.members[name]

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"math"
 	"sync"
@@ -16,15 +17,17 @@ import (
 	"github.com/npuguard/npuguard/internal/host/retry"
 	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
+	"github.com/npuguard/npuguard/internal/model/shard"
 )
 
-// LeaseName names the Lease of the cluster's cmwriter, beside the ConfigMaps. It is fixed, so that two installations cannot both lead.
+// LeaseName names the Lease of the cluster's cmwriter, or of its first shard, beside the ConfigMaps. It is fixed, so that two installations cannot both lead.
 const LeaseName = "npuguard-cmwriter"
 
 // Election is client-go's leaderelection, with the fence that it lacks. It runs on real time. A standby
 // takes over when it has seen no renewal for Duration, and a leader stops at two thirds of that.
 type Election struct {
 	Leases   coordinationv1.LeasesGetter
+	Shard    shard.Shard
 	Holder   string        // unique to this process
 	Duration time.Duration // whole seconds
 	Log      *slog.Logger
@@ -50,7 +53,7 @@ func (e *Election) serve(ctx context.Context, lead func(context.Context)) {
 	term, end := context.WithCancel(ctx)
 	defer end()
 	lease := termLock{election: e, lapse: time.AfterFunc(math.MaxInt64, end), LeaseLock: &resourcelock.LeaseLock{
-		Client: e.Leases, LeaseMeta: metav1.ObjectMeta{Namespace: deviceinfo.Namespace, Name: LeaseName},
+		Client: e.Leases, LeaseMeta: metav1.ObjectMeta{Namespace: deviceinfo.Namespace, Name: e.name()},
 		LockConfig: resourcelock.ResourceLockConfig{Identity: e.Holder},
 	}}
 	defer lease.lapse.Stop()
@@ -66,13 +69,21 @@ func (e *Election) serve(ctx context.Context, lead func(context.Context)) {
 		})
 	})
 	if wakeup.Wait(term, won) {
-		e.Log.Info("leading", "lease", LeaseName, "holder", e.Holder)
+		e.Log.Info("leading", "lease", e.name(), "holder", e.Holder)
 		lead(term)
-		e.Log.Info("no longer leading", "lease", LeaseName)
+		e.Log.Info("no longer leading", "lease", e.name())
 	}
 	release()
 	electing.Wait()
 	e.until.Store(nil)
+}
+
+// name leaves out the number of shards, so that a shard has one leader while that changes.
+func (e *Election) name() string {
+	if e.Shard.Index == 0 {
+		return LeaseName
+	}
+	return fmt.Sprintf("%s-%d", LeaseName, e.Shard.Index)
 }
 
 // tenure is how long a renewal lets the leader go on.

@@ -4,80 +4,86 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
 	"sync"
 
 	"github.com/npuguard/npuguard/internal/bus"
-	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/model/role"
-	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
-	"github.com/npuguard/npuguard/services/cmwriter"
 )
 
-var (
-	errNotOurs  = errors.New("the node does not leave its ConfigMap to the cluster's cmwriter")
-	errDeparted = errors.New("the node has left the fleet")
-)
+var errNotOurs = errors.New("the node does not leave its ConfigMap to the cluster's cmwriter")
 
 // member is one node of the fleet, as the cluster's cmwriter has it. It is the link of that node's loop.
 type member struct {
-	shelf
-	log *slog.Logger
+	shelf // belongs to the rounds
+	log   *slog.Logger
+	job   job
 
 	// These belong to the dispatcher.
-	stop    context.CancelFunc      // of the loop; nil while none runs
-	stopped chan struct{}           // closed when the last user of the shelf has ended
-	left    bool                    // whether the node has been left to its own cmwriter since the last loop
-	silence context.CancelCauseFunc // ends the report of a silence; nil if there is none
+	left    bool     // whether the node has been left to its own cmwriter since the last loop
+	silence *silence // nil unless the node should be heard from, and is not
 
-	news    wakeup.Signal
-	mu      sync.Mutex
-	latest  hub.Node
-	ours    *bool // whether it is delegated; nil until its bus has said
-	inbox   []bus.Entry
-	audible chan struct{} // closed unless the node is silent
+	mu       sync.Mutex
+	loop     *loop // nil while none runs; only the dispatcher sets it
+	mustDrop bool  // whether the saved orders are to be dropped, before any loop goes on from them
+	latest   hub.Node
+	ours     *bool         // whether it is delegated; nil until its bus has said
+	audible  chan struct{} // closed unless the node is silent
+
+	inbox      []bus.Entry
+	weight     int64 // of the inbox
+	overflowed bool  // since the inbox was last emptied
 }
 
-func newMember(c *cluster, name string, saved hub.Saved) *member {
-	m := &member{
-		shelf: shelf{cluster: c, name: name, saved: saved}, log: c.opts.Log.With("node", name),
-		stopped: make(chan struct{}), news: wakeup.New(), audible: make(chan struct{}),
-	}
-	close(m.stopped)
+func newMember(term context.Context, c *cluster, name string, saved hub.Saved) *member {
+	m := &member{shelf: newShelf(c, name, saved), log: c.opts.Log.With("node", name), audible: make(chan struct{})}
+	m.job.round = func() { m.round(term) }
 	return m
 }
 
 // update takes what the hub now knows of the node, and starts or stops its loop.
 func (m *member) update(ctx context.Context, n hub.Node) {
 	m.mu.Lock()
-	if silent := n.Standing == hub.Silent; silent && m.latest.Standing != hub.Silent {
+	silent, wasSilent := n.Standing == hub.Silent, m.latest.Standing == hub.Silent
+	if silent && !wasSilent {
 		m.audible = make(chan struct{})
-	} else if !silent && m.latest.Standing == hub.Silent {
+	} else if !silent && wasSilent {
 		close(m.audible)
 	}
+	// Most updates say only that the node is still there. A detector that dies saves nothing, so no snapshot would tell of it.
+	news := !maps.Equal(n.Snapshots, m.latest.Snapshots) || detecting(n) != detecting(m.latest) || (wasSilent && !silent)
 	if m.latest = n; n.Service(role.Bus).GetStatus() != nil { // a busy bus may miss its own roll call
 		m.ours = new(n.Delegated())
 	}
 	if m.unwanted() {
-		m.inbox = nil
+		m.takeInbox()
 	}
 	ours, unwanted := m.ours != nil && *m.ours, m.unwanted()
 	m.mu.Unlock()
-	m.news.Raise()
 
 	if m.departed() {
 		m.retire()
 	} else {
-		m.trackSilence(ctx, ours && n.Standing == hub.Silent, n.Heard)
+		m.trackSilence(ctx, ours && silent, n.Heard)
 	}
 	switch {
-	case ours && m.stop == nil && n.Standing == hub.Current:
-		m.start(ctx)
+	case ours && m.loop == nil && n.Standing == hub.Current:
+		m.left = false
+		m.replaceLoop(newLoop(ctx, m), false)
 	case unwanted && !m.left:
-		m.leave(ctx)
+		// This also serves when no loop has run, as the orders may be those of an earlier leader.
+		if m.left = true; m.loop != nil {
+			m.log.Info("leaving the node to its own cmwriter")
+		}
+		m.replaceLoop(nil, true)
+	case news && m.loop != nil:
+		m.wake(soon)
 	}
 }
+
+func detecting(n hub.Node) bool { return n.Service(role.Detector).GetStatus() != nil }
 
 // departed reports whether the node was forgotten at the hub, or is silent and gone from Kubernetes.
 func (m *member) departed() bool {
@@ -88,84 +94,59 @@ func (m *member) departed() bool {
 
 // retire ends all work for a node that has departed. Its saved state stays, so that it can come back.
 func (m *member) retire() {
-	if m.stop != nil {
+	if m.loop != nil {
 		m.log.Info("the node has left the fleet, so nothing more is written for it")
-		m.stop()
+		m.replaceLoop(nil, false)
 	}
 	if m.silence != nil {
-		m.silence(errDeparted)
+		m.silence.end()
+		m.silence = nil
 	}
-	m.stop, m.silence = nil, nil
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.latest, m.inbox = hub.Node{Name: m.name, Standing: hub.Silent}, nil
+	m.latest = hub.Node{Name: m.name, Standing: hub.Silent}
+	m.takeInbox()
 }
 
 // unwanted reports whether the node is known to have a cmwriter of its own. The lock must be held.
 func (m *member) unwanted() bool { return m.ours != nil && !*m.ours }
 
-func (m *member) start(term context.Context) {
-	ctx, stop := context.WithCancel(term)
-	m.stop, m.left = stop, false
-	m.next(func() {
-		c := m.cluster
-		loop := cmwriter.Remote(m.name, cmwriter.Ports{
-			Kube: c.kube, ConfigMap: m.configMapWatch(), Node: m.watchNode, Confirm: m.confirm, Detecting: m.detecting, Admit: c.admit,
-			Probe: m.probe, Send: m.send,
-		})
-		if err := shell.RunLinked(ctx, m, shell.Options{Clock: c.opts.Clock, Log: m.log}, c.tracer, loop); err != nil {
-			m.log.Error("cannot write for this node until the next leader", "cause", err)
-		}
-	})
+// replaceLoop stops the loop that runs, if any. The next, if any, begins once that one's last round has ended.
+func (m *member) replaceLoop(next *loop, dropOrders bool) {
+	if m.loop != nil {
+		m.loop.stop()
+	}
+	m.mu.Lock()
+	m.loop, m.mustDrop = next, m.mustDrop || dropOrders
+	m.mu.Unlock()
+	m.wake(later)
 }
 
-// leave also serves when no loop has run, as the orders may be those of an earlier leader.
-func (m *member) leave(term context.Context) {
-	if m.stop != nil {
-		m.log.Info("leaving the node to its own cmwriter")
-		m.stop()
+func (m *member) wake(h haste) { m.cluster.crew.wake(&m.job, h) }
+
+func (m *member) round(term context.Context) {
+	m.mu.Lock()
+	l, drop := m.loop, m.mustDrop
+	if m.mustDrop = false; l != nil && l.ctx.Err() != nil {
+		m.takeInbox() // nothing will read it
 	}
-	m.stop, m.left = nil, true
-	m.next(func() {
+	m.mu.Unlock()
+	if drop && term.Err() == nil {
 		_ = bus.Retry(term, m.log, "cannot drop the node's orders", func() error { return m.dropOrders(term) }) // fails only when the term ends
-	})
+	}
+	if l == nil || l.ctx.Err() != nil {
+		return
+	}
+	if err := l.round(); err != nil && l.ctx.Err() == nil {
+		m.log.Error("cannot write for this node until the next leader", "cause", err)
+		l.stop()
+	}
 }
 
-// next runs work once the last user of the shelf has ended.
-func (m *member) next(work func()) {
-	previous, stopped := m.stopped, make(chan struct{})
-	m.stopped = stopped
-	m.cluster.running.Go(func() {
-		defer close(stopped)
-		<-previous
-		work()
-	})
-}
-
-// confirm waits for the node's turn before it asks, so that what is written is as new as the turn.
-func (m *member) confirm(ctx context.Context) (*pb.Presence, error) {
-	if err := m.awaitHeard(ctx); err != nil {
-		return nil, err
-	}
-	if err := m.cluster.writes.wait(ctx); err != nil {
-		return nil, err
-	}
-	presence, err := m.cluster.hub.Probe(ctx, m.name)
-	switch n := (hub.Node{Presence: presence}); {
-	case err != nil:
-		return nil, err
-	case !n.Delegated():
-		return nil, errNotOurs
-	case n.Service(role.Upgrader).GetStatus() == nil:
-		return nil, cmwriter.ErrNoUpgrader
-	}
-	return presence, nil
-}
-
-func (m *member) detecting() bool {
+func (m *member) heard() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.latest.Service(role.Detector).GetStatus() != nil
+	return m.latest.Standing != hub.Silent
 }
 
 func (m *member) awaitHeard(ctx context.Context) error {

@@ -17,6 +17,7 @@ type Output struct {
 	Facts      []*pb.Fact // orders for the upgrader; see [Machine.Published]
 	Requests   []Request
 	Reread     bool // the watch of the ConfigMap that is written must begin anew
+	Routine    bool // the ConfigMap's lists are up to date, so a question to the node is for a heartbeat or the digest alone
 	Spans      []tracespan.Span
 	Notes      []Note
 	WaitingFor []string

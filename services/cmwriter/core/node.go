@@ -21,7 +21,10 @@ var errNoNode = errors.New("the cluster has no Node named")
 // TrimNode cuts a Node down to what a machine reads.
 func TrimNode(object *corev1.Node) *corev1.Node {
 	return &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: object.Name, ResourceVersion: object.ResourceVersion, Labels: object.Labels, Annotations: object.Annotations},
+		ObjectMeta: metav1.ObjectMeta{
+			Name: object.Name, ResourceVersion: object.ResourceVersion,
+			Labels: only(object.Labels, deviceinfo.OurLabel), Annotations: only(object.Annotations, deviceinfo.OurAnnotation),
+		},
 		Status: corev1.NodeStatus{
 			Conditions: pick.All(object.Status.Conditions, ourCondition),
 			NodeInfo:   corev1.NodeSystemInfo{BootID: object.Status.NodeInfo.BootID},
@@ -29,6 +32,17 @@ func TrimNode(object *corev1.Node) *corev1.Node {
 			Capacity:   onlyFormer(object.Status.Capacity), Allocatable: onlyFormer(object.Status.Allocatable),
 		},
 	}
+}
+
+// only makes a new map, as one that is emptied keeps its size.
+func only(all map[string]string, wanted func(key string) bool) map[string]string {
+	kept := map[string]string{}
+	for key, value := range all {
+		if wanted(key) {
+			kept[key] = value
+		}
+	}
+	return kept
 }
 
 func internal(a corev1.NodeAddress) bool { return a.Type == corev1.NodeInternalIP }

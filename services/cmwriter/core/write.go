@@ -39,7 +39,7 @@ func (m *Machine) write() {
 	}
 	current := !m.state.MustRepeat && (aroundEdit || !m.errands.owesWrite()) && holds(m.target.object, render(health, written))
 	if current {
-		m.synced, m.writes.failure = true, nil
+		m.synced, m.writes.failure, m.out.Routine = true, nil, true
 		m.shown(episode)
 		m.skipOldReset()
 		if !m.reached(stamp.From(m.state.Written).Add(deviceinfo.Heartbeat)) {
