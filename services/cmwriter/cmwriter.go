@@ -46,7 +46,7 @@ func Run(ctx context.Context, opts shell.Options, cfg Config) error {
 		sh.Go(func(ctx context.Context) error { return bus.AwaitWrite.Serve(ctx, sh.Bus, s.awaitWrite) })
 		return s
 	})
-	onNode.Undeterred = true
+	onNode.Undeterred, onNode.Ignores = true, []string{bus.OutagesKind}
 	return shell.Run(ctx, opts, onNode)
 }
 

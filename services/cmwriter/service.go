@@ -95,10 +95,10 @@ func (s *service) decide(step *shell.Step) core.Output {
 	return out
 }
 
-// begin makes a request beside the loop once the step is on disk, and hands its answer back to the loop.
+// begin makes a request beside the loop once the step is on disk, or at once if it is early, and hands its answer back to the loop.
 // On the node it does not wait for a disk that is stuck: what a crash then loses, the ConfigMap itself still tells.
 func (s *service) begin(step *shell.Step, r core.Request) {
-	step.Promptly(func() {
+	start := func() {
 		s.sh.Go(func(ctx context.Context) error {
 			answer := s.ports.Call(ctx, s.sh.Clock, s.sh.Bus.Node(), r)
 			if ctx.Err() != nil {
@@ -106,5 +106,10 @@ func (s *service) begin(step *shell.Step, r core.Request) {
 			}
 			return s.sh.Tell(ctx, func(step *shell.Step) { s.machine.Answer(step.Now(), r, answer) })
 		})
-	})
+	}
+	if r.Early {
+		start()
+	} else {
+		step.Promptly(start)
+	}
 }
