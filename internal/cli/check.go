@@ -128,7 +128,7 @@ func (s *session) concludeCheck(ctx context.Context, v *checkView) (err error) {
 		err = errors.New(v.Detail)
 	case nodelink.Applied:
 		if v.Detail = s.followCheck(ctx, v); v.Detail != "" {
-			err = fmt.Errorf(`%s; the order stands: see "%s"`, v.Detail, s.node.Command("why %d", v.Chip.ID))
+			err = fmt.Errorf(`%s; the check is still to come: see "%s"`, v.Detail, s.node.Command("why %d", v.Chip.ID))
 		} else if !v.Passed {
 			err = errors.New(v.Chip.Name + " has not passed")
 		}
@@ -154,7 +154,7 @@ func (s *session) followCheck(ctx context.Context, v *checkView) (stopped string
 			}
 			switch v.Chip = c; {
 			case (c.Check == nil || !c.Check.Awaited) && c.LastCheck == nil:
-				return "the node has lost the order's result, with its state or with the part"
+				return "the node has lost the check's result, with its state or with the part"
 			case c.Check == nil || !c.Check.Awaited:
 				v.Check, v.Passed = c.LastCheck, c.LastCheck.Passed()
 				explain.CheckEnded(p, n, c)

@@ -42,7 +42,7 @@ func bindPause(cmd *cobra.Command, compose verb.Composer) {
 			order, err = s.client.Resume(ctx, c.GetWho(), c.GetWhy())
 		}
 		if err != nil {
-			return fmt.Errorf(`the hub did not confirm the order (see "npuguard status --all"): %w`, err)
+			return fmt.Errorf(`the hub did not confirm the command (see "npuguard status --all"): %w`, err)
 		}
 		confirmation, now, err := s.client.Confirm(ctx, order, *s.patience)
 		if err != nil {

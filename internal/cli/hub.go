@@ -101,7 +101,7 @@ func hubInitCommand() *cobra.Command {
 	flags, given := cmd.Flags(), hub.DefaultLayout()
 	access := hubFlags(flags)
 	flags.IntVar(&given.Replicas, "replicas", given.Replicas, "how many `servers` keep each stream: 1, 3 or 5")
-	flags.DurationVar(&given.JournalAge, "journal-age", given.JournalAge, "how long the fleet's journal keeps a fact")
+	flags.DurationVar(&given.JournalAge, "journal-age", given.JournalAge, "how long the fleet's journal keeps an entry")
 	flags.Int64Var(&given.JournalBytes, "journal-bytes", given.JournalBytes, "the most `bytes` of the fleet's journal, on each server")
 	flags.IntVar(&given.ResetLimit, "reset-limit", 0, "the most `nodes` with --reset-fleet-limit that reset at once; 0 for no limit")
 	flags.Var(&given.IsolationLimit, "isolation-limit", "hold isolations by rule back once more chips than this, on 3 nodes or more, have had one in 5 minutes: a `share` of the fleet's, a number, or off")
@@ -158,7 +158,7 @@ func hubForgetCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "forget NODE",
 		Short: "Stop reporting a node that has left the fleet as silent",
-		Long: `Forget needs an admin's credential. It frees the node's reset slots. The node's facts stay, and it is
+		Long: `Forget needs an admin's credential. It frees the node's reset slots. The node's journal entries stay, and it is
 listed again if it comes back.`,
 		Args: cobra.ExactArgs(1),
 	}

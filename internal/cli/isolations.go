@@ -40,7 +40,7 @@ After either decision rules isolate again, and the count begins at zero.`,
 	cmd.AddCommand(endBrakeCommand(false, &cobra.Command{
 		Use:     "resume",
 		Short:   "Drop the held-back isolations, and let rules isolate again",
-		Long:    `Resume is for a bad rule or driver, once it is mended. The occurrences behind what it drops never count again.`,
+		Long:    `Resume is for a bad rule or driver, once it is mended. The faults behind what it drops never count again.`,
 		Example: `  npuguard isolations resume --reason "the rule was wrong, and is gone"`,
 	}), endBrakeCommand(true, &cobra.Command{
 		Use:     "go-ahead",
@@ -56,7 +56,7 @@ func endBrakeCommand(goAhead bool, cmd *cobra.Command) *cobra.Command {
 	cmd.Long += `
 
 It goes to the whole fleet, and needs an operator's credential for the hub. The exit status is 3 if
-some nodes have not answered within --timeout. They apply the order when they are back.`
+some nodes have not answered within --timeout. They apply the command when they are back.`
 	flags := orderFlags{
 		nodeFlags: nodeFlags{
 			patience: cmd.Flags().Duration("timeout", 5*time.Second, "how long to wait for the nodes"),
@@ -100,7 +100,7 @@ func (s *fleetSession) endBrake(ctx context.Context, v isolationsView) error {
 	}
 	order, err := s.client.EndBrake(ctx, v.Who, v.Why, v.WentAhead)
 	if err != nil {
-		return fmt.Errorf(`the hub did not confirm the order (see "npuguard status --all"): %w`, err)
+		return fmt.Errorf(`the hub did not confirm the command (see "npuguard status --all"): %w`, err)
 	}
 	v.Missing, err = s.client.Lacking(ctx, role.Upgrader, *s.patience, func(n hub.Node) bool {
 		b := n.Snapshots[role.Upgrader].GetUpgrader().GetBrake()

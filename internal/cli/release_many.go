@@ -106,7 +106,7 @@ func (m releaseMany) release(ctx context.Context, c console, nodes []*status.Nod
 		c.out = c.notes // the words keep out of the JSON
 	}
 	if len(plan)+len(outcomes) == 0 {
-		return fmt.Errorf("nothing changed: no chip stands isolated by %s from that period", code)
+		return fmt.Errorf("nothing changed: no chip is isolated by %s from that period", code)
 	}
 	if len(plan) > 0 {
 		explain.Isolations(c.out, plan, now)

@@ -20,7 +20,7 @@ func resetCommand() *cobra.Command {
 	cmd.Long += `
 
 A group that is in use is refused. With --wait it is freed as the node's --reset-drain says, and
-then reset. Ctrl-C withdraws an order whose reset has not started, and so does the command's death.
+then reset. Ctrl-C withdraws a reset that has not started, and so does killing the command.
 
 It shows the steps as they pass. The exit status is 0 only if every reset succeeded.`
 	flags := bindOrderFlags(cmd)

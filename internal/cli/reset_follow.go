@@ -113,7 +113,7 @@ func (a *attendant) attend(ctx context.Context, updates <-chan bus.Update) {
 		}
 		if !a.over() && time.Since(a.heard) > longestSilence {
 			stop()
-			a.withdraw(ctx, updates, "the resetter has said nothing of the order for "+words.Duration(longestSilence))
+			a.withdraw(ctx, updates, "the resetter has said nothing of the command for "+words.Duration(longestSilence))
 			return
 		}
 	}
@@ -151,9 +151,9 @@ func (a *attendant) withdraw(ctx context.Context, updates <-chan bus.Update, why
 	case a.view.Reset != nil:
 		a.view.Outcome, a.view.Detail = nodelink.Applied, why+`, but the reset has started and goes on: see "`+a.node.Command("status")+`"`
 	case unsent != nil:
-		a.view.Outcome, a.view.Detail = nodelink.Failed, why+`; the order could not be withdrawn, and ends by itself within a minute: see "`+a.node.Command("history")+`"`
+		a.view.Outcome, a.view.Detail = nodelink.Failed, why+`; the command could not be withdrawn, and ends by itself within a minute: see "`+a.node.Command("history")+`"`
 	default:
-		a.view.Outcome, a.view.Detail = nodelink.Failed, why+`; the order is withdrawn, which the resetter has yet to confirm: see "`+a.node.Command("history")+`"`
+		a.view.Outcome, a.view.Detail = nodelink.Failed, why+`; the command is withdrawn, which the resetter has yet to confirm: see "`+a.node.Command("history")+`"`
 	}
 }
 

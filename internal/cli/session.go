@@ -143,7 +143,7 @@ func (f nodeFlags) dial(ctx context.Context, r role.Role) (*bus.Conn, error) {
 	case err := <-done:
 		return conn, f.explainDial(err)
 	case <-waiting.Done():
-		return nil, cmp.Or(ctx.Err(), fmt.Errorf("the bus is frozen: it has not answered in %s (--timeout). Restart npuguard; isolations and tokens are kept", *f.patience))
+		return nil, cmp.Or(ctx.Err(), fmt.Errorf("the bus is frozen: it has not answered in %s (--timeout). Restart npuguard; isolations and the reset budget are kept", *f.patience))
 	}
 }
 

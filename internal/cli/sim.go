@@ -178,7 +178,7 @@ func (s *simCLI) driver() *cobra.Command {
 	flags.BoolVar(&d.UnlistedLinks, "unlisted-links", false, "keep a link that is down out of the code list")
 	flags.DurationVar(&d.ListLag, "list-lag", 0, "keep a code listed for this long after its recovery")
 	flags.BoolVar(&d.Epoch1970, "epoch-1970", false, "stamp events with a clock that was never set")
-	flags.BoolVar(&d.StaleRecoveryTime, "stale-recovery-time", false, "stamp a recovery with the time of its occurrence")
+	flags.BoolVar(&d.StaleRecoveryTime, "stale-recovery-time", false, "stamp a recovery with the time at which its fault began")
 	flags.StringVar((*string)(&d.BootNotice), "boot-notice", string(simulator.AsOneOff), "`form` of the reset-finished event: one-off, occurred, recovered or lost")
 	flags.BoolVar(&d.RecoverOnBoot, "recover-on-boot", false, "send a recovery for each fault that a reset cured")
 	flags.BoolVar(&d.ResetDropsVNPUs, "reset-drops-vnpus", false, "have a chip boot from a reset with none of its vNPUs")

@@ -63,7 +63,7 @@ func bindOrders(cmd *cobra.Command, flags access, work func(ctx context.Context,
 It waits for the node's answer. The exit status is 1 if an order was refused or not sent, and 3 if
 one was not answered, and so may still be carried out within a minute of being sent.`
 	reason := verb.Reason(cmd)
-	patience := cmd.Flags().Duration("timeout", 30*time.Second, "how long a node may take to answer before its order is withdrawn")
+	patience := cmd.Flags().Duration("timeout", 30*time.Second, "how long a node may take to answer before its command is withdrawn")
 	bind(cmd, flags, func(ctx context.Context, base *session, args []string) error {
 		if *patience <= 0 {
 			return errors.New("--timeout must be above 0, such as 30s")
@@ -180,7 +180,7 @@ func (s *sender) sumUp(list []outcome) error {
 	}
 	switch roll.Show(s.notes); {
 	case open > 0:
-		return fmt.Errorf("of %s, %d not done and %d in doubt: %w", words.Count(len(list), "order"), failed, open, errOpen)
+		return fmt.Errorf("of %s, %d not done and %d in doubt: %w", words.Count(len(list), "command"), failed, open, errOpen)
 	case failed > 0:
 		return fmt.Errorf("not done for %d of %d", failed, len(list))
 	}

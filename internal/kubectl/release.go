@@ -97,7 +97,7 @@ func (s *sender) releaseMany(ctx context.Context, nodes []node, code npu.Code, s
 		}
 	}
 	if s.tellGaps(gaps); len(plan) == 0 {
-		return fmt.Errorf("nothing changed: no chip is known to stand isolated by %s from that period", code)
+		return fmt.Errorf("nothing changed: no chip is known to be isolated by %s from that period", code)
 	}
 	explain.Isolations(s.out, plan, s.Now())
 	err := s.out.Err()

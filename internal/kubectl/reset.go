@@ -29,7 +29,7 @@ func resetCommand(flags access) *cobra.Command {
 	cmd.Long += `
 
 A group that is in use is refused. With --wait it is freed as the node's --reset-drain says, and
-then reset. Ctrl-C withdraws an order whose reset has not started, and the command's death does
+then reset. Ctrl-C withdraws a reset that has not started, and killing the command does
 so within a minute.`
 	bindOrders(cmd, flags, func(ctx context.Context, s *sender, args []string) error {
 		order, err := read()
@@ -93,7 +93,7 @@ func remedies(n *status.Node, chip *status.Chip, order *pb.Command_Reset) (text 
 		text += "; to wait for a group that is in use, add --wait"
 	}
 	if !order.GetOverBudget() && slices.ContainsFunc([]*status.Tokens{chip.Tokens, n.Resets.Tokens}, func(t *status.Tokens) bool { return t != nil && t.Left == 0 }) {
-		text += "; to reset with no token left, add --over-budget"
+		text += "; to reset beyond the reset budget, add --over-budget"
 	}
 	return text
 }

@@ -58,10 +58,10 @@ func newRoot() *cobra.Command {
 		Short:       "Look after the Huawei Ascend NPUs of a cluster",
 		Long: `Show which Ascend chips are out and why, and act on them, under your own name.
 
-It reads each node's ConfigMap in kube-system, and leaves its orders there. To read you need
+It reads each node's ConfigMap in kube-system, and leaves its commands there. To read you need
 the role npuguard-viewer, and to act npuguard-operator.
 
-Exit status: 0 done; 1 failed or refused; 2 shown in part; 3 an order may still be carried out.`,
+Exit status: 0 done; 1 failed or refused; 2 shown in part; 3 a command may still be carried out.`,
 		SilenceUsage:      true,
 		SilenceErrors:     true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},

@@ -169,7 +169,7 @@ func TestKubectlPlugin(t *testing.T) {
 	rita.run(1, "why typo 3", "the name is wrong, or npuguard has not run on it")
 	alice.run(1, "isolate older 3", "older npuguard")
 	alice.run(3, "pause -l kubernetes.io/hostname!=stale --reason firmware --timeout 4s", "^Paused resets on 1 of 4 nodes",
-		`^mute: the node did not answer in 4s; the order is withdrawn, .* may still be carried out until \w+ \d+ [\d:]+$`, "^older: nothing was sent")
+		`^mute: the node did not answer in 4s; the command is withdrawn, .* may still be carried out until \w+ \d+ [\d:]+$`, "^older: nothing was sent")
 	vera.run(0, "status"+on, "^"+n.Name+": resets are paused by alice: firmware")
 	alice.run(0, "resume mute"+on, "^Ended a pause on 1 of 2 nodes; 1 had none")
 	alice.run(1, "resume"+on+"-o json", `"outcome": "refused"`, `"who": "alice"`, "resets are not paused")

@@ -45,7 +45,7 @@ type blindLimit time.Duration
 // BlindLimit adds --blind-limit.
 func BlindLimit(flags *pflag.FlagSet) *time.Duration {
 	limit := sentry.DefaultLimit
-	flags.Var((*blindLimit)(&limit), "blind-limit", "how long a chip with no fresh verdict stays on offer to new pods; 0 for ever")
+	flags.Var((*blindLimit)(&limit), "blind-limit", "how long a chip whose health cannot be read stays on offer to new pods; 0 for ever")
 	return &limit
 }
 

@@ -164,7 +164,7 @@ func (c *copied) tail(last mark, end time.Time) string {
 	case c.silent:
 		return "the node is silent, so its history ends at " + term.Dated(end)
 	case p.GetJournalLast() > p.GetJournalForwarded() && (p.GetStoreId() != c.stores[last.store] || p.GetJournalLast() > last.sequence):
-		return "the hub has yet to get its facts after " + term.Dated(end)
+		return "the hub has yet to get its journal entries after " + term.Dated(end)
 	}
 	return ""
 }

@@ -69,7 +69,7 @@ func TestEveryFateOfAJournalAtTheHub(t *testing.T) {
 		"rewound":  {[]sent{{store, all[:fault]}, {store, lostEnd}, {store, all[fault:]}, {store, all}}, []time.Time{timeOf(0), timeOf(third)}, replay.Partial, "lost its end"},
 		"wiped":    {[]sent{{store, all}, {reborn.StoreID, reborn.Journal}}, []time.Time{timeOf(0), fleet.From()}, replay.Partial, "replaced"},
 		"no-start": {[]sent{{store, noCheckpoints}}, nil, replay.Missing, "neither its start nor a checkpoint"},
-		"no-facts": {nil, nil, replay.Missing, "no facts of it"},
+		"no-facts": {nil, nil, replay.Missing, "no journal entries of it"},
 	}
 	h := hubtest.Start(t, hubtest.Options{Bulk: true})
 	for name, c := range cases {

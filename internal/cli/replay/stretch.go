@@ -24,8 +24,8 @@ type breach string
 const (
 	wiped      breach = "its journal was replaced, as by a wipe"
 	rewound    breach = "its journal lost its end"
-	lost       breach = "the hub lacks some of its facts"
-	unreadable breach = "a fact at the hub is damaged"
+	lost       breach = "the hub lacks some of its journal entries"
+	unreadable breach = "a journal entry at the hub is damaged"
 )
 
 // piece is entries of one journal between which nothing is missing.
@@ -210,7 +210,7 @@ func (c *copied) plan(marks []mark, since time.Time) (out plan) {
 	case len(last) == 0 && len(marks) == 0 && c.presence == nil:
 		lack(Missing, "the hub has never heard of it")
 	case len(last) == 0:
-		lack(Missing, "the hub has no facts of it in this time")
+		lack(Missing, "the hub has no journal entries of it in this time")
 	case passed:
 		lack(broken.cause(), "after %s: %s, and there is no checkpoint since", term.Dated(last[0].to()), broken)
 	default:

@@ -77,7 +77,7 @@ func Sum(ctx context.Context, source *Source, policy *pb.Policy, progress func(d
 			sum.add(r)
 			addCodes(codes, r.codes)
 		case r.unknown:
-			sum.Lacks = append(sum.Lacks, Lack{Node: r.Node, Cause: TooNew, Text: "it has facts that this version does not know, and does not replay exactly: use the node's version"})
+			sum.Lacks = append(sum.Lacks, Lack{Node: r.Node, Cause: TooNew, Text: "it has journal entries that this version does not know, and does not replay exactly: use the node's version"})
 		default:
 			sum.Lacks = append(sum.Lacks, Lack{Node: r.Node, Cause: Inexact, Text: "the recorded policy does not give the recorded decisions again, perhaps as another version made them"})
 		}

@@ -154,7 +154,7 @@ func (v resultView) tables() []string {
 	add("FREQUENCY RULE\tRAISES TO\tRELEASED\tCODES", v.frequencyRows())
 	add("DURATION RULE\tRAISES TO\tRELEASED\tCODES", v.durationRows())
 	if v.Autofill > 0 {
-		tables = append(tables, "An adopted chip with no reason is released after "+words.Seconds(v.Autofill)+" without a fault.\n")
+		tables = append(tables, "An adopted chip with no known cause is released after "+words.Seconds(v.Autofill)+" without a fault.\n")
 	}
 	add("NPU\tNICS, BEST FIRST", pick.Each(slices.Sorted(maps.Keys(v.NICs)), func(slot uint32) string {
 		return fmt.Sprintf("%d\t%s", slot, strings.Join(v.NICs[slot], " "))

@@ -23,7 +23,7 @@ const maxAnswer = 64 // bytes of a person's yes or no
 // Release gives the command its words and options, of which it returns --code.
 func Release(cmd *cobra.Command) (Composer, *string) {
 	cmd.Short = "Put an isolated chip back in service"
-	cmd.Long = `Release ends a chip's isolation, and forgets the occurrences that led to it. A fault that is still
+	cmd.Long = `Release ends a chip's isolation, and forgets the faults that led to it. A fault that is still
 active keeps the chip out of service all the same. Escalations to other levels stay, unless you
 add --all-levels or name their code.
 

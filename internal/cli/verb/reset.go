@@ -26,7 +26,7 @@ while automatic resets are off or paused. It ends no isolation and no maintenanc
 each group once, in turn, and stops at the first that does not succeed.`
 	wait := cmd.Flags().Bool("wait", false, "wait for a group that is in use, another reset, or one of the fleet's slots")
 	limit := cmd.Flags().String("wait-limit", "6h", "with --wait, give up on a group after this `time`")
-	overBudget := cmd.Flags().Bool("over-budget", false, "reset even if no token is left")
+	overBudget := cmd.Flags().Bool("over-budget", false, "reset even if the reset budget is used up")
 	return func() (*pb.Command_Reset, error) {
 		order := &pb.Command_Reset{OverBudget: *overBudget}
 		switch d, ok := ParseSpan(*limit); {
@@ -82,7 +82,7 @@ func Remedy(n *status.Node, b *status.Block, refusal string) string {
 	switch {
 	case b == nil || b.Detail != refusal:
 	case b.Cause.Value == pb.BlockCause_BLOCK_CAUSE_BUDGET:
-		return "; a token returns at " + term.When(b.Until, n.Time) + ", or add --over-budget"
+		return "; the next is allowed at " + term.When(b.Until, n.Time) + ", or add --over-budget"
 	case !n.DryRun && (b.Cause.Value == pb.BlockCause_BLOCK_CAUSE_IN_USE || b.Cause.Value == pb.BlockCause_BLOCK_CAUSE_FLEET_LIMIT):
 		return "; add --wait to wait for that to end"
 	}

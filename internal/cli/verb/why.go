@@ -44,7 +44,7 @@ type Show func(view any, tell func(*term.Printer)) error
 // Why gives the command its words.
 func Why(cmd *cobra.Command) {
 	cmd.Short = "Explain one chip's state, and say what to do next"
-	cmd.Long = `Why shows the rule that escalated a chip and each occurrence behind it, when the chip will be
+	cmd.Long = `Why shows the rule that escalated a chip and each fault behind it, when the chip will be
 released or what prevents that, why it is or is not being reset, and what to do next.
 
 CHIP is a name or its number, such as Ascend910-5 or 5, or a list such as 0-3,6.

@@ -73,7 +73,7 @@ func (c *Client) Who(ctx context.Context) (string, error) {
 	var review authenticationv1.SelfSubjectReview
 	err := c.review(ctx, authenticationv1.SchemeGroupVersion, "selfsubjectreviews", &review)
 	if apierrors.IsNotFound(err) {
-		return "", errors.New("an order needs your name, which the API server tells only from Kubernetes 1.28 on")
+		return "", errors.New("a command needs your name, which the API server tells only from Kubernetes 1.28 on")
 	}
 	return review.Status.UserInfo.Username, plain(err, "ask the API server for your own name", "system:basic-user")
 }

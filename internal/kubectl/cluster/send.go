@@ -54,7 +54,7 @@ func (p *Post) Send(ctx context.Context, node string, desk orders.Desk, commands
 	for part := range slices.Chunk(commands, batch) {
 		var err error
 		if slices.ContainsFunc(results, func(r Result) bool { return r.Outcome == Unanswered }) {
-			err = errors.New("the node did not answer the orders before it")
+			err = errors.New("the node did not answer the commands before it")
 		} else if p.pace.Wait(ctx) != nil {
 			err = errors.New("the command was interrupted")
 		} else {
@@ -97,7 +97,7 @@ func (e *errand) run(ctx context.Context, desk orders.Desk, commands []*pb.Comma
 	case refused(err):
 		return e.refusal(ctx, err)
 	default:
-		why = "the API server did not confirm the order (" + err.Error() + ")"
+		why = "the API server did not confirm the command (" + err.Error() + ")"
 	}
 	if why != "" {
 		e.giveUp(context.WithoutCancel(ctx), why)
@@ -122,7 +122,7 @@ func (e *errand) refusal(ctx context.Context, err error) error {
 	if apierrors.IsForbidden(err) && e.client.mayPatch(ctx, e.node) {
 		return err
 	}
-	return plain(err, "patch"+inOurs+", where orders go", operator)
+	return plain(err, "patch"+inOurs+", where commands go", operator)
 }
 
 // await returns why it has stopped waiting before every order had its last answer.
@@ -184,10 +184,10 @@ func (e *errand) renew(ctx context.Context) {
 
 // giveUp takes back what has not begun. The node may have read it by then, so only its answer, or the end of the order's life, settles it.
 func (e *errand) giveUp(ctx context.Context, why string) {
-	fate := "; the order is withdrawn, but if the node had read it, it may still be carried out"
+	fate := "; the command is withdrawn, but if the node had read it, it may still be carried out"
 	if open := pick.Each(pick.All(e.results, Result.open), func(r Result) string { return r.ID }); len(open) > 0 {
 		if err := e.patch(ctx, withdrawLimit, orders.Withdraw(open...)); err != nil {
-			fate = "; the order could not be withdrawn, and may still be carried out"
+			fate = "; the command could not be withdrawn, and may still be carried out"
 		}
 	}
 	looking, cancel := context.WithTimeout(ctx, lastLook)

@@ -36,7 +36,7 @@ func Isolations(p *term.Printer, list []status.Isolation, now time.Time) {
 	for _, i := range list {
 		row := []term.Cell{term.Plain.Text(i.Node), term.Plain.Text(i.Name), term.Plain.Text(i.Code), term.Plain.Text(term.When(i.Began, now))}
 		if i.Stays {
-			row = append(row, term.Warn.Text("stays isolated for another reason"))
+			row = append(row, term.Warn.Text("stays isolated for another cause"))
 		}
 		rows = append(rows, row)
 	}

@@ -30,7 +30,7 @@ func Futile(release *pb.Command_Release, n *status.Node, c *status.Chip) string 
 		// An isolation may be waiting for it in the journal, and a release that names none would free any.
 		return fmt.Sprintf("%s had nothing to release when it was last judged, but %s: if an isolation is waiting, release it once that has applied", c.Name, n.Stale)
 	case len(c.Reasons) > 0 && release.GetCode() != 0:
-		return fmt.Sprintf("%s has no reason with the code %s, only: %s", c.Name, npu.Code(release.GetCode()), strings.Join(pick.Each(c.Reasons, func(r status.Reason) string { return r.Text }), "; "))
+		return fmt.Sprintf("%s has no isolation or escalation with the code %s, only: %s", c.Name, npu.Code(release.GetCode()), strings.Join(pick.Each(c.Reasons, func(r status.Reason) string { return r.Text }), "; "))
 	case len(c.Reasons) > 0:
 		return fmt.Sprintf("%s is not isolated, but raised to %s as %s: add --all-levels to release it from that", c.Name, c.Reasons[0].Level, c.Reasons[0].Text)
 	case c.State == status.Healthy:

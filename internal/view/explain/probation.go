@@ -11,7 +11,7 @@ func probation(p *term.Printer, n *status.Node, c *status.Chip) {
 	p.Label("Probation")
 	for _, one := range c.Probation {
 		if !one.Until.IsZero() {
-			p.Line(term.Warn.Text("on probation until "+term.When(one.Until, n.Time)), term.Plain.Textf(": one occurrence of %s escalates it again", one.Code))
+			p.Line(term.Warn.Text("on probation until "+term.When(one.Until, n.Time)), term.Plain.Textf(": one more fault %s escalates it again", one.Code))
 		}
 		if one.Text != "" {
 			p.Linef("%s: %s", one.Code, one.Text)

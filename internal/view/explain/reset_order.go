@@ -27,7 +27,7 @@ func byOrder(r *status.Reset) string {
 
 // ResetBegun is the first line about an ordered reset.
 func ResetBegun(p *term.Printer, n *status.Node, r *status.Reset) {
-	p.Line(term.Busy.Text("Resetting "+name(n, r.Chip)), term.Plain.Textf(", which takes down %s. Tokens left: %d.", words.Chips(r.Group), r.TokensLeft))
+	p.Line(term.Busy.Text("Resetting "+name(n, r.Chip)), term.Plain.Textf(", which takes down %s. Resets left: %d.", words.Chips(r.Group), r.TokensLeft))
 }
 
 // ResetStep tells of a step that is over.

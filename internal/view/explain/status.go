@@ -27,7 +27,7 @@ func Status(p *term.Printer, n *status.Node) {
 	brake(p, n.Brake, n.Time)
 	p.Paragraph()
 	if len(n.Chips) > 0 {
-		rows := [][]term.Cell{term.Header("CHIP", "STATE", "LEVEL", "FAULTS", "USED BY", "PROGRESS", "RETURNS", "TOKENS")}
+		rows := [][]term.Cell{term.Header("CHIP", "STATE", "LEVEL", "FAULTS", "USED BY", "PROGRESS", "RETURNS", "RESETS LEFT")}
 		for _, c := range n.Chips {
 			rows = append(rows, chipRow(n, c))
 		}
@@ -40,7 +40,7 @@ func Status(p *term.Printer, n *status.Node) {
 	nextSteps(p, n)
 	chipsOnProbation(p, n)
 	checkers(p, n)
-	p.Label("Brake")
+	p.Label("Limit")
 	for _, c := range n.Chips {
 		heldBack(p, &c)
 	}
@@ -105,7 +105,7 @@ func setAside(p *term.Printer, n *status.Node) {
 }
 
 func headline(p *term.Printer, n *status.Node) {
-	line := []term.Cell{term.Bold.Text(n.Node), term.Plain.Text(": no verdict on the chips yet")}
+	line := []term.Cell{term.Bold.Text(n.Node), term.Plain.Text(": the chips' health is not known yet")}
 	if m := n.Missing; m != nil && len(n.Chips) > 0 {
 		line[1] = term.Bad.Textf(": %d of %s", m.Answering, words.Count(m.Expected, strings.TrimSpace(n.Product+" chip")))
 	} else if len(n.Chips) > 0 {

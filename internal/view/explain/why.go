@@ -43,7 +43,7 @@ func Why(p *term.Printer, n *status.Node, c *status.Chip) {
 	if p.Label("Next"); c.Next.Step != "" {
 		p.Line(nextStep(c.Next, n.Time))
 	}
-	p.Label("Brake")
+	p.Label("Limit")
 	heldBack(p, c)
 	p.Label("Driver")
 	if c.Absent && c.Answer.Cause != answer.Absent {
@@ -55,7 +55,7 @@ func Why(p *term.Printer, n *status.Node, c *status.Chip) {
 	if p.Label("Offer"); c.Withheld != nil && c.Answer.Cause != answer.Withheld {
 		p.Line(term.Warn.Text("withheld from new pods"), term.Plain.Text(": "+c.Withheld.Detail))
 	} else if !c.WithheldAt.IsZero() {
-		p.Linef("ends %s, if nothing confirms the verdict by then", term.When(c.WithheldAt, n.Time))
+		p.Linef("ends %s, if nothing confirms the chip's health by then", term.When(c.WithheldAt, n.Time))
 	}
 	for _, r := range append(pick.All(c.Reasons, c.Causes), slices.DeleteFunc(slices.Clone(c.Reasons), c.Causes)...) {
 		reason(p, n, c, r)
@@ -144,14 +144,14 @@ func reason(p *term.Printer, n *status.Node, c *status.Chip, r status.Reason) {
 	case r.Rule != nil:
 		p.Linef("%s %s", r.Code, rule(*r.Rule))
 	case r.Code != "":
-		p.Linef("the policy has none for %s now; the reason stands at %s", r.Code, r.Level)
+		p.Linef("the policy has none for %s now; the chip stays at %s", r.Code, r.Level)
 	}
 	p.Label("Release")
 	switch o := r.Release; {
 	case r.QuietSeconds == nil:
 		p.Line(term.Warn.Text(o.Detail))
 	case o.Obstacle == status.NoObstacle && a.Out && !o.Due.Equal(a.Returns):
-		p.Linef("this reason ends after %s without the fault, which alone does not bring the chip back", words.Seconds(*r.QuietSeconds))
+		p.Linef("this ends after %s without the fault, which alone does not bring the chip back", words.Seconds(*r.QuietSeconds))
 	case o.Obstacle == status.NoObstacle:
 		p.Line(term.Good.Text(term.When(o.Due, n.Time)), term.Plain.Textf(", after %s without the fault", words.Seconds(*r.QuietSeconds)))
 	case o.Obstacle == status.ServiceDown:
