@@ -86,6 +86,8 @@ fleet:
   enabled: false
   # Who writes the ConfigMaps: one cmwriter for the "cluster", which stops while the hub is down, or one on each "node".
   cmwriter: cluster
+  # How many of the cluster's cmwriters share the nodes, each with a standby. One is enough for 10,000 nodes.
+  cmwriterShards: 1
   # The most nodes that reset at once; 0: any number. On a hub that you run, also give it to "npuguard hub init".
   resetLimit: 0
   # Past this many chips isolated by rules in 5 minutes, on 3 nodes or more, the rest wait for a person: a share of the
@@ -115,7 +117,7 @@ fleet:
   tolerations: []
   # Also takes cluster-cmwriter, web, issuer and operator, each in place of "others".
   resources:
-    # For 10,000 nodes, give each of three hub servers 1 CPU and 1Gi.
+    # For 10,000 nodes, give each of three hub servers 1 CPU and 1.5Gi, and cluster-cmwriter 1 CPU and 1Gi.
     hub: {requests: {cpu: 100m, memory: 256Mi}}
     others: {requests: {cpu: 10m, memory: 64Mi}}
 

@@ -24,8 +24,9 @@ type tail struct {
 	stream string
 	at     uint64
 
-	following  bool   // the last catch-up succeeded
-	reconnects uint64 // of the connection, when that began
+	begun      bool   // begin has succeeded at least once
+	reconnects uint64 // of the connection, before it last did
+	leader     string // of the stream, then
 
 	// begin comes before each catch-up, and may move at. After a break the hub may have lost its last writes.
 	begin   func(info *jetstream.StreamInfo, afterBreak bool) error
@@ -53,17 +54,25 @@ func (t *tail) catchUp(ctx context.Context, live <-chan *nats.Msg) error {
 	reconnects := t.client.nc.Stats().Reconnects
 	info, err := t.client.info(ctx, t.stream)
 	if err == nil {
-		err = t.begin(info, !t.following || reconnects != t.reconnects)
+		// A time-out alone is no break: a hub that is slow would only get slower if all were read again.
+		err = t.begin(info, !t.begun || reconnects != t.reconnects || leaderOf(info) != t.leader || info.State.LastSeq < t.at)
 	}
 	if err == nil {
+		t.begun, t.reconnects, t.leader = true, reconnects, leaderOf(info)
 		err = t.client.readTo(ctx, info, &t.at, t.take)
 	}
 	if err != nil {
 		info = nil
 	}
-	t.following, t.reconnects = err == nil, reconnects
 	t.reached(info)
 	return err
+}
+
+func leaderOf(info *jetstream.StreamInfo) string {
+	if info.Cluster == nil {
+		return ""
+	}
+	return info.Cluster.Leader
 }
 
 func (t *tail) take(s bus.Stored) {

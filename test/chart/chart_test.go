@@ -114,6 +114,7 @@ func TestEveryShapeOfTheFleetIsAccepted(t *testing.T) {
 	}
 	defer c.mustHelm("uninstall", "npuguard", "--no-hooks")
 	for _, shape := range []struct{ values, has, lacks string }{
+		{fleetOn + ",fleet.cmwriterShards=2", `- npuguard-cmwriter-1\n(?s).*--shard=0/2.*--shard=1/2`, `--shard=2`},
 		{fleetOn + ",fleet.hub.servers=3,fleet.resetLimit=2,fleet.isolationLimit=40,fleet.hub.journalGiB=40", `--writer=cluster(?s).*--reset-fleet-limit(?s).*--replicas=3.*--isolation-limit=40.*--journal-bytes=42949672960`, `DaemonSet\nmetadata:\n  name: npuguard-cmwriter`},
 		{usersHub + ",fleet.cmwriter=node", `--hub-url=tls://hub:7422`, `StatefulSet|--cluster|--writer|=admin|=cmwriter`},
 		{fleetOn + ",dryRun=true,fleet.hub.storage.size=", `--dry-run=true`, `--cluster|--writer|volumeClaim`},

@@ -94,6 +94,7 @@ The template of a pod that is not a node's. It takes a dict:
   api         whether it reaches the API server
   joins       whether it gets a credential for the hub
   job         whether it runs once
+  sized       its key in fleet.resources, if that is not its name
   port, probe where it serves, and the scheme of its /healthz
   ready       the path of its readiness, if that is another
   loopback    whether it serves only inside the pod, where kubelet cannot probe it
@@ -101,7 +102,7 @@ The template of a pod that is not a node's. It takes a dict:
 */}}
 {{- define "npuguard.fleetPod" -}}
 {{- $v := .root.Values }}
-{{- $resources := get $v.fleet.resources .name -}}
+{{- $resources := get $v.fleet.resources (.sized | default .name) -}}
 metadata:
   labels:
     {{- include "npuguard.fleetSelector" . | nindent 4 }}

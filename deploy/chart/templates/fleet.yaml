@@ -12,12 +12,22 @@
 
 {{- if $fleet.clusterWriter }}
 {{- $_ := set $grants "cmwriter" "cmwriter" }}
-{{- include "npuguard.fleetDeployment" (dict "root" . "name" "cluster-cmwriter" "replicas" 2 "account" "cmwriter" "api" true "joins" true
-  "args" (list "cmwriter" "--cluster" "--http-listen=0.0.0.0:11277") "port" 11277 "probe" "HTTP" "ready" "/readyz") }}
+{{- $shards := int (.Values.fleet.cmwriterShards | default 1) }}
+{{- $leaseNames := list }}
+{{- range $i := until $shards }}
+  {{- $suffix := eq $i 0 | ternary "" (print "-" $i) }}
+  {{- $leaseNames = append $leaseNames (print "npuguard-cmwriter" $suffix) }}
+  {{- $args := list "cmwriter" "--cluster" "--http-listen=0.0.0.0:11277" }}
+  {{- if gt $shards 1 }}
+    {{- $args = append $args (printf "--shard=%d/%d" $i $shards) }}
+  {{- end }}
+{{- include "npuguard.fleetDeployment" (dict "root" $ "name" (print "cluster-cmwriter" $suffix) "sized" "cluster-cmwriter" "replicas" 2 "account" "cmwriter"
+  "api" true "joins" true "args" $args "port" 11277 "probe" "HTTP" "ready" "/readyz") }}
+{{- end }}
 {{- $leases := dict "apiGroups" (list "coordination.k8s.io") "resources" (list "leases") }}
 {{- include "npuguard.fleetRights" (dict "root" . "name" "cluster-cmwriter" "namespace" "kube-system" "account" "cmwriter" "rules" (list
   (merge (dict "verbs" (list "create")) $leases)
-  (merge (dict "verbs" (list "get" "update") "resourceNames" (list "npuguard-cmwriter")) $leases))) }}
+  (merge (dict "verbs" (list "get" "update") "resourceNames" $leaseNames) $leases))) }}
 {{- end }}
 
 {{- /* It has no login. On loopback only a port forward reaches it. */}}

@@ -151,9 +151,14 @@ func (c *cluster) lead(term context.Context) error {
 }
 
 // resignIfCutOff keeps a leader that reaches Kubernetes, and not the hub, from holding the Lease for ever.
+// One that is only behind stays, as a standby would have to read everything from the start.
 func (c *cluster) resignIfCutOff(ctx context.Context) {
 	for wasCut := false; c.opts.Clock.Sleep(ctx, 2*c.election.Duration) == nil; {
 		cut := !c.caughtUp.Load()
+		if cut {
+			_, err := c.hub.Now(ctx)
+			cut = err != nil
+		}
 		if cut && wasCut {
 			c.resign(errCutOff)
 		}
