@@ -129,7 +129,8 @@ func (r *Rig) NewNode(t testing.TB, opts Options) *Node {
 	n := &Node{
 		Node:  bustest.Attach(t, fmt.Sprintf("node-%d.rack", r.nodes.Add(1)), dir, clk),
 		Chips: simtest.Start(t, dir, opts.Chips), rig: r, t: t, binary: cmp.Or(opts.Binary, r.Binary),
-		ConfigDir: filepath.Join(root, "config"), HooksDir: filepath.Join(root, "hooks"), logFile: filepath.Join(root, "log"),
+		ConfigDir: filepath.Join(root, "config"), HooksDir: filepath.Join(root, "hooks"),
+		logFile: filepath.Join(t.TempDir(), "log"), // beside the configuration, each line would wake those who watch that
 	}
 	n.Traces, err = tracesink.Start()
 	bustest.Must(t, err)

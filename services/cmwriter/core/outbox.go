@@ -125,7 +125,7 @@ func (m *Machine) drop(e *queued, cause string) {
 
 // sendEvent begins to send each lane's oldest Event, faults last.
 func (m *Machine) sendEvent() {
-	if due := m.outbox.saveDrops; due != nil && m.reached(*due) {
+	if due := m.outbox.saveDrops; due != nil && (m.out.Changed || m.reached(*due)) {
 		m.outbox.saveDrops, m.out.Changed = nil, true
 	}
 	next := pick.First(m.state.Events, func(e *queued) bool { return e.Fault == nil && e.Pod == "" })
