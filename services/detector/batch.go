@@ -31,7 +31,7 @@ func resumeBatch(sh *shell.Shell, saved *pb.Snapshot) (*batcher, *pb.DetectorSta
 	b := &batcher{sh: sh, spool: spool{path: filepath.Join(sh.Dir.Service(role.Detector), "batch")}, serial: saved.GetSerial()}
 	notes, err := b.spool.read(sh.Epoch, b.serial)
 	if err != nil {
-		sh.Log.Warn("cannot read the last second's harmless events", "cause", err)
+		sh.Log.Warn("cannot read the harmless events that were held back", "cause", err)
 	}
 	state := saved.GetDetector()
 	for _, note := range notes {

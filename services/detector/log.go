@@ -10,7 +10,7 @@ import (
 )
 
 // maxLogged bounds the log lines for the events of one message. The journal has them all.
-const maxLogged = 20
+const maxLogged = core.MaxBatch
 
 // log says what a report changes. It must come before the report's state is kept.
 func (s *service) log(r core.Report) {

@@ -104,8 +104,6 @@ func (s *service) Decide(step *shell.Step) (waitingFor []string) {
 	})
 	if r.State != nil {
 		s.log(r)
-		inventory, events := r.State.GetInventory(), r.Faults.GetEvents()
-		step.After(func() { s.logEvents(inventory, events) })
 		step.Trace(r.Spans...)
 	}
 	r = s.batch.pass(step, r, s.flush || s.vigilant)
@@ -119,6 +117,10 @@ func (s *service) Decide(step *shell.Step) (waitingFor []string) {
 
 // tell publishes a report's facts.
 func (s *service) tell(step *shell.Step, r core.Report) {
+	step.After(func() {
+		s.logEvents(r.State.GetInventory(), r.Earlier.GetEvents())
+		s.logEvents(r.State.GetInventory(), r.Faults.GetEvents())
+	})
 	if r.Earlier != nil {
 		s.batch.publish(step, faultsFact(r.Earlier))
 	}

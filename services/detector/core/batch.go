@@ -13,10 +13,10 @@ import (
 const (
 	// BatchAfter is how many reports of events may come in a row before harmless ones wait. One more may each [BatchWait].
 	BatchAfter = 8
-	// BatchWait is the longest that an event waits. The ConfigMap is written no more often.
-	BatchWait = time.Second
-	// maxBatch bounds the events that wait. More than that are a message's worth.
-	maxBatch = 64
+	// BatchWait is the longest that an event waits. The ConfigMap shows each fault for as long, so one write can serve both.
+	BatchWait = 2 * time.Second
+	// MaxBatch bounds the events that wait. More than that are a message's worth.
+	MaxBatch = 64
 )
 
 // Batch holds harmless events back while they keep coming, as each message wakes every service.
@@ -42,7 +42,7 @@ func (b *Batch) Hold(r Report, now stamp.Stamp) bool {
 	}
 	events := r.Faults.GetEvents()
 	b.crowded = len(b.events) > 0 || !b.pace.take(now, BatchAfter, BatchWait)
-	if !b.crowded || len(b.events)+len(events) > maxBatch || slices.ContainsFunc(events, b.matters) {
+	if !b.crowded || len(b.events)+len(events) > MaxBatch || slices.ContainsFunc(events, b.matters) {
 		return false
 	}
 	if len(b.events) == 0 {
