@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/npuguard/npuguard/internal/cli/option"
+	"github.com/npuguard/npuguard/internal/cli/verb"
 	"github.com/npuguard/npuguard/internal/config/codebook"
 	"github.com/npuguard/npuguard/internal/config/configfile"
 	"github.com/npuguard/npuguard/internal/config/policy"
@@ -22,6 +23,8 @@ import (
 	"github.com/npuguard/npuguard/internal/view/term"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
+
+const noLevels words.Msg = "npuguard: warning: %s has no %s, which has the levels: see --config-dir"
 
 func explainCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -45,6 +48,7 @@ uses, in the same format.`,
 	dir := option.ConfigDir(cmd.Flags())
 	starter := option.Starter(cmd.Flags())
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
+	verb.OfferLang(cmd)
 	whole := cmd.Flags().String("extract", "", "print the part of this `file` that npuguard uses; - is standard input")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		switch {
@@ -52,6 +56,10 @@ uses, in the same format.`,
 			return errors.New("give either codes or --extract")
 		case *whole != "":
 			return extractWords(cmd, *whole)
+		}
+		l, err := verb.Lang(cmd, *asJSON)
+		if err != nil {
+			return err
 		}
 		ofSwitches, rest, err := cutSwitchCodes(args)
 		if err != nil {
@@ -64,9 +72,9 @@ uses, in the same format.`,
 		if len(ofChips)+len(ofSwitches) == 0 {
 			return errors.New("name a fault code, as in: npuguard explain 80E18005")
 		}
-		all, problems := describeCodes(cmd, *dir, ofChips, *starter)
-		more, moreProblems := describeSwitchCodes(cmd.ErrOrStderr(), *dir, ofSwitches)
-		return printCodes(cmd, *dir, append(all, more...), append(problems, moreProblems...), *asJSON)
+		all, problems := describeCodes(cmd, l, *dir, ofChips, *starter)
+		more, moreProblems := describeSwitchCodes(cmd.ErrOrStderr(), l, *dir, ofSwitches)
+		return printCodes(cmd, l, *dir, append(all, more...), append(problems, moreProblems...), *asJSON)
 	}
 	return cmd
 }
@@ -82,29 +90,29 @@ func parseCodes(text string) (codes []npu.Code, err error) {
 	return codes, nil
 }
 
-func describeCodes(cmd *cobra.Command, dir string, codes []npu.Code, starter bool) ([]explain.Code, []*pb.Problem) {
+func describeCodes(cmd *cobra.Command, l words.Lang, dir string, codes []npu.Code, starter bool) ([]explain.Code, []*pb.Problem) {
 	if len(codes) == 0 {
 		return nil, nil
 	}
 	inForce, wordsPath := policy.LoadWith(dir, nil, starter), filepath.Join(dir, configfile.WordsName)
 	book, problems := codebook.Load(wordsPath, configfile.WordsName)
 	if book == nil && len(problems) == 0 {
-		fmt.Fprintf(cmd.ErrOrStderr(), "npuguard: warning: there is no %s, which has the words of Huawei's codes\n", words.Safe(wordsPath))
+		fmt.Fprintln(cmd.ErrOrStderr(), l.F("npuguard: warning: there is no %s, which has the words of Huawei's codes", words.Safe(wordsPath)))
 	}
 	if configfile.Read(filepath.Join(dir, configfile.TableName)).Missing() {
-		fmt.Fprintf(cmd.ErrOrStderr(), "npuguard: warning: %s has no %s, which has the levels: see --config-dir\n", words.Safe(dir), configfile.TableName)
+		fmt.Fprintln(cmd.ErrOrStderr(), l.F(noLevels, words.Safe(dir), configfile.TableName))
 	} else {
 		problems = append(problems, inForce.GetProblems()...)
 	}
 	return pick.Each(codes, func(code npu.Code) explain.Code {
 		if book[code] == nil {
-			return explain.Describe(code, nil, inForce)
+			return explain.Describe(l, code, nil, inForce)
 		}
-		return explain.Describe(code, new(explain.Words(book[code].Shown())), inForce)
+		return explain.Describe(l, code, new(explain.Words(book[code].In(l))), inForce)
 	}), problems
 }
 
-func printCodes(cmd *cobra.Command, dir string, all []explain.Code, problems []*pb.Problem, asJSON bool) error {
+func printCodes(cmd *cobra.Command, l words.Lang, dir string, all []explain.Code, problems []*pb.Problem, asJSON bool) error {
 	var unknown []string
 	for _, c := range all {
 		if !c.Known {
@@ -116,11 +124,12 @@ func printCodes(cmd *cobra.Command, dir string, all []explain.Code, problems []*
 		err = term.JSON(cmd.OutOrStdout(), all, "  ")
 	} else {
 		p := term.NewPrinter(cmd.OutOrStdout())
+		p.Lang = l
 		explain.Codes(p, all)
 		err = p.Err()
 	}
 	if err = errors.Join(err, refusals(cmd.ErrOrStderr(), problems)); err == nil && len(unknown) > 0 {
-		return fmt.Errorf("no file in %s knows %s", dir, strings.Join(unknown, ", "))
+		return errors.New(l.F("no file in %s knows %s", dir, l.List(unknown)))
 	}
 	return err
 }

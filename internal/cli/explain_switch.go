@@ -30,14 +30,14 @@ func cutSwitchCodes(args []string) (codes []switches.Code, rest string, err erro
 	return codes, pattern.ReplaceAllString(rest, " "), nil
 }
 
-func describeSwitchCodes(warnings io.Writer, dir string, codes []switches.Code) ([]explain.Code, []*pb.Problem) {
+func describeSwitchCodes(warnings io.Writer, l words.Lang, dir string, codes []switches.Code) ([]explain.Code, []*pb.Problem) {
 	if len(codes) == 0 {
 		return nil, nil
 	}
 	src := configfile.Read(filepath.Join(dir, configfile.SwitchName))
 	if src.Missing() {
-		fmt.Fprintf(warnings, "npuguard: warning: %s has no %s, which has the levels: see --config-dir\n", words.Safe(dir), configfile.SwitchName)
+		fmt.Fprintln(warnings, l.F(noLevels, words.Safe(dir), configfile.SwitchName))
 	}
 	table, problems := switchtable.Compile(src, nil)
-	return pick.Each(codes, func(code switches.Code) explain.Code { return explain.DescribeSwitch(code, table) }), problems
+	return pick.Each(codes, func(code switches.Code) explain.Code { return explain.DescribeSwitch(l, code, table) }), problems
 }

@@ -49,6 +49,9 @@ func (f nodeFlags) offerAll(cmd *cobra.Command, r role.Role, work func(context.C
 			return errNoPatience
 		}
 		s := &fleetSession{console: f.console(cmd)}
+		if err = s.chooseLang(); err != nil {
+			return err
+		}
 		if s.client, err = dialHub(*f.target.access, r); err != nil {
 			return err
 		}

@@ -72,6 +72,6 @@ func (v fleetPauseView) tell(p *term.Printer, now time.Time) {
 		p.Linef("They go on as before until they are back, and then apply it.")
 	}
 	if len(v.StillPaused) > 0 {
-		p.Linef(`Still under a pause of their own, until "npuguard resume --node NAME": %s`, explain.Names(v.StillPaused))
+		p.Linef(`Still under a pause of their own, until "npuguard resume --node NAME": %s`, explain.Names(p.Lang, v.StillPaused))
 	}
 }

@@ -20,7 +20,7 @@ import (
 const fleetHistory = "1h"
 
 func fleetStatus(ctx context.Context, s *fleetSession, wide bool) error {
-	f, err := nodelink.ReadFleet(ctx, s.client)
+	f, err := nodelink.ReadFleet(ctx, s.client, s.out.Lang)
 	if err != nil {
 		return err
 	}
@@ -37,7 +37,7 @@ func (s *fleetSession) nodes(ctx context.Context) (nodes []*status.Node, now tim
 		}
 	}
 	if len(stale) > 0 {
-		s.notes.Line(term.Warn.Text("STALE"), term.Plain.Text(": the hub lacks the latest from "+explain.Names(stale)+"."))
+		s.notes.Line(term.Warn.Text("STALE"), term.Plain.Text(": the hub lacks the latest from "+explain.Names(s.notes.Lang, stale)+"."))
 	}
 	return nodes, now, err
 }

@@ -124,7 +124,7 @@ func (v isolationsView) tell(p *term.Printer) {
 	}
 	p.Line(term.Good.Textf("%s the held-back isolations of %s", what, words.Count(v.Chips, "chip")), term.Plain.Text(". Rules isolate again."))
 	if len(v.Missing) > 0 {
-		p.Line(term.Bad.Text("No answer"), term.Plain.Text(" from: "+explain.Names(v.Missing)))
+		p.Line(term.Bad.Text("No answer"), term.Plain.Text(" from: "+explain.Names(p.Lang, v.Missing)))
 		p.Linef("They go on as before until they are back, and then apply it.")
 	}
 }

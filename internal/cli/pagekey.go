@@ -9,6 +9,7 @@ import (
 	"github.com/npuguard/npuguard/internal/cli/option"
 	"github.com/npuguard/npuguard/internal/host/clock"
 	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/page"
 )
 
@@ -32,7 +33,7 @@ on the node, and paste the key into the page. It works for an hour, and for noth
 		}
 		cred, err := bus.ReadCredential(flags.credential(role.Observer))
 		if err != nil {
-			return flags.explainDial(err)
+			return flags.explainDial(words.Lang{}, err)
 		}
 		_, err = fmt.Fprintln(cmd.OutOrStdout(), page.NewKey(cred, clk.Now().Wall))
 		return err

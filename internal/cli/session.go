@@ -15,9 +15,11 @@ import (
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/cli/option"
 	"github.com/npuguard/npuguard/internal/cli/serve"
+	"github.com/npuguard/npuguard/internal/cli/verb"
 	"github.com/npuguard/npuguard/internal/host/clock"
 	"github.com/npuguard/npuguard/internal/host/statedir"
 	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/nodelink"
 	"github.com/npuguard/npuguard/internal/view/status"
 	"github.com/npuguard/npuguard/internal/view/term"
@@ -56,6 +58,13 @@ func (f nodeFlags) console(cmd *cobra.Command) console {
 	return console{f, cmd, term.NewPrinter(cmd.OutOrStdout()), term.NewPrinter(cmd.ErrOrStderr())}
 }
 
+// chooseLang has the command speak the reader's language, if it offers one.
+func (c console) chooseLang() (err error) {
+	c.out.Lang, err = verb.Lang(c.cmd, *c.json)
+	c.notes.Lang = c.out.Lang
+	return err
+}
+
 func (c console) printJSON(v any) error { return term.JSON(c.cmd.OutOrStdout(), v, "  ") }
 
 // show prints v with --json, and else has tell put it into words.
@@ -82,6 +91,9 @@ func (f nodeFlags) run(cmd *cobra.Command, r role.Role, work func(context.Contex
 		return errNoPatience
 	}
 	s := &session{console: f.console(cmd)}
+	if err = s.chooseLang(); err != nil {
+		return err
+	}
 	if s.clock, err = serve.NodeClock(*f.dir); err != nil {
 		return err
 	}
@@ -103,13 +115,13 @@ func (s *session) connect(r role.Role) (leave func(), err error) {
 	}
 	if remote {
 		client, err := dialHub(*s.target.access, r)
-		s.source = nodelink.Hub{Client: client, Name: s.target.node}
+		s.source = nodelink.Hub{Client: client, Name: s.target.node, Lang: s.out.Lang}
 		return client.Close, err
 	}
-	if s.conn, err = s.dial(s.cmd.Context(), r); err != nil && s.target.access != nil && s.target.access.URL != "" {
-		err = fmt.Errorf("%w; to go through the hub, add --node NAME or --all", err)
+	if s.conn, err = s.dial(s.cmd.Context(), s.out.Lang, r); err != nil && s.target.access != nil && s.target.access.URL != "" {
+		err = fmt.Errorf(s.out.T("%w; to go through the hub, add --node NAME or --all"), err)
 	}
-	s.source = nodelink.Local{Conn: s.conn, Clock: s.clock, Patience: *s.patience}
+	s.source = nodelink.Local{Conn: s.conn, Clock: s.clock, Patience: *s.patience, Lang: s.out.Lang}
 	return s.conn.Close, err
 }
 
@@ -124,7 +136,7 @@ func (f nodeFlags) credential(r role.Role) string {
 	return own
 }
 
-func (f nodeFlags) dial(ctx context.Context, r role.Role) (*bus.Conn, error) {
+func (f nodeFlags) dial(ctx context.Context, l words.Lang, r role.Role) (*bus.Conn, error) {
 	waiting, cancel := context.WithTimeout(ctx, *f.patience)
 	defer cancel()
 	var conn *bus.Conn
@@ -141,22 +153,22 @@ func (f nodeFlags) dial(ctx context.Context, r role.Role) (*bus.Conn, error) {
 	}()
 	select {
 	case err := <-done:
-		return conn, f.explainDial(err)
+		return conn, f.explainDial(l, err)
 	case <-waiting.Done():
-		return nil, cmp.Or(ctx.Err(), fmt.Errorf("the bus is frozen: it has not answered in %s (--timeout). Restart npuguard; isolations and the reset budget are kept", *f.patience))
+		return nil, cmp.Or(ctx.Err(), fmt.Errorf(l.T("the bus is frozen: it has not answered in %s (--timeout). Restart npuguard; isolations and the reset budget are kept"), *f.patience))
 	}
 }
 
-func (f nodeFlags) explainDial(err error) error {
+func (f nodeFlags) explainDial(l words.Lang, err error) error {
 	switch {
 	case errors.Is(err, fs.ErrPermission):
-		return fmt.Errorf("%w: run the command with sudo", err)
+		return fmt.Errorf(l.T("%w: run the command with sudo"), err)
 	case errors.Is(err, fs.ErrNotExist):
-		return fmt.Errorf(`npuguard has not run in %s: name its directory with --state-dir, or start it with "npuguard run"`, *f.dir)
+		return fmt.Errorf(l.T(`npuguard has not run in %s: name its directory with --state-dir, or start it with "npuguard run"`), *f.dir)
 	case errors.Is(err, bus.ErrUnverified):
-		return fmt.Errorf("nothing was sent: %w", err)
+		return fmt.Errorf(l.T("nothing was sent: %w"), err)
 	case errors.Is(err, bus.ErrUnreachable):
-		return fmt.Errorf(`the bus is down, so nothing can be read or sent: start npuguard, or read its log (%w)`, err)
+		return fmt.Errorf(l.T("the bus is down, so nothing can be read or sent: start npuguard, or read its log (%w)"), err)
 	}
 	return err
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/npuguard/npuguard/internal/cli/verb"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/view/explain"
 	"github.com/npuguard/npuguard/internal/view/term"
@@ -35,6 +36,7 @@ its age, its job and its next step, and then the nodes that need attention.`,
 		},
 	}
 	flags := bindNodeFlags(cmd)
+	verb.OfferLang(cmd)
 	wide := cmd.Flags().Bool("wide", false, "with --all, also show each chip's level, return, serial number and whole cause")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if *wide {

@@ -26,12 +26,24 @@ import (
 
 const readsAtOnce = 16
 
-// Each reads well after a node's name and a colon.
+// absence is why a node has nothing to show. It reads well after the node's name and a colon.
+type absence struct{ text words.Msg }
+
+func (a absence) Error() string { return string(a.text) }
+
 var (
-	errUnknownNode = errors.New(`the cluster has no such node: "kubectl get nodes" lists them`)
-	errNoConfigMap = errors.New("it has no ConfigMap, so npuguard has not run on it")
-	errNeither     = errors.New("it has no ConfigMap: the name is wrong, or npuguard has not run on it")
+	errUnknownNode error = absence{`the cluster has no such node: "kubectl get nodes" lists them`}
+	errNoConfigMap error = absence{"it has no ConfigMap, so npuguard has not run on it"}
+	errNeither     error = absence{"it has no ConfigMap: the name is wrong, or npuguard has not run on it"}
 )
+
+// worded puts a node's problem in the reader's language. What the API server or a parser said is left as it is.
+func worded(l words.Lang, problem error) string {
+	if a, ok := errors.AsType[absence](problem); ok {
+		return l.T(a.text)
+	}
+	return problem.Error()
+}
 
 // node is what could be learnt of one.
 type node struct {
@@ -82,7 +94,7 @@ func (s *session) read(ctx context.Context, name string) (node, error) {
 func (s *session) one(ctx context.Context, name string) (node, error) {
 	n, err := s.read(ctx, name)
 	if err == nil && n.view == nil {
-		err = fmt.Errorf("%s: %w", n.name, n.problem)
+		err = errors.New(s.out.Because(n.name, worded(s.out.Lang, n.problem)))
 	}
 	return n, err
 }
@@ -176,7 +188,7 @@ func (s *session) listed(ctx context.Context, selector string) (nodes []node, _ 
 	case unlisted != nil && selector != "":
 		return nil, fmt.Errorf("-l needs the Nodes' labels, and %w", unlisted)
 	case unlisted != nil:
-		s.notes.Line(term.Dim.Textf("This goes by the ConfigMaps alone, as %v.", unlisted))
+		s.notes.Line(term.Dim.Text(s.notes.F("This goes by the ConfigMaps alone, as %v.", unlisted)))
 		return nodes, nil
 	}
 	var gone []string
@@ -188,7 +200,7 @@ func (s *session) listed(ctx context.Context, selector string) (nodes []node, _ 
 		return !found
 	})
 	if len(gone) > 0 && selector == "" {
-		s.notes.Line(term.Dim.Textf("Left out, as the cluster no longer has their Nodes: %s.", explain.Names(gone)))
+		s.notes.Line(term.Dim.Text(s.notes.F("Left out, as the cluster no longer has their Nodes: %s.", explain.Names(s.notes.Lang, gone))))
 	}
 	for name, has := range hasChips {
 		if has {
@@ -205,7 +217,7 @@ type gap struct {
 }
 
 // split returns the views that there are, and what is missing or stale.
-func split(nodes []node) (views []*status.Node, gaps []gap) {
+func split(l words.Lang, nodes []node) (views []*status.Node, gaps []gap) {
 	gaps = []gap{}
 	for _, n := range nodes {
 		if n.view != nil {
@@ -213,11 +225,11 @@ func split(nodes []node) (views []*status.Node, gaps []gap) {
 		}
 		switch {
 		case errors.Is(n.problem, status.ErrStale):
-			gaps = append(gaps, gap{n.name, "it has stopped writing its ConfigMap, and is shown as it last was: see its npuguard pods"})
+			gaps = append(gaps, gap{n.name, l.T("it has stopped writing its ConfigMap, and is shown as it last was: see its npuguard pods")})
 		case n.problem != nil:
-			gaps = append(gaps, gap{n.name, n.problem.Error()})
+			gaps = append(gaps, gap{n.name, worded(l, n.problem)})
 		case n.view.Stale != "":
-			gaps = append(gaps, gap{n.name, "it is shown as it last was: " + n.view.Stale})
+			gaps = append(gaps, gap{n.name, l.F("it is shown as it last was: %s", n.view.Stale)})
 		}
 	}
 	return views, gaps

@@ -78,7 +78,7 @@ func (s *sender) pauseMany(ctx context.Context, tasks []*task, scope string) err
 		s.out.Line(term.Good.Text("Ended a pause"), term.Plain.Textf("%s; %d had none.", where, running))
 		still := pick.All(done, func(t *task) bool { return t.after != nil && t.after.Resets.Pause != nil })
 		if len(still) > 0 {
-			s.out.Linef("Still under the fleet's pause, which a second resume ends: %s", explain.Names(pick.Each(still, func(t *task) string { return t.name })))
+			s.out.Linef("Still under the fleet's pause, which a second resume ends: %s", explain.Names(s.out.Lang, pick.Each(still, func(t *task) string { return t.name })))
 		}
 	case len(done) == 0:
 	case pause.GetSeconds() == 0:

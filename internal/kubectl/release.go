@@ -90,7 +90,7 @@ func (s *sender) releaseMany(ctx context.Context, nodes []node, code npu.Code, s
 		}
 		tasks = append(tasks, t)
 	}
-	_, gaps := split(nodes)
+	_, gaps := split(s.out.Lang, nodes)
 	for _, t := range tasks {
 		if lacks := t.view.Digest.Lacks; lacks != "" {
 			gaps = append(gaps, gap{t.name, "some isolations may be missed, as its ConfigMap had no room for " + lacks})

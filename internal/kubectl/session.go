@@ -11,6 +11,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/npuguard/npuguard/internal/cli/verb"
 	"github.com/npuguard/npuguard/internal/kubectl/cluster"
 	"github.com/npuguard/npuguard/internal/view/term"
 )
@@ -64,7 +65,10 @@ func bind(cmd *cobra.Command, flags access, work func(ctx context.Context, s *se
 			return err
 		}
 		s := &session{cmd: cmd, format: o.format, out: term.NewPrinter(cmd.OutOrStdout()), notes: term.NewPrinter(cmd.ErrOrStderr())}
-		if s.data() {
+		if s.out.Lang, err = verb.Lang(cmd, s.data()); err != nil {
+			return err
+		}
+		if s.notes.Lang = s.out.Lang; s.data() {
 			s.out = s.notes
 		}
 		if s.Client, err = cluster.Connect(config); err != nil {

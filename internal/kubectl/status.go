@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/npuguard/npuguard/internal/cli/verb"
 	"github.com/npuguard/npuguard/internal/view/explain"
 	"github.com/npuguard/npuguard/internal/view/status"
 	"github.com/npuguard/npuguard/internal/view/term"
@@ -31,6 +32,7 @@ A node that cannot be shown as it is now gets a line on standard error, and the 
   kubectl npuguard status -l pool=training -o wide
   kubectl npuguard status worker-3 worker-4 -o json`,
 	}
+	verb.OfferLang(cmd)
 	var which choice
 	which.offerSelector(cmd)
 	cmd.Args = func(cmd *cobra.Command, names []string) error { return which.check(cmd, names, false) }
@@ -39,14 +41,14 @@ A node that cannot be shown as it is now gets a line on standard error, and the 
 		if err != nil {
 			return err
 		}
-		views, gaps := split(nodes)
+		views, gaps := split(s.out.Lang, nodes)
 		survey := status.BuildSurvey(views, s.Now())
 		if len(views) > 0 || s.data() {
 			err = s.show(statusView{survey, gaps}, func(p *term.Printer) { explain.Survey(p, survey, which.scope(names), s.format == wide) })
 		}
 		switch s.tellGaps(gaps); {
 		case len(views) == 0:
-			return errors.New("no node could be shown")
+			return errors.New(s.out.T("no node could be shown"))
 		case len(gaps) > 0:
 			return cmp.Or(err, errPartial)
 		}

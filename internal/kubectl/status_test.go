@@ -19,6 +19,11 @@ import (
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
+func TestMain(m *testing.M) {
+	_ = os.Setenv("NPUGUARD_LANG", "en") // whatever the developer's locale
+	m.Run()
+}
+
 // shown runs a command on a node "a" with one chip, whose ConfigMap says that it was written at one time, and was stored at another.
 func shown(t *testing.T, line string, chip *pb.ChipHealth, written, stored time.Time) (status int, text string) {
 	t.Helper()

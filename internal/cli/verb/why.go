@@ -41,8 +41,9 @@ type switchesView struct {
 // Show prints the view as data, or has tell put it into words.
 type Show func(view any, tell func(*term.Printer)) error
 
-// Why gives the command its words.
+// Why gives the command its words, and --lang.
 func Why(cmd *cobra.Command) {
+	OfferLang(cmd)
 	cmd.Short = "Explain one chip's state, and say what to do next"
 	cmd.Long = `Why shows the rule that escalated a chip and each fault behind it, when the chip will be
 released or what prevents that, why it is or is not being reset, and what to do next.

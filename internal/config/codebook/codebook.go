@@ -6,12 +6,14 @@ package codebook
 
 import (
 	"bytes"
+	"cmp"
 	"io"
 	"runtime"
 	"strings"
 
 	"github.com/npuguard/npuguard/internal/config/configfile"
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -39,20 +41,21 @@ type Words struct {
 type Entry struct{ English, Chinese Words }
 
 // Shown gives the English words, with the Chinese for any part that they lack.
-func (e *Entry) Shown() (w Words) {
+func (e *Entry) Shown() Words { return e.In(words.Lang{}) }
+
+// In gives the words in the reader's language, with those of the other for any part that they lack.
+func (e *Entry) In(l words.Lang) Words {
 	if e == nil {
-		return w
+		return Words{}
 	}
-	if w = e.English; w.Title == "" {
-		w.Title = e.Chinese.Title
-	}
-	if w.Description == "" {
-		w.Description = e.Chinese.Description
+	w, other := e.English, e.Chinese
+	if l.Tag == "zh" {
+		w, other = other, w
 	}
 	if len(w.Advice) == 0 {
-		w.Advice = e.Chinese.Advice
+		w.Advice = other.Advice
 	}
-	return w
+	return Words{cmp.Or(w.Title, other.Title), cmp.Or(w.Description, other.Description), w.Advice}
 }
 
 // Book is the words of a file. It is nil if the file is missing or refused.

@@ -1,28 +1,25 @@
 package explain
 
 import (
-	"strings"
-
 	"github.com/npuguard/npuguard/internal/model/answer"
-	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/status"
 	"github.com/npuguard/npuguard/internal/view/term"
 )
 
 // check tells what a chip owes, and how its last check ended.
 func check(p *term.Printer, n *status.Node, c *status.Chip) {
-	p.Label("Check")
+	p.Label(p.T("Check"))
 	if k := c.Check; k != nil {
-		p.Linef("owed since %s, as %s", term.When(k.Since, n.Time), words.Because(k.Text, k.Why))
+		p.Say("owed since %s, as %s", p.When(k.Since, n.Time), p.Because(k.Text, k.Why))
 		if k.Releases {
-			p.Linef("a pass also releases the chip")
+			p.Say("a pass also releases the chip")
 		}
 		if k.Failures > 0 {
-			p.Line(term.Warn.Textf("failed tries: %d of %d", k.Failures, max(k.Tries, k.Failures)))
+			p.Line(term.Warn.Text(p.F("failed tries: %d of %d", k.Failures, max(k.Tries, k.Failures))))
 		}
 	}
 	if r := c.LastCheck; r != nil {
-		p.Linef("%s it %s", words.Relative(r.Time, n.Time), r.Text)
+		p.Say("%s it %s", p.Relative(r.Time, n.Time), r.Text)
 		said(p, r)
 	}
 }
@@ -34,8 +31,8 @@ func said(p *term.Printer, r *status.CheckResult) {
 }
 
 func checkers(p *term.Printer, n *status.Node) {
-	if p.Label("Checks"); len(n.Checkers) > 0 {
-		p.Linef("a chip returns only once it has passed %s", strings.Join(n.Checkers, ", "))
+	if p.Label(p.T("Checks")); len(n.Checkers) > 0 {
+		p.Say("a chip returns only once it has passed %s", p.List(n.Checkers))
 	}
 }
 
@@ -58,5 +55,5 @@ func CheckEnded(p *term.Printer, n *status.Node, c *status.Chip) {
 		p.Linef("It returns as soon as no check holds it.")
 		return
 	}
-	p.Line(term.Plain.Text("It stays out. Next: "), nextStep(c.Next, n.Time), term.Plain.Text(". See "), term.Bold.Text(n.Command("why %d", c.ID)))
+	p.Line(term.Plain.Text("It stays out. Next: "), nextStep(p, c.Next, n.Time), term.Plain.Text(". See "), term.Bold.Text(n.Command("why %d", c.ID)))
 }

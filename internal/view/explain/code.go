@@ -48,7 +48,7 @@ type Words struct {
 }
 
 // Describe looks a code up. Its words, and any part of the policy, may be missing.
-func Describe(code npu.Code, entry *Words, policy *pb.Policy) Code {
+func Describe(l words.Lang, code npu.Code, entry *Words, policy *pb.Policy) Code {
 	w := cmp.Or(entry, &Words{})
 	ownTitle, ownAdvice := words.Own(code)
 	c := Code{Code: code.String(), Title: cmp.Or(w.Title, ownTitle), Description: w.Description, Advice: w.Advice}
@@ -89,11 +89,11 @@ func Codes(p *term.Printer, codes []Code) {
 		if i > 0 {
 			p.Paragraph()
 		}
-		p.Line(term.Bold.Text(c.Code), term.Plain.Text(": "+cmp.Or(c.Title, "there are no words for this code")))
-		if p.Label("Means"); c.Description != "" && strings.TrimSuffix(c.Description, ".") != c.Title {
+		about(p, term.Bold.Text(c.Code), cmp.Or(c.Title, p.T("there are no words for this code")))
+		if p.Label(p.T("Means")); c.Description != "" && strings.TrimRight(c.Description, ".。") != c.Title {
 			p.Linef("%s", c.Description)
 		}
-		p.Label("Advice")
+		p.Label(p.T("Advice"))
 		for _, line := range c.Advice {
 			p.Linef("%s", line)
 		}
@@ -103,16 +103,16 @@ func Codes(p *term.Printer, codes []Code) {
 		if c.Level.Value == pb.Level_LEVEL_UNSPECIFIED {
 			continue
 		}
-		switch p.Label("Level"); {
+		switch p.Label(p.T("Level")); {
 		case c.Listed:
 			p.Linef("%s", c.Level)
 		case c.MinorLevel.Value == pb.Level_LEVEL_UNSPECIFIED:
-			p.Linef("%s, as the table does not list it", c.Level)
+			p.Say("%s, as the table does not list it", c.Level)
 		default:
-			p.Linef("%s, as the table does not list it; %s if the driver calls the fault minor", c.Level, c.MinorLevel)
+			p.Say("%s, as the table does not list it; %s if the driver calls the fault minor", c.Level, c.MinorLevel)
 		}
-		if p.Label("Rules"); c.Frequency == nil && c.Duration == nil {
-			p.Linef("none")
+		if p.Label(p.T("Rules")); c.Frequency == nil && c.Duration == nil {
+			p.Say("none")
 		}
 		codeRule(p, c.Frequency)
 		codeRule(p, c.Duration)
@@ -123,18 +123,19 @@ func codeRule(p *term.Printer, r *CodeRule) {
 	if r == nil {
 		return
 	}
-	back := "only a person releases it"
+	back := p.T("only a person releases it")
 	if r.QuietSeconds != nil {
-		back = "it is released after " + words.Seconds(*r.QuietSeconds) + " without the fault"
+		back = p.F("it is released after %s without the fault", p.Seconds(*r.QuietSeconds))
 	}
-	p.Linef("%s; %s", rule(status.Rule{Level: r.Level, Times: r.Times, WindowSeconds: r.WindowSeconds, FaultTimeoutSeconds: r.FaultTimeoutSeconds}), back)
+	p.Say("%s; %s", rule(p, status.Rule{Level: r.Level, Times: r.Times, WindowSeconds: r.WindowSeconds, FaultTimeoutSeconds: r.FaultTimeoutSeconds}), back)
 	if r.ProbationSeconds > 0 {
-		p.Linef("  for %s after such a release, once is enough", words.Seconds(r.ProbationSeconds))
+		p.Say("  for %s after such a release, once is enough", p.Seconds(r.ProbationSeconds))
 	}
 	if r.ReleaseBackoff > 1 {
-		p.Linef("  each relapse within 30 days multiplies the wait by %g", r.ReleaseBackoff)
+		p.Say("  each relapse within 30 days multiplies the wait by %g", r.ReleaseBackoff)
 	}
 	if r.MaxReleases > 0 {
-		p.Linef("  after %s in 30 days, the next escalation is for good", words.Count(r.MaxReleases, "such release"))
+		p.Linef("  %s", p.N(int(r.MaxReleases), "after %d such release in 30 days, the next escalation is for good",
+			"after %d such releases in 30 days, the next escalation is for good", r.MaxReleases))
 	}
 }

@@ -8,10 +8,10 @@ import (
 )
 
 func contests(p *term.Printer, chips ...status.Chip) {
-	p.Label("Conflict")
+	p.Label(p.T("Conflict"))
 	for _, c := range chips {
 		if len(c.ContestedBy) > 0 {
-			p.Line(term.Warn.Text(c.Name+" is held by several containers"), term.Plain.Text(": "+strings.Join(c.ContestedBy, " and ")))
+			p.Stress(term.Warn, "{%s is held by several containers}: %s", c.Name, strings.Join(c.ContestedBy, p.T(" and ")))
 		}
 	}
 }

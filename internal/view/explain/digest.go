@@ -1,7 +1,6 @@
 package explain
 
 import (
-	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/status"
 	"github.com/npuguard/npuguard/internal/view/term"
 )
@@ -13,11 +12,11 @@ func digestNotices(p *term.Printer, n *status.Node) {
 	case d == nil:
 		return
 	case d.Stale:
-		p.Line(term.Bad.Textf("STALE: %s has stopped writing its ConfigMap", n.Node), term.Plain.Textf(". This is what it wrote %s.", words.Relative(d.Written, n.Time)))
+		p.Stress(term.Bad, "{STALE: %s has stopped writing its ConfigMap}. This is what it wrote %s.", n.Node, p.Relative(d.Written, n.Time))
 	case n.Stale != "":
-		p.Line(term.Bad.Text("STALE"), term.Plain.Text(": "+n.Stale+"."))
+		p.Stress(term.Bad, "{STALE}: %s.", n.Stale)
 	}
 	if d.Lacks != "" {
-		p.Line(term.Warn.Text("The ConfigMap had no room for "+d.Lacks), term.Plain.Text(`: "npuguard why" on the node has all.`))
+		p.Stress(term.Warn, `{The ConfigMap had no room for %s}: "npuguard why" on the node has all.`, d.Lacks)
 	}
 }

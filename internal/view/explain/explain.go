@@ -2,7 +2,6 @@
 package explain
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
@@ -14,7 +13,7 @@ import (
 )
 
 // dryRunNotice is what every command says of a node that is in a dry run.
-const dryRunNotice = "DRY RUN: npuguard decides and records, but tells Kubernetes nothing, runs no hook and resets nothing."
+const dryRunNotice words.Msg = "DRY RUN: npuguard decides and records, but tells Kubernetes nothing, runs no hook and resets nothing."
 
 // Notices says what makes anything that is shown of the node less than it seems.
 func Notices(p *term.Printer, n *status.Node) {
@@ -26,30 +25,38 @@ func nodeNotices(p *term.Printer, n *status.Node) {
 	staleness(p, n)
 	digestNotices(p, n)
 	if n.DryRun {
-		p.Line(term.Warn.Text(dryRunNotice))
+		p.Line(term.Warn.Text(p.T(dryRunNotice)))
 	}
 	for _, s := range n.Services {
 		if s.Stopped() && !n.Silent() {
-			p.Line(term.Bad.Textf("The %s is %s", s.Name, s.State), term.Plain.Text(": "+consequence(s.Name)+"."))
+			stoppedService(p, s)
 		}
 	}
 	switch d := n.Disk; {
 	case d != nil && d.Failure != "":
-		p.Line(term.Bad.Text("Nothing can be saved"), term.Plain.Text(": "+d.Failure+". No new pod gets a chip. Free the disk, or mend it."))
+		p.Stress(term.Bad, "{Nothing can be saved}: %s. No new pod gets a chip. Free the disk, or mend it.", d.Failure)
 	case d != nil && d.Full:
-		p.Line(term.Warn.Textf("The disk of %s is full", d.Path), term.Plain.Textf(": npuguard lives on its reserve, of which %d MiB are left.", d.ReserveBytes>>20))
+		p.Stress(term.Warn, "{The disk of %s is full}: npuguard lives on its reserve, of which %d MiB are left.", d.Path, d.ReserveBytes>>20)
 	}
 	if n.Blind != "" {
-		p.Line(term.Bad.Text("The driver is out of reach"), term.Plain.Text(", so the chips are shown as last seen: "+n.Blind))
+		p.Stress(term.Bad, "{The driver is out of reach}, so the chips are shown as last seen: %s", n.Blind)
 	}
 	if m := n.Missing; m != nil && m.Overdue {
-		p.Line(term.Bad.Textf("Only %d of %d chips answer", m.Answering, m.Expected), term.Plain.Text(": the node is marked for repair."))
+		p.Stress(term.Bad, "{Only %d of %d chips answer}: the node is marked for repair.", m.Answering, m.Expected)
 	} else if m != nil {
-		p.Line(term.Warn.Textf("Only %d of %d chips answer", m.Answering, m.Expected), term.Plain.Text(": the node is marked for repair if the rest do not boot."))
+		p.Stress(term.Warn, "{Only %d of %d chips answer}: the node is marked for repair if the rest do not boot.", m.Answering, m.Expected)
 	}
 }
 
-func consequence(r role.Role) string {
+func stoppedService(p *term.Printer, s status.Service) {
+	if s.State == status.Frozen {
+		p.Stress(term.Bad, "{The %s is frozen}: %s.", s.Name, p.T(consequence(s.Name)))
+	} else {
+		p.Stress(term.Bad, "{The %s is down}: %s.", s.Name, p.T(consequence(s.Name)))
+	}
+}
+
+func consequence(r role.Role) words.Msg {
 	switch r {
 	case role.Detector:
 		return "no fault is seen, and nothing is released by time"
@@ -68,32 +75,12 @@ func consequence(r role.Role) string {
 	return "what is shown may be out of date"
 }
 
-func state(s status.State) term.Cell {
-	switch s {
-	case status.Healthy:
-		return term.Good.Text(string(s))
-	case status.Resetting, status.Checking, status.Held, status.InMaintenance:
-		return term.Busy.Text(string(s))
-	case status.Blind, status.Withheld, status.Draining, status.Degraded:
-		return term.Warn.Text(string(s))
-	case status.Isolated, status.Absent, status.Unhealthy, status.Unknown:
-	}
-	return term.Bad.Text(string(s))
-}
-
-// seen is [state] on one node, where only a healthy chip becomes unknown.
-func seen(s status.State) term.Cell {
-	if s == status.Unknown {
-		return term.Warn.Text("last seen healthy")
-	}
-	return state(s)
-}
-
 // tally writes the counts that are not 0, each after a comma.
-func tally[K comparable](order []K, counts map[K]int, show func(K) term.Cell) (cells []term.Cell, total int) {
+func tally[K comparable](p *term.Printer, order []K, counts map[K]int, show func(*term.Printer, K) term.Cell) (cells []term.Cell, total int) {
 	for _, key := range order {
 		if total += counts[key]; counts[key] > 0 {
-			cells = append(cells, term.Plain.Text(", "), show(key).Style.Textf("%d %s", counts[key], show(key).Text))
+			word := show(p, key)
+			cells = append(cells, p.Cells([]term.Style{word.Style}, ", {%d %s}", counts[key], word.Text)...)
 		}
 	}
 	return cells, total
@@ -103,62 +90,72 @@ func name(n *status.Node, id npu.ChipID) string {
 	if c := n.Chip(id); c != nil {
 		return c.Name
 	}
-	return fmt.Sprint("chip ", id)
+	return n.Lang.Chips([]npu.ChipID{id})
 }
 
-// effect is what a rule does, as in "a rule that ...".
-func effect(level status.Level) string {
-	if level.Value == pb.Level_LEVEL_MANUALLY_SEPARATE_NPU {
-		return "isolates the chip"
+func rule(p *term.Printer, r status.Rule) string {
+	isolates := r.Level.Value == pb.Level_LEVEL_MANUALLY_SEPARATE_NPU
+	times := p.N(int(r.Times), "%d time", "%d times", r.Times)
+	switch {
+	case r.Times > 0 && isolates:
+		return p.F("%s in %s isolates the chip", times, p.Seconds(r.WindowSeconds))
+	case r.Times > 0:
+		return p.F("%s in %s raises the chip to %s", times, p.Seconds(r.WindowSeconds), r.Level)
+	case isolates:
+		return p.F("lasting over %s isolates the chip", p.Seconds(r.FaultTimeoutSeconds))
 	}
-	return "raises the chip to " + level.String()
+	return p.F("lasting over %s raises the chip to %s", p.Seconds(r.FaultTimeoutSeconds), r.Level)
 }
 
-func rule(r status.Rule) string {
-	if r.Times > 0 {
-		return fmt.Sprintf("%s in %s %s", words.Count(r.Times, "time"), words.Seconds(r.WindowSeconds), effect(r.Level))
+func pause(p *term.Printer, one *status.Pause, now time.Time) string {
+	text := p.F("%s %s, until someone resumes them", one.By(), p.Relative(one.Since, now))
+	if !one.Until.IsZero() {
+		text = p.F("%s until %s", one.By(), p.When(one.Until, now))
 	}
-	return fmt.Sprintf("lasting over %s %s", words.Seconds(r.FaultTimeoutSeconds), effect(r.Level))
+	return p.Because(text, one.Why)
 }
 
-func pause(p *status.Pause, now time.Time) string {
-	text := fmt.Sprintf("%s %s, until someone resumes them", p.By(), words.Relative(p.Since, now))
-	if !p.Until.IsZero() {
-		text = fmt.Sprintf("%s until %s", p.By(), term.When(p.Until, now))
-	}
-	return words.Because(text, p.Why)
+// both joins two clauses.
+func both(p *term.Printer, first, second string) string { return p.F("%s; %s", first, second) }
+
+func colon(p *term.Printer) term.Cell { return term.Plain.Text(p.T(": ")) }
+
+// about writes a text after what it is about.
+func about(p *term.Printer, subject term.Cell, text string) {
+	p.Stress(subject.Style, "{%s}: %s", subject.Text, text)
 }
 
 // sentence is the chip's answer.
-func sentence(n *status.Node, c *status.Chip) string {
-	return c.Answer.Sentence(func(t time.Time) string { return term.When(t, n.Time) })
+func sentence(p *term.Printer, n *status.Node, c *status.Chip) string {
+	return c.Answer.Sentence(func(t time.Time) string { return p.When(t, n.Time) })
 }
 
-func tokens(t *status.Tokens, n *status.Node) string {
-	text := fmt.Sprintf("%d of %s left per %s", t.Left, words.Count(t.Limit, "reset"), words.Seconds(n.Resets.WindowSeconds))
+func tokens(p *term.Printer, t *status.Tokens, n *status.Node) string {
+	text := p.N(int(t.Limit), "%d of %d reset left per %s", "%d of %d resets left per %s", t.Left, t.Limit, p.Seconds(n.Resets.WindowSeconds))
 	if !t.Next.IsZero() {
-		text += "; one returns " + words.Relative(t.Next, n.Time)
+		text = p.F("%s; one returns %s", text, p.Relative(t.Next, n.Time))
 	}
 	return text
 }
 
-func underWay(n *status.Node) term.Cell {
+func underWay(p *term.Printer, n *status.Node) term.Cell {
 	r := n.Resets.Current
-	text := fmt.Sprintf("under way for %s, on %s: step %q", name(n, r.Chip), words.Chips(r.Group), r.Phase)
+	text := p.F(`under way for %s, on %s: step "%s"`, name(n, r.Chip), p.Chips(r.Group), p.Enum(r.Phase.Value, "RESET_PHASE_"))
 	if !r.Started.IsZero() {
-		text += ", started " + words.Relative(r.Started, n.Time)
+		text = p.F("%s, started %s", text, p.Relative(r.Started, n.Time))
 	}
-	return term.Busy.Text(text + byOrder(r))
+	return term.Busy.Text(byOrder(p, text, r))
 }
 
-func lastReset(n *status.Node) string {
+func lastReset(p *term.Printer, n *status.Node) string {
 	r := n.Resets.Last
-	return words.Because(fmt.Sprintf("the last, for %s, %s %s", name(n, r.Chip), r.Outcome, words.Relative(r.Finished, n.Time)), r.Error) + byOrder(r)
+	text := p.F("the last, for %s, %s %s", name(n, r.Chip), p.Enum(r.Outcome.Value, "OUTCOME_"), p.Relative(r.Finished, n.Time))
+	return byOrder(p, p.Because(text, r.Error), r)
 }
 
-func blocked(b *status.Block, now time.Time) string {
+func blocked(p *term.Printer, b *status.Block, now time.Time) string {
 	if b.Until.IsZero() {
 		return b.Detail
 	}
-	return b.Detail + ", until " + term.When(b.Until, now)
+	return p.F("%s, until %s", b.Detail, p.When(b.Until, now))
 }

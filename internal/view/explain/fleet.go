@@ -14,52 +14,53 @@ import (
 // shownNames keeps a list of nodes to a few lines.
 const shownNames = 20
 
-func heard(l status.Link, now time.Time) string {
+func heard(p *term.Printer, l status.Link, now time.Time) string {
 	if l.Heard.IsZero() {
-		return "never"
+		return p.T("never")
 	}
-	return words.Relative(l.Heard, now)
+	return p.Relative(l.Heard, now)
 }
 
 func staleness(p *term.Printer, n *status.Node) {
 	if n.Silent() {
-		p.Line(term.Bad.Textf("STALE: %s is silent", n.Node), term.Plain.Textf(" (last heard %s). This is what the hub knew then.", heard(*n.Hub, n.Time)))
+		p.Stress(term.Bad, "{STALE: %s is silent} (last heard %s). This is what the hub knew then.", n.Node, heard(p, *n.Hub, n.Time))
 	} else if n.Hub != nil && n.Hub.Standing == status.Behind {
-		p.Line(term.Warn.Textf("STALE: the hub is behind %s", n.Node), term.Plain.Text(", whose newest state has yet to arrive."))
+		p.Stress(term.Warn, "{STALE: the hub is behind %s}, whose newest state has yet to arrive.", n.Node)
 	}
 }
 
 // Names lists nodes, or the first of many.
-func Names(nodes []string) string {
+func Names(l words.Lang, nodes []string) string {
 	if more := len(nodes) - shownNames; more > 0 {
-		return fmt.Sprintf("%s and %d more", strings.Join(nodes[:shownNames], ", "), more)
+		return l.F("%s and %d more", l.List(nodes[:shownNames]), more)
 	}
-	return strings.Join(nodes, ", ")
+	return l.List(nodes)
 }
 
-func standing(s status.Standing) term.Cell {
+func standing(p *term.Printer, s status.Standing) term.Cell {
 	switch s {
 	case status.Current:
-		return term.Good.Text(string(s))
+		return term.Good.Text(p.T("current"))
 	case status.Behind:
-		return term.Warn.Text(string(s))
+		return term.Warn.Text(p.T("behind"))
 	case status.Silent:
+		return term.Bad.Text(p.T("silent"))
 	}
 	return term.Bad.Text(string(s))
 }
 
 // Fleet shows the totals, the chips that are out, and the nodes that need attention.
 func Fleet(p *term.Printer, f status.Fleet, wide bool) {
-	cells, total := tally(status.Standings(), f.Nodes, standing)
-	p.Line(slices.Concat([]term.Cell{term.Bold.Text(words.Count(total, "node"))}, cells, []term.Cell{term.Dim.Text("  " + term.Dated(f.Time))})...)
-	cells, total = tally(status.States(), f.Chips, state)
-	p.Line(slices.Insert(cells, 0, term.Bold.Text(words.Count(total, "chip")))...)
+	cells, total := tally(p, status.Standings(), f.Nodes, standing)
+	p.Line(slices.Concat([]term.Cell{term.Bold.Text(nodeCount(p, total))}, cells, []term.Cell{term.Dim.Text("  " + term.Dated(f.Time))})...)
+	cells, total = tally(p, status.States(), f.Chips, state)
+	p.Line(slices.Insert(cells, 0, term.Bold.Text(chipCount(p, total)))...)
 	Policies(p, f.Policies)
 	if f.Pause != nil {
-		p.Line(term.Warn.Text("Resets are " + pause(f.Pause, f.Time)))
+		p.Stress(term.Warn, "{Resets are %s}", pause(p, f.Pause, f.Time))
 	}
 	if len(f.Resetting) > 0 {
-		p.Line(term.Busy.Text("Resetting: " + Names(f.Resetting)))
+		p.Stress(term.Busy, "{Resetting: %s}", Names(p.Lang, f.Resetting))
 	}
 	mass(p, f.Mass, f.Time, func(format string, args ...any) string { return "npuguard " + fmt.Sprintf(format, args...) + " --all" })
 	brake(p, f.Brake, f.Time)
@@ -69,19 +70,19 @@ func Fleet(p *term.Printer, f status.Fleet, wide bool) {
 		p.Paragraph()
 	}
 	if len(f.Attention) == 0 {
-		p.Linef("No node needs attention.")
+		p.Say("No node needs attention.")
 		return
 	}
-	rows := [][]term.Cell{term.Header("NODE", "LINK", "HEARD", "NEEDS ATTENTION")}
+	rows := [][]term.Cell{p.Header("NODE", "LINK", "HEARD", "NEEDS ATTENTION")}
 	for _, n := range f.Attention {
-		concerns := term.Plain.Text(strings.Join(n.Concerns, "; "))
+		concerns := term.Plain.Text(strings.Join(n.Concerns, p.T("; ")))
 		if n.Standing != status.Current {
-			concerns = term.Dim.Text(words.Because("stale", concerns.Text))
+			concerns = term.Dim.Text(p.Because(p.T("stale"), concerns.Text))
 		}
-		rows = append(rows, []term.Cell{term.Plain.Text(n.Node), standing(n.Standing), term.Plain.Text(heard(n.Link, f.Time)), concerns})
+		rows = append(rows, []term.Cell{term.Plain.Text(n.Node), standing(p, n.Standing), term.Plain.Text(heard(p, n.Link, f.Time)), concerns})
 	}
 	p.Table("", rows)
 	p.Paragraph()
 	fleetSteps(p, f)
-	p.Line(term.Plain.Text("For one node: "), term.Bold.Text("npuguard status --node "+f.Attention[0].Node))
+	p.Stress(term.Bold, "For one node: {%s}", "npuguard status --node "+f.Attention[0].Node)
 }

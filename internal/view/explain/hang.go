@@ -8,22 +8,22 @@ import (
 	"github.com/npuguard/npuguard/internal/view/term"
 )
 
-const unseenHang = "a hang would go unseen: "
+const unseenHang words.Msg = "a hang would go unseen: %s"
 
 // hang says who hangs on one chip, and what was measured.
 func hang(p *term.Printer, n *status.Node, c *status.Chip) {
-	if p.Label("Hang"); c.Hang != nil {
-		p.Line(term.Warn.Text(c.Hang.Text), term.Plain.Text(", still since "+term.When(c.Hang.Since, n.Time)))
+	if p.Label(p.T("Hang")); c.Hang != nil {
+		p.Stress(term.Warn, "{%s}, still since %s", c.Hang.Text, p.When(c.Hang.Since, n.Time))
 		p.Linef("%s", c.Hang.Measured)
 	}
 	if c.Unsampled != "" {
-		p.Linef("%s", unseenHang+c.Unsampled)
+		p.Say(unseenHang, c.Unsampled)
 	}
 }
 
 // hangs has one line for the chips of which the same is said.
 func hangs(p *term.Printer, n *status.Node) {
-	p.Label("Hang")
+	p.Label(p.T("Hang"))
 	var texts []string
 	chips := map[string][]npu.ChipID{}
 	say := func(c status.Chip, text string) { texts, chips[text] = append(texts, text), append(chips[text], c.ID) }
@@ -32,10 +32,10 @@ func hangs(p *term.Printer, n *status.Node) {
 			say(c, c.Hang.Text)
 		}
 		if c.Unsampled != "" {
-			say(c, unseenHang+c.Unsampled)
+			say(c, p.F(unseenHang, c.Unsampled))
 		}
 	}
 	for _, text := range pick.Distinct(texts) {
-		p.Line(term.Warn.Text(words.Chips(chips[text])), term.Plain.Text(": "+text))
+		about(p, term.Warn.Text(p.Chips(chips[text])), text)
 	}
 }

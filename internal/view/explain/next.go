@@ -7,14 +7,13 @@ import (
 	"github.com/npuguard/npuguard/internal/model/answer"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/pick"
-	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/status"
 	"github.com/npuguard/npuguard/internal/view/term"
 )
 
 // nextStep is a step, its owner and its time. A person's stands out.
-func nextStep(x answer.Next, now time.Time) term.Cell {
-	text := x.Brief(func(t time.Time) string { return term.When(t, now) })
+func nextStep(p *term.Printer, x answer.Next, now time.Time) term.Cell {
+	text := x.Brief(func(t time.Time) string { return p.When(t, now) })
 	if x.By == answer.ByPerson {
 		return term.Warn.Text(text)
 	}
@@ -27,34 +26,39 @@ type stepGroups struct {
 	chips map[term.Cell][]npu.ChipID
 }
 
-func (g *stepGroups) add(id npu.ChipID, x answer.Next, now time.Time) {
+func (g *stepGroups) add(p *term.Printer, id npu.ChipID, x answer.Next, now time.Time) {
 	if x.Step == "" {
 		return
 	}
 	if g.chips == nil {
 		g.chips = map[term.Cell][]npu.ChipID{}
 	}
-	step := nextStep(x, now)
+	step := nextStep(p, x, now)
 	g.steps, g.chips[step] = append(g.steps, step), append(g.chips[step], id)
 }
 
-func (g *stepGroups) lines(prefix string) [][]term.Cell {
+// lines names the node before the chips, unless it is empty.
+func (g *stepGroups) lines(p *term.Printer, node string) [][]term.Cell {
 	return pick.Each(pick.Distinct(g.steps), func(step term.Cell) []term.Cell {
-		return []term.Cell{term.Bold.Text(prefix + words.Chips(slices.Sorted(slices.Values(g.chips[step])))), term.Plain.Text(": "), step}
+		chips := p.Chips(slices.Sorted(slices.Values(g.chips[step])))
+		if node != "" {
+			chips = p.F("%s, %s", node, chips)
+		}
+		return []term.Cell{term.Bold.Text(chips), colon(p), step}
 	})
 }
 
 func nextSteps(p *term.Printer, n *status.Node) {
 	var groups stepGroups
 	for _, c := range n.Chips {
-		groups.add(c.ID, c.Next, n.Time)
+		groups.add(p, c.ID, c.Next, n.Time)
 	}
-	p.Label("Next")
-	for _, line := range groups.lines("") {
+	p.Label(p.T("Next"))
+	for _, line := range groups.lines(p, "") {
 		p.Line(line...)
 	}
 	if m := n.Missing; m != nil && m.Next.Step != "" {
-		p.Line(term.Bold.Text("missing chips"), term.Plain.Text(": "), nextStep(m.Next, n.Time))
+		p.Line(term.Bold.Text(p.T("missing chips")), colon(p), nextStep(p, m.Next, n.Time))
 	}
 }
 
@@ -66,21 +70,21 @@ func fleetSteps(p *term.Printer, f status.Fleet) {
 			var groups stepGroups
 			for _, c := range n.Chips {
 				if c.Next.By == by && c.Next.For == "" && n.Standing == status.Current {
-					groups.add(c.ID, c.Next, f.Time)
+					groups.add(p, c.ID, c.Next, f.Time)
 				}
 			}
-			lines = append(lines, groups.lines(n.Node+", ")...)
+			lines = append(lines, groups.lines(p, n.Node)...)
 		}
 	}
 	if len(lines) == 0 {
 		return
 	}
-	p.Label("Next")
+	p.Label(p.T("Next"))
 	for _, line := range lines[:min(len(lines), shownNames)] {
 		p.Line(line...)
 	}
 	if more := len(lines) - shownNames; more > 0 {
-		p.Linef("and %d more; --json lists all", more)
+		p.Say("and %d more; --json lists all", more)
 	}
 	p.Paragraph()
 }

@@ -57,7 +57,7 @@ func Applied(p *term.Printer, command *pb.Command, before, after *status.Node) {
 		} else if c != nil && c.State == status.Healthy {
 			p.Linef("It is healthy, and back in service.")
 		} else if c != nil {
-			p.Line(term.Plain.Text("It is still "), state(c.State), term.Plain.Text(": see "), term.Bold.Text(before.Command("why %d", id)))
+			p.Line(term.Plain.Text("It is still "), state(p, c.State), term.Plain.Text(": see "), term.Bold.Text(before.Command("why %d", id)))
 		}
 	case *pb.Command_Isolate_:
 		c := before.Chip(npu.ChipID(order.Isolate.GetChip()))
@@ -129,7 +129,7 @@ func maintaining(p *term.Printer, order *pb.Command_Maintain, before, after *sta
 // resuming allows for a node that had two pauses, its own and the fleet's, of which a resume ends one.
 func resuming(p *term.Printer, before, after *status.Node) {
 	if still := after.Resets.Pause; still != nil {
-		p.Line(term.Warn.Text("Resets have not resumed"), term.Plain.Textf(" on %s. One pause has ended, and they are still %s", after.Node, pause(still, after.Time)))
+		p.Line(term.Warn.Text("Resets have not resumed"), term.Plain.Textf(" on %s. One pause has ended, and they are still %s", after.Node, pause(p, still, after.Time)))
 		p.Line(term.Plain.Text("To end that too on this node: "), term.Bold.Text(after.Command("resume")))
 		return
 	}
@@ -145,7 +145,7 @@ func pausing(p *term.Printer, before, after *status.Node) {
 	case now == nil:
 		p.Linef("The pause of resets on %s was applied, and has ended already.", after.Node)
 	case now.Fleet:
-		p.Line(paused, term.Plain.Textf(" on %s. For longer than that they are %s", after.Node, pause(now, after.Time)))
+		p.Line(paused, term.Plain.Textf(" on %s. For longer than that they are %s", after.Node, pause(p, now, after.Time)))
 	case now.Until.IsZero():
 		p.Line(paused, term.Plain.Textf(` on %s until "%s".`, after.Node, after.Command("resume")))
 	default:
@@ -153,7 +153,7 @@ func pausing(p *term.Printer, before, after *status.Node) {
 	}
 	for _, was := range before.Resets.Pauses {
 		if !was.Fleet {
-			p.Linef("This replaces: %s", pause(&was, after.Time))
+			p.Linef("This replaces: %s", pause(p, &was, after.Time))
 		}
 	}
 	if r := after.Resets.Current; r != nil && !r.Started.IsZero() {

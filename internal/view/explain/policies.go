@@ -1,11 +1,7 @@
 package explain
 
 import (
-	"fmt"
-	"strings"
-
 	"github.com/npuguard/npuguard/internal/model/pick"
-	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/status"
 	"github.com/npuguard/npuguard/internal/view/term"
 )
@@ -17,9 +13,9 @@ func Policies(p *term.Printer, uses []status.PolicyUse) {
 	if len(uses) == 0 {
 		return
 	}
-	shown := pick.Each(uses[:min(len(uses), shownPolicies)], func(u status.PolicyUse) string { return u.Hash + " on " + words.Count(u.Nodes, "node") })
+	shown := pick.Each(uses[:min(len(uses), shownPolicies)], func(u status.PolicyUse) string { return p.F("%s on %s", u.Hash, nodeCount(p, u.Nodes)) })
 	if more := len(uses) - shownPolicies; more > 0 {
-		shown = append(shown, fmt.Sprintf("and %d more", more))
+		shown = append(shown, p.F("and %d more", more))
 	}
-	p.Line(term.Bold.Text("Policy"), term.Plain.Text(" "+strings.Join(shown, ", ")))
+	p.Line(term.Bold.Text(p.T("Policy")), term.Plain.Text(" "+p.List(shown)))
 }

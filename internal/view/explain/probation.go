@@ -2,19 +2,18 @@ package explain
 
 import (
 	"github.com/npuguard/npuguard/internal/model/npu"
-	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/status"
 	"github.com/npuguard/npuguard/internal/view/term"
 )
 
 func probation(p *term.Printer, n *status.Node, c *status.Chip) {
-	p.Label("Probation")
+	p.Label(p.T("Probation"))
 	for _, one := range c.Probation {
 		if !one.Until.IsZero() {
-			p.Line(term.Warn.Text("on probation until "+term.When(one.Until, n.Time)), term.Plain.Textf(": one more fault %s escalates it again", one.Code))
+			p.Stress(term.Warn, "{on probation until %s}: one more fault %s escalates it again", p.When(one.Until, n.Time), one.Code)
 		}
 		if one.Text != "" {
-			p.Linef("%s: %s", one.Code, one.Text)
+			p.Say("%s: %s", one.Code, one.Text)
 		}
 	}
 }
@@ -35,7 +34,7 @@ func chipsOnProbation(p *term.Printer, n *status.Node) {
 			chips = append(chips, c.ID)
 		}
 	}
-	if p.Label("Probation"); len(chips) > 0 {
-		p.Linef("%s", words.Chips(chips))
+	if p.Label(p.T("Probation")); len(chips) > 0 {
+		p.Linef("%s", p.Chips(chips))
 	}
 }

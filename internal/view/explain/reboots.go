@@ -1,7 +1,6 @@
 package explain
 
 import (
-	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/status"
 	"github.com/npuguard/npuguard/internal/view/term"
 )
@@ -11,19 +10,19 @@ func reboots(p *term.Printer, n *status.Node) {
 	if r == nil {
 		return
 	}
-	p.Label("Reboot")
+	p.Label(p.T("Reboot"))
 	switch {
 	case len(r.Chips) > 0:
-		p.Line(term.Bad.Text("the node asks for one, for " + words.Chips(r.Chips)))
+		p.Stress(term.Bad, "{the node asks for one, for %s}", p.Chips(r.Chips))
 	case r.Asked:
-		p.Line(term.Bad.Text("the node asks for one, for its missing chips"))
+		p.Line(term.Bad.Text(p.T("the node asks for one, for its missing chips")))
 	case r.Withheld != "":
-		p.Line(term.Warn.Text("the node needs one and does not ask, as " + r.Withheld))
+		p.Stress(term.Warn, "{the node needs one and does not ask, as %s}", r.Withheld)
 	}
 	if len(r.Tried) > 0 {
-		p.Linef("one has been tried for %s", words.Chips(r.Tried))
+		p.Say("one has been tried for %s", p.Chips(r.Tried))
 	}
 	if !r.BarredUntil.IsZero() {
-		p.Linef("the node may ask for its next %s", words.Relative(r.BarredUntil, n.Time))
+		p.Say("the node may ask for its next %s", p.Relative(r.BarredUntil, n.Time))
 	}
 }

@@ -3,7 +3,6 @@ package explain
 import (
 	"time"
 
-	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/status"
 	"github.com/npuguard/npuguard/internal/view/term"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -11,23 +10,23 @@ import (
 
 // openOrder says who waits for a reset, and what for.
 func openOrder(p *term.Printer, n *status.Node, o status.OpenOrder) {
-	p.Line(term.Busy.Textf("a reset of %s waits", name(n, o.Chip)), term.Plain.Textf(", until %s at most; %s", term.When(o.Until, n.Time), o.Text))
+	p.Stress(term.Busy, "{a reset of %s waits}, until %s at most; %s", name(n, o.Chip), p.When(o.Until, n.Time), o.Text)
 	if o.Blocked != nil {
 		p.Linef("  %s", o.Blocked.Detail)
 	}
 }
 
-// byOrder ends a sentence about a reset with who ordered it, if anybody did.
-func byOrder(r *status.Reset) string {
+// byOrder ends a sentence about a reset with who asked for it, if anybody did.
+func byOrder(p *term.Printer, text string, r *status.Reset) string {
 	if r.Order == nil {
-		return ""
+		return text
 	}
-	return "; " + r.Order.Text
+	return both(p, text, r.Order.Text)
 }
 
 // ResetBegun is the first line about an ordered reset.
 func ResetBegun(p *term.Printer, n *status.Node, r *status.Reset) {
-	p.Line(term.Busy.Text("Resetting "+name(n, r.Chip)), term.Plain.Textf(", which takes down %s. Resets left: %d.", words.Chips(r.Group), r.TokensLeft))
+	p.Line(term.Busy.Text("Resetting "+name(n, r.Chip)), term.Plain.Textf(", which takes down %s. Resets left: %d.", p.Chips(r.Group), r.TokensLeft))
 }
 
 // ResetStep tells of a step that is over.

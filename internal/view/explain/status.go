@@ -27,9 +27,9 @@ func Status(p *term.Printer, n *status.Node) {
 	brake(p, n.Brake, n.Time)
 	p.Paragraph()
 	if len(n.Chips) > 0 {
-		rows := [][]term.Cell{term.Header("CHIP", "STATE", "LEVEL", "FAULTS", "USED BY", "PROGRESS", "RETURNS", "RESETS LEFT")}
+		rows := [][]term.Cell{p.Header("CHIP", "STATE", "LEVEL", "FAULTS", "USED BY", "PROGRESS", "RETURNS", "RESETS LEFT")}
 		for _, c := range n.Chips {
-			rows = append(rows, chipRow(n, c))
+			rows = append(rows, chipRow(p, n, c))
 		}
 		p.Table("", rows)
 		p.Paragraph()
@@ -40,7 +40,7 @@ func Status(p *term.Printer, n *status.Node) {
 	nextSteps(p, n)
 	chipsOnProbation(p, n)
 	checkers(p, n)
-	p.Label("Limit")
+	p.Label(p.T("Limit"))
 	for _, c := range n.Chips {
 		heldBack(p, &c)
 	}
@@ -52,42 +52,42 @@ func Status(p *term.Printer, n *status.Node) {
 	drains(p, n)
 	reboots(p, n)
 	contests(p, n.Chips...)
-	p.Label("Repair")
+	p.Label(p.T("Repair"))
 	for _, c := range n.Chips {
 		if c.Repair != nil {
-			p.Line(term.Bad.Text(c.Name), term.Plain.Text(": "+c.Repair.Detail))
+			about(p, term.Bad.Text(c.Name), c.Repair.Detail)
 		}
 	}
-	p.Label("Jobs")
+	p.Label(p.T("Jobs"))
 	for _, problem := range n.JobProblems {
 		p.Line(term.Warn.Text(problem))
 	}
-	p.Label("Note")
+	p.Label(p.T("Note"))
 	if n.DiePolicyProblem != "" {
 		p.Line(term.Warn.Text(n.DiePolicyProblem))
 	}
 	if n.PollingOnly != "" {
-		p.Linef("faults are found by polling alone: %s", n.PollingOnly)
+		p.Say("faults are found by polling alone: %s", n.PollingOnly)
 	}
 	if n.Topology != nil {
 		for _, lack := range n.Topology.Lacks {
-			p.Linef("rank tables lack %s", lack)
+			p.Say("rank tables lack %s", lack)
 		}
 	}
 	setAside(p, n)
 	if n.UsageUnknown != "" {
-		p.Linef("USED BY may be out of date: %s", n.UsageUnknown)
+		p.Say("USED BY may be out of date: %s", n.UsageUnknown)
 	}
 	if s := n.Switches; s != nil && s.Bad() {
 		p.Paragraph()
-		p.Line(term.Plain.Text("For the switches: "), term.Bold.Text(n.Command("why switches")))
+		p.Stress(term.Bold, "For the switches: {%s}", n.Command("why switches"))
 	}
 	for _, s := range status.States() {
 		if i := slices.IndexFunc(n.Chips, func(c status.Chip) bool {
 			return c.State == s && (s != status.Healthy || c.Answer.Cause == answer.Flapping || c.Hang != nil)
 		}); i >= 0 {
 			p.Paragraph()
-			p.Line(term.Plain.Text("For the cause and what to do: "), term.Bold.Text(n.Command("why %d", n.Chips[i].ID)))
+			p.Stress(term.Bold, "For the cause and what to do: {%s}", n.Command("why %d", n.Chips[i].ID))
 			return
 		}
 	}
@@ -98,16 +98,18 @@ func setAside(p *term.Printer, n *status.Node) {
 		return
 	}
 	names := pick.Each(n.SetAside, func(s status.SetAside) string {
-		return fmt.Sprintf("%s (%s)", s.Name, cmp.Or(s.Product, "from the ConfigMap"))
+		return p.F("%s (%s)", s.Name, cmp.Or(s.Product, p.T("from the ConfigMap")))
 	})
-	p.Linef("another product's isolations and escalations were set aside %s: %s",
-		words.Relative(n.SetAside[len(n.SetAside)-1].Time, n.Time), strings.Join(names, ", "))
+	p.Say("another product's isolations and escalations were set aside %s: %s",
+		p.Relative(n.SetAside[len(n.SetAside)-1].Time, n.Time), p.List(names))
 }
 
 func headline(p *term.Printer, n *status.Node) {
-	line := []term.Cell{term.Bold.Text(n.Node), term.Plain.Text(": the chips' health is not known yet")}
+	line := []term.Cell{term.Bold.Text(n.Node), colon(p), term.Plain.Text(p.T("the chips' health is not known yet"))}
 	if m := n.Missing; m != nil && len(n.Chips) > 0 {
-		line[1] = term.Bad.Textf(": %d of %s", m.Answering, words.Count(m.Expected, strings.TrimSpace(n.Product+" chip")))
+		line[2] = term.Bad.Text(p.F("%d of %s", m.Answering, productCount(p, m.Expected, n.Product)))
+	} else if len(n.Chips) > 0 {
+		line[2] = term.Plain.Text(productCount(p, len(n.Chips), n.Product))
 	} else if len(n.Chips) > 0 {
 		line[1] = term.Plain.Text(": " + words.Count(len(n.Chips), strings.TrimSpace(n.Product+" chip")))
 	}
@@ -115,9 +117,10 @@ func headline(p *term.Printer, n *status.Node) {
 	for _, c := range n.Chips {
 		counts[n.Seen(c)]++
 	}
-	states, _ := tally(status.States(), counts, seen)
+	states, _ := tally(p, status.States(), counts, seen)
 	if s := n.Switches; s != nil && s.State != status.Healthy {
-		states = append(states, term.Plain.Text("; "), state(s.State).Style.Textf("switches %s", s.State))
+		word := state(p, s.State)
+		states = append(states, p.Cells([]term.Style{word.Style}, "; {switches %s}", word.Text)...)
 	}
 	p.Line(append(append(line, states...), term.Dim.Text("  "+term.Dated(n.Time)))...)
 }
@@ -133,12 +136,12 @@ func first(list []string) term.Cell {
 	return term.Plain.Textf("%s +%d", list[0], len(list)-1)
 }
 
-func chipRow(n *status.Node, c status.Chip) []term.Cell {
+func chipRow(p *term.Printer, n *status.Node, c status.Chip) []term.Cell {
 	level, left := first(nil), first(nil)
 	if c.Level.Value != pb.Level_LEVEL_UNSPECIFIED {
 		level = term.Plain.Text(c.Level.String())
 	} else if c.NetworkLevel.Value != pb.Level_LEVEL_UNSPECIFIED {
-		level = term.Plain.Textf("%s (network)", c.NetworkLevel)
+		level = term.Plain.Text(p.F("%s (network)", c.NetworkLevel))
 	}
 	if t := c.Tokens; t != nil && !n.Resets.Off() {
 		if left = term.Plain.Textf("%d/%d", t.Left, t.Limit); t.Left == 0 {
@@ -148,82 +151,82 @@ func chipRow(n *status.Node, c status.Chip) []term.Cell {
 	faults := slices.Clone(c.Faults)
 	slices.SortStableFunc(faults, func(a, b status.Fault) int { return b.Level.Value.Compare(a.Level.Value) })
 	return []term.Cell{
-		term.Plain.Text(c.Name), seen(n.Seen(c)), level,
+		term.Plain.Text(c.Name), seen(p, n.Seen(c)), level,
 		first(pick.Each(faults, func(f status.Fault) string { return f.Code })),
 		first(c.UsedBy),
 		first(pick.Each(c.Progress, func(p status.Progress) string { return p.Text })),
-		returns(c.Answer, n.Time), left,
+		returns(p, c.Answer, n.Time), left,
 	}
 }
 
-func returns(a answer.Answer, now time.Time) term.Cell {
+func returns(p *term.Printer, a answer.Answer, now time.Time) term.Cell {
 	switch {
 	case !a.Out:
 		return first(nil)
 	case !a.Returns.IsZero():
-		return term.Plain.Text(words.Relative(a.Returns, now))
+		return term.Plain.Text(p.Relative(a.Returns, now))
 	case a.Wait == answer.ByHand:
-		return term.Plain.Text("by hand")
+		return term.Plain.Text(p.T("by hand"))
 	}
-	return term.Plain.Text("not known")
+	return term.Plain.Text(p.T("not known"))
 }
 
 // answers has one line for the chips that share an answer, and none for those that are healthy.
 func answers(p *term.Printer, n *status.Node) {
-	p.Label("Why")
+	p.Label(p.T("Why"))
 	told := pick.All(n.Chips, func(c status.Chip) bool { return c.Answer.Cause != answer.None })
 	sentences, chips := []string{}, map[string][]npu.ChipID{}
 	for _, c := range told {
-		text := sentence(n, &c)
+		text := sentence(p, n, &c)
 		sentences, chips[text] = append(sentences, text), append(chips[text], c.ID)
 	}
 	for _, text := range pick.Distinct(sentences) {
-		p.Line(term.Bold.Text(words.Chips(slices.Sorted(slices.Values(chips[text])))), term.Plain.Text(": "+text))
+		about(p, term.Bold.Text(p.Chips(slices.Sorted(slices.Values(chips[text])))), text)
 	}
 }
 
 func services(p *term.Printer, n *status.Node) {
-	p.Label("Services")
+	p.Label(p.T("Services"))
 	var ready []string
 	for _, s := range n.Services {
 		switch s.State {
 		case status.Ready:
 			ready = append(ready, string(s.Name))
 		case status.Waiting:
-			p.Line(term.Warn.Textf("%s is waiting", s.Name), term.Plain.Text(" for "+strings.Join(s.WaitingFor, ", and for ")))
+			p.Stress(term.Warn, "{%s is waiting} for %s", s.Name, strings.Join(s.WaitingFor, p.T(", and for ")))
 		case status.Down:
-			p.Line(term.Bad.Textf("%s is down", s.Name), term.Plain.Text(": its log says why"))
+			p.Stress(term.Bad, "{%s is down}: its log says why", s.Name)
 		case status.Frozen:
-			p.Line(term.Bad.Textf("%s is frozen", s.Name), term.Plain.Text(": it is on the bus and does not answer, so restart it"))
+			p.Stress(term.Bad, "{%s is frozen}: it is on the bus and does not answer, so restart it", s.Name)
 		case status.Unused:
 		}
 	}
 	if len(ready) > 0 {
-		p.Line(term.Good.Text("ready"), term.Plain.Text(": "+strings.Join(ready, ", ")))
+		p.Stress(term.Good, "{ready}: %s", p.List(ready))
 	}
 }
 
 func policy(p *term.Printer, policy status.Policy) {
-	p.Label("Policy")
-	summary := term.Plain.Textf(": %s, %s; plugins: %s", words.Count(policy.Codes, "code"),
-		words.Count(policy.FrequencyRules+policy.DurationRules, "rule"), cmp.Or(strings.Join(policy.Plugins, ", "), "none"))
+	p.Label(p.T("Policy"))
+	rules := policy.FrequencyRules + policy.DurationRules
+	summary := p.F("%s, %s; plugins: %s", codeCount(p, policy.Codes), p.N(rules, "%d rule", "%d rules", rules), cmp.Or(p.List(policy.Plugins), p.T("none")))
 	if policy.Words > 0 {
-		summary.Text += "; words for " + words.Count(policy.Words, "code")
+		summary = p.F("%s; words for %s", summary, codeCount(p, policy.Words))
 	}
 	if policy.Hash != "" {
-		summary.Text += "; hash " + policy.Hash
+		summary = p.F("%s; hash %s", summary, policy.Hash)
 	}
 	switch {
 	case !policy.Loaded:
-		p.Line(term.Bad.Text("not loaded"))
+		p.Line(term.Bad.Text(p.T("not loaded")))
 	case policy.Broken():
-		p.Line(term.Bad.Text("loaded with errors"), summary)
+		p.Stress(term.Bad, "{loaded with errors}: %s", summary)
 	default:
-		p.Line(term.Good.Text("loaded"), summary)
+		p.Stress(term.Good, "{loaded}: %s", summary)
 	}
 	for _, plugin := range policy.Plugins {
 		if count := policy.Notices[plugin]; count > 0 {
-			p.Linef("%s has yet to finish %s", plugin, words.Count(count, "notice"))
+			p.Line(term.Plain.Text(p.N(count, "%s has yet to finish %d notice", "%s has yet to finish %d notices", plugin, count)))
 		}
 	}
 	for _, problem := range policy.Problems[:min(len(policy.Problems), shownProblems)] {
@@ -234,30 +237,34 @@ func policy(p *term.Printer, policy status.Policy) {
 		if problem.Warning {
 			style = term.Warn
 		}
-		p.Line(style.Text(place), term.Plain.Text(": "+problem.Message))
+		about(p, style.Text(place), problem.Message)
 	}
 	if more := len(policy.Problems) - shownProblems; more > 0 {
-		p.Linef(`and %d more: see "npuguard validate"`, more)
+		p.Say(`and %d more: see "npuguard validate"`, more)
 	}
 }
 
 func resets(p *term.Printer, n *status.Node) {
-	p.Label("Resets")
+	p.Label(p.T("Resets"))
 	r := n.Resets
-	switch mode := strings.ReplaceAll(r.Mode.String(), "-", " "); {
+	mode := p.T("unknown")
+	if r.Mode.Value != pb.ResetMode_RESET_MODE_UNSPECIFIED {
+		mode = p.Enum(r.Mode.Value, "RESET_MODE_")
+	}
+	switch {
 	case r.Off():
-		p.Linef("off; -hotReset=2 switches them on")
+		p.Say("off; -hotReset=2 switches them on")
 	case r.Tokens != nil:
-		p.Linef("%s; the node has %s", mode, tokens(r.Tokens, n))
+		p.Say("%s; the node has %s", mode, tokens(p, r.Tokens, n))
 	default:
 		p.Linef("%s", mode)
 	}
 	for _, one := range r.Pauses {
-		p.Line(term.Warn.Text(pause(&one, n.Time)))
-		p.Line(term.Dim.Text("  to end that: "), term.Bold.Text(one.Command))
+		p.Line(term.Warn.Text(pause(p, &one, n.Time)))
+		p.Line(term.Dim.Text("  "+p.T("to end that: ")), term.Bold.Text(one.Command))
 	}
 	if r.Current != nil {
-		p.Line(underWay(n))
+		p.Line(underWay(p, n))
 	}
 	for _, o := range r.Orders {
 		openOrder(p, n, o)
@@ -266,10 +273,10 @@ func resets(p *term.Printer, n *status.Node) {
 		// The pause has been told, and the table shows who waits for a release.
 		if b := c.Blocked; b != nil && !c.BlockedBy(pb.BlockCause_BLOCK_CAUSE_PAUSED) &&
 			(!c.BlockedBy(pb.BlockCause_BLOCK_CAUSE_LEVEL) || c.Release == nil) {
-			p.Linef("%s is not being reset: %s", c.Name, blocked(b, n.Time))
+			p.Say("%s is not being reset: %s", c.Name, blocked(p, b, n.Time))
 		}
 	}
 	if r.Last != nil {
-		p.Linef("%s", lastReset(n))
+		p.Linef("%s", lastReset(p, n))
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/npuguard/npuguard/internal/model/pick"
-	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/status"
 	"github.com/npuguard/npuguard/internal/view/term"
 )
@@ -30,7 +29,7 @@ func (r *Roll) Add(saying term.Cell, node string) {
 // Show gives each saying a line, after its nodes.
 func (r *Roll) Show(p *term.Printer) {
 	for _, saying := range r.sayings {
-		p.Line(term.Bold.Text(Names(r.nodes[saying])), term.Plain.Text(": "), saying)
+		p.Line(term.Bold.Text(Names(p.Lang, r.nodes[saying])), colon(p), saying)
 	}
 }
 
@@ -41,21 +40,21 @@ func Survey(p *term.Printer, s status.Survey, scope string, wide bool) {
 	case len(s.Out) > 0:
 		Out(p, s.Out, s.Time, wide)
 	case s.Chips[status.Unknown]+s.Chips[status.Blind] > 0:
-		p.Line(term.Warn.Text("No chip is known to be out, but the health of some is not known."))
+		p.Line(term.Warn.Text(p.T("No chip is known to be out, but the health of some is not known.")))
 	default:
-		p.Linef("No chip is out on %s.", words.Count(len(s.Nodes), "node"))
+		p.Say("No chip is out on %s.", nodeCount(p, len(s.Nodes)))
 	}
 	if p.Paragraph(); wide {
 		surveyedNodes(p, s)
 		p.Paragraph()
 	}
-	cells, total := tally(status.States(), s.Chips, state)
-	head := term.Bold.Textf("%s, %s", words.Count(len(s.Nodes), "node"), words.Count(total, "chip"))
+	cells, total := tally(p, status.States(), s.Chips, state)
+	head := term.Bold.Text(p.F("%s, %s", nodeCount(p, len(s.Nodes)), chipCount(p, total)))
 	p.Line(slices.Concat([]term.Cell{head}, cells, []term.Cell{term.Dim.Text("  " + term.Dated(s.Time))})...)
 	Policies(p, s.Policies)
 	var roll Roll
 	for _, n := range s.Nodes {
-		for _, saying := range sayings(n) {
+		for _, saying := range sayings(p, n) {
 			roll.Add(saying, n.Node)
 		}
 	}
@@ -66,28 +65,29 @@ func Survey(p *term.Printer, s status.Survey, scope string, wide bool) {
 	brake(p, s.Brake, s.Time)
 }
 
-func sayings(n status.SurveyedNode) (list []term.Cell) {
+func sayings(p *term.Printer, n status.SurveyedNode) (list []term.Cell) {
 	for _, pause := range n.Pauses {
-		list = append(list, term.Warn.Text("resets are "+pause.Text))
+		list = append(list, term.Warn.Text(p.F("resets are %s", pause.Text)))
 	}
 	if s := n.Switches; s != nil && s.State != status.Healthy {
-		list = append(list, state(s.State).Style.Text("the switches are "+string(s.State)))
+		word := state(p, s.State)
+		list = append(list, word.Style.Text(p.F("the switches are %s", word.Text)))
 	}
 	if n.Resetting {
-		list = append(list, term.Busy.Text("a reset is under way"))
+		list = append(list, term.Busy.Text(p.T("a reset is under way")))
 	}
 	if n.DryRun {
-		list = append(list, term.Warn.Text("in a dry run"))
+		list = append(list, term.Warn.Text(p.T("in a dry run")))
 	}
 	return append(list, pick.Each(n.Concerns, term.Warn.Text)...)
 }
 
 func surveyedNodes(p *term.Printer, s status.Survey) {
-	rows := [][]term.Cell{term.Header("NODE", "PRODUCT", "CHIPS", "OUT", "POLICY", "WRITTEN")}
+	rows := [][]term.Cell{p.Header("NODE", "PRODUCT", "CHIPS", "OUT", "POLICY", "WRITTEN")}
 	for _, n := range s.Nodes {
 		rows = append(rows, []term.Cell{
 			term.Plain.Text(n.Node), orDash(n.Product), term.Plain.Textf("%d", n.Chips), term.Plain.Textf("%d", n.Out),
-			orDash(n.PolicyHash), term.Plain.Text(words.Relative(n.Written, s.Time)),
+			orDash(n.PolicyHash), term.Plain.Text(p.Relative(n.Written, s.Time)),
 		})
 	}
 	p.Table("", rows)

@@ -2,6 +2,7 @@ package explain
 
 import (
 	"github.com/npuguard/npuguard/internal/model/switches"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/term"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -17,13 +18,13 @@ type SwitchCode struct {
 }
 
 // DescribeSwitch looks a switch fault's code up. The table may be missing.
-func DescribeSwitch(code switches.Code, table *pb.SwitchTable) Code {
+func DescribeSwitch(l words.Lang, code switches.Code, table *pb.SwitchTable) Code {
 	level, listed := code.Level(table)
 	c := Code{Code: code.String(), Title: code.What(), Listed: listed, Switch: &SwitchCode{Maskable: code.Peer == switches.PeerNPU}}
 	if c.Known = listed || c.Title != ""; code.Towards() != "" {
-		c.Description = "A fault of a switch chip's port towards " + code.Towards() + "."
+		c.Description = l.F("A fault of a switch chip's port towards %s.", code.Towards())
 	} else {
-		c.Description = "A fault of a switch chip."
+		c.Description = l.T("A fault of a switch chip.")
 	}
 	if table != nil {
 		c.Switch.FaultLevel, c.Switch.NodeStatus = switches.FaultLevel(level), switches.NodeStatus(level)
@@ -35,15 +36,15 @@ func DescribeSwitch(code switches.Code, table *pb.SwitchTable) Code {
 }
 
 func switchCode(p *term.Printer, s *SwitchCode, listed bool) {
-	if p.Label("Level"); listed {
-		p.Linef("%s: the node is %s", s.FaultLevel, s.NodeStatus)
+	if p.Label(p.T("Level")); listed {
+		p.Say("%s: the node is %s", s.FaultLevel, s.NodeStatus)
 	} else if s.FaultLevel != "" {
-		p.Linef("%s, as the table does not list it: the node is %s", s.FaultLevel, s.NodeStatus)
+		p.Say("%s, as the table does not list it: the node is %s", s.FaultLevel, s.NodeStatus)
 	}
-	if p.Label("Rules"); s.CutOffPorts > 0 {
-		p.Linef("%d or more such ports of one switch chip make the node %s", s.CutOffPorts, switches.UnHealthy)
+	if p.Label(p.T("Rules")); s.CutOffPorts > 0 {
+		p.Say("%d or more such ports of one switch chip make the node %s", s.CutOffPorts, switches.UnHealthy)
 	}
 	if s.Maskable {
-		p.Linef("it does not count while npuguard resets that NPU")
+		p.Say("it does not count while npuguard resets that NPU")
 	}
 }

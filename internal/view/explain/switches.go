@@ -1,7 +1,6 @@
 package explain
 
 import (
-	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/status"
 	"github.com/npuguard/npuguard/internal/view/term"
 )
@@ -17,8 +16,8 @@ func switchNotice(p *term.Printer, n *status.Node) {
 }
 
 func switchVerdict(p *term.Printer, s *status.Switches) {
-	if p.Line(state(s.State).Style.Text("The switches " + s.Text + ".")); s.Effect != "" {
-		p.Line(term.Bold.Text("Whatever its chips' states, " + s.Effect + "."))
+	if p.Stress(state(p, s.State).Style, "{The switches %s.}", s.Text); s.Effect != "" {
+		p.Stress(term.Bold, "{Whatever its chips' states, %s.}", s.Effect)
 	}
 }
 
@@ -28,30 +27,30 @@ func switchList(p *term.Printer, n *status.Node, limit int) {
 	if s == nil {
 		return
 	}
-	p.Label("Switches")
-	line := []term.Cell{state(s.State)}
+	p.Label(p.T("Switches"))
+	line := []term.Cell{state(p, s.State)}
 	if !s.Since.IsZero() && s.State != status.Healthy {
-		line = append(line, term.Plain.Text(" since "+term.When(s.Since, n.Time)))
+		line = append(line, term.Plain.Text(p.F(" since %s", p.When(s.Since, n.Time))))
 	}
 	if len(s.Faults) > 0 {
-		line = append(line, term.Plain.Text(", with "+words.Count(len(s.Faults), "fault")))
+		line = append(line, term.Plain.Text(p.N(len(s.Faults), ", with %d fault", ", with %d faults", len(s.Faults))))
 	}
 	p.Line(line...)
 	var rows [][]term.Cell
 	for _, f := range s.Faults[:min(len(s.Faults), limit)] {
 		level := f.Level
 		if f.MaskedBy != "" {
-			level += " (in a reset)"
+			level = p.F("%s (in a reset)", level)
 		} else if f.Unlisted {
-			level += " (unlisted)"
+			level = p.F("%s (unlisted)", level)
 		}
-		rows = append(rows, []term.Cell{term.Warn.Text(f.Code), term.Plain.Text(level), term.Dim.Text(words.Relative(f.Since, n.Time)), term.Plain.Text(f.Text)})
+		rows = append(rows, []term.Cell{term.Warn.Text(f.Code), term.Plain.Text(level), term.Dim.Text(p.Relative(f.Since, n.Time)), term.Plain.Text(f.Text)})
 	}
 	if p.Table("", rows); len(s.Faults) > limit {
-		p.Linef("and %d more: see %q", len(s.Faults)-limit, n.Command("why switches"))
+		p.Say("and %d more: see %q", len(s.Faults)-limit, n.Command("why switches"))
 	}
 	if s.PollingOnly != "" {
-		p.Linef("their faults are found by polling alone: %s", s.PollingOnly)
+		p.Say("their faults are found by polling alone: %s", s.PollingOnly)
 	}
 }
 

@@ -1,22 +1,19 @@
 package explain
 
 import (
-	"strings"
-
-	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/status"
 	"github.com/npuguard/npuguard/internal/view/term"
 )
 
 // offering says how the node offers its chips, and what of that does not work.
 func offering(p *term.Printer, n *status.Node) {
-	p.Label("Offer")
+	p.Label(p.T("Offer"))
 	if o := n.Offering; o != nil {
 		switch {
 		case o.Refused != "":
-			p.Line(term.Bad.Text("nothing"), term.Plain.Text(": "+o.Refused))
+			p.Stress(term.Bad, "{nothing}: %s", o.Refused)
 		case len(o.Resources) > 0:
-			p.Linef("%s, as %s", o.Text, strings.Join(o.Resources, ", "))
+			p.Say("%s, as %s", o.Text, p.List(o.Resources))
 		default:
 			p.Linef("%s", o.Text)
 		}
@@ -29,22 +26,22 @@ func offering(p *term.Printer, n *status.Node) {
 		p.Line(term.Warn.Text(problem))
 	}
 	for _, c := range n.Chips {
-		lostUnits(p, n, &c, c.Name+": ")
+		lostUnits(p, n, &c, c.Name+colon(p).Text)
 	}
 }
 
 func sliceProblem(p *term.Printer, n *status.Node) {
 	if o := n.Offering; o != nil && o.SliceProblem != "" {
-		p.Line(term.Bad.Text("the ResourceSlice may be out of date"), term.Plain.Text(": "+o.SliceProblem))
+		p.Stress(term.Bad, "{the ResourceSlice may be out of date}: %s", o.SliceProblem)
 	}
 }
 
 func lostUnits(p *term.Printer, n *status.Node, c *status.Chip, prefix string) {
 	if g := c.VNPUsGone; g != nil {
-		p.Line(term.Warn.Text(prefix+g.Text), term.Dim.Text("  "+words.Relative(g.Time, n.Time)))
+		p.Line(term.Warn.Text(prefix+g.Text), term.Dim.Text("  "+p.Relative(g.Time, n.Time)))
 	}
 	for _, why := range c.Unoffered {
-		p.Line(term.Warn.Text(prefix+"not offered"), term.Plain.Text(": "+why))
+		about(p, term.Warn.Text(prefix+p.T("not offered")), why)
 	}
 }
 
@@ -55,7 +52,7 @@ func units(p *term.Printer, n *status.Node, c *status.Chip) {
 	}
 	sliceProblem(p, n)
 	users := c.Holders
-	if p.Label("Units"); c.Units != nil {
+	if p.Label(p.T("Units")); c.Units != nil {
 		p.Linef("%s", c.Units.Text)
 		for _, line := range c.Units.Lines {
 			p.Linef("  %s", line)
@@ -65,7 +62,7 @@ func units(p *term.Printer, n *status.Node, c *status.Chip) {
 		}
 	}
 	lostUnits(p, n, c, "")
-	if p.Label("Used by"); len(users) > 0 {
-		p.Linef("%s", strings.Join(users.Names(), ", "))
+	if p.Label(p.T("Used by")); len(users) > 0 {
+		p.Linef("%s", p.List(users.Names()))
 	}
 }

@@ -12,7 +12,7 @@ const shownWords = 8
 
 // codeWords says once what each code of the chips means.
 func codeWords(p *term.Printer, withAdvice bool, chips ...status.Chip) {
-	p.Label("Means")
+	p.Label(p.T("Means"))
 	var shown []string
 	for _, c := range chips {
 		for _, w := range c.Words {
@@ -20,7 +20,7 @@ func codeWords(p *term.Printer, withAdvice bool, chips ...status.Chip) {
 				continue
 			}
 			shown = append(shown, w.Code)
-			if p.Line(term.Bold.Text(w.Code), term.Plain.Text(": "+w.Title)); withAdvice {
+			if about(p, term.Bold.Text(w.Code), w.Title); withAdvice {
 				for _, line := range w.Advice {
 					p.Line(term.Dim.Text("  " + line))
 				}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/hub"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -14,6 +15,7 @@ import (
 type Hub struct {
 	Client *hub.Client
 	Name   string
+	Lang   words.Lang // of the status
 }
 
 // Via implements [Node].
@@ -41,7 +43,7 @@ func (h Hub) Status(ctx context.Context) (*status.Node, error) {
 	if n.Presence == nil && len(n.Snapshots) == 0 {
 		return nil, fmt.Errorf("the hub has never heard of the node %s: check the name, and the log of that node's bus", h.Name)
 	}
-	return Describe(n, now), nil
+	return describe(h.Lang, n, now), nil
 }
 
 // Now implements [Node].

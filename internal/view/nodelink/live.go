@@ -13,6 +13,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/hub"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/status"
 )
 
@@ -72,7 +73,7 @@ func (l *Live) apply(u hub.NodeUpdate, client *hub.Client) bool {
 	case u.Node.Presence.GetForgotten():
 		delete(l.nodes, u.Node.Name)
 	default:
-		l.nodes[u.Node.Name] = summarise(*u.Node, u.Now)
+		l.nodes[u.Node.Name] = summarise(words.Lang{}, *u.Node, u.Now)
 	}
 	return true
 }

@@ -12,4 +12,4 @@ var _ history.Fleet = Hub{}
 func (h Hub) Recorded(ctx context.Context) (map[string]bool, error) { return h.Client.Recorded(ctx) }
 
 // Member implements [history.Fleet].
-func (h Hub) Member(node string) history.Journal { return Hub{h.Client, node} }
+func (h Hub) Member(node string) history.Journal { return Hub{Client: h.Client, Name: node} }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/host/clock"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/history"
 	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -34,6 +35,7 @@ type Local struct {
 	*bus.Conn
 	Clock    *clock.Clock
 	Patience time.Duration // after which a service counts as frozen
+	Lang     words.Lang    // of the status
 }
 
 // Via implements [Node].
@@ -48,7 +50,7 @@ func (l Local) Status(ctx context.Context) (*status.Node, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the bus does not answer: %w", err)
 	}
-	in.Clocks = l.Clock.Now()
+	in.Clocks, in.Lang = l.Clock.Now(), l.Lang
 	return new(status.Build(in, in.Clocks.Wall)), nil
 }
 

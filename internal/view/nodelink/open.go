@@ -40,7 +40,7 @@ func (l *Live) Open(name string) (Open, error) {
 	if _, known := l.nodes[name]; !known {
 		return Open{}, ErrNoSuchNode
 	}
-	return Open{Hub{l.client, name}, l.turns}, nil
+	return Open{Hub{Client: l.client, Name: name}, l.turns}, nil
 }
 
 func inTurn[T any](ctx context.Context, o Open, read func() (T, error)) (none T, _ error) {

@@ -89,9 +89,6 @@ func (p *Printer) Line(cells ...Cell) {
 // Linef writes one plain line.
 func (p *Printer) Linef(format string, args ...any) { p.Line(Plain.Textf(format, args...)) }
 
-// Say writes one plain line in the reader's language.
-func (p *Printer) Say(format words.Msg, args ...any) { p.Line(Plain.Text(p.F(format, args...))) }
-
 // Quote writes text of many lines behind a bar, so that none can pass for our own.
 func (p *Printer) Quote(indent, text string) {
 	for line := range strings.Lines(text) {
@@ -114,6 +111,11 @@ func (p *Printer) Table(indent string, rows [][]Cell) {
 		}
 		p.Line(line...)
 	}
+}
+
+// Clip cuts a text to so many columns.
+func Clip(text string, columns int) string {
+	return displaywidth.TruncateString(words.Safe(text), columns, "...")
 }
 
 // Header returns the first row of a table.
