@@ -32,7 +32,7 @@ func releasedChart(t *testing.T) string {
 	return filepath.Join(dir, "deploy", "chart")
 }
 
-// The two commands are those of docs/start/install.md.
+// The two commands are those of docs/guides/upgrade.md.
 func TestTheLastReleaseIsUpgradedBusFirst(t *testing.T) {
 	released := releasedChart(t)
 	for name, values := range map[string]string{"nodes alone": enough, "a fleet": fleetOn} {
