@@ -1,7 +1,7 @@
 version: "2"
 run:
   allow-parallel-runners: true
-  build-tags: [bench, browser, chaos, chart, cluster, monitoring, node, packaging, upgrade]
+  build-tags: [bench, browser, chaos, chart, cluster, manual, monitoring, node, packaging, upgrade]
 linters:
   default: standard
   enable:

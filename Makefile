@@ -78,6 +78,11 @@ test-browser: $(NODE_MODULES)
 test-monitoring:
 	go test -count=1 -tags monitoring ./test/monitoring
 
+# Runs the commands of docs/start and docs/guides. It needs kubectl, helm, curl and Prometheus. One page: make test-manual PAGE=guides/why.md
+.PHONY: test-manual
+test-manual:
+	go test -count=1 -tags manual ./test/manual -run '$(if $(PAGE),Pages/$(PAGE))'
+
 # Installs the chart on a real cluster that lives in namespaces of its own. It needs root, and test/cluster/install.sh once.
 test-cluster:
 	test/cluster/run.sh
@@ -90,7 +95,7 @@ test-chart:
 lint-tools: $(BUF) $(GOLANGCI_LINT)
 
 lint: lint-tools
-	go vet -tags bench,browser,chaos,chart,cluster,monitoring,node,packaging,upgrade ./...
+	go vet -tags bench,browser,chaos,chart,cluster,manual,monitoring,node,packaging,upgrade ./...
 	$(GOLANGCI_LINT) run ./...
 	shellcheck .ci/run deploy/dist.sh examples/ascend-dmi/ascend-dmi examples/collector/collect test/cluster/*.sh
 	$(BUF) lint
