@@ -231,3 +231,28 @@ func TestEitherSideMayLoseWhatItHad(t *testing.T) {
 	n.command(new(uint32(5)))
 	converge("the node was put back")
 }
+
+// crowded is a hub whose places for windows are all taken by other nodes.
+type crowded struct{ *node }
+
+func (c crowded) SaveRecord(ctx context.Context, number int, after uint64, pieces ...hub.Piece) (uint64, error) {
+	if len(pieces) > 1 {
+		return 0, hub.ErrRefused
+	}
+	return c.node.SaveRecord(ctx, number, after, pieces...)
+}
+
+func TestARecordGetsThroughAHubThatRefusesEveryWindow(t *testing.T) {
+	h := hubtest.Start(t, hubtest.Options{})
+	c, n := h.Client(role.Observer), newNode(t, h, "n")
+	var err error
+	n.forward, err = uplink.StartRecorder(n.file, n.page, crowded{n}, func(save func() error) error { return save() })
+	bustest.Must(t, err)
+	for chip := range uint32(8) {
+		n.fault(chip)
+	}
+	for range 3 { // a try that ends at a refusal leaves the next to begin with the same head
+		err = n.check(t.Context(), c, "n")
+	}
+	bustest.Must(t, err)
+}

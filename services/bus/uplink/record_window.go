@@ -38,7 +38,9 @@ func (w *recordWindow) flush(ctx context.Context) error {
 		n, began := w.pace.take(len(w.pieces)), time.Now()
 		atHub, err := w.sink.SaveRecord(ctx, w.saved.Copy, w.saved.AtHub, w.pieces[:n]...)
 		if err != nil {
-			if w.pace.failed(err); errors.Is(err, hub.ErrNoWindows) && n > 1 {
+			// Nothing was stored, and a single write needs no place among the hub's open windows.
+			if w.pace.failed(err); n > 1 && (errors.Is(err, hub.ErrNoWindows) || errors.Is(err, hub.ErrRefused)) {
+				w.pause = w.pace.rest(rand.Float64())
 				continue
 			}
 			return err
