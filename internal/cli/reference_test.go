@@ -52,6 +52,19 @@ func TestEveryCommandHasAHeading(t *testing.T) {
 	}
 }
 
+// A command without the flag cannot leave English, so no service's log or Event follows the locale.
+func TestOnlyThreeCommandsHaveALanguage(t *testing.T) {
+	var got []string
+	for queue := newRoot().Commands(); len(queue) > 0; queue = append(queue[1:], queue[0].Commands()...) {
+		if queue[0].Flags().Lookup("lang") != nil {
+			got = append(got, queue[0].Name())
+		}
+	}
+	if slices.Sort(got); !slices.Equal(got, []string{"explain", "status", "why"}) {
+		t.Errorf("--lang is on %v", got)
+	}
+}
+
 // sharedFrom is the number of commands from which a flag is described once, and only named under each.
 const sharedFrom = 4
 

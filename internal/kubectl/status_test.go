@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/internal/model/digest"
+	"github.com/npuguard/npuguard/internal/model/npu"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -70,6 +72,22 @@ func TestABadChipThatIsInServiceIsNamed(t *testing.T) {
 	for want, chip := range map[string]*pb.ChipHealth{"a: chip 0 degraded": {NetworkUnhealthy: true}, "a: chip 0 blind": {Blind: "the driver does not answer"}} {
 		if _, text := shown(t, "status a", chip, time.Now(), time.Now()); !strings.Contains(text, want) {
 			t.Errorf("want %q in %s", want, text)
+		}
+	}
+}
+
+func TestOnlyTheTextFollowsTheLocale(t *testing.T) {
+	t.Setenv("NPUGUARD_LANG", "")
+	t.Setenv("LC_ALL", "zh_CN.UTF-8")
+	for line, chinese := range map[string]bool{
+		"status a": true, "status a -o wide": true, "why a 0": true,
+		"status a --lang en": false, "status a -o json": false, "why a 0 -o yaml --lang zh": false, "release a 0": false,
+	} {
+		chip := &pb.ChipHealth{}
+		npu.AddFault(chip, &pb.Fault{Code: 0x80E18005, Spelling: "80E18005", Level: pb.Level_LEVEL_RESTART_NPU, Unhealthy: true})
+		_, text := shown(t, line, chip, time.Now(), time.Now().Add(-time.Hour))
+		if regexp.MustCompile(`\p{Han}`).MatchString(text) != chinese {
+			t.Errorf("%s:\n%s", line, text)
 		}
 	}
 }

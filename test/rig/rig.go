@@ -77,11 +77,11 @@ func (r *Rig) Kube(t testing.TB) *kubetest.Server {
 	return server
 }
 
-// Command prepares a run of the binary that the caller's environment cannot lead to a real cluster or collector.
+// Command prepares a run of the binary that the caller's environment cannot lead to a real cluster or collector, or out of English.
 func (r *Rig) Command(args ...string) *exec.Cmd {
 	cmd := exec.Command(r.Binary, args...)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		return slices.ContainsFunc([]string{"KUBE", "NPUGUARD_", "OTEL_", "NODE_NAME="}, func(prefix string) bool { return strings.HasPrefix(entry, prefix) })
+		return slices.ContainsFunc([]string{"KUBE", "NPUGUARD_", "OTEL_", "NODE_NAME=", "LANG=", "LC_"}, func(prefix string) bool { return strings.HasPrefix(entry, prefix) })
 	})
 	return cmd
 }

@@ -10,8 +10,13 @@ import (
 // typed loads the checkout's packages with their types, and without their tests.
 func typed(t *testing.T) []*packages.Package {
 	t.Helper()
+	return typedIn(t, "./...")
+}
+
+func typedIn(t *testing.T, pattern string) []*packages.Package {
+	t.Helper()
 	mode := packages.NeedName | packages.NeedSyntax | packages.NeedTypes | packages.NeedTypesInfo
-	all, err := packages.Load(&packages.Config{Mode: mode, Dir: "../.."}, "./...")
+	all, err := packages.Load(&packages.Config{Mode: mode, Dir: "../.."}, pattern)
 	if err != nil || len(all) == 0 || packages.PrintErrors(all) > 0 {
 		t.Fatalf("cannot load the packages: %v", err)
 	}

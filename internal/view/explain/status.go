@@ -10,7 +10,6 @@ import (
 	"github.com/npuguard/npuguard/internal/model/answer"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/pick"
-	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/status"
 	"github.com/npuguard/npuguard/internal/view/term"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -110,8 +109,6 @@ func headline(p *term.Printer, n *status.Node) {
 		line[2] = term.Bad.Text(p.F("%d of %s", m.Answering, productCount(p, m.Expected, n.Product)))
 	} else if len(n.Chips) > 0 {
 		line[2] = term.Plain.Text(productCount(p, len(n.Chips), n.Product))
-	} else if len(n.Chips) > 0 {
-		line[1] = term.Plain.Text(": " + words.Count(len(n.Chips), strings.TrimSpace(n.Product+" chip")))
 	}
 	counts := map[status.State]int{}
 	for _, c := range n.Chips {

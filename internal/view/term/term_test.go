@@ -31,6 +31,21 @@ func TestTableAlignsWhatIsDrawn(t *testing.T) {
 	}
 }
 
+func TestATranslationMovesWhatStandsOut(t *testing.T) {
+	var out strings.Builder
+	p := &Printer{w: &out, colour: true, Lang: words.Lang{Catalogue: map[words.Msg]string{"{%s} of %s": "%[2]s 的 {%[1]s}"}}}
+	p.Stress(Bold, "{%s} of %s", "a", "{b}\x1b")
+	if want := "{b}\\x1b 的 \x1b[1ma\x1b[0m\n"; out.String() != want {
+		t.Errorf("got %q", &out)
+	}
+}
+
+func TestClipCountsColumns(t *testing.T) {
+	if got := Clip("芯片温度过高", 12) + Clip("芯片温度过高", 10); got != "芯片温度过高芯片温..." {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestBarIsForLongWorkOnATerminal(t *testing.T) {
 	var out strings.Builder
 	piped := NewBar(&out, "Work")
