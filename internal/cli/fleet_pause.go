@@ -48,7 +48,7 @@ func bindPause(cmd *cobra.Command, compose verb.Composer) {
 		if err != nil {
 			return fmt.Errorf("it is not known which nodes have it, as %w; %w", err, verb.ErrStored)
 		}
-		view := fleetPauseView{status.PauseFrom(order), confirmation}
+		view := fleetPauseView{status.PauseFrom(words.Lang{}, order), confirmation}
 		err = s.show(view, func(p *term.Printer) { view.tell(p, now) })
 		if len(view.Missing) > 0 {
 			return fmt.Errorf("%s did not answer in %s; %w", words.Count(len(view.Missing), "node"), *s.patience, verb.ErrStored)

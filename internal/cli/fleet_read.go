@@ -32,7 +32,7 @@ func (s *fleetSession) nodes(ctx context.Context) (nodes []*status.Node, now tim
 	seen, now, err := s.client.Nodes(ctx)
 	var stale []string
 	for _, n := range seen {
-		if nodes = append(nodes, nodelink.Describe(n, now)); n.Standing != hub.Current {
+		if nodes = append(nodes, nodelink.Describe(s.out.Lang, n, now)); n.Standing != hub.Current {
 			stale = append(stale, n.Name)
 		}
 	}

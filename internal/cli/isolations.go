@@ -91,7 +91,7 @@ func (s *fleetSession) endBrake(ctx context.Context, v isolationsView) error {
 	}
 	braked := false
 	for _, n := range nodes {
-		if b := nodelink.Describe(n, now).Brake; b != nil {
+		if b := nodelink.Describe(words.Lang{}, n, now).Brake; b != nil {
 			braked, v.Chips = true, v.Chips+b.Chips
 		}
 	}

@@ -162,12 +162,12 @@ func (a *attendant) read(u bus.Update) {
 	entry, _ := u.(bus.Entry)
 	switch body := entry.GetFact().GetBody().(type) {
 	case *pb.Fact_ResetStarted:
-		a.progress(new(status.ResetFrom(body.ResetStarted.GetInfo())), nil)
+		a.progress(new(status.ResetFrom(words.Lang{}, body.ResetStarted.GetInfo())), nil)
 	case *pb.Fact_ResetFinished:
-		r := status.FinishedFrom(body.ResetFinished)
+		r := status.FinishedFrom(words.Lang{}, body.ResetFinished)
 		a.progress(&r, r.Steps)
 	case *pb.Fact_OrderDropped:
-		if o := status.OpenOrderFrom(body.OrderDropped.GetOpen()); o.ID == a.view.ID {
+		if o := status.OpenOrderFrom(words.Lang{}, body.OrderDropped.GetOpen()); o.ID == a.view.ID {
 			a.view.Outcome, a.view.Detail, a.view.Blocked = nodelink.Refused, body.OrderDropped.GetDetail(), o.Blocked
 		}
 	}

@@ -60,7 +60,7 @@ func lacking(name string, problem error) node {
 
 func (s *session) describe(name string, object deviceinfo.Object, stored time.Time) node {
 	n := node{name: name}
-	n.view, n.problem = status.FromConfigMap(name, object.Data, object.Annotations, stored, s.Now())
+	n.view, n.problem = status.FromConfigMap(s.out.Lang, name, object.Data, object.Annotations, stored, s.Now())
 	if n.desk, n.deaf = orders.DeskOf(object); n.view != nil {
 		n.view.Resets.Epoch = n.desk.Resetter
 	}

@@ -42,7 +42,7 @@ A node that cannot be shown as it is now gets a line on standard error, and the 
 			return err
 		}
 		views, gaps := split(s.out.Lang, nodes)
-		survey := status.BuildSurvey(views, s.Now())
+		survey := status.BuildSurvey(s.out.Lang, views, s.Now())
 		if len(views) > 0 || s.data() {
 			err = s.show(statusView{survey, gaps}, func(p *term.Printer) { explain.Survey(p, survey, which.scope(names), s.format == wide) })
 		}

@@ -7,6 +7,7 @@ import (
 	"github.com/npuguard/npuguard/internal/driver"
 	"github.com/npuguard/npuguard/internal/model/contest"
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/detector/core"
 )
@@ -41,7 +42,7 @@ func (s *service) logContests(now []*pb.Contest, name func(chip uint32) string) 
 	before := s.saved.GetContests()
 	for _, c := range now {
 		if !slices.ContainsFunc(before, func(old *pb.Contest) bool { return core.SameContest(old, c) }) {
-			s.sh.Log.Warn("several containers hold one chip", "chip", name(c.GetChip()), "holders", strings.Join(contest.Names(c), " and "))
+			s.sh.Log.Warn("several containers hold one chip", "chip", name(c.GetChip()), "holders", strings.Join(contest.Names(words.Lang{}, c), " and "))
 		}
 	}
 	for _, old := range before {

@@ -11,6 +11,7 @@ import (
 	"github.com/npuguard/npuguard/internal/driver/simulator"
 	"github.com/npuguard/npuguard/internal/model/contest"
 	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -44,7 +45,7 @@ func TestContainersThatHoldOneChipAreNamed(t *testing.T) {
 		n.minutely(fmt.Sprint("the contests ", want), func() bool {
 			var got []string
 			for _, c := range n.state().GetContests() {
-				got = append(got, fmt.Sprint(c.GetChip(), " ", contest.Names(c)))
+				got = append(got, fmt.Sprint(c.GetChip(), " ", contest.Names(words.Lang{}, c)))
 			}
 			return slices.Equal(slices.Sorted(slices.Values(got)), want)
 		})

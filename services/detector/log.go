@@ -50,7 +50,7 @@ func (s *service) log(r core.Report) {
 		log.Error("discarded events of a chip that reports too many different codes", "events", n, "limit", core.MaxCodes)
 	}
 	for _, gone := range r.VNPUsGone {
-		log.Warn(words.VNPUsGone(gone), "chip", gone.GetChipName())
+		log.Warn(words.Lang{}.VNPUsGone(gone), "chip", gone.GetChipName())
 	}
 	s.logSwitches(r.Switches)
 }

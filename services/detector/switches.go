@@ -171,7 +171,7 @@ func (s *service) logSwitches(seen *pb.SwitchesObserved) {
 	}
 	list := func(message string, faults []*pb.SwitchFault) {
 		for _, f := range faults[:min(len(faults), maxLogged)] {
-			log.Info(message, "code", switches.CodeOf(f).String(), "where", switches.Where(f))
+			log.Info(message, "code", switches.CodeOf(f).String(), "where", switches.Where(words.Lang{}, f))
 		}
 		if len(faults) > maxLogged {
 			log.Info("further switch faults are in the journal", "faults", len(faults)-maxLogged)

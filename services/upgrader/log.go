@@ -52,23 +52,23 @@ func logDecision(log *slog.Logger, f *pb.Fact) {
 		return
 	}
 	if c := f.GetPartChanged(); c != nil {
-		log.Info(words.PartChanged(c), "chip", c.GetChipName())
+		log.Info(words.Lang{}.PartChanged(c), "chip", c.GetChipName())
 		return
 	}
 	if news := f.GetPartNews(); news != nil {
-		log.Warn(words.PartNews(news), "chip", news.GetChipName())
+		log.Warn(words.Lang{}.PartNews(news), "chip", news.GetChipName())
 		return
 	}
 	if m := f.GetMaintenance(); m != nil {
-		log.Info(words.Maintenance(m))
+		log.Info(words.Lang{}.Maintenance(m))
 		return
 	}
 	if c := f.GetCheckChanged(); c != nil {
-		log.Info("chip "+words.CheckChanged(c), "chip", c.GetChipName())
+		log.Info("chip "+words.Lang{}.CheckChanged(c), "chip", c.GetChipName())
 		return
 	}
 	if h := f.GetHeldBack(); h != nil {
-		log.Warn(words.HeldBack(h), "chip", h.GetChipName())
+		log.Warn(words.Lang{}.HeldBack(h), "chip", h.GetChipName())
 		return
 	}
 	if b := f.GetBurst(); b != nil {

@@ -31,7 +31,7 @@ func TestWordsFollowTheFile(t *testing.T) {
 	}
 	awaitTitle := func(code npu.Code, want string) {
 		t.Helper()
-		await(code.String()+" to mean "+want, func() bool { return words.Title(g, code, "") == want })
+		await(code.String()+" to mean "+want, func() bool { return (words.Lang{}).Title(g, code, "") == want })
 	}
 	see := func(text string, codes ...uint64) {
 		seen := &pb.FaultsObserved{}
@@ -70,14 +70,14 @@ func TestWordsFollowTheFile(t *testing.T) {
 		storm = append(storm, 0x1000+i)
 	}
 	see(strings.Repeat("x", 256), storm...)
-	await("the storm", func() bool { return words.Title(g, 0x1000+199, "") != "" })
-	if proto.Size(g) > 16<<10 || words.Title(g, 0x80E18005, "") != "too warm" {
+	await("the storm", func() bool { return (words.Lang{}).Title(g, 0x1000+199, "") != "" })
+	if proto.Size(g) > 16<<10 || (words.Lang{}).Title(g, 0x80E18005, "") != "too warm" {
 		t.Errorf("a storm leaves %d bytes: %v", proto.Size(g), g)
 	}
 
 	bustest.Must(t, os.Remove(path))
 	await("the file's words to go", func() bool {
-		return g.GetCodes() == 0 && len(g.GetProblems()) == 0 && words.Title(g, 0x80E18005, "") == ""
+		return g.GetCodes() == 0 && len(g.GetProblems()) == 0 && (words.Lang{}).Title(g, 0x80E18005, "") == ""
 	})
 	if inputs := fmt.Sprint(n.Facts("input.*")); len(n.Facts("input.policy")) != 1 || strings.Contains(inputs, "glossary") {
 		t.Errorf("the words changed what a replay reads: %s", inputs)

@@ -16,6 +16,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/policyhash"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/testkit/scenario"
 	"github.com/npuguard/npuguard/internal/view/explain"
 	"github.com/npuguard/npuguard/internal/view/status"
@@ -95,7 +96,7 @@ func (w *world) configMap(updateTime int64) deviceinfo.Object {
 }
 
 func (w *world) readBack(t *rapid.T, o deviceinfo.Object) *status.Node {
-	n, err := status.FromConfigMap("n", o.Data, o.Annotations, w.now.Wall, w.now.Wall)
+	n, err := status.FromConfigMap(words.Lang{}, "n", o.Data, o.Annotations, w.now.Wall, w.now.Wall)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -130,7 +130,7 @@ func (w *world) checkEvents(t *rapid.T) {
 			}
 		}
 		exactly := func(at time.Time) string { return "at " + at.Format(time.RFC3339) }
-		want := words.Titled(nil, c.Answer.Sentence(exactly)+"; next: "+c.Next.Brief(exactly), c.Answer.Code)
+		want := words.Titled(nil, c.Answer.Sentence(words.Lang{}, exactly)+"; next: "+c.Next.Brief(words.Lang{}, exactly), c.Answer.Code)
 		if c.Answer.Cause == answer.Withheld {
 			want = c.Answer.Text
 		}

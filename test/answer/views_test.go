@@ -125,7 +125,7 @@ func (v *views) compare(t *rapid.T) []status.Chip {
 	table := printed(func(p *term.Printer) { explain.Status(p, n) })
 	stale := slices.ContainsFunc([]role.Role{role.Detector, role.Upgrader}, func(r role.Role) bool { return v.states[r] != status.Ready })
 	sentence := func(a answer.Answer) string {
-		return a.Sentence(func(at time.Time) string { return term.When(at, n.Time) })
+		return a.Sentence(words.Lang{}, func(at time.Time) string { return term.When(at, n.Time) })
 	}
 	for _, c := range sent.Node.Chips {
 		a, told := c.Answer, why(n, c.ID)
@@ -162,7 +162,7 @@ func (v *views) compare(t *rapid.T) []status.Chip {
 		check(!a.Out || slices.Contains([]string{"", soon}, find(told, `^Release .*\((.*)\)`)), "a reason's time passes for the chip's")
 
 		x := c.Next
-		step := x.Brief(func(at time.Time) string { return term.When(at, n.Time) })
+		step := x.Brief(words.Lang{}, func(at time.Time) string { return term.When(at, n.Time) })
 		check(!a.Out || x.Step != "" && x.By != "" && x.Text != "", "a chip that is out needs a step and an owner")
 		check(a.Cause != answer.None || x.Step == "", "a healthy chip has a step")
 		check(x.At.IsZero() || x.At.After(n.Time) && x.By == answer.ByNpuguard && !stale && v.states[role.Resetter] == status.Ready, "a step's time that cannot be known")
@@ -180,7 +180,7 @@ func (v *views) compare(t *rapid.T) []status.Chip {
 		check(a.Cause != answer.Unknown || find(scrape, `^npuguard_chip_healthy\{chip="%s".* (.*)`, c.Name) == "", "the metric knows more")
 	}
 	for _, p := range sent.Node.Resets.Pauses {
-		if !strings.Contains(table, p.By()) || !strings.Contains(table, p.Command+"\n") {
+		if !strings.Contains(table, p.By(words.Lang{})) || !strings.Contains(table, p.Command+"\n") {
 			t.Fatalf("status lacks %+v:\n%s", p, table)
 		}
 	}

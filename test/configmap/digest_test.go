@@ -7,6 +7,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -16,7 +17,7 @@ func testDigest(c *cluster) {
 		c.t.Helper()
 		c.pass(what, func() bool {
 			object := c.object()
-			n, err := status.FromConfigMap(c.Name, object.Data, object.Annotations, c.Clock.Now().Wall, c.Clock.Now().Wall)
+			n, err := status.FromConfigMap(words.Lang{}, c.Name, object.Data, object.Annotations, c.Clock.Now().Wall, c.Clock.Now().Wall)
 			return err == nil && holds(n)
 		})
 	}
@@ -42,7 +43,7 @@ func (r *rig) fileOut() []status.OutChip {
 	text, err := os.ReadFile(r.file())
 	r.must(err)
 	r.must(yaml.Unmarshal(text, &object))
-	n, err := status.FromConfigMap(r.Name, object.Data, object.Annotations, r.Clock.Now().Wall, r.Clock.Now().Wall)
+	n, err := status.FromConfigMap(words.Lang{}, r.Name, object.Data, object.Annotations, r.Clock.Now().Wall, r.Clock.Now().Wall)
 	r.must(err)
 	return n.Out()
 }

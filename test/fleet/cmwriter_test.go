@@ -23,6 +23,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/policyhash"
 	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/testkit/hubtest"
 	"github.com/npuguard/npuguard/internal/testkit/kubetest"
@@ -235,7 +236,7 @@ func testConverges(t *testing.T, server *kubetest.Server) {
 	a.AwaitRepairMark(corev1.ConditionTrue)
 	judge := a.Snapshot(role.Upgrader).GetUpgrader()
 	a.AwaitConfigMap("a digest with the rules, the blocked reset and the policy's hash", func(v rig.View) bool {
-		n, err := status.FromConfigMap(a.Name, v.Object.Data, v.Object.Annotations, second.clock.Now().Wall, second.clock.Now().Wall)
+		n, err := status.FromConfigMap(words.Lang{}, a.Name, v.Object.Data, v.Object.Annotations, second.clock.Now().Wall, second.clock.Now().Wall)
 		return err == nil && n.Chip(7).Blocked != nil && n.Chip(3).Reasons[0].Rule != nil &&
 			n.Policy.Hash == policyhash.Of(judge.GetPolicy(), judge.GetSwitchMemory().GetTable())
 	})

@@ -18,6 +18,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/digest"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/testkit/kubelettest"
 	"github.com/npuguard/npuguard/internal/view/status"
@@ -162,7 +163,7 @@ func TestRollingUpgrade(t *testing.T) {
 			n.awaitOut("Ascend910-1,Ascend910-2,Ascend910-3", 0, 4, 5, 6, 7)
 
 			read := func(v rig.View) error {
-				_, err := status.FromConfigMap(n.Name, v.Object.Data, v.Object.Annotations, n.Clock.Now().Wall, n.Clock.Now().Wall)
+				_, err := status.FromConfigMap(words.Lang{}, n.Name, v.Object.Data, v.Object.Annotations, n.Clock.Now().Wall, n.Clock.Now().Wall)
 				return err
 			}
 			n.AwaitConfigMap("a digest", func(v rig.View) bool { return read(v) == nil })

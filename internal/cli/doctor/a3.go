@@ -90,7 +90,7 @@ func (e *exam) checkSwitchFaults(faults []*pb.SwitchFault, err error) {
 	slices.SortFunc(faults, switches.Compare)
 	var named []string
 	for _, f := range faults[:min(len(faults), maxSwitchFaults)] {
-		named = append(named, fmt.Sprintf("%s on %s", switches.CodeOf(f), switches.Where(f)))
+		named = append(named, fmt.Sprintf("%s on %s", switches.CodeOf(f), switches.Where(words.Lang{}, f)))
 	}
 	if more := len(faults) - len(named); more > 0 {
 		named = append(named, fmt.Sprintf("and %d more", more))

@@ -38,7 +38,7 @@ func (e *exam) checkTopology(ctx context.Context, chips *worker.Driver, inv *pb.
 	detail := fmt.Sprintf("%s, with levels %v", cmp.Or(inv.GetTopology().GetKind(), "a node of unknown kind"), slices.Compact(slices.Sorted(slices.Values(levels))))
 	gaps := inv.GetTopology().GetGaps()
 	if len(gaps) > 0 {
-		detail += "; no " + strings.Join(pick.Each(gaps, topology.Lack), "; no ")
+		detail += "; no " + strings.Join(pick.Each(gaps, func(g *pb.Topology_Gap) string { return topology.Lack(words.Lang{}, g) }), "; no ")
 	}
 	if slices.ContainsFunc(gaps, func(g *pb.Topology_Gap) bool { return !g.GetHarmless() }) {
 		e.add("topology", Warning, detail, "rank tables will lack these addresses: docs/reference/topology.md says what to do for each cause")

@@ -25,7 +25,7 @@ func (e *exam) checkOffering(inv *pb.Inventory) {
 	case o.GetIgnored() != "":
 		e.add(name, Warning, o.GetIgnored(), "drop the flag on this node, or let its pods ask for whole chips")
 	case o != nil || e.DRA:
-		_, text := unit.WayOf(inv, e.DRA)
+		_, text := unit.WayOf(words.Lang{}, inv, e.DRA)
 		e.pass(name, "%s", text)
 	}
 }
@@ -37,9 +37,9 @@ func (e *exam) checkVNPUs(inv *pb.Inventory) {
 		if c.GetVnpusUnknown() {
 			unknown = append(unknown, c.GetName())
 		} else if c.GetVnpus() > 0 {
-			split = append(split, c.GetName()+" has "+words.Count(c.GetVnpus(), unit.VNPU.Noun()))
+			split = append(split, c.GetName()+" has "+unit.VNPU.Count(words.Lang{}, int(c.GetVnpus())))
 		}
-		for _, why := range unit.Unoffered(inv, c) {
+		for _, why := range unit.Unoffered(words.Lang{}, inv, c) {
 			unoffered = append(unoffered, "on "+c.GetName()+", "+why)
 		}
 	}

@@ -48,6 +48,8 @@ type Answer struct {
 	Returns time.Time `json:"returns,omitzero"`
 	// Wait is set on a chip that is out and has no such time. It says why, such as "only a person can release it".
 	Wait string `json:"wait,omitempty"`
+
+	byHand bool
 }
 
 // Node is what the answers follow from. Any part may be missing.
@@ -57,7 +59,7 @@ type Node struct {
 	Resetter *pb.ResetterState
 	Withheld map[npu.ChipID]offer.Why
 	Doubts   []*pb.Doubt // those behind Withheld, the soonest to lapse first
-	Stale    string      // why Health may be out of date
+	Stale    string      // why Health may be out of date, in Lang
 	Stopped  string      // why Resetter may be
 	Now      time.Time
 	Lang     words.Lang // of the answers
@@ -78,12 +80,15 @@ func (n Node) For(h *pb.ChipHealth) Answer {
 }
 
 // Sentence is the whole answer on one line, with a time in the reader's own form.
-func (a Answer) Sentence(when func(time.Time) string) string {
+func (a Answer) Sentence(l words.Lang, when func(time.Time) string) string {
 	switch {
 	case !a.Returns.IsZero():
-		return a.Text + "; it returns " + when(a.Returns) + " if it stays quiet"
+		return l.F("%s; it returns %s if it stays quiet", a.Text, when(a.Returns))
 	case a.Wait != "":
-		return a.Text + "; " + a.Wait
+		return l.Clauses(a.Text, a.Wait)
 	}
 	return a.Text
 }
+
+// NeedsPerson reports whether only a person can release the chip.
+func (a Answer) NeedsPerson() bool { return a.byHand }

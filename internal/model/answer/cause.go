@@ -2,7 +2,6 @@ package answer
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
@@ -12,8 +11,8 @@ import (
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
-func out(cause Cause, code, text, wait string) Answer {
-	return Answer{Cause: cause, Out: true, Code: code, Text: text, Wait: wait}
+func (n Node) out(cause Cause, code, text string, wait words.Msg) Answer {
+	return Answer{Cause: cause, Out: true, Code: code, Text: text, Wait: n.Lang.T(wait)}
 }
 
 // own returns what keeps the chip out on its own account; no cause if nothing does.
@@ -22,23 +21,23 @@ func (n Node) own(h *pb.ChipHealth) Answer {
 	reason, outlook := npu.Longest(h, reasonsOut(h))
 	switch obstacle := outlook.GetObstacle(); {
 	case resetting && !running:
-		return out(NotBack, "", "it has not come back since its group was reset", "it stays out until it has booted")
+		return n.out(NotBack, "", n.Lang.T("it has not come back since its group was reset"), "it stays out until it has booted")
 	case obstacle == pb.ReleaseObstacle_RELEASE_OBSTACLE_NEEDS_PERSON:
-		return byReason(reason, outlook)
+		return n.byReason(reason, outlook)
 	case running:
-		return out(Reset, "", "it is being reset", "it is judged again when the reset ends")
+		return n.out(Reset, "", n.Lang.T("it is being reset"), "it is judged again when the reset ends")
 	case h.GetAbsent():
-		return out(Absent, "", "the driver does not list it, or has never answered for it", "it stays out until the driver answers for it")
+		return n.out(Absent, "", n.Lang.T("the driver does not list it, or has never answered for it"), "it stays out until the driver answers for it")
 	case fault != nil && (reason == nil || outlook.GetFault() != fault.GetSpelling() || obstacle != pb.ReleaseObstacle_RELEASE_OBSTACLE_FAULT_ACTIVE):
-		return out(Fault, fault.GetSpelling(), active(fault), "it stays out while that lasts")
+		return n.out(Fault, fault.GetSpelling(), n.active(fault), "it stays out while that lasts")
 	case reason != nil:
-		return byReason(reason, outlook)
+		return n.byReason(reason, outlook)
 	case outForCheck(h):
-		return byCheck(h.GetCheck())
+		return n.byCheck(h.GetCheck())
 	case h.GetTenure().GetAwaited():
-		return awaitsHub()
+		return n.awaitsHub()
 	case h.GetUnhealthy() && !npu.OutWithCard(h): // by something that only a later upgrader knows
-		return out(Fault, "", "it stands at "+h.GetLevel().Label(), "it stays out while that lasts")
+		return n.out(Fault, "", n.Lang.F("it stands at %s", h.GetLevel().Label()), "it stays out while that lasts")
 	}
 	return Answer{}
 }
@@ -51,43 +50,45 @@ func worst(faults []*pb.Fault) *pb.Fault {
 	return slices.MaxFunc(faults, func(a, b *pb.Fault) int { return a.GetLevel().Compare(b.GetLevel()) })
 }
 
-func active(f *pb.Fault) string {
-	return fmt.Sprintf("%s is active, at %s", f.GetSpelling(), f.GetLevel().Label())
+func (n Node) active(f *pb.Fault) string {
+	return n.Lang.F("%s is active, at %s", f.GetSpelling(), f.GetLevel().Label())
 }
 
-func byReason(r *pb.Reason, o *pb.Outlook) Answer {
-	a := out(Rule, r.GetSpelling(), Reason(r), "")
+func (n Node) byReason(r *pb.Reason, o *pb.Outlook) Answer {
+	a := n.out(Rule, r.GetSpelling(), Reason(n.Lang, r), "")
 	switch {
 	case r.GetWho() != "":
 		a.Cause = Person
 	case r.GetCode() == 0:
 		a.Cause = Listed
 	}
-	switch obstacle := Obstacle(o); {
+	switch obstacle := Obstacle(n.Lang, o); {
 	case obstacle == "":
 		a.Returns = time.UnixMilli(o.GetDueMs()).UTC()
 	case o.GetObstacle() == pb.ReleaseObstacle_RELEASE_OBSTACLE_NEEDS_PERSON:
-		a.Wait = obstacle
+		a.Wait, a.byHand = obstacle, true
 	default:
-		a.Wait = notWhile(obstacle)
+		a.Wait = n.notWhile(obstacle)
 	}
 	return a
 }
 
-func notWhile(obstacle string) string { return "it is not released while " + obstacle }
+func (n Node) notWhile(obstacle string) string {
+	return n.Lang.F("it is not released while %s", obstacle)
+}
 
 // withCard lets the other chip of a card that fails as a whole decide, if that stays out for longer.
 func (n Node) withCard(h *pb.ChipHealth, a Answer) Answer {
 	if a.Wait != "" || !a.Out && !npu.OutWithCard(h) {
 		return a
 	}
-	card := out(Card, "", "the other chip of its card is out", "it returns with that chip")
+	card := n.out(Card, "", n.Lang.T("the other chip of its card is out"), "it returns with that chip")
 	other := n.cardCulprit(h)
 	if other == nil && !npu.OutWithCard(h) {
 		return a
 	}
 	if other != nil {
-		card.Text = other.GetChip().GetName() + ", the other chip of its card, is out"
+		card.Text = n.Lang.F("%s, the other chip of its card, is out", other.GetChip().GetName())
 		if due := n.own(other).Returns; !due.IsZero() && cmp.Or(n.doubt(other, due), n.trouble(other, due)) == "" {
 			if !due.After(a.Returns) {
 				return a
@@ -118,24 +119,24 @@ func (n Node) mates(h *pb.ChipHealth) []*pb.ChipHealth {
 // notFaulty is the answer for a chip against which the verdict has nothing that keeps it out.
 func (n Node) notFaulty(h *pb.ChipHealth) Answer {
 	if why, withheld := n.Withheld[npu.ChipID(h.GetChip().GetId())]; withheld {
-		return out(Withheld, "", why.Detail, "it is offered again once that is over")
+		return n.out(Withheld, "", n.Lang.Saved(why.Detail), "it is offered again once that is over")
 	}
 	if n.Stale != "" {
-		return Answer{Cause: Unknown, Text: "its health is not known, as " + n.Stale}
+		return Answer{Cause: Unknown, Text: n.Lang.F("its health is not known, as %s", n.Stale)}
 	}
 	if h.GetBlind() != "" {
-		return Answer{Cause: Unknown, Text: words.Because("its health is not known, as it cannot be read", h.GetBlind())}
+		return Answer{Cause: Unknown, Text: n.Lang.Because(n.Lang.T("its health is not known, as it cannot be read"), n.Lang.Saved(h.GetBlind()))}
 	}
 	degrades := func(level pb.Level) bool { return level.AtLeast(pb.Level_LEVEL_SUB_HEALTH_FAULT) }
 	fault := worst(pick.All(h.GetFaults(), func(f *pb.Fault) bool { return degrades(f.GetLevel()) }))
 	reason, _ := npu.Longest(h, pick.All(h.GetReasons(), func(r *pb.Reason) bool { return degrades(r.GetLevel()) }))
-	switch flaps := Flaps(h, n.Now); {
+	switch flaps := Flaps(n.Lang, h, n.Now); {
 	case reason != nil:
-		return Answer{Cause: Degraded, Code: reason.GetSpelling(), Text: Reason(reason)}
+		return Answer{Cause: Degraded, Code: reason.GetSpelling(), Text: Reason(n.Lang, reason)}
 	case fault != nil:
-		return Answer{Cause: Degraded, Code: fault.GetSpelling(), Text: active(fault)}
+		return Answer{Cause: Degraded, Code: fault.GetSpelling(), Text: n.active(fault)}
 	case flaps != "":
 		return Answer{Cause: Flapping, Code: h.GetFlapping().GetSpelling(), Text: flaps}
 	}
-	return Answer{Cause: None, Text: "nothing keeps it from jobs"}
+	return Answer{Cause: None, Text: n.Lang.T("nothing keeps it from jobs")}
 }

@@ -1,11 +1,9 @@
 package answer
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
-	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -22,21 +20,21 @@ func Checking(h *pb.ChipHealth) bool {
 // outForCheck reports whether nothing but a check makes the chip unhealthy.
 func outForCheck(h *pb.ChipHealth) bool { return h.GetLife().GetStage() == pb.Stage_STAGE_CHECKING }
 
-func byCheck(k *pb.Check) Answer {
+func (n Node) byCheck(k *pb.Check) Answer {
 	switch {
 	case k.GetGivenUp():
-		return out(Check, "", notPassed(k), "it is not tried again")
+		return n.out(Check, "", n.notPassed(k), "it is not tried again")
 	case k.GetFailures() > 0:
-		return out(Check, "", notPassed(k), "it returns once it has passed")
+		return n.out(Check, "", n.notPassed(k), "it returns once it has passed")
 	}
-	return out(Check, "", "it must pass a check, as "+words.CheckCause(k), "it returns once it has passed")
+	return n.out(Check, "", n.Lang.F("it must pass a check, as %s", n.Lang.CheckCause(k)), "it returns once it has passed")
 }
 
-func notPassed(k *pb.Check) string {
+func (n Node) notPassed(k *pb.Check) string {
 	if k.GetFailures() == 1 {
-		return words.Because("it did not pass its check", k.GetError())
+		return n.Lang.Because(n.Lang.T("it did not pass its check"), n.Lang.Saved(k.GetError()))
 	}
-	return words.Because(fmt.Sprintf("it did not pass its check in %d tries", k.GetFailures()), k.GetError())
+	return n.Lang.Because(n.Lang.F("it did not pass its check in %d tries", k.GetFailures()), n.Lang.Saved(k.GetError()))
 }
 
 // unproven is why no time of return can be promised where a check comes first.
@@ -44,7 +42,7 @@ func (n Node) unproven(h *pb.ChipHealth) string {
 	if h.GetCheck() == nil && len(n.Health.GetCheckers().GetPlugins()) == 0 {
 		return ""
 	}
-	return "it must pass a check once its release window has ended"
+	return n.Lang.T("it must pass a check once its release window has ended")
 }
 
 // checkAfter is the step of a chip whose release window ends in a check.
@@ -52,7 +50,7 @@ func (n Node) checkAfter(h *pb.ChipHealth, due time.Time) Next {
 	if retry := millis(h.GetCheck().GetRetryMs()); retry.After(due) {
 		due = retry
 	}
-	x := n.until(due, ours(StepCheck, "it is checked once its release window has ended"), inspect("its check is overdue"))
+	x := n.until(due, n.ours(StepCheck, "it is checked once its release window has ended"), n.inspect("find out why its check is overdue"))
 	if n.known(h, due) != "" || n.trouble(h, due) != "" {
 		x.At = time.Time{}
 	}
@@ -63,8 +61,8 @@ func (n Node) checkAfter(h *pb.ChipHealth, due time.Time) Next {
 func (n Node) checkStep(h *pb.ChipHealth, cure Next) (x Next) {
 	switch k := h.GetCheck(); {
 	case k.GetGivenUp() && !cure.Calls(StepReboot) && !cure.Calls(StepReplace): // a reboot may bring back its neighbours
-		if x = theirs(StepReplace, "have it replaced: "+notPassed(k)); !k.GetJudged() {
-			x = theirs(StepInspect, "find out why no plugin could judge it, and then check it again: "+notPassed(k))
+		if x = n.theirs(StepReplace, "have it replaced: %s", n.notPassed(k)); !k.GetJudged() {
+			x = n.theirs(StepInspect, "find out why no plugin could judge it, and then check it again: %s", n.notPassed(k))
 		}
 		x.Changes = cure.Changes
 		return x
@@ -83,13 +81,13 @@ func (n Node) owedStep(h *pb.ChipHealth) Next {
 	case k.GetTryId() != "":
 		return n.tryStep(h)
 	case len(n.Health.GetCheckers().GetPlugins()) == 0:
-		return n.turn(since, Grace, ours(StepWait, "it owes a check, and no plugin lists the hook Check now"),
-			theirs(StepRelease, "release it, or list the hook Check for a plugin again: it owes a check that none can make"))
+		return n.turn(since, Grace, n.ours(StepWait, "it owes a check, and no plugin lists the hook Check now"),
+			n.theirs(StepRelease, "release it, or list the hook Check for a plugin again: it owes a check that none can make"))
 	case h.GetBlind() != "":
 		return n.blindStep(h, since)
 	case k.GetRetryMs() != 0:
-		return n.until(millis(k.GetRetryMs()), ours(StepCheck, "it is tried again, as "+notPassed(k)), inspect("its check is overdue"))
+		return n.until(millis(k.GetRetryMs()), n.ours(StepCheck, "it is tried again, as %s", n.notPassed(k)), n.inspect("find out why its check is overdue"))
 	default:
-		return n.patiently(since, ours(StepCheck, "it is checked once its group's reset has ended"), inspect("its check is not asked for"))
+		return n.patiently(since, n.ours(StepCheck, "it is checked once its group's reset has ended"), n.inspect("find out why its check is not asked for"))
 	}
 }

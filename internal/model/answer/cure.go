@@ -6,16 +6,15 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/pick"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
-
-const notFound = "the driver does not find it"
 
 // cure is the step that ends a chip's fault, or brings it back on the bus; nothing if it needs neither.
 func (n Node) cure(h *pb.ChipHealth) Next {
 	if other := n.culprit(h); other != nil {
 		if x := n.cure(other); x.Step != "" {
-			return share(other, x)
+			return n.share(other, x)
 		}
 	}
 	x := n.orDeferred(h, n.ownCure(h))
@@ -32,9 +31,9 @@ func (n Node) atLongest(h *pb.ChipHealth, f *pb.Fault, x Next) Next {
 	if x.By != ByNpuguard || planned || n.Resetter.GetReboots().GetStarting() {
 		return x
 	}
-	then := theirs(StepInspect, "have it checked, or clear the way for its reset: "+f.GetSpelling()+" has been active for a day")
+	then := n.theirs(StepInspect, "have it checked, or clear the way for its reset: %s has been active for a day", f.GetSpelling())
 	if b.GetCause() == pb.BlockCause_BLOCK_CAUSE_IN_USE {
-		then = givenUp(n.drain(h))
+		then = n.givenUp(n.drain(h))
 	}
 	return n.turn(millis(max(f.GetSinceMs(), releasedMs(h))), Longest, x, then)
 }
@@ -46,15 +45,15 @@ func (n Node) ownCure(h *pb.ChipHealth) Next {
 		return n.reboot(h, "")
 	// These two marks outlast later tries, so that a request for a reboot is not withdrawn for each.
 	case mark.GetKind() == pb.BlockCause_BLOCK_CAUSE_OTHER_RESET:
-		return n.reboot(h, mark.GetCause())
+		return n.reboot(h, n.Lang.Saved(mark.GetCause()))
 	case mark.GetRelapsed() && fault != nil && !n.running(h): // resets work on it, so a reboot would do no more
-		how := "falls ill again after each"
+		how := words.Msg("have it checked: it has spent its resets, and falls ill again after each")
 		if n.rebootsOf(h).tried {
-			how = "has fallen ill again since the reboot"
+			how = "have it checked: it has spent its resets, and has fallen ill again since the reboot"
 		}
-		return n.offBusOr(h, theirs(StepInspect, "have it checked: it has spent its resets, and "+how))
+		return n.offBusOr(h, n.theirs(StepInspect, how))
 	case n.resetsFailed(h) && (fault != nil || h.GetAbsent() || n.fenced(h)):
-		return n.reboot(h, "its resets are spent, and have not cured it")
+		return n.reboot(h, n.Lang.T("its resets are spent, and have not cured it"))
 	case n.running(h) && (fault == nil || mark.GetKind() != pb.BlockCause_BLOCK_CAUSE_LEVEL):
 		return n.runningStep()
 	case h.GetAbsent():
@@ -62,25 +61,25 @@ func (n Node) ownCure(h *pb.ChipHealth) Next {
 	case fault != nil:
 		return n.faultStep(h, fault)
 	case n.fenced(h):
-		return n.patiently(n.troubleSince(h), ours(StepWait, "it may yet boot"), n.reboot(h, "it has not booted since its group was reset"))
+		return n.patiently(n.troubleSince(h), n.ours(StepWait, "it may yet boot"), n.reboot(h, n.Lang.T("it has not booted since its group was reset")))
 	case h.GetTenure().GetAwaited() && len(reasonsOut(h)) == 0:
-		return n.patiently(n.troubleSince(h), ours(StepWait, "the hub may have a record of its part"), blameless(inspect("it still waits for the hub")))
+		return n.patiently(n.troubleSince(h), n.ours(StepWait, "the hub may have a record of its part"), blameless(n.inspect("find out why it still waits for the hub")))
 	case h.GetUnhealthy() && !npu.OutWithCard(h) && !outForCheck(h) && len(reasonsOut(h)) == 0: // by something that only a later upgrader knows
-		level := "it stands at " + h.GetLevel().Label()
-		return n.patiently(n.troubleSince(h), ours(StepWait, level), inspect(level))
+		level := h.GetLevel().Label()
+		return n.patiently(n.troubleSince(h), n.ours(StepWait, "it stands at %s", level), n.inspect("find out why it stands at %s", level))
 	}
 	return Next{}
 }
 
 func (n Node) absentStep(h *pb.ChipHealth) Next {
-	x := ours(StepWait, "the driver may yet find it")
+	x := n.ours(StepWait, "the driver may yet find it")
 	if n.repairMark(h) != nil { // nothing shows that it is any better
-		x = theirs(StepInspect, "have it checked: it was faulty, and now "+notFound)
+		x = n.theirs(StepInspect, "have it checked: it was faulty, and now the driver does not find it")
 	}
 	if n.running(h) {
 		return x
 	}
-	return n.rebootIfGone(h, millis(cmp.Or(h.GetUnseenSinceMs(), h.GetLife().GetSinceMs())), x, notFound)
+	return n.rebootIfGone(h, millis(cmp.Or(h.GetUnseenSinceMs(), h.GetLife().GetSinceMs())), x, n.Lang.T("the driver does not find it"))
 }
 
 // culprit returns the neighbour that took this chip down, if nothing else is wrong with it.
@@ -114,19 +113,19 @@ func (n Node) runningStep() Next {
 		since = max(since, s.GetStartedMs()+s.GetDurationNanos()/1e6)
 	}
 	// The longest step, a boot, may be given as much as the patience.
-	return n.turn(millis(since), Patience+Grace, ours(StepReset, "the reset is under way"), inspect("its reset does not end"))
+	return n.turn(millis(since), Patience+Grace, n.ours(StepReset, "the reset is under way"), n.inspect("find out why its reset does not end"))
 }
 
 // releaseStep is for a chip that only a reason with a release window keeps out. It may have a cure, as part of a reset.
 func (n Node) releaseStep(h *pb.ChipHealth, r *pb.Reason, o *pb.Outlook, cure Next) Next {
-	obstacle := Obstacle(o)
-	waiting := ours(StepWait, notWhile(obstacle))
+	obstacle := Obstacle(n.Lang, o)
+	waiting := n.ours(StepWait, "it is not released while %s", obstacle)
 	switch o.GetObstacle() {
 	case pb.ReleaseObstacle_RELEASE_OBSTACLE_UNSPECIFIED:
 		if n.unproven(h) != "" {
 			return cmp.Or(cure, n.checkAfter(h, millis(o.GetDueMs())))
 		}
-		x := n.until(millis(o.GetDueMs()), ours(StepRelease, "its release window has yet to end"), inspect("its release is overdue"))
+		x := n.until(millis(o.GetDueMs()), n.ours(StepRelease, "its release window has yet to end"), n.inspect("find out why its release is overdue"))
 		if x.By == ByNpuguard && !x.At.IsZero() {
 			x.At = n.For(h).Returns // a time is told only where it can be promised
 		}
@@ -138,7 +137,7 @@ func (n Node) releaseStep(h *pb.ChipHealth, r *pb.Reason, o *pb.Outlook, cure Ne
 	case pb.ReleaseObstacle_RELEASE_OBSTACLE_NEEDS_PERSON, pb.ReleaseObstacle_RELEASE_OBSTACLE_ABSENT, pb.ReleaseObstacle_RELEASE_OBSTACLE_UNSEEN,
 		pb.ReleaseObstacle_RELEASE_OBSTACLE_CHECK:
 	}
-	return cmp.Or(cure, n.patiently(millis(max(n.troubleSinceMs(h), r.GetUpgradeTimeMs())), waiting, inspect(obstacle)))
+	return cmp.Or(cure, n.patiently(millis(max(n.troubleSinceMs(h), r.GetUpgradeTimeMs())), waiting, n.inspect("find out why %s", obstacle)))
 }
 
 // lingering is the fault that keeps a release window from beginning; nil if none does.
@@ -157,9 +156,9 @@ func (n Node) lingerStep(h *pb.ChipHealth, f *pb.Fault, waiting Next) Next {
 	} else if n.running(h) && !outlasted {
 		return waiting
 	}
-	then := theirs(StepInspect, "have it checked: "+f.GetSpelling()+" stays active, so it is not released")
+	then := n.theirs(StepInspect, "have it checked: %s stays active, so it is not released", f.GetSpelling())
 	if npu.Code(f.GetCode()).Network() {
-		then = checkLink(f.GetSpelling())
+		then = n.checkLink(f.GetSpelling())
 	}
 	return n.patiently(millis(max(f.GetSinceMs(), h.GetLife().GetSinceMs())), waiting, then)
 }

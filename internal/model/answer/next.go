@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -23,6 +24,14 @@ const (
 	StepInspect Step = "inspect" // a cable, a port or a policy: the text says which
 )
 
+// Words is the step for a reader.
+func (s Step) Words(l words.Lang) string {
+	return cmp.Or(l.T(map[Step]words.Msg{
+		StepWait: "wait", StepDrain: "drain", StepReset: "reset", StepCheck: "check",
+		StepRelease: "release", StepReboot: "reboot", StepReplace: "replace", StepInspect: "inspect",
+	}[s]), string(s))
+}
+
 // Owner is who takes a step. Its spellings are public.
 type Owner string
 
@@ -31,6 +40,14 @@ const (
 	ByNpuguard Owner = "npuguard"
 	ByPerson   Owner = "person"
 )
+
+// Words is the owner for a reader.
+func (o Owner) Words(l words.Lang) string {
+	if o == ByPerson {
+		return l.T("person")
+	}
+	return string(o)
+}
 
 // Next is a chip's next step. The zero value is that of a chip that needs none.
 type Next struct {
@@ -52,33 +69,33 @@ type Next struct {
 func (x Next) Calls(step Step) bool { return x.CallsPerson && x.Step == step }
 
 // Brief is the step, its owner and its time, such as "reset by npuguard in 40s", with the time in the reader's own form.
-func (x Next) Brief(when func(time.Time) string) string {
-	text := string(x.Step) + " by npuguard"
+func (x Next) Brief(l words.Lang, when func(time.Time) string) string {
+	text := l.F("%s by npuguard", x.Step.Words(l))
 	switch {
 	case x.Step == "":
 		return ""
 	case x.Step == StepWait && x.By == ByPerson:
-		text = "wait for a person"
+		text = l.T("wait for a person")
 	case x.Step == StepWait:
-		text = "wait for npuguard"
+		text = l.T("wait for npuguard")
 	case x.By == ByPerson:
-		text = string(x.Step) + " by a person"
+		text = l.F("%s by a person", x.Step.Words(l))
 	}
 	switch {
 	case x.At.IsZero():
 		return text
 	case x.Step == StepWait || x.Step == StepDrain:
-		return text + ", ending " + when(x.At)
+		return l.F("%s, ending %s", text, when(x.At))
 	}
-	return text + " " + when(x.At)
+	return l.F("%[1]s %[2]s", text, when(x.At))
 }
 
 // Sentence is [Next.Brief] and the text.
-func (x Next) Sentence(when func(time.Time) string) string {
+func (x Next) Sentence(l words.Lang, when func(time.Time) string) string {
 	if x.Step == "" {
 		return ""
 	}
-	return x.Brief(when) + ": " + x.Text
+	return l.Because(x.Brief(l, when), x.Text)
 }
 
 // Next returns the next step for one of the node's chips. Every chip that is out has one, and so has
@@ -90,7 +107,7 @@ func (n Node) Next(h *pb.ChipHealth) Next {
 	}
 	// Only some readers know what has stopped. So that all name the same step and owner, it takes only the time away.
 	if stopped := cmp.Or(n.Stale, n.Stopped); stopped != "" && x.By == ByNpuguard {
-		x.At, x.Text = time.Time{}, x.Text+"; but "+stopped
+		x.At, x.Text = time.Time{}, n.Lang.F("%s; but %s", x.Text, stopped)
 	}
 	return x
 }
@@ -105,13 +122,13 @@ func (n Node) Changes() (first time.Time) {
 
 func (n Node) step(h *pb.ChipHealth) Next {
 	if m := h.GetMaintenance(); m != nil && !n.running(h) && !Checking(h) {
-		waiting := ours(StepWait, "its maintenance ends by itself")
+		waiting := n.ours(StepWait, "its maintenance ends by itself")
 		if ill(h) || h.GetAbsent() {
-			waiting.Text += ", and until then npuguard neither resets it nor asks for a reboot"
+			waiting.Text = n.Lang.T("its maintenance ends by itself, and until then npuguard neither resets it nor asks for a reboot")
 		}
-		return n.until(millis(m.GetUntilMs()), waiting, inspect("its maintenance has not ended"))
+		return n.until(millis(m.GetUntilMs()), waiting, n.inspect("find out why its maintenance has not ended"))
 	}
-	if x := wornOut(h); x.Step != "" {
+	if x := n.wornOut(h); x.Step != "" {
 		return x
 	}
 	own := n.ownStep(h)
@@ -122,7 +139,7 @@ func (n Node) step(h *pb.ChipHealth) Next {
 		}
 		// A reset of the card does not end its wait for a person.
 		if a.Cause == Card || n.running(h) && own.By == ByNpuguard && x.By == ByPerson {
-			return share(other, x)
+			return n.share(other, x)
 		}
 	}
 	if own.Step != "" {
@@ -138,10 +155,10 @@ func (n Node) ownStep(h *pb.ChipHealth) Next {
 		return check
 	}
 	if npu.IsolatedByPerson(h) {
-		return theirs(StepRelease, "release it once the cause of its isolation is over")
+		return n.theirs(StepRelease, "release it once the cause of its isolation is over")
 	}
 	// A reboot that it asks for comes first, as it may bring back its neighbours.
-	if spent := spentStep(h); spent.Step != "" && !x.Calls(StepReboot) && !x.Calls(StepReplace) {
+	if spent := n.spentStep(h); spent.Step != "" && !x.Calls(StepReboot) && !x.Calls(StepReplace) {
 		spent.Changes = x.Changes
 		return spent
 	}
@@ -150,7 +167,7 @@ func (n Node) ownStep(h *pb.ChipHealth) Next {
 	case reason == nil || x.Step == StepReboot || x.Step == StepReplace:
 		return x
 	case outlook.GetObstacle() == pb.ReleaseObstacle_RELEASE_OBSTACLE_NEEDS_PERSON:
-		release := theirs(StepRelease, "release it once it is repaired, or found sound")
+		release := n.theirs(StepRelease, "release it once it is repaired, or found sound")
 		release.Changes = x.Changes
 		return release
 	case x.By != ByPerson && !ill(h) && !h.GetAbsent():
@@ -163,10 +180,10 @@ func (n Node) ownStep(h *pb.ChipHealth) Next {
 }
 
 // share gives a chip the step of the neighbour that keeps it out.
-func share(other *pb.ChipHealth, x Next) Next {
+func (n Node) share(other *pb.ChipHealth, x Next) Next {
 	if x.For == "" {
 		x.For = other.GetChip().GetName()
-		x.Text = "for " + x.For + ", " + x.Text
+		x.Text = n.Lang.F("for %s, %s", x.For, x.Text)
 	}
 	if x.CallsPerson = false; x.Step != StepDrain && x.Step != StepReset && x.Step != StepReboot { // which it goes through too
 		x.Step = StepWait
@@ -174,13 +191,17 @@ func share(other *pb.ChipHealth, x Next) Next {
 	return x
 }
 
-func ours(step Step, text string) Next { return Next{Step: step, By: ByNpuguard, Text: text} }
-
-func theirs(step Step, text string) Next {
-	return Next{Step: step, By: ByPerson, Text: text, CallsPerson: true}
+func (n Node) ours(step Step, format words.Msg, args ...any) Next {
+	return Next{Step: step, By: ByNpuguard, Text: n.Lang.F(format, args...)}
 }
 
-func inspect(what string) Next { return theirs(StepInspect, "find out why "+what) }
+func (n Node) theirs(step Step, format words.Msg, args ...any) Next {
+	return Next{Step: step, By: ByPerson, Text: n.Lang.F(format, args...), CallsPerson: true}
+}
+
+func (n Node) inspect(format words.Msg, args ...any) Next {
+	return n.theirs(StepInspect, format, args...)
+}
 
 // blameless is a person's step that is no call to repair the node.
 func blameless(x Next) Next {

@@ -7,13 +7,14 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/offer"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
 // A time of return is a promise. Each function here returns why it cannot be made, or "".
 
 // Overdue is what stands in the way of a release whose time has passed: it fires on the next reading.
-const Overdue = "the chip has yet to be read again"
+const Overdue words.Msg = "the chip has yet to be read again"
 
 // doubt covers what is so already.
 func (n Node) doubt(h *pb.ChipHealth, due time.Time) string {
@@ -24,13 +25,13 @@ func (n Node) doubt(h *pb.ChipHealth, due time.Time) string {
 func (n Node) known(h *pb.ChipHealth, due time.Time) string {
 	switch barred := offer.Barred(n.Health, h); {
 	case n.Stale != "":
-		return "its return is not known while " + n.Stale // a node that is only cut off from the hub goes on releasing
+		return n.Lang.F("its return is not known while %s", n.Stale) // a node that is only cut off from the hub goes on releasing
 	case h.GetBlind() != "":
-		return "its return is not known while it cannot be read"
+		return n.Lang.T("its return is not known while it cannot be read")
 	case due.Before(n.Now):
-		return notWhile(Overdue)
+		return n.notWhile(n.Lang.T(Overdue))
 	case barred != offer.Why{}:
-		return "once released it is still withheld, as " + barred.Detail
+		return n.Lang.F("once released it is still withheld, as %s", n.Lang.Saved(barred.Detail))
 	}
 	return ""
 }
@@ -40,7 +41,7 @@ func (n Node) trouble(h *pb.ChipHealth, due time.Time) string {
 	for _, chip := range append(n.mates(h), h) {
 		for _, f := range chip.GetFaults() {
 			if n.escalates(chip, f.GetCode()) {
-				return "a rule is timing " + f.GetSpelling() + " on " + chip.GetChip().GetName() + ", which may keep it out for longer"
+				return n.Lang.F("a rule is timing %s on %s, which may keep it out for longer", f.GetSpelling(), chip.GetChip().GetName())
 			}
 		}
 	}
@@ -49,7 +50,7 @@ func (n Node) trouble(h *pb.ChipHealth, due time.Time) string {
 		ends := b.GetUntilMs() != 0 && b.GetUntilMs() <= due.UnixMilli()
 		queued := b.GetCause() == pb.BlockCause_BLOCK_CAUSE_OTHER_RESET || b.GetCause() == pb.BlockCause_BLOCK_CAUSE_FLEET_LIMIT
 		if slices.Contains(group, b.GetChip()) && (ends || queued) {
-			return "a reset of its group is expected before it is released"
+			return n.Lang.T("a reset of its group is expected before it is released")
 		}
 	}
 	return ""

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -22,16 +21,17 @@ func (n Node) NextMissing() Next {
 	if !inventory.GetMissingOverdue() {
 		return Next{}
 	}
-	why := "the driver does not find " + words.Count(inventory.GetMissingChips(), "chip")
+	missing := int(inventory.GetMissingChips())
+	why := n.Lang.N(missing, "the driver does not find %d chip", "the driver does not find %d chips", missing)
 	return n.afterResets(rebootRecord{reboots.GetTriedMissing(), reboots.GetOutlivedMissing()}, why,
-		theirs(StepReplace, "have what is missing replaced: "+why+", even after a reboot"))
+		n.theirs(StepReplace, "have what is missing replaced: %s, even after a reboot", why))
 }
 
 // reboot is the step of a chip that no reset brings back: a reboot, or what follows one.
 func (n Node) reboot(h *pb.ChipHealth, why string) Next {
-	record, after := n.rebootsOf(h), theirs(StepReplace, "have it replaced: its fault outlived a reboot")
+	record, after := n.rebootsOf(h), n.theirs(StepReplace, "have it replaced: its fault outlived a reboot")
 	if h.GetBlind() != "" && !h.GetAbsent() && !record.outlived { // its verdict is that of the boot before
-		after = inspect(words.Because("it cannot be read since the reboot", h.GetBlind()))
+		after = n.inspect("find out why it cannot be read since the reboot: %s", n.Lang.Saved(h.GetBlind()))
 	}
 	return n.afterResets(record, why, after)
 }
@@ -51,14 +51,14 @@ func (n Node) afterResets(record rebootRecord, why string, after Next) Next {
 	case record.outlived:
 		return after
 	case reboots.GetStarting():
-		return n.until(millis(reboots.GetStartedMs()), ours(StepWait, "the node has booted, and its chips may still be starting"),
-			inspect("the chips have not been judged since the node booted"))
+		return n.until(millis(reboots.GetStartedMs()), n.ours(StepWait, "the node has booted, and its chips may still be starting"),
+			n.inspect("find out why the chips have not been judged since the node booted"))
 	case record.tried:
 		return after
 	}
-	x := theirs(StepReboot, "drain the node and reboot it: "+why)
+	x := n.theirs(StepReboot, "drain the node and reboot it: %s", why)
 	if reboots.GetWithheld() != "" {
-		x.Text += "; the node does not ask for that, as " + reboots.GetWithheld()
+		x.Text = n.Lang.F("%s; the node does not ask for that, as %s", x.Text, n.Lang.Saved(reboots.GetWithheld()))
 	}
 	return x
 }

@@ -15,7 +15,7 @@ import (
 // soundStep is for a chip against which the verdict has nothing that keeps it out.
 func (n Node) soundStep(h *pb.ChipHealth) Next {
 	if npu.OutWithCard(h) { // and the verdict does not show why
-		return n.patiently(n.troubleSince(h), ours(StepWait, "it returns with the other chip of its card"), blameless(inspect("its card is out")))
+		return n.patiently(n.troubleSince(h), n.ours(StepWait, "it returns with the other chip of its card"), blameless(n.inspect("find out why its card is out")))
 	}
 	why, withheld := n.Withheld[npu.ChipID(h.GetChip().GetId())]
 	var lapsed time.Time
@@ -30,16 +30,16 @@ func (n Node) soundStep(h *pb.ChipHealth) Next {
 	if own.CallsPerson || !withheld {
 		return own
 	}
-	x := n.patiently(lapsed, ours(StepWait, "it is offered again once its health is confirmed"), blameless(inspect(why.Detail)))
+	x := n.patiently(lapsed, n.ours(StepWait, "it is offered again once its health is confirmed"), blameless(n.inspect("find out why %s", n.Lang.Saved(why.Detail))))
 	switch why.Cause {
 	case pb.WithholdCause_WITHHOLD_CAUSE_HELD:
 		x = n.heldStep(h)
 	case pb.WithholdCause_WITHHOLD_CAUSE_CONFIGMAP:
-		x = blameless(theirs(StepInspect, "edit ManuallySeparateNPU in this node's ConfigMap: replace each item that is not understood with its chip's name, or delete it"))
+		x = blameless(n.theirs(StepInspect, "edit ManuallySeparateNPU in this node's ConfigMap: replace each item that is not understood with its chip's name, or delete it"))
 	case pb.WithholdCause_WITHHOLD_CAUSE_VNPU:
-		x = blameless(theirs(StepInspect, splitStep(h.GetChip())))
+		x = blameless(n.theirs(StepInspect, splitStep(h.GetChip())))
 	case pb.WithholdCause_WITHHOLD_CAUSE_FLAGS:
-		x = blameless(theirs(StepInspect, why.Detail))
+		x = Next{Step: StepInspect, By: ByPerson, Text: n.Lang.Saved(why.Detail)}
 	case pb.WithholdCause_WITHHOLD_CAUSE_DRIVER:
 		if h.GetBlind() != "" {
 			x = own
@@ -52,7 +52,7 @@ func (n Node) soundStep(h *pb.ChipHealth) Next {
 	return x
 }
 
-func splitStep(chip *pb.Chip) string {
+func splitStep(chip *pb.Chip) words.Msg {
 	switch {
 	case chip.GetVnpusUnknown():
 		return "see whether npu-smi can list its vNPUs"
@@ -77,7 +77,7 @@ func (n Node) heldStep(h *pb.ChipHealth) Next {
 	if d.GetChip() == h.GetChip().GetId() { // a person ordered its reset
 		return blameless(x)
 	}
-	return share(other, x)
+	return n.share(other, x)
 }
 
 // blindStep counts from the fallback if the upgrader does not say since when the chip cannot be read.
@@ -86,23 +86,21 @@ func (n Node) blindStep(h *pb.ChipHealth, fallback time.Time) Next {
 	if other := pick.First(n.Health.GetChips(), func(o *pb.ChipHealth) bool {
 		return o.GetChip().GetCardId() == h.GetChip().GetCardId() && npu.Dropped(o) && ill(o) && !npu.Dropped(h)
 	}); other != nil {
-		return share(other, n.ownStep(other))
+		return n.share(other, n.ownStep(other))
 	}
-	return n.patiently(cmp.Or(millis(h.GetUnseenSinceMs()), fallback), ours(StepWait, "the driver may yet answer for it"),
-		inspect(words.Because("it cannot be read", h.GetBlind())))
+	return n.patiently(cmp.Or(millis(h.GetUnseenSinceMs()), fallback), n.ours(StepWait, "the driver may yet answer for it"),
+		n.inspect("find out why it cannot be read: %s", n.Lang.Saved(h.GetBlind())))
 }
 
 // linkStep is for a chip that still takes jobs. Its link is a person's at once, but may come back by itself for a while.
 func (n Node) linkStep(h *pb.ChipHealth) Next {
 	if f := pick.First(h.GetFaults(), func(f *pb.Fault) bool { return npu.Code(f.GetCode()).Network() && h.GetNetworkUnhealthy() }); f != nil {
-		return n.patiently(millis(f.GetSinceMs()), blameless(checkLink(f.GetSpelling())), checkLink(f.GetSpelling()))
+		return n.patiently(millis(f.GetSinceMs()), blameless(n.checkLink(f.GetSpelling())), n.checkLink(f.GetSpelling()))
 	}
 	return Next{}
 }
 
-func checkLink(code string) Next { return theirs(StepInspect, CheckLink(code)) }
+func (n Node) checkLink(code string) Next { return n.inspect(CheckLink, code) }
 
-// CheckLink is the step for a fault of a chip's link, in words.
-func CheckLink(code string) string {
-	return "check its cable, its optical module and the switch port: " + code + " is a fault of its link"
-}
+// CheckLink is the step for a fault of a chip's link, whose code is its argument.
+const CheckLink words.Msg = "check its cable, its optical module and the switch port: %s is a fault of its link"

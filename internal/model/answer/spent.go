@@ -8,17 +8,16 @@ import (
 )
 
 // spentStep is the step of a chip that has used its last release, at whatever level its rule holds it; nothing for any other.
-func spentStep(h *pb.ChipHealth) Next {
+func (n Node) spentStep(h *pb.ChipHealth) Next {
 	r := pick.First(h.GetReasons(), (*pb.Reason).GetForGood)
 	if r == nil {
 		return Next{}
 	}
-	what := "it"
+	what := words.Msg("have it replaced: %s came back after %s in 30 days, and its rule allows no more")
 	if npu.Code(r.GetCode()).Network() {
-		what = "it, or its cable or port,"
+		what = "have it, or its cable or port, replaced: %s came back after %s in 30 days, and its rule allows no more"
 	}
-	x := theirs(StepReplace, "have "+what+" replaced: "+r.GetSpelling()+" came back after "+
-		words.Count(r.GetPast().GetAutomaticReleases(), "automatic release")+" in 30 days, and its rule allows no more")
+	x := n.theirs(StepReplace, what, r.GetSpelling(), Releases(n.Lang, r.GetPast().GetAutomaticReleases()))
 	if npu.Code(r.GetCode()).KeepsOut(r.GetLevel()) && !h.GetUnhealthy() { // its job may finish
 		return blameless(x)
 	}

@@ -19,32 +19,32 @@ func (n Node) tryStep(h *pb.ChipHealth) Next {
 	// The two services do not speak in the same moment, at either end of a try.
 	since := millis(max(c.GetSinceMs(), c.GetChangedMs()))
 	if c.GetRunning() {
-		return n.turn(since, Longest, ours(StepCheck, "its check is under way"), blameless(inspect("its check does not end")))
+		return n.turn(since, Longest, n.ours(StepCheck, "its check is under way"), blameless(n.inspect("find out why its check does not end")))
 	}
-	return n.patiently(since, ours(StepCheck, "its check is about to start"), inspect("the resetter does not start its check"))
+	return n.patiently(since, n.ours(StepCheck, "its check is about to start"), n.inspect("find out why the resetter does not start its check"))
 }
 
 func (n Node) stepOfTry(try *pb.CheckTry) Next {
 	switch end := millis(try.GetUntilMs()); {
 	case try.GetEnded():
-		return n.patiently(end, ours(StepCheck, "its check is over, and the plugin has yet to leave the chips"), inspect("the fence of its check is not lifted"))
+		return n.patiently(end, n.ours(StepCheck, "its check is over, and the plugin has yet to leave the chips"), n.inspect("find out why the chips are still locked for its check"))
 	case try.GetStartedMs() != 0:
-		return n.patiently(end, ours(StepCheck, "its check is under way"), inspect("its check does not end"))
+		return n.patiently(end, n.ours(StepCheck, "its check is under way"), n.inspect("find out why its check does not end"))
 	}
 	b := try.GetBlocked()
 	since, end := millis(b.GetSinceMs()), millis(b.GetUntilMs())
-	waiting, stuck := ours(StepCheck, "its check waits, as "+b.GetDetail()), theirs(StepInspect, "clear the way for its check: "+b.GetDetail())
+	waiting, stuck := n.ours(StepCheck, "its check waits, as %s", n.Lang.Saved(b.GetDetail())), n.theirs(StepInspect, "clear the way for its check: %s", n.Lang.Saved(b.GetDetail()))
 	switch cause := b.GetCause(); {
 	case cause == pb.BlockCause_BLOCK_CAUSE_CHECK && end.IsZero(): // between two of a long queue
 		return n.turn(since, Longest, waiting, stuck)
 	case cause == pb.BlockCause_BLOCK_CAUSE_UNSPECIFIED:
-		return n.patiently(since, ours(StepCheck, "its check is about to start"), inspect("the resetter does not start its check"))
+		return n.patiently(since, n.ours(StepCheck, "its check is about to start"), n.inspect("find out why the resetter does not start its check"))
 	case cause == pb.BlockCause_BLOCK_CAUSE_DRY_RUN, cause == pb.BlockCause_BLOCK_CAUSE_UNKNOWN_GROUP:
-		return n.turn(since, Grace, waiting, theirs(StepRelease, "check it by other means, and release it: "+b.GetDetail()))
+		return n.turn(since, Grace, waiting, n.theirs(StepRelease, "check it by other means, and release it: %s", n.Lang.Saved(b.GetDetail())))
 	case cause == pb.BlockCause_BLOCK_CAUSE_IN_USE:
-		x := ours(StepDrain, "its check waits for the chips to be free: "+b.GetDetail())
+		x := n.ours(StepDrain, "its check waits for the chips to be free: %s", n.Lang.Saved(b.GetDetail()))
 		x.At = end
-		return n.turn(end, 0, x, theirs(StepDrain, "end or move the jobs that its check waits for, as nobody is evicted for one: "+b.GetDetail()))
+		return n.turn(end, 0, x, n.theirs(StepDrain, "end or move the jobs that its check waits for, as nobody is evicted for one: %s", n.Lang.Saved(b.GetDetail())))
 	case cause == pb.BlockCause_BLOCK_CAUSE_OTHER_RESET: // which may first have to wait for its group
 		return n.turn(since, Longest, waiting, stuck)
 	case cause == pb.BlockCause_BLOCK_CAUSE_MAINTENANCE:
@@ -60,7 +60,7 @@ func (n Node) heldForCheckStep(h *pb.ChipHealth, d *pb.Drain) Next {
 	if d.GetChip() == h.GetChip().GetId() {
 		return blameless(x)
 	}
-	return share(npu.FindChip(n.Health, d.GetChip()), x)
+	return n.share(npu.FindChip(n.Health, d.GetChip()), x)
 }
 
 // orDeferred hands a step of npuguard's to a person once plugins have put the group's reset off for too long.
@@ -70,5 +70,5 @@ func (n Node) orDeferred(h *pb.ChipHealth, x Next) Next {
 	if x.By != ByNpuguard || d.GetUntilMs() < d.GetSinceMs()+Patience.Milliseconds() {
 		return x
 	}
-	return n.patiently(millis(d.GetSinceMs()), x, inspect("the plugin "+d.GetPlugin()+" keeps putting its reset off"))
+	return n.patiently(millis(d.GetSinceMs()), x, n.inspect("find out why the plugin %s keeps putting its reset off", d.GetPlugin()))
 }

@@ -12,47 +12,53 @@ import (
 )
 
 // Reason tells what made a reason.
-func Reason(r *pb.Reason) string {
+func Reason(l words.Lang, r *pb.Reason) string {
 	code := cmp.Or(r.GetSpelling(), npu.Code(r.GetCode()).String())
-	frequency := r.GetKind() == pb.ReasonKind_REASON_KIND_FREQUENCY
-	ruled := frequency || r.GetKind() == pb.ReasonKind_REASON_KIND_DURATION
-	switch {
-	case ruled && r.GetAdopted():
-		return fmt.Sprintf("the ConfigMap named %s, by a %s rule", code, words.Enum(r.GetKind(), "REASON_KIND_"))
+	frequency, duration := r.GetKind() == pb.ReasonKind_REASON_KIND_FREQUENCY, r.GetKind() == pb.ReasonKind_REASON_KIND_DURATION
+	switch times := len(r.GetOccurrencesMs()) + int(r.GetEarlierOccurrences()); {
+	case frequency && r.GetAdopted():
+		return l.F("the ConfigMap named %s, by a frequency rule", code)
+	case duration && r.GetAdopted():
+		return l.F("the ConfigMap named %s, by a duration rule", code)
 	case r.GetPast().GetOnProbation():
-		return code + " occurred on probation"
+		return l.F("%s occurred on probation", code)
 	case frequency:
-		return fmt.Sprintf("%s occurred %s", code, words.Count(len(r.GetOccurrencesMs())+int(r.GetEarlierOccurrences()), "time"))
-	case ruled:
-		return code + " lasted too long"
+		return l.N(times, "%s occurred %d time", "%s occurred %d times", code, times)
+	case duration:
+		return l.F("%s lasted too long", code)
 	case r.GetWho() != "":
-		return words.Because("isolated by "+r.GetWho(), r.GetWhy())
+		return l.Because(l.F("isolated by %s", r.GetWho()), r.GetWhy())
 	}
-	return "the ConfigMap listed the chip, with no reason"
+	return l.T("the ConfigMap listed the chip, with no reason")
+}
+
+// Releases counts automatic releases.
+func Releases(l words.Lang, count uint32) string {
+	return l.N(int(count), "%d automatic release", "%d automatic releases", count)
 }
 
 // ByHand is what a reason waits for that no quiet time releases.
-const ByHand = "only a person can release it"
+const ByHand words.Msg = "only a person can release it"
 
 // Obstacle tells what keeps a reason from going by itself; "" if nothing does.
-func Obstacle(o *pb.Outlook) string {
+func Obstacle(l words.Lang, o *pb.Outlook) string {
 	switch o.GetObstacle() {
 	case pb.ReleaseObstacle_RELEASE_OBSTACLE_UNSPECIFIED:
 		return ""
 	case pb.ReleaseObstacle_RELEASE_OBSTACLE_NEEDS_PERSON:
-		return ByHand
+		return l.T(ByHand)
 	case pb.ReleaseObstacle_RELEASE_OBSTACLE_FAULT_ACTIVE:
-		return o.GetFault() + " is still active"
+		return l.F("%s is still active", o.GetFault())
 	case pb.ReleaseObstacle_RELEASE_OBSTACLE_ABSENT:
-		return "the driver does not list the chip"
+		return l.T("the driver does not list the chip")
 	case pb.ReleaseObstacle_RELEASE_OBSTACLE_BLIND:
-		return "the chip cannot be read"
+		return l.T("the chip cannot be read")
 	case pb.ReleaseObstacle_RELEASE_OBSTACLE_CHECK:
-		return "the chip has yet to pass its check"
+		return l.T("the chip has yet to pass its check")
 	case pb.ReleaseObstacle_RELEASE_OBSTACLE_UNSEEN:
-		return "the chip has yet to be seen without the fault"
+		return l.T("the chip has yet to be seen without the fault")
 	}
-	return "something that this version does not know is in the way"
+	return l.T("something that this version does not know is in the way")
 }
 
 // PolicyChange tells what happened to the rule of a reason that a change of policy released.
@@ -65,18 +71,18 @@ func PolicyChange(released *pb.Reason) string {
 }
 
 // Flaps tells of the fault that keeps coming and going on a chip; "" if none does by now.
-func Flaps(h *pb.ChipHealth, now time.Time) string {
+func Flaps(l words.Lang, h *pb.ChipHealth, now time.Time) string {
 	f, from := h.GetFlapping(), now.Add(-npu.FlapWindow).UnixMilli()
 	times := len(pick.All(f.GetOccurrencesMs(), func(ms int64) bool { return ms >= from }))
 	if times < npu.FlapTimes {
 		return ""
 	}
-	what, count := "a fault", fmt.Sprint(times)
+	what, count := words.Msg("a fault flaps: %s occurred %s times in the last %s"), fmt.Sprint(times)
 	if npu.Code(f.GetCode()).Network() {
-		what = "its link"
+		what = "its link flaps: %s occurred %s times in the last %s"
 	}
 	if times >= npu.KeptOccurrences {
-		count += " or more"
+		count = l.F("%d or more", times)
 	}
-	return fmt.Sprintf("%s flaps: %s occurred %s times in the last %s", what, f.GetSpelling(), count, words.Duration(npu.FlapWindow))
+	return l.F(what, f.GetSpelling(), count, l.Duration(npu.FlapWindow))
 }

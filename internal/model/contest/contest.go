@@ -10,6 +10,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/unit"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -74,17 +75,17 @@ func mayBelong(c *pb.Claimant, h *pb.Holder) bool {
 }
 
 // Names says who holds the chip, each so that a person can find it.
-func Names(c *pb.Contest) []string {
+func Names(l words.Lang, c *pb.Contest) []string {
 	return pick.Each(c.GetClaimants(), func(who *pb.Claimant) string {
-		container := fmt.Sprintf("container %.*s", shortID, who.GetContainer())
+		container := l.F("container %s", fmt.Sprintf("%.*s", shortID, who.GetContainer()))
 		switch {
 		case who.GetContainer() == "":
 			return who.GetPod()
 		case who.GetPod() != "":
-			return fmt.Sprintf("%s (%s, pid %d)", who.GetPod(), container, who.GetPid())
+			return l.F("%s (%s, pid %d)", who.GetPod(), container, who.GetPid())
 		case who.GetPodUid() != "":
-			return fmt.Sprintf("%s (pod UID %s, pid %d)", container, who.GetPodUid(), who.GetPid())
+			return l.F("%s (pod UID %s, pid %d)", container, who.GetPodUid(), who.GetPid())
 		}
-		return fmt.Sprintf("%s (in no pod, pid %d)", container, who.GetPid())
+		return l.F("%s (in no pod, pid %d)", container, who.GetPid())
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/npuguard/npuguard/internal/model/contest"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -41,7 +42,7 @@ func TestFind(t *testing.T) {
 		},
 	} {
 		found := contest.Find(nil, &pb.Chip{Id: 1}, c.containers, &pb.Usage{Holders: c.holders})
-		if got := strings.Join(contest.Names(found), "; "); got != c.want {
+		if got := strings.Join(contest.Names(words.Lang{}, found), "; "); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 		if split := contest.Find(nil, &pb.Chip{Id: 1, Vnpus: 2}, c.containers, &pb.Usage{Holders: c.holders}); split != nil {
@@ -56,7 +57,7 @@ func TestFind(t *testing.T) {
 	for i := range 100 {
 		crowd = append(crowd, in(fmt.Sprint(i), ""))
 	}
-	if named := contest.Names(contest.Find(nil, &pb.Chip{Id: 1}, crowd, &pb.Usage{Holders: holders{given}})); len(named) != 8 || named[0] != "ns/a" {
+	if named := contest.Names(words.Lang{}, contest.Find(nil, &pb.Chip{Id: 1}, crowd, &pb.Usage{Holders: holders{given}})); len(named) != 8 || named[0] != "ns/a" {
 		t.Errorf("of a crowd it names %v", named)
 	}
 }

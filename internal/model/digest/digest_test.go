@@ -18,6 +18,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/digest"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -58,7 +59,7 @@ func write(s digest.Source, updateTime int64) deviceinfo.Object {
 }
 
 func read(o deviceinfo.Object, at time.Time) (*status.Node, error) {
-	return status.FromConfigMap("n", o.Data, o.Annotations, at, at)
+	return status.FromConfigMap(words.Lang{}, "n", o.Data, o.Annotations, at, at)
 }
 
 // forge puts any bytes under a seal that fits, as whoever may edit the ConfigMap can.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -31,9 +32,9 @@ func restore(d *pb.Digest, parts map[uint32]*pb.Part) {
 		}
 	}
 	for _, doubt := range d.GetDoubts() {
-		doubt.Detail = cmp.Or(doubt.GetDetail(), LeftOut)
+		doubt.Detail = cmp.Or(doubt.GetDetail(), words.Save(LeftOut))
 	}
 }
 
 // LeftOut stands for a cause that the digest had no room for.
-const LeftOut = "its cause did not fit into the ConfigMap"
+const LeftOut words.Msg = "its cause did not fit into the ConfigMap"

@@ -4,20 +4,20 @@ package offer
 
 import (
 	"cmp"
-	"fmt"
 	"strings"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/unit"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
 // Why is what keeps a chip from being offered. The zero value is nothing.
 type Why struct {
 	Cause  pb.WithholdCause
-	Detail string // the cause in words
+	Detail string // the cause in English, which [words.Lang.Saved] translates
 }
 
 // Planned reports whether the cause is a hold, maintenance or a check. Every other cause means trouble.
@@ -47,14 +47,14 @@ func maintained(chip *pb.ChipHealth) Why {
 	if chip.GetMaintenance() == nil {
 		return Why{}
 	}
-	return Why{pb.WithholdCause_WITHHOLD_CAUSE_MAINTENANCE, "it is in maintenance"}
+	return Why{pb.WithholdCause_WITHHOLD_CAUSE_MAINTENANCE, words.Save("it is in maintenance")}
 }
 
 func unchecked(chip *pb.ChipHealth) Why {
 	if chip.GetCheck() == nil {
 		return Why{}
 	}
-	return Why{pb.WithholdCause_WITHHOLD_CAUSE_CHECK, "it waits for a check"}
+	return Why{pb.WithholdCause_WITHHOLD_CAUSE_CHECK, words.Save("it waits for a check")}
 }
 
 func held(health *pb.Health, chip *pb.ChipHealth, drains []*pb.Drain, now stamp.Stamp) Why {
@@ -62,11 +62,11 @@ func held(health *pb.Health, chip *pb.ChipHealth, drains []*pb.Drain, now stamp.
 	if d == nil {
 		return Why{}
 	}
-	what := "reset"
+	what := words.Msg("it is held for the reset of %s")
 	if d.GetCheck() {
-		what = "check"
+		what = "it is held for the check of %s"
 	}
-	return Why{pb.WithholdCause_WITHHOLD_CAUSE_HELD, "it is held for the " + what + " of " + npu.Name(health.GetInventory(), npu.ChipID(d.GetChip()))}
+	return Why{pb.WithholdCause_WITHHOLD_CAUSE_HELD, words.Save(what, npu.Name(health.GetInventory(), npu.ChipID(d.GetChip())))}
 }
 
 // unread withholds every chip, since what is not understood may stand for any.
@@ -74,7 +74,7 @@ func unread(health *pb.Health) Why {
 	if len(health.GetUnread()) == 0 {
 		return Why{}
 	}
-	return Why{pb.WithholdCause_WITHHOLD_CAUSE_CONFIGMAP, fmt.Sprintf(
+	return Why{pb.WithholdCause_WITHHOLD_CAUSE_CONFIGMAP, words.Save(
 		"the ConfigMap lists %.200q, which is not understood: in ManuallySeparateNPU, replace each item with its chip's name, or delete it",
 		strings.Join(health.GetUnread(), ","))}
 }

@@ -8,12 +8,15 @@ import (
 	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/switches"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
-const noVerdict = "the upgrader gives no verdict"
+const noVerdict words.Msg = "the upgrader does not report the chips' health"
 
-func byUpgrader(detail string) Why { return Why{pb.WithholdCause_WITHHOLD_CAUSE_UPGRADER, detail} }
+func byUpgrader(detail words.Msg) Why {
+	return Why{pb.WithholdCause_WITHHOLD_CAUSE_UPGRADER, words.Save(detail)}
+}
 
 // Confirmation says that a snapshot of the upgrader reflects all that the detector knew at some time.
 type Confirmation struct {
@@ -65,7 +68,7 @@ func (t *Trust) SetVerdict(s *pb.Snapshot) {
 func (t *Trust) Confirmed(c Confirmation) {
 	if t.pending != nil && t.pending.Epoch == c.Epoch {
 		// The older one is kept, or a reader that is always a little behind would never meet any.
-		t.trouble = byUpgrader("the upgrader's newest verdict has not arrived")
+		t.trouble = byUpgrader("the upgrader's newest health report has not arrived")
 		return
 	}
 	t.pending = &c
@@ -169,9 +172,9 @@ func (t *Trust) review(chip *pb.ChipHealth, now stamp.Stamp) *pb.Doubt {
 	case t.Troubled():
 		why = t.trouble
 	case chip.GetBlind() != "":
-		why = Why{pb.WithholdCause_WITHHOLD_CAUSE_DRIVER, "the chip cannot be read: " + chip.GetBlind()}
+		why = Why{pb.WithholdCause_WITHHOLD_CAUSE_DRIVER, words.Save("the chip cannot be read: %v", chip.GetBlind())}
 	case !confirmed && old == nil:
-		why = byUpgrader("its verdict has not been confirmed yet")
+		why = byUpgrader("its health has not been confirmed yet")
 	}
 	d := &pb.Doubt{Chip: id, Cause: why.Cause, Detail: why.Detail, Lapses: old.GetLapses()}
 	switch {

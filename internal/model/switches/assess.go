@@ -57,7 +57,9 @@ func assess(reading *pb.SwitchReading, table *pb.SwitchTable, resets masks) *pb.
 		}
 	}
 	if table == nil && counted > 0 && h.Level != separate {
-		h.Unknown = cmp.Or(h.Unknown, "there is no usable SwitchFaultCode.json by which to judge "+words.Count(counted, "active fault"))
+		h.Unknown = cmp.Or(h.Unknown, words.Lang{}.N(counted,
+			"there is no usable SwitchFaultCode.json by which to judge %d active fault",
+			"there is no usable SwitchFaultCode.json by which to judge %d active faults", counted))
 	}
 	return h
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/npuguard/npuguard/internal/model/switches"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -17,7 +18,7 @@ func TestAFaultsCodeAndWords(t *testing.T) {
 		"[0x00000001,2,na,na] switch chip 0 port 0: a fault of an unknown kind":                               {EventType: 1, SubType: 2, PeerKind: 3},
 	} {
 		code := switches.CodeOf(f)
-		if got := code.String() + " " + switches.Words(f); got != want {
+		if got := code.String() + " " + switches.Words(words.Lang{}, f); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 		if parsed, err := switches.ParseCode(code.String()); parsed != code {

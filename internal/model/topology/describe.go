@@ -30,7 +30,7 @@ func Describe(inventory, earlier *pb.Inventory, f Fabric, h Host) {
 	}
 	k, t := f.kind(), &pb.Topology{}
 	if k.shape == unknown {
-		noteGap(t, &pb.Topology_Gap{Cause: "npuguard does not know this kind of node"}, inventory.GetChips()...)
+		noteGap(t, &pb.Topology_Gap{Cause: words.Save("npuguard does not know this kind of node")}, inventory.GetChips()...)
 	} else {
 		t.Kind, inventory.TopologyFile, inventory.CardType = k.title, path.Join(DriverDir, k.file), k.cardType
 	}
@@ -77,7 +77,7 @@ func carryOver(inventory, earlier *pb.Inventory, cause string) {
 	for _, chip := range inventory.GetChips() {
 		old := settled(earlier, chip)
 		if chip.Levels, chip.LevelsPending = old.GetLevels(), old == nil; old == nil || earlier.GetTopologyFile() == "" {
-			noteGap(inventory.GetTopology(), &pb.Topology_Gap{Cause: "the kind of node cannot be read: " + cause}, chip)
+			noteGap(inventory.GetTopology(), &pb.Topology_Gap{Cause: words.Save("the kind of node cannot be read: %s", cause)}, chip)
 		}
 	}
 }
@@ -103,10 +103,10 @@ func noteGap(t *pb.Topology, gap *pb.Topology_Gap, chips ...*pb.Chip) {
 }
 
 // Lack says what a gap is, such as "level 3 (ROCE) of chips 0-7: there is no NIC map".
-func Lack(gap *pb.Topology_Gap) string {
-	what := "levels"
-	if gap.Level != nil {
-		what = fmt.Sprintf("level %d (%s)", gap.GetLevel(), gap.GetNetwork())
+func Lack(l words.Lang, gap *pb.Topology_Gap) string {
+	chips, cause := l.Chips(pick.As[npu.ChipID](gap.GetChips())), l.Saved(gap.GetCause())
+	if gap.Level == nil {
+		return l.F("levels of %s: %s", chips, cause)
 	}
-	return fmt.Sprintf("%s of %s: %s", what, words.Chips(pick.As[npu.ChipID](gap.GetChips())), gap.GetCause())
+	return l.F("level %d (%s) of %s: %s", gap.GetLevel(), gap.GetNetwork(), chips, cause)
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/topology"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -97,7 +98,7 @@ func expect(t *testing.T, inventory *pb.Inventory, want ...string) {
 		}
 	}
 	for _, gap := range inventory.GetTopology().GetGaps() {
-		got = append(got, map[bool]string{true: "spares ", false: "lacks "}[gap.GetHarmless()]+topology.Lack(gap))
+		got = append(got, map[bool]string{true: "spares ", false: "lacks "}[gap.GetHarmless()]+topology.Lack(words.Lang{}, gap))
 	}
 	if inventory.GetChips()[0].GetLevelsPending() {
 		got = append(got, "pending")

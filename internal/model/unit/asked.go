@@ -7,6 +7,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/product"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -55,11 +56,11 @@ func (a Asked) on(inventory *pb.Inventory, singleDie bool) *pb.Offering {
 	}
 	spec := product.Of(inventory.GetProduct())
 	if a.Division == pb.Division_DIVISION_SHARES && !sharable(spec.Product) {
-		return &pb.Offering{Ignored: fmt.Sprintf("%s has no effect on this product (%s): only a 310P or a 310B is shared", Flag(a.Division), spec.Title)}
+		return &pb.Offering{Ignored: words.Save("%s has no effect on this product (%s): only a 310P or a 310B is shared", Flag(a.Division), spec.Title)}
 	}
 	offering := &pb.Offering{Division: a.Division, Shares: a.Shares}
 	if why := a.obstacle(inventory, singleDie); why != "" {
-		offering.Refused = Flag(a.Division) + " " + why
+		offering.Refused = why
 	}
 	return offering
 }
@@ -68,23 +69,24 @@ func sharable(p pb.Product) bool {
 	return p == pb.Product_PRODUCT_310P || p == pb.Product_PRODUCT_300I_DUO || p == pb.Product_PRODUCT_310B
 }
 
-// obstacle ends a sentence that begins with the flag. It is empty if the node can do what is asked.
+// obstacle says why the node cannot do what is asked. It is empty if it can.
 func (a Asked) obstacle(inventory *pb.Inventory, singleDie bool) string {
 	spec, cores := product.Of(inventory.GetProduct()), inventory.GetAiCores()
+	flag := Flag(a.Division)
 	split := pick.First(inventory.GetChips(), func(c *pb.Chip) bool { return c.GetVnpus() > 0 })
 	switch dynamic := a.Division == pb.Division_DIVISION_DYNAMIC_VNPU; {
 	case dynamic && (spec.Product == pb.Product_PRODUCT_300I_DUO || len(Templates(spec.Product)) == 0):
-		return fmt.Sprintf("does not work on this product (%s): drop the flag", spec.Title)
+		return words.Save("%s does not work on this product (%s): drop the flag", flag, spec.Title)
 	case dynamic && cores == 0:
-		return "needs the number of a chip's AI cores, which the driver has not told"
+		return words.Save("%s needs the number of a chip's AI cores, which the driver has not told", flag)
 	case dynamic && (cores < leastCores || cores > mostCores):
-		return fmt.Sprintf("needs chips with %d to %d AI cores, and these have %d: drop the flag", leastCores, mostCores, cores)
+		return words.Save("%s needs chips with %d to %d AI cores, and these have %d: drop the flag", flag, leastCores, mostCores, cores)
 	case !dynamic && split != nil:
-		return "does not work on a node with vNPUs, and " + split.GetName() + " has some: destroy them, or drop the flag"
+		return words.Save("%s does not work on a node with vNPUs, and %s has some: destroy them, or drop the flag", flag, split.GetName())
 	case a.Division == pb.Division_DIVISION_SOFT_SHARES && !spec.Network: // the products with a network side are those with on-chip memory
-		return fmt.Sprintf("does not work on this product (%s), as Volcano shares only chips with on-chip memory: drop the flag", spec.Title)
+		return words.Save("%s does not work on this product (%s), as Volcano shares only chips with on-chip memory: drop the flag", flag, spec.Title)
 	case a.Division == pb.Division_DIVISION_SOFT_SHARES && spec.Product == pb.Product_PRODUCT_A3 && !singleDie:
-		return "needs --single-die (-useSingleDieMode) on an A3: add it"
+		return words.Save("%s needs --single-die (-useSingleDieMode) on an A3: add it", flag)
 	}
 	return ""
 }
@@ -95,13 +97,13 @@ func (a Asked) Unmet(inventory *pb.Inventory) string {
 	if own.GetDivision() == theirs.GetDivision() && own.GetShares() == theirs.GetShares() {
 		return ""
 	}
-	return fmt.Sprintf("the detector has %s, and the allocator has %s: give both the same flags", typed(theirs), typed(own))
+	return words.Save("the detector has %v, and the allocator has %v: give both the same flags", typed(theirs), typed(own))
 }
 
 func typed(o *pb.Offering) string {
 	switch o.GetDivision() {
 	case pb.Division_DIVISION_UNSPECIFIED:
-		return "no flag that divides these chips"
+		return words.Save("no flag that divides these chips")
 	case pb.Division_DIVISION_SHARES:
 		return fmt.Sprintf("%s at %d", Flag(o.GetDivision()), o.GetShares())
 	case pb.Division_DIVISION_DYNAMIC_VNPU, pb.Division_DIVISION_SOFT_SHARES:

@@ -3,6 +3,7 @@ package unit
 import (
 	"slices"
 
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -17,13 +18,13 @@ func Shared(offering *pb.Offering, chip *pb.Chip, usage *pb.Usage) bool {
 func Unsettled(inventory *pb.Inventory, chip *pb.Chip) string {
 	switch {
 	case chip.GetVnpusUnknown() && chip.GetVnpus() > 0:
-		return "the driver has yet to say which of its vNPUs outlive the reset"
+		return words.Save("the driver has yet to say which of its vNPUs outlive the reset")
 	case chip.GetVnpusUnknown():
-		return "the driver does not say whether it is split into vNPUs"
+		return words.Save("the driver does not say whether it is split into vNPUs")
 	case chip.GetVnpus() == 0 && chip.GetVnpusGone() != nil:
-		return "a reset took its vNPUs, which have not been made again"
+		return words.Save("a reset took its vNPUs, which have not been made again")
 	case chip.GetVnpus() > 0 && len(Of(inventory, chip)) == 0:
-		return "it is split into vNPUs, and none has a known template"
+		return words.Save("it is split into vNPUs, and none has a known template")
 	}
 	return ""
 }

@@ -27,14 +27,14 @@ type Tenant struct {
 }
 
 // Count tallies a chip's units by the allocator's books, which may be nil.
-func Count(inventory *pb.Inventory, chip *pb.Chip, books *pb.AllocatorState) (t Tally, divided bool) {
+func Count(l words.Lang, inventory *pb.Inventory, chip *pb.Chip, books *pb.AllocatorState) (t Tally, divided bool) {
 	units := Of(inventory, chip)
 	if books.GetDra() || len(units) == 0 || units[0].ID.Kind() == Whole {
 		return Tally{}, false
 	}
 	t.Kind, t.Total = units[0].ID.Kind(), len(units)
 	for _, h := range holdersOf(chip, books) {
-		tenant, held := t.tenant(h), heldNames(h)
+		tenant, held := t.tenant(l, h), heldNames(h)
 		t.Tenants, t.InUse = append(t.Tenants, tenant), min(t.InUse+tenant.Units, t.Total)
 		units = slices.DeleteFunc(units, func(u Unit) bool { return slices.Contains(held, u.Name) })
 	}
@@ -49,19 +49,19 @@ func Count(inventory *pb.Inventory, chip *pb.Chip, books *pb.AllocatorState) (t 
 }
 
 // tenant names no share: where Volcano chooses, its name may be that of another chip.
-func (t Tally) tenant(h *pb.Holder) Tenant {
+func (t Tally) tenant(l words.Lang, h *pb.Holder) Tenant {
 	out := Tenant{h.GetPod(), max(int(h.GetUnits()), 1), h.GetUnit()}
 	switch {
 	case h.GetUnit() == "":
-		out.Units, out.Text = t.Total, "the whole chip"
+		out.Units, out.Text = t.Total, l.T("the whole chip")
 	case t.Kind == Percent:
 		out.Text = fmt.Sprint(out.Units, "%")
 	case t.Kind == Share:
-		out.Text = words.Count(out.Units, Share.Noun())
+		out.Text = Share.Count(l, out.Units)
 	case t.Kind == Core:
-		out.Text += ", of " + words.Count(out.Units, Core.Noun())
+		out.Text = l.F("%s, of %s", out.Text, Core.Count(l, out.Units))
 	case out.Units > 1:
-		out.Text += fmt.Sprintf(" and %d more", out.Units-1)
+		out.Text = l.F("%s and %d more", out.Text, out.Units-1)
 	}
 	return out
 }
@@ -69,23 +69,23 @@ func (t Tally) tenant(h *pb.Holder) Tenant {
 // Unclaimable says why DRA cannot offer a chip, however healthy it is. It is empty if it can.
 func Unclaimable(chip *pb.Chip) string {
 	if chip.GetVnpus() > 0 {
-		return "it is split into vNPUs, and a claim gets whole chips"
+		return words.Save("it is split into vNPUs, and a claim gets whole chips")
 	}
 	return ""
 }
 
 // Unoffered puts into words each of the operator's vNPUs on a chip that is no unit, and why.
-func Unoffered(inventory *pb.Inventory, chip *pb.Chip) (list []string) {
+func Unoffered(l words.Lang, inventory *pb.Inventory, chip *pb.Chip) (list []string) {
 	if inventory.GetOffering().GetDivision() != pb.Division_DIVISION_UNSPECIFIED {
 		return nil
 	}
 	for _, v := range chip.GetVnpuList() {
 		if _, known := FindTemplate(inventory.GetProduct(), v.GetTemplate()); !known {
-			list = append(list, fmt.Sprintf("vNPU %d has the unknown template %q", v.GetId(), v.GetTemplate()))
+			list = append(list, l.F("vNPU %d has the unknown template %q", v.GetId(), v.GetTemplate()))
 		}
 	}
 	if more := int(chip.GetVnpus()) - len(chip.GetVnpuList()); more > 0 && !chip.GetVnpusUnknown() {
-		list = append(list, "the driver does not describe "+words.Count(more, VNPU.Noun()))
+		list = append(list, l.F("the driver does not describe %s", VNPU.Count(l, more)))
 	}
 	return list
 }

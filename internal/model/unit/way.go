@@ -1,7 +1,6 @@
 package unit
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/npuguard/npuguard/internal/model/words"
@@ -22,20 +21,20 @@ const (
 )
 
 // WayOf also puts the way into words. dra is the allocator's choice, of which the inventory knows nothing.
-func WayOf(inventory *pb.Inventory, dra bool) (_ Way, text string) {
+func WayOf(l words.Lang, inventory *pb.Inventory, dra bool) (_ Way, text string) {
 	switch offering := inventory.GetOffering(); {
 	case dra:
-		return ByDRA, "whole chips, by Dynamic Resource Allocation"
+		return ByDRA, l.T("whole chips, by Dynamic Resource Allocation")
 	case offering.GetDivision() == pb.Division_DIVISION_DYNAMIC_VNPU:
-		return AsCores, words.Count(inventory.GetAiCores(), Core.Noun()) + " of each chip, for vNPUs made on demand"
+		return AsCores, l.F("%s of each chip, for vNPUs made on demand", Core.Count(l, int(inventory.GetAiCores())))
 	case offering.GetDivision() == pb.Division_DIVISION_SOFT_SHARES:
-		return AsSoftShares, "soft shares, each one percent of a chip"
+		return AsSoftShares, l.T("soft shares, each one percent of a chip")
 	case offering.GetShares() > 0:
-		return AsShares, fmt.Sprintf("%d shares of each chip", offering.GetShares())
+		return AsShares, l.F("%d shares of each chip", offering.GetShares())
 	case slices.ContainsFunc(inventory.GetChips(), func(c *pb.Chip) bool { return c.GetVnpus() > 0 }):
-		return AsVNPUs, "the vNPUs of each split chip, and any other chip whole"
+		return AsVNPUs, l.T("the vNPUs of each split chip, and any other chip whole")
 	}
-	return AsWhole, "whole chips"
+	return AsWhole, l.T("whole chips")
 }
 
 // Resources lists those under which the node has units, sorted.
@@ -51,9 +50,13 @@ func Resources(inventory *pb.Inventory) (resources []string) {
 	return resources
 }
 
-// Noun is what people call one unit of the kind.
-func (k Kind) Noun() string {
-	return map[Kind]string{Whole: "chip", VNPU: "vNPU", Share: "share", Percent: "soft share", Core: "AI core"}[k]
+// Count writes a number of units of the kind, such as "3 shares".
+func (k Kind) Count(l words.Lang, n int) string {
+	forms := map[Kind][2]words.Msg{
+		Whole: {"%d chip", "%d chips"}, VNPU: {"%d vNPU", "%d vNPUs"}, Share: {"%d share", "%d shares"},
+		Percent: {"%d soft share", "%d soft shares"}, Core: {"%d AI core", "%d AI cores"},
+	}[k]
+	return l.N(n, forms[0], forms[1], n)
 }
 
 // Label is the kind's public spelling, in JSON and in metrics.

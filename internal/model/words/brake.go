@@ -5,17 +5,17 @@ import (
 )
 
 // WouldBe says what a reason that is held back would do, such as "isolation for 80E18005".
-func WouldBe(r *pb.Reason) string {
+func (l Lang) WouldBe(r *pb.Reason) string {
 	if r.GetLevel() == pb.Level_LEVEL_MANUALLY_SEPARATE_NPU {
-		return "isolation for " + r.GetSpelling()
+		return l.F("isolation for %s", r.GetSpelling())
 	}
-	return "rise to " + r.GetLevel().Label() + " for " + r.GetSpelling()
+	return l.F("rise to %s for %s", r.GetLevel().Label(), r.GetSpelling())
 }
 
 // HeldBack says what the fleet's limit did to a chip's isolation.
-func HeldBack(h *pb.HeldBack) string {
+func (l Lang) HeldBack(h *pb.HeldBack) string {
 	if h.GetDropped() != "" {
-		return "held-back " + WouldBe(h.GetReason()) + " dropped: " + h.GetDropped()
+		return l.F("held-back %s dropped: %s", l.WouldBe(h.GetReason()), l.Saved(h.GetDropped()))
 	}
-	return WouldBe(h.GetReason()) + " held back by the fleet's limit on isolations"
+	return l.F("%s held back by the fleet's limit on isolations", l.WouldBe(h.GetReason()))
 }

@@ -14,16 +14,16 @@ const MaxTitle = 160
 
 // Title says what a code means: in the words of the node's glossary, else in those that came with the
 // driver's event, if one is at hand, else in our own. It is empty if there are none. It may hold control characters.
-func Title(g *pb.Glossary, code npu.Code, driverText string) string {
+func (l Lang) Title(g *pb.Glossary, code npu.Code, driverText string) string {
 	entry := pick.First(g.GetEntries(), func(e *pb.Glossary_Entry) bool { return e.GetCode() == uint64(code) })
-	own, _ := Own(code)
+	own, _ := l.Own(code)
 	return cmp.Or(entry.GetTitle(), Clip(driverText, MaxTitle), own)
 }
 
 // Titled puts a code's words, made [Safe], after its first mention in a text. It leaves a text alone that does not name it.
 func Titled(g *pb.Glossary, text, spelling string) string {
 	code, err := npu.ParseCode(spelling)
-	title := Title(g, code, "")
+	title := Lang{}.Title(g, code, "")
 	before, after, named := strings.Cut(text, spelling)
 	if err != nil || title == "" || !named {
 		return text
@@ -32,7 +32,12 @@ func Titled(g *pb.Glossary, text, spelling string) string {
 }
 
 // Own gives our words for the codes that npuguard itself raises. The driver reports the first two as well.
-func Own(code npu.Code) (title, advice string) {
+func (l Lang) Own(code npu.Code) (title, advice string) {
+	t, a := own(code)
+	return l.T(t), l.T(a)
+}
+
+func own(code npu.Code) (title, advice Msg) {
 	const ports = "Check the cables and the switch ports of the links that are down."
 	switch uint64(code) {
 	case uint64(npu.CodeDropped):

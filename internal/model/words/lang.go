@@ -14,6 +14,8 @@ type Lang struct {
 	Tag string // such as "zh"; empty for English
 	// Catalogue has the translations. One that it lacks is written in English.
 	Catalogue map[Msg]string
+	// Forms are those of the messages that services save: see [Lang.Saved].
+	Forms []Form
 }
 
 // T translates a text.
@@ -53,3 +55,6 @@ func (l Lang) Because(text, cause string) string {
 	}
 	return l.F("%s: %s", text, cause)
 }
+
+// Clauses joins clauses with semicolons.
+func (l Lang) Clauses(clauses ...string) string { return strings.Join(clauses, l.T("; ")) }

@@ -9,27 +9,28 @@ import (
 )
 
 // Maintained words the chips of a maintenance, which with none is for the whole node.
-func Maintained(chips, except []uint32) string {
+func (l Lang) Maintained(chips, except []uint32) string {
 	switch {
 	case len(chips) > 0:
-		return Chips(pick.As[npu.ChipID](chips))
+		return l.Chips(pick.As[npu.ChipID](chips))
 	case len(except) > 0:
-		return "the whole node but " + Chips(pick.As[npu.ChipID](except))
+		return l.F("the whole node but %s", l.Chips(pick.As[npu.ChipID](except)))
 	}
-	return "the whole node"
+	return l.T("the whole node")
 }
 
 // Maintenance words the beginning or the end of one.
-func Maintenance(changed *pb.MaintenanceChanged) string {
+func (l Lang) Maintenance(changed *pb.MaintenanceChanged) string {
 	o := changed.GetOrder()
-	m, text := o.GetMaintenance(), "maintenance of "+Maintained(o.GetChips(), o.GetExcept())
+	m, chips := o.GetMaintenance(), l.Maintained(o.GetChips(), o.GetExcept())
+	length := l.Duration(time.Duration(m.GetUntilMs()-m.GetSinceMs()) * time.Millisecond)
 	switch {
 	case changed.GetEndedBy() != "":
-		return text + " was ended by " + changed.GetEndedBy()
+		return l.F("maintenance of %s was ended by %s", chips, changed.GetEndedBy())
 	case changed.GetEnded():
-		return text + " ended, as its time was over"
+		return l.F("maintenance of %s ended, as its time was over", chips)
 	case changed.GetAdopted():
-		return Because(text+" by "+m.GetWho()+" goes on, as the ConfigMap said", m.GetWhy())
+		return l.Because(l.F("maintenance of %s by %s goes on, as the ConfigMap said", chips, m.GetWho()), m.GetWhy())
 	}
-	return Because(text+" was begun by "+m.GetWho()+" for "+Duration(time.Duration(m.GetUntilMs()-m.GetSinceMs())*time.Millisecond), m.GetWhy())
+	return l.Because(l.F("maintenance of %s was begun by %s for %s", chips, m.GetWho(), length), m.GetWhy())
 }

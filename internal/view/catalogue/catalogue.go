@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"regexp"
+	"slices"
 
 	"github.com/leonelquinteros/gotext"
 
@@ -21,15 +22,21 @@ var files embed.FS
 func Chinese() words.Lang {
 	l := words.Lang{Tag: "zh", Catalogue: map[words.Msg]string{}}
 	names, _ := fs.Glob(files, "zh/*.po") // the pattern is well formed
+	var saved []words.Msg
 	for _, name := range names {
 		po := gotext.NewPoFS(files)
 		po.ParseFile(name)
 		for id, entry := range po.GetDomain().GetTranslations() {
 			if id != "" && entry.IsTranslated() {
 				l.Catalogue[words.Msg(id)] = entry.Get()
+				if name == "zh/saved.po" {
+					saved = append(saved, words.Msg(id))
+				}
 			}
 		}
 	}
+	slices.Sort(saved)
+	l.Forms = words.Forms(saved)
 	return l
 }
 

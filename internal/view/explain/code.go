@@ -50,7 +50,7 @@ type Words struct {
 // Describe looks a code up. Its words, and any part of the policy, may be missing.
 func Describe(l words.Lang, code npu.Code, entry *Words, policy *pb.Policy) Code {
 	w := cmp.Or(entry, &Words{})
-	ownTitle, ownAdvice := words.Own(code)
+	ownTitle, ownAdvice := l.Own(code)
 	c := Code{Code: code.String(), Title: cmp.Or(w.Title, ownTitle), Description: w.Description, Advice: w.Advice}
 	if len(c.Advice) == 0 && ownAdvice != "" {
 		c.Advice = []string{ownAdvice}

@@ -108,9 +108,9 @@ func rule(p *term.Printer, r status.Rule) string {
 }
 
 func pause(p *term.Printer, one *status.Pause, now time.Time) string {
-	text := p.F("%s %s, until someone resumes them", one.By(), p.Relative(one.Since, now))
+	text := p.F("%s %s, until someone resumes them", one.By(p.Lang), p.Relative(one.Since, now))
 	if !one.Until.IsZero() {
-		text = p.F("%s until %s", one.By(), p.When(one.Until, now))
+		text = p.F("%s until %s", one.By(p.Lang), p.When(one.Until, now))
 	}
 	return p.Because(text, one.Why)
 }
@@ -127,7 +127,7 @@ func about(p *term.Printer, subject term.Cell, text string) {
 
 // sentence is the chip's answer.
 func sentence(p *term.Printer, n *status.Node, c *status.Chip) string {
-	return c.Answer.Sentence(func(t time.Time) string { return p.When(t, n.Time) })
+	return c.Answer.Sentence(p.Lang, func(t time.Time) string { return p.When(t, n.Time) })
 }
 
 func tokens(p *term.Printer, t *status.Tokens, n *status.Node) string {

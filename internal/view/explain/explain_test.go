@@ -9,6 +9,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/answer"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/explain"
 	"github.com/npuguard/npuguard/internal/view/status"
 	"github.com/npuguard/npuguard/internal/view/term"
@@ -87,7 +88,7 @@ func TestTheFleetListsAPersonsStepsFirst(t *testing.T) {
 		in.Node, in.Hub = name, &status.Link{Standing: status.Current}
 		members = append(members, status.Summarise(build(in)))
 	}
-	fleet := status.BuildFleet(members, nil, nil, time.UnixMilli(nowMs))
+	fleet := status.BuildFleet(words.Lang{}, members, nil, nil, time.UnixMilli(nowMs))
 	expect(t, `\nNext      b, chip 0: inspect by a person\n +a, chip 0: reset by npuguard\n\nFor one node`, func(p *term.Printer) { explain.Fleet(p, fleet, false) })
 }
 

@@ -13,7 +13,7 @@ import (
 
 // nextStep is a step, its owner and its time. A person's stands out.
 func nextStep(p *term.Printer, x answer.Next, now time.Time) term.Cell {
-	text := x.Brief(func(t time.Time) string { return p.When(t, now) })
+	text := x.Brief(p.Lang, func(t time.Time) string { return p.When(t, now) })
 	if x.By == answer.ByPerson {
 		return term.Warn.Text(text)
 	}

@@ -93,7 +93,7 @@ func Applied(p *term.Printer, command *pb.Command, before, after *status.Node) {
 }
 
 func maintaining(p *term.Printer, order *pb.Command_Maintain, before, after *status.Node) {
-	what := "maintenance of " + words.Maintained(order.GetChips(), nil)
+	what := "maintenance of " + words.Lang{}.Maintained(order.GetChips(), nil)
 	if order.GetEnd() {
 		if what = "the " + what; len(order.GetChips()) == 0 {
 			what = "every maintenance"
@@ -135,7 +135,7 @@ func resuming(p *term.Printer, before, after *status.Node) {
 	}
 	p.Line(term.Good.Text("Resumed resets"), term.Plain.Text(" on "+after.Node+"."))
 	if was := before.Resets.Pause; was != nil {
-		p.Linef("They were %s", words.Because(was.By()+" "+words.Relative(was.Since, after.Time), was.Why))
+		p.Linef("They were %s", words.Because(was.By(words.Lang{})+" "+words.Relative(was.Since, after.Time), was.Why))
 	}
 }
 

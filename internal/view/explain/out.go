@@ -28,7 +28,7 @@ func Out(p *term.Printer, chips []status.OutChip, now time.Time, wide bool) {
 		if !c.Since.IsZero() {
 			age = p.Span(max(now.Sub(c.Since), 0))
 		}
-		next := orDash(c.Next.Brief(func(t time.Time) string { return p.Relative(t, now) }))
+		next := orDash(c.Next.Brief(p.Lang, func(t time.Time) string { return p.Relative(t, now) }))
 		if c.Next.By == answer.ByPerson {
 			next.Style = term.Warn
 		}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/explain"
 	"github.com/npuguard/npuguard/internal/view/status"
 	"github.com/npuguard/npuguard/internal/view/term"
@@ -27,7 +28,7 @@ func TestTheFleetHasARowForEachChipThatIsOut(t *testing.T) {
 		in.Node, in.Hub = name, &status.Link{Standing: standing}
 		members = append(members, status.Summarise(build(in)))
 	}
-	fleet := status.BuildFleet(members, nil, nil, time.UnixMilli(nowMs))
+	fleet := status.BuildFleet(words.Lang{}, members, nil, nil, time.UnixMilli(nowMs))
 	const row = ` +8C03A000 +an error\\x1b\[2J of the memory, [a-z ]+\.\.\. +4m +train/x \+1 +reset by npuguard\n`
 	expect(t, `\nNODE +CHIP +STATE +CODE +WORDS +AGE +JOB +NEXT\na +\S+ +unhealthy \(stale\)`+row+`b +\S+ +unhealthy`+row+`\n`,
 		func(p *term.Printer) { explain.Fleet(p, fleet, false) })

@@ -162,7 +162,7 @@ func returns(p *term.Printer, a answer.Answer, now time.Time) term.Cell {
 		return first(nil)
 	case !a.Returns.IsZero():
 		return term.Plain.Text(p.Relative(a.Returns, now))
-	case a.Wait == answer.ByHand:
+	case a.NeedsPerson():
 		return term.Plain.Text(p.T("by hand"))
 	}
 	return term.Plain.Text(p.T("not known"))

@@ -20,9 +20,9 @@ type SwitchCode struct {
 // DescribeSwitch looks a switch fault's code up. The table may be missing.
 func DescribeSwitch(l words.Lang, code switches.Code, table *pb.SwitchTable) Code {
 	level, listed := code.Level(table)
-	c := Code{Code: code.String(), Title: code.What(), Listed: listed, Switch: &SwitchCode{Maskable: code.Peer == switches.PeerNPU}}
-	if c.Known = listed || c.Title != ""; code.Towards() != "" {
-		c.Description = l.F("A fault of a switch chip's port towards %s.", code.Towards())
+	c := Code{Code: code.String(), Title: code.What(l), Listed: listed, Switch: &SwitchCode{Maskable: code.Peer == switches.PeerNPU}}
+	if c.Known = listed || c.Title != ""; code.Towards(l) != "" {
+		c.Description = l.F("A fault of a switch chip's port towards %s.", code.Towards(l))
 	} else {
 		c.Description = l.T("A fault of a switch chip.")
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/switches"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/explain"
 	"github.com/npuguard/npuguard/internal/view/history"
 	"github.com/npuguard/npuguard/internal/view/status"
@@ -40,7 +41,7 @@ func switchViews(verdict *pb.SwitchHealth, down role.Role) [4]string {
 	explain.Status(term.NewPrinter(&out[0]), &n)
 	explain.Why(term.NewPrinter(&out[1]), &n, &n.Chips[0])
 	explain.WhySwitches(term.NewPrinter(&out[2]), &n)
-	explain.Fleet(term.NewPrinter(&out[3]), status.BuildFleet([]status.Member{status.Summarise(&n)}, nil, nil, n.Time), false)
+	explain.Fleet(term.NewPrinter(&out[3]), status.BuildFleet(words.Lang{}, []status.Member{status.Summarise(&n)}, nil, nil, n.Time), false)
 	return [4]string{out[0].String(), out[1].String(), out[2].String(), out[3].String()}
 }
 

@@ -63,6 +63,6 @@ func units(p *term.Printer, n *status.Node, c *status.Chip) {
 	}
 	lostUnits(p, n, c, "")
 	if p.Label(p.T("Used by")); len(users) > 0 {
-		p.Linef("%s", p.List(users.Names()))
+		p.Linef("%s", p.List(users.Names(p.Lang)))
 	}
 }

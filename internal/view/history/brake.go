@@ -7,9 +7,9 @@ import (
 )
 
 func heldBack(it Item, h *pb.HeldBack) Item {
-	it.Kind, it.Chip, it.Text = KindBrake, chip(h.GetChip()), words.HeldBack(h)
+	it.Kind, it.Chip, it.Text = KindBrake, chip(h.GetChip()), words.Lang{}.HeldBack(h)
 	if h.GetDropped() == "" {
-		it.HeldBack = status.HeldBackFrom(h.GetReason())
+		it.HeldBack = status.HeldBackFrom(words.Lang{}, h.GetReason())
 	}
 	return it
 }

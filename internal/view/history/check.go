@@ -23,7 +23,7 @@ func checkStarted(it Item, o *pb.Occasion) Item {
 }
 
 func checkChanged(it Item, c *pb.CheckChanged) Item {
-	it.Kind, it.Chip, it.Text = KindCheck, chip(c.GetChip()), words.CheckChanged(c)
-	it.Check = &Check{Owed: status.CheckFrom(c.GetCheck()), Result: status.CheckResultFrom(c.GetResult())}
+	it.Kind, it.Chip, it.Text = KindCheck, chip(c.GetChip()), words.Lang{}.CheckChanged(c)
+	it.Check = &Check{Owed: status.CheckFrom(words.Lang{}, c.GetCheck()), Result: status.CheckResultFrom(words.Lang{}, c.GetResult())}
 	return it
 }

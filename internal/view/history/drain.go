@@ -17,7 +17,7 @@ type Drain struct {
 }
 
 func drain(it Item, s *pb.DrainStep) Item {
-	it.Kind, it.Chip, it.Text = KindDrain, chip(s.GetChip()), words.DrainStep(s)
+	it.Kind, it.Chip, it.Text = KindDrain, chip(s.GetChip()), words.Lang{}.DrainStep(s)
 	it.Drain = &Drain{status.Of(s.GetKind()), pick.As[npu.ChipID](s.GetGroup()), s.GetPods(), s.GetDetail()}
 	return it
 }

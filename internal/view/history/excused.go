@@ -43,7 +43,7 @@ func bursts(it Item, b *pb.Burst) []Item {
 
 func maintenance(it Item, changed *pb.MaintenanceChanged) Item {
 	m := changed.GetOrder().GetMaintenance()
-	it.Kind, it.Text = KindMaintenance, words.Maintenance(changed)
+	it.Kind, it.Text = KindMaintenance, words.Lang{}.Maintenance(changed)
 	it.Maintenance = &Maintenance{Ended: changed.GetEnded(), Who: m.GetWho(), Why: m.GetWhy(), Until: status.Millis(m.GetUntilMs()), EndedBy: changed.GetEndedBy()}
 	it.about(changed.GetOrder().GetChips())
 	return it
@@ -59,7 +59,7 @@ func (it *Item) about(ids []uint32) {
 }
 
 func maintainWords(order *pb.Command_Maintain) string {
-	what := "maintenance of " + words.Maintained(order.GetChips(), nil)
+	what := "maintenance of " + words.Lang{}.Maintained(order.GetChips(), nil)
 	if order.GetEnd() {
 		return "end of the " + what
 	}

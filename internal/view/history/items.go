@@ -32,7 +32,7 @@ func Items(e *pb.JournalEntry) (items []Item) {
 		return items
 	case *pb.Fact_Escalated:
 		raised := body.Escalated
-		it.Escalation = new(status.ReasonFrom(raised.GetReason(), raised.GetFrequency(), raised.GetDuration()))
+		it.Escalation = new(status.ReasonFrom(words.Lang{}, raised.GetReason(), raised.GetFrequency(), raised.GetDuration()))
 		it.Kind, it.Chip, it.Text = KindEscalation, chip(raised.GetChip()), escalation(it.Escalation)
 		it = ofPart(it, raised)
 	case *pb.Fact_PartChanged:
@@ -40,9 +40,9 @@ func Items(e *pb.JournalEntry) (items []Item) {
 	case *pb.Fact_PartNews:
 		it = partNews(it, body.PartNews)
 	case *pb.Fact_VnpusGone:
-		it.Kind, it.Chip, it.Text = KindVNPU, chip(body.VnpusGone.GetChip()), words.VNPUsGone(body.VnpusGone)
+		it.Kind, it.Chip, it.Text = KindVNPU, chip(body.VnpusGone.GetChip()), words.Lang{}.VNPUsGone(body.VnpusGone)
 	case *pb.Fact_Released:
-		it.Release = new(status.ReleaseFrom(body.Released.GetRelease()))
+		it.Release = new(status.ReleaseFrom(words.Lang{}, body.Released.GetRelease()))
 		it.Kind, it.Chip, it.Text = KindRelease, chip(body.Released.GetChip()), release(body.Released.GetRelease())
 	case *pb.Fact_Burst:
 		return bursts(it, body.Burst)
@@ -51,23 +51,23 @@ func Items(e *pb.JournalEntry) (items []Item) {
 	case *pb.Fact_DrainStep:
 		it = drain(it, body.DrainStep)
 	case *pb.Fact_ResetBlocked:
-		if it.Blocked = new(status.BlockFrom(body.ResetBlocked)); it.Blocked.Cause.Value == pb.BlockCause_BLOCK_CAUSE_UNSPECIFIED {
+		if it.Blocked = new(status.BlockFrom(words.Lang{}, body.ResetBlocked)); it.Blocked.Cause.Value == pb.BlockCause_BLOCK_CAUSE_UNSPECIFIED {
 			return nil
 		}
 		it.Kind, it.Chip, it.Text = KindBlocked, chip(body.ResetBlocked.GetChip()), "not reset: "+it.Blocked.Detail
 	case *pb.Fact_ResetStarted:
-		r := status.ResetFrom(body.ResetStarted.GetInfo())
+		r := status.ResetFrom(words.Lang{}, body.ResetStarted.GetInfo())
 		it.Kind, it.Chip, it.Reset = KindReset, &r.Chip, &Reset{r, []Hook{}}
 		it.Text = fmt.Sprintf("reset started on a group of %d; tokens left: %d", len(r.Group), r.TokensLeft)
 	case *pb.Fact_ResetFinished:
-		r := status.FinishedFrom(body.ResetFinished)
+		r := status.FinishedFrom(words.Lang{}, body.ResetFinished)
 		it.Kind, it.Chip, it.Reset, it.Text = KindReset, &r.Chip, &Reset{r, []Hook{}}, words.Because("reset "+r.Outcome.Words(), r.Error)
 	case *pb.Fact_Reboot:
 		it.Kind, it.Text = KindReboot, cmp.Or(body.Reboot.GetDetail(), "reboot "+words.Enum(body.Reboot.GetStage(), "REBOOT_STAGE_"))
 	case *pb.Fact_HookRan:
 		it = hook(it, body.HookRan, stamp.From(f.GetStamp()).Wall)
 	case *pb.Fact_OrderDropped:
-		o := status.OpenOrderFrom(body.OrderDropped.GetOpen())
+		o := status.OpenOrderFrom(words.Lang{}, body.OrderDropped.GetOpen())
 		it.Kind, it.Chip, it.Text = KindCommand, &o.Chip, "the reset that "+cmp.Or(o.Who, "unknown")+" ordered was not made: "+body.OrderDropped.GetDetail()
 		it.Command = &Command{ID: o.ID, Action: "reset", Who: o.Who, Why: o.Why, Dropped: body.OrderDropped.GetDetail()}
 	case *pb.Fact_Command:

@@ -21,23 +21,23 @@ type PartEvent struct {
 }
 
 func partChanged(it Item, c *pb.PartChanged) Item {
-	it.Kind, it.Chip, it.Text, it.Part = KindPart, chip(c.GetChip()), words.PartChanged(c), status.PartFrom(c.GetAfter(), nil)
-	it.PartEvent = &PartEvent{Event: "changed", Before: status.PartFrom(c.GetBefore(), nil)}
+	it.Kind, it.Chip, it.Text, it.Part = KindPart, chip(c.GetChip()), words.Lang{}.PartChanged(c), status.PartFrom(words.Lang{}, c.GetAfter(), nil)
+	it.PartEvent = &PartEvent{Event: "changed", Before: status.PartFrom(words.Lang{}, c.GetBefore(), nil)}
 	return it
 }
 
 func partNews(it Item, n *pb.PartNews) Item {
-	it.Kind, it.Chip, it.Text, it.Part = KindPart, chip(n.GetChip()), words.PartNews(n), status.PartFrom(n.GetPart(), nil)
-	it.PartEvent = &PartEvent{Event: strings.ToLower(strings.TrimPrefix(n.GetKind().String(), "KIND_")), From: words.Slot(n.GetFromChip(), n.GetFromNode()), Code: n.GetSpelling()}
+	it.Kind, it.Chip, it.Text, it.Part = KindPart, chip(n.GetChip()), words.Lang{}.PartNews(n), status.PartFrom(words.Lang{}, n.GetPart(), nil)
+	it.PartEvent = &PartEvent{Event: strings.ToLower(strings.TrimPrefix(n.GetKind().String(), "KIND_")), From: words.Lang{}.Slot(n.GetFromChip(), n.GetFromNode()), Code: n.GetSpelling()}
 	return it
 }
 
 // ofPart names the part in an escalation. One that came with its part was not made here.
 func ofPart(it Item, e *pb.Escalated) Item {
-	if it.Part, it.Brought = status.PartFrom(e.GetPart(), nil), e.GetBrought(); it.Brought {
+	if it.Part, it.Brought = status.PartFrom(words.Lang{}, e.GetPart(), nil), e.GetBrought(); it.Brought {
 		it.Text = "at " + it.Escalation.Level.String() + ", by the record that came with the part: " + it.Escalation.Text
 	}
-	it.Text = words.WithPart(it.Text, e.GetPart())
+	it.Text = words.Lang{}.WithPart(it.Text, e.GetPart())
 	return it
 }
 

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/switches"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -19,11 +20,11 @@ type SwitchFault struct {
 func switchFaults(it Item, seen *pb.SwitchesObserved) (items []Item) {
 	it.Kind = KindSwitch
 	tell := func(f *pb.SwitchFault, ended bool, verb string) {
-		it.SwitchFault = &SwitchFault{status.SwitchFaultFrom(f), ended}
+		it.SwitchFault = &SwitchFault{status.SwitchFaultFrom(words.Lang{}, f), ended}
 		it.SwitchFault.Since = time.Time{} // the item has the time
-		it.Text = "switch fault " + it.SwitchFault.Code + " " + verb + " on " + switches.Where(f)
+		it.Text = "switch fault " + it.SwitchFault.Code + " " + verb + " on " + switches.Where(words.Lang{}, f)
 		if !ended {
-			it.Words = switches.CodeOf(f).What()
+			it.Words = switches.CodeOf(f).What(words.Lang{})
 		}
 		items, it.Words = append(items, it), ""
 	}
@@ -48,7 +49,7 @@ func switchFaults(it Item, seen *pb.SwitchesObserved) (items []Item) {
 }
 
 func switchVerdict(it Item, h *pb.SwitchHealth) Item {
-	it.Kind, it.Switches = KindSwitch, new(status.SwitchVerdictFrom(h))
+	it.Kind, it.Switches = KindSwitch, new(status.SwitchVerdictFrom(words.Lang{}, h))
 	it.Text = "the switches " + it.Switches.Text
 	return it
 }

@@ -10,28 +10,26 @@ import (
 )
 
 // Describe returns the node's own status, with a word on how fresh it is.
-func Describe(n hub.Node, now time.Time) *status.Node { return describe(words.Lang{}, n, now) }
-
-func describe(l words.Lang, n hub.Node, now time.Time) *status.Node {
+func Describe(l words.Lang, n hub.Node, now time.Time) *status.Node {
 	link := &status.Link{Standing: status.Standing(n.Standing.String()), Heard: status.Exact(n.Heard), ClockAhead: int64(n.ClockAhead() / time.Second)}
 	return new(status.Build(status.Input{Lang: l, Node: n.Name, Snapshots: n.Snapshots, Answers: n.Answers(), Hub: link}, now))
 }
 
 func summarise(l words.Lang, n hub.Node, now time.Time) status.Member {
-	m := status.Summarise(describe(l, n, now))
+	m := status.Summarise(Describe(l, n, now))
 	m.Delegated = n.Delegated()
 	return m
 }
 
 // ReadFleet asks the hub for everything, once.
 func ReadFleet(ctx context.Context, c *hub.Client, l words.Lang) (status.Fleet, error) {
-	return sumUp(ctx, c, func() ([]status.Member, time.Time, error) {
+	return sumUp(ctx, c, l, func() ([]status.Member, time.Time, error) {
 		return hub.Survey(ctx, c, func(n hub.Node, now time.Time) status.Member { return summarise(l, n, now) })
 	})
 }
 
 // sumUp adds what only the hub knows to the nodes, which read returns with the hub's time.
-func sumUp(ctx context.Context, c *hub.Client, read func() ([]status.Member, time.Time, error)) (status.Fleet, error) {
+func sumUp(ctx context.Context, c *hub.Client, l words.Lang, read func() ([]status.Member, time.Time, error)) (status.Fleet, error) {
 	pause, err := c.Paused(ctx)
 	if err != nil {
 		return status.Fleet{}, err
@@ -41,5 +39,5 @@ func sumUp(ctx context.Context, c *hub.Client, read func() ([]status.Member, tim
 		return status.Fleet{}, err
 	}
 	members, now, err := read()
-	return status.BuildFleet(members, pause, slots, now), err
+	return status.BuildFleet(l, members, pause, slots, now), err
 }

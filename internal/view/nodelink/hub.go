@@ -43,7 +43,7 @@ func (h Hub) Status(ctx context.Context) (*status.Node, error) {
 	if n.Presence == nil && len(n.Snapshots) == 0 {
 		return nil, fmt.Errorf("the hub has never heard of the node %s: check the name, and the log of that node's bus", h.Name)
 	}
-	return describe(h.Lang, n, now), nil
+	return Describe(h.Lang, n, now), nil
 }
 
 // Now implements [Node].

@@ -101,7 +101,7 @@ func (l *Live) look() (status.Fleet, error) {
 	}
 	ctx, cancel := context.WithTimeout(l.ctx, hubPatience)
 	defer cancel()
-	return sumUp(ctx, client, func() ([]status.Member, time.Time, error) {
+	return sumUp(ctx, client, words.Lang{}, func() ([]status.Member, time.Time, error) {
 		now, err := client.Now(ctx)
 		return nodes, now, err
 	})

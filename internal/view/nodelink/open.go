@@ -62,7 +62,7 @@ func (o Open) Status(ctx context.Context) (*status.Node, error) {
 			return nil, err
 		}
 		words.HideCause(n.Snapshots[role.Resetter].GetResetter().GetLast())
-		return withoutSaid(Describe(n, now)), nil
+		return withoutSaid(Describe(words.Lang{}, n, now)), nil
 	})
 }
 

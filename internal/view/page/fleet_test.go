@@ -12,6 +12,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/testkit/hubtest"
 	"github.com/npuguard/npuguard/internal/view/nodelink"
@@ -75,7 +76,7 @@ func TestOverviewHoldsOnePageOfWhatIsFound(t *testing.T) {
 		nodes = append(nodes, status.Member{Node: fmt.Sprintf("n%03d", i), Link: status.Link{Standing: status.Current}})
 	}
 	nodes[77].Standing = status.Silent
-	fleet := status.BuildFleet(nodes, nil, nil, time.Now())
+	fleet := status.BuildFleet(words.Lang{}, nodes, nil, nil, time.Now())
 	for query, want := range map[string]string{
 		"":             "50 of 120 from 0, 1 needy: n077",
 		"from=50":      "50 of 120 from 50, 1 needy: n049",

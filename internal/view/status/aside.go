@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/product"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -15,10 +16,10 @@ type SetAside struct {
 	Reasons []Reason  `json:"reasons"`
 }
 
-func setAsideFrom(s *pb.SetAside) SetAside {
+func setAsideFrom(l words.Lang, s *pb.SetAside) SetAside {
 	out := SetAside{
 		Name: s.GetChipName(), Time: Millis(s.GetTimeMs()),
-		Reasons: List(s.GetReasons(), func(r *pb.Reason) Reason { return ReasonFrom(r, nil, nil) }),
+		Reasons: List(s.GetReasons(), func(r *pb.Reason) Reason { return ReasonFrom(l, r, nil, nil) }),
 	}
 	if s.GetProduct() != pb.Product_PRODUCT_UNSPECIFIED {
 		out.Product = product.Of(s.GetProduct()).Title

@@ -30,11 +30,11 @@ type HeldBack struct {
 }
 
 // HeldBackFrom converts a reason that is held back; nil for none.
-func HeldBackFrom(r *pb.Reason) *HeldBack {
+func HeldBackFrom(l words.Lang, r *pb.Reason) *HeldBack {
 	if r == nil {
 		return nil
 	}
-	return &HeldBack{r.GetSpelling(), Of(r.GetLevel()), Millis(r.GetUpgradeTimeMs()), words.WouldBe(r)}
+	return &HeldBack{r.GetSpelling(), Of(r.GetLevel()), Millis(r.GetUpgradeTimeMs()), l.WouldBe(r)}
 }
 
 func brakeFrom(s *pb.BrakeState, chips []Chip) *Brake {
@@ -61,12 +61,12 @@ func (b *Brake) with(node *Brake) *Brake {
 }
 
 // brakeAdvice is for a chip whose isolation waits for a person. The decision is the fleet's, so it is no step of the chip's own.
-func brakeAdvice(c *Chip) []Advice {
+func brakeAdvice(l words.Lang, c *Chip) []Advice {
 	if c.HeldBack == nil {
 		return nil
 	}
 	return []Advice{
-		{"The fleet has passed its limit on isolations. If a rule or the driver was at fault, mend it, and drop all that is held back:", ResumeIsolations + ` --reason "..."`},
-		{"If the chips are bad, carry it all out:", IsolationsGoAhead + ` --reason "..."`},
+		{l.T("The fleet has passed its limit on isolations. If a rule or the driver was at fault, mend it, and drop all that is held back:"), ResumeIsolations + ` --reason "..."`},
+		{l.T("If the chips are bad, carry it all out:"), IsolationsGoAhead + ` --reason "..."`},
 	}
 }

@@ -44,26 +44,27 @@ func Build(in Input, now time.Time) Node {
 	if in.service(role.Allocator).State == Unused {
 		usage = nil // the pods that a removed allocator last saw would be shown for ever
 	}
+	l := in.Lang
 	n := Node{
 		Lang: in.Lang, Node: in.Node, Time: Exact(now), Model: detector.GetInventory().GetChipModel(), DriverVersion: detector.GetInventory().GetDriverVersion(),
 		DryRun:   resetter.GetMode() == pb.ResetMode_RESET_MODE_DRY_RUN || (in.Snapshots[role.Cmwriter].GetCmwriter().GetDryRun() && !in.Answers[role.Bus].GetClusterWriter()),
 		Services: List(role.Services(), in.service),
 		Policy:   policy(upgrader, in.Snapshots[role.Hookrunner].GetHookrunner(), in.Snapshots[role.Detector].GetDetector()),
-		Resets:   resets(resetter),
-		Blind:    detector.GetBlindness().GetDriver(), PollingOnly: detector.GetPollingOnly(), UsageUnknown: usage.GetUnknown(),
-		DiePolicyProblem: detector.GetDiePolicyProblem(),
+		Resets:   resets(l, resetter),
+		Blind:    l.Saved(detector.GetBlindness().GetDriver()), PollingOnly: l.Saved(detector.GetPollingOnly()), UsageUnknown: l.Saved(usage.GetUnknown()),
+		DiePolicyProblem: l.Saved(detector.GetDiePolicyProblem()),
 	}
 	for _, source := range []role.Role{role.Detector, role.Upgrader} {
 		if s := n.Service(source); !s.running() {
-			n.Stale = "the " + string(s.Name) + " is " + string(s.State)
+			n.Stale = l.F("the %s is %s", s.Name, s.State.Words(l))
 		}
 	}
 	if n.Service(role.Allocator).State != Unused {
-		n.JobProblems = in.Snapshots[role.Allocator].GetAllocator().GetJobProblems()
+		n.JobProblems = pick.Each(in.Snapshots[role.Allocator].GetAllocator().GetJobProblems(), l.Saved)
 	}
 	if d := in.Answers[role.Bus].GetDisk(); d != nil {
-		n.Disk = &Disk{d.GetPath(), d.GetFreeBytes(), d.GetReserveBytes(), d.GetFull(), d.GetFailure()}
-		n.Stale = cmp.Or(d.GetFailure(), n.Stale)
+		n.Disk = &Disk{d.GetPath(), d.GetFreeBytes(), d.GetReserveBytes(), d.GetFull(), l.Saved(d.GetFailure())}
+		n.Stale = cmp.Or(n.Disk.Failure, n.Stale)
 	}
 	if inventory := detector.GetInventory(); inventory.GetMissingChips() > 0 {
 		answering := len(inventory.GetChips())
@@ -71,24 +72,24 @@ func Build(in Input, now time.Time) Node {
 	}
 	n.Product = pick.First(product.All(), func(s product.Spec) bool { return s.Product == detector.GetInventory().GetProduct() }).Title
 	if n.Hub = in.Hub; n.Hub != nil && n.Hub.Standing != Current {
-		n.Stale = "the hub finds the node " + string(n.Hub.Standing)
+		n.Stale = l.F("the hub finds the node %s", n.Hub.Standing.Words(l))
 	}
-	n.Digest, n.Stale = in.digest, cmp.Or(in.stale, n.Stale)
+	n.Digest, n.Stale = in.digest, cmp.Or(l.Saved(in.stale), n.Stale)
 	n.noteSwitches(upgrader.GetSwitches(), detector.GetSwitches())
-	n.Topology, n.inventory = topologyFrom(detector.GetInventory()), detector.GetInventory()
+	n.Topology, n.inventory = topologyFrom(l, detector.GetInventory()), detector.GetInventory()
 	n.notePauses(resetter)
-	n.Resets.Reboots = rebootsFrom(resetter.GetReboots())
-	n.Resets.Orders, n.Resets.Epoch = pick.Each(resetter.GetOrders(), OpenOrderFrom), in.Snapshots[role.Resetter].GetEpoch()
+	n.Resets.Reboots = rebootsFrom(l, resetter.GetReboots())
+	n.Resets.Orders, n.Resets.Epoch = pick.Each(resetter.GetOrders(), worded(l, OpenOrderFrom)), in.Snapshots[role.Resetter].GetEpoch()
 	doubts, at := in.doubts(&n), in.Clocks
 	at.Wall = now
-	n.Resets.DrainMode, n.Resets.Drains = Of(resetter.GetDrainMode()), drains(resetter, at)
-	n.Resets.Checks, n.Resets.Deferrals = tries(resetter, at), deferrals(resetter)
+	n.Resets.DrainMode, n.Resets.Drains = Of(resetter.GetDrainMode()), drains(l, resetter, at)
+	n.Resets.Checks, n.Resets.Deferrals = tries(l, resetter, at), deferrals(resetter)
 	answers := answer.Node{
 		Health: upgrader.GetHealth(), Policy: upgrader.GetPolicy(), Resetter: resetter,
-		Withheld: offer.Withheld(upgrader.GetHealth(), doubts, resetter.GetDrains(), at), Doubts: doubts, Stale: n.Stale, Now: n.Time,
+		Withheld: offer.Withheld(upgrader.GetHealth(), doubts, resetter.GetDrains(), at), Doubts: doubts, Stale: n.Stale, Now: n.Time, Lang: l,
 	}
 	if s := n.Service(role.Resetter); s.Stopped() {
-		answers.Stopped = "the resetter is " + string(s.State)
+		answers.Stopped = l.F("the %s is %s", s.Name, s.State.Words(l))
 	}
 	if n.Missing != nil {
 		n.Missing.Next = answers.NextMissing()
@@ -98,7 +99,7 @@ func Build(in Input, now time.Time) Node {
 	n.noteUnits(detector.GetInventory(), upgrader.GetHealth(), in.Snapshots[role.Allocator].GetAllocator())
 	n.Checkers = upgrader.GetHealth().GetCheckers().GetPlugins()
 	n.maintains = upgrader == nil || upgrader.GetMaintains() // one that has never saved is yet to be judged
-	n.SetAside, n.forgets = List(upgrader.GetSetAside(), setAsideFrom), upgrader.GetForgets()
+	n.SetAside, n.forgets = List(upgrader.GetSetAside(), worded(l, setAsideFrom)), upgrader.GetForgets()
 	n.Mass, n.Brake = FindMass(n.Isolations()), brakeFrom(upgrader.GetBrake(), n.Chips)
 	n.noteHangs(detector)
 	n.noteWords(upgrader.GetGlossary())
@@ -158,7 +159,7 @@ func (n *Node) Service(r role.Role) Service {
 func (in Input) service(r role.Role) Service {
 	reply, present := in.Answers[r]
 	s := Service{
-		Name: r, State: Ready, WaitingFor: reply.GetWaitingFor(), Version: reply.GetVersion(), PID: reply.GetPid(),
+		Name: r, State: Ready, WaitingFor: pick.Each(reply.GetWaitingFor(), in.Lang.Saved), Version: reply.GetVersion(), PID: reply.GetPid(),
 		Saved: Millis(in.Snapshots[r].GetStamp().GetWallNanos() / int64(time.Millisecond)),
 	}
 	switch {
@@ -195,14 +196,14 @@ func policy(upgrader *pb.UpgraderState, hooks *pb.HookrunnerState, detector *pb.
 	}
 }
 
-func resets(s *pb.ResetterState) Resets {
+func resets(l words.Lang, s *pb.ResetterState) Resets {
 	r := Resets{Mode: Of(s.GetMode()), Tokens: tokensFrom(s.GetBudget().GetNode()), WindowSeconds: s.GetBudget().GetWindowSeconds()}
 	if s.GetCurrent() != nil {
-		r.Current = new(ResetFrom(s.GetCurrent()))
-		r.Current.Phase, r.Steps = Of(s.GetPhase()), List(s.GetSteps(), stepFrom)
+		r.Current = new(ResetFrom(l, s.GetCurrent()))
+		r.Current.Phase, r.Steps = Of(s.GetPhase()), List(s.GetSteps(), worded(l, stepFrom))
 	}
 	if s.GetLast() != nil {
-		r.Last = new(FinishedFrom(s.GetLast()))
+		r.Last = new(FinishedFrom(l, s.GetLast()))
 	}
 	return r
 }

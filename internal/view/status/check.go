@@ -36,12 +36,12 @@ type CheckResult struct {
 func (r *CheckResult) Passed() bool { return r != nil && r.End.Value == pb.CheckEnd_CHECK_END_PASSED }
 
 // CheckFrom returns nil for nil.
-func CheckFrom(k *pb.Check) *Check {
+func CheckFrom(l words.Lang, k *pb.Check) *Check {
 	if k == nil {
 		return nil
 	}
 	out := &Check{
-		Cause: Of(k.GetCause()), Text: words.CheckCause(k), Since: Millis(k.GetSinceMs()), Failures: k.GetFailures(), Tries: npu.CheckTries,
+		Cause: Of(k.GetCause()), Text: l.CheckCause(k), Since: Millis(k.GetSinceMs()), Failures: k.GetFailures(), Tries: npu.CheckTries,
 		GivenUp: k.GetGivenUp(), Who: k.GetWho(), Why: k.GetWhy(), Awaited: k.GetAwaited(), Releases: k.GetReleases(),
 	}
 	if k.GetRunning() {
@@ -51,27 +51,28 @@ func CheckFrom(k *pb.Check) *Check {
 }
 
 // CheckResultFrom returns nil for nil.
-func CheckResultFrom(r *pb.CheckResult) *CheckResult {
+func CheckResultFrom(l words.Lang, r *pb.CheckResult) *CheckResult {
 	if r == nil {
 		return nil
 	}
-	return &CheckResult{Of(r.GetEnd()), Millis(r.GetTimeMs()), words.CheckResult(r), r.GetSaid()}
+	return &CheckResult{Of(r.GetEnd()), Millis(r.GetTimeMs()), l.CheckResult(r), l.Saved(r.GetSaid())}
 }
 
 // checkOptions are a person's ways past a check, or to one.
 func (n *Node) checkOptions(c *Chip) (list []Advice) {
+	l := n.Lang
 	if c.Check != nil && c.Check.Failures > 0 {
-		list = append(list, Advice{"To see what the plugins said:", n.Command("history %d --kind check,hook", c.ID)})
+		list = append(list, Advice{l.T("To see what the plugins said:"), n.Command("history %d --kind check,hook", c.ID)})
 	}
 	switch {
 	case len(n.Checkers) == 0 || c.Absent || c.Blind != "" || c.Answer.Cause == answer.Fault || c.Check != nil && c.Check.Awaited:
 	case len(c.Reasons) > 0 && c.Answer.Out && (c.State != Checking || c.Check.Failures > 0):
-		list = append(list, Advice{"To release it only if it passes a check now:", n.Command("%s --check", releaseOf(c))})
+		list = append(list, Advice{l.T("To release it only if it passes a check now:"), n.Command("%s --check", releaseOf(c))})
 	case c.Check != nil && c.Check.Failures > 0 && c.Check.Started.IsZero():
-		list = append(list, Advice{"To check it again now:", n.Command(`check %d --reason "..."`, c.ID)})
+		list = append(list, Advice{l.T("To check it again now:"), n.Command(`check %d --reason "..."`, c.ID)})
 	}
 	if c.Check != nil && len(c.Reasons) == 0 && c.Next.Step != answer.StepRelease {
-		list = append(list, Advice{"To let it return with no check:", n.release(c)})
+		list = append(list, Advice{l.T("To let it return with no check:"), n.release(c)})
 	}
 	return list
 }

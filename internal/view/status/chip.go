@@ -2,7 +2,6 @@ package status
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
@@ -13,7 +12,6 @@ import (
 	"github.com/npuguard/npuguard/internal/model/offer"
 	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/tracespan"
-	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -27,31 +25,31 @@ type chipBuilder struct {
 }
 
 func (b chipBuilder) chip(h *pb.ChipHealth) Chip {
-	id := h.GetChip().GetId()
+	id, l := h.GetChip().GetId(), b.node.Lang
 	if h.GetLife() == nil { // an upgrader from before life cycles, which publishes no outlook either
 		h = proto.CloneOf(h)
 		npu.Foresee(h)
 	}
 	c := Chip{
 		ID: chipID(id), Name: h.GetChip().GetName(), Card: h.GetChip().GetCardId(), Group: List(h.GetChip().GetResetGroup(), chipID),
-		NoGroup: h.GetChip().GetNoGroupCause(), State: b.state(h), Unhealthy: h.GetUnhealthy(), Level: Of(h.GetLevel()),
+		NoGroup: l.Saved(h.GetChip().GetNoGroupCause()), State: b.state(h), Unhealthy: h.GetUnhealthy(), Level: Of(h.GetLevel()),
 		NetworkUnhealthy: h.GetNetworkUnhealthy(), NetworkLevel: Of(h.GetNetworkLevel()),
-		Absent: h.GetAbsent(), Blind: h.GetBlind(), IsolationID: h.GetIsolationId(), WithCard: npu.OutWithCard(h), Release: b.outlook(h.GetOutlook()),
-		Answer: b.answers.For(h), Flaps: answer.Flaps(h, b.node.Time),
-		Faults: List(h.GetFaults(), b.fault), Progress: b.progress(h), Holders: []Holder{}, HeldBack: HeldBackFrom(h.GetHeldBack()),
-		Releases: List(h.GetReleases(), ReleaseFrom), Tokens: tokensFrom(b.resetter.GetBudget().GetChips()[id]),
+		Absent: h.GetAbsent(), Blind: l.Saved(h.GetBlind()), IsolationID: h.GetIsolationId(), WithCard: npu.OutWithCard(h), Release: b.outlook(h.GetOutlook()),
+		Answer: b.answers.For(h), Flaps: answer.Flaps(l, h, b.node.Time),
+		Faults: List(h.GetFaults(), b.fault), Progress: b.progress(h), Holders: []Holder{}, HeldBack: HeldBackFrom(l, h.GetHeldBack()),
+		Releases: List(h.GetReleases(), worded(l, ReleaseFrom)), Tokens: tokensFrom(b.resetter.GetBudget().GetChips()[id]),
 		Maintenance: maintenanceFrom(h.GetMaintenance()),
 	}
 	c.Probation, c.staged = b.probation(h), Millis(h.GetLife().GetSinceMs())
-	c.Check, c.LastCheck = CheckFrom(h.GetCheck()), CheckResultFrom(h.GetLastCheck())
-	c.Part, c.Wear = PartFrom(h.GetChip().GetPart(), h.GetTenure()), wearFrom(h.GetWear())
+	c.Check, c.LastCheck = CheckFrom(l, h.GetCheck()), CheckResultFrom(l, h.GetLastCheck())
+	c.Part, c.Wear = PartFrom(l, h.GetChip().GetPart(), h.GetTenure()), wearFrom(l, h.GetWear())
 	c.Reasons = List(h.GetReasons(), func(r *pb.Reason) Reason {
-		out := ReasonFrom(r, ruleFor(b.policy.GetRules().GetFrequency(), r.GetCode()), ruleFor(b.policy.GetRules().GetDuration(), r.GetCode()))
+		out := ReasonFrom(l, r, ruleFor(b.policy.GetRules().GetFrequency(), r.GetCode()), ruleFor(b.policy.GetRules().GetDuration(), r.GetCode()))
 		out.Release = b.outlook(r.GetOutlook())
 		return out
 	})
 	if why, withheld := b.answers.Withheld[c.ID]; withheld {
-		c.Withheld = &Withholding{Of(why.Cause), why.Detail}
+		c.Withheld = &Withholding{Of(why.Cause), l.Saved(why.Detail)}
 		c.lapsed = stampTime(pick.First(b.doubts, func(d *pb.Doubt) bool { return d.GetChip() == id && d.GetWithheld() }).GetLapses())
 	} else if i := slices.IndexFunc(b.doubts, func(d *pb.Doubt) bool { return d.GetChip() == id }); i >= 0 && !c.Unhealthy {
 		c.WithheldAt = Millis(b.doubts[i].GetLapses().GetWallNanos() / int64(time.Millisecond))
@@ -61,7 +59,7 @@ func (b chipBuilder) chip(h *pb.ChipHealth) Chip {
 	for _, blocked := range b.resetter.GetBlocked() {
 		holders = append(holders, blocked.GetHolders()...) // only the resetter knows of processes
 		if blocked.GetChip() == id {
-			c.Blocked = new(BlockFrom(blocked))
+			c.Blocked = new(BlockFrom(l, blocked))
 			c.Blocked.Until = b.node.ahead(c.Blocked.Until)
 		}
 	}
@@ -70,7 +68,7 @@ func (b chipBuilder) chip(h *pb.ChipHealth) Chip {
 			c.Holders = append(c.Holders, holder)
 		}
 	}
-	if c.UsedBy = c.Holders.Names(); c.Flaps != "" {
+	if c.UsedBy = c.Holders.Names(l); c.Flaps != "" {
 		c.flapping = h.GetFlapping().GetSpelling()
 	}
 	if c.Next = b.answers.Next(h); c.Next.CallsPerson {
@@ -123,7 +121,7 @@ func (b chipBuilder) fault(f *pb.Fault) Fault {
 }
 
 func (b chipBuilder) progress(h *pb.ChipHealth) []Progress {
-	list := []Progress{}
+	list, l := []Progress{}, b.node.Lang
 	for _, p := range h.GetProgress() {
 		rule := frequencyRule(ruleFor(b.policy.GetRules().GetFrequency(), p.GetCode()))
 		if rule == nil {
@@ -135,7 +133,7 @@ func (b chipBuilder) progress(h *pb.ChipHealth) []Progress {
 		if len(counted) > 0 {
 			list = append(list, Progress{
 				Code: cmp.Or(p.GetSpelling(), codeText(p.GetCode())), Occurrences: counted, Rule: *rule,
-				Text: fmt.Sprintf("%d of %d in %s", len(counted), rule.Times, words.Seconds(rule.WindowSeconds)),
+				Text: l.F("%d of %d in %s", len(counted), rule.Times, l.Seconds(rule.WindowSeconds)),
 			})
 		}
 	}
@@ -149,7 +147,7 @@ func (b chipBuilder) outlook(o *pb.Outlook) *Outlook {
 	if o == nil {
 		return nil
 	}
-	out := &Outlook{Millis(o.GetDueMs()), OtherObstacle, answer.Obstacle(o)}
+	out := &Outlook{Millis(o.GetDueMs()), OtherObstacle, answer.Obstacle(b.node.Lang, o)}
 	switch o.GetObstacle() {
 	case pb.ReleaseObstacle_RELEASE_OBSTACLE_NEEDS_PERSON:
 		return &Outlook{Obstacle: NeedsPerson, Detail: out.Detail}
@@ -163,7 +161,7 @@ func (b chipBuilder) outlook(o *pb.Outlook) *Outlook {
 		out.Obstacle = NoObstacle
 	}
 	if out.Due = b.node.ahead(out.Due); out.Due.IsZero() && out.Obstacle == NoObstacle {
-		out.Obstacle, out.Detail = Unreadable, answer.Overdue
+		out.Obstacle, out.Detail = Unreadable, b.node.Lang.T(answer.Overdue)
 	}
 	if b.node.Stale != "" {
 		out.Obstacle, out.Detail = ServiceDown, b.node.Stale

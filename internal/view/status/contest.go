@@ -8,7 +8,7 @@ import (
 func (n *Node) noteContests(contests []*pb.Contest) {
 	for _, c := range contests {
 		if chip := n.Chip(chipID(c.GetChip())); chip != nil {
-			chip.ContestedBy = contest.Names(c)
+			chip.ContestedBy = contest.Names(n.Lang, c)
 		}
 	}
 }

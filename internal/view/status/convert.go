@@ -1,7 +1,6 @@
 package status
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/answer"
@@ -28,14 +27,19 @@ func List[From, To any](items []From, convert func(From) To) []To {
 	return append([]To{}, pick.Each(items, convert)...)
 }
 
+// worded gives a converter its language.
+func worded[From, To any](l words.Lang, convert func(words.Lang, From) To) func(From) To {
+	return func(from From) To { return convert(l, from) }
+}
+
 func chipID(id uint32) npu.ChipID { return npu.ChipID(id) }
 
 func codeText(code uint64) string { return npu.Code(code).String() }
 
 // ReasonFrom converts a reason. Either rule may be nil, and only the one of the reason's kind is used.
-func ReasonFrom(r *pb.Reason, frequency *pb.FrequencyRule, duration *pb.DurationRule) Reason {
+func ReasonFrom(l words.Lang, r *pb.Reason, frequency *pb.FrequencyRule, duration *pb.DurationRule) Reason {
 	out := Reason{
-		Kind: Unexplained, Text: answer.Reason(r), Code: r.GetSpelling(), Level: Of(r.GetLevel()), Time: Millis(r.GetUpgradeTimeMs()),
+		Kind: Unexplained, Text: answer.Reason(l, r), Code: r.GetSpelling(), Level: Of(r.GetLevel()), Time: Millis(r.GetUpgradeTimeMs()),
 		Occurrences: List(r.GetOccurrencesMs(), Millis), Earlier: r.GetEarlierOccurrences(),
 		Who: r.GetWho(), Why: r.GetWhy(), Adopted: r.GetAdopted(),
 	}
@@ -47,7 +51,7 @@ func ReasonFrom(r *pb.Reason, frequency *pb.FrequencyRule, duration *pb.Duration
 	}
 	switch {
 	case r.GetKind() == pb.ReasonKind_REASON_KIND_FREQUENCY:
-		out.Kind, out.Rule, out.Relapse = ByFrequency, frequencyRule(frequency), relapseFrom(r, frequency)
+		out.Kind, out.Rule, out.Relapse = ByFrequency, frequencyRule(frequency), relapseFrom(l, r, frequency)
 	case r.GetKind() == pb.ReasonKind_REASON_KIND_DURATION:
 		out.Kind, out.Rule = ByDuration, durationRule(duration)
 	case r.GetWho() != "":
@@ -70,57 +74,62 @@ func durationRule(r *pb.DurationRule) *Rule {
 	return &Rule{Level: Of(r.GetLevel()), FaultTimeoutSeconds: r.GetFaultTimeoutSeconds()}
 }
 
-func stepFrom(s *pb.ResetStep) Step {
+func stepFrom(l words.Lang, s *pb.ResetStep) Step {
 	took := time.Duration(s.GetDurationNanos())
-	return Step{Name: s.GetName(), Started: Millis(s.GetStartedMs()), Finished: Millis(s.GetStartedMs() + took.Milliseconds()), Error: s.GetError()}
+	return Step{Name: s.GetName(), Started: Millis(s.GetStartedMs()), Finished: Millis(s.GetStartedMs() + took.Milliseconds()), Error: l.Saved(s.GetError())}
 }
 
 // ReleaseFrom converts a release.
-func ReleaseFrom(r *pb.Release) Release {
+func ReleaseFrom(l words.Lang, r *pb.Release) Release {
 	out := Release{
 		Kind: Of(r.GetKind()), Time: Millis(r.GetTimeMs()), Who: r.GetWho(), Why: r.GetWhy(),
-		Reason: ReasonFrom(r.GetReason(), nil, nil),
+		Reason: ReasonFrom(l, r.GetReason(), nil, nil),
 	}
-	if out.Text = "from " + out.Reason.Level.String(); out.Reason.Code != "" {
-		out.Text += " (" + out.Reason.Code + ")"
+	if out.Text = l.F("from %s", out.Reason.Level); out.Reason.Code != "" {
+		out.Text = l.F("%s (%s)", out.Text, out.Reason.Code)
 	}
 	switch r.GetKind() {
 	case pb.ReleaseKind_RELEASE_KIND_AUTO:
 		if out.Withdrawn = r.GetWithdrawn(); out.Withdrawn {
-			out.Text += ", taken back as " + out.Why
+			out.Why = l.Saved(out.Why)
+			out.Text = l.F("%s, taken back as %s", out.Text, out.Why)
 		} else {
-			out.Text += ", once quiet"
+			out.Text = l.F("%s, once quiet", out.Text)
 		}
 	case pb.ReleaseKind_RELEASE_KIND_MANUAL:
-		out.Text = words.Because(out.Text+" by "+out.Who, out.Why)
+		out.Text = l.Because(l.F("%s by %s", out.Text, out.Who), out.Why)
 	case pb.ReleaseKind_RELEASE_KIND_POLICY_CHANGED:
-		out.Text += ", as its rule was " + answer.PolicyChange(r.GetReason())
+		if out.Reason.Isolates() { // which outlives the removal of its rule
+			out.Text = l.F("%s, as its rule was lowered", out.Text)
+		} else {
+			out.Text = l.F("%s, as its rule was removed", out.Text)
+		}
 	case pb.ReleaseKind_RELEASE_KIND_SET_ASIDE, pb.ReleaseKind_RELEASE_KIND_UNSPECIFIED: // no chip keeps these
 	}
 	return out
 }
 
 // ResetFrom converts a reset that has not ended.
-func ResetFrom(r *pb.Reset) Reset {
+func ResetFrom(l words.Lang, r *pb.Reset) Reset {
 	return Reset{
 		ID: r.GetId(), Chip: chipID(r.GetChip()), Codes: List(r.GetCodes(), codeText), TokensLeft: r.GetTokensLeft(),
 		Group:   List(r.GetGroup(), func(c *pb.Chip) npu.ChipID { return chipID(c.GetId()) }),
-		TraceID: tracespan.Context(r.GetTraceparent()).TraceID(), Started: Millis(r.GetStartedMs()), Order: orderFrom(r.GetOrder()),
+		TraceID: tracespan.Context(r.GetTraceparent()).TraceID(), Started: Millis(r.GetStartedMs()), Order: orderFrom(l, r.GetOrder()),
 	}
 }
 
 // FinishedFrom converts a reset that has ended.
-func FinishedFrom(f *pb.ResetFinished) Reset {
-	r := ResetFrom(f.GetInfo())
-	r.Finished, r.Notes, r.Steps = Millis(f.GetFinishedMs()), f.GetNotes(), List(f.GetSteps(), stepFrom)
-	r.Outcome, r.Error = Of(f.GetResult().GetOutcome()), f.GetResult().GetError()
+func FinishedFrom(l words.Lang, f *pb.ResetFinished) Reset {
+	r := ResetFrom(l, f.GetInfo())
+	r.Finished, r.Notes, r.Steps = Millis(f.GetFinishedMs()), pick.Each(f.GetNotes(), l.Saved), List(f.GetSteps(), worded(l, stepFrom))
+	r.Outcome, r.Error = Of(f.GetResult().GetOutcome()), l.Saved(f.GetResult().GetError())
 	return r
 }
 
 // BlockFrom converts what holds a reset back.
-func BlockFrom(b *pb.ResetBlocked) Block {
+func BlockFrom(l words.Lang, b *pb.ResetBlocked) Block {
 	return Block{
-		Cause: Of(b.GetCause()), Detail: b.GetDetail(),
+		Cause: Of(b.GetCause()), Detail: l.Saved(b.GetDetail()),
 		Holders: List(b.GetHolders(), holderFrom), Until: Millis(b.GetUntilMs()),
 	}
 }
@@ -129,20 +138,20 @@ func holderFrom(h *pb.Holder) Holder {
 	return Holder{Chip: chipID(h.GetChip()), Pod: h.GetPod(), PID: h.GetPid()}
 }
 
-// String names the pod or the process.
-func (h Holder) String() string {
+// Name names the pod or the process.
+func (h Holder) Name(l words.Lang) string {
 	switch {
 	case h.Pod != "":
 		return h.Pod
 	case h.PID != 0:
-		return fmt.Sprint("pid ", h.PID)
+		return l.F("pid %d", h.PID)
 	}
-	return "an unknown pod"
+	return l.T("an unknown pod")
 }
 
 // Names names each once, however many chips it holds.
-func (list Holders) Names() []string {
-	return append([]string{}, pick.Distinct(List(list, Holder.String))...)
+func (list Holders) Names(l words.Lang) []string {
+	return append([]string{}, pick.Distinct(List(list, func(h Holder) string { return h.Name(l) }))...)
 }
 
 // Processes returns those that are no pods.

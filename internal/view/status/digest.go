@@ -10,6 +10,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/digest"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -19,8 +20,10 @@ const silentAfter = deviceinfo.Heartbeat + 2*time.Minute
 // untold is the cause of a chip that is out, if the digest had no room for its own.
 const untold answer.Cause = "untold"
 
+const stoppedWriting words.Msg = "the node has stopped writing its ConfigMap"
+
 // ErrStale means that a node has stopped writing its ConfigMap.
-var ErrStale = errors.New("the node has stopped writing its ConfigMap")
+var ErrStale = errors.New(string(stoppedWriting))
 
 // Digest says that a node was read from its ConfigMap. That does not tell which of its services run.
 type Digest struct {
@@ -34,24 +37,24 @@ type Digest struct {
 // Stored is when the node last wrote it, or any later time, by the clock that now is from.
 // With [ErrStale] it also returns the node as it last was, marked. Any other error is one of package digest, and comes with no node.
 // Each reads well after the node's name and a colon.
-func FromConfigMap(node string, data, annotations map[string]string, stored, now time.Time) (*Node, error) {
+func FromConfigMap(l words.Lang, node string, data, annotations map[string]string, stored, now time.Time) (*Node, error) {
 	d, updateTime, err := digest.Read(deviceinfo.Object{Data: data, Annotations: annotations})
 	if err != nil {
 		return nil, err
 	}
 	// UpdateTime never goes back, so it stays in the future once the node's clock has been there.
-	from := &Digest{Written: Millis(min(updateTime, stored.Unix()) * 1000), Lacks: lacks(d.GetLoss())}
+	from := &Digest{Written: Millis(min(updateTime, stored.Unix()) * 1000), Lacks: lacks(l, d.GetLoss())}
 	in := digestInput(node, d, now)
 	if from.Stale = now.Sub(from.Written) > silentAfter; from.Stale {
 		in.stale, err = ErrStale.Error(), ErrStale
 	}
-	in.digest = from
+	in.digest, in.Lang = from, l
 	n := Build(in, now)
 	n.Services, n.Policy.Hash, n.Policy.Plugins = []Service{}, d.GetPolicyHash(), append([]string{}, d.GetPlugins()...)
 	n.Policy.Codes, n.Policy.FrequencyRules, n.Policy.DurationRules = int(d.GetCodes()), int(d.GetFrequencyRules()), int(d.GetDurationRules())
 	for _, id := range d.GetBare() {
 		if c := n.Chip(chipID(id)); c != nil {
-			c.withoutCause()
+			c.withoutCause(l)
 		}
 	}
 	return &n, err
@@ -86,32 +89,33 @@ func digestInput(node string, d *pb.Digest, now time.Time) Input {
 	return in
 }
 
-func lacks(loss pb.Digest_Loss) string {
+func lacks(l words.Lang, loss pb.Digest_Loss) string {
 	switch loss {
 	case pb.Digest_LOSS_UNSPECIFIED:
 		return ""
 	case pb.Digest_LOSS_HISTORY:
-		return "the chips' past, and the ends of long lists"
+		return l.T("the chips' past, and the ends of long lists")
 	case pb.Digest_LOSS_EVIDENCE:
-		return "all but one fault, one reason and one pod of each chip"
+		return l.T("all but one fault, one cause and one pod of each chip")
 	case pb.Digest_LOSS_CAUSES:
 	}
-	return "the causes and the pods of some chips"
+	return l.T("the causes and the pods of some chips")
 }
 
 // withoutCause takes back what was worked out from a state alone.
-func (c *Chip) withoutCause() {
+func (c *Chip) withoutCause(l words.Lang) {
+	leftOut := l.T(digest.LeftOut)
 	c.Next, c.Repair, c.Tokens, c.IsolationID = answer.Next{}, nil, nil, ""
 	if c.Blind != "" {
-		c.Blind = digest.LeftOut
+		c.Blind = leftOut
 	}
 	switch c.State {
 	case Healthy:
 	case Blind:
-		c.Answer.Text = digest.LeftOut
+		c.Answer.Text = leftOut
 	case Degraded:
-		c.Answer = answer.Answer{Cause: answer.Degraded, Text: digest.LeftOut}
+		c.Answer = answer.Answer{Cause: answer.Degraded, Text: leftOut}
 	case Resetting, Checking, Isolated, Absent, Unhealthy, InMaintenance, Withheld, Held, Draining, Unknown:
-		c.Answer = answer.Answer{Cause: untold, Out: true, Text: digest.LeftOut, Wait: "ask the node itself"}
+		c.Answer = answer.Answer{Cause: untold, Out: true, Text: leftOut, Wait: l.T("ask the node itself")}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/offer"
 	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -30,12 +31,12 @@ type DrainObstacle struct {
 	Detail string `json:"detail"`
 }
 
-func drains(s *pb.ResetterState, now stamp.Stamp) []Drain {
+func drains(l words.Lang, s *pb.ResetterState, now stamp.Stamp) []Drain {
 	return List(pick.All(s.GetDrains(), func(d *pb.Drain) bool { return !d.GetCheck() }), func(d *pb.Drain) Drain {
 		out := Drain{
 			Chip: chipID(d.GetChip()), Group: List(d.GetGroup(), chipID), Since: Millis(d.GetSinceMs()), Until: Millis(d.GetUntilMs()),
 			GivenUp: d.GetGivenUp(), Held: offer.Hold([]*pb.Drain{d}, d.GetChip(), now) != nil, Evicted: d.GetEvicted(),
-			Obstacles: List(d.GetObstacles(), func(o *pb.EvictionObstacle) DrainObstacle { return DrainObstacle{o.GetPod(), o.GetDetail()} }),
+			Obstacles: List(d.GetObstacles(), func(o *pb.EvictionObstacle) DrainObstacle { return DrainObstacle{o.GetPod(), l.Saved(o.GetDetail())} }),
 		}
 		if out.Held { // else the resetter is gone, and evicts nobody
 			out.EvictAt = Millis(d.GetEvictMs())

@@ -42,10 +42,10 @@ func withHolders(nodes []Member, slots map[string][]string) []Member {
 }
 
 // BuildFleet sums up the nodes. Slots are the reset slots that each node holds.
-func BuildFleet(nodes []Member, pause *pb.FleetOrder, slots map[string][]string, now time.Time) Fleet {
+func BuildFleet(l words.Lang, nodes []Member, pause *pb.FleetOrder, slots map[string][]string, now time.Time) Fleet {
 	f := Fleet{
 		Time: Exact(now), Nodes: map[Standing]int{}, Chips: map[State]int{},
-		Pause: PauseFrom(pause), Resetting: []string{}, Policies: policiesOf(nodes), Attention: []Member{}, Out: []OutChip{},
+		Pause: PauseFrom(l, pause), Resetting: []string{}, Policies: policiesOf(nodes), Attention: []Member{}, Out: []OutChip{},
 	}
 	for _, s := range Standings() {
 		f.Nodes[s] = 0
@@ -69,10 +69,10 @@ func BuildFleet(nodes []Member, pause *pb.FleetOrder, slots map[string][]string,
 			}
 		}
 		if f.Pause != nil && len(n.Pauses) == 0 {
-			n.Concerns = append(slices.Clip(n.Concerns), "the fleet's pause is not in force")
+			n.Concerns = append(slices.Clip(n.Concerns), l.T("the fleet's pause is not in force"))
 		}
 		if held := len(slots[n.Node]); held > 1 || (held == 1 && !n.resetting) {
-			n.Concerns = append(slices.Clip(n.Concerns), "holds "+words.Count(held, "reset slot")+" of the fleet's limit")
+			n.Concerns = append(slices.Clip(n.Concerns), l.N(held, "holds %d reset slot of the fleet's limit", "holds %d reset slots of the fleet's limit", held))
 		}
 		if n.NeedsAttention() {
 			f.Attention = append(f.Attention, n)

@@ -27,53 +27,44 @@ type Hang struct {
 func (n *Node) noteHangs(detector *pb.DetectorState) {
 	for _, h := range detector.GetHangs() {
 		if c := n.Chip(chipID(h.GetChip())); c != nil {
-			c.Hang = hangFrom(h)
+			c.Hang = hangFrom(n.Lang, h)
 		}
 	}
 	for _, u := range detector.GetUnsampled() {
 		if c := n.Chip(chipID(u.GetChip())); c != nil {
-			c.Unsampled = strings.TrimPrefix(u.GetCause(), fmt.Sprintf("chip %d: ", c.ID))
+			c.Unsampled = n.Lang.Saved(strings.TrimPrefix(u.GetCause(), fmt.Sprintf("chip %d: ", c.ID)))
 		}
 	}
 }
 
-func hangFrom(h *pb.Hang) *Hang {
+func hangFrom(l words.Lang, h *pb.Hang) *Hang {
 	pods := h.GetPods()
 	pids := List(h.GetPids()[:min(len(h.GetPids()), namedProcesses)], func(pid int32) string { return fmt.Sprint(pid) })
 	if more := len(h.GetPids()) - len(pids); more > 0 {
-		pids = append(pids, fmt.Sprintf("and %d more", more))
+		pids = append(pids, l.F("and %d more", more))
 	}
-	text, verb := named("process", "processes", pids)
+	text := l.N(len(pids), "process %s hangs", "processes %s hang", l.List(pids))
 	if len(pods) > 0 {
-		who, does := named("pod", "pods", pods)
-		text = who + does + " (" + text + ")"
-	} else {
-		text += verb
+		processes := l.N(len(pids), "process %s", "processes %s", l.List(pids))
+		text = l.N(len(pods), "pod %s hangs (%s)", "pods %s hang (%s)", l.List(pods), processes)
 	}
-	measured := []string{fmt.Sprintf("AI cores at %d%%", h.GetCorePercent())}
+	measured := []string{l.F("AI cores at %d%%", h.GetCorePercent())}
 	if h.MemoryChange != nil {
-		measured = append(measured, fmt.Sprintf("HBM use %+d%%", h.GetMemoryChange()))
+		measured = append(measured, l.F("HBM use %+d%%", h.GetMemoryChange()))
 	}
 	if h.Traffic != nil {
-		measured = append(measured, words.Count(int(h.GetTraffic()), "packet"))
+		measured = append(measured, l.N(int(h.GetTraffic()), "%d packet", "%d packets", h.GetTraffic()))
 	}
-	measured = append(measured, fmt.Sprintf("%d s of CPU time", h.GetCpuSeconds()))
+	measured = append(measured, l.F("%d s of CPU time", h.GetCpuSeconds()))
 	return &Hang{
 		Pods: append([]string{}, pods...), PIDs: append([]int32{}, h.GetPids()...), Since: Millis(h.GetSince().GetWallNanos() / int64(time.Millisecond)),
-		Text: text, Measured: "in the minute that raised the code: " + strings.Join(measured, ", "),
+		Text: text, Measured: l.F("in the minute that raised the code: %s", l.List(measured)),
 	}
-}
-
-func named(one, many string, names []string) (subject, verb string) {
-	if len(names) == 1 {
-		return one + " " + names[0], " hangs"
-	}
-	return many + " " + strings.Join(names, ", "), " hang"
 }
 
 func (n *Node) hangAdvice(c *Chip) (list []Advice) {
 	if c.Hang != nil {
-		list = append(list, Advice{Text: "See why " + c.Hang.Text + ", and restart the job if it is stuck. A server that only waits for requests needs nothing."})
+		list = append(list, Advice{Text: n.Lang.F("See why %s, and restart the job if it is stuck. A server that only waits for requests needs nothing.", c.Hang.Text)})
 	}
 	if c.Unsampled != "" {
 		list = append(list, n.doctor("To see why a hang would go unseen"))

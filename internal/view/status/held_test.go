@@ -8,6 +8,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -44,7 +45,7 @@ func TestAHoldAndMaintenanceAreNoTrouble(t *testing.T) {
 	if !slices.Equal(member.Concerns, []string{"chip 0 unhealthy", "chip 2 blind"}) {
 		t.Errorf("the concerns are %q", member.Concerns)
 	}
-	totals := status.BuildFleet([]status.Member{member}, nil, nil, from.Wall).Chips
+	totals := status.BuildFleet(words.Lang{}, []status.Member{member}, nil, nil, from.Wall).Chips
 	if totals[status.Held] != 1 || totals[status.InMaintenance] != 2 || totals[status.Unhealthy] != 1 || totals[status.Withheld] != 0 {
 		t.Errorf("the fleet's totals are %v", totals)
 	}

@@ -1,10 +1,13 @@
 package status
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/npuguard/npuguard/internal/model/words"
 )
 
 // Standing says how far what the hub knows of a node can be trusted.
@@ -16,6 +19,11 @@ const (
 	Behind  Standing = "behind" // the node is there, and its newest state has yet to arrive
 	Silent  Standing = "silent" // the node is stopped or cut off
 )
+
+// Words is the standing for a reader.
+func (s Standing) Words(l words.Lang) string {
+	return cmp.Or(l.T(map[Standing]words.Msg{Current: "current", Behind: "behind", Silent: "silent"}[s]), string(s))
+}
 
 // Link is the hub's connection to a node. All else that is known of the node is stale unless it is [Current].
 type Link struct {
@@ -41,5 +49,5 @@ func (n *Node) Command(format string, args ...any) string {
 	if slices.Contains([]string{"status", "why", "release", "isolate", "maintain", "reset", "pause", "resume"}, verb) && !strings.Contains(rest, "--check") {
 		return strings.TrimSpace("kubectl npuguard " + verb + " " + n.Node + " " + rest)
 	}
-	return "npuguard " + line + "  # on " + n.Node
+	return "npuguard " + line + "  # " + n.Lang.F("on %s", n.Node)
 }

@@ -1,7 +1,6 @@
 package status
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -26,6 +25,7 @@ type Member struct {
 	// Delegated says that it leaves its ConfigMap to the cluster's cmwriter.
 	Delegated bool `json:"-"`
 
+	lang       words.Lang
 	out        []OutChip
 	isolations []Isolation
 	brake      *Brake
@@ -87,13 +87,14 @@ func (c Chip) since() time.Time {
 
 // Summarise returns a node in brief that was seen through the hub, or in its ConfigMap.
 func Summarise(n *Node) Member {
+	l := n.Lang
 	out := Member{
-		Node: n.Node, Link: n.link(), Chips: List(n.Chips, n.brief), Concerns: chipConcerns(n.Chips), Pauses: n.Resets.Pauses, PolicyHash: n.Policy.Hash,
-		out: n.Out(), isolations: n.Isolations(), brake: n.Brake, resetting: n.Resets.Current != nil,
+		Node: n.Node, Link: n.link(), Chips: List(n.Chips, n.brief), Concerns: chipConcerns(l, n.Chips), Pauses: n.Resets.Pauses, PolicyHash: n.Policy.Hash,
+		lang: l, out: n.Out(), isolations: n.Isolations(), brake: n.Brake, resetting: n.Resets.Current != nil,
 	}
 	if s := n.Switches; s != nil {
 		if out.Switches = &s.SwitchVerdict; s.Bad() || s.State == Unknown && n.Stale == "" {
-			out.Concerns = slices.Insert(out.Concerns, 0, "switches "+string(s.State))
+			out.Concerns = slices.Insert(out.Concerns, 0, l.F("switches %s", s.State.Words(l)))
 		}
 	}
 	if !n.Silent() { // the services of a node that has stopped are all down, which says nothing
@@ -106,13 +107,13 @@ func Summarise(n *Node) Member {
 	}
 	for _, p := range n.Resets.Pauses {
 		if !p.Fleet {
-			out.Concerns = append(out.Concerns, "resets "+p.By())
+			out.Concerns = append(out.Concerns, l.F("resets %s", p.By(l)))
 		}
 	}
 	return out
 }
 
-func chipConcerns(chips []Chip) []string {
+func chipConcerns(l words.Lang, chips []Chip) []string {
 	concerns := []string{}
 	say := func(what string, holds func(Chip) bool) {
 		var ids []npu.ChipID
@@ -122,52 +123,53 @@ func chipConcerns(chips []Chip) []string {
 			}
 		}
 		if len(ids) > 0 {
-			concerns = append(concerns, words.Chips(slices.Sorted(slices.Values(ids)))+" "+what)
+			concerns = append(concerns, l.F("%s %s", l.Chips(slices.Sorted(slices.Values(ids))), what))
 		}
 	}
 	for _, s := range States() {
 		if s != Healthy && !s.Planned() {
-			say(string(s), func(c Chip) bool { return c.State == s })
+			say(s.Words(l), func(c Chip) bool { return c.State == s })
 		}
 	}
-	say("held back from isolation", func(c Chip) bool { return c.HeldBack != nil })
-	say("flapping", func(c Chip) bool { return c.Flaps != "" })
-	say("missing vNPUs since a reset", func(c Chip) bool { return c.VNPUsGone != nil })
-	say("marked for repair", func(c Chip) bool { return c.Repair != nil })
+	say(l.T("held back from isolation"), func(c Chip) bool { return c.HeldBack != nil })
+	say(l.T("flapping"), func(c Chip) bool { return c.Flaps != "" })
+	say(l.T("missing vNPUs since a reset"), func(c Chip) bool { return c.VNPUsGone != nil })
+	say(l.T("marked for repair"), func(c Chip) bool { return c.Repair != nil })
 	return concerns
 }
 
 func nodeConcerns(n *Node) (concerns []string) {
+	l := n.Lang
 	for _, s := range n.Services {
 		if s.Stopped() {
-			concerns = append(concerns, fmt.Sprintf("%s is %s", s.Name, s.State))
+			concerns = append(concerns, l.F("%s is %s", s.Name, s.State.Words(l)))
 		} else if s.State == Waiting {
-			concerns = append(concerns, fmt.Sprintf("%s waits for %s", s.Name, strings.Join(s.WaitingFor, " and ")))
+			concerns = append(concerns, l.F("%s waits for %s", s.Name, strings.Join(s.WaitingFor, l.T(" and "))))
 		}
 	}
 	if n.Disk != nil && n.Disk.Failure != "" && !n.Disk.Full {
-		concerns = append(concerns, "nothing can be saved")
+		concerns = append(concerns, l.T("nothing can be saved"))
 	}
 	if n.Disk != nil && n.Disk.Full {
-		concerns = append(concerns, "disk full")
+		concerns = append(concerns, l.T("disk full"))
 	}
 	if m := n.Missing; m != nil {
-		concerns = append(concerns, fmt.Sprintf("only %d of %d chips answer", m.Answering, m.Expected))
+		concerns = append(concerns, l.F("only %d of %d chips answer", m.Answering, m.Expected))
 	}
 	if n.Blind != "" {
-		concerns = append(concerns, "driver out of reach")
+		concerns = append(concerns, l.T("driver out of reach"))
 	}
 	if n.DiePolicyProblem != "" {
-		concerns = append(concerns, "the multi-die policy is not set")
+		concerns = append(concerns, l.T("the multi-die policy is not set"))
 	}
 	if len(n.JobProblems) > 0 {
-		concerns = append(concerns, "jobs are not fully served")
+		concerns = append(concerns, l.T("jobs are not fully served"))
 	}
 	if n.Offering != nil && n.Offering.SliceProblem != "" {
-		concerns = append(concerns, "the ResourceSlice may be out of date")
+		concerns = append(concerns, l.T("the ResourceSlice may be out of date"))
 	}
 	if n.Policy.Broken() {
-		concerns = append(concerns, "configuration has errors")
+		concerns = append(concerns, l.T("configuration has errors"))
 	}
 	return concerns
 }

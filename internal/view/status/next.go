@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/npuguard/npuguard/internal/model/answer"
 	"github.com/npuguard/npuguard/internal/model/npu"
@@ -21,11 +22,12 @@ type Advice struct {
 // Next puts a chip's next step into commands, after what the whole node needs. It decides no step itself.
 // There is always some advice.
 func (n *Node) Next(c *Chip) []Advice {
+	l := n.Lang
 	list := append(n.serviceAdvice(), n.switchPointer()...)
-	own := slices.Concat(n.stepAdvice(c), n.hangAdvice(c), n.options(c), brakeAdvice(c))
+	own := slices.Concat(n.stepAdvice(c), n.hangAdvice(c), n.options(c), brakeAdvice(l, c))
 	if m := n.Missing; m != nil {
 		if m.Next.By == answer.ByPerson {
-			own = append(own, Advice{Text: "For the missing chips, " + m.Next.Text + "."})
+			own = append(own, Advice{Text: l.F("For the missing chips, %s.", m.Next.Text)})
 		}
 		own = append(own, n.doctor("See what the driver finds of the node's missing chips"))
 	}
@@ -36,23 +38,25 @@ func (n *Node) Next(c *Chip) []Advice {
 }
 
 func (n *Node) serviceAdvice() (list []Advice) {
+	l := n.Lang
 	if n.Silent() {
-		list = append(list, Advice{Text: "Find out why the node is silent. Until it is back, no command reaches it through the hub."})
+		list = append(list, Advice{Text: l.T("Find out why the node is silent. Until it is back, no command reaches it through the hub.")})
 	}
 	for _, s := range n.Services {
 		if s.Stopped() {
-			list = append(list, Advice{Text: fmt.Sprintf("Read the log of the %s, and restart it.", s.Name)})
+			list = append(list, Advice{Text: l.F("Read the log of the %s, and restart it.", s.Name)})
 		}
 	}
 	return list
 }
 
 // doctor is the one command that does not go through the hub.
-func (n *Node) doctor(text string) Advice {
+func (n *Node) doctor(text words.Msg) Advice {
+	format := words.Msg("%s:")
 	if n.Hub != nil {
-		text += ", on the node itself"
+		format = "%s, on the node itself:"
 	}
-	return Advice{text + ":", "npuguard doctor"}
+	return Advice{n.Lang.F(format, n.Lang.T(text)), "npuguard doctor"}
 }
 
 // Unforgettable returns why the chip cannot be forgotten; "" if it can.
@@ -70,42 +74,45 @@ func (n *Node) Unforgettable(c *Chip) string {
 
 // stepAdvice says the step in its own words, with the command that takes it or follows it.
 func (n *Node) stepAdvice(c *Chip) []Advice {
+	l := n.Lang
 	x := c.Next
 	if x.Step == "" {
 		return nil
 	}
-	text := strings.ToUpper(x.Text[:1]) + x.Text[1:]
+	first, size := utf8.DecodeRuneInString(x.Text)
+	text := strings.ToUpper(string(first)) + x.Text[size:]
 	if x.By == answer.ByNpuguard {
-		text = "Wait: " + x.Text
+		text = l.F("Wait: %s", x.Text)
 	}
 	switch other := pick.First(n.Chips, func(o Chip) bool { return o.Name == x.For }); {
 	case x.For != "":
-		return []Advice{{text + ". For more:", n.Command("why %d", other.ID)}}
+		return []Advice{{l.F("%s. For more:", text), n.Command("why %d", other.ID)}}
 	case x.By == answer.ByNpuguard && x.Step == answer.StepRelease && !x.At.IsZero():
-		return []Advice{{fmt.Sprintf("Wait: it is released %s if it stays quiet. To release it now:", words.Relative(x.At, n.Time)), n.release(c)}}
+		return []Advice{{l.F("Wait: it is released %s if it stays quiet. To release it now:", l.Relative(x.At, n.Time)), n.release(c)}}
 	case x.By == answer.ByNpuguard:
-		return []Advice{{text + ". To follow it:", n.Command("watch %d", c.ID)}}
+		return []Advice{{l.F("%s. To follow it:", text), n.Command("watch %d", c.ID)}}
 	}
 	switch x.Step {
 	case answer.StepRelease:
-		return []Advice{{text + ":", n.release(c)}}
+		return []Advice{{l.F("%s:", text), n.release(c)}}
 	case answer.StepReset:
 		if c.BlockedBy(pb.BlockCause_BLOCK_CAUSE_DISABLED) && len(c.Group) > 0 {
-			return []Advice{{text + ". To switch them on, start npuguard with -hotReset=2. To reset it once its group is free:", n.Command(`reset %d --wait --reason "..."`, c.ID)}}
+			return []Advice{{l.F("%s. To switch them on, start npuguard with -hotReset=2. To reset it once its group is free:", text), n.Command(`reset %d --wait --reason "..."`, c.ID)}}
 		}
 	case answer.StepReboot, answer.StepReplace:
-		how := "To take the node's chips out as their jobs end:"
+		how := l.T("To take the node's chips out as their jobs end:")
 		if r := n.Resets.Reboots; r != nil && r.Asked {
-			how = "The node asks for a reboot, so kured or medik8s may make one. To withdraw that, and take its chips out as their jobs end:"
+			how = l.T("The node asks for a reboot, so kured or medik8s may make one. To withdraw that, and take its chips out as their jobs end:")
 		}
-		return []Advice{{Text: text + "."}, {how, n.Command(`maintain --for 2h --reason "..."`)}}
+		return []Advice{{Text: l.F("%s.", text)}, {how, n.Command(`maintain --for 2h --reason "..."`)}}
 	case answer.StepWait, answer.StepDrain, answer.StepCheck, answer.StepInspect:
 	}
-	return []Advice{{Text: text + "."}}
+	return []Advice{{Text: l.F("%s.", text)}}
 }
 
 // options are the commands that bear on what is wrong with the chip. They are open to a person whoever owns the step.
 func (n *Node) options(c *Chip) (list []Advice) {
+	l := n.Lang
 	if c.Next.For != "" {
 		return n.releaseOptions(c)
 	}
@@ -118,39 +125,39 @@ func (n *Node) options(c *Chip) (list []Advice) {
 		list = append(list, n.doctor("To see what the driver says of its vNPUs"))
 	}
 	if c.VNPUsGone != nil {
-		list = append(list, Advice{"Make the vNPUs that the reset took again, with npu-smi. To do without them:", n.Command("dismiss %d", c.ID)})
+		list = append(list, Advice{l.T("Make the vNPUs that the reset took again, with npu-smi. To do without them:"), n.Command("dismiss %d", c.ID)})
 	}
 	if n.Unforgettable(c) == "" {
-		list = append(list, Advice{"If it was taken out for good, drop it from the node:", n.Command(`forget %d --reason "..."`, c.ID)})
+		list = append(list, Advice{l.T("If it was taken out for good, drop it from the node:"), n.Command(`forget %d --reason "..."`, c.ID)})
 	}
 	if c.BlockedBy(pb.BlockCause_BLOCK_CAUSE_PAUSED) {
 		for _, p := range n.Resets.Pauses {
-			list = append(list, Advice{"Resets are " + p.By() + ". If the cause of that is over, let them go on:", p.Command})
+			list = append(list, Advice{l.F("Resets are %s. If the cause of that is over, let them go on:", p.By(l)), p.Command})
 		}
 	}
 	if c.BlockedBy(pb.BlockCause_BLOCK_CAUSE_BUDGET) {
-		list = append(list, Advice{"The budget is spent. To reset it all the same:", n.Command(`reset %d --over-budget --reason "..."`, c.ID)})
+		list = append(list, Advice{l.T("The budget is spent. To reset it all the same:"), n.Command(`reset %d --over-budget --reason "..."`, c.ID)})
 	}
 	if c.State == InMaintenance {
-		list = append(list, Advice{"To end its maintenance now:", n.Command("maintain %d --end", c.ID)})
+		list = append(list, Advice{l.T("To end its maintenance now:"), n.Command("maintain %d --end", c.ID)})
 	}
-	list = slices.Concat(list, linkAdvice(c), n.checkOptions(c), n.releaseOptions(c))
+	list = slices.Concat(list, linkAdvice(l, c), n.checkOptions(c), n.releaseOptions(c))
 	if c.Next.Step == answer.StepReplace || c.Repair != nil && (len(c.Faults) > 0 || slices.ContainsFunc(c.Reasons, func(r Reason) bool { return r.Code != "" })) {
-		list = append(list, Advice{"For a hardware return, take its evidence:", n.Command("bundle %d", c.ID)})
+		list = append(list, Advice{l.T("For a hardware return, take its evidence:"), n.Command("bundle %d", c.ID)})
 	}
 	return list
 }
 
 // linkAdvice is for a link that the step leaves out: no reset and no release mends one that is down, or keeps going down.
-func linkAdvice(c *Chip) []Advice {
+func linkAdvice(l words.Lang, c *Chip) []Advice {
 	codes := List(c.Reasons, func(r Reason) string { return r.Code })
 	if c.State != Resetting { // a reset takes the links down
 		codes = append(List(c.Faults, func(f Fault) string { return f.Code }), codes...)
 	}
 	for _, spelling := range append(codes, c.flapping) {
 		if code, _ := npu.ParseCode(spelling); code.Network() {
-			if text := answer.CheckLink(spelling); text != c.Next.Text {
-				return []Advice{{Text: "For its network, " + text + "."}}
+			if text := l.F(answer.CheckLink, spelling); text != c.Next.Text {
+				return []Advice{{Text: l.F("For its network, %s.", text)}}
 			}
 			break
 		}
@@ -169,12 +176,13 @@ func releaseOf(c *Chip) string {
 
 // releaseOptions promise no time: only the step has one.
 func (n *Node) releaseOptions(c *Chip) (list []Advice) {
+	l := n.Lang
 	if x := c.Next; len(c.Reasons) > 0 && (x.Step != answer.StepRelease || x.By == answer.ByNpuguard && x.At.IsZero()) {
-		list = append(list, Advice{"To release it now, whatever else is wrong with it:", n.release(c)})
+		list = append(list, Advice{l.T("To release it now, whatever else is wrong with it:"), n.release(c)})
 	}
 	if i := slices.IndexFunc(c.Reasons, func(r Reason) bool { return r.Isolates() && r.Code != "" && r.Rule == nil }); i >= 0 {
 		list = append(list, Advice{
-			"The rule that isolated it is gone. If that rule was wrong, release every chip that it isolated here:",
+			l.T("The rule that isolated it is gone. If that rule was wrong, release every chip that it isolated here:"),
 			n.Command(`release --code %s --since all --reason "..."`, c.Reasons[i].Code),
 		})
 	}
@@ -183,11 +191,12 @@ func (n *Node) releaseOptions(c *Chip) (list []Advice) {
 
 // quietAdvice is for a chip that has no step.
 func (n *Node) quietAdvice(c *Chip) Advice {
+	l := n.Lang
 	switch {
 	case c.Answer.Cause == answer.Unknown:
-		return Advice{"See why nothing confirms its health:", n.Command("status")}
+		return Advice{l.T("See why nothing confirms its health:"), n.Command("status")}
 	case c.Answer.Cause == answer.None && len(c.Progress) == 0:
-		return Advice{Text: "Nothing."}
+		return Advice{Text: l.T("Nothing.")}
 	}
-	return Advice{"Nothing yet. To keep jobs off it as a precaution:", n.Command(`isolate %d --reason "..."`, c.ID)}
+	return Advice{l.T("Nothing yet. To keep jobs off it as a precaution:"), n.Command(`isolate %d --reason "..."`, c.ID)}
 }

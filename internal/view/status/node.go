@@ -6,6 +6,7 @@
 package status
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -107,6 +108,11 @@ const (
 	Frozen  ServiceState = "frozen"  // it is on the bus, and does not answer
 	Unused  ServiceState = "unused"  // it is optional, and the node has none
 )
+
+// Words is the state for a reader.
+func (s ServiceState) Words(l words.Lang) string {
+	return cmp.Or(l.T(map[ServiceState]words.Msg{Ready: "ready", Waiting: "waiting", Down: "down", Frozen: "frozen", Unused: "unused"}[s]), string(s))
+}
 
 // Service is one process. What it last saved is shown even while it is down.
 type Service struct {
@@ -251,6 +257,14 @@ const (
 // States lists them all.
 func States() []State {
 	return []State{Resetting, Isolated, Absent, Unhealthy, Checking, Blind, Withheld, Draining, Degraded, Held, InMaintenance, Healthy, Unknown}
+}
+
+// Words is the state for a reader. Programs get its spelling.
+func (s State) Words(l words.Lang) string {
+	return cmp.Or(l.T(map[State]words.Msg{
+		Resetting: "resetting", Checking: "checking", Isolated: "isolated", Absent: "absent", Unhealthy: "unhealthy", InMaintenance: "maintenance",
+		Blind: "unreadable", Withheld: "withheld", Held: "held", Draining: "draining", Degraded: "degraded", Healthy: "healthy", Unknown: "unknown",
+	}[s]), string(s))
 }
 
 // Planned reports whether a chip in this state is out on purpose, and so counts as no trouble.

@@ -34,24 +34,24 @@ type OpenOrder struct {
 func (o OpenOrder) Covers(id npu.ChipID) bool { return o.Chip == id || slices.Contains(o.Group, id) }
 
 // orderFrom gives nil for a reset that nobody ordered.
-func orderFrom(o *pb.ResetOrder) *Order {
+func orderFrom(l words.Lang, o *pb.ResetOrder) *Order {
 	if o == nil {
 		return nil
 	}
 	return &Order{
 		ID: o.GetId(), Who: o.GetWho(), Why: o.GetWhy(), OverBudget: o.GetOverBudget(), Given: Millis(o.GetGivenMs()),
-		Text: words.Because("ordered by "+cmp.Or(o.GetWho(), "unknown"), o.GetWhy()),
+		Text: l.Because(l.F("ordered by %s", cmp.Or(o.GetWho(), l.T("unknown"))), o.GetWhy()),
 	}
 }
 
 // OpenOrderFrom converts an order that waits, or was dropped.
-func OpenOrderFrom(o *pb.OpenOrder) OpenOrder {
+func OpenOrderFrom(l words.Lang, o *pb.OpenOrder) OpenOrder {
 	out := OpenOrder{
-		Order: *orderFrom(cmp.Or(o.GetOrder(), &pb.ResetOrder{})),
+		Order: *orderFrom(l, cmp.Or(o.GetOrder(), &pb.ResetOrder{})),
 		Chip:  chipID(o.GetChip()), Group: List(o.GetGroup(), chipID), Until: Millis(o.GetUntilMs()),
 	}
 	if o.GetBlocked() != nil {
-		out.Blocked = new(BlockFrom(o.GetBlocked()))
+		out.Blocked = new(BlockFrom(l, o.GetBlocked()))
 	}
 	return out
 }

@@ -19,13 +19,13 @@ type Part struct {
 }
 
 // PartFrom returns nil if no identifier is known. The tenure may be nil.
-func PartFrom(p *pb.Part, t *pb.Tenure) *Part {
+func PartFrom(l words.Lang, p *pb.Part, t *pb.Tenure) *Part {
 	if !npu.Identified(p) {
 		return nil
 	}
 	return &Part{
-		DieID: p.GetDieId(), Serial: p.GetSerial(), Text: words.Part(p),
-		Since: Millis(t.GetSinceMs()), From: words.Slot(t.GetFromChip(), t.GetFromNode()), Asking: t.GetAsking(),
+		DieID: p.GetDieId(), Serial: p.GetSerial(), Text: l.Part(p),
+		Since: Millis(t.GetSinceMs()), From: l.Slot(t.GetFromChip(), t.GetFromNode()), Asking: t.GetAsking(),
 	}
 }
 
@@ -39,9 +39,9 @@ type Wear struct {
 	Warning        string `json:"warning,omitempty"` // from 16 retired pages
 }
 
-func wearFrom(w *pb.Wear) *Wear {
+func wearFrom(l words.Lang, w *pb.Wear) *Wear {
 	if w == nil {
 		return nil
 	}
-	return &Wear{w.GetRetiredPages(), w.GetSingleBit(), w.GetMultiBit(), w.GetTotalSingleBit(), w.GetTotalMultiBit(), words.Worn(w.GetRetiredPages())}
+	return &Wear{w.GetRetiredPages(), w.GetSingleBit(), w.GetMultiBit(), w.GetTotalSingleBit(), w.GetTotalMultiBit(), l.Worn(w.GetRetiredPages())}
 }

@@ -7,27 +7,27 @@ import (
 )
 
 // PauseFrom converts the fleet's order; nil unless it is a pause.
-func PauseFrom(o *pb.FleetOrder) *Pause {
+func PauseFrom(l words.Lang, o *pb.FleetOrder) *Pause {
 	if !o.GetPaused() {
 		return nil
 	}
-	return new(new(Node).pause(&pb.ResetPause{Who: o.GetWho(), Why: o.GetWhy(), SinceMs: o.GetSinceMs(), UntilMs: o.GetUntilMs(), Fleet: true}))
+	return new((&Node{Lang: l}).pause(&pb.ResetPause{Who: o.GetWho(), Why: o.GetWhy(), SinceMs: o.GetSinceMs(), UntilMs: o.GetUntilMs(), Fleet: true}))
 }
 
 func (n *Node) pause(p *pb.ResetPause) Pause {
 	out := Pause{Who: p.GetWho(), Why: p.GetWhy(), Since: Millis(p.GetSinceMs()), Until: Millis(p.GetUntilMs()), Fleet: p.GetFleet()}
-	if out.Text, out.Command = words.Because(out.By(), out.Why), n.Command("resume"); out.Fleet {
+	if out.Text, out.Command = n.Lang.Because(out.By(n.Lang), out.Why), n.Command("resume"); out.Fleet {
 		out.Command = "npuguard resume --all"
 	}
 	return out
 }
 
 // By says whose pause it is, such as "paused by ana".
-func (p Pause) By() string {
+func (p Pause) By(l words.Lang) string {
 	if p.Fleet {
-		return "paused across the fleet by " + p.Who
+		return l.F("paused across the fleet by %s", p.Who)
 	}
-	return "paused by " + p.Who
+	return l.F("paused by %s", p.Who)
 }
 
 // notePauses leaves out one that has run out while the resetter was not there to say so.

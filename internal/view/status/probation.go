@@ -2,10 +2,10 @@ package status
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/model/answer"
 	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -66,7 +66,7 @@ func (b chipBuilder) probation(h *pb.ChipHealth) (list []Probation) {
 			continue
 		}
 		p := Probation{Code: codeText(cause.GetCode()), Until: b.node.ahead(Millis(cause.GetProbationUntilMs()))}
-		p.ReleasesLeft, p.Text = releasesLeft(ruleFor(b.policy.GetRules().GetFrequency(), cause.GetCode()), cause.GetAutomaticReleases())
+		p.ReleasesLeft, p.Text = releasesLeft(b.node.Lang, ruleFor(b.policy.GetRules().GetFrequency(), cause.GetCode()), cause.GetAutomaticReleases())
 		if !p.Until.IsZero() || p.ReleasesLeft != nil {
 			list = append(list, p)
 		}
@@ -74,30 +74,30 @@ func (b chipBuilder) probation(h *pb.ChipHealth) (list []Probation) {
 	return list
 }
 
-func releasesLeft(rule *pb.FrequencyRule, used uint32) (left *uint32, text string) {
+func releasesLeft(l words.Lang, rule *pb.FrequencyRule, used uint32) (left *uint32, text string) {
 	limit := rule.GetMaxReleases()
 	switch {
 	case limit == 0:
 		return nil, ""
 	case used >= limit:
-		return new(uint32(0)), fmt.Sprintf("no automatic release is left, of %d in 30 days", limit)
+		return new(uint32(0)), l.F("no automatic release is left, of %d in 30 days", limit)
 	}
-	return new(limit - used), fmt.Sprintf("%s left, of %d in 30 days", words.Count(limit-used, "automatic release"), limit)
+	return new(limit - used), l.F("%s left, of %d in 30 days", answer.Releases(l, limit-used), limit)
 }
 
 // relapseFrom returns nil if the chip has no past with the rule, and that sets no limit.
-func relapseFrom(r *pb.Reason, rule *pb.FrequencyRule) *Relapse {
+func relapseFrom(l words.Lang, r *pb.Reason, rule *pb.FrequencyRule) *Relapse {
 	past := r.GetPast()
 	if past == nil && rule.GetMaxReleases() == 0 {
 		return nil
 	}
 	out := &Relapse{Count: past.GetRelapses(), OnProbation: past.GetOnProbation(), ForGood: r.GetForGood()}
 	if own := cmp.Or(rule.GetReleaseSeconds(), r.GetReleaseAfterSeconds()); r.GetReleaseAfterSeconds() > own {
-		out.Texts = append(out.Texts, fmt.Sprintf("the wait is %s and not %s, after %s: each multiplies it by %g, up to 30 days",
-			words.Seconds(r.GetReleaseAfterSeconds()), words.Seconds(own), words.Count(out.Count, "relapse"), rule.GetReleaseBackoff()))
+		out.Texts = append(out.Texts, l.F("the wait is %s and not %s, after %s: each multiplies it by %g, up to 30 days",
+			l.Seconds(r.GetReleaseAfterSeconds()), l.Seconds(own), l.N(int(out.Count), "%d relapse", "%d relapses", out.Count), rule.GetReleaseBackoff()))
 	}
 	var text string
-	if out.ReleasesLeft, text = releasesLeft(rule, past.GetAutomaticReleases()); text != "" {
+	if out.ReleasesLeft, text = releasesLeft(l, rule, past.GetAutomaticReleases()); text != "" {
 		out.Texts = append(out.Texts, text)
 	}
 	return out

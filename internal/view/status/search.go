@@ -8,6 +8,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/answer"
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/words"
 )
 
 const (
@@ -68,7 +69,8 @@ func (t term) fitsNode(n *Member) bool {
 	if t.word == "" || t.whole {
 		return t.word == n.Node
 	}
-	return strings.Contains(n.Node, t.word) || t.word == string(n.Standing) || t.word == n.PolicyHash || t.word == "paused" && len(n.Pauses) > 0 ||
+	return strings.Contains(n.Node, t.word) || t.word == string(n.Standing) || t.word == n.Standing.Words(n.lang) ||
+		t.word == n.PolicyHash || t.word == "paused" && len(n.Pauses) > 0 ||
 		n.Switches != nil && n.Switches.State != Healthy && (t.word == "switch" || t.word == "switches") ||
 		slices.ContainsFunc(n.unready, func(s Service) bool { return t.word == string(s.Name) || t.word == string(s.State) })
 }
@@ -79,7 +81,8 @@ func (t term) names(c MemberChip) bool {
 
 // fitsChip finds a chip of a silent node both as the totals count it and as it was last seen.
 func (t term) fitsChip(n *Member, c MemberChip) bool {
-	return t.word == string(c.State) || t.word == string(Unknown) && n.Standing == Silent || t.word == "repair" && c.Repair ||
+	return t.word == string(c.State) || t.word == c.State.Words(words.Lang{}) || t.word == c.State.Words(n.lang) ||
+		t.word == string(Unknown) && n.Standing == Silent || t.word == "repair" && c.Repair ||
 		t.word == "probation" && c.Probation || t.word == "worn" && c.Worn ||
 		t.word != "" && (strings.EqualFold(t.word, c.dieID) || strings.EqualFold(t.word, c.serial)) ||
 		c.Next.Step != "" && (t.word == string(c.Next.Step) || t.word == string(answer.ByPerson) && c.Next.By == answer.ByPerson) ||

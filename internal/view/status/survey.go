@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/pick"
+	"github.com/npuguard/npuguard/internal/model/words"
 )
 
 // Survey is many nodes at one time, as their ConfigMaps have them.
@@ -35,7 +36,7 @@ type SurveyedNode struct {
 }
 
 // BuildSurvey sums up nodes that came from [FromConfigMap].
-func BuildSurvey(nodes []*Node, now time.Time) Survey {
+func BuildSurvey(l words.Lang, nodes []*Node, now time.Time) Survey {
 	s := Survey{Out: []OutChip{}, Nodes: []SurveyedNode{}}
 	var members []Member
 	for _, n := range slices.SortedFunc(slices.Values(nodes), func(a, b *Node) int { return cmp.Compare(a.Node, b.Node) }) {
@@ -44,10 +45,10 @@ func BuildSurvey(nodes []*Node, now time.Time) Survey {
 		members, s.Out = append(members, m), append(s.Out, out...)
 		s.Nodes = append(s.Nodes, SurveyedNode{
 			Node: n.Node, Digest: *n.Digest, Product: n.Product, Chips: len(n.Chips), Out: len(out), PolicyHash: m.PolicyHash, DryRun: n.DryRun,
-			Resetting: m.resetting && !n.Digest.Stale, Pauses: m.Pauses, Switches: m.Switches, Concerns: append(chipConcerns(inService), nodeConcerns(n)...),
+			Resetting: m.resetting && !n.Digest.Stale, Pauses: m.Pauses, Switches: m.Switches, Concerns: append(chipConcerns(l, inService), nodeConcerns(n)...),
 		})
 	}
-	f := BuildFleet(members, nil, nil, now)
+	f := BuildFleet(l, members, nil, nil, now)
 	s.Time, s.Chips, s.Policies, s.Mass, s.Brake = f.Time, f.Chips, f.Policies, f.Mass, f.Brake
 	return s
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/switches"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -53,8 +54,8 @@ type SwitchFault struct {
 }
 
 // SwitchFaultFrom converts a fault that has not been judged.
-func SwitchFaultFrom(f *pb.SwitchFault) SwitchFault {
-	out := SwitchFault{Code: switches.CodeOf(f).String(), SwitchChip: f.GetSwitchChip(), Text: switches.Words(f), Since: stampTime(f.GetStamp())}
+func SwitchFaultFrom(l words.Lang, f *pb.SwitchFault) SwitchFault {
+	out := SwitchFault{Code: switches.CodeOf(f).String(), SwitchChip: f.GetSwitchChip(), Text: switches.Words(l, f), Since: stampTime(f.GetStamp())}
 	if f.GetPort() != switches.WholeChip {
 		out.Port = new(f.GetPort())
 	}
@@ -64,8 +65,8 @@ func SwitchFaultFrom(f *pb.SwitchFault) SwitchFault {
 func stampTime(s *pb.Stamp) time.Time { return Millis(s.GetWallNanos() / int64(time.Millisecond)) }
 
 // SwitchVerdictFrom converts a verdict.
-func SwitchVerdictFrom(h *pb.SwitchHealth) SwitchVerdict {
-	v := SwitchVerdict{Level: switches.FaultLevel(h.GetLevel()), Unknown: h.GetUnknown(), Text: switches.Verdict(h)}
+func SwitchVerdictFrom(l words.Lang, h *pb.SwitchHealth) SwitchVerdict {
+	v := SwitchVerdict{Level: switches.FaultLevel(h.GetLevel()), Unknown: l.Saved(h.GetUnknown()), Text: switches.Verdict(l, h)}
 	v.State = map[string]State{
 		switches.Healthy: Healthy, switches.SubHealthy: Degraded, switches.PreSeparate: Draining, switches.UnHealthy: Unhealthy,
 	}[switches.NodeStatus(h.GetLevel())]
@@ -80,15 +81,16 @@ func (n *Node) noteSwitches(verdict *pb.SwitchHealth, reading *pb.SwitchReading)
 	if verdict == nil && reading == nil {
 		return
 	}
+	l := n.Lang
 	h := &pb.SwitchHealth{Level: verdict.GetLevel(), Faults: verdict.GetFaults(), CutOff: verdict.GetCutOff(), Unknown: cmp.Or(n.Stale, verdict.GetUnknown())}
 	if verdict == nil {
-		h.Unknown = cmp.Or(h.GetUnknown(), "the upgrader has given no verdict on them")
+		h.Unknown = cmp.Or(h.GetUnknown(), l.T("the upgrader has not reported their health"))
 	}
 	n.Switches = &Switches{
-		SwitchVerdict: SwitchVerdictFrom(h), Effect: switches.Effect(h.GetLevel()),
-		CutOff: h.GetCutOff(), PollingOnly: reading.GetPollingOnly(), Rank: switches.Rank(h.GetLevel()),
+		SwitchVerdict: SwitchVerdictFrom(l, h), Effect: switches.Effect(l, h.GetLevel()),
+		CutOff: h.GetCutOff(), PollingOnly: l.Saved(reading.GetPollingOnly()), Rank: switches.Rank(h.GetLevel()),
 		Faults: List(h.GetFaults(), func(judged *pb.JudgedSwitchFault) SwitchFault {
-			f := SwitchFaultFrom(judged.GetFault())
+			f := SwitchFaultFrom(l, judged.GetFault())
 			f.Level, f.Unlisted, f.MaskedBy = switches.FaultLevel(judged.GetLevel()), !judged.GetListed(), judged.GetMaskedBy()
 			return f
 		}),
@@ -104,29 +106,29 @@ func (n *Node) switchPointer() []Advice {
 	if n.Switches == nil || !n.Switches.Bad() {
 		return nil
 	}
-	return []Advice{{"For the node's switches:", n.Command("why switches")}}
+	return []Advice{{n.Lang.T("For the node's switches:"), n.Command("why switches")}}
 }
 
 // NextForSwitches says what to do about the switches of a node that has them. There is always some advice.
 func (n *Node) NextForSwitches() []Advice {
-	s, list := n.Switches, n.serviceAdvice()
+	l, s, list := n.Lang, n.Switches, n.serviceAdvice()
 	if s.Bad() {
 		list = append(list,
-			Advice{Text: "Have the ports above checked, at both ends. npuguard resets no switch, and the node is back as soon as its faults end."},
-			Advice{"To see how the faults came and went:", n.Command("history --kind switch")},
-			Advice{"For a hardware return, take the evidence:", n.Command("bundle")})
+			Advice{Text: l.T("Have the ports above checked, at both ends. npuguard resets no switch, and the node is back as soon as its faults end.")},
+			Advice{l.T("To see how the faults came and went:"), n.Command("history --kind switch")},
+			Advice{l.T("For a hardware return, take the evidence:"), n.Command("bundle")})
 	}
 	if s.Unknown != "" && n.Stale == "" || s.PollingOnly != "" {
 		list = append(list, n.doctor("See what the switches' library says"))
 	}
 	if s.State == Unknown {
-		list = append(list, Advice{Text: "A bad status in the ConfigMap stays until they can be read. If you know that it is over, delete the key SwitchInfoCfg."})
+		list = append(list, Advice{Text: l.T("A bad status in the ConfigMap stays until they can be read. If you know that it is over, delete the key SwitchInfoCfg.")})
 	}
 	if slices.ContainsFunc(s.Faults, func(f SwitchFault) bool { return f.Unlisted }) {
-		list = append(list, Advice{Text: "To give an unlisted code a level, add it to SwitchFaultCode.json."})
+		list = append(list, Advice{Text: l.T("To give an unlisted code a level, add it to SwitchFaultCode.json.")})
 	}
 	if len(list) == 0 {
-		return []Advice{{Text: "Nothing."}}
+		return []Advice{{Text: l.T("Nothing.")}}
 	}
 	return list
 }

@@ -3,6 +3,7 @@ package status
 import (
 	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/topology"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -14,11 +15,11 @@ type Topology struct {
 	Lacks []string `json:"lacks"`
 }
 
-func topologyFrom(inventory *pb.Inventory) *Topology {
+func topologyFrom(l words.Lang, inventory *pb.Inventory) *Topology {
 	t := inventory.GetTopology()
 	if t == nil {
 		return nil
 	}
 	gaps := pick.All(t.GetGaps(), func(g *pb.Topology_Gap) bool { return !g.GetHarmless() })
-	return &Topology{Kind: t.GetKind(), File: inventory.GetTopologyFile(), Lacks: List(gaps, topology.Lack)}
+	return &Topology{Kind: t.GetKind(), File: inventory.GetTopologyFile(), Lacks: List(gaps, worded(l, topology.Lack))}
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/offer"
 	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -29,7 +30,7 @@ type Deferral struct {
 	Until  time.Time    `json:"until"` // from when the reset is tried again
 }
 
-func tries(s *pb.ResetterState, now stamp.Stamp) []Try {
+func tries(l words.Lang, s *pb.ResetterState, now stamp.Stamp) []Try {
 	return List(s.GetChecks(), func(t *pb.CheckTry) Try {
 		out := Try{
 			Chip: chipID(t.GetChip()), Chips: List(t.GetChips(), chipID), Started: Millis(t.GetStartedMs()), Until: Millis(t.GetUntilMs()), Ended: t.GetEnded(),
@@ -38,7 +39,7 @@ func tries(s *pb.ResetterState, now stamp.Stamp) []Try {
 			}),
 		}
 		if t.GetBlocked().GetCause() != pb.BlockCause_BLOCK_CAUSE_UNSPECIFIED {
-			out.Blocked = new(BlockFrom(t.GetBlocked()))
+			out.Blocked = new(BlockFrom(l, t.GetBlocked()))
 		}
 		return out
 	})

@@ -1,8 +1,6 @@
 package status
 
 import (
-	"fmt"
-	"strings"
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/pick"
@@ -62,71 +60,71 @@ type Slice struct {
 }
 
 func (n *Node) noteUnits(inventory *pb.Inventory, health *pb.Health, books *pb.AllocatorState) {
-	allocator := n.Service(role.Allocator)
+	l, allocator := n.Lang, n.Service(role.Allocator)
 	if allocator.State == Unused {
 		books = nil
 	}
 	if inventory != nil && (books != nil || inventory.GetOffering() != nil) {
-		n.Offering, n.VNPUProblems = offeringFrom(inventory, books), books.GetVnpuProblems()
+		n.Offering, n.VNPUProblems = offeringFrom(l, inventory, books), pick.Each(books.GetVnpuProblems(), l.Saved)
 	}
 	serves := allocator.running() && !n.DryRun
 	for _, h := range health.GetChips() {
 		c := n.Chip(chipID(h.GetChip().GetId()))
-		if t, divided := unit.Count(inventory, h.GetChip(), books); divided {
-			c.Units = unitsFrom(t, books != nil, serves && !c.Answer.Out)
+		if t, divided := unit.Count(l, inventory, h.GetChip(), books); divided {
+			c.Units = unitsFrom(l, t, books != nil, serves && !c.Answer.Out)
 		}
-		c.Unoffered, c.VNPUsGone = unit.Unoffered(inventory, h.GetChip()), goneFrom(h.GetChip().GetVnpusGone())
+		c.Unoffered, c.VNPUsGone = unit.Unoffered(l, inventory, h.GetChip()), goneFrom(l, h.GetChip().GetVnpusGone())
 		if serves && books.GetDra() && books.GetDraProblem() == "" {
-			c.Slice = sliceFrom(books, c.Answer.Out, unit.Unclaimable(h.GetChip()))
+			c.Slice = sliceFrom(l, books, c.Answer.Out, l.Saved(unit.Unclaimable(h.GetChip())))
 		}
 	}
 }
 
-func offeringFrom(inventory *pb.Inventory, books *pb.AllocatorState) *Offering {
+func offeringFrom(l words.Lang, inventory *pb.Inventory, books *pb.AllocatorState) *Offering {
 	asked := inventory.GetOffering()
-	o := &Offering{Resources: []string{}, Ignored: asked.GetIgnored(), Refused: asked.GetRefused(), SliceProblem: books.GetDraProblem()}
-	if o.Way, o.Text = unit.WayOf(inventory, books.GetDra()); !books.GetDra() {
+	o := &Offering{Resources: []string{}, Ignored: l.Saved(asked.GetIgnored()), Refused: l.Saved(asked.GetRefused()), SliceProblem: l.Saved(books.GetDraProblem())}
+	if o.Way, o.Text = unit.WayOf(l, inventory, books.GetDra()); !books.GetDra() {
 		o.Resources = append(o.Resources, unit.Resources(inventory)...)
 	}
 	return o
 }
 
 // unitsFrom calls none free unless an allocator counts their use.
-func unitsFrom(t unit.Tally, counted, inService bool) *Units {
+func unitsFrom(l words.Lang, t unit.Tally, counted, inService bool) *Units {
 	u := &Units{
-		Kind: t.Kind.Label(), Total: t.Total, InUse: t.InUse, Text: words.Count(t.Total, t.Kind.Noun()),
+		Kind: t.Kind.Label(), Total: t.Total, InUse: t.InUse, Text: t.Kind.Count(l, t.Total),
 		Tenants: List(t.Tenants, func(t unit.Tenant) Tenant { return Tenant(t) }),
 	}
 	if inService {
 		u.Offered = t.Room
 	}
-	u.Lines = List(u.Tenants[:min(len(u.Tenants), shownTenants)], func(t Tenant) string { return Holder{Pod: t.Pod}.String() + " has " + t.Text })
+	u.Lines = List(u.Tenants[:min(len(u.Tenants), shownTenants)], func(t Tenant) string { return l.F("%s has %s", Holder{Pod: t.Pod}.Name(l), t.Text) })
 	if more := len(u.Tenants) - shownTenants; more > 0 {
-		u.Lines = append(u.Lines, "and "+words.Count(more, "more pod"))
+		u.Lines = append(u.Lines, l.N(more, "and %d more pod", "and %d more pods", more))
 	}
 	if counted {
-		u.Free, u.Text = t.Free, fmt.Sprintf("%s: %d in use, %d on offer", u.Text, u.InUse, u.Offered)
+		u.Free, u.Text = t.Free, l.F("%s: %d in use, %d on offer", u.Text, u.InUse, u.Offered)
 	}
 	if len(u.Free) > 0 {
-		u.Lines = append(u.Lines, "no pod has "+strings.Join(u.Free, ", "))
+		u.Lines = append(u.Lines, l.F("no pod has %s", l.List(u.Free)))
 	}
 	return u
 }
 
-func goneFrom(g *pb.VnpusGone) *Gone {
+func goneFrom(l words.Lang, g *pb.VnpusGone) *Gone {
 	if len(g.GetVnpus()) == 0 {
 		return nil
 	}
 	templates := pick.Each(g.GetVnpus(), (*pb.Vnpu).GetTemplate)
-	return &Gone{Millis(g.GetTimeMs()), g.GetResetId(), templates, words.VNPUsGone(g)}
+	return &Gone{Millis(g.GetTimeMs()), g.GetResetId(), templates, l.VNPUsGone(g)}
 }
 
-func sliceFrom(books *pb.AllocatorState, out bool, unclaimable string) *Slice {
+func sliceFrom(l words.Lang, books *pb.AllocatorState, out bool, unclaimable string) *Slice {
 	switch {
 	case !out && unclaimable == "":
 		return nil
 	case books.GetTaintsDropped():
-		return &Slice{Text: words.Because("left out of the ResourceSlice, as this cluster drops taints", unclaimable)}
+		return &Slice{Text: l.Because(l.T("left out of the ResourceSlice, as this cluster drops taints"), unclaimable)}
 	}
-	return &Slice{Tainted: true, Text: words.Because("tainted NoSchedule in the ResourceSlice", unclaimable)}
+	return &Slice{Tainted: true, Text: l.Because(l.T("tainted NoSchedule in the ResourceSlice"), unclaimable)}
 }

@@ -18,17 +18,18 @@ type CodeWords struct {
 	Advice []string `json:"advice,omitempty"` // only while the code stands against a chip
 }
 
-// Title gives a code's words, as [words.Title] does. The node may be nil.
+// Title gives a code's words, as [words.Lang.Title] does. The node may be nil.
 func (n *Node) Title(code, driverText string) string {
 	var glossary *pb.Glossary
+	var l words.Lang
 	if n != nil {
-		glossary = n.glossary
+		glossary, l = n.glossary, n.Lang
 	}
 	parsed, err := npu.ParseCode(code)
 	if err != nil {
 		return ""
 	}
-	return words.Title(glossary, parsed, driverText)
+	return l.Title(glossary, parsed, driverText)
 }
 
 // noteWords gives each chip the words of the codes that it is shown with, that of its answer first.
@@ -51,15 +52,15 @@ func (n *Node) noteWords(g *pb.Glossary) {
 		}
 		for _, code := range pick.Distinct(slices.Concat(standing, others)) {
 			if title := n.Title(code, ""); title != "" {
-				c.Words = append(c.Words, CodeWords{code, title, adviceFor(g, code, slices.Contains(standing, code))})
+				c.Words = append(c.Words, CodeWords{code, title, adviceFor(n.Lang, g, code, slices.Contains(standing, code))})
 			}
 		}
 	}
 }
 
-func adviceFor(g *pb.Glossary, spelling string, stands bool) []string {
+func adviceFor(l words.Lang, g *pb.Glossary, spelling string, stands bool) []string {
 	code, _ := npu.ParseCode(spelling) // it has a title, so it is a code
-	_, own := words.Own(code)
+	_, own := l.Own(code)
 	entry := pick.First(g.GetEntries(), func(e *pb.Glossary_Entry) bool { return e.GetCode() == uint64(code) })
 	if advice := cmp.Or(entry.GetAdvice(), own); stands && advice != "" {
 		return strings.Split(advice, "\n")

@@ -49,7 +49,7 @@ func (m *Machine) announceAnswers() {
 			}
 			continue
 		}
-		now := untold{a.Sentence(exactly), node.Next(h).Brief(exactly), m.now}
+		now := untold{a.Sentence(words.Lang{}, exactly), node.Next(h).Brief(words.Lang{}, exactly), m.now}
 		// A chip's first Event does not wait for its step to stand, which may keep changing.
 		if earlier := m.untold[id]; earlier.cause == now.cause && (earlier.next == now.next || last == "") {
 			now.since = earlier.since

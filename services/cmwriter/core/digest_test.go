@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -27,7 +28,7 @@ func (p *player) printDigest(written *corev1.ConfigMap) {
 }
 
 func (p *player) readDigest(c *corev1.ConfigMap) (text string) {
-	n, err := status.FromConfigMap("a", c.Data, c.Annotations, p.now.Wall, p.now.Wall)
+	n, err := status.FromConfigMap(words.Lang{}, "a", c.Data, c.Annotations, p.now.Wall, p.now.Wall)
 	if err != nil {
 		return ": " + err.Error()
 	}
@@ -35,7 +36,7 @@ func (p *player) readDigest(c *corev1.ConfigMap) (text string) {
 		text += fmt.Sprintf(", %d %s", row.ID, row.State)
 	}
 	for _, pause := range n.Resets.Pauses {
-		text += ", " + pause.By()
+		text += ", " + pause.By(words.Lang{})
 	}
 	return text
 }

@@ -192,9 +192,9 @@ func (m *Machine) wordCommand(c *pb.Command) string {
 	case c.GetReset_() != nil:
 		return "reset " + m.chipName(c.GetReset_().GetChip())
 	case maintain.GetEnd():
-		return "end the maintenance of " + words.Maintained(maintain.GetChips(), nil)
+		return "end the maintenance of " + words.Lang{}.Maintained(maintain.GetChips(), nil)
 	case maintain != nil:
-		return "maintain " + words.Maintained(maintain.GetChips(), nil)
+		return "maintain " + words.Lang{}.Maintained(maintain.GetChips(), nil)
 	case c.GetPause() != nil:
 		return "pause resets"
 	}

@@ -87,18 +87,18 @@ func (m *Machine) announceFact(f *pb.Fact) {
 	case *pb.Fact_PartChanged, *pb.Fact_PartNews:
 		announce(partEvent(f))
 	case *pb.Fact_VnpusGone:
-		message := words.Clip(body.VnpusGone.GetChipName()+": "+words.VNPUsGone(body.VnpusGone), maxMessage)
+		message := words.Clip(body.VnpusGone.GetChipName()+": "+words.Lang{}.VNPUsGone(body.VnpusGone), maxMessage)
 		announce(&queued{Class: pb.EventClass_EVENT_CLASS_REPAIR, Warning: true, Reason: "NPUVNPUsGone", Message: message})
 	case *pb.Fact_Maintenance:
 		reason := "NPUMaintenanceBegan"
 		if body.Maintenance.GetEnded() {
 			reason = "NPUMaintenanceEnded"
 		}
-		announce(&queued{Class: pb.EventClass_EVENT_CLASS_REPAIR, Reason: reason, Message: words.Clip(words.Maintenance(body.Maintenance), maxMessage)})
+		announce(&queued{Class: pb.EventClass_EVENT_CLASS_REPAIR, Reason: reason, Message: words.Clip(words.Lang{}.Maintenance(body.Maintenance), maxMessage)})
 	case *pb.Fact_DrainStep:
 		reasons := map[pb.DrainStep_Kind]string{pb.DrainStep_KIND_EVICTED: "NPUPodsEvicted", pb.DrainStep_KIND_GAVE_UP: "NPUDrainGaveUp"}
 		if reason := reasons[body.DrainStep.GetKind()]; reason != "" {
-			announce(&queued{Class: pb.EventClass_EVENT_CLASS_RESET, Warning: true, Reason: reason, Message: words.Clip(words.DrainStep(body.DrainStep), maxMessage)})
+			announce(&queued{Class: pb.EventClass_EVENT_CLASS_RESET, Warning: true, Reason: reason, Message: words.Clip(words.Lang{}.DrainStep(body.DrainStep), maxMessage)})
 		}
 	case *pb.Fact_Reboot:
 		stage := body.Reboot.GetStage()
@@ -114,13 +114,13 @@ func (m *Machine) announceFact(f *pb.Fact) {
 			pb.CheckEnd_CHECK_END_PASSED: "NPUCheckPassed", pb.CheckEnd_CHECK_END_FAILED: "NPUCheckFailed", pb.CheckEnd_CHECK_END_OVERRIDDEN: "NPUCheckOverridden",
 		}
 		if reason := reasons[end]; reason != "" {
-			message := words.Clip(body.CheckChanged.GetChipName()+" "+words.CheckChanged(body.CheckChanged), maxMessage)
+			message := words.Clip(body.CheckChanged.GetChipName()+" "+words.Lang{}.CheckChanged(body.CheckChanged), maxMessage)
 			announce(&queued{Class: pb.EventClass_EVENT_CLASS_REPAIR, Warning: end == pb.CheckEnd_CHECK_END_FAILED, Reason: reason, Message: message})
 		}
 	case *pb.Fact_HeldBack:
 		e := &queued{
 			Class: pb.EventClass_EVENT_CLASS_ESCALATION, Warning: true, Reason: "NPUIsolationHeldBack",
-			Message: body.HeldBack.GetChipName() + ": " + words.HeldBack(body.HeldBack),
+			Message: body.HeldBack.GetChipName() + ": " + words.Lang{}.HeldBack(body.HeldBack),
 		}
 		if body.HeldBack.GetDropped() != "" {
 			e.Warning, e.Reason = false, "NPUIsolationDropped"
@@ -197,7 +197,7 @@ func (m *Machine) word(q *queued) *corev1.Event {
 	if npu.FindChip(m.health, q.Fault.GetChip()).GetTenure().GetSinceMs() <= e.EventTime.UnixMilli() {
 		e.Message = namingPart(e.Message, chip.GetPart())
 	}
-	if title := words.Title(m.upgrader.GetGlossary(), npu.Code(q.Fault.GetCode()), q.Fault.GetText()); title != "" {
+	if title := (words.Lang{}).Title(m.upgrader.GetGlossary(), npu.Code(q.Fault.GetCode()), q.Fault.GetText()); title != "" {
 		e.Message = words.Clip(e.Message+", faultWords:"+words.Safe(title), maxMessage)
 	}
 	return e

@@ -8,10 +8,10 @@ import (
 // partEvent words a change of part, or news of one.
 func partEvent(f *pb.Fact) *queued {
 	if c := f.GetPartChanged(); c != nil {
-		return &queued{Class: pb.EventClass_EVENT_CLASS_REPAIR, Reason: "NPUPartChanged", Message: c.GetChipName() + ": " + words.PartChanged(c)}
+		return &queued{Class: pb.EventClass_EVENT_CLASS_REPAIR, Reason: "NPUPartChanged", Message: c.GetChipName() + ": " + words.Lang{}.PartChanged(c)}
 	}
 	news := f.GetPartNews()
-	e := &queued{Class: pb.EventClass_EVENT_CLASS_REPAIR, Warning: true, Message: words.Clip(news.GetChipName()+": "+words.PartNews(news), maxMessage)}
+	e := &queued{Class: pb.EventClass_EVENT_CLASS_REPAIR, Warning: true, Message: words.Clip(news.GetChipName()+": "+words.Lang{}.PartNews(news), maxMessage)}
 	switch news.GetKind() {
 	case pb.PartNews_KIND_FOLLOWED:
 		e.Reason = "NPUFaultFollowedCard"

@@ -10,6 +10,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/internal/model/digest"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/testkit/scenario"
 	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -186,7 +187,7 @@ func (a *audit) checkRest() {
 		}
 	}
 	var shown []string
-	for _, c := range must(status.FromConfigMap("a", a.object.Data, a.object.Annotations, a.now.Wall, a.now.Wall)).Out() {
+	for _, c := range must(status.FromConfigMap(words.Lang{}, "a", a.object.Data, a.object.Annotations, a.now.Wall, a.now.Wall)).Out() {
 		shown = append(shown, c.Name)
 	}
 	if !slices.Equal(shown, isolated) {

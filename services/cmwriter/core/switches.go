@@ -8,6 +8,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/switches"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -89,10 +90,10 @@ func (m *Machine) announceSwitches() {
 	if verdict == nil || m.writes.busy || m.switchesDoubted() && !switches.Bad(verdict.GetLevel()) {
 		return
 	}
-	level, reason, message := "", "NPUSwitchesHealthy", "the switches "+switches.Verdict(verdict)
+	level, reason, message := "", "NPUSwitchesHealthy", "the switches "+switches.Verdict(words.Lang{}, verdict)
 	switch {
 	case switches.Bad(verdict.GetLevel()):
-		level, reason, message = switches.FaultLevel(verdict.GetLevel()), "NPUSwitchFault", message+"; "+switches.Effect(verdict.GetLevel())
+		level, reason, message = switches.FaultLevel(verdict.GetLevel()), "NPUSwitchFault", message+"; "+switches.Effect(words.Lang{}, verdict.GetLevel())
 	case m.switches.unknown == nil:
 	case !m.reached(m.switches.unknown.Add(answerStands)):
 		return

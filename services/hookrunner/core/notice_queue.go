@@ -37,7 +37,7 @@ func (n *Notifier) tell(id pb.Hook, chip *pb.Chip, notice *pb.Notice, trace stri
 		return
 	}
 	if code, err := npu.ParseCode(notice.GetCode()); err == nil {
-		notice.CodeWords = words.Title(n.upgrader.GetUpgrader().GetGlossary(), code, "")
+		notice.CodeWords = words.Lang{}.Title(n.upgrader.GetUpgrader().GetGlossary(), code, "")
 	}
 	for _, text := range []*string{&notice.Cause, &notice.Who, &notice.Why} {
 		*text = words.Clip(*text, maxNoticeText)

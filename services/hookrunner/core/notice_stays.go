@@ -115,7 +115,7 @@ func (n *Notifier) beginStay(chip *pb.Chip, r *pb.Reason, atMs int64, trace stri
 	if r.GetAdopted() { // it began before, under another program or in a state that is lost
 		return s
 	}
-	notice := &pb.Notice{TimeMs: atMs, Code: r.GetSpelling(), Cause: answer.Reason(r), Who: r.GetWho(), Why: r.GetWhy()}
+	notice := &pb.Notice{TimeMs: atMs, Code: r.GetSpelling(), Cause: answer.Reason(words.Lang{}, r), Who: r.GetWho(), Why: r.GetWhy()}
 	if len(n.reasonsOut(chip.GetId())) > 0 {
 		notice.Next = nextOf(n.node().Next(npu.FindChip(n.health(), chip.GetId())))
 	}

@@ -45,7 +45,7 @@ func (p *player) parts(verb string, args []string) {
 		p.readParts(readings...)
 	case "part": // CHIP
 		v := npu.FindChip(p.core.Health(), p.number(args[0]))
-		p.out = append(p.out, fmt.Sprintf("%q, %d retired pages, asking %t", words.Part(v.GetChip().GetPart()), v.GetWear().GetRetiredPages(), v.GetTenure().GetAsking()))
+		p.out = append(p.out, fmt.Sprintf("%q, %d retired pages, asking %t", words.Lang{}.Part(v.GetChip().GetPart()), v.GetWear().GetRetiredPages(), v.GetTenure().GetAsking()))
 	case "adopt-part": // CHIP DIE/SERIAL CODE: the ConfigMap has that part isolated there
 		chip := p.number(args[0])
 		p.apply(&pb.Fact{Body: &pb.Fact_Adoption{Adoption: &pb.Adoption{

@@ -14,6 +14,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/answer"
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/testkit/scenario"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/upgrader/core"
@@ -44,7 +45,7 @@ func (p *player) showRelapses(chip string) {
 		}
 	}
 	for _, r := range v.GetReasons() {
-		p.out = append(p.out, fmt.Sprintf("%s: relapse %d, waits %v", answer.Reason(r), r.GetPast().GetRelapses(), time.Duration(r.GetReleaseAfterSeconds())*time.Second))
+		p.out = append(p.out, fmt.Sprintf("%s: relapse %d, waits %v", answer.Reason(words.Lang{}, r), r.GetPast().GetRelapses(), time.Duration(r.GetReleaseAfterSeconds())*time.Second))
 	}
 	if next := (answer.Node{Health: health, Now: p.now.Wall}).Next(v); next.CallsPerson {
 		p.out = append(p.out, string(next.Step)+": "+next.Text)

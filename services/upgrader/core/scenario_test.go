@@ -327,22 +327,22 @@ func describeReason(r *pb.Reason) string {
 
 func describeDecision(f *pb.Fact) string {
 	if h := f.GetHeldBack(); h != nil {
-		return h.GetChipName() + ": " + words.HeldBack(h)
+		return h.GetChipName() + ": " + words.Lang{}.HeldBack(h)
 	}
 	if c := f.GetPartChanged(); c != nil {
-		return c.GetChipName() + ": " + words.PartChanged(c)
+		return c.GetChipName() + ": " + words.Lang{}.PartChanged(c)
 	}
 	if news := f.GetPartNews(); news != nil {
-		return news.GetChipName() + ": " + words.PartNews(news)
+		return news.GetChipName() + ": " + words.Lang{}.PartNews(news)
 	}
 	if c := f.GetCheckChanged(); c != nil {
-		return c.GetChipName() + " " + words.CheckChanged(c)
+		return c.GetChipName() + " " + words.Lang{}.CheckChanged(c)
 	}
 	if b := f.GetBurst(); b != nil {
 		return describeBurst(b)
 	}
 	if m := f.GetMaintenance(); m != nil {
-		return words.Maintenance(m)
+		return words.Lang{}.Maintenance(m)
 	}
 	if r := f.GetReleased(); r.GetRelease().GetWithdrawn() {
 		return fmt.Sprintf("withdrew %s from %s: %s", describeReason(r.GetRelease().GetReason()), r.GetChipName(), r.GetRelease().GetWhy())

@@ -1,0 +1,104 @@
+package words
+
+import (
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+	"time"
+)
+
+// maxDepth bounds the work on a text that is built to nest.
+const maxDepth = 24
+
+// Save writes a sentence that a service saves or sends. It is English, as logs, Events and JSON show it.
+// Its translation belongs in saved.po, so that [Lang.Saved] knows it again. Use %v for an argument that is itself
+// such a sentence or a [Duration], and %s for a name or for what somebody else wrote.
+func Save(format Msg, args ...any) string { return Lang{}.F(format, args...) }
+
+// Form is a format of [Save], cut at its verbs.
+type Form struct {
+	format Msg
+	fixed  []string // one more than verbs
+	verbs  []string
+}
+
+// Forms prepares the formats for [Lang.Saved].
+func Forms(formats []Msg) (forms []Form) {
+	verb := regexp.MustCompile(`%[.0-9]*[a-z]`)
+	for _, m := range formats {
+		forms = append(forms, Form{m, verb.Split(string(m), -1), verb.FindAllString(string(m), -1)})
+	}
+	return forms
+}
+
+// Saved translates what [Save] wrote. One typed cause has many sentences, and the schemas have no fields for their
+// arguments, so it reads those back from the text. Any other text, such as a driver's or an older service's, stays as it is.
+func (l Lang) Saved(text string) string { return l.saved(text, maxDepth) }
+
+func (l Lang) saved(text string, depth int) string {
+	if len(l.Forms) == 0 || text == "" || depth == 0 {
+		return text
+	}
+	var best Form
+	var values []string
+	for _, f := range l.Forms {
+		if found, fits := f.read(text); fits && (best.format == "" || f.beats(found, best, values)) {
+			best, values = f, found
+		}
+	}
+	if best.format == "" {
+		if d, err := time.ParseDuration(strings.ReplaceAll(text, " ", "")); err == nil && Duration(d) == text {
+			return l.Duration(d)
+		}
+		return text
+	}
+	args := make([]any, len(values))
+	for i, value := range values {
+		if best.verbs[i] == "%v" {
+			value = l.saved(value, depth-1)
+		}
+		args[i] = verbatim(value)
+	}
+	return l.F(best.format, args...)
+}
+
+// read returns the arguments from which the form makes the text.
+func (f Form) read(text string) (values []string, fits bool) {
+	rest, fits := strings.CutPrefix(text, f.fixed[0])
+	for i := 0; fits && i < len(f.verbs); i++ {
+		var value string
+		if i < len(f.verbs)-1 {
+			value, rest, fits = strings.Cut(rest, f.fixed[i+1])
+		} else {
+			value, fits = strings.CutSuffix(rest, f.fixed[i+1])
+			rest = ""
+		}
+		if fits = fits && (f.verbs[i] != "%d" || value != "" && strings.Trim(value, "-0123456789") == ""); fits {
+			values = append(values, value)
+		}
+	}
+	return values, fits && rest == ""
+}
+
+// beats prefers the form whose own words begin first, as a person's words further on may look like any. Next it prefers the longer.
+func (f Form) beats(values []string, other Form, others []string) bool {
+	if a, b := f.lead(values), other.lead(others); a != b {
+		return a < b
+	}
+	return len(f.format) > len(other.format)
+}
+
+// lead is how much of the text is taken as it is before the form's own words.
+func (f Form) lead(values []string) int {
+	if f.fixed[0] != "" || f.verbs[0] == "%v" {
+		return 0
+	}
+	return len(values[0])
+}
+
+// verbatim is an argument that has been written once already, and so is the same under every verb.
+type verbatim string
+
+// Format implements [fmt.Formatter].
+func (v verbatim) Format(to fmt.State, _ rune) { _, _ = io.WriteString(to, string(v)) }
