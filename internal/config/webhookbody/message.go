@@ -80,7 +80,7 @@ func (m Message) title() string {
 
 func (m Message) next() string {
 	return answer.Next{Step: answer.Step(m.Next.Step), By: answer.Owner(m.Next.By), At: m.Next.At, Text: m.Next.Text}.
-		Sentence(func(t time.Time) string { return "at " + t.Format(time.RFC3339) })
+		Sentence(words.Lang{}, func(t time.Time) string { return "at " + t.Format(time.RFC3339) })
 }
 
 // text is the whole message. No outside text can add a line to it, or push the others out of a chat's limit.
