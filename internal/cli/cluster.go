@@ -7,11 +7,11 @@ import (
 	"log/slog"
 	"net/http"
 	"os"
-	"path/filepath"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/npuguard/npuguard/internal/bus/shell"
+	"github.com/npuguard/npuguard/internal/host/sibling"
 	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/hub/admin"
 	"github.com/npuguard/npuguard/internal/hub/join"
@@ -60,17 +60,18 @@ func handOver(ctx context.Context, args []string) error {
 
 // clusterBinary finds the npuguard-cluster that lies beside this executable.
 func clusterBinary() (string, error) {
-	self, err := os.Executable()
+	path, err := sibling.Find("npuguard-cluster")
 	if err != nil {
-		return "", lacksCluster("/proc/self/exe", err)
+		return "", fmt.Errorf("%s: %w", needsCluster, err)
 	}
-	path := filepath.Join(filepath.Dir(self), "npuguard-cluster")
 	if err := unix.Access(path, unix.X_OK); err != nil {
 		return "", lacksCluster(path, err)
 	}
 	return path, nil
 }
 
+const needsCluster = "this command needs npuguard-cluster, of the same version, beside npuguard"
+
 func lacksCluster(path string, err error) error {
-	return fmt.Errorf("this command needs npuguard-cluster, of the same version, beside npuguard: %s: %w", path, err)
+	return fmt.Errorf("%s: %s: %w", needsCluster, path, err)
 }

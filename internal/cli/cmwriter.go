@@ -12,6 +12,7 @@ import (
 	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/cli/option"
 	"github.com/npuguard/npuguard/internal/cli/serve"
+	"github.com/npuguard/npuguard/internal/host/footprint"
 	"github.com/npuguard/npuguard/internal/kube"
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/internal/model/role"
@@ -107,6 +108,7 @@ func bindEitherCmwriter(flags *pflag.FlagSet) serve.Prepare {
 			return shell.BadStart(err)
 		}
 		kube.LogTo(opts.Log)
+		go footprint.PaceCollector(ctx)
 		return cluster.Cmwriter(ctx, opts, client, *access, shard.Terms{Shard: part, Lease: *lease, WriteRate: *writeRate, WriteBurst: *writeBurst})
 	}
 	return func(opts shell.Options) (serve.Runner, error) {

@@ -13,6 +13,7 @@ import (
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/cli/option"
+	"github.com/npuguard/npuguard/internal/host/footprint"
 	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/hub/admin"
 	"github.com/npuguard/npuguard/internal/model/role"
@@ -83,7 +84,7 @@ It also reloads by itself when a credential is revoked or the certificate is ren
 			err = errors.New("--config is missing: name a file such as keys/server/hub-0.conf")
 		}
 		if err == nil {
-			go admin.PaceCollector(cmd.Context())
+			go footprint.PaceCollector(cmd.Context())
 			err = admin.Serve(cmd.Context(), *config, log)
 		}
 		return shell.BadStart(err)

@@ -63,6 +63,19 @@ func TestALeanProgramOfAnotherVersionIsLeftAlone(t *testing.T) {
 	}
 }
 
+func TestALeanProgramOfAStrangerIsNeverRun(t *testing.T) {
+	t.Parallel()
+	binary, ran := install(t, "npuguard"), filepath.Join(t.TempDir(), "ran")
+	scripttest.Write(t, binary+"-lean", "touch "+ran)
+	n := bench.NewNode(t, rig.Options{SimDriver: true, Binary: binary})
+	// Only root can give a file away. Any other user's test sees that its own file is trusted.
+	strangers := os.Chown(binary+"-lean", 4242, 4242) == nil
+	n.Start()
+	if _, err := os.Stat(ran); (err != nil) != strangers || strings.Contains(n.Log(), "belongs to user 4242") != strangers {
+		t.Errorf("a stranger's: %t; its mark: %v; the log:\n%s", strangers, err, n.Log())
+	}
+}
+
 func TestAServiceThatIsStartedAloneTurnsLeanWithItsFlags(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()

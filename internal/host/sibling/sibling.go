@@ -2,6 +2,7 @@
 package sibling
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/npuguard/npuguard/internal/host/version"
@@ -25,9 +27,27 @@ type Program struct {
 	file *os.File
 }
 
-// Open fails with [os.ErrNotExist] if there is no such program. It refuses one of another version.
-func Open(ctx context.Context, name string) (*Program, error) {
+// Find returns the path of the program, or fails with [os.ErrNotExist]. It refuses one that a stranger
+// may have put there, as anyone can in /tmp.
+func Find(name string) (string, error) {
 	self, err := os.Executable()
+	if err != nil {
+		return "", err
+	}
+	path := filepath.Join(filepath.Dir(self), name)
+	var ours, theirs syscall.Stat_t
+	if err := cmp.Or(syscall.Stat("/proc/self/exe", &ours), syscall.Lstat(path, &theirs)); err != nil {
+		return "", fmt.Errorf("%s: %w", path, err)
+	}
+	if theirs.Uid != 0 && theirs.Uid != ours.Uid && int(theirs.Uid) != os.Geteuid() {
+		return "", fmt.Errorf("%s: it belongs to user %d, who is neither root, this user nor the owner of %s", path, theirs.Uid, self)
+	}
+	return path, nil
+}
+
+// Open is [Find], and also refuses a program of another version.
+func Open(ctx context.Context, name string) (*Program, error) {
+	path, err := Find(name)
 	if err != nil {
 		return nil, err
 	}
@@ -36,7 +56,7 @@ func Open(ctx context.Context, name string) (*Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	file, err := os.Open(filepath.Join(filepath.Dir(self), name))
+	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}

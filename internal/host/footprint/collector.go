@@ -1,4 +1,4 @@
-package admin
+package footprint
 
 import (
 	"context"
@@ -10,14 +10,14 @@ import (
 	"github.com/npuguard/npuguard/internal/host/retry"
 )
 
-// Go lets a heap double between collections. Most of a large hub's is its links, which last, so a third is room enough.
-// A small hub keeps Go's pace, as each collection also drops the blocks that the streams have cached.
+// Go lets a heap double between collections. Most of a large fleet's is kept for each node, and lasts, so a third is room enough.
+// A small heap keeps Go's pace, as each collection also drops the blocks that a hub's streams have cached.
 const (
 	leastPercent, mostPercent = 33, 100
 	leastRoom                 = 128 << 20 // bytes, as far as mostPercent allows
 )
 
-// PaceCollector keeps the garbage of a process that only serves in proportion, until the context ends. GOGC in the environment wins.
+// PaceCollector keeps the garbage of a process that serves a whole fleet in proportion, until the context ends. GOGC in the environment wins.
 func PaceCollector(ctx context.Context) {
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	for percent := mostPercent; os.Getenv("GOGC") == "" && retry.Pause(ctx, time.Second); {
