@@ -4,14 +4,17 @@ import (
 	"slices"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/npuguard/npuguard/internal/config/codebook"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
-// The glossary is in every snapshot, and so goes to the hub with each. These hold it under 16 KiB.
+// The glossary is in every snapshot, and so goes to the hub with each. These hold its English under maxBytes.
 const (
+	maxBytes   = 16 << 10
 	maxEntries = 64
 	maxAdvised = 4
 	maxAdvice  = 1 << 10
@@ -28,13 +31,14 @@ type glossary struct {
 type entry struct {
 	code       npu.Code
 	title      string
+	titleZh    string
 	fromDriver bool
 }
 
 func restoreGlossary(saved *pb.Glossary) *glossary {
 	g := &glossary{codes: saved.GetCodes(), problems: saved.GetProblems()}
 	for _, e := range saved.GetEntries() {
-		g.entries = append(g.entries, entry{npu.Code(e.GetCode()), e.GetTitle(), e.GetFromDriver()})
+		g.entries = append(g.entries, entry{npu.Code(e.GetCode()), e.GetTitle(), e.GetTitleZh(), e.GetFromDriver()})
 	}
 	return g
 }
@@ -49,6 +53,7 @@ func (g *glossary) see(code npu.Code, driverText string) (isNew bool) {
 	}
 	if title := g.book[code].Shown().Title; title != "" {
 		e.title, e.fromDriver = words.Clip(title, words.MaxTitle), false
+		e.titleZh = words.Clip(g.book[code].Chinese.Title, words.MaxTitle)
 	} else if e.fromDriver && driverText != "" {
 		e.title = words.Clip(driverText, words.MaxTitle)
 	}
@@ -94,7 +99,26 @@ func (g *glossary) publish(health *pb.Health) *pb.Glossary {
 			advised++
 		}
 	}
+	g.addChinese(out)
 	return out
+}
+
+// addChinese fills the room that the English leaves, the newest code first.
+func (g *glossary) addChinese(out *pb.Glossary) {
+	const framing = 5 // a field's tag and length, and a byte more for its entry's length
+	room := maxBytes - proto.Size(out)
+	add := func(field *string, chinese, english string) {
+		if cost := len(chinese) + framing; chinese != "" && english != "" && chinese != english && cost <= room {
+			*field, room = chinese, room-cost
+		}
+	}
+	for i, e := range slices.Backward(g.entries) {
+		shown := out.GetEntries()[i]
+		add(&shown.TitleZh, e.titleZh, e.title)
+		if shown.GetAdvice() != "" { // so the book has the code
+			add(&shown.AdviceZh, words.Clip(strings.Join(g.book[e.code].Chinese.Advice, "\n"), maxAdvice), shown.GetAdvice())
+		}
+	}
 }
 
 // standingCodes lists the codes of reasons, and then those of active faults, as far as the glossary has room.

@@ -51,10 +51,14 @@ func TestWordsFollowTheFile(t *testing.T) {
 	see("the driver's", 0x1, 0x2)
 	awaitTitle(0x1, "the driver's")
 	bustest.Must(t, os.WriteFile(path, []byte(`{"knowledge-repository": {"0x1": {"attribute": {"cause_en": "one"}}, "0x3": {"attribute": {"cause_en": "three"}},
-		"0x80E18005": {"attribute": {"cause_en": "too warm", "suggestion_en": ["Open a window.", "Wait."]}}}}`), 0o644))
+		"0x80E18005": {"attribute": {"cause_en": "too warm", "suggestion_en": ["Open a window.", "Wait."], "cause_zh": "过热", "suggestion_zh": ["开窗。"]}}}}`), 0o644))
 	awaitTitle(0x1, "one")
 	if last := g.GetEntries()[len(g.GetEntries())-1]; len(g.GetEntries()) != 3 || last.GetTitle() != "too warm" || last.GetAdvice() != "Open a window.\nWait." {
 		t.Errorf("want only the codes that were seen, and advice for the one that stands: %v", g)
+	}
+
+	if zh := (words.Lang{Tag: "zh"}); zh.Title(g, 0x80E18005, "") != "过热" || zh.Advice(g, 0x80E18005) != "开窗。" || zh.Title(g, 0x1, "") != "one" {
+		t.Errorf("want the Chinese where the file has it, and else the English: %v", g)
 	}
 
 	bustest.Must(t, os.WriteFile(path, []byte("{\n  nonsense"), 0o644))

@@ -23,6 +23,9 @@ func (s Source) drafts() iter.Seq[*pb.Digest] {
 		if !yield(d) {
 			return
 		}
+		if dropChineseAdvice(d) && !yield(d) {
+			return
+		}
 		if shorten(d, pb.Digest_LOSS_HISTORY, 4, 256); !yield(d) {
 			return
 		}
@@ -43,6 +46,14 @@ func (s Source) drafts() iter.Seq[*pb.Digest] {
 	}
 }
 
+// dropChineseAdvice reports whether there was any. That is no loss, as the English says the same.
+func dropChineseAdvice(d *pb.Digest) (dropped bool) {
+	for _, e := range d.GetUpgrader().GetGlossary().GetEntries() {
+		dropped, e.AdviceZh = dropped || e.GetAdviceZh() != "", ""
+	}
+	return dropped
+}
+
 // shorten drops the chips' past, and cuts each list to so many entries and each text to so many bytes.
 func shorten(d *pb.Digest, loss pb.Digest_Loss, entries, bytes int) {
 	u, r := d.GetUpgrader(), d.GetResetter()
@@ -59,7 +70,7 @@ func shorten(d *pb.Digest, loss pb.Digest_Loss, entries, bytes int) {
 	keepRules(d, named)
 	u.Glossary = wordsOf(u.GetGlossary(), named)
 	for _, e := range u.GetGlossary().GetEntries() {
-		e.Advice = ""
+		e.Advice, e.AdviceZh = "", ""
 	}
 	if u.GetPolicy() != nil {
 		u.Policy.Problems = head(u.GetPolicy().GetProblems(), 1)

@@ -15,9 +15,29 @@ const MaxTitle = 160
 // Title says what a code means: in the words of the node's glossary, else in those that came with the
 // driver's event, if one is at hand, else in our own. It is empty if there are none. It may hold control characters.
 func (l Lang) Title(g *pb.Glossary, code npu.Code, driverText string) string {
-	entry := pick.First(g.GetEntries(), func(e *pb.Glossary_Entry) bool { return e.GetCode() == uint64(code) })
 	own, _ := l.Own(code)
-	return cmp.Or(entry.GetTitle(), Clip(driverText, MaxTitle), own)
+	e := entry(g, code)
+	if l.Tag == "zh" { // a driver's words are English, so ours go before them
+		if e.GetTitle() == "" || e.GetFromDriver() {
+			return cmp.Or(own, e.GetTitle(), Clip(driverText, MaxTitle))
+		}
+		return cmp.Or(e.GetTitleZh(), e.GetTitle())
+	}
+	return cmp.Or(e.GetTitle(), Clip(driverText, MaxTitle), own)
+}
+
+// Advice says what to do about a code, a step a line: in the words of the node's glossary, else in our own.
+func (l Lang) Advice(g *pb.Glossary, code npu.Code) string {
+	_, own := l.Own(code)
+	e := entry(g, code)
+	if l.Tag == "zh" && e.GetAdviceZh() != "" {
+		return e.GetAdviceZh()
+	}
+	return cmp.Or(e.GetAdvice(), own)
+}
+
+func entry(g *pb.Glossary, code npu.Code) *pb.Glossary_Entry {
+	return pick.First(g.GetEntries(), func(e *pb.Glossary_Entry) bool { return e.GetCode() == uint64(code) })
 }
 
 // Titled puts a code's words, made [Safe], after its first mention in a text. It leaves a text alone that does not name it.

@@ -1,7 +1,6 @@
 package status
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -39,7 +38,7 @@ func (n *Node) noteWords(g *pb.Glossary) {
 		n.Words = map[string]string{}
 	}
 	for _, e := range g.GetEntries() {
-		n.Words[codeText(e.GetCode())] = e.GetTitle()
+		n.Words[codeText(e.GetCode())] = n.Lang.Title(g, npu.Code(e.GetCode()), "")
 	}
 	n.Policy.Problems = append(n.Policy.Problems, List(g.GetProblems(), ProblemFrom)...)
 	for i := range n.Chips {
@@ -60,9 +59,7 @@ func (n *Node) noteWords(g *pb.Glossary) {
 
 func adviceFor(l words.Lang, g *pb.Glossary, spelling string, stands bool) []string {
 	code, _ := npu.ParseCode(spelling) // it has a title, so it is a code
-	_, own := l.Own(code)
-	entry := pick.First(g.GetEntries(), func(e *pb.Glossary_Entry) bool { return e.GetCode() == uint64(code) })
-	if advice := cmp.Or(entry.GetAdvice(), own); stands && advice != "" {
+	if advice := l.Advice(g, code); stands && advice != "" {
 		return strings.Split(advice, "\n")
 	}
 	return nil

@@ -95,7 +95,11 @@ type Glossary_Entry struct {
 	// What to do, in at most 1 KiB. Only up to four codes that stand against a chip have it.
 	Advice string `protobuf:"bytes,3,opt,name=advice,proto3" json:"advice,omitempty"`
 	// Whether the title is the text of the driver's event, as `kg-config.json` has none.
-	FromDriver    bool `protobuf:"varint,4,opt,name=from_driver,json=fromDriver,proto3" json:"from_driver,omitempty"`
+	FromDriver bool `protobuf:"varint,4,opt,name=from_driver,json=fromDriver,proto3" json:"from_driver,omitempty"`
+	// `title` in Chinese, if the file has that and it differs. The codes seen longest ago go without it where room is short.
+	TitleZh string `protobuf:"bytes,5,opt,name=title_zh,json=titleZh,proto3" json:"title_zh,omitempty"`
+	// `advice` in Chinese, likewise.
+	AdviceZh      string `protobuf:"bytes,6,opt,name=advice_zh,json=adviceZh,proto3" json:"advice_zh,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -158,21 +162,37 @@ func (x *Glossary_Entry) GetFromDriver() bool {
 	return false
 }
 
+func (x *Glossary_Entry) GetTitleZh() string {
+	if x != nil {
+		return x.TitleZh
+	}
+	return ""
+}
+
+func (x *Glossary_Entry) GetAdviceZh() string {
+	if x != nil {
+		return x.AdviceZh
+	}
+	return ""
+}
+
 var File_npuguard_v1_glossary_proto protoreflect.FileDescriptor
 
 const file_npuguard_v1_glossary_proto_rawDesc = "" +
 	"\n" +
-	"\x1anpuguard/v1/glossary.proto\x12\vnpuguard.v1\x1a\x18npuguard/v1/policy.proto\"\xf5\x01\n" +
+	"\x1anpuguard/v1/glossary.proto\x12\vnpuguard.v1\x1a\x18npuguard/v1/policy.proto\"\xae\x02\n" +
 	"\bGlossary\x125\n" +
 	"\aentries\x18\x01 \x03(\v2\x1b.npuguard.v1.Glossary.EntryR\aentries\x12\x14\n" +
 	"\x05codes\x18\x02 \x01(\rR\x05codes\x120\n" +
-	"\bproblems\x18\x03 \x03(\v2\x14.npuguard.v1.ProblemR\bproblems\x1aj\n" +
+	"\bproblems\x18\x03 \x03(\v2\x14.npuguard.v1.ProblemR\bproblems\x1a\xa2\x01\n" +
 	"\x05Entry\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\x04R\x04code\x12\x14\n" +
 	"\x05title\x18\x02 \x01(\tR\x05title\x12\x16\n" +
 	"\x06advice\x18\x03 \x01(\tR\x06advice\x12\x1f\n" +
 	"\vfrom_driver\x18\x04 \x01(\bR\n" +
-	"fromDriverB;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
+	"fromDriver\x12\x19\n" +
+	"\btitle_zh\x18\x05 \x01(\tR\atitleZh\x12\x1b\n" +
+	"\tadvice_zh\x18\x06 \x01(\tR\badviceZhB;Z9github.com/npuguard/npuguard/proto/npuguard/v1;npuguardv1b\x06proto3"
 
 var (
 	file_npuguard_v1_glossary_proto_rawDescOnce sync.Once
