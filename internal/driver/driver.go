@@ -6,15 +6,16 @@ import (
 	"errors"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
 // Errors that callers act on.
 var (
 	// ErrDropped means that the chip is off the bus, or still booting.
-	ErrDropped = errors.New("the chip is off the bus")
+	ErrDropped = errors.New(words.Save("the chip is off the bus"))
 	// ErrHidden means that the chip runs, but the driver will not answer for it while another chip of its card is down.
-	ErrHidden = errors.New("it cannot be asked while another chip of its card is down")
+	ErrHidden = errors.New(words.Save("it cannot be asked while another chip of its card is down"))
 	// ErrOccupied means that the chip has no process, and yet is in use. All else about it could be asked.
 	ErrOccupied = errors.New("a container has its vNPU")
 	// ErrUnsupported means that this product or driver version lacks the call, for good.

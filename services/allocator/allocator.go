@@ -20,6 +20,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/outage"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/unit"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/allocator/claims"
 	"github.com/npuguard/npuguard/services/allocator/core"
@@ -105,7 +106,7 @@ func Run(ctx context.Context, opts shell.Options, cfg Config) error {
 			s := &service{
 				cfg: cfg, sh: sh, feed: feed, gate: semaphore.NewWeighted(exclusive), look: wakeup.New(),
 				ledger: core.New(core.Config{Volcano: cfg.Volcano, API: cfg.Kube != nil, Shadow: cfg.DryRun, Splits: cfg.Splits()}, saved.GetAllocator()),
-				saved:  saved.GetAllocator(), offerAwaits: "kubelet to take the chips",
+				saved:  saved.GetAllocator(), offerAwaits: words.Save("kubelet to take the chips"),
 				sentry: sentry.Start(sh, cfg.BlindLimit, saved.GetAllocator().GetDoubts()),
 			}
 			s.outages = sh.ResumeOutages(outage.OfDoubts(saved.GetAllocator().GetDoubts()))

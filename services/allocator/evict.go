@@ -86,10 +86,10 @@ func obstacle(pod, detail string) []*pb.EvictionObstacle {
 // findEvictees returns the pods that must go, or what stands in the way.
 func (s *service) findEvictees(ctx context.Context, req *pb.EvictRequest) ([]core.Tenant, []*pb.EvictionObstacle) {
 	if s.cfg.Kube == nil {
-		return nil, obstacle("", "the allocator lacks "+lacksAPI)
+		return nil, obstacle("", words.Save("the allocator lacks %v", lacksAPI))
 	}
 	if !s.inCharge(ctx) {
-		return nil, obstacle("", "kubelet does not take its chips from this allocator, so a new pod could get the group")
+		return nil, obstacle("", words.Save("kubelet does not take its chips from this allocator, so a new pod could get the group"))
 	}
 	pods, err := s.cfg.Kube.Pods("").List(ctx, s.ownPods())
 	if err != nil {
@@ -134,7 +134,7 @@ func (s *service) rehearse(ctx context.Context, req *pb.EvictRequest, evictees [
 	}
 	// The evictions themselves will take no less time than this did.
 	if end, _ := ctx.Deadline(); time.Until(end) < time.Since(began) {
-		return nil, obstacle("", "the API server is too slow for all the pods to be evicted in time")
+		return nil, obstacle("", words.Save("the API server is too slow for all the pods to be evicted in time"))
 	}
 	return core.GuardedFirst(evictees, budgets), nil
 }
@@ -178,14 +178,14 @@ func (s *service) explain(ctx context.Context, err error) string {
 	case errors.Is(err, errCalledOff):
 		return err.Error()
 	case byBudget:
-		return "its budget forbids it. " + cause.Message
+		return words.Save("its budget forbids it. %s", cause.Message)
 	case mayPass(err):
-		return "the API server is busy or out of reach: " + err.Error()
+		return words.Save("the API server is busy or out of reach: %s", err.Error())
 	case apierrors.IsForbidden(err):
 		if lacks, _ := s.lackedRight(ctx); lacks != "" {
 			s.rightInDoubt.Raise()
-			return "the allocator lacks " + lacks
+			return words.Save("the allocator lacks %v", lacks)
 		}
 	}
-	return "the API server refuses: " + err.Error()
+	return words.Save("the API server refuses: %s", err.Error())
 }

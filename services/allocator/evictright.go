@@ -9,6 +9,7 @@ import (
 	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/kube"
+	"github.com/npuguard/npuguard/internal/model/words"
 )
 
 // This file finds out ahead of any fault whether pods could be evicted.
@@ -18,7 +19,7 @@ const (
 	recheckGranted = time.Hour
 	recheckLacking = 15 * time.Second
 
-	lacksAPI = "an API server, which --reset-drain=evict needs: set --kubeconfig, or use --reset-drain=hold"
+	lacksAPI = string(words.Msg("an API server, which --reset-drain=evict needs: set --kubeconfig, or use --reset-drain=hold"))
 )
 
 // setEvicts takes whether the resetter may ask for evictions. It belongs to the loop.

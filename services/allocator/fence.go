@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/bus/shell"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/allocator/deviceplugin"
 )
@@ -27,7 +28,7 @@ func (s *service) fence(ctx context.Context, req *pb.FenceRequest) (*pb.FenceRes
 		return nil, err
 	}
 	if !inCharge {
-		resp.Free, resp.Unknown = false, cmp.Or(resp.GetUnknown(), "kubelet does not take its chips from this allocator")
+		resp.Free, resp.Unknown = false, cmp.Or(resp.GetUnknown(), words.Save("kubelet does not take its chips from this allocator"))
 	}
 	s.sh.Log.Info("fenced", "reset", req.GetResetId(), "chips", req.GetChips(), "free", resp.GetFree())
 	return resp, nil

@@ -2,7 +2,6 @@ package allocator
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/npuguard/npuguard/internal/bus/shell"
@@ -78,7 +77,7 @@ func (s *service) reportJobs(ctx context.Context, known *[]string, problems []st
 func (j *jobs) problems() []string {
 	all := slices.Concat(j.slowNodeProblems, j.fileProblems, j.quotaProblems)
 	if shown := maxJobProblems - 1; len(all) > maxJobProblems {
-		all = append(all[:shown], fmt.Sprintf("%d more problems are in the allocator's log", len(all)-shown))
+		all = append(all[:shown], words.Save("%d more problems are in the allocator's log", len(all)-shown))
 	}
 	// An error may name a file of a job's own making.
 	return pick.Each(all, func(problem string) string { return words.Clip(problem, maxJobProblem) })

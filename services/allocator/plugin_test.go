@@ -22,7 +22,7 @@ func TestAnIsolatedChipIsNeverOnOffer(t *testing.T) {
 	n.Save(role.Upgrader, &pb.Snapshot{Body: &pb.Snapshot_Upgrader{Upgrader: &pb.UpgraderState{}}})
 	n.start()
 	n.awaitUsage("")
-	n.awaitWaiting("the upgrader's verdict")
+	n.awaitWaiting("the upgrader to report the chips' health")
 	if v := n.kubelet.View(); v.Registrations > 0 {
 		t.Fatal("it registered without a verdict")
 	}

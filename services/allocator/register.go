@@ -41,7 +41,7 @@ func (s *service) keepOffering(ctx context.Context) error {
 			said = why
 			s.sh.Log.Warn("the chips are not on offer", "cause", err)
 		}
-		if err := s.setOfferAwaits(ctx, "kubelet to take the chips: "+why); err != nil {
+		if err := s.setOfferAwaits(ctx, words.Save("kubelet to take the chips: %v", why)); err != nil {
 			return err
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/model/outage"
 	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/allocator/core"
 	"github.com/npuguard/npuguard/services/allocator/deviceplugin"
@@ -137,21 +138,21 @@ func (s *service) Decide(step *shell.Step) (waitingFor []string) {
 	s.outages.Tell(step, outage.OfDoubts(s.saved.GetDoubts()))
 
 	if s.ledger.Inventory() == nil {
-		waitingFor = append(waitingFor, "the upgrader's verdict")
+		waitingFor = append(waitingFor, words.Save("the upgrader to report the chips' health"))
 	} else if s.sentry.Starting(now) {
-		waitingFor = append(waitingFor, "the detector and the upgrader to confirm the verdict")
+		waitingFor = append(waitingFor, words.Save("the detector and the upgrader to confirm the chips' health"))
 	} else if s.resumption != nil {
-		waitingFor = append(waitingFor, "the cmwriter to read the ConfigMap, which may have changed while we were away")
+		waitingFor = append(waitingFor, words.Save("the cmwriter to read the ConfigMap, which may have changed while we were away"))
 	} else if !s.cfg.DryRun && s.offerAwaits != "" {
 		waitingFor = append(waitingFor, s.offerAwaits)
 	}
 	if !s.ledger.Informed() {
-		waitingFor = append(waitingFor, "the pods of this node")
+		waitingFor = append(waitingFor, words.Save("the pods of this node"))
 	} else if usage.GetUnknown() != "" {
-		waitingFor = append(waitingFor, "usage: "+usage.GetUnknown())
+		waitingFor = append(waitingFor, words.Save("usage: %v", usage.GetUnknown()))
 	}
 	if problem := s.saved.GetDraProblem(); problem != "" {
-		waitingFor = append(waitingFor, "the API server to take the slices: "+problem)
+		waitingFor = append(waitingFor, words.Save("the API server to take the slices: %s", problem))
 	}
 	if s.evictionAwaits != "" {
 		waitingFor = append(waitingFor, s.evictionAwaits)

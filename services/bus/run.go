@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/host/retry"
+	"github.com/npuguard/npuguard/internal/model/words"
 )
 
 // Real time, since these pace I/O.
@@ -35,7 +35,7 @@ func Run(ctx context.Context, cfg Config, started func(waitingFor func() []strin
 	announce := sync.OnceValue(func() error {
 		return started(func() []string {
 			if cause := outage.Load(); cause != nil {
-				return []string{"its disk: " + *cause}
+				return []string{words.Save("its disk: %v", *cause)}
 			}
 			return nil
 		})
@@ -62,7 +62,7 @@ func Run(ctx context.Context, cfg Config, started func(waitingFor func() []strin
 			cfg.Log.Warn("opening the store again", "cause", err, "reserve_bytes", disk.held())
 		} else {
 			bare := cfg
-			bare.storeless = fmt.Sprintf("the bus cannot write to the disk of %s: %s", cfg.Dir, diskTrouble(cmp.Or(unwritable, err)))
+			bare.storeless = words.Save("the bus cannot write to the disk of %s: %s", cfg.Dir, diskTrouble(cmp.Or(unwritable, err)))
 			cfg.Log.Error("nothing can be saved, so the bus carries only bad news", "disk", bare.storeless, "cause", err)
 			outage.Store(&bare.storeless)
 			err := serve(ctx, bare, announce, func(ctx context.Context) { awaitDisk(ctx, disk, outages.NextBackOff()) })

@@ -28,6 +28,7 @@ import (
 	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -149,7 +150,7 @@ func (s *Server) start(cfg Config, stop func(error)) error {
 	err = bus.Status(role.Bus).Serve(s.ctx, conn, func(context.Context, *pb.StatusRequest) (*pb.StatusResponse, error) {
 		status := &pb.StatusResponse{Version: version.String(), Pid: int32(os.Getpid()), ClusterWriter: cfg.ClusterWriter, Disk: disk.describe()}
 		if status.Disk.Failure = cfg.storeless; cfg.storeless != "" {
-			status.WaitingFor = []string{"its disk"}
+			status.WaitingFor = []string{words.Save("its disk")}
 		}
 		return status, nil
 	})

@@ -3,10 +3,10 @@ package detector
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 
 	"github.com/npuguard/npuguard/internal/driver"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/detector/core"
 )
@@ -56,9 +56,9 @@ func (s *service) setDiePolicy(ctx context.Context) {
 	case errors.Is(err, driver.ErrUnsupported) && !want:
 		s.dies.set = true // a driver with no such policy keeps the chips of a card together
 	case want:
-		problem = fmt.Errorf("single-die mode cannot be turned on, so a container may need both chips of a card: %w", err)
+		problem = errors.New(words.Save("single-die mode cannot be turned on, so a container may need both chips of a card: %v", err))
 	default:
-		problem = fmt.Errorf("the multi-die policy cannot be set, and stays as it was: %w", err)
+		problem = errors.New(words.Save("the multi-die policy cannot be set, and stays as it was: %v", err))
 	}
 	var changed bool
 	if s.track(func(t *core.Tracker) { changed = t.SetDieProblem(problem) }); !changed {

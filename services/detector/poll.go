@@ -10,6 +10,7 @@ import (
 	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/services/detector/core"
 )
 
@@ -121,7 +122,7 @@ func (s *service) subscribe(ctx context.Context) {
 		}, s.hear)
 		if ctx.Err() == nil {
 			if err == nil {
-				err = errors.New("the subscription ended")
+				err = errors.New(words.Save("the subscription ended"))
 			}
 			s.track(func(t *core.Tracker) { t.Unsubscribed(err, errors.Is(err, driver.ErrUnsupported), s.sh.Clock.Now()) })
 		}

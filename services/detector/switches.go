@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -86,7 +85,7 @@ func (w *switchWatch) keepSubscribed(ctx context.Context) {
 			return
 		}
 		stood := w.subscribed.Swap(false)
-		w.tell(func() { w.known.Unsubscribed(cmp.Or(err, errors.New("the subscription ended"))) })
+		w.tell(func() { w.known.Unsubscribed(cmp.Or(err, errors.New(words.Save("the subscription ended")))) })
 		if stood || first {
 			w.relist.Raise()
 		}
@@ -132,7 +131,7 @@ func (w *switchWatch) listOnce(ctx context.Context) (read bool) {
 		return false
 	}
 	if err != nil && limited.Err() != nil {
-		err = fmt.Errorf("the switches' driver has not answered for %s", words.Duration(w.cfg.AnswerLimit))
+		err = errors.New(words.Save("the switches' driver has not answered for %v", words.Duration(w.cfg.AnswerLimit)))
 	}
 	w.tell(func() {
 		if err != nil {

@@ -2,7 +2,7 @@ package detector
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/words"
@@ -31,7 +31,7 @@ func (s *service) run(ctx context.Context, t task) {
 	s.sh.Go(func(ctx context.Context) error {
 		if t.overdue != nil {
 			defer time.AfterFunc(t.limit, func() {
-				t.overdue(fmt.Errorf("the driver has not answered for %s", words.Duration(t.limit)))
+				t.overdue(errors.New(words.Save("the driver has not answered for %v", words.Duration(t.limit))))
 				s.tasks.Raise()
 			}).Stop()
 		}

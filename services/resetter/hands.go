@@ -3,7 +3,6 @@ package resetter
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"sync"
 	"time"
@@ -149,7 +148,7 @@ func (h *hands) reset(ctx context.Context, t core.Task) error {
 	defer cancel()
 	err := h.driver.Reset(ctx, npu.ChipID(t.Chips[0]), driver.InBand)
 	if err != nil && errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
-		return fmt.Errorf("it did not return within %s", words.Duration(core.CallLimit))
+		return errors.New(words.Save("it did not return within %v", words.Duration(core.CallLimit)))
 	}
 	return err
 }
@@ -157,7 +156,7 @@ func (h *hands) reset(ctx context.Context, t core.Task) error {
 func (h *hands) runHooks(ctx context.Context, t core.Task) (resp *pb.RunHooksResponse, err error) {
 	ctx, cancel := h.sh.Clock.WithDeadline(ctx, t.Deadline)
 	defer cancel()
-	why := errors.New("its time ran out")
+	why := errors.New(words.Save("its time ran out"))
 	patience := backoff.ExponentialBackOff{InitialInterval: firstHookPatience, Multiplier: 2, MaxInterval: maxHookPatience}
 	if bus.Retry(ctx, h.sh.Log, "waiting for the hookrunner", func() error {
 		for err = context.DeadlineExceeded; ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded); {
@@ -181,7 +180,7 @@ func (h *hands) slot(ctx context.Context, t core.Task) (bool, error) {
 	defer cancel()
 	resp, err := bus.Slot.Ask(ctx, h.sh.Bus, &pb.SlotRequest{Seconds: uint32(math.Ceil(t.Lease.Seconds()))})
 	if errors.Is(err, bus.ErrUnreachable) {
-		err = errors.New("the bus is down, or was started without --hub-url")
+		err = errors.New(words.Save("the bus is down, or was started without --hub-url"))
 	}
 	return resp.GetGranted(), err
 }
@@ -206,7 +205,7 @@ func (h *hands) unfence(ctx context.Context, id string) error {
 func (h *hands) reread(ctx context.Context, chips []uint32) error {
 	resp, err := ask(ctx, h.sh, bus.Reread, func() *pb.RereadRequest { return &pb.RereadRequest{Chips: chips} })
 	if len(resp.GetUnread()) > 0 {
-		return fmt.Errorf("the driver did not answer for chips %v", resp.GetUnread())
+		return errors.New(words.Save("the driver did not answer for chips %v", resp.GetUnread()))
 	}
 	return err
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/model/outage"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/resetter/core"
 )
@@ -73,7 +74,7 @@ func (s *service) Decide(step *shell.Step) []string {
 		s.quiet.Raise()
 	}
 	if !s.machine.HasHealth() {
-		return []string{"the upgrader's verdict"}
+		return []string{words.Save("the upgrader to report the chips' health")}
 	}
 	return nil
 }

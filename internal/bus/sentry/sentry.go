@@ -16,6 +16,7 @@ import (
 	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/model/offer"
 	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -155,11 +156,11 @@ func (s *Sentry) settled(ctx context.Context, r role.Role, after *pb.Position_Se
 func (s *Sentry) blame(ctx context.Context, r role.Role, own pb.WithholdCause, err error) offer.Why {
 	switch status, busErr := s.sh.Bus.Probe(ctx, role.Bus, confirmTimeout); {
 	case busErr != nil:
-		return offer.Why{Cause: pb.WithholdCause_WITHHOLD_CAUSE_BUS, Detail: "the bus does not answer"}
+		return offer.Why{Cause: pb.WithholdCause_WITHHOLD_CAUSE_BUS, Detail: words.Save("the bus does not answer")}
 	case status.GetDisk().GetFailure() != "":
 		return offer.Why{Cause: pb.WithholdCause_WITHHOLD_CAUSE_DISK, Detail: status.GetDisk().GetFailure()}
 	case errors.As(err, new(bus.RemoteError)):
-		return offer.Why{Cause: own, Detail: fmt.Sprintf("the %s %s", r, err)}
+		return offer.Why{Cause: own, Detail: words.Save("the %s %v", r, err)}
 	}
-	return offer.Why{Cause: own, Detail: fmt.Sprintf("the %s does not answer", r)}
+	return offer.Why{Cause: own, Detail: words.Save("the %s does not answer", r)}
 }

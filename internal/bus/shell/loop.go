@@ -9,11 +9,12 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
 const (
-	waitingForBus = "the bus"
+	waitingForBus = string(words.Msg("the bus"))
 
 	// maxBatch bounds the inputs of one commit, and so how long the first of them waits.
 	maxBatch = 256

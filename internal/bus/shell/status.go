@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/host/version"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -20,8 +21,8 @@ const (
 
 // These complete "the detector ...".
 var (
-	errCannotSave = errors.New("cannot save what it knows")
-	errBehind     = errors.New("is behind with its work")
+	errCannotSave = errors.New(words.Save("cannot save what it knows"))
+	errBehind     = errors.New(words.Save("is behind with its work"))
 )
 
 // Gatherer is a [Service] that learns things beside the loop.

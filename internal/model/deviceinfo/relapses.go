@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -75,7 +76,7 @@ func (a *adopter) addRelapses(annotation string) {
 		}
 		for _, r := range chip.GetReleases() {
 			if e.Withdrawn && same(r.GetReason(), r.GetTimeMs()) {
-				r.Withdrawn, r.Why = true, "what led to it did not count"
+				r.Withdrawn, r.Why = true, words.Save("what led to it did not count")
 			}
 		}
 	}

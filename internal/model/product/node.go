@@ -2,11 +2,11 @@ package product
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -121,19 +121,19 @@ func (n Node) doubt(spec Spec, c Chip, group []Chip) string {
 	split := slices.IndexFunc(group, func(m Chip) bool { return m.VNPUs == UnknownVNPUs })
 	switch {
 	case spec.Product == pb.Product_PRODUCT_UNSPECIFIED:
-		return "npuguard does not know this product"
+		return words.Save("npuguard does not know this product")
 	case slices.ContainsFunc(n.Chips, func(m Chip) bool { return n.specOf(m).Product != spec.Product }):
-		return "the node mixes products"
+		return words.Save("the node mixes products")
 	case slices.ContainsFunc(n.Chips, Chip.virtual):
-		return "the node's chips are vNPUs, whose other tenants cannot be seen"
+		return words.Save("the node's chips are vNPUs, whose other tenants cannot be seen")
 	case split >= 0:
-		return fmt.Sprintf("the driver does not say whether chip %d is split into vNPUs", group[split].ID) // its name may yet be changed
+		return words.Save("the driver does not say whether chip %d is split into vNPUs", group[split].ID) // its name may yet be changed
 	case len(group) > 0:
 		return ""
 	case spec.Product == pb.Product_PRODUCT_A3 && c.Brother == UnknownBrother:
-		return "the driver does not name the brother of its card"
+		return words.Save("the driver does not name the brother of its card")
 	case n.Missing > 0:
-		return fmt.Sprintf("only %d of %d chips answer, and one that does not may be in its group", len(n.Chips), len(n.Chips)+n.Missing)
+		return words.Save("only %d of %d chips answer, and one that does not may be in its group", len(n.Chips), len(n.Chips)+n.Missing)
 	}
-	return "the driver does not list all of its group"
+	return words.Save("the driver does not list all of its group")
 }

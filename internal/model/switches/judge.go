@@ -8,13 +8,14 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
 // maxTold is how many faults a [pb.SwitchesJudged] names, so that the record can keep it whole.
 const maxTold = 16
 
-const notWatched = "the detector does not watch them: it is of an older version, or has not learnt the product"
+const notWatched = string(words.Msg("the detector does not watch them: it is of an older version, or has not learnt the product"))
 
 // Judge keeps the verdict on one node's switches. It follows the journal, where
 // a reset's start comes before the driver call, and so before any port goes down.

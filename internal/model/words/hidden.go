@@ -8,7 +8,7 @@ import (
 )
 
 // HiddenCause stands for a reset's cause of failure before a reader who has shown no credential.
-const HiddenCause = `its cause may quote a plugin; "npuguard history" shows it`
+const HiddenCause = string(Msg(`its cause may quote a plugin; "npuguard history" shows it`))
 
 // HideCause replaces a reset's cause of failure if that may quote a plugin.
 func HideCause(end *pb.ResetFinished) {

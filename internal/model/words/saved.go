@@ -4,16 +4,20 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 )
 
-// maxDepth bounds the work on a text that is built to nest.
-const maxDepth = 24
+const (
+	maxDepth   = 24 // bounds the work on a text that is built to nest
+	fewLetters = 8
+)
 
 // Save writes a sentence that a service saves or sends. It is English, as logs, Events and JSON show it.
 // Its translation belongs in saved.po, so that [Lang.Saved] knows it again. Use %v for an argument that is itself
-// such a sentence or a [Duration], and %s for a name or for what somebody else wrote.
+// such a sentence, a [Duration] or [Chips], and %s for a name or for what somebody else wrote.
+// Such sentences may be joined with commas or semicolons, and be given to [Because]. A constant is string(Msg("…")).
 func Save(format Msg, args ...any) string { return Lang{}.F(format, args...) }
 
 // Form is a format of [Save], cut at its verbs.
@@ -21,13 +25,19 @@ type Form struct {
 	format Msg
 	fixed  []string // one more than verbs
 	verbs  []string
+	// proof is the argument that must itself be known, as the form has too few words to tell it from a stranger's text; -1 if none.
+	proof int
 }
 
 // Forms prepares the formats for [Lang.Saved].
 func Forms(formats []Msg) (forms []Form) {
 	verb := regexp.MustCompile(`%[.0-9]*[a-z]`)
 	for _, m := range formats {
-		forms = append(forms, Form{m, verb.Split(string(m), -1), verb.FindAllString(string(m), -1)})
+		f := Form{m, verb.Split(string(m), -1), verb.FindAllString(string(m), -1), -1}
+		if len(strings.Join(f.fixed, "")) < fewLetters {
+			f.proof = slices.Index(f.verbs, "%v")
+		}
+		forms = append(forms, f)
 	}
 	return forms
 }
@@ -40,27 +50,64 @@ func (l Lang) saved(text string, depth int) string {
 	if len(l.Forms) == 0 || text == "" || depth == 0 {
 		return text
 	}
-	var best Form
-	var values []string
-	for _, f := range l.Forms {
-		if found, fits := f.read(text); fits && (best.format == "" || f.beats(found, best, values)) {
-			best, values = f, found
+	// What follows a colon may be a person's words, in which nothing is looked for unless a form says so.
+	head, cause, caused := strings.Cut(text, ": ")
+	for at := range len(head) - 1 {
+		if mark := head[at : at+2]; (mark == "; " || mark == ", " && l.knows(text[at+2:])) && l.knows(text[:at]) {
+			return l.Clauses(l.saved(text[:at], depth-1), l.saved(text[at+2:], depth-1))
 		}
 	}
-	if best.format == "" {
-		if d, err := time.ParseDuration(strings.ReplaceAll(text, " ", "")); err == nil && Duration(d) == text {
-			return l.Duration(d)
-		}
-		return text
+	form, values := l.fit(text)
+	switch {
+	case caused && !strings.Contains(string(form.format), ": ") && l.knows(head):
+		return l.Because(l.saved(head, depth-1), cause)
+	case caused && form.format == "" && !strings.Contains(head, " ") && l.knows(cause): // after a pod's name
+		return l.Because(head, l.saved(cause, depth-1))
+	case form.format == "":
+		return l.value(text)
 	}
 	args := make([]any, len(values))
 	for i, value := range values {
-		if best.verbs[i] == "%v" {
+		if form.verbs[i] == "%v" {
 			value = l.saved(value, depth-1)
 		}
 		args[i] = verbatim(value)
 	}
-	return l.F(best.format, args...)
+	return l.F(form.format, args...)
+}
+
+// value translates what [Duration] or [Chips] wrote.
+func (l Lang) value(text string) string {
+	if noun, ids, _ := strings.Cut(text, " "); (noun == "chip" || noun == "chips") && ids != "" && strings.Trim(ids, "0123456789-, ") == "" {
+		return l.F("chips %s", l.List(strings.Split(ids, ", ")))
+	}
+	if d, err := time.ParseDuration(strings.ReplaceAll(text, " ", "")); err == nil && Duration(d) == text {
+		return l.Duration(d)
+	}
+	return text
+}
+
+func (l Lang) knows(text string) bool {
+	form, _ := l.fit(text)
+	return form.format != ""
+}
+
+// fit returns the zero form if none makes the text.
+func (l Lang) fit(text string) (best Form, values []string) {
+	for _, f := range l.Forms {
+		found, fits := f.read(text)
+		if fits && (f.proof < 0 || l.knowsOutright(found[f.proof])) && (best.format == "" || f.beats(found, best, values)) {
+			best, values = f, found
+		}
+	}
+	return best, values
+}
+
+func (l Lang) knowsOutright(text string) bool {
+	return slices.ContainsFunc(l.Forms, func(f Form) bool {
+		_, fits := f.read(text)
+		return fits && f.proof < 0
+	})
 }
 
 // read returns the arguments from which the form makes the text.

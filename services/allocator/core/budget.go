@@ -1,7 +1,6 @@
 package core
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -22,13 +21,13 @@ type Budget struct {
 func BudgetObstacle(t Tenant, evictees []Tenant, budgets []Budget) string {
 	over := budgetsOver(t, budgets)
 	if len(over) > 1 {
-		return fmt.Sprintf("the disruption budgets %s all select it, and Kubernetes evicts no such pod: change their selectors",
+		return words.Save("the disruption budgets %s all select it, and Kubernetes evicts no such pod: change their selectors",
 			strings.Join(pick.Each(over, func(b Budget) string { return b.Name }), ", "))
 	}
 	for _, b := range over {
 		costs := func(t Tenant) bool { return b.judges(t) && (t.Ready || !b.UnreadyFree) }
 		if needed := len(pick.All(evictees, costs)); costs(t) && needed > max(b.Allowed, 1) {
-			return fmt.Sprintf("the disruption budget %s allows %s, and freeing the group takes %d", b.Name, words.Count(b.Allowed, "disruption"), needed)
+			return words.Save("the disruption budget %s allows %v, and freeing the group takes %d", b.Name, words.Lang{}.N(b.Allowed, "%d disruption", "%d disruptions", b.Allowed), needed)
 		}
 	}
 	return ""

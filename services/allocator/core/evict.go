@@ -9,6 +9,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/offer"
 	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -71,9 +72,9 @@ func (l *Ledger) Evictees(now stamp.Stamp, req *pb.EvictRequest, tenants []Tenan
 	usage := l.currentUsage()
 	switch {
 	case usage.GetUnknown() != "":
-		return nil, []*pb.EvictionObstacle{{Detail: "it is not known who holds the group: " + usage.GetUnknown()}}
+		return nil, []*pb.EvictionObstacle{{Detail: words.Save("it is not known who holds the group: %v", usage.GetUnknown())}}
 	case !l.apiLive:
-		return nil, []*pb.EvictionObstacle{{Detail: "it is not known who holds the group: the allocator cannot watch this node's pods"}}
+		return nil, []*pb.EvictionObstacle{{Detail: words.Save("it is not known who holds the group: the allocator cannot watch this node's pods")}}
 	}
 	onGroup := pick.All(usage.GetHolders(), func(h *pb.Holder) bool { return slices.Contains(req.GetGroup(), h.GetChip()) })
 	until := l.drainOf(now, req.GetGroup()).GetUntilMs()
@@ -82,15 +83,15 @@ func (l *Ledger) Evictees(now stamp.Stamp, req *pb.EvictRequest, tenants []Tenan
 		var why string
 		switch {
 		case name == "":
-			why = "a chip of the group has just been given to a pod that kubelet does not name yet"
+			why = words.Save("a chip of the group has just been given to a pod that kubelet does not name yet")
 		case !l.isHolder(t):
-			why = "kubelet lists it, but the API server does not show that pod"
+			why = words.Save("kubelet lists it, but the API server does not show that pod")
 		case t.Ended:
 			continue
 		case t.Leaving && t.Grace < -stuckAfter:
-			why = "it is being deleted, and has outlived its grace period: see on the node why its processes do not end"
+			why = words.Save("it is being deleted, and has outlived its grace period: see on the node why its processes do not end")
 		case until != 0 && now.Wall.Add(t.Grace).UnixMilli() > until:
-			why = "its grace period would outlast the hold, which is limited by --reset-hold-limit and by an order's --wait-limit"
+			why = words.Save("its grace period would outlast the hold, which is limited by --reset-hold-limit and by a command's --wait-limit")
 		case t.Leaving:
 			continue
 		default:
@@ -130,15 +131,15 @@ func exemption(t Tenant, holdsFaulty bool) string {
 	rescheduling, labelled := t.Labels[labelRescheduling]
 	switch {
 	case static:
-		return "it is a static pod: take its manifest off the node"
+		return words.Save("it is a static pod: take its manifest off the node")
 	case t.Controller == "DaemonSet":
-		return "it belongs to a DaemonSet: delete it yourself"
+		return words.Save("it belongs to a DaemonSet: delete it yourself")
 	case t.Annotations[annotationEvict] == "never":
 		return fmt.Sprintf(`it is annotated %s: "never"`, annotationEvict)
 	case !labelled || !holdsFaulty:
 		return ""
 	case rescheduling == "off" || rescheduling == "":
-		return fmt.Sprintf("it holds a faulty chip, and its label %s=%s asks that no fault move it: delete it yourself", labelRescheduling, rescheduling)
+		return words.Save("it holds a faulty chip, and its label %s=%s asks that no fault move it: delete it yourself", labelRescheduling, rescheduling)
 	}
-	return fmt.Sprintf("it holds a faulty chip, and its label %s=%s leaves it to Volcano", labelRescheduling, rescheduling)
+	return words.Save("it holds a faulty chip, and its label %s=%s leaves it to Volcano", labelRescheduling, rescheduling)
 }

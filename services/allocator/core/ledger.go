@@ -15,6 +15,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/unit"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -73,7 +74,7 @@ func New(cfg Config, saved *pb.AllocatorState) *Ledger {
 		l.mem.Splits = nil // others may make vNPUs of the same ids from now on
 	}
 	if l.usage == nil {
-		l.usage = &pb.Usage{Unknown: "kubelet has not been asked yet"}
+		l.usage = &pb.Usage{Unknown: words.Save("kubelet has not been asked yet")}
 	}
 	return l
 }

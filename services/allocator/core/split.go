@@ -6,6 +6,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/unit"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -22,7 +23,7 @@ type Split = pb.AllocatorMemory_Split
 const intentLife = GrantLife
 
 // stillInUse is why a vNPU stays that the books call unused, and a fresher source does not.
-const stillInUse = "it is still in use"
+const stillInUse = string(words.Msg("it is still in use"))
 
 func (l *Ledger) splitsOf(chip uint32) []*Split {
 	return pick.All(l.mem.Splits, func(s *Split) bool { return s.GetChip() == chip })
@@ -125,7 +126,7 @@ func (l *Ledger) Doom(now stamp.Stamp, chip uint32, pods []*Pod, unlisted error)
 		case slices.Contains(survey.used, v.GetId()), wanted(s, pods):
 			s.Stuck = stillInUse
 		case unlisted != nil && s.GetPod() != "":
-			s.Stuck = "the API server does not say whether its pod has ended"
+			s.Stuck = words.Save("the API server does not say whether its pod has ended")
 		default:
 			others := pick.All(survey.vnpus, func(other *pb.Vnpu) bool { return !sameID(other, v) })
 			s.Vnpu, s.Before, s.Asked = nil, pick.Each(others, (*pb.Vnpu).GetId), now.Proto()

@@ -2,7 +2,6 @@ package core
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
@@ -69,7 +68,7 @@ func (l *Ledger) vnpuName(chip uint32, v *pb.Vnpu) string {
 	if u, known := unit.OfVNPU(l.Inventory(), npu.ChipID(chip), v); known {
 		return u.Name
 	}
-	return fmt.Sprintf("vNPU %d (%.32q) of %s", v.GetId(), v.GetTemplate(), l.name(chip))
+	return words.Save("vNPU %d (%.32q) of %s", v.GetId(), v.GetTemplate(), l.name(chip))
 }
 
 // Surveyed takes all the vNPUs that the driver has on a chip and the ids of those in use, or why it did not say.
@@ -188,15 +187,15 @@ func (l *Ledger) vnpuProblems() (problems []string) {
 		for _, v := range l.strays(chip.GetId()) {
 			name := l.vnpuName(chip.GetId(), v.Vnpu)
 			if v.stuck != "" {
-				problems = append(problems, name+" has no pod, and cannot be destroyed yet: "+v.stuck)
+				problems = append(problems, words.Save("%v has no pod, and cannot be destroyed yet: %v", name, v.stuck))
 				continue
 			}
-			problems = append(problems, fmt.Sprintf("%s has no pod, and is left as npuguard cannot tell that it made it. "+
+			problems = append(problems, words.Save("%v has no pod, and is left as npuguard cannot tell that it made it. "+
 				"To have its cores back: npu-smi set -t destroy-vnpu -i %d -c %d -v %d", name, chip.GetCardId(), chip.GetDeviceId(), v.GetId()))
 		}
 	}
 	if shown := maxVNPUProblems - 1; len(problems) > maxVNPUProblems {
-		problems = append(problems[:shown], fmt.Sprintf("%d more vNPUs have no pod", len(problems)-shown))
+		problems = append(problems[:shown], words.Save("%d more vNPUs have no pod", len(problems)-shown))
 	}
 	return problems
 }

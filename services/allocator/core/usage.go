@@ -10,6 +10,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/unit"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -228,15 +229,15 @@ func (l *Ledger) doubt() string {
 	unseen := l.unseenInit()
 	switch {
 	case l.kubeletErr != "":
-		return "kubelet does not list its pods: " + l.kubeletErr
+		return words.Save("kubelet does not list its pods: %s", l.kubeletErr)
 	case l.cfg.API && !l.mem.GetPodsKnown():
-		return "the API server has never listed this node's pods"
+		return words.Save("the API server has never listed this node's pods")
 	case unpaired != nil:
-		return "nothing says which chips Volcano gave to " + unpaired.GetPod()
+		return words.Save("nothing says which chips Volcano gave to %s", unpaired.GetPod())
 	case unseen != nil:
-		return "nothing says which chips an init container of " + unseen.GetName() + " has"
+		return words.Save("nothing says which chips an init container of %s has", unseen.GetName())
 	case l.cfg.Volcano && l.health == nil, l.unread != nil:
-		return "the chips are not known yet"
+		return words.Save("the chips are not known yet")
 	}
 	return ""
 }

@@ -153,7 +153,7 @@ func (m *Machine) Decide(now stamp.Stamp, storeID string) (out Output) {
 	m.noteDoubts()
 	m.timeSwitches()
 	m.hurry()
-	waits := []string{"the node to confirm that it has no cmwriter"}
+	waits := []string{words.Save("the node to confirm that it has no cmwriter")}
 	if m.inCharge() {
 		waits = m.tendConfigMap()
 		// From afar, only the ConfigMap tells whether a node that is cut off has started a cmwriter of its own.
@@ -222,13 +222,14 @@ func (m *Machine) unknown() []string {
 	case Adopting(m.state):
 		return []string{"the upgrader to adopt the ConfigMap"}
 	case m.health == nil:
-		return []string{"the upgrader's verdict on the chips"}
+		return []string{words.Save("the upgrader to report the chips' health")}
 	}
 	return nil
 }
 
 // waitFor names what is waited for, and why it last failed if it did.
-func waitFor(what string, failure error) []string {
+func waitFor(thing words.Msg, failure error) []string {
+	what := words.Save(thing)
 	if failure != nil {
 		what += ": " + words.Clip(failure.Error(), maxMessage)
 	}

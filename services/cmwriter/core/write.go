@@ -6,6 +6,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/deviceinfo"
 	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -16,7 +17,7 @@ func (m *Machine) writingWaitsFor() []string {
 	case m.writes.failure != nil:
 		return waitFor("a write of the ConfigMap", m.writes.failure)
 	case !m.synced:
-		return []string{"the first write of the ConfigMap"}
+		return []string{words.Save("the first write of the ConfigMap")}
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/product"
 	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -24,7 +25,7 @@ const (
 	// relistInterval finds the rest of what may change.
 	relistInterval = time.Hour
 
-	notListed = "the driver does not list it"
+	notListed = string(words.Msg("the driver does not list it"))
 )
 
 // listing is the state of the inventory call.

@@ -263,10 +263,10 @@ func (t *Tracker) blindness() *pb.Blindness {
 func (t *Tracker) WaitingFor() (waits []string) {
 	b := t.blindness()
 	if b.GetDriver() != "" {
-		return []string{"the driver: " + b.GetDriver()}
+		return []string{words.Save("the driver: %v", b.GetDriver())}
 	}
 	if !t.started || t.state == nil {
-		return []string{"the driver's first answers"}
+		return []string{words.Save("the driver's first answers")}
 	}
 	byCause := map[string][]string{}
 	for _, c := range t.chips {
@@ -276,7 +276,7 @@ func (t *Tracker) WaitingFor() (waits []string) {
 		}
 	}
 	for _, cause := range slices.Sorted(maps.Keys(byCause)) {
-		waits = append(waits, strings.Join(byCause[cause], ", ")+" to answer: "+cause)
+		waits = append(waits, words.Save("%s to answer: %v", strings.Join(byCause[cause], ", "), cause))
 	}
 	return waits
 }

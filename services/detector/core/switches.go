@@ -2,7 +2,6 @@ package core
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/switches"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -102,7 +102,7 @@ func (s *Switches) Event(f *pb.SwitchFault, assertion pb.Assertion, now stamp.St
 }
 
 func tooManySwitchFaults() string {
-	return fmt.Sprintf("more than %d faults are active, and the rest are left out", switches.MaxActive)
+	return words.Save("more than %d faults are active, and the rest are left out", switches.MaxActive)
 }
 
 // begin reports whether there was room for the fault.
@@ -142,7 +142,7 @@ func (s *Switches) ListFailed(cause error) { s.endList(describe(cause)) }
 // Listed takes the driver's list. Of a fault that has had an event since the list began, the event has the last word.
 func (s *Switches) Listed(faults []*pb.SwitchFault, now stamp.Stamp) {
 	if len(s.overtaken) > maxOvertaken {
-		s.endList("events come faster than the faults can be listed")
+		s.endList(words.Save("events come faster than the faults can be listed"))
 		return
 	}
 	// If there is no room for all, those stay that are most often grave.

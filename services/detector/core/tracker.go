@@ -155,7 +155,7 @@ func (t *Tracker) Chips() []npu.ChipID { return pick.Each(t.chips, (*chip).key) 
 const maxCause = 500
 
 func describe(cause error) string {
-	text := cmp.Or(cause.Error(), "no cause was given")
+	text := cmp.Or(cause.Error(), words.Save("no cause was given"))
 	return words.Clip(text, maxCause)
 }
 

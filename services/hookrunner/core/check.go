@@ -51,10 +51,10 @@ func takeVerdict(st *stage, resp *pb.PluginResponse) {
 	switch {
 	case outcome == pb.HookOutcome_HOOK_OUTCOME_OK, st.GetVerdict() == pb.CheckVerdict_CHECK_VERDICT_FAILED:
 	case outcome == pb.HookOutcome_HOOK_OUTCOME_FAILED && resp.GetVerdict() == pb.CheckVerdict_CHECK_VERDICT_FAILED:
-		st.Verdict, st.Error = pb.CheckVerdict_CHECK_VERDICT_FAILED, words.Because(name+" failed it", resp.GetError())
+		st.Verdict, st.Error = pb.CheckVerdict_CHECK_VERDICT_FAILED, words.Because(words.Save("%s failed it", name), resp.GetError())
 	case st.GetVerdict() == pb.CheckVerdict_CHECK_VERDICT_PASSED:
 		st.Verdict = pb.CheckVerdict_CHECK_VERDICT_UNSPECIFIED
-		st.Error = name + " gave no verdict: " + cmp.Or(resp.GetError(), words.Enum(outcome, "HOOK_OUTCOME_"))
+		st.Error = words.Save("%s gave no result: %s", name, cmp.Or(resp.GetError(), words.Enum(outcome, "HOOK_OUTCOME_")))
 	}
 }
 
@@ -62,13 +62,13 @@ func takeVerdict(st *stage, resp *pb.PluginResponse) {
 func verdictOf(st *stage) (verdict pb.CheckVerdict, why string) {
 	switch {
 	case st == nil:
-		return verdict, "the hookrunner had no such check to run"
+		return verdict, words.Save("the hookrunner had no such check to run")
 	case st.GetError() != "":
 		return st.GetVerdict(), st.GetError()
 	case len(st.GetTodo()) > 0:
-		return verdict, "the time was up before " + st.GetTodo()[0].GetName() + " had run"
+		return verdict, words.Save("the time was up before %s had run", st.GetTodo()[0].GetName())
 	case st.GetVerdict() != pb.CheckVerdict_CHECK_VERDICT_PASSED:
-		return verdict, "no plugin that is on makes a Check"
+		return verdict, words.Save("no plugin that is on makes a Check")
 	}
 	return st.GetVerdict(), ""
 }

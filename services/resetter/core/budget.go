@@ -54,7 +54,7 @@ func (m *Machine) scarcest(group []uint32) (least tokens, owner string) {
 		consider(m.chipTokens(chip), m.name(chip))
 	}
 	if m.cfg.NodeBudget > 0 {
-		consider(m.nodeTokens(), "the node")
+		consider(m.nodeTokens(), words.Save("the node"))
 	}
 	return least, owner
 }
@@ -65,7 +65,7 @@ func (m *Machine) overBudget(chip uint32, group []uint32) *pb.ResetBlocked {
 	if t.left > 0 {
 		return nil
 	}
-	b := block(pb.BlockCause_BLOCK_CAUSE_BUDGET, "%s has used its budget of %d in %s", owner, t.limit, words.Duration(m.cfg.Window))
+	b := block(pb.BlockCause_BLOCK_CAUSE_BUDGET, "%v has used its budget of %d in %v", owner, t.limit, words.Duration(m.cfg.Window))
 	b.UntilMs = m.millis(t.next)
 	return b
 }

@@ -7,19 +7,20 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
 // This file ends the checks that a restart, a lost state or a lost journal broke off. None gets a verdict.
 
-const lostCheck = "the resetter's state was lost during it"
+const lostCheck = string(words.Msg("the resetter's state was lost during it"))
 
 // resumeRun picks up the run that a restart broke off.
 func (m *Machine) resumeRun() {
 	switch r := m.mem.Checks.Run; {
 	case r == nil:
 	case r.GetOpen():
-		m.endTry(noVerdict("the resetter restarted, or the node rebooted, during it"))
+		m.endTry(noVerdict(words.Save("the resetter restarted, or the node rebooted, during it")))
 	case r.GetBegan() == nil:
 		m.liftRun()
 	case r.GetPhase() != pb.TryPhase_TRY_PHASE_PLUGINS && r.GetPhase() != pb.TryPhase_TRY_PHASE_VACATE:

@@ -81,10 +81,10 @@ func (m *Machine) judgeRun() {
 	if r.GetOpen() && m.HasHealth() {
 		switch h := m.health(r.GetOccasion().GetChip()); {
 		case h.GetCheck().GetTryId() != r.GetOccasion().GetId():
-			m.endTry(noVerdict("it is no longer wanted"))
+			m.endTry(noVerdict(words.Save("it is no longer wanted")))
 		// Once the plugins have answered there is nothing to cut short, and the upgrader needs their verdict.
 		case ill(h) && !r.GetIll() && m.lane.answer == nil && m.lane.said == nil:
-			m.endTry(noVerdict("the chip had a fault during it"))
+			m.endTry(noVerdict(words.Save("the chip had a fault during it")))
 		case len(m.pods(checked(r))) > 0:
 			m.endTry(noVerdict(inUse(m.pods(checked(r))).GetDetail()))
 		}
@@ -93,7 +93,7 @@ func (m *Machine) judgeRun() {
 	if a == nil {
 		return
 	}
-	m.lane = lane{said: cmp.Or(a.Hooks, noVerdict("the hookrunner did not answer: "+a.Err))}
+	m.lane = lane{said: cmp.Or(a.Hooks, noVerdict(words.Save("the hookrunner did not answer: %v", a.Err)))}
 	if r.GetOpen() {
 		r.Phase, r.PatienceNanos = pb.TryPhase_TRY_PHASE_REREAD, m.in(rereadLimit)
 	} else {
@@ -180,7 +180,7 @@ func (m *Machine) runReread(a *Answer) {
 			m.lane.askAt = m.now.Elapsed + holdPoll
 			return
 		}
-		said = noVerdict("cannot tell whether the chip had a fault, as the detector did not read it: " + a.Err)
+		said = noVerdict(words.Save("cannot tell whether the chip had a fault, as the detector did not read it: %v", a.Err))
 	}
 	m.endTry(said)
 }
@@ -190,7 +190,7 @@ func (m *Machine) endTry(said *pb.RunHooksResponse) {
 	r := m.mem.Checks.Run
 	o, end := r.GetOccasion(), &pb.CheckFinished{Occasion: proto.CloneOf(r.GetOccasion()), Verdict: said.GetVerdict()}
 	if end.GetVerdict() != pb.CheckVerdict_CHECK_VERDICT_PASSED {
-		end.Error = words.Clip(cmp.Or(said.GetError(), "no plugin passed it"), maxText)
+		end.Error = words.Clip(cmp.Or(said.GetError(), words.Save("no plugin passed it")), maxText)
 	}
 	m.out.Facts = append(m.out.Facts, &pb.Fact{Traceparent: o.GetTraceparent(), Body: &pb.Fact_CheckFinished{CheckFinished: end}})
 	if span := tracespan.Context(o.GetTraceparent()); span.Valid() {

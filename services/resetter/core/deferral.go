@@ -37,7 +37,7 @@ func (m *Machine) deferReset(plugin string) {
 	if d := m.drainOf(group); d != nil {
 		d.PromisedNanos = nil
 	}
-	m.abort("the plugin " + plugin + " has put it off")
+	m.abort(words.Save("the plugin %s has put it off", plugin))
 }
 
 // letThrough takes the plugins' consent to a reset of the group.

@@ -117,7 +117,7 @@ func (m *Machine) judgeDrain(d *drain, ahead [][]uint32) {
 	n := d.need
 	if d.GetOrdered() && (n == nil || !n.ordered) {
 		if d.Ordered = false; n == nil {
-			m.stopDrain(d, "the order has ended")
+			m.stopDrain(d, words.Save("the command has ended"))
 			m.dropDrain(d)
 			return
 		}
@@ -126,16 +126,16 @@ func (m *Machine) judgeDrain(d *drain, ahead [][]uint32) {
 	recovered := m.lasted(&d.lull, n == nil && m.HasHealth() && !regrouped, leastRecovery)
 	switch {
 	case recovered:
-		m.breakHold(d, "the fault is gone")
+		m.breakHold(d, words.Save("the fault is gone"))
 		m.stopDrain(d, "")
 		if d.GetBreaks() == 0 && !d.GetGivenUp() || m.reached(d.lull.since+drainMemory) {
 			m.dropDrain(d)
 		}
 	case d.lull.on:
 	case regrouped || n != nil && len(n.chips) == 0:
-		m.stopDrain(d, "the reset cannot start")
+		m.stopDrain(d, words.Save("the reset cannot start"))
 	case n != nil && !n.overBudget && (!m.affords(d.GetGroup(), ahead) || m.promisedAway(d.GetGroup()) != nil):
-		m.stopDrain(d, "no token is left for the reset")
+		m.stopDrain(d, words.Save("the reset budget is spent"))
 	default:
 		m.runDrain(d)
 	}
@@ -181,7 +181,7 @@ func (m *Machine) runDrain(d *drain) {
 	d.sure, d.Busy = doubt == "", d.GetBusy() || !m.free(d)
 	over := m.reached(m.drainEnd(d))
 	if over && !m.free(d) && !d.GetGivenUp() {
-		why := "the group is still in use after " + words.Duration(m.cfg.HoldLimit)
+		why := words.Save("the group is still in use after %v", words.Duration(m.cfg.HoldLimit))
 		for _, o := range d.GetObstacles() {
 			why += "; " + words.Because(cmp.Or(o.GetPod(), "no eviction"), o.GetDetail())
 		}
@@ -193,7 +193,7 @@ func (m *Machine) runDrain(d *drain) {
 	steady := m.lasted(&d.wanted, m.wouldHold(d) && d.sure, steadiness(d.GetBreaks()))
 	switch {
 	case !m.wouldHold(d):
-		m.breakHold(d, "the group is in use again")
+		m.breakHold(d, words.Save("the group is in use again"))
 	case steady && !d.held():
 		d.HeldFromNanos = new(m.in(0))
 		if d.Announced = !m.free(d); d.Announced {
@@ -304,7 +304,7 @@ func (m *Machine) describeDrains() {
 			out.EvictMs = m.millis(at)
 		}
 		if b := m.strays(d); b != nil && m.cfg.Fence && !d.held() {
-			out.Obstacles = []*pb.EvictionObstacle{{Detail: b.GetDetail() + ", and belongs to no pod: end it"}}
+			out.Obstacles = []*pb.EvictionObstacle{{Detail: words.Save("%v, and belongs to no pod: end it", b.GetDetail())}}
 		}
 		m.state.Drains = append(m.state.Drains, out)
 	}

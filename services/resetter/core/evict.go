@@ -81,7 +81,7 @@ func (m *Machine) evict(d *drain) {
 
 func obstacles(a *Answer) []*pb.EvictionObstacle {
 	if a.Evict == nil {
-		return []*pb.EvictionObstacle{{Detail: words.Clip("the allocator did not answer: "+a.Err, maxText)}}
+		return []*pb.EvictionObstacle{{Detail: words.Clip(words.Save("the allocator did not answer: %v", a.Err), maxText)}}
 	}
 	return pick.Each(pick.Last(a.Evict.GetObstacles(), maxHolders), func(o *pb.EvictionObstacle) *pb.EvictionObstacle {
 		return &pb.EvictionObstacle{Pod: words.Clip(o.GetPod(), maxText), Detail: words.Clip(o.GetDetail(), maxText)}

@@ -2,7 +2,6 @@ package core
 
 import (
 	"cmp"
-	"fmt"
 	"strings"
 	"time"
 
@@ -40,7 +39,7 @@ func (m *Machine) called(ans *Answer) {
 		return
 	}
 	if ans.Err != "" {
-		m.fail("the reset call failed: " + ans.Err)
+		m.fail(words.Save("the reset call failed: %v", ans.Err))
 	}
 	m.pass(ans.Err)
 }
@@ -53,7 +52,7 @@ func (m *Machine) lockSeen(ans *Answer) {
 	m.dateSpend()
 	switch {
 	case ans.LockHeld:
-		why := cmp.Or(ans.Err, "a reset call will not end")
+		why := cmp.Or(ans.Err, words.Save("a reset call will not end"))
 		m.tracePhase(why)
 		if failed(a) {
 			why = a.GetResult().GetError() + "; " + why
@@ -97,7 +96,7 @@ func (m *Machine) booted(ans *Answer) {
 	}
 	a.Unbooted = down
 	if len(down) > 0 {
-		why := fmt.Sprintf("%s did not boot within %s", strings.Join(names, ", "), words.Duration(m.bootTimeout()))
+		why := words.Save("%s did not boot within %v", strings.Join(names, ", "), words.Duration(m.bootTimeout()))
 		m.tracePhase(why)
 		if !formality(a) || !failed(a) {
 			m.fail(why)
@@ -121,7 +120,7 @@ func (m *Machine) verified(ans *Answer) {
 		unread = cmp.Or(unread, s.Err)
 		for _, code := range s.Codes {
 			if why == "" && m.needsReset(chip, code) {
-				why = fmt.Sprintf("%s still has fault %v", m.name(chip), code)
+				why = words.Save("%s still has fault %v", m.name(chip), code)
 			}
 		}
 	}
@@ -129,7 +128,7 @@ func (m *Machine) verified(ans *Answer) {
 		if m.askAgain(ans) {
 			return
 		}
-		why = "cannot tell whether the fault is gone: " + unread
+		why = words.Save("cannot tell whether the fault is gone: %v", unread)
 	}
 	m.tracePhase(why)
 	switch {
@@ -152,7 +151,7 @@ func (m *Machine) customize() bool {
 		return false
 	}
 	if a.Customized = m.slotCovers(m.customLimit()); !a.Customized {
-		m.note("went ahead without CustomReset, as " + slotRanOut)
+		m.note(words.Save("went ahead without CustomReset, as %v", slotRanOut))
 	}
 	return a.Customized
 }
@@ -165,9 +164,9 @@ func (m *Machine) customResetRan(ans *Answer) {
 	a := m.mem.Attempt
 	switch said := ans.Hooks.GetResult(); {
 	case ans.Hooks == nil:
-		m.note("went ahead without CustomReset, as the hookrunner did not answer: " + ans.Err)
+		m.note(words.Save("went ahead without CustomReset, as the hookrunner did not answer: %v", ans.Err))
 	case said.GetOutcome() == pb.Outcome_OUTCOME_FAILED:
-		m.fail(cmp.Or(said.GetError(), "a plugin says that the reset failed"))
+		m.fail(cmp.Or(said.GetError(), words.Save("a plugin says that the reset failed")))
 	default:
 		// No plugin turns a failure into a success on its word alone.
 		a.RepairClaimed = ans.Hooks.GetRepairClaimed() || failed(a) && said.GetOutcome() == pb.Outcome_OUTCOME_SUCCEEDED
@@ -178,7 +177,7 @@ func (m *Machine) customResetRan(ans *Answer) {
 
 func (m *Machine) reread(ans *Answer) {
 	if ans.Err != "" {
-		m.note("the detector did not read the group again: " + ans.Err)
+		m.note(words.Save("the detector did not read the group again: %v", ans.Err))
 	}
 	m.pass(ans.Err)
 }

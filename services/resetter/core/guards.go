@@ -2,7 +2,6 @@ package core
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,8 +20,12 @@ const maxHolders = 32
 // maxNamed bounds those that its sentence names, as a shared chip may have a hundred pods.
 const maxNamed = 8
 
-func block(cause pb.BlockCause, format string, args ...any) *pb.ResetBlocked {
-	return &pb.ResetBlocked{Cause: cause, Detail: words.Clip(fmt.Sprintf(format, args...), maxText)}
+func block(cause pb.BlockCause, format words.Msg, args ...any) *pb.ResetBlocked {
+	return blockFor(cause, words.Save(format, args...))
+}
+
+func blockFor(cause pb.BlockCause, detail string) *pb.ResetBlocked {
+	return &pb.ResetBlocked{Cause: cause, Detail: words.Clip(detail, maxText)}
 }
 
 func decimal(n uint32) string { return strconv.FormatUint(uint64(n), 10) }
@@ -70,17 +73,17 @@ func (m *Machine) barred(h *pb.ChipHealth) *pb.ResetBlocked {
 func groupless(h *pb.ChipHealth) *pb.ResetBlocked {
 	chip := h.GetChip()
 	if group := chip.GetResetGroup(); !slices.Contains(group, chip.GetId()) || !slices.Contains(group, chip.GetResetTarget()) {
-		return block(pb.BlockCause_BLOCK_CAUSE_UNKNOWN_GROUP, "%s", cmp.Or(chip.GetNoGroupCause(), "it is not known which chips would go down with it"))
+		return blockFor(pb.BlockCause_BLOCK_CAUSE_UNKNOWN_GROUP, cmp.Or(chip.GetNoGroupCause(), words.Save("it is not known which chips would go down with it")))
 	}
 	return nil
 }
 
 func staleHealth() *pb.ResetBlocked {
-	return block(pb.BlockCause_BLOCK_CAUSE_STALE_HEALTH, "the upgrader has not judged the newest facts about the group")
+	return block(pb.BlockCause_BLOCK_CAUSE_STALE_HEALTH, "the upgrader has not judged the newest journal entries about the group")
 }
 
 func (m *Machine) unlifted() *pb.ResetBlocked {
-	return unknownUsage("the last fence has not been lifted: " + cmp.Or(m.holdsErr, "the allocator is slow"))
+	return unknownUsage(words.Save("the chips are still locked for the last reset: %v", cmp.Or(m.holdsErr, words.Save("the allocator is slow"))))
 }
 
 func lockHeld() *pb.ResetBlocked {
@@ -91,7 +94,7 @@ func lockHeld() *pb.ResetBlocked {
 func (m *Machine) occupied(group []uint32) *pb.ResetBlocked {
 	if m.cfg.Fence {
 		if m.allocator == nil {
-			return unknownUsage("the allocator has not reported")
+			return unknownUsage(words.Save("the allocator has not reported"))
 		}
 		if b := heldByPods(m.allocator.GetUsage(), group); b != nil {
 			return b
@@ -105,9 +108,9 @@ func (m *Machine) unreadable(group []uint32) *pb.ResetBlocked {
 	for _, chip := range group {
 		switch h := m.health(chip); {
 		case h == nil || h.GetAbsent():
-			return unknownUsage("the driver does not list " + m.name(chip))
+			return unknownUsage(words.Save("the driver does not list %s", m.name(chip)))
 		case h.GetBlind() != "" && !m.hidden(h, group):
-			return unknownUsage(m.name(chip) + " cannot be read: " + h.GetBlind())
+			return unknownUsage(words.Save("%s cannot be read: %v", m.name(chip), h.GetBlind()))
 		}
 	}
 	return nil
@@ -123,7 +126,7 @@ func (m *Machine) hidden(h *pb.ChipHealth, group []uint32) bool {
 }
 
 func unknownUsage(why string) *pb.ResetBlocked {
-	return block(pb.BlockCause_BLOCK_CAUSE_USAGE_UNKNOWN, "cannot tell whether the group is in use: %s", why)
+	return block(pb.BlockCause_BLOCK_CAUSE_USAGE_UNKNOWN, "cannot tell whether the group is in use: %v", why)
 }
 
 func heldByPods(u *pb.Usage, group []uint32) *pb.ResetBlocked {
@@ -159,21 +162,21 @@ func inUse(holders []*pb.Holder) *pb.ResetBlocked {
 	var order []string
 	chips := map[string][]npu.ChipID{}
 	for _, h := range holders {
-		who := "a pod"
+		who := words.Save("a pod")
 		if h.GetPod() != "" {
-			who = "pod " + h.GetPod()
+			who = words.Save("pod %s", h.GetPod())
 		} else if h.GetPid() != 0 {
-			who = fmt.Sprintf("process %d", h.GetPid())
+			who = words.Save("process %d", h.GetPid())
 		}
 		order, chips[who] = append(order, who), append(chips[who], npu.ChipID(h.GetChip()))
 	}
 	each := pick.Each(pick.Distinct(order), func(who string) string {
-		return who + " holds " + words.Chips(slices.Compact(slices.Sorted(slices.Values(chips[who]))))
+		return words.Save("%v holds %v", who, words.Chips(slices.Compact(slices.Sorted(slices.Values(chips[who])))))
 	})
 	if more := len(each) - maxNamed; more > 0 {
-		each = append(each[:maxNamed], fmt.Sprintf("and %d more", more))
+		each = append(each[:maxNamed], words.Save("and %d more", more))
 	}
-	b := block(pb.BlockCause_BLOCK_CAUSE_IN_USE, "%s", strings.Join(each, ", "))
+	b := blockFor(pb.BlockCause_BLOCK_CAUSE_IN_USE, strings.Join(each, ", "))
 	b.Holders = holders[:min(len(holders), maxHolders)]
 	return b
 }
@@ -185,5 +188,5 @@ func (a *Answer) sight(chip uint32) Sight {
 			return s
 		}
 	}
-	return Sight{Err: "the driver was not asked about chip " + decimal(chip)}
+	return Sight{Err: words.Save("the driver was not asked about chip %s", decimal(chip))}
 }

@@ -137,7 +137,7 @@ func (m *Machine) inheritReset(info *pb.Reset) {
 	clear(m.waits)
 	m.spend(info.GetChip(), members(info))
 	m.mem.Attempt = &attempt{Info: proto.CloneOf(info), IdleSince: m.now.Proto(), IdleUntil: m.now.Proto()}
-	m.assumeCalled("the resetter's state was lost during this reset")
+	m.assumeCalled(words.Save("the resetter's state was lost during this reset"))
 	m.resume()
 }
 

@@ -14,14 +14,15 @@ func (m *Machine) maintained(h *pb.ChipHealth) *pb.ResetBlocked {
 			longest = other
 		}
 	}
-	order, whose := longest.GetMaintenance(), "it"
+	order := longest.GetMaintenance()
 	if order == nil {
 		return nil
 	}
+	what := words.Save("it is in maintenance by %s", order.GetWho())
 	if longest != h {
-		whose = longest.GetChip().GetName() + ", which would go down with it,"
+		what = words.Save("%s, which would go down with it, is in maintenance by %s", longest.GetChip().GetName(), order.GetWho())
 	}
-	b := block(pb.BlockCause_BLOCK_CAUSE_MAINTENANCE, "%s", words.Because(whose+" is in maintenance by "+order.GetWho(), order.GetWhy()))
+	b := blockFor(pb.BlockCause_BLOCK_CAUSE_MAINTENANCE, words.Because(what, order.GetWhy()))
 	b.UntilMs = order.GetUntilMs()
 	return b
 }

@@ -71,7 +71,7 @@ func (m *Machine) takeOrder(now stamp.Stamp, id string, c *pb.Command) (refusal 
 		Waits: r.GetWaitSeconds() > 0, Since: at.Proto(), EndsNanos: int64(at.Elapsed + limit), Lapses: lapse(now, r.GetGiven()),
 	}}
 	if now.Until(stamp.From(o.GetLapses())) == 0 {
-		o.Ended = "the order reached the resetter more than " + words.Duration(OrderLife) + " after it was given, or after a reboot"
+		o.Ended = words.Save("the command reached the resetter more than %v after it was given, or after a reboot", words.Duration(OrderLife))
 	}
 	m.orders, m.slot.refusal = append(m.orders, o), nil // the hub is asked afresh
 	return o.GetEnded()
@@ -91,7 +91,7 @@ func (m *Machine) renewOrder(now stamp.Stamp, r *pb.Command_Renew) {
 	switch o := m.openOrder(words.Clip(r.GetOrderId(), maxText)); {
 	case o == nil:
 	case r.GetGiven() == nil:
-		o.Ended = cmp.Or(o.GetEnded(), "it was withdrawn")
+		o.Ended = cmp.Or(o.GetEnded(), words.Save("it was withdrawn"))
 	case r.GetGiven().GetBootId() == o.GetLapses().GetBootId(): // no order outlives a reboot
 		o.Lapses = lapse(now, r.GetGiven())
 	}
@@ -120,12 +120,15 @@ func (m *Machine) judgeOrder(o *order) (over string) {
 	case o.GetEnded() != "":
 		return o.GetEnded()
 	case m.reached(m.now.Elapsed + m.stamp.Until(stamp.From(o.GetLapses()))):
-		return "the command that gave the order has not been heard from for " + words.Duration(OrderLife) + ", or the node has rebooted"
+		return words.Save("the program that gave the command has not been heard from for %v, or the node has rebooted", words.Duration(OrderLife))
 	case m.reached(time.Duration(o.GetEndsNanos())):
 		waited := time.Duration(o.GetEndsNanos()) - stamp.MomentFrom(o.GetSince()).Elapsed
-		return words.Because("the reset could not start within "+words.Duration(waited), o.GetOpen().GetBlocked().GetDetail())
+		if detail := o.GetOpen().GetBlocked().GetDetail(); detail != "" {
+			return words.Save("the reset could not start within %v: %v", words.Duration(waited), detail)
+		}
+		return words.Save("the reset could not start within %v", words.Duration(waited))
 	case !m.HasHealth():
-		o.Open.Blocked = block(pb.BlockCause_BLOCK_CAUSE_STALE_HEALTH, "the upgrader has given no verdict")
+		o.Open.Blocked = block(pb.BlockCause_BLOCK_CAUSE_STALE_HEALTH, "the upgrader has not reported the chips' health")
 		return ""
 	}
 	if o.Open.Blocked = m.forbids(o); o.Open.Blocked != nil {

@@ -16,7 +16,7 @@ import (
 // keptCommands is how many commands are remembered, so that one which is sent again is applied once.
 const keptCommands = 256
 
-const orderOfLostState = "the resetter's state has been lost since the order was given: give it again if it is still wanted"
+const orderOfLostState = string(words.Msg("the resetter's state has been lost since the command was given: give it again if it is still wanted"))
 
 // command applies a command once. The node's own pause and the fleet's are kept apart,
 // and a new one replaces the old one of its kind.
@@ -106,10 +106,14 @@ func (m *Machine) paused() *pb.ResetBlocked {
 	}
 	b := block(pb.BlockCause_BLOCK_CAUSE_PAUSED, "resets are paused")
 	if p.GetFleet() {
-		b.Detail += " across the fleet"
+		b.Detail = words.Save("resets are paused across the fleet")
 	}
 	if p.GetWho() != "" {
-		b.Detail += " by " + p.GetWho()
+		by := words.Msg("resets are paused by %s")
+		if p.GetFleet() {
+			by = "resets are paused across the fleet by %s"
+		}
+		b.Detail = words.Save(by, p.GetWho())
 	}
 	b.Detail, b.UntilMs = words.Because(b.Detail, p.GetWhy()), p.GetUntilMs()
 	return b

@@ -56,7 +56,7 @@ func (m *Machine) promisedAway(group []uint32) *pb.ResetBlocked {
 	if len(owed) == 0 || m.affords(group, pick.Each(owed, (*drain).GetGroup)) {
 		return nil
 	}
-	return block(pb.BlockCause_BLOCK_CAUSE_OTHER_RESET, "the last token is kept for the reset of %s", m.name(owed[0].GetChip()))
+	return block(pb.BlockCause_BLOCK_CAUSE_OTHER_RESET, "the last reset of the budget is kept for %s", m.name(owed[0].GetChip()))
 }
 
 // awaitsFirst reports whether a group that has had no reset can use a token. When one has just returned, the driver has yet to be asked.

@@ -105,13 +105,13 @@ func (m *Machine) rebootWithheld() string {
 	maintained := pick.First(m.upgrader.GetHealth().GetChips(), func(h *pb.ChipHealth) bool { return h.GetMaintenance() != nil })
 	switch {
 	case m.cfg.DryRun:
-		return "this is a dry run"
+		return words.Save("this is a dry run")
 	case m.state.GetPause() != nil:
 		return m.paused().GetDetail()
 	case maintained != nil:
-		return m.name(maintained.GetChip().GetId()) + " is in maintenance"
+		return words.Save("%s is in maintenance", m.name(maintained.GetChip().GetId()))
 	case m.mem.Inheriting:
-		return "it has yet to learn how many it has had"
+		return words.Save("it has yet to learn how many it has had")
 	}
 	return ""
 }

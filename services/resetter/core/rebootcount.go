@@ -1,11 +1,11 @@
 package core
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/pick"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -52,7 +52,7 @@ func (m *Machine) rebootsBarred() string {
 		return ""
 	}
 	m.state.Reboots.BarredUntilMs = m.millis(time.Duration(mem.CountedNanos[len(mem.CountedNanos)-maxReboots]) + rebootWindow)
-	return fmt.Sprintf("it has used its limit of %d in %d days", maxReboots, rebootWindow/(24*time.Hour))
+	return words.Save("it has used its limit of %d in %d days", maxReboots, rebootWindow/(24*time.Hour))
 }
 
 // forfeitReboots counts every reboot as just had, when it is not known how many there were.

@@ -6,6 +6,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -19,7 +20,7 @@ func (m *Machine) resume() {
 	if m.from(a.GetPhase()) == nil && m.state.GetCurrent() == nil {
 		m.enter(pb.ResetPhase_RESET_PHASE_FENCE)
 	} else if m.from(a.GetPhase()) == nil {
-		m.assumeCalled("another version of the resetter left it at a step that this one does not know")
+		m.assumeCalled(words.Save("another version of the resetter left it at a step that this one does not know"))
 	}
 	p := m.phase()
 	if p.task == Fence {
@@ -29,9 +30,9 @@ func (m *Machine) resume() {
 	case stakeNothing, stakeFence:
 		m.withdraw(nil)
 	case stakeTokens:
-		m.abort("the resetter restarted before the driver was called")
+		m.abort(words.Save("the resetter restarted before the driver was called"))
 	case stakeChips:
-		m.note("the resetter restarted at the step: " + p.span)
+		m.note(words.Save("the resetter restarted at the step: %s", p.span))
 		if p.resume != nil {
 			p.resume(m)
 		}

@@ -136,7 +136,7 @@ func (m *Machine) judgeWait(h *pb.ChipHealth, w *wait) (ready bool) {
 		return false
 	}
 	if !m.reached(due) {
-		b := block(pb.BlockCause_BLOCK_CAUSE_IDLE_WAIT, "the group must stay idle for %s", words.Duration(m.cfg.IdleWait))
+		b := block(pb.BlockCause_BLOCK_CAUSE_IDLE_WAIT, "the group must stay idle for %v", words.Duration(m.cfg.IdleWait))
 		if w.refusal != nil {
 			b = proto.CloneOf(w.refusal)
 		}

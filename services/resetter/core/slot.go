@@ -3,6 +3,7 @@ package core
 import (
 	"time"
 
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -18,7 +19,7 @@ const (
 	// slotRenewal is the age at which a lease that no attempt has used is asked for again.
 	slotRenewal = time.Minute
 
-	slotRanOut = "the node's slot under the fleet's limit may have run out"
+	slotRanOut = string(words.Msg("the node's slot under the fleet's limit may have run out"))
 )
 
 // slot is what is known of the node's slot between two attempts.
@@ -81,7 +82,7 @@ func (m *Machine) takeSlot() {
 		case a.Granted:
 			m.slot = slot{ends: &ends}
 		case a.Err != "":
-			m.slot.refusal = block(pb.BlockCause_BLOCK_CAUSE_HUB_UNREACHABLE, "cannot ask the hub how many nodes are resetting: %s", a.Err)
+			m.slot.refusal = block(pb.BlockCause_BLOCK_CAUSE_HUB_UNREACHABLE, "cannot ask the hub how many nodes are resetting: %v", a.Err)
 		default:
 			m.slot.refusal = block(pb.BlockCause_BLOCK_CAUSE_FLEET_LIMIT, "as many nodes are resetting as the fleet allows")
 		}

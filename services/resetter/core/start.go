@@ -109,11 +109,11 @@ func (m *Machine) fenceRefusal(ans *Answer) *pb.ResetBlocked {
 func unfenced(ans *Answer) *pb.ResetBlocked {
 	switch {
 	case ans.Fence == nil:
-		return unknownUsage("the allocator did not answer: " + ans.Err)
+		return unknownUsage(words.Save("the allocator did not answer: %v", ans.Err))
 	case len(ans.Fence.GetHolders()) > 0:
 		return inUse(ans.Fence.GetHolders())
 	case !ans.Fence.GetFree():
-		return unknownUsage(cmp.Or(ans.Fence.GetUnknown(), "the allocator does not vouch for it"))
+		return unknownUsage(cmp.Or(ans.Fence.GetUnknown(), words.Save("the allocator does not vouch for it")))
 	}
 	return nil
 }
@@ -201,7 +201,7 @@ func (m *Machine) preResetRan(ans *Answer) {
 	}
 	m.letThrough(members(m.mem.Attempt.GetInfo()))
 	if ans.Hooks == nil {
-		m.note("went ahead without PreReset, as the hookrunner did not answer: " + ans.Err)
+		m.note(words.Save("went ahead without PreReset, as the hookrunner did not answer: %v", ans.Err))
 	}
 	m.pass(ans.Err)
 }
@@ -218,11 +218,11 @@ func (m *Machine) rechecked(ans *Answer) {
 	info := m.mem.Attempt.GetInfo()
 	group := members(info)
 	if ans.LockHeld {
-		m.giveWay(cmp.Or(ans.Err, "a reset call that began during PreReset has not ended"))
+		m.giveWay(cmp.Or(ans.Err, words.Save("a reset call that began during PreReset has not ended")))
 	} else if b := cmp.Or(heldByProcesses(ans, group), m.disturbed, m.occupied(group)); b != nil {
 		m.abort(b.GetDetail())
 	} else if !slices.Equal(m.health(info.GetChip()).GetChip().GetResetGroup(), group) {
-		m.abort("the chips that would go down with it have changed")
+		m.abort(words.Save("the chips that would go down with it have changed"))
 	} else if !m.slotCovers(CallLimit) {
 		m.abort(slotRanOut)
 	} else {

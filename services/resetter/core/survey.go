@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/pick"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -76,15 +77,15 @@ func (m *Machine) uncertain(d *drain) string {
 	}
 	switch w := m.waits[d.GetChip()]; {
 	case d.need == nil || stalled:
-		return "the upgrader has not judged the newest facts about the group"
+		return words.Save("the upgrader has not judged the newest journal entries about the group")
 	case m.cfg.Fence && m.allocator == nil:
-		return "the allocator has not reported"
+		return words.Save("the allocator has not reported")
 	case m.cfg.Fence && m.allocator.GetUsage().GetUnknown() != "":
 		return unknownUsage(m.allocator.GetUsage().GetUnknown()).GetDetail()
 	case m.lifting() && m.holdsErr != "":
-		return "the last fence has not been lifted: " + m.holdsErr
+		return words.Save("the chips are still locked for the last reset: %v", m.holdsErr)
 	case !s.done:
-		return "the driver has not answered"
+		return words.Save("the driver has not answered")
 	case w != nil && w.refusal != nil:
 		return w.refusal.GetDetail()
 	}
@@ -97,7 +98,7 @@ func (m *Machine) slotDoubt(d *drain) string {
 	if !m.cfg.Fleet || !m.wouldHold(d) || holds || m.probe.granted && !m.reached(m.probe.at+probeEvery+slotPoll) {
 		return ""
 	}
-	return "the node cannot get one of the fleet's reset slots"
+	return words.Save("the node cannot get one of the fleet's reset slots")
 }
 
 // tendDrains hands out the next task that a drain needs.
@@ -152,7 +153,7 @@ func (m *Machine) takeSurvey(d *drain) {
 		s.tenants = tenants
 		faulty := func(chip uint32) bool { return !a.sight(chip).Healthy && a.sight(chip).Unjudged == "" }
 		if !n.ordered && !slices.ContainsFunc(n.chips, faulty) {
-			s.trouble = "the driver does not say that the chip is faulty"
+			s.trouble = words.Save("the driver does not say that the chip is faulty")
 		}
 	})
 }

@@ -49,7 +49,7 @@ const (
 const maxJobChips = npu.MaxChips * 3 / 2
 
 // overflowWhy is the reason given for an isolation by [Upgrader.overflow].
-const overflowWhy = "it has reported more different faults than can be followed"
+const overflowWhy = string(words.Msg("it has reported more different faults than can be followed"))
 
 // share returns a chip's part of a bound.
 func (u *Upgrader) share(bound int) int { return bound * fullChips / max(len(u.chips), fullChips) }

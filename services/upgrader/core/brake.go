@@ -99,7 +99,7 @@ func (u *Upgrader) endBrake(o *pb.BrakeOrder, given stamp.Moment) {
 	case o.GetWentAhead() > u.brake.round:
 		u.goAhead(u.chips...)
 	default:
-		why := words.Because(cmp.Or(o.GetWho(), "unknown")+" resumed isolations", o.GetWhy())
+		why := words.Because(words.Save("%s resumed isolations", cmp.Or(o.GetWho(), "unknown")), o.GetWhy())
 		for _, c := range u.chips {
 			for _, r := range pick.All(c.waiting, func(r *reason) bool { return r.since.Elapsed <= given.Elapsed }) {
 				u.dropWaiting(c, r, why)
@@ -132,7 +132,7 @@ func (u *Upgrader) lapseWaiting(c *chip, at stamp.Moment) {
 			r.quietSince = &at
 		}
 		if deadline, ok := u.releaseDeadline(c, r); ok && at.Elapsed > deadline.Elapsed {
-			u.dropWaiting(c, r, "it would have been released by now")
+			u.dropWaiting(c, r, words.Save("it would have been released by now"))
 			u.clearCounts(c, r, pb.ReleaseKind_RELEASE_KIND_AUTO, at)
 		}
 	}
@@ -146,7 +146,7 @@ func (u *Upgrader) reviewWaiting(c *chip) {
 			r.level = level
 			continue
 		}
-		u.dropWaiting(c, r, "its rule no longer takes the chip out")
+		u.dropWaiting(c, r, words.Save("its rule no longer takes the chip out"))
 		if ruled && !c.has(r.code, r.kind) {
 			r.level = level
 			u.add(c, r)
@@ -159,7 +159,7 @@ func (u *Upgrader) dropMoot() {
 	for _, c := range u.chips {
 		for _, r := range slices.Clone(c.waiting) {
 			if slices.ContainsFunc(c.reasons, func(have *reason) bool { return have.sameRule(r) && have.level.AtLeast(r.level) }) {
-				u.dropWaiting(c, r, "the chip has that reason already")
+				u.dropWaiting(c, r, words.Save("the chip is out for that cause already"))
 			}
 		}
 	}

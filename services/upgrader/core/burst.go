@@ -7,6 +7,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -88,7 +89,7 @@ func (u *Upgrader) putDown(c *chip, j *job, code npu.Code, at stamp.Moment) {
 		return slices.ContainsFunc(news, func(h *hit) bool { return h.from.Wall.UnixMilli() <= ms && ms <= h.to.Wall.UnixMilli() })
 	}
 	t.putDown = t.putDown || t.active && within(t.since.Wall.UnixMilli())
-	u.uncount(c, t, within, code.String()+" was put down to pod "+j.GetPod())
+	u.uncount(c, t, within, words.Save("%s was put down to pod %s", code.String(), j.GetPod()))
 }
 
 // strike notes that the chip is in a burst of the job, and reports whether that counts against it.

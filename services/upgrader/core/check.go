@@ -59,7 +59,7 @@ func (u *Upgrader) checkNewPart(c *chip) {
 func (u *Upgrader) oweForReset(info *pb.Reset) {
 	for _, c := range u.chips {
 		if c.inReset {
-			c.spoil("its group was reset meanwhile")
+			c.spoil(words.Save("its group was reset meanwhile"))
 		}
 		if c.inReset && (c.info.GetId() == info.GetChip() || u.illness(c) != nil) && u.owe(c, pb.CheckCause_CHECK_CAUSE_RESET) {
 			c.debt.ResetId = info.GetId()
@@ -74,7 +74,7 @@ func (u *Upgrader) callOffForReset(end *pb.ResetFinished) {
 			continue
 		}
 		if c.debt.ResetId = ""; end.GetResult().GetOutcome() == pb.Outcome_OUTCOME_ABORTED && c.debt.GetRipe() == nil {
-			u.endCheck(c, &pb.CheckResult{End: pb.CheckEnd_CHECK_END_CALLED_OFF, Detail: "its reset was called off"})
+			u.endCheck(c, &pb.CheckResult{End: pb.CheckEnd_CHECK_END_CALLED_OFF, Detail: words.Save("its reset was called off")})
 		}
 	}
 }
@@ -152,7 +152,7 @@ func (u *Upgrader) overrideCheck(c *chip, who, why string) bool {
 	if c.debt == nil {
 		return false
 	}
-	u.endCheck(c, &pb.CheckResult{End: pb.CheckEnd_CHECK_END_OVERRIDDEN, Detail: words.Because(who+" released the chip", why)})
+	u.endCheck(c, &pb.CheckResult{End: pb.CheckEnd_CHECK_END_OVERRIDDEN, Detail: words.Because(words.Save("%s released the chip", who), why)})
 	return true
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -82,7 +83,7 @@ func (u *Upgrader) releaseByOrder(c *chip, order *pb.Command_Release, who, why s
 		if npu.Removes(order, r.level, r.code) {
 			u.release(c, r, &pb.Release{Kind: pb.ReleaseKind_RELEASE_KIND_MANUAL, Who: who, Why: why}, at)
 			if rise := pick.First(c.waiting, r.sameRule); rise != nil {
-				u.dropWaiting(c, rise, who+" released the chip")
+				u.dropWaiting(c, rise, words.Save("%s released the chip", who))
 			}
 			released = append(released, r)
 		}

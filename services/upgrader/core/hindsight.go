@@ -24,7 +24,7 @@ func hasDeadline(f *pb.Fact) bool {
 }
 
 // stateLost is the refusal of a command that still has its deadline when it is applied.
-const stateLost = "the upgrader's state has been lost since the order was given"
+const stateLost = "the upgrader's state has been lost since the command was given"
 
 // inTime returns the command without its deadline.
 func inTime(f *pb.Fact) *pb.Fact {

@@ -117,7 +117,7 @@ func (u *Upgrader) adoptMaintenance(found []*pb.MaintenanceOrder, at stamp.Stamp
 			if !excuse.Covers(o, c.info.GetId()) {
 				continue
 			}
-			const why = "the chip was in maintenance"
+			why := words.Save("the chip was in maintenance")
 			for _, t := range c.tracks {
 				u.uncount(c, t, func(ms int64) bool { return ms >= since }, why)
 			}

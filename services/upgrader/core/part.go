@@ -10,6 +10,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -18,7 +19,7 @@ import (
 // either order, and one may never be, so a record is also copied from a slot that has yet to learn of its loss.
 
 // leftWhy is given for the reasons that go with a part.
-const leftWhy = "the part has left the slot, and takes the reason with it"
+const leftWhy = string(words.Msg("the part has left the slot, and takes the isolation with it"))
 
 // tenure is a part's stay in its slot: see [pb.Tenure]. States that were handed out share its lists.
 type tenure struct {

@@ -41,7 +41,7 @@ func (u *Upgrader) tendChecks() {
 		switch k := c.debt.Check; {
 		case k.GetRunning():
 			if !u.listed(c) || u.blind(c) != "" {
-				c.spoil(words.Because("the chip could not be read meanwhile", u.blind(c)))
+				c.spoil(words.Because(words.Save("the chip could not be read meanwhile"), u.blind(c)))
 			}
 		case u.ready(c) == (k.GetTryId() != ""):
 		case k.GetTryId() != "":
@@ -102,7 +102,7 @@ func (u *Upgrader) faultInCheck(c *chip, code npu.Code) {
 		return
 	}
 	// A link's fault may be its cable's, so it speaks for no replacement.
-	c.debt.Spoilt, c.debt.Faulted = "the chip had fault "+u.rules.spelling(code)+" during the check", !code.Network()
+	c.debt.Spoilt, c.debt.Faulted = words.Save("the chip had fault %s during the check", u.rules.spelling(code)), !code.Network()
 }
 
 func (u *Upgrader) checkFinished(end *pb.CheckFinished) {
@@ -115,13 +115,13 @@ func (u *Upgrader) checkFinished(end *pb.CheckFinished) {
 	}
 	switch d, verdict := c.debt, end.GetVerdict(); {
 	case verdict == pb.CheckVerdict_CHECK_VERDICT_FAILED:
-		u.failTry(c, "a plugin failed it", end.GetError(), true)
+		u.failTry(c, words.Save("a plugin failed it"), end.GetError(), true)
 	case verdict != pb.CheckVerdict_CHECK_VERDICT_PASSED:
-		u.failTry(c, cmp.Or(d.GetSpoilt(), "the plugins gave no verdict"), end.GetError(), false)
+		u.failTry(c, cmp.Or(d.GetSpoilt(), words.Save("the plugins gave no result")), end.GetError(), false)
 	case d.GetSpoilt() != "":
 		u.failTry(c, d.GetSpoilt(), "", d.GetFaulted())
 	case !d.GetRead():
-		u.failTry(c, "the chip was not read during the check", "", false)
+		u.failTry(c, words.Save("the chip was not read during the check"), "", false)
 	default:
 		u.endCheck(c, &pb.CheckResult{End: pb.CheckEnd_CHECK_END_PASSED})
 		if d.GetRelease() != nil {
@@ -152,9 +152,9 @@ func (u *Upgrader) readForCheck(c *chip, r *pb.ChipReading, at stamp.Moment) {
 		d.Retry = nil
 	case !d.GetCheck().GetRunning():
 	case passed(d.GetLost()):
-		u.failTry(c, "the end of the check was never reported", "", false)
+		u.failTry(c, words.Save("the end of the check was never reported"), "", false)
 	case r.GetUnasked(): // the detector has started, or lost track, so a short fault may have gone unseen
-		c.spoil("the chip was not watched throughout")
+		c.spoil(words.Save("the chip was not watched throughout"))
 	default:
 		d.Read = true
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/tracespan"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -154,7 +155,7 @@ func (u *Upgrader) place(s stamp.Stamp) stamp.Moment {
 	u.lapse(s, off)
 	if rebooted {
 		for _, c := range u.chips {
-			c.spoil("the node rebooted meanwhile")
+			c.spoil(words.Save("the node rebooted meanwhile"))
 			for _, t := range c.tracks {
 				if t.active && t.onset.Elapsed < at.Elapsed {
 					t.onset = at
@@ -194,10 +195,10 @@ func (u *Upgrader) WaitingFor() (missing []string) {
 		return nil
 	}
 	if u.rules.policy == nil {
-		missing = append(missing, "the fault configuration")
+		missing = append(missing, words.Save("the fault configuration"))
 	}
 	if !u.adopted && !u.provisional {
-		missing = append(missing, "the cmwriter to read the isolations in the existing ConfigMap")
+		missing = append(missing, words.Save("the cmwriter to read the isolations in the existing ConfigMap"))
 	}
 	// A chip that is merely not read yet would be reported absent, and its job would be killed.
 	unread := func(info *pb.Chip) bool {
@@ -205,10 +206,10 @@ func (u *Upgrader) WaitingFor() (missing []string) {
 		return !c.read && u.blindChip(c) == ""
 	}
 	if u.inventory == nil || slices.ContainsFunc(u.inventory.GetChips(), unread) {
-		missing = append(missing, "the detector to read the chips")
+		missing = append(missing, words.Save("the detector to read the chips"))
 	}
 	if awaits, _ := u.AwaitsHub(); awaits {
-		missing = append(missing, "the hub to say whether the parts have records")
+		missing = append(missing, words.Save("the hub to say whether the parts have records"))
 	}
 	return missing
 }
