@@ -17,12 +17,14 @@ import (
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/testkit/scenario"
+	"github.com/npuguard/npuguard/internal/view/catalogue"
 	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
 func TestEveryViewGivesOneAnswerAndItsTimeIsKept(t *testing.T) {
 	v, seen, kept := newViews(t), map[answer.Cause]int{}, 0
+	chinese := catalogue.Chinese()
 	scenario.Random(t, 100, func(t *rapid.T) {
 		w := newWorld(v.Clock.Now(), rapid.Bool().Draw(t, "resets"), rapid.Bool().Draw(t, "cards fail together"))
 		w.neverBoot = rapid.Bool().Draw(t, "chips never boot")
@@ -35,6 +37,9 @@ func TestEveryViewGivesOneAnswerAndItsTimeIsKept(t *testing.T) {
 			w.checkEvents(t)
 		}
 		w.checkCondition(t)
+		for _, down := range []role.Role{"", role.Detector, role.Resetter} {
+			w.checkChinese(t, chinese, down)
+		}
 
 		v.catchUp(w)
 		for r, s := range w.snapshots() {

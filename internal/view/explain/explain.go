@@ -29,7 +29,7 @@ func nodeNotices(p *term.Printer, n *status.Node) {
 	}
 	for _, s := range n.Services {
 		if s.Stopped() && !n.Silent() {
-			stoppedService(p, s)
+			p.Stress(term.Bad, "{The %s is %s}: %s.", s.Name, s.State.Words(p.Lang), p.T(consequence(s.Name)))
 		}
 	}
 	switch d := n.Disk; {
@@ -45,14 +45,6 @@ func nodeNotices(p *term.Printer, n *status.Node) {
 		p.Stress(term.Bad, "{Only %d of %d chips answer}: the node is marked for repair.", m.Answering, m.Expected)
 	} else if m != nil {
 		p.Stress(term.Warn, "{Only %d of %d chips answer}: the node is marked for repair if the rest do not boot.", m.Answering, m.Expected)
-	}
-}
-
-func stoppedService(p *term.Printer, s status.Service) {
-	if s.State == status.Frozen {
-		p.Stress(term.Bad, "{The %s is frozen}: %s.", s.Name, p.T(consequence(s.Name)))
-	} else {
-		p.Stress(term.Bad, "{The %s is down}: %s.", s.Name, p.T(consequence(s.Name)))
 	}
 }
 

@@ -40,13 +40,12 @@ func Names(l words.Lang, nodes []string) string {
 func standing(p *term.Printer, s status.Standing) term.Cell {
 	switch s {
 	case status.Current:
-		return term.Good.Text(p.T("current"))
+		return term.Good.Text(s.Words(p.Lang))
 	case status.Behind:
-		return term.Warn.Text(p.T("behind"))
+		return term.Warn.Text(s.Words(p.Lang))
 	case status.Silent:
-		return term.Bad.Text(p.T("silent"))
 	}
-	return term.Bad.Text(string(s))
+	return term.Bad.Text(s.Words(p.Lang))
 }
 
 // Fleet shows the totals, the chips that are out, and the nodes that need attention.

@@ -7,35 +7,17 @@ import (
 
 // state is a state's word, in its colour.
 func state(p *term.Printer, s status.State) term.Cell {
+	word := s.Words(p.Lang)
 	switch s {
 	case status.Healthy:
-		return term.Good.Text(p.T("healthy"))
-	case status.Resetting:
-		return term.Busy.Text(p.T("resetting"))
-	case status.Checking:
-		return term.Busy.Text(p.T("checking"))
-	case status.Held:
-		return term.Busy.Text(p.T("held"))
-	case status.InMaintenance:
-		return term.Busy.Text(p.T("maintenance"))
-	case status.Blind:
-		return term.Warn.Text(p.T("unreadable"))
-	case status.Withheld:
-		return term.Warn.Text(p.T("withheld"))
-	case status.Draining:
-		return term.Warn.Text(p.T("draining"))
-	case status.Degraded:
-		return term.Warn.Text(p.T("degraded"))
-	case status.Isolated:
-		return term.Bad.Text(p.T("isolated"))
-	case status.Absent:
-		return term.Bad.Text(p.T("absent"))
-	case status.Unhealthy:
-		return term.Bad.Text(p.T("unhealthy"))
-	case status.Unknown:
-		return term.Bad.Text(p.T("unknown"))
+		return term.Good.Text(word)
+	case status.Resetting, status.Checking, status.Held, status.InMaintenance:
+		return term.Busy.Text(word)
+	case status.Blind, status.Withheld, status.Draining, status.Degraded:
+		return term.Warn.Text(word)
+	case status.Isolated, status.Absent, status.Unhealthy, status.Unknown:
 	}
-	return term.Bad.Text(string(s))
+	return term.Bad.Text(word)
 }
 
 // seen is [state] on one node, where only a healthy chip becomes unknown.
