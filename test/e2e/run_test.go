@@ -117,6 +117,9 @@ func TestDemo(t *testing.T) {
 					t.Fatalf("got %v, and no %q in:\n%s", err, want, out)
 				}
 			}
+			if strings.Count(string(out), "reset started") != 1 {
+				t.Errorf("the story has one reset:\n%s", out)
+			}
 			if left, _ := os.ReadDir(cmd.Dir); len(left) > 0 {
 				t.Errorf("it left %v behind", left)
 			}

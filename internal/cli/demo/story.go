@@ -4,11 +4,15 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/cli/demo/tracesink"
@@ -82,6 +86,10 @@ func (st *story) isolation(ctx context.Context, rules *pb.Policy) error {
 		return nil
 	}
 	st.heading("1. A chip that keeps failing is isolated, and later released.")
+	// Without a job on it, the chip would be reset for flapping, in the middle of this scene.
+	if err := st.chips.SetProcesses(flakyChip, 4141); err != nil {
+		return err
+	}
 	for range rule.GetTimes() {
 		for _, act := range []func(npu.ChipID, npu.Code) error{st.chips.Raise, st.chips.Clear} {
 			if err := act(flakyChip, code); err != nil {
@@ -102,7 +110,7 @@ func (st *story) isolation(ctx context.Context, rules *pb.Policy) error {
 	}
 	err := st.until(ctx, func(*pb.Fact) bool { return len(st.health.GetChips()[flakyChip].GetReleases()) > 0 })
 	st.pause(ctx, beat)
-	return err
+	return errors.Join(err, st.chips.SetProcesses(flakyChip))
 }
 
 func (st *story) reset(ctx context.Context, rules *pb.Policy) error {
@@ -165,7 +173,13 @@ func (st *story) configMap() ([]byte, error) {
 
 func (st *story) printConfigMap() error {
 	text, err := st.configMap()
-	st.heading("3. The ConfigMap that schedulers read.")
+	var object corev1.ConfigMap
+	if err = errors.Join(err, yaml.Unmarshal(text, &object)); err != nil {
+		return err
+	}
+	delete(object.Data, deviceinfo.KeyDigest) // no person can read it
+	text, err = yaml.Marshal(object.Data)
+	st.heading("3. What schedulers read in the ConfigMap " + object.Namespace + "/" + object.Name + ".")
 	fmt.Fprint(st.out, string(text))
 	return err
 }
