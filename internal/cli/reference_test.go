@@ -26,6 +26,10 @@ shows the commands at work. This page is made from their help, by ` + "`go test 
 | 3 | the command is stored, and applies when its service is back |
 | 78 | a service cannot start as it is configured |
 
+` + "`status`, `why` and `explain` speak English or Chinese. The first of these that is set decides: `--lang`, `NPUGUARD_LANG`,\n" +
+	"`LC_ALL`, `LC_MESSAGES`, `LANG`. A Chinese locale counts unless it names another encoding than UTF-8. `kubectl npuguard` does the same.\n" +
+	`JSON, YAML, logs, Events and all other commands stay English. So does what a plugin, the driver or a library wrote.
+
 `
 
 var update = flag.Bool("update", false, "rewrite docs/reference/commands.md") //nolint:gochecknoglobals // a flag must exist before the tests start

@@ -69,7 +69,7 @@ func TestADeadNodeIsStaleThoughItsClockRanAhead(t *testing.T) {
 }
 
 func TestABadChipThatIsInServiceIsNamed(t *testing.T) {
-	for want, chip := range map[string]*pb.ChipHealth{"a: chip 0 degraded": {NetworkUnhealthy: true}, "a: chip 0 blind": {Blind: "the driver does not answer"}} {
+	for want, chip := range map[string]*pb.ChipHealth{"a: chip 0 degraded": {NetworkUnhealthy: true}, "a: chip 0 unreadable": {Blind: "the driver does not answer"}} {
 		if _, text := shown(t, "status a", chip, time.Now(), time.Now()); !strings.Contains(text, want) {
 			t.Errorf("want %q in %s", want, text)
 		}
