@@ -61,7 +61,7 @@ func TestNoViewTakesDeadOrUnknownSwitchesForHealthy(t *testing.T) {
 		"dead, stale":  {dead, role.Detector, [4]string{"and 2 more", "npuguard why switches", "nothing newer is known: the detector is down", "switches unhealthy"}},
 		"unread":       {&pb.SwitchHealth{Unknown: "no library"}, "", [4]string{"switches unknown", "are unknown: no library", "npuguard doctor", "switches unknown"}},
 		"stale":        {&pb.SwitchHealth{}, role.Upgrader, [4]string{"Switches  unknown", "last seen", "are unknown: the upgrader is down", "upgrader is down"}},
-		"not judged":   {nil, "", [4]string{"switches unknown", "no verdict on them", "no verdict on them", "switches unknown"}},
+		"not judged":   {nil, "", [4]string{"switches unknown", "not reported their health", "not reported their health", "switches unknown"}},
 		"broken table": {broken, "", [4]string{"SwitchFaultCode.json: not valid JSON", "Nothing.", "are healthy", "configuration has errors"}},
 	} {
 		for i, got := range switchViews(c.verdict, c.down) {
