@@ -120,3 +120,18 @@ func TestAFloodMakesFewFactsOfWearAndFewTexts(t *testing.T) {
 		t.Errorf("a thousand codes at once made %d texts", texts)
 	}
 }
+
+// A batch keeps only a report's events, so it would lose the part.
+func TestAPartThatIsReadDuringTheStartGoesInNoBatch(t *testing.T) {
+	r := newRig(2)
+	r.parts = map[npu.ChipID]*pb.PartsRead_Reading{0: {Part: &pb.Part{DieId: "new", Serial: "new"}}}
+	r.Listed(r.inventory, r.now)
+	r.Report(r.now)
+	r.look(0, false) // the other chip is slow to answer
+	for _, withPart := range []bool{true, false} {
+		r.Event(0, someCode, notice, major, "", r.now)
+		if report := r.Report(r.now); (report.Parts != nil) != withPart || report.OnlyEvents == withPart {
+			t.Errorf("with the parts %v, OnlyEvents is %v", report.Parts, report.OnlyEvents)
+		}
+	}
+}

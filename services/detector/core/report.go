@@ -154,7 +154,7 @@ func (t *Tracker) Report(now stamp.Stamp) (r Report) {
 		r.State.RecentRecoveries = append(r.State.RecentRecoveries, c.recoveries(now)...)
 	}
 	if len(faults.Events)+len(faults.Readings) > 0 {
-		r.Faults, r.OnlyEvents = faults, onlyEvents
+		r.Faults, r.OnlyEvents = faults, onlyEvents && r.Parts == nil // before the start, parts are not urgent and yet go along
 	}
 	t.state = r.State
 	return r
