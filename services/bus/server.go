@@ -22,7 +22,6 @@ import (
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/bus/shell"
 	"github.com/npuguard/npuguard/internal/host/clock"
-	"github.com/npuguard/npuguard/internal/host/footprint"
 	"github.com/npuguard/npuguard/internal/host/statedir"
 	"github.com/npuguard/npuguard/internal/host/version"
 	"github.com/npuguard/npuguard/internal/host/wakeup"
@@ -36,9 +35,6 @@ const (
 	startTimeout = time.Minute
 	// maxStore is stated so that a nearly full disk does not keep the existing streams from opening.
 	maxStore = 4 * journalBytes
-	// cacheLife outlasts the ten seconds for which NATS keeps a whole block, of up to 8 MiB, after any use.
-	// It then pools the buffer. The seal is the last to use the store after a save.
-	cacheLife = 15 * time.Second
 )
 
 // Config is what the bus needs.
@@ -213,7 +209,6 @@ func (s *Server) openStore(cfg Config, ns *server.Server, own bus.Credential, di
 			}
 		}
 		defer renew()
-		var cold <-chan time.Time
 		for due := time.After(0); ; {
 			select {
 			case <-saved:
@@ -223,9 +218,6 @@ func (s *Server) openStore(cfg Config, ns *server.Server, own bus.Credential, di
 			case <-due:
 				due = nil
 				renew()
-				cold = time.After(cacheLife)
-			case <-cold:
-				footprint.EmptyPools()
 			case <-log.erred:
 				for _, e := range ns.Healthz(&server.HealthzOptions{Details: true}).Errors {
 					if e.Type == server.HealthzErrorStream {
