@@ -39,7 +39,7 @@ func TestScripts(t *testing.T) {
 	for name, do := range map[string]verb{
 		"node": (*story).newNode, "flap": (*story).flap, "advance": (*story).advance, "service": (*story).service,
 		"eventually": (*story).eventually, "terminal": (*story).terminal, "stranger": (*story).stranger, "nowrites": (*story).noWrites,
-		"exits": (*story).exitStatus, "awaitfile": (*story).awaitFile, "runbook": (*story).runbook, "expire": (*story).expire,
+		"exits": (*story).exitStatus, "awaitfile": (*story).awaitFile, "expire": (*story).expire,
 		"startnode": func(s *story, _ *testscript.TestScript, _ []string) { s.node.Start() },
 		"stopnode":  func(s *story, _ *testscript.TestScript, _ []string) { s.node.Stop() },
 	} {
@@ -165,19 +165,6 @@ func (s *story) exitStatus(ts *testscript.TestScript, args []string) {
 	if err := ts.Exec("npuguard", args[1:]...); err == nil || err.Error() != "exit status "+args[0] {
 		ts.Fatalf("it ended with %v", err)
 	}
-}
-
-// runbook ALERT PREFIX gives a shell the line of the alert's entry in docs/guides/runbook.md that begins so.
-func (s *story) runbook(ts *testscript.TestScript, args []string) {
-	root, err := rig.Root()
-	ts.Check(err)
-	_, entry, _ := strings.Cut(ts.ReadFile(filepath.Join(root, "docs", "guides", "runbook.md")), "## "+args[0]+"\n")
-	entry, _, _ = strings.Cut(entry, "\n## ")
-	line := regexp.MustCompile(`(?m)^ *` + regexp.QuoteMeta(args[1]) + `.*`).FindString(entry)
-	if line == "" {
-		ts.Fatalf("the runbook has no such command for %s", args[0])
-	}
-	ts.Check(ts.Exec("sh", "-c", line))
 }
 
 // nowrites checks that the node has read from the API server, and asked for nothing else.

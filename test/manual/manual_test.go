@@ -43,7 +43,7 @@ func TestPages(t *testing.T) {
 }
 
 // withScenes adds the set-up that is too long for the page. The archive testdata/PAGE.txtar has it by heading:
-// the file HEADING comes before that section, and "HEADING, after" after it.
+// the file HEADING comes before that section, and "HEADING, after" after it. The line "scene NAME" stands for the file NAME.
 func withScenes(t *testing.T, page string, steps []step) (all []step) {
 	t.Helper()
 	path := "testdata/" + strings.TrimSuffix(page, ".md") + ".txtar"
@@ -67,6 +67,8 @@ func withScenes(t *testing.T, page string, steps []step) (all []step) {
 			section = st.text
 			all = append(all, st)
 			add(section)
+		} else if name, ok := strings.CutPrefix(st.text, "scene "); ok && st.kind == hidden && scenes[name] != "" {
+			add(name)
 		} else {
 			all = append(all, st)
 		}
@@ -85,10 +87,12 @@ func stories(steps []step) map[string][]step {
 		switch {
 		case st.kind == heading:
 			section = st.text
+			found[title] = append(found[title], st)
 		case st.kind == hidden && st.text == "fresh":
 			for title = section; found[title] != nil; {
 				title += "+"
 			}
+			found[title] = []step{{kind: heading, text: section}}
 		default:
 			found[title] = append(found[title], st)
 		}

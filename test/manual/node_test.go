@@ -3,14 +3,17 @@
 package manual
 
 import (
+	"os"
 	"strings"
 
 	"github.com/npuguard/npuguard/internal/cli/option"
 	"github.com/npuguard/npuguard/internal/driver/simulator"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/testkit/hubtest"
 	"github.com/npuguard/npuguard/internal/testkit/kubelettest"
 	"github.com/npuguard/npuguard/internal/testkit/kubetest"
+	"github.com/npuguard/npuguard/internal/testkit/simtest"
 	"github.com/npuguard/npuguard/test/rig"
 )
 
@@ -32,13 +35,16 @@ func (s *story) here() *node {
 func (s *story) addNode(args []string) {
 	n, name, has := &node{address: s.address(1 + len(s.nodes))}, firstNode, map[string]bool{}
 	var opts rig.Options
+	var flags []string
 	for i, arg := range args {
 		switch hardware, isHardware := strings.CutPrefix(arg, "hardware="); {
 		case isHardware:
 			opts.Chips.Hardware = simulator.Hardware(hardware)
+		case strings.HasPrefix(arg, "state="):
+			opts.StateDir = strings.TrimPrefix(arg, "state=")
 		case strings.HasPrefix(arg, "-"):
-			opts.Args = append(opts.Args, arg)
-		case strings.Contains(" resets kube hub kubelet stopped ", " "+arg+" "):
+			flags = append(flags, arg)
+		case strings.Contains(" resets kube hub kubelet dra sim stopped ", " "+arg+" "):
 			has[arg] = true
 		case i == 0:
 			name = arg
@@ -50,6 +56,7 @@ func (s *story) addNode(args []string) {
 		s.fail("the story has a %s already: name another, or say fresh", name)
 	}
 	opts.Resets, opts.Args = has["resets"], append(opts.Args, "--node-name", name, "--http-listen", n.address)
+	opts.SimDriver = has["sim"]
 	if has["kube"] {
 		s.cluster().AddNode(s.t, name)
 		opts.Args = append(opts.Args, "--kubeconfig", s.kube.Kubeconfig)
@@ -60,7 +67,12 @@ func (s *story) addNode(args []string) {
 	if has["kubelet"] {
 		n.kubelet = kubelettest.New(s.t)
 		opts.Args = append(opts.Args, "--kubelet-dir", n.kubelet.Dir, "--chip-access", "env", "--job-files-dir", s.path(name))
+		if has["dra"] {
+			n.kubelet.ServeDRA()
+			opts.Args = append(opts.Args, "--allocation", "dra", "--cdi-dir", s.t.TempDir())
+		}
 	}
+	opts.Args, s.targets = append(opts.Args, flags...), append(s.targets, "http://"+n.address)
 	n.Node = bench.NewNode(s.t, opts)
 	n.Name, s.nodes[name] = name, n
 	s.moveTo(n.Name)
@@ -76,6 +88,42 @@ func (s *story) start(flags []string) {
 	if n.kubelet != nil {
 		n.AwaitReady(role.Allocator)
 	}
+	s.calm = s.scrape()
+}
+
+// refit gives a stopped node other hardware.
+func (s *story) refit(args []string) {
+	n := s.here()
+	n.Chips.Close()
+	n.Chips = simtest.Start(s.t, n.Dir, simulator.Config{Hardware: simulator.Hardware(args[0]), Clock: n.Clock.Clock})
+}
+
+// job has kubelet list the pod with the chips, or with "ends" no longer.
+func (s *story) job(args []string) {
+	kubelet, pod := s.here().kubelet, kubelettest.Pod{Namespace: "default", Name: args[0]}
+	switch {
+	case kubelet == nil:
+		s.fail("the node has no kubelet")
+	case args[1] == "ends":
+		kubelet.Release(pod)
+	default:
+		kubelet.Hold(pod, "huawei.com/Ascend910", pick.Each(args[1:], func(chip string) string { return "Ascend910-" + chip })...)
+	}
+}
+
+func (s *story) atHub(args []string) {
+	switch h := s.fleet(); args[0] {
+	case "stop":
+		h.Kill(0)
+	case "start":
+		h.Restart(0)
+	case "web":
+		s.targets = append(s.targets, bench.ServeFleet(s.t, hubtest.Flags(h.Access(role.Observer, "web"))))
+	case "issue":
+		s.check(os.Symlink(h.Issue(role.Role(args[len(args)-1]), "alice"), s.path("home/"+args[len(args)-1]+".creds")))
+	default:
+		s.fail("a hub cannot %s", args[0])
+	}
 }
 
 // moveTo gives the shell what one on that node would find.
@@ -88,7 +136,7 @@ func (s *story) moveTo(name string) {
 	s.sh.export("CONFIG="+n.ConfigDir, "HOOKS="+n.HooksDir)
 	for i, arg := range n.Args {
 		switch arg {
-		case "--node-name", "--state-dir", "--config-dir", "--hooks-dir", "--driver", "--dcmi-library", "--kubelet-dir", "--chip-access", "--kubeconfig":
+		case "--node-name", "--state-dir", "--config-dir", "--hooks-dir", "--driver", "--dcmi-library", "--kubelet-dir", "--chip-access", "--allocation", "--cdi-dir", "--kubeconfig":
 			s.sh.export(option.Variable(arg[2:]) + "=" + n.Args[i+1])
 		}
 	}

@@ -22,8 +22,11 @@ type story struct {
 	t       *testing.T
 	sh      *shell
 	dir     string
-	at      string // the step under way
-	network string // loopback addresses of its own, as in "127.8.9.", on which the documented port is free
+	at      string   // the step under way
+	section string   // and its heading
+	targets []string // what Prometheus would scrape
+	calm    scrape   // of those, before the trouble
+	network string   // loopback addresses of its own, as in "127.8.9.", on which the documented port is free
 	kube    *kubetest.Server
 	hub     *hubtest.Hub
 	nodes   map[string]*node
@@ -31,6 +34,7 @@ type story struct {
 	changes []string // pairs of what a page says and what stands for it, the newest first
 	status  int      // expected of the page's next command
 	input   string   // and typed at it
+	awaited string   // if set, those two wait for a command that has this text
 }
 
 func newStory(t *testing.T) *story {
@@ -87,6 +91,8 @@ func (s *story) take(st step) {
 	switch {
 	case st.unknown:
 		s.fail("this block is neither sh nor console, and has no file or skip comment")
+	case st.kind == heading:
+		s.section = st.text
 	case st.skipped:
 		s.parseOnly(st.text)
 	case st.kind == file:
@@ -124,13 +130,17 @@ func (s *story) eventually(try func() (complaint string)) {
 
 // enter runs one of the page's commands, and compares the outcome with what the page says.
 func (s *story) enter(st step) {
-	var output string
+	var output, input string
+	var want int
+	if strings.Contains(st.text, s.awaited) {
+		want, input, s.status, s.input, s.awaited = s.status, s.input, 0, "", ""
+	}
 	try := func() string {
 		var status int
-		output, status = s.sh.run(s.local(st.text), s.input)
-		output = strings.Replace(output, "[y/N] ", "[y/N] "+s.input, 1) // as a terminal echoes it
-		if status != s.status {
-			return fmt.Sprintf("%s\nended with %d, not %d:\n%s", st.text, status, s.status, output)
+		output, status = s.sh.run(s.local(st.text), input)
+		output = strings.Replace(output, "[y/N] ", "[y/N] "+input, 1) // as a terminal echoes it
+		if status != want {
+			return fmt.Sprintf("%s\nended with %d, not %d:\n%s", st.text, status, want, output)
 		}
 		if st.console && !shows(strings.Split(s.local(strings.Join(st.shown, "\n")), "\n"), output) {
 			return fmt.Sprintf("%s\nprinted:\n%s\nand the page shows:\n%s", st.text, output, strings.Join(st.shown, "\n"))
@@ -144,7 +154,6 @@ func (s *story) enter(st step) {
 		s.fail("%s", complaint)
 	}
 	s.t.Logf("%s: $ %s\n%s", st.at, st.text, output)
-	s.status, s.input = 0, ""
 
 	// A person takes longer to type the next command than these take to start.
 	if command := bare(st.text); strings.HasSuffix(command, " &") {

@@ -30,9 +30,20 @@ func (s *story) verbs() map[string]verb {
 		"advance": {1, s.advance},
 		"freeze":  {1, func(args []string) { s.here().Signal(role.Role(args[0]), syscall.SIGSTOP) }},
 		"thaw":    {1, func(args []string) { s.here().Signal(role.Role(args[0]), syscall.SIGCONT) }},
-		"exits":   {1, func(args []string) { s.status = s.number(args[0]) }},
-		"answer":  {1, func(args []string) { s.input = args[0] + "\n" }},
+		"exits":   {1, func(args []string) { s.status, s.awaited = s.number(args[0]), strings.Join(args[1:], " ") }},
+		"answer":  {1, func(args []string) { s.input, s.awaited = args[0]+"\n", strings.Join(args[1:], " ") }},
+		"refit":   {1, s.refit},
+		"launch": {0, func(flags []string) {
+			n := s.here()
+			n.Args, s.calm = append(n.Args, flags...), scrape{}
+			n.Launch()
+		}},
 		"replace": {2, func(args []string) { s.replace(args[0], args[1]) }},
+		"fires":   {0, s.fires},
+		"ends":    {0, s.ends},
+		"hub":     {1, s.atHub},
+		"account": {1, func(args []string) { s.sh.export("ACCOUNT=" + s.cluster().AddUser(s.t, args[0]).Kubeconfig) }},
+		"job":     {2, s.job},
 		"await": {2, func(args []string) {
 			var command strings.Builder
 			for _, word := range args[1:] {

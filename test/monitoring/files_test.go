@@ -57,8 +57,24 @@ func TestEveryAlertHasARunbookEntryAndATest(t *testing.T) {
 			}
 		}
 	}
-	if entries := captures(`(?m)^## (\w+)\n\n\w`, read(t, "../../docs/guides/runbook.md")); len(alerts) == 0 || !slices.Equal(entries, alerts) {
-		t.Errorf("the runbook has\n%v\nand the alerts are\n%v", entries, alerts)
+	slices.Sort(alerts)
+	for _, page := range []string{"runbook.md", "runbook.zh.md"} {
+		entries := slices.Sorted(slices.Values(captures(`(?m)^## (\w+)\n\n\S`, read(t, "../../docs/guides/"+page))))
+		if len(alerts) == 0 || !slices.Equal(entries, alerts) {
+			t.Errorf("%s has\n%v\nand the alerts are\n%v", page, entries, alerts)
+		}
+	}
+}
+
+// Rules that were loaded from 8ce32dc link to docs/runbook.md. The check of links holds where each heading leads.
+func TestTheLinksOfReleasedAlertsLeadOn(t *testing.T) {
+	entries := captures(`(?m)^## Npuguard(\w+)\n\nSee \[\w+\]\(guides/runbook\.md#\w+\)`, read(t, "../../docs/runbook.md"))
+	for alert := range strings.FieldsSeq(`Unreachable ServiceDown ServiceNotReady ConfigRefused ConfigMapWritesFailing EventsDropped
+		DriverBlind ChipUnreadable ChipIsolated ChipNeedsRepair ChipUnhealthy IsolationWave ResetFailed ResetStuck HookFailing
+		ResetsPaused MassIsolation FleetMassIsolation HubUnreachable NodeSilent FleetConfigMapsStale`) {
+		if !slices.Contains(entries, alert) {
+			t.Errorf("docs/runbook.md does not lead on from Npuguard%s", alert)
+		}
 	}
 }
 
