@@ -33,6 +33,7 @@ func (s *story) verbs() map[string]verb {
 		"exits":   {1, func(args []string) { s.status, s.awaited = s.number(args[0]), strings.Join(args[1:], " ") }},
 		"answer":  {1, func(args []string) { s.input, s.awaited = args[0]+"\n", strings.Join(args[1:], " ") }},
 		"refit":   {1, s.refit},
+		"chat":    {0, s.chat},
 		"launch": {0, func(flags []string) {
 			n := s.here()
 			n.Args, s.calm = append(n.Args, flags...), scrape{}
