@@ -37,7 +37,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "The state directory's disk on {{ $labels.node }} is full, and npuguard lives on its reserve"
+          summary: "The state directory's disk on {{ $labels.node }} is full, and npuguard is using up its reserve"
           runbook: docs/guides/runbook.md#npuguarddiskfull
       - alert: NpuguardDiskUnwritable
         expr: min by (node) (npuguard_disk_writable) == 0
@@ -51,7 +51,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.file }} on {{ $labels.node }} is not in force as written"
+          summary: "{{ $labels.file }} on {{ $labels.node }} has an error"
           runbook: docs/guides/runbook.md#npuguardconfigrefused
       - alert: NpuguardJobsNotServed
         expr: min by (node) (npuguard_jobs_served) == 0
@@ -173,7 +173,7 @@ groups:
           summary: "{{ or $labels.chip `A missing chip` }} on {{ $labels.node }} needs replacing"
           runbook: docs/guides/runbook.md#npuguardchipneedsreplacement
       - alert: NpuguardEvictionBlocked
-        # It goes on when npuguard gives up. A chip that is itself held is sound: a person ordered its reset.
+        # It goes on when npuguard gives up. A chip that is itself held is sound: a person asked for its reset.
         expr: |
           max by (node, chip) (npuguard_chip_eviction_obstacles) > 0
             and on (node, chip) npuguard_chip_next_step{step="drain"}
@@ -278,20 +278,20 @@ groups:
         expr: max by (node) (npuguard_mass_isolation_chips) > 0
         labels: {severity: critical}
         annotations:
-          summary: "One code isolated {{ $value }} chips of {{ $labels.node }} in a burst"
+          summary: "One code isolated {{ $value }} chips of {{ $labels.node }} at once"
           runbook: docs/guides/runbook.md#npuguardmassisolation
       - alert: NpuguardFleetMassIsolation
         expr: max by (code) (npuguard_fleet_mass_isolation_chips)
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.code }} isolated {{ $value }} chips of the fleet in a burst"
+          summary: "{{ $labels.code }} isolated {{ $value }} chips of the fleet at once"
           runbook: docs/guides/runbook.md#npuguardfleetmassisolation
       - alert: NpuguardIsolationsHeldBack
         # The nodes say so too, so that it fires where the fleet's web server is not scraped.
         expr: max(npuguard_fleet_isolations_held_back_chips) or sum(max by (node) (npuguard_isolations_held_back_chips))
         labels: {severity: critical}
         annotations:
-          summary: "The fleet passed its limit on isolations, and those of {{ $value }} chips wait for a person"
+          summary: "The fleet passed its isolation limit, and the isolations of {{ $value }} chips wait for a person"
           runbook: docs/guides/runbook.md#npuguardisolationsheldback
       - alert: NpuguardHubUnreachable
         # The second half finds a web server that has gone, and keeps quiet where there is no fleet.

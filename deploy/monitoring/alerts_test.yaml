@@ -67,7 +67,7 @@ tests:
         exp_alerts:
           - exp_labels: {node: a, severity: warning}
             exp_annotations:
-              summary: The state directory's disk on a is full, and npuguard lives on its reserve
+              summary: The state directory's disk on a is full, and npuguard is using up its reserve
               runbook: docs/guides/runbook.md#npuguarddiskfull
       - {eval_time: 6m, alertname: NpuguardDiskUnwritable}
       - {eval_time: 10m, alertname: NpuguardDiskFull}
@@ -111,7 +111,7 @@ tests:
         exp_alerts:
           - exp_labels: {node: a, file: faultCustomization.json, severity: warning}
             exp_annotations:
-              summary: faultCustomization.json on a is not in force as written
+              summary: faultCustomization.json on a has an error
               runbook: docs/guides/runbook.md#npuguardconfigrefused
       - {eval_time: 11m, alertname: NpuguardConfigRefused}
 
@@ -572,14 +572,14 @@ tests:
         exp_alerts:
           - exp_labels: {node: a, severity: critical}
             exp_annotations:
-              summary: One code isolated 5 chips of a in a burst
+              summary: One code isolated 5 chips of a at once
               runbook: docs/guides/runbook.md#npuguardmassisolation
       - eval_time: 2m
         alertname: NpuguardFleetMassIsolation
         exp_alerts:
           - exp_labels: {code: "80E18005", severity: critical}
             exp_annotations:
-              summary: 80E18005 isolated 12 chips of the fleet in a burst
+              summary: 80E18005 isolated 12 chips of the fleet at once
               runbook: docs/guides/runbook.md#npuguardfleetmassisolation
       - {eval_time: 4m, alertname: NpuguardMassIsolation}
       - {eval_time: 4m, alertname: NpuguardFleetMassIsolation}
@@ -598,14 +598,14 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations:
-              summary: The fleet passed its limit on isolations, and those of 0 chips wait for a person
+              summary: The fleet passed its isolation limit, and the isolations of 0 chips wait for a person
               runbook: docs/guides/runbook.md#npuguardisolationsheldback
       - eval_time: 3m
         alertname: NpuguardIsolationsHeldBack
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations:
-              summary: The fleet passed its limit on isolations, and those of 7 chips wait for a person
+              summary: The fleet passed its isolation limit, and the isolations of 7 chips wait for a person
               runbook: docs/guides/runbook.md#npuguardisolationsheldback
       - {eval_time: 4m, alertname: NpuguardIsolationsHeldBack}
 

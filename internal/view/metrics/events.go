@@ -48,7 +48,7 @@ func newEvents() *events {
 		escalations:  counter("escalations_total", "Times that a chip was raised to a level, isolations included.", "kind"),
 		releases:     counter("releases_total", "Escalations that ended.", "kind"),
 		resets:       counter("resets_total", "Resets that ended.", "outcome"),
-		ordered:      counter("ordered_resets_total", "Those of the resets that a person had ordered.", "outcome"),
+		ordered:      counter("ordered_resets_total", "Those of the resets that a person had asked for.", "outcome"),
 		drainSteps:   counter("drain_steps_total", "Times that a hold on a group in use began, evicted pods, gave up, or ended with no reset.", "step"),
 		checks:       counter("checks_total", "Tries of a check that ended, and checks that a chip was let off.", "result"),
 		evicted:      prometheus.NewCounter(prometheus.CounterOpts{Name: prefix + "pods_evicted_total", Help: "Pods that were evicted to free a group for its reset."}),

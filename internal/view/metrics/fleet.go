@@ -34,7 +34,7 @@ func scrapeFleet(s samples, fleet *nodelink.Live) {
 		s.with("standing", string(standing)).put("fleet_nodes", float64(count), "Nodes that are current, behind or silent.")
 	}
 	for state, count := range f.Chips {
-		s.with("state", string(state)).put("fleet_chips", float64(count), "Chips in each state. Those that nothing vouches for are unknown.")
+		s.with("state", string(state)).put("fleet_chips", float64(count), "Chips in each state. Those whose health nothing confirms are unknown.")
 	}
 	for _, use := range f.Policies {
 		s.with("hash", use.Hash).put("fleet_policy_nodes", float64(use.Nodes), "Nodes that have the policy in force, or had when they were last heard.")

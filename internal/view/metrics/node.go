@@ -94,16 +94,16 @@ func chip(s samples, c status.Chip, known bool, counted tally) {
 	s.flag("chip_blind", c.Blind != "", "Whether the chip cannot be read, so that its health is the last known.")
 	s.flag("chip_in_use", slices.ContainsFunc(c.Holders, func(h status.Holder) bool { return h.PID == 0 }), "Whether a pod holds the chip.")
 	s.flag("chip_needs_repair", c.Repair != nil, "Whether the chip needs a person: it will not come back by itself.")
-	s.flag("chip_resetting", c.State == status.Resetting, "Whether the chip is being reset, or is still fenced after a reset.")
+	s.flag("chip_resetting", c.State == status.Resetting, "Whether the chip is being reset, or is still locked after a reset.")
 	s.flag("chip_hung", c.Hang != nil, "Whether the chip's processes have stopped working.")
-	s.flag("chip_unsampled", c.Unsampled != "", "Whether a hang on the chip would go unseen, as a reading keeps failing.")
+	s.flag("chip_unsampled", c.Unsampled != "", "Whether a hang on the chip would go unseen, as a poll keeps failing.")
 	s.put("chip_active_faults", float64(len(c.Faults)), "Fault codes that are active on the chip.")
-	s.put("faults_total", float64(counted.faults), "Occurrences of faults, without the drops and lost links that a reset causes, and those in maintenance.")
-	s.put("faults_put_down_total", float64(counted.putDown), "Those of the chip's faults that were then put down to a job.")
+	s.put("faults_total", float64(counted.faults), "Times that a fault came. It leaves out those in maintenance, and the drops and lost links that a reset causes.")
+	s.put("faults_put_down_total", float64(counted.putDown), "Those of the chip's faults that were then not counted, as one job's error.")
 	s.put("isolations_total", float64(counted.isolations), "Times that a rule or a person isolated the chip.")
-	s.put("isolations_withdrawn_total", float64(counted.withdrawn), "Those of the chip's isolations that were taken back, as their faults were put down to a job.")
+	s.put("isolations_withdrawn_total", float64(counted.withdrawn), "Those of the chip's isolations that were taken back, as their faults were one job's error.")
 	s.put("part_changes_total", float64(counted.parts), "Times that another part turned up in the chip's slot.")
-	s.with("cause", string(c.Answer.Cause)).put("chip_cause", 1, "1 for why the chip stands as it does, as `why` tells it.")
+	s.with("cause", string(c.Answer.Cause)).put("chip_cause", 1, "1 for the cause of the chip's state, as `why` tells it.")
 	if !c.Answer.Returns.IsZero() {
 		s.put("chip_return_timestamp_seconds", seconds(c.Answer.Returns), "When a chip that is out is offered again if it stays quiet. Absent if that is not known.")
 	}
@@ -154,7 +154,7 @@ func detector(s samples, n *status.Node, d *pb.DetectorState) {
 		s.put("chips_expected", float64(len(i.GetChips())+int(i.GetMissingChips())), "Chips that the driver counts, whether or not they answer.")
 		s.put("chips_missing", float64(i.GetMissingChips()), "Chips that the driver counts, and that have not answered since the node started.")
 	}
-	s.flag("driver_blind", n.Blind != "", "Whether the driver as a whole is out of reach.")
+	s.flag("driver_blind", n.Blind != "", "Whether the driver does not answer, so that no chip can be read.")
 	if t := n.Topology; t != nil {
 		s.flag("rank_addresses_missing", len(t.Lacks) > 0, "Whether rank tables would lack addresses of an A5 node's chips.")
 	}
@@ -167,7 +167,7 @@ func resetter(s samples, r status.Resets) {
 		s.with("mode", label(mode)).flag("reset_mode", mode == r.Mode, "1 for the mode that the resetter is in, and 0 for the others.")
 	}
 	s.flag("reset_paused", r.Pause != nil, "Whether an operator has paused resets.")
-	s.put("reset_orders_waiting", float64(len(r.Orders)), "Resets that people have ordered, and that have not started.")
+	s.put("reset_orders_waiting", float64(len(r.Orders)), "Resets that people have asked for, and that have not started.")
 	s.put("resets_deferred", float64(len(r.Deferrals)), "Groups whose reset a plugin has put off, and has not let through since.")
 	reboots(s, r.Reboots)
 	if r.Tokens != nil {

@@ -13,7 +13,7 @@ func chipProof(s samples, c status.Chip) {
 		s.put("chip_check_failures", float64(c.Check.Failures), "Tries of the check that the chip owes which did not pass. Absent if it owes none.")
 	}
 	if end := c.ProbationEnds(); !end.IsZero() {
-		s.put("chip_probation_end_timestamp_seconds", seconds(end), "Until when one occurrence escalates the chip again. Absent if it is not on probation.")
+		s.put("chip_probation_end_timestamp_seconds", seconds(end), "Until when one more fault escalates the chip again. Absent if it is not on probation.")
 	}
 	if left, limited := c.ReleasesLeft(); limited {
 		s.put("chip_releases_left", float64(left), "The fewest automatic releases that a rule still allows the chip. Absent until a rule with a limit has escalated it.")
