@@ -25,6 +25,8 @@ func (w *world) checkChinese(t *rapid.T, l words.Lang, down role.Role) {
 		}
 	}
 	n := new(status.Build(in, w.now.Wall))
+	in.Lang = words.Lang{}
+	checkSameAnswers(t, n, new(status.Build(in, w.now.Wall)))
 	text := printed(func(p *term.Printer) {
 		p.Lang = l
 		explain.Status(p, n)

@@ -25,7 +25,7 @@ const wordsPackage = "github.com/npuguard/npuguard/internal/model/words"
 type messages map[words.Msg]string
 
 // addGo takes every constant of the type Msg, and every value of an enum that is given to Lang.Enum.
-func (found messages) addGo(t *testing.T, pkg *packages.Package) {
+func (found messages) addGo(t *testing.T, pkg *packages.Package, saved string) {
 	t.Helper()
 	info := pkg.TypesInfo
 	for expr, typed := range info.Types {
@@ -33,6 +33,9 @@ func (found messages) addGo(t *testing.T, pkg *packages.Package) {
 		isMsg := typed.Type != nil && typed.Type.String() == wordsPackage+".Msg"
 		if isMsg && typed.Value != nil && constant.StringVal(typed.Value) != "" {
 			found[words.Msg(constant.StringVal(typed.Value))] = place
+			if strings.Contains(pkg.PkgPath, "/services/") { // which have no reader
+				checkSaved(t, saved, words.Msg(constant.StringVal(typed.Value)), place)
+			}
 		}
 		call, isCall := expr.(*ast.CallExpr)
 		if !isCall {
@@ -49,9 +52,20 @@ func (found messages) addGo(t *testing.T, pkg *packages.Package) {
 		switch name := fullName(method); {
 		case name == "("+wordsPackage+".Lang).Enum":
 			found.addEnum(t, info.TypeOf(call.Args[0]), place)
+		case name == wordsPackage+".Save" && info.Types[call.Args[0]].Value != nil:
+			checkSaved(t, saved, words.Msg(constant.StringVal(info.Types[call.Args[0]].Value)), place)
+			checkArguments(t, info, call, 1, place)
 		case method != nil && !call.Ellipsis.IsValid() && method.Signature().Variadic():
 			checkArguments(t, info, call, method.Signature().Params().Len()-1, place)
 		}
+	}
+}
+
+// checkSaved wants what a service saves in the one file that Lang.Saved goes by.
+func checkSaved(t *testing.T, saved string, message words.Msg, place string) {
+	t.Helper()
+	if !strings.Contains(saved, fmt.Sprintf("\nmsgid %q\n", message)) {
+		t.Errorf("%s: a service saves %q, so it belongs in saved.po", place, message)
 	}
 }
 
@@ -125,8 +139,9 @@ func verbs(format string) map[int]string {
 
 func TestEveryMessageHasOneTranslationThatFitsIt(t *testing.T) {
 	found, chinese := messages{}, catalogue.Chinese().Catalogue
+	saved := files(t, ".po")["internal/view/catalogue/zh/saved.po"]
 	for _, pkg := range typed(t) {
-		found.addGo(t, pkg)
+		found.addGo(t, pkg, saved)
 	}
 	for name, text := range files(t, ".js") {
 		if strings.HasPrefix(name, "internal/view/page/static/") {

@@ -1,7 +1,6 @@
 package topology
 
 import (
-	"fmt"
 	"path"
 	"slices"
 
@@ -54,7 +53,7 @@ func Describe(inventory, earlier *pb.Inventory, f Fabric, h Host) {
 				chip.Levels, room = append(chip.Levels, level), room-size
 				continue
 			} else if len(found.addresses) > 0 {
-				found = finding{lack: fmt.Sprintf("the node's addresses take more than %d KiB", MaxBytes>>10)}
+				found = finding{lack: words.Save("the node's addresses take more than %d KiB", MaxBytes>>10)}
 			}
 			gaps = append(gaps, &pb.Topology_Gap{Level: new(l.level), Network: l.network, Cause: found.lack, Harmless: found.unasked})
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/pick"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -64,9 +65,9 @@ func layers(f Fabric, h Host) (all []layer) {
 		all = append(all, layer{level, network, instance, func(id npu.ChipID) finding {
 			switch e := f.Chips[id]; {
 			case e.Unread != "":
-				return finding{lack: "the EIDs cannot be read: " + e.Unread, unread: true}
+				return finding{lack: words.Save("the EIDs cannot be read: %v", e.Unread), unread: true}
 			case len(e.Devices) == 0: // as on a chip that has only just booted
-				return finding{lack: "the driver lists no EID", unread: true}
+				return finding{lack: words.Save("the driver lists no EID"), unread: true}
 			default:
 				return find(id, e.Devices)
 			}
@@ -115,7 +116,7 @@ func (f Fabric) withinNode(id npu.ChipID, devices []Device) finding {
 			best = d
 		}
 	}
-	found := finding{lack: "no EID has a port on the die that faces the node's other chips"}
+	found := finding{lack: words.Save("no EID has a port on the die that faces the node's other chips")}
 	for _, e := range best {
 		if die := best[0].die(); !e.group() {
 			found.addresses = append(found.addresses, eidAddress(e, die, die, e.port()))
@@ -127,9 +128,9 @@ func (f Fabric) withinNode(id npu.ChipID, devices []Device) finding {
 // betweenCards is level 0 of four-chip cards.
 func (h Host) betweenCards(id npu.ChipID, devices []Device) finding {
 	if h.Wiring == nil {
-		return finding{lack: "the topology file cannot be read", unread: true}
+		return finding{lack: words.Save("the topology file cannot be read"), unread: true}
 	}
-	found := finding{lack: "no EID leads to another chip"}
+	found := finding{lack: words.Save("no EID leads to another chip")}
 	for _, e := range slices.Concat(devices...) {
 		if die, port, plane, linked := e.onCard(); linked {
 			a := eidAddress(e, plane, die, port)
@@ -156,7 +157,7 @@ func (f Fabric) acrossPod(id npu.ChipID, devices []Device) finding {
 			second = append(second, eidAddress(e, 1, 1-wide, 1, 2))
 		}
 	}
-	return finding{addresses: append(first, second...), lack: "function 2 has no group EID"}
+	return finding{addresses: append(first, second...), lack: words.Save("function 2 has no group EID")}
 }
 
 // acrossServers is level 1 of super servers.
@@ -166,7 +167,7 @@ func acrossServers(_ npu.ChipID, devices []Device) finding {
 			return finding{addresses: []*address{eidAddress(e, 0, 0, 1, 2, 3, 4, 5, 6, 7, 8)}}
 		}
 	}
-	return finding{lack: "function 3 of die 0 has no group EID"}
+	return finding{lack: words.Save("function 3 of die 0 has no group EID")}
 }
 
 // overEthernet is level 2 of servers.
@@ -178,18 +179,18 @@ func overEthernet(_ npu.ChipID, devices []Device) finding {
 			}
 		}
 	}
-	return finding{lack: "no UBoE address is set", unasked: true}
+	return finding{lack: words.Save("no UBoE address is set"), unasked: true}
 }
 
 // byNIC is level 3.
 func (h Host) byNIC(slot uint32) finding {
 	switch {
 	case h.NICs == nil:
-		return finding{lack: "there is no NIC map", unasked: true}
+		return finding{lack: words.Save("there is no NIC map"), unasked: true}
 	case h.Unread != "":
-		return finding{lack: "the host's NICs cannot be listed: " + h.Unread, unread: true}
+		return finding{lack: words.Save("the host's NICs cannot be listed: %v", h.Unread), unread: true}
 	case len(h.NICs[slot]) == 0:
-		return finding{lack: "the NIC map names no NIC"}
+		return finding{lack: words.Save("the NIC map names no NIC")}
 	}
 	for _, name := range h.NICs[slot] {
 		for _, ip := range h.Addresses[name] {
@@ -198,7 +199,7 @@ func (h Host) byNIC(slot uint32) finding {
 			}
 		}
 	}
-	return finding{lack: "no NIC that the map names has an address"}
+	return finding{lack: words.Save("no NIC that the map names has an address")}
 }
 
 func ipAddress(ip netip.Addr, port string) finding {

@@ -35,7 +35,7 @@ func Chinese() words.Lang {
 			}
 		}
 	}
-	slices.Sort(saved)
+	slices.Sort(saved) // so that of two forms that fit alike, it is always the same
 	l.Forms = words.Forms(saved)
 	return l
 }

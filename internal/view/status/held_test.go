@@ -42,7 +42,7 @@ func TestAHoldAndMaintenanceAreNoTrouble(t *testing.T) {
 		t.Errorf("the states are %s", got)
 	}
 	member := status.Summarise(&n)
-	if !slices.Equal(member.Concerns, []string{"chip 0 unhealthy", "chip 2 blind"}) {
+	if !slices.Equal(member.Concerns, []string{"chip 0 unhealthy", "chip 2 unreadable"}) {
 		t.Errorf("the concerns are %q", member.Concerns)
 	}
 	totals := status.BuildFleet(words.Lang{}, []status.Member{member}, nil, nil, from.Wall).Chips

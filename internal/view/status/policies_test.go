@@ -7,6 +7,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -20,7 +21,7 @@ func TestAFleetCountsItsPoliciesAndFindsTheirNodes(t *testing.T) {
 		briefed("canary", Current, times(2)), briefed("a", Current, times(3)), briefed("b", Silent, times(3)),
 		briefed("starting", Current, func(*Input, []*pb.ChipHealth) {}),
 	}
-	uses := BuildFleet(nodes, nil, nil, time.Time{}).Policies
+	uses := BuildFleet(words.Lang{}, nodes, nil, nil, time.Time{}).Policies
 	if want := []PolicyUse{{nodes[1].PolicyHash, 2}, {nodes[0].PolicyHash, 1}}; !slices.Equal(uses, want) {
 		t.Fatalf("the policies are %v, want %v", uses, want)
 	}
