@@ -79,7 +79,7 @@ func (n Node) Answers() map[role.Role]*pb.StatusResponse {
 // judge returns the node's standing at the hub's time now, as far as the given services go.
 func (n Node) judge(now time.Time, roles []role.Role) Standing {
 	valid := min(time.Duration(n.Presence.GetValidMs())*time.Millisecond, maxValid)
-	if n.Presence == nil || n.Presence.GetLeaving() || now.Sub(n.Heard) > valid {
+	if n.Presence == nil || n.Presence.GetLeaving() || n.Presence.GetForgotten() || now.Sub(n.Heard) > valid {
 		return Silent
 	}
 	for _, r := range roles {

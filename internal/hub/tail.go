@@ -24,9 +24,11 @@ type tail struct {
 	stream string
 	at     uint64
 
-	begun      bool   // begin has succeeded at least once
-	reconnects uint64 // of the connection, before it last did
-	leader     string // of the stream, then
+	begun      bool      // begin has succeeded at least once
+	reconnects uint64    // of the connection, before it last did
+	leader     string    // of the stream, then
+	failed     bool      // the last catch-up did
+	storedAt   time.Time // of the last message that was taken; zero before the first
 
 	// begin comes before each catch-up, and may move at. After a break the hub may have lost its last writes.
 	begin   func(info *jetstream.StreamInfo, afterBreak bool) error
@@ -53,19 +55,36 @@ func (t *tail) catchUp(ctx context.Context, live <-chan *nats.Msg) error {
 	}
 	reconnects := t.client.nc.Stats().Reconnects
 	info, err := t.client.info(ctx, t.stream)
+	var broken bool
 	if err == nil {
-		// A time-out alone is no break: a hub that is slow would only get slower if all were read again.
-		err = t.begin(info, !t.begun || reconnects != t.reconnects || leaderOf(info) != t.leader || info.State.LastSeq < t.at)
+		broken, err = t.broken(ctx, info, reconnects)
+	}
+	if err == nil {
+		err = t.begin(info, broken)
 	}
 	if err == nil {
 		t.begun, t.reconnects, t.leader = true, reconnects, leaderOf(info)
 		err = t.client.readTo(ctx, info, &t.at, t.take)
 	}
-	if err != nil {
+	if t.failed = err != nil; t.failed {
 		info = nil
 	}
 	t.reached(info)
 	return err
+}
+
+// broken reports whether the hub may have lost writes that were read. A failure alone is no
+// break: a hub that is slow would only get slower if all were read again.
+func (t *tail) broken(ctx context.Context, info *jetstream.StreamInfo, reconnects uint64) (bool, error) {
+	if !t.begun || reconnects != t.reconnects || leaderOf(info) != t.leader || info.State.LastSeq < t.at {
+		return true, nil
+	}
+	if !t.failed || t.storedAt.IsZero() {
+		return t.failed, nil
+	}
+	// The stream's server may have restarted, though ours did not. It gives the sequences of lost writes to newer ones.
+	page, err := t.client.read(ctx, t.stream, bus.Batch{Since: new(t.storedAt.Add(time.Nanosecond)), Entries: 1})
+	return len(page) > 0 && page[0].Sequence <= t.at, err
 }
 
 func leaderOf(info *jetstream.StreamInfo) string {
@@ -76,7 +95,7 @@ func leaderOf(info *jetstream.StreamInfo) string {
 }
 
 func (t *tail) take(s bus.Stored) {
-	if t.client.wants(s) {
+	if t.storedAt = s.At; t.client.wants(s) {
 		t.visit(s)
 	} else if t.passed != nil {
 		t.passed(s)
