@@ -16,13 +16,18 @@ const (
 	maxWaiting = 64 << 20
 	// readAhead is how many bytes may wait before the journal is left unread, for the loops to catch up.
 	readAhead = maxWaiting / 4
+	// maxUnclaimed is where faults stop being kept for nodes that have no loop. Those may never get one, and must leave room for the others.
+	maxUnclaimed = readAhead * 3 / 2
 )
 
 // weight is about how many bytes a decoded fact takes.
 func weight(e bus.Entry) int64 { return 512 + 4*int64(proto.Size(e.GetFact())) }
 
-// congested reports whether the next facts had better stay at the hub. Those of loops that cannot run stop nobody's.
-func (c *cluster) congested() bool { return c.waiting.Load() > readAhead && c.crew.behind(later) }
+// congested reports whether the next facts had better stay at the hub: the loops are behind,
+// or have yet to begin. The facts of loops that cannot run stop nobody's.
+func (c *cluster) congested() bool {
+	return c.waiting.Load() > readAhead && (!c.caughtUp.Load() || c.crew.behind(later))
+}
 
 // deliver keeps a fact for the loop, if the loop has a use for it.
 func (m *member) deliver(e bus.Entry) {
@@ -35,6 +40,9 @@ func (m *member) deliver(e bus.Entry) {
 	case *pb.Fact_Faults:
 		if room, bytes = room/2, bytes/2; len(body.Faults.GetEvents()) == 0 {
 			return
+		}
+		if m.loop == nil {
+			bytes = maxUnclaimed
 		}
 	case *pb.Fact_Policy:
 		body.Policy = &pb.Policy{Problems: body.Policy.GetProblems()}
