@@ -35,7 +35,7 @@ const (
 // Build returns the path of the library, compiled with $CC unless the cache has it.
 func Build(t testing.TB, variant Variant) string {
 	t.Helper()
-	return build(t, "libdcmi.so", "-D"+string(variant), "c/libdcmi.c")
+	return build(t, "libdcmi.so", "-D"+string(variant), "c/libdcmi.c", "c/events.c", "c/parts.c", "c/vnpus.c")
 }
 
 // BuildLingqu is [Build] for the switches' library.

@@ -3,59 +3,7 @@
 //
 // OLD_DRIVER leaves out the symbols that early drivers lack. SOC_NAMES exports the
 // out-of-band calls under their deprecated names only, and has the shorter ECC structure.
-#include <poll.h>
-#include <pthread.h>
-#include <stdint.h>
-#include <stdlib.h>
-#include <string.h>
-#include <time.h>
-
-#include "link.h"
-
-#define V1 ((struct where){false, card, device})
-#define V2 ((struct where){true, 0, dev})
-#define NODE(v2) ((struct where){v2, 0, 0})
-#define PUT(type, base, offset, value) memcpy((char *)(base) + (offset), &(type){(type)(value)}, sizeof(type))
-
-// FILLER is in every byte that means nothing, so that reading the wrong one shows.
-enum { FILLER = 0x5A };
-
-struct filter {
-	uint64_t flags;
-	unsigned int event_id;
-	unsigned char severity, node_type, reserved[32];
-};
-_Static_assert(sizeof(struct filter) == 48, "the filter is 48 bytes");
-
-typedef void handler_fn(void *event);
-
-static int act(const char *func, struct where at, int arg) {
-	struct reply r;
-	return ask(func, at, arg, &r);
-}
-
-// word serves the calls that give one 4-byte value.
-static int word(const char *func, struct where at, void *out) {
-	struct reply r;
-	int status = ask(func, at, 0, &r);
-	PUT(uint32_t, out, 0, status == 0 ? r.values[0] : FILLER);
-	return status;
-}
-
-// items serves the calls that give a list with a 4-byte value at the start of each item.
-static int items(const char *func, struct where at, void *list, size_t item_size, int *count, long capacity) {
-	struct reply r;
-	int status = ask(func, at, 0, &r);
-	if (status != 0 || r.count > capacity) {
-		return status != 0 ? status : BAD_PARAMETER;
-	}
-	memset(list, FILLER, (size_t)r.count * item_size);
-	for (int i = 0; i < r.count; i++) {
-		PUT(uint32_t, list, (size_t)i * item_size, r.values[i]);
-	}
-	*count = r.count;
-	return 0;
-}
+#include "libdcmi.h"
 
 static int processes(struct where at, void *list, int *count) { return items("processes", at, list, 16, count, 64); }
 
@@ -78,51 +26,6 @@ static int board_info(struct where at, void *info) {
 	return word("board-id", at, info);
 }
 
-static int vnpu_totals(struct where at, void *info) {
-	struct reply r;
-	int status = ask("vnpus", at, 0, &r);
-	memset(info, FILLER, 360);
-	if (status == 0) {
-		PUT(uint32_t, info, 0, r.count - 1);
-		for (int i = 1; i < r.count; i++) {
-			PUT(uint32_t, info, 4 * i, r.values[i]);
-		}
-		PUT(float, info, 208, r.values[0]);
-	}
-	return status;
-}
-
-static int one_vnpu(struct where at, char *info) {
-	int id;
-	memcpy(&id, info, sizeof id);
-	struct reply r;
-	int status = ask("vnpu", at, id, &r);
-	memset(info + 4, FILLER, 260);
-	if (status == 0) {
-		snprintf(info + 8, 16, "%.15s", r.text);
-		PUT(uint32_t, info, 28, r.values[0]);
-		PUT(uint32_t, info, 48 + 24, r.values[1]);
-	}
-	return status;
-}
-
-// It offers only the form in which the driver chooses the id and the group.
-int dcmi_create_vdevice(int card, int device, const char *request, void *result) {
-	if (memcmp(request, "\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF", 8) != 0 || memchr(request + 8, 0, 32) == NULL || memcmp(request + 40, (char[64]){0}, 64) != 0) {
-		return BAD_PARAMETER;
-	}
-	struct reply r;
-	int status = ask_with("create-vnpu", V1, 0, request + 8, &r);
-	memset(result, FILLER, 52);
-	if (status == 0) {
-		PUT(uint32_t, result, 0, r.values[0]);
-		PUT(uint32_t, result, 16, r.values[1]);
-	}
-	return status;
-}
-
-int dcmi_set_destroy_vdevice(int card, int device, unsigned id) { return act("destroy-vnpu", V1, (int)id); }
-
 static int device_info(struct where at, int main_command, unsigned sub_command, void *info, unsigned *size) {
 	if (main_command == 52 && sub_command == 1 && *size == 360) {
 		return vnpu_totals(at, info);
@@ -141,86 +44,6 @@ static int device_info(struct where at, int main_command, unsigned sub_command, 
 		PUT(uint32_t, info, offsets[i], r.values[i]);
 	}
 	return status;
-}
-
-struct subscription {
-	FILE *events;
-	struct filter filter;
-	handler_fn *handler;
-};
-
-struct fault {
-	unsigned code, logic, severity, assertion;
-	unsigned long long millis;
-	char text[TEXT_SIZE + 1];
-};
-
-enum { EVENT_SIZE = 360 };
-
-static bool read_fault(FILE *events, struct fault *f) {
-	char line[128 + TEXT_SIZE];
-	f->text[0] = 0;
-	return fgets(line, sizeof line, events) != NULL &&
-	       sscanf(line, "%u %u %u %u %llu%*1[\t]%256[^\n]", &f->code, &f->logic, &f->severity, &f->assertion, &f->millis, f->text) >= 5;
-}
-
-// put_text leaves a text that fills its field with no end.
-static void put_text(char *field, const char *text) {
-	size_t size = strlen(text) + 1;
-	memcpy(field, text, size < TEXT_SIZE ? size : TEXT_SIZE);
-}
-
-static bool passes(struct fault f, struct filter filter) {
-	return !(filter.flags & 1 && f.code != filter.event_id) && !(filter.flags & 2 && f.severity < filter.severity);
-}
-
-static void put_event(char *event, struct fault f) {
-	memset(event, FILLER, EVENT_SIZE);
-	PUT(int32_t, event, 0, 0);
-	PUT(uint32_t, event, 8, f.code);
-	PUT(uint16_t, event, 12, f.logic);
-	PUT(uint8_t, event, 18, f.severity);
-	PUT(uint8_t, event, 19, f.assertion);
-	PUT(uint64_t, event, 32, f.millis);
-	put_text(event + 40, f.text);
-}
-
-static void *deliver(void *arg) {
-	struct subscription *s = arg;
-	_Alignas(8) char event[EVENT_SIZE];
-	for (struct fault f; read_fault(s->events, &f);) {
-		if (passes(f, s->filter)) {
-			put_event(event, f);
-			s->handler(event);
-			memset(event, FILLER, sizeof event);
-		}
-	}
-	fclose(s->events);
-	free(s);
-	return NULL;
-}
-
-// subscribe offers the form for all chips only. Unknown flags mean that the filter was passed wrongly.
-static int subscribe(bool v2, bool all_chips, struct filter filter, handler_fn *handler) {
-	if (!all_chips || filter.flags > 7 || handler == NULL) {
-		return BAD_PARAMETER;
-	}
-	struct reply r;
-	int status = ask("subscribe", NODE(v2), 0, &r);
-	if (status != 0) {
-		return status;
-	}
-	struct subscription *s = malloc(sizeof *s);
-	if (s == NULL) {
-		return INTERNAL;
-	}
-	*s = (struct subscription){follow(r.values[0]), filter, handler};
-	pthread_t thread;
-	if (s->events == NULL || pthread_create(&thread, NULL, deliver, s) != 0) {
-		free(s);
-		return INTERNAL;
-	}
-	return pthread_detach(thread);
 }
 
 int dcmi_init(void) { return act("init", NODE(false), 0); }
@@ -263,10 +86,6 @@ int dcmi_get_device_ip(int card, int device, int port_type, int port, unsigned c
 	return status;
 }
 
-int dcmi_subscribe_fault_event(int card, int device, struct filter filter, handler_fn *handler) {
-	return subscribe(false, card == -1 && device == -1, filter, handler);
-}
-
 int dcmi_get_device_type(int card, int device, int *type) { return word("device-type", V1, type); }
 
 int dcmi_get_device_logicid_from_phyid(unsigned physical, unsigned *logic) {
@@ -289,69 +108,6 @@ int dcmi_get_npu_work_mode(int card, unsigned char *mode) {
 }
 
 #ifndef OLD_DRIVER
-
-static long long now_ms(void) {
-	struct timespec t;
-	clock_gettime(CLOCK_MONOTONIC, &t);
-	return t.tv_sec * 1000LL + t.tv_nsec / 1000000;
-}
-
-// fault_event waits for one chip's next event, and discards those of the others. A timeout of -1 is for ever.
-static int fault_event(struct where at, int timeout_ms, struct filter filter, void *event) {
-	if (timeout_ms < -1 || timeout_ms > 30000 || filter.flags > 7) {
-		return BAD_PARAMETER;
-	}
-	unsigned logic;
-	FILE *events;
-	int status = word("fault-event", at, &logic);
-	if (status != 0 || (status = own_events(&events)) != 0) {
-		return status;
-	}
-	for (long long end = now_ms() + timeout_ms;;) {
-		long long left = end - now_ms();
-		int ready = poll(&(struct pollfd){.fd = fileno(events), .events = POLLIN}, 1, timeout_ms < 0 ? -1 : left > 0 ? (int)left : 0);
-		struct fault f;
-		if (ready == 0) {
-			return TIMEOUT;
-		} else if (ready < 0) {
-			continue;
-		} else if (!read_fault(events, &f)) {
-			return INTERNAL;
-		} else if (f.logic == logic && passes(f, filter)) {
-			put_event(event, f);
-			return 0;
-		}
-	}
-}
-
-int dcmi_get_fault_event(int card, int device, int timeout_ms, struct filter filter, void *event) {
-	return fault_event(V1, timeout_ms, filter, event);
-}
-
-int dcmiv2_get_fault_event(int dev, int timeout_ms, struct filter filter, void *event) {
-	return fault_event(V2, timeout_ms, filter, event);
-}
-
-static int active_events(struct where at, char *list, int capacity, int *count) {
-	struct reply r;
-	int status = ask("active-events", at, 0, &r);
-	if (status != 0 || capacity < 1 || capacity > 128) {
-		return status != 0 ? status : BAD_PARAMETER;
-	}
-	*count = r.count < capacity ? r.count : capacity;
-	for (int i = 0; i < *count; i++) {
-		put_event(list + i * EVENT_SIZE, (struct fault){(unsigned)r.values[i], (unsigned)at.device, (unsigned)(r.values[i] >> 32), 1, 0, ""});
-	}
-	return 0;
-}
-
-int dcmi_get_device_current_fault_event(int card, int device, void *list, int capacity, int *count) {
-	return active_events(V1, list, capacity, count);
-}
-
-int dcmiv2_get_device_current_fault_event(int dev, void *list, int capacity, int *count) {
-	return active_events(V2, list, capacity, count);
-}
 
 int dcmi_get_mainboard_id(int card, int device, unsigned *id) { return word("mainboard-id", V1, id); }
 int dcmiv2_get_mainboard_id(int dev, unsigned *id) { return word("mainboard-id", V2, id); }
@@ -385,66 +141,6 @@ static int pcie_info(struct where at, void *info) {
 	}
 	return status;
 }
-
-static int die_id(struct where at, int type, void *id) {
-	struct reply r;
-	int status = ask("die-id", at, type, &r);
-	for (int i = 0; i < 5; i++) {
-		PUT(uint32_t, id, 4 * i, status == 0 ? r.values[i] : FILLER);
-	}
-	return status;
-}
-
-static int elabel(struct where at, char *label) {
-	struct reply r;
-	int status = ask("serial", at, 0, &r);
-	memset(label, FILLER, 5 * TEXT_SIZE);
-	if (status == 0) {
-		put_text(label + 1024, r.text);
-	}
-	return status;
-}
-
-#ifdef SOC_NAMES
-enum { ECC_SIZE = 28 };
-#else
-enum { ECC_SIZE = 36 };
-#endif
-
-// ecc_info leaves the counts for life alone if there are none, as a 310 does. So it
-// insists on zeroed room, and on enough of it for the longer structure.
-static int ecc_info(struct where at, int memory, char *info) {
-	if (memcmp(info, (char[36]){0}, 36) != 0) {
-		return BAD_PARAMETER;
-	}
-	struct reply r;
-	int status = ask("ecc", at, memory, &r);
-	if (status != 0) {
-		memset(info, FILLER, ECC_SIZE);
-		return status;
-	}
-	PUT(int32_t, info, 0, 1);
-	PUT(uint32_t, info, 4, r.values[0]);
-	PUT(uint32_t, info, 8, r.values[1]);
-	if (r.values[3] != 0) {
-		memset(info + 12, FILLER, ECC_SIZE - 12);
-		PUT(uint32_t, info, 12, r.values[2]);
-		PUT(uint32_t, info, 16, r.values[3]);
-		PUT(uint32_t, info, 24, r.values[4]);
-	}
-	return 0;
-}
-
-int dcmi_get_device_die_v2(int card, int device, int type, void *id) { return die_id(V1, type, id); }
-int dcmiv2_get_device_die_id(int dev, int type, void *id) { return die_id(V2, type, id); }
-int dcmi_get_card_elabel_v2(int card, void *label) { return elabel((struct where){false, card, 0}, label); }
-int dcmiv2_get_device_elabel_info(int dev, void *label) { return elabel(V2, label); }
-int dcmi_get_device_ecc_info(int card, int device, int memory, void *info) { return ecc_info(V1, memory, info); }
-int dcmiv2_get_device_ecc_info(int dev, int memory, void *info) { return ecc_info(V2, memory, info); }
-
-// These would put retired pages back into use.
-int dcmi_set_device_clear_ecc_statistics_info(void) { abort(); }
-int dcmiv2_clear_device_ecc_stats_info(void) { abort(); }
 
 static int cpus(struct where at, char *text, int *length) {
 	struct reply r;
@@ -532,10 +228,6 @@ int dcmiv2_get_eid_list_by_urma_dev_index(int dev, unsigned index, unsigned char
 	}
 	*count = (unsigned)r.count / 2;
 	return 0;
-}
-
-int dcmiv2_subscribe_fault_event(int dev, struct filter filter, handler_fn *handler) {
-	return subscribe(true, dev == -1, filter, handler);
 }
 
 #endif
