@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -11,14 +10,12 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/npuguard/npuguard/internal/cli/verb"
-	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/role"
 	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/explain"
 	"github.com/npuguard/npuguard/internal/view/nodelink"
 	"github.com/npuguard/npuguard/internal/view/status"
 	"github.com/npuguard/npuguard/internal/view/term"
-	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
 const releasesAtOnce = 64
@@ -46,17 +43,10 @@ func offerMany(cmd *cobra.Command, flags orderFlags, code *string) {
 	many := func() bool { return cmd.Flags().Changed("since") || flags.target.all }
 	oneChip, one := cmd.Args, cmd.RunE
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
-		switch {
-		case len(args) > 0 && cmd.Flags().Changed("since"):
-			return errors.New("name a chip or give --since, not both")
-		case len(args) > 0 || !many() && *code == "":
+		if len(args) > 0 && !cmd.Flags().Changed("since") || !many() && *code == "" {
 			return oneChip(cmd, args)
-		case *code == "" || *m.since == "":
-			return fmt.Errorf(`to release many chips give both --code and --since, as in "%s --code 80E18005 --since 1h"`, cmd.CommandPath())
-		case cmd.Flags().Changed("all-levels"):
-			return errors.New("--since releases only isolations: for --all-levels name a chip")
 		}
-		return nil
+		return verb.CheckSweep(cmd, *code, *m.since, "", len(args) > 0)
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) > 0 {
@@ -81,23 +71,17 @@ func (m releaseMany) release(ctx context.Context, c console, nodes []*status.Nod
 	if err != nil {
 		return err
 	}
-	code, err := npu.ParseCode(*m.code)
-	if err != nil {
-		return fmt.Errorf("--code: %w", err)
-	}
-	since, err := verb.ParseSince(*m.since, now)
+	sweep, err := verb.ParseSweep(*m.code, *m.since, now)
 	if err != nil {
 		return err
 	}
 	var plan []status.Isolation
 	outcomes := []releaseOutcome{}
 	for _, n := range nodes {
-		for _, i := range n.Isolations() {
-			switch {
-			case i.Code != code.String() || i.Began.Before(since):
-			case n.Silent():
+		for _, i := range sweep.On(n) {
+			if n.Silent() {
 				outcomes = append(outcomes, releaseOutcome{i, nodelink.Result{Outcome: nodelink.Failed, Detail: "the node is silent, so nothing was sent", Service: role.Upgrader}})
-			default:
+			} else {
 				plan = append(plan, i)
 			}
 		}
@@ -106,7 +90,7 @@ func (m releaseMany) release(ctx context.Context, c console, nodes []*status.Nod
 		c.out = c.notes // the words keep out of the JSON
 	}
 	if len(plan)+len(outcomes) == 0 {
-		return fmt.Errorf("nothing changed: no chip is isolated by %s from that period", code)
+		return fmt.Errorf("nothing changed: no chip is isolated by %s from that period", sweep.Code)
 	}
 	if len(plan) > 0 {
 		explain.Isolations(c.out, plan, now)
@@ -122,9 +106,7 @@ func (m releaseMany) release(ctx context.Context, c console, nodes []*status.Nod
 	all.SetLimit(releasesAtOnce)
 	for at, i := range plan {
 		all.Go(func() error {
-			// With the id, a chip that was released and isolated anew while the person thought it over stays isolated.
-			release := &pb.Command_Release{Chip: uint32(i.Chip), IsolationId: i.ID, Code: uint64(code)}
-			result, err := reach(i.Node).Send(ctx, &pb.Command{Who: signed.GetWho(), Why: signed.GetWhy(), Action: &pb.Command_Release_{Release: release}})
+			result, err := reach(i.Node).Send(ctx, sweep.Command(signed, i))
 			if err != nil {
 				result.Outcome, result.Detail = nodelink.Failed, err.Error()
 			}

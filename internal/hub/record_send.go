@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/record"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -184,7 +185,7 @@ func fit(entries []*pb.RecordEntry) *pb.RecordPart {
 		loss := losses[place]
 		loss.UntilMs = max(loss.GetUntilMs(), e.GetTimeMs()+1)
 		if e.Chip != nil {
-			loss.Chips = slices.Compact(slices.Sorted(slices.Values(slices.Concat(loss.GetChips(), e.GetGroup(), []uint32{e.GetChip()}))))
+			loss.Chips = pick.Ascending(slices.Concat(loss.GetChips(), e.GetGroup(), []uint32{e.GetChip()}))
 		}
 	}
 	for _, p := range piles {

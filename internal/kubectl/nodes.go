@@ -145,7 +145,7 @@ func (c *choice) scope(names []string) string {
 // choose reads the nodes, and returns them by name. There is at least one.
 func (s *session) choose(ctx context.Context, c *choice, names []string) (nodes []node, err error) {
 	if len(names) > 0 {
-		return s.named(ctx, slices.Compact(slices.Sorted(slices.Values(names))))
+		return s.named(ctx, pick.Ascending(names))
 	}
 	switch nodes, err = s.listed(ctx, c.selector); {
 	case err != nil:

@@ -2,23 +2,18 @@ package kubectl
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/npuguard/npuguard/internal/cli/verb"
-	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/orders"
 	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/explain"
 	"github.com/npuguard/npuguard/internal/view/status"
-	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
 func releaseCommand(flags access) *cobra.Command {
@@ -39,15 +34,12 @@ isolated there in that period, asks, and releases those alone.`
 	which.offer(cmd)
 	many := func() bool { return cmd.Flags().Changed("since") || cmd.Flags().Changed("selector") || which.all }
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
-		switch {
-		case !many():
+		if !many() {
 			return nodeAndChips(true)(cmd, args)
-		case *code == "" || *since == "":
-			return fmt.Errorf(`to release many chips give both --code and --since, as in "%s --code 80E18005 --since 1h --all"`, cmd.CommandPath())
-		case cmd.Flags().Changed("all-levels"):
-			return errors.New("--since releases only isolations: for --all-levels name a chip")
-		case slices.ContainsFunc(args, func(arg string) bool { return strings.Trim(arg, "0123456789,-") == "" }):
-			return errors.New("name a chip or give --since, not both")
+		}
+		namesChip := slices.ContainsFunc(args, func(arg string) bool { return strings.Trim(arg, "0123456789,-") == "" })
+		if err := verb.CheckSweep(cmd, *code, *since, " --all", namesChip); err != nil {
+			return err
 		}
 		return which.check(cmd, args, true)
 	}
@@ -55,11 +47,7 @@ isolated there in that period, asks, and releases those alone.`
 		if !many() {
 			return s.eachChip(ctx, args[0], args[1:], compose)
 		}
-		only, err := npu.ParseCode(*code)
-		if err != nil {
-			return fmt.Errorf("--code: %w", err)
-		}
-		from, err := verb.ParseSince(*since, s.Now())
+		sweep, err := verb.ParseSweep(*code, *since, s.Now())
 		if err != nil {
 			return err
 		}
@@ -67,26 +55,21 @@ isolated there in that period, asks, and releases those alone.`
 		if err != nil {
 			return err
 		}
-		return s.releaseMany(ctx, nodes, only, from, *yes)
+		return s.releaseMany(ctx, nodes, sweep, *yes)
 	})
 	return cmd
 }
 
-func (s *sender) releaseMany(ctx context.Context, nodes []node, code npu.Code, since time.Time, yes bool) error {
+func (s *sender) releaseMany(ctx context.Context, nodes []node, sweep verb.Sweep, yes bool) error {
 	var (
 		plan  []status.Isolation
 		tasks []*task
 	)
 	for _, n := range pick.All(nodes, func(n node) bool { return n.view != nil }) {
 		t := &task{node: n}
-		for _, i := range n.view.Isolations() {
-			if i.Code == code.String() && !i.Began.Before(since) {
-				// With the id, a chip that was released and isolated anew while the person thought it over stays isolated.
-				c := proto.CloneOf(s.signed)
-				c.Action = &pb.Command_Release_{Release: &pb.Command_Release{Chip: uint32(i.Chip), IsolationId: i.ID, Code: uint64(code)}}
-				t.add(c, i.Name, "")
-				plan = append(plan, i)
-			}
+		for _, i := range sweep.On(n.view) {
+			t.add(sweep.Command(s.signed, i), i.Name, "")
+			plan = append(plan, i)
 		}
 		tasks = append(tasks, t)
 	}
@@ -97,7 +80,7 @@ func (s *sender) releaseMany(ctx context.Context, nodes []node, code npu.Code, s
 		}
 	}
 	if s.tellGaps(gaps); len(plan) == 0 {
-		return fmt.Errorf("nothing changed: no chip is known to be isolated by %s from that period", code)
+		return fmt.Errorf("nothing changed: no chip is known to be isolated by %s from that period", sweep.Code)
 	}
 	explain.Isolations(s.out, plan, s.Now())
 	err := s.out.Err()
@@ -111,7 +94,7 @@ func (s *sender) releaseMany(ctx context.Context, nodes []node, code npu.Code, s
 		return err
 	}
 	done := pick.All(s.all, func(o outcome) bool { return o.Outcome == orders.Done })
-	s.out.Linef("Released %d of %s from %s.", len(done), words.Count(len(plan), "chip"), code)
+	s.out.Linef("Released %d of %s from %s.", len(done), words.Count(len(plan), "chip"), sweep.Code)
 	if err = s.sumUp(s.all); err == nil && len(gaps) > 0 {
 		return errPartial
 	}

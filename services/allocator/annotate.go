@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/npuguard/npuguard/internal/host/wakeup"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 	"github.com/npuguard/npuguard/services/allocator/core"
 )
@@ -32,7 +33,7 @@ func (s *service) updateChores() {
 	due, unmarked := s.ledger.Unannotated(), s.ledger.Unmarked()
 	if !slices.Equal(unmarked, old.unmarked) || !slices.EqualFunc(due, old.due, func(a, b core.Assignment) bool {
 		return proto.Equal(a.Pod, b.Pod) && slices.Equal(a.Devices, b.Devices) && slices.Equal(a.Real, b.Real) &&
-			slices.EqualFunc(a.Chips, b.Chips, func(a, b *pb.Chip) bool { return proto.Equal(a, b) })
+			pick.Same(a.Chips, b.Chips)
 	}) {
 		s.chores.set(chores{s.ledger.Inventory(), due, unmarked})
 	}

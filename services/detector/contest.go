@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/npuguard/npuguard/internal/driver"
 	"github.com/npuguard/npuguard/internal/model/contest"
 	"github.com/npuguard/npuguard/internal/model/npu"
@@ -41,7 +43,7 @@ func (s *service) noteTenants(chip npu.ChipID, pids []driver.PID) {
 func (s *service) logContests(now []*pb.Contest, name func(chip uint32) string) {
 	before := s.saved.GetContests()
 	for _, c := range now {
-		if !slices.ContainsFunc(before, func(old *pb.Contest) bool { return core.SameContest(old, c) }) {
+		if !slices.ContainsFunc(before, func(old *pb.Contest) bool { return proto.Equal(old, c) }) {
 			s.sh.Log.Warn("several containers hold one chip", "chip", name(c.GetChip()), "holders", strings.Join(contest.Names(words.Lang{}, c), " and "))
 		}
 	}

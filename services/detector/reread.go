@@ -48,7 +48,7 @@ func (s *service) reread(ctx context.Context, req *pb.RereadRequest) (*pb.Reread
 	if !wakeup.Wait(ctx, s.started) {
 		return nil, ctx.Err()
 	}
-	chips := pick.As[npu.ChipID](slices.Compact(slices.Sorted(slices.Values(req.GetChips()))))
+	chips := pick.As[npu.ChipID](pick.Ascending(req.GetChips()))
 	if len(chips) == 0 {
 		s.track(func(t *core.Tracker) {
 			t.Announce()

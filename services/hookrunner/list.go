@@ -57,7 +57,7 @@ func (s *service) adopt(now loaded) {
 	s.machine.SetWebhookTemplate(string(now.template))
 	s.machine.SetCatalog(s.plugins.catalog())
 	was := s.machine.State()
-	sameProblems := slices.EqualFunc(problems, was.GetProblems(), func(a, b *pb.Problem) bool { return proto.Equal(a, b) })
+	sameProblems := pick.Same(problems, was.GetProblems())
 	if !sameProblems {
 		for _, p := range problems {
 			s.sh.Log.Warn("problem in the plugin file", "file", p.GetFile(), "line", p.GetLine(), "column", p.GetColumn(), "cause", p.GetMessage())

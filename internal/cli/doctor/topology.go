@@ -35,7 +35,7 @@ func (e *exam) checkTopology(ctx context.Context, chips *worker.Driver, inv *pb.
 	for _, chip := range inv.GetChips() {
 		levels = append(levels, pick.Each(chip.GetLevels(), func(l *pb.NetworkLevel) string { return fmt.Sprint(l.GetLevel()) })...)
 	}
-	detail := fmt.Sprintf("%s, with levels %v", cmp.Or(inv.GetTopology().GetKind(), "a node of unknown kind"), slices.Compact(slices.Sorted(slices.Values(levels))))
+	detail := fmt.Sprintf("%s, with levels %v", cmp.Or(inv.GetTopology().GetKind(), "a node of unknown kind"), pick.Ascending(levels))
 	gaps := inv.GetTopology().GetGaps()
 	if len(gaps) > 0 {
 		detail += "; no " + strings.Join(pick.Each(gaps, func(g *pb.Topology_Gap) string { return topology.Lack(words.Lang{}, g) }), "; no ")

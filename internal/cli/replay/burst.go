@@ -1,7 +1,6 @@
 package replay
 
 import (
-	"slices"
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
@@ -36,7 +35,7 @@ func (r *run) noteBurst(b *pb.Burst) {
 		}
 		if e := r.jobErrors[key]; e != nil {
 			e.Faults, e.Chips = e.Faults+share.GetCount(), append(e.Chips, npu.ChipID(share.GetChip()))
-			e.Chips = slices.Compact(slices.Sorted(slices.Values(e.Chips)))
+			e.Chips = pick.Ascending(e.Chips)
 		}
 	}
 }

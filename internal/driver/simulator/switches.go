@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/npuguard/npuguard/internal/driver/call"
+	"github.com/npuguard/npuguard/internal/model/pick"
 )
 
 // The shape of an A3 node's switches.
@@ -112,7 +113,7 @@ func (s *Simulator) switchFaults(code string, at SwitchPlace) (faults []call.Swi
 	} else if len(ports) == 0 {
 		ports = []uint16{[]uint16{peerCPU: 16, peerNPU: at.PeerID, peerL2: 24}[e.PeerKind]}
 	}
-	for _, e.Port = range slices.Compact(slices.Sorted(slices.Values(ports))) {
+	for _, e.Port = range pick.Ascending(ports) {
 		if e.Port >= SwitchPorts {
 			return nil, fmt.Errorf("there is no port %d: a switch chip has 0 to %d", e.Port, SwitchPorts-1)
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/host/durable"
 	"github.com/npuguard/npuguard/internal/hub"
+	"github.com/npuguard/npuguard/internal/model/pick"
 )
 
 // AccountsFile holds the accounts and the revoked credentials, in the servers' folder.
@@ -42,7 +43,7 @@ func (p Plan) check() error {
 	if n := len(p.Servers); n != 1 && n != 3 && n != 5 {
 		return fmt.Errorf("a hub has 1, 3 or 5 servers, not %d", n)
 	}
-	if len(slices.Compact(slices.Sorted(slices.Values(p.Servers)))) != len(p.Servers) {
+	if len(pick.Ascending(p.Servers)) != len(p.Servers) {
 		return errors.New("a server is named twice")
 	}
 	for _, host := range slices.Concat(p.Servers, p.Aliases) {

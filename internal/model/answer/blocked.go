@@ -7,6 +7,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/pick"
+	"github.com/npuguard/npuguard/internal/model/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -37,7 +38,7 @@ func (n Node) orderedOr(h *pb.ChipHealth, b *pb.ResetBlocked, x Next) Next {
 	}
 	waiting := n.ours(StepWait, "its reset has been ordered, and starts when nothing is in the way")
 	waiting.Changes = x.Changes // it may turn into a reboot
-	return n.until(millis(order.GetUntilMs()), waiting, x)
+	return n.until(stamp.Millis(order.GetUntilMs()), waiting, x)
 }
 
 // incurableStep is for a fault at a level that no reset treats.
@@ -49,19 +50,19 @@ func (n Node) incurableStep(h *pb.ChipHealth, f *pb.Fault) Next {
 	if n.repairMark(h) != nil {
 		return check
 	}
-	return n.turn(millis(max(f.GetSinceMs(), releasedMs(h))), Grace, n.ours(StepWait, "no reset treats %s, which may yet end by itself", f.GetSpelling()), check)
+	return n.turn(stamp.Millis(max(f.GetSinceMs(), releasedMs(h))), Grace, n.ours(StepWait, "no reset treats %s, which may yet end by itself", f.GetSpelling()), check)
 }
 
 // offBusOr is for a chip on which no reset can be tried.
 func (n Node) offBusOr(h *pb.ChipHealth, x Next) Next {
 	if f := npu.Drop(h); f != nil && !n.running(h) {
-		return n.rebootIfGone(h, millis(f.GetSinceMs()), x, n.Lang.T("it is off the bus, and no reset can be tried"))
+		return n.rebootIfGone(h, stamp.Millis(f.GetSinceMs()), x, n.Lang.T("it is off the bus, and no reset can be tried"))
 	}
 	return x
 }
 
 func (n Node) blockedStep(h *pb.ChipHealth, f *pb.Fault, b *pb.ResetBlocked) Next {
-	since, end := millis(cmp.Or(b.GetSinceMs(), n.troubleSinceMs(h))), millis(b.GetUntilMs())
+	since, end := stamp.Millis(cmp.Or(b.GetSinceMs(), n.troubleSinceMs(h))), stamp.Millis(b.GetUntilMs())
 	waiting := n.ours(StepWait, "its reset waits, as %s", n.Lang.Saved(b.GetDetail()))
 	stuck := n.theirs(StepInspect, "clear the way for its reset: %s", n.Lang.Saved(b.GetDetail()))
 	overdue := n.inspect("find out why the resetter has not reset it")
@@ -88,7 +89,7 @@ func (n Node) blockedStep(h *pb.ChipHealth, f *pb.Fault, b *pb.ResetBlocked) Nex
 		if waiting.Text = n.Lang.T("its reset waits for the pause to end"); !end.IsZero() {
 			return n.until(end, waiting, overdue)
 		}
-		since = millis(max(cmp.Or(b.GetSinceMs(), n.troubleSinceMs(h)), n.Resetter.GetPause().GetSinceMs())) // it may have replaced one that had an end
+		since = stamp.Millis(max(cmp.Or(b.GetSinceMs(), n.troubleSinceMs(h)), n.Resetter.GetPause().GetSinceMs())) // it may have replaced one that had an end
 		stuck.Text = n.Lang.T("end the pause, or reset it by hand: resets are paused with no end")
 	case pb.BlockCause_BLOCK_CAUSE_MAINTENANCE:
 		return n.until(cmp.Or(end, since), n.ours(StepWait, "its reset waits for the maintenance in its group to end"), overdue)
@@ -127,7 +128,7 @@ func (n Node) busyStep(h *pb.ChipHealth, b *pb.ResetBlocked) Next {
 			since = max(since, tokens.GetNextMs())
 		}
 	}
-	return n.patiently(millis(since), n.ours(StepWait, "its reset waits for the jobs on its group to end"), n.givenUp(nil))
+	return n.patiently(stamp.Millis(since), n.ours(StepWait, "its reset waits for the jobs on its group to end"), n.givenUp(nil))
 }
 
 // givenUp leaves a busy group to a person. It may have had no drain.
@@ -153,14 +154,14 @@ func (n Node) drainStep(d *pb.Drain) Next {
 		x.Text = n.Lang.T("its reset waits for the evicted pods to end")
 	case d.GetEvictMs() != 0 && obstacles == "":
 		x.Text = n.Lang.T("its group is held, and the pods that stay on it are evicted")
-		if evict := millis(d.GetEvictMs()); n.Now.Before(evict) {
+		if evict := stamp.Millis(d.GetEvictMs()); n.Now.Before(evict) {
 			x.At, x.Changes = evict, evict
 			return x
 		}
 	case d.GetHoldLapses() != nil:
 		x.Text = n.Lang.F("its group is held until the jobs on it end%s", obstacles)
 	}
-	return n.until(millis(d.GetUntilMs()), x, n.givenUp(d))
+	return n.until(stamp.Millis(d.GetUntilMs()), x, n.givenUp(d))
 }
 
 func (n Node) evictionObstacle(o *pb.EvictionObstacle) string {

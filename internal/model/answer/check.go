@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/model/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -47,7 +48,7 @@ func (n Node) unproven(h *pb.ChipHealth) string {
 
 // checkAfter is the step of a chip whose release window ends in a check.
 func (n Node) checkAfter(h *pb.ChipHealth, due time.Time) Next {
-	if retry := millis(h.GetCheck().GetRetryMs()); retry.After(due) {
+	if retry := stamp.Millis(h.GetCheck().GetRetryMs()); retry.After(due) {
 		due = retry
 	}
 	x := n.until(due, n.ours(StepCheck, "it is checked once its release window has ended"), n.inspect("find out why its check is overdue"))
@@ -77,7 +78,7 @@ func (n Node) checkStep(h *pb.ChipHealth, cure Next) (x Next) {
 
 func (n Node) owedStep(h *pb.ChipHealth) Next {
 	k := h.GetCheck()
-	switch since := millis(k.GetChangedMs()); {
+	switch since := stamp.Millis(k.GetChangedMs()); {
 	case k.GetTryId() != "":
 		return n.tryStep(h)
 	case len(n.Health.GetCheckers().GetPlugins()) == 0:
@@ -86,7 +87,7 @@ func (n Node) owedStep(h *pb.ChipHealth) Next {
 	case h.GetBlind() != "":
 		return n.blindStep(h, since)
 	case k.GetRetryMs() != 0:
-		return n.until(millis(k.GetRetryMs()), n.ours(StepCheck, "it is tried again, as %s", n.notPassed(k)), n.inspect("find out why its check is overdue"))
+		return n.until(stamp.Millis(k.GetRetryMs()), n.ours(StepCheck, "it is tried again, as %s", n.notPassed(k)), n.inspect("find out why its check is overdue"))
 	default:
 		return n.patiently(since, n.ours(StepCheck, "it is checked once its group's reset has ended"), n.inspect("find out why its check is not asked for"))
 	}

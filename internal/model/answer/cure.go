@@ -6,6 +6,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/pick"
+	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -35,7 +36,7 @@ func (n Node) atLongest(h *pb.ChipHealth, f *pb.Fault, x Next) Next {
 	if b.GetCause() == pb.BlockCause_BLOCK_CAUSE_IN_USE {
 		then = n.givenUp(n.drain(h))
 	}
-	return n.turn(millis(max(f.GetSinceMs(), releasedMs(h))), Longest, x, then)
+	return n.turn(stamp.Millis(max(f.GetSinceMs(), releasedMs(h))), Longest, x, then)
 }
 
 func (n Node) ownCure(h *pb.ChipHealth) Next {
@@ -79,7 +80,7 @@ func (n Node) absentStep(h *pb.ChipHealth) Next {
 	if n.running(h) {
 		return x
 	}
-	return n.rebootIfGone(h, millis(cmp.Or(h.GetUnseenSinceMs(), h.GetLife().GetSinceMs())), x, n.Lang.T("the driver does not find it"))
+	return n.rebootIfGone(h, stamp.Millis(cmp.Or(h.GetUnseenSinceMs(), h.GetLife().GetSinceMs())), x, n.Lang.T("the driver does not find it"))
 }
 
 // culprit returns the neighbour that took this chip down, if nothing else is wrong with it.
@@ -113,7 +114,7 @@ func (n Node) runningStep() Next {
 		since = max(since, s.GetStartedMs()+s.GetDurationNanos()/1e6)
 	}
 	// The longest step, a boot, may be given as much as the patience.
-	return n.turn(millis(since), Patience+Grace, n.ours(StepReset, "the reset is under way"), n.inspect("find out why its reset does not end"))
+	return n.turn(stamp.Millis(since), Patience+Grace, n.ours(StepReset, "the reset is under way"), n.inspect("find out why its reset does not end"))
 }
 
 // releaseStep is for a chip that only a reason with a release window keeps out. It may have a cure, as part of a reset.
@@ -123,9 +124,9 @@ func (n Node) releaseStep(h *pb.ChipHealth, r *pb.Reason, o *pb.Outlook, cure Ne
 	switch o.GetObstacle() {
 	case pb.ReleaseObstacle_RELEASE_OBSTACLE_UNSPECIFIED:
 		if n.unproven(h) != "" {
-			return cmp.Or(cure, n.checkAfter(h, millis(o.GetDueMs())))
+			return cmp.Or(cure, n.checkAfter(h, stamp.Millis(o.GetDueMs())))
 		}
-		x := n.until(millis(o.GetDueMs()), n.ours(StepRelease, "its release window has yet to end"), n.inspect("find out why its release is overdue"))
+		x := n.until(stamp.Millis(o.GetDueMs()), n.ours(StepRelease, "its release window has yet to end"), n.inspect("find out why its release is overdue"))
 		if x.By == ByNpuguard && !x.At.IsZero() {
 			x.At = n.For(h).Returns // a time is told only where it can be promised
 		}
@@ -137,7 +138,7 @@ func (n Node) releaseStep(h *pb.ChipHealth, r *pb.Reason, o *pb.Outlook, cure Ne
 	case pb.ReleaseObstacle_RELEASE_OBSTACLE_NEEDS_PERSON, pb.ReleaseObstacle_RELEASE_OBSTACLE_ABSENT, pb.ReleaseObstacle_RELEASE_OBSTACLE_UNSEEN,
 		pb.ReleaseObstacle_RELEASE_OBSTACLE_CHECK:
 	}
-	return cmp.Or(cure, n.patiently(millis(max(n.troubleSinceMs(h), r.GetUpgradeTimeMs())), waiting, n.inspect("find out why %s", obstacle)))
+	return cmp.Or(cure, n.patiently(stamp.Millis(max(n.troubleSinceMs(h), r.GetUpgradeTimeMs())), waiting, n.inspect("find out why %s", obstacle)))
 }
 
 // lingering is the fault that keeps a release window from beginning; nil if none does.
@@ -160,5 +161,5 @@ func (n Node) lingerStep(h *pb.ChipHealth, f *pb.Fault, waiting Next) Next {
 	if npu.Code(f.GetCode()).Network() {
 		then = n.checkLink(f.GetSpelling())
 	}
-	return n.patiently(millis(max(f.GetSinceMs(), h.GetLife().GetSinceMs())), waiting, then)
+	return n.patiently(stamp.Millis(max(f.GetSinceMs(), h.GetLife().GetSinceMs())), waiting, then)
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/pick"
+	"github.com/npuguard/npuguard/internal/model/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -69,4 +70,4 @@ func (n Node) troubleSinceMs(h *pb.ChipHealth) int64 {
 	return ms
 }
 
-func (n Node) troubleSince(h *pb.ChipHealth) time.Time { return millis(n.troubleSinceMs(h)) }
+func (n Node) troubleSince(h *pb.ChipHealth) time.Time { return stamp.Millis(n.troubleSinceMs(h)) }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -126,7 +127,7 @@ func (n Node) step(h *pb.ChipHealth) Next {
 		if ill(h) || h.GetAbsent() {
 			waiting.Text = n.Lang.T("its maintenance ends by itself, and until then npuguard neither resets it nor asks for a reboot")
 		}
-		return n.until(millis(m.GetUntilMs()), waiting, n.inspect("find out why its maintenance has not ended"))
+		return n.until(stamp.Millis(m.GetUntilMs()), waiting, n.inspect("find out why its maintenance has not ended"))
 	}
 	if x := n.wornOut(h); x.Step != "" {
 		return x

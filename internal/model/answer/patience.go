@@ -42,14 +42,6 @@ func (n Node) until(end time.Time, first, then Next) Next {
 	return n.patiently(end, first, then)
 }
 
-// millis reads Unix milliseconds, of which 0 is no time.
-func millis(ms int64) time.Time {
-	if ms == 0 {
-		return time.Time{}
-	}
-	return time.UnixMilli(ms).UTC()
-}
-
 func wall(s stamp.Stamp) time.Time { return s.Wall.UTC().Truncate(time.Millisecond) }
 
 // sooner takes the zero time for never.

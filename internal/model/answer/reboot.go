@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/model/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -51,7 +52,7 @@ func (n Node) afterResets(record rebootRecord, why string, after Next) Next {
 	case record.outlived:
 		return after
 	case reboots.GetStarting():
-		return n.until(millis(reboots.GetStartedMs()), n.ours(StepWait, "the node has booted, and its chips may still be starting"),
+		return n.until(stamp.Millis(reboots.GetStartedMs()), n.ours(StepWait, "the node has booted, and its chips may still be starting"),
 			n.inspect("find out why the chips have not been judged since the node booted"))
 	case record.tried:
 		return after

@@ -88,14 +88,14 @@ func (n Node) blindStep(h *pb.ChipHealth, fallback time.Time) Next {
 	}); other != nil {
 		return n.share(other, n.ownStep(other))
 	}
-	return n.patiently(cmp.Or(millis(h.GetUnseenSinceMs()), fallback), n.ours(StepWait, "the driver may yet answer for it"),
+	return n.patiently(cmp.Or(stamp.Millis(h.GetUnseenSinceMs()), fallback), n.ours(StepWait, "the driver may yet answer for it"),
 		n.inspect("find out why it cannot be read: %s", n.Lang.Saved(h.GetBlind())))
 }
 
 // linkStep is for a chip that still takes jobs. Its link is a person's at once, but may come back by itself for a while.
 func (n Node) linkStep(h *pb.ChipHealth) Next {
 	if f := pick.First(h.GetFaults(), func(f *pb.Fault) bool { return npu.Code(f.GetCode()).Network() && h.GetNetworkUnhealthy() }); f != nil {
-		return n.patiently(millis(f.GetSinceMs()), blameless(n.checkLink(f.GetSpelling())), n.checkLink(f.GetSpelling()))
+		return n.patiently(stamp.Millis(f.GetSinceMs()), blameless(n.checkLink(f.GetSpelling())), n.checkLink(f.GetSpelling()))
 	}
 	return Next{}
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/pick"
+	"github.com/npuguard/npuguard/internal/model/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -17,7 +18,7 @@ func (n Node) tryStep(h *pb.ChipHealth) Next {
 		return n.stepOfTry(try)
 	}
 	// The two services do not speak in the same moment, at either end of a try.
-	since := millis(max(c.GetSinceMs(), c.GetChangedMs()))
+	since := stamp.Millis(max(c.GetSinceMs(), c.GetChangedMs()))
 	if c.GetRunning() {
 		return n.turn(since, Longest, n.ours(StepCheck, "its check is under way"), blameless(n.inspect("find out why its check does not end")))
 	}
@@ -25,14 +26,14 @@ func (n Node) tryStep(h *pb.ChipHealth) Next {
 }
 
 func (n Node) stepOfTry(try *pb.CheckTry) Next {
-	switch end := millis(try.GetUntilMs()); {
+	switch end := stamp.Millis(try.GetUntilMs()); {
 	case try.GetEnded():
 		return n.patiently(end, n.ours(StepCheck, "its check is over, and the plugin has yet to leave the chips"), n.inspect("find out why the chips are still locked for its check"))
 	case try.GetStartedMs() != 0:
 		return n.patiently(end, n.ours(StepCheck, "its check is under way"), n.inspect("find out why its check does not end"))
 	}
 	b := try.GetBlocked()
-	since, end := millis(b.GetSinceMs()), millis(b.GetUntilMs())
+	since, end := stamp.Millis(b.GetSinceMs()), stamp.Millis(b.GetUntilMs())
 	waiting, stuck := n.ours(StepCheck, "its check waits, as %s", n.Lang.Saved(b.GetDetail())), n.theirs(StepInspect, "clear the way for its check: %s", n.Lang.Saved(b.GetDetail()))
 	switch cause := b.GetCause(); {
 	case cause == pb.BlockCause_BLOCK_CAUSE_CHECK && end.IsZero(): // between two of a long queue
@@ -70,5 +71,5 @@ func (n Node) orDeferred(h *pb.ChipHealth, x Next) Next {
 	if x.By != ByNpuguard || d.GetUntilMs() < d.GetSinceMs()+Patience.Milliseconds() {
 		return x
 	}
-	return n.patiently(millis(d.GetSinceMs()), x, n.inspect("find out why the plugin %s keeps putting its reset off", d.GetPlugin()))
+	return n.patiently(stamp.Millis(d.GetSinceMs()), x, n.inspect("find out why the plugin %s keeps putting its reset off", d.GetPlugin()))
 }

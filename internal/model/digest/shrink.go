@@ -93,7 +93,7 @@ func shorten(d *pb.Digest, loss pb.Digest_Loss, entries, bytes int) {
 		drain.Evicted, drain.Obstacles = head(drain.GetEvicted(), entries), head(drain.GetObstacles(), entries)
 	}
 	if r != nil {
-		r.Steps = tail(r.GetSteps(), 1)
+		r.Steps = pick.Last(r.GetSteps(), 1)
 	}
 	walk(d.ProtoReflect(), func(m protoreflect.Message, field protoreflect.FieldDescriptor, value protoreflect.Value) {
 		clipped := func(v protoreflect.Value) protoreflect.Value {
@@ -124,11 +124,11 @@ func shortenChip(h *pb.ChipHealth, entries int) {
 			before(a.GetSpelling() == outlook.GetFault(), b.GetSpelling() == outlook.GetFault()))
 	})
 	for _, r := range h.GetReasons() {
-		last := tail(r.GetOccurrencesMs(), 1)
+		last := pick.Last(r.GetOccurrencesMs(), 1)
 		r.EarlierOccurrences, r.OccurrencesMs = r.GetEarlierOccurrences()+uint32(len(r.GetOccurrencesMs())-len(last)), last
 	}
 	h.Progress, h.Flapping, h.LastCheck = nil, nil, nil
-	if h.Releases = tail(h.GetReleases(), 1); len(h.GetFaults()) == 0 { // a fault's wait counts from the last release
+	if h.Releases = pick.Last(h.GetReleases(), 1); len(h.GetFaults()) == 0 { // a fault's wait counts from the last release
 		h.Releases = nil
 	}
 	for _, release := range h.GetReleases() {

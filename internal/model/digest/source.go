@@ -173,5 +173,3 @@ func wall(s *pb.Stamp) *pb.Stamp {
 }
 
 func head[T any](list []T, count int) []T { return list[:min(len(list), count)] }
-
-func tail[T any](list []T, count int) []T { return list[max(len(list)-count, 0):] }

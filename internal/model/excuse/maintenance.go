@@ -59,7 +59,7 @@ func Ordered(c *pb.Command, sent stamp.Stamp, timeline *stamp.Timeline) *pb.Main
 	until := timeline.Peek(sent).Add(time.Duration(c.GetMaintain().GetSeconds()) * time.Second)
 	return &pb.MaintenanceOrder{
 		Maintenance: &pb.Maintenance{Who: c.GetWho(), Why: c.GetWhy(), SinceMs: sent.Wall.UnixMilli(), UntilMs: until.Wall.UnixMilli()},
-		Chips:       ascending(c.GetMaintain().GetChips()), UntilNanos: int64(until.Elapsed),
+		Chips:       pick.Ascending(c.GetMaintain().GetChips()), UntilNanos: int64(until.Elapsed),
 	}
 }
 
@@ -70,12 +70,10 @@ func Adopted(o *pb.MaintenanceOrder, now stamp.Moment) *pb.MaintenanceOrder {
 		return nil
 	}
 	o = proto.CloneOf(o)
-	o.Chips, o.Except = ascending(o.GetChips()), ascending(o.GetExcept())
+	o.Chips, o.Except = pick.Ascending(o.GetChips()), pick.Ascending(o.GetExcept())
 	o.UntilNanos, o.Maintenance.UntilMs = int64(now.Elapsed+left), now.Wall.Add(left).UnixMilli()
 	return o
 }
-
-func ascending(ids []uint32) []uint32 { return slices.Compact(slices.Sorted(slices.Values(ids))) }
 
 // Begin adds an order, which replaces any earlier one for its chips.
 func (m *Maintenance) Begin(o *pb.MaintenanceOrder) {
@@ -90,7 +88,7 @@ func (m *Maintenance) End(chips []uint32) (ended Maintenance) {
 		return all
 	}
 	for _, o := range all {
-		out := pick.All(ascending(chips), func(id uint32) bool { return Covers(o, id) })
+		out := pick.All(pick.Ascending(chips), func(id uint32) bool { return Covers(o, id) })
 		if len(out) == 0 {
 			*m = append(*m, o)
 			continue
@@ -98,7 +96,7 @@ func (m *Maintenance) End(chips []uint32) (ended Maintenance) {
 		ended = append(ended, &pb.MaintenanceOrder{Maintenance: o.GetMaintenance(), Chips: out})
 		rest := proto.CloneOf(o)
 		if len(o.GetChips()) == 0 {
-			rest.Except = ascending(append(rest.Except, out...))
+			rest.Except = pick.Ascending(append(rest.Except, out...))
 		} else if rest.Chips = slices.DeleteFunc(rest.Chips, func(id uint32) bool { return slices.Contains(out, id) }); len(rest.Chips) == 0 {
 			continue
 		}

@@ -16,7 +16,7 @@ const commands = "command.*"
 // Families returns the patterns that cover the journal. A later kind joins one of them, as older readers subscribe to no other.
 func Families() []string {
 	patterns := pick.Each(Kinds(), func(k Kind) string { return family(k.Subject) })
-	return slices.Compact(slices.Sorted(slices.Values(patterns)))
+	return pick.Ascending(patterns)
 }
 
 // AllBut returns patterns for every kind but the given ones. In their families, that covers only the kinds that are known.
@@ -29,7 +29,7 @@ func AllBut(ignored []string) (patterns []string) {
 			patterns = append(patterns, k.Subject)
 		}
 	}
-	return slices.Compact(slices.Sorted(slices.Values(patterns)))
+	return pick.Ascending(patterns)
 }
 
 func family(subject string) string { return subject[:strings.IndexByte(subject, '.')+1] + "*" }
@@ -41,7 +41,7 @@ func Orderers() (roles []role.Role) {
 			roles = append(roles, k.From...)
 		}
 	}
-	return slices.Compact(slices.Sorted(slices.Values(roles)))
+	return pick.Ascending(roles)
 }
 
 // Grant returns what r may publish: a subject that matches allow, and none of deny. That is its own kinds and, since it

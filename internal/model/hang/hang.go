@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -87,7 +88,7 @@ func (w *Watch) Take(s Sample, limits Settings, now stamp.Stamp) {
 		return
 	}
 	w.unlisted = 0
-	pids := slices.Compact(slices.Sorted(slices.Values(s.PIDs)))
+	pids := pick.Ascending(s.PIDs)
 	if len(pids) == 0 {
 		*w = Watch{}
 		return

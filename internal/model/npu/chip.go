@@ -4,9 +4,6 @@ package npu
 import (
 	"strconv"
 	"strings"
-
-	"github.com/npuguard/npuguard/internal/model/pick"
-	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
 // ChipID is a chip's physical id: the N of /dev/davinciN and of its name.
@@ -23,11 +20,6 @@ const MaxChips = int(MaxChipID) + 1
 // Name is the chip's name under a product's prefix, such as "Ascend910-3".
 func (id ChipID) Name(prefix string) string {
 	return prefix + "-" + strconv.FormatUint(uint64(id), 10)
-}
-
-// ChipNames names chips of an inventory.
-func ChipNames(inventory *pb.Inventory, chips []*pb.Chip) []string {
-	return pick.Each(chips, func(chip *pb.Chip) string { return Name(inventory, ChipID(chip.GetId())) })
 }
 
 // ParseChipName splits a name such as "Ascend910-3". It does not judge the prefix.

@@ -1,9 +1,11 @@
-// Package pick takes items, and values from them, out of a list.
+// Package pick takes items, and values from them, out of a list, and compares lists.
 package pick
 
 import (
 	"cmp"
 	"slices"
+
+	"google.golang.org/protobuf/proto"
 )
 
 // First returns the first item that matches, or the zero value.
@@ -37,6 +39,16 @@ func Distinct[T comparable](items []T) (once []T) {
 		}
 	}
 	return once
+}
+
+// Ascending returns each item once, from the lowest, in a list of their own.
+func Ascending[T cmp.Ordered](items []T) []T {
+	return slices.Compact(slices.Sorted(slices.Values(items)))
+}
+
+// Same reports whether two lists have equal messages in the same order.
+func Same[M proto.Message](a, b []M) bool {
+	return slices.EqualFunc(a, b, func(a, b M) bool { return proto.Equal(a, b) })
 }
 
 type integer interface {

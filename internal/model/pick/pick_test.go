@@ -28,3 +28,10 @@ func TestByKeyFindsOnlyThatKey(t *testing.T) {
 		}
 	}
 }
+
+func TestAscendingLeavesItsListAlone(t *testing.T) {
+	list := []int{3, 1, 3, 2}
+	if got := pick.Ascending(list); !slices.Equal(got, []int{1, 2, 3}) || !slices.Equal(list, []int{3, 1, 3, 2}) {
+		t.Errorf("got %v, and left %v", got, list)
+	}
+}

@@ -75,5 +75,5 @@ func Renamed(inventory *pb.Inventory) bool {
 // Offered lists the resources under which the chips are offered, sorted.
 func Offered(inventory *pb.Inventory) []string {
 	each := pick.Each(inventory.GetChips(), func(c *pb.Chip) string { return npu.Resource(inventory, c) })
-	return slices.Compact(slices.Sorted(slices.Values(each)))
+	return pick.Ascending(each)
 }

@@ -51,3 +51,11 @@ func (s Stamp) Proto() *pb.Stamp {
 func From(s *pb.Stamp) Stamp {
 	return Stamp{Boot: s.GetBootId(), Uptime: time.Duration(s.GetBootNanos()), Wall: time.Unix(0, s.GetWallNanos())}
 }
+
+// Millis reads Unix milliseconds, of which 0 is no time.
+func Millis(ms int64) time.Time {
+	if ms == 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(ms).UTC()
+}

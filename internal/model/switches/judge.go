@@ -1,7 +1,6 @@
 package switches
 
 import (
-	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -71,7 +70,7 @@ func (j *Judge) Table() *pb.SwitchTable { return j.table }
 // SetTable takes the table that is in force from now on, which is nil if there is none.
 // It reports whether the state must be saved, and gives any news to publish.
 func (j *Judge) SetTable(table *pb.SwitchTable, problems []*pb.Problem, now stamp.Stamp) (changed bool, news *pb.SwitchesJudged) {
-	if j.loaded && proto.Equal(table, j.table) && slices.EqualFunc(problems, j.problems, func(a, b *pb.Problem) bool { return proto.Equal(a, b) }) {
+	if j.loaded && proto.Equal(table, j.table) && pick.Same(problems, j.problems) {
 		return false, nil
 	}
 	j.table, j.problems, j.loaded = table, problems, true

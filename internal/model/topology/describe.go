@@ -98,7 +98,7 @@ func noteGap(t *pb.Topology, gap *pb.Topology_Gap, chips ...*pb.Chip) {
 	} else if len(t.GetGaps()) < maxGaps {
 		t.Gaps = append(t.Gaps, gap)
 	}
-	gap.Chips = slices.Compact(slices.Sorted(slices.Values(append(gap.Chips, pick.Each(chips, (*pb.Chip).GetId)...))))
+	gap.Chips = pick.Ascending(append(gap.Chips, pick.Each(chips, (*pb.Chip).GetId)...))
 }
 
 // Lack says what a gap is, such as "level 3 (ROCE) of chips 0-7: there is no NIC map".

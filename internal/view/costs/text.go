@@ -31,11 +31,13 @@ func Hours(h float64) string {
 	return strconv.FormatFloat(h, 'f', 2, 64)
 }
 
-func span(seconds float64) string { return words.Span(time.Duration(seconds) * time.Second) }
+// Span writes one of the report's lengths of time.
+func Span(seconds float64) string { return words.Span(time.Duration(seconds) * time.Second) }
 
-func availability(h report.Hours) string {
+// Availability writes the share of the known hours in which chips were in service.
+func Availability(h report.Hours) string {
 	if h.Availability == nil {
-		return "unknown"
+		return "not known"
 	}
 	return Percent(*h.Availability)
 }
@@ -50,14 +52,14 @@ func Text(p *term.Printer, r report.Report) {
 		p.Line(term.Warn.Text("No hour of this period is known."))
 	} else {
 		p.Table("", [][]term.Cell{
-			{term.Bold.Text("Availability"), term.Plain.Textf("%s of the %s chip-hours that are known", availability(r.Hours), Hours(r.Available+r.Lost))},
+			{term.Bold.Text("Availability"), term.Plain.Textf("%s of the %s chip-hours that are known", Availability(r.Hours), Hours(r.Available+r.Lost))},
 			{term.Bold.Text("Lost"), term.Plain.Textf("%s chip-hours, %s of them on healthy neighbours", Hours(r.Lost), Hours(r.Neighbours))},
 			{term.Bold.Text("Time to return"), term.Plain.Text(returns(r.Returns))},
 		})
 	}
 	table(p, "Chip-hours lost", r.Causes, []string{"CAUSE", "CODE", "HOURS"}, func(c report.Cause) []any { return []any{c.Cause, c.Code, Hours(c.Hours)} })
 	table(p, "Not returned", r.StillOut, []string{"CHIP", "CAUSE", "CODE", "OUT FOR"}, func(o report.Out) []any {
-		return []any{place(o.Slot), o.Cause, o.Code, span(o.Seconds)}
+		return []any{place(o.Slot), o.Cause, o.Code, Span(o.Seconds)}
 	})
 	if more := r.Returns.StillOut - len(r.StillOut); more > 0 {
 		p.Linef("  and %d more; --top 0 lists all", more)
@@ -75,7 +77,7 @@ func Text(p *term.Printer, r report.Report) {
 			if d.LackingNodes > 0 {
 				lacking = words.Count(d.LackingNodes, "node")
 			}
-			return []any{d.Date, availability(d.Hours), Hours(d.Lost), lacking}
+			return []any{d.Date, Availability(d.Hours), Hours(d.Lost), lacking}
 		})
 	}
 	lacks(p, r)
@@ -84,7 +86,7 @@ func Text(p *term.Printer, r report.Report) {
 func returns(r report.Returns) string {
 	text := "no chip returned"
 	if r.Count > 0 {
-		text = fmt.Sprintf("median %s, 90%% within %s, longest %s, of %s", span(r.MedianSeconds), span(r.P90Seconds), span(r.MaxSeconds), words.Count(r.Count, "return"))
+		text = fmt.Sprintf("median %s, 90%% within %s, longest %s, of %s", Span(r.MedianSeconds), Span(r.P90Seconds), Span(r.MaxSeconds), words.Count(r.Count, "return"))
 	}
 	if r.StillOut > 0 {
 		text += "; " + words.Count(r.StillOut, "chip") + " still out"

@@ -40,10 +40,10 @@ func availabilityByDay(days []report.Day) markup {
 		if d.LackingNodes > 0 {
 			class = "partial"
 		}
-		dots = append(dots, fill(`<circle class="%s" cx="%.2f%%" cy="%.2f%%" r="4"><title>%s: %s</title></circle>`, class, x, y(d), d.Date, availability(d.Availability)))
+		dots = append(dots, fill(`<circle class="%s" cx="%.2f%%" cy="%.2f%%" r="4"><title>%s: %s</title></circle>`, class, x, y(d), d.Date, costs.Availability(d.Hours)))
 	}
 	rows := pick.Each(days, func(d report.Day) []string {
-		return []string{d.Date, availability(d.Availability), costs.Hours(d.Lost), costs.Hours(d.Neighbours), fmt.Sprint(d.LackingNodes)}
+		return []string{d.Date, costs.Availability(d.Hours), costs.Hours(d.Lost), costs.Hours(d.Neighbours), fmt.Sprint(d.LackingNodes)}
 	})
 	return section("availability", "Availability by day", "A hollow dot is a day of which something is lacking, and ? one of which nothing is known.",
 		byDay("Availability on each of "+words.Count(len(days), "day"), dates(days), 100-span, 100, "%", append(lines, dots...)),

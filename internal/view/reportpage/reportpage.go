@@ -59,13 +59,13 @@ func headlines(r report.Report) markup {
 	resets, releases := r.AllCures(), r.AllRelapses()
 	median, warning := "none", markup("")
 	if r.Returns.Count > 0 {
-		median = span(r.Returns.MedianSeconds)
+		median = costs.Span(r.Returns.MedianSeconds)
 	}
 	if nodes := lackingNodes(r); nodes > 0 {
 		warning = fill(`<p id="warning"><strong>Something is not known of %s.</strong> That time is in no figure. <a href="#lacks">What is lacking</a></p>`, words.Count(nodes, "node"))
 	}
 	return fill("%s<dl id=\"headlines\">\n%s</dl>\n", warning, join(
-		figure("Availability", availability(r.Availability), "of "+costs.Hours(r.Available+r.Lost)+" chip-hours"),
+		figure("Availability", costs.Availability(r.Hours), "of "+costs.Hours(r.Available+r.Lost)+" chip-hours"),
 		figure("Chip-hours lost", costs.Hours(r.Lost), costs.Hours(r.Neighbours)+" of sound neighbours"),
 		figure("Time to return", median, "the median of "+words.Count(r.Returns.Count, "return")),
 		figure("Resets that cured", shareOf(resets.Share, resets.Resets), fmt.Sprintf("%d of %d, over all codes", resets.Cured, resets.Resets)),
@@ -104,7 +104,7 @@ func returns(r report.Report) markup {
 	var rows []bar
 	if t := r.Returns; t.Count > 0 {
 		row := func(label string, seconds float64) bar {
-			return bar{label: label, figure: span(seconds), value: seconds}
+			return bar{label: label, figure: costs.Span(seconds), value: seconds}
 		}
 		rows = []bar{row("Half within", t.MedianSeconds), row("Nine in ten within", t.P90Seconds), row("The longest", t.MaxSeconds)}
 	}
@@ -114,7 +114,7 @@ func returns(r report.Report) markup {
 func stillOut(r report.Report) markup {
 	return section("out", "Still out: "+words.Count(r.Returns.StillOut, "chip"), "Those that had not returned when they were last known, the longest first.",
 		bars(pick.Each(r.StillOut, func(o report.Out) bar {
-			return bar{label: slot(o.Slot), detail: facts(o.Cause, o.Code), figure: span(o.Seconds), value: o.Seconds}
+			return bar{label: slot(o.Slot), detail: facts(o.Cause, o.Code), figure: costs.Span(o.Seconds), value: o.Seconds}
 		}), 0, "None."))
 }
 

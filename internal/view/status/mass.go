@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/pick"
 )
 
 // Chips seldom break together, so this many isolations by one code, this close, point to a job or a driver.
@@ -96,5 +97,5 @@ func FindMass(all []Isolation) []Mass {
 
 // CountNodes returns on how many nodes the isolations are.
 func CountNodes(list []Isolation) int {
-	return len(slices.Compact(slices.Sorted(slices.Values(List(list, func(i Isolation) string { return i.Node })))))
+	return len(pick.Ascending(List(list, func(i Isolation) string { return i.Node })))
 }

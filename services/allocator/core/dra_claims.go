@@ -104,7 +104,7 @@ func (l *Ledger) ListedClaims(now stamp.Stamp, all []Claimed) {
 				c.Chips = append(c.Chips, e.Chip)
 			}
 		}
-		c.Listed, c.Chips = slices.Compact(slices.Sorted(slices.Values(c.Listed))), slices.Compact(slices.Sorted(slices.Values(c.Chips)))
+		c.Listed, c.Chips = pick.Ascending(c.Listed), pick.Ascending(c.Chips)
 		if len(l.podsOfClaim(c)) > 0 || l.cfg.API && !l.apiLive {
 			c.Expires = nil
 		} else if c.Expires == nil {

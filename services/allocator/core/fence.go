@@ -51,7 +51,7 @@ func (l *Ledger) Fence(now stamp.Stamp, req *pb.FenceRequest) (*pb.FenceResponse
 		f = &pb.Fence{ResetId: id}
 		l.fences = append(l.fences, f)
 	}
-	f.Chips = slices.Compact(slices.Sorted(slices.Values(slices.Concat(f.Chips, chips))))
+	f.Chips = pick.Ascending(slices.Concat(f.Chips, chips))
 	f.Lapses = now.Add(fenceLease).Proto()
 
 	usage := l.currentUsage()

@@ -74,7 +74,7 @@ func (f *front) writeFile(ctx context.Context, c *core.ResourceClaim) error {
 func (f *front) spec(ctx context.Context, c *core.ResourceClaim) (spec *specs.Spec, err error) {
 	o, _ := f.Books.ClaimOffer()
 	var chips []*pb.Chip
-	for _, id := range ascending(slices.Concat(c.GetChips(), c.GetWatched())) {
+	for _, id := range pick.Ascending(slices.Concat(c.GetChips(), c.GetWatched())) {
 		chip := pick.First(o.Inventory.GetChips(), func(chip *pb.Chip) bool { return chip.GetId() == id })
 		if chip == nil {
 			return nil, fmt.Errorf("the number %d %w", id, core.ErrNoSuchChip)

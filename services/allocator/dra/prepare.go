@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -69,11 +68,9 @@ func (f *front) read(object *resourceapi.ResourceClaim) (c *core.ResourceClaim, 
 			Requests: []string{r.Request}, PoolName: r.Pool, DeviceName: r.Device, CDIDeviceIDs: []string{cdiKind + "=" + cdiDevice(c.GetUid(), chip)},
 		})
 	}
-	c.Chips, c.Watched = ascending(c.Chips), ascending(c.Watched)
+	c.Chips, c.Watched = pick.Ascending(c.Chips), pick.Ascending(c.Watched)
 	return c, devices, nil
 }
-
-func ascending(chips []uint32) []uint32 { return slices.Compact(slices.Sorted(slices.Values(chips))) }
 
 func (f *front) UnprepareResourceClaims(ctx context.Context, all []kubeletplugin.NamespacedObject) (map[types.UID]error, error) {
 	f.filing.RLock()

@@ -9,13 +9,13 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/npuguard/npuguard/internal/host/durable"
+	"github.com/npuguard/npuguard/internal/model/pick"
 )
 
 // spareSuffix ends the name of a file's second copy. The journal cannot make a year again, so one bad sector must not cost it.
@@ -43,7 +43,7 @@ func (f files) names() (names []string, err error) {
 			names = append(names, strings.TrimSuffix(file.Name(), spareSuffix))
 		}
 	}
-	return slices.Compact(slices.Sorted(slices.Values(names))), err
+	return pick.Ascending(names), err
 }
 
 func (f files) write(name string, m proto.Message) error {

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/npuguard/npuguard/internal/bus"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/record"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -38,7 +39,7 @@ func open(f files) (*store, error) {
 	}
 	head.Id = cmp.Or(head.GetId(), rand.Text())
 	s := &store{files: f, fold: record.OpenFold(head), labels: map[record.Place]record.Label{}, changed: map[record.Place]*record.Shelf{}}
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(names, head.GetShelves())))) {
+	for _, name := range pick.Ascending(slices.Concat(names, head.GetShelves())) {
 		place, known := record.ParsePlace(name)
 		if !known {
 			if slices.Contains(head.GetShelves(), name) {

@@ -5,9 +5,8 @@ import (
 	"maps"
 	"slices"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -52,7 +51,7 @@ func (m *Machine) announceProblems(announced *[]string, problems []*pb.Problem, 
 
 // noteDoubts saves which verdicts are not confirmed. From afar, it goes by what the node's allocator has found.
 func (m *Machine) noteDoubts() {
-	if !slices.EqualFunc(m.doubts, m.state.Doubts, func(a, b *pb.Doubt) bool { return proto.Equal(a, b) }) {
+	if !pick.Same(m.doubts, m.state.Doubts) {
 		m.state.Doubts, m.out.Changed = m.doubts, true
 	}
 }

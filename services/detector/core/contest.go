@@ -1,8 +1,6 @@
 package core
 
 import (
-	"google.golang.org/protobuf/proto"
-
 	"github.com/npuguard/npuguard/internal/model/contest"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/pick"
@@ -27,6 +25,3 @@ func (t *Tracker) contests() (all []*pb.Contest) {
 	}
 	return all
 }
-
-// SameContest reports whether two say the same.
-func SameContest(a, b *pb.Contest) bool { return proto.Equal(a, b) }

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/npuguard/npuguard/internal/model/pick"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -15,7 +13,7 @@ func (t *Tracker) SetProblems(file string, problems []*pb.Problem) bool {
 	was := t.problems
 	t.problems = append(pick.All(was, func(p *pb.Problem) bool { return p.GetFile() != file }), problems...)
 	slices.SortStableFunc(t.problems, func(a, b *pb.Problem) int { return cmp.Compare(a.GetFile(), b.GetFile()) })
-	return !sameProblems(was, t.problems)
+	return !pick.Same(was, t.problems)
 }
 
 // SetDieProblem takes why the multi-die policy is not as asked, or nil, and reports whether that is news.
@@ -25,8 +23,4 @@ func (t *Tracker) SetDieProblem(problem error) bool {
 		t.dieProblem = describe(problem)
 	}
 	return t.dieProblem != was
-}
-
-func sameProblems(a, b []*pb.Problem) bool {
-	return slices.EqualFunc(a, b, func(a, b *pb.Problem) bool { return proto.Equal(a, b) })
 }

@@ -95,7 +95,7 @@ func (t *Tracker) Urgency() Urgency {
 		return other
 	}
 	if slices.ContainsFunc(t.chips, func(c *chip) bool { return !c.out.empty() }) ||
-		!slices.EqualFunc(t.state.GetUnlisted(), t.unlisted(), func(a, b *pb.FaultEvent) bool { return proto.Equal(a, b) }) {
+		!pick.Same(t.state.GetUnlisted(), t.unlisted()) {
 		return Soon
 	}
 	return Never
@@ -104,11 +104,11 @@ func (t *Tracker) Urgency() Urgency {
 // otherUrgency is that of all news but events.
 func (t *Tracker) otherUrgency() Urgency {
 	switch {
-	case t.state == nil, t.hangNews, t.splitNews, t.switches.Urgency() == AtOnce, t.state.GetPollingOnly() != t.pollingOnly, !sameProblems(t.state.GetProblems(), t.problems),
+	case t.state == nil, t.hangNews, t.splitNews, t.switches.Urgency() == AtOnce, t.state.GetPollingOnly() != t.pollingOnly, !pick.Same(t.state.GetProblems(), t.problems),
 		t.started && slices.ContainsFunc(t.chips, func(c *chip) bool { return c.out.reading != nil || c.news != nil }),
 		t.state.GetDiePolicyProblem() != t.dieProblem, !proto.Equal(t.state.GetInventory(), t.inventory), !proto.Equal(t.state.GetBlindness(), t.blindness()):
 		return AtOnce
-	case t.state.GetDiscardedEvents() != t.discarded, !slices.EqualFunc(t.state.GetContests(), t.contests(), SameContest), t.switches.Urgency() == Soon:
+	case t.state.GetDiscardedEvents() != t.discarded, !pick.Same(t.state.GetContests(), t.contests()), t.switches.Urgency() == Soon:
 		return Soon
 	}
 	return Never

@@ -24,8 +24,6 @@ type (
 
 func holdOf(r *pb.Reason) *hold { return &hold{Code: r.GetCode(), Kind: r.GetKind()} }
 
-func sameHold(a, b *hold) bool { return proto.Equal(a, b) }
-
 func (n *Notifier) reasonsOut(chip uint32) []*pb.Reason {
 	return pick.All(npu.FindChip(n.health(), chip).GetReasons(), answer.KeepsOut)
 }
@@ -48,7 +46,7 @@ func (n *Notifier) follow(f *pb.Fact) {
 			chip := cmp.Or(npu.FindChip(n.health(), e.GetChip()).GetChip(), &pb.Chip{Id: e.GetChip(), Name: e.GetChipName()})
 			s = n.beginStay(chip, e.GetReason(), at, f.GetTraceparent())
 		}
-		if h := holdOf(e.GetReason()); !slices.ContainsFunc(s.GetHolds(), func(o *hold) bool { return sameHold(h, o) }) {
+		if h := holdOf(e.GetReason()); !slices.ContainsFunc(s.GetHolds(), func(o *hold) bool { return proto.Equal(h, o) }) {
 			s.Holds = append(s.Holds, h)
 		}
 	}
@@ -56,7 +54,7 @@ func (n *Notifier) follow(f *pb.Fact) {
 	if release == nil || s == nil {
 		return
 	}
-	gone := func(h *hold) bool { return sameHold(h, holdOf(release.GetReason())) }
+	gone := func(h *hold) bool { return proto.Equal(h, holdOf(release.GetReason())) }
 	// A rule that is lowered to another level which keeps the chip out releases it only on paper.
 	if release.GetKind() == pb.ReleaseKind_RELEASE_KIND_POLICY_CHANGED && slices.ContainsFunc(pick.Each(n.reasonsOut(s.GetChip().GetId()), holdOf), gone) {
 		return
@@ -87,7 +85,7 @@ func (n *Notifier) alignStays() {
 		if id := s.GetChip().GetId(); len(n.reasonsOut(id)) == 0 {
 			last := &pb.Release{TimeMs: n.now.Wall.UnixMilli()}
 			for _, r := range npu.FindChip(n.health(), id).GetReleases() {
-				if slices.ContainsFunc(s.GetHolds(), func(h *hold) bool { return sameHold(h, holdOf(r.GetReason())) }) {
+				if slices.ContainsFunc(s.GetHolds(), func(h *hold) bool { return proto.Equal(h, holdOf(r.GetReason())) }) {
 					last = r
 				}
 			}

@@ -171,7 +171,7 @@ func inUse(holders []*pb.Holder) *pb.ResetBlocked {
 		order, chips[who] = append(order, who), append(chips[who], npu.ChipID(h.GetChip()))
 	}
 	each := pick.Each(pick.Distinct(order), func(who string) string {
-		return words.Save("%v holds %v", who, words.Chips(slices.Compact(slices.Sorted(slices.Values(chips[who])))))
+		return words.Save("%v holds %v", who, words.Chips(pick.Ascending(chips[who])))
 	})
 	if more := len(each) - maxNamed; more > 0 {
 		each = append(each[:maxNamed], words.Save("and %d more", more))

@@ -33,7 +33,19 @@ func (m *Machine) before(a, b *wait) bool {
 func (m *Machine) rank(d *drain) int {
 	group := d.GetGroup()
 	free, hopeful := len(m.pods(group)) == 0, d.GetOrdered() || !m.exhausted(group)
-	return slices.Index([]bool{m.promised(d), free && (d.GetOrdered() || !m.tried(group)), free && hopeful, d.held() && hopeful, hopeful, true}, true)
+	switch {
+	case m.promised(d):
+		return 0
+	case free && (d.GetOrdered() || !m.tried(group)):
+		return 1
+	case free && hopeful:
+		return 2
+	case d.held() && hopeful:
+		return 3
+	case hopeful:
+		return 4
+	}
+	return 5
 }
 
 // affords reports whether a reset will find its tokens after the resets of the groups ahead have taken theirs.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -43,7 +44,7 @@ func (u *Upgrader) followJobs(usage *pb.Usage, at stamp.Moment) {
 			j.Id, j.Uid, j.Chips = others[i].GetId(), cmp.Or(p.uid, others[i].GetUid()), append(j.Chips, others[i].GetChips()...)
 			others = slices.Delete(others, i, i+1)
 		}
-		if j.Chips = slices.Compact(slices.Sorted(slices.Values(j.Chips))); len(j.Chips) >= burstChips {
+		if j.Chips = pick.Ascending(j.Chips); len(j.Chips) >= burstChips {
 			running = append(running, j)
 		}
 	}
