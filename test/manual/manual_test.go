@@ -12,6 +12,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/txtar"
 
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/test/rig"
 )
@@ -26,7 +27,9 @@ func TestMain(m *testing.M) { os.Exit(bench.Main(m)) }
 
 func TestPages(t *testing.T) {
 	bench.Plugin(t)
+	chinese := pages(t, true)
 	for name, steps := range pages(t, false) {
+		pair(steps, chinese[strings.Replace(name, ".md", ".zh.md", 1)])
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			for title, steps := range stories(withScenes(t, name, steps)) {
@@ -39,6 +42,16 @@ func TestPages(t *testing.T) {
 				})
 			}
 		})
+	}
+}
+
+// pair gives each command its Chinese twin. Another test holds that they are the same commands.
+func pair(english, chinese []step) {
+	chinese = pick.All(chinese, func(st step) bool { return st.kind == typed })
+	for i := range english {
+		if english[i].kind == typed && len(chinese) > 0 {
+			english[i].chinese, chinese = &chinese[0], chinese[1:]
+		}
 	}
 }
 

@@ -23,6 +23,7 @@ type step struct {
 	path    string   // of a file
 	shown   []string // the output, where the page shows it
 	console bool     // whether it does
+	chinese *step    // the same command on the Chinese page
 	skipped bool
 	unknown bool // a block of which the page does not say what to do with it
 }

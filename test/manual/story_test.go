@@ -142,10 +142,14 @@ func (s *story) enter(st step) {
 		if status != want {
 			return fmt.Sprintf("%s\nended with %d, not %d:\n%s", st.text, status, want, output)
 		}
-		if st.console && !shows(strings.Split(s.local(strings.Join(st.shown, "\n")), "\n"), output) {
-			return fmt.Sprintf("%s\nprinted:\n%s\nand the page shows:\n%s", st.text, output, strings.Join(st.shown, "\n"))
+		if complaint := s.compare(st, output); complaint != "" || st.chinese == nil {
+			return complaint
 		}
-		return ""
+		translated := output
+		if strings.Contains(st.chinese.text, "--lang zh") && !strings.Contains(st.text, "--lang zh") { // only commands that read have it
+			translated, _ = s.sh.run(s.local(st.chinese.text), "")
+		}
+		return s.compare(*st.chinese, translated)
 	}
 	const reads = `^(sudo )?(curl |(kubectl )?npuguard (status|why|history|report|explain|sim list)\b|kubectl (-n \S+ )?(get|describe) )`
 	if regexp.MustCompile(reads).MatchString(st.text) {
@@ -163,6 +167,14 @@ func (s *story) enter(st step) {
 			s.await("", "curl -fsS "+s.local(pagePort)+"/readyz")
 		}
 	}
+}
+
+// compare complains if the page shows other output.
+func (s *story) compare(st step, output string) string {
+	if shown := strings.Join(st.shown, "\n"); st.console && !shows([]string{s.local(shown)}, output) {
+		return fmt.Sprintf("%s\nprinted:\n%s\nand %s shows:\n%s", st.text, output, st.at, shown)
+	}
+	return ""
 }
 
 // await repeats the command until its output has the text, or with none until it succeeds.
