@@ -35,7 +35,7 @@ type tab struct {
 	ctx context.Context
 }
 
-func open(t *testing.T, url string) *tab {
+func open(t *testing.T, url string, more ...chromedp.ExecAllocatorOption) *tab {
 	t.Helper()
 	chromium, err := exec.LookPath("chromium")
 	bustest.Must(t, err)
@@ -43,7 +43,7 @@ func open(t *testing.T, url string) *tab {
 		chromedp.ExecPath(chromium), chromedp.DisableGPU, chromedp.StartTimeout(bustest.Patience),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true),
 		chromedp.Flag("no-proxy-server", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE "+elsewhere))
-	allocator, stop := chromedp.NewExecAllocator(context.Background(), options...)
+	allocator, stop := chromedp.NewExecAllocator(context.Background(), append(options, more...)...)
 	t.Cleanup(stop)
 	ctx, closeTab := chromedp.NewContext(allocator)
 	t.Cleanup(closeTab)

@@ -113,7 +113,7 @@ func TestPageIsLegibleInEitherSchemeAndOnAPhone(t *testing.T) {
 	if len(slices.Compact(grounds)) != 2 {
 		t.Errorf("both schemes have the background %s", grounds[0])
 	}
-	b.awaitText("#details [data-key=Tokens]", "Each reset of its group takes a token, which comes back after")
+	b.awaitText("#details [data-key=Budget]", "Each reset of its group counts for")
 
 	b.prefer("light")
 	b.phone()

@@ -99,7 +99,7 @@ func TestOneJobsErrorIsolatesNoChip(t *testing.T) {
 	}
 	n.Kill(role.Upgrader) // its successor publishes whatever it had yet to
 	n.AwaitReady(role.Upgrader)
-	n.expect(0, "history", `Ascend910-3 +80E18005 was put down to the job and not counted: pod ml/train`,
+	n.expect(0, "history", `Ascend910-3 +80E18005 was not counted, as one job's error: pod ml/train`,
 		`Ascend910-0 +no longer at ManuallySeparateNPU: taken back, as 80E18005 was put down to pod ml/train`,
 		`^Ascend910-0 +0 +2 \(and 1 put down to jobs\) +0 +0 +80E18005 +2 `)
 	n.expect(0, "replay --config-dir "+n.ConfigDir, "80E18005 on chips 0-3 of pod ml/train", "this policy gives exactly what happened")

@@ -14,16 +14,16 @@ type Check struct {
 }
 
 // checkStarted tells the start of a try. Its end is told by the upgrader's word on it.
-func checkStarted(it Item, o *pb.Occasion) Item {
-	it.Kind, it.Chip, it.Text, it.Check = KindCheck, chip(o.GetChip()), "check started", &Check{TryID: o.GetId()}
+func checkStarted(l words.Lang, it Item, o *pb.Occasion) Item {
+	it.Kind, it.Chip, it.Text, it.Check = KindCheck, chip(o.GetChip()), l.T("check started"), &Check{TryID: o.GetId()}
 	if n := len(o.GetChips()); n > 1 {
-		it.Text += ", with its group of " + words.Count(n, "chip") + " idle"
+		it.Text = l.F("check started, with its group of %d chips idle", n)
 	}
 	return it
 }
 
-func checkChanged(it Item, c *pb.CheckChanged) Item {
-	it.Kind, it.Chip, it.Text = KindCheck, chip(c.GetChip()), words.Lang{}.CheckChanged(c)
-	it.Check = &Check{Owed: status.CheckFrom(words.Lang{}, c.GetCheck()), Result: status.CheckResultFrom(words.Lang{}, c.GetResult())}
+func checkChanged(l words.Lang, it Item, c *pb.CheckChanged) Item {
+	it.Kind, it.Chip, it.Text = KindCheck, chip(c.GetChip()), l.CheckChanged(c)
+	it.Check = &Check{Owed: status.CheckFrom(l, c.GetCheck()), Result: status.CheckResultFrom(l, c.GetResult())}
 	return it
 }

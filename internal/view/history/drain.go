@@ -16,8 +16,8 @@ type Drain struct {
 	Detail string                         `json:"detail,omitempty"`
 }
 
-func drain(it Item, s *pb.DrainStep) Item {
-	it.Kind, it.Chip, it.Text = KindDrain, chip(s.GetChip()), words.Lang{}.DrainStep(s)
+func drain(l words.Lang, it Item, s *pb.DrainStep) Item {
+	it.Kind, it.Chip, it.Text = KindDrain, chip(s.GetChip()), l.DrainStep(s)
 	it.Drain = &Drain{status.Of(s.GetKind()), pick.As[npu.ChipID](s.GetGroup()), s.GetPods(), s.GetDetail()}
 	return it
 }

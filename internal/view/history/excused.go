@@ -1,7 +1,6 @@
 package history
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
@@ -29,21 +28,21 @@ type Maintenance struct {
 }
 
 // bursts gives each item the time of its last fault, by which a count knows whether it has that fault.
-func bursts(it Item, b *pb.Burst) []Item {
+func bursts(l words.Lang, it Item, b *pb.Burst) []Item {
 	return pick.Each(b.GetShares(), func(share *pb.Burst_Share) Item {
 		it.Kind, it.Chip, it.Time = KindBurst, chip(share.GetChip()), status.Millis(share.GetLastMs())
 		it.Burst = &Burst{Code: npu.Code(b.GetCode()).String(), Pod: b.GetPod(), Count: share.GetCount(), Counted: share.GetCounted()}
-		it.Text = fmt.Sprintf("%s was put down to the job and not counted: pod %s had it on three or more chips at once", it.Burst.Code, b.GetPod())
+		it.Text = l.F("%s was not counted, as one job's error: pod %s had it on three or more chips at once", it.Burst.Code, b.GetPod())
 		if share.GetCounted() {
-			it.Text = fmt.Sprintf("%s counts, though pod %s had it on three or more chips at once: other pods did so before", it.Burst.Code, b.GetPod())
+			it.Text = l.F("%s counts, though pod %s had it on three or more chips at once: other pods did so before", it.Burst.Code, b.GetPod())
 		}
 		return it
 	})
 }
 
-func maintenance(it Item, changed *pb.MaintenanceChanged) Item {
+func maintenance(l words.Lang, it Item, changed *pb.MaintenanceChanged) Item {
 	m := changed.GetOrder().GetMaintenance()
-	it.Kind, it.Text = KindMaintenance, words.Lang{}.Maintenance(changed)
+	it.Kind, it.Text = KindMaintenance, l.Maintenance(changed)
 	it.Maintenance = &Maintenance{Ended: changed.GetEnded(), Who: m.GetWho(), Why: m.GetWhy(), Until: status.Millis(m.GetUntilMs()), EndedBy: changed.GetEndedBy()}
 	it.about(changed.GetOrder().GetChips())
 	return it
@@ -58,10 +57,10 @@ func (it *Item) about(ids []uint32) {
 	}
 }
 
-func maintainWords(order *pb.Command_Maintain) string {
-	what := "maintenance of " + words.Lang{}.Maintained(order.GetChips(), nil)
+func maintainWords(l words.Lang, order *pb.Command_Maintain) string {
+	chips := l.Maintained(order.GetChips(), nil)
 	if order.GetEnd() {
-		return "end of the " + what
+		return l.F("end of the maintenance of %s", chips)
 	}
-	return what + " for " + words.Seconds(order.GetSeconds())
+	return l.F("maintenance of %s for %s", chips, l.Seconds(order.GetSeconds()))
 }

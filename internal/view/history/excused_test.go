@@ -32,7 +32,7 @@ func TestABurstIsTakenFromTheCountOnceWithOrWithoutTheJournal(t *testing.T) {
 			t.Errorf("from the %s, the offenders are %+v", from, h.Offenders)
 		}
 		named := slices.ContainsFunc(h.Items, func(it history.Item) bool {
-			return strings.Contains(it.Text, "put down to the job and not counted: pod ml/train")
+			return strings.Contains(it.Text, "not counted, as one job's error: pod ml/train")
 		})
 		if daily := slices.ContainsFunc(h.Items, func(it history.Item) bool { return it.Daily != nil }); !named || daily != (from == "record") {
 			t.Errorf("from the %s, the items are %+v", from, h.Items)

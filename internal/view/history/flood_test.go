@@ -15,6 +15,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/view/history"
 	"github.com/npuguard/npuguard/internal/view/term"
@@ -181,7 +182,7 @@ func TestOneChipsHistoryReadsLittleOfAFlood(t *testing.T) {
 		p.flap(2, flaps)
 	}
 	p.flap(5, 1)
-	h, err := history.OfChip(t.Context(), p, 5, time.Time{}, 50)
+	h, err := history.OfChip(t.Context(), words.Lang{}, p, 5, time.Time{}, 50)
 	bustest.Must(t, err)
 	p.expect(h, "fault 81078603 occurred 4 times in all that day", isolated, "fault 81078603 occurred", "fault 81078603 recovered after less than 1s", "chip 5: 4")
 	p.expectCaveats(h, "Nothing is known of the time before", "--limit 0")

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -48,6 +49,8 @@ type Item struct {
 	Brought bool `json:"brought,omitzero"` // the escalation came with the part from another slot
 
 	Run *Run `json:"run,omitempty"` // only if the query folds: the item stands for all of these
+
+	allReadable bool // of the kind "blindness": it has ended
 }
 
 // Run is the like items of one chip that were folded into one.
@@ -122,6 +125,11 @@ type Hook struct {
 
 // OK reports whether it returned no error.
 func (h Hook) OK() bool { return h.Outcome.Value == pb.HookOutcome_HOOK_OUTCOME_OK }
+
+// Brief says which hook ended how, and nothing that its plugin said.
+func (h Hook) Brief(l words.Lang) string {
+	return l.F("%s of %s: %s", h.Hook, h.Plugin, l.Enum(h.Outcome.Value, "HOOK_OUTCOME_"))
+}
 
 // Policy is a change of the configuration.
 type Policy struct {

@@ -2,11 +2,9 @@ package history
 
 import (
 	"cmp"
-	"fmt"
 	"strings"
 	"time"
 
-	"github.com/npuguard/npuguard/internal/model/answer"
 	"github.com/npuguard/npuguard/internal/model/fact"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/pick"
@@ -17,80 +15,83 @@ import (
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
-const allReadable = "every chip can be read again"
-
-// Items returns what one entry says by itself; nothing if it is only bookkeeping. A kind of fact gets its words here.
+// Items returns what one entry says by itself, in English; nothing if it is only bookkeeping.
 // The start of a reset, each hook and its end are separate items here, which a [Reading] joins.
-func Items(e *pb.JournalEntry) (items []Item) {
+func Items(e *pb.JournalEntry) []Item { return itemsIn(words.Lang{}, e) }
+
+// itemsIn is where a kind of fact gets its words.
+func itemsIn(l words.Lang, e *pb.JournalEntry) (items []Item) {
 	f := e.GetFact()
 	it := Item{Node: f.GetNode(), Sequence: e.GetSequence(), Time: status.Exact(stamp.From(f.GetStamp()).Wall)}
 	switch body := f.GetBody().(type) {
 	case *pb.Fact_Faults:
 		for _, event := range body.Faults.GetEvents() {
-			items = append(items, fault(it, event))
+			items = append(items, fault(l, it, event))
 		}
 		return items
 	case *pb.Fact_Escalated:
 		raised := body.Escalated
-		it.Escalation = new(status.ReasonFrom(words.Lang{}, raised.GetReason(), raised.GetFrequency(), raised.GetDuration()))
-		it.Kind, it.Chip, it.Text = KindEscalation, chip(raised.GetChip()), escalation(it.Escalation)
-		it = ofPart(it, raised)
+		it.Escalation = new(status.ReasonFrom(l, raised.GetReason(), raised.GetFrequency(), raised.GetDuration()))
+		it.Kind, it.Chip, it.Text = KindEscalation, chip(raised.GetChip()), escalation(l, it.Escalation)
+		it = ofPart(l, it, raised)
 	case *pb.Fact_PartChanged:
-		it = partChanged(it, body.PartChanged)
+		it = partChanged(l, it, body.PartChanged)
 	case *pb.Fact_PartNews:
-		it = partNews(it, body.PartNews)
+		it = partNews(l, it, body.PartNews)
 	case *pb.Fact_VnpusGone:
-		it.Kind, it.Chip, it.Text = KindVNPU, chip(body.VnpusGone.GetChip()), words.Lang{}.VNPUsGone(body.VnpusGone)
+		it.Kind, it.Chip, it.Text = KindVNPU, chip(body.VnpusGone.GetChip()), l.VNPUsGone(body.VnpusGone)
 	case *pb.Fact_Released:
-		it.Release = new(status.ReleaseFrom(words.Lang{}, body.Released.GetRelease()))
-		it.Kind, it.Chip, it.Text = KindRelease, chip(body.Released.GetChip()), release(body.Released.GetRelease())
+		it.Release = new(status.ReleaseFrom(l, body.Released.GetRelease()))
+		it.Kind, it.Chip, it.Text = KindRelease, chip(body.Released.GetChip()), release(l, body.Released.GetRelease())
 	case *pb.Fact_Burst:
-		return bursts(it, body.Burst)
+		return bursts(l, it, body.Burst)
 	case *pb.Fact_Maintenance:
-		it = maintenance(it, body.Maintenance)
+		it = maintenance(l, it, body.Maintenance)
 	case *pb.Fact_DrainStep:
-		it = drain(it, body.DrainStep)
+		it = drain(l, it, body.DrainStep)
 	case *pb.Fact_ResetBlocked:
-		if it.Blocked = new(status.BlockFrom(words.Lang{}, body.ResetBlocked)); it.Blocked.Cause.Value == pb.BlockCause_BLOCK_CAUSE_UNSPECIFIED {
+		if it.Blocked = new(status.BlockFrom(l, body.ResetBlocked)); it.Blocked.Cause.Value == pb.BlockCause_BLOCK_CAUSE_UNSPECIFIED {
 			return nil
 		}
-		it.Kind, it.Chip, it.Text = KindBlocked, chip(body.ResetBlocked.GetChip()), "not reset: "+it.Blocked.Detail
+		it.Kind, it.Chip, it.Text = KindBlocked, chip(body.ResetBlocked.GetChip()), l.F("not reset: %s", it.Blocked.Detail)
 	case *pb.Fact_ResetStarted:
-		r := status.ResetFrom(words.Lang{}, body.ResetStarted.GetInfo())
+		r := status.ResetFrom(l, body.ResetStarted.GetInfo())
 		it.Kind, it.Chip, it.Reset = KindReset, &r.Chip, &Reset{r, []Hook{}}
-		it.Text = fmt.Sprintf("reset started on a group of %d; tokens left: %d", len(r.Group), r.TokensLeft)
+		it.Text = l.F("reset started on a group of %d; resets left: %d", len(r.Group), r.TokensLeft)
 	case *pb.Fact_ResetFinished:
-		r := status.FinishedFrom(words.Lang{}, body.ResetFinished)
-		it.Kind, it.Chip, it.Reset, it.Text = KindReset, &r.Chip, &Reset{r, []Hook{}}, words.Because("reset "+r.Outcome.Words(), r.Error)
+		r := status.FinishedFrom(l, body.ResetFinished)
+		it.Kind, it.Chip, it.Reset = KindReset, &r.Chip, &Reset{r, []Hook{}}
+		it.Text = l.Because(l.F("reset %s", l.Enum(r.Outcome.Value, "OUTCOME_")), r.Error)
 	case *pb.Fact_Reboot:
-		it.Kind, it.Text = KindReboot, cmp.Or(body.Reboot.GetDetail(), "reboot "+words.Enum(body.Reboot.GetStage(), "REBOOT_STAGE_"))
+		it.Kind, it.Text = KindReboot, cmp.Or(l.Saved(body.Reboot.GetDetail()), l.F("reboot %s", l.Enum(body.Reboot.GetStage(), "REBOOT_STAGE_")))
 	case *pb.Fact_HookRan:
-		it = hook(it, body.HookRan, stamp.From(f.GetStamp()).Wall)
+		it = hook(l, it, body.HookRan, stamp.From(f.GetStamp()).Wall)
 	case *pb.Fact_OrderDropped:
-		o := status.OpenOrderFrom(words.Lang{}, body.OrderDropped.GetOpen())
-		it.Kind, it.Chip, it.Text = KindCommand, &o.Chip, "the reset that "+cmp.Or(o.Who, "unknown")+" ordered was not made: "+body.OrderDropped.GetDetail()
+		o := status.OpenOrderFrom(l, body.OrderDropped.GetOpen())
+		it.Kind, it.Chip = KindCommand, &o.Chip
+		it.Text = l.F("the reset that %s ordered was not made: %s", cmp.Or(o.Who, l.T("unknown")), l.Saved(body.OrderDropped.GetDetail()))
 		it.Command = &Command{ID: o.ID, Action: "reset", Who: o.Who, Why: o.Why, Dropped: body.OrderDropped.GetDetail()}
 	case *pb.Fact_Command:
 		if body.Command.GetRenew() != nil {
 			return nil
 		}
-		it = command(it, f.GetId(), body.Command)
+		it = command(l, it, f.GetId(), body.Command)
 	case *pb.Fact_Policy:
-		it = policy(it, body.Policy)
+		it = policy(l, it, body.Policy)
 	case *pb.Fact_CheckStarted:
-		it = checkStarted(it, body.CheckStarted.GetOccasion())
+		it = checkStarted(l, it, body.CheckStarted.GetOccasion())
 	case *pb.Fact_CheckChanged:
-		it = checkChanged(it, body.CheckChanged)
+		it = checkChanged(l, it, body.CheckChanged)
 	case *pb.Fact_HeldBack:
-		it = heldBack(it, body.HeldBack)
+		it = heldBack(l, it, body.HeldBack)
 	case *pb.Fact_Brake:
-		return brake(it, body.Brake)
+		return brake(l, it, body.Brake)
 	case *pb.Fact_SwitchesObserved:
-		return switchFaults(it, body.SwitchesObserved)
+		return switchFaults(l, it, body.SwitchesObserved)
 	case *pb.Fact_SwitchesJudged:
-		it = switchVerdict(it, body.SwitchesJudged.GetHealth())
+		it = switchVerdict(l, it, body.SwitchesJudged.GetHealth())
 	case *pb.Fact_Blindness:
-		return blindness(it, body.Blindness)
+		return blindness(l, it, body.Blindness)
 	default:
 		return nil
 	}
@@ -99,133 +100,143 @@ func Items(e *pb.JournalEntry) (items []Item) {
 
 func chip(id uint32) *npu.ChipID { return new(npu.ChipID(id)) }
 
-func fault(it Item, e *pb.FaultEvent) Item {
-	code, verb := npu.Code(e.GetCode()), "occurred"
-	switch e.GetAssertion() {
-	case pb.Assertion_ASSERTION_RECOVER:
-		verb = "recovered"
-	case pb.Assertion_ASSERTION_NOTICE:
-		verb = "came and went"
-	case pb.Assertion_ASSERTION_OCCUR, pb.Assertion_ASSERTION_UNSPECIFIED:
-	}
-	it.Kind, it.Chip, it.Time, it.Text = KindFault, chip(e.GetChip()), status.Exact(stamp.From(e.GetStamp()).Wall), "fault "+code.String()+" "+verb
+func fault(l words.Lang, it Item, e *pb.FaultEvent) Item {
+	code, count := npu.Code(e.GetCode()), uint64(e.GetRepeats())+1
+	it.Kind, it.Chip, it.Time, it.Text = KindFault, chip(e.GetChip()), status.Exact(stamp.From(e.GetStamp()).Wall), faultWords(l, e.GetAssertion(), code, count)
 	it.Fault = &Fault{
-		Code: code.String(), Event: status.Of(e.GetAssertion()), Count: uint64(e.GetRepeats()) + 1,
+		Code: code.String(), Event: status.Of(e.GetAssertion()), Count: count,
 		TraceID: tracespan.Context(e.GetTraceparent()).TraceID(), code: code, driverText: e.GetText(),
-	}
-	if it.Fault.Occurred() && it.Fault.Count > 1 {
-		it.Text += fmt.Sprintf(" %d times", it.Fault.Count)
 	}
 	return it
 }
 
-func escalation(r *status.Reason) string {
-	text := "raised to " + r.Level.String()
+func faultWords(l words.Lang, event pb.Assertion, code npu.Code, count uint64) string {
+	switch {
+	case event == pb.Assertion_ASSERTION_RECOVER:
+		return l.F("fault %s recovered", code)
+	case event == pb.Assertion_ASSERTION_NOTICE && count > 1:
+		return l.F("fault %s came and went %d times", code, count)
+	case event == pb.Assertion_ASSERTION_NOTICE:
+		return l.F("fault %s came and went", code)
+	case count > 1:
+		return l.F("fault %s occurred %d times", code, count)
+	}
+	return l.F("fault %s occurred", code)
+}
+
+func escalation(l words.Lang, r *status.Reason) string {
+	text := l.F("raised to %s", r.Level)
 	if r.Isolates() {
-		text = "isolated"
+		text = l.T("isolated")
 	}
 	switch {
 	case r.Adopted:
-		return text + ", as the ConfigMap said"
+		return l.F("%s, as the ConfigMap said", text)
 	case r.Rule == nil:
-		return words.Because(text+" by "+r.Who, r.Why)
+		return l.Because(l.F("%s by %s", text, r.Who), r.Why)
 	case r.Kind == status.ByFrequency:
-		return byFrequency(text, r)
+		return byFrequency(l, text, r)
 	}
-	return fmt.Sprintf("%s: %s lasted over %s", text, r.Code, words.Seconds(r.Rule.FaultTimeoutSeconds))
+	return l.F("%s: %s lasted over %s", text, r.Code, l.Seconds(r.Rule.FaultTimeoutSeconds))
 }
 
-func release(r *pb.Release) string {
-	text := "released from " + r.GetReason().GetLevel().Label()
+func release(l words.Lang, r *pb.Release) string {
+	was := r.GetReason()
+	level := was.GetLevel().Label()
+	text := l.F("released from %s", level)
 	switch r.GetKind() {
 	case pb.ReleaseKind_RELEASE_KIND_AUTO, pb.ReleaseKind_RELEASE_KIND_UNSPECIFIED:
 		if r.GetWithdrawn() {
-			return "no longer at " + r.GetReason().GetLevel().Label() + ": taken back, as " + r.GetWhy()
+			return l.F("no longer at %s: taken back, as %s", level, l.Saved(r.GetWhy()))
 		}
-		return text + ": quiet for " + words.Seconds(r.GetReason().GetReleaseAfterSeconds())
+		return l.F("%s: quiet for %s", text, l.Seconds(was.GetReleaseAfterSeconds()))
 	case pb.ReleaseKind_RELEASE_KIND_MANUAL:
-		return words.Because(text+" by "+r.GetWho(), r.GetWhy())
+		return l.Because(l.F("%s by %s", text, r.GetWho()), r.GetWhy())
 	case pb.ReleaseKind_RELEASE_KIND_POLICY_CHANGED:
-		return text + ": the rule for " + r.GetReason().GetSpelling() + " was " + answer.PolicyChange(r.GetReason())
+		if was.GetLevel() == pb.Level_LEVEL_MANUALLY_SEPARATE_NPU {
+			return l.F("%s: the rule for %s was lowered", text, was.GetSpelling())
+		}
+		return l.F("%s: the rule for %s was removed", text, was.GetSpelling())
 	case pb.ReleaseKind_RELEASE_KIND_SET_ASIDE:
-		return "no longer at " + r.GetReason().GetLevel().Label() + ": " + cmp.Or(r.GetWhy(), "the node has another product now, so the old chip's reason is set aside")
+		return l.F("no longer at %s: %s", level, cmp.Or(l.Saved(r.GetWhy()), l.T("the node has another product now, so what stood against the old chip is set aside")))
 	}
 	return text
 }
 
-func hook(it Item, ran *pb.HookRan, ended time.Time) Item {
+func hook(l words.Lang, it Item, ran *pb.HookRan, ended time.Time) Item {
 	took := time.Duration(ran.GetDurationNanos())
 	h := &Hook{
 		ResetID: ran.GetResetId(), OccasionID: ran.GetOccasion().GetId(), Hook: status.Of(ran.GetHook()), Plugin: ran.GetPlugin(), Outcome: status.Of(ran.GetOutcome()),
 		Error: ran.GetError(), Output: ran.GetOutput(), Started: status.Exact(ended.Add(-took)), Finished: it.Time, Took: took,
 	}
-	it.Kind, it.Hook, it.Text = KindHook, h, words.Because(fmt.Sprintf("%s of %s: %s", h.Hook, h.Plugin, h.Outcome.Words()), h.Error)
+	it.Kind, it.Hook, it.Text = KindHook, h, l.Because(h.Brief(l), h.Error)
 	if about := ran.GetOccasion(); len(about.GetChips()) > 0 { // a reset's hook is on its reset's line
 		it.Chip = chip(about.GetChip())
 	}
 	return it
 }
 
-func command(it Item, id string, c *pb.Command) Item {
+func command(l words.Lang, it Item, id string, c *pb.Command) Item {
 	out := &Command{ID: id, Action: strings.TrimPrefix(fact.KindOfCommand(c).Subject, "command."), Who: c.GetWho(), Why: c.GetWhy()}
-	what := "a command that this version does not know,"
+	what := l.T("a command that this version does not know,")
 	switch order := c.GetAction().(type) {
 	case *pb.Command_Release_:
-		what, it.Chip, out.AllLevels = "release", chip(order.Release.GetChip()), order.Release.GetAllLevels()
+		what, it.Chip, out.AllLevels = l.T("release"), chip(order.Release.GetChip()), order.Release.GetAllLevels()
 		if code := order.Release.GetCode(); code != 0 {
 			out.Code = npu.Code(code).String()
-			what += " from " + out.Code
+			what = l.F("release from %s", out.Code)
 		}
 	case *pb.Command_Check_:
-		if what, it.Chip = "check", chip(order.Check.GetChip()); order.Check.GetRelease() != nil {
-			what, out.AllLevels = "release upon a check", order.Check.GetRelease().GetAllLevels()
+		if what, it.Chip = l.T("check"), chip(order.Check.GetChip()); order.Check.GetRelease() != nil {
+			what, out.AllLevels = l.T("release upon a check"), order.Check.GetRelease().GetAllLevels()
 		}
 	case *pb.Command_Isolate_:
-		what, it.Chip = "isolation", chip(order.Isolate.GetChip())
+		what, it.Chip = l.T("isolation"), chip(order.Isolate.GetChip())
 	case *pb.Command_Forget_:
-		what, it.Chip = "forgetting", chip(order.Forget.GetChip())
+		what, it.Chip = l.T("forgetting"), chip(order.Forget.GetChip())
 	case *pb.Command_Dismiss_:
-		what, it.Chip = "dismissal of its lost vNPUs", chip(order.Dismiss.GetChip())
+		what, it.Chip = l.T("dismissal of its lost vNPUs"), chip(order.Dismiss.GetChip())
 	case *pb.Command_Maintain_:
-		what, out.Seconds = maintainWords(order.Maintain), order.Maintain.GetSeconds()
+		what, out.Seconds = maintainWords(l, order.Maintain), order.Maintain.GetSeconds()
 		it.about(order.Maintain.GetChips())
 	case *pb.Command_Reset_:
-		if what, it.Chip, out.Seconds = "reset", chip(order.Reset_.GetChip()), order.Reset_.GetWaitSeconds(); order.Reset_.GetOverBudget() {
-			what += " over the budget"
+		if what, it.Chip, out.Seconds = l.T("reset"), chip(order.Reset_.GetChip()), order.Reset_.GetWaitSeconds(); order.Reset_.GetOverBudget() {
+			what = l.T("reset over the budget")
 		}
 	case *pb.Command_Pause_:
-		if what, out.Seconds = "pause of resets", order.Pause.GetSeconds(); out.Seconds > 0 {
-			what += " for " + words.Seconds(out.Seconds)
+		if what, out.Seconds = l.T("pause of resets"), order.Pause.GetSeconds(); out.Seconds > 0 {
+			what = l.F("pause of resets for %s", l.Seconds(out.Seconds))
 		}
 	case *pb.Command_Resume_:
-		what = "end of the pause"
+		what = l.T("end of the pause")
 	}
-	it.Kind, it.Command, it.Text = KindCommand, out, words.Because(what+" ordered by "+cmp.Or(out.Who, "unknown"), out.Why)
+	it.Kind, it.Command, it.Text = KindCommand, out, l.Because(l.F("%s ordered by %s", what, cmp.Or(out.Who, l.T("unknown"))), out.Why)
 	return it
 }
 
-func policy(it Item, p *pb.Policy) Item {
+func policy(l words.Lang, it Item, p *pb.Policy) Item {
 	it.Kind, it.Policy = KindPolicy, &Policy{pick.Each(p.GetProblems(), status.ProblemFrom)}
-	it.Text = fmt.Sprintf("policy loaded: %s, %s", words.Count(len(p.GetTable().GetEntries()), "code"),
-		words.Count(len(p.GetRules().GetFrequency())+len(p.GetRules().GetDuration()), "rule"))
+	codes, rules := len(p.GetTable().GetEntries()), len(p.GetRules().GetFrequency())+len(p.GetRules().GetDuration())
+	counts := []string{l.N(codes, "%d code", "%d codes", codes), l.N(rules, "%d rule", "%d rules", rules)}
 	if n := len(p.GetProblems()); n > 0 {
-		it.Text += ", " + words.Count(n, "problem")
+		counts = append(counts, l.N(n, "%d problem", "%d problems", n))
 	}
+	it.Text = l.F("policy loaded: %s", l.List(counts))
 	return it
 }
 
-func blindness(it Item, b *pb.Blindness) (items []Item) {
+func blindness(l words.Lang, it Item, b *pb.Blindness) (items []Item) {
 	it.Kind = KindBlindness
 	switch {
 	case b.GetDriver() != "":
-		it.Text = "the driver is out of reach: " + b.GetDriver()
+		it.Text = l.F("the driver is out of reach: %s", l.Saved(b.GetDriver()))
 		return []Item{it}
 	case len(b.GetChips()) == 0:
-		it.Text = allReadable
+		it.Text, it.allReadable = l.T("every chip can be read again"), true
 		return []Item{it}
 	}
 	for _, c := range b.GetChips() {
-		it.Chip, it.Text = chip(c.GetChip()), "cannot be read: "+c.GetCause()
+		it.Chip, it.Text = chip(c.GetChip()), l.F("cannot be read: %s", l.Saved(c.GetCause()))
 		items = append(items, it)
 	}
 	return items

@@ -3,7 +3,6 @@ package history
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/words"
@@ -94,70 +93,70 @@ func later(a, b time.Time) time.Time {
 
 // Caveats says in sentences what the history cannot tell of its period.
 func (h History) Caveats() (sentences []string) {
-	k := h.Known
+	k, l := h.Known, h.lang
+	say := func(format words.Msg, args ...any) { sentences = append(sentences, l.F(format, args...)) }
 	if k.NoRecord {
-		sentences = append(sentences, "There is no long-term record here, so this is only what the journal has. "+
-			"Upgrade the node's bus; at a hub, also run this release's \"npuguard hub init\".")
+		say("There is no long-term record here, so this is only what the journal has. Upgrade the node's bus; at a hub, also run this release's %q.", "npuguard hub init")
 	}
 	switch {
 	case k.Since.IsZero():
-		return append(sentences, "Nothing is known of this period.")
+		return append(sentences, l.T("Nothing is known of this period."))
 	case k.Since.After(h.Since):
-		sentences = append(sentences, "Nothing is known of the time before "+term.Dated(k.Since)+".")
+		say("Nothing is known of the time before %s.", term.Dated(k.Since))
 	}
 	if len(k.Unrecorded) > 0 {
-		names := strings.Join(k.Unrecorded[:min(len(k.Unrecorded), maxGaps)], ", ")
+		names := l.List(k.Unrecorded[:min(len(k.Unrecorded), maxGaps)])
 		if more := len(k.Unrecorded) - maxGaps; more > 0 {
-			names += " and " + words.Count(more, "more node")
+			names = l.N(more, "%s and %d more node", "%s and %d more nodes", names, more)
 		}
-		sentences = append(sentences, "The hub has no long-term record of "+names+", only what is left in its journal. Upgrade the bus there.")
+		say("The hub has no long-term record of %s, only what is left in its journal. Upgrade the bus there.", names)
 	}
-	when := "For this period"
+	when := l.T("For this period")
 	if !k.DetailSince.IsZero() {
-		when = "Before " + term.Dated(k.DetailSince)
+		when = l.F("Before %s", term.Dated(k.DetailSince))
 	}
+	const readAll = "npuguard history --limit 0"
 	switch {
 	case k.Detail == Expired:
-		sentences = append(sentences, when+" only escalations, releases, resets, commands and daily counts of faults are left.")
+		say("%s only escalations, releases, resets, commands and daily counts of faults are left.", when)
 	case k.Detail == Unread && k.NoRecord:
-		sentences = append(sentences, when+" nothing was read; \"npuguard history --limit 0\" reads it all.")
+		say("%s nothing was read; %q reads it all.", when, readAll)
 	case k.Detail == Unread:
-		sentences = append(sentences, when+" only escalations, releases, resets, commands and daily counts of faults are shown;"+
-			" \"npuguard history --limit 0\" reads all the events that are left.")
+		say("%s only escalations, releases, resets, commands and daily counts of faults are shown; %q reads all the events that are left.", when, readAll)
 	}
 	for _, gap := range k.Gaps[:min(len(k.Gaps), maxGaps)] {
-		sentences = append(sentences, gap.sentence())
+		sentences = append(sentences, gap.sentence(l))
 	}
 	if more := len(k.Gaps) - maxGaps; more > 0 {
-		sentences = append(sentences, "The record has "+words.Count(more, "more gap")+"; \"npuguard history --json\" lists all.")
+		sentences = append(sentences, l.N(more, "The record has %d more gap; %q lists all.", "The record has %d more gaps; %q lists all.", more, "npuguard history --json"))
 	}
 	return sentences
 }
 
-func (g Gap) sentence() string {
-	what, when := "things", "from before "
+func (g Gap) sentence(l words.Lang) string {
+	what := l.T("things")
 	if g.Of.Value == pb.RecordKind_RECORD_KIND_DAY {
-		what = "daily counts"
+		what = l.T("daily counts")
 	} else if g.Of.Value != pb.RecordKind_RECORD_KIND_UNSPECIFIED {
-		what = g.Of.Words() + "s"
+		what = l.F("%ss", l.Enum(g.Of.Value, "RECORD_KIND_"))
 	}
 	if g.Node != "" {
-		what += " of " + g.Node
+		what = l.F("%s of %s", what, g.Node)
 	}
-	if !g.From.IsZero() {
-		when = "from " + term.Dated(g.From) + " to "
+	if g.From.IsZero() {
+		return l.F("The record may lack %s from before %s.", what, term.Dated(g.Until))
 	}
-	return "The record may lack " + what + " " + when + term.Dated(g.Until) + "."
+	return l.F("The record may lack %s from %s to %s.", what, term.Dated(g.From), term.Dated(g.Until))
 }
 
 // Nothing is the sentence for a history with no items. It does not say that nothing happened, as npuguard may not have seen or kept it.
 func (h History) Nothing() string {
 	// The record does not keep these, so the part of the journal that was not read may have some.
 	if h.Known.Detail == Unread && slices.ContainsFunc(h.Kinds, func(k Kind) bool { return !k.recorded() && k != KindFault }) {
-		return "Nothing of that kind is in the part that was read."
+		return h.lang.T("Nothing of that kind is in the part that was read.")
 	}
 	if len(h.Kinds) > 0 {
-		return "Nothing of that kind is on record."
+		return h.lang.T("Nothing of that kind is on record.")
 	}
-	return "Nothing is on record."
+	return h.lang.T("Nothing is on record.")
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"sort"
+
+	"github.com/npuguard/npuguard/internal/model/words"
 )
 
 // A line can take in later items only while it is held back. These bound the lines that are, and so the memory.
@@ -22,6 +24,7 @@ type line struct {
 // lines turns items into lines in a stream. It joins each reset with its hooks and its end, and may fold runs.
 type lines struct {
 	emit   func(Item) error
+	lang   words.Lang
 	byTime bool // for a fleet, as a node that was cut off reports late
 	runs   runs // nil if nothing is folded
 	resets map[resetKey]*line
@@ -30,8 +33,8 @@ type lines struct {
 
 type resetKey struct{ node, id string }
 
-func newLines(fold, byTime bool, emit func(Item) error) *lines {
-	l := &lines{emit: emit, byTime: byTime, resets: map[resetKey]*line{}}
+func newLines(lang words.Lang, fold, byTime bool, emit func(Item) error) *lines {
+	l := &lines{emit: emit, lang: lang, byTime: byTime, resets: map[resetKey]*line{}}
 	if fold {
 		l.runs = runs{}
 	}
@@ -93,7 +96,7 @@ func (l *lines) release() error {
 	case oldest.Reset != nil:
 		delete(l.resets, resetKey{oldest.Node, oldest.Reset.ID})
 	case oldest.run != nil:
-		return l.emit(l.runs.finish(oldest))
+		return l.emit(l.runs.finish(l.lang, oldest))
 	}
 	return l.emit(oldest.Item)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/pick"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -57,7 +58,7 @@ func TestFoldingLosesAndMovesNothing(t *testing.T) {
 		items := drawItems(t)
 		want := [][]uint64{outline(items, 0), outline(items, 1)}
 		var folded []Item
-		l := newLines(true, false, gather(&folded))
+		l := newLines(words.Lang{}, true, false, gather(&folded))
 		for _, it := range items {
 			_ = l.add(it)
 		}
@@ -96,7 +97,7 @@ func TestALimitLeavesTheSameWhetherLinesAreKeptOrReadAgain(t *testing.T) {
 
 func TestFewLinesAreHeldBack(t *testing.T) {
 	var out []Item
-	l := newLines(false, false, gather(&out))
+	l := newLines(words.Lang{}, false, false, gather(&out))
 	_ = l.add(Item{Kind: KindReset, Reset: &Reset{}}) // it never ends
 	for range 2 * heldForAReset {
 		_ = l.add(Item{Kind: KindPolicy})

@@ -20,24 +20,24 @@ type PartEvent struct {
 	Code   string       `json:"code,omitempty"`
 }
 
-func partChanged(it Item, c *pb.PartChanged) Item {
-	it.Kind, it.Chip, it.Text, it.Part = KindPart, chip(c.GetChip()), words.Lang{}.PartChanged(c), status.PartFrom(words.Lang{}, c.GetAfter(), nil)
-	it.PartEvent = &PartEvent{Event: "changed", Before: status.PartFrom(words.Lang{}, c.GetBefore(), nil)}
+func partChanged(l words.Lang, it Item, c *pb.PartChanged) Item {
+	it.Kind, it.Chip, it.Text, it.Part = KindPart, chip(c.GetChip()), l.PartChanged(c), status.PartFrom(l, c.GetAfter(), nil)
+	it.PartEvent = &PartEvent{Event: "changed", Before: status.PartFrom(l, c.GetBefore(), nil)}
 	return it
 }
 
-func partNews(it Item, n *pb.PartNews) Item {
-	it.Kind, it.Chip, it.Text, it.Part = KindPart, chip(n.GetChip()), words.Lang{}.PartNews(n), status.PartFrom(words.Lang{}, n.GetPart(), nil)
-	it.PartEvent = &PartEvent{Event: strings.ToLower(strings.TrimPrefix(n.GetKind().String(), "KIND_")), From: words.Lang{}.Slot(n.GetFromChip(), n.GetFromNode()), Code: n.GetSpelling()}
+func partNews(l words.Lang, it Item, n *pb.PartNews) Item {
+	it.Kind, it.Chip, it.Text, it.Part = KindPart, chip(n.GetChip()), l.PartNews(n), status.PartFrom(l, n.GetPart(), nil)
+	it.PartEvent = &PartEvent{Event: strings.ToLower(strings.TrimPrefix(n.GetKind().String(), "KIND_")), From: l.Slot(n.GetFromChip(), n.GetFromNode()), Code: n.GetSpelling()}
 	return it
 }
 
 // ofPart names the part in an escalation. One that came with its part was not made here.
-func ofPart(it Item, e *pb.Escalated) Item {
-	if it.Part, it.Brought = status.PartFrom(words.Lang{}, e.GetPart(), nil), e.GetBrought(); it.Brought {
-		it.Text = "at " + it.Escalation.Level.String() + ", by the record that came with the part: " + it.Escalation.Text
+func ofPart(l words.Lang, it Item, e *pb.Escalated) Item {
+	if it.Part, it.Brought = status.PartFrom(l, e.GetPart(), nil), e.GetBrought(); it.Brought {
+		it.Text = l.F("at %s, by the record that came with the part: %s", it.Escalation.Level, it.Escalation.Text)
 	}
-	it.Text = words.Lang{}.WithPart(it.Text, e.GetPart())
+	it.Text = l.WithPart(it.Text, e.GetPart())
 	return it
 }
 

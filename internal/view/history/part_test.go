@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -16,7 +17,7 @@ func TestANewPartIsNotChargedWithTheOldOnesFaults(t *testing.T) {
 	tally := newTally(day.Add(72 * time.Hour))
 	for _, it := range []Item{
 		daily("A", 1, 5), daily("B", 13, 2),
-		partChanged(Item{Time: day.Add(12 * time.Hour)}, &pb.PartChanged{Chip: 3, Before: &pb.Part{Serial: "old"}, After: &pb.Part{Serial: "new"}}),
+		partChanged(words.Lang{}, Item{Time: day.Add(12 * time.Hour)}, &pb.PartChanged{Chip: 3, Before: &pb.Part{Serial: "old"}, After: &pb.Part{Serial: "new"}}),
 		daily("C", 2, 4), daily("A", 30, 1),
 	} {
 		tally.add(it)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -20,12 +21,14 @@ type History struct {
 	// Earlier is the newest escalations, releases, resets and commands among those, if the query does not fold.
 	Earlier   []Item     `json:"earlier,omitempty"`
 	Offenders []Offender `json:"offenders"`
+
+	lang words.Lang
 }
 
 // OfChip returns one chip's folded history, with at most limit items, which must be above 0.
 // Its time and memory are bounded, whatever the period and however full the journal is.
-func OfChip(ctx context.Context, source Source, chip npu.ChipID, since time.Time, limit int) (History, error) {
-	return Read(ctx, source, Query{Since: since, Chips: []npu.ChipID{chip}, Limit: limit, Fold: true, brief: true, Titles: TitlesOf(nil)})
+func OfChip(ctx context.Context, l words.Lang, source Source, chip npu.ChipID, since time.Time, limit int) (History, error) {
+	return Read(ctx, source, Query{Since: since, Chips: []npu.ChipID{chip}, Limit: limit, Fold: true, brief: true, Titles: TitlesOf(&status.Node{Lang: l}), Lang: l})
 }
 
 // Read returns a history whole. Only the query's limit bounds its size.
@@ -51,7 +54,7 @@ type Reading struct {
 
 // Open finds out what is known, and what the limit leaves out.
 func Open(ctx context.Context, source Source, q Query) (*Reading, error) {
-	r := &Reading{query: q, History: History{Node: source.Node(), Since: status.Exact(q.Since), Kinds: q.Kinds, Items: []Item{}, Offenders: []Offender{}}}
+	r := &Reading{query: q, History: History{Node: source.Node(), Since: status.Exact(q.Since), Kinds: q.Kinds, Items: []Item{}, Offenders: []Offender{}, lang: q.Lang}}
 	detail, err := openDetail(ctx, source, q.Since)
 	if err != nil {
 		return nil, err
@@ -103,7 +106,7 @@ func (r *Reading) Each(ctx context.Context, visit func(Item) error) error {
 
 // pass reads the whole period, emits every line and counts the offenders.
 func (r *Reading) pass(ctx context.Context, emit func(Item) error) error {
-	sieve, lines := NewSieve(r.query), newLines(r.query.Fold, r.Node == "", emit)
+	sieve, lines := NewSieve(r.query), newLines(r.query.Lang, r.query.Fold, r.Node == "", emit)
 	r.tally = newTally(r.merge.detail.begins)
 	take := func(items ...Item) error {
 		for _, it := range items {

@@ -15,6 +15,8 @@ const maxEpisodes = 1024
 // Reader is [Items] for one node's entries in their order. So it can tell how long a fault lasted, and which faults
 // a reset or a maintenance explains, by the upgrader's own rule. The zero value is ready.
 type Reader struct {
+	Lang words.Lang // of the items' texts
+
 	judge excuse.Judge
 	open  map[chipCode]episode
 }
@@ -32,7 +34,7 @@ type episode struct {
 
 // Items returns what the next entry says.
 func (r *Reader) Items(e *pb.JournalEntry) []Item {
-	items := Items(e)
+	items := itemsIn(r.Lang, e)
 	for i, excused := range r.judge.Apply(e.GetFact()) { // one for each event, as the items are
 		if it := &items[i]; it.Fault.Occurred() {
 			r.occurred(it, excused)
@@ -46,7 +48,7 @@ func (r *Reader) Items(e *pb.JournalEntry) []Item {
 func (r *Reader) occurred(it *Item, excused excuse.Cause) {
 	f, key := it.Fault, chipCode{*it.Chip, it.Fault.code}
 	f.excuse(excused)
-	it.Text += f.asExpected()
+	it.Text = f.asExpected(r.Lang, it.Text)
 	if _, active := r.open[key]; active || f.Event.Value == pb.Assertion_ASSERTION_NOTICE || len(r.open) == maxEpisodes {
 		return
 	}
@@ -65,28 +67,28 @@ func (r *Reader) recovered(it *Item) {
 	delete(r.open, key)
 	it.Fault.Began = was.began
 	it.Fault.excuse(was.excused)
-	it.Text += " after " + length(it.Time.Sub(was.began)) + it.Fault.asExpected()
+	it.Text = it.Fault.asExpected(r.Lang, r.Lang.F("%s after %s", it.Text, length(r.Lang, it.Time.Sub(was.began))))
 }
 
 func (f *Fault) excuse(cause excuse.Cause) {
 	f.Expected, f.InMaintenance = cause != excuse.None, cause == excuse.ByMaintenance
 }
 
-// asExpected is what follows the words for a fault that does not count.
-func (f *Fault) asExpected() string {
+// asExpected adds to the words for a fault why it does not count.
+func (f *Fault) asExpected(l words.Lang, text string) string {
 	switch {
 	case f.InMaintenance && f.Occurred():
-		return ", in maintenance and not counted"
+		return l.F("%s, in maintenance and not counted", text)
 	case f.Expected && !f.InMaintenance:
-		return ", as expected in a reset"
+		return l.F("%s, as expected in a reset", text)
 	}
-	return ""
+	return text
 }
 
 // length words the time between two stamps, which a step of the wall clock may have put out of order.
-func length(d time.Duration) string {
+func length(l words.Lang, d time.Duration) string {
 	if d < time.Second {
-		return "less than 1s"
+		return l.T("less than 1s")
 	}
-	return words.Span(d)
+	return l.Span(d)
 }

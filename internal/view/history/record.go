@@ -13,7 +13,6 @@ import (
 	"github.com/npuguard/npuguard/internal/model/excuse"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/pick"
-	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -150,6 +149,7 @@ func (r *record) nodeOf(e *pb.RecordEntry) string { return cmp.Or(r.source.Node(
 // dailies returns an item for each code of a day that reaches into the query's period. What a reset, a maintenance or a job explains is in no count.
 func (r *record) dailies(e *pb.RecordEntry) (items []Item) {
 	day := e.GetDay()
+	l := r.query.Lang
 	add := func(c *pb.FaultDay_Code, code, what string) {
 		count := &CodeCount{
 			Code: code, Count: c.GetCount(),
@@ -158,14 +158,14 @@ func (r *record) dailies(e *pb.RecordEntry) (items []Item) {
 		if count.Count > 0 && !count.Last.Before(r.query.Since) {
 			items = append(items, Item{
 				Node: r.nodeOf(e), Time: count.First, Kind: KindDaily, Chip: chip(e.GetChip()), Daily: count,
-				Text: what + " occurred " + words.Count(count.Count, "time") + " in all that day",
+				Text: l.N(int(min(count.Count, 2)), "%s occurred %d time in all that day", "%s occurred %d times in all that day", what, count.Count),
 			})
 		}
 	}
 	for _, c := range day.GetCodes() {
 		code := npu.Code(c.GetCode()).String()
-		add(c, code, "fault "+code)
+		add(c, code, l.F("fault %s", code))
 	}
-	add(day.GetOthers(), "", "faults of further codes")
+	add(day.GetOthers(), "", l.T("faults of further codes"))
 	return items
 }

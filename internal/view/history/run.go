@@ -1,11 +1,11 @@
 package history
 
 import (
-	"fmt"
 	"maps"
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -95,7 +95,7 @@ func (r *run) add(l *line) (absorbed bool) {
 }
 
 // finish ends the run of a line that is not folded into another, and returns the line's item.
-func (all runs) finish(l *line) Item {
+func (all runs) finish(lang words.Lang, l *line) Item {
 	r, it := l.run, l.Item
 	if all[l.Node][r.like] == r {
 		delete(all[l.Node], r.like)
@@ -104,28 +104,28 @@ func (all runs) finish(l *line) Item {
 		return it
 	}
 	it.Run = new(r.Run)
-	often := fmt.Sprintf("%d times in %s", r.Count, length(r.Last.Sub(r.First)))
+	often := lang.F("%d times in %s", r.Count, length(lang, r.Last.Sub(r.First)))
 	if it.Fault == nil {
-		it.Text += " (" + often + ")"
+		it.Text = lang.F("%s (%s)", it.Text, often)
 		return it
 	}
-	it.Fault.Count, it.Text = r.Count, "fault "+it.Fault.Code+" came and went "+often
+	it.Fault.Count, it.Text = r.Count, lang.F("fault %s came and went %s", it.Fault.Code, often)
 	if r.lasts {
 		it.Fault.Event = status.Of(pb.Assertion_ASSERTION_OCCUR)
-		it.Text = "fault " + it.Fault.Code + " occurred " + often + ", " + ending(it.Fault.code, r.Active)
+		it.Text = lang.F(ending(it.Fault.code, r.Active), it.Fault.Code, often)
 	}
-	it.Text += it.Fault.asExpected()
+	it.Text = it.Fault.asExpected(lang, it.Text)
 	return it
 }
 
-func ending(code npu.Code, active bool) string {
+func ending(code npu.Code, active bool) words.Msg {
 	switch {
 	case code == npu.CodeLinkDown && active:
-		return "and the link ended down"
+		return "fault %s occurred %s, and the link ended down"
 	case code == npu.CodeLinkDown:
-		return "and the link ended up"
+		return "fault %s occurred %s, and the link ended up"
 	case active:
-		return "and stayed active"
+		return "fault %s occurred %s, and stayed active"
 	}
-	return "and recovered"
+	return "fault %s occurred %s, and recovered"
 }

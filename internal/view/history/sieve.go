@@ -1,11 +1,11 @@
 package history
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -22,6 +22,8 @@ type Query struct {
 	Nodes []string
 	// Titles, if set, gives items and offenders their words.
 	Titles Titles
+	// Lang is that of the items' texts.
+	Lang words.Lang
 
 	brief bool // read only the newest of the journal, even with no record for the rest
 }
@@ -38,7 +40,7 @@ type Sieve struct {
 type nodeSieve struct {
 	Reader
 	other string // the id of the last reset that the query leaves out
-	sight string // the text of the last item of blindness
+	sight string // the text of the last item of blindness; empty if that was its end
 }
 
 // NewSieve takes the entries of one node or of many.
@@ -52,7 +54,7 @@ func (s *Sieve) Add(e *pb.JournalEntry) []Item {
 func (s *Sieve) ofAnyKind(e *pb.JournalEntry) []Item {
 	node := e.GetFact().GetNode()
 	if s.nodes[node] == nil {
-		s.nodes[node] = &nodeSieve{}
+		s.nodes[node] = &nodeSieve{Reader: Reader{Lang: s.query.Lang}}
 	}
 	n := s.nodes[node]
 	return slices.DeleteFunc(n.Items(e), func(it Item) bool { return !n.wants(s.query, it) })
@@ -70,8 +72,12 @@ func (n *nodeSieve) wants(q Query, it Item) bool {
 	}
 	if it.Kind == KindBlindness {
 		// The detector tells it again at each start, and whenever it is asked.
-		repeated := it.Text == cmp.Or(n.sight, allReadable) && it.Chip == nil
-		n.sight = it.Text
+		sight := it.Text
+		if it.allReadable {
+			sight = ""
+		}
+		repeated := sight == n.sight && it.Chip == nil
+		n.sight = sight
 		return !repeated
 	}
 	return true

@@ -17,14 +17,15 @@ type SwitchFault struct {
 }
 
 // switchFaults tells a fault that both began and ended in the order that leaves it as the reading has it.
-func switchFaults(it Item, seen *pb.SwitchesObserved) (items []Item) {
+func switchFaults(l words.Lang, it Item, seen *pb.SwitchesObserved) (items []Item) {
 	it.Kind = KindSwitch
-	tell := func(f *pb.SwitchFault, ended bool, verb string) {
-		it.SwitchFault = &SwitchFault{status.SwitchFaultFrom(words.Lang{}, f), ended}
+	tell := func(f *pb.SwitchFault, ended bool) {
+		it.SwitchFault = &SwitchFault{status.SwitchFaultFrom(l, f), ended}
 		it.SwitchFault.Since = time.Time{} // the item has the time
-		it.Text = "switch fault " + it.SwitchFault.Code + " " + verb + " on " + switches.Where(words.Lang{}, f)
+		it.Text = l.F("switch fault %s recovered on %s", it.SwitchFault.Code, switches.Where(l, f))
 		if !ended {
-			it.Words = switches.CodeOf(f).What(words.Lang{})
+			it.Text = l.F("switch fault %s occurred on %s", it.SwitchFault.Code, switches.Where(l, f))
+			it.Words = switches.CodeOf(f).What(l)
 		}
 		items, it.Words = append(items, it), ""
 	}
@@ -36,20 +37,20 @@ func switchFaults(it Item, seen *pb.SwitchesObserved) (items []Item) {
 		if among(seen.GetBegan(), f) && !among(seen.GetReading().GetActive(), f) {
 			last = append(last, f)
 		} else {
-			tell(f, true, "recovered")
+			tell(f, true)
 		}
 	}
 	for _, f := range seen.GetBegan() {
-		tell(f, false, "occurred")
+		tell(f, false)
 	}
 	for _, f := range last {
-		tell(f, true, "recovered")
+		tell(f, true)
 	}
 	return items
 }
 
-func switchVerdict(it Item, h *pb.SwitchHealth) Item {
-	it.Kind, it.Switches = KindSwitch, new(status.SwitchVerdictFrom(words.Lang{}, h))
-	it.Text = "the switches " + it.Switches.Text
+func switchVerdict(l words.Lang, it Item, h *pb.SwitchHealth) Item {
+	it.Kind, it.Switches = KindSwitch, new(status.SwitchVerdictFrom(l, h))
+	it.Text = l.F("the switches %s", it.Switches.Text)
 	return it
 }

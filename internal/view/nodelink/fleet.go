@@ -23,21 +23,10 @@ func summarise(l words.Lang, n hub.Node, now time.Time) status.Member {
 
 // ReadFleet asks the hub for everything, once.
 func ReadFleet(ctx context.Context, c *hub.Client, l words.Lang) (status.Fleet, error) {
-	return sumUp(ctx, c, l, func() ([]status.Member, time.Time, error) {
-		return hub.Survey(ctx, c, func(n hub.Node, now time.Time) status.Member { return summarise(l, n, now) })
-	})
-}
-
-// sumUp adds what only the hub knows to the nodes, which read returns with the hub's time.
-func sumUp(ctx context.Context, c *hub.Client, l words.Lang, read func() ([]status.Member, time.Time, error)) (status.Fleet, error) {
-	pause, err := c.Paused(ctx)
+	s, err := sightOf(ctx, c)
 	if err != nil {
 		return status.Fleet{}, err
 	}
-	slots, err := c.Slots(ctx)
-	if err != nil {
-		return status.Fleet{}, err
-	}
-	members, now, err := read()
-	return status.BuildFleet(l, members, pause, slots, now), err
+	members, now, err := hub.Survey(ctx, c, func(n hub.Node, now time.Time) status.Member { return summarise(l, n, now) })
+	return status.BuildFleet(l, members, s.pause, s.slots, now), err
 }

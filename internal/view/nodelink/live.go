@@ -13,6 +13,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/hub"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/status"
 )
@@ -30,12 +31,12 @@ type Live struct {
 
 	mu     sync.Mutex
 	client *hub.Client // nil unless nodes is up to date
-	nodes  map[string]status.Member
+	nodes  map[string]*followed
 }
 
 // FollowFleet connects in the background, and keeps up until the context ends.
 func FollowFleet(ctx context.Context, access hub.Access, log *slog.Logger) *Live {
-	l := &Live{ctx: ctx, turns: make(chan struct{}, readsAtOnce), nodes: map[string]status.Member{}}
+	l := &Live{ctx: ctx, turns: make(chan struct{}, readsAtOnce), nodes: map[string]*followed{}}
 	go func() { _ = bus.Retry(ctx, log, "waiting for the hub", func() error { return l.follow(access, log) }) }()
 	return l
 }
@@ -66,26 +67,32 @@ func (l *Live) apply(u hub.NodeUpdate, client *hub.Client) bool {
 	defer l.mu.Unlock()
 	switch {
 	case u.Node == nil && !u.CaughtUp:
-		l.client, l.nodes = nil, map[string]status.Member{}
+		l.client, l.nodes = nil, map[string]*followed{}
 		return false
 	case u.Node == nil:
 		l.client = client
 	case u.Node.Presence.GetForgotten():
 		delete(l.nodes, u.Node.Name)
 	default:
-		l.nodes[u.Node.Name] = summarise(words.Lang{}, *u.Node, u.Now)
+		l.nodes[u.Node.Name] = &followed{summarise(words.Lang{}, *u.Node, u.Now), *u.Node, u.Now}
 	}
 	return true
 }
 
 // Look returns the fleet as it is now, which callers share and must not change. While the hub is out of reach it fails.
 func (l *Live) Look() (status.Fleet, error) {
-	f, err, _ := l.looking.Do("", func() (any, error) { return l.look() })
-	return f.(status.Fleet), err
+	s, err := l.Sight()
+	return s.Fleet, err
+}
+
+// Sight is [Live.Look] for a reader who may want some nodes in another language.
+func (l *Live) Sight() (Sight, error) {
+	s, err, _ := l.looking.Do("", func() (any, error) { return l.look() })
+	return s.(Sight), err
 }
 
 // known returns the nodes, and the client through which they are kept up to date.
-func (l *Live) known() ([]status.Member, *hub.Client, error) {
+func (l *Live) known() ([]*followed, *hub.Client, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.client == nil {
@@ -94,15 +101,19 @@ func (l *Live) known() ([]status.Member, *hub.Client, error) {
 	return slices.Collect(maps.Values(l.nodes)), l.client, nil
 }
 
-func (l *Live) look() (status.Fleet, error) {
+func (l *Live) look() (Sight, error) {
 	nodes, client, err := l.known()
 	if err != nil {
-		return status.Fleet{}, err
+		return Sight{}, err
 	}
 	ctx, cancel := context.WithTimeout(l.ctx, hubPatience)
 	defer cancel()
-	return sumUp(ctx, client, words.Lang{}, func() ([]status.Member, time.Time, error) {
-		now, err := client.Now(ctx)
-		return nodes, now, err
-	})
+	s, err := sightOf(ctx, client)
+	if err != nil {
+		return Sight{}, err
+	}
+	now, err := client.Now(ctx)
+	members := pick.Each(nodes, func(n *followed) status.Member { return n.Member })
+	s.nodes, s.Fleet = nodes, status.BuildFleet(words.Lang{}, members, s.pause, s.slots, now)
+	return s, err
 }

@@ -28,7 +28,7 @@ type Open struct {
 }
 
 // Open returns the node of that name. A name that is none of the fleet's costs the hub nothing.
-func (l *Live) Open(name string) (Open, error) {
+func (l *Live) Open(lang words.Lang, name string) (Open, error) {
 	if err := hub.CheckName(name); err != nil {
 		return Open{}, fmt.Errorf("%w: %w", ErrNoSuchNode, err)
 	}
@@ -40,7 +40,7 @@ func (l *Live) Open(name string) (Open, error) {
 	if _, known := l.nodes[name]; !known {
 		return Open{}, ErrNoSuchNode
 	}
-	return Open{Hub{Client: l.client, Name: name}, l.turns}, nil
+	return Open{Hub{Client: l.client, Name: name, Lang: lang}, l.turns}, nil
 }
 
 func inTurn[T any](ctx context.Context, o Open, read func() (T, error)) (none T, _ error) {
@@ -62,7 +62,7 @@ func (o Open) Status(ctx context.Context) (*status.Node, error) {
 			return nil, err
 		}
 		words.HideCause(n.Snapshots[role.Resetter].GetResetter().GetLast())
-		return withoutSaid(Describe(words.Lang{}, n, now)), nil
+		return withoutSaid(Describe(o.from.Lang, n, now)), nil
 	})
 }
 

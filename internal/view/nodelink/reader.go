@@ -16,23 +16,28 @@ import (
 type Reader struct {
 	conn     *bus.Conn
 	observer *Observer
+	lang     words.Lang // of the status
 }
 
 // Reader fails if the bus has never been reached.
-func (o *Observer) Reader() (Reader, error) {
+func (o *Observer) Reader(l words.Lang) (Reader, error) {
 	conn := o.Conn()
 	if conn == nil {
 		return Reader{}, fmt.Errorf("the bus is %w", bus.ErrUnreachable)
 	}
-	return Reader{conn, o}, nil
+	return Reader{conn, o, l}, nil
 }
 
 // Status is [Observer.Look], so callers share the answer and must not change it.
 func (r Reader) Status(context.Context) (*status.Node, error) {
 	view, err := r.observer.Look()
+	if err == nil && r.lang.Tag != "" {
+		view.Input.Lang = r.lang
+		view.Node = status.Build(view.Input, view.Input.Clocks.Wall)
+	}
 	if words.QuotesPlugin(view.Input.Snapshots[role.Resetter].GetResetter().GetLast()) {
 		last := *view.Node.Resets.Last
-		last.Error, view.Node.Resets.Last = words.HiddenCause, &last
+		last.Error, view.Node.Resets.Last = r.lang.Saved(words.HiddenCause), &last
 	}
 	return withoutSaid(&view.Node), err
 }

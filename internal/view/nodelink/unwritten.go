@@ -16,7 +16,7 @@ const overdue = 6 * time.Minute
 // by now, the hub's time, and has not. A node that it has never written counts.
 func (l *Live) Unwritten(now time.Time) (int, error) {
 	nodes, client, err := l.known()
-	nodes = slices.DeleteFunc(nodes, func(n status.Member) bool { return !n.Delegated || n.Standing != status.Current })
+	nodes = slices.DeleteFunc(nodes, func(n *followed) bool { return !n.Delegated || n.Standing != status.Current })
 	if len(nodes) == 0 {
 		return 0, err
 	}

@@ -39,19 +39,20 @@ type line struct {
 func (places stories) tell(w http.ResponseWriter, r *http.Request, node source) error {
 	id, err := strconv.ParseUint(r.PathValue("chip"), 10, 16)
 	if err != nil || npu.ChipID(id) > npu.MaxChipID {
-		http.Error(w, "that is not the number of a chip", http.StatusBadRequest)
+		refuse(w, r, http.StatusBadRequest, "that is not the number of a chip")
 		return nil
 	}
 	if !wakeup.Send(r.Context(), places, struct{}{}) {
-		http.Error(w, "other readers have yet to be answered", http.StatusServiceUnavailable)
+		refuse(w, r, http.StatusServiceUnavailable, "other readers have yet to be answered")
 		return nil
 	}
 	defer func() { <-places }()
-	past, err := history.OfChip(r.Context(), node, npu.ChipID(id), time.Time{}, maxLines)
+	l := langOf(r)
+	past, err := history.OfChip(r.Context(), l, node, npu.ChipID(id), time.Time{}, maxLines)
 	if err != nil {
 		return err
 	}
-	answer := story{status.List(past.Items, lineOf), append([]string{}, past.Caveats()...)}
+	answer := story{status.List(past.Items, func(it history.Item) line { return lineOf(l, it) }), append([]string{}, past.Caveats()...)}
 	if len(past.Items) == 0 {
 		answer.Notes = append(answer.Notes, past.Nothing())
 	}
@@ -59,9 +60,9 @@ func (places stories) tell(w http.ResponseWriter, r *http.Request, node source) 
 	return nil
 }
 
-func lineOf(it history.Item) line {
-	if h := it.Hook; h != nil { // its own text quotes its error
-		it.Text = h.Hook.String() + " of " + h.Plugin + ": " + h.Outcome.Words()
+func lineOf(l words.Lang, it history.Item) line {
+	if it.Hook != nil { // its own text quotes its error
+		it.Text = it.Hook.Brief(l)
 	}
 	return line{it.Time, it.Kind, words.Clip(it.Text, maxText), it.Fault != nil && it.Fault.Expected, it.Code(), it.Words}
 }

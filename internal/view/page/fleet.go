@@ -11,14 +11,14 @@ import (
 func FleetHandler(fleet *nodelink.Live, rest http.Handler) http.Handler {
 	mux := files("fleet.html")
 	mux.HandleFunc("GET "+Path+"data/fleet", func(w http.ResponseWriter, r *http.Request) {
-		if f, err := fleet.Look(); err != nil {
-			refuseForHub(w, err)
+		if sight, err := fleet.Sight(); err != nil {
+			refuseForHub(w, r, err)
 		} else {
-			writeJSON(w, newOverview(f, r.URL.Query()))
+			writeJSON(w, newOverview(langOf(r), sight.Fleet, r.URL.Query()).reworded(langOf(r), sight))
 		}
 	})
 	serveNodes(mux, "data/nodes/{node}/", nodes{
-		find:    func(r *http.Request) (source, error) { return fleet.Open(r.PathValue("node")) },
+		find:    func(r *http.Request) (source, error) { return fleet.Open(langOf(r), r.PathValue("node")) },
 		refuse:  refuseForHub,
 		outputs: func(*http.Request) bool { return false },
 	})
@@ -26,10 +26,13 @@ func FleetHandler(fleet *nodelink.Live, rest http.Handler) http.Handler {
 }
 
 // refuseForHub keeps the hub's own errors, which name its addresses, from the reader.
-func refuseForHub(w http.ResponseWriter, err error) {
-	if errors.Is(err, nodelink.ErrNoSuchNode) {
-		http.Error(w, err.Error(), http.StatusNotFound)
-	} else {
-		http.Error(w, "the hub does not answer", http.StatusServiceUnavailable)
+func refuseForHub(w http.ResponseWriter, r *http.Request, err error) {
+	switch {
+	case !errors.Is(err, nodelink.ErrNoSuchNode):
+		refuse(w, r, http.StatusServiceUnavailable, "the hub does not answer")
+	case langOf(r).Tag == "":
+		http.Error(w, err.Error(), http.StatusNotFound) // it may add what is wrong with the name
+	default:
+		refuse(w, r, http.StatusNotFound, "the hub knows no such node")
 	}
 }

@@ -88,7 +88,7 @@ func TestOverviewHoldsOnePageOfWhatIsFound(t *testing.T) {
 	} {
 		values, err := url.ParseQuery(query)
 		bustest.Must(t, err)
-		o := newOverview(fleet, values)
+		o := newOverview(words.Lang{}, fleet, values)
 		got := fmt.Sprintf("%d of %d from %d, %d needy: %s", len(o.Rows), o.Found, o.From, o.Needy, o.Refusal)
 		if len(o.Rows) > 0 {
 			got += o.Rows[0].Node

@@ -12,6 +12,7 @@ import (
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/model/stamp"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/history"
 	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -24,7 +25,7 @@ const (
 	entriesAtOnce = 20_000
 	// forgetAfter is how long, in real time, the timelines outlive their last reader.
 	forgetAfter = 5 * time.Minute
-	maxJournals = 16 // nodes
+	maxJournals = 16 // nodes, each in one language
 )
 
 var errEnough = errors.New("enough entries for one request")
@@ -46,12 +47,12 @@ func newJournals() *journals {
 	return all
 }
 
-func (all *journals) of(node string) *journal {
+func (all *journals) of(node string, l words.Lang) *journal {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	all.forget.Reset(forgetAfter)
-	j := newJournal(node)
-	if i := slices.IndexFunc(all.recent, func(j *journal) bool { return j.node == node }); i >= 0 {
+	j := newJournal(node, l)
+	if i := slices.IndexFunc(all.recent, func(j *journal) bool { return j.node == node && j.lang.Tag == l.Tag }); i >= 0 {
 		j = all.recent[i]
 		all.recent = slices.Delete(all.recent, i, i+1)
 	}
@@ -62,6 +63,7 @@ func (all *journals) of(node string) *journal {
 // journal keeps one node's timeline for all clients. It reads on only when asked.
 type journal struct {
 	node   string
+	lang   words.Lang
 	turn   chan struct{} // a lock that a request can give up waiting for
 	atOnce int           // entries
 
@@ -70,8 +72,8 @@ type journal struct {
 	body     []byte // the timeline as JSON; nil if that has changed
 }
 
-func newJournal(node string) *journal {
-	return &journal{node: node, turn: make(chan struct{}, 1), atOnce: entriesAtOnce}
+func newJournal(node string, l words.Lang) *journal {
+	return &journal{node: node, lang: l, turn: make(chan struct{}, 1), atOnce: entriesAtOnce}
 }
 
 // tagged is the timeline as JSON, and an entity tag that changes with it.
@@ -101,7 +103,7 @@ func (j *journal) readOn(ctx context.Context, conn history.Journal) error {
 	}
 	at := j.position.GetSequence()
 	if j.timeline == nil || head.GetStoreId() != j.position.GetStoreId() || head.GetLast() < at || head.GetFirst() > at+1 {
-		j.timeline, j.position, j.body = newTimeline(), &pb.Position{StoreId: head.GetStoreId()}, nil
+		j.timeline, j.position, j.body = newTimeline(j.lang), &pb.Position{StoreId: head.GetStoreId()}, nil
 	}
 	if head.GetLast() == j.position.GetSequence() {
 		return nil

@@ -24,7 +24,7 @@ type nodes struct {
 	// find returns the node that a request is about.
 	find func(*http.Request) (source, error)
 	// refuse answers with an error of find or of the source. The page shows its words.
-	refuse func(http.ResponseWriter, error)
+	refuse func(http.ResponseWriter, *http.Request, error)
 	// outputs reports whether the client may read hook output, given a key.
 	outputs func(*http.Request) bool
 }
@@ -43,7 +43,7 @@ func serveNodes(mux *http.ServeMux, base string, from nodes) {
 				err = answer(w, r, node)
 			}
 			if err != nil {
-				from.refuse(w, err)
+				from.refuse(w, r, err)
 			}
 		})
 	}
@@ -72,7 +72,7 @@ func (from nodes) look(w http.ResponseWriter, r *http.Request, node source) erro
 }
 
 func (all *journals) timeline(w http.ResponseWriter, r *http.Request, node source) error {
-	past, err := all.of(node.Node()).read(r.Context(), node)
+	past, err := all.of(node.Node(), langOf(r)).read(r.Context(), node)
 	if err != nil {
 		return err
 	}

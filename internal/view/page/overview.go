@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/words"
+	"github.com/npuguard/npuguard/internal/view/nodelink"
 	"github.com/npuguard/npuguard/internal/view/status"
 )
 
@@ -40,16 +41,16 @@ type overview struct {
 	Rows     []status.Match `json:"rows"`
 }
 
-func newOverview(f status.Fleet, query url.Values) overview {
+func newOverview(l words.Lang, f status.Fleet, query url.Values) overview {
 	mass, policies := min(len(f.Mass), maxMass), min(len(f.Policies), maxPolicies)
 	o := overview{
 		Time: f.Time, Nodes: f.Nodes, Chips: f.Chips, Pause: f.Pause, Brake: f.Brake, Resetting: len(f.Resetting), Mass: f.Mass[:mass], MoreMass: len(f.Mass) - mass,
 		Policies: f.Policies[:policies], MorePolicies: len(f.Policies) - policies,
 		Filter: words.Clip(query.Get("q"), status.MaxSearch), PageSize: pageSize, Rows: []status.Match{},
 	}
-	found, err := status.Search(slices.Concat(f.Attention, f.Others), query.Get("q"))
+	found, err := status.Search(slices.Concat(f.Attention, f.Others), inEnglish(l, query.Get("q")))
 	if err != nil {
-		o.Refusal = err.Error()
+		o.Refusal = l.Saved(err.Error())
 	}
 	for _, m := range found {
 		if o.Found++; m.NeedsAttention() {
@@ -60,5 +61,24 @@ func newOverview(f status.Fleet, query url.Values) overview {
 	from, _ := strconv.Atoi(query.Get("from")) // what is no number is the start
 	o.From = max(min(from, o.Found-1), 0) / pageSize * pageSize
 	o.Rows = append(o.Rows, found[o.From:min(o.From+pageSize, o.Found)]...)
+	return o
+}
+
+// reworded puts the overview into the reader's language. Only its rows are worded again, so the cost does not grow with the fleet.
+func (o overview) reworded(l words.Lang, sight nodelink.Sight) overview {
+	if l.Tag == "" {
+		return o
+	}
+	rows := map[string]*status.Match{}
+	for i, row := range o.Rows {
+		rows[row.Node] = &o.Rows[i]
+	}
+	part := sight.Part(l, func(node string) bool { return rows[node] != nil })
+	for _, m := range slices.Concat(part.Attention, part.Others) {
+		if row := rows[m.Node]; row != nil {
+			row.Member = m
+		}
+	}
+	o.Pause = part.Pause
 	return o
 }

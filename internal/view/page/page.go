@@ -5,8 +5,8 @@ import (
 	"cmp"
 	"embed"
 	"encoding/json"
-	"fmt"
 	"net/http"
+	"net/url"
 	"strings"
 	"time"
 
@@ -34,8 +34,8 @@ var static embed.FS
 func Handler(o *nodelink.Observer, dir statedir.Dir, clk *clock.Clock, rest http.Handler) http.Handler {
 	mux := files("index.html")
 	serveNodes(mux, "data/", nodes{
-		find:    func(*http.Request) (source, error) { return o.Reader() },
-		refuse:  func(w http.ResponseWriter, _ error) { noBus(w) },
+		find:    func(r *http.Request) (source, error) { return o.Reader(langOf(r)) },
+		refuse:  func(w http.ResponseWriter, r *http.Request, _ error) { noBus(w, r) },
 		outputs: local,
 	})
 	mux.Handle("GET "+Path+"data/output/{sequence}", outputs{o, dir, clk})
@@ -43,13 +43,14 @@ func Handler(o *nodelink.Observer, dir statedir.Dir, clk *clock.Clock, rest http
 }
 
 func mount(mux, rest http.Handler) http.Handler {
-	page := limit(mux)
+	page := speaking(limit(mux))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch path := r.URL.Path; {
 		case strings.HasPrefix(path, Path):
 			page.ServeHTTP(w, r)
 		case path+"/" == Path, path == "/" && strings.Contains(r.Header.Get("Accept"), "text/html"):
-			w.Header().Set("Location", "."+Path) // http.Redirect would make it absolute
+			to := url.URL{Path: "." + Path, RawQuery: r.URL.RawQuery}
+			w.Header().Set("Location", to.String()) // http.Redirect would make it absolute
 			w.WriteHeader(http.StatusFound)
 		default:
 			rest.ServeHTTP(w, r)
@@ -70,7 +71,7 @@ func limit(next http.Handler) http.Handler {
 		case places <- struct{}{}:
 			defer func() { <-places }()
 		default:
-			http.Error(w, fmt.Sprintf("more than %d requests at once", maxRequests), http.StatusServiceUnavailable)
+			refuse(w, r, http.StatusServiceUnavailable, "more than %d requests at once", maxRequests)
 			return
 		}
 		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(writeLimit)) // fails only without a connection
@@ -86,6 +87,7 @@ func files(index string) *http.ServeMux {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET "+Path+"{$}", file)
 	mux.HandleFunc("GET "+Path+"{name}", file)
+	mux.HandleFunc("GET "+Path+"data/catalogue", translations)
 	return mux
 }
 
@@ -94,6 +96,6 @@ func writeJSON(w http.ResponseWriter, value any) {
 	_ = json.NewEncoder(w).Encode(value) // the client has gone
 }
 
-func noBus(w http.ResponseWriter) {
-	http.Error(w, "the node's bus does not answer", http.StatusServiceUnavailable)
+func noBus(w http.ResponseWriter, r *http.Request) {
+	refuse(w, r, http.StatusServiceUnavailable, "the node's bus does not answer")
 }

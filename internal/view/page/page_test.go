@@ -17,6 +17,7 @@ import (
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/host/healthz"
 	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/view/nodelink"
 	"github.com/npuguard/npuguard/internal/view/status"
@@ -192,7 +193,7 @@ func TestFloodPushesOutNothingElse(t *testing.T) {
 }
 
 func TestTimelineSaysWhoseResetsItHasDropped(t *testing.T) {
-	past := newTimeline()
+	past := newTimeline(words.Lang{})
 	for chip := range uint32(maxResets + 1) {
 		info := &pb.Reset{Id: fmt.Sprint(chip), Chip: chip, Group: []*pb.Chip{{Id: chip}}}
 		past.add(&pb.JournalEntry{Fact: &pb.Fact{Body: &pb.Fact_ResetStarted{ResetStarted: &pb.ResetStarted{Info: info}}}})
@@ -203,7 +204,7 @@ func TestTimelineSaysWhoseResetsItHasDropped(t *testing.T) {
 }
 
 func TestTimelineKeepsTheNewestTriesAndNothingThatTheirPluginsSaid(t *testing.T) {
-	past := newTimeline()
+	past := newTimeline(words.Lang{})
 	for chip := range uint32(maxTries + 1) {
 		o := &pb.Occasion{Id: fmt.Sprint("try-", chip), Chip: chip}
 		ended := func(end pb.CheckEnd) *pb.Fact {
@@ -259,7 +260,7 @@ func TestTimelineIsSentOnChangeAndBeginsAgainWithTheJournal(t *testing.T) {
 }
 
 func TestLongJournalIsReadOverSeveralRequests(t *testing.T) {
-	s, j := newSite(t), newJournal("n")
+	s, j := newSite(t), newJournal("n", words.Lang{})
 	j.atOnce = 2
 	for i := range 5 {
 		s.startReset(fmt.Sprint(i))
@@ -346,7 +347,7 @@ func TestFewHistoriesAreReadAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		slow, mux := slowSource{entered: make(chan struct{}, maxRequests+1)}, http.NewServeMux()
 		serveNodes(mux, "data/", nodes{
-			find: func(*http.Request) (source, error) { return slow, nil }, refuse: func(w http.ResponseWriter, _ error) { noBus(w) },
+			find: func(*http.Request) (source, error) { return slow, nil }, refuse: func(w http.ResponseWriter, r *http.Request, _ error) { noBus(w, r) },
 		})
 		s := site{handler: mux}
 		var running sync.WaitGroup

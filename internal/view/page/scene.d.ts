@@ -25,8 +25,8 @@ interface Drawing {
 
 /** One thing to look at: a node, or a fleet. */
 interface View {
-  /** What it is about, as in "This is the node as of". */
-  subject: string;
+  /** Says of what time its last answer is, as in "This is the node as of 12:00:00." */
+  asOf(time: string): string;
   /** Asks the server, and keeps the answer. It throws if there is none. */
   refresh(route: Route): Promise<void>;
   /** Undefined until there is an answer. */

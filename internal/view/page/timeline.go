@@ -82,8 +82,8 @@ type hook struct {
 	OutputAt uint64 `json:"outputAt,omitzero"`
 }
 
-func newTimeline() *timeline {
-	return &timeline{Lanes: map[npu.ChipID]*lane{}, Resets: []*reset{}, Words: map[string]string{}}
+func newTimeline(l words.Lang) *timeline {
+	return &timeline{Lanes: map[npu.ChipID]*lane{}, Resets: []*reset{}, Words: map[string]string{}, reader: history.Reader{Lang: l}}
 }
 
 func (t *timeline) add(e *pb.JournalEntry) {
@@ -176,7 +176,7 @@ func (t *timeline) addToLane(it history.Item) {
 	default:
 		list, limit = &l.Notes, maxNotes
 	}
-	if title := history.TitlesOf(nil)(it.Node, e.Code, ""); title != "" {
+	if title := (&status.Node{Lang: t.reader.Lang}).Title(e.Code, ""); title != "" {
 		t.Words[e.Code] = title
 	}
 	var cut bool

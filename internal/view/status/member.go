@@ -25,7 +25,6 @@ type Member struct {
 	// Delegated says that it leaves its ConfigMap to the cluster's cmwriter.
 	Delegated bool `json:"-"`
 
-	lang       words.Lang
 	out        []OutChip
 	isolations []Isolation
 	brake      *Brake
@@ -90,7 +89,7 @@ func Summarise(n *Node) Member {
 	l := n.Lang
 	out := Member{
 		Node: n.Node, Link: n.link(), Chips: List(n.Chips, n.brief), Concerns: chipConcerns(l, n.Chips), Pauses: n.Resets.Pauses, PolicyHash: n.Policy.Hash,
-		lang: l, out: n.Out(), isolations: n.Isolations(), brake: n.Brake, resetting: n.Resets.Current != nil,
+		out: n.Out(), isolations: n.Isolations(), brake: n.Brake, resetting: n.Resets.Current != nil,
 	}
 	if s := n.Switches; s != nil {
 		if out.Switches = &s.SwitchVerdict; s.Bad() || s.State == Unknown && n.Stale == "" {

@@ -1,13 +1,14 @@
 package status
 
 import (
-	"fmt"
+	"errors"
 	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/npuguard/npuguard/internal/model/answer"
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/words"
 )
 
@@ -31,6 +32,7 @@ type term struct {
 	word  string // in lower case
 	code  string // the first digits of a code, if the word can be read so
 	whole bool   // the word is all of some node's name, and so finds no longer one
+	state State  // the one that is shown by this word
 	chips []npu.ChipID
 }
 
@@ -69,7 +71,7 @@ func (t term) fitsNode(n *Member) bool {
 	if t.word == "" || t.whole {
 		return t.word == n.Node
 	}
-	return strings.Contains(n.Node, t.word) || t.word == string(n.Standing) || t.word == n.Standing.Words(n.lang) ||
+	return strings.Contains(n.Node, t.word) || t.word == string(n.Standing) ||
 		t.word == n.PolicyHash || t.word == "paused" && len(n.Pauses) > 0 ||
 		n.Switches != nil && n.Switches.State != Healthy && (t.word == "switch" || t.word == "switches") ||
 		slices.ContainsFunc(n.unready, func(s Service) bool { return t.word == string(s.Name) || t.word == string(s.State) })
@@ -81,7 +83,7 @@ func (t term) names(c MemberChip) bool {
 
 // fitsChip finds a chip of a silent node both as the totals count it and as it was last seen.
 func (t term) fitsChip(n *Member, c MemberChip) bool {
-	return t.word == string(c.State) || t.word == c.State.Words(words.Lang{}) || t.word == c.State.Words(n.lang) ||
+	return t.word == string(c.State) || t.state != "" && t.state == c.State ||
 		t.word == string(Unknown) && n.Standing == Silent || t.word == "repair" && c.Repair ||
 		t.word == "probation" && c.Probation || t.word == "worn" && c.Worn ||
 		t.word != "" && (strings.EqualFold(t.word, c.dieID) || strings.EqualFold(t.word, c.serial)) ||
@@ -92,11 +94,11 @@ func (t term) fitsChip(n *Member, c MemberChip) bool {
 
 func parseSearch(text string) (terms []term, _ error) {
 	if len(text) > MaxSearch {
-		return nil, fmt.Errorf("a filter may have %d bytes", MaxSearch)
+		return nil, errors.New(words.Save("a filter may have %d bytes", MaxSearch))
 	}
 	rest := strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 	for len(rest) > 0 {
-		t := term{word: rest[0]}
+		t := term{word: rest[0], state: pick.First(States(), func(s State) bool { return s.Words(words.Lang{}) == rest[0] })}
 		if rest = rest[1:]; t.word == "chip" || t.word == "chips" {
 			for t.word = ""; len(rest) > 0; rest = rest[1:] {
 				ids := chipNumbers(rest[0])
@@ -106,7 +108,7 @@ func parseSearch(text string) (terms []term, _ error) {
 				t.chips = append(t.chips, ids...)
 			}
 			if t.chips == nil {
-				return nil, fmt.Errorf(`"chip" needs numbers from 0 to %d, as in "chip 12" or "chips 0-3, 6"`, npu.MaxChipID)
+				return nil, errors.New(words.Save(`"chip" needs numbers from 0 to %d, as in "chip 12" or "chips 0-3, 6"`, npu.MaxChipID))
 			}
 		} else if code, err := npu.ParseCode(t.word); err == nil && len(t.word) >= leastCodeDigits {
 			t.code = code.String()
@@ -114,7 +116,7 @@ func parseSearch(text string) (terms []term, _ error) {
 		terms = append(terms, t)
 	}
 	if len(terms) > maxTerms {
-		return nil, fmt.Errorf("a filter may have %d words", maxTerms)
+		return nil, errors.New(words.Save("a filter may have %d words", maxTerms))
 	}
 	return terms, nil
 }

@@ -1,6 +1,7 @@
 // Turns a chip's events into stretches of time.
 
 import { knownUntil, lastedUntil, triedUntil } from "./known.js";
+import { enumWord, t } from "./lang.js";
 
 /** @typedef {{kind: string, from: number, to: number, text: string}} Bar */
 
@@ -63,15 +64,16 @@ export function barsOf(chip, scene) {
     }
   }
   for (const e of notes) moment("note", e);
-  for (const f of chip.faults) begin(plain(f.code), "fault", f.since, titled(`fault ${f.code}`, f.code)).to = end;
+  for (const f of chip.faults) begin(plain(f.code), "fault", f.since, titled(t("fault %s", f.code), f.code)).to = end;
   for (const r of chip.reasons) begin([r.kind, r.code].join(), kindOf(r.level), r.time, titled(r.level, r.code)).to = end;
-  for (const one of tries.filter((t) => t.chip === chip.id)) {
+  for (const one of tries.filter((each) => each.chip === chip.id)) {
     const from = Date.parse(one.started);
     bars.push({ kind: one.end ? tryKinds[one.end] : "check", from, to: triedUntil(one, scene) ?? from, text: one.text });
   }
   for (const r of resets.filter(({ group }) => group.includes(chip.id))) {
     const kind = r.outcome ? resetKinds[r.outcome] : "reset";
-    bars.push({ kind, from: Date.parse(r.started), to: lastedUntil(r, scene) ?? Date.parse(r.started), text: `reset ${r.outcome ?? "started"}` });
+    const text = r.outcome ? t("reset %s", enumWord("OUTCOME_", r.outcome)) : t("reset started");
+    bars.push({ kind, from: Date.parse(r.started), to: lastedUntil(r, scene) ?? Date.parse(r.started), text });
   }
   return bars;
 }
@@ -92,7 +94,7 @@ function turnBars({ id, maintenance }, scene) {
     const from = Date.parse(time);
     /** @type {(shown: string, to?: number) => Bar[]} */
     const bar = (shown, to = from) => [{ kind: shown, from, to, text }];
-    const next = own.find((t, j) => j > i && t.kind === kind && t.step !== "evicted");
+    const next = own.find((turn, j) => j > i && turn.kind === kind && turn.step !== "evicted");
     const followed = next ? Date.parse(next.time) : Infinity;
     if (kind === "reboot") return bar("reboot");
     if (kind === "maintenance") return until ? bar("maintenance", Math.min(followed, Date.parse(until), end)) : [];
@@ -102,7 +104,7 @@ function turnBars({ id, maintenance }, scene) {
   });
   // It may be older than the timeline.
   if (maintenance && !bars.some((bar) => bar.kind === "maintenance" && bar.to === end)) {
-    bars.push({ kind: "maintenance", from: Date.parse(maintenance.since), to: end, text: "maintenance" });
+    bars.push({ kind: "maintenance", from: Date.parse(maintenance.since), to: end, text: t("maintenance") });
   }
   return bars;
 }

@@ -2,7 +2,9 @@
 
 import { badge, el } from "./dom.js";
 import { promise, stateOf } from "./known.js";
+import { because, t } from "./lang.js";
 import { chipList } from "./next.js";
+import { stateWord, stepWord } from "./words.js";
 
 /**
  * The states, the one that most deserves a look first.
@@ -31,20 +33,20 @@ export function chips(scene) {
   }
   const counts = urgency.flatMap((state) => {
     const count = node.chips.filter((c) => stateOf(c, scene) === state).length;
-    return count > 0 ? [badge(state, `${count} ${state}`)] : [];
+    return count > 0 ? [badge(state, t("%d %s", count, stateWord(state)))] : [];
   });
   return el("section", { id: "chips", "data-key": "chips" },
-    el("div.heading", {}, el("h2", {}, "Chips"), el("div.badges", {}, counts)),
-    el("div.groups", { role: "group", "aria-label": "Chips" }, [...groups].map(([name, members]) =>
+    el("div.heading", {}, el("h2", {}, t("Chips")), el("div.badges", {}, counts)),
+    el("div.groups", { role: "group", "aria-label": t("Chips") }, [...groups].map(([name, members]) =>
       el(members.length > 4 || groups.size === 1 ? "div.card.group.wide" : "div.card.group", { "data-key": name },
         el("h3", {}, name), el("div.tiles", {}, members.map((c) => tile(c, c === scene.selected, scene)))))),
-    node.chips.length === 0 && el("p.card.empty", {}, "The upgrader has not yet judged any chip."));
+    node.chips.length === 0 && el("p.card.empty", {}, t("The upgrader has not yet judged any chip.")));
 }
 
 /** @param {number[]} group */
 function groupName(group) {
-  if (group.length < 2) return group.length === 0 ? "Never reset: group not known" : "Each reset alone";
-  return `Reset together: ${chipList(group)}`;
+  if (group.length < 2) return group.length === 0 ? t("Never reset: group not known") : t("Each reset alone");
+  return t("Reset together: %s", chipList(group));
 }
 
 /**
@@ -57,9 +59,9 @@ function tile(chip, selected, scene) {
   const hint = hintOf(chip, scene);
   return el("button.tile", {
     type: "button", "data-key": chip.name, "data-chip": String(chip.id), "data-state": state,
-    title: chip.words?.[0] ? `${chip.words[0].code}: ${chip.words[0].title}` : undefined,
-    "aria-pressed": String(selected), "aria-controls": "details", "aria-label": [chip.name, state, hint].filter(Boolean).join(", "),
-  }, el("span.number", {}, String(chip.id)), el("span", {}, el("span.state", {}, state), el("span.hint", {}, hint)));
+    title: chip.words?.[0] && because(chip.words[0].code, chip.words[0].title),
+    "aria-pressed": String(selected), "aria-controls": "details", "aria-label": [chip.name, stateWord(state), hint].filter(Boolean).join(", "),
+  }, el("span.number", {}, String(chip.id)), el("span", {}, el("span.state", {}, stateWord(state)), el("span.hint", {}, hint)));
 }
 
 /**
@@ -68,16 +70,16 @@ function tile(chip, selected, scene) {
  * @param {Scene} scene
  */
 function hintOf({ state, answer, next, heldBack, check, faults, probation, progress, wear, usedBy, units, vnpusGone }, scene) {
-  if (next?.callsPerson) return `${next.step} by a person`;
-  if (heldBack) return "isolation held back";
-  if (state === "checking" && check) return `try ${check.failures + 1} of ${Math.max(check.tries, check.failures + 1)}`;
+  if (next?.callsPerson) return t("%s by a person", stepWord(next.step));
+  if (heldBack) return t("isolation held back");
+  if (state === "checking" && check) return t("try %d of %d", check.failures + 1, Math.max(check.tries, check.failures + 1));
   const returns = promise(answer.returns, scene);
-  if (returns) return `returns ${returns}`;
+  if (returns) return t("returns %s", returns);
   const checked = next?.step === "check" && promise(next.at, scene);
-  if (checked) return `check ${checked}`;
-  if (answer.cause === "flapping") return `${answer.code} flaps`;
-  const watched = probation?.some((p) => p.until) && "on probation";
-  const worn = wear?.warning && `${wear.retiredPages} pages retired`;
-  const used = usedBy.length > 0 && (units?.inUse ? `${units.inUse} of ${units.total} in use` : "in use");
-  return answer.code || (vnpusGone && "vNPUs gone") || (!answer.out && (faults[0]?.code || watched || progress[0]?.text || worn)) || used;
+  if (checked) return t("check %s", checked);
+  if (answer.cause === "flapping") return t("%s flaps", answer.code ?? "");
+  const watched = probation?.some((p) => p.until) && t("on probation");
+  const worn = wear?.warning && t("%d pages retired", wear.retiredPages);
+  const used = usedBy.length > 0 && (units?.inUse ? t("%d of %d in use", units.inUse, units.total) : t("in use"));
+  return answer.code || (vnpusGone && t("vNPUs gone")) || (!answer.out && (faults[0]?.code || watched || progress[0]?.text || worn)) || used;
 }

@@ -1,5 +1,7 @@
 // Builds and updates elements. Nothing here parses markup, so text from the node can only ever be text.
 
+import { stateWord } from "./words.js";
+
 /** @typedef {Node | string | false | undefined} Child */
 
 /** Control characters but for tab and newline, and those that reorder the text around them. */
@@ -113,4 +115,4 @@ export function place(bar, axis) {
 }
 
 /** @param {string} state which colours it */
-export const badge = (state, text = state) => el("span.badge", { "data-state": state }, text);
+export const badge = (state, text = stateWord(state)) => el("span.badge", { "data-state": state }, text);

@@ -4,6 +4,7 @@ import { ask } from "./ask.js";
 import { el } from "./dom.js";
 import { filter, takeFilter } from "./filter.js";
 import { moveFocus } from "./keys.js";
+import { space, t } from "./lang.js";
 import { members } from "./members.js";
 import { massNotice, pauseNotice } from "./node.js";
 import { brakeNotice } from "./repair.js";
@@ -14,7 +15,7 @@ function notices({ massIsolations, moreMass, brake, pause, now }) {
   return el("div", { id: "notices" },
     brake && brakeNotice(brake, now),
     massIsolations.map((mass) => massNotice(mass, now, " --all")),
-    moreMass > 0 && el("p.notice", { "data-state": "failed" }, el("strong", {}, "More codes did the same."), " npuguard status --all --json lists them."),
+    moreMass > 0 && el("p.notice", { "data-state": "failed" }, el("strong", {}, t("More codes did the same.")), space, t("%s lists them.", "npuguard status --all --json")),
     pause && pauseNotice(pause, now));
 }
 
@@ -23,7 +24,7 @@ export function fleetView() {
   /** @type {page.Overview | undefined} */
   let overview;
   return {
-    subject: "fleet",
+    asOf: (time) => t("This is the fleet as of %s.", time),
 
     async refresh({ q = "", from = "0" }) {
       overview = await (await ask(`fleet?${new URLSearchParams({ q, from })}`)).json();
@@ -34,8 +35,8 @@ export function fleetView() {
       /** @type {FleetScene} */
       const scene = { ...overview, now: Date.parse(overview.time) + age, live, route };
       return {
-        name: route.q ? `${route.q} · Fleet` : "Fleet",
-        title: el("div", {}, el("h1", {}, "Fleet"), live && el("p.muted", {}, `Nodes resetting now: ${scene.resetting}`)),
+        name: route.q ? `${route.q} · ${t("Fleet")}` : t("Fleet"),
+        title: el("div", {}, el("h1", {}, t("Fleet")), live && el("p.muted", {}, t("Nodes resetting now: %d", scene.resetting))),
         main: el("main", {}, notices(scene), totals(scene), policies(scene), filter(scene), members(scene)),
       };
     },

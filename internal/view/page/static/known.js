@@ -1,6 +1,7 @@
 // What the page may still say of an answer. The server withdraws good news when a service stops.
 // These do the same when the server itself does, and as time passes between two answers.
 
+import { t } from "./lang.js";
 import { relative } from "./time.js";
 
 /**
@@ -59,5 +60,5 @@ export function triedUntil(one, scene) {
  */
 export function doubtOf({ stale, blind, chips }) {
   const unread = blind || (chips.length > 0 && chips.every((c) => c.blind));
-  return stale || (unread ? "no chip can be read" : undefined);
+  return stale || (unread ? t("no chip can be read") : undefined);
 }

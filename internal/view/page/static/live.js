@@ -3,6 +3,7 @@
 import { cause, patience } from "./ask.js";
 import { el, update } from "./dom.js";
 import { keepingFocus } from "./keys.js";
+import { space, t } from "./lang.js";
 import { route } from "./route.js";
 import { clock, second, span } from "./time.js";
 
@@ -21,17 +22,17 @@ function draw({ view, heard, trouble }) {
   const now = Date.now();
   const age = heard && Math.max(now - heard, 0);
   // An answer also grows old while none is asked for: in a hidden tab, or on a computer that sleeps.
-  const lost = trouble || (age > pause + patience ? "waiting for an answer" : "");
+  const lost = trouble || (age > pause + patience ? t("waiting for an answer") : "");
   const drawing = view.draw(route(), { live: heard > 0 && !lost, age });
   const why = lost || drawing?.doubt;
-  const word = why ? "stale" : heard ? "live" : "connecting";
-  document.title = [why && "Not live", drawing?.name, "npuguard"].filter(Boolean).join(" · ");
+  const [tone, word] = why ? ["failed", t("stale")] : heard ? ["ok", t("live")] : ["unknown", t("connecting")];
+  document.title = [why && t("Not live"), drawing?.name, "npuguard"].filter(Boolean).join(" · ");
   document.body.classList.toggle("stale", Boolean(why));
   part("link").textContent = word;
-  part("link").dataset.state = { stale: "failed", live: "ok", connecting: "unknown" }[word];
-  part("age").textContent = heard ? `heard ${span(drawing?.age ?? age)} ago` : "";
-  const since = lost && heard ? ` This is the ${view.subject} as of ${clock(heard, now)}.` : "";
-  update(part("stale"), el("p", {}, why && `Not live: ${why}.${since}`));
+  part("link").dataset.state = tone;
+  part("age").textContent = heard ? t("heard %s ago", span(drawing?.age ?? age)) : "";
+  const since = lost && heard ? space + view.asOf(clock(heard, now)) : "";
+  update(part("stale"), el("p", {}, why && t("Not live: %s.", why) + since));
   update(part("title"), drawing?.title ?? el("div", {}, el("h1", {}, "npuguard")));
   keepingFocus(() => update(part("main"), drawing?.main ?? el("main", {})));
 }

@@ -1,6 +1,7 @@
 // One node of the fleet: the view of its own page, with a way back to the list.
 
 import { el } from "./dom.js";
+import { t } from "./lang.js";
 import { nodeView } from "./nodeview.js";
 import { href } from "./route.js";
 
@@ -14,7 +15,7 @@ export function memberView(name) {
     ...view,
     draw(route, freshness) {
       const drawing = view.draw(route, freshness) ?? { name, title: el("div", {}, el("h1", {}, name)), main: el("main", {}) };
-      const back = el("a.target", { id: "back", "data-key": "back", href: href({ q: route.q, from: route.from }) }, "‹ Fleet");
+      const back = el("a.target", { id: "back", "data-key": "back", href: href({ q: route.q, from: route.from }) }, `‹ ${t("Fleet")}`);
       drawing.title.prepend(back);
       return drawing;
     },

@@ -8,6 +8,7 @@ import { details, revealDetails } from "./details.js";
 import { el } from "./dom.js";
 import { moveFocus } from "./keys.js";
 import { doubtOf, heardNow, knownUntil } from "./known.js";
+import { t } from "./lang.js";
 import { notices, services, title } from "./node.js";
 import { fetchOutputs, takeKey } from "./output.js";
 import { resets } from "./resets.js";
@@ -37,7 +38,7 @@ export function nodeView(base) {
   const outputs = new Map();
 
   return {
-    subject: "node",
+    asOf: (time) => t("This is the node as of %s.", time),
 
     async refresh(route) {
       const first = !look;
@@ -55,7 +56,7 @@ export function nodeView(base) {
         timeline: timelineAt(`${base}timeline`), story: selected && storyAt(`${base}chips/${selected.id}`),
       };
       return {
-        name: route.chip && selected ? `${selected.name} on ${node.node}` : node.node, title: title(scene), doubt: doubtOf(node),
+        name: route.chip && selected ? t("%s on %s", selected.name, node.node) : node.node, title: title(scene), doubt: doubtOf(node),
         age: heardNow(scene) ? undefined : scene.now - knownUntil(scene),
         main: el("main", {}, notices(scene), chips(scene), details(scene), switchSection(scene), timeline(scene), checks(scene), resets(scene), services(scene)),
       };

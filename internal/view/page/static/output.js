@@ -1,6 +1,7 @@
 // What a hook printed, for whoever has a key. The key is kept in memory alone, and sent with no other request.
 
 import { el } from "./dom.js";
+import { t } from "./lang.js";
 import { ask, cause } from "./ask.js";
 
 let key = "";
@@ -8,9 +9,10 @@ let trouble = "";
 
 /** @param {string | undefined} text the output, once it has been fetched */
 export function output(text) {
-  if (text !== undefined || key) return el("pre", { tabindex: "0" }, text ?? "Fetching…");
+  if (text !== undefined || key) return el("pre", { tabindex: "0" }, text ?? t("Fetching…"));
+  const [before, after] = t("Run %s on the node, paste the key here and press Enter: ", "\n").split("\n");
   return el("form.ids", {},
-    el("label", {}, "Run ", el("code", {}, "npuguard page-key"), " on the node, paste the key here and press Enter: ",
+    el("label", {}, before, el("code", {}, "npuguard page-key"), after,
       el("input", { type: "password", autocomplete: "off", required: "", pattern: "\\s*[0-9a-f\\-]{1,64}\\s*" })),
     el("p.error", { role: "alert" }, trouble));
 }
@@ -37,7 +39,7 @@ export async function fetchOutputs(outputs) {
       trouble = "";
     } catch (error) {
       key = "";
-      trouble = `Cannot fetch the output: ${cause(error)}.`;
+      trouble = t("Cannot fetch the output: %s.", cause(error));
     }
   }));
 }

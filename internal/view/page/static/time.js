@@ -1,5 +1,7 @@
 // Times and lengths in words. All are in milliseconds.
 
+import { lang, t } from "./lang.js";
+
 export const second = 1000;
 export const minute = 60 * second;
 export const hour = 60 * minute;
@@ -18,9 +20,10 @@ export function span(length) {
   const rounded = round(exact, second) < hour ? round(exact, second) : minutes < 2 * day ? minutes : round(minutes, hour);
   const s = rounded / second;
   const days = s >= 2 * 86400 ? Math.floor(s / 86400) : 0;
-  const parts = [`${days}d`, `${Math.floor(s / 3600) - 24 * days}h`, `${Math.floor(s / 60) % 60}m`, `${s % 60}s`];
-  const first = parts.findIndex((part) => !part.startsWith("0"));
-  return parts.slice(first).filter((part, i) => i === 0 || (i === 1 && !part.startsWith("0"))).join(" ");
+  const [hours, mins] = [Math.floor(s / 3600) - 24 * days, Math.floor(s / 60) % 60];
+  const parts = [days && t("%dd", days), hours && t("%dh", hours), mins && t("%dm", mins), s % 60 && t("%ds", s % 60)];
+  const first = parts.findIndex(Boolean);
+  return first < 0 ? t("%ds", 0) : parts.slice(first, first + 2).filter(Boolean).join(" ");
 }
 
 /**
@@ -39,11 +42,11 @@ export function took(length) {
  */
 export function relative(time, now) {
   const ahead = Date.parse(time) - now;
-  return ahead > 0 ? `in ${span(ahead)}` : `${span(ahead)} ago`;
+  return ahead > 0 ? t("in %s", span(ahead)) : t("%s ago", span(ahead));
 }
 
-const timeOfDay = new Intl.DateTimeFormat("en", { timeStyle: "medium", hourCycle: "h23" });
-const dayOfYear = new Intl.DateTimeFormat("en", { month: "short", day: "numeric" });
+const timeOfDay = new Intl.DateTimeFormat(lang, { timeStyle: "medium", hourCycle: "h23" });
+const dayOfYear = new Intl.DateTimeFormat(lang, { month: "short", day: "numeric" });
 
 /**
  * The reader's local time, with the day unless that is today, and the year unless that is this one.
@@ -53,6 +56,6 @@ const dayOfYear = new Intl.DateTimeFormat("en", { month: "short", day: "numeric"
 export function clock(time, now) {
   const [then, today] = [new Date(time), new Date(now)];
   if (then.toDateString() === today.toDateString()) return timeOfDay.format(time);
-  const year = then.getFullYear() === today.getFullYear() ? "" : ` ${then.getFullYear()}`;
-  return `${dayOfYear.format(time)}${year} ${timeOfDay.format(time)}`;
+  const date = dayOfYear.format(time);
+  return `${then.getFullYear() === today.getFullYear() ? date : t("%s %d", date, then.getFullYear())} ${timeOfDay.format(time)}`;
 }

@@ -1,6 +1,7 @@
 // Steps and hooks as rows on one axis of time. A hook's row opens to its output.
 
 import { el, place } from "./dom.js";
+import { enumWord, t } from "./lang.js";
 import { output } from "./output.js";
 import { took } from "./time.js";
 
@@ -13,7 +14,8 @@ import { took } from "./time.js";
 export function hookRow(hook) {
   const { outcome } = hook;
   const state = outcome === "ok" ? "ok" : outcome === "deferred" ? "waiting" : "failed";
-  return { name: `${hook.hook} ${hook.plugin}`, from: Date.parse(hook.started), to: Date.parse(hook.finished), state, error: outcome === "ok" ? undefined : outcome, hook };
+  const error = outcome === "ok" ? undefined : enumWord("HOOK_OUTCOME_", outcome);
+  return { name: `${hook.hook} ${hook.plugin}`, from: Date.parse(hook.started), to: Date.parse(hook.finished), state, error, hook };
 }
 
 /**
@@ -34,7 +36,7 @@ function line(row, axis, { local, outputs }) {
   const at = row.hook?.outputAt;
   const cells = [
     el(row.hook?.awaited ? "span.name.awaited" : "span.name", {}, row.name,
-      at !== undefined && el("span.more", {}, local ? "output" : "output only on loopback")),
+      at !== undefined && el("span.more", {}, local ? t("output") : t("output only on loopback"))),
     el("span.track", {}, el("i.bar", { "data-state": row.state, style: place(row, axis) })),
     el("span.took", {}, took(row.to - row.from)),
     row.error && el("span.error", {}, row.error),
