@@ -6,7 +6,7 @@ faultConfig:
   # A ConfigMap whose key kg-config.json is the output of "npuguard explain --extract", so that fault codes
   # are shown with their words. Empty: that key of the ConfigMap above, if it has one.
   wordsConfigMapName: ""
-  # Give each frequency rule what it lacks of a release window, probation and back-off, as "npuguard validate --starter"
+  # Give each frequency rule what it lacks of a quiet time, probation and back-off, as "npuguard validate --starter"
   # does. The ConfigMap is not changed. A chip that a rule isolated and that has long been quiet is released at once.
   starter: false
   # Other ConfigMaps for some nodes, as for a canary; at most 8. A node takes the first whose selector it matches. Its
@@ -37,7 +37,7 @@ shareCount: 1
 # Needs shareCount=100 and volcano.enabled, and on A3 singleDie.
 softShareDir: ""
 
-# How long a chip with no fresh verdict stays on offer to new pods. "0s": for ever.
+# How long a chip whose health cannot be read stays on offer to new pods. "0s": for ever.
 blindLimit: 2m
 
 resets:

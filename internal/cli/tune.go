@@ -19,7 +19,7 @@ func tuneCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "tune [FILE...]",
 		Short: "Look in the past for better frequency rules",
-		Long: `Tune replays a range of counts, windows and release times for each fault code, and shows the
+		Long: `Tune replays a range of counts, windows and quiet times for each fault code, and shows the
 chip-hours lost against the faults that met a job. It chooses on the earlier two thirds of the history,
 reports on the last third, and prints the faultCustomization.json to adopt. It proposes nothing on too
 few faults, or if the gain could be chance. It changes nothing.

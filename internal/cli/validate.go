@@ -57,7 +57,7 @@ of a release after a quiet day, a week's probation, and a wait that doubles with
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON, with every code and problem, in place of tables")
-	cmd.Flags().BoolVar(&starter, "starter", false, "print the rules file with a release window, probation and back-off added")
+	cmd.Flags().BoolVar(&starter, "starter", false, "print the rules file with a quiet time, probation and back-off added")
 	cmd.Flags().StringVar(&hooksDir, "hooks-dir", "", "`directory` of the executable plugins to check (default hooks, beside the plugin file)")
 	return cmd
 }

@@ -28,11 +28,11 @@ func checkOrder(from role.Role, subject string, f *pb.Fact) error {
 	case !fact.Relayable(from, subject, f):
 		return fmt.Errorf("%.40s is %w from the %.40s", cmp.Or(subject, "a fact of no kind"), ErrForbidden, from)
 	case f.GetCommand().GetFleetOrder() != 0:
-		return fmt.Errorf("a fleet's order to one node is %w", ErrForbidden)
+		return fmt.Errorf("a fleet's command to one node is %w", ErrForbidden)
 	case f.GetId() == "" || len(f.GetId()) > maxOrderID:
-		return fmt.Errorf("an order needs an id of 1 to %d bytes", maxOrderID)
+		return fmt.Errorf("a command needs an id of 1 to %d bytes", maxOrderID)
 	case proto.Size(f) > maxOrderBytes:
-		return fmt.Errorf("an order may have %d bytes", maxOrderBytes)
+		return fmt.Errorf("a command may have %d bytes", maxOrderBytes)
 	}
 	return nil
 }
@@ -46,7 +46,7 @@ func checkOrder(from role.Role, subject string, f *pb.Fact) error {
 func (c *Client) Send(ctx context.Context, node string, f *pb.Fact) (*pb.OrderReceipt, error) {
 	subject := fact.KindOf(f).Subject
 	if err := checkOrder(c.id.Role, subject, f); err != nil {
-		return nil, fmt.Errorf("the order %w: %w", bus.ErrUnsendable, err)
+		return nil, fmt.Errorf("the command %w: %w", bus.ErrUnsendable, err)
 	}
 	return call[*pb.OrderReceipt](ctx, c, node, orderCalls+string(c.id.Role), f, nats.Header{headerSubject: {subject}})
 }

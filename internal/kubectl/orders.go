@@ -60,7 +60,7 @@ type ordersView struct {
 func bindOrders(cmd *cobra.Command, flags access, work func(ctx context.Context, s *sender, args []string) error) {
 	cmd.Long += `
 
-It waits for the node's answer. The exit status is 1 if an order was refused or not sent, and 3 if
+It waits for the node's answer. The exit status is 1 if a command was refused or not sent, and 3 if
 one was not answered, and so may still be carried out within a minute of being sent.`
 	reason := verb.Reason(cmd)
 	patience := cmd.Flags().Duration("timeout", 30*time.Second, "how long a node may take to answer before its command is withdrawn")

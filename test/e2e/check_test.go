@@ -32,7 +32,7 @@ func TestOnlyAPassReturnsAChip(t *testing.T) {
 	n.startWithKubelet()
 	n.expect(0, "pause")
 	n.Flap(7, flaky)
-	n.expect(0, "why 7", "it must pass a check once its release window has ended", `^Next +check by npuguard .*\(in `)
+	n.expect(0, "why 7", "it must pass a check once its quiet time has ended", `^Next +check by npuguard .*\(in `)
 
 	bustest.Must(t, n.Clock.Advance(61*time.Minute))
 	staysOut(1)
@@ -57,7 +57,7 @@ func TestOnlyAPassReturnsAChip(t *testing.T) {
 	bustest.Must(t, n.Clock.Advance(61*time.Minute))
 	n.AwaitConfigMap("the release", isolates(""))
 	n.awaitAllOffered()
-	n.expect(0, "history 7 --kind check", "must pass a check, as its release window has ended", `\(try 2 of 3\): the plugins gave no result`, "passed its check")
+	n.expect(0, "history 7 --kind check", "must pass a check, as its quiet time has ended", `\(try 2 of 3\): the plugins gave no result`, "passed its check")
 
 	n.expect(0, "isolate 5")
 	n.expect(0, "release 5 --check --json", `"passed": true`)

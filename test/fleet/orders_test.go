@@ -99,7 +99,7 @@ func (s sender) giveEachKind() {
 	}
 	bustest.Eventually(t, "an Event in alice's name", func() bool {
 		for _, e := range events(t, s.Kube, s.Name, "NPUOrderDone") {
-			if e.Message == "the order of alice to release Ascend910-1 (ticket 7): done" {
+			if e.Message == "the command of alice to release Ascend910-1 (ticket 7): done" {
 				return true
 			}
 		}

@@ -10,7 +10,7 @@ ConfigMap is the right to patch all of kube-system's. The operator role therefor
   {{- /* No request has the verb "order". By it the policy knows a holder of the role. */}}
   {{- $roles = append $roles (dict "name" "operator" "verbs" (list "get" "list" "watch" "patch" "order") "subjects" $access.operators) }}
 {{- else if and $access.operators (not .Values.dryRun) }}
-  {{- fail "access.operators needs Kubernetes 1.30, whose admission policies keep an operator to orders" }}
+  {{- fail "access.operators needs Kubernetes 1.30, whose admission policies keep an operator to commands" }}
 {{- end }}
 {{- range $role := $roles }}
 {{- range $kind, $rule := dict "Role" (dict "resources" (list "configmaps") "verbs" .verbs) "ClusterRole" (dict "resources" (list "nodes") "verbs" (list "get" "list")) }}

@@ -43,7 +43,7 @@ func (n Node) unproven(h *pb.ChipHealth) string {
 	if h.GetCheck() == nil && len(n.Health.GetCheckers().GetPlugins()) == 0 {
 		return ""
 	}
-	return n.Lang.T("it must pass a check once its release window has ended")
+	return n.Lang.T("it must pass a check once its quiet time has ended")
 }
 
 // checkAfter is the step of a chip whose release window ends in a check.
@@ -51,7 +51,7 @@ func (n Node) checkAfter(h *pb.ChipHealth, due time.Time) Next {
 	if retry := stamp.Millis(h.GetCheck().GetRetryMs()); retry.After(due) {
 		due = retry
 	}
-	x := n.until(due, n.ours(StepCheck, "it is checked once its release window has ended"), n.inspect("find out why its check is overdue"))
+	x := n.until(due, n.ours(StepCheck, "it is checked once its quiet time has ended"), n.inspect("find out why its check is overdue"))
 	if n.known(h, due) != "" || n.trouble(h, due) != "" {
 		x.At = time.Time{}
 	}

@@ -126,7 +126,7 @@ func (n Node) releaseStep(h *pb.ChipHealth, r *pb.Reason, o *pb.Outlook, cure Ne
 		if n.unproven(h) != "" {
 			return cmp.Or(cure, n.checkAfter(h, stamp.Millis(o.GetDueMs())))
 		}
-		x := n.until(stamp.Millis(o.GetDueMs()), n.ours(StepRelease, "its release window has yet to end"), n.inspect("find out why its release is overdue"))
+		x := n.until(stamp.Millis(o.GetDueMs()), n.ours(StepRelease, "its quiet time has yet to end"), n.inspect("find out why its release is overdue"))
 		if x.By == ByNpuguard && !x.At.IsZero() {
 			x.At = n.For(h).Returns // a time is told only where it can be promised
 		}

@@ -29,7 +29,7 @@ func Reason(l words.Lang, r *pb.Reason) string {
 	case r.GetWho() != "":
 		return l.Because(l.F("isolated by %s", r.GetWho()), r.GetWhy())
 	}
-	return l.T("the ConfigMap listed the chip, with no reason")
+	return l.T("the ConfigMap listed the chip, with no cause")
 }
 
 // Releases counts automatic releases.

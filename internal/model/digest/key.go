@@ -30,11 +30,11 @@ const (
 
 // Why a ConfigMap has no digest to go by.
 var (
-	ErrNoKey      = errors.New("its ConfigMap has no digest: the node runs an older npuguard, or another device plugin")
-	ErrLeftBehind = errors.New("the digest in its ConfigMap was left behind: the node now runs an older npuguard, or another device plugin")
-	ErrNewer      = errors.New("the digest in its ConfigMap has a newer format: upgrade this program")
-	ErrNoRoom     = errors.New("other programs' keys leave its ConfigMap no room for a digest")
-	ErrDamaged    = errors.New("the digest in its ConfigMap is not as npuguard wrote it")
+	ErrNoKey      = errors.New("its ConfigMap has no summary: the node runs an older npuguard, or another device plugin")
+	ErrLeftBehind = errors.New("the summary in its ConfigMap was left behind: the node now runs an older npuguard, or another device plugin")
+	ErrNewer      = errors.New("the summary in its ConfigMap has a newer format: upgrade this program")
+	ErrNoRoom     = errors.New("other programs' keys leave its ConfigMap no room for a summary")
+	ErrDamaged    = errors.New("the summary in its ConfigMap is not as npuguard wrote it")
 )
 
 // Put adds the key and its seal to a version of the ConfigMap, in at most so many bytes.

@@ -13,7 +13,7 @@ import (
 const AnnotationDesk = "npuguard.io/orders"
 
 // ErrNotTaken means that nobody would read an order.
-var ErrNotTaken = errors.New("it takes no orders through its ConfigMap: an older npuguard or another plugin wrote that last")
+var ErrNotTaken = errors.New("it takes no commands through its ConfigMap: an older npuguard or another plugin wrote that last")
 
 // Desk says that a node takes orders, and names the epochs of the services that apply them.
 type Desk struct {

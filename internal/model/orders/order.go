@@ -77,25 +77,25 @@ func Parse(id, text string) (Order, error) {
 	who, rest, _ := strings.Cut(text, "\n")
 	var b body
 	if err := json.Unmarshal([]byte(rest), &b); err != nil {
-		return Order{}, fmt.Errorf("an order is a line with the user's name, and then JSON: %w", err)
+		return Order{}, fmt.Errorf("a command is a line with the user's name, and then JSON: %w", err)
 	}
 	o := Order{ID: id, Given: b.Given, Epoch: b.Epoch, Command: &pb.Command{}}
 	if len(b.Command) == 0 || b.Given.IsZero() || b.Epoch == "" {
-		return Order{}, errors.New(`an order needs "given", "epoch" and "command"`)
+		return Order{}, errors.New(`a command needs "given", "epoch" and "command"`)
 	}
 	// An option that is not known may be one that narrows the order, so it is never passed over.
 	if err := protojson.Unmarshal(b.Command, o.Command); err != nil {
 		return Order{}, fmt.Errorf("this version of npuguard does not know the command, or one of its options: %w", err)
 	}
 	if o.Command.Who != "" {
-		return Order{}, errors.New("only an order's first line may say who gave it")
+		return Order{}, errors.New("only a command's first line may say who gave it")
 	}
 	o.Command.Who = who
 	return o, o.check()
 }
 
 func errTooLarge(text string) error {
-	return fmt.Errorf("the order has %d bytes, and may have at most %d", len(text), MaxBytes)
+	return fmt.Errorf("the command has %d bytes, and may have at most %d", len(text), MaxBytes)
 }
 
 func (o Order) check() error {
@@ -105,9 +105,9 @@ func (o Order) check() error {
 	}
 	switch {
 	case len(o.ID) < leastID || len(o.ID) > mostID || strings.ContainsFunc(o.ID, odd):
-		return fmt.Errorf("an order's id has %d to %d letters, digits and dashes", leastID, mostID)
+		return fmt.Errorf("a command's id has %d to %d letters, digits and dashes", leastID, mostID)
 	case c.GetWho() == "" || strings.Contains(c.GetWho(), "\n"):
-		return errors.New("an order needs the user's name, on one line")
+		return errors.New("a command needs the user's name, on one line")
 	case len(c.GetWho()) > MaxWords || len(c.GetWhy()) > MaxWords || !utf8.ValidString(c.GetWho()) || !utf8.ValidString(c.GetWhy()):
 		return fmt.Errorf("the user's name and the reason may each have at most %d bytes of UTF-8", MaxWords)
 	case !slices.Contains([]bool{c.GetRelease() != nil, c.GetIsolate() != nil, c.GetMaintain() != nil, forResetter(c)}, true):

@@ -9,7 +9,7 @@ import (
 func (l Lang) CheckCause(k *pb.Check) string {
 	switch k.GetCause() {
 	case pb.CheckCause_CHECK_CAUSE_RELEASE:
-		return l.T("its release window has ended")
+		return l.T("its quiet time has ended")
 	case pb.CheckCause_CHECK_CAUSE_RESET:
 		return l.T("it needed a reset")
 	case pb.CheckCause_CHECK_CAUSE_REBOOT:

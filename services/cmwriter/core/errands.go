@@ -68,7 +68,7 @@ type errands struct {
 }
 
 func newErrands() errands {
-	return errands{byID: map[string]*errand{}, dating: pace{what: "read the API server's clock"}, sending: pace{what: "pass an order on"}}
+	return errands{byID: map[string]*errand{}, dating: pace{what: "read the API server's clock"}, sending: pace{what: "pass a command on"}}
 }
 
 func (all *errands) get(id string) *errand {

@@ -18,7 +18,7 @@ import (
 // newsDelay is left for word of what a service has done to reach us, before its silence is taken for an answer.
 const newsDelay = 5 * time.Second
 
-const stateLost = "the node has lost its state since the order was given, and may have carried it out before: look, and give it again if it is still wanted"
+const stateLost = "the node has lost its state since the command was given, and may have carried it out before: look, and give it again if it is still wanted"
 
 // desk is what a sender needs to know of this node.
 func (m *Machine) desk(updateTime int64) orders.Desk {
@@ -61,7 +61,7 @@ func (m *Machine) answerTo(e *errand, ahead int) *orders.Answer {
 		if e.missed = cmp.Or(e.missed, new(m.now)); !m.reached(e.missed.Add(newsDelay)) {
 			return nil
 		}
-		return say(e, orders.Unknown, `the order is over, and the node no longer knows how it ended: see "npuguard history"`)
+		return say(e, orders.Unknown, `the command is over, and the node no longer knows how it ended: see "npuguard history"`)
 	case result != nil:
 		return say(e, orders.Done, "")
 	}
@@ -79,20 +79,20 @@ func (m *Machine) answerTo(e *errand, ahead int) *orders.Answer {
 func (m *Machine) refusalOf(e *errand, ahead int) *orders.Answer {
 	switch {
 	case m.cfg.DryRun:
-		return say(e, orders.Refused, "a dry run obeys no order")
+		return say(e, orders.Refused, "a dry run obeys no command")
 	case !m.cfg.TakesOrders:
-		return say(e, orders.Refused, "a node with no API server takes no orders: use npuguard's own commands")
+		return say(e, orders.Refused, "a node with no API server takes no commands from kubectl: run npuguard on the node")
 	case e.malformed != nil && !e.tried:
 		return say(e, orders.Refused, e.malformed.Error())
 	case e.malformed != nil, !e.held && e.dated == nil:
-		return say(e, orders.Unknown, `the order was changed or withdrawn on its way: see "npuguard history"`)
+		return say(e, orders.Unknown, `the command was changed or withdrawn on its way: see "npuguard history"`)
 	case !e.tried && ahead >= orders.MaxOpen:
-		return say(e, orders.Refused, fmt.Sprintf("the node takes %d orders at a time: give this one again", orders.MaxOpen))
+		return say(e, orders.Refused, fmt.Sprintf("the node takes %d commands at a time: give this one again", orders.MaxOpen))
 	case e.dated == nil:
 	case e.dated.ahead:
-		return say(e, orders.Refused, "the order is dated in the future, by the API server's clock")
+		return say(e, orders.Refused, "the command is dated in the future, by the API server's clock")
 	case m.reached(e.dated.here.Add(orders.Life + newsDelay)):
-		return say(e, orders.Expired, words.Because("the order was not carried out within "+words.Duration(orders.Life), e.trouble))
+		return say(e, orders.Expired, words.Because("the command was not carried out within "+words.Duration(orders.Life), e.trouble))
 	}
 	return nil
 }
@@ -167,9 +167,9 @@ func (m *Machine) answerIn(object *corev1.ConfigMap) {
 }
 
 func (m *Machine) announceErrand(e *errand, a orders.Answer) {
-	what := "an order"
+	what := "a command"
 	if e.malformed == nil {
-		what = fmt.Sprintf("the order of %s to %s", words.Safe(words.Clip(e.Command.GetWho(), maxMessage/4)), m.wordCommand(e.Command))
+		what = fmt.Sprintf("the command of %s to %s", words.Safe(words.Clip(e.Command.GetWho(), maxMessage/4)), m.wordCommand(e.Command))
 		if why := e.Command.GetWhy(); why != "" {
 			what += " (" + words.Safe(words.Clip(why, maxMessage/4)) + ")"
 		}

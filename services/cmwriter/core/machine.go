@@ -77,7 +77,7 @@ func New(cfg Config, state *pb.CmwriterState, now stamp.Stamp) *Machine {
 	m := &Machine{
 		cfg: cfg, state: state, peers: map[role.Role]*pb.Snapshot{}, target: &mirror{}, source: &mirror{},
 		writes: pace{what: "write the ConfigMap", rest: spacing}, gate: gate{pace: pace{what: "confirm the health"}},
-		digests: digestWrites{pace: pace{what: "write the ConfigMap's digest"}},
+		digests: digestWrites{pace: pace{what: "write the ConfigMap's summary"}},
 		outbox:  newOutbox(), errands: newErrands(), node: nodeCache{pace: pace{what: "patch the Node", rest: spacing}},
 	}
 	if !cfg.Apart {

@@ -351,7 +351,7 @@ func (p *player) printWrite(before, after *corev1.ConfigMap) {
 
 func (p *player) printEvent(e *corev1.Event) {
 	switch {
-	case strings.Contains(e.Message, "the order of script"): // a flood
+	case strings.Contains(e.Message, "the command of script"): // a flood
 	case e.InvolvedObject.Kind == "Node" && e.Reason != "EventUpgradeFault":
 		p.print("event %s: %s", e.Reason, e.Message)
 	case e.InvolvedObject.Kind == "Pod":

@@ -76,7 +76,7 @@ func heeded(resp *pb.PluginResponse, p *pb.PluginList_Plugin, h occasion.Hook) *
 		resp.Outcome = pb.HookOutcome_HOOK_OUTCOME_FAILED
 	case outcome == pb.HookOutcome_HOOK_OUTCOME_OK && h.Judges && resp.GetVerdict() != pb.CheckVerdict_CHECK_VERDICT_PASSED:
 		resp.Outcome = pb.HookOutcome_HOOK_OUTCOME_UNREACHABLE
-		resp.Error = "it answered with no verdict, as a plugin does that was built before " + h.Name + " existed"
+		resp.Error = "it answered with neither a pass nor a failure, as a plugin does that was built before " + h.Name + " existed"
 	}
 	return resp
 }

@@ -71,7 +71,7 @@ func (m *Machine) advanceStage(e *entry, st *stage) bool {
 		m.skip(e, st, st.GetDeferredBy()+" had put the "+occasion.Noun(e)+" off")
 	case m.hookOf(st).Judges && st.GetTodo()[0].GetNeedsIdleGroup() && !wholeGroup(e.GetOccasion()):
 		// The plugin file changed as the check began.
-		m.record(e, st, &pb.PluginResponse{Outcome: pb.HookOutcome_HOOK_OUTCOME_SKIPPED, Error: "it needs the whole group, and only a part was fenced"}, 0)
+		m.record(e, st, &pb.PluginResponse{Outcome: pb.HookOutcome_HOOK_OUTCOME_SKIPPED, Error: "it needs the whole group, and only a part was locked"}, 0)
 	case after || slices.ContainsFunc(m.calls, func(c *call) bool { return c.stage == st }):
 		m.begin(e, st)
 	default:

@@ -195,7 +195,7 @@ func (u *Upgrader) refuseCheck(c *chip, release *pb.Command_Release) string {
 	case release.GetIsolationId() != "" && release.GetIsolationId() != c.isolationID:
 		return "that isolation of " + name + " is already over"
 	case c.debt == nil && !slices.ContainsFunc(c.reasons, func(r *reason) bool { return npu.Removes(release, r.level, r.code) }):
-		return name + " has no reason that this would release"
+		return name + " has no isolation or escalation that this would release"
 	}
 	return ""
 }

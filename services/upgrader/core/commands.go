@@ -72,7 +72,7 @@ func (u *Upgrader) obey(cmd *pb.Command, sent stamp.Stamp) (refusal string) {
 	// The release of one code that kept no job away says nothing of the chip's return.
 	overrides := order.GetCode() == 0 || slices.ContainsFunc(released, (*reason).keepsOut)
 	if overridden := overrides && u.overrideCheck(c, who, cmd.GetWhy()); !overridden && len(released) == 0 {
-		return c.info.GetName() + " has no reason that this would release"
+		return c.info.GetName() + " has no isolation or escalation that this would release"
 	}
 	return ""
 }
