@@ -14,6 +14,8 @@ func level(text string) (lines []string) {
 		duration = `just now|刚刚|\b(?:\d+(?:\.\d+)?(?:ms|µs|[dhms]))+\b|\d+(?:\.\d+)? ?(?:毫秒|秒|分钟|分|小时|天)`
 		moment   = `(?:` + date + `T?|` + clock + `|\d{8}[T-]\d{6}Z?|` + duration + `)`
 	)
+	// The length of a rule's window, of a quiet time or of a maintenance is the same in every run. The mark hides it from duration.
+	text = regexp.MustCompile(`(times in |\d in |, for )(\d+[dhms])|\b(\d+[dhms] quiet)`).ReplaceAllString(text, "${1}_$2$3")
 	text = regexp.MustCompile(moment+`(?: *`+moment+`)*(?: ago|前)?`).ReplaceAllString(text, "TIME")
 	for line := range strings.Lines(text) {
 		if words := strings.Fields(line); len(words) > 0 {

@@ -93,14 +93,17 @@ f
 }
 
 func TestOnlyTimesAndGapsMayDiffer(t *testing.T) {
-	const output = "Ascend910-5 is isolated.  2027-01-02 03:04:05 UTC\n\nWhy   3 times; back Jan 2 09:00:00 (in 5h 56m)\nNext  release\n"
+	const output = "Ascend910-5 is isolated.  2027-01-02 03:04:05 UTC\n\nWhy   3 times; back Jan 2 09:00:00 (in 5h 56m)\nRule  3 times in 24h, after 6h quiet\nNext  release\n"
 	for shown, want := range map[string]bool{
-		"Ascend910-5 is isolated. 2026-12-25 15:13:55 UTC\nWhy 3 times; back Dec 25 18:25:50 (in 3s)\nNext release": true,
-		"...\nWhy 3 times; ...\n...": true,
-		"...\nWhy 4 times; ...\n...": false,
-		"Ascend910-5 is ...":         false,
-		"...\nNext ...\nWhy ...":     false,
-		"":                           false,
+		"Ascend910-5 is isolated. 2026-12-25 15:13:55 UTC\nWhy 3 times; back Dec 25 18:25:50 (in 3s)\n...\nNext release": true,
+		"...\nRule 3 times in 24h, after 6h quiet\n...":                                                                  true,
+		"...\nRule 3 times in 12h, after 6h quiet\n...":                                                                  false,
+		"...\nRule 3 times in 24h, after 1h quiet\n...":                                                                  false,
+		"...\nWhy 3 times; ...\n...":                                                                                     true,
+		"...\nWhy 4 times; ...\n...":                                                                                     false,
+		"Ascend910-5 is ...":                                                                                             false,
+		"...\nNext ...\nWhy ...":                                                                                         false,
+		"":                                                                                                               false,
 	} {
 		if shows(slices.Collect(strings.Lines(shown)), output) != want {
 			t.Errorf("%q: want %v", shown, want)
