@@ -21,6 +21,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/answer"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/view/explain"
@@ -176,7 +177,7 @@ func (v *views) compare(t *rapid.T) []status.Chip {
 
 		check(find(scrape, `^npuguard_chip_cause\{cause="(.*)",chip="%s"`, c.Name) == string(a.Cause), "the metric has another cause")
 		seconds, _ := strconv.ParseFloat(find(scrape, `^npuguard_chip_return_timestamp_seconds\{chip="%s".* (.*)`, c.Name), 64)
-		check(status.Millis(int64(seconds*1000+0.5)).Equal(a.Returns), "the metric has another time")
+		check(stamp.Millis(int64(seconds*1000+0.5)).Equal(a.Returns), "the metric has another time")
 		check(a.Cause != answer.Unknown || find(scrape, `^npuguard_chip_healthy\{chip="%s".* (.*)`, c.Name) == "", "the metric knows more")
 	}
 	for _, p := range sent.Node.Resets.Pauses {

@@ -5,8 +5,8 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/pick"
+	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/words"
-	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -30,7 +30,7 @@ type Maintenance struct {
 // bursts gives each item the time of its last fault, by which a count knows whether it has that fault.
 func bursts(l words.Lang, it Item, b *pb.Burst) []Item {
 	return pick.Each(b.GetShares(), func(share *pb.Burst_Share) Item {
-		it.Kind, it.Chip, it.Time = KindBurst, chip(share.GetChip()), status.Millis(share.GetLastMs())
+		it.Kind, it.Chip, it.Time = KindBurst, chip(share.GetChip()), stamp.Millis(share.GetLastMs())
 		it.Burst = &Burst{Code: npu.Code(b.GetCode()).String(), Pod: b.GetPod(), Count: share.GetCount(), Counted: share.GetCounted()}
 		it.Text = l.F("%s was not counted, as one job's error: pod %s had it on three or more chips at once", it.Burst.Code, b.GetPod())
 		if share.GetCounted() {
@@ -43,7 +43,7 @@ func bursts(l words.Lang, it Item, b *pb.Burst) []Item {
 func maintenance(l words.Lang, it Item, changed *pb.MaintenanceChanged) Item {
 	m := changed.GetOrder().GetMaintenance()
 	it.Kind, it.Text = KindMaintenance, l.Maintenance(changed)
-	it.Maintenance = &Maintenance{Ended: changed.GetEnded(), Who: m.GetWho(), Why: m.GetWhy(), Until: status.Millis(m.GetUntilMs()), EndedBy: changed.GetEndedBy()}
+	it.Maintenance = &Maintenance{Ended: changed.GetEnded(), Who: m.GetWho(), Why: m.GetWhy(), Until: stamp.Millis(m.GetUntilMs()), EndedBy: changed.GetEndedBy()}
 	it.about(changed.GetOrder().GetChips())
 	return it
 }

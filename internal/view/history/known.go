@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/view/status"
 	"github.com/npuguard/npuguard/internal/view/term"
@@ -67,7 +68,7 @@ func (m *merge) known(ctx context.Context) (Known, error) {
 		}
 	}
 	for _, loss := range r.first.GetLosses() {
-		gap := Gap{Of: status.Of(loss.GetKind()), From: status.Millis(loss.GetFromMs()), Until: status.Millis(loss.GetUntilMs())}
+		gap := Gap{Of: status.Of(loss.GetKind()), From: stamp.Millis(loss.GetFromMs()), Until: stamp.Millis(loss.GetUntilMs())}
 		if r.source.Node() == "" {
 			gap.Node = loss.GetNode()
 		}

@@ -13,7 +13,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/excuse"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/pick"
-	"github.com/npuguard/npuguard/internal/view/status"
+	"github.com/npuguard/npuguard/internal/model/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -63,7 +63,7 @@ func (r *record) page(ctx context.Context, after uint64) (*pb.RecordResponse, er
 }
 
 // begins is zero if there is no record, or it has read nothing.
-func (r *record) begins() time.Time { return status.Millis(r.first.GetBeginsMs()) }
+func (r *record) begins() time.Time { return stamp.Millis(r.first.GetBeginsMs()) }
 
 // covers reports whether the record has read all that the journal holds from the given time on.
 func (r *record) covers(from time.Time) bool {
@@ -153,7 +153,7 @@ func (r *record) dailies(e *pb.RecordEntry) (items []Item) {
 	add := func(c *pb.FaultDay_Code, code, what string) {
 		count := &CodeCount{
 			Code: code, Count: c.GetCount(),
-			First: status.Millis(day.GetStartMs() + int64(c.GetFirstMs())), Last: status.Millis(day.GetStartMs() + int64(c.GetLastMs())),
+			First: stamp.Millis(day.GetStartMs() + int64(c.GetFirstMs())), Last: stamp.Millis(day.GetStartMs() + int64(c.GetLastMs())),
 		}
 		if count.Count > 0 && !count.Last.Before(r.query.Since) {
 			items = append(items, Item{

@@ -17,6 +17,7 @@ import (
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/host/healthz"
 	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/words"
 	"github.com/npuguard/npuguard/internal/testkit/bustest"
 	"github.com/npuguard/npuguard/internal/view/nodelink"
@@ -238,7 +239,7 @@ func TestTimelineIsSentOnChangeAndBeginsAgainWithTheJournal(t *testing.T) {
 	s.Publish(role.Resetter, &pb.Fact{Body: &pb.Fact_ResetFinished{ResetFinished: &pb.ResetFinished{
 		Info: &pb.Reset{Id: "old"}, Steps: []*pb.ResetStep{{Name: "boot", StartedMs: 1000, DurationNanos: 2e9}},
 	}}})
-	boot := status.Step{Name: "boot", Started: status.Millis(1000), Finished: status.Millis(3000)}
+	boot := status.Step{Name: "boot", Started: stamp.Millis(1000), Finished: stamp.Millis(3000)}
 	if got, next := s.timeline(); next == version || len(got.Resets) != 1 || got.Resets[0].Steps[0] != boot {
 		t.Errorf("after the reset's end, version %s has %+v", next, got.Resets[0])
 	}

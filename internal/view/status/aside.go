@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/product"
+	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -18,7 +19,7 @@ type SetAside struct {
 
 func setAsideFrom(l words.Lang, s *pb.SetAside) SetAside {
 	out := SetAside{
-		Name: s.GetChipName(), Time: Millis(s.GetTimeMs()),
+		Name: s.GetChipName(), Time: stamp.Millis(s.GetTimeMs()),
 		Reasons: List(s.GetReasons(), func(r *pb.Reason) Reason { return ReasonFrom(l, r, nil, nil) }),
 	}
 	if s.GetProduct() != pb.Product_PRODUCT_UNSPECIFIED {

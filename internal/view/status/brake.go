@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/pick"
+	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -34,7 +35,7 @@ func HeldBackFrom(l words.Lang, r *pb.Reason) *HeldBack {
 	if r == nil {
 		return nil
 	}
-	return &HeldBack{r.GetSpelling(), Of(r.GetLevel()), Millis(r.GetUpgradeTimeMs()), l.WouldBe(r)}
+	return &HeldBack{r.GetSpelling(), Of(r.GetLevel()), stamp.Millis(r.GetUpgradeTimeMs()), l.WouldBe(r)}
 }
 
 func brakeFrom(s *pb.BrakeState, chips []Chip) *Brake {
@@ -42,7 +43,7 @@ func brakeFrom(s *pb.BrakeState, chips []Chip) *Brake {
 		return nil
 	}
 	held := len(pick.All(chips, func(c Chip) bool { return c.HeldBack != nil }))
-	return &Brake{Millis(s.GetSinceMs()), held, min(held, 1)}
+	return &Brake{stamp.Millis(s.GetSinceMs()), held, min(held, 1)}
 }
 
 // with adds a node's brake to the fleet's. Either may be nil.

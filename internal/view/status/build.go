@@ -160,7 +160,7 @@ func (in Input) service(r role.Role) Service {
 	reply, present := in.Answers[r]
 	s := Service{
 		Name: r, State: Ready, WaitingFor: pick.Each(reply.GetWaitingFor(), in.Lang.Saved), Version: reply.GetVersion(), PID: reply.GetPid(),
-		Saved: Millis(in.Snapshots[r].GetStamp().GetWallNanos() / int64(time.Millisecond)),
+		Saved: stamp.Millis(in.Snapshots[r].GetStamp().GetWallNanos() / int64(time.Millisecond)),
 	}
 	switch {
 	case !present && !in.expects(r):

@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -84,7 +85,7 @@ func TestReleaseGoesByTheLastReason(t *testing.T) {
 	}
 	check := func(h *pb.ChipHealth, obstacle status.Obstacle, dueMs int64, down ...role.Role) {
 		t.Helper()
-		if got := build(h, down...).Release; got.Obstacle != obstacle || !got.Due.Equal(status.Millis(dueMs)) {
+		if got := build(h, down...).Release; got.Obstacle != obstacle || !got.Due.Equal(stamp.Millis(dueMs)) {
 			t.Errorf("got %+v", got)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/answer"
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -41,11 +42,11 @@ func CheckFrom(l words.Lang, k *pb.Check) *Check {
 		return nil
 	}
 	out := &Check{
-		Cause: Of(k.GetCause()), Text: l.CheckCause(k), Since: Millis(k.GetSinceMs()), Failures: k.GetFailures(), Tries: npu.CheckTries,
+		Cause: Of(k.GetCause()), Text: l.CheckCause(k), Since: stamp.Millis(k.GetSinceMs()), Failures: k.GetFailures(), Tries: npu.CheckTries,
 		GivenUp: k.GetGivenUp(), Who: k.GetWho(), Why: k.GetWhy(), Awaited: k.GetAwaited(), Releases: k.GetReleases(),
 	}
 	if k.GetRunning() {
-		out.Started = Millis(k.GetChangedMs())
+		out.Started = stamp.Millis(k.GetChangedMs())
 	}
 	return out
 }
@@ -55,7 +56,7 @@ func CheckResultFrom(l words.Lang, r *pb.CheckResult) *CheckResult {
 	if r == nil {
 		return nil
 	}
-	return &CheckResult{Of(r.GetEnd()), Millis(r.GetTimeMs()), l.CheckResult(r), l.Saved(r.GetSaid())}
+	return &CheckResult{Of(r.GetEnd()), stamp.Millis(r.GetTimeMs()), l.CheckResult(r), l.Saved(r.GetSaid())}
 }
 
 // checkOptions are a person's ways past a check, or to one.

@@ -11,6 +11,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/offer"
 	"github.com/npuguard/npuguard/internal/model/pick"
+	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/tracespan"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -40,7 +41,7 @@ func (b chipBuilder) chip(h *pb.ChipHealth) Chip {
 		Releases: List(h.GetReleases(), worded(l, ReleaseFrom)), Tokens: tokensFrom(b.resetter.GetBudget().GetChips()[id]),
 		Maintenance: maintenanceFrom(h.GetMaintenance()),
 	}
-	c.Probation, c.staged = b.probation(h), Millis(h.GetLife().GetSinceMs())
+	c.Probation, c.staged = b.probation(h), stamp.Millis(h.GetLife().GetSinceMs())
 	c.Check, c.LastCheck = CheckFrom(l, h.GetCheck()), CheckResultFrom(l, h.GetLastCheck())
 	c.Part, c.Wear = PartFrom(l, h.GetChip().GetPart(), h.GetTenure()), wearFrom(l, h.GetWear())
 	c.Reasons = List(h.GetReasons(), func(r *pb.Reason) Reason {
@@ -52,7 +53,7 @@ func (b chipBuilder) chip(h *pb.ChipHealth) Chip {
 		c.Withheld = &Withholding{Of(why.Cause), l.Saved(why.Detail)}
 		c.lapsed = stampTime(pick.First(b.doubts, func(d *pb.Doubt) bool { return d.GetChip() == id && d.GetWithheld() }).GetLapses())
 	} else if i := slices.IndexFunc(b.doubts, func(d *pb.Doubt) bool { return d.GetChip() == id }); i >= 0 && !c.Unhealthy {
-		c.WithheldAt = Millis(b.doubts[i].GetLapses().GetWallNanos() / int64(time.Millisecond))
+		c.WithheldAt = stamp.Millis(b.doubts[i].GetLapses().GetWallNanos() / int64(time.Millisecond))
 	}
 
 	holders := slices.Clone(b.usage.GetHolders())
@@ -115,7 +116,7 @@ func ruleFor[R interface{ GetCodes() []uint64 }](rules []R, code uint64) R {
 func (b chipBuilder) fault(f *pb.Fault) Fault {
 	return Fault{
 		Code: f.GetSpelling(), Level: Of(f.GetLevel()), Network: npu.Code(f.GetCode()).Network(), Unhealthy: f.GetUnhealthy(),
-		Since: Millis(f.GetSinceMs()), TraceID: tracespan.Context(f.GetTraceparent()).TraceID(),
+		Since: stamp.Millis(f.GetSinceMs()), TraceID: tracespan.Context(f.GetTraceparent()).TraceID(),
 		Rule: durationRule(ruleFor(b.policy.GetRules().GetDuration(), f.GetCode())),
 	}
 }
@@ -129,7 +130,7 @@ func (b chipBuilder) progress(h *pb.ChipHealth) []Progress {
 		}
 		// A snapshot is saved only on change, so some of its occurrences may have left the window since.
 		from := b.node.Time.Add(-time.Duration(rule.WindowSeconds) * time.Second)
-		counted := slices.DeleteFunc(List(p.GetOccurrencesMs(), Millis), from.After)
+		counted := slices.DeleteFunc(List(p.GetOccurrencesMs(), stamp.Millis), from.After)
 		if len(counted) > 0 {
 			list = append(list, Progress{
 				Code: cmp.Or(p.GetSpelling(), codeText(p.GetCode())), Occurrences: counted, Rule: *rule,
@@ -147,7 +148,7 @@ func (b chipBuilder) outlook(o *pb.Outlook) *Outlook {
 	if o == nil {
 		return nil
 	}
-	out := &Outlook{Millis(o.GetDueMs()), OtherObstacle, answer.Obstacle(b.node.Lang, o)}
+	out := &Outlook{stamp.Millis(o.GetDueMs()), OtherObstacle, answer.Obstacle(b.node.Lang, o)}
 	switch o.GetObstacle() {
 	case pb.ReleaseObstacle_RELEASE_OBSTACLE_NEEDS_PERSON:
 		return &Outlook{Obstacle: NeedsPerson, Detail: out.Detail}

@@ -6,6 +6,7 @@ import (
 	"github.com/npuguard/npuguard/internal/model/answer"
 	"github.com/npuguard/npuguard/internal/model/npu"
 	"github.com/npuguard/npuguard/internal/model/pick"
+	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/tracespan"
 	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -13,14 +14,6 @@ import (
 
 // Exact gives a time the zone and the precision of every other in the JSON.
 func Exact(t time.Time) time.Time { return t.UTC().Truncate(time.Millisecond) }
-
-// Millis reads Unix milliseconds, of which 0 is no time.
-func Millis(ms int64) time.Time {
-	if ms == 0 {
-		return time.Time{}
-	}
-	return time.UnixMilli(ms).UTC()
-}
 
 // List is [pick.Each] for JSON: it never returns nil, so that an empty list is [].
 func List[From, To any](items []From, convert func(From) To) []To {
@@ -39,8 +32,8 @@ func codeText(code uint64) string { return npu.Code(code).String() }
 // ReasonFrom converts a reason. Either rule may be nil, and only the one of the reason's kind is used.
 func ReasonFrom(l words.Lang, r *pb.Reason, frequency *pb.FrequencyRule, duration *pb.DurationRule) Reason {
 	out := Reason{
-		Kind: Unexplained, Text: answer.Reason(l, r), Code: r.GetSpelling(), Level: Of(r.GetLevel()), Time: Millis(r.GetUpgradeTimeMs()),
-		Occurrences: List(r.GetOccurrencesMs(), Millis), Earlier: r.GetEarlierOccurrences(),
+		Kind: Unexplained, Text: answer.Reason(l, r), Code: r.GetSpelling(), Level: Of(r.GetLevel()), Time: stamp.Millis(r.GetUpgradeTimeMs()),
+		Occurrences: List(r.GetOccurrencesMs(), stamp.Millis), Earlier: r.GetEarlierOccurrences(),
 		Who: r.GetWho(), Why: r.GetWhy(), Adopted: r.GetAdopted(),
 	}
 	if out.Code == "" && r.GetCode() != 0 {
@@ -76,13 +69,13 @@ func durationRule(r *pb.DurationRule) *Rule {
 
 func stepFrom(l words.Lang, s *pb.ResetStep) Step {
 	took := time.Duration(s.GetDurationNanos())
-	return Step{Name: s.GetName(), Started: Millis(s.GetStartedMs()), Finished: Millis(s.GetStartedMs() + took.Milliseconds()), Error: l.Saved(s.GetError())}
+	return Step{Name: s.GetName(), Started: stamp.Millis(s.GetStartedMs()), Finished: stamp.Millis(s.GetStartedMs() + took.Milliseconds()), Error: l.Saved(s.GetError())}
 }
 
 // ReleaseFrom converts a release.
 func ReleaseFrom(l words.Lang, r *pb.Release) Release {
 	out := Release{
-		Kind: Of(r.GetKind()), Time: Millis(r.GetTimeMs()), Who: r.GetWho(), Why: r.GetWhy(),
+		Kind: Of(r.GetKind()), Time: stamp.Millis(r.GetTimeMs()), Who: r.GetWho(), Why: r.GetWhy(),
 		Reason: ReasonFrom(l, r.GetReason(), nil, nil),
 	}
 	if out.Text = l.F("from %s", out.Reason.Level); out.Reason.Code != "" {
@@ -114,14 +107,14 @@ func ResetFrom(l words.Lang, r *pb.Reset) Reset {
 	return Reset{
 		ID: r.GetId(), Chip: chipID(r.GetChip()), Codes: List(r.GetCodes(), codeText), TokensLeft: r.GetTokensLeft(),
 		Group:   List(r.GetGroup(), func(c *pb.Chip) npu.ChipID { return chipID(c.GetId()) }),
-		TraceID: tracespan.Context(r.GetTraceparent()).TraceID(), Started: Millis(r.GetStartedMs()), Order: orderFrom(l, r.GetOrder()),
+		TraceID: tracespan.Context(r.GetTraceparent()).TraceID(), Started: stamp.Millis(r.GetStartedMs()), Order: orderFrom(l, r.GetOrder()),
 	}
 }
 
 // FinishedFrom converts a reset that has ended.
 func FinishedFrom(l words.Lang, f *pb.ResetFinished) Reset {
 	r := ResetFrom(l, f.GetInfo())
-	r.Finished, r.Notes, r.Steps = Millis(f.GetFinishedMs()), pick.Each(f.GetNotes(), l.Saved), List(f.GetSteps(), worded(l, stepFrom))
+	r.Finished, r.Notes, r.Steps = stamp.Millis(f.GetFinishedMs()), pick.Each(f.GetNotes(), l.Saved), List(f.GetSteps(), worded(l, stepFrom))
 	r.Outcome, r.Error = Of(f.GetResult().GetOutcome()), l.Saved(f.GetResult().GetError())
 	return r
 }
@@ -130,7 +123,7 @@ func FinishedFrom(l words.Lang, f *pb.ResetFinished) Reset {
 func BlockFrom(l words.Lang, b *pb.ResetBlocked) Block {
 	return Block{
 		Cause: Of(b.GetCause()), Detail: l.Saved(b.GetDetail()),
-		Holders: List(b.GetHolders(), holderFrom), Until: Millis(b.GetUntilMs()),
+		Holders: List(b.GetHolders(), holderFrom), Until: stamp.Millis(b.GetUntilMs()),
 	}
 }
 
@@ -163,7 +156,7 @@ func tokensFrom(t *pb.ResetBudget_Tokens) *Tokens {
 	if t == nil {
 		return nil
 	}
-	return &Tokens{Left: t.GetLeft(), Limit: t.GetLimit(), Next: Millis(t.GetNextMs())}
+	return &Tokens{Left: t.GetLeft(), Limit: t.GetLimit(), Next: stamp.Millis(t.GetNextMs())}
 }
 
 // ProblemFrom converts a problem in a configuration file.

@@ -43,7 +43,7 @@ func FromConfigMap(l words.Lang, node string, data, annotations map[string]strin
 		return nil, err
 	}
 	// UpdateTime never goes back, so it stays in the future once the node's clock has been there.
-	from := &Digest{Written: Millis(min(updateTime, stored.Unix()) * 1000), Lacks: lacks(l, d.GetLoss())}
+	from := &Digest{Written: stamp.Millis(min(updateTime, stored.Unix()) * 1000), Lacks: lacks(l, d.GetLoss())}
 	in := digestInput(node, d, now)
 	if from.Stale = now.Sub(from.Written) > silentAfter; from.Stale {
 		in.stale, err = ErrStale.Error(), ErrStale

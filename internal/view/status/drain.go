@@ -34,12 +34,12 @@ type DrainObstacle struct {
 func drains(l words.Lang, s *pb.ResetterState, now stamp.Stamp) []Drain {
 	return List(pick.All(s.GetDrains(), func(d *pb.Drain) bool { return !d.GetCheck() }), func(d *pb.Drain) Drain {
 		out := Drain{
-			Chip: chipID(d.GetChip()), Group: List(d.GetGroup(), chipID), Since: Millis(d.GetSinceMs()), Until: Millis(d.GetUntilMs()),
+			Chip: chipID(d.GetChip()), Group: List(d.GetGroup(), chipID), Since: stamp.Millis(d.GetSinceMs()), Until: stamp.Millis(d.GetUntilMs()),
 			GivenUp: d.GetGivenUp(), Held: offer.Hold([]*pb.Drain{d}, d.GetChip(), now) != nil, Evicted: d.GetEvicted(),
 			Obstacles: List(d.GetObstacles(), func(o *pb.EvictionObstacle) DrainObstacle { return DrainObstacle{o.GetPod(), l.Saved(o.GetDetail())} }),
 		}
 		if out.Held { // else the resetter is gone, and evicts nobody
-			out.EvictAt = Millis(d.GetEvictMs())
+			out.EvictAt = stamp.Millis(d.GetEvictMs())
 		}
 		return out
 	})

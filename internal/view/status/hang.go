@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -57,7 +58,7 @@ func hangFrom(l words.Lang, h *pb.Hang) *Hang {
 	}
 	measured = append(measured, l.F("%d s of CPU time", h.GetCpuSeconds()))
 	return &Hang{
-		Pods: append([]string{}, pods...), PIDs: append([]int32{}, h.GetPids()...), Since: Millis(h.GetSince().GetWallNanos() / int64(time.Millisecond)),
+		Pods: append([]string{}, pods...), PIDs: append([]int32{}, h.GetPids()...), Since: stamp.Millis(h.GetSince().GetWallNanos() / int64(time.Millisecond)),
 		Text: text, Measured: l.F("in the minute that raised the code: %s", l.List(measured)),
 	}
 }

@@ -3,6 +3,7 @@ package status
 import (
 	"time"
 
+	"github.com/npuguard/npuguard/internal/model/stamp"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
 
@@ -26,7 +27,7 @@ func maintenanceFrom(m *pb.Maintenance) *Maintenance {
 	if m == nil {
 		return nil
 	}
-	return &Maintenance{m.GetWho(), m.GetWhy(), Millis(m.GetSinceMs()), Millis(m.GetUntilMs())}
+	return &Maintenance{m.GetWho(), m.GetWhy(), stamp.Millis(m.GetSinceMs()), stamp.Millis(m.GetUntilMs())}
 }
 
 // MaintainedUntil returns when the first chip leaves its maintenance, if all are in one; else zero.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/view/status"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -22,11 +23,11 @@ func TestMaintainIsNotSentToAnUpgraderThatLacksIt(t *testing.T) {
 
 func TestANodeIsInMaintenanceOnlyWhileAllItsChipsAre(t *testing.T) {
 	until := func(ms int64) status.Chip {
-		return status.Chip{Maintenance: &status.Maintenance{Until: status.Millis(ms)}}
+		return status.Chip{Maintenance: &status.Maintenance{Until: stamp.Millis(ms)}}
 	}
 	for want, chips := range map[int64][]status.Chip{5: {until(9), until(5), until(7)}, 0: {until(9), {}, until(7)}} {
-		if got := (&status.Node{Chips: chips}).MaintainedUntil(); !got.Equal(status.Millis(want)) {
-			t.Errorf("until %v, want %v", got, status.Millis(want))
+		if got := (&status.Node{Chips: chips}).MaintainedUntil(); !got.Equal(stamp.Millis(want)) {
+			t.Errorf("until %v, want %v", got, stamp.Millis(want))
 		}
 	}
 }

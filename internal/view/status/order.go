@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -39,7 +40,7 @@ func orderFrom(l words.Lang, o *pb.ResetOrder) *Order {
 		return nil
 	}
 	return &Order{
-		ID: o.GetId(), Who: o.GetWho(), Why: o.GetWhy(), OverBudget: o.GetOverBudget(), Given: Millis(o.GetGivenMs()),
+		ID: o.GetId(), Who: o.GetWho(), Why: o.GetWhy(), OverBudget: o.GetOverBudget(), Given: stamp.Millis(o.GetGivenMs()),
 		Text: l.Because(l.F("ordered by %s", cmp.Or(o.GetWho(), l.T("unknown"))), o.GetWhy()),
 	}
 }
@@ -48,7 +49,7 @@ func orderFrom(l words.Lang, o *pb.ResetOrder) *Order {
 func OpenOrderFrom(l words.Lang, o *pb.OpenOrder) OpenOrder {
 	out := OpenOrder{
 		Order: *orderFrom(l, cmp.Or(o.GetOrder(), &pb.ResetOrder{})),
-		Chip:  chipID(o.GetChip()), Group: List(o.GetGroup(), chipID), Until: Millis(o.GetUntilMs()),
+		Chip:  chipID(o.GetChip()), Group: List(o.GetGroup(), chipID), Until: stamp.Millis(o.GetUntilMs()),
 	}
 	if o.GetBlocked() != nil {
 		out.Blocked = new(BlockFrom(l, o.GetBlocked()))

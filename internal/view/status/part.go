@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -25,7 +26,7 @@ func PartFrom(l words.Lang, p *pb.Part, t *pb.Tenure) *Part {
 	}
 	return &Part{
 		DieID: p.GetDieId(), Serial: p.GetSerial(), Text: l.Part(p),
-		Since: Millis(t.GetSinceMs()), From: l.Slot(t.GetFromChip(), t.GetFromNode()), Asking: t.GetAsking(),
+		Since: stamp.Millis(t.GetSinceMs()), From: l.Slot(t.GetFromChip(), t.GetFromNode()), Asking: t.GetAsking(),
 	}
 }
 

@@ -2,6 +2,7 @@ package status
 
 import (
 	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -15,7 +16,7 @@ func PauseFrom(l words.Lang, o *pb.FleetOrder) *Pause {
 }
 
 func (n *Node) pause(p *pb.ResetPause) Pause {
-	out := Pause{Who: p.GetWho(), Why: p.GetWhy(), Since: Millis(p.GetSinceMs()), Until: Millis(p.GetUntilMs()), Fleet: p.GetFleet()}
+	out := Pause{Who: p.GetWho(), Why: p.GetWhy(), Since: stamp.Millis(p.GetSinceMs()), Until: stamp.Millis(p.GetUntilMs()), Fleet: p.GetFleet()}
 	if out.Text, out.Command = n.Lang.Because(out.By(n.Lang), out.Why), n.Command("resume"); out.Fleet {
 		out.Command = "npuguard resume --all"
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/answer"
+	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -65,7 +66,7 @@ func (b chipBuilder) probation(h *pb.ChipHealth) (list []Probation) {
 		if cause.GetKind() != pb.ReasonKind_REASON_KIND_FREQUENCY || slices.ContainsFunc(h.GetReasons(), same) {
 			continue
 		}
-		p := Probation{Code: codeText(cause.GetCode()), Until: b.node.ahead(Millis(cause.GetProbationUntilMs()))}
+		p := Probation{Code: codeText(cause.GetCode()), Until: b.node.ahead(stamp.Millis(cause.GetProbationUntilMs()))}
 		p.ReleasesLeft, p.Text = releasesLeft(b.node.Lang, ruleFor(b.policy.GetRules().GetFrequency(), cause.GetCode()), cause.GetAutomaticReleases())
 		if !p.Until.IsZero() || p.ReleasesLeft != nil {
 			list = append(list, p)

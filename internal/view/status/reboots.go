@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/npuguard/npuguard/internal/model/npu"
+	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
 )
@@ -22,7 +23,7 @@ func rebootsFrom(l words.Lang, r *pb.Reboots) *Reboots {
 	id := func(chip uint32) npu.ChipID { return npu.ChipID(chip) }
 	out := &Reboots{
 		Asked: len(r.GetAsked()) > 0 || r.GetAskedMissing(), Chips: List(r.GetAsked(), id), Tried: List(r.GetTried(), id),
-		Withheld: l.Saved(r.GetWithheld()), BarredUntil: Millis(r.GetBarredUntilMs()),
+		Withheld: l.Saved(r.GetWithheld()), BarredUntil: stamp.Millis(r.GetBarredUntilMs()),
 	}
 	if !out.Asked && len(out.Tried) == 0 && out.Withheld == "" && out.BarredUntil.IsZero() {
 		return nil

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/switches"
 	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -62,7 +63,9 @@ func SwitchFaultFrom(l words.Lang, f *pb.SwitchFault) SwitchFault {
 	return out
 }
 
-func stampTime(s *pb.Stamp) time.Time { return Millis(s.GetWallNanos() / int64(time.Millisecond)) }
+func stampTime(s *pb.Stamp) time.Time {
+	return stamp.Millis(s.GetWallNanos() / int64(time.Millisecond))
+}
 
 // SwitchVerdictFrom converts a verdict.
 func SwitchVerdictFrom(l words.Lang, h *pb.SwitchHealth) SwitchVerdict {

@@ -33,7 +33,7 @@ type Deferral struct {
 func tries(l words.Lang, s *pb.ResetterState, now stamp.Stamp) []Try {
 	return List(s.GetChecks(), func(t *pb.CheckTry) Try {
 		out := Try{
-			Chip: chipID(t.GetChip()), Chips: List(t.GetChips(), chipID), Started: Millis(t.GetStartedMs()), Until: Millis(t.GetUntilMs()), Ended: t.GetEnded(),
+			Chip: chipID(t.GetChip()), Chips: List(t.GetChips(), chipID), Started: stamp.Millis(t.GetStartedMs()), Until: stamp.Millis(t.GetUntilMs()), Ended: t.GetEnded(),
 			Held: slices.ContainsFunc(s.GetDrains(), func(d *pb.Drain) bool {
 				return d.GetCheck() && d.GetChip() == t.GetChip() && offer.Hold([]*pb.Drain{d}, t.GetChip(), now) != nil
 			}),
@@ -47,6 +47,6 @@ func tries(l words.Lang, s *pb.ResetterState, now stamp.Stamp) []Try {
 
 func deferrals(s *pb.ResetterState) []Deferral {
 	return List(s.GetDeferrals(), func(d *pb.Deferral) Deferral {
-		return Deferral{Group: List(d.GetGroup(), chipID), Plugin: d.GetPlugin(), Since: Millis(d.GetSinceMs()), Until: Millis(d.GetUntilMs())}
+		return Deferral{Group: List(d.GetGroup(), chipID), Plugin: d.GetPlugin(), Since: stamp.Millis(d.GetSinceMs()), Until: stamp.Millis(d.GetUntilMs())}
 	})
 }

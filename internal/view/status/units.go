@@ -5,6 +5,7 @@ import (
 
 	"github.com/npuguard/npuguard/internal/model/pick"
 	"github.com/npuguard/npuguard/internal/model/role"
+	"github.com/npuguard/npuguard/internal/model/stamp"
 	"github.com/npuguard/npuguard/internal/model/unit"
 	"github.com/npuguard/npuguard/internal/model/words"
 	pb "github.com/npuguard/npuguard/proto/npuguard/v1"
@@ -116,7 +117,7 @@ func goneFrom(l words.Lang, g *pb.VnpusGone) *Gone {
 		return nil
 	}
 	templates := pick.Each(g.GetVnpus(), (*pb.Vnpu).GetTemplate)
-	return &Gone{Millis(g.GetTimeMs()), g.GetResetId(), templates, l.VNPUsGone(g)}
+	return &Gone{stamp.Millis(g.GetTimeMs()), g.GetResetId(), templates, l.VNPUsGone(g)}
 }
 
 func sliceFrom(l words.Lang, books *pb.AllocatorState, out bool, unclaimable string) *Slice {
