@@ -142,10 +142,10 @@ func windowError(err error) error {
 	if !refused {
 		return err
 	}
-	switch code := refusal.ErrorCode; {
-	case code == errCodeNoBatches || code == errCodeBatchTooLarge:
+	switch refusal.ErrorCode { //nolint:exhaustive // NATS has hundreds
+	case errCodeNoBatches, errCodeBatchTooLarge:
 		return fmt.Errorf("%w: %w", ErrNoWindows, err)
-	case code == errCodeQueueFull || code == errCodeBatchHasGap || code == errCodeTooManyBatches:
+	case errCodeQueueFull, errCodeBatchHasGap, errCodeTooManyBatches:
 		return fmt.Errorf("%w: %w", ErrRefused, err)
 	}
 	return err

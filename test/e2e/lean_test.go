@@ -18,7 +18,7 @@ import (
 func install(t *testing.T, names ...string) string {
 	t.Helper()
 	built := filepath.Dir(bench.Binary)
-	dir, err := os.MkdirTemp(built, "install") // a link cannot cross file systems
+	dir, err := os.MkdirTemp(built, "install") //nolint:usetesting // a link cannot cross file systems
 	bustest.Must(t, err)
 	t.Cleanup(func() { os.RemoveAll(dir) })
 	for _, name := range names {

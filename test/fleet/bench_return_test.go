@@ -47,7 +47,6 @@ func (w *world) cutOff() {
 
 // liveFault is one that came while the backlog drained.
 type liveFault struct {
-	node      string
 	unhealthy int
 	began     time.Time
 }

@@ -156,7 +156,7 @@ func (w *world) links(settled bool) (connect func(*mimic)) {
 func (w *world) join() {
 	w.mimics, w.troubles = make([]*mimic, w.size-realNodes), map[string]int{}
 	defer w.tellTroubles()
-	notes, err := os.MkdirTemp("/dev/shm", "npuguard-notes-") //nolint:usetesting // each node would have a disk of its own
+	notes, err := os.MkdirTemp("/dev/shm", "npuguard-notes-") // each node would have a disk of its own
 	bustest.Must(w.t, err)
 	w.t.Cleanup(func() { bustest.Must(w.t, os.RemoveAll(notes)) })
 	setUp, end := context.WithCancel(w.t.Context())

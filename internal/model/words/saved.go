@@ -2,7 +2,6 @@ package words
 
 import (
 	"fmt"
-	"io"
 	"regexp"
 	"slices"
 	"strings"
@@ -148,4 +147,4 @@ func (f Form) lead(values []string) int {
 type verbatim string
 
 // Format implements [fmt.Formatter].
-func (v verbatim) Format(to fmt.State, _ rune) { _, _ = io.WriteString(to, string(v)) }
+func (v verbatim) Format(to fmt.State, _ rune) { _, _ = to.Write([]byte(v)) }
