@@ -132,8 +132,10 @@ func (m *Machine) noLongerUnread(found *pb.Adoption) []string {
 func (m *Machine) takeOver(found *pb.Adoption) {
 	content := m.source.content()
 	m.state.UpdateTime = content.Written()
-	if !m.afar() && m.state.Attempted != nil && deviceinfo.Writer(content.Annotations[deviceinfo.AnnotationWriter]) == deviceinfo.WriterNode {
-		m.state.Attempted = m.now.Proto() // it may be our own of a moment ago; see [Machine.goesFirst]
+	// It may be our own of a moment ago, which had nothing to adopt unless a person has edited it since; see [Machine.goesFirst].
+	mayBeEarly := deviceinfo.Writer(content.Annotations[deviceinfo.AnnotationWriter]) == deviceinfo.WriterNode && (len(found.GetChips()) == 0 || content.Edited())
+	if mayBeEarly && !m.afar() && m.state.Attempted != nil {
+		m.state.Attempted = m.now.Proto()
 	}
 	m.state.Written, m.state.ShownEpisode, m.state.Showings = nil, nil, nil
 	m.out.Changed = true

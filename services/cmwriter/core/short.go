@@ -25,9 +25,9 @@ func (m *Machine) withShortFaults() (health *pb.Health, newest uint64) {
 		m.state.ShownEpisode = new(m.endedBeforeLastWrite())
 		m.out.Changed = true
 	}
-	// This needs no save of its own: a start finds the same showings over.
 	for len(m.state.Showings) > 0 && m.reached(stamp.From(m.state.Showings[0].Since).Add(leastShown)) {
 		m.state.ShownEpisode, m.state.Showings = new(m.state.Showings[0].Episode), m.state.Showings[1:]
+		m.out.Changed = true
 	}
 	health = proto.CloneOf(m.health)
 	for _, chip := range health.GetChips() {
