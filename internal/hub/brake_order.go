@@ -57,7 +57,7 @@ func (c *Client) purge(ctx context.Context, name string, opts ...jetstream.Strea
 		err = stream.Purge(ctx, opts...)
 	}
 	if errors.Is(err, context.DeadlineExceeded) { // which is all that the server says of a missing right
-		err = fmt.Errorf("%w, or this credential is from before the limit on isolations and must be issued again", err)
+		err = fmt.Errorf("%w, or this credential is from before the isolation limit and must be issued again", err)
 	}
 	return unreachable(err)
 }

@@ -28,7 +28,7 @@ func (s *service) askBrake(step *shell.Step) {
 	step.After(func() {
 		s.sh.Go(func(ctx context.Context) error {
 			if _, failure := bus.Brake.AskWithin(ctx, s.sh.Bus, req, brakePatience); failure != nil && ctx.Err() == nil {
-				s.sh.Log.Warn("the fleet's limit on isolations cannot be asked, so the rules go ahead", "chips", req.GetChips(), "cause", failure)
+				s.sh.Log.Warn("the fleet's isolation limit cannot be asked, so the rules go ahead", "chips", req.GetChips(), "cause", failure)
 				if err := s.sh.Do(ctx, func(step *shell.Step) {
 					step.Publish(&pb.Fact{Body: &pb.Fact_Brake{Brake: &pb.Brake{Unanswered: true}}})
 				}); err != nil {

@@ -17,5 +17,5 @@ func (l Lang) HeldBack(h *pb.HeldBack) string {
 	if h.GetDropped() != "" {
 		return l.F("held-back %s dropped: %s", l.WouldBe(h.GetReason()), l.Saved(h.GetDropped()))
 	}
-	return l.F("%s held back by the fleet's limit on isolations", l.WouldBe(h.GetReason()))
+	return l.F("%s held back by the fleet's isolation limit", l.WouldBe(h.GetReason()))
 }

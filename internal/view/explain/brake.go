@@ -7,13 +7,13 @@ import (
 	"github.com/npuguard/npuguard/internal/view/term"
 )
 
-// brake tells of the fleet's limit on isolations, with the two commands that end it.
+// brake tells of the fleet's isolation limit, with the two commands that end it.
 func brake(p *term.Printer, b *status.Brake, now time.Time) {
 	if b == nil {
 		return
 	}
 	p.Paragraph()
-	p.Stress(term.Bad, "{ISOLATIONS HELD BACK: %s}. The fleet passed its limit on isolations %s.", chipsOnNodes(p, b.Chips, b.Nodes), p.Relative(b.Since, now))
+	p.Stress(term.Bad, "{ISOLATIONS HELD BACK: %s}. The fleet passed its isolation limit %s.", chipsOnNodes(p, b.Chips, b.Nodes), p.Relative(b.Since, now))
 	p.Say("Rules take no more chips out until a person decides, at the hub. Active faults still do.")
 	p.Line(term.Bold.Text("  "+status.ResumeIsolations), term.Plain.Text("     "+p.T("drops them, if a rule or the driver was at fault")))
 	p.Line(term.Bold.Text("  "+status.IsolationsGoAhead), term.Plain.Text("   "+p.T("carries them out, if the chips are bad")))

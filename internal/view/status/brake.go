@@ -15,7 +15,7 @@ const (
 	IsolationsGoAhead = "npuguard isolations go-ahead"
 )
 
-// Brake says that the fleet's limit on isolations has been passed, so that rules take no more chips out until a person decides.
+// Brake says that the fleet's isolation limit has been passed, so that rules take no more chips out until a person decides.
 type Brake struct {
 	Since time.Time `json:"since"` // when it was first known
 	Chips int       `json:"chips"` // whose isolation is held back
@@ -67,7 +67,7 @@ func brakeAdvice(l words.Lang, c *Chip) []Advice {
 		return nil
 	}
 	return []Advice{
-		{l.T("The fleet has passed its limit on isolations. If a rule or the driver was at fault, mend it, and drop all that is held back:"), ResumeIsolations + ` --reason "..."`},
+		{l.T("The fleet has passed its isolation limit. If a rule or the driver was at fault, mend it, and drop all that is held back:"), ResumeIsolations + ` --reason "..."`},
 		{l.T("If the chips are bad, carry it all out:"), IsolationsGoAhead + ` --reason "..."`},
 	}
 }

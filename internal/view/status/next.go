@@ -195,6 +195,8 @@ func (n *Node) quietAdvice(c *Chip) Advice {
 	switch {
 	case c.Answer.Cause == answer.Unknown:
 		return Advice{l.T("See why nothing confirms its health:"), n.Command("status")}
+	case c.Answer.Cause == answer.None && c.Wear != nil && c.Wear.Warning != "":
+		return Advice{Text: l.T("Order a spare card: this chip still works, but its memory is wearing out.")}
 	case c.Answer.Cause == answer.None && len(c.Progress) == 0:
 		return Advice{Text: l.T("Nothing.")}
 	}

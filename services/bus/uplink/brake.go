@@ -80,7 +80,7 @@ func (f *forwarder) followBrake(ctx context.Context) {
 		if err == nil {
 			failures = 0
 		} else if failures++; failures == 3 && ctx.Err() == nil {
-			f.Log.Warn(`the fleet's limit on isolations cannot be read; if the hub or this node's credential is from an earlier release, upgrade it`, "cause", err)
+			f.Log.Warn(`the fleet's isolation limit cannot be read; if the hub or this node's credential is from an earlier release, upgrade it`, "cause", err)
 		}
 		if (err == nil && !b.settled || failures == 1) && retry.Pause(ctx, secondLook) {
 			f.brakes.Raise()
