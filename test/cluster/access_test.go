@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -85,7 +86,11 @@ func (c *cluster) checkNothingRefused() {
 	c.await("the Node's annotation", func() bool { return c.nodeObject().Annotations["baseDeviceInfos"] != "" })
 	logs, err := filepath.Glob("/var/log/pods/" + system + "_*/*/*.log")
 	c.must(err)
-	if text := c.run(append([]string{"cat"}, logs...)...); strings.Contains(text, "forbidden") {
-		c.Errorf("a service was refused something:\n%s", text)
+	for line := range strings.Lines(c.run(append([]string{"cat"}, logs...)...)) {
+		stamp, _, _ := strings.Cut(line, " ")
+		at, _ := time.Parse(time.RFC3339Nano, stamp) // a line with none is never excused
+		if excused := at.After(c.rightsUnread[0]) && at.Before(c.rightsUnread[1]); strings.Contains(line, "forbidden") && !excused {
+			c.Errorf("a service was refused something: %s", line)
+		}
 	}
 }

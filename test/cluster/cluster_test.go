@@ -48,6 +48,8 @@ type cluster struct {
 	*testing.T
 	api  kubernetes.Interface
 	node string
+	// rightsUnread is from when until when the API server was restarted. It refuses everyone until it has read the roles.
+	rightsUnread [2]time.Time
 }
 
 func connect(t *testing.T) *cluster {

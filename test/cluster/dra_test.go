@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
@@ -59,8 +60,10 @@ func (c *cluster) makeDriverFiles() {
 func (c *cluster) openTaintGate() {
 	const gate = "--feature-gates=DRADeviceTaints=true"
 	// With the gate, the scheduler waits for a list of DeviceTaintRules, which are alpha.
+	stopped := time.Now()
 	c.restart("kube-apiserver", gate, "--runtime-config=resource.k8s.io/v1alpha3=true")
 	c.await("the API server", func() bool { _, err := try("kubectl", "get", "--raw", "/readyz"); return err == nil })
+	c.rightsUnread = [2]time.Time{stopped, time.Now()}
 	c.restart("kube-scheduler", gate)
 }
 
