@@ -40,7 +40,7 @@ test-upgrade:
 	go test -count=1 -timeout 20m -tags upgrade ./test/upgrade -release $(RELEASE)
 
 # Fleets of 1,000 and 10,000 nodes. It fails if a target is missed, and its figures mean something only on an idle machine.
-# It takes about 20 minutes on two cores. A smaller one: make bench-fleet FLEET='-sizes 300 -rows burst'
+# It takes about 15 minutes on two cores. A smaller one: make bench-fleet FLEET='-sizes 300 -rows burst'
 .PHONY: bench-fleet
 bench-fleet:
 	go test -count=1 -timeout 1h -tags bench -v -run TestBenchFleet ./test/fleet $(FLEET)

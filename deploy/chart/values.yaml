@@ -86,7 +86,7 @@ fleet:
   enabled: false
   # Who writes the ConfigMaps: one cmwriter for the "cluster", which stops while the hub is down, or one on each "node".
   cmwriter: cluster
-  # How many of the cluster's cmwriters share the nodes, each with a standby. One is enough for 10,000 nodes.
+  # How many of the cluster's cmwriters share the nodes, each with a standby. See docs/reference/figures.md#sizing-a-fleet.
   cmwriterShards: 1
   # The most nodes that reset at once; 0: any number. On a hub that you run, also give it to "npuguard hub init".
   resetLimit: 0
@@ -117,7 +117,7 @@ fleet:
   tolerations: []
   # Also takes cluster-cmwriter, web, issuer and operator, each in place of "others".
   resources:
-    # For 10,000 nodes, give each of three hub servers 1 CPU and 1.5Gi, and cluster-cmwriter 1 CPU and 1Gi.
+    # For 10,000 nodes, give each of three hub servers 2 CPUs and 1.5Gi, and cluster-cmwriter 1 CPU and 1Gi.
     hub: {requests: {cpu: 100m, memory: 256Mi}}
     others: {requests: {cpu: 10m, memory: 64Mi}}
 
