@@ -191,13 +191,13 @@ func (m *mimic) link(ctx context.Context, settled bool) error {
 
 // insist reports false if the link ended before a try succeeded.
 func (m *mimic) insist(ctx context.Context, try func() error) bool {
-	for pauses := retry.Doubling(20*time.Millisecond, 2*time.Second); ; {
+	for pauses := uplink.NewRetries(); ; {
 		err := try()
 		if err == nil || ctx.Err() != nil {
 			return ctx.Err() == nil
 		}
 		m.trouble(err)
-		retry.Pause(ctx, pauses.NextBackOff())
+		retry.Pause(ctx, pauses.After(err))
 	}
 }
 

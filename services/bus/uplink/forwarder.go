@@ -15,7 +15,6 @@ import (
 
 	"github.com/npuguard/npuguard/internal/bus"
 	"github.com/npuguard/npuguard/internal/host/clock"
-	"github.com/npuguard/npuguard/internal/host/retry"
 	"github.com/npuguard/npuguard/internal/host/wakeup"
 	"github.com/npuguard/npuguard/internal/hub"
 	"github.com/npuguard/npuguard/internal/model/fact"
@@ -103,13 +102,6 @@ func (f *forwarder) open(link uint64) {
 	for _, s := range []wakeup.Signal{f.journalGate.opened, f.recordGate.opened, f.doubts, f.parts} {
 		s.Raise()
 	}
-}
-
-// hubPauses returns the waits between tries at something urgent. They are wide apart, as a whole fleet may be trying.
-func hubPauses() *retry.Backoff {
-	pauses := retry.Doubling(leastPause, 2*time.Second)
-	pauses.RandomizationFactor = 0.5
-	return pauses
 }
 
 func (f *forwarder) append(ctx context.Context, subject string, order *pb.Fact) (*pb.OrderReceipt, error) {

@@ -34,10 +34,10 @@ func (f *forwarder) followParts(ctx context.Context) {
 	p := &partsFollower{forwarder: f, stored: map[hub.Bin]*pb.PartRecords{}}
 	f.parts.Raise()
 	trouble := complaint{log: f.Log, what: "cannot share the records of parts; if the hub or this node's credential is from an earlier release, upgrade it"}
-	for pauses := hubPauses(); wakeup.Wait(ctx, f.parts); {
+	for pauses := NewRetries(); wakeup.Wait(ctx, f.parts); {
 		err := p.look(ctx)
 		if trouble.note(ctx, err); err != nil {
-			retry.Pause(ctx, pauses.NextBackOff())
+			retry.Pause(ctx, pauses.After(err))
 			f.parts.Raise()
 			continue
 		}

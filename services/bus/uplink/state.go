@@ -46,7 +46,7 @@ func (f *forwarder) forwardState(ctx context.Context) {
 		m.sent[r] = &sentSnapshot{}
 	}
 	m.beat.RandomizationFactor = 0 // the hub reckons with the beat
-	trouble, pauses := complaint{log: f.Log, what: "cannot forward the state to the hub"}, hubPauses()
+	trouble, pauses := complaint{log: f.Log, what: "cannot forward the state to the hub"}, NewRetries()
 	for wait := time.NewTimer(0); m.awaitLink(ctx); {
 		err, saves := m.update(ctx), f.saves
 		if trouble.note(ctx, err); err == nil {
@@ -54,7 +54,7 @@ func (f *forwarder) forwardState(ctx context.Context) {
 			wait.Reset(time.Until(m.beatAt))
 		} else {
 			m.inDoubt, saves = true, nil
-			wait.Reset(pauses.NextBackOff())
+			wait.Reset(pauses.After(err))
 		}
 		select {
 		case <-ctx.Done():
