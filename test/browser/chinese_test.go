@@ -21,7 +21,7 @@ const allSaid = `[document.title, ...[...document.querySelectorAll("header *, #s
 	[e.ariaLabel, e.title, e.placeholder, ...[...e.childNodes].filter((n) => n instanceof Text).map((n) => n.data)])].filter(Boolean)`
 
 // stays is what a Chinese page has in Latin letters.
-var stays = regexp.MustCompile(strings.Join([]string{ //nolint:gochecknoglobals // never changed
+var stays = regexp.MustCompile(strings.Join([]string{
 	`on-call|loose cable|cable reseated|new cables|<b>a word</b>|worker-\d|\b(ana|drain|burn|resetRecord)\b`, // what the tests wrote
 	`npuguard( [a-z-]+)*|\b(bus|detector|upgrader|resetter|hookrunner|cmwriter|allocator)\b`,
 	`\b(\w+NPU|\w+Fault|Separate|PreReset|CustomReset|AfterReset|Check|Pod|Die ID|RoCE|ECC|NPU|Volcano|UTC|ms)\b`,
